@@ -1,0 +1,1 @@
+"""Continuous benchmarking: what regressed, between which builds, and why."""

@@ -1,0 +1,1 @@
+"""Results in: formats, storage, the lake and its queries."""

@@ -1,0 +1,1 @@
+"""What results mean. No I/O."""

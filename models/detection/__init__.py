@@ -1,0 +1,1 @@
+"""Finding steps in series: arrays in, segments out."""

@@ -1,0 +1,29 @@
+"""Errors that users can expect. Each message is one line with the cause and the cure."""
+
+
+class BenchlakeError(Exception):
+    """The work could not be done."""
+
+
+class UsageError(BenchlakeError):
+    """The request itself is wrong, such as an unknown filter key."""
+
+
+class UnreadableFileError(BenchlakeError):
+    """A result file cannot be loaded. The message gives the cause; the caller adds the file's name."""
+
+
+class StorageError(BenchlakeError):
+    """A disk or S3 operation failed."""
+
+
+class MissingObjectError(StorageError):
+    """No object has this key."""
+
+
+class ConflictError(StorageError):
+    """Another writer replaced the object first."""
+
+
+class NewerLakeError(BenchlakeError):
+    """The lake was written in a format that this version does not know."""

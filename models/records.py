@@ -1,0 +1,87 @@
+"""The one general model that every input format is read into."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+Better = Literal["higher", "lower"]
+
+
+class Measurement(NamedTuple):
+    """One finite number, in a base unit."""
+
+    metric: str
+    value: float
+    unit: str
+    better: Better
+    stdev: float | None = None
+    trials: list[float] | None = None
+
+
+class Histogram(NamedTuple):
+    """An encoded HdrHistogram of microseconds. Its percentiles become the metrics `<name>_p50` and so on."""
+
+    name: str
+    encoded: str
+
+
+class Dimensions(NamedTuple):
+    """What a test's name says about it. Other tools' tests have only `test`."""
+
+    test: str
+    test_type: str | None = None
+    dut: str | None = None
+    area: str | None = None
+    suite: str | None = None
+    nic: str | None = None
+    driver: str | None = None
+    frame_size: str | None = None
+    cores: str | None = None
+    scale: int | None = None
+    scale_unit: str | None = None
+
+
+@dataclass(slots=True)
+class Result:
+    """One execution of one test. A failed result has no measurements."""
+
+    test_id: str
+    start_time: datetime
+    passed: bool
+    dimensions: Dimensions
+    source: str = ""
+    """The input as JSON, less telemetry and histograms, so that it can be parsed again."""
+    duration: float | None = None
+    message: str = ""
+    hosts: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    dut_version: str | None = None
+    commit: str | None = None
+    branch: str | None = None
+    repository: str | None = None
+    tg_type: str | None = None
+    tg_version: str | None = None
+    measurements: list[Measurement] = field(default_factory=list)
+    histograms: list[Histogram] = field(default_factory=list)
+    telemetry: list[str] = field(default_factory=list)
+    """Entries as the file has them: compressed blocks or plain lines."""
+    damage: list[str] = field(default_factory=list)
+    """The parts that could not be read and were left out, each with its cause."""
+
+
+class RunSpan(NamedTuple):
+    """When a whole run started and how many seconds it took."""
+
+    start_time: datetime
+    duration: float | None
+
+
+class Origin(NamedTuple):
+    """What a file's place says that its content may not."""
+
+    path: str
+    """The key from `tests/` on, or the bare file name outside the key layout."""
+    testbed: str
+
+
+Record = Result | RunSpan
