@@ -1,0 +1,171 @@
+"""Fixtures for the whole suite: real files, S3 over HTTP, the real command and a real browser."""
+
+import fcntl
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import sysconfig
+import time
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.browsers import NO_BROWSER, find_browser
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+QUIET_BROWSER = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+)
+
+settings.register_profile(
+    "quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment():
+    """Hide the user's AWS and benchlake settings. Without `bucket`, S3 is a port of ours that refuses."""
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        for name in [name for name in os.environ if name.startswith(("AWS_", "BENCHLAKE_"))]:
+            patch.delenv(name)
+        for name, value in {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{refusing.getsockname()[1]}",
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": "testing",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "BOTO_CONFIG": os.devnull,
+        }.items():
+            patch.setenv(name, value)
+        for name in ("no_proxy", "NO_PROXY"):
+            patch.setenv(name, f"127.0.0.1,localhost,{os.environ.get(name, '')}".rstrip(","))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference data beside the checkout."""
+    folder = CHECKOUT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the reference data in ../shared, which is not part of the repository")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint(tmp_path_factory):
+    """The URL of moto's server (S3 and Glue), in a process of its own."""
+    log = tmp_path_factory.mktemp("moto") / "server.log"
+    command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", "0"]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while not (address := re.search(r"(http://127\.0\.0\.1:\d+)\D", log.read_text())):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    pytest.fail(f"moto's server did not start:\n{log.read_text()}")
+                time.sleep(0.05)
+            yield address[1]
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """The name of an empty bucket, with the environment pointing at its server."""
+    import boto3
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    name = f"test-{uuid.uuid4().hex[:12]}"
+    boto3.Session().client("s3", endpoint_url=s3_endpoint).create_bucket(Bucket=name)
+    return name
+
+
+@pytest.fixture(scope="session")
+def benchlake(tmp_path_factory):
+    """Run the installed command. `env` adds to the environment; `cwd` defaults to a new, empty folder."""
+    program = Path(sysconfig.get_path("scripts")) / "benchlake"
+
+    def run(*arguments, cwd=None, env=None, timeout=300, **options):
+        return subprocess.run(
+            [program, *map(str, arguments)],
+            cwd=cwd or tmp_path_factory.mktemp("cwd"),
+            env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+            capture_output=True,
+            encoding="utf-8",
+            timeout=timeout,
+            **options,
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Playwright's handle on a headless Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        if program := find_browser(playwright):
+            with playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER) as chromium:
+                yield chromium
+            return
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(NO_BROWSER, pytrace=False)
+    pytest.skip(NO_BROWSER)
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = [report for report in terminalreporter.stats.get("skipped", []) if NO_BROWSER in str(report.longrepr)]
+    if skipped:
+        terminalreporter.section(f"skipped for lack of a browser: {len(skipped)}", yellow=True)
+        for name in sorted(report.nodeid for report in skipped):
+            terminalreporter.line(name)
+        terminalreporter.line(NO_BROWSER, yellow=True)
+
+
+def _made_once(tmp_path_factory, name, make):
+    """A folder that `make` fills once per run, however many pytest-xdist workers ask for it."""
+    base = tmp_path_factory.getbasetemp()
+    root = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder, finished = root / name, root / f"{name}.finished"
+    with (root / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not finished.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            finished.touch()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_raw(tmp_path_factory):
+    """The simulated lab's raw results, up to now. Every test shares them: copy before changing."""
+    from etl.simulator import write_lab
+
+    return _made_once(tmp_path_factory, "demo-raw", lambda folder: write_lab(folder, end=datetime.now(UTC)))
+
+
+@pytest.fixture(scope="session")
+def demo_lake(tmp_path_factory, demo_raw, benchlake):
+    """The simulated lab, ingested. Every test shares it: copy before changing."""
+
+    def ingest(folder):
+        done = benchlake("ingest", demo_raw, "--lake", folder)
+        assert done.returncode == 0, done.stderr
+
+    return _made_once(tmp_path_factory, "demo-lake", ingest)
