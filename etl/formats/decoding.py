@@ -1,0 +1,74 @@
+"""Bytes to JSON and back, within limits that bound the time and memory that one file can take."""
+
+import io
+import json
+from typing import Any
+
+from isal import igzip, isal_zlib
+
+from models.errors import UnreadableFileError
+
+MAX_FILE_BYTES = 16 * 2**20
+MAX_NESTING = 64
+MAX_VALUES = 1_000_000
+"""Size alone does not bound memory: the three bytes `{},` become 72."""
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
+_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+_CONTAINERS = frozenset({dict, list})
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def decompress(data: bytes) -> bytes:
+    """The content of a plain or gzipped file. Inflating stops at the limit."""
+    if len(data) > MAX_FILE_BYTES:
+        raise UnreadableFileError(_TOO_LARGE)
+    if not data.startswith(_GZIP_MAGIC):
+        return data
+    try:
+        with igzip.IGzipFile(fileobj=io.BytesIO(data)) as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except EOFError:
+        raise UnreadableFileError("truncated gzip: the file ends too early") from None
+    except (OSError, isal_zlib.error) as error:
+        raise UnreadableFileError(f"damaged gzip: {error}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise UnreadableFileError(f"{_TOO_LARGE} when decompressed")
+    return content
+
+
+def decode_json(content: bytes) -> Any:
+    """The document in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    if len(content) > MAX_VALUES and sum(map(content.count, b",[{")) > MAX_VALUES:
+        raise UnreadableFileError(f"more than the limit of {MAX_VALUES:,} values")
+    try:
+        document = json.loads(content)
+    except RecursionError:
+        raise UnreadableFileError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise UnreadableFileError(f"not valid JSON: {error}") from None
+    _check_nesting(document)
+    return document
+
+
+def _check_nesting(document: Any) -> None:
+    level = [document] if type(document) in _CONTAINERS else []
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in _CONTAINERS
+        ]
+        if not level:
+            return
+    raise UnreadableFileError(_TOO_DEEP)
+
+
+def encode_source(document: Any) -> str:
+    """Compact ASCII JSON that can be read again."""
+    source = _encode(document)
+    if len(source) > MAX_FILE_BYTES:
+        raise UnreadableFileError(f"{_TOO_LARGE} when written as ASCII")
+    return source
