@@ -1,0 +1,53 @@
+# Every target sets up what it needs in .venv, at the versions in requirements.lock.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --quiet
+PACKAGING := setup.cfg pyproject.toml requirements.lock
+
+.PHONY: help demo test lint bench lock
+
+help:
+	@echo "make demo   simulate a lab and open its dashboard (options: ARGS='--port 8080')"
+	@echo "make test   run the tests on all cores (a part of them: ARGS=tests/models)"
+	@echo "make lint   check style, types and layers"
+	@echo "make bench  measure speed against the baselines"
+	@echo "make lock   pin the dependencies of setup.cfg (newer versions: ARGS=--upgrade)"
+
+demo: $(VENV)/.installed-run
+	$(BIN)/benchlake demo $(ARGS)
+
+test: $(VENV)/.installed-dev
+	@$(BIN)/python -m tests.browsers
+	$(BIN)/pytest --numprocesses logical -ra $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock: $(VENV)/.created
+	$(INSTALL) 'uv>=0.11'
+	$(BIN)/uv pip compile setup.cfg --all-extras --universal --python-version 3.11 --system-certs --quiet \
+		--no-annotate --custom-compile-command 'make lock' --output-file requirements.lock $(ARGS)
+
+$(VENV)/.created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "benchlake needs Python 3.11 or newer, and '$(PYTHON)' is older or missing." \
+			"Name another one: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+$(VENV)/.installed-run: $(VENV)/.created $(PACKAGING)
+	@echo "Installing benchlake into $(VENV). The first time takes a minute or two."
+	$(INSTALL) --constraint requirements.lock --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.created $(PACKAGING)
+	@echo "Installing benchlake and its test tools into $(VENV). The first time takes a few minutes."
+	$(INSTALL) --constraint requirements.lock --editable '.[dev]'
+	@touch $@ $(VENV)/.installed-run
