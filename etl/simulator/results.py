@@ -63,21 +63,18 @@ def _ndrpdr(case: Case, forwarding: Forwarding, random: Random) -> Outcome:
     result: Json = {"type": "ndrpdr", "ndr": {"lower": _bound(ndr, case)}, "pdr": {"lower": _bound(pdr, case)}}
     if case.frame != "imix":
         batch = 256 * forwarding.clocks / forwarding.hertz * 1e6  # microseconds for a full vector
-        histogram = HdrHistogram(1, 10_000_000, 3)
         for direction in ("latency_forward", "latency_reverse"):
-            result[direction] = {
-                load: _latency(histogram, 2 + batch * queueing, random) for load, queueing in QUEUEING.items()
-            }
+            result[direction] = {load: _latency(2 + batch * queueing, random) for load, queueing in QUEUEING.items()}
     return Outcome(result, 420, loads={"pdr": pdr, "ndr": ndr})
 
 
-def _latency(histogram: HdrHistogram, wait: float, random: Random) -> Json:
+def _latency(wait: float, random: Random) -> Json:
     wait *= random.gauss(1, 0.015)
     probes = [
         (round(6 + wait * factor * random.gauss(1, 0.01 * factor)), round(count * random.uniform(0.93, 1.07)))
         for factor, count in PROBES.items()
     ]
-    histogram.reset()
+    histogram = HdrHistogram(1, 10_000_000, 3)
     for latency, count in probes:
         histogram.record_value(latency, count)
     mean = sum(latency * count for latency, count in probes) / histogram.get_total_count()

@@ -64,7 +64,7 @@ class Release:
 
 
 REGRESSION = CodeChange(since=8.75, node="ip6-lookup", clocks=1.55, instructions=1.3, misses=3.5)
-PROGRESSION = CodeChange(since=33.5, node="esp4-encrypt-tun", clocks=0.72, instructions=0.7)
+PROGRESSION = CodeChange(since=32.5, node="esp4-encrypt-tun", clocks=0.72, instructions=0.7)
 LAST_NIGHT_DROP = CodeChange(since=0.5, node="l2-learn", clocks=1.9, instructions=1.8)
 # These two fall outside the nightly runs, so only a comparison of releases shows them.
 RELEASE_REGRESSION = CodeChange(since=90, node="memif-input", clocks=1.35, instructions=1.3, misses=1.4)
