@@ -34,7 +34,7 @@ def read(document: Document, origin: Origin) -> list[Record]:
             return [RunSpan(start_time, fields.optional_seconds(document, "duration", damage=[]))]
         if stem.rpartition("/")[2] in _SUITE_FILES or _is_suite(document):
             return []
-        if model == (1, 0, 0):
+        if model < (1, 1):
             # The id goes into the stored source, which then reads the same from any place.
             document["test_id"] = stem.replace("/", ".").lower()
     return [_read_test(document, origin, newer=model > _NEWEST_MODEL)]
