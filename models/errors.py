@@ -27,3 +27,7 @@ class ConflictError(StorageError):
 
 class NewerLakeError(BenchlakeError):
     """The lake was written in a format that this version does not know."""
+
+
+class DamagedLakeError(BenchlakeError):
+    """A file of the lake is not what was written."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,6 +11,7 @@ from random import Random
 
 from isal import igzip
 
+from etl.executors import Executor
 from etl.simulator import lab, story, telemetry
 from etl.simulator.forwarding import forward
 from etl.simulator.results import RESULTS, Json
@@ -28,7 +28,7 @@ SIDE_DELAYS = {"csit_parent/0": timedelta(minutes=30)}  # the sides of a per-pat
 def write_lab(folder: Path, *, end: datetime, seed: int = 0, executor: Executor | None = None) -> None:
     """Write the lab's raw results, whose last night ends shortly before `end`. The same arguments, the same bytes."""
     write = partial(_write_run, folder, end.astimezone(UTC), seed)
-    list(executor.map(write, runs(), chunksize=8) if executor else map(write, runs()))
+    list((executor or Executor()).map(write, runs()))
 
 
 def _write_run(folder: Path, end: datetime, seed: int, run: Run) -> None:

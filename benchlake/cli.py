@@ -1,0 +1,48 @@
+"""The command line. Commands import what they need when they run, so that it starts quickly."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from benchlake.commands import demo, ingest, serve, tables
+from benchlake.terminal import configure_logging
+from models.errors import BenchlakeError, UsageError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for commands in (demo, ingest, serve, tables):
+    app.add_typer(commands.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"benchlake {version('benchlake')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Continuous benchmarking: what regressed, between which builds, and why."""
+
+
+def main() -> None:
+    # Nothing here multiplies large matrices, and idle BLAS threads spin on the cores that ingest needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    configure_logging()
+    try:
+        app(prog_name="benchlake")
+    except BenchlakeError as error:
+        logging.getLogger("benchlake").error("%s", error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

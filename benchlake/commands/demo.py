@@ -1,0 +1,62 @@
+"""A simulated lab, through the real pipeline."""
+
+import logging
+import subprocess
+import sys
+import tempfile
+import webbrowser
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchlake.commands.options import Port
+from benchlake.commands.serve import DEFAULT_PORT, run_server
+from models.errors import BenchlakeError, StorageError
+
+app = typer.Typer()
+log = logging.getLogger(__name__)
+MARKER_NAME = "SIMULATED"
+
+
+@app.command()
+def demo(
+    folder: Annotated[
+        Path | None, typer.Option("--dir", metavar="D", help="Keep the lab here. Default: a temporary folder.")
+    ] = None,
+    port: Port = DEFAULT_PORT,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
+) -> None:
+    """Simulate a lab, ingest it and serve it."""
+    from benchlake.settings import load_settings
+
+    with nullcontext(folder) if folder else tempfile.TemporaryDirectory(prefix="benchlake-demo-") as place:
+        root = Path(place).expanduser().resolve()
+        try:
+            _simulate(root)
+        except OSError as error:
+            raise StorageError(f"cannot write the demo to {root}: {error.strerror}") from error
+        # In a process of its own, because the server forks, and polars' threads would not survive that.
+        command = [sys.executable, "-P", "-m", "benchlake", "ingest", root / "raw", "--lake", root / "lake"]
+        if subprocess.run(command, check=False).returncode:
+            raise BenchlakeError("the simulated results could not be ingested; the cause is above")
+        run_server(load_settings(lake=str(root / "lake")), "127.0.0.1", port, None if no_browser else webbrowser.open)
+
+
+def _simulate(root: Path) -> None:
+    """The marker is written first, to claim the folder, and filled in last, so that an interrupted lab is redone."""
+    from etl.executors import process_pool
+    from etl.simulator import write_lab
+
+    marker = root / MARKER_NAME
+    if not marker.exists() and ((root / "raw").exists() or (root / "lake").exists()):
+        raise BenchlakeError(f"{root} has results of its own, which simulated ones must not join; choose another --dir")
+    root.mkdir(parents=True, exist_ok=True)
+    marker.touch()
+    if not marker.read_text():
+        log.info("simulating a lab in %s", root)
+        with process_pool() as executor:
+            write_lab(root / "raw", end=datetime.now(UTC), executor=executor)
+        marker.write_text("The results in this folder are simulated, by `benchlake demo`.\n")

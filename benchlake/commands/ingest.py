@@ -1,0 +1,64 @@
+"""The cron job."""
+
+import logging
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchlake.commands.options import LakeUrl, Since, Until
+from benchlake.terminal import progress_bar
+
+app = typer.Typer()
+log = logging.getLogger(__name__)
+EXIT_STATUS = {"ok": 0, "failed": 1, "rejected": 3}
+
+
+@app.command()
+def ingest(
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders or s3:// prefixes.")],
+    lake: LakeUrl = None,
+    job: Annotated[str | None, Option(help="The job's name. Default: from the path.")] = None,
+    build: Annotated[str | None, Option(help="The build's name. Default: from the path.")] = None,
+    testbed: Annotated[str | None, Option(help="The testbed. Default: from the job's name.")] = None,
+    since: Since = None,
+    until: Until = None,
+    rescan: Annotated[bool, Option("--rescan", help="List settled builds on S3 too.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would happen, and write nothing.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")] = False,
+    workers: Annotated[int | None, Option(min=1, help="Processes to use. Default: one for each core.")] = None,
+    source_profile: Annotated[str | None, Option(help="The AWS profile for the sources.")] = None,
+    source_endpoint: Annotated[str | None, Option(metavar="URL", help="The S3 endpoint of the sources.")] = None,
+    source_region: Annotated[str | None, Option(help="The AWS region of the sources.")] = None,
+    source_anonymous: Annotated[bool, Option("--source-anonymous", help="The sources are public.")] = False,
+) -> None:
+    """Load new results into the lake, then analyse it.
+
+    Exits with 3 if files were newly rejected, and with 1 if anything else failed.
+    """
+    import msgspec
+
+    from benchlake.settings import load_settings
+    from etl.executors import process_pool
+    from etl.ingest import pipeline
+    from etl.ingest.load import Window
+    from etl.ingest.plan import Options
+    from etl.ingest.sources import Source
+    from etl.lake.lake import Lake
+    from etl.queries.selection import parse_bound
+    from etl.storage import Access
+
+    settings = load_settings(lake=lake, workers=workers)
+    window = Window(parse_bound(since, "since"), parse_bound(until, "until"))
+    options = Options(job, build, testbed, window, rescan, dry_run)
+    access = Access(source_profile, source_endpoint, source_region, source_anonymous)
+    target, opened = Lake(settings.lake), [Source(url, access) for url in sources]
+    with process_pool(settings.workers) as executor, progress_bar("Listing") as progress:
+        report = pipeline.ingest(target, opened, settings, executor, options, progress)
+    if report.status != "failed" or report.files:
+        verb = "would load" if dry_run else "loaded"
+        counts = (report.results, report.runs, report.rejected, report.seconds)
+        log.info(f"{verb} %d results of %d runs, %d files rejected, in %.1f s", *counts)
+    if as_json:
+        print(msgspec.json.encode(report).decode())
+    raise typer.Exit(EXIT_STATUS[report.status])

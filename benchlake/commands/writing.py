@@ -1,0 +1,59 @@
+"""Writing a table to stdout or a file, for people or for programs."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+import polars as pl
+
+from benchlake.commands.options import Format
+from benchlake.terminal import CONTROL_CHARACTERS
+from etl.queries.output import Rows, csv_chunks, json_chunks, parts_of
+from models.errors import StorageError
+
+
+def write_rows(rows: Rows, form: Format | None, output: Path | None, shown: Sequence[str] | None = None) -> None:
+    """`shown` are the columns of the `table` format; CSV and JSON have them all."""
+    form = form or {".csv": Format.CSV, ".json": Format.JSON}.get(output.suffix.lower() if output else "")
+    chunks = (
+        csv_chunks(rows) if form == Format.CSV else json_chunks(rows) if form == Format.JSON else _text(rows, shown)
+    )
+    try:
+        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
+            file.writelines(chunks)
+            file.flush()
+    except BrokenPipeError:
+        raise  # as after `| head`; the command line ends quietly
+    except OSError as error:
+        raise StorageError(f"cannot write {output or 'to stdout'}: {error.strerror}") from error
+
+
+def _text(rows: Rows, shown: Sequence[str] | None) -> Iterator[bytes]:
+    widths: dict[str, int] = {}
+    for number, part in enumerate(parts_of(rows)):
+        part = part.select(shown or pl.all())
+        cells = part.select(_cell(name, kind).fill_null("") for name, kind in part.schema.items())
+        if number == 0:
+            cells = pl.concat([pl.DataFrame({name: [name] for name in part.columns}), cells])
+        for name, longest in cells.select(pl.all().str.len_chars().max()).row(0, named=True).items():
+            widths[name] = max(widths.get(name, 0), longest or 0)
+        padded = [
+            pl.col(name).str.pad_start(widths[name]) if kind.is_numeric() else pl.col(name).str.pad_end(widths[name])
+            for name, kind in part.schema.items()
+        ]
+        lines = cells.select(pl.concat_str(padded, separator="  ").str.strip_chars_end() + "\n")
+        yield lines.to_series().str.join("").item().encode()
+
+
+def _cell(name: str, kind: pl.DataType) -> pl.Expr:
+    column = pl.col(name)
+    if kind == pl.Datetime:
+        return column.dt.to_string("%Y-%m-%dT%H:%M:%SZ")
+    if kind.is_float():
+        rounded = column.round(2) if name.endswith("_percent") else column.round_sig_figs(7)
+        return rounded.cast(pl.String).str.strip_suffix(".0")
+    text = column.cast(pl.String)
+    if name == "message":
+        text = text.str.head(100)
+    return text.str.replace_all(CONTROL_CHARACTERS, " ")

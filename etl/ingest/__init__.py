@@ -1,0 +1,1 @@
+"""From raw result files to committed runs."""

@@ -1,0 +1,57 @@
+"""The lake's history of ingests: a JSON line for each, in a file for each day."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from typing import Literal
+
+import msgspec
+
+from etl.lake.lake import Lake
+
+FOLDER = "history"
+Status = Literal["ok", "rejected", "failed"]
+
+
+class Problem(msgspec.Struct, frozen=True):
+    url: str
+    cause: str
+
+
+class Report(msgspec.Struct):
+    """One ingest. The counts are of this call alone; the lists hold only the first problems."""
+
+    start_time: datetime
+    sources: list[str]
+    status: Status = "ok"
+    seconds: float = 0
+    dry_run: bool = False
+    runs: int = 0
+    results: int = 0
+    files: int = 0
+    rejected: int = 0
+    damaged: int = 0
+    rejected_files: list[Problem] = []
+    errors: list[str] = []
+
+
+def record(lake: Lake, report: Report) -> None:
+    line = msgspec.json.encode(report) + b"\n"
+    # A write can succeed although its answer is lost; it is then tried again.
+    lake.storage.update(
+        f"{FOLDER}/{report.start_time:%Y-%m-%d}.jsonl",
+        lambda data: data if data and line in data else (data or b"") + line,
+    )
+
+
+def recent(lake: Lake, count: int) -> list[Report]:
+    """Newest first."""
+    return list(islice(_newest_first(lake), count))
+
+
+def _newest_first(lake: Lake) -> Iterator[Report]:
+    for entry in sorted(lake.storage.walk(FOLDER), reverse=True):
+        for line in reversed(lake.storage.read(entry.key).data.splitlines()):
+            with suppress(msgspec.DecodeError):
+                yield msgspec.json.decode(line, type=Report)

@@ -1,0 +1,56 @@
+"""What each build's folder held when it was last listed, and when to list it again.
+
+This only saves work. Without it, ingest lists everything and finds in the runs' manifests that nothing is new.
+"""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import msgspec
+
+from etl.lake.lake import Lake
+
+KEY = "listings.json.zz"
+UNSETTLED_FOR = timedelta(days=3)
+# Under a week, so that a daily job also comes round to every build within one.
+ROTATION = timedelta(days=6)
+
+
+class Listing(msgspec.Struct, array_like=True, frozen=True):
+    digest: str
+    changed: datetime
+    listed: datetime
+    has_run: bool
+    """Whether the lake got a run from it."""
+    can_settle: bool
+    passed_over: datetime | None = None
+    """When the run started, if it was left out for that."""
+
+    def is_due(self, folder: str, now: datetime) -> bool:
+        """Each build has its own moment in the rotation, so the share grows with the time since the last ingest."""
+        if self.listed - self.changed < UNSETTLED_FOR:
+            return True
+        period = ROTATION.total_seconds()
+        moment = zlib.crc32(folder.encode(errors="replace")) % period
+        return (now.timestamp() - moment) // period != (self.listed.timestamp() - moment) // period
+
+
+Listings = dict[str, Listing]
+"""By the folder's URL."""
+
+
+def read_listings(lake: Lake) -> Listings:
+    stored = lake.storage.read_optional(KEY)
+    return _decode(stored.data if stored else None)
+
+
+def update_listings(lake: Lake, change: Callable[[Listings], Listings]) -> None:
+    lake.storage.update(KEY, lambda data: zlib.compress(msgspec.json.encode(change(_decode(data))), 1))
+
+
+def _decode(data: bytes | None) -> Listings:
+    with suppress(zlib.error, msgspec.DecodeError):
+        return msgspec.json.decode(zlib.decompress(data or b""), type=Listings)
+    return {}

@@ -1,0 +1,101 @@
+"""Deciding which builds an ingest lists, and which of those it loads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from etl.ingest.key_layout import Position
+from etl.ingest.listings import Listing, Listings, read_listings
+from etl.ingest.load import ALL_TIME, Outcome, RawFile, RunTask, Window
+from etl.ingest.sources import Build, Source
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId
+
+# Among this many builds the largest go first, so that no worker is left alone with a long one at the end.
+SORTED_TOGETHER = 32
+
+
+@dataclass(frozen=True)
+class Options:
+    job: str | None = None
+    build: str | None = None
+    testbed: str | None = None
+    window: Window = ALL_TIME
+    rescan: bool = False
+    dry_run: bool = False
+
+
+class Planned(NamedTuple):
+    task: RunTask
+    folder: str | None
+    """The build's folder, if its listing is to be remembered."""
+    listing: Listing
+
+
+@dataclass
+class Plan:
+    lake: Lake
+    options: Options
+    now: datetime
+    noted: Listings = field(default_factory=dict)
+    """The listings to store once their builds are loaded."""
+    unchanged: int = 0
+
+    def __post_init__(self) -> None:
+        self._renames = self.options.job is not None or self.options.build is not None
+        self._known = {} if self._renames else read_listings(self.lake)
+        self._runs = self.lake.revisions() if self._known else {}
+
+    def tasks(self, sources: Sequence[Source]) -> Iterator[Planned]:
+        waiting = (planned for source in sources for planned in self._tasks_of(source))
+        while some := list(islice(waiting, SORTED_TOGETHER)):
+            yield from sorted(some, key=lambda planned: -sum(file.entry.size for file in planned.task.files))
+
+    def finished(self, planned: Planned, outcome: Outcome) -> None:
+        if planned.folder is None:
+            return
+        listing = planned.listing
+        # A failed build keeps no digest and stays unsettled, so the next ingest comes back to it.
+        digest, changed = ("", self.now) if outcome.errors else (listing.digest, listing.changed)
+        self.noted[planned.folder] = Listing(
+            digest, changed, self.now, outcome.is_stored, listing.can_settle, outcome.passed_over
+        )
+
+    def _tasks_of(self, source: Source) -> Iterator[Planned]:
+        lists_all = self.options.rescan or not source.storage.is_remote
+        settling = {folder for folder, listing in self._known.items() if listing.can_settle}
+        for build in source.builds(settling, lambda folder: lists_all or self._is_due(folder)):
+            known, digest = self._known.get(build.folder), build.digest()
+            is_same = known is not None and known.digest == digest
+            changed = known.changed if known and is_same else self.now
+            listing = Listing(digest, changed, self.now, has_run=False, can_settle=build.holds_only_itself)
+            is_whole = f"{build.folder}/".startswith(f"{source.url}/") and not self._renames
+            if known and is_same and not self._is_wanting(build.folder, known):
+                self.noted[build.folder] = replace(known, listed=self.now)
+                self.unchanged += 1
+            elif build.files:
+                yield Planned(self._task(source, build), build.folder if is_whole else None, listing)
+            elif is_whole and build.folder != source.url:
+                self.noted[build.folder] = listing
+
+    def _is_due(self, folder: str) -> bool:
+        listing = self._known[folder]
+        is_backfilled = self.options.window != ALL_TIME and listing.passed_over is None
+        return is_backfilled or self._is_wanting(folder, listing) or listing.is_due(folder, self.now)
+
+    def _is_wanting(self, folder: str, listing: Listing) -> bool:
+        """Whether the lake lacks a run that it should have from this folder."""
+        if listing.passed_over:
+            return self.options.window.holds(listing.passed_over)
+        return listing.has_run and Position(folder, "", "").run not in self._runs
+
+    def _task(self, source: Source, build: Build) -> RunTask:
+        options, files, named = self.options, build.files, build.files[0].position.run
+        if self._renames:  # files of several folders may join one run, so their names alone cannot tell them apart
+            files = [RawFile(entry, at._replace(key=source.storage.url_of(entry.key))) for entry, at in files]
+        run = RunId(options.job or named.job, options.build or named.build)
+        return RunTask(run, source.storage, files, options.testbed, options.window)

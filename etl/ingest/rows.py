@@ -1,0 +1,174 @@
+"""A run's new results as rows of the lake's tables."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from etl.lake.layout import RunId
+from etl.lake.result_ids import Place
+from etl.lake.schemas import COSTS, HISTOGRAMS, MEASUREMENT, RESULTS, TESTS_PER_TELEMETRY_GROUP
+from models import histograms, telemetry
+from models.job_names import parse_job
+from models.node_costs import node_costs, thread_counters
+from models.records import Dimensions, Measurement, Result
+from models.telemetry import as_arrow
+
+PERCENTILES = (50, 90, 99)
+# A row group is closed early past this much text, which bounds memory whatever the files hold.
+GROUP_TEXT_BYTES = 16 * 2**20
+_COPIED = (
+    *("test_id", "start_time", "duration", "passed", "message", "dut_version", "commit", "repository"),
+    *("tg_type", "tg_version", "source"),
+)
+
+
+@dataclass(slots=True)
+class Arrival:
+    """A result on its way into the lake."""
+
+    result_id: str
+    source_key: str
+    place: Place
+    result: Result
+    telemetry_samples: int = 0
+    histograms: int = 0
+
+
+class NewRows:
+    """Decoding adds percentiles and damage to the results, so ask for `results` last, and `costs` after `telemetry`."""
+
+    def __init__(self, run: RunId, arrivals: Sequence[Arrival]) -> None:
+        self._run = run
+        self._arrivals = sorted(arrivals, key=lambda each: (each.result.test_id, each.result_id))
+        names = {
+            "build": [run.build] * len(arrivals),
+            "test_id": [each.result.test_id for each in self._arrivals],
+            "result_id": [each.result_id for each in self._arrivals],
+        }
+        self._owners = pl.DataFrame(names, dict.fromkeys(names, pl.String))
+        self._counters: list[pl.DataFrame] = []
+
+    def telemetry(self) -> Iterator[pa.Table]:
+        for positions, texts in self._text_groups():
+            samples = telemetry.decode(texts)
+            counts = np.bincount(samples.owner, minlength=len(texts))
+            for position, count, bad in zip(positions, counts.tolist(), samples.bad_lines.tolist(), strict=True):
+                self._arrivals[position].telemetry_samples = count
+                if bad:
+                    self._arrivals[position].result.damage.append(f"telemetry: {bad} lines are not samples")
+            counters = thread_counters(samples)
+            self._counters.append(counters.with_columns(owner=np.array(positions)[counters["owner"].to_numpy()]))
+            yield _telemetry_table(self._owners[positions], samples)
+
+    def costs(self) -> Iterator[pa.Table]:
+        if self._counters:
+            costs = node_costs(pl.concat(self._counters, rechunk=True))
+            yield self._owners[costs["owner"]].hstack(costs).select(COSTS.names()).cast(COSTS).to_arrow()
+
+    def histograms(self) -> Iterator[pa.Table]:
+        found = [(at, *each) for at, arrival in enumerate(self._arrivals) for each in arrival.result.histograms]
+        if not found:
+            return
+        summaries = histograms.summarise([encoded for _, _, encoded in found], PERCENTILES)
+        counts, seconds = summaries.count.tolist(), (summaries.percentiles / 1e6).tolist()
+        rows = []
+        for number, (position, name, encoded) in enumerate(found):
+            arrival = self._arrivals[position]
+            if number in summaries.damage:
+                arrival.result.damage.append(f"histogram {name}: {summaries.damage[number]}")
+            elif counts[number]:
+                arrival.histograms += 1
+                rows.append((self._run.build, arrival.result.test_id, arrival.result_id, name, counts[number], encoded))
+                for percentile, value in zip(PERCENTILES, seconds[number], strict=True):
+                    arrival.result.measurements.append(Measurement(f"{name}_p{percentile}", value, "s", "lower"))
+        yield pl.DataFrame(rows, HISTOGRAMS, orient="row").to_arrow()
+
+    def results(self) -> pl.DataFrame:
+        job, arrivals = parse_job(self._run.job), self._arrivals
+        results = [each.result for each in arrivals]
+        columns: dict[str, Sequence[object]] = defaultdict(lambda: [None] * len(results))
+        columns |= {name: [getattr(each, name) for each in results] for name in _COPIED}
+        columns |= {
+            name: [getattr(each, name) for each in arrivals]
+            for name in ("result_id", "source_key", "telemetry_samples", "histograms")
+        }
+        columns |= zip(Dimensions._fields, zip(*(each.dimensions for each in results), strict=True), strict=False)
+        columns |= zip(
+            ("testbed", "side", "repeat"), zip(*(each.place for each in arrivals), strict=True), strict=False
+        )
+        columns["branch"] = [each.branch or job.branch for each in results]
+        for name, value in {"build": self._run.build, "kind": job.kind, "release": job.release}.items():
+            columns[name] = [value] * len(results)
+        nested = {
+            name: _lists([getattr(each, name) for each in results], pl.String()) for name in ("hosts", "tags", "damage")
+        }
+        nested["measurements"] = _nested_measurements(results)
+        return pl.DataFrame(
+            {
+                name: nested[name] if name in nested else pl.Series(columns[name], dtype=kind)
+                for name, kind in RESULTS.items()
+            }
+        )
+
+    def _text_groups(self) -> Iterator[tuple[list[int], list[bytes]]]:
+        waiting = self._texts()
+        while True:
+            positions, texts = [], []
+            for position, text in islice(waiting, TESTS_PER_TELEMETRY_GROUP):
+                positions.append(position)
+                texts.append(text)
+                if sum(map(len, texts)) > GROUP_TEXT_BYTES:
+                    break
+            if not texts:
+                return
+            yield positions, texts
+
+    def _texts(self) -> Iterator[tuple[int, bytes]]:
+        for position, arrival in enumerate(self._arrivals):
+            if arrival.result.telemetry:
+                try:
+                    yield position, telemetry.unpack(arrival.result.telemetry)
+                except ValueError as error:
+                    arrival.result.damage.append(f"telemetry: {error}")
+
+
+def _telemetry_table(owners: pl.DataFrame, samples: telemetry.Samples) -> pa.Table:
+    labels = pl.DataFrame(samples.label_sets, dict.fromkeys(telemetry.LABEL_COLUMNS, pl.String), orient="row")
+    metrics = pl.DataFrame({"metric": samples.metrics}, {"metric": pl.String})
+    columns = {
+        column.name: column.to_arrow().dictionary_encode().take(codes)
+        for frame, codes in (
+            (owners, as_arrow(samples.owner)),
+            (metrics, as_arrow(samples.metric)),
+            (labels, as_arrow(samples.label_set)),
+        )
+        for column in frame
+    }
+    columns["value"] = pl.Series(np.where(np.isinf(samples.value), np.nan, samples.value), nan_to_null=True).to_arrow()
+    columns["time"] = as_arrow(samples.time * 1000).view(pa.timestamp("us", "UTC"))
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def _nested_measurements(results: Sequence[Result]) -> pl.Series:
+    flat = [measurement for result in results for measurement in result.measurements]
+    fields = dict(zip(MEASUREMENT, zip(*flat, strict=True), strict=False))
+    trials = _lists([each or () for each in fields.get("trials", ())], pl.Float64())
+    scalars = {
+        name: pl.Series(fields.get(name, ()), dtype=kind) for name, kind in MEASUREMENT.items() if name != "trials"
+    }
+    return _split(pl.DataFrame(scalars | {"trials": trials}).to_struct(), [len(each.measurements) for each in results])
+
+
+def _lists(lists: Sequence[Sequence[object]], kind: pl.DataType) -> pl.Series:
+    """Polars would make a series of each list first, which takes ten times as long."""
+    return _split(pl.Series([item for each in lists for item in each], dtype=kind), [len(each) for each in lists])
+
+
+def _split(items: pl.Series, lengths: Sequence[int]) -> pl.Series:
+    offsets = as_arrow(np.cumsum([0, *lengths], dtype=np.int64))
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, items.to_arrow()))

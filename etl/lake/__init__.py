@@ -1,0 +1,1 @@
+"""The lake: Hive-partitioned Parquet, one file for each run and table."""

@@ -1,0 +1,83 @@
+"""Writing a run: first its detail tables, then the results file that commits them.
+
+Writers take no lease. Each merge drops only rows that a greater result id has beaten, so no writer can undo another's
+work, and whoever loses a compare-and-swap starts again from what the winner stored.
+"""
+
+import heapq
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain, islice
+
+import polars as pl
+import pyarrow as pa
+
+from etl.lake import parquet
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId, run_key
+from etl.lake.manifest import Manifest
+from etl.lake.result_ids import SLOT, slot_of
+from etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES, TESTS_PER_TELEMETRY_GROUP
+
+
+class RunWriter:
+    """One attempt to replace a run. Any step may raise ConflictError."""
+
+    def __init__(self, lake: Lake, run: RunId, standing: Collection[str]) -> None:
+        """`standing` has the ids of all the results that the run will have."""
+        self._storage, self._run = lake.storage, run
+        self._standing = {slot_of(identifier): identifier for identifier in standing}
+
+    def merge(self, table: str, groups: Iterable[pa.Table], rewritten: Collection[str]) -> None:
+        """Add rows, in ROW_ORDER, in place of any that the results with the `rewritten` ids already have."""
+        key = run_key(table, self._run)
+        stored = self._storage.read_optional(key)
+        new = (group for group in groups if group.num_rows)
+        if stored is None:
+            if (first := next(new, None)) is not None:
+                self._storage.write(key, parquet.encode(chain([first], new), TABLES[table]), None)
+            return
+        kept = self._kept_rows(key, stored.data, rewritten)
+        if table == "telemetry":
+            merged = _interleave(kept, map(_as_frame, new))
+        else:
+            rows = pl.concat([pl.DataFrame(schema=TABLES[table]), *kept, *map(_as_frame, new)])
+            merged = iter([rows.sort(ROW_ORDER, maintain_order=True).to_arrow()])
+        if (data := parquet.encode(merged, TABLES[table])) != stored.data:
+            self._storage.write(key, data, stored.etag)
+
+    def commit(self, results: pl.DataFrame, manifest: Manifest, revision: str | None) -> None:
+        """Write the flat table of measurements, then the results file in place of `revision`."""
+        is_withdrawn = manifest.withdrawn is not None
+        results = results.sort(ROW_ORDER).with_columns(
+            run_duration=pl.lit(manifest.span()[1], pl.Float64), withdrawn=pl.lit(is_withdrawn)
+        )
+        flat = [] if is_withdrawn else [flat_measurements(results).to_arrow()]
+        self.merge("measurements", flat, self._standing.values())
+        data = parquet.encode([results.select(RESULTS.names()).to_arrow()], RESULTS, manifest.to_footer())
+        self._storage.write(run_key("results", self._run), data, revision)
+
+    def _kept_rows(self, key: str, data: bytes, rewritten: Collection[str]) -> Iterator[pl.DataFrame]:
+        standing = SLOT.replace_strict(self._standing, default="", return_dtype=pl.String)
+        is_kept = (pl.col("result_id") >= standing) & ~pl.col("result_id").is_in(list(rewritten))
+        with parquet.decoding(self._storage.url_of(key)):
+            for group in parquet.read_groups(pa.BufferReader(data)):
+                yield group.filter(is_kept)
+
+
+def flat_measurements(results: pl.DataFrame) -> pl.DataFrame:
+    measured = results.filter(pl.col("measurements").list.len() > 0)
+    nested = measured.select(*(name for name in MEASUREMENTS if name in RESULTS), "measurements")
+    return nested.explode("measurements").unnest("measurements")
+
+
+def _as_frame(table: pa.Table) -> pl.DataFrame:
+    plain = [field.with_type(pa.string()) if pa.types.is_dictionary(field.type) else field for field in table.schema]
+    return pl.DataFrame(table.cast(pa.schema(plain)))
+
+
+def _interleave(*streams: Iterable[pl.DataFrame]) -> Iterator[pa.Table]:
+    """Merge sorted streams of rows into new row groups, holding only a few results at a time."""
+    by_result = [(part for frame in each for part in frame.partition_by("result_id")) for each in streams]
+    merged = heapq.merge(*by_result, key=lambda part: [part.item(0, name) for name in ROW_ORDER])
+    while group := list(islice(merged, TESTS_PER_TELEMETRY_GROUP)):
+        yield pl.concat(group, rechunk=True).to_arrow()

@@ -1,0 +1,84 @@
+"""A lake, and how its runs are read."""
+
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import polars as pl
+
+from etl.lake import parquet
+from etl.lake.layout import RunId, run_key, run_of
+from etl.lake.manifest import Manifest, require_known_format
+from etl.lake.schemas import FORMAT_VERSION, RESULTS, TABLES
+from etl.storage import open_storage
+from etl.storage.base import retry_conflicts
+from models.errors import BenchlakeError, ConflictError, DamagedLakeError, MissingObjectError
+
+MARKER_KEY = "benchlake.json"
+
+
+class StoredRun(NamedTuple):
+    results: pl.DataFrame
+    manifest: Manifest
+    revision: str | None
+    """The ETag of the results file, or None if the lake does not have the run."""
+
+
+class Lake:
+    def __init__(self, url: str) -> None:
+        self.storage = open_storage(url)
+        self.url = self.storage.url
+
+    def exists(self) -> bool:
+        """Whether there is a lake here. One from a newer version is refused."""
+        if (marker := self.storage.read_optional(MARKER_KEY)) is None:
+            return False
+        try:
+            version = int(json.loads(marker.data)["format"])
+        except (ValueError, LookupError, TypeError) as error:
+            cure = "delete it, and the next ingest writes it again"
+            raise DamagedLakeError(f"{self.storage.url_of(MARKER_KEY)} is damaged; {cure}") from error
+        require_known_format(version, self.url)
+        return True
+
+    def require(self) -> None:
+        if not self.exists():
+            raise BenchlakeError(f"{self.url} is not a lake; run `benchlake ingest` first, or name another with --lake")
+
+    def create(self) -> None:
+        if not self.exists():
+            with suppress(ConflictError):
+                self.storage.write(MARKER_KEY, json.dumps({"format": FORMAT_VERSION}).encode(), None)
+
+    def revisions(self, table: str = "results") -> dict[RunId, str]:
+        return {run: entry.etag for entry in self.storage.walk(table) if (run := run_of(entry.key))}
+
+    def read_run(self, run: RunId, columns: Sequence[str] | None = None) -> StoredRun:
+        key = run_key("results", run)
+        if (stored := self.storage.read_optional(key)) is None:
+            return StoredRun(pl.DataFrame(schema=RESULTS).select(columns or pl.all()), Manifest(), None)
+        with parquet.decoding(url := self.storage.url_of(key)):
+            manifest = Manifest.from_footer(pl.read_parquet_metadata(stored.data), url)
+            results = pl.read_parquet(stored.data, columns=list(columns or RESULTS), parallel="none")
+        return StoredRun(results, manifest, stored.etag)
+
+    def read_rows(
+        self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
+    ) -> pl.DataFrame:
+        """A run's rows in one table, fetching little more than those of these tests.
+
+        Rows may lead the run's results file: keep those whose `result_id` is committed.
+        """
+        key = run_key(table, run)
+
+        def attempt(_: int) -> list[pl.DataFrame]:
+            with self.storage.open(key) as file, parquet.decoding(self.storage.url_of(key)):
+                groups = parquet.read_groups(file, test_ids, columns)
+                wanted = pl.lit(True) if test_ids is None else pl.col("test_id").is_in(list(test_ids))
+                return [group.filter(wanted) for group in groups]
+
+        with suppress(MissingObjectError):
+            if found := retry_conflicts(attempt):
+                return pl.concat(found)
+        return pl.DataFrame(schema=TABLES[table]).select(columns or pl.all())

@@ -1,0 +1,39 @@
+"""Where a run's files are. The path depends on the job and the build alone."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from models.errors import UnreadableFileError
+
+# File systems allow 255 bytes a name.
+MAX_ESCAPED_NAME = 240
+_RUN_FILE = re.compile(r"[a-z]+/job=([^/]+)/([^/]+)\.parquet")
+
+
+class RunId(NamedTuple):
+    job: str
+    build: str
+
+    def __str__(self) -> str:
+        return f"{self.job}/{self.build}"
+
+
+def run_key(table: str, run: RunId) -> str:
+    return f"{table}/job={_escape(run.job)}/{_escape(run.build)}.parquet"
+
+
+def run_of(key: str) -> RunId | None:
+    match = _RUN_FILE.fullmatch(key)
+    return RunId(unquote(match[1]), unquote(match[2])) if match else None
+
+
+def _escape(name: str) -> str:
+    if not name or not name.isprintable():
+        raise UnreadableFileError(f"{name!r} cannot name a job or a build; pass --job and --build")
+    escaped = quote(name, safe="")
+    if escaped[0] in "._":  # Parquet readers skip such files as hidden
+        escaped = f"%{ord(escaped[0]):02X}{escaped[1:]}"
+    if len(escaped) > MAX_ESCAPED_NAME:
+        raise UnreadableFileError(f"a job or build name is over {MAX_ESCAPED_NAME} characters; pass --job and --build")
+    return escaped

@@ -1,0 +1,53 @@
+"""What a run was made from. It is kept in the footer of the run's results file."""
+
+import base64
+import zlib
+from datetime import datetime, timedelta
+
+import msgspec
+
+from etl.lake.schemas import FORMAT_VERSION
+from models.errors import NewerLakeError
+
+_FORMAT_KEY, _MANIFEST_KEY = "benchlake.format", "benchlake.manifest"
+
+
+class SourceFile(msgspec.Struct, omit_defaults=True):
+    etag: str
+    modified: int
+    rejected: str | None = None
+    """The cause, if the file could not be read."""
+    span: tuple[datetime, float | None] | None = None
+    """The start and duration, if the file describes the whole run."""
+
+
+class Manifest(msgspec.Struct, omit_defaults=True):
+    sources: dict[str, SourceFile] = {}
+    withdrawn: str | None = None
+    """The reason, if the run is withdrawn."""
+
+    def span(self) -> tuple[datetime | None, float | None]:
+        """The run's start and duration. A per-patch build has a span for each of its trees."""
+        spans = [source.span for source in self.sources.values() if source.span]
+        start = min((start for start, _ in spans), default=None)
+        since_start = [(at - start) / timedelta(seconds=1) + took for at, took in spans if start and took is not None]
+        return start, max(since_start, default=None)
+
+    def to_footer(self) -> dict[str, str]:
+        packed = base64.b64encode(zlib.compress(msgspec.json.encode(self, order="sorted")))
+        return {_FORMAT_KEY: str(FORMAT_VERSION), _MANIFEST_KEY: packed.decode()}
+
+    @staticmethod
+    def from_footer(footer: dict[str, str], url: str) -> "Manifest":
+        try:
+            require_known_format(int(footer[_FORMAT_KEY]), url)
+            return msgspec.json.decode(zlib.decompress(base64.b64decode(footer[_MANIFEST_KEY])), type=Manifest)
+        except (KeyError, zlib.error, msgspec.DecodeError) as error:
+            raise ValueError("its footer has no list of sources") from error
+
+
+def require_known_format(version: int, url: str) -> None:
+    if version > FORMAT_VERSION:
+        raise NewerLakeError(
+            f"{url} has format {version}, from a newer benchlake; this one reads format {FORMAT_VERSION}, so upgrade it"
+        )

@@ -1,0 +1,43 @@
+"""Result ids. They tie a run's tables together, and their order decides which of two results stands.
+
+An id is `<slot>-<start>-<origin><modified>-<content>`, in hexadecimal of fixed widths. A run keeps one result a slot:
+the one with the greatest id. That rule gives the same run whatever the order in which files arrive or writers act.
+"""
+
+import zlib
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+
+import polars as pl
+
+from models.records import Result
+
+_SLOT_LENGTH, _CONTENT_LENGTH = 16, 8
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+RAW, IMPORTED = 1, 0
+
+SLOT = pl.col("result_id").str.head(_SLOT_LENGTH)
+
+
+Place = tuple[str, str | None, int | None]
+"""The testbed, and the side and repeat of a per-patch build."""
+
+
+def slot(test_id: str, place: Place) -> str:
+    name = f"{test_id}\0{place[0]}\0{place[1]}\0{place[2]}"
+    return blake2b(name.encode(), digest_size=_SLOT_LENGTH // 2).hexdigest()
+
+
+def result_id(result: Result, place: Place, modified: int, origin: int = RAW) -> str:
+    """`modified` is the source's time, in microseconds."""
+    start = (result.start_time - _EPOCH) // timedelta(microseconds=1)
+    content = zlib.crc32(result.source.encode())
+    return f"{slot(result.test_id, place)}-{start:015x}-{origin}{max(0, modified):015x}-{content:08x}"
+
+
+def slot_of(identifier: str) -> str:
+    return identifier[:_SLOT_LENGTH]
+
+
+def same_content(one: str, other: str) -> bool:
+    return one[-_CONTENT_LENGTH:] == other[-_CONTENT_LENGTH:]

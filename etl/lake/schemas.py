@@ -1,0 +1,55 @@
+"""The columns of the lake's tables. `job` is in the path, not in the files."""
+
+from typing import Any
+
+import polars as pl
+
+from models.node_costs import COST_COLUMNS
+from models.records import Dimensions
+from models.telemetry import LABEL_COLUMNS
+
+FORMAT_VERSION = 1
+TIME = pl.Datetime("us", "UTC")
+
+
+def _strings(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.String)
+
+
+_OWNER = _strings("build", "test_id", "result_id")
+_PLACE = {"testbed": pl.String, "side": pl.String, "repeat": pl.Int32, "start_time": TIME}
+DIMENSIONS = _strings(*Dimensions._fields) | {"scale": pl.Int64}
+MEASUREMENT = {
+    "metric": pl.String,
+    "value": pl.Float64,
+    "unit": pl.String,
+    "better": pl.String,
+    "stdev": pl.Float64,
+    "trials": pl.List(pl.Float64),
+}
+
+RESULTS = pl.Schema(
+    _OWNER
+    | _PLACE
+    | {"duration": pl.Float64, "passed": pl.Boolean, "message": pl.String}
+    | DIMENSIONS
+    | _strings("kind", "release", "branch", "dut_version", "commit", "repository", "tg_type", "tg_version")
+    | {"hosts": pl.List(pl.String), "tags": pl.List(pl.String), "damage": pl.List(pl.String)}
+    | {"measurements": pl.List(pl.Struct(MEASUREMENT)), "telemetry_samples": pl.Int32, "histograms": pl.Int32}
+    | _strings("source_key", "source")
+    | {"run_duration": pl.Float64, "withdrawn": pl.Boolean}
+)
+MEASUREMENTS = pl.Schema(_OWNER | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT)
+HISTOGRAMS = pl.Schema(_OWNER | {"name": pl.String, "count": pl.Int64, "hdrh": pl.String})
+TELEMETRY = pl.Schema(_OWNER | _strings("metric", *LABEL_COLUMNS) | {"value": pl.Float64, "time": TIME})
+COSTS = pl.Schema(_OWNER | _strings("hook", "rate", "node_name") | dict.fromkeys(COST_COLUMNS, pl.Float32))
+
+TABLES = {
+    "results": RESULTS,
+    "measurements": MEASUREMENTS,
+    "histograms": HISTOGRAMS,
+    "telemetry": TELEMETRY,
+    "costs": COSTS,
+}
+ROW_ORDER = ("test_id", "result_id")
+TESTS_PER_TELEMETRY_GROUP = 16

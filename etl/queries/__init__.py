@@ -1,0 +1,1 @@
+"""Questions to a snapshot. A page, its CSV and the command line all ask through the same function."""

@@ -1,0 +1,64 @@
+"""From a selection's texts to conditions on a snapshot's columns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from weakref import WeakKeyDictionary
+
+import polars as pl
+
+from etl.queries.selection import LIST_COLUMNS, SERIES_KEYS, Selection
+from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from models.versions import without_build_tail
+
+SHORTEST_COMMIT = 4
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "release": lambda text: text.removeprefix("rls").replace(".", ""),
+    "driver": lambda text: text.replace("-", "_"),
+}
+_indexes: WeakKeyDictionary[Snapshot, dict[str, dict[str, list[str]]]] = WeakKeyDictionary()
+
+
+def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]:
+    """What a row of `results` must meet."""
+    found = conditions(snapshot, selection, {key for key, _ in selection.filters} - set(SERIES_KEYS))
+    if selection.since:
+        found.append(pl.col("start_time") >= selection.since)
+    if selection.until:
+        found.append(pl.col("start_time") < selection.until)
+    return found
+
+
+def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) -> list[pl.Expr]:
+    found = []
+    for key in keys:
+        matches = [matching_values(snapshot, key, text) for text in selection.values(key)]
+        if key in LIST_COLUMNS:
+            found += [pl.col(LIST_COLUMNS[key]).is_in(values) for values in matches]
+        elif matches:
+            found.append(pl.col(key).is_in([value for values in matches for value in values]))
+    return found
+
+
+def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
+    """The stored values that a filter's text names, in any case. A comma in a stored name is just a comma."""
+    index, typed = _index(snapshot, key), text.casefold()
+    wanted = [typed] if typed in index else [piece.strip() for piece in typed.split(",")]
+    if key == "commit":  # hashes are shortened to different lengths
+        prefixes = tuple(piece for piece in wanted if len(piece) >= SHORTEST_COMMIT)
+        wanted += [name for name in index if name.startswith(prefixes) or any(p.startswith(name) for p in prefixes)]
+    spell = _SPELLINGS.get(key, str)
+    return [value for piece in wanted for value in index.get(piece) or index.get(spell(piece), [])]
+
+
+def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
+    """For each name in lower case, the stored values that it stands for."""
+    indexes = _indexes.setdefault(snapshot, {})
+    if key not in indexes:
+        column = (snapshot.extents if key in SERIES_KEYS else snapshot.results)[LIST_COLUMNS.get(key, key)]
+        index = defaultdict(list)
+        for value in column.unique().drop_nulls().to_list():
+            names = value.split(LIST_SEPARATOR) if key in LIST_COLUMNS else [value]
+            for name in {*names, without_build_tail(value)} if key == "dut_version" else names:
+                index[name.casefold()].append(value)
+        indexes[key] = dict(index)
+    return indexes[key]

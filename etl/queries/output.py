@@ -1,0 +1,47 @@
+"""Tables as CSV and JSON, at full precision and a part at a time."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+import polars.selectors as cs
+
+Rows = pl.DataFrame | Iterable[pl.DataFrame]
+"""A table, or its parts in order (at least one)."""
+
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.6fZ"
+# A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
+
+
+def parts_of(rows: Rows) -> Iterable[pl.DataFrame]:
+    return [rows] if isinstance(rows, pl.DataFrame) else rows
+
+
+def csv_chunks(rows: Rows) -> Iterator[bytes]:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    for number, part in enumerate(parts_of(rows)):
+        guarded = part.with_columns(_as_text(column) for column in part.select(cs.string(include_categorical=True)))
+        guarded.write_csv(buffer := io.BytesIO(), include_header=number == 0, datetime_format=TIME_FORMAT)
+        yield buffer.getvalue()
+
+
+def json_chunks(rows: Rows) -> Iterator[bytes]:
+    """One array, with an object on each line."""
+    separator = b"\n"
+    yield b"["
+    for part in parts_of(rows):
+        if len(part):
+            part.with_columns(cs.datetime().dt.to_string(TIME_FORMAT)).write_ndjson(buffer := io.BytesIO())
+            yield separator + buffer.getvalue()[:-1].replace(b"\n", b",\n")
+            separator = b",\n"
+    yield b"\n]\n"
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    # Few texts are distinct, so they are checked before any row is touched.
+    texts = (column.unique() if column.dtype == pl.Categorical else column).cast(pl.String)
+    risky = texts.filter(texts.str.head(1).is_in(_FORMULA_STARTS) | (texts == "")).unique()
+    if risky.is_empty():
+        return column
+    return column.cast(pl.String).replace({text: f"'{text}" if text else None for text in risky})

@@ -1,0 +1,1 @@
+"""The derived, disposable summary of a lake that every query reads."""

@@ -1,0 +1,110 @@
+"""What every storage offers. Keys are relative to its root and use forward slashes."""
+
+import random
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple, TypeVar
+
+from etl.executors import Executor
+from models.errors import ConflictError, MissingObjectError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CONFLICT_ATTEMPTS = 30
+
+
+class Access(NamedTuple):
+    """S3 settings that differ from the standard AWS ones."""
+
+    profile: str | None = None
+    endpoint: str | None = None
+    region: str | None = None
+    anonymous: bool = False
+
+
+class Entry(NamedTuple):
+    key: str
+    etag: str
+    size: int
+    modified: int
+    """Microseconds since the epoch."""
+
+
+class Stored(NamedTuple):
+    data: bytes
+    etag: str
+
+
+class Storage(ABC):
+    url: str
+    """The root, without a final slash."""
+    is_remote: bool
+
+    @abstractmethod
+    def walk(self, folder: str = "") -> list[Entry]:
+        """Every object below a folder, at any depth. A folder that does not exist is empty."""
+
+    @abstractmethod
+    def children(self, folder: str = "") -> tuple[list[str], list[Entry]]:
+        """The folders and the objects directly in a folder."""
+
+    @abstractmethod
+    def stat(self, key: str) -> Entry | None:
+        """The object with this key, if there is one."""
+
+    @abstractmethod
+    def read(self, key: str, limit: int | None = None) -> Stored:
+        """An object's content, or only its first `limit` bytes."""
+
+    @abstractmethod
+    def open(self, key: str) -> AbstractContextManager[BinaryIO]:
+        """A seekable reader that fetches only what is read."""
+
+    @abstractmethod
+    def write(self, key: str, data: bytes, replacing: str | None) -> str:
+        """Store an object whole if its ETag still is `replacing` (None: if it is absent), and return the new ETag."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """Remove an object, if it is there."""
+
+    def url_of(self, key: str) -> str:
+        return f"{self.url}/{key}" if key else self.url
+
+    def read_optional(self, key: str) -> Stored | None:
+        try:
+            return self.read(key)
+        except MissingObjectError:
+            return None
+
+    def update(self, key: str, change: Callable[[bytes | None], bytes]) -> None:
+        """Replace an object with a function of its content, however many others do the same."""
+
+        def attempt(_: int) -> None:
+            data, etag = self.read_optional(key) or (None, None)
+            if (changed := change(data)) != data:
+                self.write(key, changed, etag)
+
+        retry_conflicts(attempt)
+
+    def overlap(self, request: Callable[[T], R], items: Iterable[T], width: int = 16) -> Iterator[R]:
+        """Like `map`, but with `width` requests in flight where each one waits for the network."""
+        if not self.is_remote:
+            yield from map(request, items)
+            return
+        with ThreadPoolExecutor(width) as threads:
+            yield from Executor(threads, 2 * width).map(request, items)
+
+
+def retry_conflicts(attempt: Callable[[int], R]) -> R:
+    """Repeat a read, merge and conditional write until no other writer gets in between."""
+    for number in range(CONFLICT_ATTEMPTS - 1):
+        try:
+            return attempt(number)
+        except ConflictError:
+            time.sleep(random.uniform(0, min(1.0, 0.02 * 2**number)))
+    return attempt(CONFLICT_ATTEMPTS - 1)

@@ -1,0 +1,122 @@
+"""Storage in a folder. Writes are compare-and-swap through `flock` and rename."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from etl.storage.base import Entry, Storage, Stored
+from models.errors import ConflictError, MissingObjectError, StorageError
+
+# One name a folder, used under its lock: the next write clears what a killed writer left. Readers skip dot files.
+PENDING_NAME = ".pending"
+
+
+class DiskStorage(Storage):
+    is_remote = False
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.url = str(root).rstrip("/")
+
+    def walk(self, folder: str = "") -> list[Entry]:
+        found: list[Entry] = []
+        # Links to folders are followed, but never back into a folder on the way there.
+        waiting: list[tuple[str, frozenset[tuple[int, int]]]] = [(folder, frozenset())]
+        while waiting:
+            current, above = waiting.pop()
+            for key, status in self._scan(current):
+                if stat.S_ISREG(status.st_mode):
+                    found.append(_entry(key, status))
+                elif stat.S_ISDIR(status.st_mode) and (identity := (status.st_dev, status.st_ino)) not in above:
+                    waiting.append((key, above | {identity}))
+        return sorted(found)
+
+    def children(self, folder: str = "") -> tuple[list[str], list[Entry]]:
+        items = sorted(self._scan(folder))
+        return (
+            [key for key, status in items if stat.S_ISDIR(status.st_mode)],
+            [_entry(key, status) for key, status in items if stat.S_ISREG(status.st_mode)],
+        )
+
+    def stat(self, key: str) -> Entry | None:
+        with suppress(MissingObjectError), self._errors("read", key):
+            status = (self.root / key).stat()
+            return _entry(key, status) if stat.S_ISREG(status.st_mode) else None
+        return None
+
+    def read(self, key: str, limit: int | None = None) -> Stored:
+        with self.open(key) as file:
+            status = os.fstat(file.fileno())
+            return Stored(file.read(min(status.st_size, limit or status.st_size)), _etag(status))
+
+    @contextmanager
+    def open(self, key: str) -> Iterator[BinaryIO]:
+        with self._errors("read", key), open(self.url_of(key), "rb") as file:  # noqa: PTH123 - a tenth of Path's cost
+            yield file
+
+    def write(self, key: str, data: bytes, replacing: str | None) -> str:
+        path = self.root / key
+        pending = path.with_name(PENDING_NAME)
+        with self._errors("write", key), _locked(path.parent) as folder:
+            current = self.stat(key)
+            if (current.etag if current else None) != replacing:
+                raise ConflictError(f"{path}: another writer keeps replacing it; try again")
+            try:
+                with pending.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                pending.replace(path)
+            finally:
+                pending.unlink(missing_ok=True)
+            os.fsync(folder)
+            return _etag(path.stat())
+
+    def delete(self, key: str) -> None:
+        with self._errors("delete", key):
+            (self.root / key).unlink(missing_ok=True)
+
+    def _scan(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
+        prefix = f"{folder}/" if folder else ""
+        with (
+            suppress(MissingObjectError),
+            self._errors("list", folder),
+            os.scandir(self.url_of(folder) or "/") as items,
+        ):
+            for item in items:
+                try:
+                    yield prefix + item.name, item.stat()
+                except FileNotFoundError:  # a dangling link, or a file that has just gone
+                    continue
+
+    @contextmanager
+    def _errors(self, action: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            kind = MissingObjectError if isinstance(error, FileNotFoundError) else StorageError
+            raise kind(f"cannot {action} {self.url_of(key)}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[int]:
+    """The kernel frees the lock when its holder dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _etag(status: os.stat_result) -> str:
+    return f"{status.st_mtime_ns:x}-{status.st_size:x}-{status.st_ino:x}"
+
+
+def _entry(key: str, status: os.stat_result) -> Entry:
+    return Entry(key, _etag(status), status.st_size, status.st_mtime_ns // 1000)

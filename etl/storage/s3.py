@@ -1,0 +1,124 @@
+"""Storage under an S3 prefix: obstore moves the bytes, boto3 finds the settings."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, BinaryIO
+
+import obstore
+from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
+from obstore.store import S3Store
+
+from etl.storage.base import Access, Entry, Storage, Stored
+from etl.storage.s3_client import connect
+from models.errors import ConflictError, MissingObjectError, StorageError
+
+if TYPE_CHECKING:
+    from obstore import GetOptions, ObjectMeta, PutMode
+
+# A Parquet footer is read from the end, and nearly always fits in this.
+TAIL_BYTES = 64 * 1024
+_S3_ERROR = re.compile(r"<Code>(.*?)</Code>(?:.*?<Message>(.*?)</Message>)?", re.DOTALL)
+
+
+class S3Storage(Storage):
+    is_remote = True
+
+    def __init__(self, bucket: str, prefix: str, access: Access) -> None:
+        self.url = f"s3://{bucket}/{prefix}".rstrip("/")
+        self._bucket, self._access = bucket, access
+        self._prefix = f"{prefix}/" if prefix else ""
+        connect(bucket, access)
+
+    @property
+    def _store(self) -> S3Store:
+        """Looked up each time, so that a storage can be pickled without its credentials."""
+        return connect(self._bucket, self._access)
+
+    def walk(self, folder: str = "") -> list[Entry]:
+        with self._errors("list", folder):
+            return [self._entry(item) for item in obstore.list(self._store, self._prefix + folder).collect()]
+
+    def children(self, folder: str = "") -> tuple[list[str], list[Entry]]:
+        with self._errors("list", folder):
+            found = obstore.list_with_delimiter(self._store, self._prefix + folder)
+        folders = [path.removeprefix(self._prefix) for path in found["common_prefixes"]]
+        return folders, [self._entry(item) for item in found["objects"]]
+
+    def stat(self, key: str) -> Entry | None:
+        with suppress(MissingObjectError), self._errors("read", key):
+            return self._entry(obstore.head(self._store, self._prefix + key))
+        return None
+
+    def read(self, key: str, limit: int | None = None) -> Stored:
+        with self._errors("read", key):
+            response = obstore.get(self._store, self._prefix + key)
+            meta = response.meta
+            if limit is not None and meta["size"] > limit:
+                response = obstore.get(self._store, self._prefix + key, options={"range": (0, limit)})
+            return Stored(response.bytes().to_bytes(), meta["e_tag"] or "")
+
+    @contextmanager
+    def open(self, key: str) -> Iterator[BinaryIO]:
+        with self._errors("read", key), _RangeReader(self._store, self._prefix + key) as file:
+            yield file  # type: ignore[misc]
+
+    def write(self, key: str, data: bytes, replacing: str | None) -> str:
+        mode: PutMode = "create" if replacing is None else {"e_tag": replacing}
+        with self._errors("write", key):
+            return obstore.put(self._store, self._prefix + key, data, mode=mode, use_multipart=False)["e_tag"] or ""
+
+    def delete(self, key: str) -> None:
+        with self._errors("delete", key):
+            obstore.delete(self._store, self._prefix + key)
+
+    def _entry(self, item: "ObjectMeta") -> Entry:
+        modified = round(item["last_modified"].timestamp() * 1e6)
+        return Entry(item["path"].removeprefix(self._prefix), item["e_tag"] or "", item["size"], modified)
+
+    @contextmanager
+    def _errors(self, action: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except (AlreadyExistsError, PreconditionError) as error:
+            raise ConflictError(f"{self.url_of(key)}: another writer keeps replacing it; try again") from error
+        except (BaseError, FileNotFoundError, ValueError) as error:
+            is_missing = isinstance(error, FileNotFoundError) and action == "read" and "NoSuchBucket" not in str(error)
+            kind = MissingObjectError if is_missing else StorageError
+            raise kind(f"cannot {action} {self.url_of(key)}: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    if answer := _S3_ERROR.search(str(error)):
+        return ": ".join(filter(None, answer.groups()))
+    return str(error).partition("\n")[0]
+
+
+class _RangeReader(io.RawIOBase):
+    """Reads one revision of an object, even if it is replaced meanwhile: then it fails."""
+
+    def __init__(self, store: S3Store, path: str) -> None:
+        self._store, self._path, self._position = store, path, 0
+        response = obstore.get(store, path, options={"range": {"suffix": TAIL_BYTES}})
+        self._size, self._etag = response.meta["size"], response.meta["e_tag"]
+        self._tail = response.bytes().to_bytes()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        start = self._position
+        end = self._position = self._size if size < 0 else min(self._size, start + size)
+        tail_start = self._size - len(self._tail)
+        if start >= tail_start or start >= end:
+            return self._tail[start - tail_start : end - tail_start]
+        options: GetOptions = {"range": (start, end), "if_match": self._etag}
+        return obstore.get(self._store, self._path, options=options).bytes().to_bytes()

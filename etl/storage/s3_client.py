@@ -1,0 +1,59 @@
+"""An S3 client with the standard AWS settings: variables, profiles, single sign-on and roles."""
+
+import os
+from datetime import timedelta
+from functools import lru_cache
+from typing import Any
+
+import boto3
+import botocore.session
+from botocore.configprovider import ConfiguredEndpointProvider
+from botocore.exceptions import BotoCoreError
+from obstore.auth.boto3 import Boto3CredentialProvider
+from obstore.store import S3Store
+
+from etl.storage.base import Access
+from models.errors import StorageError
+
+# botocore renews temporary credentials 10 minutes before they end, so a copy may be kept for less than that.
+CREDENTIAL_COPY_LIFE = timedelta(minutes=9)
+DEFAULT_ATTEMPTS = 6
+READ_TIMEOUT = timedelta(seconds=30)
+
+
+def connect(bucket: str, access: Access) -> S3Store:
+    return _connect(bucket, access, tuple(os.environ.get(name) for name in ("AWS_ENDPOINT_URL", "AWS_PROFILE")))
+
+
+@lru_cache(maxsize=32)
+def _connect(bucket: str, access: Access, _environment: tuple[str | None, ...]) -> S3Store:
+    try:
+        core = botocore.session.Session(profile=access.profile)
+        session = boto3.Session(botocore_session=core, region_name=access.region)
+        endpoint = access.endpoint or (
+            ConfiguredEndpointProvider(core.full_config, core.get_scoped_config(), "s3").provide()
+        )
+        if not access.anonymous and session.get_credentials() is None:
+            raise StorageError(
+                f"s3://{bucket}: no AWS credentials; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and its secret"
+            )
+    except BotoCoreError as error:
+        raise StorageError(f"s3://{bucket}: {error}; check the AWS settings") from error
+
+    config: Any = {"region": session.region_name or "us-east-1", "skip_signature": access.anonymous}
+    client: Any = {"connect_timeout": timedelta(seconds=5), "read_timeout": READ_TIMEOUT, "timeout": "15min"}
+    if endpoint:
+        # obstore reads both of these from the environment too, and prefers the second.
+        config["endpoint"] = config["aws_endpoint_url_s3"] = endpoint.rstrip("/")
+        client["allow_http"] = endpoint.startswith("http://")
+    if bundle := core.get_config_variable("ca_bundle"):
+        with open(bundle, "rb") as file:  # noqa: PTH123
+            client["root_certificate"] = file.read()
+    attempts = core.get_config_variable("max_attempts") or DEFAULT_ATTEMPTS
+    return S3Store(
+        bucket,
+        config=config,
+        client_options=client,
+        retry_config={"max_retries": attempts - 1, "retry_timeout": timedelta(minutes=2)},
+        credential_provider=None if access.anonymous else Boto3CredentialProvider(session, ttl=CREDENTIAL_COPY_LIFE),
+    )

@@ -1,0 +1,150 @@
+"""Telemetry lines, `name{label='value',...} value milliseconds`, decoded into columns.
+
+A night has millions of lines but few distinct label sets. So lines are cut and matched as arrays,
+and only each distinct label set is parsed in Python.
+"""
+
+import binascii
+import json
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+MAX_TEXT_BYTES = 32 * 2**20
+"""For one result, decompressed. The largest real ones have about 1 MB."""
+MAX_LABEL_SET_LENGTH = 2000
+
+LABELS = ("hostname", "hook", "rate", "node_name", "thread_id", "thread_name", "state", "thread_lcore")
+LABEL_COLUMNS = (*LABELS, "other_labels")
+"""Labels are an open set: those without a column are kept together, as a JSON object."""
+_EARLY_SPELLINGS = {"host": "hostname", "oload": "rate", "name": "node_name"}
+_LABEL = re.compile(r"""\s*([^=,\s]+)=(?:'(.*?)'|"(.*?)")\s*(?:,|$)""")
+_METRIC_NAME = r"^[A-Za-z_:][\w.:-]*$"
+
+Codes = NDArray[np.int32]
+LabelSet = tuple[str | None, ...]
+
+
+class Samples(NamedTuple):
+    """The lines of several results. Each array has one item a line."""
+
+    owner: Codes
+    """Which of the texts the line is from."""
+    metric: Codes
+    label_set: Codes
+    value: NDArray[np.float64]
+    time: NDArray[np.int64]
+    """Milliseconds since the epoch."""
+    metrics: list[str]
+    label_sets: list[LabelSet]
+    bad_lines: NDArray[np.intp]
+    """For each text, how many lines were left out."""
+
+
+def unpack(entries: Sequence[str]) -> bytes:
+    """A result's telemetry as lines that each end in a newline. Raises ValueError with the cause."""
+    parts, room = [], MAX_TEXT_BYTES
+    for entry in entries:
+        part = entry.encode() if "{" in entry or " " in entry else _inflate(entry, room)
+        if (room := room - len(part) - 1) < 0:
+            raise ValueError(f"larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
+        parts.append(part)
+    text = b"\n".join([*parts, b""])
+    if not text.isascii():
+        text.decode()
+    return text.replace(b"\r\n", b"\n") if b"\r" in text else text
+
+
+def _inflate(entry: str, room: int) -> bytes:
+    stream = isal_zlib.decompressobj()
+    try:
+        text = stream.decompress(binascii.a2b_base64(entry), room + 1)
+    except isal_zlib.error as error:
+        raise ValueError(f"not a zlib stream ({error})") from error
+    if entry and not stream.eof and len(text) <= room:
+        raise ValueError("the compressed block is cut short")
+    return text
+
+
+def decode(texts: Sequence[bytes]) -> Samples:
+    """Split the texts that `unpack` gave. A line that is not a sample is counted and left out."""
+    text = b"".join(texts)
+    octets = np.frombuffer(text, np.uint8)
+    gaps = np.flatnonzero(octets <= ord(" ")).astype(np.int32)
+    newlines = np.flatnonzero(octets[gaps] == ord("\n"))
+    ends = gaps[newlines]
+    starts = np.concatenate(([0], ends + 1), dtype=np.int32)[:-1]
+    owner = np.searchsorted(np.cumsum([len(each) for each in texts]), ends, side="right").astype(np.int32)
+    line_counts = np.bincount(owner[ends > starts], minlength=len(texts))
+
+    # Label values may hold spaces, so the fields are found from the right.
+    whole = np.diff(newlines, prepend=-1) >= 3
+    newlines, starts, ends, owner = newlines[whole], starts[whole], ends[whole], owner[whole]
+    before_value, before_time = gaps[newlines - 2], gaps[newlines - 1]
+    name, names = _distinct(_cut(text, starts, before_value))
+    value = pl.Series(_cut(text, before_value + 1, before_time)).cast(pl.Float64, strict=False)
+    time = pl.Series(_cut(text, before_time + 1, ends)).cast(pl.Int64, strict=False)
+
+    halves = names.str.splitn("{", 2).struct.unnest()
+    metric, metrics = _distinct(halves.to_series(0).to_arrow())
+    label_set, label_texts = _distinct(halves.to_series(1).fill_null("}").to_arrow())
+    label_sets = [_parse_labels(each) for each in label_texts.to_list()]
+    is_named = metrics.str.contains(_METRIC_NAME).to_numpy()[metric]
+    is_labelled = np.array([each is not None for each in label_sets], bool)[label_set]
+    times = time.fill_null(-1).to_numpy()
+    good = (is_named & is_labelled)[name] & value.is_not_null().to_numpy() & (times >= 0) & (times < 2**47)
+    keep = slice(None) if good.all() else good
+    return Samples(
+        owner=owner[keep],
+        metric=metric[name[keep]],
+        label_set=label_set[name[keep]],
+        value=value.to_numpy()[keep],
+        time=times[keep],
+        metrics=metrics.to_list(),
+        label_sets=[each or (None,) * len(LABEL_COLUMNS) for each in label_sets],
+        bad_lines=line_counts - np.bincount(owner[keep], minlength=len(texts)),
+    )
+
+
+def as_arrow(numbers: NDArray[Any]) -> pa.Array:
+    """`pa.array` would import pandas, which takes as long as decoding a thousand results."""
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
+
+
+def _cut(text: bytes, starts: Codes, ends: Codes) -> pa.Array:
+    """The slices of a text, as an array in which they alternate with what lies between them."""
+    offsets = np.zeros(2 * len(starts) + 1, np.int32)
+    offsets[1::2], offsets[2::2] = starts, ends
+    pieces = pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+    return pieces.take(as_arrow(np.arange(1, len(offsets), 2, dtype=np.int32)))
+
+
+def _distinct(strings: pa.Array) -> tuple[Codes, pl.Series]:
+    encoded = strings.dictionary_encode()
+    return pl.Series(encoded.indices).to_numpy(), pl.Series(encoded.dictionary)
+
+
+@lru_cache(maxsize=20_000)
+def _parse_labels(text: str) -> LabelSet | None:
+    """The values of LABEL_COLUMNS in `label='value',...}`, or None if it is something else."""
+    if not text.endswith("}") or len(text) > MAX_LABEL_SET_LENGTH:
+        return None
+    labels, position = {}, 0
+    while position < len(text) - 1:
+        if not (match := _LABEL.match(text, position, len(text) - 1)):
+            return None
+        labels[match[1]] = match[2] if match[2] is not None else match[3]
+        position = match.end()
+    for early, name in _EARLY_SPELLINGS.items():
+        if early in labels and name not in labels:
+            labels[name] = labels.pop(early)
+    known = [labels.pop(name, None) for name in LABELS]
+    return (*known, json.dumps(labels, sort_keys=True, ensure_ascii=False) if labels else None)
