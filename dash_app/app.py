@@ -1,0 +1,112 @@
+"""The dashboard: a Dash app on a Flask server, with one callback that turns an address into a view."""
+
+from typing import Any
+from urllib.parse import quote
+
+import dash
+import flask
+import orjson
+from dash.development.base_component import Component
+from flask.typing import ResponseReturnValue
+from flask_compress import Compress
+
+from dash_app.bundles import bundle_url, send_bundle
+from dash_app.links import link
+from dash_app.views import Site, View
+from etl.lake.lake import Lake
+from etl.queries.output import csv_chunks
+from models.errors import BenchlakeError
+
+# Plotly writes inline styles, draws its PNG through a blob, and compiles its WebGL traces with eval.
+CONTENT_POLICY = (
+    "default-src 'self'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data: blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
+)
+
+
+class Shell(Component):
+    """See static/js/components/shell.js."""
+
+    _namespace = "benchlake"
+    _type = "Shell"
+
+    def __init__(self) -> None:
+        self._prop_names = ["id", "address", "view"]
+        self._valid_wildcard_attributes = []
+        super().__init__(id="shell")  # type: ignore[no-untyped-call]
+
+
+class Dashboard(dash.Dash):
+    def __init__(self, server: flask.Flask, site: Site) -> None:
+        super().__init__(__name__, server=server, include_assets_files=False, update_title=None, add_log_handler=False)
+        self.site = site
+        self.layout = Shell()
+        self.callback(dash.Output("shell", "view"), dash.Input("shell", "address"), prevent_initial_call=True)(
+            lambda address: _for_browser(site.view(address["href"]), address["serial"])
+        )
+
+    def index(self, *_args: Any, **_kwargs: Any) -> ResponseReturnValue:
+        """Dash calls this for every path that has no other route. The page carries its first view."""
+        path, query = flask.request.path, flask.request.query_string.decode(errors="replace")
+        if (canonical := self.site.canonical(path)) != path:
+            return flask.redirect(link(canonical, flask.request.args.items(multi=True)))
+        if filename := flask.request.args.get("download"):
+            return self._download(path, filename)
+        return self._page(self.site.view(f"{quote(path)}?{query}"))
+
+    def _page(self, view: View) -> ResponseReturnValue:
+        view_json = orjson.dumps(_for_browser(view, 0), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        html = flask.render_template(
+            "index.html",
+            view=view,
+            view_json=view_json.replace("<", "\\u003c"),
+            has_chart='"type":"Chart"' in view_json,
+            config={**self._config(), "requests_pathname_prefix": link("/")},  # type: ignore[no-untyped-call]
+            root=link(""),
+            bundle_url=bundle_url,
+        )
+        return html, view.status, {"Cache-Control": "no-store"}
+
+    def _download(self, path: str, filename: str) -> ResponseReturnValue:
+        pairs = [pair for pair in flask.request.args.items(multi=True) if pair[0] != "download"]
+        view = self.site.view(link(path, pairs).removeprefix(link("")))
+        if view.status != 200:
+            return self._page(view)
+        if filename not in view.request.downloads:
+            return flask.redirect(link(path, pairs))
+        response = flask.Response(csv_chunks(view.request.downloads[filename]()), mimetype="text/csv")
+        response.headers.set("Content-Disposition", "attachment", filename=filename)
+        return response
+
+
+def create_app(lake_url: str) -> flask.Flask:
+    """The WSGI application. It reads the lake at its first request, such as `/healthz`."""
+    site = Site(Lake(lake_url))
+    server = flask.Flask(__name__, static_folder=None)
+    server.config.update(MAX_CONTENT_LENGTH=1 << 20, COMPRESS_ALGORITHM=["zstd", "gzip"], COMPRESS_LEVEL=3)
+    server.extensions["site"] = site
+    server.add_url_rule("/static/<version>/<name>", view_func=send_bundle)
+    server.add_url_rule("/healthz", "healthz", lambda: _health(site))
+    server.after_request(_add_policies)
+    Compress(server)
+    Dashboard(server, site)
+    return server
+
+
+def _for_browser(view: View, serial: int) -> dict[str, Any]:
+    return {"title": view.title, "path": view.request.path, "content": view.content, "serial": serial}
+
+
+def _health(site: Site) -> flask.Response:
+    try:
+        site.follower.current()
+    except BenchlakeError as error:
+        return flask.Response(f"{error}\n", 503, mimetype="text/plain")
+    return flask.Response("ok\n", mimetype="text/plain")
+
+
+def _add_policies(response: flask.Response) -> flask.Response:
+    response.headers["Content-Security-Policy"] = CONTENT_POLICY
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Referrer-Policy"] = "same-origin"
+    return response

@@ -1,0 +1,1 @@
+"""Plotly figures, as plain dicts. Pages and the static report share them."""

@@ -1,0 +1,57 @@
+"""The parts that pages are made of. Each has a file here, and one of the same name in static/css/components."""
+
+from dash_app.kit.badge import badge, change_badge
+from dash_app.kit.button import button, download_button, external_link
+from dash_app.kit.card import card
+from dash_app.kit.chart import Figure, SeriesStyle, chart, legend, plain, series_style
+from dash_app.kit.drawer import drawer
+from dash_app.kit.empty import empty_state
+from dash_app.kit.facts import facts
+from dash_app.kit.filter_bar import filter_bar
+from dash_app.kit.header import page_header
+from dash_app.kit.nodes import Child, Node, Tone, el, grid, icon, row
+from dash_app.kit.pager import paging
+from dash_app.kit.switches import is_on, segmented, tabs, toggle
+from dash_app.kit.table import Column, table
+from dash_app.kit.text import count_text, percent_text, time_text
+from dash_app.kit.tile import stat_tile
+from dash_app.kit.time_range import time_range
+
+__all__ = [
+    "Child",
+    "Column",
+    "Figure",
+    "Node",
+    "SeriesStyle",
+    "Tone",
+    "badge",
+    "button",
+    "card",
+    "change_badge",
+    "chart",
+    "count_text",
+    "download_button",
+    "drawer",
+    "el",
+    "empty_state",
+    "external_link",
+    "facts",
+    "filter_bar",
+    "grid",
+    "icon",
+    "is_on",
+    "legend",
+    "page_header",
+    "paging",
+    "percent_text",
+    "plain",
+    "row",
+    "segmented",
+    "series_style",
+    "stat_tile",
+    "table",
+    "tabs",
+    "time_range",
+    "time_text",
+    "toggle",
+]

@@ -1,0 +1,13 @@
+from dash_app.kit.nodes import Child, Node, Tone, el
+from dash_app.kit.text import percent_text
+
+DIRECTION_TONES: dict[str, Tone] = {"regression": "bad", "progression": "good"}
+
+
+def badge(text: Child, tone: Tone = "neutral", *, hint: str | None = None) -> Node:
+    return el("span", text, cls=f"badge {tone}", title=hint)
+
+
+def change_badge(percent: float | None, direction: str) -> Node:
+    """A change, coloured by whether it is a regression or a progression."""
+    return badge(percent_text(percent), DIRECTION_TONES.get(direction, "neutral"), hint=direction)

@@ -1,0 +1,79 @@
+"""Plotly figures are plain dicts: graph_objects would spend longer validating one than the server has for a page."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import Any, NamedTuple
+
+from dash_app.kit.nodes import Child, Node, el
+
+Figure = dict[str, Any]
+
+COLOURS = 8
+# After the colours run out, they come again with another marker.
+MARKERS = (("circle", "●"), ("diamond", "◆"), ("square", "■"))
+AXIS = {
+    "automargin": True,
+    "gridcolor": "var(--grid)",
+    "linecolor": "var(--border)",
+    "tickfont": {"color": "var(--faint)"},
+    "title": {"font": {"size": 11}, "standoff": 8},
+    "zeroline": False,
+}
+LAYOUT = {
+    "colorway": [f"var(--series-{number + 1})" for number in range(COLOURS)],
+    "font": {"family": "var(--font)", "size": 11, "color": "var(--muted)"},
+    "hoverlabel": {
+        "align": "left",
+        "bgcolor": "var(--raised)",
+        "bordercolor": "var(--border-strong)",
+        "font": {"family": "var(--font)", "size": 12, "color": "var(--text)"},
+    },
+    "hovermode": "closest",
+    "margin": {"l": 56, "r": 16, "t": 12, "b": 30},
+    "modebar": {"bgcolor": "var(--surface)", "color": "var(--faint)", "activecolor": "var(--accent)"},
+    "paper_bgcolor": "var(--surface)",
+    "plot_bgcolor": "var(--surface)",
+    "showlegend": False,
+    "xaxis": AXIS,
+    "yaxis": AXIS,
+}
+CONFIG = {"displaylogo": False, "showSendToCloud": False, "showTips": False, "modeBarButtons": [["toImage"]]}
+
+
+class SeriesStyle(NamedTuple):
+    colour: str
+    symbol: str
+    glyph: str
+
+
+def series_style(index: int) -> SeriesStyle:
+    return SeriesStyle(f"var(--series-{index % COLOURS + 1})", *MARKERS[index // COLOURS % len(MARKERS)])
+
+
+def plain(text: object) -> str:
+    """Plotly reads tags in every label, and `%{...}` in templates. Pass each name through this to keep it text."""
+    return escape(str(text), quote=False).replace("%", "&#37;")
+
+
+def chart(
+    figure: Figure, label: str, *, height: int = 280, click_key: str | None = None, zooms_time: bool = False
+) -> Node:
+    """Colours may be tokens, such as `var(--bad)`.
+
+    A click on a point puts its `customdata[0]` in the address under `click_key`. With `zooms_time`, dragging over the
+    time axis sets `since` and `until`, so that every chart follows and Back undoes it.
+    """
+    styled = {"data": figure["data"], "layout": {"template": {"layout": LAYOUT}, **figure.get("layout", {})}}
+    config = CONFIG | {"doubleClick": False} if zooms_time else CONFIG
+    return el(
+        "Chart", figure=styled, config=config, label=label, height=height, clickKey=click_key, zoomsTime=zooms_time
+    )
+
+
+def legend(entries: Iterable[tuple[SeriesStyle, Child, str | None]]) -> Node:
+    """Entries are (style, label, link). Unlike Plotly's legend, it wraps and takes no room from the chart."""
+    items = [
+        el("a" if href else "span", el("i", style.glyph, style={"color": style.colour}), label, href=href)
+        for style, label, href in entries
+    ]
+    return el("div", items, cls="legend")

@@ -1,0 +1,9 @@
+from collections.abc import Mapping
+
+from dash_app.kit.nodes import Child, Node, el
+
+
+def facts(values: Mapping[str, Child]) -> Node:
+    """Labelled values, less the empty ones."""
+    pairs = [[el("dt", label), el("dd", value)] for label, value in values.items() if value not in (None, "", [])]
+    return el("dl", pairs, cls="facts")

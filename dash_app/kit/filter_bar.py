@@ -1,0 +1,16 @@
+from collections.abc import Mapping, Sequence
+
+from dash_app.kit.nodes import Child, Node, el
+from etl.queries.selection import FILTER_KEYS
+
+LABELS = {"dut": "DUT", "dut_version": "Version", "nic": "NIC", "test_id": "Test id", "test_type": "Type"}
+
+
+def filter_bar(facets: Mapping[str, Sequence[tuple[str, int]]], counted: str, *extras: Child) -> Node:
+    """A menu for each of `etl.queries.facets.facets`, and a chip for each filter in the address.
+
+    `counted` says what the counts are, such as "series".
+    """
+    labels = {key: LABELS.get(key, key.replace("_", " ").capitalize()) for key in FILTER_KEYS}
+    menus = [{"key": key, "label": labels[key], "options": options} for key, options in facets.items()]
+    return el("FilterBar", extras, facets=menus, labels=labels, counted=counted)

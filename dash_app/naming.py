@@ -1,0 +1,49 @@
+"""Short names for series that are shown together: only what differs between them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from dash_app.links import link
+from models.metrics import describe
+
+Series = Mapping[str, Any]
+
+SEPARATOR = " · "
+PLACE = ("testbed", "frame_size", "cores", "driver", "nic", "dut")
+
+
+class Names(NamedTuple):
+    own: list[str]
+    shared: str
+
+
+def short_names(series: Sequence[Series]) -> Names:
+    parts = [[row["test"], *(row[key] for key in PLACE), _stream(row), describe(row["metric"]).label] for row in series]
+    differs = [len(set(column)) > 1 for column in zip(*parts, strict=True)]
+    own = [joined(*(part for part, wanted in zip(row, differs, strict=True) if wanted)) for row in parts]
+    # Two ids can share all their parsed columns.
+    own = [joined(row["test_id"], name) if own.count(name) > 1 else name for row, name in zip(series, own, strict=True)]
+    shared = joined(*(part for part, wanted in zip(parts[0], differs, strict=True) if not wanted))
+    return Names(own, shared)
+
+
+def full_name(series: Series) -> str:
+    return joined(series["test"], series["testbed"], series["frame_size"], series["cores"], series["driver"])
+
+
+def place_name(series: Series) -> str:
+    return joined(*(series[key] for key in PLACE), _stream(series))
+
+
+def joined(*parts: str | None) -> str:
+    return SEPARATOR.join(part for part in parts if part)
+
+
+def link_to_test(series: Series, **keys: object) -> str:
+    """Where a test's name leads."""
+    stream = None if series["stream"] == "trending" else series["stream"]
+    return link("/trending", testbed=series["testbed"], test_id=series["test_id"], stream=stream, **keys)
+
+
+def _stream(series: Series) -> str | None:
+    return None if series["stream"] == "trending" else str(series["stream"])

@@ -1,0 +1,32 @@
+"""The table of pages. It drives the routing and the navigation bar."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from dash_app.kit.nodes import Child
+from dash_app.request import Request
+from etl.snapshot.tables import Snapshot
+
+Render = Callable[[Snapshot, Request], Child]
+
+
+class Page(NamedTuple):
+    path: str
+    """A Flask rule, such as `/alerts/<id>`."""
+    title: str
+    module: str
+    """The module in this package whose `render(snapshot, request)` draws the page."""
+    in_navigation: bool = True
+    needs_results: bool = True
+
+    @property
+    def render(self) -> Render:
+        render: Render = resolve_name(f"{__name__}.{self.module}:render")
+        return render
+
+
+# `/` leads to the first page unless a page has that path.
+PAGES = [
+    Page("/trending", "Trending", "trending"),
+]

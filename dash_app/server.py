@@ -1,0 +1,88 @@
+"""The dashboard on gunicorn: one process that holds the data, and threads for the requests."""
+
+import os
+import socket
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from gunicorn.app.base import BaseApplication
+
+from models.errors import BenchlakeError
+
+if TYPE_CHECKING:
+    import flask
+
+
+class _Gunicorn(BaseApplication):  # type: ignore[misc]
+    """Unlike gunicorn's `Application`, this base class does not put the working folder on `sys.path`."""
+
+    def __init__(self, lake_url: str, settings: dict[str, Any]) -> None:
+        self._lake_url = lake_url
+        self._settings = settings
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._settings.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> "flask.Flask":
+        """Runs in the worker, after the fork: the thread pools of polars and obstore would not survive one."""
+        from dash_app.app import create_app
+
+        try:
+            app = create_app(self._lake_url)
+        except BenchlakeError as error:
+            print(error, file=sys.stderr, flush=True)
+            sys.exit(_BOOT_ERROR)
+        client = app.test_client()
+        health = client.get("/healthz")
+        if health.status_code != 200:
+            print(health.text, end="", file=sys.stderr, flush=True)
+        client.get("/", follow_redirects=True)  # Fills the caches before the first visitor comes.
+        return app
+
+
+_BOOT_ERROR = 3  # The worker's exit status at which gunicorn stops instead of starting another.
+
+
+def serve(lake_url: str, host: str, port: int, on_ready: Callable[[], None] | None = None) -> None:
+    """Serve until a signal comes. The calling process must not have used polars or obstore.
+
+    `on_ready` is called once, in the worker process, when the data is loaded.
+    """
+
+    def announce(worker: Any) -> None:
+        if on_ready and worker.age == 1:
+            on_ready()
+
+    settings = {
+        "bind": f"fd://{_listen(host, port).detach()}",
+        "worker_class": "gthread",
+        "workers": 1,
+        "threads": 8,
+        "timeout": 120,
+        "graceful_timeout": 3,
+        "limit_request_line": 8190,
+        "loglevel": "warning",
+        "control_socket_disable": True,
+        "post_worker_init": announce,
+    }
+    master = os.getpid()
+    try:
+        _Gunicorn(lake_url, settings).run()
+    except SystemExit as stop:
+        if os.getpid() != master:
+            # A worker must not unwind through the caller's clean-up, which may delete the lake that is being served.
+            os._exit(stop.code if isinstance(stop.code, int) else 0)
+        if stop.code:
+            raise BenchlakeError("the server stopped; the cause is above") from None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bind here, because gunicorn would retry for five seconds and then exit."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise BenchlakeError(f"cannot listen on {host}:{port}: {cause}; choose another --port or --host") from None

@@ -1,0 +1,92 @@
+"""From an address to what the browser shows. Whatever goes wrong becomes a page that says what to do next."""
+
+import logging
+from difflib import get_close_matches
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote
+
+from werkzeug.exceptions import HTTPException
+from werkzeug.routing import Map, Rule
+
+from dash_app.frame import frame
+from dash_app.kit import Child, Node, button, el, empty_state
+from dash_app.links import link
+from dash_app.pages import PAGES, Page
+from dash_app.request import Request
+from etl.lake.lake import Lake
+from etl.snapshot.store import SnapshotFollower
+from models.errors import BenchlakeError, UsageError
+
+log = logging.getLogger(__name__)
+
+
+class View(NamedTuple):
+    title: str
+    content: Node
+    status: int
+    request: Request
+
+
+class Site:
+    """The pages of one lake."""
+
+    def __init__(self, lake: Lake) -> None:
+        self.lake = lake
+        self.follower = SnapshotFollower(lake)
+        self._routes = Map([Rule(page.path, endpoint=page) for page in PAGES], merge_slashes=False).bind("")
+
+    def canonical(self, path: str) -> str:
+        path = "/" + path.strip("/")
+        return PAGES[0].path if path == "/" and not self._routes.test(path) else path
+
+    def view(self, href: str) -> View:
+        """`href` is a path without the site's prefix, and perhaps a query."""
+        path, _, query = href.partition("?")
+        path = self.canonical(unquote(path))
+        page, parts = self._match(path)
+        request = Request(self.lake, path, tuple(parse_qsl(query)), parts)
+        snapshot, status = None, 200
+        try:
+            snapshot = self.follower.current()
+            if page is None:
+                content, status = _not_found(path), 404
+            elif page.needs_results and snapshot.results.is_empty():
+                content = _no_results()
+            else:
+                content = page.render(snapshot, request)
+        except UsageError as error:
+            back = button("Start again", link(path), primary=True)
+            content, status = empty_state("This link has a mistake", str(error), back, icon="alert"), 400
+        except BenchlakeError as error:
+            content, status = _failed(request, "The lake cannot be read", str(error)), 503
+        except Exception:
+            log.exception("Cannot draw %r", href)
+            content, status = _failed(request, "This view could not be drawn", "The server's log has the cause."), 503
+        title = page.title if page else "Not found"
+        return View(f"{title} · benchlake", frame(snapshot, request, content), status, request)
+
+    def _match(self, path: str) -> tuple[Page | None, dict[str, str]]:
+        try:
+            page, parts = self._routes.match(path)
+        except HTTPException:
+            return None, {}
+        return page, dict(parts)
+
+
+def _not_found(path: str) -> Child:
+    pages = {page.path: page for page in PAGES if page.in_navigation}
+    nearest = pages[get_close_matches(path[:100], pages, n=1, cutoff=0)[0]]
+    way_on = button(f"Go to {nearest.title}", link(nearest.path), primary=True)
+    return empty_state("No such page", ["Nothing is at ", el("code", path), "."], way_on, icon="search")
+
+
+def _no_results() -> Child:
+    advice = ["Load some with ", el("code", "benchlake ingest FOLDER"), " and reload this page. "]
+    return empty_state(
+        "This lake has no results yet", [advice, el("code", "benchlake demo"), " shows a simulated lab."]
+    )
+
+
+def _failed(request: Request, title: str, cause: str) -> Child:
+    actions = [button("Try again", request.link(), primary=True), button("Start again", link(request.path))]
+    return empty_state(title, cause, actions, icon="alert")

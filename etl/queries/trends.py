@@ -1,0 +1,115 @@
+"""Which series a trend view shows, in what order, and everything that is drawn for them."""
+
+from datetime import timedelta
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from etl.queries.changes import select_changes
+from etl.queries.facets import STREAM_KEYS
+from etl.queries.measurements import result_mask, select_points, select_series
+from etl.queries.selection import Selection
+from etl.snapshot.tables import TEST_KEY, Snapshot
+from models.metrics import METRICS
+
+RECENT = timedelta(days=30)
+_HEADLINES = {
+    *(f"{rate}{suffix}" for rate in ("mrr", "ndr", "pdr", "soak") for suffix in ("", "_bandwidth")),
+    *("latency_forward_50_avg", "latency_reverse_50_avg", "reconf_loss_time"),
+    *("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"),
+}
+DETAIL_METRICS = sorted(set(METRICS) - _HEADLINES)
+"""Drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
+_RUN_COLUMNS = ("start_time", "job", "build", "dut_version", "hosts")
+
+
+class Trend(NamedTuple):
+    """`point` names a sample or a failure for a link. Unlike the indexes, it stays the same after an ingest."""
+
+    series: dict[str, Any]
+    """Its row of the frame that was given to `trends`."""
+    points: pl.DataFrame
+    """point, result_index, start_time, job, build, dut_version, hosts, value, trend, and on the first point of a new
+    level direction and change_percent."""
+    failures: pl.DataFrame
+    """point, result_index, start_time, job, build, dut_version, hosts, message."""
+
+
+def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """`select_series`, less what nobody asked for: detail metrics, and other streams beside the trending ones."""
+    series = select_series(snapshot, selection)
+    if not any(map(selection.values, STREAM_KEYS)):
+        series = _preferring(series, pl.col("trending"))
+    return series if selection.values("metric") else _preferring(series, ~pl.col("metric").is_in(DETAIL_METRICS))
+
+
+def _preferring(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
+    preferred = series.filter(wanted)
+    return preferred if len(preferred) else series
+
+
+def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
+    """Adds recent_percent and recent_direction: how far the trend moved in all over the last RECENT of the selection.
+
+    So a dip that recovered counts for little. A step that only the newest run shows is not counted.
+    """
+    times = snapshot.results["start_time"]
+    end = times.filter(result_mask(snapshot, selection)).last()
+    found = select_changes(snapshot, selection)
+    is_recent = pl.lit(times.gather(found["result_index"])) >= pl.lit(end, times.dtype) - RECENT
+    is_confirmed = found["point_index"].to_numpy() + 1 < snapshot.offsets[found["series_index"].to_numpy() + 1]
+    before, after = pl.col("before"), pl.col("after")
+    moved = (
+        found.filter(is_recent, is_confirmed)
+        .group_by("series_index")
+        .agg(before.first(), after.last(), pl.col("better").first())
+        .filter(before != 0, before != after)
+        .select(
+            "series_index",
+            recent_percent=(after - before) / before.abs() * 100,
+            recent_direction=pl.when((after > before) == (pl.col("better") == "higher"))
+            .then(pl.lit("progression"))
+            .otherwise(pl.lit("regression")),
+        )
+    )
+    return series.join(moved, on="series_index", how="left", maintain_order="left")
+
+
+def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
+    """Large recent changes first. One fault moves many tests, so an area's nth change counts for an nth of its size."""
+    size = pl.col("recent_percent").abs()
+    place = size.rank("ordinal", descending=True).over("area", "recent_direction")
+    return rows.sort(size / place, descending=True, nulls_last=True, maintain_order=True)
+
+
+def trends(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> list[Trend]:
+    """The selected part of each of these series, in their order."""
+    runs = snapshot.results.select(_RUN_COLUMNS)
+    steps = snapshot.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
+    points = select_points(snapshot, selection, series)
+    points = points.hstack(runs[points["result_index"]]).join(
+        steps.select("point_index", "direction", "change_percent"), on="point_index", how="left", maintain_order="left"
+    )
+    failed = (
+        snapshot.results.select("result_index", "test_index", *_RUN_COLUMNS, "message")
+        .filter(result_mask(snapshot, selection) & ~snapshot.results["passed"].to_numpy())
+        .filter(pl.col("test_index").is_in(series["test_index"].implode()))
+    )
+    moment = pl.col("start_time").dt.strftime("-%Y%m%dT%H%M%S%.f")
+    points_of = points.with_columns(point=moment).partition_by("series_index", as_dict=True)
+    failures_of = failed.with_columns(point=moment).partition_by("test_index", as_dict=True)
+    no_points, no_failures = (frame.clear().with_columns(point=moment) for frame in (points, failed))
+    return [
+        Trend(
+            row,
+            _named(points_of.get((row["series_index"],), no_points), row),
+            _named(failures_of.get((row["test_index"],), no_failures), row),
+        )
+        for row in series.iter_rows(named=True)
+    ]
+
+
+def _named(rows: pl.DataFrame, series: dict[str, Any]) -> pl.DataFrame:
+    identity = repr([series[name] for name in (*TEST_KEY, "metric", "unit")])
+    return rows.with_columns(point=blake2b(identity.encode(), digest_size=4).hexdigest() + pl.col("point"))

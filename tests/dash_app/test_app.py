@@ -1,0 +1,82 @@
+import gzip
+import json
+import re
+import socket
+import urllib.request
+
+import pytest
+
+from dash_app.app import create_app
+from dash_app.server import serve
+from models.errors import BenchlakeError
+
+
+def first_view(response):
+    return json.dumps(json.loads(re.search(r'id="first-view"[^>]*>(.*?)</script>', response.text)[1]))
+
+
+def test_the_root_leads_to_a_page_and_keeps_the_query(client):
+    assert client.get("/trending/?area=ip4,ip6").location == "/trending?area=ip4,ip6"
+    assert client.get("/", follow_redirects=True).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "advice"),
+    [
+        ("/trendng", 404, "Go to Trending"),
+        ("/trending?aera=ip4", 400, "did you mean 'area'"),
+        ("/trending?aera=ip4&download=trending.csv", 400, "did you mean 'area'"),
+        ("/trending?since=yesterday", 400, "is not a time"),
+        ("/trending?page=two", 400, "is not a page number"),
+        ("/trending?family=speed", 400, "use one of: throughput"),
+        ("/trending?changes.sort=size", 400, "cannot sort by size"),
+        ("/trending?area=absent", 200, "No results match"),
+        ("/trending?until=1999-01-01", 200, "Show all time"),
+        ("/trending?test_type=device", 200, "no values to draw"),
+        ("/trending?page=99999&point=gone", 200, '"Chart"'),
+    ],
+)
+def test_a_stale_or_mistyped_link_gets_advice(client, address, status, advice):
+    response = client.get(address)
+    assert response.status_code == status
+    assert advice in first_view(response)
+
+
+def test_an_empty_lake_says_how_to_fill_it(tmp_path):
+    client = create_app(str(tmp_path)).test_client()
+    assert client.get("/healthz").status_code == 200
+    assert "benchlake ingest" in first_view(client.get("/trending"))
+
+
+def test_an_unreadable_lake_is_unhealthy_and_names_the_cause(tmp_path):
+    (tmp_path / "benchlake.json").write_text("{")
+    client = create_app(str(tmp_path)).test_client()
+    assert client.get("/healthz").status_code == 503
+    assert "benchlake.json is damaged" in first_view(client.get("/trending"))
+
+
+def test_the_download_equals_the_export_command(client, benchlake, demo_lake):
+    filters = ["--where", "area=ip4,ip6", "--where", "cores=1c", "--since", "2001-01-01"]
+    exported = benchlake("export", "--lake", demo_lake, "--format", "csv", *filters).stdout
+    assert exported.count("\n") > 10
+    assert client.get("/trending?area=ip4,ip6&cores=1c&since=2001-01-01&download=trending.csv").text == exported
+
+
+def test_bundles_are_compressed_and_kept(client):
+    address = re.search(r'"(/static/\w+/plotly\.js)"', client.get("/trending").text)[1]
+    response = client.get(address, headers={"Accept-Encoding": "gzip"})
+    assert "immutable" in response.headers["Cache-Control"]
+    assert gzip.decompress(response.data) == client.get(address).data
+    assert client.get("/static/outdated/app.js").headers["Cache-Control"] == "no-store"
+
+
+def test_a_busy_port_is_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(BenchlakeError, match=r"in use; choose another"):
+        serve(str(tmp_path), "127.0.0.1", busy.getsockname()[1])
+
+
+def test_modules_in_the_working_folder_are_not_imported(serve_lake, demo_lake, tmp_path):
+    for name in ("models", "etl", "polars"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported from the working folder')")
+    with urllib.request.urlopen(serve_lake(demo_lake, cwd=tmp_path) + "/healthz") as response:
+        assert response.read() == b"ok\n"

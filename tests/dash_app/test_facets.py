@@ -1,0 +1,22 @@
+import random
+
+import pytest
+
+from etl.lake.lake import Lake
+from etl.queries.facets import facets
+from etl.queries.measurements import select_results
+from etl.queries.selection import Selection
+from etl.snapshot.store import load_snapshot
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_count_is_what_choosing_the_value_gives(demo_lake, seed):
+    snapshot, chance = load_snapshot(Lake(str(demo_lake))), random.Random(seed)
+    selection = Selection.parse(since=chance.choice([None, "10d"]))
+    for _ in range(3):
+        menus = facets(snapshot, selection)
+        for key, options in menus.items():
+            value, count = chance.choice(options)
+            assert select_results(snapshot, selection.narrowed(**{key: value}))["test_index"].n_unique() == count
+        key = chance.choice(sorted(menus))
+        selection = selection.narrowed(**{key: chance.choice(menus[key])[0]})
