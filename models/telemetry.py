@@ -27,6 +27,7 @@ LABEL_COLUMNS = (*LABELS, "other_labels")
 _EARLY_SPELLINGS = {"host": "hostname", "oload": "rate", "name": "node_name"}
 _LABEL = re.compile(r"""\s*([^=,\s]+)=(?:'(.*?)'|"(.*?)")\s*(?:,|$)""")
 _METRIC_NAME = r"^[A-Za-z_:][\w.:-]*$"
+_SCAN_BYTES = 2**18
 
 Codes = NDArray[np.int32]
 LabelSet = tuple[str | None, ...]
@@ -49,14 +50,14 @@ class Samples(NamedTuple):
 
 
 def unpack(entries: Sequence[str]) -> bytes:
-    """A result's telemetry as lines that each end in a newline. Raises ValueError with the cause."""
+    """A result's telemetry as lines of UTF-8. Raises ValueError with the cause."""
     parts, room = [], MAX_TEXT_BYTES
     for entry in entries:
         part = entry.encode() if "{" in entry or " " in entry else _inflate(entry, room)
         if (room := room - len(part) - 1) < 0:
             raise ValueError(f"larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
         parts.append(part)
-    text = b"\n".join([*parts, b""])
+    text = b"\n".join(parts)
     if not text.isascii():
         text.decode()
     return text.replace(b"\r\n", b"\n") if b"\r" in text else text
@@ -75,20 +76,20 @@ def _inflate(entry: str, room: int) -> bytes:
 
 def decode(texts: Sequence[bytes]) -> Samples:
     """Split the texts that `unpack` gave. A line that is not a sample is counted and left out."""
-    text = b"".join(texts)
+    text = b"\n".join([*texts, b""])
     octets = np.frombuffer(text, np.uint8)
-    gaps = np.flatnonzero(octets <= ord(" ")).astype(np.int32)
+    gaps = _gaps(octets)
     newlines = np.flatnonzero(octets[gaps] == ord("\n"))
     ends = gaps[newlines]
     starts = np.concatenate(([0], ends + 1), dtype=np.int32)[:-1]
-    owner = np.searchsorted(np.cumsum([len(each) for each in texts]), ends, side="right").astype(np.int32)
+    owner = np.searchsorted(np.cumsum([len(each) + 1 for each in texts]), ends, side="right").astype(np.int32)
     line_counts = np.bincount(owner[ends > starts], minlength=len(texts))
 
     # Label values may hold spaces, so the fields are found from the right.
     whole = np.diff(newlines, prepend=-1) >= 3
     newlines, starts, ends, owner = newlines[whole], starts[whole], ends[whole], owner[whole]
     before_value, before_time = gaps[newlines - 2], gaps[newlines - 1]
-    name, names = _distinct(_cut(text, starts, before_value))
+    name, names = _distinct(_alternating(text, starts, before_value), slice(1, None, 2))
     value = pl.Series(_cut(text, before_value + 1, before_time)).cast(pl.Float64, strict=False)
     time = pl.Series(_cut(text, before_time + 1, ends)).cast(pl.Int64, strict=False)
 
@@ -119,17 +120,29 @@ def as_arrow(numbers: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
 
 
-def _cut(text: bytes, starts: Codes, ends: Codes) -> pa.Array:
-    """The slices of a text, as an array in which they alternate with what lies between them."""
+def _gaps(octets: NDArray[np.uint8]) -> Codes:
+    """Where the spaces and newlines are. The text is scanned in pieces that stay in the processor's cache."""
+    starts = range(0, len(octets), _SCAN_BYTES)
+    found = [np.flatnonzero(octets[start : start + _SCAN_BYTES] <= ord(" ")) + start for start in starts]
+    return np.concatenate(found or [np.empty(0, np.int32)], dtype=np.int32)
+
+
+def _alternating(text: bytes, starts: Codes, ends: Codes) -> pa.Array:
+    """The slices of a text without a copy: an array with a null for each stretch before one."""
     offsets = np.zeros(2 * len(starts) + 1, np.int32)
     offsets[1::2], offsets[2::2] = starts, ends
-    pieces = pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
-    return pieces.take(as_arrow(np.arange(1, len(offsets), 2, dtype=np.int32)))
+    buffers = [b"\xaa" * (len(starts) // 4 + 1), offsets, text]
+    return pa.Array.from_buffers(pa.string(), 2 * len(starts), [pa.py_buffer(each) for each in buffers])
 
 
-def _distinct(strings: pa.Array) -> tuple[Codes, pl.Series]:
+def _cut(text: bytes, starts: Codes, ends: Codes) -> pa.Array:
+    return _alternating(text, starts, ends).take(as_arrow(np.arange(1, 2 * len(starts), 2, dtype=np.int32)))
+
+
+def _distinct(strings: pa.Array, valid: slice = slice(None)) -> tuple[Codes, pl.Series]:
     encoded = strings.dictionary_encode()
-    return pl.Series(encoded.indices).to_numpy(), pl.Series(encoded.dictionary)
+    codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(strings))
+    return codes[valid], pl.Series(encoded.dictionary)
 
 
 @lru_cache(maxsize=20_000)

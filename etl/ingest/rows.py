@@ -19,8 +19,9 @@ from models.records import Dimensions, Measurement, Result
 from models.telemetry import as_arrow
 
 PERCENTILES = (50, 90, 99)
-# A row group is closed early past this much text, which bounds memory whatever the files hold.
-GROUP_TEXT_BYTES = 16 * 2**20
+TESTS_DECODED_TOGETHER = 6 * TESTS_PER_TELEMETRY_GROUP
+# Fewer past this much text, which bounds memory whatever the files hold.
+TEXT_DECODED_TOGETHER = 16 * 2**20
 _COPIED = (
     *("test_id", "start_time", "duration", "passed", "message", "dut_version", "commit", "repository"),
     *("tg_type", "tg_version", "source"),
@@ -63,7 +64,7 @@ class NewRows:
                     self._arrivals[position].result.damage.append(f"telemetry: {bad} lines are not samples")
             counters = thread_counters(samples)
             self._counters.append(counters.with_columns(owner=np.array(positions)[counters["owner"].to_numpy()]))
-            yield _telemetry_table(self._owners[positions], samples)
+            yield from _row_groups(self._owners[positions].to_arrow(), samples)
 
     def costs(self) -> Iterator[pa.Table]:
         if self._counters:
@@ -119,10 +120,10 @@ class NewRows:
         waiting = self._texts()
         while True:
             positions, texts = [], []
-            for position, text in islice(waiting, TESTS_PER_TELEMETRY_GROUP):
+            for position, text in islice(waiting, TESTS_DECODED_TOGETHER):
                 positions.append(position)
                 texts.append(text)
-                if sum(map(len, texts)) > GROUP_TEXT_BYTES:
+                if sum(map(len, texts)) > TEXT_DECODED_TOGETHER:
                     break
             if not texts:
                 return
@@ -137,21 +138,24 @@ class NewRows:
                     arrival.result.damage.append(f"telemetry: {error}")
 
 
-def _telemetry_table(owners: pl.DataFrame, samples: telemetry.Samples) -> pa.Table:
+def _row_groups(owners: pa.Table, samples: telemetry.Samples) -> Iterator[pa.Table]:
     labels = pl.DataFrame(samples.label_sets, dict.fromkeys(telemetry.LABEL_COLUMNS, pl.String), orient="row")
     metrics = pl.DataFrame({"metric": samples.metrics}, {"metric": pl.String})
-    columns = {
-        column.name: column.to_arrow().dictionary_encode().take(codes)
-        for frame, codes in (
-            (owners, as_arrow(samples.owner)),
-            (metrics, as_arrow(samples.metric)),
-            (labels, as_arrow(samples.label_set)),
-        )
-        for column in frame
-    }
-    columns["value"] = pl.Series(np.where(np.isinf(samples.value), np.nan, samples.value), nan_to_null=True).to_arrow()
-    columns["time"] = as_arrow(samples.time * 1000).view(pa.timestamp("us", "UTC"))
-    return pa.Table.from_arrays(list(columns.values()), list(columns))
+    shared = _spread(metrics.to_arrow(), samples.metric) | _spread(labels.to_arrow(), samples.label_set)
+    shared["value"] = pl.Series(np.where(np.isinf(samples.value), np.nan, samples.value), nan_to_null=True).to_arrow()
+    shared["time"] = as_arrow(samples.time * 1000).view(pa.timestamp("us", "UTC"))
+    for first in range(0, len(owners), TESTS_PER_TELEMETRY_GROUP):
+        start, end = np.searchsorted(samples.owner, np.int32([first, first + TESTS_PER_TELEMETRY_GROUP]))
+        # Each row group stores its dictionaries, so the long names of other groups' tests are kept out of them.
+        columns = _spread(owners.slice(first, TESTS_PER_TELEMETRY_GROUP), samples.owner[start:end] - first)
+        columns |= {name: column[start:end] for name, column in shared.items()}
+        yield pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def _spread(table: pa.Table, rows: telemetry.Codes) -> dict[str, pa.Array]:
+    """These rows of a small table, as dictionary columns that Parquet stores without hashing them again."""
+    indices = as_arrow(rows)
+    return {name: table[name].combine_chunks().dictionary_encode().take(indices) for name in table.column_names}
 
 
 def _nested_measurements(results: Sequence[Result]) -> pl.Series:

@@ -13,6 +13,7 @@ from statistics import mean, median
 import pytest
 from hdrh.histogram import HdrHistogram
 
+from etl.executors import Executor
 from etl.simulator import lab, schedule, story, write_lab, writer
 
 DAILY = "csit-vpp-perf-mrr-daily-master-"
@@ -91,8 +92,10 @@ def test_bytes_depend_on_seed_and_end_alone(tmp_path, monkeypatch):
         return {path.relative_to(tmp_path / name): path.read_bytes() for path in (tmp_path / name).rglob("*.gz")}
 
     first = written("first", end=end)
-    with ThreadPoolExecutor(2) as executor:
-        assert written("again", end=end.astimezone(timezone(timedelta(hours=9))), executor=executor) == first
+    with ThreadPoolExecutor(2) as threads:
+        assert (
+            written("again", end=end.astimezone(timezone(timedelta(hours=9))), executor=Executor(threads, 4)) == first
+        )
     other = written("other", end=end, seed=1)
     assert other.keys() == first.keys()
     assert other != first
