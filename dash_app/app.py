@@ -12,6 +12,7 @@ from flask_compress import Compress
 
 from dash_app.bundles import bundle_url, send_bundle
 from dash_app.links import link
+from dash_app.request import TIME_KEYS
 from dash_app.views import Site, View
 from etl.lake.lake import Lake
 from etl.queries.output import csv_chunks
@@ -38,7 +39,8 @@ class Shell(Component):
 
 class Dashboard(dash.Dash):
     def __init__(self, server: flask.Flask, site: Site) -> None:
-        super().__init__(__name__, server=server, include_assets_files=False, update_title=None, add_log_handler=False)
+        options: dict[str, Any] = {"include_assets_files": False, "update_title": None, "add_log_handler": False}
+        super().__init__(__name__, server=server, **options)  # type: ignore[arg-type]
         self.site = site
         self.layout = Shell()
         self.callback(dash.Output("shell", "view"), dash.Input("shell", "address"), prevent_initial_call=True)(
@@ -94,7 +96,9 @@ def create_app(lake_url: str) -> flask.Flask:
 
 
 def _for_browser(view: View, serial: int) -> dict[str, Any]:
-    return {"title": view.title, "path": view.request.path, "content": view.content, "serial": serial}
+    # The browser scrolls to the top when the subject changes, but not for a zoom, a sort or a drawer.
+    subject = link(view.request.path, view.request.without(*TIME_KEYS).filters)
+    return {"title": view.title, "subject": subject, "content": view.content, "serial": serial}
 
 
 def _health(site: Site) -> flask.Response:

@@ -1,5 +1,6 @@
 """Scripts and styles: joined and compressed once, and named by their content so that browsers keep them."""
 
+import gzip
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -65,7 +66,7 @@ def send_bundle(version: str, name: str) -> flask.Response:
     if flask.request.accept_encodings["gzip"]:
         response.content_encoding = "gzip"
     else:
-        response.data = igzip.decompress(bundle.gzipped)
+        response.data = gzip.decompress(bundle.gzipped)
     response.vary.add("Accept-Encoding")
     response.headers["Cache-Control"] = "max-age=31536000, immutable" if version == bundle.version else "no-store"
     return response

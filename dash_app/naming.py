@@ -1,6 +1,7 @@
 """Short names for series that are shown together: only what differs between them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 from dash_app.links import link
@@ -20,7 +21,10 @@ class Names(NamedTuple):
 def short_names(series: Sequence[Series]) -> Names:
     parts = [[row["test"], *(row[key] for key in PLACE), _stream(row), describe(row["metric"]).label] for row in series]
     differs = [len(set(column)) > 1 for column in zip(*parts, strict=True)]
-    own = [joined(*(part for part, wanted in zip(row, differs, strict=True) if wanted)) for row in parts]
+    # A part that follows from those before it, as a NIC may from its testbed, tells nothing apart.
+    kinds = [len({tuple(row[:length]) for row in parts}) for length in range(len(differs) + 1)]
+    needed = [*(before < after for before, after in pairwise(kinds[:-1])), differs[-1]]
+    own = [joined(*compress(row, needed)) for row in parts]
     # Two ids can share all their parsed columns.
     own = [joined(row["test_id"], name) if own.count(name) > 1 else name for row, name in zip(series, own, strict=True)]
     shared = joined(*(part for part, wanted in zip(parts[0], differs, strict=True) if not wanted))

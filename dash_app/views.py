@@ -81,7 +81,7 @@ def _not_found(path: str) -> Child:
 
 
 def _no_results() -> Child:
-    advice = ["Load some with ", el("code", "benchlake ingest FOLDER"), " and reload this page. "]
+    advice: Child = ["Load some with ", el("code", "benchlake ingest FOLDER"), " and reload this page. "]
     return empty_state(
         "This lake has no results yet", [advice, el("code", "benchlake demo"), " shows a simulated lab."]
     )

@@ -16,6 +16,7 @@ AXIS = {
     "gridcolor": "var(--grid)",
     "linecolor": "var(--border)",
     "tickfont": {"color": "var(--faint)"},
+    "ticklabelstandoff": 5,
     "title": {"font": {"size": 11}, "standoff": 8},
     "zeroline": False,
 }

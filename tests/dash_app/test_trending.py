@@ -1,9 +1,11 @@
+import gzip
 import json
 import os
 import re
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 from etl.lake.lake import Lake
 from etl.queries.changes import changes
@@ -75,7 +77,7 @@ def test_a_regression_is_drawn_explained_and_zoomed(page, site, demo_lake):
     pairs = [(key, worst[key]) for key in ("testbed", "test_id", "metric")] + [("stream", "trending")]
     visit(page, f"{site}/trending?" + "&".join(map("=".join, pairs)))
     values = export(snapshot, Selection.parse(pairs))["value"]
-    assert [round(y, 2) for y in traces(page, "samples")[0]["y"]] == [round(value / 1e6, 2) for value in values]
+    assert traces(page, "samples")[0]["y"] == pytest.approx((values / 1e6).to_list(), rel=1e-6)
     assert page.locator(".ytitle").text_content() == "Mpps"
     assert ["Regression" in point[4] for point in traces(page, "changes")[0]["customdata"]] == [
         direction == "regression" for direction in changes(snapshot, Selection.parse(pairs))["direction"]
@@ -140,7 +142,7 @@ def test_the_real_results_are_drawn(page, serve_lake, benchlake, shared, tmp_pat
 
 def test_names_stay_text(page, serve_lake, benchlake, demo_raw, tmp_path):
     name = '</script><a href="x">a,b</a>%{x}&amp;'
-    results = (json.loads(path.read_bytes()) for path in sorted(demo_raw.rglob("*mrr.info.json")))
+    results = (json.loads(gzip.decompress(path.read_bytes())) for path in sorted(demo_raw.rglob("*mrr.info.json.gz")))
     result = next(result for result in results if result.get("passed"))
     (tmp_path / "one.info.json").write_text(json.dumps(result | {"dut_version": name}))
     done = benchlake("ingest", tmp_path / "one.info.json", "--testbed", "<b>%{y}", "--lake", tmp_path / "lake")

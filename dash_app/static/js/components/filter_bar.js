@@ -2,6 +2,7 @@
 // from the last answer, so that quick clicks add up.
 const { h, navigate, withQuery, useEvent, hasWords } = benchlake;
 const MOST_SHOWN = 150;
+const MENUS_IN_A_ROW = 10;
 
 const same = (a, b) => a.toLowerCase() === b.toLowerCase();
 
@@ -74,7 +75,7 @@ function Menu({ facet, counted, close, leftwards }) {
         onChange: (event) => (setSearch(event.target.value), setCursor(0)),
       })),
     h("div", { role: "listbox", "aria-multiselectable": true, ref: list }, shown.map(option)),
-    h("footer", null, !found.length ? "Nothing matches" : more ? `Type to narrow down ${more} more` : `Counts are ${counted}`),
+    h("footer", null, !found.length ? "Nothing matches" : more ? `Type to narrow down ${more} more` : `Counts show matching ${counted}`),
   );
 }
 
@@ -107,6 +108,7 @@ function Facet({ facet, counted }) {
 
 benchlake.FilterBar = function FilterBar({ facets, labels, counted, children }) {
   const [, refresh] = React.useReducer((count) => count + 1, 0);
+  const [expanded, setExpanded] = React.useState(false);
   useEvent("locationchange", refresh);
   useEvent("popstate", refresh);
   for (const [value] of facets.flatMap((facet) => facet.options)) {
@@ -116,11 +118,14 @@ benchlake.FilterBar = function FilterBar({ facets, labels, counted, children }) 
     [...new Set(chosenFor(key))].map((value) =>
       h("button", { key: `${key}=${value}`, className: "chip", title: "Remove this filter", onClick: () => toggle(key, value) },
         h("span", { className: "muted" }, label), value, h(benchlake.Icon, { name: "close" }))));
+  const shown = facets.filter((facet, index) => expanded || index < MENUS_IN_A_ROW || chosenFor(facet.key).length);
+  const more = shown.length < facets.length &&
+    h("button", { className: "button quiet", onClick: () => setExpanded(true) }, `${facets.length - shown.length} more`);
   const clear = () => navigate(withQuery(Object.fromEntries(Object.keys(labels).map((key) => [key, null]))));
   return h(
     "div",
     { className: "filter-bar", role: "search" },
-    h("div", { className: "row" }, facets.map((facet) => h(Facet, { key: facet.key, facet, counted })), children),
+    h("div", { className: "row" }, shown.map((facet) => h(Facet, { key: facet.key, facet, counted })), more, children),
     chips.length > 0 && h("div", { className: "row" }, chips, h("button", { className: "chip clear", onClick: clear }, "Clear all")),
   );
 };

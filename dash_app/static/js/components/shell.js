@@ -38,7 +38,7 @@ benchlake.Shell = function Shell({ view = firstView, setProps, componentPath }) 
     return () => clearTimeout(timer);
   }, [loading, stale, asked]);
   React.useEffect(() => void (document.title = view.title), [view.title]);
-  React.useLayoutEffect(() => void (asked && scrollTo(0, 0)), [view.path]);
+  React.useLayoutEffect(() => void (asked && scrollTo(0, 0)), [view.subject]);
 
   return h(
     "div",
