@@ -1,0 +1,1 @@
+"""Each speed figure beside its baseline, from the same run: `python -m benchmarks`."""

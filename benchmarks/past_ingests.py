@@ -1,0 +1,26 @@
+"""SOURCE LAKE DAYS...: ingest as if it were so many days ago, once for each number."""
+
+import sys
+from datetime import UTC, datetime, timedelta
+
+from benchlake.settings import load_settings
+from etl.executors import process_pool
+from etl.ingest.pipeline import ingest
+from etl.ingest.sources import Source
+from etl.lake.lake import Lake
+from etl.storage import Access
+
+
+def main(source: str, lake: str, *days: str) -> None:
+    settings = load_settings(lake=lake)
+    with process_pool() as executor:
+        for ago in days:
+            now = datetime.now(UTC) - timedelta(days=int(ago))
+            report = ingest(Lake(lake), [Source(source, Access())], settings, executor, now=now)
+            if report.status != "ok":
+                sys.exit(f"the ingest of {ago} days ago ended as {report.status}")
+            print(report.results)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

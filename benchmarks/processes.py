@@ -1,0 +1,118 @@
+"""Running whole commands, and measuring their time and memory."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+Command = Sequence[str | Path]
+Variables = Mapping[str, str]
+
+SAMPLE_SECONDS = 0.05
+START_SECONDS = 180
+
+
+class Finished(NamedTuple):
+    seconds: float
+    output: str
+
+
+def python(*arguments: str | Path) -> Command:
+    return [sys.executable, *arguments]
+
+
+def benchlake(*arguments: str | Path) -> Command:
+    return [Path(sys.executable).with_name("benchlake"), *arguments]
+
+
+def baseline(name: str, *arguments: str | Path) -> Command:
+    return python(Path(__file__).parent / "baselines" / f"{name}.py", *arguments)
+
+
+def run(command: Command, variables: Variables | None = None) -> Finished:
+    started = time.perf_counter()
+    process = subprocess.run(command, env=_environment(variables), capture_output=True, text=True, check=False)
+    seconds = time.perf_counter() - started
+    if process.returncode:
+        raise _failure(command, process.stderr)
+    return Finished(seconds, process.stdout)
+
+
+def peak_megabytes(command: Command) -> float:
+    """The largest sum of PSS over the process tree, which counts shared pages once. Sampling slows the command."""
+    peak = 0
+    with _started(command) as (process, log):
+        root = psutil.Process(process.pid)
+        while process.poll() is None:
+            peak = max(peak, sum(map(_pss, [root, *root.children(recursive=True)])))
+            time.sleep(SAMPLE_SECONDS)
+        if process.returncode:
+            raise _failure(command, log.read_text())
+    return peak / 1e6
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def serving(command: Command, port: int, health: str, variables: Variables | None = None) -> Iterator[str]:
+    """Start a server, and give its address once the path `health` answers."""
+    with _started(command, variables) as (process, log):
+        deadline = time.monotonic() + START_SECONDS
+        while not _answers(port, health):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise _failure(command, log.read_text())
+            time.sleep(SAMPLE_SECONDS)
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def _started(command: Command, variables: Variables | None = None) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen(command, env=_environment(variables), stdout=log, stderr=log) as process,
+    ):
+        try:
+            yield process, Path(log.name)
+        finally:
+            process.terminate()
+
+
+def _environment(variables: Variables | None) -> dict[str, str]:
+    """The user's own settings and accounts play no part."""
+    own = ("AWS_", "BENCHLAKE_", "MINIO_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+    direct = {name: value for name, value in kept.items() if not name.lower().endswith("_proxy")}
+    return {**direct, "BENCHLAKE_CONFIG": os.devnull, "AWS_EC2_METADATA_DISABLED": "true", **(variables or {})}
+
+
+def _answers(port: int, path: str) -> bool:
+    connection = HTTPConnection("127.0.0.1", port, timeout=START_SECONDS)
+    try:
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+def _pss(process: psutil.Process) -> int:
+    with suppress(psutil.NoSuchProcess):
+        return int(process.memory_full_info().pss)
+    return 0
+
+
+def _failure(command: Command, log: str) -> RuntimeError:
+    return RuntimeError(f"{' '.join(map(str, command))} failed:\n{log[-2000:]}")

@@ -1,0 +1,147 @@
+"""The whole `benchlake ingest` command, analysis included."""
+
+import gzip
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from benchmarks.bench import LAST_DAY, Bench, Lab, UnavailableError, expect
+from benchmarks.minio import BUCKET, minio
+from benchmarks.processes import Command, Variables, baseline, benchlake, peak_megabytes, python, run
+from benchmarks.table import Row
+
+SETTLED_JOBS = 30
+BUILDS_PER_JOB = 100
+MEMORY_MEGABYTES = 1000
+
+
+def day_from_disk(bench: Bench) -> Iterator[Row]:
+    """A day from disk, and the size of its lake."""
+    lab, csit = bench.lab("lab1"), bench.lab("lab1-csit")
+    lake = bench.new_folder()
+    _ingest(lab.raw, lake, lab.results)  # also brings the files into the page cache, for all alike
+    samples = sum(pq.read_metadata(path).num_rows for path in (lake / "telemetry").rglob("*.parquet"))
+    files = len(_files(lab.raw))
+    ours, pandas, duckdb = bench.medians(
+        lambda: _ingest(lab.raw, bench.new_folder(), lab.results),
+        lambda: _counted(baseline("pandas_etl", lab.raw, bench.new_folder()), samples),
+        lambda: _counted(baseline("duckdb_etl", lab.raw, bench.new_folder()), files),
+    )
+    work = f"A day from disk ({lab.results:,} results, {samples:,} telemetry samples)"
+    yield Row(work, ours, "A pandas script, telemetry decoded", pandas, times=3)
+    yield Row("The same", ours, "DuckDB `read_json` to Parquet, telemetry opaque", duckdb, times=1)
+    theirs = _megabytes(csit.folder / "csit-lake")
+    yield Row("Size of a day's lake, with the snapshot", _megabytes(lake), "CSIT's format", theirs, "MB", times=2)
+
+
+def day_in_minio(bench: Bench) -> Iterator[Row]:
+    """A day from MinIO to MinIO."""
+    with minio(bench.new_folder()) as server:
+        lab = bench.lab("lab1")
+        files, lakes = _files(lab.raw), (f"s3://{BUCKET}/lake{number}" for number in count())
+        source = server.upload("raw", ((path.relative_to(lab.raw).as_posix(), path.read_bytes()) for path in files))
+        ours, download = bench.medians(
+            lambda: _ingest(source, next(lakes), lab.results, server.variables),
+            lambda: _counted(baseline("boto3_read", "download", source), len(files), server.variables),
+        )
+    yield Row("A day from MinIO to MinIO", ours, "Only downloading it, with boto3 on 16 threads", download, times=1)
+
+
+def added_day(bench: Bench) -> Iterator[Row]:
+    """Add a day to a 130-day lake."""
+    lab, before = bench.lab("lab130"), bench.new_folder()
+    first = run(benchlake("ingest", lab.raw, "--lake", before, "--json", "--until", str(LAST_DAY - timedelta(days=1))))
+    stored = json.loads(first.output)["results"]
+
+    def add() -> float:
+        # A file's revision includes its inode, so in a plain copy every run would look changed. Links are safe,
+        # because the lake replaces files and never writes into them.
+        lake = shutil.copytree(before, bench.scratch / "copy", copy_function=os.link)
+        seconds = _ingest(lab.raw, lake, lab.results - stored)
+        shutil.rmtree(lake)
+        return seconds
+
+    (ours,) = bench.medians(add)
+    work = f"Add a day ({lab.results - stored:,} results) to a lake of {stored:,}"
+    yield Row(work, ours, "Ingesting the earlier days (one run)", first.seconds, under=15)
+
+
+def nothing_new(bench: Bench) -> Iterator[Row]:
+    """Nothing new among settled builds in MinIO."""
+    builds, lake = SETTLED_JOBS * BUILDS_PER_JOB, f"s3://{BUCKET}/lake"
+    with minio(bench.new_folder()) as server:
+        source = server.upload("raw", _small_builds(bench.lab("lab1")))
+
+        def ingest_days_ago(*days: str) -> list[str]:
+            return run(python("-m", "benchmarks.past_ingests", source, lake, *days), server.variables).output.split()
+
+        def a_day_later() -> float:
+            ingest_days_ago("1")
+            return _ingest(source, lake, 0, server.variables)
+
+        expect("results loaded, then when settling", ingest_days_ago("14", "7"), [str(builds), "0"])
+        later, again, listing = bench.medians(
+            a_day_later,
+            lambda: _ingest(source, lake, 0, server.variables),
+            lambda: _counted(baseline("boto3_read", "list", source), builds, server.variables),
+        )
+    work, theirs = f"Nothing new among {builds:,} settled builds in MinIO", "Listing all with boto3 (one key a build)"
+    yield Row(f"{work}, at once after the last ingest", again, theirs, listing, under=2)
+    yield Row("The same, a day after the last ingest", later, theirs, listing, under=2)
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    """Peak memory of all processes."""
+    if sys.platform != "linux":
+        raise UnavailableError("only Linux reports PSS")
+    day = bench.lab("lab1")
+    ours = peak_megabytes(benchlake("ingest", day.raw, "--lake", bench.new_folder()))
+    pandas = peak_megabytes(baseline("pandas_etl", day.raw, bench.new_folder()))
+    yield Row("Peak memory on a day (PSS, one run)", ours, "The pandas script", pandas, "MB", under=MEMORY_MEGABYTES)
+    history = bench.lab("lab130")
+    whole = peak_megabytes(benchlake("ingest", history.raw, "--lake", bench.new_folder()))
+    work = f"The same on the long lab ({history.results:,} results)"
+    yield Row(work, whole, "benchlake on a day", ours, "MB", under=MEMORY_MEGABYTES)
+
+
+def _ingest(source: str | Path, lake: str | Path, results: int, variables: Variables | None = None) -> float:
+    seconds, output = run(benchlake("ingest", source, "--lake", lake, "--json"), variables)
+    expect("results ingested", json.loads(output)["results"], results)
+    return seconds
+
+
+def _counted(command: Command, items: int, variables: Variables | None = None) -> float:
+    """A baseline prints how much it handled, to show that it did all of the work."""
+    seconds, output = run(command, variables)
+    expect("the baseline's count", int(output), items)
+    return seconds
+
+
+def _small_builds(lab: Lab) -> Iterator[tuple[str, bytes]]:
+    """A build a day for each job, with one result."""
+    documents = (json.loads(gzip.decompress(path.read_bytes())) for path in sorted(lab.raw.rglob("*-mrr.info.json.gz")))
+    result = next(document for document in documents if document["passed"]) | {"telemetry": []}
+    for build in range(1, BUILDS_PER_JOB + 1):
+        day = LAST_DAY - timedelta(days=BUILDS_PER_JOB - build)
+        dated = result | {"start_time": f"{day}T00:30:00Z", "end_time": f"{day}T00:30:35Z"}
+        data, path = gzip.compress(json.dumps(dated).encode()), result["test_id"].replace(".", "/")
+        for job in range(SETTLED_JOBS):
+            yield f"csit-vpp-perf-mrr-daily-master-2n-tb{job}/{build}/{path}.info.json.gz", data
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def _megabytes(folder: Path) -> float:
+    return sum(path.stat().st_size for path in _files(folder)) / 1e6
+
+
+CASES = [day_from_disk, day_in_minio, added_day, nothing_new, memory]

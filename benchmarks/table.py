@@ -1,0 +1,62 @@
+"""Rows and their Markdown. In every row, less is better."""
+
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+COLUMNS = ("Work", "benchlake", "Baseline", "Its figure", "Baseline / benchlake", "Target", "Met")
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    figure: float
+    baseline: str
+    baseline_figure: float
+    unit: str = "s"
+    under: float | None = None
+    """A target for the figure itself."""
+    times: float | None = None
+    """A target for the ratio."""
+
+    def line(self) -> str:
+        ratio = self.baseline_figure / self.figure
+        targets = {}
+        if self.under is not None:
+            targets[f"under {self.under:,g} {self.unit}"] = self.figure < self.under
+        if self.times is not None:
+            targets[f"at least {self.times:g}x"] = ratio >= self.times
+        verdict = ("yes" if all(targets.values()) else "**no**") if targets else ""
+        ours, theirs = (f"{_rounded(figure)} {self.unit}" for figure in (self.figure, self.baseline_figure))
+        return _line(self.work, ours, self.baseline, theirs, f"{_rounded(ratio)}x", ", ".join(targets), verdict)
+
+
+def heading(repeat: int) -> str:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    hardware = (
+        f"{_processor()}, {cores} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
+        f"Python {platform.python_version()}. Times are medians of {repeat}. The labs are simulated."
+    )
+    return "\n".join([hardware, "", _line(*COLUMNS), "|---|--:|---|--:|--:|---|---|"])
+
+
+def note(work: str, text: str) -> str:
+    return _line(work, *[""] * (len(COLUMNS) - 2), text)
+
+
+def _line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _rounded(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:#.3g}"
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return named[1] if named else platform.machine()
