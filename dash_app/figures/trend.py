@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from dash_app.kit import Figure, SeriesStyle, percent_text, plain
-from etl.queries.trends import Trend
+from etl.queries.trends import Row, Trend
 from models.metrics import describe
 from models.units import Scale, format_value, scale_for
 
 Trace = dict[str, Any]
 
-CHANGE_COLOURS = {"regression": "var(--bad)", "progression": "var(--good)"}
 DAY_MS = 86_400_000
-_RUN = "Version  %{customdata[1]}<br>Build  %{customdata[2]}<br>Hosts  %{customdata[3]}"
-_WHEN = "%{x|%Y-%m-%d %H:%M} UTC"
+_dim = '<span style="fill-opacity:0.65">{}</span>  '.format
+_RUN = "<br>".join(_dim(name) + f"%{{customdata[{n}]}}" for n, name in enumerate(("Version", "Build", "Hosts"), 1))
+_WHEN = _dim("%{x|%Y-%m-%d %H:%M} UTC")
 
 
 class Line(NamedTuple):
@@ -28,8 +28,7 @@ class Line(NamedTuple):
 def trend_figure(lines: Sequence[Line], span: tuple[datetime, datetime], *, compact: bool = False) -> Figure:
     """Lines of one unit. Charts with the same `span` have the same time axis."""
     unit = lines[0].trend.series["unit"]
-    values = pl.concat([line.trend.points["value"] for line in lines])
-    scale = scale_for(pl.select(pl.lit(values).abs().max()).item() or 0.0, unit)
+    scale = scale_for(max((abs(point["value"]) for line in lines for point in line.trend.points), default=0.0), unit)
     layers = (_trend_line, _samples, _failures, _changes)
     traces = [trace for layer in layers for line in lines if (trace := layer(line, scale))["x"]]
     layout = {
@@ -37,7 +36,7 @@ def trend_figure(lines: Sequence[Line], span: tuple[datetime, datetime], *, comp
         "yaxis": {"title": {"text": plain(scale.label)}, "nticks": 5 if compact else 7, "fixedrange": True},
         # Failures have no value, so they stand on an axis of their own, along the bottom.
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-        "margin": {"l": 56, "r": 14, "t": 10, "b": 28} if compact else {"l": 64, "r": 20, "t": 12, "b": 30},
+        "margin": {"l": 60, "r": 14, "t": 10, "b": 28} if compact else {"l": 64, "r": 20, "t": 12, "b": 30},
     }
     if not any(trace.get("yaxis") for trace in traces):
         del layout["yaxis2"]
@@ -59,30 +58,24 @@ def _time_axis(span: tuple[datetime, datetime], ticks: int) -> dict[str, Any]:
     }
 
 
-def _times(rows: pl.DataFrame) -> list[str]:
-    """As text, because Plotly would show a number in the browser's time zone."""
-    return rows["start_time"].dt.strftime("%Y-%m-%d %H:%M:%S").to_list()
+def _positions(points: Sequence[Row], column: str, scale: Scale) -> Trace:
+    values = [float(f"{point[column] / scale.divisor:.7g}") for point in points]
+    return {"x": [point["start_time"] for point in points], "y": values}
 
 
-def _scaled(values: pl.Series, scale: Scale) -> list[float]:
-    return (values / scale.divisor).round_sig_figs(7).to_list()
-
-
-def _details(rows: pl.DataFrame, *more: list[str]) -> list[list[str]]:
-    """Per point: its key for a click, what `_RUN` shows, and `more`."""
-    columns = [[plain(text or "\N{EN DASH}") for text in rows[name]] for name in ("dut_version", "build", "hosts")]
-    return list(map(list, zip(rows["point"], *columns, *more, strict=True)))
+def _details(point: Row, *more: str) -> list[str]:
+    """Its key for a click, what `_RUN` shows, and `more`."""
+    texts = (point["dut_version"], point["build"], point["hosts"], *more)
+    return [point["point"], *(plain(text or "\N{EN DASH}") for text in texts)]
 
 
 def _trend_line(line: Line, scale: Scale) -> Trace:
-    points = line.trend.points.drop_nulls("trend")
-    level = pl.col("trend")
-    corners = points.filter(level.ne_missing(level.shift(1)) | level.ne_missing(level.shift(-1)))
+    points = [point for point in line.trend.points if point["trend"] is not None]
+    corners = [next(level) for _, level in groupby(points, itemgetter("trend"))] + points[-1:]
     return {
         "meta": "trend",
         "mode": "lines",
-        "x": _times(corners),
-        "y": _scaled(corners["trend"], scale),
+        **_positions(corners, "trend", scale),
         "line": {"color": line.style.colour, "width": 1.8, "shape": "hv"},
         "hoverinfo": "skip",
     }
@@ -90,65 +83,55 @@ def _trend_line(line: Line, scale: Scale) -> Trace:
 
 def _samples(line: Line, scale: Scale) -> Trace:
     points, series = line.trend.points, line.trend.series
-    levels = {level: plain(format_value(level, series["unit"])) for level in points["trend"].unique()}
-    value = f"{plain(describe(series['metric']).label)}  <b>%{{y:,.4~r}} {plain(scale.label)}</b>"
-    few = points.height < 20
+    levels = {level: format_value(level, series["unit"]) for level in {point["trend"] for point in points}}
+    value = f"{_dim(plain(describe(series['metric']).label))}<b>%{{y:,.4~r}} {plain(scale.label)}</b>"
+    size, opacity = (7, 0.85) if len(points) < 20 else (4.5, 0.55)
     return {
         "meta": "samples",
         "mode": "markers",
-        "x": _times(points),
-        "y": _scaled(points["value"], scale),
-        "marker": {
-            "color": line.style.colour,
-            "symbol": line.style.symbol,
-            "size": 7 if few else 4.5,
-            "opacity": 0.85 if few else 0.5,
-        },
-        "customdata": _details(points, [levels[level] for level in points["trend"]]),
-        "hovertemplate": _hover(line, value, "Trend  %{customdata[4]}"),
+        **_positions(points, "value", scale),
+        "marker": {"color": line.style.colour, "symbol": line.style.symbol, "size": size, "opacity": opacity},
+        "customdata": [_details(point, levels[point["trend"]]) for point in points],
+        "hovertemplate": _hover(line, value, _dim("Trend") + "%{customdata[4]}"),
     }
 
 
 def _changes(line: Line, scale: Scale) -> Trace:
     """A triangle points the way that the value moved; its colour and fill say whether that is good."""
-    changes, series = line.trend.points.drop_nulls("direction"), line.trend.series
-    directions = changes["direction"].to_list()
-    rose = [(direction == "progression") == (series["better"] == "higher") for direction in directions]
-    colours = [CHANGE_COLOURS[direction] for direction in directions]
-    headlines = [
-        f"{name.capitalize()} {percent_text(size)}" for name, size in changes["direction", "change_percent"].rows()
-    ]
-    amounts = [
-        plain(f"{format_value(value, series['unit'])}, new trend {format_value(level, series['unit'])}")
-        for value, level in changes["value", "trend"].rows()
-    ]
+    changes, series = line.trend.changes, line.trend.series
+    are_good = [change["direction"] == "progression" for change in changes]
+    symbols = ["triangle-up" if good == (series["better"] == "higher") else "triangle-down" for good in are_good]
+
+    def details(change: Row) -> list[str]:
+        value, level = (format_value(change[name], series["unit"]) for name in ("value", "trend"))
+        headline = f"{change['direction'].capitalize()} {percent_text(change['change_percent'])}"
+        return _details(change, headline, f"{value}, new trend {level}")
+
     return {
         "meta": "changes",
         "mode": "markers",
-        "x": _times(changes),
-        "y": _scaled(changes["value"], scale),
+        **_positions(changes, "value", scale),
         "marker": {
-            "symbol": ["triangle-up" if up else "triangle-down" for up in rose],
+            "symbol": symbols,
             "size": 11,
-            "color": [CHANGE_COLOURS[name] if name == "regression" else "var(--surface)" for name in directions],
-            "line": {"color": colours, "width": 1.6},
+            "color": ["var(--surface)" if good else "var(--bad)" for good in are_good],
+            "line": {"color": ["var(--good)" if good else "var(--bad)" for good in are_good], "width": 1.6},
         },
-        "customdata": _details(changes, headlines, amounts),
+        "customdata": list(map(details, changes)),
         "hovertemplate": _hover(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
     }
 
 
 def _failures(line: Line, _scale: Scale) -> Trace:
     failures = line.trend.failures
-    messages = [plain(_shortened(" ".join((message or "").split()))) for message in failures["message"]]
     return {
         "meta": "failures",
         "mode": "markers",
-        "x": _times(failures),
-        "y": [0.035] * failures.height,
+        "x": [failure["start_time"] for failure in failures],
+        "y": [0.035] * len(failures),
         "yaxis": "y2",
         "marker": {"symbol": "x-thin", "size": 6, "line": {"color": "var(--bad)", "width": 1.5}},
-        "customdata": _details(failures, messages),
+        "customdata": [_details(row, _shortened(" ".join((row["message"] or "").split()))) for row in failures],
         "hovertemplate": _hover(line, "<b>Failed</b>", "%{customdata[4]}"),
     }
 

@@ -1,6 +1,7 @@
 """Plotly figures are plain dicts: graph_objects would spend longer validating one than the server has for a page."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from html import escape
 from typing import Any, NamedTuple
 
@@ -51,9 +52,10 @@ def series_style(index: int) -> SeriesStyle:
     return SeriesStyle(f"var(--series-{index % COLOURS + 1})", *MARKERS[index // COLOURS % len(MARKERS)])
 
 
-def plain(text: object) -> str:
+@lru_cache(maxsize=4096)
+def plain(text: str) -> str:
     """Plotly reads tags in every label, and `%{...}` in templates. Pass each name through this to keep it text."""
-    return escape(str(text), quote=False).replace("%", "&#37;")
+    return escape(text, quote=False).replace("%", "&#37;")
 
 
 def chart(

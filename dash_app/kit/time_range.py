@@ -2,6 +2,7 @@ from datetime import datetime, timedelta
 
 from dash_app.kit.nodes import Node, el, row
 from dash_app.request import Request
+from etl.queries.selection import parse_bound
 
 PRESET_DAYS = (7, 30, 90)
 
@@ -21,12 +22,13 @@ def time_range(request: Request, oldest: datetime, newest: datetime) -> Node:
     ]
     return row(
         el("div", presets, cls="segmented", role="group", aria_label="Time range"),
-        _date_input("since", since or f"{oldest:%Y-%m-%d}"),
+        _date_input("since", parse_bound(since, "since") or oldest),
         el("span", "to", cls="muted"),
-        _date_input("until", until or f"{newest:%Y-%m-%d}"),
+        _date_input("until", end - timedelta(microseconds=1) if (end := parse_bound(until, "until")) else newest),
     )
 
 
-def _date_input(key: str, value: str) -> Node:
+def _date_input(key: str, time: datetime) -> Node:
+    day = time.date().isoformat()
     # The limits keep a half-typed year from being sent.
-    return el("QueryInput", name=key, value=value[:10], type="date", min="1970-01-01", max="2999-12-31", aria_label=key)
+    return el("QueryInput", name=key, value=day, type="date", min="1970-01-01", max="2999-12-31", aria_label=key)

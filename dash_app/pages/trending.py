@@ -15,7 +15,7 @@ from dash_app.request import Request
 from etl.queries.facets import STREAM_KEYS, facets
 from etl.queries.measurements import export_batches, result_mask, select_results
 from etl.queries.selection import Selection
-from etl.queries.trends import RECENT, Trend, by_interest, trend_series, trends, with_recent_change
+from etl.queries.trends import RECENT, Row, Trend, by_interest, trend_series, trends, with_recent_change
 from etl.snapshot.tables import Snapshot
 from models.metrics import METRICS, describe
 
@@ -115,9 +115,8 @@ def _multiples(scope: Scope, series: pl.DataFrame, switch: Child) -> tuple[Child
     cards = cards.slice(offset, CARDS_PER_PAGE)
     drawn = trends(scope.snapshot, scope.selection, series.filter(pl.col("card").is_in(cards["card"].implode())))
 
-    def card(leader: dict[str, object]) -> Child:
-        own = [trend for trend in drawn if trend.series["card"] == leader["card"]]
-        row = next(trend.series for trend in own if trend.series["series_index"] == leader["series_index"])
+    def card(row: Row) -> Child:
+        own = [trend for trend in drawn if trend.series["card"] == row["card"]]
         lines = [Line(trend, full_name(row), kit.series_style(number)) for number, trend in enumerate(own)]
         figure = trend_figure(lines, scope.span, compact=True)
         return kit.card(

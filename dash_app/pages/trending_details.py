@@ -22,9 +22,9 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
     rows = [
         {"test": full_name(trend.series)}
         | {key: trend.series[key] for key in ("stream", "testbed", "test_id", "metric", "unit")}
-        | change
+        | {key: change[key] for key in shown}
         for trend in drawn
-        for change in trend.points.drop_nulls("direction")[shown].iter_rows(named=True)
+        for change in trend.changes
     ]
     if not rows:
         return None
@@ -37,7 +37,9 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
         Column("trend", "New trend", lambda row: format_value(row["trend"], row["unit"])),
         Column("dut_version", "Version"),
     ]
-    frame = pl.DataFrame(rows, infer_schema_length=None).sort("start_time", descending=True, maintain_order=True)
+    start_time = pl.col("start_time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_zone="UTC")
+    frame = pl.DataFrame(rows, infer_schema_length=None).with_columns(start_time)
+    frame = frame.sort("start_time", descending=True, maintain_order=True)
     return kit.table(request, frame, columns, name="changes", title="Changes in these charts", page_size=10)
 
 
@@ -50,8 +52,8 @@ def point_drawer(snapshot: Snapshot, request: Request, drawn: Sequence[Trend]) -
     if not (wanted := request.get("point")):
         return None
     for trend in drawn:
-        for rows in (trend.points, trend.failures):
-            for point in rows.filter(rows["point"] == wanted).iter_rows(named=True):
+        for point in (*trend.points, *trend.failures):
+            if point["point"] == wanted:
                 result = snapshot.results.row(point["result_index"], named=True)
                 body = [_outcome(trend.series, point), _run_facts(result)]
                 return kit.drawer(request, "point", trend.series["test"], body)

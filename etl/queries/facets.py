@@ -70,7 +70,6 @@ def facets(
     return {
         key: _options(profiles.values[key], dict(counts.rows()), selection.values(key))
         for key, counts in zip(shown, pl.collect_all(map(count, shown)), strict=True)
-        if len(counts) or selection.values(key)
     }
 
 

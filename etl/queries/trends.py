@@ -1,5 +1,6 @@
 """Which series a trend view shows, in what order, and everything that is drawn for them."""
 
+from collections import defaultdict
 from datetime import timedelta
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from etl.snapshot.tables import TEST_KEY, Snapshot
 from models.metrics import METRICS
 
 RECENT = timedelta(days=30)
+LEAST_RECENT_PERCENT = 0.5
 _HEADLINES = {
     *(f"{rate}{suffix}" for rate in ("mrr", "ndr", "pdr", "soak") for suffix in ("", "_bandwidth")),
     *("latency_forward_50_avg", "latency_reverse_50_avg", "reconf_loss_time"),
@@ -23,17 +25,26 @@ DETAIL_METRICS = sorted(set(METRICS) - _HEADLINES)
 """Drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
 _RUN_COLUMNS = ("start_time", "job", "build", "dut_version", "hosts")
 
+Row = dict[str, Any]
+
 
 class Trend(NamedTuple):
-    """`point` names a sample or a failure for a link. Unlike the indexes, it stays the same after an ingest."""
+    """`point` names a sample or a failure for a link. Unlike the indexes, it stays the same after an ingest.
 
-    series: dict[str, Any]
+    `start_time` is ISO text in UTC, without a zone: Plotly would show a number in the browser's time zone.
+    """
+
+    series: Row
     """Its row of the frame that was given to `trends`."""
-    points: pl.DataFrame
+    points: list[Row]
     """point, result_index, start_time, job, build, dut_version, hosts, value, trend, and on the first point of a new
     level direction and change_percent."""
-    failures: pl.DataFrame
+    failures: list[Row]
     """point, result_index, start_time, job, build, dut_version, hosts, message."""
+
+    @property
+    def changes(self) -> list[Row]:
+        return [point for point in self.points if point["direction"]]
 
 
 def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -52,7 +63,7 @@ def _preferring(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
 def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
     """Adds recent_percent and recent_direction: how far the trend moved in all over the last RECENT of the selection.
 
-    So a dip that recovered counts for little. A step that only the newest run shows is not counted.
+    So a dip that recovered does not count. Nor does a step that only the newest run shows.
     """
     times = snapshot.results["start_time"]
     end = times.filter(result_mask(snapshot, selection)).last()
@@ -64,7 +75,7 @@ def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.Data
         found.filter(is_recent, is_confirmed)
         .group_by("series_index")
         .agg(before.first(), after.last(), pl.col("better").first())
-        .filter(before != 0, before != after)
+        .filter(before != 0, (after / before - 1).abs() * 100 >= LEAST_RECENT_PERCENT)
         .select(
             "series_index",
             recent_percent=(after - before) / before.abs() * 100,
@@ -96,20 +107,23 @@ def trends(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> li
         .filter(result_mask(snapshot, selection) & ~snapshot.results["passed"].to_numpy())
         .filter(pl.col("test_index").is_in(series["test_index"].implode()))
     )
-    moment = pl.col("start_time").dt.strftime("-%Y%m%dT%H%M%S%.f")
-    points_of = points.with_columns(point=moment).partition_by("series_index", as_dict=True)
-    failures_of = failed.with_columns(point=moment).partition_by("test_index", as_dict=True)
-    no_points, no_failures = (frame.clear().with_columns(point=moment) for frame in (points, failed))
+    points_of, failures_of = _rows_by(points, "series_index"), _rows_by(failed, "test_index")
     return [
-        Trend(
-            row,
-            _named(points_of.get((row["series_index"],), no_points), row),
-            _named(failures_of.get((row["test_index"],), no_failures), row),
-        )
+        Trend(row, _named(points_of[row["series_index"]], row), _named(failures_of[row["test_index"]], row))
         for row in series.iter_rows(named=True)
     ]
 
 
-def _named(rows: pl.DataFrame, series: dict[str, Any]) -> pl.DataFrame:
+def _rows_by(frame: pl.DataFrame, key: str) -> dict[int, list[Row]]:
+    """Plain rows, because hundreds of operations on tiny frames would cost more than the rest of the page."""
+    time = pl.col("start_time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f")
+    rows = defaultdict(list)
+    for row in frame.with_columns(time).iter_rows(named=True):
+        rows[row[key]].append(row)
+    return rows
+
+
+def _named(rows: list[Row], series: Row) -> list[Row]:
     identity = repr([series[name] for name in (*TEST_KEY, "metric", "unit")])
-    return rows.with_columns(point=blake2b(identity.encode(), digest_size=4).hexdigest() + pl.col("point"))
+    prefix = blake2b(identity.encode(), digest_size=4).hexdigest()
+    return [row | {"point": f"{prefix}-{row['start_time']}"} for row in rows]

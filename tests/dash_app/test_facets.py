@@ -14,7 +14,7 @@ def test_a_count_is_what_choosing_the_value_gives(demo_lake, seed):
     snapshot, chance = load_snapshot(Lake(str(demo_lake))), random.Random(seed)
     selection = Selection.parse(since=chance.choice([None, "10d"]))
     for _ in range(3):
-        menus = facets(snapshot, selection)
+        menus = {key: options for key, options in facets(snapshot, selection).items() if options}
         for key, options in menus.items():
             value, count = chance.choice(options)
             assert select_results(snapshot, selection.narrowed(**{key: value}))["test_index"].n_unique() == count
