@@ -1,8 +1,10 @@
 """Storage in a folder. Writes are compare-and-swap through `flock` and rename."""
 
+import errno
 import fcntl
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ from models.errors import ConflictError, MissingObjectError, StorageError
 
 # One name a folder, used under its lock: the next write clears what a killed writer left. Readers skip dot files.
 PENDING_NAME = ".pending"
+_NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EISDIR)
 
 
 class DiskStorage(Storage):
@@ -51,7 +54,7 @@ class DiskStorage(Storage):
     def read(self, key: str, limit: int | None = None) -> Stored:
         with self.open(key) as file:
             status = os.fstat(file.fileno())
-            return Stored(file.read(min(status.st_size, limit or status.st_size)), _etag(status))
+            return Stored(file.read(-1 if limit is None else min(status.st_size, limit)), _etag(status))
 
     @contextmanager
     def open(self, key: str) -> Iterator[BinaryIO]:
@@ -69,6 +72,9 @@ class DiskStorage(Storage):
                 with pending.open("wb") as file:
                     file.write(data)
                     file.flush()
+                    # Inodes are reused and the clock ticks coarsely, so an earlier ETag could otherwise come back.
+                    stamp = max(time.time_ns(), (current.modified + 1) * 1000 if current else 0)
+                    os.utime(file.fileno(), ns=(stamp, stamp))
                     os.fsync(file.fileno())
                 pending.replace(path)
             finally:
@@ -77,8 +83,8 @@ class DiskStorage(Storage):
             return _etag(path.stat())
 
     def delete(self, key: str) -> None:
-        with self._errors("delete", key):
-            (self.root / key).unlink(missing_ok=True)
+        with suppress(MissingObjectError), self._errors("delete", key):
+            (self.root / key).unlink()
 
     def _scan(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
         prefix = f"{folder}/" if folder else ""
@@ -89,16 +95,18 @@ class DiskStorage(Storage):
         ):
             for item in items:
                 try:
-                    yield prefix + item.name, item.stat()
-                except FileNotFoundError:  # a dangling link, or a file that has just gone
-                    continue
+                    if item.name != PENDING_NAME:
+                        yield prefix + item.name, item.stat()
+                except OSError as error:
+                    if error.errno not in _NOTHING_THERE:  # a link that leads nowhere, or a file that has just gone
+                        raise
 
     @contextmanager
     def _errors(self, action: str, key: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            kind = MissingObjectError if isinstance(error, FileNotFoundError) else StorageError
+            kind = MissingObjectError if error.errno in _NOTHING_THERE and action != "write" else StorageError
             raise kind(f"cannot {action} {self.url_of(key)}: {error.strerror or error}") from error
 
 

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # A Parquet footer is read from the end, and nearly always fits in this.
 TAIL_BYTES = 64 * 1024
+_NO_SUCH_RANGE = re.compile("NotPartial|InvalidRange")
 _S3_ERROR = re.compile(r"<Code>(.*?)</Code>(?:.*?<Message>(.*?)</Message>)?", re.DOTALL)
 
 
@@ -38,13 +39,13 @@ class S3Storage(Storage):
 
     def walk(self, folder: str = "") -> list[Entry]:
         with self._errors("list", folder):
-            return [self._entry(item) for item in obstore.list(self._store, self._prefix + folder).collect()]
+            return self._entries(folder, obstore.list(self._store, self._prefix + folder).collect())
 
     def children(self, folder: str = "") -> tuple[list[str], list[Entry]]:
         with self._errors("list", folder):
             found = obstore.list_with_delimiter(self._store, self._prefix + folder)
         folders = [path.removeprefix(self._prefix) for path in found["common_prefixes"]]
-        return folders, [self._entry(item) for item in found["objects"]]
+        return folders, self._entries(folder, found["objects"])
 
     def stat(self, key: str) -> Entry | None:
         with suppress(MissingObjectError), self._errors("read", key):
@@ -54,10 +55,9 @@ class S3Storage(Storage):
     def read(self, key: str, limit: int | None = None) -> Stored:
         with self._errors("read", key):
             response = obstore.get(self._store, self._prefix + key)
-            meta = response.meta
-            if limit is not None and meta["size"] > limit:
-                response = obstore.get(self._store, self._prefix + key, options={"range": (0, limit)})
-            return Stored(response.bytes().to_bytes(), meta["e_tag"] or "")
+            if limit is not None and response.meta["size"] > limit:
+                response = obstore.get(self._store, self._prefix + key, options={"range": (0, max(1, limit))})
+            return Stored(response.bytes().to_bytes()[:limit], response.meta["e_tag"] or "")
 
     @contextmanager
     def open(self, key: str) -> Iterator[BinaryIO]:
@@ -72,6 +72,16 @@ class S3Storage(Storage):
     def delete(self, key: str) -> None:
         with self._errors("delete", key):
             obstore.delete(self._store, self._prefix + key)
+
+    def _entries(self, folder: str, items: "Sequence[ObjectMeta]") -> list[Entry]:
+        """Consoles mark a folder with an empty object `name/`, which obstore lists without its slash."""
+        paths = [item["path"] for item in items]
+        own = (self._prefix + folder).rstrip("/")
+        return [
+            self._entry(item)
+            for item, following in zip(items, [*paths[1:], ""], strict=False)
+            if item["size"] or not (item["path"] == own or following.startswith(f"{item['path']}/"))
+        ]
 
     def _entry(self, item: "ObjectMeta") -> Entry:
         modified = round(item["last_modified"].timestamp() * 1e6)
@@ -100,7 +110,12 @@ class _RangeReader(io.RawIOBase):
 
     def __init__(self, store: S3Store, path: str) -> None:
         self._store, self._path, self._position = store, path, 0
-        response = obstore.get(store, path, options={"range": {"suffix": TAIL_BYTES}})
+        try:
+            response = obstore.get(store, path, options={"range": {"suffix": TAIL_BYTES}})
+        except BaseError as error:
+            if not _NO_SUCH_RANGE.search(str(error)):
+                raise
+            response = obstore.get(store, path)  # an empty object has no tail
         self._size, self._etag = response.meta["size"], response.meta["e_tag"]
         self._tail = response.bytes().to_bytes()
 

@@ -3,6 +3,7 @@
 import os
 from datetime import timedelta
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import boto3
@@ -43,12 +44,16 @@ def _connect(bucket: str, access: Access, _environment: tuple[str | None, ...]) 
     config: Any = {"region": session.region_name or "us-east-1", "skip_signature": access.anonymous}
     client: Any = {"connect_timeout": timedelta(seconds=5), "read_timeout": READ_TIMEOUT, "timeout": "15min"}
     if endpoint:
+        if not endpoint.startswith(("http://", "https://")):
+            raise StorageError(f"s3://{bucket}: the endpoint {endpoint!r} must start with http:// or https://")
         # obstore reads both of these from the environment too, and prefers the second.
         config["endpoint"] = config["aws_endpoint_url_s3"] = endpoint.rstrip("/")
         client["allow_http"] = endpoint.startswith("http://")
     if bundle := core.get_config_variable("ca_bundle"):
-        with open(bundle, "rb") as file:  # noqa: PTH123
-            client["root_certificate"] = file.read()
+        try:
+            client["root_certificate"] = Path(bundle).read_bytes()
+        except OSError as error:
+            raise StorageError(f"cannot read the CA bundle {bundle}: {error.strerror}; check AWS_CA_BUNDLE") from error
     attempts = core.get_config_variable("max_attempts") or DEFAULT_ATTEMPTS
     return S3Store(
         bucket,
