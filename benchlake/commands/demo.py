@@ -39,7 +39,7 @@ def demo(
         except OSError as error:
             raise StorageError(f"cannot write the demo to {root}: {error.strerror}") from error
         # In a process of its own, because the server forks, and polars' threads would not survive that.
-        command = [sys.executable, "-P", "-m", "benchlake", "ingest", root / "raw", "--lake", root / "lake"]
+        command = [sys.executable, "-P", "-m", "benchlake", "ingest", f"{root}/raw", "--lake", f"{root}/lake"]
         if subprocess.run(command, check=False).returncode:
             raise BenchlakeError("the simulated results could not be ingested; the cause is above")
         run_server(load_settings(lake=str(root / "lake")), "127.0.0.1", port, None if no_browser else webbrowser.open)

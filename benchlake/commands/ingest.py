@@ -16,7 +16,7 @@ EXIT_STATUS = {"ok": 0, "failed": 1, "rejected": 3}
 
 @app.command()
 def ingest(
-    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders or s3:// prefixes.")],
+    sources: Annotated[list[str], Argument(metavar="SOURCE", help="Files, folders or s3:// prefixes.")],
     lake: LakeUrl = None,
     job: Annotated[str | None, Option(help="The job's name. Default: from the path.")] = None,
     build: Annotated[str | None, Option(help="The build's name. Default: from the path.")] = None,

@@ -1,13 +1,17 @@
 """What every table command starts from."""
 
+import logging
 from typing import NamedTuple
 
 from benchlake.settings import load_settings
 from etl.lake.lake import Lake
+from etl.queries.matching import unmatched_filters
 from etl.queries.selection import Selection, split_pairs
 from etl.snapshot.store import load_snapshot
 from etl.snapshot.tables import Snapshot
 from models.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class Question(NamedTuple):
@@ -17,9 +21,15 @@ class Question(NamedTuple):
     settings: Settings
 
 
-def ask(lake_url: str | None, where: list[str] | None, since: str | None, until: str | None) -> Question:
+def ask(
+    lake_url: str | None, where: list[str] | None, since: str | None, until: str | None, open_keys: tuple[str, ...] = ()
+) -> Question:
+    """`open_keys` may have values that the snapshot does not know."""
     selection = Selection.parse(split_pairs(where or []), since, until)
     settings = load_settings(lake=lake_url)
     lake = Lake(settings.lake)
     lake.require()
-    return Question(lake, load_snapshot(lake, settings), selection, settings)
+    snapshot = load_snapshot(lake, settings)
+    for line in unmatched_filters(snapshot, selection.without(*open_keys)):
+        log.warning("%s", line)
+    return Question(lake, snapshot, selection, settings)

@@ -40,7 +40,7 @@ def telemetry(
     from benchlake.commands.writing import write_rows
     from etl.queries.telemetry import telemetry_batches
 
-    asked = ask(lake, where, since, until)
+    asked = ask(lake, where, since, until, open_keys=("metric",))
     shown = ("job", "build", "test_id", "hook", "rate", "thread_name", "metric", "node_name", "value")
     write_rows(telemetry_batches(asked.lake, asked.snapshot, asked.selection), form, output, shown)
 

@@ -1,9 +1,12 @@
 """Writing a table to stdout or a file, for people or for programs."""
 
+import os
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -20,13 +23,31 @@ def write_rows(rows: Rows, form: Format | None, output: Path | None, shown: Sequ
         csv_chunks(rows) if form == Format.CSV else json_chunks(rows) if form == Format.JSON else _text(rows, shown)
     )
     try:
-        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
+        # Under PYTHONUNBUFFERED, `sys.stdout.buffer` may write only a part of a chunk and say nothing.
+        with _replacing(output) if output else os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as file:
             file.writelines(chunks)
-            file.flush()
     except BrokenPipeError:
-        raise  # as after `| head`; the command line ends quietly
+        return  # the reader has what it wanted, as after `| head`
     except OSError as error:
         raise StorageError(f"cannot write {output or 'to stdout'}: {error.strerror}") from error
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """A query that fails halfway leaves the earlier file. Links, pipes and devices are written in place."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        with path.open("wb") as file:
+            yield file
+        return
+    pending = path.with_name(f".benchlake-{os.urandom(6).hex()}")
+    try:
+        with pending.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, pending)
+            yield file
+        pending.replace(path)
+    finally:
+        pending.unlink(missing_ok=True)
 
 
 def _text(rows: Rows, shown: Sequence[str] | None) -> Iterator[bytes]:
@@ -51,9 +72,14 @@ def _cell(name: str, kind: pl.DataType) -> pl.Expr:
     if kind == pl.Datetime:
         return column.dt.to_string("%Y-%m-%dT%H:%M:%SZ")
     if kind.is_float():
-        rounded = column.round(2) if name.endswith("_percent") else column.round_sig_figs(7)
+        rounded = column.round(2) if name.endswith("_percent") else _seven_digits(column)
         return rounded.cast(pl.String).str.strip_suffix(".0")
     text = column.cast(pl.String)
     if name == "message":
         text = text.str.head(100)
     return text.str.replace_all(CONTROL_CHARACTERS, " ")
+
+
+def _seven_digits(column: pl.Expr) -> pl.Expr:
+    """A large number keeps all its whole digits: zeros in their place would pass for measured ones."""
+    return pl.when(column.abs() >= 1e6).then(column.round()).otherwise(column.round_sig_figs(7))

@@ -11,7 +11,7 @@ from etl.lake.schemas import TABLES
 
 
 def read_details(lake: Lake, table: str, results: pl.DataFrame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """For each run of these rows of `snapshot.results`, in turn: result_index and the columns of its rows in a table."""
+    """For each run of these rows of `snapshot.results`: result_index and the columns of its rows in a table."""
 
     def read(own: pl.DataFrame) -> pl.DataFrame:
         wanted = own.select("test_id", "testbed", "side", "repeat", "result_index").rows()

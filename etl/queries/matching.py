@@ -1,5 +1,6 @@
 """From a selection's texts to conditions on a snapshot's columns."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from weakref import WeakKeyDictionary
@@ -48,6 +49,16 @@ def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
         wanted += [name for name in index if name.startswith(prefixes) or any(p.startswith(name) for p in prefixes)]
     spell = _SPELLINGS.get(key, str)
     return [value for piece in wanted for value in index.get(piece) or index.get(spell(piece), [])]
+
+
+def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
+    """A line for each filter that names nothing in the lake, with the nearest value that does."""
+    lines = []
+    for key, text in selection.filters:
+        if not matching_values(snapshot, key, text):
+            nearest = difflib.get_close_matches(text.casefold()[:200], _index(snapshot, key), n=1)
+            lines.append(f"no result has {key}={text}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
+    return lines
 
 
 def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:

@@ -33,7 +33,10 @@ class Selection:
     @staticmethod
     def parse(pairs: Iterable[tuple[str, str]] = (), since: str | None = None, until: str | None = None) -> "Selection":
         filters = tuple((_known_key(key), value.strip()) for key, value in pairs)
-        return Selection(filters, parse_bound(since, "since"), parse_bound(until, "until"))
+        start, end = parse_bound(since, "since"), parse_bound(until, "until")
+        if start and end and start >= end:
+            raise UsageError(f"since ({since}) is later than until ({until}); swap them")
+        return Selection(filters, start, end)
 
     def values(self, key: str) -> list[str]:
         """The texts given for a key, not yet split at commas."""

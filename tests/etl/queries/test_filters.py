@@ -1,0 +1,91 @@
+import polars as pl
+import pytest
+
+from etl.lake.lake import Lake
+from etl.queries.changes import changes
+from etl.queries.measurements import export, export_batches
+from etl.queries.selection import Selection, split_pairs
+from etl.queries.telemetry import telemetry_batches
+from models.errors import UsageError
+from tests.raw_files import RawFiles, compressed, id_of, sample
+
+RELEASE_JOB = "csit-vpp-perf-report-iterative-2606-2n-spr"
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("filters")
+    raw = RawFiles(folder / "raw")
+    raw.add(1, tags=["A", "B"], telemetry=[compressed([sample(1), sample(2, "vpp.runtime.calls")])])
+    raw.add(2, test_id=id_of("l2bdbase", area="l2", cores="2c"), tags=["A"], hosts=["192.0.2.9"])
+    raw.add(3, job=RELEASE_JOB, dut_version="26.06-release")
+    raw.add(4, job="lint, fast", passed=False, dut_version="26.10-rc0~1-gabcdef012~b42")
+    return raw.ingest(folder / "lake"), Lake(str(folder / "lake"))
+
+
+def select(*filters, **bounds):
+    return Selection.parse(split_pairs(filters), **bounds)
+
+
+@pytest.mark.parametrize(
+    ("filters", "builds"),
+    [
+        ([], "1234"),
+        (["Testbed=3N-ICX"], "12"),
+        (["testbed=3n-icx", "cores=1c"], "1"),
+        (["build=1, 3"], "13"),
+        (["build=1", "build=3"], "13"),
+        (["tag=a"], "12"),
+        (["tag=a", "tag=b"], "1"),
+        (["host=192.0.2.9"], "2"),
+        (["release=2606"], "3"),
+        (["release=rls2606"], "3"),
+        (["release=26.06"], "3"),
+        (["kind=daily", "area=l2", "frame-size=64B"], "2"),
+        (["commit=11c5a0d"], "12"),
+        (["commit=11c5a0d6e0123456789"], "12"),
+        (["dut_version=26.10-rc0~1-gabcdef012"], "4"),
+        (["job=lint, fast"], "4"),
+        (["metric=mrr"], "123"),
+        (["test=.*"], ""),
+    ],
+)
+def test_filters(lab, filters, builds):
+    assert "".join(export(lab[0], select(*filters))["build"]) == builds
+
+
+@pytest.mark.parametrize(
+    ("bounds", "builds"),
+    [
+        ({"since": "2026-01-03", "until": "2026-01-04"}, "23"),
+        ({"until": "2026-01-03T12:00:00Z"}, "12"),
+        ({"since": "2026-01-03T14:00:01+02:00"}, "34"),
+        ({"since": "9999d"}, "1234"),
+    ],
+)
+def test_both_time_bounds_are_inclusive(lab, bounds, builds):
+    assert "".join(export(lab[0], select(**bounds))["build"]) == builds
+
+
+def test_bounds_in_the_wrong_order_are_refused():
+    with pytest.raises(UsageError, match="swap"):
+        select(since="2026-01-02", until="2026-01-01")
+
+
+@pytest.mark.parametrize(
+    ("metric", "values"), [("mrr", [1, 2]), ("VPP.runtime.calls", [2]), ("mrr,vpp.runtime.clocks", [1]), ("no", [])]
+)
+def test_a_telemetry_metric_is_a_counter_or_a_measurement(lab, metric, values):
+    snapshot, lake = lab
+    assert pl.concat(telemetry_batches(lake, snapshot, select(f"metric={metric}")))["value"].to_list() == values
+
+
+def test_an_empty_answer_keeps_its_columns(lab):
+    (snapshot, lake), nothing = lab, select("build=0")
+    for ask in (export, changes, lambda *given: pl.concat(telemetry_batches(lake, *given))):
+        assert ask(snapshot, nothing).is_empty()
+        assert ask(snapshot, nothing).columns == ask(snapshot, select()).columns
+
+
+def test_batches_make_the_whole(lab):
+    assert pl.concat(export_batches(lab[0], select(), size=3)).equals(export(lab[0], select()))
