@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --quiet
 PACKAGING := setup.cfg pyproject.toml requirements.lock
 
-.PHONY: help demo test lint bench lock
+.PHONY: help demo test lint bench lock reference
 
 help:
 	@echo "make demo   simulate a lab and open its dashboard (options: ARGS='--port 8080')"
@@ -13,6 +13,7 @@ help:
 	@echo "make lint   check style, types and layers"
 	@echo "make bench  measure speed against the baselines"
 	@echo "make lock   pin the dependencies of setup.cfg (newer versions: ARGS=--upgrade)"
+	@echo "make reference   write docs/reference.md from the commands and settings"
 
 demo: $(VENV)/.installed-run
 	$(BIN)/benchlake demo $(ARGS)
@@ -29,6 +30,9 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+reference: $(VENV)/.installed-run
+	$(BIN)/python -m benchlake.reference > docs/reference.md
 
 lock: $(VENV)/.created
 	$(INSTALL) 'uv>=0.11'

@@ -1,0 +1,46 @@
+"""The text of docs/reference.md, from the commands and settings themselves."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import typer
+
+from benchlake.cli import app
+from benchlake.settings import DEFAULT_FILE
+from etl.queries.selection import FILTER_KEYS
+from models.settings import Settings
+
+WIDTH = 110
+
+
+def reference() -> str:
+    head = ["# Reference", "`make reference` writes this page.", "## Commands"]
+    keys = ["## Filter keys", " ".join(f"`{key}`" for key in FILTER_KEYS)]
+    return "\n\n".join([*head, *_commands(), *keys, *_settings()]) + "\n"
+
+
+def _commands() -> Iterator[str]:
+    group: Any = typer.main.get_command(app)
+    for name, command in group.commands.items():
+        context = typer.Context(command, info_name=f"benchlake {name}", terminal_width=WIDTH)
+        yield f"### {name}\n\n```text\n{command.get_help(context)}\n```"
+
+
+def _settings() -> Iterator[str]:
+    yield "## Settings"
+    yield (
+        f"Settings are read from `{DEFAULT_FILE}` in the working folder, or from the file that `BENCHLAKE_CONFIG` "
+        "names.\nA variable overrides the file, and an option overrides both. S3 uses the standard AWS settings,\n"
+        "`AWS_ENDPOINT_URL` included."
+    )
+    rows = ["| Setting | Variable | Default | Meaning |", "|---|---|---|---|"]
+    for name, field in msgspec.json.schema(Settings)["$defs"]["Settings"]["properties"].items():
+        default = msgspec.json.encode(field.get("default")).decode()
+        choices = f" One of {', '.join(f'`{each}`' for each in field['enum'])}." if "enum" in field else ""
+        rows.append(f"| `{name}` | `BENCHLAKE_{name.upper()}` | `{default}` | {field['description']}{choices} |")
+    yield "\n".join(rows)
+
+
+if __name__ == "__main__":
+    print(reference(), end="")
