@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that it starts quickly."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -40,6 +42,9 @@ def _root(
 def main() -> None:
     # Nothing here multiplies large matrices, and idle BLAS threads spin on the cores that ingest needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Results are many small objects without cycles, which the collector would walk again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     configure_logging()
     try:
         app(prog_name="benchlake")

@@ -67,7 +67,7 @@ def _inflate(entry: str, room: int) -> bytes:
     stream = isal_zlib.decompressobj()
     try:
         text = stream.decompress(binascii.a2b_base64(entry), room + 1)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]  # its stub declares an instance
         raise ValueError(f"not a zlib stream ({error})") from error
     if entry and not stream.eof and len(text) <= room:
         raise ValueError("the compressed block is cut short")
@@ -76,7 +76,7 @@ def _inflate(entry: str, room: int) -> bytes:
 
 def decode(texts: Sequence[bytes]) -> Samples:
     """Split the texts that `unpack` gave. A line that is not a sample is counted and left out."""
-    text = b"\n".join([*texts, b""])
+    text = _joined(texts)
     octets = np.frombuffer(text, np.uint8)
     gaps = _gaps(octets)
     newlines = np.flatnonzero(octets[gaps] == ord("\n"))
@@ -120,6 +120,16 @@ def as_arrow(numbers: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
 
 
+def _joined(texts: Sequence[bytes]) -> pa.Buffer:
+    """Arrow's allocator keeps its pages; `bytes.join` would have the kernel clear new ones for every batch."""
+    joined = pa.allocate_buffer(sum(map(len, texts)) + len(texts))
+    writer = pa.FixedSizeBufferWriter(joined)
+    for text in texts:
+        writer.write(text)
+        writer.write(b"\n")
+    return joined
+
+
 def _gaps(octets: NDArray[np.uint8]) -> Codes:
     """Where the spaces and newlines are. The text is scanned in pieces that stay in the processor's cache."""
     starts = range(0, len(octets), _SCAN_BYTES)
@@ -127,7 +137,7 @@ def _gaps(octets: NDArray[np.uint8]) -> Codes:
     return np.concatenate(found or [np.empty(0, np.int32)], dtype=np.int32)
 
 
-def _alternating(text: bytes, starts: Codes, ends: Codes) -> pa.Array:
+def _alternating(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
     """The slices of a text without a copy: an array with a null for each stretch before one."""
     offsets = np.zeros(2 * len(starts) + 1, np.int32)
     offsets[1::2], offsets[2::2] = starts, ends
@@ -135,7 +145,7 @@ def _alternating(text: bytes, starts: Codes, ends: Codes) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), 2 * len(starts), [pa.py_buffer(each) for each in buffers])
 
 
-def _cut(text: bytes, starts: Codes, ends: Codes) -> pa.Array:
+def _cut(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
     return _alternating(text, starts, ends).take(as_arrow(np.arange(1, 2 * len(starts), 2, dtype=np.int32)))
 
 

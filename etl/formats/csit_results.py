@@ -142,6 +142,13 @@ def _trials(values: object, unit: str, metric: str, damage: list[str]) -> list[f
         if values is not None:
             damage.append(mismatch(f"{metric}: the trials", values, "a list"))
         return None
+    if (
+        set(map(type, values)) == {float}
+        and min(values) >= 0
+        and math.isfinite(sum(values))
+        and to_base(1, unit)[0] == 1
+    ):
+        return values  # as nearly all are
     trials = [trial for raw in values if (trial := _magnitude(raw, unit)) is not None]
     if len(trials) < len(values):
         damage.append(f"{metric}: {len(values) - len(trials)} of {len(values)} trials are negative or not finite")

@@ -145,7 +145,7 @@ def _row_groups(owners: pa.Table, samples: telemetry.Samples) -> Iterator[pa.Tab
     shared["value"] = pl.Series(np.where(np.isinf(samples.value), np.nan, samples.value), nan_to_null=True).to_arrow()
     shared["time"] = as_arrow(samples.time * 1000).view(pa.timestamp("us", "UTC"))
     for first in range(0, len(owners), TESTS_PER_TELEMETRY_GROUP):
-        start, end = np.searchsorted(samples.owner, np.int32([first, first + TESTS_PER_TELEMETRY_GROUP]))
+        start, end = np.searchsorted(samples.owner, np.array([first, first + TESTS_PER_TELEMETRY_GROUP], np.int32))
         # Each row group stores its dictionaries, so the long names of other groups' tests are kept out of them.
         columns = _spread(owners.slice(first, TESTS_PER_TELEMETRY_GROUP), samples.owner[start:end] - first)
         columns |= {name: column[start:end] for name, column in shared.items()}

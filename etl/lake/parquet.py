@@ -24,6 +24,7 @@ def encode(groups: Iterable[pa.Table], schema: pl.Schema, footer: Mapping[str, s
         first.schema,
         compression="zstd",
         use_dictionary=_dictionary_columns(schema),
+        write_batch_size=2**16,
         write_statistics=["test_id"],
         store_schema=False,  # so that readers see plain strings, however they were held here
     ) as writer:

@@ -17,9 +17,9 @@ def _strings(*names: str) -> dict[str, Any]:
 
 
 _OWNER = _strings("build", "test_id", "result_id")
-_PLACE = {"testbed": pl.String, "side": pl.String, "repeat": pl.Int32, "start_time": TIME}
+_PLACE: dict[str, Any] = {"testbed": pl.String, "side": pl.String, "repeat": pl.Int32, "start_time": TIME}
 DIMENSIONS = _strings(*Dimensions._fields) | {"scale": pl.Int64}
-MEASUREMENT = {
+MEASUREMENT: dict[str, Any] = {
     "metric": pl.String,
     "value": pl.Float64,
     "unit": pl.String,

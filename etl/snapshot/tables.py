@@ -91,4 +91,5 @@ def offsets_of(counts: NDArray[np.integer]) -> NDArray[np.int64]:
 def rows_of(starts: NDArray[np.integer], counts: NDArray[np.integer]) -> NDArray[np.int64]:
     """The row numbers of several stretches, end to end."""
     offsets = offsets_of(counts)
-    return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+    rows: NDArray[np.int64] = np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+    return rows
