@@ -37,9 +37,12 @@ class Executor:
         for item in items:
             pending.append(self._pool.submit(task, item))
             if len(pending) > self._width:
-                yield pending.popleft().result()
+                yield self._result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield self._result(pending.popleft())
+
+    def _result(self, future: "futures.Future[R]") -> R:
+        return future.result()
 
 
 @contextmanager

@@ -12,6 +12,10 @@ from benchlake.terminal import progress_bar
 app = typer.Typer()
 log = logging.getLogger(__name__)
 EXIT_STATUS = {"ok": 0, "failed": 1, "rejected": 3}
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and write nothing.")]
+AsJson = Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")]
+Workers = Annotated[int | None, Option(min=1, help="Processes to use. Default: one for each core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster, not on this machine.")]
 
 
 @app.command()
@@ -24,9 +28,10 @@ def ingest(
     since: Since = None,
     until: Until = None,
     rescan: Annotated[bool, Option("--rescan", help="List settled builds on S3 too.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Say what would happen, and write nothing.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")] = False,
-    workers: Annotated[int | None, Option(min=1, help="Processes to use. Default: one for each core.")] = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     source_profile: Annotated[str | None, Option(help="The AWS profile for the sources.")] = None,
     source_endpoint: Annotated[str | None, Option(metavar="URL", help="The S3 endpoint of the sources.")] = None,
     source_region: Annotated[str | None, Option(help="The AWS region of the sources.")] = None,
@@ -38,8 +43,8 @@ def ingest(
     """
     import msgspec
 
+    from benchlake.commands.workers import open_executor
     from benchlake.settings import load_settings
-    from etl.executors import process_pool
     from etl.ingest import pipeline
     from etl.ingest.load import Window
     from etl.ingest.plan import Options
@@ -53,7 +58,8 @@ def ingest(
     options = Options(job, build, testbed, window, rescan, dry_run)
     access = Access(source_profile, source_endpoint, source_region, source_anonymous)
     target, opened = Lake(settings.lake), [Source(url, access) for url in sources]
-    with process_pool(settings.workers) as executor, progress_bar("Listing") as progress:
+    pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])
+    with pool as executor, progress_bar("Listing") as progress:
         report = pipeline.ingest(target, opened, settings, executor, options, progress)
     if report.status != "failed" or report.files:
         verb = "would load" if dry_run else "loaded"

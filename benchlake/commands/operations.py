@@ -1,0 +1,121 @@
+"""The commands that look after a lake."""
+
+import logging
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchlake.commands.ingest import AsJson, DryRun, Scheduler, Workers
+from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat
+from benchlake.terminal import progress_bar
+
+app = typer.Typer()
+log = logging.getLogger(__name__)
+Job = Annotated[str, Argument(metavar="JOB", help="The job's name.")]
+Build = Annotated[str, Argument(metavar="BUILD", help="The build's name.")]
+
+
+@app.command()
+def verify(
+    lake: LakeUrl = None,
+    reparse: Annotated[bool, Option("--reparse", help="Also parse each result's stored source again.")] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Check the lake, and rebuild what is derived.
+
+    Exits with 1 while something is lost.
+    """
+    import msgspec
+
+    from benchlake.commands.workers import open_executor
+    from benchlake.settings import load_settings
+    from etl.lake.lake import Lake
+    from etl.maintenance.repair import Options
+    from etl.maintenance.verify import verify
+
+    settings = load_settings(lake=lake, workers=workers)
+    target, options = Lake(settings.lake), Options(datetime.now(UTC), reparse, dry_run)
+    with open_executor(scheduler, settings.workers, target.storage) as executor, progress_bar("Listing") as progress:
+        verdict = verify(target, settings, executor, options, progress)
+    kinds = [finding.kind for finding in verdict.findings]
+    counts = (kinds.count("repaired"), "to repair" if dry_run else "repaired", kinds.count("lost"))
+    log.info("checked %d runs: %d files %s, %d with losses", verdict.runs, *counts)
+    if as_json:
+        print(msgspec.json.encode(verdict).decode())
+    raise typer.Exit(0 if verdict.status in ("sound", "repaired") else 1)
+
+
+@app.command()
+def withdraw(
+    job: Job,
+    build: Build,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why the run cannot be trusted.")],
+    lake: LakeUrl = None,
+) -> None:
+    """Leave a bad run out of every query. Its data stays in the lake."""
+    has_changed = _set_withdrawn(lake, job, build, reason)
+    log.info("withdrew %s/%s" if has_changed else "%s/%s was withdrawn already", job, build)
+
+
+@app.command()
+def restore(job: Job, build: Build, lake: LakeUrl = None) -> None:
+    """Bring a withdrawn run back."""
+    has_changed = _set_withdrawn(lake, job, build, None)
+    log.info("restored %s/%s" if has_changed else "%s/%s was not withdrawn", job, build)
+
+
+def _set_withdrawn(lake: str | None, job: str, build: str, reason: str | None) -> bool:
+    from benchlake.settings import load_settings
+    from etl.lake.lake import Lake
+    from etl.lake.layout import RunId
+    from etl.maintenance.withdrawal import set_withdrawn
+
+    settings = load_settings(lake=lake)
+    return set_withdrawn(Lake(settings.lake), settings, RunId(job, build), reason)
+
+
+@app.command()
+def history(
+    lake: LakeUrl = None,
+    last: Annotated[int | None, Option(min=1, max=10**9, metavar="N", help="Only the newest N.")] = None,
+    form: OutputFormat = None,
+    output: OutputFile = None,
+) -> None:
+    """List the ingests, newest first."""
+    from benchlake.commands.writing import write_rows
+    from benchlake.settings import load_settings
+    from etl.lake.lake import Lake
+    from etl.maintenance.monitoring import ingests
+
+    target = Lake(load_settings(lake=lake).lake)
+    target.require()
+    write_rows(ingests(target, last or 10**9), form, output)
+
+
+@app.command()
+def rejected(lake: LakeUrl = None, form: OutputFormat = None, output: OutputFile = None) -> None:
+    """List the files that are rejected now, with their causes."""
+    from benchlake.commands.question import ask
+    from benchlake.commands.writing import write_rows
+    from etl.maintenance.monitoring import rejected_files
+
+    write_rows(rejected_files(ask(lake, None, None, None).snapshot), form, output)
+
+
+@app.command()
+def catalog(
+    lake: LakeUrl = None,
+    database: Annotated[str, Option(metavar="NAME", help="The Glue database. It is created if need be.")] = "benchlake",
+) -> None:
+    """Register the lake's tables in AWS Glue, for Athena."""
+    from benchlake.settings import load_settings
+    from etl.lake.lake import Lake
+    from etl.maintenance.catalog import register
+
+    jobs = register(Lake(load_settings(lake=lake).lake), database)
+    log.info("registered the tables of %d jobs in the Glue database %s", jobs, database)

@@ -1,0 +1,1 @@
+"""Looking after a lake: checking and repairing it, withdrawing runs, and registering it in AWS Glue."""

@@ -1,0 +1,58 @@
+"""Parsing a run's stored sources again, so that a parser fix reaches results whose raw files have expired."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import polars as pl
+
+from etl.formats import read_records
+from etl.ingest.rows import Arrival, NewRows
+from etl.lake.layout import RunId
+from etl.lake.schemas import ROW_ORDER
+from models.errors import UnreadableFileError
+from models.records import Histogram, Origin, Result
+
+# A stored source lacks these parts, so parsing it cannot find their damage again.
+_ABOUT_REMOVED_PARTS = re.compile(r"^telemetry|^histogram |\.hdrh\b")
+
+
+def reparse(
+    run: RunId, results: pl.DataFrame, histograms: pl.DataFrame, skipped: Collection[str]
+) -> tuple[pl.DataFrame, list[str]]:
+    """The results as today's parser reads them, and a line for each that is kept because it no longer parses."""
+    encoded = defaultdict(list)
+    for identifier, *histogram in histograms.select("result_id", "name", "hdrh").rows():
+        encoded[identifier].append(Histogram(*histogram))
+    arrivals, notes, refused = [], {}, []
+    for row in results.drop("measurements").iter_rows(named=True):
+        identifier = row["result_id"]
+        if not row["source"] or identifier in skipped:
+            continue
+        try:
+            result = _parse(row)
+        except UnreadableFileError as error:
+            refused.append(f"{row['source_key']} no longer parses, so its result stays as it is: {error}")
+            continue
+        result.source, result.histograms, notes[identifier] = row["source"], encoded[identifier], row["damage"]
+        place = (row["testbed"], row["side"], row["repeat"])
+        arrivals.append(Arrival(identifier, row["source_key"], place, result, row["telemetry_samples"]))
+    if not arrivals:
+        return results, refused
+    rows = NewRows(run, arrivals)
+    list(rows.histograms())  # adds the percentiles
+    for arrival in arrivals:
+        found = arrival.result.damage
+        standing = [note for note in notes[arrival.result_id] if note in found or _ABOUT_REMOVED_PARTS.search(note)]
+        arrival.result.damage = standing + [note for note in found if note not in standing]
+    of_run = (pl.lit(results[name][0], results[name].dtype).alias(name) for name in ("run_duration", "withdrawn"))
+    kept = results.filter(~pl.col("result_id").is_in(list(notes)))
+    return pl.concat([kept, rows.results().with_columns(of_run)]).sort(ROW_ORDER), refused
+
+
+def _parse(row: dict[str, Any]) -> Result:
+    for record in read_records(row["source"].encode(), Origin(row["source_key"], row["testbed"])):
+        if isinstance(record, Result) and record.test_id == row["test_id"]:
+            return record
+    raise UnreadableFileError(f"it has no result of {row['test_id']}")

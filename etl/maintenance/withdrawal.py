@@ -1,0 +1,44 @@
+"""Taking a bad run out of every query, and bringing it back."""
+
+import difflib
+
+from etl.executors import Executor
+from etl.lake.commit import RunWriter
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId
+from etl.snapshot.refresh import refresh_snapshot
+from etl.storage.base import retry_conflicts
+from models.errors import DamagedLakeError, UsageError
+from models.settings import Settings
+
+
+def set_withdrawn(lake: Lake, settings: Settings, run: RunId, reason: str | None) -> bool:
+    """Withdraw a run, or restore it if the reason is None. Returns whether that changed it."""
+    if reason is not None and not (reason.strip() and reason.isprintable()):
+        raise UsageError("--reason must be one line that says why the run is withdrawn")
+    lake.require()
+    _require_run(lake, run)
+
+    def attempt(_: int) -> bool:
+        stored = lake.read_run(run)
+        earlier, stored.manifest.withdrawn = stored.manifest.withdrawn, reason
+        # Written even without a change: an interrupted call may have left the measurements ahead of the results.
+        RunWriter(lake, run, set(stored.results["result_id"])).commit(stored.results, stored.manifest, stored.revision)
+        return earlier != reason
+
+    has_changed = retry_conflicts(attempt)
+    if damaged := refresh_snapshot(lake, settings, Executor()):
+        raise DamagedLakeError(damaged[0])
+    return has_changed
+
+
+def _require_run(lake: Lake, run: RunId) -> None:
+    runs = lake.revisions()
+    if run in runs:
+        return
+    jobs = difflib.get_close_matches(run.job[:300], {each.job for each in runs}, n=1, cutoff=0)
+    if not jobs:
+        raise UsageError(f"{lake.url} has no runs yet")
+    builds = [each.build for each in runs if each.job == jobs[0]]
+    nearest = RunId(jobs[0], difflib.get_close_matches(run.build[:300], builds, n=1, cutoff=0)[0])
+    raise UsageError(f"the lake has no run {run}; the nearest is {nearest}")
