@@ -9,12 +9,16 @@ from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from etl.executors import Executor
-from models.errors import ConflictError, MissingObjectError
+from models.errors import ConflictError, MissingObjectError, StorageError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 CONFLICT_ATTEMPTS = 30
+
+
+class RefusedError(StorageError):
+    """The service works, but does not allow this request."""
 
 
 class Access(NamedTuple):

@@ -2,16 +2,18 @@
 
 import io
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 import obstore
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
+from obstore.exceptions import AlreadyExistsError, BaseError, InvalidPathError, PermissionDeniedError, PreconditionError
 from obstore.store import S3Store
 
-from etl.storage.base import Access, Entry, Storage, Stored
-from etl.storage.s3_client import connect
+from etl.storage import s3_odd_keys
+from etl.storage.base import Access, Entry, RefusedError, Storage, Stored
+from etl.storage.s3_client import boto3_client, connect
 from models.errors import ConflictError, MissingObjectError, StorageError
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 # A Parquet footer is read from the end, and nearly always fits in this.
 TAIL_BYTES = 64 * 1024
+_WRITE_ID = "benchlake-write"
 _NO_SUCH_RANGE = re.compile("NotPartial|InvalidRange")
 _S3_ERROR = re.compile(r"<Code>(.*?)</Code>(?:.*?<Message>(.*?)</Message>)?", re.DOTALL)
 
@@ -39,11 +42,17 @@ class S3Storage(Storage):
 
     def walk(self, folder: str = "") -> list[Entry]:
         with self._errors("list", folder):
-            return self._entries(folder, obstore.list(self._store, self._prefix + folder).collect())
+            try:
+                return self._entries(folder, obstore.list(self._store, self._prefix + folder).collect())
+            except InvalidPathError:
+                return self._list_odd_keys(folder, whole=True)[1]
 
     def children(self, folder: str = "") -> tuple[list[str], list[Entry]]:
         with self._errors("list", folder):
-            found = obstore.list_with_delimiter(self._store, self._prefix + folder)
+            try:
+                found = obstore.list_with_delimiter(self._store, self._prefix + folder)
+            except InvalidPathError:
+                return self._list_odd_keys(folder, whole=False)
         folders = [path.removeprefix(self._prefix) for path in found["common_prefixes"]]
         return folders, self._entries(folder, found["objects"])
 
@@ -54,6 +63,8 @@ class S3Storage(Storage):
 
     def read(self, key: str, limit: int | None = None) -> Stored:
         with self._errors("read", key):
+            if key and s3_odd_keys.is_odd(key):
+                return s3_odd_keys.read(boto3_client(self._access), self._bucket, self._prefix + key, limit)
             response = obstore.get(self._store, self._prefix + key)
             if limit is not None and response.meta["size"] > limit:
                 response = obstore.get(self._store, self._prefix + key, options={"range": (0, max(1, limit))})
@@ -66,12 +77,26 @@ class S3Storage(Storage):
 
     def write(self, key: str, data: bytes, replacing: str | None) -> str:
         mode: PutMode = "create" if replacing is None else {"e_tag": replacing}
+        path, mark = self._prefix + key, {_WRITE_ID: secrets.token_hex(8)}
         with self._errors("write", key):
-            return obstore.put(self._store, self._prefix + key, data, mode=mode, use_multipart=False)["e_tag"] or ""
+            try:
+                return (
+                    obstore.put(self._store, path, data, mode=mode, attributes=mark, use_multipart=False)["e_tag"] or ""
+                )
+            except (AlreadyExistsError, PreconditionError):
+                # A write whose answer was lost is sent again, and then conflicts with itself.
+                with suppress(FileNotFoundError):
+                    current = obstore.get(self._store, path, options={"head": True})
+                    if current.attributes.get(_WRITE_ID) == mark[_WRITE_ID]:
+                        return current.meta["e_tag"] or ""
+                raise
 
     def delete(self, key: str) -> None:
         with self._errors("delete", key):
             obstore.delete(self._store, self._prefix + key)
+
+    def _list_odd_keys(self, folder: str, *, whole: bool) -> tuple[list[str], list[Entry]]:
+        return s3_odd_keys.list_folder(boto3_client(self._access), self._bucket, self._prefix, folder, whole=whole)
 
     def _entries(self, folder: str, items: "Sequence[ObjectMeta]") -> list[Entry]:
         """Consoles mark a folder with an empty object `name/`, which obstore lists without its slash."""
@@ -93,7 +118,9 @@ class S3Storage(Storage):
             yield
         except (AlreadyExistsError, PreconditionError) as error:
             raise ConflictError(f"{self.url_of(key)}: another writer keeps replacing it; try again") from error
-        except (BaseError, FileNotFoundError, ValueError) as error:
+        except (PermissionDeniedError, PermissionError) as error:
+            raise RefusedError(f"cannot {action} {self.url_of(key)}: {_cause(error)}") from error
+        except (BaseError, OSError, ValueError) as error:
             is_missing = isinstance(error, FileNotFoundError) and action == "read" and "NoSuchBucket" not in str(error)
             kind = MissingObjectError if is_missing else StorageError
             raise kind(f"cannot {action} {self.url_of(key)}: {_cause(error)}") from error

@@ -1,6 +1,7 @@
 """An S3 client with the standard AWS settings: variables, profiles, single sign-on and roles."""
 
 import os
+import threading
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import boto3
 import botocore.session
+from botocore.config import Config
 from botocore.configprovider import ConfiguredEndpointProvider
 from botocore.exceptions import BotoCoreError
 from obstore.auth.boto3 import Boto3CredentialProvider
@@ -20,10 +22,28 @@ from models.errors import StorageError
 CREDENTIAL_COPY_LIFE = timedelta(minutes=9)
 DEFAULT_ATTEMPTS = 6
 READ_TIMEOUT = timedelta(seconds=30)
+_making_client = threading.Lock()
 
 
 def connect(bucket: str, access: Access) -> S3Store:
-    return _connect(bucket, access, tuple(os.environ.get(name) for name in ("AWS_ENDPOINT_URL", "AWS_PROFILE")))
+    return _connect(bucket, access, _environment())
+
+
+def boto3_client(access: Access) -> Any:
+    with _making_client:
+        return _boto3_client(access, _environment())
+
+
+def _environment() -> tuple[str | None, ...]:
+    return tuple(os.environ.get(name) for name in ("AWS_ENDPOINT_URL", "AWS_PROFILE"))
+
+
+@lru_cache(maxsize=8)
+def _boto3_client(access: Access, _environment: tuple[str | None, ...]) -> Any:
+    signature: Any = botocore.UNSIGNED if access.anonymous else None
+    config = Config(signature_version=signature, connect_timeout=5, read_timeout=READ_TIMEOUT.total_seconds())
+    session = boto3.Session(profile_name=access.profile, region_name=access.region)
+    return session.client("s3", endpoint_url=access.endpoint, config=config)
 
 
 @lru_cache(maxsize=32)
