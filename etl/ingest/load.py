@@ -10,20 +10,25 @@ import polars as pl
 
 from etl.formats import MAX_FILE_BYTES, read_records
 from etl.ingest.history import Problem
-from etl.ingest.key_layout import Position
+from etl.ingest.key_layout import Position, as_text
+from etl.ingest.notices import fingerprint
+from etl.ingest.room import Room
 from etl.ingest.rows import Arrival, NewRows
 from etl.lake.commit import RunWriter
 from etl.lake.lake import Lake, StoredRun
 from etl.lake.layout import RunId, run_key
 from etl.lake.manifest import SourceFile
 from etl.lake.result_ids import result_id, same_content, slot_of
+from etl.lake.schemas import TABLES
 from etl.storage import Entry, Storage, Stored
-from etl.storage.base import retry_conflicts
+from etl.storage.base import RefusedError, retry_conflicts
 from models.errors import BenchlakeError, MissingObjectError, NewerLakeError, StorageError, UnreadableFileError
 from models.job_names import parse_job
 from models.records import Origin, RunSpan
 
 DEFAULT_TESTBED = "default"
+# Files are fetched ahead only as far as memory allows.
+LARGE_FILE_BYTES = 2 * 2**20
 
 
 class Window(NamedTuple):
@@ -51,6 +56,9 @@ class RunTask(NamedTuple):
     testbed: str | None = None
     window: Window = ALL_TIME
 
+    def problem(self, file: RawFile, cause: str) -> Problem:
+        return Problem(as_text(self.source.url_of(file.entry.key)), cause)
+
 
 @dataclass
 class Outcome:
@@ -62,17 +70,23 @@ class Outcome:
     """How many were new or changed."""
     results: int = 0
     """How many were added or replaced by different ones."""
-    rejected: list[Problem] = field(default_factory=list)
+    rejected: dict[str, Problem] = field(default_factory=dict)
+    """Every listed file that stands rejected, new or not, by a fingerprint of its revision."""
     damaged: list[Problem] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     """What failed for a reason outside the files, and will be tried again."""
+    is_outage: bool = False
+    """Whether other runs are likely to fail for the same reason."""
+    vanished: bool = False
+    """Whether a file was gone after it was listed."""
 
 
 def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
     try:
         run_key("results", task.run)
     except UnreadableFileError as error:
-        return Outcome(rejected=[Problem(task.source.url_of(file.entry.key), str(error)) for file in task.files])
+        marks = (fingerprint(task.run, at.key, entry.etag) for entry, at in task.files)
+        return Outcome(rejected=dict(zip(marks, (task.problem(file, str(error)) for file in task.files), strict=True)))
     try:
         if task.window != ALL_TIME and (started := _start_of(task)) and not task.window.holds(started):
             return Outcome(passed_over=started)
@@ -80,13 +94,17 @@ def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
     except NewerLakeError:
         raise
     except BenchlakeError as error:
-        return Outcome(errors=[str(error)])
+        return Outcome(errors=[str(error)], is_outage=_is_outage(error))
+
+
+def _is_outage(error: BenchlakeError) -> bool:
+    return isinstance(error, StorageError) and not isinstance(error, RefusedError)
 
 
 def _start_of(task: RunTask) -> datetime | None:
     """From the run's own suite file, which has the shortest path, or else from the first result that can be read."""
     for entry, position in sorted(task.files, key=lambda file: file.position.path.count("/")):
-        with suppress(UnreadableFileError, MissingObjectError):
+        with suppress(UnreadableFileError, MissingObjectError, RefusedError):
             data = task.source.read(entry.key, MAX_FILE_BYTES + 1).data
             for record in read_records(data, Origin(position.path, DEFAULT_TESTBED)):
                 return record.start_time
@@ -101,19 +119,27 @@ def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcom
         for file in task.files
         if file.position.key not in known or known[file.position.key].etag != file.entry.etag
     ]
-    arrivals = _read_files(task, due, known, outcome)
-    standing, winners = settle(stored.results["result_id"], arrivals)
+    due_files = {file.position.key: file for file in due}
+    staying = (source for key, source in stored.results.select("source_key", "source").rows() if key not in due_files)
+    with Room(staying) as room:
+        standing, winners = settle(stored.results["result_id"], _read_files(task, due, known, room, outcome))
+        # After a conflict the run is written even without news, to clear rows of the lost attempt that were beaten.
+        if (outcome.files or is_retry) and not dry_run:
+            store_run(lake, task.run, stored, standing, winners)
+        elif not dry_run:  # an earlier ingest may have been stopped between its commit and this step
+            _prune(RunWriter(lake, task.run, standing))
     before = {slot_of(identifier): identifier for identifier in stored.results["result_id"]}
     fresh = [each for each in winners if not same_content(each.result_id, before.get(slot_of(each.result_id), ""))]
     outcome.results = len(fresh)
-    # After a conflict the run is written even without news, to clear rows of the lost attempt that were beaten.
-    if (outcome.files or is_retry) and not dry_run:
-        store_run(lake, task.run, stored, standing, winners)
     outcome.is_stored = bool(known)
-    urls = {file.position.key: file.entry.key for file in due}
     outcome.damaged = [
-        Problem(task.source.url_of(urls[each.source_key]), cause) for each in fresh for cause in each.result.damage
+        task.problem(due_files[each.source_key], cause) for each in fresh for cause in each.result.damage
     ]
+    outcome.rejected = {
+        fingerprint(task.run, file.position.key, source.etag, source.modified): task.problem(file, source.rejected)
+        for file in task.files
+        if (source := known.get(file.position.key)) and source.rejected
+    }
     return outcome
 
 
@@ -125,17 +151,29 @@ def settle(stored_ids: Iterable[str], arrivals: Sequence[Arrival]) -> tuple[set[
 
 
 def store_run(lake: Lake, run: RunId, stored: StoredRun, standing: set[str], winners: Sequence[Arrival]) -> None:
-    writer, rows = RunWriter(lake, run, standing), NewRows(run, winners)
+    # Until the commit, readers see the stored results, so those keep their details even where they are beaten.
+    committed = {slot_of(each): each for each in stored.results["result_id"]}
+    visible = {min(each, committed.get(slot_of(each), each)) for each in standing}
+    writer, rows = RunWriter(lake, run, visible), NewRows(run, winners)
     new_ids = {each.result_id for each in winners}
     writer.merge("telemetry", rows.telemetry(), new_ids)
     writer.merge("costs", rows.costs(), new_ids)
     writer.merge("histograms", rows.histograms(), new_ids)
     kept = stored.results.filter(pl.col("result_id").is_in(list(standing - new_ids)))
+    writer = RunWriter(lake, run, standing)
     writer.commit(pl.concat([kept, rows.results()]), stored.manifest, stored.revision)
+    if visible != standing:
+        _prune(writer)
+
+
+def _prune(writer: RunWriter) -> None:
+    for table in TABLES:
+        if table != "results":
+            retry_conflicts(lambda _: writer.prune(table))  # noqa: B023 - called at once
 
 
 def _read_files(
-    task: RunTask, files: Sequence[RawFile], known: dict[str, SourceFile], outcome: Outcome
+    task: RunTask, files: Sequence[RawFile], known: dict[str, SourceFile], room: Room, outcome: Outcome
 ) -> list[Arrival]:
     """Parse the files, and enter each in `known`."""
     testbed = task.testbed or parse_job(task.run.job).testbed or DEFAULT_TESTBED
@@ -147,23 +185,28 @@ def _read_files(
             return error
 
     arrivals = []
-    for (entry, position), fetched in zip(files, task.source.overlap(fetch, files, width=8), strict=True):
+    width = 1 if any(file.entry.size > LARGE_FILE_BYTES for file in files) else 8
+    for (entry, position), fetched in zip(files, task.source.overlap(fetch, files, width), strict=True):
         if isinstance(fetched, StorageError):
-            if not isinstance(fetched, MissingObjectError):  # a file may expire after it was listed
-                outcome.errors.append(str(fetched))
-                if task.source.is_remote and len(outcome.errors) >= 8:
-                    break  # the service is down, and each try takes long
+            if isinstance(fetched, MissingObjectError):  # a file may expire after it was listed
+                outcome.vanished = True
+                continue
+            if task.source.is_remote and _is_outage(fetched):
+                raise fetched  # half a run is not committed for want of a service that will be back
+            outcome.errors.append(str(fetched))
             continue
         earlier = known.get(position.key)
+        if earlier and earlier.etag == fetched.etag:  # replaced since the listing, and loaded by another ingest
+            continue
         # What a key holds now is newer than what it held, whatever the clocks say.
         modified = max(entry.modified, earlier.modified + 1) if earlier else entry.modified
         source = known[position.key] = SourceFile(fetched.etag, modified, span=earlier.span if earlier else None)
         outcome.files += 1
         try:
             records = read_records(fetched.data, Origin(position.path, testbed))
+            room.admit([record for record in records if not isinstance(record, RunSpan)])
         except UnreadableFileError as error:
             source.rejected = str(error)
-            outcome.rejected.append(Problem(task.source.url_of(entry.key), source.rejected))
             continue
         place = (testbed, position.side, position.repeat)
         for record in records:

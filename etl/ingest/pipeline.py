@@ -9,9 +9,11 @@ from itertools import tee
 
 from etl.executors import Executor
 from etl.ingest import history
-from etl.ingest.history import Report
+from etl.ingest.history import Problem, Report
+from etl.ingest.key_layout import as_text
 from etl.ingest.listings import update_listings
 from etl.ingest.load import Outcome, load_run
+from etl.ingest.notices import Notices
 from etl.ingest.plan import Options, Plan
 from etl.ingest.sources import Source
 from etl.lake.lake import Lake
@@ -42,10 +44,15 @@ def ingest(
 ) -> Report:
     """Failures are logged and end up in the report: whatever could be loaded is still published."""
     started = datetime.now(UTC)
-    report = Report(now or started, [source.url for source in sources], dry_run=options.dry_run)
-    lake.exists()
+    report = Report(now or started, [as_text(source.url) for source in sources], dry_run=options.dry_run)
+    notices = Notices(lake)
     try:
-        _load(lake, sources, executor, options, progress, report)
+        lake.exists()
+    except BenchlakeError as error:
+        _fail(report, str(error))
+        return report
+    try:
+        _load(lake, sources, executor, options, progress, report, notices)
     except BenchlakeError as error:
         _fail(report, str(error))
     for message in (message for source in sources for message in source.errors):
@@ -59,13 +66,21 @@ def ingest(
     if is_kept:
         try:
             history.record(lake, report)
+            if report.status == "rejected":  # last of all: until here, the next ingest would report them again
+                notices.mark_reported()
         except BenchlakeError as error:
             _fail(report, str(error))
     return report
 
 
 def _load(
-    lake: Lake, sources: Sequence[Source], executor: Executor, options: Options, progress: Progress, report: Report
+    lake: Lake,
+    sources: Sequence[Source],
+    executor: Executor,
+    options: Options,
+    progress: Progress,
+    report: Report,
+    notices: Notices,
 ) -> None:
     plan = Plan(lake, options, report.start_time)
     planned, to_load = tee(plan.tasks(sources))
@@ -75,27 +90,27 @@ def _load(
     for done, (each, outcome) in enumerate(zip(planned, outcomes, strict=True), 1):
         if done == 1 and not options.dry_run:
             lake.create()
-        plan.finished(each, outcome)
+        plan.finished(each, outcome, is_reported=notices.are_reported(outcome.rejected))
         if outcome.results:
             changed.add(each.task.run)
             report.runs = len(changed)
-        _count(report, each.task.run, outcome)
+        _count(report, each.task.run, outcome, notices.take_new(outcome.rejected))
         progress("Loading", done + plan.unchanged, sum(source.found for source in sources))
-        if (failures := failures + 1 if outcome.errors else 0) >= FAILURES_IN_A_ROW:
+        if (failures := failures + 1 if outcome.is_outage else 0) >= FAILURES_IN_A_ROW:
             raise StorageError(f"stopped after {failures} failed runs in a row; the next ingest goes on from here")
     if plan.noted and not options.dry_run:
         update_listings(lake, lambda listings: listings | plan.noted)
 
 
-def _count(report: Report, run: RunId, outcome: Outcome) -> None:
+def _count(report: Report, run: RunId, outcome: Outcome, rejected: list[Problem]) -> None:
     report.results += outcome.results
     report.files += outcome.files
-    report.rejected += len(outcome.rejected)
+    report.rejected += len(rejected)
     report.damaged += len(outcome.damaged)
-    report.rejected_files += outcome.rejected[: PROBLEMS_KEPT - len(report.rejected_files)]
+    report.rejected_files += rejected[: PROBLEMS_KEPT - len(report.rejected_files)]
     if outcome.files and report.dry_run:
         log.info("would load %s: %d results from %d files", run, outcome.results, outcome.files)
-    for problem in outcome.rejected:
+    for problem in rejected:
         log.warning("rejected %s: %s", problem.url, problem.cause)
     for problem in outcome.damaged:
         log.warning("loaded %s in part: %s", problem.url, problem.cause)
@@ -121,7 +136,7 @@ def _can_open(lake: Lake) -> bool:
 
 
 def _fail(report: Report, message: str) -> None:
-    report.status = "failed"
+    report.status, message = "failed", as_text(message)
     if message not in report.errors and len(report.errors) < PROBLEMS_KEPT:
         log.error("%s", message)
         report.errors.append(message)

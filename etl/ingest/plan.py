@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from etl.ingest.key_layout import Position
+from etl.ingest.key_layout import Position, as_text
 from etl.ingest.listings import Listing, Listings, read_listings
 from etl.ingest.load import ALL_TIME, Outcome, RawFile, RunTask, Window
 from etl.ingest.sources import Build, Source
 from etl.lake.lake import Lake
-from etl.lake.layout import RunId
+from etl.lake.layout import RunId, run_key
+from models.errors import UnreadableFileError, UsageError
 
 # Among this many builds the largest go first, so that no worker is left alone with a long one at the end.
 SORTED_TOGETHER = 32
@@ -27,6 +28,17 @@ class Options:
     window: Window = ALL_TIME
     rescan: bool = False
     dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        since, until = self.window
+        if since and until and since >= until:
+            raise UsageError("--since is later than --until, so no run could be loaded; swap them")
+        try:
+            run_key("results", RunId(*("any" if name is None else name for name in (self.job, self.build))))
+        except UnreadableFileError as error:
+            raise UsageError(str(error)) from None
+        if self.testbed is not None and not self.testbed.isprintable():
+            raise UsageError(f"{self.testbed!r} cannot name a testbed")
 
 
 class Planned(NamedTuple):
@@ -55,12 +67,13 @@ class Plan:
         while some := list(islice(waiting, SORTED_TOGETHER)):
             yield from sorted(some, key=lambda planned: -sum(file.entry.size for file in planned.task.files))
 
-    def finished(self, planned: Planned, outcome: Outcome) -> None:
+    def finished(self, planned: Planned, outcome: Outcome, *, is_reported: bool) -> None:
         if planned.folder is None:
             return
         listing = planned.listing
-        # A failed build keeps no digest and stays unsettled, so the next ingest comes back to it.
-        digest, changed = ("", self.now) if outcome.errors else (listing.digest, listing.changed)
+        # Any other build keeps no digest and stays unsettled, so the next ingest comes back to it.
+        is_done = is_reported and not outcome.errors and not outcome.vanished
+        digest, changed = (listing.digest, listing.changed) if is_done else ("", self.now)
         self.noted[planned.folder] = Listing(
             digest, changed, self.now, outcome.is_stored, listing.can_settle, outcome.passed_over
         )
@@ -96,6 +109,6 @@ class Plan:
     def _task(self, source: Source, build: Build) -> RunTask:
         options, files, named = self.options, build.files, build.files[0].position.run
         if self._renames:  # files of several folders may join one run, so their names alone cannot tell them apart
-            files = [RawFile(entry, at._replace(key=source.storage.url_of(entry.key))) for entry, at in files]
+            files = [RawFile(entry, at._replace(key=as_text(source.storage.url_of(entry.key)))) for entry, at in files]
         run = RunId(options.job or named.job, options.build or named.build)
         return RunTask(run, source.storage, files, options.testbed, options.window)

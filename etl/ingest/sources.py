@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
-from etl.ingest.key_layout import is_result_file, locate
+from etl.ingest.key_layout import as_text, is_result_file, locate
 from etl.ingest.load import RawFile
-from etl.storage import Access, Entry, Storage, open_storage
+from etl.storage import Access, Entry, open_storage
 from models.errors import StorageError
 
 _TREE_FOLDERS = {"tests", "csit_parent", "csit_current"}
@@ -29,7 +29,7 @@ class Build:
 
     def digest(self) -> str:
         listing = "\0".join(f"{entry.key}\0{entry.etag}" for entry, _ in self.files)
-        return blake2b(listing.encode(errors="replace"), digest_size=8).hexdigest()
+        return blake2b(listing.encode(errors="surrogateescape"), digest_size=8).hexdigest()
 
 
 class Source:
@@ -44,6 +44,12 @@ class Source:
 
     def builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[Build]:
         """Each build whose folder's URL is not known, or is due, as soon as it is listed."""
+        try:
+            yield from self._builds(known, is_due)
+        except StorageError as error:
+            self.errors.append(str(error))
+
+    def _builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[Build]:
         parent, _, name = self.url.rpartition("/")
         if self._is_file(parent, name):
             self.storage = open_storage(parent or "/", self._access)
@@ -65,7 +71,7 @@ class Source:
                 # A numbered folder with only logs is a build too: noting it saves looking into it every night.
                 is_bare = not loose and not folders and entries and folder.rpartition("/")[2].isdigit()
                 self.found += len(loose)
-                yield from [Build(self.storage.url_of(folder))] if is_bare else loose
+                yield from [self._bare(folder)] if is_bare else loose
                 for child in folders:
                     url = self.storage.url_of(child)
                     if url not in known:
@@ -91,10 +97,13 @@ class Source:
 
     def _walk(self, folder: str) -> list[Build]:
         try:
-            return self._group(filter(_is_result, self.storage.walk(folder))) or [Build(self.storage.url_of(folder))]
+            return self._group(filter(_is_result, self.storage.walk(folder))) or [self._bare(folder)]
         except StorageError as error:
             self.errors.append(str(error))
             return []
+
+    def _bare(self, folder: str) -> Build:
+        return Build(as_text(self.storage.url_of(folder)))
 
     def _group(self, entries: Iterable[Entry]) -> list[Build]:
         files = defaultdict(list)

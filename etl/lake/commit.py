@@ -5,7 +5,8 @@ work, and whoever loses a compare-and-swap starts again from what the winner sto
 """
 
 import heapq
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 
 import polars as pl
@@ -17,6 +18,7 @@ from etl.lake.layout import RunId, run_key
 from etl.lake.manifest import Manifest
 from etl.lake.result_ids import SLOT, slot_of
 from etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES, TESTS_PER_TELEMETRY_GROUP
+from models.errors import MissingObjectError
 
 
 class RunWriter:
@@ -44,6 +46,15 @@ class RunWriter:
             merged = iter([rows.sort(ROW_ORDER, maintain_order=True).to_arrow()])
         if (data := parquet.encode(merged, TABLES[table])) != stored.data:
             self._storage.write(key, data, stored.etag)
+
+    def prune(self, table: str) -> None:
+        """Drop the rows of beaten results, if there are any."""
+        key, identifiers = run_key(table, self._run), set[str]()
+        with suppress(MissingObjectError), self._storage.open(key) as file, parquet.decoding(self._storage.url_of(key)):
+            for group in parquet.read_groups(file, columns=["result_id"]):
+                identifiers.update(group["result_id"].unique())
+        if any(each < self._standing.get(slot_of(each), "") for each in identifiers):
+            self.merge(table, [], ())
 
     def commit(self, results: pl.DataFrame, manifest: Manifest, revision: str | None) -> None:
         """Write the flat table of measurements, then the results file in place of `revision`."""

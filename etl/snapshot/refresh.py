@@ -8,7 +8,7 @@ from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.snapshot.build import build_snapshot
 from etl.snapshot.facts import facts_except, read_facts
-from etl.snapshot.store import publish, read_pointer, read_snapshot
+from etl.snapshot.store import has_files, publish, read_pointer, read_snapshot
 from etl.storage.base import retry_conflicts
 from models.settings import Settings
 
@@ -22,7 +22,7 @@ def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from
         # The pointer is read before the listing, so a snapshot never replaces one of a later state of the lake.
         pointer, etag = read_pointer(lake)
         revisions = lake.revisions()
-        if pointer and not from_scratch and pointer.inputs == _digest(revisions, settings):
+        if pointer and not from_scratch and pointer.inputs == _digest(revisions, settings) and has_files(lake, pointer):
             return []
         previous = None if from_scratch else read_snapshot(lake, pointer)
         known = _revisions_in(previous.runs.select("job", "build", "revision").rows()) if previous else {}

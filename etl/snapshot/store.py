@@ -71,6 +71,11 @@ def read_snapshot(lake: Lake, pointer: Pointer | None) -> Snapshot | None:
     return Snapshot(**tables, created=pointer.created)
 
 
+def has_files(lake: Lake, pointer: Pointer) -> bool:
+    keys = {entry.key for entry in lake.storage.walk(FOLDER)}
+    return all(_key(pointer.name, table) in keys for table in STORED_TABLES)
+
+
 def load_snapshot(lake: Lake, settings: Settings | None = None) -> Snapshot:
     """The published snapshot. Without one it is derived here, since a reader may not be able to write."""
     if snapshot := read_snapshot(lake, read_pointer(lake).pointer):
