@@ -1,0 +1,60 @@
+"""What a lake holds, in a form that can be compared."""
+
+import polars as pl
+
+from etl.lake.lake import Lake
+from etl.lake.schemas import TABLES
+from etl.snapshot.store import read_pointer, read_snapshot
+from tests.etl.formats.documents import ndrpdr
+from tests.raw_files import mrr, sample
+
+
+def tables_of(url):
+    """Rows by table and run. Result ids hold their files' times, so only lakes of the same files are equal."""
+    lake = Lake(str(url))
+    found = {(table, run): lake.read_rows(table, run).rows() for table in TABLES for run in lake.revisions(table)}
+    return {key: rows for key, rows in found.items() if rows}
+
+
+def published(url):
+    lake = Lake(str(url))
+    return read_snapshot(lake, read_pointer(lake).pointer)
+
+
+def state_of(url):
+    snapshot = published(url).stored_tables()
+    return tables_of(url), {name: table.select(pl.exclude("revision")).rows() for name, table in snapshot.items()}
+
+
+def values_of(url):
+    return sorted(published(url).points["value"])
+
+
+def assert_whole_runs(url, sizes):
+    """Each published run has one of these numbers of results, and each committed result has its details."""
+    if snapshot := published(url):
+        assert set(snapshot.runs["passed"]) <= set(sizes)
+    lake = Lake(str(url))
+    for run in lake.revisions():
+        results = lake.read_run(run).results
+        for table, column in (("telemetry", "telemetry_samples"), ("histograms", "histograms")):
+            owners = lake.read_rows(table, run)["result_id"].to_list()
+            assert [owners.count(each) for each in results["result_id"]] == results[column].to_list()
+
+
+def telemetry(value):
+    labels = {"hostname": "a", "hook": "/run/vpp/api.sock", "node_name": "ip4-lookup", "state": "polling"}
+    return [
+        sample(value, f"vpp.runtime.{name}", **labels, thread_id="1", thread_name="vpp_wk_0")
+        for name in ("calls", "vectors", "clocks")
+    ]
+
+
+def add_run(raw, build, value=1, **fields):
+    """Two results, which fill all five tables."""
+    from hdrh.histogram import HdrHistogram
+
+    histogram = HdrHistogram(1, 10**4, 2)
+    histogram.record_value(value)
+    raw.add(build, "rate", result=mrr(value), telemetry=telemetry(value), **fields)
+    raw.add(build, "latency", result=ndrpdr(hdrh=histogram.encode().decode()), **fields)
