@@ -146,6 +146,8 @@ class _Repair:
         derived = derive_costs(self._details["telemetry"], self._stored.results.filter(whole))
         expected = pl.concat([derived, detail.rows(without_telemetry)]).sort(ROW_ORDER, maintain_order=True)
         if detail.is_damaged or not same_costs(expected, detail.rows()):
+            if detail.stored and not detail.is_damaged:  # the fault could also be in the telemetry
+                self._aside[detail.key] = detail.stored
             self._replace(detail, [expected], "it does not agree with the run's telemetry")
 
     def _check_measurements(self, results: pl.DataFrame) -> None:

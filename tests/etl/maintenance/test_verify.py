@@ -83,6 +83,15 @@ def test_derived_tables_are_rebuilt(lake, table, how):
     assert check(lake).status == "sound"
 
 
+def test_wrong_costs_are_derived_again_and_kept_aside(lake):
+    clean, path = tables(lake), Path(lake.storage.url_of(run_key("costs", RUN)))
+    lake.read_rows("costs", RUN).with_columns(pl.col("clocks") * 2).write_parquet(path)
+    wrong = path.read_bytes()
+    assert check(lake).status == "repaired"
+    assert tables(lake) == clean
+    assert [lake.storage.read(entry.key).data for entry in lake.storage.walk("damaged")] == [wrong]
+
+
 def test_a_snapshot_with_wrong_values_is_rebuilt(lake):
     points = load_snapshot(lake).points
     (path,) = Path(lake.url).glob("snapshot/*points.parquet")
