@@ -17,8 +17,10 @@ import pyarrow as pa
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-MAX_TEXT_BYTES = 32 * 2**20
+MAX_TEXT_BYTES = 16 * 2**20
 """For one result, decompressed. The largest real ones have about 1 MB."""
+MAX_LINES = 200_000
+"""For one result. The largest real ones have about 6,000."""
 MAX_LABEL_SET_LENGTH = 2000
 
 LABELS = ("hostname", "hook", "rate", "node_name", "thread_id", "thread_name", "state", "thread_lcore")
@@ -58,6 +60,8 @@ def unpack(entries: Sequence[str]) -> bytes:
             raise ValueError(f"larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
         parts.append(part)
     text = b"\n".join(parts)
+    if len(text) > 4 * MAX_LINES and text.count(b"\n") > MAX_LINES:
+        raise ValueError(f"more than the limit of {MAX_LINES:,} lines")
     if not text.isascii():
         text.decode()
     return text.replace(b"\r\n", b"\n") if b"\r" in text else text

@@ -21,7 +21,7 @@ from models.telemetry import as_arrow
 PERCENTILES = (50, 90, 99)
 TESTS_DECODED_TOGETHER = 6 * TESTS_PER_TELEMETRY_GROUP
 # Fewer past this much text, which bounds memory whatever the files hold.
-TEXT_DECODED_TOGETHER = 16 * 2**20
+TEXT_DECODED_TOGETHER = 12 * 2**20
 _COPIED = (
     *("test_id", "start_time", "duration", "passed", "message", "dut_version", "commit", "repository"),
     *("tg_type", "tg_version", "source"),

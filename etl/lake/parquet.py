@@ -25,6 +25,7 @@ def encode(groups: Iterable[pa.Table], schema: pl.Schema, footer: Mapping[str, s
         compression="zstd",
         use_dictionary=_dictionary_columns(schema),
         write_batch_size=2**16,
+        write_page_checksum=True,
         write_statistics=["test_id"],
         store_schema=False,  # so that readers see plain strings, however they were held here
     ) as writer:
@@ -43,7 +44,7 @@ def read_groups(
     file: BinaryIO | pa.NativeFile, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
 ) -> Iterator[pl.DataFrame]:
     """The row groups of a file, less those that cannot hold any of these tests."""
-    parquet = pq.ParquetFile(file, pre_buffer=True)
+    parquet = pq.ParquetFile(file, pre_buffer=True, page_checksum_verification=True)
     position = parquet.schema.names.index("test_id")
     for number in range(parquet.num_row_groups):
         bounds = parquet.metadata.row_group(number).column(position).statistics

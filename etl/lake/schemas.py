@@ -28,7 +28,7 @@ MEASUREMENT: dict[str, Any] = {
     "trials": pl.List(pl.Float64),
 }
 
-RESULTS = pl.Schema(
+_RESULTS: dict[str, Any] = (
     _OWNER
     | _PLACE
     | {"duration": pl.Float64, "passed": pl.Boolean, "message": pl.String}
@@ -39,6 +39,7 @@ RESULTS = pl.Schema(
     | _strings("source_key", "source")
     | {"run_duration": pl.Float64, "withdrawn": pl.Boolean}
 )
+RESULTS = pl.Schema(_RESULTS)
 MEASUREMENTS = pl.Schema(_OWNER | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT)
 HISTOGRAMS = pl.Schema(_OWNER | {"name": pl.String, "count": pl.Int64, "hdrh": pl.String})
 TELEMETRY = pl.Schema(_OWNER | _strings("metric", *LABEL_COLUMNS) | {"value": pl.Float64, "time": TIME})
