@@ -1,0 +1,80 @@
+"""Simulated series with planted steps, in the kinds of noise that benchmarks have, and a score for a detector."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+TOLERANCE = 2
+SHORTEST_LEVEL = 6
+
+
+def _autocorrelated(random: Generator, size: int) -> np.ndarray:
+    memory, noise = random.uniform(0.2, 0.6), random.normal(size=size)
+    for time in range(1, size):
+        noise[time] = memory * noise[time - 1] + np.sqrt(1 - memory**2) * noise[time]
+    return noise
+
+
+def _two_banded(random: Generator, size: int) -> np.ndarray:
+    noise = random.normal(size=size) + random.uniform(3, 8) * (random.random(size) < random.uniform(0.2, 0.5))
+    return noise / noise.std()
+
+
+def _bursty(random: Generator, size: int) -> np.ndarray:
+    """A shared machine: mostly quiet, with slow runs that come in ones and twos."""
+    slow = random.random(size) < 0.05
+    slow |= np.roll(slow, 1) & (random.random(size) < 0.3)
+    return 0.8 * _autocorrelated(random, size) + slow * random.exponential(4, size)
+
+
+NOISES: dict[str, Callable[[Generator, int], np.ndarray]] = {
+    "normal": lambda random, size: random.normal(size=size),
+    "heavy": lambda random, size: random.standard_t(3, size) / 1.2,
+    "dips": lambda random, size: random.normal(size=size) - (random.random(size) < 0.04) * random.uniform(5, 30, size),
+    "banded": _two_banded,
+    "correlated": _autocorrelated,
+    "rounded": lambda random, size: random.normal(size=size),
+    "bursty": _bursty,
+}
+
+
+class Planted(NamedTuple):
+    kind: str
+    values: np.ndarray
+    steps: list[int]
+
+
+def suite(seed: int, each: int) -> list[Planted]:
+    """`each` series of every kind: 20 to 200 values, with up to 3 steps of 2.5 to 12 noise widths."""
+    random, planted = np.random.default_rng(seed), []
+    for kind, noise in NOISES.items():
+        for _ in range(each):
+            size, steps = int(random.integers(20, 201)), []
+            for place in random.integers(SHORTEST_LEVEL, size - SHORTEST_LEVEL, random.choice([0, 0, 1, 1, 2, 3])):
+                if all(abs(place - other) >= SHORTEST_LEVEL for other in steps):
+                    steps.append(int(place))
+            values = noise(random, size)
+            for place in steps:
+                values[place:] += random.choice([-1, 1]) * np.exp(random.uniform(np.log(2.5), np.log(12)))
+            if kind == "rounded":
+                quantum = random.uniform(0.5, 2.5)
+                values = np.round(values / quantum + random.random()) * quantum
+            planted.append(
+                Planted(kind, 10 ** random.uniform(-6, 6) * (values + random.uniform(60, 500)), sorted(steps))
+            )
+    return planted
+
+
+def score(planted: Iterable[int], found: Iterable[int]) -> Counter[str]:
+    """A found step is right within TOLERANCE of a planted one, and each is found once."""
+    left, counts = list(found), Counter[str]()
+    for place in planted:
+        if near := [each for each in left if abs(each - place) <= TOLERANCE]:
+            left.remove(min(near, key=lambda each: abs(each - place)))
+        else:
+            counts["missed"] += 1
+    counts["false"] = len(left)
+    return counts

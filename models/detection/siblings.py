@@ -1,0 +1,45 @@
+"""Machines that take turns on a job differ a little. That is no change, so it is taken out before steps are sought."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.detection.stretches import Floats, Stretches
+
+SWITCHES_TO_TAKE_TURNS = 3
+"""A move to another machine, and even back, is a change. From this many switches on, they are siblings."""
+_ROUNDS = 4
+
+
+def without_host_effects(values: Floats, series: Stretches, hosts: NDArray[np.intp]) -> Floats:
+    """Each positive series as if all its runs were on its average machine. `hosts` numbers each value's machines.
+
+    A machine's effect is the median jump at the switches to and from it, which a step elsewhere does not disturb.
+    """
+    owner = series.spread(np.arange(len(series.sizes)))
+    is_usable = series.spread(series.reduce(np.minimum, values) > 0) & (series.ranks > 0)
+    switches = np.flatnonzero(is_usable & (hosts != np.roll(hosts, 1)))
+    if not len(switches):
+        return values
+    width = int(hosts.max()) + 1
+    cells, cell = np.unique(owner * width + hosts, return_inverse=True)
+    own, other = np.concatenate((switches, switches - 1)), np.concatenate((switches - 1, switches))
+    # A weekly series has few switches, but the daily ones show that its machines take turns.
+    busiest = np.zeros(width, np.intp)
+    np.maximum.at(busiest, cells % width, np.bincount(cell[own], minlength=len(cells)))
+    takes_turns = busiest >= SWITCHES_TO_TAKE_TURNS
+    kept = np.flatnonzero(takes_turns[hosts[own]] & takes_turns[hosts[other]])
+    kept = kept[np.argsort(cell[own[kept]], kind="stable")]
+    own, other = own[kept], other[kept]
+    measured, counts = np.unique(cell[own], return_counts=True)
+    samples, jumps = Stretches.of(counts), np.log(values[own]) - np.log(values[other])
+
+    effect = np.zeros(len(cells))
+    for _ in range(_ROUNDS):
+        # Both machines of a pair move towards each other, so each goes half of the way.
+        effect[measured] += samples.median(np.clip(jumps - effect[cell[own]] + effect[cell[other]], -1.9, 1.9)) / 2
+    scatter = samples.median(np.abs(np.clip(jumps - effect[cell[own]] + effect[cell[other]], -1.9, 1.9)))
+    # An effect within its own error would only add noise.
+    is_clear = np.zeros(len(series.sizes), bool)
+    is_clear[(cells[measured] // width)[np.abs(effect[measured]) > 2 * scatter / np.sqrt(counts)]] = True
+    shift = effect[cell] - series.spread(series.mean(effect[cell]))
+    return np.where(series.spread(is_clear), values * np.exp(-shift), values)
