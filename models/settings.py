@@ -4,10 +4,25 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-Method = Literal["mdl"]
+Method = Literal["robust", "mdl"]
+Pattern = Literal[
+    "stream", "testbed", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_id", "test_type", "metric"
+]
+Percent = Annotated[float, Meta(ge=0)]
+
+
+class AlertRule(Struct, frozen=True, forbid_unknown_fields=True):
+    match: dict[Pattern, str]
+    """Shell patterns, in any case. All must match."""
+    watch: bool | None = None
+    least_percent: Percent | None = None
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     lake: Annotated[str, Meta(description="The lake: a folder or `s3://BUCKET/PREFIX`.")] = "lake"
-    method: Annotated[Method, Meta(description="How changes are found.")] = "mdl"
+    method: Annotated[Method, Meta(description="How changes are found.")] = "robust"
+    least_alert_percent: Annotated[Percent, Meta(description="The least change that can raise an alert.")] = 0.5
+    alerts: Annotated[
+        tuple[AlertRule, ...], Meta(description="Rules that watch or mute series, or set their least change.")
+    ] = ()
     workers: Annotated[int, Meta(ge=0, description="Processes that ingest uses; 0 means one for each core.")] = 0

@@ -66,7 +66,7 @@ class Lake:
     def read_rows(
         self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
     ) -> pl.DataFrame:
-        """A run's rows in one table, fetching little more than those of these tests.
+        """A run's rows in one table, less the row groups that cannot hold any of these tests.
 
         Rows may lead the run's results file: keep those whose `result_id` is committed.
         """
@@ -74,9 +74,7 @@ class Lake:
 
         def attempt(_: int) -> list[pl.DataFrame]:
             with self.storage.open(key) as file, parquet.decoding(self.storage.url_of(key)):
-                groups = parquet.read_groups(file, test_ids, columns)
-                wanted = pl.lit(True) if test_ids is None else pl.col("test_id").is_in(list(test_ids))
-                return [group.filter(wanted) for group in groups]
+                return list(parquet.read_groups(file, test_ids, columns))
 
         with suppress(MissingObjectError):
             if found := retry_conflicts(attempt):

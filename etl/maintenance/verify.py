@@ -95,7 +95,8 @@ def _is_snapshot_right(lake: Lake, settings: Settings, executor: Executor) -> bo
         return False
     runs = sorted(revisions)
     batches = [runs[at : at + RUNS_PER_TASK] for at in range(0, len(runs), RUNS_PER_TASK)] or [[]]
-    derived = build_snapshot([facts for facts, _ in executor.map(partial(read_facts, lake), batches)], settings)
+    parts = [facts for facts, _ in executor.map(partial(read_facts, lake), batches)]
+    derived = build_snapshot(lake, parts, settings).snapshot
     return all(
         ours.select(sorted(ours.columns)).equals(theirs.select(sorted(theirs.columns)))
         for ours, theirs in zip(derived.stored_tables().values(), published.stored_tables().values(), strict=True)

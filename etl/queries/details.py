@@ -1,6 +1,7 @@
 """What the snapshot leaves in the lake, read on demand: telemetry, node costs, histograms and trials."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import polars as pl
 
@@ -10,21 +11,28 @@ from etl.lake.result_ids import SLOT, slot
 from etl.lake.schemas import TABLES
 
 
-def read_details(lake: Lake, table: str, results: pl.DataFrame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """For each run of these rows of `snapshot.results`: result_index and the columns of its rows in a table."""
+def read_details(
+    lake: Lake, table: str, results: pl.DataFrame, columns: Sequence[str], runs_together: int = 1
+) -> Iterator[pl.DataFrame]:
+    """result_index and these columns of a table, for these rows of `snapshot.results`, some runs at a time."""
+    wanted = results.select("test_id", "testbed", "side", "repeat").rows()
+    slots = pl.Series(
+        [slot(test_id, (testbed, side, repeat)) for test_id, testbed, side, repeat in wanted], dtype=pl.String
+    )
+    owners = results.select("run_index", "result_index", slot=slots)
+    runs = results.group_by("run_index", maintain_order=True).agg(pl.col("job", "build").first(), "test_id").rows()
 
-    def read(own: pl.DataFrame) -> pl.DataFrame:
-        wanted = own.select("test_id", "testbed", "side", "repeat", "result_index").rows()
-        result_of = {slot(test_id, (testbed, side, repeat)): index for test_id, testbed, side, repeat, index in wanted}
-        run = RunId(own.item(0, "job"), own.item(0, "build"))
-        rows = lake.read_rows(table, run, {row[0] for row in wanted}, [*{*columns, "test_id", "result_id"}])
-        # While a writer replaces a result, a table can hold both; the greater id is the one that will stand.
-        newest = rows.select("result_id").unique().group_by(SLOT.alias("slot")).max().rows()
-        owners = {identifier: result_of[name] for name, identifier in newest if name in result_of}
-        result_index = pl.col("result_id").replace_strict(owners, default=None, return_dtype=pl.UInt32)
-        return rows.select(result_index.alias("result_index"), *columns).drop_nulls("result_index")
+    def read(run: tuple[int, str, str, list[str]]) -> pl.DataFrame:
+        run_index, job, build, test_ids = run
+        rows = lake.read_rows(table, RunId(job, build), test_ids, [*dict.fromkeys([*columns, "result_id"])])
+        return rows.hstack([pl.Series("run_index", [run_index], pl.UInt32).new_from_index(0, len(rows))])
 
-    if results.is_empty():
+    if not runs:
         yield pl.DataFrame(schema={"result_index": pl.UInt32, **{name: TABLES[table][name] for name in columns}})
-        return
-    yield from lake.storage.overlap(read, results.partition_by("run_index"), width=8)
+    waiting = lake.storage.overlap(read, runs, width=8)
+    while parts := list(islice(waiting, runs_together)):
+        rows = pl.concat(parts, rechunk=True)
+        # While a writer replaces a result, a table can hold both; the greater id is the one that will stand.
+        newest = rows.select("run_index", "result_id").unique().group_by("run_index", slot=SLOT).max()
+        owned = rows.join(newest.join(owners, ["run_index", "slot"]), ["run_index", "result_id"], maintain_order="left")
+        yield owned.select("result_index", *columns)

@@ -97,7 +97,7 @@ def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
 def trends(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> list[Trend]:
     """The selected part of each of these series, in their order."""
     runs = snapshot.results.select(_RUN_COLUMNS)
-    steps = snapshot.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
+    steps = snapshot.changes.filter("confirmed", pl.col("series_index").is_in(series["series_index"].implode()))
     points = select_points(snapshot, selection, series)
     points = points.hstack(runs[points["result_index"]]).join(
         steps.select("point_index", "direction", "change_percent"), on="point_index", how="left", maintain_order="left"

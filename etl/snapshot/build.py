@@ -6,22 +6,32 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from etl.snapshot.analysis import find_groups
+from etl.alerts.assemble import Alerted, with_alerts
+from etl.lake.lake import Lake
+from etl.snapshot.analysis import analysed
 from etl.snapshot.facts import Facts, distinct_rows
 from etl.snapshot.tables import TEST_KEY, Snapshot, offsets_of
 from models.settings import Settings
 from models.versions import natural_key
 
 
-def build_snapshot(parts: Sequence[Facts], settings: Settings) -> Snapshot:
+def build_snapshot(
+    lake: Lake, parts: list[Facts], settings: Settings, known_nodes: pl.DataFrame | None = None
+) -> Alerted:
+    """Order, analyse and group. `parts` is emptied, so that analysis has its memory."""
+    snapshot = _ordered(parts)
+    parts.clear()
+    return with_alerts(analysed(snapshot, settings), lake, known_nodes)
+
+
+def _ordered(parts: Sequence[Facts]) -> Snapshot:
     runs = _ordered_runs(pl.concat(part.runs for part in parts))
     results = _ordered_results(pl.concat((part.results for part in parts), how="diagonal"), runs)
     new_index = np.empty(len(results), np.uint32)
     new_index[results["arrival"].to_numpy()] = results["result_index"].to_numpy()
     results = results.drop("arrival")
     extents, points = _ordered_points(parts, new_index, results["test_index"].to_numpy())
-    groups = find_groups(results, extents, points, settings)
-    return Snapshot(_with_summaries(runs, results), results, extents, points, groups, datetime.now(UTC))
+    return Snapshot(_with_summaries(runs, results), results, extents, points, created=datetime.now(UTC))
 
 
 def _ordered_runs(runs: pl.DataFrame) -> pl.DataFrame:

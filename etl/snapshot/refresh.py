@@ -3,6 +3,7 @@
 from functools import partial
 from hashlib import blake2b
 
+from etl.alerts.identity import ALERT_IDS
 from etl.executors import Executor
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
@@ -31,14 +32,16 @@ def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from
         read = (
             list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, changed)]
         )
-        parts = [facts for facts, _ in read]
+        parts, damaged = [facts for facts, _ in read], [line for _, lines in read for line in lines]
+        known_nodes = previous.change_nodes if previous else None
         if previous:
             parts.insert(0, facts_except(previous, [*changed, *(known.keys() - revisions.keys())]))
-            del previous
-        snapshot = build_snapshot(parts, settings)
+        del previous, read
+        snapshot, new_ids = build_snapshot(lake, parts, settings, known_nodes)
+        ALERT_IDS.append(lake, new_ids)
         inputs = _digest(_revisions_in(snapshot.runs.select("job", "build", "revision").rows()), settings)
         publish(lake, snapshot, inputs, etag)
-        return [line for _, damaged in read for line in damaged]
+        return damaged
 
     return retry_conflicts(attempt)
 
@@ -48,4 +51,5 @@ def _revisions_in(rows: list[tuple[str, ...]]) -> dict[RunId, str]:
 
 
 def _digest(revisions: dict[RunId, str], settings: Settings) -> str:
-    return blake2b(repr((sorted(revisions.items()), settings.method)).encode(), digest_size=16).hexdigest()
+    analysis = (settings.method, settings.least_alert_percent, settings.alerts)
+    return blake2b(repr((sorted(revisions.items()), analysis)).encode(), digest_size=16).hexdigest()

@@ -21,7 +21,7 @@ from models.errors import BenchlakeError, DamagedLakeError, MissingObjectError
 from models.settings import Settings
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
-SNAPSHOT_VERSION = 1
+SNAPSHOT_VERSION = 2
 FOLDER = "snapshot"
 POINTER_KEY = f"{FOLDER}/current.json"
 SUPERSEDED_LIFE = timedelta(hours=1)
@@ -83,7 +83,7 @@ def load_snapshot(lake: Lake, settings: Settings | None = None) -> Snapshot:
     facts, damaged = read_facts(lake, list(lake.revisions()))
     if damaged:
         raise DamagedLakeError(damaged[0])
-    return build_snapshot([facts], settings or Settings())
+    return build_snapshot(lake, [facts], settings or Settings()).snapshot
 
 
 def publish(lake: Lake, snapshot: Snapshot, inputs: str, replacing: str | None) -> None:

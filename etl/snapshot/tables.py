@@ -3,7 +3,7 @@
 A column named `<table>_index` is a row number in that table. Text is Categorical: cast it to use `.str`.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
 
@@ -11,11 +11,37 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.lake.schemas import DIMENSIONS
+from etl.lake.schemas import DIMENSIONS, TIME
+from models.attribution import NODE_SCHEMA
 
 LIST_SEPARATOR = ","
 TEST_KEY = ("stream", "testbed", "test_id")
 TEST_COLUMNS = (*TEST_KEY, "trending", "release", *DIMENSIONS)
+
+GROUPS = pl.Schema(
+    {"series_index": pl.UInt32, "start": pl.Int64, "count": pl.UInt32, "level": pl.Float64, "stdev": pl.Float64}
+)
+CHANGES = pl.Schema(
+    [
+        *((name, pl.UInt32) for name in ("series_index", "result_index", "previous_result_index")),
+        *((name, pl.Int64) for name in ("point_index", "earliest", "latest")),
+        *((name, pl.Float64) for name in ("before", "after", "change_percent", "evidence", "ramp")),
+        *((name, pl.Boolean) for name in ("confirmed", "drift")),
+        *(("direction", pl.String), ("alert", pl.String), ("change", pl.UInt64)),
+    ]
+)
+ALERTS = pl.Schema(
+    [
+        *((name, pl.String) for name in ("id", "direction", "title", "last_good", "first_bad", "suspect", "cause")),
+        *((name, pl.String) for name in ("undone_by", "undoes")),
+        *((name, pl.Int64) for name in ("series", "tests", "commits", "at_limit")),
+        *((name, pl.UInt32) for name in ("good_result_index", "bad_result_index")),
+        *((name, pl.Float64) for name in ("change_percent", "impact")),
+        *((name, pl.Boolean) for name in ("confirmed", "drift")),
+        *((name, pl.List(pl.String)) for name in ("aliases", "hints")),
+        ("start_time", TIME),
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +55,19 @@ class Snapshot:
     start_time, duration, passed, message, dut_version, commit, repository, tg_type, tg_version, has_telemetry,
     and hosts and tags, each joined by LIST_SEPARATOR."""
     extents: pl.DataFrame
-    """What is stored of `series`: test_index, metric, unit, better, count."""
+    """What is stored of `series`: test_index, metric, unit, better, count, watched, least_change."""
     points: pl.DataFrame
     """result_index and value. Each series' points lie together, oldest first. Failed results have none."""
-    groups: pl.DataFrame
-    """The stretches of one level in each trending series: series_index, start (a row of `points`), count, level,
-    stdev."""
+    groups: pl.DataFrame = field(default_factory=GROUPS.to_frame)
+    """The stretches of one level in each trending series. `start` is a row of `points`."""
+    changes: pl.DataFrame = field(default_factory=CHANGES.to_frame)
+    """Steps, drifts and unconfirmed newest runs, in the order of `points`; see `models.detection.judging.CHANGES`.
+    `point_index` and `result_index` are the first at the new level, `change_percent` is null from a level of zero,
+    `alert` is an id, and `change` leads to `change_nodes`."""
+    alerts: pl.DataFrame = field(default_factory=ALERTS.to_frame)
+    """Oldest first, as analysis found them. `aliases` are the ids of alerts that merged into one."""
+    change_nodes: pl.DataFrame = field(default_factory=NODE_SCHEMA.to_frame)
+    """The graph nodes before and after each change of an alert."""
     created: datetime | None = None
 
     def stored_tables(self) -> dict[str, pl.DataFrame]:
@@ -57,31 +90,8 @@ class Snapshot:
         """Series i has the rows offsets[i]:offsets[i + 1] of `points`."""
         return offsets_of(self.extents["count"].to_numpy())
 
-    @cached_property
-    def changes(self) -> pl.DataFrame:
-        """Each step between groups: series_index, point_index and result_index (the first at the new level),
-        previous_result_index, before, after, change_percent (null from a level of zero), direction."""
-        before, after = pl.col("before"), pl.col("after")
-        steps = self.groups.select(
-            "series_index",
-            point_index="start",
-            before=pl.col("level").shift(),
-            after="level",
-            is_step=pl.col("series_index") == pl.col("series_index").shift(),
-        ).filter("is_step", before != after)
-        result_index = self.points["result_index"]
-        higher_is_better = self.extents["better"].gather(steps["series_index"]) == "higher"
-        return steps.drop("is_step").with_columns(
-            result_index=result_index.gather(steps["point_index"]),
-            previous_result_index=result_index.gather(steps["point_index"] - 1),
-            change_percent=pl.when(before != 0).then((after - before) / before.abs() * 100),
-            direction=pl.when((after > before) == higher_is_better)
-            .then(pl.lit("progression"))
-            .otherwise(pl.lit("regression")),
-        )
 
-
-STORED_TABLES = tuple(field.name for field in fields(Snapshot) if field.type is pl.DataFrame)
+STORED_TABLES = tuple(each.name for each in fields(Snapshot) if each.type is pl.DataFrame)
 
 
 def offsets_of(counts: NDArray[np.integer]) -> NDArray[np.int64]:

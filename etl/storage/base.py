@@ -85,12 +85,12 @@ class Storage(ABC):
         except MissingObjectError:
             return None
 
-    def update(self, key: str, change: Callable[[bytes | None], bytes]) -> None:
+    def update(self, key: str, change: Callable[[bytes | None], bytes | None]) -> None:
         """Replace an object with a function of its content, however many others do the same."""
 
         def attempt(_: int) -> None:
             data, etag = self.read_optional(key) or (None, None)
-            if (changed := change(data)) != data:
+            if (changed := change(data)) is not None and changed != data:
                 self.write(key, changed, etag)
 
         retry_conflicts(attempt)

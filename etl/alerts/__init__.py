@@ -1,0 +1,1 @@
+"""Alerts: made with the snapshot, and what people and programs then say of them."""

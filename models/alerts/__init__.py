@@ -1,0 +1,1 @@
+"""From the changes of many series to a few alerts."""

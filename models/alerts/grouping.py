@@ -1,0 +1,215 @@
+"""Which changes of one direction have one cause.
+
+The moment that most changes share is taken first. The changes at it are narrowed to the part of the lab that moved,
+parted by their suspects, and set aside; the rest wait for a moment of their own. In the end, groups of one moment
+that nothing tells apart are joined, and those that chance could explain are dropped.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.alerts.scope import Flags, Scope, Trait, find_scope
+from models.alerts.significance import Search, strongest
+from models.alerts.windows import Times, busiest
+
+Rows = NDArray[np.intp]
+
+FEWEST_FOR_SCOPE = 5
+"""Fewer tests than this have something in common by luck."""
+NO_SUSPECT, NO_TELEMETRY = -1, -2
+# A step that fits this much better than a ramp (in log-likelihood) is no part of a drift.
+CLEARLY_A_STEP = -6
+
+
+class Changes(NamedTuple):
+    """Each array has one item a change. Windows are pairs of arrays: when they open and when they close."""
+
+    series: Rows
+    test: Rows
+    """Metrics of one test move together, so together they count as one piece of evidence."""
+    likeliest: tuple[Times, Times]
+    plausible: tuple[Times, Times]
+    nearby: tuple[Times, Times]
+    """Two runs wider, where an outlier beside the step may have misplaced it."""
+    evidence: NDArray[np.float64]
+    confirmed: Flags
+    drift: Flags
+    ramp: NDArray[np.float64]
+    suspect: Rows
+    """The graph node that alone explains it, or NO_SUSPECT or NO_TELEMETRY."""
+
+
+class Lab(NamedTuple):
+    tests: int
+    traits: Callable[[Flags], Mapping[str, Trait]]
+    """What these tests might have in common."""
+    steady_tests: Callable[[Rows, float, float], Flags]
+    """The tests that clearly did not move as these changes did, between two times."""
+    search: Search
+
+
+@dataclass
+class Group:
+    rows: Rows
+    is_described: bool = False
+    """Whether it is nearly all of some part of the lab."""
+    is_drift: bool = False
+    is_confirmed: bool = False
+
+
+def group_changes(changes: Changes, lab: Lab) -> list[Group]:
+    grouping = _Grouping(changes, lab)
+    groups = [*grouping.drifts(), *grouping.joined(list(grouping.steps()))]
+    return [judged for group in groups if (judged := grouping.judged(group))]
+
+
+class _Grouping:
+    def __init__(self, changes: Changes, lab: Lab) -> None:
+        self._changes, self._lab = changes, lab
+        self._is_free = np.ones(len(changes.series), bool)
+
+    def drifts(self) -> Iterator[Group]:
+        """Noisy series show a drift as a step at some time within it, so drifts claim their changes first."""
+        changes, waiting = self._changes, self._changes.drift.copy()
+        while (waiting := waiting & self._is_free).any():
+            moment, _ = self._window(np.flatnonzero(waiting), changes.plausible)
+            core = np.flatnonzero(waiting & _holds(changes.plausible, moment))
+            waiting[core] = False
+            start, end = (float(np.median(side[core])) for side in changes.plausible)
+            scope = self._scope(core, start, end)
+            during = self._is_free & (changes.plausible[0] <= end) & (changes.plausible[1] >= start)
+            related = scope.inside[changes.test] if scope else np.isin(changes.test, changes.test[core])
+            if self._agree_on_a_moment(np.flatnonzero(self._is_free & during & ~changes.drift), core):
+                continue
+            rows = np.flatnonzero(during & related & (changes.ramp > CLEARLY_A_STEP))
+            if scope:
+                waiting[core] = ~related[core]
+            self._is_free[rows] = False
+            yield Group(rows, is_described=scope is not None, is_drift=True)
+
+    def steps(self) -> Iterator[Group]:
+        changes = self._changes
+        while len(free := np.flatnonzero(self._is_free)):
+            moment, _ = self._window(free, changes.likeliest)
+            core = self._one_per_series(np.flatnonzero(self._is_free & _holds(changes.plausible, moment)), moment)
+            scope = self._scope(core, moment, moment)
+            if scope:
+                related = scope.inside[changes.test]
+                core = core[related[core]]
+            else:
+                core = self._worth_their_place(core)
+                related = np.isin(changes.test, changes.test[core]) | self._share_a_suspect(core)
+            misplaced = np.flatnonzero(self._is_free & related & _holds(changes.nearby, moment))
+            rows = self._one_per_series(np.union1d(core, misplaced), moment)
+            self._is_free[rows] = False
+            for part in self._by_suspect(rows):
+                is_drift = bool(changes.drift[part].all())
+                yield Group(part, is_described=scope is not None, is_drift=is_drift)
+
+    def joined(self, groups: list[Group]) -> list[Group]:
+        kept: list[tuple[Group, tuple[float, float], int]] = []
+        for group in sorted(groups, key=lambda each: -len(each.rows)):
+            window, suspect = self._window(group.rows, self._changes.likeliest), self._suspect(group.rows)
+            for larger, (start, end), its_suspect in kept:
+                if start <= window[1] and window[0] <= end and self._are_alike(larger, its_suspect, group, suspect):
+                    larger.rows = np.union1d(larger.rows, group.rows)
+                    break
+            else:
+                kept.append((group, window, suspect))
+        return [group for group, _, _ in kept]
+
+    def judged(self, group: Group) -> Group | None:
+        """A group that only its newest runs make significant is unconfirmed; there, no moment was searched for."""
+        confirmed = group.rows[self._changes.confirmed[group.rows]]
+        is_mostly_new = len(confirmed) < len(group.rows) / 10
+        if not is_mostly_new and self._strongest(confirmed, self._lab.search)[0] > 0:
+            group.is_confirmed = True
+            return group
+        newest = np.setdiff1d(group.rows, confirmed)
+        return group if self._strongest(newest, self._lab.search._replace(moments=1))[0] > 0 else None
+
+    def _are_alike(self, larger: Group, its_suspect: int, smaller: Group, suspect: int) -> bool:
+        if suspect >= 0 or its_suspect >= 0:
+            return suspect == its_suspect
+        is_scattered = not smaller.is_described and len(np.unique(self._changes.test[smaller.rows])) >= FEWEST_FOR_SCOPE
+        return is_scattered and self._strongest(smaller.rows, self._lab.search)[0] > 0
+
+    def _scope(self, rows: Rows, start: float, end: float) -> Scope | None:
+        moved = self._tests(rows)
+        if moved.sum() < FEWEST_FOR_SCOPE:
+            return None
+        scope = find_scope(self._lab.traits(moved), moved, self._lab.steady_tests(rows, start, end) & ~moved)
+        return scope if scope.is_precise and scope.moved >= FEWEST_FOR_SCOPE else None
+
+    def _by_suspect(self, rows: Rows) -> Iterator[Rows]:
+        """Part the rows if different nodes clearly explain different tests. The others follow tests like them."""
+        suspects, tests = self._changes.suspect[rows], self._changes.test[rows]
+        named = suspects >= 0
+        nodes, counts = np.unique(np.unique(np.stack([suspects, tests])[:, named], axis=1)[0], return_counts=True)
+        is_established = counts >= (1 if counts.sum() < FEWEST_FOR_SCOPE else max(2, 0.02 * counts.sum()))
+        is_left = np.ones(len(rows), bool)
+        if named.sum() >= (suspects == NO_SUSPECT).sum() / 2:
+            for node in nodes[is_established][np.argsort(counts[is_established], kind="stable")][:-1]:
+                own, others = (
+                    self._tests(rows[is_left & flags]) for flags in (suspects == node, named & (suspects != node))
+                )
+                scope = find_scope(self._lab.traits(own), own, others & ~own)
+                is_like = own[tests] | (scope.inside[tests] if scope.is_precise and scope.terms else False)
+                is_taken = is_left & ((suspects == node) | (~named & is_like))
+                is_left &= ~is_taken
+                yield rows[is_taken]
+        yield rows[is_left]
+
+    def _suspect(self, rows: Rows) -> int:
+        suspects = self._changes.suspect[rows]
+        nodes, counts = np.unique(suspects[suspects >= 0], return_counts=True)
+        is_common = len(nodes) and counts.max() >= (suspects != NO_TELEMETRY).sum() / 3
+        return int(nodes[counts.argmax()]) if is_common else NO_SUSPECT
+
+    def _share_a_suspect(self, rows: Rows) -> Flags:
+        suspect = self._suspect(rows)
+        return np.asarray((self._changes.suspect == suspect) & (suspect >= 0))
+
+    def _agree_on_a_moment(self, steps: Rows, drifts: Rows) -> bool:
+        """Among many series that take one step, noise makes a few look like ramps."""
+        if len(steps) <= 4 * len(drifts):
+            return False
+        unsure = steps[self._changes.ramp[steps] > CLEARLY_A_STEP]
+        if not len(unsure):
+            return False
+        moment, _ = self._window(unsure, self._changes.likeliest)
+        at_once = steps[_holds(self._changes.likeliest, moment)[steps]]
+        kin = self._lab.traits(self._tests(drifts))["area"].codes[self._changes.test]
+        return bool(np.isin(kin[at_once], kin[drifts]).sum() > 10 * len(drifts))
+
+    def _worth_their_place(self, rows: Rows) -> Rows:
+        """Without a scope to vouch for them, weak changes beside a strong one are only coincidence."""
+        _, least = self._strongest(rows, self._lab.search)
+        return rows[np.isin(self._changes.test[rows], self._changes.test[rows[self._changes.evidence[rows] >= least]])]
+
+    def _strongest(self, rows: Rows, search: Search) -> tuple[float, float]:
+        tests, test_of_row = np.unique(self._changes.test[rows], return_inverse=True)
+        evidence = np.full(len(tests), -np.inf)
+        np.maximum.at(evidence, test_of_row, self._changes.evidence[rows])
+        return strongest(evidence, search)
+
+    def _one_per_series(self, rows: Rows, moment: float) -> Rows:
+        opens, closes = (side[rows] for side in self._changes.likeliest)
+        nearest_first = rows[np.argsort(np.maximum(opens - moment, moment - closes), kind="stable")]
+        return np.sort(nearest_first[np.unique(self._changes.series[nearest_first], return_index=True)[1]])
+
+    def _window(self, rows: Rows, windows: tuple[Times, Times]) -> tuple[float, float]:
+        return busiest(windows[0][rows], windows[1][rows])
+
+    def _tests(self, rows: Rows) -> Flags:
+        flags = np.zeros(self._lab.tests, bool)
+        flags[self._changes.test[rows]] = True
+        return flags
+
+
+def _holds(windows: tuple[Times, Times], moment: float) -> Flags:
+    return (windows[0] <= moment) & (moment <= windows[1])
