@@ -1,15 +1,22 @@
 """What cannot be derived, such as triage and alert ids: records that are only ever appended, a JSON line each."""
 
+import logging
+import threading
+import time
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from etl.lake.lake import Lake
-from models.errors import DamagedLakeError
+from models.errors import BenchlakeError, DamagedLakeError
 
 R = TypeVar("R")
 FOLDER = "records"
+# A reader that finds its journals older than this waits a moment for newer ones.
+QUIET_SECONDS = 10
+
+log = logging.getLogger(__name__)
 
 
 class Journal(Generic[R]):
@@ -20,7 +27,7 @@ class Journal(Generic[R]):
     def read(self, lake: Lake) -> list[R]:
         """Oldest first."""
         stored = lake.storage.read_optional(self.key)
-        return self._decode(lake, stored.data if stored else b"")
+        return self.decode(lake, stored.data if stored else b"")
 
     def append(self, lake: Lake, records: Sequence[R]) -> None:
         """A record that is already there, as after a write whose answer was lost, is not added again."""
@@ -31,14 +38,64 @@ class Journal(Generic[R]):
         """Append what `choose` gives for the stored records. It is asked again if another writer came between."""
 
         def change(data: bytes | None) -> bytes | None:
-            added = choose(self._decode(lake, data or b""))
-            return (data or b"") + msgspec.json.Encoder().encode_lines(added) if added else data
+            added = choose(self.decode(lake, data or b""))
+            # An editor may have dropped the last line's end, when someone mended the file.
+            lines = data.removesuffix(b"\n") + b"\n" if data else b""
+            return lines + msgspec.json.Encoder().encode_lines(added) if added else data
 
         lake.storage.update(self.key, change)
 
-    def _decode(self, lake: Lake, data: bytes) -> list[R]:
+    def decode(self, lake: Lake, data: bytes) -> list[R]:
         try:
             return self._decoder.decode_lines(data)
         except msgspec.DecodeError as error:
             url = lake.storage.url_of(self.key)
             raise DamagedLakeError(f"{url} is damaged ({error}); mend that line or restore the file") from error
+
+
+class JournalCache:
+    """Journals for a long-running reader. While the lake is out of reach it keeps what it last read."""
+
+    def __init__(self, lake: Lake, interval: float = 2.0) -> None:
+        self.lake = lake
+        self.error: str | None = None
+        """Why the last look at the lake failed."""
+        self._interval = interval
+        self._known: dict[Journal[Any], tuple[str | None, Sequence[Any]]] = {}
+        self._looked = time.monotonic()
+        self._looking = threading.Lock()
+
+    def read(self, journal: Journal[R]) -> Sequence[R]:
+        """The same object until the journal changes. Only its first read waits for S3; later looks are behind."""
+        if journal not in self._known:
+            with self._looking:
+                self._load(journal)
+        elif not self.lake.storage.is_remote:
+            self.refresh()
+        elif (age := time.monotonic() - self._looked) >= self._interval and not self._looking.locked():
+            self._looked = time.monotonic()
+            looker = threading.Thread(target=self.refresh, daemon=True)
+            looker.start()
+            looker.join(1.0 if age > QUIET_SECONDS and not self.error else 0)
+        return self._known[journal][1]
+
+    def refresh(self) -> None:
+        """Look now, as after a write. Looks take turns, so an older answer never replaces a newer one."""
+        with self._looking:
+            errors = list(filter(None, self.lake.storage.overlap(self._look_at, list(self._known))))
+            if errors and not self.error:
+                log.warning("showing the records as last read: %s", errors[0])
+            self._looked, self.error = time.monotonic(), errors[0] if errors else None
+
+    def _look_at(self, journal: Journal[Any]) -> str | None:
+        try:
+            entry = self.lake.storage.stat(journal.key)
+            if (entry.etag if entry else None) != self._known[journal][0]:
+                self._load(journal)
+        except BenchlakeError as error:
+            return str(error)
+        return None
+
+    def _load(self, journal: Journal[Any]) -> None:
+        data, etag = self.lake.storage.read_optional(journal.key) or (b"", None)
+        self._known[journal] = etag, journal.decode(self.lake, data)

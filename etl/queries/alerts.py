@@ -1,0 +1,44 @@
+"""The alerts that have a selected change."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from etl.alerts.board import Board
+from etl.alerts.records import parse_status
+from etl.queries.changes import select_changes
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+
+
+def select_alerts(
+    snapshot: Snapshot,
+    board: Board,
+    selection: Selection,
+    *,
+    unconfirmed: bool = False,
+    statuses: Iterable[str] | None = None,
+) -> pl.DataFrame:
+    """Rows of `board.alerts`, the greatest impact first. A status may be several, as in `open,acknowledged`."""
+    chosen = board.changes.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
+    found = board.alerts.join(chosen, left_on="id", right_on="alert", how="semi")
+    if wanted := [parse_status(name) for text in statuses or () for name in text.split(",")]:
+        found = found.filter(pl.col("status").is_in(wanted))
+    return (found if unconfirmed else found.filter("confirmed")).sort("impact", "id", descending=[True, False])
+
+
+def alerts(
+    snapshot: Snapshot,
+    board: Board,
+    selection: Selection,
+    *,
+    unconfirmed: bool = False,
+    statuses: Iterable[str] | None = None,
+) -> pl.DataFrame:
+    """`select_alerts` as a flat table, for CSV and JSON."""
+    return select_alerts(snapshot, board, selection, unconfirmed=unconfirmed, statuses=statuses).select(
+        *("id", "start_time", "direction", "status", "series", "change_percent", "last_good", "first_bad", "suspect"),
+        *("title", "cause", pl.col("hints").list.join(" "), "tests", "commits", "impact", "at_limit"),
+        *("confirmed", "drift", "undone_by", "undoes", pl.col("aliases").list.join(",")),
+        *("owner", "note", "bug", "updated_by", "updated", "reopened"),
+    )
