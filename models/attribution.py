@@ -18,6 +18,8 @@ LEAST_EXPLAINED = 0.3
 """The share of a change that the cost per packet must account for before any node is named."""
 # A slower clock raises every node alike, and the costliest would lead. A suspect must rise beyond its own weight.
 LEAST_EXCESS = 0.3
+LEAST_REACH = 1 / 3
+"""The share of an alert's changes in which its suspect must stand out, so that a few cannot speak for the rest."""
 STANDARD_ERRORS = 4
 SATURATED_VECTOR_SIZE = 200
 IMBALANCE_RISE = 1.1
@@ -106,16 +108,18 @@ def find_cause(nodes: pl.DataFrame, changes: pl.DataFrame) -> Cause:
     averaged = [name for name in NODE_SCHEMA if name.endswith(("_before", "_after")) and name not in summed]
     per_change = rows.unique("change")
     pooled = (
-        rows.with_columns(pl.col(*summed, "error").cast(pl.Float64) * scale)
+        _with_shares(rows, by=["change"])
+        .with_columns(pl.col(*summed, "error").cast(pl.Float64) * scale)
         .group_by("node")
         .agg(
             pl.col(summed).mean() * pl.col(summed).count() / count,
             pl.col(averaged).cast(pl.Float64).mean(),
             error=(pl.col("error") ** 2).sum().sqrt() / count,
+            reach=_STANDS_OUT.sum() / count,
         )
         .with_columns(worse=per_change["worse"][0], expected=pl.lit(per_change["expected"].mean(), pl.Float64))
     )
-    ranked = _with_shares(pooled, by=None).with_columns(is_suspect=_IS_SUSPECT)
+    ranked = _with_shares(pooled, by=None).with_columns(is_suspect=_IS_SUSPECT & (pl.col("reach") >= LEAST_REACH))
     ranked = ranked.sort(pl.col("difference") * pl.col("worse"), "node", descending=[True, False])
     top = ranked.row(0, named=True)
     table = ranked.select("node", "share", pl.col(r"^.*_(before|after)$"))
@@ -131,10 +135,11 @@ _IS_IDLE = (
     )
     .fill_null(False)
 )
+_STANDS_OUT = pl.col("share") - pl.col("weight") >= LEAST_EXCESS * (1 - pl.col("weight"))
 _IS_SUSPECT = (
     (pl.col("explained").fill_null(1) >= LEAST_EXPLAINED)
     & (pl.col("relative") * pl.col("worse") > 0.002)
-    & (pl.col("share") - pl.col("weight") >= LEAST_EXCESS * (1 - pl.col("weight")))
+    & _STANDS_OUT
     & (pl.col("difference").abs() > STANDARD_ERRORS * pl.col("error"))
     & ~_IS_IDLE
 ).fill_null(False)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from etl.alerts.bystanders import Bystanders
 from etl.alerts.causes import expectations, read_nodes, samples_around
 from etl.alerts.identity import ALERT_IDS, AlertId, identify
 from etl.alerts.summary import Summariser
@@ -38,10 +39,9 @@ def with_alerts(snapshot: Snapshot, lake: Lake, known_nodes: pl.DataFrame | None
     snapshot = replace(snapshot, change_nodes=nodes)
     watchlist = Watchlist(snapshot)
     groups = list(_groups(watchlist, watched))
-    members = pl.concat(
-        [watched.clear().with_columns(group=pl.lit(0, pl.Int64))]
-        + [rows.with_columns(group=pl.lit(number, pl.Int64)) for number, (_, rows) in enumerate(groups)]
-    )
+    if not groups:
+        return Alerted(replace(snapshot, change_nodes=nodes.clear()), [])
+    members = pl.concat(rows.with_columns(group=pl.lit(number, pl.Int64)) for number, (_, rows) in enumerate(groups))
     ids, new_ids = identify(watchlist, members, ALERT_IDS.read(lake), datetime.now(UTC))
 
     summariser = Summariser(watchlist)
@@ -67,7 +67,7 @@ def _watched_changes(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def _groups(watchlist: Watchlist, watched: pl.DataFrame) -> Iterator[tuple[Group, pl.DataFrame]]:
-    snapshot, windows = watchlist.snapshot, Windows(watchlist)
+    snapshot, windows, bystanders = watchlist.snapshot, Windows(watchlist), Bystanders(watchlist)
     named = lone_suspects(snapshot.change_nodes, expectations(snapshot, watched))
     suspects = named.select("change", suspect=pl.col("node").cast(pl.String).rank("dense").cast(pl.Int64))
     has_nodes = pl.col("change").is_in(snapshot.change_nodes["change"].unique().implode()).fill_null(False)
@@ -84,7 +84,7 @@ def _groups(watchlist: Watchlist, watched: pl.DataFrame) -> Iterator[tuple[Group
         lab = Lab(
             len(snapshot.tests),
             watchlist.traits,
-            lambda rows, start, end, part=part: watchlist.steady_tests(part[rows], start, end),  # type: ignore[misc]
+            lambda rows, start, end, part=part: bystanders.at(part[rows], start, end).steady,  # type: ignore[misc]
             watchlist.search,
         )
         for group in group_changes(changes, lab):

@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from etl.alerts.bystanders import Bystanders
 from etl.alerts.causes import expectations
-from etl.alerts.watchlist import WORD_TRAIT, Watchlist
+from etl.alerts.hints import hints
+from etl.alerts.watchlist import Watchlist
 from etl.alerts.windows import VERSION, Windows
-from etl.snapshot.tables import Snapshot, rows_of
+from etl.snapshot.tables import Snapshot
 from models.alerts.grouping import FEWEST_FOR_SCOPE
-from models.alerts.scope import Scope, find_scope
+from models.alerts.scope import Flags, find_scope
+from models.alerts.titles import place_of, title_of_few, title_of_scope
 from models.alerts.windows import busiest
 from models.attribution import Cause, find_cause
 from models.limits import is_at_limit
 from models.versions import commits_between
-
-RUNS_FOR_HOSTS = 5
-MOST_NAMED = 3
 
 
 def cause_of(snapshot: Snapshot, changes: pl.DataFrame) -> Cause:
@@ -27,6 +27,7 @@ def cause_of(snapshot: Snapshot, changes: pl.DataFrame) -> Cause:
 class Summariser:
     def __init__(self, watchlist: Watchlist) -> None:
         self._watchlist, self._snapshot, self._windows = watchlist, watchlist.snapshot, Windows(watchlist)
+        self._bystanders = Bystanders(watchlist)
 
     def summarise(self, changes: pl.DataFrame, *, is_confirmed: bool, is_drift: bool) -> dict[str, Any]:
         """The columns of ALERTS that follow from these rows of `snapshot.changes`."""
@@ -38,10 +39,11 @@ class Summariser:
         versions = ends.select(pl.coalesce(VERSION, "build")).to_series().to_list()
         size = _commonest(members, "better")["change_percent"].median()
         tests, cause = members["test_index"].n_unique(), cause_of(self._snapshot, members)
+        testimony = self._bystanders.at(members, *span)
         return {
             "start_time": self._snapshot.runs["start_time"][ends["run_index"][1]],
             "direction": members["direction"][0],
-            "title": self._title(everyone, *span),
+            "title": self._title(everyone, testimony.steady),
             "series": members["series_index"].n_unique(),
             "tests": tests,
             "change_percent": size,
@@ -53,7 +55,7 @@ class Summariser:
             "bad_result_index": bad,
             "suspect": cause.suspect,
             "cause": cause.text,
-            "hints": self._hints(members, witnesses),
+            "hints": hints(self._snapshot, self._windows, witnesses, testimony),
             "at_limit": members.select(is_at_limit(pl.max_horizontal("before", "after")).sum()).item(),
         }
 
@@ -74,80 +76,17 @@ class Summariser:
         debuts = self._windows.debuts
         return witnesses, int(goods[debuts[goods].argmax()]), int(bads[debuts[bads].argmin()]), (start, end)
 
-    def _title(self, members: pl.DataFrame, start: float, end: float) -> str:
-        tests = self._snapshot.tests[members["test_index"].unique().sort()]
-        testbeds = _values(tests["testbed"])
-        place = "" if self._snapshot.tests["testbed"].n_unique() == 1 else f" on {_listed(testbeds, 'testbeds')}"
+    def _title(self, members: pl.DataFrame, steady: Flags) -> str:
+        everyone = self._snapshot.tests
+        moved = np.isin(np.arange(len(everyone)), members["test_index"].to_numpy())
+        tests = everyone.filter(moved)
+        place = place_of(tests) if everyone["testbed"].n_unique() > 1 else ""
         if len(tests) < FEWEST_FOR_SCOPE:
-            shared = [str(tests[name][0]) for name in ("frame_size", "cores", "driver") if tests[name].n_unique() == 1]
-            details = " ".join(value for value in shared if value != "None")
-            return f"{_listed(_values(tests['test']), 'tests')} {details}".strip() + place
-        moved = np.zeros(len(self._snapshot.tests), bool)
-        moved[tests["test_index"].to_numpy()] = True
-        steady = self._watchlist.steady_tests(members, start, end) & ~moved
-        scope = find_scope(self._watchlist.traits(moved), moved, steady)
-        could_have = self._snapshot.tests.filter(scope.inside & (moved | steady))["testbed"].n_unique()
-        return _worded(scope, len(tests), is_everywhere=len(testbeds) >= could_have > 1, place=place)
-
-    def _hints(self, members: pl.DataFrame, witnesses: pl.DataFrame) -> list[str]:
-        before, after = (
-            self._snapshot.results.select("tg_version", version=VERSION)[witnesses[name]]
-            for name in ("previous_result_index", "result_index")
-        )
-        most, hints = len(witnesses) / 2, []
-        if (is_same := (before["version"] == after["version"]).fill_null(False)).sum() > most:
-            hints.append(f"The version did not change: it is {after['version'].filter(is_same)[0]} on both sides.")
-        if (is_other := (before["tg_version"] != after["tg_version"]).fill_null(False)).sum() > most:
-            old, new = (side["tg_version"].filter(is_other)[0] for side in (before, after))
-            hints.append(f"The traffic generator changed from {old} to {new}.")
-        if (moves := self._new_hosts(witnesses)) and len(moves) > most:
-            hints.append(f"The hosts changed from {moves[0][0]} to {moves[0][1]}.")
-        if 0 < members["dut"].eq_missing("trex").sum() < len(members):
-            hints.append("TRex's own loopback tests moved too, and they do not pass through the software under test.")
-        return hints
-
-    def _new_hosts(self, changes: pl.DataFrame) -> list[tuple[str, str]]:
-        """Old and new, where no run after a change used hosts from before it. Siblings that take turns do not count."""
-        position, counts = changes["point_index"].to_numpy(), np.full(len(changes), 2 * RUNS_FOR_HOSTS)
-        repeated = changes.select("series_index")[np.repeat(np.arange(len(changes)), counts)]
-        results = self._windows.results_at(repeated, rows_of(position - RUNS_FOR_HOSTS, counts))
-        hosts = self._snapshot.results["hosts"].gather(results)
-        codes = hosts.to_physical().to_numpy().reshape(len(changes), 2, RUNS_FOR_HOSTS)
-        is_shared = (codes[:, 0, :, None] == codes[:, 1, None, :]).any(axis=(1, 2))
-        # Cloud hosts are new in every run, and one run on a sibling is no move yet.
-        was_fixed = (codes[:, 0, -1:] == codes[:, 0, :-1]).any(axis=1)
-        firsts = np.flatnonzero(~is_shared & was_fixed) * 2 * RUNS_FOR_HOSTS + RUNS_FOR_HOSTS
-        return list(zip(hosts.gather(firsts - 1), hosts.gather(firsts), strict=True))
+            return title_of_few(tests, place)
+        scope = find_scope(self._watchlist.traits(moved), moved, steady & ~moved)
+        could_have = everyone.filter(scope.inside & (moved | steady))["testbed"].n_unique()
+        return title_of_scope(scope, len(tests), place, is_everywhere=tests["testbed"].n_unique() >= could_have > 1)
 
 
 def _commonest(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     return rows.filter(pl.col(column).eq_missing(rows[column].mode().sort()[0]))
-
-
-def _values(column: pl.Series) -> list[str]:
-    return column.drop_nulls().unique().sort().to_list()
-
-
-def _listed(values: list[str], plural: str) -> str:
-    if len(values) > MOST_NAMED:
-        return f"{len(values)} {plural}"
-    return " and ".join(filter(None, [", ".join(values[:-1]), *values[-1:]]))
-
-
-def _worded(scope: Scope, tests: int, is_everywhere: bool, place: str) -> str:
-    terms = dict(scope.terms)
-    testbeds = _listed(terms.pop("testbed", []), "testbeds")
-    # An area implies its software well enough.
-    parts = [_listed(terms.pop(name, []), f"{name}s") for name in ("dut", "area")]
-    subject = parts[1] or parts[0]
-    words = [f"“{terms.pop(name)[0]}” in the name" for name in list(terms) if name.startswith(WORD_TRAIT)]
-    having = " and ".join([*(_listed(values, f"{name}s".replace("ss", "s")) for name, values in terms.items()), *words])
-    what = " with ".join(filter(None, [" on ".join(filter(None, [subject, testbeds])), having]))
-    where = "" if testbeds else ", on every testbed" if is_everywhere else place
-    if not scope.is_precise:
-        return f"{tests} tests, most of them in {what}" if subject or testbeds else f"{tests} tests{place}"
-    if not what:
-        return f"all tests{where}"
-    if not subject and not testbeds:
-        return f"all tests with {having}{where}"
-    return f"only {what}{where}" if having or (testbeds and subject) else f"all of {what}{where}"

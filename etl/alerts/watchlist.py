@@ -5,18 +5,11 @@ from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from etl.snapshot.tables import Snapshot, offsets_of, rows_of
-from models.alerts.scope import STRUCTURE, Flags, Trait
+from etl.snapshot.tables import Snapshot
+from models.alerts.scope import STRUCTURE, WORD_TRAIT, Flags, Trait
 from models.alerts.significance import Search
-from models.limits import is_at_limit
-from models.metrics import describe
-
-RUNS_EACH_SIDE = 5
-WORD_TRAIT = "word:"
-_TIME_BITS = 40
 
 
 class Watchlist:
@@ -48,53 +41,6 @@ class Watchlist:
             if counts[names_with[word]].sum() >= 0.9 * counts.sum()
         }
         return self.structure | words
-
-    def steady_tests(self, changes: pl.DataFrame, start: float, end: float) -> Flags:
-        """The tests with a like metric that ran on both sides, and would have shown changes of this size."""
-        size = changes["change_percent"].abs().median()
-        family = self._family[changes["series_index"].to_numpy()]
-        keys, sums, offsets, noise = self._history
-        base = np.arange(len(self.series), dtype=np.int64) << _TIME_BITS
-        last, first = (np.searchsorted(keys, base + int(time), side="right") for time in (start, end))
-        low, high = np.maximum(offsets[:-1], last - RUNS_EACH_SIDE), np.minimum(offsets[1:], first + RUNS_EACH_SIDE)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            before, after = (sums[last] - sums[low]) / (last - low), (sums[high] - sums[first]) / (high - first)
-            error = noise * np.sqrt(1 / (last - low) + 1 / (high - first))
-            reach = np.abs(before) * (size if isinstance(size, float) else 100) / 100
-            is_steady = (np.abs(after - before) < reach / 2) & (error < reach / 2.5)
-        is_alike = self._family[self.series["series_index"].to_numpy()] == np.bincount(family).argmax()
-        is_alike &= (self.series["stream"] == self.snapshot.series["stream"][changes["series_index"][0]]).to_numpy()
-        flags = np.zeros(len(self.snapshot.tests), bool)
-        flags[self.series["test_index"].to_numpy()[is_steady & is_alike & ~self._is_at_limit]] = True
-        return flags
-
-    @cached_property
-    def _is_at_limit(self) -> Flags:
-        newest = self.snapshot.points["value"].gather(self.series["start"] + self.series["count"] - 1)
-        return self.series.select(is_at_limit(pl.lit(newest))).to_series().to_numpy()
-
-    @cached_property
-    def _family(self) -> NDArray[np.intp]:
-        """Latency says nothing of whether a rate moved, nor the other way round."""
-        metrics = self.snapshot.extents["metric"]
-        latencies = [name for name in metrics.unique() if describe(name).family == "latency"]
-        return metrics.is_in(latencies).to_numpy().astype(np.intp)
-
-    @cached_property
-    def _history(self) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]]:
-        counts = self.series["count"].to_numpy()
-        points, offsets = self.snapshot.points[rows_of(self.series["start"].to_numpy(), counts)], offsets_of(counts)
-        seconds = self.run_seconds[points["result_index"].to_numpy()].astype(np.int64)
-        keys = np.maximum.accumulate(np.repeat(np.arange(len(counts), dtype=np.int64) << _TIME_BITS, counts) + seconds)
-        # Each series is scaled to its own size, so that one running sum serves packets and microseconds alike.
-        values = points["value"].to_numpy()
-        scale = np.maximum.reduceat(np.abs(values), offsets[:-1]) + np.finfo(float).tiny
-        spread = (pl.col("stdev") * pl.col("count")).sum() / pl.col("count").sum()
-        noise = self.series.select("series_index").join(
-            self.snapshot.groups.group_by("series_index").agg(spread), "series_index", "left", maintain_order="left"
-        )
-        sums = np.concatenate(([0], np.cumsum(values / np.repeat(scale, counts))))
-        return keys, sums, offsets, noise["stdev"].to_numpy() / scale
 
     @cached_property
     def _words(self) -> tuple[Trait, dict[str, list[int]]]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.alerts.scope import Flags, Scope, Trait, find_scope
+from models.alerts.scope import PRECISE, Flags, Scope, Trait, find_scope
 from models.alerts.significance import Search, strongest
 from models.alerts.windows import Times, busiest
 
@@ -105,6 +105,7 @@ class _Grouping:
                 related = np.isin(changes.test, changes.test[core]) | self._share_a_suspect(core)
             misplaced = np.flatnonzero(self._is_free & related & _holds(changes.nearby, moment))
             rows = self._one_per_series(np.union1d(core, misplaced), moment)
+            rows = rows[~self._have_their_own_moment(rows, moment)]
             self._is_free[rows] = False
             for part in self._by_suspect(rows):
                 is_drift = bool(changes.drift[part].all())
@@ -144,6 +145,21 @@ class _Grouping:
             return None
         scope = find_scope(self._lab.traits(moved), moved, self._lab.steady_tests(rows, start, end) & ~moved)
         return scope if scope.is_precise and scope.moved >= FEWEST_FOR_SCOPE else None
+
+    def _have_their_own_moment(self, rows: Rows, moment: float) -> Flags:
+        """Noise misplaces changes anywhere. A whole part of the lab that is a run off had a change of its own."""
+        is_now = _holds(self._changes.likeliest, moment)[rows]
+        if is_now.all():
+            return ~is_now
+        other, _ = self._window(rows[~is_now], self._changes.likeliest)
+        is_then = _holds(self._changes.likeliest, other)[rows]
+        now, then = self._tests(rows[is_now & ~is_then]), self._tests(rows[is_then & ~is_now])
+        if min(now.sum(), then.sum()) < FEWEST_FOR_SCOPE:
+            return np.zeros(len(rows), bool)
+        scope = find_scope(self._lab.traits(then), then, now & ~then)
+        is_apart = bool(scope.terms) and scope.is_precise and scope.moved >= PRECISE * then.sum()
+        is_theirs = scope.inside[self._changes.test[rows]] & is_apart
+        return is_theirs & ~is_theirs.all()
 
     def _by_suspect(self, rows: Rows) -> Iterator[Rows]:
         """Part the rows if different nodes clearly explain different tests. The others follow tests like them."""

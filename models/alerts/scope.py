@@ -11,6 +11,8 @@ Flags = NDArray[np.bool_]
 
 STRUCTURE = ("area", "testbed", "dut", "driver", "nic", "frame_size", "cores")
 """In the order that they are preferred in when two describe the same tests."""
+WORD_TRAIT = "word:"
+"""Opens the name of a trait that is a word in the names of tests."""
 MOST_TERMS = 3
 # What a term, and each further value in it, must add to the F1 score to be worth reading.
 TERM_COST, VALUE_COST = 0.01, 0.002
