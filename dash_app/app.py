@@ -14,9 +14,10 @@ from dash_app.bundles import bundle_url, send_bundle
 from dash_app.links import link
 from dash_app.request import TIME_KEYS
 from dash_app.views import Site, View
-from etl.lake.lake import Lake
+from dash_app.writes import post
 from etl.queries.output import csv_chunks
 from models.errors import BenchlakeError
+from models.settings import Settings
 
 # Plotly writes inline styles, draws its PNG through a blob, and compiles its WebGL traces with eval.
 CONTENT_POLICY = (
@@ -81,14 +82,16 @@ class Dashboard(dash.Dash):
         return response
 
 
-def create_app(lake_url: str) -> flask.Flask:
-    """The WSGI application. It reads the lake at its first request, such as `/healthz`."""
-    site = Site(Lake(lake_url))
+def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
+    """The WSGI application, for a server that listens on `host`. It reads the lake at its first request."""
+    site = Site(settings, host)
     server = flask.Flask(__name__, static_folder=None)
     server.config.update(MAX_CONTENT_LENGTH=1 << 20, COMPRESS_ALGORITHM=["zstd", "gzip"], COMPRESS_LEVEL=3)
     server.extensions["site"] = site
     server.add_url_rule("/static/<version>/<name>", view_func=send_bundle)
     server.add_url_rule("/healthz", "healthz", lambda: _health(site))
+    server.add_url_rule("/actions/<name>", "actions", lambda name: post(site, name), methods=["POST"])
+    server.before_request(lambda: site.gate.check_read(flask.request))
     server.after_request(_add_policies)
     Compress(server)
     Dashboard(server, site)

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from dash_app.access import Visitor
 from dash_app.links import link
+from etl.alerts.board import Board, load_board
+from etl.lake.journal import JournalCache
 from etl.lake.lake import Lake
 from etl.queries.output import Rows
 from etl.queries.selection import FILTER_KEYS, Selection
+from etl.snapshot.store import load_snapshot
+from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
+from models.settings import Settings
 
 TIME_KEYS = ("since", "until")
 # A second table on a page has a name, and these keys become `name.sort` and so on.
@@ -23,6 +30,32 @@ class Request:
     parts: Mapping[str, str] = field(default_factory=dict)
     """The variables of a path such as `/alerts/<id>`."""
     downloads: dict[str, Callable[[], Rows]] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    visitor: Visitor = field(default_factory=Visitor)
+    site_journals: JournalCache | None = None
+    site_snapshot: Callable[[], Snapshot] | None = None
+    """Without these two, the lake is read afresh."""
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.site_snapshot() if self.site_snapshot else load_snapshot(self.lake, self.settings)
+
+    @property
+    def journals(self) -> JournalCache:
+        """`request.journals.read(JOURNAL)` gives any journal's records without a trip to the lake."""
+        return self.site_journals or JournalCache(self.lake)
+
+    @cached_property
+    def board(self) -> Board:
+        return load_board(self.journals, self.snapshot)
+
+    @property
+    def user(self) -> str | None:
+        return self.visitor.user
+
+    @property
+    def can_write(self) -> bool:
+        return self.user is not None
 
     def get(self, key: str, default: str = "") -> str:
         return dict(self.pairs).get(key, default)

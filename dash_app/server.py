@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from gunicorn.app.base import BaseApplication
 
 from models.errors import BenchlakeError
+from models.settings import Settings
 
 if TYPE_CHECKING:
     import flask
@@ -17,13 +18,12 @@ if TYPE_CHECKING:
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
     """Unlike gunicorn's `Application`, this base class does not put the working folder on `sys.path`."""
 
-    def __init__(self, lake_url: str, settings: dict[str, Any]) -> None:
-        self._lake_url = lake_url
-        self._settings = settings
+    def __init__(self, settings: Settings, host: str, options: dict[str, Any]) -> None:
+        self._settings, self._host, self._options = settings, host, options
         super().__init__()
 
     def load_config(self) -> None:
-        for name, value in self._settings.items():
+        for name, value in self._options.items():
             self.cfg.set(name, value)
 
     def load(self) -> "flask.Flask":
@@ -31,7 +31,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         from dash_app.app import create_app
 
         try:
-            app = create_app(self._lake_url)
+            app = create_app(self._settings, self._host)
         except BenchlakeError as error:
             print(error, file=sys.stderr, flush=True)
             sys.exit(_BOOT_ERROR)
@@ -46,7 +46,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 _BOOT_ERROR = 3  # The worker's exit status at which gunicorn stops instead of starting another.
 
 
-def serve(lake_url: str, host: str, port: int, on_ready: Callable[[], None] | None = None) -> None:
+def serve(settings: Settings, host: str, port: int, on_ready: Callable[[], None] | None = None) -> None:
     """Serve until a signal comes. The calling process must not have used polars or obstore.
 
     `on_ready` is called once, in the worker process, when the data is loaded.
@@ -56,7 +56,7 @@ def serve(lake_url: str, host: str, port: int, on_ready: Callable[[], None] | No
         if on_ready and worker.age == 1:
             on_ready()
 
-    settings = {
+    options = {
         "bind": f"fd://{_listen(host, port).detach()}",
         "worker_class": "gthread",
         "workers": 1,
@@ -70,7 +70,7 @@ def serve(lake_url: str, host: str, port: int, on_ready: Callable[[], None] | No
     }
     master = os.getpid()
     try:
-        _Gunicorn(lake_url, settings).run()
+        _Gunicorn(settings, host, options).run()
     except SystemExit as stop:
         if os.getpid() != master:
             # A worker must not unwind through the caller's clean-up, which may delete the lake that is being served.

@@ -2,20 +2,25 @@
 
 import logging
 from difflib import get_close_matches
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
+import flask
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map, Rule
 
+from dash_app.access import Gate, Visitor
 from dash_app.frame import frame
 from dash_app.kit import Child, Node, button, el, empty_state
 from dash_app.links import link
 from dash_app.pages import PAGES, Page
 from dash_app.request import Request
+from etl.lake.journal import JournalCache
 from etl.lake.lake import Lake
 from etl.snapshot.store import SnapshotFollower
 from models.errors import BenchlakeError, UsageError
+from models.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -30,24 +35,31 @@ class View(NamedTuple):
 class Site:
     """The pages of one lake."""
 
-    def __init__(self, lake: Lake) -> None:
-        self.lake = lake
-        self.follower = SnapshotFollower(lake)
+    def __init__(self, settings: Settings, host: str) -> None:
+        self.settings, self.gate, self.lake = settings, Gate(settings, host), Lake(settings.lake)
+        self.follower = SnapshotFollower(self.lake, settings)
+        self.journals = JournalCache(self.lake)
         self._routes = Map([Rule(page.path, endpoint=page) for page in PAGES], merge_slashes=False).bind("")
 
     def canonical(self, path: str) -> str:
         path = "/" + path.strip("/")
         return PAGES[0].path if path == "/" and not self._routes.test(path) else path
 
+    def request(self, path: str, pairs: tuple[tuple[str, str], ...], parts: dict[str, str] | None = None) -> Request:
+        """It keeps to one snapshot, however long it takes, so that its board's row numbers hold."""
+        visitor = self.gate.visitor(flask.request) if flask.has_request_context() else Visitor()
+        snapshot = cache(self.follower.current)
+        return Request(self.lake, path, pairs, parts or {}, {}, self.settings, visitor, self.journals, snapshot)
+
     def view(self, href: str) -> View:
         """`href` is a path without the site's prefix, and perhaps a query."""
         path, _, query = href.partition("?")
         path = self.canonical(unquote(path))
         page, parts = self._match(path)
-        request = Request(self.lake, path, tuple(parse_qsl(query)), parts)
+        request = self.request(path, tuple(parse_qsl(query)), parts)
         snapshot, status = None, 200
         try:
-            snapshot = self.follower.current()
+            snapshot = request.snapshot
             if page is None:
                 content, status = _not_found(path), 404
             elif page.needs_results and snapshot.results.is_empty():

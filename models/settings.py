@@ -9,6 +9,8 @@ Pattern = Literal[
     "stream", "testbed", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_id", "test_type", "metric"
 ]
 Percent = Annotated[float, Meta(ge=0)]
+Names = tuple[str, ...] | str
+"""A list, or as in a variable one text with commas."""
 
 
 class AlertRule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,3 +28,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         tuple[AlertRule, ...], Meta(description="Rules that watch or mute series, or set their least change.")
     ] = ()
     workers: Annotated[int, Meta(ge=0, description="Processes that ingest uses; 0 means one for each core.")] = 0
+    write_token: Annotated[str, Meta(description="A secret that lets people make changes in the dashboard.")] = ""
+    user_header: Annotated[str, Meta(description="The header in which a trusted proxy names the user.")] = ""
+    trusted_proxies: Annotated[Names, Meta(description="The addresses or networks that may send `user_header`.")] = ()
+    allowed_hosts: Annotated[Names, Meta(description="The host names under which the dashboard is reached.")] = ()
+    read_only: Annotated[bool, Meta(description="Refuse every change through the dashboard.")] = False

@@ -38,4 +38,4 @@ def run_server(settings: "Settings", host: str, port: int, visit: Callable[[str]
         if visit:  # a browser in the terminal would otherwise hold up the page that it asks for
             threading.Thread(target=visit, args=[address], daemon=True).start()
 
-    server.serve(settings.lake, host, port, announce)
+    server.serve(settings, host, port, announce)

@@ -8,6 +8,7 @@ from dash_app.kit.drawer import drawer
 from dash_app.kit.empty import empty_state
 from dash_app.kit.facts import facts
 from dash_app.kit.filter_bar import filter_bar
+from dash_app.kit.form import action_button, check_all, checkbox, form, hidden, select, text_area, text_input
 from dash_app.kit.header import page_header
 from dash_app.kit.nodes import Child, Node, Tone, el, grid, icon, row
 from dash_app.kit.pager import paging
@@ -24,11 +25,14 @@ __all__ = [
     "Node",
     "SeriesStyle",
     "Tone",
+    "action_button",
     "badge",
     "button",
     "card",
     "change_badge",
     "chart",
+    "check_all",
+    "checkbox",
     "count_text",
     "download_button",
     "drawer",
@@ -37,7 +41,9 @@ __all__ = [
     "external_link",
     "facts",
     "filter_bar",
+    "form",
     "grid",
+    "hidden",
     "icon",
     "is_on",
     "legend",
@@ -47,10 +53,13 @@ __all__ = [
     "plain",
     "row",
     "segmented",
+    "select",
     "series_style",
     "stat_tile",
     "table",
     "tabs",
+    "text_area",
+    "text_input",
     "time_range",
     "time_text",
     "toggle",

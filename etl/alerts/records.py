@@ -1,5 +1,6 @@
 """What people say of alerts. One journal holds it all, because the order matters."""
 
+import getpass
 import re
 from datetime import datetime
 from typing import Literal, cast, get_args
@@ -50,6 +51,13 @@ class Split(_Record, frozen=True):
 
 Record = Triage | Merge | Split
 TRIAGE: Journal[Record] = Journal("triage", cast("type[Record]", Record))
+
+
+def local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "local"
 
 
 def parse_status(text: str) -> Status:

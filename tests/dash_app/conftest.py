@@ -8,9 +8,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from models.settings import Settings
+
 SERVE = (
-    "import sys; from dash_app.server import serve;"
-    "serve(sys.argv[1], '127.0.0.1', int(sys.argv[2]), lambda: print('ready', flush=True))"
+    "import sys; from dash_app.server import serve; from benchlake.settings import load_settings;"
+    "serve(load_settings(lake=sys.argv[1]), '127.0.0.1', int(sys.argv[2]), lambda: print('ready', flush=True))"
 )
 
 
@@ -46,7 +48,7 @@ def client(demo_lake):
     """Flask's test client on the simulated lab, for what needs no browser."""
     from dash_app.app import create_app
 
-    return create_app(str(demo_lake)).test_client()
+    return create_app(Settings(lake=str(demo_lake))).test_client()
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 from dash_app.app import create_app
 from dash_app.server import serve
 from models.errors import BenchlakeError
+from models.settings import Settings
 
 
 def first_view(response):
@@ -43,14 +44,14 @@ def test_a_stale_or_mistyped_link_gets_advice(client, address, status, advice):
 
 
 def test_an_empty_lake_says_how_to_fill_it(tmp_path):
-    client = create_app(str(tmp_path)).test_client()
+    client = create_app(Settings(lake=str(tmp_path))).test_client()
     assert client.get("/healthz").status_code == 200
     assert "benchlake ingest" in first_view(client.get("/trending"))
 
 
 def test_an_unreadable_lake_is_unhealthy_and_names_the_cause(tmp_path):
     (tmp_path / "benchlake.json").write_text("{")
-    client = create_app(str(tmp_path)).test_client()
+    client = create_app(Settings(lake=str(tmp_path))).test_client()
     assert client.get("/healthz").status_code == 503
     assert "benchlake.json is damaged" in first_view(client.get("/trending"))
 
@@ -72,7 +73,7 @@ def test_bundles_are_compressed_and_kept(client):
 
 def test_a_busy_port_is_one_line(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(BenchlakeError, match=r"in use; choose another"):
-        serve(str(tmp_path), "127.0.0.1", busy.getsockname()[1])
+        serve(Settings(lake=str(tmp_path)), "127.0.0.1", busy.getsockname()[1])
 
 
 def test_modules_in_the_working_folder_are_not_imported(serve_lake, demo_lake, tmp_path):

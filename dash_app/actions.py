@@ -1,0 +1,49 @@
+"""The table of what a form can do. An action checks its fields, writes, and may name the page to go to."""
+
+from collections.abc import Callable
+
+from dash_app.links import link
+from dash_app.request import Request
+from etl.alerts import notes, triage
+from etl.queries.selection import Selection, split_pairs
+
+Action = Callable[[Request, str], str | None]
+"""It gets the form's fields as the request's keys, and who sent them. A UsageError is shown in the form."""
+
+
+def _triage(request: Request, author: str) -> None:
+    ids, board, sent = request.get_all("id"), request.board, dict(request.pairs)
+    fields = {name: sent.get(name) for name in ("owner", "note", "bug")} | {"status": sent.get("status") or None}
+    if len(ids) == 1:  # One alert's form comes filled in, and only what differs belongs in its history.
+        alert = board.require(ids[0])
+        fields = {name: None if text == (alert[name] or "") else text for name, text in fields.items()}
+    triage.triage(request.lake, board, author, ids, **fields)
+
+
+def _merge(request: Request, author: str) -> None:
+    triage.merge(request.lake, request.board, author, request.get_all("id"))
+
+
+def _split(request: Request, author: str) -> str:
+    typed = split_pairs(word for text in request.get_all("where") for word in text.split())
+    selection = Selection.parse([*typed, *(pair for pair in request.filters if pair[1])])
+    new_id = triage.split(request.lake, request.snapshot, request.board, author, request.get("id"), selection)
+    return link(f"/alerts/{new_id}")
+
+
+def _note(request: Request, author: str) -> None:
+    text, time, testbed = map(request.get, ("text", "time", "testbed"))
+    notes.add_note(request.lake, request.snapshot, author, text, time, testbed)
+
+
+def _remove_note(request: Request, author: str) -> None:
+    notes.remove_note(request.lake, author, request.get("id"))
+
+
+ACTIONS: dict[str, Action] = {
+    "triage": _triage,
+    "merge": _merge,
+    "split": _split,
+    "note": _note,
+    "remove_note": _remove_note,
+}

@@ -1,0 +1,68 @@
+"""Forms that post to one of `dash_app.actions.ACTIONS`, and then show the view anew."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from dash_app.kit.nodes import Child, Node, el
+from dash_app.links import link
+from dash_app.request import Request
+
+
+def form(request: Request, action: str, *fields: Child, submit: str = "Save", name: str | None = None) -> Node:
+    """`name` ties `checkbox`es elsewhere on the page to it. A reader gets the sign-in form, or the reason, instead."""
+    if request.can_write:
+        return _form(action, fields, submit, name)
+    if not request.visitor.can_sign_in:
+        return el("p", f"{request.visitor.refusal.capitalize()}.", cls="muted")
+    credentials = [
+        text_input("name", "Your name", required=True, autoComplete="username"),
+        text_input("token", "Token", required=True, type="password", autoComplete="current-password"),
+    ]
+    return el("details", el("summary", "Sign in to make changes"), _form("sign_in", credentials, "Sign in", None))
+
+
+def text_input(name: str, label: str, value: str | None = None, *, wide: bool = False, **props: Any) -> Node:
+    """It is not sent if it began empty and still is. `props` are the input's, such as `type` or `placeholder`."""
+    control = el("input", name=name, defaultValue=value or "", key=value, cls="input", **props)
+    return _field(label, control, wide)
+
+
+def text_area(name: str, label: str, value: str | None = None, **props: Any) -> Node:
+    return _field(label, el("textarea", name=name, defaultValue=value or "", key=value, cls="input", **props), True)
+
+
+def select(name: str, label: str, options: Mapping[str, str] | Iterable[str], value: str | None = None) -> Node:
+    """`options` are values, or labels by value."""
+    labels = options if isinstance(options, Mapping) else {option: option for option in options}
+    choices = [el("option", text, value=option) for option, text in labels.items()]
+    return _field(label, el("select", choices, name=name, defaultValue=value, key=value, cls="input"), False)
+
+
+def hidden(name: str, value: str) -> Node:
+    return el("input", type="hidden", name=name, value=value)
+
+
+def checkbox(request: Request, form: str, name: str, value: str, label: str | None = None) -> Child:
+    """For a table's row. The form with that name sends the values of those that are ticked."""
+    if not request.can_write:
+        return None
+    # The key keeps a tick from passing to another row when the table is sorted.
+    return el("input", type="checkbox", form=form, name=name, value=value, key=value, aria_label=label or value)
+
+
+def check_all(name: str, label: str = "Select all") -> Node:
+    """A field that ticks every `checkbox` of its form with this name, or clears them."""
+    return el("CheckAll", label, name=name)
+
+
+def action_button(action: str, label: str) -> Node:
+    """A further button in a form, which sends the same fields to another action."""
+    return el("button", label, formAction=link(f"/actions/{action}"), formNoValidate=True, cls="button")
+
+
+def _form(action: str, fields: Child, submit: str, name: str | None) -> Node:
+    return el("Form", fields, action=link(f"/actions/{action}"), submit=submit, id=name)
+
+
+def _field(label: str, control: Node, wide: bool) -> Node:
+    return el("label", el("span", label), control, cls="field wide" if wide else "field")

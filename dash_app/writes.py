@@ -1,0 +1,68 @@
+"""`POST /actions/NAME`, the one way in which the dashboard changes a lake."""
+
+import flask
+import msgspec
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import Forbidden, HTTPException, NotFound, UnsupportedMediaType
+
+from dash_app.access import COOKIE, SIGNED_IN_FOR
+from dash_app.actions import ACTIONS
+from dash_app.links import link
+from dash_app.views import Site
+from models.errors import BenchlakeError, UsageError
+
+MOST_BYTES = 64 * 1024
+MOST_VALUES = 1000
+_FIELDS = msgspec.json.Decoder(dict[str, str | list[str]])
+
+
+def post(site: Site, name: str) -> ResponseReturnValue:
+    """The body is an object of texts or lists of texts. The answer has `error`, or `location` for the next view."""
+    try:
+        site.gate.check_write(flask.request)
+        return _sign_in(site) if name == "sign_in" else _act(site, name)
+    except HTTPException as error:
+        return {"error": error.description}, error.code or 400
+    except BenchlakeError as error:
+        return {"error": str(error)}, 400 if isinstance(error, UsageError) else 503
+
+
+def _act(site: Site, name: str) -> ResponseReturnValue:
+    if (visitor := site.gate.visitor(flask.request)).user is None:
+        raise Forbidden(visitor.refusal)
+    if name not in ACTIONS:
+        raise NotFound(f"no such action; use one of: {', '.join(ACTIONS)}")
+    request = site.request(flask.request.path, _fields())
+    site.journals.refresh()  # The action must see what other replicas have just written.
+    location = ACTIONS[name](request, visitor.user)
+    site.journals.refresh()
+    return {"location": location}
+
+
+def _sign_in(site: Site) -> ResponseReturnValue:
+    fields, response = dict(_fields()), flask.jsonify(location=None)
+    response.set_cookie(
+        COOKIE,
+        site.gate.sign_in(fields.get("name", ""), fields.get("token", "")),
+        max_age=SIGNED_IN_FOR,
+        path=link("/"),
+        secure=(flask.request.origin or "").startswith("https:"),
+        httponly=True,
+        samesite="Lax",
+    )
+    return response
+
+
+def _fields() -> tuple[tuple[str, str], ...]:
+    # Another site's page can send JSON only after a preflight, which this server never grants.
+    if flask.request.mimetype != "application/json":
+        raise UnsupportedMediaType("send the fields as application/json")
+    flask.request.max_content_length = MOST_BYTES
+    try:
+        fields = _FIELDS.decode(flask.request.get_data())
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f"the fields cannot be read: {error}") from error
+    pairs = tuple((name, text) for name, own in fields.items() for text in ([own] if isinstance(own, str) else own))
+    if len(pairs) > MOST_VALUES:
+        raise UsageError(f"that is {len(pairs):,} values; send at most {MOST_VALUES:,} at once")
+    return pairs
