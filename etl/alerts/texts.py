@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import polars as pl
 
-from etl.alerts.board import Alert, Board
+from etl.alerts.board import TEXTS, Alert, Board
 from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
 from models.job_names import logs_url
 from models.units import format_value
@@ -80,6 +80,16 @@ def bug_report(snapshot: Snapshot, board: Board, alert: Alert) -> str:
         trigger and f"To bisect, comment on the first bad change in Gerrit:\n\n    {trigger}",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def triage_report(board: Board, alert: Alert) -> str:
+    """Markdown: where the alert stands, and who did what."""
+    facts = [f"- **{name.capitalize()}:** {markdown_text(alert[name])}" for name in ("status", *TEXTS) if alert[name]]
+    events = [
+        f"- {event.time:%Y-%m-%d %H:%M} UTC, {markdown_text(f'{event.author}: {event.text}')}"
+        for event in board.history(alert["id"])
+    ]
+    return "\n".join(["### Triage", "", *facts, *(["", "### History", "", *events] if events else [])]) + "\n"
 
 
 def markdown_text(text: str) -> str:
