@@ -1,0 +1,32 @@
+import json
+import os
+import shutil
+
+from typer.testing import CliRunner
+
+from benchlake.cli import app
+from models.errors import UsageError
+
+
+def test_an_alert_is_triaged_split_merged_and_printed(demo_lake, tmp_path, benchlake):
+    lake = shutil.copytree(demo_lake, tmp_path / "lake", copy_function=os.link)
+
+    def run(*arguments):
+        return CliRunner().invoke(app, [*arguments, "--lake", str(lake)], catch_exceptions=False).stdout.strip()
+
+    whole = run("triage", "-w", "area=ip6", "-w", "testbed=2n-spr", "--status", "acknowledged", "--author", "tester")
+    part = run("split", whole, "-w", "testbed=2n-spr")
+    run("triage", part, "--status", "false-alarm", "--note", "Loose cable")
+    assert run("merge", whole, part) == whole
+    (row,) = json.loads(benchlake("alerts", "--lake", lake, "--status", "acknowledged", "--format", "json").stdout)
+    assert (row["id"], row["suspect"], row["note"], row["aliases"]) == (whole, "ip6-lookup", "Loose cable", part)
+    assert "tester: status: acknowledged" in run("alert", part)
+    assert "Loose cable" not in run("alert", part, "--report")
+
+    note = run("note", "Firmware", "--time", "2026-03-01")
+    run("notes", "-o", str(tmp_path / "notes.csv"))
+    assert f"{note},2026-03-01T00:00:00.000000Z,Firmware" in (tmp_path / "notes.csv").read_text()
+
+
+def test_triage_without_a_choice_of_alerts_is_refused():
+    assert isinstance(CliRunner().invoke(app, ["triage", "--status", "fixed"]).exception, UsageError)
