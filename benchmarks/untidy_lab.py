@@ -15,8 +15,7 @@ from etl.lake.layout import RunId
 from etl.lake.result_ids import slot
 from etl.lake.schemas import COSTS, DIMENSIONS, TIME
 from etl.snapshot.build import build_snapshot
-from etl.snapshot.facts import _RUNS as RUNS
-from etl.snapshot.facts import MEASURE, Facts, distinct_rows, facts_except
+from etl.snapshot.facts import MEASURE, Facts, distinct_rows, facts_except, read_facts
 from etl.snapshot.tables import Snapshot
 from models.settings import Settings
 
@@ -163,4 +162,5 @@ class UntidyLab(Lake):
         measures, measure_index = distinct_rows(results.select(MEASURE))
         values = (self.level * (1 + self.spread * self.noise))[cells]
         points = pl.DataFrame({"value": values, "measure_index": measure_index}).with_row_index("result_index")
-        return Facts(runs.select(RUNS.names()).cast(RUNS), results.drop(MEASURE), measures, points)
+        schema = read_facts(self, [])[0].runs.schema
+        return Facts(runs.select(schema.names()).cast(schema), results.drop(MEASURE), measures, points)

@@ -8,9 +8,11 @@ from models.node_costs import PER_PACKET
 
 MEASURES = (*PER_PACKET, "ipc", "vector_size", "imbalance")
 NODE_SCHEMA = pl.Schema(
-    {"change": pl.UInt64, "hook": pl.Categorical(), "node": pl.Categorical()}
-    | {f"{name}_{side}": pl.Float32 for name in MEASURES for side in ("before", "after")}
-    | {"error": pl.Float32}
+    [
+        *(("change", pl.UInt64()), ("hook", pl.Categorical()), ("node", pl.Categorical())),
+        *((f"{name}_{side}", pl.Float32()) for name in MEASURES for side in ("before", "after")),
+        ("error", pl.Float32()),
+    ]
 )
 """Each node before and after a change; `error` is the standard error of the difference in its clocks."""
 

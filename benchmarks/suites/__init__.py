@@ -1,9 +1,10 @@
 """A suite is a list of cases. A case takes the bench and yields rows; its docstring names it if it is skipped."""
 
-from benchmarks.suites import ingest, mdl, startup
+from benchmarks.suites import alerts, ingest, mdl, startup
 
 SUITES = {
     "startup": startup.CASES,
     "ingest": ingest.CASES,
     "mdl": mdl.CASES,
+    "alerts": alerts.CASES,
 }

@@ -10,6 +10,7 @@ import polars as pl
 
 from etl.alerts.bystanders import Bystanders
 from etl.alerts.causes import expectations, read_nodes, samples_around
+from etl.alerts.evidence import moderated_evidence
 from etl.alerts.identity import ALERT_IDS, AlertId, identify
 from etl.alerts.summary import Summariser
 from etl.alerts.undoing import with_undoing
@@ -63,7 +64,8 @@ def with_alerts(snapshot: Snapshot, lake: Lake, known_nodes: pl.DataFrame | None
 def _watched_changes(snapshot: Snapshot) -> pl.DataFrame:
     rules = snapshot.extents.select("watched", "least_change")[snapshot.changes["series_index"]]
     is_large = snapshot.changes["change_percent"].abs().fill_null(np.inf) >= rules["least_change"]
-    return snapshot.changes.filter(rules["watched"] & is_large)
+    changes = snapshot.changes.with_columns(evidence=moderated_evidence(snapshot, snapshot.changes))
+    return changes.filter(rules["watched"] & is_large)
 
 
 def _groups(watchlist: Watchlist, watched: pl.DataFrame) -> Iterator[tuple[Group, pl.DataFrame]]:
@@ -77,9 +79,12 @@ def _groups(watchlist: Watchlist, watched: pl.DataFrame) -> Iterator[tuple[Group
     )
     for part in described.sort("stream", "direction", maintain_order=True).partition_by("stream", "direction"):
         changes = Changes(
-            *(part[name].to_numpy().astype(np.intp) for name in ("series_index", "test_index")),
-            *(window(part) for window in (windows.likeliest, windows.plausible, windows.nearby)),
-            *(part[name].to_numpy() for name in ("evidence", "confirmed", "drift", "ramp", "suspect")),
+            series=part["series_index"].to_numpy().astype(np.intp),
+            test=part["test_index"].to_numpy().astype(np.intp),
+            likeliest=windows.likeliest(part),
+            plausible=windows.plausible(part),
+            nearby=windows.nearby(part),
+            **{name: part[name].to_numpy() for name in ("evidence", "confirmed", "drift", "ramp", "suspect")},
         )
         lab = Lab(
             len(snapshot.tests),

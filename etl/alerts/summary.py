@@ -37,7 +37,8 @@ class Summariser:
         witnesses, good, bad, span = self._narrowed(_commonest(members, "dut"), is_drift)
         ends = self._snapshot.results[[good, bad]]
         versions = ends.select(pl.coalesce(VERSION, "build")).to_series().to_list()
-        size = _commonest(members, "better")["change_percent"].median()
+        # Noisy series show only a part of a drift, as a step.
+        size = _commonest(witnesses if is_drift else members, "better")["change_percent"].median()
         tests, cause = members["test_index"].n_unique(), cause_of(self._snapshot, members)
         testimony = self._bystanders.at(members, *span)
         return {

@@ -32,7 +32,9 @@ class Windows:
         return np.minimum(opens, inner_opens), np.maximum(closes, inner_closes)
 
     def nearby(self, changes: pl.DataFrame) -> tuple[Times, Times]:
-        return self.plausible(changes, RUNS_OF_SLACK)
+        """Also as late as the runs themselves: a fault of the lab comes at a time, whatever the version."""
+        opens, closes = self.plausible(changes, RUNS_OF_SLACK)
+        return opens, np.maximum(closes, self._run_seconds[changes["result_index"].to_numpy()])
 
     def results_at(self, changes: pl.DataFrame, positions: NDArray[np.int64]) -> NDArray[np.uint32]:
         """The results at these rows of `points`, or at the nearer end of each change's series."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.alerts.scope import PRECISE, Flags, Scope, Trait, find_scope
-from models.alerts.significance import Search, strongest
+from models.alerts.significance import FALSE_ALERTS, Search, strongest
 from models.alerts.windows import Times, busiest
 
 Rows = NDArray[np.intp]
@@ -55,8 +55,8 @@ class Lab(NamedTuple):
 @dataclass
 class Group:
     rows: Rows
-    is_described: bool = False
-    """Whether it is nearly all of some part of the lab."""
+    scope: Scope | None = None
+    """The part of the lab that it is nearly all of."""
     is_drift: bool = False
     is_confirmed: bool = False
 
@@ -83,13 +83,14 @@ class _Grouping:
             scope = self._scope(core, start, end)
             during = self._is_free & (changes.plausible[0] <= end) & (changes.plausible[1] >= start)
             related = scope.inside[changes.test] if scope else np.isin(changes.test, changes.test[core])
-            if self._agree_on_a_moment(np.flatnonzero(self._is_free & during & ~changes.drift), core):
+            near = self._is_free & (changes.nearby[0] <= end) & (changes.nearby[1] >= start)
+            if self._agree_on_a_moment(np.flatnonzero(near & ~changes.drift), core):
                 continue
             rows = np.flatnonzero(during & related & (changes.ramp > CLEARLY_A_STEP))
             if scope:
                 waiting[core] = ~related[core]
             self._is_free[rows] = False
-            yield Group(rows, is_described=scope is not None, is_drift=True)
+            yield Group(rows, scope, is_drift=True)
 
     def steps(self) -> Iterator[Group]:
         changes = self._changes
@@ -109,14 +110,17 @@ class _Grouping:
             self._is_free[rows] = False
             for part in self._by_suspect(rows):
                 is_drift = bool(changes.drift[part].all())
-                yield Group(part, is_described=scope is not None, is_drift=is_drift)
+                yield Group(part, scope, is_drift=is_drift)
 
     def joined(self, groups: list[Group]) -> list[Group]:
         kept: list[tuple[Group, tuple[float, float], int]] = []
         for group in sorted(groups, key=lambda each: -len(each.rows)):
             window, suspect = self._window(group.rows, self._changes.likeliest), self._suspect(group.rows)
             for larger, (start, end), its_suspect in kept:
-                if start <= window[1] and window[0] <= end and self._are_alike(larger, its_suspect, group, suspect):
+                is_at_once = start <= window[1] and window[0] <= end
+                if (is_at_once and self._are_alike(larger, its_suspect, group, suspect)) or self._strayed(
+                    group, larger
+                ):
                     larger.rows = np.union1d(larger.rows, group.rows)
                     break
             else:
@@ -136,8 +140,17 @@ class _Grouping:
     def _are_alike(self, larger: Group, its_suspect: int, smaller: Group, suspect: int) -> bool:
         if suspect >= 0 or its_suspect >= 0:
             return suspect == its_suspect
-        is_scattered = not smaller.is_described and len(np.unique(self._changes.test[smaller.rows])) >= FEWEST_FOR_SCOPE
+        is_scattered = smaller.scope is None and len(np.unique(self._changes.test[smaller.rows])) >= FEWEST_FOR_SCOPE
         return is_scattered and self._strongest(smaller.rows, self._lab.search)[0] > 0
+
+    def _strayed(self, smaller: Group, larger: Group) -> bool:
+        """A step that is lost in the noise can be placed weeks off, by a few series that have no other sign of it."""
+        changes, rows = self._changes, smaller.rows
+        if larger.scope is None or len(rows) >= FEWEST_FOR_SCOPE or not larger.scope.inside[changes.test[rows]].all():
+            return False
+        # Only a step of a few noise widths is ever weighed against a ramp.
+        are_faint = np.isfinite(changes.ramp[rows]).all() and np.isfinite(changes.ramp[larger.rows]).mean() > 0.9
+        return bool(are_faint and not np.isin(changes.series[rows], changes.series[larger.rows]).any())
 
     def _scope(self, rows: Rows, start: float, end: float) -> Scope | None:
         moved = self._tests(rows)
@@ -192,20 +205,20 @@ class _Grouping:
 
     def _agree_on_a_moment(self, steps: Rows, drifts: Rows) -> bool:
         """Among many series that take one step, noise makes a few look like ramps."""
-        if len(steps) <= 4 * len(drifts):
+        area = self._lab.traits(self._tests(drifts))["area"].codes[self._changes.test]
+        kin = steps[np.isin(area[steps], area[drifts])]
+        if not len(kin):
             return False
-        unsure = steps[self._changes.ramp[steps] > CLEARLY_A_STEP]
-        if not len(unsure):
-            return False
-        moment, _ = self._window(unsure, self._changes.likeliest)
-        at_once = steps[_holds(self._changes.likeliest, moment)[steps]]
-        kin = self._lab.traits(self._tests(drifts))["area"].codes[self._changes.test]
-        return bool(np.isin(kin[at_once], kin[drifts]).sum() > 10 * len(drifts))
+        moment, _ = self._window(kin, self._changes.likeliest)
+        return bool(_holds(self._changes.likeliest, moment)[kin].sum() > max(4 * len(drifts), len(kin) / 3))
 
     def _worth_their_place(self, rows: Rows) -> Rows:
         """Without a scope to vouch for them, weak changes beside a strong one are only coincidence."""
-        _, least = self._strongest(rows, self._lab.search)
-        return rows[np.isin(self._changes.test[rows], self._changes.test[rows[self._changes.evidence[rows] >= least]])]
+        evidence, (_, least) = self._changes.evidence[rows], self._strongest(rows, self._lab.search)
+        if self._tests(rows[evidence >= least]).sum() < FEWEST_FOR_SCOPE:
+            beyond_luck = np.log(self._lab.search.series / FALSE_ALERTS)
+            least = max(least, beyond_luck) if evidence.max() > 2 * beyond_luck else least
+        return rows[np.isin(self._changes.test[rows], self._changes.test[rows[evidence >= least]])]
 
     def _strongest(self, rows: Rows, search: Search) -> tuple[float, float]:
         tests, test_of_row = np.unique(self._changes.test[rows], return_inverse=True)

@@ -48,7 +48,8 @@ class Scope(NamedTuple):
 def find_scope(traits: Mapping[str, Trait], moved: Flags, steady: Flags) -> Scope:
     """Add the term that separates the two sets best, while that helps. Tests in neither set say nothing."""
     total = int(moved.sum())
-    inside, terms = np.ones(len(moved), bool), {}
+    inside = np.ones(len(moved), bool)
+    terms: dict[str, list[str]] = {}
     score = 2 * total / max(1, 2 * total + steady.sum())
     while len(terms) < MOST_TERMS:
         candidates = [
@@ -56,12 +57,18 @@ def find_scope(traits: Mapping[str, Trait], moved: Flags, steady: Flags) -> Scop
             for name, trait in traits.items()
             if name not in terms
         ]
-        best, codes, name = max(candidates, key=lambda each: round(each[0], 9), default=(0.0, [], ""))
+        best, codes, name = max(candidates, key=_merit, default=(0.0, [], ""))
         if best < score + TERM_COST:
             break
         score, terms[name] = best, sorted(str(traits[name].values[code]) for code in codes)
         inside &= np.isin(traits[name].codes, codes)
     return Scope(terms, inside, int((moved & inside).sum()), int((steady & inside).sum()))
+
+
+def _merit(candidate: tuple[float, list[int], str]) -> float:
+    """A word in a name is a guess at what tests share, so it must do clearly better than their structure."""
+    score, _, name = candidate
+    return round(score - TERM_COST * name.startswith(WORD_TRAIT), 9)
 
 
 def _best_values(trait: Trait, moved: Flags, steady: Flags, total: int) -> tuple[float, list[int]]:

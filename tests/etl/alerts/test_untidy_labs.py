@@ -13,6 +13,7 @@ from benchmarks.untidy_lab import (
     NEW_NODE,
     NODES,
     UntidyLab,
+    csit_tests,
     project_tests,
     version_of,
 )
@@ -126,6 +127,20 @@ def test_heavy_tails_and_lone_dips(lab):
     assert pick(alert, "night", "suspect") == (30, "ip4-lookup")
 
 
+def test_short_series_of_whole_microseconds(tmp_path, seed):
+    latency = {"kind": "weekly", "metric": "latency_forward_50_avg", "unit": "s", "better": "lower"}
+    lab = UntidyLab(
+        tmp_path,
+        seed,
+        tests=csit_tests().filter(kind="daily").with_columns(**{key: pl.lit(value) for key, value in latency.items()}),
+    )
+    lab.level = np.round(lab.rng.uniform(20, 90, lab.spread.shape) * (1 + 0.03 * lab.noise)) / 1e6
+    lab.spread[:] = 0
+    assert lab.snapshot().alerts.is_empty()
+    lab.commit(lab.where(area="l2"), 28, 20)
+    assert [alert["direction"] for alert in alerts_of(lab.snapshot(), 1)] == ["regression"]
+
+
 def test_a_revert(lab):
     lab.commit(lab.where(area="ip4"), 20, -10, "ip4-lookup")
     lab.commit(lab.where(area="ip4"), 31, 100 / 9, "ip4-lookup")
@@ -197,12 +212,12 @@ def test_a_few_tests_have_a_short_title(lab):
     assert alert["title"] == "3 crypto tests (64b, 1c, avf) on 3n-icx"
 
 
-@pytest.mark.parametrize("is_area", [False, True])
-def test_a_slow_drift(lab, is_area):
-    lab.commit(lab.where(area="ip6") if is_area else one_test(lab, area="ip6"), 15, -12, "ip6-lookup", over=35)
+@pytest.mark.parametrize(("is_area", "percent"), [(False, -12), (True, -12), (True, -4)])
+def test_a_slow_drift(lab, is_area, percent):
+    lab.commit(lab.where(area="ip6") if is_area else one_test(lab, area="ip6"), 15, percent, "ip6-lookup", over=35)
     (alert,) = alerts_of(lab.snapshot(), 1)
     assert pick(alert, "direction", "drift", "suspect") == ("regression", True, "ip6-lookup")
-    assert alert["change_percent"] == pytest.approx(-12, abs=4)
+    assert alert["change_percent"] == pytest.approx(percent, rel=0.35)
 
 
 def test_a_tiny_change_that_only_pooling_shows(lab):
