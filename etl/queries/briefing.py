@@ -1,0 +1,86 @@
+"""What needs attention now: the morning page, and the digest."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import polars as pl
+
+from etl.alerts.board import Board
+from etl.queries.alerts import select_alerts
+from etl.queries.facets import STREAM_KEYS
+from etl.queries.failures import RECENT_RUNS, failure_groups, latest_results, select_failures
+from etl.queries.jobs import Retirement, jobs
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+
+RECENT = timedelta(days=14)
+"""Counted back from the newest run, so that an old lake still shows how things stood."""
+STANDING = ("open", "acknowledged")
+
+
+class Briefing(NamedTuple):
+    regressions: pl.DataFrame
+    """Rows of `board.alerts` that are open or acknowledged: the open ones first, then by impact."""
+    unconfirmed: pl.DataFrame
+    """Unconfirmed regressions that a job's latest run shows."""
+    progressions: pl.DataFrame
+    failures: pl.DataFrame
+    """`failure_groups` of `failed_tests`."""
+    failed_tests: pl.DataFrame
+    """Rows of `select_failures` that failed in their job's latest run, or lately went missing."""
+    jobs: pl.DataFrame
+    """Rows of `jobs`, less the retired ones."""
+    late_jobs: pl.DataFrame
+    """Empty when `ended` is set."""
+    newest: datetime | None
+    """When the lake's newest run started."""
+    ended: datetime | None
+    """`newest`, if that was long ago and no job is still expected to report."""
+
+
+def briefing(
+    snapshot: Snapshot, board: Board, selection: Selection, now: datetime, retirements: Sequence[Retirement] = ()
+) -> Briefing:
+    """`retirements` is what `etl.queries.jobs.RETIREMENTS` holds."""
+    every_job = jobs(snapshot, Selection(), now, retirements)
+    newest: datetime | None = every_job.select(pl.col("start_time").max()).item()
+    recent = min(newest or now, selection.until or now) - RECENT
+    working = every_job.filter(~pl.col("retired"))
+    is_expected = (working["due"].is_not_null() & ~working["late"]).any()
+    ended = newest if newest and now - newest > RECENT and not is_expected else None
+    # A job that fell silent has no run in a recent period, and must not hide for that.
+    chosen = jobs(snapshot, Selection(selection.filters), now, retirements).filter(~pl.col("retired"))
+    is_current = (pl.col("start_time") >= recent) | (pl.col("due").is_not_null() & ~pl.col("late"))
+    current = working.filter(is_current)["job"]
+
+    found = select_alerts(snapshot, board, selection, unconfirmed=True, statuses=STANDING)
+    is_regression, confirmed = pl.col("direction") == "regression", pl.col("confirmed")
+    failed = _failed_tests(snapshot, selection, current)
+    return Briefing(
+        regressions=found.filter(is_regression, confirmed).sort(pl.col("status") != "open", maintain_order=True),
+        unconfirmed=found.filter(is_regression, ~confirmed, pl.col("id").is_in(_still_shown(snapshot, board, current))),
+        progressions=found.filter(~is_regression, confirmed, pl.col("start_time") >= recent),
+        failures=failure_groups(failed),
+        failed_tests=failed,
+        jobs=chosen,
+        late_jobs=chosen.clear() if ended else chosen.filter("late"),
+        newest=newest,
+        ended=ended,
+    )
+
+
+def _still_shown(snapshot: Snapshot, board: Board, current_jobs: pl.Series) -> list[str]:
+    """A series that stopped on an odd value keeps its unconfirmed change for good."""
+    changes = board.changes.filter(~pl.col("confirmed"), pl.col("alert").is_not_null())
+    is_current = snapshot.results["job"].gather(changes["result_index"]).cast(pl.String).is_in(current_jobs.implode())
+    is_latest = latest_results(snapshot)[changes["result_index"].to_numpy()]
+    return changes.filter(is_current.to_numpy() & is_latest)["alert"].unique().to_list()
+
+
+def _failed_tests(snapshot: Snapshot, selection: Selection, current_jobs: pl.Series) -> pl.DataFrame:
+    is_missing = (pl.col("state") == "not_run") & (pl.col("streak") <= RECENT_RUNS)
+    found = select_failures(snapshot, selection).filter(pl.col("failing") | is_missing)
+    if any(map(selection.values, STREAM_KEYS)):
+        return found
+    return found.filter("trending", pl.col("job").is_in(current_jobs.implode()))

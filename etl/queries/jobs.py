@@ -1,0 +1,117 @@
+"""Each job's last run, its rhythm, and whether it is late or retired."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+import polars as pl
+
+from etl.alerts.records import checked_name, checked_text
+from etl.lake.journal import Journal
+from etl.lake.lake import Lake
+from etl.lake.schemas import TIME
+from etl.queries.matching import conditions
+from etl.queries.measurements import result_mask
+from etl.queries.selection import SERIES_KEYS, Selection
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.tables import Snapshot
+from models.errors import UsageError
+from models.job_names import stream_of
+from models.rhythm import MOST_GAPS, rhythm_of
+
+ON_DEMAND = "on demand"
+_LAST_RUN = (
+    *("run_index", "build", "start_time", "duration", "kind", "release", "testbed", "dut_version", "commit", "hosts"),
+    *("passed", "failed", "withdrawn"),
+)
+
+
+class Retirement(msgspec.Struct, frozen=True):
+    job: str
+    retired: bool
+    last_start: datetime | None
+    """Of the job's last run then. A later run brings the job back."""
+    time: datetime
+    author: str
+    note: str = ""
+
+
+RETIREMENTS = Journal("retired_jobs", Retirement)
+
+
+def set_retired(lake: Lake, snapshot: Snapshot, job: str, retired: bool, author: str, note: str = "") -> None:
+    """Retire a job, or bring it back."""
+    found = _jobs(snapshot).filter(pl.col("job") == job)
+    if found.is_empty():
+        raise UsageError(f"no job is named {job[:200]!r}; give its whole name")
+    words = checked_name("author", author), checked_text("note", note)
+    RETIREMENTS.append(lake, [Retirement(job, retired, found["start_time"][0], datetime.now(UTC), *words)])
+
+
+def jobs(
+    snapshot: Snapshot, selection: Selection, now: datetime, retirements: Sequence[Retirement] = ()
+) -> pl.DataFrame:
+    """One row a job that has a selected run, late ones first. `retirements` is what RETIREMENTS holds.
+
+    job, the _LAST_RUN columns and rejected (a count) of its last run, runs, trending, rhythm, due (when the next run
+    should have reported; null on demand), retired and late.
+    """
+    found = _jobs(snapshot)
+    if selection != Selection():
+        found = found.filter(pl.col("job").is_in(select_runs(snapshot, selection)["job"].cast(pl.String).implode()))
+    newest = {record.job: record for record in retirements}
+    retired = [
+        job
+        for job, start in found.select("job", "start_time").rows()
+        if (record := newest.get(job)) and record.retired and _is_no_later(start, record.last_start)
+    ]
+    return (
+        found.with_columns(retired=pl.col("job").is_in(retired))
+        .with_columns(late=(pl.col("due") < now.astimezone(UTC)).fill_null(False) & ~pl.col("retired"))
+        .sort("late", "retired", "trending", "job", descending=[True, False, True, False])
+    )
+
+
+def select_runs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Rows of `snapshot.runs` that have a selected result. A run without results is found by job, build and time."""
+    chosen = snapshot.results["run_index"].filter(result_mask(snapshot, selection)).unique()
+    wanted = pl.col("run_index").is_in(chosen.implode())
+    if not selection.without("job", "build", *SERIES_KEYS).filters:
+        own = [pl.col("passed") + pl.col("failed") == 0, *conditions(snapshot, selection, ["job"])]
+        if builds := [piece.strip() for text in selection.values("build") for piece in text.split(",")]:
+            own.append(pl.col("build").cast(pl.String).is_in(builds))
+        own += [pl.col("start_time") >= selection.since] if selection.since else []
+        own += [pl.col("start_time") < selection.until] if selection.until else []
+        wanted |= pl.all_horizontal(own)
+    return snapshot.runs.filter(wanted)
+
+
+def _is_no_later(start: datetime | None, limit: datetime | None) -> bool:
+    return start is None or (limit is not None and start <= limit)
+
+
+@per_snapshot
+def _jobs(snapshot: Snapshot) -> pl.DataFrame:
+    runs = snapshot.runs.with_columns(pl.col(pl.Categorical).cast(pl.String)).sort("start_time", "run_index")
+    # A branch's runs come when people push, and say nothing of the schedule.
+    others = snapshot.results.group_by("run_index").agg(pl.col("trending").any()).filter(~pl.col("trending"))
+    trending_jobs = [job for job in runs["job"].unique() if stream_of(job, None, None).trending]
+    is_trending = pl.col("job").is_in(trending_jobs) & ~pl.col("run_index").is_in(others["run_index"].implode())
+    found = runs.group_by("job").agg(
+        pl.col(_LAST_RUN).last(),
+        rejected=pl.col("rejected").list.len().last(),
+        runs=pl.len(),
+        trending=is_trending.any(),
+        starts=pl.col("start_time").filter(is_trending).drop_nulls().tail(1000),
+        lasts=pl.col("duration").filter(is_trending).tail(MOST_GAPS).median().fill_null(0),
+    )
+    schedules = [_schedule(*row) for row in found.select("starts", "kind", "lasts").rows()]
+    return found.drop("starts", "lasts").hstack(
+        pl.DataFrame(schedules, {"rhythm": pl.String, "due": TIME}, orient="row")
+    )
+
+
+def _schedule(starts: list[datetime], kind: str | None, seconds: float) -> tuple[str, datetime | None]:
+    if rhythm := rhythm_of(starts, kind):
+        return rhythm.name, rhythm.next_start + timedelta(seconds=seconds) + rhythm.grace
+    return ON_DEMAND, None
