@@ -16,8 +16,8 @@ def _triage(request: Request, author: str) -> None:
     fields = {name: sent.get(name) for name in ("owner", "note", "bug")} | {"status": sent.get("status") or None}
     if len(ids) == 1:  # One alert's form comes filled in, and only what differs belongs in its history.
         alert = board.require(ids[0])
-        changed = {name: text for name, text in fields.items() if text not in (None, alert[name] or "")}
-        fields = changed or {"status": fields["status"]}
+        changed = {name: None if text == (alert[name] or "") else text for name, text in fields.items()}
+        fields = changed if set(changed.values()) != {None} else {"status": fields["status"]}
     triage.triage(request.lake, board, author, ids, **fields)
 
 

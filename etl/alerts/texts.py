@@ -46,7 +46,7 @@ def bisect_trigger(snapshot: Snapshot, board: Board, alert: Alert) -> str | None
         nic, driver = (next((tag for tag in tags if tag.startswith(start)), None) for start in ("nic_", "drv_"))
         chosen = [result["test_type"], nic, driver, result["cores"], result["frame_size"], result["test"]]
         if all(_PLAIN_TAG.fullmatch(word or "") for word in (*chosen, result["testbed"])):
-            return f"gha-run csit-vpp-{result['testbed']} bisecttest {good} {'AND'.join(chosen)}"
+            return f"gha-run csit-vpp-{result['testbed']} bisecttest {good} {'AND'.join(map(str, chosen))}"
     return None
 
 

@@ -67,7 +67,7 @@ def split(lake: Lake, snapshot: Snapshot, board: Board, author: str, alert_id: s
     if len(anchors) in (0, own["series_index"].n_unique()):
         share = "all" if anchors else "none"
         raise UsageError(f"that selects {share} of the series of {alert['id']}; select only those that are to leave")
-    new_id = alert["direction"][0] + secrets.token_hex(4)  # Longer than the ids from analysis, so never one of them.
+    new_id = f"{alert['direction'][0]}{secrets.token_hex(4)}"  # Longer than any id from analysis.
     record = Split(datetime.now(UTC), author, ids_of(alert), new_id, alert["direction"], tuple(anchors.items()))
     TRIAGE.append(lake, [record])
     return new_id
