@@ -1,0 +1,74 @@
+"""The CI gate."""
+
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchlake.commands.ingest import AsJson
+from benchlake.commands.options import LakeUrl, Where
+from models.errors import BenchlakeError, UsageError
+
+app = typer.Typer()
+EXIT_STATUS = {"pass": 0, "regression": 3, "nothing to judge": 4}
+
+
+class Reference(StrEnum):
+    PARENT = "parent"
+    TREND = "trend"
+
+
+@app.command()
+def check(
+    path: Annotated[str | None, Argument(help="A folder with csit_parent and csit_current. Needs no lake.")] = None,
+    lake: LakeUrl = None,
+    job: Annotated[str | None, Option(help="The job. Default: any.")] = None,
+    build: Annotated[str | None, Option(help="The build. Default: the newest.")] = None,
+    against: Annotated[
+        Reference | None, Option(case_sensitive=False, help="Default: parent for a per-patch build, or else trend.")
+    ] = None,
+    ref: Annotated[str | None, Option(metavar="PATH", help="Result files to judge against. Needs no lake.")] = None,
+    cmp: Annotated[str | None, Option(metavar="PATH", help="Result files to judge.")] = None,
+    where: Where = None,
+    least_percent: Annotated[float | None, Option(min=0, help="The least change that counts. Default: 1.")] = None,
+    subset: Annotated[bool, Option("--subset", help="The build left tests out on purpose.")] = False,
+    summary: Annotated[Path | None, Option(metavar="FILE", help="Also append the Markdown to this file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Judge a build against its parent or its trend, or result files against others.
+
+    Exits with 3 on a regression or a test that newly fails or vanished, and with 4 if there is nothing to judge.
+    """
+    from benchlake.commands.question import ask
+    from benchlake.settings import load_settings
+    from etl.gate import summary as texts
+    from etl.gate.check import Request, check_build
+    from etl.gate.files import check_files
+    from etl.queries.selection import Selection, split_pairs
+
+    if least_percent is not None and not math.isfinite(least_percent):
+        raise UsageError("--least-percent must be a number, such as 2.5")
+    if "" in (path, ref, cmp, job, build):
+        raise UsageError("a path, job or build is empty; is its variable set?")
+    if paths := [each for each in (path, ref, cmp) if each]:
+        if lake or job or build or against is Reference.TREND or (path and len(paths) > 1):
+            raise UsageError("give PATH, or --ref and --cmp, or a build in a lake; they do not combine")
+        request = Request(Selection.parse(split_pairs(where or [])), None, least_percent, subset)
+        judged = check_files(paths[0], paths[-1], load_settings(), request)
+    else:
+        named = [f"{key}={value}" for key, value in {"job": job, "build": build}.items() if value]
+        asked = ask(lake, [*(where or []), *named], None, None)
+        request = Request(asked.selection, against.value if against else None, least_percent, subset)
+        judged = check_build(asked.lake, asked.snapshot, asked.settings, request)
+    markdown = texts.as_markdown(judged)
+    typer.echo(texts.as_json(judged) if as_json else markdown, nl=False)
+    if summary:
+        try:
+            with summary.open("a", encoding="utf-8") as file:
+                file.write(f"{markdown}\n")
+        except OSError as error:
+            raise BenchlakeError(f"cannot write {summary}: {error.strerror}") from error
+    raise typer.Exit(EXIT_STATUS[judged.status])

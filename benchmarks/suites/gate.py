@@ -1,0 +1,68 @@
+"""How often `check` is wrong on simulated builds, beside a fixed threshold against the previous build."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import polars as pl
+
+from benchmarks.bench import Bench
+from benchmarks.table import Row
+from etl.gate.measures import judge_series
+from models.comparison import LEAST_PERCENT, WORSE, Floats
+
+TESTS, EARLIER_RUNS, NOISE, SLOWDOWN = 300, 20, 0.005, 0.05
+SEEDS = 400
+THRESHOLD = 0.02
+Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]
+NOISES: dict[str, Noise] = {
+    "Gaussian": lambda rng, shape: rng.normal(size=shape),
+    **{f"Student's t({n})": lambda rng, shape, n=n: rng.standard_t(n, shape) * (1 - 2 / n) ** 0.5 for n in (5, 4, 3)},
+}
+"""Each has a deviation of one."""
+
+
+def simulated_runs(seed: int, noise: Noise) -> Floats:
+    """One row a test; the last column is the build to judge."""
+    rng = np.random.default_rng(seed)
+    return rng.uniform(3e6, 2e7, (TESTS, 1)) * (1 + NOISE * noise(rng, (TESTS, EARLIER_RUNS + 1)))
+
+
+def worse_tests(values: Floats) -> list[int]:
+    row, run = (each.ravel().astype(np.uint32) for each in np.indices(values.shape))
+    points = pl.DataFrame({"row": row, "run_index": run, "value": values.ravel()}).with_columns(
+        role=pl.when(pl.col("run_index") == run.max()).then(pl.lit("cmp")).otherwise(pl.lit("history")),
+        testbed=pl.lit("simulated"),
+        hosts=pl.lit(""),
+    )
+    rows = pl.DataFrame({"row": np.unique(row), "better": "higher", "least_percent": LEAST_PERCENT})
+    return judge_series(rows, points, "trend", pl.DataFrame.clear).filter(verdict=WORSE)["row"].to_list()
+
+
+def _past_threshold(values: Floats) -> list[int]:
+    return [int(each) for each in np.flatnonzero(values[:, -1] < values[:, -2] * (1 - THRESHOLD))]
+
+
+def error_counts(noise: Noise, seeds: int, gate: Callable[[Floats], list[int]] = worse_tests) -> tuple[int, int]:
+    """The unchanged builds that fail, and the slowdowns of one test that are missed."""
+    failed = missed = 0
+    for seed in range(seeds):
+        values = simulated_runs(seed, noise)
+        failed += bool(gate(values))
+        values[0, -1] *= 1 - SLOWDOWN
+        missed += 0 not in gate(values)
+    return failed, missed
+
+
+def errors(bench: Bench) -> Iterator[Row]:
+    """The errors of `check`."""
+    baseline = f"{THRESHOLD:.0%} below the previous build"
+    for name, noise in NOISES.items():
+        ours, theirs = (error_counts(noise, SEEDS, gate) for gate in (worse_tests, _past_threshold))
+        works = (f"unchanged builds of {TESTS} tests that fail", f"{SLOWDOWN:.0%} slowdowns of one test missed")
+        for work, own, other in zip(works, ours, theirs, strict=True):
+            # A row divides by its figure, so no error in all the seeds is given as the bound that it is.
+            label = f"`check`, {name} noise: {work}{'' if own else f' (none of {SEEDS}; shown as one)'}"
+            yield Row(label, 100 * max(own, 1) / SEEDS, baseline, 100 * other / SEEDS, "%", under=5)
+
+
+CASES = [errors]

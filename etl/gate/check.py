@@ -1,0 +1,95 @@
+"""Judging a build."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import polars as pl
+
+from etl.alerts.causes import RUNS_EACH_SIDE, read_nodes
+from etl.gate.measures import judge_series
+from etl.gate.outcomes import judge_tests
+from etl.gate.samples import read_trials, watched_points
+from etl.gate.sides import Against, choose_run, choose_sides
+from etl.lake.lake import Lake
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.attribution import Cause, find_cause, lone_suspects
+from models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
+from models.settings import Settings
+
+Status = Literal["pass", "regression", "nothing to judge"]
+
+
+@dataclass(frozen=True)
+class Request:
+    selection: Selection = field(default_factory=Selection)
+    against: Against | None = None
+    least_percent: float | None = None
+    subset: bool = False
+    """Whether the build left tests out on purpose."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    subject: str
+    reference: str
+    series: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"verdict": pl.String}))
+    """One row a watched series, the worst first."""
+    tests: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"outcome": pl.String, "blamed": bool}))
+    cause: Cause | None = None
+    """Of the regressions together, where they have telemetry."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        if (self.series["verdict"] == WORSE).any() or self.tests["blamed"].any():
+            return "regression"
+        return "pass" if (self.series["verdict"] != TOO_FEW).any() else "nothing to judge"
+
+
+def check_build(lake: Lake, snapshot: Snapshot, settings: Settings, request: Request) -> Judgement:
+    if (run := choose_run(snapshot, request.selection)) is None:
+        return Judgement("no build", "anything", notes=("The lake has no such build. Ingest it first.",))
+    sides = choose_sides(snapshot, run, request.selection, request.against)
+    rows, points = watched_points(snapshot, sides, request.selection, settings, request.least_percent)
+    series = judge_series(rows, points, sides.against, partial(read_trials, lake))
+    suspects, cause = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
+    place = pl.col("verdict").cast(pl.Enum([WORSE, BETTER, UNCLEAR, TOO_FEW]))
+    size = pl.col("change_percent").abs().fill_null(float("inf"))
+    series = series.join(suspects, "row", "left").sort(place, -size, "row").drop("row")
+    notes = [f"{each['key']} was rejected: {each['cause']}" for each in run["rejected"]]
+    if sides.cmp.is_empty():
+        notes.append("The build has no selected result.")
+    if "SIMULATED" in (sides.cmp["tags"].cast(pl.String).str.join(",").item()).upper().split(","):
+        notes.append("These results are simulated.")
+    tests = judge_tests(sides, subset=request.subset)
+    return Judgement(f"{run['job']} build {run['build']}", sides.label, series, tests, cause, tuple(notes))
+
+
+def _explain(
+    lake: Lake, snapshot: Snapshot, worse: pl.DataFrame, points: pl.DataFrame, against: Against
+) -> tuple[pl.DataFrame, Cause | None]:
+    """The suspect of each regression (row, suspect), and the cause of them all."""
+    change = pl.col("row").cast(pl.UInt64)
+    # Only runs at the trend's current level stand for it.
+    is_near = pl.col("result_index").rank(descending=True).over("row", "role") <= pl.col("ref_n").clip(
+        1, RUNS_EACH_SIDE
+    )
+    samples = (
+        points.filter(snapshot.results["has_telemetry"].gather(points["result_index"]))
+        .join(worse.select("row", "ref_n"), "row")
+        .filter(pl.col("role").is_in(["cmp", "ref" if against == "parent" else "history"]), is_near)
+        .select(
+            "result_index",
+            change=change,
+            is_after=pl.col("role") == "cmp",
+            at_ndr=pl.col("metric").cast(pl.String).str.starts_with("ndr"),
+        )
+    )
+    nodes = read_nodes(lake, snapshot, samples, None)
+    is_rate = (pl.col("better") == "higher") & (pl.col("cmp_mean") > 0)
+    expected = pl.when(is_rate).then(pl.col("ref_mean") / pl.col("cmp_mean") - 1)
+    changes = worse.select(change=change, expected=expected).with_columns(worse=1)
+    suspects = lone_suspects(nodes, changes).select(row=pl.col("change").cast(pl.UInt32), suspect="node")
+    return suspects, find_cause(nodes, changes) if len(nodes) else None

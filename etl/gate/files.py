@@ -1,0 +1,68 @@
+"""Judging result files without a lake: they are loaded into a temporary one, as the sides of one per-patch build."""
+
+from collections import defaultdict
+from dataclasses import replace
+from tempfile import TemporaryDirectory
+
+from etl.gate.check import Judgement, Request, check_build
+from etl.ingest.key_layout import as_text
+from etl.ingest.load import DEFAULT_TESTBED, RawFile, RunTask, load_run
+from etl.ingest.sources import Source
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId
+from etl.snapshot.store import load_snapshot
+from etl.storage import Access
+from models.errors import BenchlakeError, UsageError
+from models.job_names import parse_job
+from models.settings import Settings
+
+_RUN = RunId("files", "1")
+
+
+def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Judgement:
+    sources = {"parent": Source(ref, Access()), "current": Source(cmp, Access())}
+    is_one_path = sources["parent"].url == sources["current"].url
+    files = {side: _files_of(source, side, must_have_sides=is_one_path) for side, source in sources.items()}
+    # Two testbeds can be compared with each other, but the results of several are never pooled.
+    named = [{_testbed_of(file) for file in own} for own in files.values()]
+    only = min(named[1], default=DEFAULT_TESTBED) if max(map(len, named)) <= 1 else None
+    with TemporaryDirectory(prefix="benchlake-") as folder:
+        lake = Lake(folder)
+        lake.create()
+        for side, source in sources.items():
+            _load(lake, source, files[side], side, only)
+        judged = check_build(lake, load_snapshot(lake, settings), settings, replace(request, against="parent"))
+    empty = tuple(f"{as_text(sources[side].url)} has no result files." for side in files if not files[side])
+    notes = empty or judged.notes
+    return replace(judged, subject=as_text(cmp), reference="its parent" if is_one_path else as_text(ref), notes=notes)
+
+
+def _files_of(source: Source, side: str, *, must_have_sides: bool) -> list[RawFile]:
+    files = [file for build in source.builds((), lambda _: True) for file in build.files]
+    if source.errors:
+        raise BenchlakeError(source.errors[0])
+    sides = {file.position.side for file in files} - {None}
+    if must_have_sides and not sides:
+        raise UsageError(
+            f"{source.url} has no results in csit_parent or csit_current; give --ref and --cmp a path each"
+        )
+    return [file for file in files if file.position.side == side] if must_have_sides or len(sides) > 1 else files
+
+
+def _testbed_of(file: RawFile) -> str:
+    return parse_job(file.position.run.job).testbed or DEFAULT_TESTBED
+
+
+def _load(lake: Lake, source: Source, files: list[RawFile], side: str, only_testbed: str | None) -> None:
+    repeats: dict[object, int] = {}
+    by_testbed = defaultdict(list)
+    for file in files:
+        at, url = file.position, as_text(source.storage.url_of(file.entry.key))
+        # A tree of tests is one run. So is each file outside one, as a tool writes a file each time that it runs.
+        repeat = repeats.setdefault((at.folder, at.repeat) if "/" in at.key else url, len(repeats))
+        placed = at._replace(key=f"{side}/{url}", side=side, repeat=repeat)
+        by_testbed[only_testbed or _testbed_of(file)].append(RawFile(file.entry, placed))
+    for testbed, own in by_testbed.items():
+        outcome = load_run(lake, RunTask(_RUN, source.storage, own, testbed))
+        if problems := [*outcome.errors, *(f"{each.url}: {each.cause}" for each in outcome.rejected.values())]:
+            raise BenchlakeError(problems[0])

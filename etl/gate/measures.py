@@ -1,0 +1,133 @@
+"""A verdict for each series, from the best knowledge of its noise: its trend, else repeated runs, else trials."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from etl.gate.sides import Against
+from models import comparison
+from models.baselines import baselines, spike_p_values, tail_p_values
+from models.comparison import Difference, Floats, Sample, ratio
+from models.detection.siblings import without_host_effects
+from models.detection.stretches import Stretches
+
+FALSE_ALARMS = 0.035
+"""The share of unchanged builds that may fail."""
+LEAST_RUN_NOISE = 0.005
+"""Trials share one set-up, so they cannot show what differs between runs. At least this much is assumed to."""
+_TESTS_TO_SHOW_NOISE = 8
+
+
+class _Trend(NamedTuple):
+    sample: Sample
+    """At the current level, on the average machine."""
+    freedom: Floats
+    points: pl.DataFrame
+    """With `score`, and `effect`: the factor by which the point's machine differs from the average one."""
+
+
+def judge_series(
+    rows: pl.DataFrame, points: pl.DataFrame, against: Against, trials_of: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.DataFrame:
+    """`rows` with their figures and verdicts. The arguments are those that `etl.gate.samples` gives."""
+    trend = _trend(rows, points.filter(role="history"))
+    ref, cmp = (_sample(rows, points.filter(role=role)) for role in ("ref", "cmp"))
+    ref_effect, cmp_effect = (_host_effect(rows, points.filter(role=role), trend) for role in ("ref", "cmp"))
+    repeats = _repeat_noise(ref, cmp)
+    if against == "trend":
+        # Where machines differ, the level of one of them rests on only part of the runs.
+        ref, known = trend.sample, np.where(cmp_effect == 1, 1, 0.5)
+    else:
+        known = np.ones(len(rows))
+    ref = ref._replace(mean=ref.mean * cmp_effect / ref_effect)
+    growth = np.where((ref.mean > 0) & (trend.sample.mean > 0), ratio(ref.mean, trend.sample.mean), 1)
+    noise = np.maximum(trend.sample.stdev * growth, np.nan_to_num(repeats[0]))
+    differences = {"trend": comparison.with_noise(ref._replace(size=ref.size * known), cmp, noise, trend.freedom)}
+    if against == "parent":
+        # One run against two says too little about noise.
+        differences["runs"] = comparison.with_noise(ref, cmp, repeats[0], np.where(repeats[2] >= 2, repeats[1], 0))
+        is_open = np.all([np.isnan(each.p_value()) for each in differences.values()], axis=0)
+        trials = trials_of(points.filter(pl.col("role") != "history").join(rows.filter(is_open), "row", "semi"))
+        differences["trials"] = _from_trials(rows, trials, ref, cmp)
+    is_known = [~np.isnan(each.p_value()) for each in differences.values()]
+    best = Difference(*(np.select(is_known, column, np.nan) for column in zip(*differences.values(), strict=True)))
+
+    past = trend.points["score"].to_numpy()
+    spikes = spike_p_values(best.score(), past, trend.points["run_index"].to_numpy())
+    habits = np.maximum(tail_p_values(best.score(), past), np.where(cmp.size == 1, spikes, 0))
+    p_value = np.maximum(best.p_value(), np.where(is_known[0], habits, 0))
+    is_higher, least = (rows["better"] == "higher").to_numpy(), rows["least_percent"].to_numpy()
+    verdicts = comparison.verdicts(ref.mean, cmp.mean, p_value, is_higher, least, 2 * FALSE_ALARMS)
+    low, high = (100 * ratio(bound, np.abs(ref.mean)) for bound in best.interval())
+    figures = {"ref_mean": ref.mean, "ref_n": ref.size.astype(int), "cmp_mean": cmp.mean, "cmp_n": cmp.size.astype(int)}
+    figures |= {"change_percent": 100 * comparison.relative_change(ref.mean, cmp.mean)}
+    figures |= {"change_low": low, "change_high": high, "p_value": p_value}
+    return rows.with_columns(
+        *(pl.Series(name, values, nan_to_null=True) for name, values in figures.items()),
+        noise_from=pl.Series(np.select(is_known, list(differences), "").tolist(), dtype=pl.String).replace("", None),
+        verdict=pl.Series(verdicts.tolist(), dtype=pl.String),
+    )
+
+
+def _by_row(rows: pl.DataFrame, found: pl.DataFrame) -> list[Floats]:
+    """The columns of `found` but `row`, with NaN for the rows that it lacks."""
+    joined = rows.select("row").join(found, "row", "left", maintain_order="left").drop("row")
+    return [column.cast(pl.Float64).to_numpy() for column in joined]
+
+
+def _sample(rows: pl.DataFrame, points: pl.DataFrame) -> Sample:
+    value = pl.col("value")
+    mean, stdev, size = _by_row(rows, points.group_by("row").agg(mean=value.mean(), stdev=value.std(), size=pl.len()))
+    return Sample(mean, stdev, np.nan_to_num(size))
+
+
+def _trend(rows: pl.DataFrame, points: pl.DataFrame) -> _Trend:
+    owners, counts = np.unique(points["row"].to_numpy(), return_counts=True)
+    series, raw = Stretches.of(counts), points["value"].to_numpy()
+    machines = points.select(pl.struct("testbed", "hosts").rank("dense")).to_series().to_numpy().astype(np.intp)
+    values = without_host_effects(raw, series, machines) if len(raw) else raw
+    level, size, noise, freedom, scores = baselines(values, series)
+    found = pl.DataFrame({"row": owners, "level": level, "noise": noise, "size": size, "freedom": freedom})
+    level, noise, size, freedom = _by_row(rows, found)
+    points = points.with_columns(score=scores, effect=np.nan_to_num(ratio(raw, values), nan=1))
+    return _Trend(Sample(level, noise, np.nan_to_num(size)), freedom, points)
+
+
+def _host_effect(rows: pl.DataFrame, points: pl.DataFrame, trend: _Trend) -> Floats:
+    effects = trend.points.group_by("row", "hosts").agg(pl.col("effect").median())
+    (effect,) = _by_row(rows, points.join(effects, ["row", "hosts"]).group_by("row").agg(pl.col("effect").mean()))
+    return np.nan_to_num(effect, nan=1)
+
+
+def _repeat_noise(ref: Sample, cmp: Sample) -> tuple[Floats, Floats, Floats]:
+    """The noise between repeated runs, its degrees of freedom, and how many of those are the series' own."""
+    own = np.maximum(0, ref.size - 1) + np.maximum(0, cmp.size - 1)
+    unit = np.fmax(np.abs(ref.mean), np.abs(cmp.mean))
+    unit = np.where(unit > 0, unit, 1)
+    squares = np.sum([np.nan_to_num((side.stdev / unit) ** 2) * (side.size - 1) for side in (ref, cmp)], axis=0)
+    variance = ratio(squares, own)
+    variance, freedom = comparison.moderated(variance, own, comparison.shared_noise(variance, own))
+    return np.sqrt(variance) * unit, freedom, own
+
+
+def _from_trials(rows: pl.DataFrame, trials: pl.DataFrame, ref: Sample, cmp: Sample) -> Difference:
+    within = comparison.welch(*(_sample(rows, trials.filter(role=role)) for role in ("ref", "cmp")))
+    gains = comparison.relative_change(ref.mean, cmp.mean) * np.where((rows["better"] == "higher").to_numpy(), 1, -1)
+    gains = gains[np.isfinite(gains + within.error)]
+    between = np.abs(ref.mean) * max(LEAST_RUN_NOISE * 2**0.5, _scatter(gains))
+    error = np.hypot(within.error, between)
+    # Welch and Satterthwaite's sum, in which the noise between runs is itself only roughly known.
+    shares = ratio(within.error, error) ** 4 / within.freedom + ratio(between, error) ** 4 / 10
+    return Difference(
+        cmp.mean - ref.mean, error, np.where(error == 0, within.freedom, ratio(np.ones(len(rows)), shares))
+    )
+
+
+def _scatter(gains: Floats) -> float:
+    """How far tests move by chance, from the tests themselves. Chance moves them both ways; a patch seldom does."""
+    if len(gains) < _TESTS_TO_SHOW_NOISE or not (gains > 0).any():
+        return 0.0
+    overall = 1.4826 * np.median(np.abs(gains - np.median(gains)))
+    return float(min(overall, np.sqrt(np.mean(gains[gains > 0] ** 2))))

@@ -1,0 +1,63 @@
+"""The values of the watched series on each side, and their trials."""
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from etl.gate.sides import TEST, Sides
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId
+from etl.queries.matching import conditions
+from etl.queries.selection import SERIES_KEYS, Selection
+from etl.snapshot.tables import Snapshot, rows_of
+from models.alerts.watching import watch_columns
+from models.comparison import LEAST_PERCENT
+from models.settings import Settings
+
+SERIES = [*TEST, "metric", "unit"]
+_RESULT = ["job", "build", *TEST, "side", "repeat"]
+
+
+def watched_points(
+    snapshot: Snapshot, sides: Sides, selection: Selection, settings: Settings, least_percent: float | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The series to judge (row, SERIES, better, least_percent), and their points (row, role, value, the result)."""
+    roles = {"cmp": sides.cmp, "history": sides.history} | ({"ref": sides.ref} if sides.against == "parent" else {})
+    results = pl.concat(
+        each.select("result_index", "run_index", "test_index", "hosts", *_RESULT, role=pl.lit(role))
+        for role, each in roles.items()
+    )
+    series = snapshot.series.join(results, "test_index", "semi")
+    least = max(LEAST_PERCENT, settings.least_alert_percent) if least_percent is None else least_percent
+    # A branch is judged under the rules of the trend that it would join.
+    stream = sides.history["stream"].first() if len(sides.history) else None
+    as_trend = series.with_columns(trending=True, stream=pl.coalesce(pl.lit(stream, pl.String), "stream"))
+    series = series.with_columns(watch_columns(as_trend, replace(settings, least_alert_percent=least)))
+    series = series.filter("watched", *conditions(snapshot, selection, SERIES_KEYS))
+    counts = series["count"].to_numpy()
+    points = (
+        snapshot.points[rows_of(series["start"].to_numpy(), counts)]
+        .hstack(series.select("metric", "unit", "better", "least_change")[np.repeat(np.arange(len(series)), counts)])
+        .join(results, "result_index")
+        .join(sides.cmp.filter("passed"), TEST, "semi")
+    )
+    rows = (
+        points.sort("result_index")
+        .group_by(SERIES)
+        .agg(pl.col("better").last(), least_percent=pl.col("least_change").last().cast(pl.Float64))
+        .sort(SERIES)
+        .with_row_index("row")
+    )
+    return rows, points.join(rows.select("row", *SERIES), SERIES).sort("row", "result_index")
+
+
+def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:
+    """row, role and value, for each trial of these points."""
+    found = [points.select("row", "role", "value").clear()]
+    for (job, build), own in points.with_columns(pl.col(pl.Categorical).cast(pl.String)).group_by("job", "build"):
+        stored = lake.read_run(RunId(str(job), str(build)), [*_RESULT[2:], "measurements"]).results
+        flat = stored.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
+        flat = flat.filter(pl.col("trials").list.len() > 0)
+        joined = own.join(flat, [*SERIES, "side", "repeat"], nulls_equal=True)
+        found.append(joined.select("row", "role", value="trials").explode("value"))
+    return pl.concat(found)

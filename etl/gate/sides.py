@@ -1,0 +1,86 @@
+"""Which results are judged, and against which."""
+
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from etl.queries.matching import conditions
+from etl.queries.measurements import result_mask
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.errors import UsageError
+from models.job_names import parse_job, stream_of
+
+Against = Literal["parent", "trend"]
+TEST = ["testbed", "test_id"]
+HISTORY_RUNS = 60
+_BUILD_KEYS = ("job", "build", "kind", "release", "branch", "commit", "host", "dut_version", "stream", "side")
+"""Filters that choose the build. The others choose tests, on both sides."""
+
+
+class Sides(NamedTuple):
+    """Each is rows of `snapshot.results`, oldest first."""
+
+    cmp: pl.DataFrame
+    ref: pl.DataFrame
+    """The parent side or the previous build: what should still run and pass."""
+    history: pl.DataFrame
+    """The main trend of the same tests, before the build."""
+    against: Against
+    label: str
+
+
+def choose_run(snapshot: Snapshot, selection: Selection) -> dict[str, Any] | None:
+    """The newest selected run. One without results counts: an older build must not pass in its place."""
+    runs = snapshot.runs.filter(pl.col("withdrawn").is_null())
+    for key in ("job", "build"):
+        if texts := selection.values(key):
+            is_named = pl.col(key).is_in(texts)
+            runs = runs.filter(pl.any_horizontal(is_named, *conditions(snapshot, selection, [key])))
+    if not selection.values("build") and selection.without("job").filters:
+        runs = runs.join(snapshot.results.filter(result_mask(snapshot, selection)), "run_index", "semi")
+    elif selection.values("build") and len(runs) > 1:
+        runs = runs.join(snapshot.results.filter(result_mask(snapshot, selection)), "run_index", "semi")
+        if len(runs) > 1:
+            jobs = ", ".join(runs["job"].head(5))
+            raise UsageError(f"{len(runs)} runs have that build ({jobs}); choose one with --job")
+    return runs.sort("run_index").row(-1, named=True) if len(runs) else None
+
+
+def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, against: Against | None) -> Sides:
+    results = snapshot.results.filter(result_mask(snapshot, selection.without(*_BUILD_KEYS)))
+    own, earlier = (
+        results.filter(order(run["run_index"])) for order in (pl.col("run_index").eq, pl.col("run_index").lt)
+    )
+    is_parent = pl.col("side").eq_missing("parent")
+    cmp, parent = own.filter(~is_parent), own.filter(is_parent)
+    if len(own):
+        earlier = earlier.filter(pl.col("testbed").is_in(own["testbed"].unique().implode()))
+    trend = _main_trend(earlier, run["job"], own)
+    is_per_patch = own["side"].is_not_null().any()
+    against = against or ("parent" if is_per_patch else "trend")
+    if is_per_patch and against == "parent":
+        ref, label = parent, "its parent"
+    else:
+        ref = _newest_build(trend.filter(pl.col("job") == run["job"]))
+        if against == "parent" and ref.is_empty():
+            ref = _newest_build(earlier.filter(pl.col("job") == run["job"]))
+        label = "the trend" if against == "trend" else f"build {ref['build'][0]}" if len(ref) else "the previous build"
+    history = trend.join(pl.concat([cmp, ref]), TEST, "semi", maintain_order="left")
+    is_recent = pl.col("result_index").rank(descending=True).over(TEST) <= HISTORY_RUNS
+    return Sides(cmp, ref, history.filter(is_recent), against, label)
+
+
+def _main_trend(earlier: pl.DataFrame, job: str, own: pl.DataFrame) -> pl.DataFrame:
+    """The job's own trend. A job that only builds branches takes the newest trend that has its tests."""
+    trending = earlier.filter("trending")
+    name = "trending" if parse_job(job).kind and not own["trending"].any() else stream_of(job, None, None).name
+    found = trending.filter(pl.col("stream") == name)
+    if len(found) or own["trending"].any():
+        return found
+    related = trending.join(own, TEST, "semi", maintain_order="left")
+    return trending.filter(pl.col("stream") == related["stream"][-1]) if len(related) else found
+
+
+def _newest_build(results: pl.DataFrame) -> pl.DataFrame:
+    return results.filter(pl.col("run_index") == pl.col("run_index").max())
