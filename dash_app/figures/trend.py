@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 from dash_app.kit import Figure, SeriesStyle, percent_text, plain
+from dash_app.naming import joined
 from etl.queries.trends import Row, Trend
 from models.metrics import describe
 from models.units import Scale, format_value, scale_for
 
 Trace = dict[str, Any]
+Span = tuple[datetime, datetime]
 
 DAY_MS = 86_400_000
 _dim = '<span style="fill-opacity:0.65">{}</span>  '.format
@@ -25,16 +28,30 @@ class Line(NamedTuple):
     style: SeriesStyle
 
 
-def trend_figure(lines: Sequence[Line], span: tuple[datetime, datetime], *, compact: bool = False) -> Figure:
-    """Lines of one unit. Charts with the same `span` have the same time axis."""
+class Remark(NamedTuple):
+    time: datetime
+    text: str
+
+
+def trend_figure(
+    lines: Sequence[Line],
+    span: Span,
+    *,
+    compact: bool = False,
+    remarks: Sequence[Remark] = (),
+    window: Span | None = None,
+) -> Figure:
+    """Lines of one unit. Charts with the same `span` have the same time axis. `window` is shaded."""
     unit = lines[0].trend.series["unit"]
     scale = scale_for(max((abs(point["value"]) for line in lines for point in line.trend.points), default=0.0), unit)
-    layers = (_trend_line, _samples, _failures, _changes)
+    layers = (_trend_line, _samples, _failures, _changes, _unconfirmed)
     traces = [trace for layer in layers for line in lines if (trace := layer(line, scale))["x"]]
+    traces += [_remarks(remarks)] if remarks else []
     layout = {
+        "shapes": [*(_rule(remark.time) for remark in remarks), *([_shade(window)] if window else [])],
         "xaxis": _time_axis(span, 5 if compact else 12),
         "yaxis": {"title": {"text": plain(scale.label)}, "nticks": 5 if compact else 7, "fixedrange": True},
-        # Failures have no value, so they stand on an axis of their own, along the bottom.
+        # Failures and remarks have no value, so they stand on an axis of their own, along the edges.
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
         "margin": {"l": 60, "r": 14, "t": 10, "b": 28} if compact else {"l": 64, "r": 20, "t": 12, "b": 30},
     }
@@ -43,13 +60,47 @@ def trend_figure(lines: Sequence[Line], span: tuple[datetime, datetime], *, comp
     return {"data": traces, "layout": layout}
 
 
-def _time_axis(span: tuple[datetime, datetime], ticks: int) -> dict[str, Any]:
+def _moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S}"
+
+
+def _upright(start: datetime, end: datetime) -> dict[str, Any]:
+    return {"x0": _moment(start), "x1": _moment(end), "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+
+
+def _shade(window: Span) -> dict[str, Any]:
+    return {"type": "rect", **_upright(*window), "fillcolor": "var(--accent)", "opacity": 0.14, "line": {"width": 0}}
+
+
+def _rule(time: datetime) -> dict[str, Any]:
+    return {"type": "line", **_upright(time, time), "line": {"color": "var(--faint)", "width": 1, "dash": "dot"}}
+
+
+def _remarks(remarks: Sequence[Remark]) -> Trace:
+    return {
+        "meta": "notes",
+        "mode": "markers",
+        "x": [_moment(remark.time) for remark in remarks],
+        "y": [0.96] * len(remarks),
+        "yaxis": "y2",
+        "marker": {"symbol": "square", "size": 8, "color": "var(--muted)"},
+        "text": ["<br>".join(map(plain, wrap(remark.text, 60))) for remark in remarks],
+        "hovertemplate": f"<b>Lab note</b><br>%{{text}}<br>{_WHEN}<extra></extra>",
+    }
+
+
+def padded(span: Span) -> Span:
+    """What the time axis shows of a span."""
     first, last = span
     margin = (last - first) / 50 or timedelta(hours=12)
+    return first - margin, last + margin
+
+
+def _time_axis(span: Span, ticks: int) -> dict[str, Any]:
     formats = [([None, DAY_MS - 1], "%b %-d %H:%M"), ([DAY_MS, "M1"], "%b %-d"), (["M1", None], "%b %Y")]
     return {
         "type": "date",
-        "range": [f"{time:%Y-%m-%d %H:%M:%S}" for time in (first - margin, last + margin)],
+        "range": list(map(_moment, padded(span))),
         "nticks": ticks,
         "tickangle": 0,
         "tickformatstops": [{"dtickrange": steps, "value": text} for steps, text in formats],
@@ -67,6 +118,13 @@ def _details(point: Row, *more: str) -> list[str]:
     """Its key for a click, what `_RUN` shows, and `more`."""
     texts = (point["dut_version"], point["build"], point["hosts"], *more)
     return [point["point"], *(plain(text or "\N{EN DASH}") for text in texts)]
+
+
+def _verdict(point: Row) -> str:
+    if not point["direction"]:
+        return ""
+    kind = point["direction"] if point["confirmed"] else f"unconfirmed {point['direction']}"
+    return f"{kind.capitalize()} {percent_text(point['change_percent'])}"
 
 
 def _trend_line(line: Line, scale: Scale) -> Trace:
@@ -91,7 +149,8 @@ def _samples(line: Line, scale: Scale) -> Trace:
         "mode": "markers",
         **_positions(points, "value", scale),
         "marker": {"color": line.style.colour, "symbol": line.style.symbol, "size": size, "opacity": opacity},
-        "customdata": [_details(point, levels[point["trend"]]) for point in points],
+        # Of two marks in one place Plotly describes the smaller, so a sample names its change too.
+        "customdata": [_details(point, joined(levels[point["trend"]], _verdict(point))) for point in points],
         "hovertemplate": _hover(line, value, _dim("Trend") + "%{customdata[4]}"),
     }
 
@@ -104,8 +163,7 @@ def _changes(line: Line, scale: Scale) -> Trace:
 
     def details(change: Row) -> list[str]:
         value, level = (format_value(change[name], series["unit"]) for name in ("value", "trend"))
-        headline = f"{change['direction'].capitalize()} {percent_text(change['change_percent'])}"
-        return _details(change, headline, f"{value}, new trend {level}")
+        return _details(change, _verdict(change), f"{value}, new trend {level}")
 
     return {
         "meta": "changes",
@@ -118,6 +176,24 @@ def _changes(line: Line, scale: Scale) -> Trace:
             "line": {"color": ["var(--good)" if good else "var(--bad)" for good in are_good], "width": 1.6},
         },
         "customdata": list(map(details, changes)),
+        "hovertemplate": _hover(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
+    }
+
+
+def _unconfirmed(line: Line, scale: Scale) -> Trace:
+    """A ring round a newest run that left its trend."""
+    points, unit = line.trend.unconfirmed, line.trend.series["unit"]
+
+    def details(point: Row) -> list[str]:
+        return _details(point, _verdict(point), f"{format_value(point['value'], unit)}; the next runs will tell")
+
+    return {
+        "meta": "unconfirmed",
+        "mode": "markers",
+        **_positions(points, "value", scale),
+        "marker": {"symbol": "circle-open", "size": 12, "color": "var(--warn)", "line": {"width": 1.8}},
+        "cliponaxis": False,
+        "customdata": list(map(details, points)),
         "hovertemplate": _hover(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
     }
 

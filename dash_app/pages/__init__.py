@@ -28,5 +28,8 @@ class Page(NamedTuple):
 
 # `/` leads to the first page unless a page has that path.
 PAGES = [
+    Page("/", "Morning", "morning"),
+    Page("/alerts", "Alerts", "alerts"),
+    Page("/alerts/<id>", "Alert", "alert", in_navigation=False),
     Page("/trending", "Trending", "trending"),
 ]

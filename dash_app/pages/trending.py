@@ -10,6 +10,7 @@ from dash_app.figures.trend import Line, trend_figure
 from dash_app.kit import Child, el
 from dash_app.links import link
 from dash_app.naming import full_name, joined, link_to_test, place_name, short_names
+from dash_app.pages.lab_notes import notes_card, remarks
 from dash_app.pages.trending_details import changes_table, point_drawer
 from dash_app.request import Request
 from etl.queries.facets import STREAM_KEYS, facets
@@ -24,7 +25,7 @@ MOST_IN_A_CARD = 4
 CARDS_PER_PAGE = 12
 FAMILIES = {"throughput": "Throughput", "bandwidth": "Bandwidth", "latency": "Latency", "other": "Other"}
 LAYOUTS = {"overlay": "Overlay", "grid": "Grid"}
-MARKS = (("▼", "bad", "Regression"), ("△", "good", "Progression"), ("✕", "bad", "Failed"))
+MARKS = (("▼", "bad", "Regression"), ("△", "good", "Progression"), ("○", "warn", "Unconfirmed"), ("✕", "bad", "Failed"))
 
 
 class Scope(NamedTuple):
@@ -58,7 +59,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     switch = kit.segmented(request, "layout", LAYOUTS) if can_overlay else None
     draw = _overlay if can_overlay and request.choice("layout", LAYOUTS) == "overlay" else _multiples
     charts, drawn = draw(scope, series, switch)
-    return [header, filters, point_drawer(snapshot, request, drawn), charts, changes_table(request, drawn)]
+    below = [changes_table(request, drawn), notes_card(request, drawn, scope.span)]
+    return [header, filters, point_drawer(snapshot, request, drawn), charts, below]
 
 
 def _arranged(series: pl.DataFrame) -> pl.DataFrame:
@@ -83,8 +85,9 @@ def _overlay(scope: Scope, series: pl.DataFrame, switch: Child) -> tuple[Child, 
         styles = [kit.series_style(slots.index((row["test_index"], row["nth"]))) for row in rows]
         lines = [Line(trend, full_name(trend.series), style) for trend, style in zip(own, styles, strict=True)]
         links = [_link(scope, trend) for trend in own]
+        figure = trend_figure(lines, scope.span, remarks=remarks(scope.request, lines, scope.span))
         return kit.card(
-            kit.chart(trend_figure(lines, scope.span), title, height=height, click_key="point", zooms_time=True),
+            kit.chart(figure, title, height=height, click_key="point", zooms_time=True),
             kit.legend(zip(styles, names.own, links, strict=True)) if len(own) > 1 else None,
             title=title,
             note=names.shared,
@@ -118,7 +121,7 @@ def _multiples(scope: Scope, series: pl.DataFrame, switch: Child) -> tuple[Child
     def card(row: Row) -> Child:
         own = [trend for trend in drawn if trend.series["card"] == row["card"]]
         lines = [Line(trend, full_name(row), kit.series_style(number)) for number, trend in enumerate(own)]
-        figure = trend_figure(lines, scope.span, compact=True)
+        figure = trend_figure(lines, scope.span, compact=True, remarks=remarks(request, lines, scope.span))
         return kit.card(
             kit.chart(figure, full_name(row), height=164, click_key="point", zooms_time=True),
             kit.legend((line.style, describe(line.trend.series["metric"]).label, None) for line in lines),

@@ -6,7 +6,7 @@ import polars as pl
 
 from etl.queries.measurements import result_mask
 from etl.queries.selection import Selection
-from etl.queries.trends import trend_series
+from etl.queries.trends import preferring, trend_series
 from etl.snapshot.caching import per_snapshot
 from etl.snapshot.tables import Snapshot
 from models.limits import is_at_limit
@@ -18,13 +18,14 @@ _FIGURES = ("trend", "short_term_percent", "long_term_percent", "regressions", "
 
 
 def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """One row a trending series, the worst long-term change first.
+    """One row a watched series, or one of a metric that is asked for; the worst long-term change first.
 
     Both terms count back from the newest selected result. The counts cover the long term, or the time from `since`.
     """
     times = snapshot.results["start_time"]
     end = pl.lit(times.filter(result_mask(snapshot, selection)).last(), times.dtype)
     series = trend_series(snapshot, selection)
+    series = series if selection.values("metric") else preferring(series, pl.col("watched"))
     is_selected = pl.col("series_index").is_in(series["series_index"].implode())
     level, is_higher = pl.col("level"), pl.col("better") == "higher"
     # A history that is shorter than a week is compared with its earliest trend.

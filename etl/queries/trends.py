@@ -38,24 +38,29 @@ class Trend(NamedTuple):
     """Its row of the frame that was given to `trends`."""
     points: list[Row]
     """point, result_index, start_time, job, build, dut_version, hosts, value, trend, and on the first point of a new
-    level direction and change_percent."""
+    level direction, change_percent, confirmed and point_index."""
     failures: list[Row]
     """point, result_index, start_time, job, build, dut_version, hosts, message."""
 
     @property
     def changes(self) -> list[Row]:
-        return [point for point in self.points if point["direction"]]
+        return [point for point in self.points if point["confirmed"]]
+
+    @property
+    def unconfirmed(self) -> list[Row]:
+        return [point for point in self.points if point["direction"] and not point["confirmed"]]
 
 
 def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """`select_series`, less what nobody asked for: detail metrics, and other streams beside the trending ones."""
     series = select_series(snapshot, selection)
     if not any(map(selection.values, STREAM_KEYS)):
-        series = _preferring(series, pl.col("trending"))
-    return series if selection.values("metric") else _preferring(series, ~pl.col("metric").is_in(DETAIL_METRICS))
+        series = preferring(series, pl.col("trending"))
+    return series if selection.values("metric") else preferring(series, ~pl.col("metric").is_in(DETAIL_METRICS))
 
 
-def _preferring(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
+def preferring(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
+    """Only the wanted ones, unless that leaves none."""
     preferred = series.filter(wanted)
     return preferred if len(preferred) else series
 
@@ -97,10 +102,11 @@ def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
 def trends(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> list[Trend]:
     """The selected part of each of these series, in their order."""
     runs = snapshot.results.select(_RUN_COLUMNS)
-    steps = snapshot.changes.filter("confirmed", pl.col("series_index").is_in(series["series_index"].implode()))
+    steps = snapshot.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
+    steps = steps.select("point_index", "direction", "change_percent", "confirmed")
     points = select_points(snapshot, selection, series)
     points = points.hstack(runs[points["result_index"]]).join(
-        steps.select("point_index", "direction", "change_percent"), on="point_index", how="left", maintain_order="left"
+        steps, on="point_index", how="left", maintain_order="left"
     )
     failed = (
         snapshot.results.select("result_index", "test_index", *_RUN_COLUMNS, "message")
