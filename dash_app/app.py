@@ -11,6 +11,7 @@ from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 
 from dash_app.bundles import bundle_url, send_bundle
+from dash_app.feed import send_feed
 from dash_app.links import link
 from dash_app.request import TIME_KEYS
 from dash_app.views import Site, View
@@ -89,6 +90,7 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
     server.config.update(MAX_CONTENT_LENGTH=1 << 20, COMPRESS_ALGORITHM=["zstd", "gzip"], COMPRESS_LEVEL=3)
     server.extensions["site"] = site
     server.add_url_rule("/static/<version>/<name>", view_func=send_bundle)
+    server.add_url_rule("/alerts.atom", "feed", lambda: send_feed(site))
     server.add_url_rule("/healthz", "healthz", lambda: _health(site))
     server.add_url_rule("/actions/<name>", "actions", lambda name: post(site, name), methods=["POST"])
     server.before_request(lambda: site.gate.check_read(flask.request))

@@ -26,7 +26,7 @@ def rhythm_of(starts: Sequence[datetime], kind: str | None) -> Rhythm | None:
     named = NAMED_GAPS.get(kind or "")
     # A run that soon follows another is a second try, and no part of the schedule.
     shortest = named / 2 if named else timedelta(minutes=1)
-    gaps = [gap for earlier, later in pairwise(starts) if (gap := later - earlier) >= shortest][-MOST_GAPS:]
+    gaps = [later - earlier for earlier, later in pairwise(starts) if later - earlier >= shortest][-MOST_GAPS:]
     gap = median_high(gaps) if len(gaps) >= FEWEST_GAPS else named
     if not starts or gap is None or not (named or _is_regular(gaps, gap)):
         return None

@@ -28,6 +28,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         tuple[AlertRule, ...], Meta(description="Rules that watch or mute series, or set their least change.")
     ] = ()
     workers: Annotated[int, Meta(ge=0, description="Processes that ingest uses; 0 means one for each core.")] = 0
+    notify: Annotated[
+        tuple[str, ...] | str, Meta(description="The URLs that `notify` sends to; in a variable, with spaces between.")
+    ] = ()
+    dashboard_url: Annotated[
+        str, Meta(pattern=r"^(https?://[^\s?#]+)?$", description="The dashboard's address, for links in digests.")
+    ] = ""
     write_token: Annotated[str, Meta(description="A secret that lets people make changes in the dashboard.")] = ""
     user_header: Annotated[str, Meta(description="The header in which a trusted proxy names the user.")] = ""
     trusted_proxies: Annotated[Names, Meta(description="The addresses or networks that may send `user_header`.")] = ()

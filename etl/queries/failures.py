@@ -118,7 +118,7 @@ def _standings(snapshot: Snapshot, history: _History, selection: Selection) -> p
     slot_of, slot = history.outcomes["slot"].to_numpy(), slots["slot"].to_numpy()
     failed = slot_of[is_counted & ~history.outcomes["passed"].to_numpy()]
     last = history.outcomes[row]
-    found = last.with_columns(
+    found: pl.DataFrame = last.with_columns(
         trending=snapshot.results["trending"].gather(last["result_index"]),
         missed=slots["end"] - pl.col("place"),
         span=pl.col("place") - slots["place"] + 1,
