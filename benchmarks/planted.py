@@ -11,8 +11,8 @@ TOLERANCE = 2
 SHORTEST_LEVEL = 6
 
 
-def _autocorrelated(random: Generator, size: int) -> np.ndarray:
-    memory, noise = random.uniform(0.2, 0.6), random.normal(size=size)
+def _autocorrelated(random: Generator, size: int, least: float = 0.2, most: float = 0.6) -> np.ndarray:
+    memory, noise = random.uniform(least, most), random.normal(size=size)
     for time in range(1, size):
         noise[time] = memory * noise[time - 1] + np.sqrt(1 - memory**2) * noise[time]
     return noise
@@ -20,14 +20,14 @@ def _autocorrelated(random: Generator, size: int) -> np.ndarray:
 
 def _two_banded(random: Generator, size: int) -> np.ndarray:
     noise = random.normal(size=size) + random.uniform(3, 8) * (random.random(size) < random.uniform(0.2, 0.5))
-    return noise / noise.std()
+    return np.asarray(noise / noise.std())
 
 
 def _bursty(random: Generator, size: int) -> np.ndarray:
     """A shared machine: mostly quiet, with slow runs that come in ones and twos."""
     slow = random.random(size) < 0.05
     slow |= np.roll(slow, 1) & (random.random(size) < 0.3)
-    return 0.8 * _autocorrelated(random, size) + slow * random.exponential(4, size)
+    return np.asarray(0.8 * _autocorrelated(random, size) + slow * random.exponential(4, size))
 
 
 NOISES: dict[str, Callable[[Generator, int], np.ndarray]] = {
@@ -41,18 +41,38 @@ NOISES: dict[str, Callable[[Generator, int], np.ndarray]] = {
 }
 
 
+def _changing_variance(random: Generator, size: int) -> np.ndarray:
+    is_quiet = (np.arange(size) < random.integers(size)) == (random.random() < 0.5)
+    return random.normal(size=size) / np.where(is_quiet, random.uniform(2, 5), 1)
+
+
+def _seasonal(random: Generator, size: int) -> np.ndarray:
+    wave = np.sin(2 * np.pi * (np.arange(size) / random.choice([7, 12, 24, 40]) + random.random()))
+    noise = wave + random.normal(0, random.uniform(0.2, 1), size)
+    return np.asarray(noise / noise.std())
+
+
+HARD_NOISES: dict[str, Callable[[Generator, int], np.ndarray]] = {
+    "sticky": lambda random, size: _autocorrelated(random, size, 0.6, 0.85),
+    "wandering": lambda random, size: 0.8 * random.normal(size=size) + 0.6 * _autocorrelated(random, size, 0.85, 0.97),
+    "variance": _changing_variance,
+    "seasonal": _seasonal,
+}
+"""Noise that looks like steps."""
+
+
 class Planted(NamedTuple):
     kind: str
     values: np.ndarray
     steps: list[int]
 
 
-def suite(seed: int, each: int) -> list[Planted]:
+def suite(seed: int, each: int, noises: dict[str, Callable[[Generator, int], np.ndarray]] = NOISES) -> list[Planted]:
     """`each` series of every kind: 20 to 200 values, with up to 3 steps of 2.5 to 12 noise widths."""
     random, planted = np.random.default_rng(seed), []
-    for kind, noise in NOISES.items():
+    for kind, noise in noises.items():
         for _ in range(each):
-            size, steps = int(random.integers(20, 201)), []
+            size, steps = int(random.integers(20, 201)), list[int]()
             for place in random.integers(SHORTEST_LEVEL, size - SHORTEST_LEVEL, random.choice([0, 0, 1, 1, 2, 3])):
                 if all(abs(place - other) >= SHORTEST_LEVEL for other in steps):
                     steps.append(int(place))

@@ -27,4 +27,5 @@ OutputFormat = Annotated[
     Format | None, Option("--format", case_sensitive=False, help="Default: by the ending of -o, or else table.")
 ]
 OutputFile = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
+Unconfirmed = Annotated[bool, Option("--unconfirmed", help="Also list newest runs that are not confirmed yet.")]
 Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]

@@ -2,7 +2,7 @@
 
 import typer
 
-from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat, Since, Until, Where
+from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat, Since, Unconfirmed, Until, Where
 
 app = typer.Typer()
 
@@ -51,6 +51,7 @@ def changes(
     where: Where = None,
     since: Since = None,
     until: Until = None,
+    unconfirmed: Unconfirmed = False,
     form: OutputFormat = None,
     output: OutputFile = None,
 ) -> None:
@@ -61,4 +62,5 @@ def changes(
 
     asked = ask(lake, where, since, until)
     shown = ("start_time", "direction", "change_percent", "testbed", "metric", "test_id")
-    write_rows(changes.changes(asked.snapshot, asked.selection), form, output, shown)
+    found = changes.changes(asked.snapshot, asked.selection, unconfirmed=unconfirmed)
+    write_rows(found, form, output, (*shown, "confirmed") if unconfirmed else shown)

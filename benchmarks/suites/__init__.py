@@ -1,10 +1,11 @@
 """A suite is a list of cases. A case takes the bench and yields rows; its docstring names it if it is skipped."""
 
-from benchmarks.suites import alerts, gate, ingest, mdl, startup
+from benchmarks.suites import alerts, detection, gate, ingest, mdl, startup
 
 SUITES = {
     "startup": startup.CASES,
     "ingest": ingest.CASES,
+    "detection": detection.CASES,
     "mdl": mdl.CASES,
     "gate": gate.CASES,
     "alerts": alerts.CASES,

@@ -25,37 +25,37 @@ PERCENTILES = [50, 90, 99, 99.9]
 
 def whole_lab(bench: Bench) -> Iterator[Row]:
     """`mdl` over a lab's series."""
-    values = _stepped_noise(SERIES, RUNS)
+    values = stepped_noise(SERIES, RUNS)
     sampled = range(0, SERIES, SERIES // SAMPLED_SERIES)
-    ours, steps = _timed(bench, lambda: find_steps(values.ravel(), np.arange(SERIES + 1) * RUNS))
-    theirs, wanted = _timed(bench, lambda: [_jumpavg_steps(values[series]) for series in sampled])
+    ours, steps = timed(bench, lambda: find_steps(values.ravel(), np.arange(SERIES + 1) * RUNS))
+    theirs, wanted = timed(bench, lambda: [jumpavg_steps(values[series]) for series in sampled])
     expect("steps", [(steps[steps // RUNS == series] % RUNS).tolist() for series in sampled], wanted)
     label = f"jumpavg, scaled up from {len(sampled)} series (equal groups)"
-    yield Row(f"`mdl` on {SERIES:,} series of {RUNS} runs", ours, label, theirs * SERIES / len(sampled))
+    yield Row(f"`mdl` on {SERIES:,} series of {RUNS} runs", ours, label, theirs * SERIES / len(sampled), times=100)
 
 
 def long_series(bench: Bench) -> Iterator[Row]:
     """`mdl` on one long series."""
-    (values,) = _stepped_noise(1, LONG_SERIES)
-    ours, _ = _timed(bench, lambda: find_steps(values, np.array([0, LONG_SERIES])))
-    theirs, wanted = _timed(bench, lambda: _jumpavg_steps(values[:LONG_SAMPLE]))
+    (values,) = stepped_noise(1, LONG_SERIES)
+    ours, _ = timed(bench, lambda: find_steps(values, np.array([0, LONG_SERIES])))
+    theirs, wanted = timed(bench, lambda: jumpavg_steps(values[:LONG_SAMPLE]))
     expect("steps", find_steps(values[:LONG_SAMPLE], np.array([0, LONG_SAMPLE])).tolist(), wanted)
     label = f"jumpavg on only the first {LONG_SAMPLE:,} (equal groups)"
-    yield Row(f"`mdl` on one series of {LONG_SERIES:,} points", ours, label, theirs)
+    yield Row(f"`mdl` on one series of {LONG_SERIES:,} points", ours, label, theirs, under=2)
 
 
 def histograms(bench: Bench) -> Iterator[Row]:
     """Percentiles of latency histograms."""
     lines = map(json.loads, shared("data/trex-histograms.jsonl").read_text().splitlines())
     encoded = [line["hdrh"] for line in lines if line["count"]]
-    ours, found = _timed(bench, lambda: summarise(encoded, PERCENTILES).percentiles)
-    theirs, wanted = _timed(bench, lambda: [_hdrh_percentiles(text) for text in encoded])
+    ours, found = timed(bench, lambda: summarise(encoded, PERCENTILES).percentiles)
+    theirs, wanted = timed(bench, lambda: [_hdrh_percentiles(text) for text in encoded])
     expect("percentiles", found.tolist(), wanted)
     work = f"Percentiles of {len(encoded):,} TRex histograms"
     yield Row(work, ours * 1000, "hdrhistogram (equal values)", theirs * 1000, "ms")
 
 
-def _stepped_noise(series: int, runs: int) -> Floats:
+def stepped_noise(series: int, runs: int) -> Floats:
     """Rates with up to 1.2% of noise, and a step of some percent about once in 100 runs."""
     rng = np.random.default_rng(0)
     shape = (series, runs)
@@ -65,7 +65,7 @@ def _stepped_noise(series: int, runs: int) -> Floats:
     return values
 
 
-def _jumpavg_steps(values: Floats) -> list[int]:
+def jumpavg_steps(values: Floats) -> list[int]:
     return list(accumulate(len(group.run_list) for group in classify(values.tolist())))[:-1]
 
 
@@ -74,7 +74,7 @@ def _hdrh_percentiles(text: str) -> list[int]:
     return [found[percentile] for percentile in PERCENTILES]
 
 
-def _timed(bench: Bench, work: Callable[[], T]) -> tuple[float, T]:
+def timed(bench: Bench, work: Callable[[], T]) -> tuple[float, T]:
     answers = []
 
     def trial() -> float:

@@ -9,7 +9,7 @@ import polars as pl
 
 from etl.snapshot.tables import CHANGES, GROUPS, Snapshot, offsets_of
 from models.alerts.watching import watch_columns
-from models.detection.judging import judge
+from models.detection.judging import CHANGE_PERCENT, judge
 from models.detection.siblings import without_host_effects
 from models.detection.stretches import Positions, between
 from models.settings import Settings
@@ -60,7 +60,7 @@ def _described(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
         point_index="position",
         result_index=result_index.gather(changes["position"]),
         previous_result_index=result_index.gather(changes["position"] - 1),
-        change_percent=pl.when(before != 0).then((after - before) / before.abs() * 100),
+        change_percent=CHANGE_PERCENT,
         direction=pl.when((after > before) == higher_is_better)
         .then(pl.lit("progression"))
         .otherwise(pl.lit("regression")),

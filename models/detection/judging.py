@@ -1,5 +1,6 @@
 """How sure, how large and how well placed a detector's steps are, and what the newest runs say on their own."""
 
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from models.detection import mdl, robust
 from models.detection.drifts import SMALL_STEP, find_ramps
-from models.detection.noise import CAP, Fit, fit, rescaled
+from models.detection.noise import CAP, Fit, Scaled, fit, noise_at, rescaled, surprise
 from models.detection.stretches import Floats, Positions, Stretches, between
 from models.settings import Method
 
@@ -25,6 +26,9 @@ CHANGES: dict[str, Any] = {
 }
 """`position` is the first value at the new level, which may as well be any from `earliest` to `latest`. `evidence` is
 a log-likelihood ratio against no change, and `ramp` that of a drift against a step."""
+_PERCENT = (pl.col("after") / pl.col("before").abs() - pl.col("before").sign()) * 100
+CHANGE_PERCENT = pl.when(_PERCENT.is_finite()).then(_PERCENT)
+"""Null where `before` is zero."""
 
 UNUSUAL = 3.5
 """In noise widths: how far from its trend a newest run must be to be an unconfirmed change."""
@@ -43,16 +47,14 @@ class Judged(NamedTuple):
 def judge(values: Floats, series: Stretches, method: Method = "robust", *, drifts: bool = True) -> Judged:
     """`mdl` keeps its groups as they are: plain means, lone values as groups, and no drifts."""
     steps = DETECTORS[method](values, series.offsets)
-    scaled = rescaled(values, series)
+    scaled, rounding = rescaled(values, series)
     fitted = fit(scaled, series, steps)
-    segments, scores = fitted.segments, (scaled - fitted.segments.spread(fitted.levels)) / series.spread(fitted.noise)
+    segments = fitted.segments
+    scores = (scaled - segments.spread(fitted.levels)) / np.maximum(series.spread(fitted.noise), rounding)
     is_usual = (np.abs(scores) <= CAP) | (method == "mdl")
     is_usual |= segments.spread(segments.sum(is_usual) == 0)
-    counts = segments.sum(is_usual)
-    levels = segments.sum(values * is_usual / segments.spread(counts))
-    with np.errstate(over="ignore"):
-        stdevs = np.sqrt(segments.sum(np.where(is_usual, values - segments.spread(levels), 0) ** 2) / counts)
-    changes = _steps(scaled, series, fitted, steps, levels)
+    levels, stdevs = _moments(values[is_usual], Stretches.of(segments.sum(is_usual).astype(np.int64)))
+    changes = _steps(scaled, series, fitted, steps, levels, noise_at(steps, Scaled(scaled, rounding), series, fitted))
     if method == "robust":
         if drifts and len(steps):
             changes = _with_drifts(changes, values, scaled, series, fitted)
@@ -60,9 +62,12 @@ def judge(values: Floats, series: Stretches, method: Method = "robust", *, drift
     return Judged(segments, levels, stdevs, changes.filter(pl.col("before") != pl.col("after")))
 
 
-def _surprise(scores: Floats, freedom: float = 4) -> Floats:
-    """The negative log-likelihood of Student's t, under which no single value proves much."""
-    return np.asarray((freedom + 1) / 2 * np.log1p(scores**2 / freedom))
+def _moments(values: Floats, stretches: Stretches) -> tuple[Floats, Floats]:
+    """Means and deviations, without overflow at any size. Equal values have exactly their own mean."""
+    largest = stretches.reduce(np.maximum, np.abs(values))
+    shares = values / stretches.spread(np.where(largest > 0, largest, 1))
+    means = stretches.mean(shares)
+    return means * largest, np.sqrt(stretches.mean((shares - stretches.spread(means)) ** 2)).clip(0, 1) * largest
 
 
 def _at_most_t_test(evidence: Floats, scores: Floats, freedom: Floats | Positions) -> Floats:
@@ -70,18 +75,20 @@ def _at_most_t_test(evidence: Floats, scores: Floats, freedom: Floats | Position
     return np.minimum(evidence, np.maximum(1, freedom) / 2 * np.log1p(scores**2 / np.maximum(1, freedom)))
 
 
-def _steps(scaled: Floats, series: Stretches, fitted: Fit, steps: Positions, levels: Floats) -> pl.DataFrame:
+def _steps(
+    scaled: Floats, series: Stretches, fitted: Fit, steps: Positions, levels: Floats, noise: Floats
+) -> pl.DataFrame:
     segments, own, after = fitted.segments, series.holding(steps), fitted.segments.holding(steps)
-    old, new, noise, widening = fitted.levels[after - 1], fitted.levels[after], fitted.noise[own], fitted.widening[own]
+    old, new, widening = fitted.levels[after - 1], fitted.levels[after], fitted.widening[own]
     rows, pairs = between(segments.offsets[after - 1], segments.offsets[after + 1])
 
-    def surprise(level: Floats) -> Floats:
-        return pairs.sum(_surprise((scaled[rows] - level) / pairs.spread(noise)))
+    def cost(level: Floats) -> Floats:
+        return pairs.sum(surprise((scaled[rows] - level) / pairs.spread(noise)))
 
     left, right = segments.sizes[after - 1], segments.sizes[after]
     common = (old * left + new * right) / (left + right)
-    gain = np.min([surprise(pairs.spread(level)) for level in (common, old, new)], axis=0)
-    gain -= surprise(segments.spread(fitted.levels)[rows])
+    gain = np.min([cost(pairs.spread(level)) for level in (common, old, new)], axis=0)
+    gain -= cost(segments.spread(fitted.levels)[rows])
     score = (new - old) / noise / np.sqrt(widening * (1 / left + 1 / right))
 
     def slack(way: int, room: Positions) -> Positions:
@@ -89,7 +96,7 @@ def _steps(scaled: Floats, series: Stretches, fitted: Fit, steps: Positions, lev
         places = np.arange(_MOST_MISPLACED)
         beside = scaled[np.clip(steps[:, None] + (places if way > 0 else -1 - places), 0, len(scaled) - 1)]
         loss = way * (
-            _surprise((beside - old[:, None]) / noise[:, None]) - _surprise((beside - new[:, None]) / noise[:, None])
+            surprise((beside - old[:, None]) / noise[:, None]) - surprise((beside - new[:, None]) / noise[:, None])
         )
         fits = (loss.cumsum(axis=1) <= _PLAUSIBLE * widening[:, None]) & (places < room[:, None] - 1)
         return np.asarray((fits * (places + 1)).max(axis=1))
@@ -115,7 +122,7 @@ def _with_drifts(changes: pl.DataFrame, values: Floats, scaled: Floats, series: 
         if advantage > _CLEARLY_A_DRIFT:
             start, stop = fitted.segments.offsets[fitted.segments.holding(steps[[first, last - 1]]) + np.array([-1, 1])]
             drift = {"position": steps[(first + last - 1) // 2], "earliest": onset, "latest": end, "drift": True}
-            drift |= {"before": np.median(values[start : onset + 1]), "after": np.median(values[end - 1 : stop])}
+            drift |= {"before": median_low(values[start : onset + 1]), "after": median_low(values[end - 1 : stop])}
             for name, value in (drift | {"evidence": columns["evidence"][first:last].sum() + advantage}).items():
                 columns[name][first] = value
             is_kept[first + 1 : last] = False
@@ -140,15 +147,15 @@ def _newest(values: Floats, scores: Floats, series: Stretches, segments: Stretch
     past, distance = np.sort(np.abs(scores[is_past])), np.abs(scores[pending])
     with np.errstate(divide="ignore"):
         rarity = np.log(len(scores) / (len(past) - np.searchsorted(past, distance))) - np.log(2)
-    surprise = _at_most_t_test(_surprise(distance, 8), distance, own.spread(series.sizes[chosen] - own.sizes - 1))
+    evidence = _at_most_t_test(surprise(distance, 8), distance, own.spread(series.sizes[chosen] - own.sizes - 1))
     position = ends[chosen] - own.sizes
     return _table(
         position=position,
         earliest=position,
         latest=position,
         before=levels[last[chosen]],
-        after=own.mean(values[pending]),
-        evidence=own.sum(np.minimum(surprise, rarity)),
+        after=_moments(values[pending], own)[0],
+        evidence=own.sum(np.minimum(evidence, rarity)),
         confirmed=False,
         ramp=-np.inf,
     )

@@ -4,12 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.detection.batches import Batch, find_steps_in_batches
-from models.detection.noise import CAP, Fit, fit, noise_of_differences, rescaled
+from models.detection.memory import gains_over_memory
+from models.detection.noise import CAP, Fit, Scaled, fit, noise_at, noise_of_differences, rescaled, surprise
 from models.detection.stretches import Floats, Positions, Stretches, between
 
 RUNS_TO_CONFIRM = 3
 LEVELS_PER_NOISE_WIDTH = 3
 MOST_LEVELS = 2048
+_MOST_MOVED = 8
+_MOST_FIRST_PENALTY = 20  # a smooth drift gains about 25 a step, and must show however long it is
 
 
 def find_steps(values: Floats, offsets: Positions) -> Positions:
@@ -17,14 +20,16 @@ def find_steps(values: Floats, offsets: Positions) -> Positions:
     if not np.isfinite(values).all():
         raise ValueError("series must hold finite values: leave out NaN and infinity first")
     series = Stretches(np.unique(offsets))
-    scaled = rescaled(values, series)
-    steps = _partition(scaled, series, noise_of_differences(scaled, series), _penalty(series.sizes))
+    scaled, rounding = rescaled(values, series)
+    penalty = np.minimum(_penalty(series.sizes), _MOST_FIRST_PENALTY)
+    steps = _partition(scaled, series, noise_of_differences(scaled, series), penalty)
     # That noise is on the low side, so a series that showed no step with it has none.
     stepped = np.unique(series.holding(steps))
     rows, own = between(series.starts[stepped], series.offsets[stepped + 1])
     scaled = scaled[rows]
     steps = _partition(scaled, own, *_widened(fit(scaled, own, np.searchsorted(rows, steps)), own))
-    return rows[_pruned(scaled, own, steps)]
+    steps = _pruned(Scaled(scaled, rounding[rows]), own, steps)
+    return rows[_centred(scaled, own, steps)]
 
 
 def _penalty(sizes: Positions) -> Floats:
@@ -71,13 +76,17 @@ def _candidate_levels(values: Floats) -> Floats:
     return np.asarray(levels / LEVELS_PER_NOISE_WIDTH)
 
 
-def _pruned(values: Floats, series: Stretches, steps: Positions) -> Positions:
+def _pruned(scaled: Scaled, series: Stretches, steps: Positions) -> Positions:
     """Drop steps that too few runs support, or that do not pay their penalty at the exact levels; the weakest first."""
+    values = scaled.values
     while len(steps):
         fitted, own = fit(values, series, steps), series.holding(steps)
         after = fitted.segments.holding(steps)
-        noise, penalty = _widened(fitted, series)
-        worth = _gains(values, fitted, after, noise[own]) / penalty[own]
+        widened, penalty = _widened(fitted, series)
+        noise = noise_at(steps, scaled, series, fitted) * (widened / fitted.noise)[own]
+        worth = _gains(values, fitted, after, noise) / penalty[own]
+        over_memory = gains_over_memory(values, series, fitted, steps) / (2 * np.log(series.sizes[own]) + 3)
+        worth = np.where(_in_flight(fitted, after), worth, np.minimum(worth, over_memory))
         is_short = np.minimum(fitted.segments.sizes[after - 1], fitted.segments.sizes[after]) < RUNS_TO_CONFIRM
         worth = np.where(is_short, -1 / (1 + np.abs(worth)), worth)
         is_neighbour = own[1:] == own[:-1]
@@ -102,3 +111,26 @@ def _gains(values: Floats, fitted: Fit, after: Positions, noise: Floats) -> Floa
     common = (levels[after - 1] * segments.sizes[after - 1] + levels[after] * segments.sizes[after]) / pairs.sizes
     merged = np.min([cost(pairs.spread(level)) for level in (common, levels[after - 1], levels[after])], axis=0)
     return np.asarray(merged - cost(segments.spread(levels)[rows]))
+
+
+def _in_flight(fitted: Fit, after: Positions) -> NDArray[np.bool_]:
+    """Steps beside another in the same direction. They may be a drift, which memory must not explain away."""
+    rise = fitted.levels[after] - fitted.levels[after - 1]
+    follows = (np.diff(after) == 1) & (rise[1:] * rise[:-1] > 0)
+    return np.asarray(np.append(follows, False) | np.append(False, follows))
+
+
+def _centred(values: Floats, series: Stretches, steps: Positions) -> Positions:
+    """Move each step to the median of where it may be, which errs less than the single likeliest place."""
+    if not len(steps):
+        return steps
+    fitted, own = fit(values, series, steps), series.holding(steps)
+    after = fitted.segments.holding(steps)
+    room = (fitted.segments.sizes - RUNS_TO_CONFIRM) // 2
+    shifts = np.arange(-_MOST_MOVED, _MOST_MOVED + 1)
+    passed = values[np.clip(steps[:, None] + shifts - 1, 0, len(values) - 1)]
+    old, new = (surprise((passed - fitted.levels[side, None]) / fitted.noise[own, None]) for side in (after - 1, after))
+    is_allowed = (-room[after - 1, None] <= shifts) & (shifts <= room[after, None])
+    cost = np.where(is_allowed, np.cumsum(old - new, axis=1), np.inf)
+    belief = np.cumsum(np.exp(cost.min(axis=1, keepdims=True) - cost), axis=1)
+    return np.asarray(steps + shifts[(belief >= belief[:, -1:] / 2).argmax(axis=1)])

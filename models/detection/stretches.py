@@ -32,7 +32,7 @@ class Stretches:
     @cached_property
     def ranks(self) -> Positions:
         """For each item, its place within its stretch."""
-        return np.arange(self.offsets[-1]) - self.spread(self.starts)
+        return np.asarray(np.arange(self.offsets[-1]) - self.spread(self.starts))
 
     def cut_at(self, positions: Positions) -> "Stretches":
         return Stretches(np.union1d(self.offsets, positions))
@@ -61,7 +61,7 @@ class Stretches:
 
     def median(self, values: Floats) -> Floats:
         ordered = self.sorted(values)
-        return (ordered[self.starts + (self.sizes - 1) // 2] + ordered[self.starts + self.sizes // 2]) / 2
+        return np.asarray(ordered[self.starts + (self.sizes - 1) // 2] + ordered[self.starts + self.sizes // 2]) / 2
 
 
 def between(starts: Positions, ends: Positions) -> tuple[Positions, Stretches]:

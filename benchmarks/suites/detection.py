@@ -1,0 +1,93 @@
+"""The `robust` detector: its errors, and its speed on one series and on a lab."""
+
+import csv
+import gzip
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.bench import Bench, expect, shared
+from benchmarks.planted import HARD_NOISES, Planted, score, suite
+from benchmarks.processes import benchlake, run
+from benchmarks.suites.mdl import LONG_SAMPLE, LONG_SERIES, SAMPLED_SERIES, jumpavg_steps, timed
+from benchmarks.table import Row
+from etl.alerts.assemble import with_alerts
+from etl.lake.lake import Lake
+from etl.snapshot.analysis import analysed
+from etl.snapshot.store import load_snapshot
+from models.detection.judging import judge
+from models.detection.stretches import Stretches
+from models.settings import Settings
+
+SEED = 2027
+"""No constant of the detector was chosen on this seed."""
+
+
+def given_suite(bench: Bench) -> Iterator[Row]:
+    """Errors on planted steps in simulated and real noise."""
+    values, steps = defaultdict(list), defaultdict(list)
+    for row in _rows(gzip.decompress(shared("data/detection/series.csv.gz").read_bytes()).decode()):
+        values[row["series"]].append(float(row["value"]))
+    for row in _rows(shared("data/detection/truth.csv").read_text()):
+        steps[row["series"]].append(int(row["index"]))
+    planted = [Planted(name, np.array(own), steps[name]) for name, own in values.items()]
+    yield _errors(bench, "simulated and real noise", planted, under=51)
+
+
+def own_suites(bench: Bench) -> Iterator[Row]:
+    """Errors on planted steps in simulated noise."""
+    yield _errors(bench, "simulated noise", suite(SEED, 150))
+    yield _errors(bench, "simulated noise that looks like steps", suite(SEED, 100, HARD_NOISES))
+
+
+def long_series(bench: Bench) -> Iterator[Row]:
+    """`robust` on one long series."""
+    values = np.repeat([100, 110, 90, 100], LONG_SERIES // 4) + np.random.default_rng(0).normal(size=LONG_SERIES)
+    ours, found = timed(bench, lambda: judge(values, Stretches(np.array([0, LONG_SERIES]))).changes)
+    expect("steps", found.filter("confirmed")["position"].to_list(), [LONG_SERIES // 4 * n for n in (1, 2, 3)])
+    theirs, _ = timed(bench, lambda: jumpavg_steps(values[:LONG_SAMPLE]))
+    label = f"jumpavg on only the first {LONG_SAMPLE:,}"
+    yield Row(f"`robust` on one series of {LONG_SERIES:,} points", ours, label, theirs, under=2)
+
+
+def whole_lab(bench: Bench) -> Iterator[Row]:
+    """Full analysis of the 130-day lab."""
+    folder = bench.work / "lake130"
+    run(benchlake("ingest", bench.lab("lab130").raw, "--lake", folder))
+    yield analysis_of(bench, Lake(str(folder)))
+
+
+def analysis_of(bench: Bench, lake: Lake) -> Row:
+    snapshot, settings = load_snapshot(lake), Settings()
+    ours, found = timed(bench, lambda: with_alerts(analysed(snapshot, settings), lake, None).snapshot)
+    trending = snapshot.series.filter("trending")["series_index"].to_numpy()
+    expect("series with a trend", found.groups["series_index"].n_unique(), len(trending))
+    values, offsets = snapshot.points["value"].to_numpy(), snapshot.offsets
+    sampled = np.random.default_rng(0).choice(trending, SAMPLED_SERIES, replace=False)
+    samples = [own for one in sampled if (own := values[offsets[one] : offsets[one + 1]]).any()]
+    theirs, _ = timed(bench, lambda: [jumpavg_steps(own) for own in samples])
+    work = f"Changes, alerts and causes from the snapshot's points: {len(trending):,} series"
+    label = f"jumpavg's groups alone, scaled up from {len(sampled)} series"
+    return Row(work, ours, label, theirs * len(trending) / len(sampled), under=10)
+
+
+def _errors(bench: Bench, noise: str, planted: list[Planted], under: int | None = None) -> Row:
+    path = bench.new_folder() / "series.csv"
+    lines = (f"{number},{value}\n" for number, one in enumerate(planted) for value in one.values.tolist())
+    path.write_text("series,value\n" + "".join(lines))
+    found = defaultdict(list)
+    for row in _rows(run(benchlake("detect", path, "--format", "csv")).output):
+        found[int(row["series"])].append(int(row["index"]))
+    ours = sum((score(one.steps, found[number]) for number, one in enumerate(planted)), Counter[str]())
+    theirs = sum(score(one.steps, jumpavg_steps(one.values)).total() for one in planted)
+    work = f"`detect` on {len(planted):,} series with {noise}: {ours['false']} false steps, {ours['missed']} missed"
+    return Row(work, ours.total(), "jumpavg", theirs, "errors", under=under)
+
+
+def _rows(text: str) -> Iterator[dict[str, str]]:
+    return csv.DictReader(io.StringIO(text))
+
+
+CASES = [given_suite, own_suites, long_series, whole_lab]

@@ -1,0 +1,57 @@
+"""The changes in a table of series, with no lake."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from etl.formats.decoding import MAX_FILE_BYTES, decompress
+from etl.formats.delimited import read_table
+from models.detection.judging import CHANGE_PERCENT, judge
+from models.detection.stretches import Stretches
+from models.errors import UnreadableFileError
+from models.settings import Method
+
+LONGEST_SERIES = {"robust": 100_000, "mdl": 20_000}
+
+
+def changes_in_file(path: Path, method: Method, *, unconfirmed: bool = False) -> pl.DataFrame:
+    try:
+        with path.open("rb") as file:
+            table = read_table(decompress(file.read(MAX_FILE_BYTES + 1)), ("series", "value"))
+        columns = {"series": table.texts("series"), "value": table.numbers("value")}
+        found = _changes(pl.DataFrame(columns, {"series": pl.String, "value": pl.Float64}), method)
+    except OSError as error:
+        raise UnreadableFileError(f"cannot read {path}: {error.strerror}") from error
+    except UnreadableFileError as error:
+        raise UnreadableFileError(f"{path}: {error}") from error
+    return found if unconfirmed else found.filter("confirmed")
+
+
+def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
+    """Series come in the order of their first rows. A row without a value counts towards `index`."""
+    points = (
+        rows.with_row_index("first")
+        .with_columns(pl.col("first").min().over("series"), index=pl.int_range(pl.len()).over("series"))
+        .filter(pl.col("value").is_finite())
+        .sort("first", "index")
+    )
+    if points.is_empty():
+        raise UnreadableFileError("no row below the header has a value")
+    sizes = points.group_by("series", maintain_order=True).len()
+    for name, size in sizes.filter(pl.col("len") > LONGEST_SERIES[method]).rows():
+        limit = f"the limit of {LONGEST_SERIES[method]:,} for {method}"
+        raise UnreadableFileError(f"series {name[:60]!r} has {size:,} values, more than {limit}; split it")
+    series = Stretches.of(sizes["len"].to_numpy().astype(np.int64))
+    found, index = judge(points["value"].to_numpy(), series, method).changes, points["index"]
+    return found.select(
+        points["series"].gather(found["position"]),
+        index.gather(found["position"]),
+        "before",
+        "after",
+        CHANGE_PERCENT.alias("change_percent"),
+        *(index.gather(found[name]).alias(name) for name in ("earliest", "latest")),
+        pl.col("evidence").round(1),
+        "confirmed",
+        "drift",
+    )
