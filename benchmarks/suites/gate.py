@@ -34,7 +34,7 @@ def worse_tests(values: Floats) -> list[int]:
         testbed=pl.lit("simulated"),
         hosts=pl.lit(""),
     )
-    rows = pl.DataFrame({"row": np.unique(row), "better": "higher", "least_percent": LEAST_PERCENT})
+    rows = pl.DataFrame({"row": np.unique(row), "better": "higher", "least_percent": LEAST_PERCENT, "resolution": 0.0})
     return judge_series(rows, points, "trend", pl.DataFrame.clear).filter(verdict=WORSE)["row"].to_list()
 
 

@@ -59,6 +59,7 @@ def judge_series(
     habits = np.maximum(tail_p_values(best.score(), past), np.where(cmp.size == 1, spikes, 0))
     p_value = np.maximum(best.p_value(), np.where(is_known[0], habits, 0))
     is_higher, least = (rows["better"] == "higher").to_numpy(), rows["least_percent"].to_numpy()
+    least = np.fmax(least, 101 * ratio(rows["resolution"].to_numpy(), np.abs(ref.mean)))  # more than one step
     verdicts = comparison.verdicts(ref.mean, cmp.mean, p_value, is_higher, least, 2 * FALSE_ALARMS)
     low, high = (100 * ratio(bound, np.abs(ref.mean)) for bound in best.interval())
     figures = {"ref_mean": ref.mean, "ref_n": ref.size.astype(int), "cmp_mean": cmp.mean, "cmp_n": cmp.size.astype(int)}

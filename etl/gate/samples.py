@@ -16,12 +16,16 @@ from models.settings import Settings
 
 SERIES = [*TEST, "metric", "unit"]
 _RESULT = ["job", "build", *TEST, "side", "repeat"]
+# Traffic generators give latency in whole microseconds, so a steady 21 can become 22 by rounding alone.
+_MICROSECONDS = pl.col("value") * 1e6
+_IS_ROUNDED = ((pl.col("unit") == "s") & ((_MICROSECONDS - _MICROSECONDS.round()).abs() < 1e-6)).all()
+_RESOLUTION = pl.when(_IS_ROUNDED).then(1e-6).otherwise(0.0).alias("resolution")
 
 
 def watched_points(
     snapshot: Snapshot, sides: Sides, selection: Selection, settings: Settings, least_percent: float | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The series to judge (row, SERIES, better, least_percent), and their points (row, role, value, the result)."""
+    """The series to judge (row, SERIES, better, resolution, least_percent), and their points, each with its role."""
     roles = {"cmp": sides.cmp, "history": sides.history} | ({"ref": sides.ref} if sides.against == "parent" else {})
     results = pl.concat(
         each.select("result_index", "run_index", "test_index", "hosts", *_RESULT, role=pl.lit(role))
@@ -44,7 +48,7 @@ def watched_points(
     rows = (
         points.sort("result_index")
         .group_by(SERIES)
-        .agg(pl.col("better").last(), least_percent=pl.col("least_change").last().cast(pl.Float64))
+        .agg(pl.col("better").last(), _RESOLUTION, least_percent=pl.col("least_change").last().cast(pl.Float64))
         .sort(SERIES)
         .with_row_index("row")
     )

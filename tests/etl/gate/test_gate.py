@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -109,7 +110,7 @@ def verdict_after(history, value, better="higher", hosts="a"):
             "hosts": [hosts[run % len(hosts)] for run in range(count + 1)],
         }
     ).with_row_index("run_index")
-    rows = pl.DataFrame({"better": [better], "least_percent": [1.0]}).with_row_index("row")
+    rows = pl.DataFrame({"better": [better], "least_percent": [1.0], "resolution": [0.0]}).with_row_index("row")
     points = points.with_columns(row=pl.lit(0, pl.UInt32), testbed=pl.lit("t"))
     return judge_series(rows, points, "trend", pl.DataFrame.clear)["verdict"].item()
 
@@ -172,6 +173,27 @@ def test_trials_do_not_vouch_for_the_noise_between_runs(tmp_path, ref, cmp, stat
     raw = RawFiles(tmp_path)
     paths = [raw.add(1, job=job, result=trials(*values)) for job, values in {"old": ref, "new": cmp}.items()]
     assert check_files(*paths, Settings(), Request()).status == status
+
+
+@pytest.mark.parametrize(("latency", "status"), [(22, "pass"), (23, "regression")])
+def test_one_step_of_a_rounded_latency_is_no_change(tmp_path, latency, status):
+    raw = RawFiles(tmp_path)
+    for build in (1, 2):
+        for job, value in {"old": 21, "new": latency}.items():
+            raw.add(build, job=job, test_id=id_of(test_type="ndrpdr"), result=documents.ndrpdr(avg=value, hdrh=""))
+    assert check_files(str(tmp_path / "old"), str(tmp_path / "new"), Settings(), Request()).status == status
+
+
+@pytest.mark.parametrize("job", ["bench", "pull-requests"])
+def test_a_branch_is_judged_against_main_and_not_its_own_earlier_builds(tmp_path, job):
+    raw = RawFiles(tmp_path / "raw")
+    for build in range(1, 8):
+        raw.add(build, job="bench" if build < 5 else job, result=mrr(1e6 if build < 5 else 0.9e6))
+    snapshot, is_main = raw.ingest(tmp_path / "lake"), pl.col("run_index") < 4
+    stream = pl.when(is_main).then("stream").otherwise(pl.lit(f"{job}@topic", pl.Categorical))
+    snapshot = replace(snapshot, results=snapshot.results.with_columns(stream=stream, trending=is_main))
+    judged = check_build(Lake(str(tmp_path / "lake")), snapshot, Settings(), Request())
+    assert judged.series.select("verdict", "ref_n").rows() == [("worse", 4)]
 
 
 def test_bad_paths_are_errors(tmp_path):
