@@ -61,7 +61,7 @@ class Stretches:
 
     def median(self, values: Floats) -> Floats:
         ordered = self.sorted(values)
-        return np.asarray(ordered[self.starts + (self.sizes - 1) // 2] + ordered[self.starts + self.sizes // 2]) / 2
+        return np.asarray((ordered[self.starts + (self.sizes - 1) // 2] + ordered[self.starts + self.sizes // 2]) / 2)
 
 
 def between(starts: Positions, ends: Positions) -> tuple[Positions, Stretches]:
