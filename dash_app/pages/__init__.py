@@ -26,7 +26,6 @@ class Page(NamedTuple):
         return render
 
 
-# `/` leads to the first page unless a page has that path.
 PAGES = [
     Page("/", "Morning", "morning"),
     Page("/alerts", "Alerts", "alerts"),

@@ -49,7 +49,7 @@ def _header(alert: Alert, wanted: str, pending: int) -> Child:
         f"{alert['direction'].capitalize()} in {kit.count_text(alert['tests'], 'test')} "
         f"({alert['series']:,} series{others}), first seen {kit.time_text(alert['start_time'])}"
     )
-    crumbs = [el("a", "Alerts", href=link("/alerts")), " / ", el("span", alert["id"], cls="mono")]
+    crumbs: Child = [el("a", "Alerts", href=link("/alerts")), " / ", el("span", alert["id"], cls="mono")]
     return el(
         "div",
         el("p", crumbs, f" · {wanted} was merged into this alert" if is_alias else None, cls="footnote"),

@@ -57,7 +57,7 @@ def _failure(snapshot: Snapshot, group: Row) -> Child:
     place = ", ".join(testbeds) if len(testbeds) <= 2 else f"{len(testbeds)} testbeds"
     names = snapshot.tests["test"].filter(snapshot.tests["test_id"].is_in(group["test_ids"])).unique()
     count = kit.count_text(group["tests"], "test")
-    label = count if len(names) > 1 else joined(names[0], count if group["tests"] > 1 else None)
+    label, tally = (count, None) if len(names) > 1 else (names[0], count if group["tests"] > 1 else None)
     state, tone = STATES[group["state"]]
     in_state = group[group["state"]]
     message = (group["message"] or "No message")[:400]
@@ -66,7 +66,7 @@ def _failure(snapshot: Snapshot, group: Row) -> Child:
         el("a", label, href=href, title="\n".join(["Open the trends of:", *linked]), cls="alert-title clamped"),
         kit.row(
             kit.badge(state if in_state == group["tests"] else f"{in_state:,} {state.lower()}", tone),
-            el("span", joined(place, f"since {day_text(group['since'])}"), cls="footnote"),
+            el("span", joined(tally, place, f"since {day_text(group['since'])}"), cls="footnote"),
         ),
         el("p", message, title=message, cls="footnote clamped"),
         cls="news",
