@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from benchmarks.processes import python, run
+from benchmarks.processes import benchlake, python, run
 from benchmarks.table import Row
 
 CHECKOUT = Path(__file__).resolve().parent.parent
@@ -18,7 +18,8 @@ LABS = {
     "lab1": "--days 1",
     "lab1-csit": "--days 1 --format csit-lake",
     "lab60": "--days 60 --testbeds 3n-icx 2n-spr",
-    "lab130": "--days 130 --releases",
+    "lab130": "--days 130 --releases --reuse-telemetry",
+    "lab130-one": "--days 130 --testbeds 3n-icx",
 }
 
 
@@ -71,6 +72,12 @@ class Bench:
             print(f"Writing {folder}", file=sys.stderr)
             run([*python(), tool, folder, "--end", str(LAST_DAY), *LABS[name].split()])
         return Lab(folder)
+
+    def lake(self, name: str, *options: str) -> Path:
+        """A lab's lake, ingested on first use and brought up to date after that. Copy it before changing it."""
+        folder = self.work / "-".join([name.replace("lab", "lake"), *(option.strip("-") for option in options)])
+        run(benchlake("ingest", self.lab(name).raw, "--lake", folder, *options))
+        return folder
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))

@@ -63,5 +63,5 @@ def minio(folder: Path) -> Iterator[Minio]:
         "MINIO_UPDATE": "off",
         "MINIO_CALLHOME_ENABLE": "off",
     }
-    with serving([*command, folder / "data"], port, "/minio/health/cluster", variables) as endpoint:
-        yield Minio(endpoint, password)
+    with serving([*command, folder / "data"], port, "/minio/health/cluster", variables) as server:
+        yield Minio(server.address, password)

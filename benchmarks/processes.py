@@ -26,6 +26,16 @@ class Finished(NamedTuple):
     output: str
 
 
+class Server(NamedTuple):
+    address: str
+    seconds: float
+    """How long it took to start."""
+    pid: int
+
+    def megabytes(self) -> float:
+        return _tree_pss(psutil.Process(self.pid)) / 1e6
+
+
 def python(*arguments: str | Path) -> Command:
     return [sys.executable, *arguments]
 
@@ -53,7 +63,7 @@ def peak_megabytes(command: Command) -> float:
     with _started(command) as (process, log):
         root = psutil.Process(process.pid)
         while process.poll() is None:
-            peak = max(peak, sum(map(_pss, [root, *root.children(recursive=True)])))
+            peak = max(peak, _tree_pss(root))
             time.sleep(SAMPLE_SECONDS)
         if process.returncode:
             raise _failure(command, log.read_text())
@@ -66,15 +76,16 @@ def free_port() -> int:
 
 
 @contextmanager
-def serving(command: Command, port: int, health: str, variables: Variables | None = None) -> Iterator[str]:
-    """Start a server, and give its address once the path `health` answers."""
+def serving(command: Command, port: int, health: str, variables: Variables | None = None) -> Iterator[Server]:
+    """Start a server, and give it once the path `health` answers."""
+    started = time.perf_counter()
     with _started(command, variables) as (process, log):
         deadline = time.monotonic() + START_SECONDS
         while not _answers(port, health):
             if process.poll() is not None or time.monotonic() > deadline:
                 raise _failure(command, log.read_text())
             time.sleep(SAMPLE_SECONDS)
-        yield f"http://127.0.0.1:{port}"
+        yield Server(f"http://127.0.0.1:{port}", time.perf_counter() - started, process.pid)
 
 
 @contextmanager
@@ -106,6 +117,10 @@ def _answers(port: int, path: str) -> bool:
         return False
     finally:
         connection.close()
+
+
+def _tree_pss(root: psutil.Process) -> int:
+    return sum(map(_pss, [root, *root.children(recursive=True)]))
 
 
 def _pss(process: psutil.Process) -> int:

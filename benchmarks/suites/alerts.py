@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.bench import Bench, expect
-from benchmarks.processes import benchlake, run
 from benchmarks.table import Row
 from etl.alerts.assemble import with_alerts
 from etl.lake.lake import Lake
@@ -20,8 +19,7 @@ MOST_OTHERS = 2
 
 def planted_changes(bench: Bench) -> Iterator[Row]:
     """Alerts on the 130-day lab."""
-    lab, folder = bench.lab("lab130"), bench.work / "lab130-alerts-lake"
-    run(benchlake("ingest", lab.raw, "--lake", folder))
+    lab, folder = bench.lab("lab130"), bench.lake("lab130")
     yield from measured(bench, Lake(str(folder)), json.loads((lab.folder / "truth.json").read_text())["changes"])
 
 

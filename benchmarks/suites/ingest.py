@@ -56,21 +56,20 @@ def day_in_minio(bench: Bench) -> Iterator[Row]:
 
 def added_day(bench: Bench) -> Iterator[Row]:
     """Add a day to a 130-day lake."""
-    lab, before = bench.lab("lab130"), bench.new_folder()
-    first = run(benchlake("ingest", lab.raw, "--lake", before, "--json", "--until", str(LAST_DAY - timedelta(days=1))))
-    stored = json.loads(first.output)["results"]
+    lab, day = bench.lab("lab130"), bench.lab("lab1")
+    before = bench.lake("lab130", "--until", str(LAST_DAY - timedelta(days=1)))
 
     def add() -> float:
         # A file's revision includes its inode, so in a plain copy every run would look changed. Links are safe,
         # because the lake replaces files and never writes into them.
         lake = shutil.copytree(before, bench.scratch / "copy", copy_function=os.link)
-        seconds = _ingest(lab.raw, lake, lab.results - stored)
+        seconds = _ingest(lab.raw, lake, day.results)
         shutil.rmtree(lake)
         return seconds
 
-    (ours,) = bench.medians(add)
-    work = f"Add a day ({lab.results - stored:,} results) to a lake of {stored:,}"
-    yield Row(work, ours, "Ingesting the earlier days (one run)", first.seconds, under=15)
+    ours, alone = bench.medians(add, lambda: _ingest(day.raw, bench.new_folder(), day.results))
+    work = f"Add a day to a lake of {lab.results - day.results:,} results, analysis included"
+    yield Row(work, ours, "That day into an empty lake", alone, under=15)
 
 
 def nothing_new(bench: Bench) -> Iterator[Row]:

@@ -35,8 +35,8 @@ def _seconds_to_chart(browser: Browser, command_before_port: Command, path: str)
     with browser.new_context() as context:
         page = context.new_page()
         started = time.perf_counter()
-        with serving([*command_before_port, str(port)], port, "/healthz") as address:
-            page.goto(address + path, wait_until="commit")
+        with serving([*command_before_port, str(port)], port, "/healthz") as server:
+            page.goto(server.address + path, wait_until="commit")
             page.wait_for_selector(".js-plotly-plot .scatterlayer .point", state="attached")
             seconds = time.perf_counter() - started
             page.close()  # its open connections would hold up the server's exit

@@ -1,0 +1,160 @@
+"""The dashboard on the 130-day lab, with its lake in MinIO. No selection is asked for twice."""
+
+import random
+import statistics
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
+
+import polars as pl
+from playwright.sync_api import Page
+
+from benchmarks.bench import Bench
+from benchmarks.browser import chromium
+from benchmarks.processes import baseline, free_port, serving
+from benchmarks.site import VIEWED_JOB, fetch, lake_in_minio
+from benchmarks.table import Row
+from etl.snapshot.tables import Snapshot
+
+BARE = "A Dash app with three points"
+USERS, SECONDS_OF_USE = 20, 15
+SAMPLES = 7
+POINT = ".js-plotly-plot .scatterlayer .point"
+
+
+class Views:
+    """Addresses drawn at random from what the lake has."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._random = random.Random(0)
+        daily = snapshot.tests.filter(pl.col("kind") == "daily", pl.col("test_type") == "mrr")
+        self._tests = daily.filter(pl.col("job") == VIEWED_JOB)["test_id"].to_list()
+        self._places = daily.select("testbed", "area").unique(maintain_order=True).rows(named=True)
+        self._builds = snapshot.runs.filter(pl.col("job") == VIEWED_JOB)["build"].to_list()
+        self._alerts = snapshot.alerts["id"].to_list()
+
+    def twelve_tests(self) -> str:
+        return f"/trending?testbed=3n-icx&test_id={','.join(self._random.sample(self._tests, 12))}"
+
+    def telemetry(self) -> str:
+        return f"/telemetry?testbed=3n-icx&test_id={self._tests.pop(self._random.randrange(len(self._tests)))}"
+
+    def others(self) -> dict[str, str]:
+        choose = self._random.choice
+        place = choose(self._places)
+        filtered = {path: f"{path}?{urlencode(place)}" for path in ("/", "/alerts", "/trending", "/failures", "/jobs")}
+        return filtered | {
+            "/alerts/ID": f"/alerts/{choose(self._alerts)}",
+            "/test": f"/test?test_id={choose(self._tests)}",
+            "/build": f"/build?job={VIEWED_JOB}&build={choose(self._builds)}",
+            "/search": f"/search?q={place['area']}+{place['testbed']}",
+            "/api/v1/measurements": f"/api/v1/measurements?{urlencode(place)}&metric=mrr",
+        }
+
+    def any(self) -> str:
+        return self._random.choice([self.twelve_tests(), *self.others().values()])
+
+
+def server_side(bench: Bench) -> Iterator[Row]:
+    """Start, memory, server time and load."""
+    port = free_port()
+    with serving(baseline("one_chart", str(port)), port, "/") as bare:
+        floor = statistics.median(fetch(bare.address, "/_dash-layout").seconds for _ in range(SAMPLES)) * 1000
+        bare_megabytes = bare.megabytes()
+    with lake_in_minio(bench, "lab130") as (snapshot, start), start() as server:
+        yield Row("Start to ready", server.seconds, BARE, bare.seconds, under=3)
+        views = Views(snapshot)
+        time.sleep(3)  # the server fills its caches after it is ready
+        trend = statistics.median(fetch(server.address, views.twelve_tests()).seconds for _ in range(SAMPLES))
+        yield Row("Trend of 12 tests, server time", trend * 1000, BARE, floor, "ms", under=100)
+        rounds = [views.others() for _ in range(SAMPLES)]
+        for name in rounds[0]:
+            seconds = statistics.median(fetch(server.address, each[name]).seconds for each in rounds)
+            yield Row(f"`{name}`, server time", seconds * 1000, BARE, floor, "ms", under=150)
+        waits = _under_load(server.address, [views.any() for _ in range(USERS * SECONDS_OF_USE)])
+        slow = statistics.quantiles(waits, n=20)[-1]
+        yield Row(
+            f"{USERS} users, a view a second each: 95th percentile, no error", slow, "One user's trend", trend, under=1
+        )
+        yield Row("Memory of all processes after that (PSS)", server.megabytes(), BARE, bare_megabytes, "MB", under=600)
+
+
+def _under_load(address: str, paths: list[str]) -> list[float]:
+    """Views are due at a fixed rate, and each wait counts from when it was due."""
+    started = time.perf_counter()
+
+    def view(number: int) -> float:
+        due = started + number / USERS
+        time.sleep(max(0, due - time.perf_counter()))
+        fetch(address, paths[number])
+        return time.perf_counter() - due
+
+    with ThreadPoolExecutor(USERS) as users:
+        return list(users.map(view, range(len(paths))))
+
+
+def in_the_browser(bench: Bench) -> Iterator[Row]:
+    """Links and filters to a drawn chart, in Chromium."""
+    port = free_port()
+    with (
+        lake_in_minio(bench, "lab130") as (snapshot, start),
+        start() as server,
+        serving(baseline("one_chart", str(port)), port, "/") as bare,
+        chromium() as browser,
+    ):
+        views, rounds = Views(snapshot), []
+        time.sleep(3)
+        for _ in range(max(3, bench.repeat)):
+            with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+                page = context.new_page()
+                theirs = [_drawn(page, bare.address) for _ in range(2)]
+                ours = [_drawn(page, server.address + views.twelve_tests()) for _ in range(2)]
+                rounds.append((*theirs, *ours, _filtered(page)))
+    bare_cold, bare_cached, cold, cached, filtered = map(statistics.median, zip(*rounds, strict=True))
+    yield Row("A link to a drawn chart of 12 tests, empty cache", cold, BARE, bare_cold, under=2.5)
+    yield Row("The same, scripts cached", cached, BARE, bare_cached, under=1)
+    yield Row("A filter change to the redrawn chart", filtered, "Loading that app again", bare_cached, under=0.4)
+
+
+def _drawn(page: Page, address: str) -> float:
+    page.goto("about:blank")
+    page.goto(address, wait_until="commit")
+    return (
+        float(page.wait_for_function(f"() => document.querySelector('{POINT}') && performance.now()").json_value())
+        / 1000
+    )
+
+
+def _filtered(page: Page) -> float:
+    """Remove one test from the selection, and wait for the frame in which its points are gone."""
+    page.wait_for_timeout(1000)
+    script = f"""async () => {{
+        const count = () => document.querySelectorAll('{POINT}').length, before = count(), started = performance.now();
+        [...document.querySelectorAll('.chip')].find((chip) => chip.textContent.includes('tests.')).click();
+        while (count() === before || !count()) await new Promise(requestAnimationFrame);
+        return performance.now() - started;
+    }}"""
+    return float(page.evaluate(script)) / 1000
+
+
+def telemetry_history(bench: Bench) -> Iterator[Row]:
+    """One test's telemetry history, cold."""
+    with lake_in_minio(bench, "lab130-one") as (snapshot, start):
+        views, answers = Views(snapshot), []
+        for _ in range(bench.repeat):
+            with start() as server:
+                time.sleep(2)
+                answers.append(fetch(server.address, views.telemetry()))
+    files = list((bench.lake("lab130-one") / "telemetry" / f"job={VIEWED_JOB}").glob("*.parquet"))
+    started = time.perf_counter()
+    rows = sum(len(pl.read_parquet(path)) for path in files)
+    whole = f"Reading that job's {rows:,} samples from disk with polars", time.perf_counter() - started
+    yield Row(
+        "One test's telemetry history, cold", statistics.median(each.seconds for each in answers), *whole, under=1
+    )
+    stored = sum(path.stat().st_size for path in files) / 1e6
+    yield Row("What that sends", max(each.size for each in answers) / 1e6, "The job's telemetry", stored, "MB", under=1)
+
+
+CASES = [server_side, in_the_browser, telemetry_history]
