@@ -19,7 +19,10 @@ class Names(NamedTuple):
 
 
 def short_names(series: Sequence[Series]) -> Names:
-    parts = [[row["test"], *(row[key] for key in PLACE), _stream(row), describe(row["metric"]).label] for row in series]
+    parts = [
+        [row["test"], *(row[key] for key in PLACE), _stream(row), row.get("host_set"), describe(row["metric"]).label]
+        for row in series
+    ]
     differs = [len(set(column)) > 1 for column in zip(*parts, strict=True)]
     # A part that follows from those before it, as a NIC may from its testbed, tells nothing apart.
     kinds = [len({tuple(row[:length]) for row in parts}) for length in range(len(differs) + 1)]
@@ -45,8 +48,16 @@ def joined(*parts: str | None) -> str:
 
 def link_to_test(series: Series, **keys: object) -> str:
     """Where a test's name leads."""
-    stream = None if series["stream"] == "trending" else series["stream"]
-    return link("/trending", testbed=series["testbed"], test_id=series["test_id"], stream=stream, **keys)
+    return link("/test", test_id=series["test_id"], testbed=series["testbed"] or None, stream=_stream(series), **keys)
+
+
+def link_to_build(run: Series, **keys: object) -> str:
+    """`run` is any row with `job` and `build`."""
+    return link("/build", job=run["job"], build=run["build"], **keys)
+
+
+def link_to_job(run: Series, **keys: object) -> str:
+    return link("/jobs", job=run["job"], **keys)
 
 
 def _stream(series: Series) -> str | None:

@@ -27,6 +27,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     alerts: Annotated[
         tuple[AlertRule, ...], Meta(description="Rules that watch or mute series, or set their least change.")
     ] = ()
+    frequencies: Annotated[
+        dict[str, Annotated[float, Meta(gt=0, le=100)]],
+        Meta(description="Each testbed's processor frequency in GHz, for normalising. It adds to CSIT's table."),
+    ] = {}
     workers: Annotated[int, Meta(ge=0, description="Processes that ingest uses; 0 means one for each core.")] = 0
     notify: Annotated[
         tuple[str, ...] | str, Meta(description="The URLs that `notify` sends to; in a variable, with spaces between.")
