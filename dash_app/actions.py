@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from dash_app.links import link
 from dash_app.request import Request
+from etl import known_issues
 from etl.alerts import notes, triage
+from etl.queries.jobs import set_retired
 from etl.queries.selection import Selection, split_pairs
 
 Action = Callable[[Request, str], str | None]
@@ -41,10 +43,27 @@ def _remove_note(request: Request, author: str) -> None:
     notes.remove_note(request.lake, author, request.get("id"))
 
 
+def _known_issue(request: Request, author: str) -> None:
+    fields = {name: request.get(name) for name in ("title", "bug", "test", "message")}
+    known_issues.add_issue(request.lake, author, **fields)
+
+
+def _close_issue(request: Request, author: str) -> None:
+    known_issues.set_closed(request.lake, author, request.get("id"), request.choice("undo", ("off", "on")) == "off")
+
+
+def _retire(request: Request, author: str) -> None:
+    retired = request.choice("undo", ("off", "on")) == "off"
+    set_retired(request.lake, request.snapshot, request.get("job"), retired, author, request.get("note"))
+
+
 ACTIONS: dict[str, Action] = {
     "triage": _triage,
     "merge": _merge,
     "split": _split,
     "note": _note,
     "remove_note": _remove_note,
+    "known_issue": _known_issue,
+    "close_issue": _close_issue,
+    "retire": _retire,
 }

@@ -84,7 +84,7 @@ def triage(
         found = select_alerts(asked.snapshot, board, asked.selection, unconfirmed=unconfirmed, statuses=[from_status])
         if not (ids := found["id"].to_list()):
             raise UsageError(f"no alert that is {from_status} matches; change the filters or --from-status")
-    done = triage.triage(asked.lake, board, _author(author), ids, status=status, owner=owner, note=note, bug=bug)
+    done = triage.triage(asked.lake, board, author_name(author), ids, status=status, owner=owner, note=note, bug=bug)
     print("\n".join(done))
 
 
@@ -98,7 +98,7 @@ def merge(
     from etl.alerts import triage
 
     asked, board = _ask(lake)
-    print(triage.merge(asked.lake, board, _author(author), ids))
+    print(triage.merge(asked.lake, board, author_name(author), ids))
 
 
 @app.command()
@@ -107,7 +107,7 @@ def split(alert_id: AlertId, lake: LakeUrl = None, where: Where = None, author: 
     from etl.alerts import triage
 
     asked, board = _ask(lake, where)
-    print(triage.split(asked.lake, asked.snapshot, board, _author(author), alert_id, asked.selection))
+    print(triage.split(asked.lake, asked.snapshot, board, author_name(author), alert_id, asked.selection))
 
 
 @app.command()
@@ -128,9 +128,9 @@ def note(
         raise UsageError("--remove takes only a note's id; add the new note in a second command")
     asked, _ = _ask(lake)
     if remove:
-        remove_note(asked.lake, _author(author), remove)
+        remove_note(asked.lake, author_name(author), remove)
     else:
-        print(add_note(asked.lake, asked.snapshot, _author(author), text or "", time, testbed).id)
+        print(add_note(asked.lake, asked.snapshot, author_name(author), text or "", time, testbed).id)
 
 
 @app.command()
@@ -151,7 +151,7 @@ def _ask(
     return asked, load_board(asked.lake, asked.snapshot)
 
 
-def _author(given: str | None) -> str:
+def author_name(given: str | None) -> str:
     from etl.alerts.records import checked_name, local_user
 
     return checked_name("author", given or "") or local_user()

@@ -35,7 +35,7 @@ def triage(
         None if status is None else parse_status(status),
         owner and checked_name("owner", owner),
         note and checked_text("note", note),
-        bug and _checked_link(bug),
+        bug and checked_link(bug),
     )
     now, alerts = datetime.now(UTC), _distinct(board, ids)
     TRIAGE.append(lake, [Triage(now, author, ids_of(each), each["series"], each["impact"], *fields) for each in alerts])
@@ -79,7 +79,7 @@ def _distinct(board: Board, ids: Sequence[str]) -> list[Alert]:
     return list({alert["id"]: alert for alert in map(board.require, dict.fromkeys(ids))}.values())
 
 
-def _checked_link(typed: str) -> str:
+def checked_link(typed: str) -> str:
     if not (text := checked_text("bug link", typed)):
         return ""
     if not (link := _WEB_LINK.fullmatch(text)):

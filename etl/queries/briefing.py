@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from etl.alerts.board import Board
+from etl.known_issues import KnownIssue
 from etl.queries.alerts import select_alerts
 from etl.queries.facets import STREAM_KEYS
 from etl.queries.failures import RECENT_RUNS, failure_groups, latest_results, select_failures
@@ -40,9 +41,14 @@ class Briefing(NamedTuple):
 
 
 def briefing(
-    snapshot: Snapshot, board: Board, selection: Selection, now: datetime, retirements: Sequence[Retirement] = ()
+    snapshot: Snapshot,
+    board: Board,
+    selection: Selection,
+    now: datetime,
+    retirements: Sequence[Retirement] = (),
+    known: Sequence[KnownIssue] = (),
 ) -> Briefing:
-    """`retirements` is what `etl.queries.jobs.RETIREMENTS` holds."""
+    """`retirements` is what `etl.queries.jobs.RETIREMENTS` holds, and `known` what KNOWN_ISSUES does."""
     every_job = jobs(snapshot, Selection(), now, retirements)
     newest: datetime | None = every_job.select(pl.col("start_time").max()).item()
     recent = min(newest or now, selection.until or now) - RECENT
@@ -56,7 +62,7 @@ def briefing(
 
     found = select_alerts(snapshot, board, selection, unconfirmed=True, statuses=STANDING)
     is_regression, confirmed = pl.col("direction") == "regression", pl.col("confirmed")
-    failed = _failed_tests(snapshot, selection, current)
+    failed = _failed_tests(snapshot, selection, current, known)
     return Briefing(
         regressions=found.filter(is_regression, confirmed).sort(pl.col("status") != "open", maintain_order=True),
         unconfirmed=found.filter(is_regression, ~confirmed, pl.col("id").is_in(_still_shown(snapshot, board, current))),
@@ -78,9 +84,11 @@ def _still_shown(snapshot: Snapshot, board: Board, current_jobs: pl.Series) -> l
     return changes.filter(is_current.to_numpy() & is_latest)["alert"].unique().to_list()
 
 
-def _failed_tests(snapshot: Snapshot, selection: Selection, current_jobs: pl.Series) -> pl.DataFrame:
+def _failed_tests(
+    snapshot: Snapshot, selection: Selection, current_jobs: pl.Series, known: Sequence[KnownIssue]
+) -> pl.DataFrame:
     is_missing = (pl.col("state") == "not_run") & (pl.col("streak") <= RECENT_RUNS)
-    found = select_failures(snapshot, selection).filter(pl.col("failing") | is_missing)
+    found = select_failures(snapshot, selection, known).filter(pl.col("failing") | is_missing)
     if any(map(selection.values, STREAM_KEYS)):
         return found
     return found.filter("trending", pl.col("job").is_in(current_jobs.implode()))

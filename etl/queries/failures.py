@@ -1,5 +1,6 @@
 """Tests that fail, failed or went missing, one by one and grouped by message."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from etl.known_issues import KnownIssue, with_known_issue
 from etl.queries.matching import conditions
 from etl.queries.measurements import result_mask
 from etl.queries.selection import FILTER_KEYS, SERIES_KEYS, Selection
@@ -22,6 +24,8 @@ RECENT_RUNS = 14
 SETTLED_FAILURES, SETTLED_PASSES = 4, 10
 USUAL_SHARE = 2 / 3
 """A test is missed only if it was in this share of its job's runs."""
+PASSED, FAILED, ABSENT = "P", "F", "-"
+INNER_COLUMNS = ("result_index", "test_index", "trending")
 _RUN_KEYS = ("job", "build", "kind", "branch", "commit", "host", "dut_version")
 _TEST_KEYS = tuple(key for key in FILTER_KEYS if key not in _RUN_KEYS)
 _LANE = ("job", "stream", "testbed")
@@ -44,13 +48,14 @@ class _History(NamedTuple):
     """The first outcome of each slot."""
 
 
-def select_failures(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+def select_failures(snapshot: Snapshot, selection: Selection, known: Sequence[KnownIssue] = ()) -> pl.DataFrame:
     """One row for each job and test that failed in the selected runs or is missing from the last of them.
 
     The state is as of that last run. `since` is when the state began, and `streak` the runs in a row that failed,
     passed or lacked the test. `failed` and `runs` count the selected runs. `failing` says that the last run failed it.
     `result_index`, `build`, `start_time`, `dut_version`, `hosts` and `message` are of the last failure, or for a test
-    that was not run, of its last result. `pattern` is the masked message.
+    that was not run, of its last result. `pattern` is the masked message. `recent` has a letter for each of the last
+    RECENT_RUNS runs, oldest first. `known` is what KNOWN_ISSUES holds, for the columns of `with_known_issue`.
     """
     history = _history(snapshot)
     found = _standings(snapshot, history, selection)
@@ -64,22 +69,31 @@ def select_failures(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         pl.when(passed).then(pl.lit("fixed")),
         pl.when(streak > 1).then(pl.lit("persistent")).otherwise(pl.lit("new")),
     )
-    return _described(snapshot, history, found.filter(is_missing | (pl.col("failed") > 0)).with_columns(state=state))
+    found = found.filter(is_missing | (pl.col("failed") > 0)).with_columns(state=state)
+    return with_known_issue(_described(snapshot, history, found), known)
 
 
-def failures(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+def failures(snapshot: Snapshot, selection: Selection, known: Sequence[KnownIssue] = ()) -> pl.DataFrame:
     """`select_failures` as a flat table, for CSV and JSON."""
-    return select_failures(snapshot, selection).drop("result_index", "test_index", "trending")
+    return select_failures(snapshot, selection, known).drop(INNER_COLUMNS)
+
+
+def with_pattern(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds `pattern`, the masked `message`."""
+    texts, patterns = rows["message"].fill_null(""), _patterns(snapshot)
+    patterns.update({text: mask_message(text) for text in texts.unique() if text not in patterns})
+    return rows.with_columns(pattern=pl.Series([patterns[text] for text in texts], dtype=pl.String))
 
 
 def failure_groups(found: pl.DataFrame) -> pl.DataFrame:
     """Rows of `select_failures`, one row a pattern, the most pressing first.
 
     pattern, message (the newest), state (the most pressing), since, start_time (the newest), the counts tests, failing
-    and failed, a count for each of STATES, and the lists testbeds, jobs and test_ids.
+    and failed, a count for each of STATES, the lists testbeds, jobs, test_ids and known_issues, and `known`:
+    how many of its tests have one.
     """
     rank = pl.col("state").cast(pl.Enum(STATES))
-    lists = {"testbeds": "testbed", "jobs": "job", "test_ids": "test_id"}
+    lists = {"testbeds": "testbed", "jobs": "job", "test_ids": "test_id", "known_issues": "known_issue"}
     return (
         found.sort("start_time", "result_index")
         .group_by("pattern")
@@ -90,6 +104,7 @@ def failure_groups(found: pl.DataFrame) -> pl.DataFrame:
             pl.col("start_time").last(),
             pl.len().alias("tests"),
             pl.col("failing", "failed").sum(),
+            pl.col("known_issue").count().alias("known"),
             *((pl.col("state") == name).sum().alias(name) for name in STATES),
             **{name: pl.col(column).drop_nulls().unique().sort() for name, column in lists.items()},
         )
@@ -143,6 +158,7 @@ def _described(snapshot: Snapshot, history: _History, found: pl.DataFrame) -> pl
     places, results = pl.lit(history.outcomes["place"]), pl.lit(history.outcomes["result_index"])
     began = places.gather(pl.when(is_flaky).then("first_onset").otherwise("streak_start"))
     found = found.with_columns(
+        recent=_recent(history, found),
         began=pl.when(is_missing).then(pl.col("place") + 1).otherwise(began),
         result_index=pl.when(is_missing).then("result_index").otherwise(results.gather(pl.col("last_failure"))),
         streak=pl.when(is_missing).then("missed").otherwise("streak"),
@@ -153,17 +169,26 @@ def _described(snapshot: Snapshot, history: _History, found: pl.DataFrame) -> pl
     found = found.hstack(shown.with_columns(pl.col(pl.Categorical).cast(pl.String)))
     found = found.hstack(history.runs.select(since="start_time", since_build="build")[found["began"]])
     found = found.with_columns(message=pl.when(is_missing).then(pl.lit(NOT_RUN_MESSAGE)).otherwise("message"))
-    texts, patterns = found["message"].fill_null(""), _patterns(snapshot)
-    patterns.update({text: mask_message(text) for text in texts.unique() if text not in patterns})
     return (
-        found.with_columns(pattern=pl.Series([patterns[text] for text in texts], dtype=pl.String))
+        with_pattern(snapshot, found)
         .sort(pl.col("state").cast(pl.Enum(STATES)), "job", "testbed", "test_id", "stream")
         .select(
             *("job", "testbed", "test_id", "state", "since", "since_build", "streak", "failed", "runs", "failing"),
             *("build", "start_time", "dut_version", "hosts", "message", "pattern", "stream"),
-            *("trending", "test_index", "result_index"),
+            *("recent", *INNER_COLUMNS),
         )
     )
+
+
+def _recent(history: _History, found: pl.DataFrame) -> pl.Series:
+    """Runs before a test's first are left out."""
+    places = (found["place"] + found["missed"]).to_numpy()[:, None] + np.arange(1 - RECENT_RUNS, 1)
+    wanted = found["slot"].to_numpy()[:, None] * len(history.runs) + places
+    rows = np.searchsorted(history.keys, wanted, "right") - 1
+    letters = np.where(history.outcomes["passed"].to_numpy()[rows], PASSED, FAILED)
+    letters[history.keys[rows] != wanted] = ABSENT
+    letters[rows < found["slot_start"].to_numpy()[:, None]] = ""
+    return pl.Series(list(map("".join, letters.tolist())), dtype=pl.String)
 
 
 @per_snapshot

@@ -10,13 +10,13 @@ from etl.alerts.records import checked_name, checked_text
 from etl.lake.journal import Journal
 from etl.lake.lake import Lake
 from etl.lake.schemas import TIME
-from etl.queries.matching import conditions
+from etl.queries.matching import conditions, matching_values
 from etl.queries.measurements import result_mask
 from etl.queries.selection import SERIES_KEYS, Selection
 from etl.snapshot.caching import per_snapshot
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
-from models.job_names import stream_of
+from models.job_names import logs_url, run_url, stream_of
 from models.rhythm import MOST_GAPS, rhythm_of
 
 ON_DEMAND = "on demand"
@@ -84,6 +84,39 @@ def select_runs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         own += [pl.col("start_time") < selection.until] if selection.until else []
         wanted |= pl.all_horizontal(own)
     return snapshot.runs.filter(wanted)
+
+
+def job_runs(snapshot: Snapshot, job: str) -> pl.DataFrame:
+    """A job's rows of `snapshot.runs`, oldest first, with ci_url and logs_url. Simulated runs have neither."""
+    runs = snapshot.runs.filter(pl.col("job") == job).with_columns(pl.col(pl.Categorical).cast(pl.String))
+    made_up = _simulated_runs(snapshot)
+    real = [None if index in made_up else build for index, build in runs.select("run_index", "build").rows()]
+    return runs.with_columns(
+        pl.Series(name, [build and address(job, build) for build in real], dtype=pl.String)
+        for name, address in {"ci_url": run_url, "logs_url": logs_url}.items()
+    )
+
+
+def named_job(snapshot: Snapshot, text: str) -> str | None:
+    """The one job of this name, in any case. It need not have results."""
+    names = _jobs(snapshot)["job"].to_list()
+    found = [text] if text in names else [name for name in names if name.casefold() == text.strip().casefold()]
+    return found[0] if len(found) == 1 else None
+
+
+def rejected_files(runs: pl.DataFrame) -> pl.DataFrame:
+    """job, build, start_time, key and cause, for rows of `snapshot.runs`; newest first."""
+    found = runs.filter(pl.col("rejected").list.len() > 0).select("job", "build", "start_time", "rejected")
+    return found.reverse().explode("rejected").unnest("rejected")
+
+
+@per_snapshot
+def _simulated_runs(snapshot: Snapshot) -> frozenset[int]:
+    """In a lake with simulated results, a run that has none to show its tags counts as simulated."""
+    if not (tags := matching_values(snapshot, "tag", "SIMULATED")):
+        return frozenset()
+    measured = snapshot.results["run_index"].filter(~snapshot.results["tags"].is_in(tags).fill_null(False))
+    return frozenset(snapshot.runs["run_index"]) - frozenset(measured.unique())
 
 
 def _is_no_later(start: datetime | None, limit: datetime | None) -> bool:

@@ -1,0 +1,99 @@
+"""The commands for failures, known issues and jobs."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchlake.commands.alerts import Author, author_name
+from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat, Since, Until, Where
+
+app = typer.Typer()
+
+
+@app.command()
+def failures(
+    lake: LakeUrl = None,
+    where: Where = None,
+    since: Since = None,
+    until: Until = None,
+    form: OutputFormat = None,
+    output: OutputFile = None,
+) -> None:
+    """List the tests that failed or did not run, each with its state and known issue."""
+    from benchlake.commands.question import ask
+    from benchlake.commands.writing import write_rows
+    from etl.known_issues import KNOWN_ISSUES
+    from etl.queries import failures
+
+    asked = ask(lake, where, since, until)
+    found = failures.failures(asked.snapshot, asked.selection, KNOWN_ISSUES.read(asked.lake))
+    write_rows(found, form, output, ("state", "since", "recent", "job", "test_id", "known_issue", "message"))
+
+
+@app.command()
+def known_issues(
+    lake: LakeUrl = None,
+    where: Where = None,
+    since: Since = None,
+    until: Until = None,
+    form: OutputFormat = None,
+    output: OutputFile = None,
+) -> None:
+    """List the known issues, and whether each still occurs in the selected results."""
+    from benchlake.commands.question import ask
+    from benchlake.commands.writing import write_rows
+    from etl.known_issues import KNOWN_ISSUES
+    from etl.queries import known_issues
+
+    asked = ask(lake, where, since, until)
+    found = known_issues.known_issues(asked.snapshot, asked.selection, KNOWN_ISSUES.read(asked.lake))
+    write_rows(found, form, output, ("id", "status", "affected", "failed", "last_seen", "title", "bug"))
+
+
+@app.command()
+def known_issue(
+    title: Annotated[str, Argument(metavar="TITLE", help="What the issue is.")],
+    test: Annotated[str, Option(metavar="PATTERN", help="A part of the test id; * stands for any text.")] = "",
+    message: Annotated[str, Option(metavar="PATTERN", help="A part of the message, as written or masked.")] = "",
+    bug: Annotated[str, Option(metavar="URL", help="A link to the bug.")] = "",
+    lake: LakeUrl = None,
+    author: Author = None,
+) -> None:
+    """Record a known issue, and print its id."""
+    from benchlake.commands.question import ask
+    from etl.known_issues import add_issue
+
+    print(
+        add_issue(ask(lake, None, None, None).lake, author_name(author), title, bug=bug, test=test, message=message).id
+    )
+
+
+@app.command()
+def close_issue(
+    issue_id: Annotated[str, Argument(metavar="ID", help="As `known-issues` lists it.")],
+    undo: Annotated[bool, Option("--undo", help="Open it again.")] = False,
+    lake: LakeUrl = None,
+    author: Author = None,
+) -> None:
+    """Close a known issue, so that it explains no more failures."""
+    from benchlake.commands.question import ask
+    from etl.known_issues import set_closed
+
+    set_closed(ask(lake, None, None, None).lake, author_name(author), issue_id, not undo)
+
+
+@app.command()
+def retire(
+    job: Annotated[str, Argument(metavar="JOB", help="The job's whole name.")],
+    undo: Annotated[bool, Option("--undo", help="Bring it back.")] = False,
+    note: Annotated[str, Option(metavar="TEXT", help="Why.")] = "",
+    lake: LakeUrl = None,
+    author: Author = None,
+) -> None:
+    """Stop expecting a job to report. Its next run brings it back."""
+    from benchlake.commands.question import ask
+    from etl.queries.jobs import set_retired
+
+    asked = ask(lake, None, None, None)
+    set_retired(asked.lake, asked.snapshot, job, not undo, author_name(author), note)
