@@ -31,4 +31,12 @@ PAGES = [
     Page("/alerts", "Alerts", "alerts"),
     Page("/alerts/<id>", "Alert", "alert", in_navigation=False),
     Page("/trending", "Trending", "trending"),
+    Page("/telemetry", "Telemetry", "telemetry"),
+    Page("/failures", "Failures", "failures"),
+    Page("/jobs", "Jobs", "jobs", needs_results=False),
+    Page("/build", "Build", "build", in_navigation=False),
+    Page("/test", "Test", "one_test", in_navigation=False),
+    Page("/search", "Search", "search", in_navigation=False),
+    Page("/docs", "Docs", "docs", needs_results=False),
+    Page("/docs/<name>", "Docs", "docs", in_navigation=False, needs_results=False),
 ]

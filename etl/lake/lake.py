@@ -66,7 +66,7 @@ class Lake:
     def read_rows(
         self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
     ) -> pl.DataFrame:
-        """A run's rows in one table, less the row groups that cannot hold any of these tests.
+        """A run's rows in one table, or those of these tests and of any that lie between them in a row group.
 
         Rows may lead the run's results file: keep those whose `result_id` is committed.
         """
@@ -74,7 +74,9 @@ class Lake:
 
         def attempt(_: int) -> list[pl.DataFrame]:
             with self.storage.open(key) as file, parquet.decoding(self.storage.url_of(key)):
-                return list(parquet.read_groups(file, test_ids, columns))
+                if test_ids is None:
+                    return list(parquet.read_groups(file, columns))
+                return list(parquet.read_tests(file, test_ids, TABLES[table], columns))
 
         with suppress(MissingObjectError):
             if found := retry_conflicts(attempt):

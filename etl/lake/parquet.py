@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -40,19 +41,43 @@ def _dictionary_columns(schema: pl.Schema) -> list[str]:
     return [name for name, kind in schema.items() if kind in (pl.String, pl.Datetime) and name not in _NOT_REPEATED]
 
 
-def read_groups(
-    file: BinaryIO | pa.NativeFile, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
-) -> Iterator[pl.DataFrame]:
-    """The row groups of a file, less those that cannot hold any of these tests."""
+def read_groups(file: BinaryIO | pa.NativeFile, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
     parquet = pq.ParquetFile(file, pre_buffer=True, page_checksum_verification=True)
+    for number in range(parquet.num_row_groups):
+        yield pl.DataFrame(parquet.read_row_group(number, columns, use_threads=False))
+
+
+def read_tests(
+    file: BinaryIO, test_ids: Collection[str], schema: pl.Schema, columns: Sequence[str] | None = None
+) -> Iterator[pl.DataFrame]:
+    """Of each row group that has some of these tests, the rows from the first of them to the last.
+
+    Text stays in its dictionaries until the other rows are cut off: spelling it out is most of a read's cost.
+    """
+    names, wanted = list(columns or schema), set(test_ids)
+    coded = [name for name in _dictionary_columns(schema) if schema[name] == pl.String]
+    parquet = pq.ParquetFile(file, read_dictionary=coded, pre_buffer=True, page_checksum_verification=True)
+    for number in _groups_with(parquet, wanted):
+        group = parquet.read_row_group(number, [*dict.fromkeys([*names, "test_id"])], use_threads=False)
+        if not len(group):
+            continue
+        tests = group["test_id"].combine_chunks()
+        is_wanted = np.array([test_id in wanted for test_id in tests.dictionary.to_pylist()], bool)
+        if len(rows := np.flatnonzero(is_wanted[np.from_dlpack(tests.indices)])):
+            own = group.select(names).slice(rows[0], rows[-1] + 1 - rows[0])
+            plain = [field.with_type(pa.large_string()) if field.name in coded else field for field in own.schema]
+            yield pl.DataFrame(own.cast(pa.schema(plain)))
+
+
+def _groups_with(parquet: pq.ParquetFile, test_ids: Collection[str]) -> Iterator[int]:
     position = parquet.schema.names.index("test_id")
     for number in range(parquet.num_row_groups):
         bounds = parquet.metadata.row_group(number).column(position).statistics
-        if test_ids is not None and bounds is not None and bounds.has_min_max:
+        if bounds is not None and bounds.has_min_max:
             lowest, highest = bounds.min_raw.decode(), bounds.max_raw.decode()
             if not any(lowest <= test_id <= highest for test_id in test_ids):
                 continue
-        yield pl.DataFrame(parquet.read_row_group(number, columns, use_threads=False))
+        yield number
 
 
 @contextmanager

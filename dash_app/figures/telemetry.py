@@ -1,0 +1,37 @@
+"""Telemetry over time, and packets per worker."""
+
+from collections.abc import Sequence
+
+from dash_app.figures.trend import Line, Span, trend_figure
+from dash_app.kit import Figure, plain
+from dash_app.naming import joined
+from etl.queries.trends import Row
+
+
+def history_figure(lines: Sequence[Line], span: Span) -> Figure:
+    """A fixed margin keeps the time axes of stacked charts in line. A change without a direction is a diamond."""
+    figure = trend_figure(lines, span)
+    figure["layout"]["yaxis"]["automargin"] = False
+    if lines[0].trend.series["better"] is None:
+        for trace in figure["data"]:
+            if trace["meta"] == "changes":
+                trace["marker"] = {"symbol": "diamond-open", "size": 11, "color": "var(--text)"}
+    return figure
+
+
+def workers_figure(workers: Sequence[Row]) -> Figure:
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [plain(joined(row["hook"], row["rate"], row["thread_name"] or row["thread_id"])) for row in workers],
+        "x": [row["packets"] for row in workers],
+        "marker": {"color": "var(--series-1)", "cornerradius": 2},
+        "hovertemplate": "<b>%{y}</b><br>%{x:,.0f} packets<extra></extra>",
+    }
+    layout = {
+        "bargap": 0.35,
+        "xaxis": {"title": {"text": "Packets received"}, "fixedrange": True},
+        "yaxis": {"type": "category", "autorange": "reversed", "fixedrange": True, "showgrid": False},
+        "margin": {"l": 8, "r": 12, "t": 4, "b": 36},
+    }
+    return {"data": [bars], "layout": layout}
