@@ -54,8 +54,7 @@ def long_series(bench: Bench) -> Iterator[Row]:
 
 def whole_lab(bench: Bench) -> Iterator[Row]:
     """Full analysis of the 130-day lab."""
-    folder = bench.work / "lake130"
-    run(benchlake("ingest", bench.lab("lab130").raw, "--lake", folder))
+    folder = bench.lake("lab130")
     yield analysis_of(bench, Lake(str(folder)))
 
 

@@ -117,10 +117,11 @@ class _Grouping:
         for group in sorted(groups, key=lambda each: -len(each.rows)):
             window, suspect = self._window(group.rows, self._changes.likeliest), self._suspect(group.rows)
             for larger, (start, end), its_suspect in kept:
-                is_at_once = start <= window[1] and window[0] <= end
-                if (is_at_once and self._are_alike(larger, its_suspect, group, suspect)) or self._strayed(
-                    group, larger
-                ):
+                if start <= window[1] and window[0] <= end:
+                    is_part = self._are_alike(larger, its_suspect, group, suspect)
+                else:
+                    is_part = suspect == its_suspect and self._could_be_at(group, start)
+                if is_part or self._strayed(group, larger):
                     larger.rows = np.union1d(larger.rows, group.rows)
                     break
             else:
@@ -142,6 +143,10 @@ class _Grouping:
             return suspect == its_suspect
         is_scattered = smaller.scope is None and len(np.unique(self._changes.test[smaller.rows])) >= FEWEST_FOR_SCOPE
         return is_scattered and self._strongest(smaller.rows, self._lab.search)[0] > 0
+
+    def _could_be_at(self, group: Group, moment: float) -> bool:
+        """Faint steps are placed so loosely that a run's difference tells nothing apart."""
+        return bool(_holds(self._changes.plausible, moment)[group.rows].mean() > 0.5)
 
     def _strayed(self, smaller: Group, larger: Group) -> bool:
         """A step that is lost in the noise can be placed weeks off, by a few series that have no other sign of it."""

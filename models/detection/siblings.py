@@ -38,8 +38,10 @@ def without_host_effects(values: Floats, series: Stretches, hosts: NDArray[np.in
         # Both machines of a pair move towards each other, so each goes half of the way.
         effect[measured] += samples.median(np.clip(jumps - effect[cell[own]] + effect[cell[other]], -1.9, 1.9)) / 2
     scatter = samples.median(np.abs(np.clip(jumps - effect[cell[own]] + effect[cell[other]], -1.9, 1.9)))
-    # An effect within its own error would only add noise.
+    # An effect within its own error would only add noise, unless the machine's other series show that it is real.
+    stands_out, machine = np.abs(effect[measured]) > 2 * scatter / np.sqrt(counts), cells[measured] % width
+    stands_out |= (np.bincount(machine, stands_out) > 0.75 * np.bincount(machine))[machine]
     is_clear = np.zeros(len(series.sizes), bool)
-    is_clear[(cells[measured] // width)[np.abs(effect[measured]) > 2 * scatter / np.sqrt(counts)]] = True
+    is_clear[(cells[measured] // width)[stands_out]] = True
     shift = effect[cell] - series.spread(series.mean(effect[cell]))
     return np.where(series.spread(is_clear), values * np.exp(-shift), values)
