@@ -35,7 +35,7 @@ def short_names(series: Sequence[Series]) -> Names:
 
 
 def full_name(series: Series) -> str:
-    return joined(series["test"], series["testbed"], series["frame_size"], series["cores"], series["driver"])
+    return joined(*(series[key] for key in ("test", "testbed", "frame_size", "cores", "driver")))
 
 
 def place_name(series: Series) -> str:

@@ -1,7 +1,8 @@
 """Samples over time, with their trend, their changes and the runs that failed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from textwrap import wrap
@@ -16,7 +17,9 @@ from models.units import Scale, format_value, scale_for
 Trace = dict[str, Any]
 Span = tuple[datetime, datetime]
 
+MOST_TRIAL_DOTS = 4000
 DAY_MS = 86_400_000
+BASES = {True: "Normalised to 2 GHz", False: "Not normalised: the frequency is unknown"}
 _dim = '<span style="fill-opacity:0.65">{}</span>  '.format
 _RUN = "<br>".join(_dim(name) + f"%{{customdata[{n}]}}" for n, name in enumerate(("Version", "Build", "Hosts"), 1))
 _WHEN = _dim("%{x|%Y-%m-%d %H:%M} UTC")
@@ -26,6 +29,8 @@ class Line(NamedTuple):
     trend: Trend
     name: str
     style: SeriesStyle
+    trials: Mapping[tuple[int, str], Sequence[float]] | None = None
+    """As measured, by result_index and metric."""
 
 
 class Remark(NamedTuple):
@@ -45,7 +50,8 @@ def trend_figure(
     unit = lines[0].trend.series["unit"]
     scale = scale_for(max((abs(point["value"]) for line in lines for point in line.trend.points), default=0.0), unit)
     layers = (_trend_line, _samples, _failures, _changes, _unconfirmed)
-    traces = [trace for layer in layers for line in lines if (trace := layer(line, scale))["x"]]
+    traces = _trials(lines, scale)
+    traces += [trace for layer in layers for line in lines if (trace := layer(line, scale))["x"]]
     traces += [_remarks(remarks)] if remarks else []
     layout = {
         "shapes": [*(_rule(remark.time) for remark in remarks), *([_shade(window)] if window else [])],
@@ -116,8 +122,41 @@ def _positions(points: Sequence[Row], column: str, scale: Scale) -> Trace:
 
 def _details(point: Row, *more: str) -> list[str]:
     """Its key for a click, what `_RUN` shows, and `more`."""
-    texts = (point["dut_version"], point["build"], point["hosts"], *more)
-    return [point["point"], *(plain(text or "\N{EN DASH}") for text in texts)]
+    return [point["point"], *_texts(point["dut_version"], point["build"], point["hosts"], *more)]
+
+
+@lru_cache(maxsize=1024)
+def _texts(*texts: str | None) -> tuple[str, ...]:
+    return tuple(plain(text or "\N{EN DASH}") for text in texts)
+
+
+def _trials(lines: Sequence[Line], scale: Scale) -> list[Trace]:
+    """A dot for each trial. More than a browser draws quickly become a stroke from each run's least to its most."""
+
+    def runs(line: Line) -> list[tuple[str, list[float]]]:
+        series, trials = line.trend.series, line.trials or {}
+        found = [(point, trials.get((point["result_index"], series["metric"]))) for point in line.trend.points]
+        ratio = series["factor"] / scale.divisor
+        return [(point["start_time"], [float(f"{v * ratio:.6g}") for v in own]) for point, own in found if own]
+
+    measured = [(line.style.colour, own) for line in lines if line.trials and (own := runs(line))]
+    as_dots = sum(len(values) for _, own in measured for _, values in own) <= MOST_TRIAL_DOTS
+    traces = []
+    for colour, own in measured:
+        marks = [(time, y) for time, ys in own for y in (ys if as_dots else (min(ys), max(ys), None))]
+        traces.append(
+            {
+                "meta": "trials",
+                "mode": "markers" if as_dots else "lines",
+                "x": [time for time, _ in marks],
+                "y": [y for _, y in marks],
+                "marker": {"color": colour, "size": 2.5},
+                "line": {"color": colour, "width": 1},
+                "opacity": 0.45,
+                "hoverinfo": "skip",
+            }
+        )
+    return traces
 
 
 def _verdict(point: Row) -> str:
@@ -144,13 +183,17 @@ def _samples(line: Line, scale: Scale) -> Trace:
     levels = {level: format_value(level, series["unit"]) for level in {point["trend"] for point in points}}
     value = f"{_dim(plain(describe(series['metric']).label))}<b>%{{y:,.4~r}} {plain(scale.label)}</b>"
     size, opacity = (7, 0.85) if len(points) < 20 else (4.5, 0.55)
+
+    def level(point: Row) -> str:
+        return joined(levels[point["trend"]], _verdict(point)) if point["direction"] else levels[point["trend"]]
+
     return {
         "meta": "samples",
         "mode": "markers",
         **_positions(points, "value", scale),
         "marker": {"color": line.style.colour, "symbol": line.style.symbol, "size": size, "opacity": opacity},
         # Of two marks in one place Plotly describes the smaller, so a sample names its change too.
-        "customdata": [_details(point, joined(levels[point["trend"]], _verdict(point))) for point in points],
+        "customdata": [_details(point, level(point)) for point in points],
         "hovertemplate": _hover(line, value, _dim("Trend") + "%{customdata[4]}"),
     }
 
@@ -213,6 +256,8 @@ def _failures(line: Line, _scale: Scale) -> Trace:
 
 
 def _hover(line: Line, *facts: str) -> str:
+    basis = BASES.get(line.trend.series["normalised"])
+    facts = (*facts, _dim(basis)) if basis else facts
     return "<br>".join([f"<b>{plain(_shortened(line.name))}</b>", *facts, _RUN, _WHEN]) + "<extra></extra>"
 
 

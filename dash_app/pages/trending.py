@@ -1,66 +1,86 @@
-"""/trending: a few series share their charts; many get a small chart each, a page at a time."""
-
-from datetime import datetime
-from typing import NamedTuple
+"""/trending: a few series share their charts; many get small charts or a heat map, a page at a time."""
 
 import polars as pl
 
 from dash_app import kit
-from dash_app.figures.trend import Line, trend_figure
+from dash_app.figures.heat_map import MARGIN, ROW_HEIGHT, heat_map_figure
 from dash_app.kit import Child, el
 from dash_app.links import link
-from dash_app.naming import full_name, joined, link_to_test, place_name, short_names
-from dash_app.pages.lab_notes import notes_card, remarks
-from dash_app.pages.trending_details import changes_table, point_drawer
+from dash_app.naming import full_name, joined, place_name, short_names
+from dash_app.pages import trending_kept as kept
+from dash_app.pages.lab_notes import notes_card
+from dash_app.pages.trending_details import changes_table
+from dash_app.pages.trending_point import point_drawer
+from dash_app.pages.trending_scope import VIEW_KEYS, Scope, lens_of, marks, view_switches
 from dash_app.request import Request
 from etl.queries.facets import STREAM_KEYS, facets
-from etl.queries.measurements import export_batches, result_mask, select_results
+from etl.queries.measurements import export_batches, select_results
+from etl.queries.output import Rows
 from etl.queries.selection import Selection
-from etl.queries.trends import RECENT, Row, Trend, by_interest, trend_series, trends, with_recent_change
+from etl.queries.trend_choice import Choice, choose
+from etl.queries.trends import AS_MEASURED, RECENT, Row, Trend, by_interest, shown_values, with_recent_change
 from etl.snapshot.tables import Snapshot
 from models.metrics import METRICS, describe
 
 MOST_OVERLAID = 12
 MOST_IN_A_CARD = 4
 CARDS_PER_PAGE = 12
+ROWS_PER_PAGE = 30
 FAMILIES = {"throughput": "Throughput", "bandwidth": "Bandwidth", "latency": "Latency", "other": "Other"}
-LAYOUTS = {"overlay": "Overlay", "grid": "Grid"}
-MARKS = (("▼", "bad", "Regression"), ("△", "good", "Progression"), ("○", "warn", "Unconfirmed"), ("✕", "bad", "Failed"))
+LAYOUTS = {"overlay": "Overlay", "grid": "Grid", "heatmap": "Heat map"}
 
-
-class Scope(NamedTuple):
-    snapshot: Snapshot
-    request: Request
-    selection: Selection
-    span: tuple[datetime, datetime]
+Drawing = tuple[Child, Child, list[Trend]]
+"""The layout's own controls, its charts, and what they show."""
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection = request.selection("layout", "family", "point")
-    series = trend_series(snapshot, selection)
+    selection = request.selection("layout", "family", kept.KEY, *VIEW_KEYS)
+    choice, lens = choose(snapshot, selection, request.get_all(kept.KEY)), lens_of(request)
+    series = choice.series
     trending_only = len(series) > 0 and series["trending"].all() and not any(map(selection.values, STREAM_KEYS))
     times = snapshot.results["start_time"]
+
+    def rows() -> Rows:
+        if lens == AS_MEASURED and not choice.kept:
+            return export_batches(snapshot, selection)
+        return shown_values(snapshot, choice.mask, series, lens)
+
     header = kit.page_header(
         "Trending",
         f"{kit.count_text(series['test_index'].n_unique(), 'test')} on "
         f"{kit.count_text(series['testbed'].n_unique(), 'testbed')}",
         kit.time_range(request, times[0], times[-1]),
-        kit.download_button(request, "trending.csv", lambda: export_batches(snapshot, selection)),
+        kit.download_button(request, "trending.csv", rows),
     )
     filters = kit.filter_bar(facets(snapshot, selection, trending_only=trending_only), "tests")
+    top = [header, filters, kept.bar(request, choice)]
     if series.is_empty():
-        return [header, filters, _nothing_to_draw(snapshot, request, selection)]
+        return [top, _nothing_to_draw(snapshot, request, selection)]
 
-    is_drawn = snapshot.results["test_index"].is_in(series["test_index"].unique().implode()).to_numpy()
-    times = times.filter(result_mask(snapshot, selection) & is_drawn)
-    scope = Scope(snapshot, request, selection, (times[0], times[-1]))
     series = _arranged(series)
-    can_overlay = series.select("test_index", "nth").n_unique() <= MOST_OVERLAID
-    switch = kit.segmented(request, "layout", LAYOUTS) if can_overlay else None
-    draw = _overlay if can_overlay and request.choice("layout", LAYOUTS) == "overlay" else _multiples
-    charts, drawn = draw(scope, series, switch)
-    below = [changes_table(request, drawn), notes_card(request, drawn, scope.span)]
-    return [header, filters, point_drawer(snapshot, request, drawn), charts, below]
+    can_overlay = series.select("test_index", "nth").n_unique() <= MOST_OVERLAID // (2 if lens.split else 1)
+    layouts = {name: label for name, label in LAYOUTS.items() if can_overlay or name != "overlay"}
+    # A layout or family can drop out when a filter changes, which is no mistake in the link.
+    if request.choice("layout", LAYOUTS) not in layouts:
+        request = request.without("layout")
+    layout = request.choice("layout", layouts)
+    is_heat_map = layout == "heatmap"
+    scope = Scope.of(snapshot, request, choice.mask, series, lens._replace(percent=lens.percent or is_heat_map))
+    lens = scope.lens  # The CSV follows it.
+    tools, charts, drawn = {"overlay": _overlay, "grid": _multiples, "heatmap": _heat_map}[layout](
+        scope, choice, series
+    )
+    switches = kit.row(kit.segmented(request, "layout", layouts), view_switches(request, values=not is_heat_map))
+    return [
+        top,
+        kit.row(switches, el("span", cls="spacer"), None if is_heat_map else marks()),
+        tools,
+        scope.notices(drawn),
+        point_drawer(scope, drawn),
+        charts,
+        changes_table(request, drawn),
+        notes_card(request, drawn, scope.span),
+    ]
 
 
 def _arranged(series: pl.DataFrame) -> pl.DataFrame:
@@ -71,10 +91,14 @@ def _arranged(series: pl.DataFrame) -> pl.DataFrame:
     return ordered.with_columns(nth=pl.int_range(pl.len()).over("test_index", "family", "unit"))
 
 
-def _overlay(scope: Scope, series: pl.DataFrame, switch: Child) -> tuple[Child, list[Trend]]:
+def _overlay(scope: Scope, _choice: Choice, series: pl.DataFrame) -> Drawing:
     """One chart for each family and unit. A test keeps its colour from chart to chart."""
-    drawn = trends(scope.snapshot, scope.selection, series.sort("family", maintain_order=True))
-    slots = sorted(set(series.select("test_index", "nth").rows()))
+
+    def slot(row: Row) -> tuple[int, int, str]:
+        return row["test_index"], row["nth"], row["host_set"] or ""
+
+    drawn = scope.trends(series.sort("family", maintain_order=True))
+    slots = sorted({slot(trend.series) for trend in drawn})
     panels: dict[tuple[str, str], list[Trend]] = {}
     for trend in drawn:
         panels.setdefault((trend.series["family"], trend.series["unit"]), []).append(trend)
@@ -82,68 +106,92 @@ def _overlay(scope: Scope, series: pl.DataFrame, switch: Child) -> tuple[Child, 
     def panel(own: list[Trend], height: int) -> Child:
         rows = [trend.series for trend in own]
         names, title = short_names(rows), _panel_title(own)
-        styles = [kit.series_style(slots.index((row["test_index"], row["nth"]))) for row in rows]
-        lines = [Line(trend, full_name(trend.series), style) for trend, style in zip(own, styles, strict=True)]
-        links = [_link(scope, trend) for trend in own]
-        figure = trend_figure(lines, scope.span, remarks=remarks(scope.request, lines, scope.span))
+        styles = [kit.series_style(slots.index(slot(row))) for row in rows]
+        is_alone = len(own) == 1
         return kit.card(
-            kit.chart(figure, title, height=height, click_key="point", zooms_time=True),
-            kit.legend(zip(styles, names.own, links, strict=True)) if len(own) > 1 else None,
+            scope.chart(own, styles, title, height),
+            None if is_alone else kit.legend(zip(styles, names.own, map(scope.link, rows), strict=True)),
             title=title,
-            note=names.shared,
+            note=el("a", names.shared, href=scope.link(rows[0])) if is_alone else names.shared,
             aside=el("span", f"{rows[0]['better'].capitalize()} is better", cls="marks")
             if len({row["better"] for row in rows}) == 1
             else None,
         )
 
     cards = [panel(own, 220 if number else 320) for number, own in enumerate(panels.values())]
-    tools = kit.row(switch, el("span", cls="spacer"), _marks())
-    return [tools, el("div", cards, cls="stack overlay")], drawn
+    return None, el("div", cards, cls="stack overlay"), drawn
 
 
-def _multiples(scope: Scope, series: pl.DataFrame, switch: Child) -> tuple[Child, list[Trend]]:
-    """One small chart for each test, in one family."""
+def _ranked(
+    scope: Scope, choice: Choice, series: pl.DataFrame, together: int
+) -> tuple[Child, pl.DataFrame, pl.DataFrame]:
+    """Controls, one family's series, and the leader of each `card` of up to `together` series, in the order to show."""
     request = scope.request
     families = {name: FAMILIES[name] for name in series["family"].unique().sort()}
-    # The chosen family can drop out when a filter changes, which is no mistake in the link.
     if request.choice("family", FAMILIES) not in families:
         request = request.without("family")
     series = series.filter(pl.col("family") == request.choice("family", families))
-    series = with_recent_change(scope.snapshot, scope.selection, series).with_columns(
-        card=pl.col("series_index").first().over("test_index", "unit", pl.col("nth") // MOST_IN_A_CARD)
+    series = with_recent_change(scope.snapshot, choice.covering, series).with_columns(
+        card=pl.col("series_index").first().over("test_index", "unit", pl.col("nth") // together)
     )
     leaders = series.sort(pl.col("recent_percent").abs(), descending=True, nulls_last=True, maintain_order=True)
     cards = by_interest(leaders.unique("card", keep="first", maintain_order=True))
-    offset, pager = kit.paging(request, len(cards), CARDS_PER_PAGE)
-    cards = cards.slice(offset, CARDS_PER_PAGE)
-    drawn = trends(scope.snapshot, scope.selection, series.filter(pl.col("card").is_in(cards["card"].implode())))
-
-    def card(row: Row) -> Child:
-        own = [trend for trend in drawn if trend.series["card"] == row["card"]]
-        lines = [Line(trend, full_name(row), kit.series_style(number)) for number, trend in enumerate(own)]
-        figure = trend_figure(lines, scope.span, compact=True, remarks=remarks(request, lines, scope.span))
-        return kit.card(
-            kit.chart(figure, full_name(row), height=164, click_key="point", zooms_time=True),
-            kit.legend((line.style, describe(line.trend.series["metric"]).label, None) for line in lines),
-            title=el("a", row["test"], href=_link(scope, own[0]), title=row["test_id"]),
-            note=el("span", place_name(row), title=place_name(row)),
-            aside=kit.change_badge(row["recent_percent"], row["recent_direction"]) if row["recent_direction"] else None,
-        )
-
     has_changes = series["recent_percent"].count() > 0
-    tools = kit.row(
-        switch,
+    tools = [
         kit.segmented(request, "family", families) if len(families) > 1 else None,
         el("span", f"Large changes of the last {RECENT.days} days first", cls="marks") if has_changes else None,
         el("span", cls="spacer"),
-        _marks(),
-        pager,
-    )
-    return [tools, el("div", kit.grid([card(row) for row in cards.iter_rows(named=True)]), cls="multiples")], drawn
+    ]
+    return tools, series, cards.sort("is_kept", descending=True, maintain_order=True)
 
 
-def _link(scope: Scope, trend: Trend) -> str:
-    return link_to_test(trend.series, **{key: scope.request.get(key) or None for key in ("since", "until")})
+def _multiples(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
+    """One small chart for each test, in one family."""
+    tools, series, cards = _ranked(scope, choice, series, MOST_IN_A_CARD)
+    offset, pager = kit.paging(scope.request, len(cards), CARDS_PER_PAGE)
+    cards = cards.slice(offset, CARDS_PER_PAGE)
+    drawn = scope.trends(series.filter(pl.col("card").is_in(cards["card"].implode())))
+
+    def card(row: Row) -> Child:
+        own = [trend for trend in drawn if trend.series["card"] == row["card"]]
+        own = [trend for trend in own if trend.points] or own
+        styles = list(map(kit.series_style, range(len(own))))
+        labels = [joined(describe(trend.series["metric"]).label, trend.series["host_set"]) for trend in own]
+        # A series without a baseline keeps its unit, and cannot share an axis with percentages.
+        units = dict.fromkeys(trend.series["unit"] for trend in own)
+        parts = [[n for n, trend in enumerate(own) if trend.series["unit"] == unit] for unit in units]
+        change = kit.change_badge(row["recent_percent"], row["recent_direction"]) if row["recent_direction"] else None
+        return kit.card(
+            [scope.chart([own[n] for n in part], [styles[n] for n in part], full_name(row), 164) for part in parts],
+            kit.legend((style, label, None) for style, label in zip(styles, labels, strict=True)),
+            title=el("a", row["test"], href=scope.link(row), title=row["test_id"]),
+            note=el("span", place_name(row), title=place_name(row)),
+            aside=[change, kept.button(scope.request, row)],
+        )
+
+    charts = el("div", kit.grid([card(row) for row in cards.iter_rows(named=True)]), cls="multiples")
+    return kit.row(tools, pager), charts, drawn
+
+
+def _heat_map(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
+    """One row for each series, in one family."""
+    tools, _, rows = _ranked(scope, choice, series, 1)
+    offset, pager = kit.paging(scope.request, len(rows), ROWS_PER_PAGE)
+    drawn = scope.trends(rows.slice(offset, ROWS_PER_PAGE))
+    names = short_names([trend.series for trend in drawn])
+    labels = [
+        el("a", name or names.shared, href=scope.link(trend.series), title=name, style={"height": ROW_HEIGHT})
+        for trend, name in zip(drawn, names.own, strict=True)
+    ]
+    figure = heat_map_figure(drawn, scope.snapshot.runs["start_time"].dt.date().to_list())
+    height = ROW_HEIGHT * len(drawn) + MARGIN["t"] + MARGIN["b"]
+    body = [
+        el("div", labels, cls="heat-names", style={"paddingTop": MARGIN["t"]}),
+        kit.chart(figure, "Change from the baseline, by test and run", height=height, click_key="point"),
+    ]
+    note = joined(names.shared, "Each cell is a run against its row's first trend in this time range; ✕ is a failure")
+    card = kit.card(el("div", body, cls="heat-map"), title="Change from the baseline", note=note)
+    return kit.row(tools, pager), card, drawn
 
 
 def _panel_title(own: list[Trend]) -> str:
@@ -151,10 +199,6 @@ def _panel_title(own: list[Trend]) -> str:
     if first["family"] != "other":
         return FAMILIES[first["family"]]
     return joined(*dict.fromkeys(describe(trend.series["metric"]).label for trend in own))
-
-
-def _marks() -> Child:
-    return el("div", [el("span", el("i", glyph, cls=tone), label) for glyph, tone, label in MARKS], cls="row marks")
 
 
 def _nothing_to_draw(snapshot: Snapshot, request: Request, selection: Selection) -> Child:

@@ -25,13 +25,26 @@ _RESULT_KEYS = tuple(key for key in FACET_KEYS if key not in SERIES_KEYS)
 Facets = dict[str, list[tuple[str, int]]]
 
 
+class _Members(NamedTuple):
+    """Which rows have which of a key's values. A pair is a value and a test, so each test counts once."""
+
+    rows: NDArray[np.uint32]
+    pair_of_row: NDArray[np.uint32]
+    value_of_pair: NDArray[np.uint32]
+
+    def tests_by_value(self, chosen: NDArray[np.bool_]) -> dict[int, int]:
+        found = np.zeros(len(self.value_of_pair), bool)
+        found[self.pair_of_row[chosen[self.rows]]] = True
+        return {code: count for code, count in enumerate(np.bincount(self.value_of_pair[found]).tolist()) if count}
+
+
 class _Profiles(NamedTuple):
     """A test's results differ in few facets, so counting works on their distinct combinations."""
 
     table: pl.DataFrame
     of_result: NDArray[np.uint32]
-    members: dict[str, pl.DataFrame]
-    """For each key that tells tests apart: row (of `table`, or of `extents` for the metric), test_index, value."""
+    members: dict[str, _Members]
+    """For each key that tells tests apart. Rows are those of `table`, or of `extents` for the metric."""
     values: dict[str, list[str]]
 
 
@@ -55,22 +68,17 @@ def facets(
     if found := conditions(snapshot, selection, SERIES_KEYS):
         masks["metric"] = np.isin(tests, snapshot.extents.filter(found)["test_index"].to_numpy())
 
-    def count(key: str) -> pl.LazyFrame:
+    def count(key: str) -> dict[int, int]:
         needed = [present, *(mask for other, mask in masks.items() if other != key)]
         if trending_only and key not in STREAM_KEYS:
             needed.append(profiles.table["trending"].to_numpy())
         rows = np.logical_and.reduce(needed)
         if key == "metric":
             rows = np.isin(snapshot.extents["test_index"].to_numpy(), tests[rows], kind="table")
-        members = profiles.members[key]
-        chosen = members.filter(rows[members["row"].to_numpy()])
-        return chosen.lazy().group_by("value").agg(pl.col("test_index").n_unique())
+        return profiles.members[key].tests_by_value(rows)
 
     shown = [key for key in keys if key in profiles.members]
-    return {
-        key: _options(profiles.values[key], dict(counts.rows()), selection.values(key))
-        for key, counts in zip(shown, pl.collect_all(map(count, shown)), strict=True)
-    }
+    return {key: _options(profiles.values[key], count(key), selection.values(key)) for key in shown}
 
 
 def _options(values: list[str], counts: dict[int, int], typed: list[str]) -> list[tuple[str, int]]:
@@ -101,5 +109,7 @@ def _profiles(snapshot: Snapshot) -> _Profiles:
             rows = rows.with_columns(pl.col("value").str.split(LIST_SEPARATOR)).explode("value")
         rows = rows.filter(pl.col("value") != "")
         values[key] = sorted(rows["value"].unique(), key=natural_key)
-        members[key] = rows.with_columns(pl.col("value").cast(pl.Enum(values[key])).to_physical())
+        codes = rows["value"].cast(pl.Enum(values[key])).to_physical().to_numpy().astype(np.int64)
+        pairs, pair_of_row = np.unique(codes << 32 | rows["test_index"].to_numpy(), return_inverse=True)
+        members[key] = _Members(rows["row"].to_numpy(), pair_of_row.astype(np.uint32), (pairs >> 32).astype(np.uint32))
     return _Profiles(table, of_result.astype(np.uint32), members, values)

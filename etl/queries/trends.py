@@ -1,11 +1,14 @@
 """Which series a trend view shows, in what order, and everything that is drawn for them."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from etl.queries.changes import select_changes
 from etl.queries.facets import STREAM_KEYS
@@ -13,6 +16,8 @@ from etl.queries.measurements import result_mask, select_points, select_series
 from etl.queries.selection import Selection
 from etl.snapshot.tables import TEST_KEY, Snapshot
 from models.metrics import METRICS
+from models.normalisation import factor
+from models.times import parse_time
 
 RECENT = timedelta(days=30)
 LEAST_RECENT_PERCENT = 0.5
@@ -23,9 +28,27 @@ _HEADLINES = {
 }
 DETAIL_METRICS = sorted(set(METRICS) - _HEADLINES)
 """Drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
-_RUN_COLUMNS = ("start_time", "job", "build", "dut_version", "hosts")
+MOST_HOST_SETS = 4
+"""A series with more is not split: its machines are made anew for each run, as in a cloud."""
+_RUN_COLUMNS = ("run_index", "start_time", "job", "build", "dut_version", "hosts")
+_FAILURE_COLUMNS = ("result_index", *_RUN_COLUMNS, "message")
 
 Row = dict[str, Any]
+Mask = NDArray[np.bool_]
+
+
+class Lens(NamedTuple):
+    """How values are shown. It is applied once, here, so that charts, hovers and files cannot disagree."""
+
+    frequencies: Mapping[str, float] | None = None
+    """`Settings.frequencies`, to normalise to 2 GHz."""
+    percent: bool = False
+    """Of the baseline: the trend at the first selected run, or without a trend its value. It must be above zero."""
+    split: bool = False
+    """One line for each set of hosts. Its trend is the median of its own samples in each stretch."""
+
+
+AS_MEASURED = Lens()
 
 
 class Trend(NamedTuple):
@@ -35,7 +58,8 @@ class Trend(NamedTuple):
     """
 
     series: Row
-    """Its row of the frame that was given to `trends`."""
+    """Its row of the frame that was given to `trends`, with `unit` as shown, and: measured_unit, factor (from measured
+    to shown values), normalised (null unless asked for), and host_set (null unless split)."""
     points: list[Row]
     """point, result_index, start_time, job, build, dut_version, hosts, value, trend, and on the first point of a new
     level direction, change_percent, confirmed and point_index."""
@@ -99,25 +123,103 @@ def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort(size / place, descending=True, nulls_last=True, maintain_order=True)
 
 
-def trends(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> list[Trend]:
-    """The selected part of each of these series, in their order."""
-    runs = snapshot.results.select(_RUN_COLUMNS)
+def trends(snapshot: Snapshot, chosen: Selection | Mask, series: pl.DataFrame, lens: Lens = AS_MEASURED) -> list[Trend]:
+    """The chosen results' part of each of these series, in their order."""
+    mask = result_mask(snapshot, chosen) if isinstance(chosen, Selection) else chosen
+    series, points = _through(lens, snapshot, mask, series)
     steps = snapshot.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
     steps = steps.select("point_index", "direction", "change_percent", "confirmed")
-    points = select_points(snapshot, selection, series)
-    points = points.hstack(runs[points["result_index"]]).join(
-        steps, on="point_index", how="left", maintain_order="left"
+    points = points.join(steps, on="point_index", how="left", maintain_order="left")
+    points_of = _rows_by(points.drop("stdev", "measured"), "series_index")
+    failures_of = _rows_by(_failed(snapshot, mask, series).select("test_index", *_FAILURE_COLUMNS), "test_index")
+    drawn = []
+    for row in series.iter_rows(named=True):
+        failures = [dict(failure) for failure in failures_of[row["test_index"]]]
+        whole, prefix = Trend(row, points_of[row["series_index"]], failures), _prefix(row, row["measured_unit"])
+        for point in (*whole.points, *failures):
+            point["point"] = f"{prefix}-{point['start_time']}"
+        drawn += _by_hosts(whole) if row["is_split"] else [whole]
+    return drawn
+
+
+def shown_values(snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Lens) -> Iterator[pl.DataFrame]:
+    """What charts of these series show, in parts: a row for each sample, then one for each failure."""
+    columns = (*TEST_KEY, "metric", "unit", "measured_unit", "normalised")
+    order = ("job", "build", *TEST_KEY, "start_time", "passed", "metric", "value", "unit", "trend", "normalised")
+
+    def table(part: pl.DataFrame, failed: pl.DataFrame) -> pl.DataFrame:
+        part, points = _through(lens, snapshot, mask, part)
+        points = points.join(part.select("series_index", *columns), "series_index", maintain_order="left")
+        failed = failed.select(*TEST_KEY, *_FAILURE_COLUMNS, "passed")
+        rows = pl.concat([points.with_columns(passed=True), failed], how="diagonal_relaxed")
+        return rows.select(*order, "measured", "measured_unit", "dut_version", "hosts", "message")
+
+    yield from (table(part, snapshot.results.clear()) for part in series.iter_slices(1000))
+    yield table(series.clear(), _failed(snapshot, mask, series))
+
+
+def find_result(snapshot: Snapshot, point: str) -> Row | None:
+    """The row of `results` that a point's name leads to, whether or not it is on a chart."""
+    prefix, _, time = point.partition("-")
+    try:
+        results = snapshot.results.filter(pl.col("start_time") == parse_time(f"{time}Z"))
+    except (ValueError, OverflowError):
+        return None
+    for row in snapshot.series.filter(pl.col("test_index").is_in(results["test_index"].implode())).to_dicts():
+        if _prefix(row, row["unit"]) == prefix:
+            return results.filter(test_index=row["test_index"]).row(0, named=True)
+    return None
+
+
+def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The series and their points, as the lens shows them."""
+    points = select_points(snapshot, Selection(), series)
+    points = points.filter(mask[points["result_index"].to_numpy()])
+    points = points.hstack(snapshot.results.select(_RUN_COLUMNS)[points["result_index"]])
+    series = series.with_columns(
+        measured_unit="unit", factor=1.0, normalised=pl.lit(None, pl.Boolean), is_split=False, host_set=None
     )
-    failed = (
-        snapshot.results.select("result_index", "test_index", *_RUN_COLUMNS, "message")
-        .filter(result_mask(snapshot, selection) & ~snapshot.results["passed"].to_numpy())
-        .filter(pl.col("test_index").is_in(series["test_index"].implode()))
+    points = points.with_columns(measured="value")
+    if lens == AS_MEASURED:
+        return series, points
+    firsts = points.group_by("series_index").agg(
+        baseline=pl.coalesce("trend", "value").first(), host_sets=pl.col("hosts").n_unique()
     )
-    points_of, failures_of = _rows_by(points, "series_index"), _rows_by(failed, "test_index")
-    return [
-        Trend(row, _named(points_of[row["series_index"]], row), _named(failures_of[row["test_index"]], row))
-        for row in series.iter_rows(named=True)
-    ]
+    series = series.join(firsts, "series_index", "left", maintain_order="left")
+    if lens.frequencies is not None:
+        scale = factor(lens.frequencies)
+        series = series.with_columns(factor=scale.fill_null(1.0), normalised=scale.is_not_null())
+    if lens.percent:
+        usable = pl.when(pl.col("baseline") > 0)
+        series = series.with_columns(
+            factor=usable.then(100 / pl.col("baseline")).otherwise("factor"),
+            unit=usable.then(pl.lit("%")).otherwise(pl.col("unit").cast(pl.String)),
+        )
+    if lens.split:
+        series = series.with_columns(is_split=pl.col("host_sets").is_between(2, MOST_HOST_SETS).fill_null(False))
+    points = points.join(series.select("series_index", "factor", "is_split"), "series_index", maintain_order="left")
+    if lens.split:
+        own_level = pl.col("value").median().over("series_index", "hosts", pl.col("trend").rle_id())
+        has_own = pl.col("is_split") & pl.col("trend").is_not_null()
+        points = points.with_columns(trend=pl.when(has_own).then(own_level).otherwise("trend"))
+    return series, points.with_columns(pl.col("value", "trend") * pl.col("factor")).drop("factor", "is_split")
+
+
+def _failed(snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> pl.DataFrame:
+    rows = np.flatnonzero(mask & ~snapshot.results["passed"].to_numpy())
+    tests = snapshot.results["test_index"].to_numpy()[rows]
+    return snapshot.results[rows[np.isin(tests, series["test_index"].to_numpy())]]
+
+
+def _by_hosts(whole: Trend) -> list[Trend]:
+    """A failure on hosts that never gave a value stays with the first line."""
+    host_sets = sorted({point["hosts"] or "" for point in whole.points})
+    parts = {hosts: Trend(whole.series | {"host_set": hosts or "hosts unknown"}, [], []) for hosts in host_sets}
+    for point in whole.points:
+        parts[point["hosts"] or ""].points.append(point)
+    for failure in whole.failures:
+        parts.get(failure["hosts"] or "", parts[host_sets[0]]).failures.append(failure)
+    return list(parts.values())
 
 
 def _rows_by(frame: pl.DataFrame, key: str) -> dict[int, list[Row]]:
@@ -129,7 +231,6 @@ def _rows_by(frame: pl.DataFrame, key: str) -> dict[int, list[Row]]:
     return rows
 
 
-def _named(rows: list[Row], series: Row) -> list[Row]:
-    identity = repr([series[name] for name in (*TEST_KEY, "metric", "unit")])
-    prefix = blake2b(identity.encode(), digest_size=4).hexdigest()
-    return [row | {"point": f"{prefix}-{row['start_time']}"} for row in rows]
+def _prefix(series: Row, unit: str) -> str:
+    identity = repr([*(series[name] for name in (*TEST_KEY, "metric")), unit])
+    return blake2b(identity.encode(), digest_size=4).hexdigest()
