@@ -1,5 +1,6 @@
 """The dashboard: a Dash app on a Flask server, with one callback that turns an address into a view."""
 
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -10,10 +11,14 @@ from dash.development.base_component import Component
 from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 
+from dash_app import manual
+from dash_app.api.prometheus import send_metrics
+from dash_app.api.routes import answer
 from dash_app.bundles import bundle_url, send_bundle
 from dash_app.feed import send_feed
 from dash_app.links import link
 from dash_app.request import TIME_KEYS
+from dash_app.suggestions import send_suggestions
 from dash_app.views import Site, View
 from dash_app.writes import post
 from etl.queries.output import csv_chunks
@@ -92,6 +97,11 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
     server.add_url_rule("/static/<version>/<name>", view_func=send_bundle)
     server.add_url_rule("/alerts.atom", "feed", lambda: send_feed(site))
     server.add_url_rule("/healthz", "healthz", lambda: _health(site))
+    server.add_url_rule("/metrics", "metrics", lambda: send_metrics(site))
+    server.add_url_rule("/search/suggestions", "suggestions", lambda: send_suggestions(site))
+    server.add_url_rule("/docs/images/<path>", "images", partial(flask.send_from_directory, manual.FOLDER / "images"))
+    for rule in ("/api", "/api/", "/api/<path:path>"):
+        server.add_url_rule(rule, rule, partial(answer, site), methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
     server.add_url_rule("/actions/<name>", "actions", lambda name: post(site, name), methods=["POST"])
     server.before_request(lambda: site.gate.check_read(flask.request))
     server.after_request(_add_policies)
@@ -108,7 +118,7 @@ def _for_browser(view: View, serial: int) -> dict[str, Any]:
 
 def _health(site: Site) -> flask.Response:
     try:
-        site.follower.current()
+        site.snapshot()
     except BenchlakeError as error:
         return flask.Response(f"{error}\n", 503, mimetype="text/plain")
     return flask.Response("ok\n", mimetype="text/plain")

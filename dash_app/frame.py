@@ -1,7 +1,10 @@
 """What surrounds every page: the navigation bar and the state of the data."""
 
+from datetime import UTC, datetime
+
 from dash_app.bundles import bundle_url
-from dash_app.kit import Child, Node, badge, el, time_text
+from dash_app.freshness import LastIngest, age_text
+from dash_app.kit import Child, Node, badge, el, icon, time_text
 from dash_app.links import link
 from dash_app.pages import PAGES
 from dash_app.request import Request
@@ -10,31 +13,50 @@ from etl.snapshot.caching import per_snapshot
 from etl.snapshot.tables import Snapshot
 
 
-def frame(snapshot: Snapshot | None, request: Request, content: Child) -> Node:
-    section = "/" + request.path.split("/")[1]
+def frame(
+    snapshot: Snapshot | None, request: Request, content: Child, ingest: LastIngest | None, outage: str | None
+) -> Node:
+    """`outage` says why the lake cannot be read now."""
+    section, now = "/" + request.path.split("/")[1], datetime.now(UTC)
     tabs = [
         el("a", page.title, href=link(page.path), aria_current="page" if page.path == section else None)
-        for page in PAGES
+        for page in sorted(PAGES, key=lambda page: page.path == "/docs")
         if page.in_navigation
     ]
+    logo = el("img", src=bundle_url("logo.svg"), alt="")
     bar = el(
         "div",
-        el("a", el("img", src=bundle_url("logo.svg"), alt=""), "benchlake", href=link("/"), cls="brand"),
+        el("a", logo, el("span", "benchlake"), href=link("/"), cls="brand", aria_label="benchlake"),
         el("nav", tabs, aria_label="Pages"),
-        el("div", _data_state(snapshot) if snapshot else None, cls="row"),
+        el("SearchBox"),
+        _simulated_badge(snapshot) if snapshot else None,
+        _ingest_age(ingest, now) if ingest else None,
         el("ThemeToggle"),
         cls="topbar-inner",
     )
-    return el("div", el("header", bar, cls="topbar"), el("main", content, cls="stack", key=request.path))
+    notice = _outage_notice(snapshot, outage, now) if snapshot and outage else None
+    return el("div", el("header", bar, notice, cls="topbar"), el("main", content, cls="stack", key=request.path))
+
+
+def _ingest_age(ingest: LastIngest, now: datetime) -> Node:
+    age, hint = age_text(now - ingest.end), f"The last ingest ended at {time_text(ingest.end)}."
+    label: Child = f"Ingest {age} ago"
+    if ingest.due and ingest.is_overdue(now):
+        label = badge(f"No ingest for {age}", "bad")
+        hint += f" Another was due by {time_text(ingest.due)}: check the cron job."
+    elif ingest.status == "failed":
+        label = badge("Ingest failed", "bad")
+    return el("a", label, href=link("/jobs"), title=hint, cls="freshness")
+
+
+def _outage_notice(snapshot: Snapshot, cause: str, now: datetime) -> Node:
+    made = snapshot.created
+    shown = f"the snapshot of {time_text(made)}, {age_text(now - made)} old" if made else "what was last read"
+    text = el("span", el("b", "The lake cannot be reached. "), f"This is {shown}. ", cause)
+    return el("div", icon("alert"), text, cls="outage", role="status")
 
 
 @per_snapshot
-def _data_state(snapshot: Snapshot) -> Child:
-    if snapshot.results.is_empty():
-        return None
-    newest = snapshot.results["start_time"][-1]
+def _simulated_badge(snapshot: Snapshot) -> Child:
     simulated = matching_values(snapshot, "tag", "SIMULATED")
-    return [
-        el("span", f"Newest result {time_text(newest)}", cls="freshness"),
-        badge("Simulated data", "warn", hint="Results tagged SIMULATED were not measured") if simulated else None,
-    ]
+    return badge("Simulated data", "warn", hint="Results tagged SIMULATED were not measured") if simulated else None

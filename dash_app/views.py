@@ -1,6 +1,8 @@
 """From an address to what the browser shows. Whatever goes wrong becomes a page that says what to do next."""
 
 import logging
+import threading
+import weakref
 from difflib import get_close_matches
 from functools import cache
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from werkzeug.routing import Map, Rule
 
 from dash_app.access import Gate, Visitor
 from dash_app.frame import frame
+from dash_app.freshness import IngestWatch
 from dash_app.kit import Child, Node, button, el, empty_state
 from dash_app.links import link
 from dash_app.pages import PAGES, Page
@@ -19,8 +22,12 @@ from dash_app.request import Request
 from etl.lake.journal import JournalCache
 from etl.lake.lake import Lake
 from etl.snapshot.store import SnapshotFollower
+from etl.snapshot.tables import Snapshot
 from models.errors import BenchlakeError, UsageError
 from models.settings import Settings
+
+# A smaller lake's caches fill in a moment, at the first view that needs them.
+LEAST_RESULTS_TO_WARM = 20_000
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +46,26 @@ class Site:
         self.settings, self.gate, self.lake = settings, Gate(settings, host), Lake(settings.lake)
         self.follower = SnapshotFollower(self.lake, settings)
         self.journals = JournalCache(self.lake)
+        self.ingests = IngestWatch(self.lake)
+        self._warmed: weakref.WeakSet[Snapshot] = weakref.WeakSet()
+        self._warming = threading.Lock()
         self._routes = Map([Rule(page.path, endpoint=page) for page in PAGES], merge_slashes=False).bind("")
+
+    def snapshot(self) -> Snapshot:
+        """The newest one. Nobody waits while its caches are filled."""
+        snapshot = self.follower.current()
+        is_cold = len(snapshot.results) >= LEAST_RESULTS_TO_WARM and snapshot not in self._warmed
+        if is_cold and self._warming.acquire(blocking=False):
+            self._warmed.add(snapshot)
+            threading.Thread(target=self._warm, name="warming", daemon=False).start()
+        return snapshot
+
+    def _warm(self) -> None:
+        try:
+            for path in (*(page.path for page in PAGES if page.in_navigation), "/search?q=warm"):
+                self.view(path)
+        finally:
+            self._warming.release()
 
     def canonical(self, path: str) -> str:
         path = "/" + path.strip("/")
@@ -48,7 +74,7 @@ class Site:
     def request(self, path: str, pairs: tuple[tuple[str, str], ...], parts: dict[str, str] | None = None) -> Request:
         """It keeps to one snapshot, however long it takes, so that its board's row numbers hold."""
         visitor = self.gate.visitor(flask.request) if flask.has_request_context() else Visitor()
-        snapshot = cache(self.follower.current)
+        snapshot = cache(self.snapshot)
         return Request(self.lake, path, pairs, parts or {}, {}, self.settings, visitor, self.journals, snapshot)
 
     def view(self, href: str) -> View:
@@ -75,7 +101,9 @@ class Site:
             log.exception("Cannot draw %r", href)
             content, status = _failed(request, "This view could not be drawn", "The server's log has the cause."), 503
         title = page.title if page else "Not found"
-        return View(f"{title} · benchlake", frame(snapshot, request, content), status, request)
+        ingest = self.ingests.last() if snapshot else None
+        framed = frame(snapshot, request, content, ingest, self.follower.error)
+        return View(f"{title} · benchlake", framed, status, request)
 
     def _match(self, path: str) -> tuple[Page | None, dict[str, str]]:
         try:

@@ -5,10 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import polars as pl
 
+from etl.queries.search import matching_tests
 from etl.queries.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from models.tag_expressions import Mask, evaluate, parse, terms
 from models.versions import without_build_tail
 
 SHORTEST_COMMIT = 4
@@ -32,6 +35,10 @@ def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]
 def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) -> list[pl.Expr]:
     found = []
     for key in keys:
+        if key == "search":
+            tests = [np.flatnonzero(matching_tests(snapshot, text)).tolist() for text in selection.values(key)]
+            found += [pl.col("test_index").is_in(indexes) for indexes in tests]
+            continue
         matches = [matching_values(snapshot, key, text) for text in selection.values(key)]
         if key in LIST_COLUMNS:
             found += [pl.col(LIST_COLUMNS[key]).is_in(values) for values in matches]
@@ -42,8 +49,12 @@ def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) ->
 
 def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
     """The stored values that a filter's text names, in any case. A comma in a stored name is just a comma."""
+    if key == "search":
+        return snapshot.tests["test_id"].filter(matching_tests(snapshot, text)).unique().to_list()
     index, typed = _index(snapshot, key), text.casefold()
     wanted = [typed] if typed in index else [piece.strip() for piece in typed.split(",")]
+    if key == "tag" and _is_expression(index, text):
+        return _tagged(index, text)
     if key == "commit":  # hashes are shortened to different lengths
         prefixes = tuple(piece for piece in wanted if len(piece) >= SHORTEST_COMMIT)
         wanted += [name for name in index if name.startswith(prefixes) or any(p.startswith(name) for p in prefixes)]
@@ -55,10 +66,31 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
     """A line for each filter that names nothing in the lake, with the nearest value that does."""
     lines = []
     for key, text in selection.filters:
-        if not matching_values(snapshot, key, text):
-            nearest = difflib.get_close_matches(text.casefold()[:200], _index(snapshot, key), n=1)
-            lines.append(f"no result has {key}={text}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
+        names = {} if key == "search" else _index(snapshot, key)
+        unknown = [] if matching_values(snapshot, key, text) else [text]
+        if key == "tag" and _is_expression(names, text):
+            tags = terms(parse(text.strip(", "), names.__contains__))
+            # Under `not`, a mistyped tag matches everything.
+            unknown = ([tag for tag in tags if tag not in names] if tags != [text.casefold()] else []) or unknown
+        for value in unknown:
+            nearest = difflib.get_close_matches(value.casefold()[:200], names, n=1)
+            lines.append(f"no result has {key}={value}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
     return lines
+
+
+def _is_expression(index: dict[str, list[str]], text: str) -> bool:
+    """Whether a tag filter is more than stored tags between commas."""
+    return any(piece.strip() not in index for piece in text.casefold().split(",") if piece.strip())
+
+
+def _tagged(index: dict[str, list[str]], text: str) -> list[str]:
+    """The stored lists of tags that meet an expression."""
+    stored = pl.Series(list({value for values in index.values() for value in values}), dtype=pl.String)
+
+    def holds(tag: str) -> Mask:
+        return stored.is_in(index.get(tag, [])).to_numpy()
+
+    return stored.filter(evaluate(parse(text.strip(", "), index.__contains__), holds)).to_list()
 
 
 def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:

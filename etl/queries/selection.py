@@ -12,7 +12,7 @@ from models.times import parse_time
 FILTER_KEYS = (
     *("job", "build", "kind", "release", "branch", "commit", "testbed", "host", "dut", "dut_version", "area", "nic"),
     *("driver", "frame_size", "cores", "test", "test_id", "test_type", "metric", "tag"),
-    *("stream", "side", "suite", "unit"),
+    *("stream", "side", "suite", "unit", "search"),
 )
 SERIES_KEYS = ("metric", "unit")
 LIST_COLUMNS = {"host": "hosts", "tag": "tags"}

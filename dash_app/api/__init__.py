@@ -1,0 +1,1 @@
+"""What programs read: the REST API, its OpenAPI description, and the metrics for Prometheus."""

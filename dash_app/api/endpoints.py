@@ -1,0 +1,87 @@
+"""The table of endpoints. It drives the routes, the checks of their keys and the OpenAPI description."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from dash_app.request import Request
+from etl.queries.alerts import alerts
+from etl.queries.changes import changes
+from etl.queries.failures import failures
+from etl.queries.measurements import export_batches, select_results
+from etl.queries.output import Rows
+from etl.queries.selection import Selection
+from etl.queries.telemetry import telemetry_batches
+from models.errors import UsageError
+
+_TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
+
+
+class Parameter(NamedTuple):
+    name: str
+    description: str
+    type: str = "string"
+    repeats: bool = False
+    required: bool = False
+
+
+class Endpoint(NamedTuple):
+    name: str
+    summary: str
+    rows: Callable[[Request, Selection], Rows]
+    """What the command of the same purpose prints. Its own parameters are in the request."""
+    parameters: tuple[Parameter, ...] = ()
+    parts_from: Callable[[Request, Selection, int], Iterator[pl.DataFrame]] | None = None
+    """For rows that are costly to read: the same ones in parts, from the nth part on. They are not counted."""
+    open_keys: tuple[str, ...] = ()
+    """Filter keys that may have values which the snapshot does not know."""
+
+
+def flag(request: Request, key: str) -> bool:
+    if (value := request.get(key, "false").lower()) not in _TRUTHS:
+        raise UsageError(f"{key}={value} is not known; use true or false")
+    return _TRUTHS[value]
+
+
+def _alerts(request: Request, selection: Selection) -> Rows:
+    unconfirmed, statuses = flag(request, "unconfirmed"), request.get_all("status")
+    return alerts(request.snapshot, request.board, selection, unconfirmed=unconfirmed, statuses=statuses)
+
+
+def _telemetry_by_run(request: Request, selection: Selection, first: int) -> Iterator[pl.DataFrame]:
+    results = select_results(request.snapshot, selection.without("metric")).filter("has_telemetry")
+    for job, build in results.select("job", "build").unique(maintain_order=True).slice(first).rows():
+        parts = telemetry_batches(request.lake, request.snapshot, selection.narrowed(job=job, build=build))
+        yield pl.concat(parts).filter(job=job, build=build)  # Filters ignore case, and runs do not.
+
+
+UNCONFIRMED = Parameter("unconfirmed", "Also those that only the newest run shows.", "boolean")
+STATUS = Parameter("status", "open, acknowledged, expected, false_alarm or fixed; `a,b` means either.", repeats=True)
+
+ENDPOINTS = [
+    Endpoint(
+        "measurements",
+        "One row a measurement, oldest first. A failed test is one row without a value.",
+        lambda request, selection: export_batches(request.snapshot, selection),
+    ),
+    Endpoint(
+        "telemetry",
+        "One row a telemetry sample. `metric` may name one, such as vpp.runtime.clocks.",
+        lambda request, selection: telemetry_batches(request.lake, request.snapshot, selection),
+        parts_from=_telemetry_by_run,
+        open_keys=("metric",),
+    ),
+    Endpoint(
+        "changes",
+        "The steps found in each series, oldest first.",
+        lambda request, selection: changes(request.snapshot, selection, unconfirmed=flag(request, "unconfirmed")),
+        (UNCONFIRMED,),
+    ),
+    Endpoint("alerts", "The alerts that have a selected change, by impact.", _alerts, (STATUS, UNCONFIRMED)),
+    Endpoint(
+        "failures",
+        "One row for each job and test that failed or was not run.",
+        lambda request, selection: failures(request.snapshot, selection),
+    ),
+]

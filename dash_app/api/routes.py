@@ -1,0 +1,88 @@
+"""/api/v1: the table commands over HTTP. Whatever goes wrong is answered as JSON."""
+
+import logging
+from difflib import get_close_matches
+from itertools import chain
+
+import flask
+import orjson
+
+from dash_app.api.endpoints import ENDPOINTS, Endpoint
+from dash_app.api.openapi import PREFIX, description
+from dash_app.api.paging import DataChangedError, read_page
+from dash_app.links import link
+from dash_app.request import TIME_KEYS, Request
+from dash_app.views import Site
+from etl.queries.matching import unmatched_filters
+from etl.queries.output import csv_chunks, json_chunks
+from etl.queries.selection import Selection
+from models.errors import BenchlakeError, UsageError
+
+PAGING_KEYS = ("limit", "cursor")
+
+log = logging.getLogger(__name__)
+
+
+def answer(site: Site, path: str = "") -> flask.Response:
+    """`path` is what follows /api/."""
+    path = f"/api/{path}".rstrip("/")
+    if flask.request.method not in ("GET", "HEAD"):
+        return _error(405, "the API only reads; use GET")
+    if path in ("/api", PREFIX, f"{PREFIX}/openapi.json"):
+        return _json(description())
+    endpoints = {f"{PREFIX}/{endpoint.name}": endpoint for endpoint in ENDPOINTS}
+    if path not in endpoints:
+        nearest = get_close_matches(path[:100], endpoints, n=1, cutoff=0)[0]
+        return _error(404, f"no such endpoint; did you mean {link(nearest)}?")
+    request = site.request(path, tuple(flask.request.args.items(multi=True)))
+    try:
+        return _rows(site, endpoints[path], request)
+    except UsageError as error:
+        return _error(400, str(error))
+    except DataChangedError as error:
+        return _error(409, str(error), first=request.link(cursor=None))
+    except BenchlakeError as error:
+        return _error(503, str(error))
+    except Exception:
+        log.exception("Cannot answer %r", flask.request.full_path)
+        return _error(503, "this request could not be answered; the server's log has the cause")
+
+
+def _rows(site: Site, endpoint: Endpoint, request: Request) -> flask.Response:
+    own = ("format", *PAGING_KEYS, *TIME_KEYS, *(parameter.name for parameter in endpoint.parameters))
+    selection = Selection.parse(request.without(*own).pairs, request.get("since"), request.get("until"))
+    if request.choice("format", ("json", "csv")) == "csv":
+        return _csv(endpoint, request, selection)
+    page, snapshot = read_page(endpoint, request, selection), request.snapshot
+    warnings = unmatched_filters(snapshot, selection.without(*endpoint.open_keys))
+    if site.follower.error:
+        warnings.append(f"the lake cannot be reached, so this is its last snapshot: {site.follower.error}")
+    return _json(
+        {
+            "count": sum(map(len, page.rows)),
+            "total": page.total,
+            "next": page.next,
+            "snapshot": snapshot.created,
+            "warnings": warnings,
+            "rows": orjson.Fragment(b"".join(json_chunks(page.rows))),
+        }
+    )
+
+
+def _csv(endpoint: Endpoint, request: Request, selection: Selection) -> flask.Response:
+    if any(map(request.get, PAGING_KEYS)):
+        raise UsageError("CSV has every row; leave out limit and cursor, or use format=json")
+    chunks = csv_chunks(endpoint.rows(request, selection))
+    # The first part is read now, while an error can still set the status. A later one breaks the connection.
+    response = flask.Response(chain([next(chunks)], chunks), mimetype="text/csv")
+    response.headers.set("Content-Disposition", "attachment", filename=f"{endpoint.name}.csv")
+    return response
+
+
+def _error(status: int, message: str, **more: str) -> flask.Response:
+    return _json({"error": message, **more}, status)
+
+
+def _json(body: object, status: int = 200) -> flask.Response:
+    text = orjson.dumps(body, option=orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE)
+    return flask.Response(text, status, {"Cache-Control": "no-store"}, "application/json")

@@ -1,0 +1,80 @@
+"""The manual's Markdown as page nodes. `manual_pages` is a link to docs/, and a copy of it in a wheel."""
+
+import re
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from dash_app.kit import Child, el, external_link
+from dash_app.links import link
+
+FOLDER = Path(__file__).with_name("manual_pages")
+_COMMENT = re.compile(r"^<!--.*?-->$", re.MULTILINE | re.DOTALL)
+
+
+@cache
+def titles() -> dict[str, str]:
+    """Each page's title by its name, in the order of the titles."""
+    found = {path.stem: re.search(r"^# (.+)", path.read_text("utf-8"), re.MULTILINE) for path in FOLDER.glob("*.md")}
+    named = {name: title[1].replace("`", "") if title else name for name, title in found.items()}
+    return dict(sorted(named.items(), key=lambda item: item[1].removeprefix("The ").casefold()))
+
+
+def page(name: str) -> Child:
+    return markdown((FOLDER / f"{name}.md").read_text("utf-8"))
+
+
+def markdown(text: str) -> Child:
+    """HTML in the text stays text."""
+    tokens = MarkdownIt("commonmark", {"html": False}).enable("table").parse(_COMMENT.sub("", text))
+    return _drawn(SyntaxTreeNode(tokens), Counter())
+
+
+def _drawn(node: SyntaxTreeNode, anchors: Counter[str]) -> Child:
+    children = [_drawn(child, anchors) for child in node.children]
+    match node.type:
+        case "root" | "inline":
+            return children
+        case "text":
+            return node.content
+        case "softbreak":
+            return " "
+        case "code_inline":
+            return el("code", node.content)
+        case "fence" | "code_block":
+            return el("pre", node.content)
+        case "heading":
+            return el(node.tag, children, id=_anchor(node, anchors))
+        case "link":
+            return _link(str(node.attrs["href"]), children)
+        case "image":
+            source = str(node.attrs["src"])
+            return (
+                el("img", src=link(f"/docs/{source}"), alt=node.content) if source.startswith("images/") else children
+            )
+        case "ordered_list":
+            return el("ol", children, start=node.attrs.get("start"))
+    return children if node.hidden else el(node.tag, children)
+
+
+def _anchor(heading: SyntaxTreeNode, seen: Counter[str]) -> str:
+    """As GitHub names it, so that the same links work in both places."""
+    text = "".join(node.content for node in heading.walk() if node.type in ("text", "code_inline"))
+    name = re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-")
+    seen[name] += 1
+    return name if seen[name] == 1 else f"{name}-{seen[name] - 1}"
+
+
+def _link(href: str, label: Child) -> Child:
+    """A link to a source file, which an installation may lack, is left as its text."""
+    path, _, anchor = href.partition("#")
+    if urlsplit(href).scheme:
+        return external_link(label, href)
+    if not path:
+        return el("a", label, href=href)
+    name = path.removeprefix("./").removesuffix(".md")
+    return el("a", label, href=link(f"/docs/{name}") + (anchor and f"#{anchor}")) if name in titles() else label

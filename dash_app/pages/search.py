@@ -1,0 +1,93 @@
+"""/search: every match of some words or a tag expression."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.links import link
+from dash_app.naming import link_to_test
+from dash_app.request import Request
+from etl.queries.measurements import select_results
+from etl.queries.search import Matches, search
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.errors import UsageError
+
+Entry = Mapping[str, Any]
+LINKS: dict[str, Callable[[Entry], str]] = {
+    "alert": lambda entry: link(f"/alerts/{entry['name']}"),
+    "testbed": lambda entry: link("/trending", testbed=entry["name"]),
+    "job": lambda entry: link("/jobs", job=entry["name"]),
+    "version": lambda entry: link("/jobs", dut_version=entry["name"]),
+    "commit": lambda entry: link("/jobs", commit=entry["name"]),
+    "build": lambda entry: link("/build", job=entry["job"], build=entry["name"]),
+}
+DIMENSIONS = {
+    "testbed": "Testbed",
+    "test_type": "Type",
+    "area": "Area",
+    "nic": "NIC",
+    "driver": "Driver",
+    "frame_size": "Frame size",
+    "cores": "Cores",
+}
+PLACEHOLDER = "Words in any order, or tags: mrr and (1c or 2c) and not imix"
+
+
+def entry_link(entry: Entry) -> str:
+    return LINKS[entry["type"]](entry)
+
+
+def entry_title(entry: Entry) -> str:
+    return f"{entry['job']} #{entry['name']}" if entry["job"] else str(entry["name"])
+
+
+def plot_link(text: str, test: str | None = None) -> str:
+    return link("/trending", search=text or None, test=test)
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection, text = request.selection(), request.get("q").strip()
+    box = el("QueryInput", name="q", value=request.get("q"), type="search", placeholder=PLACEHOLDER, aria_label="Query")
+    help_button = kit.button("How to search", link("/docs/search"))
+    try:
+        found = _narrowed(snapshot, selection, search(snapshot, request.board.alerts, text))
+    except UsageError as error:  # The box stays, since its text may be half typed.
+        summary, body = None, [kit.empty_state("This search cannot be read", str(error), icon="alert")]
+    else:
+        others = kit.count_text(len(found.others), "other match", "other matches")
+        summary, body = f"{kit.count_text(len(found.tests), 'test')} and {others}", _tables(request, found, text)
+    chips = kit.filter_bar({}, "tests") if selection.filters else None
+    return [kit.page_header("Search", summary, help_button), el("div", box, cls="search-query"), chips, body]
+
+
+def _narrowed(snapshot: Snapshot, selection: Selection, found: Matches) -> Matches:
+    if selection == Selection():
+        return found
+    key = ["testbed", "test_id"]
+    chosen = select_results(snapshot, selection).select(key).unique().cast(found.tests.select(key).schema)
+    return Matches(found.tests.join(chosen, key, "semi", nulls_equal=True, maintain_order="left"), found.others.clear())
+
+
+def _tables(request: Request, found: Matches, text: str) -> list[kit.Node]:
+    tests, others = found.tests.drop("exact"), found.others.drop("exact")
+    test_columns = [
+        Column("test", "Test", lambda row: el("a", row["test"] or row["test_id"], href=link_to_test(row)), wrap=True),
+        *(Column(name, label) for name, label in DIMENSIONS.items() if tests[name].is_not_null().any()),
+    ]
+    other_columns = [
+        Column("type", "What"),
+        Column("name", "Name", lambda row: el("a", entry_title(row), href=entry_link(row)), wrap=True),
+        Column("detail", "About", wrap=True),
+        Column("time", "When"),
+    ]
+    plot = kit.button("Plot together", link("/trending", request.filters, search=text or None), primary=True)
+    tables = []
+    if len(tests):
+        tables.append(kit.table(request, tests, test_columns, name="tests", title="Tests", page_size=15, actions=plot))
+    if len(others):
+        tables.append(kit.table(request, others, other_columns, name="others", title="Other matches", page_size=15))
+    if found.others["exact"].any():
+        tables.reverse()
+    return tables or [kit.empty_state("Nothing matches", "Every word must match. Try fewer words.", icon="search")]
