@@ -19,7 +19,7 @@ from dash_app.feed import send_feed
 from dash_app.links import link
 from dash_app.request import TIME_KEYS
 from dash_app.suggestions import send_suggestions
-from dash_app.views import Site, View
+from dash_app.views import Site, View, canonical
 from dash_app.writes import post
 from etl.queries.output import csv_chunks
 from models.errors import BenchlakeError
@@ -57,8 +57,8 @@ class Dashboard(dash.Dash):
     def index(self, *_args: Any, **_kwargs: Any) -> ResponseReturnValue:
         """Dash calls this for every path that has no other route. The page carries its first view."""
         path, query = flask.request.path, flask.request.query_string.decode(errors="replace")
-        if (canonical := self.site.canonical(path)) != path:
-            return flask.redirect(link(canonical, flask.request.args.items(multi=True)))
+        if canonical(path) != path:
+            return flask.redirect(link(canonical(path), flask.request.args.items(multi=True)))
         if filename := flask.request.args.get("download"):
             return self._download(path, filename)
         return self._page(self.site.view(f"{quote(path)}?{query}"))

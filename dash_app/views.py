@@ -17,6 +17,7 @@ from dash_app.frame import frame
 from dash_app.freshness import IngestWatch
 from dash_app.kit import Child, Node, button, el, empty_state
 from dash_app.links import link
+from dash_app.not_found import NotFoundError
 from dash_app.pages import PAGES, Page
 from dash_app.request import Request
 from etl.lake.journal import JournalCache
@@ -37,6 +38,10 @@ class View(NamedTuple):
     content: Node
     status: int
     request: Request
+
+
+def canonical(path: str) -> str:
+    return "/" + path.strip("/")
 
 
 class Site:
@@ -67,10 +72,6 @@ class Site:
         finally:
             self._warming.release()
 
-    def canonical(self, path: str) -> str:
-        path = "/" + path.strip("/")
-        return PAGES[0].path if path == "/" and not self._routes.test(path) else path
-
     def request(self, path: str, pairs: tuple[tuple[str, str], ...], parts: dict[str, str] | None = None) -> Request:
         """It keeps to one snapshot, however long it takes, so that its board's row numbers hold."""
         visitor = self.gate.visitor(flask.request) if flask.has_request_context() else Visitor()
@@ -80,7 +81,7 @@ class Site:
     def view(self, href: str) -> View:
         """`href` is a path without the site's prefix, and perhaps a query."""
         path, _, query = href.partition("?")
-        path = self.canonical(unquote(path))
+        path = canonical(unquote(path))
         page, parts = self._match(path)
         request = self.request(path, tuple(parse_qsl(query)), parts)
         snapshot, status = None, 200
@@ -92,6 +93,8 @@ class Site:
                 content = _no_results()
             else:
                 content = page.render(snapshot, request)
+        except NotFoundError as error:
+            content, status = error.advice, 404
         except UsageError as error:
             back = button("Start again", link(path), primary=True)
             content, status = empty_state("This link has a mistake", str(error), back, icon="alert"), 400

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from dash_app.request import Request
+from etl.known_issues import KNOWN_ISSUES
 from etl.queries.alerts import alerts
 from etl.queries.changes import changes
 from etl.queries.failures import failures
@@ -82,6 +83,6 @@ ENDPOINTS = [
     Endpoint(
         "failures",
         "One row for each job and test that failed or was not run.",
-        lambda request, selection: failures(request.snapshot, selection),
+        lambda request, selection: failures(request.snapshot, selection, request.journals.read(KNOWN_ISSUES)),
     ),
 ]

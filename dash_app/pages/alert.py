@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from dash_app import kit
 from dash_app.kit import Child, el
 from dash_app.links import link
+from dash_app.not_found import NotFoundError
 from dash_app.pages import alert_parts as parts
 from dash_app.pages.alert_cause import cause_card, nodes_table
 from dash_app.pages.alert_forms import splittable, triage_card
@@ -21,7 +22,7 @@ ENDS = {"regression": ("Last good", "First bad"), "progression": ("Last before",
 def render(snapshot: Snapshot, request: Request) -> Child:
     board, wanted = request.board, request.parts["id"]
     if (alert := board.find(wanted)) is None:
-        return _unknown(request, wanted)
+        raise NotFoundError(_unknown(request, wanted))
     changes = board.changes_of(alert)
     # As in the alert's summary, runs that nothing confirms yet have no say once others are confirmed.
     is_settled = alert["confirmed"] and changes["confirmed"].any()

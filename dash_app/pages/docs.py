@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from dash_app import manual
 from dash_app.kit import Child, button, el, empty_state
 from dash_app.links import link
+from dash_app.not_found import NotFoundError
 from dash_app.request import Request
 from etl.snapshot.tables import Snapshot
 
@@ -17,10 +18,10 @@ def render(_snapshot: Snapshot, request: Request) -> Child:
         el("a", title, href=link(f"/docs/{other}"), aria_current="page" if other == name else None)
         for other, title in titles.items()
     ]
-    if name in titles:
-        body = el("article", manual.page(name), el("ScrollToAnchor"), cls="card manual-page")
-    else:
+    menu = el("nav", contents, aria_label="Manual")
+    if name not in titles:
         nearest = get_close_matches(name[:100], titles, n=1, cutoff=0)[0]
         way_on = button(f"Go to {titles[nearest]}", link(f"/docs/{nearest}"), primary=True)
         body = empty_state("The manual has no such page", "Its pages are at the left.", way_on, icon="search")
-    return el("div", el("nav", contents, aria_label="Manual"), body, cls="manual")
+        raise NotFoundError(el("div", menu, body, cls="manual"))
+    return el("div", menu, el("article", manual.page(name), el("ScrollToAnchor"), cls="card manual-page"), cls="manual")

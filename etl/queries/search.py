@@ -20,7 +20,7 @@ SHORTEST_HASH = 7
 
 class Matches(NamedTuple):
     tests: pl.DataFrame
-    """One row for each testbed and test_id, the best first: TEST_WORDS, stream, tags, and `exact` if a word names it."""
+    """A row for each testbed and test_id, the best first: TEST_WORDS, stream, tags, and `exact` if a word names it."""
     others: pl.DataFrame
     """ENTRIES and `exact`, the best first. `name` is an alert's id, or with `job` a build's number."""
 

@@ -142,7 +142,7 @@ def test_every_alert_has_a_page_and_a_row_in_the_csv(client, demo_lake):
 @pytest.mark.parametrize(
     ("address", "status", "advice"),
     [
-        ("/alerts/r000000", 200, "No such alert"),
+        ("/alerts/r000000", 404, "No such alert"),
         ("/alerts?status=done", 400, "use one of: active"),
         ("/alerts?status=expected", 200, "Show every status"),
         ("/alerts?area=absent", 200, "No alerts match"),
