@@ -10,9 +10,10 @@ from dash_app.links import link
 from dash_app.naming import joined
 from dash_app.pages import alert_parts as parts
 from dash_app.pages.alert_series import series_of, telling_trends, window_chart
-from dash_app.pages.morning_lab import failures_card, jobs_card, more
+from dash_app.pages.morning_lab import failures_card, failures_href, jobs_card, more
 from dash_app.request import Request
 from etl.alerts.board import Alert
+from etl.known_issues import KNOWN_ISSUES
 from etl.queries.briefing import RECENT, Briefing, briefing
 from etl.queries.jobs import RETIREMENTS
 from etl.queries.measurements import select_series
@@ -25,8 +26,8 @@ FEWEST_RUNS = 3
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    now = datetime.now(UTC)
-    news = briefing(snapshot, request.board, request.selection(), now, request.journals.read(RETIREMENTS))
+    now, known = datetime.now(UTC), request.journals.read(KNOWN_ISSUES)
+    news = briefing(snapshot, request.board, request.selection(), now, request.journals.read(RETIREMENTS), known)
     # With few alerts there is room for each one's chart.
     spare_charts = MOST_CHARTED + 1 - len(news.regressions)
     answers = [
@@ -34,7 +35,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _unconfirmed(snapshot, request, news, spare_charts),
         _progressions(request, news),
     ]
-    lab = [failures_card(snapshot, news), jobs_card(news, now)]
+    lab = [failures_card(snapshot, request, news, known), jobs_card(news, now)]
     return [
         kit.page_header(
             _headline(news, _has_trends(snapshot, request)),
@@ -95,8 +96,15 @@ def _tiles(request: Request, news: Briefing) -> Child:
             int(news.failed_tests["failing"].sum()),
             joined(f"{new:,} new", f"{missing:,} more did not run" if missing else None),
             "bad",
+            failures_href(request, news),
         ),
-        tile("Late jobs", len(news.late_jobs), "none is expected" if news.ended else f"of {scheduled}", "warn"),
+        tile(
+            "Late jobs",
+            len(news.late_jobs),
+            "none is expected" if news.ended else f"of {scheduled}",
+            "warn",
+            link("/jobs", request.without("since", "until").filters),
+        ),
         column=180,
         stretch=True,
     )
