@@ -10,11 +10,13 @@ from dash_app.kit import Child, Column, el
 from dash_app.naming import full_name, joined, link_to_test, place_name
 from dash_app.pages.alert_parts import METRIC_COLUMN, TEST_COLUMN, limit_badge
 from dash_app.pages.lab_notes import remarks
-from dash_app.pages.trending_details import point_drawer
+from dash_app.pages.trending_point import point_drawer
+from dash_app.pages.trending_scope import Scope
 from dash_app.request import Request
 from etl.alerts.board import Alert
+from etl.queries.measurements import result_mask
 from etl.queries.selection import Selection
-from etl.queries.trends import Row, Trend, trends
+from etl.queries.trends import Lens, Row, Trend, trends
 from etl.snapshot.tables import Snapshot
 from models.limits import is_at_limit
 from models.metrics import describe
@@ -72,7 +74,8 @@ def series_charts(snapshot: Snapshot, request: Request, alert: Alert, series: pl
         el("h2", "The clearest series"), el("span", "The change lies in the shaded window", cls="footnote")
     )
     charts = el("div", kit.grid(list(map(card, drawn))), cls="multiples")
-    return [el("div", heading, cls="section-title"), charts, point_drawer(snapshot, request, drawn)]
+    scope = Scope.of(snapshot, request, result_mask(snapshot, Selection()), series, Lens())
+    return [el("div", heading, cls="section-title"), charts, point_drawer(scope, drawn)]
 
 
 def _change(row: Row) -> Child:
