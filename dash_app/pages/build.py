@@ -5,6 +5,7 @@ import polars as pl
 from dash_app import kit
 from dash_app.kit import Child, Column, Tone, el
 from dash_app.links import link
+from dash_app.not_found import NotFoundError
 from dash_app.pages import run_parts as parts
 from dash_app.pages.alert_parts import METRIC_COLUMN
 from dash_app.pages.failure_parts import MESSAGE_COLUMN
@@ -17,7 +18,6 @@ from etl.queries.jobs import job_runs, named_job
 from etl.queries.trends import Row
 from etl.snapshot.tables import Snapshot
 from models.comparison import BETTER, TOO_FEW, WORSE
-from models.errors import UsageError
 from models.units import format_value
 
 REFERENCES: dict[str, Against | None] = {"auto": None, "trend": "trend", "parent": "parent"}
@@ -32,7 +32,11 @@ _TEST_COLUMN = Column("test_id", "Test", parts.test_link, wrap=True)
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("against")
-    runs, place = _find(snapshot, request)
+    found = _named_runs(snapshot, request)
+    if len(found) > 1:
+        return _shared_build(request, found)
+    runs = job_runs(snapshot, found["job"].item())
+    place = runs["run_index"].to_list().index(found["run_index"].item())
     run = runs.row(place, named=True)
     title = f"Build {run['build']}"
     steps = [_step(request, runs, place - 1, "Previous"), _step(request, runs, place + 1, "Next")]
@@ -58,19 +62,39 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ]
 
 
-def _find(snapshot: Snapshot, request: Request) -> tuple[pl.DataFrame, int]:
-    """The job's runs, and this one's place among them. What the address leaves out is the newest."""
+def _named_runs(snapshot: Snapshot, request: Request) -> pl.DataFrame:
+    """Without a build, the newest run. Without a job, each job's run of that build."""
     job, build, found = request.get("job"), request.get("build").strip(), snapshot.runs
     if job:
         if (name := named_job(snapshot, job)) is None:
-            raise UsageError(f"no job is named {job[:200]!r}; the Jobs page lists them")
-        found = found.filter(pl.col("job") == name)
-    if build:
-        found = found.filter(pl.col("build") == build)
+            raise _not_found("No such job", job, kit.button("See all jobs", link("/jobs"), primary=True))
+        job, found = name, found.filter(pl.col("job") == name)
+    found = found.filter(pl.col("build") == build) if build else found.tail(1)
     if found.is_empty():
-        raise UsageError(f"there is no build {build[:200]!r}; the Jobs page lists each job's builds")
-    runs = job_runs(snapshot, found["job"][-1])
-    return runs, runs["run_index"].to_list().index(found["run_index"][-1])
+        way_on = kit.button(
+            "See the job's builds" if job else "See all jobs", link("/jobs", job=job or None), primary=True
+        )
+        raise _not_found("No such build", build, way_on)
+    return found
+
+
+def _not_found(title: str, name: str, way_on: Child) -> NotFoundError:
+    advice: Child = [el("code", name[:200]), " is not in the lake. It may be mistyped, or not ingested yet."]
+    return NotFoundError(kit.empty_state(title, advice, way_on, icon="search"))
+
+
+def _shared_build(request: Request, runs: pl.DataFrame) -> Child:
+    """One CI run starts several jobs, which all get its number."""
+    columns = [
+        Column("job", "Job", lambda run: el("a", run["job"], href=request.link(job=run["job"], q=None)), wrap=True),
+        Column("start_time", "Started (UTC)"),
+        Column("dut_version", "Version"),
+        Column("passed", "Passed"),
+        Column("failed", "Failed", parts.failed_count),
+    ]
+    rows = runs.select(column.name for column in columns).with_columns(pl.col(pl.Categorical).cast(pl.String))
+    header = kit.page_header(f"Build {runs['build'][0]}", f"{len(runs):,} jobs have this build. Choose one.")
+    return [header, kit.table(request, rows, columns, filename="runs.csv")]
 
 
 def _step(request: Request, runs: pl.DataFrame, place: int, label: str) -> Child:

@@ -52,9 +52,9 @@ def group_issues(group: Row, records: Sequence[KnownIssue]) -> Child:
     return [[issue_link(issue.id, issue.title, issue.bug) for issue in issues], unexplained]
 
 
-def _explained_message(row: Row) -> Child:
+def explained_message(row: Row) -> Child:
     known = issue_link(row["known_issue"], row["known_title"], row["known_bug"]) if row["known_issue"] else None
     return [message_text(row) if row["message"] else None, known]
 
 
-MESSAGE_COLUMN = Column("message", "Message", _explained_message, wrap=True)
+MESSAGE_COLUMN = Column("message", "Message", explained_message, wrap=True)

@@ -10,7 +10,10 @@ from dash_app.kit import Child, Column, el
 from dash_app.links import link
 from dash_app.naming import joined, link_to_build
 from dash_app.pages import run_parts as parts
+from dash_app.pages.failure_parts import explained_message
 from dash_app.request import Request
+from etl.known_issues import KNOWN_ISSUES, with_known_issue
+from etl.queries.failures import with_pattern
 from etl.queries.jobs import RETIREMENTS, job_runs, jobs, select_runs
 from etl.queries.selection import Selection
 from etl.queries.trends import Row
@@ -86,7 +89,9 @@ def _table(request: Request, runs: pl.DataFrame) -> Child:
 
 def _drawer(snapshot: Snapshot, request: Request, run: Row) -> Child:
     failed = snapshot.results.filter(pl.col("run_index") == run["run_index"], ~pl.col("passed"))
-    names = [el("li", parts.test_link(row)) for row in failed.head(MOST_NAMED).to_dicts()]
+    shown = failed.head(MOST_NAMED).with_columns(pl.col(pl.Categorical).cast(pl.String))
+    shown = with_known_issue(with_pattern(snapshot, shown), request.journals.read(KNOWN_ISSUES))
+    names = [el("li", parts.test_link(row), explained_message(row)) for row in shown.to_dicts()]
     return kit.drawer(
         request,
         "run",

@@ -38,7 +38,7 @@ def issues_view(snapshot: Snapshot, request: Request, selection: Selection) -> C
 
 def issue_form(request: Request, group: Row | None) -> Child:
     """Filled in from a row of `failure_groups`."""
-    shared = commonprefix(group["test_ids"])[: LONGEST_PATTERN - 1] if group else ""
+    shared = commonprefix(group["test_ids"])[:LONGEST_PATTERN] if group else ""  # noqa: RUF071 - ids are no paths
     fields = [
         kit.text_input("title", "Title", wide=True, required=True, placeholder="What is wrong"),
         kit.text_input("bug", "Bug link", type="url", placeholder="https://"),

@@ -95,7 +95,7 @@ def failure_groups(found: pl.DataFrame) -> pl.DataFrame:
     rank = pl.col("state").cast(pl.Enum(STATES))
     lists = {"testbeds": "testbed", "jobs": "job", "test_ids": "test_id", "known_issues": "known_issue"}
     return (
-        found.sort("start_time", "result_index")
+        found.sort("start_time", "job", "testbed", "test_id")
         .group_by("pattern")
         .agg(
             pl.col("message").last(),
