@@ -15,14 +15,14 @@ from dash_app import manual
 from dash_app.api.prometheus import send_metrics
 from dash_app.api.routes import answer
 from dash_app.bundles import bundle_url, send_bundle
+from dash_app.downloads import send_csv
 from dash_app.feed import send_feed
 from dash_app.links import link
 from dash_app.request import TIME_KEYS
 from dash_app.suggestions import send_suggestions
 from dash_app.views import Site, View, canonical
 from dash_app.writes import post
-from etl.queries.output import csv_chunks
-from models.errors import BenchlakeError
+from models.errors import BenchlakeError, UsageError
 from models.settings import Settings
 
 # Plotly writes inline styles, draws its PNG through a blob, and compiles its WebGL traces with eval.
@@ -83,9 +83,7 @@ class Dashboard(dash.Dash):
             return self._page(view)
         if filename not in view.request.downloads:
             return flask.redirect(link(path, pairs))
-        response = flask.Response(csv_chunks(view.request.downloads[filename]()), mimetype="text/csv")
-        response.headers.set("Content-Disposition", "attachment", filename=filename)
-        return response
+        return send_csv(filename, view.request.downloads[filename]())
 
 
 def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
@@ -104,6 +102,7 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
         server.add_url_rule(rule, rule, partial(answer, site), methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
     server.add_url_rule("/actions/<name>", "actions", lambda name: post(site, name), methods=["POST"])
     server.before_request(lambda: site.gate.check_read(flask.request))
+    server.register_error_handler(BenchlakeError, _as_text)
     server.after_request(_add_policies)
     Compress(server)
     Dashboard(server, site)
@@ -117,11 +116,13 @@ def _for_browser(view: View, serial: int) -> dict[str, Any]:
 
 
 def _health(site: Site) -> flask.Response:
-    try:
-        site.snapshot()
-    except BenchlakeError as error:
-        return flask.Response(f"{error}\n", 503, mimetype="text/plain")
+    site.snapshot()
     return flask.Response("ok\n", mimetype="text/plain")
+
+
+def _as_text(error: BenchlakeError) -> flask.Response:
+    """For what is not a page, such as a download that needs the lake while it is down."""
+    return flask.Response(f"{error}\n", 400 if isinstance(error, UsageError) else 503, mimetype="text/plain")
 
 
 def _add_policies(response: flask.Response) -> flask.Response:

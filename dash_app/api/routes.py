@@ -2,7 +2,6 @@
 
 import logging
 from difflib import get_close_matches
-from itertools import chain
 
 import flask
 import orjson
@@ -10,11 +9,12 @@ import orjson
 from dash_app.api.endpoints import ENDPOINTS, Endpoint
 from dash_app.api.openapi import PREFIX, description
 from dash_app.api.paging import DataChangedError, read_page
+from dash_app.downloads import send_csv
 from dash_app.links import link
 from dash_app.request import TIME_KEYS, Request
 from dash_app.views import Site
 from etl.queries.matching import unmatched_filters
-from etl.queries.output import csv_chunks, json_chunks
+from etl.queries.output import json_chunks
 from etl.queries.selection import Selection
 from models.errors import BenchlakeError, UsageError
 
@@ -72,11 +72,7 @@ def _rows(site: Site, endpoint: Endpoint, request: Request) -> flask.Response:
 def _csv(endpoint: Endpoint, request: Request, selection: Selection) -> flask.Response:
     if any(map(request.get, PAGING_KEYS)):
         raise UsageError("CSV has every row; leave out limit and cursor, or use format=json")
-    chunks = csv_chunks(endpoint.rows(request, selection))
-    # The first part is read now, while an error can still set the status. A later one breaks the connection.
-    response = flask.Response(chain([next(chunks)], chunks), mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename=f"{endpoint.name}.csv")
-    return response
+    return send_csv(f"{endpoint.name}.csv", endpoint.rows(request, selection))
 
 
 def _error(status: int, message: str, **more: str) -> flask.Response:

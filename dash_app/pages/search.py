@@ -56,8 +56,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     except UsageError as error:  # The box stays, since its text may be half typed.
         summary, body = None, [kit.empty_state("This search cannot be read", str(error), icon="alert")]
     else:
-        others = kit.count_text(len(found.others), "other match", "other matches")
-        summary, body = f"{kit.count_text(len(found.tests), 'test')} and {others}", _tables(request, found, text)
+        summary = kit.count_text(len(found.tests) + len(found.others), "match", "matches")
+        body = _tables(request, found, text)
     chips = kit.filter_bar({}, "tests") if selection.filters else None
     return [kit.page_header("Search", summary, help_button), el("div", box, cls="search-query"), chips, body]
 
