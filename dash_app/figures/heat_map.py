@@ -48,7 +48,8 @@ def heat_map_figure(trends: Sequence[Trend], run_days: Sequence[date]) -> Figure
         "marker": {"symbol": "x-thin", "size": 5, "line": {"color": "var(--text)", "width": 1}},
         "hovertemplate": _HOVER,
     }
-    ticks = list(range(0, len(slots), len(slots) // 8 + 1))
+    step = len(slots) // 8 + 1
+    ticks = list(range(step // 2, len(slots), step))  # A label on the edge would not fit.
     days = {"tickvals": ticks, "ticktext": [f"{slots[x][0]:%b} {slots[x][0].day}" for x in ticks], "side": "top"}
     still = {"fixedrange": True, "showgrid": False, "automargin": False}
     layout = {

@@ -8,8 +8,10 @@ import polars as pl
 from dash_app import kit
 from dash_app.kit import Child, Column, el
 from dash_app.links import link
-from dash_app.naming import joined, link_to_build, link_to_job, link_to_test
+from dash_app.naming import SEPARATOR, joined, link_to_build, link_to_job, link_to_test
 from dash_app.pages.alert_parts import METRIC_COLUMN, alert_href, status_badge
+from dash_app.pages.failure_parts import MESSAGE_COLUMN
+from dash_app.pages.trending_details import explained
 from dash_app.pages.trending_point import point_drawer
 from dash_app.pages.trending_scope import SMALL_HEIGHT, VIEW_KEYS, Scope, lens_of, marks, view_switches
 from dash_app.request import Request
@@ -51,7 +53,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         test["test"],
         [
             joined(*(test[key] for key in SAME[1:])),
-            " ",
+            SEPARATOR,
             el("a", "All setups", href=link("/trending", test=test["test"])),
         ],
         kit.time_range(request, times[0], times[-1]),
@@ -153,9 +155,10 @@ def _failures(request: Request, failed: pl.DataFrame) -> Child:
         _TESTBED,
         Column("job", "Job", lambda row: el("a", row["job"], href=link_to_job(row)), wrap=True),
         Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
-        Column("message", "Message", lambda row: el("span", (row["message"] or "")[:300]), wrap=True),
+        MESSAGE_COLUMN,
     ]
-    rows = failed.select("start_time", "testbed", "test_id", "job", "build", "dut_version", "message").reverse()
+    kept = ("test_id", "dut_version", "known_issue", "known_title", "known_bug")
+    rows = explained(request, failed).select(*(column.name for column in columns), *kept).reverse()
     return _table(request, rows, columns, "Failures")
 
 

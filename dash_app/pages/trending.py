@@ -14,6 +14,7 @@ from dash_app.pages.trending_point import point_drawer
 from dash_app.pages.trending_scope import VIEW_KEYS, Scope, lens_of, marks, view_switches
 from dash_app.request import Request
 from etl.queries.facets import STREAM_KEYS, facets
+from etl.queries.matching import unmatched_filters
 from etl.queries.measurements import export_batches, select_results
 from etl.queries.output import Rows
 from etl.queries.selection import Selection
@@ -208,6 +209,8 @@ def _nothing_to_draw(snapshot: Snapshot, request: Request, selection: Selection)
     results = select_results(snapshot, selection)
     if results.is_empty():
         advice = "Remove a filter or widen the time range. Each menu counts the tests that a value would give."
+        if mistakes := unmatched_filters(snapshot, selection):
+            advice = f"In this lake, {'; '.join(mistakes)}"
         return kit.empty_state("No results match", advice, actions, icon="search")
     failed = len(results) - int(results["passed"].sum())
     advice = f"{kit.count_text(len(results), 'result')} without a measurement, {failed:,} failed. The CSV lists them."

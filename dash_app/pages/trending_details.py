@@ -1,4 +1,4 @@
-"""What /trending shows under its charts: the changes in them."""
+"""What is known about the marks in trend charts: their changes, alerts and known issues."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +10,8 @@ from dash_app.kit import Child, Column, el
 from dash_app.naming import full_name, link_to_build, link_to_test
 from dash_app.pages.alert_parts import alert_link
 from dash_app.request import Request
+from etl.known_issues import KNOWN_ISSUES, with_known_issue
+from etl.queries.failures import with_pattern
 from etl.queries.trends import Trend
 from models.metrics import describe
 from models.units import format_value
@@ -48,6 +50,11 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
 def alerts_by_point(request: Request, points: Sequence[dict[str, Any]]) -> dict[int, str]:
     own = request.board.changes.filter(pl.col("point_index").is_in([point["point_index"] for point in points]))
     return dict(own.select("point_index", "alert").drop_nulls().rows())
+
+
+def explained(request: Request, failed: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `snapshot.results`, each with its known issue."""
+    return with_known_issue(with_pattern(request.snapshot, failed), request.journals.read(KNOWN_ISSUES))
 
 
 def _point_link(request: Request, row: dict[str, Any]) -> Child:

@@ -1,6 +1,7 @@
 """The drawer with one point's details."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import polars as pl
 
@@ -11,12 +12,14 @@ from dash_app.kit import Child, el
 from dash_app.links import link
 from dash_app.naming import full_name, joined, link_to_build, link_to_job, link_to_test, place_name
 from dash_app.pages.alert_parts import alert_href
-from dash_app.pages.trending_details import alerts_by_point
+from dash_app.pages.failure_parts import issue_link
+from dash_app.pages.trending_details import alerts_by_point, explained
 from dash_app.pages.trending_scope import Scope
 from dash_app.request import Request
 from etl.alerts.texts import headline
 from etl.queries.samples import histograms, trials
-from etl.queries.trends import Row, Trend, find_result
+from etl.queries.selection import Selection
+from etl.queries.trends import Row, Trend, find_point, trends
 from etl.snapshot.tables import LIST_SEPARATOR
 from models.errors import BenchlakeError
 from models.job_names import logs_url, run_url
@@ -27,13 +30,20 @@ from models.versions import commit_url
 
 
 def point_drawer(scope: Scope, drawn: Sequence[Trend]) -> Child:
-    """Nothing, if the point is not in these charts."""
-    if wanted := scope.request.get("point"):
-        for trend in drawn:
-            for point in (*trend.points, *trend.failures):
-                if point["point"] == wanted:
-                    return _drawer(scope, trend, point)
-    return None
+    if not (wanted := scope.request.get("point")):
+        return None
+    for trend in chain(drawn, _off_the_charts(scope, wanted)):
+        for point in (*trend.points, *trend.failures):
+            if point["point"] == wanted:
+                return _drawer(scope, trend, point)
+    dismiss = el("a", "Dismiss", href=scope.request.link(point=None))
+    return el("p", "The sample that this link names is not in the lake. ", dismiss, cls="trend-notice", role="status")
+
+
+def _off_the_charts(scope: Scope, point: str) -> Iterator[Trend]:
+    """An old link still opens its point after new runs have moved it to another page, or out of the time range."""
+    if found := find_point(scope.snapshot, point):
+        yield from trends(scope.snapshot, Selection(), found[1], scope.lens._replace(percent=False))
 
 
 def _drawer(scope: Scope, trend: Trend, point: Row) -> Child:
@@ -48,7 +58,8 @@ def _drawer(scope: Scope, trend: Trend, point: Row) -> Child:
     except BenchlakeError as error:
         trouble = el("p", f"Trials and latency cannot be read now: {error}", cls="trend-notice")
     texts = ", ".join(format_value(value * series["factor"], series["unit"]) for value in values)
-    body = [_outcome(series, point), _its_alert(request, point), trouble, latency, _run_facts(result, texts)]
+    cause = _its_alert(request, point) if "value" in point else _its_known_issue(scope, point)
+    body = [_outcome(series, point), cause, trouble, latency, _run_facts(result, texts)]
     return kit.drawer(request, "point", series["test"], body, wide=latency is not None)
 
 
@@ -67,8 +78,13 @@ def _outcome(series: Row, point: Row) -> Child:
     )
 
 
+def _its_known_issue(scope: Scope, failure: Row) -> Child:
+    row = explained(scope.request, scope.snapshot.results.slice(failure["result_index"], 1)).row(0, named=True)
+    return issue_link(row["known_issue"], row["known_title"], row["known_bug"]) if row["known_issue"] else None
+
+
 def _its_alert(request: Request, point: Row) -> Child:
-    if not point.get("direction"):
+    if not point["direction"]:
         return None
     if not (alert_id := alerts_by_point(request, [point]).get(point["point_index"])):
         return el("p", "This change is in no alert: its series is not watched, or chance may explain it.", cls="muted")
@@ -81,7 +97,7 @@ def _latency(scope: Scope, trend: Trend, point: Row, result: Row) -> Child:
     request = scope.request
     if not (curves := _curves(scope, result, "solid")):
         return None
-    other = find_result(scope.snapshot, request.get("over")) if request.get("over") else None
+    other, _ = find_point(scope.snapshot, request.get("over")) or (None, None)
     under = _curves(scope, other, "dot") if other else {}
     note: Child = None
     if other and under:

@@ -158,8 +158,8 @@ def shown_values(snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Len
     yield table(series.clear(), _failed(snapshot, mask, series))
 
 
-def find_result(snapshot: Snapshot, point: str) -> Row | None:
-    """The row of `results` that a point's name leads to, whether or not it is on a chart."""
+def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | None:
+    """The row of `results` and the one of `series` that a point's name leads to, whether or not it is on a chart."""
     prefix, _, time = point.partition("-")
     try:
         results = snapshot.results.filter(pl.col("start_time") == parse_time(f"{time}Z"))
@@ -167,7 +167,8 @@ def find_result(snapshot: Snapshot, point: str) -> Row | None:
         return None
     for row in snapshot.series.filter(pl.col("test_index").is_in(results["test_index"].implode())).to_dicts():
         if _prefix(row, row["unit"]) == prefix:
-            return results.filter(test_index=row["test_index"]).row(0, named=True)
+            result = results.filter(test_index=row["test_index"]).row(0, named=True)
+            return result, snapshot.series.slice(row["series_index"], 1)
     return None
 
 

@@ -119,7 +119,8 @@ def test_it_works_under_a_prefix(page, serve_lake, demo_lake):
     visit(page, root + "/trending")
     assert all(href.startswith(root + "/") for href in page.evaluate("[...document.links].map((a) => a.href)"))
     page.locator(".multiples h2 a").first.click()
-    page.locator(".overlay").wait_for()
+    page.get_by_role("link", name="All testbeds").wait_for()
+    assert page.url.startswith(root + "/test?")
 
 
 def test_it_says_when_the_server_is_away(page, site):
