@@ -58,9 +58,11 @@ def _charts(runs: pl.DataFrame) -> Child:
     cut = f", the last {MOST_CHARTED} runs" if len(runs) > MOST_CHARTED else ""
     legend = kit.legend((style, name.capitalize(), None) for name, style in OUTCOMES.items())
     outcomes = kit.chart(outcomes_figure(shown), "Tests in each run", height=200, click_key="run", zooms_time=True)
+    tests = kit.card(outcomes, title=f"Tests{cut}", aside=legend)
+    if not runs["duration"].count():
+        return tests
     durations = kit.chart(duration_figure(shown), "Duration of each run", height=200, click_key="run", zooms_time=True)
-    cards = kit.card(outcomes, title=f"Tests{cut}", aside=legend), kit.card(durations, title=f"Duration{cut}")
-    return kit.grid(*cards, column=420, stretch=True)
+    return kit.grid(tests, kit.card(durations, title=f"Duration{cut}"), column=420, stretch=True)
 
 
 def _table(request: Request, runs: pl.DataFrame) -> Child:

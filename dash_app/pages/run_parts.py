@@ -17,7 +17,9 @@ def duration_text(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{seconds:.0f} s" if seconds < 120 else f"{hours:,} h {minutes:02} min" if hours else f"{minutes} min"
+    return (
+        f"{round(seconds, 1):g} s" if seconds < 120 else f"{hours:,} h {minutes:02} min" if hours else f"{minutes} min"
+    )
 
 
 def build_link(run: Row) -> Node:
