@@ -14,7 +14,7 @@ MARGIN = {"l": 4, "r": 86, "t": 26, "b": 24}
 MOST_COLUMNS = 200
 FULL_COLOUR_PERCENT = 15
 # Vermilion and blue stay apart under every kind of colour blindness.
-_COLOURS = [[0, "var(--bad)"], [0.5, "var(--sunken)"], [1, "var(--series-1)"]]
+_COLOURS = [[0, "var(--bad)"], [0.5, "var(--border)"], [1, "var(--series-1)"]]
 _HOVER = "<b>%{customdata[1]}</b><br>Build %{customdata[2]}<extra></extra>"
 
 Slot = tuple[date, int]
@@ -37,7 +37,7 @@ def heat_map_figure(trends: Sequence[Trend], run_days: Sequence[date]) -> Figure
                 continue
             if "value" not in point:
                 failed.append((x, y, [point["point"], "Failed", plain(point["build"])]))
-            elif trend.series["unit"] == "%":
+            elif trend.series["is_relative"]:
                 change = point["value"] - 100
                 gains[y][x] = round(sign * change, 2)
                 details[y][x] = [point["point"], percent_text(change), plain(point["build"])]
@@ -50,7 +50,8 @@ def heat_map_figure(trends: Sequence[Trend], run_days: Sequence[date]) -> Figure
     }
     step = len(slots) // 8 + 1
     ticks = list(range(step // 2, len(slots), step))  # A label on the edge would not fit.
-    days = {"tickvals": ticks, "ticktext": [f"{slots[x][0]:%b} {slots[x][0].day}" for x in ticks], "side": "top"}
+    spelling = "%b %-d, %Y" if slots and (slots[-1][0] - slots[0][0]).days > 365 else "%b %-d"
+    days = {"tickvals": ticks, "ticktext": [slots[x][0].strftime(spelling) for x in ticks], "side": "top"}
     still = {"fixedrange": True, "showgrid": False, "automargin": False}
     layout = {
         "xaxis": {**still, **days, "range": [-0.5, len(slots) - 0.5], "tickangle": 0},

@@ -98,7 +98,7 @@ def _remarks(remarks: Sequence[Remark]) -> Trace:
 def padded(span: Span) -> Span:
     """What the time axis shows of a span."""
     first, last = span
-    margin = (last - first) / 50 or timedelta(hours=12)
+    margin = max((last - first) / 50, timedelta(minutes=5)) if last > first else timedelta(hours=12)
     return first - margin, last + margin
 
 

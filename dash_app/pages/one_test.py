@@ -52,7 +52,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     header = kit.page_header(
         test["test"],
         [
-            joined(*(test[key] for key in SAME[1:])),
+            joined(*dict.fromkeys(test[key] for key in SAME[1:])),
             SEPARATOR,
             el("a", "All setups", href=link("/trending", test=test["test"])),
         ],

@@ -3,7 +3,7 @@
 import polars as pl
 
 from dash_app import kit
-from dash_app.figures.heat_map import MARGIN, ROW_HEIGHT, heat_map_figure
+from dash_app.figures.heat_map import MARGIN, MOST_COLUMNS, ROW_HEIGHT, heat_map_figure
 from dash_app.kit import Child, el
 from dash_app.links import link
 from dash_app.naming import full_name, joined, place_name, short_names
@@ -191,6 +191,8 @@ def _heat_map(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
         kit.chart(figure, "Change from the baseline, by test and run", height=height, click_key="point"),
     ]
     note = joined(names.shared, "Each cell is a run against its row's first trend in this time range; ✕ is a failure")
+    if len(figure["data"][0]["z"][0]) == MOST_COLUMNS:
+        note = joined(note, f"Only the newest {MOST_COLUMNS} runs fit")
     card = kit.card(el("div", body, cls="heat-map"), title="Change from the baseline", note=note)
     return kit.row(tools, pager), card, drawn
 

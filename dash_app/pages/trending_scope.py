@@ -71,7 +71,7 @@ class Scope:
             texts.append(f"Not normalised: {', '.join(unknown)}. Add the GHz to the setting `frequencies`.")
         if self.lens.frequencies is not None and any(row["metric"] not in METRICS for row in rows):
             texts.append("Only CSIT's rates, bandwidths and latencies are normalised. Other metrics are as measured.")
-        if self.lens.percent and (count := sum(row["unit"] != "%" for row in rows)):
+        if self.lens.percent and (count := sum(not row["is_relative"] for row in rows)):
             texts.append(f"No baseline above zero for {kit.count_text(count, 'series', 'series')}, so no percentage.")
         if self.lens.split and any((row["host_sets"] or 0) > MOST_HOST_SETS for row in rows):
             texts.append(f"Series that ran on more than {MOST_HOST_SETS} sets of hosts are not split. Filter by host.")

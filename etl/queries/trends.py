@@ -59,7 +59,8 @@ class Trend(NamedTuple):
 
     series: Row
     """Its row of the frame that was given to `trends`, with `unit` as shown, and: measured_unit, factor (from measured
-    to shown values), normalised (null unless asked for), and host_set (null unless split)."""
+    to shown values), normalised (null unless asked for), is_relative (to a baseline), and host_set (null unless
+    split)."""
     points: list[Row]
     """point, result_index, start_time, job, build, dut_version, hosts, value, trend, and on the first point of a new
     level direction, change_percent, confirmed and point_index."""
@@ -178,8 +179,8 @@ def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -
     points = points.filter(mask[points["result_index"].to_numpy()])
     points = points.hstack(snapshot.results.select(_RUN_COLUMNS)[points["result_index"]])
     series = series.with_columns(
-        measured_unit="unit", factor=1.0, normalised=pl.lit(None, pl.Boolean), is_split=False, host_set=None
-    )
+        measured_unit="unit", factor=1.0, normalised=pl.lit(None, pl.Boolean), host_set=None
+    ).with_columns(is_split=False, is_relative=False)
     points = points.with_columns(measured="value")
     if lens == AS_MEASURED:
         return series, points
@@ -193,6 +194,7 @@ def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -
     if lens.percent:
         usable = pl.when(pl.col("baseline") > 0)
         series = series.with_columns(
+            is_relative=usable.then(True).otherwise(False),
             factor=usable.then(100 / pl.col("baseline")).otherwise("factor"),
             unit=usable.then(pl.lit("%")).otherwise(pl.col("unit").cast(pl.String)),
         )
