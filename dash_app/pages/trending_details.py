@@ -54,7 +54,8 @@ def alerts_by_point(request: Request, points: Sequence[dict[str, Any]]) -> dict[
 
 def explained(request: Request, failed: pl.DataFrame) -> pl.DataFrame:
     """Rows of `snapshot.results`, each with its known issue."""
-    return with_known_issue(with_pattern(request.snapshot, failed), request.journals.read(KNOWN_ISSUES))
+    rows = with_pattern(request.snapshot, failed.cast({"test_id": pl.String}))
+    return with_known_issue(rows, request.journals.read(KNOWN_ISSUES))
 
 
 def _point_link(request: Request, row: dict[str, Any]) -> Child:
