@@ -10,10 +10,11 @@ from etl.known_issues import KNOWN_ISSUES
 from etl.queries.alerts import alerts
 from etl.queries.changes import changes
 from etl.queries.failures import failures
-from etl.queries.measurements import export_batches, select_results
+from etl.queries.measurements import export_batches, export_slice, select_results
 from etl.queries.output import Rows
 from etl.queries.selection import Selection
 from etl.queries.telemetry import telemetry_batches
+from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
 
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
@@ -35,6 +36,8 @@ class Endpoint(NamedTuple):
     parameters: tuple[Parameter, ...] = ()
     parts_from: Callable[[Request, Selection, int], Iterator[pl.DataFrame]] | None = None
     """For rows that are costly to read: the same ones in parts, from the nth part on. They are not counted."""
+    slice_of: Callable[[Snapshot, Selection, int, int], tuple[pl.DataFrame, int]] | None = None
+    """For very many rows: the slice with this start and size, and the count of them all."""
     open_keys: tuple[str, ...] = ()
     """Filter keys that may have values which the snapshot does not know."""
 
@@ -65,6 +68,7 @@ ENDPOINTS = [
         "measurements",
         "One row a measurement, oldest first. A failed test is one row without a value.",
         lambda request, selection: export_batches(request.snapshot, selection),
+        slice_of=export_slice,
     ),
     Endpoint(
         "telemetry",

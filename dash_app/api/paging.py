@@ -34,22 +34,36 @@ def read_page(endpoint: Endpoint, request: Request, selection: Selection) -> Pag
     limit, state = _limit(request), _state(request, endpoint)
     first, skip = _place(request, state)
     if endpoint.parts_from:
-        parts: Iterable[pl.DataFrame] = endpoint.parts_from(request, selection, first)
+        rows, following = _take(endpoint.parts_from(request, selection, first), first, skip, limit)
+        total = None if following or request.get("cursor") else sum(map(len, rows))
     else:
-        parts = parts_of(endpoint.rows(request, selection))
-    rows, total, following = [], 0, None
-    for number, part in enumerate(parts):
-        total += len(part)
-        if following is None and (endpoint.parts_from or number >= first):
-            rows.append(part.slice(skip, limit))
-            if len(part) - skip > limit:
-                following = f"{state}-{number + first if endpoint.parts_from else number}-{skip + limit}"
-                if endpoint.parts_from:
-                    break
-            limit, skip = limit - len(rows[-1]), 0
-    is_counted = not endpoint.parts_from or not (following or request.get("cursor"))
-    next_link = following and request.link(**_fixed_times(selection), cursor=following)
-    return Page(rows, total if is_counted else None, next_link)
+        part, total = _slice(endpoint, request, selection, skip, limit)
+        rows, following = [part], (0, skip + limit) if skip + limit < total else None
+    if following is None:
+        return Page(rows, total, None)
+    return Page(rows, total, request.link(**_fixed_times(selection), cursor=f"{state}-{following[0]}-{following[1]}"))
+
+
+def _slice(
+    endpoint: Endpoint, request: Request, selection: Selection, start: int, size: int
+) -> tuple[pl.DataFrame, int]:
+    if endpoint.slice_of:
+        return endpoint.slice_of(request.snapshot, selection, start, size)
+    whole = pl.concat(parts_of(endpoint.rows(request, selection)))
+    return whole.slice(start, size), len(whole)
+
+
+def _take(
+    parts: Iterable[pl.DataFrame], first: int, skip: int, limit: int
+) -> tuple[list[pl.DataFrame], tuple[int, int] | None]:
+    """Up to `limit` rows, and the place of the next one if there is one."""
+    rows = []
+    for number, part in enumerate(parts, first):
+        rows.append(part.slice(skip, limit))
+        if len(part) > skip + limit:
+            return rows, (number, skip + limit)
+        limit, skip = limit - len(rows[-1]), 0
+    return rows, None
 
 
 def _limit(request: Request) -> int:

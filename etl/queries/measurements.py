@@ -64,13 +64,26 @@ def export_batches(snapshot: Snapshot, selection: Selection, size: int = 100_000
         yield _describe(snapshot, rows.slice(start, size))
 
 
+def export_slice(snapshot: Snapshot, selection: Selection, start: int, size: int) -> tuple[pl.DataFrame, int]:
+    """A slice of `export`, and the length of the whole. Only the slice's results are sorted and described."""
+    rows = _unsorted_rows(snapshot, selection)
+    starts = np.append(0, np.bincount(rows["result_index"].to_numpy()).cumsum())
+    first, last = (np.searchsorted(starts, [start, start + size], side="right") - 1).tolist()
+    near = rows.filter(pl.col("result_index").is_between(first, last)).sort("result_index", maintain_order=True)
+    return _describe(snapshot, near.slice(start - int(starts[first]), size)), len(rows)
+
+
 def _export_rows(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    return _unsorted_rows(snapshot, selection).sort("result_index", maintain_order=True)
+
+
+def _unsorted_rows(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     rows = _points_of(snapshot, selection, None).drop("point_index")
     if not any(selection.values(key) for key in SERIES_KEYS):
         is_measured = _flags(rows["result_index"].to_numpy(), len(snapshot.results))
         unmeasured = snapshot.results.select("result_index").filter(result_mask(snapshot, selection) & ~is_measured)
         rows = pl.concat([rows, unmeasured], how="diagonal")
-    return rows.sort("result_index", maintain_order=True)
+    return rows
 
 
 def _describe(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:

@@ -73,6 +73,17 @@ def test_pages_join_up_to_every_row(small, endpoint, limit):
     assert parts[-1]["count"] > 0
 
 
+@pytest.mark.parametrize(("query", "limit"), [("measurements?area=ip6&since=9d", 37), ("changes?area=ip4", 7)])
+def test_pages_have_the_order_of_the_csv(client, query, limit):
+    rows = [row for page in pages(client, f"/api/v1/{query}&limit={limit}") for row in page["rows"]]
+    paged, whole = (
+        [(row["test_id"], row["start_time"], row["metric"] or "") for row in table]
+        for table in (rows, csv_rows(client.get(f"/api/v1/{query}&format=csv")))
+    )
+    assert paged == whole
+    assert len(whole) > limit
+
+
 def test_a_default_page_says_that_there_is_more_and_fixes_an_age(client):
     page = client.get("/api/v1/measurements?since=999d").json
     assert page["total"] > page["count"] == 1000
