@@ -1,0 +1,41 @@
+"""Which results a release means: those of its newest version, so that candidates are never pooled with it."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from etl.queries.measurements import result_mask
+from etl.queries.selection import Selection
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.tables import Snapshot
+from models.versions import natural_key, version_key, without_build_tail
+
+VERSION_KEYS = ("dut_version", "commit", "build")
+"""A selection with one of these has chosen its version itself."""
+
+
+@per_snapshot
+def releases(snapshot: Snapshot) -> list[str]:
+    """Oldest first."""
+    return sorted(snapshot.results["release"].drop_nulls().unique().to_list(), key=natural_key)
+
+
+def settled_mask(snapshot: Snapshot, selection: Selection) -> NDArray[np.bool_]:
+    """`result_mask`, less the results of a release's older versions unless the selection names a version."""
+    mask = result_mask(snapshot, selection)
+    return mask if any(map(selection.values, VERSION_KEYS)) else mask & ~_superseded(snapshot)
+
+
+@per_snapshot
+def _superseded(snapshot: Snapshot) -> NDArray[np.bool_]:
+    """Each device under test numbers its own versions, so each has its own newest."""
+    owner, results = ["release", "dut"], snapshot.results.select("release", "dut", "dut_version")
+    versions = results.drop_nulls(["release", "dut_version"]).unique()
+    superseded = pl.lit(False)
+    for (release, dut), own in versions.group_by(owner):
+        names = own["dut_version"].to_list()
+        newest = without_build_tail(max(names, key=version_key))
+        if older := [name for name in names if without_build_tail(name) != newest]:
+            is_own = (pl.col("release") == release) & pl.col("dut").eq_missing(dut)
+            superseded |= is_own & pl.col("dut_version").is_in(older)
+    return results.with_columns(superseded=superseded.fill_null(False))["superseded"].to_numpy()
