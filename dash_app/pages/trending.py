@@ -181,7 +181,13 @@ def _heat_map(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
     drawn = scope.trends(rows.slice(offset, ROWS_PER_PAGE))
     names = short_names([trend.series for trend in drawn])
     labels = [
-        el("a", name or names.shared, href=scope.link(trend.series), title=name, style={"height": ROW_HEIGHT})
+        el(
+            "a",
+            name or names.shared,
+            href=scope.link(trend.series),
+            title=full_name(trend.series),
+            style={"height": ROW_HEIGHT},
+        )
         for trend, name in zip(drawn, names.own, strict=True)
     ]
     figure = heat_map_figure(drawn, scope.snapshot.runs["start_time"].dt.date().to_list())
