@@ -51,7 +51,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     choice = kit.segmented(request, "against", {"auto": "Automatic", "trend": "Trend", "parent": "Parent"})
     names = _names(snapshot, run)
     return [
-        kit.page_header(title, [kit.badge(*_STATUSES[judged.status]), f" against {judged.reference}"], choice, steps),
+        kit.page_header(title, [_status(judged), f" against {judged.reference}"], choice, steps),
         kit.filter_bar({}, "tests") if selection.without("job", "build").filters else None,
         about,
         _tiles(run, judged),
@@ -109,6 +109,12 @@ def _names(snapshot: Snapshot, run: Row) -> pl.DataFrame:
     own = snapshot.results["test_index"].filter(snapshot.results["run_index"] == run["run_index"])
     tests = snapshot.tests.sort(pl.col("test_index").is_in(own.implode()), "trending").unique(TEST, keep="last")
     return tests.select(*TEST, "stream", *parts.NAME_COLUMNS)
+
+
+def _status(judged: check.Judgement) -> Child:
+    if judged.tests["blamed"].any() and not (judged.series["verdict"] == WORSE).any():
+        return kit.badge("New failures", "bad")
+    return kit.badge(*_STATUSES[judged.status])
 
 
 def _tiles(run: Row, judged: check.Judgement) -> Child:

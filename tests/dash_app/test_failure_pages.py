@@ -140,6 +140,7 @@ def test_a_withdrawn_run_stays_listed(own_lake):
         ("/build?build=12", 200, "2 jobs have this build"),
         (f"/build?job={DAILY}&against=parent", 200, "against build 11"),
         (f"/build?job={DAILY}&area=none", 200, "No measurements to judge"),
+        (f"/build?job={DAILY}&build=9", 200, "New failures"),
         (f"/build?job={OTHER}", 200, "Nothing to judge"),
     ],
 )
