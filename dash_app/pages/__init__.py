@@ -31,6 +31,7 @@ PAGES = [
     Page("/alerts", "Alerts", "alerts"),
     Page("/alerts/<id>", "Alert", "alert", in_navigation=False),
     Page("/trending", "Trending", "trending"),
+    Page("/releases", "Releases", "releases"),
     Page("/telemetry", "Telemetry", "telemetry"),
     Page("/failures", "Failures", "failures"),
     Page("/jobs", "Jobs", "jobs", needs_results=False),

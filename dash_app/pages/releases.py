@@ -1,0 +1,102 @@
+"""/releases: what one release measured, or several side by side, in the views that its results allow."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from dash_app import kit
+from dash_app.kit import Child, el
+from dash_app.links import link
+from dash_app.request import Request
+from etl.queries.facets import FACET_KEYS, facets
+from etl.queries.matching import unmatched_filters
+from etl.queries.release_values import release_series
+from etl.queries.releases import releases
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.versions import natural_key
+
+MENUS = ("release", *(key for key in FACET_KEYS if key not in ("release", "branch", "job")))
+
+
+class View(NamedTuple):
+    name: str
+    """The value of `view=`."""
+    title: str
+    module: str
+    """The module in `release_views` that has `applies` and `render`."""
+    keys: tuple[str, ...] = ()
+    """Its own keys of the address, besides those of tables and paging."""
+
+    @property
+    def applies(self) -> Callable[[Snapshot, Selection], bool]:
+        """Whether the selection has anything to show here."""
+        return self._function("applies")
+
+    @property
+    def render(self) -> Callable[[Snapshot, Request, Selection], Child]:
+        """The body, without header or filter bar. The selection names the release."""
+        return self._function("render")
+
+    def _function(self, name: str) -> Callable[..., Any]:
+        function: Callable[..., Any] = resolve_name(f"dash_app.pages.release_views.{self.module}:{name}")
+        return function
+
+
+VIEWS: list[View] = [
+    # The first that applies is the default.
+]
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection("view", "normalise", *(key for view in VIEWS for key in view.keys))
+    if not releases(snapshot):
+        advice = "A result belongs to a release when its job or its `release` field names one. None does yet."
+        return [kit.page_header("Releases"), kit.empty_state("No releases", advice)]
+    if not selection.values("release"):
+        selection = selection.narrowed(release=_newest(snapshot, selection))
+    top = [_header(snapshot, selection), kit.filter_bar(facets(snapshot, selection, MENUS), "tests")]
+    offered = [view for view in VIEWS if view.applies(snapshot, selection)]
+    if not offered:
+        return [top, _nothing(snapshot, request, selection)]
+    # A view can drop out when a filter changes, which is no mistake in the link.
+    wanted = request.choice("view", [view.name for view in VIEWS])
+    shown = next((view for view in offered if view.name == wanted), offered[0])
+    return [top, _tabs(request, offered, shown), shown.render(snapshot, request, selection)]
+
+
+def _newest(snapshot: Snapshot, selection: Selection) -> str:
+    """The newest release that has something for the other filters."""
+    names = releases(snapshot)[::-1]
+    return next((name for name in names if len(release_series(snapshot, selection.narrowed(release=name)))), names[0])
+
+
+def _header(snapshot: Snapshot, selection: Selection) -> Child:
+    series = release_series(snapshot, selection)
+    names = sorted(series["release"].unique().drop_nulls(), key=natural_key) or selection.values("release")
+    tests, testbeds = series.select("testbed", "test_id").n_unique(), series["testbed"].n_unique()
+    summary = f"{kit.count_text(tests, 'test')} measured on {kit.count_text(testbeds, 'testbed')}"
+    return kit.page_header(f"{'Releases' if len(names) > 1 else 'Release'} {', '.join(names)}", summary)
+
+
+def _tabs(request: Request, offered: list[View], shown: View) -> Child:
+    """Unlike `kit.tabs`, these leave a view's own keys behind: another view's table has other columns to sort by."""
+    normalise = request.get("normalise") or None
+    links = [
+        el(
+            "a",
+            view.title,
+            href=link(request.path, request.filters, view=view.name, normalise=normalise),
+            aria_current=view == shown or None,
+        )
+        for view in offered
+    ]
+    return el("nav", links, cls="tabs release-tabs", aria_label="view")
+
+
+def _nothing(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    advice = "Remove a filter or choose another release."
+    if mistakes := unmatched_filters(snapshot, selection):
+        advice = f"In this lake, {'; '.join(mistakes)}"
+    actions = [kit.button("Clear the filters", link(request.path), primary=True)] if request.filters else []
+    return kit.empty_state("No measurements match", advice, actions, icon="search")
