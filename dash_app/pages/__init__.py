@@ -32,6 +32,7 @@ PAGES = [
     Page("/alerts/<id>", "Alert", "alert", in_navigation=False),
     Page("/trending", "Trending", "trending"),
     Page("/releases", "Releases", "releases"),
+    Page("/coverage", "Coverage", "coverage"),
     Page("/telemetry", "Telemetry", "telemetry"),
     Page("/failures", "Failures", "failures"),
     Page("/jobs", "Jobs", "jobs", needs_results=False),
