@@ -67,7 +67,7 @@ class Site:
 
     def _warm(self) -> None:
         try:
-            for path in (*(page.path for page in PAGES if page.in_navigation), "/search?q=warm"):
+            for path in (*(page.path for page in PAGES if page.in_navigation), "/search?q=warm", "/build", "/test"):
                 self.view(path)
         finally:
             self._warming.release()

@@ -11,6 +11,7 @@ from dash_app.links import link
 from dash_app.naming import SEPARATOR, joined, link_to_build, link_to_job, link_to_test
 from dash_app.pages.alert_parts import METRIC_COLUMN, alert_href, status_badge
 from dash_app.pages.failure_parts import MESSAGE_COLUMN
+from dash_app.pages.lab_notes import notes_card
 from dash_app.pages.trending_details import explained
 from dash_app.pages.trending_point import point_drawer
 from dash_app.pages.trending_scope import SMALL_HEIGHT, VIEW_KEYS, Scope, lens_of, marks, view_switches
@@ -77,6 +78,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         failures,
         _releases(scope, series.filter(pl.col("release").is_not_null(), ~pl.col("metric").is_in(DETAIL_METRICS))),
         _metrics(scope, current),
+        notes_card(request, drawn, scope.span),
     ]
 
 

@@ -71,11 +71,12 @@ def test_the_regression_is_one_click_away_and_stays_acknowledged(page, serve_lak
     snapshot = load_snapshot(Lake(str(lake)))
     assert len(snapshot.runs) == runs + 3
     for _ in range(50):  # The server looks for a new snapshot now and then.
-        visit(page, site)
-        if f"{snapshot.results['start_time'][-1]:%H:%M}" in page.locator(".freshness").inner_text():
+        visit(page, f"{site}/jobs?job={snapshot.runs['job'][-1]}")
+        if page.get_by_role("link", name=snapshot.runs["build"][-1], exact=True).count():
             break
     else:
         pytest.fail("the page never showed the new runs")
+    visit(page, site)
     assert "Acknowledged" in page.locator(".alert-row", has_text="ip6-lookup").inner_text()
     visit(page, f"{site}/alerts/{alert['id']}")
     assert "status: acknowledged" in page.get_by_label("History").inner_text()
@@ -117,6 +118,8 @@ def test_trend_charts_show_notes_and_lead_from_an_unconfirmed_run_to_its_alert(p
     page.get_by_label("Date (UTC)").fill(f"{alert['start_time'] - timedelta(days=5):%Y-%m-%d}")
     page.get_by_role("button", name="Add the note").click()
     page.locator(".lab-notes").get_by_text(text).wait_for()
+    page.get_by_role("link", name="Overlay").click()
+    page.locator(".overlay .point").first.wait_for()
     page.evaluate("scrollTo(0, 0)")
     page.settle()
     assert traces(page, "unconfirmed")
