@@ -76,7 +76,7 @@ def with_known_issue(rows: pl.DataFrame, records: Sequence[KnownIssue]) -> pl.Da
 def _has(text: pl.Expr, pattern: str) -> pl.Expr:
     """Only `*` is special, and Polars' engine never backtracks, so no pattern can stall it."""
     pieces = [pl.escape_regex(piece) for piece in pattern.split("*") if piece]
-    return text.fill_null("").str.contains("(?is)" + ".*".join(pieces))
+    return text.cast(pl.String).fill_null("").str.contains("(?is)" + ".*".join(pieces))
 
 
 def _checked_pattern(name: str, text: str) -> str:

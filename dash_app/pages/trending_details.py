@@ -54,7 +54,7 @@ def alerts_by_point(request: Request, points: Sequence[dict[str, Any]]) -> dict[
 
 def explained(request: Request, failed: pl.DataFrame) -> pl.DataFrame:
     """Rows of `snapshot.results`, each with its known issue."""
-    rows = with_pattern(request.snapshot, failed.cast({"test_id": pl.String, "message": pl.String}))
+    rows = with_pattern(request.snapshot, failed.cast({"message": pl.String}))
     return with_known_issue(rows, request.journals.read(KNOWN_ISSUES))
 
 

@@ -63,7 +63,7 @@ def read_tests(
             continue
         tests = group["test_id"].combine_chunks()
         is_wanted = np.array([test_id in wanted for test_id in tests.dictionary.to_pylist()], bool)
-        if len(rows := np.flatnonzero(is_wanted[np.from_dlpack(tests.indices)])):
+        if len(rows := np.flatnonzero(is_wanted.take(np.from_dlpack(tests.indices).astype(np.intp)))):
             own = group.select(names).slice(rows[0], rows[-1] + 1 - rows[0])
             plain = [field.with_type(pa.large_string()) if field.name in coded else field for field in own.schema]
             yield pl.DataFrame(own.cast(pa.schema(plain)))
