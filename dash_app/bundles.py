@@ -45,6 +45,14 @@ SOURCES: dict[str, Callable[[], bytes]] = {
     "plotly.js": lambda: (files("plotly") / "package_data/plotly.min.js").read_bytes(),
     "theme.js": lambda: _scripts("js/theme.js"),
 }
+REPORT_SOURCES: dict[str, Callable[[], bytes]] = {
+    **{name: SOURCES[name] for name in ("logo.svg", "plotly.js", "theme.js")},
+    "react.js": lambda: b"\n;".join((files("dash") / name).read_bytes() for name in DASH_SCRIPTS[:2]),
+    "report.css": lambda: b"\n".join([SOURCES["app.css"](), *_own("report/report.css")]),
+    "report.js": lambda: _scripts(
+        "js/core.js", *(f"js/components/{name}.js" for name in ("chart", "icon", "theme_toggle")), "report/report.js"
+    ),
+}
 TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 

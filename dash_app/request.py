@@ -35,6 +35,8 @@ class Request:
     site_journals: JournalCache | None = None
     site_snapshot: Callable[[], Snapshot] | None = None
     """Without these two, the lake is read afresh."""
+    static: bool = False
+    """For the report, which has no server behind it: tables are whole, and nobody signs in."""
 
     @property
     def snapshot(self) -> Snapshot:

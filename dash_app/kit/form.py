@@ -10,7 +10,7 @@ from dash_app.request import Request
 
 def form(request: Request, action: str, *fields: Child, submit: str = "Save", name: str | None = None) -> Node:
     """`name` ties `checkbox`es elsewhere on the page to it. A reader gets the sign-in form, or the reason, instead."""
-    if request.can_write:
+    if request.can_write or request.static:
         return _form(action, fields, submit, name)
     if not request.visitor.can_sign_in:
         return el("p", f"{request.visitor.refusal.capitalize()}.", cls="muted")

@@ -39,6 +39,7 @@ def table(
     q_key, sort_key, page_key = (f"{name}.{key}".lstrip(".") for key in ("q", "sort", "page"))
     order = request.get(sort_key)
     rows = _sorted(_matching(frame, columns, request.get(q_key)), order, columns)
+    page_size = max(rows.height, 1) if request.static else page_size
     offset, pager = paging(request, rows.height, page_size, page_key)
     styles = [_style(column, frame.schema[column.name]) for column in columns]
 

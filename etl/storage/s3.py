@@ -1,6 +1,7 @@
 """Storage under an S3 prefix: obstore moves the bytes, boto3 finds the settings."""
 
 import io
+import mimetypes
 import re
 import secrets
 from collections.abc import Iterator, Sequence
@@ -78,6 +79,8 @@ class S3Storage(Storage):
     def write(self, key: str, data: bytes, replacing: str | None) -> str:
         mode: PutMode = "create" if replacing is None else {"e_tag": replacing}
         path, mark = self._prefix + key, {_WRITE_ID: secrets.token_hex(8)}
+        if media_type := mimetypes.guess_type(key)[0]:  # without it, a browser saves a page and shows nothing
+            mark["Content-Type"] = media_type
         with self._errors("write", key):
             try:
                 return (

@@ -1,0 +1,56 @@
+"""The command that writes the static report."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchlake.commands.options import LakeUrl, Where
+
+app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def report(
+    destination: Annotated[str, Argument(metavar="[DEST]", help="A folder or s3://BUCKET/PREFIX.")] = "report",
+    lake: LakeUrl = None,
+    release: Annotated[str | None, Option(metavar="NAME", help="Default: the newest release, if there is one.")] = None,
+    trends: Annotated[
+        bool, Option("--trends", help="Write the trends and alerts, even if there are releases.")
+    ] = False,
+    where: Where = None,
+    settings: Annotated[
+        Path | None, Option(metavar="FILE", help="A TOML file that chooses chapters, and sections by tag expression.")
+    ] = None,
+) -> None:
+    """Write a release, or the trends, as a site that opens without a server."""
+    from benchlake.commands.question import ask
+    from dash_app.report.outline import Outline, read_outline
+    from dash_app.report.publishing import ENTRANCE, publish
+    from dash_app.report.site import report_files
+    from dash_app.report.subject import Subject
+    from dash_app.request import Request
+    from etl.lake.journal import JournalCache
+    from etl.queries.selection import FILTER_KEYS
+    from etl.storage import open_storage
+
+    storage, outline = open_storage(destination), read_outline(settings) if settings else Outline()
+    asked = ask(
+        lake, [*(where or ()), *([] if release is None else [f"release={release}"])], None, None, open_keys=FILTER_KEYS
+    )
+    request = Request(
+        asked.lake,
+        "/",
+        settings=asked.settings,
+        site_journals=JournalCache(asked.lake),
+        site_snapshot=lambda: asked.snapshot,
+        static=True,
+    )
+    subject = Subject.of(request, outline, asked.selection, trends=trends)
+    files = report_files(subject)
+    publish(storage, files)
+    log.info("%s: %s files, %.1f MB", subject.title, f"{len(files):,}", sum(map(len, files.values())) / 1e6)
+    print(storage.url_of(ENTRANCE))

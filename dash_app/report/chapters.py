@@ -1,0 +1,34 @@
+"""The table of chapters. One that has no sheets for a subject is left out."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from dash_app.report import notes, results, runs, summary, trends
+from dash_app.report.subject import Sheet, Subject
+from models.errors import UsageError
+
+
+class Chapter(NamedTuple):
+    title: str
+    sheets: Callable[[Subject], Iterable[Sheet]]
+    always: bool = False
+    """The settings file cannot leave it out."""
+
+
+CHAPTERS = {
+    "summary": Chapter("Summary", summary.sheets, always=True),
+    "notes": Chapter("Release notes", notes.sheets),
+    "charts": Chapter("Charts", results.chart_sheets),
+    "coverage": Chapter("Coverage", results.coverage_sheets),
+    "trends": Chapter("Trends", trends.trend_sheets),
+    "alerts": Chapter("Alerts", trends.alert_sheets),
+    "durations": Chapter("Job durations", runs.duration_sheets),
+    "builds": Chapter("Builds", runs.build_sheets, always=True),
+}
+
+
+def chosen_chapters(subject: Subject) -> list[Chapter]:
+    wanted = [name.strip().lower() for name in subject.outline.chapters] or list(CHAPTERS)
+    if unknown := [name for name in wanted if name not in CHAPTERS]:
+        raise UsageError(f"the settings file names the chapter {unknown[0]!r}; use some of: {', '.join(CHAPTERS)}")
+    return [chapter for name, chapter in CHAPTERS.items() if chapter.always or name in wanted]

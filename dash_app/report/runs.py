@@ -1,0 +1,69 @@
+"""The builds that a report was made from, and how long their jobs took."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column
+from dash_app.pages import run_parts as parts
+from dash_app.report.subject import Sheet, Subject, values
+from dash_app.request import Request
+from etl.queries.jobs import job_runs
+
+
+def build_sheets(subject: Subject) -> Iterator[Sheet]:
+    yield Sheet("The builds that this report was made from", partial(_builds, subject))
+
+
+def duration_sheets(subject: Subject) -> Iterator[Sheet]:
+    if _runs(subject)["duration"].count():
+        yield Sheet("Job durations", partial(_durations, subject))
+
+
+def _runs(subject: Subject) -> pl.DataFrame:
+    """`used` counts the results that the report has of each."""
+    used = subject.results.group_by("run_index").len("used")
+    runs = pl.concat(job_runs(subject.snapshot, job) for job in values(subject.results, "job"))
+    return runs.join(used, "run_index", maintain_order="left").drop("run_index", "rejected", "withdrawn")
+
+
+def _builds(subject: Subject, request: Request) -> Child:
+    runs = _runs(subject)
+    columns = [
+        Column("job", "Job", wrap=True),
+        Column("build", "Build"),
+        Column("start_time", "Started (UTC)"),
+        Column("dut_version", "Version", wrap=True),
+        Column("hosts", "Hosts", parts.hosts_text, wrap=True),
+        Column("passed", "Passed"),
+        Column("failed", "Failed", parts.failed_count),
+        Column("used", "In this report"),
+        *([Column("ci_url", "Links", parts.outside_links)] if runs["ci_url"].count() else []),
+    ]
+    return kit.table(request, runs, columns, filename="builds.csv")
+
+
+def _durations(subject: Subject, request: Request) -> Child:
+    seconds = pl.col("duration")
+    figures = {
+        "Mean": seconds.mean(),
+        "Deviation": seconds.std(ddof=0),
+        "Shortest": seconds.min(),
+        "Longest": seconds.max(),
+        "Total": seconds.sum(),
+    }
+    names = {f"{label.lower()}_seconds": label for label in figures}
+    jobs = (
+        _runs(subject)
+        .drop_nulls("duration")
+        .group_by("job", maintain_order=True)
+        .agg(runs=pl.len(), **dict(zip(names, figures.values(), strict=True)))
+    )
+
+    def column(name: str) -> Column:
+        return Column(name, names[name], lambda job: parts.duration_text(job[name]))
+
+    columns = [Column("job", "Job", wrap=True), Column("runs", "Runs"), *map(column, names)]
+    return kit.table(request, jobs, columns, filename="durations.csv")

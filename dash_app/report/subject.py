@@ -1,0 +1,136 @@
+"""What a report is about, and the sheets that its chapters are made of."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from dash_app.kit import Child
+from dash_app.report.outline import Outline
+from dash_app.request import Request
+from etl.queries.matching import matching_values, unmatched_filters
+from etl.queries.measurements import result_mask
+from etl.queries.releases import releases, settled_mask
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.errors import UsageError
+from models.versions import natural_key
+
+Pairs = tuple[tuple[str, str], ...]
+
+
+class Sheet(NamedTuple):
+    """One HTML file."""
+
+    title: str
+    draw: Callable[[Request], Child]
+    path: str = "/"
+    pairs: Pairs = ()
+    """With `path`, the address that `draw` is asked for. Links to that address lead to this sheet."""
+    group: str = ""
+    """Its line in the chapter's contents."""
+    name: str = ""
+    """For the file, where the title could change from one report to the next."""
+
+
+class Part(NamedTuple):
+    """A testbed's share of an area, or of a section of the settings file."""
+
+    testbed: str
+    title: str
+    pairs: Pairs
+    views: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Subject:
+    request: Request
+    """It holds one snapshot and one reading of each journal."""
+    outline: Outline
+    filters: Pairs
+    """Without the release."""
+    release: str | None
+    """None in a report of trends."""
+
+    @staticmethod
+    def of(request: Request, outline: Outline, selection: Selection, *, trends: bool) -> "Subject":
+        snapshot = request.snapshot
+        if snapshot.results.is_empty():
+            raise UsageError("the lake has no results; load some with `benchlake ingest FOLDER`")
+        tags = (("tag", outline.tags),) if outline.tags else ()
+        asked = Selection((*selection.filters, *tags, *(("tag", section.tags) for section in outline.sections)))
+        if mistakes := unmatched_filters(snapshot, asked):
+            raise UsageError("; ".join(mistakes))
+        filters = (*selection.without("release").filters, *tags)
+        release = _release(snapshot, selection.values("release"), filters, trends)
+        subject = Subject(request, outline, filters, release)
+        if subject.results.is_empty():
+            raise UsageError("no result meets all the filters; remove one")
+        for section in outline.sections:
+            if subject.select(("tag", section.tags)).is_empty():
+                raise UsageError(f"no result of the report has the tags of section {section.title!r}; change them")
+        return subject
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.request.snapshot
+
+    @property
+    def title(self) -> str:
+        return self.outline.title or (f"Release {self.release}" if self.release else "Benchmark trends")
+
+    @property
+    def pairs(self) -> Pairs:
+        return (("release", self.release), *self.filters) if self.release else self.filters
+
+    @cached_property
+    def earlier_releases(self) -> list[str]:
+        """Oldest first."""
+        known = releases(self.snapshot)
+        return known[: known.index(self.release)] if self.release else []
+
+    @cached_property
+    def results(self) -> pl.DataFrame:
+        return self.select()
+
+    def select(self, *more: tuple[str, str]) -> pl.DataFrame:
+        selection = Selection((*self.pairs, *more))
+        if self.release:
+            return self.snapshot.results.filter(settled_mask(self.snapshot, selection))
+        return self.snapshot.results.filter(result_mask(self.snapshot, selection)).filter("trending")
+
+    def ask(self, sheet: Sheet) -> Request:
+        return replace(self.request, path=sheet.path, pairs=sheet.pairs, downloads={})
+
+    def narrowed(self, **filters: str | None) -> Pairs:
+        return Selection(self.pairs).narrowed(**{key: value for key, value in filters.items() if value}).filters
+
+    def parts(self) -> Iterator[Part]:
+        for section in self.outline.sections:
+            tag = ("tag", section.tags)
+            for testbed in values(self.select(tag), "testbed"):
+                yield Part(testbed, section.title, (*self.narrowed(testbed=testbed), tag), section.views)
+        if not self.outline.sections:
+            for testbed in values(self.results, "testbed"):
+                own = self.results.filter(testbed=testbed) if testbed else self.results
+                for area in values(own, "area"):
+                    yield Part(testbed, area or "All tests", self.narrowed(testbed=testbed, area=area))
+
+
+def values(results: pl.DataFrame, column: str) -> list[str]:
+    """No filter selects the results without a value, so if there are some, "" stands for all."""
+    return sorted({value or "" for value in results[column].unique()}, key=natural_key)
+
+
+def _release(snapshot: Snapshot, named: list[str], filters: Pairs, trends: bool) -> str | None:
+    wanted = {value for text in named for value in matching_values(snapshot, "release", text)}
+    if trends and wanted:
+        raise UsageError("a report is of a release or of the trends; give --release or --trends")
+    if len(wanted) > 1:
+        raise UsageError(f"a report is of one release; choose among {', '.join(sorted(wanted))}")
+    if trends or wanted:
+        return next(iter(wanted), None)
+    found = snapshot.results["release"].filter(result_mask(snapshot, Selection(filters))).drop_nulls().unique()
+    return max(found, key=natural_key, default=None)

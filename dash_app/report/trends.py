@@ -1,0 +1,55 @@
+"""A report without a release: the trends and the alerts."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, el
+from dash_app.pages import alert, alert_parts, trending
+from dash_app.report.notes import alerts_table, own_alerts
+from dash_app.report.subject import Sheet, Subject
+from dash_app.report.trees import body
+from dash_app.request import Request
+from etl.queries.selection import Selection
+from etl.queries.trends import Row, trend_series
+from models.metrics import describe
+
+
+def trend_sheets(subject: Subject) -> Iterator[Sheet]:
+    if subject.release:
+        return
+    for part in subject.parts():
+        metrics = trend_series(subject.snapshot, Selection(part.pairs))["metric"].unique()
+        found = {describe(metric).family for metric in metrics}
+        if families := [family for family in trending.FAMILIES if family in found]:
+            yield Sheet(part.title, partial(_trends, families), "/trending", part.pairs, part.testbed)
+
+
+def alert_sheets(subject: Subject) -> Iterator[Sheet]:
+    found = own_alerts(subject)
+    if len(found) and not subject.release:
+        yield Sheet("All alerts", partial(_every_alert, found), "/alerts")
+    for row in found.sort("start_time", descending=True).to_dicts():
+        title = f"{kit.percent_text(row['change_percent'])} {row['title']}"
+        path, day = alert_parts.alert_href(row["id"]), f"{row['start_time']:%Y-%m-%d}"
+        yield Sheet(title, partial(_alert, row), path, group=day, name=f"alert {row['id']}")
+
+
+def _trends(families: list[str], request: Request) -> Child:
+    def charts(family: str) -> Child:
+        own = replace(request, pairs=(*request.pairs, ("layout", "grid"), ("family", family)))
+        heading = el("h2", trending.FAMILIES[family], cls="report-heading") if len(families) > 1 else None
+        return [heading, body(partial(trending.render, request.snapshot), own)]
+
+    return list(map(charts, families))
+
+
+def _every_alert(found: pl.DataFrame, request: Request) -> Child:
+    return alerts_table(request, found, "The greatest impact first", "alerts")
+
+
+def _alert(row: Row, request: Request) -> Child:
+    return body(partial(alert.render, request.snapshot), replace(request, parts={"id": row["id"]}))
