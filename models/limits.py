@@ -56,3 +56,12 @@ def is_at_limit(rate: pl.Expr) -> pl.Expr:
     """Whether a rate is about all that is offered in both directions, by the `nic`, `frame_size` and `unit` columns."""
     limit = 2 * pl.min_horizontal(nic_figure("cap_pps"), nic_figure("cap_gbps") * 1e9 / wire_bits())
     return ((pl.col("unit") == "pps") & rate.is_between(AT_LIMIT * limit, limit / AT_LIMIT)).fill_null(False)
+
+
+def packet_limits() -> dict[str, pl.Expr]:
+    """Each limit in packets a second over both directions, by the `nic` and `frame_size` columns. Null if unknown."""
+    return {
+        "nic_limit": 2 * nic_figure("cap_pps"),
+        "link_limit": 2 * nic_figure("link_gbps") * 1e9 / wire_bits(),
+        "pcie_limit": nic_figure("pcie_gbps") * 1e9 / wire_bits(),
+    }

@@ -72,3 +72,13 @@ def _scale_of(test: str) -> tuple[int | None, str | None]:
         if match := pattern.search(test):
             return int(match["count"]) * _MULTIPLIERS[match["multiplier"]], unit
     return None, None
+
+
+def scale_family(test: str) -> str:
+    """What tests that differ only in scale have in common, such as `ethip4-ip4scale*-rnd`."""
+    for pattern, _ in _SCALES:
+        if match := pattern.search(test):
+            family = f"{test[: match.start('count')]}*{test[match.end('multiplier') :]}"
+            # The number of sessions is set through the number of hosts.
+            return re.sub(r"-h\d+(-p\d+-s\*)", r"-h*\1", family)
+    return test

@@ -24,7 +24,7 @@ class View(NamedTuple):
     """The value of `view=`."""
     title: str
     module: str
-    """The module in `release_views` that has `applies` and `render`."""
+    """The module in `release_views`, or `module:object`, that has `applies` and `render`."""
     keys: tuple[str, ...] = ()
     """Its own keys of the address, besides those of tables and paging."""
 
@@ -39,12 +39,20 @@ class View(NamedTuple):
         return self._function("render")
 
     def _function(self, name: str) -> Callable[..., Any]:
-        function: Callable[..., Any] = resolve_name(f"dash_app.pages.release_views.{self.module}:{name}")
+        function: Callable[..., Any] = getattr(resolve_name(f"dash_app.pages.release_views.{self.module}"), name)
         return function
 
 
 VIEWS: list[View] = [
     # The first that applies is the default.
+    View("throughput", "Throughput", "boxes:throughput"),
+    View("bandwidth", "Bandwidth", "boxes:bandwidth"),
+    View("latency", "Latency", "boxes:latency"),
+    View("other", "Other metrics", "boxes:other"),
+    View("percentiles", "Percentiles", "percentiles"),
+    View("speedup", "Speedup", "speedup"),
+    View("scale", "Scale", "scale"),
+    View("efficiency", "Efficiency", "efficiency"),
 ]
 
 

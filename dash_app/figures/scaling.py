@@ -1,0 +1,92 @@
+"""Mean rates against cores or scale, a line for each test."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from dash_app.kit import Figure, SeriesStyle, plain
+from etl.queries.trends import Row
+from models.units import Scale, format_value, scale_for
+
+LIMITS = {"nic_limit": "NIC", "link_limit": "Link", "pcie_limit": "PCIe"}
+LIMIT_REACH = 1.5
+"""A limit further above the lines than this is not drawn, as it would flatten them."""
+MARGIN = {"l": 52, "r": 16, "t": 12, "b": 42}
+
+
+class Line(NamedTuple):
+    name: str
+    style: SeriesStyle
+    points: Sequence[Row]
+
+
+def speedup_figure(lines: Sequence[Line]) -> Figure:
+    rows = [row for line in lines for row in line.points]
+    top = max(row["perfect"] for row in rows)
+    limits = {label: value for name, label in LIMITS.items() if (value := rows[0][name]) and value <= top * LIMIT_REACH}
+    top = max([top, *limits.values()])
+    scale, traces = scale_for(top, rows[0]["unit"]), []
+    for line in lines:
+        measured = _trace(line, "core_count", scale, list(map(_speedup_text, line.points)))
+        perfect = {"meta": "perfect", "mode": "lines", "hoverinfo": "skip", "x": measured["x"], "opacity": 0.6}
+        dots = {"color": line.style.colour, "width": 1.2, "dash": "dot"}
+        traces += [perfect | {"y": [row["perfect"] / scale.divisor for row in line.points], "line": dots}, measured]
+    layout = {
+        "xaxis": {"title": {"text": "Cores"}, "tickvals": sorted({row["core_count"] for row in rows})},
+        "yaxis": {"title": {"text": plain(scale.label)}, "range": [0, 1.1 * top / scale.divisor or 1]},
+        "shapes": [
+            _limit(label, value / scale.divisor, place)
+            for (label, value), place in zip(limits.items(), ("start", "middle", "end"), strict=False)
+        ],
+        "margin": MARGIN,
+    }
+    return {"data": traces, "layout": layout}
+
+
+def scale_figure(lines: Sequence[Line]) -> Figure:
+    rows = [row for line in lines for row in line.points]
+    top, counted = max(row["mean"] for row in rows), rows[0]["scale_unit"] or "scale"
+    scale, ticks = scale_for(top, rows[0]["unit"]), sorted({row["scale"] for row in rows})
+    traces = [
+        _trace(line, "scale", scale, [f"{row['scale']:,} {plain(counted)}" for row in line.points]) for line in lines
+    ]
+    title = {"text": plain(counted[0].upper() + counted[1:])}
+    layout = {
+        "xaxis": {"title": title, "type": "log", "tickvals": ticks, "tickformat": ".3~s"},
+        "yaxis": {"title": {"text": plain(scale.label)}, "range": [0, 1.1 * top / scale.divisor or 1]},
+        "margin": MARGIN,
+    }
+    return {"data": traces, "layout": layout}
+
+
+def _trace(line: Line, x: str, scale: Scale, notes: Sequence[str]) -> dict[str, Any]:
+    points, colour = line.points, line.style.colour
+    return {
+        "meta": "measured",
+        "mode": "lines+markers",
+        "x": [row[x] for row in points],
+        "y": [row["mean"] / scale.divisor for row in points],
+        "error_y": {"array": [(row["stdev"] or 0) / scale.divisor for row in points], "thickness": 1, "width": 0},
+        "text": [
+            f"<b>{plain(line.name)}</b><br>{plain(format_value(row['mean'], row['unit']))}<br>{note}"
+            for row, note in zip(points, notes, strict=True)
+        ],
+        "hoverinfo": "text",
+        "line": {"color": colour, "width": 1.6},
+        "marker": {"color": colour, "symbol": line.style.symbol, "size": 6},
+    }
+
+
+def _speedup_text(row: Row) -> str:
+    parts = [
+        row["speedup"] and f"{row['speedup']:.2f} times one core",
+        row["of_perfect_percent"] and f"{row['of_perfect_percent']:.0f}% of perfect",
+        row["at_limit"] and "at a limit",
+    ]
+    return f"{row['core_count']}c: " + ", ".join(filter(None, parts))
+
+
+def _limit(label: str, y: float, place: str) -> dict[str, Any]:
+    """Limits can coincide, so each has its label at another place along the line."""
+    text = {"text": f"{label} limit", "textposition": place, "yanchor": "bottom", "font": {"size": 10}}
+    dashes = {"color": "var(--faint)", "width": 1, "dash": "dash"}
+    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "line": dashes, "label": text}
