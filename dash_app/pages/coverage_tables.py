@@ -40,7 +40,7 @@ def section_table(request: Request, section: str, rows: pl.DataFrame) -> Child:
     filled = [column for column in (*places, *_columns(section)) if rows[column.name].is_not_null().any()]
     table = kit.table(request, rows, filled, name=section, title=TITLES[section], filename=f"coverage-{section}.csv")
     has_latency = any(column.name.startswith("latency_") for column in filled)
-    return el("div", table, el("p", LATENCY_NOTE, cls="muted") if has_latency else None, cls="coverage-table")
+    return el("div", el("p", LATENCY_NOTE, cls="muted") if has_latency else None, table, cls="coverage-table")
 
 
 def _columns(section: str) -> list[Column]:
