@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dash_app.links import link
 from dash_app.request import Request
-from etl import known_issues
+from etl import known_issues, row_notes
 from etl.alerts import notes, triage
 from etl.queries.jobs import set_retired
 from etl.queries.selection import Selection, split_pairs
@@ -52,6 +52,11 @@ def _close_issue(request: Request, author: str) -> None:
     known_issues.set_closed(request.lake, author, request.get("id"), request.choice("undo", ("off", "on")) == "off")
 
 
+def _row_note(request: Request, author: str) -> None:
+    keys = request.get("keys").split(",")
+    row_notes.set_note(request.lake, author, keys, request.get("versions"), request.get("text"))
+
+
 def _retire(request: Request, author: str) -> None:
     retired = request.choice("undo", ("off", "on")) == "off"
     set_retired(request.lake, request.snapshot, request.get("job"), retired, author, request.get("note"))
@@ -65,5 +70,6 @@ ACTIONS: dict[str, Action] = {
     "remove_note": _remove_note,
     "known_issue": _known_issue,
     "close_issue": _close_issue,
+    "row_note": _row_note,
     "retire": _retire,
 }

@@ -15,7 +15,7 @@ from dash_app import manual
 from dash_app.api.prometheus import send_metrics
 from dash_app.api.routes import answer
 from dash_app.bundles import bundle_url, send_bundle
-from dash_app.downloads import send_csv
+from dash_app.downloads import send_download
 from dash_app.feed import send_feed
 from dash_app.links import link
 from dash_app.request import TIME_KEYS
@@ -83,7 +83,7 @@ class Dashboard(dash.Dash):
             return self._page(view)
         if filename not in view.request.downloads:
             return flask.redirect(link(path, pairs))
-        return send_csv(filename, view.request.downloads[filename]())
+        return send_download(filename, view.request.downloads[filename]())
 
 
 def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:

@@ -1,10 +1,18 @@
-"""A table as a CSV file, for pages and the API."""
+"""Downloads, for pages and the API."""
 
+from io import BytesIO
 from itertools import chain
 
 import flask
 
+from dash_app.request import File
 from etl.queries.output import Rows, csv_chunks
+
+
+def send_download(filename: str, content: Rows | File) -> flask.Response:
+    if isinstance(content, File):
+        return flask.send_file(BytesIO(content.data), content.mimetype, as_attachment=True, download_name=filename)
+    return send_csv(filename, content)
 
 
 def send_csv(filename: str, rows: Rows) -> flask.Response:

@@ -22,6 +22,14 @@ TABLE_KEYS = ("sort", "q", "page")
 
 
 @dataclass(frozen=True)
+class File:
+    """A download that is ready as it is, unlike a table, which becomes CSV."""
+
+    data: bytes
+    mimetype: str
+
+
+@dataclass(frozen=True)
 class Request:
     lake: Lake
     """For what the snapshot does not hold: trials, histograms and telemetry."""
@@ -29,7 +37,7 @@ class Request:
     pairs: tuple[tuple[str, str], ...] = ()
     parts: Mapping[str, str] = field(default_factory=dict)
     """The variables of a path such as `/alerts/<id>`."""
-    downloads: dict[str, Callable[[], Rows]] = field(default_factory=dict)
+    downloads: dict[str, Callable[[], Rows | File]] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     visitor: Visitor = field(default_factory=Visitor)
     site_journals: JournalCache | None = None
@@ -90,7 +98,7 @@ class Request:
         """This view with some keys replaced; None removes a key."""
         return link(self.path, self.without(*changes).pairs, **changes)
 
-    def offer(self, filename: str, rows: Callable[[], Rows]) -> str:
-        """The address of a CSV file. A download runs the page again and then calls `rows`, so the two agree."""
+    def offer(self, filename: str, rows: Callable[[], Rows | File]) -> str:
+        """The address of a file. A download runs the page again and then calls `rows`, so the two agree."""
         self.downloads[filename] = rows
         return self.link(download=filename)

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from dash_app.kit.nodes import Child, Node, el, icon
-from dash_app.request import Request
+from dash_app.request import File, Request
 from etl.queries.output import Rows
 
 
@@ -16,7 +16,7 @@ def external_link(label: Child, href: str | None) -> Child:
     return el("a", label, href=href, target="_blank", rel="noreferrer")
 
 
-def download_button(request: Request, filename: str, rows: Callable[[], Rows], label: str = "CSV") -> Node:
+def download_button(request: Request, filename: str, rows: Callable[[], Rows | File], label: str = "CSV") -> Node:
     """`rows` is only called when the button is pressed."""
     href = request.offer(filename, rows)
     return el("a", icon("download"), label, href=href, download=filename, cls="button", title=f"Download {filename}")

@@ -34,11 +34,15 @@ def table(
     filename: str | None = None,
     page_size: int = 25,
     actions: Child = None,
+    is_arranged: bool = False,
 ) -> Node:
-    """The keys are `q`, `sort` and `page`, or `name.q` and so on. The CSV has all matching rows and all columns."""
+    """The keys are `q`, `sort` and `page`, or `name.q` and so on. The CSV has all matching rows and all columns.
+
+    With `is_arranged`, the caller has applied `q` and `sort`, and offers its own downloads among the `actions`.
+    """
     q_key, sort_key, page_key = (f"{name}.{key}".lstrip(".") for key in ("q", "sort", "page"))
     order = request.get(sort_key)
-    rows = _sorted(_matching(frame, columns, request.get(q_key)), order, columns)
+    rows = frame if is_arranged else _sorted(_matching(frame, columns, request.get(q_key)), order, columns)
     page_size = max(rows.height, 1) if request.static else page_size
     offset, pager = paging(request, rows.height, page_size, page_key)
     styles = [_style(column, frame.schema[column.name]) for column in columns]
@@ -60,7 +64,7 @@ def table(
         ),
         el("span", cls="spacer"),
         pager or el("span", count_text(rows.height, "row"), cls="pager"),
-        download_button(request, filename or f"{name or 'table'}.csv", lambda: rows),
+        None if is_arranged else download_button(request, filename or f"{name or 'table'}.csv", lambda: rows),
         actions,
     ]
     cells = el("table", el("thead", el("tr", list(map(heading, columns, styles)))), el("tbody", body))

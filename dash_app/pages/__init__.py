@@ -31,6 +31,7 @@ PAGES = [
     Page("/alerts", "Alerts", "alerts"),
     Page("/alerts/<id>", "Alert", "alert", in_navigation=False),
     Page("/trending", "Trending", "trending"),
+    Page("/comparisons", "Comparisons", "comparisons"),
     Page("/releases", "Releases", "releases"),
     Page("/coverage", "Coverage", "coverage"),
     Page("/telemetry", "Telemetry", "telemetry"),

@@ -1,0 +1,54 @@
+"""Several releases in one table, each judged against the one before it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
+
+import polars as pl
+
+from etl.comparison import Question, compare
+from etl.comparison.sides import Side
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.errors import UsageError
+from models.settings import Settings
+
+MOST_RELEASES = 6
+_NAMES = ["testbed", "test_id", "metric", "unit", "better", "test", "nic", "driver", "frame_size", "cores"]
+
+
+def side_by_side(snapshot: Snapshot, question: Question, releases: Sequence[str], settings: Settings) -> pl.DataFrame:
+    """A row for each measure that any of them has, with the filters and options of `question` but not its sides.
+
+    For a release R the columns are `R mean`, `R stdev`, `R n`, and after the first `R change_percent` and `R verdict`.
+    """
+    if not 2 <= len(set(releases)) == len(releases) <= MOST_RELEASES:
+        raise UsageError(f"choose 2 to {MOST_RELEASES} different releases to stand side by side")
+    columns = []
+    for before, after in pairwise(releases):
+        ref, cmp = (Selection((("release", name),)) for name in (before, after))
+        comparison = compare(snapshot, replace(question, ref=ref, cmp=cmp), settings)
+        if not columns:
+            columns.append(_named(snapshot, _figures(comparison.sides[0]), before))
+        changes = comparison.rows.select("change_percent", "verdict", series_index="cmp_series")
+        figures = _figures(comparison.sides[1]).join(
+            changes.unique("series_index", keep="first"), "series_index", "left"
+        )
+        columns.append(_named(snapshot, figures, after))
+    key = [*_NAMES, "twin"]
+    rows = reduce(lambda left, right: left.join(right, key, "full", nulls_equal=True, coalesce=True), columns)
+    return rows.sort("testbed", "test_id", "metric", "unit", "twin").drop("twin")
+
+
+def _figures(side: Side) -> pl.DataFrame:
+    return side.series.select("series_index", "mean", "stdev", "n")
+
+
+def _named(snapshot: Snapshot, figures: pl.DataFrame, release: str) -> pl.DataFrame:
+    """`twin` keeps apart the series that one release has in several streams."""
+    figures = figures.sort("series_index")
+    names = snapshot.series.select(_NAMES)[figures["series_index"]]
+    twin = pl.col("series_index").rank("ordinal").over("testbed", "test_id", "metric", "unit")
+    own = pl.exclude(*_NAMES, "series_index").name.prefix(f"{release} ")
+    return names.hstack(figures).select(*_NAMES, own, twin=twin)

@@ -1,0 +1,20 @@
+"""The values that can make a side of a comparison."""
+
+import polars as pl
+
+from etl.queries.facets import FACET_KEYS, facets
+from etl.queries.measurements import select_results
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+
+
+def side_choices(snapshot: Snapshot, where: Selection, key: str) -> pl.DataFrame:
+    """`value` and its number of `tests`. Versions and builds come newest first, with `last_run`; builds with `job`."""
+    where = where.without(key)
+    if key in FACET_KEYS and key != "release":
+        options = facets(snapshot, where, [key]).get(key, [])
+        return pl.DataFrame(options, {"value": pl.String, "tests": pl.Int64}, orient="row")
+    results = select_results(snapshot, where).drop_nulls(key)
+    groups = results.group_by(*(["job"] if key == "build" else []), value=key)
+    counted = groups.agg(tests=pl.col("test_index").n_unique(), last_run=pl.col("start_time").max())
+    return counted.sort("last_run", "value", descending=True)
