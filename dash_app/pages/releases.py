@@ -53,6 +53,13 @@ VIEWS: list[View] = [
     View("speedup", "Speedup", "speedup"),
     View("scale", "Scale", "scale"),
     View("efficiency", "Efficiency", "efficiency"),
+    View("soak", "Soak", "soak"),
+    View("reconf", "Reconfiguration", "kinds:reconf"),
+    View("density", "NFV density", "density"),
+    View("hoststack", "Host stack", "kinds:hoststack"),
+    View("gso", "GSO", "kinds:gso"),
+    View("repeatability", "Repeatability", "repeatability"),
+    View("gaps", "Rate gaps", "gaps"),
 ]
 
 

@@ -74,7 +74,7 @@ def rates_apart(statistics: pl.DataFrame) -> pl.DataFrame:
 
 
 def soak_against_searches(statistics: pl.DataFrame) -> pl.DataFrame:
-    """The `rates_side_by_side` that have a soak rate, and its change from NDR and PDR. The furthest below NDR is first."""
+    """The `rates_side_by_side` with a soak rate, and its change from NDR and PDR; the furthest below NDR first."""
     soak_ids = statistics.filter(metric="soak").select("family", "test_id")
     rows = rates_side_by_side(statistics).drop("test_id", "mrr", "highest", "lowest", "gap_percent")
     changes = {f"from_{rate}_percent": _percent(pl.col("soak") - pl.col(rate), pl.col(rate)) for rate in ("ndr", "pdr")}

@@ -1,0 +1,78 @@
+"""NFV service density: a heat map for each way of sharing cores, and the change between them."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.density import change_map, rate_map
+from dash_app.kit import Child, Column, Figure, el
+from dash_app.naming import joined
+from dash_app.pages.release_views import gallery as parts
+from dash_app.pages.release_views.spread_parts import change_column
+from dash_app.request import Request
+from etl.queries.selection import Selection
+from etl.queries.service_density import WEEKLY_WINDOW, density_series, service_density
+from etl.queries.trends import Row
+from etl.snapshot.tables import Snapshot
+from models.units import scale_for
+from models.versions import version_key
+
+GRIDS_PER_PAGE = 6
+SHARES = {"1t": "Two functions on a core", "2t": "One function on a core", "1c": "One function on a core"}
+EXPLANATION = "Each cell is a mean. An empty one was not run, or never passed."
+WEEKLY = (
+    "The release has no such results. These are each test's last weekly run, "
+    f"from the {WEEKLY_WINDOW.days} days before its last result."
+)
+COLUMNS = (
+    parts.METRIC_COLUMN,
+    Column("instances", "Instances"),
+    Column("functions", "Functions"),
+    Column("runs", "Runs"),
+    parts.value_column("mean", "Mean"),
+    parts.value_column("stdev", "Stdev"),
+)
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return not density_series(snapshot, selection)[1].is_empty()
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    frequencies = parts.frequencies_of(request)
+    rows = parts.with_editions(service_density(snapshot, selection, frequencies))
+    is_weekly = rows["trending"].any()
+    if is_weekly:
+        rows = rows.with_columns(edition=pl.lit("weekly"))
+    grids = rows.partition_by("grid")
+    offset, pager = kit.paging(request, len(grids), GRIDS_PER_PAGE)
+    twins = [change_column("from_1t_percent", "From 1t")] if rows["from_1t_percent"].is_not_null().any() else []
+    cards = [_card(grid.to_dicts()) for grid in grids[offset : offset + GRIDS_PER_PAGE]]
+    return [
+        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
+        el("p", WEEKLY, cls="trend-notice") if is_weekly else None,
+        parts.frequency_notice(rows, frequencies),
+        el("div", cards, cls="density-grids"),
+        parts.rows_table(request, rows, [*COLUMNS, *twins], "density", "share"),
+    ]
+
+
+def _card(cells: list[Row]) -> Child:
+    highest, title = max(cell["mean"] for cell in cells), parts.chart_title(cells)
+    unit = scale_for(highest, cells[0]["unit"]).label
+    maps: dict[str, Figure] = {
+        joined(f"{SHARES.get(share, 'Functions')} ({share})", unit): rate_map(
+            [cell for cell in cells if cell["share"] == share], highest
+        )
+        for share in dict.fromkeys(cell["share"] for cell in cells)
+    }
+    if changed := [cell for cell in cells if cell["from_1t_percent"] is not None]:
+        maps["Change from 1t to 2t"] = change_map(changed)
+    height = 70 + 38 * len({cell["instances"] for cell in cells})
+    panels = [
+        el("div", el("h3", name), kit.chart(figure, joined(title, name), height=height))
+        for name, figure in maps.items()
+    ]
+    newest = max((cell["version"] for cell in cells if cell["version"]), key=version_key, default=None)
+    note = joined(cells[0]["service"], parts.shared_setup(cells), newest)
+    card = kit.card(kit.grid(panels, column=300, stretch=True), title=title, note=note)
+    return el("div", card, cls="wide" if len(panels) > 1 else None)

@@ -1,0 +1,35 @@
+"""What the views of soak, repeatability and gaps between rates share."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Column
+from dash_app.naming import full_name, joined
+from dash_app.pages.release_views import gallery as parts
+from etl.queries.release_spread import RATES
+from etl.queries.trends import Row
+from models.metrics import describe
+
+CHARTED = 15
+RATE_STYLES = {rate: kit.series_style(number) for number, rate in enumerate(RATES)}
+
+
+def rate_columns(*rates: str) -> list[Column]:
+    return [parts.value_column(rate, describe(rate).label) for rate in rates]
+
+
+def share_column(name: str, label: str) -> Column:
+    return Column(name, label, lambda row: "n/a" if row[name] is None else f"{row[name]:.1f}%")
+
+
+def change_column(name: str, label: str) -> Column:
+    return Column(name, label, lambda row: None if row[name] is None else kit.percent_text(row[name]))
+
+
+def leading(rows: pl.DataFrame, *extra: str) -> list[Row]:
+    """The first rows, each with its `slot` in a chart and a `name` that ends in the `extra` columns."""
+    edition = ["edition"] if rows["edition"].n_unique() > 1 else []
+    return [
+        row | {"name": joined(full_name(row), *(row[key] for key in (*extra, *edition)))}
+        for row in rows.head(CHARTED).with_row_index("slot").to_dicts()
+    ]
