@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -22,6 +22,10 @@ def write_rows(rows: Rows, form: Format | None, output: Path | None, shown: Sequ
     chunks = (
         csv_chunks(rows) if form == Format.CSV else json_chunks(rows) if form == Format.JSON else _text(rows, shown)
     )
+    write_chunks(chunks, output)
+
+
+def write_chunks(chunks: Iterable[bytes], output: Path | None) -> None:
     try:
         # Under PYTHONUNBUFFERED, `sys.stdout.buffer` may write only a part of a chunk and say nothing.
         with _replacing(output) if output else os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as file:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from etl.comparison.csit_layout import csit_layout
 from etl.comparison.engine import DIMENSIONS, Comparison
+from etl.comparison.texts import markdown, plain_text
 from etl.queries.output import csv_chunks
 
 COLUMNS = (
@@ -39,5 +41,8 @@ def _csv(rows: pl.DataFrame) -> bytes:
 
 DOWNLOADS = {
     "csv": Download("CSV", "comparison.csv", "text/csv", lambda _, rows: _csv(table(rows))),
+    "csit": Download("CSIT's layout", "comparison_data.csv", "text/csv", lambda *given: _csv(csit_layout(*given))),
     "raw": Download("Raw values", "comparison-raw.csv", "text/csv", lambda whole, rows: _csv(whole.values_of(rows))),
+    "markdown": Download("Markdown", "comparison.md", "text/markdown", markdown),
+    "text": Download("Plain text", "comparison.txt", "text/plain", plain_text),
 }

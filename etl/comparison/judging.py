@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 
-from etl.snapshot.tables import Snapshot, rows_of
-from models.baselines import baselines, tail_p_values
+from etl.comparison.noise import among_peers, trend_baselines, trend_spread, trends_of
+from etl.snapshot.tables import Snapshot
+from models.baselines import tail_p_values
 from models.comparison import (
+    SIGNIFICANCE,
     Difference,
     Floats,
     Sample,
@@ -16,32 +18,27 @@ from models.comparison import (
     welch,
     with_noise,
 )
-from models.detection.stretches import Stretches
-
-_SAME_MEASURE = ["testbed", "test_id", "metric", "unit"]
 
 
 def judged(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_percent: float) -> pl.DataFrame:
     """`ref` and `cmp` are rows of `Side.series`, pair by pair."""
     before, after = _sample(ref), _sample(cmp)
     own = welch(before, after)
-    lacking = np.flatnonzero(np.isnan(own.error))
-    noise, freedom, past = _trend_noise(snapshot, ref["series_index"].gather(lacking), len(ref), lacking)
-    borrowed = with_noise(before, after, noise * np.maximum(np.abs(before.mean), np.abs(after.mean)), freedom)
+    borrowed, tails = _borrowed(snapshot, ref["series_index"], cmp["series_index"], before, after)
     is_borrowed = borrowed.error > 0
     difference = Difference(*(np.where(is_borrowed, *parts) for parts in zip(borrowed, own, strict=True)))
-    p_values = difference.p_value()
-    p_values[is_borrowed] = np.maximum(p_values[is_borrowed], tail_p_values(difference.score()[is_borrowed], past))
+    p_values = np.maximum(difference.p_value(), tails)
+    doubted = _doubted(snapshot, ref, before, after, np.where(is_borrowed, np.nan, p_values))
     low, high = (100 * ratio(bound, np.abs(before.mean)) for bound in difference.interval())
+    deviation = change_deviation(before.mean, ref["stdev"].to_numpy(), after.mean, cmp["stdev"].to_numpy())
     is_higher = (cmp["better"] == "higher").to_numpy()
     columns = {
         "change_percent": 100 * relative_change(before.mean, after.mean),
-        "change_stdev": 100
-        * change_deviation(before.mean, ref["stdev"].to_numpy(), after.mean, cmp["stdev"].to_numpy()),
+        "change_stdev": 100 * deviation,
         "change_low": low,
         "change_high": high,
         "p_value": p_values,
-        "verdict": verdicts(before.mean, after.mean, p_values, is_higher, least_percent),
+        "verdict": verdicts(before.mean, after.mean, np.fmax(p_values, doubted), is_higher, least_percent),
         "borrowed_noise": is_borrowed,
     }
     return pl.DataFrame(columns, nan_to_null=True)
@@ -52,17 +49,41 @@ def _sample(side: pl.DataFrame) -> Sample:
     return Sample(side["mean"].to_numpy(), side["stdev"].to_numpy() * np.sqrt(ratio(size, size - 1)), size)
 
 
-def _trend_noise(snapshot: Snapshot, series: pl.Series, size: int, rows: np.ndarray) -> tuple[Floats, Floats, Floats]:
-    """For these rows, the relative noise of the test's longest trend and its freedom; and those trends' scores."""
-    noise, freedom = np.full(size, np.nan), np.full(size, np.nan)
-    wanted = snapshot.series.select(_SAME_MEASURE)[series].with_columns(row=rows)
-    trends = snapshot.series.select(*_SAME_MEASURE, "trending", "start", "count")
-    trends = trends.filter("trending", pl.col("test_id").is_in(wanted["test_id"].unique().implode()))
-    found = wanted.join(trends, _SAME_MEASURE, nulls_equal=True).sort("row", "count", "start")
-    found = found.unique("row", keep="last", maintain_order=True)
-    counts = found["count"].to_numpy()
-    values = snapshot.points["value"].to_numpy()[rows_of(found["start"].to_numpy(), counts)]
-    trend = baselines(values, Stretches.of(counts))
-    noise[found["row"].to_numpy()] = ratio(trend.noise, np.abs(trend.level))
-    freedom[found["row"].to_numpy()] = trend.freedom
-    return noise, freedom, trend.scores
+def _borrowed(
+    snapshot: Snapshot, ref: pl.Series, cmp: pl.Series, before: Sample, after: Sample
+) -> tuple[Difference, Floats]:
+    """For rows with a single run on a side, the difference under the trend's noise, and its p-value under its tails."""
+    noise, freedom, tails = np.full(len(ref), np.nan), np.full(len(ref), np.nan), np.zeros(len(ref))
+    lacking = np.flatnonzero(np.minimum(before.size, after.size) < 2)
+    (of_ref, ref_trends), (of_cmp, cmp_trends) = (trends_of(snapshot, side.gather(lacking)) for side in (ref, cmp))
+    places, first = np.unique(np.concatenate([of_ref, of_cmp]), return_index=True)
+    rows, trend = lacking[places], trend_baselines(snapshot, np.concatenate([ref_trends, cmp_trends])[first])
+    noise[rows], freedom[rows] = ratio(trend.noise, np.abs(trend.level)), trend.freedom
+    difference = with_noise(before, after, noise * _magnitude(before, after), freedom)
+    rows = np.flatnonzero(difference.error > 0)
+    tails[rows] = tail_p_values(difference.score()[rows], trend.scores)
+    return difference, tails
+
+
+def _doubted(snapshot: Snapshot, ref: pl.DataFrame, before: Sample, after: Sample, p_values: Floats) -> Floats:
+    """For rows that look changed, the p-value under the noise that their trend and their peers show. Otherwise NaN.
+
+    A few runs can agree by chance, above all where values are rounded or fall into two bands. Among thousands of rows
+    some always do, and Welch's test alone takes these for certain changes.
+    """
+    magnitude, freedom = _magnitude(before, after), before.size + after.size - 2
+    squares = before.stdev**2 * (before.size - 1) + after.stdev**2 * (after.size - 1)
+    noise = among_peers(ratio(squares, freedom * magnitude**2), freedom, ref["metric"])
+    rows = np.flatnonzero(p_values <= SIGNIFICANCE)
+    places, trends = trends_of(snapshot, ref["series_index"].gather(rows))
+    noise[rows[places]] = np.fmax(noise[rows[places]], trend_spread(snapshot, trends))
+    doubted = np.full(len(ref), np.nan)
+    doubted[rows] = Difference(
+        *(part[rows] for part in with_noise(before, after, noise * magnitude, freedom))
+    ).p_value()
+    return doubted
+
+
+def _magnitude(before: Sample, after: Sample) -> Floats:
+    """What relative noise is relative to. It is the same when the sides swap."""
+    return (np.abs(before.mean) + np.abs(after.mean)) / 2

@@ -1,24 +1,33 @@
 """Which rows are shown, and in what order. The screen and every download share this."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 import polars as pl
 
 from models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from models.errors import UsageError
+from models.metrics import Family
 
 _WORST_FIRST = (WORSE, BETTER, UNCLEAR, TOO_FEW)
 _SPELLINGS = {"unclear": UNCLEAR, "too few": TOO_FEW} | {verdict: verdict for verdict in _WORST_FIRST}
+_FAMILIES = ("all", *get_args(Family))
 _SEARCHED = ("testbed", "test_id", "metric", "verdict")
 
 
-def arranged(rows: pl.DataFrame, verdicts: Sequence[str] = (), sort: str = "", text: str = "") -> pl.DataFrame:
-    """The rows with one of these verdicts, whose names have every word of `text`.
+def arranged(
+    rows: pl.DataFrame, verdicts: Sequence[str] = (), sort: str = "", text: str = "", family: str = "all"
+) -> pl.DataFrame:
+    """The rows with one of these verdicts and of this family of metrics, whose names have every word of `text`.
 
     `sort` is a column, with `-` in front for descending order; commas join several. Ties keep their order.
     """
     if wanted := [_verdict(name) for names in verdicts for name in names.split(",") if name.strip()]:
         rows = rows.filter(pl.col("verdict").is_in(wanted))
+    if (family := family.lower()) not in _FAMILIES:
+        raise UsageError(f"{family!r} is not a family of metrics; use one of: {', '.join(_FAMILIES)}")
+    if family != "all":
+        rows = rows.filter(family=family)
     for word in text.lower().split():
         rows = rows.filter(pl.any_horizontal(_has(rows[name], word) for name in _SEARCHED))
     if not (keys := [key.strip() for key in sort.split(",") if key.strip()]):
