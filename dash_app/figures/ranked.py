@@ -1,5 +1,6 @@
 """Tests one under another, as boxes or bars. Each release has a lane in a test's row."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from etl.queries.trends import Row
 from models.units import format_value, scale_for
 
 MARGIN = {"l": 8, "r": 24, "t": 6, "b": 42}
-LONGEST_NAME = 76
+NAME_WIDTH = 76
 LOG_RATIO = 100
 """Values further apart than this get a logarithmic axis."""
 
@@ -36,7 +37,7 @@ class Lanes(NamedTuple):
 
     def layout(self, x_axis: Mapping[str, Any]) -> dict[str, Any]:
         count = len(self.names)
-        ticks = {"tickvals": list(range(count)), "ticktext": [plain(_shortened(name)) for name in self.names]}
+        ticks = {"tickvals": list(range(count)), "ticktext": list(map(_wrapped, self.names)), "showgrid": True}
         y_axis = {**ticks, "range": [count - 0.5, -0.5], "fixedrange": True, "tickfont": {"color": "var(--muted)"}}
         return {"xaxis": x_axis, "yaxis": y_axis, "margin": MARGIN}
 
@@ -104,6 +105,5 @@ def _summary(row: Row) -> str:
     return f"median {median} of {row['runs']} runs<br>Quartiles {q1} to {q3}" if row["runs"] > 1 else "one run"
 
 
-def _shortened(name: str) -> str:
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
+def _wrapped(name: str) -> str:
+    return "<br>".join(map(plain, textwrap.wrap(name, NAME_WIDTH, max_lines=2, placeholder="…")))

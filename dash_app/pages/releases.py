@@ -1,6 +1,7 @@
 """/releases: what one release measured, or several side by side, in the views that its results allow."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -66,11 +67,11 @@ VIEWS: list[View] = [
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("view", "normalise", *(key for view in VIEWS for key in view.keys))
     if not releases(snapshot):
-        advice = "A result belongs to a release when its job or its `release` field names one. None does yet."
+        advice = "A result belongs to a release when its job's name has one, as CSIT's report jobs do. None does yet."
         return [kit.page_header("Releases"), kit.empty_state("No releases", advice)]
     if not selection.values("release"):
         selection = selection.narrowed(release=_newest(snapshot, selection))
-    top = [_header(snapshot, selection), kit.filter_bar(facets(snapshot, selection, MENUS), "tests")]
+    top = [_header(snapshot, request, selection), kit.filter_bar(facets(snapshot, selection, MENUS), "tests")]
     offered = [view for view in VIEWS if view.applies(snapshot, selection)]
     if not offered:
         return [top, _nothing(snapshot, request, selection)]
@@ -86,12 +87,14 @@ def _newest(snapshot: Snapshot, selection: Selection) -> str:
     return next((name for name in names if len(release_series(snapshot, selection.narrowed(release=name)))), names[0])
 
 
-def _header(snapshot: Snapshot, selection: Selection) -> Child:
+def _header(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     series = release_series(snapshot, selection)
     names = sorted(series["release"].unique().drop_nulls(), key=natural_key) or selection.values("release")
     tests, testbeds = series.select("testbed", "test_id").n_unique(), series["testbed"].n_unique()
     summary = f"{kit.count_text(tests, 'test')} measured on {kit.count_text(testbeds, 'testbed')}"
-    return kit.page_header(f"{'Releases' if len(names) > 1 else 'Release'} {', '.join(names)}", summary)
+    before = dict(pairwise(reversed(releases(snapshot)))).get(names[0])
+    beside = kit.button(f"Beside {before}", request.link(release=",".join([before, *names]))) if before else None
+    return kit.page_header(f"{'Releases' if len(names) > 1 else 'Release'} {', '.join(names)}", summary, beside)
 
 
 def _tabs(request: Request, offered: list[View], shown: View) -> Child:

@@ -58,7 +58,7 @@ def against_scale(statistics: pl.DataFrame) -> pl.DataFrame:
 
 
 def efficiency(statistics: pl.DataFrame, frequencies: Mapping[str, float]) -> pl.DataFrame:
-    """Packet rates as measured, with `ghz`, `cycles_per_packet` (null where the frequency is unknown) and `at_limit`."""
+    """Packet rates as measured, with `ghz`, `cycles_per_packet` (null at an unknown frequency) and `at_limit`."""
     return (
         with_packet_cost(statistics)
         .with_columns(ghz=(REFERENCE_GHZ / factor(frequencies)).round(6), at_limit=is_at_limit(pl.col("mean")))

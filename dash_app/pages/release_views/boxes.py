@@ -32,7 +32,7 @@ COLUMNS = (
 class Boxes(NamedTuple):
     family: str
     usual: tuple[str, ...] = ()
-    """What is drawn until a filter names a metric. Without any, the view has the metrics that benchlake does not know."""
+    """What is drawn until a filter names a metric. Without any, it is the metrics unknown to benchlake."""
 
     def applies(self, snapshot: Snapshot, selection: Selection) -> bool:
         return not self._series(snapshot, selection).is_empty()
@@ -60,13 +60,10 @@ class Boxes(NamedTuple):
         ]
 
     def _series(self, snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-        if self.usual and not selection.values("metric"):
-            return release_series(snapshot, selection, self.usual)
         family = [name for name, info in METRICS.items() if info.family == self.family]
-        is_own = pl.col("metric").is_in(family if self.usual or selection.values("metric") else [])
-        return release_series(snapshot, selection).filter(
-            is_own if self.usual else is_own | ~pl.col("metric").is_in(list(METRICS))
-        )
+        is_own = pl.col("metric").is_in(family if selection.values("metric") else list(self.usual))
+        is_unknown = ~pl.col("metric").is_in(list(METRICS))
+        return release_series(snapshot, selection).filter(is_own if self.usual else is_own | is_unknown)
 
 
 def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:

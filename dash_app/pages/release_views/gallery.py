@@ -22,6 +22,7 @@ IDENTITY = ("release", "version", "testbed", "test_id", "dut", "area", "test", "
 TEST_COLUMNS = (
     Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row), title=row["test_id"]), wrap=True),
     Column("testbed", "Testbed"),
+    Column("nic", "NIC"),
     Column("driver", "Driver"),
     Column("frame_size", "Frame"),
     Column("cores", "Cores"),
