@@ -9,7 +9,20 @@ from typing import Annotated
 
 import typer
 
-from benchlake.commands import alerts, check, demo, detect, failures, ingest, notify, operations, report, serve, tables
+from benchlake.commands import (
+    alerts,
+    check,
+    compare,
+    demo,
+    detect,
+    failures,
+    ingest,
+    notify,
+    operations,
+    report,
+    serve,
+    tables,
+)
 from benchlake.terminal import configure_logging
 from models.errors import BenchlakeError, UsageError
 
@@ -20,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (check, demo, detect, failures, ingest, notify, operations, report, serve, tables, alerts):
+for commands in (check, compare, demo, detect, failures, ingest, notify, operations, report, serve, tables, alerts):
     app.add_typer(commands.app)
 
 

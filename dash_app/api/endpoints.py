@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from dash_app.request import Request
+from etl import comparison
 from etl.known_issues import KNOWN_ISSUES
 from etl.queries.alerts import alerts
 from etl.queries.changes import changes
@@ -15,6 +16,7 @@ from etl.queries.output import Rows
 from etl.queries.selection import Selection
 from etl.queries.telemetry import telemetry_batches
 from etl.snapshot.tables import Snapshot
+from models.comparison import LEAST_PERCENT
 from models.errors import UsageError
 
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
@@ -53,6 +55,24 @@ def _alerts(request: Request, selection: Selection) -> Rows:
     return alerts(request.snapshot, request.board, selection, unconfirmed=unconfirmed, statuses=statuses)
 
 
+def _compared(request: Request, selection: Selection) -> Rows:
+    snapshot = request.snapshot
+    question = comparison.Question.parse(
+        snapshot,
+        request.get_all("ref"),
+        request.get_all("cmp"),
+        selection,
+        normalise=flag(request, "normalise"),
+        drop_outliers=flag(request, "drop_outliers"),
+        least_percent=comparison.parse_percent(request.get("least", str(LEAST_PERCENT))),
+    )
+    found = comparison.compare(snapshot, question, request.settings)
+    if flag(request, "unpaired"):
+        return found.unpaired
+    shown = request.get_all("verdict"), request.get("sort"), request.get("q"), request.get("family", "all")
+    return comparison.table(comparison.arranged(found.rows, *shown))
+
+
 def _telemetry_by_run(request: Request, selection: Selection, first: int) -> Iterator[pl.DataFrame]:
     results = select_results(request.snapshot, selection.without("metric")).filter("has_telemetry")
     for job, build in results.select("job", "build").unique(maintain_order=True).slice(first).rows():
@@ -62,6 +82,18 @@ def _telemetry_by_run(request: Request, selection: Selection, first: int) -> Ite
 
 UNCONFIRMED = Parameter("unconfirmed", "Also those that only the newest run shows.", "boolean")
 STATUS = Parameter("status", "open, acknowledged, expected, false_alarm or fixed; `a,b` means either.", repeats=True)
+COMPARISON = (
+    Parameter("ref", "The reference, as KEY=VALUE. By default, the release before the latest.", repeats=True),
+    Parameter("cmp", "What is compared with it, as KEY=VALUE. By default, the latest release.", repeats=True),
+    Parameter("normalise", "Scale results to a 2 GHz processor.", "boolean"),
+    Parameter("drop_outliers", "Leave out extreme outliers.", "boolean"),
+    Parameter("least", "The least change that matters, in percent.", "number"),
+    Parameter("verdict", "worse, better, unclear or too_few; `a,b` means either.", repeats=True),
+    Parameter("family", "throughput, bandwidth, latency or other."),
+    Parameter("q", "Words that a row's names must all have."),
+    Parameter("sort", "A column; `-column` descends. By default, the worst come first."),
+    Parameter("unpaired", "List the failed, vanished and new tests instead.", "boolean"),
+)
 
 ENDPOINTS = [
     Endpoint(
@@ -89,4 +121,5 @@ ENDPOINTS = [
         "One row for each job and test that failed or was not run.",
         lambda request, selection: failures(request.snapshot, selection, request.journals.read(KNOWN_ISSUES)),
     ),
+    Endpoint("compare", "One row for each pair of series, with its change and verdict.", _compared, COMPARISON),
 ]

@@ -9,7 +9,7 @@ data = write(comparison, rows, "csv")  # one of DOWNLOADS
 from etl.comparison.downloads import DOWNLOADS, table, write
 from etl.comparison.engine import Comparison, compare
 from etl.comparison.order import arranged
-from etl.comparison.question import Question, default_question, side_texts
+from etl.comparison.question import Question, default_question, parse_percent, side_texts
 from etl.comparison.summary import Summary, summarise
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "arranged",
     "compare",
     "default_question",
+    "parse_percent",
     "side_texts",
     "summarise",
     "table",

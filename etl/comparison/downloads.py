@@ -39,9 +39,14 @@ def _csv(rows: pl.DataFrame) -> bytes:
     return b"".join(csv_chunks(rows))
 
 
+def _csit_csv(comparison: Comparison, rows: pl.DataFrame) -> bytes:
+    """Its first heading is empty, which polars would quote."""
+    return _csv(csit_layout(comparison, rows)).removeprefix(b'""')
+
+
 DOWNLOADS = {
     "csv": Download("CSV", "comparison.csv", "text/csv", lambda _, rows: _csv(table(rows))),
-    "csit": Download("CSIT's layout", "comparison_data.csv", "text/csv", lambda *given: _csv(csit_layout(*given))),
+    "csit": Download("CSIT's layout", "comparison_data.csv", "text/csv", _csit_csv),
     "raw": Download("Raw values", "comparison-raw.csv", "text/csv", lambda whole, rows: _csv(whole.values_of(rows))),
     "markdown": Download("Markdown", "comparison.md", "text/markdown", markdown),
     "text": Download("Plain text", "comparison.txt", "text/plain", plain_text),

@@ -161,7 +161,7 @@ def _remark() -> pl.Expr:
         pl.when(pl.col("ref_mean") == 0)
         .then(pl.lit("no ratio: the reference is zero"))
         .when(pl.col("p_value").is_null())
-        .then(pl.lit("one run, and no trend to borrow noise from"))
+        .then(pl.lit("one run, and no noise to borrow from a trend"))
     )
 
 

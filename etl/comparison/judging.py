@@ -78,9 +78,8 @@ def _doubted(snapshot: Snapshot, ref: pl.DataFrame, before: Sample, after: Sampl
     places, trends = trends_of(snapshot, ref["series_index"].gather(rows))
     noise[rows[places]] = np.fmax(noise[rows[places]], trend_spread(snapshot, trends))
     doubted = np.full(len(ref), np.nan)
-    doubted[rows] = Difference(
-        *(part[rows] for part in with_noise(before, after, noise * magnitude, freedom))
-    ).p_value()
+    difference = with_noise(before, after, noise * magnitude, freedom)
+    doubted[rows] = Difference(*(part[rows] for part in difference)).p_value()
     return doubted
 
 

@@ -85,6 +85,14 @@ def default_question(snapshot: Snapshot, where: Selection | None = None) -> Ques
     raise UsageError("there are no two releases, versions or builds to compare; widen the filters, or name both sides")
 
 
+def parse_percent(text: str) -> float:
+    """As people type it: 2.5, 2,5 or 2.5%."""
+    try:
+        return float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        raise UsageError(f"{text!r} is not a percentage; write a number, such as 2.5") from None
+
+
 def side_texts(side: Selection) -> list[str]:
     """A side as `Question.parse` reads it."""
     last = side.until and side.until - timedelta(microseconds=1)
