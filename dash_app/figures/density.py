@@ -48,7 +48,7 @@ def _map(cells: Sequence[Row], name: str, text: Callable[[float], str], colours:
         "ygap": 3,
         **colours,
     }
-    layout = {"xaxis": axis("Network functions in each instance", columns), "yaxis": axis("Service instances", rows)}
+    layout = {"xaxis": axis("Network functions in each service instance", columns), "yaxis": axis("Instances", rows)}
     return {"data": [trace], "layout": layout}
 
 

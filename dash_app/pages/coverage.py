@@ -10,7 +10,7 @@ from dash_app.links import link
 from dash_app.naming import joined
 from dash_app.pages.coverage_tables import FAILED, TITLES, section_table
 from dash_app.request import Request
-from etl.queries.coverage import covered_tests, failed_tests, section_results, what_ran_where
+from etl.queries.coverage import covered_tests, failed_tests, newest_release, section_results, what_ran_where
 from etl.queries.facets import facets
 from etl.queries.releases import releases
 from etl.queries.selection import Selection
@@ -30,7 +30,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         advice = "Results belong to a release when their job's name or their file says so."
         return kit.empty_state("This lake has no releases", advice, kit.button("Read more", link("/docs/coverage")))
     if not selection.values("release"):
-        selection = selection.narrowed(release=known[-1])
+        selection = selection.narrowed(release=newest_release(snapshot, selection))
     tests = _tests(snapshot, request, selection)
     section = request.choice("view", SECTIONS)
     versions = sorted(tests["dut_version"].drop_nulls().unique(), key=natural_key)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from etl.queries.measurements import select_points
-from etl.queries.releases import settled_mask
+from etl.queries.measurements import result_mask, select_points
+from etl.queries.releases import releases, settled_mask
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 from models.metrics import DIRECTIONS, LOADS
@@ -24,8 +24,26 @@ TYPE_METRICS: dict[str, tuple[str, ...]] = {
 }
 """The first metric of each type is a rate. Its unit varies from test to test, and goes in the column `unit`."""
 OTHER = "other"
-TEST_COLUMNS = ("testbed", "dut", "area", "suite", "test", "nic", "driver", "frame_size", "cores", "test_type")
+TEST_COLUMNS = (
+    "release",
+    "testbed",
+    "dut",
+    "area",
+    "suite",
+    "test",
+    "nic",
+    "driver",
+    "frame_size",
+    "cores",
+    "test_type",
+)
 INTERNAL_COLUMNS = ("result_indexes", "test_index", "section")
+
+
+def newest_release(snapshot: Snapshot, selection: Selection) -> str:
+    """The newest that has a selected result, or else the newest of all. The lake must have one."""
+    selected = snapshot.results["release"].filter(result_mask(snapshot, selection)).drop_nulls().unique().to_list()
+    return max(selected or releases(snapshot), key=natural_key)
 
 
 def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = False) -> pl.DataFrame:

@@ -28,7 +28,7 @@ def density_series(snapshot: Snapshot, selection: Selection) -> tuple[Selection,
     in where the release has none.
     """
     series = _with_layout(snapshot, selection)
-    if len(series) or any(map(selection.values, VERSION_KEYS)):
+    if len(series) or selection.since or selection.until or any(map(selection.values, VERSION_KEYS)):
         return selection, series
     in_release = result_mask(snapshot, Selection(tuple(("release", name) for name in selection.values("release"))))
     end = snapshot.results["start_time"].filter(in_release).max()

@@ -7,10 +7,10 @@ from dash_app.figures.ranked import box_figure
 from dash_app.kit import Child, el
 from dash_app.naming import joined
 from dash_app.pages.release_views import gallery as parts
-from dash_app.pages.release_views.spread_parts import RATE_STYLES, change_column, rate_columns
+from dash_app.pages.release_views.spread_parts import RATE_STYLES, change_column, rate_columns, with_builds
 from dash_app.request import Request
 from etl.queries.release_spread import rate_statistics, soak_against_searches
-from etl.queries.release_values import release_series, run_values
+from etl.queries.release_values import release_series
 from etl.queries.selection import Selection
 from etl.queries.trends import Row
 from etl.snapshot.tables import Snapshot
@@ -38,10 +38,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     rows = parts.with_editions(soak_against_searches(statistics))
     # A test's lanes are its rates, where other views have its releases.
     labels = {rate: describe(rate).label for rate in DRAWN}
-    boxes = statistics.filter(pl.col("metric").is_in(DRAWN))
-    runs = run_values(snapshot, selection, boxes.unique("series_index"))
-    builds = runs.group_by("series_index", "version").agg(builds="build")
-    boxes = boxes.join(builds, ["series_index", "version"], nulls_equal=True)
+    boxes = with_builds(snapshot, selection, statistics.filter(pl.col("metric").is_in(DRAWN)))
     boxes = boxes.with_columns(edition=pl.col("metric").cast(pl.String).replace(labels))
     _, charts, pager = parts.gallery(request, boxes, CHART_KEYS, TEST_KEYS, most=10, per_page=4)
     return [

@@ -1,4 +1,4 @@
-"""What the views of soak, repeatability and gaps between rates share."""
+"""What the views of soak, special kinds of test and spread share."""
 
 import polars as pl
 
@@ -7,7 +7,10 @@ from dash_app.kit import Column
 from dash_app.naming import full_name, joined
 from dash_app.pages.release_views import gallery as parts
 from etl.queries.release_spread import RATES
+from etl.queries.release_values import run_values
+from etl.queries.selection import Selection
 from etl.queries.trends import Row
+from etl.snapshot.tables import Snapshot
 from models.metrics import describe
 
 CHARTED = 15
@@ -33,3 +36,10 @@ def leading(rows: pl.DataFrame, *extra: str) -> list[Row]:
         row | {"name": joined(full_name(row), *(row[key] for key in (*extra, *edition)))}
         for row in rows.head(CHARTED).with_row_index("slot").to_dicts()
     ]
+
+
+def with_builds(snapshot: Snapshot, selection: Selection, statistics: pl.DataFrame) -> pl.DataFrame:
+    """Adds the `builds` that a row's `values` come from."""
+    key = ["series_index", "version"]
+    builds = run_values(snapshot, selection, statistics.unique("series_index")).group_by(key).agg(builds="build")
+    return statistics.join(builds, key, nulls_equal=True, maintain_order="left")

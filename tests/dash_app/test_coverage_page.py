@@ -1,0 +1,59 @@
+import io
+
+import polars as pl
+import pytest
+
+
+def download(client, address):
+    response = client.get(address)
+    assert response.status_code == 200
+    return pl.read_csv(io.BytesIO(response.data), infer_schema_length=None)
+
+
+def test_the_matrix_leads_to_a_failed_test_and_its_file_has_it(site, page):
+    page.goto(f"{site}/coverage")
+    page.locator(".coverage-matrix tr", has_text="crypto").locator("a.bad").click()
+    page.get_by_role("link", name="NDR and PDR").click()
+    page.get_by_role("columnheader", name="90% load").wait_for()
+    page.settle()
+    assert page.locator("tbody .badge.bad").all_inner_texts() == ["Failed"]
+    with page.expect_download() as started:
+        page.get_by_role("link", name="CSV").click()
+    rows = pl.read_csv(started.value.path())
+    assert len(rows) == page.locator("tbody tr").count()
+    assert rows.filter(status="failed").select("area", "ndr").rows() == [("crypto", None)]
+
+    page.goto(f"{site}/releases?view=density")
+    page.settle()
+    assert page.locator(".heatmap-label").filter(has_text=".").count() == page.locator("tbody tr").count() > 1
+
+
+def test_the_tabs_together_hold_every_test_of_the_matrix(client):
+    matrix = download(client, "/coverage?download=coverage-matrix.csv")
+    views = ("ndrpdr", "mrr", "soak", "reconf", "hoststack", "device")
+    tabs = [download(client, f"/coverage?view={view}&download=coverage-{view}.csv") for view in views]
+    assert sum(map(len, tabs)) == matrix["tests"].sum()
+    assert sum(tab["runs"].sum() for tab in tabs) == matrix["results"].sum()
+
+
+def test_a_version_alone_chooses_its_release(client):
+    rows = download(client, "/coverage?dut_version=26.06-release&view=soak&download=coverage-soak.csv")
+    assert set(rows["release"]) == {2606}
+
+
+@pytest.mark.parametrize(
+    ("view", "column", "values"),
+    [
+        ("soak", "unit", {"pps"}),
+        ("reconf", "metric", {"reconf_loss_time", "reconf_loss_packets"}),
+        ("density", "functions", {1, 2, 4}),
+        ("hoststack", "unit", {"bps", "cps", "rps", "s"}),
+        ("gso", "area", {"gso"}),
+        ("repeatability", "metric", {"mrr", "ndr", "pdr", "soak", "hoststack_rate", "hoststack_bandwidth"}),
+        ("gaps", "lowest", {"ndr", "soak"}),
+    ],
+)
+def test_a_view_of_two_releases_has_its_own_rows(client, view, column, values):
+    rows = download(client, f"/releases?release=2606,2610&view={view}&download={view}.csv")
+    assert set(rows[column]) == values
+    assert set(rows["version"]) == {"26.06-release", "26.10-release"}
