@@ -15,10 +15,10 @@ VERDICT_STYLES = {
     UNCLEAR: SeriesStyle("var(--faint)", "circle", "●"),
     TOO_FEW: SeriesStyle("var(--faint)", "circle-open", "○"),
 }
-PLACES = 90
-"""How many marks of one verdict fit side by side."""
+PLACES = {WORSE: 90, BETTER: 90, UNCLEAR: 40, TOO_FEW: 40}
+"""How many marks stand side by side."""
 MOST_LINES = 24
-_TICKS = (2, 5, 10, 20, 50, 100, 300, 1000, 10_000)
+_TICKS = (2, 5, 15, 50, 200, 1000, 10_000)
 
 
 def changes_figure(rows: pl.DataFrame) -> Figure:
@@ -33,8 +33,9 @@ def changes_figure(rows: pl.DataFrame) -> Figure:
         line=pl.when(pl.col("line").is_in(lines.implode())).then("line").otherwise(pl.lit("the rest")),
     )
     reach = max(placed.select(pl.col("x").abs().max()).item() or 0, asinh(3))
+    place = (pl.col("x") * pl.col("verdict").replace_strict(PLACES) / 2 / reach).round()
     marks = (
-        placed.group_by("line", "verdict", place=(pl.col("x") * PLACES / 2 / reach).round())
+        placed.group_by("line", "verdict", place=place)
         .agg(pl.col("row", "name", "gain", "x").get(pl.col("x").abs().arg_max()), pl.len())
         .sort("line", "place")
     )
@@ -44,6 +45,7 @@ def changes_figure(rows: pl.DataFrame) -> Figure:
         "tickvals": [asinh(tick / 2) for tick in ticks],
         "ticktext": [f"{abs(tick):,}%" for tick in ticks],
         "range": [-1.06 * reach, 1.06 * reach],
+        "tickangle": 0,
         "zeroline": True,
         "zerolinecolor": "var(--border-strong)",
     }

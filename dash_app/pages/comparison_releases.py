@@ -34,7 +34,7 @@ def releases_view(snapshot: Snapshot, request: Request, question: Question) -> C
         return el("a", name, href=None if is_fixed else href, cls="toggle", role="switch", aria_checked=name in chosen)
 
     columns = [
-        Column("test_id", "Test", lambda row: name_cell(row, link_to_test(row | {"stream": "trending"})), wrap=True),
+        Column("test_id", "Test", _name_cell, wrap=True),
         Column("testbed", "Testbed"),
         METRIC_COLUMN,
     ]
@@ -46,6 +46,10 @@ def releases_view(snapshot: Snapshot, request: Request, question: Question) -> C
     hint = el("span", "Each change is against the release to its left.", cls="muted")
     table = kit.table(request, rows, columns, name="all", filename="releases.csv")
     return [kit.row(list(map(switch, known)), hint), el("div", table, cls="comparison-rows")]
+
+
+def _name_cell(row: Row) -> Child:
+    return name_cell(row | {"testbed": None}, link_to_test(row | {"stream": "trending"}))
 
 
 def _change_cell(release: str, row: Row) -> Child:

@@ -15,7 +15,7 @@ from etl.queries.trends import Row
 from etl.row_notes import ROW_NOTES
 from models.comparison import BETTER, WORSE
 from models.metrics import describe
-from models.units import format_value
+from models.units import format_value, scale_for
 
 FAMILIES = {
     "all": "All metrics",
@@ -34,8 +34,7 @@ def explained_rows(request: Request, comparison: Comparison) -> pl.DataFrame:
 
 
 def of_family(request: Request, rows: pl.DataFrame) -> pl.DataFrame:
-    family = request.choice("family", FAMILIES)
-    return rows if family == "all" else rows.filter(family=family)
+    return arranged(rows, family=request.get("family", "all"))
 
 
 def rows_table(
@@ -90,10 +89,11 @@ def name_cell(row: Row, href: str) -> Child:
 
 def mean_cell(row: Row, prefix: str) -> Child:
     """Of the columns `mean`, `stdev`, `n` and perhaps `failed`, each after the prefix."""
-    mean, stdev, count, failed = (row.get(prefix + name) for name in ("mean", "stdev", "n", "failed"))
+    mean, stdev, count = (row[prefix + name] for name in ("mean", "stdev", "n"))
+    failed = row.get(f"{prefix}failed")
     if not count:
         return None
-    spread = f"± {format_value(stdev, row['unit'])}" if count > 1 else None
+    spread = f"± {_in_scale_of(mean, stdev, row['unit'])}" if count > 1 else None
     details = joined(spread, kit.count_text(count, "run"), f"{failed:,} failed" if failed else None)
     return [format_value(mean, row["unit"]), el("small", details)]
 
@@ -107,6 +107,11 @@ def interval_text(row: Row) -> str | None:
 def verdict_badge(row: Row) -> Child:
     badge = kit.badge(row["verdict"].capitalize(), VERDICT_TONES.get(row["verdict"], "neutral"), hint=row["remark"])
     return [badge, el("small", "by its trend's noise") if row["borrowed_noise"] else None]
+
+
+def _in_scale_of(mean: float, stdev: float, unit: str) -> str:
+    divisor, label = scale_for(mean, unit)
+    return f"{format_value(float(f'{stdev / divisor:.2g}'), '')} {label}".rstrip()
 
 
 def _change_cell(row: Row) -> Child:

@@ -97,7 +97,7 @@ def _means(request: Request, means: pl.DataFrame, least_percent: float) -> Child
         href = request.link(
             area=row["area"] or None, testbed=row["testbed"] or None, family=family, page=None, row=None
         )
-        text = kit.percent_text(row["change_percent"]).removesuffix("%")
+        text = kit.percent_text(round(row["change_percent"], 1) or 0.0).removesuffix("%")
         return el(
             "td", el("a", text, href=href, title=kit.count_text(row["rows"], "row")), style={"background": colour}
         )

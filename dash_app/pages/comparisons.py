@@ -43,6 +43,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
             releases_view(snapshot, request, options),
         ]
     request, sides = read_sides(snapshot, request, where)
+    body: Child
     try:
         asked = Question.parse(snapshot, texts(sides["ref"]), texts(sides["cmp"]), where)
         comparison = compare(snapshot, replace(options, ref=asked.ref, cmp=asked.cmp), request.settings)
@@ -95,7 +96,7 @@ def _header(request: Request, comparison: Comparison) -> Child:
     (ref, cmp), present = comparison.labels, {"all", request.get("family"), *comparison.rows["family"].unique()}
     families = {name: label for name, label in FAMILIES.items() if name in present}
     return kit.page_header(
-        [cmp, el("span", " against ", cls="muted"), ref],
+        [cmp.replace("release ", "Release ", 1), el("span", " against ", cls="muted"), ref],
         f"{kit.count_text(len(comparison.rows), 'row')}, each one metric of a test that ran on both sides",
         kit.segmented(request, "family", families) if len(families) > 2 or request.get("family") else None,
     )

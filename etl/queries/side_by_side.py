@@ -25,7 +25,7 @@ def side_by_side(snapshot: Snapshot, question: Question, releases: Sequence[str]
     """
     if not 2 <= len(set(releases)) == len(releases) <= MOST_RELEASES:
         raise UsageError(f"choose 2 to {MOST_RELEASES} different releases to stand side by side")
-    columns = []
+    columns: list[pl.DataFrame] = []
     for before, after in pairwise(releases):
         ref, cmp = (Selection((("release", name),)) for name in (before, after))
         comparison = compare(snapshot, replace(question, ref=ref, cmp=cmp), settings)
