@@ -44,6 +44,9 @@ def compare(
         list[str] | None, Option(metavar="NAME", help="Only worse, better, unclear or too_few; a,b means either.")
     ] = None,
     family: Annotated[str, Option(metavar="NAME", help="Only throughput, bandwidth, latency or other.")] = "all",
+    unexplained: Annotated[
+        bool, Option("--unexplained", help="Only regressions without a note or a triaged alert.")
+    ] = False,
     match: Annotated[str, Option(metavar="WORDS", help="Only rows whose names have all these words.")] = "",
     sort: Annotated[str, Option(metavar="COLUMN", help="-COLUMN descends. Default: the worst first.")] = "",
     unpaired: Annotated[bool, Option("--unpaired", help="List the failed, vanished and new tests instead.")] = False,
@@ -56,9 +59,13 @@ def compare(
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_chunks, write_rows
     from etl import comparison
+    from etl.alerts.board import load_board
+    from etl.lake.journal import JournalCache
+    from etl.queries.explanations import with_explanations
+    from etl.row_notes import ROW_NOTES
 
     form = form or _ENDINGS.get(output.suffix.lower() if output else "", Form.TABLE)
-    if unpaired and form not in list(Format):
+    if unpaired and form not in (Form.TABLE, Form.CSV, Form.JSON):
         raise UsageError(f"--unpaired has no format {form}; use table, csv or json")
     asked = ask(lake, where, since, until, open_keys=tuple(text.partition("=")[0].strip() for text in where or []))
     question = comparison.Question.parse(
@@ -71,7 +78,12 @@ def compare(
         least_percent=least_percent,
     )
     found = comparison.compare(asked.snapshot, question, asked.settings)
-    rows = comparison.arranged(found.rows, verdict or [], sort, match, family)
+    rows = found.rows
+    if unexplained:
+        journals = JournalCache(asked.lake)
+        rows = with_explanations(found, load_board(journals, asked.snapshot), journals.read(ROW_NOTES))
+        rows = rows.filter("unexplained")
+    rows = comparison.arranged(rows, verdict or [], sort, match, family)
     for line in found.warnings:
         log.warning("%s", line)
     if unpaired:

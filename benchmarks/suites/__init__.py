@@ -1,6 +1,6 @@
 """A suite is a list of cases. A case takes the bench and yields rows; its docstring names it if it is skipped."""
 
-from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, startup
+from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, releases, startup
 
 SUITES = {
     "startup": startup.CASES,
@@ -9,5 +9,6 @@ SUITES = {
     "mdl": mdl.CASES,
     "gate": gate.CASES,
     "alerts": alerts.CASES,
+    "releases": releases.CASES,
     "dashboard": dashboard.CASES,
 }

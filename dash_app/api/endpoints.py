@@ -10,11 +10,13 @@ from etl import comparison
 from etl.known_issues import KNOWN_ISSUES
 from etl.queries.alerts import alerts
 from etl.queries.changes import changes
+from etl.queries.explanations import with_explanations
 from etl.queries.failures import failures
 from etl.queries.measurements import export_batches, export_slice, select_results
 from etl.queries.output import Rows
 from etl.queries.selection import Selection
 from etl.queries.telemetry import telemetry_batches
+from etl.row_notes import ROW_NOTES
 from etl.snapshot.tables import Snapshot
 from models.comparison import LEAST_PERCENT
 from models.errors import UsageError
@@ -69,8 +71,11 @@ def _compared(request: Request, selection: Selection) -> Rows:
     found = comparison.compare(snapshot, question, request.settings)
     if flag(request, "unpaired"):
         return found.unpaired
+    rows = found.rows
+    if flag(request, "unexplained"):
+        rows = with_explanations(found, request.board, request.journals.read(ROW_NOTES)).filter("unexplained")
     shown = request.get_all("verdict"), request.get("sort"), request.get("q"), request.get("family", "all")
-    return comparison.table(comparison.arranged(found.rows, *shown))
+    return comparison.table(comparison.arranged(rows, *shown))
 
 
 def _telemetry_by_run(request: Request, selection: Selection, first: int) -> Iterator[pl.DataFrame]:
@@ -90,6 +95,7 @@ COMPARISON = (
     Parameter("least", "The least change that matters, in percent.", "number"),
     Parameter("verdict", "worse, better, unclear or too_few; `a,b` means either.", repeats=True),
     Parameter("family", "throughput, bandwidth, latency or other."),
+    Parameter("unexplained", "Only regressions without a note or a triaged alert.", "boolean"),
     Parameter("q", "Words that a row's names must all have."),
     Parameter("sort", "A column; `-column` descends. By default, the worst come first."),
     Parameter("unpaired", "List the failed, vanished and new tests instead.", "boolean"),

@@ -85,4 +85,4 @@ def _doubted(snapshot: Snapshot, ref: pl.DataFrame, before: Sample, after: Sampl
 
 def _magnitude(before: Sample, after: Sample) -> Floats:
     """What relative noise is relative to. It is the same when the sides swap."""
-    return (np.abs(before.mean) + np.abs(after.mean)) / 2
+    return np.asarray((np.abs(before.mean) + np.abs(after.mean)) / 2)
