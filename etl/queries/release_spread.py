@@ -24,9 +24,9 @@ def repeated_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     return series if any(map(selection.values, SERIES_KEYS)) else series.filter(is_main)
 
 
-def least_repeatable(snapshot: Snapshot, selection: Selection, frequencies: Frequencies = None) -> pl.DataFrame:
+def least_repeatable(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """`series_statistics` with the deviation and the range in percent of the mean, the greatest deviation first."""
-    rows = series_statistics(snapshot, selection, repeated_series(snapshot, selection), frequencies)
+    rows = series_statistics(snapshot, selection, repeated_series(snapshot, selection))
     size = pl.col("mean").abs()
     return (
         rows.filter(pl.col("runs") >= FEWEST_RUNS)

@@ -20,8 +20,8 @@ GRIDS_PER_PAGE = 6
 SHARES = {"1t": "Two functions on a core", "2t": "One function on a core", "1c": "One function on a core"}
 EXPLANATION = "Each cell is a mean. An empty one was not run, or never passed."
 WEEKLY = (
-    "The release has no such results. These are each test's last weekly run, "
-    f"from the {WEEKLY_WINDOW.days} days before its last result."
+    "The release has no such results, so these are of other versions: each test's last weekly run "
+    f"in the {WEEKLY_WINDOW.days} days before the release's testing ended."
 )
 COLUMNS = (
     parts.METRIC_COLUMN,

@@ -10,7 +10,7 @@ from dash_app.kit import Child, el
 from dash_app.naming import joined
 from dash_app.pages.release_views import gallery as parts
 from dash_app.pages.release_views.boxes import CHARTS_PER_PAGE, COLUMNS, EXPLANATION
-from dash_app.pages.release_views.spread_parts import with_builds
+from dash_app.pages.release_views.spread_parts import with_builds, with_modes
 from dash_app.request import Request
 from etl.queries.release_values import release_series, series_statistics
 from etl.queries.selection import Selection
@@ -18,8 +18,8 @@ from etl.queries.trends import Row
 from etl.snapshot.tables import Snapshot
 from models.metrics import METRICS
 
-CHART_KEYS = ("testbed", "area", "metric", "unit")
-TEST_KEYS = ("test", "driver", "nic", "frame_size", "cores", "test_id")
+CHART_KEYS = ("testbed", "area", "nic", "metric", "unit")
+TEST_KEYS = ("test", "driver", "frame_size", "cores", "test_id")
 MOST_TESTS = 18
 
 
@@ -36,7 +36,7 @@ class Kind(NamedTuple):
     def render(self, snapshot: Snapshot, request: Request, selection: Selection) -> Child:
         frequencies = parts.frequencies_of(request) if self.follows_clock else None
         rows = series_statistics(snapshot, selection, self._series(snapshot, selection), frequencies)
-        rows = parts.with_editions(with_builds(snapshot, selection, rows))
+        rows = parts.with_editions(with_modes(with_builds(snapshot, selection, rows)))
         rows, charts, pager = parts.gallery(
             request, rows, CHART_KEYS, TEST_KEYS, most=MOST_TESTS, per_page=CHARTS_PER_PAGE
         )

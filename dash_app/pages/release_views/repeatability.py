@@ -6,7 +6,7 @@ from dash_app import kit
 from dash_app.figures.spread import scatter_figure
 from dash_app.kit import Child, Column
 from dash_app.pages.release_views import gallery as parts
-from dash_app.pages.release_views.spread_parts import leading, share_column
+from dash_app.pages.release_views.spread_parts import leading, share_column, with_modes
 from dash_app.request import Request
 from etl.queries.release_spread import FEWEST_RUNS, least_repeatable, repeated_series
 from etl.queries.selection import Selection
@@ -29,7 +29,7 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    rows = parts.with_editions(least_repeatable(snapshot, selection))
+    rows = parts.with_editions(with_modes(least_repeatable(snapshot, selection)))
     if rows.is_empty():
         return kit.empty_state("Too few runs", f"No selected test passed {FEWEST_RUNS} times with one version.")
     labels = {metric: describe(metric).label for metric in rows["metric"].unique()}

@@ -43,3 +43,9 @@ def with_builds(snapshot: Snapshot, selection: Selection, statistics: pl.DataFra
     key = ["series_index", "version"]
     builds = run_values(snapshot, selection, statistics.unique("series_index")).group_by(key).agg(builds="build")
     return statistics.join(builds, key, nulls_equal=True, maintain_order="left")
+
+
+def with_modes(rows: pl.DataFrame) -> pl.DataFrame:
+    """An nginx test runs once for connections and once for requests, and only its id says which."""
+    mode = pl.col("test_id").cast(pl.String).str.extract(r"-(cps|rps)$")
+    return rows.with_columns(test=pl.concat_str("test", mode, separator="-", ignore_nulls=True))
