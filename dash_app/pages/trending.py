@@ -149,8 +149,9 @@ def _ranked(
 def _multiples(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
     """One small chart for each test, in one family."""
     tools, series, cards = _ranked(scope, choice, series, MOST_IN_A_CARD)
-    offset, pager = kit.paging(scope.request, len(cards), CARDS_PER_PAGE)
-    cards = cards.slice(offset, CARDS_PER_PAGE)
+    size = len(cards) if scope.request.static else CARDS_PER_PAGE
+    offset, pager = kit.paging(scope.request, len(cards), size)
+    cards = cards.slice(offset, size)
     drawn = scope.trends(series.filter(pl.col("card").is_in(cards["card"].implode())))
 
     def card(row: Row) -> Child:

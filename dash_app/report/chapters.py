@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from dash_app.report import notes, results, runs, summary, trends
+from dash_app.report import comparisons, notes, results, runs, summary, trends
 from dash_app.report.subject import Sheet, Subject
 from models.errors import UsageError
 
@@ -18,6 +18,7 @@ class Chapter(NamedTuple):
 CHAPTERS = {
     "summary": Chapter("Summary", summary.sheets, always=True),
     "notes": Chapter("Release notes", notes.sheets),
+    "comparisons": Chapter("Comparisons", comparisons.sheets),
     "charts": Chapter("Charts", results.chart_sheets),
     "coverage": Chapter("Coverage", results.coverage_sheets),
     "trends": Chapter("Trends", trends.trend_sheets),

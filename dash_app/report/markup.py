@@ -11,7 +11,7 @@ _VOID = {"br", "col", "hr", "img", "wbr"}
 _FIELDS = {"button", "input", "label", "select", "textarea"}
 _CONTROLS = {"segmented", "tabs", "toggle", "keep", "kept", "row-action"}
 _BUTTONS = {"button", "chip"}
-_WRAPPERS = {"row", "stack", "grid", "card", "card-body"}
+_WRAPPERS = {"row", "stack", "grid", "card", "card-body", "facts"}
 _ATTRIBUTES = {"className": "class"}
 _NOT_ATTRIBUTES = {"key", "href"}
 _WITHOUT_UNIT = {"flex", "flexGrow", "fontWeight", "gridColumn", "gridRow", "lineHeight", "opacity", "order", "zIndex"}
@@ -56,7 +56,10 @@ class Markup:
         return ""
 
     def _element(self, node: Node) -> str:
-        tag, props, own = node["type"], node["props"], classes(node)
+        tag, props = node["type"], node["props"]
+        if tag == "td":  # most of a report, and never left out
+            return f"<td{_attributes(props)}>{''.join(map(self.html, node['children']))}</td>"
+        own = classes(node)
         if tag in _FIELDS or not _CONTROLS.isdisjoint(own):
             return ""
         attributes = _attributes(props)

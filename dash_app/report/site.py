@@ -8,7 +8,7 @@ from importlib.metadata import version
 from itertools import count
 from pathlib import PurePosixPath
 from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
@@ -20,7 +20,7 @@ from dash_app.report.chapters import Chapter, chosen_chapters
 from dash_app.report.markup import Markup
 from dash_app.report.publishing import ENTRANCE
 from dash_app.report.subject import Sheet, Subject
-from dash_app.request import Request
+from dash_app.request import File, Request
 from etl.queries.output import csv_chunks
 
 LONGEST_NAME = 100
@@ -63,6 +63,7 @@ class _Site:
         self._placed = [each for chapter in chosen_chapters(subject) for each in self._place(chapter)]
         self._entrances = {each.chapter.title: each.file for each in reversed(self._placed)}
         self._addresses = {(each.sheet.path, frozenset(each.sheet.pairs)): each.file for each in self._placed[::-1]}
+        self._paths = {each.sheet.path for each in self._placed}
         self._is_simulated = not subject.select(("tag", "SIMULATED")).is_empty()
         self._maker = f"benchlake {version('benchlake')}"
 
@@ -90,7 +91,8 @@ class _Site:
         return name
 
     def _document(self, placed: Placed, following: Sequence[Placed]) -> bytes:
-        sheet, request = placed.sheet, self._subject.ask(placed.sheet)
+        sheet, request = placed.sheet, self._subject.request_for(placed.sheet.path, placed.sheet.pairs)
+        request.downloads.clear()
         markup = Markup(lambda link: self._locate(link, placed, request))
         title = joined(sheet.title, sheet.group)
         is_inside = placed.file != self._entrances[placed.chapter.title]
@@ -128,16 +130,19 @@ class _Site:
         href: str = link["props"]["href"]
         if href in self._names or href.startswith(("https://", "http://", "#")):
             return href
-        address = urlsplit(href)
-        pairs = parse_qsl(address.query)
+        path, _, query = href.partition("?")
+        if (path := unquote(path)) not in self._paths and "download" not in link["props"]:
+            return None
+        pairs = parse_qsl(query)
         if (download := dict(pairs).get("download")) in request.downloads:
             name = PurePosixPath(download)
             file = "data/" + self._name(f"{placed.file.removesuffix('.html')} {name.stem}", name.suffix)
-            self._files[file] = b"".join(csv_chunks(request.downloads[download]()))
+            content = request.downloads[download]()
+            self._files[file] = content.data if isinstance(content, File) else b"".join(csv_chunks(content))
             return file
         # A sheet may hold several views of its page.
-        keys = (frozenset(pairs), frozenset(pair for pair in pairs if pair[0] != "view"))
-        found = next(filter(None, (self._addresses.get((unquote(address.path), key)) for key in keys)), None)
+        keys = (frozenset(pairs), frozenset(pair for pair in pairs if pair[0] not in ("view", "family")))
+        found = next(filter(None, (self._addresses.get((path, key)) for key in keys)), None)
         return found if found != placed.file else None
 
 

@@ -10,9 +10,11 @@ import polars as pl
 from dash_app.kit import Child
 from dash_app.report.outline import Outline
 from dash_app.request import Request
+from etl.comparison import Comparison, Question, compare
 from etl.queries.matching import matching_values, unmatched_filters
 from etl.queries.measurements import result_mask
-from etl.queries.releases import releases, settled_mask
+from etl.queries.release_notes import RELEASE_KEYS, earlier_releases
+from etl.queries.releases import settled_mask
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
@@ -86,10 +88,18 @@ class Subject:
         return (("release", self.release), *self.filters) if self.release else self.filters
 
     @cached_property
-    def earlier_releases(self) -> list[str]:
-        """Oldest first."""
-        known = releases(self.snapshot)
-        return known[: known.index(self.release)] if self.release else []
+    def previous_release(self) -> str | None:
+        """The newest earlier one that has results for the filters."""
+        earlier = earlier_releases(self.snapshot, self.release, Selection(self.filters)) if self.release else {}
+        return next(reversed(earlier), None)
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        if not self.previous_release:
+            return None
+        own = Selection(self.pairs)
+        before = own.without(*RELEASE_KEYS).narrowed(release=self.previous_release)
+        return compare(self.snapshot, Question(before, own), self.request.settings)
 
     @cached_property
     def results(self) -> pl.DataFrame:
@@ -101,8 +111,9 @@ class Subject:
             return self.snapshot.results.filter(settled_mask(self.snapshot, selection))
         return self.snapshot.results.filter(result_mask(self.snapshot, selection)).filter("trending")
 
-    def ask(self, sheet: Sheet) -> Request:
-        return replace(self.request, path=sheet.path, pairs=sheet.pairs, downloads={})
+    def request_for(self, path: str, pairs: Pairs) -> Request:
+        """All of them offer their files in `request.downloads`, which is emptied for each sheet."""
+        return replace(self.request, path=path, pairs=pairs)
 
     def narrowed(self, **filters: str | None) -> Pairs:
         return Selection(self.pairs).narrowed(**{key: value for key, value in filters.items() if value}).filters

@@ -9,6 +9,7 @@ from dash_app import kit
 from dash_app.kit import Child, Column
 from dash_app.naming import joined
 from dash_app.pages.run_parts import failed_count
+from dash_app.report.comparisons import overview
 from dash_app.report.notes import alerts_table, own_alerts
 from dash_app.report.subject import Sheet, Subject
 from dash_app.request import Request
@@ -47,6 +48,7 @@ def _summary(subject: Subject, request: Request) -> Child:
     return [
         kit.grid(tiles, column=180, stretch=True),
         kit.card(_facts(subject)),
+        overview(subject),
         alerts_table(request, active.head(MOST_ALERTS), "Active regression alerts of the greatest impact", "alerts"),
         _testbeds(request, results),
     ]
@@ -58,7 +60,7 @@ def _facts(subject: Subject) -> Child:
     return kit.facts(
         {
             "Versions": ", ".join(versions) if subject.release else None,
-            "Previous release": joined(*subject.earlier_releases[-1:]),
+            "Previous release": subject.previous_release,
             "Tested": f"{times[0]:%Y-%m-%d} to {times[-1]:%Y-%m-%d}",
             "Filters": joined(*(f"{key}={value}" for key, value in subject.filters)),
         }

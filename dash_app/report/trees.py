@@ -1,6 +1,6 @@
 """Takes from a dashboard page what a sheet needs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,20 +10,40 @@ from dash_app.request import Request
 
 
 def body(render: Callable[[Request], Child], request: Request) -> list[Node]:
-    """A view without its header, with all the pages of its pager one after another. What they repeat is kept once."""
-    blocks: list[Node] = []
-    while True:
-        own = [node for node in el("div", render(request))["children"] if node and "page-header" not in classes(node)]
-        blocks += [node for node in own if node not in blocks]
-        onward = next((node for node in walk(own) if node["props"].get("aria-label") == "Next page"), None)
-        if not onward or "href" not in onward["props"]:
-            return blocks
-        request = replace(request, pairs=tuple(parse_qsl(urlsplit(onward["props"]["href"]).query)))
+    """A view without its header. Charts that it spreads over pages all stand where those of the first page did."""
+    blocks = _blocks(render(request))
+    page = blocks
+    while onward := _next_page(page):
+        # The first page had the tables whole, so these need not.
+        page = _blocks(render(replace(request, pairs=tuple(parse_qsl(urlsplit(onward).query)), static=False)))
+        for first, later in zip(filter(_has_cards, blocks), filter(_has_cards, page), strict=False):
+            _holder(first)["children"] += _holder(later)["children"]
+    return blocks
 
 
-def walk(nodes: list[Child] | list[Node]) -> Iterator[Node]:
-    """Every element but the rows of tables."""
+def _blocks(view: Child) -> list[Node]:
+    return [node for node in el("div", view)["children"] if node and "page-header" not in classes(node)]
+
+
+def _next_page(blocks: list[Node]) -> str | None:
+    links = (node["props"] for node in _walk(blocks))
+    return next((props.get("href") for props in links if props.get("aria-label") == "Next page"), None)
+
+
+def _has_cards(block: Node) -> bool:
+    return any("card" in classes(node) for node in _walk(block["children"]))
+
+
+def _holder(block: Node) -> Node:
+    """The element whose children are the cards."""
+    return next(
+        node for node in _walk([block]) if any(child and "card" in classes(child) for child in node["children"])
+    )
+
+
+def _walk(nodes: Iterable[Child]) -> Iterator[Node]:
+    """Every element outside tables."""
     for node in nodes:
-        if isinstance(node, dict) and node["type"] != "tbody":
+        if isinstance(node, dict) and "table" not in classes(node):
             yield node
-            yield from walk(node["children"])
+            yield from _walk(node["children"])

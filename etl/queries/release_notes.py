@@ -22,8 +22,8 @@ _ISSUES = pl.Schema(
         *((name, pl.Int64) for name in ("tests", "failed")),
     ]
 )
-# These say which runs a release had, and would select no trending run.
-_RUN_KEYS = ("release", "kind", "job", "stream", "branch", *VERSION_KEYS)
+RELEASE_KEYS = ("release", "job", "stream", "branch", *VERSION_KEYS)
+"""Filters that can only hold within one release."""
 
 
 def release_issues(
@@ -36,7 +36,7 @@ def release_issues(
     now = _results(snapshot, release, selection)
     passing = now.filter("passed").select(_TEST).cast(pl.String).unique()
     failed = _failed(snapshot, now)
-    earlier = [_failed(snapshot, results) for results in _earlier(snapshot, release, selection)]
+    earlier = [_failed(snapshot, results) for results in earlier_releases(snapshot, release, selection).values()]
     rows = []
     for issue in current(records).values():
         hits, before = failed.filter(matches(issue)), [each.filter(matches(issue)) for each in earlier]
@@ -69,23 +69,29 @@ def release_alerts(snapshot: Snapshot, board: Board, release: str, selection: Se
     Where both releases tested one version, the dates of their runs decide.
     """
     ends = _ends(_results(snapshot, release, selection))
-    starts = {dut: end for results in _earlier(snapshot, release, selection) for dut, end in _ends(results).items()}
+    starts = {
+        dut: end
+        for results in earlier_releases(snapshot, release, selection).values()
+        for dut, end in _ends(results).items()
+    }
     own = []
     for alert, index in board.alerts.select("id", "bad_result_index").rows():
         dut, version, time = snapshot.results.select("dut", "dut_version", "start_time").row(index)
         place = _place(version, time)
         if dut in ends and place <= ends[dut] and (dut not in starts or starts[dut] < place):
             own.append(alert)
-    return alerts(snapshot, board, selection.without(*_RUN_KEYS)).filter(pl.col("id").is_in(own))
+    return alerts(snapshot, board, selection.without("kind", *RELEASE_KEYS)).filter(pl.col("id").is_in(own))
+
+
+def earlier_releases(snapshot: Snapshot, release: str, selection: Selection) -> dict[str, pl.DataFrame]:
+    """The results of each that has some for the selection, oldest first."""
+    known, anywhen = releases(snapshot), selection.without(*RELEASE_KEYS)
+    found = {name: _results(snapshot, name, anywhen) for name in known[: known.index(release)]}
+    return {name: results for name, results in found.items() if len(results)}
 
 
 def _results(snapshot: Snapshot, release: str, selection: Selection) -> pl.DataFrame:
     return snapshot.results.filter(settled_mask(snapshot, selection.narrowed(release=release)))
-
-
-def _earlier(snapshot: Snapshot, release: str, selection: Selection) -> list[pl.DataFrame]:
-    known, anywhen = releases(snapshot), selection.without("job", "stream", "branch", *VERSION_KEYS)
-    return [_results(snapshot, name, anywhen) for name in known[: known.index(release)]]
 
 
 def _failed(snapshot: Snapshot, results: pl.DataFrame) -> pl.DataFrame:

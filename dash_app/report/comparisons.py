@@ -1,0 +1,64 @@
+"""The release against the one before. Every sheet shows rows of one comparison, so their verdicts agree."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, el
+from dash_app.pages.comparison_rows import explained_rows, rows_table, unpaired_table
+from dash_app.pages.comparison_summary import summary
+from dash_app.report.subject import Sheet, Subject
+from dash_app.request import File, Request
+from etl.comparison import DOWNLOADS, Comparison, arranged, write
+from etl.queries.releases import settled_mask
+from etl.queries.selection import Selection
+from models.comparison import BETTER, WORSE
+
+_PATH, _GROUP, _TEST = "/comparisons", "All testbeds", ["testbed", "test_id"]
+
+
+def overview(subject: Subject) -> Child:
+    """For the summary. Its links lead to this chapter's sheets."""
+    if (comparison := subject.comparison) is None:
+        return None
+    request = subject.request_for(_PATH, subject.filters)
+    rows = explained_rows(request, comparison)
+    whole = kit.download_button(request, "comparison.csv", partial(_csv, comparison, rows), "CSV of every row")
+    return [
+        kit.row(el("h2", f"Against release {subject.previous_release}", cls="report-heading spacer"), whole),
+        [el("p", line, cls="footnote warning") for line in comparison.warnings],
+        summary(request, comparison, rows) if len(rows) else el("p", "No test ran in both.", cls="muted"),
+    ]
+
+
+def sheets(subject: Subject) -> Iterator[Sheet]:
+    if (comparison := subject.comparison) is None:
+        return
+    rows = explained_rows(subject.request, comparison)
+    for verdict in (WORSE, BETTER):
+        if len(own := rows.filter(verdict=verdict)):
+            pairs = (*subject.filters, ("verdict", verdict))
+            yield Sheet(verdict.capitalize(), partial(_rows, comparison, own), _PATH, pairs, _GROUP)
+    if len(comparison.unpaired):
+        draw = partial(unpaired_table, comparison=comparison)
+        yield Sheet("Failed, vanished and new", draw, _PATH, (*subject.filters, ("view", "unpaired")), _GROUP)
+    for part in subject.parts():
+        selection = Selection(part.pairs)
+        tests = subject.snapshot.results.select(_TEST).filter(settled_mask(subject.snapshot, selection))
+        tests = tests.cast({name: rows.schema[name] for name in _TEST})
+        if len(own := rows.join(tests, _TEST, "semi", nulls_equal=True, maintain_order="left")):
+            pairs = selection.without("release").filters
+            yield Sheet(part.title, partial(_rows, comparison, own), _PATH, pairs, part.testbed)
+
+
+def _rows(comparison: Comparison, rows: pl.DataFrame, request: Request) -> Child:
+    table = rows_table(request, comparison, rows)
+    for name in [name for name in request.downloads if not name.endswith(".csv")]:
+        del request.downloads[name]
+    return table
+
+
+def _csv(comparison: Comparison, rows: pl.DataFrame) -> File:
+    return File(write(comparison, arranged(rows, [], "", ""), "csv"), DOWNLOADS["csv"].mimetype)
