@@ -1,6 +1,6 @@
 """A suite is a list of cases. A case takes the bench and yields rows; its docstring names it if it is skipped."""
 
-from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, releases, startup
+from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, report, releases, startup
 
 SUITES = {
     "startup": startup.CASES,
@@ -11,4 +11,5 @@ SUITES = {
     "alerts": alerts.CASES,
     "releases": releases.CASES,
     "dashboard": dashboard.CASES,
+    "report": report.CASES,
 }

@@ -1,0 +1,64 @@
+"""A whole release of the 130-day lab: its report, and the server time of the views that the report is made of."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from urllib.parse import urlencode
+
+from benchmarks.bench import Bench, expect
+from benchmarks.processes import baseline, benchlake, free_port, run, serving
+from benchmarks.site import fetch
+from benchmarks.suites.dashboard import BARE, SAMPLES
+from benchmarks.table import Row
+from dash_app.pages.coverage import SECTIONS
+from dash_app.pages.releases import VIEWS
+from etl.lake.lake import Lake
+from etl.queries.releases import releases
+from etl.queries.selection import Selection
+from etl.snapshot.store import load_snapshot
+
+
+def whole_release(bench: Bench) -> Iterator[Row]:
+    """The report of a whole release."""
+    lake = bench.lake("lab130")
+    release = releases(load_snapshot(Lake(str(lake))))[-1]
+
+    def report() -> float:
+        folder = bench.new_folder()
+        seconds = run(benchlake("report", folder, "--lake", lake, "--release", release)).seconds
+        missing = [name for name in ("comparisons", "charts", "coverage") if not (folder / f"{name}.html").exists()]
+        expect("the chapters that are missing", missing, [])
+        return seconds
+
+    def export() -> float:
+        file = bench.new_folder() / "release.csv"
+        return run(benchlake("export", "--lake", lake, "--where", f"release={release}", "-o", file)).seconds
+
+    ours, floor = bench.medians(report, export)
+    yield Row("`report` for a whole release", ours, "Exporting its measurements as one CSV", floor, under=30)
+
+
+def release_views(bench: Bench) -> Iterator[Row]:
+    """Server time of each view of /releases and /coverage."""
+    lake, port = bench.lake("lab130"), free_port()
+    snapshot = load_snapshot(Lake(str(lake)))
+    with serving(baseline("one_chart", str(port)), port, "/") as bare:
+        floor = statistics.median(fetch(bare.address, "/_dash-layout").seconds for _ in range(SAMPLES)) * 1000
+    # A whole release and then each of its testbeds, so that no selection is asked for twice.
+    places = snapshot.tests.select("release", "testbed").drop_nulls().unique(maintain_order=True).rows(named=True)
+    asked = [*({"release": name} for name in releases(snapshot)), *places]
+    views = {
+        f"/releases?view={view.name}": [
+            each for each in asked if view.applies(snapshot, Selection(tuple(each.items())))
+        ]
+        for view in VIEWS
+    } | {f"/coverage?view={section}": asked for section in SECTIONS}
+    port = free_port()
+    with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
+        time.sleep(3)  # the server fills its caches after it is ready
+        for address, filters in views.items():
+            if times := [fetch(server.address, f"{address}&{urlencode(each)}").seconds for each in filters[:SAMPLES]]:
+                yield Row(f"`{address}`, server time", statistics.median(times) * 1000, BARE, floor, "ms", under=150)
+
+
+CASES = [whole_release, release_views]

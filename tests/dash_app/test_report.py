@@ -1,0 +1,245 @@
+"""The static report: its HTML, its notes, where it is written, and how it opens and prints."""
+
+import csv
+import json
+import re
+from html import unescape
+from html.parser import HTMLParser
+
+import boto3
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dash_app import kit
+from dash_app.kit import el
+from dash_app.report.markup import Markup
+from dash_app.report.outline import Outline, Section, read_outline
+from dash_app.report.publishing import RECORD, publish
+from dash_app.report.site import report_files
+from dash_app.report.subject import Subject
+from dash_app.report.trees import body
+from dash_app.request import Request
+from etl.known_issues import KNOWN_ISSUES, add_issue
+from etl.lake.lake import Lake
+from etl.queries.release_notes import release_alerts, release_issues, unexplained_failures
+from etl.queries.selection import Selection
+from etl.snapshot.store import load_snapshot
+from etl.storage import open_storage
+from models.errors import StorageError, UsageError
+from tests.raw_files import RawFiles, mrr
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+
+
+def request_for(folder):
+    lake = Lake(str(folder))
+    snapshot = load_snapshot(lake)
+    return Request(lake, "/", site_snapshot=lambda: snapshot, static=True)
+
+
+def files_of(folder, outline=None, trends=False, **filters):
+    subject = Subject.of(request_for(folder), outline or Outline(), Selection(tuple(filters.items())), trends=trends)
+    return report_files(subject)
+
+
+def rows_of(data):
+    return list(csv.DictReader(data.decode("utf-8-sig").splitlines()))
+
+
+@pytest.fixture(scope="module")
+def report(demo_lake, benchlake, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    done = benchlake("report", folder, "--lake", demo_lake, "-w", "testbed=3n-icx", "-w", "area=ip4")
+    assert (done.returncode, done.stdout) == (0, f"{folder}/index.html\n"), done.stderr
+    return folder
+
+
+@pytest.fixture(scope="module")
+def small_lake(tmp_path_factory):
+    """Each test is named for what becomes of it. Build 2 is a release candidate."""
+    folder = tmp_path_factory.mktemp("small")
+    raw = RawFiles(folder / "raw")
+    runs = [
+        ("2606", "26.06-release", {"old", "mended", "dropped"}),
+        ("2610", "26.10-rc1", {"old", "mended", "candidate"}),
+        ("2610", "26.10-release", {"old", "fresh", "mystery"}),
+    ]
+    for build, (release, version, failing) in enumerate(runs, 1):
+        for name in {"steady", "old", "mended", "fresh", "mystery", "candidate"} | failing:
+            outcome = {"passed": False, "message": f"{name} {MARKUP}"} if name in failing else {"result": mrr(5e6)}
+            job = f"csit-vpp-perf-report-iterative-{release}-3n-icx"
+            raw.add(build, name, job=job, dut_version=version, tags=[name.upper(), "ALL"], **outcome)
+    raw.ingest(folder / "lake")
+    for name in ("old", "mended", "dropped", "fresh", "candidate"):
+        add_issue(Lake(str(folder / "lake")), "tester", f"{name} {MARKUP}", message=name)
+    return folder / "lake"
+
+
+@given(st.text(st.sampled_from("<>&\"'/= a;#")))
+def test_text_stays_text(text):
+    seen = []
+
+    class Reader(HTMLParser):
+        def handle_starttag(self, tag, attrs):
+            seen.append((tag, attrs))
+
+    html = Markup(lambda _: None).html(el("p", text, title=text))
+    Reader().feed(html)
+    assert seen == [("p", [("title", text)])]
+    assert unescape(html.partition(">")[2].removesuffix("</p>")) == text
+
+
+def test_controls_are_left_out_and_tables_are_whole(small_lake):
+    request = request_for(small_lake)
+    tree = [
+        kit.card(kit.form(request, "note", kit.text_input("text", "Text")), title="A form"),
+        kit.row(kit.toggle(request, "trials", "Trials"), kit.button("Elsewhere", "/jobs")),
+        kit.table(request, pl.DataFrame({"n": range(60)}), [kit.Column("n", "N")]),
+    ]
+    html = Markup(lambda _: None).html(tree)
+    assert html.count("<td") == 60
+    assert not re.search("A form|Trials|Elsewhere|<input|<a", html)
+
+
+def test_every_page_of_charts_is_kept_in_one_place(small_lake):
+    def view(request):
+        offset, pager = kit.paging(request, 7, 3)
+        cards = [kit.card(f"chart {n}") for n in range(7)[offset : offset + 3]]
+        table = kit.table(request, pl.DataFrame({"n": range(30)}), [kit.Column("n", "N")], name="rows")
+        return [kit.row("About", pager), el("div", kit.grid(cards)), table]
+
+    html = Markup(lambda _: None).html(body(view, request_for(small_lake)))
+    assert re.findall(r"About|chart \d|<table", html) == ["About", *(f"chart {n}" for n in range(7)), "<table"]
+    assert html.count("<td") == 30
+
+
+def test_known_issues_are_new_previous_fixed_or_not_retested(small_lake):
+    request = request_for(small_lake)
+    asked = request.snapshot, "2610", Selection(), KNOWN_ISSUES.read(request.lake)
+    found = {title.split()[0]: standing for title, standing in release_issues(*asked)["title", "standing"].rows()}
+    assert found == {"old": "previous", "mended": "fixed", "dropped": "not retested", "fresh": "new"}
+    assert [pattern.split()[0] for pattern in unexplained_failures(*asked)["pattern"]] == ["mystery"]
+
+
+def test_a_release_has_the_alerts_of_the_versions_that_led_to_it(demo_lake):
+    request = request_for(demo_lake)
+    versions = request.board.alerts.filter("confirmed")["first_bad"]
+    found = release_alerts(request.snapshot, request.board, "2610", Selection())["first_bad"]
+    assert sorted(found) == sorted(version for version in versions if version.startswith("26.10-"))
+    assert 0 < len(found) < len(versions)
+
+
+def test_it_records_its_builds_and_escapes_what_people_wrote(small_lake):
+    files = files_of(small_lake)
+    assert [(row["build"], row["used"]) for row in rows_of(files["data/builds-builds.csv"])] == [("3", "6")]
+    assert b"&lt;/script&gt;&lt;img" in files["release-notes.html"]
+    assert not [name for name, data in files.items() if name.endswith(".html") and b"<img src=x" in data]
+
+
+def test_sections_are_chosen_by_tag_expression(small_lake):
+    sections = (Section("../Chosen", "steady or mended", ("throughput",)),)
+    files = files_of(small_lake, Outline(chapters=("charts",), sections=sections))
+    assert {name for name in files if name.endswith(".html")} == {"index.html", "charts.html", "builds.html"}
+    tests = {row["test"] for row in rows_of(files["data/charts-throughput.csv"])}
+    assert tests == {"ethip4-steady", "ethip4-mended"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("title = ", "report.toml: Invalid value"),
+        ("colour = 1", "unknown field `colour`"),
+        ('chapters = ["chart"]', "use some of: summary"),
+        ('tags = "not stedy"', "did you mean steady"),
+        ('[[section]]\ntitle = "A"\ntags = "dropped"', "section 'A'"),
+        ('[[section]]\ntitle = "A"\ntags = "all"\nviews = ["pie"]', "the view 'pie'"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_named(small_lake, tmp_path, text, cause):
+    (tmp_path / "report.toml").write_text(text)
+    with pytest.raises(UsageError, match=cause):
+        files_of(small_lake, read_outline(tmp_path / "report.toml"))
+
+
+def test_a_lake_without_releases_gets_every_trend(tmp_path):
+    raw = RawFiles(tmp_path / "raw")
+    for build in (1, 2):
+        for number in range(14):
+            raw.add(build, f"test{number}", result=mrr(5e6 + build))
+    raw.ingest(tmp_path / "lake")
+    files = files_of(tmp_path / "lake")
+    assert files["trends.html"].count(b'"type":"Chart"') == 14
+    assert "release-notes.html" not in files
+
+
+def test_only_the_reports_own_files_are_replaced_or_removed(tmp_path):
+    storage = open_storage(str(tmp_path))
+    (tmp_path / "CNAME").write_text("mine")
+    publish(storage, {"index.html": b"1", "stale.html": b"1", "edited.html": b"1"})
+    (tmp_path / "edited.html").write_text("mine")
+    publish(storage, {"index.html": b"2"})
+    kept = {path.name: path.read_text() for path in tmp_path.iterdir() if path.name != RECORD}
+    assert kept == {"CNAME": "mine", "edited.html": "mine", "index.html": "2"}
+    with pytest.raises(UsageError, match=r"edited\.html: no report wrote"):
+        publish(storage, {"index.html": b"3", "edited.html": b"3"})
+    assert {name: (tmp_path / name).read_text() for name in kept} == kept
+
+
+def test_an_interrupted_report_is_mended_by_the_next(tmp_path):
+    storage = open_storage(str(tmp_path))
+    publish(storage, {"index.html": b"1", "a.html": b"1"})
+    (tmp_path / "index.html").unlink()
+    (tmp_path / "index.html").mkdir()
+    with pytest.raises(StorageError):
+        publish(storage, {"index.html": b"2", "a.html": b"2", "b.html": b"2"})
+    (tmp_path / "index.html").rmdir()
+    publish(storage, {"index.html": b"3", "a.html": b"3"})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.html", RECORD, "index.html"]
+    assert (tmp_path / "a.html").read_text() == "3"
+
+
+def test_a_bucket_serves_it_with_content_types(bucket, s3_endpoint):
+    storage = open_storage(f"s3://{bucket}/site")
+    publish(storage, {"index.html": b"1", "stale.html": b"1"})
+    publish(storage, {"index.html": b"2", "assets/report.css": b"2"})
+    client = boto3.Session().client("s3", endpoint_url=s3_endpoint)
+    types = {
+        each.key: client.head_object(Bucket=bucket, Key=f"site/{each.key}")["ContentType"] for each in storage.walk()
+    }
+    assert types == {"index.html": "text/html", "assets/report.css": "text/css", RECORD: "application/json"}
+
+
+def test_every_link_leads_to_a_file_and_every_file_is_linked(report):
+    pages = "".join(path.read_text() for path in report.glob("*.html"))
+    targets = {each for each in re.findall(r' (?:href|src)="([^"]*)"', pages) if not each.startswith("https://")}
+    assert targets == set(json.loads((report / RECORD).read_text())["files"])
+
+
+def test_its_comparison_equals_the_commands(report, demo_lake, benchlake):
+    where = ("-w", "testbed=3n-icx", "-w", "area=ip4")
+    printed = benchlake("compare", "--lake", demo_lake, *where, "--format", "csv").stdout
+    assert len(rows_of(printed.encode())) > 10
+    assert rows_of((report / "data/index-comparison.csv").read_bytes()) == rows_of(printed.encode())
+
+
+def test_it_opens_from_disk_and_prints_every_chart(report, page):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.emulate_media(color_scheme="dark")
+    page.goto((report / "index.html").as_uri())
+    page.get_by_role("link", name="Charts", exact=True).click()
+    page.get_by_role("link", name="Throughput", exact=True).click()
+    page.wait_for_selector(".chart [data-drawn=dark]")
+    charts = page.locator(".chart").count()
+    assert page.locator(".chart .main-svg:first-child").count() < charts
+    page.evaluate(
+        """addEventListener("beforeprint", () => window.printed = [
+            document.documentElement.dataset.theme,
+            document.querySelectorAll(".chart .main-svg:first-child").length])"""
+    )
+    assert page.pdf().startswith(b"%PDF")
+    assert page.evaluate("printed") == ["light", charts]
+    page.wait_for_selector(".chart [data-drawn=dark]")
+    assert [url for url in asked if not url.startswith(report.as_uri())] == []
