@@ -14,6 +14,8 @@ from models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from models.versions import natural_key
 
 FULL_TINT_PERCENT = 10
+MOST_TESTBEDS_BESIDE = 7
+"""With more, the means take the whole width, or some would be out of sight."""
 
 
 def summary(request: Request, comparison: Comparison, rows: pl.DataFrame | None = None) -> Child:
@@ -23,7 +25,7 @@ def summary(request: Request, comparison: Comparison, rows: pl.DataFrame | None 
     cards = [card for card in (_plot(rows), _means(request, means, comparison.question.least_percent)) if card]
     return [
         _tiles(request, comparison, counts, int(rows["unexplained"].sum())),
-        kit.grid(cards, column=520, stretch=True),
+        kit.grid(cards, column=520, stretch=True) if means["testbed"].n_unique() <= MOST_TESTBEDS_BESIDE else cards,
     ]
 
 

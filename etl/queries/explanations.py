@@ -34,13 +34,15 @@ def with_explanations(comparison: Comparison, board: Board, notes: Sequence[RowN
     """The rows with `note`, the `alert` that accounts for a regression and its `alert_note`, and `unexplained`.
 
     An alert explains only once someone has given it a note or a bug, or has called it expected.
+    A false alarm explains nothing, nor does a regression that was undone again between the two versions.
     """
     texts = [(key, note.text) for key, note in current(notes, noted_versions(comparison.question)).items()]
     own = pl.DataFrame(texts, {"key": pl.String, "note": pl.String}, orient="row")
     expected = pl.when(pl.col("status") == "expected").then(pl.lit("Expected"))
     alerts = (
         alerts_between(comparison, board, comparison.rows.filter(verdict=WORSE))
-        .filter("same_measure", "worsens")
+        .filter("same_measure")
+        .pipe(_standing)
         .select("key", alert="id", alert_note=pl.coalesce("note", "bug", expected))
         .sort(pl.col("alert_note").is_null(), maintain_order=True)
         .unique("key", keep="first")
@@ -80,6 +82,11 @@ def alerts_between(comparison: Comparison, board: Board, rows: pl.DataFrame) -> 
     )
     nearest = between.sort("is_exact", "same_measure", "changed_metric").unique(["key", "id"], keep="last")
     return nearest.drop("is_exact").join(board.alerts, "id").sort("start_time", "id")
+
+
+def _standing(alerts: pl.DataFrame) -> pl.DataFrame:
+    worsening = alerts.filter("worsens", pl.col("status") != "false_alarm")
+    return worsening.join(alerts.select("key", undone_by="id"), ["key", "undone_by"], "anti", maintain_order="left")
 
 
 def _newest_results(side: Side, series: pl.Series) -> pl.DataFrame:

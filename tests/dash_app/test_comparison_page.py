@@ -95,7 +95,8 @@ def test_a_regression_is_explained_by_its_note_or_by_a_triaged_alert(lake):
     assert explained(lake, "release=2602", "release=2606")["l2base"]["note"] is None
 
     set_note(lake, "tester", [rows["l2base"]["key"]], ">", "")
-    assert explained(lake)["l2base"]["unexplained"]
+    triage(lake, board, "tester", [alert], status="false_alarm")
+    assert all(row["unexplained"] for row in explained(lake).values())
 
 
 def test_a_note_stays_with_the_versions_that_it_was_written_for(lake):
