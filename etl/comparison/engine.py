@@ -21,6 +21,7 @@ from models.normalisation import unknown_testbeds
 from models.settings import Settings
 
 DIMENSIONS = ("dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_type", "stream")
+_SPLIT = ("software_percent", "environment_percent")
 _RUN_COLUMNS = ("job", "build", "start_time", "dut_version", "hosts", "testbed", "test_id")
 _FAMILIES = {metric: info.family for metric, info in METRICS.items()}
 
@@ -82,22 +83,26 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
         read_side(snapshot, mask, selection, question, settings)
         for mask, selection in zip(chosen, question.selections, strict=True)
     )
-    differing = question.differing | _implied(ref, cmp)
+    differing = _differing(question, ref, cmp)
     ref, cmp = _with_kin(ref, cmp, differing)
     pairs = paired(ref.series, cmp.series, differing)
     before, after = ref.series[pairs["ref_row"]], cmp.series[pairs["cmp_row"]]
-    rerun = read_side(snapshot, rerun_mask(snapshot, question, *chosen), question.selections[1], question, settings)
     rows = _described(ref, cmp, before, after).hstack(judged(snapshot, before, after, question.least_percent))
-    rows = worst_first(_with_split(rows, rerun).with_columns(remark=_remark()))
+    if (rerun := rerun_mask(snapshot, question, *chosen)).any():
+        rows = _with_split(rows, read_side(snapshot, rerun, question.selections[1], question, settings))
+    else:
+        rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _SPLIT)
+    rows = worst_first(rows.with_columns(remark=_remark()))
     is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
     alone = unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
     return Comparison(question, rows, alone, _warnings(snapshot, question, settings, ref, cmp), snapshot, (ref, cmp))
 
 
-def _implied(ref: Side, cmp: Side) -> set[str]:
+def _differing(question: Question, ref: Side, cmp: Side) -> frozenset[str]:
     """Two jobs or hosts can differ in their testbed without saying so."""
     before, after = (side.tests["testbed"].unique().to_list() for side in (ref, cmp))
-    return {"testbed"} if len(before) == len(after) == 1 and before != after else set()
+    is_implied = question.differing & {"job", "host"} and len(before) == len(after) == 1 and before != after
+    return question.differing | {"testbed"} if is_implied else question.differing
 
 
 def _with_kin(ref: Side, cmp: Side, differing: frozenset[str]) -> tuple[Side, Side]:

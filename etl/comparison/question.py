@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from etl.queries.measurements import select_results
+from etl.queries.measurements import result_mask, select_results
 from etl.queries.releases import releases
 from etl.queries.selection import Selection, split_pairs
 from etl.snapshot.tables import Snapshot
@@ -74,10 +74,10 @@ class Question:
 def default_question(snapshot: Snapshot, where: Selection | None = None) -> Question:
     """The latest release against the one before. Without two, the newest version or else build against the previous."""
     where = where or Selection()
-    results = select_results(snapshot, where.without("release"))
-    present = results["release"].unique().to_list()
+    present = snapshot.results["release"].filter(result_mask(snapshot, where.without("release"))).unique().to_list()
     if len(names := [name for name in releases(snapshot) if name in present]) > 1:
         return Question(Selection((("release", names[-2]),)), Selection((("release", names[-1]),)), where)
+    results = select_results(snapshot, where)
     for candidates in (results.filter("trending"), results):
         for keys in (["dut_version"], ["commit"], ["job", "build"]):
             if sides := _newest_two(candidates, keys):

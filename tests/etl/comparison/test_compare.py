@@ -160,6 +160,7 @@ def test_a_rerun_splits_software_from_environment(releases):
         ("metric=ndr", "metric=pdr", [100]),
         ("testbed=3n-icx driver=dpdk cores=1c", "testbed=2n-spr driver=avf", [30.5, 40.5]),
         ("testbed=3n-icx", "testbed=2n-spr", []),
+        (f"job={job('2610')} driver=dpdk cores=1c", f"job={job('2610', '2n-spr')} driver=avf", [30.5, 40.5]),
         ("metric=ndr", "metric=pdr_bandwidth", []),
         ("test=ethip4-faster", "test=ethip4-flaky", [100 / 1.2 - 100]),
     ],
@@ -168,6 +169,14 @@ def test_pairs_are_alike_but_for_what_differs(snapshot, ref, cmp, changes):
     found = ask(snapshot, ref, cmp, [("release", "2610")]).rows
     assert sorted(found["change_percent"]) == pytest.approx(changes)
     assert found["key"].is_unique().all()
+
+
+def test_releases_are_not_paired_across_testbeds(tmp_path):
+    raw = RawFiles(tmp_path / "raw")
+    raw.add(job=job("2606", "3n-icx"))
+    raw.add(job=job("2610", "2n-spr"))
+    found = ask(raw.ingest(tmp_path / "lake"))
+    assert (len(found.rows), found.unpaired["status"].to_list()) == (0, ["vanished", "new"])
 
 
 def test_normalising_and_dropping_outliers(snapshot, releases):
