@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dash_app import kit
-from dash_app.kit import Child, el
+from dash_app.kit import Child, Node, el
 from dash_app.pages.comparison_releases import releases_view
 from dash_app.pages.comparison_row import row_drawer
 from dash_app.pages.comparison_rows import FAMILIES, explained_rows, rows_table, unpaired_table
@@ -43,7 +43,6 @@ def render(snapshot: Snapshot, request: Request) -> Child:
             releases_view(snapshot, request, options),
         ]
     request, sides = read_sides(snapshot, request, where)
-    body: Child
     try:
         asked = Question.parse(snapshot, texts(sides["ref"]), texts(sides["cmp"]), where)
         comparison = compare(snapshot, replace(options, ref=asked.ref, cmp=asked.cmp), request.settings)
@@ -92,7 +91,7 @@ def _filters(snapshot: Snapshot, where: Selection, overridden: set[str]) -> Chil
     return kit.filter_bar(facets(snapshot, where, [key for key in FACET_KEYS if key not in overridden]), "tests")
 
 
-def _header(request: Request, comparison: Comparison) -> Child:
+def _header(request: Request, comparison: Comparison) -> Node:
     (ref, cmp), present = comparison.labels, {"all", request.get("family"), *comparison.rows["family"].unique()}
     families = {name: label for name, label in FAMILIES.items() if name in present}
     return kit.page_header(
