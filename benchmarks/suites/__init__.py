@@ -1,6 +1,6 @@
 """A suite is a list of cases. A case takes the bench and yields rows; its docstring names it if it is skipped."""
 
-from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, report, releases, startup
+from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, releases, report, startup
 
 SUITES = {
     "startup": startup.CASES,
