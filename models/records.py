@@ -61,6 +61,8 @@ class Result:
     repository: str | None = None
     tg_type: str | None = None
     tg_version: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    """What the machine was like, such as `cpu`, `governor`, `kernel` and `memory`. Nothing that varies by run."""
     measurements: list[Measurement] = field(default_factory=list)
     histograms: list[Histogram] = field(default_factory=list)
     telemetry: list[str] = field(default_factory=list)
