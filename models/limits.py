@@ -52,16 +52,21 @@ def wire_bits() -> pl.Expr:
     return (octets + FRAME_OVERHEAD_BYTES) * 8
 
 
+def directions() -> pl.Expr:
+    """In how many directions traffic flows, by the `test` column."""
+    return pl.when(pl.col("test").cast(pl.String).str.contains(r"\budir\b")).then(1).otherwise(2)
+
+
 def is_at_limit(rate: pl.Expr) -> pl.Expr:
-    """Whether a rate is about all that is offered in both directions, by the `nic`, `frame_size` and `unit` columns."""
-    limit = 2 * pl.min_horizontal(nic_figure("cap_pps"), nic_figure("cap_gbps") * 1e9 / wire_bits())
+    """Whether a rate is about all that is offered, by the `test`, `nic`, `frame_size` and `unit` columns."""
+    limit = directions() * pl.min_horizontal(nic_figure("cap_pps"), nic_figure("cap_gbps") * 1e9 / wire_bits())
     return ((pl.col("unit") == "pps") & rate.is_between(AT_LIMIT * limit, limit / AT_LIMIT)).fill_null(False)
 
 
 def packet_limits() -> dict[str, pl.Expr]:
-    """Each limit in packets a second over both directions, by the `nic` and `frame_size` columns. Null if unknown."""
+    """Each limit in packets a second over all directions, by `test`, `nic` and `frame_size`. Null if unknown."""
     return {
-        "nic_limit": 2 * nic_figure("cap_pps"),
-        "link_limit": 2 * nic_figure("link_gbps") * 1e9 / wire_bits(),
+        "nic_limit": directions() * nic_figure("cap_pps"),
+        "link_limit": directions() * nic_figure("link_gbps") * 1e9 / wire_bits(),
         "pcie_limit": nic_figure("pcie_gbps") * 1e9 / wire_bits(),
     }
