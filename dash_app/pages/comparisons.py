@@ -10,7 +10,7 @@ from dash_app.pages.comparison_rows import FAMILIES, explained_rows, rows_table,
 from dash_app.pages.comparison_sides import DATE_KEYS, Sides, picker, read_sides, sides_bar, texts
 from dash_app.pages.comparison_summary import summary
 from dash_app.request import Request
-from etl.comparison import Comparison, Question, compare
+from etl.comparison import Comparison, Question, compare, parse_percent
 from etl.queries.facets import FACET_KEYS, facets
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
@@ -60,10 +60,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 
 
 def _least(request: Request) -> float:
-    try:
-        return float(request.get("least", str(LEAST_PERCENT)).strip().removesuffix("%").replace(",", "."))
-    except ValueError:
-        raise UsageError(f"least={request.get('least')} is not a percentage; write a number, such as 2.5") from None
+    return parse_percent(request.get("least", str(LEAST_PERCENT)))
 
 
 def _options(request: Request) -> Child:
