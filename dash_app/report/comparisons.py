@@ -17,6 +17,8 @@ from etl.queries.selection import Selection
 from models.comparison import BETTER, WORSE
 
 _PATH, _GROUP, _TEST = "/comparisons", "All testbeds", ["testbed", "test_id"]
+_FORMS = {"csv", "csit"}
+"""The raw values would be larger than all the rest of the report."""
 
 
 def overview(subject: Subject) -> Child:
@@ -55,8 +57,8 @@ def sheets(subject: Subject) -> Iterator[Sheet]:
 
 def _rows(comparison: Comparison, rows: pl.DataFrame, request: Request) -> Child:
     table = rows_table(request, comparison, rows)
-    for name in [name for name in request.downloads if not name.endswith(".csv")]:
-        del request.downloads[name]
+    for form in DOWNLOADS.keys() - _FORMS:
+        del request.downloads[DOWNLOADS[form].filename]
     return table
 
 

@@ -60,7 +60,7 @@ class Markup:
         if tag == "td":  # most of a report, and never left out
             return f"<td{_attributes(props)}>{''.join(map(self.html, node['children']))}</td>"
         own = classes(node)
-        if tag in _FIELDS or not _CONTROLS.isdisjoint(own):
+        if tag in _FIELDS or not _CONTROLS.isdisjoint(own) or (tag == "div" and "pager" in own):
             return ""
         attributes = _attributes(props)
         if tag == "a":

@@ -11,6 +11,7 @@ from dash_app.pages import run_parts as parts
 from dash_app.report.subject import Sheet, Subject, values
 from dash_app.request import Request
 from etl.queries.jobs import job_runs
+from etl.queries.releases import settled_mask
 
 
 def build_sheets(subject: Subject) -> Iterator[Sheet]:
@@ -18,19 +19,29 @@ def build_sheets(subject: Subject) -> Iterator[Sheet]:
 
 
 def duration_sheets(subject: Subject) -> Iterator[Sheet]:
-    if _runs(subject)["duration"].count():
+    if _runs(subject, subject.results)["duration"].count():
         yield Sheet("Job durations", partial(_durations, subject))
 
 
-def _runs(subject: Subject) -> pl.DataFrame:
+def _runs(subject: Subject, results: pl.DataFrame) -> pl.DataFrame:
     """`used` counts the results that the report has of each."""
-    used = subject.results.group_by("run_index").len("used")
-    runs = pl.concat(job_runs(subject.snapshot, job) for job in values(subject.results, "job"))
+    used = results.group_by("run_index").len("used")
+    runs = pl.concat(job_runs(subject.snapshot, job) for job in values(results, "job"))
     return runs.join(used, "run_index", maintain_order="left").drop("run_index", "rejected", "withdrawn")
 
 
 def _builds(subject: Subject, request: Request) -> Child:
-    runs = _runs(subject)
+    tables = [
+        _table(request, _runs(subject, subject.results), "builds", subject.release and f"Release {subject.release}")
+    ]
+    if comparison := subject.comparison:
+        before = subject.snapshot.results.filter(settled_mask(subject.snapshot, comparison.question.ref))
+        title = f"Release {subject.previous_release}, for the comparisons"
+        tables.append(_table(request, _runs(subject, before), "previous", title))
+    return tables
+
+
+def _table(request: Request, runs: pl.DataFrame, name: str, title: str | None) -> Child:
     columns = [
         Column("job", "Job", wrap=True),
         Column("build", "Build"),
@@ -42,7 +53,7 @@ def _builds(subject: Subject, request: Request) -> Child:
         Column("used", "In this report"),
         *([Column("ci_url", "Links", parts.outside_links)] if runs["ci_url"].count() else []),
     ]
-    return kit.table(request, runs, columns, filename="builds.csv")
+    return kit.table(request, runs, columns, name=name, title=title)
 
 
 def _durations(subject: Subject, request: Request) -> Child:
@@ -56,7 +67,7 @@ def _durations(subject: Subject, request: Request) -> Child:
     }
     names = {f"{label.lower()}_seconds": label for label in figures}
     jobs = (
-        _runs(subject)
+        _runs(subject, subject.results)
         .drop_nulls("duration")
         .group_by("job", maintain_order=True)
         .agg(runs=pl.len(), **dict(zip(names, figures.values(), strict=True)))

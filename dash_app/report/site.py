@@ -98,14 +98,18 @@ class _Site:
         is_inside = placed.file != self._entrances[placed.chapter.title]
         place = joined(self._subject.title, placed.chapter.title if is_inside else None)
         simulated = kit.badge("Simulated data", "warn") if self._is_simulated else None
-        foot = [
+        foot: Child = [
             el("span", f"Made by {self._maker} at {kit.time_text(self._made)}", cls="spacer"),
             [
                 el("a", f"Next: {joined(each.sheet.title, each.sheet.group)}", href=each.file, cls="report-turn")
                 for each in following
             ],
         ]
-        content = [kit.page_header(title, place, simulated), sheet.draw(request), el("footer", foot, cls="report-foot")]
+        content: Child = [
+            kit.page_header(title, place, simulated),
+            sheet.draw(request),
+            el("footer", foot, cls="report-foot"),
+        ]
         body = markup.html([self._bar(placed.chapter), el("main", content, cls="stack")])
         has_chart = any(part["type"] == "Chart" for part in markup.parts)
         scripts = ("react", "plotly", "report") if has_chart else ("react", "report")

@@ -1,6 +1,6 @@
 """A report without a release: the trends and the alerts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -38,7 +38,7 @@ def alert_sheets(subject: Subject) -> Iterator[Sheet]:
         yield Sheet(title, partial(_alert, row), path, group=day, name=f"alert {row['id']}")
 
 
-def _trends(families: list[str], request: Request) -> Child:
+def _trends(families: Sequence[str], request: Request) -> Child:
     def charts(family: str) -> Child:
         own = replace(request, pairs=(*request.pairs, ("layout", "grid"), ("family", family)))
         heading = el("h2", trending.FAMILIES[family], cls="report-heading") if len(families) > 1 else None

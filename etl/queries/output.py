@@ -21,7 +21,7 @@ def parts_of(rows: Rows) -> Iterable[pl.DataFrame]:
 def csv_chunks(rows: Rows) -> Iterator[bytes]:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
     for number, part in enumerate(parts_of(rows)):
-        guarded = part.with_columns(_as_text(column) for column in part.select(cs.string(include_categorical=True)))
+        guarded = part.with_columns(_as_text(part[name]) for name in _risky_columns(part))
         guarded.write_csv(buffer := io.BytesIO(), include_header=number == 0, datetime_format=TIME_FORMAT)
         yield buffer.getvalue()
 
@@ -38,10 +38,17 @@ def json_chunks(rows: Rows) -> Iterator[bytes]:
     yield b"\n]\n"
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def _risky_columns(part: pl.DataFrame) -> list[str]:
     # Few texts are distinct, so they are checked before any row is touched.
-    texts = (column.unique() if column.dtype == pl.Categorical else column).cast(pl.String)
-    risky = texts.filter(texts.str.head(1).is_in(_FORMULA_STARTS) | (texts == "")).unique()
-    if risky.is_empty():
-        return column
+    texts = (cs.string(), cs.categorical().unique().cast(pl.String))
+    flags = part.select(_is_risky(each).any() for each in texts)
+    return [column.name for column in flags if column[0]]
+
+
+def _is_risky(text: pl.Expr) -> pl.Expr:
+    return text.str.head(1).is_in([*_FORMULA_STARTS, ""])
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    risky = column.unique().cast(pl.String).to_frame().filter(_is_risky(pl.first())).to_series()
     return column.cast(pl.String).replace({text: f"'{text}" if text else None for text in risky})

@@ -134,6 +134,7 @@ def test_a_release_has_the_alerts_of_the_versions_that_led_to_it(demo_lake):
 def test_it_records_its_builds_and_escapes_what_people_wrote(small_lake):
     files = files_of(small_lake)
     assert [(row["build"], row["used"]) for row in rows_of(files["data/builds-builds.csv"])] == [("3", "6")]
+    assert [row["build"] for row in rows_of(files["data/builds-previous.csv"])] == ["1"]
     assert b"&lt;/script&gt;&lt;img" in files["release-notes.html"]
     assert not [name for name, data in files.items() if name.endswith(".html") and b"<img src=x" in data]
 
