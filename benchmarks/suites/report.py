@@ -3,7 +3,6 @@
 import statistics
 import time
 from collections.abc import Iterator
-from urllib.parse import urlencode
 
 from benchmarks.bench import Bench, expect
 from benchmarks.processes import baseline, benchlake, free_port, run, serving
@@ -44,20 +43,18 @@ def release_views(bench: Bench) -> Iterator[Row]:
     snapshot = load_snapshot(Lake(str(lake)))
     with serving(baseline("one_chart", str(port)), port, "/") as bare:
         floor = statistics.median(fetch(bare.address, "/_dash-layout").seconds for _ in range(SAMPLES)) * 1000
-    # A whole release and then each of its testbeds, so that no selection is asked for twice.
-    places = snapshot.tests.select("release", "testbed").drop_nulls().unique(maintain_order=True).rows(named=True)
-    asked = [*({"release": name} for name in releases(snapshot)), *places]
+    # Whole releases are the largest selections. Each is asked for once.
     views = {
         f"/releases?view={view.name}": [
-            each for each in asked if view.applies(snapshot, Selection(tuple(each.items())))
+            name for name in releases(snapshot) if view.applies(snapshot, Selection((("release", name),)))
         ]
         for view in VIEWS
-    } | {f"/coverage?view={section}": asked for section in SECTIONS}
+    } | {f"/coverage?view={section}": releases(snapshot) for section in SECTIONS}
     port = free_port()
     with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
         time.sleep(3)  # the server fills its caches after it is ready
-        for address, filters in views.items():
-            if times := [fetch(server.address, f"{address}&{urlencode(each)}").seconds for each in filters[:SAMPLES]]:
+        for address, names in views.items():
+            if times := [fetch(server.address, f"{address}&release={name}").seconds for name in names]:
                 yield Row(f"`{address}`, server time", statistics.median(times) * 1000, BARE, floor, "ms", under=150)
 
 
