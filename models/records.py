@@ -59,6 +59,11 @@ class Result:
     commit: str | None = None
     branch: str | None = None
     repository: str | None = None
+    job: str | None = None
+    """This and the next three are None unless the file itself names them."""
+    build: str | None = None
+    testbed: str | None = None
+    release: str | None = None
     tg_type: str | None = None
     tg_version: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
@@ -84,6 +89,8 @@ class Origin(NamedTuple):
     path: str
     """The key from `tests/` on, or the bare file name outside the key layout."""
     testbed: str
+    time: datetime | None = None
+    """When the tests ran, for a file that does not say."""
 
 
 Record = Result | RunSpan
