@@ -1,0 +1,1 @@
+"""The runner on the testbed: plans in, result files out."""
