@@ -3,7 +3,6 @@
 import os
 import selectors
 import shlex
-import signal
 import subprocess
 import tempfile
 import time
@@ -11,8 +10,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from resource import struct_rusage
-from typing import IO, NamedTuple, Self
+from typing import IO, Self
 
 import psutil
 
@@ -24,7 +22,7 @@ Command = str | Sequence[str]
 MAX_OUTPUT_BYTES = 16 * 2**20
 _MESSAGE_BYTES = 1000
 _GRACE_SECONDS = 1.0
-_ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+_LONGEST_POLL_SECONDS = 2e6
 
 
 class TestError(BenchlakeError):
@@ -37,12 +35,6 @@ class CommandError(TestError):
     """A command could not start, failed or ran out of time."""
 
 
-class Finished(NamedTuple):
-    seconds: float
-    usage: struct_rusage
-    output: str
-
-
 class Scope:
     """Owns every process that is started through it, with all their descendants, and ends them when it is left.
 
@@ -50,35 +42,36 @@ class Scope:
     """
 
     def __init__(self, cwd: Path | None = None, variables: Mapping[str, str] | None = None) -> None:
-        self.cwd, self.variables = cwd, dict(variables or {})
         self._mark = f"RUN_SCOPE_{uuid.uuid4().hex}"
+        self.cwd, self.variables = cwd, {**(variables or {}), self._mark: "1"}
         self._started: list[Running] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # A second Ctrl-C waits until this is done.
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
         try:
-            self._end_all()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+            self._end_all(_GRACE_SECONDS)
+        except KeyboardInterrupt:
+            self._end_all(0)
+            raise
 
-    def inner(self, **variables: str) -> "Scope":
-        return Scope(self.cwd, self.variables | {self._mark: "1"} | variables)
+    def inner(self, variables: Mapping[str, str] | None = None) -> "Scope":
+        return Scope(self.cwd, {**self.variables, **(variables or {})})
 
-    def start(self, command: Command, capture: bool = False) -> "Running":
-        environment = {**os.environ, **self.variables, self._mark: "1"}
-        self._started.append(running := Running(command, self.cwd, environment, capture))
+    def start(
+        self, command: Command, capture: bool = False, launcher: Sequence[str] = (), stdin: int = subprocess.DEVNULL
+    ) -> "Running":
+        """`launcher` is a program that takes the command as its last arguments."""
+        self._started.append(running := Running(self, command, launcher, capture, stdin))
         return running
 
-    def run(self, command: Command, timeout: float, capture: bool = False) -> Finished:
+    def run(self, command: Command, timeout: float, capture: bool = False) -> str:
         return self.start(command, capture).wait(timeout)
 
-    def _end_all(self) -> None:
-        polite_until, asked = time.monotonic() + _GRACE_SECONDS, set()
-        while self._started and (members := self._members()) and time.monotonic() < polite_until + 5:
+    def _end_all(self, grace: float) -> None:
+        polite_until, asked = time.monotonic() + grace, set()
+        while (members := self._members()) and time.monotonic() < polite_until + 5:
             for member in members:
                 with suppress(psutil.Error):
                     if time.monotonic() > polite_until:
@@ -105,20 +98,22 @@ class Scope:
 
 
 class Running:
-    """Output goes to files: a pipe would fill up, or be held open by a process in the background."""
+    """Output goes to files: a pipe would fill up, or be held open by a process in the background.
 
-    def __init__(self, command: Command, cwd: Path | None, environment: Mapping[str, str], capture: bool) -> None:
+    The process is reaped only by `close`, so that no stranger is given its id, which is also that of its session.
+    """
+
+    def __init__(self, scope: Scope, command: Command, launcher: Sequence[str], capture: bool, stdin: int) -> None:
         self.name = (command if isinstance(command, str) else shlex.join(command))[:200]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._output = tempfile.TemporaryFile() if capture else None  # noqa: SIM115
-        self._since = time.perf_counter()
+        self._since = time.monotonic()
         try:
             self.process = subprocess.Popen(
-                command,
-                shell=isinstance(command, str),
-                cwd=cwd,
-                env=environment,
-                stdin=subprocess.DEVNULL,
+                [*launcher, *(("sh", "-c", command) if isinstance(command, str) else command)],
+                cwd=scope.cwd,
+                env=os.environ | scope.variables,
+                stdin=stdin,
                 stdout=self._output or subprocess.DEVNULL,
                 stderr=self._errors,
                 start_new_session=True,
@@ -127,25 +122,30 @@ class Running:
             self._close_files()
             raise CommandError(f"`{self.name}` could not start: {error}") from error
 
-    def wait(self, timeout: float) -> Finished:
-        if not self.ends_within(timeout):
-            raise CommandError(f"`{self.name}` timed out after {time.perf_counter() - self._since:.1f} s")
-        _, status, usage = os.wait4(self.process.pid, 0)
-        seconds = time.perf_counter() - self._since
-        self.process.returncode = code = os.waitstatus_to_exitcode(status)
-        if code:
-            how = f"exited with status {code}" if code > 0 else f"was ended by signal {-code}"
-            said = _tail(self._errors, _MESSAGE_BYTES) or (self._output and _tail(self._output, _MESSAGE_BYTES))
-            raise CommandError(f"`{self.name}` {how}" + (f": {said}" if said else ""))
+    def wait(self, timeout: float) -> str:
+        """What the command printed, if that is captured."""
+        self.await_end(self.process.pid, timeout)
+        output = self.take_output()
+        self._close_files()
+        return output
+
+    def await_end(self, pid: int, timeout: float) -> None:
+        """Raises CommandError unless this child ends well and in time."""
+        if not ends_within(pid, timeout):
+            raise CommandError(f"`{self.name}` timed out after {time.monotonic() - self._since:.1f} s")
+        end = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        if end and end.si_status:
+            how = "exited with status" if end.si_code == os.CLD_EXITED else "was ended by signal"
+            said = _tail(self._errors, _MESSAGE_BYTES) or _tail(self._output, _MESSAGE_BYTES)
+            raise CommandError(f"`{self.name}` {how} {end.si_status}" + (f": {said}" if said else ""))
+
+    def take_output(self) -> str:
         if self._output and os.fstat(self._output.fileno()).st_size > MAX_OUTPUT_BYTES:
             raise CommandError(f"`{self.name}` printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MB")
-        return Finished(seconds, usage, _tail(self._output, MAX_OUTPUT_BYTES) if self._output else "")
-
-    def ends_within(self, timeout: float) -> bool:
-        """Sleeps on the process itself, because polling would blur the time of its end."""
-        with os.fdopen(os.pidfd_open(self.process.pid)) as handle, selectors.PollSelector() as selector:
-            selector.register(handle, selectors.EVENT_READ)
-            return bool(selector.select(min(timeout, 2e6)))
+        output = _tail(self._output, MAX_OUTPUT_BYTES)
+        if self._output:
+            self._output.truncate(0)
+        return output
 
     def close(self) -> None:
         self.process.poll()
@@ -157,6 +157,15 @@ class Running:
             self._output.close()
 
 
-def _tail(file: IO[bytes], size: int) -> str:
+def ends_within(pid: int, timeout: float) -> bool:
+    """Sleeps on the process itself, because polling would blur the time of its end."""
+    with os.fdopen(os.pidfd_open(pid), "rb", 0) as handle, selectors.PollSelector() as selector:
+        selector.register(handle, selectors.EVENT_READ)
+        return bool(selector.select(min(timeout, _LONGEST_POLL_SECONDS)))
+
+
+def _tail(file: IO[bytes] | None, size: int) -> str:
+    if file is None:
+        return ""
     length = os.fstat(file.fileno()).st_size
     return os.pread(file.fileno(), min(size, length), max(0, length - size)).decode(errors="replace").strip()

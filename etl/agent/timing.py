@@ -1,12 +1,22 @@
 """The time and memory that one execution of a command takes."""
 
-from collections.abc import Mapping
+import ctypes
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from etl.agent.processes import Command, CommandError, Scope
 
 __all__ = ["CommandError", "Timing", "time_command"]
+
+# Linux counts a parent's memory towards its child's peak. So a small shell forks the command, tells its id and leaves
+# it to us. The command then waits for a line, which also keeps the cost of all this out of its time.
+_LAUNCHER = ("sh", "-c", 'exec 3<&0; { trap - INT QUIT; read -r _ <&3 && exec "$@" 3<&- >/dev/null; } & echo $!', "sh")
+_PR_SET_CHILD_SUBREAPER = 36
+_LAUNCH_SECONDS = 60
 
 
 class Timing(NamedTuple):
@@ -23,6 +33,31 @@ def time_command(
     command: Command, cwd: Path | None, timeout: float, variables: Mapping[str, str] | None = None
 ) -> Timing:
     """Raises CommandError if the command fails or hangs. Either way, none of its processes is left."""
-    with Scope(cwd, variables) as scope:
-        seconds, usage, _ = scope.run(command, timeout)
+    gate, opener = os.pipe()
+    pid = None
+    try:
+        with Scope(cwd, variables) as scope:
+            with _adopting_orphans():
+                running = scope.start(command, capture=True, launcher=_LAUNCHER, stdin=gate)
+                running.await_end(running.process.pid, _LAUNCH_SECONDS)
+            pid = int(running.take_output())
+            started = time.perf_counter()
+            os.write(opener, b"\n")
+            running.await_end(pid, timeout)
+            seconds = time.perf_counter() - started
+    finally:
+        os.close(gate)
+        os.close(opener)
+        if pid:
+            usage = os.wait4(pid, os.WNOHANG)[2]
     return Timing(seconds, usage.ru_utime, usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+@contextmanager
+def _adopting_orphans() -> Iterator[None]:
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
