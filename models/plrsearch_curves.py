@@ -1,0 +1,57 @@
+"""PLRsearch's two fitting functions: the packets lost per second at a load.
+
+`knee` is the load at which a device saturates (the draft's `mrr`), and `spread` is how gradually. Both functions
+return logarithms, because far below the knee the rate is smaller than any float.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import erfc, erfcx
+
+Floats = NDArray[np.float64]
+Curve = Callable[[Floats, Floats, Floats], Floats]
+
+_ROOT_PI = np.sqrt(np.pi)
+_HALVINGS = 36
+
+
+def log_stretch(load: Floats, knee: Floats, spread: Floats) -> Floats:
+    # The difference of two softplus terms is the softplus of this, which cancels nothing.
+    inner = (load - knee) / spread - softplus(-knee / spread) + np.log(-np.expm1(-load / spread))
+    result: Floats = np.log(spread) + np.where(inner < -30, inner, np.log(softplus(np.maximum(inner, -30))))
+    return result
+
+
+def log_erf(load: Floats, knee: Floats, spread: Floats) -> Floats:
+    at_load, at_rest = _log_erfc_integral((knee - load) / spread), _log_erfc_integral(knee / spread)
+    share = -np.expm1(np.minimum(at_rest - at_load, -1e-300))
+    result: Floats = np.log(spread / erfc(-knee / spread)) + at_load + np.log(share)
+    return result
+
+
+def log_critical_load(curve: Curve, knee: Floats, spread: Floats, ratio: float, loads: tuple[float, float]) -> Floats:
+    """Where the curve loses this share of the packets, or else the nearer end of `loads`."""
+    low, step = np.full_like(knee, np.log(loads[0])), np.log(loads[1] / loads[0])
+    for _ in range(_HALVINGS):
+        step /= 2
+        middle = low + step
+        low = np.where(curve(np.exp(middle), knee, spread) - middle < np.log(ratio), middle, low)
+    return low
+
+
+def softplus(x: Floats) -> Floats:
+    """`log(1 + exp(x))`, several times as fast as `np.logaddexp`."""
+    result: Floats = np.maximum(x, 0) + np.log1p(np.exp(-np.minimum(np.abs(x), 700)))
+    return result
+
+
+def _log_erfc_integral(x: Floats) -> Floats:
+    """The logarithm of `G(x) = exp(-x^2)/sqrt(pi) - x erfc(x)`, using `G(-x) = G(x) + 2x`."""
+    size = np.abs(x)
+    square = size * size
+    # Far out the two terms cancel, and the first of their asymptotic series takes over.
+    scaled = np.where(size < 1e3, 1 / _ROOT_PI - size * erfcx(size), 1 / (2 * _ROOT_PI * np.maximum(square, 1)))
+    mirrored = scaled * np.exp(-np.minimum(square, 600)) + 2 * size
+    return np.where(x < 0, np.log(mirrored), np.log(scaled) - square)
