@@ -1,6 +1,11 @@
 """The metrics that benchlake knows by name: what to call them, and which belong together."""
 
+import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from models.records import Better
+from models.units import conversion, is_rate
 
 Family = Literal["throughput", "bandwidth", "latency", "other"]
 
@@ -28,6 +33,31 @@ _RATES = {
 }
 _LATENCY_STATISTICS = {"min": "Min", "avg": "Mean", "max": "Max", "p50": "P50", "p90": "P90", "p99": "P99"}
 
+SIDE_METRICS = {
+    "cpu_time": "CPU time",
+    "user_time": "User time",
+    "system_time": "System time",
+    "peak_memory": "Peak memory",
+    "bytes_per_op": "Allocated bytes",
+    "allocs_per_op": "Allocations",
+    "bytes_per_second": "Bytes per second",
+    "items_per_second": "Items per second",
+    "sent_throughput": "Sent throughput",
+    "retransmits": "TCP retransmits",
+    "udp_jitter": "UDP jitter",
+    "udp_loss": "UDP loss",
+}
+"""What tools measure beside their main metric, which like any metric of one's own is not listed here."""
+COUNTER = "counter:"
+"""Begins the name of a tool's custom counter. Its file does not say which way is better, so it is not watched."""
+
+_COSTS = frozenset({"s", "B", "cycles", "instructions", "allocs", "errors", "J", "W"})
+_DIRECTION_WORDS: dict[str, Better] = {
+    **dict.fromkeys(("time", "latency", "duration", "memory", "size", "allocs", "allocations"), "lower"),
+    **dict.fromkeys(("error", "errors", "failures", "loss", "miss", "misses", "drops", "retransmits"), "lower"),
+    **dict.fromkeys(("throughput", "bandwidth", "speed", "speedup", "accuracy", "hits"), "higher"),
+}
+
 METRICS: dict[str, MetricInfo] = {
     **{metric: MetricInfo(label, "throughput") for metric, label in _RATES.items()},
     **{f"{metric}_bandwidth": MetricInfo(f"{label} bandwidth", "bandwidth") for metric, label in _RATES.items()},
@@ -46,9 +76,27 @@ METRICS: dict[str, MetricInfo] = {
     "hoststack_retransmits": MetricInfo("Retransmits", "other"),
     "hoststack_completed_requests": MetricInfo("Completed requests", "other"),
     "hoststack_failed_requests": MetricInfo("Failed requests", "other"),
+    **{metric: MetricInfo(label, "other") for metric, label in SIDE_METRICS.items()},
 }
 
 
 def describe(metric: str) -> MetricInfo:
     """A metric's label and family. An unknown metric goes by its name."""
     return METRICS.get(metric) or MetricInfo(metric, "other")
+
+
+@lru_cache(maxsize=256)
+def main_metric(unit: str) -> str:
+    """The name for a measurement that has only a unit."""
+    return "time" if conversion(unit)[0] == "s" else "throughput" if is_rate(unit) else "value"
+
+
+@lru_cache(maxsize=1024)
+def usual_direction(metric: str, unit: str) -> Better | None:
+    """Which way is better, where the unit or the name leaves no doubt."""
+    if conversion(unit)[0] in _COSTS or unit.endswith("/op"):
+        return "lower"
+    named = {_DIRECTION_WORDS.get(word) for word in re.findall("[a-z]+", f"{metric} {unit}".lower())} - {None}
+    if named:
+        return named.pop() if len(named) == 1 else None
+    return "higher" if is_rate(unit) else None

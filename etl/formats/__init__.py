@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from etl.formats import csit
-from etl.formats.decoding import MAX_FILE_BYTES, decode_json, decompress
+from etl.formats import csit, plain, plain_csv
+from etl.formats.decoding import MAX_FILE_BYTES, decode_json, decompress, opens_as_json
 from models.errors import UnreadableFileError
 from models.records import Origin, Record
 
-__all__ = ["FORMATS", "MAX_FILE_BYTES", "Format", "read_records"]
+__all__ = ["FORMATS", "MAX_FILE_BYTES", "TEXT_FORMATS", "Format", "read_records"]
 
 
 class Format(NamedTuple):
-    """One kind of JSON document."""
+    """One kind of file. Its functions take the JSON document, or the bytes of a text format."""
 
     name: str
     recognises: Callable[[Any], bool]
@@ -20,7 +20,11 @@ class Format(NamedTuple):
 
 
 FORMATS = [
+    Format("plain", plain.recognises, plain.read),
     Format("CSIT", csit.recognises, csit.read),
+]
+TEXT_FORMATS = [
+    Format("CSV with the columns test and value", plain_csv.recognises, plain_csv.read),
 ]
 
 
@@ -29,8 +33,10 @@ def read_records(data: bytes, origin: Origin) -> list[Record]:
     content = decompress(data)
     if not content:
         return []
-    document = decode_json(content)
-    for candidate in FORMATS:
+    is_json = opens_as_json(content)
+    document, formats = (decode_json(content), FORMATS) if is_json else (content, TEXT_FORMATS)
+    for candidate in formats:
         if candidate.recognises(document):
             return candidate.read(document, origin)
-    raise UnreadableFileError(f"JSON in none of the known formats ({', '.join(known.name for known in FORMATS)})")
+    kind = "JSON" if is_json else "not valid JSON results, and text"
+    raise UnreadableFileError(f"{kind} in none of the known formats ({', '.join(known.name for known in formats)})")

@@ -3,14 +3,13 @@
 import re
 
 from etl.formats import csit_results, fields
+from etl.formats.building import MAX_TEST_ID_LENGTH
 from etl.formats.decoding import encode_source
 from etl.formats.fields import Document
 from models.errors import UnreadableFileError
 from models.records import Origin, Record, Result, RunSpan
 from models.test_names import parse_test_id
 from models.versions import VPP_REPOSITORY, commit_of
-
-MAX_TEST_ID_LENGTH = 1024
 
 _NEWEST_MODEL = (1, 5, 1)
 _MODEL_VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})(?:\.([0-9]{1,9}))?(?:[-+].*)?")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from typing import Any
 
 from isal import igzip, isal_zlib
@@ -14,6 +15,7 @@ MAX_VALUES = 1_000_000
 """Size alone does not bound memory: the three bytes `{},` become 72."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:\{|\[(?!\0*+[A-Za-z]))")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 _CONTAINERS = frozenset({dict, list})
@@ -45,6 +47,11 @@ def _inflate(data: bytes, most: int) -> bytes:
         with igzip.open(io.BytesIO(data)) as stream:  # type: ignore[no-untyped-call]
             content = stream.read(most)
     return content
+
+
+def opens_as_json(content: bytes) -> bool:
+    """Whether an object or a list begins, in any of JSON's encodings. A title such as `[draft]` does not."""
+    return _JSON_START.match(content) is not None
 
 
 def decode_json(content: bytes) -> Any:

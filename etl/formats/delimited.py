@@ -16,6 +16,7 @@ HEADER_WITHIN = 50
 SEPARATORS = ",;\t|"
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "#div/0!", "#num!", "null", "none", "nan", "inf", "infinity"})
 
+_HEADER_BYTES = 2**16
 _MARKS = {".": "point", ",": "comma"}
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _THOUSANDS = {".": f",{_GAPS}", ",": f".{_GAPS}"}
@@ -53,7 +54,7 @@ class Table:
         for row, cell in filled.items():
             numbers[row] = float(cell.translate(_PLAIN[mark]))
             if math.isinf(numbers[row]):
-                raise self._fault(name, row, "is beyond the largest number, about 1.8e308")
+                raise self.fault(name, row, "is beyond the largest number, about 1.8e308")
         return numbers
 
     def _decimal_mark(self, name: str, cells: dict[int, str]) -> str:
@@ -66,9 +67,9 @@ class Table:
             mark, other = sorted(misfits, key=misfits.__getitem__)
             row = misfits[other]
             if not _NUMBER[mark].fullmatch(cells[row]):
-                raise self._fault(name, row, "is not a number; write digits without a unit, or leave the cell empty")
+                raise self.fault(name, row, "is not a number; write digits without a unit, or leave the cell empty")
             earlier = f"line {self.lines[misfits[mark]]} has a decimal {_MARKS[other]}"
-            raise self._fault(name, row, f"has a decimal {_MARKS[mark]}, but {earlier}; use one of them")
+            raise self.fault(name, row, f"has a decimal {_MARKS[mark]}, but {earlier}; use one of them")
         if misfits:
             return "," if "." in misfits else "."
         usual = _USUAL_MARK[self.separator]
@@ -76,16 +77,25 @@ class Table:
         for row, cell in cells.items():
             if unusual in cell:
                 cure = f"write decimals with a {_MARKS[usual]}, and no mark between thousands"
-                raise self._fault(name, row, f"is ambiguous: its {_MARKS[unusual]} may mark thousands; {cure}")
+                raise self.fault(name, row, f"is ambiguous: its {_MARKS[unusual]} may mark thousands; {cure}")
         return usual
 
-    def _fault(self, name: str, row: int, cause: str) -> UnreadableFileError:
+    def fault(self, name: str, row: int, cause: str) -> UnreadableFileError:
         return UnreadableFileError(f"line {self.lines[row]}: {name} {self.columns[name][row][:40]!r} {cause}")
+
+
+def has_header(content: bytes, required: Sequence[str]) -> bool:
+    start = content[:_HEADER_BYTES].decode(json.detect_encoding(content), "replace")
+    try:
+        _header(io.StringIO(start, newline=None), required)
+    except (UnreadableFileError, csv.Error):
+        return False
+    return True
 
 
 def read_table(content: bytes, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """These columns, below the first line that names the required ones. Empty rows and repeated headers are skipped."""
-    lines = io.StringIO(_text(content), newline=None)
+    lines = io.StringIO(decode_text(content), newline=None)
     separator, header_line, header = _header(lines, required)
     places = {name: header.index(name) for name in (*required, *optional) if name in header}
     for name in places:
@@ -108,7 +118,7 @@ def read_table(content: bytes, required: Sequence[str], optional: Sequence[str] 
     return table
 
 
-def _text(content: bytes) -> str:
+def decode_text(content: bytes) -> str:
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:

@@ -1,0 +1,83 @@
+"""The plain format as a table: a row for each entry, a column for each key."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+from etl.formats import plain
+from etl.formats.dates import read_times
+from etl.formats.delimited import Table, has_header, read_table
+from models.records import Origin, Record
+
+REQUIRED = ("test", "value")
+
+_BETWEEN_WORDS = re.compile(r"[\s,;|]+")
+_BETWEEN_SAMPLES = re.compile(r"[ \n;|]+|,\s+")
+_BETWEEN_PAIRS = re.compile(r"[\s,;|]+(?=[\w.-]+=)")
+_PASSED = {
+    **dict.fromkeys(("", "true", "yes", "y", "1", "pass", "passed", "ok", "wahr", "vrai"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "fail", "failed", "falsch", "faux"), False),
+}
+
+
+def recognises(content: bytes) -> bool:
+    return has_header(content, REQUIRED)
+
+
+def read(content: bytes, origin: Origin) -> list[Record]:
+    optional = [name for name in plain.Entry.__struct_fields__ if name not in (*REQUIRED, "telemetry")]
+    table = read_table(content, REQUIRED, optional)
+    entries = [plain.Entry(test) for test in table.texts("test")]
+    for name in table.columns:
+        for entry, value in zip(entries, _COLUMNS.get(name, _texts)(table, name), strict=True):
+            setattr(entry, name, value)
+    return plain.results_of(plain.File(plain.VERSION, entries), origin)
+
+
+def _texts(table: Table, name: str) -> list[str | None]:
+    return [cell or None for cell in table.columns[name]]
+
+
+def _numbers(table: Table, name: str) -> list[float | None]:
+    return [None if math.isnan(number) else number for number in table.numbers(name)]
+
+
+def _words(table: Table, name: str) -> list[list[str] | None]:
+    return [[word for word in _BETWEEN_WORDS.split(cell) if word] or None for cell in table.columns[name]]
+
+
+def _samples(table: Table, name: str) -> list[list[float | None] | None]:
+    cells = [[each for each in _BETWEEN_SAMPLES.split(cell.strip("[]")) if each] for cell in table.columns[name]]
+    lines = [line for line, cell in zip(table.lines, cells, strict=True) for _ in cell]
+    numbers = iter(_numbers(Table({name: [each for cell in cells for each in cell]}, lines, table.separator), name))
+    return [[next(numbers) for _ in cell] or None for cell in cells]
+
+
+def _pairs(table: Table, name: str) -> list[dict[str, str] | None]:
+    found = []
+    for row, cell in enumerate(table.columns[name]):
+        pairs = [pair.partition("=") for pair in _BETWEEN_PAIRS.split(cell) if pair]
+        if not all(key and sign for key, sign, _ in pairs):
+            raise table.fault(name, row, "is not a list of pairs; write it as size=8 threads=2")
+        found.append({key.strip(): value.strip() for key, _, value in pairs} or None)
+    return found
+
+
+def _passed(table: Table, name: str) -> list[bool]:
+    cells = [cell.lower() for cell in table.columns[name]]
+    if (row := next((row for row, cell in enumerate(cells) if cell not in _PASSED), None)) is not None:
+        raise table.fault(name, row, "is neither true nor false; write one of them")
+    return [_PASSED[cell] for cell in cells]
+
+
+_COLUMNS: dict[str, Callable[[Table, str], Sequence[object]]] = {
+    "value": _numbers,
+    "duration": _numbers,
+    "samples": _samples,
+    "time": read_times,
+    "hosts": _words,
+    "tags": _words,
+    "params": _pairs,
+    "environment": _pairs,
+    "passed": _passed,
+}

@@ -1,0 +1,47 @@
+"""JSON documents as typed structures. A reader declares the fields that it uses, and stores those as its source."""
+
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import msgspec
+
+from models.errors import UnreadableFileError
+from models.times import parse_time
+
+T = TypeVar("T")
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Shape(msgspec.Struct, omit_defaults=True, gc=False):
+    """A part of a document."""
+
+
+def shaped(document: object, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(document, shape)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise UnreadableFileError(f"a field is not as its format has it: {str(error)[:200]!a}") from None
+
+
+def source_of(document: object) -> str:
+    try:
+        return _encode(document).decode()
+    except UnicodeError:
+        raise UnreadableFileError("a text has half a surrogate pair; write whole characters") from None
+
+
+def moment(time: str | float | None, fallback: datetime | None) -> datetime:
+    """RFC 3339 text or seconds since 1970."""
+    if time is None:
+        if fallback is None:
+            raise UnreadableFileError("it does not say when it ran; pass --time")
+        return fallback
+    try:
+        found = parse_time(time) if isinstance(time, str) else datetime.fromtimestamp(time, UTC)
+    except (ValueError, OverflowError, OSError):
+        cure = "write it as 2026-03-26T22:41:07Z or as seconds since 1970"
+        raise UnreadableFileError(f"time {time!r:.40} cannot be read; {cure}") from None
+    if found.year < 1970:
+        raise UnreadableFileError(f"time {time!r:.40} lies before 1970")
+    return found
