@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from models.aliases import check_aliases
+
 Method = Literal["robust", "mdl"]
 Pattern = Literal[
     "stream", "testbed", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_id", "test_type", "metric"
@@ -27,6 +29,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     alerts: Annotated[
         tuple[AlertRule, ...], Meta(description="Rules that watch or mute series, or set their least change.")
     ] = ()
+    aliases: Annotated[
+        dict[str, str], Meta(description="Renamed tests, as old id = new id. Their histories are joined.")
+    ] = {}
     frequencies: Annotated[
         dict[str, Annotated[float, Meta(gt=0, le=100)]],
         Meta(description="Each testbed's processor frequency in GHz, for normalising. It adds to CSIT's table."),
@@ -43,3 +48,6 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     trusted_proxies: Annotated[Names, Meta(description="The addresses or networks that may send `user_header`.")] = ()
     allowed_hosts: Annotated[Names, Meta(description="The host names under which the dashboard is reached.")] = ()
     read_only: Annotated[bool, Meta(description="Refuse every change through the dashboard.")] = False
+
+    def __post_init__(self) -> None:
+        check_aliases(self.aliases)

@@ -12,6 +12,7 @@ from etl.alerts.bystanders import Bystanders
 from etl.alerts.causes import expectations, read_nodes, samples_around
 from etl.alerts.evidence import moderated_evidence
 from etl.alerts.identity import ALERT_IDS, AlertId, identify
+from etl.alerts.signals import read_signals
 from etl.alerts.summary import Summariser
 from etl.alerts.undoing import with_undoing
 from etl.alerts.watchlist import Watchlist
@@ -28,15 +29,21 @@ class Alerted(NamedTuple):
     """To be recorded before the snapshot is published."""
 
 
-def with_alerts(snapshot: Snapshot, lake: Lake, known_nodes: pl.DataFrame | None = None) -> Alerted:
-    """`known_nodes` are an earlier snapshot's `change_nodes`, which spare reading the same costs again."""
+class KnownCauses(NamedTuple):
+    """An earlier snapshot's `change_nodes` and `change_signals`, which spare reading the same telemetry again."""
+
+    nodes: pl.DataFrame
+    signals: pl.DataFrame
+
+
+def with_alerts(snapshot: Snapshot, lake: Lake, known: KnownCauses | None = None) -> Alerted:
     watched = _watched_changes(snapshot)
     if watched.is_empty():
         return Alerted(snapshot, [])
     samples = samples_around(snapshot, watched)
     digests = samples.select("row", "change").unique()
     watched = watched.drop("change").with_row_index("row").join(digests, "row", "left", maintain_order="left")
-    nodes = read_nodes(lake, snapshot, samples, known_nodes)
+    nodes = read_nodes(lake, snapshot, samples, known.nodes if known else None)
     snapshot = replace(snapshot, change_nodes=nodes)
     watchlist = Watchlist(snapshot)
     groups = list(_groups(watchlist, watched))
@@ -45,7 +52,9 @@ def with_alerts(snapshot: Snapshot, lake: Lake, known_nodes: pl.DataFrame | None
     members = pl.concat(rows.with_columns(group=pl.lit(number, pl.Int64)) for number, (_, rows) in enumerate(groups))
     ids, new_ids = identify(watchlist, members, ALERT_IDS.read(lake), datetime.now(UTC))
 
-    summariser = Summariser(watchlist)
+    alerted = samples.join(members, "change", "semi")
+    snapshot = replace(snapshot, change_signals=read_signals(lake, snapshot, alerted, known.signals if known else None))
+    summariser = Summariser(Watchlist(snapshot))
     alerts = [
         {"id": ids[number][0], "aliases": ids[number][1:], "confirmed": group.is_confirmed, "drift": group.is_drift}
         | summariser.summarise(rows, is_confirmed=group.is_confirmed, is_drift=group.is_drift)

@@ -7,6 +7,7 @@ import polars as pl
 
 from etl.alerts.bystanders import Bystanders
 from etl.alerts.causes import expectations
+from etl.alerts.environments import environment_changes
 from etl.alerts.hints import hints
 from etl.alerts.watchlist import Watchlist
 from etl.alerts.windows import VERSION, Windows
@@ -16,12 +17,19 @@ from models.alerts.scope import Flags, find_scope
 from models.alerts.titles import place_of, title_of_few, title_of_scope
 from models.alerts.windows import busiest
 from models.attribution import Cause, find_cause
+from models.environments import CPU
 from models.limits import is_at_limit
+from models.signals import describe_signals
 from models.versions import commits_between
+
+OTHER_CPU = "The runs before and after were on different CPU models, so this says nothing about the code."
 
 
 def cause_of(snapshot: Snapshot, changes: pl.DataFrame) -> Cause:
-    return find_cause(snapshot.change_nodes, expectations(snapshot, changes))
+    cause = find_cause(snapshot.change_nodes, expectations(snapshot, changes))
+    if not cause.nodes.is_empty():
+        return cause
+    return cause._replace(text=describe_signals(snapshot.change_signals.join(changes, "change", "semi")) or cause.text)
 
 
 class Summariser:
@@ -41,7 +49,8 @@ class Summariser:
         size = _commonest(witnesses if is_drift else members, "better")["change_percent"].median()
         tests, cause = members["test_index"].n_unique(), cause_of(self._snapshot, members)
         testimony = self._bystanders.at(members, *span)
-        return {
+        differences = environment_changes(self._snapshot, witnesses)
+        summary = {
             "start_time": self._snapshot.runs["start_time"][ends["run_index"][1]],
             "direction": members["direction"][0],
             "title": self._title(everyone, testimony.steady),
@@ -56,9 +65,20 @@ class Summariser:
             "bad_result_index": bad,
             "suspect": cause.suspect,
             "cause": cause.text,
-            "hints": hints(self._snapshot, self._windows, witnesses, testimony),
+            "hints": [
+                *(each.text for each in differences),
+                *hints(self._snapshot, self._windows, witnesses, testimony),
+            ],
             "at_limit": members.select(is_at_limit(pl.max_horizontal("before", "after")).sum()).item(),
         }
+        if any(each.key == CPU for each in differences):
+            summary |= {
+                "title": f"{summary['title']}, on another CPU model",
+                "suspect": None,
+                "cause": OTHER_CPU,
+                "commits": None,
+            }
+        return summary
 
     def _narrowed(self, changes: pl.DataFrame, is_drift: bool) -> tuple[pl.DataFrame, int, int, tuple[float, float]]:
         """The changes that agree on the moment, the last good and first bad result among them, and their window."""

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import polars as pl
 
 from etl.alerts.board import TEXTS, Alert, Board
+from etl.alerts.summary import OTHER_CPU
 from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
 from models.job_names import logs_url
 from models.units import format_value
@@ -24,7 +25,7 @@ def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
     good, bad = _ends(snapshot, alert)
     if _is_simulated(good) or _is_simulated(bad):
         return {}
-    has_range = good["commit"] != bad["commit"]
+    has_range = good["commit"] != bad["commit"] and alert["cause"] != OTHER_CPU
     found = {
         "Commit range": compare_url(bad["repository"], good["commit"], bad["commit"]) if has_range else None,
         "Last good logs": logs_url(good["job"], good["build"]),
@@ -36,7 +37,7 @@ def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
 def bisect_trigger(snapshot: Snapshot, board: Board, alert: Alert) -> str | None:
     """The Gerrit comment, for the first bad change, that has CSIT bisect the test that moved most clearly."""
     good, bad = commit_of(alert["last_good"] or ""), commit_of(alert["first_bad"] or "")
-    if not good or not bad or good == bad:
+    if not good or not bad or good == bad or alert["cause"] == OTHER_CPU:
         return None
     results = snapshot.results[board.changes_of(alert).sort("evidence", descending=True)["result_index"]]
     is_csit = (pl.col("dut") == "vpp") & pl.col("job").cast(pl.String).str.starts_with("csit-")

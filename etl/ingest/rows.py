@@ -12,7 +12,7 @@ import pyarrow as pa
 from etl.lake.layout import RunId
 from etl.lake.result_ids import Place
 from etl.lake.schemas import COSTS, HISTOGRAMS, MEASUREMENT, RESULTS, TESTS_PER_TELEMETRY_GROUP
-from models import histograms, telemetry
+from models import environments, histograms, telemetry
 from models.job_names import parse_job
 from models.node_costs import node_costs, thread_counters
 from models.records import Dimensions, Measurement, Result
@@ -102,8 +102,10 @@ class NewRows:
         columns |= zip(
             ("testbed", "side", "repeat"), zip(*(each.place for each in arrivals), strict=True), strict=False
         )
+        columns["environment"] = [environments.encode(each.environment) for each in results]
         columns["branch"] = [each.branch or job.branch for each in results]
-        for name, value in {"build": self._run.build, "kind": job.kind, "release": job.release}.items():
+        columns["release"] = [each.release or job.release for each in results]
+        for name, value in {"build": self._run.build, "kind": job.kind}.items():
             columns[name] = [value] * len(results)
         nested = {
             name: _lists([getattr(each, name) for each in results], pl.String()) for name in ("hosts", "tags", "damage")

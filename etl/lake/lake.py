@@ -60,7 +60,7 @@ class Lake:
             return StoredRun(pl.DataFrame(schema=RESULTS).select(columns or pl.all()), Manifest(), None)
         with parquet.decoding(url := self.storage.url_of(key)):
             manifest = Manifest.from_footer(pl.read_parquet_metadata(stored.data), url)
-            results = pl.read_parquet(stored.data, columns=list(columns or RESULTS), parallel="none")
+            results = _read_results(stored.data, list(columns or RESULTS))
         return StoredRun(results, manifest, stored.etag)
 
     def read_rows(
@@ -82,3 +82,13 @@ class Lake:
             if found := retry_conflicts(attempt):
                 return pl.concat(found)
         return pl.DataFrame(schema=TABLES[table]).select(columns or pl.all())
+
+
+def _read_results(data: bytes, columns: Sequence[str]) -> pl.DataFrame:
+    """A column that was added to the format after the file was written is null."""
+    stored = pl.read_parquet_schema(data)
+    results = pl.read_parquet(data, columns=[name for name in columns if name in stored], parallel="none")
+    if results.width == len(columns):
+        return results
+    nulls = pl.DataFrame(schema={name: RESULTS[name] for name in columns if name not in stored}).clear(len(results))
+    return pl.DataFrame([(results if name in stored else nulls)[name] for name in columns])

@@ -38,6 +38,7 @@ _RESULTS: dict[str, Any] = (
     | {"measurements": pl.List(pl.Struct(MEASUREMENT)), "telemetry_samples": pl.Int32, "histograms": pl.Int32}
     | _strings("source_key", "source")
     | {"run_duration": pl.Float64, "withdrawn": pl.Boolean}
+    | _strings("environment")
 )
 RESULTS = pl.Schema(_RESULTS)
 MEASUREMENTS = pl.Schema(_OWNER | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT)

@@ -15,12 +15,14 @@ def read_details(
     lake: Lake, table: str, results: pl.DataFrame, columns: Sequence[str], runs_together: int = 1
 ) -> Iterator[pl.DataFrame]:
     """result_index and these columns of a table, for these rows of `snapshot.results`, some runs at a time."""
-    wanted = results.select("test_id", "testbed", "side", "repeat").rows()
+    wanted = results.select("stored_test_id", "testbed", "side", "repeat").rows()
     slots = pl.Series(
         [slot(test_id, (testbed, side, repeat)) for test_id, testbed, side, repeat in wanted], dtype=pl.String
     )
     owners = results.select("run_index", "result_index", slot=slots)
-    runs = results.group_by("run_index", maintain_order=True).agg(pl.col("job", "build").first(), "test_id").rows()
+    runs = (
+        results.group_by("run_index", maintain_order=True).agg(pl.col("job", "build").first(), "stored_test_id").rows()
+    )
 
     def read(run: tuple[int, str, str, list[str]]) -> pl.DataFrame:
         run_index, job, build, test_ids = run

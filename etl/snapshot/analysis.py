@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from etl.snapshot.machines import cpu_models
 from etl.snapshot.tables import CHANGES, GROUPS, Snapshot, offsets_of
 from models.alerts.watching import watch_columns
 from models.detection.judging import CHANGE_PERCENT, judge
@@ -24,12 +25,17 @@ def analysed(snapshot: Snapshot, settings: Settings) -> Snapshot:
     machines = (
         snapshot.results.select(pl.struct("testbed", "hosts").rank("dense")).to_series().to_numpy().astype(np.intp)
     )
+    cpus = cpu_models(snapshot.results["environment"]).rank("dense").fill_null(0).to_numpy().astype(np.intp)
 
     def analyse(series: Positions) -> tuple[pl.DataFrame, pl.DataFrame]:
         rows, own = between(snapshot.offsets[series], snapshot.offsets[series + 1])
         values = snapshot.points["value"].to_numpy()[rows]
+        results = snapshot.points["result_index"].to_numpy()[rows]
+        # A CI service's hosts are new in every run, but its few CPU models take turns as siblings do.
+        if cpus.any():
+            values = without_host_effects(values, own, cpus[results])
         if settings.method == "robust":
-            values = without_host_effects(values, own, machines[snapshot.points["result_index"].to_numpy()[rows]])
+            values = without_host_effects(values, own, machines[results])
         segments, levels, stdevs, changes = judge(values, own, settings.method)
         columns = [series[own.holding(segments.starts)], rows[segments.starts], segments.sizes, levels, stdevs]
         places = {name: rows[changes[name].to_numpy()] for name in ("position", "earliest", "latest")}

@@ -1,37 +1,41 @@
 """Putting facts in order. The same runs give the same snapshot, however they were batched."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 
-from etl.alerts.assemble import Alerted, with_alerts
+from etl.alerts.assemble import Alerted, KnownCauses, with_alerts
 from etl.lake.lake import Lake
 from etl.snapshot.analysis import analysed
 from etl.snapshot.facts import Facts, distinct_rows
+from etl.snapshot.renaming import renamed
 from etl.snapshot.tables import TEST_KEY, Snapshot, offsets_of
 from models.settings import Settings
 from models.versions import natural_key
 
 
-def build_snapshot(
-    lake: Lake, parts: list[Facts], settings: Settings, known_nodes: pl.DataFrame | None = None
-) -> Alerted:
+def build_snapshot(lake: Lake, parts: list[Facts], settings: Settings, known: KnownCauses | None = None) -> Alerted:
     """Order, analyse and group. `parts` is emptied, so that analysis has its memory."""
-    snapshot = _ordered(parts)
+    snapshot = _ordered(parts, settings.aliases)
     parts.clear()
-    return with_alerts(analysed(snapshot, settings), lake, known_nodes)
+    return with_alerts(analysed(snapshot, settings), lake, known)
 
 
-def _ordered(parts: Sequence[Facts]) -> Snapshot:
+def _ordered(parts: Sequence[Facts], aliases: Mapping[str, str]) -> Snapshot:
     runs = _ordered_runs(pl.concat(part.runs for part in parts))
-    results = _ordered_results(pl.concat((part.results for part in parts), how="diagonal"), runs)
+    results = _ordered_results(renamed(pl.concat((part.results for part in parts), how="diagonal"), aliases), runs)
     new_index = np.empty(len(results), np.uint32)
     new_index[results["arrival"].to_numpy()] = results["result_index"].to_numpy()
     results = results.drop("arrival")
     extents, points = _ordered_points(parts, new_index, results["test_index"].to_numpy())
-    return Snapshot(_with_summaries(runs, results), results, extents, points, created=datetime.now(UTC))
+    calibrations = pl.concat(part.calibrations for part in parts).sort(
+        "start_time", "job", "build", "testbed", "metric"
+    )
+    return Snapshot(
+        _with_summaries(runs, results), results, extents, points, calibrations=calibrations, created=datetime.now(UTC)
+    )
 
 
 def _ordered_runs(runs: pl.DataFrame) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from etl.lake.lake import Lake, StoredRun
 from etl.lake.layout import RunId
 from etl.lake.schemas import RESULTS, TIME
+from etl.snapshot.machines import IS_CALIBRATION, calibrations_of, with_run_environments
 from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
 from models.errors import DamagedLakeError
 from models.job_names import parse_job, stream_of
@@ -34,6 +35,7 @@ class Facts(NamedTuple):
     """Rows of MEASURE."""
     points: pl.DataFrame
     """result_index, measure_index and value; the indexes are rows of these tables."""
+    calibrations: pl.DataFrame
 
 
 def read_facts(lake: Lake, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
@@ -54,7 +56,8 @@ def read_facts(lake: Lake, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
             frames.append(stored.results if stored.manifest.withdrawn is None else stored.results.clear())
     run_table = pl.DataFrame(rows, _RUNS, orient="row")
     jobs = run_table["job"].gather(np.repeat(np.arange(len(rows)), np.array([len(each) for each in frames[1:]], int)))
-    return _facts_of(run_table, pl.concat(frames, rechunk=True).with_columns(jobs)), damaged
+    results = with_run_environments(pl.concat(frames, rechunk=True).with_columns(jobs))
+    return _facts_of(run_table, results.filter(~IS_CALIBRATION), calibrations_of(results)), damaged
 
 
 def _run_row(run: RunId, stored: StoredRun) -> tuple[object, ...]:
@@ -65,7 +68,7 @@ def _run_row(run: RunId, stored: StoredRun) -> tuple[object, ...]:
     return (*run, stored.revision, job.kind, job.release, manifest.withdrawn, start_time, duration, rejected)
 
 
-def _facts_of(runs: pl.DataFrame, results: pl.DataFrame) -> Facts:
+def _facts_of(runs: pl.DataFrame, results: pl.DataFrame, calibrations: pl.DataFrame) -> Facts:
     keys = results.select(list(_STREAM_KEY)).unique().rows()
     stream_schema = _STREAM_KEY | {"stream": pl.String(), "trending": pl.Boolean()}
     streams = pl.DataFrame([(*key, *stream_of(*key)) for key in keys], stream_schema, orient="row")
@@ -78,8 +81,11 @@ def _facts_of(runs: pl.DataFrame, results: pl.DataFrame) -> Facts:
         .with_columns(pl.col("hosts", "tags").list.join(LIST_SEPARATOR), has_telemetry=pl.col("telemetry_samples") > 0)
         .drop("telemetry_samples")
         .with_columns(pl.col(pl.String).cast(pl.Categorical))
+        .with_columns(stored_test_id="test_id")
     )
-    return Facts(runs, results, measures, flat.select("result_index", "value", measure_index=measure_index))
+    return Facts(
+        runs, results, measures, flat.select("result_index", "value", measure_index=measure_index), calibrations
+    )
 
 
 def facts_except(snapshot: Snapshot, dropped: Sequence[RunId]) -> Facts:
@@ -96,7 +102,8 @@ def facts_except(snapshot: Snapshot, dropped: Sequence[RunId]) -> Facts:
         old_index = points["result_index"].to_numpy()
         new_index = (np.cumsum(is_kept) - 1).astype(np.uint32)[old_index]
         points = points.with_columns(result_index=new_index).filter(is_kept[old_index])
-    return Facts(runs.select(_RUNS.names()), results, measures, points)
+    calibrations = snapshot.calibrations.join(gone, RunId._fields, "anti")
+    return Facts(runs.select(_RUNS.names()), results, measures, points, calibrations)
 
 
 def distinct_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:

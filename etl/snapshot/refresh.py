@@ -3,6 +3,7 @@
 from functools import partial
 from hashlib import blake2b
 
+from etl.alerts.assemble import KnownCauses
 from etl.alerts.identity import ALERT_IDS
 from etl.executors import Executor
 from etl.lake.lake import Lake
@@ -25,7 +26,9 @@ def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from
         revisions = lake.revisions()
         if pointer and not from_scratch and pointer.inputs == _digest(revisions, settings) and has_files(lake, pointer):
             return []
-        previous = None if from_scratch else read_snapshot(lake, pointer)
+        # Renaming overwrites what a test's old name said of it, so other aliases need the runs themselves.
+        is_reusable = pointer and not from_scratch and pointer.aliases == settings.aliases
+        previous = read_snapshot(lake, pointer) if is_reusable else None
         known = _revisions_in(previous.runs.select("job", "build", "revision").rows()) if previous else {}
         changed = sorted(run for run, revision in revisions.items() if known.get(run) != revision)
         batches = [changed[at : at + RUNS_PER_TASK] for at in range(0, len(changed), RUNS_PER_TASK)]
@@ -33,14 +36,14 @@ def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from
             list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, changed)]
         )
         parts, damaged = [facts for facts, _ in read], [line for _, lines in read for line in lines]
-        known_nodes = previous.change_nodes if previous else None
+        causes = KnownCauses(previous.change_nodes, previous.change_signals) if previous else None
         if previous:
             parts.insert(0, facts_except(previous, [*changed, *(known.keys() - revisions.keys())]))
         del previous, read
-        snapshot, new_ids = build_snapshot(lake, parts, settings, known_nodes)
+        snapshot, new_ids = build_snapshot(lake, parts, settings, causes)
         ALERT_IDS.append(lake, new_ids)
         inputs = _digest(_revisions_in(snapshot.runs.select("job", "build", "revision").rows()), settings)
-        publish(lake, snapshot, inputs, etag)
+        publish(lake, snapshot, inputs, settings.aliases, etag)
         return damaged
 
     return retry_conflicts(attempt)
@@ -51,5 +54,5 @@ def _revisions_in(rows: list[tuple[str, ...]]) -> dict[RunId, str]:
 
 
 def _digest(revisions: dict[RunId, str], settings: Settings) -> str:
-    analysis = (settings.method, settings.least_alert_percent, settings.alerts)
+    analysis = (settings.method, settings.least_alert_percent, settings.alerts, sorted(settings.aliases.items()))
     return blake2b(repr((sorted(revisions.items()), analysis)).encode(), digest_size=16).hexdigest()

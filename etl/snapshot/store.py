@@ -21,7 +21,7 @@ from models.errors import BenchlakeError, DamagedLakeError, MissingObjectError
 from models.settings import Settings
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
-SNAPSHOT_VERSION = 2
+SNAPSHOT_VERSION = 3
 FOLDER = "snapshot"
 POINTER_KEY = f"{FOLDER}/current.json"
 SUPERSEDED_LIFE = timedelta(hours=1)
@@ -35,6 +35,7 @@ class Pointer(msgspec.Struct, frozen=True):
     created: datetime
     inputs: str
     """A digest of the runs' revisions and the settings that it was made from."""
+    aliases: dict[str, str] = {}
 
 
 class Published(NamedTuple):
@@ -86,9 +87,9 @@ def load_snapshot(lake: Lake, settings: Settings | None = None) -> Snapshot:
     return build_snapshot(lake, [facts], settings or Settings()).snapshot
 
 
-def publish(lake: Lake, snapshot: Snapshot, inputs: str, replacing: str | None) -> None:
+def publish(lake: Lake, snapshot: Snapshot, inputs: str, aliases: dict[str, str], replacing: str | None) -> None:
     now = datetime.now(UTC)
-    pointer = Pointer(SNAPSHOT_VERSION, f"{now:%Y%m%dT%H%M%S%f}-{secrets.token_hex(4)}", now, inputs)
+    pointer = Pointer(SNAPSHOT_VERSION, f"{now:%Y%m%dT%H%M%S%f}-{secrets.token_hex(4)}", now, inputs, aliases)
     for table, frame in snapshot.stored_tables().items():
         frame.write_parquet(file := io.BytesIO(), compression_level=1, statistics=False, row_group_size=2**20)
         lake.storage.write(_key(pointer.name, table), file.getvalue(), None)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from etl.lake.schemas import DIMENSIONS, TIME
 from models.attribution import NODE_SCHEMA
+from models.signals import SIGNAL_SCHEMA
 
 LIST_SEPARATOR = ","
 TEST_KEY = ("stream", "testbed", "test_id")
@@ -42,6 +43,15 @@ ALERTS = pl.Schema(
         ("start_time", TIME),
     ]
 )
+CALIBRATIONS = pl.Schema(
+    [
+        *(
+            (name, pl.String)
+            for name in ("job", "build", "testbed", "hosts", "environment", "metric", "unit", "better")
+        ),
+        *(("start_time", TIME), ("value", pl.Float64)),
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +63,8 @@ class Snapshot:
     results: pl.DataFrame
     """Oldest first: result_index, run_index, test_index, TEST_COLUMNS, job, build, kind, branch, side, repeat,
     start_time, duration, passed, message, dut_version, commit, repository, tg_type, tg_version, has_telemetry,
-    and hosts and tags, each joined by LIST_SEPARATOR."""
+    environment (its run's, as JSON), stored_test_id (its name in the lake, before aliases), and hosts and tags, each
+    joined by LIST_SEPARATOR."""
     extents: pl.DataFrame
     """What is stored of `series`: test_index, metric, unit, better, count, watched, least_change."""
     points: pl.DataFrame
@@ -68,6 +79,10 @@ class Snapshot:
     """Oldest first, as analysis found them. `aliases` are the ids of alerts that merged into one."""
     change_nodes: pl.DataFrame = field(default_factory=NODE_SCHEMA.to_frame)
     """The graph nodes before and after each change of an alert."""
+    change_signals: pl.DataFrame = field(default_factory=SIGNAL_SCHEMA.to_frame)
+    """Other telemetry before and after each change of an alert that has no graph nodes."""
+    calibrations: pl.DataFrame = field(default_factory=CALIBRATIONS.to_frame)
+    """Oldest first. They measure the machine, so they are in none of the other tables."""
     created: datetime | None = None
 
     def stored_tables(self) -> dict[str, pl.DataFrame]:
