@@ -1,17 +1,16 @@
 """The `result` object of each kind of test."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any
 
 from hdrh.histogram import HdrHistogram
 
+from etl import csit_model
+from etl.csit_model import Json, quantity
 from etl.simulator.forwarding import Forwarding
 from etl.simulator.lab import Case
 
-Json = dict[str, Any]
 TRIALS = 10
 QUEUEING = {"pdr_0": 0.0, "pdr_10": 0.25, "pdr_50": 1.0, "pdr_90": 3.2}
 # How many of a trial's 45,000 probes wait how many times as long as the typical one.
@@ -26,41 +25,24 @@ class Outcome:
     loads: dict[str, float] = field(default_factory=dict)  # the rates at which telemetry is captured
 
 
-def _quantity(value: float, unit: str) -> Json:
-    return {"value": value, "unit": unit}
-
-
-def _bound(rate: float, case: Case) -> Json:
-    return {"rate": _quantity(rate, "pps"), "bandwidth": _quantity(rate * case.wire_bits, "bps")}
-
-
 def _trials(forwarding: Forwarding, random: Random) -> list[float]:
     rate = forwarding.rate
     return [round(min(rate * random.gauss(1, 0.003), forwarding.limit), 1) for _ in range(TRIALS)]
 
 
-def _sample(trials: list[float], factor: float, unit: str) -> Json:
-    values = [trial * factor for trial in trials]
-    mean = math.fsum(values) / len(values)
-    stdev = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / len(values))
-    return {"values": values, "avg": mean, "stdev": stdev, "unit": unit}
-
-
 def _mrr(case: Case, forwarding: Forwarding, random: Random) -> Outcome:
-    trials = _trials(forwarding, random)
-    received = {"rate": _sample(trials, 1, "pps"), "bandwidth": _sample(trials, case.wire_bits, "bps")}
-    return Outcome({"type": "mrr", "receive_rate": received}, 170, loads={"mrr": forwarding.rate})
+    return Outcome(csit_model.mrr(_trials(forwarding, random), case.wire_bits), 170, loads={"mrr": forwarding.rate})
 
 
 def _gso(case: Case, forwarding: Forwarding, random: Random) -> Outcome:
-    received = {"rate": _sample(_trials(forwarding, random), case.frame_bytes * 8, "bps")}
+    received = {"rate": csit_model.sample(_trials(forwarding, random), case.frame_bytes * 8, "bps")}
     return Outcome({"type": "mrr", "receive_rate": received}, 120, "iperf", {"mrr": forwarding.rate})
 
 
 def _ndrpdr(case: Case, forwarding: Forwarding, random: Random) -> Outcome:
     pdr = forwarding.rate * random.gauss(0.975, 0.002)
     ndr = pdr * min(random.gauss(0.965, 0.005), 0.995)
-    result: Json = {"type": "ndrpdr", "ndr": {"lower": _bound(ndr, case)}, "pdr": {"lower": _bound(pdr, case)}}
+    result = csit_model.ndrpdr(ndr, pdr, case.wire_bits)
     if case.frame != "imix":
         batch = 256 * forwarding.clocks / forwarding.hertz * 1e6  # microseconds for a full vector
         for direction in ("latency_forward", "latency_reverse"):
@@ -79,29 +61,27 @@ def _latency(wait: float, random: Random) -> Json:
         histogram.record_value(latency, count)
     mean = sum(latency * count for latency, count in probes) / histogram.get_total_count()
     blob = histogram.encode().decode()
-    return {"min": min(probes)[0], "avg": round(mean), "max": max(probes)[0], "hdrh": blob, "unit": "us"}
+    return csit_model.latency(min(probes)[0], mean, max(probes)[0], blob)
 
 
 def _soak(case: Case, forwarding: Forwarding, random: Random) -> Outcome:
     rate = forwarding.rate * random.gauss(0.92, 0.004)
-    bounds = {"lower": _bound(rate * 0.997, case), "upper": _bound(rate * 1.003, case)}
-    return Outcome({"type": "soak", "critical_rate": bounds}, 1900, loads={"plr": rate})
+    return Outcome(csit_model.soak(rate * 0.997, rate * 1.003, case.wire_bits), 1900, loads={"plr": rate})
 
 
 def _reconf(case: Case, forwarding: Forwarding, random: Random) -> Outcome:
     rate = forwarding.rate * 0.94
     lost = round(rate * random.gauss(0.012, 0.0008))
-    loss = {"packet": _quantity(lost, "packets"), "time": _quantity(lost / rate, "s")}
-    return Outcome({"type": "reconf", "aggregate_rate": _bound(rate, case), "loss": loss}, 330)
+    return Outcome(csit_model.reconf(rate, lost, case.wire_bits), 330)
 
 
 def _stream(case: Case, forwarding: Forwarding, efficiency: float) -> Json:
     bandwidth = forwarding.rate * case.frame_bytes * 8 * efficiency
-    return {"type": "hoststack", "bandwidth": _quantity(bandwidth, "bps"), "duration": _quantity(20.0, "s")}
+    return {"type": "hoststack", "bandwidth": quantity(bandwidth, "bps"), "duration": quantity(20.0, "s")}
 
 
 def _iperf3(case: Case, forwarding: Forwarding, random: Random) -> Outcome:
-    retransmits = _quantity(random.randrange(40), "packets")
+    retransmits = quantity(random.randrange(40), "packets")
     return Outcome(_stream(case, forwarding, 0.82) | {"retransmits": retransmits}, 110, "iperf")
 
 
@@ -114,11 +94,11 @@ def _nginx(case: Case, forwarding: Forwarding, random: Random) -> Outcome:
     rate = forwarding.rate / packets_per_request
     result = {
         "type": "hoststack",
-        "rate": _quantity(rate, case.suite.suffix),
-        "bandwidth": _quantity(rate * (case.frame_bytes + 240) * 8, "bps"),
-        "latency": _quantity(200 / rate * 1000, "ms"),  # 200 clients at a time
-        "completed_requests": _quantity(1_000_000, "requests"),
-        "failed_requests": _quantity(0, "requests"),
+        "rate": quantity(rate, case.suite.suffix),
+        "bandwidth": quantity(rate * (case.frame_bytes + 240) * 8, "bps"),
+        "latency": quantity(200 / rate * 1000, "ms"),  # 200 clients at a time
+        "completed_requests": quantity(1_000_000, "requests"),
+        "failed_requests": quantity(0, "requests"),
     }
     return Outcome(result, 130, "ab")
 

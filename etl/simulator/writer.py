@@ -11,13 +11,13 @@ from random import Random
 
 from isal import igzip
 
+from etl.csit_model import Json, header, suite_document
 from etl.executors import Executor
 from etl.simulator import lab, story, telemetry
 from etl.simulator.forwarding import forward
-from etl.simulator.results import RESULTS, Json
+from etl.simulator.results import RESULTS
 from etl.simulator.schedule import TREX_VERSION, Run, runs
 
-MODEL_VERSION = "1.5.1"
 DOCUMENTATION = "Simulated by benchlake. No real system was measured."
 GENERATOR_VERSIONS = {"trex": TREX_VERSION, "iperf": "3.16", "ab": "2.3", "vpp": "", "scapy": "2.5.0"}
 RUN_SETUP = timedelta(minutes=9)
@@ -55,31 +55,12 @@ def _play(run: Run, start: datetime, random: Random) -> Iterator[tuple[str, Json
             document = _test(run, case, now, random)
             now += timedelta(seconds=document["duration"])
             yield case.test_id, document
-        yield f"{suite}.suite", _suite(suite, suite_start, now, list(run.machines.hosts))
-    yield "tests.suite", _suite("tests", start, now, "None")
+        yield f"{suite}.suite", suite_document(suite, DOCUMENTATION, suite_start, now, list(run.machines.hosts))
+    yield "tests.suite", suite_document("tests", DOCUMENTATION, start, now, "None")
 
 
 def _suite_id(case: lab.Case) -> str:
     return case.test_id.rpartition(".")[0]
-
-
-def _header(start: datetime, end: datetime) -> Json:
-    return {
-        "version": MODEL_VERSION,
-        "start_time": f"{start:%Y-%m-%dT%H:%M:%S.%fZ}",
-        "end_time": f"{end:%Y-%m-%dT%H:%M:%S.%fZ}",
-        "duration": (end - start).total_seconds(),
-    }
-
-
-def _suite(name: str, start: datetime, end: datetime, hosts: list[str] | str) -> Json:
-    return _header(start, end) | {
-        "suite_name": name,
-        "suite_documentation": DOCUMENTATION,
-        "hosts": hosts,
-        "setup_telemetry": [],
-        "teardown_telemetry": [],
-    }
 
 
 def _failure_message(run: Run, case: lab.Case) -> str:
@@ -103,7 +84,7 @@ def _test(run: Run, case: lab.Case, start: datetime, random: Random) -> Json:
     elif suite.suffix == "bps":
         hosts = hosts[:-1]
     short_name = f"{case.short_name}-{suite.suffix}" if case.test_type == "hoststack" else case.short_name
-    return _header(start, end) | {
+    return header(start, end) | {
         "test_id": case.test_id,
         "test_name_long": f"{run.testbed.nic.model.partition('-')[2].lower()}-{case.size_and_cores}-{short_name}",
         "test_name_short": short_name,
