@@ -38,7 +38,7 @@ _SHAPES = [
 ]
 _TOPOLOGY = re.compile(r"[0-9]+n[a-z]?")
 
-_MAIN_BRANCHES = ("main", "master", "trunk")
+MAIN_BRANCHES = ("main", "master", "trunk")
 _CSIT_STREAM = re.compile(r"trending|verify|rls[0-9]+", re.IGNORECASE)
 _SEPARATORS = str.maketrans({"%": "%25", "@": "%40", "/": "%2F"})
 _SLASH_BEFORE_SIDE = re.compile(r"/(?=(?:parent|current)$)")
@@ -80,7 +80,7 @@ def _stream_of_job(job: str, branch: str | None) -> Stream:
     if parsed.release:
         return Stream(f"rls{parsed.release}", trending=False)
     name = job.translate(_SEPARATORS)
-    if branch and branch not in _MAIN_BRANCHES:
+    if branch and branch not in MAIN_BRANCHES:
         return Stream(f"{name}@{_SLASH_BEFORE_SIDE.sub('%2F', branch.replace('%', '%25'))}", trending=False)
     if parsed.kind in ("daily", "weekly"):
         return Stream("trending", trending=True)

@@ -19,6 +19,7 @@ from hypothesis import HealthCheck, settings
 from tests.browsers import NO_BROWSER, find_browser
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+CI_SERVICES = ("GITHUB_", "GITLAB_CI", "JENKINS_URL", "BUILDKITE", "CIRCLECI", "TF_BUILD")
 QUIET_BROWSER = (
     "--disable-background-networking",
     "--disable-component-update",
@@ -36,10 +37,10 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def _isolated_environment():
-    """Hide the user's AWS and benchlake settings. Without `bucket`, S3 is a port of ours that refuses."""
+    """Hide the user's AWS, CI and benchlake settings. Without `bucket`, S3 is a port of ours that refuses."""
     with pytest.MonkeyPatch.context() as patch, socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
-        for name in [name for name in os.environ if name.startswith(("AWS_", "BENCHLAKE_"))]:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "BENCHLAKE_", *CI_SERVICES))]:
             patch.delenv(name)
         for name, value in {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{refusing.getsockname()[1]}",

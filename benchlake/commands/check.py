@@ -1,6 +1,7 @@
 """The CI gate."""
 
 import math
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -23,10 +24,11 @@ class Reference(StrEnum):
 
 @app.command()
 def check(
-    path: Annotated[str | None, Argument(help="A folder with csit_parent and csit_current. Needs no lake.")] = None,
+    path: Annotated[str | None, Argument(help="Results to judge against the lake, or a per-patch folder.")] = None,
     lake: LakeUrl = None,
-    job: Annotated[str | None, Option(help="The job. Default: any.")] = None,
+    job: Annotated[str | None, Option(help="The job. Default: any; for PATH, as in ingest.")] = None,
     build: Annotated[str | None, Option(help="The build. Default: the newest.")] = None,
+    testbed: Annotated[str | None, Option(help="The testbed of PATH, as given to ingest.")] = None,
     against: Annotated[
         Reference | None, Option(case_sensitive=False, help="Default: parent for a per-patch build, or else trend.")
     ] = None,
@@ -45,17 +47,28 @@ def check(
     from benchlake.commands.question import ask
     from benchlake.settings import load_settings
     from etl.gate import summary as texts
+    from etl.gate.candidate import check_candidate, is_per_patch
     from etl.gate.check import Request, check_build
     from etl.gate.files import check_files
+    from etl.ingest.ci import read_ci
+    from etl.ingest.plan import Options
     from etl.queries.selection import Selection, split_pairs
 
     if least_percent is not None and not math.isfinite(least_percent):
         raise UsageError("--least-percent must be a number, such as 2.5")
     if "" in (path, ref, cmp, job, build):
         raise UsageError("a path, job or build is empty; is its variable set?")
-    if paths := [each for each in (path, ref, cmp) if each]:
+    is_candidate = path and not (ref or cmp) and not is_per_patch(path)
+    if testbed is not None and not is_candidate:
+        raise UsageError("--testbed names the testbed of PATH; otherwise choose one with --where testbed=NAME")
+    if path and is_candidate:
+        selection = Selection.parse(split_pairs(where or []))
+        request = Request(selection, against.value if against else None, least_percent, subset)
+        options = Options(job, build, testbed, ci=read_ci(os.environ))
+        judged = check_candidate(path, load_settings(lake=lake), options, request)
+    elif paths := [each for each in (path, ref, cmp) if each]:
         if lake or job or build or against is Reference.TREND or (path and len(paths) > 1):
-            raise UsageError("give PATH, or --ref and --cmp, or a build in a lake; they do not combine")
+            raise UsageError("give a per-patch PATH, or --ref and --cmp, or a build in a lake; they do not combine")
         request = Request(Selection.parse(split_pairs(where or [])), None, least_percent, subset)
         judged = check_files(paths[0], paths[-1], load_settings(), request)
     else:

@@ -1,6 +1,7 @@
 """The cron job."""
 
 import logging
+import os
 from typing import Annotated
 
 import typer
@@ -22,9 +23,15 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 def ingest(
     sources: Annotated[list[str], Argument(metavar="SOURCE", help="Files, folders or s3:// prefixes.")],
     lake: LakeUrl = None,
-    job: Annotated[str | None, Option(help="The job's name. Default: from the path.")] = None,
-    build: Annotated[str | None, Option(help="The build's name. Default: from the path.")] = None,
-    testbed: Annotated[str | None, Option(help="The testbed. Default: from the job's name.")] = None,
+    job: Annotated[str | None, Option(help="The job's name. Default: from the path, the file or CI.")] = None,
+    build: Annotated[str | None, Option(help="The build's name. Default: from the path, the file or CI.")] = None,
+    testbed: Annotated[str | None, Option(help="The testbed. Default: from the file or the job's name.")] = None,
+    version: Annotated[str | None, Option(help="The version under test, if a file lacks it.")] = None,
+    commit: Annotated[str | None, Option(help="The commit, if a file lacks it. Default: from CI.")] = None,
+    branch: Annotated[str | None, Option(help="The branch, if a file lacks it. Default: from CI.")] = None,
+    repository: Annotated[str | None, Option(metavar="URL", help="Where commits link to. Default: from CI.")] = None,
+    release: Annotated[str | None, Option(help="The release, if a file lacks it.")] = None,
+    time: Annotated[str | None, Option(help="When the tests ran, if a file lacks it. Default: its own time.")] = None,
     since: Since = None,
     until: Until = None,
     rescan: Annotated[bool, Option("--rescan", help="List settled builds on S3 too.")] = False,
@@ -46,6 +53,8 @@ def ingest(
     from benchlake.commands.workers import open_executor
     from benchlake.settings import load_settings
     from etl.ingest import pipeline
+    from etl.ingest.ci import read_ci
+    from etl.ingest.labels import Labels
     from etl.ingest.load import Window
     from etl.ingest.plan import Options
     from etl.ingest.sources import Source
@@ -55,7 +64,8 @@ def ingest(
 
     settings = load_settings(lake=lake, workers=workers)
     window = Window(parse_bound(since, "since"), parse_bound(until, "until"))
-    options = Options(job, build, testbed, window, rescan, dry_run)
+    labels = Labels(version, commit, branch, repository, release, parse_bound(time, "time"))
+    options = Options(job, build, testbed, window, rescan, dry_run, labels, read_ci(os.environ))
     access = Access(source_profile, source_endpoint, source_region, source_anonymous)
     target, opened = Lake(settings.lake), [Source(url, access) for url in sources]
     pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -48,8 +48,11 @@ class Judgement:
         return "pass" if (self.series["verdict"] != TOO_FEW).any() else "nothing to judge"
 
 
-def check_build(lake: Lake, snapshot: Snapshot, settings: Settings, request: Request) -> Judgement:
-    if (run := choose_run(snapshot, request.selection)) is None:
+def check_build(
+    lake: Lake, snapshot: Snapshot, settings: Settings, request: Request, run: dict[str, Any] | None = None
+) -> Judgement:
+    """`run` is a row of `snapshot.runs`. By default the request chooses it."""
+    if (run := run or choose_run(snapshot, request.selection)) is None:
         return Judgement("no build", "anything", notes=("The lake has no such build. Ingest it first.",))
     sides = choose_sides(snapshot, run, request.selection, request.against)
     rows, points = watched_points(snapshot, sides, request.selection, settings, request.least_percent)

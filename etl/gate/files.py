@@ -5,13 +5,15 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 from etl.gate.check import Judgement, Request, check_build
-from etl.ingest.key_layout import as_text
-from etl.ingest.load import DEFAULT_TESTBED, RawFile, RunTask, load_run
+from etl.ingest.key_layout import as_text, locate_loose
+from etl.ingest.load import DEFAULT_TESTBED, Outcome, RawFile, RunTask, load_run
+from etl.ingest.loose import LooseFile, split_file
+from etl.ingest.plan import Options
 from etl.ingest.sources import Source
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.snapshot.store import load_snapshot
-from etl.storage import Access
+from etl.storage import Access, Entry
 from models.errors import BenchlakeError, UsageError
 from models.job_names import parse_job
 from models.settings import Settings
@@ -37,10 +39,26 @@ def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Jud
     return replace(judged, subject=as_text(cmp), reference="its parent" if is_one_path else as_text(ref), notes=notes)
 
 
-def _files_of(source: Source, side: str, *, must_have_sides: bool) -> list[RawFile]:
+def listed(source: Source) -> list[RawFile]:
+    """Its result files. In a folder, those of other tools are told from unrelated ones by their content."""
     files = [file for build in source.builds((), lambda _: True) for file in build.files]
     if source.errors:
         raise BenchlakeError(source.errors[0])
+    loose = [each for each in sorted(source.loose) if source.is_file or _has_results(source, each)]
+    return files + [RawFile(entry, locate_loose(source.storage.url_of(entry.key))) for entry in loose]
+
+
+def _has_results(source: Source, entry: Entry) -> bool:
+    return any(split_file(Options(), LooseFile(source.storage, entry, is_named=False)))
+
+
+def require_loaded(outcome: Outcome) -> None:
+    if problems := [*outcome.errors, *(f"{each.url}: {each.cause}" for each in outcome.rejected.values())]:
+        raise BenchlakeError(problems[0])
+
+
+def _files_of(source: Source, side: str, *, must_have_sides: bool) -> list[RawFile]:
+    files = listed(source)
     sides = {file.position.side for file in files} - {None}
     if must_have_sides and not sides:
         raise UsageError(
@@ -63,6 +81,4 @@ def _load(lake: Lake, source: Source, files: list[RawFile], side: str, only_test
         placed = at._replace(key=f"{side}/{url}", side=side, repeat=repeat)
         by_testbed[only_testbed or _testbed_of(file)].append(RawFile(file.entry, placed))
     for testbed, own in by_testbed.items():
-        outcome = load_run(lake, RunTask(_RUN, source.storage, own, testbed))
-        if problems := [*outcome.errors, *(f"{each.url}: {each.cause}" for each in outcome.rejected.values())]:
-            raise BenchlakeError(problems[0])
+        require_loaded(load_run(lake, RunTask(_RUN, source.storage, own, testbed)))

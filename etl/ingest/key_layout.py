@@ -4,8 +4,11 @@ import re
 from typing import NamedTuple
 
 from etl.lake.layout import RunId
+from models.job_names import parse_job
 
 RESULT_SUFFIXES = (".info.json", ".info.json.gz")
+_TOOL_FILE = re.compile(r"(?!\._).*\.(?:json|csv|tsv|txt|bench|out)(?:\.gz)?", re.IGNORECASE | re.DOTALL)
+_NEVER_RESULTS = {".git", ".venv", ".tox", "node_modules", "site-packages"}
 _DOUBLED_SLASH = re.compile("(?<!^s3:)//+")
 # The last `tests` folder, if what follows could be CSIT's tree: a user's own folders may have that name too.
 _IN_TREE = re.compile(
@@ -39,11 +42,25 @@ def is_result_file(key: str) -> bool:
     return key.lower().endswith(RESULT_SUFFIXES) and not key.rpartition("/")[2].startswith("._")
 
 
+def may_be_tool_file(key: str) -> bool:
+    """By its name alone."""
+    *folders, name = key.split("/")
+    return bool(_TOOL_FILE.fullmatch(name)) and not is_result_file(key) and _NEVER_RESULTS.isdisjoint(folders)
+
+
+def is_in_csit_logs(url: str) -> bool:
+    return any(parse_job(folder).kind for folder in url.split("/")[:-1])
+
+
 def locate(url: str) -> Position:
     """Outside a `tests` tree, the file's own folder is taken for the build's."""
     url = as_text(_DOUBLED_SLASH.sub("/", url) if "//" in url[5:] else url)
     if match := _IN_TREE.fullmatch(url):
         repeat = int(match["repeat"]) if match["repeat"] else None
         return Position(match["above"], match["key"], match["path"], match["side"], repeat)
-    folder, _, name = url.rpartition("/")
+    return locate_loose(url)
+
+
+def locate_loose(url: str) -> Position:
+    folder, _, name = as_text(url).rpartition("/")
     return Position(folder, name, name)

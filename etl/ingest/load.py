@@ -1,9 +1,9 @@
 """Loading one run: the unit of work that a worker gets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from etl.formats import MAX_FILE_BYTES, read_records
 from etl.ingest.history import Problem
 from etl.ingest.key_layout import Position, as_text
+from etl.ingest.labels import NO_LABELS, Labels
 from etl.ingest.notices import fingerprint
 from etl.ingest.room import Room
 from etl.ingest.rows import Arrival, NewRows
@@ -24,7 +25,7 @@ from etl.storage import Entry, Storage, Stored
 from etl.storage.base import RefusedError, retry_conflicts
 from models.errors import BenchlakeError, MissingObjectError, NewerLakeError, StorageError, UnreadableFileError
 from models.job_names import parse_job
-from models.records import Origin, RunSpan
+from models.records import Origin, Record, Result, RunSpan
 
 DEFAULT_TESTBED = "default"
 # Files are fetched ahead only as far as memory allows.
@@ -55,6 +56,7 @@ class RunTask(NamedTuple):
     files: Sequence[RawFile]
     testbed: str | None = None
     window: Window = ALL_TIME
+    labels: Labels = NO_LABELS
 
     def problem(self, file: RawFile, cause: str) -> Problem:
         return Problem(as_text(self.source.url_of(file.entry.key)), cause)
@@ -87,10 +89,19 @@ def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
     except UnreadableFileError as error:
         marks = (fingerprint(task.run, at.key, entry.etag) for entry, at in task.files)
         return Outcome(rejected=dict(zip(marks, (task.problem(file, str(error)) for file in task.files), strict=True)))
-    try:
-        if task.window != ALL_TIME and (started := _start_of(task)) and not task.window.holds(started):
+
+    def load(is_retry: bool) -> Outcome:
+        if task.window != ALL_TIME and not is_retry and (started := _start_of(task)) and not task.window.holds(started):
             return Outcome(passed_over=started)
-        return retry_conflicts(lambda attempt: _load(lake, task, dry_run=dry_run, is_retry=attempt > 0))
+        return _load(lake, task, dry_run=dry_run, is_retry=is_retry)
+
+    return attempt_run(load)
+
+
+def attempt_run(load: Callable[[bool], Outcome]) -> Outcome:
+    """`load` is told whether it is being tried again, after a conflict with another writer."""
+    try:
+        return retry_conflicts(lambda attempt: load(attempt > 0))
     except NewerLakeError:
         raise
     except BenchlakeError as error:
@@ -106,9 +117,13 @@ def _start_of(task: RunTask) -> datetime | None:
     for entry, position in sorted(task.files, key=lambda file: file.position.path.count("/")):
         with suppress(UnreadableFileError, MissingObjectError, RefusedError):
             data = task.source.read(entry.key, MAX_FILE_BYTES + 1).data
-            for record in read_records(data, Origin(position.path, DEFAULT_TESTBED)):
+            for record in read_records(data, Origin(position.path, DEFAULT_TESTBED, _fallback_time(task, entry))):
                 return record.start_time
     return None
+
+
+def _fallback_time(task: RunTask, entry: Entry) -> datetime:
+    return task.labels.time or datetime.fromtimestamp(entry.modified / 1e6, UTC)
 
 
 def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcome:
@@ -128,19 +143,23 @@ def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcom
             store_run(lake, task.run, stored, standing, winners)
         elif not dry_run:  # an earlier ingest may have been stopped between its commit and this step
             _prune(RunWriter(lake, task.run, standing))
-    before = {slot_of(identifier): identifier for identifier in stored.results["result_id"]}
-    fresh = [each for each in winners if not same_content(each.result_id, before.get(slot_of(each.result_id), ""))]
-    outcome.results = len(fresh)
+    urls = {key: as_text(task.source.url_of(file.entry.key)) for key, file in due_files.items()}
+    count_fresh(outcome, stored, winners, urls)
     outcome.is_stored = bool(known)
-    outcome.damaged = [
-        task.problem(due_files[each.source_key], cause) for each in fresh for cause in each.result.damage
-    ]
     outcome.rejected = {
         fingerprint(task.run, file.position.key, source.etag, source.modified): task.problem(file, source.rejected)
         for file in task.files
         if (source := known.get(file.position.key)) and source.rejected
     }
     return outcome
+
+
+def count_fresh(outcome: Outcome, stored: StoredRun, winners: Sequence[Arrival], urls: Mapping[str, str]) -> None:
+    """Enter the results that differ from the stored ones, and their damage. `urls` are by source key."""
+    before = {slot_of(identifier): identifier for identifier in stored.results["result_id"]}
+    fresh = [each for each in winners if not same_content(each.result_id, before.get(slot_of(each.result_id), ""))]
+    outcome.results = len(fresh)
+    outcome.damaged = [Problem(urls[each.source_key], cause) for each in fresh for cause in each.result.damage]
 
 
 def settle(stored_ids: Iterable[str], arrivals: Sequence[Arrival]) -> tuple[set[str], list[Arrival]]:
@@ -203,15 +222,26 @@ def _read_files(
         source = known[position.key] = SourceFile(fetched.etag, modified, span=earlier.span if earlier else None)
         outcome.files += 1
         try:
-            records = read_records(fetched.data, Origin(position.path, testbed))
+            records = read_records(fetched.data, Origin(position.path, testbed, _fallback_time(task, entry)))
+            _require_one_build(records)
             room.admit([record for record in records if not isinstance(record, RunSpan)])
         except UnreadableFileError as error:
             source.rejected = str(error)
             continue
-        place = (testbed, position.side, position.repeat)
         for record in records:
             if not isinstance(record, RunSpan):
+                task.labels.supply(record)
+                place = (task.testbed or record.testbed or testbed, position.side, position.repeat)
                 arrivals.append(Arrival(result_id(record, place, modified), position.key, place, record))
             elif source.span is None or record.start_time >= source.span[0]:
                 source.span = record
     return arrivals
+
+
+def _require_one_build(records: Sequence[Record]) -> None:
+    """The run would keep only the last result of each test."""
+    results = [each for each in records if isinstance(each, Result)]
+    if len({(each.test_id, each.testbed) for each in results}) < len(results):
+        raise UnreadableFileError(
+            "it has several runs of a test, but stands for one run; ingest it alone, as NAME.json"
+        )

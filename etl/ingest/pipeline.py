@@ -1,11 +1,12 @@
 """One ingest: load what is new, then bring the snapshot up to date."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from itertools import tee
+from itertools import chain, tee
 
 from etl.executors import Executor
 from etl.ingest import history
@@ -13,8 +14,10 @@ from etl.ingest.history import Problem, Report
 from etl.ingest.key_layout import as_text
 from etl.ingest.listings import update_listings
 from etl.ingest.load import Outcome, load_run
+from etl.ingest.loose import LooseFile, split_file
 from etl.ingest.notices import Notices
 from etl.ingest.plan import Options, Plan
+from etl.ingest.shares import Share, load_shares
 from etl.ingest.sources import Source
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
@@ -26,6 +29,8 @@ from models.settings import Settings
 # So many failed runs in a row mean that the disk is full or the service is down.
 FAILURES_IN_A_ROW = 10
 PROBLEMS_KEPT = 100
+# The shares of loose files wait until they are this large, so that a run of many files is written once.
+SHARES_HELD_BYTES = 128 * 2**20
 
 Progress = Callable[[str, int, int], None]
 """Is told the stage, the builds done and the builds found."""
@@ -83,32 +88,66 @@ def _load(
     notices: Notices,
 ) -> None:
     plan = Plan(lake, options, report.start_time)
-    planned, to_load = tee(plan.tasks(sources))
-    outcomes = executor.map(partial(load_run, lake, dry_run=options.dry_run), (each.task for each in to_load))
-    changed: set[RunId] = set()
+    outcomes = chain(_load_builds(plan, sources, executor, notices), _load_loose(lake, sources, executor, options))
+    changed: set[RunId | None] = set()
     failures = 0
-    for done, (each, outcome) in enumerate(zip(planned, outcomes, strict=True), 1):
+    for done, (run, outcome) in enumerate(outcomes, 1):
         if done == 1 and not options.dry_run:
             lake.create()
-        plan.finished(each, outcome, is_reported=notices.are_reported(outcome.rejected))
         if outcome.results:
-            changed.add(each.task.run)
+            changed.add(run)
             report.runs = len(changed)
-        _count(report, each.task.run, outcome, notices.take_new(outcome.rejected))
-        progress("Loading", done + plan.unchanged, sum(source.found for source in sources))
+        _count(report, run, outcome, notices.take_new(outcome.rejected))
+        seen = done + plan.unchanged
+        progress("Loading", seen, max(seen, sum(source.found + len(source.loose) for source in sources)))
         if (failures := failures + 1 if outcome.is_outage else 0) >= FAILURES_IN_A_ROW:
             raise StorageError(f"stopped after {failures} failed runs in a row; the next ingest goes on from here")
     if plan.noted and not options.dry_run:
         update_listings(lake, lambda listings: listings | plan.noted)
 
 
-def _count(report: Report, run: RunId, outcome: Outcome, rejected: list[Problem]) -> None:
+def _load_builds(
+    plan: Plan, sources: Sequence[Source], executor: Executor, notices: Notices
+) -> Iterator[tuple[RunId | None, Outcome]]:
+    planned, to_load = tee(plan.tasks(sources))
+    load = partial(load_run, plan.lake, dry_run=plan.options.dry_run)
+    for each, outcome in zip(planned, executor.map(load, (each.task for each in to_load)), strict=True):
+        plan.finished(each, outcome, is_reported=notices.are_reported(outcome.rejected))
+        yield each.task.run, outcome
+
+
+def _load_loose(
+    lake: Lake, sources: Sequence[Source], executor: Executor, options: Options
+) -> Iterator[tuple[RunId | None, Outcome]]:
+    def store(shares: Iterable[Share]) -> Iterator[tuple[RunId, Outcome]]:
+        runs = defaultdict(list)
+        for share in shares:
+            runs[share.run].append(share)
+        return zip(runs, executor.map(partial(load_shares, lake, dry_run=options.dry_run), runs.values()), strict=True)
+
+    files = (LooseFile(source.storage, entry, source.is_file) for source in sources for entry in sorted(source.loose))
+    waiting: list[Share] = []
+    held = ignored = 0
+    for shares, trouble in executor.map(partial(split_file, options), files):
+        if trouble:
+            yield None, trouble
+        ignored += not (shares or trouble)
+        waiting += shares
+        if (held := held + sum(len(share.packed) for share in shares)) > SHARES_HELD_BYTES:
+            yield from store(waiting)
+            waiting, held = [], 0
+    yield from store(waiting)
+    if ignored:
+        log.info("passed over %d files without results to load; ingest one alone to see why", ignored)
+
+
+def _count(report: Report, run: RunId | None, outcome: Outcome, rejected: list[Problem]) -> None:
     report.results += outcome.results
     report.files += outcome.files
     report.rejected += len(rejected)
     report.damaged += len(outcome.damaged)
     report.rejected_files += rejected[: PROBLEMS_KEPT - len(report.rejected_files)]
-    if outcome.files and report.dry_run:
+    if run and outcome.files and report.dry_run:
         log.info("would load %s: %d results from %d files", run, outcome.results, outcome.files)
     for problem in rejected:
         log.warning("rejected %s: %s", problem.url, problem.cause)

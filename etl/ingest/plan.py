@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from dataclasses import replace as with_fields
 from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from etl.ingest.ci import NO_CI, CiBuild
 from etl.ingest.key_layout import Position, as_text
+from etl.ingest.labels import NO_LABELS, Labels
 from etl.ingest.listings import Listing, Listings, read_listings
 from etl.ingest.load import ALL_TIME, Outcome, RawFile, RunTask, Window
 from etl.ingest.sources import Build, Source
@@ -28,6 +31,9 @@ class Options:
     window: Window = ALL_TIME
     rescan: bool = False
     dry_run: bool = False
+    labels: Labels = NO_LABELS
+    ci: CiBuild = NO_CI
+    """Defaults for files outside the key layout."""
 
     def __post_init__(self) -> None:
         since, until = self.window
@@ -37,8 +43,17 @@ class Options:
             run_key("results", RunId(*("any" if name is None else name for name in (self.job, self.build))))
         except UnreadableFileError as error:
             raise UsageError(str(error)) from None
+        for name, text in self.labels._asdict().items():
+            if isinstance(text, str) and not text.isprintable():
+                raise UsageError(f"{text!r} cannot name a {name}")
+        if self.labels.time and self.labels.time.timestamp() < 0:
+            raise UsageError("--time is before 1970; check its year")
         if self.testbed is not None and not self.testbed.isprintable():
             raise UsageError(f"{self.testbed!r} cannot name a testbed")
+
+    def naming(self, run: RunId) -> "Options":
+        """For a file whose path names its run."""
+        return with_fields(self, job=self.job or run.job, build=self.build or run.build, ci=NO_CI)
 
 
 class Planned(NamedTuple):
@@ -111,4 +126,4 @@ class Plan:
         if self._renames:  # files of several folders may join one run, so their names alone cannot tell them apart
             files = [RawFile(entry, at._replace(key=as_text(source.storage.url_of(entry.key)))) for entry, at in files]
         run = RunId(options.job or named.job, options.build or named.build)
-        return RunTask(run, source.storage, files, options.testbed, options.window)
+        return RunTask(run, source.storage, files, options.testbed, options.window, options.labels)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
-from etl.ingest.key_layout import as_text, is_result_file, locate
+from etl.ingest.key_layout import as_text, is_in_csit_logs, is_result_file, locate, may_be_tool_file
 from etl.ingest.load import RawFile
 from etl.storage import Access, Entry, open_storage
 from models.errors import StorageError
@@ -40,6 +40,9 @@ class Source:
         """Folders that could not be listed."""
         self.found = 0
         """How many builds are to be listed, as far as is known yet."""
+        self.loose: list[Entry] = []
+        """Files outside the key layout that may hold results, once `builds` has run."""
+        self.is_file = False
         self._access = access
 
     def builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[Build]:
@@ -54,7 +57,11 @@ class Source:
         if self._is_file(parent, name):
             self.storage = open_storage(parent or "/", self._access)
             entry = self.storage.stat(name)
-            yield from self._group([entry] if entry else [])
+            self.is_file, entries = True, [entry] if entry else []
+            if is_result_file(name) or is_in_csit_logs(self.url):
+                yield from self._group(entries)
+            else:
+                self.loose = entries
             return
         level, depth = [("", self.storage.children())], 0
         if level[0][1] == ([], []) and (self.storage.is_remote or not Path(self.url).is_dir()):
@@ -67,11 +74,12 @@ class Source:
                 if _is_listed_whole(folders, depth):
                     whole.append(folder)
                     continue
-                loose = self._group(filter(_is_result, entries))
+                flat = self._group(filter(_is_result, entries))
+                has_files = self._note_loose(entries)
                 # A numbered folder with only logs is a build too: noting it saves looking into it every night.
-                is_bare = not loose and not folders and entries and folder.rpartition("/")[2].isdigit()
-                self.found += len(loose)
-                yield from [self._bare(folder)] if is_bare else loose
+                is_bare = not (flat or has_files or folders) and entries and folder.rpartition("/")[2].isdigit()
+                self.found += len(flat)
+                yield from [self._bare(folder)] if is_bare else flat
                 for child in folders:
                     url = self.storage.url_of(child)
                     if url not in known:
@@ -97,10 +105,19 @@ class Source:
 
     def _walk(self, folder: str) -> list[Build]:
         try:
-            return self._group(filter(_is_result, self.storage.walk(folder))) or [self._bare(folder)]
+            entries = self.storage.walk(folder)
         except StorageError as error:
             self.errors.append(str(error))
             return []
+        # Whatever else lies in the folder of a build with results is its logs.
+        builds = self._group(filter(_is_result, entries))
+        return builds or ([] if self._note_loose(entries) else [self._bare(folder)])
+
+    def _note_loose(self, entries: Iterable[Entry]) -> bool:
+        named = (entry for entry in entries if may_be_tool_file(entry.key))
+        found = [entry for entry in named if not is_in_csit_logs(self.storage.url_of(entry.key))]
+        self.loose += found
+        return bool(found)
 
     def _bare(self, folder: str) -> Build:
         return Build(as_text(self.storage.url_of(folder)))

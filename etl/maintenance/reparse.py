@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from etl.formats import read_records
+from etl.ingest.labels import Labels
 from etl.ingest.rows import Arrival, NewRows
 from etl.lake.layout import RunId
 from etl.lake.schemas import ROW_ORDER
@@ -52,7 +53,10 @@ def reparse(
 
 
 def _parse(row: dict[str, Any]) -> Result:
-    for record in read_records(row["source"].encode(), Origin(row["source_key"], row["testbed"])):
+    for record in read_records(row["source"].encode(), Origin(row["source_key"], row["testbed"], row["start_time"])):
         if isinstance(record, Result) and record.test_id == row["test_id"]:
+            # These may have come from options or from CI, which the source does not record.
+            Labels(row["dut_version"], row["commit"], None, row["repository"], row["release"]).supply(record)
+            record.branch = row["branch"] or record.branch
             return record
     raise UnreadableFileError(f"it has no result of {row['test_id']}")

@@ -1,0 +1,94 @@
+"""Judging result files against a lake that does not have them, and is not written to."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from etl.gate.check import Judgement, Request, check_build
+from etl.gate.files import require_loaded
+from etl.ingest.key_layout import as_text
+from etl.ingest.load import RunTask, load_run
+from etl.ingest.loose import LooseFile, split_file
+from etl.ingest.plan import Options
+from etl.ingest.shares import load_shares
+from etl.ingest.sources import Source
+from etl.lake.lake import Lake, StoredRun
+from etl.lake.layout import RunId
+from etl.snapshot.build import build_snapshot
+from etl.snapshot.facts import Facts, facts_except, read_facts
+from etl.snapshot.store import read_pointer, read_snapshot
+from etl.storage import Access
+from models.errors import BenchlakeError, DamagedLakeError, UsageError
+from models.settings import Settings
+
+_BRANCH = "unmerged"
+
+
+class _Overlay(Lake):
+    """A lake, read as if it had the one run of another."""
+
+    def __init__(self, lake: Lake, other: Lake, run: RunId) -> None:
+        self.storage, self.url = lake.storage, lake.url
+        self._lake, self._other, self._run = lake, other, run
+
+    def read_run(self, run: RunId, columns: Sequence[str] | None = None) -> StoredRun:
+        return (self._other if run == self._run else self._lake).read_run(run, columns)
+
+    def read_rows(
+        self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
+    ) -> pl.DataFrame:
+        return (self._other if run == self._run else self._lake).read_rows(table, run, test_ids, columns)
+
+
+def is_per_patch(path: str) -> bool:
+    return any(
+        file.position.side for build in Source(path, Access()).builds((), lambda _: True) for file in build.files
+    )
+
+
+def check_candidate(path: str, settings: Settings, options: Options, request: Request) -> Judgement:
+    """The files are judged as the newest build of a branch, whatever they say of themselves."""
+    lake = Lake(settings.lake)
+    with TemporaryDirectory(prefix="benchlake-") as folder:
+        scratch = Lake(folder)
+        _load(scratch, Source(path, Access()), replace(options, labels=options.labels._replace(branch=_BRANCH)))
+        if not lake.exists():
+            cure = "name one with --lake, or give --ref and --cmp a path each"
+            raise UsageError(f"{as_text(path)} has no csit_parent or csit_current, and {lake.url} is no lake; {cure}")
+        if len(runs := list(scratch.revisions())) > 1:
+            raise UsageError(f"{as_text(path)} holds {len(runs)} runs; check one, or join its files with --build")
+        if not runs:
+            return Judgement(as_text(path), "anything", notes=(f"{as_text(path)} has no results.",))
+        past, (own, _) = _facts_without(lake, runs[0]), read_facts(scratch, runs)
+        last = pl.concat([past.runs["start_time"], own.runs["start_time"]]).max()
+        own = own._replace(runs=own.runs.with_columns(start_time=pl.lit(last) + pl.duration(seconds=1)))
+        overlay = _Overlay(lake, scratch, runs[0])
+        snapshot = build_snapshot(overlay, [past, own], settings).snapshot
+        judged = check_build(overlay, snapshot, settings, request, snapshot.runs.row(-1, named=True))
+    return replace(judged, subject=as_text(path))
+
+
+def _load(scratch: Lake, source: Source, options: Options) -> None:
+    for build in source.builds((), lambda _: True):
+        if build.files:
+            run = build.files[0].position.run
+            run = RunId(options.job or run.job, options.build or run.build)
+            task = RunTask(run, source.storage, build.files, options.testbed, labels=options.labels)
+            require_loaded(load_run(scratch, task))
+    if source.errors:
+        raise BenchlakeError(source.errors[0])
+    for entry in sorted(source.loose):
+        shares, trouble = split_file(options, LooseFile(source.storage, entry, source.is_file))
+        for outcome in [trouble] if trouble else (load_shares(scratch, [share]) for share in shares):
+            require_loaded(outcome)
+
+
+def _facts_without(lake: Lake, run: RunId) -> Facts:
+    if snapshot := read_snapshot(lake, read_pointer(lake).pointer):
+        return facts_except(snapshot, [run])
+    facts, damaged = read_facts(lake, [each for each in lake.revisions() if each != run])
+    if damaged:
+        raise DamagedLakeError(damaged[0])
+    return facts

@@ -1,0 +1,60 @@
+"""Storing the results that files outside the key layout hold for one run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from etl.ingest.history import Problem
+from etl.ingest.load import DEFAULT_TESTBED, Outcome, attempt_run, count_fresh, settle, store_run
+from etl.ingest.notices import fingerprint
+from etl.ingest.rows import Arrival
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId
+from etl.lake.manifest import SourceFile
+from etl.lake.result_ids import result_id
+from models.records import Result
+
+_unpack = msgspec.msgpack.Decoder(list[Result]).decode
+
+
+class Share(NamedTuple):
+    """What one file holds for one run."""
+
+    run: RunId
+    url: str
+    key: str
+    revision: str
+    """A digest of the content. A checkout or a copy changes a file's ETag, but not this."""
+    modified: int
+    packed: bytes = b""
+    """The results as MessagePack, which passes between processes far sooner than they would."""
+    rejected: str | None = None
+
+
+def load_shares(lake: Lake, shares: Sequence[Share], *, dry_run: bool = False) -> Outcome:
+    """They are all of one run."""
+    return attempt_run(lambda is_retry: _load(lake, shares, dry_run=dry_run, is_retry=is_retry))
+
+
+def _load(lake: Lake, shares: Sequence[Share], *, dry_run: bool, is_retry: bool) -> Outcome:
+    run = shares[0].run
+    stored = lake.read_run(run)
+    known, outcome, arrivals = stored.manifest.sources, Outcome(is_stored=True), []
+    for share in shares:
+        if share.rejected:
+            outcome.rejected[fingerprint(run, share.key, share.revision)] = Problem(share.url, share.rejected)
+        earlier = known.get(share.key)
+        if earlier and earlier.etag == share.revision and earlier.rejected == share.rejected:
+            continue
+        modified = max(share.modified, earlier.modified + 1) if earlier else share.modified
+        known[share.key] = SourceFile(share.revision, modified, share.rejected)
+        outcome.files += 1
+        for result in _unpack(share.packed) if share.packed else ():
+            place = (result.testbed or DEFAULT_TESTBED, None, None)
+            arrivals.append(Arrival(result_id(result, place, modified), share.key, place, result))
+    standing, winners = settle(stored.results["result_id"].to_list(), arrivals)
+    if (outcome.files or is_retry) and not dry_run:
+        store_run(lake, run, stored, standing, winners)
+    count_fresh(outcome, stored, winners, {share.key: share.url for share in shares})
+    return outcome
