@@ -94,9 +94,9 @@ def main_metric(unit: str) -> str:
 @lru_cache(maxsize=1024)
 def usual_direction(metric: str, unit: str) -> Better | None:
     """Which way is better, where the unit or the name leaves no doubt."""
-    if conversion(unit)[0] in _COSTS or unit.endswith("/op"):
+    if conversion(unit)[0] in _COSTS:
         return "lower"
     named = {_DIRECTION_WORDS.get(word) for word in re.findall("[a-z]+", f"{metric} {unit}".lower())} - {None}
     if named:
         return named.pop() if len(named) == 1 else None
-    return "higher" if is_rate(unit) else None
+    return "higher" if is_rate(unit) else "lower" if unit.endswith("/op") else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from etl.formats import csit, plain, plain_csv
+from etl.formats import csit, go_bench, google_benchmark, hyperfine, iperf3, jmh, plain, plain_csv, pytest_benchmark
 from etl.formats.decoding import MAX_FILE_BYTES, decode_json, decompress, opens_as_json
 from models.errors import UnreadableFileError
 from models.records import Origin, Record
@@ -22,9 +22,15 @@ class Format(NamedTuple):
 FORMATS = [
     Format("plain", plain.recognises, plain.read),
     Format("CSIT", csit.recognises, csit.read),
+    Format("pytest-benchmark", pytest_benchmark.recognises, pytest_benchmark.read),
+    Format("Google Benchmark", google_benchmark.recognises, google_benchmark.read),
+    Format("JMH", jmh.recognises, jmh.read),
+    Format("hyperfine", hyperfine.recognises, hyperfine.read),
+    Format("iperf3", iperf3.recognises, iperf3.read),
 ]
 TEXT_FORMATS = [
     Format("CSV with the columns test and value", plain_csv.recognises, plain_csv.read),
+    Format("Go benchmarks", go_bench.recognises, go_bench.read),
 ]
 
 

@@ -1,0 +1,72 @@
+"""JMH's `-rf json`."""
+
+from datetime import datetime
+
+from msgspec import field
+
+from etl.formats.building import known, measure, new_result, with_parameters
+from etl.formats.shapes import Shape, moment, shaped, source_of
+from models.metrics import COUNTER, usual_direction
+from models.records import Better, Origin, Record, Result
+
+Number = float | str | None
+"""JMH writes what is not finite as text, such as "NaN"."""
+
+
+class Metric(Shape, rename="camel"):
+    score: Number
+    score_unit: str
+    raw_data: list[list[Number]] | None = None
+    raw_data_histogram: list[list[list[tuple[Number, int]]]] | None = None
+    """For each fork and iteration, the values with their counts."""
+
+
+class Benchmark(Shape, rename="camel"):
+    benchmark: str
+    mode: str
+    primary_metric: Metric
+    threads: int = 1
+    params: dict[str, str] = field(default_factory=dict)
+    secondary_metrics: dict[str, Metric] = field(default_factory=dict)
+    vm_name: str | None = None
+    vm_version: str | None = None
+
+
+def recognises(document: object) -> bool:
+    first = document[0] if isinstance(document, list) and document else None
+    return isinstance(first, dict) and "primaryMetric" in first
+
+
+def read(document: object, origin: Origin) -> list[Record]:
+    time = moment(None, origin.time)
+    return [_result(benchmark, time) for benchmark in shaped(document, list[Benchmark])]
+
+
+def _result(run: Benchmark, time: datetime) -> Result:
+    threads = f"/threads:{run.threads}" if run.threads != 1 else ""
+    result = new_result(f"{with_parameters(run.benchmark, run.params)}/{run.mode}{threads}", time, source_of([run]))
+    result.environment = known(jvm=run.vm_name, jvm_version=run.vm_version)
+    if run.mode == "thrpt":
+        _measure(result, "throughput", "higher", run.primary_metric)
+    else:
+        _measure(result, "time", "lower", run.primary_metric)
+    for label, metric in run.secondary_metrics.items():
+        name = label.lstrip("\N{MIDDLE DOT}")
+        if name == "gc.alloc.rate.norm":
+            _measure(result, "bytes_per_op", "lower", metric)
+        else:
+            better = None if name.startswith("gc.") else usual_direction(name, metric.score_unit)
+            _measure(result, COUNTER + name, better or "lower", metric)
+    return result
+
+
+def _measure(result: Result, name: str, better: Better, metric: Metric) -> None:
+    samples = [None if isinstance(each, str) else each for fork in metric.raw_data or () for each in fork]
+    if metric.raw_data_histogram:
+        samples = [_mean(iteration) for fork in metric.raw_data_histogram for iteration in fork]
+    measure(result, name, metric.score_unit, better, None if isinstance(metric.score, str) else metric.score, samples)
+
+
+def _mean(histogram: list[tuple[Number, int]]) -> float | None:
+    counted = [(value, count) for value, count in histogram if isinstance(value, float) and 0 < count < 2**63]
+    return sum(value * count for value, count in counted) / sum(count for _, count in counted) if counted else None

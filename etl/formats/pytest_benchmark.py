@@ -1,0 +1,71 @@
+"""pytest-benchmark's `--benchmark-json` and saved runs."""
+
+from msgspec import field
+from msgspec.structs import replace
+
+from etl.formats.building import known, measure, new_result
+from etl.formats.shapes import Shape, moment, shaped, source_of
+from models.records import Origin, Record
+
+_PLACEHOLDERS = frozenset({"", "unversioned", "unknown", "(unknown)", "(detached head)", "HEAD"})
+
+
+class Cpu(Shape):
+    brand_raw: str | None = None
+    brand: str | None = None
+    count: int | None = None
+
+
+class Machine(Shape):
+    cpu: Cpu = field(default_factory=Cpu)
+    release: str | None = None
+    python_version: str | None = None
+
+
+class Commit(Shape):
+    id: str | None = None
+    branch: str | None = None
+
+
+class Stats(Shape):
+    mean: float | None = None
+    stddev: float | None = None
+    rounds: int | None = None
+    data: list[float | str | None] | None = None
+
+
+class Benchmark(Shape):
+    fullname: str
+    stats: Stats
+    group: str | None = None
+
+
+class File(Shape):
+    benchmarks: list[Benchmark]
+    machine_info: Machine
+    commit_info: Commit | None = None
+    datetime: str | None = None
+
+
+def recognises(document: object) -> bool:
+    return isinstance(document, dict) and "benchmarks" in document and "machine_info" in document
+
+
+def read(document: object, origin: Origin) -> list[Record]:
+    file = shaped(document, File)
+    time, machine, code = moment(file.datetime, origin.time), file.machine_info, file.commit_info or Commit()
+    commit, branch = (None if text in _PLACEHOLDERS else text for text in (code.id, code.branch))
+    model = machine.cpu.brand_raw or machine.cpu.brand
+    environment = known(cpu=model, cores=machine.cpu.count, kernel=machine.release, python=machine.python_version)
+    results: list[Record] = []
+    for benchmark in file.benchmarks:
+        result = new_result(benchmark.fullname, time, source_of(replace(file, benchmarks=[benchmark])))
+        result.commit, result.branch, result.environment = commit, branch, environment.copy()
+        if benchmark.group:
+            result.tags.append(benchmark.group)
+        stats = benchmark.stats
+        samples = [None if isinstance(each, str) else each for each in stats.data or ()]
+        # The tool writes a deviation of 0 for a single round.
+        measure(result, "time", "s", "lower", stats.mean, samples, None if stats.rounds == 1 else stats.stddev)
+        results.append(result)
+    return results
