@@ -6,12 +6,23 @@ and the earlier trials are read again only for rows whose window has to move.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
-from models.plrsearch_curves import Curve, Floats, log_critical_load, log_erf, log_stretch, softplus
+from models.plrsearch_curves import (
+    Curve,
+    Floats,
+    log_critical_load,
+    log_erf,
+    log_steady_chance,
+    log_stretch,
+    log_wandering_chance,
+)
 
 ROWS, COLUMNS = 24, 32
 _NEGLIGIBLE = 14.0
@@ -36,26 +47,63 @@ class Observation(NamedTuple):
     lost: float
 
 
+class Model(NamedTuple):
+    curve: Curve
+    log_chance: Callable[[Floats, Floats, Floats], Floats]
+    least_spread: float
+
+
+STRETCH = Model(log_stretch, partial(log_steady_chance, log_stretch), 1.0)
+ERF = Model(log_erf, partial(log_steady_chance, log_erf), 1.0)
+WANDERING = Model(log_erf, log_wandering_chance, 0.01)
+_WANDERING_DEVIATIONS = 3
+"""Its critical load lies far out in a tail that no trial reaches, so it is stated with more caution."""
+
+
 class Estimator:
+    """The draft's two models, weighed against a third by how well they predicted the trials.
+
+    Alone, the two take a capacity that wanders between trials for a sharp one at the least load that ever lost:
+    their bounds are then a few packets apart, and far too high.
+    """
+
     def __init__(self, min_load: float, max_load: float, loss_ratio: float) -> None:
-        self._posteriors = [Posterior(curve, (min_load, max_load), loss_ratio) for curve in (log_stretch, log_erf)]
+        *self._steady, self._wandering = (
+            Posterior(model, (min_load, max_load), loss_ratio) for model in (STRETCH, ERF, WANDERING)
+        )
 
     def add(self, *observations: Observation) -> None:
-        for posterior in self._posteriors:
+        for posterior in (*self._steady, self._wandering):
             posterior.add(np.array(observations, dtype=float))
 
+    def wandering_chance(self) -> float:
+        steady = np.logaddexp.reduce([posterior.log_evidence() for posterior in self._steady]) - math.log(2)
+        return float(expit(self._wandering.log_evidence() - steady))
+
+    def saturating_load(self) -> float:
+        """A load at which most trials show the wandering capacity itself."""
+        return self._wandering.saturating_load()
+
     def bounds(self) -> Bounds:
-        """One standard deviation to each side, of an even mixture of the two curves' posteriors."""
-        means, variances = np.array([posterior.moments() for posterior in self._posteriors]).T
-        deviation = math.sqrt(variances.mean() + means.var())
-        return Bounds(math.exp(means.mean() - deviation), math.exp(means.mean() + deviation))
+        """One standard deviation to each side, of the mixture of the models' posteriors."""
+        chance = self.wandering_chance()
+        weights = np.array([(1 - chance) / 2, (1 - chance) / 2, chance])
+        posteriors = (*self._steady, self._wandering)
+        moments = [
+            each.moments() if weight > 1e-30 else (0, 0) for each, weight in zip(posteriors, weights, strict=True)
+        ]
+        means, variances = np.array(moments).T
+        variances[-1] *= _WANDERING_DEVIATIONS**2
+        mean = weights @ means
+        deviation = math.sqrt(weights @ (variances + (means - mean) ** 2))
+        return Bounds(math.exp(mean - deviation), math.exp(mean + deviation))
 
 
 class Posterior:
-    """A row has one power, in `spread = knee ** power`; its columns are logarithms of the knee."""
+    """A row has one power, which takes the spread from its least (0) to the knee (1). Columns vary the knee."""
 
-    def __init__(self, curve: Curve, loads: tuple[float, float], loss_ratio: float) -> None:
-        self._curve, self._loads, self._loss_ratio = curve, loads, loss_ratio
+    def __init__(self, model: Model, loads: tuple[float, float], loss_ratio: float) -> None:
+        self._model, self._loads, self._loss_ratio = model, loads, loss_ratio
         self._observations = np.empty((0, 3))
         self._knee_limit = math.log(loads[1] + 1) + _KNEE_BEYOND_MAX
         self._power_window = np.array([[0.0, 1.0]])
@@ -73,10 +121,23 @@ class Posterior:
     def moments(self) -> tuple[float, float]:
         """The mean and the variance of the critical load's logarithm."""
         if self._critical is None:
-            self._critical = log_critical_load(self._curve, *self._parameters(), self._loss_ratio, self._loads)
-        weights = np.exp(self._log_mass())
+            self._critical = log_critical_load(self._model.curve, *self._parameters(), self._loss_ratio, self._loads)
+        weights = self._weights()
         mean = float(np.average(self._critical, weights=weights))
         return mean, float(np.average((self._critical - mean) ** 2, weights=weights))
+
+    def log_evidence(self) -> float:
+        """How likely the trials were under this model, but for a factor that all models share."""
+        return float(np.logaddexp.reduce(self._log_mass(), axis=None) + np.log(np.ptp(self._power_window)))
+
+    def saturating_load(self) -> float:
+        knee, spread = self._parameters()
+        return float(np.exp(np.average(np.log(knee + spread), weights=self._weights())))
+
+    def _weights(self) -> Floats:
+        mass = self._log_mass()
+        weights: Floats = np.exp(mass - mass.max())
+        return weights
 
     def _move_knee_windows(self) -> bool:
         windows, moved = _follow(self._knee_windows, self._density, self._knee_limit)
@@ -101,7 +162,8 @@ class Posterior:
 
     def _parameters(self) -> tuple[Floats, Floats]:
         log_knee = _centres(self._knee_windows, COLUMNS)
-        return np.exp(log_knee), np.exp(log_knee * _centres(self._power_window, ROWS).T)
+        knee, least = np.exp(log_knee), self._model.least_spread
+        return knee, least * (knee / least) ** _centres(self._power_window, ROWS).T
 
     def _log_prior(self) -> Floats:
         """The knee has a Lomax distribution, and the power a uniform one."""
@@ -109,16 +171,12 @@ class Posterior:
         return np.log(knee / (knee - 1 + self._loads[1] / 2) ** 2)
 
     def _log_likelihood(self, observations: Floats, rows: NDArray[np.bool_]) -> Floats:
-        """Loss counts are geometric."""
-        load, duration, lost = observations.T[:, :, None, None]
         knee, spread = self._parameters()
-        log_mean = self._curve(load, knee[rows], spread[rows]) + np.log(duration)
-        total: Floats = -(lost * softplus(-log_mean) + softplus(log_mean)).sum(axis=0)
+        total: Floats = self._model.log_chance(observations.T[:, :, None, None], knee[rows], spread[rows]).sum(axis=0)
         return total
 
     def _log_mass(self) -> Floats:
         mass: Floats = self._density + np.log(np.diff(self._knee_windows))
-        mass -= mass.max()
         return mass
 
 

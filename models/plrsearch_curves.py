@@ -1,6 +1,6 @@
-"""PLRsearch's two fitting functions: the packets lost per second at a load.
+"""PLRsearch's fitting functions, for the packets lost per second at a load, and how a trial's loss scatters.
 
-`knee` is the load at which a device saturates (the draft's `mrr`), and `spread` is how gradually. Both functions
+`knee` is the load at which a device saturates (the draft's `mrr`), and `spread` is how gradually. All functions
 return logarithms, because far below the knee the rate is smaller than any float.
 """
 
@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import erfc, erfcx
+from scipy.special import erfc, erfcx, log_ndtr
 
 Floats = NDArray[np.float64]
 Curve = Callable[[Floats, Floats, Floats], Floats]
@@ -19,8 +19,8 @@ _HALVINGS = 36
 
 def log_stretch(load: Floats, knee: Floats, spread: Floats) -> Floats:
     # The difference of two softplus terms is the softplus of this, which cancels nothing.
-    inner = (load - knee) / spread - softplus(-knee / spread) + np.log(-np.expm1(-load / spread))
-    result: Floats = np.log(spread) + np.where(inner < -30, inner, np.log(softplus(np.maximum(inner, -30))))
+    inner = (load - knee) / spread - _softplus(-knee / spread) + np.log(-np.expm1(-load / spread))
+    result: Floats = np.log(spread) + np.where(inner < -30, inner, np.log(_softplus(np.maximum(inner, -30))))
     return result
 
 
@@ -41,7 +41,26 @@ def log_critical_load(curve: Curve, knee: Floats, spread: Floats, ratio: float, 
     return low
 
 
-def softplus(x: Floats) -> Floats:
+def log_steady_chance(curve: Curve, trials: Floats, knee: Floats, spread: Floats) -> Floats:
+    """The chance of each trial's loss, if loss counts are geometric about the curve."""
+    load, duration, lost = trials
+    log_mean = curve(load, knee, spread) + np.log(duration)
+    result: Floats = -lost * _softplus(-log_mean) - _softplus(log_mean)
+    return result
+
+
+def log_wandering_chance(trials: Floats, knee: Floats, spread: Floats) -> Floats:
+    """The same if each trial has its own capacity, normal about the knee. The mean loss is then the erf curve."""
+    load, duration, lost = trials
+    deviation = spread / np.sqrt(2)
+    room, half_packet = (knee - load + lost / duration) / deviation, 0.5 / duration / deviation
+    near = log_ndtr(np.where(lost > 0, -np.abs(room), room) + half_packet)
+    far = np.where(lost > 0, log_ndtr(-np.abs(room) - half_packet), -np.inf)
+    result: Floats = near + np.log(-np.expm1(np.minimum(far - near, -1e-300)))
+    return result
+
+
+def _softplus(x: Floats) -> Floats:
     """`log(1 + exp(x))`, several times as fast as `np.logaddexp`."""
     result: Floats = np.maximum(x, 0) + np.log1p(np.exp(-np.minimum(np.abs(x), 700)))
     return result

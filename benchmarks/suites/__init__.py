@@ -1,12 +1,13 @@
 """A suite is a list of cases. A case takes the bench and yields rows; its docstring names it if it is skipped."""
 
-from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, releases, report, startup
+from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, releases, report, soak, startup
 
 SUITES = {
     "startup": startup.CASES,
     "ingest": ingest.CASES,
     "detection": detection.CASES,
     "mdl": mdl.CASES,
+    "soak": soak.CASES,
     "gate": gate.CASES,
     "alerts": alerts.CASES,
     "releases": releases.CASES,

@@ -36,7 +36,7 @@ def soak_search(
             raise BenchlakeError(f"the generator sent nothing at {load:g} pps; check it, or raise min_load")
         observations.append(Observation(trial.sent / trial.duration, trial.duration, max(0, trial.lost)))
         estimator.add(observations[-1])
-        load = chooser.after(trial, estimator.bounds().middle)
+        load = chooser.after(trial, estimator)
     # A generator that fell short of the load asked of it has shown nothing about that load.
     most_sent = max(observation.load for observation in observations)
     lower, upper = estimator.bounds()
@@ -44,7 +44,8 @@ def soak_search(
         raise BenchlakeError(
             f"more than {loss_ratio:g} of the packets are lost even at {min_load:g} pps; lower min_load"
         )
-    return Bounds(min(max(lower, min_load), most_sent), min(upper, max_load))
+    one_packet = 1 / observations[0].duration
+    return Bounds(min(max(lower - one_packet, min_load), most_sent), min(upper + one_packet, max_load))
 
 
 def _schedule(duration: float, first: float, growth: float) -> Iterator[float]:
@@ -61,7 +62,7 @@ class _LoadChooser:
         self._trials = self._lossless_streak = 0
         self._lossy_loads: list[float] = []
 
-    def after(self, trial: Trial, estimate: float) -> float:
+    def after(self, trial: Trial, estimator: Estimator) -> float:
         self._trials += 1
         self._lossless_streak = 0 if trial.lost > 0 else self._lossless_streak + 1
         if trial.lost >= trial.sent * self._loss_ratio:
@@ -69,7 +70,12 @@ class _LoadChooser:
                 bisect.insort(self._lossy_loads, trial.load)
         if self._trials == 1:
             return self._max_load
-        load = trial.receive_rate / (1 - self._loss_ratio) if self._trials < OPENING_TRIALS else self._raised(estimate)
+        if self._trials < OPENING_TRIALS:
+            load = trial.receive_rate / (1 - self._loss_ratio)
+        elif self._trials % 2 and estimator.wandering_chance() > 0.5:
+            load = estimator.saturating_load()  # at its critical load, such a device loses in one trial of thousands
+        else:
+            load = self._raised(estimator.bounds().middle)
         return min(max(load, self._min_load), self._max_load)
 
     def _raised(self, estimate: float) -> float:
