@@ -19,6 +19,7 @@ from benchlake.commands import (
     ingest,
     notify,
     operations,
+    push,
     report,
     serve,
     tables,
@@ -33,7 +34,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (check, compare, demo, detect, failures, ingest, notify, operations, report, serve, tables, alerts):
+for commands in (
+    check,
+    compare,
+    demo,
+    detect,
+    failures,
+    ingest,
+    notify,
+    operations,
+    push,
+    report,
+    serve,
+    tables,
+    alerts,
+):
     app.add_typer(commands.app)
 
 
