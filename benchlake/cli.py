@@ -21,6 +21,7 @@ from benchlake.commands import (
     operations,
     push,
     report,
+    run,
     serve,
     tables,
 )
@@ -45,6 +46,7 @@ for commands in (
     operations,
     push,
     report,
+    run,
     serve,
     tables,
     alerts,

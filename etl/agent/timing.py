@@ -1,6 +1,7 @@
 """The time and memory that one execution of a command takes."""
 
 import ctypes
+import math
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -8,15 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from etl.agent.processes import Command, CommandError, Scope
+from etl.agent.processes import Command, CommandError, Scope, ends_within
 
 __all__ = ["CommandError", "Timing", "time_command"]
 
-# Linux counts a parent's memory towards its child's peak. So a small shell forks the command, tells its id and leaves
-# it to us. The command then waits for a line, which also keeps the cost of all this out of its time.
-_LAUNCHER = ("sh", "-c", 'exec 3<&0; { trap - INT QUIT; read -r _ <&3 && exec "$@" 3<&- >/dev/null; } & echo $!', "sh")
+# Linux counts a parent's memory towards its child's peak. So a small shell forks a second one, which tells its id, ends
+# the first to become our child, and waits for a line before it turns into the command. None of that is timed.
+_GATE = 'echo $$; kill -KILL $PPID; read -r _ && exec "$@" </dev/null >/dev/null'
+_LAUNCHER = ("sh", "-c", '"$@"; exit', "sh", "sh", "-c", _GATE, "sh")
 _PR_SET_CHILD_SUBREAPER = 36
-_LAUNCH_SECONDS = 60
 
 
 class Timing(NamedTuple):
@@ -39,7 +40,7 @@ def time_command(
         with Scope(cwd, variables) as scope:
             with _adopting_orphans():
                 running = scope.start(command, capture=True, launcher=_LAUNCHER, stdin=gate)
-                running.await_end(running.process.pid, _LAUNCH_SECONDS)
+                ends_within(running.process.pid, math.inf)
             pid = int(running.take_output())
             started = time.perf_counter()
             os.write(opener, b"\n")
