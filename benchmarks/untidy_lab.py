@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from etl.alerts.assemble import KnownCauses
 from etl.alerts.identity import ALERT_IDS
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
@@ -114,8 +115,8 @@ class UntidyLab(Lake):
         """What ingest gives after the nights before `until`, from scratch or on top of an earlier snapshot."""
         since = (previous.runs["start_time"][-1] - FIRST_NIGHT).days + 1 if previous else 0
         parts = [*([facts_except(previous, [])] if previous else []), self._facts(slice(since, until))]
-        known_nodes = previous.change_nodes if previous else None
-        snapshot, new_ids = build_snapshot(self, parts, settings or Settings(), known_nodes)
+        known = KnownCauses(previous.change_nodes, previous.change_signals) if previous else None
+        snapshot, new_ids = build_snapshot(self, parts, settings or Settings(), known)
         ALERT_IDS.append(self, new_ids)
         return snapshot
 
@@ -140,13 +141,17 @@ class UntidyLab(Lake):
         job_number = np.unique(self._jobs, return_inverse=True)[1]
         seconds = int(FIRST_NIGHT.timestamp()) + 86400 * night + 600 * job_number[test]
         results = self.tests[test].with_columns(
-            *(pl.lit(None, pl.String).alias(name) for name in ("release", "side", "commit", "repository", "tags")),
+            *(
+                pl.lit(None, pl.String).alias(name)
+                for name in ("release", "side", "commit", "repository", "tags", "environment")
+            ),
             job=pl.Series(self._jobs, dtype=pl.String).gather(test),
             build=pl.Series(night).cast(pl.String),
             start_time=pl.Series(seconds * 10**6).cast(TIME),
             stream=pl.lit("trending"),
             trending=True,
             passed=True,
+            stored_test_id="test_id",
             repeat=pl.lit(None, pl.Int32),
             dut_version=pl.Series(map(version_of, range(self.ran.shape[1]))).gather(self.version[cells]),
             hosts=pl.col("testbed") + "-s" + pl.Series(self.hosts[cells]).cast(pl.String),
@@ -162,5 +167,8 @@ class UntidyLab(Lake):
         measures, measure_index = distinct_rows(results.select(MEASURE))
         values = (self.level * (1 + self.spread * self.noise))[cells]
         points = pl.DataFrame({"value": values, "measure_index": measure_index}).with_row_index("result_index")
-        schema = read_facts(self, [])[0].runs.schema
-        return Facts(runs.select(schema.names()).cast(schema), results.drop(MEASURE), measures, points)
+        empty = read_facts(self, [])[0]
+        schema = empty.runs.schema
+        return Facts(
+            runs.select(schema.names()).cast(schema), results.drop(MEASURE), measures, points, empty.calibrations
+        )

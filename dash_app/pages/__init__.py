@@ -37,6 +37,7 @@ PAGES = [
     Page("/telemetry", "Telemetry", "telemetry"),
     Page("/failures", "Failures", "failures"),
     Page("/jobs", "Jobs", "jobs", needs_results=False),
+    Page("/testbeds", "Testbeds", "testbeds", needs_results=False),
     Page("/build", "Build", "build", in_navigation=False),
     Page("/test", "Test", "one_test", in_navigation=False),
     Page("/search", "Search", "search", in_navigation=False),

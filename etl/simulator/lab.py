@@ -26,6 +26,7 @@ class Machines:
     name: str
     hosts: tuple[str, ...]
     speed: float = 1.0
+    memory_gib: int = 512
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ ICX2 = Testbed(
     story.SIBLINGS_TESTBED,
     2.6e9,
     E810,
-    (Machines("sim-t21", _hosts(11, 12)), Machines("sim-t22", _hosts(13, 14), story.SLOWER_SIBLING_SPEED)),
+    (Machines("sim-t21", _hosts(11, 12)), Machines("sim-t22", _hosts(13, 14), story.SLOWER_SIBLING_SPEED, 256)),
 )
 ICX3 = Testbed("3n-icx", 2.6e9, E810, (Machines("sim-t31", _hosts(21, 22, 23)),))
 SPR2 = Testbed("2n-spr", 2.8e9, CX7, (Machines("sim-t23", _hosts(31, 32), 1.06),))

@@ -40,6 +40,7 @@ class Fault(Event):
     """Trouble with a machine. It slows every node alike, so no node is to blame."""
 
     speed: float
+    environment: tuple[tuple[str, str], ...] = ()  # what the agent records differently meanwhile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +72,7 @@ RELEASE_REGRESSION = CodeChange(since=90, node="memif-input", clocks=1.35, instr
 CANDIDATE_REGRESSION = CodeChange(since=25.75, until=25.25, node="ip4-rewrite", clocks=1.4, instructions=1.4)
 CODE_CHANGES = (REGRESSION, PROGRESSION, LAST_NIGHT_DROP, RELEASE_REGRESSION, CANDIDATE_REGRESSION)
 
-TRANSIENT_FAULT = Fault(since=21.3, until=16.3, testbed="3n-icx", speed=0.92)
+TRANSIENT_FAULT = Fault(since=21.3, until=16.3, testbed="3n-icx", speed=0.92, environment=(("governor", "powersave"),))
 SPIKE = Fault(since=41.3, until=40.9, testbed="2n-spr", tests=".ip4.", speed=0.8)
 FAULTS = (TRANSIENT_FAULT, SPIKE)
 

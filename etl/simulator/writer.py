@@ -11,10 +11,12 @@ from random import Random
 
 from isal import igzip
 
+from etl.agent.environment_file import KEY
 from etl.csit_model import Json, header, suite_document
 from etl.executors import Executor
 from etl.simulator import lab, story, telemetry
 from etl.simulator.forwarding import forward
+from etl.simulator.machines import environment_document
 from etl.simulator.results import RESULTS
 from etl.simulator.schedule import TREX_VERSION, Run, runs
 
@@ -39,6 +41,8 @@ def _write_run(folder: Path, end: datetime, seed: int, run: Run) -> None:
         path = root / f"{name.replace('.', '/')}.info.json.gz"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(igzip.compress(json.dumps(document).encode(), 1, mtime=0))
+    if not run.side:
+        (root / KEY).write_text(json.dumps(environment_document(run, start + timedelta(minutes=1), random)))
 
 
 def _play(run: Run, start: datetime, random: Random) -> Iterator[tuple[str, Json]]:

@@ -1,0 +1,107 @@
+"""Which machine of its testbed each run was on, and what changed there when."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import polars as pl
+
+from etl.lake.schemas import TIME
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.machines import cpu_models
+from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from models.detection.siblings import SWITCHES_TO_TAKE_TURNS
+from models.environments import decode, differences
+
+RUN = ("job", "build", "testbed")
+MOST_MACHINES = 8
+"""A testbed with more sets of hosts than this is a pool, whose hosts' names mean nothing."""
+ANY_HOST = "Any host"
+EVENTS = pl.Schema(
+    [
+        ("start_time", TIME),
+        *((name, pl.String) for name in ("testbed", "machine", "what", "before", "after", "text", "job", "build")),
+    ]
+)
+Event = tuple[datetime, str, str | None, str, str | None, str, str, str, str]
+
+
+@per_snapshot
+def machine_runs(snapshot: Snapshot) -> pl.DataFrame:
+    """Oldest first: RUN, start_time, hosts, environment, cpu and machine."""
+    columns = (*RUN, "hosts", "environment")
+    tested = snapshot.results.group_by(columns).agg(pl.col("start_time").min(), results=pl.len())
+    calibrated = snapshot.calibrations.select(*columns, "start_time", results=pl.lit(0, pl.UInt32))
+    runs = (
+        pl.concat([tested.with_columns(pl.col(pl.Categorical).cast(pl.String)), calibrated])
+        .with_columns(pl.col("hosts").replace("", None))
+        .sort("results", "hosts", "environment")
+        .group_by(RUN)
+        .agg(pl.col("start_time").min(), pl.col("hosts", "environment").drop_nulls().last())
+        .sort("start_time", *RUN)
+    )
+    names = {testbed: _names(own["hosts"]) for (testbed,), own in runs.group_by("testbed")}
+    hosts = [names[testbed].get(own) for testbed, own in runs.select("testbed", "hosts").rows()]
+    runs = runs.with_columns(cpu_models(runs["environment"]), hosts=pl.Series(hosts, dtype=pl.String))
+    switches = (pl.col("cpu") != pl.col("cpu").forward_fill().shift()).sum().over("testbed", "hosts", "job")
+    takes_turns = pl.col("switches").max().over("testbed", "hosts") >= SWITCHES_TO_TAKE_TURNS
+    name = pl.concat_str("hosts", pl.when(takes_turns).then("cpu"), separator=" · ", ignore_nulls=True)
+    return runs.with_columns(switches=switches).with_columns(machine=name.replace("", ANY_HOST)).drop("switches")
+
+
+def _names(hosts: pl.Series) -> dict[str, str]:
+    """A name for each set of hosts. A run on some of one machine's hosts was on that machine."""
+    sets = {text: frozenset(text.split(LIST_SEPARATOR)) for text in hosts.drop_nulls().unique().sort()}
+    if len(sets) > 3 * MOST_MACHINES or 2 < len(sets) > hosts.count() / 2:
+        return {}
+    whole = {own: text for text, own in sets.items() if not any(own < other for other in sets.values())}
+    if len(whole) > MOST_MACHINES:
+        return {}
+    fitting = {text: [name for other, name in whole.items() if own <= other] for text, own in sets.items()}
+    return {text: (own[0] if len(own) == 1 else text).replace(LIST_SEPARATOR, ", ") for text, own in fitting.items()}
+
+
+@per_snapshot
+def machine_events(snapshot: Snapshot) -> pl.DataFrame:
+    """Rows of EVENTS, newest first. Each is dated by the first run that shows it."""
+    runs = machine_runs(snapshot)
+    events = [*_environment_events(runs), *_host_events(runs), *_generator_events(snapshot)]
+    return pl.DataFrame(events, EVENTS, orient="row").sort("start_time", "testbed", "what", descending=True)
+
+
+def _environment_events(runs: pl.DataFrame) -> Iterator[Event]:
+    """Jobs are followed apart, because their tools may word the same fact differently."""
+    known: dict[tuple[str, ...], dict[str, str]] = {}
+    told: dict[tuple[str, ...], str] = {}
+    for time, job, build, testbed, machine, text in (
+        runs.drop_nulls("environment").select("start_time", *RUN, "machine", "environment").rows()
+    ):
+        state = known.setdefault((testbed, machine, job), {})
+        for change in differences(state, decode(text)):
+            if told.get((testbed, machine, change.key)) != change.after:
+                told[testbed, machine, change.key] = change.after
+                yield time, testbed, machine, change.key, change.before, change.after, change.text, job, build
+        state |= decode(text)
+
+
+def _host_events(runs: pl.DataFrame) -> Iterator[Event]:
+    """Siblings that took turns from the start are no news."""
+    numbered = runs.with_columns(earlier=pl.int_range(pl.len()).over("testbed", "job"))
+    firsts = numbered.filter(pl.col("machine") != ANY_HOST).unique(["testbed", "machine"], keep="first")
+    late = firsts.filter(pl.col("earlier") > SWITCHES_TO_TAKE_TURNS)
+    for time, job, build, testbed, machine in late.select("start_time", *RUN, "machine").rows():
+        yield time, testbed, machine, "machine", None, machine, "This machine ran for the first time.", job, build
+
+
+def _generator_events(snapshot: Snapshot) -> Iterator[Event]:
+    used = (
+        snapshot.results.filter(pl.col("tg_version") != "")
+        .group_by(*RUN, "tg_type")
+        .agg(pl.col("start_time").min(), after=pl.col("tg_version").last())
+        .sort("start_time")
+        .with_columns(before=pl.col("after").shift().over("job", "testbed", "tg_type"))
+        .filter(pl.col("before") != pl.col("after"))
+        .filter(pl.col("after").ne_missing(pl.col("after").shift().over("testbed", "tg_type")))
+    )
+    for time, job, build, testbed, before, after in used.select("start_time", *RUN, "before", "after").rows():
+        text = f"The traffic generator changed from {before} to {after}."
+        yield time, testbed, None, "traffic_generator", before, after, text, job, build
