@@ -33,7 +33,6 @@ _CONVERSIONS = {
     **{f"{prefix}bit{end}": ("bps", size, 1.0) for prefix, size in _DECIMAL.items() for end in ("/s", "s/s", "s/sec")},
     **dict.fromkeys(("B/op", "bytes"), ("B", 1.0, 1.0)),
     **{"K" + base: (base, 1e3, 1.0) for base in _BYTES},
-    "MB/sec": ("B/s", 1e6, 1.0),
 }
 
 # Smallest first.

@@ -22,7 +22,7 @@ from etl.queries.measurements import result_mask
 from etl.queries.relatives import SAME, relatives, summaries
 from etl.queries.selection import SERIES_KEYS, Selection
 from etl.queries.trend_choice import kept_name
-from etl.queries.trends import DETAIL_METRICS, Mask, Row, Trend, preferring, shown_values
+from etl.queries.trends import IS_DETAIL, Mask, Row, Trend, preferring, shown_values
 from etl.snapshot.tables import Snapshot
 from models.metrics import METRICS, describe
 from models.units import format_value
@@ -76,7 +76,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _charts(scope, drawn),
         _alerts(request, snapshot, series, mask),
         failures,
-        _releases(scope, series.filter(pl.col("release").is_not_null(), ~pl.col("metric").is_in(DETAIL_METRICS))),
+        _releases(scope, series.filter(pl.col("release").is_not_null(), ~IS_DETAIL)),
         _metrics(scope, current),
         notes_card(request, drawn, scope.span),
     ]
@@ -92,7 +92,7 @@ def _charted(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> 
     """The metric that the address names, then the main ones."""
     found = conditions(snapshot, selection, SERIES_KEYS)
     series = series.with_columns(is_named=pl.all_horizontal(found) if found else False)
-    series = preferring(series, pl.col("is_named") | ~pl.col("metric").is_in(DETAIL_METRICS))
+    series = preferring(series, pl.col("is_named") | ~IS_DETAIL)
     series = series.sort("is_named", descending=True, maintain_order=True)
     metrics = series["metric"].unique(maintain_order=True).head(MOST_CHARTS).to_list()
     return series.filter(pl.col("metric").is_in(metrics), pl.int_range(pl.len()).over("metric") < MOST_TESTBEDS)

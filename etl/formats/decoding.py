@@ -9,9 +9,11 @@ from isal import igzip, isal_zlib
 
 from models.errors import UnreadableFileError
 
-MAX_FILE_BYTES = 16 * 2**20
+MAX_FILE_BYTES = 128 * 2**20
+"""pytest-benchmark writes every round, which makes several megabytes for each quick function."""
+MAX_SOURCE_BYTES = 16 * 2**20
 MAX_NESTING = 64
-MAX_VALUES = 1_000_000
+MAX_VALUES = 4_000_000
 """Size alone does not bound memory: the three bytes `{},` become 72."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -85,6 +87,6 @@ def _check_nesting(document: Any) -> None:
 def encode_source(document: Any) -> str:
     """Compact ASCII JSON that can be read again."""
     source = _encode(document)
-    if len(source) > MAX_FILE_BYTES:
-        raise UnreadableFileError(f"{_TOO_LARGE} when written as ASCII")
+    if len(source) > MAX_SOURCE_BYTES:
+        raise UnreadableFileError(f"larger than the limit of {MAX_SOURCE_BYTES // 2**20} MiB when written as ASCII")
     return source

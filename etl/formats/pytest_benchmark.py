@@ -64,7 +64,9 @@ def read(document: object, origin: Origin) -> list[Record]:
         if benchmark.group:
             result.tags.append(benchmark.group)
         stats = benchmark.stats
-        samples = [None if isinstance(each, str) else each for each in stats.data or ()]
+        samples = [each for each in stats.data or () if isinstance(each, float)]
+        if stats.rounds and len(samples) < stats.rounds:  # The first few rounds do not stand for them all.
+            samples = []
         # The tool writes a deviation of 0 for a single round.
         measure(result, "time", "s", "lower", stats.mean, samples, None if stats.rounds == 1 else stats.stddev)
         results.append(result)

@@ -8,7 +8,7 @@ import polars as pl
 
 from etl.queries.measurements import result_mask
 from etl.queries.selection import SERIES_KEYS, Selection
-from etl.queries.trends import DETAIL_METRICS, Mask, Row, trend_series
+from etl.queries.trends import IS_DETAIL, Mask, Row, trend_series
 from etl.snapshot.tables import Snapshot
 
 
@@ -45,7 +45,7 @@ def choose(snapshot: Snapshot, selection: Selection, names: Sequence[str] = ()) 
     series = snapshot.series.filter(pl.col("test_index").is_in(np.unique(test_of_result[mask]).tolist()))
     metrics = [name.strip().lower() for text in selection.values("metric") for name in (text, *text.split(","))]
     metric = pl.col("metric").cast(pl.String)
-    for wanted in (metric.str.to_lowercase().is_in(metrics), ~metric.is_in(DETAIL_METRICS)):
+    for wanted in (metric.str.to_lowercase().is_in(metrics), ~IS_DETAIL):
         series = series.filter(wanted | ~wanted.any().over("test_index"))
     series = series.with_columns(is_kept=True)
     if selection.without(*SERIES_KEYS).filters:

@@ -15,7 +15,7 @@ from etl.queries.facets import STREAM_KEYS
 from etl.queries.measurements import result_mask, select_points, select_series
 from etl.queries.selection import Selection
 from etl.snapshot.tables import TEST_KEY, Snapshot
-from models.metrics import METRICS
+from models.metrics import COUNTER, METRICS
 from models.normalisation import factor
 from models.times import parse_time
 
@@ -26,7 +26,9 @@ _HEADLINES = {
     *("latency_forward_50_avg", "latency_reverse_50_avg", "reconf_loss_time"),
     *("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"),
 }
-DETAIL_METRICS = sorted(set(METRICS) - _HEADLINES)
+IS_DETAIL = pl.col("metric").is_in(sorted(set(METRICS) - _HEADLINES)) | (
+    pl.col("metric").cast(pl.String).str.starts_with(COUNTER)
+)
 """Drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
 MOST_HOST_SETS = 4
 """A series with more is not split: its machines are made anew for each run, as in a cloud."""
@@ -81,7 +83,7 @@ def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     series = select_series(snapshot, selection)
     if not any(map(selection.values, STREAM_KEYS)):
         series = preferring(series, pl.col("trending"))
-    return series if selection.values("metric") else preferring(series, ~pl.col("metric").is_in(DETAIL_METRICS))
+    return series if selection.values("metric") else preferring(series, ~IS_DETAIL)
 
 
 def preferring(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from models.metrics import METRICS
+from models.metrics import COUNTER, METRICS, SIDE_METRICS
 from models.settings import Settings
 
 _RATES = ("mrr", "ndr", "pdr", "soak", "hoststack_rate")
@@ -17,7 +17,9 @@ def watch_columns(series: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """`watched` and `least_change` for each series. A later rule overrides an earlier one."""
     metric = pl.col("metric")
     has_rate = metric.is_in(_RATES).any().over("test_index")
-    watched = metric.is_in(_WATCHED) | ~metric.is_in(list(METRICS)) | ((metric == _WITHOUT_A_RATE) & ~has_rate)
+    is_main = ~metric.is_in(list(METRICS)) & ~metric.cast(pl.String).str.starts_with(COUNTER)
+    stands_in = metric.is_in(list(SIDE_METRICS)) & ~(is_main | metric.is_in(_WATCHED)).any().over("test_index")
+    watched = metric.is_in(_WATCHED) | is_main | stands_in | ((metric == _WITHOUT_A_RATE) & ~has_rate)
     least = pl.lit(settings.least_alert_percent, pl.Float32)
     for rule in settings.alerts:
         applies = pl.all_horizontal(True, *(_matches(series[key], pattern) for key, pattern in rule.match.items()))

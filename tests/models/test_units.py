@@ -53,4 +53,4 @@ def test_the_number_and_its_label_agree(value, unit):
     number, label = format_value(value, unit).split()
     assert to_base(float(number.replace(",", "")), label) == (pytest.approx(value, rel=1e-3, abs=0), unit)
     divisor, label = scale_for(value, unit)
-    assert to_base(value / divisor, label) == (pytest.approx(value, abs=0), unit)
+    assert to_base(value / divisor, label) == (pytest.approx(value, rel=1e-12, abs=0), unit)

@@ -9,7 +9,7 @@ import pytest
 from etl.formats import read_records
 from etl.formats.csit_results import RESULT_TYPES
 from models.errors import UnreadableFileError
-from models.metrics import METRICS
+from models.metrics import METRICS, SIDE_METRICS
 from models.records import Histogram, Measurement, Origin, RunSpan
 from tests.etl.formats.documents import ORIGIN, RESULTS, TEST_ID, document, encode, mrr, ndrpdr, read
 
@@ -76,7 +76,9 @@ def test_the_source_reads_the_same_less_telemetry_and_histograms(kind):
 
 def test_every_metric_is_described():
     produced = {metric for kind in RESULT_TYPES.values() for quantity in kind for metric in quantity.metrics.values()}
-    assert produced == {metric for metric in METRICS if not metric.endswith(("_p50", "_p90", "_p99"))}
+    assert produced == {
+        metric for metric in METRICS.keys() - SIDE_METRICS if not metric.endswith(("_p50", "_p90", "_p99"))
+    }
 
 
 def test_the_fields_of_a_result():

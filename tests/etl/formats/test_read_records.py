@@ -5,6 +5,7 @@ import random
 import tracemalloc
 
 import pytest
+from isal import igzip
 
 from etl.formats import MAX_FILE_BYTES, read_records
 from etl.formats.decoding import MAX_NESTING, MAX_VALUES
@@ -59,10 +60,10 @@ def test_files_at_the_limits_are_read():
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: bytes(MAX_FILE_BYTES + 1), "16 MiB"),
-        (lambda: gzip.compress(bytes(2**20)) * 1000, "16 MiB when decompressed"),
-        (lambda: gzip.compress(bytes(5 * MAX_FILE_BYTES), 1), "16 MiB when decompressed"),
-        (lambda: b"[" + b"{}," * MAX_VALUES + b"{}]", "1,000,000 values"),
+        (lambda: bytes(MAX_FILE_BYTES + 1), "128 MiB"),
+        (lambda: gzip.compress(bytes(2**20)) * 1000, "128 MiB when decompressed"),
+        (lambda: igzip.compress(bytes(4 * MAX_FILE_BYTES), 1), "128 MiB when decompressed"),
+        (lambda: b"[" + b"{}," * MAX_VALUES + b"{}]", "4,000,000 values"),
     ],
 )
 def test_files_past_the_limits_are_refused_in_little_memory(make, cause):
