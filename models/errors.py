@@ -13,10 +13,6 @@ class UnreadableFileError(BenchlakeError):
     """A result file cannot be loaded. The message gives the cause; the caller adds the file's name."""
 
 
-class UnknownFormatError(UnreadableFileError):
-    """A file is in none of the formats, so it may be no result file at all."""
-
-
 class StorageError(BenchlakeError):
     """A disk or S3 operation failed."""
 

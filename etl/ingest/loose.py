@@ -1,9 +1,7 @@
 """Files outside the key layout. Their content decides their runs, so each is first split into a share for each run."""
 
-import gc
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import NamedTuple
@@ -17,14 +15,15 @@ from etl.ingest.key_layout import as_text, locate
 from etl.ingest.load import DEFAULT_TESTBED, Outcome
 from etl.ingest.notices import fingerprint
 from etl.ingest.plan import Options
-from etl.ingest.shares import Share
+from etl.ingest.shares import Share, without_collector
 from etl.lake.layout import RunId, run_key
 from etl.storage import Entry, Storage
-from models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError
+from models.errors import MissingObjectError, StorageError, UnreadableFileError
 from models.job_names import MAIN_BRANCHES, parse_job
 from models.records import Origin, Result
 
 DEFAULT_JOB = "benchmarks"
+_UNKNOWN_FORMAT = "none of the known formats"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -62,10 +61,10 @@ def split_file(options: Options, file: LooseFile) -> Split:
 def split(document: Document, options: Options, *, is_named: bool = True) -> Split:
     digest = _digest(document.data, repr((options.labels, options.testbed, options.ci)).encode())
     try:
-        with _without_collector():
+        with without_collector():
             return Split(_shares(document, options, digest))
     except UnreadableFileError as error:
-        if isinstance(error, UnknownFormatError) and not is_named:
+        if _UNKNOWN_FORMAT in str(error) and not is_named:
             return Split()
         job, build = options.job or options.ci.job, options.build or options.ci.build
         if job and build:  # the run is recorded, so that `check` cannot pass an older build in its place
@@ -137,6 +136,10 @@ def _by_build(results: list[Result]) -> dict[object, list[Result]]:
     unnamed = []
     for result in results:
         (builds[result.build] if result.build else unnamed).append(result)
+    for build, own in list(builds.items()):
+        if len({each.branch for each in own} - {None}) > 1:  # branches that each count their builds
+            for result in builds.pop(build):
+                builds[f"{result.branch}-{build}" if _side_branch(result) else build].append(result)
     by_code = defaultdict(list)
     for result in sorted(unnamed, key=lambda each: each.start_time):
         by_code[result.commit, result.dut_version, result.release, result.branch].append(result)
@@ -152,8 +155,12 @@ def _build_name(results: list[Result], undated: dict[datetime, str]) -> str:
     when = undated.get(first.start_time) or f"{first.start_time.astimezone(UTC):%Y%m%dT%H%M%S.%f}".removesuffix(
         ".000000"
     )
-    code = (first.branch if first.branch not in MAIN_BRANCHES else None, first.release, first.dut_version)
+    code = (_side_branch(first), first.release, first.dut_version)
     return "-".join(filter(None, (when, *dict.fromkeys(code), (first.commit or "")[:10])))
+
+
+def _side_branch(result: Result) -> str | None:
+    return None if result.branch in MAIN_BRANCHES else result.branch
 
 
 def _digest(*parts: bytes) -> str:
@@ -161,13 +168,3 @@ def _digest(*parts: bytes) -> str:
     for part in parts:
         digest.update(part)
     return digest.hexdigest()
-
-
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """A history is very many small objects without cycles, which the collector would search again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

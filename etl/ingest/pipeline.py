@@ -17,7 +17,7 @@ from etl.ingest.load import Outcome, load_run
 from etl.ingest.loose import LooseFile, split_file
 from etl.ingest.notices import Notices
 from etl.ingest.plan import Options, Plan
-from etl.ingest.shares import Share, load_shares
+from etl.ingest.shares import Share, load_runs
 from etl.ingest.sources import Source
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
@@ -31,6 +31,7 @@ FAILURES_IN_A_ROW = 10
 PROBLEMS_KEPT = 100
 # The shares of loose files wait until they are this large, so that a run of many files is written once.
 SHARES_HELD_BYTES = 128 * 2**20
+RUNS_PER_TASK = 9
 
 Progress = Callable[[str, int, int], None]
 """Is told the stage, the builds done and the builds found."""
@@ -123,7 +124,10 @@ def _load_loose(
         runs = defaultdict(list)
         for share in shares:
             runs[share.run].append(share)
-        return zip(runs, executor.map(partial(load_shares, lake, dry_run=options.dry_run), runs.values()), strict=True)
+        grouped = list(runs.values())
+        tasks = (grouped[at : at + RUNS_PER_TASK] for at in range(0, len(grouped), RUNS_PER_TASK))
+        outcomes = executor.map(partial(load_runs, lake, dry_run=options.dry_run), tasks)
+        return zip(runs, chain.from_iterable(outcomes), strict=True)
 
     files = (LooseFile(source.storage, entry, source.is_file) for source in sources for entry in sorted(source.loose))
     waiting: list[Share] = []

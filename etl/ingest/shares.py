@@ -1,6 +1,10 @@
 """Storing the results that files outside the key layout hold for one run."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +19,8 @@ from etl.lake.manifest import SourceFile
 from etl.lake.result_ids import result_id
 from models.records import Result
 
+# A small run's writer spends much of its time waiting for the disk or S3.
+RUNS_AT_ONCE = 3
 _unpack = msgspec.msgpack.Decoder(list[Result]).decode
 
 
@@ -30,6 +36,21 @@ class Share(NamedTuple):
     packed: bytes = b""
     """The results as MessagePack, which passes between processes far sooner than they would."""
     rejected: str | None = None
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """A history is very many small objects without cycles, which the collector would search again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def load_runs(lake: Lake, runs: Sequence[Sequence[Share]], *, dry_run: bool) -> list[Outcome]:
+    with without_collector(), ThreadPoolExecutor(RUNS_AT_ONCE) as threads:
+        return list(threads.map(partial(load_shares, lake, dry_run=dry_run), runs))
 
 
 def load_shares(lake: Lake, shares: Sequence[Share], *, dry_run: bool = False) -> Outcome:

@@ -6,6 +6,7 @@ the one with the greatest id. That rule gives the same run whatever the order in
 
 import zlib
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from hashlib import blake2b
 
 import polars as pl
@@ -14,6 +15,7 @@ from models.records import Result
 
 _SLOT_LENGTH, _CONTENT_LENGTH = 16, 8
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 RAW, IMPORTED = 1, 0
 
 SLOT = pl.col("result_id").str.head(_SLOT_LENGTH)
@@ -23,6 +25,7 @@ Place = tuple[str, str | None, int | None]
 """The testbed, and the side and repeat of a per-patch build."""
 
 
+@lru_cache(maxsize=2**14)  # run after run has the same tests
 def slot(test_id: str, place: Place) -> str:
     name = f"{test_id}\0{place[0]}\0{place[1]}\0{place[2]}"
     return blake2b(name.encode(), digest_size=_SLOT_LENGTH // 2).hexdigest()
@@ -30,7 +33,7 @@ def slot(test_id: str, place: Place) -> str:
 
 def result_id(result: Result, place: Place, modified: int, origin: int = RAW) -> str:
     """`modified` is the source's time, in microseconds."""
-    start = (result.start_time - _EPOCH) // timedelta(microseconds=1)
+    start = (result.start_time - _EPOCH) // _MICROSECOND
     content = zlib.crc32(result.source.encode())
     return f"{slot(result.test_id, place)}-{start:015x}-{origin}{max(0, modified):015x}-{content:08x}"
 

@@ -1,0 +1,159 @@
+"""Files outside the key layout: how their runs are named, and what a second ingest does."""
+
+import json
+import os
+from datetime import UTC, datetime
+
+import pytest
+
+from etl.gate.candidate import check_candidate
+from etl.gate.check import Request
+from etl.gate.files import check_files
+from etl.ingest.ci import CiBuild, read_ci
+from etl.ingest.direct import add_document
+from etl.ingest.labels import Labels
+from etl.ingest.plan import Options
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId
+from etl.maintenance.reparse import reparse
+from etl.queries.releases import releases
+from etl.snapshot.store import load_snapshot
+from models.errors import UnreadableFileError
+from models.settings import Settings
+from tests.raw_files import DAILY, RawFiles, ingest
+
+CI = CiBuild("ci-job", "7", "c0ffee1", "main", "https://example.org/a/b")
+
+
+def entry(value=10, **fields):
+    return {"test": "parse", "value": value, "unit": "ms"} | fields
+
+
+def write(path, *results, **shared):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"benchlake": 1, **shared, "results": results or [entry()]}))
+    return str(path)
+
+
+def days(count, **fields):
+    return [entry(10 + day % 3 / 50, time=f"2026-03-{day + 1:02}T00:00:00Z", **fields) for day in range(count)]
+
+
+def stored(lake, *columns):
+    return load_snapshot(Lake(str(lake))).results.select(columns).rows()
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return tmp_path / "lake"
+
+
+def test_ci_names_loose_files_only(tmp_path, lake):
+    RawFiles(tmp_path / "raw").add(3)
+    ingest(lake, str(tmp_path / "raw"), write(tmp_path / "tests/a.json", hosts=["runner-91"]), ci=CI)
+    found = {job: rest for job, *rest in stored(lake, "job", "build", "testbed", "commit")}
+    assert found["ci-job"] == ["7", "default", "c0ffee1"]
+    assert found[DAILY][0] == "3"
+    assert found[DAILY][2] != "c0ffee1"
+
+
+def test_options_supply_only_what_is_lacking_and_survive_a_reparse(tmp_path, lake):
+    time = datetime(2026, 5, 1, tzinfo=UTC)
+    labels = Labels(version="2", commit="abc", branch="fix", release="1.0", time=time)
+    ingest(lake, write(tmp_path / "a.json", version="1"), job="j", build="1", labels=labels)
+    columns = ("dut_version", "commit", "branch", "release", "start_time")
+    assert stored(lake, *columns) == [("1", "abc", "fix", "1.0", time)]
+    opened, run = Lake(str(lake)), RunId("j", "1")
+    again, refused = reparse(run, opened.read_run(run).results, opened.read_rows("histograms", run), ())
+    assert (again.select(columns).rows(), refused) == (stored(lake, *columns), [])
+    assert releases(load_snapshot(opened)) == ["1.0"]
+
+
+@pytest.mark.parametrize("options", [{"labels": Labels(branch="fix")}, {"ci": CI._replace(branch="pull/4")}])
+def test_a_branch_stays_out_of_the_trend_though_its_file_says_main(tmp_path, lake, options):
+    ingest(lake, write(tmp_path / "a.json", branch="main"), **options)
+    assert stored(lake, "trending") == [(False,)]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_history_is_many_runs_and_only_new_ones_are_written(tmp_path, lake, named):
+    entries = [each | ({"build": at} if named else {}) for at, each in enumerate(days(4), 1)]
+    assert ingest(lake, write(tmp_path / "h.json", *entries[:3]), build="9", ci=CI).runs == 3
+    before = Lake(str(lake)).revisions()
+    assert ingest(lake, write(tmp_path / "h.json", *entries), build="9", ci=CI).runs == 1
+    assert before.items() < Lake(str(lake)).revisions().items()
+    assert stored(lake, "commit") == [(None,)] * 4
+
+
+def test_branches_of_a_history_may_share_build_numbers(tmp_path, lake):
+    ingest(lake, write(tmp_path / "h.json", entry(branch="main"), entry(branch="fix"), build=1))
+    assert sorted(stored(lake, "build", "trending")) == [("1", True), ("fix-1", False)]
+
+
+def test_a_file_without_build_or_time_is_one_run_for_each_content(tmp_path, lake):
+    ingest(lake, path := write(tmp_path / "a.json"))
+    os.utime(path, (2e9, 2e9))
+    assert ingest(lake, path).files == 0
+    ingest(lake, write(tmp_path / "a.json", entry(11)))
+    assert len(Lake(str(lake)).revisions()) == 2
+
+
+def test_unrelated_files_are_rejected_only_by_name(tmp_path, lake):
+    write(tmp_path / "out/deep/a.json")
+    (tmp_path / "out/package.json").write_text('{"name": "x"}')
+    (tmp_path / "out/notes.txt").write_text("hello")
+    logs = RawFiles(tmp_path / "out/logs")
+    logs.add(1)
+    for build in (1, 2):
+        logs.put(f"{DAILY}/{build}/half.json", b'{"a": ')
+    report = ingest(lake, str(tmp_path / "out"))
+    assert (report.status, report.results) == ("ok", 2)
+    assert [ingest(lake, str(tmp_path / "out/package.json")).status for _ in range(2)] == ["rejected", "ok"]
+
+
+def test_a_document_is_added_whole_or_not_at_all(lake):
+    data = json.dumps({"benchlake": 1, "results": days(2)}).encode()
+    assert [add_document(Lake(str(lake)), data, Settings()) for _ in range(2)] == [2, 0]
+    with pytest.raises(UnreadableFileError):
+        add_document(Lake(str(lake)), data[:-3], Settings())
+
+
+@pytest.mark.parametrize(("value", "status"), [(10.02, "pass"), (13, "regression")])
+def test_files_are_checked_without_writing(tmp_path, lake, value, status):
+    ingest(lake, write(tmp_path / "h.json", *days(8)))
+    before = Lake(str(lake)).storage.walk()
+    new = write(tmp_path / "new/a.json", entry(None, samples=[value, value + 0.01]), time="2020-01-01T00:00:00Z")
+    assert check_candidate(new, Settings(lake=str(lake)), Options(), Request()).status == status
+    assert Lake(str(lake)).storage.walk() == before
+    (tmp_path / "new/package.json").write_text("{}")
+    old = write(tmp_path / "old.json", entry(None, samples=[10, 10.03, 10.01]))
+    assert check_files(old, str(tmp_path / "new"), Settings(), Request()).status == status
+
+
+GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_WORKFLOW": "CI", "GITHUB_JOB": "bench", "GITHUB_RUN_NUMBER": "5"}
+GITLAB = {"GITLAB_CI": "true", "CI_JOB_NAME": "bench", "CI_PIPELINE_ID": "5", "CI_DEFAULT_BRANCH": "develop"}
+JENKINS = {"JENKINS_URL": "x", "BUILD_NUMBER": "5"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"BUILD_NUMBER": "5"}, (None, None, None)),
+        (GITHUB | {"GITHUB_REF": "refs/heads/main", "GITHUB_RUN_ATTEMPT": "2"}, ("CI/bench", "5.2", "main")),
+        (GITHUB | {"GITHUB_REF": "refs/pull/9/merge", "GITHUB_HEAD_REF": "main"}, ("CI/bench", "5", "pull/9")),
+        (GITHUB | {"GITHUB_REF": "refs/tags/main"}, ("CI/bench", "5", "tags/main")),
+        (GITLAB | {"CI_COMMIT_BRANCH": "develop"}, ("bench", "5", "main")),
+        (GITLAB | {"CI_COMMIT_BRANCH": "master"}, ("bench", "5", "heads/master")),
+        (GITLAB | {"CI_MERGE_REQUEST_IID": "2", "CI_COMMIT_REF_NAME": "fix"}, ("bench", "5", "fix")),
+        (JENKINS | {"JOB_NAME": "a", "GIT_BRANCH": "origin/master"}, ("a", "5", "master")),
+        (JENKINS | {"JOB_NAME": "a/fix%2Fb", "BRANCH_NAME": "fix/b"}, ("a", "fix/b-5", "fix/b")),
+    ],
+)
+def test_ci_variables(variables, expected):
+    found = read_ci(variables)
+    assert (found.job, found.build, found.branch) == expected
+
+
+@pytest.mark.parametrize("remote", ["https://me:secret@example.org/a/b.git", "git@example.org:a/b.git"])
+def test_a_repository_loses_its_credentials(remote):
+    assert read_ci(JENKINS | {"GIT_URL": remote}).repository == "https://example.org/a/b"
