@@ -71,12 +71,16 @@ class Estimator:
         *self._steady, self._wandering = (
             Posterior(model, (min_load, max_load), loss_ratio) for model in (STRETCH, ERF, WANDERING)
         )
+        self._has_lost = False
 
-    def add(self, *observations: Observation) -> None:
+    def add(self, observation: Observation) -> None:
+        self._has_lost |= observation.lost > 0
         for posterior in (*self._steady, self._wandering):
-            posterior.add(np.array(observations, dtype=float))
+            posterior.add(np.array([observation], dtype=float))
 
     def wandering_chance(self) -> float:
+        if not self._has_lost:  # no capacity has shown itself, so only the prior would speak
+            return 0.0
         steady = np.logaddexp.reduce([posterior.log_evidence() for posterior in self._steady]) - math.log(2)
         return float(expit(self._wandering.log_evidence() - steady))
 
