@@ -1,8 +1,9 @@
 """A suite is a list of cases. A case takes the bench and yields rows; its docstring names it if it is skipped."""
 
-from benchmarks.suites import alerts, dashboard, detection, gate, ingest, mdl, releases, report, soak, startup
+from benchmarks.suites import agent, alerts, dashboard, detection, gate, ingest, mdl, releases, report, soak, startup
 
 SUITES = {
+    "agent": agent.CASES,
     "startup": startup.CASES,
     "ingest": ingest.CASES,
     "detection": detection.CASES,
