@@ -11,6 +11,7 @@ import typer
 
 from benchlake.commands import (
     alerts,
+    bisect,
     check,
     compare,
     demo,
@@ -36,6 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for commands in (
+    bisect,
     check,
     compare,
     demo,

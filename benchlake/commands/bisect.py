@@ -1,0 +1,119 @@
+"""The command that finds the commit which changed a benchmark."""
+
+import os
+import re
+import signal
+from contextlib import closing
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchlake.commands.options import LakeUrl
+from benchlake.terminal import CONTROL_CHARACTERS
+from models.errors import BenchlakeError, UsageError
+
+if TYPE_CHECKING:
+    from etl.bisect.alert_range import AlertRange
+
+app = typer.Typer()
+EXIT_STATUS = {"found": 0, "range": 0, "unclear": 1, "same": 4}
+
+
+class Direction(StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
+
+
+@app.command()
+def bisect(
+    span: Annotated[str, Argument(metavar="RANGE", help="GOOD..BAD, or the id of an alert.")],
+    command: Annotated[
+        list[str] | None, Argument(metavar="[-- COMMAND]", help="The benchmark: a program, or one line for sh.")
+    ] = None,
+    *,
+    plan: Annotated[Path | None, Option(metavar="FILE", help="Run a test of this plan, not a command.")] = None,
+    build: Annotated[str | None, Option(metavar="LINE", help="Builds a commit. If it fails, that is skipped.")] = None,
+    test: Annotated[str | None, Option(metavar="NAME", help="The test to follow, if there are several.")] = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="Default: the test's main metric.")] = None,
+    results: Annotated[Path | None, Option(metavar="FILE", help="The command writes its results here.")] = None,
+    number: Annotated[
+        Direction | None, Option(help="The command prints a plain number, and this way is better.")
+    ] = None,
+    timed: Annotated[bool, Option("--timed", help="Time the command, even if it prints results.")] = False,
+    least_percent: Annotated[float, Option(min=0, metavar="PERCENT", help="The least change that matters.")] = 1.0,
+    max_pairs: Annotated[int, Option(min=8, help="The most measurements of each side in one comparison.")] = 200,
+    timeout: Annotated[float, Option(min=0.001, metavar="SECONDS", help="For each build and command.")] = 3600,
+    repo: Annotated[Path, Option(metavar="FOLDER", help="The checkout. It is left as it is.")] = Path(),
+    work_dir: Annotated[
+        Path | None, Option(metavar="FOLDER", help="For work trees and progress. Default: in the user's cache.")
+    ] = None,
+    restart: Annotated[bool, Option("--restart", help="Forget an interrupted attempt.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")] = False,
+    lake: LakeUrl = None,
+) -> None:
+    """Find the commit that changed a benchmark. The same command line resumes after an interruption.
+
+    Exits with 4 if the ends do not differ, and with 1 if no step could be confirmed.
+    """
+    import msgspec
+
+    from etl.bisect import bisection
+    from etl.bisect.benchmarks import Benchmark, CommandBenchmark, choose_target
+    from etl.bisect.progress import open_progress
+    from etl.bisect.repository import Repository
+    from etl.bisect.search import Limits
+    from etl.bisect.workshop import Workshop
+
+    if bool(plan) == bool(command):
+        raise UsageError("give one benchmark: either --plan FILE, or a command after --")
+    if sum(map(bool, (plan, results, number, timed))) > 1:
+        raise UsageError("--plan, --results, --number and --timed exclude each other; keep one")
+    if results and (results.is_absolute() or ".." in results.parts):
+        raise UsageError(f"--results {results} lies outside the work tree; give a path such as out/results.json")
+    repository = Repository(repo)
+    good, bad, preferred = _range_of(span, lake)
+    line = repository.line(repository.resolve(good), repository.resolve(bad))
+    benchmark: Benchmark
+    if command:
+        words = command[0] if len(command) == 1 else command
+        benchmark = CommandBenchmark(words, timeout, timed or None, results, number.value if number else None)
+    # PLAN
+    asked = (repository.root, repository.subfolder, line[0], line[-1], build, test, metric, preferred[:1], benchmark)
+    folder = _folder_for(asked, work_dir)
+    choose = partial(choose_target, test=test, metric=metric, preferred=preferred)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up too
+    with (
+        open_progress(folder, restart=restart) as progress,
+        closing(Workshop(repository, folder, benchmark, build, timeout)) as workshop,
+    ):
+        outcome = bisection.bisect(repository, line, workshop, progress, choose, Limits(least_percent, max_pairs))
+    for text in [msgspec.json.encode(outcome).decode()] if as_json else outcome.lines(repository.describe):
+        print(re.sub(CONTROL_CHARACTERS, " ", text))
+    raise typer.Exit(EXIT_STATUS[outcome.verdict])
+
+
+def _range_of(span: str, lake: str | None) -> "AlertRange":
+    from benchlake.commands.question import ask
+    from etl.alerts.board import load_board
+    from etl.bisect.alert_range import AlertRange, alert_range
+
+    if ".." in span:
+        good, bad = re.split(r"\.{2,3}", span, maxsplit=1)
+        return AlertRange(good or "HEAD", bad or "HEAD", [])
+    try:
+        asked = ask(lake, None, None, None)
+    except BenchlakeError as error:
+        raise UsageError(f"{span!r} is not a range such as v1.2..HEAD, nor can it be an alert: {error}") from error
+    return alert_range(asked.snapshot, load_board(asked.lake, asked.snapshot), span)
+
+
+def _folder_for(asked: object, work_dir: Path | None) -> Path:
+    """The same for the same question, and another for any other."""
+    from hashlib import blake2b
+
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchlake"
+    return (work_dir or cache).resolve() / f"bisect-{blake2b(repr(asked).encode(), digest_size=8).hexdigest()}"
