@@ -1,11 +1,25 @@
 """A suite is a list of cases. A case takes the bench and yields rows; its docstring names it if it is skipped."""
 
-from benchmarks.suites import agent, alerts, dashboard, detection, gate, ingest, mdl, releases, report, soak, startup
+from benchmarks.suites import (
+    agent,
+    alerts,
+    dashboard,
+    detection,
+    formats,
+    gate,
+    ingest,
+    mdl,
+    releases,
+    report,
+    soak,
+    startup,
+)
 
 SUITES = {
     "agent": agent.CASES,
     "startup": startup.CASES,
     "ingest": ingest.CASES,
+    "formats": formats.CASES,
     "detection": detection.CASES,
     "mdl": mdl.CASES,
     "soak": soak.CASES,
