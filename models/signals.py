@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from models.units import format_value
+
 SIGNAL_SCHEMA = pl.Schema(
     {"change": pl.UInt64, "signal": pl.String, "before": pl.Float64, "after": pl.Float64, "moved": pl.Boolean}
 )
@@ -14,6 +16,11 @@ CLEAR_GAP, CLEAR_GAP_OF_FEW_RUNS = 3, 10
 LEAST_REACH = 0.5
 """The share of the changes that have a signal in which it must move, and the same way."""
 MOST_NAMED = 3
+_OF_A_TIMED_COMMAND = {
+    "process_user_seconds": ("user CPU time", "s"),
+    "process_system_seconds": ("system CPU time", "s"),
+    "process_peak_memory_bytes": ("peak memory", "B"),
+}
 
 
 def compare_signals(samples: pl.DataFrame) -> pl.DataFrame:
@@ -61,5 +68,5 @@ def describe_signals(signals: pl.DataFrame) -> str | None:
 
 def _move(signal: str, before: float, after: float) -> str:
     size = f" ({after / before - 1:+.0%})" if before > 0 else ""
-    old, new = (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" for value in (before, after))
-    return f"{signal} from {old} to {new}{size}"
+    name, unit = _OF_A_TIMED_COMMAND.get(signal, (signal, ""))
+    return f"{name} from {format_value(before, unit).strip()} to {format_value(after, unit).strip()}{size}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from dash_app.report import comparisons, notes, results, runs, summary, trends
+from dash_app.report import comparisons, notes, results, runs, summary, testbeds, trends
 from dash_app.report.subject import Sheet, Subject
 from models.errors import UsageError
 
@@ -23,6 +23,7 @@ CHAPTERS = {
     "coverage": Chapter("Coverage", results.coverage_sheets),
     "trends": Chapter("Trends", trends.trend_sheets),
     "alerts": Chapter("Alerts", trends.alert_sheets),
+    "testbeds": Chapter("Testbeds", testbeds.sheets),
     "durations": Chapter("Job durations", runs.duration_sheets),
     "builds": Chapter("Builds", runs.build_sheets, always=True),
 }

@@ -68,9 +68,7 @@ class Testbeds:
     @cached_property
     def noise(self) -> pl.DataFrame:
         """Each watched series' standard deviation about its trend on one machine, in percent; the noisiest first."""
-        cells = self._cells.filter(pl.col("runs") > 1)
-        pooled = (pl.col("variance") * (pl.col("runs") - 1)).sum() / (pl.col("runs") - 1).sum()
-        own = cells.group_by("series_index").agg(pl.col("runs").sum(), noise_percent=pooled.sqrt())
+        own = self._noise_by("series_index")
         names = self._snapshot.series.select(pl.col("testbed", "test_id", "metric").cast(pl.String))
         found = names[own["series_index"]].hstack(own.drop("series_index"))
         return found.sort("noise_percent", "test_id", "metric", descending=[True, False, False])
@@ -95,10 +93,12 @@ class Testbeds:
             .agg(
                 difference_percent=(100 * difference / (100 + pl.col("deviation_right"))).median(),
                 series=pl.col("series_index").n_unique(),
-                noise_percent=pl.col("variance").median().sqrt(),
             )
         )
-        return machines.join(compared, key, "left", maintain_order="left")
+        noise = self._noise_by(*key, "series_index").group_by(key).agg(pl.col("noise_percent").median())
+        return machines.join(compared, key, "left", maintain_order="left").join(
+            noise, key, "left", maintain_order="left"
+        )
 
     def environments(self) -> pl.DataFrame:
         """testbed, machine, key and value, as each machine was last seen."""
@@ -113,6 +113,11 @@ class Testbeds:
         """The runs, with `deviation`: how much better than its trend their median series was, in percent."""
         medians = self._deviations.group_by("row").agg(_DEVIATION.median())
         return machine_runs(self._snapshot)[medians["row"]].with_columns(medians["deviation"]).sort("start_time")
+
+    def _noise_by(self, *keys: str) -> pl.DataFrame:
+        freedom = pl.col("runs") - 1
+        pooled = (pl.col("variance") * freedom).sum() / freedom.sum()
+        return self._cells.filter(freedom > 0).group_by(keys).agg(pl.col("runs").sum(), noise_percent=pooled.sqrt())
 
     @cached_property
     def _deviations(self) -> pl.DataFrame:
@@ -132,7 +137,7 @@ class Testbeds:
 
     def in_period(self, rows: pl.DataFrame) -> pl.DataFrame:
         since, until, time = self._selection.since, self._selection.until, pl.col("start_time")
-        return rows.filter(time >= since if since else True, time < until if until else True)
+        return rows.filter(time >= since if since else pl.lit(True), time < until if until else pl.lit(True))
 
 
 @per_snapshot
