@@ -73,4 +73,5 @@ def _log_erfc_integral(x: Floats) -> Floats:
     # Far out the two terms cancel, and the first of their asymptotic series takes over.
     scaled = np.where(size < 1e3, 1 / _ROOT_PI - size * erfcx(size), 1 / (2 * _ROOT_PI * np.maximum(square, 1)))
     mirrored = scaled * np.exp(-np.minimum(square, 600)) + 2 * size
-    return np.where(x < 0, np.log(mirrored), np.log(scaled) - square)
+    result: Floats = np.where(x < 0, np.log(mirrored), np.log(scaled) - square)
+    return result

@@ -11,6 +11,7 @@ from models.plrsearch import Bounds, Estimator, Observation
 __all__ = ["Bounds", "soak_search"]
 
 OPENING_TRIALS = 4
+_WANTED_TRIALS = 100
 _COPIES_KEPT, _COPIES_DRAINED = 4, 3
 
 
@@ -49,7 +50,8 @@ def soak_search(
 
 
 def _schedule(duration: float, first: float, growth: float) -> Iterator[float]:
-    seconds = min(first, duration / OPENING_TRIALS)
+    """A short test has shorter trials, of whole seconds if it can, because it is their number that informs."""
+    seconds = min(first, max(1.0, duration // _WANTED_TRIALS), duration / OPENING_TRIALS)
     while duration >= seconds * (1 - 1e-9):
         yield seconds
         duration -= seconds
