@@ -3,17 +3,19 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 from etl.formats import plain
 from etl.formats.dates import read_times
 from etl.formats.delimited import Table, has_header, read_table
 from models.records import Origin, Record
 
-REQUIRED = ("test", "value")
+_HEADERS = (("test", "value"), ("test", "samples"))
 
 _BETWEEN_WORDS = re.compile(r"[\s,;|]+")
 _BETWEEN_SAMPLES = re.compile(r"[ \n;|]+|,\s+")
 _BETWEEN_PAIRS = re.compile(r"[\s,;|]+(?=[\w.-]+=)")
+_WHOLE_NUMBER = re.compile(r"[0-9]+[.,]0")
 _PASSED = {
     **dict.fromkeys(("", "true", "yes", "y", "1", "pass", "passed", "ok", "wahr", "vrai"), True),
     **dict.fromkeys(("false", "no", "n", "0", "fail", "failed", "falsch", "faux"), False),
@@ -21,21 +23,32 @@ _PASSED = {
 
 
 def recognises(content: bytes) -> bool:
-    return has_header(content, REQUIRED)
+    return any(has_header(content, required) for required in _HEADERS)
 
 
 def read(content: bytes, origin: Origin) -> list[Record]:
-    optional = [name for name in plain.Entry.__struct_fields__ if name not in (*REQUIRED, "telemetry")]
-    table = read_table(content, REQUIRED, optional)
+    required = next(required for required in _HEADERS if has_header(content, required))
+    table = read_table(content, required, [name for name in plain.Entry.__struct_fields__ if name != "telemetry"])
     entries = [plain.Entry(test) for test in table.texts("test")]
     for name in table.columns:
         for entry, value in zip(entries, _COLUMNS.get(name, _texts)(table, name), strict=True):
             setattr(entry, name, value)
+    # A row with nothing but a name is a heading or a footnote.
+    filled = map(any, zip(*(cells for name, cells in table.columns.items() if name != "test"), strict=True))
+    entries = list(compress(entries, filled))
     return plain.results_of(plain.File(plain.VERSION, entries), origin)
 
 
 def _texts(table: Table, name: str) -> list[str | None]:
-    return [cell or None for cell in table.columns[name]]
+    return [cell.replace("\N{NO-BREAK SPACE}", " ") or None for cell in table.columns[name]]
+
+
+def _builds(table: Table, name: str) -> list[str | None]:
+    """pandas writes a column of whole numbers with gaps as 12.0."""
+    cells = table.columns[name]
+    if all(_WHOLE_NUMBER.fullmatch(cell) for cell in cells if cell):
+        return [cell[:-2] or None for cell in cells]
+    return _texts(table, name)
 
 
 def _numbers(table: Table, name: str) -> list[float | None]:
@@ -71,6 +84,7 @@ def _passed(table: Table, name: str) -> list[bool]:
 
 
 _COLUMNS: dict[str, Callable[[Table, str], Sequence[object]]] = {
+    "build": _builds,
     "value": _numbers,
     "duration": _numbers,
     "samples": _samples,

@@ -7,6 +7,9 @@ from etl.formats.building import known, measure, new_result
 from etl.formats.shapes import Shape, moment, shaped, source_of
 from models.records import Origin, Record
 
+MAX_SAMPLES = 2000
+"""A quick function has hundreds of thousands of rounds."""
+
 _PLACEHOLDERS = frozenset({"", "unversioned", "unknown", "(unknown)", "(detached head)", "HEAD"})
 
 
@@ -59,15 +62,23 @@ def read(document: object, origin: Origin) -> list[Record]:
     environment = known(cpu=model, cores=machine.cpu.count, kernel=machine.release, python=machine.python_version)
     results: list[Record] = []
     for benchmark in file.benchmarks:
+        stats, samples = benchmark.stats, _samples(benchmark.stats)
+        stats.data = list(samples) or None
         result = new_result(benchmark.fullname, time, source_of(replace(file, benchmarks=[benchmark])))
         result.commit, result.branch, result.environment = commit, branch, environment.copy()
         if benchmark.group:
             result.tags.append(benchmark.group)
-        stats = benchmark.stats
-        samples = [each for each in stats.data or () if isinstance(each, float)]
-        if stats.rounds and len(samples) < stats.rounds:  # The first few rounds do not stand for them all.
-            samples = []
         # The tool writes a deviation of 0 for a single round.
         measure(result, "time", "s", "lower", stats.mean, samples, None if stats.rounds == 1 else stats.stddev)
         results.append(result)
     return results
+
+
+def _samples(stats: Stats) -> list[float]:
+    """Spread evenly over the rounds. A list that was cut short does not stand for them all."""
+    samples = [each for each in stats.data or () if isinstance(each, float)]
+    if len(samples) < min(stats.rounds or 0, MAX_SAMPLES):
+        return []
+    if len(samples) <= MAX_SAMPLES:
+        return samples
+    return [samples[place * len(samples) // MAX_SAMPLES] for place in range(MAX_SAMPLES)]

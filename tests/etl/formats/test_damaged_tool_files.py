@@ -1,0 +1,38 @@
+import json
+import random
+
+import pytest
+
+from benchmarks.tool_outputs import WRITERS
+from etl.formats import read_records
+from models.errors import UnreadableFileError
+from models.records import Result
+from tests.etl.formats.test_read_records import assert_storable, places
+from tests.etl.formats.tool_files import ORIGIN
+
+ODD = [None, True, "", "x", "\ud800", -1, 0, 10**400, 1e308, float("nan"), [], {}, [[]], [None]]
+
+
+def damaged(text, rng):
+    if text[0] not in "{[":
+        start = rng.randrange(len(text))
+        return text[:start] + rng.choice(["", "\n", '"', ",", "1e999", "\0", " "]) + text[start + rng.randrange(4) :]
+    document = json.loads(text)
+    parent, key = rng.choice(list(places(document)))
+    parent[key] = rng.choice(ODD)
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_damaged_file_gives_storable_results_or_a_cause(name):
+    rng, text = random.Random(1), WRITERS[name]({"A": [1.0, 2.0], "B": [3.0]}, "2026-03-26T22:41:07Z")
+    causes, results = [], []
+    for _ in range(400):
+        try:
+            results += read_records(damaged(text, rng).encode(), ORIGIN)
+        except UnreadableFileError as error:
+            causes.append(str(error))
+    assert results
+    assert all(cause.isprintable() for cause in causes)
+    for result in results:
+        assert_storable([getattr(result, name) for name in Result.__slots__])

@@ -1,0 +1,21 @@
+import pytest
+
+from tests.etl.formats.tool_files import read_all, read_sample
+
+
+def test_a_real_file(shared):
+    name, result = next(iter(read_sample(shared, "jmh/bencher-six.json").items()))
+    assert name.endswith("compute_sameKey[computeType=Caffeine]/thrpt/threads:32")
+    (found,) = result.measurements
+    assert (*found[:4], len(found.trials)) == ("throughput", pytest.approx(152520132.344), "ops/s", "higher", 3)
+
+
+def test_modes_are_tests_of_their_own():
+    sampled = {"score": 2.5, "scoreUnit": "ms/op", "rawDataHistogram": [[[[1, 1], [3, 3]]]]}
+    rate = {"score": 4, "scoreUnit": "ops/ms", "rawData": [[3], [5]]}
+    lost = {"score": "NaN", "scoreUnit": "ms/op"}
+    modes = {"sample": sampled, "thrpt": rate, "ss": lost}
+    results = read_all([{"benchmark": "a", "mode": mode, "primaryMetric": metric} for mode, metric in modes.items()])
+    assert results["a/sample"].measurements == [("time", 0.0025, "s", "lower", None, [0.0025])]
+    assert results["a/thrpt"].measurements[0].trials == [3000, 5000]
+    assert results["a/ss"].measurements == []
