@@ -30,7 +30,7 @@ def _require_own_packages() -> None:
 
     for package in ("models", "etl", "dash_app"):
         spec, own = find_spec(package), Path(__file__).parent.parent / package / "__init__.py"
-        if spec and (found := Path(spec.origin or next(iter(spec.submodule_search_locations or ())))) != own:
-            if found.resolve() != own.resolve():
-                cure = "rename it, move it into a package, or run Python with -P"
-                raise ImportError(f"{found} hides benchlake's own package {package!r}; {cure}")
+        found = Path(spec.origin or next(iter(spec.submodule_search_locations or ()))) if spec else own
+        if found.resolve() != own.resolve():
+            cure = "rename it, move it into a package, or run Python with -P"
+            raise ImportError(f"{found} hides benchlake's own package {package!r}; {cure}")

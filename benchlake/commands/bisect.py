@@ -1,5 +1,6 @@
 """The command that finds the commit which changed a benchmark."""
 
+import logging
 import os
 import re
 import signal
@@ -78,10 +79,14 @@ def bisect(
     good, bad, preferred = _range_of(span, lake)
     line = repository.line(repository.resolve(good), repository.resolve(bad))
     benchmark: Benchmark
-    if command:
+    if plan:
+        from etl.bisect.plans import PlanBenchmark
+
+        benchmark = PlanBenchmark.load(plan, repository, test, [name for name, _ in preferred])
+        logging.getLogger("etl.agent.runner").setLevel(logging.WARNING)
+    elif command:
         words = command[0] if len(command) == 1 else command
         benchmark = CommandBenchmark(words, timeout, timed or None, results, number.value if number else None)
-    # PLAN
     asked = (repository.root, repository.subfolder, line[0], line[-1], build, test, metric, preferred[:1], benchmark)
     folder = _folder_for(asked, work_dir)
     choose = partial(choose_target, test=test, metric=metric, preferred=preferred)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from etl.agent.processes import Command, Scope, TestError
 from etl.agent.timing import time_command
 from etl.formats import MAX_FILE_BYTES, read_records
-from models.errors import UnknownFormatError, UnreadableFileError, UsageError
+from models.errors import UnreadableFileError, UsageError
 from models.records import Better, Measurement, Origin, Result
 
 COMMAND = "command"
@@ -44,7 +44,7 @@ class CommandBenchmark:
         try:
             return self._read(folder)
         except (UnreadableFileError, OSError) as error:
-            if self.is_timed is None and not self.results and isinstance(error, UnknownFormatError):
+            if self.is_timed is None and not self.results and "none of the known formats" in str(error):
                 return self._timed_from_now(folder)
             cure = "" if self.results else "; to time the command instead, add --timed"
             raise TestError(f"{self.results or 'the output'} cannot be read: {error}{cure}") from error
@@ -92,16 +92,26 @@ class Target(NamedTuple):
 def choose_target(
     readings: Readings, test: str | None, metric: str | None, preferred: Sequence[tuple[str, str]] = ()
 ) -> Target:
-    """`test` is an id or a part of one. `preferred` has the tests and metrics of an alert, the clearest first."""
-    part = (test or "").casefold()
-    names = [name for name in readings if name.casefold() == part] or [n for n in readings if part in n.casefold()]
-    name, usual = next((each for each in preferred if each[0] in names), (names[0] if len(names) == 1 else None, None))
-    if name is None:
-        listed = ", ".join((names or list(readings))[:10]) or "none"
-        raise UsageError(f"{len(names)} of the benchmark's tests match; name one with --test: {listed}")
+    """`preferred` has the tests and metrics of an alert, the clearest first."""
+    name = choose_test(list(readings), test, [each for each, _ in preferred])
+    usual = next((own for each, own in preferred if each.casefold() == name.casefold()), None)
     if not (measured := {each.metric.casefold(): each for each in readings[name]}):
         raise TestError(f"{name} failed")
     if metric and metric.casefold() not in measured:
         raise UsageError(f"{name} has no metric {metric!r}; use one of: {', '.join(measured)}")
     chosen = measured.get((metric or usual or "").casefold(), readings[name][0])
     return Target(name, chosen.metric, chosen.unit, chosen.better)
+
+
+def choose_test(known: list[str], test: str | None, preferred: Sequence[str]) -> str:
+    """`test` is an id or a part of one."""
+    part = (test or "").casefold()
+    names = [name for name in known if name.casefold() == part] or [name for name in known if part in name.casefold()]
+    if len(names) == 1:
+        return names[0]
+    spellings = {name.casefold(): name for name in names}
+    for name in preferred:
+        if name.casefold() in spellings:
+            return spellings[name.casefold()]
+    listed = ", ".join((names or known)[:10]) or "none"
+    raise UsageError(f"{len(names)} of the benchmark's tests match; name one with --test: {listed}")

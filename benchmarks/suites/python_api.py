@@ -1,0 +1,49 @@
+"""`benchlake.Lake`, beside the same question to the REST API in the same process."""
+
+import io
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import pandas as pd
+
+from benchlake import Lake
+from benchmarks.bench import Bench, expect
+from benchmarks.table import Row
+from dash_app.app import create_app
+from models.settings import Settings
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def queries(bench: Bench) -> Iterator[Row]:
+    """`Lake` on the 130-day lab."""
+    yield from measured(bench, str(bench.lake("lab130")))
+
+
+def measured(bench: Bench, url: str) -> Iterator[Row]:
+    lake, client = Lake(url), create_app(Settings(lake=url)).test_client()
+    one = lake.measurements(metric="mrr").dropna(subset="value").iloc[-1]
+    test = {"testbed": one["testbed"], "test_id": one["test_id"]}
+
+    def download(name: str, filters: dict[str, str]) -> pd.DataFrame:
+        answer = client.get(f"/api/v1/{name}", query_string=filters | {"format": "csv"})
+        return pd.read_csv(io.BytesIO(answer.data), low_memory=False)
+
+    for name, scope, filters in (
+        ("measurements", "one test", test),
+        ("measurements", "one testbed", {"testbed": one["testbed"]}),
+        ("telemetry", "one test", test),
+        *((name, "the whole lab", {}) for name in ("changes", "alerts", "failures", "compare")),
+    ):
+        ask, fetch = partial(getattr(lake, name), **filters), partial(download, name, filters)
+        expect(f"rows of {name}", rows := len(ask()), len(fetch()))
+        ours, theirs = bench.medians(partial(_seconds, ask), partial(_seconds, fetch))
+        yield Row(f"`Lake.{name}`, {scope} ({rows:,} rows)", ours, "The API's CSV, into pandas", theirs, times=1)
+
+
+CASES = [queries]

@@ -1,0 +1,42 @@
+"""One test of a plan as the benchmark. Every commit gets the same plan: the one that the user named."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from etl.agent.plan import Plan, load_plan
+from etl.agent.processes import TestError
+from etl.agent.results import Run
+from etl.agent.runner import run_plan
+from etl.bisect.benchmarks import Readings, choose_test, readings_of
+from etl.bisect.repository import Repository
+
+
+@dataclass(frozen=True)
+class PlanBenchmark:
+    plan: Plan
+    """Its path is relative to the folder in which commands run."""
+
+    @staticmethod
+    def load(path: Path, repository: Repository, test: str | None, preferred: Sequence[str]) -> "PlanBenchmark":
+        plan, path = load_plan(path), path.resolve()
+        tests = {each.id: each for each in plan.tests}
+        inside = path.is_relative_to(repository.root)
+        place = os.path.relpath(path, repository.root / repository.subfolder) if inside else path.name
+        settings = msgspec.structs.replace(plan.settings, calibrate=False, calibration_tools=[])
+        return PlanBenchmark(Plan(Path(place), settings, [tests[choose_test(list(tests), test, preferred)]]))
+
+    def __call__(self, folder: Path) -> Readings:
+        path = folder / self.plan.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as output:
+            (outcome,) = run_plan(self.plan._replace(path=path), Run(Path(output), "bisect", "1"))
+            if outcome.message:
+                raise TestError(outcome.message)
+            files = [file for file in Path(output).rglob("*.json") if file.name != "environment.info.json"]
+            found = [readings_of(file.read_bytes(), file.relative_to(output).as_posix()) for file in files]
+        return {outcome.test.id: measurements for each in found for measurements in each.values()}

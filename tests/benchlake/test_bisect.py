@@ -1,0 +1,166 @@
+"""`bisect` in real git repositories."""
+
+import json
+import subprocess
+
+import pytest
+
+from benchlake import Lake
+
+# Noise of 2%, seeded by a count of the runs so that the test repeats. At run $STOP, bisect is killed.
+BENCHMARK = """\
+read -r run < "$RUNS"; echo $((run + 1)) > "$RUNS"
+[ "$run" = "$STOP" ] && kill -9 "$BISECT"
+exec awk -v run="$run" '{ srand(run * 7919); noise = 0.04 * (rand() + rand() + rand() - 1.5)
+    printf "test,value,unit,better\\nparse,%f,s,lower\\nother,1,s,lower\\n", $1 * (1 + noise) }' cost
+"""
+
+
+class History:
+    def __init__(self, folder):
+        self.folder, self._stream, self._count = folder, "", 0
+        self.runs, self.work = folder.parent / "runs", folder.parent / "work"
+        self.runs.write_text("0\n")
+        folder.mkdir()
+        self.git("init", "-q", "-b", "main")
+
+    def git(self, *arguments, **options):
+        done = subprocess.run(
+            ["git", *arguments], cwd=self.folder, text=True, capture_output=True, check=True, **options
+        )
+        return done.stdout.strip()
+
+    def commit(self, cost, *parents, builds=True):
+        """Returns its number, which is also its tag. By default, it follows the one before."""
+        number, self._count = self._count, self._count + 1
+        self._stream += (
+            f"commit refs/tags/c{number}\nmark :{number + 1}\ncommitter Test <test@localhost> {number} +0000\n"
+        )
+        self._stream += f"data <<.\nChange {number}\n.\n"
+        for word, parent in zip(("from", "merge"), parents or [number - 1][:number], strict=False):
+            self._stream += f"{word} :{parent + 1}\n"
+        for name, text in {"cost": cost, "bench.sh": BENCHMARK, "build.sh": f"exit {int(not builds)}"}.items():
+            self._stream += f"M 644 inline {name}\ndata <<.\n{text}\n.\n"
+        return number
+
+    def finish(self, costs=(), broken=()):
+        for number, cost in enumerate(costs):
+            self.commit(cost, builds=number not in broken)
+        self.git("fast-import", "--quiet", input=self._stream)
+        self.git("reset", "-q", "--hard", f"c{self._count - 1}")
+
+    def hash(self, number):
+        return self.git("rev-parse", f"c{number}")
+
+
+@pytest.fixture
+def history(tmp_path):
+    return History(tmp_path / "repository")
+
+
+@pytest.fixture
+def bisect(benchlake, history):
+    def run(*arguments, span="c0..HEAD", stop=""):
+        variables = {"RUNS": history.runs, "STOP": stop}
+        return benchlake("bisect", span, "--work-dir", history.work, *arguments, cwd=history.folder, env=variables)
+
+    return run
+
+
+def test_finds_five_percent_among_64_commits_across_a_kill(history, bisect):
+    history.finish([1.05 if number >= 41 else 1 for number in range(65)], broken={32, 33, 48})
+    (history.folder / "cost").write_text("unsaved work")
+    arguments = ("--build", "sh build.sh", "--test", "parse", "--json", "--", "BISECT=$PPID sh bench.sh")
+
+    assert bisect(*arguments, stop=70).returncode == -9
+    done = bisect(*arguments)
+
+    outcome = json.loads(done.stdout)
+    assert (done.returncode, outcome["commit"], outcome["direction"]) == (0, history.hash(41), "regression")
+    assert outcome["step"]["low"] < 5 < outcome["step"]["high"]
+    assert history.hash(32) in outcome["skipped"]
+    assert int(history.runs.read_text()) < outcome["measurements"] + 40, "earlier measurements were taken again"
+    assert (history.folder / "cost").read_text() == "unsaved work"
+    assert history.git("status", "--short", "--branch") == "## main\n M cost"
+    assert len(history.git("worktree", "list").splitlines()) == 1
+    assert not list(history.work.iterdir())
+
+
+def test_lists_the_commits_that_did_not_build(history, bisect):
+    history.finish([9, 9, 9, 7, 7, 7], broken={2, 3})
+    done = bisect("--build", "sh build.sh", "--number", "lower", "--", "cat", "cost")
+    assert "The progression came with one of 3 commits" in done.stdout
+    assert [number for number in range(6) if f"Change {number}" in done.stdout] == [2, 3, 4]
+
+
+@pytest.mark.parametrize(("on_branch", "culprit"), [(2, 3), (1, 5)])
+def test_searches_a_merged_branch(history, bisect, on_branch, culprit):
+    main = history.commit(1, history.commit(1))
+    history.commit(1, 0), history.commit(on_branch)
+    history.commit(2, main, history.commit(on_branch))
+    history.finish([2])
+    outcome = json.loads(bisect("--json", "--number", "lower", "--", "cat cost").stdout)
+    assert outcome["commit"] == history.hash(culprit)
+    assert outcome["merged_by"] == ([] if culprit == 5 else [history.hash(5)])
+
+
+def test_says_when_the_ends_do_not_differ(history, bisect):
+    history.finish([1, 5, 1])
+    done = bisect("--results", "out.csv", "--test", "other", "--", "sh bench.sh > out.csv")
+    assert (done.returncode, done.stdout[:22]) == (4, "The ends do not differ")
+
+
+def test_takes_the_range_and_the_test_from_an_alert(history, bisect, tmp_path):
+    history.finish([1, 1, 2, 2])
+    lake, commits = Lake(tmp_path / "lake"), (history.hash(0), history.hash(3))
+    rows = [
+        {"build": day, "time": f"2026-03-{day:02}", "commit": commits[day > 20], "value": 1 + (day > 20) + day % 3 / 99}
+        for day in range(1, 29)
+    ]
+    lake.add(rows, test="parse", unit="s", better="lower", job="nightly")
+    done = bisect("--lake", lake.url, "--", "sh bench.sh", span=lake.alerts()["id"].item())
+    assert f"The regression came with {history.hash(2)[:12]} Change 2" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("span", "build", "status", "message"),
+    [
+        ("c1..c0", "true", 2, "not an ancestor"),
+        ("c0..c9", "true", 2, "no commit 'c9'"),
+        ("c0..", "false", 1, "both ends"),
+    ],
+)
+def test_explains_a_range_that_cannot_be_searched(history, bisect, span, build, status, message):
+    history.finish([1, 2])
+    done = bisect("--build", build, "--", "true", span=span)
+    assert done.returncode == status
+    assert message in done.stderr.splitlines()[-1]
+
+
+def test_times_a_command_that_prints_no_results(history, bisect):
+    history.finish([1, 2])
+    done = bisect("--json", "--max-pairs", 8, "--", "echo", "hello")
+    outcome = json.loads(done.stdout)
+    assert (outcome["test_id"], outcome["metric"], outcome["measurements"]) == ("command", "time", 16)
+
+
+def test_runs_one_test_of_a_plan_that_the_old_commits_lack(history, bisect):
+    history.finish([900, 900, 800])
+    (history.folder / "perf").mkdir()
+    (history.folder / "perf/plan.toml").write_text("""
+        [[test]]
+        name = "unrelated"
+        command = "false"
+
+        [[test]]
+        name = "forward"
+        method = "mrr"
+        max_load = 1000
+        trials = 1
+        warmup_duration = 0
+        generator.type = "command"
+        generator.command = '''read cost < ../cost; echo "{\\"sent\\": 1000, \\"lost\\": $((1000 - cost))}"'''
+    """)
+    done = bisect("--plan", "perf/plan.toml", "--test", "forward")
+    assert f"The regression came with {history.hash(2)[:12]}" in done.stdout, done.stderr
+    assert "mrr of forward changes by -11.1%" in done.stdout
