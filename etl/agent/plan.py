@@ -29,7 +29,7 @@ _COMMAND_KEYS = ("command", "setup", "warmup", "reset", "teardown")
 _PARAMETER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-class _Table(Struct, forbid_unknown_fields=True, kw_only=True, frozen=True):
+class _Table(Struct, forbid_unknown_fields=True, kw_only=True):
     pass
 
 
