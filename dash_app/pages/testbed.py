@@ -14,7 +14,7 @@ from etl.queries.machines import machine_runs
 from etl.queries.testbeds import Testbeds
 from etl.queries.trends import Row
 from etl.snapshot.tables import Snapshot
-from models.environments import label_of
+from models.environments import CPU, label_of
 from models.units import scale_for
 
 NOISIEST_SHOWN = 8
@@ -98,7 +98,7 @@ def _machines(found: Testbeds, styles: Styles) -> Child:
         others = [each["difference_percent"] for each in machines[1:]]
         lines.append(_line("Results", ["The reference", *map(_difference, others)]))
         lines.append(_line("Typical noise", [noise_text(each["noise_percent"]) for each in machines]))
-    for (key,), own in facts.group_by("key", maintain_order=True):
+    for (key,), own in facts.sort(pl.col("key") != CPU, "key").group_by("key", maintain_order=True):
         values, label = dict(own.select("machine", "value").rows()), label_of(str(key))
         badge = [" ", kit.badge("Differs", "warn")] if own["value"].n_unique() > 1 else None
         lines.append(_line([label[:1].upper() + label[1:], badge], [values.get(name, DASH) for name in styles]))

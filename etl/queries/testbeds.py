@@ -16,6 +16,8 @@ from models.environments import decode
 FEWEST_RUNS = 3
 """A shorter stretch of one level says nothing about noise."""
 _DEVIATION = pl.col("deviation")
+# The standard deviation, from the usual step between one run and the next: a change not yet confirmed is no noise.
+_NOISE = _DEVIATION.diff().abs().median() / 0.9539
 
 
 class Testbeds:
@@ -67,7 +69,7 @@ class Testbeds:
 
     @cached_property
     def noise(self) -> pl.DataFrame:
-        """Each watched series' standard deviation about its trend on one machine, in percent; the noisiest first."""
+        """Each watched series' noise from run to run on one machine, in percent; the noisiest first."""
         own = self._noise_by("series_index")
         names = self._snapshot.series.select(pl.col("testbed", "test_id", "metric").cast(pl.String))
         found = names[own["series_index"]].hstack(own.drop("series_index"))
@@ -116,8 +118,8 @@ class Testbeds:
 
     def _noise_by(self, *keys: str) -> pl.DataFrame:
         freedom = pl.col("runs") - 1
-        pooled = (pl.col("variance") * freedom).sum() / freedom.sum()
-        return self._cells.filter(freedom > 0).group_by(keys).agg(pl.col("runs").sum(), noise_percent=pooled.sqrt())
+        pooled = (pl.col("noise") * freedom).sum() / freedom.sum()
+        return self._cells.filter(freedom > 0).group_by(keys).agg(pl.col("runs").sum(), noise_percent=pooled)
 
     @cached_property
     def _deviations(self) -> pl.DataFrame:
@@ -128,7 +130,7 @@ class Testbeds:
     def _cells(self) -> pl.DataFrame:
         """A row for each machine in each stretch of one level."""
         cells = self._deviations.group_by("stretch", "machine_index").agg(
-            pl.col("series_index", "row").first(), _DEVIATION.mean(), variance=_DEVIATION.var(), runs=pl.len()
+            pl.col("series_index", "row").first(), _DEVIATION.mean(), noise=_NOISE, runs=pl.len()
         )
         return cells.hstack(machine_runs(self._snapshot).select("testbed", "machine")[cells["row"]])
 
