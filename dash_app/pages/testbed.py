@@ -100,7 +100,7 @@ def _machines(found: Testbeds, styles: Styles) -> Child:
         lines.append(_line("Typical noise", [noise_text(each["noise_percent"]) for each in machines]))
     for (key,), own in facts.sort(pl.col("key") != CPU, "key").group_by("key", maintain_order=True):
         values, label = dict(own.select("machine", "value").rows()), label_of(str(key))
-        badge = [" ", kit.badge("Differs", "warn")] if own["value"].n_unique() > 1 else None
+        badge: Child = [" ", kit.badge("Differs", "warn")] if own["value"].n_unique() > 1 else None
         lines.append(_line([label[:1].upper() + label[1:], badge], [values.get(name, DASH) for name in styles]))
     heads = [el("th", kit.legend([(style, name, None)]), scope="col") for name, style in styles.items()]
     table = el("table", el("thead", el("tr", el("td"), heads)), el("tbody", lines))

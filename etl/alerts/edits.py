@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from etl.alerts.identity import series_anchor
+from etl.alerts.identity import series_anchors
 from etl.alerts.records import Merge, Split
 from etl.alerts.summary import Summariser
 from etl.alerts.undoing import with_undoing
@@ -37,9 +37,8 @@ def with_edits(snapshot: Snapshot, edits: Sequence[Merge | Split]) -> Edited:
 
 
 def anchors_of(snapshot: Snapshot, changes: pl.DataFrame) -> list[tuple[str, int]]:
-    keys = snapshot.series.select("stream", "testbed", "test_id", "metric", "unit")[changes["series_index"]]
     seconds = snapshot.results["start_time"].gather(changes["result_index"]).dt.epoch("s")
-    return [(series_anchor(*key), second) for key, second in zip(keys.rows(), seconds, strict=True)]
+    return list(zip(series_anchors(snapshot, changes), seconds, strict=True))
 
 
 @per_snapshot

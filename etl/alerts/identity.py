@@ -11,6 +11,7 @@ import polars as pl
 from etl.alerts.watchlist import Watchlist
 from etl.alerts.windows import RUNS_OF_SLACK, Windows
 from etl.lake.journal import Journal
+from etl.snapshot.tables import Snapshot
 
 MOST_ANCHORS = 40
 
@@ -59,13 +60,15 @@ def identify(
     return ids, new
 
 
-def series_anchor(stream: str, testbed: str, test_id: str, metric: str, unit: str) -> str:
-    return _digest("\0".join((stream, testbed, test_id, metric, unit)), 6)
+def series_anchors(snapshot: Snapshot, changes: pl.DataFrame) -> list[str]:
+    """Of the name that each test had at its change, so that an alias costs no alert its id."""
+    series = snapshot.series.select("stream", "testbed", "test_id", "metric", "unit")[changes["series_index"]]
+    keys = series.with_columns(test_id=snapshot.results["stored_test_id"].gather(changes["result_index"]))
+    return [_digest("\0".join(key), 6) for key in keys.rows()]
 
 
 def _anchored(watchlist: Watchlist, changes: pl.DataFrame) -> pl.DataFrame:
     windows, position = Windows(watchlist), pl.col("point_index")
-    keys = watchlist.snapshot.series.select("stream", "testbed", "test_id", "metric", "unit")[changes["series_index"]]
     positions = changes.select(
         second=position,
         earliest=pl.when("drift").then("earliest").otherwise(position) - RUNS_OF_SLACK,
@@ -74,7 +77,7 @@ def _anchored(watchlist: Watchlist, changes: pl.DataFrame) -> pl.DataFrame:
     seconds = {each.name: watchlist.run_seconds[windows.results_at(changes, each.to_numpy())] for each in positions}
     return changes.select("group", "evidence", pl.col("direction").cast(pl.String)).with_columns(
         *pl.DataFrame(seconds).cast(pl.Int64),
-        anchor=pl.Series([series_anchor(*key) for key in keys.rows()], dtype=pl.String),
+        anchor=pl.Series(series_anchors(watchlist.snapshot, changes), dtype=pl.String),
     )
 
 

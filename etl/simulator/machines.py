@@ -5,12 +5,11 @@ from datetime import datetime
 from random import Random
 
 from etl.simulator import story
-from etl.simulator.results import Json
 from etl.simulator.schedule import Run
 from models.environments import CALIBRATION_TAG, CALIBRATION_TEST
 
 
-def environment_document(run: Run, time: datetime, random: Random) -> Json:
+def environment_document(run: Run, time: datetime, random: Random) -> dict[str, object]:
     """In the plain format."""
     faults = [fault for fault in story.FAULTS if fault.covers(run.days_ago, run.testbed.name)]
     speed = run.machines.speed * math.prod(fault.speed for fault in faults)

@@ -149,6 +149,13 @@ def test_aliases_join_histories_and_leave_the_files_alone(tmp_path):
     assert set(load(tmp_path, results, [])[1].results["test"]) == {"old/big", "new/big"}
 
 
+def test_an_alias_costs_no_alert_its_id(tmp_path):
+    _, before = load(tmp_path, lambda build, noise: [timed((1 + (build >= 6)) * noise())], range(10))
+    _, after = load(tmp_path, None, [], aliases={"parse": "read"})
+    assert after.tests["test_id"].to_list() == ["read"]
+    assert after.alerts["id"].item() == before.alerts["id"].item()
+
+
 def test_a_run_with_both_names_keeps_both(tmp_path):
     _, snapshot = load(tmp_path, lambda *_: [timed(1, "a"), timed(2, "b")], [0], aliases={"a": "b"})
     assert snapshot.tests["test_id"].to_list() == ["a", "b"]
