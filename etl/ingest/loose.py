@@ -62,7 +62,7 @@ def split(document: Document, options: Options, *, is_named: bool = True) -> Spl
     digest = _digest(document.data, repr((options.labels, options.testbed, options.ci)).encode())
     try:
         with without_collector():
-            return Split(_shares(document, options, digest))
+            return Split(_shares(document, options, digest, is_named=is_named))
     except UnreadableFileError as error:
         if _UNKNOWN_FORMAT in str(error) and not is_named:
             return Split()
@@ -74,11 +74,13 @@ def split(document: Document, options: Options, *, is_named: bool = True) -> Spl
         return Split(trouble=Outcome(files=1, rejected={fingerprint(document.url, digest): problem}))
 
 
-def _shares(document: Document, options: Options, digest: str) -> list[Share]:
+def _shares(document: Document, options: Options, digest: str, *, is_named: bool) -> list[Share]:
     written = _EPOCH + timedelta(microseconds=document.modified)
     testbed = options.testbed or parse_job(options.job or "").testbed or DEFAULT_TESTBED
     origin = Origin(document.key.rpartition("/")[2], testbed, options.labels.time or written)
     results = [each for each in read_records(document.data, origin) if isinstance(each, Result)]
+    if is_named and not results:
+        raise UnreadableFileError("it holds no results; check that the benchmark ran")
     # A copy of a file has another time, which must not make another run.
     runs = _by_run(results, options, undated={written: _digest(document.data)[:12]})
     shares = []
@@ -133,7 +135,7 @@ def _by_run(results: list[Result], options: Options, undated: dict[datetime, str
 def _by_build(results: list[Result]) -> dict[object, list[Result]]:
     """By the name of the build. Results without one part by their code, and by time where a test comes again."""
     builds: dict[object, list[Result]] = defaultdict(list)
-    unnamed = []
+    unnamed: list[Result] = []
     for result in results:
         (builds[result.build] if result.build else unnamed).append(result)
     for build, own in list(builds.items()):

@@ -111,6 +111,12 @@ def test_unrelated_files_are_rejected_only_by_name(tmp_path, lake):
     assert [ingest(lake, str(tmp_path / "out/package.json")).status for _ in range(2)] == ["rejected", "ok"]
 
 
+def test_an_empty_file_is_a_rejected_run(tmp_path, lake):
+    (tmp_path / "a.json").touch()
+    assert ingest(lake, str(tmp_path / "a.json"), ci=CI).status == "rejected"
+    assert list(Lake(str(lake)).revisions()) == [("ci-job", "7")]
+
+
 def test_a_document_is_added_whole_or_not_at_all(lake):
     data = json.dumps({"benchlake": 1, "results": days(2)}).encode()
     assert [add_document(Lake(str(lake)), data, Settings()) for _ in range(2)] == [2, 0]
