@@ -87,6 +87,10 @@ def _read_test(document: Document, origin: Origin, newer: bool) -> Result:
     if result.dut_version and dut_type.lower() == "vpp":
         result.commit = commit_of(result.dut_version)
         result.repository = VPP_REPOSITORY
+    # The agent adds these to the model. The checkout that held its plan need not be VPP's.
+    for name in ("testbed", "branch", *(() if result.commit else ("commit", "repository"))):
+        if name in document:
+            setattr(result, name, fields.optional_text(document, name, damage))
     document.pop("telemetry", None)
     histograms = csit_results.take_histograms(document.get("result"), damage if result.passed else [])
     if result.passed:
