@@ -125,7 +125,7 @@ def _measure(result: Result, entries: list[Entry]) -> None:
     for entry in entries:
         if entry.value is not None or entry.samples:
             by_metric.setdefault(entry.metric or main_metric(entry.unit or ""), []).append(entry)
-        elif not (entry.environment and entry.metric is None):
+        elif not (result.environment and entry.metric is None):
             result.damage.append(f"{entry.metric or 'an entry'} has no finite value")
     for metric, (first, *others) in by_metric.items():
         unit = first.unit or ""
