@@ -1,6 +1,7 @@
 """Python's values, spelled as filters and as the plain format."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -51,10 +52,15 @@ def as_document(results: Row | Iterable[Row] | pd.DataFrame, shared: Row) -> byt
 def _present(row: Row) -> dict[str, Any]:
     """A DataFrame spells an absent cell in four ways."""
     return {
-        key: value
+        key: _moment(value) if key == "time" else value
         for key, value in row.items()
         if not (value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and math.isnan(value)))
     }
+
+
+def _moment(value: object) -> object:
+    """A date alone means its start."""
+    return f"{value}T00:00:00Z" if re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)) else value
 
 
 def _plain(value: object) -> object:

@@ -4,7 +4,8 @@ import logging
 import os
 import re
 import signal
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -90,8 +91,8 @@ def bisect(
     asked = (repository.root, repository.subfolder, line[0], line[-1], build, test, metric, preferred[:1], benchmark)
     folder = _folder_for(asked, work_dir)
     choose = partial(choose_target, test=test, metric=metric, preferred=preferred)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up too
     with (
+        _interruptible(),
         open_progress(folder, restart=restart) as progress,
         closing(Workshop(repository, folder, benchmark, build, timeout)) as workshop,
     ):
@@ -99,6 +100,19 @@ def bisect(
     for text in [msgspec.json.encode(outcome).decode()] if as_json else outcome.lines(repository.describe):
         print(re.sub(CONTROL_CHARACTERS, " ", text))
     raise typer.Exit(EXIT_STATUS[outcome.verdict])
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A cancelled job cleans up as Ctrl-C does."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        logging.getLogger(__name__).error("interrupted; give the same command again to resume")
+        raise typer.Exit(130) from None
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 def _range_of(span: str, lake: str | None) -> "AlertRange":

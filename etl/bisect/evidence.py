@@ -35,6 +35,8 @@ class Change(NamedTuple):
         """The trimmed mean, with Tukey and McLaughlin's interval."""
         ordered, cut = np.sort(gaps), int(TRIMMED_SHARE * len(gaps))
         kept = ordered[cut : len(gaps) - cut]
+        if kept[0] == kept[-1]:  # a coarse clock gives ties, and trimming would leave no sign of its noise
+            kept = ordered
         error = ordered.clip(kept[0], kept[-1]).std(ddof=1) * len(gaps) ** 0.5 / len(kept)
         size, margin = float(kept.mean()), float(error * stdtrit(len(kept) - 1, (1 + confidence) / 2))
         return Change(size, size - margin, size + margin, len(gaps))

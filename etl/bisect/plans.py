@@ -39,4 +39,4 @@ class PlanBenchmark:
                 raise TestError(outcome.message)
             files = [file for file in Path(output).rglob("*.json") if file.name != "environment.info.json"]
             found = [readings_of(file.read_bytes(), file.relative_to(output).as_posix()) for file in files]
-        return {outcome.test.id: measurements for each in found for measurements in each.values()}
+        return {outcome.test.id: [measurement for each in found for own in each.values() for measurement in own]}

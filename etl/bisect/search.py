@@ -55,6 +55,7 @@ class _Search:
     def __init__(self, commits: int, measure: MeasurePair, limits: Limits, seed: int) -> None:
         self._last, self._measure, self._limits, self._random = commits - 1, measure, limits, random.Random(seed)
         self._usable = np.ones(commits, bool)
+        self._orders: list[bool] = []
         self._budget = SEARCH_BUDGETS * limits.max_pairs
 
     def run(self) -> Finding:
@@ -83,14 +84,16 @@ class _Search:
         return Finding("unclear", ends, *((0, self._last) if attempts else self._plausible(belief)))
 
     def _gap(self, before: int, after: int) -> float:
-        """The order is random, so that going first or second favours neither."""
-        if self._random.random() < 0.5:
+        """Of every two pairs one is reversed, at random, so that going first or second favours neither commit."""
+        self._orders = self._orders or self._random.sample([True, False], 2)
+        if self._orders.pop():
             return gap(*self._measure(before, after))
         return -gap(*self._measure(after, before))
 
     def _compare(
         self, before: int, after: int, confidence: float, is_settled: Callable[[Change], bool]
     ) -> tuple[Change, list[float]]:
+        self._orders = []
         gaps = [self._gap(before, after) for _ in range(FEWEST_PAIRS)]
         while not is_settled(change := Change.of(gaps, confidence)) and len(gaps) < self._limits.max_pairs:
             gaps.append(self._gap(before, after))

@@ -4,8 +4,10 @@ import json
 import subprocess
 
 import pytest
+from typer.testing import CliRunner
 
-from benchlake import Lake
+from benchlake import BenchlakeError, Lake
+from benchlake.cli import app
 
 # Noise of 2%, seeded by a count of the runs so that the test repeats. At run $STOP, bisect is killed.
 BENCHMARK = """\
@@ -59,24 +61,29 @@ def history(tmp_path):
 
 
 @pytest.fixture
-def bisect(benchlake, history):
-    def run(*arguments, span="c0..HEAD", stop=""):
-        variables = {"RUNS": history.runs, "STOP": stop}
-        return benchlake("bisect", span, "--work-dir", history.work, *arguments, cwd=history.folder, env=variables)
+def bisect(history, monkeypatch):
+    """In this process, which saves the imports."""
+    monkeypatch.chdir(history.folder)
+    monkeypatch.setenv("RUNS", str(history.runs))
+
+    def run(*arguments, span="c0..HEAD"):
+        words = ["bisect", span, "--work-dir", history.work, *arguments]
+        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
     return run
 
 
-def test_finds_five_percent_among_64_commits_across_a_kill(history, bisect):
+def test_finds_five_percent_among_64_commits_across_a_kill(history, bisect, benchlake):
     history.finish([1.05 if number >= 41 else 1 for number in range(65)], broken={32, 33, 48})
     (history.folder / "cost").write_text("unsaved work")
     arguments = ("--build", "sh build.sh", "--test", "parse", "--json", "--", "BISECT=$PPID sh bench.sh")
 
-    assert bisect(*arguments, stop=70).returncode == -9
+    killed = benchlake("bisect", "c0..", "--work-dir", history.work, *arguments, cwd=history.folder, env={"STOP": 70})
+    assert killed.returncode == -9
     done = bisect(*arguments)
 
     outcome = json.loads(done.stdout)
-    assert (done.returncode, outcome["commit"], outcome["direction"]) == (0, history.hash(41), "regression")
+    assert (done.exit_code, outcome["commit"], outcome["direction"]) == (0, history.hash(41), "regression")
     assert outcome["step"]["low"] < 5 < outcome["step"]["high"]
     assert history.hash(32) in outcome["skipped"]
     assert int(history.runs.read_text()) < outcome["measurements"] + 40, "earlier measurements were taken again"
@@ -107,7 +114,7 @@ def test_searches_a_merged_branch(history, bisect, on_branch, culprit):
 def test_says_when_the_ends_do_not_differ(history, bisect):
     history.finish([1, 5, 1])
     done = bisect("--results", "out.csv", "--test", "other", "--", "sh bench.sh > out.csv")
-    assert (done.returncode, done.stdout[:22]) == (4, "The ends do not differ")
+    assert (done.exit_code, done.stdout[:22]) == (4, "The ends do not differ")
 
 
 def test_takes_the_range_and_the_test_from_an_alert(history, bisect, tmp_path):
@@ -123,18 +130,13 @@ def test_takes_the_range_and_the_test_from_an_alert(history, bisect, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("span", "build", "status", "message"),
-    [
-        ("c1..c0", "true", 2, "not an ancestor"),
-        ("c0..c9", "true", 2, "no commit 'c9'"),
-        ("c0..", "false", 1, "both ends"),
-    ],
+    ("span", "build", "message"),
+    [("c1..c0", "true", "not an ancestor"), ("c0..c9", "true", "no commit 'c9'"), ("c0..", "false", "both ends")],
 )
-def test_explains_a_range_that_cannot_be_searched(history, bisect, span, build, status, message):
+def test_explains_a_range_that_cannot_be_searched(history, bisect, span, build, message):
     history.finish([1, 2])
-    done = bisect("--build", build, "--", "true", span=span)
-    assert done.returncode == status
-    assert message in done.stderr.splitlines()[-1]
+    with pytest.raises(BenchlakeError, match=message):
+        bisect("--build", build, "--", "true", span=span)
 
 
 def test_times_a_command_that_prints_no_results(history, bisect):

@@ -80,7 +80,7 @@ def test_adds_a_dataframe_with_gaps(tmp_path):
 
 def test_one_wrong_row_stores_nothing(tmp_path):
     lake = Lake(tmp_path / "lake")
-    with pytest.raises(BenchlakeError, match="fast"):
+    with pytest.raises(BenchlakeError, match=r"results\[1\]"):
         lake.add([{"build": 1, "value": 1}, {"build": 2, "value": "fast"}], **PARSE)
     with pytest.raises(BenchlakeError, match="not a lake"):
         lake.measurements()

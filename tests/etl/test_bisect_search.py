@@ -81,3 +81,10 @@ def test_the_test_to_follow_is_never_guessed():
         choose_target(readings, None, None)
     with pytest.raises(UsageError, match="time, memory"):
         choose_target(readings, "big", "speed")
+
+
+def test_a_coarse_clock_hides_no_slowdown():
+    machines = [Machine(seed, 0.03) for seed in range(10)]
+    for machine in machines:
+        finding = search(COMMITS + 1, lambda *pair, own=machine: [round(each, 1) for each in own.pair(*pair)], Limits())
+        assert (finding.verdict, finding.after) == ("found", machine.culprit)
