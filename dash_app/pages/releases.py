@@ -67,7 +67,9 @@ VIEWS: list[View] = [
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("view", "normalise", *(key for view in VIEWS for key in view.keys))
     if not releases(snapshot):
-        advice = "A result belongs to a release when its job's name has one, as CSIT's report jobs do. None does yet."
+        advice = (
+            "A result belongs to a release named by its file, by ingest --release, or by its CSIT job. None does yet."
+        )
         return [kit.page_header("Releases"), kit.empty_state("No releases", advice)]
     if not selection.values("release"):
         selection = selection.narrowed(release=_newest(snapshot, selection))

@@ -92,7 +92,7 @@ def _options(values: list[str], counts: dict[int, int], typed: list[str]) -> lis
 
 @per_snapshot
 def _profiles(snapshot: Snapshot) -> _Profiles:
-    varying = ("test_index", "hosts", "tags", "job", "branch")
+    varying = ("test_index", "hosts", "tags", "job", "branch", "release")
     first = pl.col("result_index").min().over(varying)
     firsts, of_result = np.unique(snapshot.results.select(first).to_series().to_numpy(), return_inverse=True)
     columns = [LIST_COLUMNS.get(key, key) for key in _RESULT_KEYS]

@@ -16,7 +16,9 @@ from etl.ingest.plan import Options
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.maintenance.reparse import reparse
+from etl.queries.facets import facets
 from etl.queries.releases import releases
+from etl.queries.selection import Selection
 from etl.snapshot.store import load_snapshot
 from models.errors import UnreadableFileError
 from models.settings import Settings
@@ -115,6 +117,14 @@ def test_an_empty_file_is_a_rejected_run(tmp_path, lake):
     (tmp_path / "a.json").touch()
     assert ingest(lake, str(tmp_path / "a.json"), ci=CI).status == "rejected"
     assert list(Lake(str(lake)).revisions()) == [("ci-job", "7")]
+
+
+def test_each_release_of_one_job_offers_its_tests(tmp_path, lake):
+    entries = [entry(test=test, build=release, release=release) for release in ("1.9", "1.10") for test in "ab"]
+    ingest(lake, write(tmp_path / "h.json", *entries))
+    menus = facets(load_snapshot(Lake(str(lake))), Selection((("release", "1.10"),)))
+    assert menus["test"] == [("a", 1), ("b", 1)]
+    assert menus["release"] == [("1.9", 2), ("1.10", 2)]
 
 
 def test_a_document_is_added_whole_or_not_at_all(lake):

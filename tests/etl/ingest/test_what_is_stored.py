@@ -94,7 +94,7 @@ def test_a_step_is_a_change_between_two_builds(raw, lake):
         raw.add(build, result=mrr((1000 if build < 100 else 800) + (-1) ** build))
     found = changes(raw.ingest(lake), ALL)
     assert found.select("previous_build", "build", "direction", "change_percent").rows() == [
-        ("99", "100", "regression", -20)
+        ("99", "100", "regression", pytest.approx(-20))
     ]
 
 
