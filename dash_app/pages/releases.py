@@ -68,7 +68,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("view", "normalise", *(key for view in VIEWS for key in view.keys))
     if not releases(snapshot):
         advice = (
-            "A result belongs to a release named by its file, by ingest --release, or by its CSIT job. None does yet."
+            "No result has one yet. A release is named by a result file, by ingest --release, or by a CSIT job."
         )
         return [kit.page_header("Releases"), kit.empty_state("No releases", advice)]
     if not selection.values("release"):
