@@ -59,11 +59,8 @@ class _Search:
         self._budget = SEARCH_BUDGETS * limits.max_pairs
 
     def run(self) -> Finding:
-        least = self._limits.least_percent / 100
-        ends, gaps = self._compare(
-            0, self._last, CONFIDENCE, lambda seen: seen.most <= least or (seen.is_clear and abs(seen.size) >= least)
-        )
-        if not ends.is_clear or abs(ends.size) < least:
+        ends, gaps = self._compare_ends()
+        if not self._matters(ends):
             return Finding("same", ends, 0, self._last)
         belief = Belief(self._last + 1, ends.size)
         for found in gaps:
@@ -80,8 +77,18 @@ class _Search:
                 if error.position in (0, self._last):
                     raise
                 self._usable[error.position] = False
+        # Chance alone may have set the ends apart.
+        if not self._matters(ends := self._compare_ends()[0]):
+            return Finding("same", ends, 0, self._last)
         # A belief that assumes one step is not to be trusted once its suspects were cleared.
         return Finding("unclear", ends, *((0, self._last) if attempts else self._plausible(belief)))
+
+    def _matters(self, change: Change) -> bool:
+        return change.is_clear and abs(change.size) >= self._limits.least_percent / 100
+
+    def _compare_ends(self) -> tuple[Change, list[float]]:
+        least = self._limits.least_percent / 100
+        return self._compare(0, self._last, CONFIDENCE, lambda seen: seen.most <= least or self._matters(seen))
 
     def _gap(self, before: int, after: int) -> float:
         """Of every two pairs one is reversed, at random, so that going first or second favours neither commit."""
@@ -118,8 +125,6 @@ class _Search:
 
     def _confirm(self, belief: Belief, before: int, after: int, ends: Change) -> Change | None:
         """The step, judged on fresh measurements alone, if it is real."""
-        if (before, after) == (0, self._last):
-            return ends
         least = LEAST_SHARE * abs(ends.size)
         step, gaps = self._compare(
             before, after, CONFIRMING_CONFIDENCE, lambda seen: seen.is_clear or seen.most < least
