@@ -34,8 +34,7 @@ def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child
         kit.button("All testbeds", link("/testbeds")),
     )
     return [
-        kit.page_header(f"Testbed {name}", summary),
-        links,
+        None if request.static else [kit.page_header(f"Testbed {name}", summary), links],
         _tiles(testbed),
         _machines(found, styles),
         _calibration(request, found, styles),
@@ -47,7 +46,7 @@ def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child
 
 def period(snapshot: Snapshot, request: Request) -> Child:
     times = machine_runs(snapshot)["start_time"]
-    return kit.time_range(request, times[0], times[-1]) if len(times) and not request.static else None
+    return kit.time_range(request, times[0], times[-1]) if len(times) else None
 
 
 def noise_text(percent: float | None) -> str:

@@ -21,7 +21,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         everything = kit.button("Show all testbeds", link("/testbeds"), primary=True)
         advice = "Check the testbed's name, widen the time range, or load some results."
         return [header, filters, kit.empty_state("No testbeds match", advice, everything, icon="search")]
-    return [header, filters, _overview(request, found), events_table(request, found)]
+    return [None if request.static else [header, filters], _overview(request, found), events_table(request, found)]
 
 
 def _overview(request: Request, found: Testbeds) -> Child:
