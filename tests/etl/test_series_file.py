@@ -9,7 +9,7 @@ from models.errors import UnreadableFileError
 ROWS = [("a", 1200.5 + run % 2 + 100 * (run >= 8)) for run in range(16)] + [("é", 2.25)] * 6 + [("é", 4.5)] * 6
 CLEAN = "series,value\n" + "".join(f"{name},{value}\n" for name, value in ROWS)
 SAVED = {
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "byte order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16 with tabs": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "old Mac lines": CLEAN.replace("\n", "\r").encode(),
