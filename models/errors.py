@@ -13,6 +13,10 @@ class UnreadableFileError(BenchlakeError):
     """A result file cannot be loaded. The message gives the cause; the caller adds the file's name."""
 
 
+class UnknownFormatError(UnreadableFileError):
+    """No reader recognises the content, so it may not be a result file at all."""
+
+
 class StorageError(BenchlakeError):
     """A disk or S3 operation failed."""
 

@@ -16,8 +16,6 @@ from etl.alerts.board import Alert
 from etl.alerts.summary import cause_of
 from etl.snapshot.tables import Snapshot
 
-ENDS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
-
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     board, wanted = request.board, request.parts["id"]
@@ -37,7 +35,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         nodes_table(request, cause),
         splittable(request, alert, series),
         _to_paste(
-            "Bisect trigger", "Post it on the first bad change in Gerrit", texts.bisect_trigger(snapshot, board, alert)
+            "Bisect trigger", f"Post it on {texts.trigger_place(alert)}", texts.bisect_trigger(snapshot, board, alert)
         ),
         _to_paste("Bug report", "Markdown", texts.bug_report(snapshot, board, alert)),
     ]
@@ -68,7 +66,7 @@ def _window(snapshot: Snapshot, alert: Alert) -> Child:
         place = el("p", f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
         return el("div", el("p", label, cls="footnote"), el("p", version, cls="window-version"), place)
 
-    before, after = ENDS[alert["direction"]]
+    before, after = texts.ENDS[alert["direction"]]
     ends = [
         end(before, alert["last_good"], alert["good_result_index"]),
         el("div", parts.commits_text(alert), cls="window-gap"),

@@ -55,10 +55,10 @@ VIEWS: list[View] = [
     View("scale", "Scale", "scale"),
     View("efficiency", "Efficiency", "efficiency"),
     View("soak", "Soak", "soak"),
-    View("reconf", "Reconfiguration", "kinds:reconf"),
+    View("reconf", "Reconfiguration", "boxes:reconf"),
     View("density", "NFV density", "density"),
-    View("hoststack", "Host stack", "kinds:hoststack"),
-    View("gso", "GSO", "kinds:gso"),
+    View("hoststack", "Host stack", "boxes:hoststack"),
+    View("gso", "GSO", "boxes:gso"),
     View("repeatability", "Repeatability", "repeatability"),
     View("gaps", "Rate gaps", "gaps"),
 ]
@@ -67,9 +67,7 @@ VIEWS: list[View] = [
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("view", "normalise", *(key for view in VIEWS for key in view.keys))
     if not releases(snapshot):
-        advice = (
-            "No result has one yet. A release is named by a result file, by ingest --release, or by a CSIT job."
-        )
+        advice = "No result has one yet. A release is named by a result file, by ingest --release, or by a CSIT job."
         return [kit.page_header("Releases"), kit.empty_state("No releases", advice)]
     if not selection.values("release"):
         selection = selection.narrowed(release=_newest(snapshot, selection))

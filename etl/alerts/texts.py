@@ -14,6 +14,7 @@ from models.units import format_value
 from models.versions import commit_of, compare_url
 
 MOST_LISTED = 10
+ENDS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
 _MARKUP = re.compile(r"[\\`*\[\]<>|&$]|(?<![^\W_])_|_(?![^\W_])|~(?![0-9])|(?<![0-9])~")
 # Trackers turn these into mentions and links, even after a backslash.
 _LIVE_WORD = re.compile(r"(\S*(?:[@#]\w|://|www\.|~\S*~)\S*)")
@@ -26,10 +27,11 @@ def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
     if _is_simulated(good) or _is_simulated(bad):
         return {}
     has_range = good["commit"] != bad["commit"] and alert["cause"] != OTHER_CPU
+    before, after = ENDS[alert["direction"]]
     found = {
         "Commit range": compare_url(bad["repository"], good["commit"], bad["commit"]) if has_range else None,
-        "Last good logs": logs_url(good["job"], good["build"]),
-        "First bad logs": logs_url(bad["job"], bad["build"]),
+        f"{before} logs": logs_url(good["job"], good["build"]),
+        f"{after} logs": logs_url(bad["job"], bad["build"]),
     }
     return {label: url for label, url in found.items() if url}
 
@@ -51,6 +53,11 @@ def bisect_trigger(snapshot: Snapshot, board: Board, alert: Alert) -> str | None
     return None
 
 
+def trigger_place(alert: Alert) -> str:
+    """Where the bisect trigger is posted."""
+    return f"the first {'bad' if alert['direction'] == 'regression' else 'improved'} change in Gerrit"
+
+
 def headline(alert: Alert) -> str:
     """Plain text, such as `Regression of -14.3%: all of ip6, on every testbed`."""
     size = "" if alert["change_percent"] is None else f" of {alert['change_percent']:+.1f}%"
@@ -62,11 +69,12 @@ def bug_report(snapshot: Snapshot, board: Board, alert: Alert) -> str:
     """Markdown."""
     commits = f" ({alert['commits']} commit{'s' * (alert['commits'] > 1)} later)" if alert["commits"] else ""
     at_limit = f"{alert['at_limit']} series at the NIC's limit, which can hide part of the change"
+    before, after = ENDS[alert["direction"]]
     facts = {
         "Alert": f"{alert['id']}, {alert['series']} series",
         "First seen": f"{alert['start_time']:%Y-%m-%d %H:%M} UTC",
-        "Last good": _code(alert["last_good"]),
-        "First bad": _code(alert["first_bad"]) + commits,
+        before: _code(alert["last_good"]),
+        after: _code(alert["first_bad"]) + commits,
         "Cause": markdown_text(alert["cause"] or ""),
         "Hints": markdown_text(" ".join(alert["hints"])),
         "Limit": at_limit if alert["at_limit"] else None,
@@ -78,7 +86,7 @@ def bug_report(snapshot: Snapshot, board: Board, alert: Alert) -> str:
         "These results are simulated." if _is_simulated(_ends(snapshot, alert)[1]) else None,
         "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text),
         _largest_changes(snapshot, board.changes_of(alert)),
-        trigger and f"To bisect, comment on the first bad change in Gerrit:\n\n    {trigger}",
+        trigger and f"To bisect, comment on {trigger_place(alert)}:\n\n    {trigger}",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from etl.agent.processes import Command, Scope, TestError
 from etl.agent.timing import time_command
 from etl.formats import MAX_FILE_BYTES, read_records
-from models.errors import UnreadableFileError, UsageError
+from models.errors import UnknownFormatError, UnreadableFileError, UsageError
 from models.records import Better, Measurement, Origin, Result
 
 COMMAND = "command"
@@ -44,7 +44,7 @@ class CommandBenchmark:
         try:
             return self._read(folder)
         except (UnreadableFileError, OSError) as error:
-            if self.is_timed is None and not self.results and "none of the known formats" in str(error):
+            if self.is_timed is None and not self.results and isinstance(error, UnknownFormatError):
                 return self._timed_from_now(folder)
             cure = "" if self.results else "; to time the command instead, add --timed"
             raise TestError(f"{self.results or 'the output'} cannot be read: {error}{cure}") from error

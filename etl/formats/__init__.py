@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from etl.formats import csit, go_bench, google_benchmark, hyperfine, iperf3, jmh, plain, plain_csv, pytest_benchmark
 from etl.formats.decoding import MAX_FILE_BYTES, decode_json, decompress, opens_as_json
-from models.errors import UnreadableFileError
+from models.errors import UnknownFormatError
 from models.records import Origin, Record
 
 __all__ = ["FORMATS", "MAX_FILE_BYTES", "TEXT_FORMATS", "Format", "read_records"]
@@ -45,4 +45,4 @@ def read_records(data: bytes, origin: Origin) -> list[Record]:
         if candidate.recognises(document):
             return candidate.read(document, origin)
     kind = "JSON" if is_json else "not valid JSON results, and text"
-    raise UnreadableFileError(f"{kind} in none of the known formats ({', '.join(known.name for known in formats)})")
+    raise UnknownFormatError(f"{kind} in none of the known formats ({', '.join(known.name for known in formats)})")

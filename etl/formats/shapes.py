@@ -1,5 +1,6 @@
 """JSON documents as typed structures. A reader declares the fields that it uses, and stores those as its source."""
 
+import re
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from models.times import parse_time
 
 T = TypeVar("T")
 
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -32,13 +34,16 @@ def source_of(document: object) -> str:
 
 
 def moment(time: str | float | None, fallback: datetime | None) -> datetime:
-    """RFC 3339 text or seconds since 1970."""
+    """RFC 3339 text, a day (its midnight in UTC), or seconds since 1970."""
     if time is None:
         if fallback is None:
             raise UnreadableFileError("it does not say when it ran; pass --time")
         return fallback
     try:
-        found = parse_time(time) if isinstance(time, str) else datetime.fromtimestamp(time, UTC)
+        if isinstance(time, str):
+            found = parse_time(f"{time}T00:00:00Z" if _DAY.fullmatch(time) else time)
+        else:
+            found = datetime.fromtimestamp(time, UTC)
     except (ValueError, OverflowError, OSError):
         cure = "write it as 2026-03-26T22:41:07Z or as seconds since 1970"
         raise UnreadableFileError(f"time {time!r:.40} cannot be read; {cure}") from None

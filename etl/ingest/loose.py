@@ -18,12 +18,11 @@ from etl.ingest.plan import Options
 from etl.ingest.shares import Share, without_collector
 from etl.lake.layout import RunId, run_key
 from etl.storage import Entry, Storage
-from models.errors import MissingObjectError, StorageError, UnreadableFileError
+from models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError
 from models.job_names import MAIN_BRANCHES, parse_job
 from models.records import Origin, Result
 
 DEFAULT_JOB = "benchmarks"
-_UNKNOWN_FORMAT = "none of the known formats"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -64,7 +63,7 @@ def split(document: Document, options: Options, *, is_named: bool = True) -> Spl
         with without_collector():
             return Split(_shares(document, options, digest, is_named=is_named))
     except UnreadableFileError as error:
-        if _UNKNOWN_FORMAT in str(error) and not is_named:
+        if isinstance(error, UnknownFormatError) and not is_named:
             return Split()
         job, build = options.job or options.ci.job, options.build or options.ci.build
         if job and build:  # the run is recorded, so that `check` cannot pass an older build in its place

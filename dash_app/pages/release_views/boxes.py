@@ -9,17 +9,27 @@ from dash_app.figures.ranked import box_figure
 from dash_app.kit import Child, Column, el
 from dash_app.naming import joined
 from dash_app.pages.release_views import gallery as parts
+from dash_app.pages.release_views.spread_parts import with_builds, with_modes
 from dash_app.request import Request
 from etl.queries.release_scaling import RATES
-from etl.queries.release_values import release_series, run_values, series_statistics
+from etl.queries.release_values import release_series, series_statistics
 from etl.queries.selection import Selection
 from etl.queries.trends import Row
 from etl.snapshot.tables import Snapshot
 from models.metrics import METRICS
 
-CHART_KEYS = ("testbed", "area", "frame_size", "cores", "metric", "unit")
-TEST_KEYS = ("test", "driver", "nic", "test_id")
-MOST_TESTS = 12
+
+class Layout(NamedTuple):
+    chart_keys: tuple[str, ...]
+    test_keys: tuple[str, ...]
+    most_tests: int
+
+
+BY_SETUP = Layout(
+    ("testbed", "area", "frame_size", "cores", "metric", "unit"), ("test", "driver", "nic", "test_id"), 12
+)
+BY_NIC = Layout(("testbed", "area", "nic", "metric", "unit"), ("test", "driver", "frame_size", "cores", "test_id"), 18)
+"""For kinds of test that are few, so that all frame sizes and cores share a chart."""
 CHARTS_PER_PAGE = 6
 EXPLANATION = "Each dot is a run. A box spans the middle half, with a line at the median."
 COLUMNS = (
@@ -30,40 +40,38 @@ COLUMNS = (
 
 
 class Boxes(NamedTuple):
-    family: str
+    name: str
     usual: tuple[str, ...] = ()
     """What is drawn until a filter names a metric. Without any, it is the metrics unknown to benchlake."""
+    layout: Layout = BY_SETUP
+    unit: str | None = None
+    follows_clock: bool = True
 
     def applies(self, snapshot: Snapshot, selection: Selection) -> bool:
         return not self._series(snapshot, selection).is_empty()
 
     def render(self, snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-        series = self._series(snapshot, selection)
-        frequencies = parts.frequencies_of(request) if self.usual else None
-        rows = parts.with_editions(series_statistics(snapshot, selection, series, frequencies))
-        rows, charts, pager = parts.gallery(
-            request, rows, CHART_KEYS, TEST_KEYS, most=MOST_TESTS, per_page=CHARTS_PER_PAGE
-        )
-        drawn = series.filter(pl.col("series_index").is_in([row["series_index"] for chart in charts for row in chart]))
-        runs = run_values(snapshot, selection, drawn).select("series_index", "version", "build")
-        builds = {key: own["build"].to_list() for key, own in runs.group_by("series_index", "version")}
+        frequencies = parts.frequencies_of(request) if self.follows_clock else None
+        rows = series_statistics(snapshot, selection, self._series(snapshot, selection), frequencies)
+        rows = parts.with_editions(with_modes(rows))
+        chart_keys, test_keys, most = self.layout
+        rows, charts, pager = parts.gallery(request, rows, chart_keys, test_keys, most=most, per_page=CHARTS_PER_PAGE)
+        drawn = rows.filter(pl.col("chart").is_in([chart[0]["chart"] for chart in charts]))
         styles = parts.edition_styles(rows)
-        cards = [
-            _card([row | {"builds": builds[row["series_index"], row["version"]]} for row in chart], styles)
-            for chart in charts
-        ]
+        cards = [_card(own.to_dicts(), styles) for own in with_builds(snapshot, selection, drawn).partition_by("chart")]
         return [
-            parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request) if self.usual else None),
+            parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request) if self.follows_clock else None),
             parts.frequency_notice(rows, frequencies),
             el("div", cards, cls="stack gallery"),
-            parts.rows_table(request, rows, COLUMNS, self.family, "q1", "q3"),
+            parts.rows_table(request, rows, COLUMNS, self.name, "q1", "q3"),
         ]
 
     def _series(self, snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-        family = [name for name, info in METRICS.items() if info.family == self.family]
-        is_own = pl.col("metric").is_in(family if selection.values("metric") else list(self.usual))
+        related = [name for name, info in METRICS.items() if info.family == self.name or name.startswith(self.name)]
+        is_own = pl.col("metric").is_in([*self.usual, *(related if selection.values("metric") else [])])
         is_unknown = ~pl.col("metric").is_in(list(METRICS))
-        return release_series(snapshot, selection).filter(is_own if self.usual else is_own | is_unknown)
+        series = release_series(snapshot, selection).filter(is_own if self.usual else is_own | is_unknown)
+        return series.filter(unit=self.unit) if self.unit else series
 
 
 def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
@@ -79,4 +87,8 @@ def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
 throughput = Boxes("throughput", RATES)
 bandwidth = Boxes("bandwidth", tuple(f"{rate}_bandwidth" for rate in RATES))
 latency = Boxes("latency", ("latency_forward_50_avg",))
-other = Boxes("other")
+other = Boxes("other", follows_clock=False)
+reconf = Boxes("reconf", ("reconf_loss_time", "reconf_loss_packets"), BY_NIC, follows_clock=False)
+hoststack = Boxes("hoststack", ("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"), BY_NIC)
+# With segmentation offload, packets have no fixed size, so the rate is in bits.
+gso = Boxes("gso", ("mrr",), BY_NIC, unit="bps")

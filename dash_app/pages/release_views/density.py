@@ -19,9 +19,10 @@ from models.versions import version_key
 GRIDS_PER_PAGE = 6
 SHARES = {"1t": "Two functions on a core", "2t": "One function on a core", "1c": "One function on a core"}
 EXPLANATION = "Each cell is a mean. An empty one was not run, or never passed."
+NOT_THE_RELEASE = "Not measured on this release"
 WEEKLY = (
     "The release has no such results, so these are of other versions: each test's last weekly run "
-    f"in the {WEEKLY_WINDOW.days} days before the release's testing ended."
+    f"in the {WEEKLY_WINDOW.days} days before the release's testing ended. The table gives each one's version."
 )
 COLUMNS = (
     parts.METRIC_COLUMN,
@@ -46,18 +47,21 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     grids = rows.partition_by("grid")
     offset, pager = kit.paging(request, len(grids), GRIDS_PER_PAGE)
     twins = [change_column("from_1t_percent", "From 1t")] if rows["from_1t_percent"].is_not_null().any() else []
+    versions = [Column("version", "Weekly version")] if is_weekly else []
     cards = [_card(grid.to_dicts()) for grid in grids[offset : offset + GRIDS_PER_PAGE]]
     return [
+        el("div", el("h2", NOT_THE_RELEASE), el("p", WEEKLY), cls="stand-in", role="note") if is_weekly else None,
         parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
-        el("p", WEEKLY, cls="trend-notice") if is_weekly else None,
         parts.frequency_notice(rows, frequencies),
         el("div", cards, cls="density-grids"),
-        parts.rows_table(request, rows, [*COLUMNS, *twins], "density", "share"),
+        parts.rows_table(request, rows, [*versions, *COLUMNS, *twins], "density", "share"),
     ]
 
 
 def _card(cells: list[Row]) -> Child:
     highest, title = max(cell["mean"] for cell in cells), parts.chart_title(cells)
+    is_weekly = cells[0]["trending"]
+    title = joined(title, "weekly runs" if is_weekly else None)
     unit = scale_for(highest, cells[0]["unit"]).label
     maps: dict[str, Figure] = {
         joined(f"{SHARES.get(share, 'Functions')} ({share})", unit): rate_map(
@@ -74,5 +78,6 @@ def _card(cells: list[Row]) -> Child:
     ]
     newest = max((cell["version"] for cell in cells if cell["version"]), key=version_key, default=None)
     note = joined(cells[0]["service"], parts.shared_setup(cells), newest)
-    card = kit.card(kit.grid(panels, column=300, stretch=True), title=title, note=note)
+    warning = kit.badge(NOT_THE_RELEASE, "warn", hint=WEEKLY) if is_weekly else None
+    card = kit.card(kit.grid(panels, column=300, stretch=True), title=title, note=note, aside=warning)
     return el("div", card, cls="wide" if len(panels) > 1 else None)

@@ -5,7 +5,7 @@ from dash_app.figures.ranked import cycles_figure
 from dash_app.kit import Child, Column, el
 from dash_app.naming import joined
 from dash_app.pages.release_views import gallery as parts
-from dash_app.pages.release_views.boxes import CHART_KEYS, CHARTS_PER_PAGE, MOST_TESTS, TEST_KEYS
+from dash_app.pages.release_views.boxes import BY_SETUP, CHARTS_PER_PAGE
 from dash_app.request import Request
 from etl.queries.release_scaling import RATES, efficiency, with_packet_cost
 from etl.queries.release_values import release_series, series_statistics
@@ -34,7 +34,12 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     statistics = series_statistics(snapshot, selection, release_series(snapshot, selection, RATES))
     every = parts.with_editions(efficiency(statistics, frequencies))
     rows, charts, pager = parts.gallery(
-        request, every.drop_nulls("cycles_per_packet"), CHART_KEYS, TEST_KEYS, most=MOST_TESTS, per_page=CHARTS_PER_PAGE
+        request,
+        every.drop_nulls("cycles_per_packet"),
+        BY_SETUP.chart_keys,
+        BY_SETUP.test_keys,
+        most=BY_SETUP.most_tests,
+        per_page=CHARTS_PER_PAGE,
     )
     styles = parts.edition_styles(rows)
     return [
