@@ -10,7 +10,7 @@ from etl.alerts.causes import RUNS_EACH_SIDE, read_nodes
 from etl.gate.measures import judge_series
 from etl.gate.outcomes import judge_tests
 from etl.gate.samples import read_trials, watched_points
-from etl.gate.sides import Against, choose_run, choose_sides
+from etl.gate.sides import Against, choose_run, choose_sides, on_same_cpu
 from etl.lake.lake import Lake
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
@@ -64,6 +64,8 @@ def check_build(
     notes = [f"{each['key']} was rejected: {each['cause']}" for each in run["rejected"]]
     if sides.cmp.is_empty():
         notes.append("The build has no selected result.")
+    if len(on_same_cpu(sides.ref, sides.cmp)) < len(sides.ref):
+        notes.append("The reference ran on another CPU model. Only values from this build's model were used.")
     if "SIMULATED" in (sides.cmp["tags"].cast(pl.String).str.join(",").item()).upper().split(","):
         notes.append("These results are simulated.")
     tests = judge_tests(sides, subset=request.subset)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from etl.gate.sides import TEST, Sides
+from etl.gate.sides import TEST, Sides, on_same_cpu
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.queries.matching import conditions
@@ -26,9 +26,11 @@ def watched_points(
     snapshot: Snapshot, sides: Sides, selection: Selection, settings: Settings, least_percent: float | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The series to judge (row, SERIES, better, resolution, least_percent), and their points, each with its role."""
-    roles = {"cmp": sides.cmp, "history": sides.history} | ({"ref": sides.ref} if sides.against == "parent" else {})
+    roles = {"cmp": sides.cmp, "history": sides.history}
+    if sides.against == "parent":
+        roles["ref"] = on_same_cpu(sides.ref, sides.cmp)
     results = pl.concat(
-        each.select("result_index", "run_index", "test_index", "hosts", *_RESULT, role=pl.lit(role))
+        each.select("result_index", "run_index", "test_index", "hosts", "stored_test_id", *_RESULT, role=pl.lit(role))
         for role, each in roles.items()
     )
     series = snapshot.series.join(results, "test_index", "semi")
@@ -62,6 +64,6 @@ def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:
         stored = lake.read_run(RunId(str(job), str(build)), [*_RESULT[2:], "measurements"]).results
         flat = stored.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
         flat = flat.filter(pl.col("trials").list.len() > 0)
-        joined = own.join(flat, [*SERIES, "side", "repeat"], nulls_equal=True)
+        joined = own.with_columns(test_id="stored_test_id").join(flat, [*SERIES, "side", "repeat"], nulls_equal=True)
         found.append(joined.select("row", "role", value="trials").explode("value"))
     return pl.concat(found)

@@ -7,6 +7,7 @@ import polars as pl
 from etl.queries.matching import conditions
 from etl.queries.measurements import result_mask
 from etl.queries.selection import Selection
+from etl.snapshot.machines import cpu_models
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
 from models.job_names import parse_job, stream_of
@@ -66,9 +67,19 @@ def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, 
         if against == "parent" and ref.is_empty():
             ref = _newest_build(earlier.filter(pl.col("job") == run["job"]))
         label = "the trend" if against == "trend" else f"build {ref['build'][0]}" if len(ref) else "the previous build"
-    history = trend.join(pl.concat([cmp, ref]), TEST, "semi", maintain_order="left")
+    history = on_same_cpu(trend, cmp).join(pl.concat([cmp, ref]), TEST, "semi", maintain_order="left")
     is_recent = pl.col("result_index").rank(descending=True).over(TEST) <= HISTORY_RUNS
     return Sides(cmp, ref, history.filter(is_recent), against, label)
+
+
+def on_same_cpu(others: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+    """Another CPU model's values say nothing about the code. An unknown model may be the same one."""
+    wanted = own.select("testbed", cpu_models(own["environment"])).drop_nulls().unique()
+    if wanted.is_empty():
+        return others
+    models = cpu_models(others["environment"])
+    is_same = pl.struct("testbed", models).is_in(wanted.to_struct().implode())
+    return others.filter(is_same | models.is_null() | ~pl.col("testbed").is_in(wanted["testbed"].implode()))
 
 
 def _main_trend(earlier: pl.DataFrame, job: str, own: pl.DataFrame) -> pl.DataFrame:
