@@ -51,8 +51,11 @@ class Dashboard(dash.Dash):
         self.site = site
         self.layout = Shell()
         self.callback(dash.Output("shell", "view"), dash.Input("shell", "address"), prevent_initial_call=True)(
-            lambda address: _for_browser(site.view(address["href"]), address["serial"])
+            self._answer
         )
+
+    def _answer(self, address: dict[str, Any]) -> dict[str, Any]:
+        return _for_browser(self.site.view(address["href"], address.get("permalink", "")), address["serial"])
 
     def index(self, *_args: Any, **_kwargs: Any) -> ResponseReturnValue:
         """Dash calls this for every path that has no other route. The page carries its first view."""
@@ -112,7 +115,7 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
 def _for_browser(view: View, serial: int) -> dict[str, Any]:
     # The browser scrolls to the top when the subject changes, but not for a zoom, a sort or a drawer.
     subject = link(view.request.path, view.request.without(*TIME_KEYS).filters)
-    return {"title": view.title, "subject": subject, "content": view.content, "serial": serial}
+    return {"title": view.title, "subject": subject, "content": view.content, "serial": serial, "moved": view.moved_to}
 
 
 def _health(site: Site) -> flask.Response:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import weakref
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import flask
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map, Rule
 
+from dash_app import old_links
 from dash_app.access import Gate, Visitor
 from dash_app.frame import frame
 from dash_app.freshness import IngestWatch
@@ -38,10 +40,12 @@ class View(NamedTuple):
     content: Node
     status: int
     request: Request
+    moved_to: str | None = None
+    """The address that replaces an old link in the browser."""
 
 
 def canonical(path: str) -> str:
-    return "/" + path.strip("/")
+    return old_links.present_path("/" + path.strip("/"))
 
 
 class Site:
@@ -78,15 +82,20 @@ class Site:
         snapshot = cache(self.snapshot)
         return Request(self.lake, path, pairs, parts or {}, {}, self.settings, visitor, self.journals, snapshot)
 
-    def view(self, href: str) -> View:
-        """`href` is a path without the site's prefix, and perhaps a query."""
+    def view(self, href: str, permalink: str = "") -> View:
+        """`href` is a path without the site's prefix, and perhaps a query. `permalink` is an old link's fragment."""
         path, _, query = href.partition("?")
         path = canonical(unquote(path))
         page, parts = self._match(path)
         request = self.request(path, tuple(parse_qsl(query)), parts)
-        snapshot, status = None, 200
+        snapshot, status, notice, moved_to = None, 200, None, None
         try:
             snapshot = request.snapshot
+            if permalink:
+                target = old_links.follow(snapshot, path, permalink)
+                path, notice, (page, _) = target.path, target.notice, self._match(target.path)
+                request = replace(request, path=path, pairs=tuple(target.pairs))
+                moved_to = request.link()
             if page is None:
                 content, status = _not_found(path), 404
             elif page.needs_results and snapshot.results.is_empty():
@@ -105,8 +114,8 @@ class Site:
             content, status = _failed(request, "This view could not be drawn", "The server's log has the cause."), 503
         title = page.title if page else "Not found"
         ingest = self.ingests.last() if snapshot else None
-        framed = frame(snapshot, request, content, ingest, self.follower.error)
-        return View(f"{title} · benchlake", framed, status, request)
+        framed = frame(snapshot, request, [notice, content], ingest, self.follower.error)
+        return View(f"{title} · benchlake", framed, status, request, moved_to)
 
     def _match(self, path: str) -> tuple[Page | None, dict[str, str]]:
         try:

@@ -2,6 +2,8 @@
 // server answers with as plain React elements, which is far quicker than one Dash component for each.
 const { h, root, render, navigate, useEvent } = benchlake;
 const here = () => location.pathname.slice(root.length) + location.search;
+// CSIT-Dash keeps its selection in the fragment, which the server has not seen. It begins with zlib's header in base64.
+const permalink = () => (/^#e[AFJN]/.test(location.hash) ? location.hash.slice(1) : "");
 const firstView = JSON.parse(document.getElementById("first-view").textContent);
 
 function followLink(event) {
@@ -22,13 +24,17 @@ benchlake.Shell = function Shell({ view = firstView, setProps, componentPath }) 
   function ask() {
     setFailed(false);
     setAsked(asked + 1);
-    setProps({ address: { href: here(), serial: asked + 1 } });
+    setProps({ address: { href: here(), permalink: permalink(), serial: asked + 1 } });
   }
   useEvent("locationchange", ask);
   useEvent("popstate", ask);
   useEvent("click", followLink);
+  React.useEffect(() => void (permalink() && ask()), []);
 
-  const stale = (view.serial ?? 0) !== asked;
+  const unresolved = !view.serial && Boolean(permalink());
+  const stale = unresolved || (view.serial ?? 0) !== asked;
+  // Not an effect: the view's controls read the address while they are drawn.
+  React.useMemo(() => view.moved && !stale && history.replaceState(null, "", view.moved), [view.serial]);
   React.useEffect(() => {
     // A call that ends without its view means that the server is away.
     const ended = wasLoading.current && !loading;
@@ -44,7 +50,7 @@ benchlake.Shell = function Shell({ view = firstView, setProps, componentPath }) 
     "div",
     { className: "shell", "aria-busy": stale && !failed },
     h("div", { className: "progress" }),
-    render(view.content),
+    !unresolved && render(view.content),
     failed && h("div", { className: "toast", role: "alert" }, "The server did not answer.",
       h("button", { className: "button", onClick: ask }, "Try again")),
   );
