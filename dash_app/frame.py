@@ -8,6 +8,7 @@ from dash_app.kit import Child, Node, badge, el, icon, time_text
 from dash_app.links import link
 from dash_app.pages import PAGES
 from dash_app.request import Request
+from etl.queries.contents import contents
 from etl.queries.matching import matching_values
 from etl.snapshot.caching import per_snapshot
 from etl.snapshot.tables import Snapshot
@@ -21,7 +22,7 @@ def frame(
     tabs = [
         el("a", page.title, href=link(page.path), aria_current="page" if page.path == section else None)
         for page in sorted(PAGES, key=lambda page: page.path == "/docs")
-        if page.in_navigation
+        if page.in_navigation and (page.path == section or not snapshot or page.applies(contents(snapshot)))
     ]
     logo = el("img", src=bundle_url("logo.svg"), alt="")
     bar = el(

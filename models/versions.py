@@ -12,6 +12,7 @@ _VPP_VERSION = re.compile(
     r"(?:[~-](?P<count>[0-9]{1,9})[~-]g(?P<commit>[0-9a-f]{7,40}))?(?:-dirty)?"
 )
 _PLAIN_RELEASE = re.compile(r"v?[0-9][0-9.]*")
+_FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NUMBER = re.compile(r"[0-9]+")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#][^\s?#]*", re.IGNORECASE)
 
@@ -30,6 +31,11 @@ def _length_first(number: re.Match[str]) -> str:
 def without_build_tail(version: str) -> str:
     """Drop a CI build number such as `~b42`, which would split one version into many."""
     return _BUILD_TAIL.sub("", version)
+
+
+def short_version(version: str) -> str:
+    """A whole commit hash, cut to what people read. Any other name stays as it is."""
+    return version[:10] if _FULL_HASH.fullmatch(version) else version
 
 
 def version_key(version: str) -> tuple[str, str]:

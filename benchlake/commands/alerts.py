@@ -39,7 +39,8 @@ def alerts(
 
     asked, board = _ask(lake, where, since, until)
     rows = alerts.alerts(asked.snapshot, board, asked.selection, unconfirmed=unconfirmed, statuses=status)
-    shown = ["id", "start_time", "direction", "status", "series", "change_percent", "last_good", "first_bad", "suspect"]
+    shown = ["id", "start_time", "direction", "status", "series", "change_percent", "last_good", "first_bad"]
+    shown += ["suspect"] if rows["suspect"].count() else []
     write_rows(rows, form, output, [*shown, *["confirmed"] * unconfirmed, "title"])
 
 

@@ -14,6 +14,7 @@ from benchlake.commands.options import Format
 from benchlake.terminal import CONTROL_CHARACTERS
 from etl.queries.output import Rows, csv_chunks, json_chunks, parts_of
 from models.errors import StorageError
+from models.versions import short_version
 
 
 def write_rows(rows: Rows, form: Format | None, output: Path | None, shown: Sequence[str] | None = None) -> None:
@@ -81,6 +82,8 @@ def _cell(name: str, kind: pl.DataType) -> pl.Expr:
     text = column.cast(pl.String)
     if name == "message":
         text = text.str.head(100)
+    if name in ("last_good", "first_bad"):
+        text = text.map_elements(short_version, pl.String)
     return text.str.replace_all(CONTROL_CHARACTERS, " ")
 
 

@@ -13,6 +13,7 @@ from dash_app.naming import joined
 from etl.queries.trends import Row, Trend
 from models.metrics import describe
 from models.units import Scale, format_value, scale_for
+from models.versions import short_version
 
 Trace = dict[str, Any]
 Span = tuple[datetime, datetime]
@@ -21,7 +22,8 @@ MOST_TRIAL_DOTS = 4000
 DAY_MS = 86_400_000
 BASES = {True: "Normalised to 2 GHz", False: "Not normalised: the frequency is unknown"}
 _dim = '<span style="fill-opacity:0.65">{}</span>  '.format
-_RUN = "<br>".join(_dim(name) + f"%{{customdata[{n}]}}" for n, name in enumerate(("Version", "Build", "Hosts"), 1))
+_RUN = {"Version": ("dut_version", "commit"), "Build": ("build",), "Hosts": ("hosts",)}
+"""The lines of a hover about a point's run, and the columns that can fill each."""
 _WHEN = _dim("%{x|%Y-%m-%d %H:%M} UTC")
 
 
@@ -122,7 +124,8 @@ def _positions(points: Sequence[Row], column: str, scale: Scale) -> Trace:
 
 def _details(point: Row, *more: str) -> list[str]:
     """Its key for a click, what `_RUN` shows, and `more`."""
-    return [point["point"], *_texts(point["dut_version"], point["build"], point["hosts"], *more)]
+    version = point["dut_version"] or short_version(point["commit"] or "")
+    return [point["point"], *_texts(version, point["build"], point["hosts"], *more)]
 
 
 @lru_cache(maxsize=1024)
@@ -258,7 +261,13 @@ def _failures(line: Line, _scale: Scale) -> Trace:
 def _hover(line: Line, *facts: str) -> str:
     basis = BASES.get(line.trend.series["normalised"])
     facts = (*facts, _dim(basis)) if basis else facts
-    return "<br>".join([f"<b>{plain(_shortened(line.name))}</b>", *facts, _RUN, _WHEN]) + "<extra></extra>"
+    marks = [*line.trend.points, *line.trend.failures]
+    run = [
+        _dim(name) + f"%{{customdata[{number}]}}"
+        for number, (name, columns) in enumerate(_RUN.items(), 1)
+        if any(mark[column] for mark in marks for column in columns)
+    ]
+    return "<br>".join([f"<b>{plain(_shortened(line.name))}</b>", *facts, *run, _WHEN]) + "<extra></extra>"
 
 
 def _shortened(text: str, most: int = 70) -> str:

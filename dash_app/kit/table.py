@@ -22,6 +22,8 @@ class Column(NamedTuple):
     """Draws the cell from the whole row."""
     wrap: bool = False
     """For long names and messages, which may break anywhere to keep the table on screen."""
+    optional: bool = False
+    """Left out when no row has a value, as every column without a `cell` is."""
 
 
 def table(
@@ -45,6 +47,7 @@ def table(
     rows = frame if is_arranged else _sorted(_matching(frame, columns, request.get(q_key)), order, columns)
     page_size = max(rows.height, 1) if request.static else page_size
     offset, pager = paging(request, rows.height, page_size, page_key)
+    columns = [column for column in columns if not _is_blank(column, frame)]
     styles = [_style(column, frame.schema[column.name]) for column in columns]
 
     def heading(column: Column, style: str | None) -> Node:
@@ -71,6 +74,14 @@ def table(
     return el(
         "section", el("div", tools, cls="row table-tools"), el("div", cells, cls="table-scroll"), cls="card table"
     )
+
+
+def _is_blank(column: Column, frame: pl.DataFrame) -> bool:
+    if frame.is_empty() or (column.cell and not column.optional):
+        return False
+    values = frame[column.name]
+    is_text = values.dtype in (pl.String, pl.Categorical)
+    return not ((values != "").any() if is_text else values.count())
 
 
 def _matching(frame: pl.DataFrame, columns: Sequence[Column], search: str) -> pl.DataFrame:

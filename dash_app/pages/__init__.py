@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dash_app.kit.nodes import Child
 from dash_app.request import Request
+from etl.queries.contents import Contents
 from etl.snapshot.tables import Snapshot
 
 Render = Callable[[Snapshot, Request], Child]
@@ -19,6 +20,8 @@ class Page(NamedTuple):
     """The module in this package whose `render(snapshot, request)` draws the page."""
     in_navigation: bool = True
     needs_results: bool = True
+    applies: Callable[[Contents], bool] = lambda _: True
+    """Whether the navigation bar offers it. Its address always answers, and says how to fill it."""
 
     @property
     def render(self) -> Render:
@@ -32,9 +35,9 @@ PAGES = [
     Page("/alerts/<id>", "Alert", "alert", in_navigation=False),
     Page("/trending", "Trending", "trending"),
     Page("/comparisons", "Comparisons", "comparisons"),
-    Page("/releases", "Releases", "releases"),
-    Page("/coverage", "Coverage", "coverage"),
-    Page("/telemetry", "Telemetry", "telemetry"),
+    Page("/releases", "Releases", "releases", applies=lambda lake: lake.releases),
+    Page("/coverage", "Coverage", "coverage", applies=lambda lake: lake.releases),
+    Page("/telemetry", "Telemetry", "telemetry", applies=lambda lake: lake.telemetry),
     Page("/failures", "Failures", "failures"),
     Page("/jobs", "Jobs", "jobs", needs_results=False),
     Page("/testbeds", "Testbeds", "testbeds", needs_results=False),

@@ -14,7 +14,9 @@ from dash_app.request import Request
 from etl.alerts import texts
 from etl.alerts.board import Alert
 from etl.alerts.summary import cause_of
+from etl.queries.contents import commit_page
 from etl.snapshot.tables import Snapshot
+from models.versions import short_version
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
@@ -63,8 +65,9 @@ def _window(snapshot: Snapshot, alert: Alert) -> Child:
         result = snapshot.results.row(result_index, named=True)
         build = link("/trending", job=result["job"], build=result["build"])
         run = el("a", f"build {result['build']}", href=build, title=result["job"])
+        name = kit.external_link(short_version(version), commit_page(snapshot, result["commit"]))
         place = el("p", f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
-        return el("div", el("p", label, cls="footnote"), el("p", version, cls="window-version"), place)
+        return el("div", el("p", label, cls="footnote"), el("p", name, cls="window-version"), place)
 
     before, after = texts.ENDS[alert["direction"]]
     ends = [

@@ -28,7 +28,7 @@ MEASURES = {
 def cause_card(cause: Cause) -> Child:
     title: Child = ["Cause: ", el("code", cause.suspect, cls="suspect")] if cause.suspect else "No node stands out"
     if cause.nodes.is_empty():
-        return kit.card(el("p", cause.text, cls="muted"), title="Cause")
+        return kit.card(el("p", cause.text, cls="muted"), title="Cause") if cause.text else None
     nodes = cause.nodes.head(NODES_SHOWN).to_dicts()
     chart = kit.chart(nodes_figure(nodes), "Clocks per packet, before and after", height=48 + 28 * len(nodes))
     legend = kit.legend((style, side.capitalize(), None) for side, style in SIDES.items())

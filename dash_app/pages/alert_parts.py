@@ -7,10 +7,13 @@ from dash_app.kit import Child, Column, Node, Tone, el
 from dash_app.kit.badge import DIRECTION_TONES
 from dash_app.links import link
 from dash_app.naming import joined, link_to_test
+from dash_app.request import Request
 from etl.alerts.board import Alert
 from etl.alerts.records import STATUSES
+from etl.alerts.texts import COMMIT_RANGE, links
 from etl.queries.trends import Row
 from models.metrics import describe
+from models.versions import short_version
 
 STATUS_LABELS: dict[str, str] = {status: status.replace("_", " ").capitalize() for status in STATUSES}
 _STATUS_TONES: dict[str, Tone] = {"open": "bad", "acknowledged": "accent", "fixed": "good"}
@@ -65,9 +68,12 @@ def commits_text(alert: Alert) -> str | None:
     return kit.count_text(alert["commits"], "commit") if alert["commits"] else None
 
 
-def version_range(alert: Alert) -> Node:
-    good, bad = (el("span", alert[end], cls="mono") for end in ("last_good", "first_bad"))
-    return el("span", good, el("span", " → ", cls="steady"), bad, cls="versions")
+def version_range(request: Request, alert: Alert) -> Child:
+    """It leads to the commits in between, if the repository is on the web."""
+    good, bad = (el("span", short_version(alert[end] or ""), cls="mono") for end in ("last_good", "first_bad"))
+    whole = request.board.find(alert["id"])
+    address = links(request.snapshot, whole).get(COMMIT_RANGE) if whole else None
+    return kit.external_link(el("span", good, el("span", " → ", cls="steady"), bad, cls="versions"), address)
 
 
 def _test_cell(row: Row) -> Child:

@@ -57,8 +57,8 @@ def _list(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     columns = [
         Column("change_percent", "Change", parts.size),
         Column("title", "What moved", _what, wrap=True),
-        Column("suspect", "Cause", parts.suspect),
-        Column("first_bad", "Versions", parts.version_range),
+        Column("suspect", "Cause", parts.suspect, optional=True),
+        Column("first_bad", "Versions", lambda alert: parts.version_range(request, alert)),
         Column("start_time", "First seen", lambda alert: f"{alert['start_time']:%Y-%m-%d}"),
         Column("status", "Status", _status),
     ]

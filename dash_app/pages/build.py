@@ -40,7 +40,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     run = runs.row(place, named=True)
     title = f"Build {run['build']}"
     steps = [_step(request, runs, place - 1, "Previous"), _step(request, runs, place + 1, "Next")]
-    about = el("div", kit.card(parts.run_facts(run)), cls="build-facts")
+    about = el("div", kit.card(parts.run_facts(snapshot, run)), cls="build-facts")
     rejected = parts.rejected_table(request, runs.slice(place, 1))
     if run["withdrawn"]:
         advice = f"Its results are left out everywhere: {run['withdrawn']}"

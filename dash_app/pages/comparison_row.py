@@ -32,7 +32,7 @@ def row_drawer(request: Request, comparison: Comparison) -> Child:
     parts = [
         _distributions(comparison, found),
         _facts(comparison, row),
-        _alerts(alerts_between(comparison, request.board, found)),
+        _alerts(request, alerts_between(comparison, request.board, found)),
         _note(request, comparison, row),
     ]
     return kit.drawer(request, "row", title, parts, wide=True)
@@ -75,7 +75,7 @@ def _facts(comparison: Comparison, row: Row) -> Child:
     )
 
 
-def _alerts(alerts: pl.DataFrame) -> Child:
+def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
     def story(alert: Row) -> Child:
         step = f"{describe(alert['changed_metric']).label} {kit.percent_text(alert['step_percent'])}"
         title = el("a", alert["title"], href=alert_parts.alert_href(alert["id"]))
@@ -83,8 +83,8 @@ def _alerts(alerts: pl.DataFrame) -> Child:
         return el(
             "article",
             kit.row(kit.badge(step, "bad" if alert["worsens"] else "good"), title, alert_parts.status_badge(alert)),
-            el("p", alert_parts.version_range(alert)),
-            el("p", alert["cause"], cls="muted"),
+            el("p", alert_parts.version_range(request, alert)),
+            el("p", alert["cause"], cls="muted") if alert["cause"] else None,
             [el("p", part) for part in said if part],
         )
 

@@ -10,6 +10,7 @@ from dash_app.naming import joined, link_to_test
 from dash_app.pages.alert_parts import alert_link
 from dash_app.request import File, Request
 from etl.comparison import DOWNLOADS, Comparison, arranged, write
+from etl.queries.contents import contents
 from etl.queries.explanations import with_explanations
 from etl.queries.trends import Row
 from etl.row_notes import ROW_NOTES
@@ -57,7 +58,7 @@ def rows_table(
         Column("ref_mean", comparison.labels[0], lambda row: mean_cell(row, "ref_")),
         Column("cmp_mean", comparison.labels[1], lambda row: mean_cell(row, "cmp_")),
         Column("change_percent", "Change", _change_cell),
-        Column("change_low", "95% interval", interval_text),
+        Column("change_low", "95% interval", interval_text, optional=True),
         *split,
         Column("verdict", "Verdict", verdict_badge),
         Column("note", "Note", _note_cell, wrap=True),
@@ -135,6 +136,7 @@ def _downloads(request: Request, comparison: Comparison, rows: pl.DataFrame) -> 
     return [
         kit.download_button(request, download.filename, partial(file, form), download.label)
         for form, download in DOWNLOADS.items()
+        if form != "csit" or contents(request.snapshot).network_metrics
     ]
 
 

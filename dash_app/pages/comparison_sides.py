@@ -8,12 +8,15 @@ from dash_app.kit import Child, Column, el
 from dash_app.kit.filter_bar import LABELS
 from dash_app.request import TIME_KEYS, Request
 from etl.comparison import default_question, side_texts
+from etl.queries.facets import facets
 from etl.queries.releases import VERSION_KEYS
 from etl.queries.selection import Selection, split_pairs
 from etl.queries.side_choices import side_choices
 from etl.queries.trends import Row
+from etl.snapshot.caching import per_snapshot
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
+from models.versions import short_version
 
 Pairs = list[tuple[str, str]]
 Sides = dict[str, Pairs]
@@ -52,10 +55,18 @@ def texts(pairs: Pairs) -> list[str]:
 
 
 def sides_bar(request: Request, sides: Sides, *options: Child) -> Child:
+    first = _offered(request.snapshot)[0]
+
     def chip(side: str, pair: tuple[str, str]) -> Child:
         rest = _link(request, sides | {side: [other for other in sides[side] if other != pair]})
-        pick = "dates" if pair[0] in TIME_KEYS else pair[0] if pair[0] in _PICKS else _PICKS[0]
-        name = el("a", el("span", _label(pair[0]), cls="muted"), " ", pair[1], href=request.link(pick=pick, row=None))
+        pick = "dates" if pair[0] in TIME_KEYS else pair[0] if pair[0] in _PICKS else first
+        name = el(
+            "a",
+            el("span", _label(pair[0]), cls="muted"),
+            " ",
+            short_version(pair[1]),
+            href=request.link(pick=pick, row=None),
+        )
         return el("span", name, el("a", kit.icon("close"), href=rest, aria_label=f"Remove {pair[1]}"), cls="chip")
 
     def box(side: str) -> Child:
@@ -64,7 +75,7 @@ def sides_bar(request: Request, sides: Sides, *options: Child) -> Child:
 
     swapped = _link(request, {"ref": sides["cmp"], "cmp": sides["ref"]})
     swap = el("a", "⇄ Swap", href=swapped, cls="button quiet", aria_label="Swap sides")
-    choose = kit.button("Choose sides", request.link(pick=_PICKS[0], row=None))
+    choose = kit.button("Choose sides", request.link(pick=first, row=None))
     return el("div", box("ref"), swap, box("cmp"), choose, el("span", cls="spacer"), options, cls="row sides")
 
 
@@ -72,12 +83,20 @@ def picker(snapshot: Snapshot, request: Request, sides: Sides, where: Selection)
     if not request.get("pick"):
         return None
     key, fresh = request.choice("pick", _PICKS), request.without(*_PICKER_TABLE)
-    names = [el("a", _label(name), href=fresh.link(pick=name), aria_current=name == key or None) for name in _PICKS]
-    chosen = kit.facts(
-        {SIDE_LABELS[side]: ", ".join(texts(pairs)) or "everything else" for side, pairs in sides.items()}
-    )
+    offered = [name for name in _PICKS if name == key or name in _offered(snapshot)]
+    names = [el("a", _label(name), href=fresh.link(pick=name), aria_current=name == key or None) for name in offered]
+    short = {side: texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}
+    chosen = kit.facts({SIDE_LABELS[side]: ", ".join(words) or "everything else" for side, words in short.items()})
     body = _dates(sides) if key == "dates" else _values(snapshot, request, sides, where, key)
     return kit.drawer(fresh, "pick", "Choose sides", chosen, el("nav", names, cls="tabs picks"), body, wide=True)
+
+
+@per_snapshot
+def _offered(snapshot: Snapshot) -> list[str]:
+    """What the lake's results differ in."""
+    varying = {key for key in VERSION_KEYS if snapshot.results[key].drop_nulls().n_unique() > 1}
+    varying |= {"dates", *facets(snapshot, Selection())}
+    return [name for name in _PICKS if name in varying]
 
 
 def _values(snapshot: Snapshot, request: Request, sides: Sides, where: Selection, key: str) -> Child:
@@ -89,7 +108,7 @@ def _values(snapshot: Snapshot, request: Request, sides: Sides, where: Selection
     if choices.is_empty():
         return el("p", "The results do not differ in this.", cls="muted")
     columns = [
-        Column("value", _label(key), wrap=True),
+        Column("value", _label(key), lambda row: short_version(row["value"]), wrap=True),
         Column("job", "Job", wrap=True),
         Column("last_run", "Last run", lambda row: f"{row['last_run']:%Y-%m-%d}"),
         Column("tests", "Tests"),

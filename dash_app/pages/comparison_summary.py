@@ -81,7 +81,7 @@ def _plot(rows: pl.DataFrame) -> Child:
 
 def _means(request: Request, means: pl.DataFrame, least_percent: float) -> Child:
     """Of one kind of metric, since rates and delays make no mean together."""
-    if means.is_empty():
+    if not means["area"].count() and means["testbed"].n_unique() < 2:
         return None
     kinds = means.select("family", "better").unique().rows()
     family, better = min(kinds, key=lambda kind: (list(FAMILIES).index(kind[0]), kind[1]))
@@ -111,6 +111,6 @@ def _means(request: Request, means: pl.DataFrame, least_percent: float) -> Child
     ]
     return kit.card(
         el("div", el("table", el("thead", head), el("tbody", body)), cls="change-means"),
-        title=f"{FAMILIES[family]} by area and testbed",
+        title=f"{FAMILIES[family]} by {'area and ' if any(areas) else ''}testbed",
         note=f"Geometric mean of the changes, in percent; {better} is better",
     )

@@ -9,8 +9,10 @@ from dash_app.pages.comparison_row import row_drawer
 from dash_app.pages.comparison_rows import FAMILIES, explained_rows, rows_table, unpaired_table
 from dash_app.pages.comparison_sides import DATE_KEYS, Sides, picker, read_sides, sides_bar, texts
 from dash_app.pages.comparison_summary import summary
+from dash_app.pages.trending_scope import normalise_toggle
 from dash_app.request import Request
 from etl.comparison import Comparison, Question, compare, parse_percent
+from etl.queries.contents import contents
 from etl.queries.facets import FACET_KEYS, facets
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
@@ -39,7 +41,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         return [
             kit.page_header("Releases side by side", None, _options(request)),
             _filters(snapshot, where, {"release"}),
-            kit.tabs(request, "view", VIEWS),
+            _tabs(request),
             releases_view(snapshot, request, options),
         ]
     request, sides = read_sides(snapshot, request, where)
@@ -59,6 +61,11 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ]
 
 
+def _tabs(request: Request) -> Child:
+    has_releases = contents(request.snapshot).releases or request.choice("view", VIEWS) == "releases"
+    return kit.tabs(request, "view", {name: VIEWS[name] for name in VIEWS if has_releases or name != "releases"})
+
+
 def _least(request: Request) -> float:
     return parse_percent(request.get("least", str(LEAST_PERCENT)))
 
@@ -74,7 +81,7 @@ def _options(request: Request) -> Child:
         placeholder=f"{LEAST_PERCENT:g}",
     )
     return [
-        kit.toggle(request, "normalise", "Normalise"),
+        normalise_toggle(request, "Normalise"),
         kit.toggle(request, "drop_outliers", "Drop outliers"),
         el("label", "Least change", least, "%", cls="row least muted"),
     ]
@@ -108,7 +115,7 @@ def _answer(request: Request, comparison: Comparison) -> Child:
     return [
         el("div", warnings) if warnings else None,
         summary(request, comparison, rows),
-        kit.tabs(request, "view", VIEWS),
+        _tabs(request),
         [_row_filters(request), rows_table(request, comparison, rows)]
         if is_rows
         else unpaired_table(request, comparison),

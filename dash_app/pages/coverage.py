@@ -27,7 +27,7 @@ SHOWN_RELEASES = 6
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("view", "runs")
     if not (known := releases(snapshot)):
-        advice = "Results belong to a release when their job's name or their file says so."
+        advice = "Results belong to a release when their file, their job's name or benchlake ingest --release says so."
         return kit.empty_state("This lake has no releases", advice, kit.button("Read more", link("/docs/coverage")))
     if not selection.values("release"):
         selection = selection.narrowed(release=newest_release(snapshot, selection))

@@ -78,9 +78,9 @@ def _table(request: Request, runs: pl.DataFrame) -> Child:
         Column("start_time", "Started (UTC)"),
         Column("passed", "Passed"),
         Column("failed", "Failed", parts.failed_count),
-        Column("duration", "Duration", lambda run: parts.duration_text(run["duration"])),
-        Column("dut_version", "Version", wrap=True),
-        Column("hosts", "Hosts", parts.hosts_text, wrap=True),
+        parts.DURATION_COLUMN,
+        parts.version_column(request.snapshot, rows),
+        parts.HOSTS_COLUMN,
     ]
     if rows["withdrawn"].count() or rows["rejected"].sum():
         columns.append(Column("withdrawn", "Remarks", remarks, wrap=True))
@@ -98,7 +98,7 @@ def _drawer(snapshot: Snapshot, request: Request, run: Row) -> Child:
         request,
         "run",
         f"Build {run['build']}: {run['passed']:,} passed, {run['failed']:,} failed",
-        parts.run_facts(run),
+        parts.run_facts(snapshot, run),
         kit.row(kit.button("Open the build", link_to_build(run), primary=True)),
         el("ul", names, cls="failed-names") if names else None,
         el("p", f"And {len(failed) - MOST_NAMED:,} more", cls="footnote") if len(failed) > MOST_NAMED else None,

@@ -61,7 +61,7 @@ def _jobs(snapshot: Snapshot, request: Request, found: pl.DataFrame) -> Child:
         Column("start_time", "Started (UTC)"),
         Column("passed", "Passed"),
         Column("failed", "Failed", parts.failed_count),
-        Column("duration", "Duration", lambda job: parts.duration_text(job["duration"])),
+        parts.DURATION_COLUMN,
     ]
     return kit.table(request, found.drop("run_index"), columns, filename="jobs.csv", page_size=40)
 
@@ -96,7 +96,11 @@ def _ingests(request: Request) -> Child:
         *(Column(name, name.capitalize()) for name in ("runs", "results", "rejected")),
         Column("sources", "Sources", wrap=True),
         Column(
-            "problems", "Problems", lambda row: el("p", row["problems"], title=row["problems"], cls="clamped"), True
+            "problems",
+            "Problems",
+            lambda row: el("p", row["problems"], title=row["problems"], cls="clamped"),
+            wrap=True,
+            optional=True,
         ),
     ]
     return kit.table(request, rows, columns, title="The latest ingests", filename="ingests.csv", page_size=MOST_INGESTS)

@@ -146,10 +146,10 @@ def _rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, charts: in
             window_chart(snapshot, request, alert, each, None) for each in telling_trends(snapshot, alert, series, 1)
         ]
 
-    return [_row(alert, chart(alert) if place < charts else None) for place, alert in enumerate(alerts.to_dicts())]
+    return [_row(request, each, chart(each) if n < charts else None) for n, each in enumerate(alerts.to_dicts())]
 
 
-def _row(alert: Alert, chart: Child) -> Child:
+def _row(request: Request, alert: Alert, chart: Child) -> Child:
     facts = joined(
         kit.count_text(alert["tests"], "test"),
         f"since {parts.day_text(alert['start_time'])}",
@@ -166,8 +166,8 @@ def _row(alert: Alert, chart: Child) -> Child:
             parts.marks(alert | {"confirmed": True}),
             el("span", facts, cls="footnote"),
         ),
-        kit.row(parts.version_range(alert), el("span", parts.commits_text(alert), cls="footnote")),
-        cause,
+        kit.row(parts.version_range(request, alert), el("span", parts.commits_text(alert), cls="footnote")),
+        cause if alert["cause"] else None,
         [el("p", hint, cls="footnote warning") for hint in alert["hints"]],
         cls="story",
     )

@@ -16,6 +16,7 @@ from dash_app.pages.trending_details import explained
 from dash_app.pages.trending_point import point_drawer
 from dash_app.pages.trending_scope import SMALL_HEIGHT, VIEW_KEYS, Scope, lens_of, marks, view_switches
 from dash_app.request import Request
+from etl.queries.contents import contents
 from etl.queries.facets import STREAM_KEYS
 from etl.queries.matching import conditions, unmatched_filters
 from etl.queries.measurements import result_mask
@@ -50,13 +51,10 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     current = _of_stream(snapshot, selection, series)
     times = snapshot.results["start_time"]
     keep = [("keep", kept_name(row)) for row in current.unique("test_index", maintain_order=True).head(12).to_dicts()]
+    setup = joined(*dict.fromkeys(test[key] for key in SAME[1:]))
     header = kit.page_header(
         test["test"],
-        [
-            joined(*dict.fromkeys(test[key] for key in SAME[1:])),
-            SEPARATOR,
-            el("a", "All setups", href=link("/trending", test=test["test"])),
-        ],
+        [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))] if setup else None,
         kit.time_range(request, times[0], times[-1]),
         kit.button("Overlay", link("/trending", keep)) if keep else None,
         kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, current, lens)),
@@ -76,7 +74,9 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _charts(scope, drawn),
         _alerts(request, snapshot, series, mask),
         failures,
-        _releases(scope, series.filter(pl.col("release").is_not_null(), ~IS_DETAIL)),
+        _releases(scope, series.filter(pl.col("release").is_not_null(), ~IS_DETAIL))
+        if contents(snapshot).releases
+        else None,
         _metrics(scope, current),
         notes_card(request, drawn, scope.span),
     ]
@@ -105,7 +105,11 @@ def _testbeds(request: Request, tests: pl.DataFrame) -> Child:
         el("a", label, href=request.link(testbed=name or None), aria_current=name.lower() == chosen or None)
         for name, label in names.items()
     ]
-    return el("nav", links, cls="tabs", aria_label="testbed") if len(names) > 1 else None
+    return (
+        el("nav", links, cls="tabs", aria_label="testbed")
+        if len(names) > 2 or (chosen and chosen not in map(str.lower, names))
+        else None
+    )
 
 
 def _charts(scope: Scope, drawn: Sequence[Trend]) -> Child:

@@ -67,7 +67,7 @@ VIEWS: list[View] = [
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("view", "normalise", *(key for view in VIEWS for key in view.keys))
     if not releases(snapshot):
-        advice = "No result has one yet. A release is named by a result file, by ingest --release, or by a CSIT job."
+        advice = "No result has one yet. Name it in the result file, or with benchlake ingest --release."
         return [kit.page_header("Releases"), kit.empty_state("No releases", advice)]
     if not selection.values("release"):
         selection = selection.narrowed(release=_newest(snapshot, selection))

@@ -6,9 +6,11 @@ from dash_app import kit
 from dash_app.kit import Child, Column, Node, el
 from dash_app.naming import joined, link_to_build, link_to_job, link_to_test
 from dash_app.request import Request
+from etl.queries.contents import commit_page
 from etl.queries.jobs import rejected_files
 from etl.queries.trends import Row
-from etl.snapshot.tables import LIST_SEPARATOR
+from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from models.versions import short_version
 
 NAME_COLUMNS = ("test", "frame_size", "cores", "driver", "test_type")
 
@@ -39,6 +41,10 @@ def hosts_text(run: Row) -> str:
     return str(run["hosts"] or "").replace(LIST_SEPARATOR, ", ")
 
 
+HOSTS_COLUMN = Column("hosts", "Hosts", hosts_text, wrap=True, optional=True)
+DURATION_COLUMN = Column("duration", "Duration", lambda run: duration_text(run["duration"]), optional=True)
+
+
 def failed_count(run: Row) -> Child:
     return kit.badge(f"{run['failed']:,}", "bad") if run["failed"] else el("span", "0", cls="muted")
 
@@ -48,7 +54,20 @@ def outside_links(run: Row) -> list[Child]:
     return [[kit.external_link(label, url), " "] for label, url in addresses.items() if url]
 
 
-def run_facts(run: Row) -> Node:
+def commit_link(snapshot: Snapshot, commit: str | None) -> Child:
+    if not commit:
+        return None
+    return kit.external_link(el("span", short_version(commit), cls="mono", title=commit), commit_page(snapshot, commit))
+
+
+def version_column(snapshot: Snapshot, runs: pl.DataFrame) -> Column:
+    """Runs without versions go by their commits."""
+    if runs["dut_version"].count():
+        return Column("dut_version", "Version", wrap=True)
+    return Column("commit", "Commit", lambda run: commit_link(snapshot, run["commit"]), optional=True)
+
+
+def run_facts(snapshot: Snapshot, run: Row) -> Node:
     """For a row of `job_runs`."""
     return kit.facts(
         {
@@ -56,7 +75,7 @@ def run_facts(run: Row) -> Node:
             "Started": kit.time_text(run["start_time"]) if run["start_time"] else None,
             "Duration": duration_text(run["duration"]),
             "Version": run["dut_version"],
-            "Commit": run["commit"],
+            "Commit": commit_link(snapshot, run["commit"]),
             "Testbed": run["testbed"],
             "Hosts": hosts_text(run),
             "Links": outside_links(run),

@@ -8,11 +8,13 @@ from dash_app.kit import Child, Column, el
 from dash_app.links import link
 from dash_app.naming import link_to_test
 from dash_app.request import Request
+from etl.queries.contents import contents
 from etl.queries.measurements import select_results
 from etl.queries.search import Matches, search
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
+from models.versions import short_version
 
 Entry = Mapping[str, Any]
 LINKS: dict[str, Callable[[Entry], str]] = {
@@ -32,7 +34,8 @@ DIMENSIONS = {
     "frame_size": "Frame size",
     "cores": "Cores",
 }
-PLACEHOLDER = "Words in any order, or tags: mrr and (1c or 2c) and not imix"
+PLACEHOLDER = "Words in any order: a test, a job, a build, a commit or an alert"
+CSIT_PLACEHOLDER = "Words in any order, or tags: mrr and (1c or 2c) and not imix"
 
 
 def entry_link(entry: Entry) -> str:
@@ -40,7 +43,7 @@ def entry_link(entry: Entry) -> str:
 
 
 def entry_title(entry: Entry) -> str:
-    return f"{entry['job']} #{entry['name']}" if entry["job"] else str(entry["name"])
+    return f"{entry['job']} #{entry['name']}" if entry["job"] else short_version(entry["name"])
 
 
 def plot_link(text: str, test: str | None = None) -> str:
@@ -49,7 +52,8 @@ def plot_link(text: str, test: str | None = None) -> str:
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection, text = request.selection(), request.get("q").strip()
-    box = el("QueryInput", name="q", value=request.get("q"), type="search", placeholder=PLACEHOLDER, aria_label="Query")
+    hint = CSIT_PLACEHOLDER if contents(snapshot).network_metrics else PLACEHOLDER
+    box = el("QueryInput", name="q", value=request.get("q"), type="search", placeholder=hint, aria_label="Query")
     help_button = kit.button("How to search", link("/docs/search"))
     try:
         found = _narrowed(snapshot, selection, search(snapshot, request.board.alerts, text))

@@ -9,6 +9,7 @@ from dash_app.naming import link_to_test
 from dash_app.pages.telemetry_history import LABEL_PREFIX, history_view
 from dash_app.pages.telemetry_runs import difference_view, run_view
 from dash_app.request import Request
+from etl.queries.contents import contents
 from etl.queries.facets import facets
 from etl.queries.telemetry_runs import find_run, telemetry_tests
 from etl.queries.trends import Row
@@ -23,6 +24,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection(*OWN_KEYS, *(key for key, _ in request.pairs if key.startswith(LABEL_PREFIX)))
     # A click on a sample sets `run` alone.
     view = "run" if request.get("run") and not request.get("view") else request.choice("view", VIEWS)
+    if not contents(snapshot).telemetry and not request.filters:
+        return [kit.page_header("Telemetry"), _nothing(request)]
     tests, times = telemetry_tests(snapshot, request.board, selection), snapshot.results["start_time"]
     shown = tests.head(MOST_TESTS if selection.filters else 1)
     summary = f"{kit.count_text(len(tests), 'test')} with telemetry"
@@ -69,7 +72,10 @@ def _tests_table(request: Request, tests: pl.DataFrame) -> Child:
 
 
 def _nothing(request: Request) -> Child:
-    advice = "Telemetry comes with the results of VPP's throughput tests. Other tests' measurements are under Trending."
+    advice = (
+        "A result has telemetry if its file holds lines of Prometheus text under the key telemetry, "
+        "or if the plan that ran it collects some. Measurements are under Trending."
+    )
     clear = kit.button("Clear the filters", link(request.path), primary=True) if request.filters else None
     title = "No telemetry matches" if request.filters else "This lake has no telemetry"
     return kit.empty_state(title, advice, clear, kit.button("Trending", link("/trending", request.filters)))

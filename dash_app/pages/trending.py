@@ -25,6 +25,7 @@ from models.metrics import METRICS, describe
 
 MOST_OVERLAID = 12
 MOST_IN_A_CARD = 4
+WIDEST_RATIO = 20
 CARDS_PER_PAGE = 12
 ROWS_PER_PAGE = 30
 FAMILIES = {"throughput": "Throughput", "bandwidth": "Bandwidth", "latency": "Latency", "other": "Other"}
@@ -89,20 +90,37 @@ def _arranged(series: pl.DataFrame) -> pl.DataFrame:
     metric = pl.col("metric").cast(pl.String)
     family = metric.replace_strict({name: info.family for name, info in METRICS.items()}, default="other")
     ordered = series.with_columns(family=family.cast(pl.Enum(list(FAMILIES)))).sort("test_index", "family", metric)
-    return ordered.with_columns(nth=pl.int_range(pl.len()).over("test_index", "family", "unit"))
+    # Nothing says that two metrics of one's own belong on one axis, even in one unit.
+    own_metric = pl.when(metric.is_in(list(METRICS))).then(pl.lit("")).otherwise(metric)
+    return ordered.with_columns(nth=pl.int_range(pl.len()).over("test_index", "family", "unit"), own_metric=own_metric)
+
+
+def _by_size(own: list[Trend]) -> list[list[Trend]]:
+    """Apart, where one axis would press the smaller ones flat: nanoseconds beside seconds."""
+
+    def size(trend: Trend) -> float:
+        return float(abs(trend.points[-1]["value"])) if trend.points else 0.0
+
+    parts: list[list[Trend]] = []
+    for trend in sorted(own, key=size):
+        if not parts or size(trend) > WIDEST_RATIO * size(parts[-1][0]):
+            parts.append([])
+        parts[-1].append(trend)
+    return parts
 
 
 def _overlay(scope: Scope, _choice: Choice, series: pl.DataFrame) -> Drawing:
-    """One chart for each family and unit. A test keeps its colour from chart to chart."""
+    """One chart for each family and unit, or metric of one's own. A test keeps its colour from chart to chart."""
 
     def slot(row: Row) -> tuple[int, int, str]:
         return row["test_index"], row["nth"], row["host_set"] or ""
 
     drawn = scope.trends(series.sort("family", maintain_order=True))
     slots = sorted({slot(trend.series) for trend in drawn})
-    panels: dict[tuple[str, str], list[Trend]] = {}
+    kinds: dict[tuple[str, ...], list[Trend]] = {}
     for trend in drawn:
-        panels.setdefault((trend.series["family"], trend.series["unit"]), []).append(trend)
+        kinds.setdefault(tuple(trend.series[key] for key in ("family", "unit", "own_metric")), []).append(trend)
+    panels = [part for (*_, own_metric), own in kinds.items() for part in (_by_size(own) if own_metric else [own])]
 
     def panel(own: list[Trend], height: int) -> Child:
         rows = [trend.series for trend in own]
@@ -119,7 +137,7 @@ def _overlay(scope: Scope, _choice: Choice, series: pl.DataFrame) -> Drawing:
             else None,
         )
 
-    cards = [panel(own, 220 if number else 320) for number, own in enumerate(panels.values())]
+    cards = [panel(own, 220 if number else 320) for number, own in enumerate(panels)]
     return None, el("div", cards, cls="stack overlay"), drawn
 
 
@@ -133,7 +151,7 @@ def _ranked(
         request = request.without("family")
     series = series.filter(pl.col("family") == request.choice("family", families))
     series = with_recent_change(scope.snapshot, choice.covering, series).with_columns(
-        card=pl.col("series_index").first().over("test_index", "unit", pl.col("nth") // together)
+        card=pl.col("series_index").first().over("test_index", "unit", "own_metric", pl.col("nth") // together)
     )
     leaders = series.sort(pl.col("recent_percent").abs(), descending=True, nulls_last=True, maintain_order=True)
     cards = by_interest(leaders.unique("card", keep="first", maintain_order=True))
@@ -162,12 +180,13 @@ def _multiples(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
         # A series without a baseline keeps its unit, and cannot share an axis with percentages.
         units = dict.fromkeys(trend.series["unit"] for trend in own)
         parts = [[n for n, trend in enumerate(own) if trend.series["unit"] == unit] for unit in units]
+        place = joined(row["own_metric"], place_name(row))
         change = kit.change_badge(row["recent_percent"], row["recent_direction"]) if row["recent_direction"] else None
         return kit.card(
             [scope.chart([own[n] for n in part], [styles[n] for n in part], full_name(row), 164) for part in parts],
             kit.legend((style, label, None) for style, label in zip(styles, labels, strict=True)),
             title=el("a", row["test"], href=scope.link(row), title=row["test_id"]),
-            note=el("span", place_name(row), title=place_name(row)),
+            note=el("span", place, title=place),
             aside=[change, kept.button(scope.request, row)],
         )
 

@@ -9,6 +9,7 @@ from dash_app import kit
 from dash_app.kit import Child, Column, el
 from dash_app.naming import full_name, link_to_build, link_to_test
 from dash_app.pages.alert_parts import alert_link
+from dash_app.pages.run_parts import version_column
 from dash_app.request import Request
 from etl.known_issues import KNOWN_ISSUES, with_known_issue
 from etl.queries.failures import with_pattern
@@ -18,7 +19,7 @@ from models.units import format_value
 
 
 def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
-    shown = ("point", "start_time", "direction", "change_percent", "trend", "job", "build", "dut_version")
+    shown = ("point", "start_time", "direction", "change_percent", "trend", "job", "build", "dut_version", "commit")
     alerts = alerts_by_point(request, [change for trend in drawn for change in trend.changes])
     rows = [
         {"test": full_name(trend.series)}
@@ -30,6 +31,9 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
     ]
     if not rows:
         return None
+    start_time = pl.col("start_time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_zone="UTC")
+    frame = pl.DataFrame(rows, infer_schema_length=None).with_columns(start_time)
+    frame = frame.sort("start_time", descending=True, maintain_order=True)
     columns = [
         Column("start_time", "First seen (UTC)", lambda row: _point_link(request, row)),
         Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row)), wrap=True),
@@ -37,13 +41,10 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
         Column("direction", "Direction", lambda row: row["direction"].capitalize()),
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
         Column("trend", "New trend", lambda row: format_value(row["trend"], row["unit"])),
-        Column("dut_version", "Version"),
+        version_column(request.snapshot, frame),
         Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
-        Column("alert", "Alert", lambda row: alert_link(row["alert"])),
+        Column("alert", "Alert", lambda row: alert_link(row["alert"]), optional=True),
     ]
-    start_time = pl.col("start_time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_zone="UTC")
-    frame = pl.DataFrame(rows, infer_schema_length=None).with_columns(start_time)
-    frame = frame.sort("start_time", descending=True, maintain_order=True)
     return kit.table(request, frame, columns, name="changes", title="Changes in these charts", page_size=10)
 
 

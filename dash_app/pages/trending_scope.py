@@ -12,6 +12,7 @@ from dash_app.kit import Child, el
 from dash_app.naming import full_name, link_to_test
 from dash_app.pages.lab_notes import remarks
 from dash_app.request import TIME_KEYS, Request
+from etl.queries.contents import contents
 from etl.queries.samples import MOST_RESULTS, Trials, trials
 from etl.queries.trends import MOST_HOST_SETS, Lens, Mask, Row, Trend, trends
 from etl.snapshot.tables import Snapshot
@@ -22,7 +23,12 @@ LENS_KEYS = ("normalise", "values", "split")
 VIEW_KEYS = (*LENS_KEYS, "trials", "point", "over")
 VALUES = {"absolute": "Values", "percent": "% of baseline"}
 SPLITS = {"none": "Together", "host": "By host"}
-MARKS = (("▼", "bad", "Regression"), ("△", "good", "Progression"), ("○", "warn", "Unconfirmed"), ("✕", "bad", "Failed"))
+MARKS = (
+    ("▼▲", "bad", "Regression"),
+    ("△▽", "good", "Progression"),
+    ("○", "warn", "Unconfirmed"),
+    ("✕", "bad", "Failed"),
+)
 SMALL_HEIGHT = 200
 _WITHOUT_TRIALS = set(METRICS) - {"mrr", "mrr_bandwidth"}
 
@@ -99,11 +105,18 @@ def lens_of(request: Request) -> Lens:
 
 def view_switches(request: Request, *, values: bool = True) -> Child:
     """Without `values`, only what applies to a view that is always in percent."""
-    split = kit.segmented(request, "split", SPLITS)
+    lake = contents(request.snapshot)
+    split = kit.segmented(request, "split", SPLITS) if lake.hosts or request.get("split") else None
     if not values:
         return split
-    toggles = [kit.toggle(request, "normalise", "At 2 GHz"), kit.toggle(request, "trials", "Trials")]
+    toggles = [normalise_toggle(request, "At 2 GHz"), kit.toggle(request, "trials", "Trials")]
     return [kit.segmented(request, "values", VALUES), split, toggles]
+
+
+def normalise_toggle(request: Request, label: str) -> Child:
+    """Only where it can do something, or must be turned off."""
+    is_offered = contents(request.snapshot).network_metrics or kit.is_on(request, "normalise")
+    return kit.toggle(request, "normalise", label) if is_offered else None
 
 
 def marks() -> Child:

@@ -41,10 +41,10 @@ def alerts_table(request: Request, found: pl.DataFrame, title: str, name: str) -
     columns = [
         Column("change_percent", "Change", parts.size),
         Column("title", "What moved", lambda row: el("a", row["title"], href=parts.alert_href(row["id"])), wrap=True),
-        Column("first_bad", "Versions", parts.version_range),
-        Column("suspect", "Cause", parts.suspect),
+        Column("first_bad", "Versions", lambda alert: parts.version_range(request, alert)),
+        Column("suspect", "Cause", parts.suspect, optional=True),
         Column("status", "Status", parts.status_badge),
-        Column("note", "Note", _note, wrap=True),
+        Column("note", "Note", _note, wrap=True, optional=not any(found["bug"])),
     ]
     return kit.table(request, found, columns, name=name, title=title) if len(found) else None
 

@@ -14,11 +14,12 @@ from etl.alerts.windows import VERSION, Windows
 from etl.snapshot.tables import Snapshot
 from models.alerts.grouping import FEWEST_FOR_SCOPE
 from models.alerts.scope import Flags, find_scope
-from models.alerts.titles import place_of, title_of_few, title_of_scope
+from models.alerts.titles import place_of, title_of_few, title_of_scope, with_metrics
 from models.alerts.windows import busiest
 from models.attribution import Cause, find_cause
 from models.environments import CPU
 from models.limits import is_at_limit
+from models.metrics import METRICS
 from models.signals import describe_signals
 from models.versions import commits_between
 
@@ -29,7 +30,9 @@ def cause_of(snapshot: Snapshot, changes: pl.DataFrame) -> Cause:
     cause = find_cause(snapshot.change_nodes, expectations(snapshot, changes))
     if not cause.nodes.is_empty():
         return cause
-    return cause._replace(text=describe_signals(snapshot.change_signals.join(changes, "change", "semi")) or cause.text)
+    signals = describe_signals(snapshot.change_signals.join(changes, "change", "semi"))
+    # That telemetry is missing is no news to a team that never collects any.
+    return cause._replace(text=signals or (cause.text if snapshot.results["has_telemetry"].any() else ""))
 
 
 class Summariser:
@@ -53,7 +56,7 @@ class Summariser:
         summary = {
             "start_time": self._snapshot.runs["start_time"][ends["run_index"][1]],
             "direction": members["direction"][0],
-            "title": self._title(everyone, testimony.steady),
+            "title": self._naming_metrics(self._title(everyone, testimony.steady), members),
             "series": members["series_index"].n_unique(),
             "tests": tests,
             "change_percent": size,
@@ -96,6 +99,13 @@ class Summariser:
         goods, bads = (np.sort(witnesses[name].to_numpy()) for name in ("previous_result_index", "result_index"))
         debuts = self._windows.debuts
         return witnesses, int(goods[debuts[goods].argmax()]), int(bads[debuts[bads].argmin()]), (start, end)
+
+    def _naming_metrics(self, title: str, members: pl.DataFrame) -> str:
+        moved = members.sort("evidence", descending=True, maintain_order=True)["metric"].unique(maintain_order=True)
+        if any(metric in METRICS for metric in moved):
+            return title
+        watched = self._snapshot.extents.filter("watched", pl.col("test_index").is_in(members["test_index"].implode()))
+        return with_metrics(title, moved.to_list()) if watched["test_index"].is_duplicated().any() else title
 
     def _title(self, members: pl.DataFrame, steady: Flags) -> str:
         everyone = self._snapshot.tests

@@ -14,6 +14,7 @@ from models.units import format_value
 from models.versions import commit_of, compare_url
 
 MOST_LISTED = 10
+COMMIT_RANGE = "Commit range"
 ENDS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
 _MARKUP = re.compile(r"[\\`*\[\]<>|&$]|(?<![^\W_])_|_(?![^\W_])|~(?![0-9])|(?<![0-9])~")
 # Trackers turn these into mentions and links, even after a backslash.
@@ -29,7 +30,7 @@ def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
     has_range = good["commit"] != bad["commit"] and alert["cause"] != OTHER_CPU
     before, after = ENDS[alert["direction"]]
     found = {
-        "Commit range": compare_url(bad["repository"], good["commit"], bad["commit"]) if has_range else None,
+        COMMIT_RANGE: compare_url(bad["repository"], good["commit"], bad["commit"]) if has_range else None,
         f"{before} logs": logs_url(good["job"], good["build"]),
         f"{after} logs": logs_url(bad["job"], bad["build"]),
     }

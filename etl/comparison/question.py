@@ -13,6 +13,7 @@ from etl.queries.selection import Selection, split_pairs
 from etl.snapshot.tables import Snapshot
 from models.comparison import LEAST_PERCENT
 from models.errors import UsageError
+from models.versions import short_version
 
 _TIME_KEYS = ("since", "until")
 
@@ -127,5 +128,5 @@ def _side(texts: Sequence[str]) -> Selection:
 
 def _label(texts: list[str]) -> str:
     spelt_out = (*_TIME_KEYS, "release", "build")
-    words = [f"{key} {value}" if key in spelt_out else value for key, value in split_pairs(texts)]
+    words = [f"{key} {value}" if key in spelt_out else short_version(value) for key, value in split_pairs(texts)]
     return " ".join(words) or "the rest"

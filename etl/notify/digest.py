@@ -9,6 +9,7 @@ import polars as pl
 from etl.alerts.board import Alert
 from etl.alerts.texts import headline
 from etl.queries.briefing import Briefing
+from models.versions import short_version
 
 MOST_GROUPS, MOST_NAMED = 15, 3
 
@@ -78,21 +79,22 @@ def compose(brief: Briefing, news: Sequence[Alert], site: str = "", *, nightly: 
 
 
 def alert_facts(alert: Alert) -> list[str]:
-    versions = f"Last good {alert['last_good']}, first bad {alert['first_bad']}"
+    good, bad = (short_version(alert[end] or "") for end in ("last_good", "first_bad"))
     lines = [
         f"{alert['id']}: {alert['series']} series, since {alert['start_time']:%Y-%m-%d}",
-        versions if alert["direction"] == "regression" else f"From {alert['last_good']} to {alert['first_bad']}",
+        f"Last good {good}, first bad {bad}" if alert["direction"] == "regression" else f"From {good} to {bad}",
         alert["cause"],
         *alert["hints"],
     ]
-    if not (alert["last_good"] and alert["first_bad"]):
+    if not (good and bad):
         del lines[1]
     return list(filter(None, lines))
 
 
 def _run(job: dict[str, Any]) -> tuple[str, ...]:
     date = f"{job['start_time']:%Y-%m-%d}"
-    return (job["job"], job["build"], date, job["dut_version"] or "unknown", str(job["passed"]), str(job["failed"]))
+    version = job["dut_version"] or short_version(job["commit"] or "unknown")
+    return (job["job"], job["build"], date, version, str(job["passed"]), str(job["failed"]))
 
 
 def _late(job: dict[str, Any], url: Callable[..., str | None]) -> Item:

@@ -32,7 +32,7 @@ IS_DETAIL = pl.col("metric").is_in(sorted(set(METRICS) - _HEADLINES)) | (
 """Drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
 MOST_HOST_SETS = 4
 """A series with more is not split: its machines are made anew for each run, as in a cloud."""
-_RUN_COLUMNS = ("run_index", "start_time", "job", "build", "dut_version", "hosts")
+_RUN_COLUMNS = ("run_index", "start_time", "job", "build", "dut_version", "commit", "hosts")
 _FAILURE_COLUMNS = ("result_index", *_RUN_COLUMNS, "message")
 
 Row = dict[str, Any]
@@ -64,10 +64,10 @@ class Trend(NamedTuple):
     to shown values), normalised (null unless asked for), is_relative (to a baseline), and host_set (null unless
     split)."""
     points: list[Row]
-    """point, result_index, start_time, job, build, dut_version, hosts, value, trend, and on the first point of a new
-    level direction, change_percent, confirmed and point_index."""
+    """point, result_index, start_time, job, build, dut_version, commit, hosts, value, trend, and on the first point of
+    a new level direction, change_percent, confirmed and point_index."""
     failures: list[Row]
-    """point, result_index, start_time, job, build, dut_version, hosts, message."""
+    """point, result_index, start_time, job, build, dut_version, commit, hosts, message."""
 
     @property
     def changes(self) -> list[Row]:

@@ -22,6 +22,13 @@ def title_of_few(tests: pl.DataFrame, place: str) -> str:
     return f"{subject} ({details}){place}" if details else subject + place
 
 
+def with_metrics(title: str, moved: list[str]) -> str:
+    """For tests with several metrics of their own, whose names alone would not say what moved. Clearest first."""
+    if len(moved) > MOST_NAMED:
+        return f"{title}: {', '.join(moved[: MOST_NAMED - 1])} and {len(moved) - MOST_NAMED + 1} more metrics"
+    return f"{title}: {_listed(moved, 'metrics')}"
+
+
 def title_of_scope(scope: Scope, tests: int, place: str, *, is_everywhere: bool) -> str:
     """`is_everywhere`: the tests are on each of several testbeds that could have shown the change."""
     terms = dict(scope.terms)

@@ -1,0 +1,42 @@
+"""What a lake has at all, so that pages offer nothing that can only be empty."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from models.metrics import describe
+from models.versions import commit_url
+
+
+class Contents(NamedTuple):
+    releases: bool
+    telemetry: bool
+    hosts: bool
+    network_metrics: bool
+    """CSIT's rates, bandwidths or latencies. Only these can be normalised to a clock."""
+
+
+@per_snapshot
+def contents(snapshot: Snapshot) -> Contents:
+    results = snapshot.results
+    return Contents(
+        releases=results["release"].count() > 0,
+        telemetry=bool(results["has_telemetry"].any()),
+        hosts=any(results["hosts"].unique()),
+        network_metrics=any(describe(metric).family != "other" for metric in snapshot.extents["metric"].unique()),
+    )
+
+
+def commit_page(snapshot: Snapshot, commit: str | None) -> str | None:
+    """The web address of a commit. A simulated one does not exist, so it has none."""
+    return commit_url(_repositories(snapshot).get(commit or ""), commit)
+
+
+@per_snapshot
+def _repositories(snapshot: Snapshot) -> dict[str, str]:
+    known = snapshot.results.select("commit", "repository", "tags").drop_nulls(["commit", "repository"])
+    firsts = known.unique("commit", keep="first").cast(pl.String)
+    is_simulated = pl.col("tags").fill_null("").str.to_uppercase().str.split(LIST_SEPARATOR).list.contains("SIMULATED")
+    return dict(firsts.filter(~is_simulated).select("commit", "repository").rows())
