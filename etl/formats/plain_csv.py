@@ -60,10 +60,20 @@ def _words(table: Table, name: str) -> list[list[str] | None]:
 
 
 def _samples(table: Table, name: str) -> list[list[float | None] | None]:
-    cells = [[each for each in _BETWEEN_SAMPLES.split(cell.strip("[]")) if each] for cell in table.columns[name]]
+    cells = [_split_samples(cell) for cell in table.columns[name]]
+    with_comma = [row for row, cell in enumerate(cells) if any("," in each for each in cell)]
+    if with_comma and all(len(cells[row]) == 1 for row in with_comma):
+        cause = "is ambiguous: a comma may part samples or be within one; put spaces between samples"
+        raise table.fault(name, with_comma[0], f"{cause}, and a lone number in `value`")
     lines = [line for line, cell in zip(table.lines, cells, strict=True) for _ in cell]
     numbers = iter(_numbers(Table({name: [each for cell in cells for each in cell]}, lines, table.separator), name))
     return [[next(numbers) for _ in cell] or None for cell in cells]
+
+
+def _split_samples(cell: str) -> list[str]:
+    pieces = [each for each in _BETWEEN_SAMPLES.split(cell.strip("[]")) if each]
+    is_compact_json = cell.startswith("[") and len(pieces) == 1
+    return pieces[0].split(",") if is_compact_json else pieces
 
 
 def _pairs(table: Table, name: str) -> list[dict[str, str] | None]:

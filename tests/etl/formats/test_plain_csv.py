@@ -34,8 +34,15 @@ def test_cells_with_several_values():
         ("time", "31.02.2026", "not a date"),
         ("passed", "so so", "neither"),
         ("params", "8", "pairs"),
+        ("samples", '"12,13"', "ambiguous"),
+        ("samples", '"100,200,300"', "ambiguous"),
     ],
 )
 def test_refusals_name_the_line(column, cell, cause):
     with pytest.raises(UnreadableFileError, match=f"line 2: .*{cause}"):
         read_all(f"test,value,unit,{column}\na,1,s,{cell}")
+
+
+@pytest.mark.parametrize("cell", ["[100,200,300]", "[100, 200, 300]", "[100.0,200.0,3e2]", "100, 200, 300"])
+def test_commas_in_a_list_of_samples_part_them(cell):
+    assert read_all(f'test,unit,samples\na,s,"{cell}"')["a"].measurements[0].trials == [100, 200, 300]
