@@ -130,6 +130,8 @@ class S3Storage(Storage):
 
 
 def _cause(error: Exception) -> str:
+    if "redirect without LOCATION" in str(error):  # unlike boto3, obstore does not follow S3 to another region
+        return "the bucket is in another region; name it in AWS_REGION, or for a source in --source-region"
     if answer := _S3_ERROR.search(str(error)):
         return ": ".join(filter(None, answer.groups()))
     return str(error).partition("\n")[0]
