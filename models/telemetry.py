@@ -27,7 +27,9 @@ LABELS = ("hostname", "hook", "rate", "node_name", "thread_id", "thread_name", "
 LABEL_COLUMNS = (*LABELS, "other_labels")
 """Labels are an open set: those without a column are kept together, as a JSON object."""
 _EARLY_SPELLINGS = {"host": "hostname", "oload": "rate", "name": "node_name"}
-_LABEL = re.compile(r"""\s*([^=,\s]+)=(?:'(.*?)'|"(.*?)")\s*(?:,|$)""")
+# CSIT's single quotes have no escapes. Prometheus's double quotes have these three.
+_LABEL = re.compile(r"""\s*([^=,\s]+)\s*=\s*(?:'(.*?)'|"((?:[^"\\]|\\.)*+)")\s*(?:,|$)""")
+_ESCAPE = re.compile(r'\\([\\"n])')
 _METRIC_NAME = r"^[A-Za-z_:][\w.:-]*$"
 _SCAN_BYTES = 2**18
 
@@ -168,10 +170,14 @@ def _parse_labels(text: str) -> LabelSet | None:
     while position < len(text) - 1:
         if not (match := _LABEL.match(text, position, len(text) - 1)):
             return None
-        labels[match[1]] = match[2] if match[2] is not None else match[3]
+        labels[match[1]] = match[2] if match[2] is not None else _unescaped(match[3])
         position = match.end()
     for early, name in _EARLY_SPELLINGS.items():
         if early in labels and name not in labels:
             labels[name] = labels.pop(early)
     known = [labels.pop(name, None) for name in LABELS]
     return (*known, json.dumps(labels, sort_keys=True, ensure_ascii=False) if labels else None)
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: escape[1].replace("n", "\n"), text)

@@ -3,6 +3,10 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+YEARS = range(1970, 2100)
+"""When a test can have run. Schedules and charts count on from the newest result, which needs room."""
+LONGEST_SECONDS = 1e9
+
 _RFC_3339 = re.compile(
     r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:)(\d\d)(\.\d+)?(Z|[+-]\d\d(?::?[0-5]\d)?)?",
     re.ASCII,

@@ -9,6 +9,8 @@ from models.errors import UnreadableFileError
 from models.records import Measurement
 
 _NUMBER = r"\d+(?:\.\d+)?"
+# No figure is this long. One that is would overflow, so its line is passed over.
+_OVERLONG = re.compile(r"\d{30}")
 _JITTER_ROW = re.compile(r"^ *(\d+) +\d+ +(\d+)(?: +\d+){6} *$", re.MULTILINE)
 _MATRIX_ROW = re.compile(rf"^ *(\d+)((?: +(?:{_NUMBER}|-))+) *$", re.MULTILINE)
 _MATRIX = re.compile(r"Numa node((?: +\d+)+) *\n((?:[ \d.-]+\n)+)", re.IGNORECASE)
@@ -20,7 +22,7 @@ _REMOTE_CACHE = re.compile(r"homed in (writer|reader) socket\)")
 
 def read_tool_output(text: str) -> list[Measurement]:
     """Takes the output of one call or of many in a row. Where a measure is repeated, the last one counts."""
-    text = "".join(f"{line}\n" for line in text.replace("\t", " ").splitlines())
+    text = "".join(f"{line}\n" for line in text.replace("\t", " ").splitlines() if not _OVERLONG.search(line))
     found = [
         *_jitter(text),
         *(Measurement("mlc_idle_latency", float(ns) / 1e9, "s", "lower") for ns in _IDLE.findall(text)),

@@ -12,12 +12,12 @@ from etl.agent.processes import TestError
 log = logging.getLogger(__name__)
 
 _COUNTERS = ("calls", "vectors", "suspends", "clocks", "vectors_calls")
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = r"(?:\d{1,30}+(?:\.\d*+)?|\.\d++)(?:e[-+]?\d\d?)?"
 _THREAD = re.compile(r"Thread (\d+) (\S+)(?: \(lcore (\d+)\))?")
 _STATES = "active|polling|disabled|done|(?:time|event|any|interrupt) wait"
 # A name that fills its column runs into the state.
 _NODE = re.compile(rf"(\S.{{0,80}}?) ?({_STATES})((?: {_NUMBER}){{5}})")
-_SAMPLE = re.compile(r'([A-Za-z_:][\w:]*) ?(?:\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)\} ?| )(\S+)(?: -?\d+)?', re.ASCII)
+_SAMPLE = re.compile(r'([A-Za-z_:][\w:]*)(?: *\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)\} *| +)(\S+)(?: +-?\d+)?', re.ASCII)
 _LONGEST_LINE = 1800
 
 
@@ -68,7 +68,7 @@ def _runtime(rows: list[str], hook: str, rate: str) -> Iterator[str]:
 
 def _prometheus(rows: list[str], hook: str, rate: str) -> Iterator[str]:
     for row in rows:
-        if sample := _SAMPLE.fullmatch(re.sub(r"\s+", " ", row)):
+        if sample := _SAMPLE.fullmatch(row.replace("\t", " ")):
             try:
                 value = float(sample[3])
             except ValueError:
@@ -77,7 +77,7 @@ def _prometheus(rows: list[str], hook: str, rate: str) -> Iterator[str]:
             ours = [
                 f'{name}="{label}"'
                 for name, label in (("hook", hook), ("rate", rate))
-                if not re.search(rf'(?:^|[ ,]){name}="', own)
+                if not re.search(rf'(?:^|[ ,]){name} *= *"', own)
             ]
             if math.isfinite(value):
                 yield f"{sample[1]}{{{','.join(filter(None, [*ours, own]))}}} {value}"

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from models.errors import UnreadableFileError
-from models.times import parse_time
+from models.times import LONGEST_SECONDS, YEARS, parse_time
 
 Document = dict[str, Any]
 
@@ -57,8 +57,12 @@ def essential_time(document: Document, name: str) -> datetime:
         time = parse_time(essential(document, name, str))
     except ValueError as error:
         raise UnreadableFileError(f"{name}: {error}") from None
-    if time.year < 1970:
-        raise UnreadableFileError(f"{name} lies before 1970")
+    return plausible(time, name)
+
+
+def plausible(time: datetime, name: str) -> datetime:
+    if time.year not in YEARS:
+        raise UnreadableFileError(f"{name} lies before {YEARS[0]} or after {YEARS[-1]}; check its year")
     return time
 
 
@@ -86,7 +90,7 @@ def optional_texts(document: Document, name: str, damage: list[str]) -> list[str
 def optional_seconds(document: Document, name: str, damage: list[str]) -> float | None:
     value = document.get(name)
     seconds = as_float(value)
-    if seconds is not None and 0 <= seconds < math.inf:
+    if seconds is not None and 0 <= seconds < LONGEST_SECONDS:
         return seconds
     if value is not None:
         damage.append(f"{name} is not a number of seconds")

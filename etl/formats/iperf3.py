@@ -1,12 +1,11 @@
 """iperf3's `--json`, from the client or the server."""
 
-import math
-
 from msgspec import field
 
 from etl.formats.building import measure, new_result, with_parameters
 from etl.formats.shapes import Shape, moment, shaped, source_of
 from models.records import Origin, Record, Result
+from models.times import LONGEST_SECONDS
 
 
 class Sum(Shape):
@@ -64,7 +63,7 @@ def read(document: object, origin: Origin) -> list[Record]:
     result = new_result(_name(file), moment(file.start.timestamp.timesecs, origin.time), source_of(file), failure)
     result.tg_type, result.tg_version = "iperf3", file.start.version
     if options and total and result.passed:
-        result.duration = total.seconds if total.seconds and 0 < total.seconds < math.inf else None
+        result.duration = total.seconds if total.seconds and 0 < total.seconds < LONGEST_SECONDS else None
         _measure_rates(result, file, total, reverse=bool(options.reverse))
         if file.end.sum_sent and file.end.sum_sent.retransmits is not None:
             measure(result, "retransmits", "packets", "lower", file.end.sum_sent.retransmits)

@@ -11,6 +11,7 @@ from etl.formats.shapes import Shape, moment, shaped, source_of
 from models.errors import UnreadableFileError
 from models.metrics import main_metric, usual_direction
 from models.records import Better, Origin, Record, Result
+from models.times import LONGEST_SECONDS
 from models.units import conversion, to_base
 
 VERSION = 1
@@ -101,7 +102,7 @@ def _result(test_id: str, time: datetime, entries: list[Entry], file: File) -> R
         result.passed &= entry.passed
         if entry.message and (not result.message or not entry.passed):
             result.message = entry.message
-        if entry.duration is not None and 0 <= entry.duration < float("inf"):
+        if entry.duration is not None and 0 <= entry.duration < LONGEST_SECONDS:
             result.duration = entry.duration
     if result.passed:
         _measure(result, entries)

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from etl.formats.fields import plausible
 from models.errors import UnreadableFileError
 from models.times import parse_time
 
@@ -38,7 +39,7 @@ def moment(time: str | float | None, fallback: datetime | None) -> datetime:
     if time is None:
         if fallback is None:
             raise UnreadableFileError("it does not say when it ran; pass --time")
-        return fallback
+        return plausible(fallback, "the file's time")
     try:
         if isinstance(time, str):
             found = parse_time(f"{time}T00:00:00Z" if _DAY.fullmatch(time) else time)
@@ -47,6 +48,4 @@ def moment(time: str | float | None, fallback: datetime | None) -> datetime:
     except (ValueError, OverflowError, OSError):
         cure = "write it as 2026-03-26T22:41:07Z or as seconds since 1970"
         raise UnreadableFileError(f"time {time!r:.40} cannot be read; {cure}") from None
-    if found.year < 1970:
-        raise UnreadableFileError(f"time {time!r:.40} lies before 1970")
-    return found
+    return plausible(found, f"time {time!r:.40}")

@@ -18,6 +18,7 @@ from etl.ingest.sources import Build, Source
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId, run_key
 from models.errors import UnreadableFileError, UsageError
+from models.times import YEARS
 
 # Among this many builds the largest go first, so that no worker is left alone with a long one at the end.
 SORTED_TOGETHER = 32
@@ -46,8 +47,8 @@ class Options:
         for name, text in self.labels._asdict().items():
             if isinstance(text, str) and not text.isprintable():
                 raise UsageError(f"{text!r} cannot name a {name}")
-        if self.labels.time and self.labels.time.timestamp() < 0:
-            raise UsageError("--time is before 1970; check its year")
+        if self.labels.time and self.labels.time.year not in YEARS:
+            raise UsageError(f"--time is before {YEARS[0]} or after {YEARS[-1]}; check its year")
         if self.testbed is not None and not self.testbed.isprintable():
             raise UsageError(f"{self.testbed!r} cannot name a testbed")
 

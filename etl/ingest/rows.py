@@ -69,7 +69,9 @@ class NewRows:
     def costs(self) -> Iterator[pa.Table]:
         if self._counters:
             costs = node_costs(pl.concat(self._counters, rechunk=True))
-            yield self._owners[costs["owner"]].hstack(costs).select(COSTS.names()).cast(COSTS).to_arrow()
+            rows = self._owners[costs["owner"]].hstack(costs).select(COSTS.names()).cast(COSTS)
+            # Finite counters can overflow in a product, or in the cast.
+            yield rows.with_columns(pl.when(pl.col(pl.Float32).is_finite()).then(pl.col(pl.Float32))).to_arrow()
 
     def histograms(self) -> Iterator[pa.Table]:
         found = [(at, *each) for at, arrival in enumerate(self._arrivals) for each in arrival.result.histograms]
