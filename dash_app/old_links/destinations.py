@@ -11,7 +11,7 @@ from dash_app import kit
 from dash_app.kit import Child, el
 from dash_app.links import link
 from dash_app.old_links import states
-from dash_app.old_links.lookup import results_of, tests_of, union
+from dash_app.old_links.lookup import as_named_now, results_of, tests_of, union
 from dash_app.old_links.notices import lacking, name_of, nothing_found
 from dash_app.old_links.permalink import PermalinkError, read_permalink
 from dash_app.old_links.vocabulary import Filters, area_filters, either, release_name, series_filters, side_filters
@@ -170,7 +170,7 @@ def _search(_snapshot: Snapshot, fragment: str) -> Destination:
 
 def _present(snapshot: Snapshot, path: str, series: Iterable[states.Series]) -> tuple[list[Filters], list[Child]]:
     """The filters of each series that the lake has, and a remark on the others."""
-    parts = list(map(series_filters, series))
+    parts = [as_named_now(snapshot, series_filters(each)) for each in series]
     absent = [part for part in parts if results_of(snapshot, part).is_empty()]
     names = lacking(snapshot, path, absent)
     if len(absent) == len(parts):

@@ -9,11 +9,14 @@ from dash_app.old_links.vocabulary import Filters, either, selection_of
 from dash_app.pages.trending_kept import MOST_KEPT
 from etl.queries.matching import conditions
 from etl.queries.measurements import result_mask, select_points
+from etl.snapshot.caching import per_snapshot
 from etl.snapshot.tables import Snapshot
+from models.test_names import parse_test_id
 
 # What may differ in the nearest thing to a selection, the least important first.
 _DISPENSABLE = ("host", "dut_version", "release", "kind", "stream")
-_OF_A_TEST = ("dut", "area", "test", "nic", "driver", "frame_size", "cores", "test_type", "search")
+_NAMING = ("dut", "area", "test", "nic", "driver", "frame_size", "cores", "test_type")
+_OF_A_TEST = (*_NAMING, "search")
 
 
 class Union(NamedTuple):
@@ -28,6 +31,25 @@ def results_of(snapshot: Snapshot, filters: Filters) -> pl.DataFrame:
     if snapshot.tests.filter(conditions(snapshot, selection, ("testbed", *_OF_A_TEST))).is_empty():
         return snapshot.results.clear()  # Far quicker than going through the results.
     return snapshot.results.filter(result_mask(snapshot, selection))
+
+
+def as_named_now(snapshot: Snapshot, filters: Filters) -> Filters:
+    """A link knows a test by the name that it had at the time."""
+    for former, present in _renamings(snapshot):
+        if all(filters.get(key, value) == value for key, value in former.items()):
+            return _without(filters, *_NAMING) | present
+    return filters
+
+
+@per_snapshot
+def _renamings(snapshot: Snapshot) -> list[tuple[Filters, Filters]]:
+    def filters(test_id: str, testbed: str) -> Filters:
+        dimensions = parse_test_id(test_id, testbed)
+        return {"testbed": testbed} | {key: value for key in _NAMING if (value := getattr(dimensions, key))}
+
+    names = snapshot.results.select("testbed", "stored_test_id", "test_id").unique().cast(pl.String)
+    renamed = names.filter(pl.col("stored_test_id") != pl.col("test_id")).drop_nulls()
+    return [(filters(old, testbed), filters(new, testbed)) for testbed, old, new in renamed.rows()]
 
 
 def nearest(snapshot: Snapshot, filters: Filters) -> Filters | None:

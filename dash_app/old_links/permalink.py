@@ -18,7 +18,7 @@ MOST_LEVELS = 8
 BARE_KEYS = ("job", "period")
 """Their values are not literals."""
 
-_ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})"""
+_ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})"""
 _TOKEN = re.compile(
     rf"""\s*+(?:(?P<text>'(?:[^'\\]++|{_ESCAPE})*+'|"(?:[^"\\]++|{_ESCAPE})*+")|(?P<number>-?[0-9.]++)"""
     r"|(?P<open>[\[({])|(?:,\s*+)?(?P<close>[\])}])|(?P<word>True|False|None|[,:]))"
