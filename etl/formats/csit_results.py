@@ -36,7 +36,7 @@ def _hoststack(field: str, better: Better, essential: bool = False) -> Quantity:
     return Quantity((field,), {"value": f"hoststack_{field}"}, better, essential)
 
 
-_LATENCIES = {
+LATENCIES = {
     (f"latency_{direction}", f"pdr_{load}"): f"latency_{direction}_{load}" for direction in DIRECTIONS for load in LOADS
 }
 
@@ -47,7 +47,7 @@ RESULT_TYPES: dict[str, list[Quantity]] = {
         *_bounds("pdr", "pdr"),
         *(
             Quantity(path, {key: f"{name}_{key}" for key in ("min", "avg", "max")}, "lower")
-            for path, name in _LATENCIES.items()
+            for path, name in LATENCIES.items()
         ),
     ],
     "soak": _bounds("soak", "critical_rate"),
@@ -160,7 +160,7 @@ def take_histograms(result: Any, damage: list[str]) -> list[Histogram]:
     histograms: list[Histogram] = []
     if type(result) is not dict:
         return histograms
-    for (direction, load), name in _LATENCIES.items():
+    for (direction, load), name in LATENCIES.items():
         loads = result.get(direction)
         if type(loads) is not dict or type(loads.get(load)) is not dict:
             continue

@@ -48,22 +48,38 @@ def ingest(
     progress: Progress = lambda stage, done, found: None,
     now: datetime | None = None,
 ) -> Report:
+    report = Report(now or datetime.now(UTC), [as_text(source.url) for source in sources], dry_run=options.dry_run)
+
+    def load(notices: Notices) -> None:
+        try:
+            _load(lake, sources, executor, options, progress, report, notices)
+        finally:
+            for message in (message for source in sources for message in source.errors):
+                _fail(report, message)
+
+    return load_and_publish(lake, load, settings, executor, report, progress)
+
+
+def load_and_publish(
+    lake: Lake,
+    load: Callable[[Notices], None],
+    settings: Settings,
+    executor: Executor,
+    report: Report,
+    progress: Progress,
+) -> Report:
     """Failures are logged and end up in the report: whatever could be loaded is still published."""
-    started = datetime.now(UTC)
-    report = Report(now or started, [as_text(source.url) for source in sources], dry_run=options.dry_run)
-    notices = Notices(lake)
+    started, notices = datetime.now(UTC), Notices(lake)
     try:
         lake.exists()
     except BenchlakeError as error:
         _fail(report, str(error))
         return report
     try:
-        _load(lake, sources, executor, options, progress, report, notices)
+        load(notices)
     except BenchlakeError as error:
         _fail(report, str(error))
-    for message in (message for source in sources for message in source.errors):
-        _fail(report, message)
-    is_kept = not options.dry_run and (not report.errors or _can_open(lake))
+    is_kept = not report.dry_run and (not report.errors or _can_open(lake))
     if is_kept:
         progress("Analysing", 0, 0)
         _publish(lake, settings, executor, report)
@@ -90,21 +106,29 @@ def _load(
 ) -> None:
     plan = Plan(lake, options, report.start_time)
     outcomes = chain(_load_builds(plan, sources, executor, notices), _load_loose(lake, sources, executor, options))
+    for done in tally(lake, outcomes, report, notices):
+        seen = done + plan.unchanged
+        progress("Loading", seen, max(seen, sum(source.found + len(source.loose) for source in sources)))
+    if plan.noted and not options.dry_run:
+        update_listings(lake, lambda listings: listings | plan.noted)
+
+
+def tally(
+    lake: Lake, outcomes: Iterable[tuple[RunId | None, Outcome]], report: Report, notices: Notices
+) -> Iterator[int]:
+    """Enter each outcome in the report, and yield how many are done."""
     changed: set[RunId | None] = set()
     failures = 0
     for done, (run, outcome) in enumerate(outcomes, 1):
-        if done == 1 and not options.dry_run:
+        if done == 1 and not report.dry_run:
             lake.create()
         if outcome.results:
             changed.add(run)
             report.runs = len(changed)
         _count(report, run, outcome, notices.take_new(outcome.rejected))
-        seen = done + plan.unchanged
-        progress("Loading", seen, max(seen, sum(source.found + len(source.loose) for source in sources)))
+        yield done
         if (failures := failures + 1 if outcome.is_outage else 0) >= FAILURES_IN_A_ROW:
             raise StorageError(f"stopped after {failures} failed runs in a row; the next ingest goes on from here")
-    if plan.noted and not options.dry_run:
-        update_listings(lake, lambda listings: listings | plan.noted)
 
 
 def _load_builds(

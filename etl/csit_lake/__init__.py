@@ -1,0 +1,1 @@
+"""To and from the Parquet lake of FD.io CSIT."""

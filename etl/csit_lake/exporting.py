@@ -1,0 +1,150 @@
+"""One export: beside CSIT's own files, one file a partition with the rows that they lack."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import partial
+
+import polars as pl
+
+from etl.csit_lake.columns import schema_of
+from etl.csit_lake.flattening import as_table, result_rows, stats_row
+from etl.csit_lake.layout import STATS, CsitFile, Partition, dataset_of, list_files
+from etl.csit_lake.reading import tests_of_runs
+from etl.csit_lake.writing import write_table
+from etl.executors import Executor
+from etl.ingest.notices import fingerprint
+from etl.ingest.pipeline import Progress
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId
+from etl.storage import Storage
+from models.errors import StorageError, UnreadableFileError, UsageError
+from models.job_names import parse_job
+
+Content = dict[RunId, list[str]]
+"""The ids of the results in a partition. For statistics, the run's span stands in their place."""
+_TEST_TYPES = {name: name for name in ("mrr", "ndrpdr", "soak", "reconf", "hoststack", "device")}
+_TEST_TYPES |= {"gso": "mrr", "vsap": "hoststack"}
+
+
+@dataclass
+class Exported:
+    files: int = 0
+    """Written in this call."""
+    results: int = 0
+    """In those files."""
+    unchanged: int = 0
+    removed: int = 0
+    """Files of an earlier export that have no rows any more."""
+    left_out: int = 0
+    """Results that have no place in CSIT's layout."""
+
+
+def export_csit(
+    lake: Lake, target: Storage, executor: Executor, progress: Progress = lambda stage, done, found: None
+) -> Exported:
+    """Only files named after this lake are ever replaced or removed."""
+    lake.require()
+    if f"{target.url}/".startswith(f"{lake.url}/"):
+        raise UsageError(f"{target.url} lies in the lake; export to another folder")
+    stem, outcome = f"benchlake-{fingerprint(lake.url)}", Exported()
+    name, files = f"{stem}.snappy.parquet", list_files(target)
+    if any(file.key != file.entry.key and file.key.endswith(f"/{file.entry.key}") for file in files):
+        raise UsageError(f"{target.url} lies in one of CSIT's datasets; name the folder that holds them")
+    own = {file.key for file in files if file.key == file.entry.key and file.key.endswith(f"/{name}")}
+    theirs = _rows_in(target, [file for file in files if file.key == file.entry.key and file.key not in own])
+    plan = {f"{each.folder}/{name}": (each, rows) for each, rows in _plan(lake, theirs, executor, outcome).items()}
+    # CSIT's dashboard picks files by their age, so one that has not changed is not written again.
+    notes = f"_{stem}.json"
+    digests, noted = {key: fingerprint(content) for key, (_, content) in plan.items()}, _noted(target, notes)
+    due = [key for key in plan if key not in own or noted.get(key) != digests[key]]
+    for key in sorted(own - plan.keys()):
+        target.delete(key)
+        outcome.removed += 1
+    written = {key: digests[key] for key in plan.keys() - set(due)}
+    outcome.unchanged = len(written)
+    _note(target, notes, written)  # first, in case this export is killed between a file and its note
+    try:
+        counts = executor.map(partial(_write, lake, target), ((key, *plan[key]) for key in due))
+        for key, results in zip(due, counts, strict=True):
+            written[key] = digests[key]
+            outcome.files, outcome.results = outcome.files + 1, outcome.results + results
+            progress("Exporting", outcome.files, len(due))
+    finally:
+        _note(target, notes, written)
+    return outcome
+
+
+def _noted(target: Storage, key: str) -> dict[str, str]:
+    stored = target.read_optional(key)
+    try:
+        return dict(json.loads(stored.data)) if stored else {}
+    except (ValueError, TypeError):
+        return {}
+
+
+def _note(target: Storage, key: str, digests: Mapping[str, str]) -> None:
+    target.update(key, lambda old: json.dumps(digests, sort_keys=True).encode() if old or digests else None)
+
+
+def _rows_in(target: Storage, files: list[CsitFile]) -> dict[RunId, set[int]]:
+    """The hashes of each run's test ids, which take a fifth of the memory of the ids."""
+    found = defaultdict(set)
+    for file in files:
+        try:
+            for run, test_id in tests_of_runs(target, file):
+                found[run].add(hash(test_id))
+        except UnreadableFileError as error:
+            raise StorageError(f"cannot tell which rows {target.url_of(file.key)} has: {error}") from error
+    return found
+
+
+def _plan(
+    lake: Lake, theirs: Mapping[RunId, set[int]], executor: Executor, outcome: Exported
+) -> dict[Partition, Content]:
+    plan: dict[Partition, Content] = defaultdict(lambda: defaultdict(list))
+    runs = sorted(lake.revisions())
+    for run, (rows, left_out) in zip(runs, executor.map(partial(_survey, lake), runs), strict=True):
+        outcome.left_out += left_out
+        for partition, test_id, identifier in rows:
+            if hash(test_id) not in theirs.get(run, ()):
+                plan[partition][run].append(identifier)
+    return {partition: dict(plan[partition]) for partition in sorted(plan)}
+
+
+def _survey(lake: Lake, run: RunId) -> tuple[list[tuple[Partition, str | None, str]], int]:
+    """Where each of a run's rows belongs, and how many results belong nowhere."""
+    results, manifest, _ = lake.read_run(run, ["result_id", "test_id", "test_type", "side", "start_time", "source"])
+    span = manifest.span()
+    started = span[0] or min(results["start_time"], default=None)
+    if manifest.withdrawn is not None or started is None:
+        return [], 0
+    day, dataset = min(started.date(), date.max - timedelta(1)) + timedelta(1), dataset_of(run.job)
+    rows: list[tuple[Partition, str | None, str]] = []
+    if dataset:
+        rows += ((Partition(day, dataset, kind), test_id, each) for kind, test_id, each in _of_csit(results))
+    left_out = len(results) - len(rows)
+    if span[0] and parse_job(run.job).kind and results["side"].is_null().all():
+        rows.append((Partition(day, STATS, "sra"), None, str(span)))
+    return rows, left_out
+
+
+def _of_csit(results: pl.DataFrame) -> Iterator[tuple[str, str, str]]:
+    """The results that were read from CSIT's JSON, each with its type of test."""
+    field = pl.col("source").str.json_path_match
+    kinds = (each.replace_strict(_TEST_TYPES, default=None) for each in (field("$.test_type"), pl.col("test_type")))
+    own = results.filter(pl.col("side").is_null(), field("$.test_id").is_not_null())
+    return own.select(pl.coalesce(kinds).alias("kind"), "test_id", "result_id").drop_nulls().iter_rows()
+
+
+def _write(lake: Lake, target: Storage, task: tuple[str, Partition, Content]) -> int:
+    key, (_, dataset, test_type), content = task
+    if dataset == STATS:
+        rows = [stats_row(lake, run) for run in content]
+    else:
+        rows = [row for run, identifiers in content.items() for row in result_rows(lake, run, identifiers)]
+    result_types = {str(row.get("result_type")) for row in rows}
+    write_table(target, key, as_table(rows, schema_of(dataset, test_type, result_types)))
+    return 0 if dataset == STATS else len(rows)
