@@ -19,6 +19,7 @@ LABS = {
     "lab1-csit": "--days 1 --format csit-lake",
     "lab60": "--days 60 --testbeds 3n-icx 2n-spr",
     "lab130": "--days 130 --releases --reuse-telemetry",
+    "lab130-csit": "--days 130 --releases --format csit-lake --reuse-telemetry",
     "lab130-one": "--days 130 --testbeds 3n-icx",
 }
 
