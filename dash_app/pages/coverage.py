@@ -10,7 +10,7 @@ from dash_app.links import link
 from dash_app.naming import joined
 from dash_app.pages.coverage_tables import FAILED, TITLES, section_table
 from dash_app.request import Request
-from etl.queries.coverage import covered_tests, failed_tests, newest_release, section_results, what_ran_where
+from etl.queries.coverage import OTHER, covered_tests, failed_tests, newest_release, section_results, what_ran_where
 from etl.queries.facets import facets
 from etl.queries.releases import releases
 from etl.queries.selection import Selection
@@ -37,6 +37,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     summary = joined(f"Release {', '.join(selection.values('release'))}", *versions[:SHOWN_RELEASES])
     present = _present(tests)
     labels = {name: label for name, label in SECTIONS.items() if name in present or name == section}
+    if OTHER in labels and not labels.keys() - {MATRIX, OTHER, FAILED}:
+        labels[OTHER] = "Results"
     return [
         kit.page_header(
             "Coverage", summary, kit.toggle(request, "runs", "Each run"), _release_links(request, known, selection)
@@ -87,8 +89,10 @@ def _release_links(request: Request, known: list[str], selection: Selection) -> 
 def _tiles(request: Request, tests: pl.DataFrame) -> Child:
     counts = dict(tests["status"].value_counts().rows())
     failed, mixed, failures = counts.get("failed", 0), counts.get("mixed", 0), request.link(view=FAILED)
-    suites = kit.count_text(tests["suite"].drop_nulls().n_unique(), "suite")
-    places = joined(suites, kit.count_text(tests["testbed"].n_unique(), "testbed"))
+    suites = tests["suite"].drop_nulls().n_unique()
+    places = joined(
+        kit.count_text(suites, "suite") if suites else None, kit.count_text(tests["testbed"].n_unique(), "testbed")
+    )
     results = kit.count_text(int(tests["runs"].sum()), "result")
     if kit.is_on(request, "runs"):
         tiles = [
@@ -111,13 +115,15 @@ def _tiles(request: Request, tests: pl.DataFrame) -> Child:
 def _matrix(request: Request, counts: pl.DataFrame) -> Child:
     cells = {(cell["area"], cell["testbed"]): cell for cell in counts.iter_rows(named=True)}
     testbeds = sorted(counts["testbed"].unique(), key=lambda name: natural_key(name or ""))
-    head = el("tr", el("th", "Area", scope="col"), [el("th", name or "No testbed", scope="col") for name in testbeds])
+    has_areas = counts["area"].count() > 0
+    corner, unnamed = ("Area", "No area") if has_areas else ("Testbed", "Tests")
+    head = el("tr", el("th", corner, scope="col"), [el("th", name or "No testbed", scope="col") for name in testbeds])
     rows = [
-        el("tr", el("th", area or "No area", scope="row"), [_cell(request, cells.get((area, bed))) for bed in testbeds])
+        el("tr", el("th", area or unnamed, scope="row"), [_cell(request, cells.get((area, bed))) for bed in testbeds])
         for area in counts["area"].unique(maintain_order=True)
     ]
     table = el("div", el("table", el("thead", head), el("tbody", rows)), cls="table table-scroll coverage-matrix")
-    note = "How many ran in each area on each testbed. An empty cell ran nothing."
+    note = "How many ran in each area on each testbed. An empty cell ran nothing." if has_areas else None
     download = kit.download_button(request, "coverage-matrix.csv", lambda: counts)
     return kit.card(table, title=SECTIONS[MATRIX], note=note, aside=download, flush=True)
 

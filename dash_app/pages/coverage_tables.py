@@ -6,6 +6,7 @@ from dash_app import kit
 from dash_app.kit import Child, Column, el
 from dash_app.naming import joined, link_to_build, link_to_test
 from dash_app.request import Request
+from etl.queries.contents import contents
 from etl.queries.coverage import OTHER, PERCENTILES
 from etl.queries.trends import Row
 from models.metrics import DIRECTIONS, LOADS
@@ -38,7 +39,8 @@ def section_table(request: Request, section: str, rows: pl.DataFrame) -> Child:
     if rows["dut_version"].n_unique() > 1:
         places.append(Column("dut_version", "Version"))
     filled = [column for column in (*places, *_columns(section)) if rows[column.name].is_not_null().any()]
-    table = kit.table(request, rows, filled, name=section, title=TITLES[section], filename=f"coverage-{section}.csv")
+    title = "Results" if section == OTHER and not contents(request.snapshot).network_metrics else TITLES[section]
+    table = kit.table(request, rows, filled, name=section, title=title, filename=f"coverage-{section}.csv")
     has_latency = any(column.name.startswith("latency_") for column in filled)
     return el("div", el("p", LATENCY_NOTE, cls="muted") if has_latency else None, table, cls="coverage-table")
 

@@ -74,9 +74,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _charts(scope, drawn),
         _alerts(request, snapshot, series, mask),
         failures,
-        _releases(scope, series.filter(pl.col("release").is_not_null(), ~IS_DETAIL))
-        if contents(snapshot).releases
-        else None,
+        _releases(scope, series.filter(~IS_DETAIL)) if contents(snapshot).releases else None,
         _metrics(scope, current),
         notes_card(request, drawn, scope.span),
     ]
@@ -174,7 +172,7 @@ def _releases(scope: Scope, series: pl.DataFrame) -> Child:
         *(_TESTBED, METRIC_COLUMN, _figure("mean", "Mean"), _figure("stdev", "Deviation")),
         *(Column("runs", "Runs"), Column("dut_version", "Version")),
     ]
-    rows = _summary(scope, series, columns).sort(
+    rows = _summary(scope, series, columns, by_release=True).sort(
         pl.col("release").cast(pl.String), descending=True, maintain_order=True
     )
     return _table(scope.request, rows, columns, "Releases")
@@ -191,8 +189,10 @@ def _metrics(scope: Scope, series: pl.DataFrame) -> Child:
     return _table(scope.request, _summary(scope, series, columns), columns, "Metrics")
 
 
-def _summary(scope: Scope, series: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
-    rows = summaries(scope.snapshot, scope.mask, series, scope.lens)
+def _summary(
+    scope: Scope, series: pl.DataFrame, columns: Sequence[Column], *, by_release: bool = False
+) -> pl.DataFrame:
+    rows = summaries(scope.snapshot, scope.mask, series, scope.lens, by_release=by_release)
     return rows.select("stream", "test_id", *(column.name for column in columns), "unit")
 
 

@@ -11,6 +11,7 @@ from dash_app.links import link
 from dash_app.request import Request
 from etl.queries.facets import FACET_KEYS, facets
 from etl.queries.matching import unmatched_filters
+from etl.queries.measurements import result_mask
 from etl.queries.release_values import release_series
 from etl.queries.releases import releases
 from etl.queries.selection import Selection
@@ -78,7 +79,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     # A view can drop out when a filter changes, which is no mistake in the link.
     wanted = request.choice("view", [view.name for view in VIEWS])
     shown = next((view for view in offered if view.name == wanted), offered[0])
-    return [top, _tabs(request, offered, shown), shown.render(snapshot, request, selection)]
+    tabs = _tabs(request, offered, shown) if len(offered) > 1 or shown.name != "other" else None
+    return [top, tabs, shown.render(snapshot, request, selection)]
 
 
 def _newest(snapshot: Snapshot, selection: Selection) -> str:
@@ -89,7 +91,8 @@ def _newest(snapshot: Snapshot, selection: Selection) -> str:
 
 def _header(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     series = release_series(snapshot, selection)
-    names = sorted(series["release"].unique().drop_nulls(), key=natural_key) or selection.values("release")
+    present = snapshot.results["release"].filter(result_mask(snapshot, selection)).unique().drop_nulls()
+    names = sorted(present, key=natural_key) or selection.values("release")
     tests, testbeds = series.select("testbed", "test_id").n_unique(), series["testbed"].n_unique()
     summary = f"{kit.count_text(tests, 'test')} measured on {kit.count_text(testbeds, 'testbed')}"
     before = dict(pairwise(reversed(releases(snapshot)))).get(names[0])

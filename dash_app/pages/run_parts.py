@@ -69,6 +69,7 @@ def version_column(snapshot: Snapshot, runs: pl.DataFrame) -> Column:
 
 def run_facts(snapshot: Snapshot, run: Row) -> Node:
     """For a row of `job_runs`."""
+    own = snapshot.results["branch"].filter(snapshot.results["run_index"] == run["run_index"])
     return kit.facts(
         {
             "Job": job_link(run),
@@ -76,6 +77,7 @@ def run_facts(snapshot: Snapshot, run: Row) -> Node:
             "Duration": duration_text(run["duration"]),
             "Version": run["dut_version"],
             "Commit": commit_link(snapshot, run["commit"]),
+            "Branch": ", ".join(sorted(own.drop_nulls().unique())),
             "Testbed": run["testbed"],
             "Hosts": hosts_text(run),
             "Links": outside_links(run),

@@ -49,7 +49,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 
     header = kit.page_header(
         "Trending",
-        f"{kit.count_text(series['test_index'].n_unique(), 'test')} on "
+        f"{kit.count_text(series.select('testbed', 'test_id').n_unique(), 'test')} on "
         f"{kit.count_text(series['testbed'].n_unique(), 'testbed')}",
         kit.time_range(request, times[0], times[-1]),
         kit.download_button(request, "trending.csv", rows),

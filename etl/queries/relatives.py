@@ -18,12 +18,17 @@ def relatives(snapshot: Snapshot, test_id: str) -> pl.DataFrame:
     return snapshot.tests.join(named.select(SAME), SAME, "semi", nulls_equal=True, maintain_order="left")
 
 
-def summaries(snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Lens) -> pl.DataFrame:
-    """These series with runs, latest, trend, mean, stdev and dut_version, over the chosen results."""
+def summaries(
+    snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Lens, *, by_release: bool = False
+) -> pl.DataFrame:
+    """These series with runs, latest, trend, mean, stdev and dut_version, over the chosen results or each release's."""
     points = select_points(snapshot, Selection(), series)
     points = points.filter(mask[points["result_index"].to_numpy()])
+    if by_release:
+        points = points.with_columns(snapshot.results["release"].gather(points["result_index"])).drop_nulls("release")
+        series = series.drop("release")
     value = pl.col("value")
-    found = points.group_by("series_index").agg(
+    found = points.group_by("series_index", *["release"] * by_release).agg(
         pl.col("result_index", "trend").last(),
         runs=pl.len(),
         latest=value.last(),

@@ -15,6 +15,7 @@ from etl.snapshot.tables import Snapshot, rows_of
 from models.normalisation import normalised
 from models.versions import without_build_tail
 
+EDITION_KEY = ("series_index", "release", "version")
 Frequencies = Mapping[str, float] | None
 """`Settings.frequencies` to normalise to 2 GHz, or None for values as measured."""
 
@@ -28,7 +29,7 @@ def release_series(snapshot: Snapshot, selection: Selection, metrics: Collection
 def run_values(
     snapshot: Snapshot, selection: Selection, series: pl.DataFrame, frequencies: Frequencies = None
 ) -> pl.DataFrame:
-    """series_index, result_index, value, job, build and version, for each run of some rows of `release_series`."""
+    """series_index, result_index, value, job, build, release and version, for each run of rows of `release_series`."""
     counts = series["count"].to_numpy()
     points = snapshot.points[rows_of(series["start"].to_numpy(), counts)]
     factors = series.with_columns(factor=1.0 if frequencies is None else normalised(pl.lit(1.0), frequencies))["factor"]
@@ -37,10 +38,10 @@ def run_values(
         "result_index",
         pl.col("value") * pl.Series(np.repeat(factors.to_numpy(), counts)),
     ).filter(_selected(ref(snapshot), selection)[0][points["result_index"].to_numpy()])
-    runs = snapshot.results.select("job", "build", "dut_version")[values["result_index"]]
+    runs = snapshot.results.select("job", "build", "release", "dut_version")[values["result_index"]]
     versions = {name: without_build_tail(name) for name in runs["dut_version"].unique().drop_nulls()}
     version = pl.col("dut_version").cast(pl.String).replace(versions)
-    return values.hstack(runs.select("job", "build", version=version))
+    return values.hstack(runs.select("job", "build", "release", version=version))
 
 
 def series_statistics(
@@ -49,12 +50,12 @@ def series_statistics(
     """The columns of `series`, with version, runs, mean, stdev (null for one run), min, q1, median, q3, max, the
     `values` of all runs, and the newest run's result_index.
 
-    A series has one row, unless the selection names several versions of one release: those are never pooled.
+    A series has a row for each release and version, which are never pooled: a job's own series runs through them all.
     """
     value = pl.col("value")
     statistics = (
         run_values(snapshot, selection, series, frequencies)
-        .group_by("series_index", "version", maintain_order=True)
+        .group_by(*EDITION_KEY, maintain_order=True)
         .agg(
             runs=pl.len(),
             mean=value.mean(),
@@ -68,7 +69,7 @@ def series_statistics(
             result_index=pl.col("result_index").max(),
         )
     )
-    return series.join(statistics, on="series_index", maintain_order="left_right")
+    return series.drop("release").join(statistics, on="series_index", maintain_order="left_right")
 
 
 @lru_cache(maxsize=8)

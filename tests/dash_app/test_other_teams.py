@@ -150,6 +150,23 @@ def test_alerts_name_their_metrics_and_call_no_progression_bad(tigerbeetle):
         assert ("First bad" in report) == (alert["direction"] == "regression")
 
 
+def test_a_job_that_runs_through_releases_keeps_each_ones_values(benchlake, tmp_path):
+    results = [
+        {"test": "parse", "build": build, "time": f"2026-03-0{build}", "release": release, "value": value, "unit": "s"}
+        for build, release, value in ((1, "1.0", 10), (2, "1.0", 12), (3, "2.0", 5))
+    ]
+    (tmp_path / "all.json").write_text(json.dumps({"benchlake": 1, "results": results}))
+    assert benchlake("ingest", "all.json", cwd=tmp_path).returncode == 0
+    site = Site(Settings(lake=str(tmp_path / "lake")), "127.0.0.1")
+    assert text(find(shown(site, "/releases"), "h1")[0]) == "Release 2.0"
+    for address in ("/releases?release=1.0,2.0", "/test?test_id=parse"):
+        rows = [[text(cell) for cell in find(row, "td")] for row in find(shown(site, address), "tr")]
+        assert [("11 s" in row, "5 s" in row) for row in rows if "1.0" in row] == [(True, False)]
+        assert [("11 s" in row, "5 s" in row) for row in rows if "2.0" in row] == [(False, True)]
+    for address in ("/releases", "/coverage", "/coverage?view=other", "/comparisons"):
+        assert_at_home(site, address)
+
+
 def test_a_bare_day_is_its_midnight():
     document = {"benchlake": 1, "time": "2026-03-26", "results": [{"test": "a", "value": 1, "unit": "s"}]}
     (result,) = read_records(json.dumps(document).encode(), Origin("a.json", "default", None))

@@ -7,7 +7,7 @@ from dash_app.kit import Column
 from dash_app.naming import full_name, joined
 from dash_app.pages.release_views import gallery as parts
 from etl.queries.release_spread import RATES
-from etl.queries.release_values import run_values
+from etl.queries.release_values import EDITION_KEY, run_values
 from etl.queries.selection import Selection
 from etl.queries.trends import Row
 from etl.snapshot.tables import Snapshot
@@ -40,7 +40,7 @@ def leading(rows: pl.DataFrame, *extra: str) -> list[Row]:
 
 def with_builds(snapshot: Snapshot, selection: Selection, statistics: pl.DataFrame) -> pl.DataFrame:
     """Adds the `builds` that a row's `values` come from."""
-    key = ["series_index", "version"]
+    key = list(EDITION_KEY)
     builds = run_values(snapshot, selection, statistics.unique("series_index")).group_by(key).agg(builds="build")
     return statistics.join(builds, key, nulls_equal=True, maintain_order="left")
 
