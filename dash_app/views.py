@@ -31,6 +31,7 @@ from models.settings import Settings
 
 # A smaller lake's caches fill in a moment, at the first view that needs them.
 LEAST_RESULTS_TO_WARM = 20_000
+JUST_WROTE_COOKIE = "benchlake_wrote"
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +80,8 @@ class Site:
     def request(self, path: str, pairs: tuple[tuple[str, str], ...], parts: dict[str, str] | None = None) -> Request:
         """It keeps to one snapshot, however long it takes, so that its board's row numbers hold."""
         visitor = self.gate.visitor(flask.request) if flask.has_request_context() else Visitor()
+        if visitor.user and JUST_WROTE_COOKIE in flask.request.cookies and not self.journals.error:
+            self.journals.refresh()  # Another replica may have taken the write.
         snapshot = cache(self.snapshot)
         return Request(self.lake, path, pairs, parts or {}, {}, self.settings, visitor, self.journals, snapshot)
 

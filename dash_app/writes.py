@@ -8,7 +8,8 @@ from werkzeug.exceptions import Forbidden, HTTPException, NotFound, UnsupportedM
 from dash_app.access import COOKIE, SIGNED_IN_FOR
 from dash_app.actions import ACTIONS
 from dash_app.links import link
-from dash_app.views import Site
+from dash_app.views import JUST_WROTE_COOKIE, Site
+from etl.lake.journal import QUIET_SECONDS
 from models.errors import BenchlakeError, UsageError
 
 MOST_BYTES = 64 * 1024
@@ -36,7 +37,10 @@ def _act(site: Site, name: str) -> ResponseReturnValue:
     site.journals.refresh()  # The action must see what other replicas have just written.
     location = ACTIONS[name](request, visitor.user)
     site.journals.refresh()
-    return {"location": location}
+    response = flask.jsonify(location=location)
+    # By the time it expires, every replica has looked again or waits for a look.
+    response.set_cookie(JUST_WROTE_COOKIE, "1", max_age=QUIET_SECONDS, path=link("/"), httponly=True, samesite="Lax")
+    return response
 
 
 def _sign_in(site: Site) -> ResponseReturnValue:

@@ -1,0 +1,121 @@
+"""Two replicas of a lake on S3, behind the real nginx with docker/nginx.conf, under the prefix /perf."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import time
+from urllib.parse import urlsplit
+
+import pytest
+
+from dash_app.pages import PAGES
+from etl.alerts.records import TRIAGE
+from etl.lake.lake import Lake
+from tests.conftest import CHECKOUT
+from tests.raw_files import RawFiles, id_of, mrr
+
+TOKEN = "a-token-only-for-tests"
+NO_NGINX = "no nginx found; install it with `apt install nginx-light`"
+AROUND_THE_EXAMPLE = """
+daemon off; master_process off; pid nginx.pid; events {}
+http {
+    access_log off;
+    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
+    add_header X-Replica $upstream_addr always;
+    include example.conf;
+}
+"""
+ADDRESSES = "[...document.querySelectorAll('[href], [src], form[action]')].map((e) => e.href || e.src || e.action)"
+
+
+@pytest.fixture
+def nginx():
+    if program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx"):
+        return program
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(NO_NGINX, pytrace=False)
+    pytest.skip(NO_NGINX)
+
+
+@pytest.fixture
+def lake(bucket, tmp_path):
+    raw = RawFiles(tmp_path / "raw")
+    for build in range(1, 17):
+        raw.add(build, result=mrr((10e6 if build < 11 else 8e6) + build % 3 * 1e4))
+    raw.ingest(url := f"s3://{bucket}/lake")
+    return url
+
+
+@pytest.fixture
+def proxy(nginx, lake, serve_lake, tmp_path):
+    """The prefix's URL. Only the example's ports are changed."""
+    settings = {"SCRIPT_NAME": "/perf", "BENCHLAKE_WRITE_TOKEN": TOKEN, "BENCHLAKE_ALLOWED_HOSTS": "perf.example.org"}
+    ports = {example: urlsplit(serve_lake(lake, env=os.environ | settings)).port for example in ("8051", "8052")}
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        ports["8080"] = port = probe.getsockname()[1]
+    example = (CHECKOUT / "docker/nginx.conf").read_text()
+    (tmp_path / "example.conf").write_text(re.sub(r"(?<=127\.0\.0\.1:)\d+", lambda at: str(ports[at[0]]), example))
+    (tmp_path / "nginx.conf").write_text(AROUND_THE_EXAMPLE)
+    with subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as server:
+        try:
+            while not (tmp_path / "nginx.pid").exists():
+                assert server.poll() is None
+                time.sleep(0.02)
+            yield f"http://127.0.0.1:{port}/perf"
+        finally:
+            server.terminate()
+
+
+def test_the_dashboard_works_through_either_replica(proxy, page, lake):
+    addresses, writers = set(), set()
+    page.on("request", lambda request: addresses.add(request.url))
+
+    def look():
+        page.settle()
+        addresses.update(address for address in page.evaluate(ADDRESSES) if isinstance(address, str))
+
+    assert page.request.get(proxy).url == proxy + "/"
+    assert page.request.get(proxy + "/alerts/").url == proxy + "/alerts"
+    for path in (*(entry.path for entry in PAGES if entry.in_navigation), "/docs/quickstart"):
+        assert page.goto(proxy + path).ok
+        look()
+
+    page.keyboard.press("/")
+    page.keyboard.type(id_of())
+    page.keyboard.press("Enter")
+    page.locator(".js-plotly-plot .point").first.wait_for()
+    look()
+    with page.expect_download() as download:
+        page.get_by_text("CSV").first.click()
+    addresses.add(download.value.url)
+    assert len(download.value.path().read_text().splitlines()) == 17
+
+    first = page.request.get(proxy + "/api/v1/measurements?limit=10")
+    second = page.request.get(proxy.removesuffix("/perf") + first.json()["next"])
+    assert (first.json()["count"], second.json()["count"]) == (10, 6)
+    assert first.headers["x-replica"] != second.headers["x-replica"]
+    addresses.update(re.findall(r'href="([^"]+)"', page.request.get(proxy + "/alerts.atom").text()))
+
+    [alert] = page.request.get(proxy + "/api/v1/alerts").json()["rows"]
+    page.goto(f"{proxy}/alerts/{alert['id']}")
+    page.get_by_text("Sign in to make changes").first.click()
+    page.get_by_label("Your name").first.fill("tester")
+    page.get_by_label("Token").first.fill(TOKEN)
+    page.keyboard.press("Enter")
+    # The replicas take turns, so the view after each write comes from the other one.
+    while len(writers) < 2:
+        owner = f"owner-{len(TRIAGE.read(Lake(lake)))}"
+        page.get_by_label("Owner").fill(owner)
+        with page.expect_response("**/actions/triage") as write:
+            page.keyboard.press("Enter")
+        writers.add(write.value.headers["x-replica"])
+        page.get_by_label("History").get_by_text(owner).wait_for()
+        look()
+        page.request.get(proxy + "/healthz")
+    assert {record.author for record in TRIAGE.read(Lake(lake))} == {"tester"}
+
+    own = {address for address in addresses if urlsplit(address).hostname == "127.0.0.1"}
+    assert {address for address in own if not address.startswith(proxy + "/")} == set()
+    assert {cookie["path"] for cookie in page.context.cookies()} == {"/perf/"}
