@@ -91,12 +91,23 @@ def _shares(document: Document, options: Options, digest: str, *, is_named: bool
             result.testbed = options.testbed or result.testbed or testbed
             options.labels.supply(result)
             _supply_from_ci(result, options, is_history=len(runs) > 1)
+        _require_one_of_each(own)
         packed = msgspec.msgpack.encode(own)
         # Each run of a history has its own revision, so a file that grows rewrites only its new runs.
         is_dated = len(runs) > 1 and all(each.start_time != written for each in own)
         revision = _digest(packed) if is_dated else digest
         shares.append(Share(run, document.url, document.key, revision, document.modified, packed))
     return shares
+
+
+def _require_one_of_each(results: list[Result]) -> None:
+    """The run would keep one of them, and lose the others."""
+    (((test_id, testbed), count),) = Counter((each.test_id, each.testbed) for each in results).most_common(1)
+    if count > 1:
+        raise UnreadableFileError(
+            f"{count} results of {test_id[:80]!r} on the testbed {testbed!r} would share a run, which holds one; "
+            "give them different names, builds or testbeds, and do not join testbeds with --testbed"
+        )
 
 
 def _supply_from_ci(result: Result, options: Options, *, is_history: bool) -> None:

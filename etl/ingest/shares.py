@@ -1,7 +1,7 @@
 """Storing the results that files outside the key layout hold for one run."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +16,7 @@ from etl.ingest.rows import Arrival
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.lake.manifest import SourceFile
-from etl.lake.result_ids import result_id
+from etl.lake.result_ids import result_id, same_content, slot_of
 from models.records import Result
 
 # A small run's writer spends much of its time waiting for the disk or S3.
@@ -77,5 +77,17 @@ def _load(lake: Lake, shares: Sequence[Share], *, dry_run: bool, is_retry: bool)
     standing, winners = settle(stored.results["result_id"].to_list(), arrivals)
     if (outcome.files or is_retry) and not dry_run:
         store_run(lake, run, stored, standing, winners)
-    count_fresh(outcome, stored, winners, {share.key: share.url for share in shares})
+    urls = {share.key: share.url for share in shares}
+    count_fresh(outcome, stored, winners, urls)
+    outcome.damaged += _outdone(arrivals, winners, urls)
     return outcome
+
+
+def _outdone(arrivals: Sequence[Arrival], winners: Sequence[Arrival], urls: Mapping[str, str]) -> Iterator[Problem]:
+    """Files that come together with the same test are more likely repeats or a build matrix than a correction."""
+    winner_of = {slot_of(each.result_id): each for each in winners}
+    for each in arrivals:
+        winner = winner_of.get(slot_of(each.result_id))
+        if winner and not same_content(each.result_id, winner.result_id):
+            cause = f"{each.result.test_id[:80]!r} is left out, as {urls[winner.source_key]} has it for the same run"
+            yield Problem(urls[each.source_key], f"{cause}; ingest each file with its own --build or --testbed")

@@ -173,3 +173,14 @@ def test_ci_variables(variables, expected):
 @pytest.mark.parametrize("remote", ["https://me:secret@example.org/a/b.git", "git@example.org:a/b.git"])
 def test_a_repository_loses_its_credentials(remote):
     assert read_ci(JENKINS | {"GIT_URL": remote}).repository == "https://example.org/a/b"
+
+
+def test_a_testbed_from_outside_does_not_join_those_of_a_file(tmp_path, lake):
+    file = write(tmp_path / "a.json", entry(1, testbed="x"), entry(2, testbed="y"))
+    (problem,) = ingest(lake, file, testbed="z").rejected_files
+    assert "2 results of 'parse' on the testbed 'z'" in problem.cause
+
+
+def test_a_result_that_another_file_outdoes_is_named(tmp_path, lake):
+    files = [write(tmp_path / f"{day}.json", entry(day), time=f"2026-03-0{day}") for day in (1, 2)]
+    assert ingest(lake, *files, build="1").damaged == 1
