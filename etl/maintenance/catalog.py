@@ -8,6 +8,7 @@ import polars as pl
 from etl.lake.lake import Lake
 from etl.lake.layout import run_key
 from etl.lake.schemas import TABLES
+from etl.storage import Access
 from models.errors import BenchlakeError, UsageError
 
 _ATHENA_TYPES: dict[Any, str] = {
@@ -29,14 +30,18 @@ def register(lake: Lake, database: str) -> int:
         raise UsageError(f"{database!r} cannot name an Athena database; use lower-case letters, digits and _")
     lake.require()
     import awswrangler as wr
+    import boto3
     from botocore.exceptions import BotoCoreError, ClientError
+
+    from etl.storage.s3_client import region_of
 
     # Any of a job's runs gives its folder. Every table gets every job, so rows that come later need no new call.
     runs = {run.job: run for run in lake.revisions()}
     try:
-        wr.catalog.create_database(database, exist_ok=True)
+        session = boto3.Session(region_name=region_of(Access()))
+        wr.catalog.create_database(database, exist_ok=True, boto3_session=session)
         for table in TABLES:
-            _require_own(lake, database, table)
+            _require_own(lake, database, table, session)
         for table, schema in TABLES.items():
             columns = {name: athena_type(kind) for name, kind in schema.items()}
             # "overwrite" would drop the partitions, and queries would miss rows until they are added again.
@@ -48,10 +53,13 @@ def register(lake: Lake, database: str) -> int:
                 partitions_types={"job": "string"},
                 compression="zstd",
                 mode="append",
+                boto3_session=session,
             )
             folders = {_location(lake, run_key(table, run).rpartition("/")[0]): [job] for job, run in runs.items()}
             # It sends 100 at a time, which is Glue's limit, and passes over those that exist.
-            wr.catalog.add_parquet_partitions(database, table, folders, compression="zstd", columns_types=columns)
+            wr.catalog.add_parquet_partitions(
+                database, table, folders, compression="zstd", columns_types=columns, boto3_session=session
+            )
     except (BotoCoreError, ClientError, wr.exceptions.ServiceApiError, wr.exceptions.InvalidArgumentValue) as error:
         raise BenchlakeError(f"cannot register the lake in the Glue database {database}: {error}") from error
     return len(runs)
@@ -65,12 +73,12 @@ def athena_type(kind: Any) -> str:
     return _ATHENA_TYPES[kind.base_type()]
 
 
-def _require_own(lake: Lake, database: str, table: str) -> None:
+def _require_own(lake: Lake, database: str, table: str, session: Any) -> None:
     """Adding to another table of the same name would mix its rows with this lake's."""
     import awswrangler as wr
 
-    if wr.catalog.does_table_exist(database, table):
-        location = wr.catalog.get_table_location(database, table)
+    if wr.catalog.does_table_exist(database, table, boto3_session=session):
+        location = wr.catalog.get_table_location(database, table, boto3_session=session)
         if f"{location.rstrip('/')}/" != _location(lake, table):
             raise UsageError(f"the Glue table {database}.{table} describes {location}; choose another --database")
 

@@ -38,7 +38,7 @@ def _environment() -> tuple[str | None, ...]:
     return tuple(os.environ.get(name) for name in ("AWS_ENDPOINT_URL", "AWS_PROFILE", "AWS_REGION"))
 
 
-def _region(access: Access) -> str | None:
+def region_of(access: Access) -> str | None:
     """The AWS CLI prefers AWS_REGION, and ECS sets it, but botocore reads only AWS_DEFAULT_REGION."""
     return access.region or os.environ.get("AWS_REGION") or None
 
@@ -47,7 +47,7 @@ def _region(access: Access) -> str | None:
 def _boto3_client(access: Access, _environment: tuple[str | None, ...]) -> Any:
     signature: Any = botocore.UNSIGNED if access.anonymous else None
     config = Config(signature_version=signature, connect_timeout=5, read_timeout=READ_TIMEOUT.total_seconds())
-    session = boto3.Session(profile_name=access.profile, region_name=_region(access))
+    session = boto3.Session(profile_name=access.profile, region_name=region_of(access))
     return session.client("s3", endpoint_url=access.endpoint, config=config)
 
 
@@ -55,7 +55,7 @@ def _boto3_client(access: Access, _environment: tuple[str | None, ...]) -> Any:
 def _connect(bucket: str, access: Access, _environment: tuple[str | None, ...]) -> S3Store:
     try:
         core = botocore.session.Session(profile=access.profile)
-        session = boto3.Session(botocore_session=core, region_name=_region(access))
+        session = boto3.Session(botocore_session=core, region_name=region_of(access))
         endpoint = access.endpoint or (
             ConfiguredEndpointProvider(core.full_config, core.get_scoped_config(), "s3").provide()
         )
