@@ -14,7 +14,7 @@ _HEADERS = (("test", "value"), ("test", "samples"))
 
 _BETWEEN_WORDS = re.compile(r"[\s,;|]+")
 _BETWEEN_SAMPLES = re.compile(r"[ \n;|]+|,\s+")
-_BETWEEN_PAIRS = re.compile(r"[\s,;|]+(?=[\w.-]+=)")
+_BETWEEN_PAIRS = re.compile(r"(?<![\s,;|])[\s,;|]++(?=[\w.-]++=)")
 _WHOLE_NUMBER = re.compile(r"[0-9]+[.,]0")
 _PASSED = {
     **dict.fromkeys(("", "true", "yes", "y", "1", "pass", "passed", "ok", "wahr", "vrai"), True),

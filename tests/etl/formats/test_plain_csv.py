@@ -46,3 +46,8 @@ def test_refusals_name_the_line(column, cell, cause):
 @pytest.mark.parametrize("cell", ["[100,200,300]", "[100, 200, 300]", "[100.0,200.0,3e2]", "100, 200, 300"])
 def test_commas_in_a_list_of_samples_part_them(cell):
     assert read_all(f'test,unit,samples\na,s,"{cell}"')["a"].measurements[0].trials == [100, 200, 300]
+
+
+def test_a_long_gap_within_a_pair_is_passed_once():
+    value = f"x{' ' * 100_000}y"
+    assert read_all(f"test,value,unit,environment\na,1,s,m={value} n=1")["a"].environment == {"m": value, "n": "1"}
