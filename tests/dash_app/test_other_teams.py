@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
+from dash_app.pages.release_views.density import NOT_THE_RELEASE
 from dash_app.views import Site
 from etl.alerts import texts
 from etl.formats import read_records
@@ -176,3 +177,22 @@ def test_a_bare_day_is_its_midnight():
 def test_an_unknown_format_has_its_own_error():
     with pytest.raises(UnknownFormatError):
         read_records(b'{"name": "app"}', Origin("package.json", "default", None))
+
+
+def test_the_report_links_commits_and_has_no_jargon(tigerbeetle, benchlake, tmp_path):
+    assert benchlake("report", tmp_path / "site", "--lake", tigerbeetle.settings.lake).returncode == 0
+    assert f"{REPOSITORY}/compare/" in (tmp_path / "site/index.html").read_text()
+    for sheet in (tmp_path / "site").glob("*.html"):
+        assert not re.findall(r"CSIT|VPP|DUT|GHz|No suspect|No telemetry", sheet.read_text()), sheet.name
+
+
+def test_weekly_runs_that_stand_in_for_a_release_say_so_above_and_on_every_chart(benchlake, tmp_path):
+    weekly = {"job": "csit-vpp-perf-mrr-weekly-master-2n-icx", "time": "2026-03-01", "version": "26.06-rc0~1-gabcdef1"}
+    release = {"job": "csit-vpp-perf-report-iterative-2606-2n-icx", "time": "2026-03-09", "version": "26.06-release"}
+    rate = {"metric": "mrr", "value": 5, "unit": "Mpps"}
+    results = [weekly | rate | {"test": "eth-1ch-2vh-1vm1t-mrr"}, release | rate | {"test": "ip4"}]
+    (tmp_path / "all.json").write_text(json.dumps({"benchlake": 1, "build": 1, "results": results}))
+    assert benchlake("ingest", "all.json", cwd=tmp_path).returncode == 0
+    page = shown(Site(Settings(lake=str(tmp_path / "lake")), "127.0.0.1"), "/releases?view=density")
+    assert text(page).count(NOT_THE_RELEASE) == 1 + len(find(page, "Chart")) == 2
+    assert weekly["version"] in text(find(page, "table")[0])
