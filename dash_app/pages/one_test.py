@@ -186,7 +186,9 @@ def _metrics(scope: Scope, series: pl.DataFrame) -> Child:
         *(Column("metric", "Metric", metric), _TESTBED, _figure("latest", "Latest"), _figure("trend", "Trend")),
         *(Column("runs", "Runs"), Column("dut_version", "Latest version")),
     ]
-    return _table(scope.request, _summary(scope, series, columns), columns, "Metrics")
+    rows = _summary(scope, series, columns)
+    streams = [Column("stream", "Job or branch")] if rows["stream"].n_unique() > 1 else []
+    return _table(scope.request, rows, [*columns, *streams], "Metrics")
 
 
 def _summary(

@@ -83,6 +83,8 @@ def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     series = select_series(snapshot, selection)
     if not any(map(selection.values, STREAM_KEYS)):
         series = preferring(series, pl.col("trending"))
+    elif not any(map(selection.without("job").values, STREAM_KEYS)):  # naming a job does not ask for its branches
+        series = preferring(series, pl.col("trending") | ~pl.col("stream").cast(pl.String).str.contains("@"))
     return series if selection.values("metric") else preferring(series, ~IS_DETAIL)
 
 

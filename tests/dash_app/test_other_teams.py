@@ -113,6 +113,11 @@ def test_nor_has_any_page_of_other_tools_and_their_branch(tools):
         assert_at_home(tools, address)
 
 
+def test_a_jobs_trends_leave_its_branches_out_until_one_is_named(tools):
+    assert "ci@faster" not in text(shown(tools, "/trending?job=ci&test=fib_10"))
+    assert "ci@faster" in text(shown(tools, "/trending?job=ci&test=fib_10&branch=faster"))
+
+
 def test_pages_that_can_have_nothing_leave_the_navigation_bar(tigerbeetle):
     tabs = addresses(find(shown(tigerbeetle, "/"), "nav")[0])
     assert "/trending" in tabs
