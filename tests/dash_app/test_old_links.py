@@ -11,8 +11,12 @@ from dash_app.app import create_app
 from dash_app.not_found import NotFoundError
 from dash_app.old_links import follow, present_path, states
 from dash_app.old_links.permalink import parse_literal, read_permalink
+from etl.executors import Executor
+from etl.ingest import pipeline
+from etl.ingest.plan import Options
+from etl.ingest.sources import Source
 from etl.lake.lake import Lake
-from etl.snapshot.store import load_snapshot
+from etl.storage import Access
 from models.errors import UsageError
 from models.settings import Settings
 from tests.raw_files import RawFiles, id_of
@@ -137,9 +141,8 @@ def builds_shown(tmp_path_factory):
     raw = RawFiles(folder / "raw")
     for build, name, host in [(1, "old", "192.0.2.1"), (2, "old", "192.0.2.2"), (3, "new", "192.0.2.2")]:
         raw.add(build, name, hosts=[host])
-    raw.ingest(folder / "lake")
     settings = Settings(lake=str(folder / "lake"), aliases={id_of("old"): id_of("new")})
-    load_snapshot(Lake(settings.lake), settings)
+    pipeline.ingest(Lake(settings.lake), [Source(raw.url, Access())], settings, Executor(), Options())
     client = create_app(settings).test_client()
 
     def builds(**changes):
