@@ -59,6 +59,9 @@ def _opened(storage: Storage, file: CsitFile) -> Iterator[pq.ParquetFile]:
                 raise UnreadableFileError(f"it has no column {', '.join(missing)}; ingest the day's raw files instead")
             yield parquet
         except (pa.ArrowException, OSError, ValueError) as error:
+            # Arrow reports bad bytes as a bare OSError. Any other is the storage's, and the file is tried again.
+            if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+                raise
             cause = str(error).partition("\n")[0]
             raise UnreadableFileError(f"not readable as Parquet ({cause}); copy it again") from error
 

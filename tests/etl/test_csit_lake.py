@@ -157,6 +157,16 @@ def test_any_type_of_time_and_build_in_an_old_file(tmp_path, kind, options, buil
     assert stored.select("start_time", "release", pl.col("measurements").list.len()).rows() == [(start, "2302", 2)]
 
 
+def test_a_file_with_only_the_dashboards_columns_gives_its_numbers(tmp_path):
+    units = ["result_ndr_lower_rate_unit", "result_ndr_lower_bandwidth_unit", "result_latency_forward_pdr_50_unit"]
+    found = [document("ndrpdr")]
+    write_csit(tmp_path / "csit", flat(found, without=["result_type", *units]), "trending/test_type=ndrpdr")
+    write_raw(tmp_path / "raw", found)
+    imported(tmp_path / "a", tmp_path / "csit")
+    ingest(tmp_path / "b", tmp_path / "raw")
+    assert results(tmp_path / "a")["measurements"].to_list() == results(tmp_path / "b")["measurements"].to_list()
+
+
 def test_a_host_stack_result_whose_numbers_csit_dropped_is_kept_with_a_note(tmp_path):
     table = flat([document("hoststack", result={"type": "hoststack"})], COVERAGE)
     table = table.append_column("result_loss_packets_value", pa.nulls(1, pa.int32()))
