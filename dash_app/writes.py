@@ -34,6 +34,7 @@ def _act(site: Site, name: str) -> ResponseReturnValue:
     if name not in ACTIONS:
         raise NotFound(f"no such action; use one of: {', '.join(ACTIONS)}")
     request = site.request(flask.request.path, _fields())
+    site.lake.exists()  # It refuses a lake that a newer version has taken over since the snapshot was read.
     site.journals.refresh()  # The action must see what other replicas have just written.
     location = ACTIONS[name](request, visitor.user)
     site.journals.refresh()

@@ -1,0 +1,167 @@
+"""Every version must open tests/fixtures/lake-format-1, a lake of made-up results. Never write that folder anew."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import polars as pl
+import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
+
+from benchlake import Lake as PublicLake
+from benchlake.cli import app
+from dash_app.app import create_app
+from dash_app.pages import PAGES
+from etl.alerts.notes import NOTES
+from etl.lake.lake import Lake
+from etl.lake.schemas import FORMAT_VERSION, TABLES
+from etl.notify.ledger import DELIVERIES
+from etl.queries.jobs import RETIREMENTS
+from etl.row_notes import ROW_NOTES
+from models.errors import NewerLakeError
+from models.settings import Settings
+from tests.conftest import CHECKOUT
+from tests.raw_files import DAILY, RawFiles, id_of, mrr
+
+FIXTURE = CHECKOUT / "tests/fixtures/lake-format-1"
+ALERT = "rfcd9aa"
+ROWS = {"results": 15, "measurements": 24, "histograms": 1, "telemetry": 16, "costs": 4}
+NEWER = f"has format {FORMAT_VERSION + 1}, from a newer benchlake"
+# What the commands need besides --lake. Those that are not named need nothing.
+ARGUMENTS = {
+    "alert": [ALERT],
+    "bisect": [ALERT, "--", "true"],
+    "close-issue": ["k1"],
+    "export-csit": ["s3://unused/csit"],
+    "import-csit": ["raw"],
+    "ingest": ["raw"],
+    "known-issue": ["Title", "--test", "ip4"],
+    "merge": [ALERT, "r000000"],
+    "note": ["Text"],
+    "notify": ["--dry-run"],
+    "restore": [DAILY, "12"],
+    "retire": [DAILY],
+    "split": [ALERT, "--where", "cores=1"],
+    "triage": [ALERT, "--status", "fixed"],
+    "withdraw": [DAILY, "1", "--reason", "Text"],
+}
+
+
+@pytest.fixture
+def lake(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return shutil.copytree(FIXTURE, tmp_path / "lake")
+
+
+def run(*arguments):
+    done = CliRunner().invoke(app, list(arguments), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def listed(*arguments):
+    run(*arguments, "--output", "rows.csv")
+    return Path("rows.csv").read_text()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_the_records_hold(lake):
+    opened = PublicLake(lake)
+    [alert] = opened.alerts().to_dict("records")
+    assert (alert["id"], alert["status"], alert["owner"]) == (ALERT, "acknowledged", "tester")
+    assert alert["suspect"] == "ip4-lookup"
+    assert "The link stays down" in listed("failures", "--where", "build=11")
+    explained = opened.compare({"build": "1"}, {"build": "11"}, job=DAILY)["key"].tolist()
+    assert "12" not in set(opened.measurements()["build"])  # withdrawn
+    stored = Lake(str(lake))
+    assert [note.text for note in NOTES.read(stored)] == ["Firmware upgraded"]
+    assert [record.job for record in RETIREMENTS.read(stored)] == ["parser"]
+    assert [(list(note.keys), note.text) for note in ROW_NOTES.read(stored)] == [(explained, "Accepted for now")]
+    assert DELIVERIES.read(stored)
+
+
+@pytest.mark.parametrize("has_snapshot", [True, False])
+def test_it_opens_whole(lake, has_snapshot):
+    if not has_snapshot:
+        shutil.rmtree(lake / "snapshot")
+    stored = Lake(str(lake))
+    tables = {table: pl.concat(stored.read_rows(table, one) for one in stored.revisions(table)) for table in ROWS}
+    assert {table: len(rows) for table, rows in tables.items()} == ROWS
+    assert all(rows.schema == pl.Schema(TABLES[table]) for table, rows in tables.items())
+    values = PublicLake(lake).measurements(test_id=id_of(), metric="mrr")["value"].tolist()
+    assert values == [(8e6 if build > 8 else 10e6) + build % 3 * 1e4 for build in range(1, 12)]
+    assert_the_records_hold(lake)
+    assert "cut.info.json" in listed("rejected")
+    assert "s3://results/made-up" in listed("history")
+    client = create_app(Settings(lake=str(lake))).test_client()
+    paths = [*(page.path for page in PAGES if page.in_navigation), f"/alerts/{ALERT}", "/testbeds?testbed=default"]
+    assert {path: client.get(path).status_code for path in paths} == dict.fromkeys(paths, 200)
+
+
+def test_it_takes_a_new_run_and_a_late_file(lake, tmp_path):
+    raw = RawFiles(tmp_path / "raw")
+    raw.add(13, result=mrr(8e6))
+    raw.add(9, "late", result=mrr(5e6))
+    raw.ingest(lake)
+    assert PublicLake(lake).measurements(build=["9", "13"], metric="mrr")["value"].sum() == 8e6 + 5e6 + 8e6
+    assert_the_records_hold(lake)
+    assert '"sound"' in run("verify", "--json", "--workers", "1")
+
+
+def test_the_manual_names_every_journal():
+    sources = "".join(path.read_text() for path in (CHECKOUT / "etl").rglob("*.py"))
+    described = re.findall(r"^\| `(\w+)\.jsonl`", (CHECKOUT / "docs/lake.md").read_text(), re.MULTILINE)
+    assert set(described) == set(re.findall(r'Journal\("(\w+)"', sources))
+
+
+@pytest.fixture
+def newer(lake):
+    (lake / "benchlake.json").write_text(f'{{"format": {FORMAT_VERSION + 1}}}')
+    before = contents(lake)
+    yield lake
+    assert contents(lake) == before
+
+
+def commands_with_a_lake():
+    commands = get_command(app).commands
+    return {name for name, command in commands.items() if any("--lake" in each.opts for each in command.params)}
+
+
+@pytest.mark.parametrize("command", sorted(commands_with_a_lake() - {"serve", "catalog"}))
+def test_a_command_refuses_a_newer_lake(newer, tmp_path, command, caplog):
+    subprocess.run(["git", "init", "--quiet"], check=True)  # for bisect
+    RawFiles(tmp_path / "raw").add(13)
+    done = CliRunner().invoke(app, [command, "--lake", str(newer), *ARGUMENTS.get(command, [])])
+    assert done.exit_code == 1, done.output
+    assert NEWER in f"{done.exception} {caplog.text}"
+
+
+def test_the_catalog_refuses_a_newer_lake(bucket):
+    Lake(url := f"s3://{bucket}/lake").storage.write("benchlake.json", b'{"format": %d}' % (FORMAT_VERSION + 1), None)
+    assert NEWER in str(CliRunner().invoke(app, ["catalog", "--lake", url]).exception)
+
+
+def test_python_refuses_a_newer_lake(newer):
+    with pytest.raises(NewerLakeError, match=NEWER):
+        PublicLake(newer).measurements()
+    with pytest.raises(NewerLakeError, match=NEWER):
+        PublicLake(newer).add({"test": "parse", "value": 1, "unit": "s"})
+
+
+def test_the_dashboard_refuses_a_newer_lake(newer):
+    client = create_app(Settings(lake=str(newer))).test_client()
+    answers = [client.get(path) for path in ("/", "/healthz", "/api/v1/alerts", "/alerts.atom")]
+    answers.append(client.post("/actions/known_issue", json={"title": "Title", "test": "ip4"}))
+    assert [(answer.status_code, NEWER in answer.text) for answer in answers] == [(503, True)] * 5
+
+
+def test_readers_that_are_open_stop_writing_when_the_lake_becomes_newer(lake, request):
+    client = create_app(Settings(lake=str(lake))).test_client()
+    assert client.get("/").status_code == 200
+    request.getfixturevalue("newer")
+    assert NEWER in client.post("/actions/triage", json={"id": ALERT, "status": "fixed"}).text
