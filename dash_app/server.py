@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from gunicorn.app.base import BaseApplication
+from werkzeug.exceptions import NotFound
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from models.errors import BenchlakeError
 from models.settings import Settings
@@ -40,10 +42,19 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         if health.status_code != 200:
             print(health.text, end="", file=sys.stderr, flush=True)
         client.get("/", follow_redirects=True)  # Fills the caches before the first visitor comes.
+        if prefix := path_prefix():
+            del os.environ["SCRIPT_NAME"]  # gunicorn would answer 500 outside it, and mistake a slash at its end.
+            elsewhere = NotFound(f"This dashboard is at {prefix}/")
+            app.wsgi_app = DispatcherMiddleware(elsewhere, {prefix: app.wsgi_app})  # type: ignore[method-assign]
         return app
 
 
 _BOOT_ERROR = 3  # The worker's exit status at which gunicorn stops instead of starting another.
+
+
+def path_prefix() -> str:
+    """Such as `/perf`, or empty."""
+    return f"/{os.environ.get('SCRIPT_NAME', '').strip('/')}".rstrip("/")
 
 
 def serve(settings: Settings, host: str, port: int, on_ready: Callable[[], None] | None = None) -> None:

@@ -32,8 +32,9 @@ def serve(
 def run_server(settings: "Settings", host: str, port: int, visit: Callable[[str], object] | None = None) -> None:
     from dash_app import server
 
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}{server.path_prefix()}/"
+
     def announce() -> None:
-        address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
         log.info("serving %s at %s (Ctrl-C stops it)", settings.lake, address)
         if visit:  # a browser in the terminal would otherwise hold up the page that it asks for
             threading.Thread(target=visit, args=[address], daemon=True).start()

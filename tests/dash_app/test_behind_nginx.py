@@ -119,3 +119,10 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     own = {address for address in addresses if urlsplit(address).hostname == "127.0.0.1"}
     assert {address for address in own if not address.startswith(proxy + "/")} == set()
     assert {cookie["path"] for cookie in page.context.cookies()} == {"/perf/"}
+
+
+def test_a_prefix_may_end_in_a_slash_and_other_paths_name_it(serve_lake, page, tmp_path):
+    site = serve_lake(tmp_path, env=os.environ | {"SCRIPT_NAME": "/perf/"})
+    assert page.request.get(site + "/perf").url == site + "/perf/"
+    outside = page.request.get(site + "/alerts")
+    assert (outside.status, "/perf/" in outside.text()) == (404, True)
