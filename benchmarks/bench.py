@@ -21,6 +21,7 @@ LABS = {
     "lab130": "--days 130 --releases --reuse-telemetry",
     "lab130-csit": "--days 130 --releases --format csit-lake --reuse-telemetry",
     "lab130-one": "--days 130 --testbeds 3n-icx",
+    "lab1300": "--days 1300 --no-telemetry",
 }
 
 

@@ -1,6 +1,7 @@
 """Running whole commands, and measuring their time and memory."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -68,6 +69,24 @@ def peak_megabytes(command: Command) -> float:
         if process.returncode:
             raise _failure(command, log.read_text())
     return peak / 1e6
+
+
+def watched(command: Command, statuses: Sequence[int]) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a command that is one process. Watching it costs next to nothing."""
+    started, peak = time.perf_counter(), 0.0
+    with _started(command) as (process, log):
+        while process.poll() is None:
+            peak = max(peak, high_water_megabytes(process.pid))
+            time.sleep(SAMPLE_SECONDS / 10)
+        if process.returncode not in statuses:
+            raise _failure(command, log.read_text())
+    return time.perf_counter() - started, peak
+
+
+def high_water_megabytes(pid: int) -> float:
+    """The largest resident size so far, as Linux records it. A process that is ending has none."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0
 
 
 def free_port() -> int:

@@ -32,23 +32,27 @@ class Row:
             targets[f"at least {self.times:g}x"] = ratio >= self.times
         verdict = ("yes" if all(targets.values()) else "**no**") if targets else ""
         ours, theirs = (f"{_rounded(figure)} {self.unit}" for figure in (self.figure, self.baseline_figure))
-        return _line(self.work, ours, self.baseline, theirs, f"{_rounded(ratio)}x", ", ".join(targets), verdict)
+        return line(self.work, ours, self.baseline, theirs, f"{_rounded(ratio)}x", ", ".join(targets), verdict)
+
+
+def hardware() -> str:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return (
+        f"{_processor()}, {cores} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
+        f"Python {platform.python_version()}"
+    )
 
 
 def heading(repeat: int) -> str:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    hardware = (
-        f"{_processor()}, {cores} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
-        f"Python {platform.python_version()}. Times are medians of {repeat}. The labs are simulated."
-    )
-    return "\n".join([hardware, "", _line(*COLUMNS), "|---|--:|---|--:|--:|---|---|"])
+    method = f"{hardware()}. Times are medians of {repeat}. The labs are simulated."
+    return "\n".join([method, "", line(*COLUMNS), "|---|--:|---|--:|--:|---|---|"])
 
 
 def note(work: str, text: str) -> str:
-    return _line(work, *[""] * (len(COLUMNS) - 2), text)
+    return line(work, *[""] * (len(COLUMNS) - 2), text)
 
 
-def _line(*cells: str) -> str:
+def line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 

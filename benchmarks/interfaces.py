@@ -1,0 +1,133 @@
+"""Every reading command, address and `Lake` method, asked about things that a lake has."""
+
+from datetime import timedelta
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+import polars as pl
+
+from dash_app.pages import PAGES
+from etl.lake.lake import Lake
+from etl.snapshot.store import load_snapshot
+
+Keys = dict[str, Any]
+
+
+class Typical(NamedTuple):
+    """The busiest daily job, and its newest run."""
+
+    results: int
+    job: str
+    builds: list[str]
+    testbed: str
+    area: str
+    test_ids: list[str]
+    alert: str
+    week: str
+    """The day on which the job's last week began."""
+    month: str
+    has_telemetry: bool
+    has_releases: bool
+
+    @property
+    def test(self) -> Keys:
+        return {"testbed": self.testbed, "test_id": self.test_ids[0]}
+
+    @property
+    def place(self) -> Keys:
+        return {"testbed": self.testbed, "area": self.area}
+
+    def tables(self) -> list[tuple[str, str, Keys]]:
+        """What the commands, the API and `Lake` all offer: the table, a name for the selection, and its keys."""
+        ref, cmp = ({"build": build} for build in self.builds)
+        return [
+            ("measurements", "one test", self.test),
+            ("measurements", "a testbed's month", {"testbed": self.testbed, "since": self.month}),
+            *([("telemetry", "one test's month", self.test | {"since": self.month})] if self.has_telemetry else []),
+            *((name, "whole lake", {}) for name in ("changes", "alerts", "failures", "compare")),
+            ("compare", "two builds", {"job": self.job, "ref": ref, "cmp": cmp}),
+        ]
+
+    def commands(self) -> dict[str, list[str]]:
+        """`report` writes to the working folder."""
+        tables = {
+            f"`{command}`, {scope}": [command, *_options(keys), "--format=csv"]
+            for name, scope, keys in self.tables()
+            for command in ["export" if name == "measurements" else name]
+        }
+        release = {"`report`, one area of a release": ["report", *_options(self.place)]} if self.has_releases else {}
+        return tables | {
+            **{f"`{name}`": [name] for name in ("known-issues", "history", "rejected", "notes")},
+            "`alert`": ["alert", self.alert],
+            "`check`, one build": ["check", "--job", self.job],
+            "`notify --dry-run`": ["notify", "--dry-run", "--nightly"],
+            "`report --trends`, one area": ["report", "trends", "--trends", *_options(self.place)],
+            **release,
+        }
+
+    def addresses(self) -> dict[str, str]:
+        twelve = self.test | {"test_id": ",".join(self.test_ids)}
+        weeks = {"ref": {"since": self.month, "until": self.week}, "cmp": {"since": self.week}}
+        absent = {
+            "/telemetry": not self.has_telemetry,
+            **dict.fromkeys(("/releases", "/coverage"), not self.has_releases),
+        }
+        asked: list[tuple[str, str, Keys]] = [
+            *((page.path, "whole lake", {}) for page in PAGES if page.in_navigation),
+            *((path, "one area", self.place) for path in ("/", "/alerts", "/trending", "/comparisons", "/failures")),
+            ("/trending", "12 tests", twelve),
+            ("/trending", "one test's trials", self.test | {"trials": "on"}),
+            ("/comparisons", "a week against the month", weeks),
+            ("/telemetry", "one test", self.test),
+            ("/jobs", "one job", {"job": self.job}),
+            ("/testbeds", "one testbed", {"testbed": self.testbed}),
+            ("/build", "one build", {"job": self.job, "build": self.builds[0]}),
+            ("/test", "one test", self.test),
+            *((path, "two words", {"q": f"{self.area} {self.testbed}"}) for path in ("/search", "/search/suggestions")),
+            *((path, "whole lake", {}) for path in ("/alerts.atom", "/metrics", "/api/v1/measurements")),
+            *((f"/api/v1/{name}", scope, keys) for name, scope, keys in self.tables()),
+        ]
+        found = {f"`{path}`, {scope}": _address(path, keys) for path, scope, keys in asked if not absent.get(path)}
+        return found | {"`/alerts/ID`": f"/alerts/{self.alert}"}
+
+
+def typical(url: str) -> Typical:
+    snapshot = load_snapshot(Lake(url))
+    daily = snapshot.runs.filter(kind="daily")
+    job = daily.group_by("job").agg(pl.col("passed").sum()).sort("passed", "job")["job"][-1]
+    runs = daily.filter(pl.col("job") == job, pl.col("passed") > 0)
+    newest = snapshot.results.filter("passed", run_index=runs["run_index"][-1]).sort("test_id")
+    area = newest.group_by("area").len().sort("len", "area")["area"][-1]
+    week, month = (str((runs["start_time"][-1] - timedelta(days)).date()) for days in (7, 30))
+    return Typical(
+        len(snapshot.results),
+        job,
+        runs["build"].tail(2).to_list(),
+        newest["testbed"][0],
+        area,
+        newest.filter(area=area)["test_id"].head(12).to_list(),
+        snapshot.alerts.sort("series")["id"][-1],
+        week,
+        month,
+        snapshot.results["has_telemetry"].any(),
+        snapshot.results["release"].count() > 0,
+    )
+
+
+def _pairs(keys: Keys) -> list[tuple[str, str]]:
+    """A side of a comparison has keys of its own."""
+    return [
+        (key, text)
+        for key, value in keys.items()
+        for text in (map("=".join, value.items()) if isinstance(value, dict) else [value])
+    ]
+
+
+def _address(path: str, keys: Keys) -> str:
+    return f"{path}?{urlencode(_pairs(keys))}"
+
+
+def _options(keys: Keys) -> list[str]:
+    return [
+        f"--{key}={text}" if key in ("ref", "cmp", "since") else f"--where={key}={text}" for key, text in _pairs(keys)
+    ]
