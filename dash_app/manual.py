@@ -48,7 +48,7 @@ def _drawn(node: SyntaxTreeNode, anchors: Counter[str]) -> Child:
         case "fence" | "code_block":
             return el("pre", node.content)
         case "heading":
-            return el(node.tag, children, id=_anchor(node, anchors))
+            return el(node.tag, children, id=anchor_of(node, anchors))
         case "link":
             return _link(str(node.attrs["href"]), children)
         case "image":
@@ -61,7 +61,7 @@ def _drawn(node: SyntaxTreeNode, anchors: Counter[str]) -> Child:
     return children if node.hidden else el(node.tag, children)
 
 
-def _anchor(heading: SyntaxTreeNode, seen: Counter[str]) -> str:
+def anchor_of(heading: SyntaxTreeNode, seen: Counter[str]) -> str:
     """As GitHub names it, so that the same links work in both places."""
     text = "".join(node.content for node in heading.walk() if node.type in ("text", "code_inline"))
     name = re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-")
