@@ -74,11 +74,6 @@ def with_noise(ref: Sample, cmp: Sample, noise: Floats, freedom: Floats) -> Diff
     return Difference(cmp.mean - ref.mean, error, np.where(freedom > 0, freedom, np.nan))
 
 
-def prediction(ref: Sample, cmp: Sample) -> Difference:
-    """Could `cmp`, even a single value, be more values like those of `ref`?"""
-    return with_noise(ref, cmp, ref.stdev, ref.size - 1)
-
-
 def shared_noise(variance: Floats, freedom: Floats) -> tuple[float, float]:
     """The variance that these rows have in common, and how many degrees of freedom it is worth to each.
 

@@ -4,7 +4,6 @@ import polars as pl
 
 from etl.comparison.sides import Side
 
-STATUSES = ("failed", "vanished", "new")
 _COLUMNS = ("status", "side", "testbed", "test_id", "metrics", "runs", "message", "area", "test", "stream")
 
 

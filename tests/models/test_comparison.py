@@ -19,9 +19,10 @@ def test_welch_agrees_with_scipy(seed):
     assert np.ravel(found.interval(0.9)) == pytest.approx(wanted.confidence_interval(0.9))
 
 
-def test_the_prediction_of_one_value_is_students_test():
+def test_one_value_with_the_references_noise_is_students_test():
     ref = [10, 11, 9.5, 10.2]
-    found = comparison.prediction(sample(ref), sample([13]))
+    known = sample(ref)
+    found = comparison.with_noise(known, sample([13]), known.stdev, known.size - 1)
     assert found.p_value() == pytest.approx([stats.ttest_ind([13], ref).pvalue])
 
 

@@ -45,11 +45,6 @@ def stored(lake, *columns):
     return load_snapshot(Lake(str(lake))).results.select(columns).rows()
 
 
-@pytest.fixture
-def lake(tmp_path):
-    return tmp_path / "lake"
-
-
 def test_ci_names_loose_files_only(tmp_path, lake):
     RawFiles(tmp_path / "raw").add(3)
     ingest(lake, str(tmp_path / "raw"), write(tmp_path / "tests/a.json", hosts=["runner-91"]), ci=CI)

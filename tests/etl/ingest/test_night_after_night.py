@@ -18,17 +18,7 @@ from etl.lake.layout import RunId, run_key
 from models.errors import UsageError
 from tests.etl.formats.documents import document, encode, ndrpdr
 from tests.lake_state import add_run, published, state_of, values_of
-from tests.raw_files import DAILY, DAY_ZERO, RawFiles, compressed, id_of, ingest, mrr, sample
-
-
-@pytest.fixture
-def raw(tmp_path):
-    return RawFiles(tmp_path / "raw")
-
-
-@pytest.fixture
-def lake(tmp_path):
-    return tmp_path / "lake"
+from tests.raw_files import DAILY, DAY_ZERO, compressed, id_of, ingest, mrr, sample
 
 
 def files_in(folder):

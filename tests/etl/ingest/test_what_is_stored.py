@@ -28,16 +28,6 @@ EXPECTED = {
 }
 
 
-@pytest.fixture
-def raw(tmp_path):
-    return RawFiles(tmp_path / "raw")
-
-
-@pytest.fixture
-def lake(tmp_path):
-    return tmp_path / "lake"
-
-
 def test_every_result_type(raw, lake):
     for name, result in RESULTS.items():
         raw.add(name=name, result=result)
