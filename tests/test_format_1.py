@@ -55,14 +55,9 @@ def lake(tmp_path, monkeypatch):
     return shutil.copytree(FIXTURE, tmp_path / "lake")
 
 
-def run(*arguments):
-    done = CliRunner().invoke(app, list(arguments), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.stdout
-
-
 def listed(*arguments):
-    run(*arguments, "--output", "rows.csv")
+    done = CliRunner().invoke(app, [*arguments, "--output", "rows.csv"], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
     return Path("rows.csv").read_text()
 
 
@@ -103,14 +98,14 @@ def test_it_opens_whole(lake, has_snapshot):
     assert {path: client.get(path).status_code for path in paths} == dict.fromkeys(paths, 200)
 
 
-def test_it_takes_a_new_run_and_a_late_file(lake, tmp_path):
+def test_it_takes_a_new_run_and_a_late_file(lake, tmp_path, benchlake):
     raw = RawFiles(tmp_path / "raw")
     raw.add(13, result=mrr(8e6))
     raw.add(9, "late", result=mrr(5e6))
     raw.ingest(lake)
     assert PublicLake(lake).measurements(build=["9", "13"], metric="mrr")["value"].sum() == 8e6 + 5e6 + 8e6
     assert_the_records_hold(lake)
-    assert '"sound"' in run("verify", "--json", "--workers", "1")
+    assert '"sound"' in benchlake("verify", "--lake", lake, "--json", "--workers", 1).stdout
 
 
 def test_the_manual_names_every_journal():
