@@ -4,14 +4,17 @@ import json
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import TypeVar
 
 from benchmarks.processes import benchlake, python, run
 from benchmarks.table import Row
 
+T = TypeVar("T")
 CHECKOUT = Path(__file__).resolve().parent.parent
 LAST_DAY = date(2026, 12, 31)
 LABS = {
@@ -36,6 +39,12 @@ class MismatchError(Exception):
 def expect(what: str, found: object, wanted: object) -> None:
     if found != wanted:
         raise MismatchError(f"{what}: {found!r:.200} instead of {wanted!r:.200}")
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
 
 
 def shared(name: str) -> Path:
@@ -88,6 +97,11 @@ class Bench:
         """The trials take turns, so that a busy moment of the machine does not fall on one alone."""
         rounds = [[trial() for trial in trials] for _ in range(self.repeat)]
         return [statistics.median(figures) for figures in zip(*rounds, strict=True)]
+
+    def timed(self, work: Callable[[], T]) -> tuple[float, T]:
+        """The median seconds, and the last answer."""
+        answers: list[T] = []
+        return self.medians(lambda: seconds_of(lambda: answers.append(work())))[0], answers[-1]
 
 
 Case = Callable[[Bench], Iterator[Row]]

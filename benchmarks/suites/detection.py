@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.bench import Bench, expect, shared
 from benchmarks.planted import HARD_NOISES, Planted, score, suite
 from benchmarks.processes import benchlake, run
-from benchmarks.suites.mdl import LONG_SAMPLE, LONG_SERIES, SAMPLED_SERIES, jumpavg_steps, timed
+from benchmarks.suites.mdl import LONG_SAMPLE, LONG_SERIES, SAMPLED_SERIES, jumpavg_steps
 from benchmarks.table import Row
 from etl.alerts.assemble import with_alerts
 from etl.lake.lake import Lake
@@ -45,9 +45,9 @@ def own_suites(bench: Bench) -> Iterator[Row]:
 def long_series(bench: Bench) -> Iterator[Row]:
     """`robust` on one long series."""
     values = np.repeat([100, 110, 90, 100], LONG_SERIES // 4) + np.random.default_rng(0).normal(size=LONG_SERIES)
-    ours, found = timed(bench, lambda: judge(values, Stretches(np.array([0, LONG_SERIES]))).changes)
+    ours, found = bench.timed(lambda: judge(values, Stretches(np.array([0, LONG_SERIES]))).changes)
     expect("steps", found.filter("confirmed")["position"].to_list(), [LONG_SERIES // 4 * n for n in (1, 2, 3)])
-    theirs, _ = timed(bench, lambda: jumpavg_steps(values[:LONG_SAMPLE]))
+    theirs, _ = bench.timed(lambda: jumpavg_steps(values[:LONG_SAMPLE]))
     label = f"jumpavg on only the first {LONG_SAMPLE:,}"
     yield Row(f"`robust` on one series of {LONG_SERIES:,} points", ours, label, theirs, under=2)
 
@@ -60,13 +60,13 @@ def whole_lab(bench: Bench) -> Iterator[Row]:
 
 def analysis_of(bench: Bench, lake: Lake) -> Row:
     snapshot, settings = load_snapshot(lake), Settings()
-    ours, found = timed(bench, lambda: with_alerts(analysed(snapshot, settings), lake, None).snapshot)
+    ours, found = bench.timed(lambda: with_alerts(analysed(snapshot, settings), lake, None).snapshot)
     trending = snapshot.series.filter("trending")["series_index"].to_numpy()
     expect("series with a trend", found.groups["series_index"].n_unique(), len(trending))
     values, offsets = snapshot.points["value"].to_numpy(), snapshot.offsets
     sampled = np.random.default_rng(0).choice(trending, SAMPLED_SERIES, replace=False)
     samples = [own for one in sampled if (own := values[offsets[one] : offsets[one + 1]]).any()]
-    theirs, _ = timed(bench, lambda: [jumpavg_steps(own) for own in samples])
+    theirs, _ = bench.timed(lambda: [jumpavg_steps(own) for own in samples])
     work = f"Changes, alerts and causes from the snapshot's points: {len(trending):,} series"
     label = f"jumpavg's groups alone, scaled up from {len(sampled)} series"
     return Row(work, ours, label, theirs * len(trending) / len(sampled), under=10)

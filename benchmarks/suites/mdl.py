@@ -1,10 +1,8 @@
 """Our array code against the packages whose answers it must give. Times leave out the imports."""
 
 import json
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
 from hdrh.histogram import HdrHistogram
@@ -14,8 +12,6 @@ from benchmarks.bench import Bench, expect, shared
 from benchmarks.table import Row
 from models.detection.mdl import Floats, find_steps
 from models.histograms import summarise
-
-T = TypeVar("T")
 
 SERIES, RUNS = 7000, 130
 SAMPLED_SERIES = 40
@@ -27,8 +23,8 @@ def whole_lab(bench: Bench) -> Iterator[Row]:
     """`mdl` over a lab's series."""
     values = stepped_noise(SERIES, RUNS)
     sampled = range(0, SERIES, SERIES // SAMPLED_SERIES)
-    ours, steps = timed(bench, lambda: find_steps(values.ravel(), np.arange(SERIES + 1) * RUNS))
-    theirs, wanted = timed(bench, lambda: [jumpavg_steps(values[series]) for series in sampled])
+    ours, steps = bench.timed(lambda: find_steps(values.ravel(), np.arange(SERIES + 1) * RUNS))
+    theirs, wanted = bench.timed(lambda: [jumpavg_steps(values[series]) for series in sampled])
     expect("steps", [(steps[steps // RUNS == series] % RUNS).tolist() for series in sampled], wanted)
     label = f"jumpavg, scaled up from {len(sampled)} series (equal groups)"
     yield Row(f"`mdl` on {SERIES:,} series of {RUNS} runs", ours, label, theirs * SERIES / len(sampled), times=100)
@@ -37,8 +33,8 @@ def whole_lab(bench: Bench) -> Iterator[Row]:
 def long_series(bench: Bench) -> Iterator[Row]:
     """`mdl` on one long series."""
     (values,) = stepped_noise(1, LONG_SERIES)
-    ours, _ = timed(bench, lambda: find_steps(values, np.array([0, LONG_SERIES])))
-    theirs, wanted = timed(bench, lambda: jumpavg_steps(values[:LONG_SAMPLE]))
+    ours, _ = bench.timed(lambda: find_steps(values, np.array([0, LONG_SERIES])))
+    theirs, wanted = bench.timed(lambda: jumpavg_steps(values[:LONG_SAMPLE]))
     expect("steps", find_steps(values[:LONG_SAMPLE], np.array([0, LONG_SAMPLE])).tolist(), wanted)
     label = f"jumpavg on only the first {LONG_SAMPLE:,} (equal groups)"
     yield Row(f"`mdl` on one series of {LONG_SERIES:,} points", ours, label, theirs, under=2)
@@ -48,8 +44,8 @@ def histograms(bench: Bench) -> Iterator[Row]:
     """Percentiles of latency histograms."""
     lines = map(json.loads, shared("data/trex-histograms.jsonl").read_text().splitlines())
     encoded = [line["hdrh"] for line in lines if line["count"]]
-    ours, found = timed(bench, lambda: summarise(encoded, PERCENTILES).percentiles)
-    theirs, wanted = timed(bench, lambda: [_hdrh_percentiles(text) for text in encoded])
+    ours, found = bench.timed(lambda: summarise(encoded, PERCENTILES).percentiles)
+    theirs, wanted = bench.timed(lambda: [_hdrh_percentiles(text) for text in encoded])
     expect("percentiles", found.tolist(), wanted)
     work = f"Percentiles of {len(encoded):,} TRex histograms"
     yield Row(work, ours * 1000, "hdrhistogram (equal values)", theirs * 1000, "ms")
@@ -72,17 +68,6 @@ def jumpavg_steps(values: Floats) -> list[int]:
 def _hdrh_percentiles(text: str) -> list[int]:
     found = HdrHistogram.decode(text).get_percentile_to_value_dict(PERCENTILES)
     return [found[percentile] for percentile in PERCENTILES]
-
-
-def timed(bench: Bench, work: Callable[[], T]) -> tuple[float, T]:
-    answers = []
-
-    def trial() -> float:
-        started = time.perf_counter()
-        answers.append(work())
-        return time.perf_counter() - started
-
-    return bench.medians(trial)[0], answers[-1]
 
 
 CASES = [whole_lab, long_series, histograms]

@@ -1,23 +1,16 @@
 """`benchlake.Lake`, beside the same question to the REST API in the same process."""
 
 import io
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import pandas as pd
 
 from benchlake import Lake
-from benchmarks.bench import Bench, expect
+from benchmarks.bench import Bench, expect, seconds_of
 from benchmarks.table import Row
 from dash_app.app import create_app
 from models.settings import Settings
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def queries(bench: Bench) -> Iterator[Row]:
@@ -42,7 +35,7 @@ def measured(bench: Bench, url: str) -> Iterator[Row]:
     ):
         ask, fetch = partial(getattr(lake, name), **filters), partial(download, name, filters)
         expect(f"rows of {name}", rows := len(ask()), len(fetch()))
-        ours, theirs = bench.medians(partial(_seconds, ask), partial(_seconds, fetch))
+        ours, theirs = bench.medians(partial(seconds_of, ask), partial(seconds_of, fetch))
         yield Row(f"`Lake.{name}`, {scope} ({rows:,} rows)", ours, "The API's CSV, into pandas", theirs, times=1)
 
 

@@ -1,6 +1,5 @@
 """Comparisons of releases on the 130-day lab, beside pandas and scipy on the same measurements."""
 
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from urllib.parse import urlencode
@@ -9,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.baselines import pandas_compare
-from benchmarks.bench import Bench, expect
+from benchmarks.bench import Bench, expect, seconds_of
 from benchmarks.processes import benchlake, free_port, serving
 from benchmarks.site import fetch
 from benchmarks.table import Row
@@ -44,10 +43,10 @@ def measured(bench: Bench, lake: str) -> Iterator[Row]:
     size, few = _few_tests(rows)
 
     def line(work: str, trial: Callable[[], float], baseline: Callable[[], object], under: int) -> Row:
-        seconds, theirs = bench.medians(trial, partial(_timed, baseline))
+        seconds, theirs = bench.medians(trial, partial(seconds_of, baseline))
         return Row(work, seconds * 1000, BASELINE, theirs * 1000, "ms", under=under)
 
-    yield line(f"Two whole releases ({len(rows):,} rows), the query", partial(_timed, ours), plain, 300)
+    yield line(f"Two whole releases ({len(rows):,} rows), the query", partial(seconds_of, ours), plain, 300)
     with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
         fetch(server.address, "/comparisons")
         least = iter(np.linspace(1, 1.1, 3 * bench.repeat))  # No question is asked twice.
@@ -65,12 +64,6 @@ def _few_tests(rows: pl.DataFrame) -> tuple[int, dict[str, str]]:
     choices = rows.filter(metric="mrr").group_by("testbed", "nic", "driver", "metric").len()
     choice = choices.filter(pl.col("len") >= FEW_TESTS).sort("len", "testbed", "nic", "driver").row(0, named=True)
     return choice.pop("len"), choice
-
-
-def _timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 CASES = [comparisons]
