@@ -145,8 +145,9 @@ class _Grouping:
         return is_scattered and self._strongest(smaller.rows, self._lab.search)[0] > 0
 
     def _could_be_at(self, group: Group, moment: float) -> bool:
-        """Faint steps are placed so loosely that a run's difference tells nothing apart."""
-        return bool(_holds(self._changes.plausible, moment)[group.rows].mean() > 0.5)
+        """Faint steps are placed so loosely that a run's difference tells nothing apart. Mere chance joins nothing."""
+        is_real = self._strongest(group.rows, self._lab.search._replace(moments=1))[0] > 0
+        return is_real and bool(_holds(self._changes.plausible, moment)[group.rows].mean() > 0.5)
 
     def _strayed(self, smaller: Group, larger: Group) -> bool:
         """A step that is lost in the noise can be placed weeks off, by a few series that have no other sign of it."""
