@@ -12,9 +12,9 @@ from etl.csit_lake.reading import sizes_of_runs
 from etl.executors import Executor
 from etl.ingest.history import Report
 from etl.ingest.key_layout import as_text
-from etl.ingest.load import Outcome
 from etl.ingest.notices import Notices
 from etl.ingest.pipeline import Progress, load_and_publish, tally
+from etl.ingest.storing import Outcome
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId, run_key
 from etl.storage import Storage

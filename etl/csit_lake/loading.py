@@ -12,10 +12,11 @@ from etl.csit_lake.reading import rows_of_runs
 from etl.formats.fields import Document
 from etl.ingest.history import Problem
 from etl.ingest.key_layout import as_text
-from etl.ingest.load import DEFAULT_TESTBED, Outcome, attempt_run, count_fresh, settle, store_run
+from etl.ingest.load import DEFAULT_TESTBED
 from etl.ingest.notices import fingerprint
 from etl.ingest.room import Room
 from etl.ingest.rows import Arrival
+from etl.ingest.storing import Outcome, attempt_run, count_fresh, settle, store_run
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.lake.manifest import Manifest, SourceFile

@@ -6,10 +6,11 @@ from tempfile import TemporaryDirectory
 
 from etl.gate.check import Judgement, Request, check_build
 from etl.ingest.key_layout import as_text, locate_loose
-from etl.ingest.load import DEFAULT_TESTBED, Outcome, RawFile, RunTask, load_run
+from etl.ingest.load import DEFAULT_TESTBED, RawFile, RunTask, load_run
 from etl.ingest.loose import LooseFile, split_file
 from etl.ingest.plan import Options
 from etl.ingest.sources import Source
+from etl.ingest.storing import Outcome
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.snapshot.store import load_snapshot

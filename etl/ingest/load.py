@@ -1,12 +1,9 @@
-"""Loading one run: the unit of work that a worker gets."""
+"""Loading one run from its raw files: the unit of work that a worker gets."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
-
-import polars as pl
 
 from etl.formats import MAX_FILE_BYTES, read_records
 from etl.ingest.history import Problem
@@ -14,16 +11,16 @@ from etl.ingest.key_layout import Position, as_text
 from etl.ingest.labels import NO_LABELS, Labels
 from etl.ingest.notices import fingerprint
 from etl.ingest.room import Room
-from etl.ingest.rows import Arrival, NewRows
+from etl.ingest.rows import Arrival
+from etl.ingest.storing import Outcome, attempt_run, count_fresh, is_outage, prune, settle, store_run
 from etl.lake.commit import RunWriter
-from etl.lake.lake import Lake, StoredRun
+from etl.lake.lake import Lake
 from etl.lake.layout import RunId, run_key
 from etl.lake.manifest import SourceFile
-from etl.lake.result_ids import result_id, same_content, slot_of
-from etl.lake.schemas import TABLES
+from etl.lake.result_ids import result_id
 from etl.storage import Entry, Storage, Stored
-from etl.storage.base import RefusedError, retry_conflicts
-from models.errors import BenchlakeError, MissingObjectError, NewerLakeError, StorageError, UnreadableFileError
+from etl.storage.base import RefusedError
+from models.errors import MissingObjectError, StorageError, UnreadableFileError
 from models.job_names import parse_job
 from models.records import Origin, Record, Result, RunSpan
 
@@ -62,27 +59,6 @@ class RunTask(NamedTuple):
         return Problem(as_text(self.source.url_of(file.entry.key)), cause)
 
 
-@dataclass
-class Outcome:
-    passed_over: datetime | None = None
-    """When the run started, if that is outside the window."""
-    is_stored: bool = False
-    """Whether the lake has the run now."""
-    files: int = 0
-    """How many were new or changed."""
-    results: int = 0
-    """How many were added or replaced by different ones."""
-    rejected: dict[str, Problem] = field(default_factory=dict)
-    """Every listed file that stands rejected, new or not, by a fingerprint of its revision."""
-    damaged: list[Problem] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-    """What failed for a reason outside the files, and will be tried again."""
-    is_outage: bool = False
-    """Whether other runs are likely to fail for the same reason."""
-    vanished: bool = False
-    """Whether a file was gone after it was listed."""
-
-
 def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
     try:
         run_key("results", task.run)
@@ -96,20 +72,6 @@ def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
         return _load(lake, task, dry_run=dry_run, is_retry=is_retry)
 
     return attempt_run(load)
-
-
-def attempt_run(load: Callable[[bool], Outcome]) -> Outcome:
-    """`load` is told whether it is being tried again, after a conflict with another writer."""
-    try:
-        return retry_conflicts(lambda attempt: load(attempt > 0))
-    except NewerLakeError:
-        raise
-    except BenchlakeError as error:
-        return Outcome(errors=[str(error)], is_outage=_is_outage(error))
-
-
-def _is_outage(error: BenchlakeError) -> bool:
-    return isinstance(error, StorageError) and not isinstance(error, RefusedError)
 
 
 def _start_of(task: RunTask) -> datetime | None:
@@ -142,7 +104,7 @@ def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcom
         if (outcome.files or is_retry) and not dry_run:
             store_run(lake, task.run, stored, standing, winners)
         elif not dry_run:  # an earlier ingest may have been stopped between its commit and this step
-            _prune(RunWriter(lake, task.run, standing))
+            prune(RunWriter(lake, task.run, standing))
     urls = {key: as_text(task.source.url_of(file.entry.key)) for key, file in due_files.items()}
     count_fresh(outcome, stored, winners, urls)
     outcome.is_stored = bool(known)
@@ -152,43 +114,6 @@ def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcom
         if (source := known.get(file.position.key)) and source.rejected
     }
     return outcome
-
-
-def count_fresh(outcome: Outcome, stored: StoredRun, winners: Sequence[Arrival], urls: Mapping[str, str]) -> None:
-    """Enter the results that differ from the stored ones, and their damage. `urls` are by source key."""
-    before = {slot_of(identifier): identifier for identifier in stored.results["result_id"]}
-    fresh = [each for each in winners if not same_content(each.result_id, before.get(slot_of(each.result_id), ""))]
-    outcome.results = len(fresh)
-    outcome.damaged = [Problem(urls[each.source_key], cause) for each in fresh for cause in each.result.damage]
-
-
-def settle(stored_ids: Iterable[str], arrivals: Sequence[Arrival]) -> tuple[set[str], list[Arrival]]:
-    """The ids that stand, and the arrivals among them."""
-    by_id = {each.result_id: each for each in arrivals}
-    standing = set({slot_of(identifier): identifier for identifier in sorted([*stored_ids, *by_id])}.values())
-    return standing, [each for identifier, each in by_id.items() if identifier in standing]
-
-
-def store_run(lake: Lake, run: RunId, stored: StoredRun, standing: set[str], winners: Sequence[Arrival]) -> None:
-    # Until the commit, readers see the stored results, so those keep their details even where they are beaten.
-    committed = {slot_of(each): each for each in stored.results["result_id"]}
-    visible = {min(each, committed.get(slot_of(each), each)) for each in standing}
-    writer, rows = RunWriter(lake, run, visible), NewRows(run, winners)
-    new_ids = {each.result_id for each in winners}
-    writer.merge("telemetry", rows.telemetry(), new_ids)
-    writer.merge("costs", rows.costs(), new_ids)
-    writer.merge("histograms", rows.histograms(), new_ids)
-    kept = stored.results.filter(pl.col("result_id").is_in(list(standing - new_ids)))
-    writer = RunWriter(lake, run, standing)
-    writer.commit(pl.concat([kept, rows.results()]), stored.manifest, stored.revision)
-    if visible != standing:
-        _prune(writer)
-
-
-def _prune(writer: RunWriter) -> None:
-    for table in TABLES:
-        if table != "results":
-            retry_conflicts(lambda _: writer.prune(table))  # noqa: B023 - called at once
 
 
 def _read_files(
@@ -210,7 +135,7 @@ def _read_files(
             if isinstance(fetched, MissingObjectError):  # a file may expire after it was listed
                 outcome.vanished = True
                 continue
-            if task.source.is_remote and _is_outage(fetched):
+            if task.source.is_remote and is_outage(fetched):
                 raise fetched  # half a run is not committed for want of a service that will be back
             outcome.errors.append(str(fetched))
             continue

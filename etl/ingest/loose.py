@@ -12,10 +12,11 @@ from etl.formats import MAX_FILE_BYTES, read_records
 from etl.ingest.ci import NO_CI
 from etl.ingest.history import Problem
 from etl.ingest.key_layout import as_text, locate
-from etl.ingest.load import DEFAULT_TESTBED, Outcome
+from etl.ingest.load import DEFAULT_TESTBED
 from etl.ingest.notices import fingerprint
 from etl.ingest.plan import Options
 from etl.ingest.shares import Share, without_collector
+from etl.ingest.storing import Outcome
 from etl.lake.layout import RunId, run_key
 from etl.storage import Entry, Storage
 from models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError

@@ -13,12 +13,13 @@ from etl.ingest import history
 from etl.ingest.history import Problem, Report
 from etl.ingest.key_layout import as_text
 from etl.ingest.listings import update_listings
-from etl.ingest.load import Outcome, load_run
+from etl.ingest.load import load_run
 from etl.ingest.loose import LooseFile, split_file
 from etl.ingest.notices import Notices
 from etl.ingest.plan import Options, Plan
 from etl.ingest.shares import Share, load_runs
 from etl.ingest.sources import Source
+from etl.ingest.storing import Outcome
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.snapshot.refresh import refresh_snapshot

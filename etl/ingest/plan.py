@@ -13,8 +13,9 @@ from etl.ingest.ci import NO_CI, CiBuild
 from etl.ingest.key_layout import Position, as_text
 from etl.ingest.labels import NO_LABELS, Labels
 from etl.ingest.listings import Listing, Listings, read_listings
-from etl.ingest.load import ALL_TIME, Outcome, RawFile, RunTask, Window
+from etl.ingest.load import ALL_TIME, RawFile, RunTask, Window
 from etl.ingest.sources import Build, Source
+from etl.ingest.storing import Outcome
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId, run_key
 from models.errors import UnreadableFileError, UsageError

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import msgspec
 
 from etl.ingest.history import Problem
-from etl.ingest.load import DEFAULT_TESTBED, Outcome, attempt_run, count_fresh, settle, store_run
+from etl.ingest.load import DEFAULT_TESTBED
 from etl.ingest.notices import fingerprint
 from etl.ingest.rows import Arrival
+from etl.ingest.storing import Outcome, attempt_run, count_fresh, settle, store_run
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.lake.manifest import SourceFile

@@ -1,0 +1,89 @@
+"""Merging new results into a run of the lake, wherever they were read from."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import polars as pl
+
+from etl.ingest.history import Problem
+from etl.ingest.rows import Arrival, NewRows
+from etl.lake.commit import RunWriter
+from etl.lake.lake import Lake, StoredRun
+from etl.lake.layout import RunId
+from etl.lake.result_ids import same_content, slot_of
+from etl.lake.schemas import TABLES
+from etl.storage.base import RefusedError, retry_conflicts
+from models.errors import BenchlakeError, NewerLakeError, StorageError
+
+
+@dataclass
+class Outcome:
+    passed_over: datetime | None = None
+    """When the run started, if that is outside the window."""
+    is_stored: bool = False
+    """Whether the lake has the run now."""
+    files: int = 0
+    """How many were new or changed."""
+    results: int = 0
+    """How many were added or replaced by different ones."""
+    rejected: dict[str, Problem] = field(default_factory=dict)
+    """Every listed file that stands rejected, new or not, by a fingerprint of its revision."""
+    damaged: list[Problem] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """What failed for a reason outside the files, and will be tried again."""
+    is_outage: bool = False
+    """Whether other runs are likely to fail for the same reason."""
+    vanished: bool = False
+    """Whether a file was gone after it was listed."""
+
+
+def attempt_run(load: Callable[[bool], Outcome]) -> Outcome:
+    """`load` is told whether it is being tried again, after a conflict with another writer."""
+    try:
+        return retry_conflicts(lambda attempt: load(attempt > 0))
+    except NewerLakeError:
+        raise
+    except BenchlakeError as error:
+        return Outcome(errors=[str(error)], is_outage=is_outage(error))
+
+
+def is_outage(error: BenchlakeError) -> bool:
+    return isinstance(error, StorageError) and not isinstance(error, RefusedError)
+
+
+def count_fresh(outcome: Outcome, stored: StoredRun, winners: Sequence[Arrival], urls: Mapping[str, str]) -> None:
+    """Enter the results that differ from the stored ones, and their damage. `urls` are by source key."""
+    before = {slot_of(identifier): identifier for identifier in stored.results["result_id"]}
+    fresh = [each for each in winners if not same_content(each.result_id, before.get(slot_of(each.result_id), ""))]
+    outcome.results = len(fresh)
+    outcome.damaged = [Problem(urls[each.source_key], cause) for each in fresh for cause in each.result.damage]
+
+
+def settle(stored_ids: Iterable[str], arrivals: Sequence[Arrival]) -> tuple[set[str], list[Arrival]]:
+    """The ids that stand, and the arrivals among them."""
+    by_id = {each.result_id: each for each in arrivals}
+    standing = set({slot_of(identifier): identifier for identifier in sorted([*stored_ids, *by_id])}.values())
+    return standing, [each for identifier, each in by_id.items() if identifier in standing]
+
+
+def store_run(lake: Lake, run: RunId, stored: StoredRun, standing: set[str], winners: Sequence[Arrival]) -> None:
+    # Until the commit, readers see the stored results, so those keep their details even where they are beaten.
+    committed = {slot_of(each): each for each in stored.results["result_id"]}
+    visible = {min(each, committed.get(slot_of(each), each)) for each in standing}
+    writer, rows = RunWriter(lake, run, visible), NewRows(run, winners)
+    new_ids = {each.result_id for each in winners}
+    writer.merge("telemetry", rows.telemetry(), new_ids)
+    writer.merge("costs", rows.costs(), new_ids)
+    writer.merge("histograms", rows.histograms(), new_ids)
+    kept = stored.results.filter(pl.col("result_id").is_in(list(standing - new_ids)))
+    writer = RunWriter(lake, run, standing)
+    writer.commit(pl.concat([kept, rows.results()]), stored.manifest, stored.revision)
+    if visible != standing:
+        prune(writer)
+
+
+def prune(writer: RunWriter) -> None:
+    for table in TABLES:
+        if table != "results":
+            retry_conflicts(lambda _: writer.prune(table))  # noqa: B023 - called at once
