@@ -58,10 +58,10 @@ def run(command: Command, variables: Variables | None = None) -> Finished:
     return Finished(seconds, process.stdout)
 
 
-def peak_megabytes(command: Command) -> float:
+def peak_megabytes(command: Command, variables: Variables | None = None) -> float:
     """The largest sum of PSS over the process tree, which counts shared pages once. Sampling slows the command."""
     peak = 0
-    with _started(command) as (process, log):
+    with _started(command, variables) as (process, log):
         root = psutil.Process(process.pid)
         while process.poll() is None:
             peak = max(peak, _tree_pss(root))

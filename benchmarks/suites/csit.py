@@ -2,41 +2,45 @@
 
 import json
 import shutil
+import time
 from collections.abc import Iterator
-from pathlib import Path
+
+import pandas as pd
 
 from benchmarks.bench import Bench, expect
+from benchmarks.minio import minio
 from benchmarks.processes import benchlake, peak_megabytes, run
 from benchmarks.table import Row
+from etl.lake.lake import Lake
+from etl.snapshot.store import load_snapshot
 
 HISTORY_SECONDS = 360
 HISTORY_MEGABYTES = 1500
 
 
 def history(bench: Bench) -> Iterator[Row]:
-    """Import the 130-day lab from CSIT's lake. It takes minutes, so it is timed once."""
-    raw, csit = bench.lab("lab130"), bench.lab("lab130-csit")
-    source, lake = csit.folder / "csit-lake", bench.scratch / "lake"
-
-    def load(command: str, folder: Path, results: int) -> float:
-        seconds, output = run(benchlake(command, folder, "--lake", lake, "--json"))
-        expect(f"results of {command}", json.loads(output)["results"], results)
-        return seconds
-
-    def memory(command: str, folder: Path) -> float:
-        shutil.rmtree(lake)
-        return peak_megabytes(benchlake(command, folder, "--lake", lake))
-
-    ours, again = load("import-csit", source, csit.results), load("import-csit", source, 0)
-    shutil.rmtree(lake)
-    theirs = load("ingest", raw.raw, raw.results)
-    baseline = "`ingest` of the same days' raw files"
-    yield Row(
-        f"Import 130 days of CSIT's lake ({csit.results:,} results)", ours, baseline, theirs, under=HISTORY_SECONDS
-    )
+    """Import the 130-day lab from CSIT's lake in MinIO. It takes minutes, so one run gives its time and its memory."""
+    lab, lake = bench.lab("lab130-csit"), bench.work / "lake130-imported"
+    folder = lab.folder / "csit-lake"
+    files = sorted(folder.rglob("*.parquet"))
+    shutil.rmtree(lake, ignore_errors=True)
+    with minio(bench.new_folder()) as server:
+        for first in range(0, len(files), 8):  # a few files in memory at a time
+            some = files[first : first + 8]
+            source = server.upload("csit", ((path.relative_to(folder).as_posix(), path.read_bytes()) for path in some))
+        command = benchlake("import-csit", source, "--lake", lake, "--json")
+        started = time.perf_counter()
+        peak = peak_megabytes(command, server.variables)
+        ours = time.perf_counter() - started
+        again, output = run(command, server.variables)
+    expect("results imported", len(load_snapshot(Lake(str(lake))).results), lab.results)
+    expect("results imported again", json.loads(output)["results"], 0)
+    started = time.perf_counter()
+    loaded = sum(pd.read_parquet(path).memory_usage(deep=True).sum() for path in files) / 1e6
+    reading = "Only reading it from disk with pandas, telemetry opaque", time.perf_counter() - started
+    yield Row(f"Import CSIT's lake from MinIO ({lab.results:,} results)", ours, *reading, under=HISTORY_SECONDS)
     yield Row("The same again, with nothing new", again, "The first import", ours)
-    peaks = memory("import-csit", source), memory("ingest", raw.raw)
-    yield Row("Peak memory of the import", peaks[0], baseline, peaks[1], "MB", under=HISTORY_MEGABYTES)
+    yield Row("Peak memory of the import (PSS)", peak, "Its tables in pandas", loaded, "MB", under=HISTORY_MEGABYTES)
 
 
 CASES = [history]
