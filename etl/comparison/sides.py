@@ -11,7 +11,8 @@ from etl.queries.matching import conditions
 from etl.queries.measurements import result_mask
 from etl.queries.releases import settled_mask
 from etl.queries.selection import SERIES_KEYS, Selection
-from etl.snapshot.tables import Snapshot, rows_of
+from etl.snapshot.points import masked_points
+from etl.snapshot.tables import Snapshot
 from models.detection.stretches import Stretches
 from models.errors import UsageError
 from models.normalisation import factor
@@ -88,16 +89,7 @@ def _tests(snapshot: Snapshot, mask: Mask) -> pl.DataFrame:
 
 
 def _values(snapshot: Snapshot, mask: Mask, series: NDArray[np.intp]) -> pl.DataFrame:
-    counts = snapshot.extents["count"].to_numpy()[series]
-    rows = rows_of(snapshot.offsets[series], counts)
-    result_index = snapshot.points["result_index"].to_numpy()[rows]
-    values = pl.DataFrame(
-        {
-            "series_index": np.repeat(series.astype(np.uint32), counts),
-            "result_index": result_index,
-            "value": snapshot.points["value"].to_numpy()[rows],
-        }
-    ).filter(mask[result_index])
+    values = masked_points(snapshot, mask, series).drop("point_index")
     if snapshot.results["repeat"].filter(mask).is_null().all():
         return values
     # Repeats within a run share its machine and its moment, so together they are one sample.

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from etl.queries.matching import conditions
@@ -39,24 +40,30 @@ def choose_run(snapshot: Snapshot, selection: Selection) -> dict[str, Any] | Non
             is_named = pl.col(key).is_in(texts)
             runs = runs.filter(pl.any_horizontal(is_named, *conditions(snapshot, selection, [key])))
     if not selection.values("build") and selection.without("job").filters:
-        runs = runs.join(snapshot.results.filter(result_mask(snapshot, selection)), "run_index", "semi")
+        runs = _with_results(snapshot, selection, runs)
     elif selection.values("build") and len(runs) > 1:
-        runs = runs.join(snapshot.results.filter(result_mask(snapshot, selection)), "run_index", "semi")
+        runs = _with_results(snapshot, selection, runs)
         if len(runs) > 1:
             jobs = ", ".join(runs["job"].head(5))
             raise UsageError(f"{len(runs)} runs have that build ({jobs}); choose one with --job")
     return runs.sort("run_index").row(-1, named=True) if len(runs) else None
 
 
+def _with_results(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame) -> pl.DataFrame:
+    return runs.join(snapshot.results.select("run_index").filter(result_mask(snapshot, selection)), "run_index", "semi")
+
+
 def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, against: Against | None) -> Sides:
-    results = snapshot.results.filter(result_mask(snapshot, selection.without(*_BUILD_KEYS)))
-    own, earlier = (
-        results.filter(order(run["run_index"])) for order in (pl.col("run_index").eq, pl.col("run_index").lt)
-    )
+    is_chosen = result_mask(snapshot, selection.without(*_BUILD_KEYS))
+    run_index = snapshot.results["run_index"].to_numpy()
+    own = snapshot.results[np.flatnonzero(is_chosen & (run_index == run["run_index"]))]
     is_parent = pl.col("side").eq_missing("parent")
     cmp, parent = own.filter(~is_parent), own.filter(is_parent)
+    is_earlier = is_chosen & (run_index < run["run_index"])
     if len(own):
-        earlier = earlier.filter(pl.col("testbed").is_in(own["testbed"].unique().implode()))
+        is_near = snapshot.tests["testbed"].is_in(own["testbed"].unique().implode()).fill_null(False).to_numpy()
+        is_earlier &= is_near[snapshot.results["test_index"].to_numpy()]
+    earlier = snapshot.results.filter(is_earlier)
     trend = _main_trend(earlier, run["job"], own)
     is_per_patch = own["side"].is_not_null().any()
     against = against or ("parent" if is_per_patch else "trend")

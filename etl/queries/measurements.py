@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from etl.queries.matching import conditions, result_conditions
 from etl.queries.selection import SERIES_KEYS, Selection
-from etl.snapshot.tables import Snapshot, rows_of
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.points import masked_points
+from etl.snapshot.tables import Snapshot, offsets_of
 
 EXPORT_COLUMNS = (
     *("job", "build", "testbed", "test_id", "start_time", "passed", "metric", "value", "unit", "better", "dut_version"),
@@ -43,7 +45,13 @@ def select_points(snapshot: Snapshot, selection: Selection, series: pl.DataFrame
 
     Rows are in the order of `series` (by default, all the selected ones), then of time.
     """
-    points = _points_of(snapshot, selection, series)
+    mask = result_mask(snapshot, selection)
+    if series is None:
+        series = _series_of(snapshot, selection, mask)
+    return with_trend(snapshot, masked_points(snapshot, mask, series["series_index"].to_numpy()))
+
+
+def with_trend(snapshot: Snapshot, points: pl.DataFrame) -> pl.DataFrame:
     if snapshot.groups.is_empty():
         return points.with_columns(trend=pl.lit(None, pl.Float64), stdev=pl.lit(None, pl.Float64))
     group = np.searchsorted(snapshot.groups["start"].to_numpy(), points["point_index"].to_numpy(), side="right") - 1
@@ -54,34 +62,47 @@ def select_points(snapshot: Snapshot, selection: Selection, series: pl.DataFrame
 
 def export(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """One row a measurement, oldest first. A result that has none, such as a failed one, is one row without a value."""
-    return _describe(snapshot, _export_rows(snapshot, selection))
+    return _describe(snapshot, _export_rows(snapshot, selection, result_mask(snapshot, selection)))
 
 
 def export_batches(snapshot: Snapshot, selection: Selection, size: int = 100_000) -> Iterator[pl.DataFrame]:
     """`export` in at least one part, for when the whole would be large."""
-    rows = _export_rows(snapshot, selection)
+    rows = _export_rows(snapshot, selection, result_mask(snapshot, selection))
     for start in range(0, max(1, len(rows)), size):
         yield _describe(snapshot, rows.slice(start, size))
 
 
 def export_slice(snapshot: Snapshot, selection: Selection, start: int, size: int) -> tuple[pl.DataFrame, int]:
     """A slice of `export`, and the length of the whole. Only the slice's results are sorted and described."""
-    rows = _unsorted_rows(snapshot, selection)
-    starts = np.append(0, np.bincount(rows["result_index"].to_numpy()).cumsum())
+    mask = result_mask(snapshot, selection)
+    if any(map(selection.values, SERIES_KEYS)):
+        counts = np.bincount(_unsorted_rows(snapshot, selection, mask)["result_index"].to_numpy(), minlength=len(mask))
+    else:
+        counts = _rows_of_results(snapshot) * mask
+    starts = offsets_of(counts)
     first, last = (np.searchsorted(starts, [start, start + size], side="right") - 1).tolist()
-    near = rows.filter(pl.col("result_index").is_between(first, last)).sort("result_index", maintain_order=True)
-    return _describe(snapshot, near.slice(start - int(starts[first]), size)), len(rows)
+    is_near = np.zeros_like(mask)
+    is_near[first : last + 1] = mask[first : last + 1]
+    near = _export_rows(snapshot, selection, is_near)
+    return _describe(snapshot, near.slice(start - int(starts[first]), size)), int(starts[-1])
 
 
-def _export_rows(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    return _unsorted_rows(snapshot, selection).sort("result_index", maintain_order=True)
+@per_snapshot
+def _rows_of_results(snapshot: Snapshot) -> NDArray[np.uint32]:
+    counts = np.bincount(snapshot.points["result_index"].to_numpy(), minlength=len(snapshot.results))
+    return np.maximum(counts, 1).astype(np.uint32)
 
 
-def _unsorted_rows(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    rows = _points_of(snapshot, selection, None).drop("point_index")
-    if not any(selection.values(key) for key in SERIES_KEYS):
+def _export_rows(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool_]) -> pl.DataFrame:
+    return _unsorted_rows(snapshot, selection, mask).sort("result_index", maintain_order=True)
+
+
+def _unsorted_rows(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool_]) -> pl.DataFrame:
+    series = _series_of(snapshot, selection, mask)["series_index"].to_numpy()
+    rows = masked_points(snapshot, mask, series).drop("point_index")
+    if not any(map(selection.values, SERIES_KEYS)):
         is_measured = _flags(rows["result_index"].to_numpy(), len(snapshot.results))
-        unmeasured = snapshot.results.select("result_index").filter(result_mask(snapshot, selection) & ~is_measured)
+        unmeasured = snapshot.results.select("result_index").filter(mask & ~is_measured)
         rows = pl.concat([rows, unmeasured], how="diagonal")
     return rows
 
@@ -96,22 +117,6 @@ def _series_of(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool_]
     has_result = _flags(snapshot.results["test_index"].to_numpy()[mask], len(snapshot.tests))
     series = snapshot.series.filter(has_result[snapshot.extents["test_index"].to_numpy()])
     return series.filter(found) if (found := conditions(snapshot, selection, SERIES_KEYS)) else series
-
-
-def _points_of(snapshot: Snapshot, selection: Selection, series: pl.DataFrame | None) -> pl.DataFrame:
-    mask = result_mask(snapshot, selection)
-    if series is None:
-        series = _series_of(snapshot, selection, mask)
-    counts = series["count"].to_numpy()
-    rows = rows_of(series["start"].to_numpy(), counts)
-    result_index = snapshot.points["result_index"].to_numpy()[rows]
-    columns = {
-        "series_index": np.repeat(series["series_index"].to_numpy(), counts),
-        "point_index": rows,
-        "result_index": result_index,
-        "value": snapshot.points["value"].to_numpy()[rows],
-    }
-    return pl.DataFrame(columns).filter(mask[result_index])
 
 
 def _flags(positions: NDArray[np.integer], size: int) -> NDArray[np.bool_]:

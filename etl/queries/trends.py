@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from etl.queries.changes import select_changes
 from etl.queries.facets import STREAM_KEYS
-from etl.queries.measurements import result_mask, select_points, select_series
+from etl.queries.measurements import result_mask, select_series, with_trend
 from etl.queries.selection import Selection
+from etl.snapshot.points import masked_points
 from etl.snapshot.tables import TEST_KEY, Snapshot
 from models.metrics import COUNTER, METRICS
 from models.normalisation import factor
@@ -179,8 +180,7 @@ def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | Non
 
 def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The series and their points, as the lens shows them."""
-    points = select_points(snapshot, Selection(), series)
-    points = points.filter(mask[points["result_index"].to_numpy()])
+    points = with_trend(snapshot, masked_points(snapshot, mask, series["series_index"].to_numpy()))
     points = points.hstack(snapshot.results.select(_RUN_COLUMNS)[points["result_index"]])
     series = series.with_columns(
         measured_unit="unit", factor=1.0, normalised=pl.lit(None, pl.Boolean), host_set=None
