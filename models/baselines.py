@@ -16,6 +16,8 @@ _SPIKE = 4.5
 _LONG_ENOUGH = 10
 """The runs that it takes to tell a spike from noise."""
 _SCORES_TO_FIT_TAILS = 200
+_MOST_SCORES = 20_000
+"""More are thinned to evenly spaced ranks, which have the same tails."""
 _TAIL_FREEDOMS = (2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 10, 14, 20, 40, 100)
 _ACCIDENTS = 2
 """Spikes in this many earlier builds are accidents. More are a habit of the lab."""
@@ -32,11 +34,19 @@ class Baselines(NamedTuple):
     """For each value, how far it lay from its level, in the noise of the other values."""
 
 
+NO_BASELINES = Baselines(*[np.empty(0)] * len(Baselines._fields))
+
+
 def baselines(values: Floats, series: Stretches) -> Baselines:
     """The level since each series' last step, and the noise around all its levels."""
     if not len(values):
-        return Baselines(*[np.empty(0)] * len(Baselines._fields))
+        return NO_BASELINES
     segments, levels, _, _ = judge(values, series, drifts=False)
+    return baselines_around(values, series, segments, levels)
+
+
+def baselines_around(values: Floats, series: Stretches, segments: Stretches, levels: Floats) -> Baselines:
+    """The same, where the steps are known: `segments` cut the series, and each has one of `levels`."""
     last = segments.holding(series.offsets[1:] - 1)
     # Noise grows with the level, which only positive series can say.
     is_positive = series.reduce(np.minimum, values) > 0
@@ -76,7 +86,10 @@ def tail_p_values(scores: Floats, past: Floats) -> Floats:
     past = past[np.isfinite(past) & (past != 0)]
     if len(past) < _SCORES_TO_FIT_TAILS:
         return np.zeros(len(scores))
-    _, freedom, width = max(_fit_student(past**2, freedom) for freedom in _TAIL_FREEDOMS)
+    squares = np.sort(past**2)
+    if len(squares) > _MOST_SCORES:
+        squares = squares[((np.arange(_MOST_SCORES) + 0.5) * len(squares) / _MOST_SCORES).astype(int)]
+    _, freedom, width = max(_fit_student(squares, freedom) for freedom in _TAIL_FREEDOMS)
     return np.asarray(2 * special.stdtr(freedom, -np.abs(scores) / width))
 
 

@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 
 from etl.snapshot.caching import per_snapshot
 from etl.snapshot.tables import Snapshot
-from models.baselines import Baselines, baselines
+from models.baselines import NO_BASELINES, Baselines, baselines_around
 from models.comparison import Floats, moderated, ratio, shared_noise
+from models.detection.robust import RUNS_TO_CONFIRM
 from models.detection.stretches import Stretches, between
 
 Rows = NDArray[np.intp]
@@ -25,8 +26,16 @@ def trends_of(snapshot: Snapshot, series: pl.Series) -> tuple[Rows, Rows]:
 
 
 def trend_baselines(snapshot: Snapshot, trends: Rows) -> Baselines:
+    """Around the levels that analysis found. `mdl` gives a stray value a level of its own, but here it is noise."""
+    if not len(trends):
+        return NO_BASELINES
     rows, own = _newest_points(snapshot, trends)
-    return baselines(snapshot.points["value"].to_numpy()[rows], own)
+    is_level = (pl.col("count") >= RUNS_TO_CONFIRM) | pl.col("series_index").ne_missing(pl.col("series_index").shift())
+    groups = snapshot.groups.select("start", "level", is_level=is_level).filter("is_level")
+    group = np.searchsorted(groups["start"].to_numpy(), rows, "right") - 1
+    segments = own.cut_at(np.flatnonzero(np.diff(group)) + 1)
+    levels = groups["level"].to_numpy()[group[segments.starts]]
+    return baselines_around(snapshot.points["value"].to_numpy()[rows], own, segments, levels)
 
 
 def trend_spread(snapshot: Snapshot, trends: Rows) -> Floats:
