@@ -129,10 +129,9 @@ class Testbeds:
     @cached_property
     def _cells(self) -> pl.DataFrame:
         """A row for each machine in each stretch of one level."""
-        cells = self._deviations.group_by("stretch", "machine_index").agg(
-            pl.col("series_index", "row").first(), _DEVIATION.mean(), noise=_NOISE, runs=pl.len()
-        )
-        return cells.hstack(machine_runs(self._snapshot).select("testbed", "machine")[cells["row"]])
+        if self._selection.since or self._selection.until:
+            return _cells(self._snapshot, self._deviations)
+        return _all_cells(self._snapshot).filter(pl.col("testbed").is_in(self.names))
 
     def _own(self, rows: pl.DataFrame) -> pl.DataFrame:
         return self.in_period(rows).filter(pl.col("testbed").is_in(self.names))
@@ -140,6 +139,18 @@ class Testbeds:
     def in_period(self, rows: pl.DataFrame) -> pl.DataFrame:
         since, until, time = self._selection.since, self._selection.until, pl.col("start_time")
         return rows.filter(time >= since if since else pl.lit(True), time < until if until else pl.lit(True))
+
+
+def _cells(snapshot: Snapshot, deviations: pl.DataFrame) -> pl.DataFrame:
+    cells = deviations.group_by("stretch", "machine_index").agg(
+        pl.col("series_index", "row").first(), _DEVIATION.mean(), noise=_NOISE, runs=pl.len()
+    )
+    return cells.hstack(machine_runs(snapshot).select("testbed", "machine")[cells["row"]])
+
+
+@per_snapshot
+def _all_cells(snapshot: Snapshot) -> pl.DataFrame:
+    return _cells(snapshot, _deviations(snapshot))
 
 
 @per_snapshot
