@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 
 from dash_app import kit
 from dash_app.kit import el
+from dash_app.pages.release_views.gallery import gallery
 from dash_app.report.markup import Markup
 from dash_app.report.outline import Outline, Section, read_outline
 from dash_app.report.publishing import RECORD, publish
 from dash_app.report.site import report_files
 from dash_app.report.subject import Subject
-from dash_app.report.trees import body
 from dash_app.request import Request
 from etl.known_issues import KNOWN_ISSUES, add_issue
 from etl.lake.lake import Lake
@@ -104,15 +104,11 @@ def test_controls_are_left_out_and_tables_are_whole(small_lake):
 
 
 def test_every_page_of_charts_is_kept_in_one_place(small_lake):
-    def view(request):
-        offset, pager = kit.paging(request, 7, 3)
-        cards = [kit.card(f"chart {n}") for n in range(7)[offset : offset + 3]]
-        table = kit.table(request, pl.DataFrame({"n": range(30)}), [kit.Column("n", "N")], name="rows")
-        return [kit.row("About", pager), el("div", kit.grid(cards)), table]
-
-    html = Markup(lambda _: None).html(body(view, request_for(small_lake)))
-    assert re.findall(r"About|chart \d|<table", html) == ["About", *(f"chart {n}" for n in range(7)), "<table"]
-    assert html.count("<td") == 30
+    rows = pl.DataFrame({"test": list("abcdefg")}).with_columns(
+        testbed=pl.lit("t"), area=pl.lit("a"), edition=pl.lit("e"), runs=2
+    )
+    found = gallery(request_for(small_lake), rows, ["test"], ["test"], most=1, per_page=3)
+    assert ([chart[0]["test"] for chart in found.charts], found.pager) == (list("abcdefg"), None)
 
 
 def test_known_issues_are_new_previous_fixed_or_not_retested(small_lake):

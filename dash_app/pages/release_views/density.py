@@ -45,10 +45,11 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     if is_weekly:
         rows = rows.with_columns(edition=pl.lit("weekly"))
     grids = rows.partition_by("grid")
-    offset, pager = kit.paging(request, len(grids), GRIDS_PER_PAGE)
+    size = max(len(grids), 1) if request.static else GRIDS_PER_PAGE
+    offset, pager = kit.paging(request, len(grids), size)
     twins = [change_column("from_1t_percent", "From 1t")] if rows["from_1t_percent"].is_not_null().any() else []
     versions = [Column("version", "Weekly version")] if is_weekly else []
-    cards = [_card(grid.to_dicts()) for grid in grids[offset : offset + GRIDS_PER_PAGE]]
+    cards = [_card(grid.to_dicts()) for grid in grids[offset : offset + size]]
     return [
         el("div", el("h2", NOT_THE_RELEASE), el("p", WEEKLY), cls="stand-in", role="note") if is_weekly else None,
         parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),

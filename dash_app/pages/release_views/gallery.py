@@ -57,8 +57,10 @@ def gallery(
     rows = rows.with_columns(group=pl.struct(keys).rle_id(), slot=pl.struct(*dict.fromkeys([*keys, *item])).rle_id())
     rows = rows.with_columns(slot=pl.col("slot") - pl.col("slot").min().over("group"))
     rows = rows.with_columns(chart=pl.struct("group", pl.col("slot") // most).rle_id(), slot=pl.col("slot") % most)
-    offset, pager = kit.paging(request, rows["chart"].n_unique(), per_page)
-    shown = rows.filter(pl.col("chart").is_between(offset, offset + per_page - 1))
+    count = rows["chart"].n_unique()
+    size = max(count, 1) if request.static else per_page
+    offset, pager = kit.paging(request, count, size)
+    shown = rows.filter(pl.col("chart").is_between(offset, offset + size - 1))
     return Gallery(rows, [chart.to_dicts() for chart in shown.partition_by("chart")], pager)
 
 
