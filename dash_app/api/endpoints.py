@@ -1,5 +1,6 @@
 """The table of endpoints. It drives the routes, the checks of their keys and the OpenAPI description."""
 
+import logging
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from models.comparison import LEAST_PERCENT
 from models.errors import UsageError
 
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
+
+log = logging.getLogger(__name__)
 
 
 class Parameter(NamedTuple):
@@ -81,7 +84,7 @@ def _compared(request: Request, selection: Selection) -> Rows:
 def _telemetry_by_run(request: Request, selection: Selection, first: int) -> Iterator[pl.DataFrame]:
     results = select_results(request.snapshot, selection.without("metric")).filter("has_telemetry")
     for job, build in results.select("job", "build").unique(maintain_order=True).slice(first).rows():
-        parts = telemetry_batches(request.lake, request.snapshot, selection.narrowed(job=job, build=build))
+        parts = telemetry_batches(request.lake, request.snapshot, selection.narrowed(job=job, build=build), log.debug)
         yield pl.concat(parts).filter(job=job, build=build)  # Filters ignore case, and runs do not.
 
 

@@ -80,6 +80,16 @@ def test_a_telemetry_metric_is_a_counter_or_a_measurement(lab, metric, values):
     assert pl.concat(telemetry_batches(lake, snapshot, select(f"metric={metric}")))["value"].to_list() == values
 
 
+@pytest.mark.parametrize(
+    ("metric", "said"),
+    [("vpp.runtime.clock", ["did you mean vpp.runtime.clocks?"]), ("no", ["metric='no'"]), ("vpp.runtime.calls", [])],
+)
+def test_a_misspelt_telemetry_metric_is_named(lab, metric, said):
+    (snapshot, lake), heard = lab, []
+    list(telemetry_batches(lake, snapshot, select(f"metric={metric}"), heard.append))
+    assert all(line.endswith(ending) for line, ending in zip(heard, said, strict=True))
+
+
 def test_an_empty_answer_keeps_its_columns(lab):
     (snapshot, lake), nothing = lab, select("build=0")
     for ask in (export, changes, lambda *given: pl.concat(telemetry_batches(lake, *given))):
