@@ -50,7 +50,7 @@ def rescaled(values: Floats, series: Stretches) -> Scaled:
     scaled[rows], log_slope[rows] = np.sign(values[rows]) * np.logaddexp(0, logs - knee), -np.logaddexp(knee, logs)
     low, high = series.reduce(np.minimum, scaled), series.reduce(np.maximum, scaled)
     span = series.spread(np.where(high > low, high - low, 1))
-    rounding = np.exp(np.minimum(0, series.spread(_log_last_digit(sizes, series)) + log_slope)) / 2
+    rounding = np.exp(np.minimum(0, series.spread(log_last_digit(sizes, series)) + log_slope)) / 2
     return Scaled((scaled - series.spread(low)) / span, np.minimum(rounding, span) / span)
 
 
@@ -61,7 +61,7 @@ def _typical(logs: Floats, series: Stretches) -> Floats:
     return np.asarray(ordered[series.offsets[1:] - 1 - finite // 2] * 512)
 
 
-def _log_last_digit(sizes: Floats, series: Stretches) -> Floats:
+def log_last_digit(sizes: Floats, series: Stretches) -> Floats:
     """The logarithm of the power of ten, 1 at most, to which each series is rounded; or minus infinity."""
     leading = np.floor(np.log10(np.maximum(series.reduce(np.maximum, sizes), 1e-300)))
     power = np.where(series.sum(sizes != np.rint(sizes)) == 0, 0, -np.inf)

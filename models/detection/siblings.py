@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from models.detection.noise import log_last_digit
 from models.detection.stretches import Floats, Stretches
 
 SWITCHES_TO_TAKE_TURNS = 3
@@ -44,4 +45,7 @@ def without_host_effects(values: Floats, series: Stretches, hosts: NDArray[np.in
     is_clear = np.zeros(len(series.sizes), bool)
     is_clear[(cells[measured] // width)[stands_out]] = True
     shift = effect[cell] - series.spread(series.mean(effect[cell]))
+    # Machines one last digit apart may only round differently, and evening them out would hide the rounding.
+    gap = (series.reduce(np.maximum, shift) - series.reduce(np.minimum, shift)) * series.mean(np.abs(values))
+    is_clear &= gap > 1.5 * np.exp(log_last_digit(np.abs(values), series))
     return np.where(series.spread(is_clear), values * np.exp(-shift), values)
