@@ -27,17 +27,23 @@ class Batch(NamedTuple):
 
 
 def find_steps_in_batches(
-    values: NDArray[np.float64], offsets: NDArray[np.int64], partition: Callable[[Batch], NDArray[np.int64]]
+    values: NDArray[np.float64],
+    offsets: NDArray[np.int64],
+    partition: Callable[[Batch], NDArray[np.int64]],
+    least_series: int = 1,
 ) -> NDArray[np.int64]:
     """The sorted positions in `values` of each first value at a new level, in the series that `offsets` delimit.
 
     `partition` returns, indexed [time, series], when the last group begins in the best partition up to that time.
     """
-    steps = [found for batch in batches(values, offsets) for found in _trace_back(batch, partition(batch))]
+    parts = batches(values, offsets, least_series=least_series)
+    steps = [found for batch in parts for found in _trace_back(batch, partition(batch))]
     return np.sort(np.concatenate([np.empty(0, np.int64), *steps]))
 
 
-def batches(values: NDArray[np.float64], offsets: NDArray[np.int64], cells: int = BATCH_CELLS) -> Iterator[Batch]:
+def batches(
+    values: NDArray[np.float64], offsets: NDArray[np.int64], cells: int = BATCH_CELLS, least_series: int = 1
+) -> Iterator[Batch]:
     """Each series values[offsets[i]:offsets[i + 1]] that has two different values: no other can hold a step."""
     if not np.isfinite(values).all():
         raise ValueError("series must hold finite values: leave out NaN and infinity first")
@@ -47,7 +53,7 @@ def batches(values: NDArray[np.float64], offsets: NDArray[np.int64], cells: int 
     while first < len(starts):
         longest = int(lengths[first])
         similar = int(np.searchsorted(ascending, -int(longest * _SHORTEST_SHARE), side="right"))
-        members = slice(first, min(similar, first + max(cells // longest, 1)))
+        members = slice(first, min(similar, first + max(cells // longest, least_series)))
         yield _gather(values, starts[members], lengths[members])
         first = members.stop
 

@@ -12,6 +12,7 @@ RUNS_TO_CONFIRM = 3
 LEVELS_PER_NOISE_WIDTH = 3
 MOST_LEVELS = 2048
 _MOST_MOVED = 8
+_SERIES_TOGETHER = 256  # however long they are: a step in time works on levels, not on the past
 _MOST_FIRST_PENALTY = 20  # a smooth drift gains about 25 a step, and must show however long it is
 
 
@@ -46,7 +47,7 @@ def _partition(values: Floats, series: Stretches, noise: Floats, penalty: Floats
         own = series.holding(batch.starts)
         return _best_starts(np.ascontiguousarray(batch.values / noise[own]), penalty[own].astype(np.float32))
 
-    return find_steps_in_batches(values, series.offsets, partition)
+    return find_steps_in_batches(values, series.offsets, partition, _SERIES_TOGETHER)
 
 
 def _best_starts(values: Floats, penalty: NDArray[np.float32]) -> Positions:
