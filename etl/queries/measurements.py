@@ -75,6 +75,7 @@ def export_batches(snapshot: Snapshot, selection: Selection, size: int = 100_000
 def export_slice(snapshot: Snapshot, selection: Selection, start: int, size: int) -> tuple[pl.DataFrame, int]:
     """A slice of `export`, and the length of the whole. Only the slice's results are sorted and described."""
     mask = result_mask(snapshot, selection)
+    counts: NDArray[np.integer]
     if any(map(selection.values, SERIES_KEYS)):
         counts = np.bincount(_unsorted_rows(snapshot, selection, mask)["result_index"].to_numpy(), minlength=len(mask))
     else:
