@@ -29,6 +29,8 @@ class Markup:
         self._locate = locate
         self.parts: list[Node] = []
         """The components that report.js draws, by the number in `data-part`."""
+        self.texts: dict[str, int] = {}
+        """What the hovers of samples say, each text once and with its number."""
 
     def html(self, child: Child) -> str:
         if child is None:
@@ -46,14 +48,22 @@ class Markup:
         if node["type"] == "Chart":
             # On the dashboard, a click or a zoom changes the address. Here Plotly's own zoom is all there is.
             config = {name: value for name, value in props["config"].items() if name != "doubleClick"}
-            self.parts.append(
-                el("Chart", **{name: props[name] for name in ("figure", "label", "height")}, config=config)
-            )
+            figure = props["figure"] | {"data": list(map(self._packed, props["figure"]["data"]))}
+            self.parts.append(el("Chart", figure=figure, label=props["label"], height=props["height"], config=config))
             return f'<div data-part="{len(self.parts) - 1}" style="min-height:{int(props["height"])}px"></div>'
         if node["type"] in ("Icon", "ThemeToggle"):
             self.parts.append(node)
             return f'<span data-part="{len(self.parts) - 1}"></span>'
         return ""
+
+    def _packed(self, trace: dict[str, Any]) -> dict[str, Any]:
+        """Hovers would be most of a report of trends, yet every chart names the same runs. report.js unpacks them."""
+        if trace.get("meta") != "samples":
+            return trace
+        texts = self.texts
+        # The first is the key for a click, which leads nowhere here.
+        hovers = [[texts.setdefault(text, len(texts)) for text in row[1:]] for row in trace["customdata"]]
+        return {name: value for name, value in trace.items() if name != "customdata"} | {"hovers": hovers}
 
     def _element(self, node: Node) -> str:
         tag, props = node["type"], node["props"]

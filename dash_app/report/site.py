@@ -117,7 +117,9 @@ class _Site:
             title=escape(joined(title, self._subject.title)),
             scripts="\n".join(f'<script defer src="assets/{name}.js"></script>' for name in scripts),
             body=body,
-            parts=msgspec.json.encode(markup.parts).decode().replace("<", "\\u003c"),
+            parts=msgspec.json.encode({"parts": markup.parts, "texts": list(markup.texts)})
+            .decode()
+            .replace("<", "\\u003c"),
         ).encode()
 
     def _bar(self, current: Chapter) -> Node:

@@ -171,6 +171,19 @@ def test_a_lake_without_releases_gets_every_trend(tmp_path):
     assert "release-notes.html" not in files
 
 
+def test_a_sample_keeps_its_hover(tmp_path, page):
+    raw = RawFiles(tmp_path / "raw")
+    for build in (41, 42):
+        raw.add(build)
+    raw.ingest(tmp_path / "lake")
+    for name, data in files_of(tmp_path / "lake").items():
+        (file := tmp_path / "site" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
+    page.goto((tmp_path / "site/trends.html").as_uri())
+    page.locator(".scatterlayer .point").last.hover(force=True)
+    assert "Build  42" in page.locator(".hovertext").text_content().replace("\N{NO-BREAK SPACE}", " ")
+
+
 def test_only_the_reports_own_files_are_replaced_or_removed(tmp_path):
     storage = open_storage(str(tmp_path))
     (tmp_path / "CNAME").write_text("mine")

@@ -1,7 +1,12 @@
 // Puts the dashboard's own charts and icons into the places that a report page keeps for them.
 const { h, render } = benchlake;
 const page = document.documentElement;
-const parts = JSON.parse(document.getElementById("parts").textContent);
+const { parts, texts } = JSON.parse(document.getElementById("parts").textContent);
+for (const trace of parts.flatMap((part) => part.props.figure?.data ?? [])) {
+  if (!trace.hovers) continue;
+  trace.customdata = trace.hovers.map((numbers) => ["", ...numbers.map((number) => texts[number])]);
+  delete trace.hovers;
+}
 const places = [...document.querySelectorAll("[data-part]")];
 const root = ReactDOM.createRoot(document.createElement("div"));
 
