@@ -11,12 +11,12 @@ import polars.selectors as cs
 from benchlake.arguments import Filter, Row, as_document, as_pairs
 from benchlake.settings import load_settings
 from dash_app.api.endpoints import ENDPOINTS
-from dash_app.request import TIME_KEYS, Request
+from dash_app.request import Request
 from etl.lake import lake
 from etl.lake.journal import JournalCache
 from etl.queries.matching import unmatched_filters
 from etl.queries.output import parts_of
-from etl.queries.selection import Selection
+from etl.queries.selection import TIME_KEYS, Selection
 from etl.snapshot.store import load_snapshot, read_pointer
 from etl.snapshot.tables import Snapshot
 

@@ -18,10 +18,10 @@ from dash_app.bundles import bundle_url, send_bundle
 from dash_app.downloads import send_download
 from dash_app.feed import send_feed
 from dash_app.links import link
-from dash_app.request import TIME_KEYS
 from dash_app.suggestions import send_suggestions
 from dash_app.views import Site, View, canonical
 from dash_app.writes import post
+from etl.queries.selection import TIME_KEYS
 from models.errors import BenchlakeError, UsageError
 from models.settings import Settings
 

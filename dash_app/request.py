@@ -10,13 +10,12 @@ from etl.alerts.board import Board, load_board
 from etl.lake.journal import JournalCache
 from etl.lake.lake import Lake
 from etl.queries.output import Rows
-from etl.queries.selection import FILTER_KEYS, Selection
+from etl.queries.selection import FILTER_KEYS, TIME_KEYS, Selection
 from etl.snapshot.store import load_snapshot
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
 from models.settings import Settings
 
-TIME_KEYS = ("since", "until")
 # A second table on a page has a name, and these keys become `name.sort` and so on.
 TABLE_KEYS = ("sort", "q", "page")
 

@@ -23,7 +23,7 @@ COST_COLUMNS = (*PER_PACKET, "ipc", "visits", "vector_size", "imbalance")
 # The labels that every family of counters shares.
 _IDENTITY = LABELS[: LABELS.index("thread_id") + 1]
 _STATE = LABELS.index("state")
-_RECEIVING_STATES = ("polling", "interrupt wait")
+RECEIVING_STATES = ("polling", "interrupt wait")
 _CAPTURE = ("owner", "hook", "rate")
 
 
@@ -42,7 +42,7 @@ def thread_counters(samples: Samples) -> pl.DataFrame:
     counters[column[lines], row] = samples.value[lines]
     counters[np.isinf(counters)] = np.nan
     receives = np.zeros(len(cells), bool)
-    receives[row[np.array([each[_STATE] in _RECEIVING_STATES for each in samples.label_sets], bool)[label_set]]] = True
+    receives[row[np.array([each[_STATE] in RECEIVING_STATES for each in samples.label_sets], bool)[label_set]]] = True
     labels = pl.DataFrame(list(identities), dict.fromkeys(_IDENTITY, pl.String), orient="row")
     numbers = {"owner": cells // width, "receives": receives, **dict(zip(_COUNTERS.values(), counters, strict=True))}
     return pl.DataFrame(numbers, nan_to_null=True).hstack(labels[cells % width])

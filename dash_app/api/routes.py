@@ -11,11 +11,11 @@ from dash_app.api.openapi import PREFIX, description
 from dash_app.api.paging import DataChangedError, read_page
 from dash_app.downloads import send_csv
 from dash_app.links import link
-from dash_app.request import TIME_KEYS, Request
+from dash_app.request import Request
 from dash_app.views import Site
 from etl.queries.matching import unmatched_filters
 from etl.queries.output import json_chunks
-from etl.queries.selection import Selection
+from etl.queries.selection import TIME_KEYS, Selection
 from models.errors import BenchlakeError, UsageError
 
 PAGING_KEYS = ("limit", "cursor")

@@ -42,7 +42,7 @@ def nodes_table(request: Request, cause: Cause) -> Child:
         Column("node", "Node"),
         Column("share", "Share", lambda row: None if row["share"] is None else f"{round(row['share'] * 100)}%"),
         *(
-            Column(f"{name}_after", label, partial(_before_and_after, name))
+            Column(f"{name}_after", label, partial(before_and_after, name))
             for name, label in MEASURES.items()
             if cause.nodes[f"{name}_after"].count()
         ),
@@ -51,7 +51,7 @@ def nodes_table(request: Request, cause: Cause) -> Child:
     return kit.table(request, nodes, columns, name="nodes", title="Nodes, per packet", page_size=NODES_SHOWN)
 
 
-def _before_and_after(name: str, row: Row) -> Child:
+def before_and_after(name: str, row: Row) -> Child:
     before, after = row[f"{name}_before"], row[f"{name}_after"]
     has_moved = abs((after or 0) - (before or 0)) > LEAST_MOVE * abs(before or 0)
     percent = kit.percent_text((after / before - 1) * 100) if before and after is not None else None

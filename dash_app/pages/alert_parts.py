@@ -12,7 +12,6 @@ from etl.alerts.board import Alert
 from etl.alerts.records import STATUSES
 from etl.alerts.texts import COMMIT_RANGE, links
 from etl.queries.trends import Row
-from models.metrics import describe
 from models.versions import short_version
 
 STATUS_LABELS: dict[str, str] = {status: status.replace("_", " ").capitalize() for status in STATUSES}
@@ -82,4 +81,3 @@ def _test_cell(row: Row) -> Child:
 
 
 TEST_COLUMN = Column("test_id", "Test", _test_cell, wrap=True)
-METRIC_COLUMN = Column("metric", "Metric", lambda row: describe(row["metric"]).label)

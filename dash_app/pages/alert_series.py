@@ -8,7 +8,8 @@ from dash_app import kit
 from dash_app.figures.trend import Line, trend_figure
 from dash_app.kit import Child, Column, el
 from dash_app.naming import full_name, joined, link_to_test, place_name
-from dash_app.pages.alert_parts import METRIC_COLUMN, TEST_COLUMN, limit_badge
+from dash_app.pages.alert_parts import TEST_COLUMN, limit_badge
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.lab_notes import remarks
 from dash_app.pages.trending_point import point_drawer
 from dash_app.pages.trending_scope import Scope
@@ -89,7 +90,7 @@ def series_table(request: Request, series: pl.DataFrame, choice: Column | None) 
         TEST_COLUMN,
         Column("testbed", "Testbed"),
         METRIC_COLUMN,
-        Column("before", "Before", lambda row: format_value(row["before"], row["unit"])),
+        value_column("before", "Before"),
         Column(
             "after", "After", lambda row: [limit_badge(row["at_limit"]), " ", format_value(row["after"], row["unit"])]
         ),

@@ -4,7 +4,8 @@ from functools import partial
 
 from dash_app import kit
 from dash_app.kit import Child, Column, el
-from dash_app.pages.alert_parts import METRIC_COLUMN, TEST_COLUMN, limit_badge
+from dash_app.pages.alert_parts import TEST_COLUMN, limit_badge
+from dash_app.pages.columns import METRIC_COLUMN
 from dash_app.request import Request
 from etl.queries.compliance import LONG_TERM, compliance
 from etl.queries.selection import Selection

@@ -7,7 +7,7 @@ from dash_app.kit import Child, Column, Tone, el
 from dash_app.links import link
 from dash_app.not_found import NotFoundError
 from dash_app.pages import run_parts as parts
-from dash_app.pages.alert_parts import METRIC_COLUMN
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.failure_parts import MESSAGE_COLUMN
 from dash_app.request import Request
 from etl.gate import check
@@ -18,7 +18,6 @@ from etl.queries.jobs import job_runs, named_job
 from etl.queries.trends import Row
 from etl.snapshot.tables import Snapshot
 from models.comparison import BETTER, TOO_FEW, WORSE
-from models.units import format_value
 
 REFERENCES: dict[str, Against | None] = {"auto": None, "trend": "trend", "parent": "parent"}
 _STATUSES: dict[str, tuple[str, Tone]] = {
@@ -151,14 +150,11 @@ def _series(request: Request, series: pl.DataFrame, names: pl.DataFrame) -> Chil
     if series.is_empty():
         return kit.empty_state("No measurements to judge", "No selected test passed with a watched metric.")
 
-    def value(name: str, label: str) -> Column:
-        return Column(name, label, lambda row: format_value(row[name], row["unit"]))
-
     columns = [
         _TEST_COLUMN,
         METRIC_COLUMN,
-        value("ref_mean", "Reference"),
-        value("cmp_mean", "This build"),
+        value_column("ref_mean", "Reference"),
+        value_column("cmp_mean", "This build"),
         Column("change_percent", "Change", lambda row: kit.percent_text(row["change_percent"])),
         Column(
             "verdict", "Verdict", lambda row: kit.badge(row["verdict"], _VERDICT_TONES.get(row["verdict"], "neutral"))

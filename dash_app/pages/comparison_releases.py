@@ -5,7 +5,7 @@ from functools import partial
 from dash_app import kit
 from dash_app.kit import Child, Column, el
 from dash_app.naming import link_to_test
-from dash_app.pages.alert_parts import METRIC_COLUMN
+from dash_app.pages.columns import METRIC_COLUMN
 from dash_app.pages.comparison_rows import VERDICT_TONES, mean_cell, name_cell
 from dash_app.request import Request
 from etl.comparison import Question

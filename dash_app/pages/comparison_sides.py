@@ -6,11 +6,11 @@ from dataclasses import replace
 from dash_app import kit
 from dash_app.kit import Child, Column, el
 from dash_app.kit.filter_bar import LABELS
-from dash_app.request import TIME_KEYS, Request
+from dash_app.request import Request
 from etl.comparison import default_question, side_texts
 from etl.queries.facets import facets
 from etl.queries.releases import VERSION_KEYS
-from etl.queries.selection import Selection, split_pairs
+from etl.queries.selection import TIME_KEYS, Selection, split_pairs
 from etl.queries.side_choices import side_choices
 from etl.queries.trends import Row
 from etl.snapshot.caching import per_snapshot

@@ -9,7 +9,8 @@ from dash_app import kit
 from dash_app.kit import Child, Column, el
 from dash_app.links import link
 from dash_app.naming import SEPARATOR, joined, link_to_build, link_to_job, link_to_test
-from dash_app.pages.alert_parts import METRIC_COLUMN, alert_href, status_badge
+from dash_app.pages.alert_parts import alert_href, status_badge
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.failure_parts import MESSAGE_COLUMN
 from dash_app.pages.lab_notes import notes_card
 from dash_app.pages.trending_details import explained
@@ -21,6 +22,7 @@ from etl.queries.facets import STREAM_KEYS
 from etl.queries.matching import conditions, unmatched_filters
 from etl.queries.measurements import result_mask
 from etl.queries.relatives import SAME, relatives, summaries
+from etl.queries.release_spread import RATES
 from etl.queries.selection import SERIES_KEYS, Selection
 from etl.queries.trend_choice import kept_name
 from etl.queries.trends import IS_DETAIL, Mask, Row, Trend, preferring, shown_values
@@ -30,8 +32,7 @@ from models.units import format_value
 
 MOST_CHARTS = 16
 MOST_TESTBEDS = 12
-_RATES = ("mrr", "pdr", "ndr", "soak")
-_FIRST = (*_RATES, "hoststack_rate", *(f"{rate}_bandwidth" for rate in _RATES))
+_FIRST = (*RATES, "hoststack_rate", *(f"{rate}_bandwidth" for rate in RATES))
 _ORDER = {metric: place for place, metric in enumerate(dict.fromkeys((*_FIRST, *METRICS)))}
 _TESTBED = Column("testbed", "Testbed")
 
@@ -169,7 +170,7 @@ def _failures(request: Request, failed: pl.DataFrame) -> Child:
 def _releases(scope: Scope, series: pl.DataFrame) -> Child:
     columns = [
         Column("release", "Release"),
-        *(_TESTBED, METRIC_COLUMN, _figure("mean", "Mean"), _figure("stdev", "Deviation")),
+        *(_TESTBED, METRIC_COLUMN, value_column("mean", "Mean"), value_column("stdev", "Deviation")),
         *(Column("runs", "Runs"), Column("dut_version", "Version")),
     ]
     rows = _summary(scope, series, columns, by_release=True).sort(
@@ -183,7 +184,12 @@ def _metrics(scope: Scope, series: pl.DataFrame) -> Child:
         return el("a", describe(row["metric"]).label, href=scope.request.link(metric=row["metric"], point=None))
 
     columns = [
-        *(Column("metric", "Metric", metric), _TESTBED, _figure("latest", "Latest"), _figure("trend", "Trend")),
+        *(
+            Column("metric", "Metric", metric),
+            _TESTBED,
+            value_column("latest", "Latest"),
+            value_column("trend", "Trend"),
+        ),
         *(Column("runs", "Runs"), Column("dut_version", "Latest version")),
     ]
     rows = _summary(scope, series, columns)
@@ -196,10 +202,6 @@ def _summary(
 ) -> pl.DataFrame:
     rows = summaries(scope.snapshot, scope.mask, series, scope.lens, by_release=by_release)
     return rows.select("stream", "test_id", *(column.name for column in columns), "unit")
-
-
-def _figure(name: str, label: str) -> Column:
-    return Column(name, label, lambda row: format_value(row[name], row["unit"]))
 
 
 def _table(request: Request, rows: pl.DataFrame, columns: Sequence[Column], title: str) -> Child:

@@ -9,7 +9,7 @@ from dash_app.figures.nodes import SIDES, nodes_figure
 from dash_app.figures.telemetry import workers_figure
 from dash_app.kit import Child, Column, el
 from dash_app.naming import joined, link_to_build, link_to_test, place_name
-from dash_app.pages.alert_cause import MEASURES, _before_and_after
+from dash_app.pages.alert_cause import MEASURES, before_and_after
 from dash_app.request import Request
 from etl.queries import telemetry_runs as query
 from etl.queries.trends import Row
@@ -67,7 +67,7 @@ def difference_view(snapshot: Snapshot, request: Request, run: Row) -> Child:
         *(Column(part, LABELS[part], wrap=part == "node_name") for part in parts),
         Column("difference", "Difference", _difference),
         *(
-            Column(f"{measure}_after", label, partial(_before_and_after, measure))
+            Column(f"{measure}_after", label, partial(before_and_after, measure))
             for measure, label in MEASURES.items()
             if nodes[f"{measure}_after"].count()
         ),

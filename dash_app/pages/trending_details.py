@@ -9,13 +9,13 @@ from dash_app import kit
 from dash_app.kit import Child, Column, el
 from dash_app.naming import full_name, link_to_build, link_to_test
 from dash_app.pages.alert_parts import alert_link
+from dash_app.pages.columns import value_column
 from dash_app.pages.run_parts import version_column
 from dash_app.request import Request
 from etl.known_issues import KNOWN_ISSUES, with_known_issue
 from etl.queries.failures import with_pattern
 from etl.queries.trends import Trend
 from models.metrics import describe
-from models.units import format_value
 
 
 def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
@@ -40,7 +40,7 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
         Column("metric", "Metric", lambda row: describe(row["metric"]).label),
         Column("direction", "Direction", lambda row: row["direction"].capitalize()),
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
-        Column("trend", "New trend", lambda row: format_value(row["trend"], row["unit"])),
+        value_column("trend", "New trend"),
         version_column(request.snapshot, frame),
         Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
         Column("alert", "Alert", lambda row: alert_link(row["alert"]), optional=True),

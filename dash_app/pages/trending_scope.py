@@ -11,9 +11,10 @@ from dash_app.figures.trend import Line, Span, trend_figure
 from dash_app.kit import Child, el
 from dash_app.naming import full_name, link_to_test
 from dash_app.pages.lab_notes import remarks
-from dash_app.request import TIME_KEYS, Request
+from dash_app.request import Request
 from etl.queries.contents import contents
 from etl.queries.samples import MOST_RESULTS, Trials, trials
+from etl.queries.selection import TIME_KEYS
 from etl.queries.trends import MOST_HOST_SETS, Lens, Mask, Row, Trend, trends
 from etl.snapshot.tables import Snapshot
 from models.metrics import METRICS

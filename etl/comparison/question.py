@@ -9,13 +9,11 @@ import polars as pl
 
 from etl.queries.measurements import result_mask, select_results
 from etl.queries.releases import releases
-from etl.queries.selection import Selection, split_pairs
+from etl.queries.selection import TIME_KEYS, Selection, split_pairs
 from etl.snapshot.tables import Snapshot
 from models.comparison import LEAST_PERCENT
 from models.errors import UsageError
 from models.versions import short_version
-
-_TIME_KEYS = ("since", "until")
 
 
 @dataclass(frozen=True)
@@ -123,10 +121,10 @@ def _newest_two(results: pl.DataFrame, keys: list[str]) -> tuple[Selection, Sele
 
 def _side(texts: Sequence[str]) -> Selection:
     pairs = [(key.strip().lower(), value) for key, value in split_pairs(texts)]
-    return Selection.parse([pair for pair in pairs if pair[0] not in _TIME_KEYS], *map(dict(pairs).get, _TIME_KEYS))
+    return Selection.parse([pair for pair in pairs if pair[0] not in TIME_KEYS], *map(dict(pairs).get, TIME_KEYS))
 
 
 def _label(texts: list[str]) -> str:
-    spelt_out = (*_TIME_KEYS, "release", "build")
+    spelt_out = (*TIME_KEYS, "release", "build")
     words = [f"{key} {value}" if key in spelt_out else short_version(value) for key, value in split_pairs(texts)]
     return " ".join(words) or "the rest"

@@ -14,7 +14,7 @@ from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 from models.versions import version_key, without_build_tail
 
-STANDINGS = NEW, PREVIOUS, FIXED, NOT_RETESTED = ("new", "previous", "fixed", "not retested")
+NEW, PREVIOUS, FIXED, NOT_RETESTED = ("new", "previous", "fixed", "not retested")
 _TEST = ["testbed", "test_id"]
 _ISSUES = pl.Schema(
     [

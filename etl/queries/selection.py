@@ -14,6 +14,7 @@ FILTER_KEYS = (
     *("driver", "frame_size", "cores", "test", "test_id", "test_type", "metric", "tag"),
     *("stream", "side", "suite", "unit", "search"),
 )
+TIME_KEYS = ("since", "until")
 SERIES_KEYS = ("metric", "unit")
 LIST_COLUMNS = {"host": "hosts", "tag": "tags"}
 """A result has several of each, so repeating such a key asks for all of the values."""

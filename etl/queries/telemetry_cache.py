@@ -13,7 +13,7 @@ from etl.snapshot.tables import Snapshot
 MOST_BYTES = 40 * 2**20
 _FRAME_BYTES = 8 * 2**10  # what a frame takes beside its values
 _UNUSED = ("build", "test_id", "result_id", "time")
-_IDENTITY = ("job", "build", "testbed", "test_id", "side", "repeat")
+RESULT_IDENTITY = ("job", "build", "testbed", "test_id", "side", "repeat")
 
 Key = tuple[object, ...]
 
@@ -31,7 +31,7 @@ class TelemetryCache:
         own = {name: kind for name, kind in TABLES[table].items() if name not in _UNUSED}
         empty = pl.DataFrame(schema={name: pl.Categorical if kind == pl.String else kind for name, kind in own.items()})
         revisions = snapshot.runs["revision"].gather(results["run_index"])
-        rows = results.select("result_index", *_IDENTITY, revisions).rows()
+        rows = results.select("result_index", *RESULT_IDENTITY, revisions).rows()
         keys = {index: (lake.url, table, *identity) for index, *identity in rows}
         found = {index: frame for index, key in keys.items() if (frame := self._recall(key)) is not None}
         if missing := [index for index in keys if index not in found]:

@@ -8,7 +8,7 @@ from etl.alerts.board import Board
 from etl.lake.lake import Lake
 from etl.queries.measurements import select_results
 from etl.queries.selection import Selection
-from etl.queries.telemetry_cache import read_cached
+from etl.queries.telemetry_cache import RESULT_IDENTITY, read_cached
 from etl.queries.telemetry_history import CAPTURE, folded, with_open_labels
 from etl.queries.trends import Row
 from etl.snapshot.caching import per_snapshot
@@ -16,10 +16,9 @@ from etl.snapshot.tables import Snapshot
 from models.attribution import MEASURES
 from models.counters import PACKETS
 from models.errors import UsageError
-from models.node_costs import _RECEIVING_STATES, PER_PACKET
+from models.node_costs import PER_PACKET, RECEIVING_STATES
 
 _THREAD = (*CAPTURE, "hostname", "thread_id", "thread_name")
-_NAMING = ("job", "build", "testbed", "test_id", "side", "repeat")
 _KIND = ("test", "test_type", "frame_size", "cores")
 
 
@@ -65,14 +64,14 @@ def counterparts(snapshot: Snapshot, result: Row) -> pl.DataFrame:
 
 def run_name(result: Row) -> str:
     """Names a result in a link. Unlike its index, it stays the same after an ingest."""
-    digest = blake2b(repr([result[name] for name in _NAMING]).encode(), digest_size=5).hexdigest()
+    digest = blake2b(repr([result[name] for name in RESULT_IDENTITY]).encode(), digest_size=5).hexdigest()
     return f"{result['build']}~{digest}"
 
 
 def find_run(snapshot: Snapshot, name: str) -> Row:
     results = snapshot.results
     rows = results[((results["build"] == name.rpartition("~")[0]) & results["has_telemetry"]).arg_true()]
-    for row in rows.select("result_index", *_NAMING).iter_rows(named=True):
+    for row in rows.select("result_index", *RESULT_IDENTITY).iter_rows(named=True):
         if run_name(row) == name:
             return results.row(row["result_index"], named=True)
     raise UsageError(f"no run with telemetry is named {name[:60]!r}; choose one by clicking a sample")
@@ -114,7 +113,7 @@ def runtime(samples: pl.DataFrame) -> pl.DataFrame:
 
 def workers(samples: pl.DataFrame) -> pl.DataFrame:
     """The packets that each thread received, and their share. An idle main thread is left out."""
-    received = pl.col("value").filter(pl.col("state").is_in(_RECEIVING_STATES)).sum()
+    received = pl.col("value").filter(pl.col("state").is_in(RECEIVING_STATES)).sum()
     packets = pl.col("packets")
     return (
         samples.filter(pl.col("metric") == PACKETS)

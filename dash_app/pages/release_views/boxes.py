@@ -8,6 +8,7 @@ from dash_app import kit
 from dash_app.figures.ranked import box_figure
 from dash_app.kit import Child, Column, el
 from dash_app.naming import joined
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.release_views import gallery as parts
 from dash_app.pages.release_views.spread_parts import with_builds, with_modes
 from dash_app.request import Request
@@ -33,9 +34,9 @@ BY_NIC = Layout(("testbed", "area", "nic", "metric", "unit"), ("test", "driver",
 CHARTS_PER_PAGE = 6
 EXPLANATION = "Each dot is a run. A box spans the middle half, with a line at the median."
 COLUMNS = (
-    parts.METRIC_COLUMN,
+    METRIC_COLUMN,
     Column("runs", "Runs"),
-    *(parts.value_column(name, name.capitalize()) for name in ("median", "mean", "stdev", "min", "max")),
+    *(value_column(name, name.capitalize()) for name in ("median", "mean", "stdev", "min", "max")),
 )
 
 

@@ -6,6 +6,7 @@ from dash_app import kit
 from dash_app.figures.density import change_map, rate_map
 from dash_app.kit import Child, Column, Figure, el
 from dash_app.naming import joined
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.release_views import gallery as parts
 from dash_app.pages.release_views.spread_parts import change_column
 from dash_app.request import Request
@@ -25,12 +26,12 @@ WEEKLY = (
     f"in the {WEEKLY_WINDOW.days} days before the release's testing ended. The table gives each one's version."
 )
 COLUMNS = (
-    parts.METRIC_COLUMN,
+    METRIC_COLUMN,
     Column("instances", "Instances"),
     Column("functions", "Functions"),
     Column("runs", "Runs"),
-    parts.value_column("mean", "Mean"),
-    parts.value_column("stdev", "Stdev"),
+    value_column("mean", "Mean"),
+    value_column("stdev", "Stdev"),
 )
 
 

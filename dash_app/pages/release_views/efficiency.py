@@ -4,6 +4,7 @@ from dash_app import kit
 from dash_app.figures.ranked import cycles_figure
 from dash_app.kit import Child, Column, el
 from dash_app.naming import joined
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.release_views import gallery as parts
 from dash_app.pages.release_views.boxes import BY_SETUP, CHARTS_PER_PAGE
 from dash_app.request import Request
@@ -17,8 +18,8 @@ EXPLANATION = (
     "Cores times clock frequency, over the mean rate. A pale bar is a test at a NIC or link limit: it costs less."
 )
 COLUMNS = (
-    parts.METRIC_COLUMN,
-    parts.value_column("mean", "Mean"),
+    METRIC_COLUMN,
+    value_column("mean", "Mean"),
     Column("ghz", "GHz"),
     Column("cycles_per_packet", "Cycles per packet"),
     parts.LIMIT_COLUMN,

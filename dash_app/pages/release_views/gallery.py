@@ -15,7 +15,6 @@ from etl.queries.release_values import Frequencies
 from etl.queries.trends import Row
 from models.metrics import describe
 from models.normalisation import unknown_testbeds
-from models.units import format_value
 from models.versions import natural_key
 
 IDENTITY = ("release", "version", "testbed", "test_id", "dut", "area", "test", "nic", "driver", "frame_size", "cores")
@@ -27,7 +26,6 @@ TEST_COLUMNS = (
     Column("frame_size", "Frame"),
     Column("cores", "Cores"),
 )
-METRIC_COLUMN = Column("metric", "Metric", lambda row: describe(row["metric"]).label)
 LIMIT_COLUMN = Column("at_limit", "Limit", lambda row: kit.badge("At limit", "warn") if row["at_limit"] else None)
 
 
@@ -126,10 +124,6 @@ def frequency_notice(rows: pl.DataFrame, frequencies: Frequencies, outcome: str 
     unknown = [] if frequencies is None else unknown_testbeds(rows["testbed"].unique(), frequencies)
     text = f"{outcome}: {', '.join(unknown)}. Add the GHz to the setting `frequencies`."
     return el("p", text, cls="trend-notice") if unknown else None
-
-
-def value_column(name: str, label: str) -> Column:
-    return Column(name, label, lambda row: format_value(row[name], row["unit"]))
 
 
 def rows_table(request: Request, rows: pl.DataFrame, columns: Sequence[Column], name: str, *extra: str) -> Child:

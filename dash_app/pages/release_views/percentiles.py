@@ -8,6 +8,7 @@ from dash_app import kit
 from dash_app.figures.percentiles import Curve, load_curves, percentile_figure
 from dash_app.kit import Child, Column, el
 from dash_app.naming import PLACE, joined, link_to_test
+from dash_app.pages.columns import value_column
 from dash_app.pages.release_views import gallery as parts
 from dash_app.request import Request
 from etl.queries.release_latency import STATISTICS, latency_by_load, latency_series
@@ -24,7 +25,7 @@ EXPLANATION = "Charts show each test's newest run, at loads in percent of PDR. T
 COLUMNS = (
     Column("direction", "Direction"),
     Column("load_percent", "Load", lambda row: f"{row['load_percent']}%"),
-    *(parts.value_column(name, "Mean" if name == "avg" else name.capitalize()) for name in STATISTICS),
+    *(value_column(name, "Mean" if name == "avg" else name.capitalize()) for name in STATISTICS),
 )
 
 

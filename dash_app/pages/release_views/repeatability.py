@@ -5,6 +5,7 @@ import polars as pl
 from dash_app import kit
 from dash_app.figures.spread import scatter_figure
 from dash_app.kit import Child, Column
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.release_views import gallery as parts
 from dash_app.pages.release_views.spread_parts import leading, share_column, with_modes
 from dash_app.request import Request
@@ -16,9 +17,9 @@ from models.metrics import describe
 TITLE = "The least repeatable tests"
 NOTE = f"Each dot is a run. Tests that passed at least {FEWEST_RUNS} times are ranked by their deviation."
 COLUMNS = (
-    parts.METRIC_COLUMN,
+    METRIC_COLUMN,
     Column("runs", "Runs"),
-    *(parts.value_column(name, name.capitalize()) for name in ("mean", "min", "max")),
+    *(value_column(name, name.capitalize()) for name in ("mean", "min", "max")),
     share_column("deviation_percent", "Deviation"),
     share_column("range_percent", "Range"),
 )

@@ -3,6 +3,7 @@
 from dash_app import kit
 from dash_app.figures.scaling import scale_figure
 from dash_app.kit import Child, Column, el
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.release_views import gallery as parts
 from dash_app.request import Request
 from etl.queries.release_scaling import RATES, against_scale, scale_lines
@@ -14,10 +15,10 @@ from etl.snapshot.tables import Snapshot
 CHART_KEYS = ("testbed", "area", "scale_unit", "frame_size", "cores", "metric", "unit")
 EXPLANATION = "A line joins the means of tests that differ only in scale, which * stands for in their name."
 COLUMNS = (
-    parts.METRIC_COLUMN,
+    METRIC_COLUMN,
     Column("scale", "Scale", lambda row: f"{row['scale']:,} {row['scale_unit'] or ''}"),
-    parts.value_column("mean", "Mean"),
-    parts.value_column("stdev", "Stdev"),
+    value_column("mean", "Mean"),
+    value_column("stdev", "Stdev"),
     Column("change_percent", "From smallest", lambda row: kit.percent_text(row["change_percent"])),
 )
 

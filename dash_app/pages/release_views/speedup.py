@@ -4,6 +4,7 @@ from dash_app import kit
 from dash_app.figures.scaling import LIMITS, speedup_figure
 from dash_app.kit import Child, Column, el
 from dash_app.naming import joined
+from dash_app.pages.columns import METRIC_COLUMN, value_column
 from dash_app.pages.release_views import gallery as parts
 from dash_app.request import Request
 from etl.queries.release_scaling import RATES, core_lines, speedup
@@ -16,10 +17,10 @@ from models.units import format_value
 CHART_KEYS = ("testbed", "area", "frame_size", "nic", "metric", "unit")
 EXPLANATION = "Solid lines are means, as measured. Dotted lines are perfect scaling from the best rate per core."
 COLUMNS = (
-    parts.METRIC_COLUMN,
-    parts.value_column("mean", "Mean"),
+    METRIC_COLUMN,
+    value_column("mean", "Mean"),
     Column("speedup", "Speedup", lambda row: None if row["speedup"] is None else f"{row['speedup']:.2f}"),
-    parts.value_column("perfect", "Perfect"),
+    value_column("perfect", "Perfect"),
     Column("of_perfect_percent", "Of perfect", lambda row: (share := row["of_perfect_percent"]) and f"{share:.0f}%"),
     parts.LIMIT_COLUMN,
 )

@@ -5,7 +5,7 @@ import polars as pl
 from dash_app import kit
 from dash_app.kit import Column
 from dash_app.naming import full_name, joined
-from dash_app.pages.release_views import gallery as parts
+from dash_app.pages.columns import value_column
 from etl.queries.release_spread import RATES
 from etl.queries.release_values import EDITION_KEY, run_values
 from etl.queries.selection import Selection
@@ -18,7 +18,7 @@ RATE_STYLES = {rate: kit.series_style(number) for number, rate in enumerate(RATE
 
 
 def rate_columns(*rates: str) -> list[Column]:
-    return [parts.value_column(rate, describe(rate).label) for rate in rates]
+    return [value_column(rate, describe(rate).label) for rate in rates]
 
 
 def share_column(name: str, label: str) -> Column:
