@@ -6,7 +6,7 @@ from dash_app.links import link
 from dash_app.request import Request
 from etl import known_issues, row_notes
 from etl.alerts import notes, triage
-from etl.queries.jobs import set_retired
+from etl.queries.lab.jobs import set_retired
 from etl.queries.selection import Selection, split_pairs
 
 Action = Callable[[Request, str], str | None]

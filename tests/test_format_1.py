@@ -18,7 +18,7 @@ from etl.alerts.notes import NOTES
 from etl.lake.lake import Lake
 from etl.lake.schemas import FORMAT_VERSION, TABLES
 from etl.notify.ledger import DELIVERIES
-from etl.queries.jobs import RETIREMENTS
+from etl.queries.lab.jobs import RETIREMENTS
 from etl.row_notes import ROW_NOTES
 from models.errors import NewerLakeError
 from models.settings import Settings

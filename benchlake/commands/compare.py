@@ -61,7 +61,7 @@ def compare(
     from etl import comparison
     from etl.alerts.board import load_board
     from etl.lake.journal import JournalCache
-    from etl.queries.explanations import with_explanations
+    from etl.queries.comparisons.explanations import with_explanations
     from etl.row_notes import ROW_NOTES
 
     form = form or _ENDINGS.get(output.suffix.lower() if output else "", Form.TABLE)

@@ -24,7 +24,7 @@ def failures(
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_rows
     from etl.known_issues import KNOWN_ISSUES
-    from etl.queries import failures
+    from etl.queries.lab import failures
 
     asked = ask(lake, where, since, until)
     found = failures.failures(asked.snapshot, asked.selection, KNOWN_ISSUES.read(asked.lake))
@@ -44,7 +44,7 @@ def known_issues(
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_rows
     from etl.known_issues import KNOWN_ISSUES
-    from etl.queries import known_issues
+    from etl.queries.lab import known_issues
 
     asked = ask(lake, where, since, until)
     found = known_issues.known_issues(asked.snapshot, asked.selection, KNOWN_ISSUES.read(asked.lake))
@@ -93,7 +93,7 @@ def retire(
 ) -> None:
     """Stop expecting a job to report. Its next run brings it back."""
     from benchlake.commands.question import ask
-    from etl.queries.jobs import set_retired
+    from etl.queries.lab.jobs import set_retired
 
     asked = ask(lake, None, None, None)
     set_retired(asked.lake, asked.snapshot, job, not undo, author_name(author), note)

@@ -15,8 +15,8 @@ from benchmarks.browser import chromium
 from benchmarks.processes import baseline, free_port, serving
 from benchmarks.site import VIEWED_JOB, fetch, lake_in_minio
 from benchmarks.table import Row
-from dash_app.pages.releases import VIEWS
-from etl.queries.releases import releases
+from dash_app.pages.releases.page import VIEWS
+from etl.queries.releases.versions import releases
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 

@@ -15,7 +15,7 @@ from benchmarks.table import Row
 from etl.comparison import compare, default_question
 from etl.lake.lake import Lake
 from etl.queries.measurements import export
-from etl.queries.releases import releases
+from etl.queries.releases.versions import releases
 from etl.queries.selection import Selection
 from etl.snapshot.store import load_snapshot
 from models.settings import Settings

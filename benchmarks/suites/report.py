@@ -9,10 +9,10 @@ from benchmarks.processes import baseline, benchlake, free_port, run, serving
 from benchmarks.site import fetch
 from benchmarks.suites.dashboard import BARE, SAMPLES
 from benchmarks.table import Row
-from dash_app.pages.coverage import SECTIONS
-from dash_app.pages.releases import VIEWS
+from dash_app.pages.coverage.page import SECTIONS
+from dash_app.pages.releases.page import VIEWS
 from etl.lake.lake import Lake
-from etl.queries.releases import releases
+from etl.queries.releases.versions import releases
 from etl.queries.selection import Selection
 from etl.snapshot.store import load_snapshot
 

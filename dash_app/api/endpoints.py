@@ -10,13 +10,13 @@ from dash_app.request import Request
 from etl import comparison
 from etl.known_issues import KNOWN_ISSUES
 from etl.queries.alerts import alerts
-from etl.queries.changes import changes
-from etl.queries.explanations import with_explanations
-from etl.queries.failures import failures
+from etl.queries.comparisons.explanations import with_explanations
+from etl.queries.lab.failures import failures
 from etl.queries.measurements import export_batches, export_slice, select_results
 from etl.queries.output import Rows
 from etl.queries.selection import Selection
-from etl.queries.telemetry import telemetry_batches
+from etl.queries.telemetry.samples import telemetry_batches
+from etl.queries.trends.changes import changes
 from etl.row_notes import ROW_NOTES
 from etl.snapshot.tables import Snapshot
 from models.comparison import LEAST_PERCENT

@@ -9,7 +9,7 @@ import flask
 from dash_app.request import Request
 from dash_app.views import Site
 from etl.ingest.history import Status
-from etl.queries.jobs import RETIREMENTS, jobs
+from etl.queries.lab.jobs import RETIREMENTS, jobs
 from etl.queries.selection import Selection
 from models.errors import BenchlakeError
 

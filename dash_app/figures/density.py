@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from dash_app.kit import Figure, percent_text, plain
-from etl.queries.trends import Row
+from etl.queries.trends.series import Row
 from models.units import format_value, scale_for
 
 # Pale enough for the theme's text to be read on every cell.

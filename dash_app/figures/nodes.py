@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dash_app.kit import Figure, SeriesStyle, plain
-from etl.queries.trends import Row
+from etl.queries.trends.series import Row
 
 SIDES = {
     "before": SeriesStyle("var(--border-strong)", "square", "■"),

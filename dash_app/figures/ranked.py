@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dash_app.kit import Figure, SeriesStyle, plain
-from etl.queries.trends import Row
+from etl.queries.trends.series import Row
 from models.units import format_value, scale_for
 
 MARGIN = {"l": 8, "r": 24, "t": 6, "b": 42}

@@ -7,7 +7,7 @@ from statistics import median_low
 from typing import Any
 
 from dash_app.kit import Figure, SeriesStyle, plain
-from etl.queries.trends import Row
+from etl.queries.trends.series import Row
 
 OUTCOMES = {
     "failed": SeriesStyle("var(--bad)", "square", "■"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from dash_app.kit import Figure, SeriesStyle, plain
-from etl.queries.trends import Row
+from etl.queries.trends.series import Row
 from models.units import Scale, format_value, scale_for
 
 LIMITS = {"nic_limit": "NIC", "link_limit": "Link", "pcie_limit": "PCIe"}

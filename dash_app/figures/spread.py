@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from dash_app.figures.ranked import Lanes
 from dash_app.kit import Figure, SeriesStyle, plain, series_style
-from etl.queries.trends import Row
+from etl.queries.trends.series import Row
 from models.metrics import describe
 from models.units import format_value
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from dash_app.kit import Figure, SeriesStyle, percent_text, plain
 from dash_app.naming import joined
-from etl.queries.trends import Row, Trend
+from etl.queries.trends.series import Row, Trend
 from models.metrics import describe
 from models.units import Scale, format_value, scale_for
 from models.versions import short_version

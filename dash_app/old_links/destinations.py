@@ -15,11 +15,11 @@ from dash_app.old_links.lookup import as_named_now, results_of, tests_of, union
 from dash_app.old_links.notices import lacking, name_of, nothing_found
 from dash_app.old_links.permalink import PermalinkError, read_permalink
 from dash_app.old_links.vocabulary import Filters, area_filters, either, release_name, series_filters, side_filters
-from dash_app.pages import trending_kept as kept
-from dash_app.pages.coverage_tables import TITLES
-from dash_app.pages.telemetry_history import LABEL_PREFIX
-from etl.queries.jobs import named_job
-from etl.queries.trend_choice import kept_name
+from dash_app.pages.coverage.tables import TITLES
+from dash_app.pages.telemetry.history import LABEL_PREFIX
+from dash_app.pages.trending import kept
+from etl.queries.lab.jobs import named_job
+from etl.queries.trends.choice import kept_name
 from etl.snapshot.tables import Snapshot
 
 Pairs = list[tuple[str, str]]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from dash_app.old_links.vocabulary import Filters, either, selection_of
-from dash_app.pages.trending_kept import MOST_KEPT
+from dash_app.pages.trending.kept import MOST_KEPT
 from etl.queries.matching import conditions
 from etl.queries.measurements import result_mask, select_points
 from etl.snapshot.caching import per_snapshot

@@ -7,12 +7,12 @@ import polars as pl
 
 from dash_app import kit
 from dash_app.kit import Child, el
-from dash_app.pages.comparison_rows import explained_rows, rows_table, unpaired_table
-from dash_app.pages.comparison_summary import summary
+from dash_app.pages.comparisons.summary import summary
+from dash_app.pages.comparisons.tables import explained_rows, rows_table, unpaired_table
 from dash_app.report.subject import Sheet, Subject
 from dash_app.request import File, Request
 from etl.comparison import DOWNLOADS, Comparison, arranged, write
-from etl.queries.releases import settled_mask
+from etl.queries.releases.versions import settled_mask
 from etl.queries.selection import Selection
 from models.comparison import BETTER, WORSE
 

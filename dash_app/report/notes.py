@@ -7,14 +7,14 @@ import polars as pl
 
 from dash_app import kit
 from dash_app.kit import Child, Column, el
-from dash_app.pages import alert_parts as parts
+from dash_app.pages.alerts import parts
 from dash_app.report.subject import Sheet, Subject
 from dash_app.request import Request
 from etl.known_issues import KNOWN_ISSUES
-from etl.queries import release_notes as notes
 from etl.queries.alerts import alerts
+from etl.queries.releases import notes
 from etl.queries.selection import Selection
-from etl.queries.trends import Row
+from etl.queries.trends.series import Row
 
 ISSUE_TITLES = {
     notes.NEW: "New: no earlier release had them",

@@ -5,9 +5,9 @@ from functools import partial
 
 from dash_app.kit import Child
 from dash_app.naming import joined
-from dash_app.pages import coverage
-from dash_app.pages.coverage_tables import FAILED
-from dash_app.pages.releases import VIEWS, View
+from dash_app.pages.coverage import page as coverage
+from dash_app.pages.coverage.tables import FAILED
+from dash_app.pages.releases.page import VIEWS, View
 from dash_app.report.subject import Sheet, Subject
 from dash_app.report.trees import body
 from dash_app.request import Request

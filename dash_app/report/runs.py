@@ -7,11 +7,11 @@ import polars as pl
 
 from dash_app import kit
 from dash_app.kit import Child, Column
-from dash_app.pages import run_parts as parts
+from dash_app.pages.jobs import parts
 from dash_app.report.subject import Sheet, Subject, values
 from dash_app.request import Request
-from etl.queries.jobs import job_runs
-from etl.queries.releases import settled_mask
+from etl.queries.lab.jobs import job_runs
+from etl.queries.releases.versions import settled_mask
 
 
 def build_sheets(subject: Subject) -> Iterator[Sheet]:

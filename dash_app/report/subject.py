@@ -13,8 +13,8 @@ from dash_app.request import Request
 from etl.comparison import Comparison, Question, compare
 from etl.queries.matching import matching_values, unmatched_filters
 from etl.queries.measurements import result_mask
-from etl.queries.release_notes import RELEASE_KEYS, earlier_releases
-from etl.queries.releases import settled_mask
+from etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
+from etl.queries.releases.versions import settled_mask
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError

@@ -8,7 +8,7 @@ import polars as pl
 from dash_app import kit
 from dash_app.kit import Child, Column
 from dash_app.naming import joined
-from dash_app.pages.run_parts import failed_count
+from dash_app.pages.jobs.parts import failed_count
 from dash_app.report.comparisons import overview
 from dash_app.report.notes import alerts_table, own_alerts
 from dash_app.report.subject import Sheet, Subject

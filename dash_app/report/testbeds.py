@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from dash_app.pages import testbeds
+from dash_app.pages.testbeds import page as testbeds
 from dash_app.report.subject import Sheet, Subject, values
 
 

@@ -8,13 +8,15 @@ import polars as pl
 
 from dash_app import kit
 from dash_app.kit import Child, el
-from dash_app.pages import alert, alert_parts, trending
+from dash_app.pages.alerts import alert
+from dash_app.pages.alerts import parts as alert_parts
+from dash_app.pages.trending import page as trending
 from dash_app.report.notes import alerts_table, own_alerts
 from dash_app.report.subject import Sheet, Subject
 from dash_app.report.trees import body
 from dash_app.request import Request
 from etl.queries.selection import Selection
-from etl.queries.trends import Row, trend_series
+from etl.queries.trends.series import Row, trend_series
 from models.metrics import describe
 
 

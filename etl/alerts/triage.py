@@ -9,8 +9,8 @@ from etl.alerts.board import Alert, Board, ids_of
 from etl.alerts.edits import anchors_of
 from etl.alerts.records import STATUSES, TRIAGE, Merge, Record, Split, Triage, checked_name, checked_text, parse_status
 from etl.lake.lake import Lake
-from etl.queries.changes import select_changes
 from etl.queries.selection import Selection
+from etl.queries.trends.changes import select_changes
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 import polars as pl
 
 from etl.queries.measurements import result_mask, select_results
-from etl.queries.releases import releases
+from etl.queries.releases.versions import releases
 from etl.queries.selection import TIME_KEYS, Selection, split_pairs
 from etl.snapshot.tables import Snapshot
 from models.comparison import LEAST_PERCENT

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from etl.comparison.question import Question
 from etl.queries.matching import conditions
 from etl.queries.measurements import result_mask
-from etl.queries.releases import settled_mask
+from etl.queries.releases.versions import settled_mask
 from etl.queries.selection import SERIES_KEYS, Selection
 from etl.snapshot.points import masked_points
 from etl.snapshot.tables import Snapshot

@@ -13,7 +13,7 @@ from etl.notify.ledger import DELIVERIES, Delivery, Look, News, find_news, keys_
 from etl.notify.targets import DeliveryError, Target
 from etl.queries.alerts import select_alerts
 from etl.queries.briefing import STANDING, briefing
-from etl.queries.jobs import RETIREMENTS
+from etl.queries.lab.jobs import RETIREMENTS
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 

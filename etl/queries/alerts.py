@@ -6,8 +6,8 @@ import polars as pl
 
 from etl.alerts.board import Board
 from etl.alerts.records import parse_status
-from etl.queries.changes import select_changes
 from etl.queries.selection import Selection
+from etl.queries.trends.changes import select_changes
 from etl.snapshot.tables import Snapshot
 
 

@@ -10,8 +10,8 @@ from etl.alerts.board import Board
 from etl.known_issues import KnownIssue
 from etl.queries.alerts import select_alerts
 from etl.queries.facets import STREAM_KEYS
-from etl.queries.failures import RECENT_RUNS, failure_groups, latest_results, select_failures
-from etl.queries.jobs import Retirement, jobs
+from etl.queries.lab.failures import RECENT_RUNS, failure_groups, latest_results, select_failures
+from etl.queries.lab.jobs import Retirement, jobs
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 
@@ -48,7 +48,7 @@ def briefing(
     retirements: Sequence[Retirement] = (),
     known: Sequence[KnownIssue] = (),
 ) -> Briefing:
-    """`retirements` is what `etl.queries.jobs.RETIREMENTS` holds, and `known` what KNOWN_ISSUES does."""
+    """`retirements` is what `etl.queries.lab.jobs.RETIREMENTS` holds, and `known` what KNOWN_ISSUES does."""
     every_job = jobs(snapshot, Selection(), now, retirements)
     newest: datetime | None = every_job.select(pl.col("start_time").max()).item()
     recent = min(newest or now, selection.until or now) - RECENT

@@ -12,7 +12,7 @@ from dash_app.request import Request
 from etl.alerts.triage import triage
 from etl.comparison import DOWNLOADS, Question, compare
 from etl.lake.lake import Lake
-from etl.queries.explanations import alerts_between, noted_versions, with_explanations
+from etl.queries.comparisons.explanations import alerts_between, noted_versions, with_explanations
 from etl.queries.selection import Selection
 from etl.row_notes import ROW_NOTES, set_note
 from models.errors import UsageError

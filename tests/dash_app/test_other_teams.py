@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from dash_app.pages.release_views.density import NOT_THE_RELEASE
+from dash_app.pages.releases.views.density import NOT_THE_RELEASE
 from dash_app.views import Site
 from etl.alerts import texts
 from etl.formats import read_records

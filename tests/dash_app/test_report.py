@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from dash_app import kit
 from dash_app.kit import el
-from dash_app.pages.release_views.gallery import gallery
+from dash_app.pages.releases.views.gallery import gallery
 from dash_app.report.markup import Markup
 from dash_app.report.outline import Outline, Section, read_outline
 from dash_app.report.publishing import RECORD, publish
@@ -23,7 +23,7 @@ from dash_app.report.subject import Subject
 from dash_app.request import Request
 from etl.known_issues import KNOWN_ISSUES, add_issue
 from etl.lake.lake import Lake
-from etl.queries.release_notes import release_alerts, release_issues, unexplained_failures
+from etl.queries.releases.notes import release_alerts, release_issues, unexplained_failures
 from etl.queries.selection import Selection
 from etl.snapshot.store import load_snapshot
 from etl.storage import open_storage

@@ -5,8 +5,8 @@ import pytest
 
 from dash_app.app import create_app
 from etl.lake.lake import Lake
-from etl.queries.telemetry_cache import TelemetryCache
-from etl.queries.telemetry_runs import run_name
+from etl.queries.telemetry.cache import TelemetryCache
+from etl.queries.telemetry.runs import run_name
 from etl.snapshot.store import load_snapshot
 from models.settings import Settings
 from tests.raw_files import DAILY, RawFiles, compressed, id_of, sample

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from etl.lake.lake import Lake
-from etl.queries.changes import changes
 from etl.queries.measurements import export
 from etl.queries.selection import Selection
+from etl.queries.trends.changes import changes
 from etl.snapshot.store import load_snapshot
 
 

@@ -14,8 +14,8 @@ from etl.ingest import pipeline
 from etl.ingest.plan import Options
 from etl.ingest.sources import Source
 from etl.lake.lake import Lake
-from etl.queries import testbeds
 from etl.queries.details import read_details
+from etl.queries.lab import testbeds
 from etl.queries.selection import Selection
 from etl.snapshot.refresh import refresh_snapshot
 from etl.snapshot.store import load_snapshot

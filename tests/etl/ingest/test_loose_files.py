@@ -17,7 +17,7 @@ from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.maintenance.reparse import reparse
 from etl.queries.facets import facets
-from etl.queries.releases import releases
+from etl.queries.releases.versions import releases
 from etl.queries.selection import Selection
 from etl.snapshot.store import load_snapshot
 from models.errors import UnreadableFileError

@@ -6,10 +6,10 @@ from hdrh.histogram import HdrHistogram
 
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
-from etl.queries.changes import changes
 from etl.queries.measurements import export, select_series
 from etl.queries.selection import Selection
-from etl.queries.telemetry import telemetry_batches
+from etl.queries.telemetry.samples import telemetry_batches
+from etl.queries.trends.changes import changes
 from etl.snapshot.store import load_snapshot
 from tests.etl.formats.documents import RESULTS, ndrpdr
 from tests.raw_files import DAILY, PER_PATCH, RawFiles, id_of, ingest, mrr, sample

@@ -7,8 +7,8 @@ import pytest
 from etl.alerts.board import load_board
 from etl.lake.lake import Lake
 from etl.queries.briefing import briefing
-from etl.queries.failures import failure_groups, select_failures
-from etl.queries.jobs import RETIREMENTS, jobs, set_retired
+from etl.queries.lab.failures import failure_groups, select_failures
+from etl.queries.lab.jobs import RETIREMENTS, jobs, set_retired
 from etl.queries.selection import Selection
 from etl.simulator import story
 from etl.snapshot.store import load_snapshot

@@ -2,10 +2,10 @@ import polars as pl
 import pytest
 
 from etl.lake.lake import Lake
-from etl.queries.changes import changes
 from etl.queries.measurements import export, export_batches
 from etl.queries.selection import Selection, split_pairs
-from etl.queries.telemetry import telemetry_batches
+from etl.queries.telemetry.samples import telemetry_batches
+from etl.queries.trends.changes import changes
 from models.errors import UsageError
 from tests.raw_files import RawFiles, compressed, id_of, sample
 

@@ -1,0 +1,45 @@
+"""The trend compliance tab of /alerts."""
+
+from functools import partial
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
+from dash_app.pages.columns import METRIC_COLUMN
+from dash_app.request import Request
+from etl.queries.selection import Selection
+from etl.queries.trends.compliance import LONG_TERM, compliance
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.units import format_value
+
+LEAST_PERCENT = 0.05
+
+
+def compliance_table(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    columns = [
+        TEST_COLUMN,
+        Column("testbed", "Testbed"),
+        METRIC_COLUMN,
+        Column(
+            "trend", "Trend", lambda row: [limit_badge(row["at_limit"]), " ", format_value(row["trend"], row["unit"])]
+        ),
+        Column("short_term_percent", "Short term", partial(_change, "short_term_percent")),
+        Column("long_term_percent", "Long term", partial(_change, "long_term_percent")),
+        Column("regressions", "Regressions"),
+        Column("progressions", "Progressions"),
+    ]
+    counted = "since the start of the time range" if selection.since else f"over {LONG_TERM.days} days"
+    meaning = (
+        "Short term compares the trend with that of a week ago, and long term with its best between "
+        f"{LONG_TERM.days} days and a week ago. Changes are counted {counted}."
+    )
+    table = kit.table(request, compliance(snapshot, selection), columns, name="compliance")
+    return [table, el("p", meaning, cls="footnote")]
+
+
+def _change(name: str, row: Row) -> Child:
+    percent = row[name]
+    if percent is None or abs(percent) < LEAST_PERCENT:
+        return el("span", "n/a" if percent is None else "0.0%", cls="steady")
+    return kit.change_badge(percent, "progression" if (percent > 0) == (row["better"] == "higher") else "regression")

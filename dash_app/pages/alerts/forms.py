@@ -1,0 +1,67 @@
+"""Triage, merging and splitting on the alert pages."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.pages.alerts.parts import STATUS_LABELS
+from dash_app.pages.alerts.series import series_table
+from dash_app.request import Request
+from etl.alerts.board import Alert
+
+
+def triage_card(request: Request, alert: Alert) -> Child:
+    own = kit.hidden("id", alert["id"])
+    fields = [
+        kit.select("status", "Status", STATUS_LABELS, alert["status"]),
+        kit.text_input("owner", "Owner", alert["owner"]),
+        kit.text_input("bug", "Bug link", alert["bug"], wide=True, placeholder="https://"),
+        kit.text_area("note", "Note", alert["note"], rows=2),
+    ]
+    shortcut = kit.form(request, "triage", own, kit.hidden("status", "acknowledged"), submit="Acknowledge")
+    bug = kit.external_link(["Open the bug", kit.icon("external")], alert["bug"]) if alert["bug"] else None
+    events = [
+        el("li", el("p", f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
+        for event in reversed(request.board.history(alert["id"]))
+    ]
+    card = kit.card(
+        None if request.can_write else kit.facts({"Owner": alert["owner"], "Note": alert["note"]}),
+        kit.form(request, "triage", own, fields),
+        el("div", bug, cls="window-links") if bug else None,
+        el("ol", events, cls="history", aria_label="History") if events else None,
+        title="Triage",
+        aside=shortcut if request.can_write and alert["status"] == "open" else None,
+    )
+    return el("div", card, cls="triage")
+
+
+def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column]) -> Child:
+    """The table of alerts, with a form for the ticked ones."""
+    tick = Column("id", "", lambda alert: kit.checkbox(request, "bulk", "id", alert["id"], f"Select {alert['id']}"))
+    fields = [
+        kit.select("status", "Status", {"": "Unchanged", **STATUS_LABELS}),
+        kit.text_input("owner", "Owner"),
+        kit.text_input("bug", "Bug link", placeholder="https://"),
+        kit.text_input("note", "Note", wide=True),
+        kit.action_button("merge", "Merge"),
+        kit.check_all("id"),
+    ]
+    form = kit.form(request, "triage", fields, submit="Apply to selected", name="bulk")
+    return [kit.table(request, alerts, [tick, *columns], filename="alerts.csv"), el("div", kit.card(form), cls="bulk")]
+
+
+def splittable(request: Request, alert: Alert, series: pl.DataFrame) -> Child:
+    """The table of an alert's series, with a form that makes some of them an alert of their own."""
+    if alert["series"] < 2 or not request.can_write:
+        return series_table(request, series, None)
+    tick = Column("test", "", lambda row: kit.checkbox(request, "split", "test_id", row["test_id"]))
+    fields = [
+        kit.hidden("id", alert["id"]),
+        kit.select("testbed", "Testbed", {"": "Any"} | {name: name for name in series["testbed"].unique().sort()}),
+        kit.text_input("where", "More filters", wide=True, placeholder="driver=avf cores=1c"),
+    ]
+    form = kit.form(request, "split", fields, submit="Split off", name="split")
+    how = "Tick tests above, choose a testbed, or both. The series that match become a new alert."
+    return [series_table(request, series, tick), kit.card(form, title="Do some of them not belong here?", note=how)]

@@ -1,0 +1,89 @@
+"""/alerts: the alerts by impact, and CSIT's trend compliance table."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.links import link
+from dash_app.naming import joined
+from dash_app.pages.alerts import parts
+from dash_app.pages.alerts.compliance import compliance_table
+from dash_app.pages.alerts.forms import bulk_triage
+from dash_app.request import Request
+from etl.alerts.board import Alert
+from etl.queries.alerts import alerts
+from etl.queries.facets import facets
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+
+VIEWS = {"alerts": "Alerts", "compliance": "Trend compliance"}
+DIRECTIONS = {"both": "Both", "regression": "Regressions", "progression": "Progressions"}
+_CONFIRMED = pl.col("confirmed")
+STATUS_TABS = {
+    "active": ("Active", _CONFIRMED & pl.col("status").is_in(["open", "acknowledged"])),
+    **{name: (label, _CONFIRMED & (pl.col("status") == name)) for name, label in parts.STATUS_LABELS.items()},
+    "unconfirmed": ("Unconfirmed", ~_CONFIRMED),
+    "all": ("All", _CONFIRMED | ~_CONFIRMED),
+}
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection("view", "status", "direction")
+    times = snapshot.results["start_time"]
+    is_list = request.choice("view", VIEWS) == "alerts"
+    summary = "Changes that belong together, the greatest impact first" if is_list else "Every series against its past"
+    return [
+        kit.page_header("Alerts", summary, kit.time_range(request, times[0], times[-1])),
+        kit.tabs(request, "view", VIEWS),
+        kit.filter_bar(facets(snapshot, selection, trending_only=True), "tests"),
+        (_list if is_list else compliance_table)(snapshot, request, selection),
+    ]
+
+
+def _list(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    found = alerts(snapshot, request.board, selection, unconfirmed=True)
+    if (direction := request.choice("direction", DIRECTIONS)) != "both":
+        found = found.filter(pl.col("direction") == direction)
+    tabs = {name: found.filter(wanted) for name, (_, wanted) in STATUS_TABS.items()}
+    labels = {name: f"{label} {len(tabs[name]):,}" for name, (label, _) in STATUS_TABS.items()}
+    switches = kit.row(
+        kit.segmented(request, "status", labels),
+        el("span", cls="spacer"),
+        kit.segmented(request, "direction", DIRECTIONS),
+    )
+    shown = tabs[request.choice("status", labels)]
+    if shown.is_empty():
+        return [switches, _nothing(request, has_others=len(found) > 0)]
+    columns = [
+        Column("change_percent", "Change", parts.size),
+        Column("title", "What moved", _what, wrap=True),
+        Column("suspect", "Cause", parts.suspect, optional=True),
+        Column("first_bad", "Versions", lambda alert: parts.version_range(request, alert)),
+        Column("start_time", "First seen", lambda alert: f"{alert['start_time']:%Y-%m-%d}"),
+        Column("status", "Status", _status),
+    ]
+    return [switches, el("div", bulk_triage(request, shown, columns), cls="alert-list")]
+
+
+def _what(alert: Alert) -> Child:
+    facts = joined(alert["id"], alert["direction"], kit.count_text(alert["tests"], "test"), parts.commits_text(alert))
+    return [
+        el("a", alert["title"], href=parts.alert_href(alert["id"]), cls="alert-title"),
+        kit.row(el("span", facts, cls="footnote"), parts.marks(alert)),
+    ]
+
+
+def _status(alert: Alert) -> Child:
+    undone: Child = ["undone by ", parts.alert_link(alert["undone_by"])] if alert["undone_by"] else None
+    return [parts.status_badge(alert), el("p", undone or alert["owner"], cls="footnote")]
+
+
+def _nothing(request: Request, has_others: bool) -> Child:
+    if has_others:
+        everything = kit.button("Show every status", request.link(status="all"), primary=True)
+        return kit.empty_state("No alerts with this status", "The other tabs have some.", everything, icon="check")
+    if request.filters:
+        clear = kit.button("Clear the filters", link(request.path), primary=True)
+        return kit.empty_state("No alerts match", "Remove a filter or widen the time range.", clear, icon="search")
+    advice = "An alert appears here when a trend changes by more than chance can explain."
+    return kit.empty_state("No alerts", advice, kit.button("See the trends", link("/trending")), icon="check")

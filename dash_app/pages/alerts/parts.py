@@ -1,0 +1,83 @@
+"""How an alert and its series are written, on every page that shows one."""
+
+from datetime import datetime
+
+from dash_app import kit
+from dash_app.kit import Child, Column, Node, Tone, el
+from dash_app.kit.badge import DIRECTION_TONES
+from dash_app.links import link
+from dash_app.naming import joined, link_to_test
+from dash_app.request import Request
+from etl.alerts.board import Alert
+from etl.alerts.records import STATUSES
+from etl.alerts.texts import COMMIT_RANGE, links
+from etl.queries.trends.series import Row
+from models.versions import short_version
+
+STATUS_LABELS: dict[str, str] = {status: status.replace("_", " ").capitalize() for status in STATUSES}
+_STATUS_TONES: dict[str, Tone] = {"open": "bad", "acknowledged": "accent", "fixed": "good"}
+_AT_LIMIT = "At the limit of the NIC or link, which can hide a regression"
+
+
+def alert_href(alert_id: str) -> str:
+    return link(f"/alerts/{alert_id}")
+
+
+def alert_link(alert_id: str | None) -> Child:
+    return el("a", alert_id, href=alert_href(alert_id), cls="mono") if alert_id else None
+
+
+def day_text(time: datetime) -> str:
+    return f"{time:%b} {time.day}"
+
+
+def size(alert: Alert) -> Node:
+    tone = DIRECTION_TONES[alert["direction"]] if alert["confirmed"] else "warn"
+    hint = f"The median change of this {alert['direction']}'s series"
+    return el("span", kit.percent_text(alert["change_percent"]), cls=f"alert-size {tone}", title=hint)
+
+
+def status_badge(alert: Alert) -> Node:
+    status = alert["status"]
+    is_good_news = status == "open" and alert["direction"] == "progression"
+    return kit.badge(STATUS_LABELS[status], "neutral" if is_good_news else _STATUS_TONES.get(status, "neutral"))
+
+
+def marks(alert: Alert) -> Child:
+    """What sets this alert apart from a plain, confirmed step."""
+    return [
+        None if alert["confirmed"] else kit.badge("Unconfirmed", "warn", hint="The next runs will confirm or drop it"),
+        kit.badge("Slow drift", hint="It built up over many runs") if alert["drift"] else None,
+        kit.badge("Reopened", "warn", hint="It has grown since it was closed") if alert["reopened"] else None,
+        kit.badge(f"{alert['at_limit']:,} at limit", "warn", hint=_AT_LIMIT) if alert["at_limit"] else None,
+    ]
+
+
+def limit_badge(is_at_limit: bool) -> Child:
+    return kit.badge("At limit", "warn", hint=_AT_LIMIT) if is_at_limit else None
+
+
+def suspect(alert: Alert) -> Child:
+    if alert["suspect"]:
+        return el("code", alert["suspect"], cls="suspect", title=alert["cause"])
+    return el("span", "No suspect", cls="steady", title=alert["cause"])
+
+
+def commits_text(alert: Alert) -> str | None:
+    return kit.count_text(alert["commits"], "commit") if alert["commits"] else None
+
+
+def version_range(request: Request, alert: Alert) -> Child:
+    """It leads to the commits in between, if the repository is on the web."""
+    good, bad = (el("span", short_version(alert[end] or ""), cls="mono") for end in ("last_good", "first_bad"))
+    whole = request.board.find(alert["id"])
+    address = links(request.snapshot, whole).get(COMMIT_RANGE) if whole else None
+    return kit.external_link(el("span", good, el("span", " → ", cls="steady"), bad, cls="versions"), address)
+
+
+def _test_cell(row: Row) -> Child:
+    name = joined(row["test"], row["frame_size"], row["cores"], row["driver"])
+    return el("a", name, href=link_to_test(row, metric=row["metric"]), title=row["test_id"])
+
+
+TEST_COLUMN = Column("test_id", "Test", _test_cell, wrap=True)

@@ -1,0 +1,59 @@
+"""Several releases side by side."""
+
+from functools import partial
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.naming import link_to_test
+from dash_app.pages.columns import METRIC_COLUMN
+from dash_app.pages.comparisons.tables import VERDICT_TONES, mean_cell, name_cell
+from dash_app.request import Request
+from etl.comparison import Question
+from etl.queries.comparisons.side_by_side import MOST_RELEASES, side_by_side
+from etl.queries.releases.versions import releases
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.errors import UsageError
+
+SHOWN_AT_FIRST = 3
+
+
+def releases_view(snapshot: Snapshot, request: Request, question: Question) -> Child:
+    known = releases(snapshot)
+    if len(known) < 2:
+        return kit.empty_state("Too few releases", "This view needs the results of two releases or more.")
+    wanted = {name.strip() for text in request.get_all("releases") for name in text.split(",")}
+    if unknown := wanted.difference(known):
+        raise UsageError(f"there is no release {min(unknown)!r}; use some of: {', '.join(known)}")
+    chosen = [name for name in known if name in wanted] or known[-SHOWN_AT_FIRST:]
+
+    def switch(name: str) -> Child:
+        names = [other for other in known if (other in chosen) != (other == name)]
+        href = request.without("all.sort", "all.page").link(releases=",".join(names))
+        is_fixed = not 2 <= len(names) <= MOST_RELEASES
+        return el("a", name, href=None if is_fixed else href, cls="toggle", role="switch", aria_checked=name in chosen)
+
+    columns = [
+        Column("test_id", "Test", _name_cell, wrap=True),
+        Column("testbed", "Testbed"),
+        METRIC_COLUMN,
+    ]
+    for name in chosen:
+        columns.append(Column(f"{name} mean", name, partial(mean_cell, prefix=f"{name} ")))
+        if name != chosen[0]:
+            columns.append(Column(f"{name} change_percent", "Change", partial(_change_cell, name)))
+    rows = side_by_side(snapshot, question, chosen, request.settings)
+    hint = el("span", "Each change is against the release to its left.", cls="muted")
+    table = kit.table(request, rows, columns, name="all", filename="releases.csv")
+    return [kit.row(list(map(switch, known)), hint), el("div", table, cls="comparison-rows")]
+
+
+def _name_cell(row: Row) -> Child:
+    return name_cell(row | {"testbed": None}, link_to_test(row | {"stream": "trending"}))
+
+
+def _change_cell(release: str, row: Row) -> Child:
+    if (verdict := row[f"{release} verdict"]) is None:
+        return None
+    change = kit.percent_text(row[f"{release} change_percent"])
+    return [kit.badge(change, VERDICT_TONES.get(verdict, "neutral")), el("small", verdict)]

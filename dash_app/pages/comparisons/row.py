@@ -1,0 +1,114 @@
+"""One row of a comparison, opened: both distributions, the alerts between the versions, and its note."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.comparison import distributions_figure
+from dash_app.kit import Child, el
+from dash_app.links import link
+from dash_app.naming import joined, link_to_test
+from dash_app.pages.alerts import parts as alert_parts
+from dash_app.pages.comparisons.tables import interval_text, mean_cell, verdict_badge
+from dash_app.request import Request
+from etl.comparison import Comparison
+from etl.queries.comparisons.explanations import alerts_between, noted_versions
+from etl.queries.trends.series import Row
+from etl.row_notes import MOST_ROWS, ROW_NOTES, current
+from models.metrics import describe
+
+
+def row_drawer(request: Request, comparison: Comparison) -> Child:
+    if not (key := request.get("row")):
+        return None
+    found = comparison.rows.filter(key=key).head(1)
+    if found.is_empty():
+        return kit.drawer(
+            request, "row", "No such row", el("p", "These sides and filters do not have it.", cls="muted")
+        )
+    row = found.row(0, named=True)
+    title = joined(
+        row["test"] or row["test_id"], *map(row.get, ("testbed", "frame_size", "cores")), describe(row["metric"]).label
+    )
+    parts = [
+        _distributions(comparison, found),
+        _facts(comparison, row),
+        _alerts(request, alerts_between(comparison, request.board, found)),
+        _note(request, comparison, row),
+    ]
+    return kit.drawer(request, "row", title, parts, wide=True)
+
+
+def _distributions(comparison: Comparison, found: pl.DataFrame) -> Child:
+    values = comparison.values_of(found)
+    kept = values.remove("outlier")
+    sides = {
+        label: [
+            (run["value"], joined(f"{run['job']} #{run['build']}", run["dut_version"], run["hosts"]))
+            for run in kept.filter(side=side).to_dicts()
+        ]
+        for side, label in (("ref", "Reference"), ("cmp", "Compared"))
+    }
+    chart = kit.chart(distributions_figure(sides, found["unit"][0]), "The runs of both sides", height=190)
+    dropped = len(values) - len(kept)
+    return el("div", chart, el("p", f"Less {kit.count_text(dropped, 'outlier')}", cls="footnote") if dropped else None)
+
+
+def _facts(comparison: Comparison, row: Row) -> Child:
+    before = {name: row[f"ref_{name}"] for name in ("test_id", "testbed", "stream", "metric")}
+
+    def side(prefix: str, label: str, series: Row) -> Child:
+        history = el("a", label, href=link_to_test(series, metric=series["metric"]), title=series["test_id"])
+        return kit.row(mean_cell(row, prefix), history)
+
+    split = [f"{kit.percent_text(row[f'{part}_percent'])} {part}" for part in ("software", "environment")]
+    trend = link("/trending", test_id=row["test_id"], testbed=row["testbed"] or None, metric=row["metric"])
+    return kit.facts(
+        {
+            "Change": kit.row(el("b", kit.percent_text(row["change_percent"])), verdict_badge(row), row["remark"]),
+            "95% interval": interval_text(row),
+            "p-value": None if row["p_value"] is None else f"{row['p_value']:.2g}, before allowing for the other rows",
+            "Made of": None if row["software_percent"] is None else ", ".join(split),
+            "Reference": side("ref_", comparison.labels[0], before),
+            "Compared": side("cmp_", comparison.labels[1], row),
+            "Test id": [el("span", row["test_id"], cls="mono"), " ", el("a", "Trend", href=trend)],
+        }
+    )
+
+
+def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
+    def story(alert: Row) -> Child:
+        step = f"{describe(alert['changed_metric']).label} {kit.percent_text(alert['step_percent'])}"
+        title = el("a", alert["title"], href=alert_parts.alert_href(alert["id"]))
+        said = [alert["note"], kit.external_link(alert["bug"], alert["bug"]), alert["owner"]]
+        return el(
+            "article",
+            kit.row(kit.badge(step, "bad" if alert["worsens"] else "good"), title, alert_parts.status_badge(alert)),
+            el("p", alert_parts.version_range(request, alert)),
+            el("p", alert["cause"], cls="muted") if alert["cause"] else None,
+            [el("p", part) for part in said if part],
+        )
+
+    stories = list(map(story, alerts.to_dicts())) or el("p", "This test's trends raised none.", cls="muted")
+    return el("section", el("h3", "Alerts between the two versions"), stories, cls="row-section")
+
+
+def _note(request: Request, comparison: Comparison, row: Row) -> Child:
+    versions = noted_versions(comparison.question)
+    note = current(request.journals.read(ROW_NOTES), versions).get(row["key"])
+    alike = comparison.rows.filter(pl.col(name).eq_missing(row[name]) for name in ("testbed", "test_id", "verdict"))[
+        "key"
+    ].head(MOST_ROWS)
+    reach = {row["key"]: "This row", ",".join(alike): f"This test's {len(alike):,} rows with this verdict"}
+    fields = [
+        kit.hidden("versions", versions),
+        kit.text_area("text", "Why it changed", note.text if note else None),
+        kit.select("keys", "Applies to", reach, row["key"]) if len(alike) > 1 else kit.hidden("keys", row["key"]),
+    ]
+    return el(
+        "section",
+        el("h3", "Note"),
+        el("p", note.text, el("small", f"{note.author}, {kit.time_text(note.time)}")) if note else None,
+        kit.form(request, "row_note", fields, submit="Save note"),
+        cls="row-section",
+        key=row["key"],
+    )

@@ -1,0 +1,162 @@
+"""The two sides of /comparisons, and the drawer in which they are chosen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.kit.filter_bar import LABELS
+from dash_app.request import Request
+from etl.comparison import default_question, side_texts
+from etl.queries.comparisons.side_choices import side_choices
+from etl.queries.facets import facets
+from etl.queries.releases.versions import VERSION_KEYS
+from etl.queries.selection import TIME_KEYS, Selection, split_pairs
+from etl.queries.trends.series import Row
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.tables import Snapshot
+from models.errors import UsageError
+from models.versions import short_version
+
+Pairs = list[tuple[str, str]]
+Sides = dict[str, Pairs]
+
+SIDE_LABELS = {"ref": "Reference", "cmp": "Compared"}
+DATE_KEYS = tuple(f"{side}.{bound}" for side in SIDE_LABELS for bound in TIME_KEYS)
+"""What the date inputs put in the address."""
+_PICKS = (
+    *("release", "dut_version", "commit", "build", "dates", "testbed", "host", "nic", "driver", "frame_size"),
+    *("cores", "metric", "dut", "area", "test", "test_type", "tag", "job", "branch"),
+)
+_PICKER_TABLE = ("values.q", "values.sort", "values.page")
+# Each of these says when, so choosing one drops the others.
+_MOMENTS = ({"release"}, *({key} for key in VERSION_KEYS), set(TIME_KEYS))
+
+
+def read_sides(snapshot: Snapshot, request: Request, where: Selection) -> tuple[Request, Sides]:
+    """The sides in the address or else the default ones, and the request with its date inputs moved into them."""
+    sides = {side: split_pairs(request.get_all(side)) for side in SIDE_LABELS}
+    if not any(sides.values()):
+        try:
+            question = default_question(snapshot, where)
+        except UsageError:
+            pass  # The page says so, and still lets the reader choose.
+        else:
+            sides = {"ref": split_pairs(side_texts(question.ref)), "cmp": split_pairs(side_texts(question.cmp))}
+    for key in filter(request.get, DATE_KEYS):
+        side, bound = key.split(".")
+        sides[side] = _chosen(sides[side], [(bound, request.get(key))])
+        request = _with_sides(request.without(key), sides)
+    return request, sides
+
+
+def texts(pairs: Pairs) -> list[str]:
+    return [f"{key}={value}" for key, value in pairs]
+
+
+def sides_bar(request: Request, sides: Sides, *options: Child) -> Child:
+    first = _offered(request.snapshot)[0]
+
+    def chip(side: str, pair: tuple[str, str]) -> Child:
+        rest = _link(request, sides | {side: [other for other in sides[side] if other != pair]})
+        pick = "dates" if pair[0] in TIME_KEYS else pair[0] if pair[0] in _PICKS else first
+        name = el(
+            "a",
+            el("span", _label(pair[0]), cls="muted"),
+            " ",
+            short_version(pair[1]),
+            href=request.link(pick=pick, row=None),
+        )
+        return el("span", name, el("a", kit.icon("close"), href=rest, aria_label=f"Remove {pair[1]}"), cls="chip")
+
+    def box(side: str) -> Child:
+        chips = [chip(side, pair) for pair in sides[side]] or el("span", "Everything else", cls="muted")
+        return el("div", el("b", SIDE_LABELS[side]), chips, cls=f"row side {side}")
+
+    swapped = _link(request, {"ref": sides["cmp"], "cmp": sides["ref"]})
+    swap = el("a", "⇄ Swap", href=swapped, cls="button quiet", aria_label="Swap sides")
+    choose = kit.button("Choose sides", request.link(pick=first, row=None))
+    return el("div", box("ref"), swap, box("cmp"), choose, el("span", cls="spacer"), options, cls="row sides")
+
+
+def picker(snapshot: Snapshot, request: Request, sides: Sides, where: Selection) -> Child:
+    if not request.get("pick"):
+        return None
+    key, fresh = request.choice("pick", _PICKS), request.without(*_PICKER_TABLE)
+    offered = [name for name in _PICKS if name == key or name in _offered(snapshot)]
+    names = [el("a", _label(name), href=fresh.link(pick=name), aria_current=name == key or None) for name in offered]
+    short = {side: texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}
+    chosen = kit.facts({SIDE_LABELS[side]: ", ".join(words) or "everything else" for side, words in short.items()})
+    body = _dates(sides) if key == "dates" else _values(snapshot, request, sides, where, key)
+    return kit.drawer(fresh, "pick", "Choose sides", chosen, el("nav", names, cls="tabs picks"), body, wide=True)
+
+
+@per_snapshot
+def _offered(snapshot: Snapshot) -> list[str]:
+    """What the lake's results differ in."""
+    varying = {key for key in VERSION_KEYS if snapshot.results[key].drop_nulls().n_unique() > 1}
+    varying |= {"dates", *facets(snapshot, Selection())}
+    return [name for name in _PICKS if name in varying]
+
+
+def _values(snapshot: Snapshot, request: Request, sides: Sides, where: Selection, key: str) -> Child:
+    def buttons(row: Row) -> Child:
+        pairs = [*([("job", row["job"])] if key == "build" else []), (key, row["value"])]
+        return el("div", [_side_buttons(request, sides, side, pairs) for side in SIDE_LABELS], cls="side-buttons")
+
+    choices = side_choices(snapshot, where, key)
+    if choices.is_empty():
+        return el("p", "The results do not differ in this.", cls="muted")
+    columns = [
+        Column("value", _label(key), lambda row: short_version(row["value"]), wrap=True),
+        Column("job", "Job", wrap=True),
+        Column("last_run", "Last run", lambda row: f"{row['last_run']:%Y-%m-%d}"),
+        Column("tests", "Tests"),
+    ]
+    columns = [*(column for column in columns if column.name in choices.columns), Column("value", "Side", buttons)]
+    return kit.table(request, choices, columns, name="values", page_size=12)
+
+
+def _side_buttons(request: Request, sides: Sides, side: str, pairs: Pairs) -> Child:
+    own, (key, value) = sides[side], pairs[-1]
+    is_chosen = all(pair in own for pair in pairs)
+    changed = [pair for pair in own if pair not in pairs] if is_chosen else _chosen(own, pairs)
+    name = f"{SIDE_LABELS[side]}: {value}"
+    href, style = _link(request, sides | {side: changed}), "button primary" if is_chosen else "button"
+    more = None
+    if not is_chosen and key in dict(own) and all(pair in own for pair in pairs[:-1]):
+        wider = _link(request, sides | {side: [*own, (key, value)]})
+        more = el("a", "+", href=wider, title="Add to this side", aria_label=f"Add to {name}", cls="button quiet")
+    return [el("a", SIDE_LABELS[side], href=href, cls=style, aria_label=name), more or el("span")]
+
+
+def _dates(sides: Sides) -> Child:
+    def field(side: str, bound: str) -> Child:
+        day, name = dict(sides[side]).get(bound, "")[: len("2026-12-31")], f"{SIDE_LABELS[side]} {bound}"
+        return [bound, el("QueryInput", name=f"{side}.{bound}", value=day, type="date", aria_label=name)]
+
+    return kit.facts(
+        {label: kit.row([field(side, bound) for bound in TIME_KEYS]) for side, label in SIDE_LABELS.items()}
+    )
+
+
+def _chosen(side: Pairs, pairs: Sequence[tuple[str, str]]) -> Pairs:
+    """The side with these keys set anew."""
+    dropped = {key for key, _ in pairs}
+    if any(dropped & moment for moment in _MOMENTS):
+        dropped = dropped.union(*(moment for moment in _MOMENTS if not dropped & moment))
+        dropped |= {"job"} if "build" in dict(side) else set()
+    return [*(pair for pair in side if pair[0] not in dropped), *pairs]
+
+
+def _with_sides(request: Request, sides: Sides) -> Request:
+    pairs = [(side, text) for side in SIDE_LABELS for text in texts(sides[side])]
+    return replace(request, pairs=(*pairs, *request.without(*SIDE_LABELS).pairs))
+
+
+def _link(request: Request, sides: Sides) -> str:
+    return _with_sides(request, sides).link(row=None, page=None)
+
+
+def _label(key: str) -> str:
+    return LABELS.get(key, key.replace("_", " ").capitalize())

@@ -1,0 +1,152 @@
+"""The tables of a comparison, and its downloads."""
+
+from functools import partial
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, Tone, el
+from dash_app.naming import joined, link_to_test
+from dash_app.pages.alerts.parts import alert_link
+from dash_app.request import File, Request
+from etl.comparison import DOWNLOADS, Comparison, arranged, write
+from etl.queries.comparisons.explanations import with_explanations
+from etl.queries.contents import contents
+from etl.queries.trends.series import Row
+from etl.row_notes import ROW_NOTES
+from models.comparison import BETTER, WORSE
+from models.metrics import describe
+from models.units import format_value, scale_for
+
+FAMILIES = {
+    "all": "All metrics",
+    "throughput": "Throughput",
+    "bandwidth": "Bandwidth",
+    "latency": "Latency",
+    "other": "Other metrics",
+}
+VERDICT_TONES: dict[str, Tone] = {WORSE: "bad", BETTER: "good"}
+LONGEST_NOTE = 80
+_STATUS_TONES: dict[str, Tone] = {"failed": "bad", "vanished": "warn", "new": "accent"}
+
+
+def explained_rows(request: Request, comparison: Comparison) -> pl.DataFrame:
+    return with_explanations(comparison, request.board, request.journals.read(ROW_NOTES))
+
+
+def of_family(request: Request, rows: pl.DataFrame) -> pl.DataFrame:
+    return arranged(rows, family=request.get("family", "all"))
+
+
+def rows_table(
+    request: Request, comparison: Comparison, rows: pl.DataFrame | None = None, page_size: int = 25
+) -> Child:
+    """`rows` are `explained_rows`, for a caller that has them already."""
+    rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
+    rows = rows.filter("unexplained") if kit.is_on(request, "unexplained") else rows
+    rows = arranged(rows, request.get_all("verdict"), request.get("sort"), request.get("q"))
+    split = [
+        Column(name, label, partial(_percent_cell, name))
+        for name, label in (("software_percent", "Software"), ("environment_percent", "Environment"))
+        if comparison.rows[name].count()
+    ]
+    columns = [
+        Column("test_id", "Test", lambda row: name_cell(row, request.link(row=row["key"], pick=None)), wrap=True),
+        Column(
+            "metric", "Metric", lambda row: _both(*(describe(row[name]).label for name in ("ref_metric", "metric")))
+        ),
+        Column("ref_mean", comparison.labels[0], lambda row: mean_cell(row, "ref_")),
+        Column("cmp_mean", comparison.labels[1], lambda row: mean_cell(row, "cmp_")),
+        Column("change_percent", "Change", _change_cell),
+        Column("change_low", "95% interval", interval_text, optional=True),
+        *split,
+        Column("verdict", "Verdict", verdict_badge),
+        Column("note", "Note", _note_cell, wrap=True),
+    ]
+    downloads = _downloads(request, comparison, rows)
+    table = kit.table(request, rows, columns, page_size=page_size, actions=downloads, is_arranged=True)
+    return el("div", table, cls="comparison-rows")
+
+
+def unpaired_table(request: Request, comparison: Comparison) -> Child:
+    labels = dict(zip(("ref", "cmp"), comparison.labels, strict=True))
+    columns = [
+        Column("status", "Status", lambda row: kit.badge(row["status"].capitalize(), _STATUS_TONES[row["status"]])),
+        Column("side", "In", lambda row: labels[row["side"]]),
+        Column("test_id", "Test", lambda row: el("a", row["test_id"], href=link_to_test(row)), wrap=True),
+        Column("testbed", "Testbed"),
+        Column("metrics", "Metrics", lambda row: row["metrics"] and _metrics_text(row["metrics"].split(","))),
+        Column("runs", "Runs"),
+        Column("message", "Message", lambda row: _shortened(row["message"]), wrap=True),
+    ]
+    return el("div", kit.table(request, comparison.unpaired, columns, name="unpaired"), cls="comparison-rows")
+
+
+def name_cell(row: Row, href: str) -> Child:
+    testbed = _both(row.get("ref_testbed", row["testbed"]), row["testbed"])
+    place = joined(testbed, *(row[key] for key in ("frame_size", "cores", "driver", "nic")))
+    return [el("a", row["test"] or row["test_id"], href=href, title=row["test_id"]), el("small", place)]
+
+
+def mean_cell(row: Row, prefix: str) -> Child:
+    """Of the columns `mean`, `stdev`, `n` and perhaps `failed`, each after the prefix."""
+    mean, stdev, count = (row[prefix + name] for name in ("mean", "stdev", "n"))
+    failed = row.get(f"{prefix}failed")
+    if not count:
+        return None
+    spread = f"± {_in_scale_of(mean, stdev, row['unit'])}" if count > 1 else None
+    details = joined(spread, kit.count_text(count, "run"), f"{failed:,} failed" if failed else None)
+    return [format_value(mean, row["unit"]), el("small", details)]
+
+
+def interval_text(row: Row) -> str | None:
+    if row["change_low"] is None:
+        return None
+    return f"{kit.percent_text(row['change_low'])} to {kit.percent_text(row['change_high'])}"
+
+
+def verdict_badge(row: Row) -> Child:
+    badge = kit.badge(row["verdict"].capitalize(), VERDICT_TONES.get(row["verdict"], "neutral"), hint=row["remark"])
+    return [badge, el("small", "by its trend's noise") if row["borrowed_noise"] else None]
+
+
+def _in_scale_of(mean: float, stdev: float, unit: str) -> str:
+    divisor, label = scale_for(mean, unit)
+    return f"{format_value(float(f'{stdev / divisor:.2g}'), '')} {label}".rstrip()
+
+
+def _change_cell(row: Row) -> Child:
+    spread = el("small", f"± {row['change_stdev']:.1f}%") if row["change_stdev"] else None
+    return [el("b", kit.percent_text(row["change_percent"]), title=row["remark"]), spread]
+
+
+def _percent_cell(name: str, row: Row) -> Child:
+    return None if row[name] is None else kit.percent_text(row[name])
+
+
+def _note_cell(row: Row) -> Child:
+    alert = el("small", "alert ", alert_link(row["alert"])) if row["alert"] else None
+    return [_shortened(row["note"] or row["alert_note"]), alert]
+
+
+def _downloads(request: Request, comparison: Comparison, rows: pl.DataFrame) -> Child:
+    def file(form: str) -> File:
+        return File(write(comparison, rows, form), DOWNLOADS[form].mimetype)
+
+    return [
+        kit.download_button(request, download.filename, partial(file, form), download.label)
+        for form, download in DOWNLOADS.items()
+        if form != "csit" or contents(request.snapshot).network_metrics
+    ]
+
+
+def _both(ref: str | None, cmp: str | None) -> str | None:
+    return cmp if ref == cmp else f"{ref} → {cmp}"
+
+
+def _metrics_text(metrics: list[str]) -> str:
+    return describe(metrics[0]).label + (f" and {len(metrics) - 1} more" if metrics[1:] else "")
+
+
+def _shortened(text: str | None) -> Child:
+    return el("span", text[:LONGEST_NOTE] + "…", title=text[:1000]) if text and len(text) > LONGEST_NOTE else text

@@ -1,0 +1,144 @@
+"""/coverage: every result of a release by suite, and what ran where."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, el
+from dash_app.links import link
+from dash_app.naming import joined
+from dash_app.pages.coverage.tables import FAILED, TITLES, section_table
+from dash_app.request import Request
+from etl.queries.facets import facets
+from etl.queries.releases.coverage import (
+    OTHER,
+    covered_tests,
+    failed_tests,
+    newest_release,
+    section_results,
+    what_ran_where,
+)
+from etl.queries.releases.versions import releases
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.versions import natural_key
+
+MATRIX = "matrix"
+SECTIONS = {MATRIX: "What ran where", **TITLES}
+FACETS = ("testbed", "dut", "area", "test", "nic", "driver", "frame_size", "cores", "tag")
+SHOWN_RELEASES = 6
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection("view", "runs")
+    if not (known := releases(snapshot)):
+        advice = "Results belong to a release when their file, their job's name or benchlake ingest --release says so."
+        return kit.empty_state("This lake has no releases", advice, kit.button("Read more", link("/docs/coverage")))
+    if not selection.values("release"):
+        selection = selection.narrowed(release=newest_release(snapshot, selection))
+    tests = _tests(snapshot, request, selection)
+    section = request.choice("view", SECTIONS)
+    versions = sorted(tests["dut_version"].drop_nulls().unique(), key=natural_key)
+    summary = joined(f"Release {', '.join(selection.values('release'))}", *versions[:SHOWN_RELEASES])
+    present = _present(tests)
+    labels = {name: label for name, label in SECTIONS.items() if name in present or name == section}
+    if OTHER in labels and not labels.keys() - {MATRIX, OTHER, FAILED}:
+        labels[OTHER] = "Results"
+    return [
+        kit.page_header(
+            "Coverage", summary, kit.toggle(request, "runs", "Each run"), _release_links(request, known, selection)
+        ),
+        kit.filter_bar(facets(snapshot, selection, FACETS), "tests"),
+        _tiles(request, tests),
+        kit.tabs(request, "view", labels),
+        _sections(snapshot, request, tests, [section]),
+    ]
+
+
+def body(snapshot: Snapshot, request: Request, selection: Selection, sections: Collection[str] = SECTIONS) -> Child:
+    """The totals and those SECTIONS that have rows, one under another. `selection` names the release."""
+    tests = _tests(snapshot, request, selection)
+    return [_tiles(request, tests), _sections(snapshot, request, tests, sections)]
+
+
+def _tests(snapshot: Snapshot, request: Request, selection: Selection) -> pl.DataFrame:
+    return covered_tests(snapshot, selection, each_run=kit.is_on(request, "runs"))
+
+
+def _present(tests: pl.DataFrame) -> set[str]:
+    return {*tests["section"].unique(), *([MATRIX] if len(tests) else []), *([FAILED] if tests["failed"].sum() else [])}
+
+
+def _sections(snapshot: Snapshot, request: Request, tests: pl.DataFrame, sections: Collection[str]) -> Child:
+    def draw(section: str) -> Child:
+        if section == MATRIX:
+            return _matrix(request, what_ran_where(tests))
+        rows = failed_tests(tests) if section == FAILED else section_results(snapshot, tests, section)
+        return section_table(request, section, rows)
+
+    present = _present(tests)
+    drawn = [draw(section) for section in sections if section in present]
+    return drawn or kit.empty_state("No such results", "Choose another tab or release, or remove a filter.")
+
+
+def _release_links(request: Request, known: list[str], selection: Selection) -> Child:
+    chosen = selection.values("release")
+    links = [
+        el("a", name, href=request.link(release=name, dut_version=None), aria_current=[name] == chosen or None)
+        for name in known
+        if name in known[-SHOWN_RELEASES:] or name in chosen
+    ]
+    return el("div", links, cls="segmented", role="group", aria_label="release")
+
+
+def _tiles(request: Request, tests: pl.DataFrame) -> Child:
+    counts = dict(tests["status"].value_counts().rows())
+    failed, mixed, failures = counts.get("failed", 0), counts.get("mixed", 0), request.link(view=FAILED)
+    suites = tests["suite"].drop_nulls().n_unique()
+    places = joined(
+        kit.count_text(suites, "suite") if suites else None, kit.count_text(tests["testbed"].n_unique(), "testbed")
+    )
+    results = kit.count_text(int(tests["runs"].sum()), "result")
+    if kit.is_on(request, "runs"):
+        tiles = [
+            kit.stat_tile("Results", f"{len(tests):,}", places),
+            kit.stat_tile("Passed", f"{len(tests) - failed:,}"),
+            kit.stat_tile("Failed", f"{failed:,}", tone="bad" if failed else "neutral", href=failures),
+        ]
+    else:
+        tiles = [
+            kit.stat_tile("Tests", f"{len(tests):,}", joined(results, places)),
+            kit.stat_tile("Passed", f"{counts.get('passed', 0):,}", "in every run"),
+            kit.stat_tile(
+                "Mixed", f"{mixed:,}", "failed in some runs", tone="warn" if mixed else "neutral", href=failures
+            ),
+            kit.stat_tile("Failed", f"{failed:,}", "in every run", tone="bad" if failed else "neutral", href=failures),
+        ]
+    return kit.grid(*tiles, column=180, stretch=True)
+
+
+def _matrix(request: Request, counts: pl.DataFrame) -> Child:
+    cells = {(cell["area"], cell["testbed"]): cell for cell in counts.iter_rows(named=True)}
+    testbeds = sorted(counts["testbed"].unique(), key=lambda name: natural_key(name or ""))
+    has_areas = counts["area"].count() > 0
+    corner, unnamed = ("Area", "No area") if has_areas else ("Testbed", "Tests")
+    head = el("tr", el("th", corner, scope="col"), [el("th", name or "No testbed", scope="col") for name in testbeds])
+    rows = [
+        el("tr", el("th", area or unnamed, scope="row"), [_cell(request, cells.get((area, bed))) for bed in testbeds])
+        for area in counts["area"].unique(maintain_order=True)
+    ]
+    table = el("div", el("table", el("thead", head), el("tbody", rows)), cls="table table-scroll coverage-matrix")
+    note = "How many ran in each area on each testbed. An empty cell ran nothing." if has_areas else None
+    download = kit.download_button(request, "coverage-matrix.csv", lambda: counts)
+    return kit.card(table, title=SECTIONS[MATRIX], note=note, aside=download, flush=True)
+
+
+def _cell(request: Request, cell: Row | None) -> Child:
+    if cell is None:
+        return el("td")
+    faults = [el("small", f"{cell[status]:,} {status}") for status in ("failed", "mixed") if cell[status]]
+    tone = "bad" if cell["failed"] else "warn" if cell["mixed"] else "good"
+    href = request.link(area=cell["area"], testbed=cell["testbed"] or None, view=cell["section"])
+    return el("td", el("a", f"{cell['tests']:,}", faults, href=href, cls=tone))

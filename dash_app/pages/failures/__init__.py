@@ -1,0 +1,1 @@
+"""/failures, with its known issues."""

@@ -1,0 +1,56 @@
+"""The known issues of /failures, and the form that records one."""
+
+from os.path import commonprefix
+
+from dash_app import kit
+from dash_app.kit import Child, Column, Tone, el
+from dash_app.request import Request
+from etl.known_issues import KNOWN_ISSUES, LONGEST_PATTERN
+from etl.queries.lab.known_issues import CLOSED, GONE, OCCURS, known_issues
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+
+_TONES: dict[str, Tone] = {OCCURS: "warn", GONE: "good"}
+
+
+def issues_view(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    found = known_issues(snapshot, selection, request.journals.read(KNOWN_ISSUES))
+    adding = kit.card(
+        issue_form(request, None), title="Record a known issue", note="In a pattern, * stands for any text"
+    )
+    if found.is_empty():
+        return [kit.empty_state("No known issues", "Open a group of failures to record one from it."), adding]
+    columns = [
+        Column("title", "Issue", lambda row: kit.external_link(row["title"], row["bug"]), wrap=True),
+        Column(
+            "status", "Status", lambda row: kit.badge(row["status"].capitalize(), _TONES.get(row["status"], "neutral"))
+        ),
+        Column("test_pattern", "Tests", lambda row: row["test_pattern"] or "any", wrap=True),
+        Column("message_pattern", "Message", lambda row: row["message_pattern"] or "any", wrap=True),
+        Column("affected", "Tests now"),
+        Column("failed", "Failures"),
+        Column("last_seen", "Last seen"),
+        Column("id", "Id", lambda row: _closing(request, row)),
+    ]
+    return [kit.table(request, found, columns, filename="known_issues.csv"), adding]
+
+
+def issue_form(request: Request, group: Row | None) -> Child:
+    """Filled in from a row of `failure_groups`."""
+    shared = commonprefix(group["test_ids"])[:LONGEST_PATTERN] if group else ""  # noqa: RUF071 - ids are no paths
+    fields = [
+        kit.text_input("title", "Title", wide=True, required=True, placeholder="What is wrong"),
+        kit.text_input("bug", "Bug link", type="url", placeholder="https://"),
+        kit.text_input("test", "Test id contains", shared, wide=True),
+        kit.text_input("message", "Message contains", group["pattern"] if group else None, wide=True),
+    ]
+    return kit.form(request, "known_issue", fields, submit="Record as known")
+
+
+def _closing(request: Request, row: Row) -> Child:
+    is_closed = row["status"] == CLOSED
+    fields = [kit.hidden("id", row["id"]), kit.hidden("undo", "on" if is_closed else "off")]
+    form = kit.form(request, "close_issue", fields, submit="Reopen" if is_closed else "Close")
+    name = el("span", row["id"], cls="mono", title=f"{row['author']}, {kit.time_text(row['time'])}")
+    return el("div", name, form if request.can_write else None, cls="row row-action", key=row["id"])

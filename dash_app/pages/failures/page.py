@@ -1,0 +1,160 @@
+"""/failures: what failed or did not run, grouped by message."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.links import link
+from dash_app.naming import joined, link_to_build
+from dash_app.pages.alerts.parts import day_text
+from dash_app.pages.failures import parts
+from dash_app.pages.failures.known_issues import issue_form, issues_view
+from dash_app.pages.jobs.parts import NAME_COLUMNS, test_link
+from dash_app.request import Request
+from etl.known_issues import KNOWN_ISSUES
+from etl.queries.facets import facets
+from etl.queries.lab.failures import INNER_COLUMNS, failure_groups, select_failures
+from etl.queries.measurements import result_mask
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+
+OWN_KEYS = ("view", "state", "message", "period")
+VIEWS = {"groups": "By message", "tests": "By test", "known": "Known issues"}
+GROUPS_A_PAGE, TESTS_A_GROUP = 10, 4
+_NOTES = {
+    "new": "began in the last run",
+    "persistent": "failing run after run",
+    "flaky": "come and go",
+    "not_run": "left no result",
+    "fixed": "pass again",
+}
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    view, times = request.choice("view", VIEWS), snapshot.results["start_time"]
+    dated = request if view == "known" else _last_week(snapshot, request)
+    selection = dated.selection(*OWN_KEYS)
+    # Without `period`, the time range's "All" would lead back to last week.
+    ranged = replace(dated, pairs=(*dated.without("period").pairs, ("period", "all")))
+    summary = "Each test's state is as of its job's last run in the period"
+    top: Child = [
+        kit.page_header("Failures", summary, kit.time_range(ranged, times[0], times[-1])),
+        kit.tabs(request.without("message", "q", "sort"), "view", VIEWS),
+        kit.filter_bar(facets(snapshot, selection), "tests"),
+    ]
+    if view == "known":
+        return [top, issues_view(snapshot, request, selection)]
+    found = select_failures(snapshot, selection, request.journals.read(KNOWN_ISSUES))
+    if pattern := request.get("message"):
+        found = found.filter(pl.col("pattern") == pattern)
+    state = request.choice("state", ("all", *parts.STATES))
+    shown = _named(snapshot, found if state == "all" else found.filter(state=state))
+    if shown.is_empty():
+        body = _nothing(request)
+    elif pattern:
+        body = [_one_group(request, shown), _table(request, shown)]
+    else:
+        body = _groups(request, shown) if view == "groups" else _table(request, shown)
+    return [top, _tiles(request, found, state), body]
+
+
+def _last_week(snapshot: Snapshot, request: Request) -> Request:
+    """It counts back from the newest selected result, so that an old lake or build does not open empty."""
+    if request.choice("period", ("week", "all")) == "all" or request.get("since") or request.get("until"):
+        return request
+    times = snapshot.results["start_time"].filter(result_mask(snapshot, request.selection(*OWN_KEYS)))
+    if times.is_empty():
+        return request
+    return replace(request, pairs=(*request.pairs, ("since", f"{times[-1] - timedelta(days=6):%Y-%m-%d}")))
+
+
+def _named(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
+    return found.drop(INNER_COLUMNS).hstack(snapshot.tests.select(NAME_COLUMNS)[found["test_index"]])
+
+
+def _tiles(request: Request, found: pl.DataFrame, chosen: str) -> Child:
+    def tile(state: str) -> Child:
+        (label, tone), count = parts.STATES[state], int((found["state"] == state).sum())
+        href = request.link(state=None if state == chosen else state, page=None)
+        node = kit.stat_tile(label, f"{count:,}", _NOTES[state], tone=tone if count else "neutral", href=href)
+        return el("div", node, cls="state-tile", aria_current=state == chosen or None)
+
+    return kit.grid(*map(tile, parts.STATES), column=150, stretch=True)
+
+
+def _groups(request: Request, found: pl.DataFrame) -> Child:
+    groups = failure_groups(found)
+    offset, pager = kit.paging(request, len(groups), GROUPS_A_PAGE)
+    rows = [
+        _group(request, group, found.filter(pl.col("pattern") == group["pattern"]))
+        for group in groups.slice(offset, GROUPS_A_PAGE).to_dicts()
+    ]
+    title = f"{kit.count_text(len(groups), 'message')} from {kit.count_text(len(found), 'test')}"
+    tools = kit.row(pager, kit.download_button(request, "failures.csv", lambda: found.drop(NAME_COLUMNS)))
+    return el("div", kit.card(rows, title=title, aside=tools, flush=True), cls="failure-groups")
+
+
+def _group(request: Request, group: Row, tests: pl.DataFrame) -> Child:
+    href = request.link(message=group["pattern"], page=None)
+    rest = len(tests) - TESTS_A_GROUP
+    story = el("div", el("a", group["pattern"], href=href, cls="alert-title clamped"), _summary(request, group))
+    lines = [
+        el("div", test_link(row), el("span", row["testbed"], cls="footnote"), parts.strip(row), cls="failed-test")
+        for row in tests.head(TESTS_A_GROUP).to_dicts()
+    ]
+    more = el("a", f"{rest:,} more", href=href, cls="footnote") if rest > 0 else None
+    return el("article", story, el("div", lines, more), cls="failure-group")
+
+
+def _summary(request: Request, group: Row) -> Child:
+    testbeds = group["testbeds"]
+    place = ", ".join(testbeds) if len(testbeds) <= 3 else f"{len(testbeds)} testbeds"
+    return kit.row(
+        [
+            kit.badge(f"{group[state]:,} {label.lower()}", tone)
+            for state, (label, tone) in parts.STATES.items()
+            if group[state]
+        ],
+        el("span", joined(place, f"since {day_text(group['since'])}"), cls="footnote"),
+        parts.group_issues(group, request.journals.read(KNOWN_ISSUES)),
+    )
+
+
+def _one_group(request: Request, found: pl.DataFrame) -> Child:
+    group = failure_groups(found).row(0, named=True)
+    return kit.card(
+        el(
+            "div",
+            el("pre", (group["message"] or "No message")[:5000], cls="failure-message"),
+            _summary(request, group),
+            issue_form(request, group) if group["known"] < group["tests"] else None,
+            cls="stack",
+        ),
+        title="The newest of these messages",
+        aside=kit.button("All messages", request.link(message=None, page=None, q=None, sort=None)),
+    )
+
+
+def _table(request: Request, found: pl.DataFrame) -> Child:
+    columns = [
+        Column("test_id", "Test", test_link, wrap=True),
+        Column("testbed", "Testbed", lambda row: el("span", row["testbed"], cls="unbroken")),
+        Column("state", "State", parts.state_badge),
+        Column("recent", "Recent runs", parts.strip),
+        Column("failed", "Failed", lambda row: f"{row['failed']:,} of {row['runs']:,}"),
+        Column("since", "Since", lambda row: day_text(row["since"])),
+        Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row), title=row["job"])),
+        parts.MESSAGE_COLUMN,
+    ]
+    return kit.table(request, found, columns, filename="failures.csv")
+
+
+def _nothing(request: Request) -> Child:
+    if request.filters or request.get("message") or request.get("state"):
+        clear = kit.button("Show last week's failures", link(request.path), primary=True)
+        return kit.empty_state("No failures match", "Remove a filter or widen the time range.", clear, icon="check")
+    earlier = None if request.get("period") else kit.button("Look further back", request.link(period="all"))
+    return kit.empty_state("No failures", "Every test passed in this period.", earlier, icon="check")

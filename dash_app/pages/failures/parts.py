@@ -1,0 +1,60 @@
+"""How a failure is written, on every page that shows one."""
+
+from collections.abc import Sequence
+
+from dash_app import kit
+from dash_app.kit import Child, Column, Node, Tone, el
+from dash_app.links import link
+from etl.known_issues import KnownIssue, current
+from etl.queries.lab.failures import ABSENT, FAILED, PASSED
+from etl.queries.trends.series import Row
+
+LONGEST_SHOWN = 400
+STATES: dict[str, tuple[str, Tone]] = {
+    "new": ("New", "bad"),
+    "persistent": ("Persistent", "neutral"),
+    "flaky": ("Flaky", "warn"),
+    "not_run": ("Not run", "warn"),
+    "fixed": ("Fixed", "good"),
+}
+_MARKS = {PASSED: "passed", FAILED: "failed", ABSENT: "absent"}
+
+
+def state_badge(row: Row) -> Node:
+    return kit.badge(*STATES[row["state"]])
+
+
+def strip(row: Row) -> Node:
+    """A mark for each recent run."""
+    letters = row["recent"]
+    tally = ", ".join(f"{letters.count(letter)} {name}" for letter, name in _MARKS.items() if letter in letters)
+    label = f"The last {kit.count_text(len(letters), 'run')}, newest at the right: {tally}"
+    marks = [el("i", cls=_MARKS[letter]) for letter in letters]
+    return el("span", marks, cls="run-strip", role="img", aria_label=label, title=label)
+
+
+def message_text(row: Row) -> Node:
+    text = row["message"] or "No message"
+    return el("p", text[:LONGEST_SHOWN], title=text[: 5 * LONGEST_SHOWN], cls="footnote clamped")
+
+
+def issue_link(issue_id: str, title: str, bug: str | None) -> Node:
+    href = link("/failures", view="known", q=issue_id)
+    name = el("a", f"Known: {title}", href=href, cls="badge accent")
+    return el("span", name, kit.external_link("Bug", bug) if bug else None, cls="known-issue")
+
+
+def group_issues(group: Row, records: Sequence[KnownIssue]) -> Child:
+    """The known issues of a row of `failure_groups`, and how many of its tests they leave unexplained."""
+    issues = [current(records)[issue_id] for issue_id in group["known_issues"]]
+    rest = group["tests"] - group["known"]
+    unexplained = el("span", f"{rest:,} not explained", cls="footnote") if issues and rest else None
+    return [[issue_link(issue.id, issue.title, issue.bug) for issue in issues], unexplained]
+
+
+def explained_message(row: Row) -> Child:
+    known = issue_link(row["known_issue"], row["known_title"], row["known_bug"]) if row["known_issue"] else None
+    return [message_text(row) if row["message"] else None, known]
+
+
+MESSAGE_COLUMN = Column("message", "Message", explained_message, wrap=True)

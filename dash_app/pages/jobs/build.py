@@ -1,0 +1,166 @@
+"""/build: one build against its trend or its parent, as `benchlake check` judges it."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, Tone, el
+from dash_app.links import link
+from dash_app.not_found import NotFoundError
+from dash_app.pages.columns import METRIC_COLUMN, value_column
+from dash_app.pages.failures.parts import MESSAGE_COLUMN
+from dash_app.pages.jobs import parts
+from dash_app.request import Request
+from etl.gate import check
+from etl.gate.sides import TEST, Against
+from etl.known_issues import KNOWN_ISSUES, with_known_issue
+from etl.queries.lab.failures import with_pattern
+from etl.queries.lab.jobs import job_runs, named_job
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.comparison import BETTER, TOO_FEW, WORSE
+
+REFERENCES: dict[str, Against | None] = {"auto": None, "trend": "trend", "parent": "parent"}
+_STATUSES: dict[str, tuple[str, Tone]] = {
+    "pass": ("No regression", "good"),
+    "regression": ("Regression", "bad"),
+    "nothing to judge": ("Nothing to judge", "neutral"),
+}
+_VERDICT_TONES: dict[str, Tone] = {WORSE: "bad", BETTER: "good"}
+_TEST_COLUMN = Column("test_id", "Test", parts.test_link, wrap=True)
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection("against")
+    found = _named_runs(snapshot, request)
+    if len(found) > 1:
+        return _shared_build(request, found)
+    runs = job_runs(snapshot, found["job"].item())
+    place = runs["run_index"].to_list().index(found["run_index"].item())
+    run = runs.row(place, named=True)
+    title = f"Build {run['build']}"
+    steps = [_step(request, runs, place - 1, "Previous"), _step(request, runs, place + 1, "Next")]
+    about = el("div", kit.card(parts.run_facts(snapshot, run)), cls="build-facts")
+    rejected = parts.rejected_table(request, runs.slice(place, 1))
+    if run["withdrawn"]:
+        advice = f"Its results are left out everywhere: {run['withdrawn']}"
+        return [kit.page_header(title, None, steps), about, kit.empty_state("This run is withdrawn", advice), rejected]
+    against = REFERENCES[request.choice("against", REFERENCES)]
+    asked = check.Request(selection.narrowed(job=run["job"], build=run["build"]), against)
+    judged = check.check_build(request.lake, snapshot, request.settings, asked)
+    choice = kit.segmented(request, "against", {"auto": "Automatic", "trend": "Trend", "parent": "Parent"})
+    names = _names(snapshot, run)
+    return [
+        kit.page_header(title, [_status(judged), f" against {judged.reference}"], choice, steps),
+        kit.filter_bar({}, "tests") if selection.without("job", "build").filters else None,
+        about,
+        _tiles(run, judged),
+        _outcomes(snapshot, request, judged.tests, names),
+        kit.card(el("p", judged.cause.text), title="Cause") if judged.cause else None,
+        _series(request, judged.series, names),
+        rejected,
+    ]
+
+
+def _named_runs(snapshot: Snapshot, request: Request) -> pl.DataFrame:
+    """Without a build, the newest run. Without a job, each job's run of that build."""
+    job, build, found = request.get("job"), request.get("build").strip(), snapshot.runs
+    if job:
+        if (name := named_job(snapshot, job)) is None:
+            raise _not_found("No such job", job, kit.button("See all jobs", link("/jobs"), primary=True))
+        job, found = name, found.filter(pl.col("job") == name)
+    found = found.filter(pl.col("build") == build) if build else found.tail(1)
+    if found.is_empty():
+        way_on = kit.button(
+            "See the job's builds" if job else "See all jobs", link("/jobs", job=job or None), primary=True
+        )
+        raise _not_found("No such build", build, way_on)
+    return found
+
+
+def _not_found(title: str, name: str, way_on: Child) -> NotFoundError:
+    advice: Child = [el("code", name[:200]), " is not in the lake. It may be mistyped, or not ingested yet."]
+    return NotFoundError(kit.empty_state(title, advice, way_on, icon="search"))
+
+
+def _shared_build(request: Request, runs: pl.DataFrame) -> Child:
+    """One CI run starts several jobs, which all get its number."""
+    columns = [
+        Column("job", "Job", lambda run: el("a", run["job"], href=request.link(job=run["job"], q=None)), wrap=True),
+        Column("start_time", "Started (UTC)"),
+        Column("dut_version", "Version"),
+        Column("passed", "Passed"),
+        Column("failed", "Failed", parts.failed_count),
+    ]
+    rows = runs.select(column.name for column in columns).with_columns(pl.col(pl.Categorical).cast(pl.String))
+    header = kit.page_header(f"Build {runs['build'][0]}", f"{len(runs):,} jobs have this build. Choose one.")
+    return [header, kit.table(request, rows, columns, filename="runs.csv")]
+
+
+def _step(request: Request, runs: pl.DataFrame, place: int, label: str) -> Child:
+    if not 0 <= place < len(runs):
+        return el("a", label, cls="button", aria_disabled=True)
+    kept = [pair for pair in request.without("job", "build").pairs if not pair[0].endswith("page")]
+    return kit.button(label, link("/build", kept, job=runs["job"][place], build=runs["build"][place]))
+
+
+def _names(snapshot: Snapshot, run: Row) -> pl.DataFrame:
+    """What names each test and leads to its page: as this run has it, or else as the trend does."""
+    own = snapshot.results["test_index"].filter(snapshot.results["run_index"] == run["run_index"])
+    tests = snapshot.tests.sort(pl.col("test_index").is_in(own.implode()), "trending").unique(TEST, keep="last")
+    return tests.select(*TEST, "stream", *parts.NAME_COLUMNS)
+
+
+def _status(judged: check.Judgement) -> Child:
+    if judged.tests["blamed"].any() and not (judged.series["verdict"] == WORSE).any():
+        return kit.badge("New failures", "bad")
+    return kit.badge(*_STATUSES[judged.status])
+
+
+def _tiles(run: Row, judged: check.Judgement) -> Child:
+    def tile(label: str, count: int, note: str, tone: Tone) -> Child:
+        return kit.stat_tile(label, f"{count:,}", note, tone=tone if count else "neutral")
+
+    worse, better, unjudged = (int((judged.series["verdict"] == name).sum()) for name in (WORSE, BETTER, TOO_FEW))
+    of_all = f"of {len(judged.series) - unjudged:,} judged series"
+    return kit.grid(
+        tile("Passed", run["passed"], "results in the whole run", "neutral"),
+        tile("Failed", run["failed"], f"{int(judged.tests['blamed'].sum()):,} newly failing or vanished", "bad"),
+        tile("Worse", worse, of_all, "bad"),
+        tile("Better", better, of_all, "good"),
+        column=180,
+        stretch=True,
+    )
+
+
+def _outcomes(snapshot: Snapshot, request: Request, tests: pl.DataFrame, names: pl.DataFrame) -> Child:
+    if (tests := tests.filter(pl.col("outcome") != "new")).is_empty():
+        return None
+    rows = tests.join(names, TEST, "left", maintain_order="left").with_columns(pl.col(pl.Categorical).cast(pl.String))
+    rows = with_known_issue(with_pattern(snapshot, rows), request.journals.read(KNOWN_ISSUES))
+
+    def outcome(row: Row) -> Child:
+        tone: Tone = "bad" if row["blamed"] else "good" if row["outcome"] == "fixed" else "neutral"
+        return kit.badge(row["outcome"].capitalize(), tone)
+
+    columns = [_TEST_COLUMN, Column("outcome", "Outcome", outcome), MESSAGE_COLUMN]
+    return kit.table(request, rows, columns, name="failures", title="Failures", page_size=10)
+
+
+def _series(request: Request, series: pl.DataFrame, names: pl.DataFrame) -> Child:
+    if series.is_empty():
+        return kit.empty_state("No measurements to judge", "No selected test passed with a watched metric.")
+
+    columns = [
+        _TEST_COLUMN,
+        METRIC_COLUMN,
+        value_column("ref_mean", "Reference"),
+        value_column("cmp_mean", "This build"),
+        Column("change_percent", "Change", lambda row: kit.percent_text(row["change_percent"])),
+        Column(
+            "verdict", "Verdict", lambda row: kit.badge(row["verdict"], _VERDICT_TONES.get(row["verdict"], "neutral"))
+        ),
+    ]
+    if series["suspect"].count():
+        columns.append(Column("suspect", "Suspect node"))
+    rows = series.join(names, TEST, "left", maintain_order="left")
+    return kit.table(request, rows, columns, name="results", title="Results")

@@ -1,0 +1,105 @@
+"""/jobs?job=J: one job's runs."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.runs import OUTCOMES, duration_figure, outcomes_figure
+from dash_app.kit import Child, Column, el
+from dash_app.links import link
+from dash_app.naming import joined, link_to_build
+from dash_app.pages.failures.parts import explained_message
+from dash_app.pages.jobs import parts
+from dash_app.request import Request
+from etl.known_issues import KNOWN_ISSUES, with_known_issue
+from etl.queries.lab.failures import with_pattern
+from etl.queries.lab.jobs import RETIREMENTS, job_runs, jobs, select_runs
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+
+MOST_CHARTED, MOST_NAMED = 400, 20
+
+
+def job_view(snapshot: Snapshot, request: Request, name: str, selection: Selection) -> Child:
+    every_job = jobs(snapshot, Selection(), datetime.now(UTC), request.journals.read(RETIREMENTS))
+    job, runs = every_job.filter(job=name).row(0, named=True), job_runs(snapshot, name)
+    times = runs["start_time"].drop_nulls()
+    summary: Child = [parts.job_status(job), " ", joined(job["rhythm"].capitalize(), kit.count_text(len(runs), "run"))]
+    if (rest := selection.without("job")) != Selection():
+        # A withdrawn run has no results to select it by.
+        in_period = pl.col("start_time").is_between(rest.since or times.min(), rest.until or times.max())
+        chosen = pl.col("run_index").is_in(select_runs(snapshot, rest)["run_index"].implode())
+        runs = runs.filter(chosen | (pl.col("withdrawn").is_not_null() & in_period))
+    links = kit.row(
+        kit.time_range(request, times[0], times[-1]) if len(times) else None,
+        el("span", cls="spacer"),
+        kit.button("Trends", link("/trending", job=name)),
+        kit.button("Failures", link("/failures", job=name)),
+        kit.button("Ingests", link("/jobs", view="ingests")),
+        kit.button("All jobs", link("/jobs")),
+    )
+    return [
+        kit.page_header(name, summary, parts.retire_form(request, job)),
+        links,
+        kit.filter_bar({}, "tests") if rest.filters else None,
+        _charts(runs.filter(pl.col("withdrawn").is_null(), pl.col("start_time").is_not_null())),
+        _table(request, runs),
+        parts.rejected_table(request, runs),
+        [_drawer(snapshot, request, run) for run in runs.filter(build=request.get("run")).to_dicts()],
+    ]
+
+
+def _charts(runs: pl.DataFrame) -> Child:
+    if runs.is_empty():
+        return None
+    shown = runs.tail(MOST_CHARTED).to_dicts()
+    cut = f", the last {MOST_CHARTED} runs" if len(runs) > MOST_CHARTED else ""
+    legend = kit.legend((style, name.capitalize(), None) for name, style in OUTCOMES.items())
+    outcomes = kit.chart(outcomes_figure(shown), "Tests in each run", height=200, click_key="run", zooms_time=True)
+    tests = kit.card(outcomes, title=f"Tests{cut}", aside=legend)
+    if not runs["duration"].count():
+        return tests
+    durations = kit.chart(duration_figure(shown), "Duration of each run", height=200, click_key="run", zooms_time=True)
+    return kit.grid(tests, kit.card(durations, title=f"Duration{cut}"), column=420, stretch=True)
+
+
+def _table(request: Request, runs: pl.DataFrame) -> Child:
+    def remarks(run: Row) -> Child:
+        return [
+            [kit.badge("Withdrawn", "warn"), f" {run['withdrawn']} "] if run["withdrawn"] else None,
+            kit.badge(f"{run['rejected']:,} rejected", "warn") if run["rejected"] else None,
+        ]
+
+    rows = runs.reverse().drop("run_index", "revision").with_columns(pl.col("rejected").list.len())
+    columns = [
+        Column("build", "Build", parts.build_link),
+        Column("start_time", "Started (UTC)"),
+        Column("passed", "Passed"),
+        Column("failed", "Failed", parts.failed_count),
+        parts.DURATION_COLUMN,
+        parts.version_column(request.snapshot, rows),
+        parts.HOSTS_COLUMN,
+    ]
+    if rows["withdrawn"].count() or rows["rejected"].sum():
+        columns.append(Column("withdrawn", "Remarks", remarks, wrap=True))
+    if rows["ci_url"].count():
+        columns.append(Column("ci_url", "Links", parts.outside_links))
+    return kit.table(request, rows, columns, title="Runs", filename="runs.csv")
+
+
+def _drawer(snapshot: Snapshot, request: Request, run: Row) -> Child:
+    failed = snapshot.results.filter(pl.col("run_index") == run["run_index"], ~pl.col("passed"))
+    shown = failed.head(MOST_NAMED).with_columns(pl.col(pl.Categorical).cast(pl.String))
+    shown = with_known_issue(with_pattern(snapshot, shown), request.journals.read(KNOWN_ISSUES))
+    names = [el("li", parts.test_link(row), explained_message(row)) for row in shown.to_dicts()]
+    return kit.drawer(
+        request,
+        "run",
+        f"Build {run['build']}: {run['passed']:,} passed, {run['failed']:,} failed",
+        parts.run_facts(snapshot, run),
+        kit.row(kit.button("Open the build", link_to_build(run), primary=True)),
+        el("ul", names, cls="failed-names") if names else None,
+        el("p", f"And {len(failed) - MOST_NAMED:,} more", cls="footnote") if len(failed) > MOST_NAMED else None,
+    )

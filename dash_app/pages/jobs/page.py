@@ -1,0 +1,110 @@
+"""/jobs: every job at a glance, rejected files, and the history of ingests."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, Tone, el
+from dash_app.links import link
+from dash_app.naming import joined, link_to_build
+from dash_app.pages.jobs import parts
+from dash_app.pages.jobs.job import job_view
+from dash_app.request import Request
+from etl.ingest import history
+from etl.queries.facets import facets
+from etl.queries.lab.jobs import RETIREMENTS, jobs, named_job, select_runs
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+
+VIEWS = {"jobs": "Jobs", "rejected": "Rejected files", "ingests": "Ingests"}
+STRIP_RUNS, MOST_INGESTS = 20, 30
+_INGEST_TONES: dict[str, Tone] = {"ok": "good", "rejected": "warn", "failed": "bad"}
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection, view = request.selection("view", "run"), request.choice("view", VIEWS)
+    names = selection.values("job")
+    if view == "jobs" and len(names) == 1 and (name := named_job(snapshot, names[0])):
+        return job_view(snapshot, request, name, selection)
+    found = jobs(snapshot, selection, datetime.now(UTC), request.journals.read(RETIREMENTS))
+    counts = (f"{count:,} {state}" for state in ("late", "retired") if (count := int(found[state].sum())))
+    top: Child = [
+        kit.page_header("Jobs", joined(kit.count_text(len(found), "job"), *counts)),
+        kit.tabs(request.without("q", "sort"), "view", VIEWS),
+    ]
+    if view == "ingests" or snapshot.runs.is_empty():
+        return [top, _ingests(request)]
+    menus = facets(snapshot, selection, ("testbed", "dut", "test_type", "branch", "release"))
+    body = _jobs(snapshot, request, found) if view == "jobs" else _rejected(snapshot, request, selection)
+    return [top, kit.filter_bar(menus, "tests"), body]
+
+
+def _jobs(snapshot: Snapshot, request: Request, found: pl.DataFrame) -> Child:
+    if found.is_empty():
+        clear = kit.button("Show all jobs", link("/jobs"), primary=True)
+        return kit.empty_state("No jobs match", "Check the job's name, or remove a filter.", clear, icon="search")
+
+    def strip(job: Row) -> Child:
+        runs = snapshot.runs.filter(snapshot.runs["job"] == job["job"]).tail(STRIP_RUNS)
+        return el("span", list(map(_mark, runs.to_dicts())), cls="run-strip wide")
+
+    def name(job: Row) -> Child:
+        return [parts.job_link(job), el("p", joined(job["rhythm"].capitalize(), job["dut_version"]), cls="footnote")]
+
+    columns = [
+        Column("job", "Job", name, wrap=True),
+        Column("late", "Status", lambda job: kit.row(parts.job_status(job), parts.retire_form(request, job))),
+        Column("runs", "Recent runs", strip),
+        Column("build", "Last build", parts.build_link),
+        Column("start_time", "Started (UTC)"),
+        Column("passed", "Passed"),
+        Column("failed", "Failed", parts.failed_count),
+        parts.DURATION_COLUMN,
+    ]
+    return kit.table(request, found.drop("run_index"), columns, filename="jobs.csv", page_size=40)
+
+
+def _mark(run: Row) -> Child:
+    """The share of tests that failed fills it from the bottom; one failure is enough to show."""
+    total = 0 if run["withdrawn"] else run["passed"] + run["failed"]
+    outcome = "withdrawn" if run["withdrawn"] else f"{run['passed']:,} passed, {run['failed']:,} failed"
+    label = joined(f"Build {run['build']}", run["start_time"] and kit.time_text(run["start_time"]), outcome)
+    style = {"--failed": f"{20 + 80 * run['failed'] / total:.0f}%"} if total and run["failed"] else None
+    return el("a", href=link_to_build(run), title=label, cls="mixed" if total else "absent", style=style)
+
+
+def _rejected(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    advice = "A file that cannot be read is listed here with the cause, until it is replaced."
+    table = parts.rejected_table(request, select_runs(snapshot, selection))
+    return table or kit.empty_state("No rejected files", advice, icon="check")
+
+
+def _ingests(request: Request) -> Child:
+    if not (reports := history.recent(request.lake, MOST_INGESTS)):
+        return kit.empty_state("No ingests yet", ["Load results with ", el("code", "benchlake ingest FOLDER"), "."])
+    rows = pl.DataFrame(
+        {name: getattr(report, name) for name in ("start_time", "status", "runs", "results", "rejected")}
+        | {"seconds": float(report.seconds), "sources": ", ".join(report.sources), "problems": _problems(report)}
+        for report in reports
+    )
+    columns = [
+        Column("start_time", "Started (UTC)"),
+        Column("status", "Status", lambda row: kit.badge(row["status"], _INGEST_TONES[row["status"]])),
+        Column("seconds", "Duration", lambda row: parts.duration_text(row["seconds"])),
+        *(Column(name, name.capitalize()) for name in ("runs", "results", "rejected")),
+        Column("sources", "Sources", wrap=True),
+        Column(
+            "problems",
+            "Problems",
+            lambda row: el("p", row["problems"], title=row["problems"], cls="clamped"),
+            wrap=True,
+            optional=True,
+        ),
+    ]
+    return kit.table(request, rows, columns, title="The latest ingests", filename="ingests.csv", page_size=MOST_INGESTS)
+
+
+def _problems(report: history.Report) -> str:
+    return "\n".join([*report.errors, *(f"{each.url}: {each.cause}" for each in report.rejected_files)])

@@ -1,0 +1,115 @@
+"""How jobs and their runs are written, on /jobs and /build."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, Node, el
+from dash_app.naming import joined, link_to_build, link_to_job, link_to_test
+from dash_app.request import Request
+from etl.queries.contents import commit_page
+from etl.queries.lab.jobs import rejected_files
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from models.versions import short_version
+
+NAME_COLUMNS = ("test", "frame_size", "cores", "driver", "test_type")
+
+
+def duration_text(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return (
+        f"{round(seconds, 1):g} s" if seconds < 120 else f"{hours:,} h {minutes:02} min" if hours else f"{minutes} min"
+    )
+
+
+def build_link(run: Row) -> Node:
+    return el("a", run["build"], href=link_to_build(run))
+
+
+def job_link(run: Row) -> Node:
+    return el("a", run["job"], href=link_to_job(run))
+
+
+def test_link(row: Row) -> Node:
+    name = joined(*(row[column] for column in NAME_COLUMNS))
+    return el("a", name or row["test_id"], href=link_to_test(row), title=row["test_id"])
+
+
+def hosts_text(run: Row) -> str:
+    return str(run["hosts"] or "").replace(LIST_SEPARATOR, ", ")
+
+
+HOSTS_COLUMN = Column("hosts", "Hosts", hosts_text, wrap=True, optional=True)
+DURATION_COLUMN = Column("duration", "Duration", lambda run: duration_text(run["duration"]), optional=True)
+
+
+def failed_count(run: Row) -> Child:
+    return kit.badge(f"{run['failed']:,}", "bad") if run["failed"] else el("span", "0", cls="muted")
+
+
+def outside_links(run: Row) -> list[Child]:
+    addresses = {"CI": run["ci_url"], "Logs": run["logs_url"]}
+    return [[kit.external_link(label, url), " "] for label, url in addresses.items() if url]
+
+
+def commit_link(snapshot: Snapshot, commit: str | None) -> Child:
+    if not commit:
+        return None
+    return kit.external_link(el("span", short_version(commit), cls="mono", title=commit), commit_page(snapshot, commit))
+
+
+def version_column(snapshot: Snapshot, runs: pl.DataFrame) -> Column:
+    """Runs without versions go by their commits."""
+    if runs["dut_version"].count():
+        return Column("dut_version", "Version", wrap=True)
+    return Column("commit", "Commit", lambda run: commit_link(snapshot, run["commit"]), optional=True)
+
+
+def run_facts(snapshot: Snapshot, run: Row) -> Node:
+    """For a row of `job_runs`."""
+    own = snapshot.results["branch"].filter(snapshot.results["run_index"] == run["run_index"])
+    return kit.facts(
+        {
+            "Job": job_link(run),
+            "Started": kit.time_text(run["start_time"]) if run["start_time"] else None,
+            "Duration": duration_text(run["duration"]),
+            "Version": run["dut_version"],
+            "Commit": commit_link(snapshot, run["commit"]),
+            "Branch": ", ".join(sorted(own.drop_nulls().unique())),
+            "Testbed": run["testbed"],
+            "Hosts": hosts_text(run),
+            "Links": outside_links(run),
+            "Withdrawn": run["withdrawn"],
+        }
+    )
+
+
+def job_status(job: Row) -> Node:
+    if job["retired"]:
+        return kit.badge("Retired", hint="Its next run brings it back")
+    if job["due"] is None:
+        return kit.badge("No schedule")
+    hint = f"Its next run should report by {kit.time_text(job['due'])}"
+    return kit.badge("Late", "warn", hint=hint) if job["late"] else kit.badge("On time", "good", hint=hint)
+
+
+def retire_form(request: Request, job: Row) -> Child:
+    if not request.can_write or not (job["late"] or job["retired"]):
+        return None
+    fields = [kit.hidden("job", job["job"]), kit.hidden("undo", "on" if job["retired"] else "off")]
+    form = kit.form(request, "retire", fields, submit="Bring back" if job["retired"] else "Retire")
+    return el("div", form, cls="row-action", key=job["job"])
+
+
+def rejected_table(request: Request, runs: pl.DataFrame) -> Child:
+    if (files := rejected_files(runs)).is_empty():
+        return None
+    columns = [
+        Column("job", "Job", job_link, wrap=True),
+        Column("build", "Build", build_link),
+        Column("key", "File", wrap=True),
+        Column("cause", "Cause", wrap=True),
+    ]
+    return kit.table(request, files, columns, name="rejected", title="Rejected files")

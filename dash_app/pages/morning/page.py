@@ -1,0 +1,190 @@
+"""/: what needs attention, in one screen."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Tone, el
+from dash_app.links import link
+from dash_app.naming import joined
+from dash_app.pages.alerts import parts
+from dash_app.pages.alerts.series import series_of, telling_trends, window_chart
+from dash_app.pages.morning.lab import failures_card, failures_href, jobs_card, more
+from dash_app.request import Request
+from etl.alerts.board import Alert
+from etl.known_issues import KNOWN_ISSUES
+from etl.queries.briefing import RECENT, Briefing, briefing
+from etl.queries.lab.jobs import RETIREMENTS
+from etl.queries.measurements import select_series
+from etl.snapshot.tables import Snapshot
+
+MOST_LISTED = 6
+MOST_CHARTED = 2
+MOST_ASIDE = 3
+FEWEST_RUNS = 3
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    now, known = datetime.now(UTC), request.journals.read(KNOWN_ISSUES)
+    news = briefing(snapshot, request.board, request.selection(), now, request.journals.read(RETIREMENTS), known)
+    # With few alerts there is room for each one's chart.
+    spare_charts = MOST_CHARTED + 1 - len(news.regressions)
+    answers = [
+        _regressions(snapshot, request, news),
+        _unconfirmed(snapshot, request, news, spare_charts),
+        _progressions(request, news),
+    ]
+    lab = [failures_card(snapshot, request, news, known), jobs_card(news, now)]
+    return [
+        kit.page_header(
+            _headline(news, _has_trends(snapshot, request)),
+            _as_of(news),
+            el("a", "Atom feed", href=link("/alerts.atom", request.filters), target="_blank", cls="button quiet"),
+            kit.button("All alerts", link("/alerts", request.filters)),
+        ),
+        kit.filter_bar({}, "tests") if request.filters else None,
+        _tiles(request, news),
+        el("div", el("div", answers, cls="stack"), el("div", lab, cls="stack"), cls="with-side morning"),
+    ]
+
+
+def _has_trends(snapshot: Snapshot, request: Request) -> bool:
+    """Without a history, silence is no good news."""
+    series = select_series(snapshot, request.selection()) if request.filters else snapshot.series
+    return bool((series["trending"] & (series["count"] >= FEWEST_RUNS)).any())
+
+
+def _headline(news: Briefing, has_trends: bool) -> str:
+    if count := int((news.regressions["status"] == "open").sum()):
+        return f"{kit.count_text(count, 'regression needs', 'regressions need')} a look"
+    if len(news.regressions):
+        return "Every regression is acknowledged"
+    if not has_trends:
+        return "No trends yet"
+    has_news = len(news.unconfirmed) + len(news.failures) + len(news.late_jobs)
+    return "No confirmed regressions" if has_news or news.ended else "All clear"
+
+
+def _as_of(news: Briefing) -> Child:
+    if news.ended:
+        return [
+            kit.badge("No recent runs", "warn"),
+            f" This is how things stood on {news.ended:%Y-%m-%d}, at the last run.",
+        ]
+    return f"From the latest run of each job; the newest began {kit.time_text(news.newest)}" if news.newest else None
+
+
+def _tiles(request: Request, news: Briefing) -> Child:
+    def tile(label: str, count: int, note: str, tone: Tone, href: str | None = None) -> Child:
+        return kit.stat_tile(label, f"{count:,}", note, tone=tone if count else "neutral", href=href)
+
+    taken, states = int((news.regressions["status"] != "open").sum()), news.failed_tests["state"]
+    new, missing = (int((states == state).sum()) for state in ("new", "not_run"))
+    scheduled = kit.count_text(news.jobs["due"].count(), "scheduled job")
+    return kit.grid(
+        tile(
+            "Open regressions",
+            len(news.regressions) - taken,
+            f"{taken:,} acknowledged",
+            "bad",
+            _list(request, "active"),
+        ),
+        tile("Unconfirmed", len(news.unconfirmed), "seen in the latest runs", "warn", _list(request, "unconfirmed")),
+        tile(
+            "Failing tests",
+            int(news.failed_tests["failing"].sum()),
+            joined(f"{new:,} new", f"{missing:,} more did not run" if missing else None),
+            "bad",
+            failures_href(request, news),
+        ),
+        tile(
+            "Late jobs",
+            len(news.late_jobs),
+            "none is expected" if news.ended else f"of {scheduled}",
+            "warn",
+            link("/jobs", request.without("since", "until").filters),
+        ),
+        column=180,
+        stretch=True,
+    )
+
+
+def _list(request: Request, status: str, direction: str = "regression") -> str:
+    return link("/alerts", request.filters, status=status, direction=direction)
+
+
+def _regressions(snapshot: Snapshot, request: Request, news: Briefing) -> Child:
+    if news.regressions.is_empty():
+        is_judged = _has_trends(snapshot, request)
+        advice = (
+            "No confirmed regression is waiting for anyone." if is_judged else "A trend needs a few runs of a test."
+        )
+        trends = kit.button("See the trends", link("/trending", request.filters))
+        title = "No open regressions" if is_judged else "Too few runs to judge"
+        return el(
+            "div", kit.empty_state(title, advice, trends, icon="check" if is_judged else "inbox"), cls="all-clear"
+        )
+    rows = _rows(snapshot, request, news.regressions.head(MOST_LISTED), MOST_CHARTED)
+    rest = more(len(news.regressions) - MOST_LISTED, _list(request, "active"))
+    return kit.card(rows, rest, title="Regressions", flush=True)
+
+
+def _unconfirmed(snapshot: Snapshot, request: Request, news: Briefing, charts: int) -> Child:
+    if news.unconfirmed.is_empty():
+        return None
+    rows = _rows(snapshot, request, news.unconfirmed.head(MOST_ASIDE), min(1, charts))
+    rest = more(len(news.unconfirmed) - MOST_ASIDE, _list(request, "unconfirmed"))
+    aside = el("span", "The next runs will confirm or drop these", cls="footnote")
+    return kit.card(rows, rest, title="Unconfirmed, from the latest runs", aside=aside, flush=True)
+
+
+def _rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, charts: int) -> Child:
+    def chart(alert: Alert) -> Child:
+        series = series_of(snapshot, request.board.changes_of(alert))
+        return [
+            window_chart(snapshot, request, alert, each, None) for each in telling_trends(snapshot, alert, series, 1)
+        ]
+
+    return [_row(request, each, chart(each) if n < charts else None) for n, each in enumerate(alerts.to_dicts())]
+
+
+def _row(request: Request, alert: Alert, chart: Child) -> Child:
+    facts = joined(
+        kit.count_text(alert["tests"], "test"),
+        f"since {parts.day_text(alert['start_time'])}",
+        "lower is better" if (alert["change_percent"] or 0) > 0 else None,
+        alert["owner"],
+    )
+    node = parts.suspect(alert) if alert["suspect"] else None
+    cause = el("p", node, alert["cause"].removeprefix(alert["suspect"] or ""), cls="footnote cause")
+    text = el(
+        "div",
+        kit.row(
+            el("a", alert["title"], href=parts.alert_href(alert["id"]), cls="alert-title"),
+            parts.status_badge(alert) if alert["status"] != "open" else None,
+            parts.marks(alert | {"confirmed": True}),
+            el("span", facts, cls="footnote"),
+        ),
+        kit.row(parts.version_range(request, alert), el("span", parts.commits_text(alert), cls="footnote")),
+        cause if alert["cause"] else None,
+        [el("p", hint, cls="footnote warning") for hint in alert["hints"]],
+        cls="story",
+    )
+    return el("article", parts.size(alert), text, chart, cls="news alert-row", key=alert["id"])
+
+
+def _progressions(request: Request, news: Briefing) -> Child:
+    if news.progressions.is_empty():
+        return None
+
+    def row(alert: Alert) -> Child:
+        undoes = f"undoes {alert['undoes']}" if alert["undoes"] else None
+        title = el("a", alert["title"], href=parts.alert_href(alert["id"]), cls="alert-title")
+        facts = el("span", joined(f"since {parts.day_text(alert['start_time'])}", undoes), cls="footnote")
+        node = parts.suspect(alert) if alert["suspect"] else None
+        return el("div", kit.row(parts.size(alert), title, node, facts), cls="news")
+
+    rows = list(map(row, news.progressions.head(MOST_ASIDE).to_dicts()))
+    rest = more(len(news.progressions) - MOST_ASIDE, _list(request, "active", "progression"))
+    return kit.card(rows, rest, title=f"Progressions of the last {RECENT.days} days", flush=True)

@@ -1,0 +1,1 @@
+"""/releases, and its views."""

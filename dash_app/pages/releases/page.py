@@ -1,0 +1,123 @@
+"""/releases: what one release measured, or several side by side, in the views that its results allow."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from dash_app import kit
+from dash_app.kit import Child, el
+from dash_app.links import link
+from dash_app.request import Request
+from etl.queries.facets import FACET_KEYS, facets
+from etl.queries.matching import unmatched_filters
+from etl.queries.measurements import result_mask
+from etl.queries.releases.values import release_series
+from etl.queries.releases.versions import releases
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.versions import natural_key
+
+MENUS = ("release", *(key for key in FACET_KEYS if key not in ("release", "branch", "job")))
+
+
+class View(NamedTuple):
+    name: str
+    """The value of `view=`."""
+    title: str
+    module: str
+    """The module in `views`, or `module:object`, that has `applies` and `render`."""
+    keys: tuple[str, ...] = ()
+    """Its own keys of the address, besides those of tables and paging."""
+
+    @property
+    def applies(self) -> Callable[[Snapshot, Selection], bool]:
+        """Whether the selection has anything to show here."""
+        return self._function("applies")
+
+    @property
+    def render(self) -> Callable[[Snapshot, Request, Selection], Child]:
+        """The body, without header or filter bar. The selection names the release."""
+        return self._function("render")
+
+    def _function(self, name: str) -> Callable[..., Any]:
+        function: Callable[..., Any] = getattr(resolve_name(f"dash_app.pages.releases.views.{self.module}"), name)
+        return function
+
+
+VIEWS: list[View] = [
+    # The first that applies is the default.
+    View("throughput", "Throughput", "boxes:throughput"),
+    View("bandwidth", "Bandwidth", "boxes:bandwidth"),
+    View("latency", "Latency", "boxes:latency"),
+    View("other", "Other metrics", "boxes:other"),
+    View("percentiles", "Percentiles", "percentiles"),
+    View("speedup", "Speedup", "speedup"),
+    View("scale", "Scale", "scale"),
+    View("efficiency", "Efficiency", "efficiency"),
+    View("soak", "Soak", "soak"),
+    View("reconf", "Reconfiguration", "boxes:reconf"),
+    View("density", "NFV density", "density"),
+    View("hoststack", "Host stack", "boxes:hoststack"),
+    View("gso", "GSO", "boxes:gso"),
+    View("repeatability", "Repeatability", "repeatability"),
+    View("gaps", "Rate gaps", "gaps"),
+]
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection("view", "normalise", *(key for view in VIEWS for key in view.keys))
+    if not releases(snapshot):
+        advice = "No result has one yet. Name it in the result file, or with benchlake ingest --release."
+        return [kit.page_header("Releases"), kit.empty_state("No releases", advice)]
+    if not selection.values("release"):
+        selection = selection.narrowed(release=_newest(snapshot, selection))
+    top = [_header(snapshot, request, selection), kit.filter_bar(facets(snapshot, selection, MENUS), "tests")]
+    offered = [view for view in VIEWS if view.applies(snapshot, selection)]
+    if not offered:
+        return [top, _nothing(snapshot, request, selection)]
+    # A view can drop out when a filter changes, which is no mistake in the link.
+    wanted = request.choice("view", [view.name for view in VIEWS])
+    shown = next((view for view in offered if view.name == wanted), offered[0])
+    tabs = _tabs(request, offered, shown) if len(offered) > 1 or shown.name != "other" else None
+    return [top, tabs, shown.render(snapshot, request, selection)]
+
+
+def _newest(snapshot: Snapshot, selection: Selection) -> str:
+    """The newest release that has something for the other filters."""
+    names = releases(snapshot)[::-1]
+    return next((name for name in names if len(release_series(snapshot, selection.narrowed(release=name)))), names[0])
+
+
+def _header(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    series = release_series(snapshot, selection)
+    present = snapshot.results["release"].filter(result_mask(snapshot, selection)).unique().drop_nulls()
+    names = sorted(present, key=natural_key) or selection.values("release")
+    tests, testbeds = series.select("testbed", "test_id").n_unique(), series["testbed"].n_unique()
+    summary = f"{kit.count_text(tests, 'test')} measured on {kit.count_text(testbeds, 'testbed')}"
+    before = dict(pairwise(reversed(releases(snapshot)))).get(names[0])
+    beside = kit.button(f"Beside {before}", request.link(release=",".join([before, *names]))) if before else None
+    return kit.page_header(f"{'Releases' if len(names) > 1 else 'Release'} {', '.join(names)}", summary, beside)
+
+
+def _tabs(request: Request, offered: list[View], shown: View) -> Child:
+    """Unlike `kit.tabs`, these leave a view's own keys behind: another view's table has other columns to sort by."""
+    normalise = request.get("normalise") or None
+    links = [
+        el(
+            "a",
+            view.title,
+            href=link(request.path, request.filters, view=view.name, normalise=normalise),
+            aria_current=view == shown or None,
+        )
+        for view in offered
+    ]
+    return el("nav", links, cls="tabs release-tabs", aria_label="view")
+
+
+def _nothing(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    advice = "Remove a filter or choose another release."
+    if mistakes := unmatched_filters(snapshot, selection):
+        advice = f"In this lake, {'; '.join(mistakes)}"
+    actions = [kit.button("Clear the filters", link(request.path), primary=True)] if request.filters else []
+    return kit.empty_state("No measurements match", advice, actions, icon="search")

@@ -1,0 +1,95 @@
+"""Box plots of a release's repeated runs. Each view here draws one family of metrics."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.ranked import box_figure
+from dash_app.kit import Child, Column, el
+from dash_app.naming import joined
+from dash_app.pages.columns import METRIC_COLUMN, value_column
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.pages.releases.views.spread_parts import with_builds, with_modes
+from dash_app.request import Request
+from etl.queries.releases.scaling import RATES
+from etl.queries.releases.values import release_series, series_statistics
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.metrics import METRICS
+
+
+class Layout(NamedTuple):
+    chart_keys: tuple[str, ...]
+    test_keys: tuple[str, ...]
+    most_tests: int
+
+
+BY_SETUP = Layout(
+    ("testbed", "area", "frame_size", "cores", "metric", "unit"), ("test", "driver", "nic", "test_id"), 12
+)
+BY_NIC = Layout(("testbed", "area", "nic", "metric", "unit"), ("test", "driver", "frame_size", "cores", "test_id"), 18)
+"""For kinds of test that are few, so that all frame sizes and cores share a chart."""
+CHARTS_PER_PAGE = 6
+EXPLANATION = "Each dot is a run. A box spans the middle half, with a line at the median."
+COLUMNS = (
+    METRIC_COLUMN,
+    Column("runs", "Runs"),
+    *(value_column(name, name.capitalize()) for name in ("median", "mean", "stdev", "min", "max")),
+)
+
+
+class Boxes(NamedTuple):
+    name: str
+    usual: tuple[str, ...] = ()
+    """What is drawn until a filter names a metric. Without any, it is the metrics unknown to benchlake."""
+    layout: Layout = BY_SETUP
+    unit: str | None = None
+    follows_clock: bool = True
+
+    def applies(self, snapshot: Snapshot, selection: Selection) -> bool:
+        return not self._series(snapshot, selection).is_empty()
+
+    def render(self, snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+        frequencies = parts.frequencies_of(request) if self.follows_clock else None
+        rows = series_statistics(snapshot, selection, self._series(snapshot, selection), frequencies)
+        rows = parts.with_editions(with_modes(rows))
+        chart_keys, test_keys, most = self.layout
+        rows, charts, pager = parts.gallery(request, rows, chart_keys, test_keys, most=most, per_page=CHARTS_PER_PAGE)
+        drawn = rows.filter(pl.col("chart").is_in([chart[0]["chart"] for chart in charts]))
+        styles = parts.edition_styles(rows)
+        cards = [_card(own.to_dicts(), styles) for own in with_builds(snapshot, selection, drawn).partition_by("chart")]
+        return [
+            parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request) if self.follows_clock else None),
+            parts.frequency_notice(rows, frequencies),
+            el("div", cards, cls="stack gallery"),
+            parts.rows_table(request, rows, COLUMNS, self.name, "q1", "q3"),
+        ]
+
+    def _series(self, snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+        related = [name for name, info in METRICS.items() if info.family == self.name or name.startswith(self.name)]
+        is_own = pl.col("metric").is_in([*self.usual, *(related if selection.values("metric") else [])])
+        is_unknown = ~pl.col("metric").is_in(list(METRICS))
+        series = release_series(snapshot, selection).filter(is_own if self.usual else is_own | is_unknown)
+        return series.filter(unit=self.unit) if self.unit else series
+
+
+def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
+    lanes, title = parts.lanes_of(chart, styles), parts.chart_title(chart)
+    return kit.card(
+        kit.chart(box_figure(chart, lanes), title, height=lanes.height),
+        title=title,
+        note=joined(parts.shared_setup(chart), f"{chart[0]['better']} is better"),
+        aside=parts.lanes_legend(lanes, styles),
+    )
+
+
+throughput = Boxes("throughput", RATES)
+bandwidth = Boxes("bandwidth", tuple(f"{rate}_bandwidth" for rate in RATES))
+latency = Boxes("latency", ("latency_forward_50_avg",))
+other = Boxes("other", follows_clock=False)
+reconf = Boxes("reconf", ("reconf_loss_time", "reconf_loss_packets"), BY_NIC, follows_clock=False)
+hoststack = Boxes("hoststack", ("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"), BY_NIC)
+# With segmentation offload, packets have no fixed size, so the rate is in bits.
+gso = Boxes("gso", ("mrr",), BY_NIC, unit="bps")

@@ -1,0 +1,85 @@
+"""NFV service density: a heat map for each way of sharing cores, and the change between them."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.density import change_map, rate_map
+from dash_app.kit import Child, Column, Figure, el
+from dash_app.naming import joined
+from dash_app.pages.columns import METRIC_COLUMN, value_column
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.pages.releases.views.spread_parts import change_column
+from dash_app.request import Request
+from etl.queries.releases.density import WEEKLY_WINDOW, density_series, service_density
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.units import scale_for
+from models.versions import version_key
+
+GRIDS_PER_PAGE = 6
+SHARES = {"1t": "Two functions on a core", "2t": "One function on a core", "1c": "One function on a core"}
+EXPLANATION = "Each cell is a mean. An empty one was not run, or never passed."
+NOT_THE_RELEASE = "Not measured on this release"
+WEEKLY = (
+    "The release has no such results, so these are of other versions: each test's last weekly run "
+    f"in the {WEEKLY_WINDOW.days} days before the release's testing ended. The table gives each one's version."
+)
+COLUMNS = (
+    METRIC_COLUMN,
+    Column("instances", "Instances"),
+    Column("functions", "Functions"),
+    Column("runs", "Runs"),
+    value_column("mean", "Mean"),
+    value_column("stdev", "Stdev"),
+)
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return not density_series(snapshot, selection)[1].is_empty()
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    frequencies = parts.frequencies_of(request)
+    rows = parts.with_editions(service_density(snapshot, selection, frequencies))
+    is_weekly = rows["trending"].any()
+    if is_weekly:
+        rows = rows.with_columns(edition=pl.lit("weekly"))
+    grids = rows.partition_by("grid")
+    size = max(len(grids), 1) if request.static else GRIDS_PER_PAGE
+    offset, pager = kit.paging(request, len(grids), size)
+    twins = [change_column("from_1t_percent", "From 1t")] if rows["from_1t_percent"].is_not_null().any() else []
+    versions = [Column("version", "Weekly version")] if is_weekly else []
+    cards = [_card(grid.to_dicts()) for grid in grids[offset : offset + size]]
+    return [
+        el("div", el("h2", NOT_THE_RELEASE), el("p", WEEKLY), cls="stand-in", role="note") if is_weekly else None,
+        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
+        parts.frequency_notice(rows, frequencies),
+        el("div", cards, cls="density-grids"),
+        parts.rows_table(request, rows, [*versions, *COLUMNS, *twins], "density", "share"),
+    ]
+
+
+def _card(cells: list[Row]) -> Child:
+    highest, title = max(cell["mean"] for cell in cells), parts.chart_title(cells)
+    is_weekly = cells[0]["trending"]
+    title = joined(title, "weekly runs" if is_weekly else None)
+    unit = scale_for(highest, cells[0]["unit"]).label
+    maps: dict[str, Figure] = {
+        joined(f"{SHARES.get(share, 'Functions')} ({share})", unit): rate_map(
+            [cell for cell in cells if cell["share"] == share], highest
+        )
+        for share in dict.fromkeys(cell["share"] for cell in cells)
+    }
+    if changed := [cell for cell in cells if cell["from_1t_percent"] is not None]:
+        maps["Change from 1t to 2t"] = change_map(changed)
+    height = 70 + 38 * len({cell["instances"] for cell in cells})
+    panels = [
+        el("div", el("h3", name), kit.chart(figure, joined(title, name), height=height))
+        for name, figure in maps.items()
+    ]
+    newest = max((cell["version"] for cell in cells if cell["version"]), key=version_key, default=None)
+    note = joined(cells[0]["service"], parts.shared_setup(cells), newest)
+    warning = kit.badge(NOT_THE_RELEASE, "warn", hint=WEEKLY) if is_weekly else None
+    card = kit.card(kit.grid(panels, column=300, stretch=True), title=title, note=note, aside=warning)
+    return el("div", card, cls="wide" if len(panels) > 1 else None)

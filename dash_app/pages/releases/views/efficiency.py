@@ -1,0 +1,61 @@
+"""What a packet costs in processor cycles, which can be compared across testbeds and core counts."""
+
+from dash_app import kit
+from dash_app.figures.ranked import cycles_figure
+from dash_app.kit import Child, Column, el
+from dash_app.naming import joined
+from dash_app.pages.columns import METRIC_COLUMN, value_column
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.pages.releases.views.boxes import BY_SETUP, CHARTS_PER_PAGE
+from dash_app.request import Request
+from etl.queries.releases.scaling import RATES, efficiency, with_packet_cost
+from etl.queries.releases.values import release_series, series_statistics
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+
+EXPLANATION = (
+    "Cores times clock frequency, over the mean rate. A pale bar is a test at a NIC or link limit: it costs less."
+)
+COLUMNS = (
+    METRIC_COLUMN,
+    value_column("mean", "Mean"),
+    Column("ghz", "GHz"),
+    Column("cycles_per_packet", "Cycles per packet"),
+    parts.LIMIT_COLUMN,
+)
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return not with_packet_cost(release_series(snapshot, selection, RATES)).is_empty()
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    frequencies = request.settings.frequencies
+    statistics = series_statistics(snapshot, selection, release_series(snapshot, selection, RATES))
+    every = parts.with_editions(efficiency(statistics, frequencies))
+    rows, charts, pager = parts.gallery(
+        request,
+        every.drop_nulls("cycles_per_packet"),
+        BY_SETUP.chart_keys,
+        BY_SETUP.test_keys,
+        most=BY_SETUP.most_tests,
+        per_page=CHARTS_PER_PAGE,
+    )
+    styles = parts.edition_styles(rows)
+    return [
+        parts.toolbar(EXPLANATION, pager),
+        parts.frequency_notice(every, frequencies, "Left out"),
+        el("div", [_card(chart, styles) for chart in charts], cls="stack gallery"),
+        parts.rows_table(request, rows, COLUMNS, "efficiency", "runs"),
+    ]
+
+
+def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
+    lanes, title = parts.lanes_of(chart, styles), parts.chart_title(chart)
+    return kit.card(
+        kit.chart(cycles_figure(chart, lanes), title, height=lanes.height),
+        title=title,
+        note=joined(parts.shared_setup(chart), f"{chart[0]['ghz']:g} GHz", "lower is better"),
+        aside=parts.lanes_legend(lanes, styles),
+    )

@@ -1,0 +1,34 @@
+"""The tests whose MRR, PDR, NDR and soak lie furthest apart, which points to sporadic loss."""
+
+from dash_app import kit
+from dash_app.figures.spread import gap_figure
+from dash_app.kit import Child
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.pages.releases.views.spread_parts import RATE_STYLES, leading, rate_columns, share_column
+from dash_app.request import Request
+from etl.queries.releases.spread import RATES, rate_statistics, rates_apart
+from etl.queries.releases.values import release_series
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.metrics import describe
+
+TITLE = "The widest gaps between rates"
+NOTE = "Each mean as a share of its test's highest. A wide gap suggests loss well below the peak rate."
+COLUMNS = (*rate_columns(*RATES), share_column("gap_percent", "Gap"))
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return release_series(snapshot, selection, RATES)["metric"].n_unique() > 1
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    rows = rates_apart(rate_statistics(snapshot, selection))
+    if rows.is_empty():
+        return kit.empty_state("Nothing to pair", "No selected test has two of MRR, PDR, NDR and soak on one testbed.")
+    rows = parts.with_editions(rows)
+    figure, height = gap_figure(leading(rows), RATE_STYLES)
+    legend = kit.legend((style, describe(rate).label, None) for rate, style in RATE_STYLES.items())
+    return [
+        kit.card(kit.chart(figure, TITLE, height=height), title=TITLE, note=NOTE, aside=legend),
+        parts.rows_table(request, rows, COLUMNS, "gaps", "highest", "lowest"),
+    ]

@@ -1,0 +1,75 @@
+"""Latency by percentile at each load, from the histograms of each test's newest run."""
+
+from itertools import cycle
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.percentiles import Curve, load_curves, percentile_figure
+from dash_app.kit import Child, Column, el
+from dash_app.naming import PLACE, joined, link_to_test
+from dash_app.pages.columns import value_column
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.request import Request
+from etl.queries.releases.latency import STATISTICS, latency_by_load, latency_series
+from etl.queries.samples import histograms
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.metrics import DIRECTIONS
+from models.normalisation import normalised
+
+CHART_KEYS = ("testbed", "area", "frame_size", "cores", "test", "test_id")
+DASHES = {"solid": "solid", "dot": "dotted", "dash": "dashed", "dashdot": "dash-dotted"}
+EXPLANATION = "Charts show each test's newest run, at loads in percent of PDR. The table has means over all its runs."
+COLUMNS = (
+    Column("direction", "Direction"),
+    Column("load_percent", "Load", lambda row: f"{row['load_percent']}%"),
+    *(value_column(name, "Mean" if name == "avg" else name.capitalize()) for name in STATISTICS),
+)
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return not latency_series(snapshot, selection).is_empty()
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    frequencies = parts.frequencies_of(request)
+    latency = pl.lit("latency_forward_50_avg")
+    rows = parts.with_editions(latency_by_load(snapshot, selection, frequencies)).with_columns(
+        unit=pl.lit("s"), metric=latency
+    )
+    rows = rows.with_columns(factor=1.0 if frequencies is None else normalised(pl.lit(1.0), frequencies))
+    rows, charts, pager = parts.gallery(request, rows, CHART_KEYS, ["edition"], most=len(DASHES), per_page=4)
+    return [
+        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
+        parts.frequency_notice(rows, frequencies),
+        el("div", [_card(snapshot, request, chart) for chart in charts], cls="stack gallery"),
+        parts.rows_table(request, rows, COLUMNS, "percentiles", "runs"),
+    ]
+
+
+def _card(snapshot: Snapshot, request: Request, chart: list[Row]) -> Child:
+    newest = {row["slot"]: row for row in sorted(chart, key=lambda row: row["result_index"])}
+    curves: dict[str, list[Curve]] = {way: [] for way in DIRECTIONS}
+    notes = []
+    for slot, dash in zip(sorted(newest, reverse=True), cycle(DASHES)):
+        row = newest[slot]
+        run = f"{row['edition']} build {snapshot.results['build'][row['result_index']]}"
+        notes.append(f"{run} ({DASHES[dash]})" if len(newest) > 1 else run)
+        found = histograms(request.lake, snapshot, row["result_index"])
+        for way, own in curves.items():
+            own += load_curves(found, way, run, dash=dash, factor=row["factor"])
+    figures = {way: figure for way, own in curves.items() if (figure := percentile_figure(own))["data"]}
+    first = chart[0]
+    panels = [
+        el("div", el("h3", way.capitalize()), kit.chart(figure, f"{first['test']}, {way} latency", height=220))
+        for way, figure in figures.items()
+    ]
+    loads = {curve.style: curve.name.partition(",")[0] for own in curves.values() for curve in own}
+    return kit.card(
+        kit.grid(panels, stretch=True) if panels else el("p", "This run has no histograms.", cls="muted"),
+        title=el("a", first["test"], href=link_to_test(first), title=first["test_id"]),
+        note=joined(*(first[key] for key in PLACE), *notes),
+        aside=kit.legend((style, name, None) for style, name in loads.items()),
+    )

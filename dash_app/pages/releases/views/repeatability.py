@@ -1,0 +1,42 @@
+"""The tests whose runs agree least."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.spread import scatter_figure
+from dash_app.kit import Child, Column
+from dash_app.pages.columns import METRIC_COLUMN, value_column
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.pages.releases.views.spread_parts import leading, share_column, with_modes
+from dash_app.request import Request
+from etl.queries.releases.spread import FEWEST_RUNS, least_repeatable, repeated_series
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.metrics import describe
+
+TITLE = "The least repeatable tests"
+NOTE = f"Each dot is a run. Tests that passed at least {FEWEST_RUNS} times are ranked by their deviation."
+COLUMNS = (
+    METRIC_COLUMN,
+    Column("runs", "Runs"),
+    *(value_column(name, name.capitalize()) for name in ("mean", "min", "max")),
+    share_column("deviation_percent", "Deviation"),
+    share_column("range_percent", "Range"),
+)
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return not repeated_series(snapshot, selection).is_empty()
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    rows = parts.with_editions(with_modes(least_repeatable(snapshot, selection)))
+    if rows.is_empty():
+        return kit.empty_state("Too few runs", f"No selected test passed {FEWEST_RUNS} times with one version.")
+    labels = {metric: describe(metric).label for metric in rows["metric"].unique()}
+    ranked = rows.drop_nulls("deviation_percent").with_columns(label=pl.col("metric").cast(pl.String).replace(labels))
+    figure, height = scatter_figure(leading(ranked, "label"))
+    return [
+        kit.card(kit.chart(figure, TITLE, height=height), title=TITLE, note=NOTE) if len(ranked) else None,
+        parts.rows_table(request, rows, COLUMNS, "repeatability", "stdev"),
+    ]

@@ -1,0 +1,47 @@
+"""Throughput against the number of routes, tunnels, MACs or sessions."""
+
+from dash_app import kit
+from dash_app.figures.scaling import scale_figure
+from dash_app.kit import Child, Column, el
+from dash_app.pages.columns import METRIC_COLUMN, value_column
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.request import Request
+from etl.queries.releases.scaling import RATES, against_scale, scale_lines
+from etl.queries.releases.values import release_series, series_statistics
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+
+CHART_KEYS = ("testbed", "area", "scale_unit", "frame_size", "cores", "metric", "unit")
+EXPLANATION = "A line joins the means of tests that differ only in scale, which * stands for in their name."
+COLUMNS = (
+    METRIC_COLUMN,
+    Column("scale", "Scale", lambda row: f"{row['scale']:,} {row['scale_unit'] or ''}"),
+    value_column("mean", "Mean"),
+    value_column("stdev", "Stdev"),
+    Column("change_percent", "From smallest", lambda row: kit.percent_text(row["change_percent"])),
+)
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return not scale_lines(release_series(snapshot, selection, RATES)).is_empty()
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    frequencies = parts.frequencies_of(request)
+    statistics = series_statistics(snapshot, selection, release_series(snapshot, selection, RATES), frequencies)
+    rows = parts.with_editions(against_scale(statistics)).sort("scale")
+    item = ("family", "driver", "edition", "line")
+    rows, charts, pager = parts.gallery(request, rows, CHART_KEYS, item, most=6, per_page=8)
+    return [
+        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
+        parts.frequency_notice(rows, frequencies),
+        el("div", kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
+        parts.rows_table(request, rows, COLUMNS, "scale", "scale_unit", "family", "runs"),
+    ]
+
+
+def _card(chart: list[Row]) -> Child:
+    lines, title = parts.lines_of(chart, "family", "scale"), parts.chart_title(chart)
+    figure = kit.chart(scale_figure(lines), title, height=260)
+    return kit.card(figure, parts.lines_legend(lines), title=title, note=parts.shared_setup(chart))

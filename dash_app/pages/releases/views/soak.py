@@ -1,0 +1,59 @@
+"""The rate that a test sustains for half an hour, beside the NDR and PDR that short trials find."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.ranked import box_figure
+from dash_app.kit import Child, el
+from dash_app.naming import joined
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.pages.releases.views.spread_parts import RATE_STYLES, change_column, rate_columns, with_builds
+from dash_app.request import Request
+from etl.queries.releases.spread import rate_statistics, soak_against_searches
+from etl.queries.releases.values import release_series
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.metrics import describe
+
+DRAWN = ("pdr", "ndr", "soak")
+STYLES = {describe(rate).label: RATE_STYLES[rate] for rate in DRAWN}
+CHART_KEYS = ("testbed", "cores", "unit", "release", "version")
+TEST_KEYS = ("area", "test", "frame_size", "driver", "nic", "family")
+EXPLANATION = "Each dot is a run. Soak is the lower bound of the critical rate."
+COLUMNS = (
+    *rate_columns(*DRAWN),
+    change_column("from_ndr_percent", "Soak from NDR"),
+    change_column("from_pdr_percent", "Soak from PDR"),
+)
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return not release_series(snapshot, selection, ["soak"]).is_empty()
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    frequencies = parts.frequencies_of(request)
+    statistics = rate_statistics(snapshot, selection, frequencies, having="soak")
+    rows = parts.with_editions(soak_against_searches(statistics))
+    # A test's lanes are its rates, where other views have its releases.
+    labels = {rate: describe(rate).label for rate in DRAWN}
+    boxes = with_builds(snapshot, selection, statistics.filter(pl.col("metric").is_in(DRAWN)))
+    boxes = boxes.with_columns(edition=pl.col("metric").cast(pl.String).replace(labels))
+    _, charts, pager = parts.gallery(request, boxes, CHART_KEYS, TEST_KEYS, most=10, per_page=4)
+    return [
+        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
+        parts.frequency_notice(rows, frequencies),
+        el("div", list(map(_card, charts)), cls="stack gallery"),
+        parts.rows_table(request, rows, COLUMNS, "soak"),
+    ]
+
+
+def _card(chart: list[Row]) -> Child:
+    lanes, title = parts.lanes_of(chart, STYLES), joined(chart[0]["testbed"], "Soak against NDR and PDR")
+    return kit.card(
+        kit.chart(box_figure(chart, lanes), title, height=lanes.height),
+        title=title,
+        note=joined(parts.shared_setup(chart), chart[0]["version"]),
+        aside=parts.lanes_legend(lanes, STYLES),
+    )

@@ -1,0 +1,53 @@
+"""Throughput against cores, beside perfect scaling and what the NIC, its link and its PCIe slot can carry."""
+
+from dash_app import kit
+from dash_app.figures.scaling import LIMITS, speedup_figure
+from dash_app.kit import Child, Column, el
+from dash_app.naming import joined
+from dash_app.pages.columns import METRIC_COLUMN, value_column
+from dash_app.pages.releases.views import gallery as parts
+from dash_app.request import Request
+from etl.queries.releases.scaling import RATES, core_lines, speedup
+from etl.queries.releases.values import release_series, series_statistics
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.units import format_value
+
+CHART_KEYS = ("testbed", "area", "frame_size", "nic", "metric", "unit")
+EXPLANATION = "Solid lines are means, as measured. Dotted lines are perfect scaling from the best rate per core."
+COLUMNS = (
+    METRIC_COLUMN,
+    value_column("mean", "Mean"),
+    Column("speedup", "Speedup", lambda row: None if row["speedup"] is None else f"{row['speedup']:.2f}"),
+    value_column("perfect", "Perfect"),
+    Column("of_perfect_percent", "Of perfect", lambda row: (share := row["of_perfect_percent"]) and f"{share:.0f}%"),
+    parts.LIMIT_COLUMN,
+)
+
+
+def applies(snapshot: Snapshot, selection: Selection) -> bool:
+    return not core_lines(release_series(snapshot, selection, RATES)).is_empty()
+
+
+def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    rows = speedup(series_statistics(snapshot, selection, release_series(snapshot, selection, RATES)))
+    rows = parts.with_editions(rows).sort("core_count")
+    item = ("test", "driver", "edition", "line")
+    rows, charts, pager = parts.gallery(request, rows, CHART_KEYS, item, most=6, per_page=8)
+    return [
+        parts.toolbar(EXPLANATION, pager),
+        el("div", kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
+        parts.rows_table(request, rows, COLUMNS, "speedup", "stdev", "runs", *LIMITS),
+    ]
+
+
+def _card(chart: list[Row]) -> Child:
+    lines, title = parts.lines_of(chart, "test", "core_count", varying="cores"), parts.chart_title(chart)
+    limits = [f"{label} {format_value(chart[0][name], 'pps')}" for name, label in LIMITS.items() if chart[0][name]]
+    return kit.card(
+        kit.chart(speedup_figure(lines), title),
+        parts.lines_legend(lines),
+        title=title,
+        note=[parts.shared_setup(chart), el("br"), f"Limits: {joined(*limits)}" if limits else "No known limits"],
+    )

@@ -1,0 +1,51 @@
+"""What the views of soak, special kinds of test and spread share."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Column
+from dash_app.naming import full_name, joined
+from dash_app.pages.columns import value_column
+from etl.queries.releases.spread import RATES
+from etl.queries.releases.values import EDITION_KEY, run_values
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.metrics import describe
+
+CHARTED = 15
+RATE_STYLES = {rate: kit.series_style(number) for number, rate in enumerate(RATES)}
+
+
+def rate_columns(*rates: str) -> list[Column]:
+    return [value_column(rate, describe(rate).label) for rate in rates]
+
+
+def share_column(name: str, label: str) -> Column:
+    return Column(name, label, lambda row: "n/a" if row[name] is None else f"{row[name]:.1f}%")
+
+
+def change_column(name: str, label: str) -> Column:
+    return Column(name, label, lambda row: None if row[name] is None else kit.percent_text(row[name]))
+
+
+def leading(rows: pl.DataFrame, *extra: str) -> list[Row]:
+    """The first rows, each with its `slot` in a chart and a `name` that ends in the `extra` columns."""
+    edition = ["edition"] if rows["edition"].n_unique() > 1 else []
+    return [
+        row | {"name": joined(full_name(row), *(row[key] for key in (*extra, *edition)))}
+        for row in rows.head(CHARTED).with_row_index("slot").to_dicts()
+    ]
+
+
+def with_builds(snapshot: Snapshot, selection: Selection, statistics: pl.DataFrame) -> pl.DataFrame:
+    """Adds the `builds` that a row's `values` come from."""
+    key = list(EDITION_KEY)
+    builds = run_values(snapshot, selection, statistics.unique("series_index")).group_by(key).agg(builds="build")
+    return statistics.join(builds, key, nulls_equal=True, maintain_order="left")
+
+
+def with_modes(rows: pl.DataFrame) -> pl.DataFrame:
+    """An nginx test runs once for connections and once for requests, and only its id says which."""
+    mode = pl.col("test_id").cast(pl.String).str.extract(r"-(cps|rps)$")
+    return rows.with_columns(test=pl.concat_str("test", mode, separator="-", ignore_nulls=True))

@@ -1,0 +1,81 @@
+"""/telemetry: the chosen tests' counters over time, one run's, or the difference between two runs."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.links import link
+from dash_app.naming import link_to_test
+from dash_app.pages.telemetry.history import LABEL_PREFIX, history_view
+from dash_app.pages.telemetry.runs import difference_view, run_view
+from dash_app.request import Request
+from etl.queries.contents import contents
+from etl.queries.facets import facets
+from etl.queries.telemetry.runs import find_run, telemetry_tests
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+
+VIEWS = {"history": "Over time", "run": "One run", "diff": "Difference"}
+OWN_KEYS = ("view", "counter", "by", "interfaces", "run", "ref")
+MOST_TESTS = 3
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection(*OWN_KEYS, *(key for key, _ in request.pairs if key.startswith(LABEL_PREFIX)))
+    # A click on a sample sets `run` alone.
+    view = "run" if request.get("run") and not request.get("view") else request.choice("view", VIEWS)
+    if not contents(snapshot).telemetry and not request.filters:
+        return [kit.page_header("Telemetry"), _nothing(request)]
+    tests, times = telemetry_tests(snapshot, request.board, selection), snapshot.results["start_time"]
+    shown = tests.head(MOST_TESTS if selection.filters else 1)
+    summary = f"{kit.count_text(len(tests), 'test')} with telemetry"
+    if view == "history" and len(shown) < len(tests):
+        summary += f"; showing {len(shown)}. Pick another from the list below."
+    header = kit.page_header("Telemetry", summary, kit.time_range(request, times[0], times[-1]))
+    filters = kit.filter_bar(facets(snapshot, selection), "tests")
+    if tests.is_empty():
+        return [header, filters, _nothing(request)]
+    if view == "history":
+        body = history_view(snapshot, request, selection, shown)
+    else:
+        name = request.get("run")
+        run = find_run(snapshot, name) if name else snapshot.results.row(tests["newest"][0], named=True)
+        body = (run_view if view == "run" else difference_view)(snapshot, request, run)
+    return [header, filters, _tabs(request, view), body, _tests_table(request, tests) if len(tests) > 1 else None]
+
+
+def _tabs(request: Request, current: str) -> Child:
+    links = {view: request.link(view=view) for view in VIEWS} | {"history": request.link(view=None, run=None, ref=None)}
+    tabs = [el("a", label, href=links[view], aria_current=view == current or None) for view, label in VIEWS.items()]
+    return el("nav", tabs, cls="tabs", aria_label="view")
+
+
+def _tests_table(request: Request, tests: pl.DataFrame) -> Child:
+    def pick(row: Row) -> Child:
+        place = {"test_id": row["test_id"], "testbed": row["testbed"] or None, "stream": row["stream"]}
+        return el("a", "Show", href=request.link(**place, run=None, ref=None, **{"tests.q": None, "tests.page": None}))
+
+    def suspect(row: Row) -> Child:
+        return row["alert"] and el("a", row["suspect"], href=link(f"/alerts/{row['alert']}"))
+
+    places = {"testbed": "Testbed", "frame_size": "Frame", "cores": "Cores", "driver": "Driver", "test_type": "Type"}
+    columns = [
+        Column("test_id", "Telemetry", pick),
+        Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row)), wrap=True),
+        *(Column(name, label) for name, label in places.items() if tests[name].count()),
+        Column("stream", "Stream"),
+        Column("runs", "Runs"),
+        Column("suspect", "Open alert's suspect", suspect),
+    ]
+    rows = tests.select(*(column.name for column in columns), "alert")
+    return kit.table(request, rows, columns, name="tests", title="Tests with telemetry", page_size=10)
+
+
+def _nothing(request: Request) -> Child:
+    advice = (
+        "A result has telemetry if its file holds lines of Prometheus text under the key telemetry, "
+        "or if the plan that ran it collects some. Measurements are under Trending."
+    )
+    clear = kit.button("Clear the filters", link(request.path), primary=True) if request.filters else None
+    title = "No telemetry matches" if request.filters else "This lake has no telemetry"
+    return kit.empty_state(title, advice, clear, kit.button("Trending", link("/trending", request.filters)))

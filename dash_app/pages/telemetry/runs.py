@@ -1,0 +1,102 @@
+"""One run's telemetry, and the difference between two runs."""
+
+from functools import partial
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.nodes import SIDES, nodes_figure
+from dash_app.figures.telemetry import workers_figure
+from dash_app.kit import Child, Column, el
+from dash_app.naming import joined, link_to_build, link_to_test, place_name
+from dash_app.pages.alerts.cause import MEASURES, before_and_after
+from dash_app.request import Request
+from etl.queries.telemetry import runs as query
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.counters import describe_counter
+
+RUNTIME = [f"vpp.runtime.{name}" for name in ("calls", "vectors", "suspends", "clocks", "vectors_calls")]
+LABELS = {"hook": "DUT", "rate": "Load", "thread_name": "Thread", "node_name": "Name", "state": "State"}
+NODES_DRAWN = 8
+PER_THREAD = "thread_percent"
+
+
+def run_view(snapshot: Snapshot, request: Request, run: Row) -> Child:
+    samples = query.read_result(request.lake, snapshot, "telemetry", run["result_index"])
+    nodes = query.runtime(samples)
+    columns = [Column(name, label) for name, label in LABELS.items() if nodes[name].count()]
+    if PER_THREAD in nodes.columns:
+        figures = [name for name in (*RUNTIME, "vpp.inst_and_clock.ipc") if name in nodes.columns]
+        columns += [Column(name, describe_counter(name).label) for name in figures]
+        columns.append(Column(PER_THREAD, "% of thread"))
+    else:
+        columns += [Column(name, name) for name in nodes.columns if name not in LABELS and nodes[name].count()]
+    table = kit.table(request, nodes, columns, name="runtime", title="Runtime")
+    return [_picker(snapshot, "run", "Run", run), table, _workers(request, query.workers(samples))]
+
+
+def _workers(request: Request, workers: pl.DataFrame) -> Child:
+    if workers.is_empty():
+        return None
+    title = "Packets per worker"
+    chart = kit.chart(workers_figure(workers.to_dicts()), title, height=60 + 24 * len(workers))
+    labels = LABELS | {"packets": "Packets", "percent": "%"}
+    columns = [Column(name, label) for name, label in labels.items() if name in workers.columns]
+    table = kit.table(request, workers, columns, name="workers", title="Workers")
+    return kit.grid(kit.card(chart, title=title), table, column=480, stretch=True)
+
+
+def difference_view(snapshot: Snapshot, request: Request, run: Row) -> Child:
+    ref = query.find_run(snapshot, name) if (name := request.get("ref")) else query.earlier_run(snapshot, run)
+    pickers = [_picker(snapshot, "ref", "Reference", ref), _picker(snapshot, "run", "Compared", run)]
+    nodes = query.difference(
+        *(query.read_result(request.lake, snapshot, "costs", r["result_index"]) for r in (ref, run))
+    )
+    if nodes.is_empty():
+        advice = "Both runs need VPP's runtime counters, from the same DUT and load. Choose another run above."
+        return [pickers, kit.empty_state("These runs have no node costs in common", advice)]
+    totals = nodes.group_by("hook", "rate").agg(pl.col("clocks_before", "clocks_after").sum()).sort("hook", "rate")
+    note = "; ".join(f"{joined(hook, rate)}: {old:.1f} → {new:.1f} clocks" for hook, rate, old, new in totals.rows())
+    parts = ("node_name", "hook", "rate") if len(totals) > 1 else ("node_name",)
+    bars = [row | {"node": joined(*(row[part] for part in parts))} for row in nodes.head(NODES_DRAWN).to_dicts()]
+    title = "Cost per received packet, the largest differences first"
+    chart = kit.chart(nodes_figure(bars), title, height=48 + 28 * len(bars))
+    legend = kit.legend(zip(SIDES.values(), ("Reference", "Compared"), (None, None), strict=True))
+    columns = [
+        *(Column(part, LABELS[part], wrap=part == "node_name") for part in parts),
+        Column("difference", "Difference", _difference),
+        *(
+            Column(f"{measure}_after", label, partial(before_and_after, measure))
+            for measure, label in MEASURES.items()
+            if nodes[f"{measure}_after"].count()
+        ),
+    ]
+    table = kit.table(request, nodes, columns, name="difference", title="Nodes, per packet")
+    return [pickers, kit.card(chart, title=title, note=note, aside=legend), table]
+
+
+def _difference(row: Row) -> Child:
+    """Two single runs always differ a little, so a small difference gets no colour."""
+    is_small = row["change_percent"] is not None and abs(row["change_percent"]) <= 3
+    tone: kit.Tone = "neutral" if is_small else "bad" if row["difference"] > 0 else "good"
+    return kit.badge(f"{row['difference']:+.1f}", tone, hint=kit.percent_text(row["change_percent"]))
+
+
+def _picker(snapshot: Snapshot, key: str, label: str, run: Row) -> Child:
+    name = query.run_name(run)
+    places = [
+        (name if row["test_index"] == run["test_index"] else query.run_name(row), place_name(row) or row["job"])
+        for row in query.counterparts(snapshot, run).to_dicts()
+    ]
+    runs = [
+        (query.run_name(row), joined(kit.time_text(row["start_time"]), row["dut_version"], row["side"]))
+        for row in query.captured_results(snapshot, run["test_index"]).reverse().to_dicts()
+    ]
+    return kit.row(
+        el("span", label, cls="telemetry-side"),
+        el("AddressSelect", name=key, value=name, options=places, label=f"{label}: testbed"),
+        el("AddressSelect", name=key, value=name, options=runs, label=label),
+        el("a", f"Build {run['build']}", href=link_to_build(run)),
+        el("a", run["test"], href=link_to_test(run)),
+    )

@@ -1,0 +1,45 @@
+"""/testbeds: every testbed at a glance, and what changed when."""
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.links import link
+from dash_app.pages.testbeds.testbed import events_table, noise_text, period, testbed_view
+from dash_app.request import Request
+from etl.queries.lab.testbeds import Testbeds
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection()
+    found = Testbeds(snapshot, selection)
+    if len(found.names) == 1:
+        return testbed_view(snapshot, request, found)
+    header = kit.page_header("Testbeds", kit.count_text(len(found.names), "testbed"), period(snapshot, request))
+    filters = kit.filter_bar({}, "tests") if selection.filters else None
+    if not found.names:
+        everything = kit.button("Show all testbeds", link("/testbeds"), primary=True)
+        advice = "Check the testbed's name, widen the time range, or load some results."
+        return [header, filters, kit.empty_state("No testbeds match", advice, everything, icon="search")]
+    return [None if request.static else [header, filters], _overview(request, found), events_table(request, found)]
+
+
+def _overview(request: Request, found: Testbeds) -> Child:
+    def name(row: Row) -> Child:
+        own = el("a", row["testbed"], href=request.without("q", "sort", "page").link(testbed=row["testbed"]))
+        return [own, el("p", row["cpu"], cls="footnote") if row["cpu"] else None]
+
+    def percent(column: str, label: str) -> Column:
+        return Column(column, label, lambda row: noise_text(row[column]))
+
+    columns = [
+        Column("testbed", "Testbed", name, wrap=True),
+        Column("machines", "Machines"),
+        Column("runs", "Runs"),
+        percent("noise_percent", "Typical noise"),
+        percent("high_noise_percent", "Noisiest tenth"),
+        percent("sibling_percent", "Siblings differ by"),
+        Column("last_run", "Last run (UTC)"),
+        Column("last_changed", "Last change (UTC)"),
+    ]
+    return kit.table(request, found.overview(), columns, filename="testbeds.csv", page_size=40)

@@ -1,0 +1,164 @@
+"""/testbeds?testbed=T: one testbed's machines, calibration, noise and changes."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.machines import machines_figure
+from dash_app.kit import Child, Column, SeriesStyle, el
+from dash_app.links import link
+from dash_app.naming import joined, link_to_build
+from dash_app.request import Request
+from etl.queries.lab.machines import machine_runs
+from etl.queries.lab.testbeds import Testbeds
+from etl.queries.trends.series import Row
+from etl.snapshot.tables import Snapshot
+from models.environments import CPU, label_of
+from models.units import scale_for
+
+NOISIEST_SHOWN = 8
+DASH = "\N{EN DASH}"
+Styles = Mapping[str, SeriesStyle]
+
+
+def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child:
+    testbed = found.overview().row(0, named=True)
+    name, styles = testbed["testbed"], {m: kit.series_style(n) for n, m in enumerate(found.machines["machine"])}
+    summary = joined(kit.count_text(testbed["runs"], "run"), f"the last on {kit.time_text(testbed['last_run'])}")
+    links = kit.row(
+        period(snapshot, request),
+        el("span", cls="spacer"),
+        kit.button("Trends", link("/trending", testbed=name)),
+        kit.button("Alerts", link("/alerts", testbed=name)),
+        kit.button("All testbeds", link("/testbeds")),
+    )
+    return [
+        None if request.static else [kit.page_header(f"Testbed {name}", summary), links],
+        _tiles(testbed),
+        _machines(found, styles),
+        _calibration(request, found, styles),
+        _deviations(found, styles),
+        events_table(request, found),
+        _noisiest(request, found),
+    ]
+
+
+def period(snapshot: Snapshot, request: Request) -> Child:
+    times = machine_runs(snapshot)["start_time"]
+    return kit.time_range(request, times[0], times[-1]) if len(times) else None
+
+
+def noise_text(percent: float | None) -> str:
+    return DASH if percent is None else f"{percent:.2f}%" if percent < 10 else f"{percent:.0f}%"
+
+
+def events_table(request: Request, found: Testbeds) -> Child:
+    """With the lab's notes, which tell what no run can."""
+    notes = request.board.notes.filter(pl.col("testbed").is_null() | pl.col("testbed").is_in(found.names))
+    noted = found.in_period(notes.select("testbed", "text", start_time="time", what=pl.lit("note")))
+    rows = pl.concat([found.events, noted], how="diagonal").sort("start_time", descending=True, maintain_order=True)
+    if rows.is_empty():
+        nothing = "No change of environment, hosts or traffic generator was recorded in this time."
+        return kit.card(el("p", nothing, cls="muted"), title="What changed when")
+
+    def what(row: Row) -> Child:
+        return [[kit.badge("Note"), " "] if row["build"] is None else None, row["text"]]
+
+    columns = [
+        Column("start_time", "Seen (UTC)"),
+        *([Column("testbed", "Testbed")] if len(found.names) > 1 else []),
+        Column("text", "Change", what, wrap=True),
+        Column("machine", "Machine", wrap=True),
+        Column("build", "First build", lambda row: row["build"] and el("a", row["build"], href=link_to_build(row))),
+    ]
+    return kit.table(request, rows, columns, name="changes", title="What changed when", page_size=10)
+
+
+def _tiles(testbed: Row) -> Child:
+    series = f"the median of {testbed['series']:,} series" if testbed["series"] else "no watched series has a trend yet"
+    machines = kit.count_text(testbed["machines"], "machine")
+    changed = f"{testbed['last_changed']:%Y-%m-%d}" if testbed["last_changed"] else DASH
+    return kit.grid(
+        kit.stat_tile("Typical noise", noise_text(testbed["noise_percent"]), series),
+        kit.stat_tile("Noisiest tenth", noise_text(testbed["high_noise_percent"]), "nine series in ten are quieter"),
+        kit.stat_tile("Siblings differ by", noise_text(testbed["sibling_percent"]), machines),
+        kit.stat_tile("Last change", changed, None if testbed["last_changed"] else "none was recorded"),
+        column=180,
+        stretch=True,
+    )
+
+
+def _machines(found: Testbeds, styles: Styles) -> Child:
+    """A column for each machine, so that a difference between siblings can be read across."""
+    machines, facts = found.machines.to_dicts(), found.environments()
+    lines = [_line("Runs", [f"{each['runs']:,}" for each in machines])]
+    if len(machines) > 1:
+        others = [each["difference_percent"] for each in machines[1:]]
+        lines.append(_line("Results", ["The reference", *map(_difference, others)]))
+        lines.append(_line("Typical noise", [noise_text(each["noise_percent"]) for each in machines]))
+    for (key,), own in facts.sort(pl.col("key") != CPU, "key").group_by("key", maintain_order=True):
+        values, label = dict(own.select("machine", "value").rows()), label_of(str(key))
+        badge: Child = [" ", kit.badge("Differs", "warn")] if own["value"].n_unique() > 1 else None
+        lines.append(_line([label[:1].upper() + label[1:], badge], [values.get(name, DASH) for name in styles]))
+    heads = [el("th", kit.legend([(style, name, None)]), scope="col") for name, style in styles.items()]
+    table = el("table", el("thead", el("tr", el("td"), heads)), el("tbody", lines))
+    note = "As last seen." if len(facts) else "No run has recorded its environment; the agent does."
+    body = el("div", table, cls="table-scroll")
+    return el("div", kit.card(body, title="Machines", note=note, flush=True), cls="table machines")
+
+
+def _line(label: Child, cells: list[str]) -> Child:
+    return el("tr", el("td", label, cls="muted"), [el("td", cell, cls="wrap") for cell in cells])
+
+
+def _difference(percent: float | None) -> str:
+    if percent is None:
+        return "Never took turns with it"
+    return f"{abs(percent):.1f}% {'better' if percent > 0 else 'worse'}" if abs(percent) >= 0.05 else "The same"
+
+
+def _calibration(request: Request, found: Testbeds, styles: Styles) -> Child:
+    cards = []
+    for (metric, unit, better), own in found.calibrations.sort("metric", maintain_order=True).group_by(
+        "metric", "unit", "better", maintain_order=True
+    ):
+        divisor, label = scale_for(own.select(pl.col("value").median()).item(), str(unit))
+        figure = machines_figure(own.with_columns(pl.col("value") / divisor), label, styles, found.events)
+        title = str(metric).replace("_", " ").capitalize().replace("Mlc ", "MLC ")
+        chart = kit.chart(figure, f"{title} in each run", height=190, zooms_time=True)
+        cards.append(kit.card(chart, title=title, note=f"{str(better).capitalize()} is better"))
+    if not cards:
+        return None
+    download = kit.download_button(request, "calibration.csv", lambda: found.calibrations)
+    return [kit.row(el("h2", "Calibration"), el("span", cls="spacer"), download), kit.grid(cards, column=340)]
+
+
+def _deviations(found: Testbeds, styles: Styles) -> Child:
+    if (runs := found.run_deviations()).is_empty():
+        return None
+    figure = machines_figure(runs.rename({"deviation": "value"}), "%", styles, found.events)
+    legend = kit.legend((style, name, None) for name, style in styles.items()) if len(styles) > 1 else None
+    return kit.card(
+        kit.chart(figure, "Each run against the trend", height=220, zooms_time=True),
+        title="Each run against the trend",
+        note="A run's median series. Above zero is better; a lasting change moves the trend instead.",
+        aside=legend,
+    )
+
+
+def _noisiest(request: Request, found: Testbeds) -> Child:
+    if found.noise.is_empty():
+        return None
+
+    def test(row: Row) -> Child:
+        return el("a", row["test_id"], href=link("/test", test_id=row["test_id"]))
+
+    columns = [
+        Column("test_id", "Test", test, wrap=True),
+        Column("metric", "Metric"),
+        Column("runs", "Runs"),
+        Column("noise_percent", "Noise", lambda row: noise_text(row["noise_percent"])),
+    ]
+    rows = found.noise.head(NOISIEST_SHOWN) if request.static else found.noise
+    return kit.table(request, rows, columns, name="noise", title="The noisiest series", page_size=NOISIEST_SHOWN)

@@ -1,0 +1,1 @@
+"""/trending and /test, and what every trend chart shares."""

@@ -1,0 +1,63 @@
+"""What is known about the marks in trend charts: their changes, alerts and known issues."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.naming import full_name, link_to_build, link_to_test
+from dash_app.pages.alerts.parts import alert_link
+from dash_app.pages.columns import value_column
+from dash_app.pages.jobs.parts import version_column
+from dash_app.request import Request
+from etl.known_issues import KNOWN_ISSUES, with_known_issue
+from etl.queries.lab.failures import with_pattern
+from etl.queries.trends.series import Trend
+from models.metrics import describe
+
+
+def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
+    shown = ("point", "start_time", "direction", "change_percent", "trend", "job", "build", "dut_version", "commit")
+    alerts = alerts_by_point(request, [change for trend in drawn for change in trend.changes])
+    rows = [
+        {"test": full_name(trend.series)}
+        | {key: trend.series[key] for key in ("stream", "testbed", "test_id", "metric", "unit")}
+        | {key: change[key] for key in shown}
+        | {"alert": alerts.get(change["point_index"])}
+        for trend in drawn
+        for change in trend.changes
+    ]
+    if not rows:
+        return None
+    start_time = pl.col("start_time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_zone="UTC")
+    frame = pl.DataFrame(rows, infer_schema_length=None).with_columns(start_time)
+    frame = frame.sort("start_time", descending=True, maintain_order=True)
+    columns = [
+        Column("start_time", "First seen (UTC)", lambda row: _point_link(request, row)),
+        Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row)), wrap=True),
+        Column("metric", "Metric", lambda row: describe(row["metric"]).label),
+        Column("direction", "Direction", lambda row: row["direction"].capitalize()),
+        Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
+        value_column("trend", "New trend"),
+        version_column(request.snapshot, frame),
+        Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
+        Column("alert", "Alert", lambda row: alert_link(row["alert"]), optional=True),
+    ]
+    return kit.table(request, frame, columns, name="changes", title="Changes in these charts", page_size=10)
+
+
+def alerts_by_point(request: Request, points: Sequence[dict[str, Any]]) -> dict[int, str]:
+    own = request.board.changes.filter(pl.col("point_index").is_in([point["point_index"] for point in points]))
+    return dict(own.select("point_index", "alert").drop_nulls().rows())
+
+
+def explained(request: Request, failed: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `snapshot.results`, each with its known issue."""
+    rows = with_pattern(request.snapshot, failed.cast({"message": pl.String}))
+    return with_known_issue(rows, request.journals.read(KNOWN_ISSUES))
+
+
+def _point_link(request: Request, row: dict[str, Any]) -> Child:
+    return el("a", f"{row['start_time']:%Y-%m-%d %H:%M}", href=request.link(point=row["point"]))

@@ -1,0 +1,53 @@
+"""Kept tests stay on /trending while the filters look for others, so that one link can join unrelated tests."""
+
+from collections.abc import Iterable
+
+from dash_app import kit
+from dash_app.kit import Child, el
+from dash_app.links import link
+from dash_app.naming import full_name
+from dash_app.request import Request
+from etl.queries.selection import FILTER_KEYS, SERIES_KEYS
+from etl.queries.trends.choice import Choice, kept_name
+from etl.queries.trends.series import Row
+
+KEY = "keep"
+MOST_KEPT = 24
+"""An address with more would pass what servers and proxies accept."""
+
+
+def bar(request: Request, choice: Choice) -> Child:
+    """The kept tests, and the offer to keep what the filters found."""
+    found = choice.series.filter(~choice.series["is_kept"]).unique("test_index", maintain_order=True)
+    unfiltered = request.without(*(key for key in FILTER_KEYS if key not in SERIES_KEYS))
+    controls: list[Child] = [_chip(request, name, test) for name, test in choice.kept.items()]
+    if 0 < len(found) <= MOST_KEPT - len(choice.kept) and unfiltered.pairs != request.pairs:
+        label = "this test" if len(found) == 1 else f"these {len(found)} tests"
+        href = _keeping(unfiltered, [*choice.kept, *map(kept_name, found.to_dicts())])
+        controls.append(el("a", f"+ Keep {label} and add others", href=href, cls="chip"))
+    if choice.kept and len(found):
+        controls.append(el("a", "Only the kept tests", href=_keeping(unfiltered, choice.kept), cls="chip"))
+    elif choice.kept:
+        controls.append(el("span", "Filter to add more.", cls="muted"))
+    return el("div", controls, cls="row kept") if controls else None
+
+
+def button(request: Request, test: Row) -> Child:
+    name, names = kept_name(test), request.get_all(KEY)
+    if name in names:
+        sign, label, names = "\N{MINUS SIGN}", "Stop keeping this test", [other for other in names if other != name]
+    elif len(names) < MOST_KEPT:
+        sign, label, names = "+", "Keep this test", [*names, name]
+    else:
+        return None
+    return el("a", sign, href=_keeping(request, names), cls="keep", title=label, aria_label=label)
+
+
+def _chip(request: Request, name: str, test: Row | None) -> Child:
+    href = _keeping(request, (other for other in request.get_all(KEY) if other != name))
+    state = el("span", "Kept" if test else "Not in this lake", cls="muted")
+    return el("a", state, full_name(test) if test else name, kit.icon("close"), href=href, cls="chip", title="Remove")
+
+
+def _keeping(request: Request, names: Iterable[str]) -> str:
+    return link(request.path, [*request.without(KEY, "page", "point").pairs, *((KEY, name) for name in names)])

@@ -1,0 +1,53 @@
+"""Dated lab notes on and under trend charts."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.trend import Line, Remark, Span, padded
+from dash_app.kit import Child, el
+from dash_app.request import Request
+from etl.queries.trends.series import Row, Trend
+
+
+def remarks(request: Request, lines: Sequence[Line], span: Span) -> list[Remark]:
+    """The notes that fall on a chart of these lines."""
+    first, last = padded(span)
+    notes = _notes_for(request, [line.trend for line in lines])
+    return [Remark(note["time"], note["text"]) for note in notes if first <= note["time"] <= last]
+
+
+def notes_card(request: Request, drawn: Sequence[Trend], span: Span) -> Child:
+    """It lists later notes too, so that one written after the newest run is seen to be saved."""
+    notes = [note for note in _notes_for(request, drawn) if note["time"] >= padded(span)[0]]
+    testbeds = request.snapshot.tests["testbed"].unique().drop_nulls().cast(pl.String).sort()
+    fields = [
+        kit.text_input("text", "What happened", wide=True, required=True, placeholder="NIC firmware upgraded"),
+        kit.text_input("time", "Date (UTC)", f"{span[1]:%Y-%m-%d}", type="date"),
+        kit.select("testbed", "Where", {"": "The whole lab"} | {name: name for name in testbeds}),
+    ]
+    return kit.card(
+        el("ul", [_entry(request, note) for note in reversed(notes)], cls="lab-notes") if notes else None,
+        kit.form(request, "note", fields, submit="Add the note"),
+        title="Lab notes",
+        note="Each is a dotted line on the charts of its testbed",
+    )
+
+
+def _notes_for(request: Request, drawn: Sequence[Trend]) -> list[Row]:
+    places = {None, *(trend.series["testbed"] for trend in drawn)}
+    return [note for note in request.board.notes.iter_rows(named=True) if note["testbed"] in places]
+
+
+def _entry(request: Request, note: Row) -> Child:
+    remove = kit.form(request, "remove_note", kit.hidden("id", note["id"]), submit="Remove")
+    return el(
+        "li",
+        el("span", f"{note['time']:%Y-%m-%d}", cls="muted"),
+        kit.badge(note["testbed"] or "Whole lab"),
+        el("span", note["text"], el("span", f" · {note['author']}", cls="footnote"), cls="spacer"),
+        remove if request.can_write else None,
+        cls="row",
+        key=note["id"],
+    )

@@ -1,0 +1,225 @@
+"""/test: one test on all its testbeds, its MRR, PDR, NDR and soak side by side, and what happened to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from dash_app import kit
+from dash_app.kit import Child, Column, el
+from dash_app.links import link
+from dash_app.naming import SEPARATOR, joined, link_to_build, link_to_job, link_to_test
+from dash_app.pages.alerts.parts import alert_href, status_badge
+from dash_app.pages.columns import METRIC_COLUMN, value_column
+from dash_app.pages.failures.parts import MESSAGE_COLUMN
+from dash_app.pages.trending.details import explained
+from dash_app.pages.trending.lab_notes import notes_card
+from dash_app.pages.trending.point import point_drawer
+from dash_app.pages.trending.scope import SMALL_HEIGHT, VIEW_KEYS, Scope, lens_of, marks, view_switches
+from dash_app.request import Request
+from etl.queries.contents import contents
+from etl.queries.facets import STREAM_KEYS
+from etl.queries.matching import conditions, unmatched_filters
+from etl.queries.measurements import result_mask
+from etl.queries.releases.spread import RATES
+from etl.queries.selection import SERIES_KEYS, Selection
+from etl.queries.trends.choice import kept_name
+from etl.queries.trends.relatives import SAME, relatives, summaries
+from etl.queries.trends.series import IS_DETAIL, Mask, Row, Trend, preferring, shown_values
+from etl.snapshot.tables import Snapshot
+from models.metrics import METRICS, describe
+from models.units import format_value
+
+MOST_CHARTS = 16
+MOST_TESTBEDS = 12
+_FIRST = (*RATES, "hoststack_rate", *(f"{rate}_bandwidth" for rate in RATES))
+_ORDER = {metric: place for place, metric in enumerate(dict.fromkeys((*_FIRST, *METRICS)))}
+_TESTBED = Column("testbed", "Testbed")
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection(*VIEW_KEYS)
+    tests = relatives(snapshot, request.get("test_id").strip())
+    if tests.is_empty():
+        return _directory(snapshot, request, selection)
+    test, lens = tests.row(0, named=True), lens_of(request)
+    test_of_result = snapshot.results["test_index"].to_numpy()
+    is_own = np.isin(test_of_result, tests["test_index"].to_numpy(), kind="table")
+    mask = is_own & result_mask(snapshot, selection.without("test_id", "stream"))
+    place = pl.col("metric").cast(pl.String).replace_strict(_ORDER, default=len(_ORDER))
+    series = snapshot.series.filter(pl.col("test_index").is_in(np.unique(test_of_result[mask]).tolist()))
+    series = series.sort(place, pl.col("testbed").cast(pl.String), maintain_order=True)
+    current = _of_stream(snapshot, selection, series)
+    times = snapshot.results["start_time"]
+    keep = [("keep", kept_name(row)) for row in current.unique("test_index", maintain_order=True).head(12).to_dicts()]
+    setup = joined(*dict.fromkeys(test[key] for key in SAME[1:]))
+    header = kit.page_header(
+        test["test"],
+        [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))] if setup else None,
+        kit.time_range(request, times[0], times[-1]),
+        kit.button("Overlay", link("/trending", keep)) if keep else None,
+        kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, current, lens)),
+    )
+    top = [header, _testbeds(request, tests)]
+    failures = _failures(request, snapshot.results[np.flatnonzero(mask & ~snapshot.results["passed"].to_numpy())])
+    if series.is_empty():
+        wider = kit.button("Show all testbeds and times", link("/test", test_id=request.get("test_id")), primary=True)
+        return [top, kit.empty_state("No values to draw", "It failed or did not run here.", wider), failures]
+    scope = Scope.of(snapshot, request, mask, current, lens)
+    drawn = scope.trends(_charted(snapshot, selection, current))
+    return [
+        top,
+        kit.row(view_switches(request), el("span", cls="spacer"), marks()),
+        scope.notices(drawn),
+        point_drawer(scope, drawn),
+        _charts(scope, drawn),
+        _alerts(request, snapshot, series, mask),
+        failures,
+        _releases(scope, series.filter(~IS_DETAIL)) if contents(snapshot).releases else None,
+        _metrics(scope, current),
+        notes_card(request, drawn, scope.span),
+    ]
+
+
+def _of_stream(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
+    if found := conditions(snapshot, selection, ["stream"]):
+        return preferring(series, pl.all_horizontal(found))
+    return series if any(map(selection.values, STREAM_KEYS)) else preferring(series, pl.col("trending"))
+
+
+def _charted(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
+    """The metric that the address names, then the main ones."""
+    found = conditions(snapshot, selection, SERIES_KEYS)
+    series = series.with_columns(is_named=pl.all_horizontal(found) if found else False)
+    series = preferring(series, pl.col("is_named") | ~IS_DETAIL)
+    series = series.sort("is_named", descending=True, maintain_order=True)
+    metrics = series["metric"].unique(maintain_order=True).head(MOST_CHARTS).to_list()
+    return series.filter(pl.col("metric").is_in(metrics), pl.int_range(pl.len()).over("metric") < MOST_TESTBEDS)
+
+
+def _testbeds(request: Request, tests: pl.DataFrame) -> Child:
+    names = {"": "All testbeds"} | {name: name for name in sorted(filter(None, tests["testbed"].unique()))}
+    chosen = request.get("testbed").lower()
+    links = [
+        el("a", label, href=request.link(testbed=name or None), aria_current=name.lower() == chosen or None)
+        for name, label in names.items()
+    ]
+    return (
+        el("nav", links, cls="tabs", aria_label="testbed")
+        if len(names) > 2 or (chosen and chosen not in map(str.lower, names))
+        else None
+    )
+
+
+def _charts(scope: Scope, drawn: Sequence[Trend]) -> Child:
+    def place(trend: Trend) -> str:
+        row = trend.series
+        return joined(row["testbed"], None if row["stream"] == "trending" else row["stream"], row["host_set"])
+
+    places = sorted(set(map(place, drawn)))
+    cards: dict[tuple[str, str], list[Trend]] = {}
+    for trend in drawn:
+        cards.setdefault((trend.series["metric"], trend.series["unit"]), []).append(trend)
+
+    def card(metric: str, unit: str, own: list[Trend]) -> Child:
+        styles = [kit.series_style(places.index(place(trend))) for trend in own]
+        latest = [format_value(trend.points[-1]["value"] if trend.points else None, unit) for trend in own]
+        labels = [joined(place(trend), f"latest {value}") for trend, value in zip(own, latest, strict=True)]
+        return kit.card(
+            scope.chart(own, styles, describe(metric).label, SMALL_HEIGHT),
+            kit.legend((style, label, None) for style, label in zip(styles, labels, strict=True)),
+            title=describe(metric).label,
+            aside=el("span", f"{own[0].series['better'].capitalize()} is better", cls="marks"),
+        )
+
+    return el("div", kit.grid([card(*key, own) for key, own in cards.items()], stretch=True), cls="multiples")
+
+
+def _alerts(request: Request, snapshot: Snapshot, series: pl.DataFrame, mask: Mask) -> Child:
+    board = request.board
+    own = board.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
+    own = own.filter(mask[own["result_index"].to_numpy()]).select("series_index", "alert", "change_percent")
+    alerts = board.alerts.select("start_time", "title", "status", "direction", "suspect", alert="id")
+    rows = own.join(alerts, "alert").join(snapshot.series.select("series_index", "testbed", "metric"), "series_index")
+    columns = [
+        Column("start_time", "First seen (UTC)"),
+        Column("title", "Alert", lambda row: el("a", row["title"], href=alert_href(row["alert"])), wrap=True),
+        _TESTBED,
+        METRIC_COLUMN,
+        Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
+        Column("status", "Status", status_badge),
+        Column("suspect", "Suspect"),
+    ]
+    rows = rows.sort("start_time", "series_index", descending=[True, False]).drop("series_index")
+    return _table(request, rows, columns, "Alerts")
+
+
+def _failures(request: Request, failed: pl.DataFrame) -> Child:
+    columns = [
+        Column("start_time", "Started (UTC)"),
+        _TESTBED,
+        Column("job", "Job", lambda row: el("a", row["job"], href=link_to_job(row)), wrap=True),
+        Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
+        MESSAGE_COLUMN,
+    ]
+    kept = ("test_id", "dut_version", "known_issue", "known_title", "known_bug")
+    rows = explained(request, failed).select(*(column.name for column in columns), *kept).reverse()
+    return _table(request, rows, columns, "Failures")
+
+
+def _releases(scope: Scope, series: pl.DataFrame) -> Child:
+    columns = [
+        Column("release", "Release"),
+        *(_TESTBED, METRIC_COLUMN, value_column("mean", "Mean"), value_column("stdev", "Deviation")),
+        *(Column("runs", "Runs"), Column("dut_version", "Version")),
+    ]
+    rows = _summary(scope, series, columns, by_release=True).sort(
+        pl.col("release").cast(pl.String), descending=True, maintain_order=True
+    )
+    return _table(scope.request, rows, columns, "Releases")
+
+
+def _metrics(scope: Scope, series: pl.DataFrame) -> Child:
+    def metric(row: Row) -> Child:
+        return el("a", describe(row["metric"]).label, href=scope.request.link(metric=row["metric"], point=None))
+
+    columns = [
+        *(
+            Column("metric", "Metric", metric),
+            _TESTBED,
+            value_column("latest", "Latest"),
+            value_column("trend", "Trend"),
+        ),
+        *(Column("runs", "Runs"), Column("dut_version", "Latest version")),
+    ]
+    rows = _summary(scope, series, columns)
+    streams = [Column("stream", "Job or branch")] if rows["stream"].n_unique() > 1 else []
+    return _table(scope.request, rows, [*columns, *streams], "Metrics")
+
+
+def _summary(
+    scope: Scope, series: pl.DataFrame, columns: Sequence[Column], *, by_release: bool = False
+) -> pl.DataFrame:
+    rows = summaries(scope.snapshot, scope.mask, series, scope.lens, by_release=by_release)
+    return rows.select("stream", "test_id", *(column.name for column in columns), "unit")
+
+
+def _table(request: Request, rows: pl.DataFrame, columns: Sequence[Column], title: str) -> Child:
+    if rows.is_empty():
+        return el("p", f"No {title.lower()} in this selection.", cls="muted")
+    return kit.table(request, rows, columns, name=title.lower(), title=title, page_size=10)
+
+
+def _directory(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    """Without a known test, the page offers them all."""
+    named = Selection(tuple(pair for pair in selection.filters if pair[0] == "test_id"))
+    problem = " ".join(unmatched_filters(snapshot, named))
+    tests = preferring(snapshot.tests, pl.col("trending")).select("test_id", "testbed", "stream")
+    columns = [
+        Column("test_id", "Test", lambda row: el("a", row["test_id"], href=link_to_test(row)), wrap=True),
+        _TESTBED,
+    ]
+    return [
+        kit.page_header("No such test" if problem else "Tests", problem or "Choose one. Type any words to filter."),
+        kit.table(request, tests, columns, name="tests"),
+    ]

@@ -1,0 +1,245 @@
+"""/trending: a few series share their charts; many get small charts or a heat map, a page at a time."""
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.heat_map import MARGIN, MOST_COLUMNS, ROW_HEIGHT, heat_map_figure
+from dash_app.kit import Child, el
+from dash_app.links import link
+from dash_app.naming import full_name, joined, place_name, short_names
+from dash_app.pages.trending import kept
+from dash_app.pages.trending.details import changes_table
+from dash_app.pages.trending.lab_notes import notes_card
+from dash_app.pages.trending.point import point_drawer
+from dash_app.pages.trending.scope import VIEW_KEYS, Scope, lens_of, marks, view_switches
+from dash_app.request import Request
+from etl.queries.facets import STREAM_KEYS, facets
+from etl.queries.matching import unmatched_filters
+from etl.queries.measurements import export_batches, select_results
+from etl.queries.output import Rows
+from etl.queries.selection import Selection
+from etl.queries.trends.choice import Choice, choose
+from etl.queries.trends.series import AS_MEASURED, RECENT, Row, Trend, by_interest, shown_values, with_recent_change
+from etl.snapshot.tables import Snapshot
+from models.metrics import METRICS, describe
+
+MOST_OVERLAID = 12
+MOST_IN_A_CARD = 4
+WIDEST_RATIO = 20
+CARDS_PER_PAGE = 12
+ROWS_PER_PAGE = 30
+FAMILIES = {"throughput": "Throughput", "bandwidth": "Bandwidth", "latency": "Latency", "other": "Other"}
+LAYOUTS = {"overlay": "Overlay", "grid": "Grid", "heatmap": "Heat map"}
+
+Drawing = tuple[Child, Child, list[Trend]]
+"""The layout's own controls, its charts, and what they show."""
+
+
+def render(snapshot: Snapshot, request: Request) -> Child:
+    selection = request.selection("layout", "family", kept.KEY, *VIEW_KEYS)
+    choice, lens = choose(snapshot, selection, request.get_all(kept.KEY)), lens_of(request)
+    series = choice.series
+    trending_only = len(series) > 0 and series["trending"].all() and not any(map(selection.values, STREAM_KEYS))
+    times = snapshot.results["start_time"]
+
+    def rows() -> Rows:
+        if lens == AS_MEASURED and not choice.kept:
+            return export_batches(snapshot, selection)
+        return shown_values(snapshot, choice.mask, series, lens)
+
+    header = kit.page_header(
+        "Trending",
+        f"{kit.count_text(series.select('testbed', 'test_id').n_unique(), 'test')} on "
+        f"{kit.count_text(series['testbed'].n_unique(), 'testbed')}",
+        kit.time_range(request, times[0], times[-1]),
+        kit.download_button(request, "trending.csv", rows),
+    )
+    filters = kit.filter_bar(facets(snapshot, selection, trending_only=trending_only), "tests")
+    top = [header, filters, kept.bar(request, choice)]
+    if series.is_empty():
+        return [top, _nothing_to_draw(snapshot, request, selection)]
+
+    series = _arranged(series)
+    can_overlay = series.select("test_index", "nth").n_unique() <= MOST_OVERLAID // (2 if lens.split else 1)
+    layouts = {name: label for name, label in LAYOUTS.items() if can_overlay or name != "overlay"}
+    # A layout or family can drop out when a filter changes, which is no mistake in the link.
+    if request.choice("layout", LAYOUTS) not in layouts:
+        request = request.without("layout")
+    layout = request.choice("layout", layouts)
+    is_heat_map = layout == "heatmap"
+    scope = Scope.of(snapshot, request, choice.mask, series, lens._replace(percent=lens.percent or is_heat_map))
+    lens = scope.lens  # The CSV follows it.
+    tools, charts, drawn = {"overlay": _overlay, "grid": _multiples, "heatmap": _heat_map}[layout](
+        scope, choice, series
+    )
+    switches = kit.row(kit.segmented(request, "layout", layouts), view_switches(request, values=not is_heat_map))
+    return [
+        top,
+        kit.row(switches, el("span", cls="spacer"), None if is_heat_map else marks()),
+        tools,
+        scope.notices(drawn),
+        point_drawer(scope, drawn),
+        charts,
+        changes_table(request, drawn),
+        notes_card(request, drawn, scope.span),
+    ]
+
+
+def _arranged(series: pl.DataFrame) -> pl.DataFrame:
+    """Adds the family, and `nth`: the place among its test's series in that family, such as 0 for NDR and 1 for PDR."""
+    metric = pl.col("metric").cast(pl.String)
+    family = metric.replace_strict({name: info.family for name, info in METRICS.items()}, default="other")
+    ordered = series.with_columns(family=family.cast(pl.Enum(list(FAMILIES)))).sort("test_index", "family", metric)
+    # Nothing says that two metrics of one's own belong on one axis, even in one unit.
+    own_metric = pl.when(metric.is_in(list(METRICS))).then(pl.lit("")).otherwise(metric)
+    return ordered.with_columns(nth=pl.int_range(pl.len()).over("test_index", "family", "unit"), own_metric=own_metric)
+
+
+def _by_size(own: list[Trend]) -> list[list[Trend]]:
+    """Apart, where one axis would press the smaller ones flat: nanoseconds beside seconds."""
+
+    def size(trend: Trend) -> float:
+        return float(abs(trend.points[-1]["value"])) if trend.points else 0.0
+
+    parts: list[list[Trend]] = []
+    for trend in sorted(own, key=size):
+        if not parts or size(trend) > WIDEST_RATIO * size(parts[-1][0]):
+            parts.append([])
+        parts[-1].append(trend)
+    return parts
+
+
+def _overlay(scope: Scope, _choice: Choice, series: pl.DataFrame) -> Drawing:
+    """One chart for each family and unit, or metric of one's own. A test keeps its colour from chart to chart."""
+
+    def slot(row: Row) -> tuple[int, int, str]:
+        return row["test_index"], row["nth"], row["host_set"] or ""
+
+    drawn = scope.trends(series.sort("family", maintain_order=True))
+    slots = sorted({slot(trend.series) for trend in drawn})
+    kinds: dict[tuple[str, ...], list[Trend]] = {}
+    for trend in drawn:
+        kinds.setdefault(tuple(trend.series[key] for key in ("family", "unit", "own_metric")), []).append(trend)
+    panels = [part for (*_, own_metric), own in kinds.items() for part in (_by_size(own) if own_metric else [own])]
+
+    def panel(own: list[Trend], height: int) -> Child:
+        rows = [trend.series for trend in own]
+        names, title = short_names(rows), _panel_title(own)
+        styles = [kit.series_style(slots.index(slot(row))) for row in rows]
+        is_alone = len(own) == 1
+        return kit.card(
+            scope.chart(own, styles, title, height),
+            None if is_alone else kit.legend(zip(styles, names.own, map(scope.link, rows), strict=True)),
+            title=title,
+            note=el("a", names.shared, href=scope.link(rows[0])) if is_alone else names.shared,
+            aside=el("span", f"{rows[0]['better'].capitalize()} is better", cls="marks")
+            if len({row["better"] for row in rows}) == 1
+            else None,
+        )
+
+    cards = [panel(own, 220 if number else 320) for number, own in enumerate(panels)]
+    return None, el("div", cards, cls="stack overlay"), drawn
+
+
+def _ranked(
+    scope: Scope, choice: Choice, series: pl.DataFrame, together: int
+) -> tuple[Child, pl.DataFrame, pl.DataFrame]:
+    """Controls, one family's series, and the leader of each `card` of up to `together` series, in the order to show."""
+    request = scope.request
+    families = {name: FAMILIES[name] for name in series["family"].unique().sort()}
+    if request.choice("family", FAMILIES) not in families:
+        request = request.without("family")
+    series = series.filter(pl.col("family") == request.choice("family", families))
+    series = with_recent_change(scope.snapshot, choice.covering, series).with_columns(
+        card=pl.col("series_index").first().over("test_index", "unit", "own_metric", pl.col("nth") // together)
+    )
+    leaders = series.sort(pl.col("recent_percent").abs(), descending=True, nulls_last=True, maintain_order=True)
+    cards = by_interest(leaders.unique("card", keep="first", maintain_order=True))
+    has_changes = series["recent_percent"].count() > 0
+    tools = [
+        kit.segmented(request, "family", families) if len(families) > 1 else None,
+        el("span", f"Large changes of the last {RECENT.days} days first", cls="marks") if has_changes else None,
+        el("span", cls="spacer"),
+    ]
+    return tools, series, cards.sort("is_kept", descending=True, maintain_order=True)
+
+
+def _multiples(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
+    """One small chart for each test, in one family."""
+    tools, series, cards = _ranked(scope, choice, series, MOST_IN_A_CARD)
+    size = len(cards) if scope.request.static else CARDS_PER_PAGE
+    offset, pager = kit.paging(scope.request, len(cards), size)
+    cards = cards.slice(offset, size)
+    drawn = scope.trends(series.filter(pl.col("card").is_in(cards["card"].implode())))
+
+    def card(row: Row) -> Child:
+        own = [trend for trend in drawn if trend.series["card"] == row["card"]]
+        own = [trend for trend in own if trend.points] or own
+        styles = list(map(kit.series_style, range(len(own))))
+        labels = [joined(describe(trend.series["metric"]).label, trend.series["host_set"]) for trend in own]
+        # A series without a baseline keeps its unit, and cannot share an axis with percentages.
+        units = dict.fromkeys(trend.series["unit"] for trend in own)
+        parts = [[n for n, trend in enumerate(own) if trend.series["unit"] == unit] for unit in units]
+        place = joined(row["own_metric"], place_name(row))
+        change = kit.change_badge(row["recent_percent"], row["recent_direction"]) if row["recent_direction"] else None
+        return kit.card(
+            [scope.chart([own[n] for n in part], [styles[n] for n in part], full_name(row), 164) for part in parts],
+            kit.legend((style, label, None) for style, label in zip(styles, labels, strict=True)),
+            title=el("a", row["test"], href=scope.link(row), title=row["test_id"]),
+            note=el("span", place, title=place),
+            aside=[change, kept.button(scope.request, row)],
+        )
+
+    charts = el("div", kit.grid([card(row) for row in cards.iter_rows(named=True)]), cls="multiples")
+    return kit.row(tools, pager), charts, drawn
+
+
+def _heat_map(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
+    """One row for each series, in one family."""
+    tools, _, rows = _ranked(scope, choice, series, 1)
+    offset, pager = kit.paging(scope.request, len(rows), ROWS_PER_PAGE)
+    drawn = scope.trends(rows.slice(offset, ROWS_PER_PAGE))
+    names = short_names([trend.series for trend in drawn])
+    labels = [
+        el(
+            "a",
+            name or names.shared,
+            href=scope.link(trend.series),
+            title=full_name(trend.series),
+            style={"height": ROW_HEIGHT},
+        )
+        for trend, name in zip(drawn, names.own, strict=True)
+    ]
+    figure = heat_map_figure(drawn, scope.snapshot.runs["start_time"].dt.date().to_list())
+    height = ROW_HEIGHT * len(drawn) + MARGIN["t"] + MARGIN["b"]
+    body = [
+        el("div", labels, cls="heat-names", style={"paddingTop": MARGIN["t"]}),
+        kit.chart(figure, "Change from the baseline, by test and run", height=height, click_key="point"),
+    ]
+    note = joined(names.shared, "Each cell is a run against its row's first trend in this time range; ✕ is a failure")
+    if len(figure["data"][0]["z"][0]) == MOST_COLUMNS:
+        note = joined(note, f"Only the newest {MOST_COLUMNS} runs fit")
+    card = kit.card(el("div", body, cls="heat-map"), title="Change from the baseline", note=note)
+    return kit.row(tools, pager), card, drawn
+
+
+def _panel_title(own: list[Trend]) -> str:
+    first = own[0].series
+    if first["family"] != "other":
+        return FAMILIES[first["family"]]
+    return joined(*dict.fromkeys(describe(trend.series["metric"]).label for trend in own))
+
+
+def _nothing_to_draw(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    actions = [kit.button("Clear the filters", link(request.path), primary=True)] if request.filters else []
+    if selection.since or selection.until:
+        actions.append(kit.button("Show all time", request.link(since=None, until=None)))
+    results = select_results(snapshot, selection)
+    if results.is_empty():
+        advice = "Remove a filter or widen the time range. Each menu counts the tests that a value would give."
+        if mistakes := unmatched_filters(snapshot, selection):
+            advice = f"In this lake, {'; '.join(mistakes)}"
+        return kit.empty_state("No results match", advice, actions, icon="search")
+    failed = len(results) - int(results["passed"].sum())
+    advice = f"{kit.count_text(len(results), 'result')} without a measurement, {failed:,} failed. The CSV lists them."
+    return kit.empty_state("These tests have no values to draw", advice, actions)

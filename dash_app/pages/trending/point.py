@@ -1,0 +1,164 @@
+"""The drawer with one point's details."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.percentiles import Curve, load_curves, percentile_figure
+from dash_app.figures.trend import BASES
+from dash_app.kit import Child, el
+from dash_app.links import link
+from dash_app.naming import full_name, joined, link_to_build, link_to_job, link_to_test, place_name
+from dash_app.pages.alerts.parts import alert_href
+from dash_app.pages.failures.parts import issue_link
+from dash_app.pages.trending.details import alerts_by_point, explained
+from dash_app.pages.trending.scope import Scope
+from dash_app.request import Request
+from etl.alerts.texts import headline
+from etl.queries.samples import histograms, trials
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Row, Trend, find_point, trends
+from etl.snapshot.tables import LIST_SEPARATOR
+from models.errors import BenchlakeError
+from models.job_names import logs_url, run_url
+from models.metrics import DIRECTIONS, describe
+from models.normalisation import normalised, unknown_testbeds
+from models.units import format_value
+from models.versions import commit_url
+
+
+def point_drawer(scope: Scope, drawn: Sequence[Trend]) -> Child:
+    if not (wanted := scope.request.get("point")):
+        return None
+    for trend in chain(drawn, _off_the_charts(scope, wanted)):
+        for point in (*trend.points, *trend.failures):
+            if point["point"] == wanted:
+                return _drawer(scope, trend, point)
+    dismiss = el("a", "Dismiss", href=scope.request.link(point=None))
+    return el("p", "The sample that this link names is not in the lake. ", dismiss, cls="trend-notice", role="status")
+
+
+def _off_the_charts(scope: Scope, point: str) -> Iterator[Trend]:
+    """An old link still opens its point after new runs have moved it to another page, or out of the time range."""
+    if found := find_point(scope.snapshot, point):
+        yield from trends(scope.snapshot, Selection(), found[1], scope.lens._replace(percent=False))
+
+
+def _drawer(scope: Scope, trend: Trend, point: Row) -> Child:
+    request, series = scope.request, trend.series
+    result = scope.snapshot.results.row(point["result_index"], named=True)
+    values: list[float] = []
+    latency = trouble = None
+    try:
+        own = trials(request.lake, scope.snapshot, [point["result_index"]])
+        values = own.get((point["result_index"], series["metric"]), [])
+        latency = _latency(scope, trend, point, result)
+    except BenchlakeError as error:
+        trouble = el("p", f"Trials and latency cannot be read now: {error}", cls="trend-notice")
+    texts = ", ".join(format_value(value * series["factor"], series["unit"]) for value in values)
+    cause = _its_alert(request, point) if "value" in point else _its_known_issue(scope, point)
+    body = [_outcome(series, point), cause, trouble, latency, _run_facts(result, texts)]
+    return kit.drawer(request, "point", series["test"], body, wide=latency is not None)
+
+
+def _outcome(series: Row, point: Row) -> Child:
+    if "value" not in point:
+        return [kit.row(kit.badge("Failed", "bad")), el("p", point["message"], cls="mono message")]
+    change = kit.change_badge(point["change_percent"], point["direction"]) if point["direction"] else None
+    doubt = kit.badge("Unconfirmed", "warn") if point["direction"] and not point["confirmed"] else None
+    trend = f"Trend {format_value(point['trend'], series['unit'])}" if point["trend"] is not None else None
+    measured = f"Measured {format_value(point['value'] / series['factor'], series['measured_unit'])}"
+    return el(
+        "div",
+        el("p", joined(describe(series["metric"]).label, BASES.get(series["normalised"])), cls="muted"),
+        kit.row(el("span", format_value(point["value"], series["unit"]), cls="point-value"), change, doubt),
+        el("p", joined(trend, measured if series["factor"] != 1 else None), cls="muted"),
+    )
+
+
+def _its_known_issue(scope: Scope, failure: Row) -> Child:
+    row = explained(scope.request, scope.snapshot.results.slice(failure["result_index"], 1)).row(0, named=True)
+    return issue_link(row["known_issue"], row["known_title"], row["known_bug"]) if row["known_issue"] else None
+
+
+def _its_alert(request: Request, point: Row) -> Child:
+    if not point["direction"]:
+        return None
+    if not (alert_id := alerts_by_point(request, [point]).get(point["point_index"])):
+        return el("p", "This change is in no alert: its series is not watched, or chance may explain it.", cls="muted")
+    button = kit.button("Open the alert", alert_href(alert_id), primary=True)
+    return el("div", el("p", headline(request.board.require(alert_id))), button, cls="point-alert")
+
+
+def _latency(scope: Scope, trend: Trend, point: Row, result: Row) -> Child:
+    """A percentile plot for each direction, with the run that `over` names dotted."""
+    request = scope.request
+    if not (curves := _curves(scope, result, "solid")):
+        return None
+    other, _ = find_point(scope.snapshot, request.get("over")) or (None, None)
+    under = _curves(scope, other, "dot") if other else {}
+    note: Child = None
+    if other and under:
+        build = el("a", f"build {other['build']}", href=link_to_build(other))
+        is_raw = scope.lens.frequencies is not None and unknown_testbeds([other["testbed"]], scope.lens.frequencies)
+        note = [
+            "Dotted: ",
+            build,
+            " · ",
+            joined(other["dut_version"], full_name(other), BASES[False] if is_raw else ""),
+        ]
+    elif request.get("over"):
+        note = "The other run has no latency histograms in this lake. Choose another."
+    charts = [
+        [el("h3", f"Latency, {direction}"), kit.chart(figure, f"Latency percentiles, {direction}", height=200)]
+        for direction in DIRECTIONS
+        if (figure := percentile_figure([*curves.get(direction, []), *under.get(direction, [])]))["data"]
+    ]
+    loads = {curve.style: curve.name.partition(",")[0] for own in curves.values() for curve in own}
+    legend = kit.legend((style, name, None) for style, name in loads.items())
+    return el("div", _others(request, trend, point), el("p", note, cls="muted"), charts, legend, cls="point-latency")
+
+
+def _curves(scope: Scope, result: Row, dash: str) -> dict[str, list[Curve]]:
+    found, factor = histograms(scope.request.lake, scope.snapshot, result["result_index"]), 1.0
+    if scope.lens.frequencies is not None:
+        latency = pl.DataFrame({"testbed": [result["testbed"]], "metric": ["latency_forward_50_avg"]})
+        factor = latency.select(normalised(pl.lit(1.0), scope.lens.frequencies)).item()
+    run = f"build {result['build']}"
+    return {way: own for way in DIRECTIONS if (own := load_curves(found, way, run, dash=dash, factor=factor))}
+
+
+def _others(request: Request, trend: Trend, point: Row) -> Child:
+    earlier = [other for other in trend.points if other["result_index"] < point["result_index"]]
+    offers = {"Previous run": earlier[-1:], "First run": earlier[:-1][:1]}
+    return kit.row(
+        el("span", "Lay over", cls="muted"),
+        [kit.button(label, request.link(over=other["point"])) for label, own in offers.items() for other in own],
+        kit.button("Any run on the charts", request.link(over=point["point"], point=None)),
+        kit.button("None", request.link(over=None)) if request.get("over") else None,
+    )
+
+
+def _run_facts(result: Row, trial_values: str) -> Child:
+    job, build = result["job"], result["build"]
+    logs, run = logs_url(job, build), run_url(job, build)
+    telemetry = link("/telemetry", **{key: result[key] for key in ("testbed", "test_id", "job", "build")})
+    return kit.facts(
+        {
+            "Test": el("a", result["test_id"], href=link_to_test(result)),
+            "Setup": place_name(result),
+            "Started": kit.time_text(result["start_time"]),
+            "Trials": trial_values,
+            "Version": result["dut_version"],
+            "Generator": joined(result["tg_type"], result["tg_version"]),
+            "Commit": kit.external_link(result["commit"], commit_url(result["repository"], result["commit"])),
+            "Job": el("a", job, href=link_to_job(result)),
+            "Build": el("a", build, href=link_to_build(result)),
+            "CI": kit.external_link("Open the run", run) if run else None,
+            "Logs": kit.external_link("Open the logs", logs) if logs else None,
+            "Telemetry": el("a", "Open this run's telemetry", href=telemetry) if result["has_telemetry"] else None,
+            "Hosts": (result["hosts"] or "").replace(LIST_SEPARATOR, ", "),
+        }
+    )

@@ -1,0 +1,124 @@
+"""What the trend charts of one view share: its results, its time axis, and how it shows values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from dash_app import kit
+from dash_app.figures.trend import Line, Span, trend_figure
+from dash_app.kit import Child, el
+from dash_app.naming import full_name, link_to_test
+from dash_app.pages.trending.lab_notes import remarks
+from dash_app.request import Request
+from etl.queries.contents import contents
+from etl.queries.samples import MOST_RESULTS, Trials, trials
+from etl.queries.selection import TIME_KEYS
+from etl.queries.trends.series import MOST_HOST_SETS, Lens, Mask, Row, Trend, trends
+from etl.snapshot.tables import Snapshot
+from models.metrics import METRICS
+from models.normalisation import unknown_testbeds
+
+LENS_KEYS = ("normalise", "values", "split")
+VIEW_KEYS = (*LENS_KEYS, "trials", "point", "over")
+VALUES = {"absolute": "Values", "percent": "% of baseline"}
+SPLITS = {"none": "Together", "host": "By host"}
+MARKS = (
+    ("▼▲", "bad", "Regression"),
+    ("△▽", "good", "Progression"),
+    ("○", "warn", "Unconfirmed"),
+    ("✕", "bad", "Failed"),
+)
+SMALL_HEIGHT = 200
+_WITHOUT_TRIALS = set(METRICS) - {"mrr", "mrr_bandwidth"}
+
+
+@dataclass(frozen=True)
+class Scope:
+    snapshot: Snapshot
+    request: Request
+    mask: Mask
+    span: Span
+    lens: Lens
+    trials: Trials = field(default_factory=dict)
+    """Filled by `trends`, if the address asks for trials."""
+
+    @staticmethod
+    def of(snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame, lens: Lens) -> "Scope":
+        """`mask` must have a result of one of the series' tests."""
+        is_drawn = np.zeros(len(snapshot.tests), bool)
+        is_drawn[series["test_index"].to_numpy()] = True
+        rows = np.flatnonzero(mask & is_drawn[snapshot.results["test_index"].to_numpy()])
+        times = snapshot.results["start_time"]
+        return Scope(snapshot, request, mask, (times[int(rows[0])], times[int(rows[-1])]), lens)
+
+    def trends(self, series: pl.DataFrame) -> list[Trend]:
+        drawn = trends(self.snapshot, self.mask, series, self.lens)
+        self.trials.update(trials(self.request.lake, self.snapshot, self._wanting_trials(drawn)))
+        return drawn
+
+    def chart(self, own: Sequence[Trend], styles: Sequence[kit.SeriesStyle], label: str, height: int) -> Child:
+        pairs = zip(own, styles, strict=True)
+        lines = [Line(trend, full_name(trend.series), style, self.trials) for trend, style in pairs]
+        notes = remarks(self.request, lines, self.span)
+        figure = trend_figure(lines, self.span, compact=height <= SMALL_HEIGHT, remarks=notes)
+        return kit.chart(figure, label, height=height, click_key="point", zooms_time=True)
+
+    def link(self, series: Row) -> str:
+        """To a test's page, showing values the same way."""
+        return link_to_test(series, **{key: self.request.get(key) or None for key in (*TIME_KEYS, *LENS_KEYS)})
+
+    def notices(self, drawn: Sequence[Trend]) -> Child:
+        """Where the charts could not do what the address asks."""
+        rows, request = [trend.series for trend in drawn], self.request
+        unknown = unknown_testbeds((row["testbed"] for row in rows if row["normalised"] is False), {})
+        texts: list[Child] = []
+        if unknown:
+            texts.append(f"Not normalised: {', '.join(unknown)}. Add the GHz to the setting `frequencies`.")
+        if self.lens.frequencies is not None and any(row["metric"] not in METRICS for row in rows):
+            texts.append("Only CSIT's rates, bandwidths and latencies are normalised. Other metrics are as measured.")
+        if self.lens.percent and (count := sum(not row["is_relative"] for row in rows)):
+            texts.append(f"No baseline above zero for {kit.count_text(count, 'series', 'series')}, so no percentage.")
+        if self.lens.split and any((row["host_sets"] or 0) > MOST_HOST_SETS for row in rows):
+            texts.append(f"Series that ran on more than {MOST_HOST_SETS} sets of hosts are not split. Filter by host.")
+        if len(self._wanting_trials(drawn)) > MOST_RESULTS:
+            texts.append(f"Trials are shown for the newest {MOST_RESULTS:,} results. Narrow the time range for others.")
+        if request.get("over") and not request.get("point"):
+            cancel = el("a", "Cancel", href=request.link(over=None))
+            texts.append(["Click a sample to lay its latency over the run that you chose. ", cancel])
+        return [el("p", text, cls="trend-notice", role="status") for text in texts]
+
+    def _wanting_trials(self, drawn: Sequence[Trend]) -> set[int]:
+        if not kit.is_on(self.request, "trials") or self.request.get("layout").lower() == "heatmap":
+            return set()
+        own = (trend for trend in drawn if trend.series["metric"] not in _WITHOUT_TRIALS)
+        return {point["result_index"] for trend in own for point in trend.points}
+
+
+def lens_of(request: Request) -> Lens:
+    return Lens(
+        request.settings.frequencies if kit.is_on(request, "normalise") else None,
+        request.choice("values", VALUES) == "percent",
+        request.choice("split", SPLITS) == "host",
+    )
+
+
+def view_switches(request: Request, *, values: bool = True) -> Child:
+    """Without `values`, only what applies to a view that is always in percent."""
+    lake = contents(request.snapshot)
+    split = kit.segmented(request, "split", SPLITS) if lake.hosts or request.get("split") else None
+    if not values:
+        return split
+    toggles = [normalise_toggle(request, "At 2 GHz"), kit.toggle(request, "trials", "Trials")]
+    return [kit.segmented(request, "values", VALUES), split, toggles]
+
+
+def normalise_toggle(request: Request, label: str) -> Child:
+    """Only where it can do something, or must be turned off."""
+    is_offered = contents(request.snapshot).network_metrics or kit.is_on(request, "normalise")
+    return kit.toggle(request, "normalise", label) if is_offered else None
+
+
+def marks() -> Child:
+    return el("div", [el("span", el("i", glyph, cls=tone), label) for glyph, tone, label in MARKS], cls="row marks")

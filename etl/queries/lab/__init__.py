@@ -1,0 +1,1 @@
+"""The health of the lab: its jobs, testbeds and failing tests."""

@@ -1,0 +1,48 @@
+"""Which known issues occur in a selection, and which no longer do."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from etl.known_issues import KnownIssue, current, matches
+from etl.lake.schemas import TIME
+from etl.queries.lab.failures import select_failures, with_pattern
+from etl.queries.measurements import result_mask
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+
+STATUSES = OCCURS, GONE, NOT_SEEN, CLOSED = ("occurs", "no longer occurs", "not seen", "closed")
+_SCHEMA = pl.Schema(
+    [
+        *((name, pl.String) for name in ("id", "title", "status", "bug", "test_pattern", "message_pattern")),
+        *((name, pl.Int64) for name in ("failed", "tests", "affected")),
+        *(("last_seen", TIME), ("author", pl.String), ("time", TIME)),
+    ]
+)
+
+
+def known_issues(snapshot: Snapshot, selection: Selection, records: Sequence[KnownIssue]) -> pl.DataFrame:
+    """One row an issue, in the order of STATUSES. `records` is what KNOWN_ISSUES holds.
+
+    `failed` counts the selected results that it matches, `tests` the tests that it ever hit there, and `affected`
+    those of them that are not fixed as of the last selected run. It occurs in the selection if `tests` is above zero.
+    """
+    if not records:
+        return _SCHEMA.to_frame()
+    names = ("result_index", "test_index", "test_id", "message", "start_time")
+    chosen = result_mask(snapshot, selection.without("metric", "unit")) & ~snapshot.results["passed"].to_numpy()
+    failed = snapshot.results.select(names).filter(chosen).with_columns(pl.col(pl.Categorical).cast(pl.String))
+    standing = select_failures(snapshot, selection).filter(pl.col("state") != "fixed")
+    missing = standing.filter(state="not_run").with_columns(start_time="since").select(*names, "pattern")
+    events = pl.concat(
+        [with_pattern(snapshot, failed).with_columns(ran=True), missing.with_columns(ran=False)]
+    ).with_columns(stands=pl.col("result_index").is_in(standing["result_index"].implode()))
+    rows = [_row(issue, events.filter(matches(issue))) for issue in current(records).values()]
+    return pl.DataFrame(rows, _SCHEMA, orient="row").sort(pl.col("status").cast(pl.Enum(STATUSES)), maintain_order=True)
+
+
+def _row(issue: KnownIssue, hits: pl.DataFrame) -> tuple[object, ...]:
+    tests, affected = (each["test_index"].n_unique() for each in (hits, hits.filter("stands")))
+    status = CLOSED if issue.closed else OCCURS if affected else GONE if tests else NOT_SEEN
+    texts = (issue.id, issue.title, status, issue.bug or None, issue.test_pattern, issue.message_pattern)
+    return (*texts, hits["ran"].sum(), tests, affected, hits["start_time"].max(), issue.author, issue.time)

@@ -1,0 +1,173 @@
+"""Testbeds: how noisy each is, how its machines differ, and their calibration."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from etl.queries.lab.machines import RUN, machine_events, machine_runs
+from etl.queries.matching import matching_values
+from etl.queries.measurements import result_mask
+from etl.queries.selection import Selection
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.tables import Snapshot, rows_of
+from models.environments import decode
+
+FEWEST_RUNS = 3
+"""A shorter stretch of one level says nothing about noise."""
+_DEVIATION = pl.col("deviation")
+# The standard deviation, from the usual step between one run and the next: a change not yet confirmed is no noise.
+_NOISE = _DEVIATION.diff().abs().median() / 0.9539
+
+
+class Testbeds:
+    """The testbeds that a selection names or has results on, within its time range."""
+
+    def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
+        self._snapshot, self._selection = snapshot, selection
+        runs = self.in_period(machine_runs(snapshot))
+        if named := selection.values("testbed"):
+            typed = {text.casefold() for text in named}
+            stored = {value for text in named for value in matching_values(snapshot, "testbed", text)}
+            runs = runs.filter(pl.col("testbed").is_in(stored) | pl.col("testbed").str.to_lowercase().is_in(typed))
+        if selection.without("testbed").filters:
+            having = snapshot.results["testbed"].filter(result_mask(snapshot, selection)).unique()
+            runs = runs.filter(pl.col("testbed").is_in(having.to_list()))
+        self.runs = runs
+        self.names: list[str] = runs["testbed"].unique().sort().to_list()
+
+    def overview(self) -> pl.DataFrame:
+        """A row for each testbed. Noise is that of its median series, and of the one that nine in ten stay below."""
+        runs = self.runs.group_by("testbed").agg(
+            pl.col("cpu").drop_nulls().last(),
+            machines=pl.col("machine").n_unique(),
+            runs=pl.len(),
+            last_run=pl.col("start_time").max(),
+        )
+        noise = self.noise.group_by("testbed").agg(
+            pl.col("noise_percent").median(), high_noise_percent=pl.col("noise_percent").quantile(0.9), series=pl.len()
+        )
+        spread = pl.col("difference_percent").max() - pl.col("difference_percent").min()
+        siblings = self.machines.group_by("testbed").agg(
+            sibling_percent=pl.when(pl.col("difference_percent").count() > 1).then(spread)
+        )
+        events = self.events.group_by("testbed").agg(
+            last_change=pl.col("text").first(), last_changed=pl.col("start_time").first()
+        )
+        for part in (noise, siblings, events):
+            runs = runs.join(part, "testbed", "left")
+        return runs.sort("testbed")
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        return self._own(machine_events(self._snapshot))
+
+    @cached_property
+    def calibrations(self) -> pl.DataFrame:
+        measured = self._snapshot.calibrations.drop("hosts", "environment")
+        return measured.join(self.runs.select(*RUN, "machine"), RUN, maintain_order="left")
+
+    @cached_property
+    def noise(self) -> pl.DataFrame:
+        """Each watched series' noise from run to run on one machine, in percent; the noisiest first."""
+        own = self._noise_by("series_index")
+        names = self._snapshot.series.select(pl.col("testbed", "test_id", "metric").cast(pl.String))
+        found = names[own["series_index"]].hstack(own.drop("series_index"))
+        return found.sort("noise_percent", "test_id", "metric", descending=[True, False, False])
+
+    @cached_property
+    def machines(self) -> pl.DataFrame:
+        """A row for each machine, the busiest of a testbed first, with its latest environment.
+
+        `difference_percent` is how much better its results are than the busiest's: the median over the stretches of
+        one level that both ran. It is null for a machine that never took turns with that one.
+        """
+        machines = (
+            self.runs.group_by("testbed", "machine")
+            .agg(pl.col("environment").drop_nulls().last(), runs=pl.len(), last_run=pl.col("start_time").max())
+            .sort("testbed", "runs", "machine", descending=[False, True, False])
+        )
+        key, difference = ["testbed", "machine"], _DEVIATION - pl.col("deviation_right")
+        busiest = self._cells.join(machines.unique("testbed", keep="first"), key, "semi").select("stretch", "deviation")
+        compared = (
+            self._cells.join(busiest, "stretch")
+            .group_by(key)
+            .agg(
+                difference_percent=(100 * difference / (100 + pl.col("deviation_right"))).median(),
+                series=pl.col("series_index").n_unique(),
+            )
+        )
+        noise = self._noise_by(*key, "series_index").group_by(key).agg(pl.col("noise_percent").median())
+        return machines.join(compared, key, "left", maintain_order="left").join(
+            noise, key, "left", maintain_order="left"
+        )
+
+    def environments(self) -> pl.DataFrame:
+        """testbed, machine, key and value, as each machine was last seen."""
+        rows = [
+            (testbed, machine, *fact)
+            for testbed, machine, text in self.machines.select("testbed", "machine", "environment").rows()
+            for fact in decode(text).items()
+        ]
+        return pl.DataFrame(rows, dict.fromkeys(("testbed", "machine", "key", "value"), pl.String), orient="row")
+
+    def run_deviations(self) -> pl.DataFrame:
+        """The runs, with `deviation`: how much better than its trend their median series was, in percent."""
+        medians = self._deviations.group_by("row").agg(_DEVIATION.median())
+        return machine_runs(self._snapshot)[medians["row"]].with_columns(medians["deviation"]).sort("start_time")
+
+    def _noise_by(self, *keys: str) -> pl.DataFrame:
+        freedom = pl.col("runs") - 1
+        pooled = (pl.col("noise") * freedom).sum() / freedom.sum()
+        return self._cells.filter(freedom > 0).group_by(keys).agg(pl.col("runs").sum(), noise_percent=pooled)
+
+    @cached_property
+    def _deviations(self) -> pl.DataFrame:
+        rows = self._own(machine_runs(self._snapshot).with_row_index("row"))["row"]
+        return _deviations(self._snapshot).filter(pl.col("row").is_in(rows.implode()))
+
+    @cached_property
+    def _cells(self) -> pl.DataFrame:
+        """A row for each machine in each stretch of one level."""
+        if self._selection.since or self._selection.until:
+            return _cells(self._snapshot, self._deviations)
+        return _all_cells(self._snapshot).filter(pl.col("testbed").is_in(self.names))
+
+    def _own(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self.in_period(rows).filter(pl.col("testbed").is_in(self.names))
+
+    def in_period(self, rows: pl.DataFrame) -> pl.DataFrame:
+        since, until, time = self._selection.since, self._selection.until, pl.col("start_time")
+        return rows.filter(time >= since if since else pl.lit(True), time < until if until else pl.lit(True))
+
+
+def _cells(snapshot: Snapshot, deviations: pl.DataFrame) -> pl.DataFrame:
+    cells = deviations.group_by("stretch", "machine_index").agg(
+        pl.col("series_index", "row").first(), _DEVIATION.mean(), noise=_NOISE, runs=pl.len()
+    )
+    return cells.hstack(machine_runs(snapshot).select("testbed", "machine")[cells["row"]])
+
+
+@per_snapshot
+def _all_cells(snapshot: Snapshot) -> pl.DataFrame:
+    return _cells(snapshot, _deviations(snapshot))
+
+
+@per_snapshot
+def _deviations(snapshot: Snapshot) -> pl.DataFrame:
+    """For each point of a watched series, by what percentage it is better than its level. `row` is of the runs."""
+    stretches = snapshot.groups.hstack(snapshot.extents.select("watched", "better")[snapshot.groups["series_index"]])
+    stretches = stretches.filter("watched", pl.col("level") != 0, pl.col("count") >= FEWEST_RUNS)
+    counts = stretches["count"].to_numpy()
+    points = snapshot.points[rows_of(stretches["start"].to_numpy(), counts)]
+    runs = machine_runs(snapshot).select(
+        pl.col(RUN).cast(pl.Categorical), machine_index=pl.col("machine").rank("dense")
+    )
+    places = snapshot.results.select(RUN).join(runs.with_row_index("row"), RUN, "left", maintain_order="left")
+    sign = pl.when(pl.col("better") == "higher").then(100).otherwise(-100)
+    levels = stretches.select("series_index", "level", scale=sign / pl.col("level").abs()).with_row_index("stretch")
+    return (
+        levels[np.repeat(np.arange(len(counts)), counts)]
+        .select("stretch", "series_index", deviation=(points["value"] - pl.col("level")) * pl.col("scale"))
+        .hstack(places.select("row", "machine_index")[points["result_index"]])
+    )

@@ -1,0 +1,1 @@
+"""What releases ran and measured."""

@@ -1,0 +1,150 @@
+"""Everything that a release ran, failed tests included, and where it ran."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from etl.queries.measurements import result_mask, select_points
+from etl.queries.releases.versions import releases, settled_mask
+from etl.queries.selection import Selection
+from etl.snapshot.tables import Snapshot
+from models.metrics import DIRECTIONS, LOADS
+from models.versions import natural_key, without_build_tail
+
+PERCENTILES = ("p50", "p90", "p99")
+LATENCIES = tuple(f"latency_{way}_{load}_{rank}" for way in DIRECTIONS for load in LOADS for rank in PERCENTILES)
+TYPE_METRICS: dict[str, tuple[str, ...]] = {
+    "ndrpdr": ("ndr", "ndr_bandwidth", "pdr", "pdr_bandwidth", *LATENCIES),
+    "mrr": ("mrr", "mrr_bandwidth"),
+    "soak": ("soak", "soak_bandwidth", "soak_upper"),
+    "reconf": ("reconf_rate", "reconf_loss_time", "reconf_loss_packets"),
+    "hoststack": ("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"),
+    "device": (),
+}
+"""The first metric of each type is a rate. Its unit varies from test to test, and goes in the column `unit`."""
+OTHER = "other"
+TEST_COLUMNS = (
+    "release",
+    "testbed",
+    "dut",
+    "area",
+    "suite",
+    "test",
+    "nic",
+    "driver",
+    "frame_size",
+    "cores",
+    "test_type",
+)
+INTERNAL_COLUMNS = ("result_indexes", "test_index", "section")
+
+
+def newest_release(snapshot: Snapshot, selection: Selection) -> str:
+    """The newest that has a selected result, or else the newest of all. The lake must have one."""
+    selected = snapshot.results["release"].filter(result_mask(snapshot, selection)).drop_nulls().unique().to_list()
+    return max(selected or releases(snapshot), key=natural_key)
+
+
+def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = False) -> pl.DataFrame:
+    """A row for each test and version, or with `each_run` for each result, in the order of the suites.
+
+    `status` is passed, failed (every run) or mixed. `message`, `job` and `build` are those of the newest failure, or
+    else of the newest run.
+    """
+    columns = ("result_index", "test_index", "passed", "dut_version")
+    results = snapshot.results.select(columns).filter(settled_mask(snapshot, selection))
+    versions = {name: without_build_tail(name) for name in results["dut_version"].drop_nulls().unique()}
+    version = pl.col("dut_version").cast(pl.String).replace(versions)
+    index, failed = pl.col("result_index"), ~pl.col("passed")
+    rows = results.group_by("test_index", version, *([index.alias("own")] if each_run else [])).agg(
+        result_indexes=index,
+        runs=pl.len(),
+        failed=failed.sum(),
+        shown=pl.coalesce(pl.when(failed).then(index).max(), index.max()),
+    )
+    facts = snapshot.results.select(*TEST_COLUMNS, "test_id", "stream", "job", "build", "start_time", "message")
+    some, every = pl.col("failed") > 0, pl.col("failed") == pl.col("runs")
+    test_type = pl.col("test_type")
+    return (
+        facts[rows["shown"]]
+        .cast({pl.Categorical: pl.String})
+        .hstack(rows.drop("shown", "own", strict=False))
+        .with_columns(
+            status=pl.when(every).then(pl.lit("failed")).when(some).then(pl.lit("mixed")).otherwise(pl.lit("passed")),
+            section=pl.when(test_type.is_in(list(TYPE_METRICS))).then(test_type).otherwise(pl.lit(OTHER)),
+        )
+        .sort(
+            "area",
+            "suite",
+            "testbed",
+            *map(_number_in, ("frame_size", "cores")),
+            "test_id",
+            "start_time",
+            nulls_last=True,
+        )
+    )
+
+
+def section_results(snapshot: Snapshot, tests: pl.DataFrame, section: str) -> pl.DataFrame:
+    """The `covered_tests` of one type, with each metric's mean over the runs that passed, in base units.
+
+    Tests of no known type can have any metrics, so they get a row for each: `metric`, `value`, `stdev` and `unit`.
+    """
+    own = tests.filter(section=section).with_row_index("row")
+    metrics = TYPE_METRICS.get(section)
+    means = _means(snapshot, own, metrics)
+    if metrics is None:
+        own = own.join(means.sort("metric"), "row", "left", maintain_order="left_right")
+    elif metrics:
+        rate = (
+            means.filter(metric=metrics[0])
+            .unique("row")
+            .select("row", "unit", pl.col("stdev").name.prefix(f"{metrics[0]}_"))
+        )
+        own = own.hstack(_side_by_side(means, metrics, len(own))).join(rate, "row", "left", maintain_order="left")
+    return own.drop("row", *INTERNAL_COLUMNS)
+
+
+def failed_tests(tests: pl.DataFrame) -> pl.DataFrame:
+    """The `covered_tests` with a failed run; those that never passed come first."""
+    return tests.filter(pl.col("failed") > 0).sort("status", maintain_order=True).drop(INTERNAL_COLUMNS)
+
+
+def what_ran_where(tests: pl.DataFrame) -> pl.DataFrame:
+    """For each area and testbed of `covered_tests`: its tests by status, and the commonest type as `section`."""
+    status = pl.col("status")
+    cells = tests.group_by("area", "testbed").agg(
+        tests=pl.len(),
+        failed=(status == "failed").sum(),
+        mixed=(status == "mixed").sum(),
+        results=pl.col("runs").sum(),
+        section=pl.col("section").mode().sort().first(),
+    )
+    places = [(natural_key(area or ""), natural_key(testbed or "")) for area, testbed in cells[:, :2].rows()]
+    return cells[sorted(range(len(places)), key=places.__getitem__)]
+
+
+def _number_in(name: str) -> pl.Expr:
+    return pl.col(name).str.extract(r"^(\d{1,9})").cast(pl.Int64)
+
+
+def _means(snapshot: Snapshot, rows: pl.DataFrame, metrics: Sequence[str] | None) -> pl.DataFrame:
+    """row, metric, unit, value and stdev."""
+    series = snapshot.series.select("series_index", "test_index", "metric", "start", "count")
+    series = series.filter(pl.col("test_index").is_in(rows["test_index"].implode()))
+    if metrics is not None:
+        series = series.filter(pl.col("metric").is_in(metrics))
+    owners = rows.select("row", result_index="result_indexes").explode("result_index")
+    points = select_points(snapshot, Selection(), series).select("series_index", "result_index", "value")
+    value = pl.col("value")
+    means = points.join(owners, "result_index").group_by("row", "series_index").agg(value.mean(), stdev=value.std())
+    names = snapshot.extents.select("metric", "unit")[means["series_index"]].cast(pl.String)
+    return means.hstack(names).select("row", "metric", "unit", "value", "stdev")
+
+
+def _side_by_side(means: pl.DataFrame, metrics: Sequence[str], height: int) -> pl.DataFrame:
+    cells = np.full((len(metrics), height), np.nan)
+    column = means["metric"].cast(pl.Enum(metrics)).to_physical().to_numpy()
+    cells[column, means["row"].to_numpy()] = means["value"].to_numpy()
+    return pl.DataFrame(dict(zip(metrics, cells, strict=True)), nan_to_null=True)

@@ -1,0 +1,1 @@
+"""Counters: their samples, their history, and single runs."""

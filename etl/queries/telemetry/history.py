@@ -1,0 +1,137 @@
+"""One telemetry counter over time: its samples, grouped by labels into lines, and the steps in each line."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from etl.lake.lake import Lake
+from etl.queries.telemetry.cache import read_cached
+from etl.snapshot.tables import Snapshot, offsets_of
+from models.attribution import fold_interfaces
+from models.counters import COST_PREFIX, COSTS, PACKETS, describe_counter
+from models.detection.robust import RUNS_TO_CONFIRM, find_steps
+from models.telemetry import LABELS
+
+CAPTURE = ("hook", "rate")
+"""Never merged: they are different VPP instances, and different loads."""
+LEAST_STEP = 0.01
+_MERGED_BY_DEFAULT = ("hostname", "thread_id", "thread_name", "thread_lcore", "state")
+_THREAD_NODE = ("result_index", "hostname", *CAPTURE, "node_name", "thread_id")
+_FIGURES = ("result_index", "value", "weight")
+_TAKEN = {*LABELS, *_FIGURES, "other_labels", "line", "size", "trend", "before", "direction", "change_percent"}
+_TAKEN |= {"job", "build", "testbed", "test_id", "start_time", "dut_version", "hosts", "counter", "metric"}
+
+
+def counter_samples(lake: Lake, snapshot: Snapshot, results: pl.DataFrame, name: str, *, fold: bool) -> pl.DataFrame:
+    """result_index, value, weight, and a column for each label that the counter has."""
+    if name in COSTS:
+        rows = read_cached(lake, snapshot, "costs", results)
+        rows = rows.select("result_index", *CAPTURE, "node_name", value=name.removeprefix(COST_PREFIX), weight="visits")
+    else:
+        rows = with_open_labels(_weighed(read_cached(lake, snapshot, "telemetry", results), name))
+    rows = rows.filter(pl.col("value").is_finite(), pl.col("weight") > 0)
+    rows = (folded(rows) if fold else rows).cast({"value": pl.Float64, "weight": pl.Float64})
+    return rows.select(*_FIGURES, *(pl.col(label).cast(pl.String) for label in labels_of(rows) if rows[label].count()))
+
+
+def _weighed(samples: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Without packets, a node's figure is per call and not per packet; it weighs nothing."""
+    own = samples.filter(pl.col("metric") == name).drop("metric")
+    if describe_counter(name).combine != "by packets":
+        return own.with_columns(weight=1.0)
+    packets = samples.filter(pl.col("metric") == PACKETS).group_by(_THREAD_NODE).agg(weight=pl.col("value").sum())
+    return own.join(packets, _THREAD_NODE, "left", nulls_equal=True).with_columns(pl.col("weight").fill_null(1))
+
+
+def with_open_labels(samples: pl.DataFrame) -> pl.DataFrame:
+    """A column for each label in `other_labels`. One whose name is taken gets the prefix `label_`."""
+    texts = pl.col("other_labels").cast(pl.String)
+    sets = {text: json.loads(text) for text in samples["other_labels"].drop_nulls().unique()}
+    columns = {
+        f"label_{name}" if name in _TAKEN or not name.isidentifier() else name: texts.replace_strict(
+            {text: labels.get(name) for text, labels in sets.items()}, default=None, return_dtype=pl.String
+        )
+        for name in sorted({name for labels in sets.values() for name in labels})
+    }
+    return samples.with_columns(**columns).drop("other_labels")
+
+
+def folded(rows: pl.DataFrame) -> pl.DataFrame:
+    node = pl.col("node_name").cast(pl.String)
+    names = rows.select(pl.col("node_name").drop_nulls().unique()).select(node, new=fold_interfaces(node))
+    return rows.with_columns(node.replace(dict(names.rows())))
+
+
+def labels_of(samples: pl.DataFrame) -> list[str]:
+    return [name for name in samples.columns if name not in _FIGURES]
+
+
+def grouping(samples: pl.DataFrame, asked: Sequence[str]) -> list[str]:
+    """The labels that tell lines apart."""
+    labels = labels_of(samples)
+    chosen = [name for name in labels if name in asked] or [name for name in labels if name not in _MERGED_BY_DEFAULT]
+    return [*(name for name in chosen if name not in CAPTURE), *(name for name in CAPTURE if name in labels)]
+
+
+def with_labels(samples: pl.DataFrame, wanted: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+    for label, values in wanted.items():
+        if label in labels_of(samples):
+            samples = samples.filter(pl.col(label).str.to_lowercase().is_in([value.lower() for value in values]))
+    return samples
+
+
+def history(samples: pl.DataFrame, name: str, by: Sequence[str]) -> pl.DataFrame:
+    """One test's lines, each oldest first: line (0 is the one that weighs most), `by`, result_index, value, trend,
+    and on the first point of a new level before, change_percent and direction."""
+    counter, value, weight = describe_counter(name), pl.col("value"), pl.col("weight")
+    total = value.sum() if counter.combine == "sum" else (value * weight).sum()
+    points = samples.group_by("result_index", *by).agg(
+        value=total if counter.combine == "sum" else total / weight.sum(), size=total.abs()
+    )
+    if name in COSTS and counter.combine == "sum":
+        points = _with_absent_nodes(points, by)
+    size = pl.col("size").sum().over(by or pl.lit(0))
+    points = points.sort(-size, *by, "result_index").drop("size")
+    points = points.with_columns(line=pl.struct(*by, pl.lit(0)).rle_id() if by else pl.lit(0, pl.UInt32))
+    return _with_steps(points, counter.better)
+
+
+def _with_absent_nodes(points: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """A node that a capture lacks costs nothing in it, so one that comes or goes shows as a step."""
+    if "node_name" not in by:
+        return points
+    capture = [name for name in by if name in CAPTURE]
+    runs, lines = points.select("result_index", *capture).unique(), points.select(by).unique()
+    grid = runs.join(lines, capture, nulls_equal=True) if capture else runs.join(lines, how="cross")
+    filled = grid.join(points, ["result_index", *by], "left", nulls_equal=True)
+    return filled.with_columns(pl.col("value", "size").fill_null(0))
+
+
+def _with_steps(points: pl.DataFrame, better: str | None) -> pl.DataFrame:
+    offsets = offsets_of(np.bincount(points["line"].to_numpy()))
+    starts = np.zeros(len(points), bool)
+    if len(points):
+        starts[find_steps(points["value"].to_numpy(), offsets)] = starts[offsets[:-1]] = True
+    trend, before = pl.col("trend"), pl.col("before")
+    level = pl.Series(starts.cumsum())
+    points = points.with_columns(size=level).with_columns(trend=pl.col("value").median().over("size"))
+    previous = trend.shift().over("line")
+    # Counters have few digits and often no noise, so the detector also sees steps that nobody cares about.
+    is_step = ((trend - previous).abs() > LEAST_STEP * previous.abs()) & (pl.len().over("size") >= RUNS_TO_CONFIRM)
+    is_good = (trend > before) == (better == "higher")
+    judged = pl.when(is_good).then(pl.lit("progression")).otherwise(pl.lit("regression"))
+    return (
+        points.with_columns(before=pl.when(is_step).then(previous))
+        .with_columns(
+            change_percent=pl.when(before != 0).then((trend - before) / before.abs() * 100),
+            direction=pl.when(before.is_not_null()).then(judged if better else pl.lit("change")),
+        )
+        .drop("size")
+    )
+
+
+def with_runs(snapshot: Snapshot, points: pl.DataFrame) -> pl.DataFrame:
+    runs = snapshot.results.select("job", "build", "testbed", "test_id", "start_time", "dut_version", "hosts")
+    return runs[points["result_index"]].hstack(points)

@@ -1,0 +1,148 @@
+"""Which tests and runs have telemetry, what one run's says, and how two differ."""
+
+from hashlib import blake2b
+
+import polars as pl
+
+from etl.alerts.board import Board
+from etl.lake.lake import Lake
+from etl.queries.measurements import select_results
+from etl.queries.selection import Selection
+from etl.queries.telemetry.cache import RESULT_IDENTITY, read_cached
+from etl.queries.telemetry.history import CAPTURE, folded, with_open_labels
+from etl.queries.trends.series import Row
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.tables import Snapshot
+from models.attribution import MEASURES
+from models.counters import PACKETS
+from models.errors import UsageError
+from models.node_costs import PER_PACKET, RECEIVING_STATES
+
+_THREAD = (*CAPTURE, "hostname", "thread_id", "thread_name")
+_KIND = ("test", "test_type", "frame_size", "cores")
+
+
+def telemetry_tests(snapshot: Snapshot, board: Board, selection: Selection) -> pl.DataFrame:
+    """Rows of `snapshot.tests`, with runs, newest (a result_index), and the alert and suspect of an open regression.
+
+    The tests of the alert with the greatest impact come first, the clearest change leading.
+    """
+    is_narrowed = selection != Selection()
+    counts = _counts(select_results(snapshot, selection)) if is_narrowed else _all_counts(snapshot)
+    is_open = (pl.col("status") == "open") & (pl.col("direction") == "regression")
+    alerts = board.alerts.filter(is_open, "confirmed", pl.col("suspect").is_not_null())
+    changes = board.changes.select("series_index", "alert", "evidence")
+    changes = changes.join(alerts.select("suspect", "impact", alert="id"), "alert")
+    blamed = changes.with_columns(snapshot.extents["test_index"].gather(changes["series_index"])).drop("series_index")
+    blamed = blamed.sort("impact", "evidence", "alert", descending=True).unique("test_index", keep="first")
+    tests = snapshot.tests.join(counts, "test_index").join(blamed, "test_index", "left")
+    order = ("impact", "trending", "runs", "evidence", "test_index")
+    return tests.sort(order, descending=[True, True, True, True, False], nulls_last=True).drop("impact", "evidence")
+
+
+def _counts(results: pl.DataFrame) -> pl.DataFrame:
+    captured = results.select("test_index", "result_index").filter(results["has_telemetry"])
+    return captured.group_by("test_index").agg(runs=pl.len(), newest=pl.col("result_index").max())
+
+
+@per_snapshot
+def _all_counts(snapshot: Snapshot) -> pl.DataFrame:
+    return _counts(snapshot.results)
+
+
+def captured_results(snapshot: Snapshot, test_index: int) -> pl.DataFrame:
+    results = snapshot.results
+    return results[((results["test_index"] == test_index) & results["has_telemetry"]).arg_true()]
+
+
+def counterparts(snapshot: Snapshot, result: Row) -> pl.DataFrame:
+    """The newest result with telemetry of the same test on each testbed, NIC, driver and stream."""
+    alike = snapshot.tests.filter(pl.col(name).eq_missing(result[name]) for name in _KIND)
+    newest = _all_counts(snapshot).join(alike, "test_index", "semi").sort("test_index")["newest"]
+    return snapshot.results[newest]
+
+
+def run_name(result: Row) -> str:
+    """Names a result in a link. Unlike its index, it stays the same after an ingest."""
+    digest = blake2b(repr([result[name] for name in RESULT_IDENTITY]).encode(), digest_size=5).hexdigest()
+    return f"{result['build']}~{digest}"
+
+
+def find_run(snapshot: Snapshot, name: str) -> Row:
+    results = snapshot.results
+    rows = results[((results["build"] == name.rpartition("~")[0]) & results["has_telemetry"]).arg_true()]
+    for row in rows.select("result_index", *RESULT_IDENTITY).iter_rows(named=True):
+        if run_name(row) == name:
+            return results.row(row["result_index"], named=True)
+    raise UsageError(f"no run with telemetry is named {name[:60]!r}; choose one by clicking a sample")
+
+
+def earlier_run(snapshot: Snapshot, result: Row) -> Row:
+    """The test's last capture before its latest confirmed change up to this result, or else the one before this."""
+    own = snapshot.extents.select("test_index", "watched")[snapshot.changes["series_index"]]
+    steps = snapshot.changes.filter((own["test_index"] == result["test_index"]) & own["watched"], "confirmed")
+    starts = [index for index in steps["result_index"] if index <= result["result_index"]]
+    captured = captured_results(snapshot, result["test_index"])
+    for end in (*sorted(starts)[-1:], result["result_index"]):
+        if len(earlier := captured.filter(pl.col("result_index") < end)):
+            return earlier.row(-1, named=True)
+    return result
+
+
+def read_result(lake: Lake, snapshot: Snapshot, table: str, result_index: int) -> pl.DataFrame:
+    rows = read_cached(lake, snapshot, table, snapshot.results.slice(result_index, 1))
+    return rows.drop("result_index").cast({pl.Categorical: pl.String})
+
+
+def runtime(samples: pl.DataFrame) -> pl.DataFrame:
+    """One result's samples, a row for each node on each thread and a column for each counter; the costliest first."""
+    samples = with_open_labels(samples)
+    own = ("state", "thread_lcore")  # Only the runtime counters have these.
+    keys = [name for name in samples.columns if name not in ("metric", "value", *own)]
+    names = [name for name in samples["metric"].unique().sort() if name not in samples.columns]
+    figures = {name: pl.col("value").filter(pl.col("metric") == name).first() for name in names}
+    rows = samples.group_by(keys, maintain_order=True).agg(pl.col(own).drop_nulls().first(), **figures)
+    if not {PACKETS, "vpp.runtime.clocks"} <= set(names):
+        return rows
+    spent = pl.col(PACKETS) * pl.col("vpp.runtime.clocks")
+    share = (spent / spent.sum().over(_THREAD) * 100).fill_nan(None)
+    is_idle = spent.sum().over(_THREAD) == 0
+    order = (is_idle, *CAPTURE, pl.col("thread_id").cast(pl.Int64, strict=False), -pl.col("thread_percent"))
+    return rows.with_columns(thread_percent=share).sort(order, nulls_last=True, maintain_order=True)
+
+
+def workers(samples: pl.DataFrame) -> pl.DataFrame:
+    """The packets that each thread received, and their share. An idle main thread is left out."""
+    received = pl.col("value").filter(pl.col("state").is_in(RECEIVING_STATES)).sum()
+    packets = pl.col("packets")
+    return (
+        samples.filter(pl.col("metric") == PACKETS)
+        .group_by(_THREAD)
+        .agg(packets=received)
+        .filter(pl.col("thread_id").ne_missing("0") | (packets > 0))
+        .with_columns(percent=(packets / packets.sum().over(CAPTURE) * 100).fill_nan(None))
+        .sort(*CAPTURE, pl.col("thread_id").cast(pl.Int64, strict=False))
+    )
+
+
+def difference(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """Two results' costs side by side, the largest difference in clocks first. Only captures that both have."""
+    keys, visits = [*CAPTURE, "node_name"], pl.col("visits")
+    averaged = [name for name in MEASURES if name not in PER_PACKET]
+
+    def side(costs: pl.DataFrame, other: pl.DataFrame, name: str) -> pl.DataFrame:
+        shared = folded(costs).join(other, CAPTURE, "semi", nulls_equal=True).cast({pl.Float32: pl.Float64})
+        nodes = shared.group_by(keys).agg(
+            pl.col(PER_PACKET).mean() * pl.len(), (pl.col(averaged) * visits).mean() / visits.mean()
+        )
+        return nodes.rename({measure: f"{measure}_{name}" for measure in MEASURES})
+
+    both = side(before, after, "before").join(
+        side(after, before, "after"), keys, "full", coalesce=True, nulls_equal=True
+    )
+    old, change = pl.col("clocks_before"), pl.col("clocks_after") - pl.col("clocks_before")
+    return (
+        both.with_columns(pl.col("clocks_before", "clocks_after").fill_null(0))
+        .with_columns(difference=change, change_percent=pl.when(old > 0).then(change / old * 100))
+        .sort(-pl.col("difference").abs(), *keys)
+    )

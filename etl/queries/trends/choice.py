@@ -1,0 +1,64 @@
+"""A selection joined with single tests from anywhere in the lake, which filters alone cannot express."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from etl.queries.measurements import result_mask
+from etl.queries.selection import SERIES_KEYS, Selection
+from etl.queries.trends.series import IS_DETAIL, Mask, Row, trend_series
+from etl.snapshot.tables import Snapshot
+
+
+class Choice(NamedTuple):
+    series: pl.DataFrame
+    """Rows of `snapshot.series`, with `is_kept`."""
+    mask: Mask
+    """The chosen results."""
+    covering: Selection
+    """A selection that has all of them."""
+    kept: dict[str, Row | None]
+    """The row of `snapshot.tests` for each name, or None where the lake has no such test."""
+
+
+def kept_name(test: Row) -> str:
+    """`TESTBED/TEST_ID`, and `@STREAM` outside CSIT's trending stream."""
+    stream = "" if test["stream"] == "trending" else f"@{test['stream']}"
+    return f"{test['testbed'] or ''}/{test['test_id']}{stream}"
+
+
+def choose(snapshot: Snapshot, selection: Selection, names: Sequence[str] = ()) -> Choice:
+    """The named tests and what the filters select. Beside named tests, no filter means no more tests.
+
+    The time range applies to all. A named test shows the selected metrics, or its main ones if it has none of those.
+    """
+    if not names:
+        series = trend_series(snapshot, selection).with_columns(is_kept=False)
+        return Choice(series, result_mask(snapshot, selection), selection, {})
+    kept = _find(snapshot, names)
+    tests = [test["test_index"] for test in kept.values() if test]
+    period = Selection((), selection.since, selection.until)
+    test_of_result = snapshot.results["test_index"].to_numpy()
+    mask = result_mask(snapshot, period) & np.isin(test_of_result, tests)
+    series = snapshot.series.filter(pl.col("test_index").is_in(np.unique(test_of_result[mask]).tolist()))
+    metrics = [name.strip().lower() for text in selection.values("metric") for name in (text, *text.split(","))]
+    metric = pl.col("metric").cast(pl.String)
+    for wanted in (metric.str.to_lowercase().is_in(metrics), ~IS_DETAIL):
+        series = series.filter(wanted | ~wanted.any().over("test_index"))
+    series = series.with_columns(is_kept=True)
+    if selection.without(*SERIES_KEYS).filters:
+        others = trend_series(snapshot, selection).filter(~pl.col("test_index").is_in(tests))
+        series = pl.concat([series, others.with_columns(is_kept=False)])
+        mask |= result_mask(snapshot, selection)
+    return Choice(series, mask, period, kept)
+
+
+def _find(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Row | None]:
+    stream, testbed, test_id = (pl.col(key).cast(pl.String) for key in ("stream", "testbed", "test_id"))
+    name = pl.concat_str(
+        testbed, pl.lit("/"), test_id, pl.when(stream != "trending").then("@" + stream), ignore_nulls=True
+    )
+    found = {kept_name(test): test for test in snapshot.tests.filter(name.is_in(list(names))).to_dicts()}
+    return {name: found.get(name) for name in names}

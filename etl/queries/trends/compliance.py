@@ -1,0 +1,74 @@
+"""CSIT's trend compliance: where each series' trend stands against last week and against its best."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from etl.queries.measurements import result_mask
+from etl.queries.selection import Selection
+from etl.queries.trends.series import preferring, trend_series
+from etl.snapshot.caching import per_snapshot
+from etl.snapshot.tables import Snapshot
+from models.limits import is_at_limit
+
+SHORT_TERM = timedelta(days=7)
+LONG_TERM = timedelta(days=90)
+_NAMES = ("stream", "testbed", "test_id", "test", "frame_size", "cores", "driver", "metric", "unit", "better")
+_FIGURES = ("trend", "short_term_percent", "long_term_percent", "regressions", "progressions", "at_limit")
+
+
+def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """One row a watched series, or one of a metric that is asked for; the worst long-term change first.
+
+    Both terms count back from the newest selected result. The counts cover the long term, or the time from `since`.
+    """
+    times = snapshot.results["start_time"]
+    end = pl.lit(times.filter(result_mask(snapshot, selection)).last(), times.dtype)
+    series = trend_series(snapshot, selection)
+    series = series if selection.values("metric") else preferring(series, pl.col("watched"))
+    is_selected = pl.col("series_index").is_in(series["series_index"].implode())
+    level, is_higher = pl.col("level"), pl.col("better") == "higher"
+    # A history that is shorter than a week is compared with its earliest trend.
+    is_old = (pl.col("opens") <= end - SHORT_TERM) | pl.col("is_first")
+    old_level = pl.when(is_old, (pl.col("closes") > end - LONG_TERM).fill_null(True)).then(level)
+    levels = (
+        _levels(snapshot)
+        .filter(is_selected, pl.col("opens") <= end)
+        .group_by("series_index")
+        .agg(trend=level.last(), week_ago=level.filter(is_old).last(), high=old_level.max(), low=old_level.min())
+    )
+    counts = (
+        snapshot.changes.select("series_index", "direction", "confirmed", time=times[snapshot.changes["result_index"]])
+        .filter("confirmed", pl.col("time").is_between(selection.since or end - LONG_TERM, end))
+        .group_by("series_index")
+        .agg((pl.col("direction") == name).sum().alias(f"{name}s") for name in ("regression", "progression"))
+    )
+    return (
+        series.join(levels, "series_index", maintain_order="left")
+        .join(counts, "series_index", "left", maintain_order="left")
+        .with_columns(
+            pl.col("regressions", "progressions").fill_null(0),
+            short_term_percent=_percent_from(pl.col("week_ago")),
+            long_term_percent=_percent_from(pl.when(is_higher).then("high").otherwise("low")),
+            at_limit=is_at_limit(pl.col("trend")),
+        )
+        .sort(
+            pl.col("long_term_percent") * pl.when(is_higher).then(1).otherwise(-1), nulls_last=True, maintain_order=True
+        )
+        .select(*_NAMES, *_FIGURES)
+    )
+
+
+@per_snapshot
+def _levels(snapshot: Snapshot) -> pl.DataFrame:
+    """Each group's level, with the time of its first run and that of the next group's."""
+    opens = snapshot.results["start_time"].gather(snapshot.points["result_index"].gather(snapshot.groups["start"]))
+    index = pl.col("series_index")
+    return snapshot.groups.select(index, "level", opens=opens).with_columns(
+        closes=pl.when(index == index.shift(-1)).then(pl.col("opens").shift(-1)),
+        is_first=index.ne_missing(index.shift(1)),
+    )
+
+
+def _percent_from(reference: pl.Expr) -> pl.Expr:
+    return pl.when(reference != 0).then((pl.col("trend") - reference) / reference.abs() * 100)

@@ -1,0 +1,43 @@
+"""One test, wherever and however it is run: on any testbed, and as MRR, NDR and PDR, or soak."""
+
+import polars as pl
+
+from etl.queries.matching import conditions
+from etl.queries.measurements import select_points
+from etl.queries.selection import Selection
+from etl.queries.trends.series import Lens, Mask
+from etl.snapshot.tables import Snapshot
+from models.normalisation import normalised
+
+SAME = ("test", "dut", "area", "nic", "driver", "frame_size", "cores")
+
+
+def relatives(snapshot: Snapshot, test_id: str) -> pl.DataFrame:
+    """Rows of `snapshot.tests`. Ids differ by test type and topology, so their parsed columns are compared."""
+    named = snapshot.tests.filter(conditions(snapshot, Selection((("test_id", test_id),)), ["test_id"]))
+    return snapshot.tests.join(named.select(SAME), SAME, "semi", nulls_equal=True, maintain_order="left")
+
+
+def summaries(
+    snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Lens, *, by_release: bool = False
+) -> pl.DataFrame:
+    """These series with runs, latest, trend, mean, stdev and dut_version, over the chosen results or each release's."""
+    points = select_points(snapshot, Selection(), series)
+    points = points.filter(mask[points["result_index"].to_numpy()])
+    if by_release:
+        points = points.with_columns(snapshot.results["release"].gather(points["result_index"])).drop_nulls("release")
+        series = series.drop("release")
+    value = pl.col("value")
+    found = points.group_by("series_index", *["release"] * by_release).agg(
+        pl.col("result_index", "trend").last(),
+        runs=pl.len(),
+        latest=value.last(),
+        mean=value.mean(),
+        stdev=value.std(0),
+    )
+    found = found.with_columns(snapshot.results["dut_version"].gather(found["result_index"]))
+    rows = series.join(found, "series_index", maintain_order="left")
+    if lens.frequencies is None:
+        return rows
+    figures = ("latest", "trend", "mean", "stdev")
+    return rows.with_columns(normalised(pl.col(name), lens.frequencies) for name in figures)

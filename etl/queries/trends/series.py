@@ -1,0 +1,243 @@
+"""Which series a trend view shows, in what order, and everything that is drawn for them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from etl.queries.facets import STREAM_KEYS
+from etl.queries.measurements import result_mask, select_series, with_trend
+from etl.queries.selection import Selection
+from etl.queries.trends.changes import select_changes
+from etl.snapshot.points import masked_points
+from etl.snapshot.tables import TEST_KEY, Snapshot
+from models.metrics import COUNTER, METRICS
+from models.normalisation import factor
+from models.times import parse_time
+
+RECENT = timedelta(days=30)
+LEAST_RECENT_PERCENT = 0.5
+_HEADLINES = {
+    *(f"{rate}{suffix}" for rate in ("mrr", "ndr", "pdr", "soak") for suffix in ("", "_bandwidth")),
+    *("latency_forward_50_avg", "latency_reverse_50_avg", "reconf_loss_time"),
+    *("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"),
+}
+IS_DETAIL = pl.col("metric").is_in(sorted(set(METRICS) - _HEADLINES)) | (
+    pl.col("metric").cast(pl.String).str.starts_with(COUNTER)
+)
+"""Drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
+MOST_HOST_SETS = 4
+"""A series with more is not split: its machines are made anew for each run, as in a cloud."""
+_RUN_COLUMNS = ("run_index", "start_time", "job", "build", "dut_version", "commit", "hosts")
+_FAILURE_COLUMNS = ("result_index", *_RUN_COLUMNS, "message")
+
+Row = dict[str, Any]
+Mask = NDArray[np.bool_]
+
+
+class Lens(NamedTuple):
+    """How values are shown. It is applied once, here, so that charts, hovers and files cannot disagree."""
+
+    frequencies: Mapping[str, float] | None = None
+    """`Settings.frequencies`, to normalise to 2 GHz."""
+    percent: bool = False
+    """Of the baseline: the trend at the first selected run, or without a trend its value. It must be above zero."""
+    split: bool = False
+    """One line for each set of hosts. Its trend is the median of its own samples in each stretch."""
+
+
+AS_MEASURED = Lens()
+
+
+class Trend(NamedTuple):
+    """`point` names a sample or a failure for a link. Unlike the indexes, it stays the same after an ingest.
+
+    `start_time` is ISO text in UTC, without a zone: Plotly would show a number in the browser's time zone.
+    """
+
+    series: Row
+    """Its row of the frame that was given to `trends`, with `unit` as shown, and: measured_unit, factor (from measured
+    to shown values), normalised (null unless asked for), is_relative (to a baseline), and host_set (null unless
+    split)."""
+    points: list[Row]
+    """point, result_index, start_time, job, build, dut_version, commit, hosts, value, trend, and on the first point of
+    a new level direction, change_percent, confirmed and point_index."""
+    failures: list[Row]
+    """point, result_index, start_time, job, build, dut_version, commit, hosts, message."""
+
+    @property
+    def changes(self) -> list[Row]:
+        return [point for point in self.points if point["confirmed"]]
+
+    @property
+    def unconfirmed(self) -> list[Row]:
+        return [point for point in self.points if point["direction"] and not point["confirmed"]]
+
+
+def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """`select_series`, less what nobody asked for: detail metrics, and other streams beside the trending ones."""
+    series = select_series(snapshot, selection)
+    if not any(map(selection.values, STREAM_KEYS)):
+        series = preferring(series, pl.col("trending"))
+    elif not any(map(selection.without("job").values, STREAM_KEYS)):  # naming a job does not ask for its branches
+        series = preferring(series, pl.col("trending") | ~pl.col("stream").cast(pl.String).str.contains("@"))
+    return series if selection.values("metric") else preferring(series, ~IS_DETAIL)
+
+
+def preferring(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
+    """Only the wanted ones, unless that leaves none."""
+    preferred = series.filter(wanted)
+    return preferred if len(preferred) else series
+
+
+def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
+    """Adds recent_percent and recent_direction: how far the trend moved in all over the last RECENT of the selection.
+
+    So a dip that recovered does not count. Nor does a step that only the newest run shows.
+    """
+    times = snapshot.results["start_time"]
+    end = times.filter(result_mask(snapshot, selection)).last()
+    found = select_changes(snapshot, selection)
+    is_recent = pl.lit(times.gather(found["result_index"])) >= pl.lit(end, times.dtype) - RECENT
+    is_confirmed = found["point_index"].to_numpy() + 1 < snapshot.offsets[found["series_index"].to_numpy() + 1]
+    before, after = pl.col("before"), pl.col("after")
+    moved = (
+        found.filter(is_recent, is_confirmed)
+        .group_by("series_index")
+        .agg(before.first(), after.last(), pl.col("better").first())
+        .filter(before != 0, (after / before - 1).abs() * 100 >= LEAST_RECENT_PERCENT)
+        .select(
+            "series_index",
+            recent_percent=(after - before) / before.abs() * 100,
+            recent_direction=pl.when((after > before) == (pl.col("better") == "higher"))
+            .then(pl.lit("progression"))
+            .otherwise(pl.lit("regression")),
+        )
+    )
+    return series.join(moved, on="series_index", how="left", maintain_order="left")
+
+
+def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
+    """Large recent changes first. One fault moves many tests, so an area's nth change counts for an nth of its size."""
+    size = pl.col("recent_percent").abs()
+    place = size.rank("ordinal", descending=True).over("area", "recent_direction")
+    return rows.sort(size / place, descending=True, nulls_last=True, maintain_order=True)
+
+
+def trends(snapshot: Snapshot, chosen: Selection | Mask, series: pl.DataFrame, lens: Lens = AS_MEASURED) -> list[Trend]:
+    """The chosen results' part of each of these series, in their order."""
+    mask = result_mask(snapshot, chosen) if isinstance(chosen, Selection) else chosen
+    series, points = _through(lens, snapshot, mask, series)
+    steps = snapshot.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
+    steps = steps.select("point_index", "direction", "change_percent", "confirmed")
+    points = points.join(steps, on="point_index", how="left", maintain_order="left")
+    points_of = _rows_by(points.drop("stdev", "measured"), "series_index")
+    failures_of = _rows_by(_failed(snapshot, mask, series).select("test_index", *_FAILURE_COLUMNS), "test_index")
+    drawn = []
+    for row in series.iter_rows(named=True):
+        failures = [dict(failure) for failure in failures_of[row["test_index"]]]
+        whole, prefix = Trend(row, points_of[row["series_index"]], failures), _prefix(row, row["measured_unit"])
+        for point in (*whole.points, *failures):
+            point["point"] = f"{prefix}-{point['start_time']}"
+        drawn += _by_hosts(whole) if row["is_split"] else [whole]
+    return drawn
+
+
+def shown_values(snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Lens) -> Iterator[pl.DataFrame]:
+    """What charts of these series show, in parts: a row for each sample, then one for each failure."""
+    columns = (*TEST_KEY, "metric", "unit", "measured_unit", "normalised")
+    order = ("job", "build", *TEST_KEY, "start_time", "passed", "metric", "value", "unit", "trend", "normalised")
+
+    def table(part: pl.DataFrame, failed: pl.DataFrame) -> pl.DataFrame:
+        part, points = _through(lens, snapshot, mask, part)
+        points = points.join(part.select("series_index", *columns), "series_index", maintain_order="left")
+        failed = failed.select(*TEST_KEY, *_FAILURE_COLUMNS, "passed")
+        rows = pl.concat([points.with_columns(passed=True), failed], how="diagonal_relaxed")
+        return rows.select(*order, "measured", "measured_unit", "dut_version", "hosts", "message")
+
+    yield from (table(part, snapshot.results.clear()) for part in series.iter_slices(1000))
+    yield table(series.clear(), _failed(snapshot, mask, series))
+
+
+def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | None:
+    """The row of `results` and the one of `series` that a point's name leads to, whether or not it is on a chart."""
+    prefix, _, time = point.partition("-")
+    try:
+        results = snapshot.results.filter(pl.col("start_time") == parse_time(f"{time}Z"))
+    except (ValueError, OverflowError):
+        return None
+    for row in snapshot.series.filter(pl.col("test_index").is_in(results["test_index"].implode())).to_dicts():
+        if _prefix(row, row["unit"]) == prefix:
+            result = results.filter(test_index=row["test_index"]).row(0, named=True)
+            return result, snapshot.series.slice(row["series_index"], 1)
+    return None
+
+
+def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The series and their points, as the lens shows them."""
+    points = with_trend(snapshot, masked_points(snapshot, mask, series["series_index"].to_numpy()))
+    points = points.hstack(snapshot.results.select(_RUN_COLUMNS)[points["result_index"]])
+    series = series.with_columns(
+        measured_unit="unit", factor=1.0, normalised=pl.lit(None, pl.Boolean), host_set=None
+    ).with_columns(is_split=False, is_relative=False)
+    points = points.with_columns(measured="value")
+    if lens == AS_MEASURED:
+        return series, points
+    firsts = points.group_by("series_index").agg(
+        baseline=pl.coalesce("trend", "value").first(), host_sets=pl.col("hosts").n_unique()
+    )
+    series = series.join(firsts, "series_index", "left", maintain_order="left")
+    if lens.frequencies is not None:
+        scale = factor(lens.frequencies)
+        series = series.with_columns(factor=scale.fill_null(1.0), normalised=scale.is_not_null())
+    if lens.percent:
+        usable = pl.when(pl.col("baseline") > 0)
+        series = series.with_columns(
+            is_relative=usable.then(True).otherwise(False),
+            factor=usable.then(100 / pl.col("baseline")).otherwise("factor"),
+            unit=usable.then(pl.lit("%")).otherwise(pl.col("unit").cast(pl.String)),
+        )
+    if lens.split:
+        series = series.with_columns(is_split=pl.col("host_sets").is_between(2, MOST_HOST_SETS).fill_null(False))
+    points = points.join(series.select("series_index", "factor", "is_split"), "series_index", maintain_order="left")
+    if lens.split:
+        own_level = pl.col("value").median().over("series_index", "hosts", pl.col("trend").rle_id())
+        has_own = pl.col("is_split") & pl.col("trend").is_not_null()
+        points = points.with_columns(trend=pl.when(has_own).then(own_level).otherwise("trend"))
+    return series, points.with_columns(pl.col("value", "trend") * pl.col("factor")).drop("factor", "is_split")
+
+
+def _failed(snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> pl.DataFrame:
+    rows = np.flatnonzero(mask & ~snapshot.results["passed"].to_numpy())
+    tests = snapshot.results["test_index"].to_numpy()[rows]
+    return snapshot.results[rows[np.isin(tests, series["test_index"].to_numpy())]]
+
+
+def _by_hosts(whole: Trend) -> list[Trend]:
+    """A failure on hosts that never gave a value stays with the first line."""
+    host_sets = sorted({point["hosts"] or "" for point in whole.points})
+    parts = {hosts: Trend(whole.series | {"host_set": hosts or "hosts unknown"}, [], []) for hosts in host_sets}
+    for point in whole.points:
+        parts[point["hosts"] or ""].points.append(point)
+    for failure in whole.failures:
+        parts.get(failure["hosts"] or "", parts[host_sets[0]]).failures.append(failure)
+    return list(parts.values())
+
+
+def _rows_by(frame: pl.DataFrame, key: str) -> dict[int, list[Row]]:
+    """Plain rows, because hundreds of operations on tiny frames would cost more than the rest of the page."""
+    time = pl.col("start_time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f")
+    rows = defaultdict(list)
+    for row in frame.with_columns(time).iter_rows(named=True):
+        rows[row[key]].append(row)
+    return rows
+
+
+def _prefix(series: Row, unit: str) -> str:
+    identity = repr([*(series[name] for name in (*TEST_KEY, "metric")), unit])
+    return blake2b(identity.encode(), digest_size=4).hexdigest()
