@@ -1,0 +1,31 @@
+"""The README's commands, as written."""
+
+import re
+import shlex
+import subprocess
+
+import polars as pl
+
+from tests.conftest import CHECKOUT
+
+README = (CHECKOUT / "README.md").read_text()
+
+
+def commands(program):
+    return [shlex.split(line, comments=True)[1:] for line in re.findall(f"^{program} .*", README, re.MULTILINE)]
+
+
+def test_its_make_targets_exist():
+    assert commands("make") == [["demo"], ["test"]]
+    subprocess.run(["make", "--dry-run", "demo", "test"], cwd=CHECKOUT, check=True, capture_output=True)
+
+
+def test_its_commands_work_on_a_folder_of_results(benchlake, demo_raw, tmp_path):
+    (tmp_path / "results").symlink_to(demo_raw)
+    *finite, serve = commands("benchlake")
+    for arguments in finite:
+        done = benchlake(*arguments, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+    assert set(pl.read_csv(tmp_path / "mrr.csv", infer_schema=False)["metric"].drop_nulls()) == {"mrr"}
+    assert "worse" in pl.read_csv(tmp_path / "signoff.csv", infer_schema=False)["verdict"]
+    assert serve == ["serve"]  # which the dashboard's tests run
