@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -87,7 +88,7 @@ class Bench:
     def lake(self, name: str, *options: str) -> Path:
         """A lab's lake, ingested on first use and brought up to date after that. Copy it before changing it."""
         folder = self.work / "-".join([name.replace("lab", "lake"), *(option.strip("-") for option in options)])
-        run(benchlake("ingest", self.lab(name).raw, "--lake", folder, *options))
+        _ingest_once(self.lab(name).raw, folder, options)
         return folder
 
     def new_folder(self) -> Path:
@@ -102,6 +103,11 @@ class Bench:
         """The median seconds, and the last answer."""
         answers: list[T] = []
         return self.medians(lambda: seconds_of(lambda: answers.append(work())))[0], answers[-1]
+
+
+@cache
+def _ingest_once(raw: Path, lake: Path, options: tuple[str, ...]) -> None:
+    run(benchlake("ingest", raw, "--lake", lake, *options))
 
 
 Case = Callable[[Bench], Iterator[Row]]
