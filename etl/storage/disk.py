@@ -28,22 +28,20 @@ class DiskStorage(Storage):
     def walk(self, folder: str = "") -> list[Entry]:
         found: list[Entry] = []
         # Links to folders are followed, but never back into a folder on the way there.
-        waiting: list[tuple[str, frozenset[tuple[int, int]]]] = [(folder, frozenset())]
+        waiting: list[tuple[str, tuple[str, ...]]] = [(folder, (os.path.realpath(self.root / folder),))]
         while waiting:
-            current, above = waiting.pop()
-            for key, status in self._scan(current):
-                if stat.S_ISREG(status.st_mode):
-                    found.append(_entry(key, status))
-                elif stat.S_ISDIR(status.st_mode) and (identity := (status.st_dev, status.st_ino)) not in above:
-                    waiting.append((key, above | {identity}))
+            current, way = waiting.pop()
+            folders, entries = self._scan(current)
+            found += entries
+            for key, item in folders:
+                place = os.path.realpath(item) if item.is_symlink() else f"{way[-1]}/{item.name}"
+                if place not in way:
+                    waiting.append((key, (*way, place)))
         return sorted(found)
 
     def children(self, folder: str = "") -> tuple[list[str], list[Entry]]:
-        items = sorted(self._scan(folder))
-        return (
-            [key for key, status in items if stat.S_ISDIR(status.st_mode)],
-            [_entry(key, status) for key, status in items if stat.S_ISREG(status.st_mode)],
-        )
+        folders, entries = self._scan(folder)
+        return sorted(key for key, _ in folders), sorted(entries)
 
     def stat(self, key: str) -> Entry | None:
         with suppress(MissingObjectError), self._errors("read", key):
@@ -86,20 +84,28 @@ class DiskStorage(Storage):
         with suppress(MissingObjectError), self._errors("delete", key):
             (self.root / key).unlink()
 
-    def _scan(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
-        prefix = f"{folder}/" if folder else ""
-        with (
-            suppress(MissingObjectError),
-            self._errors("list", folder),
-            os.scandir(self.url_of(folder) or "/") as items,
-        ):
-            for item in items:
-                try:
-                    if item.name != PENDING_NAME:
-                        yield prefix + item.name, item.stat()
-                except OSError as error:
-                    if error.errno not in _NOTHING_THERE:  # a link that leads nowhere, or a file that has just gone
-                        raise
+    def _scan(self, folder: str) -> tuple[list[tuple[str, os.DirEntry[str]]], list[Entry]]:
+        """A lab has nearly as many folders as files, so those cost no `stat` and no context manager."""
+        prefix, folders, entries = f"{folder}/" if folder else "", [], []
+        try:
+            items = list(os.scandir(self.url_of(folder) or "/"))
+        except OSError as error:
+            items = self._nothing_there(error, folder)
+        for item in items:
+            try:
+                if item.is_dir():
+                    folders.append((prefix + item.name, item))
+                elif item.is_file() and item.name != PENDING_NAME:
+                    entries.append(_entry(prefix + item.name, item.stat()))
+            except OSError as error:
+                self._nothing_there(error, folder)
+        return folders, entries
+
+    def _nothing_there(self, error: OSError, folder: str) -> list[os.DirEntry[str]]:
+        """A link that leads nowhere, or what has just gone, lists as nothing. Any other error is raised."""
+        with suppress(MissingObjectError), self._errors("list", folder):
+            raise error
+        return []
 
     @contextmanager
     def _errors(self, action: str, key: str) -> Iterator[None]:
