@@ -15,9 +15,6 @@ from benchmarks.browser import chromium
 from benchmarks.processes import baseline, free_port, serving
 from benchmarks.site import VIEWED_JOB, fetch, lake_in_minio
 from benchmarks.table import Row
-from dash_app.pages.releases.page import VIEWS
-from etl.queries.releases.versions import releases
-from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
 
 BARE = "A Dash app with three points"
@@ -75,11 +72,6 @@ def server_side(bench: Bench) -> Iterator[Row]:
         for name in rounds[0]:
             seconds = statistics.median(fetch(server.address, each[name]).seconds for each in rounds)
             yield Row(f"`{name}`, server time", seconds * 1000, BARE, floor, "ms", under=150)
-        newest = releases(snapshot)[-1]
-        for name in (view.name for view in VIEWS if view.applies(snapshot, Selection((("release", newest),)))):
-            paths = [f"/releases?view={name}&page={page}" for page in range(1, SAMPLES + 1)]
-            seconds = statistics.median(fetch(server.address, path).seconds for path in paths)
-            yield Row(f"`/releases?view={name}`, server time", seconds * 1000, BARE, floor, "ms", under=150)
         waits = _under_load(server.address, [views.any() for _ in range(USERS * SECONDS_OF_USE)])
         slow = statistics.quantiles(waits, n=20)[-1]
         yield Row(

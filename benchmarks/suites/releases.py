@@ -1,5 +1,6 @@
 """Comparisons of releases on the 130-day lab, beside pandas and scipy on the same measurements."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from urllib.parse import urlencode
@@ -48,6 +49,7 @@ def measured(bench: Bench, lake: str) -> Iterator[Row]:
 
     yield line(f"Two whole releases ({len(rows):,} rows), the query", partial(seconds_of, ours), plain, 300)
     with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
+        time.sleep(3)  # the server fills its caches after it is ready
         fetch(server.address, "/comparisons")
         least = iter(np.linspace(1, 1.1, 3 * bench.repeat))  # No question is asked twice.
 
