@@ -41,6 +41,12 @@ class Executor:
         while pending:
             yield self._result(pending.popleft())
 
+    def dismiss(self) -> None:
+        """End this machine's worker processes, which keep their memory while idle. Later tasks run in this one."""
+        if isinstance(self._pool, futures.ProcessPoolExecutor):
+            self._pool.shutdown()
+            self._pool = None
+
     def _result(self, future: "futures.Future[R]") -> R:
         return future.result()
 

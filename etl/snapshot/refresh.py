@@ -35,6 +35,7 @@ def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from
         read = (
             list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, changed)]
         )
+        executor.dismiss()
         parts, damaged = [facts for facts, _ in read], [line for _, lines in read for line in lines]
         causes = KnownCauses(previous.change_nodes, previous.change_signals) if previous else None
         if previous:
