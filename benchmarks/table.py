@@ -1,5 +1,6 @@
 """Rows and their Markdown. In every row, less is better."""
 
+import math
 import os
 import platform
 import re
@@ -24,7 +25,7 @@ class Row:
     """A target for the ratio."""
 
     def line(self) -> str:
-        ratio = self.baseline_figure / self.figure
+        ratio = self.baseline_figure / self.figure if self.figure else math.inf
         targets = {}
         if self.under is not None:
             targets[f"under {self.under:,g} {self.unit}"] = self.figure < self.under
@@ -32,7 +33,8 @@ class Row:
             targets[f"at least {self.times:g}x"] = ratio >= self.times
         verdict = ("yes" if all(targets.values()) else "**no**") if targets else ""
         ours, theirs = (f"{_rounded(figure)} {self.unit}" for figure in (self.figure, self.baseline_figure))
-        return line(self.work, ours, self.baseline, theirs, f"{_rounded(ratio)}x", ", ".join(targets), verdict)
+        times = f"{_rounded(ratio)}x" if self.figure else ""
+        return line(self.work, ours, self.baseline, theirs, times, ", ".join(targets), verdict)
 
 
 def hardware() -> str:

@@ -57,12 +57,9 @@ def errors(bench: Bench) -> Iterator[Row]:
     """The errors of `bisect`."""
     for noise in (0.02, 0.05):
         ours, theirs = (misses(method, noise, SEEDS) for method in (searched, halved))
-        # A row divides by its figure, so no error in all the seeds is given as the bound that it is.
         label = f"`bisect`, {noise:.0%} noise and drift: {SLOWDOWN:.0%} slowdowns among {COMMITS} commits missed"
-        label += "" if ours else f" (none of {SEEDS}; shown as one)"
-        yield Row(
-            label, 100 * max(ours, 1) / SEEDS, f"halving, median of {REPEATS}", 100 * theirs / SEEDS, "%", under=3
-        )
+        label += f", of {SEEDS}"
+        yield Row(label, 100 * ours / SEEDS, f"halving, median of {REPEATS}", 100 * theirs / SEEDS, "%", under=3)
 
 
 CASES = [errors]

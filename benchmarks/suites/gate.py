@@ -60,9 +60,8 @@ def errors(bench: Bench) -> Iterator[Row]:
         ours, theirs = (error_counts(noise, SEEDS, gate) for gate in (worse_tests, _past_threshold))
         works = (f"unchanged builds of {TESTS} tests that fail", f"{SLOWDOWN:.0%} slowdowns of one test missed")
         for work, own, other in zip(works, ours, theirs, strict=True):
-            # A row divides by its figure, so no error in all the seeds is given as the bound that it is.
-            label = f"`check`, {name} noise: {work}{'' if own else f' (none of {SEEDS}; shown as one)'}"
-            yield Row(label, 100 * max(own, 1) / SEEDS, baseline, 100 * other / SEEDS, "%", under=5)
+            label = f"`check`, {name} noise: {work}, of {SEEDS}"
+            yield Row(label, 100 * own / SEEDS, baseline, 100 * other / SEEDS, "%", under=5)
 
 
 CASES = [errors]
