@@ -1,11 +1,10 @@
 """VPP's counters for one second of traffic, in CSIT's compressed line format."""
 
 import base64
+import zlib
 from datetime import datetime
 from functools import lru_cache
 from random import Random
-
-from isal import isal_zlib
 
 from etl.simulator.forwarding import Forwarding, Node
 from etl.simulator.lab import Machines
@@ -38,7 +37,7 @@ def capture(forwarding: Forwarding, loads: dict[str, float], machines: Machines,
         for dut in range(1, len(machines.hosts))
         for label, rate in loads.items()
     ]
-    stream = isal_zlib.compress("".join(blocks).replace("\n", stamp)[:-1].encode(), 1)
+    stream = zlib.compress("".join(blocks).replace("\n", stamp)[:-1].encode(), 1)
     return base64.b64encode(LEVEL_9_HEADER + stream[2:]).decode()
 
 

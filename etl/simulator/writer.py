@@ -1,5 +1,6 @@
 """Play each run and write its files as CSIT's runners upload them."""
 
+import gzip
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,8 +9,6 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 from random import Random
-
-from isal import igzip
 
 from etl.agent.environment_file import KEY
 from etl.csit_model import Json, header, suite_document
@@ -40,7 +39,7 @@ def _write_run(folder: Path, end: datetime, seed: int, run: Run) -> None:
     for name, document in _play(run, start, random):
         path = root / f"{name.replace('.', '/')}.info.json.gz"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(igzip.compress(json.dumps(document).encode(), 1, mtime=0))
+        path.write_bytes(gzip.compress(json.dumps(document).encode(), 1, mtime=0))
     if not run.side:
         (root / KEY).write_text(json.dumps(environment_document(run, start + timedelta(minutes=1), random)))
 
