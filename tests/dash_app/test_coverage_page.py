@@ -13,6 +13,8 @@ def download(client, address):
 def test_the_matrix_leads_to_a_failed_test_and_its_file_has_it(site, page):
     page.goto(f"{site}/coverage")
     page.locator(".coverage-matrix tr", has_text="crypto").locator("a.bad").click()
+    page.wait_for_url("**area=crypto**")
+    page.settle()
     page.get_by_role("link", name="NDR and PDR").click()
     page.get_by_role("columnheader", name="90% load").wait_for()
     page.settle()
