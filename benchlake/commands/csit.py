@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from benchlake.commands.ingest import EXIT_STATUS, AsJson, Scheduler, Workers
+from benchlake.commands.ingest import AsJson, Scheduler, Workers, conclude
 from benchlake.commands.options import LakeUrl
 from benchlake.terminal import progress_bar
 
@@ -30,8 +30,6 @@ def import_csit(
 
     Run it again to resume, or to load what is new. Exits with 3 if files were newly rejected, in whole or in part.
     """
-    import msgspec
-
     from benchlake.commands.workers import open_executor
     from benchlake.settings import load_settings
     from etl.csit_lake import importing
@@ -43,12 +41,7 @@ def import_csit(
     origin = open_storage(source, Access(source_profile, source_endpoint, source_region, source_anonymous))
     with open_executor(scheduler, settings.workers, target.storage, [origin]) as pool, progress_bar("Listing") as bar:
         report = importing.import_csit(target, origin, settings, pool, bar)
-    if report.status != "failed" or report.files:
-        counts = (report.results, report.runs, report.rejected, report.seconds)
-        log.info("imported %d results of %d runs, %d files rejected, in %.1f s", *counts)
-    if as_json:
-        print(msgspec.json.encode(report).decode())
-    raise typer.Exit(EXIT_STATUS[report.status])
+    conclude(report, "imported", as_json=as_json)
 
 
 @app.command()

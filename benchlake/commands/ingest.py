@@ -2,13 +2,16 @@
 
 import logging
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 from typer import Argument, Option
 
 from benchlake.commands.options import LakeUrl, Since, Until
 from benchlake.terminal import progress_bar
+
+if TYPE_CHECKING:
+    from etl.ingest.history import Report
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -48,8 +51,6 @@ def ingest(
 
     Exits with 3 if files were newly rejected, and with 1 if anything else failed.
     """
-    import msgspec
-
     from benchlake.commands.workers import open_executor
     from benchlake.settings import load_settings
     from etl.ingest import pipeline
@@ -71,10 +72,15 @@ def ingest(
     pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])
     with pool as executor, progress_bar("Listing") as progress:
         report = pipeline.ingest(target, opened, settings, executor, options, progress)
+    conclude(report, "would load" if dry_run else "loaded", as_json=as_json)
+
+
+def conclude(report: "Report", verb: str, *, as_json: bool) -> NoReturn:
+    import msgspec
+
     if report.status != "failed" or report.files:
-        verb = "would load" if dry_run else "loaded"
         counts = (report.results, report.runs, report.rejected, report.seconds)
-        log.info(f"{verb} %d results of %d runs, %d files rejected, in %.1f s", *counts)
+        log.info("%s %d results of %d runs, %d files rejected, in %.1f s", verb, *counts)
     if as_json:
         print(msgspec.json.encode(report).decode())
     raise typer.Exit(EXIT_STATUS[report.status])
