@@ -59,6 +59,13 @@ class Result:
     commit: str | None = None
     branch: str | None = None
     repository: str | None = None
+    commit_time: datetime | None = None
+    """When the code was committed. It orders a history, while `start_time` says when the test ran."""
+    pull_request: str | None = None
+    """The number of the pull request or change that a CI service was building."""
+    side: str | None = None
+    """With `repeat`, the tree of a per-patch or bisect build, if the file itself names it."""
+    repeat: int | None = None
     job: str | None = None
     """This and the next three are None unless the file itself names them."""
     build: str | None = None

@@ -103,7 +103,9 @@ def _shares(document: Document, options: Options, digest: str, *, is_named: bool
 
 def _require_one_of_each(results: list[Result]) -> None:
     """The run would keep one of them, and lose the others."""
-    (((test_id, testbed), count),) = Counter((each.test_id, each.testbed) for each in results).most_common(1)
+    (((test_id, testbed, _, _), count),) = Counter(
+        (each.test_id, each.testbed, each.side, each.repeat) for each in results
+    ).most_common(1)
     if count > 1:
         raise UnreadableFileError(
             f"{count} results of {test_id[:80]!r} on the testbed {testbed!r} would share a run, which holds one; "

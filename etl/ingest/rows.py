@@ -24,7 +24,7 @@ TESTS_DECODED_TOGETHER = 6 * TESTS_PER_TELEMETRY_GROUP
 TEXT_DECODED_TOGETHER = 12 * 2**20
 _COPIED = (
     *("test_id", "start_time", "duration", "passed", "message", "dut_version", "commit", "repository"),
-    *("tg_type", "tg_version", "source"),
+    *("tg_type", "tg_version", "source", "commit_time", "pull_request"),
 )
 
 

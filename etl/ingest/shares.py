@@ -73,7 +73,7 @@ def _load(lake: Lake, shares: Sequence[Share], *, dry_run: bool, is_retry: bool)
         known[share.key] = SourceFile(share.revision, modified, share.rejected)
         outcome.files += 1
         for result in _unpack(share.packed) if share.packed else ():
-            place = (result.testbed or DEFAULT_TESTBED, None, None)
+            place = (result.testbed or DEFAULT_TESTBED, result.side, result.repeat)
             arrivals.append(Arrival(result_id(result, place, modified), share.key, place, result))
     standing, winners = settle(stored.results["result_id"].to_list(), arrivals)
     if (outcome.files or is_retry) and not dry_run:

@@ -80,7 +80,8 @@ class Lake:
 
         with suppress(MissingObjectError):
             if found := retry_conflicts(attempt):
-                return pl.concat(found)
+                rows = pl.concat(found)
+                return rows if columns else pl.concat([pl.DataFrame(schema=TABLES[table]), rows], how="diagonal")
         return pl.DataFrame(schema=TABLES[table]).select(columns or pl.all())
 
 

@@ -21,7 +21,7 @@ from models.errors import BenchlakeError, DamagedLakeError, MissingObjectError
 from models.settings import Settings
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
-SNAPSHOT_VERSION = 3
+SNAPSHOT_VERSION = 4
 FOLDER = "snapshot"
 POINTER_KEY = f"{FOLDER}/current.json"
 SUPERSEDED_LIFE = timedelta(hours=1)
