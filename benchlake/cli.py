@@ -27,7 +27,7 @@ from benchlake.commands import (
     serve,
     tables,
 )
-from benchlake.terminal import configure_logging
+from benchlake.terminal import configure_logging, hide_secrets
 from models.errors import BenchlakeError, UsageError
 
 app = typer.Typer(
@@ -79,6 +79,7 @@ def main() -> None:
     # Results are many small objects without cycles, which the collector would walk again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    hide_secrets()
     configure_logging()
     try:
         app(prog_name="benchlake")

@@ -1,13 +1,45 @@
 """Logs and progress, on stderr."""
 
 import logging
+import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
+from typing import Any, TextIO
+
+from models.credentials import Redactor
 
 CONTROL_CHARACTERS = r"[\x00-\x1f\x7f-\x9f]+"
+
+
+class _RedactedStream:
+    """Stands in for stderr, so that usage errors, tracebacks and libraries' logs lose their secrets as ours do."""
+
+    def __init__(self, stream: TextIO, redactor: Redactor) -> None:
+        self.unredacted = stream
+        self._redactor = redactor
+
+    def write(self, text: str) -> int:
+        # Click tells a binary stream from a text stream by trying to write bytes, which must fail in the usual way.
+        return self.unredacted.write(self._redactor.text(text) if isinstance(text, str) else text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.unredacted, name)
+
+
+def hide_secrets() -> None:
+    """From now on, stderr shows no secret variable's value, and no credentials of any address."""
+    arguments = [word.partition("=")[2] if word.startswith("--") else word for word in sys.argv[1:]]
+    sys.stderr = _RedactedStream(sys.stderr, Redactor.knowing(os.environ, arguments))
+
+
+@contextmanager
+def showing_secrets() -> Iterator[None]:
+    """For the one line whose purpose is to hand a secret to the user."""
+    with redirect_stderr(getattr(sys.stderr, "unredacted", sys.stderr)):
+        yield
 
 
 class _OneLine(logging.Handler):

@@ -1,8 +1,14 @@
 """Errors that users can expect. Each message is one line with the cause and the cure."""
 
+from models.credentials import redact
+
 
 class BenchlakeError(Exception):
     """The work could not be done."""
+
+    def __str__(self) -> str:
+        """The message, less any credentials in the addresses that it names: it goes to logs, pages and the lake."""
+        return redact(super().__str__())
 
 
 class UsageError(BenchlakeError):
