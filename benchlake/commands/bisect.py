@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from etl.bisect.alert_range import AlertRange
 
 app = typer.Typer()
-EXIT_STATUS = {"found": 0, "range": 0, "unclear": 1, "same": 4}
+EXIT_STATUS = {"found": 0, "range": 0, "unclear": 1, "same": 4, "unused": 4}
 
 
 class Direction(StrEnum):
@@ -59,7 +59,7 @@ def bisect(
 ) -> None:
     """Find the commit that changed a benchmark. The same command line resumes after an interruption.
 
-    Exits with 4 if the ends do not differ, and with 1 if no step could be confirmed.
+    Exits with 4 if the ends do not differ or the benchmark does not use them, and with 1 if no step was confirmed.
     """
     import msgspec
 
@@ -67,6 +67,7 @@ def bisect(
     from etl.bisect.benchmarks import Benchmark, CommandBenchmark, choose_target
     from etl.bisect.progress import open_progress
     from etl.bisect.repository import Repository
+    from etl.bisect.scripts import named_files
     from etl.bisect.search import Limits
     from etl.bisect.workshop import Workshop
 
@@ -84,17 +85,20 @@ def bisect(
         from etl.bisect.plans import PlanBenchmark
 
         benchmark = PlanBenchmark.load(plan, repository, test, [name for name, _ in preferred])
+        texts = benchmark.texts()
         logging.getLogger("etl.agent.runner").setLevel(logging.WARNING)
     elif command:
+        texts = command
         words = command[0] if len(command) == 1 else command
         benchmark = CommandBenchmark(words, timeout, timed or None, results, number.value if number else None)
     asked = (repository.root, repository.subfolder, line[0], line[-1], build, test, metric, preferred[:1], benchmark)
     folder = _folder_for(asked, work_dir)
     choose = partial(choose_target, test=test, metric=metric, preferred=preferred)
+    scripts = named_files([*texts, build or ""])
     with (
         _interruptible(),
         open_progress(folder, restart=restart) as progress,
-        closing(Workshop(repository, folder, benchmark, build, timeout)) as workshop,
+        closing(Workshop(repository, folder, benchmark, build, timeout, scripts)) as workshop,
     ):
         outcome = bisection.bisect(repository, line, workshop, progress, choose, Limits(least_percent, max_pairs))
     for text in [msgspec.json.encode(outcome).decode()] if as_json else outcome.lines(repository.describe):

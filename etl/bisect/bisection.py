@@ -7,12 +7,17 @@ from typing import TypeVar
 
 from etl.agent.processes import TestError
 from etl.bisect.benchmarks import Readings, Target
-from etl.bisect.outcome import Outcome, Size
-from etl.bisect.progress import Pair, Progress, Skip
+from etl.bisect.evidence import is_like
+from etl.bisect.outcome import Outcome, Size, Verdict
+from etl.bisect.progress import Pair, Progress, Scripts, Skip
 from etl.bisect.repository import Repository
-from etl.bisect.search import Finding, Limits, UnmeasurableError, search
+from etl.bisect.scripts import digests
+from etl.bisect.search import FEWEST_PAIRS, Finding, Limits, UnmeasurableError, search
 from etl.bisect.workshop import Workshop
 from models.errors import BenchlakeError
+
+# One value may be an outlier, so a commit counts as measuring differently only if this many in a row do.
+TRIES_TO_MATCH = 3
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -26,8 +31,7 @@ def bisect(
     choose: Callable[[Readings], Target],
     limits: Limits,
 ) -> Outcome:
-    if progress.resumed:
-        log.info("resuming after %d pairs of measurements", progress.resumed)
+    scripts = digests(workshop.scripts)
     end = line[-1]
     try:
         target = workshop.measure(end, choose)
@@ -35,7 +39,11 @@ def bisect(
         workshop.measure(end := line[0], target.value_in)
     except TestError as error:
         raise _broken_end(end, str(error)) from error
-    return _Bisection(repository, workshop, progress, target, limits).run(line)
+    # A file that changed while the ends ran is the benchmark's output, such as a log.
+    scripts = dict(scripts.items() & digests(workshop.scripts).items())
+    bisection = _Bisection(repository, workshop, progress, target, limits)
+    bisection.resume(line, scripts)
+    return bisection.run(line)
 
 
 def _broken_end(commit: str, cause: str) -> BenchlakeError:
@@ -51,6 +59,19 @@ class _Bisection:
     limits: Limits
     pairs: int = 0
 
+    def resume(self, line: list[str], scripts: dict[str, str]) -> None:
+        """Keep an interrupted attempt's measurements only if they are of the benchmark as it is now."""
+        if self.progress.resumed:
+            if edited := sorted(name for name, _ in scripts.items() ^ self.progress.scripts.items()):
+                log.info("starting again, because %s has changed since the interruption", edited[0])
+                self.progress.forget()
+            elif not all(self._measures_as_before(end, self._value) for end in (line[0], line[-1])):
+                log.info("starting again, because the ends no longer measure as they did before the interruption")
+                self.progress.forget()
+            else:
+                log.info("resuming after %d pairs of measurements", self.progress.resumed)
+        self.progress.add(Scripts(scripts))
+
     def run(self, line: list[str]) -> Outcome:
         try:
             whole = self._search(line)
@@ -65,8 +86,13 @@ class _Bisection:
         suspects = [] if finding.verdict == "same" else self.repository.between(before, after)
         is_single = finding.after == finding.before + 1
         is_worse = (whole.ends.size > 0) == (self.target.better == "lower")
+        verdict: Verdict = finding.verdict
+        if verdict == "found" and not is_single:
+            verdict = "range"
+        elif verdict == "same" and self._measures_as_before(after, self._value_without_files):
+            verdict = "unused"
         return Outcome(
-            verdict="range" if finding.verdict == "found" and not is_single else finding.verdict,
+            verdict=verdict,
             test_id=self.target.test_id,
             metric=self.target.metric,
             direction=None if whole.verdict == "same" else "regression" if is_worse else "progression",
@@ -111,6 +137,17 @@ class _Bisection:
 
     def _value(self, commit: str) -> float:
         return self.workshop.measure(commit, self.target.value_in)
+
+    def _value_without_files(self, commit: str) -> float:
+        return self.workshop.measure_without_files(commit, self.target.value_in)
+
+    def _measures_as_before(self, commit: str, measure: Callable[[str], float]) -> bool:
+        """True if `measure` gives a value like those recorded for this commit, or these are too few to tell."""
+        earlier = self.progress.values_of(commit)
+        try:
+            return len(earlier) < FEWEST_PAIRS or any(is_like(measure(commit), earlier) for _ in range(TRIES_TO_MATCH))
+        except TestError:
+            return False
 
     def _attempt(self, line: list[str], position: int, work: Callable[[str], T]) -> T:
         if (commit := line[position]) not in self.progress.skipped:

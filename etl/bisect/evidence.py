@@ -17,6 +17,12 @@ def gap(before: float, after: float) -> float:
     return 2 * (after - before) / (abs(after) + abs(before)) if after != before else 0.0
 
 
+def is_like(value: float, earlier: Sequence[float]) -> bool:
+    """True if the value lies no further outside the earlier ones than their range is wide."""
+    width = max(earlier) - min(earlier)
+    return min(earlier) - width <= value <= max(earlier) + width
+
+
 def percent(size: float) -> float:
     """A gap as the usual change, `after / before - 1`."""
     return 100 * max(size, -2) / (1 - max(size, -2) / 2) if size < 2 else float("inf")

@@ -10,6 +10,8 @@ from etl.bisect.evidence import Change, percent
 MOST_LISTED = 20
 MOST_OF_IT = 0.7
 
+Verdict = Literal["found", "range", "same", "unused", "unclear"]
+
 
 class Size(msgspec.Struct):
     change_percent: float
@@ -25,7 +27,7 @@ class Size(msgspec.Struct):
 
 
 class Outcome(msgspec.Struct):
-    verdict: Literal["found", "range", "same", "unclear"]
+    verdict: Verdict
     test_id: str
     metric: str
     direction: Literal["regression", "progression"] | None
@@ -43,6 +45,9 @@ class Outcome(msgspec.Struct):
         subject, count = f"{self.metric} of {self.test_id}", len(self.suspects)
         if self.verdict == "same":
             yield f"The ends do not differ: {subject} is {self.ends}, within the noise or the least change."
+        elif self.verdict == "unused":
+            yield f"The commits were not measured: {subject} is the same in a work tree without any files."
+            yield "Make the benchmark run the code in its current folder, and not an installed copy."
         elif self.commit:
             yield f"The {self.direction} came with {describe(self.commit)}"
             if count > 1:
@@ -59,7 +64,7 @@ class Outcome(msgspec.Struct):
         yield from (f"Merged by {describe(merge)}" for merge in reversed(self.merged_by))
         if self.step:
             yield f"There, {subject} changes by {self.step}."
-        if self.verdict != "same":
+        if self.direction:
             yield f"Between the ends, {subject} changes by {self.ends}."
         if self.step and max(-self.step.low, self.step.high) < MOST_OF_IT * abs(self.ends.change_percent):
             yield "That step is only a part of the change. Bisect the commits before and after it for the rest."

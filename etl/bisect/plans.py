@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +30,11 @@ class PlanBenchmark:
         settings = msgspec.structs.replace(plan.settings, calibrate=False, calibration_tools=[])
         return PlanBenchmark(Plan(Path(place), settings, [tests[choose_test(list(tests), test, preferred)]]))
 
+    def texts(self) -> list[str]:
+        """Every text in the test and in the plan's own set-up, and so every command that is run."""
+        (test,) = self.plan.tests
+        return list(_texts_in(msgspec.to_builtins([self.plan.settings.setup, test.spec, test.variables])))
+
     def __call__(self, folder: Path) -> Readings:
         path = folder / self.plan.path
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,3 +45,11 @@ class PlanBenchmark:
             files = [file for file in Path(output).rglob("*.json") if file.name != "environment.info.json"]
             found = [readings_of(file.read_bytes(), file.relative_to(output).as_posix()) for file in files]
         return {outcome.test.id: [measurement for each in found for own in each.values() for measurement in own]}
+
+
+def _texts_in(node: object) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, dict | list | tuple):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _texts_in(child)

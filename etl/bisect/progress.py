@@ -23,23 +23,33 @@ class Skip(msgspec.Struct, tag=True):
     cause: str
 
 
+class Scripts(msgspec.Struct, tag=True):
+    """What the files outside the work trees held when the following records were made."""
+
+    digests: dict[str, str]
+
+
+Record = Pair | Skip | Scripts
+
+
 class Progress:
     def __init__(self, file: BinaryIO) -> None:
         self.skipped: dict[str, str] = {}
+        self.scripts: dict[str, str] = {}
         self.resumed = 0
+        self._values: dict[str, list[float]] = defaultdict(list)
         self._file = file
         self._waiting: dict[tuple[str, str], deque[tuple[float, float]]] = defaultdict(deque)
         file.seek(0)
-        decoder, whole = msgspec.json.Decoder(Pair | Skip), 0
+        decoder, whole = msgspec.json.Decoder(Record), 0
         for line in file.readlines():
             try:
                 record = decoder.decode(line[:-1])
             except msgspec.DecodeError:  # cut short by a crash
                 break
             whole += len(line)
-            if isinstance(record, Skip):
-                self.skipped[record.commit] = record.cause
-            else:
+            self._note(record)
+            if isinstance(record, Pair):
                 self._waiting[record.commits].append(record.values)
                 self.resumed += 1
         file.truncate(whole)
@@ -47,11 +57,28 @@ class Progress:
     def replay(self, commits: tuple[str, str]) -> tuple[float, float] | None:
         return waiting.popleft() if (waiting := self._waiting[commits]) else None
 
-    def add(self, record: Pair | Skip) -> None:
-        if isinstance(record, Skip):
-            self.skipped[record.commit] = record.cause
+    def values_of(self, commit: str) -> list[float]:
+        return self._values[commit]
+
+    def add(self, record: Record) -> None:
+        self._note(record)
         self._file.write(msgspec.json.encode(record) + b"\n")
         self._file.flush()
+
+    def forget(self) -> None:
+        self._file.truncate(0)
+        self.resumed = 0
+        for kept in (self.skipped, self.scripts, self._values, self._waiting):
+            kept.clear()
+
+    def _note(self, record: Record) -> None:
+        if isinstance(record, Skip):
+            self.skipped[record.commit] = record.cause
+        elif isinstance(record, Scripts):
+            self.scripts = dict(record.digests)
+        else:
+            for commit, value in zip(record.commits, record.values, strict=True):
+                self._values[commit].append(value)
 
 
 @contextmanager

@@ -71,10 +71,11 @@ class Repository:
     def describe(self, commit: str) -> str:
         return git(self.root, "log", "-1", "--no-show-signature", "--abbrev=12", "--format=%h %s (%an)", commit)
 
-    def add_tree(self, tree: Path, commit: str) -> None:
+    def add_tree(self, tree: Path, commit: str, *, empty: bool = False) -> None:
         """A fresh one, so that nothing built from another commit is measured. A killed run may have left one."""
         shutil.rmtree(tree, ignore_errors=True)
-        git(self.root, "worktree", "add", "--force", "--force", "--detach", tree, commit)
+        checkout = "--no-checkout" if empty else "--checkout"
+        git(self.root, "worktree", "add", "--force", "--force", "--detach", checkout, tree, commit)
 
     def remove_tree(self, tree: Path) -> None:
         git(self.root, "worktree", "remove", "--force", "--force", tree)

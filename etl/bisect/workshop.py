@@ -1,13 +1,14 @@
 """Builds commits in work trees of its own, and measures them there."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from etl.agent.processes import Scope, TestError
 from etl.bisect.benchmarks import Benchmark, Readings
 from etl.bisect.repository import Repository
+from etl.bisect.search_paths import exported, search_paths
 
 TREES = 4
 """Both ends, and two commits between."""
@@ -17,7 +18,17 @@ log = logging.getLogger(__name__)
 
 
 class Workshop:
-    def __init__(self, repository: Repository, folder: Path, benchmark: Benchmark, build: str | None, timeout: float):
+    def __init__(
+        self,
+        repository: Repository,
+        folder: Path,
+        benchmark: Benchmark,
+        build: str | None,
+        timeout: float,
+        scripts: Sequence[Path] = (),
+    ):
+        self.scripts = scripts
+        """The files outside the trees that the benchmark and the build name."""
         self._repository, self._benchmark, self._build, self._timeout = repository, benchmark, build, timeout
         # Paths are equally long, since their length can move a program's memory, and with it its speed.
         self._trees = [folder / f"tree{number}" for number in range(TREES)]
@@ -26,17 +37,20 @@ class Workshop:
 
     def measure(self, commit: str, read: Callable[[Readings], T]) -> T:
         """Raises TestError. A failure gets a second chance, as it may be the machine's and not the commit's."""
-        folder = self.prepare(commit)
-        try:
-            return read(self._benchmark(folder))
-        except TestError:
-            return read(self._benchmark(folder))
+        return self._run(self.prepare(commit), read)
+
+    def measure_without_files(self, commit: str, read: Callable[[Readings], T]) -> T:
+        """Run the benchmark in an empty tree. Raises TestError, as any benchmark of the commit's code should."""
+        tree = self._free_tree()
+        self._repository.add_tree(tree, commit, empty=True)
+        (tree / self._repository.subfolder).mkdir(parents=True, exist_ok=True)
+        return self._run(tree, read)
 
     def prepare(self, commit: str) -> Path:
-        """Where to run this commit, once it is built and warmed up. Raises TestError."""
+        """This commit's tree, once it is built and warmed up. Raises TestError."""
         tree = self._built.pop(commit, None) or self._make(commit)
         self._built[commit] = tree
-        return tree / self._repository.subfolder
+        return tree
 
     def close(self) -> None:
         for tree in filter(Path.exists, self._trees):
@@ -44,15 +58,22 @@ class Workshop:
 
     def _make(self, commit: str) -> Path:
         log.info("trying %s", self._repository.describe(commit))
-        free = [tree for tree in self._trees if tree not in self._built.values()]
-        tree = free[0] if free else self._built.pop(next(iter(self._built)))
+        tree = self._free_tree()
         self._repository.add_tree(tree, commit)
-        folder = tree / self._repository.subfolder
         if self._build:
-            with Scope(folder) as scope:
+            with Scope(tree / self._repository.subfolder) as scope:
                 scope.run(self._build, self._timeout)
-        try:
-            self._benchmark(folder)
-        except TestError:
-            self._benchmark(folder)
+        self._run(tree, dict)
         return tree
+
+    def _free_tree(self) -> Path:
+        free = [tree for tree in self._trees if tree not in self._built.values()]
+        return free[0] if free else self._built.pop(next(iter(self._built)))
+
+    def _run(self, tree: Path, read: Callable[[Readings], T]) -> T:
+        folder = tree / self._repository.subfolder
+        with exported(search_paths(self._repository, tree, self.scripts)):
+            try:
+                return read(self._benchmark(folder))
+            except TestError:
+                return read(self._benchmark(folder))
