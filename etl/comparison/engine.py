@@ -16,8 +16,9 @@ from etl.comparison.unpaired import unpaired
 from etl.queries.matching import unmatched_filters
 from etl.queries.selection import SERIES_KEYS
 from etl.snapshot.tables import TEST_KEY, Snapshot
+from models.errors import UsageError
 from models.metrics import METRICS
-from models.normalisation import unknown_testbeds
+from models.normalisation import factor, unknown_testbeds
 from models.settings import Settings
 
 DIMENSIONS = ("dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_type", "stream")
@@ -88,11 +89,14 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
     pairs = paired(ref.series, cmp.series, differing)
     before, after = ref.series[pairs["ref_row"]], cmp.series[pairs["cmp_row"]]
     rows = _described(ref, cmp, before, after).hstack(judged(snapshot, before, after, question.least_percent))
+    is_as_measured = factor(settings.frequencies).is_null() if question.normalise else pl.lit(False)
+    if question.normalise:
+        _require_frequencies(rows, settings)
     if (rerun := rerun_mask(snapshot, question, *chosen)).any():
         rows = _with_split(rows, read_side(snapshot, rerun, question.selections[1], question, settings))
     else:
         rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _SPLIT)
-    rows = worst_first(rows.with_columns(remark=_remark()))
+    rows = worst_first(rows.with_columns(remark=_remark(is_as_measured)))
     is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
     alone = unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
     return Comparison(question, rows, alone, _warnings(snapshot, question, settings, ref, cmp), snapshot, (ref, cmp))
@@ -161,12 +165,25 @@ def _with_split(rows: pl.DataFrame, rerun: Side) -> pl.DataFrame:
     )
 
 
-def _remark() -> pl.Expr:
+def _require_frequencies(rows: pl.DataFrame, settings: Settings) -> None:
+    """Within one testbed the frequency cancels out. Between two, an unknown one would pass for 2 GHz."""
+    across = rows.filter(pl.col("testbed").ne_missing(pl.col("ref_testbed")))
+    ends = pl.concat([across.select("testbed", "metric"), across.select(testbed="ref_testbed", metric="ref_metric")])
+    unscaled = ends.filter(factor(settings.frequencies).is_null())["testbed"].unique()
+    if unknown := unknown_testbeds(unscaled, settings.frequencies):
+        raise UsageError(
+            f"cannot normalise {', '.join(unknown)} against another testbed; add the GHz to the setting `frequencies`"
+        )
+
+
+def _remark(is_as_measured: pl.Expr) -> pl.Expr:
     return (
         pl.when(pl.col("ref_mean") == 0)
         .then(pl.lit("no ratio: the reference is zero"))
         .when(pl.col("p_value").is_null())
         .then(pl.lit("one run, and no noise to borrow from a trend"))
+        .when(is_as_measured)
+        .then(pl.lit("as measured: the testbed's frequency is unknown"))
     )
 
 
