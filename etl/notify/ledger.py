@@ -70,13 +70,16 @@ def find_news(
     for split in (record for record in board.records if isinstance(record, Split)):
         for names in (told, known):
             names.update([split.new_id] if names.intersection(split.ids) else [])
-    only_grew = bool(looks) and _only_grew(snapshot, looks[-1], now)
+    only_grew = bool(looks) and _only_grew(snapshot, looks[-1])
 
     def is_news(alert: Alert) -> bool:
         if told.intersection([*keys_of(alert), *ids_of(alert)]):
             return False
+        # However long `notify` or `ingest` paused, this would have been fresh at some time since the first look.
+        is_missed = bool(looks) and looks[0].time - alert["start_time"] <= FRESH
         is_late = alert["confirmed"] and only_grew and known.isdisjoint(ids_of(alert))
-        return bool(owed.intersection(keys_of(alert))) or is_late or _is_fresh(snapshot, board, alert, now)
+        is_owed = bool(owed.intersection(keys_of(alert)))
+        return is_owed or is_missed or is_late or _is_fresh(snapshot, board, alert, now)
 
     return News(list(filter(is_news, candidates)), _look(snapshot, board, looks, known, target, now))
 
@@ -101,10 +104,10 @@ def _is_fresh(snapshot: Snapshot, board: Board, alert: Alert, now: datetime) -> 
     return bool((ends - changes["point_index"].to_numpy()).max() <= RUNS_TO_CONFIRM) and now - last_run <= QUIET
 
 
-def _only_grew(snapshot: Snapshot, look: Look, now: datetime) -> bool:
+def _only_grew(snapshot: Snapshot, look: Look) -> bool:
     """The lake was up to date at that look, and since then has gained new runs and no old ones."""
     has_new = _newest(snapshot) != look.newest
-    return has_new and now - look.newest <= QUIET and _old_runs(snapshot, look.newest) <= look.old_runs
+    return has_new and look.time - look.newest <= QUIET and _old_runs(snapshot, look.newest) <= look.old_runs
 
 
 def _look(
