@@ -4,8 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
@@ -27,6 +28,8 @@ Content = dict[RunId, list[str]]
 """The ids of the results in a partition. For statistics, the run's span stands in their place."""
 _TEST_TYPES = {name: name for name in ("mrr", "ndrpdr", "soak", "reconf", "hoststack", "device")}
 _TEST_TYPES |= {"gso": "mrr", "vsap": "hoststack"}
+_OUR_FILES = "benchlake-"
+_DAY = timedelta(days=1)
 
 
 @dataclass
@@ -40,22 +43,29 @@ class Exported:
     """Files of an earlier export that have no rows any more."""
     left_out: int = 0
     """Results that have no place in CSIT's layout."""
+    waiting: int = 0
+    """Runs that CSIT's own ETL has yet to load."""
 
 
 def export_csit(
-    lake: Lake, target: Storage, executor: Executor, progress: Progress = lambda stage, done, found: None
+    lake: Lake,
+    target: Storage,
+    executor: Executor,
+    progress: Progress = lambda stage, done, found: None,
+    today: date | None = None,
 ) -> Exported:
     """Only files named after this lake are ever replaced or removed."""
     lake.require()
     if f"{target.url}/".startswith(f"{lake.url}/"):
         raise UsageError(f"{target.url} lies in the lake; export to another folder")
-    stem, outcome = f"benchlake-{fingerprint(lake.url)}", Exported()
+    stem, outcome = f"{_OUR_FILES}{fingerprint(lake.url)}", Exported()
     name, files = f"{stem}.snappy.parquet", list_files(target)
     if any(file.key != file.entry.key and file.key.endswith(f"/{file.entry.key}") for file in files):
         raise UsageError(f"{target.url} lies in one of CSIT's datasets; name the folder that holds them")
     own = {file.key for file in files if file.key == file.entry.key and file.key.endswith(f"/{name}")}
     theirs = _rows_in(target, [file for file in files if file.key == file.entry.key and file.key not in own])
-    plan = {f"{each.folder}/{name}": (each, rows) for each, rows in _plan(lake, theirs, executor, outcome).items()}
+    partitions = _plan(lake, theirs, _left_to_etl_from(files, today or datetime.now(UTC).date()), executor, outcome)
+    plan = {f"{each.folder}/{name}": (each, rows) for each, rows in partitions.items()}
     # CSIT's dashboard picks files by their age, so one that has not changed is not written again.
     notes = f"_{stem}.json"
     digests, noted = {key: fingerprint(content) for key, (_, content) in plan.items()}, _noted(target, notes)
@@ -101,34 +111,54 @@ def _rows_in(target: Storage, files: list[CsitFile]) -> dict[RunId, set[int]]:
     return found
 
 
+def _left_to_etl_from(files: list[CsitFile], today: date) -> date:
+    """The first day whose runs CSIT's ETL may still load, and so store a second time. `date.max` if the ETL is off.
+
+    It runs every night, on the files that were uploaded the day before. An upload may follow its run's end by hours.
+    """
+    days = [day for file in files if (day := file.day) and day <= today and f"/{_OUR_FILES}" not in file.key]
+    return max(days) - _DAY if days and max(days) >= today - _DAY else date.max
+
+
 def _plan(
-    lake: Lake, theirs: Mapping[RunId, set[int]], executor: Executor, outcome: Exported
+    lake: Lake, theirs: Mapping[RunId, set[int]], etl_from: date, executor: Executor, outcome: Exported
 ) -> dict[Partition, Content]:
     plan: dict[Partition, Content] = defaultdict(lambda: defaultdict(list))
     runs = sorted(lake.revisions())
-    for run, (rows, left_out) in zip(runs, executor.map(partial(_survey, lake), runs), strict=True):
-        outcome.left_out += left_out
-        for partition, test_id, identifier in rows:
-            if hash(test_id) not in theirs.get(run, ()):
-                plan[partition][run].append(identifier)
+    for run, survey in zip(runs, executor.map(partial(_survey, lake), runs), strict=True):
+        outcome.left_out += survey.left_out
+        lacking = [row for row in survey.rows if hash(row[1]) not in theirs.get(run, ())]
+        if lacking and survey.last_day >= etl_from:
+            outcome.waiting += 1
+            continue
+        for partition, _, identifier in lacking:
+            plan[partition][run].append(identifier)
     return {partition: dict(plan[partition]) for partition in sorted(plan)}
 
 
-def _survey(lake: Lake, run: RunId) -> tuple[list[tuple[Partition, str | None, str]], int]:
-    """Where each of a run's rows belongs, and how many results belong nowhere."""
+class _Survey(NamedTuple):
+    rows: list[tuple[Partition, str | None, str]]
+    """Where each of a run's rows belongs, with its test and its id."""
+    left_out: int = 0
+    """How many results belong nowhere."""
+    last_day: date = date.min
+    """When the last test started."""
+
+
+def _survey(lake: Lake, run: RunId) -> _Survey:
     results, manifest, _ = lake.read_run(run, ["result_id", "test_id", "test_type", "side", "start_time", "source"])
     span = manifest.span()
     started = span[0] or min(results["start_time"], default=None)
     if manifest.withdrawn is not None or started is None:
-        return [], 0
-    day, dataset = min(started.date(), date.max - timedelta(1)) + timedelta(1), dataset_of(run.job)
+        return _Survey([])
+    day, dataset = min(started.date(), date.max - _DAY) + _DAY, dataset_of(run.job)
     rows: list[tuple[Partition, str | None, str]] = []
     if dataset:
         rows += ((Partition(day, dataset, kind), test_id, each) for kind, test_id, each in _of_csit(results))
     left_out = len(results) - len(rows)
     if span[0] and parse_job(run.job).kind and results["side"].is_null().all():
         rows.append((Partition(day, STATS, "sra"), None, str(span)))
-    return rows, left_out
+    return _Survey(rows, left_out, min(max(results["start_time"], default=started).date(), date.max - _DAY))
 
 
 def _of_csit(results: pl.DataFrame) -> Iterator[tuple[str, str, str]]:

@@ -1,6 +1,7 @@
 """Where CSIT keeps its Parquet files: `<dataset>/<kind>_type=<type>/year=/month=/day=/*.parquet`."""
 
 import re
+from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ _FILE = re.compile(
     r"(?:.*/)?(?P<key>(?P<dataset>trending|stats|(?:iterative|coverage)_rls(?P<release>[0-9]+)[^/]*)"
     r"/(?:test|stats)_type=(?P<type>[^/]+)/(?:[^/._][^/]*/)*[^/._][^/]*\.parquet)"
 )
+_DAY = re.compile(r"/year=(\d{4})/month=(\d\d?)/day=(\d\d?)/")
 
 
 class CsitFile(NamedTuple):
@@ -22,6 +24,14 @@ class CsitFile(NamedTuple):
     dataset: str
     test_type: str
     release: str | None
+
+    @property
+    def day(self) -> date | None:
+        """The date of its partition, if its path has a valid one."""
+        with suppress(ValueError):
+            if match := _DAY.search(self.key):
+                return date(*map(int, match.groups()))
+        return None
 
 
 class Partition(NamedTuple):

@@ -1,0 +1,26 @@
+"""While CSIT's own ETL still runs, an export leaves it the runs that it has yet to load."""
+
+from datetime import date, timedelta
+
+import pytest
+
+from etl.csit_lake.exporting import export_csit
+from etl.executors import Executor
+from etl.lake.lake import Lake
+from etl.storage import open_storage
+from tests.etl.test_csit_lake import document, flat, write_csit
+from tests.raw_files import RawFiles
+
+ETL_DAY = date(2026, 1, 10)
+
+
+@pytest.mark.parametrize(("days_later", "results", "waiting"), [(0, 1, 1), (1, 1, 1), (2, 2, 0)])
+def test_the_newest_runs_wait_until_the_etl_has_missed_a_night(tmp_path, days_later, results, waiting):
+    raw = RawFiles(tmp_path / "raw")
+    raw.add(build=2)
+    raw.add(build=9)
+    raw.ingest(tmp_path / "lake")
+    write_csit(tmp_path / "csit", flat([document()]), day=ETL_DAY.day)
+    lake, target = Lake(str(tmp_path / "lake")), open_storage(str(tmp_path / "csit"))
+    done = export_csit(lake, target, Executor(), today=ETL_DAY + timedelta(days_later))
+    assert (done.results, done.waiting) == (results, waiting)
