@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from etl.snapshot.tables import Snapshot
-from models.environments import Difference, decode, differences
+from models.environments import Difference, decode, differences, varying_keys
 
 RUNS_EACH_SIDE = 20
 MOST_SHARED = 0.25
@@ -47,7 +47,9 @@ def _lasting(old: Texts, new: Texts) -> list[Difference]:
     before, after = ([decode(text) for text in side if text] for side in (old, new))
     if not before or not after:
         return []
-    return [each for each in differences(before[-1], after[0]) if _shared(each.key, before, after) <= MOST_SHARED]
+    varying = varying_keys([*before, *after])
+    steady = [each for each in differences(before[-1], after[0]) if each.key not in varying]
+    return [each for each in steady if _shared(each.key, before, after) <= MOST_SHARED]
 
 
 def _shared(key: str, before: Sequence[Environment], after: Sequence[Environment]) -> float:

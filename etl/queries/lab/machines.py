@@ -10,7 +10,7 @@ from etl.snapshot.caching import per_snapshot
 from etl.snapshot.machines import cpu_models
 from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
 from models.detection.siblings import SWITCHES_TO_TAKE_TURNS
-from models.environments import decode, differences
+from models.environments import decode, differences, varying_keys
 
 RUN = ("job", "build", "testbed")
 MOST_MACHINES = 8
@@ -72,12 +72,14 @@ def _environment_events(runs: pl.DataFrame) -> Iterator[Event]:
     """Jobs are followed apart, because their tools may word the same fact differently."""
     known: dict[tuple[str, ...], dict[str, str]] = {}
     told: dict[tuple[str, ...], str] = {}
-    for time, job, build, testbed, machine, text in (
-        runs.drop_nulls("environment").select("start_time", *RUN, "machine", "environment").rows()
-    ):
+    runs = runs.drop_nulls("environment")
+    histories = runs.group_by("testbed", "machine", "job").agg("environment").rows()
+    varying = {row[:-1]: varying_keys(map(decode, row[-1])) for row in histories}
+    for time, job, build, testbed, machine, text in runs.select("start_time", *RUN, "machine", "environment").rows():
         state = known.setdefault((testbed, machine, job), {})
         for change in differences(state, decode(text)):
-            if told.get((testbed, machine, change.key)) != change.after:
+            is_told = told.get((testbed, machine, change.key)) == change.after
+            if not is_told and change.key not in varying[testbed, machine, job]:
                 told[testbed, machine, change.key] = change.after
                 yield time, testbed, machine, change.key, change.before, change.after, change.text, job, build
         state |= decode(text)
