@@ -22,6 +22,8 @@ ISSUE_TITLES = {
     notes.FIXED: "Fixed: the previous release had them, and their tests pass now",
     notes.NOT_RETESTED: "Not retested: the previous release had them, and their tests have not passed since",
 }
+# A report is made to be published, so its files name nobody.
+_PEOPLE = ("owner", "updated_by")
 _COUNTS = [Column("testbeds", "Testbeds"), Column("tests", "Tests"), Column("failed", "Failures")]
 
 
@@ -33,8 +35,8 @@ def sheets(subject: Subject) -> Iterator[Sheet]:
 def own_alerts(subject: Subject) -> pl.DataFrame:
     snapshot, board, selection = subject.snapshot, subject.request.board, Selection(subject.filters)
     if subject.release:
-        return notes.release_alerts(snapshot, board, subject.release, selection)
-    return alerts(snapshot, board, selection)
+        return notes.release_alerts(snapshot, board, subject.release, selection).drop(_PEOPLE)
+    return alerts(snapshot, board, selection).drop(_PEOPLE)
 
 
 def alerts_table(request: Request, found: pl.DataFrame, title: str, name: str) -> Child:

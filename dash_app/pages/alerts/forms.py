@@ -26,8 +26,12 @@ def triage_card(request: Request, alert: Alert) -> Child:
         el("li", el("p", f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
         for event in reversed(request.board.history(alert["id"]))
     ]
+    facts = {"Owner": alert["owner"], "Note": alert["note"]}
+    if request.static:  # A report is published, so it names nobody and has no note that was since withdrawn.
+        events.clear()
+        del facts["Owner"]
     card = kit.card(
-        None if request.can_write else kit.facts({"Owner": alert["owner"], "Note": alert["note"]}),
+        None if request.can_write else kit.facts(facts),
         kit.form(request, "triage", own, fields),
         el("div", bug, cls="window-links") if bug else None,
         el("ol", events, cls="history", aria_label="History") if events else None,

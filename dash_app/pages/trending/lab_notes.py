@@ -42,11 +42,12 @@ def _notes_for(request: Request, drawn: Sequence[Trend]) -> list[Row]:
 
 def _entry(request: Request, note: Row) -> Child:
     remove = kit.form(request, "remove_note", kit.hidden("id", note["id"]), submit="Remove")
+    author = None if request.static else el("span", f" · {note['author']}", cls="footnote")
     return el(
         "li",
         el("span", f"{note['time']:%Y-%m-%d}", cls="muted"),
         kit.badge(note["testbed"] or "Whole lab"),
-        el("span", note["text"], el("span", f" · {note['author']}", cls="footnote"), cls="spacer"),
+        el("span", note["text"], author, cls="spacer"),
         remove if request.can_write else None,
         cls="row",
         key=note["id"],
