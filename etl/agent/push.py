@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from etl.ingest.key_layout import is_result_file, locate
+from etl.ingest.key_layout import is_in_csit_logs, is_result_file, locate, may_be_tool_file
+from etl.ingest.unfinished import FIRST_KEY, LAST_KEY
 from etl.storage import Entry, Storage
 from etl.storage.base import RefusedError
 from etl.storage.disk import DiskStorage
@@ -56,7 +57,11 @@ def push(source: Path, target: Storage, options: Options) -> Report:
                 "give another --build, or --replace"
             )
         missing = [file for file in files if not same[file]]
-        _with_retries(_Uploader(local, target, replace=options.replace).store, missing, target, options.pauses)
+        tool_files = [file for file in files if not is_result_file(file.key)]
+        _with_retries(partial(_require_loadable, target), tool_files, target, options.pauses)
+        uploader = _Uploader(local, target, replace=options.replace)
+        for stage in _stages(missing):
+            _with_retries(uploader.store, stage, target, options.pauses)
     except StorageError as error:
         raise StorageError(f"{error}. All local files are kept; push again to resume") from error
     removed = sum(_remove(local, target, file) for file in files) if options.remove else 0
@@ -69,7 +74,10 @@ def _result_files(source: Path, local: DiskStorage, target: Storage) -> list[Ent
     if not target.is_remote and source.is_relative_to(target.url):
         raise UsageError(f"{source} is inside the destination {target.url}; push it somewhere else")
     if source.is_dir():
-        entries = [entry for entry in local.walk() if is_result_file(entry.key)]
+        every = local.walk()
+        entries = [entry for entry in every if is_result_file(entry.key)]
+        if others := [entry.key for entry in every if may_be_tool_file(entry.key)]:
+            log.info("%d other files stay here, such as %s; to push one, name it", len(others), others[0])
     else:
         entries = [entry] if (entry := local.stat(source.name)) else []
     entries = [entry for entry in entries if not local.url_of(entry.key).startswith(f"{target.url}/")]
@@ -90,12 +98,39 @@ def _place(entries: list[Entry], local: DiskStorage, options: Options) -> list[_
         for name in names:
             if "/" in name or name in (".", "..") or not name.isprintable():
                 raise UsageError(f"{name!r} cannot name a folder; give a --job and --build without slashes")
-        key = "/".join([*names, position.key])
+        # For another tool's file, `ingest` takes the job and the build from the path only inside a `tests` folder.
+        needs_folder = "/" not in position.key and not is_result_file(position.key)
+        key = "/".join([*names, *(["tests"] if needs_folder else []), position.key])
         if key in placed:
             other = local.url_of(placed[key].local.key)
             raise UsageError(f"{other} and {url} would both be stored as {key}; push one run at a time")
         placed[key] = _File(entry, key)
     return list(placed.values())
+
+
+def _stages(files: list[_File]) -> list[list[_File]]:
+    """A run's environment goes first and its suite file last, so that `ingest` can tell when more is to come."""
+    first = [file for file in files if file.key.endswith(f"/{FIRST_KEY}")]
+    last = [file for file in files if file.key.endswith(f"/{LAST_KEY}")]
+    ends = {*first, *last}
+    return [first, [file for file in files if file not in ends], last]
+
+
+def _require_loadable(target: Storage, file: _File) -> None:
+    """Refuse another tool's file unless `ingest` will read it at the destination, into the run that its key names."""
+    job, build, _ = file.key.split("/", 2)
+    if not may_be_tool_file(file.key):
+        cause = "it does not look at files with that ending"
+    elif not build.isdigit():
+        cause = "the build is not a number"
+    elif is_in_csit_logs(target.url_of(file.key)) or any(is_result_file(e.key) for e in target.walk(f"{job}/{build}")):
+        cause = "it takes that build's other files for logs"
+    else:
+        return
+    raise UsageError(
+        f"ingest would not load {target.url_of(file.key)} into that build, because {cause}; "
+        "give the file to `benchlake ingest` with --job and --build"
+    )
 
 
 def _with_retries(

@@ -131,4 +131,4 @@ def test_names_are_checked(local, store):
         with pytest.raises(UsageError, match=message):
             push(local.root / source, store, options)
     push(local.root / "bench.json", store, Options("parser", "1"))
-    assert contents(store) == {"parser/1/bench.json": b"{}"}
+    assert contents(store) == {"parser/1/tests/bench.json": b"{}"}
