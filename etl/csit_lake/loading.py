@@ -11,6 +11,7 @@ from etl.csit_lake.layout import STATS, CsitFile
 from etl.csit_lake.reading import rows_of_runs
 from etl.formats.fields import Document
 from etl.ingest.history import Problem
+from etl.ingest.imported import imported_copies
 from etl.ingest.key_layout import as_text
 from etl.ingest.load import DEFAULT_TESTBED
 from etl.ingest.notices import fingerprint
@@ -67,6 +68,8 @@ def _load(lake: Lake, rows: _Rows, run: RunId, files: Sequence[CsitFile], is_ret
     if due or is_retry:
         with Room(text for key, text in stored.results.select("source_key", "source").rows() if key not in due) as room:
             arrivals = [each for file in due.values() for each in _read(rows, run, file, stored.manifest, room)]
+            copies = imported_copies(stored.results, arrivals)
+            arrivals = [each for each in arrivals if each.result_id not in copies]
             standing, winners = settle(stored.results["result_id"].to_list(), arrivals)
             store_run(lake, run, stored, standing, winners)
         urls = {key: as_text(rows.source.url_of(file.entry.key)) for key, file in due.items()}

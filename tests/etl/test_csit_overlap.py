@@ -1,4 +1,4 @@
-"""While CSIT's own ETL still runs, an export leaves it the runs that it has yet to load."""
+"""Where CSIT's lake and the raw files overlap, no result is there twice."""
 
 from datetime import date, timedelta
 
@@ -8,8 +8,8 @@ from etl.csit_lake.exporting import export_csit
 from etl.executors import Executor
 from etl.lake.lake import Lake
 from etl.storage import open_storage
-from tests.etl.test_csit_lake import document, flat, write_csit
-from tests.raw_files import RawFiles
+from tests.etl.test_csit_lake import content, document, flat, imported, write_csit, write_raw, write_stats
+from tests.raw_files import RawFiles, ingest
 
 ETL_DAY = date(2026, 1, 10)
 
@@ -24,3 +24,16 @@ def test_the_newest_runs_wait_until_the_etl_has_missed_a_night(tmp_path, days_la
     lake, target = Lake(str(tmp_path / "lake")), open_storage(str(tmp_path / "csit"))
     done = export_csit(lake, target, Executor(), today=ETL_DAY + timedelta(days_later))
     assert (done.results, done.waiting) == (results, waiting)
+
+
+@pytest.mark.parametrize("raw_first", [True])
+def test_a_raw_file_on_a_testbed_of_its_own_beats_its_imported_row(tmp_path, raw_first):
+    write_raw(tmp_path / "raw", [document()])
+    write_csit(tmp_path / "csit", flat([document()]))
+    write_stats(tmp_path / "csit")
+    if not raw_first:
+        imported(tmp_path / "both", tmp_path / "csit")
+    for lake in ("both", "raw only"):
+        ingest(tmp_path / lake, tmp_path / "raw", testbed="rack-1")
+    imported(tmp_path / "both", tmp_path / "csit")
+    assert content(tmp_path / "both") == content(tmp_path / "raw only")
