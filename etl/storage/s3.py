@@ -1,28 +1,34 @@
-"""Storage under an S3 prefix: obstore moves the bytes, boto3 finds the settings."""
+"""Storage under an S3 prefix: obstore lists and reads, botocore writes, and boto3 finds the settings."""
 
+import base64
+import hashlib
 import io
 import mimetypes
 import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from typing import TYPE_CHECKING, BinaryIO
 
 import obstore
-from obstore.exceptions import AlreadyExistsError, BaseError, InvalidPathError, PermissionDeniedError, PreconditionError
+from obstore.exceptions import BaseError, InvalidPathError, PermissionDeniedError, PreconditionError
 from obstore.store import S3Store
 
 from etl.storage import s3_odd_keys
 from etl.storage.base import Access, Entry, RefusedError, Storage, Stored
-from etl.storage.s3_client import boto3_client, connect
+from etl.storage.s3_client import boto3_client, connect, sender
+from etl.storage.s3_sender import AnswerError
 from models.errors import ConflictError, MissingObjectError, StorageError
 
 if TYPE_CHECKING:
-    from obstore import GetOptions, ObjectMeta, PutMode
+    from obstore import GetOptions, ObjectMeta
 
 # A Parquet footer is read from the end, and nearly always fits in this.
 TAIL_BYTES = 64 * 1024
-_WRITE_ID = "benchlake-write"
+# S3 allows 2 kB of metadata, and this many ids take under half of that.
+REMEMBERED_WRITES = 50
+_WRITE_IDS = "benchlake-write"
 _NO_SUCH_RANGE = re.compile("NotPartial|InvalidRange")
 _S3_ERROR = re.compile(r"<Code>(.*?)</Code>(?:.*?<Message>(.*?)</Message>)?", re.DOTALL)
 
@@ -77,26 +83,56 @@ class S3Storage(Storage):
             yield file  # type: ignore[misc]
 
     def write(self, key: str, data: bytes, replacing: str | None) -> str:
-        mode: PutMode = "create" if replacing is None else {"e_tag": replacing}
-        path, mark = self._prefix + key, {_WRITE_ID: secrets.token_hex(8)}
-        if media_type := mimetypes.guess_type(key)[0]:  # without it, a browser saves a page and shows nothing
-            mark["Content-Type"] = media_type
+        """A write that is sent again may conflict with itself, so each object names the last writes to its key."""
+        write_id = secrets.token_hex(8)
+        digest = hashlib.md5(data, usedforsecurity=False)
         with self._errors("write", key):
+            write_ids = [write_id, *([] if replacing is None else self._last_writes(key)[0])]
+            headers = {
+                # Object Lock demands a checksum, and this is the one that every S3 server knows.
+                "Content-MD5": base64.b64encode(digest.digest()).decode(),
+                # Without it, a browser saves a page and shows nothing.
+                "Content-Type": mimetypes.guess_type(key)[0] or "application/octet-stream",
+                f"x-amz-meta-{_WRITE_IDS}": " ".join(write_ids[:REMEMBERED_WRITES]),
+                **({"If-None-Match": "*"} if replacing is None else {"If-Match": replacing}),
+            }
             try:
-                return (
-                    obstore.put(self._store, path, data, mode=mode, attributes=mark, use_multipart=False)["e_tag"] or ""
-                )
-            except (AlreadyExistsError, PreconditionError):
-                # A write whose answer was lost is sent again, and then conflicts with itself.
-                with suppress(FileNotFoundError):
-                    current = obstore.get(self._store, path, options={"head": True})
-                    if current.attributes.get(_WRITE_ID) == mark[_WRITE_ID]:
-                        return current.meta["e_tag"] or ""
+                return self._send("PUT", key, headers, data)
+            except (AnswerError, ConnectionError) as error:
+                is_conflict = _is_conflict(error)
+                # After a conflict callers make their change again, so they must not hear of one that is in doubt.
+                with suppress(*([] if is_conflict else [BaseError, OSError])):
+                    write_ids, etag = self._last_writes(key)
+                    if write_id in write_ids:
+                        # If another write has followed, its ETag would let the caller replace what it has not read.
+                        return etag if write_ids[0] == write_id else f'"{digest.hexdigest()}"'
+                if is_conflict:
+                    raise self._conflict(key) from error
                 raise
 
     def delete(self, key: str) -> None:
         with self._errors("delete", key):
-            obstore.delete(self._store, self._prefix + key)
+            try:
+                self._send("DELETE", key, {})
+            except AnswerError as error:
+                if not _is_missing_key(error):
+                    raise
+
+    def _send(self, method: str, key: str, headers: dict[str, str], body: bytes = b"") -> str:
+        if s3_odd_keys.is_odd(self._prefix + key):
+            raise ValueError("a part of the key is empty, `.` or `..`, or has a control character; rename it")
+        return sender(self._bucket, self._access).send(method, self._prefix + key, headers, body)
+
+    def _last_writes(self, key: str) -> tuple[list[str], str]:
+        """The ids of the last writes to a key, newest first, and its ETag."""
+        try:
+            current = obstore.get(self._store, self._prefix + key, options={"head": True})
+        except FileNotFoundError:
+            return [], ""
+        return current.attributes.get(_WRITE_IDS, "").split(), current.meta["e_tag"] or ""
+
+    def _conflict(self, key: str) -> ConflictError:
+        return ConflictError(f"{self.url_of(key)}: another writer keeps replacing it; try again")
 
     def _list_odd_keys(self, folder: str, *, whole: bool) -> tuple[list[str], list[Entry]]:
         return s3_odd_keys.list_folder(boto3_client(self._access), self._bucket, self._prefix, folder, whole=whole)
@@ -119,18 +155,34 @@ class S3Storage(Storage):
     def _errors(self, action: str, key: str) -> Iterator[None]:
         try:
             yield
-        except (AlreadyExistsError, PreconditionError) as error:
-            raise ConflictError(f"{self.url_of(key)}: another writer keeps replacing it; try again") from error
-        except (PermissionDeniedError, PermissionError) as error:
-            raise RefusedError(f"cannot {action} {self.url_of(key)}: {_cause(error)}") from error
+        except PreconditionError as error:
+            raise self._conflict(key) from error
         except (BaseError, OSError, ValueError) as error:
-            is_missing = isinstance(error, FileNotFoundError) and action == "read" and "NoSuchBucket" not in str(error)
-            kind = MissingObjectError if is_missing else StorageError
+            kind = StorageError
+            if isinstance(error, PermissionDeniedError | PermissionError) or _status(error) == HTTPStatus.FORBIDDEN:
+                kind = RefusedError
+            elif action == "read" and _is_missing_key(error):
+                kind = MissingObjectError
             raise kind(f"cannot {action} {self.url_of(key)}: {_cause(error)}") from error
 
 
+def _status(error: Exception) -> int | None:
+    return error.status if isinstance(error, AnswerError) else None
+
+
+def _is_missing_key(error: Exception) -> bool:
+    is_missing = isinstance(error, FileNotFoundError) or _status(error) == HTTPStatus.NOT_FOUND
+    return is_missing and "NoSuchBucket" not in str(error)
+
+
+def _is_conflict(error: Exception) -> bool:
+    """True if a write's condition did not hold. S3 answers 404 to `If-Match` on a key that has been deleted."""
+    return _status(error) in (HTTPStatus.CONFLICT, HTTPStatus.PRECONDITION_FAILED) or "<Code>NoSuchKey<" in str(error)
+
+
 def _cause(error: Exception) -> str:
-    if "redirect without LOCATION" in str(error):  # unlike boto3, obstore does not follow S3 to another region
+    # Only a whole boto3 client follows S3 to another region.
+    if "redirect without LOCATION" in str(error) or _status(error) == HTTPStatus.MOVED_PERMANENTLY:
         return "the bucket is in another region; name it in AWS_REGION, or for a source in --source-region"
     if answer := _S3_ERROR.search(str(error)):
         return ": ".join(filter(None, answer.groups()))
