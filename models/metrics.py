@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from models.records import Better
-from models.units import conversion, is_rate
+from models.unit_spellings import Conversion, conversion, split_unit
+from models.units import is_rate
 
 Family = Literal["throughput", "bandwidth", "latency", "other"]
 
@@ -51,12 +52,21 @@ SIDE_METRICS = {
 COUNTER = "counter:"
 """Begins the name of a tool's custom counter. Its file does not say which way is better, so it is not watched."""
 
-_COSTS = frozenset({"s", "B", "cycles", "instructions", "allocs", "errors", "J", "W"})
+_UNNAMED = "value"
+
+_MISHAPS = ("errors", "failures", "misses", "drops", "retransmits", "timeouts", "retries", "faults")
 _DIRECTION_WORDS: dict[str, Better] = {
     **dict.fromkeys(("time", "latency", "duration", "memory", "size", "allocs", "allocations"), "lower"),
-    **dict.fromkeys(("error", "errors", "failures", "loss", "miss", "misses", "drops", "retransmits"), "lower"),
+    **dict.fromkeys((*_MISHAPS, "error", "failure", "loss", "miss"), "lower"),
     **dict.fromkeys(("throughput", "bandwidth", "speed", "speedup", "accuracy", "hits"), "higher"),
 }
+# What a unit spends, as in `cycles` or `cycles/B`. `mb` is not converted, but is a size whether of bits or of bytes.
+_SPENT = re.compile(r"s|[kmgt]?i?b|bits|cycles|clocks|clks|instructions|[kmu]?[jw]", re.IGNORECASE)
+# Rates that do not say what they count.
+_BARE_RATES = ("/s", "1/s", "#/s", "count/s", "counts/s", "events/s", "hz")
+# `rx_drops` or `error_rate` says what a rate counts. `error_handling` and `rate_without_drops` do not.
+_COUNTS_MISHAPS = re.compile(rf"(?:^| )(?:{'|'.join(_MISHAPS)}|(?:error|failure|miss) rate|packet loss)$")
+_QUALIFIERS = frozenset({"no", "non", "zero", "with", "without", "at", "on", "under", "after"})
 
 METRICS: dict[str, MetricInfo] = {
     **{metric: MetricInfo(label, "throughput") for metric, label in _RATES.items()},
@@ -88,15 +98,50 @@ def describe(metric: str) -> MetricInfo:
 @lru_cache(maxsize=256)
 def main_metric(unit: str) -> str:
     """The name for a measurement that has only a unit."""
-    return "time" if conversion(unit)[0] == "s" else "throughput" if is_rate(unit) else "value"
+    return "time" if conversion(unit).base == "s" else "throughput" if is_rate(unit) else _UNNAMED
+
+
+def present_measure(metric: str, unit: str) -> tuple[str, Conversion]:
+    """The name and the conversion that a stored measurement would get if its file were read today.
+
+    A lake keeps a unit as written if its spelling was not known then, and calls such a measurement `value` by default.
+    """
+    found = conversion(unit)
+    return main_metric(unit) if metric == _UNNAMED and found.base != unit else metric, found
 
 
 @lru_cache(maxsize=1024)
 def usual_direction(metric: str, unit: str) -> Better | None:
-    """Which way is better, where the unit or the name leaves no doubt."""
-    if conversion(unit)[0] in _COSTS:
-        return "lower"
-    named = {_DIRECTION_WORDS.get(word) for word in re.findall("[a-z]+", f"{metric} {unit}".lower())} - {None}
-    if named:
-        return named.pop() if len(named) == 1 else None
-    return "higher" if is_rate(unit) else "lower" if unit.endswith("/op") else None
+    """Which way is better: by the unit if it has a direction, or else by the name. None if neither says."""
+    if (better := unit_direction(unit)) is None:
+        if _DIRECTION_WORDS.keys().isdisjoint(_words(f"{metric} {unit}")):
+            return "higher" if is_rate(unit) else None
+        return named_direction(f"{metric} {unit}")
+    words = _words(metric)
+    counts_mishaps = _COUNTS_MISHAPS.search(" ".join(words)) and _QUALIFIERS.isdisjoint(words)
+    return "lower" if counts_mishaps and conversion(unit).base not in ("B/s", "bps") else better
+
+
+def unit_direction(unit: str) -> Better | None:
+    """Lower for what is spent or goes wrong, and higher for work done in a time. None for `%`, `1/s` and the like."""
+    base = conversion(unit).base
+    amount, per = split_unit(base)
+    if named := named_direction(amount):
+        return named
+    if is_rate(base):
+        is_unclear = base.lower() in _BARE_RATES or conversion(amount).base == "s"
+        return None if is_unclear else "higher"
+    # Simulations count their speed in `ns/day`, and processors theirs in `instructions/cycle`.
+    if per and (conversion(per).base == "s" or per.lower() in ("cycle", "clock", "clk")):
+        return None
+    return "lower" if per == "op" or _SPENT.fullmatch(conversion(amount).base) else None
+
+
+def named_direction(name: str) -> Better | None:
+    """The direction of words such as `latency` or `throughput` in a name, if they agree."""
+    found = {_DIRECTION_WORDS[word] for word in _words(name) if word in _DIRECTION_WORDS}
+    return found.pop() if len(found) == 1 else None
+
+
+def _words(name: str) -> list[str]:
+    return re.findall("[a-z]+", name.lower())

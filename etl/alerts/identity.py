@@ -11,6 +11,7 @@ import polars as pl
 from etl.alerts.watchlist import Watchlist
 from etl.alerts.windows import RUNS_OF_SLACK, Windows
 from etl.lake.journal import Journal
+from etl.snapshot.respelling import stored_measure
 from etl.snapshot.tables import Snapshot
 
 MOST_ANCHORS = 40
@@ -61,10 +62,14 @@ def identify(
 
 
 def series_anchors(snapshot: Snapshot, changes: pl.DataFrame) -> list[str]:
-    """Of the name that each test had at its change, so that an alias costs no alert its id."""
+    """Of the names that each series had at its change, so that an alias or a new spelling costs no alert its id."""
     series = snapshot.series.select("stream", "testbed", "test_id", "metric", "unit")[changes["series_index"]]
     keys = series.with_columns(test_id=snapshot.results["stored_test_id"].gather(changes["result_index"]))
-    return [_digest("\0".join(key), 6) for key in keys.rows()]
+    stored = snapshot.results["stored_measures"].gather(changes["result_index"])
+    return [
+        _digest("\0".join((*test, *stored_measure(measures, metric, unit))), 6)
+        for (*test, metric, unit), measures in zip(keys.rows(), stored, strict=True)
+    ]
 
 
 def _anchored(watchlist: Watchlist, changes: pl.DataFrame) -> pl.DataFrame:

@@ -42,11 +42,11 @@ def measure(
         trials = [scaled for each in samples if each is not None and math.isfinite(scaled := each * times / over)]
         if len(trials) < len(samples):
             result.damage.append(f"{metric}: {len(samples) - len(trials)} of {len(samples)} samples are not numbers")
-    if value is None or not math.isfinite(value := value * times / over):
-        value = sum(trials) / len(trials) if trials else math.nan
-        if not math.isfinite(value):
-            result.damage.append(f"{metric} has no finite value")
-            return
+    # The finite samples must not stand in for a mean that the tool itself found to be NaN or infinite.
+    value = value * times / over if value is not None else sum(trials) / len(trials) if trials else math.nan
+    if not math.isfinite(value):
+        result.damage.append(f"{metric} has no finite value")
+        return
     if stdev is not None:
         stdev = stdev * times / over
     elif trials and (count := len(trials)) > 1:

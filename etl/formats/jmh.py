@@ -1,16 +1,19 @@
 """JMH's `-rf json`."""
 
+import math
 from datetime import datetime
 
 from msgspec import field
 
 from etl.formats.building import known, measure, new_result, with_parameters
 from etl.formats.shapes import Shape, moment, shaped, source_of
-from models.metrics import COUNTER, usual_direction
+from models.metrics import COUNTER, unit_direction, usual_direction
 from models.records import Better, Origin, Record, Result
 
 Number = float | str | None
-"""JMH writes what is not finite as text, such as "NaN"."""
+"""JMH writes what is not finite as text, such as "NaN" or "+INF"."""
+# Its profilers report some costs as rates, such as allocation in MB/sec and class loading in classes/sec.
+_PROFILED_COSTS = ("gc.", "class.")
 
 
 class Metric(Shape, rename="camel"):
@@ -46,25 +49,30 @@ def _result(run: Benchmark, time: datetime) -> Result:
     threads = f"/threads:{run.threads}" if run.threads != 1 else ""
     result = new_result(f"{with_parameters(run.benchmark, run.params)}/{run.mode}{threads}", time, source_of([run]))
     result.environment = known(jvm=run.vm_name, jvm_version=run.vm_version)
-    if run.mode == "thrpt":
-        _measure(result, "throughput", "higher", run.primary_metric)
-    else:
-        _measure(result, "time", "lower", run.primary_metric)
+    better = unit_direction(run.primary_metric.score_unit) or ("higher" if run.mode == "thrpt" else "lower")
+    _measure(result, "throughput" if better == "higher" else "time", better, run.primary_metric)
     for label, metric in run.secondary_metrics.items():
         name = label.lstrip("\N{MIDDLE DOT}")
         if name == "gc.alloc.rate.norm":
             _measure(result, "bytes_per_op", "lower", metric)
         else:
-            better = None if name.startswith("gc.") else usual_direction(name, metric.score_unit)
-            _measure(result, COUNTER + name, better or "lower", metric)
+            _measure(result, COUNTER + name, _secondary_direction(name, metric.score_unit), metric)
     return result
+
+
+def _secondary_direction(name: str, unit: str) -> Better:
+    if name.startswith(_PROFILED_COSTS):
+        return "lower"
+    return "higher" if unit == "insns/clk" else usual_direction(name, unit) or "lower"
 
 
 def _measure(result: Result, name: str, better: Better, metric: Metric) -> None:
     samples = [None if isinstance(each, str) else each for fork in metric.raw_data or () for each in fork]
     if metric.raw_data_histogram:
         samples = [_mean(iteration) for fork in metric.raw_data_histogram for iteration in fork]
-    measure(result, name, metric.score_unit, better, None if isinstance(metric.score, str) else metric.score, samples)
+    measure(
+        result, name, metric.score_unit, better, math.nan if isinstance(metric.score, str) else metric.score, samples
+    )
 
 
 def _mean(histogram: list[tuple[Number, int]]) -> float | None:

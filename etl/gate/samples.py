@@ -9,6 +9,7 @@ from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.queries.matching import conditions
 from etl.queries.selection import SERIES_KEYS, Selection
+from etl.snapshot.respelling import present_measures
 from etl.snapshot.tables import Snapshot, rows_of
 from models.alerts.watching import watch_columns
 from models.comparison import LEAST_PERCENT
@@ -64,6 +65,8 @@ def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:
         stored = lake.read_run(RunId(str(job), str(build)), [*_RESULT[2:], "measurements"]).results
         flat = stored.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
         flat = flat.filter(pl.col("trials").list.len() > 0)
+        flat = flat.with_columns(present_measures(flat))
         joined = own.with_columns(test_id="stored_test_id").join(flat, [*SERIES, "side", "repeat"], nulls_equal=True)
-        found.append(joined.select("row", "role", value="trials").explode("value"))
+        in_base_unit = pl.col("trials") * pl.col("multiplier") / pl.col("divisor")
+        found.append(joined.explode("trials").select("row", "role", value=in_base_unit))
     return pl.concat(found)

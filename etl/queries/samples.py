@@ -10,6 +10,7 @@ from etl.lake.lake import Lake
 from etl.queries.details import read_details
 from etl.snapshot.caching import per_snapshot
 from etl.snapshot.tables import Snapshot
+from models.metrics import present_measure
 
 MOST_RESULTS = 3000
 """How many results' trials are read at once, and kept in memory."""
@@ -29,9 +30,10 @@ def trials(lake: Lake, snapshot: Snapshot, results: Collection[int]) -> Trials:
         found = {index: cache[index] for index in wanted if index in cache}
     if missing := [index for index in wanted if index not in found]:
         found |= {index: {} for index in missing}
-        for part in read_details(lake, "measurements", snapshot.results[missing], ["metric", "trials"], 32):
-            for index, metric, values in part.filter(pl.col("trials").list.len() > 0).rows():
-                found[index][metric] = _thinned(values)
+        for part in read_details(lake, "measurements", snapshot.results[missing], ["metric", "unit", "trials"], 32):
+            for index, stored_metric, unit, values in part.filter(pl.col("trials").list.len() > 0).rows():
+                metric, (_, multiplier, divisor) = present_measure(stored_metric, unit)
+                found[index][metric] = [value * multiplier / divisor for value in _thinned(values)]
     with _lock:
         for index, own in found.items():
             cache[index] = own

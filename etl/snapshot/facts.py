@@ -10,6 +10,7 @@ from etl.lake.lake import Lake, StoredRun
 from etl.lake.layout import RunId
 from etl.lake.schemas import RESULTS, TIME
 from etl.snapshot.machines import IS_CALIBRATION, calibrations_of, with_run_environments
+from etl.snapshot.respelling import respelled
 from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
 from models.errors import DamagedLakeError
 from models.job_names import parse_job, stream_of
@@ -83,9 +84,8 @@ def _facts_of(runs: pl.DataFrame, results: pl.DataFrame, calibrations: pl.DataFr
         .with_columns(pl.col(pl.String).cast(pl.Categorical))
         .with_columns(stored_test_id="test_id")
     )
-    return Facts(
-        runs, results, measures, flat.select("result_index", "value", measure_index=measure_index), calibrations
-    )
+    points = flat.select("result_index", "value", measure_index=measure_index)
+    return Facts(runs, *respelled(results, measures, points), calibrations)
 
 
 def facts_except(snapshot: Snapshot, dropped: Sequence[RunId]) -> Facts:

@@ -19,3 +19,27 @@ def test_modes_are_tests_of_their_own():
     assert results["a/sample"].measurements == [("time", 0.0025, "s", "lower", None, [0.0025])]
     assert results["a/thrpt"].measurements[0].trials == [3000, 5000]
     assert results["a/ss"].measurements == []
+
+
+@pytest.mark.parametrize(
+    ("mode", "unit", "expected"),
+    [
+        ("thrpt", "ms/op", ("time", "lower")),
+        ("avgt", "ops/sec", ("throughput", "higher")),
+        ("thrpt", "?", ("throughput", "higher")),
+    ],
+)
+def test_the_unit_outranks_the_mode(mode, unit, expected):
+    results = read_all([{"benchmark": "a", "mode": mode, "primaryMetric": {"score": 1, "scoreUnit": unit}}])
+    (found,) = results[f"a/{mode}"].measurements
+    assert (found.metric, found.better) == expected
+
+
+def test_secondary_metrics_have_their_own_directions():
+    lower = {"gc.alloc.rate": "MB/sec", "class.load": "classes/sec", "lost": "errors/s", "misses": "ops/s"}
+    higher = {"IPC": "insns/clk", "memory_reads": "ops/ms"}
+    secondary = {name: {"score": 1, "scoreUnit": unit} for name, unit in (lower | higher).items()}
+    primary = {"score": "+INF", "scoreUnit": "ops/s", "rawData": [[3, "+INF"]]}
+    results = read_all([{"benchmark": "a", "mode": "thrpt", "primaryMetric": primary, "secondaryMetrics": secondary}])
+    found = {each.metric.removeprefix("counter:"): each.better for each in results["a/thrpt"].measurements}
+    assert found == dict.fromkeys(lower, "lower") | dict.fromkeys(higher, "higher")

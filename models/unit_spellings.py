@@ -1,0 +1,126 @@
+"""Reading a unit as people and tools spell it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+
+class Conversion(NamedTuple):
+    """Multiply a value and then divide it. Small units divide, as 1e6 is exact in binary and 1e-6 is not."""
+
+    base: str
+    multiplier: float = 1.0
+    divisor: float = 1.0
+
+
+def _spelled(names: str, base: str, multiplier: float = 1.0, divisor: float = 1.0) -> dict[str, Conversion]:
+    return dict.fromkeys(names.split(), Conversion(base, multiplier, divisor))
+
+
+def _with_plurals(names: str) -> str:
+    return " ".join(f"{name} {name}s" for name in names.split())
+
+
+# These tables are in lower case, and match in any case. A lone `m` or `d` may be something other than a time.
+_TIMES = {
+    **_spelled("ps " + _with_plurals("psec picosecond"), "s", divisor=1e12),
+    **_spelled("ns nanos " + _with_plurals("nsec nanosec nanosecond"), "s", divisor=1e9),
+    **_spelled("us micros " + _with_plurals("usec microsec microsecond"), "s", divisor=1e6),
+    **_spelled("ms millis " + _with_plurals("msec millisec millisecond"), "s", divisor=1e3),
+    **_spelled("s " + _with_plurals("sec second"), "s"),
+    **_spelled(_with_plurals("min minute"), "s", 60.0),
+    **_spelled("h " + _with_plurals("hr hour"), "s", 3600.0),
+    **_spelled(_with_plurals("day"), "s", 86400.0),
+}
+_OPERATIONS = _with_plurals("op operation iter iteration call loop run") + " it"
+# What is counted, with the base unit of so many a second.
+_COUNTED = {
+    **_spelled(_OPERATIONS, "ops/s"),
+    **_spelled(_with_plurals("item"), "items/s"),
+    **_spelled(_with_plurals("bit"), "bps"),
+    **_spelled(_with_plurals("packet pkt"), "pps"),
+    **_spelled(_with_plurals("connection conn"), "cps"),
+    **_spelled(_with_plurals("request req"), "rps"),
+    **_spelled("query queries", "qps"),
+    **_spelled(_with_plurals("frame"), "fps"),
+    **_spelled(_with_plurals("flop"), "flops"),
+}
+NAMED_RATES = ("pps", "cps", "rps", "bps", "qps", "tps", "fps", "iops", "flops", "Hz")
+_RATES = {name.lower(): Conversion(name) for name in NAMED_RATES}
+_BYTES = _spelled("byte bytes", "B")
+
+# Nothing is counted in thousandths, so `mpps` and `mbit` are millions too.
+_PREFIX_NAMES = {
+    1e3: "k kilo",
+    1e6: "m mega",
+    1e9: "g giga",
+    1e12: "t tera",
+    2.0**10: "ki kibi",
+    2.0**20: "mi mebi",
+    2.0**30: "gi gibi",
+    2.0**40: "ti tebi",
+}
+_PREFIXES = {"": 1.0} | {name: size for size, names in _PREFIX_NAMES.items() for name in names.split()}
+
+# These match only in this case: `B` is a byte and `b` a bit, and `mb` or `mB` could be either.
+_SYMBOL_PREFIXES = {
+    name: _PREFIXES[name.lower()] for name in ("", "k", "K", "M", "G", "T", "Ki", "ki", "Mi", "Gi", "Ti")
+}
+_BYTE_SYMBOLS = {f"{prefix}B": Conversion("B", size) for prefix, size in _SYMBOL_PREFIXES.items()}
+_BIT_SYMBOLS = {f"{prefix}b": Conversion("bps", size) for prefix, size in _SYMBOL_PREFIXES.items()}
+_BYTE_RATES = {f"{symbol}ps": Conversion("B/s", each.multiplier) for symbol, each in _BYTE_SYMBOLS.items()}
+_DOUBTFUL_RATE = re.compile(r".*B(?:ps|PS)|mHz")
+
+_PER = re.compile(r"\s*/\s*|(?:^|[\s_-]+)per[\s_-]+", re.IGNORECASE)
+_MICRO = str.maketrans(dict.fromkeys("\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}", "u"))
+
+
+@lru_cache(maxsize=1024)
+def conversion(unit: str) -> Conversion:
+    """How to bring a value into its base unit. An unknown unit is its own base."""
+    amount, per = split_unit(unit)
+    if per is None:
+        found = _time(amount) or _size(amount) or _named_rate(amount)
+    elif period := _time(per):
+        found = _rate(amount, period)
+    else:
+        found = _time(amount) or _size(amount) if per.lower() in _OPERATIONS.split() else None
+    return found or Conversion(unit)
+
+
+def split_unit(unit: str) -> tuple[str, str | None]:
+    """What is measured and per what: `MB per second` gives `MB` and `second`, and `MB` gives `MB` and None."""
+    amount, *per = _PER.split(unit.strip(), maxsplit=1)
+    return amount, per[0] if per else None
+
+
+def _time(text: str) -> Conversion | None:
+    return _TIMES.get(text.translate(_MICRO).lower())
+
+
+def _size(text: str) -> Conversion | None:
+    return _BYTE_SYMBOLS.get(text) or _prefixed(text, _BYTES)
+
+
+def _named_rate(text: str) -> Conversion | None:
+    return _BYTE_RATES.get(text) if _DOUBTFUL_RATE.fullmatch(text) else _prefixed(text, _RATES)
+
+
+def _rate(amount: str, period: Conversion) -> Conversion | None:
+    """So much in a period, as so much a second. A time in a time, such as `ns/day`, is left as it is."""
+    if _time(amount):
+        return None
+    if size := _size(amount):
+        counted = Conversion("B/s", size.multiplier)
+    else:
+        counted = _BIT_SYMBOLS.get(amount) or _prefixed(amount, _COUNTED) or Conversion(f"{amount}/s")
+    return Conversion(counted.base, counted.multiplier * period.divisor, period.multiplier)
+
+
+def _prefixed(text: str, names: dict[str, Conversion]) -> Conversion | None:
+    """One of these names, perhaps after a prefix such as `k` or `mega`."""
+    text = text.lower()
+    for prefix, size in _PREFIXES.items():
+        if text.startswith(prefix) and (found := names.get(text.removeprefix(prefix).lstrip())):
+            return Conversion(found.base, size)
+    return None

@@ -1,0 +1,77 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from models.metrics import usual_direction
+from models.units import conversion, to_base
+
+SPELLINGS = {
+    (1, "s"): "s,sec,secs,Sec,SECONDS,second, seconds ,sec/op,s/it,seconds per iteration",
+    (1e-3, "s"): "ms,msec,msecs,millis,Milliseconds,MS,ms/op,ms / call",
+    (1e-6, "s"): "us,usecs,\N{MICRO SIGN}s,\N{GREEK SMALL LETTER MU}sec,micros,\N{MICRO SIGN}s/op",
+    (1e-9, "s"): "ns,nanos,nsecs,ns/iter",
+    (60, "s"): "min,mins,minutes",
+    (3600, "s"): "h,hr,hours",
+    (1, "B"): "B,byte,Bytes,B/op,bytes/op",
+    (1e6, "B"): "MB,megabytes,MBytes,MB/op",
+    (1024, "B"): "KiB,kiB,kibibytes",
+    (1e6, "B/s"): "MB/s,MB/sec,MBps,MBytes/sec,MB per second,kB/ms,megabytes_per_second",
+    (1e6, "bps"): "Mbps,mbps,Mb/s,Mbit/s,Mbits/sec,megabits/second",
+    (1, "ops/s"): "ops/s,ops/sec,op/s,Ops/Second,iter/sec,it/s,operations per second",
+    (1e3, "ops/s"): "kops/s,K ops/sec,ops/msec",
+    (1, "rps"): "rps,RPS,req/s,reqs/sec,Requests/sec",
+    (1 / 60, "rps"): "req/min",
+    (1e6, "pps"): "Mpps,mpps,MPPS,Mpkts/s",
+    (1e3, "qps"): "kqps,queries/ms",
+    (1e9, "flops"): "gflops,GFLOPS,GFLOP/s",
+    (1, "tx/s"): "tx/s,tx/sec,tx per second",
+}
+UNITS = [unit for units in SPELLINGS.values() for unit in units.split(",")]
+
+
+@pytest.mark.parametrize(("expected", "units"), SPELLINGS.items())
+def test_usual_spellings(expected, units):
+    assert {unit: to_base(1, unit) for unit in units.split(",")} == dict.fromkeys(units.split(","), expected)
+
+
+@pytest.mark.parametrize(
+    "unit", ["mB", "mb", "Mb", "mb/s", "mB/s", "MBPS", "mHz", "m", "ops", "ns/day", "ns/B", "%", ""]
+)
+def test_a_doubtful_unit_is_not_converted(unit):
+    assert conversion(unit) == (unit, 1, 1)
+
+
+@given(st.lists(st.sampled_from([*UNITS, "/", " per ", " ", "k", "m", "x", "1"]), max_size=4).map("".join))
+def test_a_base_unit_is_never_converted_again(unit):
+    base = conversion(unit).base
+    assert conversion(base) == (base, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("metric", "unit", "better"),
+    [
+        ("memory_read", "GB/s", "higher"),
+        ("time_series_inserts", "rows/sec", "higher"),
+        ("error_handling", "ops/s", "higher"),
+        ("rate_without_drops", "Mpps", "higher"),
+        ("memory_copy", "mb/s", "higher"),
+        ("throughput_test", "secs", "lower"),
+        ("speed", "cycles/B", "lower"),
+        ("speed", "ms/token", "lower"),
+        ("bandwidth", "mb", "lower"),
+        ("throughput", "errors/s", "lower"),
+        ("throughput", "allocs/op", "lower"),
+        ("rx_drops", "pps", "lower"),
+        ("error_rate", "req/s", "lower"),
+        ("errors", "1/s", "lower"),
+        ("ticks", "1/s", "higher"),
+        ("gc_time", "ms/s", "lower"),
+        ("speed", "ns/day", "higher"),
+        ("loss", "%", "lower"),
+        ("value", "ns/day", None),
+        ("value", "instructions/cycle", None),
+        ("memory_bandwidth", "", None),
+    ],
+)
+def test_a_unit_with_a_direction_outranks_the_name(metric, unit, better):
+    assert usual_direction(metric, unit) == better
