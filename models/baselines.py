@@ -13,7 +13,7 @@ from models.detection.stretches import Floats, Stretches
 LEAST_RUNS = 3
 _SPIKE = 4.5
 """In noise widths. A value further out says something about the tails, not about the width."""
-_LONG_ENOUGH = 10
+RUNS_TO_TELL_SPIKES = 10
 """The runs that it takes to tell a spike from noise."""
 _SCORES_TO_FIT_TAILS = 200
 _MOST_SCORES = 20_000
@@ -55,7 +55,7 @@ def baselines_around(values: Floats, series: Stretches, segments: Stretches, lev
     residuals = (values - segments.spread(levels)) / unit
     width = 1.4826 * series.median(np.minimum(np.abs(residuals), 1.9))
     is_usual = (np.abs(residuals) <= _SPIKE * series.spread(width)) | series.spread(
-        (width < 1e-9) | (series.sizes < _LONG_ENOUGH)
+        (width < 1e-9) | (series.sizes < RUNS_TO_TELL_SPIKES)
     )
     squares = np.where(is_usual & (np.abs(residuals) > 1e-12), residuals**2, 0)
     own_freedom = series.sum(is_usual) - (last - segments.holding(series.starts) + 1)
@@ -68,7 +68,7 @@ def baselines_around(values: Floats, series: Stretches, segments: Stretches, lev
     pull = ratio(sizes, sizes - 1)
     others = ratio(series.spread(variance * freedom) - squares * pull, series.spread(freedom) - is_usual)
     scores = ratio(residuals * np.sqrt(pull), np.sqrt(np.where(others > 1e-18, others, 0)))
-    scores[series.spread(series.sizes < _LONG_ENOUGH)] = np.nan
+    scores[series.spread(series.sizes < RUNS_TO_TELL_SPIKES)] = np.nan
     noise = np.where(series.sizes >= LEAST_RUNS, np.sqrt(variance) * unit[series.offsets[1:] - 1], np.nan)
     return Baselines(levels[last], segments.sizes[last].astype(float), noise, freedom, scores)
 
@@ -77,7 +77,7 @@ def _efficiency(squares: Floats, is_usual: NDArray[np.bool_], series: Stretches)
     """What a value is worth to a variance, against a Gaussian one. Heavy tails make like series look unlike."""
     counts = series.sum(is_usual)
     kurtosis = ratio(counts * series.sum(squares**2), series.sum(squares) ** 2) * (counts + 2) / np.maximum(1, counts)
-    known = kurtosis[np.isfinite(kurtosis) & (counts >= _LONG_ENOUGH)]
+    known = kurtosis[np.isfinite(kurtosis) & (counts >= RUNS_TO_TELL_SPIKES)]
     return 2 / max(2, float(known.mean()) - 1) if len(known) else 1
 
 

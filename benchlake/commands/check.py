@@ -28,6 +28,7 @@ def check(
     lake: LakeUrl = None,
     job: Annotated[str | None, Option(help="The job. Default: any; for PATH, as in ingest.")] = None,
     build: Annotated[str | None, Option(help="The build. Default: the newest.")] = None,
+    branch: Annotated[str | None, Option(help="The build's branch. Default: any; of several, CI's.")] = None,
     testbed: Annotated[str | None, Option(help="The testbed of PATH, as given to ingest.")] = None,
     against: Annotated[
         Reference | None, Option(case_sensitive=False, help="Default: parent for a per-patch build, or else trend.")
@@ -42,7 +43,7 @@ def check(
 ) -> None:
     """Judge a build against its parent or its trend, or result files against others.
 
-    Exits with 3 on a regression or a test that newly fails or vanished, and with 4 if there is nothing to judge.
+    Exits with 3 on a regression, a new failure or a lost test or value, and with 4 if too little can be judged.
     """
     from benchlake.commands.question import ask
     from benchlake.settings import load_settings
@@ -56,14 +57,16 @@ def check(
 
     if least_percent is not None and not math.isfinite(least_percent):
         raise UsageError("--least-percent must be a number, such as 2.5")
-    if "" in (path, ref, cmp, job, build):
-        raise UsageError("a path, job or build is empty; is its variable set?")
+    if "" in (path, ref, cmp, job, build, branch):
+        raise UsageError("a path, job, build or branch is empty; is its variable set?")
+    if branch and (path or ref or cmp):
+        raise UsageError("--branch chooses a build in a lake; leave it out to judge files")
     is_candidate = path and not (ref or cmp) and not is_per_patch(path)
     if testbed is not None and not is_candidate:
         raise UsageError("--testbed names the testbed of PATH; otherwise choose one with --where testbed=NAME")
     if path and is_candidate:
         selection = Selection.parse(split_pairs(where or []))
-        request = Request(selection, against.value if against else None, least_percent, subset)
+        request = Request(selection, against.value if against else None, least_percent, subset, of_files=True, job=job)
         options = Options(job, build, testbed, ci=read_ci(os.environ))
         judged = check_candidate(path, load_settings(lake=lake), options, request)
     elif paths := [each for each in (path, ref, cmp) if each]:
@@ -72,9 +75,11 @@ def check(
         request = Request(Selection.parse(split_pairs(where or [])), None, least_percent, subset)
         judged = check_files(paths[0], paths[-1], load_settings(), request)
     else:
-        named = [f"{key}={value}" for key, value in {"job": job, "build": build}.items() if value]
+        named = [f"{key}={value}" for key, value in {"job": job, "build": build, "branch": branch}.items() if value]
         asked = ask(lake, [*(where or []), *named], None, None)
-        request = Request(asked.selection, against.value if against else None, least_percent, subset)
+        request = Request(
+            asked.selection, against.value if against else None, least_percent, subset, read_ci(os.environ)
+        )
         judged = check_build(asked.lake, asked.snapshot, asked.settings, request)
     markdown = texts.as_markdown(judged)
     typer.echo(texts.as_json(judged) if as_json else markdown, nl=False)

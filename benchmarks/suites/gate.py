@@ -27,7 +27,8 @@ def simulated_runs(seed: int, noise: Noise) -> Floats:
     return rng.uniform(3e6, 2e7, (TESTS, 1)) * (1 + NOISE * noise(rng, (TESTS, EARLIER_RUNS + 1)))
 
 
-def worse_tests(values: Floats) -> list[int]:
+def as_points(values: Floats) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows and the points that `judge_series` takes."""
     row, run = (each.ravel().astype(np.uint32) for each in np.indices(values.shape))
     points = pl.DataFrame({"row": row, "run_index": run, "value": values.ravel()}).with_columns(
         role=pl.when(pl.col("run_index") == run.max()).then(pl.lit("cmp")).otherwise(pl.lit("history")),
@@ -35,7 +36,11 @@ def worse_tests(values: Floats) -> list[int]:
         hosts=pl.lit(""),
     )
     rows = pl.DataFrame({"row": np.unique(row), "better": "higher", "least_percent": LEAST_PERCENT, "resolution": 0.0})
-    return judge_series(rows, points, "trend", pl.DataFrame.clear).filter(verdict=WORSE)["row"].to_list()
+    return rows, points
+
+
+def worse_tests(values: Floats) -> list[int]:
+    return judge_series(*as_points(values), "trend", pl.DataFrame.clear).filter(verdict=WORSE)["row"].to_list()
 
 
 def _past_threshold(values: Floats) -> list[int]:

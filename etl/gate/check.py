@@ -7,10 +7,13 @@ from typing import Any, Literal
 import polars as pl
 
 from etl.alerts.causes import RUNS_EACH_SIDE, read_nodes
+from etl.gate import gaps, lost_values
+from etl.gate.choice import choose_run
 from etl.gate.measures import judge_series
 from etl.gate.outcomes import judge_tests
-from etl.gate.samples import read_trials, watched_points
-from etl.gate.sides import Against, choose_run, choose_sides, on_same_cpu
+from etl.gate.samples import comparable, read_trials, watched_points
+from etl.gate.sides import TEST, Against, Sides, choose_sides, on_same_cpu
+from etl.ingest.ci import NO_CI, CiBuild
 from etl.lake.lake import Lake
 from etl.queries.selection import Selection
 from etl.snapshot.tables import Snapshot
@@ -28,48 +31,86 @@ class Request:
     least_percent: float | None = None
     subset: bool = False
     """Whether the build left tests out on purpose."""
+    ci: CiBuild = NO_CI
+    """What CI is building. It only chooses among the builds that the selection leaves."""
+    of_files: bool = False
+    """Whether the build is result files that the lake does not have. They need not cover the job's other testbeds."""
+    job: str | None = None
+    """The job that was named for those files."""
 
 
 @dataclass(frozen=True)
 class Judgement:
     subject: str
     reference: str
-    series: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"verdict": pl.String}))
+    series: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"verdict": pl.String, "inherited": bool}))
     """One row a watched series, the worst first."""
     tests: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"outcome": pl.String, "blamed": bool}))
     cause: Cause | None = None
     """Of the regressions together, where they have telemetry."""
     notes: tuple[str, ...] = ()
+    """What a reader should know, the gaps first."""
+    gaps: tuple[str, ...] = ()
+    """A line for each part of the build that could not be judged. With any, it does not pass."""
 
     @property
     def status(self) -> Status:
         if (self.series["verdict"] == WORSE).any() or self.tests["blamed"].any():
             return "regression"
-        return "pass" if (self.series["verdict"] != TOO_FEW).any() else "nothing to judge"
+        return "pass" if self.has_verdicts and not self.gaps else "nothing to judge"
+
+    @property
+    def has_verdicts(self) -> bool:
+        return bool((self.series["verdict"] != TOO_FEW).any())
+
+    @property
+    def headline(self) -> str:
+        if self.status == "nothing to judge":
+            return "Not fully judged" if self.has_verdicts else "Nothing to judge"
+        return "Regression" if self.status == "regression" else "No regression"
 
 
 def check_build(
     lake: Lake, snapshot: Snapshot, settings: Settings, request: Request, run: dict[str, Any] | None = None
 ) -> Judgement:
     """`run` is a row of `snapshot.runs`. By default the request chooses it."""
-    if (run := run or choose_run(snapshot, request.selection)) is None:
+    if (run := run or choose_run(snapshot, request.selection, request.ci.branch, request.ci.commit)) is None:
         return Judgement("no build", "anything", notes=("The lake has no such build. Ingest it first.",))
     sides = choose_sides(snapshot, run, request.selection, request.against)
-    rows, points = watched_points(snapshot, sides, request.selection, settings, request.least_percent)
-    series = judge_series(rows, points, sides.against, partial(read_trials, lake))
+    points = watched_points(snapshot, sides, request.selection, settings, request.least_percent)
+    values = lost_values.judge_values(sides, points)
+    # While its direction is in doubt, a change is neither better nor worse.
+    turned = values.filter(outcome=lost_values.DIRECTION_CHANGED).cast({"metric": pl.Categorical})
+    rows, points = comparable(sides, points.join(turned, [*TEST, "metric"], "anti"))
+    series = judge_series(rows, points, sides.against, partial(read_trials, lake), is_branch=sides.is_branch)
     suspects, cause = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
     place = pl.col("verdict").cast(pl.Enum([WORSE, BETTER, UNCLEAR, TOO_FEW]))
     size = pl.col("change_percent").abs().fill_null(float("inf"))
     series = series.join(suspects, "row", "left").sort(place, -size, "row").drop("row")
-    notes = [f"{each['key']} was rejected: {each['cause']}" for each in run["rejected"]]
+    tests = pl.concat([judge_tests(sides, subset=request.subset), values], how="diagonal_relaxed")
+    tests = tests.sort(~pl.col("blamed"), pl.col("outcome") == "new", "outcome", *TEST, "metric")
+    unjudged = [*gaps.rejected_files(run), *gaps.unjudged_series(series)]
+    if request.of_files:
+        unjudged += gaps.doubtful_trend(sides, request.job)
+    elif not request.subset:
+        unjudged += gaps.absent_testbeds(sides)
+    notes = (*unjudged, *_notes(snapshot, sides, series))
+    return Judgement(f"{run['job']} build {run['build']}", sides.label, series, tests, cause, notes, tuple(unjudged))
+
+
+def _notes(snapshot: Snapshot, sides: Sides, series: pl.DataFrame) -> list[str]:
+    notes = gaps.trends_elsewhere(snapshot, sides)
     if sides.cmp.is_empty():
         notes.append("The build has no selected result.")
     if len(on_same_cpu(sides.ref, sides.cmp)) < len(sides.ref):
         notes.append("The reference ran on another CPU model. Only values from this build's model were used.")
+    if inherited := series["inherited"].sum():
+        notes.append(
+            f"Series that are worse than the trend, as the main branch's newest runs already are: {inherited}."
+        )
     if "SIMULATED" in (sides.cmp["tags"].cast(pl.String).str.join(",").item()).upper().split(","):
         notes.append("These results are simulated.")
-    tests = judge_tests(sides, subset=request.subset)
-    return Judgement(f"{run['job']} build {run['build']}", sides.label, series, tests, cause, tuple(notes))
+    return notes
 
 
 def _explain(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from etl.gate.pending import with_pending
 from etl.gate.sides import Against
 from models import comparison
 from models.baselines import baselines, spike_p_values, tail_p_values
@@ -17,6 +18,8 @@ FALSE_ALARMS = 0.035
 """The share of unchanged builds that may fail."""
 LEAST_RUN_NOISE = 0.005
 """Trials share one set-up, so they cannot show what differs between runs. At least this much is assumed to."""
+LEAST_SHARE_OF_LONE_RUN = 1 / 3
+"""One bad run on the main branch may be a spike, so it excuses only a branch that shows this much of its change."""
 _TESTS_TO_SHOW_NOISE = 8
 
 
@@ -29,10 +32,60 @@ class _Trend(NamedTuple):
 
 
 def judge_series(
-    rows: pl.DataFrame, points: pl.DataFrame, against: Against, trials_of: Callable[[pl.DataFrame], pl.DataFrame]
+    rows: pl.DataFrame,
+    points: pl.DataFrame,
+    against: Against,
+    trials_of: Callable[[pl.DataFrame], pl.DataFrame],
+    *,
+    is_branch: bool = False,
 ) -> pl.DataFrame:
-    """`rows` with their figures and verdicts. The arguments are those that `etl.gate.samples` gives."""
-    trend = _trend(rows, points.filter(role="history"))
+    """`rows` with their figures, `verdict` and `inherited`. The arguments are those that `etl.gate.samples` gives.
+
+    A series is inherited if it is worse than the trend, but no worse than the main branch's newest runs.
+    """
+    history = points.filter(role="history")
+    trend = _trend(rows, history)
+    pending = with_pending(rows.with_columns(level=trend.sample.mean), trend.points)
+    is_pending = pending["is_pending"]
+    if (is_set_aside := pending["is_set_aside"]).any():
+        trend = _trend(rows, history.filter(~is_set_aside))
+        is_pending = is_pending.filter(~is_set_aside)
+    # Taken for a heavy tail, an unconfirmed regression of many tests would hide the next one.
+    trend = trend._replace(points=trend.points.with_columns(score=pl.when(~is_pending).then("score")))
+    judged = _judge(rows, points, against, trend, trials_of).with_columns(inherited=False)
+    if is_branch and against == "trend":
+        return _excused_by_base(rows, judged, points, pending, trend)
+    return judged
+
+
+def _excused_by_base(
+    rows: pl.DataFrame, judged: pl.DataFrame, points: pl.DataFrame, pending: pl.DataFrame, trend: _Trend
+) -> pl.DataFrame:
+    """Judge again, against the main branch's newest runs, the regressions that those may have had already."""
+    base = pending.filter("is_base")
+    newest = base.group_by("row").agg(base=(pl.col("value") / pl.col("effect")).mean())
+    share = (pl.col("cmp_mean") - pl.col("ref_mean")) / (pl.col("base") - pl.col("ref_mean"))
+    doubtful = (
+        judged.filter(verdict=comparison.WORSE)
+        .join(newest, "row")
+        .join(pending.group_by("row").agg(runs=pl.col("is_pending").sum()), "row")
+        .filter((pl.col("runs") > 1) | (share >= LEAST_SHARE_OF_LONE_RUN))
+    )
+    if doubtful.is_empty():
+        return judged
+    sides = pl.concat([points.filter(role="cmp"), base.select(points.columns).with_columns(role=pl.lit("ref"))])
+    again = _judge(rows, sides.join(doubtful, "row", "semi"), "parent", trend, pl.DataFrame.clear)
+    again = again.join(doubtful, "row", "semi").with_columns(inherited=pl.col("verdict") != comparison.WORSE)
+    return pl.concat([judged.join(doubtful, "row", "anti"), again]).sort("row")
+
+
+def _judge(
+    rows: pl.DataFrame,
+    points: pl.DataFrame,
+    against: Against,
+    trend: _Trend,
+    trials_of: Callable[[pl.DataFrame], pl.DataFrame],
+) -> pl.DataFrame:
     ref, cmp = (_sample(rows, points.filter(role=role)) for role in ("ref", "cmp"))
     ref_effect, cmp_effect = (_host_effect(rows, points.filter(role=role), trend) for role in ("ref", "cmp"))
     repeats = _repeat_noise(ref, cmp)

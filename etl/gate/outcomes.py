@@ -5,6 +5,7 @@ import polars as pl
 from etl.gate.sides import TEST, Sides
 
 NEWLY_FAILS, VANISHED = BLAMED = ("newly fails", "vanished")
+FLAKY = "flaky"
 FLAKY_RUNS = 30
 FLAKY_RECOVERIES = 2
 """One failure that was put right is history. A test is flaky once it has come back this often."""
@@ -29,15 +30,11 @@ def judge_tests(sides: Sides, *, subset: bool) -> pl.DataFrame:
         "not run": runs.is_null() & subset,
         VANISHED: runs.is_null() & (ref_passes > 0),
         "gone, and was failing": runs.is_null(),
-        "flaky": (passes < runs) & is_flaky,
+        FLAKY: (passes < runs) & is_flaky,
         "already failing": (passes < runs) & ~pl.coalesce(ref_passes > 0, "last_passed"),
         NEWLY_FAILS if has_reference else "fails": passes < runs,
         "fixed": ref_passes == 0,
         "new": ref_runs.is_null() & pl.col("last_passed").is_null(),
     }
     outcome = pl.coalesce(pl.when(applies).then(pl.lit(name)) for name, applies in rules.items())
-    return (
-        tests.select(*TEST, outcome=outcome, blamed=outcome.is_in(BLAMED), message="message")
-        .drop_nulls("outcome")
-        .sort(~pl.col("blamed"), pl.col("outcome") == "new", "outcome", *TEST)
-    )
+    return tests.select(*TEST, outcome=outcome, blamed=outcome.is_in(BLAMED), message="message").drop_nulls("outcome")

@@ -13,49 +13,74 @@ from etl.snapshot.respelling import present_measures
 from etl.snapshot.tables import Snapshot, rows_of
 from models.alerts.watching import watch_columns
 from models.comparison import LEAST_PERCENT
+from models.metrics import METRICS
 from models.settings import Settings
 
 SERIES = [*TEST, "metric", "unit"]
 _RESULT = ["job", "build", *TEST, "side", "repeat"]
-# Traffic generators give latency in whole microseconds, so a steady 21 can become 22 by rounding alone.
-_MICROSECONDS = pl.col("value") * 1e6
-_IS_ROUNDED = ((pl.col("unit") == "s") & ((_MICROSECONDS - _MICROSECONDS.round()).abs() < 1e-6)).all()
-_RESOLUTION = pl.when(_IS_ROUNDED).then(1e-6).otherwise(0.0).alias("resolution")
+_LATENCIES = [metric for metric, info in METRICS.items() if info.family == "latency"]
+_MICROSECOND = 1e-6
+_MOST_ROUNDING = 0.1
+"""Outside CSIT's latencies, a step of more than this share of a value is taken for a change: 1000 ns may be exact."""
 
 
 def watched_points(
     snapshot: Snapshot, sides: Sides, selection: Selection, settings: Settings, least_percent: float | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The series to judge (row, SERIES, better, resolution, least_percent), and their points, each with its role."""
-    roles = {"cmp": sides.cmp, "history": sides.history}
-    if sides.against == "parent":
-        roles["ref"] = on_same_cpu(sides.ref, sides.cmp)
+) -> pl.DataFrame:
+    """The points of the watched series of the tests that passed, each with its `role`: cmp, ref or history."""
+    roles = {"cmp": sides.cmp, "ref": sides.ref, "history": sides.history}
     results = pl.concat(
         each.select("result_index", "run_index", "test_index", "hosts", "stored_test_id", *_RESULT, role=pl.lit(role))
         for role, each in roles.items()
     )
     series = snapshot.series.join(results, "test_index", "semi")
     least = max(LEAST_PERCENT, settings.least_alert_percent) if least_percent is None else least_percent
-    # A branch is judged under the rules of the trend that it would join.
+    # A branch is judged under the rules of the trend that it would join, and a test is one test on all sides.
     stream = sides.history["stream"].first() if len(sides.history) else None
-    as_trend = series.with_columns(trending=True, stream=pl.coalesce(pl.lit(stream, pl.String), "stream"))
+    as_trend = series.with_columns(
+        trending=True,
+        stream=pl.coalesce(pl.lit(stream, pl.String), "stream"),
+        test_index=pl.struct(TEST).rank("dense"),
+    )
     series = series.with_columns(watch_columns(as_trend, replace(settings, least_alert_percent=least)))
     series = series.filter("watched", *conditions(snapshot, selection, SERIES_KEYS))
     counts = series["count"].to_numpy()
-    points = (
+    return (
         snapshot.points[rows_of(series["start"].to_numpy(), counts)]
         .hstack(series.select("metric", "unit", "better", "least_change")[np.repeat(np.arange(len(series)), counts)])
         .join(results, "result_index")
         .join(sides.cmp.filter("passed"), TEST, "semi")
     )
+
+
+def comparable(sides: Sides, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The series that the build has values of, and the points to compare, each with its `row`.
+
+    A series has row, SERIES, better, resolution and least_percent.
+    """
+    is_own = pl.col("role") == "cmp"
+    parent = on_same_cpu(sides.ref, sides.cmp) if sides.against == "parent" else sides.ref.clear()
+    points = points.filter((pl.col("role") != "ref") | pl.col("result_index").is_in(parent["result_index"].implode()))
     rows = (
-        points.sort("result_index")
-        .group_by(SERIES)
-        .agg(pl.col("better").last(), _RESOLUTION, least_percent=pl.col("least_change").last().cast(pl.Float64))
+        points.group_by(SERIES)
+        .agg(
+            pl.col("better").filter(is_own).last(),
+            resolution=_resolution(),
+            least_percent=pl.col("least_change").filter(is_own).last().cast(pl.Float64),
+        )
+        .drop_nulls("better")
         .sort(SERIES)
         .with_row_index("row")
     )
-    return rows, points.join(rows.select("row", *SERIES), SERIES).sort("row", "result_index")
+    return rows, points.drop("better").join(rows.select("row", *SERIES), SERIES).sort("row", "result_index")
+
+
+def _resolution() -> pl.Expr:
+    """Traffic generators give latency in whole microseconds, so a steady 21 can become 22 by rounding alone."""
+    steps = pl.col("value") / _MICROSECOND
+    is_rounded = (pl.col("unit") == "s") & ((steps - steps.round()).abs() < 1e-6)
+    may_be_rounding = pl.col("metric").is_in(_LATENCIES) | (steps * _MOST_ROUNDING >= 1)
+    return pl.when((is_rounded & may_be_rounding).all()).then(_MICROSECOND).otherwise(0.0)
 
 
 def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:

@@ -1,27 +1,27 @@
-"""Which results are judged, and against which."""
+"""Which results of a build are judged, and against which."""
 
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from etl.queries.matching import conditions
+from etl.gate.choice import BUILD_KEYS
 from etl.queries.measurements import result_mask
 from etl.queries.selection import Selection
 from etl.snapshot.machines import cpu_models
 from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
 from models.job_names import parse_job, stream_of
 
 Against = Literal["parent", "trend"]
 TEST = ["testbed", "test_id"]
 HISTORY_RUNS = 60
-_BUILD_KEYS = ("job", "build", "kind", "release", "branch", "commit", "host", "dut_version", "stream", "side")
-"""Filters that choose the build. The others choose tests, on both sides."""
+# The trees of per-patch and bisect builds. A bisect build's `middle` is on neither side.
+_REF_SIDES = ("parent", "earliest")
+_CMP_SIDES = ("current", "latest")
 
 
 class Sides(NamedTuple):
-    """Each is rows of `snapshot.results`, oldest first."""
+    """Each table is rows of `snapshot.results`, oldest first."""
 
     cmp: pl.DataFrame
     ref: pl.DataFrame
@@ -30,53 +30,44 @@ class Sides(NamedTuple):
     """The main trend of the same tests, before the build."""
     against: Against
     label: str
+    other_jobs: tuple[str, ...] = ()
+    """If the job has no trend, the jobs whose trends have its tests. The last one's is used."""
+    absent_testbeds: tuple[str, ...] = ()
+    """Those that the job's previous build ran on beside this build's, and this one did not."""
 
-
-def choose_run(snapshot: Snapshot, selection: Selection) -> dict[str, Any] | None:
-    """The newest selected run. One without results counts: an older build must not pass in its place."""
-    runs = snapshot.runs.filter(pl.col("withdrawn").is_null())
-    for key in ("job", "build"):
-        if texts := selection.values(key):
-            is_named = pl.col(key).is_in(texts)
-            runs = runs.filter(pl.any_horizontal(is_named, *conditions(snapshot, selection, [key])))
-    if not selection.values("build") and selection.without("job").filters:
-        runs = _with_results(snapshot, selection, runs)
-    elif selection.values("build") and len(runs) > 1:
-        runs = _with_results(snapshot, selection, runs)
-        if len(runs) > 1:
-            jobs = ", ".join(runs["job"].head(5))
-            raise UsageError(f"{len(runs)} runs have that build ({jobs}); choose one with --job")
-    return runs.sort("run_index").row(-1, named=True) if len(runs) else None
-
-
-def _with_results(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame) -> pl.DataFrame:
-    return runs.join(snapshot.results.select("run_index").filter(result_mask(snapshot, selection)), "run_index", "semi")
+    @property
+    def is_branch(self) -> bool:
+        """Whether the build is judged against a main branch that it is not on, and may have left at any point."""
+        has_own_parent = self.against == "parent" and self.cmp["side"].is_not_null().any()
+        return not (has_own_parent or self.cmp["trending"].any())
 
 
 def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, against: Against | None) -> Sides:
-    is_chosen = result_mask(snapshot, selection.without(*_BUILD_KEYS))
+    is_chosen = result_mask(snapshot, selection.without(*BUILD_KEYS))
     run_index = snapshot.results["run_index"].to_numpy()
     own = snapshot.results[np.flatnonzero(is_chosen & (run_index == run["run_index"]))]
-    is_parent = pl.col("side").eq_missing("parent")
-    cmp, parent = own.filter(~is_parent), own.filter(is_parent)
+    cmp = own.filter(pl.col("side").is_in(_CMP_SIDES).fill_null(True))
     is_earlier = is_chosen & (run_index < run["run_index"])
     if len(own):
         is_near = snapshot.tests["testbed"].is_in(own["testbed"].unique().implode()).fill_null(False).to_numpy()
         is_earlier &= is_near[snapshot.results["test_index"].to_numpy()]
     earlier = snapshot.results.filter(is_earlier)
-    trend = _main_trend(earlier, run["job"], own)
-    is_per_patch = own["side"].is_not_null().any()
-    against = against or ("parent" if is_per_patch else "trend")
-    if is_per_patch and against == "parent":
-        ref, label = parent, "its parent"
+    trend, other_jobs = _main_trend(earlier, run["job"], own)
+    has_sides = own["side"].is_not_null().any()
+    against = against or ("parent" if has_sides else "trend")
+    absent: tuple[str, ...] = ()
+    if has_sides and against == "parent":
+        ref = own.filter(pl.col("side").is_in(_REF_SIDES))
+        label = "its parent" if own["side"].is_in(["parent", "current"]).any() else "its earliest tree"
     else:
-        ref = _newest_build(trend.filter(pl.col("job") == run["job"]))
-        if against == "parent" and ref.is_empty():
-            ref = _newest_build(earlier.filter(pl.col("job") == run["job"]))
-        label = "the trend" if against == "trend" else f"build {ref['build'][0]}" if len(ref) else "the previous build"
+        ref = _previous_build(earlier, trend, run["job"], against)
+        label = _label(ref, against, other_jobs)
+        if len(ref) and not other_jobs:
+            testbeds = snapshot.results["testbed"].filter(is_chosen & (run_index == ref["run_index"][0]))
+            absent = tuple(sorted(set(testbeds.unique()) - set(ref["testbed"].unique())))
     history = on_same_cpu(trend, cmp).join(pl.concat([cmp, ref]), TEST, "semi", maintain_order="left")
     is_recent = pl.col("result_index").rank(descending=True).over(TEST) <= HISTORY_RUNS
-    return Sides(cmp, ref, history.filter(is_recent), against, label)
+    return Sides(cmp, ref, history.filter(is_recent), against, label, other_jobs, absent)
 
 
 def on_same_cpu(others: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
@@ -89,15 +80,38 @@ def on_same_cpu(others: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
     return others.filter(is_same | models.is_null() | ~pl.col("testbed").is_in(wanted["testbed"].implode()))
 
 
-def _main_trend(earlier: pl.DataFrame, job: str, own: pl.DataFrame) -> pl.DataFrame:
-    """The job's own trend. A job that only builds branches takes the newest trend that has its tests."""
+def _main_trend(earlier: pl.DataFrame, job: str, own: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The job's own trend, or else the newest trend that has its tests; and `Sides.other_jobs`."""
     trending = earlier.filter("trending")
     name = "trending" if parse_job(job).kind and not own["trending"].any() else stream_of(job, None, None).name
     found = trending.filter(pl.col("stream") == name)
     if len(found) or own["trending"].any():
-        return found
+        return found, ()
     related = trending.join(own, TEST, "semi", maintain_order="left")
-    return trending.filter(pl.col("stream") == related["stream"][-1]) if len(related) else found
+    if related.is_empty():
+        return found, ()
+    jobs = related["job"].reverse().unique(maintain_order=True).reverse()
+    return trending.filter(pl.col("stream") == related["stream"][-1]), tuple(jobs)
+
+
+def _previous_build(earlier: pl.DataFrame, trend: pl.DataFrame, job: str, against: Against) -> pl.DataFrame:
+    """The job's newest build on its main branch, or what stands in for one."""
+    is_own = pl.col("job") == job
+    if len(found := trend.filter(is_own)):
+        return _newest_build(found)
+    own = earlier.filter(is_own)
+    if against == "parent":
+        return _newest_build(own)
+    # CSIT's verify jobs run whichever tests a patch asks for. Other jobs may always run the same part of the trend's.
+    if parse_job(job).kind:
+        return found
+    return _newest_build(trend).join(own, TEST, "semi") if len(own) else _newest_build(trend)
+
+
+def _label(ref: pl.DataFrame, against: Against, other_jobs: tuple[str, ...]) -> str:
+    if against == "trend":
+        return f"the trend of {other_jobs[-1]}" if other_jobs else "the trend"
+    return f"build {ref['build'][0]}" if len(ref) else "the previous build"
 
 
 def _newest_build(results: pl.DataFrame) -> pl.DataFrame:

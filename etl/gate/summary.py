@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from etl.alerts.texts import markdown_text
+from etl.gate import lost_values
 from etl.gate.check import Judgement
 from etl.gate.outcomes import VANISHED
 from models.comparison import BETTER, TOO_FEW, WORSE
@@ -17,7 +18,6 @@ from models.units import format_value
 MOST_ROWS = 25
 MOST_NODES = 5
 LONGEST_MESSAGE = 200
-_HEADLINES = {"pass": "No regression", "regression": "Regression", "nothing to judge": "Nothing to judge"}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _BARE_PIPE = re.compile(r"(?<!\\)\|")
 
@@ -28,7 +28,7 @@ Columns = dict[str, Callable[[Row], str | None]]
 def _change(row: Row) -> str:
     if row["change_percent"] is not None:
         return f"{row['change_percent']:+.1f}%"
-    return "no reference" if not row["ref_n"] else "no value" if not row["cmp_n"] else "from zero"
+    return "from zero" if row["ref_n"] else "no reference"
 
 
 _TEST: Columns = {"Testbed": lambda row: row["testbed"], "Test": lambda row: row["test_id"]}
@@ -57,7 +57,7 @@ def as_markdown(judged: Judgement) -> str:
     series, tests = judged.series, judged.tests
     counts = {"Series": Counter(series["verdict"]), "Tests": Counter(tests["outcome"])}
     parts = [
-        f"## {_HEADLINES[judged.status]}",
+        f"## {judged.headline}",
         f"Judged {_text(judged.subject)} against {_text(judged.reference)}.",
         "\n".join(
             f"- **{label}:** {', '.join(f'{count} {name}' for name, count in found.items())}"
@@ -67,8 +67,9 @@ def as_markdown(judged: Judgement) -> str:
         *map(_text, [*judged.notes[:MOST_ROWS], *_advice(judged)]),
         *_section("Worse", series.filter(verdict=WORSE), _SERIES),
         *_nodes(judged),
-        *_section("Tests that newly fail or vanished", tests.filter("blamed"), _OUTCOMES),
+        *_section("Tests that newly fail, vanished or lost a value", tests.filter("blamed"), _OUTCOMES),
         *_section("Better", series.filter(verdict=BETTER), _SERIES),
+        *_section("Already worse on the main branch", series.filter("inherited"), _SERIES),
         *_section("Too few to judge", series.filter(verdict=TOO_FEW), _SERIES),
         *_section("Not held against this build", tests.filter(~pl.col("blamed")), _OUTCOMES),
     ]
@@ -78,7 +79,7 @@ def as_markdown(judged: Judgement) -> str:
 def as_json(judged: Judgement) -> str:
     cause = judged.cause
     document = {
-        **{name: getattr(judged, name) for name in ("status", "subject", "reference", "notes")},
+        **{name: getattr(judged, name) for name in ("status", "subject", "reference", "notes", "gaps")},
         "suspect": cause.suspect if cause else None,
         "cause": cause.text if cause else None,
         "series": json.loads(judged.series.write_json()),
@@ -91,10 +92,15 @@ def as_json(judged: Judgement) -> str:
 def _advice(judged: Judgement) -> list[str]:
     cures = {
         "If the build left tests out on purpose, check it with --subset.": VANISHED in judged.tests["outcome"],
+        "If a metric was removed or changed on purpose, mute it in benchlake.toml, or leave it out with --where.": (
+            judged.tests["outcome"].is_in(lost_values.BLAMED).any()
+        ),
         "A verdict needs three earlier runs, or repeated runs or trials on both sides.": (
             TOO_FEW in judged.series["verdict"]
         ),
-        "No passed test has a watched metric.": judged.series.is_empty() and not judged.notes,
+        "No passed test has a watched metric.": judged.series.is_empty()
+        and not judged.notes
+        and not judged.tests["blamed"].any(),
     }
     return [cure for cure, applies in cures.items() if applies]
 

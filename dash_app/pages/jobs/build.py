@@ -11,7 +11,9 @@ from dash_app.pages.failures.parts import MESSAGE_COLUMN
 from dash_app.pages.jobs import parts
 from dash_app.request import Request
 from etl.gate import check
+from etl.gate.choice import newest_run
 from etl.gate.sides import TEST, Against
+from etl.gate.summary import MOST_ROWS
 from etl.known_issues import KNOWN_ISSUES, with_known_issue
 from etl.queries.lab.failures import with_pattern
 from etl.queries.lab.jobs import job_runs, named_job
@@ -20,11 +22,7 @@ from etl.snapshot.tables import Snapshot
 from models.comparison import BETTER, TOO_FEW, WORSE
 
 REFERENCES: dict[str, Against | None] = {"auto": None, "trend": "trend", "parent": "parent"}
-_STATUSES: dict[str, tuple[str, Tone]] = {
-    "pass": ("No regression", "good"),
-    "regression": ("Regression", "bad"),
-    "nothing to judge": ("Nothing to judge", "neutral"),
-}
+_STATUS_TONES: dict[str, Tone] = {"pass": "good", "regression": "bad", "nothing to judge": "neutral"}
 _VERDICT_TONES: dict[str, Tone] = {WORSE: "bad", BETTER: "good"}
 _TEST_COLUMN = Column("test_id", "Test", parts.test_link, wrap=True)
 
@@ -46,7 +44,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         return [kit.page_header(title, None, steps), about, kit.empty_state("This run is withdrawn", advice), rejected]
     against = REFERENCES[request.choice("against", REFERENCES)]
     asked = check.Request(selection.narrowed(job=run["job"], build=run["build"]), against)
-    judged = check.check_build(request.lake, snapshot, request.settings, asked)
+    judged = check.check_build(request.lake, snapshot, request.settings, asked, run)
     choice = kit.segmented(request, "against", {"auto": "Automatic", "trend": "Trend", "parent": "Parent"})
     names = _names(snapshot, run)
     return [
@@ -54,6 +52,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         kit.filter_bar({}, "tests") if selection.without("job", "build").filters else None,
         about,
         _tiles(run, judged),
+        kit.card([el("p", note) for note in judged.notes[:MOST_ROWS]], title="Notes") if judged.notes else None,
         _outcomes(snapshot, request, judged.tests, names),
         kit.card(el("p", judged.cause.text), title="Cause") if judged.cause else None,
         _series(request, judged.series, names),
@@ -68,7 +67,7 @@ def _named_runs(snapshot: Snapshot, request: Request) -> pl.DataFrame:
         if (name := named_job(snapshot, job)) is None:
             raise _not_found("No such job", job, kit.button("See all jobs", link("/jobs"), primary=True))
         job, found = name, found.filter(pl.col("job") == name)
-    found = found.filter(pl.col("build") == build) if build else found.tail(1)
+    found = found.filter(pl.col("build") == build) if build else newest_run(found)
     if found.is_empty():
         way_on = kit.button(
             "See the job's builds" if job else "See all jobs", link("/jobs", job=job or None), primary=True
@@ -113,7 +112,7 @@ def _names(snapshot: Snapshot, run: Row) -> pl.DataFrame:
 def _status(judged: check.Judgement) -> Child:
     if judged.tests["blamed"].any() and not (judged.series["verdict"] == WORSE).any():
         return kit.badge("New failures", "bad")
-    return kit.badge(*_STATUSES[judged.status])
+    return kit.badge(judged.headline, _STATUS_TONES[judged.status])
 
 
 def _tiles(run: Row, judged: check.Judgement) -> Child:
@@ -124,7 +123,12 @@ def _tiles(run: Row, judged: check.Judgement) -> Child:
     of_all = f"of {len(judged.series) - unjudged:,} judged series"
     return kit.grid(
         tile("Passed", run["passed"], "results in the whole run", "neutral"),
-        tile("Failed", run["failed"], f"{int(judged.tests['blamed'].sum()):,} newly failing or vanished", "bad"),
+        tile(
+            "Failed",
+            run["failed"],
+            f"{int(judged.tests['blamed'].sum()):,} newly failing, vanished or without a value",
+            "bad",
+        ),
         tile("Worse", worse, of_all, "bad"),
         tile("Better", better, of_all, "good"),
         column=180,
