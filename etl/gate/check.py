@@ -80,7 +80,7 @@ def check_build(
     points = watched_points(snapshot, sides, request.selection, settings, request.least_percent)
     values = lost_values.judge_values(sides, points)
     # While its direction is in doubt, a change is neither better nor worse.
-    turned = values.filter(outcome=lost_values.DIRECTION_CHANGED).cast({"metric": pl.Categorical})
+    turned = values.filter(outcome=lost_values.DIRECTION_CHANGED)
     rows, points = comparable(sides, points.join(turned, [*TEST, "metric"], "anti"))
     series = judge_series(rows, points, sides.against, partial(read_trials, lake), is_branch=sides.is_branch)
     suspects, cause = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)

@@ -16,6 +16,12 @@ ALREADY_LOST = "value already lost"
 RUNS_LISTED = 10
 """For how many runs a lost value is still listed. After that it was removed on purpose."""
 _MOST_NAMED = 3
+_COLUMNS = pl.Schema(
+    [
+        *((name, pl.Categorical) for name in TEST),
+        *(("outcome", pl.String), ("blamed", pl.Boolean), ("message", pl.String), ("metric", pl.Categorical)),
+    ]
+)
 
 
 class Measure(NamedTuple):
@@ -50,8 +56,7 @@ def judge_values(sides: Sides, points: pl.DataFrame) -> pl.DataFrame:
         for test in sorted(now)
         for metric, outcome, message in _losses(now[test], ref[test], past[test], is_branch=sides.is_branch)
     ]
-    schema = {**tests.schema, "outcome": pl.String, "blamed": pl.Boolean, "message": pl.String, "metric": pl.String}
-    return pl.DataFrame(rows, schema, orient="row")
+    return pl.DataFrame(rows, _COLUMNS, orient="row")
 
 
 def _losses(now: Runs, ref: Runs, past: Runs, *, is_branch: bool) -> Iterator[tuple[str, str, str]]:
