@@ -17,10 +17,8 @@ RUNS_LISTED = 10
 """For how many runs a lost value is still listed. After that it was removed on purpose."""
 _MOST_NAMED = 3
 _COLUMNS = pl.Schema(
-    [
-        *((name, pl.Categorical) for name in TEST),
-        *(("outcome", pl.String), ("blamed", pl.Boolean), ("message", pl.String), ("metric", pl.Categorical)),
-    ]
+    dict.fromkeys(TEST, pl.Categorical())
+    | {"outcome": pl.String(), "blamed": pl.Boolean(), "message": pl.String(), "metric": pl.Categorical()}
 )
 
 
