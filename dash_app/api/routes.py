@@ -72,7 +72,10 @@ def _rows(site: Site, endpoint: Endpoint, request: Request) -> flask.Response:
 def _csv(endpoint: Endpoint, request: Request, selection: Selection) -> flask.Response:
     if any(map(request.get, PAGING_KEYS)):
         raise UsageError("CSV has every row; leave out limit and cursor, or use format=json")
-    return send_csv(f"{endpoint.name}.csv", endpoint.rows(request, selection))
+    response = send_csv(f"{endpoint.name}.csv", endpoint.rows(request, selection))
+    response.last_modified = request.snapshot.created  # CSV has no place to say that its data is old.
+    response.cache_control.no_store = True
+    return response
 
 
 def _error(status: int, message: str, **more: str) -> flask.Response:

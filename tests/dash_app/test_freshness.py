@@ -80,6 +80,8 @@ def test_while_s3_is_down_the_last_snapshot_is_served_with_its_age(tmp_path, buc
         answer = client.get("/api/v1/measurements").json
         assert answer["rows"] == rows
         assert "cannot be reached" in answer["warnings"][0]
+        with client.get("/api/v1/measurements?format=csv") as download:
+            assert answer["snapshot"].startswith(f"{download.last_modified:%Y-%m-%dT%H:%M:%S}")
         assert {"snapshot_age_seconds", "last_ingest_age_seconds"} <= gauges(client).keys()
 
         proxy.fault = lambda _: None
