@@ -17,7 +17,7 @@ from etl.lake.journal import JournalCache
 from etl.queries.matching import unmatched_filters
 from etl.queries.output import parts_of
 from etl.queries.selection import TIME_KEYS, Selection
-from etl.snapshot.store import load_snapshot, read_pointer
+from etl.snapshot.loading import LakeState, lake_state, load_snapshot
 from etl.snapshot.tables import Snapshot
 
 _ENDPOINTS = {endpoint.name: endpoint for endpoint in ENDPOINTS}
@@ -36,7 +36,7 @@ class Lake:
         self._settings = load_settings(lake=None if url is None else os.fspath(url))
         self._lake = lake.Lake(self._settings.lake)
         self._journals = JournalCache(self._lake)
-        self._loaded: tuple[str | None, Snapshot] | None = None
+        self._loaded: tuple[LakeState, Snapshot] | None = None
 
     @property
     def url(self) -> str:
@@ -99,22 +99,24 @@ class Lake:
             unpaired=unpaired,
         )
 
-    def add(self, results: Row | Iterable[Row] | pd.DataFrame, **shared: object) -> int:
+    def add(self, results: Row | Iterable[Row] | pd.DataFrame, *, replace: bool = False, **shared: object) -> int:
         """Store results and analyse them, creating the lake if need be. Returns how many were new or changed.
 
         Rows have the keys of the plain format, such as `test`, `value`, `unit` and `better`. Keywords such as `job`,
-        `build`, `commit` and `time` are for all of them. If a row is wrong, nothing is stored.
+        `build`, `commit` and `time` are for all of them. If a row is wrong, nothing is stored. A row that differs from
+        the stored result of its test and build is wrong, unless `replace` says that it is a correction.
         """
         from etl.ingest.direct import add_document
+        from etl.ingest.plan import Options
 
-        return add_document(self._lake, as_document(results, shared), self._settings)
+        return add_document(self._lake, as_document(results, shared), self._settings, Options(replace=replace))
 
     def _snapshot(self) -> Snapshot:
         """A script wants the newest data even if it must wait, unlike a page."""
-        etag = read_pointer(self._lake).etag
-        if self._loaded is None or etag is None or etag != self._loaded[0]:
+        state = lake_state(self._lake)
+        if self._loaded is None or state != self._loaded[0]:
             self._lake.require()
-            self._loaded = etag, load_snapshot(self._lake, self._settings)
+            self._loaded = state, load_snapshot(self._lake, self._settings, state)
         return self._loaded[1]
 
     def _ask(self, name: str, filters: Mapping[str, Filter], **options: Filter) -> pd.DataFrame:

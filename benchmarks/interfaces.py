@@ -8,7 +8,7 @@ import polars as pl
 
 from dash_app.pages import PAGES
 from etl.lake.lake import Lake
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 
 Keys = dict[str, Any]
 

@@ -12,7 +12,7 @@ from benchmarks.minio import minio
 from benchmarks.processes import Server, benchlake, free_port, serving
 from etl.lake.lake import Lake
 from etl.lake.layout import run_of
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from etl.snapshot.tables import Snapshot
 
 VIEWED_JOB = "csit-vpp-perf-mrr-daily-master-3n-icx"

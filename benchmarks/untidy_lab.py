@@ -77,9 +77,8 @@ class UntidyLab(Lake):
         self.clocks = np.repeat(clocks[:, None], nights, axis=1)
         """[test, night, node]"""
         self._jitter = self.rng.normal(1, 0.01, self.clocks.shape)
-        self._jobs = (
-            self.tests["kind"] + "-" + self.tests["dut"].fill_null("") + "-" + self.tests["testbed"]
-        ).to_numpy()
+        job = pl.format("csit-lab-perf-{}_{}-{}-master-{}", "kind", pl.col("dut").fill_null(""), "kind", "testbed")
+        self._jobs = self.tests.select(job).to_series().to_numpy()
         slots = [slot(test_id, (testbed, None, None)) for test_id, testbed in self.tests["test_id", "testbed"].rows()]
         self._slots = pl.Series(slots)
 
@@ -143,13 +142,12 @@ class UntidyLab(Lake):
         results = self.tests[test].with_columns(
             *(
                 pl.lit(None, pl.String).alias(name)
-                for name in ("release", "side", "commit", "repository", "tags", "environment")
+                for name in ("release", "side", "branch", "pull_request", "commit", "repository", "tags", "environment")
             ),
             job=pl.Series(self._jobs, dtype=pl.String).gather(test),
             build=pl.Series(night).cast(pl.String),
             start_time=pl.Series(seconds * 10**6).cast(TIME),
-            stream=pl.lit("trending"),
-            trending=True,
+            commit_time=pl.lit(None, TIME),
             passed=True,
             stored_test_id="test_id",
             repeat=pl.lit(None, pl.Int32),
@@ -162,6 +160,7 @@ class UntidyLab(Lake):
             results.select("job", "build", "kind", "release", "start_time")
             .unique()
             .with_columns(revision="build", withdrawn="release", duration=600.0, rejected=None)
+            .with_columns(file="build", written=0, row=0)
         )
         results = results.with_columns(pl.col(pl.String).cast(pl.Categorical))
         measures, measure_index = distinct_rows(results.select(MEASURE))

@@ -11,7 +11,7 @@ from etl.lake.journal import JournalCache
 from etl.lake.lake import Lake
 from etl.queries.output import Rows
 from etl.queries.selection import FILTER_KEYS, TIME_KEYS, Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from etl.snapshot.tables import Snapshot
 from models.errors import UsageError
 from models.settings import Settings

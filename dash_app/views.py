@@ -24,7 +24,7 @@ from dash_app.pages import PAGES, Page
 from dash_app.request import Request
 from etl.lake.journal import JournalCache
 from etl.lake.lake import Lake
-from etl.snapshot.store import SnapshotFollower
+from etl.snapshot.loading import SnapshotFollower
 from etl.snapshot.tables import Snapshot
 from models.errors import BenchlakeError, UsageError
 from models.settings import Settings

@@ -23,6 +23,14 @@ class UnknownFormatError(UnreadableFileError):
     """No reader recognises the content, so it may not be a result file at all."""
 
 
+class FutureTimeError(UnreadableFileError):
+    """A result's time has not come yet. The same file may load later, as when this machine's clock is behind."""
+
+
+class ReplacementError(UnreadableFileError):
+    """A file would replace different results that are stored, and is not known to correct them."""
+
+
 class StorageError(BenchlakeError):
     """A disk or S3 operation failed."""
 

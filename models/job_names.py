@@ -39,9 +39,11 @@ _SHAPES = [
 _TOPOLOGY = re.compile(r"[0-9]+n[a-z]?")
 
 MAIN_BRANCHES = ("main", "master", "trunk")
+# Git allows no colon in a branch's name, so a release cannot share a stream with a branch.
+RELEASE_MARK = "release:"
 _CSIT_STREAM = re.compile(r"trending|verify|rls[0-9]+", re.IGNORECASE)
 _SEPARATORS = str.maketrans({"%": "%25", "@": "%40", "/": "%2F"})
-_SLASH_BEFORE_SIDE = re.compile(r"/(?=(?:parent|current)$)")
+_SLASH_BEFORE_SIDE = re.compile(r"/(?=(?:parent|current|earliest|latest|middle)$)")
 
 # Jenkins counted each job's builds from 1; the run ids of GitHub Actions have eleven digits.
 _JENKINS_BUILD = re.compile(r"[0-9]{1,7}")
@@ -67,25 +69,48 @@ def _testbed_in(tokens: list[str]) -> str | None:
     return None
 
 
-def stream_of(job: str, branch: str | None, side: str | None) -> Stream:
-    """The stream of a result. `side` is "parent" or "current" in a per-patch job."""
-    stream = _stream_of_job(job, branch)
+def stream_of(job: str, branch: str | None, side: str | None, release: str | None = None) -> Stream:
+    """The stream of a result. `side` names its tree in a per-patch or bisect build."""
+    stream = _stream_of_job(job, branch, release)
     return Stream(f"{stream.name}/{side}", trending=False) if side else stream
 
 
-def _stream_of_job(job: str, branch: str | None) -> Stream:
+def branch_stream(job: str, branch: str) -> Stream:
+    """The stream of a branch that is not the job's trunk."""
+    name = _SLASH_BEFORE_SIDE.sub("%2F", branch.replace("%", "%25"))
+    return Stream(f"{job.translate(_SEPARATORS)}@{name}", trending=False)
+
+
+def _stream_of_job(job: str, branch: str | None, release: str | None) -> Stream:
     parsed = parse_job(job)
     if parsed.kind in ("verify", "bisect"):
         return Stream("verify", trending=False)
     if parsed.release:
         return Stream(f"rls{parsed.release}", trending=False)
-    name = job.translate(_SEPARATORS)
+    if release:
+        return branch_stream(job, f"{RELEASE_MARK}{release}")
     if branch and branch not in MAIN_BRANCHES:
-        return Stream(f"{name}@{_SLASH_BEFORE_SIDE.sub('%2F', branch.replace('%', '%25'))}", trending=False)
+        return branch_stream(job, branch)
     if parsed.kind in ("daily", "weekly"):
         return Stream("trending", trending=True)
+    name = job.translate(_SEPARATORS)
     # No other stream ends in "@main", so a job that is named like one of CSIT's streams stays apart.
     return Stream(f"{name}@main" if _CSIT_STREAM.fullmatch(name) else name, trending=True)
+
+
+def side_branch(branch: str | None) -> str | None:
+    """The branch, unless it has a main branch's name."""
+    return None if branch in MAIN_BRANCHES else branch
+
+
+def branch_build(build: str, branch: str | None) -> str:
+    """The name of a branch's build, where another branch has a build of the same number."""
+    return f"{side_branch(branch) or MAIN_BRANCHES[0]}-{build}"
+
+
+def build_number(build: str, branch: str | None) -> str:
+    """The name that a build had before `branch_build`."""
+    return build.removeprefix(branch_build("", branch)) or build
 
 
 def run_url(job: str, build: str) -> str | None:

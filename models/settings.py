@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from models.aliases import check_aliases
+from models.trunks import TrunkSetting
 
 Method = Literal["robust", "mdl"]
 Pattern = Literal[
@@ -32,6 +33,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     aliases: Annotated[
         dict[str, str], Meta(description="Renamed tests, as old id = new id. Their histories are joined.")
     ] = {}
+    trunk: Annotated[
+        TrunkSetting, Meta(description="The branch that makes the trend, or a table of them by job. See Histories.")
+    ] = ""
     frequencies: Annotated[
         dict[str, Annotated[float, Meta(gt=0, le=100)]],
         Meta(description="Each testbed's processor frequency in GHz, for normalising. It adds to CSIT's table."),

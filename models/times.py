@@ -3,8 +3,10 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-YEARS = range(1970, 2100)
-"""When a test can have run. Schedules and charts count on from the newest result, which needs room."""
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+CLOCK_SKEW = timedelta(minutes=15)
+# A time without a zone is read as UTC, but may be a local one, which is up to 14 hours ahead.
+ZONE_SKEW = timedelta(hours=14) + CLOCK_SKEW
 LONGEST_SECONDS = 1e9
 
 _RFC_3339 = re.compile(
@@ -24,3 +26,17 @@ def parse_time(text: str) -> datetime:
         except (ValueError, OverflowError):
             pass
     raise ValueError(f"{text[:40]!r} is not an RFC 3339 time such as 2026-03-26T22:41:07Z")
+
+
+def has_zone(text: str) -> bool:
+    match = _RFC_3339.fullmatch(text.strip().upper())
+    return bool(match and match[4])
+
+
+def from_microseconds(count: int) -> datetime:
+    return EPOCH + timedelta(microseconds=count)
+
+
+def is_in_future(time: datetime, skew: timedelta = ZONE_SKEW) -> bool:
+    """True if no clock that is within `skew` of this machine's can show the time yet."""
+    return time > datetime.now(UTC) + skew

@@ -12,6 +12,7 @@ _VPP_VERSION = re.compile(
     r"(?:[~-](?P<count>[0-9]{1,9})[~-]g(?P<commit>[0-9a-f]{7,40}))?(?:-dirty)?"
 )
 _PLAIN_RELEASE = re.compile(r"v?[0-9][0-9.]*")
+_NUMBERED_RELEASE = re.compile(r"v?(?P<first>[0-9]+)(?:\.[0-9]+)+")
 _FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NUMBER = re.compile(r"[0-9]+")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#][^\s?#]*", re.IGNORECASE)
@@ -44,6 +45,15 @@ def version_key(version: str) -> tuple[str, str]:
     if _PLAIN_RELEASE.fullmatch(name):
         name += "-release"  # Sorts after "-rc", "-beta" and "-alpha".
     return natural_key(name), natural_key(version)
+
+
+def version_family(version: str) -> str | None:
+    """The numbering scheme of a version, within which `version_key` is the order of the code. None if it has none."""
+    if _match_vpp(version):
+        return "vpp"
+    if match := _NUMBERED_RELEASE.fullmatch(version):
+        return "calendar" if len(match["first"]) >= len("2026") else "numbered"
+    return None
 
 
 def commit_of(version: str) -> str | None:

@@ -16,7 +16,7 @@ from etl.ingest import pipeline
 from etl.ingest.plan import Options
 from etl.ingest.sources import Source
 from etl.lake.lake import Lake
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from etl.storage import Access, open_storage
 from models.settings import Settings
 from tests.etl.formats import documents

@@ -34,7 +34,8 @@ def ingest(
     branch: Annotated[str | None, Option(help="The branch, if a file lacks it. Default: from CI.")] = None,
     repository: Annotated[str | None, Option(metavar="URL", help="Where commits link to. Default: from CI.")] = None,
     release: Annotated[str | None, Option(help="The release, if a file lacks it.")] = None,
-    time: Annotated[str | None, Option(help="When the tests ran, if a file lacks it. Default: its own time.")] = None,
+    time: Annotated[str | None, Option(help="The run's place in the history, such as its commit's time.")] = None,
+    replace: Annotated[bool, Option("--replace", help="The files correct results that are stored.")] = False,
     since: Since = None,
     until: Until = None,
     rescan: Annotated[bool, Option("--rescan", help="List settled builds on S3 too.")] = False,
@@ -57,16 +58,20 @@ def ingest(
     from etl.ingest.ci import read_ci
     from etl.ingest.labels import Labels
     from etl.ingest.load import Window
-    from etl.ingest.plan import Options
+    from etl.ingest.plan import FUTURE_TIME, Options
     from etl.ingest.sources import Source
     from etl.lake.lake import Lake
     from etl.queries.selection import parse_bound
     from etl.storage import Access
+    from models.errors import UsageError
+    from models.times import CLOCK_SKEW, has_zone, is_in_future
 
     settings = load_settings(lake=lake, workers=workers)
     window = Window(parse_bound(since, "since"), parse_bound(until, "until"))
     labels = Labels(version, commit, branch, repository, release, parse_bound(time, "time"))
-    options = Options(job, build, testbed, window, rescan, dry_run, labels, read_ci(os.environ))
+    if labels.time and has_zone(time or "") and is_in_future(labels.time, CLOCK_SKEW):
+        raise UsageError(FUTURE_TIME)
+    options = Options(job, build, testbed, window, rescan, dry_run, labels, read_ci(os.environ), replace)
     access = Access(source_profile, source_endpoint, source_region, source_anonymous)
     target, opened = Lake(settings.lake), [Source(url, access) for url in sources]
     pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])

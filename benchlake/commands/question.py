@@ -7,7 +7,7 @@ from benchlake.settings import load_settings
 from etl.lake.lake import Lake
 from etl.queries.matching import unmatched_filters
 from etl.queries.selection import Selection, split_pairs
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from etl.snapshot.tables import Snapshot
 from models.settings import Settings
 

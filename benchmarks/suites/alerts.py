@@ -8,7 +8,7 @@ from benchmarks.table import Row
 from etl.alerts.assemble import with_alerts
 from etl.lake.lake import Lake
 from etl.snapshot.analysis import analysed
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from etl.snapshot.tables import Snapshot
 from models.settings import Settings
 

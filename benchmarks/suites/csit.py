@@ -12,7 +12,7 @@ from benchmarks.minio import minio
 from benchmarks.processes import benchlake, peak_megabytes, run
 from benchmarks.table import Row
 from etl.lake.lake import Lake
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 
 HISTORY_SECONDS = 360
 HISTORY_MEGABYTES = 1500

@@ -16,7 +16,7 @@ from benchmarks.table import Row
 from etl.alerts.assemble import with_alerts
 from etl.lake.lake import Lake
 from etl.snapshot.analysis import analysed
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.detection.judging import judge
 from models.detection.stretches import Stretches
 from models.settings import Settings

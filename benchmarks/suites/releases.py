@@ -18,7 +18,7 @@ from etl.lake.lake import Lake
 from etl.queries.measurements import export
 from etl.queries.releases.versions import releases
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.settings import Settings
 
 FEW_TESTS = 85

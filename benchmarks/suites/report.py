@@ -14,7 +14,7 @@ from dash_app.pages.releases.page import VIEWS
 from etl.lake.lake import Lake
 from etl.queries.releases.versions import releases
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 
 
 def whole_release(bench: Bench) -> Iterator[Row]:

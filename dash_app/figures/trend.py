@@ -119,7 +119,7 @@ def _time_axis(span: Span, ticks: int) -> dict[str, Any]:
 
 def _positions(points: Sequence[Row], column: str, scale: Scale) -> Trace:
     values = [float(f"{point[column] / scale.divisor:.7g}") for point in points]
-    return {"x": [point["start_time"] for point in points], "y": values}
+    return {"x": [point["history_time"] for point in points], "y": values}
 
 
 def _details(point: Row, *more: str) -> list[str]:
@@ -140,7 +140,7 @@ def _trials(lines: Sequence[Line], scale: Scale) -> list[Trace]:
         series, trials = line.trend.series, line.trials or {}
         found = [(point, trials.get((point["result_index"], series["metric"]))) for point in line.trend.points]
         ratio = series["factor"] / scale.divisor
-        return [(point["start_time"], [float(f"{v * ratio:.6g}") for v in own]) for point, own in found if own]
+        return [(point["history_time"], [float(f"{v * ratio:.6g}") for v in own]) for point, own in found if own]
 
     measured = [(line.style.colour, own) for line in lines if line.trials and (own := runs(line))]
     as_dots = sum(len(values) for _, own in measured for _, values in own) <= MOST_TRIAL_DOTS
@@ -249,7 +249,7 @@ def _failures(line: Line, _scale: Scale) -> Trace:
     return {
         "meta": "failures",
         "mode": "markers",
-        "x": [failure["start_time"] for failure in failures],
+        "x": [failure["history_time"] for failure in failures],
         "y": [0.035] * len(failures),
         "yaxis": "y2",
         "marker": {"symbol": "x-thin", "size": 6, "line": {"color": "var(--bad)", "width": 1.5}},

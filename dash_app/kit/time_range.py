@@ -1,5 +1,7 @@
 from datetime import datetime, timedelta
 
+import polars as pl
+
 from dash_app.kit.nodes import Node, el, row
 from dash_app.request import Request
 from etl.queries.selection import parse_bound
@@ -7,8 +9,9 @@ from etl.queries.selection import parse_bound
 PRESET_DAYS = (7, 30, 90)
 
 
-def time_range(request: Request, oldest: datetime, newest: datetime) -> Node:
+def time_range(request: Request, times: pl.Series) -> Node:
     """Sets `since` and `until`. Presets count back from the newest data, so that they never select nothing."""
+    oldest, newest = times.to_frame("time").select(first=pl.min("time"), last=pl.max("time")).row(0)
     since, until = request.get("since"), request.get("until")
     starts = {f"{days}d": f"{newest - timedelta(days=days - 1):%Y-%m-%d}" for days in PRESET_DAYS} | {"All": ""}
     presets = [

@@ -28,10 +28,11 @@ log = logging.getLogger(__name__)
 def new_run(plan: Plan, output: Path, **given: str | None) -> Run:
     """Each fact comes from the first to know it: the options, the plan, a CI service, the checkout."""
     settings = plan.settings
+    ci = read_ci(os.environ)
     sources = [
         {"job": plan.path.stem, "build": f"{datetime.now(UTC):%Y%m%d%H%M%S}"},
         git_facts(plan.path.parent),
-        read_ci(os.environ)._asdict(),
+        {name: getattr(ci, name) for name in ("job", "build", "commit", "branch", "repository")},
         {"job": settings.job, "testbed": settings.testbed, "version": settings.version},
         given,
     ]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from hashlib import blake2b
+from itertools import zip_longest
 
 import msgspec
 import polars as pl
@@ -23,6 +24,8 @@ class AlertId(msgspec.Struct, frozen=True):
     created: datetime
     anchors: tuple[tuple[str, int], ...]
     """A digest of a series' key, and the second at which its first bad run started."""
+    builds: tuple[str, ...] = ()
+    """For each anchor, that run's build: runs that have only a date share their second."""
 
 
 ALERT_IDS = Journal("alert_ids", AlertId)
@@ -36,13 +39,9 @@ def identify(
     An id goes to the group that has the most of its anchors, in the same direction and within two runs.
     """
     members = _anchored(watchlist, changes)
-    anchors = pl.DataFrame(
-        [(age, record.direction, *anchor) for age, record in enumerate(known) for anchor in record.anchors],
-        {"age": pl.Int64, "direction": pl.String, "anchor": pl.String, "was": pl.Int64},
-        orient="row",
-    )
+    anchors = _placed(watchlist.snapshot, known)
     matches = anchors.join(members, ["anchor", "direction"]).filter(pl.col("was").is_between("earliest", "latest"))
-    ranked = matches.group_by("age", "group").agg(pl.len(), distance=(pl.col("was") - pl.col("second")).abs().mean())
+    ranked = matches.group_by("age", "group").agg(pl.len(), distance=(pl.col("was") - pl.col("place")).abs().mean())
     heirs = ranked.sort("age", "len", "distance", "group", descending=[False, True, False, False])
     ids: dict[int, list[str]] = {}
     for age, group in heirs.unique("age", keep="first", maintain_order=True).select("age", "group").rows():
@@ -57,7 +56,7 @@ def identify(
             attempt += 1
         taken[identifier] += 1
         ids[own["group"][0]] = [identifier]
-        new.append(AlertId(identifier, direction, now, held))
+        new.append(AlertId(identifier, direction, now, held, tuple(own["build"].head(MOST_ANCHORS))))
     return ids, new
 
 
@@ -72,17 +71,43 @@ def series_anchors(snapshot: Snapshot, changes: pl.DataFrame) -> list[str]:
     ]
 
 
+def _placed(snapshot: Snapshot, known: Sequence[AlertId]) -> pl.DataFrame:
+    """The recorded anchors. `was` is where the run of each stands in the history now, which a backfill can change."""
+    anchors = pl.DataFrame(
+        [
+            (age, record.direction, *anchor, build)
+            for age, record in enumerate(known)
+            for anchor, build in zip_longest(record.anchors, record.builds)
+        ],
+        {"age": pl.Int64, "direction": pl.String, "anchor": pl.String, "second": pl.Int64, "build": pl.String},
+        orient="row",
+    )
+    moved = snapshot.runs.filter(pl.col("history_time") != pl.col("start_time")).select(
+        second=pl.col("start_time").dt.epoch("s"),
+        moved_build=pl.col("build").cast(pl.String),
+        was=pl.col("history_time").dt.epoch("us") / 1e6,
+    )
+    by_build = anchors.join(moved, left_on=["second", "build"], right_on=["second", "moved_build"], how="left")
+    by_second = anchors.filter(pl.col("build").is_null()).join(moved.drop("moved_build"), "second")
+    found = pl.concat([by_build.with_columns(pl.coalesce("was", "second")), by_second])
+    return found.drop("second", "build")
+
+
 def _anchored(watchlist: Watchlist, changes: pl.DataFrame) -> pl.DataFrame:
     windows, position = Windows(watchlist), pl.col("point_index")
     positions = changes.select(
-        second=position,
+        place=position,
         earliest=pl.when("drift").then("earliest").otherwise(position) - RUNS_OF_SLACK,
         latest=pl.when("drift").then("latest").otherwise(position) + RUNS_OF_SLACK,
     )
     seconds = {each.name: watchlist.run_seconds[windows.results_at(changes, each.to_numpy())] for each in positions}
+    snapshot = watchlist.snapshot
+    runs = snapshot.runs.select("start_time", "build")[snapshot.results["run_index"].gather(changes["result_index"])]
     return changes.select("group", "evidence", pl.col("direction").cast(pl.String)).with_columns(
-        *pl.DataFrame(seconds).cast(pl.Int64),
-        anchor=pl.Series(series_anchors(watchlist.snapshot, changes), dtype=pl.String),
+        *pl.DataFrame(seconds).with_columns(pl.col("earliest").floor()),
+        runs["build"].cast(pl.String),
+        second=runs["start_time"].dt.epoch("s"),
+        anchor=pl.Series(series_anchors(snapshot, changes), dtype=pl.String),
     )
 
 

@@ -22,8 +22,8 @@ class Watchlist:
 
     @cached_property
     def run_seconds(self) -> NDArray[np.float64]:
-        """For each result, when its run started."""
-        starts = self.snapshot.runs["start_time"].dt.epoch("us") / 1e6
+        """For each result, where its run stands in the history."""
+        starts = self.snapshot.runs["history_time"].dt.epoch("us") / 1e6
         return starts.gather(self.snapshot.results["run_index"]).to_numpy()
 
     @cached_property

@@ -7,8 +7,8 @@ import math
 from datetime import datetime
 from typing import Any
 
-from models.errors import UnreadableFileError
-from models.times import LONGEST_SECONDS, YEARS, parse_time
+from models.errors import FutureTimeError, UnreadableFileError
+from models.times import EPOCH, LONGEST_SECONDS, is_in_future, parse_time
 
 Document = dict[str, Any]
 
@@ -61,8 +61,10 @@ def essential_time(document: Document, name: str) -> datetime:
 
 
 def plausible(time: datetime, name: str) -> datetime:
-    if time.year not in YEARS:
-        raise UnreadableFileError(f"{name} lies before {YEARS[0]} or after {YEARS[-1]}; check its year")
+    if time < EPOCH:
+        raise UnreadableFileError(f"{name} lies before {EPOCH.year}; check its year")
+    if is_in_future(time):
+        raise FutureTimeError(f"{name} lies in the future, on {time:%Y-%m-%d}; check its year, and the machine's clock")
     return time
 
 

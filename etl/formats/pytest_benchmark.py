@@ -1,10 +1,14 @@
 """pytest-benchmark's `--benchmark-json` and saved runs."""
 
+from contextlib import suppress
+from datetime import datetime
+
 from msgspec import field
 from msgspec.structs import replace
 
 from etl.formats.building import known, measure, new_result
 from etl.formats.shapes import Shape, moment, shaped, source_of
+from models.errors import UnreadableFileError
 from models.records import Origin, Record
 
 MAX_SAMPLES = 2000
@@ -28,6 +32,7 @@ class Machine(Shape):
 class Commit(Shape):
     id: str | None = None
     branch: str | None = None
+    time: str | None = None
 
 
 class Stats(Shape):
@@ -58,6 +63,7 @@ def read(document: object, origin: Origin) -> list[Record]:
     file = shaped(document, File)
     time, machine, code = moment(file.datetime, origin.time), file.machine_info, file.commit_info or Commit()
     commit, branch = (None if text in _PLACEHOLDERS else text for text in (code.id, code.branch))
+    commit_time = _commit_time(code) if commit else None
     model = machine.cpu.brand_raw or machine.cpu.brand
     environment = known(cpu=model, cores=machine.cpu.count, kernel=machine.release, python=machine.python_version)
     results: list[Record] = []
@@ -66,12 +72,20 @@ def read(document: object, origin: Origin) -> list[Record]:
         stats.data = list(samples) or None
         result = new_result(benchmark.fullname, time, source_of(replace(file, benchmarks=[benchmark])))
         result.commit, result.branch, result.environment = commit, branch, environment.copy()
+        result.commit_time = commit_time
         if benchmark.group:
             result.tags.append(benchmark.group)
         # The tool writes a deviation of 0 for a single round.
         measure(result, "time", "s", "lower", stats.mean, samples, None if stats.rounds == 1 else stats.stddev)
         results.append(result)
     return results
+
+
+def _commit_time(code: Commit) -> datetime | None:
+    """The committer's date, or None if it cannot be the time of a commit. The run is then placed by its own time."""
+    with suppress(UnreadableFileError):
+        return moment(code.time, None)
+    return None
 
 
 def _samples(stats: Stats) -> list[float]:

@@ -2,26 +2,31 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from etl.executors import Executor
 from etl.gate.check import Judgement, Request, check_build
 from etl.gate.files import require_loaded
 from etl.ingest.key_layout import as_text
 from etl.ingest.load import RunTask, load_run
+from etl.ingest.load_shares import load_shares
 from etl.ingest.loose import LooseFile, split_file
 from etl.ingest.plan import Options
-from etl.ingest.shares import load_shares
 from etl.ingest.sources import Source
 from etl.lake.lake import Lake, StoredRun
 from etl.lake.layout import RunId
+from etl.lake.schemas import TIME
 from etl.snapshot.build import build_snapshot
-from etl.snapshot.facts import Facts, facts_except, read_facts
-from etl.snapshot.store import read_pointer, read_snapshot
+from etl.snapshot.facts import Facts, read_facts
+from etl.snapshot.refresh import current_facts
+from etl.snapshot.store import read_pointer
 from etl.storage import Access
 from models.errors import BenchlakeError, DamagedLakeError, UsageError
 from models.settings import Settings
+from models.times import ZONE_SKEW
 
 _BRANCH = "unmerged"
 
@@ -61,12 +66,17 @@ def check_candidate(path: str, settings: Settings, options: Options, request: Re
             raise UsageError(f"{as_text(path)} holds {len(runs)} runs; check one, or join its files with --build")
         if not runs:
             return Judgement(as_text(path), "anything", notes=(f"{as_text(path)} has no results.",))
-        past, (own, _) = _facts_without(lake, runs[0]), read_facts(scratch, runs)
-        last = pl.concat([past.runs["start_time"], own.runs["start_time"]]).max()
-        own = own._replace(runs=own.runs.with_columns(start_time=pl.lit(last) + pl.duration(seconds=1)))
+        past = _facts_without(lake, runs[0], settings)
+        own = _as_newest(read_facts(scratch, runs)[0])
         overlay = _Overlay(lake, scratch, runs[0])
-        snapshot = build_snapshot(overlay, [past, own], settings).snapshot
-        judged = check_build(overlay, snapshot, settings, request, snapshot.runs.row(-1, named=True))
+        snapshot = build_snapshot(overlay, [*past, own], settings).snapshot
+        judged = check_build(
+            overlay,
+            snapshot,
+            settings,
+            request,
+            snapshot.runs.filter(job=runs[0].job, build=runs[0].build).row(0, named=True),
+        )
     return replace(judged, subject=as_text(path))
 
 
@@ -81,14 +91,26 @@ def _load(scratch: Lake, source: Source, options: Options) -> None:
         raise BenchlakeError(source.errors[0])
     for entry in sorted(source.loose):
         shares, trouble = split_file(options, LooseFile(source.storage, entry, source.is_file))
-        for outcome in [trouble] if trouble else (load_shares(scratch, [share]) for share in shares):
+        for outcome in (
+            [trouble] if trouble else (each for _, each in load_shares(scratch, shares, options, Executor()))
+        ):
             require_loaded(outcome)
 
 
-def _facts_without(lake: Lake, run: RunId) -> Facts:
-    if snapshot := read_snapshot(lake, read_pointer(lake).pointer):
-        return facts_except(snapshot, [run])
-    facts, damaged = read_facts(lake, [each for each in lake.revisions() if each != run])
+def _facts_without(lake: Lake, run: RunId, settings: Settings) -> list[Facts]:
+    revisions = {each: revision for each, revision in lake.revisions().items() if each != run}
+    parts, _, damaged = current_facts(lake, read_pointer(lake).pointer, revisions, settings, Executor())
     if damaged:
         raise DamagedLakeError(damaged[0])
-    return facts
+    return parts
+
+
+def _as_newest(facts: Facts) -> Facts:
+    """The facts of one run, as a pull request that follows every stored run."""
+    time = datetime.now(UTC) + ZONE_SKEW + timedelta(days=1)
+    results = facts.results.with_columns(
+        start_time=pl.lit(time, TIME),
+        pull_request=pl.lit(_BRANCH, pl.Categorical),
+        branch=pl.lit(_BRANCH, pl.Categorical),
+    )
+    return facts._replace(runs=facts.runs.with_columns(start_time=pl.lit(time, TIME)), results=results)

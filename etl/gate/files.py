@@ -13,7 +13,7 @@ from etl.ingest.sources import Source
 from etl.ingest.storing import Outcome
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from etl.storage import Access, Entry
 from models.errors import BenchlakeError, UsageError
 from models.job_names import parse_job

@@ -1,13 +1,17 @@
 """Storing results that a program made, without a file."""
 
 import time
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
-from hashlib import blake2b
 
 from etl.executors import Executor
-from etl.ingest.loose import Document, split
+from etl.ingest.file_names import digest
+from etl.ingest.load_shares import load_shares
+from etl.ingest.loose import split
 from etl.ingest.plan import Options
-from etl.ingest.shares import load_shares
+from etl.ingest.shares import ShareFile
+from etl.ingest.storing import Outcome
 from etl.lake.lake import Lake
 from etl.snapshot.refresh import refresh_snapshot
 from etl.snapshot.store import remove_superseded
@@ -18,17 +22,38 @@ from models.settings import Settings
 def add_document(lake: Lake, data: bytes, settings: Settings, options: Options = Options()) -> int:  # noqa: B008
     """Store a document, such as plain JSON, and update the snapshot. Returns how many results were new or changed.
 
-    The lake is made if there is none. Nothing is stored from a document that cannot be read.
+    The lake is made if there is none. Nothing is stored from a document that cannot be read or is refused.
     """
-    name = f"added-{blake2b(data, digest_size=6).hexdigest()}"
-    shares, trouble = split(Document(name, name, data, time.time_ns() // 1000), options)
-    causes = [each.cause for each in trouble.rejected.values()] if trouble else [each.rejected for each in shares]
-    if cause := next(filter(None, causes), None):
+    content = digest(data)
+    name = f"added-{content[:12]}"
+    options = replace(options, aliases=settings.aliases)
+    shares, trouble = split(ShareFile(name, name, time.time_ns() // 1000, content), data, options)
+    # Each call without a time or a build is a measurement of its own, even if its values are the last one's.
+    shares = [
+        share._replace(run=share.run._replace(build=_new_build())) if share.is_named_by_content else share
+        for share in shares
+    ]
+    _require_accepted([trouble] if trouble else [])
+    if lake.exists():
+        _require_accepted(each for _, each in load_shares(lake, shares, replace(options, dry_run=True), Executor()))
+    elif cause := next((share.rejected for share in shares if share.rejected), None):
         raise UnreadableFileError(cause)
     lake.create()
-    outcomes = [load_shares(lake, [share]) for share in shares]
+    outcomes = [each for _, each in load_shares(lake, shares, options, Executor())]
     errors = [*(error for each in outcomes for error in each.errors), *refresh_snapshot(lake, settings, Executor())]
     if errors:
         raise BenchlakeError(errors[0])
+    _require_accepted(outcomes)  # another writer may have come between
     remove_superseded(lake, datetime.now(UTC))
     return sum(each.results for each in outcomes)
+
+
+def _new_build() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
+
+
+def _require_accepted(outcomes: Iterable[Outcome]) -> None:
+    for outcome in outcomes:
+        for problem in outcome.rejected.values():
+            cause = problem.cause.replace("this file its own --testbed or --build", "it its own testbed or build")
+            raise UnreadableFileError(cause.replace("--replace", "replace=True"))

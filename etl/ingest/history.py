@@ -32,6 +32,7 @@ class Report(msgspec.Struct):
     files: int = 0
     rejected: int = 0
     damaged: int = 0
+    replaced: int = 0
     rejected_files: list[Problem] = []
     errors: list[str] = []
 

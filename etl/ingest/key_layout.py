@@ -1,4 +1,4 @@
-"""What a raw file's key says: `<job>/<build>/[csit_<side>/<n>/]tests/...`."""
+"""What a raw file's key says: `<job>/<build>/[csit_<side>/[<n>/]]tests/...`."""
 
 import re
 from typing import NamedTuple
@@ -10,9 +10,15 @@ RESULT_SUFFIXES = (".info.json", ".info.json.gz")
 _TOOL_FILE = re.compile(r"(?!\._).*\.(?:json|csv|tsv|txt|bench|out)(?:\.gz)?", re.IGNORECASE | re.DOTALL)
 _NEVER_RESULTS = {".git", ".venv", ".tox", "node_modules", "site-packages"}
 _DOUBLED_SLASH = re.compile("(?<!^s3:)//+")
+# A bisect build's `csit_early`, `csit_late` and `csit_mid` are links to its other trees, or copies of them.
+LINKED_SIDES = frozenset({"early", "late", "mid"})
+TREE_FOLDERS = frozenset(
+    {"tests", *(f"csit_{side}" for side in ("parent", "current", "earliest", "latest", "middle", *LINKED_SIDES))}
+)
 # The last `tests` folder, if what follows could be CSIT's tree: a user's own folders may have that name too.
 _IN_TREE = re.compile(
-    r"(?P<above>.*?)/(?P<key>(?:csit_(?P<side>parent|current)/(?P<repeat>\d{1,6})/)?"
+    r"(?P<above>.*?)/(?P<key>(?:csit_(?P<side>parent|current|earliest|latest|middle|early|late|mid)/"
+    r"(?:(?P<repeat>\d{1,6})/)?)?"
     r"(?P<path>tests/(?!(?:.*/)?tests/)(?:[^/]+/(?:perf|device)/.+|(?:[^/]+/)?[^/]+)))",
     re.DOTALL,
 )
@@ -26,6 +32,10 @@ class Position(NamedTuple):
     path: str
     side: str | None = None
     repeat: int | None = None
+
+    @property
+    def is_in_tree(self) -> bool:
+        return self.path.startswith("tests/")
 
     @property
     def run(self) -> RunId:

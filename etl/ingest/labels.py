@@ -1,9 +1,9 @@
-"""What the user, or a CI service, says about results that their file may not."""
+"""What the user says about results that their file may not."""
 
 from datetime import datetime
 from typing import NamedTuple
 
-from models.job_names import MAIN_BRANCHES
+from models.job_names import side_branch
 from models.records import Result
 
 
@@ -15,15 +15,18 @@ class Labels(NamedTuple):
     release: str | None = None
     time: datetime | None = None
 
-    def supply(self, result: Result) -> None:
-        """Fill in what the result lacks. Readers take the time from the Origin."""
+    def supply(self, result: Result, *, is_history: bool = False) -> None:
+        """Fill in what the result lacks. Readers take the time of a result that has none from the Origin."""
         result.dut_version = result.dut_version or self.version
         result.commit = result.commit or self.commit
         result.repository = result.repository or self.repository
         result.release = result.release or self.release
         # A checkout may be called main whatever it holds, and a branch must never join the main trend.
-        if self.branch and (not result.branch or (result.branch in MAIN_BRANCHES and self.branch not in MAIN_BRANCHES)):
+        if self.branch and (not result.branch or (side_branch(self.branch) and not side_branch(result.branch))):
             result.branch = self.branch
+        # A file that says when it ran keeps that, and the option gives its place in the history.
+        if self.time and not is_history and (result.start_time != self.time or result.commit_time):
+            result.commit_time = self.time
 
 
 NO_LABELS = Labels()

@@ -1,38 +1,42 @@
 """One ingest: load what is new, then bring the snapshot up to date."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain, tee
 
 from etl.executors import Executor
 from etl.ingest import history
+from etl.ingest.file_names import location_of
 from etl.ingest.history import Problem, Report
 from etl.ingest.key_layout import as_text
 from etl.ingest.listings import update_listings
 from etl.ingest.load import load_run
+from etl.ingest.load_shares import load_shares
 from etl.ingest.loose import LooseFile, split_file
 from etl.ingest.notices import Notices
 from etl.ingest.plan import Options, Plan
-from etl.ingest.shares import Share, load_runs
+from etl.ingest.review import review
+from etl.ingest.shares import Share
 from etl.ingest.sources import Source
 from etl.ingest.storing import Outcome
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.snapshot.refresh import refresh_snapshot
 from etl.snapshot.store import remove_superseded
+from etl.snapshot.writers import writing
 from models.errors import BenchlakeError, StorageError
 from models.settings import Settings
+from models.versions import natural_key
 
 # So many failed runs in a row mean that the disk is full or the service is down.
 FAILURES_IN_A_ROW = 10
 PROBLEMS_KEPT = 100
 # The shares of loose files wait until they are this large, so that a run of many files is written once.
 SHARES_HELD_BYTES = 128 * 2**20
-RUNS_PER_TASK = 9
 
 Progress = Callable[[str, int, int], None]
 """Is told the stage, the builds done and the builds found."""
@@ -53,7 +57,7 @@ def ingest(
 
     def load(notices: Notices) -> None:
         try:
-            _load(lake, sources, executor, options, progress, report, notices)
+            _load(lake, sources, executor, replace(options, aliases=settings.aliases), progress, report, notices)
         finally:
             for message in (message for source in sources for message in source.errors):
                 _fail(report, message)
@@ -76,14 +80,15 @@ def load_and_publish(
     except BenchlakeError as error:
         _fail(report, str(error))
         return report
-    try:
-        load(notices)
-    except BenchlakeError as error:
-        _fail(report, str(error))
-    is_kept = not report.dry_run and (not report.errors or _can_open(lake))
-    if is_kept:
-        progress("Analysing", 0, 0)
-        _publish(lake, settings, executor, report)
+    with nullcontext() if report.dry_run else writing(lake):
+        try:
+            load(notices)
+        except BenchlakeError as error:
+            _fail(report, str(error))
+        is_kept = not report.dry_run and (not report.errors or _can_open(lake))
+        if is_kept:
+            progress("Analysing", 0, 0)
+            _publish(lake, settings, executor, report)
     report.seconds = round((datetime.now(UTC) - started).total_seconds(), 3)
     report.status = "failed" if report.errors else "rejected" if report.rejected else "ok"
     if is_kept:
@@ -145,27 +150,25 @@ def _load_builds(
 def _load_loose(
     lake: Lake, sources: Sequence[Source], executor: Executor, options: Options
 ) -> Iterator[tuple[RunId | None, Outcome]]:
-    def store(shares: Iterable[Share]) -> Iterator[tuple[RunId, Outcome]]:
-        runs = defaultdict(list)
-        for share in shares:
-            runs[share.run].append(share)
-        grouped = list(runs.values())
-        tasks = (grouped[at : at + RUNS_PER_TASK] for at in range(0, len(grouped), RUNS_PER_TASK))
-        outcomes = executor.map(partial(load_runs, lake, dry_run=options.dry_run), tasks)
-        return zip(runs, chain.from_iterable(outcomes), strict=True)
-
-    files = (LooseFile(source.storage, entry, source.is_file) for source in sources for entry in sorted(source.loose))
+    files = [
+        LooseFile(source.storage, entry, source.is_file)
+        for source in sources
+        for entry in sorted(source.loose, key=lambda entry: natural_key(entry.key))
+    ]
+    present = {location_of(as_text(file.source.url_of(file.entry.key))) for file in files}
     waiting: list[Share] = []
     held = ignored = 0
     for shares, trouble in executor.map(partial(split_file, options), files):
+        ignored += not (shares or trouble)
+        if shares:
+            shares, trouble = review(lake, shares, options, executor, present)
         if trouble:
             yield None, trouble
-        ignored += not (shares or trouble)
         waiting += shares
         if (held := held + sum(len(share.packed) for share in shares)) > SHARES_HELD_BYTES:
-            yield from store(waiting)
+            yield from load_shares(lake, waiting, options, executor)
             waiting, held = [], 0
-    yield from store(waiting)
+    yield from load_shares(lake, waiting, options, executor)
     if ignored:
         log.info("passed over %d files without results to load; ingest one alone to see why", ignored)
 
@@ -174,12 +177,20 @@ def _count(report: Report, run: RunId | None, outcome: Outcome, rejected: list[P
     report.results += outcome.results
     report.files += outcome.files
     report.rejected += len(rejected)
+    report.replaced += len(outcome.replaced)
     report.damaged += len(outcome.damaged)
     report.rejected_files += rejected[: PROBLEMS_KEPT - len(report.rejected_files)]
     if run and outcome.files and report.dry_run:
         log.info("would load %s: %d results from %d files", run, outcome.results, outcome.files)
     for problem in rejected:
         log.warning("rejected %s: %s", problem.url, problem.cause)
+    for problem in outcome.rejected.values():
+        if problem not in rejected and problem.url in report.sources:
+            log.warning("%s is still rejected: %s", problem.url, problem.cause)
+    for problem in outcome.replaced:
+        log.warning("corrected by %s: %s", problem.url, problem.cause)
+    for remark in outcome.remarks:
+        log.warning("%s", remark)
     for problem in outcome.damaged:
         log.warning("loaded %s in part: %s", problem.url, problem.cause)
     for message in outcome.errors:

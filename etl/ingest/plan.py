@@ -1,6 +1,6 @@
 """Deciding which builds an ingest lists, and which of those it loads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 from datetime import datetime
@@ -16,13 +16,15 @@ from etl.ingest.listings import Listing, Listings, read_listings
 from etl.ingest.load import ALL_TIME, RawFile, RunTask, Window
 from etl.ingest.sources import Build, Source
 from etl.ingest.storing import Outcome
+from etl.ingest.unfinished import is_unfinished
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId, run_key
 from models.errors import UnreadableFileError, UsageError
-from models.times import YEARS
+from models.times import EPOCH, is_in_future
 
 # Among this many builds the largest go first, so that no worker is left alone with a long one at the end.
 SORTED_TOGETHER = 32
+FUTURE_TIME = "--time lies in the future; check its year and its time zone"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Options:
     labels: Labels = NO_LABELS
     ci: CiBuild = NO_CI
     """Defaults for files outside the key layout."""
+    replace: bool = False
+    """Whether files may replace stored results that differ from theirs."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         since, until = self.window
@@ -48,8 +53,10 @@ class Options:
         for name, text in self.labels._asdict().items():
             if isinstance(text, str) and not text.isprintable():
                 raise UsageError(f"{text!r} cannot name a {name}")
-        if self.labels.time and self.labels.time.year not in YEARS:
-            raise UsageError(f"--time is before {YEARS[0]} or after {YEARS[-1]}; check its year")
+        if self.labels.time and self.labels.time < EPOCH:
+            raise UsageError(f"--time is before {EPOCH.year}; check its year")
+        if self.labels.time and is_in_future(self.labels.time):
+            raise UsageError(FUTURE_TIME)
         if self.testbed is not None and not self.testbed.isprintable():
             raise UsageError(f"{self.testbed!r} cannot name a testbed")
 
@@ -76,7 +83,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         self._renames = self.options.job is not None or self.options.build is not None
-        self._known = {} if self._renames else read_listings(self.lake)
+        self._known = {} if self._renames or self.options.replace else read_listings(self.lake)
         self._runs = self.lake.revisions() if self._known else {}
 
     def tasks(self, sources: Sequence[Source]) -> Iterator[Planned]:
@@ -89,7 +96,7 @@ class Plan:
             return
         listing = planned.listing
         # Any other build keeps no digest and stays unsettled, so the next ingest comes back to it.
-        is_done = is_reported and not outcome.errors and not outcome.vanished
+        is_done = is_reported and not (outcome.errors or outcome.is_unfinished)
         digest, changed = (listing.digest, listing.changed) if is_done else ("", self.now)
         self.noted[planned.folder] = Listing(
             digest, changed, self.now, outcome.is_stored, listing.can_settle, outcome.passed_over
@@ -101,11 +108,13 @@ class Plan:
         for build in source.builds(settling, lambda folder: lists_all or self._is_due(folder)):
             known, digest = self._known.get(build.folder), build.digest()
             is_same = known is not None and known.digest == digest
-            changed = known.changed if known and is_same else self.now
+            # A run whose end has not arrived never settles, so every ingest looks for the rest.
+            is_at_rest = is_same and not is_unfinished({file.position.key for file in build.files})
+            changed = known.changed if known and is_at_rest else self.now
             listing = Listing(digest, changed, self.now, has_run=False, can_settle=build.holds_only_itself)
             is_whole = f"{build.folder}/".startswith(f"{source.url}/") and not self._renames
             if known and is_same and not self._is_wanting(build.folder, known):
-                self.noted[build.folder] = replace(known, listed=self.now)
+                self.noted[build.folder] = replace(known, changed=changed, listed=self.now)
                 self.unchanged += 1
             elif build.files:
                 yield Planned(self._task(source, build), build.folder if is_whole else None, listing)
@@ -128,4 +137,6 @@ class Plan:
         if self._renames:  # files of several folders may join one run, so their names alone cannot tell them apart
             files = [RawFile(entry, at._replace(key=as_text(source.storage.url_of(entry.key)))) for entry, at in files]
         run = RunId(options.job or named.job, options.build or named.build)
-        return RunTask(run, source.storage, files, options.testbed, options.window, options.labels)
+        return RunTask(
+            run, source.storage, files, options.testbed, options.window, options.labels, options.replace, self._renames
+        )

@@ -6,12 +6,18 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
-from etl.ingest.key_layout import as_text, is_in_csit_logs, is_result_file, locate, may_be_tool_file
+from etl.ingest.key_layout import (
+    LINKED_SIDES,
+    TREE_FOLDERS,
+    as_text,
+    is_in_csit_logs,
+    is_result_file,
+    locate,
+    may_be_tool_file,
+)
 from etl.ingest.load import RawFile
 from etl.storage import Access, Entry, open_storage
 from models.errors import StorageError
-
-_TREE_FOLDERS = {"tests", "csit_parent", "csit_current"}
 
 
 @dataclass
@@ -127,7 +133,12 @@ class Source:
         for entry in entries:
             position = locate(self.storage.url_of(entry.key))
             files[position.folder].append(RawFile(entry, position))
-        return [Build(folder, own) for folder, own in files.items()]
+        return [Build(folder, _without_links(own)) for folder, own in files.items()]
+
+
+def _without_links(files: list[RawFile]) -> list[RawFile]:
+    """A build's files, less those that it has a second time through a link."""
+    return [file for file in files if file.position.side not in LINKED_SIDES] or files
 
 
 def _is_result(entry: Entry) -> bool:
@@ -136,4 +147,4 @@ def _is_result(entry: Entry) -> bool:
 
 def _is_listed_whole(folders: list[str], depth: int) -> bool:
     """A build is. So is anything very deep, which also ends a cycle of links."""
-    return depth >= 8 or any(child.rpartition("/")[2] in _TREE_FOLDERS for child in folders)
+    return depth >= 8 or any(child.rpartition("/")[2] in TREE_FOLDERS for child in folders)

@@ -1,6 +1,6 @@
 """Merging new results into a run of the lake, wherever they were read from."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,7 +11,7 @@ from etl.ingest.rows import Arrival, NewRows
 from etl.lake.commit import RunWriter
 from etl.lake.lake import Lake, StoredRun
 from etl.lake.layout import RunId
-from etl.lake.result_ids import same_content, slot_of
+from etl.lake.result_ids import beating, same_content, slot_of
 from etl.lake.schemas import TABLES
 from etl.storage.base import RefusedError, retry_conflicts
 from models.errors import BenchlakeError, NewerLakeError, StorageError
@@ -30,12 +30,15 @@ class Outcome:
     rejected: dict[str, Problem] = field(default_factory=dict)
     """Every listed file that stands rejected, new or not, by a fingerprint of its revision."""
     damaged: list[Problem] = field(default_factory=list)
+    replaced: list[Problem] = field(default_factory=list)
+    """The stored results that gave way to a correction."""
+    remarks: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     """What failed for a reason outside the files, and will be tried again."""
     is_outage: bool = False
     """Whether other runs are likely to fail for the same reason."""
-    vanished: bool = False
-    """Whether a file was gone after it was listed."""
+    is_unfinished: bool = False
+    """Whether a file may load next time: it was gone after it was listed, was refused, or is of a time to come."""
 
 
 def attempt_run(load: Callable[[bool], Outcome]) -> Outcome:
@@ -67,7 +70,15 @@ def settle(stored_ids: Iterable[str], arrivals: Sequence[Arrival]) -> tuple[set[
     return standing, [each for identifier, each in by_id.items() if identifier in standing]
 
 
-def store_run(lake: Lake, run: RunId, stored: StoredRun, standing: set[str], winners: Sequence[Arrival]) -> None:
+def store_run(
+    lake: Lake,
+    run: RunId,
+    stored: StoredRun,
+    standing: set[str],
+    winners: Sequence[Arrival],
+    retracted: Collection[str] = (),
+) -> None:
+    """`retracted` has the ids of stored results that leave the run without a successor."""
     # Until the commit, readers see the stored results, so those keep their details even where they are beaten.
     committed = {slot_of(each): each for each in stored.results["result_id"]}
     visible = {min(each, committed.get(slot_of(each), each)) for each in standing}
@@ -77,9 +88,12 @@ def store_run(lake: Lake, run: RunId, stored: StoredRun, standing: set[str], win
     writer.merge("costs", rows.costs(), new_ids)
     writer.merge("histograms", rows.histograms(), new_ids)
     kept = stored.results.filter(pl.col("result_id").is_in(list(standing - new_ids)))
-    writer = RunWriter(lake, run, standing)
+    # A writer drops only beaten rows, so each retracted result is beaten by an id that no result has.
+    taken = {slot_of(each) for each in standing}
+    tombstones = {beating(each, each) for each in retracted if slot_of(each) not in taken}
+    writer = RunWriter(lake, run, standing | tombstones)
     writer.commit(pl.concat([kept, rows.results()]), stored.manifest, stored.revision)
-    if visible != standing:
+    if visible != standing or tombstones:
         prune(writer)
 
 

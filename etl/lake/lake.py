@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from etl.lake import parquet
-from etl.lake.layout import RunId, run_key, run_of
+from etl.lake.layout import RunId, job_folder, run_key, run_of
 from etl.lake.manifest import Manifest, require_known_format
 from etl.lake.schemas import FORMAT_VERSION, RESULTS, TABLES
 from etl.storage import open_storage
@@ -53,6 +53,19 @@ class Lake:
 
     def revisions(self, table: str = "results") -> dict[RunId, str]:
         return {run: entry.etag for entry in self.storage.walk(table) if (run := run_of(entry.key))}
+
+    def runs_of(self, job: str) -> list[RunId]:
+        return [run for entry in self.storage.walk(job_folder("results", job)) if (run := run_of(entry.key))]
+
+    def has_run(self, run: RunId) -> bool:
+        return self.storage.stat(run_key("results", run)) is not None
+
+    def read_manifest(self, run: RunId) -> Manifest:
+        key = run_key("results", run)
+        if (stored := self.storage.read_optional(key)) is None:
+            return Manifest()
+        with parquet.decoding(url := self.storage.url_of(key)):
+            return Manifest.from_footer(pl.read_parquet_metadata(stored.data), url)
 
     def read_run(self, run: RunId, columns: Sequence[str] | None = None) -> StoredRun:
         key = run_key("results", run)

@@ -20,7 +20,11 @@ class RunId(NamedTuple):
 
 
 def run_key(table: str, run: RunId) -> str:
-    return f"{table}/job={_escape(run.job)}/{_escape(run.build)}.parquet"
+    return f"{job_folder(table, run.job)}/{_escape(run.build)}.parquet"
+
+
+def job_folder(table: str, job: str) -> str:
+    return f"{table}/job={_escape(job)}"
 
 
 def run_of(key: str) -> RunId | None:

@@ -12,6 +12,17 @@ from models.errors import NewerLakeError
 _FORMAT_KEY, _MANIFEST_KEY = "benchlake.format", "benchlake.manifest"
 
 
+class Listed(msgspec.Struct, array_like=True, frozen=True):
+    """Where a run stood in its file. It orders runs whose times are equal."""
+
+    written: int
+    """When the file was written, in microseconds."""
+    row: int
+    """How many of the file's runs came before it."""
+    rank: int
+    """How many of those have the same time."""
+
+
 class SourceFile(msgspec.Struct, omit_defaults=True):
     etag: str
     modified: int
@@ -19,12 +30,20 @@ class SourceFile(msgspec.Struct, omit_defaults=True):
     """The cause, if the file could not be read."""
     span: tuple[datetime, float | None] | None = None
     """The start and duration, if the file describes the whole run."""
+    location: str | None = None
+    """A digest of the machine and the path that it was read from."""
+    listed: Listed | None = None
+    content: str | None = None
+    """With `opening`, what is known of a rejected file: a digest of its bytes, and of each of its first words."""
+    opening: tuple[int, ...] = ()
 
 
 class Manifest(msgspec.Struct, omit_defaults=True):
     sources: dict[str, SourceFile] = {}
     withdrawn: str | None = None
     """The reason, if the run is withdrawn."""
+    emptied: str | None = None
+    """Why the run has no results, if a correction moved them all to other runs."""
 
     def span(self) -> tuple[datetime | None, float | None]:
         """The run's start and duration. A per-patch build has a span for each of its trees."""
@@ -32,6 +51,15 @@ class Manifest(msgspec.Struct, omit_defaults=True):
         start = min((start for start, _ in spans), default=None)
         since_start = [(at - start) / timedelta(seconds=1) + took for at, took in spans if start and took is not None]
         return start, max(since_start, default=None)
+
+    def first_listed(self) -> tuple[str, Listed]:
+        """The run's first file, and its place there. The key is empty if the run has no file."""
+        files = [
+            (key, source.listed or Listed(source.modified, 0, 0))
+            for key, source in self.sources.items()
+            if not source.rejected
+        ]
+        return min(files, key=lambda file: (file[1].written, file[0]), default=("", Listed(0, 0, 0)))
 
     def to_footer(self) -> dict[str, str]:
         packed = base64.b64encode(zlib.compress(msgspec.json.encode(self, order="sorted")))

@@ -5,16 +5,16 @@ the one with the greatest id. That rule gives the same run whatever the order in
 """
 
 import zlib
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import lru_cache
 from hashlib import blake2b
 
 import polars as pl
 
 from models.records import Result
+from models.times import EPOCH
 
 _SLOT_LENGTH, _CONTENT_LENGTH = 16, 8
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 RAW, IMPORTED = 1, 0
 
@@ -33,9 +33,17 @@ def slot(test_id: str, place: Place) -> str:
 
 def result_id(result: Result, place: Place, modified: int, origin: int = RAW) -> str:
     """`modified` is the source's time, in microseconds."""
-    start = (result.start_time - _EPOCH) // _MICROSECOND
+    start = (result.start_time - EPOCH) // _MICROSECOND
     content = zlib.crc32(result.source.encode())
     return f"{slot(result.test_id, place)}-{start:015x}-{origin}{max(0, modified):015x}-{content:08x}"
+
+
+def beating(identifier: str, beaten: str) -> str:
+    """An id for a result that must replace another of its slot, even if it started earlier or its file is older."""
+    if identifier.rpartition("-")[0] > beaten.rpartition("-")[0]:
+        return identifier
+    own_slot, start, age, _ = beaten.split("-")
+    return f"{own_slot}-{start}-{int(age, 16) + 1:016x}-{identifier[-_CONTENT_LENGTH:]}"
 
 
 def slot_of(identifier: str) -> str:

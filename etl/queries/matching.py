@@ -11,6 +11,7 @@ import polars as pl
 from etl.queries.search import matching_tests
 from etl.queries.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from models.job_names import build_number
 from models.tag_expressions import Mask, evaluate, parse, terms
 from models.versions import without_build_tail
 
@@ -26,9 +27,9 @@ def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]
     """What a row of `results` must meet."""
     found = conditions(snapshot, selection, {key for key, _ in selection.filters} - set(SERIES_KEYS))
     if selection.since:
-        found.append(pl.col("start_time") >= selection.since)
+        found.append(pl.col(selection.clock) >= selection.since)
     if selection.until:
-        found.append(pl.col("start_time") < selection.until)
+        found.append(pl.col(selection.clock) < selection.until)
     return found
 
 
@@ -103,5 +104,9 @@ def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
             names = value.split(LIST_SEPARATOR) if key in LIST_COLUMNS else [value]
             for name in {*names, without_build_tail(value)} if key == "dut_version" else names:
                 index[name.casefold()].append(value)
+        if key == "build":
+            for build, branch in snapshot.results.select("build", "branch").unique().rows():
+                if (number := build_number(build, branch)) != build:
+                    index[number.casefold()].append(build)
         indexes[key] = dict(index)
     return indexes[key]

@@ -30,6 +30,8 @@ class Selection:
     since: datetime | None = None
     until: datetime | None = None
     """Exclusive."""
+    clock: str = "start_time"
+    """The column that `since` and `until` apply to."""
 
     @staticmethod
     def parse(pairs: Iterable[tuple[str, str]] = (), since: str | None = None, until: str | None = None) -> "Selection":
@@ -45,6 +47,10 @@ class Selection:
 
     def without(self, *keys: str) -> "Selection":
         return replace(self, filters=tuple(pair for pair in self.filters if pair[0] not in keys))
+
+    def on_history(self) -> "Selection":
+        """For charts: the period is one of their time axis, where a run stands at its place in the history."""
+        return replace(self, clock="history_time")
 
     def narrowed(self, **filters: str) -> "Selection":
         """This selection with these keys set anew."""

@@ -1,6 +1,6 @@
 """Putting facts in order. The same runs give the same snapshot, however they were batched."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,22 +10,25 @@ from etl.alerts.assemble import Alerted, KnownCauses, with_alerts
 from etl.lake.lake import Lake
 from etl.snapshot.analysis import analysed
 from etl.snapshot.facts import Facts, distinct_rows
+from etl.snapshot.ordering import ordered_runs, with_history_times
 from etl.snapshot.renaming import renamed
+from etl.snapshot.streams import with_streams
 from etl.snapshot.tables import TEST_KEY, Snapshot, offsets_of
 from models.settings import Settings
-from models.versions import natural_key
 
 
 def build_snapshot(lake: Lake, parts: list[Facts], settings: Settings, known: KnownCauses | None = None) -> Alerted:
     """Order, analyse and group. `parts` is emptied, so that analysis has its memory."""
-    snapshot = _ordered(parts, settings.aliases)
+    snapshot = _ordered(parts, settings)
     parts.clear()
     return with_alerts(analysed(snapshot, settings), lake, known)
 
 
-def _ordered(parts: Sequence[Facts], aliases: Mapping[str, str]) -> Snapshot:
-    runs = _ordered_runs(pl.concat(part.runs for part in parts))
-    results = _ordered_results(renamed(pl.concat((part.results for part in parts), how="diagonal"), aliases), runs)
+def _ordered(parts: Sequence[Facts], settings: Settings) -> Snapshot:
+    results = renamed(pl.concat((part.results for part in parts), how="diagonal"), settings.aliases)
+    results = with_streams(results, settings.trunk)
+    runs = ordered_runs(pl.concat(part.runs for part in parts), results)
+    results = _ordered_results(results, runs)
     new_index = np.empty(len(results), np.uint32)
     new_index[results["arrival"].to_numpy()] = results["result_index"].to_numpy()
     results = results.drop("arrival")
@@ -38,20 +41,11 @@ def _ordered(parts: Sequence[Facts], aliases: Mapping[str, str]) -> Snapshot:
     )
 
 
-def _ordered_runs(runs: pl.DataFrame) -> pl.DataFrame:
-    build_order = pl.Series([natural_key(build) for build in runs["build"]], dtype=pl.String)
-    ordered = runs.with_columns(build_order=build_order).sort("start_time", "job", "build_order", "build")
-    names = pl.col("job", "build", "kind", "release").cast(pl.Categorical)
-    return ordered.drop("build_order").with_columns(names).with_row_index("run_index")
-
-
 def _ordered_results(results: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
     _, test_index = distinct_rows(results.select(TEST_KEY))
     return (
-        results.with_columns(test_index=test_index)
-        .with_row_index("arrival")
-        .join(runs.select("job", "build", "run_index"), ["job", "build"])
-        .sort("start_time", "run_index", "test_index", "repeat")
+        with_history_times(results.with_columns(test_index=test_index).with_row_index("arrival"), runs)
+        .sort("history_time", "run_index", "test_index", "repeat")
         .with_row_index("result_index")
     )
 
@@ -90,8 +84,10 @@ def _ordered_points(
 
 
 def _with_summaries(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
-    # In a per-patch build, the version under test is the current side's.
-    described = results.filter(pl.col("side").ne_missing("parent")).group_by("run_index")
+    # The version under test is that of a per-patch build's current side, or of a bisect build's latest.
+    described = results.filter(~pl.col("side").is_in(["parent", "earliest", "middle"]).fill_null(False)).group_by(
+        "run_index"
+    )
     last_result = described.agg(pl.col("result_index").max())["result_index"]
     labels = results.select("run_index", "testbed", "dut_version", "commit", "hosts")[last_result]
     counts = results.group_by("run_index").agg(pl.col("passed").sum(), failed=(~pl.col("passed")).sum())

@@ -13,7 +13,8 @@ from etl.snapshot.machines import IS_CALIBRATION, calibrations_of, with_run_envi
 from etl.snapshot.respelling import respelled
 from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
 from models.errors import DamagedLakeError
-from models.job_names import parse_job, stream_of
+from models.job_names import parse_job
+from models.times import from_microseconds
 
 _NOT_NEEDED = {"result_id", "damage", "histograms", "source_key", "source", "run_duration", "withdrawn"}
 _READ_COLUMNS = [name for name in RESULTS if name not in _NOT_NEEDED]
@@ -23,9 +24,11 @@ _RUNS = pl.Schema(
         "start_time": TIME,
         "duration": pl.Float64(),
         "rejected": pl.List(pl.Struct({"key": pl.String, "cause": pl.String})),
+        "file": pl.String(),
+        "written": pl.Int64(),
+        "row": pl.Int64(),
     }
 )
-_STREAM_KEY = dict.fromkeys(("job", "branch", "side"), pl.String())
 MEASURE = ("metric", "unit", "better")
 
 
@@ -66,19 +69,20 @@ def _run_row(run: RunId, stored: StoredRun) -> tuple[object, ...]:
     start, duration = manifest.span()
     rejected = [{"key": key, "cause": each.rejected} for key, each in manifest.sources.items() if each.rejected]
     start_time = start or stored.results["start_time"].min()
-    return (*run, stored.revision, job.kind, job.release, manifest.withdrawn, start_time, duration, rejected)
+    if start_time is None and rejected:  # `check` must find such a run to be the newest, not pass an older one
+        start_time = from_microseconds(max(each.modified for each in manifest.sources.values()))
+    file, listed = manifest.first_listed()
+    withdrawn = manifest.withdrawn if manifest.withdrawn is not None else manifest.emptied
+    described = (job.kind, job.release, withdrawn, start_time, duration, rejected)
+    return (*run, stored.revision, *described, file, listed.written, listed.row)
 
 
 def _facts_of(runs: pl.DataFrame, results: pl.DataFrame, calibrations: pl.DataFrame) -> Facts:
-    keys = results.select(list(_STREAM_KEY)).unique().rows()
-    stream_schema = _STREAM_KEY | {"stream": pl.String(), "trending": pl.Boolean()}
-    streams = pl.DataFrame([(*key, *stream_of(*key)) for key in keys], stream_schema, orient="row")
     nested = results.select("measurements").with_row_index("result_index")
     flat = nested.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
     measures, measure_index = distinct_rows(flat.select(pl.col(MEASURE).cast(pl.Categorical)))
     results = (
         results.drop("measurements")
-        .join(streams, on=list(_STREAM_KEY), how="left", nulls_equal=True, maintain_order="left")
         .with_columns(pl.col("hosts", "tags").list.join(LIST_SEPARATOR), has_telemetry=pl.col("telemetry_samples") > 0)
         .drop("telemetry_samples")
         .with_columns(pl.col(pl.String).cast(pl.Categorical))

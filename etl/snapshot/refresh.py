@@ -3,14 +3,15 @@
 from functools import partial
 from hashlib import blake2b
 
-from etl.alerts.assemble import KnownCauses
+from etl.alerts.assemble import Alerted, KnownCauses
 from etl.alerts.identity import ALERT_IDS
 from etl.executors import Executor
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.snapshot.build import build_snapshot
-from etl.snapshot.facts import facts_except, read_facts
-from etl.snapshot.store import has_files, publish, read_pointer, read_snapshot
+from etl.snapshot.facts import Facts, facts_except, read_facts
+from etl.snapshot.store import Pointer, analysis_digest, has_files, publish, read_pointer, read_snapshot
+from etl.snapshot.tables import Snapshot
 from etl.storage.base import retry_conflicts
 from models.settings import Settings
 
@@ -24,36 +25,52 @@ def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from
         # The pointer is read before the listing, so a snapshot never replaces one of a later state of the lake.
         pointer, etag = read_pointer(lake)
         revisions = lake.revisions()
-        if pointer and not from_scratch and pointer.inputs == _digest(revisions, settings) and has_files(lake, pointer):
+        if from_scratch:
+            pointer = None
+        made_from = (revisions_digest(revisions), analysis_digest(settings))
+        if pointer and (pointer.runs, pointer.analysis) == made_from and pointer.is_whole and has_files(lake, pointer):
             return []
-        # Renaming overwrites what a test's old name said of it, so other aliases need the runs themselves.
-        is_reusable = pointer and not from_scratch and pointer.aliases == settings.aliases
-        previous = read_snapshot(lake, pointer) if is_reusable else None
-        known = _revisions_in(previous.runs.select("job", "build", "revision").rows()) if previous else {}
-        changed = sorted(run for run, revision in revisions.items() if known.get(run) != revision)
-        batches = [changed[at : at + RUNS_PER_TASK] for at in range(0, len(changed), RUNS_PER_TASK)]
-        read = (
-            list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, changed)]
-        )
-        executor.dismiss()
-        parts, damaged = [facts for facts, _ in read], [line for _, lines in read for line in lines]
-        causes = KnownCauses(previous.change_nodes, previous.change_signals) if previous else None
-        if previous:
-            parts.insert(0, facts_except(previous, [*changed, *(known.keys() - revisions.keys())]))
-        del previous, read
-        snapshot, new_ids = build_snapshot(lake, parts, settings, causes)
+        (snapshot, new_ids), damaged = derive_snapshot(lake, pointer, revisions, settings, executor)
         ALERT_IDS.append(lake, new_ids)
-        inputs = _digest(_revisions_in(snapshot.runs.select("job", "build", "revision").rows()), settings)
-        publish(lake, snapshot, inputs, settings.aliases, etag)
+        # A damaged run counts as seen, so that readers use the snapshot. Each ingest still reports it.
+        runs = revisions_digest(revisions | _revisions_in(snapshot))
+        publish(lake, snapshot, runs, settings, etag, is_whole=not damaged)
         return damaged
 
     return retry_conflicts(attempt)
 
 
-def _revisions_in(rows: list[tuple[str, ...]]) -> dict[RunId, str]:
+def derive_snapshot(
+    lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
+) -> tuple[Alerted, list[str]]:
+    """The snapshot of these runs, and a line for each damaged one that is left out."""
+    parts, causes, damaged = current_facts(lake, pointer, revisions, settings, executor)
+    return build_snapshot(lake, parts, settings, causes), damaged
+
+
+def current_facts(
+    lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
+) -> tuple[list[Facts], KnownCauses | None, list[str]]:
+    """The facts of these runs, from the pointer's snapshot where it has them; its causes; and the damaged runs."""
+    # Renaming overwrites what a test's old name said of it, so other aliases need the runs themselves.
+    previous = read_snapshot(lake, pointer) if pointer and pointer.aliases == settings.aliases else None
+    known = _revisions_in(previous) if previous else {}
+    changed = sorted(run for run, revision in revisions.items() if known.get(run) != revision)
+    batches = [changed[at : at + RUNS_PER_TASK] for at in range(0, len(changed), RUNS_PER_TASK)]
+    read = list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, changed)]
+    executor.dismiss()
+    parts = [facts for facts, _ in read]
+    damaged = [line for _, lines in read for line in lines]
+    if previous is None:
+        return parts, None, damaged
+    parts.insert(0, facts_except(previous, [*changed, *(known.keys() - revisions.keys())]))
+    return parts, KnownCauses(previous.change_nodes, previous.change_signals), damaged
+
+
+def revisions_digest(revisions: dict[RunId, str]) -> str:
+    return blake2b(repr(sorted(revisions.items())).encode(), digest_size=16).hexdigest()
+
+
+def _revisions_in(snapshot: Snapshot) -> dict[RunId, str]:
+    rows = snapshot.runs.select("job", "build", "revision").rows()
     return {RunId(job, build): revision for job, build, revision in rows}
-
-
-def _digest(revisions: dict[RunId, str], settings: Settings) -> str:
-    analysis = (settings.method, settings.least_alert_percent, settings.alerts, sorted(settings.aliases.items()))
-    return blake2b(repr((sorted(revisions.items()), analysis)).encode(), digest_size=16).hexdigest()

@@ -57,14 +57,15 @@ CALIBRATIONS = pl.Schema(
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     runs: pl.DataFrame
-    """Oldest first: run_index, job, build, revision, start_time, duration, kind, release, testbed, dut_version, commit,
-    hosts, passed and failed (counts), rejected (a list of key and cause), withdrawn (the reason; its results are left
-    out)."""
+    """In the order of `history_time`: run_index, job, build, revision, start_time, duration, kind, release, testbed,
+    dut_version, commit, hosts, passed and failed (counts), rejected (a list of key and cause), withdrawn (the reason;
+    its results are left out), and the file, written and row of `models.history_order.RunFacts`."""
     results: pl.DataFrame
-    """Oldest first: result_index, run_index, test_index, TEST_COLUMNS, job, build, kind, branch, side, repeat,
-    start_time, duration, passed, message, dut_version, commit, repository, tg_type, tg_version, has_telemetry,
-    environment (its run's, as JSON), stored_test_id (its name in the lake, before aliases), and hosts and tags, each
-    joined by LIST_SEPARATOR."""
+    """In the order of `history_time`, which is `start_time` unless the run was measured out of the code's order:
+    result_index, run_index, test_index, TEST_COLUMNS, job, build, kind, branch, pull_request, side, repeat, duration,
+    passed, message, dut_version, commit, commit_time, repository, tg_type, tg_version, has_telemetry, environment (its
+    run's, as JSON), stored_test_id (its name in the lake, before aliases), and hosts and tags, each joined by
+    LIST_SEPARATOR."""
     extents: pl.DataFrame
     """What is stored of `series`: test_index, metric, unit, better, count, watched, least_change."""
     points: pl.DataFrame

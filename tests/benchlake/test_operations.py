@@ -4,7 +4,7 @@ import pytest
 
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId, run_key
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from tests.raw_files import DAILY, RawFiles, ingest, sample
 
 

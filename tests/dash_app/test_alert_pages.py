@@ -10,7 +10,7 @@ import pytest
 from dash_app.app import create_app
 from etl.alerts.board import load_board
 from etl.lake.lake import Lake
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.settings import Settings
 from tests.dash_app.test_app import first_view
 from tests.dash_app.test_trending import point_at, traces, visit

@@ -6,7 +6,7 @@ from etl.lake.lake import Lake
 from etl.queries.facets import facets
 from etl.queries.measurements import select_results
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -25,7 +25,7 @@ from etl.known_issues import KNOWN_ISSUES, add_issue
 from etl.lake.lake import Lake
 from etl.queries.releases.notes import release_alerts, release_issues, unexplained_failures
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from etl.storage import open_storage
 from models.errors import StorageError, UsageError
 from tests.raw_files import RawFiles, mrr

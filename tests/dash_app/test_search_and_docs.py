@@ -7,7 +7,7 @@ from etl.alerts.board import load_board
 from etl.lake.journal import JournalCache
 from etl.lake.lake import Lake
 from etl.queries.search import search
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from dash_app.app import create_app
 from etl.lake.lake import Lake
 from etl.queries.telemetry.cache import TelemetryCache
 from etl.queries.telemetry.runs import run_name
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.settings import Settings
 from tests.raw_files import DAILY, RawFiles, compressed, id_of, sample
 

@@ -11,7 +11,7 @@ from etl.lake.lake import Lake
 from etl.queries.measurements import export
 from etl.queries.selection import Selection
 from etl.queries.trends.changes import changes
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 
 
 def traces(page, kind):

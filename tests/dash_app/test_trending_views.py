@@ -15,7 +15,7 @@ from etl.known_issues import add_issue
 from etl.lake.lake import Lake
 from etl.queries.measurements import export
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.settings import Settings
 
 SETUP = {"testbed": "2n-icx", "test": "ethip4-ip4base", "driver": "avf", "frame_size": "64b", "cores": "1c"}

@@ -12,7 +12,7 @@ import pytest
 from etl import cluster
 from etl.lake.lake import Lake
 from etl.lake.schemas import TABLES
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from etl.storage import open_storage
 from models.errors import BenchlakeError, UsageError
 from tests.raw_files import RawFiles, sample

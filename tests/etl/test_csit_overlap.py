@@ -26,7 +26,7 @@ def test_the_newest_runs_wait_until_the_etl_has_missed_a_night(tmp_path, days_la
     assert (done.results, done.waiting) == (results, waiting)
 
 
-@pytest.mark.parametrize("raw_first", [True])
+@pytest.mark.parametrize("raw_first", [True, False])
 def test_a_raw_file_on_a_testbed_of_its_own_beats_its_imported_row(tmp_path, raw_first):
     write_raw(tmp_path / "raw", [document()])
     write_csit(tmp_path / "csit", flat([document()]))

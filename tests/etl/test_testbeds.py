@@ -17,8 +17,8 @@ from etl.lake.lake import Lake
 from etl.queries.details import read_details
 from etl.queries.lab import testbeds
 from etl.queries.selection import Selection
+from etl.snapshot.loading import load_snapshot
 from etl.snapshot.refresh import refresh_snapshot
-from etl.snapshot.store import load_snapshot
 from etl.storage import Access
 from models.aliases import present_name
 from models.environments import decode, differences

@@ -5,7 +5,7 @@ import pytest
 from benchlake import Lake
 from etl.lake.lake import Lake as StoredLake
 from etl.queries.lab.machines import machine_events
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 
 KERNEL_CHANGED = "The kernel changed from 6.1 to 6.8."
 

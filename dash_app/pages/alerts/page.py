@@ -33,7 +33,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     is_list = request.choice("view", VIEWS) == "alerts"
     summary = "Changes that belong together, the greatest impact first" if is_list else "Every series against its past"
     return [
-        kit.page_header("Alerts", summary, kit.time_range(request, times[0], times[-1])),
+        kit.page_header("Alerts", summary, kit.time_range(request, times)),
         kit.tabs(request, "view", VIEWS),
         kit.filter_bar(facets(snapshot, selection, trending_only=True), "tests"),
         (_list if is_list else compliance_table)(snapshot, request, selection),

@@ -43,13 +43,13 @@ def telling_trends(snapshot: Snapshot, alert: Alert, series: pl.DataFrame, count
     distinct = series.unique("series_index", keep="first", maintain_order=True)
     turn = sum(pl.int_range(pl.len()).over(key) for key in ("testbed", "test"))
     chosen = distinct.sort(turn, maintain_order=True).head(count)
-    start, end = snapshot.results["start_time"].gather([alert["good_result_index"], alert["bad_result_index"]]).sort()
-    found = trends(snapshot, Selection(since=start - CONTEXT, until=end + CONTEXT), chosen)
+    start, end = snapshot.results["history_time"].gather([alert["good_result_index"], alert["bad_result_index"]]).sort()
+    found = trends(snapshot, Selection(since=start - CONTEXT, until=end + CONTEXT).on_history(), chosen)
     return [trend for trend in found if trend.points]
 
 
 def window_chart(snapshot: Snapshot, request: Request, alert: Alert, trend: Trend, click_key: str | None) -> Child:
-    times = snapshot.results["start_time"]
+    times = snapshot.results["history_time"]
     start, end = times.gather([alert["good_result_index"], alert["bad_result_index"]]).sort()
     trending = times.filter(snapshot.results["trending"])
     span = max(trending[0], start - CONTEXT), min(trending[-1], end + CONTEXT)

@@ -41,7 +41,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ranged = replace(dated, pairs=(*dated.without("period").pairs, ("period", "all")))
     summary = "Each test's state is as of its job's last run in the period"
     top: Child = [
-        kit.page_header("Failures", summary, kit.time_range(ranged, times[0], times[-1])),
+        kit.page_header("Failures", summary, kit.time_range(ranged, times)),
         kit.tabs(request.without("message", "q", "sort"), "view", VIEWS),
         kit.filter_bar(facets(snapshot, selection), "tests"),
     ]
@@ -68,7 +68,7 @@ def _last_week(snapshot: Snapshot, request: Request) -> Request:
     times = snapshot.results["start_time"].filter(result_mask(snapshot, request.selection(*OWN_KEYS)))
     if times.is_empty():
         return request
-    return replace(request, pairs=(*request.pairs, ("since", f"{times[-1] - timedelta(days=6):%Y-%m-%d}")))
+    return replace(request, pairs=(*request.pairs, ("since", f"{times.sort()[-1] - timedelta(days=6):%Y-%m-%d}")))
 
 
 def _named(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:

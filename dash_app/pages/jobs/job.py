@@ -33,7 +33,7 @@ def job_view(snapshot: Snapshot, request: Request, name: str, selection: Selecti
         chosen = pl.col("run_index").is_in(select_runs(snapshot, rest)["run_index"].implode())
         runs = runs.filter(chosen | (pl.col("withdrawn").is_not_null() & in_period))
     links = kit.row(
-        kit.time_range(request, times[0], times[-1]) if len(times) else None,
+        kit.time_range(request, times) if len(times) else None,
         el("span", cls="spacer"),
         kit.button("Trends", link("/trending", job=name)),
         kit.button("Failures", link("/failures", job=name)),

@@ -40,7 +40,7 @@ def history_view(snapshot: Snapshot, request: Request, selection: Selection, tes
     kept = query.with_labels(samples, wanted)
     owned = [kept.filter(pl.col("result_index").is_in(own["result_index"].implode())) for own in runs]
     histories = [query.with_runs(snapshot, query.history(own, name, by)) for own in owned]
-    times = results["start_time"].sort()
+    times = results["history_time"].sort()
     cards = [
         _card(snapshot, request, selection, test, own, points, name, by, (times[0], times[-1]))
         for test, own, points in zip(tests.to_dicts(), runs, histories, strict=True)
@@ -158,7 +158,7 @@ def _lines(points: pl.DataFrame, name: str, by: Sequence[str], names: dict[int, 
     series = {"metric": counter.label, "unit": counter.unit, "better": counter.better, "normalised": None}
     telling = [label for label in by if label not in query.CAPTURE or points[label].n_unique() > 1]
     drawn = points.filter(pl.col("line") < MOST_LINES).with_columns(
-        pl.col("start_time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f"),
+        pl.col("history_time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f"),
         confirmed=pl.col("direction").is_not_null(),
         point=pl.col("result_index").replace_strict(names, return_dtype=pl.String),
     )

@@ -22,16 +22,17 @@ MOST_TESTS = 3
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection(*OWN_KEYS, *(key for key, _ in request.pairs if key.startswith(LABEL_PREFIX)))
+    selection = selection.on_history()
     # A click on a sample sets `run` alone.
     view = "run" if request.get("run") and not request.get("view") else request.choice("view", VIEWS)
     if not contents(snapshot).telemetry and not request.filters:
         return [kit.page_header("Telemetry"), _nothing(request)]
-    tests, times = telemetry_tests(snapshot, request.board, selection), snapshot.results["start_time"]
+    tests, times = telemetry_tests(snapshot, request.board, selection), snapshot.results["history_time"]
     shown = tests.head(MOST_TESTS if selection.filters else 1)
     summary = f"{kit.count_text(len(tests), 'test')} with telemetry"
     if view == "history" and len(shown) < len(tests):
         summary += f"; showing {len(shown)}. Pick another from the list below."
-    header = kit.page_header("Telemetry", summary, kit.time_range(request, times[0], times[-1]))
+    header = kit.page_header("Telemetry", summary, kit.time_range(request, times))
     filters = kit.filter_bar(facets(snapshot, selection), "tests")
     if tests.is_empty():
         return [header, filters, _nothing(request)]

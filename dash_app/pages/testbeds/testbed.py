@@ -46,7 +46,7 @@ def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child
 
 def period(snapshot: Snapshot, request: Request) -> Child:
     times = machine_runs(snapshot)["start_time"]
-    return kit.time_range(request, times[0], times[-1]) if len(times) else None
+    return kit.time_range(request, times) if len(times) else None
 
 
 def noise_text(percent: float | None) -> str:

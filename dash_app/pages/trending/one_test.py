@@ -38,7 +38,7 @@ _TESTBED = Column("testbed", "Testbed")
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection = request.selection(*VIEW_KEYS)
+    selection = request.selection(*VIEW_KEYS).on_history()
     tests = relatives(snapshot, request.get("test_id").strip())
     if tests.is_empty():
         return _directory(snapshot, request, selection)
@@ -50,13 +50,13 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     series = snapshot.series.filter(pl.col("test_index").is_in(np.unique(test_of_result[mask]).tolist()))
     series = series.sort(place, pl.col("testbed").cast(pl.String), maintain_order=True)
     current = _of_stream(snapshot, selection, series)
-    times = snapshot.results["start_time"]
+    times = snapshot.results["history_time"]
     keep = [("keep", kept_name(row)) for row in current.unique("test_index", maintain_order=True).head(12).to_dicts()]
     setup = joined(*dict.fromkeys(test[key] for key in SAME[1:]))
     header = kit.page_header(
         test["test"],
         [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))] if setup else None,
-        kit.time_range(request, times[0], times[-1]),
+        kit.time_range(request, times),
         kit.button("Overlay", link("/trending", keep)) if keep else None,
         kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, current, lens)),
     )

@@ -36,11 +36,11 @@ Drawing = tuple[Child, Child, list[Trend]]
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection = request.selection("layout", "family", kept.KEY, *VIEW_KEYS)
+    selection = request.selection("layout", "family", kept.KEY, *VIEW_KEYS).on_history()
     choice, lens = choose(snapshot, selection, request.get_all(kept.KEY)), lens_of(request)
     series = choice.series
     trending_only = len(series) > 0 and series["trending"].all() and not any(map(selection.values, STREAM_KEYS))
-    times = snapshot.results["start_time"]
+    times = snapshot.results["history_time"]
 
     def rows() -> Rows:
         if lens == AS_MEASURED and not choice.kept:
@@ -51,7 +51,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         "Trending",
         f"{kit.count_text(series.select('testbed', 'test_id').n_unique(), 'test')} on "
         f"{kit.count_text(series['testbed'].n_unique(), 'testbed')}",
-        kit.time_range(request, times[0], times[-1]),
+        kit.time_range(request, times),
         kit.download_button(request, "trending.csv", rows),
     )
     filters = kit.filter_bar(facets(snapshot, selection, trending_only=trending_only), "tests")
@@ -210,7 +210,7 @@ def _heat_map(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
         )
         for trend, name in zip(drawn, names.own, strict=True)
     ]
-    figure = heat_map_figure(drawn, scope.snapshot.runs["start_time"].dt.date().to_list())
+    figure = heat_map_figure(drawn, scope.snapshot.runs["history_time"].dt.date().to_list())
     height = ROW_HEIGHT * len(drawn) + MARGIN["t"] + MARGIN["b"]
     body = [
         el("div", labels, cls="heat-names", style={"paddingTop": MARGIN["t"]}),

@@ -50,7 +50,7 @@ class Scope:
         is_drawn = np.zeros(len(snapshot.tests), bool)
         is_drawn[series["test_index"].to_numpy()] = True
         rows = np.flatnonzero(mask & is_drawn[snapshot.results["test_index"].to_numpy()])
-        times = snapshot.results["start_time"]
+        times = snapshot.results["history_time"]
         return Scope(snapshot, request, mask, (times[int(rows[0])], times[int(rows[-1])]), lens)
 
     def trends(self, series: pl.DataFrame) -> list[Trend]:

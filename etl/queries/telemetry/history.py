@@ -21,7 +21,8 @@ _MERGED_BY_DEFAULT = ("hostname", "thread_id", "thread_name", "thread_lcore", "s
 _THREAD_NODE = ("result_index", "hostname", *CAPTURE, "node_name", "thread_id")
 _FIGURES = ("result_index", "value", "weight")
 _TAKEN = {*LABELS, *_FIGURES, "other_labels", "line", "size", "trend", "before", "direction", "change_percent"}
-_TAKEN |= {"job", "build", "testbed", "test_id", "start_time", "dut_version", "hosts", "counter", "metric"}
+_RUN_COLUMNS = ("job", "build", "testbed", "test_id", "start_time", "history_time", "dut_version", "hosts")
+_TAKEN |= {*_RUN_COLUMNS, "counter", "metric"}
 
 
 def counter_samples(lake: Lake, snapshot: Snapshot, results: pl.DataFrame, name: str, *, fold: bool) -> pl.DataFrame:
@@ -133,5 +134,5 @@ def _with_steps(points: pl.DataFrame, better: str | None) -> pl.DataFrame:
 
 
 def with_runs(snapshot: Snapshot, points: pl.DataFrame) -> pl.DataFrame:
-    runs = snapshot.results.select("job", "build", "testbed", "test_id", "start_time", "dut_version", "hosts")
+    runs = snapshot.results.select(_RUN_COLUMNS)
     return runs[points["result_index"]].hstack(points)

@@ -1,6 +1,7 @@
 """A selection joined with single tests from anywhere in the lake, which filters alone cannot express."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ def choose(snapshot: Snapshot, selection: Selection, names: Sequence[str] = ()) 
         return Choice(series, result_mask(snapshot, selection), selection, {})
     kept = _find(snapshot, names)
     tests = [test["test_index"] for test in kept.values() if test]
-    period = Selection((), selection.since, selection.until)
+    period = replace(selection, filters=())
     test_of_result = snapshot.results["test_index"].to_numpy()
     mask = result_mask(snapshot, period) & np.isin(test_of_result, tests)
     series = snapshot.series.filter(pl.col("test_index").is_in(np.unique(test_of_result[mask]).tolist()))

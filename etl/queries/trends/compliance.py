@@ -22,7 +22,7 @@ def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
     Both terms count back from the newest selected result. The counts cover the long term, or the time from `since`.
     """
-    times = snapshot.results["start_time"]
+    times = snapshot.results["history_time"]
     end = pl.lit(times.filter(result_mask(snapshot, selection)).last(), times.dtype)
     series = trend_series(snapshot, selection)
     series = series if selection.values("metric") else preferring(series, pl.col("watched"))
@@ -62,7 +62,7 @@ def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 @per_snapshot
 def _levels(snapshot: Snapshot) -> pl.DataFrame:
     """Each group's level, with the time of its first run and that of the next group's."""
-    opens = snapshot.results["start_time"].gather(snapshot.points["result_index"].gather(snapshot.groups["start"]))
+    opens = snapshot.results["history_time"].gather(snapshot.points["result_index"].gather(snapshot.groups["start"]))
     index = pl.col("series_index")
     return snapshot.groups.select(index, "level", opens=opens).with_columns(
         closes=pl.when(index == index.shift(-1)).then(pl.col("opens").shift(-1)),

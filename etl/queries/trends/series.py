@@ -33,7 +33,7 @@ IS_DETAIL = pl.col("metric").is_in(sorted(set(METRICS) - _HEADLINES)) | (
 """Drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
 MOST_HOST_SETS = 4
 """A series with more is not split: its machines are made anew for each run, as in a cloud."""
-_RUN_COLUMNS = ("run_index", "start_time", "job", "build", "dut_version", "commit", "hosts")
+_RUN_COLUMNS = ("run_index", "start_time", "history_time", "job", "build", "dut_version", "commit", "hosts")
 _FAILURE_COLUMNS = ("result_index", *_RUN_COLUMNS, "message")
 
 Row = dict[str, Any]
@@ -57,7 +57,8 @@ AS_MEASURED = Lens()
 class Trend(NamedTuple):
     """`point` names a sample or a failure for a link. Unlike the indexes, it stays the same after an ingest.
 
-    `start_time` is ISO text in UTC, without a zone: Plotly would show a number in the browser's time zone.
+    Charts draw it at `history_time`. That and `start_time` are ISO text in UTC, without a zone: Plotly would show a
+    number in the browser's time zone.
     """
 
     series: Row
@@ -100,7 +101,7 @@ def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.Data
 
     So a dip that recovered does not count. Nor does a step that only the newest run shows.
     """
-    times = snapshot.results["start_time"]
+    times = snapshot.results["history_time"]
     end = times.filter(result_mask(snapshot, selection)).last()
     found = select_changes(snapshot, selection)
     is_recent = pl.lit(times.gather(found["result_index"])) >= pl.lit(end, times.dtype) - RECENT
@@ -143,7 +144,7 @@ def trends(snapshot: Snapshot, chosen: Selection | Mask, series: pl.DataFrame, l
         failures = [dict(failure) for failure in failures_of[row["test_index"]]]
         whole, prefix = Trend(row, points_of[row["series_index"]], failures), _prefix(row, row["measured_unit"])
         for point in (*whole.points, *failures):
-            point["point"] = f"{prefix}-{point['start_time']}"
+            point["point"] = f"{prefix}-{point['history_time']}"
         drawn += _by_hosts(whole) if row["is_split"] else [whole]
     return drawn
 
@@ -168,7 +169,7 @@ def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | Non
     """The row of `results` and the one of `series` that a point's name leads to, whether or not it is on a chart."""
     prefix, _, time = point.partition("-")
     try:
-        results = snapshot.results.filter(pl.col("start_time") == parse_time(f"{time}Z"))
+        results = snapshot.results.filter(pl.col("history_time") == parse_time(f"{time}Z"))
     except (ValueError, OverflowError):
         return None
     for row in snapshot.series.filter(pl.col("test_index").is_in(results["test_index"].implode())).to_dicts():
@@ -231,7 +232,7 @@ def _by_hosts(whole: Trend) -> list[Trend]:
 
 def _rows_by(frame: pl.DataFrame, key: str) -> dict[int, list[Row]]:
     """Plain rows, because hundreds of operations on tiny frames would cost more than the rest of the page."""
-    time = pl.col("start_time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f")
+    time = pl.col("start_time", "history_time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f")
     rows = defaultdict(list)
     for row in frame.with_columns(time).iter_rows(named=True):
         rows[row[key]].append(row)

@@ -12,7 +12,7 @@ from etl.alerts.triage import merge, split, triage
 from etl.lake.lake import Lake
 from etl.queries.alerts import alerts
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.errors import UsageError
 from tests.raw_files import RawFiles, mrr
 

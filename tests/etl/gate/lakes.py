@@ -8,7 +8,7 @@ from etl.gate.check import Request, check_build
 from etl.ingest.plan import Options
 from etl.lake.lake import Lake
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.settings import Settings
 from tests.raw_files import DAY_ZERO, ingest
 

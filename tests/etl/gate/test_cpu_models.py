@@ -6,7 +6,7 @@ import pytest
 from etl.gate.check import Request, check_build
 from etl.ingest.direct import add_document
 from etl.lake.lake import Lake
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.settings import Settings
 
 SECONDS = {"Quick": 1.0, "Slow": 1.5, "New": 3.0}

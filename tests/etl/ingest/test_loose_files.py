@@ -9,7 +9,7 @@ import pytest
 from etl.gate.candidate import check_candidate
 from etl.gate.check import Request
 from etl.gate.files import check_files
-from etl.ingest.ci import CiBuild, read_ci
+from etl.ingest.ci import CiBuild
 from etl.ingest.direct import add_document
 from etl.ingest.labels import Labels
 from etl.ingest.plan import Options
@@ -19,30 +19,13 @@ from etl.maintenance.reparse import reparse
 from etl.queries.facets import facets
 from etl.queries.releases.versions import releases
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.errors import UnreadableFileError
 from models.settings import Settings
+from tests.plain_files import days, entry, stored, write
 from tests.raw_files import DAILY, RawFiles, ingest
 
 CI = CiBuild("ci-job", "7", "c0ffee1", "main", "https://example.org/a/b")
-
-
-def entry(value=10, **fields):
-    return {"test": "parse", "value": value, "unit": "ms"} | fields
-
-
-def write(path, *results, **shared):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"benchlake": 1, **shared, "results": results or [entry()]}))
-    return str(path)
-
-
-def days(count, **fields):
-    return [entry(10 + day % 3 / 50, time=f"2026-03-{day + 1:02}T00:00:00Z", **fields) for day in range(count)]
-
-
-def stored(lake, *columns):
-    return load_snapshot(Lake(str(lake))).results.select(columns).rows()
 
 
 def test_ci_names_loose_files_only(tmp_path, lake):
@@ -141,41 +124,7 @@ def test_files_are_checked_without_writing(tmp_path, lake, value, status):
     assert check_files(old, str(tmp_path / "new"), Settings(), Request()).status == status
 
 
-GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_WORKFLOW": "CI", "GITHUB_JOB": "bench", "GITHUB_RUN_NUMBER": "5"}
-GITLAB = {"GITLAB_CI": "true", "CI_JOB_NAME": "bench", "CI_PIPELINE_ID": "5", "CI_DEFAULT_BRANCH": "develop"}
-JENKINS = {"JENKINS_URL": "x", "BUILD_NUMBER": "5"}
-
-
-@pytest.mark.parametrize(
-    ("variables", "expected"),
-    [
-        ({"BUILD_NUMBER": "5"}, (None, None, None)),
-        (GITHUB | {"GITHUB_REF": "refs/heads/main", "GITHUB_RUN_ATTEMPT": "2"}, ("CI/bench", "5.2", "main")),
-        (GITHUB | {"GITHUB_REF": "refs/pull/9/merge", "GITHUB_HEAD_REF": "main"}, ("CI/bench", "5", "pull/9")),
-        (GITHUB | {"GITHUB_REF": "refs/tags/main"}, ("CI/bench", "5", "tags/main")),
-        (GITLAB | {"CI_COMMIT_BRANCH": "develop"}, ("bench", "5", "main")),
-        (GITLAB | {"CI_COMMIT_BRANCH": "master"}, ("bench", "5", "heads/master")),
-        (GITLAB | {"CI_MERGE_REQUEST_IID": "2", "CI_COMMIT_REF_NAME": "fix"}, ("bench", "5", "fix")),
-        (JENKINS | {"JOB_NAME": "a", "GIT_BRANCH": "origin/master"}, ("a", "5", "master")),
-        (JENKINS | {"JOB_NAME": "a/fix%2Fb", "BRANCH_NAME": "fix/b"}, ("a", "fix/b-5", "fix/b")),
-    ],
-)
-def test_ci_variables(variables, expected):
-    found = read_ci(variables)
-    assert (found.job, found.build, found.branch) == expected
-
-
-@pytest.mark.parametrize("remote", ["https://me:secret@example.org/a/b.git", "git@example.org:a/b.git"])
-def test_a_repository_loses_its_credentials(remote):
-    assert read_ci(JENKINS | {"GIT_URL": remote}).repository == "https://example.org/a/b"
-
-
 def test_a_testbed_from_outside_does_not_join_those_of_a_file(tmp_path, lake):
     file = write(tmp_path / "a.json", entry(1, testbed="x"), entry(2, testbed="y"))
     (problem,) = ingest(lake, file, testbed="z").rejected_files
     assert "2 results of 'parse' on the testbed 'z'" in problem.cause
-
-
-def test_a_result_that_another_file_outdoes_is_named(tmp_path, lake):
-    files = [write(tmp_path / f"{day}.json", entry(day), time=f"2026-03-0{day}") for day in (1, 2)]
-    assert ingest(lake, *files, build="1").damaged == 1

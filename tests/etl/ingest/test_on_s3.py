@@ -1,5 +1,6 @@
 """What is listed when, and what S3's faults and oddities cost."""
 
+import json
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -142,3 +143,15 @@ def test_the_source_has_its_own_endpoint_and_credentials(
         None if anonymous else "reader"
     }
     assert all("Credential=testing/" in each for each in proxy.signatures)
+
+
+def test_the_rest_of_a_pushed_run_is_loaded_however_late_it_comes(raw, tmp_path):
+    def put(name):
+        document = {"benchlake": 1, "time": "2026-01-01", "results": [{"test": name, "value": 1, "unit": "s"}]}
+        raw.put(f"nightly/7/tests/{name}.info.json", json.dumps(document).encode())
+
+    put("environment")
+    for day in (0, 4, 5):
+        ingest(tmp_path, raw.url, now=NOW + timedelta(days=day))
+    put("parse")
+    assert ingest(tmp_path, raw.url, now=NOW + timedelta(days=5)).results == 1

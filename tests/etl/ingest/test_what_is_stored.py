@@ -10,7 +10,7 @@ from etl.queries.measurements import export, select_series
 from etl.queries.selection import Selection
 from etl.queries.telemetry.samples import telemetry_batches
 from etl.queries.trends.changes import changes
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from tests.etl.formats.documents import RESULTS, ndrpdr
 from tests.raw_files import DAILY, PER_PATCH, RawFiles, id_of, ingest, mrr, sample
 

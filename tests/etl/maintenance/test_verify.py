@@ -14,7 +14,7 @@ from etl.lake.schemas import TABLES
 from etl.maintenance import repair
 from etl.maintenance.verify import verify
 from etl.maintenance.withdrawal import set_withdrawn
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.errors import StorageError, UnreadableFileError
 from models.settings import Settings
 from tests.etl.formats.documents import ndrpdr

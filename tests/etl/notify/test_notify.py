@@ -19,7 +19,7 @@ from etl.notify.announce import Announcer
 from etl.notify.digest import Digest, Item, Section
 from etl.notify.targets import DeliveryError, Target
 from etl.queries.selection import Selection
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.errors import BenchlakeError, UsageError
 from tests.raw_files import DAILY, DAY_ZERO, RawFiles, mrr
 

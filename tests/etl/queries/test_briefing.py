@@ -11,7 +11,7 @@ from etl.queries.lab.failures import failure_groups, select_failures
 from etl.queries.lab.jobs import RETIREMENTS, jobs, set_retired
 from etl.queries.selection import Selection
 from etl.simulator import story
-from etl.snapshot.store import load_snapshot
+from etl.snapshot.loading import load_snapshot
 from models.errors import UsageError
 from tests.raw_files import DAILY, DAY_ZERO, RawFiles, id_of
 

@@ -1,0 +1,63 @@
+"""Telling a run's files apart. Different tools and machines often write files of one name, such as `out.json`."""
+
+import re
+import socket
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from hashlib import blake2b
+from itertools import count, islice
+
+from etl.formats.decoding import decompress
+from etl.lake.manifest import SourceFile
+from models.errors import UnreadableFileError
+
+_NUMBERED = re.compile(r" \([0-9]+\)$")
+_WORD = re.compile(rb"[A-Za-z_]{3,}")
+# A tool opens its file with the same keys or headings each time, and two tools share few of them.
+OPENING_WORDS = 12
+OPENING_BYTES = 4096
+SHARED_BY_A_REPAIR = 2 / 3
+
+
+def digest(*parts: bytes) -> str:
+    return blake2b(b"".join(parts), digest_size=12).hexdigest()
+
+
+def location_of(url: str) -> str:
+    """What stands for a file's place in the lake. The same path on another machine is another place."""
+    machine = "" if url.startswith("s3://") else socket.gethostname()
+    return digest(f"{machine}\0{url}".encode())[:16]
+
+
+def name_of(key: str) -> str:
+    """The name of the file behind a key of a run's sources."""
+    return _NUMBERED.sub("", key)
+
+
+def keys_named(sources: Mapping[str, SourceFile], name: str) -> list[str]:
+    return [key for key in sources if key == name or name_of(key) == name]
+
+
+def free_key(sources: Mapping[str, SourceFile], name: str) -> str:
+    """`out.json`, or else `out.json (2)` and so on."""
+    return next(key for key in _candidates(name) if key not in sources)
+
+
+def _candidates(name: str) -> Iterator[str]:
+    yield name
+    for number in count(2):
+        yield f"{name} ({number})"
+
+
+def opening_of(data: bytes) -> tuple[int, ...]:
+    """Checksums of a file's first distinct words. The words themselves may be secrets, so they are not kept."""
+    with suppress(UnreadableFileError):
+        data = decompress(data)
+    words = dict.fromkeys(_WORD.findall(data[:OPENING_BYTES].replace(b"\0", b"")))
+    return tuple(zlib.crc32(word) & 0xFFFF for word in islice(words, OPENING_WORDS))
+
+
+def is_repair(rejected: tuple[int, ...], opening: tuple[int, ...]) -> bool:
+    """True if a file that opens with `opening` comes from the same tool as the one that was rejected."""
+    return bool(rejected) and len(set(rejected) & set(opening)) >= SHARED_BY_A_REPAIR * len(rejected)

@@ -1,0 +1,86 @@
+"""Storing the shares of files outside the key layout, a run at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain
+
+import msgspec
+
+from etl.executors import Executor
+from etl.ingest.plan import Options
+from etl.ingest.run_merge import RunMerge
+from etl.ingest.shares import Share, place_of, without_collector
+from etl.ingest.storing import Outcome, attempt_run
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId, run_key
+from models.errors import UnreadableFileError
+from models.job_names import side_branch
+
+RUNS_PER_TASK = 9
+# A small run's writer spends much of its time waiting for the disk or S3.
+RUNS_AT_ONCE = 3
+
+Loaded = tuple[RunId, Outcome]
+
+
+def load_shares(lake: Lake, shares: Iterable[Share], options: Options, executor: Executor) -> Iterator[Loaded]:
+    """Store shares of any runs. Each run is written once."""
+    runs = list(_by_run(shares).values())
+    tasks = (runs[at : at + RUNS_PER_TASK] for at in range(0, len(runs), RUNS_PER_TASK))
+    return chain.from_iterable(executor.map(partial(_load_runs, lake, options), tasks))
+
+
+def _by_run(shares: Iterable[Share]) -> dict[RunId, list[Share]]:
+    runs = defaultdict(list)
+    for share in shares:
+        runs[share.run].append(share)
+    return runs
+
+
+def _load_runs(lake: Lake, options: Options, runs: Sequence[Sequence[Share]]) -> list[Loaded]:
+    with without_collector(), ThreadPoolExecutor(RUNS_AT_ONCE) as threads:
+        return list(chain.from_iterable(threads.map(partial(_load_run, lake, options), runs)))
+
+
+def _load_run(lake: Lake, options: Options, shares: Sequence[Share]) -> list[Loaded]:
+    """The outcome for the run that these shares name, and for any other that some of them turn out to belong to."""
+    run = shares[0].run
+    shares = _with_common_branch(shares)
+    elsewhere: list[Share] = []
+
+    def attempt(is_retry: bool) -> Outcome:
+        merge = RunMerge(lake, run, options)
+        # Where branches share a build number, the main one keeps it.
+        for share in sorted(shares, key=lambda each: (not each.retracts, side_branch(each.branch) is not None)):
+            merge.add(share)
+        merge.commit(is_retry=is_retry)
+        elsewhere[:] = merge.elsewhere
+        return merge.outcome
+
+    try:
+        run_key("results", run)
+    except UnreadableFileError as error:  # a branch's name made the build's too long
+        return [(run, Outcome(errors=[f"{shares[0].file.url}: {error}"]))]
+    loaded = [(run, attempt_run(attempt))]
+    for own in _by_run(elsewhere).values():
+        loaded += _load_run(lake, options, own)
+    return loaded
+
+
+def _with_common_branch(shares: Sequence[Share]) -> Sequence[Share]:
+    """Of one build's files, often only one says which branch it is. The others would join the main trend."""
+    branches = {share.branch for share in shares if share.packed}
+    if len(branches) != 2 or None not in branches or not (branch := side_branch(max(filter(None, branches)))):
+        return shares
+    results = [share.results() for share in shares]
+    tests = [(each.test_id, place_of(each)) for own in results for each in own]
+    if len(set(tests)) < len(tests):
+        return shares  # two builds with one number
+    for result in chain.from_iterable(results):
+        result.branch = branch
+    return [
+        share._replace(branch=branch, packed=msgspec.msgpack.encode(own)) if own else share
+        for share, own in zip(shares, results, strict=True)
+    ]

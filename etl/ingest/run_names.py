@@ -1,0 +1,80 @@
+"""Which run each result of a file outside the key layout belongs to."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from etl.ingest.file_names import digest
+from etl.ingest.plan import Options
+from etl.lake.layout import RunId
+from models.job_names import branch_build, side_branch
+from models.records import Result
+
+DEFAULT_JOB = "benchmarks"
+
+
+class Undated(NamedTuple):
+    """Results without a time of their own have the file's. A copy has another, so their runs are named by content."""
+
+    time: datetime
+    name: str
+    """For a file that holds one run."""
+
+
+def by_run(results: list[Result], options: Options, undated: Undated) -> dict[RunId, list[Result]]:
+    """In the file's order. A name from outside never merges what the file keeps apart."""
+    by_job: dict[str | None, list[Result]] = defaultdict(list)
+    for result in results:
+        by_job[result.job].append(result)
+    runs: dict[RunId, list[Result]] = defaultdict(list)
+    for own_job, own in by_job.items():
+        names = (options.job, own_job) if len(by_job) == 1 else (own_job, options.job)
+        job = names[0] or names[1] or options.ci.job or DEFAULT_JOB
+        builds = _by_build(own)
+        for key, members in builds.items():
+            build = key if isinstance(key, str) else None
+            if len(builds) == 1:
+                build = options.build or build or options.ci.build
+            runs[RunId(job, build or _build_name(members, undated, is_alone=len(builds) == 1))] += members
+    row_of = {id(result): row for row, result in enumerate(results)}
+    return dict(sorted(runs.items(), key=lambda run: min(row_of[id(each)] for each in run[1])))
+
+
+def _by_build(results: list[Result]) -> dict[object, list[Result]]:
+    """By the name of the build. Results without one part by their code, and by time where a test comes again."""
+    builds: dict[object, list[Result]] = defaultdict(list)
+    unnamed: list[Result] = []
+    for result in results:
+        (builds[result.build] if result.build else unnamed).append(result)
+    for build, own in list(builds.items()):
+        if len({each.branch for each in own} - {None}) > 1 or _has_repeats_across_branches(own):
+            for result in builds.pop(build):  # branches that each count their builds
+                builds[branch_build(str(build), result.branch) if side_branch(result.branch) else build].append(result)
+    by_code = defaultdict(list)
+    for result in sorted(unnamed, key=lambda each: each.start_time):
+        by_code[result.commit, result.dut_version, result.release, result.branch].append(result)
+    for code, own in by_code.items():
+        repeats = _has_repeats(own)
+        for result in own:
+            builds[code, result.start_time if repeats else None].append(result)
+    return builds
+
+
+def _has_repeats(results: list[Result]) -> bool:
+    return Counter((each.test_id, each.testbed, each.side, each.repeat) for each in results).most_common(1)[0][1] > 1
+
+
+def _has_repeats_across_branches(results: list[Result]) -> bool:
+    return len({side_branch(each.branch) for each in results}) > 1 and _has_repeats(results)
+
+
+def _build_name(results: list[Result], undated: Undated, *, is_alone: bool) -> str:
+    first = results[0]
+    if first.start_time != undated.time:
+        when = f"{first.start_time.astimezone(UTC):%Y%m%dT%H%M%S.%f}".removesuffix(".000000")
+    elif is_alone:
+        when = undated.name
+    else:  # by its own rows, so that it keeps its name as the file grows
+        when = digest(*(each.source.encode() for each in results))[: len(undated.name)]
+    code = (side_branch(first.branch), first.release, first.dut_version)
+    return "-".join(filter(None, (when, *dict.fromkeys(code), (first.commit or "")[:10])))

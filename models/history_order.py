@@ -1,0 +1,207 @@
+"""The order of one stream's runs: that of the code where it is known, and otherwise that of the runs.
+
+Times are microseconds since 1970.
+"""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import groupby, pairwise, zip_longest
+from typing import Any, NamedTuple
+
+from models.versions import natural_key, version_family, version_key
+
+SECOND = 10**6
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+# A checkout, a copy or an unpacked archive writes its files within moments, in no useful order.
+COPY_GAP = 2 * SECOND
+# A job that went back to earlier code for this many runs and this long was rolled back, not run again.
+ROLLBACK_RUNS = 5
+ROLLBACK_SPAN = 7 * DAY
+_NO_COMMIT = frozenset({None, "HEAD", "unknown"})
+_DIGITS = re.compile(r"[0-9]+")
+
+
+class RunFacts(NamedTuple):
+    number: int
+    """Tells it from the other runs."""
+    build: str
+    start: int
+    end: int
+    """When its last test started."""
+    commit: str | None = None
+    version: str | None = None
+    commit_time: int | None = None
+    file: str = ""
+    written: int = 0
+    """When that file was written. A file without dates gives its runs this time."""
+    row: int = 0
+    """The run's place in a file that holds several."""
+
+
+def numbered_series(name: str) -> str:
+    """What names such as `run-01.json` and `run-12.json` have in common."""
+    return _DIGITS.sub("0", name)
+
+
+def in_run_order(runs: Iterable[RunFacts]) -> list[RunFacts]:
+    """One job's runs by time. Where times cannot tell, by build number, by the numbers in file names, and by row.
+
+    Each run that it returns has a start of its own, so that they lie apart on a time axis.
+    """
+    runs = list(runs)
+    is_numbered = all(run.build.isascii() and run.build.isdigit() for run in runs)
+
+    def key(run: RunFacts) -> tuple[int, int, int, str, int, str]:
+        number = int(run.build) if is_numbered else 0
+        return run.start, number, run.written, natural_key(run.file), run.row, natural_key(run.build)
+
+    ordered = sorted(runs, key=key)
+    moment_of, moment = {}, 0
+    for earlier, run in pairwise(ordered):
+        are_undated = earlier.start == earlier.written and run.start == run.written
+        moment += run.start - earlier.start > (COPY_GAP if are_undated else 0)
+        moment_of[run.number] = moment
+    starts = _without_ties([run.start for run in ordered])
+    ordered = _sorted_in_place(
+        ordered,
+        lambda run: (moment_of.get(run.number, 0), numbered_series(run.file)),
+        lambda run: int(run.build) if is_numbered else natural_key(run.file),
+    )
+    return [
+        run if start == run.start else run._replace(start=start, end=start)
+        for run, start in zip(ordered, starts, strict=True)
+    ]
+
+
+def _without_ties(times: Sequence[int]) -> list[int]:
+    """Sorted times, with those of one second moved apart: over their day if they are only dates, or else backwards."""
+    groups = [list(group) for _, group in groupby(times, lambda time: time // SECOND)]
+    found: list[int] = []
+    for group, following in zip_longest(groups, groups[1:]):
+        count = len(group)
+        if count == 1:
+            found += group
+        elif group[-1] % DAY == 0:
+            room = min(DAY, following[0] - group[-1]) if following else DAY
+            found += [group[-1] + number * min(HOUR, room // count) for number in range(count)]
+        else:
+            room = group[-1] - (found[-1] if found else 0)
+            found += [group[-1] - number * min(SECOND, room // count) for number in reversed(range(count))]
+    return found
+
+
+def in_code_order(runs: Sequence[RunFacts]) -> list[RunFacts]:
+    """Runs that are in run order, by their commits' times or their versions. The runs of one commit lie together."""
+    runs = _without_rollbacks(runs)
+    first_seen: dict[Hashable, int] = {}
+    made: dict[Hashable, int] = {}
+    for position, (run, time) in enumerate(zip(runs, _code_times(runs), strict=True)):
+        code = _code(run)
+        first_seen.setdefault(code, position)
+        made[code] = min(time, made.get(code, time))
+    ordered = sorted(runs, key=lambda run: (made[_code(run)], first_seen[_code(run)]))
+    dated = {_code(run) for run in runs if run.commit_time is not None}
+    return _sorted_in_place(
+        ordered,
+        lambda run: version_family(run.version) if run.version and _code(run) not in dated else None,
+        lambda run: version_key((run.version or "").removeprefix("v"))[0],
+    )
+
+
+def history_times(runs: Sequence[RunFacts]) -> list[int]:
+    """A rising time for each of these ordered runs. As many as possible keep their own start.
+
+    The others stand at their commit's time if that fits, or else just after the run before them.
+    """
+    times: dict[int, int] = {position: runs[position].start for position in _longest_rise(runs)}
+    for before, after in pairwise([-1, *sorted(times), len(runs)]):
+        low = times.get(before, -1)
+        for position in range(before + 1, after):
+            made = runs[position].commit_time
+            if made is not None and low + SECOND <= made and (after not in times or made + SECOND <= times[after]):
+                times[position] = low = made
+    for before, after in pairwise([-1, *sorted(times), len(runs)]):
+        if count := after - before - 1:
+            spread = _spread(runs[before] if before >= 0 else None, times.get(before), times.get(after), count)
+            times.update(zip(range(before + 1, after), spread, strict=True))
+    return [times[position] for position in range(len(runs))]
+
+
+def _code(run: RunFacts) -> Hashable:
+    """What the runs of the same code share."""
+    return run.number if run.commit in _NO_COMMIT else (run.commit, run.version)
+
+
+def _code_times(runs: Sequence[RunFacts]) -> list[int]:
+    """For each run, its commit's time, or else the latest time at which its code can have been made."""
+    times = []
+    next_made = None
+    for run in reversed(runs):
+        if run.commit_time is None:
+            times.append(run.start if next_made is None else min(run.start, next_made))
+            continue
+        times.append(run.commit_time)
+        # A commit that CI measures promptly follows the runs before it, even those that began after it was made.
+        if run.start - run.commit_time < DAY:
+            next_made = run.commit_time if next_made is None else min(next_made, run.commit_time)
+    return times[::-1]
+
+
+def _without_rollbacks(runs: Sequence[RunFacts]) -> list[RunFacts]:
+    """The runs, with nothing known of the code in those that followed a rollback, so that they stay in their place."""
+    seen, found = set(), []
+    for code, group in groupby(runs, lambda run: (run.commit, run.version)):
+        stretch = list(group)
+        if code in seen and len(stretch) >= ROLLBACK_RUNS and stretch[-1].start - stretch[0].start >= ROLLBACK_SPAN:
+            stretch = [run._replace(commit=None, version=None, commit_time=None) for run in stretch]
+        seen.add(code)
+        found += stretch
+    return found
+
+
+def _sorted_in_place(
+    runs: Sequence[RunFacts], group_of: Callable[[RunFacts], Hashable], key: Callable[[RunFacts], Any]
+) -> list[RunFacts]:
+    """Each group's runs, sorted among the places that they hold. Runs whose group is None stay where they are."""
+    places = defaultdict(list)
+    for position, run in enumerate(runs):
+        places[group_of(run)].append(position)
+    places.pop(None, None)
+    ordered = list(runs)
+    for own in places.values():
+        if len(own) > 1:
+            for position, run in zip(own, sorted((runs[each] for each in own), key=key), strict=True):
+                ordered[position] = run
+    return ordered
+
+
+def _longest_rise(runs: Sequence[RunFacts]) -> list[int]:
+    """The positions of as many runs as possible that each started later than the one before."""
+    last_starts: list[int] = []
+    last_positions: list[int] = []
+    previous = {}
+    for position, run in enumerate(runs):
+        length = bisect_left(last_starts, run.start)
+        previous[position] = last_positions[length - 1] if length else None
+        last_starts[length : length + 1] = [run.start]
+        last_positions[length : length + 1] = [position]
+    found = []
+    current = last_positions[-1] if last_positions else None
+    while current is not None:
+        found.append(current)
+        current = previous[current]
+    return found[::-1]
+
+
+def _spread(before: RunFacts | None, low: int | None, high: int | None, count: int) -> list[int]:
+    """Even times for `count` runs between two others, of which one may be missing."""
+    if low is None or before is None:
+        step = min(HOUR, (high or 0) // (count + 1))
+        return [(high or 0) - step * number for number in range(count, 0, -1)]
+    if low == before.start and (high is None or before.end < high):
+        low = before.end
+    step = (HOUR if high is None else min(HOUR, high - low)) // (count + 1)
+    return [low + step * number for number in range(1, count + 1)]
