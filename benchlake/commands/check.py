@@ -76,7 +76,7 @@ def check(
         judged = check_files(paths[0], paths[-1], load_settings(), request)
     else:
         named = [f"{key}={value}" for key, value in {"job": job, "build": build, "branch": branch}.items() if value]
-        asked = ask(lake, [*(where or []), *named], None, None)
+        asked = ask(lake, [*(where or []), *named], None, None, open_keys=("branch",))
         request = Request(
             asked.selection, against.value if against else None, least_percent, subset, read_ci(os.environ)
         )
