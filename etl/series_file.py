@@ -1,5 +1,8 @@
 """The changes in a table of series, with no lake."""
 
+import re
+import unicodedata
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +16,31 @@ from models.errors import UnreadableFileError
 from models.settings import Method
 
 LONGEST_SERIES = {"robust": 100_000, "mdl": 20_000}
+_INVISIBLE = re.compile("[\N{SOFT HYPHEN}\u200b\u200e\u200f\u2060\ufeff]")
+_SPACE = re.compile(r"\s")
 
 
 def changes_in_file(path: Path, method: Method, *, unconfirmed: bool = False) -> pl.DataFrame:
     try:
         with path.open("rb") as file:
             table = read_table(decompress(file.read(MAX_FILE_BYTES + 1)), ("series", "value"))
-        columns = {"series": table.texts("series"), "value": table.numbers("value")}
+        columns = {"series": _one_spelling(table.texts("series")), "value": table.numbers("value")}
         found = _changes(pl.DataFrame(columns, {"series": pl.String, "value": pl.Float64}), method)
     except OSError as error:
         raise UnreadableFileError(f"cannot read {path}: {error.strerror}") from error
     except UnreadableFileError as error:
         raise UnreadableFileError(f"{path}: {error}") from error
     return found if unconfirmed else found.filter("confirmed")
+
+
+def _one_spelling(names: list[str]) -> list[str]:
+    """Names that look the same, such as with a no-break space for a space, all get their most frequent spelling."""
+    usual: dict[str, str] = {}
+    spelling = {}
+    for name, _ in Counter(names).most_common():
+        look = _SPACE.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", name))).strip()
+        spelling[name] = usual.setdefault(look, name)
+    return [spelling[name] for name in names]
 
 
 def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
