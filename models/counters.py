@@ -29,6 +29,7 @@ _SAMPLED = {
     PACKETS: Counter("Vectors", "packets", None, "sum"),
     "vpp.runtime.suspends": Counter("Suspends", "suspends", None, "sum"),
     "vpp.runtime.clocks": Counter("Clocks", "clocks", "lower", "by packets"),
+    "vpp.runtime.nanoseconds": Counter("Nanoseconds", "ns", "lower", "by packets"),
     "vpp.runtime.vectors_calls": Counter("Vectors/Call", "packets", None, "by packets"),
     "vpp.inst_and_clock.calls": Counter("Calls", "calls", None, "sum"),
     "vpp.inst_and_clock.packets": Counter("Packets", "packets", None, "sum"),

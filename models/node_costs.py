@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from models.telemetry import LABELS, Samples
+from models.show_runtime import RECEIVING_STATES, node_name
+from models.telemetry import LABELS, LabelSet, Samples
 
 _COUNTERS = {
     "vpp.runtime.vectors": "vectors",
@@ -23,14 +24,14 @@ COST_COLUMNS = (*PER_PACKET, "ipc", "visits", "vector_size", "imbalance")
 # The labels that every family of counters shares.
 _IDENTITY = LABELS[: LABELS.index("thread_id") + 1]
 _STATE = LABELS.index("state")
-RECEIVING_STATES = ("polling", "interrupt wait")
+_NODE = LABELS.index("node_name")
 _CAPTURE = ("owner", "hook", "rate")
 
 
 def thread_counters(samples: Samples) -> pl.DataFrame:
     """One row for each node on each thread of each result, with its counters side by side."""
-    identities: dict[tuple[str | None, ...], int] = {}
-    identity_of = [identities.setdefault(labels[: len(_IDENTITY)], len(identities)) for labels in samples.label_sets]
+    identities: dict[LabelSet, int] = {}
+    identity_of = [identities.setdefault(_identity(labels), len(identities)) for labels in samples.label_sets]
     column = np.array([_COLUMN_OF.get(metric, -1) for metric in samples.metrics], np.int8)[samples.metric]
     lines = np.flatnonzero(column >= 0)
     label_set = samples.label_set[lines]
@@ -46,6 +47,10 @@ def thread_counters(samples: Samples) -> pl.DataFrame:
     labels = pl.DataFrame(list(identities), dict.fromkeys(_IDENTITY, pl.String), orient="row")
     numbers = {"owner": cells // width, "receives": receives, **dict(zip(_COUNTERS.values(), counters, strict=True))}
     return pl.DataFrame(numbers, nan_to_null=True).hstack(labels[cells % width])
+
+
+def _identity(labels: LabelSet) -> LabelSet:
+    return (*labels[:_NODE], node_name(labels[_NODE], labels[_STATE]), *labels[_NODE + 1 : len(_IDENTITY)])
 
 
 def node_costs(counters: pl.DataFrame) -> pl.DataFrame:
@@ -70,7 +75,8 @@ def node_costs(counters: pl.DataFrame) -> pl.DataFrame:
             workers=pl.col("workers").first(),
         )
         .with_columns(pl.col("received").sum().over(_CAPTURE))
-        .filter(pl.col("received") > 0)
+        # Comparisons take a node without clocks to cost nothing, so a capture of `show runtime time` has no costs.
+        .filter(pl.col("received") > 0, pl.col("clocks").is_not_null().any().over(_CAPTURE))
     )
     return (
         nodes.select(

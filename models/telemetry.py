@@ -8,6 +8,7 @@ import binascii
 import json
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ import polars as pl
 import pyarrow as pa
 from isal import isal_zlib
 from numpy.typing import NDArray
+
+from models.prometheus import with_times
 
 MAX_TEXT_BYTES = 16 * 2**20
 """For one result, decompressed. The largest real ones have about 1 MB."""
@@ -53,20 +56,34 @@ class Samples(NamedTuple):
     """For each text, how many lines were left out."""
 
 
-def unpack(entries: Sequence[str]) -> bytes:
-    """A result's telemetry as lines of UTF-8. Raises ValueError with the cause."""
+def unpack(entries: Sequence[str], time: datetime | None = None) -> bytes:
+    """A result's telemetry as lines of UTF-8. Raises ValueError with the cause.
+
+    Given the result's `time`, it also takes any Prometheus text, whose samples need not have a time of their own.
+    """
     parts, room = [], MAX_TEXT_BYTES
     for entry in entries:
-        part = entry.encode() if "{" in entry or " " in entry else _inflate(entry, room)
+        if "{" not in entry and " " not in entry and "\t" not in entry and not entry.startswith("#"):
+            part = _inflate(entry, room)
+        elif time is None or "'} " in entry or len(entry) > room:  # CSIT's lines are many, and need no respelling
+            part = entry.encode()
+        else:
+            _require_few(entry.count("\n"))
+            part = with_times(entry, time).encode()
         if (room := room - len(part) - 1) < 0:
             raise ValueError(f"larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
         parts.append(part)
     text = b"\n".join(parts)
-    if len(text) > 4 * MAX_LINES and text.count(b"\n") > MAX_LINES:
-        raise ValueError(f"more than the limit of {MAX_LINES:,} lines")
+    if len(text) > 4 * MAX_LINES:
+        _require_few(text.count(b"\n"))
     if not text.isascii():
         text.decode()
     return text.replace(b"\r\n", b"\n") if b"\r" in text else text
+
+
+def _require_few(lines: int) -> None:
+    if lines > MAX_LINES:
+        raise ValueError(f"more than the limit of {MAX_LINES:,} lines")
 
 
 def _inflate(entry: str, room: int) -> bytes:

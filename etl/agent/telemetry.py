@@ -8,16 +8,11 @@ from collections.abc import Callable, Iterator
 
 from etl.agent.bench import Bench
 from etl.agent.processes import TestError
+from models.prometheus import parse_sample
+from models.show_runtime import read_nodes
 
 log = logging.getLogger(__name__)
 
-_COUNTERS = ("calls", "vectors", "suspends", "clocks", "vectors_calls")
-_NUMBER = r"(?:\d{1,30}+(?:\.\d*+)?|\.\d++)(?:e[-+]?\d\d?)?"
-_THREAD = re.compile(r"Thread (\d+) (\S+)(?: \(lcore (\d+)\))?")
-_STATES = "active|polling|disabled|done|(?:time|event|any|interrupt) wait"
-# A name that fills its column runs into the state.
-_NODE = re.compile(rf"(\S.{{0,80}}?) ?({_STATES})((?: {_NUMBER}){{5}})")
-_SAMPLE = re.compile(r'([A-Za-z_:][\w:]*)(?: *\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)\} *| +)(\S+)(?: +-?\d+)?', re.ASCII)
 _LONGEST_LINE = 1800
 
 
@@ -46,7 +41,10 @@ def capture(bench: Bench, rate: str, delay: float, work: Callable[[], object]) -
 
 def read_telemetry(text: str, hook: str, rate: str) -> list[str]:
     """VPP's `show runtime` or Prometheus text, told apart by content."""
-    rows = [row.strip() for row in text.splitlines() if len(row) <= _LONGEST_LINE]
+    printed = text.splitlines()
+    rows = [row.strip() for row in printed if len(row) <= _LONGEST_LINE]
+    if too_long := len(printed) - len(rows):
+        log.warning("%s: %d lines of telemetry are over %d characters, and left out", hook, too_long, _LONGEST_LINE)
     reader = _runtime if "Vectors/Call" in text else _prometheus
     stamp = time.time_ns() // 10**6
     if lines := [f"{sample} {stamp}" for sample in reader(rows, hook, rate)]:
@@ -55,29 +53,18 @@ def read_telemetry(text: str, hook: str, rate: str) -> list[str]:
 
 
 def _runtime(rows: list[str], hook: str, rate: str) -> Iterator[str]:
-    thread = "thread_id='0',thread_name='vpp_main'"
-    for row in (" ".join(row.split()) for row in rows):
-        if heading := _THREAD.match(row):
-            core = f"thread_lcore='{heading[3]}'," if heading[3] else ""
-            thread = f"thread_id='{heading[1]}',{core}thread_name='{heading[2]}'"
-        elif node := _NODE.fullmatch(row):
-            labels = f"hook='{hook}',rate='{rate}',node_name='{node[1]}',state='{node[2]}',{thread}"
-            for counter, value in zip(_COUNTERS, node[3].split(), strict=True):
-                yield f"vpp.runtime.{counter}{{{labels}}} {float(value)}"
+    for node in read_nodes(rows):
+        labels = ",".join(f"{name}='{label}'" for name, label in {"hook": hook, "rate": rate, **node.labels}.items())
+        for counter, value in node.counters.items():
+            yield f"vpp.runtime.{counter}{{{labels}}} {value}"
 
 
 def _prometheus(rows: list[str], hook: str, rate: str) -> Iterator[str]:
-    for row in rows:
-        if sample := _SAMPLE.fullmatch(row.replace("\t", " ")):
-            try:
-                value = float(sample[3])
-            except ValueError:
-                continue
-            own = (sample[2] or "").strip(", ")
+    for sample in map(parse_sample, rows):
+        if sample and math.isfinite(sample.value):
             ours = [
                 f'{name}="{label}"'
                 for name, label in (("hook", hook), ("rate", rate))
-                if not re.search(rf'(?:^|[ ,]){name} *= *"', own)
+                if not re.search(rf"(?:^|[\s,]){name}\s*=", sample.labels)
             ]
-            if math.isfinite(value):
-                yield f"{sample[1]}{{{','.join(filter(None, [*ours, own]))}}} {value}"
+            yield f"{sample.name}{{{','.join(filter(None, [*ours, sample.labels]))}}} {sample.value}"

@@ -62,7 +62,8 @@ def derive_costs(telemetry: Detail, results: pl.DataFrame) -> pl.DataFrame:
     if not counters:
         return pl.DataFrame(schema=COSTS)
     costs = node_costs(pl.concat(counters, rechunk=True))
-    return owners[costs["owner"]].hstack(costs).select(COSTS.names()).cast(COSTS)
+    rows = owners[costs["owner"]].hstack(costs).select(COSTS.names()).cast(COSTS)
+    return rows.with_columns(pl.when(pl.col(pl.Float32).is_finite()).then(pl.col(pl.Float32)))  # as ingest stores them
 
 
 def same_costs(one: pl.DataFrame, other: pl.DataFrame) -> bool:

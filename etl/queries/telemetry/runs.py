@@ -16,7 +16,8 @@ from etl.snapshot.tables import Snapshot
 from models.attribution import MEASURES
 from models.counters import PACKETS
 from models.errors import UsageError
-from models.node_costs import PER_PACKET, RECEIVING_STATES
+from models.node_costs import PER_PACKET
+from models.show_runtime import RECEIVING_STATES
 
 _THREAD = (*CAPTURE, "hostname", "thread_id", "thread_name")
 _KIND = ("test", "test_type", "frame_size", "cores")
