@@ -17,11 +17,15 @@ MAX_VALUES = 4_000_000
 """Size alone does not bound memory: the three bytes `{},` become 72."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:\{|\[(?!\0*+[A-Za-z]))")
+_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:\{|\[(?![\0\[]*+[A-Za-z]))")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
-_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 _CONTAINERS = frozenset({dict, list})
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class InvalidJsonError(UnreadableFileError):
+    """The content is not one JSON document. It may still be a log that has some."""
 
 
 def decompress(data: bytes) -> bytes:
@@ -58,19 +62,31 @@ def opens_as_json(content: bytes) -> bool:
 
 def decode_json(content: bytes) -> Any:
     """The document in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
-    if len(content) > MAX_VALUES and sum(map(content.count, b",[{")) > MAX_VALUES:
-        raise UnreadableFileError(f"more than the limit of {MAX_VALUES:,} values")
+    check_values(content)
     try:
         document = json.loads(content)
     except RecursionError:
-        raise UnreadableFileError(_TOO_DEEP) from None
+        raise UnreadableFileError(TOO_DEEP) from None
     except ValueError as error:
-        raise UnreadableFileError(f"not valid JSON: {error}") from None
-    _check_nesting(document)
+        raise InvalidJsonError(f"not valid JSON: {error}") from None
+    check_nesting(document)
     return document
 
 
-def _check_nesting(document: Any) -> None:
+def log_text(content: bytes) -> str:
+    """What a program printed, in any of JSON's encodings and with any line ending. A bad byte costs only itself."""
+    return content.decode(json.detect_encoding(content), "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_values(content: bytes | str) -> None:
+    """Refuse JSON that would take too much memory once parsed."""
+    if len(content) > MAX_VALUES:
+        marks = map(content.count, ",[{") if isinstance(content, str) else map(content.count, b",[{")
+        if sum(marks) > MAX_VALUES:
+            raise UnreadableFileError(f"more than the limit of {MAX_VALUES:,} values")
+
+
+def check_nesting(document: Any) -> None:
     level = [document] if type(document) in _CONTAINERS else []
     for _ in range(MAX_NESTING):
         level = [
@@ -81,7 +97,7 @@ def _check_nesting(document: Any) -> None:
         ]
         if not level:
             return
-    raise UnreadableFileError(_TOO_DEEP)
+    raise UnreadableFileError(TOO_DEEP)
 
 
 def encode_source(document: Any) -> str:

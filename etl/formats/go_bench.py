@@ -1,27 +1,28 @@
-"""The text of `go test -bench`, among whatever else the tests print."""
+"""The output of `go test -bench`, as text or with `-json`."""
 
-import json
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 
-from etl.formats.building import known, measure_repeats, new_result
+import msgspec
+
+from etl.formats.building import known, measure, measure_repeats, new_result
+from etl.formats.decoding import log_text
 from etl.formats.delimited import MAX_ROWS
-from etl.formats.shapes import moment
+from etl.formats.go_lines import FIGURES, NAME, WHOLE_PACKAGE, has_no_iterations
+from etl.formats.go_output import Benchmark, Output
+from etl.formats.shapes import Shape, moment, source_of
 from models.errors import UnreadableFileError
 from models.metrics import COUNTER, usual_direction
 from models.records import Better, Origin, Record, Result
 
-_NAME = r"Benchmark(?![a-z])\S*+"
-_NUMBER = r"(?:[-+]?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|NaN|[-+]Inf)"
-_FIGURES = rf"[0-9]++(?:[ \t]++{_NUMBER}[ \t]++\S++)++"
-_TELLING = re.compile(rf"^(?:goarch: \w++$|--- FAIL: {_NAME}|{_NAME}[ \t]++{_FIGURES})", re.MULTILINE)
-# What a benchmark prints comes between its name and its figures.
-_LINE = re.compile(rf"({_NAME})?[ \t]*+(?:({_FIGURES})\s*$|--- FAIL: ({_NAME}))?")
-_SETTING = re.compile(r"(pkg|cpu|goos|goarch|commit|branch):\s+(.*)")
-_PROCESSORS = re.compile(r"-[0-9]+$")
+_TELLING = re.compile(
+    rf"^(?:goarch: \w++$|--- FAIL: (?:{NAME}|{re.escape(WHOLE_PACKAGE)})|{NAME}[ \t]++{FIGURES}"
+    r"|FAIL\t\S++(?:\t[0-9.]++s$| \[\w++ failed\]))|\t *+[0-9.]++ ns/op",
+    re.MULTILINE,
+)
+_EVENT = re.compile(r'^\{(?:"(?:Time|ImportPath)": ?"[^"\n]*+", ?)?"Action": ?"', re.MULTILINE)
 _METRICS: dict[str, tuple[str, str, Better]] = {
     "ns/op": ("time", "ns", "lower"),
     "MB/s": ("bytes_per_second", "MB/s", "higher"),
@@ -30,92 +31,112 @@ _METRICS: dict[str, tuple[str, str, Better]] = {
 }
 
 
-@dataclass(slots=True)
-class _Benchmark:
-    settings: dict[str, str]
-    repeats: list[str] = field(default_factory=list)
-    failure: str | None = None
+class Event(Shape, rename="pascal", kw_only=True):
+    """A line of `go test -json`."""
+
+    time: str | None = None
+    action: str
+    package: str = ""
+    output: str = ""
 
 
-_Found = dict[tuple[str, str], _Benchmark]
-"""By package and name."""
+_decode_event = msgspec.json.Decoder(Event).decode
 
 
 def recognises(content: bytes) -> bool:
-    return _TELLING.search(_text(content)) is not None
+    text = log_text(content)
+    return _TELLING.search(text) is not None or _has_events(text)
 
 
 def read(content: bytes, origin: Origin) -> list[Record]:
-    time, text = moment(None, origin.time), _text(content)
+    text = log_text(content)
     if text.count("\n") > MAX_ROWS:
         raise UnreadableFileError(f"more than the limit of {MAX_ROWS:,} lines; split the file")
-    found = _name_failures(_scan(text.split("\n")))
-    return [_result(package, name, benchmark, time) for (package, name), benchmark in found.items()]
+    stamp, packages = _printed_by_package(text) if _has_events(text) else (None, {"": text})
+    time = moment(stamp, origin.time)
+    output = Output()
+    for package, printed in packages.items():
+        output.read(printed.split("\n"), package or None)
+    return [_result(benchmark, output.directions, time, stamp) for benchmark in output.benchmarks()]
 
 
-def _text(content: bytes) -> str:
-    return content.decode(json.detect_encoding(content), "replace").replace("\r\n", "\n").replace("\r", "\n")
+def _has_events(text: str) -> bool:
+    return '"Action":' in text and _EVENT.search(text) is not None
 
 
-def _scan(lines: list[str]) -> _Found:
-    found: _Found = {}
-    settings: dict[str, str] = {}
-    running = None
-    for number, line in enumerate(lines):
-        name, figures, failed = match.groups() if (match := _LINE.match(line)) else (None, None, None)
-        running = failed or name or running
-        if running and (figures or failed):
-            key = (settings.get("pkg", ""), running)
-            benchmark = found.get(key) or found.setdefault(key, _Benchmark(settings))
-            if figures:
-                benchmark.repeats.append(figures)
-            else:
-                benchmark.failure = benchmark.failure or _cause(lines, number)
-            running = None
-        elif not name and (setting := _SETTING.match(line)):
-            settings = settings | {setting[1]: setting[2].strip()}
-    return found
+def _printed_by_package(text: str) -> tuple[str | None, dict[str, str]]:
+    """The first event's time, and each package's text. Events of packages alternate, and may hold half a line."""
+    stamp = None
+    parts = defaultdict(list)
+    for line in text.split("\n"):
+        try:
+            event = _decode_event(line)
+        except (msgspec.DecodeError, RecursionError):
+            parts[""].append(f"{line}\n")  # before Go 1.24, a failed build is plain text
+            continue
+        stamp = stamp or event.time
+        if event.action == "output":
+            parts[event.package].append(event.output)
+        elif event.action == "fail" and '"Test"' not in line and not any(map(_is_summary, parts[event.package][-1:])):
+            parts[event.package].append(f"\nFAIL\t{event.package or '-'}\t0s\n")  # as `go tool test2json` has none
+    return stamp, {package: "".join(own).replace("\r\n", "\n") for package, own in parts.items()}
 
 
-def _cause(lines: list[str], number: int) -> str:
-    """The indented line that follows a failure, or with `-v` precedes it."""
-    beside = lines[number + 1 : number + 2] + lines[max(number - 1, 0) : number]
-    return next((line.strip() for line in beside if line.startswith("    ") and line.strip()), "Failed")
+def _is_summary(output: str) -> bool:
+    return "FAIL\t" in output
 
 
-def _name_failures(found: _Found) -> _Found:
-    """Go also fails a failure's parents, and names an early failure without the `-8` of its passing runs."""
-    failed = [key for key, benchmark in found.items() if benchmark.failure and not benchmark.repeats]
-    if not failed:
-        return found
-    parents = {(package, name.rpartition("/")[0]) for package, name in failed}
-    suffixes = {"".join(_PROCESSORS.findall(name)) for (_, name), benchmark in found.items() if benchmark.repeats}
-    suffix = suffixes.pop() if len(suffixes) == 1 else ""
-    for package, name in failed:
-        benchmark = found.pop((package, name))
-        if (package, name) not in parents:
-            found[package, name.removesuffix(suffix) + suffix] = benchmark
-    return found
-
-
-def _result(package: str, name: str, benchmark: _Benchmark, time: datetime) -> Result:
+def _result(benchmark: Benchmark, directions: dict[str, Better], time: datetime, stamp: str | None) -> Result:
     settings = benchmark.settings
-    lines = [f"{key}: {value}" for key, value in settings.items()]
-    lines += [f"{name} {figures}" for figures in benchmark.repeats]
-    if benchmark.failure:
-        lines.append(f"--- FAIL: {name}\n    {benchmark.failure}")
-    result = new_result(f"{package}.{name}" if package else name, time, "\n".join(lines), benchmark.failure)
-    result.commit, result.branch = settings.get("commit"), settings.get("branch")
+    package = settings.get("pkg")
+    if benchmark.name == WHOLE_PACKAGE:
+        test_id = package or "go test"
+    else:
+        test_id = f"{package}.{benchmark.name}" if package else benchmark.name
+    by_unit = _values(benchmark.repeats)
+    stated = {unit: directions[unit] for unit in by_unit if unit in directions}
+    source = _source(benchmark, stated)
+    if stamp:
+        source = source_of(Event(time=stamp, action="output", output=source))
+    result = new_result(test_id, time, source, benchmark.failure)
+    result.commit = settings.get("commit")
+    result.branch = settings.get("branch")
     result.environment = known(cpu=settings.get("cpu"), os=settings.get("goos"), architecture=settings.get("goarch"))
-    if result.passed:
-        by_unit = defaultdict(list)
-        for figures in benchmark.repeats:
-            words = figures.split()
-            for place in range(1, len(words) - 1, 2):
-                by_unit[words[place + 1]].append(float(words[place]))
-        for unit, values in by_unit.items():
-            measure_repeats(result, *_metric(unit), values)
+    if not result.passed:
+        return result
+    for unit, values in by_unit.items():
+        metric, base, better = _metric(unit)
+        measure_repeats(result, metric, base, stated.get(unit, better), values)
+    if unread := sum(len(figures.split(maxsplit=1)) < 2 for figures in benchmark.repeats):
+        result.damage.append(f"{unread} of {len(benchmark.repeats)} runs have no figures that can be read")
+    if not by_unit:
+        measure(result, *_METRICS["ns/op"])
     return result
+
+
+def _values(repeats: list[str]) -> dict[str, list[float | None]]:
+    """By unit. A run without iterations measured nothing, though Go gives it `0 B/op`."""
+    by_unit: dict[str, list[float | None]] = defaultdict(list)
+    for figures in repeats:
+        words = figures.split()
+        is_measured = not has_no_iterations(figures)
+        for place in range(1, len(words) - 1, 2):
+            by_unit[words[place + 1]].append(float(words[place]) if is_measured else None)
+    return by_unit
+
+
+def _source(benchmark: Benchmark, directions: dict[str, Better]) -> str:
+    """Text that reads as this benchmark alone."""
+    lines = [f"{key}: {value}" for key, value in benchmark.settings.items()]
+    lines += [f"Unit {unit} better={better}" for unit, better in directions.items()]
+    is_whole = [" " in figures or "\t" in figures for figures in benchmark.repeats]
+    for figures, whole in zip(benchmark.repeats, is_whole, strict=True):
+        lines.append(f"{benchmark.name} {figures}" if whole else f"{benchmark.name}\t{figures}")
+    if benchmark.failure:
+        lines.append(f"--- FAIL: {benchmark.name}\n    {benchmark.failure}")
+    elif not all(is_whole) or any(map(has_no_iterations, benchmark.repeats)):
+        lines.append("PASS")  # or these runs would read as a crash
+    return "\n".join(lines)
 
 
 @lru_cache(maxsize=256)

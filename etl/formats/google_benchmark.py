@@ -1,16 +1,25 @@
 """Google Benchmark's `--benchmark_format=json`."""
 
-from collections import defaultdict
+import re
+from collections import Counter
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from functools import lru_cache
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from etl.formats.building import known, measure, measure_repeats, new_result
+from etl.formats.decoding import decode_json
 from etl.formats.fields import as_float
 from etl.formats.shapes import Shape, moment, shaped, source_of
+from models.errors import UnreadableFileError
 from models.metrics import COUNTER, usual_direction
 from models.records import Better, Origin, Record, Result
 
 Fields = dict[str, Any]
+SharedText = Annotated[str, Meta(max_length=1000)]
+"""Every result stores a copy."""
 
 _TIMES = {"real_time": "time", "cpu_time": "cpu_time"}
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
@@ -18,20 +27,28 @@ _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
 _BOOKKEEPING = frozenset(
     ("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations")
 )
+_NUMBERS = (float, int, type(None))
+_STATISTICS = ("mean", "median", "stddev", "cv")
+_RATE_NAME = re.compile(r"(?:/|per_?)s(?:ec(?:ond)?)?$|^[kmg]?(?:[fpqrt]ps|iops|flops)$", re.IGNORECASE)
+_OPEN_LIST = re.compile(r'"benchmarks":\s*\[')
 
 
 class Context(Shape):
-    date: str | None = None
+    date: SharedText | None = None
     num_cpus: int | None = None
-    library_build_type: str | None = None
-    commit: str | None = None
-    branch: str | None = None
+    library_build_type: SharedText | None = None
+    commit: SharedText | None = None
+    branch: SharedText | None = None
 
 
 class Row(Shape):
     name: str
     run_name: str | None = None
+    run_type: str | None = None
     aggregate_name: str | None = None
+    family_index: int = 0
+    per_family_instance_index: int = 0
+    repetition_index: int | None = None
     time_unit: str = "ns"
     error_occurred: bool = False
     error_message: str = "failed"
@@ -43,54 +60,150 @@ class File(Shape):
     benchmarks: list[Row]
 
 
+@dataclass(slots=True)
+class _Test:
+    """One registered benchmark with its arguments. Its name need not be unique."""
+
+    name: str
+    first: Row
+    repeats: list[Fields] = field(default_factory=list)
+    repetitions: set[int] = field(default_factory=set)
+    aggregates: dict[str, Fields] = field(default_factory=dict)
+    failure: str | None = None
+
+
 def recognises(document: object) -> bool:
     return isinstance(document, dict) and "benchmarks" in document and "context" in document
 
 
+def finish(text: str) -> Fields | None:
+    """The document of a program that died between two rows, with a failed test named after the program; or None."""
+    if not _OPEN_LIST.search(text):
+        return None
+    try:
+        document: Fields = decode_json(f"{text[: _end_of_rows(text)]}]}}".encode())
+    except UnreadableFileError:
+        return None
+    if not (recognises(document) and isinstance(document["context"], dict) and type(document["benchmarks"]) is list):
+        return None
+    program = re.split(r"[/\\]", str(document["context"].get("executable") or "benchmark"))[-1]
+    rows = shaped(document, File).benchmarks
+    place = f"after {rows[-1].run_name or rows[-1].name}" if rows else "in its first benchmark"
+    document["benchmarks"].append({"name": program, "error_occurred": True, "error_message": f"It died {place}"})
+    return document
+
+
+def _end_of_rows(text: str) -> int:
+    """The program writes each benchmark's rows whole, and what it prints as it dies follows them on their last line."""
+    opening = _OPEN_LIST.search(text)
+    ends = [opening.end() if opening else 0]
+    if (row := text.rfind("\n    }")) > ends[0]:
+        ends.append(row + len("\n    }"))
+    # With rows after that place, the file has another layout or is damaged in another way.
+    return len(text) if '"name":' in text[ends[-1] :] else ends[-1]
+
+
 def read(document: Fields, origin: Origin) -> list[Record]:
     file = shaped(document, File)
-    context, time = file.context, moment(file.context.date, origin.time)
+    context = file.context
+    time = moment(context.date, origin.time)
     environment = known(cores=context.num_cpus, library_build=context.library_build_type)
-    tests: dict[str, list[tuple[Row, Fields]]] = defaultdict(list)
-    for row, fields in zip(file.benchmarks, document["benchmarks"], strict=True):
-        if not row.skipped and row.aggregate_name in (None, "mean", "stddev"):
-            tests[row.run_name or row.name].append((row, fields))
+    tests = _tests(file.benchmarks, document["benchmarks"])
+    _number_namesakes(tests)
     results: list[Record] = []
-    for name, rows in tests.items():
-        result = _result(name, time, context, rows)
-        result.commit, result.branch, result.environment = context.commit, context.branch, environment.copy()
-        results.append(result)
+    for test in tests:
+        if test.repeats or test.aggregates:
+            result = _result(test, time, context)
+            result.commit = context.commit
+            result.branch = context.branch
+            result.environment = environment.copy()
+            results.append(result)
     return results
 
 
-def _result(name: str, time: datetime, context: Context, rows: list[tuple[Row, Fields]]) -> Result:
-    failure, repeats, aggregates = None, [], {}
-    for row, fields in rows:
+def _tests(rows: list[Row], documents: list[Fields]) -> list[_Test]:
+    names = Counter(row.name for row in rows)
+    tests: list[_Test] = []
+    latest: dict[tuple[str, int, int], _Test] = {}
+    for row, fields in zip(rows, documents, strict=True):
+        if len(rows) > 1 and "real_time" not in fields and ("big_o" in fields or "rms" in fields):
+            continue  # a fit over a family's tests
+        name, aggregate = _name_and_aggregate(row, names)
+        key = (name, row.family_index, row.per_family_instance_index)
+        test = latest.get(key)
+        # Before 1.5.4 there are no indices of families, and a namesake shows by starting again.
+        if not test or aggregate in test.aggregates or (not aggregate and _starts_again(test, row, tests[-1])):
+            tests.append(test := _Test(name, row))
+            latest[key] = test
+        if aggregate:
+            test.aggregates[aggregate] = fields
+        elif not row.skipped:
+            test.repeats.append(fields)
+        if row.repetition_index is not None and not aggregate:
+            test.repetitions.add(row.repetition_index)
         if row.error_occurred:
-            failure = row.error_message
-        elif row.aggregate_name:
-            aggregates[row.aggregate_name] = fields
-        else:
-            repeats.append(fields)
-    source = source_of({"context": context, "benchmarks": [fields for _, fields in rows]})
-    result = new_result(name, time, source, failure)
-    if failure is not None:
+            test.failure = row.error_message
+    return tests
+
+
+def _name_and_aggregate(row: Row, names: Counter[str]) -> tuple[str, str | None]:
+    """Before 1.5, only its name marks an aggregate. A benchmark of its own may be called `running_mean` too."""
+    if row.run_name or row.run_type == "iteration":
+        return row.run_name or row.name, row.aggregate_name
+    name, _, ending = row.name.rpartition("_")
+    if ending in _STATISTICS and names[f"{name}_mean"] and (names[f"{name}_stddev"] or names[name] > 1):
+        return name, ending
+    return row.name, None
+
+
+def _starts_again(test: _Test, row: Row, previous: _Test) -> bool:
+    if row.repetition_index is None:
+        return bool(test.aggregates) or (test is not previous and not row.run_name)
+    return row.repetition_index in test.repetitions
+
+
+def _number_namesakes(tests: list[_Test]) -> None:
+    """In the order of their registration, which random interleaving does not change."""
+    if len({test.name for test in tests}) == len(tests):
+        return
+    seen = Counter[str]()
+    for test in sorted(tests, key=lambda each: (each.first.family_index, each.first.per_family_instance_index)):
+        seen[test.name] += 1
+        if seen[test.name] > 1:
+            test.name += f" #{seen[test.name]}"
+
+
+def _result(test: _Test, time: datetime, context: Context) -> Result:
+    result = new_result(test.name, time, _source(test, context), test.failure)
+    if not result.passed:
         return result
     # The aggregates count only in a file that has nothing else.
-    for key, value in (repeats[0] if repeats else aggregates.get("mean", {})).items():
-        if key in _BOOKKEEPING or not (key in _TIMES or type(value) in (float, int, type(None))):
-            continue
-        metric, unit, better = _metric(key, rows[0][0].time_unit)
-        if repeats:
-            measure_repeats(result, metric, unit, better, [as_float(fields.get(key)) for fields in repeats])
+    counted = test.repeats or [test.aggregates.get("mean") or test.aggregates.get("median", {})]
+    figures = {"real_time": None}
+    for fields in counted:
+        figures |= {key: None for key, value in fields.items() if type(value) in _NUMBERS and key not in _BOOKKEEPING}
+    for key in figures:
+        metric, unit, better = _metric(key, test.first.time_unit)
+        values = [None if fields.get("iterations") == 0 else as_float(fields.get(key)) for fields in counted]
+        if test.repeats:
+            measure_repeats(result, metric, unit, better, values)
         else:
-            measure(result, metric, unit, better, as_float(value), (), as_float(aggregates.get("stddev", {}).get(key)))
+            measure(result, metric, unit, better, values[0], (), as_float(test.aggregates.get("stddev", {}).get(key)))
     return result
 
 
+def _source(test: _Test, context: Context) -> str:
+    """A document that reads as this test alone, under its own name."""
+    rows = test.repeats + [fields | {"aggregate_name": name} for name, fields in test.aggregates.items()]
+    if test.aggregates or test.name != (test.first.run_name or test.first.name):
+        rows = [fields | {"run_name": test.name} for fields in rows]
+    return source_of({"context": context, "benchmarks": rows})
+
+
+@lru_cache(maxsize=256)
 def _metric(key: str, time_unit: str) -> tuple[str, str, Better]:
     if key in _TIMES:
         return _TIMES[key], time_unit, "lower"
     if key in _RATES:
         return key, _RATES[key], "higher"
-    return COUNTER + key, "", usual_direction(key, "") or "lower"
+    return COUNTER + key, "", usual_direction(key, "/s" if _RATE_NAME.search(key) else "") or "lower"

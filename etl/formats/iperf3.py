@@ -1,8 +1,13 @@
-"""iperf3's `--json`, from the client or the server."""
+"""iperf3's `--json` and `--json-stream`, from the client or the server."""
+
+from collections import defaultdict
+from typing import NamedTuple
 
 from msgspec import field
 
 from etl.formats.building import measure, new_result, with_parameters
+from etl.formats.decoding import log_text
+from etl.formats.iperf3_log import may_have_tests, tests_in
 from etl.formats.shapes import Shape, moment, shaped, source_of
 from models.records import Origin, Record, Result
 from models.times import LONGEST_SECONDS
@@ -19,8 +24,10 @@ class Sum(Shape):
 
 class Sums(Shape):
     sum: Sum | None = None
+    """Of an interval. In the end of a UDP test: the sender's rate, with the receiver's loss and jitter."""
     sum_sent: Sum | None = None
     sum_received: Sum | None = None
+    sum_bidir_reverse: Sum | None = None
     sum_received_bidir_reverse: Sum | None = None
 
 
@@ -36,11 +43,16 @@ class Stamp(Shape):
     timesecs: float | None = None
 
 
+class Peer(Shape):
+    host: str | None = None
+
+
 class Start(Shape):
     test_start: Options | None = None
     timestamp: Stamp = field(default_factory=Stamp)
     version: str | None = None
-    accepted_connection: Shape | None = None
+    connecting_to: Peer | None = None
+    accepted_connection: Peer | None = None
     """Only a server's file has it."""
 
 
@@ -52,54 +64,135 @@ class File(Shape):
     error: str | None = None
 
 
-def recognises(document: object) -> bool:
-    return isinstance(document, dict) and all(name in document for name in ("start", "intervals", "end"))
+class _Flow(NamedTuple):
+    """One direction of a test."""
+
+    total: Sum | None
+    received: Sum | None
+    intervals: list[Sum]
+    """Of the side that wrote the file."""
+    is_received_here: bool
 
 
-def read(document: object, origin: Origin) -> list[Record]:
-    file = shaped(document, File)
-    options, total = file.start.test_start, file.end.sum_received or file.end.sum
+def recognises(content: bytes) -> bool:
+    text = log_text(content)
+    return may_have_tests(text) and bool(tests_in(text))
+
+
+def read(content: bytes, origin: Origin) -> list[Record]:
+    files = [shaped(test, File) for test in tests_in(log_text(content))]
+    _date_failures(files)
+    _name_paths(files)
+    results: dict[tuple[object, ...], Result] = {}
+    for file in files:
+        result = _result(file, origin)
+        # iperf3 can write a document twice. Of the failures that share a name and a time, the first stands for all.
+        results.setdefault((result.test_id, result.start_time, result.passed and result.source), result)
+    return list(results.values())
+
+
+def _date_failures(files: list[File]) -> None:
+    """A test that never connected has no time. In a log it gets its neighbour's, or it would always be the newest."""
+    stamps = [file.start.timestamp for file in files if file.start.timestamp.timesecs is not None]
+    previous = stamps[0] if stamps else Stamp()
+    for file in files:
+        if file.start.timestamp.timesecs is None:
+            file.start.timestamp = previous
+        previous = file.start.timestamp
+
+
+def _name_paths(files: list[File]) -> None:
+    """Addresses change, so one joins a name only where the file has that name for several peers."""
+    hosts = defaultdict(set)
+    for file in files:
+        hosts[_name(file)].add(_peer(file))
+    for file in files:
+        if len(hosts[_name(file)] - {None}) > 1 and (host := _peer(file)):
+            file.title = f"{file.title or 'iperf3'}@{host}"
+        # The stored source needs no address.
+        file.start.connecting_to = None
+        file.start.accepted_connection = file.start.accepted_connection and Peer()
+
+
+def _peer(file: File) -> str | None:
+    peer = file.start.connecting_to or file.start.accepted_connection
+    return peer.host if peer else None
+
+
+def _result(file: File, origin: Origin) -> Result:
+    options = file.start.test_start
+    total = file.end.sum_received or file.end.sum
     failure = file.error or (None if options and total else "The test did not finish")
     result = new_result(_name(file), moment(file.start.timestamp.timesecs, origin.time), source_of(file), failure)
-    result.tg_type, result.tg_version = "iperf3", file.start.version
+    result.tg_type = "iperf3"
+    result.tg_version = file.start.version
     if options and total and result.passed:
         result.duration = total.seconds if total.seconds and 0 < total.seconds < LONGEST_SECONDS else None
-        _measure_rates(result, file, total, reverse=bool(options.reverse))
-        if file.end.sum_sent and file.end.sum_sent.retransmits is not None:
-            measure(result, "retransmits", "packets", "lower", file.end.sum_sent.retransmits)
-    return [result]
+        _measure(result, file, total, is_reversed=bool(options.reverse))
+    return result
 
 
 def _name(file: File) -> str:
     name = file.title or "iperf3"
     if not (options := file.start.test_start):
         return name
-    direction = "both" if file.end.sum_received_bidir_reverse else "reverse" if options.reverse else None
     parameters = {
         "streams": options.num_streams,
         "length": options.blksize,
         "bitrate": options.target_bitrate,
-        "direction": direction,
+        "direction": "both" if _is_both_ways(file) else "reverse" if options.reverse else None,
     }
     chosen = {key: value for key, value in parameters.items() if value}
     return with_parameters(f"{name}/{options.protocol.lower()}", chosen)
 
 
-def _measure_rates(result: Result, file: File, total: Sum, reverse: bool) -> None:
-    """The intervals are samples of the side that wrote the file. A server knows its own side alone."""
-    end, is_server = file.end, file.start.accepted_connection is not None
-    sends = is_server == reverse
-    samples = [each.sum.bits_per_second for each in file.intervals if each.sum and not each.sum.omitted]
-    if not (is_server and sends):
-        received = total.bits_per_second
-        if received is not None and sends and not end.sum_received:  # Early versions give UDP's sent rate and loss.
-            received *= 1 - (total.lost_percent or 0) / 100
-        measure(result, "throughput", "bps", "higher", received, () if sends else samples)
-        if total.jitter_ms is not None:
+def _is_both_ways(file: File) -> bool:
+    return any(sums.sum_received_bidir_reverse or sums.sum_bidir_reverse for sums in (file.end, *file.intervals[:1]))
+
+
+def _measure(result: Result, file: File, total: Sum, *, is_reversed: bool) -> None:
+    """A client has the figures of both sides. A server has its own, and writes zeros for the client's."""
+    end = file.end
+    is_client = file.start.accepted_connection is None
+    receives = is_client == is_reversed
+    forward = _Flow(end.sum, end.sum_received, _counted([each.sum for each in file.intervals]), receives)
+    if is_client or receives:
+        rate = _measure_received(result, "throughput", forward)
+        # Without a datagram to go by, the receiver reports no jitter and no loss.
+        if total.jitter_ms is not None and rate:
             measure(result, "udp_jitter", "ms", "lower", total.jitter_ms)
             measure(result, "udp_loss", "%", "lower", total.lost_percent)
-    if sends or (end.sum_sent and not is_server):
-        sent = (end.sum_sent or total).bits_per_second
-        measure(result, "sent_throughput", "bps", "higher", sent, samples if sends else ())
-    if end.sum_received_bidir_reverse and not is_server:
-        measure(result, "reverse_throughput", "bps", "higher", end.sum_received_bidir_reverse.bits_per_second)
+    sent = end.sum_sent or end.sum
+    if sent and (is_client or not receives):
+        samples = () if receives else [each.bits_per_second for each in forward.intervals]
+        measure(result, "sent_throughput", "bps", "higher", sent.bits_per_second, samples)
+    if is_client and _is_both_ways(file):
+        intervals = _counted([each.sum_bidir_reverse for each in file.intervals])
+        reverse = _Flow(end.sum_bidir_reverse, end.sum_received_bidir_reverse, intervals, is_received_here=True)
+        _measure_received(result, "reverse_throughput", reverse)
+    if sent and sent.retransmits is not None and sent.retransmits >= 0 and (is_client or not receives):
+        measure(result, "retransmits", "packets", "lower", sent.retransmits)
+
+
+def _counted(intervals: list[Sum | None]) -> list[Sum]:
+    return [each for each in intervals if each and not each.omitted]
+
+
+def _measure_received(result: Result, metric: str, flow: _Flow) -> float | None:
+    rate = _received_rate(flow)
+    samples = [each.bits_per_second for each in flow.intervals] if flow.is_received_here else ()
+    measure(result, metric, "bps", "higher", rate, samples)
+    return rate
+
+
+def _received_rate(flow: _Flow) -> float | None:
+    """Before 3.11, a UDP test's end has the sender's rate alone, even in the receiver's file."""
+    if flow.received:
+        return flow.received.bits_per_second
+    timed = [(each.bits_per_second, each.seconds or 1) for each in flow.intervals if each.bits_per_second is not None]
+    if flow.is_received_here and (duration := sum(seconds for _, seconds in timed)) > 0:
+        return sum(rate * seconds for rate, seconds in timed) / duration
+    total = flow.total
+    if not total or not total.bits_per_second or (total.jitter_ms == 0 and not total.lost_percent):
+        return None  # a server does not know what was sent, and a receiver that got nothing reports no loss
+    return total.bits_per_second * (1 - (total.lost_percent or 0) / 100)

@@ -11,6 +11,7 @@ from etl.formats import read_records
 from etl.ingest.labels import Labels
 from etl.ingest.rows import Arrival, NewRows
 from etl.lake.layout import RunId
+from etl.lake.result_ids import slot, slot_of
 from etl.lake.schemas import ROW_ORDER
 from models.errors import UnreadableFileError
 from models.records import Histogram, Origin, Result
@@ -27,18 +28,26 @@ def reparse(
     for identifier, *histogram in histograms.select("result_id", "name", "hdrh").rows():
         encoded[identifier].append(Histogram(*histogram))
     arrivals, notes, refused = [], {}, []
+    taken = set(map(slot_of, results["result_id"]))
     for row in results.drop("measurements").iter_rows(named=True):
         identifier = row["result_id"]
         if not row["source"] or identifier in skipped:
             continue
         try:
-            result = _parse(row)
+            result, *namesakes = _parse(row)
         except UnreadableFileError as error:
             refused.append(f"{row['source_key']} no longer parses, so its result stays as it is: {error}")
             continue
         result.source, result.histograms, notes[identifier] = row["source"], encoded[identifier], row["damage"]
         place = (row["testbed"], row["side"], row["repeat"])
         arrivals.append(Arrival(identifier, row["source_key"], place, result, row["telemetry_samples"]))
+        # Two tests of one name were once stored as one. The second gets a row of its own.
+        for other in namesakes:
+            if (own_slot := slot(other.test_id, place)) not in taken:
+                taken.add(own_slot)
+                other_id = own_slot + identifier.removeprefix(slot_of(identifier))
+                notes[other_id] = []
+                arrivals.append(Arrival(other_id, row["source_key"], place, other))
     if not arrivals:
         return results, refused
     rows = NewRows(run, arrivals)
@@ -52,11 +61,19 @@ def reparse(
     return pl.concat([kept, rows.results().with_columns(of_run)]).sort(ROW_ORDER), refused
 
 
-def _parse(row: dict[str, Any]) -> Result:
-    for record in read_records(row["source"].encode(), Origin(row["source_key"], row["testbed"], row["start_time"])):
-        if isinstance(record, Result) and record.test_id == row["test_id"]:
-            # These may have come from options or from CI, which the source does not record.
-            Labels(row["dut_version"], row["commit"], None, row["repository"], row["release"]).supply(record)
-            record.branch = row["branch"] or record.branch
-            return record
-    raise UnreadableFileError(f"it has no result of {row['test_id']}")
+def _parse(row: dict[str, Any]) -> list[Result]:
+    """The row's own result, then any that its source turns out to have under the same name and a number."""
+    test_id = row["test_id"]
+    records = read_records(row["source"].encode(), Origin(row["source_key"], row["testbed"], row["start_time"]))
+    results = [record for record in records if isinstance(record, Result)]
+    own = [result for result in results if result.test_id == test_id][:1]
+    if not own:
+        raise UnreadableFileError(f"it has no result of {test_id}")
+    own += [result for result in results if result.test_id.startswith(f"{test_id} #")]
+    for result in own:
+        # These may have come from options or from CI, which the source does not record.
+        Labels(row["dut_version"], row["commit"], None, row["repository"], row["release"]).supply(result)
+        result.branch = row["branch"] or result.branch
+        result.commit_time = row["commit_time"] or result.commit_time
+        result.pull_request = row["pull_request"] or result.pull_request
+    return own

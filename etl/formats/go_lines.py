@@ -1,0 +1,59 @@
+"""The kinds of line that `go test -bench` prints."""
+
+import re
+
+NAME = r"Benchmark(?![a-z])\S*+"
+_SHORT_NAME = r"Benchmark(?![a-z])\S{1,1100}+"
+"""For a search within a line, whose time would otherwise be quadratic."""
+_NUMBER = r"(?:[-+]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?|NaN|[-+]?Inf)"
+_PAIRS = rf"(?:[ \t]++{_NUMBER}[ \t]++(?![0-9]++\s)\S++)"
+FIGURES = rf"[0-9]++{_PAIRS}++"
+"""The number of iterations, then values with their units."""
+WHOLE_PACKAGE = "(package)"
+"""The name of a failure for which no benchmark can be blamed."""
+KNOWN_UNITS = ("ns/op", "MB/s", "B/op", "allocs/op")
+LONGEST_TEXT = 1000
+"""Of a setting or a cause, which many results may share."""
+
+RESULT = re.compile(rf"({NAME})[ \t]++({FIGURES})\s*+")
+STARTED = re.compile(rf"({_SHORT_NAME}) *+\t")
+# Logs that were copied from a terminal have spaces for tabs.
+STARTED_WITH_SPACES = re.compile(rf"({NAME})(?:(?<=[0-9]) | {{2}})")
+LATE_RESULT = re.compile(rf"({_SHORT_NAME}) ++[0-9]++ ++{_NUMBER} ns/op")
+ANNOUNCED = re.compile(r"(Benchmark(?![a-z])\w++(?:/\S*+|-[0-9]++)?)\s*+")
+LAST_FIGURES = re.compile(rf"(?<![0-9])([0-9]++(?=\t| ++\S++ ++ns/op){_PAIRS}{{1,200}}+)\s*+$")
+ONLY_FIGURES = re.compile(rf"\s*+([0-9]++{_PAIRS}*+)\s*+")
+FAILED = re.compile(rf"--- FAIL: ({NAME}|{re.escape(WHOLE_PACKAGE)})")
+SETTING = re.compile(r"(pkg|commit|branch|cpu|goos|goarch):\s+(.*)")
+HEADER = re.compile(r"(goos|goarch|pkg|cpu): (.*)")
+UNIT = re.compile(r"(?:^|\t)Unit[ \t]++(\S++)[ \t](?:.*[ \t])?better=(higher|lower)(?!\S)")
+SUMMARY = re.compile(r"(ok|FAIL)[ \t]++(\S++)[ \t]++(?:[0-9.]+s|\(cached\)|\[(\w+ failed)\])")
+EXIT = re.compile(r"(?:exit status (?:0x)?[0-9a-f]+|signal: [a-zA-Z /()]{1,60}|\*\*\* Test killed.{0,80})$")
+CRASH = re.compile(r"((?:panic|fatal error|SIG[A-Z]{2,6}): .*)|^(--- FAIL: (?:Test|Example|Fuzz).*)")
+FRAME = re.compile(r"[^\s(]+\.(Benchmark(?![a-z])\w*+)(?:\.[\w.]+)?\(")
+PROCESSORS = re.compile(r"-[0-9]+$")
+
+
+def has_no_iterations(figures: str) -> bool:
+    """Go prints such figures for a benchmark that panicked or was skipped after its first trial."""
+    return figures.startswith(("0\t", "0 "))
+
+
+def are_certain(figures: str) -> bool:
+    """Whether Go printed these numbers. A benchmark's own `12 34 things` has the same form, but for the tab."""
+    return "\t" in figures or "ns/op" in figures
+
+
+def is_cut_short(last_line: str) -> bool:
+    """Whether the file ends within the unit of a line that Go printed."""
+    word = last_line.rpartition(" ")[2]
+    is_part = any(unit.startswith(word) and unit != word for unit in KNOWN_UNITS)
+    return bool(word) and is_part and STARTED.match(last_line) is not None
+
+
+def failure_cause(lines: list[str], number: int, *, is_verbose: bool) -> str:
+    """The indented line that follows a failure, or with `-v` precedes it."""
+    after = lines[number + 1 : number + 2]
+    before = lines[max(number - 1, 0) : number]
+    beside = before + after if is_verbose else after + before
+    return next((line.strip()[:LONGEST_TEXT] for line in beside if line.startswith("    ") and line.strip()), "Failed")

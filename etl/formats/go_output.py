@@ -1,0 +1,316 @@
+"""What `go test -bench` printed: which benchmarks ran, their figures, and which failed or died.
+
+Go prints a benchmark's name and a tab, runs it, and then prints its figures. What the benchmark prints lands before the
+name, between the two, or both. With `-v` the name comes first on a line of its own. A process that dies reports no
+`--- FAIL`, so a crash shows only as a package's output that ends without its `PASS` or `FAIL` line.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from etl.formats import go_lines
+from etl.formats.go_lines import (
+    LONGEST_TEXT,
+    WHOLE_PACKAGE,
+    are_certain,
+    failure_cause,
+    has_no_iterations,
+    is_cut_short,
+)
+from models.records import Better
+
+_MOST_ENDINGS = 16
+"""More than any `-cpu` list. It bounds the failures that one line can give."""
+_UNFINISHED = "The output ends before its result"
+
+Settings = dict[str, str]
+
+
+@dataclass(slots=True)
+class Benchmark:
+    name: str
+    settings: Settings
+    repeats: list[str] = field(default_factory=list)
+    """The figures of each run. A run whose figures could not be read has an empty text."""
+    failure: str | None = None
+    is_bare: bool = False
+    """Whether the name lacks the `-8` of its results, as Go adds that only after a first trial."""
+
+
+@dataclass(slots=True)
+class _Process:
+    """What one package's test binary has printed so far."""
+
+    benchmarks: dict[tuple[str, ...], Benchmark] = field(default_factory=dict)
+    running: Benchmark | None = None
+    """Its name was printed, and its figures are still to come."""
+    doubtful_figures: str = ""
+    """Numbers that may be the running benchmark's figures, or its own output."""
+    announced: str | None = None
+    """The name that `-v` printed last, until it has an outcome."""
+    is_verbose: bool = False
+    has_header: bool = False
+    has_finished: bool = False
+    """Whether it got through all its benchmarks."""
+    has_failed: bool = False
+    last_failed: str | None = None
+    """The name in the latest `--- FAIL`."""
+    crash: str | None = None
+    exit: str | None = None
+    last_words: str | None = None
+    in_stack: str | None = None
+    """The benchmark function in the stack of the crash."""
+
+    def forget_trouble(self) -> None:
+        """The process lives on, so whatever looked like its end was a benchmark's own output."""
+        self.crash = self.exit = self.last_words = self.in_stack = None
+        self.has_failed = self.has_finished = False
+
+
+class Output:
+    """Give it lines with `read`, then take `benchmarks`."""
+
+    def __init__(self) -> None:
+        self.directions: dict[str, Better] = {}
+        """For the units that a `Unit` line describes."""
+        self._ended: list[Benchmark] = []
+        self._settings: Settings = {}
+        self._process = _Process()
+        self._is_in_header = False
+        self._has_tabs = False
+        self._has_failures = False
+
+    def read(self, lines: list[str], package: str | None = None) -> None:
+        """`package` is for output that may not name its own."""
+        self._has_tabs = any("\t" in line for line in lines)
+        cause_line = None
+        for number, line in enumerate(lines):
+            is_cut = number == len(lines) - 1 and is_cut_short(line)
+            if (result := go_lines.RESULT.fullmatch(line)) and are_certain(result[2]) and not is_cut:
+                self._measured(result[1], result[2])
+            elif failed := go_lines.FAILED.search(line):
+                self._start(line[: failed.start()])
+                self._failed(failed[1], failure_cause(lines, number, is_verbose=self._process.is_verbose))
+                cause_line = number + 1
+            elif line.strip() and not (number == cause_line and line.startswith("    ")):
+                self._read_other(line.rpartition(" ")[0] if is_cut else line)
+        self._end_process(package)
+
+    def benchmarks(self) -> list[Benchmark]:
+        """Each under its full name, with the runs of every process that ran it."""
+        endings = _endings(self._ended) if any(each.is_bare for each in self._ended) else []
+        merged: dict[tuple[str, ...], Benchmark] = {}
+        for each in self._ended:
+            for name in [each.name + ending for ending in endings] if each.is_bare else [each.name]:
+                own = replace(each, name=name, repeats=each.repeats.copy()) if each.is_bare else each
+                if (first := merged.setdefault(_key(name, each.settings), own)) is not own:
+                    first.repeats += own.repeats
+                    first.failure = first.failure or own.failure
+        return list(merged.values())
+
+    def _read_other(self, line: str) -> None:
+        if unit := go_lines.UNIT.search(line):
+            self.directions.setdefault(unit[1], "higher" if unit[2] == "higher" else "lower")
+        if self._read_setting(line) or self._read_ending(line):
+            return
+        process = self._process
+        if "\t" not in line and not process.running and (announced := go_lines.ANNOUNCED.fullmatch(line)):
+            process.announced = announced[1]
+            process.is_verbose = True
+            return
+        rest = self._start(line)
+        if not self._read_figures(rest):
+            self._note_trouble(rest)
+
+    def _read_setting(self, line: str) -> bool:
+        process = self._process
+        # The first benchmark's output, or a CI log's times, can stand before the lines of the header.
+        header = go_lines.HEADER.search(line) if self._is_in_header or "goos: " in line else None
+        setting = header or (None if process.running else go_lines.SETTING.match(line))
+        self._is_in_header = bool(setting and setting[1] in ("goos", "goarch", "pkg"))
+        if not setting:
+            return False
+        if setting[1] == "goos":
+            if process.has_header:
+                self._end_process(None)
+            self._process.has_header = True
+        self._settings = self._settings | {setting[1]: setting[2].strip()[:LONGEST_TEXT]}
+        return True
+
+    def _read_ending(self, line: str) -> bool:
+        process = self._process
+        if summary := go_lines.SUMMARY.match(line):
+            if summary[1] == "ok":
+                process.forget_trouble()
+                process.has_finished = True
+            process.has_failed = summary[1] == "FAIL"
+            process.exit = summary[3] or process.exit
+            self._end_process(summary[2])
+            self._settings = {name: text for name, text in self._settings.items() if name != "pkg"}
+        elif line.rstrip() == "PASS":
+            process.forget_trouble()
+            process.has_finished = True
+        elif line.rstrip() == "FAIL":
+            process.has_finished = process.last_failed is not None
+            # After the last package, Go says once more that one of them failed.
+            process.has_failed = bool(process.benchmarks) or not self._has_failures
+        else:
+            return False
+        return True
+
+    def _start(self, line: str) -> str:
+        """Take note of a name that waits for its figures, and return the rest of the line."""
+        started = (
+            go_lines.STARTED.search(line)
+            or go_lines.LATE_RESULT.search(line)
+            or go_lines.STARTED_WITH_SPACES.match(line)
+        )
+        if not (started := started or go_lines.RESULT.fullmatch(line)):
+            return line
+        rest = line[started.end(1) :]
+        is_from_go = rest.lstrip(" ").startswith("\t") or (
+            not self._has_tabs and go_lines.PROCESSORS.search(started[1])
+        )
+        if not (
+            is_from_go or "/op" in rest or go_lines.ONLY_FIGURES.fullmatch(rest) or go_lines.EXIT.match(rest.strip())
+        ):
+            return line
+        self._stop_waiting()
+        self._process.running = self._benchmark(started[1])
+        return rest
+
+    def _read_figures(self, text: str) -> bool:
+        process = self._process
+        name = process.running.name if process.running else process.announced
+        if (
+            name
+            and (figures := go_lines.LAST_FIGURES.search(text))
+            and (process.running or go_lines.PROCESSORS.search(name))
+        ):
+            self._measured(name, figures[1], is_continued=True)
+        elif process.running and (figures := go_lines.ONLY_FIGURES.fullmatch(text)):
+            process.doubtful_figures = figures[1]
+        elif process.benchmarks and "ns/op" in text and go_lines.ONLY_FIGURES.fullmatch(text):
+            next(reversed(process.benchmarks.values())).repeats.append("")  # their name is lost; note it nearby
+        else:
+            return False
+        return True
+
+    def _note_trouble(self, text: str) -> None:
+        process = self._process
+        if crash := go_lines.CRASH.search(text):
+            process.crash = process.crash or crash[1] or crash[2]
+        elif status := go_lines.EXIT.search(text.rstrip()):
+            process.exit = status[0]
+        elif process.crash:
+            if not process.in_stack and (frame := go_lines.FRAME.match(text)):
+                process.in_stack = frame[1]
+        elif text.strip() and not text.startswith(("=== ", "--- ")):
+            process.last_words = text.strip()
+
+    def _benchmark(self, name: str) -> Benchmark:
+        key = _key(name, self._settings)
+        benchmarks = self._process.benchmarks
+        return benchmarks.get(key) or benchmarks.setdefault(key, Benchmark(name, self._settings))
+
+    def _measured(self, name: str, figures: str, *, is_continued: bool = False) -> None:
+        process = self._process
+        if process.running and not is_continued:
+            self._stop_waiting()
+        self._benchmark(name).repeats.append(figures)
+        self._is_in_header = False
+        process.running = process.announced = None
+        process.doubtful_figures = ""
+        process.forget_trouble()
+
+    def _stop_waiting(self) -> None:
+        """Go has moved on, so the running benchmark gets no better figures than those seen so far."""
+        process = self._process
+        if process.running:
+            process.running.repeats.append(process.doubtful_figures)
+        process.running = None
+        process.doubtful_figures = ""
+
+    def _failed(self, name: str, cause: str) -> None:
+        process = self._process
+        if process.running and name in (process.running.name, go_lines.PROCESSORS.sub("", process.running.name)):
+            benchmark = process.running
+            process.running = None
+        elif (process.last_failed or "").startswith(f"{name}/"):
+            return  # Go also fails a failure's parents.
+        else:
+            self._stop_waiting()
+            is_full = process.is_verbose and name != process.announced and go_lines.PROCESSORS.search(name)
+            benchmark = self._benchmark(name) if is_full or name == WHOLE_PACKAGE else self._bare(name)
+        benchmark.failure = benchmark.failure or cause
+        process.last_failed = name
+        process.last_words = None
+        if name == process.announced:
+            process.announced = None
+
+    def _end_process(self, package: str | None) -> None:
+        process = self._process
+        has_died = not process.has_finished and bool(process.has_failed or process.crash or process.exit)
+        if process.has_finished or (process.doubtful_figures and not has_died):
+            self._stop_waiting()
+        ending = f"{process.last_words} ({process.exit})" if process.last_words and process.exit else process.exit
+        cause = process.crash or ending or ("Failed" if has_died or process.has_failed else _UNFINISHED)
+        victims = [] if process.has_finished else self._unfinished(has_died=has_died)
+        is_explained = victims or (process.last_failed and not has_died)
+        if (has_died or process.has_failed or process.exit) and not is_explained:
+            victims = [self._benchmark(WHOLE_PACKAGE)]
+        for victim in victims:
+            victim.failure = victim.failure or cause[:LONGEST_TEXT].strip()
+        self._has_failures |= bool(victims or process.last_failed)
+        self._name_package(package)
+        self._ended += process.benchmarks.values()
+        self._process = _Process()
+
+    def _unfinished(self, *, has_died: bool) -> list[Benchmark]:
+        """The benchmarks that were at work when the output broke off."""
+        process = self._process
+        # While a panic unwinds, Go can still print figures of no iterations, and even the next name.
+        victims = [each for each in process.benchmarks.values() if any(map(has_no_iterations, each.repeats))]
+        measured = [each for each in process.benchmarks.values() if each.repeats]
+        if process.running:
+            victims.append(process.running)
+        elif process.announced and not any(each.name.startswith(process.announced) for each in victims):
+            victims.append(self._bare(process.announced))
+        elif has_died and process.is_verbose and measured and len(measured[-1].repeats) < len(measured[0].repeats):
+            victims.append(measured[-1])  # `-v` does not announce the repeats of `-count`
+        if process.in_stack and process.in_stack not in {re.split("[/-]", each.name)[0] for each in victims}:
+            victims.append(self._bare(process.in_stack))
+        return victims
+
+    def _bare(self, name: str) -> Benchmark:
+        """The benchmark for a name as Go has it before the first trial. Only a sub-benchmark's can end like `-8`."""
+        benchmark = self._benchmark(name)
+        if not (benchmark.repeats or benchmark.failure):
+            benchmark.is_bare = "/" in name or not go_lines.PROCESSORS.search(name)
+        return benchmark
+
+    def _name_package(self, package: str | None) -> None:
+        """Go prints `pkg:` only once a benchmark has passed its first trial, so an earlier failure lacks it."""
+        benchmarks = self._process.benchmarks.values()
+        is_named_by_go = package != "command-line-arguments" and not any(each.repeats for each in benchmarks)
+        package = self._settings.get("pkg") or (package if is_named_by_go else None)
+        for benchmark in benchmarks:
+            if package and not benchmark.repeats and "pkg" not in benchmark.settings:
+                benchmark.settings = self._settings | {"pkg": package[:LONGEST_TEXT]}
+
+
+def _key(name: str, settings: Settings) -> tuple[str, ...]:
+    """Runs are repeats of one benchmark only if all of this is the same."""
+    get = settings.get
+    return name, get("pkg", ""), get("commit", ""), get("branch", ""), get("goos", ""), get("goarch", "")
+
+
+def _endings(benchmarks: Iterable[Benchmark]) -> list[str]:
+    """What Go added to the names of results: `-8`, several for `-cpu 2,4`, or nothing on one processor."""
+    names = {each.name for each in benchmarks if not each.is_bare and each.name != WHOLE_PACKAGE}
+    # A sub-benchmark such as `size-16` has an ending of its own.
+    endings = {"".join(go_lines.PROCESSORS.findall(name)) for name in names if "/" not in name}
+    if not endings and len(shared := {"".join(go_lines.PROCESSORS.findall(name)) for name in names}) == 1:
+        endings = shared
+    return sorted(endings)[:_MOST_ENDINGS] or [""]
