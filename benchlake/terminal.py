@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
 from typing import Any, TextIO
 
-from models.credentials import Redactor
+from models.credentials import Redactor, redactor_for
 
 CONTROL_CHARACTERS = r"[\x00-\x1f\x7f-\x9f]+"
 
@@ -32,7 +32,7 @@ class _RedactedStream:
 def hide_secrets() -> None:
     """From now on, stderr shows no secret variable's value, and no credentials of any address."""
     arguments = [word.partition("=")[2] if word.startswith("--") else word for word in sys.argv[1:]]
-    sys.stderr = _RedactedStream(sys.stderr, Redactor.knowing(os.environ, arguments))
+    sys.stderr = _RedactedStream(sys.stderr, redactor_for(os.environ, arguments))
 
 
 @contextmanager

@@ -55,6 +55,7 @@ USERINFO_IN_TEXT = re.compile(r"://(?<=\w://)" + rf"(?!{_SSH_USER})" + _userinfo
 _USERINFO = re.compile(_userinfo_pattern(r"\x00"), _FLAGS)
 _SCHEME = re.compile(r"\s*(?:[a-z][\w+.:-]*?://)?", re.IGNORECASE)
 _SSH_ADDRESS = re.compile(r"(?:[\w+]*ssh://[\w.-]+@[^@]*|[\w.-]+@[\w.-]+:(?!\d+/)[^@]*)")
+_SUSPECT_ADDRESS = re.compile(r'://(?:[^\s"@=:]++|:(?!//))*+[@=]')
 _ADDRESS_IN_TEXT = re.compile(r"""://[^\s"'<>\\]+""")
 _PARAMETER = re.compile(r"(?<=[?&;#])([\w.-]{1,60})=([^&#]*[^&#).,:])")
 _AUTHORIZATION = re.compile(r"(authorization: *(?:bearer|basic|token) +)[\w.~+/=-]{8,}", re.IGNORECASE)
@@ -123,16 +124,10 @@ class Redactor:
         self.values = frozenset(value for value in values if len(value) >= SHORTEST_SECRET)
         self._spellings = _spellings(self.values)
 
-    @staticmethod
-    def knowing(variables: Mapping[str, str], addresses: Iterable[str] = ()) -> "Redactor":
-        """For text that is not known to hold secrets, so it masks only distinctive values."""
-        values = [*secret_values(variables), *(value for address in addresses for value in credentials_in(address))]
-        return Redactor(filter(is_distinctive, values))
-
     def may_change(self, text: str) -> bool:
         """A quick test, which also holds for many texts joined together."""
         return (
-            ("://" in text and ("@" in text or "?" in text or "#" in text))
+            ("://" in text and ("@" in text or "=" in text) and _SUSPECT_ADDRESS.search(text) is not None)
             or "uthorization:" in text
             or "AUTHORIZATION:" in text
             or any(spelling[-TELLING_END:] in text for spelling in self._spellings)
@@ -154,6 +149,8 @@ class Redactor:
 
         def redacted(found: re.Match[str]) -> str:
             repository_key, literal, colon = found.groups("")
+            if not (repository_key or self.may_change(literal)):
+                return found[0]
             try:
                 before = json.loads(literal, strict=False)
             except ValueError:  # the document is damaged
@@ -162,8 +159,19 @@ class Redactor:
             after = redact(after) if colon else self.text(after)
             return found[0] if after == before else repository_key + json.dumps(after) + colon
 
-        is_suspect = self.may_change(document) or ("@" in document and '"repository"' in document)
+        is_suspect = self.may_change(document) or ('"repository"' in document and ("@" in document or "?" in document))
         return _JSON_STRING.sub(redacted, document) if is_suspect else document
+
+
+def redactor_for(variables: Mapping[str, str], addresses: Iterable[str] = ()) -> Redactor:
+    """One that masks the secrets of these variables and addresses, but for those that could be ordinary words."""
+    return _redactor_for(tuple(variables.items()), tuple(addresses))
+
+
+@lru_cache(maxsize=64)
+def _redactor_for(variables: tuple[tuple[str, str], ...], addresses: tuple[str, ...]) -> Redactor:
+    values = [*secret_values(dict(variables)), *(value for address in addresses for value in credentials_in(address))]
+    return Redactor(filter(is_distinctive, values))
 
 
 @lru_cache(maxsize=64)

@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from benchlake.commands.alerts import Author, author_name
 from benchlake.commands.ingest import AsJson, DryRun, Scheduler, Workers
 from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat
 from benchlake.terminal import progress_bar
+from models.errors import UsageError
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -21,30 +23,42 @@ Build = Annotated[str, Argument(metavar="BUILD", help="The build's name.")]
 def verify(
     lake: LakeUrl = None,
     reparse: Annotated[bool, Option("--reparse", help="Also parse each result's stored source again.")] = False,
+    accept_loss: Annotated[
+        str | None, Option(metavar="REASON", help="Record that what is lost now is gone for good, and why.")
+    ] = None,
+    author: Author = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Check the lake, and rebuild what is derived.
+    """Check the lake, rebuild what is derived, and remove stored secrets.
 
-    Exits with 1 while something is lost.
+    Exits with 1 while something is lost, until that loss is accepted.
     """
     import msgspec
 
     from benchlake.commands.workers import open_executor
     from benchlake.settings import load_settings
+    from etl.alerts.records import checked_text
     from etl.lake.lake import Lake
+    from etl.maintenance.losses import Acceptance
     from etl.maintenance.repair import Options
     from etl.maintenance.verify import verify
 
     settings = load_settings(lake=lake, workers=workers)
-    target, options = Lake(settings.lake), Options(datetime.now(UTC), reparse, dry_run)
+    acceptance = None if accept_loss is None else Acceptance(author_name(author), checked_text("reason", accept_loss))
+    if acceptance and not acceptance.reason:
+        raise UsageError("--accept-loss needs a reason, which goes on record; say why the files cannot come back")
+    target = Lake(settings.lake)
+    options = Options(datetime.now(UTC), reparse, dry_run, acceptance)
     with open_executor(scheduler, settings.workers, target.storage) as executor, progress_bar("Listing") as progress:
         verdict = verify(target, settings, executor, options, progress)
     kinds = [finding.kind for finding in verdict.findings]
     counts = (kinds.count("repaired"), "to repair" if dry_run else "repaired", kinds.count("lost"))
     log.info("checked %d runs: %d files %s, %d with losses", verdict.runs, *counts)
+    if acceptance and "accepted" not in kinds:
+        log.info("nothing is lost, so nothing was accepted")
     if as_json:
         print(msgspec.json.encode(verdict).decode())
     raise typer.Exit(0 if verdict.status in ("sound", "repaired") else 1)

@@ -1,12 +1,11 @@
 """The file that carries a run's environment and calibration, in the plain format."""
 
-import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from etl.agent.environment import describe_machine
-from etl.storage.disk import DiskStorage
+from etl.agent.results import write_document
 from models.records import Measurement
 
 KEY = "tests/environment.info.json"
@@ -25,7 +24,7 @@ def write_environment(run_folder: Path, shared: Mapping[str, object], measuremen
         "environment": describe_machine(),
         "results": [_result(measurement) for measurement in measurements] or [{"test": "calibration", "passed": True}],
     }
-    DiskStorage(run_folder).update(KEY, lambda _: json.dumps(document, indent=1).encode())
+    write_document(run_folder, KEY, document)
     return run_folder / KEY
 
 

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from etl.agent.bench import Bench
 from etl.agent.parameters import fill, fill_command
 from etl.agent.plan import Iperf3, JsonCommand, Traffic
-from etl.agent.processes import CommandError, Scope, TestError, ends_within
+from etl.agent.processes import CommandError, Scope, TestError, ends_within, without_secrets
 from etl.agent.traffic import Generator, Latency, SimulatedDevice, Trial
 
 LOOPBACK = "127.0.0.1"
@@ -77,7 +77,8 @@ def _read_answer(output: str) -> _Answer:
             raise TestError(f"the generator's answer is wrong: {error}") from error
         except (msgspec.DecodeError, RecursionError):
             continue
-    raise TestError(f'the generator must print JSON such as {{"sent": 9, "lost": 0}}, not {output[-200:]!r}')
+    said = without_secrets(output)[-200:]
+    raise TestError(f'the generator must print JSON such as {{"sent": 9, "lost": 0}}, not {said!r}')
 
 
 class _Sum(Struct):

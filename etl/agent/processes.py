@@ -14,13 +14,14 @@ from typing import IO, Self
 
 import psutil
 
+from models.credentials import Redactor, redactor_for, secret_values
 from models.errors import BenchlakeError
 
 Command = str | Sequence[str]
 """A line for `sh`, or a program and its arguments."""
 
 MAX_OUTPUT_BYTES = 16 * 2**20
-_MESSAGE_BYTES = 1000
+_MESSAGE_LENGTH = 1000
 _GRACE_SECONDS = 1.0
 _LONGEST_POLL_SECONDS = 2e6
 
@@ -104,7 +105,7 @@ class Running:
     """
 
     def __init__(self, scope: Scope, command: Command, launcher: Sequence[str], capture: bool, stdin: int) -> None:
-        self.name = (command if isinstance(command, str) else shlex.join(command))[:200]
+        self.name = without_secrets(command if isinstance(command, str) else shlex.join(command))[:200]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._output = tempfile.TemporaryFile() if capture else None  # noqa: SIM115
         self._since = time.monotonic()
@@ -136,13 +137,15 @@ class Running:
         end = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         if end and end.si_status:
             how = "exited with status" if end.si_code == os.CLD_EXITED else "was ended by signal"
-            said = _tail(self._errors, _MESSAGE_BYTES) or _tail(self._output, _MESSAGE_BYTES)
+            # Secrets go before the text is cut, as half of one would not be recognised.
+            said = without_secrets(_read(self._errors) or _read(self._output))[-_MESSAGE_LENGTH:].strip()
             raise CommandError(f"`{self.name}` {how} {end.si_status}" + (f": {said}" if said else ""))
 
     def take_output(self) -> str:
+        """Figures are read from it, so a secret that looks like an ordinary word or number stays."""
         if self._output and os.fstat(self._output.fileno()).st_size > MAX_OUTPUT_BYTES:
             raise CommandError(f"`{self.name}` printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MB")
-        output = _tail(self._output, MAX_OUTPUT_BYTES)
+        output = redactor_for(os.environ).text(_read(self._output))
         if self._output:
             self._output.truncate(0)
         return output
@@ -164,8 +167,15 @@ def ends_within(pid: int, timeout: float) -> bool:
         return bool(selector.select(min(timeout, _LONGEST_POLL_SECONDS)))
 
 
-def _tail(file: IO[bytes] | None, size: int) -> str:
+def without_secrets(text: str) -> str:
+    """For what is quoted of a command. Even a secret that looks like an ordinary word or number is masked."""
+    return Redactor(secret_values(os.environ)).text(text)
+
+
+def _read(file: IO[bytes] | None) -> str:
+    """The last MAX_OUTPUT_BYTES of a file."""
     if file is None:
         return ""
     length = os.fstat(file.fileno()).st_size
-    return os.pread(file.fileno(), min(size, length), max(0, length - size)).decode(errors="replace").strip()
+    size = min(MAX_OUTPUT_BYTES, length)
+    return os.pread(file.fileno(), size, length - size).decode(errors="replace").strip()

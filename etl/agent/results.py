@@ -14,6 +14,7 @@ from etl.agent.methods import Measured
 from etl.agent.plan import Iperf3, JsonCommand, Settings, Test, Traffic
 from etl.csit_model import Json
 from etl.storage.disk import DiskStorage
+from models.credentials import ADDRESSES_ONLY, redact
 
 _CSIT_ID = re.compile(r"tests\.[\w-]+\.perf(?:\.[\w-]{1,200}){2,}", re.ASCII)
 
@@ -47,15 +48,16 @@ class Outcome(NamedTuple):
 def write_result(run: Run, settings: Settings, outcome: Outcome) -> None:
     spec = outcome.test.spec
     document = _csit(run, settings, outcome, spec) if isinstance(spec, Traffic) else _plain(run, settings, outcome)
-    _write(run, _stem(outcome.test.id), document)
+    write_document(run.folder, f"{_stem(redact(outcome.test.id))}.info.json", document)
 
 
 def write_span(run: Run, start: datetime, end: datetime) -> None:
-    _write(run, "tests/suite", csit_model.suite_document("tests", "", start, end, []))
+    write_document(run.folder, "tests/suite.info.json", csit_model.suite_document("tests", "", start, end, []))
 
 
-def _write(run: Run, stem: str, document: Json) -> None:
-    DiskStorage(run.folder).update(f"{stem}.info.json", lambda _: json.dumps(document, indent=1).encode())
+def write_document(folder: Path, key: str, document: Json) -> None:
+    """Addresses in it lose their credentials, such as those that the plan's own texts hold."""
+    DiskStorage(folder).update(key, lambda _: ADDRESSES_ONLY.json(json.dumps(document, indent=1)).encode())
 
 
 def _stem(test_id: str) -> str:

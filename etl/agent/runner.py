@@ -16,11 +16,11 @@ from etl.agent.environment import git_facts
 from etl.agent.environment_file import write_environment
 from etl.agent.methods import Measured, measure_traffic
 from etl.agent.plan import Plan, Search, Settings, Test, Timed
-from etl.agent.processes import Command, Scope, TestError
+from etl.agent.processes import Command, Scope, TestError, without_secrets
 from etl.agent.results import Outcome, Run, write_result, write_span
 from etl.agent.timed import measure_time
 from etl.ingest.ci import read_ci
-from models.errors import BenchlakeError, UsageError
+from models.errors import BenchlakeError, StorageError, UsageError
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,13 @@ def new_run(plan: Plan, output: Path, **given: str | None) -> Run:
         if facts[name].startswith(".") or not facts[name].isprintable() or len(facts[name].encode()) > 200:
             raise UsageError(f"{facts[name][:80]!r} cannot name a folder; give another --{name}")
     folder = output / facts["job"] / facts["build"]
-    if folder.exists():
-        raise UsageError(f"{folder} holds an earlier run; give another --build, or remove it")
+    _check_machine(plan)  # so that a plan which cannot run here leaves no folder
+    try:
+        folder.mkdir(parents=True)  # claims the name, so that two runs that start together cannot share it
+    except FileExistsError:
+        raise UsageError(f"{folder} holds an earlier run; give another --build, or remove it") from None
+    except OSError as error:
+        raise StorageError(f"cannot write {folder}: {error.strerror}; give another --output") from error
     return Run(folder, **facts)
 
 
@@ -102,7 +107,7 @@ def _run_test(test: Test, outer: Scope, obstacle: str) -> Outcome:
         except BenchlakeError as error:
             message = str(error)
         except Exception as error:  # one test's surprise must not cost the night's other results
-            message = f"{type(error).__name__}: {error}"
+            message = without_secrets(f"{type(error).__name__}: {error}")
     return Outcome(test, start, datetime.now(UTC), measured, message)
 
 

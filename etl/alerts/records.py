@@ -8,6 +8,7 @@ from typing import Literal, cast, get_args
 import msgspec
 
 from etl.lake.journal import Journal
+from models.credentials import redact
 from models.errors import UsageError
 
 Status = Literal["open", "acknowledged", "expected", "false_alarm", "fixed"]
@@ -69,13 +70,13 @@ def parse_status(text: str) -> Status:
 
 
 def checked_text(name: str, text: str, longest: int = LONGEST_TEXT) -> str:
-    """What a person typed, fit to be kept for good."""
+    """What a person typed, fit to be kept for good: addresses in it lose their credentials."""
     text = text.replace("\r\n", "\n").strip()
     if len(text) > longest:
         raise UsageError(f"the {name} has {len(text):,} characters; shorten it to {longest:,}")
     if _CONTROL.search(text):
         raise UsageError(f"the {name} has a control character or bytes that are not text; remove them")
-    return text
+    return redact(text)
 
 
 def checked_name(name: str, text: str) -> str:

@@ -16,24 +16,28 @@ from etl.lake import parquet
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId, run_key
 from etl.lake.manifest import Manifest
+from etl.lake.redaction import redacted_manifest, redacted_table
 from etl.lake.result_ids import SLOT, slot_of
 from etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES, TESTS_PER_TELEMETRY_GROUP
+from etl.lake.withdrawals import recorded_withdrawals
 from models.errors import MissingObjectError
 
 
 class RunWriter:
-    """One attempt to replace a run. Any step may raise ConflictError."""
+    """One attempt to replace a run. Any step may raise ConflictError. No step writes a secret."""
 
     def __init__(self, lake: Lake, run: RunId, standing: Collection[str]) -> None:
         """`standing` has the ids of all the results that the run will have."""
-        self._storage, self._run = lake.storage, run
+        self._lake = lake
+        self._storage = lake.storage
+        self._run = run
         self._standing = {slot_of(identifier): identifier for identifier in standing}
 
     def merge(self, table: str, groups: Iterable[pa.Table], rewritten: Collection[str]) -> None:
         """Add rows, in ROW_ORDER, in place of any that the results with the `rewritten` ids already have."""
         key = run_key(table, self._run)
         stored = self._storage.read_optional(key)
-        new = (group for group in groups if group.num_rows)
+        new = (redacted_table(group) for group in groups if group.num_rows)
         if stored is None:
             if (first := next(new, None)) is not None:
                 self._storage.write(key, parquet.encode(chain([first], new), TABLES[table]), None)
@@ -58,13 +62,17 @@ class RunWriter:
 
     def commit(self, results: pl.DataFrame, manifest: Manifest, revision: str | None) -> None:
         """Write the flat table of measurements, then the results file in place of `revision`."""
+        manifest = redacted_manifest(manifest)
+        if revision is None and manifest.withdrawn is None:  # the run may be one that has lost its file
+            manifest.withdrawn = recorded_withdrawals(self._lake).get(self._run)
         is_withdrawn = manifest.withdrawn is not None
         results = results.sort(ROW_ORDER).with_columns(
             run_duration=pl.lit(manifest.span()[1], pl.Float64), withdrawn=pl.lit(is_withdrawn)
         )
         flat = [] if is_withdrawn else [flat_measurements(results).to_arrow()]
         self.merge("measurements", flat, self._standing.values())
-        data = parquet.encode([results.select(RESULTS.names()).to_arrow()], RESULTS, manifest.to_footer())
+        rows = redacted_table(results.select(RESULTS.names()).to_arrow())
+        data = parquet.encode([rows], RESULTS, manifest.to_footer())
         self._storage.write(run_key("results", self._run), data, revision)
 
     def _kept_rows(self, key: str, data: bytes, rewritten: Collection[str]) -> Iterator[pl.DataFrame]:

@@ -3,12 +3,11 @@
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from hashlib import blake2b
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import polars as pl
 
 from etl.lake import parquet
@@ -18,26 +17,20 @@ from etl.lake.layout import RunId, run_key
 from etl.lake.manifest import Manifest
 from etl.lake.result_ids import slot_of
 from etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES
+from etl.maintenance.cleaning import HAS_SECRET, cleaned_parquet
 from etl.maintenance.details import Detail, derive_costs, read_detail, same_costs
+from etl.maintenance.findings import ASIDE_FOLDER, Finding, Kind, Loss
+from etl.maintenance.losses import Acceptance
 from etl.maintenance.reparse import reparse
 from etl.storage import Stored
 from etl.storage.base import retry_conflicts
+from models.credentials import redact
 from models.errors import ConflictError, DamagedLakeError, StorageError
 
-ASIDE_FOLDER = "damaged"
 # Rows that lead their results file for less than this may be those of an ingest that is still at work.
 WRITER_GRACE = timedelta(hours=1)
 # The tables that cannot be derived, and the column of `results` that counts their rows.
 COUNTED_IN = {"telemetry": "telemetry_samples", "histograms": "histograms"}
-_RELOAD = "the next ingest reloads what its sources still have"
-
-Kind = Literal["repaired", "lost", "failed", "skipped"]
-
-
-class Finding(msgspec.Struct, frozen=True):
-    kind: Kind
-    url: str
-    cause: str
 
 
 @dataclass(frozen=True)
@@ -45,20 +38,42 @@ class Options:
     now: datetime
     reparse: bool = False
     dry_run: bool = False
+    acceptance: Acceptance | None = None
+    """Given if the losses that are found are to be accepted."""
 
 
 class Subject(NamedTuple):
     run: RunId
     was_published: bool = False
     withdrawn: str | None = None
-    """As the snapshot has it, for when the results file cannot say."""
+    """As the records or the snapshot have it, for when the results file cannot say."""
 
 
-def verify_run(lake: Lake, options: Options, subject: Subject) -> list[Finding]:
+@dataclass
+class RunReport:
+    findings: list[Finding] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
+    is_checked: bool = False
+    """False if the run may have losses that were not looked for."""
+    withdrawn: str | None = None
+    renamed: set[str] = field(default_factory=set)
+    """The former ids of the tests whose names held credentials."""
+
+
+def verify_run(lake: Lake, options: Options, subject: Subject) -> RunReport:
+    report = RunReport()
+
+    def attempt(_: int) -> None:
+        repair = _Repair(lake, options, subject)
+        if repair.remove_secrets(report) and not options.dry_run:
+            repair = _Repair(lake, options, subject)
+        repair.carry_out(report)
+
     try:
-        return retry_conflicts(lambda _: _Repair(lake, options, subject).carry_out())
+        retry_conflicts(attempt)
     except StorageError as error:
-        return [Finding("failed", lake.storage.url_of(run_key("results", subject.run)), str(error))]
+        report.findings.append(Finding("failed", lake.storage.url_of(run_key("results", subject.run)), str(error)))
+    return report
 
 
 class _Repair:
@@ -68,6 +83,7 @@ class _Repair:
         self._lake, self._storage, self._options, self._subject = lake, lake.storage, options, subject
         self._run, self._key = subject.run, run_key("results", subject.run)
         self._findings: list[Finding] = []
+        self._losses: list[Loss] = []
         self._aside: dict[str, Stored] = {}
         self._replacements: dict[str, bytes] = {}
         self._stored = self._read_results()
@@ -75,30 +91,50 @@ class _Repair:
         self._owners = set(self._stored.results["result_id"])
         self._must_commit = False
 
-    def carry_out(self) -> list[Finding]:
+    def remove_secrets(self, report: RunReport) -> bool:
+        """Replace the files that hold any. Returns whether there were some, so that what was read is out of date."""
+        files = {detail.key: detail.stored for detail in self._details.values()}
+        files[self._key] = self._storage.read_optional(self._key)
+        report.renamed |= {test_id for test_id in self._stored.results["test_id"] if redact(test_id) != test_id}
+        has_secrets = False
+        for key, stored in files.items():
+            with suppress(DamagedLakeError):  # it is cleaned once it has been moved aside
+                if stored and (cleaned := cleaned_parquet(stored.data)):
+                    if not self._options.dry_run:
+                        self._storage.write(key, cleaned, stored.etag)
+                    report.findings.append(Finding("repaired", self._storage.url_of(key), HAS_SECRET))
+                    has_secrets = True
+        return has_secrets
+
+    def carry_out(self, report: RunReport) -> None:
+        """The report is added to only once all is written, as an attempt may be repeated."""
         stored, details = self._stored, self._details.values()
         is_gone = bool(self._aside) or (stored.revision is None and self._subject.was_published)
         if not is_gone and self._is_being_written():
             self._note("skipped", self._key, "an ingest is writing this run, or was stopped within the last hour")
-            return self._findings
+            report.findings += self._findings
+            return
         if is_gone or stored.revision is None:
             if not is_gone and not any(each.counts or each.is_damaged for each in details):
-                return []
+                return
             # An empty run takes its place: that keeps the loss known, and a withdrawal in force.
             stored.manifest.withdrawn, self._must_commit = self._subject.withdrawn, True
             self._aside |= {each.key: each.stored for each in details if each.stored}
         if not self._owners and not stored.manifest.sources:
             cause = f"the results file was damaged or missing, and what was left belongs in {ASIDE_FOLDER}/"
-            self._note("lost", self._key, f"{cause}; {_RELOAD}")
+            self._losses.append(Loss(self._key, cause, is_new=self._must_commit))
         lost = {table: self._check_counted(table) for table in COUNTED_IN}
         self._check_costs(lost["telemetry"])
         results = self._reparsed(lost["histograms"]) if self._options.reparse else stored.results
         self._check_measurements(results)
-        if self._findings:
+        if self._findings or self._losses:
             self._require_same_revision()
         if not self._options.dry_run and (self._replacements or self._must_commit):
             self._write(results)
-        return self._findings
+        report.findings += self._findings
+        report.losses = self._losses
+        report.withdrawn = stored.manifest.withdrawn
+        report.is_checked = True
 
     def _read_results(self) -> StoredRun:
         before = self._storage.stat(self._key)
@@ -125,14 +161,16 @@ class _Repair:
 
     def _check_counted(self, table: str) -> set[str]:
         """Returns the ids of the results that lack rows."""
-        detail, lost = self._details[table], set()
+        detail = self._details[table]
+        lost = set()
         for identifier, key, count in self._stored.results.select("result_id", "source_key", COUNTED_IN[table]).rows():
             if detail.counts[identifier] != count:
                 lost.add(identifier)
                 if (source := self._stored.manifest.sources.get(key)) and source.etag:
                     source.etag, self._must_commit = "", True  # to ingest, the raw file has now changed
         if lost:
-            self._note("lost", detail.key, f"the rows of {len(lost)} results are damaged or missing; {_RELOAD}")
+            cause = f"the rows of {len(lost)} results are damaged or missing"
+            self._losses.append(Loss(detail.key, cause, frozenset(lost), is_new=detail.is_damaged))
         if detail.stored and (detail.is_damaged or any(detail.counts[identifier] for identifier in lost)):
             self._aside[detail.key] = detail.stored
         strays = sum(count for identifier, count in detail.counts.items() if identifier not in self._owners)

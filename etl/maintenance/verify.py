@@ -15,7 +15,12 @@ from etl.ingest.pipeline import Progress
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.lake.schemas import TABLES
-from etl.maintenance.repair import Finding, Options, Subject, verify_run
+from etl.lake.withdrawals import recorded_withdrawals
+from etl.maintenance.cleaning import clean_other_files, move_anchors, remove_tainted_snapshots
+from etl.maintenance.findings import Finding
+from etl.maintenance.losses import LossLedger
+from etl.maintenance.repair import Options, RunReport, Subject, verify_run
+from etl.maintenance.withdrawal import record_missing
 from etl.snapshot.build import build_snapshot
 from etl.snapshot.facts import read_facts
 from etl.snapshot.refresh import RUNS_PER_TASK, refresh_snapshot
@@ -23,7 +28,7 @@ from etl.snapshot.store import POINTER_KEY, read_pointer, read_snapshot
 from models.settings import Settings
 
 log = logging.getLogger(__name__)
-_LEVELS = {"lost": logging.ERROR, "failed": logging.ERROR, "skipped": logging.WARNING, "repaired": logging.INFO}
+_LEVELS = {"lost": logging.ERROR, "failed": logging.ERROR, "skipped": logging.WARNING}
 
 
 class Verdict(msgspec.Struct):
@@ -35,9 +40,9 @@ class Verdict(msgspec.Struct):
 
     def add(self, finding: Finding) -> None:
         label = "would repair" if self.dry_run and finding.kind == "repaired" else finding.kind
-        log.log(_LEVELS[finding.kind], "%s %s: %s", label, finding.url, finding.cause)
+        log.log(_LEVELS.get(finding.kind, logging.INFO), "%s %s: %s", label, finding.url, finding.cause)
         self.findings.append(finding)
-        if finding.kind != "skipped":
+        if finding.kind != "skipped" and finding.kind != "accepted":
             self.status = max(self.status, finding.kind, key=("sound", "repaired", "lost", "failed").index)
 
 
@@ -50,33 +55,48 @@ def verify(
 ) -> Verdict:
     lake.require()
     subjects = _subjects(lake)
-    verdict, wanting = Verdict(dry_run=options.dry_run, runs=len(subjects)), set()
+    verdict = Verdict(dry_run=options.dry_run, runs=len(subjects))
+    ledger = LossLedger(lake, options.now, options.acceptance)
+    reports: dict[RunId, RunReport] = {}
     checked = executor.map(partial(verify_run, lake, options), subjects)
-    for done, (subject, findings) in enumerate(zip(subjects, checked, strict=True), 1):
-        for finding in findings:
+    for done, (subject, report) in enumerate(zip(subjects, checked, strict=True), 1):
+        reports[subject.run] = report
+        for finding in (*report.findings, *ledger.judge(report.losses)):
             verdict.add(finding)
-            if finding.kind == "lost":
-                wanting.add(subject.run)
         progress("Checking", done, len(subjects))
-    if wanting and not options.dry_run:
-        update_listings(lake, partial(_unsettled, wanting))
+    if not options.dry_run:
+        _record(lake, settings, ledger, reports)
     progress("Analysing", 0, 0)
     if not _is_snapshot_right(lake, settings, executor):
         url = lake.storage.url_of(POINTER_KEY)
         for line in [] if options.dry_run else refresh_snapshot(lake, settings, executor, from_scratch=True):
             verdict.add(Finding("failed", url, line))
         verdict.add(Finding("repaired", url, "the snapshot does not agree with the runs"))
+    for clean in (clean_other_files, remove_tainted_snapshots):
+        for finding in clean(lake, dry_run=options.dry_run):
+            verdict.add(finding)
     return verdict
+
+
+def _record(lake: Lake, settings: Settings, ledger: LossLedger, reports: dict[RunId, RunReport]) -> None:
+    """Write what the runs' reports mean for the lake's other files."""
+    ledger.save(unchecked={run for run, report in reports.items() if not report.is_checked})
+    record_missing(lake, {run: report.withdrawn for run, report in reports.items() if report.withdrawn})
+    if wanting := {run for run, report in reports.items() if report.losses}:
+        update_listings(lake, partial(_unsettled, wanting))
+    if renamed := {test_id for report in reports.values() for test_id in report.renamed}:
+        move_anchors(lake, settings, renamed)
 
 
 def _subjects(lake: Lake) -> list[Subject]:
     """Every run that has a file, or had one when the snapshot was made."""
-    subjects = {}
+    published = {}
     if snapshot := read_snapshot(lake, read_pointer(lake).pointer):
-        for job, build, withdrawn in snapshot.runs.select("job", "build", "withdrawn").rows():
-            subjects[RunId(job, build)] = Subject(RunId(job, build), was_published=True, withdrawn=withdrawn)
-    runs = set(subjects).union(*map(lake.revisions, TABLES))
-    return [subjects.get(run, Subject(run)) for run in sorted(runs)]
+        rows = snapshot.runs.select("job", "build", "withdrawn").rows()
+        published = {RunId(job, build): withdrawn for job, build, withdrawn in rows}
+    reasons = published | recorded_withdrawals(lake)
+    runs = set(published).union(*map(lake.revisions, TABLES))
+    return [Subject(run, run in published, reasons.get(run)) for run in sorted(runs)]
 
 
 def _unsettled(runs: Collection[RunId], listings: Listings) -> Listings:

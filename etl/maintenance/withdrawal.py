@@ -1,13 +1,17 @@
 """Taking a bad run out of every query, and bringing it back."""
 
 import difflib
+from collections.abc import Mapping
+from datetime import UTC, datetime
 
 from etl.executors import Executor
 from etl.lake.commit import RunWriter
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
+from etl.lake.withdrawals import WITHDRAWALS, Withdrawal, recorded_withdrawals
 from etl.snapshot.refresh import refresh_snapshot
 from etl.storage.base import retry_conflicts
+from models.credentials import redact
 from models.errors import DamagedLakeError, UsageError
 from models.settings import Settings
 
@@ -18,6 +22,9 @@ def set_withdrawn(lake: Lake, settings: Settings, run: RunId, reason: str | None
         raise UsageError("--reason must be one line that says why the run is withdrawn")
     lake.require()
     _require_run(lake, run)
+    reason = reason and redact(reason)
+    if recorded_withdrawals(lake).get(run) != reason:
+        WITHDRAWALS.append(lake, [Withdrawal(*run, reason, datetime.now(UTC))])
 
     def attempt(_: int) -> bool:
         stored = lake.read_run(run)
@@ -30,6 +37,16 @@ def set_withdrawn(lake: Lake, settings: Settings, run: RunId, reason: str | None
     if damaged := refresh_snapshot(lake, settings, Executor()):
         raise DamagedLakeError(damaged[0])
     return has_changed
+
+
+def record_missing(lake: Lake, withdrawn: Mapping[RunId, str]) -> None:
+    """Enter the withdrawals that only their runs' results files know of."""
+
+    def missing(records: list[Withdrawal]) -> list[Withdrawal]:
+        known = {RunId(record.job, record.build) for record in records}
+        return [Withdrawal(*run, redact(withdrawn[run]), datetime.now(UTC)) for run in withdrawn if run not in known]
+
+    WITHDRAWALS.extend(lake, missing)
 
 
 def _require_run(lake: Lake, run: RunId) -> None:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.credentials import Redactor, redact, without_credentials
+from models.credentials import Redactor, redact, redactor_for, without_credentials
 from models.errors import StorageError
 
 CLEAN = "https://git.example.org/team/app.git"
@@ -84,7 +84,7 @@ def test_any_password_leaves_a_repository(password):
 def test_a_secret_variable_is_masked_in_its_usual_spellings(name):
     value = 'first"half/second+half'
     spellings = [value, quote(value, safe=""), json.dumps(value)[1:-1], b64encode(value.encode()).decode(), value[7:]]
-    assert Redactor.knowing({name: value}).text(" ".join(spellings)) == "*** *** *** *** ***"
+    assert redactor_for({name: value}).text(" ".join(spellings)) == "*** *** *** *** ***"
 
 
 def test_other_variables_stay():
@@ -99,11 +99,11 @@ def test_other_variables_stay():
         "AWS_SECRET_ACCESS_KEY": "testing",
     }
     text = " ".join(variables.values())
-    assert Redactor.knowing(variables).text(text) == text
+    assert redactor_for(variables).text(text) == text
 
 
 def test_lines_of_a_key_and_the_password_of_an_address_are_secrets():
-    redactor = Redactor.knowing({"DEPLOY_KEY": "line-one\nline-two\n", "DATABASE": "postgres://app:hunter2@db/app"})
+    redactor = redactor_for({"DEPLOY_KEY": "line-one\nline-two\n", "DATABASE": "postgres://app:hunter2@db/app"})
     assert redactor.text("line-two, app, hunter2") == "***, app, ***"
 
 

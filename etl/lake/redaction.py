@@ -1,0 +1,86 @@
+"""Taking secrets out of the rows and the manifest of a run."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from etl.lake.manifest import Manifest
+from models.credentials import ADDRESSES_ONLY, Redactor, redactor_for, without_credentials
+
+_JSON_COLUMNS = ("source", "environment", "other_labels")
+# Secret values are masked only in these. The other columns name things, and lose only the credentials of addresses.
+_FREE_TEXT_COLUMNS = ("message", "damage", "repository", "rejected", *_JSON_COLUMNS)
+
+
+def redacted_table(table: pa.Table) -> pa.Table:
+    """The rows without secrets: the same object, if they have none."""
+    texts = {name: _text_in(table[name]) for name in table.column_names}
+    repositories = table["repository"].drop_null().unique().to_pylist() if "@" in texts.get("repository", "") else []
+    redactor = redactor_for(os.environ, repositories)
+    if redactor.values:
+        # A password that is also the name of a test or a testbed is an ordinary word here.
+        names = ADDRESSES_ONLY.text(" ".join(text for name, text in texts.items() if name not in _FREE_TEXT_COLUMNS))
+        redactor = Redactor(value for value in redactor.values if value not in names)
+    for index, (name, text) in enumerate(texts.items()):
+        own = redactor if name in _FREE_TEXT_COLUMNS else ADDRESSES_ONLY
+        if own.may_change(text) or (name in ("repository", "source") and ("@" in text or "?" in text)):
+            clean = cache(partial(_redacted_cell, own, name))
+            chunks = [_mapped(chunk, clean) for chunk in table[name].chunks]
+            if any(new is not None for new in chunks):
+                chunks = [old if new is None else new for old, new in zip(table[name].chunks, chunks, strict=True)]
+                table = table.set_column(index, table.field(index), pa.chunked_array(chunks))
+    return table
+
+
+def redacted_manifest(manifest: Manifest) -> Manifest:
+    """A copy, without secrets in the causes of rejections and the reason for a withdrawal."""
+    redactor = redactor_for(os.environ)
+    sources = {
+        key: replace(source, rejected=redactor.text(source.rejected)) if source.rejected else source
+        for key, source in manifest.sources.items()
+    }
+    return replace(manifest, sources=sources, withdrawn=manifest.withdrawn and redactor.text(manifest.withdrawn))
+
+
+def _redacted_cell(redactor: Redactor, column: str, text: str) -> str:
+    if column in _JSON_COLUMNS and text.startswith(("{", "[")):
+        return redactor.json(text)
+    return redactor.text(without_credentials(text) if column == "repository" else text)
+
+
+def _text_in(column: pa.ChunkedArray) -> str:
+    """All of a column's text, end to end. Searching that is far quicker than looking at each cell."""
+    return b"".join(buffer for chunk in column.chunks for buffer in _text_buffers(chunk)).decode(errors="replace")
+
+
+def _text_buffers(array: pa.Array) -> Iterator[pa.Buffer]:
+    if isinstance(array, pa.StringArray | pa.LargeStringArray | pa.StringViewArray):
+        yield from filter(None, array.buffers()[1 if isinstance(array, pa.StringViewArray) else 2 :])
+    elif isinstance(array, pa.DictionaryArray):
+        yield from _text_buffers(array.dictionary)
+    elif isinstance(array, pa.ListArray | pa.LargeListArray):
+        yield from _text_buffers(array.values)
+    elif isinstance(array, pa.StructArray):
+        for field in array.flatten():
+            yield from _text_buffers(field)
+
+
+def _mapped(array: pa.Array, clean: Callable[[str], str]) -> pa.Array | None:
+    """The array with `clean` applied to each text in it, or None if that changes nothing."""
+    if isinstance(array, pa.DictionaryArray):  # Parquet stores the whole dictionary, with the entries that no row uses
+        dictionary = _mapped(array.dictionary, clean)
+        return None if dictionary is None else pa.DictionaryArray.from_arrays(array.indices, dictionary)
+
+    def cleaned(value: object) -> object:
+        if isinstance(value, list):
+            return [cleaned(item) for item in value]
+        if isinstance(value, dict):
+            return {name: cleaned(item) for name, item in value.items()}
+        return clean(value) if isinstance(value, str) else value
+
+    before = array.to_pylist()
+    after = cleaned(before)
+    return None if after == before else pa.array(after, array.type)

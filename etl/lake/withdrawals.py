@@ -1,0 +1,27 @@
+"""The record of withdrawals. A run's results file says whether it is withdrawn, but that file can be lost."""
+
+from datetime import datetime
+
+import msgspec
+
+from etl.lake.journal import Journal
+from etl.lake.lake import Lake
+from etl.lake.layout import RunId
+
+
+class Withdrawal(msgspec.Struct, frozen=True):
+    """A later record of the same run replaces it."""
+
+    job: str
+    build: str
+    reason: str | None
+    """None if the run was restored."""
+    time: datetime
+
+
+WITHDRAWALS = Journal("withdrawals", Withdrawal)
+
+
+def recorded_withdrawals(lake: Lake) -> dict[RunId, str | None]:
+    """The latest reason for each run that was ever withdrawn."""
+    return {RunId(record.job, record.build): record.reason for record in WITHDRAWALS.read(lake)}

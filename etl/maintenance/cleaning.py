@@ -1,0 +1,142 @@
+"""Taking secrets out of what a lake already holds. Each file is replaced alone, by compare-and-swap."""
+
+import os
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from etl.alerts.identity import ALERT_IDS, series_anchors
+from etl.alerts.records import TRIAGE
+from etl.ingest import history, listings
+from etl.lake import journal, parquet
+from etl.lake.lake import Lake
+from etl.lake.manifest import Manifest
+from etl.lake.redaction import redacted_manifest, redacted_table
+from etl.maintenance.findings import ASIDE_FOLDER, Finding
+from etl.snapshot import store
+from models.credentials import ADDRESSES_ONLY, USERINFO_IN_TEXT, redact, redactor_for
+from models.errors import DamagedLakeError
+from models.settings import Settings
+
+HAS_SECRET = "a password or token is stored in it"
+
+
+def cleaned_parquet(data: bytes) -> bytes | None:
+    """The file without its secrets, or None if it has none. Raises DamagedLakeError if it cannot be read."""
+    with parquet.decoding("the file"):
+        schema = pq.read_schema(pa.BufferReader(data))
+        footer = None
+        has_clean_footer = True
+        with suppress(ValueError):  # only a results file has a manifest
+            manifest = Manifest.from_footer(pl.read_parquet_metadata(data), "the file")
+            footer = redacted_manifest(manifest).to_footer()
+            has_clean_footer = redacted_manifest(manifest) == manifest
+        # Text is searched in its dictionaries: spelling it out would be most of the work.
+        texts = [field.name for field in schema if field.type == pa.string()]
+        if has_clean_footer and all(redacted_table(group) is group for group in _groups(data, texts)):
+            return None
+        return parquet.encode(map(redacted_table, _groups(data)), pl.Schema(schema), footer)
+
+
+def _groups(data: bytes, coded: Collection[str] = ()) -> Iterator[pa.Table]:
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=coded, page_checksum_verification=True)
+    return (file.read_row_group(number, use_threads=False) for number in range(file.num_row_groups))
+
+
+def clean_other_files(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
+    """All but the runs and the snapshots."""
+    cleaners = {history.FOLDER: _cleaned_history, journal.FOLDER: _cleaned_json, ASIDE_FOLDER: _cleaned_remains}
+    files = [(entry.key, clean) for folder, clean in cleaners.items() for entry in lake.storage.walk(folder)]
+    files.append((listings.KEY, _cleaned_listings))
+
+    def visit(file: tuple[str, Callable[[bytes], bytes]]) -> Finding | None:
+        key, clean = file
+        stored = lake.storage.read_optional(key)
+        if stored is None or clean(stored.data) == stored.data:
+            return None
+        if not dry_run:
+            lake.storage.update(key, lambda data: data and clean(data))
+        return Finding("repaired", lake.storage.url_of(key), HAS_SECRET)
+
+    return filter(None, lake.storage.overlap(visit, files))
+
+
+def _cleaned_json(data: bytes) -> bytes:
+    return ADDRESSES_ONLY.json(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def _cleaned_history(data: bytes) -> bytes:
+    """An ingest's errors may show parts of its sources' credentials, outside any address."""
+    lines = []
+    for line in data.splitlines(keepends=True):
+        try:
+            sources = msgspec.json.decode(line, type=history.Report).sources
+            lines.append(redactor_for(os.environ, sources).json(line.decode()).encode())
+        except (msgspec.DecodeError, UnicodeError):
+            lines.append(_cleaned_json(line))
+    return b"".join(lines)
+
+
+def _cleaned_listings(data: bytes) -> bytes:
+    with suppress(zlib.error):
+        if (cleaned := _cleaned_json(text := zlib.decompress(data))) != text:
+            return zlib.compress(cleaned)
+    return data
+
+
+def _cleaned_remains(data: bytes) -> bytes:
+    """In a file that cannot be decoded, what shows as plain text is overwritten in place."""
+    try:
+        return cleaned_parquet(data) or data
+    except DamagedLakeError:
+        text = USERINFO_IN_TEXT.sub(lambda found: "://".ljust(len(found[0]), "*"), data.decode("latin-1"))
+        return text.encode("latin-1")
+
+
+def remove_tainted_snapshots(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
+    """Delete the files of superseded snapshots that hold a secret. A reader that misses one takes the current one."""
+    entries = lake.storage.walk(store.FOLDER)
+    pointer = store.read_pointer(lake).pointer
+    for key in (entry.key for entry in entries if entry.key != store.POINTER_KEY):
+        is_current = pointer is not None and pointer.name in key
+        if not is_current and (stored := lake.storage.read_optional(key)) and _has_secret(stored.data):
+            if not dry_run:
+                lake.storage.delete(key)
+            yield Finding("repaired", lake.storage.url_of(key), HAS_SECRET)
+
+
+def _has_secret(data: bytes) -> bool:
+    try:
+        with parquet.decoding("the file"):
+            return any(redacted_table(group) is not group for group in _groups(data))
+    except DamagedLakeError:
+        return True  # it cannot be searched, and it is of no use
+
+
+def move_anchors(lake: Lake, settings: Settings, old_test_ids: Collection[str]) -> None:
+    """Keep the alert ids and splits of tests whose names have lost an address's credentials."""
+    snapshot = store.load_snapshot(lake, settings)
+    tests = snapshot.results["stored_test_id"].gather(snapshot.changes["result_index"]).cast(pl.String)
+
+    def anchors(changes: pl.DataFrame, test_id: str) -> list[str]:
+        renamed = snapshot.results.with_columns(stored_test_id=pl.lit(test_id))
+        return series_anchors(replace(snapshot, results=renamed), changes)
+
+    moves: dict[str, str] = {}
+    for old in old_test_ids:
+        own = snapshot.changes.filter(tests.is_in([old, redact(old)]))  # a published snapshot still has the old name
+        moves.update(zip(anchors(own, old), anchors(own, redact(old)), strict=True))
+
+    def moved(data: bytes | None) -> bytes | None:
+        for old, new in moves.items():
+            data = data and data.replace(f'"{old}"'.encode(), f'"{new}"'.encode())
+        return data
+
+    for key in (ALERT_IDS.key, TRIAGE.key):
+        lake.storage.update(key, moved)

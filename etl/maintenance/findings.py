@@ -1,0 +1,26 @@
+"""What `verify` reports."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+ASIDE_FOLDER = "damaged"
+
+Kind = Literal["repaired", "lost", "accepted", "failed", "skipped"]
+
+
+class Finding(msgspec.Struct, frozen=True):
+    kind: Kind
+    url: str
+    cause: str
+
+
+class Loss(NamedTuple):
+    """A file whose content cannot be derived, and is gone in whole or in part."""
+
+    key: str
+    cause: str
+    result_ids: frozenset[str] = frozenset()
+    """The results that lack their rows. Empty for a results file, as nothing says what that held."""
+    is_new: bool = False
+    """True if no earlier `verify` can have seen this loss."""
