@@ -1,9 +1,11 @@
 """Who may read, and who may write. docs/triage.md states the rules."""
 
 import hmac
+import os
 import socket
 from collections.abc import Sequence
 from datetime import timedelta
+from hashlib import blake2b
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -12,27 +14,32 @@ import flask
 from itsdangerous import BadData, URLSafeTimedSerializer
 from werkzeug.exceptions import Forbidden
 
+from dash_app.own_token import SHORTEST_TOKEN, OwnToken, own_token
 from etl.alerts.records import checked_name, local_user
 from models.errors import UsageError
 from models.settings import Settings
 
 COOKIE = "benchlake_user"
 SIGNED_IN_FOR = timedelta(days=30)
-SHORTEST_TOKEN = 16
-_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
 
 
 class Visitor(NamedTuple):
     user: str | None = None
     """None for one who may only read."""
     can_sign_in: bool = False
-    refusal: str = "this dashboard is read-only here; to allow changes, set write_token or user_header"
+    refusal: str = "this dashboard is read-only here"
+    """Why they may not write, or how to sign in."""
 
 
 class Gate:
     def __init__(self, settings: Settings, host: str) -> None:
         """`host` is the address that the server listens on."""
-        self._token, self._header, self._is_read_only = settings.write_token, settings.user_header, settings.read_only
+        self._own = own_token(settings)
+        self._token = self._own.value if self._own else settings.write_token
+        self._header = settings.user_header
+        self._is_read_only = settings.read_only
+        # A browser sends a host's cookies to all its ports, so another user's server must not overwrite this one's.
+        self.cookie = f"{COOKIE}_{blake2b(self._token.encode(), digest_size=4).hexdigest()}" if self._own else COOKIE
         self._allowed = {_allowed_name(text) for text in _listed(settings.allowed_hosts)}
         self._is_private = _is_loopback(host)
         self._own_names = {socket.gethostname().lower(), host.lower()}
@@ -60,11 +67,11 @@ class Gate:
     def visitor(self, request: flask.Request) -> Visitor:
         if self._is_read_only:
             return Visitor(refusal="this dashboard is read-only, by its setting read_only")
-        if user := self._named_by_proxy(request) or self._token_holder(request) or self._at_this_machine(request):
+        if user := self._named_by_proxy(request) or self._token_holder(request):
             return Visitor(user)
         if self._token:
-            return Visitor(None, True, "sign in with the dashboard's token to make changes")
-        return Visitor(refusal="the proxy did not say who you are; sign in there") if self._header else Visitor()
+            return Visitor(None, True, _how_to_sign_in(self._own))
+        return Visitor(refusal="the proxy did not say who you are; sign in there")
 
     def sign_in(self, name: str, token: str) -> str:
         """The cookie's value. It does not hold the token, and a new token makes it void."""
@@ -73,6 +80,10 @@ class Gate:
         if not (name := checked_name("name", name)):
             raise UsageError("give your name, which is recorded with your changes")
         return self._signer.dumps(name)
+
+    def sign_in_by_address(self, token: str) -> str | None:
+        """The cookie's value, if this is the token of the address that the server printed."""
+        return self._signer.dumps(local_user()) if self._own and self._is_token(token) else None
 
     def _check_host(self, request: flask.Request) -> None:
         name = _name_in(f"//{request.host}")
@@ -92,24 +103,26 @@ class Gate:
         if not self._token:
             return None
         if (given := request.authorization) and given.type == "bearer" and self._is_token(given.token or ""):
-            return "token"
+            return local_user() if self._own else "token"
         try:
-            return str(self._signer.loads(request.cookies.get(COOKIE, ""), int(SIGNED_IN_FOR.total_seconds())))
+            return str(self._signer.loads(request.cookies.get(self.cookie, ""), int(SIGNED_IN_FOR.total_seconds())))
         except BadData:
             return None
 
-    def _at_this_machine(self, request: flask.Request) -> str | None:
-        """A proxy on this machine makes everyone come from loopback, so any sign of one rules this out."""
-        is_for_others = not self._is_private or self._token or self._header or self._allowed or request.script_root
-        is_proxied = (
-            any(name.lower().startswith(_PROXY_HEADERS) for name, _ in request.headers)
-            or request.environ.get("SERVER_PROTOCOL") == "HTTP/1.0"  # as from nginx, which adds no header by itself
-            or not _is_own_origin(request)
-        )
-        return None if is_for_others or is_proxied or not _is_loopback(request.remote_addr or "") else local_user()
-
     def _is_token(self, text: str) -> bool:
         return bool(self._token) and hmac.compare_digest(text.strip().encode(), self._token.strip().encode())
+
+
+def _how_to_sign_in(own: OwnToken | None) -> str:
+    if own is None:
+        return "sign in with the dashboard's token; whoever runs the server has it"
+    advice = "to sign in, open the address that the server printed when it started"
+    if own.file is None:
+        return advice
+    # Any reader sees this, so it does not name the user's home.
+    home = os.path.expanduser("~/")  # noqa: PTH111 - never raises
+    file = str(own.file) if home == "/" else str(own.file).replace(home, "~/", 1)
+    return f"{advice}, or give the token in {file} on its machine"
 
 
 def _is_own_origin(request: flask.Request) -> bool:

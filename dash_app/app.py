@@ -20,7 +20,7 @@ from dash_app.feed import send_feed
 from dash_app.links import link
 from dash_app.suggestions import send_suggestions
 from dash_app.views import Site, View, canonical
-from dash_app.writes import post
+from dash_app.writes import post, sign_in_by_address
 from etl.queries.selection import TIME_KEYS
 from models.errors import BenchlakeError, UsageError
 from models.settings import Settings
@@ -105,6 +105,7 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
         server.add_url_rule(rule, rule, partial(answer, site), methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
     server.add_url_rule("/actions/<name>", "actions", lambda name: post(site, name), methods=["POST"])
     server.before_request(lambda: site.gate.check_read(flask.request))
+    server.before_request(lambda: sign_in_by_address(site))
     server.register_error_handler(BenchlakeError, _as_text)
     server.after_request(_add_policies)
     Compress(server)

@@ -1,14 +1,16 @@
-"""`POST /actions/NAME`, the one way in which the dashboard changes a lake."""
+"""`POST /actions/NAME`, the one way in which the dashboard changes a lake, and the sign-in that it needs."""
 
 import flask
 import msgspec
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden, HTTPException, NotFound, UnsupportedMediaType
+from werkzeug.wrappers import Response
 
-from dash_app.access import COOKIE, SIGNED_IN_FOR
+from dash_app.access import SIGNED_IN_FOR
 from dash_app.actions import ACTIONS
 from dash_app.links import link
-from dash_app.views import JUST_WROTE_COOKIE, Site
+from dash_app.own_token import QUERY_KEY
+from dash_app.views import JUST_WROTE_COOKIE, Site, canonical
 from etl.lake.journal import QUIET_SECONDS
 from models.errors import BenchlakeError, UsageError
 
@@ -45,13 +47,32 @@ def _act(site: Site, name: str) -> ResponseReturnValue:
 
 
 def _sign_in(site: Site) -> ResponseReturnValue:
-    fields, response = dict(_fields()), flask.jsonify(location=None)
+    fields = dict(_fields())
+    cookie = site.gate.sign_in(fields.get("name", ""), fields.get("token", ""))
+    return _with_cookie(site, flask.jsonify(location=None), cookie)
+
+
+def sign_in_by_address(site: Site) -> Response | None:
+    """Answer an address that has a token, right or wrong, by leading the browser to the same address without it."""
+    request = flask.request
+    if request.method not in ("GET", "HEAD") or QUERY_KEY not in request.args:
+        return None
+    address = link(canonical(request.path), [pair for pair in request.args.items(multi=True) if pair[0] != QUERY_KEY])
+    cookie = site.gate.sign_in_by_address(request.args[QUERY_KEY])
+    # gunicorn writes its access log from these, after the answer.
+    request.environ.update(RAW_URI=address, QUERY_STRING=address.partition("?")[2])
+    response = flask.redirect(address)
+    response.headers["Cache-Control"] = "no-store"
+    return _with_cookie(site, response, cookie) if cookie else response
+
+
+def _with_cookie(site: Site, response: Response, cookie: str) -> Response:
     response.set_cookie(
-        COOKIE,
-        site.gate.sign_in(fields.get("name", ""), fields.get("token", "")),
+        site.gate.cookie,
+        cookie,
         max_age=SIGNED_IN_FOR,
         path=link("/"),
-        secure=(flask.request.origin or "").startswith("https:"),
+        secure=flask.request.is_secure or (flask.request.origin or "").startswith("https:"),
         httponly=True,
         samesite="Lax",
     )

@@ -36,7 +36,7 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _isolated_environment():
+def _isolated_environment(tmp_path_factory):
     """Hide the user's AWS, CI and benchlake settings. Without `bucket`, S3 is a port of ours that refuses."""
     with pytest.MonkeyPatch.context() as patch, socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
@@ -52,6 +52,7 @@ def _isolated_environment():
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "BOTO_CONFIG": os.devnull,
+            "XDG_STATE_HOME": str(tmp_path_factory.mktemp("state")),
         }.items():
             patch.setenv(name, value)
         for name in ("no_proxy", "NO_PROXY"):

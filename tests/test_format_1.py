@@ -24,6 +24,7 @@ from models.errors import NewerLakeError
 from models.settings import Settings
 from tests.conftest import CHECKOUT
 from tests.raw_files import DAILY, RawFiles, id_of, mrr
+from tests.signing_in import as_owner
 
 FIXTURE = CHECKOUT / "tests/fixtures/lake-format-1"
 ALERT = "rfcd9aa"
@@ -151,7 +152,7 @@ def test_python_refuses_a_newer_lake(newer):
 def test_the_dashboard_refuses_a_newer_lake(newer):
     client = create_app(Settings(lake=str(newer))).test_client()
     answers = [client.get(path) for path in ("/", "/healthz", "/api/v1/alerts", "/alerts.atom")]
-    answers.append(client.post("/actions/known_issue", json={"title": "Title", "test": "ip4"}))
+    answers.append(client.post("/actions/known_issue", json={"title": "Title", "test": "ip4"}, headers=as_owner()))
     assert [(answer.status_code, NEWER in answer.text) for answer in answers] == [(503, True)] * 5
 
 
@@ -159,4 +160,4 @@ def test_readers_that_are_open_stop_writing_when_the_lake_becomes_newer(lake, re
     client = create_app(Settings(lake=str(lake))).test_client()
     assert client.get("/").status_code == 200
     request.getfixturevalue("newer")
-    assert NEWER in client.post("/actions/triage", json={"id": ALERT, "status": "fixed"}).text
+    assert NEWER in client.post("/actions/triage", json={"id": ALERT, "status": "fixed"}, headers=as_owner()).text

@@ -12,13 +12,16 @@ def form(request: Request, action: str, *fields: Child, submit: str = "Save", na
     """`name` ties `checkbox`es elsewhere on the page to it. A reader gets the sign-in form, or the reason, instead."""
     if request.can_write or request.static:
         return _form(action, fields, submit, name)
+    refusal = request.visitor.refusal
+    advice = el("p", f"{refusal[0].upper()}{refusal[1:]}.", cls="muted")
     if not request.visitor.can_sign_in:
-        return el("p", f"{request.visitor.refusal.capitalize()}.", cls="muted")
+        return advice
     credentials = [
         text_input("name", "Your name", required=True, autoComplete="username"),
         text_input("token", "Token", required=True, type="password", autoComplete="current-password"),
     ]
-    return el("details", el("summary", "Sign in to make changes"), _form("sign_in", credentials, "Sign in", None))
+    sign_in = _form("sign_in", credentials, "Sign in", None)
+    return el("details", el("summary", "Sign in to make changes"), advice, sign_in)
 
 
 def text_input(name: str, label: str, value: str | None = None, *, wide: bool = False, **props: Any) -> Node:

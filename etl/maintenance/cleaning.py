@@ -20,6 +20,7 @@ from etl.lake.manifest import Manifest
 from etl.lake.redaction import redacted_manifest, redacted_table
 from etl.maintenance.findings import ASIDE_FOLDER, Finding
 from etl.snapshot import store
+from etl.snapshot.loading import load_snapshot
 from models.credentials import ADDRESSES_ONLY, USERINFO_IN_TEXT, redact, redactor_for
 from models.errors import DamagedLakeError
 from models.settings import Settings
@@ -121,7 +122,7 @@ def _has_secret(data: bytes) -> bool:
 
 def move_anchors(lake: Lake, settings: Settings, old_test_ids: Collection[str]) -> None:
     """Keep the alert ids and splits of tests whose names have lost an address's credentials."""
-    snapshot = store.load_snapshot(lake, settings)
+    snapshot = load_snapshot(lake, settings)
     tests = snapshot.results["stored_test_id"].gather(snapshot.changes["result_index"]).cast(pl.String)
 
     def anchors(changes: pl.DataFrame, test_id: str) -> list[str]:

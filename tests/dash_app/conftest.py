@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from models.settings import Settings
+from tests.signing_in import own_cookie
 
 SERVE = (
     "import sys; from dash_app.server import serve; from benchlake.settings import load_settings;"
@@ -53,11 +54,13 @@ def client(demo_lake):
 
 @pytest.fixture
 def page(browser):
-    """A page of 1280 x 800. A test that expects a console error takes it out of `page.problems`.
+    """A page of 1280 x 800, signed in to the tests' servers.
 
+    A test that expects a console error takes it out of `page.problems`.
     `page.settle()` waits until the view for the address is on screen, with the charts in sight drawn.
     """
     with browser.new_context(viewport={"width": 1280, "height": 800}, timezone_id="Asia/Tokyo") as context:
+        context.add_cookies([own_cookie()])
         page = context.new_page()
         page.set_default_timeout(20_000)
         page.problems = problems = []

@@ -70,6 +70,7 @@ def proxy(nginx, lake, serve_lake, tmp_path):
 
 def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     addresses, writers = set(), set()
+    page.context.clear_cookies()
     page.on("request", lambda request: addresses.add(request.url))
 
     def look():

@@ -9,10 +9,12 @@ from etl.alerts.notes import NOTES
 from etl.lake.lake import Lake
 from models.errors import UsageError
 from models.settings import Settings
+from tests.signing_in import as_owner
 
 TOKEN = "a-token-only-for-tests"
 PROXY = {"user_header": "X-User", "trusted_proxies": "192.0.2.0/28", "allowed_hosts": ("perf.example",)}
 LOCAL, EVERYWHERE = "127.0.0.1", "0.0.0.0"
+OWNER = {"Authorization": "stands for the token of the user who runs the server"}
 
 
 def client_for(lake, host=LOCAL, **settings):
@@ -27,17 +29,18 @@ def authors(lake):
 @pytest.mark.parametrize(
     ("host", "settings", "headers", "environ", "allowed"),
     [
-        (LOCAL, {}, {"Origin": "http://localhost", "Sec-Fetch-Site": "same-origin"}, {}, True),
-        (LOCAL, {"read_only": True}, {}, {}, False),
+        (LOCAL, {}, {}, {}, False),
+        (LOCAL, {}, {"Origin": "http://localhost", "Sec-Fetch-Site": "same-origin"}, {}, False),
+        (LOCAL, {}, OWNER | {"Origin": "http://localhost", "Sec-Fetch-Site": "same-origin"}, {}, True),
+        (LOCAL, {"read_only": True}, OWNER, {}, False),
         (EVERYWHERE, {}, {}, {}, False),
-        (LOCAL, {}, {}, {"REMOTE_ADDR": "192.0.2.1"}, False),
-        (LOCAL, {}, {"Origin": "http://localhost:3000"}, {}, False),
-        (LOCAL, {}, {"Origin": "null"}, {}, False),
-        (LOCAL, {}, {"Sec-Fetch-Site": "same-site"}, {}, False),
-        (LOCAL, {}, {"Host": "other.example", "Origin": "http://other.example"}, {}, False),
-        (LOCAL, {}, {"X-Forwarded-For": "192.0.2.1"}, {}, False),
-        (LOCAL, {}, {}, {"SERVER_PROTOCOL": "HTTP/1.0"}, False),
-        (LOCAL, {"allowed_hosts": "perf.example"}, {}, {}, False),
+        (EVERYWHERE, {}, OWNER, {"REMOTE_ADDR": "192.0.2.1"}, True),
+        (LOCAL, {}, OWNER | {"Origin": "http://localhost:3000"}, {}, False),
+        (LOCAL, {}, OWNER | {"Origin": "null"}, {}, False),
+        (LOCAL, {}, OWNER | {"Sec-Fetch-Site": "same-site"}, {}, False),
+        (LOCAL, {}, OWNER | {"Host": "other.example", "Origin": "http://other.example"}, {}, False),
+        (LOCAL, {"write_token": TOKEN}, OWNER, {}, False),
+        (LOCAL, PROXY, OWNER, {}, False),
         (LOCAL, {"write_token": TOKEN}, {}, {}, False),
         (EVERYWHERE, {}, {"Authorization": "Bearer "}, {}, False),
         (EVERYWHERE, {"write_token": TOKEN}, {"Authorization": f"Bearer {TOKEN}"}, {}, True),
@@ -51,6 +54,8 @@ def authors(lake):
 )
 def test_who_may_write(tmp_path, host, settings, headers, environ, allowed):
     client = client_for(tmp_path, host, **settings)
+    if OWNER.items() <= headers.items():
+        headers = headers | as_owner()
     response = client.post("/actions/note", json={"text": "x"}, headers=headers, environ_overrides=environ)
     assert (response.status_code, len(authors(tmp_path))) == ((200, 1) if allowed else (403, 0))
 
@@ -81,7 +86,7 @@ def test_wrong_bodies_are_refused_with_a_reason(tmp_path):
         (json.dumps({"text": "x" * 70_000}), "application/json", 413),
         (json.dumps({"text": ["x"] * 1001}), "application/json", 400),
     ]:
-        response = client.post("/actions/note", data=body, content_type=kind)
+        response = client.post("/actions/note", data=body, content_type=kind, headers=as_owner())
         assert (response.status_code, list(response.json)) == (status, ["error"])
     assert authors(tmp_path) == []
 
