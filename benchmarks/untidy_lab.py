@@ -148,6 +148,7 @@ class UntidyLab(Lake):
             build=pl.Series(night).cast(pl.String),
             start_time=pl.Series(seconds * 10**6).cast(TIME),
             commit_time=pl.lit(None, TIME),
+            stored_measures=pl.lit(None, pl.String),
             passed=True,
             stored_test_id="test_id",
             repeat=pl.lit(None, pl.Int32),

@@ -34,7 +34,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         dict[str, str], Meta(description="Renamed tests, as old id = new id. Their histories are joined.")
     ] = {}
     trunk: Annotated[
-        TrunkSetting, Meta(description="The branch that makes the trend, or a table of them by job. See Histories.")
+        TrunkSetting, Meta(description="The branch that makes the trend, or a [table by job](histories.md#the-trunk).")
     ] = ""
     frequencies: Annotated[
         dict[str, Annotated[float, Meta(gt=0, le=100)]],

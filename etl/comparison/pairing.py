@@ -6,6 +6,7 @@ from functools import lru_cache
 import polars as pl
 
 from models.errors import UsageError
+from models.job_names import RELEASE_MARK
 from models.test_names import parse_test_id
 
 MOST_PAIRS = 1_000_000
@@ -48,10 +49,15 @@ def paired(ref: pl.DataFrame, cmp: pl.DataFrame, differing: frozenset[str]) -> p
         for name, side in (("ref", ref), ("cmp", cmp))
     )
     pairs = left.join(right, key, nulls_equal=True)
-    is_within = pl.col("ref_stream") == pl.col("cmp_stream")
-    if not (within := pairs.filter(is_within)).is_empty():
-        is_free = [~pl.col(row).is_in(within[row].implode()) for row in ("ref_row", "cmp_row")]
-        pairs = pairs.filter(is_within | pl.all_horizontal(is_free))
+    streams = [pl.col("ref_stream"), pl.col("cmp_stream")]
+    # Each release of a job has a stream of its own, which is named after the job.
+    jobs = [each.cast(pl.String).str.replace(f"@{RELEASE_MARK}.*", "") for each in streams]
+    has_releases = any(RELEASE_MARK in name for side in (ref, cmp) for name in side["stream"].unique())
+    for ref_name, cmp_name in (streams, jobs) if has_releases else (streams,):
+        is_within = ref_name == cmp_name
+        if not (within := pairs.filter(is_within)).is_empty():
+            is_free = [~pl.col(row).is_in(within[row].implode()) for row in ("ref_row", "cmp_row")]
+            pairs = pairs.filter(is_within | pl.all_horizontal(is_free))
     return pairs.select("ref_row", "cmp_row").sort("cmp_row", "ref_row")
 
 

@@ -15,6 +15,7 @@ from etl.ingest.load import RunTask, load_run
 from etl.ingest.load_shares import load_shares
 from etl.ingest.loose import LooseFile, split_file
 from etl.ingest.plan import Options
+from etl.ingest.run_names import DEFAULT_JOB
 from etl.ingest.sources import Source
 from etl.lake.lake import Lake, StoredRun
 from etl.lake.layout import RunId
@@ -25,6 +26,7 @@ from etl.snapshot.refresh import current_facts
 from etl.snapshot.store import read_pointer
 from etl.storage import Access
 from models.errors import BenchlakeError, DamagedLakeError, UsageError
+from models.job_names import branch_build, side_branch
 from models.settings import Settings
 from models.times import ZONE_SKEW
 
@@ -58,7 +60,7 @@ def check_candidate(path: str, settings: Settings, options: Options, request: Re
     lake = Lake(settings.lake)
     with TemporaryDirectory(prefix="benchlake-") as folder:
         scratch = Lake(folder)
-        _load(scratch, Source(path, Access()), replace(options, labels=options.labels._replace(branch=_BRANCH)))
+        _load(scratch, Source(path, Access()), _as_candidate(lake, options))
         if not lake.exists():
             cure = "name one with --lake, or give --ref and --cmp a path each"
             raise UsageError(f"{as_text(path)} has no csit_parent or csit_current, and {lake.url} is no lake; {cure}")
@@ -70,14 +72,20 @@ def check_candidate(path: str, settings: Settings, options: Options, request: Re
         own = _as_newest(read_facts(scratch, runs)[0])
         overlay = _Overlay(lake, scratch, runs[0])
         snapshot = build_snapshot(overlay, [*past, own], settings).snapshot
-        judged = check_build(
-            overlay,
-            snapshot,
-            settings,
-            request,
-            snapshot.runs.filter(job=runs[0].job, build=runs[0].build).row(0, named=True),
-        )
+        run = snapshot.runs.filter(job=runs[0].job, build=runs[0].build).row(0, named=True)
+        judged = check_build(overlay, snapshot, settings, request, run)
     return replace(judged, subject=as_text(path))
+
+
+def _as_candidate(lake: Lake, options: Options) -> Options:
+    """The files stand in for a stored run of their name, unless that run is another branch's."""
+    job = options.job or options.ci.job or DEFAULT_JOB
+    build = options.build or options.ci.build
+    if build and (branch := side_branch(options.ci.branch)):
+        stored = lake.read_run(RunId(job, build), ["branch"]).results["branch"]
+        if branch not in stored:
+            options = replace(options, build=branch_build(build, branch))
+    return replace(options, labels=options.labels._replace(branch=_BRANCH))
 
 
 def _load(scratch: Lake, source: Source, options: Options) -> None:
@@ -91,9 +99,9 @@ def _load(scratch: Lake, source: Source, options: Options) -> None:
         raise BenchlakeError(source.errors[0])
     for entry in sorted(source.loose):
         shares, trouble = split_file(options, LooseFile(source.storage, entry, source.is_file))
-        for outcome in (
-            [trouble] if trouble else (each for _, each in load_shares(scratch, shares, options, Executor()))
-        ):
+        if trouble:
+            require_loaded(trouble)
+        for _, outcome in load_shares(scratch, shares, options, Executor()):
             require_loaded(outcome)
 
 

@@ -20,6 +20,7 @@ from models.job_names import parse_job
 from models.settings import Settings
 
 _RUN = RunId("files", "1")
+_BISECT_SIDES = {"parent": "earliest", "current": "latest"}
 
 
 def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Judgement:
@@ -65,7 +66,9 @@ def _files_of(source: Source, side: str, *, must_have_sides: bool) -> list[RawFi
         raise UsageError(
             f"{source.url} has no results in csit_parent or csit_current; give --ref and --cmp a path each"
         )
-    return [file for file in files if file.position.side == side] if must_have_sides or len(sides) > 1 else files
+    if not must_have_sides and len(sides) < 2:
+        return files
+    return [file for file in files if file.position.side in (side, _BISECT_SIDES[side])]
 
 
 def _testbed_of(file: RawFile) -> str:

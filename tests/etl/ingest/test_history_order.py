@@ -9,13 +9,18 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from benchlake import Lake as PublicLake
+from etl.gate.candidate import check_candidate
+from etl.gate.check import Request
+from etl.gate.files import check_files
 from etl.ingest.ci import CiBuild
 from etl.ingest.labels import Labels
+from etl.ingest.plan import Options
 from etl.lake.lake import Lake
 from etl.snapshot.loading import SnapshotFollower, load_snapshot
 from etl.snapshot.writers import writing
 from models.history_order import DAY, HOUR, RunFacts, history_times, in_code_order, in_run_order
 from models.settings import Settings
+from tests.etl.formats import documents
 from tests.lake_state import state_of
 from tests.plain_files import entry, exported, stored, write, write_csv
 from tests.raw_files import RawFiles, ingest, mrr
@@ -206,6 +211,27 @@ def test_releases_stay_out_of_the_trend(tmp_path, lake):
         labels = Labels(release="1.0" if value > 15 else None)
         ingest(lake, write(tmp_path / "a.json", entry(value)), job="j", build=str(number), labels=labels)
     assert (alerts(lake), set(stored(lake, "stream"))) == ([], {("j",), ("j@release:1.0",)})
+
+
+def test_each_jobs_releases_are_compared_with_each_other(tmp_path, lake):
+    for job, value in (("fast", 1), ("slow", 9)):
+        rows = [(f"{release}-{number}", release, value) for release in ("1.0", "1.1") for number in range(3)]
+        ingest(lake, write_csv(tmp_path / "h.csv", "build,release,value", rows), job=job)
+    assert PublicLake(lake).compare()["change_percent"].tolist() == [0, 0]
+
+
+def test_a_pull_request_does_not_hide_the_main_build_of_its_number(tmp_path, lake):
+    ingest(lake, write_csv(tmp_path / "h.csv", "build,value", enumerate(VALUES[:3])), job="j")
+    options = Options(ci=CiBuild("j", "1", branch="fix", pull_request="7"))
+    judged = check_candidate(write(tmp_path / "a.json", entry(10.02)), Settings(lake=str(lake)), options, Request())
+    assert (judged.status, judged.series["ref_n"].to_list()) == ("pass", [3])
+
+
+def test_a_bisect_builds_folder_is_judged_by_its_ends(raw, tmp_path):
+    for tree, rate in (("csit_earliest", 9e6), ("csit_middle/0", 9e6), ("csit_latest", 5e6)):
+        trials = [rate, rate * 1.001, rate * 0.999]
+        raw.add(7, tree=tree, result=documents.mrr(avg=rate, values=trials, stdev=1.0))
+    assert check_files(raw.url, raw.url, Settings(), Request()).status == "regression"
 
 
 def test_each_tree_of_a_bisect_build_is_a_result_of_that_build(raw, lake, tmp_path):
