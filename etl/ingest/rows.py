@@ -137,7 +137,7 @@ class NewRows:
         for position, arrival in enumerate(self._arrivals):
             if arrival.result.telemetry:
                 try:
-                    yield position, telemetry.unpack(arrival.result.telemetry)
+                    yield position, telemetry.unpack(arrival.result.telemetry, arrival.result.start_time)
                 except ValueError as error:
                     arrival.result.damage.append(f"telemetry: {error}")
 

@@ -232,7 +232,7 @@ class _Repair:
         """The revision must change, so that a writer that saw the earlier detail files starts again."""
         _, manifest, revision = self._stored
         if self._must_commit:
-            RunWriter(self._lake, self._run, self._owners).commit(results, manifest, revision)
+            RunWriter(self._lake, self._run, set(results["result_id"])).commit(results, manifest, revision)
         else:  # S3 gives the same bytes the same ETag
             footer = manifest.to_footer() | {"benchlake.repair": secrets.token_hex(8)}
             self._storage.write(self._key, parquet.encode([results.to_arrow()], RESULTS, footer), revision)

@@ -96,6 +96,12 @@ def test_any_prometheus_text_is_decoded():
     assert list(samples.bad_lines) == [1]
 
 
+def test_a_plain_results_sample_gets_its_time(tmp_path):
+    assert stored(tmp_path, ["queue_depth 100"]) == []
+    rows = pl.read_parquet(tmp_path / "lake/telemetry").select("metric", "value", pl.col("time").dt.epoch("s"))
+    assert rows.rows() == [("queue_depth", 100, 1000)]
+
+
 def test_too_much_telemetry_is_noted(tmp_path):
     assert stored(tmp_path, ["a 1\n" * (telemetry.MAX_LINES + 2)]) == [
         "telemetry: more than the limit of 200,000 lines"
