@@ -1,13 +1,9 @@
-# MinIO, a scheduled ingest and the dashboard. Run ./make-env.sh first; docs/deploy.md has the rest.
+# An S3 server, a scheduled ingest and the dashboard. docs/deploy.md has the two commands to run first.
 name: benchlake
 
 x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-
-x-minio: &minio
-  <<: *confined
-  image: ${MINIO_IMAGE:-minio/minio:RELEASE.2025-01-20T14-49-07Z}
 
 x-benchlake: &benchlake
   <<: *confined
@@ -19,49 +15,82 @@ x-benchlake: &benchlake
   restart: unless-stopped
   volumes:
     - ./benchlake.toml:/data/benchlake.toml:ro
+    - ./buckets.py:/setup/buckets.py:ro
     - /tmp
   depends_on:
     setup:
       condition: service_completed_successfully
 
 x-lake: &lake
-  AWS_ENDPOINT_URL: http://minio:9000
+  AWS_ENDPOINT_URL: http://s3:9000
   AWS_DEFAULT_REGION: us-east-1
   BENCHLAKE_LAKE: s3://bench-lake/lake
 
 services:
-  minio:
-    <<: *minio
-    command: [server, /data]
+  s3:
+    <<: *confined
+    image: ${S3_IMAGE:-chrislusf/seaweedfs:4.18}
+    user: "1000:1000" # the image's own, who owns /data
+    entrypoint: [sh, /setup/start-s3.sh]
+    command:
+      - -dir=/data
+      # The parts behind the S3 gateway ask for no keys, so they listen only inside the container.
+      - -ip=127.0.0.1
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port=9000
+      - -s3.port.iceberg=0
+      - -s3.iam=false
+      - -master.peers=none
+      - -master.telemetry=false
+      # As many files of this size as the disk has room for.
+      - -master.volumeSizeLimitMB=256
+      - -volume.max=0
+      - -volume.preStopSeconds=0
     restart: unless-stopped
+    stop_grace_period: 1m
     environment:
-      MINIO_ROOT_USER: admin
-      MINIO_ROOT_PASSWORD: &root-password ${MINIO_ROOT_PASSWORD:?run ./make-env.sh}
-      MINIO_BROWSER: "off"
-      MINIO_UPDATE: "off"
-    ports: ["127.0.0.1:9000:9000"]
-    volumes: ["minio:/data"]
-    healthcheck:
-      test: [CMD, mc, ready, local]
-      interval: 5s
-      start_period: 30s
-
-  setup:
-    <<: *minio
-    entrypoint: [sh, setup-minio.sh]
-    command: ["http://minio:9000"]
-    working_dir: /setup
-    environment:
-      MINIO_ROOT_PASSWORD: *root-password
+      ADMIN_SECRET: &admin-secret ${ADMIN_SECRET:?run ./make-env.sh}
       PUSH_SECRET: ${PUSH_SECRET:?run ./make-env.sh}
       INGEST_SECRET: &ingest-secret ${INGEST_SECRET:?run ./make-env.sh}
       DASHBOARD_SECRET: &dashboard-secret ${DASHBOARD_SECRET:?run ./make-env.sh}
+      # The gateway's gRPC port changes users without asking for keys. TLS without a certificate closes it to everyone.
+      WEED_GRPC_CA: /dev/null
+      WEED_GRPC_S3_CERT: /dev/null
+      WEED_GRPC_S3_KEY: /dev/null
+    ports: ["127.0.0.1:9000:9000"]
     volumes:
-      - ./setup-minio.sh:/setup/setup-minio.sh:ro
+      - data:/data
+      - ./start-s3.sh:/setup/start-s3.sh:ro
       - ./policies:/setup/policies:ro
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:9000/healthz"]
+      interval: 5s
+      start_period: 60s
+
+  setup:
+    <<: *benchlake
+    entrypoint: [python, /setup/buckets.py]
+    command: [create, bench-results, bench-lake]
+    restart: "no"
+    environment: &admin
+      <<: *lake
+      AWS_ACCESS_KEY_ID: admin
+      AWS_SECRET_ACCESS_KEY: *admin-secret
+    healthcheck:
+      disable: true
     depends_on:
-      minio:
+      s3:
         condition: service_healthy
+
+  expiry:
+    <<: *benchlake
+    entrypoint: [sh, -c]
+    command: ['while :; do python /setup/buckets.py expire bench-lake --days "$$KEEP_DAYS"; sleep 1d || exit; done']
+    environment:
+      <<: *admin
+      KEEP_DAYS: ${KEEP_DAYS:-30}
+    healthcheck:
+      disable: true
 
   etl:
     <<: *benchlake
@@ -86,4 +115,7 @@ services:
     ports: ["127.0.0.1:8050:8050"]
 
 volumes:
-  minio:
+  # Compose never deletes an external volume, not even with `down --volumes`.
+  data:
+    name: benchlake-data
+    external: true

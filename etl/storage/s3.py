@@ -65,7 +65,7 @@ class S3Storage(Storage):
 
     def stat(self, key: str) -> Entry | None:
         with suppress(MissingObjectError), self._errors("read", key):
-            return self._entry(obstore.head(self._store, self._prefix + key))
+            return self._entry(_of_object(obstore.head(self._store, self._prefix + key)))
         return None
 
     def read(self, key: str, limit: int | None = None) -> Stored:
@@ -73,7 +73,8 @@ class S3Storage(Storage):
             if key and s3_odd_keys.is_odd(key):
                 return s3_odd_keys.read(boto3_client(self._access), self._bucket, self._prefix + key, limit)
             response = obstore.get(self._store, self._prefix + key)
-            if limit is not None and response.meta["size"] > limit:
+            size = _of_object(response.meta)["size"]
+            if limit is not None and size > limit:
                 response = obstore.get(self._store, self._prefix + key, options={"range": (0, max(1, limit))})
             return Stored(response.bytes().to_bytes()[:limit], response.meta["e_tag"] or "")
 
@@ -166,6 +167,13 @@ class S3Storage(Storage):
             raise kind(f"cannot {action} {self.url_of(key)}: {_cause(error)}") from error
 
 
+def _of_object(meta: "ObjectMeta") -> "ObjectMeta":
+    """SeaweedFS answers for a folder as if it were an empty object with an empty ETag."""
+    if meta["e_tag"] == '""' and not meta["size"]:
+        raise FileNotFoundError("it is a folder")
+    return meta
+
+
 def _status(error: Exception) -> int | None:
     return error.status if isinstance(error, AnswerError) else None
 
@@ -200,7 +208,8 @@ class _RangeReader(io.RawIOBase):
             if not _NO_SUCH_RANGE.search(str(error)):
                 raise
             response = obstore.get(store, path)  # an empty object has no tail
-        self._size, self._etag = response.meta["size"], response.meta["e_tag"]
+        self._size = _of_object(response.meta)["size"]
+        self._etag = response.meta["e_tag"]
         self._tail = response.bytes().to_bytes()
 
     def readable(self) -> bool:
