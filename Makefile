@@ -1,15 +1,18 @@
-# Every target sets up what it needs in .venv, at the versions in requirements.lock.
+# Every target sets up what it needs. All but test-lowest use .venv, at the versions in requirements.lock.
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --quiet
+LOWEST ?= .venv-lowest
+INSTALL_LOWEST := $(BIN)/uv pip install --quiet --system-certs --python $(LOWEST)/bin/python
 PACKAGING := setup.cfg pyproject.toml requirements.lock
 
-.PHONY: help demo test lint bench lock reference
+.PHONY: help demo test test-lowest lint bench lock reference
 
 help:
 	@echo "make demo   simulate a lab and open its dashboard (options: ARGS='--port 8080')"
 	@echo "make test   run the tests on all cores (a part of them: ARGS=tests/models)"
+	@echo "make test-lowest   run the tests with every dependency at its lower bound in setup.cfg"
 	@echo "make lint   check style, types and layers"
 	@echo "make bench  measure speed against the baselines"
 	@echo "make lock   pin the dependencies of setup.cfg (newer versions: ARGS=--upgrade)"
@@ -21,6 +24,14 @@ demo: $(VENV)/.installed-run
 test: $(VENV)/.installed-dev
 	@$(BIN)/python -m tests.browsers
 	$(BIN)/pytest --numprocesses logical -ra $(ARGS)
+
+# Made anew each time, because uv keeps any installed version that is within the bounds.
+test-lowest: $(VENV)/.installed-uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(INSTALL_LOWEST) --resolution lowest-direct --requirements setup.cfg --all-extras
+	$(INSTALL_LOWEST) --no-deps --editable .
+	@$(LOWEST)/bin/python -m tests.browsers
+	$(LOWEST)/bin/pytest --numprocesses logical -ra $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
@@ -34,8 +45,7 @@ bench: $(VENV)/.installed-dev
 reference: $(VENV)/.installed-run
 	$(BIN)/python -m benchlake.reference > docs/reference.md
 
-lock: $(VENV)/.created
-	$(INSTALL) 'uv>=0.11'
+lock: $(VENV)/.installed-uv
 	$(BIN)/uv pip compile setup.cfg --all-extras --universal --python-version 3.11 --system-certs --quiet \
 		--no-annotate --custom-compile-command 'make lock' --output-file requirements.lock $(ARGS)
 
@@ -44,6 +54,10 @@ $(VENV)/.created:
 		echo "benchlake needs Python 3.11 or newer, and '$(PYTHON)' is older or missing." \
 			"Name another one: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+$(VENV)/.installed-uv: $(VENV)/.created
+	$(INSTALL) 'uv>=0.11'
 	@touch $@
 
 $(VENV)/.installed-run: $(VENV)/.created $(PACKAGING)
