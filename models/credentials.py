@@ -8,6 +8,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 from os.path import commonprefix
 from urllib.parse import quote, unquote
 
@@ -20,6 +21,8 @@ SHORTEST_NUMBER = 12
 TELLING_END = 12
 # `?key=` and `?auth=` also have everyday uses, whose values are shorter than this.
 SHORTEST_KEY = 16
+# Each known value costs a search of every text.
+MOST_ASSIGNMENTS = 50
 
 _SECRET_NAME = re.compile(
     r"TOKEN(?![A-Z])|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|SIGNATURE|(?:API|ACCESS|PRIVATE)KEY|SSHPASS"
@@ -58,6 +61,7 @@ _SSH_ADDRESS = re.compile(r"(?:[\w+]*ssh://[\w.-]+@[^@]*|[\w.-]+@[\w.-]+:(?!\d+/
 _SUSPECT_ADDRESS = re.compile(r'://(?:[^\s"@=:]++|:(?!//))*+[@=]')
 _ADDRESS_IN_TEXT = re.compile(r"""://[^\s"'<>\\]+""")
 _PARAMETER = re.compile(r"(?<=[?&;#])([\w.-]{1,60})=([^&#]*[^&#).,:])")
+_ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]{1,60})=["']?([^\s"'$`][^\s"'`]{0,4000})""")
 _AUTHORIZATION = re.compile(r"(authorization: *(?:bearer|basic|token) +)[\w.~+/=-]{8,}", re.IGNORECASE)
 _JSON_STRING = re.compile(r'("repository"\s*:\s*)?("(?:[^"\\]++|\\.)*+")(\s*:)?')
 
@@ -97,6 +101,13 @@ def secret_values(variables: Mapping[str, str]) -> Iterator[str]:
             yield from (value.strip(), *map(str.strip, value.splitlines()))
         if "://" in value:
             yield from credentials_in(value)
+
+
+def assigned_secrets(text: str) -> list[str]:
+    """The values of the secret variables that a text spells out as `NAME=value`, as `env` and `set -x` do."""
+    assignments = (found.groups() for found in _ASSIGNMENT.finditer(text))
+    secrets = (value for name, value in assignments if _is_secret_parameter(name, value))
+    return list(islice(secrets, MOST_ASSIGNMENTS))
 
 
 def _is_secret_name(name: str) -> bool:

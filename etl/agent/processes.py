@@ -14,7 +14,7 @@ from typing import IO, Self
 
 import psutil
 
-from models.credentials import Redactor, redactor_for, secret_values
+from models.credentials import Redactor, assigned_secrets, redactor_for, secret_values
 from models.errors import BenchlakeError
 
 Command = str | Sequence[str]
@@ -169,7 +169,7 @@ def ends_within(pid: int, timeout: float) -> bool:
 
 def without_secrets(text: str) -> str:
     """For what is quoted of a command. Even a secret that looks like an ordinary word or number is masked."""
-    return Redactor(secret_values(os.environ)).text(text)
+    return Redactor([*secret_values(os.environ), *assigned_secrets(text)]).text(text)
 
 
 def _read(file: IO[bytes] | None) -> str:

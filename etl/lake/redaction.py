@@ -8,7 +8,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from etl.lake.manifest import Manifest
-from models.credentials import ADDRESSES_ONLY, Redactor, redactor_for, without_credentials
+from models.credentials import ADDRESSES_ONLY, Redactor, assigned_secrets, redactor_for, without_credentials
 
 _JSON_COLUMNS = ("source", "environment", "other_labels")
 # Secret values are masked only in these. The other columns name things, and lose only the credentials of addresses.
@@ -18,12 +18,7 @@ _FREE_TEXT_COLUMNS = ("message", "damage", "repository", "rejected", *_JSON_COLU
 def redacted_table(table: pa.Table) -> pa.Table:
     """The rows without secrets: the same object, if they have none."""
     texts = {name: _text_in(table[name]) for name in table.column_names}
-    repositories = table["repository"].drop_null().unique().to_pylist() if "@" in texts.get("repository", "") else []
-    redactor = redactor_for(os.environ, repositories)
-    if redactor.values:
-        # A password that is also the name of a test or a testbed is an ordinary word here.
-        names = ADDRESSES_ONLY.text(" ".join(text for name, text in texts.items() if name not in _FREE_TEXT_COLUMNS))
-        redactor = Redactor(value for value in redactor.values if value not in names)
+    redactor = _redactor_of(table, texts)
     for index, (name, text) in enumerate(texts.items()):
         own = redactor if name in _FREE_TEXT_COLUMNS else ADDRESSES_ONLY
         if own.may_change(text) or (name in ("repository", "source") and ("@" in text or "?" in text)):
@@ -43,6 +38,21 @@ def redacted_manifest(manifest: Manifest) -> Manifest:
         for key, source in manifest.sources.items()
     }
     return replace(manifest, sources=sources, withdrawn=manifest.withdrawn and redactor.text(manifest.withdrawn))
+
+
+def _redactor_of(table: pa.Table, texts: dict[str, str]) -> Redactor:
+    """It knows this process's secret variables, and the secrets that the rows' repositories and messages give away."""
+
+    def cells(column: str, sign: str) -> list[str]:
+        return table[column].drop_null().unique().to_pylist() if sign in texts.get(column, "") else []
+
+    values = redactor_for(os.environ, cells("repository", "@")).values
+    values |= set(assigned_secrets("\n".join(cells("message", "="))))
+    if not values:
+        return ADDRESSES_ONLY
+    # A password that is also the name of a test or a testbed is an ordinary word here.
+    names = ADDRESSES_ONLY.text(" ".join(text for name, text in texts.items() if name not in _FREE_TEXT_COLUMNS))
+    return Redactor(value for value in values if value not in names)
 
 
 def _redacted_cell(redactor: Redactor, column: str, text: str) -> str:

@@ -102,6 +102,16 @@ def test_telemetry_messages_and_rejections_lose_theirs(tmp_path, monkeypatch):
     assert files_with_the_secret(tmp_path / "lake") == []
 
 
+def test_verify_needs_no_variable_that_a_message_spells_out(tmp_path):
+    message = f"+ RETRIES=12 KEY=user-1 DEPLOY_TOKEN='{SECRET}' deploy\n{SECRET} was refused"
+    with storing_secrets():
+        ingest(tmp_path / "lake", write(tmp_path / "r.json", [{"test": "a", "passed": False, "message": message}]))
+    check(tmp_path / "lake")
+    assert files_with_the_secret(tmp_path / "lake") == []
+    (run,) = (lake := Lake(str(tmp_path / "lake"))).revisions()
+    assert lake.read_run(run).results["message"].to_list() == [message.replace(SECRET, "***")]
+
+
 def test_a_password_that_names_a_test_is_an_ordinary_word(tmp_path, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "postgres")
     file = write(tmp_path / "r.json", [{"test": "postgres insert", "passed": False, "message": "postgres is down"}])
@@ -165,6 +175,7 @@ def test_verify_cleans_every_file_and_keeps_the_ids(tainted, monkeypatch):
     "arguments",
     [
         ["ingest", "s3://bucket/raw", f"--source-endpoint=key:{SECRET}@127.0.0.1", "--json"],
+        ["ingest", f"s3://key:{SECRET}/x y@bucket/raw", "--json"],
         ["verify", "--lake", f"ftp://key:{SECRET}@bucket/lake"],
         ["detect", f"s3://key:{SECRET}@bucket/series.csv"],
         ["export", "--format", f"s3://key:{SECRET}@bucket"],
