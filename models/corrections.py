@@ -7,6 +7,7 @@ So does a file that keeps only its newest rows, and what rolls off such a file m
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 
@@ -41,9 +42,10 @@ def moved_rows(old: Sequence[HistoryRow], new: Sequence[HistoryRow]) -> list[His
         if gap == last_anchor:
             candidates = candidates[: len(rows)]
         is_doubtful = gap == last_anchor and len(anchors) <= len(rows)
-        if len(rows) == len(candidates) and all(
-            _may_be_one(row, other, is_doubtful=is_doubtful) for row, other in zip(rows, candidates, strict=True)
-        ):
+        # Between two unchanged rows, only an edit puts one row in the place of another.
+        is_inside = gap not in (None, last_anchor)
+        is_alike = all(map(partial(_may_be_one, is_doubtful=is_doubtful), rows, candidates))
+        if len(rows) == len(candidates) and (is_inside or is_alike):
             moved += rows
             come[gap] = come[gap][len(rows) :]
         else:

@@ -13,7 +13,7 @@ from models.versions import natural_key
 def ordered_runs(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     """The runs in the order of their histories, with `run_index` and `history_time`."""
     runs = runs.with_columns(pl.col("job", "build", "kind", "release").cast(pl.Categorical))
-    places = {}
+    places: dict[int, tuple[int, int]] = {}
     for _, own in _described(runs, results).group_by("job"):
         ordered = in_run_order(RunFacts(*row) for row in own.select(RunFacts._fields).rows())
         places |= {run.number: (run.start, position) for position, run in enumerate(ordered)}

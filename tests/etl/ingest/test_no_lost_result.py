@@ -171,6 +171,13 @@ def test_a_correction_of_one_test_leaves_the_others(tmp_path, lake):
         assert sorted(exported(lake, "test_id")) == sorted((test, value) for test, _, value in [*others, *rows])
 
 
+def test_a_corrected_commit_and_value_stand(tmp_path, lake):
+    rows = [(*row, f"c{number}") for number, row in enumerate(ROWS)]
+    for version in ([*rows[:2], ("2026-03-03", 99, "typo"), *rows[3:]], rows):
+        ingest(lake, write_csv(tmp_path / "h.csv", "time,value,commit", version))
+    assert exported(lake, "commit") == [(commit, value) for _, value, commit in rows]
+
+
 def test_a_correction_can_be_undone(tmp_path, lake):
     for rows in (ROWS, with_row(2, ("2026-03-09", 99)), ROWS):
         ingest(lake, write_csv(tmp_path / "h.csv", "time,value", rows))
