@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from etl.ingest.ci_services import SERVICES
+from models.credentials import without_credentials
 from models.job_names import MAIN_BRANCHES, side_branch
 from models.records import Result
 from models.times import is_in_future, parse_time
@@ -86,6 +87,7 @@ def _commit_time(text: str) -> datetime | None:
 
 def _web_address(remote: str) -> str | None:
     """Without the credentials that a clone address may hold."""
+    remote = without_credentials(remote)
     if scp := _SCP_ADDRESS.fullmatch(remote):
         remote = f"ssh://{scp[1]}/{scp[2]}"
     with suppress(ValueError):

@@ -95,7 +95,9 @@ def test_buildkites_head_is_the_commit_that_was_checked_out(tmp_path):
     assert read_ci(variables | {"BUILDKITE_BUILD_CHECKOUT_PATH": str(tmp_path)}).commit == head
 
 
-@pytest.mark.parametrize("remote", ["https://me:secret@example.org/a/b.git", "git@example.org:a/b.git"])
+@pytest.mark.parametrize(
+    "remote", ["https://me:secret@example.org/a/b.git", "https://me:se#cret@example.org/a/b", "git@example.org:a/b.git"]
+)
 def test_a_repository_loses_its_credentials(remote):
     assert read_ci(JENKINS | {"GIT_URL": remote}).repository == "https://example.org/a/b"
 
