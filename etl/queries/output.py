@@ -10,8 +10,9 @@ Rows = pl.DataFrame | Iterable[pl.DataFrame]
 """A table, or its parts in order (at least one)."""
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.6fZ"
-# A spreadsheet runs a cell that starts with one of these as a formula.
-_FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
+# A spreadsheet runs a cell that starts with =, +, -, @, a tab or a carriage return as a formula.
+# Text with apostrophes of its own before one gets another too, so that a reader can always take the first away.
+_RISKY_START = r"^(?:'*[=+\-@\t\r]|$)"
 
 
 def parts_of(rows: Rows) -> Iterable[pl.DataFrame]:
@@ -46,7 +47,7 @@ def _risky_columns(part: pl.DataFrame) -> list[str]:
 
 
 def _is_risky(text: pl.Expr) -> pl.Expr:
-    return text.str.head(1).is_in([*_FORMULA_STARTS, ""])
+    return text.str.contains(_RISKY_START)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -18,5 +18,5 @@ def test_values_come_back_exactly_and_text_is_never_a_formula(rows, kind, cut):
     assert json.loads(b"".join(json_chunks(parts))) == frame.to_dicts()
     header, *cells = csv.reader(io.StringIO(b"".join(csv_chunks(parts)).decode(), newline=""))
     assert header == ["text", "value"]
-    guarded = [("'" + text if text.startswith(tuple("=+-@\t\r")) else text, value) for text, value in rows]
+    guarded = [("'" + text if text.lstrip("'").startswith(tuple("=+-@\t\r")) else text, value) for text, value in rows]
     assert [(text, float(value)) for text, value in cells] == guarded
