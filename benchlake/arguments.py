@@ -10,12 +10,17 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from etl.formats.columns import NAN
+from etl.formats.plain import with_defaults
+from etl.formats.plain_names import key_of
 from models.errors import UsageError
 
 Value = str | float | date | timedelta
 Filter = Value | Iterable[Value] | None
 """None is no filter. Several values mean either, but all of them for `tag` and `host`."""
 Row = Mapping[str, Any]
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def as_pairs(filters: Mapping[str, Filter]) -> tuple[tuple[str, str], ...]:
@@ -39,28 +44,57 @@ def _text(value: Value) -> str:
 
 
 def as_document(results: Row | Iterable[Row] | pd.DataFrame, shared: Row) -> bytes:
+    """Plain JSON. A row without a time stays without one, so that the same call gives the same document."""
     if isinstance(results, pd.DataFrame):
-        rows: list[Any] = results.to_dict("records")
+        rows: list[Any] = _with_whole_numbers(results).to_dict("records")
     else:
         rows = [results] if isinstance(results, Mapping) else list(results)
     if not all(isinstance(row, Mapping) for row in rows):
         raise UsageError("results must be dicts or a DataFrame; load files with `benchlake ingest`")
-    common = {"time": datetime.now(UTC)} | _present(shared)
-    return msgspec.json.encode({"benchlake": 1, "results": [common | _present(row) for row in rows]}, enc_hook=_plain)
+    rows = with_defaults([_cells(row) for row in rows], _cells(shared))
+    return msgspec.json.encode({"benchlake": 1, "results": rows}, enc_hook=_plain)
 
 
-def _present(row: Row) -> dict[str, Any]:
+def _with_whole_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """A gap turns a column of whole numbers into floats, which would make the size 8 into 8.0."""
+    whole = [
+        name
+        for name, column in frame.select_dtypes("float").items()
+        if key_of(str(name)) != "value" and column.hasnans and column.dropna().map(_is_whole).all()
+    ]
+    return frame.astype(dict.fromkeys(whole, "Int64"))
+
+
+def _is_whole(number: float) -> bool:
+    return float(number).is_integer() and abs(number) < 2**53
+
+
+def _cells(row: Row) -> dict[str, Any]:
+    """The row with None for each absent cell, and "NaN" for each measured number that is not finite."""
+    cells = {str(name): None if _is_absent(cell) else cell for name, cell in row.items()}
+    stated = {key_of(name) for name, cell in cells.items() if cell is not None}
+    # NaN is also how a DataFrame spells a gap: beside samples, or in an export's row for a test without a metric.
+    is_gap = "samples" in stated or ("metric" in row and stated.isdisjoint(("metric", "unit")))
+    for name, cell in row.items():
+        key = key_of(str(name))
+        if key == "samples" and isinstance(cell, list | tuple | np.ndarray | pd.Series):
+            cells[str(name)] = [NAN if _is_not_finite(each) else each for each in cell]
+        elif key == "value" and _is_not_finite(cell) and not (is_gap and math.isnan(cell)):
+            cells[str(name)] = NAN
+        elif name == "time" and _DAY.fullmatch(str(cell)):
+            cells[name] = f"{cell}T00:00:00Z"
+    return cells
+
+
+def _is_absent(cell: object) -> bool:
     """A DataFrame spells an absent cell in four ways."""
-    return {
-        key: _moment(value) if key == "time" else value
-        for key, value in row.items()
-        if not (value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and math.isnan(value)))
-    }
+    return (
+        cell is None or cell is pd.NA or cell is pd.NaT or (isinstance(cell, float | np.floating) and math.isnan(cell))
+    )
 
 
-def _moment(value: object) -> object:
-    """A date alone means its start."""
-    return f"{value}T00:00:00Z" if re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)) else value
+def _is_not_finite(cell: object) -> bool:
+    return isinstance(cell, float | np.floating) and not math.isfinite(cell)
 
 
 def _plain(value: object) -> object:

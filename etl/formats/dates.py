@@ -2,9 +2,11 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 
-from etl.formats.delimited import Table
+from etl.formats.columns import Column
+from etl.formats.shapes import moment
+from models.errors import UnreadableFileError
 from models.times import parse_time
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -16,42 +18,74 @@ _CLOCK = re.compile(
 _PARTS = re.compile(r"([0-9]+)(?:st|nd|rd|th)?|([^\W\d_]+)")
 _NUMBER = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?|[0-9]{9,10}(?:[.,][0-9]+)?|[0-9]{13}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+_ANY_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?")
+# A number that would be an earlier date is far more likely a duration.
+_EARLIEST_COUNTED = datetime(2000, 1, 1, tzinfo=UTC)
+_LEAST_MILLISECONDS = 1e10
+_DAY_SECONDS = 86400
 _LONGEST = 64
 _CURE = "write it as 2026-03-26 or 2026-03-26T22:41:07Z"
+_CURE_FOR_DURATION = f"name a measured time `value`, with a `unit`; for a date, {_CURE}"
 
 
-def read_times(table: Table, name: str) -> list[str | None]:
-    """RFC 3339 for each cell that is filled."""
-    cells = table.columns[name]
-    readings = {cell: _readings(cell) for cell in dict.fromkeys(cells) if cell}
-    for cell, both in readings.items():
-        if not any(both):
-            raise table.fault(name, cells.index(cell), f"is not a date; {_CURE}")
+def read_times(column: Column) -> list[str | float | None]:
+    """RFC 3339 for each cell that is filled. What JSON already spells as the plain format does stays as it is."""
+    cells = column.cells
+    readings = {}
+    for cell in dict.fromkeys(cells):
+        if cell is not None:
+            readings[cell] = _readings(cell) if column.is_text else _json_readings(cell)
+            if not any(readings[cell]):
+                cure = _CURE_FOR_DURATION if _ANY_NUMBER.fullmatch(str(cell)) or is_clock(cell) else _CURE
+                raise column.fault(cells.index(cell), f"cannot be read: it is not a date; {cure}")
     orders = [order for order in (0, 1) if all(both[order] for both in readings.values())]
     if len(orders) != 1:
         for cell, (day_first, month_first) in readings.items():
             if day_first != month_first:
                 cause = "is ambiguous: the column does not show whether the day or the month comes first"
-                raise table.fault(name, cells.index(cell), f"{cause}; {_CURE}")
-    return [readings[cell][orders[0]] if cell else None for cell in cells]
+                raise column.fault(cells.index(cell), f"{cause}; {_CURE}")
+    return [None if cell is None else readings[cell][orders[0]] for cell in cells]
+
+
+def is_clock(cell: object) -> bool:
+    """Whether the cell is a time of day without a date."""
+    return isinstance(cell, str) and len(cell) <= _LONGEST and _CLOCK.fullmatch(cell.lower()) is not None
+
+
+def with_clock(day: str | float, clock: str) -> str | None:
+    """A day that `read_times` gave, at this time of day. None if either is something else."""
+    start = moment(day, None)
+    return _spelled(f"{start:%Y-%m-%d} {clock.lower()}", day_first=True) if start.time() == time.min else None
+
+
+def _json_readings(cell: str | float) -> tuple[str | float | None, str | float | None]:
+    if isinstance(cell, str):
+        with suppress(UnreadableFileError):
+            moment(cell, None)
+            return cell, cell
+        return _readings(cell)
+    # A simulated history may count whole days from 1970, which a duration hardly ever is.
+    if 0 < cell < _LEAST_MILLISECONDS and (cell >= _EARLIEST_COUNTED.timestamp() or cell % _DAY_SECONDS == 0):
+        return cell, cell
+    return _readings(f"{cell:.0f}") if cell >= _LEAST_MILLISECONDS else (None, None)
 
 
 def _readings(cell: str) -> tuple[str | None, str | None]:
     """With the day first, and with the month first."""
     with suppress(ValueError):
-        time = parse_time(cell).isoformat()
-        return time, time
+        exact = parse_time(cell).isoformat()
+        return exact, exact
     if _NUMBER.fullmatch(cell):
-        time = _counted(float(cell.replace(",", "."))).isoformat()
-        return time, time
+        counted = _counted(float(cell.replace(",", ".")))
+        return (counted.isoformat(), counted.isoformat()) if counted >= _EARLIEST_COUNTED else (None, None)
     return _spelled(cell.lower(), day_first=True), _spelled(cell.lower(), day_first=False)
 
 
 def _counted(number: float) -> datetime:
     """A spreadsheet's days, or seconds or milliseconds since 1970: their sizes do not overlap."""
     if number < 1e5:
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86400))
-    return datetime.fromtimestamp(number if number < 1e10 else number / 1000, UTC)
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * _DAY_SECONDS))
+    return datetime.fromtimestamp(number if number < _LEAST_MILLISECONDS else number / 1000, UTC)
 
 
 def _spelled(text: str, day_first: bool) -> str | None:

@@ -5,18 +5,27 @@ import io
 import json
 import math
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from models.errors import UnreadableFileError
 
 MAX_ROWS = 1_000_000
+MAX_ROW_LENGTH = 2**20
+MAX_CELLS = 10_000_000
+MAX_TEXT_BYTES = 128 * 2**20
+"""The memory that a table's distinct cells take."""
 HEADER_WITHIN = 50
 SEPARATORS = ",;\t|"
-NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "#div/0!", "#num!", "null", "none", "nan", "inf", "infinity"})
+EMPTY = frozenset({"", "-", "na", "n/a", "#n/a", "null", "none"})
+NOT_FINITE = frozenset({"#div/0!", "#num!", "nan", "inf", "infinity"})
+NO_VALUE = EMPTY | NOT_FINITE
 
 _HEADER_BYTES = 2**16
+_BYTES_PER_DICT_ENTRY = 48
 _MARKS = {".": "point", ",": "comma"}
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _THOUSANDS = {".": f",{_GAPS}", ",": f".{_GAPS}"}
@@ -31,11 +40,21 @@ _PLAIN = {mark: str.maketrans(mark, ".", others) for mark, others in _THOUSANDS.
 # The decimal mark that goes without saying beside each separator.
 _USUAL_MARK = {",": ".", ";": ",", "\t": ".", "|": "."}
 
+# The module's own limit of 128 KiB is less than a long message or list of samples.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_LENGTH))
+
+
+class Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str]
+    """As they are written, without the blanks around them."""
+
 
 @dataclass(frozen=True)
 class Table:
     columns: dict[str, list[str]]
-    """Cells without the blanks around them, by the column's name in lower case."""
+    """The cells, by the column's name."""
     lines: list[int]
     """Where each row begins in the file, from 1."""
     separator: str
@@ -84,78 +103,121 @@ class Table:
         return UnreadableFileError(f"line {self.lines[row]}: {name} {self.columns[name][row][:40]!r} {cause}")
 
 
-def has_header(content: bytes, required: Sequence[str]) -> bool:
-    start = content[:_HEADER_BYTES].decode(json.detect_encoding(content), "replace")
-    try:
-        _header(io.StringIO(start, newline=None), required)
-    except (UnreadableFileError, csv.Error):
-        return False
-    return True
+def possible_headers(content: bytes) -> Iterator[Header]:
+    """Each of the first lines, split at each separator."""
+    for number, line in enumerate(_first_lines(content), 1):
+        for separator in SEPARATORS:
+            if separator in line:
+                yield Header(number, separator, _names(_split(line, separator)))
 
 
 def read_table(content: bytes, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
-    """These columns, below the first line that names the required ones. Empty rows and repeated headers are skipped."""
-    lines = io.StringIO(decode_text(content), newline=None)
-    separator, header_line, header = _header(lines, required)
-    places = {name: header.index(name) for name in (*required, *optional) if name in header}
-    for name in places:
-        if header.count(name) > 1:
-            raise UnreadableFileError(f"line {header_line}: two columns are named `{name}`; rename one")
-    table = Table({name: [] for name in places}, [], separator)
-    width, first = max(place for place, name in enumerate(header) if name) + 1, required[0]
-    for line, cells in _rows(lines, separator, header_line):
-        if any(cells[width:]):
-            raise UnreadableFileError(
-                f"line {line}: {separator.join(cells)[:60]!r} has more cells than the header; "
-                f"put quotes around a cell that contains {separator!r}"
-            )
-        cells += [""] * (width - len(cells))
-        if cells[places[first]].lower().endswith(first) and _names(cells[:width]) == header[:width]:
-            continue
-        table.lines.append(line)
-        for name, place in places.items():
-            table.columns[name].append(cells[place])
-    return table
-
-
-def decode_text(content: bytes) -> str:
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UnreadableFileError(f"line {line}: not {error.encoding.upper()} text; save it as CSV in UTF-8") from None
-
-
-def _names(cells: list[str]) -> list[str]:
-    return [cell.strip().lstrip("#\ufeff ").lower() for cell in cells]
-
-
-def _header(lines: Iterator[str], required: Sequence[str]) -> tuple[str, int, list[str]]:
-    first = ""
-    for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
-        first = first or line.strip()
-        for separator in SEPARATORS:
-            names = _names(
-                next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
-            )
-            if set(required) <= set(names):
-                return separator, number, names
+    """These columns, named in lower case, below the first line that names the required ones."""
+    for header in possible_headers(content):
+        names = [name.lower() for name in header.names]
+        if set(required) <= set(names):
+            wanted = {place: name for place, name in enumerate(names) if name in (*required, *optional)}
+            return read_columns(content, header, wanted)
+    first = next(filter(None, map(str.strip, _first_lines(content))), "")
     found = f"it begins with {first[:60]!r}" if first else "it is empty"
     raise UnreadableFileError(
         f"none of the first {HEADER_WITHIN} lines is a header with the columns {','.join(required)}; {found}"
     )
 
 
-def _rows(lines: Iterator[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+def read_columns(content: bytes, header: Header, wanted: dict[int, str], *, verbatim: bool = False) -> Table:
+    """The columns at these places, under these names. Empty rows and repeated headers are skipped.
+
+    Cells lose the blanks around them, and their line ends become "\\n", unless `verbatim` is set.
+    """
+    table = Table({}, [], header.separator)
+    for name in wanted.values():
+        if name in table.columns:
+            raise UnreadableFileError(f"line {header.line}: two columns are named `{name[:60]}`; rename one")
+        table.columns[name] = []
+    # Most cells repeat another, so each text is kept once.
+    distinct: dict[str, str] = {}
+    text_bytes = 0
+    columns = list(zip(wanted, table.columns.values(), strict=True))
+    for line, cells in _body(content, header, verbatim):
+        table.lines.append(line)
+        for place, column in columns:
+            cell = distinct.get(cells[place])
+            if cell is None:
+                cell = distinct[cells[place]] = cells[place]
+                text_bytes += sys.getsizeof(cell) + _BYTES_PER_DICT_ENTRY
+            column.append(cell)
+        if text_bytes > MAX_TEXT_BYTES:
+            raise UnreadableFileError(f"its cells pass the limit of {MAX_TEXT_BYTES >> 20} MiB; split the file")
+    return table
+
+
+def require_few_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise UnreadableFileError(f"more than the limit of {MAX_CELLS:,} cells; split the file")
+
+
+def _first_lines(content: bytes) -> Iterator[str]:
+    start = content[:_HEADER_BYTES].decode(json.detect_encoding(content), "replace")
+    return islice(io.StringIO(start, newline=None), HEADER_WITHIN)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.strip().lstrip("#\ufeff ") for cell in cells]
+
+
+def _body(content: bytes, header: Header, verbatim: bool) -> Iterator[tuple[int, list[str]]]:
+    """The rows below the header, each with its first line and at least a cell for each name."""
+    names = [name.lower() for name in header.names]
+    width = max(place for place, name in enumerate(names) if name) + 1
+    last_name = names[width - 1]
+    for count, (line, cells) in enumerate(_rows(content, header, verbatim), 1):
+        require_few_cells(count * width)
+        if any(cells[width:]):
+            raise UnreadableFileError(
+                f"line {line}: {header.separator.join(cells)[:60]!r} has more cells than the header; "
+                f"put quotes around a cell that contains {header.separator!r}"
+            )
+        cells += [""] * (width - len(cells))
+        if cells[width - 1].lower() != last_name or [name.lower() for name in _names(cells[:width])] != names[:width]:
+            yield line, cells
+
+
+def _rows(content: bytes, header: Header, verbatim: bool) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with its first line."""
+    # Decoded a part at a time: the whole text could take four bytes a character.
+    text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), newline="" if verbatim else None)
+    line = header.line + 1
+    row_length = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal row_length
+        while part := text.readline(MAX_ROW_LENGTH + 1):
+            row_length += len(part)
+            if row_length > MAX_ROW_LENGTH:
+                cause = f"the row is over the limit of {MAX_ROW_LENGTH:,} characters"
+                raise UnreadableFileError(f"line {line}: {cause}; shorten it, or check its quotes")
+            yield part
+
     # Strict, so that a quote that never closes cannot swallow the rest of the file.
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), skipped + 1
+    reader = csv.reader(lines(), delimiter=header.separator, skipinitialspace=not verbatim, strict=True)
     try:
+        for _ in range(header.line):
+            text.readline(_HEADER_BYTES)
         for row in reader:
             if reader.line_num > MAX_ROWS:
                 raise UnreadableFileError(f"more than the limit of {MAX_ROWS:,} rows; split the file")
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := row if verbatim else [cell.strip() for cell in row]):
                 yield line, cells
-            line = skipped + reader.line_num + 1
+            line = header.line + reader.line_num + 1
+            row_length = 0
     except csv.Error as error:
         raise UnreadableFileError(f"line {line}: {error}; check its quotes") from None
+    except UnicodeDecodeError as error:
+        # The decoder was given the bytes that end at the stream's position.
+        line = content.count(b"\n", 0, text.buffer.tell() - len(error.object) + error.start) + 1
+        raise UnreadableFileError(f"line {line}: not {error.encoding.upper()} text; save it as CSV in UTF-8") from None

@@ -1,158 +1,115 @@
 """benchlake's own JSON: any benchmark's results, from one run to a whole history."""
 
-from collections import defaultdict
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
-from msgspec.structs import replace
-
-from etl.formats.building import measure, new_result, with_parameters
-from etl.formats.shapes import Shape, moment, shaped, source_of
+from etl.formats import expansion, own_tables, plain_outcomes
+from etl.formats.building import with_parameters
+from etl.formats.columns import columns_of_rows, quoted, require_few_columns
+from etl.formats.delimited import require_few_cells
+from etl.formats.plain_columns import filled_entries, keyed, read_entries
+from etl.formats.plain_entries import VERSION, Entry, File, Shared
+from etl.formats.plain_headers import holds_results, is_complete
+from etl.formats.plain_names import DETAIL, FACT, PARAMETER, is_prefixed, key_of
+from etl.formats.plain_results import result_of, results_of
+from etl.formats.shapes import as_json, moment, shaped
 from models.errors import UnreadableFileError
-from models.metrics import main_metric, usual_direction
-from models.records import Better, Origin, Record, Result
-from models.times import LONGEST_SECONDS
-from models.units import conversion, to_base
+from models.records import Origin, Record, Result
 
-VERSION = 1
+Row = Mapping[str, Any]
 
-
-class Shared(Shape, kw_only=True):
-    """What the top of a file says of all its results, and a result may say otherwise."""
-
-    job: str | None = None
-    build: str | int | None = None
-    testbed: str | None = None
-    time: str | float | None = None
-    version: str | int | None = None
-    commit: str | None = None
-    branch: str | None = None
-    repository: str | None = None
-    release: str | int | None = None
-    hosts: list[str] | None = None
-    tags: list[str] | None = None
-    environment: dict[str, str | int | float] | None = None
-
-
-class Entry(Shared):
-    test: str
-    params: dict[str, str | int | float | bool | None] | None = None
-    metric: str | None = None
-    value: float | None = None
-    samples: list[float | None] | None = None
-    unit: str | None = None
-    better: str | None = None
-    passed: bool = True
-    message: str | None = None
-    duration: float | None = None
-    telemetry: list[str] | None = None
-
-
-class File(Shared):
-    benchlake: int
-    results: list[Entry]
+_SHARED = (*Shared.__struct_fields__, FACT)
+# At the top, these describe the file and not each result.
+_OF_THE_FILE = (DETAIL, "details", "duration")
+_OF_ONE_RESULT = ("value", "samples", "stdev", "telemetry")
+_BYTES_PER_COPIED_ROW = 512
+_GROUPS = dict.fromkeys(plain_outcomes.KEYS, "passed") | dict.fromkeys(
+    ("higher_is_better", "lower_is_better"), "better"
+)
 
 
 def recognises(document: object) -> bool:
-    return isinstance(document, dict) and "benchlake" in document
+    """Also rows of results without `benchlake`, such as an export."""
+    if isinstance(document, dict) and "benchlake" in document:
+        return True
+    rows = document.get("results") if isinstance(document, dict) else document
+    first = rows[0] if isinstance(rows, list) and rows else None
+    if not isinstance(first, dict) or own_tables.is_report(first):
+        return False
+    return is_complete(first) and holds_results(first)
 
 
-def read(document: dict[str, object], origin: Origin) -> list[Record]:
-    if (version := document["benchlake"]) != VERSION:
+@expansion.limited
+def read(document: dict[str, Any] | list[Any], origin: Origin) -> list[Record]:
+    top = {"results": document} if isinstance(document, list) else dict(document)
+    if (version := top.pop("benchlake", VERSION)) != VERSION:
         raise UnreadableFileError(f"version {version!r:.20} of the plain format is not known; this one reads {VERSION}")
-    return results_of(shaped(document, File), origin)
+    rows = top.pop("results", None)
+    if not isinstance(rows, list) or not all(type(row) is dict for row in rows):
+        raise UnreadableFileError("`results` should be a list with an object for each result")
+    return results_of(_file(top, rows), origin)
 
 
-def results_of(file: File, origin: Origin) -> list[Record]:
-    """A test's entries in one build are one result. Without a build, the time and the code tell runs apart."""
-    stamps = {file.time if entry.time is None else entry.time for entry in file.results}
-    times = {stamp: moment(stamp, origin.time) for stamp in stamps}
-    groups: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
-    starts: dict[tuple[object, ...], datetime] = {}
-    for entry in file.results:
-        test_id = with_parameters(entry.test, entry.params) if entry.params else entry.test
-        time, build = times[file.time if entry.time is None else entry.time], _text(entry.build, file.build)
-        run = build or (time, entry.commit or file.commit, _text(entry.version, file.version))
-        key = (test_id, run, entry.job or file.job, entry.testbed or file.testbed, entry.branch or file.branch)
-        groups[key].append(entry)
-        if time < starts.setdefault(key, time):
-            starts[key] = time
-    return [_result(str(key[0]), starts[key], entries, file) for key, entries in groups.items()]
+def read_source(document: object, origin: Origin) -> Result:
+    """The result that a lake stored this source for. Its entries stay together, even if they would now be refused."""
+    file = shaped(document, File)
+    if not file.results:
+        raise UnreadableFileError("it holds no results")
+    start = min(moment(file.time if entry.time is None else entry.time, origin.time) for entry in file.results)
+    first = file.results[0]
+    return result_of(with_parameters(first.test, first.params or {}), start, file.results, file, origin)
 
 
-def _text(own: str | int | None, shared: str | int | None) -> str | None:
-    value = shared if own is None else own
-    return None if value is None else str(value) or None
+def with_defaults(rows: Sequence[Row], defaults: Row) -> list[Row]:
+    """Each row with those of the defaults that it does not have under any name."""
+
+    @lru_cache(maxsize=64)
+    def lacking(names: tuple[str, ...]) -> dict[str, Any]:
+        own = set(map(_meaning, names))
+        return {name: value for name, value in defaults.items() if _meaning(name) not in own}
+
+    return [{**row, **lacking(tuple(name for name in row if row[name] is not None))} for row in rows]
 
 
-def _result(test_id: str, time: datetime, entries: list[Entry], file: File) -> Result:
-    telemetry: list[str] = []
-    for entry in entries:
-        if entry.telemetry:
-            telemetry += entry.telemetry
-            entry.telemetry = None
-    result = new_result(test_id, time, source_of(replace(file, results=entries)))
-    result.telemetry = telemetry
-    first = entries[0]
-    result.job, result.testbed = first.job or file.job, first.testbed or file.testbed
-    result.build, result.branch = _text(first.build, file.build), first.branch or file.branch
-    _describe(result, file)
-    for entry in entries:
-        _describe(result, entry)
-        result.passed &= entry.passed
-        if entry.message and (not result.message or not entry.passed):
-            result.message = entry.message
-        if entry.duration is not None and 0 <= entry.duration < LONGEST_SECONDS:
-            result.duration = entry.duration
-    if result.passed:
-        _measure(result, entries)
-    return result
+def _meaning(name: str) -> str:
+    """What is equal for two names of one thing."""
+    key = key_of(name)
+    return name.lower() if key in (PARAMETER, FACT, DETAIL) else _GROUPS.get(key, key)
 
 
-def _describe(result: Result, facts: Shared) -> None:
-    result.commit, result.repository = facts.commit or result.commit, facts.repository or result.repository
-    result.hosts, result.tags = facts.hosts or result.hosts, facts.tags or result.tags
-    if facts.version is not None:
-        result.dut_version = str(facts.version) or None
-    if facts.release is not None:
-        result.release = str(facts.release) or None
-    if facts.environment:
-        result.environment |= {name: str(value) for name, value in facts.environment.items()}
+def _file(top: Row, rows: list[Row]) -> File:
+    shared = {}
+    defaults: dict[str, Any] = {}
+    for key, columns in keyed(columns_of_rows([top], lambda _: "the top")).items():
+        for name in (column.name for column in columns):
+            if key in _OF_ONE_RESULT or (key == PARAMETER and not is_prefixed(name)):
+                cure = "move it into each result, or into `params`, `environment` or `details`"
+                raise UnreadableFileError(f"{quoted(name)} is not a key for the top of the file; {cure}")
+            if key == "test" and rows and all("test" in map(key_of, row) for row in rows):
+                cure = "call it `job` or `title`"
+                raise UnreadableFileError(f"{quoted(name)} at the top names no test, as each has its own name; {cure}")
+        if key in (*_SHARED, "params"):
+            shared[key] = columns
+        elif key not in _OF_THE_FILE:
+            defaults |= {column.name: column.cells[0] for column in columns}
+    (facts,) = filled_entries(shared, 1)
+    if defaults:
+        require_few_cells(len(rows) * len(defaults))
+        require_few_columns({name for row in rows for name in row})
+        expansion.count(len(rows) * (_BYTES_PER_COPIED_ROW + len(as_json(defaults))))
+        rows = with_defaults(rows, defaults)
+    entries = _entries(rows)
+    if facts.params:
+        require_few_columns(facts.params)
+        # Each result has them in its name and in its source.
+        expansion.count(len(entries) * (_BYTES_PER_COPIED_ROW + len(as_json(facts.params))))
+        for entry in entries:
+            entry.params = facts.params | (entry.params or {})
+    return File(VERSION, entries, **{name: getattr(facts, name) for name in Shared.__struct_fields__})
 
 
-def _measure(result: Result, entries: list[Entry]) -> None:
-    """Entries that repeat a metric are its samples."""
-    by_metric: dict[str, list[Entry]] = {}
-    for entry in entries:
-        if entry.value is not None or entry.samples:
-            by_metric.setdefault(entry.metric or main_metric(entry.unit or ""), []).append(entry)
-        elif not (result.environment and entry.metric is None):
-            result.damage.append(f"{entry.metric or 'an entry'} has no finite value")
-    for metric, (first, *others) in by_metric.items():
-        unit = first.unit or ""
-        if (better := _direction(first.better, metric, unit)) is None:
-            found = f"better is {first.better[:20]!r}" if first.better else f"the unit {unit[:20]!r} has no direction"
-            raise UnreadableFileError(f"{_name(result, metric)}: {found}; set `better` to lower or higher")
-        if not others:
-            measure(result, metric, unit, better, first.value, first.samples or ())
-            continue
-        base = conversion(unit)[0]
-        for other in others:
-            if conversion(other.unit or "")[0] != base or _direction(other.better or better, metric, unit) != better:
-                raise UnreadableFileError(f"{_name(result, metric)} has two units or directions; name two metrics")
-        samples = [
-            None if value is None else to_base(value, entry.unit or "")[0]
-            for entry in (first, *others)
-            for value in entry.samples or [entry.value]
-        ]
-        measure(result, metric, base, better, None, samples)
-
-
-@lru_cache(maxsize=1024)
-def _direction(stated: str | None, metric: str, unit: str) -> Better | None:
-    directions: dict[str, Better] = {"lower": "lower", "higher": "higher"}
-    return directions.get(stated.strip().lower()) if stated else usual_direction(metric, unit)
-
-
-def _name(result: Result, metric: str) -> str:
-    return f"{metric[:40]!r} of {result.test_id[:80]!r}"
+def _entries(rows: list[Row]) -> list[Entry]:
+    columns = columns_of_rows(rows, "results[{}]".format)
+    is_export = own_tables.is_export([column.name for column in columns])
+    return (own_tables.export_entries if is_export else read_entries)(columns, len(rows))

@@ -1,107 +1,84 @@
 """The plain format as a table: a row for each entry, a column for each key."""
 
-import math
-import re
-from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import compress
 
-from etl.formats import plain
-from etl.formats.dates import read_times
-from etl.formats.delimited import Table, has_header, read_table
+from etl.formats import expansion, own_tables
+from etl.formats.columns import TextColumn, columns_of_table, require_few_columns
+from etl.formats.delimited import Header, possible_headers, read_columns
+from etl.formats.plain_columns import keyed, listed, read_entries
+from etl.formats.plain_entries import VERSION, Entry, File
+from etl.formats.plain_headers import heads_figures, holds_results, is_complete
+from etl.formats.plain_results import results_of
+from models.errors import UnreadableFileError
 from models.records import Origin, Record
 
-_HEADERS = (("test", "value"), ("test", "samples"))
-
-_BETWEEN_WORDS = re.compile(r"[\s,;|]+")
-_BETWEEN_SAMPLES = re.compile(r"[ \n;|]+|,\s+")
-_BETWEEN_PAIRS = re.compile(r"(?<![\s,;|])[\s,;|]++(?=[\w.-]++=)")
-_WHOLE_NUMBER = re.compile(r"[0-9]+[.,]0")
-_PASSED = {
-    **dict.fromkeys(("", "true", "yes", "y", "1", "pass", "passed", "ok", "wahr", "vrai"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "fail", "failed", "falsch", "faux"), False),
-}
+# What pandas calls the column of its row numbers, once it has read it back.
+_ROW_NUMBERS = "Unnamed: 0"
 
 
 def recognises(content: bytes) -> bool:
-    return any(has_header(content, required) for required in _HEADERS)
+    return _header(content) is not None
 
 
+@expansion.limited
 def read(content: bytes, origin: Origin) -> list[Record]:
-    required = next(required for required in _HEADERS if has_header(content, required))
-    table = read_table(content, required, [name for name in plain.Entry.__struct_fields__ if name != "telemetry"])
-    entries = [plain.Entry(test) for test in table.texts("test")]
-    for name in table.columns:
-        for entry, value in zip(entries, _COLUMNS.get(name, _texts)(table, name), strict=True):
-            setattr(entry, name, value)
+    header = _header(content)
+    assert header is not None
+    return results_of(File(VERSION, _entries(content, header)), origin)
+
+
+def _header(content: bytes) -> Header | None:
+    """The first line that names a test and a value. Failing that, the first that heads a table of results."""
+    lines = list(possible_headers(content))
+    if any(own_tables.is_report(line.names) for line in lines):
+        return None
+    for line in lines:
+        if is_complete(line.names) and holds_results(line.names):
+            return line
+    for line in lines:
+        below = [each.names for each in lines if each.line > line.line and each.separator == line.separator]
+        if heads_figures(line.names, below):
+            return line
+    return None
+
+
+def _entries(content: bytes, header: Header) -> list[Entry]:
+    width = max(place for place, name in enumerate(header.names) if name) + 1
+    require_few_columns(header.names[:width])
+    wanted = {place: name or f"column {place + 1}" for place, name in enumerate(header.names[:width])}
+    if own_tables.is_export(header.names):
+        wanted = {place: name for place, name in wanted.items() if name not in own_tables.DERIVED}
+        columns = _columns(content, header, wanted, verbatim=True)
+        return own_tables.export_entries(columns, len(columns[0].cells))
+    columns = [_with_plain_spaces(column) for column in _columns(content, header, wanted, verbatim=False)]
+    by_key = keyed(columns)
+    if by_key.keys().isdisjoint(("value", "samples")):
+        raise UnreadableFileError(f"it has no `value` among {listed(columns)}; name the measured column so")
     # A row with nothing but a name is a heading or a footnote.
-    filled = map(any, zip(*(cells for name, cells in table.columns.items() if name != "test"), strict=True))
-    entries = list(compress(entries, filled))
-    return plain.results_of(plain.File(plain.VERSION, entries), origin)
+    others = [column.cells for key, own in by_key.items() if key != "test" for column in own]
+    is_result = list(map(any, zip(*others, strict=True)))
+    if not all(is_result):
+        columns[0].lines[:] = compress(columns[0].lines, is_result)
+        columns = [replace(column, cells=list(compress(column.cells, is_result))) for column in columns]
+    return read_entries(columns, len(columns[0].cells))
 
 
-def _texts(table: Table, name: str) -> list[str | None]:
-    return [cell.replace("\N{NO-BREAK SPACE}", " ") or None for cell in table.columns[name]]
+def _columns(content: bytes, header: Header, wanted: dict[int, str], *, verbatim: bool) -> list[TextColumn]:
+    """Without pandas' row numbers. Any other column needs a name."""
+    columns = []
+    for place, column in zip(
+        wanted, columns_of_table(read_columns(content, header, wanted, verbatim=verbatim)), strict=True
+    ):
+        if header.names[place] not in ("", _ROW_NUMBERS):
+            columns.append(column)
+        elif not all(place == 0 and cell.isdigit() for cell in column.filled()):
+            raise UnreadableFileError(f"line {header.line}: column {place + 1} has no name; give it one")
+    return columns
 
 
-def _builds(table: Table, name: str) -> list[str | None]:
-    """pandas writes a column of whole numbers with gaps as 12.0."""
-    cells = table.columns[name]
-    if all(_WHOLE_NUMBER.fullmatch(cell) for cell in cells if cell):
-        return [cell[:-2] or None for cell in cells]
-    return _texts(table, name)
-
-
-def _numbers(table: Table, name: str) -> list[float | None]:
-    return [None if math.isnan(number) else number for number in table.numbers(name)]
-
-
-def _words(table: Table, name: str) -> list[list[str] | None]:
-    return [[word for word in _BETWEEN_WORDS.split(cell) if word] or None for cell in table.columns[name]]
-
-
-def _samples(table: Table, name: str) -> list[list[float | None] | None]:
-    cells = [_split_samples(cell) for cell in table.columns[name]]
-    with_comma = [row for row, cell in enumerate(cells) if any("," in each for each in cell)]
-    if with_comma and all(len(cells[row]) == 1 for row in with_comma):
-        cause = "is ambiguous: a comma may part samples or be within one; put spaces between samples"
-        raise table.fault(name, with_comma[0], f"{cause}, and a lone number in `value`")
-    lines = [line for line, cell in zip(table.lines, cells, strict=True) for _ in cell]
-    numbers = iter(_numbers(Table({name: [each for cell in cells for each in cell]}, lines, table.separator), name))
-    return [[next(numbers) for _ in cell] or None for cell in cells]
-
-
-def _split_samples(cell: str) -> list[str]:
-    pieces = [each for each in _BETWEEN_SAMPLES.split(cell.strip("[]")) if each]
-    is_compact_json = cell.startswith("[") and len(pieces) == 1
-    return pieces[0].split(",") if is_compact_json else pieces
-
-
-def _pairs(table: Table, name: str) -> list[dict[str, str] | None]:
-    found = []
-    for row, cell in enumerate(table.columns[name]):
-        pairs = [pair.partition("=") for pair in _BETWEEN_PAIRS.split(cell) if pair]
-        if not all(key and sign for key, sign, _ in pairs):
-            raise table.fault(name, row, "is not a list of pairs; write it as size=8 threads=2")
-        found.append({key.strip(): value.strip() for key, _, value in pairs} or None)
-    return found
-
-
-def _passed(table: Table, name: str) -> list[bool]:
-    cells = [cell.lower() for cell in table.columns[name]]
-    if (row := next((row for row, cell in enumerate(cells) if cell not in _PASSED), None)) is not None:
-        raise table.fault(name, row, "is neither true nor false; write one of them")
-    return [_PASSED[cell] for cell in cells]
-
-
-_COLUMNS: dict[str, Callable[[Table, str], Sequence[object]]] = {
-    "build": _builds,
-    "value": _numbers,
-    "duration": _numbers,
-    "samples": _samples,
-    "time": read_times,
-    "hosts": _words,
-    "tags": _words,
-    "params": _pairs,
-    "environment": _pairs,
-    "passed": _passed,
-}
+def _with_plain_spaces(column: TextColumn) -> TextColumn:
+    spaced = {
+        cell: cell.replace("\N{NO-BREAK SPACE}", " ") for cell in set(column.filled()) if "\N{NO-BREAK SPACE}" in cell
+    }
+    return replace(column, cells=[spaced.get(cell, cell) for cell in column.cells]) if spaced else column

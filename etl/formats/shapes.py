@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from etl.formats import expansion
 from etl.formats.fields import plausible
 from models.errors import UnreadableFileError
 from models.times import parse_time
@@ -28,8 +29,15 @@ def shaped(document: object, shape: type[T]) -> T:
 
 
 def source_of(document: object) -> str:
+    """The JSON to store with one result. It counts towards the limit on what the file expands to."""
+    encoded = as_json(document)
+    expansion.count_source(encoded)
+    return encoded.decode()
+
+
+def as_json(document: object) -> bytes:
     try:
-        return _encode(document).decode()
+        return _encode(document)
     except UnicodeError:
         raise UnreadableFileError("a text has half a surrogate pair; write whole characters") from None
 

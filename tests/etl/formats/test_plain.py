@@ -15,7 +15,7 @@ def plain(*results, **top):
 
 @pytest.mark.parametrize(("language", "tests"), [("json", 3), ("csv", 1)])
 def test_the_manuals_examples(language, tests):
-    manual = (Path(__file__).parents[3] / "docs/tools.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/plain.md").read_text()
     results = read_all(re.search(f"```{language}\n(.*?)```", manual, re.DOTALL)[1])
     assert len(results) == tests
     assert next(iter(results.values())).measurements[0][:4] == ("time", pytest.approx(0.0121), "s", "lower")

@@ -1,0 +1,154 @@
+"""The limits on what one file expands to.
+
+A file's size does not bound its memory: each result stores the file's header again, and two bytes of text can become a
+number, a list entry and a cell of a table. So readers count what they make, and stop at the limit. Storing a run takes
+several times more than reading it, but only a few runs are stored at once, so the largest runs have their own limit.
+
+The weights are bytes at the peak of an ingest, with all their copies, as measured.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import wraps
+from heapq import nlargest
+from typing import TypeVar
+
+from models.errors import UnreadableFileError
+from models.records import Origin, Record, Result
+
+T = TypeVar("T")
+
+MAX_BYTES = 640 * 2**20
+MAX_RUNS = 20_000
+"""Each run is several files of the lake, which take milliseconds to write."""
+
+BYTES_PER_RESULT = 1024
+BYTES_PER_VALUE = 16
+COPIES_OF_TEXT = 3
+
+# One character beyond ASCII can make Python keep a whole text at four bytes a character.
+_WIDE_TEXT = 2
+# As many as one process of an ingest stores at once.
+_LARGEST_RUNS = 3
+_STORING_PER_RESULT = 4864
+_STORING_PER_VALUE = 48
+_STORING_COPIES_OF_TEXT = 8
+
+_used: ContextVar[list[int] | None] = ContextVar("expanded_bytes", default=None)
+
+
+def limited(read: Callable[[T, Origin], list[Record]]) -> Callable[[T, Origin], list[Record]]:
+    """A reader that refuses a file past the limits."""
+
+    @wraps(read)
+    def read_within_limits(document: T, origin: Origin) -> list[Record]:
+        if _used.get() is not None:
+            return read(document, origin)
+        token = _used.set([0])
+        try:
+            records = read(document, origin)
+            _require_storable([record for record in records if isinstance(record, Result)])
+        finally:
+            _used.reset(token)
+        return records
+
+    return read_within_limits
+
+
+def count(size: int) -> None:
+    """Add so many bytes to the file that is being read, and refuse it if that passes the limit."""
+    used = _used.get() or [0]
+    used[0] += size
+    if used[0] > MAX_BYTES:
+        raise _too_large("its results expand")
+
+
+def require_room(size: int) -> None:
+    """Refuse the file if so many more bytes would pass the limit."""
+    used = _used.get()
+    if (used[0] if used else 0) + size > MAX_BYTES:
+        raise _too_large("its results expand")
+
+
+def count_source(source: bytes) -> None:
+    """Count a result with the JSON or text that is stored for it. A comma stands for a value."""
+    copies = COPIES_OF_TEXT if source.isascii() else COPIES_OF_TEXT * _WIDE_TEXT
+    count(BYTES_PER_RESULT + copies * len(source) + BYTES_PER_VALUE * source.count(b","))
+
+
+def _too_large(what: str) -> UnreadableFileError:
+    cure = "split the file, or shorten what its results share"
+    return UnreadableFileError(f"{what} past the limit of {MAX_BYTES >> 20} MiB in memory; {cure}")
+
+
+def _require_storable(results: Sequence[Result]) -> None:
+    runs = _runs(results)
+    sizes = Counter(runs)
+    if len(sizes) > MAX_RUNS:
+        cure = "split the file, or give the rows of one run the same `build`"
+        raise UnreadableFileError(f"more than the limit of {MAX_RUNS:,} runs; {cure}")
+    if _is_plainly_small(results, sum(nlargest(_LARGEST_RUNS, sizes.values()))):
+        return
+    lengths = list(map(_described_length, results))
+    # The snapshot takes these texts from all the runs together.
+    if _STORING_COPIES_OF_TEXT * sum(lengths) > MAX_BYTES:
+        raise _too_large("its results expand")
+    weights: Counter[object] = Counter()
+    for result, run, length in zip(results, runs, lengths, strict=True):
+        weights[run] += _storing_weight(result, length)
+    if sum(nlargest(_LARGEST_RUNS, weights.values())) > MAX_BYTES:
+        raise _too_large("its largest runs expand")
+
+
+def _is_plainly_small(results: Sequence[Result], in_largest_runs: int) -> bool:
+    """Saves weighing each result of an ordinary file. All that a result says is in its source too."""
+    lengths = [len(result.source) for result in results]
+    longest = max(lengths, default=0)
+    # At worst, every second character is a value, or the source is half labels and half measurements.
+    heaviest = _STORING_PER_RESULT + 2 * _STORING_PER_VALUE * longest + longest**2 // 16
+    return in_largest_runs * heaviest <= MAX_BYTES and _STORING_COPIES_OF_TEXT * sum(lengths) <= MAX_BYTES
+
+
+def _label_length(result: Result) -> int:
+    """The length of what the table of measurements repeats in each of the result's rows."""
+    labels = (result.test_id, result.testbed, result.dut_version, result.branch, result.release, result.side)
+    return sum(map(len, filter(None, labels)))
+
+
+def _described_length(result: Result) -> int:
+    """The length of the texts that are stored in columns of their own, beside the source."""
+    texts = [result.message, result.commit, result.repository, result.pull_request, *result.hosts, *result.tags]
+    texts += [*result.environment, *result.environment.values()]
+    texts += [each.metric + each.unit for each in result.measurements]
+    return _label_length(result) + sum(map(len, filter(None, texts)))
+
+
+def _storing_weight(result: Result, described_length: int) -> int:
+    copies = _STORING_COPIES_OF_TEXT if result.source.isascii() else _STORING_COPIES_OF_TEXT * _WIDE_TEXT
+    values = result.source.count(",") + len(result.hosts) + len(result.tags) + 2 * len(result.environment)
+    return (
+        _STORING_PER_RESULT
+        + copies * (len(result.source) + described_length)
+        + _STORING_PER_VALUE * values
+        + COPIES_OF_TEXT * _label_length(result) * len(result.measurements)
+    )
+
+
+def _runs(results: Sequence[Result]) -> list[object]:
+    """For each result, what stands for its run.
+
+    Results without a build are one run for each state of the code, or for each time where a test comes again.
+    """
+    runs: list[object] = [None] * len(results)
+    by_code = defaultdict(list)
+    for place, each in enumerate(results):
+        if each.build:
+            runs[place] = (each.job, each.build)
+        else:
+            by_code[each.job, each.commit, each.dut_version, each.release, each.branch].append(place)
+    for code, places in by_code.items():
+        has_repeats = len({(results[place].test_id, results[place].testbed) for place in places}) < len(places)
+        for place in places:
+            runs[place] = (code, results[place].start_time) if has_repeats else code
+    return runs

@@ -1,0 +1,57 @@
+"""The tables that benchlake itself writes. An export holds results, and the others only speak of them."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from etl.formats.columns import Column
+from etl.formats.plain_columns import read_entries
+from etl.formats.plain_entries import Entry
+
+# The job's name and the test's id give these again.
+DERIVED = frozenset({"kind", "test_type", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "scale"})
+_RENAMED = {"side": "tree_side", "repeat": "tree_repeat"}
+_EXPORT = {"test_id", "value", "test", "test_type", "dut", "frame_size"}
+# Columns that only one of the other tables has together.
+_REPORTS = (
+    {"test_id", "metric", "node_name"},  # telemetry
+    {"test_id", "change_percent"},  # changes, compare
+    {"last_good", "first_bad", "change_percent"},  # alerts
+    {"test_id", "since_build", "streak"},  # failures
+    {"test_id", "status", "side", "metrics"},  # compare --unpaired
+    {"test_id", "trend", "normalised"},  # a chart's values, which may be scaled
+)
+_CALIBRATION = {"job", "build", "testbed", "hosts", "environment", "metric", "unit", "better", "start_time", "value"}
+# See `etl.queries.output.csv_chunks`.
+_GUARDED = re.compile(r"'+[=+\-@\t\r]")
+
+
+def is_export(names: Collection[str]) -> bool:
+    return _EXPORT.issubset(names) and not is_report(names)
+
+
+def is_report(names: Collection[str]) -> bool:
+    return set(names) == _CALIBRATION or any(report.issubset(names) for report in _REPORTS)
+
+
+def export_entries(columns: Sequence[Column], count: int) -> list[Entry]:
+    """The entries of an export, with every text exactly as the lake had it."""
+    entries = read_entries([_restored(column) for column in columns if column.name not in DERIVED], count)
+    for entry in entries:
+        if entry.metric is None and entry.value is None:
+            entry.samples = []
+    return entries
+
+
+def _restored(column: Column) -> Column:
+    name = _RENAMED.get(column.name, column.name)
+    cells = column.cells
+    if column.is_text:
+        cells = [cell[1:] if cell and cell[0] == "'" and _GUARDED.match(cell) else cell for cell in cells]
+    if name == "hosts":
+        texts = Column(name, Column(name, cells, column.place).typed(str), column.place)
+        return replace(texts, cells=texts.split(lambda cell: cell.split(",") if cell else []))
+    # As JSON's values, these escape the guesses that suit a spreadsheet, such as that the build 1.0 is the build 1.
+    if name == "build":
+        return Column(name, cells, column.place)
+    return replace(column, name=name, cells=cells)

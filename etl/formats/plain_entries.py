@@ -1,0 +1,56 @@
+"""The plain format in its own spelling, in which it is also stored as a result's source."""
+
+from etl.formats.columns import Number
+from etl.formats.shapes import Shape
+
+VERSION = 1
+Scalar = str | int | float | bool
+
+
+class Shared(Shape, kw_only=True):
+    """What the top of a file says of all its results, and a result may say otherwise."""
+
+    job: str | None = None
+    build: str | int | None = None
+    testbed: str | None = None
+    time: str | float | None = None
+    version: str | int | None = None
+    commit: str | None = None
+    branch: str | None = None
+    repository: str | None = None
+    release: str | int | None = None
+    hosts: list[str] | None = None
+    tags: list[str] | None = None
+    environment: dict[str, str | int | float] | None = None
+    commit_time: str | float | None = None
+    pull_request: str | int | None = None
+
+
+class Entry(Shared):
+    """One row: a metric of a test, or its failure."""
+
+    test: str
+    params: dict[str, Scalar | None] | None = None
+    metric: str | None = None
+    value: Number | None = None
+    samples: list[Number | None] | None = None
+    """An empty list says that the test measures nothing."""
+    unit: str | None = None
+    better: str | None = None
+    passed: bool = True
+    message: str | None = None
+    duration: float | None = None
+    telemetry: list[str] | None = None
+    stdev: Number | None = None
+    trial: Scalar | None = None
+    """Tells the repeats of one measurement apart."""
+    details: dict[str, object] | None = None
+    """Notes and further statistics. They are kept in the source, and are no part of the test's name."""
+    tree_side: str | None = None
+    """With `tree_repeat`, an export's `side` and `repeat`. In other files those names mean something else."""
+    tree_repeat: int | None = None
+
+
+class File(Shared):
+    benchlake: int
+    results: list[Entry]

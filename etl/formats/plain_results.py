@@ -1,0 +1,263 @@
+"""Entries of the plain format as results. Only true repeats of a measurement become its samples."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from etl.formats import expansion
+from etl.formats.building import MAX_TEST_ID_LENGTH, measure, new_result, with_parameters
+from etl.formats.columns import Number, quoted
+from etl.formats.plain_entries import Entry, File, Shared
+from etl.formats.shapes import as_json, moment, source_of
+from models.errors import UnreadableFileError
+from models.metrics import main_metric, usual_direction
+from models.records import Better, Origin, Record, Result
+from models.test_names import parse_test_id
+from models.times import LONGEST_SECONDS
+from models.units import conversion, to_base
+
+_BYTES_PER_MEASUREMENT = 160
+_OWN_BUILD = "give each its own `build`"
+# A result has one of each of these. The values are the cures for rows that disagree.
+_ONE_PER_RESULT = {
+    **dict.fromkeys(("commit", "version", "release", "repository", "commit_time", "pull_request"), _OWN_BUILD),
+    "hosts": "give each its own `testbed` or `build`",
+}
+_NUMBER_THEM = "number them in a column `trial` if they are repeats"
+
+
+def results_of(file: File, origin: Origin) -> list[Record]:
+    """A result for each test and run, in the order of their first entries.
+
+    Without a build, the time and the code tell runs apart.
+    """
+    times = {stamp: moment(stamp, origin.time) for stamp in {_said(entry, file, "time") for entry in file.results}}
+    groups: dict[tuple[Any, ...], list[Entry]] = defaultdict(list)
+    for entry in file.results:
+        run: object = _text(entry.build, file.build)
+        if run is None:
+            code = (entry.commit or file.commit, _text(entry.version, file.version), _text(entry.release, file.release))
+            run = (times[_said(entry, file, "time")], code)
+        place = (entry.testbed or file.testbed, entry.branch or file.branch, entry.tree_side, entry.tree_repeat)
+        groups[_test_id(entry), entry.job or file.job, run, place].append(entry)
+        expansion.require_room(len(groups) * expansion.BYTES_PER_RESULT)
+    results: list[Record] = []
+    for (test_id, *_), entries in groups.items():
+        if len(entries) > 1:
+            _require_one_result(test_id, entries, file, times)
+            start = min(times[_said(entry, file, "time")] for entry in entries)
+        else:
+            start = times[_said(entries[0], file, "time")]
+        results.append(result_of(test_id, start, entries, file, origin))
+    return results
+
+
+def _test_id(entry: Entry) -> str:
+    if not entry.params:
+        return entry.test
+    test_id = with_parameters(entry.test, entry.params)
+    # `new_result` refuses a longer one. Until then, many of them must not fill the memory.
+    return test_id[: MAX_TEST_ID_LENGTH + 1]
+
+
+def _said(entry: Entry, file: File, key: str) -> Any:
+    own = getattr(entry, key)
+    return getattr(file, key) if own is None else own
+
+
+def _text(own: str | int | None, shared: str | int | None) -> str | None:
+    value = shared if own is None else own
+    return None if value is None else str(value) or None
+
+
+def _require_one_result(test_id: str, entries: list[Entry], file: File, times: dict[Any, datetime]) -> None:
+    """Refuse the entries of one test and run if joining them would hide a difference."""
+
+    def require_same(key: str, values: Iterable[Any], cure: str) -> None:
+        first, *others = values
+        for other in others:
+            if other is not first and _comparable(key, other) != _comparable(key, first):
+                shown = " and ".join(f"{str(each)[:40]!r}" if each else "none" for each in (first, other))
+                raise UnreadableFileError(
+                    f"rows of {test_id[:80]!r} in one run differ in {quoted(key)} ({shown}); {cure}"
+                )
+
+    # Rows of different metrics may each leave out what another says.
+    for key, cure in _ONE_PER_RESULT.items():
+        if stated := [value for entry in entries if (value := _said(entry, file, key))]:
+            require_same(key, stated, cure)
+    facts = defaultdict(list)
+    for entry in entries:
+        for name, fact in (entry.environment or {}).items():
+            facts[name].append(fact)
+    for name, values in facts.items():
+        require_same(f"environment.{name}", values, _ONE_PER_RESULT["hosts"])
+
+    for repeats in _by_metric(entries).values():
+        if len(repeats) == 1:
+            continue
+        for key, cure in (_ONE_PER_RESULT | {"tags": "make it a parameter"}).items():
+            require_same(key, [_said(entry, file, key) for entry in repeats], cure)
+        first = _own_facts(repeats[0], file)
+        for other in (_own_facts(entry, file) for entry in repeats[1:]):
+            for name in sorted(first.keys() ^ other.keys()):
+                stated = [each.get(name, (file.environment or {}).get(name)) for each in (first, other)]
+                require_same(f"environment.{name}", stated, _ONE_PER_RESULT["hosts"])
+        # Numbered repeats have their own times and notes.
+        by_trial = defaultdict(list)
+        for entry in repeats:
+            by_trial[entry.trial].append(entry)
+        for same in (each for each in by_trial.values() if len(each) > 1):
+            require_same(
+                "time", [times[_said(each, file, "time")] for each in same], f"{_NUMBER_THEM}, or {_OWN_BUILD}"
+            )
+            if all(each.passed for each in same):
+                require_same("message", [each.message or None for each in same], _NUMBER_THEM)
+            for name in {name: None for each in same for name in each.details or ()}:
+                cure = f"{_NUMBER_THEM}, or rename it to `build` or {quoted(f'param.{name}')}"
+                require_same(name, [(each.details or {}).get(name) for each in same], cure)
+
+
+def _own_facts(entry: Entry, file: File) -> dict[str, Any]:
+    """What the entry's environment adds to the file's."""
+    shared = file.environment or {}
+    return {name: fact for name, fact in (entry.environment or {}).items() if shared.get(name) != fact}
+
+
+def _comparable(key: str, value: Any) -> object:
+    if not value and value != 0:
+        return None
+    if key in ("hosts", "tags") and isinstance(value, list):
+        return set(map(str, value))
+    return str(value)
+
+
+def result_of(test_id: str, time: datetime, entries: list[Entry], file: File, origin: Origin) -> Result:
+    """The one result that these entries make."""
+    telemetry: list[str] = []
+    for entry in entries:
+        if entry.telemetry:
+            telemetry += entry.telemetry
+            expansion.count(
+                sum(expansion.COPIES_OF_TEXT * len(line) + expansion.BYTES_PER_VALUE for line in entry.telemetry)
+            )
+            entry.telemetry = None
+    result = new_result(test_id, time, _source(entries, file))
+    result.telemetry = telemetry
+    first = entries[0]
+    result.job = first.job or file.job
+    result.build = _text(first.build, file.build)
+    result.testbed = first.testbed or file.testbed
+    result.branch = first.branch or file.branch
+    result.side = first.tree_side
+    result.repeat = first.tree_repeat
+    result.dimensions = parse_test_id(test_id, result.testbed or origin.testbed)
+    _describe(result, file)
+    for entry in entries:
+        _describe(result, entry)
+        if entry.message and (not result.message or not entry.passed):
+            result.message = entry.message
+        result.passed &= entry.passed
+        if entry.duration is not None and 0 <= entry.duration < LONGEST_SECONDS:
+            result.duration = entry.duration
+    if len(entries) > 1 and any(entry.tags for entry in entries):
+        result.tags = list(dict.fromkeys(tag for entry in entries for tag in entry.tags or ()))
+    if result.passed:
+        _measure(result, entries)
+    return result
+
+
+def _source(entries: list[Entry], file: File) -> str:
+    """Entries can share long texts, so many of them are weighed before they are joined."""
+    if len(entries) == 1:
+        return source_of(replace(file, results=entries))
+    parts = []
+    size = 0
+    for entry in entries:
+        parts.append(Raw(part := as_json(entry)))
+        size += expansion.COPIES_OF_TEXT * len(part)
+        expansion.require_room(size)
+    return source_of(replace(file, results=parts))
+
+
+def _describe(result: Result, facts: Shared) -> None:
+    result.commit = facts.commit or result.commit
+    result.repository = facts.repository or result.repository
+    result.hosts = facts.hosts or result.hosts
+    result.tags = facts.tags or result.tags
+    if facts.version is not None:
+        result.dut_version = str(facts.version) or None
+    if facts.release is not None:
+        result.release = str(facts.release) or None
+    if facts.pull_request is not None:
+        result.pull_request = str(facts.pull_request) or None
+    if facts.commit_time is not None:
+        result.commit_time = _commit_time(facts.commit_time)
+    if facts.environment:
+        result.environment |= {name: str(value) for name, value in facts.environment.items()}
+
+
+@lru_cache(maxsize=1024)
+def _commit_time(stamp: str | float) -> datetime:
+    return moment(stamp, None)
+
+
+def _by_metric(entries: list[Entry]) -> dict[str, list[Entry]]:
+    """The entries that have a number, finite or not."""
+    by_metric = defaultdict(list)
+    for entry in entries:
+        if entry.value is not None or entry.samples:
+            by_metric[entry.metric or main_metric(entry.unit or "")].append(entry)
+    return by_metric
+
+
+def _measure(result: Result, entries: list[Entry]) -> None:
+    """Entries that repeat a metric are its samples."""
+    for entry in entries:
+        if entry.value is None and entry.samples is None and not (result.environment and entry.metric is None):
+            result.damage.append(f"{entry.metric or 'an entry'} has no value")
+    by_metric = _by_metric(entries)
+    expansion.count(_BYTES_PER_MEASUREMENT * len(by_metric))
+    for metric, (first, *others) in by_metric.items():
+        unit = first.unit or ""
+        if (better := _direction(first.better, metric, unit)) is None:
+            found = f"better is {first.better[:20]!r};" if first.better else f"the unit {unit[:20]!r} has no direction;"
+            found = found if unit or first.better else "it has no `unit`; give it one, or"
+            raise UnreadableFileError(f"{_name(result, metric)}: {found} set `better` to lower or higher")
+        if not others:
+            measure(result, metric, unit, better, _float(first.value), _floats(first.samples), _float(first.stdev))
+            continue
+        base = conversion(unit)[0]
+        for other in others:
+            if conversion(other.unit or "")[0] != base or _direction(other.better or better, metric, unit) != better:
+                raise UnreadableFileError(f"{_name(result, metric)} has two units or directions; name two metrics")
+        samples = [
+            None if value is None else to_base(value, entry.unit or "")[0]
+            for entry in (first, *others)
+            for value in _floats(entry.samples or [entry.value])
+        ]
+        measure(result, metric, base, better, None, samples)
+
+
+def _float(number: Number | None) -> float | None:
+    return math.nan if isinstance(number, str) else number
+
+
+def _floats(numbers: Sequence[Number | None] | None) -> list[float | None]:
+    return [math.nan if isinstance(number, str) else number for number in numbers] if numbers else []
+
+
+@lru_cache(maxsize=1024)
+def _direction(stated: str | None, metric: str, unit: str) -> Better | None:
+    directions: dict[str, Better] = {"lower": "lower", "higher": "higher"}
+    return directions.get(stated.strip().lower()) if stated else usual_direction(metric, unit)
+
+
+def _name(result: Result, metric: str) -> str:
+    return f"{metric[:40]!r} of {result.test_id[:80]!r}"
