@@ -100,15 +100,14 @@ class S3Storage(Storage):
             try:
                 return self._send("PUT", key, headers, data)
             except (AnswerError, ConnectionError) as error:
-                is_conflict = _is_conflict(error)
-                # After a conflict callers make their change again, so they must not hear of one that is in doubt.
-                with suppress(*([] if is_conflict else [BaseError, OSError])):
-                    write_ids, etag = self._last_writes(key)
-                    if write_id in write_ids:
-                        # If another write has followed, its ETag would let the caller replace what it has not read.
-                        return etag if write_ids[0] == write_id else f'"{digest.hexdigest()}"'
-                if is_conflict:
+                if _is_conflict(error):
+                    # If this look fails, the caller must not hear of a conflict: it would make its change again.
+                    if etag := self._etag_if_written(key, write_id, digest.hexdigest()):
+                        return etag
                     raise self._conflict(key) from error
+                with suppress(BaseError, OSError):  # the write's own error says more
+                    if etag := self._etag_if_written(key, write_id, digest.hexdigest()):
+                        return etag
                 raise
 
     def delete(self, key: str) -> None:
@@ -131,6 +130,14 @@ class S3Storage(Storage):
         except FileNotFoundError:
             return [], ""
         return current.attributes.get(_WRITE_IDS, "").split(), current.meta["e_tag"] or ""
+
+    def _etag_if_written(self, key: str, write_id: str, md5: str) -> str | None:
+        """The ETag of a write that seemed to fail, if it took effect after all."""
+        write_ids, etag = self._last_writes(key)
+        if write_id not in write_ids:
+            return None
+        # If another write has followed, the current ETag would let the caller replace what it has not read.
+        return etag if write_ids[0] == write_id else f'"{md5}"'
 
     def _conflict(self, key: str) -> ConflictError:
         return ConflictError(f"{self.url_of(key)}: another writer keeps replacing it; try again")
