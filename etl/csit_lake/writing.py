@@ -3,7 +3,8 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etl.storage import Storage
+from etl.storage import Access, Storage
+from etl.storage.s3_settings import region_of
 from models.errors import StorageError
 
 _ATHENA_TYPES = {
@@ -40,7 +41,7 @@ def _upload(url: str, table: pa.Table) -> None:
             # By default it cuts times to milliseconds, or writes them as INT96.
             pyarrow_additional_kwargs={"coerce_timestamps": "us", "flavor": None, "version": "2.6"},
             use_threads=False,
-            boto3_session=boto3.Session(),
+            boto3_session=boto3.Session(region_name=region_of(Access())),
         )
     except (BotoCoreError, ClientError) as error:
         raise StorageError(f"cannot write {url}: {error}; check the AWS settings, and export again") from error

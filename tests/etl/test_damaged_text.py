@@ -101,7 +101,7 @@ def test_a_cost_that_overflows_is_null(tmp_path):
     "data", [documents.encode(start_time="9999-12-31T23:59:59Z"), b"test,value,unit,time\na,1,s,31.12.9999"]
 )
 def test_a_time_that_no_schedule_could_follow_is_rejected(data):
-    with pytest.raises(UnreadableFileError, match="after 2099"):
+    with pytest.raises(UnreadableFileError, match="in the future"):
         read_records(data, ORIGIN)
 
 

@@ -63,7 +63,8 @@ def test_passing_faults_are_retried(local, remote, method, fault):
 
     proxy.fault = spoil
     push(local.root, target, MOVE)
-    assert next(count) > 2
+    # A write that landed although its answer did not is recognised, and is not sent again.
+    assert next(count) > (0 if fault in ("500 after", "lost answer") else 2)
     assert (contents(target), contents(local)) == (FILES, {})
 
 
