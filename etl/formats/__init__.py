@@ -4,7 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from etl.formats import csit, go_bench, google_benchmark, hyperfine, iperf3, jmh, plain, plain_csv, pytest_benchmark
+from etl.formats import (
+    csit,
+    expansion,
+    go_bench,
+    google_benchmark,
+    hyperfine,
+    iperf3,
+    jmh,
+    plain,
+    plain_csv,
+    pytest_benchmark,
+)
 from etl.formats.decoding import MAX_FILE_BYTES, InvalidJsonError, decode_json, decompress, log_text, opens_as_json
 from etl.formats.json_logs import Broken, pieces
 from models.errors import UnknownFormatError, UnreadableFileError
@@ -38,6 +49,7 @@ _LOGS = [
 TEXT_FORMATS = [Format("CSV with the columns test and value", plain_csv.recognises, plain_csv.read), *_LOGS]
 
 
+@expansion.limited
 def read_records(data: bytes, origin: Origin) -> list[Record]:
     """The records in a file. Whatever the bytes are, the only error is UnreadableFileError."""
     content = decompress(data)

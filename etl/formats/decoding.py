@@ -15,6 +15,14 @@ MAX_SOURCE_BYTES = 16 * 2**20
 MAX_NESTING = 64
 MAX_VALUES = 4_000_000
 """Size alone does not bound memory: the three bytes `{},` become 72."""
+MAX_DECODED_BYTES = 768 * 2**20
+"""The memory that decoding may take. The limits above would allow more, together."""
+_BYTES_PER_VALUE = 160
+# The bytes, the decoded text and the document's own strings.
+_COPIES = 3
+# With one character such as an emoji, Python keeps a whole text at four bytes a character.
+_COPIES_IF_WIDE = 12
+_WIDE_CHARACTER = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:\{|\[(?![\0\[]*+[A-Za-z]))")
@@ -75,6 +83,7 @@ def decode_json(content: bytes) -> Any:
 
 def log_text(content: bytes) -> str:
     """What a program printed, in any of JSON's encodings and with any line ending. A bad byte costs only itself."""
+    _check_decoded_size(content, values=0)
     return content.decode(json.detect_encoding(content), "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -82,8 +91,16 @@ def check_values(content: bytes | str) -> None:
     """Refuse JSON that would take too much memory once parsed."""
     if len(content) > MAX_VALUES:
         marks = map(content.count, ",[{") if isinstance(content, str) else map(content.count, b",[{")
-        if sum(marks) > MAX_VALUES:
+        if (values := sum(marks)) > MAX_VALUES:
             raise UnreadableFileError(f"more than the limit of {MAX_VALUES:,} values")
+        if isinstance(content, bytes):
+            _check_decoded_size(content, values)
+
+
+def _check_decoded_size(content: bytes, values: int) -> None:
+    room = MAX_DECODED_BYTES - _BYTES_PER_VALUE * values
+    if _COPIES * len(content) > room or (_COPIES_IF_WIDE * len(content) > room and _WIDE_CHARACTER.search(content)):
+        raise UnreadableFileError(f"it decodes to more than the limit of {MAX_DECODED_BYTES >> 20} MiB; split the file")
 
 
 def check_nesting(document: Any) -> None:

@@ -43,8 +43,6 @@ def limited(read: Callable[[T, Origin], list[Record]]) -> Callable[[T, Origin], 
 
     @wraps(read)
     def read_within_limits(document: T, origin: Origin) -> list[Record]:
-        if _used.get() is not None:
-            return read(document, origin)
         token = _used.set([0])
         try:
             records = read(document, origin)

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import msgspec
 
+from etl.formats import expansion
 from etl.formats.building import known, measure, measure_repeats, new_result
 from etl.formats.decoding import log_text
 from etl.formats.delimited import MAX_ROWS
@@ -98,6 +99,8 @@ def _result(benchmark: Benchmark, directions: dict[str, Better], time: datetime,
     source = _source(benchmark, stated)
     if stamp:
         source = source_of(Event(time=stamp, action="output", output=source))
+    else:
+        expansion.count_source(source.encode())
     result = new_result(test_id, time, source, benchmark.failure)
     result.commit = settings.get("commit")
     result.branch = settings.get("branch")

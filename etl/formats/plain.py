@@ -40,7 +40,6 @@ def recognises(document: object) -> bool:
     return is_complete(first) and holds_results(first)
 
 
-@expansion.limited
 def read(document: dict[str, Any] | list[Any], origin: Origin) -> list[Record]:
     top = {"results": document} if isinstance(document, list) else dict(document)
     if (version := top.pop("benchlake", VERSION)) != VERSION:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import compress
 
-from etl.formats import expansion, own_tables
+from etl.formats import own_tables
 from etl.formats.columns import TextColumn, columns_of_table, require_few_columns
 from etl.formats.delimited import Header, possible_headers, read_columns
 from etl.formats.plain_columns import keyed, listed, read_entries
@@ -21,7 +21,6 @@ def recognises(content: bytes) -> bool:
     return _header(content) is not None
 
 
-@expansion.limited
 def read(content: bytes, origin: Origin) -> list[Record]:
     header = _header(content)
     assert header is not None

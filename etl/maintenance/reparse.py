@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from etl.formats import read_records
+from etl.formats import plain, read_records
+from etl.formats.decoding import decode_json
 from etl.ingest.labels import Labels
 from etl.ingest.rows import Arrival, NewRows
 from etl.lake.layout import RunId
@@ -64,7 +65,11 @@ def reparse(
 def _parse(row: dict[str, Any]) -> list[Result]:
     """The row's own result, then any that its source turns out to have under the same name and a number."""
     test_id = row["test_id"]
-    records = read_records(row["source"].encode(), Origin(row["source_key"], row["testbed"], row["start_time"]))
+    source = row["source"].encode()
+    origin = Origin(row["source_key"], row["testbed"], row["start_time"])
+    # Read as a file, the rows that an earlier version joined could be parted or refused.
+    is_plain = source.startswith(b'{"benchlake":')
+    records = [plain.read_source(decode_json(source), origin)] if is_plain else read_records(source, origin)
     results = [record for record in records if isinstance(record, Result)]
     own = [result for result in results if result.test_id == test_id][:1]
     if not own:

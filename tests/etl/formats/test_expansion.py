@@ -15,6 +15,7 @@ from tests.etl.formats.tool_files import ORIGIN
 
 LONG = "x" * 2**20
 HEADER = "test,value,unit"
+PYTEST_BENCHMARKS = [{"fullname": f"t{n}", "stats": {"mean": 1}} for n in range(2000)]
 
 
 def plain(count, **top):
@@ -48,6 +49,8 @@ def test_the_command_refuses_under_a_gigabyte(tmp_path, name):
         (lambda: plain(2000, message=LONG), "640 MiB"),
         (lambda: plain(2000, params={"p": LONG}), "640 MiB"),
         (lambda: plain(60, version=LONG), "640 MiB"),
+        (lambda: json.dumps({"machine_info": {"release": LONG}, "benchmarks": PYTEST_BENCHMARKS}), "640 MiB"),
+        (lambda: plain(1, message="\N{ROCKET}" + LONG * 65), "768 MiB"),
         (lambda: HEADER + "\n" + "," * 2**21, "1,048,576 characters"),
         (lambda: HEADER + "".join(f",c{n}" for n in range(300)) + "\n", "256 columns"),
         (lambda: HEADER + "".join(f",c{n}" for n in range(250)) + "\na" * 50_000, "10,000,000 cells"),
