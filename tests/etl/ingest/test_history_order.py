@@ -140,7 +140,9 @@ def test_history_times_rise_and_are_as_measured_where_the_order_allows(seed):
     assert history_times(in_order) == [run.start for run in in_order]
 
 
-@pytest.mark.parametrize("time", ["2062-01-01", (datetime.now(UTC) + timedelta(hours=2)).isoformat()])
+@pytest.mark.parametrize(
+    "time", ["2062-01-01", (datetime.now(UTC) + timedelta(hours=2)).isoformat()], ids=["far", "near"]
+)
 def test_a_time_in_the_future_is_refused(benchlake, tmp_path, lake, time):
     done = benchlake("ingest", write(tmp_path / "a.json"), "--lake", lake, "--time", time)
     assert (done.returncode, "future" in done.stderr, lake.exists()) == (2, True, False)
