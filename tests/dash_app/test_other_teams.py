@@ -55,7 +55,9 @@ def tools(shared, benchlake, tmp_path_factory):
     lake = tmp_path_factory.mktemp("tools") / "lake"
     for build, branch in ((1, "main"), (2, "faster")):
         labels = ("--job", "ci", "--build", build, "--branch", branch)
-        assert benchlake("ingest", shared / "data/tool-outputs", *labels, "--lake", lake).returncode == 0
+        done = benchlake("ingest", shared / "data/tool-outputs", *labels, "--lake", lake, "--json")
+        # Two of the files have the tests of two others, which one build cannot hold.
+        assert ["--replace" in each["cause"] for each in json.loads(done.stdout)["rejected_files"]] == [True, True]
     return Site(Settings(lake=str(lake)), "127.0.0.1")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from etl.formats import building, plain
+from etl.formats import building, plain_results
 from etl.lake.lake import Lake
 from etl.queries.samples import trials
 from models.unit_spellings import Conversion
@@ -17,7 +17,7 @@ def project(tmp_path, monkeypatch):
         project.add(entry(value=value, unit="millis", better="lower", samples=[value, value + 0.01]), times=8)
     with monkeypatch.context() as patch:
         patch.setattr(building, "conversion", Conversion)
-        patch.setattr(plain, "main_metric", lambda _: "value")
+        patch.setattr(plain_results, "main_metric", lambda _: "value")
         patch.setattr("etl.snapshot.respelling.present_measure", lambda metric, unit: (metric, Conversion(unit)))
         before = project.store()
     assert before.series.select("metric", "unit").rows() == [("value", "millis")]

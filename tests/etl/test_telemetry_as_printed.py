@@ -82,7 +82,7 @@ def test_verify_repairs_costs_that_missed_an_input(tmp_path, benchlake):
 
 def stored(tmp_path, lines):
     result = {"test": "a", "value": 1, "unit": "s", "telemetry": lines}
-    (tmp_path / "a.json").write_text(json.dumps({"benchlake": 1, "time": 1000, "results": [result]}))
+    (tmp_path / "a.json").write_text(json.dumps({"benchlake": 1, "time": 1_700_000_000, "results": [result]}))
     ingest(tmp_path / "lake", tmp_path / "a.json")
     return pl.read_parquet(tmp_path / "lake/results")["damage"].item().to_list()
 
@@ -99,7 +99,7 @@ def test_any_prometheus_text_is_decoded():
 def test_a_plain_results_sample_gets_its_time(tmp_path):
     assert stored(tmp_path, ["queue_depth 100"]) == []
     rows = pl.read_parquet(tmp_path / "lake/telemetry").select("metric", "value", pl.col("time").dt.epoch("s"))
-    assert rows.rows() == [("queue_depth", 100, 1000)]
+    assert rows.rows() == [("queue_depth", 100, 1_700_000_000)]
 
 
 def test_too_much_telemetry_is_noted(tmp_path):

@@ -73,6 +73,7 @@ def storing_secrets():
         patch.setattr(commit, "redacted_table", lambda table: table)
         patch.setattr(commit, "redacted_manifest", lambda manifest: manifest)
         patch.setattr(records, "redact", lambda text: text)
+        patch.setattr("etl.formats.building.redact", str)
         yield
 
 
