@@ -46,6 +46,10 @@ def _text(value: Value) -> str:
 def as_document(results: Row | Iterable[Row] | pd.DataFrame, shared: Row) -> bytes:
     """Plain JSON. A row without a time stays without one, so that the same call gives the same document."""
     if isinstance(results, pd.DataFrame):
+        # An index that has a name, or holds dates or texts, is data and not just the rows' numbers.
+        has_data_in_index = any(results.index.names) or not pd.api.types.is_integer_dtype(results.index)
+        if has_data_in_index and len(results):
+            results = _with_index_as_columns(results)
         rows: list[Any] = _with_whole_numbers(results).to_dict("records")
     else:
         rows = [results] if isinstance(results, Mapping) else list(results)
@@ -53,6 +57,15 @@ def as_document(results: Row | Iterable[Row] | pd.DataFrame, shared: Row) -> byt
         raise UsageError("results must be dicts or a DataFrame; load files with `benchlake ingest`")
     rows = with_defaults([_cells(row) for row in rows], _cells(shared))
     return msgspec.json.encode({"benchlake": 1, "results": rows}, enc_hook=_plain)
+
+
+def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
+        frame = frame.rename_axis("time")
+    if None in frame.index.names:
+        raise UsageError("the DataFrame's index has no name; name it with rename_axis, or drop it with reset_index")
+    repeated = [name for name in frame.index.names if name in frame.columns]
+    return (frame.drop(columns=repeated) if repeated else frame).reset_index()
 
 
 def _with_whole_numbers(frame: pd.DataFrame) -> pd.DataFrame:

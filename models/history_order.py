@@ -21,6 +21,7 @@ COPY_GAP = 2 * SECOND
 ROLLBACK_RUNS = 5
 ROLLBACK_SPAN = 7 * DAY
 _NO_COMMIT = frozenset({None, "HEAD", "unknown"})
+_HASH = re.compile(r"[0-9a-f]{7,64}")
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -95,7 +96,7 @@ def _without_ties(times: Sequence[int]) -> list[int]:
 
 def in_code_order(runs: Sequence[RunFacts]) -> list[RunFacts]:
     """Runs that are in run order, by their commits' times or their versions. The runs of one commit lie together."""
-    runs = _without_rollbacks(runs)
+    runs = _without_rollbacks(_with_whole_hashes(runs))
     first_seen: dict[Hashable, int] = {}
     made: dict[Hashable, int] = {}
     for position, (run, time) in enumerate(zip(runs, _code_times(runs), strict=True)):
@@ -128,6 +129,16 @@ def history_times(runs: Sequence[RunFacts]) -> list[int]:
             spread = _spread(runs[before] if before >= 0 else None, times.get(before), times.get(after), count)
             times.update(zip(range(before + 1, after), spread, strict=True))
     return [times[position] for position in range(len(runs))]
+
+
+def _with_whole_hashes(runs: Sequence[RunFacts]) -> list[RunFacts]:
+    """The runs, with each abbreviated commit as another run spells it out."""
+    hashes = sorted({run.commit for run in runs if run.commit and _HASH.fullmatch(run.commit)}, reverse=True)
+    whole: dict[str | None, str] = {}
+    for longer, shorter in pairwise(hashes):
+        if longer.startswith(shorter):
+            whole[shorter] = whole.get(longer, longer)
+    return [run._replace(commit=whole[run.commit]) if run.commit in whole else run for run in runs]
 
 
 def _code(run: RunFacts) -> Hashable:

@@ -71,6 +71,8 @@ class Result:
     build: str | None = None
     testbed: str | None = None
     release: str | None = None
+    is_exported: bool = False
+    """Whether it was read from an export, which has all that a lake knew of its run."""
     tg_type: str | None = None
     tg_version: str | None = None
     environment: dict[str, str] = field(default_factory=dict)

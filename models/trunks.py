@@ -1,8 +1,10 @@
 """Which of a job's branches make its trend."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from models.job_names import MAIN_BRANCHES
 
@@ -20,8 +22,10 @@ _SHORT_LIVED = re.compile(
 FEWEST_BUILDS = 3
 # A job that tests pull requests is judged against another job's main branch. One request seldom has this many builds.
 FEWEST_BUILDS_BESIDE_MAIN = 10
-# A few builds without a branch, such as a first try by hand, do not make a main branch.
+# A few builds do not make a main branch: a first try by hand without a branch, or releases that are merged to master.
 STRAY_SHARE = 0.25
+# But so many in a row do: the job has moved to it.
+MOVED_AFTER_BUILDS = 10
 
 
 def configured_trunk(setting: TrunkSetting, job: str) -> list[str]:
@@ -34,21 +38,28 @@ def configured_trunk(setting: TrunkSetting, job: str) -> list[str]:
     return [name.strip() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
 
 
-def choose_trunk(builds: Mapping[str | None, int], configured: Collection[str], *, has_main_elsewhere: bool) -> Trunk:
-    """The trunk of a job that has this many builds on each branch, not counting pull requests and releases.
+def choose_trunk(builds: Sequence[str | None], configured: Collection[str], *, has_main_elsewhere: bool) -> Trunk:
+    """The trunk of a job whose builds were on these branches, oldest first, not counting pull requests and releases.
 
     `has_main_elsewhere` says that another job measures the same tests on a main branch.
     """
     if any(name in builds for name in configured):
         return frozenset((None, *configured))
-    if any(name in builds for name in MAIN_BRANCHES):
+    counts = Counter(builds)
+    candidates = sorted(name for name in counts if name and name not in USUAL_TRUNK and not _SHORT_LIVED.match(name))
+    if not candidates:
         return USUAL_TRUNK
-    counts = {name: count for name, count in builds.items() if name and not _SHORT_LIVED.match(name)}
-    if not counts:
+    busiest = max(candidates, key=lambda name: (counts[name], _is_long_lived(name)))
+    has_moved = len(builds) >= MOVED_AFTER_BUILDS and USUAL_TRUNK.issuperset(builds[-MOVED_AFTER_BUILDS:])
+    if has_moved or sum(counts[name] for name in USUAL_TRUNK) >= STRAY_SHARE * counts[busiest]:
         return USUAL_TRUNK
-    busiest = max(sorted(counts), key=lambda name: (counts[name], _is_long_lived(name)))
-    if builds.get(None, 0) >= STRAY_SHARE * counts[busiest]:
-        return USUAL_TRUNK
+    before_main = list(takewhile(lambda name: name not in MAIN_BRANCHES, builds))
+    if len(before_main) < len(builds):
+        # A main branch has come since. Only a trend that was there before it stays.
+        is_established = before_main.count(busiest) >= (
+            FEWEST_BUILDS if _is_long_lived(busiest) else FEWEST_BUILDS_BESIDE_MAIN
+        )
+        return frozenset((None, busiest)) if is_established else USUAL_TRUNK
     fewest = FEWEST_BUILDS_BESIDE_MAIN if has_main_elsewhere else FEWEST_BUILDS
     return USUAL_TRUNK | {busiest} if _is_long_lived(busiest) or counts[busiest] >= fewest else USUAL_TRUNK
 

@@ -38,6 +38,7 @@ def export_entries(columns: Sequence[Column], count: int) -> list[Entry]:
     """The entries of an export, with every text exactly as the lake had it."""
     entries = read_entries([_restored(column) for column in columns if column.name not in DERIVED], count)
     for entry in entries:
+        entry.is_exported = True
         if entry.metric is None and entry.value is None:
             entry.samples = []
     return entries

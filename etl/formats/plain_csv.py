@@ -15,6 +15,7 @@ from models.records import Origin, Record
 
 # What pandas calls the column of its row numbers, once it has read it back.
 _ROW_NUMBERS = "Unnamed: 0"
+_WIDEST_MEAN_GAP = 4
 
 
 def recognises(content: bytes) -> bool:
@@ -71,9 +72,20 @@ def _columns(content: bytes, header: Header, wanted: dict[int, str], *, verbatim
     ):
         if header.names[place] not in ("", _ROW_NUMBERS):
             columns.append(column)
-        elif not all(place == 0 and cell.isdigit() for cell in column.filled()):
+        elif not _are_row_numbers(place, list(column.filled())):
             raise UnreadableFileError(f"line {header.line}: column {place + 1} has no name; give it one")
     return columns
+
+
+def _are_row_numbers(place: int, cells: list[str]) -> bool:
+    """A frame that was filtered has gaps in its numbers, but seldom such wide ones as sizes or counts have."""
+    if not cells:
+        return True
+    return (
+        place == 0
+        and all(cell.isascii() and cell.isdigit() and len(cell) < 10 for cell in cells)
+        and (max(map(int, cells)) - min(map(int, cells)) < _WIDEST_MEAN_GAP * len(cells))
+    )
 
 
 def _with_plain_spaces(column: TextColumn) -> TextColumn:

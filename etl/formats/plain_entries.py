@@ -49,6 +49,7 @@ class Entry(Shared):
     tree_side: str | None = None
     """With `tree_repeat`, an export's `side` and `repeat`. In other files those names mean something else."""
     tree_repeat: int | None = None
+    is_exported: bool = False
 
 
 class File(Shared):

@@ -155,6 +155,7 @@ def result_of(test_id: str, time: datetime, entries: list[Entry], file: File, or
     result.build = _text(first.build, file.build)
     result.testbed = first.testbed or file.testbed
     result.branch = first.branch or file.branch
+    result.is_exported = first.is_exported
     result.side = first.tree_side
     result.repeat = first.tree_repeat
     result.dimensions = parse_test_id(test_id, result.testbed or origin.testbed)

@@ -98,7 +98,9 @@ def _load(scratch: Lake, source: Source, options: Options) -> None:
     if source.errors:
         raise BenchlakeError(source.errors[0])
     for entry in sorted(source.loose):
-        shares, trouble = split_file(options, LooseFile(source.storage, entry, source.is_file))
+        shares, trouble, _ = split_file(options, LooseFile(source.storage, entry, source.is_file))
+        if shares and shares[0].file.only_fills_gaps:
+            continue
         if trouble:
             require_loaded(trouble)
         for _, outcome in load_shares(scratch, shares, options, Executor()):

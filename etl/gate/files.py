@@ -51,7 +51,8 @@ def listed(source: Source) -> list[RawFile]:
 
 
 def _has_results(source: Source, entry: Entry) -> bool:
-    return any(split_file(Options(), LooseFile(source.storage, entry, is_named=False)))
+    found = split_file(Options(), LooseFile(source.storage, entry, is_named=False))
+    return bool(found.trouble or (found.shares and not found.shares[0].file.is_export))
 
 
 def require_loaded(outcome: Outcome) -> None:

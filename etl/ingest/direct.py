@@ -27,10 +27,10 @@ def add_document(lake: Lake, data: bytes, settings: Settings, options: Options =
     content = digest(data)
     name = f"added-{content[:12]}"
     options = replace(options, aliases=settings.aliases)
-    shares, trouble = split(ShareFile(name, name, time.time_ns() // 1000, content), data, options)
+    shares, trouble, _ = split(ShareFile(name, name, time.time_ns() // 1000, content), data, options)
     # Each call without a time or a build is a measurement of its own, even if its values are the last one's.
     shares = [
-        share._replace(run=share.run._replace(build=_new_build())) if share.is_named_by_content else share
+        share._replace(run=share.run._replace(build=_new_build())) if share.named_by == "content" else share
         for share in shares
     ]
     _require_accepted([trouble] if trouble else [])

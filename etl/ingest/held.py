@@ -1,6 +1,6 @@
 """Comparing a new result with the one that a run already holds for the same test."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -126,6 +126,24 @@ def conflict_cause(run: object, held: Held, new: Held, count: int) -> str:
         f"it would replace {held.describe()} by {new.describe()} for {new.test_id[:80]!r} in {run}, "
         f"which came from {held.source_key[-80:]}{others}; to keep both, give this file its own --testbed or --build; "
         "if it is a correction, pass --replace"
+    )
+
+
+def outgrown(stored: Iterable[Held], tests: Collection[tuple[str, str]]) -> list[Held]:
+    """The stored results that a file with these ids and testbeds now has only with more parameters."""
+    with_parameters = {(test_id.partition("[")[0], testbed) for test_id, testbed in tests if "[" in test_id}
+    return [
+        held
+        for held in stored
+        if (held.test_id, held.testbed) not in tests
+        and (held.test_id.partition("[")[0], held.testbed) in with_parameters
+    ]
+
+
+def outgrown_cause(run: object, held: Held) -> str:
+    return (
+        f"{held.test_id[:80]!r} is stored from it in {run}, without a column or key that is now read as a parameter; "
+        "to keep that name and its alerts, call the column detail.NAME; to take the new name, pass --replace"
     )
 
 

@@ -1,6 +1,6 @@
 """Storing the shares of files outside the key layout, a run at a time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -25,9 +25,10 @@ RUNS_AT_ONCE = 3
 Loaded = tuple[RunId, Outcome]
 
 
-def load_shares(lake: Lake, shares: Iterable[Share], options: Options, executor: Executor) -> Iterator[Loaded]:
+def load_shares(lake: Lake, shares: Sequence[Share], options: Options, executor: Executor) -> Iterator[Loaded]:
     """Store shares of any runs. Each run is written once."""
-    runs = list(_by_run(shares).values())
+    files_with = Counter(share.tests for share in shares if share.tests)
+    runs = list(_by_run(share._replace(has_siblings=files_with[share.tests] > 1) for share in shares).values())
     tasks = (runs[at : at + RUNS_PER_TASK] for at in range(0, len(runs), RUNS_PER_TASK))
     return chain.from_iterable(executor.map(partial(_load_runs, lake, options), tasks))
 
@@ -81,6 +82,8 @@ def _with_common_branch(shares: Sequence[Share]) -> Sequence[Share]:
     for result in chain.from_iterable(results):
         result.branch = branch
     return [
-        share._replace(branch=branch, packed=msgspec.msgpack.encode(own)) if own else share
+        share._replace(branch=branch, packed=msgspec.msgpack.encode(own), supplied=share.supplied | {"branch"})
+        if own and share.branch is None
+        else share
         for share, own in zip(shares, results, strict=True)
     ]

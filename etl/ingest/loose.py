@@ -2,21 +2,25 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 
 from etl.formats import MAX_FILE_BYTES, read_records
+from etl.ingest.ci import NO_CI
 from etl.ingest.file_names import digest, location_of, opening_of
 from etl.ingest.history import Problem
 from etl.ingest.key_layout import as_text, locate
+from etl.ingest.labels import NO_LABELS
 from etl.ingest.load import DEFAULT_TESTBED, time_written
 from etl.ingest.notices import fingerprint
 from etl.ingest.plan import Options
 from etl.ingest.run_names import Undated, by_run
-from etl.ingest.shares import Share, ShareFile, place_of, without_collector
+from etl.ingest.shares import LABELS, Share, ShareFile, place_of, without_collector
 from etl.ingest.storing import Outcome
 from etl.lake.layout import RunId, run_key
 from etl.lake.manifest import Listed
@@ -25,6 +29,8 @@ from models.errors import MissingObjectError, StorageError, UnknownFormatError, 
 from models.job_names import parse_job
 from models.records import Origin, Result
 from models.times import from_microseconds
+
+_labels_of = attrgetter(*LABELS)
 
 
 class LooseFile(NamedTuple):
@@ -38,6 +44,8 @@ class Split(NamedTuple):
     shares: Sequence[Share] = ()
     trouble: Outcome | None = None
     """What went wrong that no run will record."""
+    refused: Share | None = None
+    """The file, if that is its rejection."""
 
 
 def split_file(options: Options, loose: LooseFile) -> Split:
@@ -49,39 +57,46 @@ def split_file(options: Options, loose: LooseFile) -> Split:
     file = ShareFile(
         url, as_text(loose.entry.key), time_written(loose.entry), digest(data), location_of(url), opening_of(data)
     )
+    file = file._replace(is_named=loose.is_named, testbed=options.testbed)
     if "/" in (place := locate(url)).key and place.run.build.isdigit():  # a tool's file, put in the key layout
         file = file._replace(names_its_run=options.build is None)
         options = options.naming(place.run)
-    return split(file, data, options, is_named=loose.is_named)
+    return split(file, data, options)
 
 
-def split(file: ShareFile, data: bytes, options: Options, *, is_named: bool = True) -> Split:
+def split(file: ShareFile, data: bytes, options: Options) -> Split:
     revision = digest(file.content.encode(), repr((options.labels, options.testbed, options.ci)).encode())
     try:
         with without_collector():
-            return Split(_shares(file, data, options, revision, is_named=is_named))
+            return Split(_shares(file, data, options, revision))
     except UnreadableFileError as error:
-        if isinstance(error, UnknownFormatError) and not is_named:
+        if isinstance(error, UnknownFormatError) and not file.is_named:
             return Split()
         job, build = options.job or options.ci.job, options.build or options.ci.build
         if job and build:  # the run is recorded, so that `check` cannot pass an older build in its place
             branch = options.labels.branch or options.ci.branch
             return Split([Share(RunId(job, build), file, revision, rejected=str(error), branch=branch)])
-        return Split(trouble=refusal(file, str(error), revision))
+        return refusal(file, str(error), revision)
 
 
-def refusal(file: ShareFile, cause: str, revision: str) -> Outcome:
-    """The outcome of a rejected file that has no one run to be recorded in."""
-    return Outcome(files=1, rejected={fingerprint(file.url, revision): Problem(file.url, cause)})
+def refusal(file: ShareFile, cause: str, revision: str) -> Split:
+    """For a rejected file that has no one run of its own."""
+    trouble = Outcome(files=1, rejected={fingerprint(file.url, revision): Problem(file.url, cause)})
+    return Split(trouble=trouble, refused=Share(RunId("", ""), file, revision, rejected=cause))
 
 
-def _shares(file: ShareFile, data: bytes, options: Options, revision: str, *, is_named: bool) -> list[Share]:
+def _shares(file: ShareFile, data: bytes, options: Options, revision: str) -> list[Share]:
     written = from_microseconds(file.modified)
     testbed = options.testbed or parse_job(options.job or "").testbed or DEFAULT_TESTBED
     origin = Origin(file.name.rpartition("/")[2], testbed, options.labels.time or written)
     results = [each for each in read_records(data, origin) if isinstance(each, Result)]
-    if is_named and not results:
+    if file.is_named and not results:
         raise UnreadableFileError("it holds no results; check that the benchmark ran")
+    if results and results[0].is_exported:
+        file = file._replace(is_export=True)
+        # It says all there is to say of its runs. Options apply only if they were given for this very file.
+        options = replace(options, ci=NO_CI) if file.is_named else Options(window=options.window)
+        revision = revision if file.is_named else file.content
     undated = Undated(written, file.content[:12])
     runs = by_run(results, options, undated)
     is_history = len(runs) > 1
@@ -91,18 +106,34 @@ def _shares(file: ShareFile, data: bytes, options: Options, revision: str, *, is
         run_key("results", run)
         if not options.window.holds(starts[run]):
             continue
-        for result in runs[run]:
+        own = runs[run]
+        for result in own:
             result.testbed = options.testbed or result.testbed or testbed
-            options.labels.supply(result, is_history=is_history)
-            options.ci.supply(result, is_history=is_history, has_branch_option=bool(options.labels.branch))
-        _require_one_of_each(runs[run])
-        packed = msgspec.msgpack.encode(runs[run])
+        _require_one_of_each(own)
+        packed = msgspec.msgpack.encode(own)
         if is_history:  # each run has its own revision, so a file that grows or is copied rewrites only its new runs
             revision = digest(packed.replace(msgspec.msgpack.encode(written), b""), b"%d" % listed.rank)
-        branch = next(filter(None, (each.branch for each in runs[run])), None)
-        by_content = not is_history and run.build.startswith(undated.name)
-        shares.append(Share(run, file, revision, packed, branch=branch, listed=listed, is_named_by_content=by_content))
+        share = Share(run, file, revision, packed, listed=listed)
+        if options.labels != NO_LABELS or options.ci != NO_CI:
+            supplied = _supply(own, options, is_history=is_history)
+            share = share._replace(packed=msgspec.msgpack.encode(own), supplied=supplied)
+        if not is_history and run.build.startswith(undated.name):
+            share = share._replace(named_by="content", tests=digest(*(each.test_id.encode() for each in own)))
+        elif is_history or run.build not in (options.build, options.ci.build, own[0].build):
+            share = share._replace(named_by="file")
+        shares.append(share._replace(branch=next(filter(None, (each.branch for each in own)), None)))
     return shares
+
+
+def _supply(results: list[Result], options: Options, *, is_history: bool) -> frozenset[str]:
+    """Fill in what options and CI say, and return the labels that this changed."""
+    changes = set()
+    for result in results:
+        before = _labels_of(result)
+        options.labels.supply(result, is_history=is_history)
+        options.ci.supply(result, is_history=is_history, has_branch_option=bool(options.labels.branch))
+        changes.add((before, _labels_of(result)))
+    return frozenset(name for pair in changes for name, old, new in zip(LABELS, *pair, strict=True) if old != new)
 
 
 def _listed(starts: dict[RunId, datetime], written: int) -> dict[RunId, Listed]:

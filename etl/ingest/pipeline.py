@@ -10,17 +10,13 @@ from itertools import chain, tee
 
 from etl.executors import Executor
 from etl.ingest import history
-from etl.ingest.file_names import location_of
 from etl.ingest.history import Problem, Report
 from etl.ingest.key_layout import as_text
 from etl.ingest.listings import update_listings
 from etl.ingest.load import load_run
-from etl.ingest.load_shares import load_shares
-from etl.ingest.loose import LooseFile, split_file
+from etl.ingest.load_loose import load_loose
 from etl.ingest.notices import Notices
 from etl.ingest.plan import Options, Plan
-from etl.ingest.review import review
-from etl.ingest.shares import Share
 from etl.ingest.sources import Source
 from etl.ingest.storing import Outcome
 from etl.lake.lake import Lake
@@ -30,13 +26,10 @@ from etl.snapshot.store import remove_superseded
 from etl.snapshot.writers import writing
 from models.errors import BenchlakeError, StorageError
 from models.settings import Settings
-from models.versions import natural_key
 
 # So many failed runs in a row mean that the disk is full or the service is down.
 FAILURES_IN_A_ROW = 10
 PROBLEMS_KEPT = 100
-# The shares of loose files wait until they are this large, so that a run of many files is written once.
-SHARES_HELD_BYTES = 128 * 2**20
 
 Progress = Callable[[str, int, int], None]
 """Is told the stage, the builds done and the builds found."""
@@ -111,7 +104,7 @@ def _load(
     notices: Notices,
 ) -> None:
     plan = Plan(lake, options, report.start_time)
-    outcomes = chain(_load_builds(plan, sources, executor, notices), _load_loose(lake, sources, executor, options))
+    outcomes = chain(_load_builds(plan, sources, executor, notices), load_loose(lake, sources, executor, options))
     for done in tally(lake, outcomes, report, notices):
         seen = done + plan.unchanged
         progress("Loading", seen, max(seen, sum(source.found + len(source.loose) for source in sources)))
@@ -145,32 +138,6 @@ def _load_builds(
     for each, outcome in zip(planned, executor.map(load, (each.task for each in to_load)), strict=True):
         plan.finished(each, outcome, is_reported=notices.are_reported(outcome.rejected))
         yield each.task.run, outcome
-
-
-def _load_loose(
-    lake: Lake, sources: Sequence[Source], executor: Executor, options: Options
-) -> Iterator[tuple[RunId | None, Outcome]]:
-    files = [
-        LooseFile(source.storage, entry, source.is_file)
-        for source in sources
-        for entry in sorted(source.loose, key=lambda entry: natural_key(entry.key))
-    ]
-    present = {location_of(as_text(file.source.url_of(file.entry.key))) for file in files}
-    waiting: list[Share] = []
-    held = ignored = 0
-    for shares, trouble in executor.map(partial(split_file, options), files):
-        ignored += not (shares or trouble)
-        if shares:
-            shares, trouble = review(lake, shares, options, executor, present)
-        if trouble:
-            yield None, trouble
-        waiting += shares
-        if (held := held + sum(len(share.packed) for share in shares)) > SHARES_HELD_BYTES:
-            yield from load_shares(lake, waiting, options, executor)
-            waiting, held = [], 0
-    yield from load_shares(lake, waiting, options, executor)
-    if ignored:
-        log.info("passed over %d files without results to load; ingest one alone to see why", ignored)
 
 
 def _count(report: Report, run: RunId | None, outcome: Outcome, rejected: list[Problem]) -> None:

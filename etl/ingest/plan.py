@@ -60,6 +60,11 @@ class Options:
         if self.testbed is not None and not self.testbed.isprintable():
             raise UsageError(f"{self.testbed!r} cannot name a testbed")
 
+    @property
+    def relabels(self) -> bool:
+        """Whether stored results take the labels that are given."""
+        return self.replace and self.labels != NO_LABELS
+
     def naming(self, run: RunId) -> "Options":
         """For a file whose path names its run."""
         return with_fields(self, job=self.job or run.job, build=self.build or run.build, ci=NO_CI)

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from etl.executors import Executor
 from etl.ingest.file_names import keys_named, name_of
-from etl.ingest.held import HELD_COLUMNS, Held, as_held, conflict_cause, held_results
+from etl.ingest.held import HELD_COLUMNS, Held, as_held, conflict_cause, held_results, outgrown, outgrown_cause
 from etl.ingest.load import ALL_TIME
 from etl.ingest.loose import Split, refusal
 from etl.ingest.plan import Options
@@ -74,16 +74,18 @@ def review(
     runs = {run for job in {share.run.job for share in shares} for run in lake.runs_of(job)}
     shares = [_in_own_run(share, runs) for share in shares]
     sources = _read_each(executor, partial(_sources, lake), [share.run for share in shares if share.run in runs])
-    due = [share for share in shares if options.replace or not _is_loaded(share, sources.get(share.run, {}))]
-    if not due or not runs:
+    due = [share for share in shares if options.relabels or not _is_loaded(share, sources.get(share.run, {}))]
+    if not (due or options.replace) or not runs:
         return Split(due)
     others = _read_each(executor, partial(_sources, lake), sorted(runs - sources.keys()))
     others = {run: own for run, own in others.items() if _keys_of(file, own)}
-    if not others and not any(share.run in runs for share in due):
+    if not others and not options.replace and not any(share.run in runs for share in due):
         return Split(due)
     sources |= others
     old = _stored_rows(_read_each(executor, partial(_held, lake), [run for run in sources if sources[run]]), sources)
-    new = _new_rows(shares)
+    new = _new_rows(shares, {} if options.relabels else old)
+    if not options.replace and (renamed := _outgrown(file, old, new)):
+        return refusal(file, outgrown_cause(renamed.run, renamed.held), file.content)
     edited = _edited_locations(file, old, new, options, present)
     corrects: dict[RunId, set[str]] = defaultdict(set)
     conflicts = []
@@ -93,7 +95,7 @@ def review(
         elif not options.replace:
             conflicts.append((row.run, stored.held, row.held))
     if conflicts:
-        return Split(trouble=refusal(file, conflict_cause(*conflicts[0], len(conflicts)), file.content))
+        return refusal(file, conflict_cause(*conflicts[0], len(conflicts)), file.content)
     # A window hides rows that the file still has.
     moved, removed = _rows_that_left(file, old, new, edited) if options.window == ALL_TIME else ([], [])
     retracts: dict[RunId, set[str]] = defaultdict(set)
@@ -164,15 +166,29 @@ def _stored_rows(held: dict[RunId, dict[str, Held]], sources: dict[RunId, Source
     return rows
 
 
-def _new_rows(shares: Sequence[Share]) -> _Rows:
+def _new_rows(shares: Sequence[Share], old: _Rows) -> _Rows:
+    """Rows that `old` has keep their labels there, whatever options and CI say this time."""
+    stored = {(row.run, test.slot): row.held for test, rows in old.items() for row in rows}
     rows: _Rows = defaultdict(list)
     for share in shares:
         for result in share.results():
             place = place_of(result)
-            test = _Test(share.run.job, slot(result.test_id, place), side_branch(result.branch))
+            test_slot = slot(result.test_id, place)
+            said = as_held(result, "", share.file.name, place[0])
+            earlier = stored.get((share.run, test_slot))
+            # Other figures on another branch are that branch's own build of this number.
+            if earlier and (said.has_same_figures(earlier) or side_branch(said.branch) == side_branch(earlier.branch)):
+                said = said._replace(**{name: getattr(earlier, name) for name in share.supplied})
             is_dated = result.start_time != from_microseconds(share.file.modified)
-            rows[test].append(_Row(share.run, as_held(result, "", share.file.name, place[0]), is_dated))
+            rows[_Test(share.run.job, test_slot, side_branch(said.branch))].append(_Row(share.run, said, is_dated))
     return rows
+
+
+def _outgrown(file: ShareFile, old: _Rows, new: _Rows) -> _Row | None:
+    """A row from before every column was read, if the file would now add it again under a longer name."""
+    tests = {(rows[0].held.test_id, rows[0].held.testbed) for rows in new.values()}
+    earlier = {row.held: row for rows in old.values() for row in rows if row.location is None and _is_from(file, row)}
+    return next((earlier[held] for held in outgrown(earlier, tests)), None)
 
 
 def _pairs(old: _Rows, new: _Rows) -> Iterator[tuple[_Test, _Row, _Row]]:

@@ -8,11 +8,21 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from etl.ingest.file_names import digest, free_key, is_repair, keys_named, name_of
-from etl.ingest.held import Held, as_held, conflict_cause, held_results, renamed_results, replacement_note
+from etl.ingest.file_names import free_key, keys_named, name_of
+from etl.ingest.held import (
+    Held,
+    conflict_cause,
+    held_results,
+    outgrown,
+    outgrown_cause,
+    renamed_results,
+    replacement_note,
+)
 from etl.ingest.history import Problem
 from etl.ingest.notices import fingerprint
+from etl.ingest.placement import Overlap, is_relabelled, other_run, said_by
 from etl.ingest.plan import Options
+from etl.ingest.rejections import clear_rejections, is_at_same_place, record_rejection
 from etl.ingest.rows import Arrival
 from etl.ingest.shares import Share, place_of
 from etl.ingest.storing import Outcome, count_fresh, settle, store_run
@@ -20,8 +30,6 @@ from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.lake.manifest import SourceFile
 from etl.lake.result_ids import SLOT, beating, result_id, slot_of
-from models.history_order import numbered_series
-from models.job_names import branch_build, side_branch
 from models.records import Result
 from models.times import from_microseconds
 
@@ -51,17 +59,27 @@ class RunMerge:
     def add(self, share: Share) -> None:
         if share.retracts:
             self._retract(share)
-        if not (share.packed or share.rejected):
-            return
-        if self._is_loaded(share):
-            self._clear_rejections(share)
+        if not (share.packed or share.rejected) or self._is_loaded(share):
+            if not share.retracts:
+                clear_rejections(self._sources, share.file, is_replacing=False)
             return
         new = [self._arrival(share, result) for result in share.results()]
         held = self._held(new)
-        if other := self._other_run(share, new, held):
-            self.elsewhere.append(share._replace(run=other, is_named_by_content=False))
+        overlap = Overlap(share, new, held)
+        if share.file.only_fills_gaps and not self._takes_exports():
+            self._compare_export(share, new, held)
+        elif other := other_run(self._lake, overlap, self._options, self._sources, self._branches()):
+            self.elsewhere.append(share._replace(run=other, named_by="options"))
         elif share.rejected:
-            self._reject(share, share.rejected, share.file.opening)
+            self._reject(share, share.rejected)
+        elif is_relabelled(overlap, self._options):
+            if share.file.is_named and share.named_by != "file":
+                self.outcome.remarks.append(
+                    f"{self._run} has {share.file.url} with another commit, version or release; "
+                    "to change that, pass --replace"
+                )
+        elif old := self._outgrown(share, new):
+            self._reject(share, outgrown_cause(self._run, old[0]))
         else:
             self._merge(share, new, held)
 
@@ -77,6 +95,8 @@ class RunMerge:
                 stored.manifest.emptied = None
             elif self._retracted:
                 stored.manifest.emptied = "a correction of their file took its results out"
+            elif self._sources_before:
+                stored.manifest.emptied = "its rejected file has since been loaded"
             if not self._options.dry_run:
                 store_run(self._lake, self._run, stored, standing, winners, self._retracted.values())
         count_fresh(self.outcome, stored, winners, self._urls)
@@ -94,25 +114,32 @@ class RunMerge:
         slots = {slot_of(each.result_id) for each in new}
         stored = held_results(self._stored.results, slots)
         found = {slot: held for slot, held in stored.items() if slot not in self._retracted}
-        return found | {slot: _said(self._arrivals[slot]) for slot in slots & self._arrivals.keys()}
+        return found | {slot: said_by(self._arrivals[slot]) for slot in slots & self._arrivals.keys()}
 
-    def _other_run(self, share: Share, new: Sequence[Arrival], held: dict[str, Held]) -> RunId | None:
-        """The share's own run, if this one is another branch's, or that of an equal file in a numbered series."""
-        job, build = self._run
-        name = share.file.name
-        is_in_series = numbered_series(name) in map(numbered_series, self._sources)
-        if share.is_named_by_content and is_in_series and name not in self._sources:
-            return RunId(job, f"{build}-{digest(name.encode())[:6]}")
-        branches = self._branches()
-        if not branches or side_branch(share.branch) in map(side_branch, branches):
-            return None
-        if self._options.replace and new and all(_has_same_figures(each, held) for each in new):
-            return None  # the same file, with its branch corrected
-        other = RunId(job, branch_build(build, share.branch))
-        # A file that names no branch may be a part of this build, unless it has one of its tests.
-        if held or (share.branch and None not in branches) or self._lake.has_run(other):
-            return other
-        return other if share.rejected and share.branch else None
+    def _takes_exports(self) -> bool:
+        """True if the run is new, or has come from exports alone."""
+        return not self._stored.manifest.emptied and all(source.is_export for source in self._sources.values())
+
+    def _compare_export(self, share: Share, new: Sequence[Arrival], held: dict[str, Held]) -> None:
+        known = renamed_results(self._stored.results, self._options.aliases) | held
+        slots = [slot_of(each.result_id) for each in new]
+        if not all(slot in known and said_by(each).repeats(known[slot]) for slot, each in zip(slots, new, strict=True)):
+            self.outcome.remarks.append(
+                f"the export {share.file.url} differs from {self._run}, which stays as it is; to load it, name the file"
+            )
+
+    def _outgrown(self, share: Share, new: Sequence[Arrival]) -> list[Held]:
+        """The file's results from before every column was read, if it would now add them again under longer names."""
+        source = self._sources.get(share.file.name)
+        if source is None or source.listed:
+            return []
+        stored = held_results(self._stored.results.filter(source_key=share.file.name)).items()
+        tests = {(each.result.test_id, each.place[0]) for each in new}
+        found = outgrown((held for slot, held in stored if slot not in self._retracted), tests)
+        if not self._options.replace:
+            return found
+        self._retract(share._replace(retracts=frozenset(held.result_id for held in found)))
+        return []
 
     def _branches(self) -> set[str | None]:
         results = self._stored.results
@@ -127,10 +154,14 @@ class RunMerge:
         for arrival in new:
             slot = slot_of(arrival.result_id)
             if slot not in held:
-                if slot not in renamed or not _said(arrival).repeats(renamed[slot]):
+                if slot not in renamed or not said_by(arrival).repeats(renamed[slot]):
                     taken.append(arrival)
                 continue
-            old, said = held[slot], _said(arrival)
+            old = held[slot]
+            if share.named_by == "file" and not self._options.relabels:  # the labels of an earlier run's rows stand
+                for name in share.supplied:
+                    setattr(arrival.result, name, getattr(old, name))
+            said = said_by(arrival)
             is_dated = said.start_time != from_microseconds(share.file.modified)
             if self._is_rewritten(share, old, said) or said.extends(old, is_dated=is_dated):
                 taken.append(arrival)
@@ -142,9 +173,13 @@ class RunMerge:
             else:
                 conflicts.append((old, said))
         if conflicts:
-            self._reject(share, conflict_cause(self._run, *conflicts[0], len(conflicts)), opening=())
+            self._reject(share, conflict_cause(self._run, *conflicts[0], len(conflicts)))
             return
-        self._clear_rejections(share)
+        if clear_rejections(self._sources, share.file, is_replacing=self._options.replace):
+            self.outcome.remarks.append(
+                f"another {share.file.name} stays rejected in {self._run}; "
+                f"if {share.file.url} is its repair, pass --replace"
+            )
         if taken:
             self._take(share, taken, held)
         self.outcome.replaced += [Problem(share.file.url, replacement_note(self._run, *each)) for each in replaced]
@@ -161,16 +196,8 @@ class RunMerge:
     def _may_replace(self, share: Share, old: Held) -> bool:
         if slot_of(old.result_id) in self._arrivals:
             return False  # of two files that come together, neither corrects the other
-        return self._options.replace or old.result_id in share.corrects or self._is_new_version(share, old.source_key)
-
-    def _is_new_version(self, share: Share, key: str) -> bool:
-        return share.file.names_its_run and self._is_at_same_place(share, key)
-
-    def _is_at_same_place(self, share: Share, key: str) -> bool:
-        source = self._sources.get(key)
-        if source and source.location:
-            return source.location == share.file.location
-        return name_of(key) == share.file.name
+        is_new_version = share.file.names_its_run and is_at_same_place(share.file, old.source_key, self._sources)
+        return self._options.replace or old.result_id in share.corrects or is_new_version
 
     def _take(self, share: Share, taken: Sequence[Arrival], held: dict[str, Held]) -> None:
         own_keys = sorted({each.source_key for each in held.values() if name_of(each.source_key) == share.file.name})
@@ -195,41 +222,18 @@ class RunMerge:
             arrival.source_key = key
             self._arrivals[slot] = arrival
         self._sources[key] = SourceFile(
-            share.revision, share.file.modified, location=share.file.location, listed=listed
+            share.revision,
+            share.file.modified,
+            location=share.file.location,
+            listed=listed,
+            is_export=share.file.is_export,
         )
         self._urls[key] = share.file.url
         self.outcome.files += 1
 
-    def _reject(self, share: Share, cause: str, opening: tuple[int, ...]) -> None:
-        file = share.file
-        self.outcome.rejected[fingerprint(self._run, file.name, share.revision)] = Problem(file.url, cause)
-        keys = [key for key in keys_named(self._sources, file.name) if self._sources[key].rejected]
-        if any(self._sources[key].content == file.content for key in keys):
-            return
-        for key in keys:
-            is_repeated = self._sources[key].rejected == cause and self._is_at_same_place(share, key)
-            if is_repeated or self._is_new_version(share, key):
-                del self._sources[key]
-        self._sources[free_key(self._sources, file.name)] = SourceFile(
-            share.revision, file.modified, cause, location=file.location, content=file.content, opening=opening
-        )
-        self.outcome.files += 1
-
-    def _clear_rejections(self, share: Share) -> None:
-        """Forget that this file was refused, or that an earlier version of it could not be read."""
-        file = share.file
-        for key, source in list(self._sources.items()):
-            if not source.rejected:
-                continue
-            is_namesake = name_of(key) == file.name
-            is_repaired = self._is_at_same_place(share, key) and is_repair(source.opening, file.opening)
-            is_replaced = (self._options.replace and is_namesake) or self._is_new_version(share, key)
-            if source.content == file.content or is_repaired or is_replaced:
-                del self._sources[key]
-            elif is_namesake and not self._is_loaded(share):
-                self.outcome.remarks.append(
-                    f"another {file.name} stays rejected in {self._run}; if {file.url} is its repair, pass --replace"
-                )
+    def _reject(self, share: Share, cause: str) -> None:
+        self.outcome.rejected[fingerprint(self._run, share.file.name, share.revision)] = Problem(share.file.url, cause)
+        self.outcome.files += record_rejection(self._sources, share, cause)
 
     def _retract(self, share: Share) -> None:
         for held in held_results(self._stored.results, {slot_of(each) for each in share.retracts}).values():
@@ -246,12 +250,3 @@ class RunMerge:
         for key in before - now:
             if key in self._sources and self._sources[key].etag == PARTLY_REPLACED:
                 del self._sources[key]
-
-
-def _said(arrival: Arrival) -> Held:
-    return as_held(arrival.result, arrival.result_id, arrival.source_key, arrival.place[0])
-
-
-def _has_same_figures(arrival: Arrival, held: dict[str, Held]) -> bool:
-    old = held.get(slot_of(arrival.result_id))
-    return old is not None and _said(arrival).has_same_figures(old)

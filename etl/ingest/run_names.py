@@ -76,5 +76,10 @@ def _build_name(results: list[Result], undated: Undated, *, is_alone: bool) -> s
         when = undated.name
     else:  # by its own rows, so that it keeps its name as the file grows
         when = digest(*(each.source.encode() for each in results))[: len(undated.name)]
-    code = (side_branch(first.branch), first.release, first.dut_version)
-    return "-".join(filter(None, (when, *dict.fromkeys(code), (first.commit or "")[:10])))
+    return "-".join([when, *code_names(first)])
+
+
+def code_names(result: Result) -> list[str]:
+    """The words for a result's code in the name of a run."""
+    code = (side_branch(result.branch), result.release, result.dut_version)
+    return list(filter(None, (*dict.fromkeys(code), (result.commit or "")[:10])))

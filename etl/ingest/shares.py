@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -12,6 +12,9 @@ from etl.lake.layout import RunId
 from etl.lake.manifest import Listed
 from etl.lake.result_ids import Place
 from models.records import Result
+
+LABELS = ("branch", "release", "dut_version", "commit", "commit_time")
+"""What options and CI may say of the code that a result measured."""
 
 _unpack = msgspec.msgpack.Decoder(list[Result]).decode
 
@@ -28,6 +31,16 @@ class ShareFile(NamedTuple):
     opening: tuple[int, ...] = ()
     names_its_run: bool = False
     """Whether its path names the job and the build, so that a new file at that path is a new version of it."""
+    is_named: bool = True
+    """Whether the user named the file, and not just a folder that it is in."""
+    testbed: str | None = None
+    """As given with the file."""
+    is_export: bool = False
+
+    @property
+    def only_fills_gaps(self) -> bool:
+        """An export that lies among results is a copy of them, perhaps an old one. It only adds runs."""
+        return self.is_export and not self.is_named
 
 
 class Share(NamedTuple):
@@ -40,8 +53,14 @@ class Share(NamedTuple):
     rejected: str | None = None
     branch: str | None = None
     listed: Listed | None = None
-    is_named_by_content: bool = False
-    """Whether nothing but the content tells its run from others."""
+    named_by: Literal["options", "file", "content"] = "options"
+    """What gave the run its name. With `content`, the file has neither a build nor a time."""
+    supplied: frozenset[str] = frozenset()
+    """The fields of its results that options or CI filled in."""
+    tests: str = ""
+    """For a run that is named by its content, a digest of its tests."""
+    has_siblings: bool = False
+    """Whether other such files of this ingest have the same tests, as in a folder of earlier runs."""
     corrects: frozenset[str] = frozenset()
     """The ids of stored results that its own may replace."""
     retracts: frozenset[str] = frozenset()

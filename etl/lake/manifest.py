@@ -33,9 +33,14 @@ class SourceFile(msgspec.Struct, omit_defaults=True):
     location: str | None = None
     """A digest of the machine and the path that it was read from."""
     listed: Listed | None = None
+    is_export: bool = False
     content: str | None = None
-    """With `opening`, what is known of a rejected file: a digest of its bytes, and of each of its first words."""
+    """A digest of a rejected file's bytes."""
     opening: tuple[int, ...] = ()
+    """A checksum of each of a rejected file's first words."""
+    testbed: str | None = None
+    """With `branch`, what options or CI said of a rejected file."""
+    branch: str | None = None
 
 
 class Manifest(msgspec.Struct, omit_defaults=True):

@@ -15,7 +15,7 @@ from etl.snapshot.tables import Snapshot, offsets_of
 EXPORT_COLUMNS = (
     *("job", "build", "testbed", "test_id", "start_time", "passed", "metric", "value", "unit", "better", "dut_version"),
     *("commit", "branch", "hosts", "kind", "release", "side", "repeat", "test_type", "dut", "area", "nic", "driver"),
-    *("frame_size", "cores", "test", "scale", "message", "commit_time"),
+    *("frame_size", "cores", "test", "scale", "message", "commit_time", "pull_request"),
 )
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from models.job_names import branch_stream, parse_job, stream_of
 from models.trunks import USUAL_TRUNK, Trunk, TrunkSetting, choose_trunk, configured_trunk
+from models.versions import natural_key
 
 _STREAM_KEY = ["job", "branch", "side", "release", "pull_request"]
 _IS_ORDINARY_BUILD = pl.all_horizontal(pl.col("side", "release", "pull_request").is_null())
@@ -40,15 +41,16 @@ def _trunks(results: pl.DataFrame, keys: pl.DataFrame, setting: TrunkSetting) ->
     jobs = [job for job in keys.filter(~is_usual)["job"].unique() if parse_job(job).kind is None]
     if not jobs:
         return {}
-    ordinary = results.select(*_STREAM_KEY, "build", "testbed", "test_id").filter(_IS_ORDINARY_BUILD)
+    ordinary = results.select(*_STREAM_KEY, "build", "testbed", "test_id", "start_time").filter(_IS_ORDINARY_BUILD)
     own = ordinary.filter(pl.col("job").is_in(jobs))
-    builds: dict[str, dict[str | None, int]] = defaultdict(dict)
-    for job, branch, count in own.group_by("job", "branch").agg(pl.col("build").n_unique()).rows():
-        builds[job][branch] = count
+    builds: dict[str, list[str | None]] = defaultdict(list)
+    starts = own.group_by("job", "branch", "build").agg(pl.col("start_time").min()).rows()
+    for job, branch, _, _ in sorted(starts, key=lambda row: (row[3], natural_key(row[2]), row[1] or "")):
+        builds[job].append(branch)
     on_main = ordinary.filter(is_usual).select("testbed", "test_id", main_job="job").unique()
     shared = own.select("job", "testbed", "test_id").unique().join(on_main, ["testbed", "test_id"])
     beside_main = set(shared.filter(pl.col("job") != pl.col("main_job"))["job"].unique())
     return {
-        job: choose_trunk(counts, configured_trunk(setting, job), has_main_elsewhere=job in beside_main)
-        for job, counts in builds.items()
+        job: choose_trunk(branches, configured_trunk(setting, job), has_main_elsewhere=job in beside_main)
+        for job, branches in builds.items()
     }

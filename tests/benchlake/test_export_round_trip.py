@@ -83,7 +83,9 @@ def test_an_export_loads_as_the_same_rows(request, tmp_path, name, way):
 
 
 def test_an_export_without_commit_times_loads(released_lake, tmp_path):
-    (tmp_path / "old.csv").write_bytes(b"".join(csv_chunks(exported(released_lake).drop("commit_time"))))
+    (tmp_path / "old.csv").write_bytes(
+        b"".join(csv_chunks(exported(released_lake).drop("commit_time", "pull_request")))
+    )
     ingest(tmp_path / "new", str(tmp_path / "old.csv"))
     assert exported(tmp_path / "new").rows() == exported(released_lake).rows()
 

@@ -67,8 +67,9 @@ def test_versions_that_are_measured_newest_first_keep_their_order(tmp_path, lake
     assert alerts(lake) == [("regression", "1.6.0", "1.7.0")]
 
 
-def test_a_rerun_joins_its_commit(tmp_path, lake):
-    rows = [(n, COMMITS[n], f"2026-03-{n + 1:02}T10:00:00Z", value) for n, value in enumerate(VALUES)]
+@pytest.mark.parametrize("length", [7, 40])
+def test_a_rerun_joins_its_commit(tmp_path, lake, length):
+    rows = [(n, COMMITS[n][:length], f"2026-03-{n + 1:02}T10:00:00Z", value) for n, value in enumerate(VALUES)]
     ingest(lake, write_csv(tmp_path / "h.csv", "build,commit,time,value", rows), job="j")
     before = load_snapshot(Lake(str(lake))).alerts["id"].to_list()
     for attempt in range(2, 5):
@@ -174,7 +175,10 @@ def trunk(lake, job="j", **settings):
         ({"v2": 4, "topic": 2, "feature_x": 6}, {"v2"}),
         ({"develop": 9, "none": 1}, {"develop", None}),
         ({"topic": 9, "none": 5}, {None}),
-        ({"develop": 9, "master": 1}, {"master"}),
+        ({"master": 1, "develop": 9}, {"master"}),
+        ({"develop": 9, "master": 2}, {"develop"}),
+        ({"develop": 9, "master": 3}, {"master"}),
+        ({"develop": 50, "main": 10}, {"main"}),
         ({"topic": 2}, set()),
         ({"pull_7": 9}, set()),
     ],

@@ -6,12 +6,19 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import pandas as pd
 import pytest
 
 from benchlake import BenchlakeError
 from benchlake import Lake as PublicLake
+from etl.ingest.ci import CiBuild
 from etl.ingest.labels import Labels
+from etl.lake.commit import RunWriter
 from etl.lake.lake import Lake
+from etl.lake.manifest import SourceFile
+from etl.queries.measurements import export
+from etl.queries.output import csv_chunks
+from etl.queries.selection import Selection
 from etl.snapshot.loading import load_snapshot
 from tests.lake_state import tables_of
 from tests.plain_files import entry, exported, stored, write, write_csv
@@ -131,6 +138,115 @@ def test_python_refuses_a_second_value_whole(lake):
         public.add([entry(7, build=2), entry(2, build=1)])
     assert (exported(lake), rejections(lake)) == ([1], [])
     assert (public.add(entry(2), build=1, replace=True), exported(lake)) == (1, [2])
+
+
+def test_a_rejection_is_cleared_only_from_its_testbed_and_is_only_its_branchs(tmp_path, lake):
+    path = tmp_path / "r.csv"
+    ingest(lake, write_csv(path, "value", [["abc"]]), testbed="arm", labels=Labels(branch="fix"), **BUILD)
+    ingest(lake, write_csv(path, "value", [[1]]), testbed="x86", labels=Labels(branch="main"), **BUILD)
+    ingest(lake, write_csv(path, "value", [[2]]), testbed="x86", labels=Labels(branch="fix"), **BUILD)
+    runs = load_snapshot(Lake(str(lake))).runs.select("build", "rejected").rows()
+    assert {build: len(rejected) for build, rejected in runs} == {"5": 1, "main-5": 0}
+
+
+def test_a_rejected_file_without_a_build_stops_the_gate_until_it_loads(benchlake, tmp_path, lake):
+    rows = [(day, 10 + value % 3 / 50) for day, value in ROWS]
+    for last, rejected in (([], 0), ([("2062-03-07", 10)], 1), ([("2026-03-07", 10.02)], 0)):
+        ingest(lake, write_csv(tmp_path / "h.csv", "time,value", [*rows, *last]), job="j")
+        assert len(rejections(lake)) == rejected
+        assert (benchlake("check", "--lake", lake).returncode == 0) == (not rejected)
+
+
+@pytest.mark.parametrize("is_checked_out", [False, True])
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_a_growing_folder_keeps_the_labels_of_its_earlier_files(tmp_path, lake, is_checked_out, is_dated):
+    given = [Labels(commit="c1"), Labels(commit="c2"), Labels(commit="c3", release="1.0"), Labels(branch="fix")]
+    for number, labels in enumerate(given, 1):
+        for each in range(1 if is_checked_out else number, number + 1):
+            write(tmp_path / f"results/{'abcd'[each - 1]}.json", entry(each), time=ROWS[each][0] if is_dated else None)
+        report = ingest(lake, tmp_path / "results", labels=labels)
+        assert (report.status, report.files) == ("ok", 1)
+    expected = [(each.commit, each.release, each.branch, value) for value, each in enumerate(given, 1)]
+    assert exported(lake, "commit", "release", "branch") == expected
+
+
+@pytest.mark.parametrize("source", ["results", "results/size.json"])
+def test_equal_figures_of_another_commit_are_another_run(tmp_path, lake, source):
+    runs = [("c1", 100), ("c2", 100), ("c3", 200), ("c4", 100)]
+    for commit, value in runs:
+        write(tmp_path / "results/size.json", entry(value))
+        assert [ingest(lake, tmp_path / source, labels=Labels(commit=commit)).results for _ in range(2)] == [1, 0]
+    assert exported(lake, "commit") == runs
+
+
+def test_a_stored_label_changes_only_with_replace(tmp_path, lake):
+    path = write(tmp_path / "a.json")
+    for commit, is_replacing, expected in ((None, False, None), ("a", False, "a"), ("b", False, "a"), ("b", True, "b")):
+        assert ingest(lake, path, labels=Labels(commit=commit), replace=is_replacing, **BUILD).status == "ok"
+        assert stored(lake, "commit") == [(expected,)]
+
+
+@pytest.mark.parametrize("is_replacing", [False, True])
+def test_a_branchs_build_leaves_the_earlier_rows_of_a_history_alone(tmp_path, lake, is_replacing):
+    rows = [(build, "main", 10 + build) for build in range(1, 5)]
+    ingest(lake, write_csv(tmp_path / "h.csv", "build,branch,value", rows[:3]), ci=CiBuild("j", "3", branch="main"))
+    path = write_csv(tmp_path / "h.csv", "build,branch,value", rows)
+    ingest(lake, path, ci=CiBuild("j", "4", branch="fix"), replace=is_replacing)
+    assert exported(lake, "branch") == [("main", 11), ("main", 12), ("main", 13), ("fix", 14)]
+
+
+def export_to(path, lake):
+    path.write_bytes(b"".join(csv_chunks(export(load_snapshot(Lake(str(lake))), Selection()))))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"testbed": "arm"}, {"labels": Labels(release="1.0"), "replace": True}, {"ci": CiBuild("k", "9", "c", "fix")}],
+)
+@pytest.mark.parametrize("count", [1, 3])
+def test_an_export_among_results_changes_nothing(tmp_path, lake, options, count):
+    ingest(lake, write_csv(tmp_path / "h.csv", "time,value", ROWS[:count]))
+    (tmp_path / "results").mkdir()
+    export_to(tmp_path / "results/x.csv", lake)
+    before = Lake(str(lake)).revisions()
+    assert ingest(lake, tmp_path / "results", **options).status == "ok"
+    assert Lake(str(lake)).revisions() == before
+    ingest(tmp_path / "empty", tmp_path / "results", **options)
+    columns = ("job", "build", "testbed", "start_time", "branch", "release")
+    assert exported(tmp_path / "empty", *columns) == exported(lake, *columns)
+
+
+@pytest.mark.parametrize("wrong", [("2026-03-03", 99), ("2026-12-03", 99)])
+def test_an_old_export_does_not_undo_a_correction(tmp_path, lake, wrong):
+    write_csv(tmp_path / "results/h.csv", "time,value", with_row(2, wrong))
+    ingest(lake, tmp_path / "results")
+    export_to(tmp_path / "results/a.csv", lake)
+    write_csv(tmp_path / "results/h.csv", "time,value", ROWS)
+    assert [ingest(lake, tmp_path / "results").status for _ in range(2)] == ["ok", "ok"]
+    assert exported(lake) == [value for _, value in ROWS]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_results_from_before_a_column_was_read_are_not_doubled(tmp_path, lake, count):
+    ingest(lake, write_csv(tmp_path / "h.csv", "time,value", ROWS[:count]))
+    opened = Lake(str(lake))
+    for run in opened.revisions():  # as the first release recorded its sources
+        results, manifest, revision = opened.read_run(run)
+        manifest.sources = {key: SourceFile("0", source.modified) for key, source in manifest.sources.items()}
+        RunWriter(opened, run, set(results["result_id"])).commit(results, manifest, revision)
+    path = write_csv(tmp_path / "h.csv", "time,value,os", [(*row, "linux") for row in ROWS[:count]])
+    assert "detail.NAME" in ingest(lake, path).rejected_files[0].cause
+    assert stored(lake, "test_id") == [("parse",)] * count
+    ingest(lake, path, replace=True)
+    assert (stored(lake, "test_id"), rejections(lake)) == ([("parse[os=linux]",)] * count, [])
+
+
+def test_an_index_that_holds_data_is_read(tmp_path, lake):
+    frame = pd.DataFrame({"date": ["2026-03-01", "2026-03-02"], "size": [8, 4096], "value": [1, 500]})
+    assert PublicLake(lake).add(frame.drop(columns="size").set_index("date"), test="a", unit="ms") == 2
+    assert PublicLake(lake).add(frame.drop(columns="date").set_index("size"), test="b", unit="ms") == 2
+    (tmp_path / "a.csv").write_text(",test,value,unit\n8,a,1,ms\n4096,a,500,ms\n")
+    assert "has no name" in ingest(lake, tmp_path / "a.csv").rejected_files[0].cause
 
 
 def test_equal_files_of_a_numbered_series_are_runs_of_their_own(tmp_path, lake):
