@@ -91,9 +91,7 @@ class RunMerge:
         # After a conflict the run is written even without news, to clear rows of the lost attempt that were beaten.
         if is_changed or (is_retry and stored.revision):
             self._forget_sources_without_results(standing, winners)
-            if standing or self._sources:
-                stored.manifest.emptied = None
-            elif self._retracted:
+            if self._retracted:  # it is kept only if nothing is left
                 stored.manifest.emptied = "a correction of their file took its results out"
             elif self._sources_before:
                 stored.manifest.emptied = "its rejected file has since been loaded"

@@ -79,6 +79,8 @@ def store_run(
     retracted: Collection[str] = (),
 ) -> None:
     """`retracted` has the ids of stored results that leave the run without a successor."""
+    if standing or stored.manifest.sources:
+        stored.manifest.emptied = None
     # Until the commit, readers see the stored results, so those keep their details even where they are beaten.
     committed = {slot_of(each): each for each in stored.results["result_id"]}
     visible = {min(each, committed.get(slot_of(each), each)) for each in standing}

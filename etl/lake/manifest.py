@@ -48,7 +48,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     withdrawn: str | None = None
     """The reason, if the run is withdrawn."""
     emptied: str | None = None
-    """Why the run has no results, if a correction moved them all to other runs."""
+    """Why the run has no results, if a correction took them out or its only file was rejected and then loaded."""
 
     def span(self) -> tuple[datetime | None, float | None]:
         """The run's start and duration. A per-patch build has a span for each of its trees."""

@@ -120,7 +120,7 @@ class _Repair:
             # An empty run takes its place: that keeps the loss known, and a withdrawal in force.
             stored.manifest.withdrawn, self._must_commit = self._subject.withdrawn, True
             self._aside |= {each.key: each.stored for each in details if each.stored}
-        if not self._owners and not stored.manifest.sources:
+        if not (self._owners or stored.manifest.sources or stored.manifest.emptied):
             cause = f"the results file was damaged or missing, and what was left belongs in {ASIDE_FOLDER}/"
             self._losses.append(Loss(self._key, cause, is_new=self._must_commit))
         lost = {table: self._check_counted(table) for table in COUNTED_IN}

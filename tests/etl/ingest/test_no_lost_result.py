@@ -294,10 +294,11 @@ def test_a_corrected_commit_and_value_stand(tmp_path, lake):
     assert exported(lake, "commit") == [(commit, value) for _, value, commit in rows]
 
 
-def test_a_correction_can_be_undone(tmp_path, lake):
+def test_a_correction_can_be_undone_and_leaves_a_sound_lake(benchlake, tmp_path, lake):
     for rows in (ROWS, with_row(2, ("2026-03-09", 99)), ROWS):
         ingest(lake, write_csv(tmp_path / "h.csv", "time,value", rows))
         assert exported(lake) == [value for _, value in sorted(rows)]
+    assert json.loads(benchlake("verify", "--lake", lake, "--json").stdout)["status"] == "sound"
 
 
 def test_replace_takes_out_the_rows_that_a_history_has_lost_from_its_period(tmp_path, lake):
