@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from models.show_runtime import RECEIVING_STATES, node_name
+from models.show_runtime import node_name, receives
 from models.telemetry import LABELS, LabelSet, Samples
 
 _COUNTERS = {
@@ -42,10 +42,12 @@ def thread_counters(samples: Samples) -> pl.DataFrame:
     counters = np.full((len(_COUNTERS), len(cells)), np.nan)
     counters[column[lines], row] = samples.value[lines]
     counters[np.isinf(counters)] = np.nan
-    receives = np.zeros(len(cells), bool)
-    receives[row[np.array([each[_STATE] in RECEIVING_STATES for each in samples.label_sets], bool)[label_set]]] = True
+    is_input = np.zeros(len(cells), bool)
+    is_input[row[np.array([receives(each[_NODE], each[_STATE]) for each in samples.label_sets], bool)[label_set]]] = (
+        True
+    )
     labels = pl.DataFrame(list(identities), dict.fromkeys(_IDENTITY, pl.String), orient="row")
-    numbers = {"owner": cells // width, "receives": receives, **dict(zip(_COUNTERS.values(), counters, strict=True))}
+    numbers = {"owner": cells // width, "receives": is_input, **dict(zip(_COUNTERS.values(), counters, strict=True))}
     return pl.DataFrame(numbers, nan_to_null=True).hstack(labels[cells % width])
 
 

@@ -10,6 +10,14 @@ RECEIVING_STATES = ("polling", "interrupt wa", "interrupt wait", "wa", "disabled
 VPP cuts a state to 12 characters. For `wa`, see `node_name`. A disabled node has vectors if it was stopped after
 its work.
 """
+NOT_RECEIVING_NODES = (
+    *("crypto-dispatch", "crypto-deq", "dpdk-crypto-input", "nsim-wheel", "snort-deq"),
+    *("appsl-rx-mqs-input", "intel-dsa"),
+)
+"""Input nodes whose vectors are not packets received.
+
+The first row hands back packets that left the graph for a while. The second counts messages or finished jobs.
+"""
 
 _STATES = "active|polling|disabled|done|unknown|interrupt wa(?:it)?|(?:time|event|any) wait"
 _NUMBER = r"(?:\d{1,30}+(?:\.\d*+)?|\.\d++)(?:e[-+]?\d\d?)?"
@@ -50,6 +58,11 @@ def _name_and_state(text: str) -> tuple[str, str]:
         return known[1], (known[2] or known[3]).strip()
     name, _, state = text.partition(" ")
     return name, state
+
+
+def receives(name: str | None, state: str | None) -> bool:
+    """Whether a node's vectors are packets that entered VPP."""
+    return state in RECEIVING_STATES and name not in NOT_RECEIVING_NODES
 
 
 def node_name(name: str | None, state: str | None) -> str | None:

@@ -64,6 +64,7 @@ def test_the_table_of_maxima_is_refused():
 def test_verify_repairs_costs_that_missed_an_input(tmp_path, benchlake):
     # CSIT's own parser leaves half the state on a long name.
     nodes = [("a", "polling", 100), ("b", "interrupt wa", 800), ("cinterrupt", "wa", 100), ("d", "active", 1000)]
+    nodes.append(("crypto-dispatch", "polling", 1000))  # It hands back packets that the others received.
     lines = [
         sample(value, f"vpp.runtime.{counter}", node_name=name, state=state)
         for name, state, vectors in nodes
@@ -74,7 +75,7 @@ def test_verify_repairs_costs_that_missed_an_input(tmp_path, benchlake):
     raw.ingest(tmp_path / "lake")
     (path,) = (tmp_path / "lake/costs").rglob("*.parquet")
     right = pl.read_parquet(path, hive_partitioning=False)
-    assert dict(right.select("node_name", "clocks").rows()) == {"a": 5, "b": 40, "c": 5, "d": 50}
+    assert dict(right.select("node_name", "clocks").rows()) == {"a": 5, "b": 40, "c": 5, "d": 50, "crypto-dispatch": 50}
     path.write_bytes(encode([right.with_columns(pl.col("clocks") * 10).to_arrow()], COSTS))
     assert benchlake("verify", "--lake", str(tmp_path / "lake")).returncode == 0
     assert pl.read_parquet(path, hive_partitioning=False).equals(right)

@@ -17,7 +17,7 @@ from models.attribution import MEASURES
 from models.counters import PACKETS
 from models.errors import UsageError
 from models.node_costs import PER_PACKET
-from models.show_runtime import RECEIVING_STATES
+from models.show_runtime import NOT_RECEIVING_NODES, RECEIVING_STATES
 
 _THREAD = (*CAPTURE, "hostname", "thread_id", "thread_name")
 _KIND = ("test", "test_type", "frame_size", "cores")
@@ -114,7 +114,8 @@ def runtime(samples: pl.DataFrame) -> pl.DataFrame:
 
 def workers(samples: pl.DataFrame) -> pl.DataFrame:
     """The packets that each thread received, and their share. An idle main thread is left out."""
-    received = pl.col("value").filter(pl.col("state").is_in(RECEIVING_STATES)).sum()
+    is_input = pl.col("state").is_in(RECEIVING_STATES) & ~pl.col("node_name").is_in(NOT_RECEIVING_NODES)
+    received = pl.col("value").filter(is_input).sum()
     packets = pl.col("packets")
     return (
         samples.filter(pl.col("metric") == PACKETS)
