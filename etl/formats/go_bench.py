@@ -11,7 +11,7 @@ from etl.formats import expansion
 from etl.formats.building import known, measure, measure_repeats, new_result
 from etl.formats.decoding import log_text
 from etl.formats.delimited import MAX_ROWS
-from etl.formats.go_lines import FIGURES, NAME, WHOLE_PACKAGE, has_no_iterations
+from etl.formats.go_lines import FIGURES, NAME, SETTING, WHOLE_PACKAGE, has_no_iterations
 from etl.formats.go_output import Benchmark, Output
 from etl.formats.shapes import Shape, moment, source_of
 from models.errors import UnreadableFileError
@@ -53,10 +53,10 @@ def read(content: bytes, origin: Origin) -> list[Record]:
     text = log_text(content)
     if text.count("\n") > MAX_ROWS:
         raise UnreadableFileError(f"more than the limit of {MAX_ROWS:,} lines; split the file")
-    stamp, packages = _printed_by_package(text) if _has_events(text) else (None, {"": text})
+    stamp, packages = _printed_by_package(text) if _has_events(text) else (None, [("", text)])
     time = moment(stamp, origin.time)
     output = Output()
-    for package, printed in packages.items():
+    for package, printed in packages:
         output.read(printed.split("\n"), package or None)
     return [_result(benchmark, output.directions, time, stamp) for benchmark in output.benchmarks()]
 
@@ -65,14 +65,19 @@ def _has_events(text: str) -> bool:
     return '"Action":' in text and _EVENT.search(text) is not None
 
 
-def _printed_by_package(text: str) -> tuple[str | None, dict[str, str]]:
+def _printed_by_package(text: str) -> tuple[str | None, list[tuple[str, str]]]:
     """The first event's time, and each package's text. Events of packages alternate, and may hold half a line."""
     stamp = None
-    parts = defaultdict(list)
+    parts: dict[str, list[str]] = defaultdict(list)
+    runs = [parts]
     for line in text.split("\n"):
         try:
             event = _decode_event(line)
         except (msgspec.DecodeError, RecursionError):
+            # Configuration between two runs holds only for the later one.
+            if SETTING.match(line) and any(parts):
+                parts = defaultdict(list)
+                runs.append(parts)
             parts[""].append(f"{line}\n")  # before Go 1.24, a failed build is plain text
             continue
         stamp = stamp or event.time
@@ -80,7 +85,7 @@ def _printed_by_package(text: str) -> tuple[str | None, dict[str, str]]:
             parts[event.package].append(event.output)
         elif event.action == "fail" and '"Test"' not in line and not any(map(_is_summary, parts[event.package][-1:])):
             parts[event.package].append(f"\nFAIL\t{event.package or '-'}\t0s\n")  # as `go tool test2json` has none
-    return stamp, {package: "".join(own).replace("\r\n", "\n") for package, own in parts.items()}
+    return stamp, [(package, "".join(own).replace("\r\n", "\n")) for run in runs for package, own in run.items()]
 
 
 def _is_summary(output: str) -> bool:

@@ -18,11 +18,13 @@ from etl.formats.go_lines import (
     has_no_iterations,
     is_cut_short,
 )
+from etl.formats.go_settings import printed_settings
 from models.records import Better
 
 _MOST_ENDINGS = 16
 """More than any `-cpu` list. It bounds the failures that one line can give."""
 _UNFINISHED = "The output ends before its result"
+_QUIT = "The process exited with status 0 before its benchmarks were done"
 
 Settings = dict[str, str]
 
@@ -62,6 +64,11 @@ class _Process:
     in_stack: str | None = None
     """The benchmark function in the stack of the crash."""
 
+    def has_quit(self) -> bool:
+        """For output that ends in `ok`, which Go prints for any exit with status 0: whether it came too early."""
+        has_passed = self.has_finished or (self.last_words or "").endswith("PASS")
+        return not has_passed and (self.is_verbose or bool(self.running and not self.doubtful_figures))
+
     def forget_trouble(self) -> None:
         """The process lives on, so whatever looked like its end was a benchmark's own output."""
         self.crash = self.exit = self.last_words = self.in_stack = None
@@ -84,6 +91,7 @@ class Output:
     def read(self, lines: list[str], package: str | None = None) -> None:
         """`package` is for output that may not name its own."""
         self._has_tabs = any("\t" in line for line in lines)
+        printed = printed_settings(lines)
         cause_line = None
         for number, line in enumerate(lines):
             is_cut = number == len(lines) - 1 and is_cut_short(line)
@@ -93,6 +101,9 @@ class Output:
                 self._start(line[: failed.start()])
                 self._failed(failed[1], failure_cause(lines, number, is_verbose=self._process.is_verbose))
                 cause_line = number + 1
+            elif number in printed:
+                self._is_in_header = False
+                self._note_trouble(line)
             elif line.strip() and not (number == cause_line and line.startswith("    ")):
                 self._read_other(line.rpartition(" ")[0] if is_cut else line)
         self._end_process(package)
@@ -142,8 +153,10 @@ class Output:
         process = self._process
         if summary := go_lines.SUMMARY.match(line):
             if summary[1] == "ok":
+                has_quit = process.has_quit()
                 process.forget_trouble()
-                process.has_finished = True
+                process.has_finished = not has_quit
+                process.exit = _QUIT if has_quit else None
             process.has_failed = summary[1] == "FAIL"
             process.exit = summary[3] or process.exit
             self._end_process(summary[2])

@@ -125,14 +125,19 @@ def _tests(rows: list[Row], documents: list[Fields]) -> list[_Test]:
     names = Counter(row.name for row in rows)
     tests: list[_Test] = []
     latest: dict[tuple[str, int, int], _Test] = {}
-    for row, fields in zip(rows, documents, strict=True):
+    named = [_name_and_aggregate(row, names) for row in rows]
+    repeated = {name for name, aggregate in named if aggregate}
+    for row, fields, (name, aggregate) in zip(rows, documents, named, strict=True):
         if len(rows) > 1 and "real_time" not in fields and ("big_o" in fields or "rms" in fields):
             continue  # a fit over a family's tests
-        name, aggregate = _name_and_aggregate(row, names)
         key = (name, row.family_index, row.per_family_instance_index)
         test = latest.get(key)
         # Before 1.5.4 there are no indices of families, and a namesake shows by starting again.
-        if not test or aggregate in test.aggregates or (not aggregate and _starts_again(test, row, tests[-1])):
+        if (
+            not test
+            or aggregate in test.aggregates
+            or (not aggregate and _starts_again(test, row, tests[-1], repeated))
+        ):
             tests.append(test := _Test(name, row))
             latest[key] = test
         if aggregate:
@@ -156,10 +161,13 @@ def _name_and_aggregate(row: Row, names: Counter[str]) -> tuple[str, str | None]
     return row.name, None
 
 
-def _starts_again(test: _Test, row: Row, previous: _Test) -> bool:
-    if row.repetition_index is None:
-        return bool(test.aggregates) or (test is not previous and not row.run_name)
-    return row.repetition_index in test.repetitions
+def _starts_again(test: _Test, row: Row, previous: _Test, repeated: set[str]) -> bool:
+    """Whether a row is a namesake's, and no repetition of `test`. `repeated` are the names that have aggregates."""
+    if row.repetition_index is not None:
+        return row.repetition_index in test.repetitions
+    # Repetitions always come with aggregates, unless errors left fewer than two of them.
+    may_repeat = test.name in repeated or row.error_occurred or test.failure is not None
+    return bool(test.aggregates) or not may_repeat or (test is not previous and not row.run_name)
 
 
 def _number_namesakes(tests: list[_Test]) -> None:

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from tests.etl.formats.tool_files import read_all, values
+from etl.formats import read_records
+from tests.etl.formats.tool_files import ORIGIN, read_all, values
 
 PROGRAM = """package shop
 import ("fmt"; "log"; "os"; "syscall"; "testing"; "time")
@@ -18,6 +19,7 @@ func work(b *testing.B, name string) {
         switch os.Getenv("DEED") {
         case "panic": panic("no stock")
         case "exit": os.Exit(3)
+        case "quit": syscall.Exit(0)
         case "kill": syscall.Kill(os.Getpid(), syscall.SIGKILL); time.Sleep(time.Minute)
         case "log": log.Fatal("no database")
         case "fatal": b.Fatal("wrong answer")
@@ -72,6 +74,8 @@ def failures(results):
         ("fatal", "sub", [], SUB, "wrong answer"),
         ("exit", "sub", ["-v"], SUB, "exit status 3"),
         ("kill", "cart", ["-json"], CART, "signal: killed"),
+        ("quit", "cart late", ["-json"], CART, "status 0"),
+        ("quit", "sub", ["-v"], SUB, "status 0"),
         ("exit", "cart", [], PACKAGE, "exit status 3"),  # Go has not yet printed a name
         ("exit", "first", [], PACKAGE, "exit status 3"),
     ],
@@ -92,6 +96,11 @@ def test_a_benchmark_that_dies_fails(go_test, deed, place, options, name, cause)
         ("12 34 things\nexit status 1\npanic: recovered\nFAIL\n", "cart", []),
         ("BenchmarkSub/size-2 begins\n", "sub", ["-v"]),
         ("half a line", "sub", ["-json"]),
+        *(
+            ("branch: taken\npkg: foo\ncommit: ok\ncpu: 85%\n", place, options)
+            for place in ("first", "cart")
+            for options in ([], ["-json"])
+        ),
     ],
 )
 def test_what_a_benchmark_prints_changes_nothing(go_test, text, place, options):
@@ -100,6 +109,25 @@ def test_what_a_benchmark_prints_changes_nothing(go_test, text, place, options):
     for result in results.values():
         assert [each.metric for each in result.measurements] == ["time", "bytes_per_op", "allocs_per_op"]
         assert (result.measurements[0].trials, result.damage) == ([1e-6, 1e-6], [])
+        assert (result.branch, result.commit) == (None, None)
+        assert result.environment.get("cpu") != "85%"
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize(
+    "run",
+    [
+        f"{HEADER}{GOOD}PASS\nok  \tm\t1s\n",
+        f"commit: 1\n{HEADER}BenchmarkA-2 \tcommit: 2\n 100\t 10 ns/op\ncommit: ok\nPASS\n",
+        HEADER + GOOD,
+        GOOD,
+    ],
+)
+def test_configuration_before_and_between_runs_counts(run, as_json):
+    if as_json:
+        run = json.dumps({"Action": "output", "Package": "m", "Output": run}) + "\n"
+    results = read_records(f"commit: 4f2a91c\nbranch: x\n{run}commit: 77b0e3d\n{run}".encode(), ORIGIN)
+    assert [(each.commit, each.branch) for each in results] == [("4f2a91c", "x"), ("77b0e3d", "x")]
 
 
 def test_a_late_skip_measured_nothing(go_test):

@@ -33,3 +33,9 @@ def test_errors_and_skips_are_not_zeros():
     result = read_rows(row(0, error_occurred=True, error_message="boom"))["a"]
     assert (result.passed, result.message, result.measurements) == (False, "boom", [])
     assert read_rows(row(0, skipped=True)) == {}
+
+
+def test_old_rows_of_one_name_without_aggregates_are_namesakes():
+    rows = [{"name": "Copy", "iterations": 10, "real_time": time} for time in (3, 300)]
+    results = read_all({"context": {}, "benchmarks": rows})
+    assert {name: values(each)["time"] for name, each in results.items()} == {"Copy": 3e-9, "Copy #2": 3e-7}
