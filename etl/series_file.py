@@ -17,7 +17,7 @@ from models.settings import Method
 
 LONGEST_SERIES = {"robust": 100_000, "mdl": 20_000}
 _INVISIBLE = re.compile("[\N{SOFT HYPHEN}\u200b\u200e\u200f\u2060\ufeff]")
-_SPACE = re.compile(r"\s")
+_SPACE = re.compile(r"\s+")
 
 
 def changes_in_file(path: Path, method: Method, *, unconfirmed: bool = False) -> pl.DataFrame:
@@ -34,7 +34,7 @@ def changes_in_file(path: Path, method: Method, *, unconfirmed: bool = False) ->
 
 
 def _one_spelling(names: list[str]) -> list[str]:
-    """Names that look the same, such as with a no-break space for a space, all get their most frequent spelling."""
+    """Names that look the same, as with a no-break space or two spaces for one, get their most frequent spelling."""
     usual: dict[str, str] = {}
     spelling = {}
     for name, _ in Counter(names).most_common():

@@ -92,3 +92,8 @@ def test_the_command(benchlake, tmp_path):
     assert found("--unconfirmed") == found("--method", "MDL") == ["series,index", "a,8", "a,16", "é,6"]
     missing = benchlake("detect", "absent.csv")
     assert (missing.returncode, "cannot read absent.csv: No such file" in missing.stderr) == (1, True)
+
+
+def test_two_spaces_in_a_name_are_one(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN.replace("\na,", "\na b,").replace("a b", "a  b", 7))
+    assert changes_in_file(tmp_path / "a.csv", "robust").select("series", "index").row(0) == ("a b", 8)
