@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from models.records import Better
-from models.unit_spellings import Conversion, conversion, split_unit
+from models.unit_spellings import TIME_SHARE, Conversion, conversion, split_unit
 from models.units import is_rate
 
 Family = Literal["throughput", "bandwidth", "latency", "other"]
@@ -64,9 +64,24 @@ _DIRECTION_WORDS: dict[str, Better] = {
 _SPENT = re.compile(r"s|[kmgt]?i?b|bits|cycles|clocks|clks|instructions|[kmu]?[jw]", re.IGNORECASE)
 # Rates that do not say what they count.
 _BARE_RATES = ("/s", "1/s", "#/s", "count/s", "counts/s", "events/s", "hz")
-# `rx_drops` or `error_rate` says what a rate counts. `error_handling` and `rate_without_drops` do not.
-_COUNTS_MISHAPS = re.compile(rf"(?:^| )(?:{'|'.join(_MISHAPS)}|(?:error|failure|miss) rate|packet loss)$")
-_QUALIFIERS = frozenset({"no", "non", "zero", "with", "without", "at", "on", "under", "after"})
+_DATA_RATES = ("B/s", "bps")
+# `dropped_frames` or `packets_lost` counts what went wrong, wherever the word stands.
+_WENT_WRONG = re.compile(
+    r"\b(?:dropped|lost|failed|failing|errored|missed|discarded|rejected|refused|aborted|corrupt(?:ed)?|retransmitted"
+    r"|retried|timed ?out|throttled|stalled|evicted|leaked|wasted|unsuccessful|alloc(?:ation)? rate)\b"
+)
+# `rx_drops`, `errors_total` and `error_rate` end in a cost and words that only count it. `error_handling` does not.
+_ENDS_IN_COST = re.compile(
+    r"\b(?:(?:err|error|fail|failure|drop|discard|retransmit|retransmission|timeout|fault|exception|collision|overrun"
+    r"|underrun|overflow|eviction|stall|pause|interrupt|restart|reject|rejection|abort|deadlock|conflict)s?"
+    r"|(?:miss|loss|crash|(?:context|ctx) ?switch)(?:es)?|retry|retries|[45]xx)"
+    r"(?: (?:total|count|sum|rate|ratio|avg|mean|median|min|max|peak|p\d+|\d+|rx|tx|in|out|per|s|sec|second|minute"
+    r"|[fpqrt]ps|packets|pkts|frames|requests|responses|messages|events))*$"
+)
+# With one of these, the name is that of useful work: `rate_without_drops`, or CSIT's `partial_drop_rate`.
+_QUALIFIERS = frozenset({"no", "non", "not", "zero", "partial", "with", "without", "at", "on", "under", "after"})
+_WORD = re.compile(r"[45]xx|p\d+|[a-z]+|\d+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 METRICS: dict[str, MetricInfo] = {
     **{metric: MetricInfo(label, "throughput") for metric, label in _RATES.items()},
@@ -113,13 +128,30 @@ def present_measure(metric: str, unit: str) -> tuple[str, Conversion]:
 @lru_cache(maxsize=1024)
 def usual_direction(metric: str, unit: str) -> Better | None:
     """Which way is better: by the unit if it has a direction, or else by the name. None if neither says."""
-    if (better := unit_direction(unit)) is None:
-        if _DIRECTION_WORDS.keys().isdisjoint(_words(f"{metric} {unit}")):
-            return "higher" if is_rate(unit) else None
+    if is_cost_rate(metric, unit):
+        return "lower"
+    if better := unit_direction(unit):
+        return better
+    if not _DIRECTION_WORDS.keys().isdisjoint(_words(f"{metric} {unit}")):
         return named_direction(f"{metric} {unit}")
-    words = _words(metric)
-    counts_mishaps = _COUNTS_MISHAPS.search(" ".join(words)) and _QUALIFIERS.isdisjoint(words)
-    return "lower" if counts_mishaps and conversion(unit).base not in ("B/s", "bps") else better
+    return "lower" if _counts_costs(metric, unit) else "higher" if is_rate(unit) else None
+
+
+def is_cost_rate(metric: str, unit: str) -> bool:
+    """Whether a rate counts what is spent or goes wrong, as `lost_packets` in `pps` and `gc` in `ms/s` do."""
+    if not is_rate(unit) or named_direction(metric) == "higher":
+        return False
+    base = conversion(unit).base
+    return base == TIME_SHARE or _counts_costs(metric, unit) or _counts_costs(split_unit(base)[0], unit)
+
+
+def _counts_costs(name: str, unit: str) -> bool:
+    words = _words(name)
+    if not _QUALIFIERS.isdisjoint(words) or any(_DIRECTION_WORDS.get(word) == "higher" for word in words):
+        return False
+    text = " ".join(words)
+    # Mishaps are not counted in bytes: `cache_misses` in `GB/s` is how fast memory is read when the cache misses.
+    return bool(_WENT_WRONG.search(text) or (_ENDS_IN_COST.search(text) and conversion(unit).base not in _DATA_RATES))
 
 
 def unit_direction(unit: str) -> Better | None:
@@ -144,4 +176,4 @@ def named_direction(name: str) -> Better | None:
 
 
 def _words(name: str) -> list[str]:
-    return re.findall("[a-z]+", name.lower())
+    return _WORD.findall(_CAMEL_HUMP.sub(" ", name).lower())

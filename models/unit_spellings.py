@@ -45,6 +45,18 @@ _COUNTED = {
     **_spelled(_with_plurals("frame"), "fps"),
     **_spelled(_with_plurals("flop"), "flops"),
 }
+# What a cost is counted for, with its one spelling.
+_THINGS = {
+    **_spelled(_with_plurals("request req"), "req"),
+    **_spelled(_with_plurals("packet pkt"), "packet"),
+    **_spelled(_with_plurals("connection conn"), "conn"),
+    **_spelled(_with_plurals("message msg"), "msg"),
+    **_spelled(_with_plurals("token tok"), "token"),
+    **_spelled("query queries", "query"),
+    **{f"{name}{ending}": Conversion(name) for name in ("item", "frame", "row") for ending in ("", "s")},
+}
+TIME_SHARE = "s/s"
+"""The base unit of the time that something takes out of each second."""
 NAMED_RATES = ("pps", "cps", "rps", "bps", "qps", "tps", "fps", "iops", "flops", "Hz")
 _RATES = {name.lower(): Conversion(name) for name in NAMED_RATES}
 _BYTES = _spelled("byte bytes", "B")
@@ -84,7 +96,7 @@ def conversion(unit: str) -> Conversion:
     elif period := _time(per):
         found = _rate(amount, period)
     else:
-        found = _time(amount) or _size(amount) if per.lower() in _OPERATIONS.split() else None
+        found = _cost(amount, per)
     return found or Conversion(unit)
 
 
@@ -106,10 +118,21 @@ def _named_rate(text: str) -> Conversion | None:
     return _BYTE_RATES.get(text) if _DOUBTFUL_RATE.fullmatch(text) else _prefixed(text, _RATES)
 
 
-def _rate(amount: str, period: Conversion) -> Conversion | None:
-    """So much in a period, as so much a second. A time in a time, such as `ns/day`, is left as it is."""
-    if _time(amount):
+def _cost(amount: str, per: str) -> Conversion | None:
+    """A time or a size for each of something: `ms/op` is in `s`, and `ms/request` in `s/req`."""
+    spent = _time(amount) or _size(amount)
+    if not spent or not per:
         return None
+    if per.lower() in _OPERATIONS.split():
+        return spent
+    each = _size(per) or _THINGS.get(per.lower()) or Conversion(per)
+    return Conversion(f"{spent.base}/{each.base}", spent.multiplier, spent.divisor * each.multiplier)
+
+
+def _rate(amount: str, period: Conversion) -> Conversion | None:
+    """So much in a period, as so much a second. A time in another period, such as `ns/day`, is left as it is."""
+    if time := _time(amount):
+        return time._replace(base=TIME_SHARE) if period == Conversion("s") else None
     if size := _size(amount):
         counted = Conversion("B/s", size.multiplier)
     else:

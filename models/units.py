@@ -39,7 +39,10 @@ def to_base(value: float, unit: str) -> tuple[float, str]:
 
 def scale_for(magnitude: float, unit: str) -> Scale:
     """The scale that shows values of about this size, in a base unit, with one to three digits before the point."""
+    amount, _, per = unit.partition("/")
     scales = _SCALES.get(unit)
+    if not scales and amount in ("s", "B"):
+        scales = [Scale(divisor, f"{label}/{per}") for divisor, label in _SCALES[amount]]
     if not scales or not magnitude or not math.isfinite(magnitude):
         return Scale(1.0, unit)
     return next((scale for scale in reversed(scales) if abs(magnitude) >= scale.divisor), scales[0])

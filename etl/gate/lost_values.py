@@ -9,7 +9,7 @@ import polars as pl
 
 from etl.gate.outcomes import FLAKY, FLAKY_RECOVERIES, FLAKY_RUNS, REPEATS_TO_BLAME_FLAKY
 from etl.gate.sides import TEST, Sides
-from models.metrics import named_direction, usual_direction
+from models.metrics import is_cost_rate, named_direction, usual_direction
 
 LOST, UNIT_CHANGED, DIRECTION_CHANGED = BLAMED = ("value lost", "unit changed", "direction changed")
 ALREADY_LOST = "value already lost"
@@ -77,7 +77,7 @@ def _losses(now: Runs, ref: Runs, past: Runs, *, is_branch: bool) -> Iterator[tu
         elif successor.unit != measure.unit:
             units = f"from {measure.unit or 'no unit'} to {successor.unit or 'no unit'}"
             yield metric, UNIT_CHANGED, f"{metric} went {units}, which cannot be converted"
-        elif not _was_misled_by_name(measure, successor):
+        elif not _was_misread(measure, successor):
             yield (
                 metric,
                 DIRECTION_CHANGED,
@@ -101,9 +101,10 @@ def _comes_and_goes(measure: Measure, now: Runs, expected: Runs, past: Runs) -> 
     return sum(earlier and not later for earlier, later in pairwise(had)) >= FLAKY_RECOVERIES
 
 
-def _was_misled_by_name(old: Measure, new: Measure) -> bool:
-    """True if the history has the direction of the metric's name, and the build that of its unit, which outranks it."""
-    return old.better == named_direction(old.metric) and new.better == usual_direction(new.metric, new.unit)
+def _was_misread(old: Measure, new: Measure) -> bool:
+    """True if the build has the usual direction, and the history that of the name alone or of the unit alone."""
+    is_partial = old.better == named_direction(old.metric) or is_cost_rate(old.metric, old.unit)
+    return is_partial and new.better == usual_direction(new.metric, new.unit)
 
 
 def _lost_text(metric: str, gained: set[Measure]) -> str:

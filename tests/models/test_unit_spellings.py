@@ -12,6 +12,10 @@ SPELLINGS = {
     (1e-9, "s"): "ns,nanos,nsecs,ns/iter",
     (60, "s"): "min,mins,minutes",
     (3600, "s"): "h,hr,hours",
+    (1e-3, "s/req"): "ms/req,msec/request,ms per Request",
+    (1e-9, "s/B"): "ns/B,ns/byte,ms/MB",
+    (1e-6, "s/s"): "us/s,usec/sec",
+    (1e3, "B/widget"): "kB/widget",
     (1, "B"): "B,byte,Bytes,B/op,bytes/op",
     (1e6, "B"): "MB,megabytes,MBytes,MB/op",
     (1024, "B"): "KiB,kiB,kibibytes",
@@ -34,9 +38,7 @@ def test_usual_spellings(expected, units):
     assert {unit: to_base(1, unit) for unit in units.split(",")} == dict.fromkeys(units.split(","), expected)
 
 
-@pytest.mark.parametrize(
-    "unit", ["mB", "mb", "Mb", "mb/s", "mB/s", "MBPS", "mHz", "m", "ops", "ns/day", "ns/B", "%", ""]
-)
+@pytest.mark.parametrize("unit", ["mB", "mb", "Mb", "mb/s", "mB/s", "MBPS", "mHz", "m", "ops", "ns/day", "%", ""])
 def test_a_doubtful_unit_is_not_converted(unit):
     assert conversion(unit) == (unit, 1, 1)
 
@@ -66,6 +68,16 @@ def test_a_base_unit_is_never_converted_again(unit):
         ("errors", "1/s", "lower"),
         ("ticks", "1/s", "higher"),
         ("gc_time", "ms/s", "lower"),
+        *((name, "pps", "lower") for name in ("dropped_packets", "packetsLost", "drop_rate", "rx_drops", "frame_loss")),
+        *((name, "req/s", "lower") for name in ("failed_requests", "errors_total", "http_5xx", "timeouts_per_sec")),
+        *((name, "pps", "higher") for name in ("partial_drop_rate", "no_drop_rate", "failed_login_throughput")),
+        ("dropped_frames", "fps", "lower"),
+        ("dropped_bytes", "MB/s", "lower"),
+        ("gc_pause", "ms/s", "lower"),
+        ("steal", "us/sec", "lower"),
+        ("context_switches", "/s", "lower"),
+        ("value", "dropped frames/s", "lower"),
+        ("drop_table", "ops/s", "higher"),
         ("speed", "ns/day", "higher"),
         ("loss", "%", "lower"),
         ("value", "ns/day", None),
