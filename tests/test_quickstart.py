@@ -1,12 +1,16 @@
 """The guide's own commands and workflow, with a bare repository in place of GitHub's."""
 
+import json
 import os
 import re
 import subprocess
 import sysconfig
 from pathlib import Path
 
+import pytest
 import yaml
+
+from tests.etl.gate.lakes import Project, entry
 
 GUIDE = (Path(__file__).parent.parent / "docs/quickstart.md").read_text()
 JOBS = yaml.safe_load(re.search(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)[1])["jobs"]
@@ -65,3 +69,18 @@ def test_the_workflow_keeps_its_lake_on_a_branch_and_judges_forks(tmp_path):
     assert "+19.9%" in (fork / "summary.md").read_text()
     assert output("git status --porcelain --ignored", fork / "lake") == ""
     assert "permissions" not in JOBS["check"]
+
+
+@pytest.mark.parametrize(
+    ("results", "status"),
+    [
+        ([entry(value=15)], 0),
+        ([entry(value=100)], 3),
+        ([entry(value=None, samples=[10, float("inf")])], 4),
+    ],
+)
+def test_the_workflow_forgives_a_new_cpu_model_and_no_more(tmp_path, results, status):
+    Project(tmp_path).add(entry(), times=5, job="bench", environment={"cpu": "Old"}).store()
+    document = {"benchlake": 1, "environment": {"cpu": "New"}, "results": results}
+    (tmp_path / "results.json").write_text(json.dumps(document))
+    assert step("check", "Judge", tmp_path, 8, "refs/pull/1/merge").returncode == status

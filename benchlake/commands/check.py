@@ -38,6 +38,9 @@ def check(
     where: Where = None,
     least_percent: Annotated[float | None, Option(min=0, help="The least change that counts. Default: 1.")] = None,
     subset: Annotated[bool, Option("--subset", help="The build left tests out on purpose.")] = False,
+    allow_short_trend: Annotated[
+        bool, Option("--allow-short-trend", help="Exit with 0, not 4, if only earlier runs on this CPU are lacking.")
+    ] = False,
     summary: Annotated[Path | None, Option(metavar="FILE", help="Also append the Markdown to this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -89,4 +92,5 @@ def check(
                 file.write(f"{markdown}\n")
         except OSError as error:
             raise BenchlakeError(f"cannot write {summary}: {error.strerror}") from error
-    raise typer.Exit(EXIT_STATUS[judged.status])
+    is_forgiven = allow_short_trend and judged.status == "nothing to judge" and judged.lacks_only_history
+    raise typer.Exit(0 if is_forgiven else EXIT_STATUS[judged.status])

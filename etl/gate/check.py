@@ -7,10 +7,12 @@ from typing import Any, Literal
 import polars as pl
 
 from etl.alerts.causes import RUNS_EACH_SIDE, read_nodes
-from etl.gate import gaps, lost_values
+from etl.gate import gaps, impossible, lost_values
+from etl.gate.bad_samples import bad_samples
 from etl.gate.choice import choose_run
+from etl.gate.far_worse import FAR_FACTOR, with_far_worse
 from etl.gate.measures import judge_series
-from etl.gate.outcomes import judge_tests
+from etl.gate.outcomes import FAILS, judge_tests
 from etl.gate.samples import comparable, read_trials, watched_points
 from etl.gate.sides import TEST, Against, Sides, choose_sides, on_same_cpu
 from etl.ingest.ci import NO_CI, CiBuild
@@ -22,6 +24,7 @@ from models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from models.settings import Settings
 
 Status = Literal["pass", "regression", "nothing to judge"]
+_NO_SERIES = pl.Schema({"verdict": pl.String(), "inherited": pl.Boolean(), "newest_main": pl.Float64()})
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Request:
 class Judgement:
     subject: str
     reference: str
-    series: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"verdict": pl.String, "inherited": bool}))
+    series: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_NO_SERIES))
     """One row a watched series, the worst first."""
     tests: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"outcome": pl.String, "blamed": bool}))
     cause: Cause | None = None
@@ -52,6 +55,8 @@ class Judgement:
     """What a reader should know, the gaps first."""
     gaps: tuple[str, ...] = ()
     """A line for each part of the build that could not be judged. With any, it does not pass."""
+    lacks_only_history: bool = False
+    """Whether the build is sound, so that whatever was not judged lacks only earlier runs on its CPU model."""
 
     @property
     def status(self) -> Status:
@@ -78,32 +83,46 @@ def check_build(
         return Judgement("no build", "anything", notes=("The lake has no such build. Ingest it first.",))
     sides = choose_sides(snapshot, run, request.selection, request.against)
     points = watched_points(snapshot, sides, request.selection, settings, request.least_percent)
-    values = lost_values.judge_values(sides, points)
+    points, left_out = impossible.split_impossible(points)
+    values = impossible.explained(lost_values.judge_values(sides, points), left_out)
     # While its direction is in doubt, a change is neither better nor worse.
     turned = values.filter(outcome=lost_values.DIRECTION_CHANGED)
     rows, points = comparable(sides, points.join(turned, [*TEST, "metric"], "anti"))
     series = judge_series(rows, points, sides.against, partial(read_trials, lake), is_branch=sides.is_branch)
+    series = with_far_worse(series, points if sides.against == "trend" else points.clear(), is_branch=sides.is_branch)
     suspects, cause = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
     place = pl.col("verdict").cast(pl.Enum([WORSE, BETTER, UNCLEAR, TOO_FEW]))
     size = pl.col("change_percent").abs().fill_null(float("inf"))
     series = series.join(suspects, "row", "left").sort(place, -size, "row").drop("row")
     tests = pl.concat([judge_tests(sides, subset=request.subset), values], how="diagonal_relaxed")
     tests = tests.sort(~pl.col("blamed"), pl.col("outcome") == "new", "outcome", *TEST, "metric")
-    unjudged = [*gaps.rejected_files(run), *gaps.unjudged_series(series)]
+    faults = gaps.rejected_files(run)
     if request.of_files:
-        unjudged += gaps.doubtful_trend(sides, request.job)
+        faults += gaps.doubtful_trend(sides, request.job)
     elif not request.subset:
-        unjudged += gaps.absent_testbeds(sides)
-    notes = (*unjudged, *_notes(snapshot, sides, series))
-    return Judgement(f"{run['job']} build {run['build']}", sides.label, series, tests, cause, notes, tuple(unjudged))
+        faults += gaps.absent_testbeds(sides)
+    new_bad_samples, old_bad_samples = bad_samples(lake, sides, series)
+    unjudged = (*faults, *gaps.unjudged_series(series), *new_bad_samples)
+    elsewhere = gaps.trends_elsewhere(snapshot, sides)
+    notes = (*unjudged, *elsewhere, *_notes(sides, series), *old_bad_samples)
+    is_sound = not (faults or new_bad_samples or elsewhere or series.is_empty() or FAILS in tests["outcome"])
+    subject = f"{run['job']} build {run['build']}"
+    return Judgement(subject, sides.label, series, tests, cause, notes, unjudged, is_sound and sides.against == "trend")
 
 
-def _notes(snapshot: Snapshot, sides: Sides, series: pl.DataFrame) -> list[str]:
-    notes = gaps.trends_elsewhere(snapshot, sides)
+def _notes(sides: Sides, series: pl.DataFrame) -> list[str]:
+    notes = []
     if sides.cmp.is_empty():
         notes.append("The build has no selected result.")
     if len(on_same_cpu(sides.ref, sides.cmp)) < len(sides.ref):
-        notes.append("The reference ran on another CPU model. Only values from this build's model were used.")
+        notes.append("The reference ran on another CPU model. Only values from this build's model show the noise.")
+    if far := series["far_worse"].sum():
+        notes.append(f"Series over {FAR_FACTOR} times worse, which neither noise nor a CPU model explains: {far}.")
+    if behind := series["newest_main"].count():
+        notes.append(
+            f"Series that hold the trend, but are worse than the main branch's newest run: {behind}. "
+            "If this branch has that run's commit, it may have undone a gain."
+        )
     if inherited := series["inherited"].sum():
         notes.append(
             f"Series that are worse than the trend, as the main branch's newest runs already are: {inherited}."

@@ -39,9 +39,10 @@ def judge_series(
     *,
     is_branch: bool = False,
 ) -> pl.DataFrame:
-    """`rows` with their figures, `verdict` and `inherited`. The arguments are those that `etl.gate.samples` gives.
+    """`rows` with their figures, `verdict`, `inherited` and `newest_main`. `etl.gate.samples` gives the arguments.
 
     A series is inherited if it is worse than the trend, but no worse than the main branch's newest runs.
+    `newest_main` is the value of the main branch's newest run, where a branch holds the trend but falls short of that.
     """
     history = points.filter(role="history")
     trend = _trend(rows, history)
@@ -54,8 +55,17 @@ def judge_series(
     trend = trend._replace(points=trend.points.with_columns(score=pl.when(~is_pending).then("score")))
     judged = _judge(rows, points, against, trend, trials_of).with_columns(inherited=False)
     if is_branch and against == "trend":
-        return _excused_by_base(rows, judged, points, pending, trend)
-    return judged
+        return _with_missed_gains(_excused_by_base(rows, judged, points, pending, trend), pending)
+    return judged.with_columns(newest_main=pl.lit(None, pl.Float64))
+
+
+def _with_missed_gains(judged: pl.DataFrame, pending: pl.DataFrame) -> pl.DataFrame:
+    """Adds `newest_main`. A branch falls short of a gain if it is nearer to the trend than to the new value."""
+    gains = pending.filter("is_new_gain").select("row", newest_main="value")
+    newest = pl.col("newest_main")
+    share = (pl.col("cmp_mean") - pl.col("ref_mean")) / (newest - pl.col("ref_mean"))
+    falls_short = (share < 1 / 2) & (pl.col("verdict") != comparison.WORSE)
+    return judged.join(gains, "row", "left", maintain_order="left").with_columns(pl.when(falls_short).then(newest))
 
 
 def _excused_by_base(

@@ -5,6 +5,8 @@ import polars as pl
 from etl.gate.sides import TEST, Sides
 
 NEWLY_FAILS, VANISHED = BLAMED = ("newly fails", "vanished")
+FAILS = "fails"
+"""In a first build, which has nothing to be compared with."""
 FLAKY = "flaky"
 FLAKY_RUNS = 30
 FLAKY_RECOVERIES = 2
@@ -32,7 +34,7 @@ def judge_tests(sides: Sides, *, subset: bool) -> pl.DataFrame:
         "gone, and was failing": runs.is_null(),
         FLAKY: (passes < runs) & is_flaky,
         "already failing": (passes < runs) & ~pl.coalesce(ref_passes > 0, "last_passed"),
-        NEWLY_FAILS if has_reference else "fails": passes < runs,
+        NEWLY_FAILS if has_reference else FAILS: passes < runs,
         "fixed": ref_passes == 0,
         "new": ref_runs.is_null() & pl.col("last_passed").is_null(),
     }

@@ -18,16 +18,18 @@ _SPIKE_SHARE = 0.2
 
 
 def with_pending(rows: pl.DataFrame, history: pl.DataFrame) -> pl.DataFrame:
-    """Adds three flags to the points of a trend, which have an `effect`. `rows` have the `level` of each series.
+    """Adds four flags to the points of a trend, which have an `effect`. `rows` have the `level` of each series.
 
     is_pending: it and all later runs are worse than the level.
     is_base: it shows what a branch cut today starts from, where that may be worse than the level.
     is_set_aside: it is pending or a lone spike, in a history so short or steady that it would pass for noise.
+    is_new_gain: it is the newest run, and clearly better than the level.
     """
     value, width, least = pl.col("adjusted"), pl.col("width"), pl.col("least")
     loss = (value - pl.col("level")) * pl.when(better="lower").then(1).otherwise(-1)
     is_worse = (loss > pl.max_horizontal(_NOISE_WIDTHS * width, least)).fill_null(False)
-    agrees = (value - value.last().over("row")).abs() <= pl.max_horizontal(_AGREEING_WIDTHS * width, least)
+    tolerance = pl.max_horizontal(_AGREEING_WIDTHS * width, least)
+    agrees = (value - value.last().over("row")).abs() <= tolerance
     is_hint = pl.col("row").is_last_distinct() & (loss > _HINT_WIDTHS * width)
     hides_strays = (pl.len().over("row") < RUNS_TO_TELL_SPIKES) | (width == 0)
     is_stray = pl.col("is_pending") | pl.col("is_spike")
@@ -47,6 +49,7 @@ def with_pending(rows: pl.DataFrame, history: pl.DataFrame) -> pl.DataFrame:
             *history.columns,
             "is_pending",
             is_base=(pl.col("is_pending") & agrees) | is_hint,
+            is_new_gain=pl.col("row").is_last_distinct() & (-loss > tolerance),
             is_set_aside=is_stray & hides_strays & ((~is_stray).sum().over("row") >= LEAST_RUNS),
         )
     )

@@ -9,6 +9,7 @@ from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.queries.matching import conditions
 from etl.queries.selection import SERIES_KEYS, Selection
+from etl.snapshot.machines import cpu_models
 from etl.snapshot.respelling import present_measures
 from etl.snapshot.tables import Snapshot, rows_of
 from models.alerts.watching import watch_columns
@@ -27,16 +28,21 @@ _MOST_ROUNDING = 0.1
 def watched_points(
     snapshot: Snapshot, sides: Sides, selection: Selection, settings: Settings, least_percent: float | None
 ) -> pl.DataFrame:
-    """The points of the watched series of the tests that passed, each with its `role`: cmp, ref or history."""
-    roles = {"cmp": sides.cmp, "ref": sides.ref, "history": sides.history}
+    """The points of the watched series of the tests that passed, each with its `role`: its table in `Sides`.
+
+    Those of the role `other_cpu` have their model in `cpu`.
+    """
+    roles = {"cmp": sides.cmp, "ref": sides.ref, "history": sides.history, "other_cpu": sides.other_cpu}
     results = pl.concat(
         each.select("result_index", "run_index", "test_index", "hosts", "stored_test_id", *_RESULT, role=pl.lit(role))
         for role, each in roles.items()
     )
+    cpus = sides.other_cpu.select("result_index", cpu=cpu_models(sides.other_cpu["environment"]))
+    results = results.join(cpus, "result_index", "left")
     series = snapshot.series.join(results, "test_index", "semi")
     least = max(LEAST_PERCENT, settings.least_alert_percent) if least_percent is None else least_percent
     # A branch is judged under the rules of the trend that it would join, and a test is one test on all sides.
-    stream = sides.history["stream"].first() if len(sides.history) else None
+    stream = next((each["stream"].first() for each in (sides.history, sides.other_cpu) if len(each)), None)
     as_trend = series.with_columns(
         trending=True,
         stream=pl.coalesce(pl.lit(stream, pl.String), "stream"),

@@ -28,6 +28,8 @@ class Sides(NamedTuple):
     """The parent side or the previous build: what should still run and pass."""
     history: pl.DataFrame
     """The main trend of the same tests, before the build."""
+    other_cpu: pl.DataFrame
+    """For tests without a history on the build's CPU model, the main trend on other models."""
     against: Against
     label: str
     other_jobs: tuple[str, ...] = ()
@@ -67,7 +69,9 @@ def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, 
             absent = tuple(sorted(set(testbeds.unique()) - set(ref["testbed"].unique())))
     history = on_same_cpu(trend, cmp).join(pl.concat([cmp, ref]), TEST, "semi", maintain_order="left")
     is_recent = pl.col("result_index").rank(descending=True).over(TEST) <= HISTORY_RUNS
-    return Sides(cmp, ref, history.filter(is_recent), against, label, other_jobs, absent)
+    other_cpu = trend.join(cmp, TEST, "semi", maintain_order="left") if against == "trend" else trend.clear()
+    other_cpu = other_cpu.join(history, TEST, "anti", maintain_order="left").filter(is_recent)
+    return Sides(cmp, ref, history.filter(is_recent), other_cpu, against, label, other_jobs, absent)
 
 
 def on_same_cpu(others: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:

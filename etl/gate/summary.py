@@ -41,6 +41,12 @@ _SERIES: Columns = _TEST | {
     "Noise from": lambda row: row["noise_from"],
     "Node": lambda row: row["suspect"],
 }
+_BEHIND: Columns = _TEST | {
+    "Metric": _SERIES["Metric"],
+    "Trend": _SERIES["Before"],
+    "Newest run": lambda row: format_value(row["newest_main"], row["unit"]),
+    "This build": _SERIES["After"],
+}
 _OUTCOMES: Columns = _TEST | {
     "Outcome": lambda row: row["outcome"],
     "Message": lambda row: (row["message"] or "")[:LONGEST_MESSAGE],
@@ -70,6 +76,7 @@ def as_markdown(judged: Judgement) -> str:
         *_section("Tests that newly fail, vanished or lost a value", tests.filter("blamed"), _OUTCOMES),
         *_section("Better", series.filter(verdict=BETTER), _SERIES),
         *_section("Already worse on the main branch", series.filter("inherited"), _SERIES),
+        *_section("Worse than the main branch's newest run", series.drop_nulls("newest_main"), _BEHIND),
         *_section("Too few to judge", series.filter(verdict=TOO_FEW), _SERIES),
         *_section("Not held against this build", tests.filter(~pl.col("blamed")), _OUTCOMES),
     ]

@@ -35,7 +35,7 @@ def test_most_series_are_too_few_to_judge(project):
 def test_a_series_of_unknown_noise_looks_much_worse(project):
     project.add(entry(), times=4).add(entry(), entry("young"))
     assert project.check_files(entry(), entry("young", 10.5)).status == "pass"
-    assert_not_passed(project.check_files(entry(), entry("young", 100)), "look over 20% worse")
+    assert_not_passed(project.check_files(entry(), entry("young", 20)), "look over 20% worse")
 
 
 def test_one_testbed_has_a_new_cpu_model(project):
