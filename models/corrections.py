@@ -10,6 +10,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+FEWEST_TELLING_ROWS = 3
+
 
 class HistoryRow(NamedTuple):
     """One result of one test."""
@@ -97,11 +99,13 @@ def _may_be_one(gone: HistoryRow, come: HistoryRow, *, is_doubtful: bool = False
 
 
 def _is_relabelled(old: Sequence[HistoryRow], new: Sequence[HistoryRow]) -> bool:
-    """True if the file still begins with all its old figures, as after every date was put in another time zone."""
-    if len(old) > len(new):
-        return False
+    """True if the file still has all its old figures, as after every date was put in another time zone."""
+    commits = {row.commit for row in old}
+    if None not in commits and len(commits) == len(old) > 1:
+        return {(row.commit, row.figures) for row in old} <= {(row.commit, row.figures) for row in new}
     pairs = list(zip(old, new, strict=False))
-    if any((row.commit, row.figures) != (other.commit, other.figures) for row, other in pairs):
+    if len(old) > len(new) or any((row.commit, row.figures) != (other.commit, other.figures) for row, other in pairs):
         return False
-    # Equal counts on one commit may well be a later night's.
-    return len({(row.commit, row.figures) for row in old}) > 1 or all(row.time == other.time for row, other in pairs)
+    # A few counts that come again may well be those of later nights.
+    are_telling = len({row.figures for row in old}) == len(old) >= FEWEST_TELLING_ROWS
+    return are_telling or all(row.time == other.time for row, other in pairs)

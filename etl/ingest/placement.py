@@ -81,9 +81,11 @@ def other_run(
     if options.relabels and overlap.is_whole and all(said.has_same_figures(old) for old, said in overlap.pairs()):
         return None  # the same file, with its branch corrected
     own = RunId(job, branch_build(build, share.branch))
-    # Where one of the two names no branch, they may be parts of one build, unless they share a test.
-    are_both_named = share.branch and (share.rejected or None not in branches)
-    return own if overlap.held or not branches or are_both_named or lake.has_run(own) else None
+    # Only some tools write the branch, so files that were given one build may be its parts, unless they share a test.
+    # A branch from an option or from CI would have been given to all the parts.
+    is_stated_by_one = share.branch is None or (None in branches and share.packed and "branch" not in share.supplied)
+    may_be_one_build = share.named_by == "options" and branches and is_stated_by_one and not overlap.held
+    return None if may_be_one_build and not lake.has_run(own) else own
 
 
 def _is_measured_again(share: Share, sources: Mapping[str, SourceFile]) -> bool:

@@ -363,7 +363,14 @@ def test_an_undated_history_grows_without_doubling(tmp_path, lake):
     assert exported(lake, "commit") == rows
 
 
-@pytest.mark.parametrize("seed", range(12))
+def test_counts_that_come_again_in_an_overwritten_file_are_later_runs(tmp_path, lake):
+    for rows in (ROWS[:3], ROWS[3:]):
+        counts = [(day, count) for (day, _), count in zip(rows, (7, 7, 8), strict=True)]
+        ingest(lake, write_csv(tmp_path / "h.csv", "time,value", counts))
+    assert exported(lake) == [7, 7, 8] * 2
+
+
+@pytest.mark.parametrize("seed", [*range(10), 90, 232])
 def test_each_value_is_in_the_lake_or_in_a_refusal(tmp_path, lake, seed):
     chance = random.Random(seed)
     values = iter(range(1, 10**6))
