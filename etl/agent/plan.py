@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 import tomllib
 from collections import Counter
@@ -16,7 +17,9 @@ from msgspec import Meta, Struct
 from etl.agent.parameters import Parameter, as_text, fill, fill_command
 from etl.formats.building import MAX_TEST_ID_LENGTH, with_parameters
 from models import tag_expressions
+from models.credentials import redactor_for
 from models.errors import UsageError
+from models.secret_names import masked_name
 
 MAX_PLAN_BYTES = 2**20
 MAX_TESTS = 10_000
@@ -197,7 +200,7 @@ def _tests(settings: Settings) -> list[Test]:
             tests += _expand(table, {"command_timeout": settings.command_timeout} | settings.defaults, len(tests))
         except ValueError as error:
             raise ValueError(f"test {table.get('name', number)!r}: {str(error).replace('`$.', '`')}") from error
-    ((commonest, count),) = Counter(test.id for test in tests).most_common(1)
+    ((commonest, count),) = Counter(stored_id(test) for test in tests).most_common(1)
     if count > 1:
         raise ValueError(f"{count} tests have the id {commonest!r}; give them different names or parameters")
     return tests
@@ -251,3 +254,8 @@ def _filled(value: Any, parameters: Mapping[str, str], key: str = "") -> Any:
 
 def _pairs(parameters: Mapping[str, str]) -> list[str]:
     return [f"{name}={value}" for name, value in parameters.items()]
+
+
+def stored_id(test: Test) -> str:
+    """The test's id as a lake will have it, without secrets."""
+    return masked_name(test.id, redactor_for(os.environ))

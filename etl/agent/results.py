@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from etl import csit_model
 from etl.agent.methods import Measured
-from etl.agent.plan import Iperf3, JsonCommand, Settings, Test, Traffic
+from etl.agent.plan import Iperf3, JsonCommand, Settings, Test, Traffic, stored_id
 from etl.csit_model import Json
 from etl.storage.disk import DiskStorage
-from models.credentials import ADDRESSES_ONLY, redact
+from models.credentials import ADDRESSES_ONLY
 
 _CSIT_ID = re.compile(r"tests\.[\w-]+\.perf(?:\.[\w-]{1,200}){2,}", re.ASCII)
 
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
 def write_result(run: Run, settings: Settings, outcome: Outcome) -> None:
     spec = outcome.test.spec
     document = _csit(run, settings, outcome, spec) if isinstance(spec, Traffic) else _plain(run, settings, outcome)
-    write_document(run.folder, f"{_stem(redact(outcome.test.id))}.info.json", document)
+    write_document(run.folder, f"{_stem(stored_id(outcome.test))}.info.json", document)
 
 
 def write_span(run: Run, start: datetime, end: datetime) -> None:

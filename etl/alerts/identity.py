@@ -61,12 +61,20 @@ def identify(
 
 
 def series_anchors(snapshot: Snapshot, changes: pl.DataFrame) -> list[str]:
-    """Of the names that each series had at its change, so that an alias or a new spelling costs no alert its id."""
+    return [anchor_of(key) for key in series_keys(snapshot, changes)]
+
+
+def anchor_of(key: Sequence[str]) -> str:
+    return _digest("\0".join(key), 6)
+
+
+def series_keys(snapshot: Snapshot, changes: pl.DataFrame) -> list[tuple[str, ...]]:
+    """The names that each series had at its change, so that an alias or a new spelling costs no alert its id."""
     series = snapshot.series.select("stream", "testbed", "test_id", "metric", "unit")[changes["series_index"]]
     keys = series.with_columns(test_id=snapshot.results["stored_test_id"].gather(changes["result_index"]))
     stored = snapshot.results["stored_measures"].gather(changes["result_index"])
     return [
-        _digest("\0".join((*test, *stored_measure(measures, metric, unit))), 6)
+        (*test, *stored_measure(measures, metric, unit))
         for (*test, metric, unit), measures in zip(keys.rows(), stored, strict=True)
     ]
 

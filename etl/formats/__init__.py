@@ -1,5 +1,6 @@
 """Result files in, records out. A file's content decides its format, whatever its name says."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -18,8 +19,10 @@ from etl.formats import (
 )
 from etl.formats.decoding import MAX_FILE_BYTES, InvalidJsonError, decode_json, decompress, log_text, opens_as_json
 from etl.formats.json_logs import Broken, pieces
+from models.credentials import redactor_for
 from models.errors import UnknownFormatError, UnreadableFileError
 from models.records import Origin, Record, Result
+from models.secret_names import mask_results
 
 __all__ = ["FORMATS", "MAX_FILE_BYTES", "TEXT_FORMATS", "Format", "read_records"]
 
@@ -51,7 +54,13 @@ TEXT_FORMATS = [Format("CSV with the columns test and value", plain_csv.recognis
 
 @expansion.limited
 def read_records(data: bytes, origin: Origin) -> list[Record]:
-    """The records in a file. Whatever the bytes are, the only error is UnreadableFileError."""
+    """A file's records, with no secret in a name. Whatever the bytes are, the only error is UnreadableFileError."""
+    records = _read(data, origin)
+    mask_results([record for record in records if isinstance(record, Result)], redactor_for(os.environ))
+    return records
+
+
+def _read(data: bytes, origin: Origin) -> list[Record]:
     content = decompress(data)
     if not content:
         return []

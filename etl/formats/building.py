@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from models.credentials import redact
 from models.errors import UnreadableFileError
 from models.records import Better, Dimensions, Measurement, Result
 from models.units import conversion
@@ -20,7 +19,6 @@ def with_parameters(name: str, parameters: Mapping[str, object]) -> str:
 
 
 def new_result(test_id: str, time: datetime, source: str, failure: str | None = None) -> Result:
-    test_id = redact(test_id)  # before any check for two results of one name
     if not test_id.strip():
         raise UnreadableFileError("a test has no name; give it one")
     if len(test_id) > MAX_TEST_ID_LENGTH:

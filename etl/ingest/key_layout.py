@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from etl.lake.layout import RunId
+from models.credentials import redact
 from models.job_names import parse_job
 
 RESULT_SUFFIXES = (".info.json", ".info.json.gz")
@@ -40,12 +41,17 @@ class Position(NamedTuple):
     @property
     def run(self) -> RunId:
         job, build = ["", "", *self.folder.split("/")][-2:]
-        return RunId(job, build)
+        return RunId(redact(job), redact(build))
 
 
 def as_text(name: str) -> str:
     """A name on disk need not be UTF-8, but all that the lake and the report hold must be."""
     return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def as_name(path: str) -> str:
+    """What a run calls one of its files."""
+    return redact(as_text(path))
 
 
 def is_result_file(key: str) -> bool:
@@ -67,10 +73,10 @@ def locate(url: str) -> Position:
     url = as_text(_DOUBLED_SLASH.sub("/", url) if "//" in url[5:] else url)
     if match := _IN_TREE.fullmatch(url):
         repeat = int(match["repeat"]) if match["repeat"] else None
-        return Position(match["above"], match["key"], match["path"], match["side"], repeat)
+        return Position(match["above"], redact(match["key"]), match["path"], match["side"], repeat)
     return locate_loose(url)
 
 
 def locate_loose(url: str) -> Position:
     folder, _, name = as_text(url).rpartition("/")
-    return Position(folder, name, name)
+    return Position(folder, redact(name), name)

@@ -14,7 +14,7 @@ from etl.formats import MAX_FILE_BYTES, read_records
 from etl.ingest.ci import NO_CI
 from etl.ingest.file_names import digest, location_of, opening_of
 from etl.ingest.history import Problem
-from etl.ingest.key_layout import as_text, locate
+from etl.ingest.key_layout import as_name, as_text, locate
 from etl.ingest.labels import NO_LABELS
 from etl.ingest.load import DEFAULT_TESTBED, time_written
 from etl.ingest.notices import fingerprint
@@ -55,7 +55,7 @@ def split_file(options: Options, loose: LooseFile) -> Split:
     except StorageError as error:
         return Split() if isinstance(error, MissingObjectError) else Split(trouble=Outcome(errors=[str(error)]))
     file = ShareFile(
-        url, as_text(loose.entry.key), time_written(loose.entry), digest(data), location_of(url), opening_of(data)
+        url, as_name(loose.entry.key), time_written(loose.entry), digest(data), location_of(url), opening_of(data)
     )
     file = file._replace(is_named=loose.is_named, testbed=options.testbed)
     if "/" in (place := locate(url)).key and place.run.build.isdigit():  # a tool's file, put in the key layout

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from etl.ingest.ci import NO_CI, CiBuild
-from etl.ingest.key_layout import Position, as_text
+from etl.ingest.key_layout import Position, as_name
 from etl.ingest.labels import NO_LABELS, Labels
 from etl.ingest.listings import Listing, Listings, read_listings
 from etl.ingest.load import ALL_TIME, RawFile, RunTask, Window
@@ -19,6 +19,7 @@ from etl.ingest.storing import Outcome
 from etl.ingest.unfinished import is_unfinished
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId, run_key
+from models.credentials import redact
 from models.errors import UnreadableFileError, UsageError
 from models.times import EPOCH, is_in_future
 
@@ -43,6 +44,8 @@ class Options:
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        for option in ("job", "build", "testbed", "labels", "ci"):
+            object.__setattr__(self, option, _without_secrets(getattr(self, option)))
         since, until = self.window
         if since and until and since >= until:
             raise UsageError("--since is later than --until, so no run could be loaded; swap them")
@@ -68,6 +71,14 @@ class Options:
     def naming(self, run: RunId) -> "Options":
         """For a file whose path names its run."""
         return with_fields(self, job=self.job or run.job, build=self.build or run.build, ci=NO_CI)
+
+
+def _without_secrets(option: object) -> object:
+    """Options name runs, so they are cleaned before they are used. A repository is cleaned when it is stored."""
+    if isinstance(option, Labels | CiBuild):
+        texts = {name: _without_secrets(value) for name, value in option._asdict().items() if name != "repository"}
+        return option._replace(**texts)  # type: ignore[arg-type]
+    return redact(option) if isinstance(option, str) else option
 
 
 class Planned(NamedTuple):
@@ -140,7 +151,7 @@ class Plan:
     def _task(self, source: Source, build: Build) -> RunTask:
         options, files, named = self.options, build.files, build.files[0].position.run
         if self._renames:  # files of several folders may join one run, so their names alone cannot tell them apart
-            files = [RawFile(entry, at._replace(key=as_text(source.storage.url_of(entry.key)))) for entry, at in files]
+            files = [RawFile(entry, at._replace(key=as_name(source.storage.url_of(entry.key)))) for entry, at in files]
         run = RunId(options.job or named.job, options.build or named.build)
         return RunTask(
             run, source.storage, files, options.testbed, options.window, options.labels, options.replace, self._renames

@@ -1,7 +1,7 @@
 """Taking secrets out of the rows and the manifest of a run."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 
 import pyarrow as pa
@@ -10,24 +10,40 @@ from msgspec.structs import replace
 from etl.lake.manifest import Manifest
 from models.credentials import ADDRESSES_ONLY, Redactor, assigned_secrets, redactor_for, without_credentials
 
+# They tie a row to its run, its file and its other rows. They are cleaned before they are first used, never in a write.
+IDENTIFYING_COLUMNS = ("build", "test_id", "result_id", "testbed", "source_key")
 _JSON_COLUMNS = ("source", "environment", "other_labels")
 # Secret values are masked only in these. The other columns name things, and lose only the credentials of addresses.
 _FREE_TEXT_COLUMNS = ("message", "damage", "repository", "rejected", *_JSON_COLUMNS)
 
 
 def redacted_table(table: pa.Table) -> pa.Table:
-    """The rows without secrets: the same object, if they have none."""
+    """The rows without secrets, but for IDENTIFYING_COLUMNS: the same object, if they have none."""
     texts = {name: _text_in(table[name]) for name in table.column_names}
     redactor = _redactor_of(table, texts)
-    for index, (name, text) in enumerate(texts.items()):
+    for name, text in texts.items():
         own = redactor if name in _FREE_TEXT_COLUMNS else ADDRESSES_ONLY
+        if name in IDENTIFYING_COLUMNS:
+            continue
         if own.may_change(text) or (name in ("repository", "source") and ("@" in text or "?" in text)):
-            clean = cache(partial(_redacted_cell, own, name))
-            chunks = [_mapped(chunk, clean) for chunk in table[name].chunks]
-            if any(new is not None for new in chunks):
-                chunks = [old if new is None else new for old, new in zip(table[name].chunks, chunks, strict=True)]
-                table = table.set_column(index, table.field(index), pa.chunked_array(chunks))
+            table = _with_cleaned(table, name, partial(_redacted_cell, own, name))
     return table
+
+
+def renamed_table(table: pa.Table, renamers: Mapping[str, Callable[[str], str]]) -> pa.Table:
+    """The rows with each of these columns passed through its function: the same object, if that changes nothing."""
+    for name in renamers.keys() & set(table.column_names):
+        table = _with_cleaned(table, name, renamers[name])
+    return table
+
+
+def _with_cleaned(table: pa.Table, name: str, clean: Callable[[str], str]) -> pa.Table:
+    clean = cache(clean)
+    chunks = [_mapped(chunk, clean) for chunk in table[name].chunks]
+    if all(new is None for new in chunks):
+        return table
+    chunks = [old if new is None else new for old, new in zip(table[name].chunks, chunks, strict=True)]
+    return table.set_column(table.column_names.index(name), table.field(name), pa.chunked_array(chunks))
 
 
 def redacted_manifest(manifest: Manifest) -> Manifest:

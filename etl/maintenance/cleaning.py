@@ -4,45 +4,52 @@ import os
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import msgspec
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etl.alerts.identity import ALERT_IDS, series_anchors
-from etl.alerts.records import TRIAGE
 from etl.ingest import history, listings
 from etl.lake import journal, parquet
 from etl.lake.lake import Lake
 from etl.lake.manifest import Manifest
 from etl.lake.redaction import redacted_manifest, redacted_table
+from etl.lake.schemas import ROW_ORDER
 from etl.maintenance.findings import ASIDE_FOLDER, Finding
+from etl.maintenance.renaming import Renames, masked_table, with_masked_files
 from etl.snapshot import store
-from etl.snapshot.loading import load_snapshot
-from models.credentials import ADDRESSES_ONLY, USERINFO_IN_TEXT, redact, redactor_for
+from models.credentials import ADDRESSES_ONLY, USERINFO_IN_TEXT, redactor_for
 from models.errors import DamagedLakeError
-from models.settings import Settings
 
 HAS_SECRET = "a password or token is stored in it"
 
 
-def cleaned_parquet(data: bytes) -> bytes | None:
-    """The file without its secrets, or None if it has none. Raises DamagedLakeError if it cannot be read."""
+def cleaned_parquet(data: bytes, renames: Renames | None = None) -> bytes | None:
+    """The file without its secrets, or None if it has none. Raises DamagedLakeError if it cannot be read.
+
+    The files of a run need its `renames`, to stay consistent. In any other file, each name is masked by itself.
+    """
+
+    def cleaned(group: pa.Table) -> pa.Table:
+        return redacted_table(masked_table(group) if renames is None else renames.table(group))
+
     with parquet.decoding("the file"):
         schema = pq.read_schema(pa.BufferReader(data))
         footer = None
         has_clean_footer = True
         with suppress(ValueError):  # only a results file has a manifest
             manifest = Manifest.from_footer(pl.read_parquet_metadata(data), "the file")
-            footer = redacted_manifest(manifest).to_footer()
-            has_clean_footer = redacted_manifest(manifest) == manifest
+            clean_manifest = redacted_manifest(with_masked_files(manifest))
+            footer = clean_manifest.to_footer()
+            has_clean_footer = clean_manifest == manifest
         # Text is searched in its dictionaries: spelling it out would be most of the work.
         texts = [field.name for field in schema if field.type == pa.string()]
-        if has_clean_footer and all(redacted_table(group) is group for group in _groups(data, texts)):
+        if has_clean_footer and all(cleaned(group) is group for group in _groups(data, texts)):
             return None
-        return parquet.encode(map(redacted_table, _groups(data)), pl.Schema(schema), footer)
+        order = [(name, "ascending") for name in ROW_ORDER] if renames and renames.result_ids else None
+        groups = (group.sort_by(order) if order else group for group in map(cleaned, _groups(data)))
+        return parquet.encode(groups, pl.Schema(schema), footer)
 
 
 def _groups(data: bytes, coded: Collection[str] = ()) -> Iterator[pa.Table]:
@@ -115,29 +122,6 @@ def remove_tainted_snapshots(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
 def _has_secret(data: bytes) -> bool:
     try:
         with parquet.decoding("the file"):
-            return any(redacted_table(group) is not group for group in _groups(data))
+            return any(redacted_table(masked_table(group)) is not group for group in _groups(data))
     except DamagedLakeError:
         return True  # it cannot be searched, and it is of no use
-
-
-def move_anchors(lake: Lake, settings: Settings, old_test_ids: Collection[str]) -> None:
-    """Keep the alert ids and splits of tests whose names have lost an address's credentials."""
-    snapshot = load_snapshot(lake, settings)
-    tests = snapshot.results["stored_test_id"].gather(snapshot.changes["result_index"]).cast(pl.String)
-
-    def anchors(changes: pl.DataFrame, test_id: str) -> list[str]:
-        renamed = snapshot.results.with_columns(stored_test_id=pl.lit(test_id))
-        return series_anchors(replace(snapshot, results=renamed), changes)
-
-    moves: dict[str, str] = {}
-    for old in old_test_ids:
-        own = snapshot.changes.filter(tests.is_in([old, redact(old)]))  # a published snapshot still has the old name
-        moves.update(zip(anchors(own, old), anchors(own, redact(old)), strict=True))
-
-    def moved(data: bytes | None) -> bytes | None:
-        for old, new in moves.items():
-            data = data and data.replace(f'"{old}"'.encode(), f'"{new}"'.encode())
-        return data
-
-    for key in (ALERT_IDS.key, TRIAGE.key):
-        lake.storage.update(key, moved)

@@ -21,10 +21,10 @@ from etl.maintenance.cleaning import HAS_SECRET, cleaned_parquet
 from etl.maintenance.details import Detail, derive_costs, read_detail, same_costs
 from etl.maintenance.findings import ASIDE_FOLDER, Finding, Kind, Loss
 from etl.maintenance.losses import Acceptance
+from etl.maintenance.renaming import NamePair, Renames
 from etl.maintenance.reparse import reparse
 from etl.storage import Stored
 from etl.storage.base import retry_conflicts
-from models.credentials import redact
 from models.errors import ConflictError, DamagedLakeError, StorageError
 
 # Rows that lead their results file for less than this may be those of an ingest that is still at work.
@@ -56,8 +56,8 @@ class RunReport:
     is_checked: bool = False
     """False if the run may have losses that were not looked for."""
     withdrawn: str | None = None
-    renamed: set[str] = field(default_factory=set)
-    """The former ids of the tests whose names held credentials."""
+    renamed: set[NamePair] = field(default_factory=set)
+    """The tests and testbeds whose names held secrets."""
 
 
 def verify_run(lake: Lake, options: Options, subject: Subject) -> RunReport:
@@ -95,11 +95,12 @@ class _Repair:
         """Replace the files that hold any. Returns whether there were some, so that what was read is out of date."""
         files = {detail.key: detail.stored for detail in self._details.values()}
         files[self._key] = self._storage.read_optional(self._key)
-        report.renamed |= {test_id for test_id in self._stored.results["test_id"] if redact(test_id) != test_id}
+        renames = Renames(self._stored)
+        report.renamed |= renames.pairs
         has_secrets = False
         for key, stored in files.items():
             with suppress(DamagedLakeError):  # it is cleaned once it has been moved aside
-                if stored and (cleaned := cleaned_parquet(stored.data)):
+                if stored and (cleaned := cleaned_parquet(stored.data, renames)):
                     if not self._options.dry_run:
                         self._storage.write(key, cleaned, stored.etag)
                     report.findings.append(Finding("repaired", self._storage.url_of(key), HAS_SECRET))

@@ -14,8 +14,10 @@ from etl.ingest.rows import Arrival, NewRows
 from etl.lake.layout import RunId
 from etl.lake.result_ids import slot, slot_of
 from etl.lake.schemas import ROW_ORDER
+from models.credentials import MASK
 from models.errors import UnreadableFileError
 from models.records import Histogram, Origin, Result
+from models.secret_names import rename
 
 # A stored source lacks these parts, so parsing it cannot find their damage again.
 _ABOUT_REMOVED_PARTS = re.compile(r"^telemetry|^histogram |\.hdrh\b")
@@ -72,6 +74,9 @@ def _parse(row: dict[str, Any]) -> list[Result]:
     records = [plain.read_source(decode_json(source), origin)] if is_plain else read_records(source, origin)
     results = [record for record in records if isinstance(record, Result)]
     own = [result for result in results if result.test_id == test_id][:1]
+    if not own and len(results) == 1 and MASK in test_id + results[0].test_id:  # a source is masked, but not numbered
+        rename(results[0], test_id)
+        own = results[:1]
     if not own:
         raise UnreadableFileError(f"it has no result of {test_id}")
     own += [result for result in results if result.test_id.startswith(f"{test_id} #")]

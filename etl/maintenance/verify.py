@@ -16,15 +16,18 @@ from etl.lake.lake import Lake
 from etl.lake.layout import RunId
 from etl.lake.schemas import TABLES
 from etl.lake.withdrawals import recorded_withdrawals
-from etl.maintenance.cleaning import clean_other_files, move_anchors, remove_tainted_snapshots
+from etl.maintenance.cleaning import clean_other_files, remove_tainted_snapshots
 from etl.maintenance.findings import Finding
 from etl.maintenance.losses import LossLedger
+from etl.maintenance.moving import masked_run, move_run
+from etl.maintenance.renaming import move_anchors, renamed_stream
 from etl.maintenance.repair import Options, RunReport, Subject, verify_run
 from etl.maintenance.withdrawal import record_missing
 from etl.snapshot.build import build_snapshot
 from etl.snapshot.facts import read_facts
 from etl.snapshot.refresh import RUNS_PER_TASK, refresh_snapshot
 from etl.snapshot.store import POINTER_KEY, read_pointer, read_snapshot
+from models.credentials import redact
 from models.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -39,6 +42,7 @@ class Verdict(msgspec.Struct):
     findings: list[Finding] = []
 
     def add(self, finding: Finding) -> None:
+        finding = replace(finding, url=redact(finding.url), cause=redact(finding.cause))
         label = "would repair" if self.dry_run and finding.kind == "repaired" else finding.kind
         log.log(_LEVELS.get(finding.kind, logging.INFO), "%s %s: %s", label, finding.url, finding.cause)
         self.findings.append(finding)
@@ -54,8 +58,12 @@ def verify(
     progress: Progress = lambda stage, done, found: None,
 ) -> Verdict:
     lake.require()
+    verdict = Verdict(dry_run=options.dry_run)
+    misnamed = [run for run in sorted(lake.revisions()) if masked_run(run) != run]
+    for run in misnamed:
+        verdict.add(move_run(lake, run, dry_run=options.dry_run))
     subjects = _subjects(lake)
-    verdict = Verdict(dry_run=options.dry_run, runs=len(subjects))
+    verdict.runs = len(subjects)
     ledger = LossLedger(lake, options.now, options.acceptance)
     reports: dict[RunId, RunReport] = {}
     checked = executor.map(partial(verify_run, lake, options), subjects)
@@ -65,27 +73,30 @@ def verify(
             verdict.add(finding)
         progress("Checking", done, len(subjects))
     if not options.dry_run:
-        _record(lake, settings, ledger, reports)
+        _record(lake, ledger, reports)
+        renamed = {pair for report in reports.values() for pair in report.renamed}
+        renamed |= {renamed_stream(run.job) for run in misnamed if redact(run.job) != run.job and not lake.has_run(run)}
+        if renamed:
+            move_anchors(lake, settings, renamed)
+    for finding in clean_other_files(lake, dry_run=options.dry_run):  # first, as alerts' records name builds
+        verdict.add(finding)
     progress("Analysing", 0, 0)
     if not _is_snapshot_right(lake, settings, executor):
         url = lake.storage.url_of(POINTER_KEY)
         for line in [] if options.dry_run else refresh_snapshot(lake, settings, executor, from_scratch=True):
             verdict.add(Finding("failed", url, line))
         verdict.add(Finding("repaired", url, "the snapshot does not agree with the runs"))
-    for clean in (clean_other_files, remove_tainted_snapshots):
-        for finding in clean(lake, dry_run=options.dry_run):
-            verdict.add(finding)
+    for finding in remove_tainted_snapshots(lake, dry_run=options.dry_run):
+        verdict.add(finding)
     return verdict
 
 
-def _record(lake: Lake, settings: Settings, ledger: LossLedger, reports: dict[RunId, RunReport]) -> None:
+def _record(lake: Lake, ledger: LossLedger, reports: dict[RunId, RunReport]) -> None:
     """Write what the runs' reports mean for the lake's other files."""
     ledger.save(unchecked={run for run, report in reports.items() if not report.is_checked})
     record_missing(lake, {run: report.withdrawn for run, report in reports.items() if report.withdrawn})
     if wanting := {run for run, report in reports.items() if report.losses}:
         update_listings(lake, partial(_unsettled, wanting))
-    if renamed := {test_id for report in reports.values() for test_id in report.renamed}:
-        move_anchors(lake, settings, renamed)
 
 
 def _subjects(lake: Lake) -> list[Subject]:
@@ -95,7 +106,8 @@ def _subjects(lake: Lake) -> list[Subject]:
         rows = snapshot.runs.select("job", "build", "withdrawn").rows()
         published = {RunId(job, build): withdrawn for job, build, withdrawn in rows}
     reasons = published | recorded_withdrawals(lake)
-    runs = set(published).union(*map(lake.revisions, TABLES))
+    # A run with a secret in its name is gone because it was moved.
+    runs = {run for run in published if masked_run(run) == run}.union(*map(lake.revisions, TABLES))
     return [Subject(run, run in published, reasons.get(run)) for run in sorted(runs)]
 
 
