@@ -66,3 +66,25 @@ def test_two_runs_that_start_together_cannot_share_a_folder(tmp_path):
     new_run(plan, tmp_path / "results", build="1")
     with pytest.raises(UsageError, match="another --build"):
         new_run(plan, tmp_path / "results", build="1")
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ('printf "bot:$API_TOKEN" | base64 >&2; exit 1', "***"),
+        ('printf "%050d:$API_TOKEN" 0 | base64 >&2; exit 1', "***"),
+        ("""bash -xc 'false "$API_TOKEN"'""", "+ false '***'"),
+    ],
+)
+def test_encoded_and_traced_secrets(monkeypatch, command, said):
+    monkeypatch.setenv("API_TOKEN", f"{SECRET}'x")
+    with Scope() as scope, pytest.raises(CommandError) as caught:
+        scope.run(command, 30)
+    assert str(caught.value).endswith(f"status 1: {said}")
+
+
+def test_a_plan_whose_tests_differ_only_in_a_password_is_refused(tmp_path):
+    tests = (f'[[test]]\nname = "get https://u:{password}@h"\ncommand = "true"\n' for password in ("one", "two"))
+    (tmp_path / "plan.toml").write_text("".join(tests))
+    with pytest.raises(UsageError, match="different names"):
+        load_plan(tmp_path / "plan.toml")
