@@ -66,7 +66,7 @@ def _load(lake: Lake, rows: _Rows, run: RunId, files: Sequence[CsitFile], is_ret
     known = stored.manifest.sources
     due = {file.key: file for file in files if file.key not in known or known[file.key].etag != file.entry.etag}
     if due or is_retry:
-        with Room(text for key, text in stored.results.select("source_key", "source").rows() if key not in due) as room:
+        with Room(stored.results, due) as room:
             arrivals = [each for file in due.values() for each in _read(rows, run, file, stored.manifest, room)]
             copies = imported_copies(stored.results, arrivals)
             arrivals = [each for each in arrivals if each.result_id not in copies]

@@ -19,12 +19,16 @@ from etl.formats import (
 )
 from etl.formats.decoding import MAX_FILE_BYTES, InvalidJsonError, decode_json, decompress, log_text, opens_as_json
 from etl.formats.json_logs import Broken, pieces
+from etl.heavy import claim
 from models.credentials import redactor_for
 from models.errors import UnknownFormatError, UnreadableFileError
 from models.records import Origin, Record, Result
 from models.secret_names import mask_results
 
 __all__ = ["FORMATS", "MAX_FILE_BYTES", "TEXT_FORMATS", "Format", "read_records"]
+
+# As for a row of CSV that is one result.
+_BYTES_PER_LINE = 2048
 
 
 class Format(NamedTuple):
@@ -65,6 +69,7 @@ def _read(data: bytes, origin: Origin) -> list[Record]:
     if not content:
         return []
     if not opens_as_json(content):
+        claim(_BYTES_PER_LINE * content.count(b"\n"))
         unknown = UnknownFormatError(f"not valid JSON results, and text in {_none_of(TEXT_FORMATS)}")
         return _read_text(content, origin, TEXT_FORMATS, unknown)
     try:

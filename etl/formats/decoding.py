@@ -7,6 +7,7 @@ from typing import Any
 
 from isal import igzip, isal_zlib
 
+from etl.heavy import LIGHT_BYTES, claim
 from models.errors import UnreadableFileError
 
 MAX_FILE_BYTES = 128 * 2**20
@@ -24,6 +25,8 @@ _COPIES = 3
 _COPIES_IF_WIDE = 12
 _WIDE_CHARACTER = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
 
+# So much shows that a file is heavy, before the rest is inflated.
+_FIRST_BYTES = LIGHT_BYTES // _COPIES_IF_WIDE + 1
 _GZIP_MAGIC = b"\x1f\x8b"
 _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:\{|\[(?![\0\[]*+[A-Za-z]))")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
@@ -40,10 +43,14 @@ def decompress(data: bytes) -> bytes:
     """The content of a plain or gzipped file. Inflating stops at the limit."""
     if len(data) > MAX_FILE_BYTES:
         raise UnreadableFileError(_TOO_LARGE)
+    claim(_COPIES_IF_WIDE * len(data))
     if not data.startswith(_GZIP_MAGIC):
         return data
     try:
-        content = _inflate(data, MAX_FILE_BYTES + 1)
+        content = _inflate(data, _FIRST_BYTES)
+        claim(_COPIES_IF_WIDE * len(content))
+        if len(content) == _FIRST_BYTES:
+            content = _inflate(data, MAX_FILE_BYTES + 1)
     except EOFError:
         raise UnreadableFileError("truncated gzip: the file ends too early") from None
     except (OSError, isal_zlib.error) as error:  # type: ignore[misc]  # Its stub declares an instance.
@@ -89,10 +96,11 @@ def log_text(content: bytes) -> str:
 
 def check_values(content: bytes | str) -> None:
     """Refuse JSON that would take too much memory once parsed."""
-    if len(content) > MAX_VALUES:
+    if len(content) > min(MAX_VALUES, LIGHT_BYTES // _BYTES_PER_VALUE):
         marks = map(content.count, ",[{") if isinstance(content, str) else map(content.count, b",[{")
         if (values := sum(marks)) > MAX_VALUES:
             raise UnreadableFileError(f"more than the limit of {MAX_VALUES:,} values")
+        claim(_BYTES_PER_VALUE * values)
         if isinstance(content, bytes):
             _check_decoded_size(content, values)
 

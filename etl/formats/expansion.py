@@ -2,7 +2,7 @@
 
 A file's size does not bound its memory: each result stores the file's header again, and two bytes of text can become a
 number, a list entry and a cell of a table. So readers count what they make, and stop at the limit. Storing a run takes
-several times more than reading it, but only a few runs are stored at once, so the largest runs have their own limit.
+several times more than reading it, so a run has its own limit, which `etl.ingest.room` holds across files.
 
 The weights are bytes at the peak of an ingest, with all their copies, as measured.
 """
@@ -14,6 +14,7 @@ from functools import wraps
 from heapq import nlargest
 from typing import TypeVar
 
+from etl.heavy import claim
 from models.errors import UnreadableFileError
 from models.records import Origin, Record, Result
 
@@ -29,11 +30,16 @@ COPIES_OF_TEXT = 3
 
 # One character beyond ASCII can make Python keep a whole text at four bytes a character.
 _WIDE_TEXT = 2
-# As many as one process of an ingest stores at once.
+# Runs are stored one by one, but the snapshot takes in all their tests together.
 _LARGEST_RUNS = 3
-_STORING_PER_RESULT = 4864
-_STORING_PER_VALUE = 48
+_STORING_PER_RESULT = 5120
+_STORING_PER_MEASUREMENT = 256
+_STORING_PER_VALUE = 136
+# So much of its text is included in the weight of a value.
+_CHARACTERS_OF_VALUE = 11
 _STORING_COPIES_OF_TEXT = 8
+# Below this, what a source describes weighs little beside the result itself.
+_SHORT_SOURCE = 256
 
 _used: ContextVar[list[int] | None] = ContextVar("expanded_bytes", default=None)
 
@@ -58,15 +64,19 @@ def count(size: int) -> None:
     """Add so many bytes to the file that is being read, and refuse it if that passes the limit."""
     used = _used.get() or [0]
     used[0] += size
-    if used[0] > MAX_BYTES:
-        raise _too_large("its results expand")
+    _require(used[0])
 
 
 def require_room(size: int) -> None:
     """Refuse the file if so many more bytes would pass the limit."""
     used = _used.get()
-    if (used[0] if used else 0) + size > MAX_BYTES:
+    _require((used[0] if used else 0) + size)
+
+
+def _require(total: int) -> None:
+    if total > MAX_BYTES:
         raise _too_large("its results expand")
+    claim(total)
 
 
 def count_source(source: bytes) -> None:
@@ -88,13 +98,12 @@ def _require_storable(results: Sequence[Result]) -> None:
         raise UnreadableFileError(f"more than the limit of {MAX_RUNS:,} runs; {cure}")
     if _is_plainly_small(results, sum(nlargest(_LARGEST_RUNS, sizes.values()))):
         return
-    lengths = list(map(_described_length, results))
     # The snapshot takes these texts from all the runs together.
-    if _STORING_COPIES_OF_TEXT * sum(lengths) > MAX_BYTES:
+    if _STORING_COPIES_OF_TEXT * sum(map(_described_length, results)) > MAX_BYTES:
         raise _too_large("its results expand")
     weights: Counter[object] = Counter()
-    for result, run, length in zip(results, runs, lengths, strict=True):
-        weights[run] += _storing_weight(result, length)
+    for result, run in zip(results, runs, strict=True):
+        weights[run] += storing_weight(result)
     if sum(nlargest(_LARGEST_RUNS, weights.values())) > MAX_BYTES:
         raise _too_large("its largest runs expand")
 
@@ -104,7 +113,7 @@ def _is_plainly_small(results: Sequence[Result], in_largest_runs: int) -> bool:
     lengths = [len(result.source) for result in results]
     longest = max(lengths, default=0)
     # At worst, every second character is a value, or the source is half labels and half measurements.
-    heaviest = _STORING_PER_RESULT + 2 * _STORING_PER_VALUE * longest + longest**2 // 16
+    heaviest = _STORING_PER_RESULT + _STORING_PER_MEASUREMENT + _STORING_PER_VALUE * longest + longest**2 // 16
     return in_largest_runs * heaviest <= MAX_BYTES and _STORING_COPIES_OF_TEXT * sum(lengths) <= MAX_BYTES
 
 
@@ -122,14 +131,30 @@ def _described_length(result: Result) -> int:
     return _label_length(result) + sum(map(len, filter(None, texts)))
 
 
-def _storing_weight(result: Result, described_length: int) -> int:
-    copies = _STORING_COPIES_OF_TEXT if result.source.isascii() else _STORING_COPIES_OF_TEXT * _WIDE_TEXT
-    values = result.source.count(",") + len(result.hosts) + len(result.tags) + 2 * len(result.environment)
+def storing_weight(result: Result) -> int:
+    """The memory that a result takes while its run is written."""
+    source = result.source
+    text = len(source)
+    if result.histograms:
+        text += sum(len(encoded) for _, encoded in result.histograms)
+    values = source.count(",")
+    repeated = 0
+    if len(source) > _SHORT_SOURCE:
+        text += _described_length(result)
+        values = max(values, sum(len(each.trials or ()) for each in result.measurements))
+        values += len(result.hosts) + len(result.tags) + 2 * len(result.environment)
+        repeated = _label_length(result) * len(result.measurements)
+    wide_text = text if source.isascii() else text * _WIDE_TEXT
+    return weight_of(1, len(result.measurements), values, wide_text) + COPIES_OF_TEXT * repeated
+
+
+def weight_of(results: int, measurements: int, values: int, text: int) -> int:
+    """The memory for storing so many of each."""
     return (
-        _STORING_PER_RESULT
-        + copies * (len(result.source) + described_length)
+        _STORING_PER_RESULT * results
+        + _STORING_PER_MEASUREMENT * measurements
         + _STORING_PER_VALUE * values
-        + COPIES_OF_TEXT * _label_length(result) * len(result.measurements)
+        + _STORING_COPIES_OF_TEXT * max(0, text - _CHARACTERS_OF_VALUE * values)
     )
 
 

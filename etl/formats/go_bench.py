@@ -24,6 +24,12 @@ _TELLING = re.compile(
     re.MULTILINE,
 )
 _EVENT = re.compile(r'^\{(?:"(?:Time|ImportPath)": ?"[^"\n]*+", ?)?"Action": ?"', re.MULTILINE)
+# Memory, for the limit on what a file expands to. Four characters of figures can be a value and a new unit.
+_COPIES_OF_LOG = 4
+_BYTES_PER_LINE = 128
+_BYTES_PER_CHARACTER = 12
+_SPLITTING_PER_CHARACTER = 48
+_BYTES_PER_UNIT = 512
 _METRICS: dict[str, tuple[str, str, Better]] = {
     "ns/op": ("time", "ns", "lower"),
     "MB/s": ("bytes_per_second", "MB/s", "higher"),
@@ -53,6 +59,7 @@ def read(content: bytes, origin: Origin) -> list[Record]:
     text = log_text(content)
     if text.count("\n") > MAX_ROWS:
         raise UnreadableFileError(f"more than the limit of {MAX_ROWS:,} lines; split the file")
+    expansion.count(_COPIES_OF_LOG * len(text) + _BYTES_PER_LINE * text.count("\n"))
     stamp, packages = _printed_by_package(text) if _has_events(text) else (None, [("", text)])
     time = moment(stamp, origin.time)
     output = Output()
@@ -125,11 +132,14 @@ def _result(benchmark: Benchmark, directions: dict[str, Better], time: datetime,
 def _values(repeats: list[str]) -> dict[str, list[float | None]]:
     """By unit. A run without iterations measured nothing, though Go gives it `0 B/op`."""
     by_unit: dict[str, list[float | None]] = defaultdict(list)
+    expansion.count(_BYTES_PER_CHARACTER * sum(map(len, repeats)))
     for figures in repeats:
+        expansion.require_room(_BYTES_PER_UNIT * len(by_unit) + _SPLITTING_PER_CHARACTER * len(figures))
         words = figures.split()
         is_measured = not has_no_iterations(figures)
         for place in range(1, len(words) - 1, 2):
             by_unit[words[place + 1]].append(float(words[place]) if is_measured else None)
+    expansion.count(_BYTES_PER_UNIT * len(by_unit))
     return by_unit
 
 

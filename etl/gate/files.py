@@ -1,8 +1,11 @@
 """Judging result files without a lake: they are loaded into a temporary one, as the sides of one per-patch build."""
 
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from tempfile import TemporaryDirectory
+
+import polars as pl
 
 from etl.gate.check import Judgement, Request, check_build
 from etl.ingest.key_layout import as_text, locate_loose
@@ -11,9 +14,11 @@ from etl.ingest.loose import LooseFile, split_file
 from etl.ingest.plan import Options
 from etl.ingest.sources import Source
 from etl.ingest.storing import Outcome
-from etl.lake.lake import Lake
+from etl.lake.lake import Lake, StoredRun
 from etl.lake.layout import RunId
-from etl.snapshot.loading import load_snapshot
+from etl.lake.manifest import Manifest
+from etl.snapshot.build import build_snapshot
+from etl.snapshot.facts import read_facts
 from etl.storage import Access, Entry
 from models.errors import BenchlakeError, UsageError
 from models.job_names import parse_job
@@ -21,6 +26,25 @@ from models.settings import Settings
 
 _RUN = RunId("files", "1")
 _BISECT_SIDES = {"parent": "earliest", "current": "latest"}
+
+
+class _Joined(Lake):
+    """Several lakes, read as one whose runs have the results of them all."""
+
+    def __init__(self, parts: Sequence[Lake]) -> None:
+        super().__init__(parts[0].url)
+        self._parts = parts
+
+    def read_run(self, run: RunId, columns: Sequence[str] | None = None) -> StoredRun:
+        parts = [part.read_run(run, columns) for part in self._parts]
+        sources = {key: source for part in parts for key, source in part.manifest.sources.items()}
+        revision = next((part.revision for part in parts if part.revision), None)
+        return StoredRun(pl.concat(part.results for part in parts), Manifest(sources), revision)
+
+    def read_rows(
+        self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
+    ) -> pl.DataFrame:
+        return pl.concat(part.read_rows(table, run, test_ids, columns) for part in self._parts)
 
 
 def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Judgement:
@@ -31,11 +55,14 @@ def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Jud
     named = [{_testbed_of(file) for file in own} for own in files.values()]
     only = min(named[1], default=DEFAULT_TESTBED) if max(map(len, named)) <= 1 else None
     with TemporaryDirectory(prefix="benchlake-") as folder:
-        lake = Lake(folder)
-        lake.create()
+        # Each side is stored apart, so that it may be as large as a run that `ingest` takes.
+        lakes = {side: Lake(f"{folder}/{side}") for side in sources}
         for side, source in sources.items():
-            _load(lake, source, files[side], side, only)
-        judged = check_build(lake, load_snapshot(lake, settings), settings, replace(request, against="parent"))
+            lakes[side].create()
+            _load(lakes[side], source, files[side], side, only)
+        lake = _Joined(list(lakes.values()))
+        snapshot = build_snapshot(lake, [read_facts(lake, [_RUN])[0]], settings).snapshot
+        judged = check_build(lake, snapshot, settings, replace(request, against="parent"))
     empty = tuple(f"{as_text(sources[side].url)} has no result files." for side in files if not files[side])
     notes = empty or judged.notes
     return replace(judged, subject=as_text(cmp), reference="its parent" if is_one_path else as_text(ref), notes=notes)

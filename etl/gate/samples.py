@@ -91,7 +91,7 @@ def _resolution() -> pl.Expr:
 
 def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:
     """row, role and value, for each trial of these points."""
-    found = [points.select("row", "role", "value").clear()]
+    found = [points.select("row", pl.col("role").cast(pl.Categorical), "value").clear()]
     for (job, build), own in points.with_columns(pl.col(pl.Categorical).cast(pl.String)).group_by("job", "build"):
         stored = lake.read_run(RunId(str(job), str(build)), [*_RESULT[2:], "measurements"]).results
         flat = stored.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
@@ -99,5 +99,6 @@ def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:
         flat = flat.with_columns(present_measures(flat))
         joined = own.with_columns(test_id="stored_test_id").join(flat, [*SERIES, "side", "repeat"], nulls_equal=True)
         in_base_unit = pl.col("trials") * pl.col("multiplier") / pl.col("divisor")
-        found.append(joined.explode("trials").select("row", "role", value=in_base_unit))
+        # Each column is repeated for every trial, so only those that are needed are kept.
+        found.append(joined.select("row", pl.col("role").cast(pl.Categorical), value=in_base_unit).explode("value"))
     return pl.concat(found)

@@ -110,8 +110,7 @@ def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcom
         if task.replace or file.position.key not in known or known[file.position.key].etag != file.entry.etag
     ]
     due_files = {file.position.key: file for file in due}
-    staying = (source for key, source in stored.results.select("source_key", "source").rows() if key not in due_files)
-    with Room(staying) as room:
+    with Room(stored.results, due_files) as room:
         standing, winners = settle(stored.results["result_id"], _read_files(task, due, stored, room, outcome))
         copies = imported_copies(stored.results, winners) & standing
         standing -= copies

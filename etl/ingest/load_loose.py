@@ -1,7 +1,7 @@
 """Loading an ingest's files outside the key layout: each is split, compared with the lake, and stored by run."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from etl.executors import Executor
@@ -20,7 +20,7 @@ from etl.lake.layout import RunId
 from models.versions import natural_key
 
 # Shares wait until they are this large, so that a run of many files is written once.
-SHARES_HELD_BYTES = 128 * 2**20
+SHARES_HELD_BYTES = 64 * 2**20
 
 log = logging.getLogger(__name__)
 
@@ -37,27 +37,43 @@ def load_loose(
         return
     present = {location_of(as_text(file.source.url_of(file.entry.key))) for file in files}
     unplaced = _Unplaced(lake, options)
+    exports: list[LooseFile] = []
+    ignored = 0
+
+    def split_each(files: Sequence[LooseFile]) -> Iterator[Split]:
+        return executor.map_by_weight(partial(split_file, options), files, has_large_results=True)
+
+    def reviewed() -> Iterator[Split]:
+        nonlocal ignored
+        for file, found in zip(files, split_each(files), strict=True):
+            ignored += not (found.shares or found.trouble)
+            if found.shares and found.shares[0].file.only_fills_gaps:
+                exports.append(file)  # read again at the end, so that the files that they were made from come first
+                continue
+            split = review(lake, found.shares, options, executor, present) if found.shares else found
+            yield split._replace(shares=[*split.shares, *unplaced.shares_for(found, split)])
+
+    yield from _store(lake, reviewed(), executor, options)
+    yield from _store(lake, split_each(exports), executor, options)
+    if ignored:
+        log.info("passed over %d files without results to load; ingest one alone to see why", ignored)
+
+
+def _store(
+    lake: Lake, splits: Iterable[Split], executor: Executor, options: Options
+) -> Iterator[tuple[RunId | None, Outcome]]:
     waiting: list[Share] = []
-    exports: list[Share] = []
-    held = ignored = 0
-    for found in executor.map(partial(split_file, options), files):
-        ignored += not (found.shares or found.trouble)
-        if found.shares and found.shares[0].file.only_fills_gaps:
-            exports += found.shares  # last, so that the files that they were made from come first
-            continue
-        split = review(lake, found.shares, options, executor, present) if found.shares else found
-        shares = [*split.shares, *unplaced.shares_for(found, split)]
-        if split.trouble and not shares:
+    held = 0
+    for split in splits:
+        if split.trouble and not split.shares:
             yield None, split.trouble
-        waiting += shares
-        if (held := held + sum(len(share.packed) for share in shares)) > SHARES_HELD_BYTES:
+        waiting += split.shares
+        held += sum(len(share.packed) for share in split.shares)
+        if held > SHARES_HELD_BYTES:
             yield from load_shares(lake, waiting, options, executor)
             waiting = []
             held = 0
     yield from load_shares(lake, waiting, options, executor)
-    yield from load_shares(lake, exports, options, executor)
-    if ignored:
-        log.info("passed over %d files without results to load; ingest one alone to see why", ignored)
 
 
 class _Unplaced:

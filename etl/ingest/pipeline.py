@@ -135,7 +135,8 @@ def _load_builds(
 ) -> Iterator[tuple[RunId | None, Outcome]]:
     planned, to_load = tee(plan.tasks(sources))
     load = partial(load_run, plan.lake, dry_run=plan.options.dry_run)
-    for each, outcome in zip(planned, executor.map(load, (each.task for each in to_load)), strict=True):
+    outcomes = executor.map_by_weight(load, (each.task for each in to_load))
+    for each, outcome in zip(planned, outcomes, strict=True):
         plan.finished(each, outcome, is_reported=notices.are_reported(outcome.rejected))
         yield each.task.run, outcome
 

@@ -7,40 +7,73 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import IO, cast
 
+import polars as pl
+
+from etl.formats import expansion
+from etl.heavy import claim
 from models.errors import StorageError, UnreadableFileError
 from models.records import Result
 
-MAX_RUN_BYTES = 256 * 2**20
-# Results many times the size of a real one have a small share of their own, so they cannot crowd out the others.
-LARGE_RESULT_BYTES = 256 * 2**10
-MAX_LARGE_RESULTS_BYTES = 32 * 2**20
 TELEMETRY_HELD_BYTES = 64 * 2**20
-_BYTES_PER_VALUE = 32
+_BYTES_PER_ENTRY = 32
+_BYTES_PER_STORED_SAMPLE = 2048
+_DESCRIBED = ("test_id", "testbed", "dut_version", "branch", "release", "message", "commit", "environment")
+
+
+class RunFullError(UnreadableFileError):
+    """The file may be sound, but its run has no room for it."""
+
+
+class RunLimit:
+    """The one limit on a run, whether its files come together or in several ingests."""
+
+    def __init__(self, stored: pl.DataFrame) -> None:
+        """`stored` has the results that the run keeps."""
+        self._weight = stored_weight(stored)
+        claim(self._weight)
+        # Stored telemetry is read again to merge new rows into it, a few results at a time.
+        claim(_BYTES_PER_STORED_SAMPLE * cast(int, stored["telemetry_samples"].max() or 0))
+
+    def add(self, results: Iterable[Result], freed: int = 0) -> None:
+        """Count the results of one file, or raise RunFullError. `freed` is the weight of those that they replace."""
+        growth = sum(map(expansion.storing_weight, results)) - freed
+        if growth > 0 and self._weight + growth > expansion.MAX_BYTES:
+            raise RunFullError(
+                f"with it, the run's results expand past the limit of {expansion.MAX_BYTES >> 20} MiB in memory; "
+                "give it a build or a job of its own, or write fewer samples"
+            )
+        self._weight += growth
+        claim(self._weight)
+
+
+def stored_weight(results: pl.DataFrame) -> int:
+    """About what `expansion.storing_weight` gave for these rows of a run."""
+    if results.is_empty():
+        return 0
+    measurements = results["measurements"].explode().struct.unnest()
+    texts = [results[name] for name in ("source", *_DESCRIBED)]
+    lists = [results[name].explode() for name in ("hosts", "tags")]
+    length = sum(int(each.str.len_bytes().cast(pl.Int64).sum()) for each in (*texts, *lists, measurements["metric"]))
+    commas = int(results["source"].str.count_matches(",", literal=True).sum())
+    values = max(commas, int(measurements["trials"].list.len().sum())) + sum(each.count() for each in lists)
+    return expansion.weight_of(len(results), len(measurements), values, length)
 
 
 class Room(ExitStack):
     """Admits a run's results. Their telemetry can be read until it is closed."""
 
-    def __init__(self, stored_sources: Iterable[str]) -> None:
+    def __init__(self, stored: pl.DataFrame, due: Iterable[str]) -> None:
+        """`due` has the keys of the files that are read again, whose stored results make room."""
         super().__init__()
-        weights = [_weight(source or "") for source in stored_sources]
-        self._all, self._large = sum(weights), sum(each for each in weights if each > LARGE_RESULT_BYTES)
+        claim(stored_weight(stored))
+        self._limit = RunLimit(stored.filter(~pl.col("source_key").is_in(list(due))))
         self._telemetry = 0
 
     def admit(self, results: list[Result]) -> None:
         """All the results of one file, or none."""
-        weights = [_weight(each.source) + sum(len(encoded) for _, encoded in each.histograms) for each in results]
-        large = sum(each for each in weights if each > LARGE_RESULT_BYTES)
-        if large and self._large + large > MAX_LARGE_RESULTS_BYTES:
-            raise UnreadableFileError(
-                f"the run's results of over {LARGE_RESULT_BYTES >> 10} KiB pass "
-                f"the limit of {MAX_LARGE_RESULTS_BYTES >> 20} MiB together"
-            )
-        if weights and self._all + sum(weights) > MAX_RUN_BYTES:
-            raise UnreadableFileError(f"the run's results pass the limit of {MAX_RUN_BYTES >> 20} MiB together")
-        self._all, self._large = self._all + sum(weights), self._large + large
+        self._limit.add(results)
         for result in results:
-            self._telemetry += sum(map(len, result.telemetry)) + _BYTES_PER_VALUE * len(result.telemetry)
+            self._telemetry += sum(map(len, result.telemetry)) + _BYTES_PER_ENTRY * len(result.telemetry)
             if result.telemetry and self._telemetry > TELEMETRY_HELD_BYTES:
                 try:
                     result.telemetry = cast("list[str]", _OnDisk(self._file, result.telemetry))
@@ -64,7 +97,3 @@ class _OnDisk:
         self._file.seek(self._start)
         entries: list[str] = json.loads(self._file.read(self._size))
         return iter(entries)
-
-
-def _weight(source: str) -> int:
-    return len(source) + _BYTES_PER_VALUE * source.count(",")

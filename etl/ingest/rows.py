@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from etl.heavy import claim
 from etl.lake.layout import RunId
 from etl.lake.result_ids import Place
 from etl.lake.schemas import COSTS, HISTOGRAMS, MEASUREMENT, RESULTS, TESTS_PER_TELEMETRY_GROUP
@@ -22,6 +23,13 @@ PERCENTILES = (50, 90, 99)
 TESTS_DECODED_TOGETHER = 6 * TESTS_PER_TELEMETRY_GROUP
 # Fewer past this much text, which bounds memory whatever the files hold.
 TEXT_DECODED_TOGETHER = 12 * 2**20
+LINES_DECODED_TOGETHER = 150_000
+# A real group of results has a few thousand label sets, and a real result about a hundred rows of costs.
+USUAL_LABEL_SETS = 20_000
+MAX_TELEMETRY_ROWS_HELD = 1_500_000
+"""Of one run: rows of costs, and the label sets of groups that have more than is usual."""
+_COUNTERS_HELD = 300_000
+_BYTES_PER_LABEL_SET = 2048
 _COPIED = (
     *("test_id", "start_time", "duration", "passed", "message", "dut_version", "commit", "repository"),
     *("tg_type", "tg_version", "source", "commit_time", "pull_request"),
@@ -53,10 +61,15 @@ class NewRows:
         }
         self._owners = pl.DataFrame(names, dict.fromkeys(names, pl.String))
         self._counters: list[pl.DataFrame] = []
+        self._costs: list[pl.DataFrame] = []
+        self._rows_held = 0
 
     def telemetry(self) -> Iterator[pa.Table]:
         for positions, texts in self._text_groups():
             samples = telemetry.decode(texts)
+            if len(samples.label_sets) > USUAL_LABEL_SETS:
+                claim(_BYTES_PER_LABEL_SET * len(samples.label_sets))
+                self._rows_held += len(samples.label_sets)
             counts = np.bincount(samples.owner, minlength=len(texts))
             for position, count, bad in zip(positions, counts.tolist(), samples.bad_lines.tolist(), strict=True):
                 self._arrivals[position].telemetry_samples = count
@@ -64,11 +77,14 @@ class NewRows:
                     self._arrivals[position].result.damage.append(f"telemetry: {bad} lines are not samples")
             counters = thread_counters(samples)
             self._counters.append(counters.with_columns(owner=np.array(positions)[counters["owner"].to_numpy()]))
+            if sum(map(len, self._counters)) > _COUNTERS_HELD:
+                self._sum_counters()
             yield from _row_groups(self._owners[positions].to_arrow(), samples)
 
     def costs(self) -> Iterator[pa.Table]:
-        if self._counters:
-            costs = node_costs(pl.concat(self._counters, rechunk=True))
+        self._sum_counters()
+        if self._costs:
+            costs = pl.concat(self._costs, rechunk=True)
             rows = self._owners[costs["owner"]].hstack(costs).select(COSTS.names()).cast(COSTS)
             # Finite counters can overflow in a product, or in the cast.
             yield rows.with_columns(pl.when(pl.col(pl.Float32).is_finite()).then(pl.col(pl.Float32))).to_arrow()
@@ -120,14 +136,24 @@ class NewRows:
             }
         )
 
+    def _sum_counters(self) -> None:
+        if self._counters:
+            self._costs.append(node_costs(pl.concat(self._counters, rechunk=True)))
+            self._rows_held += len(self._costs[-1])
+            self._counters = []
+
     def _text_groups(self) -> Iterator[tuple[list[int], list[bytes]]]:
         waiting = self._texts()
         while True:
             positions, texts = [], []
+            lines = 0
             for position, text in islice(waiting, TESTS_DECODED_TOGETHER):
                 positions.append(position)
                 texts.append(text)
-                if sum(map(len, texts)) > TEXT_DECODED_TOGETHER:
+                own_lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+                claim(_BYTES_PER_LABEL_SET * own_lines)
+                lines += own_lines
+                if sum(map(len, texts)) > TEXT_DECODED_TOGETHER or lines > LINES_DECODED_TOGETHER:
                     break
             if not texts:
                 return
@@ -135,7 +161,10 @@ class NewRows:
 
     def _texts(self) -> Iterator[tuple[int, bytes]]:
         for position, arrival in enumerate(self._arrivals):
-            if arrival.result.telemetry:
+            if arrival.result.telemetry and self._rows_held > MAX_TELEMETRY_ROWS_HELD:
+                limit = f"the limit of {MAX_TELEMETRY_ROWS_HELD:,} label sets and nodes"
+                arrival.result.damage.append(f"telemetry: the run is past {limit}; use fewer labels, or more builds")
+            elif arrival.result.telemetry:
                 try:
                     yield position, telemetry.unpack(arrival.result.telemetry, arrival.result.start_time)
                 except ValueError as error:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from etl.formats.expansion import storing_weight
 from etl.ingest.file_names import free_key, keys_named, name_of
 from etl.ingest.held import (
     Held,
@@ -23,6 +24,7 @@ from etl.ingest.notices import fingerprint
 from etl.ingest.placement import Overlap, is_relabelled, other_run, said_by
 from etl.ingest.plan import Options
 from etl.ingest.rejections import clear_rejections, is_at_same_place, record_rejection
+from etl.ingest.room import RunFullError, RunLimit, stored_weight
 from etl.ingest.rows import Arrival
 from etl.ingest.shares import Share, place_of
 from etl.ingest.storing import Outcome, count_fresh, settle, store_run
@@ -45,6 +47,7 @@ class RunMerge:
         self._run = run
         self._options = options
         self._stored = lake.read_run(run)
+        self._limit = RunLimit(self._stored.results)
         self._sources = self._stored.manifest.sources
         self._sources_before = dict(self._sources)
         self._arrivals: dict[str, Arrival] = {}
@@ -173,6 +176,11 @@ class RunMerge:
         if conflicts:
             self._reject(share, conflict_cause(self._run, *conflicts[0], len(conflicts)))
             return
+        try:
+            self._limit.add((each.result for each in taken), self._weight_replaced_by(taken, held))
+        except RunFullError as error:
+            self._reject(share, str(error))
+            return
         if clear_rejections(self._sources, share.file, is_replacing=self._options.replace):
             self.outcome.remarks.append(
                 f"another {share.file.name} stays rejected in {self._run}; "
@@ -181,6 +189,14 @@ class RunMerge:
         if taken:
             self._take(share, taken, held)
         self.outcome.replaced += [Problem(share.file.url, replacement_note(self._run, *each)) for each in replaced]
+
+    def _weight_replaced_by(self, taken: Sequence[Arrival], held: dict[str, Held]) -> int:
+        if not (held or self._retracted):
+            return 0
+        slots = {slot_of(each.result_id) for each in taken}
+        arrived = sum(storing_weight(self._arrivals[slot].result) for slot in slots & self._arrivals.keys())
+        stored = list((slots | self._retracted.keys()) - self._arrivals.keys())
+        return arrived + stored_weight(self._stored.results.filter(SLOT.is_in(stored)))
 
     def _is_rewritten(self, share: Share, old: Held, said: Held) -> bool:
         """True if the file that gave `old` comes again with the same figures, and perhaps another time or commit."""

@@ -7,7 +7,8 @@ work, and whoever loses a compare-and-swap starts again from what the winner sto
 import heapq
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
+from typing import TypeVar
 
 import polars as pl
 import pyarrow as pa
@@ -21,6 +22,12 @@ from etl.lake.result_ids import SLOT, slot_of
 from etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES, TESTS_PER_TELEMETRY_GROUP
 from etl.lake.withdrawals import recorded_withdrawals
 from models.errors import MissingObjectError
+
+Rows = TypeVar("Rows", pa.Table, pl.DataFrame)
+
+# Only results with many times the usual telemetry reach this.
+_MOST_ROWS_OF_GROUP = 100_000
+_ROWS_OF_PIECE = 25_000
 
 
 class RunWriter:
@@ -44,7 +51,7 @@ class RunWriter:
             return
         kept = self._kept_rows(key, stored.data, rewritten)
         if table == "telemetry":
-            merged = _interleave(kept, map(_as_frame, new))
+            merged = _interleave(_in_pieces(kept), map(_as_frame, _in_pieces(new)))
         else:
             rows = pl.concat([pl.DataFrame(schema=TABLES[table]), *kept, *map(_as_frame, new)])
             merged = iter([rows.sort(ROW_ORDER, maintain_order=True).to_arrow()])
@@ -94,9 +101,23 @@ def _as_frame(table: pa.Table) -> pl.DataFrame:
     return pl.DataFrame(table.cast(pa.schema(plain)))
 
 
+def _in_pieces(groups: Iterable[Rows]) -> Iterator[Rows]:
+    """Merging spells out the rows' texts and copies them several times, so an oversized group goes bit by bit."""
+    for group in groups:
+        step = _ROWS_OF_PIECE if len(group) > _MOST_ROWS_OF_GROUP else _MOST_ROWS_OF_GROUP
+        for start in range(0, len(group), step):
+            yield group.slice(start, step)
+
+
 def _interleave(*streams: Iterable[pl.DataFrame]) -> Iterator[pa.Table]:
     """Merge sorted streams of rows into new row groups, holding only a few results at a time."""
     by_result = [(part for frame in each for part in frame.partition_by("result_id")) for each in streams]
     merged = heapq.merge(*by_result, key=lambda part: [part.item(0, name) for name in ROW_ORDER])
-    while group := list(islice(merged, TESTS_PER_TELEMETRY_GROUP)):
+    group: list[pl.DataFrame] = []
+    for part in merged:
+        group.append(part)
+        if len(group) == TESTS_PER_TELEMETRY_GROUP or sum(map(len, group)) > _MOST_ROWS_OF_GROUP:
+            yield pl.concat(group, rechunk=True).to_arrow()
+            group = []
+    if group:
         yield pl.concat(group, rechunk=True).to_arrow()
