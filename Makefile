@@ -23,7 +23,7 @@ demo: $(VENV)/.installed-run
 
 test: $(VENV)/.installed-dev
 	@$(BIN)/python -m tests.browsers
-	$(BIN)/pytest --numprocesses logical -ra $(ARGS)
+	$(BIN)/pytest --numprocesses logical --dist worksteal -ra $(ARGS)
 
 # Made anew each time, because uv keeps any installed version that is within the bounds.
 test-lowest: $(VENV)/.installed-uv
@@ -31,7 +31,7 @@ test-lowest: $(VENV)/.installed-uv
 	$(INSTALL_LOWEST) --resolution lowest-direct --requirements setup.cfg --all-extras
 	$(INSTALL_LOWEST) --no-deps --editable .
 	@$(LOWEST)/bin/python -m tests.browsers
-	$(LOWEST)/bin/pytest --numprocesses logical -ra $(ARGS)
+	$(LOWEST)/bin/pytest --numprocesses logical --dist worksteal -ra $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
