@@ -91,6 +91,7 @@ def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):
     page.locator("#split select").select_option("2n-spr")
     page.get_by_role("button", name="Split off").click()
     page.wait_for_url(lambda url: alert["id"] not in url)
+    page.settle()  # leaving the page would cut off its request for the view
     part = page.url.rpartition("/")[2]
 
     def apply_to_both(button):
@@ -104,6 +105,7 @@ def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):
     page.get_by_text("<b>owner</b>").nth(1).wait_for()
     apply_to_both("Merge")
     page.get_by_text("<b>owner</b>").nth(1).wait_for(state="detached")
+    page.settle()
     merged = board_of(lake).find(part)
     assert merged["series"] == alert["series"]
     visit(page, f"{site}/alerts/{merged['aliases'][0]}")
