@@ -6,9 +6,8 @@ from pathlib import Path
 
 from etl.agent.environment import describe_machine
 from etl.agent.results import write_document
+from etl.ingest.unfinished import FIRST_KEY
 from models.records import Measurement
-
-KEY = "tests/environment.info.json"
 
 
 def write_environment(run_folder: Path, shared: Mapping[str, object], measurements: Sequence[Measurement]) -> Path:
@@ -24,8 +23,8 @@ def write_environment(run_folder: Path, shared: Mapping[str, object], measuremen
         "environment": describe_machine(),
         "results": [_result(measurement) for measurement in measurements] or [{"test": "calibration", "passed": True}],
     }
-    write_document(run_folder, KEY, document)
-    return run_folder / KEY
+    write_document(run_folder, FIRST_KEY, document)
+    return run_folder / FIRST_KEY
 
 
 def _result(measurement: Measurement) -> dict[str, object]:

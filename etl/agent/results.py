@@ -13,6 +13,7 @@ from etl import csit_model
 from etl.agent.methods import Measured
 from etl.agent.plan import Iperf3, JsonCommand, Settings, Test, Traffic, stored_id
 from etl.csit_model import Json
+from etl.ingest.unfinished import LAST_KEY
 from etl.storage.disk import DiskStorage
 from models.credentials import ADDRESSES_ONLY
 
@@ -52,7 +53,7 @@ def write_result(run: Run, settings: Settings, outcome: Outcome) -> None:
 
 
 def write_span(run: Run, start: datetime, end: datetime) -> None:
-    write_document(run.folder, "tests/suite.info.json", csit_model.suite_document("tests", "", start, end, []))
+    write_document(run.folder, LAST_KEY, csit_model.suite_document("tests", "", start, end, []))
 
 
 def write_document(folder: Path, key: str, document: Json) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from etl.lake.result_ids import SLOT, slot, slot_of
 from models.aliases import present_name
-from models.metrics import main_metric
+from models.metrics import main_metric, present_measure
 from models.records import Result
 from models.units import format_value, to_base
 
@@ -155,5 +155,5 @@ def replacement_note(run: object, held: Held, new: Held | None) -> str:
 def _figure(metric: str, unit: str, value: float) -> Figure:
     """A lake may hold values in a spelling of their unit that was not converted when they were stored."""
     value, base = to_base(value, unit)
-    name = main_metric(base) if base != unit and metric == main_metric("") else metric
+    name, _ = present_measure(metric, unit)
     return Figure(name, base, float(f"{value:.{_DIGITS}g}"))

@@ -15,7 +15,6 @@ from etl.lake.manifest import SourceFile
 from etl.lake.result_ids import slot_of
 from models.history_order import numbered_series
 from models.job_names import MAIN_BRANCHES, branch_build, side_branch
-from models.times import from_microseconds
 
 
 class Overlap(NamedTuple):
@@ -31,9 +30,6 @@ class Overlap(NamedTuple):
         for arrival in self.new:
             if old := self.held.get(slot_of(arrival.result_id)):
                 yield old, said_by(arrival)
-
-    def is_dated(self, said: Held) -> bool:
-        return said.start_time != from_microseconds(self.share.file.modified)
 
     @property
     def is_whole(self) -> bool:
@@ -53,7 +49,7 @@ def is_relabelled(overlap: Overlap, options: Options) -> bool:
     is_different = False
     for old, said in overlap.pairs():
         as_stored = said._replace(**{name: getattr(old, name) for name in share.supplied})
-        if not as_stored.repeats(old, is_dated=overlap.is_dated(said)):
+        if not as_stored.repeats(old, is_dated=share.file.is_dated(said.start_time)):
             return False
         is_different |= any(_is_other_label(share, name, said, old) for name in share.supplied)
     return is_different

@@ -18,6 +18,7 @@ from etl.ingest.held import HELD_COLUMNS, Held, as_held, conflict_cause, held_re
 from etl.ingest.load import ALL_TIME
 from etl.ingest.loose import Split, refusal
 from etl.ingest.plan import Options
+from etl.ingest.rejections import Sources
 from etl.ingest.shares import Share, ShareFile, place_of
 from etl.lake.lake import Lake
 from etl.lake.layout import RunId
@@ -36,8 +37,6 @@ UNCHANGED_SHARE = 0.5
 UNCHANGED_SHARE_IN_PLACE = 1 / 3
 
 log = logging.getLogger(__name__)
-
-Sources = dict[str, SourceFile]
 
 
 class _Test(NamedTuple):
@@ -78,7 +77,7 @@ def review(
     if not (due or options.replace) or not runs:
         return Split(due)
     others = _read_each(executor, partial(_sources, lake), sorted(runs - sources.keys()))
-    others = {run: own for run, own in others.items() if _keys_of(file, own)}
+    others = {run: own for run, own in others.items() if _is_among(file, own)}
     if not others and not options.replace and not any(share.run in runs for share in due):
         return Split(due)
     sources |= others
@@ -141,8 +140,8 @@ def _held(lake: Lake, runs: Sequence[RunId]) -> list[dict[str, Held]]:
     return list(lake.storage.overlap(lambda run: held_results(lake.read_run(run, HELD_COLUMNS).results), runs))
 
 
-def _keys_of(file: ShareFile, sources: Sources) -> list[str]:
-    return [key for key, source in sources.items() if name_of(key) == file.name or source.location == file.location]
+def _is_among(file: ShareFile, sources: Sources) -> bool:
+    return any(name_of(key) == file.name or source.location == file.location for key, source in sources.items())
 
 
 def _is_from(file: ShareFile, row: _Row) -> bool:
@@ -179,7 +178,7 @@ def _new_rows(shares: Sequence[Share], old: _Rows) -> _Rows:
             # Other figures on another branch are that branch's own build of this number.
             if earlier and (said.has_same_figures(earlier) or side_branch(said.branch) == side_branch(earlier.branch)):
                 said = said._replace(**{name: getattr(earlier, name) for name in share.supplied})
-            is_dated = result.start_time != from_microseconds(share.file.modified)
+            is_dated = share.file.is_dated(result.start_time)
             rows[_Test(share.run.job, test_slot, side_branch(said.branch))].append(_Row(share.run, said, is_dated))
     return rows
 

@@ -33,7 +33,6 @@ from etl.lake.layout import RunId
 from etl.lake.manifest import SourceFile
 from etl.lake.result_ids import SLOT, beating, result_id, slot_of
 from models.records import Result
-from models.times import from_microseconds
 
 PARTLY_REPLACED = "replaced"
 """The ETag of a file of which the run no longer has every result, so that it does not count as loaded."""
@@ -163,7 +162,7 @@ class RunMerge:
                 for name in share.supplied:
                     setattr(arrival.result, name, getattr(old, name))
             said = said_by(arrival)
-            is_dated = said.start_time != from_microseconds(share.file.modified)
+            is_dated = share.file.is_dated(said.start_time)
             if self._is_rewritten(share, old, said) or said.extends(old, is_dated=is_dated):
                 taken.append(arrival)
             elif said.repeats(old, is_dated=is_dated):
@@ -225,7 +224,7 @@ class RunMerge:
         for arrival in taken:
             slot = slot_of(arrival.result_id)
             if old := held.get(slot):
-                is_undated = arrival.result.start_time == from_microseconds(share.file.modified)
+                is_undated = not share.file.is_dated(arrival.result.start_time)
                 if is_undated and (keeps_place or not (earlier and earlier.listed)):
                     arrival.result.start_time = old.start_time
                 arrival.result_id = beating(arrival.result_id, old.result_id)

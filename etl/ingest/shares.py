@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from etl.lake.layout import RunId
 from etl.lake.manifest import Listed
 from etl.lake.result_ids import Place
 from models.records import Result
+from models.times import from_microseconds
 
 LABELS = ("branch", "release", "dut_version", "commit", "commit_time")
 """What options and CI may say of the code that a result measured."""
@@ -41,6 +43,10 @@ class ShareFile(NamedTuple):
     def only_fills_gaps(self) -> bool:
         """An export that lies among results is a copy of them, perhaps an old one. It only adds runs."""
         return self.is_export and not self.is_named
+
+    def is_dated(self, start_time: datetime) -> bool:
+        """Whether a result of this file has a time of its own. One without gets the time when the file was written."""
+        return start_time != from_microseconds(self.modified)
 
 
 class Share(NamedTuple):

@@ -10,9 +10,9 @@ from itertools import groupby
 from pathlib import Path
 from random import Random
 
-from etl.agent.environment_file import KEY
 from etl.csit_model import Json, header, suite_document
 from etl.executors import Executor
+from etl.ingest.unfinished import FIRST_KEY
 from etl.simulator import lab, story, telemetry
 from etl.simulator.forwarding import forward
 from etl.simulator.machines import environment_document
@@ -41,7 +41,7 @@ def _write_run(folder: Path, end: datetime, seed: int, run: Run) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(json.dumps(document).encode(), 1, mtime=0))
     if not run.side:
-        (root / KEY).write_text(json.dumps(environment_document(run, start + timedelta(minutes=1), random)))
+        (root / FIRST_KEY).write_text(json.dumps(environment_document(run, start + timedelta(minutes=1), random)))
 
 
 def _play(run: Run, start: datetime, random: Random) -> Iterator[tuple[str, Json]]:
