@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-# `-m` puts the working folder first on the path, where a user's `models.py` or `etl.py` would stand in for ours.
+# `-m` puts the working folder first on the path, where a user's `polars.py` would stand in for the library.
 if Path(sys.path[0]) == Path.cwd() != Path(__file__).parent.parent:
     del sys.path[0]
 

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from etl.formats.columns import NAN
-from etl.formats.plain import with_defaults
-from etl.formats.plain_names import key_of
-from models.errors import UsageError
+from benchlake.etl.formats.columns import NAN
+from benchlake.etl.formats.plain import with_defaults
+from benchlake.etl.formats.plain_names import key_of
+from benchlake.models.errors import UsageError
 
 Value = str | float | date | timedelta
 Filter = Value | Iterable[Value] | None

@@ -27,8 +27,8 @@ from benchlake.commands import (
     serve,
     tables,
 )
+from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.terminal import configure_logging, hide_secrets
-from models.errors import BenchlakeError, UsageError
 
 app = typer.Typer(
     add_completion=False,

@@ -9,16 +9,16 @@ import polars as pl
 import polars.selectors as cs
 
 from benchlake.arguments import Filter, Row, as_document, as_pairs
+from benchlake.dash_app.api.endpoints import ENDPOINTS
+from benchlake.dash_app.request import Request
+from benchlake.etl.analysis.loading import LakeState, lake_state, load_snapshot
+from benchlake.etl.lake import lake
+from benchlake.etl.lake.journal import JournalCache
+from benchlake.etl.queries.output import parts_of
+from benchlake.etl.snapshot.matching import unmatched_filters
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import TIME_KEYS, Selection
 from benchlake.settings import load_settings
-from dash_app.api.endpoints import ENDPOINTS
-from dash_app.request import Request
-from etl.lake import lake
-from etl.lake.journal import JournalCache
-from etl.queries.matching import unmatched_filters
-from etl.queries.output import parts_of
-from etl.queries.selection import TIME_KEYS, Selection
-from etl.snapshot.loading import LakeState, lake_state, load_snapshot
-from etl.snapshot.tables import Snapshot
 
 _ENDPOINTS = {endpoint.name: endpoint for endpoint in ENDPOINTS}
 
@@ -106,8 +106,8 @@ class Lake:
         `build`, `commit` and `time` are for all of them. If a row is wrong, nothing is stored. A row that differs from
         the stored result of its test and build is wrong, unless `replace` says that it is a correction.
         """
-        from etl.ingest.direct import add_document
-        from etl.ingest.plan import Options
+        from benchlake.etl.ingest.direct import add_document
+        from benchlake.etl.ingest.plan import Options
 
         return add_document(self._lake, as_document(results, shared), self._settings, Options(replace=replace))
 

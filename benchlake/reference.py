@@ -7,9 +7,9 @@ import msgspec
 import typer
 
 from benchlake.cli import app
+from benchlake.models.selection import FILTER_KEYS
+from benchlake.models.settings import Settings
 from benchlake.settings import DEFAULT_FILE
-from etl.queries.selection import FILTER_KEYS
-from models.settings import Settings
 
 WIDTH = 110
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from models.errors import UsageError
-from models.settings import Settings
+from benchlake.models.errors import UsageError
+from benchlake.models.settings import Settings
 
 DEFAULT_FILE = "benchlake.toml"
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
 from typing import Any, TextIO
 
-from models.credentials import Redactor, redactor_for
+from benchlake.models.credentials import Redactor, redactor_for
 
 CONTROL_CHARACTERS = r"[\x00-\x1f\x7f-\x9f]+"
 
@@ -53,10 +53,10 @@ class _OneLine(logging.Handler):
 
 
 def configure_logging() -> None:
-    for package in ("benchlake", "dash_app", "etl"):
-        logger = logging.getLogger(package)
-        logger.setLevel(logging.INFO)
-        logger.handlers, logger.propagate = [_OneLine()], False
+    logger = logging.getLogger("benchlake")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_OneLine()]
+    logger.propagate = False
 
 
 @contextmanager

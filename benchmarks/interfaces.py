@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 import polars as pl
 
-from dash_app.pages import PAGES
-from etl.lake.lake import Lake
-from etl.snapshot.loading import load_snapshot
+from benchlake.dash_app.pages import PAGES
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
 
 Keys = dict[str, Any]
 

@@ -3,12 +3,12 @@
 import sys
 from datetime import UTC, datetime, timedelta
 
+from benchlake.etl.ingest.pipeline import ingest
+from benchlake.etl.ingest.sources import Source
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.storage import Access
+from benchlake.etl.workers.executors import process_pool
 from benchlake.settings import load_settings
-from etl.executors import process_pool
-from etl.ingest.pipeline import ingest
-from etl.ingest.sources import Source
-from etl.lake.lake import Lake
-from etl.storage import Access
 
 
 def main(source: str, lake: str, *days: str) -> None:

@@ -7,13 +7,13 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import run_of
+from benchlake.etl.snapshot.tables import Snapshot
 from benchmarks.bench import Bench, expect
 from benchmarks.minio import minio
 from benchmarks.processes import Server, benchlake, free_port, serving
-from etl.lake.lake import Lake
-from etl.lake.layout import run_of
-from etl.snapshot.loading import load_snapshot
-from etl.snapshot.tables import Snapshot
 
 VIEWED_JOB = "csit-vpp-perf-mrr-daily-master-3n-icx"
 

@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.alerts.assemble import KnownCauses
-from etl.alerts.identity import ALERT_IDS
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from etl.lake.result_ids import slot
-from etl.lake.schemas import COSTS, DIMENSIONS, TIME
-from etl.snapshot.build import build_snapshot
-from etl.snapshot.facts import MEASURE, Facts, distinct_rows, facts_except, read_facts
-from etl.snapshot.tables import Snapshot
-from models.settings import Settings
+from benchlake.etl.analysis.alerts.assemble import KnownCauses
+from benchlake.etl.analysis.alerts.identity import ALERT_IDS
+from benchlake.etl.analysis.build import build_snapshot
+from benchlake.etl.analysis.facts import MEASURE, Facts, distinct_rows, facts_except, read_facts
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.result_ids import slot
+from benchlake.etl.lake.schemas import COSTS, DIMENSIONS, TIME
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.settings import Settings
 
 FIRST_NIGHT = datetime(2026, 1, 5, tzinfo=UTC)
 WEEKLY_NIGHT = 5

@@ -14,10 +14,10 @@ import flask
 from itsdangerous import BadData, URLSafeTimedSerializer
 from werkzeug.exceptions import Forbidden
 
-from dash_app.own_token import SHORTEST_TOKEN, OwnToken, own_token
-from etl.alerts.records import checked_name, local_user
-from models.errors import UsageError
-from models.settings import Settings
+from benchlake.dash_app.own_token import SHORTEST_TOKEN, OwnToken, own_token
+from benchlake.etl.triage.records import checked_name, local_user
+from benchlake.models.errors import UsageError
+from benchlake.models.settings import Settings
 
 COOKIE = "benchlake_user"
 SIGNED_IN_FOR = timedelta(days=30)

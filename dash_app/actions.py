@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from dash_app.links import link
-from dash_app.request import Request
-from etl import known_issues, row_notes
-from etl.alerts import notes, triage
-from etl.queries.lab.jobs import set_retired
-from etl.queries.selection import Selection, split_pairs
+from benchlake.dash_app.links import link
+from benchlake.dash_app.request import Request
+from benchlake.etl.triage import decisions, known_issues, lab_notes, row_notes
+from benchlake.etl.triage.retirements import set_retired
+from benchlake.models.selection import Selection, split_pairs
 
 Action = Callable[[Request, str], str | None]
 """It gets the form's fields as the request's keys, and who sent them. A UsageError is shown in the form."""
@@ -20,27 +19,27 @@ def _triage(request: Request, author: str) -> None:
         alert = board.require(ids[0])
         changed = {name: None if text == (alert[name] or "") else text for name, text in fields.items()}
         fields = changed if set(changed.values()) != {None} else {"status": fields["status"]}
-    triage.triage(request.lake, board, author, ids, **fields)
+    decisions.triage(request.lake, board, author, ids, **fields)
 
 
 def _merge(request: Request, author: str) -> None:
-    triage.merge(request.lake, request.board, author, request.get_all("id"))
+    decisions.merge(request.lake, request.board, author, request.get_all("id"))
 
 
 def _split(request: Request, author: str) -> str:
     typed = split_pairs(word for text in request.get_all("where") for word in text.split())
     selection = Selection.parse([*typed, *(pair for pair in request.filters if pair[1])])
-    new_id = triage.split(request.lake, request.snapshot, request.board, author, request.get("id"), selection)
+    new_id = decisions.split(request.lake, request.snapshot, request.board, author, request.get("id"), selection)
     return link(f"/alerts/{new_id}")
 
 
 def _note(request: Request, author: str) -> None:
     text, time, testbed = map(request.get, ("text", "time", "testbed"))
-    notes.add_note(request.lake, request.snapshot, author, text, time, testbed)
+    lab_notes.add_note(request.lake, request.snapshot, author, text, time, testbed)
 
 
 def _remove_note(request: Request, author: str) -> None:
-    notes.remove_note(request.lake, author, request.get("id"))
+    lab_notes.remove_note(request.lake, author, request.get("id"))
 
 
 def _known_issue(request: Request, author: str) -> None:

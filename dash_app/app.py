@@ -11,19 +11,19 @@ from dash.development.base_component import Component
 from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 
-from dash_app import manual
-from dash_app.api.prometheus import send_metrics
-from dash_app.api.routes import answer
-from dash_app.bundles import bundle_url, send_bundle
-from dash_app.downloads import send_download
-from dash_app.feed import send_feed
-from dash_app.links import link
-from dash_app.suggestions import send_suggestions
-from dash_app.views import Site, View, canonical
-from dash_app.writes import post, sign_in_by_address
-from etl.queries.selection import TIME_KEYS
-from models.errors import BenchlakeError, UsageError
-from models.settings import Settings
+from benchlake.dash_app import manual
+from benchlake.dash_app.api.prometheus import send_metrics
+from benchlake.dash_app.api.routes import answer
+from benchlake.dash_app.bundles import bundle_url, send_bundle
+from benchlake.dash_app.downloads import send_download
+from benchlake.dash_app.feed import send_feed
+from benchlake.dash_app.links import link
+from benchlake.dash_app.suggestions import send_suggestions
+from benchlake.dash_app.views import Site, View, canonical
+from benchlake.dash_app.writes import post, sign_in_by_address
+from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.selection import TIME_KEYS
+from benchlake.models.settings import Settings
 
 # Plotly writes inline styles, draws its PNG through a blob, and compiles its WebGL traces with eval.
 CONTENT_POLICY = (

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import flask
 from isal import igzip
 
-from dash_app.links import link
+from benchlake.dash_app.links import link
 
 STATIC = Path(__file__).with_name("static")
 # Dash's renderer and what it needs. Its component suites would add 600 kB that no page uses.

@@ -5,8 +5,8 @@ from itertools import chain
 
 import flask
 
-from dash_app.request import File
-from etl.queries.output import Rows, csv_chunks
+from benchlake.dash_app.request import File
+from benchlake.etl.queries.output import Rows, csv_chunks
 
 
 def send_download(filename: str, content: Rows | File) -> flask.Response:

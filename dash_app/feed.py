@@ -7,14 +7,14 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import flask
 
-from dash_app.links import link
-from dash_app.views import Site
-from etl.alerts.board import Alert
-from etl.alerts.texts import headline
-from etl.notify.digest import alert_facts
-from etl.notify.rendering import one_line
-from etl.queries.alerts import select_alerts
-from models.errors import BenchlakeError, UsageError
+from benchlake.dash_app.links import link
+from benchlake.dash_app.views import Site
+from benchlake.etl.queries.alert_texts import headline
+from benchlake.etl.queries.alerts import select_alerts
+from benchlake.etl.triage.board import Alert
+from benchlake.etl.workflows.notify.digest import alert_facts
+from benchlake.etl.workflows.notify.rendering import one_line
+from benchlake.models.errors import BenchlakeError, UsageError
 
 MOST_ENTRIES = 200
 _NEVER = datetime(1970, 1, 1, tzinfo=UTC)

@@ -2,16 +2,16 @@
 
 from datetime import UTC, datetime
 
-from dash_app.bundles import bundle_url
-from dash_app.freshness import LastIngest, age_text
-from dash_app.kit import Child, Node, badge, el, icon, time_text
-from dash_app.links import link
-from dash_app.pages import PAGES
-from dash_app.request import Request
-from etl.queries.contents import contents
-from etl.queries.matching import matching_values
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app.bundles import bundle_url
+from benchlake.dash_app.freshness import LastIngest, age_text
+from benchlake.dash_app.kit import Child, Node, badge, el, icon, time_text
+from benchlake.dash_app.links import link
+from benchlake.dash_app.pages import PAGES
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import contents
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import matching_values
+from benchlake.etl.snapshot.tables import Snapshot
 
 
 def frame(

@@ -5,10 +5,10 @@ import time
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from etl.ingest import history
-from etl.lake.lake import Lake
-from models.errors import BenchlakeError
-from models.rhythm import rhythm_of
+from benchlake.etl.ingest import history
+from benchlake.etl.lake.lake import Lake
+from benchlake.models.errors import BenchlakeError
+from benchlake.models.rhythm import rhythm_of
 
 INGESTS_COMPARED = 60
 _AGE_UNITS = ((timedelta(days=2), timedelta(days=1), "d"), (timedelta(hours=1), timedelta(hours=1), "h"))

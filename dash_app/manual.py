@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from dash_app.kit import Child, el, external_link
-from dash_app.links import link
+from benchlake.dash_app.kit import Child, el, external_link
+from benchlake.dash_app.links import link
 
 FOLDER = Path(__file__).with_name("manual_pages")
 _COMMENT = re.compile(r"^<!--.*?-->$", re.MULTILINE | re.DOTALL)

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
-from dash_app.links import link
-from models.metrics import describe
+from benchlake.dash_app.links import link
+from benchlake.models.metrics import describe
 
 Series = Mapping[str, Any]
 

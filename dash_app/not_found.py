@@ -1,6 +1,6 @@
 """How a page says that its address names nothing."""
 
-from dash_app.kit import Child
+from benchlake.dash_app.kit import Child
 
 
 class NotFoundError(Exception):

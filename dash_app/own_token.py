@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from models.settings import Settings
+from benchlake.models.settings import Settings
 
 QUERY_KEY = "token"
 SHORTEST_TOKEN = 16

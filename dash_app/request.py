@@ -4,17 +4,17 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from dash_app.access import Visitor
-from dash_app.links import link
-from etl.alerts.board import Board, load_board
-from etl.lake.journal import JournalCache
-from etl.lake.lake import Lake
-from etl.queries.output import Rows
-from etl.queries.selection import FILTER_KEYS, TIME_KEYS, Selection
-from etl.snapshot.loading import load_snapshot
-from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
-from models.settings import Settings
+from benchlake.dash_app.access import Visitor
+from benchlake.dash_app.links import link
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.journal import JournalCache
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.output import Rows
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Board, load_board
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import FILTER_KEYS, TIME_KEYS, Selection
+from benchlake.models.settings import Settings
 
 # A second table on a page has a name, and these keys become `name.sort` and so on.
 TABLE_KEYS = ("sort", "q", "page")

@@ -10,8 +10,8 @@ from gunicorn.app.base import BaseApplication
 from werkzeug.exceptions import NotFound
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from models.errors import BenchlakeError
-from models.settings import Settings
+from benchlake.models.errors import BenchlakeError
+from benchlake.models.settings import Settings
 
 if TYPE_CHECKING:
     import flask
@@ -30,7 +30,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> "flask.Flask":
         """Runs in the worker, after the fork: the thread pools of polars and obstore would not survive one."""
-        from dash_app.app import create_app
+        from benchlake.dash_app.app import create_app
 
         try:
             app = create_app(self._settings, self._host)

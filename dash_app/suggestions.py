@@ -7,13 +7,13 @@ import flask
 import polars as pl
 from flask.typing import ResponseReturnValue
 
-from dash_app.kit import count_text
-from dash_app.links import link
-from dash_app.naming import joined, link_to_test, place_name
-from dash_app.pages.search import entry_link, entry_title, plot_link
-from dash_app.views import Site
-from etl.queries.search import Matches, search
-from models.errors import BenchlakeError, UsageError
+from benchlake.dash_app.kit import count_text
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_test, place_name
+from benchlake.dash_app.pages.search import entry_link, entry_title, plot_link
+from benchlake.dash_app.views import Site
+from benchlake.etl.snapshot.search import Matches, search
+from benchlake.models.errors import BenchlakeError, UsageError
 
 MOST_TESTS, MOST_OF_A_TYPE, MOST_OTHERS = 5, 2, 6
 Suggestion = dict[str, str]

@@ -13,21 +13,21 @@ import flask
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map, Rule
 
-from dash_app import old_links
-from dash_app.access import Gate, Visitor
-from dash_app.frame import frame
-from dash_app.freshness import IngestWatch
-from dash_app.kit import Child, Node, button, el, empty_state
-from dash_app.links import link
-from dash_app.not_found import NotFoundError
-from dash_app.pages import PAGES, Page
-from dash_app.request import Request
-from etl.lake.journal import JournalCache
-from etl.lake.lake import Lake
-from etl.snapshot.loading import SnapshotFollower
-from etl.snapshot.tables import Snapshot
-from models.errors import BenchlakeError, UsageError
-from models.settings import Settings
+from benchlake.dash_app import old_links
+from benchlake.dash_app.access import Gate, Visitor
+from benchlake.dash_app.frame import frame
+from benchlake.dash_app.freshness import IngestWatch
+from benchlake.dash_app.kit import Child, Node, button, el, empty_state
+from benchlake.dash_app.links import link
+from benchlake.dash_app.not_found import NotFoundError
+from benchlake.dash_app.pages import PAGES, Page
+from benchlake.dash_app.request import Request
+from benchlake.etl.analysis.loading import SnapshotFollower
+from benchlake.etl.lake.journal import JournalCache
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.settings import Settings
 
 # A smaller lake's caches fill in a moment, at the first view that needs them.
 LEAST_RESULTS_TO_WARM = 20_000

@@ -6,13 +6,13 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden, HTTPException, NotFound, UnsupportedMediaType
 from werkzeug.wrappers import Response
 
-from dash_app.access import SIGNED_IN_FOR
-from dash_app.actions import ACTIONS
-from dash_app.links import link
-from dash_app.own_token import QUERY_KEY
-from dash_app.views import JUST_WROTE_COOKIE, Site, canonical
-from etl.lake.journal import QUIET_SECONDS
-from models.errors import BenchlakeError, UsageError
+from benchlake.dash_app.access import SIGNED_IN_FOR
+from benchlake.dash_app.actions import ACTIONS
+from benchlake.dash_app.links import link
+from benchlake.dash_app.own_token import QUERY_KEY
+from benchlake.dash_app.views import JUST_WROTE_COOKIE, Site, canonical
+from benchlake.etl.lake.journal import QUIET_SECONDS
+from benchlake.models.errors import BenchlakeError, UsageError
 
 MOST_BYTES = 64 * 1024
 MOST_VALUES = 1000

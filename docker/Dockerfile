@@ -3,6 +3,7 @@ FROM python:3.11-slim-bookworm AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
 COPY LICENSE README.md pyproject.toml requirements.lock setup.cfg ./
+# benchlake/ has links to dash_app/, etl/ and models/.
 COPY benchlake benchlake
 COPY dash_app dash_app
 # dash_app/manual_pages is a link to docs/.

@@ -8,8 +8,8 @@ from typing import Any
 
 import boto3
 
-from etl.storage import Access
-from etl.storage.s3_settings import DEFAULT_REGION, region_of
+from benchlake.etl.storage import Access
+from benchlake.etl.storage.s3_settings import DEFAULT_REGION, region_of
 
 # Snapshots are large and can be derived again, so nobody needs an old one.
 SNAPSHOT_FOLDER = "snapshot"

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from models.comparison import moderated, ratio, shared_noise
-from models.detection.judging import judge
-from models.detection.stretches import Floats, Stretches
+from benchlake.models.comparison import moderated, ratio, shared_noise
+from benchlake.models.detection.judging import judge
+from benchlake.models.detection.stretches import Floats, Stretches
 
 LEAST_RUNS = 3
 _SPIKE = 4.5

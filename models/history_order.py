@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import groupby, pairwise, zip_longest
 from typing import Any, NamedTuple
 
-from models.versions import natural_key, version_family, version_key
+from benchlake.models.versions import natural_key, version_family, version_key
 
 SECOND = 10**6
 HOUR = 3600 * SECOND

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from models.records import Better
-from models.unit_spellings import TIME_SHARE, Conversion, conversion, split_unit
-from models.units import is_rate
+from benchlake.models.records import Better
+from benchlake.models.unit_spellings import TIME_SHARE, Conversion, conversion, split_unit
+from benchlake.models.units import is_rate
 
 Family = Literal["throughput", "bandwidth", "latency", "other"]
 

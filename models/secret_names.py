@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 from operator import attrgetter
 
-from models.credentials import ADDRESSES_ONLY, MASK, SHORTEST_WORD, Redactor, is_plain, redact
-from models.records import Result
+from benchlake.models.credentials import ADDRESSES_ONLY, MASK, SHORTEST_WORD, Redactor, is_plain, redact
+from benchlake.models.records import Result
 
 _LABELS = ("job", "build", "testbed", "branch", "release", "dut_version", "commit")
 _names_of = attrgetter("test_id", *_LABELS)

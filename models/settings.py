@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from models.aliases import check_aliases
-from models.trunks import TrunkSetting
+from benchlake.models.aliases import check_aliases
+from benchlake.models.trunks import TrunkSetting
 
 Method = Literal["robust", "mdl"]
 Pattern = Literal[

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.errors import UsageError
+from benchlake.models.errors import UsageError
 
 LONGEST, DEEPEST, MOST_TERMS = 2000, 16, 100
 Mask = NDArray[np.bool_]

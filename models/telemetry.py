@@ -18,7 +18,7 @@ import pyarrow as pa
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from models.prometheus import with_times
+from benchlake.models.prometheus import with_times
 
 MAX_TEXT_BYTES = 16 * 2**20
 """For one result, decompressed. The largest real ones have about 1 MB."""

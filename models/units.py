@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from models.unit_spellings import NAMED_RATES, conversion
+from benchlake.models.unit_spellings import NAMED_RATES, conversion
 
 __all__ = ["Scale", "conversion", "format_value", "is_rate", "scale_for", "to_base"]
 

@@ -157,7 +157,7 @@ def _made_once(tmp_path_factory, name, make):
 @pytest.fixture(scope="session")
 def demo_raw(tmp_path_factory):
     """The simulated lab's raw results, up to now. Every test shares them: copy before changing."""
-    from etl.simulator import write_lab
+    from benchlake.etl.testbed.simulator import write_lab
 
     return _made_once(tmp_path_factory, "demo-raw", lambda folder: write_lab(folder, end=datetime.now(UTC)))
 

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from etl.lake.lake import Lake
-from etl.lake.schemas import TABLES
-from etl.snapshot.store import read_pointer, read_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.snapshot.store import read_pointer, read_snapshot
 from tests.etl.formats.documents import ndrpdr
 from tests.raw_files import mrr, sample
 

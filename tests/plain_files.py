@@ -3,10 +3,10 @@
 import json
 import os
 
-from etl.lake.lake import Lake
-from etl.queries.measurements import export
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.measurements import export
+from benchlake.models.selection import Selection
 
 
 def entry(value=10, **fields):

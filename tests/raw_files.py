@@ -11,14 +11,14 @@ import json
 import zlib
 from datetime import UTC, datetime, timedelta
 
-from etl.executors import Executor
-from etl.ingest import pipeline
-from etl.ingest.plan import Options
-from etl.ingest.sources import Source
-from etl.lake.lake import Lake
-from etl.snapshot.loading import load_snapshot
-from etl.storage import Access, open_storage
-from models.settings import Settings
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.ingest import pipeline
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.sources import Source
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.storage import Access, open_storage
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.settings import Settings
 from tests.etl.formats import documents
 
 DAILY = "csit-vpp-perf-mrr-daily-master-3n-icx"

@@ -1,8 +1,8 @@
 """The credentials of the user who runs the tests' servers."""
 
-from dash_app.access import Gate
-from dash_app.own_token import own_token
-from models.settings import Settings
+from benchlake.dash_app.access import Gate
+from benchlake.dash_app.own_token import own_token
+from benchlake.models.settings import Settings
 
 
 def as_owner():

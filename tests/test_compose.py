@@ -18,8 +18,8 @@ import pytest
 import yaml
 from botocore.exceptions import ClientError
 
-from etl.storage import Access, open_storage
-from models.errors import ConflictError
+from benchlake.etl.storage import Access, open_storage
+from benchlake.models.errors import ConflictError
 from tests.raw_files import RawFiles
 
 DOCKER = Path(__file__).resolve().parent.parent / "docker"

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from dash_app.manual import anchor_of
+from benchlake.dash_app.manual import anchor_of
 from tests.conftest import CHECKOUT
 
 PAGES = sorted(path for folder in (".", "docs", "notebooks") for path in (CHECKOUT / folder).glob("*.md"))

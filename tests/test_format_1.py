@@ -12,16 +12,16 @@ from typer.testing import CliRunner
 
 from benchlake import Lake as PublicLake
 from benchlake.cli import app
-from dash_app.app import create_app
-from dash_app.pages import PAGES
-from etl.alerts.notes import NOTES
-from etl.lake.lake import Lake
-from etl.lake.schemas import FORMAT_VERSION, TABLES
-from etl.notify.ledger import DELIVERIES
-from etl.queries.lab.jobs import RETIREMENTS
-from etl.row_notes import ROW_NOTES
-from models.errors import NewerLakeError
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.dash_app.pages import PAGES
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.schemas import FORMAT_VERSION, TABLES
+from benchlake.etl.triage.lab_notes import NOTES
+from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.etl.triage.row_notes import ROW_NOTES
+from benchlake.etl.workflows.notify.ledger import DELIVERIES
+from benchlake.models.errors import NewerLakeError
+from benchlake.models.settings import Settings
 from tests.conftest import CHECKOUT
 from tests.raw_files import DAILY, RawFiles, id_of, mrr
 from tests.signing_in import as_owner

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from benchlake.etl.lake.schemas import TABLES
+from benchlake.models.selection import FILTER_KEYS
 from benchlake.reference import reference
-from etl.lake.schemas import TABLES
-from etl.queries.selection import FILTER_KEYS
 from tests.conftest import CHECKOUT
 from tests.raw_files import DAILY, PER_PATCH, RawFiles, id_of, mrr
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.etl.gate.lakes import Project, entry
+from tests.etl.workflows.gate.lakes import Project, entry
 
 GUIDE = (Path(__file__).parent.parent / "docs/quickstart.md").read_text()
 JOBS = yaml.safe_load(re.search(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)[1])["jobs"]

@@ -10,15 +10,15 @@ from tests.conftest import CHECKOUT
 PACKAGES = ("benchlake", "dash_app", "etl", "models")
 
 
-def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
+def test_the_wheel_holds_every_file_under_the_one_name_benchlake(tmp_path):
     source = tmp_path / "source"
     for name in (*PACKAGES, "docs"):
         shutil.copytree(
             CHECKOUT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__", ".*")
         )
-    walked = (step for package in PACKAGES for step in os.walk(source / package, followlinks=True))
+    walked = os.walk(source / "benchlake", followlinks=True)
     expected = {Path(folder, name).relative_to(source).as_posix() for folder, _, names in walked for name in names}
-    assert "dash_app/manual_pages/glossary.md" in expected
+    assert "benchlake/dash_app/manual_pages/glossary.md" in expected
     for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(CHECKOUT / name, source)
     # The wheel is built from the source archive, so both are checked.

@@ -7,12 +7,12 @@ import typer
 from typer import Argument, Option
 
 from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat, Since, Until, Where
+from benchlake.models.errors import UsageError
 from benchlake.terminal import CONTROL_CHARACTERS
-from models.errors import UsageError
 
 if TYPE_CHECKING:
     from benchlake.commands.question import Question
-    from etl.alerts.board import Board
+    from benchlake.etl.triage.board import Board
 
 app = typer.Typer()
 
@@ -35,7 +35,7 @@ def alerts(
 ) -> None:
     """List the alerts that have a selected change, the greatest impact first."""
     from benchlake.commands.writing import write_rows
-    from etl.queries import alerts
+    from benchlake.etl.queries import alerts
 
     asked, board = _ask(lake, where, since, until)
     rows = alerts.alerts(asked.snapshot, board, asked.selection, unconfirmed=unconfirmed, statuses=status)
@@ -51,7 +51,7 @@ def alert(
     report: Annotated[bool, Option("--report", help="Only the bug report, without triage and history.")] = False,
 ) -> None:
     """Print an alert in full, as Markdown: a bug report, the bisect trigger, and its triage."""
-    from etl.alerts.texts import bug_report, triage_report
+    from benchlake.etl.queries.alert_texts import bug_report, triage_report
 
     asked, board = _ask(lake)
     found = board.require(alert_id)
@@ -75,8 +75,8 @@ def triage(
     author: Author = None,
 ) -> None:
     """Set the status, note, bug link or owner of alerts, and print their ids."""
-    from etl.alerts import triage
-    from etl.queries.alerts import select_alerts
+    from benchlake.etl.queries.alerts import select_alerts
+    from benchlake.etl.triage import decisions
 
     if bool(ids) == bool(where or since or until):
         raise UsageError("name the alerts either by their ids or by --where, --since and --until")
@@ -85,7 +85,7 @@ def triage(
         found = select_alerts(asked.snapshot, board, asked.selection, unconfirmed=unconfirmed, statuses=[from_status])
         if not (ids := found["id"].to_list()):
             raise UsageError(f"no alert that is {from_status} matches; change the filters or --from-status")
-    done = triage.triage(asked.lake, board, author_name(author), ids, status=status, owner=owner, note=note, bug=bug)
+    done = decisions.triage(asked.lake, board, author_name(author), ids, status=status, owner=owner, note=note, bug=bug)
     print("\n".join(done))
 
 
@@ -96,19 +96,19 @@ def merge(
     author: Author = None,
 ) -> None:
     """Make several alerts one, and print its id."""
-    from etl.alerts import triage
+    from benchlake.etl.triage import decisions
 
     asked, board = _ask(lake)
-    print(triage.merge(asked.lake, board, author_name(author), ids))
+    print(decisions.merge(asked.lake, board, author_name(author), ids))
 
 
 @app.command()
 def split(alert_id: AlertId, lake: LakeUrl = None, where: Where = None, author: Author = None) -> None:
     """Make the series that --where selects an alert of their own, and print its id."""
-    from etl.alerts import triage
+    from benchlake.etl.triage import decisions
 
     asked, board = _ask(lake, where)
-    print(triage.split(asked.lake, asked.snapshot, board, author_name(author), alert_id, asked.selection))
+    print(decisions.split(asked.lake, asked.snapshot, board, author_name(author), alert_id, asked.selection))
 
 
 @app.command()
@@ -123,7 +123,7 @@ def note(
     author: Author = None,
 ) -> None:
     """Add a dated lab note, which charts show, and print its id."""
-    from etl.alerts.notes import add_note, remove_note
+    from benchlake.etl.triage.lab_notes import add_note, remove_note
 
     if remove and (text or time or testbed):
         raise UsageError("--remove takes only a note's id; add the new note in a second command")
@@ -146,13 +146,13 @@ def _ask(
     lake: str | None, where: list[str] | None = None, since: str | None = None, until: str | None = None
 ) -> "tuple[Question, Board]":
     from benchlake.commands.question import ask
-    from etl.alerts.board import load_board
+    from benchlake.etl.triage.board import load_board
 
     asked = ask(lake, where, since, until)
     return asked, load_board(asked.lake, asked.snapshot)
 
 
 def author_name(given: str | None) -> str:
-    from etl.alerts.records import checked_name, local_user
+    from benchlake.etl.triage.records import checked_name, local_user
 
     return checked_name("author", given or "") or local_user()

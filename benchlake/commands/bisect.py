@@ -15,11 +15,11 @@ import typer
 from typer import Argument, Option
 
 from benchlake.commands.options import LakeUrl
+from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.terminal import CONTROL_CHARACTERS
-from models.errors import BenchlakeError, UsageError
 
 if TYPE_CHECKING:
-    from etl.bisect.alert_range import AlertRange
+    from benchlake.etl.workflows.bisect.alert_range import AlertRange
 
 app = typer.Typer()
 EXIT_STATUS = {"found": 0, "range": 0, "unclear": 1, "same": 4, "unused": 4}
@@ -63,13 +63,13 @@ def bisect(
     """
     import msgspec
 
-    from etl.bisect import bisection
-    from etl.bisect.benchmarks import Benchmark, CommandBenchmark, choose_target
-    from etl.bisect.progress import open_progress
-    from etl.bisect.repository import Repository
-    from etl.bisect.scripts import named_files
-    from etl.bisect.search import Limits
-    from etl.bisect.workshop import Workshop
+    from benchlake.etl.workflows.bisect import bisection
+    from benchlake.etl.workflows.bisect.benchmarks import Benchmark, CommandBenchmark, choose_target
+    from benchlake.etl.workflows.bisect.progress import open_progress
+    from benchlake.etl.workflows.bisect.repository import Repository
+    from benchlake.etl.workflows.bisect.scripts import named_files
+    from benchlake.etl.workflows.bisect.search import Limits
+    from benchlake.etl.workflows.bisect.workshop import Workshop
 
     if bool(plan) == bool(command):
         raise UsageError("give one benchmark: either --plan FILE, or a command after --")
@@ -82,11 +82,11 @@ def bisect(
     line = repository.line(repository.resolve(good), repository.resolve(bad))
     benchmark: Benchmark
     if plan:
-        from etl.bisect.plans import PlanBenchmark
+        from benchlake.etl.workflows.bisect.plans import PlanBenchmark
 
         benchmark = PlanBenchmark.load(plan, repository, test, [name for name, _ in preferred])
         texts = benchmark.texts()
-        logging.getLogger("etl.agent.runner").setLevel(logging.WARNING)
+        logging.getLogger("benchlake.etl.testbed.agent.runner").setLevel(logging.WARNING)
     elif command:
         texts = command
         words = command[0] if len(command) == 1 else command
@@ -121,8 +121,8 @@ def _interruptible() -> Iterator[None]:
 
 def _range_of(span: str, lake: str | None) -> "AlertRange":
     from benchlake.commands.question import ask
-    from etl.alerts.board import load_board
-    from etl.bisect.alert_range import AlertRange, alert_range
+    from benchlake.etl.triage.board import load_board
+    from benchlake.etl.workflows.bisect.alert_range import AlertRange, alert_range
 
     if ".." in span:
         good, bad = re.split(r"\.{2,3}", span, maxsplit=1)

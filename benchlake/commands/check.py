@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from benchlake.commands.ingest import AsJson
 from benchlake.commands.options import LakeUrl, Where
-from models.errors import BenchlakeError, UsageError
+from benchlake.models.errors import BenchlakeError, UsageError
 
 app = typer.Typer()
 EXIT_STATUS = {"pass": 0, "regression": 3, "nothing to judge": 4}
@@ -49,14 +49,14 @@ def check(
     Exits with 3 on a regression, a new failure or a lost test or value, and with 4 if too little can be judged.
     """
     from benchlake.commands.question import ask
+    from benchlake.etl.ingest.ci import read_ci
+    from benchlake.etl.ingest.plan import Options
+    from benchlake.etl.workflows.gate import summary as texts
+    from benchlake.etl.workflows.gate.candidate import check_candidate, is_per_patch
+    from benchlake.etl.workflows.gate.check import Request, check_build
+    from benchlake.etl.workflows.gate.files import check_files
+    from benchlake.models.selection import Selection, split_pairs
     from benchlake.settings import load_settings
-    from etl.gate import summary as texts
-    from etl.gate.candidate import check_candidate, is_per_patch
-    from etl.gate.check import Request, check_build
-    from etl.gate.files import check_files
-    from etl.ingest.ci import read_ci
-    from etl.ingest.plan import Options
-    from etl.queries.selection import Selection, split_pairs
 
     if least_percent is not None and not math.isfinite(least_percent):
         raise UsageError("--least-percent must be a number, such as 2.5")

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from benchlake.commands.options import Format, LakeUrl, OutputFile, Since, Until, Where
-from models.errors import UsageError
+from benchlake.models.errors import UsageError
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -58,17 +58,17 @@ def compare(
     """Compare two selections, with a verdict for each test. By default, the latest release and the one before."""
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_chunks, write_rows
-    from etl import comparison
-    from etl.alerts.board import load_board
-    from etl.lake.journal import JournalCache
-    from etl.queries.comparisons.explanations import with_explanations
-    from etl.row_notes import ROW_NOTES
+    from benchlake.etl.lake.journal import JournalCache
+    from benchlake.etl.queries import comparisons
+    from benchlake.etl.queries.comparisons.explanations import with_explanations
+    from benchlake.etl.triage.board import load_board
+    from benchlake.etl.triage.row_notes import ROW_NOTES
 
     form = form or _ENDINGS.get(output.suffix.lower() if output else "", Form.TABLE)
     if unpaired and form not in (Form.TABLE, Form.CSV, Form.JSON):
         raise UsageError(f"--unpaired has no format {form}; use table, csv or json")
     asked = ask(lake, where, since, until, open_keys=tuple(text.partition("=")[0].strip() for text in where or []))
-    question = comparison.Question.parse(
+    question = comparisons.Question.parse(
         asked.snapshot,
         ref or [],
         cmp or [],
@@ -77,20 +77,20 @@ def compare(
         drop_outliers=drop_outliers,
         least_percent=least_percent,
     )
-    found = comparison.compare(asked.snapshot, question, asked.settings)
+    found = comparisons.compare(asked.snapshot, question, asked.settings)
     rows = found.rows
     if unexplained:
         journals = JournalCache(asked.lake)
         rows = with_explanations(found, load_board(journals, asked.snapshot), journals.read(ROW_NOTES))
         rows = rows.filter("unexplained")
-    rows = comparison.arranged(rows, verdict or [], sort, match, family)
+    rows = comparisons.arranged(rows, verdict or [], sort, match, family)
     for line in found.warnings:
         log.warning("%s", line)
     if unpaired:
         write_rows(found.unpaired, Format(form), output)
     elif form == Form.JSON:
-        write_rows(comparison.table(rows), Format.JSON, output)
+        write_rows(comparisons.table(rows), Format.JSON, output)
     else:
-        write_chunks([comparison.write(found, rows, Form.TEXT if form == Form.TABLE else form)], output)
+        write_chunks([comparisons.write(found, rows, Form.TEXT if form == Form.TABLE else form)], output)
     if not unpaired and form not in (Form.TABLE, Form.TEXT, Form.MARKDOWN) and len(found.unpaired):
         log.warning("%d tests failed, vanished or are new; --unpaired lists them", len(found.unpaired))

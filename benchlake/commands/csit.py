@@ -31,10 +31,10 @@ def import_csit(
     Run it again to resume, or to load what is new. Exits with 3 if files were newly rejected, in whole or in part.
     """
     from benchlake.commands.workers import open_executor
+    from benchlake.etl.ingest.csit_lake import importing
+    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.storage import Access, open_storage
     from benchlake.settings import load_settings
-    from etl.csit_lake import importing
-    from etl.lake.lake import Lake
-    from etl.storage import Access, open_storage
 
     settings = load_settings(lake=lake, workers=workers)
     target = Lake(settings.lake)
@@ -57,11 +57,11 @@ def export_csit(
     """
     import msgspec
 
+    from benchlake.etl.ingest.csit_lake import exporting
+    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.storage import open_storage
+    from benchlake.etl.workers.executors import process_pool
     from benchlake.settings import load_settings
-    from etl.csit_lake import exporting
-    from etl.executors import process_pool
-    from etl.lake.lake import Lake
-    from etl.storage import open_storage
 
     settings = load_settings(lake=lake, workers=workers)
     origin, target = Lake(settings.lake), open_storage(destination)

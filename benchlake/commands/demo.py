@@ -14,7 +14,7 @@ import typer
 
 from benchlake.commands.options import Port
 from benchlake.commands.serve import DEFAULT_PORT, run_server
-from models.errors import BenchlakeError, StorageError
+from benchlake.models.errors import BenchlakeError, StorageError
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -47,8 +47,8 @@ def demo(
 
 def _simulate(root: Path) -> None:
     """The marker is written first, to claim the folder, and filled in last, so that an interrupted lab is redone."""
-    from etl.executors import process_pool
-    from etl.simulator import write_lab
+    from benchlake.etl.testbed.simulator import write_lab
+    from benchlake.etl.workers.executors import process_pool
 
     marker = root / MARKER_NAME
     if not marker.exists() and ((root / "raw").exists() or (root / "lake").exists()):

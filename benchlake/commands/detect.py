@@ -26,6 +26,6 @@ def detect(
 ) -> None:
     """List the changes in a CSV of series, oldest value first. Needs no lake."""
     from benchlake.commands.writing import write_rows
-    from etl.series_file import changes_in_file
+    from benchlake.etl.queries.series_file import changes_in_file
 
     write_rows(changes_in_file(file, method.value, unconfirmed=unconfirmed), form, output)

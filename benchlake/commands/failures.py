@@ -23,8 +23,8 @@ def failures(
     """List the tests that failed or did not run, each with its state and known issue."""
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_rows
-    from etl.known_issues import KNOWN_ISSUES
-    from etl.queries.lab import failures
+    from benchlake.etl.queries.lab import failures
+    from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 
     asked = ask(lake, where, since, until)
     found = failures.failures(asked.snapshot, asked.selection, KNOWN_ISSUES.read(asked.lake))
@@ -43,8 +43,8 @@ def known_issues(
     """List the known issues, and whether each still occurs in the selected results."""
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_rows
-    from etl.known_issues import KNOWN_ISSUES
-    from etl.queries.lab import known_issues
+    from benchlake.etl.queries.lab import known_issues
+    from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 
     asked = ask(lake, where, since, until)
     found = known_issues.known_issues(asked.snapshot, asked.selection, KNOWN_ISSUES.read(asked.lake))
@@ -62,7 +62,7 @@ def known_issue(
 ) -> None:
     """Record a known issue, and print its id."""
     from benchlake.commands.question import ask
-    from etl.known_issues import add_issue
+    from benchlake.etl.triage.known_issues import add_issue
 
     print(
         add_issue(ask(lake, None, None, None).lake, author_name(author), title, bug=bug, test=test, message=message).id
@@ -78,7 +78,7 @@ def close_issue(
 ) -> None:
     """Close a known issue, so that it explains no more failures."""
     from benchlake.commands.question import ask
-    from etl.known_issues import set_closed
+    from benchlake.etl.triage.known_issues import set_closed
 
     set_closed(ask(lake, None, None, None).lake, author_name(author), issue_id, not undo)
 
@@ -93,7 +93,7 @@ def retire(
 ) -> None:
     """Stop expecting a job to report. Its next run brings it back."""
     from benchlake.commands.question import ask
-    from etl.queries.lab.jobs import set_retired
+    from benchlake.etl.triage.retirements import set_retired
 
     asked = ask(lake, None, None, None)
     set_retired(asked.lake, asked.snapshot, job, not undo, author_name(author), note)

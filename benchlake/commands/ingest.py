@@ -11,7 +11,7 @@ from benchlake.commands.options import LakeUrl, Since, Until
 from benchlake.terminal import progress_bar
 
 if TYPE_CHECKING:
-    from etl.ingest.history import Report
+    from benchlake.etl.ingest.history import Report
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -53,18 +53,18 @@ def ingest(
     Exits with 3 if files were newly rejected, and with 1 if anything else failed.
     """
     from benchlake.commands.workers import open_executor
+    from benchlake.etl.ingest import pipeline
+    from benchlake.etl.ingest.ci import read_ci
+    from benchlake.etl.ingest.labels import Labels
+    from benchlake.etl.ingest.load import Window
+    from benchlake.etl.ingest.plan import FUTURE_TIME, Options
+    from benchlake.etl.ingest.sources import Source
+    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.storage import Access
+    from benchlake.models.errors import UsageError
+    from benchlake.models.selection import parse_bound
+    from benchlake.models.times import CLOCK_SKEW, has_zone, is_in_future
     from benchlake.settings import load_settings
-    from etl.ingest import pipeline
-    from etl.ingest.ci import read_ci
-    from etl.ingest.labels import Labels
-    from etl.ingest.load import Window
-    from etl.ingest.plan import FUTURE_TIME, Options
-    from etl.ingest.sources import Source
-    from etl.lake.lake import Lake
-    from etl.queries.selection import parse_bound
-    from etl.storage import Access
-    from models.errors import UsageError
-    from models.times import CLOCK_SKEW, has_zone, is_in_future
 
     settings = load_settings(lake=lake, workers=workers)
     window = Window(parse_bound(since, "since"), parse_bound(until, "until"))

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from benchlake.commands.options import LakeUrl, Where
-from models.errors import UsageError
+from benchlake.models.errors import UsageError
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -27,9 +27,9 @@ def notify(
 ) -> None:
     """Announce new alerts by e-mail, Slack or webhook, once to each target."""
     from benchlake.commands.question import ask
-    from etl.notify.announce import Announcer
-    from etl.notify.rendering import as_text
-    from etl.notify.targets import DeliveryError, Target
+    from benchlake.etl.workflows.notify.announce import Announcer
+    from benchlake.etl.workflows.notify.rendering import as_text
+    from benchlake.etl.workflows.notify.targets import DeliveryError, Target
 
     asked = ask(lake, where, None, None)
     listed, site = asked.settings.notify, asked.settings.dashboard_url

@@ -10,8 +10,8 @@ from typer import Argument, Option
 from benchlake.commands.alerts import Author, author_name
 from benchlake.commands.ingest import AsJson, DryRun, Scheduler, Workers
 from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat
+from benchlake.models.errors import UsageError
 from benchlake.terminal import progress_bar
-from models.errors import UsageError
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -39,12 +39,12 @@ def verify(
     import msgspec
 
     from benchlake.commands.workers import open_executor
+    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.triage.records import checked_text
+    from benchlake.etl.workflows.maintenance.losses import Acceptance
+    from benchlake.etl.workflows.maintenance.repair import Options
+    from benchlake.etl.workflows.maintenance.verify import verify
     from benchlake.settings import load_settings
-    from etl.alerts.records import checked_text
-    from etl.lake.lake import Lake
-    from etl.maintenance.losses import Acceptance
-    from etl.maintenance.repair import Options
-    from etl.maintenance.verify import verify
 
     settings = load_settings(lake=lake, workers=workers)
     acceptance = None if accept_loss is None else Acceptance(author_name(author), checked_text("reason", accept_loss))
@@ -84,10 +84,10 @@ def restore(job: Job, build: Build, lake: LakeUrl = None) -> None:
 
 
 def _set_withdrawn(lake: str | None, job: str, build: str, reason: str | None) -> bool:
+    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.lake.layout import RunId
+    from benchlake.etl.workflows.maintenance.withdrawal import set_withdrawn
     from benchlake.settings import load_settings
-    from etl.lake.lake import Lake
-    from etl.lake.layout import RunId
-    from etl.maintenance.withdrawal import set_withdrawn
 
     settings = load_settings(lake=lake)
     return set_withdrawn(Lake(settings.lake), settings, RunId(job, build), reason)
@@ -102,9 +102,9 @@ def history(
 ) -> None:
     """List the ingests, newest first."""
     from benchlake.commands.writing import write_rows
+    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.workflows.maintenance.monitoring import ingests
     from benchlake.settings import load_settings
-    from etl.lake.lake import Lake
-    from etl.maintenance.monitoring import ingests
 
     target = Lake(load_settings(lake=lake).lake)
     target.require()
@@ -116,7 +116,7 @@ def rejected(lake: LakeUrl = None, form: OutputFormat = None, output: OutputFile
     """List the files that are rejected now, with their causes."""
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_rows
-    from etl.maintenance.monitoring import rejected_files
+    from benchlake.etl.workflows.maintenance.monitoring import rejected_files
 
     write_rows(rejected_files(ask(lake, None, None, None).snapshot), form, output)
 
@@ -127,9 +127,9 @@ def catalog(
     database: Annotated[str, Option(metavar="NAME", help="The Glue database. It is created if need be.")] = "benchlake",
 ) -> None:
     """Register the lake's tables in AWS Glue, for Athena."""
+    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.workflows.maintenance.catalog import register
     from benchlake.settings import load_settings
-    from etl.lake.lake import Lake
-    from etl.maintenance.catalog import register
 
     jobs = register(Lake(load_settings(lake=lake).lake), database)
     log.info("registered the tables of %d jobs in the Glue database %s", jobs, database)

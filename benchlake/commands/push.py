@@ -24,8 +24,8 @@ def push(
 
     Prints each run's address. After a failure, the same command resumes.
     """
-    from etl.agent import push as pushing
-    from etl.storage import open_storage
+    from benchlake.etl.storage import open_storage
+    from benchlake.etl.testbed.agent import push as pushing
 
     report = pushing.push(source, open_storage(destination), pushing.Options(job, build, replace, remove))
     counts = (report.uploaded, report.already_stored, report.removed)

@@ -3,13 +3,13 @@
 import logging
 from typing import NamedTuple
 
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.matching import unmatched_filters
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection, split_pairs
+from benchlake.models.settings import Settings
 from benchlake.settings import load_settings
-from etl.lake.lake import Lake
-from etl.queries.matching import unmatched_filters
-from etl.queries.selection import Selection, split_pairs
-from etl.snapshot.loading import load_snapshot
-from etl.snapshot.tables import Snapshot
-from models.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -28,14 +28,14 @@ def report(
 ) -> None:
     """Write a release, or the trends, as a site that opens without a server."""
     from benchlake.commands.question import ask
-    from dash_app.report.outline import Outline, read_outline
-    from dash_app.report.publishing import ENTRANCE, publish
-    from dash_app.report.site import report_files
-    from dash_app.report.subject import Subject
-    from dash_app.request import Request
-    from etl.lake.journal import JournalCache
-    from etl.queries.selection import FILTER_KEYS
-    from etl.storage import open_storage
+    from benchlake.dash_app.report.outline import Outline, read_outline
+    from benchlake.dash_app.report.publishing import ENTRANCE, publish
+    from benchlake.dash_app.report.site import report_files
+    from benchlake.dash_app.report.subject import Subject
+    from benchlake.dash_app.request import Request
+    from benchlake.etl.lake.journal import JournalCache
+    from benchlake.etl.storage import open_storage
+    from benchlake.models.selection import FILTER_KEYS
 
     storage, outline = open_storage(destination), read_outline(settings) if settings else Outline()
     asked = ask(

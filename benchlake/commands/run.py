@@ -29,8 +29,8 @@ def run(
 
     Exits with 3 if any test failed.
     """
-    from etl.agent.plan import load_plan, select
-    from etl.agent.runner import new_run, run_plan
+    from benchlake.etl.testbed.agent.plan import load_plan, select
+    from benchlake.etl.testbed.agent.runner import new_run, run_plan
 
     plan = load_plan(path)
     if tags:

@@ -14,11 +14,11 @@ from urllib.parse import urlencode
 import typer
 
 from benchlake.commands.options import LakeUrl, Port
+from benchlake.models.credentials import redact
 from benchlake.terminal import showing_secrets
-from models.credentials import redact
 
 if TYPE_CHECKING:
-    from models.settings import Settings
+    from benchlake.models.settings import Settings
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -41,8 +41,8 @@ def serve(
 
 def run_server(settings: "Settings", host: str, port: int, visit: Callable[[str], object] | None = None) -> None:
     """`visit` opens a browser, once the server is ready."""
-    from dash_app import server
-    from dash_app.own_token import QUERY_KEY, own_token
+    from benchlake.dash_app import server
+    from benchlake.dash_app.own_token import QUERY_KEY, own_token
 
     name = _LOOPBACK_OF.get(host, host)
     address = f"http://{f'[{name}]' if ':' in name else name}:{port}{server.path_prefix()}/"

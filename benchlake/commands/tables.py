@@ -19,7 +19,7 @@ def export(
     """List measurements. A failed test is one row without a value."""
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_rows
-    from etl.queries.measurements import export_batches
+    from benchlake.etl.queries.measurements import export_batches
 
     asked = ask(lake, where, since, until)
     shown = ("job", "build", "testbed", "test_id", "start_time", "passed", "metric", "value", "unit", "message")
@@ -38,7 +38,7 @@ def telemetry(
     """List telemetry samples. `metric` may name one, such as vpp.runtime.clocks."""
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_rows
-    from etl.queries.telemetry.samples import telemetry_batches
+    from benchlake.etl.queries.telemetry.samples import telemetry_batches
 
     asked = ask(lake, where, since, until, open_keys=("metric",))
     shown = ("job", "build", "test_id", "hook", "rate", "thread_name", "metric", "node_name", "value")
@@ -58,7 +58,7 @@ def changes(
     """List the steps found in each series."""
     from benchlake.commands.question import ask
     from benchlake.commands.writing import write_rows
-    from etl.queries.trends import changes
+    from benchlake.etl.queries.trends import changes
 
     asked = ask(lake, where, since, until)
     shown = ("start_time", "direction", "change_percent", "testbed", "metric", "test_id")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
-from etl.cluster import dask_cluster
-from etl.executors import Executor, process_pool
-from etl.storage import Storage
+from benchlake.etl.ingest.cluster import dask_cluster
+from benchlake.etl.storage import Storage
+from benchlake.etl.workers.executors import Executor, process_pool
 
 
 def open_executor(

@@ -11,10 +11,10 @@ from typing import BinaryIO
 import polars as pl
 
 from benchlake.commands.options import Format
+from benchlake.etl.queries.output import Rows, csv_chunks, json_chunks, parts_of
+from benchlake.models.errors import StorageError
+from benchlake.models.versions import short_version
 from benchlake.terminal import CONTROL_CHARACTERS
-from etl.queries.output import Rows, csv_chunks, json_chunks, parts_of
-from models.errors import StorageError
-from models.versions import short_version
 
 
 def write_rows(rows: Rows, form: Format | None, output: Path | None, shown: Sequence[str] | None = None) -> None:

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator
 
+from benchlake.etl.analysis.alerts.assemble import with_alerts
+from benchlake.etl.analysis.changes import analysed
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.settings import Settings
 from benchmarks.bench import Bench, expect
 from benchmarks.table import Row
-from etl.alerts.assemble import with_alerts
-from etl.lake.lake import Lake
-from etl.snapshot.analysis import analysed
-from etl.snapshot.loading import load_snapshot
-from etl.snapshot.tables import Snapshot
-from models.settings import Settings
 
 MOST_OTHERS = 2
 

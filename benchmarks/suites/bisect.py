@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
+from benchlake.etl.workflows.bisect.search import Limits, UnmeasurableError, search
 from benchmarks.bench import Bench
 from benchmarks.table import Row
-from etl.bisect.search import Limits, UnmeasurableError, search
 
 COMMITS, SLOWDOWN, SEEDS, REPEATS = 64, 0.05, 200, 20
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
 from benchmarks.bench import Bench, expect
 from benchmarks.minio import minio
 from benchmarks.processes import benchlake, peak_megabytes, run
 from benchmarks.table import Row
-from etl.lake.lake import Lake
-from etl.snapshot.loading import load_snapshot
 
 HISTORY_SECONDS = 360
 HISTORY_MEGABYTES = 1500

@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 import polars as pl
 from playwright.sync_api import Page
 
+from benchlake.etl.snapshot.tables import Snapshot
 from benchmarks.bench import Bench
 from benchmarks.browser import chromium
 from benchmarks.processes import baseline, free_port, serving
 from benchmarks.site import VIEWED_JOB, fetch, lake_in_minio
 from benchmarks.table import Row
-from etl.snapshot.tables import Snapshot
 
 BARE = "A Dash app with three points"
 USERS, SECONDS_OF_USE = 20, 15

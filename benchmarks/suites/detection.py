@@ -8,18 +8,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from benchlake.etl.analysis.alerts.assemble import with_alerts
+from benchlake.etl.analysis.changes import analysed
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.models.detection.judging import judge
+from benchlake.models.detection.stretches import Stretches
+from benchlake.models.settings import Settings
 from benchmarks.bench import Bench, expect, shared
 from benchmarks.planted import HARD_NOISES, Planted, score, suite
 from benchmarks.processes import benchlake, run
 from benchmarks.suites.mdl import LONG_SAMPLE, LONG_SERIES, SAMPLED_SERIES, jumpavg_steps
 from benchmarks.table import Row
-from etl.alerts.assemble import with_alerts
-from etl.lake.lake import Lake
-from etl.snapshot.analysis import analysed
-from etl.snapshot.loading import load_snapshot
-from models.detection.judging import judge
-from models.detection.stretches import Stretches
-from models.settings import Settings
 
 SEED = 2027
 """No constant of the detector was chosen on this seed."""

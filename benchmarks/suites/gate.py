@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
+from benchlake.etl.workflows.gate.measures import judge_series
+from benchlake.models.comparison import LEAST_PERCENT, WORSE, Floats
 from benchmarks.bench import Bench
 from benchmarks.table import Row
-from etl.gate.measures import judge_series
-from models.comparison import LEAST_PERCENT, WORSE, Floats
 
 TESTS, EARLIER_RUNS, NOISE, SLOWDOWN = 300, 20, 0.005, 0.05
 SEEDS = 400

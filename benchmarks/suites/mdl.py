@@ -8,10 +8,10 @@ import numpy as np
 from hdrh.histogram import HdrHistogram
 from jumpavg import classify
 
+from benchlake.models.detection.mdl import Floats, find_steps
+from benchlake.models.histograms import summarise
 from benchmarks.bench import Bench, expect, shared
 from benchmarks.table import Row
-from models.detection.mdl import Floats, find_steps
-from models.histograms import summarise
 
 SERIES, RUNS = 7000, 130
 SAMPLED_SERIES = 40

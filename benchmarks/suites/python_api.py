@@ -7,10 +7,10 @@ from functools import partial
 import pandas as pd
 
 from benchlake import Lake
+from benchlake.dash_app.app import create_app
+from benchlake.models.settings import Settings
 from benchmarks.bench import Bench, expect, seconds_of
 from benchmarks.table import Row
-from dash_app.app import create_app
-from models.settings import Settings
 
 
 def queries(bench: Bench) -> Iterator[Row]:

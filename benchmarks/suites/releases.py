@@ -8,18 +8,18 @@ from urllib.parse import urlencode
 import numpy as np
 import polars as pl
 
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.comparisons import compare, default_question
+from benchlake.etl.queries.measurements import export
+from benchlake.etl.queries.releases.versions import releases
+from benchlake.models.selection import Selection
+from benchlake.models.settings import Settings
 from benchmarks.baselines import pandas_compare
 from benchmarks.bench import Bench, expect, seconds_of
 from benchmarks.processes import benchlake, free_port, serving
 from benchmarks.site import fetch
 from benchmarks.table import Row
-from etl.comparison import compare, default_question
-from etl.lake.lake import Lake
-from etl.queries.measurements import export
-from etl.queries.releases.versions import releases
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
-from models.settings import Settings
 
 FEW_TESTS = 85
 BASELINE = "pandas and scipy, the table alone"

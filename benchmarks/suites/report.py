@@ -4,17 +4,17 @@ import statistics
 import time
 from collections.abc import Iterator
 
+from benchlake.dash_app.pages.coverage.page import SECTIONS
+from benchlake.dash_app.pages.releases.page import VIEWS
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.releases.versions import releases
+from benchlake.models.selection import Selection
 from benchmarks.bench import Bench, expect
 from benchmarks.processes import baseline, benchlake, free_port, run, serving
 from benchmarks.site import fetch
 from benchmarks.suites.dashboard import BARE, SAMPLES
 from benchmarks.table import Row
-from dash_app.pages.coverage.page import SECTIONS
-from dash_app.pages.releases.page import VIEWS
-from etl.lake.lake import Lake
-from etl.queries.releases.versions import releases
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
 
 
 def whole_release(bench: Bench) -> Iterator[Row]:

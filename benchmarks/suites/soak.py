@@ -7,10 +7,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.stats import norm
 
+from benchlake.etl.testbed.agent.soak import soak_search
+from benchlake.etl.testbed.agent.traffic import Generator, SimulatedDevice, Trial
 from benchmarks.bench import Bench, expect
 from benchmarks.table import Row
-from etl.agent.soak import soak_search
-from etl.agent.traffic import Generator, SimulatedDevice, Trial
 
 SEEDS = 40
 MIN_LOAD, MAX_LOAD, LOSS_RATIO = 9001.0, 3e7, 1e-7

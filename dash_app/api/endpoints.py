@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import polars as pl
 
-from dash_app.request import Request
-from etl import comparison
-from etl.known_issues import KNOWN_ISSUES
-from etl.queries.alerts import alerts
-from etl.queries.comparisons.explanations import with_explanations
-from etl.queries.lab.failures import failures
-from etl.queries.measurements import export_batches, export_slice, select_results
-from etl.queries.output import Rows
-from etl.queries.selection import Selection
-from etl.queries.telemetry.samples import telemetry_batches
-from etl.queries.trends.changes import changes
-from etl.row_notes import ROW_NOTES
-from etl.snapshot.tables import Snapshot
-from models.comparison import LEAST_PERCENT
-from models.errors import UsageError
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries import comparisons
+from benchlake.etl.queries.alerts import alerts
+from benchlake.etl.queries.comparisons.explanations import with_explanations
+from benchlake.etl.queries.lab.failures import failures
+from benchlake.etl.queries.measurements import export_batches, export_slice, select_results
+from benchlake.etl.queries.output import Rows
+from benchlake.etl.queries.telemetry.samples import telemetry_batches
+from benchlake.etl.queries.trends.changes import changes
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES
+from benchlake.etl.triage.row_notes import ROW_NOTES
+from benchlake.models.comparison import LEAST_PERCENT
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
 
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
@@ -62,23 +62,23 @@ def _alerts(request: Request, selection: Selection) -> Rows:
 
 def _compared(request: Request, selection: Selection) -> Rows:
     snapshot = request.snapshot
-    question = comparison.Question.parse(
+    question = comparisons.Question.parse(
         snapshot,
         request.get_all("ref"),
         request.get_all("cmp"),
         selection,
         normalise=flag(request, "normalise"),
         drop_outliers=flag(request, "drop_outliers"),
-        least_percent=comparison.parse_percent(request.get("least", str(LEAST_PERCENT))),
+        least_percent=comparisons.parse_percent(request.get("least", str(LEAST_PERCENT))),
     )
-    found = comparison.compare(snapshot, question, request.settings)
+    found = comparisons.compare(snapshot, question, request.settings)
     if flag(request, "unpaired"):
         return found.unpaired
     rows = found.rows
     if flag(request, "unexplained"):
         rows = with_explanations(found, request.board, request.journals.read(ROW_NOTES)).filter("unexplained")
     shown = request.get_all("verdict"), request.get("sort"), request.get("q"), request.get("family", "all")
-    return comparison.table(comparison.arranged(rows, *shown))
+    return comparisons.table(comparisons.arranged(rows, *shown))
 
 
 def _telemetry_by_run(request: Request, selection: Selection, first: int) -> Iterator[pl.DataFrame]:

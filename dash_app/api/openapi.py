@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from dash_app.api.endpoints import ENDPOINTS, Endpoint, Parameter
-from dash_app.api.paging import DEFAULT_LIMIT, GREATEST_LIMIT
-from dash_app.links import link
-from etl.queries.selection import FILTER_KEYS
+from benchlake.dash_app.api.endpoints import ENDPOINTS, Endpoint, Parameter
+from benchlake.dash_app.api.paging import DEFAULT_LIMIT, GREATEST_LIMIT
+from benchlake.dash_app.links import link
+from benchlake.models.selection import FILTER_KEYS
 
 PREFIX = "/api/v1"
 _EXPRESSIONS = {"tag": "A tag, or an expression with and, or, not and brackets.", "search": "The tests a search finds."}

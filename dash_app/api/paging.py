@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from dash_app.api.endpoints import Endpoint
-from dash_app.request import Request
-from etl.queries.output import parts_of
-from etl.queries.selection import Selection
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
+from benchlake.dash_app.api.endpoints import Endpoint
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.output import parts_of
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
 
 DEFAULT_LIMIT, GREATEST_LIMIT = 1000, 50_000
 _CURSOR = re.compile(r"(\w{1,40})-(\d{1,9})-(\d{1,12})", re.ASCII)

@@ -6,12 +6,13 @@ from typing import get_args
 
 import flask
 
-from dash_app.request import Request
-from dash_app.views import Site
-from etl.ingest.history import Status
-from etl.queries.lab.jobs import RETIREMENTS, jobs
-from etl.queries.selection import Selection
-from models.errors import BenchlakeError
+from benchlake.dash_app.request import Request
+from benchlake.dash_app.views import Site
+from benchlake.etl.ingest.history import Status
+from benchlake.etl.queries.lab.jobs import jobs
+from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.models.errors import BenchlakeError
+from benchlake.models.selection import Selection
 
 
 def send_metrics(site: Site) -> flask.Response:

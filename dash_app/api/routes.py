@@ -6,17 +6,17 @@ from difflib import get_close_matches
 import flask
 import orjson
 
-from dash_app.api.endpoints import ENDPOINTS, Endpoint
-from dash_app.api.openapi import PREFIX, description
-from dash_app.api.paging import DataChangedError, read_page
-from dash_app.downloads import send_csv
-from dash_app.links import link
-from dash_app.request import Request
-from dash_app.views import Site
-from etl.queries.matching import unmatched_filters
-from etl.queries.output import json_chunks
-from etl.queries.selection import TIME_KEYS, Selection
-from models.errors import BenchlakeError, UsageError
+from benchlake.dash_app.api.endpoints import ENDPOINTS, Endpoint
+from benchlake.dash_app.api.openapi import PREFIX, description
+from benchlake.dash_app.api.paging import DataChangedError, read_page
+from benchlake.dash_app.downloads import send_csv
+from benchlake.dash_app.links import link
+from benchlake.dash_app.request import Request
+from benchlake.dash_app.views import Site
+from benchlake.etl.queries.output import json_chunks
+from benchlake.etl.snapshot.matching import unmatched_filters
+from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.selection import TIME_KEYS, Selection
 
 PAGING_KEYS = ("limit", "cursor")
 

@@ -5,9 +5,9 @@ from math import asinh
 
 import polars as pl
 
-from dash_app.kit import Figure, SeriesStyle, count_text, percent_text, plain, series_style
-from models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
-from models.units import scale_for
+from benchlake.dash_app.kit import Figure, SeriesStyle, count_text, percent_text, plain, series_style
+from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
+from benchlake.models.units import scale_for
 
 VERDICT_STYLES = {
     WORSE: SeriesStyle("var(--bad)", "triangle-down", "▼"),

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from dash_app.kit import Figure, percent_text, plain
-from etl.queries.trends.series import Row
-from models.units import format_value, scale_for
+from benchlake.dash_app.kit import Figure, percent_text, plain
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.units import format_value, scale_for
 
 # Pale enough for the theme's text to be read on every cell.
 _RATE_COLOURS = [[0, "rgba(58, 111, 216, 0.08)"], [1, "rgba(58, 111, 216, 0.6)"]]

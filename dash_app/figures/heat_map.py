@@ -6,8 +6,8 @@ from datetime import date
 from operator import itemgetter
 from typing import Any
 
-from dash_app.kit import Figure, percent_text, plain
-from etl.queries.trends.series import Row, Trend
+from benchlake.dash_app.kit import Figure, percent_text, plain
+from benchlake.etl.queries.trends.series import Row, Trend
 
 ROW_HEIGHT = 20
 MARGIN = {"l": 4, "r": 86, "t": 26, "b": 24}

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from dash_app.kit import Figure, SeriesStyle, plain
+from benchlake.dash_app.kit import Figure, SeriesStyle, plain
 
 MOST_POINTS, MOST_MARKS = 600, 30
 _TIME = "%Y-%m-%d %H:%M:%S"

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dash_app.kit import Figure, SeriesStyle, plain
-from etl.queries.trends.series import Row
+from benchlake.dash_app.kit import Figure, SeriesStyle, plain
+from benchlake.etl.queries.trends.series import Row
 
 SIDES = {
     "before": SeriesStyle("var(--border-strong)", "square", "■"),

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dash_app.kit import Figure, SeriesStyle, plain, series_style
-from models.histograms import percentile_curve
-from models.metrics import LOADS
-from models.units import scale_for
+from benchlake.dash_app.kit import Figure, SeriesStyle, plain, series_style
+from benchlake.models.histograms import percentile_curve
+from benchlake.models.metrics import LOADS
+from benchlake.models.units import scale_for
 
 TICKS = ("0", "90", "99", "99.9", "99.99", "99.999", "99.9999")
 _END = 10.0 ** (len(TICKS) - 1)

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dash_app.kit import Figure, SeriesStyle, plain
-from etl.queries.trends.series import Row
-from models.units import format_value, scale_for
+from benchlake.dash_app.kit import Figure, SeriesStyle, plain
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.units import format_value, scale_for
 
 MARGIN = {"l": 8, "r": 24, "t": 6, "b": 42}
 NAME_WIDTH = 76

@@ -6,8 +6,8 @@ from itertools import pairwise
 from statistics import median_low
 from typing import Any
 
-from dash_app.kit import Figure, SeriesStyle, plain
-from etl.queries.trends.series import Row
+from benchlake.dash_app.kit import Figure, SeriesStyle, plain
+from benchlake.etl.queries.trends.series import Row
 
 OUTCOMES = {
     "failed": SeriesStyle("var(--bad)", "square", "■"),

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from dash_app.kit import Figure, SeriesStyle, plain
-from etl.queries.trends.series import Row
-from models.units import Scale, format_value, scale_for
+from benchlake.dash_app.kit import Figure, SeriesStyle, plain
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.units import Scale, format_value, scale_for
 
 LIMITS = {"nic_limit": "NIC", "link_limit": "Link", "pcie_limit": "PCIe"}
 LIMIT_REACH = 1.5

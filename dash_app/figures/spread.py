@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from dash_app.figures.ranked import Lanes
-from dash_app.kit import Figure, SeriesStyle, plain, series_style
-from etl.queries.trends.series import Row
-from models.metrics import describe
-from models.units import format_value
+from benchlake.dash_app.figures.ranked import Lanes
+from benchlake.dash_app.kit import Figure, SeriesStyle, plain, series_style
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.metrics import describe
+from benchlake.models.units import format_value
 
 Dot = tuple[Row, float, float]
 """A row, a value, and where that lies in percent."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from dash_app.figures.trend import Line, Span, trend_figure
-from dash_app.kit import Figure, plain
-from dash_app.naming import joined
-from etl.queries.trends.series import Row
+from benchlake.dash_app.figures.trend import Line, Span, trend_figure
+from benchlake.dash_app.kit import Figure, plain
+from benchlake.dash_app.naming import joined
+from benchlake.etl.queries.trends.series import Row
 
 
 def history_figure(lines: Sequence[Line], span: Span) -> Figure:

@@ -8,12 +8,12 @@ from operator import itemgetter
 from textwrap import wrap
 from typing import Any, NamedTuple
 
-from dash_app.kit import Figure, SeriesStyle, percent_text, plain
-from dash_app.naming import joined
-from etl.queries.trends.series import Row, Trend
-from models.metrics import describe
-from models.units import Scale, format_value, scale_for
-from models.versions import short_version
+from benchlake.dash_app.kit import Figure, SeriesStyle, percent_text, plain
+from benchlake.dash_app.naming import joined
+from benchlake.etl.queries.trends.series import Row, Trend
+from benchlake.models.metrics import describe
+from benchlake.models.units import Scale, format_value, scale_for
+from benchlake.models.versions import short_version
 
 Trace = dict[str, Any]
 Span = tuple[datetime, datetime]

@@ -1,5 +1,5 @@
-from dash_app.kit.nodes import Child, Node, Tone, el
-from dash_app.kit.text import percent_text
+from benchlake.dash_app.kit.nodes import Child, Node, Tone, el
+from benchlake.dash_app.kit.text import percent_text
 
 DIRECTION_TONES: dict[str, Tone] = {"regression": "bad", "progression": "good"}
 

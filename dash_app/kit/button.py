@@ -1,8 +1,8 @@
 from collections.abc import Callable
 
-from dash_app.kit.nodes import Child, Node, el, icon
-from dash_app.request import File, Request
-from etl.queries.output import Rows
+from benchlake.dash_app.kit.nodes import Child, Node, el, icon
+from benchlake.dash_app.request import File, Request
+from benchlake.etl.queries.output import Rows
 
 
 def button(label: Child, href: str, *, primary: bool = False) -> Node:

@@ -1,4 +1,4 @@
-from dash_app.kit.nodes import Child, Node, el
+from benchlake.dash_app.kit.nodes import Child, Node, el
 
 
 def card(*body: Child, title: Child = None, note: Child = None, aside: Child = None, flush: bool = False) -> Node:

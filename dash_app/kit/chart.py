@@ -5,7 +5,7 @@ from functools import lru_cache
 from html import escape
 from typing import Any, NamedTuple
 
-from dash_app.kit.nodes import Child, Node, el
+from benchlake.dash_app.kit.nodes import Child, Node, el
 
 Figure = dict[str, Any]
 

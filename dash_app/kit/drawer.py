@@ -1,5 +1,5 @@
-from dash_app.kit.nodes import Child, Node, el
-from dash_app.request import Request
+from benchlake.dash_app.kit.nodes import Child, Node, el
+from benchlake.dash_app.request import Request
 
 
 def drawer(request: Request, key: str, title: str, *body: Child, wide: bool = False) -> Node:

@@ -1,4 +1,4 @@
-from dash_app.kit.nodes import Child, Node, el, row
+from benchlake.dash_app.kit.nodes import Child, Node, el, row
 
 
 def empty_state(title: str, advice: Child, *actions: Child, icon: str = "inbox") -> Node:

@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from dash_app.kit.nodes import Child, Node, el
+from benchlake.dash_app.kit.nodes import Child, Node, el
 
 
 def facts(values: Mapping[str, Child]) -> Node:

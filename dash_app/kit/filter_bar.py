@@ -1,13 +1,13 @@
 from collections.abc import Mapping, Sequence
 
-from dash_app.kit.nodes import Child, Node, el
-from etl.queries.selection import FILTER_KEYS
+from benchlake.dash_app.kit.nodes import Child, Node, el
+from benchlake.models.selection import FILTER_KEYS
 
 LABELS = {"dut": "DUT", "dut_version": "Version", "nic": "NIC", "test_id": "Test id", "test_type": "Type"}
 
 
 def filter_bar(facets: Mapping[str, Sequence[tuple[str, int]]], counted: str, *extras: Child) -> Node:
-    """A menu for each of `etl.queries.facets.facets`, and a chip for each filter in the address.
+    """A menu for each of `benchlake.etl.queries.facets.facets`, and a chip for each filter in the address.
 
     `counted` says what the counts are, such as "series".
     """

@@ -1,11 +1,11 @@
-"""Forms that post to one of `dash_app.actions.ACTIONS`, and then show the view anew."""
+"""Forms that post to one of `benchlake.dash_app.actions.ACTIONS`, and then show the view anew."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dash_app.kit.nodes import Child, Node, el
-from dash_app.links import link
-from dash_app.request import Request
+from benchlake.dash_app.kit.nodes import Child, Node, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.request import Request
 
 
 def form(request: Request, action: str, *fields: Child, submit: str = "Save", name: str | None = None) -> Node:

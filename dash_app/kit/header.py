@@ -1,4 +1,4 @@
-from dash_app.kit.nodes import Child, Node, el
+from benchlake.dash_app.kit.nodes import Child, Node, el
 
 
 def page_header(title: Child, summary: Child = None, *actions: Child) -> Node:

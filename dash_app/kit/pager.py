@@ -1,8 +1,8 @@
 from typing import NamedTuple
 
-from dash_app.kit.nodes import Node, el, icon
-from dash_app.request import Request
-from models.errors import UsageError
+from benchlake.dash_app.kit.nodes import Node, el, icon
+from benchlake.dash_app.request import Request
+from benchlake.models.errors import UsageError
 
 
 class Paging(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from dash_app.kit.nodes import Node, el
-from dash_app.request import Request
+from benchlake.dash_app.kit.nodes import Node, el
+from benchlake.dash_app.request import Request
 
 
 def segmented(request: Request, key: str, labels: Mapping[str, str]) -> Node:

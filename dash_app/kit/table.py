@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from dash_app.kit.button import download_button
-from dash_app.kit.nodes import Child, Node, el, icon
-from dash_app.kit.pager import paging
-from dash_app.kit.text import count_text
-from dash_app.request import Request
-from models.errors import UsageError
+from benchlake.dash_app.kit.button import download_button
+from benchlake.dash_app.kit.nodes import Child, Node, el, icon
+from benchlake.dash_app.kit.pager import paging
+from benchlake.dash_app.kit.text import count_text
+from benchlake.dash_app.request import Request
+from benchlake.models.errors import UsageError
 
 
 class Column(NamedTuple):

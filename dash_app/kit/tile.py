@@ -1,4 +1,4 @@
-from dash_app.kit.nodes import Child, Node, Tone, el
+from benchlake.dash_app.kit.nodes import Child, Node, Tone, el
 
 
 def stat_tile(label: str, value: Child, note: Child = None, *, tone: Tone = "neutral", href: str | None = None) -> Node:

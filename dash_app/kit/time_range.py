@@ -2,9 +2,9 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from dash_app.kit.nodes import Node, el, row
-from dash_app.request import Request
-from etl.queries.selection import parse_bound
+from benchlake.dash_app.kit.nodes import Node, el, row
+from benchlake.dash_app.request import Request
+from benchlake.models.selection import parse_bound
 
 PRESET_DAYS = (7, 30, 90)
 

@@ -7,20 +7,27 @@ from typing import NamedTuple
 
 import msgspec
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.old_links import states
-from dash_app.old_links.lookup import as_named_now, results_of, tests_of, union
-from dash_app.old_links.notices import lacking, name_of, nothing_found
-from dash_app.old_links.permalink import PermalinkError, read_permalink
-from dash_app.old_links.vocabulary import Filters, area_filters, either, release_name, series_filters, side_filters
-from dash_app.pages.coverage.tables import TITLES
-from dash_app.pages.telemetry.history import LABEL_PREFIX
-from dash_app.pages.trending import kept
-from etl.queries.lab.jobs import named_job
-from etl.queries.trends.choice import kept_name
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.old_links import states
+from benchlake.dash_app.old_links.lookup import as_named_now, results_of, tests_of, union
+from benchlake.dash_app.old_links.notices import lacking, name_of, nothing_found
+from benchlake.dash_app.old_links.permalink import PermalinkError, read_permalink
+from benchlake.dash_app.old_links.vocabulary import (
+    Filters,
+    area_filters,
+    either,
+    release_name,
+    series_filters,
+    side_filters,
+)
+from benchlake.dash_app.pages.coverage.tables import TITLES
+from benchlake.dash_app.pages.telemetry.history import LABEL_PREFIX
+from benchlake.dash_app.pages.trending import kept
+from benchlake.etl.queries.lab.jobs import named_job
+from benchlake.etl.queries.trends.choice import kept_name
+from benchlake.etl.snapshot.tables import Snapshot
 
 Pairs = list[tuple[str, str]]
 

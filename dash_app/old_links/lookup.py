@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from dash_app.old_links.vocabulary import Filters, either, selection_of
-from dash_app.pages.trending.kept import MOST_KEPT
-from etl.queries.matching import conditions
-from etl.queries.measurements import result_mask, select_points
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
-from models.test_names import parse_test_id
+from benchlake.dash_app.old_links.vocabulary import Filters, either, selection_of
+from benchlake.dash_app.pages.trending.kept import MOST_KEPT
+from benchlake.etl.queries.measurements import select_points
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import conditions, result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.csit.test_names import parse_test_id
 
 # What may differ in the nearest thing to a selection, the least important first.
 _DISPENSABLE = ("host", "dut_version", "release", "kind", "stream")

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.naming import joined
-from dash_app.not_found import NotFoundError
-from dash_app.old_links.lookup import nearest, results_of
-from dash_app.old_links.vocabulary import Filters
-from etl.snapshot.tables import Snapshot
-from models.metrics import describe
-from models.versions import natural_key
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.not_found import NotFoundError
+from benchlake.dash_app.old_links.lookup import nearest, results_of
+from benchlake.dash_app.old_links.vocabulary import Filters
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import describe
+from benchlake.models.versions import natural_key
 
 MOST_VERSIONS = 3
 

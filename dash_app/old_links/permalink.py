@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
-from models.errors import UsageError
+from benchlake.models.errors import UsageError
 
 MOST_CHARACTERS = 100_000
 MOST_UNPACKED = 1_000_000

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dash_app.old_links.permalink import PermalinkError
-from dash_app.old_links.states import Area, ReleaseSeries, Series, Side
-from etl.queries.selection import Selection
+from benchlake.dash_app.old_links.permalink import PermalinkError
+from benchlake.dash_app.old_links.states import Area, ReleaseSeries, Series, Side
+from benchlake.models.selection import Selection
 
 Filters = dict[str, str]
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from dash_app.kit.nodes import Child
-from dash_app.request import Request
-from etl.queries.contents import Contents
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app.kit.nodes import Child
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import Contents
+from benchlake.etl.snapshot.tables import Snapshot
 
 Render = Callable[[Snapshot, Request], Child]
 

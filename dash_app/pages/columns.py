@@ -1,8 +1,8 @@
 """Table columns that many pages have."""
 
-from dash_app.kit import Column
-from models.metrics import describe
-from models.units import format_value
+from benchlake.dash_app.kit import Column
+from benchlake.models.metrics import describe
+from benchlake.models.units import format_value
 
 METRIC_COLUMN = Column("metric", "Metric", lambda row: describe(row["metric"]).label)
 

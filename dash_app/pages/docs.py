@@ -2,12 +2,12 @@
 
 from difflib import get_close_matches
 
-from dash_app import manual
-from dash_app.kit import Child, button, el, empty_state
-from dash_app.links import link
-from dash_app.not_found import NotFoundError
-from dash_app.request import Request
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import manual
+from benchlake.dash_app.kit import Child, button, el, empty_state
+from benchlake.dash_app.links import link
+from benchlake.dash_app.not_found import NotFoundError
+from benchlake.dash_app.request import Request
+from benchlake.etl.snapshot.tables import Snapshot
 
 FIRST = "glossary"
 

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.links import link
-from dash_app.naming import link_to_test
-from dash_app.request import Request
-from etl.queries.contents import contents
-from etl.queries.measurements import select_results
-from etl.queries.search import Matches, search
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
-from models.versions import short_version
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import link_to_test
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import contents
+from benchlake.etl.queries.measurements import select_results
+from benchlake.etl.snapshot.search import Matches, search
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
+from benchlake.models.versions import short_version
 
 Entry = Mapping[str, Any]
 LINKS: dict[str, Callable[[Entry], str]] = {

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from dash_app.report import comparisons, notes, results, runs, summary, testbeds, trends
-from dash_app.report.subject import Sheet, Subject
-from models.errors import UsageError
+from benchlake.dash_app.report import comparisons, notes, results, runs, summary, testbeds, trends
+from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.models.errors import UsageError
 
 
 class Chapter(NamedTuple):

@@ -5,16 +5,16 @@ from functools import partial
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.pages.comparisons.summary import summary
-from dash_app.pages.comparisons.tables import explained_rows, rows_table, unpaired_table
-from dash_app.report.subject import Sheet, Subject
-from dash_app.request import File, Request
-from etl.comparison import DOWNLOADS, Comparison, arranged, write
-from etl.queries.releases.versions import settled_mask
-from etl.queries.selection import Selection
-from models.comparison import BETTER, WORSE
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.pages.comparisons.summary import summary
+from benchlake.dash_app.pages.comparisons.tables import explained_rows, rows_table, unpaired_table
+from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.request import File, Request
+from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, arranged, write
+from benchlake.etl.queries.releases.versions import settled_mask
+from benchlake.models.comparison import BETTER, WORSE
+from benchlake.models.selection import Selection
 
 _PATH, _GROUP, _TEST = "/comparisons", "All testbeds", ["testbed", "test_id"]
 _FORMS = {"csv", "csit"}

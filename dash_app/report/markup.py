@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
 
-from dash_app.kit import Child, Node, el
+from benchlake.dash_app.kit import Child, Node, el
 
 _VOID = {"br", "col", "hr", "img", "wbr"}
 _FIELDS = {"button", "input", "label", "select", "textarea"}

@@ -5,16 +5,16 @@ from functools import partial
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.pages.alerts import parts
-from dash_app.report.subject import Sheet, Subject
-from dash_app.request import Request
-from etl.known_issues import KNOWN_ISSUES
-from etl.queries.alerts import alerts
-from etl.queries.releases import notes
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.pages.alerts import parts
+from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.alerts import alerts
+from benchlake.etl.queries.releases import notes
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES
+from benchlake.models.selection import Selection
 
 ISSUE_TITLES = {
     notes.NEW: "New: no earlier release had them",

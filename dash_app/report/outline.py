@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from models.errors import UsageError
+from benchlake.models.errors import UsageError
 
 LARGEST_FILE = 1_000_000
 

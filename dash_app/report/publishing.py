@@ -6,8 +6,8 @@ from hashlib import sha256
 
 import msgspec
 
-from etl.storage import Storage
-from models.errors import UsageError
+from benchlake.etl.storage import Storage
+from benchlake.models.errors import UsageError
 
 RECORD = "benchlake-report.json"
 ENTRANCE = "index.html"

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dash_app.kit import Child
-from dash_app.naming import joined
-from dash_app.pages.coverage import page as coverage
-from dash_app.pages.coverage.tables import FAILED
-from dash_app.pages.releases.page import VIEWS, View
-from dash_app.report.subject import Sheet, Subject
-from dash_app.report.trees import body
-from dash_app.request import Request
-from etl.queries.selection import Selection
-from models.errors import UsageError
+from benchlake.dash_app.kit import Child
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.coverage import page as coverage
+from benchlake.dash_app.pages.coverage.tables import FAILED
+from benchlake.dash_app.pages.releases.page import VIEWS, View
+from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.report.trees import body
+from benchlake.dash_app.request import Request
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
 
 
 def chart_sheets(subject: Subject) -> Iterator[Sheet]:

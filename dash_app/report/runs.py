@@ -5,13 +5,13 @@ from functools import partial
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column
-from dash_app.pages.jobs import parts
-from dash_app.report.subject import Sheet, Subject, values
-from dash_app.request import Request
-from etl.queries.lab.jobs import job_runs
-from etl.queries.releases.versions import settled_mask
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column
+from benchlake.dash_app.pages.jobs import parts
+from benchlake.dash_app.report.subject import Sheet, Subject, values
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.lab.jobs import job_runs
+from benchlake.etl.queries.releases.versions import settled_mask
 
 
 def build_sheets(subject: Subject) -> Iterator[Sheet]:

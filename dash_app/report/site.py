@@ -12,16 +12,16 @@ from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
-from dash_app import kit
-from dash_app.bundles import REPORT_SOURCES
-from dash_app.kit import Child, Node, el
-from dash_app.naming import joined
-from dash_app.report.chapters import Chapter, chosen_chapters
-from dash_app.report.markup import Markup
-from dash_app.report.publishing import ENTRANCE
-from dash_app.report.subject import Sheet, Subject
-from dash_app.request import File, Request
-from etl.queries.output import csv_chunks
+from benchlake.dash_app import kit
+from benchlake.dash_app.bundles import REPORT_SOURCES
+from benchlake.dash_app.kit import Child, Node, el
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.report.chapters import Chapter, chosen_chapters
+from benchlake.dash_app.report.markup import Markup
+from benchlake.dash_app.report.publishing import ENTRANCE
+from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.request import File, Request
+from benchlake.etl.queries.output import csv_chunks
 
 LONGEST_NAME = 100
 _DOCUMENT = """<!doctype html>

@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 import polars as pl
 
-from dash_app.kit import Child
-from dash_app.report.outline import Outline
-from dash_app.request import Request
-from etl.comparison import Comparison, Question, compare
-from etl.queries.matching import matching_values, unmatched_filters
-from etl.queries.measurements import result_mask
-from etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
-from etl.queries.releases.versions import settled_mask
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
-from models.versions import natural_key
+from benchlake.dash_app.kit import Child
+from benchlake.dash_app.report.outline import Outline
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.comparisons import Comparison, Question, compare
+from benchlake.etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
+from benchlake.etl.queries.releases.versions import settled_mask
+from benchlake.etl.snapshot.matching import matching_values, result_mask, unmatched_filters
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
+from benchlake.models.versions import natural_key
 
 Pairs = tuple[tuple[str, str], ...]
 

@@ -5,15 +5,15 @@ from functools import partial
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column
-from dash_app.naming import joined
-from dash_app.pages.jobs.parts import failed_count
-from dash_app.report.comparisons import overview
-from dash_app.report.notes import alerts_table, own_alerts
-from dash_app.report.subject import Sheet, Subject
-from dash_app.request import Request
-from models.versions import version_key
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.jobs.parts import failed_count
+from benchlake.dash_app.report.comparisons import overview
+from benchlake.dash_app.report.notes import alerts_table, own_alerts
+from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.request import Request
+from benchlake.models.versions import version_key
 
 MOST_ALERTS = 10
 

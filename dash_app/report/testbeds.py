@@ -6,8 +6,8 @@ from functools import partial
 
 import polars as pl
 
-from dash_app.pages.testbeds import page as testbeds
-from dash_app.report.subject import Sheet, Subject, values
+from benchlake.dash_app.pages.testbeds import page as testbeds
+from benchlake.dash_app.report.subject import Sheet, Subject, values
 
 
 def sheets(subject: Subject) -> Iterator[Sheet]:

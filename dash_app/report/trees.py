@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from dash_app.kit import Child, Node, el
-from dash_app.report.markup import classes
-from dash_app.request import Request
+from benchlake.dash_app.kit import Child, Node, el
+from benchlake.dash_app.report.markup import classes
+from benchlake.dash_app.request import Request
 
 
 def body(render: Callable[[Request], Child], request: Request) -> list[Node]:

@@ -6,18 +6,18 @@ from functools import partial
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.pages.alerts import alert
-from dash_app.pages.alerts import parts as alert_parts
-from dash_app.pages.trending import page as trending
-from dash_app.report.notes import alerts_table, own_alerts
-from dash_app.report.subject import Sheet, Subject
-from dash_app.report.trees import body
-from dash_app.request import Request
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row, trend_series
-from models.metrics import describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.pages.alerts import alert
+from benchlake.dash_app.pages.alerts import parts as alert_parts
+from benchlake.dash_app.pages.trending import page as trending
+from benchlake.dash_app.report.notes import alerts_table, own_alerts
+from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.report.trees import body
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.trends.series import Row, trend_series
+from benchlake.models.metrics import describe
+from benchlake.models.selection import Selection
 
 
 def trend_sheets(subject: Subject) -> Iterator[Sheet]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from etl.formats import (
+from benchlake.etl.formats import (
     csit,
     expansion,
     go_bench,
@@ -17,13 +17,20 @@ from etl.formats import (
     plain_csv,
     pytest_benchmark,
 )
-from etl.formats.decoding import MAX_FILE_BYTES, InvalidJsonError, decode_json, decompress, log_text, opens_as_json
-from etl.formats.json_logs import Broken, pieces
-from etl.heavy import claim
-from models.credentials import redactor_for
-from models.errors import UnknownFormatError, UnreadableFileError
-from models.records import Origin, Record, Result
-from models.secret_names import mask_results
+from benchlake.etl.formats.decoding import (
+    MAX_FILE_BYTES,
+    InvalidJsonError,
+    decode_json,
+    decompress,
+    log_text,
+    opens_as_json,
+)
+from benchlake.etl.formats.json_logs import Broken, pieces
+from benchlake.etl.workers.heavy import claim
+from benchlake.models.credentials import redactor_for
+from benchlake.models.errors import UnknownFormatError, UnreadableFileError
+from benchlake.models.records import Origin, Record, Result
+from benchlake.models.secret_names import mask_results
 
 __all__ = ["FORMATS", "MAX_FILE_BYTES", "TEXT_FORMATS", "Format", "read_records"]
 

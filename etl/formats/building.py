@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from models.errors import UnreadableFileError
-from models.records import Better, Dimensions, Measurement, Result
-from models.units import conversion
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.records import Better, Dimensions, Measurement, Result
+from benchlake.models.units import conversion
 
 MAX_TEST_ID_LENGTH = 1024
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from etl.formats import expansion
-from etl.formats.delimited import EMPTY, NOT_FINITE, Table, require_few_cells
-from models.errors import UnreadableFileError
+from benchlake.etl.formats import expansion
+from benchlake.etl.formats.delimited import EMPTY, NOT_FINITE, Table, require_few_cells
+from benchlake.models.errors import UnreadableFileError
 
 MAX_COLUMNS = 256
 MAX_NAME_LENGTH = 200

@@ -2,14 +2,14 @@
 
 import re
 
-from etl.formats import csit_results, fields
-from etl.formats.building import MAX_TEST_ID_LENGTH
-from etl.formats.decoding import encode_source
-from etl.formats.fields import Document
-from models.errors import UnreadableFileError
-from models.records import Origin, Record, Result, RunSpan
-from models.test_names import parse_test_id
-from models.versions import VPP_REPOSITORY, commit_of
+from benchlake.etl.formats import csit_results, fields
+from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH
+from benchlake.etl.formats.decoding import encode_source
+from benchlake.etl.formats.fields import Document
+from benchlake.models.csit.test_names import parse_test_id
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.records import Origin, Record, Result, RunSpan
+from benchlake.models.versions import VPP_REPOSITORY, commit_of
 
 _NEWEST_MODEL = (1, 5, 1)
 _MODEL_VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})(?:\.([0-9]{1,9}))?(?:[-+].*)?")

@@ -3,11 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
-from etl.formats.fields import Document, as_float, clean, essential, mismatch
-from models.errors import UnreadableFileError
-from models.metrics import DIRECTIONS, LOADS
-from models.records import Better, Histogram, Measurement
-from models.units import to_base
+from benchlake.etl.formats.fields import Document, as_float, clean, essential, mismatch
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.metrics import DIRECTIONS, LOADS
+from benchlake.models.records import Better, Histogram, Measurement
+from benchlake.models.units import to_base
 
 
 class Quantity(NamedTuple):

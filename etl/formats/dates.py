@@ -4,10 +4,10 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 
-from etl.formats.columns import Column
-from etl.formats.shapes import moment
-from models.errors import UnreadableFileError
-from models.times import parse_time
+from benchlake.etl.formats.columns import Column
+from benchlake.etl.formats.shapes import moment
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.times import parse_time
 
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")

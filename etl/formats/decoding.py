@@ -7,8 +7,8 @@ from typing import Any
 
 from isal import igzip, isal_zlib
 
-from etl.heavy import LIGHT_BYTES, claim
-from models.errors import UnreadableFileError
+from benchlake.etl.workers.heavy import LIGHT_BYTES, claim
+from benchlake.models.errors import UnreadableFileError
 
 MAX_FILE_BYTES = 128 * 2**20
 """pytest-benchmark writes every round, which makes several megabytes for each quick function."""

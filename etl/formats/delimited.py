@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from models.errors import UnreadableFileError
+from benchlake.models.errors import UnreadableFileError
 
 MAX_ROWS = 1_000_000
 MAX_ROW_LENGTH = 2**20

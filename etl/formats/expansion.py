@@ -2,7 +2,7 @@
 
 A file's size does not bound its memory: each result stores the file's header again, and two bytes of text can become a
 number, a list entry and a cell of a table. So readers count what they make, and stop at the limit. Storing a run takes
-several times more than reading it, so a run has its own limit, which `etl.ingest.room` holds across files.
+several times more than reading it, so a run has its own limit, which `benchlake.etl.ingest.room` holds across files.
 
 The weights are bytes at the peak of an ingest, with all their copies, as measured.
 """
@@ -14,9 +14,9 @@ from functools import wraps
 from heapq import nlargest
 from typing import TypeVar
 
-from etl.heavy import claim
-from models.errors import UnreadableFileError
-from models.records import Origin, Record, Result
+from benchlake.etl.workers.heavy import claim
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.records import Origin, Record, Result
 
 T = TypeVar("T")
 

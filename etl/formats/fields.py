@@ -7,8 +7,8 @@ import math
 from datetime import datetime
 from typing import Any
 
-from models.errors import FutureTimeError, UnreadableFileError
-from models.times import EPOCH, LONGEST_SECONDS, is_in_future, parse_time
+from benchlake.models.errors import FutureTimeError, UnreadableFileError
+from benchlake.models.times import EPOCH, LONGEST_SECONDS, is_in_future, parse_time
 
 Document = dict[str, Any]
 

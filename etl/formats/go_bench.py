@@ -7,16 +7,16 @@ from functools import lru_cache
 
 import msgspec
 
-from etl.formats import expansion
-from etl.formats.building import known, measure, measure_repeats, new_result
-from etl.formats.decoding import log_text
-from etl.formats.delimited import MAX_ROWS
-from etl.formats.go_lines import FIGURES, NAME, SETTING, WHOLE_PACKAGE, has_no_iterations
-from etl.formats.go_output import Benchmark, Output
-from etl.formats.shapes import Shape, moment, source_of
-from models.errors import UnreadableFileError
-from models.metrics import COUNTER, usual_direction
-from models.records import Better, Origin, Record, Result
+from benchlake.etl.formats import expansion
+from benchlake.etl.formats.building import known, measure, measure_repeats, new_result
+from benchlake.etl.formats.decoding import log_text
+from benchlake.etl.formats.delimited import MAX_ROWS
+from benchlake.etl.formats.go_lines import FIGURES, NAME, SETTING, WHOLE_PACKAGE, has_no_iterations
+from benchlake.etl.formats.go_output import Benchmark, Output
+from benchlake.etl.formats.shapes import Shape, moment, source_of
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.metrics import COUNTER, usual_direction
+from benchlake.models.records import Better, Origin, Record, Result
 
 _TELLING = re.compile(
     rf"^(?:goarch: \w++$|--- FAIL: (?:{NAME}|{re.escape(WHOLE_PACKAGE)})|{NAME}[ \t]++{FIGURES}"

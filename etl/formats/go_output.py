@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from etl.formats import go_lines
-from etl.formats.go_lines import (
+from benchlake.etl.formats import go_lines
+from benchlake.etl.formats.go_lines import (
     LONGEST_TEXT,
     WHOLE_PACKAGE,
     are_certain,
@@ -18,8 +18,8 @@ from etl.formats.go_lines import (
     has_no_iterations,
     is_cut_short,
 )
-from etl.formats.go_settings import printed_settings
-from models.records import Better
+from benchlake.etl.formats.go_settings import printed_settings
+from benchlake.models.records import Better
 
 _MOST_ENDINGS = 16
 """More than any `-cpu` list. It bounds the failures that one line can give."""

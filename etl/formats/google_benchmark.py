@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from etl.formats.building import known, measure, measure_repeats, new_result
-from etl.formats.decoding import decode_json
-from etl.formats.fields import as_float
-from etl.formats.shapes import Shape, moment, shaped, source_of
-from models.errors import UnreadableFileError
-from models.metrics import COUNTER, usual_direction
-from models.records import Better, Origin, Record, Result
+from benchlake.etl.formats.building import known, measure, measure_repeats, new_result
+from benchlake.etl.formats.decoding import decode_json
+from benchlake.etl.formats.fields import as_float
+from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.metrics import COUNTER, usual_direction
+from benchlake.models.records import Better, Origin, Record, Result
 
 Fields = dict[str, Any]
 SharedText = Annotated[str, Meta(max_length=1000)]

@@ -3,9 +3,9 @@
 from collections import Counter
 from datetime import datetime
 
-from etl.formats.building import measure, new_result, with_parameters
-from etl.formats.shapes import Shape, moment, shaped, source_of
-from models.records import Origin, Record, Result
+from benchlake.etl.formats.building import measure, new_result, with_parameters
+from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
+from benchlake.models.records import Origin, Record, Result
 
 
 class Command(Shape):

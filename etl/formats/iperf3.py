@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec import field
 
-from etl.formats.building import measure, new_result, with_parameters
-from etl.formats.decoding import log_text
-from etl.formats.iperf3_log import may_have_tests, tests_in
-from etl.formats.shapes import Shape, moment, shaped, source_of
-from models.records import Origin, Record, Result
-from models.times import LONGEST_SECONDS
+from benchlake.etl.formats.building import measure, new_result, with_parameters
+from benchlake.etl.formats.decoding import log_text
+from benchlake.etl.formats.iperf3_log import may_have_tests, tests_in
+from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
+from benchlake.models.records import Origin, Record, Result
+from benchlake.models.times import LONGEST_SECONDS
 
 
 class Sum(Shape):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from etl.formats.fields import Document
-from etl.formats.json_logs import Broken, pieces
-from models.errors import UnreadableFileError
+from benchlake.etl.formats.fields import Document
+from benchlake.etl.formats.json_logs import Broken, pieces
+from benchlake.models.errors import UnreadableFileError
 
 _TELLING = re.compile(r'"event":\s*+"(?:start|interval|error|end)",\s*+"data":|"intervals":\s*+\[')
 _ERROR = re.compile(r"^(?:[^\n\"]{0,40} )?iperf3: ((?:parameter )?(?:error|interrupt) - .{1,1000})", re.MULTILINE)

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec import field
 
-from etl.formats.building import known, measure, new_result, with_parameters
-from etl.formats.shapes import Shape, moment, shaped, source_of
-from models.metrics import COUNTER, unit_direction, usual_direction
-from models.records import Better, Origin, Record, Result
+from benchlake.etl.formats.building import known, measure, new_result, with_parameters
+from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
+from benchlake.models.metrics import COUNTER, unit_direction, usual_direction
+from benchlake.models.records import Better, Origin, Record, Result
 
 Number = float | str | None
 """JMH writes what is not finite as text, such as "NaN" or "+INF"."""

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from etl.formats.decoding import TOO_DEEP, check_nesting, check_values
-from models.errors import UnreadableFileError
+from benchlake.etl.formats.decoding import TOO_DEEP, check_nesting, check_values
+from benchlake.models.errors import UnreadableFileError
 
 _MOST_BROKEN = 50
 """The parser counts the lines before each fault, so very many would take quadratic time."""

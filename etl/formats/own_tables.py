@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from etl.formats.columns import Column
-from etl.formats.plain_columns import read_entries
-from etl.formats.plain_entries import Entry
+from benchlake.etl.formats.columns import Column
+from benchlake.etl.formats.plain_columns import read_entries
+from benchlake.etl.formats.plain_entries import Entry
 
 # The job's name and the test's id give these again.
 DERIVED = frozenset({"kind", "test_type", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "scale"})
@@ -22,7 +22,7 @@ _REPORTS = (
     {"test_id", "trend", "normalised"},  # a chart's values, which may be scaled
 )
 _CALIBRATION = {"job", "build", "testbed", "hosts", "environment", "metric", "unit", "better", "start_time", "value"}
-# See `etl.queries.output.csv_chunks`.
+# See `benchlake.etl.queries.output.csv_chunks`.
 _GUARDED = re.compile(r"'+[=+\-@\t\r]")
 
 

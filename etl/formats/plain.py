@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from etl.formats import expansion, own_tables, plain_outcomes
-from etl.formats.building import with_parameters
-from etl.formats.columns import columns_of_rows, quoted, require_few_columns
-from etl.formats.delimited import require_few_cells
-from etl.formats.plain_columns import filled_entries, keyed, read_entries
-from etl.formats.plain_entries import VERSION, Entry, File, Shared
-from etl.formats.plain_headers import holds_results, is_complete
-from etl.formats.plain_names import DETAIL, FACT, PARAMETER, is_prefixed, key_of
-from etl.formats.plain_results import result_of, results_of
-from etl.formats.shapes import as_json, moment, shaped
-from models.errors import UnreadableFileError
-from models.records import Origin, Record, Result
+from benchlake.etl.formats import expansion, own_tables, plain_outcomes
+from benchlake.etl.formats.building import with_parameters
+from benchlake.etl.formats.columns import columns_of_rows, quoted, require_few_columns
+from benchlake.etl.formats.delimited import require_few_cells
+from benchlake.etl.formats.plain_columns import filled_entries, keyed, read_entries
+from benchlake.etl.formats.plain_entries import VERSION, Entry, File, Shared
+from benchlake.etl.formats.plain_headers import holds_results, is_complete
+from benchlake.etl.formats.plain_names import DETAIL, FACT, PARAMETER, is_prefixed, key_of
+from benchlake.etl.formats.plain_results import result_of, results_of
+from benchlake.etl.formats.shapes import as_json, moment, shaped
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.records import Origin, Record, Result
 
 Row = Mapping[str, Any]
 

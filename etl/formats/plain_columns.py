@@ -7,17 +7,26 @@ from dataclasses import replace
 from datetime import time, timedelta
 from typing import Any, get_type_hints
 
-from etl.formats import expansion, plain_outcomes
-from etl.formats.columns import WHOLE_NUMBER, Column, quoted
-from etl.formats.dates import is_clock, read_times, with_clock
-from etl.formats.delimited import NO_VALUE
-from etl.formats.plain_entries import Entry, Scalar
-from etl.formats.plain_names import DETAIL, FACT, PARAMETER, STAND_INS_FOR_TEST, folded, is_prefixed, key_of, own_name
-from etl.formats.plain_outcomes import is_outcome, read_outcomes, truth_of
-from etl.formats.plain_parameters import require_parameter, require_steady
-from etl.formats.shapes import moment
-from models.errors import UnreadableFileError
-from models.units import conversion
+from benchlake.etl.formats import expansion, plain_outcomes
+from benchlake.etl.formats.columns import WHOLE_NUMBER, Column, quoted
+from benchlake.etl.formats.dates import is_clock, read_times, with_clock
+from benchlake.etl.formats.delimited import NO_VALUE
+from benchlake.etl.formats.plain_entries import Entry, Scalar
+from benchlake.etl.formats.plain_names import (
+    DETAIL,
+    FACT,
+    PARAMETER,
+    STAND_INS_FOR_TEST,
+    folded,
+    is_prefixed,
+    key_of,
+    own_name,
+)
+from benchlake.etl.formats.plain_outcomes import is_outcome, read_outcomes, truth_of
+from benchlake.etl.formats.plain_parameters import require_parameter, require_steady
+from benchlake.etl.formats.shapes import moment
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.units import conversion
 
 _BYTES_PER_ENTRY = 256
 _BYTES_PER_DICT = 144

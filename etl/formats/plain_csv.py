@@ -3,15 +3,15 @@
 from dataclasses import replace
 from itertools import compress
 
-from etl.formats import own_tables
-from etl.formats.columns import TextColumn, columns_of_table, require_few_columns
-from etl.formats.delimited import Header, possible_headers, read_columns
-from etl.formats.plain_columns import keyed, listed, read_entries
-from etl.formats.plain_entries import VERSION, Entry, File
-from etl.formats.plain_headers import heads_figures, holds_results, is_complete
-from etl.formats.plain_results import results_of
-from models.errors import UnreadableFileError
-from models.records import Origin, Record
+from benchlake.etl.formats import own_tables
+from benchlake.etl.formats.columns import TextColumn, columns_of_table, require_few_columns
+from benchlake.etl.formats.delimited import Header, possible_headers, read_columns
+from benchlake.etl.formats.plain_columns import keyed, listed, read_entries
+from benchlake.etl.formats.plain_entries import VERSION, Entry, File
+from benchlake.etl.formats.plain_headers import heads_figures, holds_results, is_complete
+from benchlake.etl.formats.plain_results import results_of
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.records import Origin, Record
 
 # What pandas calls the column of its row numbers, once it has read it back.
 _ROW_NUMBERS = "Unnamed: 0"

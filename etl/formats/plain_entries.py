@@ -1,7 +1,7 @@
 """The plain format in its own spelling, in which it is also stored as a result's source."""
 
-from etl.formats.columns import Number
-from etl.formats.shapes import Shape
+from benchlake.etl.formats.columns import Number
+from benchlake.etl.formats.shapes import Shape
 
 VERSION = 1
 Scalar = str | int | float | bool

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from itertools import islice
 
-from etl.formats.columns import MAX_COLUMNS, MAX_NAME_LENGTH
-from etl.formats.plain_names import STAND_INS_FOR_TEST, folded, key_of
-from etl.formats.plain_parameters import names_a_measurement
+from benchlake.etl.formats.columns import MAX_COLUMNS, MAX_NAME_LENGTH
+from benchlake.etl.formats.plain_names import STAND_INS_FOR_TEST, folded, key_of
+from benchlake.etl.formats.plain_parameters import names_a_measurement
 
 # A table of settings or of people has a `name` too.
 _VAGUE_NAMES = ("name", "fullname", "command", *STAND_INS_FOR_TEST)

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from etl.formats.columns import Column
-from etl.formats.delimited import EMPTY
-from etl.formats.plain_names import folded
+from benchlake.etl.formats.columns import Column
+from benchlake.etl.formats.delimited import EMPTY
+from benchlake.etl.formats.plain_names import folded
 
 Outcome = Literal["passed", "failed", "skipped"]
 KEYS = ("passed", "status", "failed", "skipped", "exit_code", "error")

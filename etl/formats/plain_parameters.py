@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
-from etl.formats.columns import Column, quoted
-from etl.formats.plain_entries import Entry
-from etl.formats.plain_names import own_name
+from benchlake.etl.formats.columns import Column, quoted
+from benchlake.etl.formats.plain_entries import Entry
+from benchlake.etl.formats.plain_names import own_name
 
 # Enough cells to judge a column by.
 _CELLS_JUDGED = 1000

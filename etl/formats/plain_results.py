@@ -10,17 +10,17 @@ from typing import Any
 from msgspec import Raw
 from msgspec.structs import replace
 
-from etl.formats import expansion
-from etl.formats.building import MAX_TEST_ID_LENGTH, measure, new_result, with_parameters
-from etl.formats.columns import Number, quoted
-from etl.formats.plain_entries import Entry, File, Shared
-from etl.formats.shapes import as_json, moment, source_of
-from models.errors import UnreadableFileError
-from models.metrics import main_metric, usual_direction
-from models.records import Better, Origin, Record, Result
-from models.test_names import parse_test_id
-from models.times import LONGEST_SECONDS
-from models.units import conversion, to_base
+from benchlake.etl.formats import expansion
+from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH, measure, new_result, with_parameters
+from benchlake.etl.formats.columns import Number, quoted
+from benchlake.etl.formats.plain_entries import Entry, File, Shared
+from benchlake.etl.formats.shapes import as_json, moment, source_of
+from benchlake.models.csit.test_names import parse_test_id
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.metrics import main_metric, usual_direction
+from benchlake.models.records import Better, Origin, Record, Result
+from benchlake.models.times import LONGEST_SECONDS
+from benchlake.models.units import conversion, to_base
 
 _BYTES_PER_MEASUREMENT = 160
 _OWN_BUILD = "give each its own `build`"

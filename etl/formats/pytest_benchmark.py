@@ -6,10 +6,10 @@ from datetime import datetime
 from msgspec import field
 from msgspec.structs import replace
 
-from etl.formats.building import known, measure, new_result
-from etl.formats.shapes import Shape, moment, shaped, source_of
-from models.errors import UnreadableFileError
-from models.records import Origin, Record
+from benchlake.etl.formats.building import known, measure, new_result
+from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.records import Origin, Record
 
 MAX_SAMPLES = 2000
 """A quick function has hundreds of thousands of rounds."""

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 import msgspec
 
-from etl.formats import expansion
-from etl.formats.fields import plausible
-from models.errors import UnreadableFileError
-from models.times import parse_time
+from benchlake.etl.formats import expansion
+from benchlake.etl.formats.fields import plausible
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.times import parse_time
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from etl.ingest.ci_services import SERVICES
-from models.credentials import without_credentials
-from models.job_names import MAIN_BRANCHES, side_branch
-from models.records import Result
-from models.times import is_in_future, parse_time
+from benchlake.etl.ingest.ci_services import SERVICES
+from benchlake.models.credentials import without_credentials
+from benchlake.models.csit.job_names import MAIN_BRANCHES, side_branch
+from benchlake.models.records import Result
+from benchlake.models.times import is_in_future, parse_time
 
 _SCP_ADDRESS = re.compile(r"[^/@]+@([^/:]+):(.+)")
 _REF_PREFIX = re.compile(r"^(?:refs/heads/|(?:refs/)?remotes/[^/]+/|origin/|refs/)")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from models.job_names import MAIN_BRANCHES
+from benchlake.models.csit.job_names import MAIN_BRANCHES
 
 _HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 # A job may also set GIT_BRANCH itself, to a ref or a bare branch.

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from etl.executors import Executor
-from etl.ingest.file_names import digest
-from etl.ingest.load_shares import load_shares
-from etl.ingest.loose import split
-from etl.ingest.plan import Options
-from etl.ingest.shares import ShareFile
-from etl.ingest.storing import Outcome
-from etl.lake.lake import Lake
-from etl.snapshot.refresh import refresh_snapshot
-from etl.snapshot.store import remove_superseded
-from models.errors import BenchlakeError, UnreadableFileError
-from models.settings import Settings
+from benchlake.etl.analysis.refresh import refresh_snapshot
+from benchlake.etl.ingest.file_names import digest
+from benchlake.etl.ingest.load_shares import load_shares
+from benchlake.etl.ingest.loose import split
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.shares import ShareFile
+from benchlake.etl.ingest.storing import Outcome
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.store import remove_superseded
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.errors import BenchlakeError, UnreadableFileError
+from benchlake.models.settings import Settings
 
 
 def add_document(lake: Lake, data: bytes, settings: Settings, options: Options = Options()) -> int:  # noqa: B008

@@ -8,9 +8,9 @@ from contextlib import suppress
 from hashlib import blake2b
 from itertools import count, islice
 
-from etl.formats.decoding import decompress
-from etl.lake.manifest import SourceFile
-from models.errors import UnreadableFileError
+from benchlake.etl.formats.decoding import decompress
+from benchlake.etl.lake.manifest import SourceFile
+from benchlake.models.errors import UnreadableFileError
 
 _NUMBERED = re.compile(r" \([0-9]+\)$")
 _WORD = re.compile(rb"[A-Za-z_]{3,}")

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from etl.lake.result_ids import SLOT, slot, slot_of
-from models.aliases import present_name
-from models.metrics import main_metric, present_measure
-from models.records import Result
-from models.units import format_value, to_base
+from benchlake.etl.lake.result_ids import SLOT, slot, slot_of
+from benchlake.models.aliases import present_name
+from benchlake.models.metrics import main_metric, present_measure
+from benchlake.models.records import Result
+from benchlake.models.units import format_value, to_base
 
 HELD_COLUMNS = (
     *("result_id", "source_key", "test_id", "testbed", "start_time", "passed", "measurements"),

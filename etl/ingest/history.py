@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from etl.lake.lake import Lake
+from benchlake.etl.lake.lake import Lake
 
 FOLDER = "history"
 Status = Literal["ok", "rejected", "failed"]

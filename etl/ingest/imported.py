@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from etl.ingest.rows import Arrival
-from etl.lake.result_ids import IMPORTED
+from benchlake.etl.ingest.rows import Arrival
+from benchlake.etl.lake.result_ids import IMPORTED
 
 
 def imported_copies(stored: pl.DataFrame, arrivals: Sequence[Arrival]) -> set[str]:

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from etl.lake.layout import RunId
-from models.credentials import redact
-from models.job_names import parse_job
+from benchlake.etl.lake.layout import RunId
+from benchlake.models.credentials import redact
+from benchlake.models.csit.job_names import parse_job
 
 RESULT_SUFFIXES = (".info.json", ".info.json.gz")
 _TOOL_FILE = re.compile(r"(?!\._).*\.(?:json|csv|tsv|txt|bench|out)(?:\.gz)?", re.IGNORECASE | re.DOTALL)

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from models.job_names import side_branch
-from models.records import Result
+from benchlake.models.csit.job_names import side_branch
+from benchlake.models.records import Result
 
 
 class Labels(NamedTuple):

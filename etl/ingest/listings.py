@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from etl.lake.lake import Lake
+from benchlake.etl.lake.lake import Lake
 
 KEY = "listings.json.zz"
 UNSETTLED_FOR = timedelta(days=3)

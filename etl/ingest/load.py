@@ -6,28 +6,34 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from etl.formats import MAX_FILE_BYTES, read_records
-from etl.ingest.file_names import location_of
-from etl.ingest.history import Problem
-from etl.ingest.imported import imported_copies
-from etl.ingest.key_layout import Position, as_text
-from etl.ingest.labels import NO_LABELS, Labels
-from etl.ingest.notices import fingerprint
-from etl.ingest.rivals import Rivals
-from etl.ingest.room import Room
-from etl.ingest.rows import Arrival
-from etl.ingest.storing import Outcome, attempt_run, count_fresh, is_outage, prune, settle, store_run
-from etl.lake.commit import RunWriter
-from etl.lake.lake import Lake, StoredRun
-from etl.lake.layout import RunId, run_key
-from etl.lake.manifest import SourceFile
-from etl.lake.result_ids import result_id
-from etl.storage import Entry, Storage, Stored
-from etl.storage.base import RefusedError
-from models.errors import FutureTimeError, MissingObjectError, ReplacementError, StorageError, UnreadableFileError
-from models.job_names import parse_job
-from models.records import Origin, Record, Result, RunSpan
-from models.times import from_microseconds, is_in_future
+from benchlake.etl.formats import MAX_FILE_BYTES, read_records
+from benchlake.etl.ingest.file_names import location_of
+from benchlake.etl.ingest.history import Problem
+from benchlake.etl.ingest.imported import imported_copies
+from benchlake.etl.ingest.key_layout import Position, as_text
+from benchlake.etl.ingest.labels import NO_LABELS, Labels
+from benchlake.etl.ingest.notices import fingerprint
+from benchlake.etl.ingest.rivals import Rivals
+from benchlake.etl.ingest.room import Room
+from benchlake.etl.ingest.rows import Arrival
+from benchlake.etl.ingest.storing import Outcome, attempt_run, count_fresh, is_outage, prune, settle, store_run
+from benchlake.etl.lake.commit import RunWriter
+from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.lake.manifest import SourceFile
+from benchlake.etl.lake.result_ids import result_id
+from benchlake.etl.storage import Entry, Storage, Stored
+from benchlake.etl.storage.base import RefusedError
+from benchlake.models.csit.job_names import parse_job
+from benchlake.models.errors import (
+    FutureTimeError,
+    MissingObjectError,
+    ReplacementError,
+    StorageError,
+    UnreadableFileError,
+)
+from benchlake.models.records import Origin, Record, Result, RunSpan
+from benchlake.models.times import from_microseconds, is_in_future
 
 DEFAULT_TESTBED = "default"
 # Files are fetched ahead only as far as memory allows.

@@ -4,20 +4,20 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from etl.executors import Executor
-from etl.ingest.file_names import location_of
-from etl.ingest.key_layout import as_text
-from etl.ingest.load_shares import load_shares
-from etl.ingest.loose import LooseFile, Split, split_file
-from etl.ingest.plan import Options
-from etl.ingest.review import review
-from etl.ingest.run_names import DEFAULT_JOB
-from etl.ingest.shares import Share, ShareFile
-from etl.ingest.sources import Source
-from etl.ingest.storing import Outcome
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from models.versions import natural_key
+from benchlake.etl.ingest.file_names import location_of
+from benchlake.etl.ingest.key_layout import as_text
+from benchlake.etl.ingest.load_shares import load_shares
+from benchlake.etl.ingest.loose import LooseFile, Split, split_file
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.review import review
+from benchlake.etl.ingest.run_names import DEFAULT_JOB
+from benchlake.etl.ingest.shares import Share, ShareFile
+from benchlake.etl.ingest.sources import Source
+from benchlake.etl.ingest.storing import Outcome
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.versions import natural_key
 
 # Shares wait until they are this large, so that a run of many files is written once.
 SHARES_HELD_BYTES = 64 * 2**20

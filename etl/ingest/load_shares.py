@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from etl.executors import Executor
-from etl.heavy import LIGHT_BYTES, Heavy, attempt_lightly
-from etl.ingest.plan import Options
-from etl.ingest.run_merge import RunMerge
-from etl.ingest.shares import Share, place_of, without_collector
-from etl.ingest.storing import Outcome, attempt_run
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId, run_key
-from models.errors import UnreadableFileError
-from models.job_names import side_branch
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.run_merge import RunMerge
+from benchlake.etl.ingest.shares import Share, place_of, without_collector
+from benchlake.etl.ingest.storing import Outcome, attempt_run
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.workers.executors import Executor
+from benchlake.etl.workers.heavy import LIGHT_BYTES, Heavy, attempt_lightly
+from benchlake.models.csit.job_names import side_branch
+from benchlake.models.errors import UnreadableFileError
 
 RUNS_PER_TASK = 9
 # A small run's writer spends much of its time waiting for the disk or S3.

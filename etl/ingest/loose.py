@@ -10,25 +10,25 @@ from typing import NamedTuple
 
 import msgspec
 
-from etl.formats import MAX_FILE_BYTES, read_records
-from etl.ingest.ci import NO_CI
-from etl.ingest.file_names import digest, location_of, opening_of
-from etl.ingest.history import Problem
-from etl.ingest.key_layout import as_name, as_text, locate
-from etl.ingest.labels import NO_LABELS
-from etl.ingest.load import DEFAULT_TESTBED, time_written
-from etl.ingest.notices import fingerprint
-from etl.ingest.plan import Options
-from etl.ingest.run_names import Undated, by_run
-from etl.ingest.shares import LABELS, Share, ShareFile, place_of, without_collector
-from etl.ingest.storing import Outcome
-from etl.lake.layout import RunId, run_key
-from etl.lake.manifest import Listed
-from etl.storage import Entry, Storage
-from models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError
-from models.job_names import parse_job
-from models.records import Origin, Result
-from models.times import from_microseconds
+from benchlake.etl.formats import MAX_FILE_BYTES, read_records
+from benchlake.etl.ingest.ci import NO_CI
+from benchlake.etl.ingest.file_names import digest, location_of, opening_of
+from benchlake.etl.ingest.history import Problem
+from benchlake.etl.ingest.key_layout import as_name, as_text, locate
+from benchlake.etl.ingest.labels import NO_LABELS
+from benchlake.etl.ingest.load import DEFAULT_TESTBED, time_written
+from benchlake.etl.ingest.notices import fingerprint
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.run_names import Undated, by_run
+from benchlake.etl.ingest.shares import LABELS, Share, ShareFile, place_of, without_collector
+from benchlake.etl.ingest.storing import Outcome
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.lake.manifest import Listed
+from benchlake.etl.storage import Entry, Storage
+from benchlake.models.csit.job_names import parse_job
+from benchlake.models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError
+from benchlake.models.records import Origin, Result
+from benchlake.models.times import from_microseconds
 
 _labels_of = attrgetter(*LABELS)
 

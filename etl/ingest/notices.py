@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from hashlib import blake2b
 
-from etl.ingest.history import Problem
-from etl.lake.lake import Lake
+from benchlake.etl.ingest.history import Problem
+from benchlake.etl.lake.lake import Lake
 
 KEY = "reported.txt"
 

@@ -8,24 +8,24 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import chain, tee
 
-from etl.executors import Executor
-from etl.ingest import history
-from etl.ingest.history import Problem, Report
-from etl.ingest.key_layout import as_text
-from etl.ingest.listings import update_listings
-from etl.ingest.load import load_run
-from etl.ingest.load_loose import load_loose
-from etl.ingest.notices import Notices
-from etl.ingest.plan import Options, Plan
-from etl.ingest.sources import Source
-from etl.ingest.storing import Outcome
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from etl.snapshot.refresh import refresh_snapshot
-from etl.snapshot.store import remove_superseded
-from etl.snapshot.writers import writing
-from models.errors import BenchlakeError, StorageError
-from models.settings import Settings
+from benchlake.etl.analysis.refresh import refresh_snapshot
+from benchlake.etl.ingest import history
+from benchlake.etl.ingest.history import Problem, Report
+from benchlake.etl.ingest.key_layout import as_text
+from benchlake.etl.ingest.listings import update_listings
+from benchlake.etl.ingest.load import load_run
+from benchlake.etl.ingest.load_loose import load_loose
+from benchlake.etl.ingest.notices import Notices
+from benchlake.etl.ingest.plan import Options, Plan
+from benchlake.etl.ingest.sources import Source
+from benchlake.etl.ingest.storing import Outcome
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.snapshot.store import remove_superseded
+from benchlake.etl.snapshot.writers import writing
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.errors import BenchlakeError, StorageError
+from benchlake.models.settings import Settings
 
 # So many failed runs in a row mean that the disk is full or the service is down.
 FAILURES_IN_A_ROW = 10

@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from etl.ingest.file_names import digest
-from etl.ingest.held import Held, as_held
-from etl.ingest.plan import Options
-from etl.ingest.rows import Arrival
-from etl.ingest.run_names import code_names
-from etl.ingest.shares import Share
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from etl.lake.manifest import SourceFile
-from etl.lake.result_ids import slot_of
-from models.history_order import numbered_series
-from models.job_names import MAIN_BRANCHES, branch_build, side_branch
+from benchlake.etl.ingest.file_names import digest
+from benchlake.etl.ingest.held import Held, as_held
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.rows import Arrival
+from benchlake.etl.ingest.run_names import code_names
+from benchlake.etl.ingest.shares import Share
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.manifest import SourceFile
+from benchlake.etl.lake.result_ids import slot_of
+from benchlake.models.csit.job_names import MAIN_BRANCHES, branch_build, side_branch
+from benchlake.models.history_order import numbered_series
 
 
 class Overlap(NamedTuple):

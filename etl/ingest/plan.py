@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from etl.ingest.ci import NO_CI, CiBuild
-from etl.ingest.key_layout import Position, as_name
-from etl.ingest.labels import NO_LABELS, Labels
-from etl.ingest.listings import Listing, Listings, read_listings
-from etl.ingest.load import ALL_TIME, RawFile, RunTask, Window
-from etl.ingest.sources import Build, Source
-from etl.ingest.storing import Outcome
-from etl.ingest.unfinished import is_unfinished
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId, run_key
-from models.credentials import redact
-from models.errors import UnreadableFileError, UsageError
-from models.times import EPOCH, is_in_future
+from benchlake.etl.ingest.ci import NO_CI, CiBuild
+from benchlake.etl.ingest.key_layout import Position, as_name
+from benchlake.etl.ingest.labels import NO_LABELS, Labels
+from benchlake.etl.ingest.listings import Listing, Listings, read_listings
+from benchlake.etl.ingest.load import ALL_TIME, RawFile, RunTask, Window
+from benchlake.etl.ingest.sources import Build, Source
+from benchlake.etl.ingest.storing import Outcome
+from benchlake.etl.ingest.unfinished import is_unfinished
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.models.credentials import redact
+from benchlake.models.errors import UnreadableFileError, UsageError
+from benchlake.models.times import EPOCH, is_in_future
 
 # Among this many builds the largest go first, so that no worker is left alone with a long one at the end.
 SORTED_TOGETHER = 32

@@ -1,8 +1,8 @@
 """Recording a file that was rejected in its run, and knowing when that is over."""
 
-from etl.ingest.file_names import free_key, is_repair, keys_named, name_of
-from etl.ingest.shares import Share, ShareFile
-from etl.lake.manifest import SourceFile
+from benchlake.etl.ingest.file_names import free_key, is_repair, keys_named, name_of
+from benchlake.etl.ingest.shares import Share, ShareFile
+from benchlake.etl.lake.manifest import SourceFile
 
 Sources = dict[str, SourceFile]
 

@@ -12,22 +12,30 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
-from etl.executors import Executor
-from etl.ingest.file_names import keys_named, name_of
-from etl.ingest.held import HELD_COLUMNS, Held, as_held, conflict_cause, held_results, outgrown, outgrown_cause
-from etl.ingest.load import ALL_TIME
-from etl.ingest.loose import Split, refusal
-from etl.ingest.plan import Options
-from etl.ingest.rejections import Sources
-from etl.ingest.shares import Share, ShareFile, place_of
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from etl.lake.manifest import Listed, SourceFile
-from etl.lake.result_ids import slot
-from models.corrections import HistoryRow, moved_rows
-from models.errors import DamagedLakeError
-from models.job_names import branch_build, side_branch
-from models.times import EPOCH, from_microseconds
+from benchlake.etl.ingest.file_names import keys_named, name_of
+from benchlake.etl.ingest.held import (
+    HELD_COLUMNS,
+    Held,
+    as_held,
+    conflict_cause,
+    held_results,
+    outgrown,
+    outgrown_cause,
+)
+from benchlake.etl.ingest.load import ALL_TIME
+from benchlake.etl.ingest.loose import Split, refusal
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.rejections import Sources
+from benchlake.etl.ingest.shares import Share, ShareFile, place_of
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.manifest import Listed, SourceFile
+from benchlake.etl.lake.result_ids import slot
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.corrections import HistoryRow, moved_rows
+from benchlake.models.csit.job_names import branch_build, side_branch
+from benchlake.models.errors import DamagedLakeError
+from benchlake.models.times import EPOCH, from_microseconds
 
 T = TypeVar("T")
 RUNS_PER_TASK = 50

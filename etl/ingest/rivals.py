@@ -6,12 +6,12 @@ its own file. Another file with its test, such as that of a second leg of a matr
 
 from collections.abc import Sequence
 
-from etl.ingest.held import Held, as_held, conflict_cause, held_results
-from etl.ingest.rows import Arrival
-from etl.lake.lake import StoredRun
-from etl.lake.layout import RunId
-from etl.lake.result_ids import beating, slot_of
-from models.errors import ReplacementError
+from benchlake.etl.ingest.held import Held, as_held, conflict_cause, held_results
+from benchlake.etl.ingest.rows import Arrival
+from benchlake.etl.lake.lake import StoredRun
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.result_ids import beating, slot_of
+from benchlake.models.errors import ReplacementError
 
 
 class Rivals:

@@ -9,10 +9,10 @@ from typing import IO, cast
 
 import polars as pl
 
-from etl.formats import expansion
-from etl.heavy import claim
-from models.errors import StorageError, UnreadableFileError
-from models.records import Result
+from benchlake.etl.formats import expansion
+from benchlake.etl.workers.heavy import claim
+from benchlake.models.errors import StorageError, UnreadableFileError
+from benchlake.models.records import Result
 
 TELEMETRY_HELD_BYTES = 64 * 2**20
 _BYTES_PER_ENTRY = 32

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from etl.heavy import claim
-from etl.lake.layout import RunId
-from etl.lake.result_ids import Place
-from etl.lake.schemas import COSTS, HISTOGRAMS, MEASUREMENT, RESULTS, TESTS_PER_TELEMETRY_GROUP
-from models import environments, histograms, telemetry
-from models.job_names import parse_job
-from models.node_costs import node_costs, thread_counters
-from models.records import Dimensions, Measurement, Result
-from models.telemetry import as_arrow
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.result_ids import Place
+from benchlake.etl.lake.schemas import COSTS, HISTOGRAMS, MEASUREMENT, RESULTS, TESTS_PER_TELEMETRY_GROUP
+from benchlake.etl.workers.heavy import claim
+from benchlake.models import environments, histograms, telemetry
+from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.node_costs import node_costs, thread_counters
+from benchlake.models.records import Dimensions, Measurement, Result
+from benchlake.models.telemetry import as_arrow
 
 PERCENTILES = (50, 90, 99)
 TESTS_DECODED_TOGETHER = 6 * TESTS_PER_TELEMETRY_GROUP

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from etl.formats.expansion import storing_weight
-from etl.ingest.file_names import free_key, keys_named, name_of
-from etl.ingest.held import (
+from benchlake.etl.formats.expansion import storing_weight
+from benchlake.etl.ingest.file_names import free_key, keys_named, name_of
+from benchlake.etl.ingest.held import (
     Held,
     conflict_cause,
     held_results,
@@ -19,20 +19,20 @@ from etl.ingest.held import (
     renamed_results,
     replacement_note,
 )
-from etl.ingest.history import Problem
-from etl.ingest.notices import fingerprint
-from etl.ingest.placement import Overlap, is_relabelled, other_run, said_by
-from etl.ingest.plan import Options
-from etl.ingest.rejections import clear_rejections, is_at_same_place, record_rejection
-from etl.ingest.room import RunFullError, RunLimit, stored_weight
-from etl.ingest.rows import Arrival
-from etl.ingest.shares import Share, place_of
-from etl.ingest.storing import Outcome, count_fresh, settle, store_run
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from etl.lake.manifest import SourceFile
-from etl.lake.result_ids import SLOT, beating, result_id, slot_of
-from models.records import Result
+from benchlake.etl.ingest.history import Problem
+from benchlake.etl.ingest.notices import fingerprint
+from benchlake.etl.ingest.placement import Overlap, is_relabelled, other_run, said_by
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.rejections import clear_rejections, is_at_same_place, record_rejection
+from benchlake.etl.ingest.room import RunFullError, RunLimit, stored_weight
+from benchlake.etl.ingest.rows import Arrival
+from benchlake.etl.ingest.shares import Share, place_of
+from benchlake.etl.ingest.storing import Outcome, count_fresh, settle, store_run
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.manifest import SourceFile
+from benchlake.etl.lake.result_ids import SLOT, beating, result_id, slot_of
+from benchlake.models.records import Result
 
 PARTLY_REPLACED = "replaced"
 """The ETag of a file of which the run no longer has every result, so that it does not count as loaded."""

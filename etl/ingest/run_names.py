@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from etl.ingest.file_names import digest
-from etl.ingest.plan import Options
-from etl.lake.layout import RunId
-from models.job_names import branch_build, side_branch
-from models.records import Result
+from benchlake.etl.ingest.file_names import digest
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.lake.layout import RunId
+from benchlake.models.csit.job_names import branch_build, side_branch
+from benchlake.models.records import Result
 
 DEFAULT_JOB = "benchmarks"
 

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from etl.ingest.load import DEFAULT_TESTBED
-from etl.lake.layout import RunId
-from etl.lake.manifest import Listed
-from etl.lake.result_ids import Place
-from models.records import Result
-from models.times import from_microseconds
+from benchlake.etl.ingest.load import DEFAULT_TESTBED
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.manifest import Listed
+from benchlake.etl.lake.result_ids import Place
+from benchlake.models.records import Result
+from benchlake.models.times import from_microseconds
 
 LABELS = ("branch", "release", "dut_version", "commit", "commit_time")
 """What options and CI may say of the code that a result measured."""

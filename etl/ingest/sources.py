@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
-from etl.ingest.key_layout import (
+from benchlake.etl.ingest.key_layout import (
     LINKED_SIDES,
     TREE_FOLDERS,
     as_text,
@@ -15,9 +15,9 @@ from etl.ingest.key_layout import (
     locate,
     may_be_tool_file,
 )
-from etl.ingest.load import RawFile
-from etl.storage import Access, Entry, open_storage
-from models.errors import StorageError
+from benchlake.etl.ingest.load import RawFile
+from benchlake.etl.storage import Access, Entry, open_storage
+from benchlake.models.errors import StorageError
 
 
 @dataclass

@@ -6,15 +6,15 @@ from datetime import datetime
 
 import polars as pl
 
-from etl.ingest.history import Problem
-from etl.ingest.rows import Arrival, NewRows
-from etl.lake.commit import RunWriter
-from etl.lake.lake import Lake, StoredRun
-from etl.lake.layout import RunId
-from etl.lake.result_ids import beating, same_content, slot_of
-from etl.lake.schemas import TABLES
-from etl.storage.base import RefusedError, retry_conflicts
-from models.errors import BenchlakeError, NewerLakeError, StorageError
+from benchlake.etl.ingest.history import Problem
+from benchlake.etl.ingest.rows import Arrival, NewRows
+from benchlake.etl.lake.commit import RunWriter
+from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.result_ids import beating, same_content, slot_of
+from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.storage.base import RefusedError, retry_conflicts
+from benchlake.models.errors import BenchlakeError, NewerLakeError, StorageError
 
 
 @dataclass

@@ -13,15 +13,15 @@ from typing import TypeVar
 import polars as pl
 import pyarrow as pa
 
-from etl.lake import parquet
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId, run_key
-from etl.lake.manifest import Manifest
-from etl.lake.redaction import redacted_manifest, redacted_table
-from etl.lake.result_ids import SLOT, slot_of
-from etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES, TESTS_PER_TELEMETRY_GROUP
-from etl.lake.withdrawals import recorded_withdrawals
-from models.errors import MissingObjectError
+from benchlake.etl.lake import parquet
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.lake.manifest import Manifest
+from benchlake.etl.lake.redaction import redacted_manifest, redacted_table
+from benchlake.etl.lake.result_ids import SLOT, slot_of
+from benchlake.etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES, TESTS_PER_TELEMETRY_GROUP
+from benchlake.etl.lake.withdrawals import recorded_withdrawals
+from benchlake.models.errors import MissingObjectError
 
 Rows = TypeVar("Rows", pa.Table, pl.DataFrame)
 

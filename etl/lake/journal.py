@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from etl.lake.lake import Lake
-from models.errors import BenchlakeError, DamagedLakeError
+from benchlake.etl.lake.lake import Lake
+from benchlake.models.errors import BenchlakeError, DamagedLakeError
 
 R = TypeVar("R")
 FOLDER = "records"

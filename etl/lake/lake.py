@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from etl.lake import parquet
-from etl.lake.layout import RunId, job_folder, run_key, run_of
-from etl.lake.manifest import Manifest, require_known_format
-from etl.lake.schemas import FORMAT_VERSION, RESULTS, TABLES
-from etl.storage import open_storage
-from etl.storage.base import retry_conflicts
-from models.errors import BenchlakeError, ConflictError, DamagedLakeError, MissingObjectError
+from benchlake.etl.lake import parquet
+from benchlake.etl.lake.layout import RunId, job_folder, run_key, run_of
+from benchlake.etl.lake.manifest import Manifest, require_known_format
+from benchlake.etl.lake.schemas import FORMAT_VERSION, RESULTS, TABLES
+from benchlake.etl.storage import open_storage
+from benchlake.etl.storage.base import retry_conflicts
+from benchlake.models.errors import BenchlakeError, ConflictError, DamagedLakeError, MissingObjectError
 
 MARKER_KEY = "benchlake.json"
 

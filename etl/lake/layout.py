@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from models.errors import UnreadableFileError
+from benchlake.models.errors import UnreadableFileError
 
 # File systems allow 255 bytes a name.
 MAX_ESCAPED_NAME = 240

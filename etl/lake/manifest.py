@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from etl.lake.schemas import FORMAT_VERSION
-from models.errors import NewerLakeError
+from benchlake.etl.lake.schemas import FORMAT_VERSION
+from benchlake.models.errors import NewerLakeError
 
 _FORMAT_KEY, _MANIFEST_KEY = "benchlake.format", "benchlake.manifest"
 

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from models.errors import DamagedLakeError
+from benchlake.models.errors import DamagedLakeError
 
 _NOT_REPEATED = {"source", "source_key", "hdrh"}
 

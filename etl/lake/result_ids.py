@@ -11,8 +11,8 @@ from hashlib import blake2b
 
 import polars as pl
 
-from models.records import Result
-from models.times import EPOCH
+from benchlake.models.records import Result
+from benchlake.models.times import EPOCH
 
 _SLOT_LENGTH, _CONTENT_LENGTH = 16, 8
 _MICROSECOND = timedelta(microseconds=1)

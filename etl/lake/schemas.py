@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from models.node_costs import COST_COLUMNS
-from models.records import Dimensions
-from models.telemetry import LABEL_COLUMNS
+from benchlake.models.csit.node_costs import COST_COLUMNS
+from benchlake.models.records import Dimensions
+from benchlake.models.telemetry import LABEL_COLUMNS
 
 FORMAT_VERSION = 1
 TIME = pl.Datetime("us", "UTC")

@@ -4,9 +4,9 @@ from datetime import datetime
 
 import msgspec
 
-from etl.lake.journal import Journal
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
+from benchlake.etl.lake.journal import Journal
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
 
 
 class Withdrawal(msgspec.Struct, frozen=True):

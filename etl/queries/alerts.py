@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from etl.alerts.board import Board
-from etl.alerts.records import parse_status
-from etl.queries.selection import Selection
-from etl.queries.trends.changes import select_changes
-from etl.snapshot.tables import Snapshot
+from benchlake.etl.snapshot.matching import select_changes
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Board
+from benchlake.etl.triage.records import parse_status
+from benchlake.models.selection import Selection
 
 
 def select_alerts(

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from etl.alerts.board import Board
-from etl.known_issues import KnownIssue
-from etl.queries.alerts import select_alerts
-from etl.queries.facets import STREAM_KEYS
-from etl.queries.lab.failures import RECENT_RUNS, failure_groups, latest_results, select_failures
-from etl.queries.lab.jobs import Retirement, jobs
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
+from benchlake.etl.queries.alerts import select_alerts
+from benchlake.etl.queries.facets import STREAM_KEYS
+from benchlake.etl.queries.lab.failures import RECENT_RUNS, failure_groups, latest_results, select_failures
+from benchlake.etl.queries.lab.jobs import jobs
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Board
+from benchlake.etl.triage.known_issues import KnownIssue
+from benchlake.etl.triage.retirements import Retirement
+from benchlake.models.selection import Selection
 
 RECENT = timedelta(days=14)
 """Counted back from the newest run, so that an old lake still shows how things stood."""
@@ -48,7 +49,7 @@ def briefing(
     retirements: Sequence[Retirement] = (),
     known: Sequence[KnownIssue] = (),
 ) -> Briefing:
-    """`retirements` is what `etl.queries.lab.jobs.RETIREMENTS` holds, and `known` what KNOWN_ISSUES does."""
+    """`retirements` is what `RETIREMENTS` holds, and `known` what KNOWN_ISSUES does."""
     every_job = jobs(snapshot, Selection(), now, retirements)
     newest: datetime | None = every_job.select(pl.col("start_time").max()).item()
     recent = min(newest or now, selection.until or now) - RECENT

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
-from models.metrics import describe
-from models.versions import commit_url
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.models.metrics import describe
+from benchlake.models.versions import commit_url
 
 
 class Contents(NamedTuple):

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.queries.matching import conditions
-from etl.queries.measurements import result_mask
-from etl.queries.selection import LIST_COLUMNS, SERIES_KEYS, Selection
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
-from models.versions import natural_key
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import conditions, result_mask
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
+from benchlake.models.versions import natural_key
 
 FACET_KEYS = (
     *("testbed", "dut", "area", "test", "test_type", "metric", "nic", "driver", "frame_size", "cores"),

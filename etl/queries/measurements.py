@@ -6,24 +6,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.queries.matching import conditions, result_conditions
-from etl.queries.selection import SERIES_KEYS, Selection
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.points import masked_points
-from etl.snapshot.tables import Snapshot, offsets_of
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import conditions, result_mask
+from benchlake.etl.snapshot.points import masked_points
+from benchlake.etl.snapshot.tables import Snapshot, offsets_of
+from benchlake.models.selection import SERIES_KEYS, Selection
 
 EXPORT_COLUMNS = (
     *("job", "build", "testbed", "test_id", "start_time", "passed", "metric", "value", "unit", "better", "dut_version"),
     *("commit", "branch", "hosts", "kind", "release", "side", "repeat", "test_type", "dut", "area", "nic", "driver"),
     *("frame_size", "cores", "test", "scale", "message", "commit_time", "pull_request"),
 )
-
-
-def result_mask(snapshot: Snapshot, selection: Selection) -> NDArray[np.bool_]:
-    """For each result, whether the selection has it. `metric` and `unit` are not a result's, and are ignored."""
-    if found := result_conditions(snapshot, selection):
-        return snapshot.results.select(pl.all_horizontal(found).fill_null(False)).to_series().to_numpy()
-    return np.ones(len(snapshot.results), bool)
 
 
 def select_results(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

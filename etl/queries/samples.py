@@ -6,11 +6,11 @@ from threading import Lock
 
 import polars as pl
 
-from etl.lake.lake import Lake
-from etl.queries.details import read_details
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
-from models.metrics import present_measure
+from benchlake.etl.lake.details import read_details
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import present_measure
 
 MOST_RESULTS = 3000
 """How many results' trials are read at once, and kept in memory."""

@@ -5,7 +5,7 @@ from functools import wraps
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from etl.snapshot.tables import Snapshot
+from benchlake.etl.snapshot.tables import Snapshot
 
 T = TypeVar("T")
 

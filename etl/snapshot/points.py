@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.snapshot.tables import Snapshot, rows_of
+from benchlake.etl.snapshot.tables import Snapshot, rows_of
 
 Rows = NDArray[np.int64]
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from etl.lake.lake import Lake
-from etl.lake.parquet import decoding
-from etl.snapshot.tables import STORED_TABLES, Snapshot
-from models.errors import DamagedLakeError, MissingObjectError
-from models.settings import Settings
-from models.trunks import TrunkSetting
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.parquet import decoding
+from benchlake.etl.snapshot.tables import STORED_TABLES, Snapshot
+from benchlake.models.errors import DamagedLakeError, MissingObjectError
+from benchlake.models.settings import Settings
+from benchlake.models.trunks import TrunkSetting
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
 SNAPSHOT_VERSION = 4

@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.lake.schemas import DIMENSIONS, TIME
-from models.attribution import NODE_SCHEMA
-from models.signals import SIGNAL_SCHEMA
+from benchlake.etl.lake.schemas import DIMENSIONS, TIME
+from benchlake.models.causes.graph_nodes import NODE_SCHEMA
+from benchlake.models.causes.signals import SIGNAL_SCHEMA
 
 LIST_SEPARATOR = ","
 TEST_KEY = ("stream", "testbed", "test_id")

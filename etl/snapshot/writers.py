@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import filterfalse
 from pathlib import Path
 
-from etl.lake.lake import Lake
-from etl.snapshot.store import FOLDER
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.store import FOLDER
 
 _SUFFIX = ".writing"
 

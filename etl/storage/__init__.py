@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from etl.storage.base import Access, Entry, Storage, Stored
-from models.errors import UsageError
+from benchlake.etl.storage.base import Access, Entry, Storage, Stored
+from benchlake.models.errors import UsageError
 
 __all__ = ["Access", "Entry", "Storage", "Stored", "open_storage"]
 
@@ -22,11 +22,11 @@ def open_storage(url: str, access: Access | None = None) -> Storage:
             " keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or in a profile"
         )
     if not separator or scheme.lower() == "file":
-        from etl.storage.disk import DiskStorage
+        from benchlake.etl.storage.disk import DiskStorage
 
         return DiskStorage(Path(rest if separator else url).expanduser().resolve())
     if scheme.lower() == "s3" and rest.partition("/")[0]:
-        from etl.storage.s3 import S3Storage
+        from benchlake.etl.storage.s3 import S3Storage
 
         bucket, _, prefix = rest.partition("/")
         return S3Storage(bucket, prefix.strip("/"), access or Access())

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple, TypeVar
 
-from etl.executors import Executor
-from models.errors import ConflictError, MissingObjectError, StorageError
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.errors import ConflictError, MissingObjectError, StorageError
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from etl.storage.base import Entry, Storage, Stored
-from models.errors import ConflictError, MissingObjectError, StorageError
+from benchlake.etl.storage.base import Entry, Storage, Stored
+from benchlake.models.errors import ConflictError, MissingObjectError, StorageError
 
 # One name a folder, used under its lock: the next write clears what a killed writer left. Readers skip dot files.
 PENDING_NAME = ".pending"

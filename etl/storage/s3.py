@@ -15,11 +15,11 @@ import obstore
 from obstore.exceptions import BaseError, InvalidPathError, PermissionDeniedError, PreconditionError
 from obstore.store import S3Store
 
-from etl.storage import s3_odd_keys
-from etl.storage.base import Access, Entry, RefusedError, Storage, Stored
-from etl.storage.s3_client import boto3_client, connect, sender
-from etl.storage.s3_sender import AnswerError
-from models.errors import ConflictError, MissingObjectError, StorageError
+from benchlake.etl.storage import s3_odd_keys
+from benchlake.etl.storage.base import Access, Entry, RefusedError, Storage, Stored
+from benchlake.etl.storage.s3_client import boto3_client, connect, sender
+from benchlake.etl.storage.s3_sender import AnswerError
+from benchlake.models.errors import ConflictError, MissingObjectError, StorageError
 
 if TYPE_CHECKING:
     from obstore import GetOptions, ObjectMeta

@@ -13,10 +13,10 @@ from botocore.config import Config
 from obstore.auth.boto3 import Boto3CredentialProvider
 from obstore.store import S3Store
 
-from etl.storage.base import Access
-from etl.storage.s3_sender import Sender
-from etl.storage.s3_settings import bucket_settings, region_of
-from models.errors import StorageError
+from benchlake.etl.storage.base import Access
+from benchlake.etl.storage.s3_sender import Sender
+from benchlake.etl.storage.s3_settings import bucket_settings, region_of
+from benchlake.models.errors import StorageError
 
 __all__ = ["boto3_client", "connect", "region_of", "sender"]
 

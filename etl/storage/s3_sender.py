@@ -20,7 +20,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
-from etl.storage.s3_settings import BucketSettings
+from benchlake.etl.storage.s3_settings import BucketSettings
 
 # The time-out applies to each block, so an upload goes on for as long as this much leaves within it.
 BLOCK_BYTES = 32 * 1024

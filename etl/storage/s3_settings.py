@@ -10,8 +10,8 @@ import botocore.session
 from botocore.configprovider import ConfiguredEndpointProvider
 from botocore.exceptions import BotoCoreError
 
-from etl.storage.base import Access
-from models.errors import StorageError, UsageError
+from benchlake.etl.storage.base import Access
+from benchlake.models.errors import StorageError, UsageError
 
 DEFAULT_ATTEMPTS = 6
 DEFAULT_REGION = "us-east-1"

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.alerts.scope import PRECISE, Flags, Scope, Trait, find_scope
-from models.alerts.significance import FALSE_ALERTS, Search, strongest
-from models.alerts.windows import Times, busiest
+from benchlake.models.alerts.scope import PRECISE, Flags, Scope, Trait, find_scope
+from benchlake.models.alerts.significance import FALSE_ALERTS, Search, strongest
+from benchlake.models.alerts.windows import Times, busiest
 
 Rows = NDArray[np.intp]
 

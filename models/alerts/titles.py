@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from models.alerts.scope import WORD_TRAIT, Scope
+from benchlake.models.alerts.scope import WORD_TRAIT, Scope
 
 MOST_NAMED, LONGEST_LIST = 3, 45
 NEARLY_ALL = 0.9

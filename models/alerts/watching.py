@@ -5,8 +5,8 @@ import re
 
 import polars as pl
 
-from models.metrics import COUNTER, METRICS, SIDE_METRICS
-from models.settings import Settings
+from benchlake.models.metrics import COUNTER, METRICS, SIDE_METRICS
+from benchlake.models.settings import Settings
 
 _RATES = ("mrr", "ndr", "pdr", "soak", "hoststack_rate")
 _WATCHED = (*_RATES, "latency_forward_50_avg", "latency_reverse_50_avg")

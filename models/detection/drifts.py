@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.detection.noise import CAP, Fit
-from models.detection.stretches import Floats, Positions, Stretches
+from benchlake.models.detection.noise import CAP, Fit
+from benchlake.models.detection.stretches import Floats, Positions, Stretches
 
 SHORTEST_DRIFT = 8
 SMALL_STEP = 5

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from models.detection.batches import Batch, find_steps_in_batches
+from benchlake.models.detection.batches import Batch, find_steps_in_batches
 
 Floats = NDArray[np.float64]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.detection.stretches import Floats, Positions, Stretches, between
+from benchlake.models.detection.stretches import Floats, Positions, Stretches, between
 
 CAP = 3.0
 """A value further than this many noise widths from its level is an outlier: it costs no more for being further."""

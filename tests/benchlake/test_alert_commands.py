@@ -5,7 +5,7 @@ import shutil
 from typer.testing import CliRunner
 
 from benchlake.cli import app
-from models.errors import UsageError
+from benchlake.models.errors import UsageError
 
 
 def test_an_alert_is_triaged_split_merged_and_printed(demo_lake, tmp_path, benchlake):

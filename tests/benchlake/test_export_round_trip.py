@@ -12,13 +12,13 @@ import pytest
 
 from benchlake import BenchlakeError, Lake
 from benchlake.arguments import as_document
-from etl.formats import read_records
-from etl.lake.lake import Lake as StoredLake
-from etl.queries.measurements import export
-from etl.queries.output import csv_chunks, json_chunks
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
-from models.errors import UnknownFormatError
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.formats import read_records
+from benchlake.etl.lake.lake import Lake as StoredLake
+from benchlake.etl.queries.measurements import export
+from benchlake.etl.queries.output import csv_chunks, json_chunks
+from benchlake.models.errors import UnknownFormatError
+from benchlake.models.selection import Selection
 from tests.etl.formats.tool_files import ORIGIN
 from tests.raw_files import ingest
 

@@ -91,10 +91,11 @@ def _run_script(folder, code):
     return subprocess.run([sys.executable, folder / "script.py"], capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize("name", ["models.py", "etl.py"])
-def test_names_the_module_that_hides_one_of_ours(tmp_path, name):
-    (tmp_path / name).write_text("raise SystemExit('it was run')")
-    assert f"ImportError: {tmp_path / name} hides" in _run_script(tmp_path, "from benchlake import Lake").stderr
+def test_imports_beside_a_users_modules_of_the_same_names_as_ours(tmp_path):
+    for name in ("models", "etl", "dash_app"):
+        (tmp_path / f"{name}.py").write_text("OWNER = 'user'")
+    code = "from benchlake import Lake; import dash_app, etl, models; print(dash_app.OWNER, etl.OWNER, models.OWNER)"
+    assert _run_script(tmp_path, code).stdout == "user user user\n"
 
 
 def test_importing_the_package_imports_nothing_heavy(tmp_path):

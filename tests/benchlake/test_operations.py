@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId, run_key
-from etl.snapshot.loading import load_snapshot
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId, run_key
 from tests.raw_files import DAILY, RawFiles, ingest, sample
 
 

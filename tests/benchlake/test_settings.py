@@ -1,7 +1,7 @@
 import pytest
 
+from benchlake.models.errors import UsageError
 from benchlake.settings import load_settings
-from models.errors import UsageError
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from models.settings import Settings
+from benchlake.models.settings import Settings
 from tests.signing_in import own_cookie
 
 SERVE = (
-    "import sys; from dash_app.server import serve; from benchlake.settings import load_settings;"
+    "import sys; from benchlake.dash_app.server import serve; from benchlake.settings import load_settings;"
     "serve(load_settings(lake=sys.argv[1]), '127.0.0.1', int(sys.argv[2]), lambda: print('ready', flush=True))"
 )
 
@@ -47,7 +47,7 @@ def site(demo_lake):
 @pytest.fixture(scope="session")
 def client(demo_lake):
     """Flask's test client on the simulated lab, for what needs no browser."""
-    from dash_app.app import create_app
+    from benchlake.dash_app.app import create_app
 
     return create_app(Settings(lake=str(demo_lake))).test_client()
 

@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
-from dash_app.app import create_app
-from etl.alerts.board import load_board
-from etl.lake.lake import Lake
-from etl.snapshot.loading import load_snapshot
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.triage.board import load_board
+from benchlake.models.settings import Settings
 from tests.dash_app.test_app import first_view
 from tests.dash_app.test_trending import point_at, traces, visit
 from tests.raw_files import DAY_ZERO, RawFiles, ingest, mrr

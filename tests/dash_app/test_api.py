@@ -4,12 +4,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from dash_app.api.endpoints import ENDPOINTS
-from dash_app.app import create_app
-from etl.known_issues import add_issue
-from etl.lake.lake import Lake
-from etl.queries.selection import FILTER_KEYS
-from models.settings import Settings
+from benchlake.dash_app.api.endpoints import ENDPOINTS
+from benchlake.dash_app.app import create_app
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.triage.known_issues import add_issue
+from benchlake.models.selection import FILTER_KEYS
+from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles, compressed, sample
 
 

@@ -2,10 +2,10 @@
 
 import random
 
-from dash_app.api.endpoints import ENDPOINTS
-from dash_app.app import create_app
-from etl.queries.selection import FILTER_KEYS
-from models.settings import Settings
+from benchlake.dash_app.api.endpoints import ENDPOINTS
+from benchlake.dash_app.app import create_app
+from benchlake.models.selection import FILTER_KEYS
+from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles
 
 ODD = ["", ",", "*", "(", "\\", "\0", "İ", "-", "nan", "1e999", "²", "9" * 30, "9999-12-31", "99999w", "1", "2", "on"]

@@ -6,10 +6,10 @@ import urllib.request
 
 import pytest
 
-from dash_app.app import create_app
-from dash_app.server import serve
-from models.errors import BenchlakeError
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.dash_app.server import serve
+from benchlake.models.errors import BenchlakeError
+from benchlake.models.settings import Settings
 
 
 def first_view(response):

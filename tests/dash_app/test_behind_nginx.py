@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from dash_app.pages import PAGES
-from etl.alerts.records import TRIAGE
-from etl.lake.lake import Lake
+from benchlake.dash_app.pages import PAGES
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.triage.records import TRIAGE
 from tests.conftest import CHECKOUT
 from tests.raw_files import RawFiles, id_of, mrr
 

@@ -6,17 +6,17 @@ import shutil
 import polars as pl
 import pytest
 
-from dash_app.actions import ACTIONS
-from dash_app.app import create_app
-from dash_app.request import Request
-from etl.alerts.triage import triage
-from etl.comparison import DOWNLOADS, Question, compare
-from etl.lake.lake import Lake
-from etl.queries.comparisons.explanations import alerts_between, noted_versions, with_explanations
-from etl.queries.selection import Selection
-from etl.row_notes import ROW_NOTES, set_note
-from models.errors import UsageError
-from models.settings import Settings
+from benchlake.dash_app.actions import ACTIONS
+from benchlake.dash_app.app import create_app
+from benchlake.dash_app.request import Request
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.comparisons import DOWNLOADS, Question, compare
+from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions, with_explanations
+from benchlake.etl.triage.decisions import triage
+from benchlake.etl.triage.row_notes import ROW_NOTES, set_note
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
+from benchlake.models.settings import Settings
 from tests.dash_app.test_app import first_view
 from tests.dash_app.test_trending import point_at, visit
 from tests.raw_files import RawFiles, id_of, mrr

@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from etl.lake.lake import Lake
-from etl.queries.facets import facets
-from etl.queries.measurements import select_results
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.measurements import select_results
+from benchlake.models.selection import Selection
 
 
 @pytest.mark.parametrize("seed", range(8))

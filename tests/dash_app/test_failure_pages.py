@@ -6,12 +6,12 @@ import shutil
 import polars as pl
 import pytest
 
-from dash_app.app import create_app
-from etl.known_issues import add_issue, set_closed
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from etl.maintenance.withdrawal import set_withdrawn
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.triage.known_issues import add_issue, set_closed
+from benchlake.etl.workflows.maintenance.withdrawal import set_withdrawn
+from benchlake.models.settings import Settings
 from tests.raw_files import DAILY, RawFiles, id_of, ingest, mrr
 
 OTHER = DAILY.replace("3n", "2n")

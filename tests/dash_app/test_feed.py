@@ -1,6 +1,6 @@
 from xml.etree.ElementTree import fromstring
 
-from etl.simulator import story
+from benchlake.etl.testbed.simulator import story
 
 
 def entries(client, query=""):

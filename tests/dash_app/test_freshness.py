@@ -3,11 +3,11 @@
 import time
 from datetime import UTC, datetime, timedelta
 
-from dash_app.app import create_app
-from dash_app.pages import PAGES
-from etl.ingest import history
-from etl.lake.lake import Lake
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.dash_app.pages import PAGES
+from benchlake.etl.ingest import history
+from benchlake.etl.lake.lake import Lake
+from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles
 from tests.s3_proxy import s3_proxy
 

@@ -9,11 +9,11 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import pytest
 
-from dash_app import pages
-from dash_app.api.endpoints import ENDPOINTS
-from dash_app.app import create_app
-from etl.queries.selection import FILTER_KEYS
-from models.settings import Settings
+from benchlake.dash_app import pages
+from benchlake.dash_app.api.endpoints import ENDPOINTS
+from benchlake.dash_app.app import create_app
+from benchlake.models.selection import FILTER_KEYS
+from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles
 
 ODD = (

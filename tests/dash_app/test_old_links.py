@@ -7,18 +7,18 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
-from dash_app.app import create_app
-from dash_app.not_found import NotFoundError
-from dash_app.old_links import follow, present_path, states
-from dash_app.old_links.permalink import parse_literal, read_permalink
-from etl.executors import Executor
-from etl.ingest import pipeline
-from etl.ingest.plan import Options
-from etl.ingest.sources import Source
-from etl.lake.lake import Lake
-from etl.storage import Access
-from models.errors import UsageError
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.dash_app.not_found import NotFoundError
+from benchlake.dash_app.old_links import follow, present_path, states
+from benchlake.dash_app.old_links.permalink import parse_literal, read_permalink
+from benchlake.etl.ingest import pipeline
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.sources import Source
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.storage import Access
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.errors import UsageError
+from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles, id_of
 
 INFRA = "3n-icx-100ge2p1e810cq-avf"

@@ -6,13 +6,13 @@ from urllib.parse import quote
 
 import pytest
 
-from dash_app.pages.releases.views.density import NOT_THE_RELEASE
-from dash_app.views import Site
-from etl.alerts import texts
-from etl.formats import read_records
-from models.errors import UnknownFormatError
-from models.records import Origin
-from models.settings import Settings
+from benchlake.dash_app.pages.releases.views.density import NOT_THE_RELEASE
+from benchlake.dash_app.views import Site
+from benchlake.etl.formats import read_records
+from benchlake.etl.queries import alert_texts
+from benchlake.models.errors import UnknownFormatError
+from benchlake.models.records import Origin
+from benchlake.models.settings import Settings
 
 REPOSITORY = "https://github.com/tigerbeetle/tigerbeetle"
 JARGON = re.compile(
@@ -154,7 +154,7 @@ def test_alerts_name_their_metrics_and_call_no_progression_bad(tigerbeetle):
     request = tigerbeetle.request("/", ())
     for alert in request.board.alerts.to_dicts():
         assert re.match(r"benchmark: (batch_p|transfer_p|duration|load_accepted)", alert["title"])
-        report = texts.bug_report(request.snapshot, request.board, alert)
+        report = alert_texts.bug_report(request.snapshot, request.board, alert)
         assert ("First bad" in report) == (alert["direction"] == "regression")
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dash_app.app import create_app
-from models.settings import Settings
-from models.test_names import scale_family
+from benchlake.dash_app.app import create_app
+from benchlake.models.csit.test_names import scale_family
+from benchlake.models.settings import Settings
 from tests.etl.formats import documents
 from tests.raw_files import RawFiles, id_of, mrr
 

@@ -12,22 +12,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dash_app import kit
-from dash_app.kit import el
-from dash_app.pages.releases.views.gallery import gallery
-from dash_app.report.markup import Markup
-from dash_app.report.outline import Outline, Section, read_outline
-from dash_app.report.publishing import RECORD, publish
-from dash_app.report.site import report_files
-from dash_app.report.subject import Subject
-from dash_app.request import Request
-from etl.known_issues import KNOWN_ISSUES, add_issue
-from etl.lake.lake import Lake
-from etl.queries.releases.notes import release_alerts, release_issues, unexplained_failures
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
-from etl.storage import open_storage
-from models.errors import StorageError, UsageError
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import el
+from benchlake.dash_app.pages.releases.views.gallery import gallery
+from benchlake.dash_app.report.markup import Markup
+from benchlake.dash_app.report.outline import Outline, Section, read_outline
+from benchlake.dash_app.report.publishing import RECORD, publish
+from benchlake.dash_app.report.site import report_files
+from benchlake.dash_app.report.subject import Subject
+from benchlake.dash_app.request import Request
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.releases.notes import release_alerts, release_issues, unexplained_failures
+from benchlake.etl.storage import open_storage
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES, add_issue
+from benchlake.models.errors import StorageError, UsageError
+from benchlake.models.selection import Selection
 from tests.raw_files import RawFiles, mrr
 
 MARKUP = "</script><img src=x onerror=alert(1)>"

@@ -1,9 +1,9 @@
 """A report is made to be published: it has an alert's present note, and names nobody."""
 
-from etl.alerts import notes, triage
-from etl.alerts.board import load_board
+from benchlake.etl.triage import decisions, lab_notes
+from benchlake.etl.triage.board import load_board
 from tests.dash_app.test_report import files_of
-from tests.etl.notify.test_notify import Lab
+from tests.etl.workflows.notify.test_notify import Lab
 
 
 def test_owners_authors_and_withdrawn_notes_are_left_out(tmp_path):
@@ -13,8 +13,10 @@ def test_owners_authors_and_withdrawn_notes_are_left_out(tmp_path):
     lab.run()
     ids = lab.snapshot.alerts["id"].to_list()
     for note in ("Private: a customer's name", "The new checksum costs this"):
-        triage.triage(lab.lake, load_board(lab.lake, lab.snapshot), "Private author", ids, owner="Private", note=note)
-    notes.add_note(lab.lake, lab.snapshot, "Private writer", "New cables", "2026-01-06", None)
+        decisions.triage(
+            lab.lake, load_board(lab.lake, lab.snapshot), "Private author", ids, owner="Private", note=note
+        )
+    lab_notes.add_note(lab.lake, lab.snapshot, "Private writer", "New cables", "2026-01-06", None)
     for trends in (True, False):
         files = {name: data for name, data in files_of(lab.path, trends=trends).items() if "assets/" not in name}
         assert [name for name, data in files.items() if b"Private" in data] == []

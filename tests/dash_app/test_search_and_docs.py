@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from dash_app import manual
-from etl.alerts.board import load_board
-from etl.lake.journal import JournalCache
-from etl.lake.lake import Lake
-from etl.queries.search import search
-from etl.snapshot.loading import load_snapshot
+from benchlake.dash_app import manual
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.journal import JournalCache
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.search import search
+from benchlake.etl.triage.board import load_board
 
 
 @pytest.fixture(scope="module")

@@ -16,13 +16,13 @@ from urllib.parse import urlsplit
 import pytest
 
 from benchlake.commands.serve import run_server
-from dash_app import server
-from dash_app.app import create_app
-from dash_app.own_token import own_token
-from etl.alerts.notes import NOTES
-from etl.alerts.records import local_user
-from etl.lake.lake import Lake
-from models.settings import Settings
+from benchlake.dash_app import server
+from benchlake.dash_app.app import create_app
+from benchlake.dash_app.own_token import own_token
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.triage.lab_notes import NOTES
+from benchlake.etl.triage.records import local_user
+from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles
 
 NOTE = """fetch('/actions/note', {method: 'POST', headers: {'Content-Type': 'application/json'}, body: '{"text": "x"}'})
@@ -137,7 +137,7 @@ def test_without_a_home_the_token_still_lasts_and_stays_private(state, tmp_path)
 
 def test_workers_of_another_server_share_the_token_and_do_not_log_it(state, lake, tmp_path):
     (tmp_path / "site_app.py").write_text(
-        f"from dash_app.app import Settings, create_app\napp = create_app(Settings(lake={lake!r}))"
+        f"from benchlake.dash_app.app import Settings, create_app\napp = create_app(Settings(lake={lake!r}))"
     )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         options = ["--bind", f"fd://{listener.fileno()}", "--workers", "2", "--access-logfile", "-", "site_app:app"]

@@ -3,8 +3,8 @@ from urllib.parse import parse_qsl
 import polars as pl
 import pytest
 
-from dash_app.kit import Column, table
-from dash_app.request import Request
+from benchlake.dash_app.kit import Column, table
+from benchlake.dash_app.request import Request
 
 FRAME = pl.DataFrame({"name": ["IP4 base", "ip6 base", "ip4 (scale)", None], "size": [10, 9, None, 100]})
 

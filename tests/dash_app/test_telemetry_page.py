@@ -3,12 +3,12 @@ import io
 import polars as pl
 import pytest
 
-from dash_app.app import create_app
-from etl.lake.lake import Lake
-from etl.queries.telemetry.cache import TelemetryCache
-from etl.queries.telemetry.runs import run_name
-from etl.snapshot.loading import load_snapshot
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.telemetry.cache import TelemetryCache
+from benchlake.etl.queries.telemetry.runs import run_name
+from benchlake.models.settings import Settings
 from tests.raw_files import DAILY, RawFiles, compressed, id_of, sample
 
 STEP, LAST = 7, 12

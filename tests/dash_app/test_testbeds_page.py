@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from etl.simulator import story
+from benchlake.etl.testbed.simulator import story
 
 
 def test_the_overview_finds_the_slower_sibling(client):

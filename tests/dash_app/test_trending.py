@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from etl.lake.lake import Lake
-from etl.queries.measurements import export
-from etl.queries.selection import Selection
-from etl.queries.trends.changes import changes
-from etl.snapshot.loading import load_snapshot
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.measurements import export
+from benchlake.etl.queries.trends.changes import changes
+from benchlake.models.selection import Selection
 
 
 def traces(page, kind):

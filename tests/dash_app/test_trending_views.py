@@ -9,14 +9,14 @@ from urllib.parse import urlencode
 import polars as pl
 import pytest
 
-from dash_app.app import create_app
-from dash_app.naming import short_names
-from etl.known_issues import add_issue
-from etl.lake.lake import Lake
-from etl.queries.measurements import export
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.dash_app.naming import short_names
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.measurements import export
+from benchlake.etl.triage.known_issues import add_issue
+from benchlake.models.selection import Selection
+from benchlake.models.settings import Settings
 
 SETUP = {"testbed": "2n-icx", "test": "ethip4-ip4base", "driver": "avf", "frame_size": "64b", "cores": "1c"}
 MRR, PDR = (f"/trending?{urlencode(SETUP)}&metric={metric}" for metric in ("mrr", "pdr"))

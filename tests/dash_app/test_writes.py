@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from dash_app.app import create_app
-from etl.alerts.notes import NOTES
-from etl.lake.lake import Lake
-from models.errors import UsageError
-from models.settings import Settings
+from benchlake.dash_app.app import create_app
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.triage.lab_notes import NOTES
+from benchlake.models.errors import UsageError
+from benchlake.models.settings import Settings
 from tests.signing_in import as_owner
 
 TOKEN = "a-token-only-for-tests"

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from models import comparison
-from models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE, Sample
+from benchlake.models import comparison
+from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE, Sample
 
 
 def sample(*rows):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hdrh.histogram import HdrHistogram
 
-from models.histograms import MAX_INFLATED_BYTES, percentile_curve, summarise
+from benchlake.models.histograms import MAX_INFLATED_BYTES, percentile_curve, summarise
 
 PERCENTILES = [0, 0.001, 25, 50, 90, 99, 99.9, 100]
 

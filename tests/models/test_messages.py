@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.messages import NO_MESSAGE, mask_message
+from benchlake.models.messages import NO_MESSAGE, mask_message
 
 
 @pytest.mark.parametrize(

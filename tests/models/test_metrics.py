@@ -1,6 +1,6 @@
 import pytest
 
-from models.metrics import METRICS, describe
+from benchlake.models.metrics import METRICS, describe
 
 
 @pytest.mark.parametrize(

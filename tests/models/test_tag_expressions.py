@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import UsageError
-from models.tag_expressions import evaluate, parse
+from benchlake.models.errors import UsageError
+from benchlake.models.tag_expressions import evaluate, parse
 
 TAGS = ("mrr", "1c", "imix", "ip4_forward")
 ITEMS = [dict(zip(TAGS, values, strict=True)) for values in product((False, True), repeat=len(TAGS))]

@@ -6,7 +6,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.telemetry import LABELS, decode, unpack
+from benchlake.models.telemetry import LABELS, decode, unpack
 from tests.raw_files import compressed, sample
 
 LINE = re.compile(r"([\w.]+)\{(.*)\} ([-+.e\d]+) (\d+)")

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from models.times import parse_time
+from benchlake.models.times import parse_time
 
 
 @pytest.mark.parametrize(

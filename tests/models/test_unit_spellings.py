@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.metrics import usual_direction
-from models.units import conversion, to_base
+from benchlake.models.metrics import usual_direction
+from benchlake.models.units import conversion, to_base
 
 SPELLINGS = {
     (1, "s"): "s,sec,secs,Sec,SECONDS,second, seconds ,sec/op,s/it,seconds per iteration",

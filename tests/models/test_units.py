@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.units import format_value, scale_for, to_base
+from benchlake.models.units import format_value, scale_for, to_base
 
 
 @pytest.mark.parametrize(

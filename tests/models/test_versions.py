@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models import versions
-from models.versions import VPP_REPOSITORY as VPP
+from benchlake.models import versions
+from benchlake.models.versions import VPP_REPOSITORY as VPP
 
 
 @pytest.mark.parametrize(

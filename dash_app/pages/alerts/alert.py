@@ -2,21 +2,21 @@
 
 from difflib import get_close_matches
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.not_found import NotFoundError
-from dash_app.pages.alerts import parts
-from dash_app.pages.alerts.cause import cause_card, nodes_table
-from dash_app.pages.alerts.forms import splittable, triage_card
-from dash_app.pages.alerts.series import series_charts, series_of
-from dash_app.request import Request
-from etl.alerts import texts
-from etl.alerts.board import Alert
-from etl.alerts.summary import cause_of
-from etl.queries.contents import commit_page
-from etl.snapshot.tables import Snapshot
-from models.versions import short_version
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.not_found import NotFoundError
+from benchlake.dash_app.pages.alerts import parts
+from benchlake.dash_app.pages.alerts.cause import cause_card, nodes_table
+from benchlake.dash_app.pages.alerts.forms import splittable, triage_card
+from benchlake.dash_app.pages.alerts.series import series_charts, series_of
+from benchlake.dash_app.request import Request
+from benchlake.etl.analysis.alerts.summary import cause_of
+from benchlake.etl.queries import alert_texts
+from benchlake.etl.queries.contents import commit_page
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Alert
+from benchlake.models.versions import short_version
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
@@ -37,9 +37,11 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         nodes_table(request, cause),
         splittable(request, alert, series),
         _to_paste(
-            "Bisect trigger", f"Post it on {texts.trigger_place(alert)}", texts.bisect_trigger(snapshot, board, alert)
+            "Bisect trigger",
+            f"Post it on {alert_texts.trigger_place(alert)}",
+            alert_texts.bisect_trigger(snapshot, board, alert),
         ),
-        _to_paste("Bug report", "Markdown", texts.bug_report(snapshot, board, alert)),
+        _to_paste("Bug report", "Markdown", alert_texts.bug_report(snapshot, board, alert)),
     ]
 
 
@@ -69,14 +71,15 @@ def _window(snapshot: Snapshot, alert: Alert) -> Child:
         place = el("p", f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
         return el("div", el("p", label, cls="footnote"), el("p", name, cls="window-version"), place)
 
-    before, after = texts.ENDS[alert["direction"]]
+    before, after = alert_texts.ENDS[alert["direction"]]
     ends = [
         end(before, alert["last_good"], alert["good_result_index"]),
         el("div", parts.commits_text(alert), cls="window-gap"),
         end(after, alert["first_bad"], alert["bad_result_index"]),
     ]
     links = [
-        kit.external_link([label, kit.icon("external")], url) for label, url in texts.links(snapshot, alert).items()
+        kit.external_link([label, kit.icon("external")], url)
+        for label, url in alert_texts.links(snapshot, alert).items()
     ]
     relations = [
         el("p", words, parts.alert_link(alert[key]), ".", cls="hint calm")

@@ -4,12 +4,12 @@ from functools import partial
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.nodes import SIDES, nodes_figure
-from dash_app.kit import Child, Column, el
-from dash_app.request import Request
-from etl.queries.trends.series import Row
-from models.attribution import Cause
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.nodes import SIDES, nodes_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.causes.graph_nodes import Cause
 
 NODES_SHOWN = 6
 LEAST_MOVE = 0.03

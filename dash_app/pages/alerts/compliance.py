@@ -2,16 +2,16 @@
 
 from functools import partial
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
-from dash_app.pages.columns import METRIC_COLUMN
-from dash_app.request import Request
-from etl.queries.selection import Selection
-from etl.queries.trends.compliance import LONG_TERM, compliance
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.units import format_value
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
+from benchlake.dash_app.pages.columns import METRIC_COLUMN
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.trends.compliance import LONG_TERM, compliance
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
+from benchlake.models.units import format_value
 
 LEAST_PERCENT = 0.05
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.pages.alerts.parts import STATUS_LABELS
-from dash_app.pages.alerts.series import series_table
-from dash_app.request import Request
-from etl.alerts.board import Alert
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.pages.alerts.parts import STATUS_LABELS
+from benchlake.dash_app.pages.alerts.series import series_table
+from benchlake.dash_app.request import Request
+from benchlake.etl.triage.board import Alert
 
 
 def triage_card(request: Request, alert: Alert) -> Child:

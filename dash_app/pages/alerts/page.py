@@ -2,19 +2,19 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.links import link
-from dash_app.naming import joined
-from dash_app.pages.alerts import parts
-from dash_app.pages.alerts.compliance import compliance_table
-from dash_app.pages.alerts.forms import bulk_triage
-from dash_app.request import Request
-from etl.alerts.board import Alert
-from etl.queries.alerts import alerts
-from etl.queries.facets import facets
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.alerts import parts
+from benchlake.dash_app.pages.alerts.compliance import compliance_table
+from benchlake.dash_app.pages.alerts.forms import bulk_triage
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.alerts import alerts
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Alert
+from benchlake.models.selection import Selection
 
 VIEWS = {"alerts": "Alerts", "compliance": "Trend compliance"}
 DIRECTIONS = {"both": "Both", "regression": "Regressions", "progression": "Progressions"}

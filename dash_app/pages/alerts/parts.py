@@ -2,17 +2,17 @@
 
 from datetime import datetime
 
-from dash_app import kit
-from dash_app.kit import Child, Column, Node, Tone, el
-from dash_app.kit.badge import DIRECTION_TONES
-from dash_app.links import link
-from dash_app.naming import joined, link_to_test
-from dash_app.request import Request
-from etl.alerts.board import Alert
-from etl.alerts.records import STATUSES
-from etl.alerts.texts import COMMIT_RANGE, links
-from etl.queries.trends.series import Row
-from models.versions import short_version
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, Node, Tone, el
+from benchlake.dash_app.kit.badge import DIRECTION_TONES
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_test
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.alert_texts import COMMIT_RANGE, links
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.records import STATUSES
+from benchlake.models.versions import short_version
 
 STATUS_LABELS: dict[str, str] = {status: status.replace("_", " ").capitalize() for status in STATUSES}
 _STATUS_TONES: dict[str, Tone] = {"open": "bad", "acknowledged": "accent", "fixed": "good"}

@@ -4,24 +4,24 @@ from datetime import timedelta
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.trend import Line, trend_figure
-from dash_app.kit import Child, Column, el
-from dash_app.naming import full_name, joined, link_to_test, place_name
-from dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.trending.lab_notes import remarks
-from dash_app.pages.trending.point import point_drawer
-from dash_app.pages.trending.scope import Scope
-from dash_app.request import Request
-from etl.alerts.board import Alert
-from etl.queries.measurements import result_mask
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Lens, Row, Trend, trends
-from etl.snapshot.tables import Snapshot
-from models.limits import is_at_limit
-from models.metrics import describe
-from models.units import format_value
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.trend import Line, trend_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import full_name, joined, link_to_test, place_name
+from benchlake.dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.trending.lab_notes import remarks
+from benchlake.dash_app.pages.trending.point import point_drawer
+from benchlake.dash_app.pages.trending.scope import Scope
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.trends.series import Lens, Row, Trend, trends
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Alert
+from benchlake.models.csit.limits import is_at_limit
+from benchlake.models.metrics import describe
+from benchlake.models.selection import Selection
+from benchlake.models.units import format_value
 
 CONTEXT = timedelta(days=30)
 _CSV = ("testbed", "test_id", "metric", "unit", "before", "after", "change_percent", "confirmed", "at_limit")

@@ -2,22 +2,22 @@
 
 from dataclasses import replace
 
-from dash_app import kit
-from dash_app.kit import Child, Node, el
-from dash_app.pages.comparisons.releases import releases_view
-from dash_app.pages.comparisons.row import row_drawer
-from dash_app.pages.comparisons.sides import DATE_KEYS, Sides, picker, read_sides, sides_bar, texts
-from dash_app.pages.comparisons.summary import summary
-from dash_app.pages.comparisons.tables import FAMILIES, explained_rows, rows_table, unpaired_table
-from dash_app.pages.trending.scope import normalise_toggle
-from dash_app.request import Request
-from etl.comparison import Comparison, Question, compare, parse_percent
-from etl.queries.contents import contents
-from etl.queries.facets import FACET_KEYS, facets
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.comparison import LEAST_PERCENT
-from models.errors import UsageError
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Node, el
+from benchlake.dash_app.pages.comparisons.releases import releases_view
+from benchlake.dash_app.pages.comparisons.row import row_drawer
+from benchlake.dash_app.pages.comparisons.sides import DATE_KEYS, Sides, picker, read_sides, sides_bar, texts
+from benchlake.dash_app.pages.comparisons.summary import summary
+from benchlake.dash_app.pages.comparisons.tables import FAMILIES, explained_rows, rows_table, unpaired_table
+from benchlake.dash_app.pages.trending.scope import normalise_toggle
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.comparisons import Comparison, Question, compare, parse_percent
+from benchlake.etl.queries.contents import contents
+from benchlake.etl.queries.facets import FACET_KEYS, facets
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.comparison import LEAST_PERCENT
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
 
 OPTIONS = (
     *("ref", "cmp", "normalise", "drop_outliers", "least", "view", "family", "verdict", "unexplained"),

@@ -2,18 +2,18 @@
 
 from functools import partial
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.naming import link_to_test
-from dash_app.pages.columns import METRIC_COLUMN
-from dash_app.pages.comparisons.tables import VERDICT_TONES, mean_cell, name_cell
-from dash_app.request import Request
-from etl.comparison import Question
-from etl.queries.comparisons.side_by_side import MOST_RELEASES, side_by_side
-from etl.queries.releases.versions import releases
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import link_to_test
+from benchlake.dash_app.pages.columns import METRIC_COLUMN
+from benchlake.dash_app.pages.comparisons.tables import VERDICT_TONES, mean_cell, name_cell
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.comparisons import Question
+from benchlake.etl.queries.comparisons.side_by_side import MOST_RELEASES, side_by_side
+from benchlake.etl.queries.releases.versions import releases
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import UsageError
 
 SHOWN_AT_FIRST = 3
 

@@ -2,19 +2,19 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.comparison import distributions_figure
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.naming import joined, link_to_test
-from dash_app.pages.alerts import parts as alert_parts
-from dash_app.pages.comparisons.tables import interval_text, mean_cell, verdict_badge
-from dash_app.request import Request
-from etl.comparison import Comparison
-from etl.queries.comparisons.explanations import alerts_between, noted_versions
-from etl.queries.trends.series import Row
-from etl.row_notes import MOST_ROWS, ROW_NOTES, current
-from models.metrics import describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.comparison import distributions_figure
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_test
+from benchlake.dash_app.pages.alerts import parts as alert_parts
+from benchlake.dash_app.pages.comparisons.tables import interval_text, mean_cell, verdict_badge
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.comparisons import Comparison
+from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.triage.row_notes import MOST_ROWS, ROW_NOTES, current
+from benchlake.models.metrics import describe
 
 
 def row_drawer(request: Request, comparison: Comparison) -> Child:

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.kit.filter_bar import LABELS
-from dash_app.request import Request
-from etl.comparison import default_question, side_texts
-from etl.queries.comparisons.side_choices import side_choices
-from etl.queries.facets import facets
-from etl.queries.releases.versions import VERSION_KEYS
-from etl.queries.selection import TIME_KEYS, Selection, split_pairs
-from etl.queries.trends.series import Row
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
-from models.versions import short_version
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.kit.filter_bar import LABELS
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.comparisons import default_question, side_texts
+from benchlake.etl.queries.comparisons.side_choices import side_choices
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.releases.versions import VERSION_KEYS
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
+from benchlake.models.versions import short_version
 
 Pairs = list[tuple[str, str]]
 Sides = dict[str, Pairs]

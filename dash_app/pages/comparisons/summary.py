@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.comparison import MOST_LINES, VERDICT_STYLES, changes_figure
-from dash_app.kit import Child, Tone, el
-from dash_app.naming import SEPARATOR
-from dash_app.pages.comparisons.tables import FAMILIES, explained_rows, of_family
-from dash_app.request import Request
-from etl.comparison import Comparison, summarise
-from etl.queries.trends.series import Row
-from models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
-from models.versions import natural_key
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.comparison import MOST_LINES, VERDICT_STYLES, changes_figure
+from benchlake.dash_app.kit import Child, Tone, el
+from benchlake.dash_app.naming import SEPARATOR
+from benchlake.dash_app.pages.comparisons.tables import FAMILIES, explained_rows, of_family
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.comparisons import Comparison, summarise
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
+from benchlake.models.versions import natural_key
 
 FULL_TINT_PERCENT = 10
 MOST_TESTBEDS_BESIDE = 7

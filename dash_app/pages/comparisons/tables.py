@@ -4,19 +4,19 @@ from functools import partial
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, Tone, el
-from dash_app.naming import joined, link_to_test
-from dash_app.pages.alerts.parts import alert_link
-from dash_app.request import File, Request
-from etl.comparison import DOWNLOADS, Comparison, arranged, write
-from etl.queries.comparisons.explanations import with_explanations
-from etl.queries.contents import contents
-from etl.queries.trends.series import Row
-from etl.row_notes import ROW_NOTES
-from models.comparison import BETTER, WORSE
-from models.metrics import describe
-from models.units import format_value, scale_for
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, Tone, el
+from benchlake.dash_app.naming import joined, link_to_test
+from benchlake.dash_app.pages.alerts.parts import alert_link
+from benchlake.dash_app.request import File, Request
+from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, arranged, write
+from benchlake.etl.queries.comparisons.explanations import with_explanations
+from benchlake.etl.queries.contents import contents
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.triage.row_notes import ROW_NOTES
+from benchlake.models.comparison import BETTER, WORSE
+from benchlake.models.metrics import describe
+from benchlake.models.units import format_value, scale_for
 
 FAMILIES = {
     "all": "All metrics",

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.naming import joined
-from dash_app.pages.coverage.tables import FAILED, TITLES, section_table
-from dash_app.request import Request
-from etl.queries.facets import facets
-from etl.queries.releases.coverage import (
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.coverage.tables import FAILED, TITLES, section_table
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.releases.coverage import (
     OTHER,
     covered_tests,
     failed_tests,
@@ -19,11 +19,11 @@ from etl.queries.releases.coverage import (
     section_results,
     what_ran_where,
 )
-from etl.queries.releases.versions import releases
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.versions import natural_key
+from benchlake.etl.queries.releases.versions import releases
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
+from benchlake.models.versions import natural_key
 
 MATRIX = "matrix"
 SECTIONS = {MATRIX: "What ran where", **TITLES}

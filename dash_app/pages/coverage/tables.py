@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.naming import joined, link_to_build, link_to_test
-from dash_app.request import Request
-from etl.queries.contents import contents
-from etl.queries.releases.coverage import OTHER, PERCENTILES
-from etl.queries.trends.series import Row
-from models.metrics import DIRECTIONS, LOADS
-from models.units import format_value
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import joined, link_to_build, link_to_test
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import contents
+from benchlake.etl.queries.releases.coverage import OTHER, PERCENTILES
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.metrics import DIRECTIONS, LOADS
+from benchlake.models.units import format_value
 
 FAILED = "failed"
 TITLES = {

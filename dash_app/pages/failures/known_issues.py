@@ -2,14 +2,14 @@
 
 from os.path import commonprefix
 
-from dash_app import kit
-from dash_app.kit import Child, Column, Tone, el
-from dash_app.request import Request
-from etl.known_issues import KNOWN_ISSUES, LONGEST_PATTERN
-from etl.queries.lab.known_issues import CLOSED, GONE, OCCURS, known_issues
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, Tone, el
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.lab.known_issues import CLOSED, GONE, OCCURS, known_issues
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES, LONGEST_PATTERN
+from benchlake.models.selection import Selection
 
 _TONES: dict[str, Tone] = {OCCURS: "warn", GONE: "good"}
 

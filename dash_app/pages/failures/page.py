@@ -5,21 +5,21 @@ from datetime import timedelta
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.links import link
-from dash_app.naming import joined, link_to_build
-from dash_app.pages.alerts.parts import day_text
-from dash_app.pages.failures import parts
-from dash_app.pages.failures.known_issues import issue_form, issues_view
-from dash_app.pages.jobs.parts import NAME_COLUMNS, test_link
-from dash_app.request import Request
-from etl.known_issues import KNOWN_ISSUES
-from etl.queries.facets import facets
-from etl.queries.lab.failures import INNER_COLUMNS, failure_groups, select_failures
-from etl.queries.measurements import result_mask
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_build
+from benchlake.dash_app.pages.alerts.parts import day_text
+from benchlake.dash_app.pages.failures import parts
+from benchlake.dash_app.pages.failures.known_issues import issue_form, issues_view
+from benchlake.dash_app.pages.jobs.parts import NAME_COLUMNS, test_link
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.lab.failures import INNER_COLUMNS, failure_groups, select_failures
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 
 OWN_KEYS = ("view", "state", "message", "period")
 VIEWS = {"groups": "By message", "tests": "By test", "known": "Known issues"}

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from dash_app import kit
-from dash_app.kit import Child, Column, Node, Tone, el
-from dash_app.links import link
-from etl.known_issues import KnownIssue, current
-from etl.queries.lab.failures import ABSENT, FAILED, PASSED
-from etl.queries.trends.series import Row
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, Node, Tone, el
+from benchlake.dash_app.links import link
+from benchlake.etl.queries.lab.failures import ABSENT, FAILED, PASSED
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.triage.known_issues import KnownIssue, current
 
 LONGEST_SHOWN = 400
 STATES: dict[str, tuple[str, Tone]] = {

@@ -2,24 +2,24 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, Tone, el
-from dash_app.links import link
-from dash_app.not_found import NotFoundError
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.failures.parts import MESSAGE_COLUMN
-from dash_app.pages.jobs import parts
-from dash_app.request import Request
-from etl.gate import check
-from etl.gate.choice import newest_run
-from etl.gate.sides import TEST, Against
-from etl.gate.summary import MOST_ROWS
-from etl.known_issues import KNOWN_ISSUES, with_known_issue
-from etl.queries.lab.failures import with_pattern
-from etl.queries.lab.jobs import job_runs, named_job
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.comparison import BETTER, TOO_FEW, WORSE
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, Tone, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.not_found import NotFoundError
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.failures.parts import MESSAGE_COLUMN
+from benchlake.dash_app.pages.jobs import parts
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.lab.failures import with_pattern
+from benchlake.etl.queries.lab.jobs import job_runs, named_job
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
+from benchlake.etl.workflows.gate import check
+from benchlake.etl.workflows.gate.choice import newest_run
+from benchlake.etl.workflows.gate.sides import TEST, Against
+from benchlake.etl.workflows.gate.summary import MOST_ROWS
+from benchlake.models.comparison import BETTER, TOO_FEW, WORSE
 
 REFERENCES: dict[str, Against | None] = {"auto": None, "trend": "trend", "parent": "parent"}
 _STATUS_TONES: dict[str, Tone] = {"pass": "good", "regression": "bad", "nothing to judge": "neutral"}

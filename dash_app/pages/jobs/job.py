@@ -4,20 +4,21 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.runs import OUTCOMES, duration_figure, outcomes_figure
-from dash_app.kit import Child, Column, el
-from dash_app.links import link
-from dash_app.naming import joined, link_to_build
-from dash_app.pages.failures.parts import explained_message
-from dash_app.pages.jobs import parts
-from dash_app.request import Request
-from etl.known_issues import KNOWN_ISSUES, with_known_issue
-from etl.queries.lab.failures import with_pattern
-from etl.queries.lab.jobs import RETIREMENTS, job_runs, jobs, select_runs
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.runs import OUTCOMES, duration_figure, outcomes_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_build
+from benchlake.dash_app.pages.failures.parts import explained_message
+from benchlake.dash_app.pages.jobs import parts
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.lab.failures import with_pattern
+from benchlake.etl.queries.lab.jobs import job_runs, jobs, select_runs
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
+from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.models.selection import Selection
 
 MOST_CHARTED, MOST_NAMED = 400, 20
 

@@ -4,19 +4,20 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, Tone, el
-from dash_app.links import link
-from dash_app.naming import joined, link_to_build
-from dash_app.pages.jobs import parts
-from dash_app.pages.jobs.job import job_view
-from dash_app.request import Request
-from etl.ingest import history
-from etl.queries.facets import facets
-from etl.queries.lab.jobs import RETIREMENTS, jobs, named_job, select_runs
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, Tone, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_build
+from benchlake.dash_app.pages.jobs import parts
+from benchlake.dash_app.pages.jobs.job import job_view
+from benchlake.dash_app.request import Request
+from benchlake.etl.ingest import history
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.lab.jobs import jobs, named_job, select_runs
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.models.selection import Selection
 
 VIEWS = {"jobs": "Jobs", "rejected": "Rejected files", "ingests": "Ingests"}
 STRIP_RUNS, MOST_INGESTS = 20, 30

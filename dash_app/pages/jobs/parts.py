@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, Node, el
-from dash_app.naming import joined, link_to_build, link_to_job, link_to_test
-from dash_app.request import Request
-from etl.queries.contents import commit_page
-from etl.queries.lab.jobs import rejected_files
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
-from models.versions import short_version
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, Node, el
+from benchlake.dash_app.naming import joined, link_to_build, link_to_job, link_to_test
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import commit_page
+from benchlake.etl.queries.lab.jobs import rejected_files
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.models.versions import short_version
 
 NAME_COLUMNS = ("test", "frame_size", "cores", "driver", "test_type")
 

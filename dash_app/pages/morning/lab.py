@@ -5,17 +5,17 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.naming import joined, link_to_job
-from dash_app.pages.alerts.parts import day_text
-from dash_app.pages.failures.parts import STATES, group_issues
-from dash_app.request import Request
-from etl.known_issues import KnownIssue
-from etl.queries.briefing import Briefing
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_job
+from benchlake.dash_app.pages.alerts.parts import day_text
+from benchlake.dash_app.pages.failures.parts import STATES, group_issues
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.briefing import Briefing
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.known_issues import KnownIssue
 
 MOST_SHOWN = 3
 MOST_LISTED = 50

@@ -4,20 +4,20 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Tone, el
-from dash_app.links import link
-from dash_app.naming import joined
-from dash_app.pages.alerts import parts
-from dash_app.pages.alerts.series import series_of, telling_trends, window_chart
-from dash_app.pages.morning.lab import failures_card, failures_href, jobs_card, more
-from dash_app.request import Request
-from etl.alerts.board import Alert
-from etl.known_issues import KNOWN_ISSUES
-from etl.queries.briefing import RECENT, Briefing, briefing
-from etl.queries.lab.jobs import RETIREMENTS
-from etl.queries.measurements import select_series
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Tone, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.alerts import parts
+from benchlake.dash_app.pages.alerts.series import series_of, telling_trends, window_chart
+from benchlake.dash_app.pages.morning.lab import failures_card, failures_href, jobs_card, more
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
+from benchlake.etl.queries.measurements import select_series
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES
+from benchlake.etl.triage.retirements import RETIREMENTS
 
 MOST_LISTED = 6
 MOST_CHARTED = 2

@@ -5,18 +5,17 @@ from itertools import pairwise
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.request import Request
-from etl.queries.facets import FACET_KEYS, facets
-from etl.queries.matching import unmatched_filters
-from etl.queries.measurements import result_mask
-from etl.queries.releases.values import release_series
-from etl.queries.releases.versions import releases
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.versions import natural_key
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.facets import FACET_KEYS, facets
+from benchlake.etl.queries.releases.values import release_series
+from benchlake.etl.queries.releases.versions import releases
+from benchlake.etl.snapshot.matching import result_mask, unmatched_filters
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
+from benchlake.models.versions import natural_key
 
 MENUS = ("release", *(key for key in FACET_KEYS if key not in ("release", "branch", "job")))
 
@@ -41,7 +40,9 @@ class View(NamedTuple):
         return self._function("render")
 
     def _function(self, name: str) -> Callable[..., Any]:
-        function: Callable[..., Any] = getattr(resolve_name(f"dash_app.pages.releases.views.{self.module}"), name)
+        function: Callable[..., Any] = getattr(
+            resolve_name(f"benchlake.dash_app.pages.releases.views.{self.module}"), name
+        )
         return function
 
 

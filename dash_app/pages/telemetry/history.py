@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.telemetry import history_figure
-from dash_app.figures.trend import Line, Span
-from dash_app.kit import Child, Column, el
-from dash_app.links import link
-from dash_app.naming import joined, link_to_build, link_to_test, place_name
-from dash_app.request import Request
-from etl.queries.measurements import result_mask
-from etl.queries.selection import Selection
-from etl.queries.telemetry import history as query
-from etl.queries.telemetry.runs import captured_results, read_result, run_name
-from etl.queries.trends.series import Row, Trend, trend_series, trends
-from etl.snapshot.tables import Snapshot
-from models.counters import COSTS, describe_counter
-from models.metrics import describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.telemetry import history_figure
+from benchlake.dash_app.figures.trend import Line, Span
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place_name
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.telemetry import history as query
+from benchlake.etl.queries.telemetry.runs import captured_results, read_result, run_name
+from benchlake.etl.queries.trends.series import Row, Trend, trend_series, trends
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.counters import COSTS, describe_counter
+from benchlake.models.metrics import describe
+from benchlake.models.selection import Selection
 
 LABEL_PREFIX = "label."
 MOST_LINES = 8

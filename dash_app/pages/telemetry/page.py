@@ -2,18 +2,18 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.links import link
-from dash_app.naming import link_to_test
-from dash_app.pages.telemetry.history import LABEL_PREFIX, history_view
-from dash_app.pages.telemetry.runs import difference_view, run_view
-from dash_app.request import Request
-from etl.queries.contents import contents
-from etl.queries.facets import facets
-from etl.queries.telemetry.runs import find_run, telemetry_tests
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import link_to_test
+from benchlake.dash_app.pages.telemetry.history import LABEL_PREFIX, history_view
+from benchlake.dash_app.pages.telemetry.runs import difference_view, run_view
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import contents
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.telemetry.runs import find_run, telemetry_tests
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
 
 VIEWS = {"history": "Over time", "run": "One run", "diff": "Difference"}
 OWN_KEYS = ("view", "counter", "by", "interfaces", "run", "ref")

@@ -4,17 +4,17 @@ from functools import partial
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.nodes import SIDES, nodes_figure
-from dash_app.figures.telemetry import workers_figure
-from dash_app.kit import Child, Column, el
-from dash_app.naming import joined, link_to_build, link_to_test, place_name
-from dash_app.pages.alerts.cause import MEASURES, before_and_after
-from dash_app.request import Request
-from etl.queries.telemetry import runs as query
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.counters import describe_counter
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.nodes import SIDES, nodes_figure
+from benchlake.dash_app.figures.telemetry import workers_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place_name
+from benchlake.dash_app.pages.alerts.cause import MEASURES, before_and_after
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.telemetry import runs as query
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.counters import describe_counter
 
 RUNTIME = [f"vpp.runtime.{name}" for name in ("calls", "vectors", "suspends", "clocks", "vectors_calls")]
 LABELS = {"hook": "DUT", "rate": "Load", "thread_name": "Thread", "node_name": "Name", "state": "State"}

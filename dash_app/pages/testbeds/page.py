@@ -1,13 +1,13 @@
 """/testbeds: every testbed at a glance, and what changed when."""
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.links import link
-from dash_app.pages.testbeds.testbed import events_table, noise_text, period, testbed_view
-from dash_app.request import Request
-from etl.queries.lab.testbeds import Testbeds
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.pages.testbeds.testbed import events_table, noise_text, period, testbed_view
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.lab.testbeds import Testbeds
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:

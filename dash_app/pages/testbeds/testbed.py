@@ -4,18 +4,18 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.machines import machines_figure
-from dash_app.kit import Child, Column, SeriesStyle, el
-from dash_app.links import link
-from dash_app.naming import joined, link_to_build
-from dash_app.request import Request
-from etl.queries.lab.machines import machine_runs
-from etl.queries.lab.testbeds import Testbeds
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.environments import CPU, label_of
-from models.units import scale_for
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.machines import machines_figure
+from benchlake.dash_app.kit import Child, Column, SeriesStyle, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined, link_to_build
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.lab.machines import machine_runs
+from benchlake.etl.queries.lab.testbeds import Testbeds
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.environments import CPU, label_of
+from benchlake.models.units import scale_for
 
 NOISIEST_SHOWN = 8
 DASH = "\N{EN DASH}"

@@ -5,17 +5,17 @@ from typing import Any
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.naming import full_name, link_to_build, link_to_test
-from dash_app.pages.alerts.parts import alert_link
-from dash_app.pages.columns import value_column
-from dash_app.pages.jobs.parts import version_column
-from dash_app.request import Request
-from etl.known_issues import KNOWN_ISSUES, with_known_issue
-from etl.queries.lab.failures import with_pattern
-from etl.queries.trends.series import Trend
-from models.metrics import describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import full_name, link_to_build, link_to_test
+from benchlake.dash_app.pages.alerts.parts import alert_link
+from benchlake.dash_app.pages.columns import value_column
+from benchlake.dash_app.pages.jobs.parts import version_column
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.lab.failures import with_pattern
+from benchlake.etl.queries.trends.series import Trend
+from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
+from benchlake.models.metrics import describe
 
 
 def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:

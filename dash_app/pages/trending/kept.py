@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from dash_app import kit
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.naming import full_name
-from dash_app.request import Request
-from etl.queries.selection import FILTER_KEYS, SERIES_KEYS
-from etl.queries.trends.choice import Choice, kept_name
-from etl.queries.trends.series import Row
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import full_name
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.trends.choice import Choice, kept_name
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.selection import FILTER_KEYS, SERIES_KEYS
 
 KEY = "keep"
 MOST_KEPT = 24

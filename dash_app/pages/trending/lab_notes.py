@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.trend import Line, Remark, Span, padded
-from dash_app.kit import Child, el
-from dash_app.request import Request
-from etl.queries.trends.series import Row, Trend
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.trend import Line, Remark, Span, padded
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.trends.series import Row, Trend
 
 
 def remarks(request: Request, lines: Sequence[Line], span: Span) -> list[Remark]:

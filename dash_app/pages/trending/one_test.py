@@ -5,30 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Child, Column, el
-from dash_app.links import link
-from dash_app.naming import SEPARATOR, joined, link_to_build, link_to_job, link_to_test
-from dash_app.pages.alerts.parts import alert_href, status_badge
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.failures.parts import MESSAGE_COLUMN
-from dash_app.pages.trending.details import explained
-from dash_app.pages.trending.lab_notes import notes_card
-from dash_app.pages.trending.point import point_drawer
-from dash_app.pages.trending.scope import SMALL_HEIGHT, VIEW_KEYS, Scope, lens_of, marks, view_switches
-from dash_app.request import Request
-from etl.queries.contents import contents
-from etl.queries.facets import STREAM_KEYS
-from etl.queries.matching import conditions, unmatched_filters
-from etl.queries.measurements import result_mask
-from etl.queries.releases.spread import RATES
-from etl.queries.selection import SERIES_KEYS, Selection
-from etl.queries.trends.choice import kept_name
-from etl.queries.trends.relatives import SAME, relatives, summaries
-from etl.queries.trends.series import IS_DETAIL, Mask, Row, Trend, preferring, shown_values
-from etl.snapshot.tables import Snapshot
-from models.metrics import METRICS, describe
-from models.units import format_value
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import SEPARATOR, joined, link_to_build, link_to_job, link_to_test
+from benchlake.dash_app.pages.alerts.parts import alert_href, status_badge
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.failures.parts import MESSAGE_COLUMN
+from benchlake.dash_app.pages.trending.details import explained
+from benchlake.dash_app.pages.trending.lab_notes import notes_card
+from benchlake.dash_app.pages.trending.point import point_drawer
+from benchlake.dash_app.pages.trending.scope import SMALL_HEIGHT, VIEW_KEYS, Scope, lens_of, marks, view_switches
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import contents
+from benchlake.etl.queries.facets import STREAM_KEYS
+from benchlake.etl.queries.releases.spread import RATES
+from benchlake.etl.queries.trends.choice import kept_name
+from benchlake.etl.queries.trends.relatives import SAME, relatives, summaries
+from benchlake.etl.queries.trends.series import IS_DETAIL, Mask, Row, Trend, preferring, shown_values
+from benchlake.etl.snapshot.matching import conditions, result_mask, unmatched_filters
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import METRICS, describe
+from benchlake.models.selection import SERIES_KEYS, Selection
+from benchlake.models.units import format_value
 
 MOST_CHARTS = 16
 MOST_TESTBEDS = 12

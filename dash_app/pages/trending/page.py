@@ -2,26 +2,34 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.heat_map import MARGIN, MOST_COLUMNS, ROW_HEIGHT, heat_map_figure
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.naming import full_name, joined, place_name, short_names
-from dash_app.pages.trending import kept
-from dash_app.pages.trending.details import changes_table
-from dash_app.pages.trending.lab_notes import notes_card
-from dash_app.pages.trending.point import point_drawer
-from dash_app.pages.trending.scope import VIEW_KEYS, Scope, lens_of, marks, view_switches
-from dash_app.request import Request
-from etl.queries.facets import STREAM_KEYS, facets
-from etl.queries.matching import unmatched_filters
-from etl.queries.measurements import export_batches, select_results
-from etl.queries.output import Rows
-from etl.queries.selection import Selection
-from etl.queries.trends.choice import Choice, choose
-from etl.queries.trends.series import AS_MEASURED, RECENT, Row, Trend, by_interest, shown_values, with_recent_change
-from etl.snapshot.tables import Snapshot
-from models.metrics import METRICS, describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.heat_map import MARGIN, MOST_COLUMNS, ROW_HEIGHT, heat_map_figure
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import full_name, joined, place_name, short_names
+from benchlake.dash_app.pages.trending import kept
+from benchlake.dash_app.pages.trending.details import changes_table
+from benchlake.dash_app.pages.trending.lab_notes import notes_card
+from benchlake.dash_app.pages.trending.point import point_drawer
+from benchlake.dash_app.pages.trending.scope import VIEW_KEYS, Scope, lens_of, marks, view_switches
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.facets import STREAM_KEYS, facets
+from benchlake.etl.queries.measurements import export_batches, select_results
+from benchlake.etl.queries.output import Rows
+from benchlake.etl.queries.trends.choice import Choice, choose
+from benchlake.etl.queries.trends.series import (
+    AS_MEASURED,
+    RECENT,
+    Row,
+    Trend,
+    by_interest,
+    shown_values,
+    with_recent_change,
+)
+from benchlake.etl.snapshot.matching import unmatched_filters
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import METRICS, describe
+from benchlake.models.selection import Selection
 
 MOST_OVERLAID = 12
 MOST_IN_A_CARD = 4

@@ -5,28 +5,28 @@ from itertools import chain
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.percentiles import Curve, load_curves, percentile_figure
-from dash_app.figures.trend import BASES
-from dash_app.kit import Child, el
-from dash_app.links import link
-from dash_app.naming import full_name, joined, link_to_build, link_to_job, link_to_test, place_name
-from dash_app.pages.alerts.parts import alert_href
-from dash_app.pages.failures.parts import issue_link
-from dash_app.pages.trending.details import alerts_by_point, explained
-from dash_app.pages.trending.scope import Scope
-from dash_app.request import Request
-from etl.alerts.texts import headline
-from etl.queries.samples import histograms, trials
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row, Trend, find_point, trends
-from etl.snapshot.tables import LIST_SEPARATOR
-from models.errors import BenchlakeError
-from models.job_names import logs_url, run_url
-from models.metrics import DIRECTIONS, describe
-from models.normalisation import normalised, unknown_testbeds
-from models.units import format_value
-from models.versions import commit_url
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.percentiles import Curve, load_curves, percentile_figure
+from benchlake.dash_app.figures.trend import BASES
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import full_name, joined, link_to_build, link_to_job, link_to_test, place_name
+from benchlake.dash_app.pages.alerts.parts import alert_href
+from benchlake.dash_app.pages.failures.parts import issue_link
+from benchlake.dash_app.pages.trending.details import alerts_by_point, explained
+from benchlake.dash_app.pages.trending.scope import Scope
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.alert_texts import headline
+from benchlake.etl.queries.samples import histograms, trials
+from benchlake.etl.queries.trends.series import Row, Trend, find_point, trends
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR
+from benchlake.models.csit.job_names import logs_url, run_url
+from benchlake.models.csit.normalisation import normalised, unknown_testbeds
+from benchlake.models.errors import BenchlakeError
+from benchlake.models.metrics import DIRECTIONS, describe
+from benchlake.models.selection import Selection
+from benchlake.models.units import format_value
+from benchlake.models.versions import commit_url
 
 
 def point_drawer(scope: Scope, drawn: Sequence[Trend]) -> Child:

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.trend import Line, Span, trend_figure
-from dash_app.kit import Child, el
-from dash_app.naming import full_name, link_to_test
-from dash_app.pages.trending.lab_notes import remarks
-from dash_app.request import Request
-from etl.queries.contents import contents
-from etl.queries.samples import MOST_RESULTS, Trials, trials
-from etl.queries.selection import TIME_KEYS
-from etl.queries.trends.series import MOST_HOST_SETS, Lens, Mask, Row, Trend, trends
-from etl.snapshot.tables import Snapshot
-from models.metrics import METRICS
-from models.normalisation import unknown_testbeds
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.trend import Line, Span, trend_figure
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.naming import full_name, link_to_test
+from benchlake.dash_app.pages.trending.lab_notes import remarks
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import contents
+from benchlake.etl.queries.samples import MOST_RESULTS, Trials, trials
+from benchlake.etl.queries.trends.series import MOST_HOST_SETS, Lens, Mask, Row, Trend, trends
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.csit.normalisation import unknown_testbeds
+from benchlake.models.metrics import METRICS
+from benchlake.models.selection import TIME_KEYS
 
 LENS_KEYS = ("normalise", "values", "split")
 VIEW_KEYS = (*LENS_KEYS, "trials", "point", "over")

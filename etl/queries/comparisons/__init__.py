@@ -1,1 +1,28 @@
-"""What surrounds a comparison: the choice of its sides, its explanations, and several in a row."""
+"""Any selection against any other. The page, the API, the command and the report all go through these names.
+
+question = Question.parse(snapshot, ["release=2606"], ["release=2610"], where)  # or default_question(snapshot)
+comparison = compare(snapshot, question, settings)
+rows = arranged(comparison.rows, verdicts=["worse"], sort="-change_percent")
+data = write(comparison, rows, "csv")  # one of DOWNLOADS
+"""
+
+from benchlake.etl.queries.comparisons.downloads import DOWNLOADS, table, write
+from benchlake.etl.queries.comparisons.engine import Comparison, compare
+from benchlake.etl.queries.comparisons.order import arranged
+from benchlake.etl.queries.comparisons.question import Question, default_question, parse_percent, side_texts
+from benchlake.etl.queries.comparisons.summary import Summary, summarise
+
+__all__ = [
+    "DOWNLOADS",
+    "Comparison",
+    "Question",
+    "Summary",
+    "arranged",
+    "compare",
+    "default_question",
+    "parse_percent",
+    "side_texts",
+    "summarise",
+    "table",
+    "write",
+]

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from etl.alerts.board import Board
-from etl.comparison import Comparison, Question
-from etl.comparison.sides import Side
-from etl.queries.releases.versions import VERSION_KEYS
-from etl.queries.selection import Selection
-from etl.row_notes import RowNote, current
-from models.comparison import WORSE
-from models.metrics import METRICS
-from models.versions import version_key
+from benchlake.etl.queries.comparisons import Comparison, Question
+from benchlake.etl.queries.comparisons.sides import Side
+from benchlake.etl.queries.releases.versions import VERSION_KEYS
+from benchlake.etl.triage.board import Board
+from benchlake.etl.triage.row_notes import RowNote, current
+from benchlake.models.comparison import WORSE
+from benchlake.models.metrics import METRICS
+from benchlake.models.selection import Selection
+from benchlake.models.versions import version_key
 
 _LATENCIES = [metric for metric, info in METRICS.items() if info.family == "latency"]
 

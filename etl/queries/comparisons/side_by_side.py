@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import polars as pl
 
-from etl.comparison import Question, compare
-from etl.comparison.sides import Side
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
-from models.settings import Settings
+from benchlake.etl.queries.comparisons import Question, compare
+from benchlake.etl.queries.comparisons.sides import Side
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
+from benchlake.models.settings import Settings
 
 MOST_RELEASES = 6
 _NAMES = ["testbed", "test_id", "metric", "unit", "better", "test", "nic", "driver", "frame_size", "cores"]

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from etl.queries.facets import FACET_KEYS, facets
-from etl.queries.measurements import select_results
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
+from benchlake.etl.queries.facets import FACET_KEYS, facets
+from benchlake.etl.queries.measurements import select_results
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
 
 
 def side_choices(snapshot: Snapshot, where: Selection, key: str) -> pl.DataFrame:

@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.known_issues import KnownIssue, with_known_issue
-from etl.queries.matching import conditions
-from etl.queries.measurements import result_mask
-from etl.queries.selection import FILTER_KEYS, SERIES_KEYS, Selection
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot, offsets_of
-from models.messages import mask_message
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import conditions, result_mask
+from benchlake.etl.snapshot.tables import Snapshot, offsets_of
+from benchlake.etl.triage.known_issues import KnownIssue, with_known_issue
+from benchlake.models.messages import mask_message
+from benchlake.models.selection import FILTER_KEYS, SERIES_KEYS, Selection
 
 STATES = ("new", "persistent", "flaky", "not_run", "fixed")
 """The most pressing first."""

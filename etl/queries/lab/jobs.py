@@ -3,49 +3,22 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 import polars as pl
 
-from etl.alerts.records import checked_name, checked_text
-from etl.lake.journal import Journal
-from etl.lake.lake import Lake
-from etl.lake.schemas import TIME
-from etl.queries.matching import conditions, matching_values
-from etl.queries.measurements import result_mask
-from etl.queries.selection import SERIES_KEYS, Selection
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
-from models.errors import UsageError
-from models.job_names import logs_url, run_url, stream_of
-from models.rhythm import MOST_GAPS, rhythm_of
+from benchlake.etl.lake.schemas import TIME
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import conditions, matching_values, result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.retirements import Retirement
+from benchlake.models.csit.job_names import logs_url, run_url, stream_of
+from benchlake.models.rhythm import MOST_GAPS, rhythm_of
+from benchlake.models.selection import SERIES_KEYS, Selection
 
 ON_DEMAND = "on demand"
 _LAST_RUN = (
     *("run_index", "build", "start_time", "duration", "kind", "release", "testbed", "dut_version", "commit", "hosts"),
     *("passed", "failed", "withdrawn"),
 )
-
-
-class Retirement(msgspec.Struct, frozen=True):
-    job: str
-    retired: bool
-    last_start: datetime | None
-    """Of the job's last run then. A later run brings the job back."""
-    time: datetime
-    author: str
-    note: str = ""
-
-
-RETIREMENTS = Journal("retired_jobs", Retirement)
-
-
-def set_retired(lake: Lake, snapshot: Snapshot, job: str, retired: bool, author: str, note: str = "") -> None:
-    """Retire a job, or bring it back."""
-    found = _jobs(snapshot).filter(pl.col("job") == job)
-    if found.is_empty():
-        raise UsageError(f"no job is named {job[:200]!r}; give its whole name")
-    words = checked_name("author", author), checked_text("note", note)
-    RETIREMENTS.append(lake, [Retirement(job, retired, found["start_time"][0], datetime.now(UTC), *words)])
 
 
 def jobs(

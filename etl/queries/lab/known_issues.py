@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from etl.known_issues import KnownIssue, current, matches
-from etl.lake.schemas import TIME
-from etl.queries.lab.failures import select_failures, with_pattern
-from etl.queries.measurements import result_mask
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
+from benchlake.etl.lake.schemas import TIME
+from benchlake.etl.queries.lab.failures import select_failures, with_pattern
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.known_issues import KnownIssue, current, matches
+from benchlake.models.selection import Selection
 
 STATUSES = OCCURS, GONE, NOT_SEEN, CLOSED = ("occurs", "no longer occurs", "not seen", "closed")
 _SCHEMA = pl.Schema(

@@ -5,12 +5,12 @@ from datetime import datetime
 
 import polars as pl
 
-from etl.lake.schemas import TIME
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.machines import cpu_models
-from etl.snapshot.tables import LIST_SEPARATOR, Snapshot
-from models.detection.siblings import SWITCHES_TO_TAKE_TURNS
-from models.environments import decode, differences, varying_keys
+from benchlake.etl.analysis.machines import cpu_models
+from benchlake.etl.lake.schemas import TIME
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.models.detection.siblings import SWITCHES_TO_TAKE_TURNS
+from benchlake.models.environments import decode, differences, varying_keys
 
 RUN = ("job", "build", "testbed")
 MOST_MACHINES = 8

@@ -5,13 +5,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from etl.queries.lab.machines import RUN, machine_events, machine_runs
-from etl.queries.matching import matching_values
-from etl.queries.measurements import result_mask
-from etl.queries.selection import Selection
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot, rows_of
-from models.environments import decode
+from benchlake.etl.queries.lab.machines import RUN, machine_events, machine_runs
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import matching_values, result_mask
+from benchlake.etl.snapshot.tables import Snapshot, rows_of
+from benchlake.models.environments import decode
+from benchlake.models.selection import Selection
 
 FEWEST_RUNS = 3
 """A shorter stretch of one level says nothing about noise."""

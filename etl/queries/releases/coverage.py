@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from etl.queries.measurements import result_mask, select_points
-from etl.queries.releases.versions import releases, settled_mask
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.metrics import DIRECTIONS, LOADS
-from models.versions import natural_key, without_build_tail
+from benchlake.etl.queries.measurements import select_points
+from benchlake.etl.queries.releases.versions import releases, settled_mask
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import DIRECTIONS, LOADS
+from benchlake.models.selection import Selection
+from benchlake.models.versions import natural_key, without_build_tail
 
 PERCENTILES = ("p50", "p90", "p99")
 LATENCIES = tuple(f"latency_{way}_{load}_{rank}" for way in DIRECTIONS for load in LOADS for rank in PERCENTILES)

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from etl.queries.measurements import result_mask
-from etl.queries.releases.values import Frequencies, release_series, series_statistics
-from etl.queries.releases.versions import VERSION_KEYS
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
+from benchlake.etl.queries.releases.values import Frequencies, release_series, series_statistics
+from benchlake.etl.queries.releases.versions import VERSION_KEYS
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
 
 METRICS = ("mrr", "ndr", "pdr")
 WEEKLY_WINDOW = timedelta(days=28)

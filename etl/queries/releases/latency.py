@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from etl.queries.releases.values import Frequencies, release_series, run_values
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.metrics import DIRECTIONS, LOADS
+from benchlake.etl.queries.releases.values import Frequencies, release_series, run_values
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import DIRECTIONS, LOADS
+from benchlake.models.selection import Selection
 
 STATISTICS = ("avg", "p50", "p90", "p99", "max")
 _PARTS = pl.DataFrame(

@@ -5,14 +5,14 @@ from datetime import datetime
 
 import polars as pl
 
-from etl.alerts.board import Board
-from etl.known_issues import KnownIssue, current, matches
-from etl.queries.alerts import alerts
-from etl.queries.lab.failures import with_pattern
-from etl.queries.releases.versions import VERSION_KEYS, releases, settled_mask
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.versions import version_key, without_build_tail
+from benchlake.etl.queries.alerts import alerts
+from benchlake.etl.queries.lab.failures import with_pattern
+from benchlake.etl.queries.releases.versions import VERSION_KEYS, releases, settled_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Board
+from benchlake.etl.triage.known_issues import KnownIssue, current, matches
+from benchlake.models.selection import Selection
+from benchlake.models.versions import version_key, without_build_tail
 
 NEW, PREVIOUS, FIXED, NOT_RETESTED = ("new", "previous", "fixed", "not retested")
 _TEST = ["testbed", "test_id"]

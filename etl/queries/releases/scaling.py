@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from models.limits import is_at_limit, packet_limits
-from models.normalisation import REFERENCE_GHZ, factor
-from models.test_names import scale_family
+from benchlake.models.csit.limits import is_at_limit, packet_limits
+from benchlake.models.csit.normalisation import REFERENCE_GHZ, factor
+from benchlake.models.csit.test_names import scale_family
 
 RATES = ("mrr", "ndr", "pdr", "soak")
 _SETUP = ("stream", "testbed", "dut", "area", "nic", "driver", "frame_size", "test_type", "metric", "unit")

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from etl.queries.releases.values import Frequencies, release_series, series_statistics
-from etl.queries.selection import SERIES_KEYS, Selection
-from etl.snapshot.tables import Snapshot
-from models.metrics import METRICS
+from benchlake.etl.queries.releases.values import Frequencies, release_series, series_statistics
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import METRICS
+from benchlake.models.selection import SERIES_KEYS, Selection
 
 RATES = ("mrr", "pdr", "ndr", "soak")
 FEWEST_RUNS = 3

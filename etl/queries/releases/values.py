@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.queries.matching import conditions
-from etl.queries.releases.versions import settled_mask
-from etl.queries.selection import SERIES_KEYS, Selection
-from etl.snapshot.tables import Snapshot, rows_of
-from models.normalisation import normalised
-from models.versions import without_build_tail
+from benchlake.etl.queries.releases.versions import settled_mask
+from benchlake.etl.snapshot.matching import conditions
+from benchlake.etl.snapshot.tables import Snapshot, rows_of
+from benchlake.models.csit.normalisation import normalised
+from benchlake.models.selection import SERIES_KEYS, Selection
+from benchlake.models.versions import without_build_tail
 
 EDITION_KEY = ("series_index", "release", "version")
 Frequencies = Mapping[str, float] | None

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.queries.measurements import result_mask
-from etl.queries.selection import Selection
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
-from models.versions import natural_key, version_key, without_build_tail
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
+from benchlake.models.versions import natural_key, version_key, without_build_tail
 
 VERSION_KEYS = ("dut_version", "commit", "build")
 """A selection with one of these has chosen its version itself."""

@@ -5,10 +5,10 @@ from threading import Lock
 
 import polars as pl
 
-from etl.lake.lake import Lake
-from etl.lake.schemas import TABLES
-from etl.queries.details import read_details
-from etl.snapshot.tables import Snapshot
+from benchlake.etl.lake.details import read_details
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.snapshot.tables import Snapshot
 
 MOST_BYTES = 40 * 2**20
 _FRAME_BYTES = 8 * 2**10  # what a frame takes beside its values

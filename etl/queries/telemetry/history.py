@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from etl.lake.lake import Lake
-from etl.queries.telemetry.cache import read_cached
-from etl.snapshot.tables import Snapshot, offsets_of
-from models.attribution import fold_interfaces
-from models.counters import COST_PREFIX, COSTS, PACKETS, describe_counter
-from models.detection.robust import RUNS_TO_CONFIRM, find_steps
-from models.telemetry import LABELS
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.telemetry.cache import read_cached
+from benchlake.etl.snapshot.tables import Snapshot, offsets_of
+from benchlake.models.causes.graph_nodes import fold_interfaces
+from benchlake.models.counters import COST_PREFIX, COSTS, PACKETS, describe_counter
+from benchlake.models.detection.robust import RUNS_TO_CONFIRM, find_steps
+from benchlake.models.telemetry import LABELS
 
 CAPTURE = ("hook", "rate")
 """Never merged: they are different VPP instances, and different loads."""

@@ -4,20 +4,20 @@ from hashlib import blake2b
 
 import polars as pl
 
-from etl.alerts.board import Board
-from etl.lake.lake import Lake
-from etl.queries.measurements import select_results
-from etl.queries.selection import Selection
-from etl.queries.telemetry.cache import RESULT_IDENTITY, read_cached
-from etl.queries.telemetry.history import CAPTURE, folded, with_open_labels
-from etl.queries.trends.series import Row
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
-from models.attribution import MEASURES
-from models.counters import PACKETS
-from models.errors import UsageError
-from models.node_costs import PER_PACKET
-from models.show_runtime import NOT_RECEIVING_NODES, RECEIVING_STATES
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.measurements import select_results
+from benchlake.etl.queries.telemetry.cache import RESULT_IDENTITY, read_cached
+from benchlake.etl.queries.telemetry.history import CAPTURE, folded, with_open_labels
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Board
+from benchlake.models.causes.graph_nodes import MEASURES
+from benchlake.models.counters import PACKETS
+from benchlake.models.csit.node_costs import PER_PACKET
+from benchlake.models.csit.show_runtime import NOT_RECEIVING_NODES, RECEIVING_STATES
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
 
 _THREAD = (*CAPTURE, "hostname", "thread_id", "thread_name")
 _KIND = ("test", "test_type", "frame_size", "cores")

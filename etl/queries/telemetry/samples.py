@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from etl.lake.lake import Lake
-from etl.queries.details import read_details
-from etl.queries.measurements import select_results
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.telemetry import LABEL_COLUMNS
+from benchlake.etl.lake.details import read_details
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.measurements import select_results
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
+from benchlake.models.telemetry import LABEL_COLUMNS
 
 _SAMPLE_COLUMNS = ("metric", "node_name", "value", "time", *(name for name in LABEL_COLUMNS if name != "node_name"))
 

@@ -2,18 +2,9 @@
 
 import polars as pl
 
-from etl.queries.matching import conditions
-from etl.queries.measurements import result_mask
-from etl.queries.selection import SERIES_KEYS, Selection
-from etl.snapshot.tables import Snapshot
-
-
-def select_changes(snapshot: Snapshot, selection: Selection, *, unconfirmed: bool = False) -> pl.DataFrame:
-    """Rows of `snapshot.changes` whose first result at the new level is selected, with metric, unit and better."""
-    found = snapshot.changes.filter(result_mask(snapshot, selection)[snapshot.changes["result_index"].to_numpy()])
-    found = found if unconfirmed else found.filter("confirmed")
-    found = found.hstack(snapshot.extents.select("metric", "unit", "better")[found["series_index"]])
-    return found.filter(wanted) if (wanted := conditions(snapshot, selection, SERIES_KEYS)) else found
+from benchlake.etl.snapshot.matching import select_changes
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
 
 
 def changes(snapshot: Snapshot, selection: Selection, *, unconfirmed: bool = False) -> pl.DataFrame:

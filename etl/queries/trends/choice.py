@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from etl.queries.measurements import result_mask
-from etl.queries.selection import SERIES_KEYS, Selection
-from etl.queries.trends.series import IS_DETAIL, Mask, Row, trend_series
-from etl.snapshot.tables import Snapshot
+from benchlake.etl.queries.trends.series import IS_DETAIL, Mask, Row, trend_series
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import SERIES_KEYS, Selection
 
 
 class Choice(NamedTuple):

@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import polars as pl
 
-from etl.queries.measurements import result_mask
-from etl.queries.selection import Selection
-from etl.queries.trends.series import preferring, trend_series
-from etl.snapshot.caching import per_snapshot
-from etl.snapshot.tables import Snapshot
-from models.limits import is_at_limit
+from benchlake.etl.queries.trends.series import preferring, trend_series
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.csit.limits import is_at_limit
+from benchlake.models.selection import Selection
 
 SHORT_TERM = timedelta(days=7)
 LONG_TERM = timedelta(days=90)

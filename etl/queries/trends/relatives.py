@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from etl.queries.matching import conditions
-from etl.queries.measurements import select_points
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Lens, Mask
-from etl.snapshot.tables import Snapshot
-from models.normalisation import normalised
+from benchlake.etl.queries.measurements import select_points
+from benchlake.etl.queries.trends.series import Lens, Mask
+from benchlake.etl.snapshot.matching import conditions
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.csit.normalisation import normalised
+from benchlake.models.selection import Selection
 
 SAME = ("test", "dut", "area", "nic", "driver", "frame_size", "cores")
 

@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from etl.queries.facets import STREAM_KEYS
-from etl.queries.measurements import result_mask, select_series, with_trend
-from etl.queries.selection import Selection
-from etl.queries.trends.changes import select_changes
-from etl.snapshot.points import masked_points
-from etl.snapshot.tables import TEST_KEY, Snapshot
-from models.metrics import COUNTER, METRICS
-from models.normalisation import factor
-from models.times import parse_time
+from benchlake.etl.queries.facets import STREAM_KEYS
+from benchlake.etl.queries.measurements import select_series, with_trend
+from benchlake.etl.snapshot.matching import result_mask, select_changes
+from benchlake.etl.snapshot.points import masked_points
+from benchlake.etl.snapshot.tables import TEST_KEY, Snapshot
+from benchlake.models.csit.normalisation import factor
+from benchlake.models.metrics import COUNTER, METRICS
+from benchlake.models.selection import Selection
+from benchlake.models.times import parse_time
 
 RECENT = timedelta(days=30)
 LEAST_RECENT_PERCENT = 0.5

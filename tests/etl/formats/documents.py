@@ -3,8 +3,8 @@
 import copy
 import json
 
-from etl.formats import read_records
-from models.records import Origin
+from benchlake.etl.formats import read_records
+from benchlake.models.records import Origin
 
 TEST_ID = "tests.vpp.perf.ip4.100ge2p1e810cq-ethip4-ip4base-mrr.64b-1c-ethip4-ip4base-mrr"
 ORIGIN = Origin(TEST_ID.replace(".", "/") + ".info.json.gz", "3n-icx")

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from etl.formats import read_records
-from etl.formats.csit_results import RESULT_TYPES
-from models.errors import UnreadableFileError
-from models.metrics import METRICS, SIDE_METRICS
-from models.records import Histogram, Measurement, Origin, RunSpan
+from benchlake.etl.formats import read_records
+from benchlake.etl.formats.csit_results import RESULT_TYPES
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.metrics import METRICS, SIDE_METRICS
+from benchlake.models.records import Histogram, Measurement, Origin, RunSpan
 from tests.etl.formats.documents import ORIGIN, RESULTS, TEST_ID, document, encode, mrr, ndrpdr, read
 
 START = datetime(2026, 3, 26, 22, 41, 7, 123456, tzinfo=UTC)

@@ -3,10 +3,10 @@ import random
 
 import pytest
 
+from benchlake.etl.formats import read_records
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.records import Result
 from benchmarks.tool_outputs import WRITERS
-from etl.formats import read_records
-from models.errors import UnreadableFileError
-from models.records import Result
 from tests.etl.formats.test_read_records import assert_storable, places
 from tests.etl.formats.tool_files import ORIGIN
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from etl.formats import expansion, read_records
-from models.errors import UnreadableFileError
+from benchlake.etl.formats import expansion, read_records
+from benchlake.models.errors import UnreadableFileError
 from tests.etl.formats.tool_files import ORIGIN
 
 LONG = "x" * 2**20

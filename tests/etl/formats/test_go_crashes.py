@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from etl.formats import read_records
+from benchlake.etl.formats import read_records
 from tests.etl.formats.tool_files import ORIGIN, read_all, values
 
 PROGRAM = """package shop

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from etl.formats import read_records
-from models.errors import UnreadableFileError
+from benchlake.etl.formats import read_records
+from benchlake.models.errors import UnreadableFileError
 from tests.etl.formats.tool_files import ORIGIN, WRITTEN, read_all, values
 
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from etl.formats import plain, read_records
-from models.errors import UnknownFormatError, UnreadableFileError
+from benchlake.etl.formats import plain, read_records
+from benchlake.models.errors import UnknownFormatError, UnreadableFileError
 from tests.etl.formats.tool_files import ORIGIN, WRITTEN, values
 
 ROW = {"test": "a", "value": 2, "unit": "s"}

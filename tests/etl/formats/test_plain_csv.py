@@ -1,6 +1,6 @@
 import pytest
 
-from models.errors import UnreadableFileError
+from benchlake.models.errors import UnreadableFileError
 from tests.etl.formats.tool_files import read_all
 
 TIDY = "test,build,time,value,unit\na,1,2026-03-26T14:05:00Z,1234.5,ms\nb,1,2026-04-02T00:00:00Z,2,ms\n"

@@ -7,10 +7,10 @@ import tracemalloc
 import pytest
 from isal import igzip
 
-from etl.formats import MAX_FILE_BYTES, read_records
-from etl.formats.decoding import MAX_NESTING, MAX_VALUES
-from models.errors import UnreadableFileError
-from models.records import Result
+from benchlake.etl.formats import MAX_FILE_BYTES, read_records
+from benchlake.etl.formats.decoding import MAX_NESTING, MAX_VALUES
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.records import Result
 from tests.etl.formats.documents import ORIGIN, RESULTS, document, encode, read
 
 TEXT = json.dumps(document(message="naïve"), indent=1, ensure_ascii=False)

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import pytest
 
-from etl.formats import read_records
-from models.errors import UnknownFormatError, UnreadableFileError
-from models.records import Result
+from benchlake.etl.formats import read_records
+from benchlake.models.errors import UnknownFormatError, UnreadableFileError
+from benchlake.models.records import Result
 from tests.etl.formats.test_read_records import assert_storable
 from tests.etl.formats.tool_files import ORIGIN, read_all, values
 

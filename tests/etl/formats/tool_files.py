@@ -1,8 +1,8 @@
 import json
 from datetime import UTC, datetime
 
-from etl.formats import read_records
-from models.records import Origin
+from benchlake.etl.formats import read_records
+from benchlake.models.records import Origin
 
 WRITTEN = datetime(2026, 1, 1, tzinfo=UTC)
 ORIGIN = Origin("out", "default", WRITTEN)

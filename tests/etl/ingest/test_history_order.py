@@ -9,17 +9,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from benchlake import Lake as PublicLake
-from etl.gate.candidate import check_candidate
-from etl.gate.check import Request
-from etl.gate.files import check_files
-from etl.ingest.ci import CiBuild
-from etl.ingest.labels import Labels
-from etl.ingest.plan import Options
-from etl.lake.lake import Lake
-from etl.snapshot.loading import SnapshotFollower, load_snapshot
-from etl.snapshot.writers import writing
-from models.history_order import DAY, HOUR, RunFacts, history_times, in_code_order, in_run_order
-from models.settings import Settings
+from benchlake.etl.analysis.loading import SnapshotFollower, load_snapshot
+from benchlake.etl.ingest.ci import CiBuild
+from benchlake.etl.ingest.labels import Labels
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.writers import writing
+from benchlake.etl.workflows.gate.candidate import check_candidate
+from benchlake.etl.workflows.gate.check import Request
+from benchlake.etl.workflows.gate.files import check_files
+from benchlake.models.history_order import DAY, HOUR, RunFacts, history_times, in_code_order, in_run_order
+from benchlake.models.settings import Settings
 from tests.etl.formats import documents
 from tests.lake_state import state_of
 from tests.plain_files import entry, exported, stored, write, write_csv

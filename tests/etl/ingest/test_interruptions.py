@@ -14,8 +14,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from etl.lake.schemas import TABLES
-from etl.storage.disk import DiskStorage
+from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.storage.disk import DiskStorage
 from tests.lake_state import add_run, assert_whole_runs, state_of, telemetry, values_of
 from tests.raw_files import DAILY, RawFiles, ingest, mrr
 

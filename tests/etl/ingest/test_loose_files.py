@@ -6,22 +6,22 @@ from datetime import UTC, datetime
 
 import pytest
 
-from etl.gate.candidate import check_candidate
-from etl.gate.check import Request
-from etl.gate.files import check_files
-from etl.ingest.ci import CiBuild
-from etl.ingest.direct import add_document
-from etl.ingest.labels import Labels
-from etl.ingest.plan import Options
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from etl.maintenance.reparse import reparse
-from etl.queries.facets import facets
-from etl.queries.releases.versions import releases
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
-from models.errors import UnreadableFileError
-from models.settings import Settings
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.ingest.ci import CiBuild
+from benchlake.etl.ingest.direct import add_document
+from benchlake.etl.ingest.labels import Labels
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.releases.versions import releases
+from benchlake.etl.workflows.gate.candidate import check_candidate
+from benchlake.etl.workflows.gate.check import Request
+from benchlake.etl.workflows.gate.files import check_files
+from benchlake.etl.workflows.maintenance.reparse import reparse
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.selection import Selection
+from benchlake.models.settings import Settings
 from tests.plain_files import days, entry, stored, write
 from tests.raw_files import DAILY, RawFiles, ingest
 

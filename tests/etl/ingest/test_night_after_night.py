@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from etl.ingest import pipeline, room
-from etl.ingest.load import Window
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId, run_key
-from models.errors import UsageError
+from benchlake.etl.ingest import pipeline, room
+from benchlake.etl.ingest.load import Window
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.models.errors import UsageError
 from tests.etl.formats.documents import document, encode, ndrpdr
 from tests.lake_state import add_run, published, state_of, values_of
 from tests.raw_files import DAILY, DAY_ZERO, compressed, id_of, ingest, mrr, sample

@@ -11,15 +11,15 @@ import pytest
 
 from benchlake import BenchlakeError
 from benchlake import Lake as PublicLake
-from etl.ingest.ci import CiBuild
-from etl.ingest.labels import Labels
-from etl.lake.commit import RunWriter
-from etl.lake.lake import Lake
-from etl.lake.manifest import SourceFile
-from etl.queries.measurements import export
-from etl.queries.output import csv_chunks
-from etl.queries.selection import Selection
-from etl.snapshot.loading import load_snapshot
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.ingest.ci import CiBuild
+from benchlake.etl.ingest.labels import Labels
+from benchlake.etl.lake.commit import RunWriter
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.manifest import SourceFile
+from benchlake.etl.queries.measurements import export
+from benchlake.etl.queries.output import csv_chunks
+from benchlake.models.selection import Selection
 from tests.lake_state import tables_of
 from tests.plain_files import entry, exported, stored, write, write_csv
 from tests.raw_files import RawFiles, ingest, mrr

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 import boto3
 import pytest
 
-from etl.executors import Executor
-from etl.ingest import pipeline
-from etl.ingest.sources import Source
-from etl.lake.lake import Lake
-from etl.storage import Access, s3_client
-from models.settings import Settings
+from benchlake.etl.ingest import pipeline
+from benchlake.etl.ingest.sources import Source
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.storage import Access, s3_client
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.settings import Settings
 from tests.etl.formats.documents import encode
 from tests.lake_state import add_run, assert_whole_runs, state_of, values_of
 from tests.raw_files import DAILY, RawFiles, ingest, mrr

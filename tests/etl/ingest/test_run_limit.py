@@ -6,16 +6,16 @@ import sys
 
 import pytest
 
-from etl import heavy
-from etl.formats import expansion, read_records
-from etl.gate.check import Request
-from etl.gate.files import check_files
-from etl.ingest import rows
-from etl.ingest.room import stored_weight
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from models.errors import BenchlakeError, UnreadableFileError
-from models.settings import Settings
+from benchlake.etl.formats import expansion, read_records
+from benchlake.etl.ingest import rows
+from benchlake.etl.ingest.room import stored_weight
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.workers import heavy
+from benchlake.etl.workflows.gate.check import Request
+from benchlake.etl.workflows.gate.files import check_files
+from benchlake.models.errors import BenchlakeError, UnreadableFileError
+from benchlake.models.settings import Settings
 from tests.etl.formats.tool_files import ORIGIN
 from tests.raw_files import DAILY, RawFiles, compressed, ingest, sample
 
@@ -124,8 +124,8 @@ def test_a_run_that_is_too_heavy_for_a_thread_is_stored_all_the_same(tmp_path, m
 # In a process of its own, as workers must be forked before polars has started threads.
 WEIGHING = """
 import json, os, time
-from etl.executors import process_pool
-from etl.heavy import LIGHT_BYTES, claim
+from benchlake.etl.workers.executors import process_pool
+from benchlake.etl.workers.heavy import LIGHT_BYTES, claim
 
 def work(size):
     claim(size)

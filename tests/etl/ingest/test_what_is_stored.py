@@ -4,13 +4,13 @@ import polars as pl
 import pytest
 from hdrh.histogram import HdrHistogram
 
-from etl.lake.lake import Lake
-from etl.lake.layout import RunId
-from etl.queries.measurements import export, select_series
-from etl.queries.selection import Selection
-from etl.queries.telemetry.samples import telemetry_batches
-from etl.queries.trends.changes import changes
-from etl.snapshot.loading import load_snapshot
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.queries.measurements import export, select_series
+from benchlake.etl.queries.telemetry.samples import telemetry_batches
+from benchlake.etl.queries.trends.changes import changes
+from benchlake.models.selection import Selection
 from tests.etl.formats.documents import RESULTS, ndrpdr
 from tests.raw_files import DAILY, PER_PATCH, RawFiles, id_of, ingest, mrr, sample
 

@@ -1,7 +1,7 @@
 import time
 
-from etl.lake.journal import Journal, JournalCache
-from etl.lake.lake import Lake
+from benchlake.etl.lake.journal import Journal, JournalCache
+from benchlake.etl.lake.lake import Lake
 from tests.s3_proxy import s3_proxy
 
 NUMBERS = Journal("numbers", int)

@@ -4,15 +4,16 @@ from datetime import timedelta
 
 import pytest
 
-from etl.alerts.board import load_board
-from etl.lake.lake import Lake
-from etl.queries.briefing import briefing
-from etl.queries.lab.failures import failure_groups, select_failures
-from etl.queries.lab.jobs import RETIREMENTS, jobs, set_retired
-from etl.queries.selection import Selection
-from etl.simulator import story
-from etl.snapshot.loading import load_snapshot
-from models.errors import UsageError
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.briefing import briefing
+from benchlake.etl.queries.lab.failures import failure_groups, select_failures
+from benchlake.etl.queries.lab.jobs import jobs
+from benchlake.etl.testbed.simulator import story
+from benchlake.etl.triage.board import load_board
+from benchlake.etl.triage.retirements import RETIREMENTS, set_retired
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
 from tests.raw_files import DAILY, DAY_ZERO, RawFiles, id_of
 
 HISTORIES = {

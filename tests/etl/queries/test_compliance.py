@@ -4,8 +4,8 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from etl.queries.selection import Selection
-from etl.queries.trends.compliance import compliance
+from benchlake.etl.queries.trends.compliance import compliance
+from benchlake.models.selection import Selection
 from tests.raw_files import DAY_ZERO, RawFiles, mrr
 
 # Every third day: the level 20 ended over 90 days before the end, and 9 began within the last week.

@@ -2,10 +2,10 @@ import polars as pl
 import pytest
 from hdrh.histogram import HdrHistogram
 
-from etl.queries.releases.coverage import covered_tests, failed_tests, section_results, what_ran_where
-from etl.queries.releases.density import service_density
-from etl.queries.releases.spread import least_repeatable, rate_statistics, rates_apart, soak_against_searches
-from etl.queries.selection import Selection
+from benchlake.etl.queries.releases.coverage import covered_tests, failed_tests, section_results, what_ran_where
+from benchlake.etl.queries.releases.density import service_density
+from benchlake.etl.queries.releases.spread import least_repeatable, rate_statistics, rates_apart, soak_against_searches
+from benchlake.models.selection import Selection
 from tests.raw_files import RawFiles, id_of, mrr
 
 JOB = "csit-vpp-perf-report-iterative-2606-3n-icx"

@@ -1,12 +1,12 @@
 import polars as pl
 import pytest
 
-from etl.lake.lake import Lake
-from etl.queries.measurements import export, export_batches
-from etl.queries.selection import Selection, split_pairs
-from etl.queries.telemetry.samples import telemetry_batches
-from etl.queries.trends.changes import changes
-from models.errors import UsageError
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.measurements import export, export_batches
+from benchlake.etl.queries.telemetry.samples import telemetry_batches
+from benchlake.etl.queries.trends.changes import changes
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection, split_pairs
 from tests.raw_files import RawFiles, compressed, id_of, sample
 
 RELEASE_JOB = "csit-vpp-perf-report-iterative-2606-2n-spr"

@@ -6,7 +6,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from etl.queries.output import csv_chunks, json_chunks
+from benchlake.etl.queries.output import csv_chunks, json_chunks
 
 rows = st.lists(st.tuples(st.text("=+-@\t\r\n,\"' aé", max_size=5), st.floats(allow_nan=False, allow_infinity=False)))
 

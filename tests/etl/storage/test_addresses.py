@@ -8,8 +8,8 @@ import boto3
 import pytest
 from botocore.config import Config
 
-from etl.storage import Access, open_storage, s3_client
-from models.errors import UsageError
+from benchlake.etl.storage import Access, open_storage, s3_client
+from benchlake.models.errors import UsageError
 
 PASSWORD = "hunter2"
 

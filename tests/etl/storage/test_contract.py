@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import boto3
 import pytest
 
-from etl.storage import Access, open_storage
-from models.errors import ConflictError, MissingObjectError, StorageError, UsageError
+from benchlake.etl.storage import Access, open_storage
+from benchlake.models.errors import ConflictError, MissingObjectError, StorageError, UsageError
 
 
 @pytest.fixture(params=["disk", "s3"])

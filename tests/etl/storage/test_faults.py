@@ -7,11 +7,11 @@ from datetime import timedelta
 
 import pytest
 
-from etl.lake.lake import Lake
-from etl.storage import Access, open_storage, s3_client, s3_sender
-from etl.storage.base import RefusedError
-from etl.storage.s3 import REMEMBERED_WRITES
-from models.errors import ConflictError, StorageError
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.storage import Access, open_storage, s3_client, s3_sender
+from benchlake.etl.storage.base import RefusedError
+from benchlake.etl.storage.s3 import REMEMBERED_WRITES
+from benchlake.models.errors import ConflictError, StorageError
 from tests.lake_state import values_of
 from tests.raw_files import RawFiles, ingest
 from tests.s3_proxy import SLOW_BLOCK_BYTES, SLOW_PAUSE_SECONDS, s3_proxy

@@ -1,7 +1,7 @@
 import pytest
 
-from etl.storage import open_storage
-from models.errors import StorageError
+from benchlake.etl.storage import open_storage
+from benchlake.models.errors import StorageError
 from tests.s3_proxy import s3_proxy
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from models.detection.batches import batches, find_steps_in_batches
+from benchlake.models.detection.batches import batches, find_steps_in_batches
 
 
 def test_each_varying_series_is_in_one_small_batch_of_similar_lengths():

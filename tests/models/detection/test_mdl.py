@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from jumpavg import classify
 
-from models.detection import mdl
+from benchlake.models.detection import mdl
 
 KINDS = {
     "normal": lambda rng, level: level + rng.normal(0, 1, len(level)),

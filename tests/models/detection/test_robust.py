@@ -3,10 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from benchlake.models.detection.judging import judge
+from benchlake.models.detection.siblings import without_host_effects
+from benchlake.models.detection.stretches import Stretches
 from benchmarks.planted import HARD_NOISES, NOISES, score, suite
-from models.detection.judging import judge
-from models.detection.siblings import without_host_effects
-from models.detection.stretches import Stretches
 
 
 def judged(*series, method="robust"):

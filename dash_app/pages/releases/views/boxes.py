@@ -4,20 +4,20 @@ from typing import NamedTuple
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.ranked import box_figure
-from dash_app.kit import Child, Column, el
-from dash_app.naming import joined
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.pages.releases.views.spread_parts import with_builds, with_modes
-from dash_app.request import Request
-from etl.queries.releases.scaling import RATES
-from etl.queries.releases.values import release_series, series_statistics
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.metrics import METRICS
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.ranked import box_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views.spread_parts import with_builds, with_modes
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.scaling import RATES
+from benchlake.etl.queries.releases.values import release_series, series_statistics
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import METRICS
+from benchlake.models.selection import Selection
 
 
 class Layout(NamedTuple):

@@ -2,20 +2,20 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.density import change_map, rate_map
-from dash_app.kit import Child, Column, Figure, el
-from dash_app.naming import joined
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.pages.releases.views.spread_parts import change_column
-from dash_app.request import Request
-from etl.queries.releases.density import WEEKLY_WINDOW, density_series, service_density
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.units import scale_for
-from models.versions import version_key
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.density import change_map, rate_map
+from benchlake.dash_app.kit import Child, Column, Figure, el
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views.spread_parts import change_column
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.density import WEEKLY_WINDOW, density_series, service_density
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
+from benchlake.models.units import scale_for
+from benchlake.models.versions import version_key
 
 GRIDS_PER_PAGE = 6
 SHARES = {"1t": "Two functions on a core", "2t": "One function on a core", "1c": "One function on a core"}

@@ -1,18 +1,18 @@
 """What a packet costs in processor cycles, which can be compared across testbeds and core counts."""
 
-from dash_app import kit
-from dash_app.figures.ranked import cycles_figure
-from dash_app.kit import Child, Column, el
-from dash_app.naming import joined
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.pages.releases.views.boxes import BY_SETUP, CHARTS_PER_PAGE
-from dash_app.request import Request
-from etl.queries.releases.scaling import RATES, efficiency, with_packet_cost
-from etl.queries.releases.values import release_series, series_statistics
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.ranked import cycles_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views.boxes import BY_SETUP, CHARTS_PER_PAGE
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.scaling import RATES, efficiency, with_packet_cost
+from benchlake.etl.queries.releases.values import release_series, series_statistics
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
 
 EXPLANATION = (
     "Cores times clock frequency, over the mean rate. A pale bar is a test at a NIC or link limit: it costs less."

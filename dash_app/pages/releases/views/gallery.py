@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.ranked import Lanes
-from dash_app.figures.scaling import Line
-from dash_app.kit import Child, Column, el
-from dash_app.naming import PLACE, joined, link_to_test
-from dash_app.request import Request
-from etl.queries.releases.values import Frequencies
-from etl.queries.trends.series import Row
-from models.metrics import describe
-from models.normalisation import unknown_testbeds
-from models.versions import natural_key
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.ranked import Lanes
+from benchlake.dash_app.figures.scaling import Line
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import PLACE, joined, link_to_test
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.values import Frequencies
+from benchlake.etl.queries.trends.series import Row
+from benchlake.models.csit.normalisation import unknown_testbeds
+from benchlake.models.metrics import describe
+from benchlake.models.versions import natural_key
 
 IDENTITY = ("release", "version", "testbed", "test_id", "dut", "area", "test", "nic", "driver", "frame_size", "cores")
 TEST_COLUMNS = (

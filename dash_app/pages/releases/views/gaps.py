@@ -1,16 +1,16 @@
 """The tests whose MRR, PDR, NDR and soak lie furthest apart, which points to sporadic loss."""
 
-from dash_app import kit
-from dash_app.figures.spread import gap_figure
-from dash_app.kit import Child
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.pages.releases.views.spread_parts import RATE_STYLES, leading, rate_columns, share_column
-from dash_app.request import Request
-from etl.queries.releases.spread import RATES, rate_statistics, rates_apart
-from etl.queries.releases.values import release_series
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.metrics import describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.spread import gap_figure
+from benchlake.dash_app.kit import Child
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views.spread_parts import RATE_STYLES, leading, rate_columns, share_column
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.spread import RATES, rate_statistics, rates_apart
+from benchlake.etl.queries.releases.values import release_series
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import describe
+from benchlake.models.selection import Selection
 
 TITLE = "The widest gaps between rates"
 NOTE = "Each mean as a share of its test's highest. A wide gap suggests loss well below the peak rate."

@@ -4,20 +4,20 @@ from itertools import cycle
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.percentiles import Curve, load_curves, percentile_figure
-from dash_app.kit import Child, Column, el
-from dash_app.naming import PLACE, joined, link_to_test
-from dash_app.pages.columns import value_column
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.request import Request
-from etl.queries.releases.latency import STATISTICS, latency_by_load, latency_series
-from etl.queries.samples import histograms
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.metrics import DIRECTIONS
-from models.normalisation import normalised
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.percentiles import Curve, load_curves, percentile_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import PLACE, joined, link_to_test
+from benchlake.dash_app.pages.columns import value_column
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.latency import STATISTICS, latency_by_load, latency_series
+from benchlake.etl.queries.samples import histograms
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.csit.normalisation import normalised
+from benchlake.models.metrics import DIRECTIONS
+from benchlake.models.selection import Selection
 
 CHART_KEYS = ("testbed", "area", "frame_size", "cores", "test", "test_id")
 DASHES = {"solid": "solid", "dot": "dotted", "dash": "dashed", "dashdot": "dash-dotted"}

@@ -2,17 +2,17 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.spread import scatter_figure
-from dash_app.kit import Child, Column
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.pages.releases.views.spread_parts import leading, share_column, with_modes
-from dash_app.request import Request
-from etl.queries.releases.spread import FEWEST_RUNS, least_repeatable, repeated_series
-from etl.queries.selection import Selection
-from etl.snapshot.tables import Snapshot
-from models.metrics import describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.spread import scatter_figure
+from benchlake.dash_app.kit import Child, Column
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views.spread_parts import leading, share_column, with_modes
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.spread import FEWEST_RUNS, least_repeatable, repeated_series
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import describe
+from benchlake.models.selection import Selection
 
 TITLE = "The least repeatable tests"
 NOTE = f"Each dot is a run. Tests that passed at least {FEWEST_RUNS} times are ranked by their deviation."

@@ -1,16 +1,16 @@
 """Throughput against the number of routes, tunnels, MACs or sessions."""
 
-from dash_app import kit
-from dash_app.figures.scaling import scale_figure
-from dash_app.kit import Child, Column, el
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.request import Request
-from etl.queries.releases.scaling import RATES, against_scale, scale_lines
-from etl.queries.releases.values import release_series, series_statistics
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.scaling import scale_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.scaling import RATES, against_scale, scale_lines
+from benchlake.etl.queries.releases.values import release_series, series_statistics
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
 
 CHART_KEYS = ("testbed", "area", "scale_unit", "frame_size", "cores", "metric", "unit")
 EXPLANATION = "A line joins the means of tests that differ only in scale, which * stands for in their name."

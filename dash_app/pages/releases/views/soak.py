@@ -2,19 +2,19 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.figures.ranked import box_figure
-from dash_app.kit import Child, el
-from dash_app.naming import joined
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.pages.releases.views.spread_parts import RATE_STYLES, change_column, rate_columns, with_builds
-from dash_app.request import Request
-from etl.queries.releases.spread import rate_statistics, soak_against_searches
-from etl.queries.releases.values import release_series
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.metrics import describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.ranked import box_figure
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views.spread_parts import RATE_STYLES, change_column, rate_columns, with_builds
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.spread import rate_statistics, soak_against_searches
+from benchlake.etl.queries.releases.values import release_series
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import describe
+from benchlake.models.selection import Selection
 
 DRAWN = ("pdr", "ndr", "soak")
 STYLES = {describe(rate).label: RATE_STYLES[rate] for rate in DRAWN}

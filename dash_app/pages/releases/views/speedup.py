@@ -1,18 +1,18 @@
 """Throughput against cores, beside perfect scaling and what the NIC, its link and its PCIe slot can carry."""
 
-from dash_app import kit
-from dash_app.figures.scaling import LIMITS, speedup_figure
-from dash_app.kit import Child, Column, el
-from dash_app.naming import joined
-from dash_app.pages.columns import METRIC_COLUMN, value_column
-from dash_app.pages.releases.views import gallery as parts
-from dash_app.request import Request
-from etl.queries.releases.scaling import RATES, core_lines, speedup
-from etl.queries.releases.values import release_series, series_statistics
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.units import format_value
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.scaling import LIMITS, speedup_figure
+from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.scaling import RATES, core_lines, speedup
+from benchlake.etl.queries.releases.values import release_series, series_statistics
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.selection import Selection
+from benchlake.models.units import format_value
 
 CHART_KEYS = ("testbed", "area", "frame_size", "nic", "metric", "unit")
 EXPLANATION = "Solid lines are means, as measured. Dotted lines are perfect scaling from the best rate per core."

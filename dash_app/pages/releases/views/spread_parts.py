@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from dash_app import kit
-from dash_app.kit import Column
-from dash_app.naming import full_name, joined
-from dash_app.pages.columns import value_column
-from etl.queries.releases.spread import RATES
-from etl.queries.releases.values import EDITION_KEY, run_values
-from etl.queries.selection import Selection
-from etl.queries.trends.series import Row
-from etl.snapshot.tables import Snapshot
-from models.metrics import describe
+from benchlake.dash_app import kit
+from benchlake.dash_app.kit import Column
+from benchlake.dash_app.naming import full_name, joined
+from benchlake.dash_app.pages.columns import value_column
+from benchlake.etl.queries.releases.spread import RATES
+from benchlake.etl.queries.releases.values import EDITION_KEY, run_values
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.metrics import describe
+from benchlake.models.selection import Selection
 
 CHARTED = 15
 RATE_STYLES = {rate: kit.series_style(number) for number, rate in enumerate(RATES)}

@@ -1,1 +1,0 @@
-"""Alerts: made with the snapshot, and what people and programs then say of them."""

@@ -1,0 +1,1 @@
+"""Turning a snapshot's changes into alerts."""

@@ -1,0 +1,95 @@
+"""Putting facts in order. The same runs give the same snapshot, however they were batched."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+
+from benchlake.etl.analysis.alerts.assemble import Alerted, KnownCauses, with_alerts
+from benchlake.etl.analysis.changes import analysed
+from benchlake.etl.analysis.facts import Facts, distinct_rows
+from benchlake.etl.analysis.ordering import ordered_runs, with_history_times
+from benchlake.etl.analysis.renaming import renamed
+from benchlake.etl.analysis.streams import with_streams
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.tables import TEST_KEY, Snapshot, offsets_of
+from benchlake.models.settings import Settings
+
+
+def build_snapshot(lake: Lake, parts: list[Facts], settings: Settings, known: KnownCauses | None = None) -> Alerted:
+    """Order, analyse and group. `parts` is emptied, so that analysis has its memory."""
+    snapshot = _ordered(parts, settings)
+    parts.clear()
+    return with_alerts(analysed(snapshot, settings), lake, known)
+
+
+def _ordered(parts: Sequence[Facts], settings: Settings) -> Snapshot:
+    results = renamed(pl.concat((part.results for part in parts), how="diagonal"), settings.aliases)
+    results = with_streams(results, settings.trunk)
+    runs = ordered_runs(pl.concat(part.runs for part in parts), results)
+    results = _ordered_results(results, runs)
+    new_index = np.empty(len(results), np.uint32)
+    new_index[results["arrival"].to_numpy()] = results["result_index"].to_numpy()
+    results = results.drop("arrival")
+    extents, points = _ordered_points(parts, new_index, results["test_index"].to_numpy())
+    calibrations = pl.concat(part.calibrations for part in parts).sort(
+        "start_time", "job", "build", "testbed", "metric"
+    )
+    return Snapshot(
+        _with_summaries(runs, results), results, extents, points, calibrations=calibrations, created=datetime.now(UTC)
+    )
+
+
+def _ordered_results(results: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+    _, test_index = distinct_rows(results.select(TEST_KEY))
+    return (
+        with_history_times(results.with_columns(test_index=test_index).with_row_index("arrival"), runs)
+        .sort("history_time", "run_index", "test_index", "repeat")
+        .with_row_index("result_index")
+    )
+
+
+def _ordered_points(
+    parts: Sequence[Facts], new_index: np.ndarray, test_of_result: np.ndarray
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    measures, new_measure = distinct_rows(pl.concat(part.measures for part in parts))
+    first_results, first_measures, first_points = (
+        offsets_of(np.array([len(getattr(part, table)) for part in parts]))
+        for table in ("results", "measures", "points")
+    )
+    result_index, series_key = np.empty(first_points[-1], np.uint32), np.empty(first_points[-1], np.int64)
+    for number, part in enumerate(parts):
+        own = slice(first_points[number], first_points[number + 1])
+        result_index[own] = new_index[first_results[number] :][part.points["result_index"].to_numpy()]
+        series_key[own] = test_of_result[result_index[own]]
+        series_key[own] *= len(measures)
+        series_key[own] += new_measure.to_numpy()[first_measures[number] :][part.points["measure_index"].to_numpy()]
+
+    # One key for series and time. A stable sort merges sorted stretches, and an earlier snapshot is one.
+    result_count = max(1, len(new_index))
+    series_key *= result_count
+    series_key += result_index
+    order = np.argsort(series_key, kind="stable")
+    values = pl.concat(part.points["value"] for part in parts).to_numpy()
+    points = pl.DataFrame({"result_index": result_index[order], "value": values[order]})
+    del result_index, values
+    series_key //= result_count
+    lengths = pl.Series(series_key[order]).rle().struct.unnest()
+    test_index, measure_index = np.divmod(lengths["value"].to_numpy(), max(1, len(measures)))
+    extents = measures[measure_index].with_columns(
+        test_index=test_index.astype(np.uint32), count=lengths["len"].cast(pl.UInt32)
+    )
+    return extents, points
+
+
+def _with_summaries(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    # The version under test is that of a per-patch build's current side, or of a bisect build's latest.
+    described = results.filter(~pl.col("side").is_in(["parent", "earliest", "middle"]).fill_null(False)).group_by(
+        "run_index"
+    )
+    last_result = described.agg(pl.col("result_index").max())["result_index"]
+    labels = results.select("run_index", "testbed", "dut_version", "commit", "hosts")[last_result]
+    counts = results.group_by("run_index").agg(pl.col("passed").sum(), failed=(~pl.col("passed")).sum())
+    joined = runs.join(labels, "run_index", "left").join(counts, "run_index", "left")
+    return joined.with_columns(pl.col("passed", "failed").fill_null(0)).sort("run_index")

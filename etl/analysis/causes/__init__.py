@@ -1,0 +1,1 @@
+"""Reading the evidence for the cause of a change from the lake."""

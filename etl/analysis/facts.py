@@ -1,0 +1,117 @@
+"""What the snapshot takes from runs, before it is put in order."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from benchlake.etl.analysis.machines import IS_CALIBRATION, calibrations_of, with_run_environments
+from benchlake.etl.analysis.respelling import respelled
+from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.schemas import RESULTS, TIME
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.models.csit.job_names import parse_job
+from benchlake.models.errors import DamagedLakeError
+from benchlake.models.times import from_microseconds
+
+_NOT_NEEDED = {"result_id", "damage", "histograms", "source_key", "source", "run_duration", "withdrawn"}
+_READ_COLUMNS = [name for name in RESULTS if name not in _NOT_NEEDED]
+_RUNS = pl.Schema(
+    dict.fromkeys(("job", "build", "revision", "kind", "release", "withdrawn"), pl.String())
+    | {
+        "start_time": TIME,
+        "duration": pl.Float64(),
+        "rejected": pl.List(pl.Struct({"key": pl.String, "cause": pl.String})),
+        "file": pl.String(),
+        "written": pl.Int64(),
+        "row": pl.Int64(),
+    }
+)
+MEASURE = ("metric", "unit", "better")
+
+
+class Facts(NamedTuple):
+    runs: pl.DataFrame
+    results: pl.DataFrame
+    measures: pl.DataFrame
+    """Rows of MEASURE."""
+    points: pl.DataFrame
+    """result_index, measure_index and value; the indexes are rows of these tables."""
+    calibrations: pl.DataFrame
+
+
+def read_facts(lake: Lake, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
+    """The facts of these runs, and a line for each run whose file is damaged."""
+
+    def read(run: RunId) -> StoredRun | DamagedLakeError:
+        try:
+            return lake.read_run(run, _READ_COLUMNS)
+        except DamagedLakeError as error:
+            return error
+
+    rows, frames, damaged = [], [pl.DataFrame(schema=RESULTS).select(_READ_COLUMNS)], []
+    for run, stored in zip(runs, lake.storage.overlap(read, runs), strict=True):
+        if isinstance(stored, DamagedLakeError):
+            damaged.append(str(stored))
+        elif stored.revision is not None:
+            rows.append(_run_row(run, stored))
+            frames.append(stored.results if stored.manifest.withdrawn is None else stored.results.clear())
+    run_table = pl.DataFrame(rows, _RUNS, orient="row")
+    jobs = run_table["job"].gather(np.repeat(np.arange(len(rows)), np.array([len(each) for each in frames[1:]], int)))
+    results = with_run_environments(pl.concat(frames, rechunk=True).with_columns(jobs))
+    return _facts_of(run_table, results.filter(~IS_CALIBRATION), calibrations_of(results)), damaged
+
+
+def _run_row(run: RunId, stored: StoredRun) -> tuple[object, ...]:
+    manifest, job = stored.manifest, parse_job(run.job)
+    start, duration = manifest.span()
+    rejected = [{"key": key, "cause": each.rejected} for key, each in manifest.sources.items() if each.rejected]
+    start_time = start or stored.results["start_time"].min()
+    if start_time is None and rejected:  # `check` must find such a run to be the newest, not pass an older one
+        start_time = from_microseconds(max(each.modified for each in manifest.sources.values()))
+    file, listed = manifest.first_listed()
+    withdrawn = manifest.withdrawn if manifest.withdrawn is not None else manifest.emptied
+    described = (job.kind, job.release, withdrawn, start_time, duration, rejected)
+    return (*run, stored.revision, *described, file, listed.written, listed.row)
+
+
+def _facts_of(runs: pl.DataFrame, results: pl.DataFrame, calibrations: pl.DataFrame) -> Facts:
+    nested = results.select("measurements").with_row_index("result_index")
+    flat = nested.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
+    measures, measure_index = distinct_rows(flat.select(pl.col(MEASURE).cast(pl.Categorical)))
+    results = (
+        results.drop("measurements")
+        .with_columns(pl.col("hosts", "tags").list.join(LIST_SEPARATOR), has_telemetry=pl.col("telemetry_samples") > 0)
+        .drop("telemetry_samples")
+        .with_columns(pl.col(pl.String).cast(pl.Categorical))
+        .with_columns(stored_test_id="test_id")
+    )
+    points = flat.select("result_index", "value", measure_index=measure_index)
+    return Facts(runs, *respelled(results, measures, points), calibrations)
+
+
+def facts_except(snapshot: Snapshot, dropped: Sequence[RunId]) -> Facts:
+    """The facts that a snapshot was made from, less those of some runs."""
+    gone = pl.DataFrame(list(dropped), dict.fromkeys(RunId._fields, pl.String), orient="row")
+    runs = snapshot.runs.with_columns(pl.col(pl.Categorical).cast(pl.String)).join(gone, RunId._fields, "anti")
+    is_kept = snapshot.results["run_index"].is_in(runs["run_index"].implode()).to_numpy()
+    results = snapshot.results.drop("result_index", "run_index", "test_index").filter(is_kept)
+    measures, measure_of_series = distinct_rows(snapshot.extents.select(MEASURE))
+    points = snapshot.points.with_columns(
+        measure_index=np.repeat(measure_of_series.to_numpy(), snapshot.extents["count"].to_numpy())
+    )
+    if not is_kept.all():
+        old_index = points["result_index"].to_numpy()
+        new_index = (np.cumsum(is_kept) - 1).astype(np.uint32)[old_index]
+        points = points.with_columns(result_index=new_index).filter(is_kept[old_index])
+    calibrations = snapshot.calibrations.join(gone, RunId._fields, "anti")
+    return Facts(runs.select(_RUNS.names()), results, measures, points, calibrations)
+
+
+def distinct_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The distinct rows in sorted order, and for each row of the frame its place among them."""
+    distinct = frame.unique().sort(frame.columns)
+    places = distinct.with_row_index("place")
+    return distinct, frame.join(places, frame.columns, "left", nulls_equal=True, maintain_order="left")["place"]

@@ -1,0 +1,97 @@
+"""One import: find which files hold which runs, load each run whole, then analyse the lake."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
+
+from benchlake.etl.ingest.csit_lake.layout import STATS, CsitFile, list_files
+from benchlake.etl.ingest.csit_lake.loading import Task, load_runs, rejection
+from benchlake.etl.ingest.csit_lake.reading import sizes_of_runs
+from benchlake.etl.ingest.history import Report
+from benchlake.etl.ingest.key_layout import as_text
+from benchlake.etl.ingest.notices import Notices
+from benchlake.etl.ingest.pipeline import Progress, load_and_publish, tally
+from benchlake.etl.ingest.storing import Outcome
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.storage import Storage
+from benchlake.etl.workers.executors import Executor
+from benchlake.models.errors import StorageError, UnreadableFileError
+from benchlake.models.settings import Settings
+
+# What a worker holds of CSIT's files at a time. Smaller tasks would read a day's file more often.
+TASK_BYTES = 32 * 2**20
+RUNS_PER_TASK = 32
+
+
+def import_csit(
+    lake: Lake,
+    source: Storage,
+    settings: Settings,
+    executor: Executor,
+    progress: Progress = lambda stage, done, found: None,
+) -> Report:
+    """Each run notes the files that it was made from, so a second call loads only what is new or changed."""
+    report = Report(datetime.now(UTC), [as_text(source.url)])
+
+    def load(notices: Notices) -> None:
+        holders, sizes, troubles = _survey(source, executor)
+        loaded = executor.map(partial(load_runs, lake, source), _tasks(holders, sizes))
+        outcomes = chain(((None, trouble) for trouble in troubles), chain.from_iterable(loaded))
+        for done in tally(lake, outcomes, report, notices):
+            progress("Importing", max(0, done - len(troubles)), len(holders))
+
+    return load_and_publish(lake, load, settings, executor, report, progress)
+
+
+def _survey(source: Storage, executor: Executor) -> tuple[Task, Counter[RunId], list[Outcome]]:
+    if not (files := list_files(source)):
+        raise StorageError(
+            f"{source.url} has no files of CSIT's lake; name the folder that holds trending/, stats/ or iterative_rls*/"
+        )
+    holders: dict[RunId, list[CsitFile]] = defaultdict(list)
+    sizes, troubles = Counter[RunId](), []
+    for file, (found, trouble) in zip(files, executor.map(partial(_index, source), files), strict=True):
+        sizes.update(found)
+        for run in found:
+            holders[run].append(file)
+        if trouble:
+            troubles.append(trouble)
+    return holders, sizes, troubles
+
+
+def _index(source: Storage, file: CsitFile) -> tuple[dict[RunId, int], Outcome | None]:
+    try:
+        sizes = sizes_of_runs(source, file)
+    except UnreadableFileError as error:
+        return {}, Outcome(rejected=rejection(source, file, str(error)))
+    except StorageError as error:
+        return {}, Outcome(errors=[str(error)])
+    named = {run: size for run, size in sizes.items() if _is_storable(run)}
+    if len(named) == len(sizes):
+        return named, None
+    return named, Outcome(rejected=rejection(source, file, "its rows without a usable job and build are left out"))
+
+
+def _is_storable(run: RunId) -> bool:
+    try:
+        run_key("results", run)
+    except UnreadableFileError:
+        return False
+    return True
+
+
+def _tasks(holders: Task, sizes: Mapping[RunId, int]) -> Iterator[Task]:
+    """Runs that share their files go together."""
+    task: dict[RunId, Sequence[CsitFile]] = {}
+    held = 0
+    for run in sorted(holders, key=lambda run: [file.key for file in holders[run] if file.dataset != STATS]):
+        if task and (held + sizes[run] > TASK_BYTES or len(task) == RUNS_PER_TASK):
+            yield task
+            task, held = {}, 0
+        task[run] = holders[run]
+        held += sizes[run]
+    if task:
+        yield task

@@ -1,0 +1,40 @@
+"""What the snapshot leaves in the lake, read on demand: telemetry, node costs, histograms and trials."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import polars as pl
+
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.result_ids import SLOT, slot
+from benchlake.etl.lake.schemas import TABLES
+
+
+def read_details(
+    lake: Lake, table: str, results: pl.DataFrame, columns: Sequence[str], runs_together: int = 1
+) -> Iterator[pl.DataFrame]:
+    """result_index and these columns of a table, for these rows of `snapshot.results`, some runs at a time."""
+    wanted = results.select("stored_test_id", "testbed", "side", "repeat").rows()
+    slots = pl.Series(
+        [slot(test_id, (testbed, side, repeat)) for test_id, testbed, side, repeat in wanted], dtype=pl.String
+    )
+    owners = results.select("run_index", "result_index", slot=slots)
+    runs = (
+        results.group_by("run_index", maintain_order=True).agg(pl.col("job", "build").first(), "stored_test_id").rows()
+    )
+
+    def read(run: tuple[int, str, str, list[str]]) -> pl.DataFrame:
+        run_index, job, build, test_ids = run
+        rows = lake.read_rows(table, RunId(job, build), test_ids, [*dict.fromkeys([*columns, "result_id"])])
+        return rows.hstack([pl.Series("run_index", [run_index], pl.UInt32).new_from_index(0, len(rows))])
+
+    if not runs:
+        yield pl.DataFrame(schema={"result_index": pl.UInt32, **{name: TABLES[table][name] for name in columns}})
+    waiting = lake.storage.overlap(read, runs, width=8)
+    while parts := list(islice(waiting, runs_together)):
+        rows = pl.concat(parts, rechunk=True)
+        # While a writer replaces a result, a table can hold both; the greater id is the one that will stand.
+        newest = rows.select("run_index", "result_id").unique().group_by("run_index", slot=SLOT).max()
+        owned = rows.join(newest.join(owners, ["run_index", "slot"]), ["run_index", "result_id"], maintain_order="left")
+        yield owned.select("result_index", *columns)

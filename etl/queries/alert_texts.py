@@ -1,0 +1,136 @@
+"""An alert's links, and its text to paste."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+import polars as pl
+
+from benchlake.etl.analysis.alerts.summary import OTHER_CPU
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.etl.triage.board import TEXTS, Alert, Board
+from benchlake.models.csit.job_names import logs_url
+from benchlake.models.units import format_value
+from benchlake.models.versions import commit_of, compare_url
+
+MOST_LISTED = 10
+COMMIT_RANGE = "Commit range"
+ENDS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
+_MARKUP = re.compile(r"[\\`*\[\]<>|&$]|(?<![^\W_])_|_(?![^\W_])|~(?![0-9])|(?<![0-9])~")
+# Trackers turn these into mentions and links, even after a backslash.
+_LIVE_WORD = re.compile(r"(\S*(?:[@#]\w|://|www\.|~\S*~)\S*)")
+_PLAIN_TAG = re.compile(r"[a-z0-9][a-z0-9_.-]*")
+
+
+def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
+    """Addresses by label. Simulated results have none: their commits and builds do not exist."""
+    good, bad = _ends(snapshot, alert)
+    if _is_simulated(good) or _is_simulated(bad):
+        return {}
+    has_range = good["commit"] != bad["commit"] and alert["cause"] != OTHER_CPU
+    before, after = ENDS[alert["direction"]]
+    found = {
+        COMMIT_RANGE: compare_url(bad["repository"], good["commit"], bad["commit"]) if has_range else None,
+        f"{before} logs": logs_url(good["job"], good["build"]),
+        f"{after} logs": logs_url(bad["job"], bad["build"]),
+    }
+    return {label: url for label, url in found.items() if url}
+
+
+def bisect_trigger(snapshot: Snapshot, board: Board, alert: Alert) -> str | None:
+    """The Gerrit comment, for the first bad change, that has CSIT bisect the test that moved most clearly."""
+    good, bad = commit_of(alert["last_good"] or ""), commit_of(alert["first_bad"] or "")
+    if not good or not bad or good == bad or alert["cause"] == OTHER_CPU:
+        return None
+    results = snapshot.results[board.changes_of(alert).sort("evidence", descending=True)["result_index"]]
+    is_csit = (pl.col("dut") == "vpp") & pl.col("job").cast(pl.String).str.starts_with("csit-")
+    # MRR takes seconds where a search takes minutes, at every step of the bisection.
+    for result in results.filter(is_csit).sort(pl.col("test_type") != "mrr", maintain_order=True).iter_rows(named=True):
+        tags = (result["tags"] or "").lower().split(LIST_SEPARATOR)
+        nic, driver = (next((tag for tag in tags if tag.startswith(start)), None) for start in ("nic_", "drv_"))
+        chosen = [result["test_type"], nic, driver, result["cores"], result["frame_size"], result["test"]]
+        if all(_PLAIN_TAG.fullmatch(word or "") for word in (*chosen, result["testbed"])):
+            return f"gha-run csit-vpp-{result['testbed']} bisecttest {good} {'AND'.join(map(str, chosen))}"
+    return None
+
+
+def trigger_place(alert: Alert) -> str:
+    """Where the bisect trigger is posted."""
+    return f"the first {'bad' if alert['direction'] == 'regression' else 'improved'} change in Gerrit"
+
+
+def headline(alert: Alert) -> str:
+    """Plain text, such as `Regression of -14.3%: all of ip6, on every testbed`."""
+    size = "" if alert["change_percent"] is None else f" of {alert['change_percent']:+.1f}%"
+    kind = ("" if alert["confirmed"] else "unconfirmed ") + ("slow " if alert["drift"] else "") + alert["direction"]
+    return f"{kind.capitalize()}{size}: {alert['title']}"
+
+
+def bug_report(snapshot: Snapshot, board: Board, alert: Alert) -> str:
+    """Markdown."""
+    commits = f" ({alert['commits']} commit{'s' * (alert['commits'] > 1)} later)" if alert["commits"] else ""
+    at_limit = f"{alert['at_limit']} series at the NIC's limit, which can hide part of the change"
+    before, after = ENDS[alert["direction"]]
+    facts = {
+        "Alert": f"{alert['id']}, {alert['series']} series",
+        "First seen": f"{alert['start_time']:%Y-%m-%d %H:%M} UTC",
+        before: _code(alert["last_good"]),
+        after: _code(alert["first_bad"]) + commits,
+        "Cause": markdown_text(alert["cause"] or ""),
+        "Hints": markdown_text(" ".join(alert["hints"])),
+        "Limit": at_limit if alert["at_limit"] else None,
+        "Undone by": alert["undone_by"],
+    } | {label: f"<{quote(url, safe=':/%?=&#~')}>" for label, url in links(snapshot, alert).items()}
+    trigger = bisect_trigger(snapshot, board, alert)
+    parts = [
+        f"## {markdown_text(headline(alert))}",
+        "These results are simulated." if _is_simulated(_ends(snapshot, alert)[1]) else None,
+        "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text),
+        _largest_changes(snapshot, board.changes_of(alert)),
+        trigger and f"To bisect, comment on {trigger_place(alert)}:\n\n    {trigger}",
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def triage_report(board: Board, alert: Alert) -> str:
+    """Markdown: where the alert stands, and who did what."""
+    facts = [f"- **{name.capitalize()}:** {markdown_text(alert[name])}" for name in ("status", *TEXTS) if alert[name]]
+    events = [
+        f"- {event.time:%Y-%m-%d %H:%M} UTC, {markdown_text(f'{event.author}: {event.text}')}"
+        for event in board.history(alert["id"])
+    ]
+    return "\n".join(["### Triage", "", *facts, *(["", "### History", "", *events] if events else [])]) + "\n"
+
+
+def markdown_text(text: str) -> str:
+    """One line that Markdown shows as it is written."""
+    pieces = _LIVE_WORD.split(" ".join(text.split()))
+    return "".join(_code(piece) if odd % 2 else _MARKUP.sub(r"\\\g<0>", piece) for odd, piece in enumerate(pieces))
+
+
+def _largest_changes(snapshot: Snapshot, changes: pl.DataFrame) -> str:
+    largest = changes.sort(pl.col("change_percent").abs(), descending=True).head(MOST_LISTED)
+    series = snapshot.series.select("testbed", "test_id", "metric", "unit")[largest["series_index"]]
+    lines = ["| Testbed | Test | Metric | Before | After | Change |", "|---|---|---|--:|--:|--:|"]
+    for row in largest.hstack(series).iter_rows(named=True):
+        names = [_code(row[name]).replace("|", r"\|") for name in ("testbed", "test_id", "metric")]
+        levels = [markdown_text(format_value(row[side], row["unit"])) for side in ("before", "after")]
+        percent = "from zero" if row["change_percent"] is None else f"{row['change_percent']:+.1f}%"
+        lines.append(f"| {' | '.join([*names, *levels, percent])} |")
+    more = len(changes) - len(largest)
+    return "\n".join(lines) + (f"\n\nAnd {more} more." if more else "")
+
+
+def _code(text: str | None) -> str:
+    if not (text := " ".join((text or "").split())):
+        return ""
+    fence, space = "`" * (1 + max(map(len, re.findall("`+", text)), default=0)), " " * ("`" in text)
+    return f"{fence}{space}{text}{space}{fence}"
+
+
+def _ends(snapshot: Snapshot, alert: Alert) -> list[dict[str, Any]]:
+    return snapshot.results[[alert["good_result_index"], alert["bad_result_index"]]].to_dicts()
+
+
+def _is_simulated(result: dict[str, Any]) -> bool:
+    return "SIMULATED" in (result["tags"] or "").upper().split(LIST_SEPARATOR)

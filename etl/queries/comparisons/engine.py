@@ -1,0 +1,195 @@
+"""From a question to its rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from hashlib import blake2s
+
+import polars as pl
+
+from benchlake.etl.queries.comparisons.judging import judged
+from benchlake.etl.queries.comparisons.order import worst_first
+from benchlake.etl.queries.comparisons.pairing import identities, paired
+from benchlake.etl.queries.comparisons.question import Question
+from benchlake.etl.queries.comparisons.sides import Side, masks, read_side, rerun_mask
+from benchlake.etl.queries.comparisons.summary import Summary, summarise
+from benchlake.etl.queries.comparisons.unpaired import unpaired
+from benchlake.etl.snapshot.matching import unmatched_filters
+from benchlake.etl.snapshot.tables import TEST_KEY, Snapshot
+from benchlake.models.csit.normalisation import factor, unknown_testbeds
+from benchlake.models.errors import UsageError
+from benchlake.models.metrics import METRICS
+from benchlake.models.selection import SERIES_KEYS
+from benchlake.models.settings import Settings
+
+DIMENSIONS = ("dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_type", "stream")
+_SPLIT = ("software_percent", "environment_percent")
+_RUN_COLUMNS = ("job", "build", "start_time", "dut_version", "hosts", "testbed", "test_id")
+_FAMILIES = {metric: info.family for metric, info in METRICS.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    question: Question
+    rows: pl.DataFrame
+    """One for each pair, worst first. Text is Categorical or String, and what cannot be known is null.
+
+    - `key`: safe in an address, and the same for the same two series whatever the filters, options and snapshot.
+    - `testbed test_id metric unit better family` and DIMENSIONS describe the compared side;
+      `ref_testbed ref_test_id ref_metric ref_stream` the reference.
+    - `ref_mean ref_stdev ref_n ref_failed`, and the same for `cmp`: over runs, with population deviations.
+    - `change_percent change_stdev`, and the 95% interval `change_low change_high`, all in percent.
+    - `p_value`, `verdict` (of `models.comparison.VERDICTS`), `borrowed_noise`, and a `remark` on missing figures.
+    - `software_percent environment_percent`, where the old version ran again in the new release.
+    - `ref_series cmp_series`: rows of `snapshot.series`.
+    """
+    unpaired: pl.DataFrame
+    """A row for each test: status (failed, vanished or new), side (ref or cmp: where it failed, or where it ran),
+    testbed, test_id, metrics (those without a counterpart), runs, message, area, test and stream."""
+    warnings: list[str]
+    snapshot: Snapshot
+    sides: tuple[Side, Side]
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        """Of the reference and of the compared side."""
+        return self.question.labels
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.rows)
+
+    @cached_property
+    def values(self) -> pl.DataFrame:
+        """`values_of` all rows, which is a lot."""
+        return self.values_of(self.rows)
+
+    def values_of(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A row for each run, in the order of `rows`: key, side (ref or cmp), job, build, start_time, dut_version,
+        hosts, testbed, test_id, metric, unit, value (normalised if asked), and outlier (left out of the statistics)."""
+        parts = [
+            rows.select("key", series_index=f"{name}_series", side=pl.lit(name))
+            .with_row_index("row")
+            .join(side.values, "series_index", maintain_order="left_right")
+            for name, side in zip(("ref", "cmp"), self.sides, strict=True)
+        ]
+        values = pl.concat(parts).sort("row", maintain_order=True)
+        runs = self.snapshot.results.select(_RUN_COLUMNS)[values["result_index"]]
+        measures = self.snapshot.extents.select("metric", "unit")[values["series_index"]]
+        return values.select("key", "side", *runs, *measures, "value", "outlier")
+
+
+def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Comparison:
+    chosen = masks(snapshot, question)
+    ref, cmp = (
+        read_side(snapshot, mask, selection, question, settings)
+        for mask, selection in zip(chosen, question.selections, strict=True)
+    )
+    differing = _differing(question, ref, cmp)
+    ref, cmp = _with_kin(ref, cmp, differing)
+    pairs = paired(ref.series, cmp.series, differing)
+    before, after = ref.series[pairs["ref_row"]], cmp.series[pairs["cmp_row"]]
+    rows = _described(ref, cmp, before, after).hstack(judged(snapshot, before, after, question.least_percent))
+    is_as_measured = factor(settings.frequencies).is_null() if question.normalise else pl.lit(False)
+    if question.normalise:
+        _require_frequencies(rows, settings)
+    if (rerun := rerun_mask(snapshot, question, *chosen)).any():
+        rows = _with_split(rows, read_side(snapshot, rerun, question.selections[1], question, settings))
+    else:
+        rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _SPLIT)
+    rows = worst_first(rows.with_columns(remark=_remark(is_as_measured)))
+    is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
+    alone = unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
+    return Comparison(question, rows, alone, _warnings(snapshot, question, settings, ref, cmp), snapshot, (ref, cmp))
+
+
+def _differing(question: Question, ref: Side, cmp: Side) -> frozenset[str]:
+    """Two jobs or hosts can differ in their testbed without saying so."""
+    before, after = (side.tests["testbed"].unique().to_list() for side in (ref, cmp))
+    is_implied = question.differing & {"job", "host"} and len(before) == len(after) == 1 and before != after
+    return question.differing | {"testbed"} if is_implied else question.differing
+
+
+def _with_kin(ref: Side, cmp: Side, differing: frozenset[str]) -> tuple[Side, Side]:
+    """`kin` numbers tests and their series so that counterparts have the same number."""
+    kin = pl.concat(identities(side.tests, differing) for side in (ref, cmp)).rank("dense")
+
+    def numbered(side: Side, own: pl.Series) -> Side:
+        series = side.series.with_columns(kin=own.gather(side.series["test_row"]))
+        return replace(side, tests=side.tests.with_columns(kin=own), series=series)
+
+    return numbered(ref, kin.head(len(ref.tests))), numbered(cmp, kin.slice(len(ref.tests)))
+
+
+def _described(ref: Side, cmp: Side, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    old = ref.tests.select(*TEST_KEY, "failed")[before["test_row"]]
+    new = cmp.tests.select("testbed", "test_id", *DIMENSIONS, "failed")[after["test_row"]]
+    figures = [
+        column.alias(f"{name}_{column.name.removesuffix('_index')}")
+        for name, series, tests in (("ref", before, old), ("cmp", after, new))
+        for column in (*series.select("mean", "stdev", "n", "series_index"), tests["failed"])
+    ]
+    return new.drop("failed").with_columns(
+        *after.select("metric", "unit", "better"),
+        *old.select(pl.col(TEST_KEY).name.prefix("ref_")),
+        *figures,
+        key=_keys(ref, before) + _keys(cmp, after),
+        ref_metric=before["metric"],
+        family=after["metric"].cast(pl.String).replace_strict(_FAMILIES, default="other", return_dtype=pl.String),
+    )
+
+
+def _keys(side: Side, series: pl.DataFrame) -> pl.Series:
+    tests = pl.Series([_digest(row, 5) for row in side.tests.select(TEST_KEY).rows()], dtype=pl.String)
+    measures = series.select("metric", "unit").unique()
+    measures = measures.with_columns(digest=pl.Series([_digest(row, 3) for row in measures.rows()], dtype=pl.String))
+    own = series.select("metric", "unit").join(measures, ["metric", "unit"], nulls_equal=True, maintain_order="left")
+    return tests.gather(series["test_row"]) + own["digest"]
+
+
+@lru_cache(maxsize=65_536)
+def _digest(names: tuple[str | None, ...], size: int) -> str:
+    return blake2s("\n".join(name or "" for name in names).encode(), digest_size=size).hexdigest()
+
+
+def _with_split(rows: pl.DataFrame, rerun: Side) -> pl.DataFrame:
+    """The two parts multiply to the whole change."""
+    means = rerun.series.select(cmp_series="series_index", rerun="mean")
+    ref, middle, cmp = pl.col("ref_mean"), pl.col("rerun"), pl.col("cmp_mean")
+    return (
+        rows.join(means, "cmp_series", "left", maintain_order="left")
+        .with_columns(
+            software_percent=pl.when(middle != 0).then(100 * (cmp - middle) / middle.abs()),
+            environment_percent=pl.when(ref != 0).then(100 * (middle - ref) / ref.abs()),
+        )
+        .drop("rerun")
+    )
+
+
+def _require_frequencies(rows: pl.DataFrame, settings: Settings) -> None:
+    """Within one testbed the frequency cancels out. Between two, an unknown one would pass for 2 GHz."""
+    across = rows.filter(pl.col("testbed").ne_missing(pl.col("ref_testbed")))
+    ends = pl.concat([across.select("testbed", "metric"), across.select(testbed="ref_testbed", metric="ref_metric")])
+    unscaled = ends.filter(factor(settings.frequencies).is_null())["testbed"].unique()
+    if unknown := unknown_testbeds(unscaled, settings.frequencies):
+        raise UsageError(
+            f"cannot normalise {', '.join(unknown)} against another testbed; add the GHz to the setting `frequencies`"
+        )
+
+
+def _remark(is_as_measured: pl.Expr) -> pl.Expr:
+    return (
+        pl.when(pl.col("ref_mean") == 0)
+        .then(pl.lit("no ratio: the reference is zero"))
+        .when(pl.col("p_value").is_null())
+        .then(pl.lit("one run, and no noise to borrow from a trend"))
+        .when(is_as_measured)
+        .then(pl.lit("as measured: the testbed's frequency is unknown"))
+    )
+
+
+def _warnings(snapshot: Snapshot, question: Question, settings: Settings, ref: Side, cmp: Side) -> list[str]:
+    lines = [line for selection in question.selections for line in unmatched_filters(snapshot, selection)]
+    testbeds = pl.concat([ref.tests["testbed"], cmp.tests["testbed"]]).unique().to_list()
+    if question.normalise and (unknown := unknown_testbeds(testbeds, settings.frequencies)):
+        lines.append(f"not normalised, for want of a frequency: {', '.join(unknown)}; add it to `frequencies`")
+    return list(dict.fromkeys(lines))

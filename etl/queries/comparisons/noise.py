@@ -1,0 +1,78 @@
+"""Noise from outside a row's own runs: that of its trend, and that of the other rows of its metric. All is relative."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.baselines import NO_BASELINES, Baselines, baselines_around
+from benchlake.models.comparison import Floats, moderated, ratio, shared_noise
+from benchlake.models.detection.robust import RUNS_TO_CONFIRM
+from benchlake.models.detection.stretches import Stretches, between
+
+Rows = NDArray[np.intp]
+NEWEST_RUNS = 60
+_LONG_ENOUGH = 8
+_USUAL_SHARE, _ITS_WIDTHS = 0.85, 1.44
+"""That share of Gaussian values lies within so many deviations. It takes in a second band, and leaves out lone dips."""
+
+
+def trends_of(snapshot: Snapshot, series: pl.Series) -> tuple[Rows, Rows]:
+    """The places in `series` of those that have a trend, and the series of these trends."""
+    trends = _longest_trends(snapshot)[series.to_numpy()]
+    places = np.flatnonzero(trends >= 0)
+    return places, trends[places]
+
+
+def trend_baselines(snapshot: Snapshot, trends: Rows) -> Baselines:
+    """Around the levels that analysis found. `mdl` gives a stray value a level of its own, but here it is noise."""
+    if not len(trends):
+        return NO_BASELINES
+    rows, own = _newest_points(snapshot, trends)
+    is_level = (pl.col("count") >= RUNS_TO_CONFIRM) | pl.col("series_index").ne_missing(pl.col("series_index").shift())
+    groups = snapshot.groups.select("start", "level", is_level=is_level).filter("is_level")
+    group = np.searchsorted(groups["start"].to_numpy(), rows, "right") - 1
+    segments = own.cut_at(np.flatnonzero(np.diff(group)) + 1)
+    levels = groups["level"].to_numpy()[group[segments.starts]]
+    return baselines_around(snapshot.points["value"].to_numpy()[rows], own, segments, levels)
+
+
+def trend_spread(snapshot: Snapshot, trends: Rows) -> Floats:
+    """How widely the runs of each trend lie around its levels. NaN for a short one."""
+    if snapshot.groups.is_empty():
+        return np.full(len(trends), np.nan)
+    rows, own = _newest_points(snapshot, trends)
+    level = snapshot.groups["level"].to_numpy()[np.searchsorted(snapshot.groups["start"].to_numpy(), rows, "right") - 1]
+    distances = np.nan_to_num(ratio(np.abs(snapshot.points["value"].to_numpy()[rows] - level), np.abs(level)))
+    usual = own.sorted(np.minimum(distances, 1.9))[own.starts + (_USUAL_SHARE * (own.sizes - 1)).round().astype(int)]
+    return np.where(own.sizes >= _LONG_ENOUGH, usual / _ITS_WIDTHS, np.nan)
+
+
+def among_peers(variance: Floats, freedom: Floats, metrics: pl.Series) -> Floats:
+    """Each row's deviation, drawn towards that of its metric's other rows as far as they are alike."""
+    drawn = variance.copy()
+    for rows in metrics.to_frame().with_row_index().group_by(metrics.name).agg("index")["index"]:
+        own = rows.to_numpy()
+        drawn[own], _ = moderated(variance[own], freedom[own], shared_noise(variance[own], freedom[own]))
+    return np.sqrt(drawn)
+
+
+def _newest_points(snapshot: Snapshot, series: Rows) -> tuple[NDArray[np.int64], Stretches]:
+    ends = snapshot.offsets[series + 1]
+    return between(np.maximum(snapshot.offsets[series], ends - NEWEST_RUNS), ends)
+
+
+@per_snapshot
+def _longest_trends(snapshot: Snapshot) -> Rows:
+    """For each series, itself if it is a trend; or else the longest trend of its test and metric, or -1."""
+    test = snapshot.tests.select(pl.struct("testbed", "test_id").rank("dense")).to_series()
+    key = ["test", "metric", "unit"]
+    series = snapshot.series.select(
+        "series_index", "trending", "count", "metric", "unit", test=test.gather(snapshot.extents["test_index"])
+    )
+    longest = series.filter("trending").sort("count", "series_index").unique(key, keep="last")
+    others = series.remove("trending").join(longest.select(*key, trend="series_index"), key, nulls_equal=True)
+    trends = np.where(series["trending"].to_numpy(), np.arange(len(series)), -1)
+    trends[others["series_index"].to_numpy()] = others["trend"].to_numpy()
+    return trends

@@ -1,0 +1,131 @@
+"""What is compared with what."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+import polars as pl
+
+from benchlake.etl.queries.measurements import select_results
+from benchlake.etl.queries.releases.versions import releases
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.comparison import LEAST_PERCENT
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
+from benchlake.models.versions import short_version
+
+
+@dataclass(frozen=True)
+class Question:
+    ref: Selection
+    cmp: Selection
+    where: Selection = field(default_factory=Selection)
+    """For both sides. A side's own key or time bound replaces it."""
+    normalise: bool = False
+    drop_outliers: bool = False
+    least_percent: float = LEAST_PERCENT
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.least_percent < math.inf:
+            raise UsageError(f"the least change cannot be {self.least_percent}; give a percentage of 0 or more")
+
+    @staticmethod
+    def parse(
+        snapshot: Snapshot,
+        ref: Sequence[str],
+        cmp: Sequence[str],
+        where: Selection,
+        *,
+        normalise: bool = False,
+        drop_outliers: bool = False,
+        least_percent: float = LEAST_PERCENT,
+    ) -> "Question":
+        """Sides are `KEY=VALUE` texts, `since` and `until` among them. With neither, those of `default_question`."""
+        sides = Question(_side(ref), _side(cmp), where) if ref or cmp else default_question(snapshot, where)
+        return replace(sides, normalise=normalise, drop_outliers=drop_outliers, least_percent=least_percent)
+
+    def swapped(self) -> "Question":
+        return replace(self, ref=self.cmp, cmp=self.ref)
+
+    @property
+    def selections(self) -> tuple[Selection, Selection]:
+        """Each side, with `where` applied."""
+        return self._within(self.ref), self._within(self.cmp)
+
+    @property
+    def differing(self) -> frozenset[str]:
+        """The filter keys on which the sides differ."""
+        ref, cmp = ({(key, value.casefold()) for key, value in side.filters} for side in self.selections)
+        return frozenset(key for key, _ in ref ^ cmp)
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        """A short name for each side, from what sets it apart."""
+        ref, cmp = side_texts(self.ref), side_texts(self.cmp)
+        return _label([text for text in ref if text not in cmp]), _label([text for text in cmp if text not in ref])
+
+    def _within(self, side: Selection) -> Selection:
+        shared = self.where.without(*(key for key, _ in side.filters))
+        return Selection((*shared.filters, *side.filters), side.since or shared.since, side.until or shared.until)
+
+
+def default_question(snapshot: Snapshot, where: Selection | None = None) -> Question:
+    """The latest release against the one before. Without two, the newest version or else build against the previous."""
+    where = where or Selection()
+    present = snapshot.results["release"].filter(result_mask(snapshot, where.without("release"))).unique().to_list()
+    if len(names := [name for name in releases(snapshot) if name in present]) > 1:
+        return Question(Selection((("release", names[-2]),)), Selection((("release", names[-1]),)), where)
+    results = select_results(snapshot, where)
+    for candidates in (results.filter("trending"), results):
+        for keys in (["dut_version"], ["commit"], ["job", "build"]):
+            if sides := _newest_two(candidates, keys):
+                return Question(*sides, where)
+    raise UsageError("there are no two releases, versions or builds to compare; widen the filters, or name both sides")
+
+
+def parse_percent(text: str) -> float:
+    """As people type it: 2.5, 2,5 or 2.5%."""
+    try:
+        return float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        raise UsageError(f"{text!r} is not a percentage; write a number, such as 2.5") from None
+
+
+def side_texts(side: Selection) -> list[str]:
+    """A side as `Question.parse` reads it."""
+    last = side.until and side.until - timedelta(microseconds=1)
+    times = [
+        (key, time.isoformat().removesuffix(whole_day))
+        for key, time, whole_day in (
+            ("since", side.since, "T00:00:00+00:00"),
+            ("until", last, "T23:59:59.999999+00:00"),
+        )
+        if time
+    ]
+    return [f"{key}={value}" for key, value in (*side.filters, *times)]
+
+
+def _newest_two(results: pl.DataFrame, keys: list[str]) -> tuple[Selection, Selection] | None:
+    """The newest value of these keys, and before it the latest one that has a test in common with it."""
+    known = results.select("test_index", *keys).drop_nulls()
+    if known.is_empty():
+        return None
+    newest = known.select(keys).row(-1, named=True)
+    tests = known.filter(**newest)["test_index"].implode()
+    earlier = known.remove(**newest).filter(pl.col("test_index").is_in(tests))
+    if earlier.is_empty():
+        return None
+    return Selection(tuple(earlier.select(keys).row(-1, named=True).items())), Selection(tuple(newest.items()))
+
+
+def _side(texts: Sequence[str]) -> Selection:
+    pairs = [(key.strip().lower(), value) for key, value in split_pairs(texts)]
+    return Selection.parse([pair for pair in pairs if pair[0] not in TIME_KEYS], *map(dict(pairs).get, TIME_KEYS))
+
+
+def _label(texts: list[str]) -> str:
+    spelt_out = (*TIME_KEYS, "release", "build")
+    words = [f"{key} {value}" if key in spelt_out else short_version(value) for key, value in split_pairs(texts)]
+    return " ".join(words) or "the rest"

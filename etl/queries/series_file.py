@@ -1,0 +1,72 @@
+"""The changes in a table of series, with no lake."""
+
+import re
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchlake.etl.formats.decoding import MAX_FILE_BYTES, decompress
+from benchlake.etl.formats.delimited import read_table
+from benchlake.models.detection.judging import CHANGE_PERCENT, judge
+from benchlake.models.detection.stretches import Stretches
+from benchlake.models.errors import UnreadableFileError
+from benchlake.models.settings import Method
+
+LONGEST_SERIES = {"robust": 100_000, "mdl": 20_000}
+_INVISIBLE = re.compile("[\N{SOFT HYPHEN}\u200b\u200e\u200f\u2060\ufeff]")
+_SPACE = re.compile(r"\s+")
+
+
+def changes_in_file(path: Path, method: Method, *, unconfirmed: bool = False) -> pl.DataFrame:
+    try:
+        with path.open("rb") as file:
+            table = read_table(decompress(file.read(MAX_FILE_BYTES + 1)), ("series", "value"))
+        columns = {"series": _one_spelling(table.texts("series")), "value": table.numbers("value")}
+        found = _changes(pl.DataFrame(columns, {"series": pl.String, "value": pl.Float64}), method)
+    except OSError as error:
+        raise UnreadableFileError(f"cannot read {path}: {error.strerror}") from error
+    except UnreadableFileError as error:
+        raise UnreadableFileError(f"{path}: {error}") from error
+    return found if unconfirmed else found.filter("confirmed")
+
+
+def _one_spelling(names: list[str]) -> list[str]:
+    """Names that look the same, as with a no-break space or two spaces for one, get their most frequent spelling."""
+    usual: dict[str, str] = {}
+    spelling = {}
+    for name, _ in Counter(names).most_common():
+        look = _SPACE.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", name))).strip()
+        spelling[name] = usual.setdefault(look, name)
+    return [spelling[name] for name in names]
+
+
+def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
+    """Series come in the order of their first rows. A row without a value counts towards `index`."""
+    points = (
+        rows.with_row_index("first")
+        .with_columns(pl.col("first").min().over("series"), index=pl.int_range(pl.len()).over("series"))
+        .filter(pl.col("value").is_finite())
+        .sort("first", "index")
+    )
+    if points.is_empty():
+        raise UnreadableFileError("no row below the header has a value")
+    sizes = points.group_by("series", maintain_order=True).len()
+    for name, size in sizes.filter(pl.col("len") > LONGEST_SERIES[method]).rows():
+        limit = f"the limit of {LONGEST_SERIES[method]:,} for {method}"
+        raise UnreadableFileError(f"series {name[:60]!r} has {size:,} values, more than {limit}; split it")
+    series = Stretches.of(sizes["len"].to_numpy().astype(np.int64))
+    found, index = judge(points["value"].to_numpy(), series, method).changes, points["index"]
+    return found.select(
+        points["series"].gather(found["position"]),
+        index.gather(found["position"]),
+        "before",
+        "after",
+        CHANGE_PERCENT.alias("change_percent"),
+        *(index.gather(found[name]).alias(name) for name in ("earliest", "latest")),
+        pl.col("evidence").round(1),
+        "confirmed",
+        "drift",
+    )

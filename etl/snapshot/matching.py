@@ -1,0 +1,128 @@
+"""From a selection's texts to conditions on a snapshot's columns."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from benchlake.etl.snapshot.search import matching_tests
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.models.csit.job_names import build_number
+from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
+from benchlake.models.tag_expressions import Mask, evaluate, parse, terms
+from benchlake.models.versions import without_build_tail
+
+SHORTEST_COMMIT = 4
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "release": lambda text: text.removeprefix("rls").replace(".", ""),
+    "driver": lambda text: text.replace("-", "_"),
+}
+_indexes: WeakKeyDictionary[Snapshot, dict[str, dict[str, list[str]]]] = WeakKeyDictionary()
+
+
+def result_mask(snapshot: Snapshot, selection: Selection) -> NDArray[np.bool_]:
+    """For each result, whether the selection has it. `metric` and `unit` are not a result's, and are ignored."""
+    if found := result_conditions(snapshot, selection):
+        return snapshot.results.select(pl.all_horizontal(found).fill_null(False)).to_series().to_numpy()
+    return np.ones(len(snapshot.results), bool)
+
+
+def select_changes(snapshot: Snapshot, selection: Selection, *, unconfirmed: bool = False) -> pl.DataFrame:
+    """Rows of `snapshot.changes` whose first result at the new level is selected, with metric, unit and better."""
+    found = snapshot.changes.filter(result_mask(snapshot, selection)[snapshot.changes["result_index"].to_numpy()])
+    found = found if unconfirmed else found.filter("confirmed")
+    found = found.hstack(snapshot.extents.select("metric", "unit", "better")[found["series_index"]])
+    return found.filter(wanted) if (wanted := conditions(snapshot, selection, SERIES_KEYS)) else found
+
+
+def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]:
+    """What a row of `results` must meet."""
+    found = conditions(snapshot, selection, {key for key, _ in selection.filters} - set(SERIES_KEYS))
+    if selection.since:
+        found.append(pl.col(selection.clock) >= selection.since)
+    if selection.until:
+        found.append(pl.col(selection.clock) < selection.until)
+    return found
+
+
+def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) -> list[pl.Expr]:
+    found = []
+    for key in keys:
+        if key == "search":
+            tests = [np.flatnonzero(matching_tests(snapshot, text)).tolist() for text in selection.values(key)]
+            found += [pl.col("test_index").is_in(indexes) for indexes in tests]
+            continue
+        matches = [matching_values(snapshot, key, text) for text in selection.values(key)]
+        if key in LIST_COLUMNS:
+            found += [pl.col(LIST_COLUMNS[key]).is_in(values) for values in matches]
+        elif matches:
+            found.append(pl.col(key).is_in([value for values in matches for value in values]))
+    return found
+
+
+def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
+    """The stored values that a filter's text names, in any case. A comma in a stored name is just a comma."""
+    if key == "search":
+        return snapshot.tests["test_id"].filter(matching_tests(snapshot, text)).unique().to_list()
+    index, typed = _index(snapshot, key), text.casefold()
+    wanted = [typed] if typed in index else [piece.strip() for piece in typed.split(",")]
+    if key == "tag" and _is_expression(index, text):
+        return _tagged(index, text)
+    if key == "commit":  # hashes are shortened to different lengths
+        prefixes = tuple(piece for piece in wanted if len(piece) >= SHORTEST_COMMIT)
+        wanted += [name for name in index if name.startswith(prefixes) or any(p.startswith(name) for p in prefixes)]
+    spell = _SPELLINGS.get(key, str)
+    return [value for piece in wanted for value in index.get(piece) or index.get(spell(piece), [])]
+
+
+def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
+    """A line for each filter that names nothing in the lake, with the nearest value that does."""
+    lines = []
+    for key, text in selection.filters:
+        names = {} if key == "search" else _index(snapshot, key)
+        unknown = [] if matching_values(snapshot, key, text) else [text]
+        if key == "tag" and _is_expression(names, text):
+            tags = terms(parse(text.strip(", "), names.__contains__))
+            # Under `not`, a mistyped tag matches everything.
+            unknown = ([tag for tag in tags if tag not in names] if tags != [text.casefold()] else []) or unknown
+        for value in unknown:
+            nearest = difflib.get_close_matches(value.casefold()[:200], names, n=1)
+            lines.append(f"no result has {key}={value}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
+    return lines
+
+
+def _is_expression(index: dict[str, list[str]], text: str) -> bool:
+    """Whether a tag filter is more than stored tags between commas."""
+    return any(piece.strip() not in index for piece in text.casefold().split(",") if piece.strip())
+
+
+def _tagged(index: dict[str, list[str]], text: str) -> list[str]:
+    """The stored lists of tags that meet an expression."""
+    stored = pl.Series(list({value for values in index.values() for value in values}), dtype=pl.String)
+
+    def holds(tag: str) -> Mask:
+        return stored.is_in(index.get(tag, [])).to_numpy()
+
+    return stored.filter(evaluate(parse(text.strip(", "), index.__contains__), holds)).to_list()
+
+
+def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
+    """For each name in lower case, the stored values that it stands for."""
+    indexes = _indexes.setdefault(snapshot, {})
+    if key not in indexes:
+        column = (snapshot.extents if key in SERIES_KEYS else snapshot.results)[LIST_COLUMNS.get(key, key)]
+        index = defaultdict(list)
+        for value in column.unique().drop_nulls().to_list():
+            names = value.split(LIST_SEPARATOR) if key in LIST_COLUMNS else [value]
+            for name in {*names, without_build_tail(value)} if key == "dut_version" else names:
+                index[name.casefold()].append(value)
+        if key == "build":
+            for build, branch in snapshot.results.select("build", "branch").unique().rows():
+                if (number := build_number(build, branch)) != build:
+                    index[number.casefold()].append(build)
+        indexes[key] = dict(index)
+    return indexes[key]

@@ -1,0 +1,139 @@
+"""Words and tag expressions, over tests, testbeds, jobs, builds, versions, commits and alerts."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from benchlake.etl.lake.schemas import TIME
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.models.tag_expressions import Expression, Mask, evaluate, is_plain, parse, terms
+
+TEST_WORDS = ("test_id", "testbed", "test", "test_type", "dut", "area", "nic", "driver", "frame_size", "cores")
+# These are short and occur inside other names, as `1c` does in the NIC `100ge2p1cx7`. They match only as a whole.
+WHOLE_WORDS = ("cores", "frame_size", "test_type")
+ENTRIES = pl.Schema({"type": pl.String(), "name": pl.String(), "detail": pl.String(), "job": pl.String(), "time": TIME})
+SHORTEST_HASH = 7
+
+
+class Matches(NamedTuple):
+    tests: pl.DataFrame
+    """A row for each testbed and test_id, the best first: TEST_WORDS, stream, tags, and `exact` if a word names it."""
+    others: pl.DataFrame
+    """ENTRIES and `exact`, the best first. `name` is an alert's id, or with `job` a build's number."""
+
+
+class _Tests(NamedTuple):
+    """Each of these follows the rows of `snapshot.tests`."""
+
+    lines: pl.Series
+    tagged: dict[str, list[int]]
+    whole: dict[str, list[int]]
+    text: str
+
+
+def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str) -> Matches:
+    """`alerts` is a board's. No text matches everything."""
+    tests = snapshot.tests.select(pl.col(*TEST_WORDS, "stream", "tags").cast(pl.String), "trending")
+    others = pl.concat([_alert_entries(alerts), _entries(snapshot)])
+    words: list[str] = []
+    if text.strip():
+        tests = tests.filter(matching_tests(snapshot, text))
+        lines = others["line"]
+        expression = parse(text, lambda word: lines.str.contains(word, literal=True).any() or _is_name(snapshot, word))
+        words = terms(expression)
+        found = evaluate(expression, lambda word: _has_word(others, word))
+        # These have no tags, so `not imix` would find them all.
+        others = others.filter(found) if is_plain(expression) else others.clear()
+    is_named = pl.any_horizontal(pl.col("test", "test_id").str.to_lowercase().is_in(words)).fill_null(False)
+    tests = (
+        tests.with_columns(exact=is_named)
+        .sort(~pl.col("exact"), ~pl.col("trending"), pl.col("test").str.len_bytes(), "test_id", "testbed", "stream")
+        .unique(["testbed", "test_id"], keep="first", maintain_order=True)
+    )
+    others = others.with_columns(exact=pl.col("name").str.to_lowercase().is_in([word.lstrip("#") for word in words]))
+    return Matches(tests.drop("trending"), others.drop("line").sort("exact", descending=True, maintain_order=True))
+
+
+def matching_tests(snapshot: Snapshot, text: str) -> Mask:
+    """For each row of `snapshot.tests`, whether a search finds it. Its tags are those of its newest result."""
+    tests = _tests(snapshot)
+    expression: Expression = parse(text, lambda word: _is_name(snapshot, word))
+    plain = is_plain(expression)
+
+    def holds(word: str) -> Mask:
+        found = np.zeros(len(tests.lines), bool)
+        found[tests.tagged.get(word, []) + tests.whole.get(word, [])] = True
+        is_exact = word in tests.whole or (word in tests.tagged and not plain)
+        return found if is_exact else found | tests.lines.str.contains(word, literal=True).to_numpy()
+
+    return evaluate(expression, holds)
+
+
+def _is_name(snapshot: Snapshot, word: str) -> bool:
+    tests = _tests(snapshot)
+    return word in tests.tagged or word in tests.text
+
+
+def _has_word(entries: pl.DataFrame, word: str) -> Mask:
+    found = pl.col("line").str.contains(word, literal=True)
+    if len(word) > SHORTEST_HASH:  # a whole hash finds the shortened one that a version names
+        is_hash = (pl.col("type") == "commit") & (pl.col("name").str.len_bytes() >= SHORTEST_HASH)
+        found |= is_hash & pl.lit(word).str.starts_with(pl.col("name").str.to_lowercase())
+    return entries.select(found).to_series().to_numpy()
+
+
+@per_snapshot
+def _tests(snapshot: Snapshot) -> _Tests:
+    tests = snapshot.tests.select(pl.col(*TEST_WORDS, "tags").cast(pl.String).fill_null(""))
+    lines = [" ".join(dict.fromkeys(row)).casefold() for row in tests.select(TEST_WORDS).iter_rows()]
+    tagged, whole = defaultdict(list), defaultdict(list)
+    for index, (tags, *values) in enumerate(tests.select("tags", *WHOLE_WORDS).iter_rows()):
+        for tag in tags.casefold().split(LIST_SEPARATOR):
+            tagged[tag].append(index)
+        for value in values:
+            whole[value.casefold()].append(index)
+    tagged.pop("", None)
+    words = {word for line in lines for word in line.split()}
+    return _Tests(pl.Series(lines, dtype=pl.String), dict(tagged), dict(whole), " ".join(words))
+
+
+@per_snapshot
+def _entries(snapshot: Snapshot) -> pl.DataFrame:
+    def distinct(kind: str, column: str, source: pl.DataFrame) -> pl.DataFrame:
+        found = source.group_by(name=column).agg(pl.col("run_index").n_unique(), time=pl.col("start_time").max())
+        runs = pl.col("run_index")
+        detail = pl.format("{} {}", runs, pl.when(runs == 1).then(pl.lit("build")).otherwise(pl.lit("builds")))
+        return _as_entries(found, kind, pl.col("name"), detail, pl.col("name"))
+
+    runs, results = snapshot.runs.with_columns(time="start_time"), snapshot.results
+    about = _words("testbed", "dut_version")
+    builds = _as_entries(
+        runs, "build", pl.col("build"), about, _words("job", pl.format("#{}", "build"), about, "commit"), pl.col("job")
+    )
+    places = [distinct("testbed", "testbed", results), distinct("job", "job", runs)]
+    sources = [distinct("version", "dut_version", results), distinct("commit", "commit", results)]
+    return pl.concat([*places, *sources, builds])
+
+
+def _alert_entries(alerts: pl.DataFrame) -> pl.DataFrame:
+    about = ("title", "direction", "status", "last_good", "first_bad", "suspect", "owner", "note", "bug")
+    line = _words("id", pl.col("aliases").list.join(" "), *about)
+    return _as_entries(alerts.with_columns(time="start_time"), "alert", pl.col("id"), pl.col("title"), line)
+
+
+def _as_entries(
+    rows: pl.DataFrame, kind: str, name: pl.Expr, detail: pl.Expr, line: pl.Expr, job: pl.Expr | None = None
+) -> pl.DataFrame:
+    """Newest first. `line` is what words are looked for in, after the entry's type."""
+    job = pl.lit(None) if job is None else job
+    found = rows.with_columns(type=pl.lit(kind), name=name, detail=detail, job=job, line=_words(pl.lit(kind), line))
+    found = found.select(*ENTRIES, pl.col("line").str.to_lowercase()).cast(ENTRIES)
+    return found.filter(pl.col("name") != "").sort("time", "name", descending=[True, False], nulls_last=True)
+
+
+def _words(*columns: str | pl.Expr) -> pl.Expr:
+    texts = [(pl.col(column) if isinstance(column, str) else column).cast(pl.String) for column in columns]
+    return pl.concat_str(texts, separator=" ", ignore_nulls=True)

@@ -1,0 +1,1 @@
+"""What produces results: the runner agent, and the simulated lab."""

@@ -1,0 +1,195 @@
+"""Copying runs into the key layout. The destination is the only record of progress, so any push resumes the last."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from benchlake.etl.ingest.key_layout import is_in_csit_logs, is_result_file, locate, may_be_tool_file
+from benchlake.etl.ingest.unfinished import FIRST_KEY, LAST_KEY
+from benchlake.etl.storage import Entry, Storage
+from benchlake.etl.storage.base import RefusedError
+from benchlake.etl.storage.disk import DiskStorage
+from benchlake.models.errors import BenchlakeError, ConflictError, StorageError, UsageError
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+PAUSES = (1.0, 5.0, 20.0)
+"""Seconds before each further round, on top of the storage's own quick retries of a request."""
+
+
+class Options(NamedTuple):
+    job: str | None = None
+    build: str | None = None
+    replace: bool = False
+    remove: bool = False
+    pauses: Sequence[float] = PAUSES
+
+
+class Report(NamedTuple):
+    runs: list[str]
+    """The URLs of the runs at the destination."""
+    uploaded: int
+    already_stored: int
+    removed: int
+
+
+class _File(NamedTuple):
+    local: Entry
+    key: str
+    """At the destination."""
+
+
+def push(source: Path, target: Storage, options: Options) -> Report:
+    """Store the result files in `source`, and read each back. Nothing local is removed until all are verified."""
+    if not source.exists():
+        raise UsageError(f"{source}: there is nothing at this path; give the folder that `benchlake run` wrote")
+    source = source.resolve()
+    local = DiskStorage(source if source.is_dir() else source.parent)
+    files = _place(_result_files(source, local, target), local, options)
+    try:
+        same = _with_retries(partial(_is_stored, local, target), files, target, options.pauses)
+        if not options.replace and (others := [file for file in files if same[file] is False]):
+            raise BenchlakeError(
+                f"{target.url_of(others[0].key)} holds other results, so nothing was pushed; "
+                "give another --build, or --replace"
+            )
+        missing = [file for file in files if not same[file]]
+        tool_files = [file for file in files if not is_result_file(file.key)]
+        _with_retries(partial(_require_loadable, target), tool_files, target, options.pauses)
+        uploader = _Uploader(local, target, replace=options.replace)
+        for stage in _stages(missing):
+            _with_retries(uploader.store, stage, target, options.pauses)
+    except StorageError as error:
+        raise StorageError(f"{error}. All local files are kept; push again to resume") from error
+    removed = sum(_remove(local, target, file) for file in files) if options.remove else 0
+    runs = sorted({target.url_of("/".join(file.key.split("/")[:2])) for file in files})
+    return Report(runs, len(missing), len(files) - len(missing), removed)
+
+
+def _result_files(source: Path, local: DiskStorage, target: Storage) -> list[Entry]:
+    """Only results leave the machine: other files in the folder may be private."""
+    if not target.is_remote and source.is_relative_to(target.url):
+        raise UsageError(f"{source} is inside the destination {target.url}; push it somewhere else")
+    if source.is_dir():
+        every = local.walk()
+        entries = [entry for entry in every if is_result_file(entry.key)]
+        if others := [entry.key for entry in every if may_be_tool_file(entry.key)]:
+            log.info("%d other files stay here, such as %s; to push one, name it", len(others), others[0])
+    else:
+        entries = [entry] if (entry := local.stat(source.name)) else []
+    entries = [entry for entry in entries if not local.url_of(entry.key).startswith(f"{target.url}/")]
+    if not entries:
+        raise BenchlakeError(f"{source}: holds no *.info.json files; give the folder that `benchlake run` wrote")
+    return entries
+
+
+def _place(entries: list[Entry], local: DiskStorage, options: Options) -> list[_File]:
+    placed: dict[str, _File] = {}
+    for entry in entries:
+        url = local.url_of(entry.key)
+        position = locate(url)
+        job, build = position.run if "/" in position.key else ("", "")
+        names = [job if options.job is None else options.job, build if options.build is None else options.build]
+        if not all(names):
+            raise UsageError(f"{url}: is not in a folder JOB/BUILD/tests; give --job and --build")
+        for name in names:
+            if "/" in name or name in (".", "..") or not name.isprintable():
+                raise UsageError(f"{name!r} cannot name a folder; give a --job and --build without slashes")
+        # For another tool's file, `ingest` takes the job and the build from the path only inside a `tests` folder.
+        needs_folder = "/" not in position.key and not is_result_file(position.key)
+        key = "/".join([*names, *(["tests"] if needs_folder else []), position.key])
+        if key in placed:
+            other = local.url_of(placed[key].local.key)
+            raise UsageError(f"{other} and {url} would both be stored as {key}; push one run at a time")
+        placed[key] = _File(entry, key)
+    return list(placed.values())
+
+
+def _stages(files: list[_File]) -> list[list[_File]]:
+    """A run's environment goes first and its suite file last, so that `ingest` can tell when more is to come."""
+    first = [file for file in files if file.key.endswith(f"/{FIRST_KEY}")]
+    last = [file for file in files if file.key.endswith(f"/{LAST_KEY}")]
+    ends = {*first, *last}
+    return [first, [file for file in files if file not in ends], last]
+
+
+def _require_loadable(target: Storage, file: _File) -> None:
+    """Refuse another tool's file unless `ingest` will read it at the destination, into the run that its key names."""
+    job, build, _ = file.key.split("/", 2)
+    if not may_be_tool_file(file.key):
+        cause = "it does not look at files with that ending"
+    elif not build.isdigit():
+        cause = "the build is not a number"
+    elif is_in_csit_logs(target.url_of(file.key)) or any(is_result_file(e.key) for e in target.walk(f"{job}/{build}")):
+        cause = "it takes that build's other files for logs"
+    else:
+        return
+    raise UsageError(
+        f"ingest would not load {target.url_of(file.key)} into that build, because {cause}; "
+        "give the file to `benchlake ingest` with --job and --build"
+    )
+
+
+def _with_retries(
+    step: Callable[[_File], T], files: list[_File], target: Storage, pauses: Sequence[float]
+) -> dict[_File, T]:
+    """A failure ends the round, so that an outage costs a few requests. A round that got further starts anew."""
+    done: dict[_File, T] = {}
+    waits = iter(pauses)
+
+    def attempt(file: _File) -> None:
+        done[file] = step(file)
+
+    while waiting := [file for file in files if file not in done]:
+        before = len(done)
+        try:
+            list(target.overlap(attempt, waiting))
+        except RefusedError:
+            raise
+        except StorageError as error:
+            waits = iter(pauses) if len(done) > before else waits
+            if not target.is_remote or (pause := next(waits, None)) is None:
+                raise
+            log.warning("%s; trying again in %g s", error, pause)
+            time.sleep(pause)
+    return done
+
+
+def _is_stored(local: DiskStorage, target: Storage, file: _File) -> bool | None:
+    """None if the key is free, and False if it holds something else."""
+    stored = target.read_optional(file.key)
+    return None if stored is None else stored.data == local.read(file.local.key).data
+
+
+class _Uploader:
+    def __init__(self, local: DiskStorage, target: Storage, *, replace: bool) -> None:
+        self._local, self._target, self._replace = local, target, replace
+        self._written: dict[str, str] = {}
+
+    def store(self, file: _File) -> None:
+        data = self._local.read(file.local.key).data
+        try:
+            self._written[file.key] = self._target.write(file.key, data, None)
+        except ConflictError:
+            stored = self._target.read(file.key)
+            if stored.data == data:
+                return
+            if not self._replace and stored.etag != self._written.get(file.key):
+                raise RefusedError(f"{self._target.url_of(file.key)} was just given other results") from None
+            self._written[file.key] = self._target.write(file.key, data, stored.etag)
+        if self._target.read(file.key).data != data:
+            raise StorageError(f"{self._target.url_of(file.key)} does not read back as it was written")
+
+
+def _remove(local: DiskStorage, target: Storage, file: _File) -> bool:
+    path = local.root / file.local.key
+    if local.stat(file.local.key) != file.local:
+        log.warning("%s changed during the push, so it is kept; push again", path)
+        return False
+    if not target.is_remote and path.samefile(target.url_of(file.key)):  # through a link, it is the only copy
+        return False
+    local.delete(file.local.key)
+    return True

@@ -1,0 +1,1 @@
+"""What people decided: statuses, merges and splits, notes, known issues and retired jobs."""

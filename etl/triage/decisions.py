@@ -1,0 +1,97 @@
+"""What people can do to alerts. Each is checked in full and then written at once, or not at all."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.matching import select_changes
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Alert, Board, ids_of
+from benchlake.etl.triage.edits import anchors_of
+from benchlake.etl.triage.records import (
+    STATUSES,
+    TRIAGE,
+    Merge,
+    Record,
+    Split,
+    Triage,
+    checked_name,
+    checked_text,
+    parse_status,
+)
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
+
+_WEB_LINK = re.compile(r"(https?)(://[^\s/?#\\]\S*)", re.IGNORECASE)
+
+
+def triage(
+    lake: Lake,
+    board: Board,
+    author: str,
+    ids: Sequence[str],
+    *,
+    status: str | None = None,
+    owner: str | None = None,
+    note: str | None = None,
+    bug: str | None = None,
+) -> list[str]:
+    """None leaves a field as it is, and an empty text clears it. Gives the alerts' present ids."""
+    if (status, owner, note, bug) == (None,) * 4:
+        raise UsageError("nothing to record; give a status, an owner, a note or a bug link")
+    fields = (
+        None if status is None else parse_status(status),
+        owner and checked_name("owner", owner),
+        note and checked_text("note", note),
+        bug and checked_link(bug),
+    )
+    now, alerts = datetime.now(UTC), _distinct(board, ids)
+    TRIAGE.append(lake, [Triage(now, author, ids_of(each), each["series"], each["impact"], *fields) for each in alerts])
+    return [alert["id"] for alert in alerts]
+
+
+def merge(lake: Lake, board: Board, author: str, ids: Sequence[str]) -> str:
+    """The first id stays. The merged alert takes the most pressing status, so that a closed part silences nothing."""
+    alerts = _distinct(board, ids)
+    if len(alerts) < 2:
+        raise UsageError("merging takes two or more different alerts")
+    if len({alert["direction"] for alert in alerts}) > 1:
+        raise UsageError("a regression and a progression cannot be one alert; choose alerts of one direction")
+    now, everyone = datetime.now(UTC), tuple(name for alert in alerts for name in ids_of(alert))
+    records: list[Record] = [Merge(now, author, tuple(alert["id"] for alert in alerts))]
+    if len(statuses := {alert["status"] for alert in alerts}) > 1:
+        series, impact = sum(each["series"] for each in alerts), sum(each["impact"] ** 2 for each in alerts) ** 0.5
+        records.append(Triage(now, author, everyone, series, impact, min(statuses, key=STATUSES.index)))
+    TRIAGE.append(lake, records)
+    return everyone[0]
+
+
+def split(lake: Lake, snapshot: Snapshot, board: Board, author: str, alert_id: str, selection: Selection) -> str:
+    """Make the selected series of an alert a new, open one, and give its id."""
+    alert = board.require(alert_id)
+    own = board.changes_of(alert)
+    chosen = own.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
+    anchors = dict(anchors_of(snapshot, chosen))
+    if len(anchors) in (0, own["series_index"].n_unique()):
+        share = "all" if anchors else "none"
+        raise UsageError(f"that selects {share} of the series of {alert['id']}; select only those that are to leave")
+    new_id = f"{alert['direction'][0]}{secrets.token_hex(4)}"  # Longer than any id from analysis.
+    record = Split(datetime.now(UTC), author, ids_of(alert), new_id, alert["direction"], tuple(anchors.items()))
+    TRIAGE.append(lake, [record])
+    return new_id
+
+
+def _distinct(board: Board, ids: Sequence[str]) -> list[Alert]:
+    if not ids:
+        raise UsageError("no alert is selected; choose at least one")
+    return list({alert["id"]: alert for alert in map(board.require, dict.fromkeys(ids))}.values())
+
+
+def checked_link(typed: str) -> str:
+    if not (text := checked_text("bug link", typed)):
+        return ""
+    if not (link := _WEB_LINK.fullmatch(text)):
+        raise UsageError("the bug link is not a web address; give one that starts with https:// or http://")
+    return link[1].lower() + link[2]

@@ -1,0 +1,102 @@
+"""People's merges and splits, replayed over the alerts that analysis found."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from benchlake.etl.analysis.alerts.identity import series_anchors
+from benchlake.etl.analysis.alerts.summary import Summariser
+from benchlake.etl.analysis.alerts.undoing import with_undoing
+from benchlake.etl.analysis.alerts.watchlist import Watchlist
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import ALERTS, Snapshot
+from benchlake.etl.triage.records import Merge, Split
+
+# A change that analysis has since put in another alert is still the one that was split off, within this time.
+SAME_CHANGE_SECONDS = 2.5 * 86400
+
+
+class Edited(NamedTuple):
+    alerts: pl.DataFrame
+    changes: pl.DataFrame
+
+
+def with_edits(snapshot: Snapshot, edits: Sequence[Merge | Split]) -> Edited:
+    if not edits or snapshot.alerts.is_empty():
+        return Edited(snapshot.alerts, snapshot.changes)
+    last, key = _last_edited(snapshot), tuple(edits)
+    if (edited := last.get(key)) is None:
+        editor = _Editor(snapshot)
+        for edit in edits:
+            editor.merge(edit.ids) if isinstance(edit, Merge) else editor.split(edit)
+        edited = editor.result()
+        last.clear()
+        last[key] = edited
+    return edited
+
+
+def anchors_of(snapshot: Snapshot, changes: pl.DataFrame) -> list[tuple[str, int]]:
+    seconds = snapshot.results["start_time"].gather(changes["result_index"]).dt.epoch("s")
+    return list(zip(series_anchors(snapshot, changes), seconds, strict=True))
+
+
+@per_snapshot
+def _last_edited(_: Snapshot) -> dict[tuple[Merge | Split, ...], Edited]:
+    return {}
+
+
+class _Editor:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._changes = snapshot, snapshot.changes
+        self._alerts: dict[str, dict[str, Any]] = {row["id"]: row for row in snapshot.alerts.to_dicts()}
+        self._touched: set[str] = set()
+
+    def merge(self, ids: Sequence[str]) -> None:
+        if len(parts := self._current(ids)) < 2:
+            return
+        kept, others = self._alerts[parts[0]], [self._alerts.pop(part) for part in parts[1:]]
+        kept["aliases"] += [name for other in others for name in (other["id"], *other["aliases"])]
+        kept["confirmed"] = any(part["confirmed"] for part in (kept, *others))
+        kept["drift"] = all(part["drift"] for part in (kept, *others))
+        self._relabel(pl.col("alert").is_in(parts), kept["id"])
+
+    def split(self, split: Split) -> None:
+        parents, wanted = self._current(split.ids), dict(split.anchors)
+        alerted = self._changes.filter(pl.col("alert").is_not_null(), pl.col("direction") == split.direction)
+        seconds = self._snapshot.results["start_time"].gather(alerted["result_index"]).dt.epoch("s")
+        is_near = seconds.is_between(
+            min(wanted.values()) - SAME_CHANGE_SECONDS, max(wanted.values()) + SAME_CHANGE_SECONDS
+        )
+        near = alerted.filter(is_near | alerted["alert"].is_in(parents))
+        is_leaving = [
+            anchor in wanted and (alert in parents or abs(second - wanted[anchor]) <= SAME_CHANGE_SECONDS)
+            for (anchor, second), alert in zip(anchors_of(self._snapshot, near), near["alert"], strict=True)
+        ]
+        if not any(is_leaving):
+            return
+        leaving = near.filter(is_leaving)
+        sources = leaving["alert"].unique().sort().to_list()
+        self._alerts[split.new_id] = self._alerts[sources[0]] | {"id": split.new_id, "aliases": []}
+        self._relabel(pl.col("point_index").is_in(leaving["point_index"].implode()), split.new_id)
+        self._touched.update(sources)
+        # Analysis may have come to the same view, and made them an alert of their own.
+        self.merge([split.new_id, *(name for name in sources if not (self._changes["alert"] == name).any())])
+
+    def result(self) -> Edited:
+        summariser = Summariser(Watchlist(self._snapshot))
+        for name in self._touched & self._alerts.keys():
+            alert, own = self._alerts[name], self._changes.filter(pl.col("alert") == name)
+            alert["confirmed"] &= own["confirmed"].any()
+            alert["drift"] &= own["drift"].any()
+            alert |= summariser.summarise(own, is_confirmed=alert["confirmed"], is_drift=alert["drift"])
+        table = pl.DataFrame(list(self._alerts.values()), ALERTS).sort("start_time", "id")
+        return Edited(with_undoing(table, self._changes), self._changes)
+
+    def _current(self, ids: Sequence[str]) -> list[str]:
+        heirs = {name: own for own, alert in self._alerts.items() for name in (own, *alert["aliases"])}
+        return list(dict.fromkeys(heirs[name] for name in ids if name in heirs))
+
+    def _relabel(self, rows: pl.Expr, name: str) -> None:
+        self._changes = self._changes.with_columns(alert=pl.when(rows).then(pl.lit(name)).otherwise("alert"))
+        self._touched.add(name)

@@ -1,0 +1,83 @@
+"""Known issues: failures that someone has explained, recognised by their test and message."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import msgspec
+import polars as pl
+
+from benchlake.etl.lake.journal import Journal
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.triage.decisions import checked_link
+from benchlake.etl.triage.records import checked_name, checked_text
+from benchlake.models.errors import UsageError
+from benchlake.models.messages import LONGEST_READ
+
+LONGEST_PATTERN = 500
+
+
+class KnownIssue(msgspec.Struct, frozen=True):
+    """A later record with the same id replaces it."""
+
+    id: str
+    title: str
+    bug: str
+    test_pattern: str
+    message_pattern: str
+    closed: bool
+    author: str
+    time: datetime
+
+
+KNOWN_ISSUES = Journal("known_issues", KnownIssue)
+
+
+def current(records: Sequence[KnownIssue]) -> dict[str, KnownIssue]:
+    """By id, oldest first."""
+    return {record.id: record for record in records}
+
+
+def add_issue(lake: Lake, author: str, title: str, *, bug: str = "", test: str = "", message: str = "") -> KnownIssue:
+    if not (title := checked_name("title", title)):
+        raise UsageError("the title is empty; say what the issue is")
+    test, message = _checked_pattern("test pattern", test), _checked_pattern("message pattern", message)
+    if not (test + message).strip("* "):
+        raise UsageError("this would match every failure; give a test pattern or a message pattern")
+    issue_id = f"k{secrets.token_hex(3)}"
+    issue = KnownIssue(issue_id, title, checked_link(bug), test, message, False, author, datetime.now(UTC))
+    KNOWN_ISSUES.append(lake, [issue])
+    return issue
+
+
+def set_closed(lake: Lake, author: str, issue_id: str, closed: bool) -> None:
+    if (issue := current(KNOWN_ISSUES.read(lake)).get(issue_id.strip().lower())) is None:
+        raise UsageError(f"no known issue has the id {issue_id[:40]!r}; `benchlake known-issues` lists them")
+    KNOWN_ISSUES.append(lake, [msgspec.structs.replace(issue, closed=closed, author=author, time=datetime.now(UTC))])
+
+
+def matches(issue: KnownIssue) -> pl.Expr:
+    """For rows with test_id, message and pattern. The message may match as it was written or as it is masked."""
+    message = pl.col("message").str.head(LONGEST_READ).str.replace_all(r"\s+", " ")
+    in_message = _has(message, issue.message_pattern) | _has(pl.col("pattern"), issue.message_pattern)
+    return _has(pl.col("test_id"), issue.test_pattern) & in_message
+
+
+def with_known_issue(rows: pl.DataFrame, records: Sequence[KnownIssue]) -> pl.DataFrame:
+    """Adds known_issue (the id), known_title and known_bug, of the newest open issue that matches each row."""
+    issues = [issue for issue in current(records).values() if not issue.closed]
+    found = [pl.when(matches(issue)).then(pl.lit(issue.id)) for issue in reversed(issues)]
+    texts = [(issue.id, issue.title, issue.bug or None) for issue in issues]
+    named = pl.DataFrame(texts, dict.fromkeys(("known_issue", "known_title", "known_bug"), pl.String), orient="row")
+    rows = rows.with_columns(known_issue=pl.coalesce(*found, pl.lit(None, pl.String)))
+    return rows.join(named, "known_issue", "left", maintain_order="left")
+
+
+def _has(text: pl.Expr, pattern: str) -> pl.Expr:
+    """Only `*` is special, and Polars' engine never backtracks, so no pattern can stall it."""
+    pieces = [pl.escape_regex(piece) for piece in pattern.split("*") if piece]
+    return text.cast(pl.String).fill_null("").str.contains("(?is)" + ".*".join(pieces))
+
+
+def _checked_pattern(name: str, text: str) -> str:
+    return " ".join(checked_text(name, text, LONGEST_PATTERN).split())

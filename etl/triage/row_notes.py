@@ -1,0 +1,48 @@
+"""What people said about rows of a comparison."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from benchlake.etl.lake.journal import Journal
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.triage.records import checked_text
+from benchlake.models.errors import UsageError
+
+MOST_ROWS = 1000
+_KEY = re.compile(r"[0-9a-f]{1,64}")
+
+
+class RowNote(msgspec.Struct, frozen=True):
+    """It replaces earlier notes on these rows, and an empty text removes them."""
+
+    keys: tuple[str, ...]
+    versions: str
+    """A row's key names two series. This says which of their versions, builds or days were compared."""
+    text: str
+    author: str
+    time: datetime
+
+
+ROW_NOTES = Journal("row_notes", RowNote)
+
+
+def current(records: Sequence[RowNote], versions: str) -> dict[str, RowNote]:
+    """By row key."""
+    latest = {key: note for note in records if note.versions == versions for key in note.keys}
+    return {key: note for key, note in latest.items() if note.text}
+
+
+def set_note(lake: Lake, author: str, keys: Sequence[str], versions: str, text: str) -> None:
+    if not 0 < len(keys) <= MOST_ROWS or not all(map(_KEY.fullmatch, keys)):
+        raise UsageError(f"a note needs the keys of 1 to {MOST_ROWS:,} rows; open a row of a comparison to write one")
+    note = RowNote(
+        tuple(keys),
+        checked_text("name of the versions", versions),
+        checked_text("note", text),
+        author,
+        datetime.now(UTC),
+    )
+    ROW_NOTES.append(lake, [note])

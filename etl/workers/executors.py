@@ -1,0 +1,144 @@
+"""Where runs are loaded: in this process, on this machine's cores, or on a Dask cluster."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from functools import partial
+from itertools import tee
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import TypeVar
+
+from benchlake.etl.workers.heavy import Heavy, attempt_lightly
+from benchlake.models.errors import BenchlakeError, StorageError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Results are taken in order, so one long task must not leave the other workers without any.
+TASKS_AHEAD_PER_WORKER = 16
+_FEWER_IF_LARGE = 8
+
+
+class Executor:
+    """Without a pool, tasks run one by one in this process."""
+
+    def __init__(
+        self, pool: futures.Executor | None = None, width: int = 1, launcher: futures.Executor | None = None
+    ) -> None:
+        """`launcher` is a process that has done no work, and starts a new one for each heavy task."""
+        self._pool = pool
+        self._width = width
+        self._launcher = launcher
+
+    def map(self, task: Callable[[T], R], items: Iterable[T], *, has_large_results: bool = False) -> Iterator[R]:
+        """The results, in order. Only `width` items are taken ahead, and a task may be run more than once."""
+        width = max(1, self._width // _FEWER_IF_LARGE) if has_large_results else self._width
+        if self._pool is None:
+            yield from map(task, items)
+            return
+        pending: deque[futures.Future[R]] = deque()
+        for item in items:
+            pending.append(self._pool.submit(task, item))
+            if len(pending) > width:
+                yield self._result(pending.popleft())
+        while pending:
+            yield self._result(pending.popleft())
+
+    def map_by_weight(
+        self, task: Callable[[T], R], items: Iterable[T], *, has_large_results: bool = False
+    ) -> Iterator[R]:
+        """Like `map`, but of the tasks that claim much memory, this machine runs one at a time."""
+        if self._launcher is None:
+            yield from self.map(task, items, has_large_results=has_large_results)
+            return
+        own, attempted = tee(items)
+        attempts = self.map(partial(attempt_lightly, task), attempted, has_large_results=has_large_results)
+        for item, result in zip(own, attempts, strict=True):
+            yield self.alone(task, item) if isinstance(result, Heavy) else result
+
+    def alone(self, task: Callable[[T], R], item: T) -> R:
+        """Run a heavy task. Its process ends with it, as allocators keep much of the memory that was freed."""
+        if self._launcher is None:
+            return next(self.map(task, [item]))
+        # Through a file, as each pipe on the way would hold two more copies of a large item or result.
+        try:
+            with tempfile.NamedTemporaryFile(prefix="benchlake-") as file:
+                pickle.dump((task, item), file)
+                file.flush()
+                self._launcher.submit(_in_new_process, file.name).result()
+                with Path(file.name).open("rb") as written:
+                    result: R = pickle.load(written)
+        except OSError as error:
+            raise StorageError(f"cannot write a temporary file: {error.strerror}; check TMPDIR") from error
+        return result
+
+    def dismiss(self) -> None:
+        """End this machine's worker processes, which keep their memory while idle. Later tasks run in this one."""
+        if isinstance(self._pool, futures.ProcessPoolExecutor):
+            self._pool.shutdown()
+            self._pool = None
+            self._launcher = None
+
+    def _result(self, future: "futures.Future[R]") -> R:
+        return future.result()
+
+
+@contextmanager
+def process_pool(workers: int = 0) -> Iterator[Executor]:
+    """Open it after the imports, which forked workers then share, but before polars or S3 have started threads."""
+    workers = workers or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()) or 1
+    launcher = _processes(1)
+    pool = _processes(workers)
+    try:
+        # This forks them all now. The launcher is first, or it would keep the workers' pipes open after they died.
+        launcher.submit(int)
+        pool.submit(int)
+        yield Executor(pool, TASKS_AHEAD_PER_WORKER * workers, launcher)
+    except BrokenProcessPool as error:
+        raise BenchlakeError(
+            "a worker process was killed, perhaps for lack of memory; run the command again"
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+        launcher.shutdown(cancel_futures=True)
+
+
+def _processes(count: int) -> futures.ProcessPoolExecutor:
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    return futures.ProcessPoolExecutor(count, context, _prepare_worker)
+
+
+def _in_new_process(path: str) -> None:
+    with _processes(1) as process:
+        process.submit(_run_from_file, path).result()
+
+
+def _run_from_file(path: str) -> None:
+    """Replace the pickled task and item by their result."""
+    with Path(path).open("rb") as file:
+        task, item = pickle.load(file)
+    result = task(item)
+    with Path(path).open("wb") as file:
+        pickle.dump(result, file)
+
+
+def _prepare_worker() -> None:
+    os.environ["POLARS_MAX_THREADS"] = "1"
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)

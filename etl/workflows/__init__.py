@@ -1,0 +1,1 @@
+"""Jobs that combine the layers below: the gate, bisection, the digest and maintenance."""

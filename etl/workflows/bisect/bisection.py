@@ -1,0 +1,162 @@
+"""A search through a repository: along its main line, and then into the branch that a merge brought in."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from benchlake.etl.testbed.agent.processes import TestError
+from benchlake.etl.workflows.bisect.benchmarks import Readings, Target
+from benchlake.etl.workflows.bisect.evidence import is_like
+from benchlake.etl.workflows.bisect.outcome import Outcome, Size, Verdict
+from benchlake.etl.workflows.bisect.progress import Pair, Progress, Scripts, Skip
+from benchlake.etl.workflows.bisect.repository import Repository
+from benchlake.etl.workflows.bisect.scripts import digests
+from benchlake.etl.workflows.bisect.search import FEWEST_PAIRS, Finding, Limits, UnmeasurableError, search
+from benchlake.etl.workflows.bisect.workshop import Workshop
+from benchlake.models.errors import BenchlakeError
+
+# One value may be an outlier, so a commit counts as measuring differently only if this many in a row do.
+TRIES_TO_MATCH = 3
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+def bisect(
+    repository: Repository,
+    line: list[str],
+    workshop: Workshop,
+    progress: Progress,
+    choose: Callable[[Readings], Target],
+    limits: Limits,
+) -> Outcome:
+    scripts = digests(workshop.scripts)
+    end = line[-1]
+    try:
+        target = workshop.measure(end, choose)
+        log.info("following %s of %s", target.metric, target.test_id)
+        workshop.measure(end := line[0], target.value_in)
+    except TestError as error:
+        raise _broken_end(end, str(error)) from error
+    # A file that changed while the ends ran is the benchmark's output, such as a log.
+    scripts = dict(scripts.items() & digests(workshop.scripts).items())
+    bisection = _Bisection(repository, workshop, progress, target, limits)
+    bisection.resume(line, scripts)
+    return bisection.run(line)
+
+
+def _broken_end(commit: str, cause: str) -> BenchlakeError:
+    return BenchlakeError(f"{commit[:12]} cannot be measured: {cause}; both ends of the range must build and run")
+
+
+@dataclass
+class _Bisection:
+    repository: Repository
+    workshop: Workshop
+    progress: Progress
+    target: Target
+    limits: Limits
+    pairs: int = 0
+
+    def resume(self, line: list[str], scripts: dict[str, str]) -> None:
+        """Keep an interrupted attempt's measurements only if they are of the benchmark as it is now."""
+        if self.progress.resumed:
+            if edited := sorted(name for name, _ in scripts.items() ^ self.progress.scripts.items()):
+                log.info("starting again, because %s has changed since the interruption", edited[0])
+                self.progress.forget()
+            elif not all(self._measures_as_before(end, self._value) for end in (line[0], line[-1])):
+                log.info("starting again, because the ends no longer measure as they did before the interruption")
+                self.progress.forget()
+            else:
+                log.info("resuming after %d pairs of measurements", self.progress.resumed)
+        self.progress.add(Scripts(scripts))
+
+    def run(self, line: list[str]) -> Outcome:
+        try:
+            whole = self._search(line)
+        except UnmeasurableError as error:
+            commit = line[error.position]
+            raise _broken_end(commit, self.progress.skipped[commit]) from None
+        finding, merges = whole, []
+        while inner := self._inside_merge(line, finding):
+            merges.append(line[finding.after])
+            line, finding = inner
+        before, after = line[finding.before], line[finding.after]
+        suspects = [] if finding.verdict == "same" else self.repository.between(before, after)
+        is_single = finding.after == finding.before + 1
+        is_worse = (whole.ends.size > 0) == (self.target.better == "lower")
+        verdict: Verdict = finding.verdict
+        if verdict == "found" and not is_single:
+            verdict = "range"
+        elif verdict == "same" and self._measures_as_before(after, self._value_without_files):
+            verdict = "unused"
+        return Outcome(
+            verdict=verdict,
+            test_id=self.target.test_id,
+            metric=self.target.metric,
+            direction=None if whole.verdict == "same" else "regression" if is_worse else "progression",
+            commit=after if finding.verdict == "found" and is_single else None,
+            last_good=before,
+            first_bad=after,
+            suspects=suspects,
+            merged_by=merges,
+            ends=Size.of(whole.ends),
+            step=Size.of(finding.step) if finding.step else None,
+            skipped=self.progress.skipped,
+            measurements=2 * self.pairs,
+        )
+
+    def _inside_merge(self, line: list[str], outer: Finding) -> tuple[list[str], Finding] | None:
+        if not outer.step or outer.after != outer.before + 1:
+            return None
+        for base, tip in self.repository.merged_branches(line[outer.before], line[outer.after]):
+            log.info("the change came with the merge %s; searching its branch", line[outer.after][:12])
+            try:
+                inner = self._search(branch := self.repository.line(base, tip))
+            except UnmeasurableError:
+                continue
+            # The branch must explain most of what its merge did.
+            if inner.step and inner.ends.size / outer.step.size > 0 and inner.ends.most > abs(outer.step.size) / 2:
+                return branch, inner
+        return None
+
+    def _search(self, line: list[str]) -> Finding:
+        def measure(first: int, second: int) -> tuple[float, float]:
+            commits = line[first], line[second]
+            if (values := self.progress.replay(commits)) is None:
+                # Both are built before either runs, so that no build comes between the two measurements.
+                for position in (first, second):
+                    self._attempt(line, position, self.workshop.prepare)
+                values = self._attempt(line, first, self._value), self._attempt(line, second, self._value)
+                self.progress.add(Pair(commits, values))
+            self.pairs += 1
+            return values
+
+        return search(len(line), measure, self.limits)
+
+    def _value(self, commit: str) -> float:
+        return self.workshop.measure(commit, self.target.value_in)
+
+    def _value_without_files(self, commit: str) -> float:
+        return self.workshop.measure_without_files(commit, self.target.value_in)
+
+    def _measures_as_before(self, commit: str, measure: Callable[[str], float]) -> bool:
+        """True if `measure` gives a value like those recorded for this commit, or these are too few to tell."""
+        earlier = self.progress.values_of(commit)
+        try:
+            return len(earlier) < FEWEST_PAIRS or any(is_like(measure(commit), earlier) for _ in range(TRIES_TO_MATCH))
+        except TestError:
+            return False
+
+    def _attempt(self, line: list[str], position: int, work: Callable[[str], T]) -> T:
+        if (commit := line[position]) not in self.progress.skipped:
+            try:
+                return work(commit)
+            except TestError as error:
+                log.warning("skipping %s: %s", commit[:12], error)
+                if position in (0, len(line) - 1):  # not kept, so that a later attempt tries the end again
+                    self.progress.skipped[commit] = str(error)
+                else:
+                    self.progress.add(Skip(commit, str(error)))
+        raise UnmeasurableError(position)

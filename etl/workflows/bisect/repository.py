@@ -1,0 +1,81 @@
+"""A git repository's history, and work trees beside the user's own."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from benchlake.models.errors import BenchlakeError, UsageError
+
+# A git hook sets these, and they would aim our checkouts at the user's files.
+_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class GitError(BenchlakeError):
+    """Git refused."""
+
+
+def git(folder: Path, *arguments: str | Path) -> str:
+    command = ["git", "-C", folder, "-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", *arguments]
+    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
+    try:
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", env=environment)
+    except FileNotFoundError:
+        raise BenchlakeError("git is not installed, and bisect needs it") from None
+    if done.returncode:
+        raise GitError(f"git {arguments[0]} in {folder}: {done.stderr.strip()}")
+    return done.stdout.strip()
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        try:
+            self.root = Path(git(folder, "rev-parse", "--show-toplevel"))
+        except GitError as error:
+            raise UsageError(f"{error}; run bisect in a checkout, or name one with --repo") from None
+        self.subfolder = git(folder, "rev-parse", "--show-prefix")
+
+    def resolve(self, name: str) -> str:
+        try:
+            return git(self.root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        except GitError:
+            raise UsageError(f"{self.root} has no commit {name!r}; check the name, or fetch it") from None
+
+    def line(self, good: str, bad: str) -> list[str]:
+        """The commits from `good` to `bad`, by first parents wherever those lead to `good`."""
+        listed = git(self.root, "rev-list", "--parents", "--ancestry-path", f"{good}..{bad}").splitlines()
+        parents = {commit: own for commit, *own in map(str.split, listed)}
+        if bad not in parents:
+            raise UsageError(f"{good[:12]} is not an ancestor of {bad[:12]}; write the range as OLDER..NEWER")
+        line = [bad]
+        while line[-1] != good:
+            line.append(next(parent for parent in parents[line[-1]] if parent in parents or parent == good))
+        return line[::-1]
+
+    def between(self, good: str, bad: str) -> list[str]:
+        return git(self.root, "rev-list", "--topo-order", "--reverse", f"{good}..{bad}").split()
+
+    def merged_branches(self, before: str, merge: str) -> list[tuple[str, str]]:
+        """For each branch that a commit brought in, where it parted from `before`, and its tip."""
+        branches = []
+        for tip in git(self.root, "rev-parse", f"{merge}^@").split():
+            # An unrelated history has no such point, and git then fails.
+            try:
+                base = git(self.root, "merge-base", before, tip)
+            except GitError:
+                continue
+            if base != tip:
+                branches.append((base, tip))
+        return branches
+
+    def describe(self, commit: str) -> str:
+        return git(self.root, "log", "-1", "--no-show-signature", "--abbrev=12", "--format=%h %s (%an)", commit)
+
+    def add_tree(self, tree: Path, commit: str, *, empty: bool = False) -> None:
+        """A fresh one, so that nothing built from another commit is measured. A killed run may have left one."""
+        shutil.rmtree(tree, ignore_errors=True)
+        checkout = "--no-checkout" if empty else "--checkout"
+        git(self.root, "worktree", "add", "--force", "--force", "--detach", checkout, tree, commit)
+
+    def remove_tree(self, tree: Path) -> None:
+        git(self.root, "worktree", "remove", "--force", "--force", tree)

@@ -1,0 +1,79 @@
+"""Builds commits in work trees of its own, and measures them there."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from benchlake.etl.testbed.agent.processes import Scope, TestError
+from benchlake.etl.workflows.bisect.benchmarks import Benchmark, Readings
+from benchlake.etl.workflows.bisect.repository import Repository
+from benchlake.etl.workflows.bisect.search_paths import exported, search_paths
+
+TREES = 4
+"""Both ends, and two commits between."""
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Workshop:
+    def __init__(
+        self,
+        repository: Repository,
+        folder: Path,
+        benchmark: Benchmark,
+        build: str | None,
+        timeout: float,
+        scripts: Sequence[Path] = (),
+    ):
+        self.scripts = scripts
+        """The files outside the trees that the benchmark and the build name."""
+        self._repository, self._benchmark, self._build, self._timeout = repository, benchmark, build, timeout
+        # Paths are equally long, since their length can move a program's memory, and with it its speed.
+        self._trees = [folder / f"tree{number}" for number in range(TREES)]
+        self._built: dict[str, Path] = {}
+        """The least recently used first."""
+
+    def measure(self, commit: str, read: Callable[[Readings], T]) -> T:
+        """Raises TestError. A failure gets a second chance, as it may be the machine's and not the commit's."""
+        return self._run(self.prepare(commit), read)
+
+    def measure_without_files(self, commit: str, read: Callable[[Readings], T]) -> T:
+        """Run the benchmark in an empty tree. Raises TestError, as any benchmark of the commit's code should."""
+        tree = self._free_tree()
+        self._repository.add_tree(tree, commit, empty=True)
+        (tree / self._repository.subfolder).mkdir(parents=True, exist_ok=True)
+        return self._run(tree, read)
+
+    def prepare(self, commit: str) -> Path:
+        """This commit's tree, once it is built and warmed up. Raises TestError."""
+        tree = self._built.pop(commit, None) or self._make(commit)
+        self._built[commit] = tree
+        return tree
+
+    def close(self) -> None:
+        for tree in filter(Path.exists, self._trees):
+            self._repository.remove_tree(tree)
+
+    def _make(self, commit: str) -> Path:
+        log.info("trying %s", self._repository.describe(commit))
+        tree = self._free_tree()
+        self._repository.add_tree(tree, commit)
+        if self._build:
+            with Scope(tree / self._repository.subfolder) as scope:
+                scope.run(self._build, self._timeout)
+        self._run(tree, dict)
+        return tree
+
+    def _free_tree(self) -> Path:
+        free = [tree for tree in self._trees if tree not in self._built.values()]
+        return free[0] if free else self._built.pop(next(iter(self._built)))
+
+    def _run(self, tree: Path, read: Callable[[Readings], T]) -> T:
+        folder = tree / self._repository.subfolder
+        with exported(search_paths(self._repository, tree, self.scripts)):
+            try:
+                return read(self._benchmark(folder))
+            except TestError:
+                return read(self._benchmark(folder))

@@ -1,0 +1,42 @@
+"""Watched values that rest on only some of their samples, because the others were NaN, infinite or unreadable."""
+
+import polars as pl
+
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.workflows.gate.sides import TEST, Sides
+
+# As the readers note it in a result's `damage`. Go's unreadable runs lack every metric.
+_DAMAGE = r"^(?:(.+): \d+ of \d+ samples are not numbers|\d+ of \d+ runs have no figures that can be read)$"
+_RESULT = ["testbed", "stored_test_id", "side", "repeat"]
+
+
+def bad_samples(lake: Lake, sides: Sides, series: pl.DataFrame) -> tuple[list[str], list[str]]:
+    """A line for each such value of `series`: those that are new in this build, and those that the reference had."""
+    watched = series.select(pl.col(*TEST, "metric").cast(pl.String))
+    found = _damage(lake, sides.cmp.join(series, TEST, "semi"))
+    is_general = pl.col("metric").is_null()
+    found = pl.concat([found.filter(is_general), found.join(watched, [*TEST, "metric"], "semi")])
+    if found.is_empty():
+        return [], []
+    before = _damage(lake, sides.ref)
+    new, old = (found.join(before, [*TEST, "metric"], how, nulls_equal=True) for how in ("anti", "semi"))
+    return _lines(new, "."), _lines(old, ", as in the reference.")
+
+
+def _damage(lake: Lake, results: pl.DataFrame) -> pl.DataFrame:
+    """TEST, damage and metric, for each such note on these results."""
+    found = [pl.DataFrame(schema=dict.fromkeys([*TEST, "damage"], pl.String))]
+    as_text = pl.col(pl.Categorical).cast(pl.String)
+    for (job, build), own in results.select("job", "build", "test_id", *_RESULT).group_by("job", "build"):
+        stored = lake.read_run(RunId(str(job), str(build)), [*TEST, "side", "repeat", "damage"]).results
+        stored = stored.filter(pl.col("damage").list.len() > 0).rename({"test_id": "stored_test_id"})
+        joined = own.with_columns(as_text).join(stored, _RESULT, nulls_equal=True)
+        found.append(joined.select(*TEST, "damage").explode("damage"))
+    damage = pl.col("damage")
+    return pl.concat(found).filter(damage.str.contains(_DAMAGE)).with_columns(metric=damage.str.extract(_DAMAGE))
+
+
+def _lines(found: pl.DataFrame, ending: str) -> list[str]:
+    rows = found.select(*TEST, "damage").unique().sort(pl.all()).rows()
+    return [f"{test_id} on {testbed}: {damage}{ending}" for testbed, test_id, damage in rows]

@@ -1,0 +1,126 @@
+"""Judging result files against a lake that does not have them, and is not written to."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from benchlake.etl.analysis.build import build_snapshot
+from benchlake.etl.analysis.facts import Facts, read_facts
+from benchlake.etl.analysis.refresh import current_facts
+from benchlake.etl.ingest.key_layout import as_text
+from benchlake.etl.ingest.load import RunTask, load_run
+from benchlake.etl.ingest.load_shares import load_shares
+from benchlake.etl.ingest.loose import LooseFile, split_file
+from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.run_names import DEFAULT_JOB
+from benchlake.etl.ingest.sources import Source
+from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.schemas import TIME
+from benchlake.etl.snapshot.store import read_pointer
+from benchlake.etl.storage import Access
+from benchlake.etl.workers.executors import Executor
+from benchlake.etl.workflows.gate.check import Judgement, Request, check_build
+from benchlake.etl.workflows.gate.files import require_loaded
+from benchlake.models.csit.job_names import branch_build, side_branch
+from benchlake.models.errors import BenchlakeError, DamagedLakeError, UsageError
+from benchlake.models.settings import Settings
+from benchlake.models.times import ZONE_SKEW
+
+_BRANCH = "unmerged"
+
+
+class _Overlay(Lake):
+    """A lake, read as if it had the one run of another."""
+
+    def __init__(self, lake: Lake, other: Lake, run: RunId) -> None:
+        self.storage, self.url = lake.storage, lake.url
+        self._lake, self._other, self._run = lake, other, run
+
+    def read_run(self, run: RunId, columns: Sequence[str] | None = None) -> StoredRun:
+        return (self._other if run == self._run else self._lake).read_run(run, columns)
+
+    def read_rows(
+        self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
+    ) -> pl.DataFrame:
+        return (self._other if run == self._run else self._lake).read_rows(table, run, test_ids, columns)
+
+
+def is_per_patch(path: str) -> bool:
+    return any(
+        file.position.side for build in Source(path, Access()).builds((), lambda _: True) for file in build.files
+    )
+
+
+def check_candidate(path: str, settings: Settings, options: Options, request: Request) -> Judgement:
+    """The files are judged as the newest build of a branch, whatever they say of themselves."""
+    lake = Lake(settings.lake)
+    with TemporaryDirectory(prefix="benchlake-") as folder:
+        scratch = Lake(folder)
+        _load(scratch, Source(path, Access()), _as_candidate(lake, options))
+        if not lake.exists():
+            cure = "name one with --lake, or give --ref and --cmp a path each"
+            raise UsageError(f"{as_text(path)} has no csit_parent or csit_current, and {lake.url} is no lake; {cure}")
+        if len(runs := list(scratch.revisions())) > 1:
+            raise UsageError(f"{as_text(path)} holds {len(runs)} runs; check one, or join its files with --build")
+        if not runs:
+            return Judgement(as_text(path), "anything", notes=(f"{as_text(path)} has no results.",))
+        past = _facts_without(lake, runs[0], settings)
+        own = _as_newest(read_facts(scratch, runs)[0])
+        overlay = _Overlay(lake, scratch, runs[0])
+        snapshot = build_snapshot(overlay, [*past, own], settings).snapshot
+        run = snapshot.runs.filter(job=runs[0].job, build=runs[0].build).row(0, named=True)
+        judged = check_build(overlay, snapshot, settings, request, run)
+    return replace(judged, subject=as_text(path))
+
+
+def _as_candidate(lake: Lake, options: Options) -> Options:
+    """The files stand in for a stored run of their name, unless that run is another branch's."""
+    job = options.job or options.ci.job or DEFAULT_JOB
+    build = options.build or options.ci.build
+    if build and (branch := side_branch(options.ci.branch)):
+        stored = lake.read_run(RunId(job, build), ["branch"]).results["branch"]
+        if branch not in stored:
+            options = replace(options, build=branch_build(build, branch))
+    return replace(options, labels=options.labels._replace(branch=_BRANCH))
+
+
+def _load(scratch: Lake, source: Source, options: Options) -> None:
+    for build in source.builds((), lambda _: True):
+        if build.files:
+            run = build.files[0].position.run
+            run = RunId(options.job or run.job, options.build or run.build)
+            task = RunTask(run, source.storage, build.files, options.testbed, labels=options.labels)
+            require_loaded(load_run(scratch, task))
+    if source.errors:
+        raise BenchlakeError(source.errors[0])
+    for entry in sorted(source.loose):
+        shares, trouble, _ = split_file(options, LooseFile(source.storage, entry, source.is_file))
+        if shares and shares[0].file.only_fills_gaps:
+            continue
+        if trouble:
+            require_loaded(trouble)
+        for _, outcome in load_shares(scratch, shares, options, Executor()):
+            require_loaded(outcome)
+
+
+def _facts_without(lake: Lake, run: RunId, settings: Settings) -> list[Facts]:
+    revisions = {each: revision for each, revision in lake.revisions().items() if each != run}
+    parts, _, damaged = current_facts(lake, read_pointer(lake).pointer, revisions, settings, Executor())
+    if damaged:
+        raise DamagedLakeError(damaged[0])
+    return parts
+
+
+def _as_newest(facts: Facts) -> Facts:
+    """The facts of one run, as a pull request that follows every stored run."""
+    time = datetime.now(UTC) + ZONE_SKEW + timedelta(days=1)
+    results = facts.results.with_columns(
+        start_time=pl.lit(time, TIME),
+        pull_request=pl.lit(_BRANCH, pl.Categorical),
+        branch=pl.lit(_BRANCH, pl.Categorical),
+    )
+    return facts._replace(runs=facts.runs.with_columns(start_time=pl.lit(time, TIME)), results=results)

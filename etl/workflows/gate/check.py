@@ -1,0 +1,160 @@
+"""Judging a build."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import polars as pl
+
+from benchlake.etl.analysis.causes.graph_nodes import RUNS_EACH_SIDE, read_nodes
+from benchlake.etl.ingest.ci import NO_CI, CiBuild
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.workflows.gate import gaps, impossible, lost_values
+from benchlake.etl.workflows.gate.bad_samples import bad_samples
+from benchlake.etl.workflows.gate.choice import choose_run
+from benchlake.etl.workflows.gate.far_worse import FAR_FACTOR, with_far_worse
+from benchlake.etl.workflows.gate.measures import judge_series
+from benchlake.etl.workflows.gate.outcomes import FAILS, judge_tests
+from benchlake.etl.workflows.gate.samples import comparable, read_trials, watched_points
+from benchlake.etl.workflows.gate.sides import TEST, Against, Sides, choose_sides, on_same_cpu
+from benchlake.models.causes.graph_nodes import Cause, find_cause, lone_suspects
+from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
+from benchlake.models.selection import Selection
+from benchlake.models.settings import Settings
+
+Status = Literal["pass", "regression", "nothing to judge"]
+_NO_SERIES = pl.Schema({"verdict": pl.String(), "inherited": pl.Boolean(), "newest_main": pl.Float64()})
+
+
+@dataclass(frozen=True)
+class Request:
+    selection: Selection = field(default_factory=Selection)
+    against: Against | None = None
+    least_percent: float | None = None
+    subset: bool = False
+    """Whether the build left tests out on purpose."""
+    ci: CiBuild = NO_CI
+    """What CI is building. It only chooses among the builds that the selection leaves."""
+    of_files: bool = False
+    """Whether the build is result files that the lake does not have. They need not cover the job's other testbeds."""
+    job: str | None = None
+    """The job that was named for those files."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    subject: str
+    reference: str
+    series: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_NO_SERIES))
+    """One row a watched series, the worst first."""
+    tests: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"outcome": pl.String, "blamed": bool}))
+    cause: Cause | None = None
+    """Of the regressions together, where they have telemetry."""
+    notes: tuple[str, ...] = ()
+    """What a reader should know, the gaps first."""
+    gaps: tuple[str, ...] = ()
+    """A line for each part of the build that could not be judged. With any, it does not pass."""
+    lacks_only_history: bool = False
+    """Whether the build is sound, so that whatever was not judged lacks only earlier runs on its CPU model."""
+
+    @property
+    def status(self) -> Status:
+        if (self.series["verdict"] == WORSE).any() or self.tests["blamed"].any():
+            return "regression"
+        return "pass" if self.has_verdicts and not self.gaps else "nothing to judge"
+
+    @property
+    def has_verdicts(self) -> bool:
+        return bool((self.series["verdict"] != TOO_FEW).any())
+
+    @property
+    def headline(self) -> str:
+        if self.status == "nothing to judge":
+            return "Not fully judged" if self.has_verdicts else "Nothing to judge"
+        return "Regression" if self.status == "regression" else "No regression"
+
+
+def check_build(
+    lake: Lake, snapshot: Snapshot, settings: Settings, request: Request, run: dict[str, Any] | None = None
+) -> Judgement:
+    """`run` is a row of `snapshot.runs`. By default the request chooses it."""
+    if (run := run or choose_run(snapshot, request.selection, request.ci.branch, request.ci.commit)) is None:
+        return Judgement("no build", "anything", notes=("The lake has no such build. Ingest it first.",))
+    sides = choose_sides(snapshot, run, request.selection, request.against)
+    points = watched_points(snapshot, sides, request.selection, settings, request.least_percent)
+    points, left_out = impossible.split_impossible(points)
+    values = impossible.explained(lost_values.judge_values(sides, points), left_out)
+    # While its direction is in doubt, a change is neither better nor worse.
+    turned = values.filter(outcome=lost_values.DIRECTION_CHANGED)
+    rows, points = comparable(sides, points.join(turned, [*TEST, "metric"], "anti"))
+    series = judge_series(rows, points, sides.against, partial(read_trials, lake), is_branch=sides.is_branch)
+    series = with_far_worse(series, points if sides.against == "trend" else points.clear(), is_branch=sides.is_branch)
+    suspects, cause = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
+    place = pl.col("verdict").cast(pl.Enum([WORSE, BETTER, UNCLEAR, TOO_FEW]))
+    size = pl.col("change_percent").abs().fill_null(float("inf"))
+    series = series.join(suspects, "row", "left").sort(place, -size, "row").drop("row")
+    tests = pl.concat([judge_tests(sides, subset=request.subset), values], how="diagonal_relaxed")
+    tests = tests.sort(~pl.col("blamed"), pl.col("outcome") == "new", "outcome", *TEST, "metric")
+    faults = gaps.rejected_files(run)
+    if request.of_files:
+        faults += gaps.doubtful_trend(sides, request.job)
+    elif not request.subset:
+        faults += gaps.absent_testbeds(sides)
+    new_bad_samples, old_bad_samples = bad_samples(lake, sides, series)
+    unjudged = (*faults, *gaps.unjudged_series(series), *new_bad_samples)
+    elsewhere = gaps.trends_elsewhere(snapshot, sides)
+    notes = (*unjudged, *elsewhere, *_notes(sides, series), *old_bad_samples)
+    is_sound = not (faults or new_bad_samples or elsewhere or series.is_empty() or FAILS in tests["outcome"])
+    subject = f"{run['job']} build {run['build']}"
+    return Judgement(subject, sides.label, series, tests, cause, notes, unjudged, is_sound and sides.against == "trend")
+
+
+def _notes(sides: Sides, series: pl.DataFrame) -> list[str]:
+    notes = []
+    if sides.cmp.is_empty():
+        notes.append("The build has no selected result.")
+    if len(on_same_cpu(sides.ref, sides.cmp)) < len(sides.ref):
+        notes.append("The reference ran on another CPU model. Only values from this build's model show the noise.")
+    if far := series["far_worse"].sum():
+        notes.append(f"Series over {FAR_FACTOR} times worse, which neither noise nor a CPU model explains: {far}.")
+    if behind := series["newest_main"].count():
+        notes.append(
+            f"Series that hold the trend, but are worse than the main branch's newest run: {behind}. "
+            "If this branch has that run's commit, it may have undone a gain."
+        )
+    if inherited := series["inherited"].sum():
+        notes.append(
+            f"Series that are worse than the trend, as the main branch's newest runs already are: {inherited}."
+        )
+    if "SIMULATED" in (sides.cmp["tags"].cast(pl.String).str.join(",").item()).upper().split(","):
+        notes.append("These results are simulated.")
+    return notes
+
+
+def _explain(
+    lake: Lake, snapshot: Snapshot, worse: pl.DataFrame, points: pl.DataFrame, against: Against
+) -> tuple[pl.DataFrame, Cause | None]:
+    """The suspect of each regression (row, suspect), and the cause of them all."""
+    change = pl.col("row").cast(pl.UInt64)
+    # Only runs at the trend's current level stand for it.
+    is_near = pl.col("result_index").rank(descending=True).over("row", "role") <= pl.col("ref_n").clip(
+        1, RUNS_EACH_SIDE
+    )
+    samples = (
+        points.filter(snapshot.results["has_telemetry"].gather(points["result_index"]))
+        .join(worse.select("row", "ref_n"), "row")
+        .filter(pl.col("role").is_in(["cmp", "ref" if against == "parent" else "history"]), is_near)
+        .select(
+            "result_index",
+            change=change,
+            is_after=pl.col("role") == "cmp",
+            at_ndr=pl.col("metric").cast(pl.String).str.starts_with("ndr"),
+        )
+    )
+    nodes = read_nodes(lake, snapshot, samples, None)
+    is_rate = (pl.col("better") == "higher") & (pl.col("cmp_mean") > 0)
+    expected = pl.when(is_rate).then(pl.col("ref_mean") / pl.col("cmp_mean") - 1)
+    changes = worse.select(change=change, expected=expected).with_columns(worse=1)
+    suspects = lone_suspects(nodes, changes).select(row=pl.col("change").cast(pl.UInt32), suspect="node")
+    return suspects, find_cause(nodes, changes) if len(nodes) else None

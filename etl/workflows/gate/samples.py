@@ -1,0 +1,104 @@
+"""The values of the watched series on each side, and their trials."""
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from benchlake.etl.analysis.machines import cpu_models
+from benchlake.etl.analysis.respelling import present_measures
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId
+from benchlake.etl.snapshot.matching import conditions
+from benchlake.etl.snapshot.tables import Snapshot, rows_of
+from benchlake.etl.workflows.gate.sides import TEST, Sides, on_same_cpu
+from benchlake.models.alerts.watching import watch_columns
+from benchlake.models.comparison import LEAST_PERCENT
+from benchlake.models.metrics import METRICS
+from benchlake.models.selection import SERIES_KEYS, Selection
+from benchlake.models.settings import Settings
+
+SERIES = [*TEST, "metric", "unit"]
+_RESULT = ["job", "build", *TEST, "side", "repeat"]
+_LATENCIES = [metric for metric, info in METRICS.items() if info.family == "latency"]
+_MICROSECOND = 1e-6
+_MOST_ROUNDING = 0.1
+"""Outside CSIT's latencies, a step of more than this share of a value is taken for a change: 1000 ns may be exact."""
+
+
+def watched_points(
+    snapshot: Snapshot, sides: Sides, selection: Selection, settings: Settings, least_percent: float | None
+) -> pl.DataFrame:
+    """The points of the watched series of the tests that passed, each with its `role`: its table in `Sides`.
+
+    Those of the role `other_cpu` have their model in `cpu`.
+    """
+    roles = {"cmp": sides.cmp, "ref": sides.ref, "history": sides.history, "other_cpu": sides.other_cpu}
+    results = pl.concat(
+        each.select("result_index", "run_index", "test_index", "hosts", "stored_test_id", *_RESULT, role=pl.lit(role))
+        for role, each in roles.items()
+    )
+    cpus = sides.other_cpu.select("result_index", cpu=cpu_models(sides.other_cpu["environment"]))
+    results = results.join(cpus, "result_index", "left")
+    series = snapshot.series.join(results, "test_index", "semi")
+    least = max(LEAST_PERCENT, settings.least_alert_percent) if least_percent is None else least_percent
+    # A branch is judged under the rules of the trend that it would join, and a test is one test on all sides.
+    stream = next((each["stream"].first() for each in (sides.history, sides.other_cpu) if len(each)), None)
+    as_trend = series.with_columns(
+        trending=True,
+        stream=pl.coalesce(pl.lit(stream, pl.String), "stream"),
+        test_index=pl.struct(TEST).rank("dense"),
+    )
+    series = series.with_columns(watch_columns(as_trend, replace(settings, least_alert_percent=least)))
+    series = series.filter("watched", *conditions(snapshot, selection, SERIES_KEYS))
+    counts = series["count"].to_numpy()
+    return (
+        snapshot.points[rows_of(series["start"].to_numpy(), counts)]
+        .hstack(series.select("metric", "unit", "better", "least_change")[np.repeat(np.arange(len(series)), counts)])
+        .join(results, "result_index")
+        .join(sides.cmp.filter("passed"), TEST, "semi")
+    )
+
+
+def comparable(sides: Sides, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The series that the build has values of, and the points to compare, each with its `row`.
+
+    A series has row, SERIES, better, resolution and least_percent.
+    """
+    is_own = pl.col("role") == "cmp"
+    parent = on_same_cpu(sides.ref, sides.cmp) if sides.against == "parent" else sides.ref.clear()
+    points = points.filter((pl.col("role") != "ref") | pl.col("result_index").is_in(parent["result_index"].implode()))
+    rows = (
+        points.group_by(SERIES)
+        .agg(
+            pl.col("better").filter(is_own).last(),
+            resolution=_resolution(),
+            least_percent=pl.col("least_change").filter(is_own).last().cast(pl.Float64),
+        )
+        .drop_nulls("better")
+        .sort(SERIES)
+        .with_row_index("row")
+    )
+    return rows, points.drop("better").join(rows.select("row", *SERIES), SERIES).sort("row", "result_index")
+
+
+def _resolution() -> pl.Expr:
+    """Traffic generators give latency in whole microseconds, so a steady 21 can become 22 by rounding alone."""
+    steps = pl.col("value") / _MICROSECOND
+    is_rounded = (pl.col("unit") == "s") & ((steps - steps.round()).abs() < 1e-6)
+    may_be_rounding = pl.col("metric").is_in(_LATENCIES) | (steps * _MOST_ROUNDING >= 1)
+    return pl.when((is_rounded & may_be_rounding).all()).then(_MICROSECOND).otherwise(0.0)
+
+
+def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:
+    """row, role and value, for each trial of these points."""
+    found = [points.select("row", pl.col("role").cast(pl.Categorical), "value").clear()]
+    for (job, build), own in points.with_columns(pl.col(pl.Categorical).cast(pl.String)).group_by("job", "build"):
+        stored = lake.read_run(RunId(str(job), str(build)), [*_RESULT[2:], "measurements"]).results
+        flat = stored.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
+        flat = flat.filter(pl.col("trials").list.len() > 0)
+        flat = flat.with_columns(present_measures(flat))
+        joined = own.with_columns(test_id="stored_test_id").join(flat, [*SERIES, "side", "repeat"], nulls_equal=True)
+        in_base_unit = pl.col("trials") * pl.col("multiplier") / pl.col("divisor")
+        # Each column is repeated for every trial, so only those that are needed are kept.
+        found.append(joined.select("row", pl.col("role").cast(pl.Categorical), value=in_base_unit).explode("value"))
+    return pl.concat(found)

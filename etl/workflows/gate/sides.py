@@ -1,0 +1,122 @@
+"""Which results of a build are judged, and against which."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from benchlake.etl.analysis.machines import cpu_models
+from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.workflows.gate.choice import BUILD_KEYS
+from benchlake.models.csit.job_names import parse_job, stream_of
+from benchlake.models.selection import Selection
+
+Against = Literal["parent", "trend"]
+TEST = ["testbed", "test_id"]
+HISTORY_RUNS = 60
+# The trees of per-patch and bisect builds. A bisect build's `middle` is on neither side.
+_REF_SIDES = ("parent", "earliest")
+_CMP_SIDES = ("current", "latest")
+
+
+class Sides(NamedTuple):
+    """Each table is rows of `snapshot.results`, oldest first."""
+
+    cmp: pl.DataFrame
+    ref: pl.DataFrame
+    """The parent side or the previous build: what should still run and pass."""
+    history: pl.DataFrame
+    """The main trend of the same tests, before the build."""
+    other_cpu: pl.DataFrame
+    """For tests without a history on the build's CPU model, the main trend on other models."""
+    against: Against
+    label: str
+    other_jobs: tuple[str, ...] = ()
+    """If the job has no trend, the jobs whose trends have its tests. The last one's is used."""
+    absent_testbeds: tuple[str, ...] = ()
+    """Those that the job's previous build ran on beside this build's, and this one did not."""
+
+    @property
+    def is_branch(self) -> bool:
+        """Whether the build is judged against a main branch that it is not on, and may have left at any point."""
+        has_own_parent = self.against == "parent" and self.cmp["side"].is_not_null().any()
+        return not (has_own_parent or self.cmp["trending"].any())
+
+
+def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, against: Against | None) -> Sides:
+    is_chosen = result_mask(snapshot, selection.without(*BUILD_KEYS))
+    run_index = snapshot.results["run_index"].to_numpy()
+    own = snapshot.results[np.flatnonzero(is_chosen & (run_index == run["run_index"]))]
+    cmp = own.filter(pl.col("side").is_in(_CMP_SIDES).fill_null(True))
+    is_earlier = is_chosen & (run_index < run["run_index"])
+    if len(own):
+        is_near = snapshot.tests["testbed"].is_in(own["testbed"].unique().implode()).fill_null(False).to_numpy()
+        is_earlier &= is_near[snapshot.results["test_index"].to_numpy()]
+    earlier = snapshot.results.filter(is_earlier)
+    trend, other_jobs = _main_trend(earlier, run["job"], own)
+    has_sides = own["side"].is_not_null().any()
+    against = against or ("parent" if has_sides else "trend")
+    absent: tuple[str, ...] = ()
+    if has_sides and against == "parent":
+        ref = own.filter(pl.col("side").is_in(_REF_SIDES))
+        label = "its parent" if own["side"].is_in(["parent", "current"]).any() else "its earliest tree"
+    else:
+        ref = _previous_build(earlier, trend, run["job"], against)
+        label = _label(ref, against, other_jobs)
+        if len(ref) and not other_jobs:
+            testbeds = snapshot.results["testbed"].filter(is_chosen & (run_index == ref["run_index"][0]))
+            absent = tuple(sorted(set(testbeds.unique()) - set(ref["testbed"].unique())))
+    history = on_same_cpu(trend, cmp).join(pl.concat([cmp, ref]), TEST, "semi", maintain_order="left")
+    is_recent = pl.col("result_index").rank(descending=True).over(TEST) <= HISTORY_RUNS
+    other_cpu = trend.join(cmp, TEST, "semi", maintain_order="left") if against == "trend" else trend.clear()
+    other_cpu = other_cpu.join(history, TEST, "anti", maintain_order="left").filter(is_recent)
+    return Sides(cmp, ref, history.filter(is_recent), other_cpu, against, label, other_jobs, absent)
+
+
+def on_same_cpu(others: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+    """Another CPU model's values say nothing about the code. An unknown model may be the same one."""
+    wanted = own.select("testbed", cpu_models(own["environment"])).drop_nulls().unique()
+    if wanted.is_empty():
+        return others
+    models = cpu_models(others["environment"])
+    is_same = pl.struct("testbed", models).is_in(wanted.to_struct().implode())
+    return others.filter(is_same | models.is_null() | ~pl.col("testbed").is_in(wanted["testbed"].implode()))
+
+
+def _main_trend(earlier: pl.DataFrame, job: str, own: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The job's own trend, or else the newest trend that has its tests; and `Sides.other_jobs`."""
+    trending = earlier.filter("trending")
+    name = "trending" if parse_job(job).kind and not own["trending"].any() else stream_of(job, None, None).name
+    found = trending.filter(pl.col("stream") == name)
+    if len(found) or own["trending"].any():
+        return found, ()
+    related = trending.join(own, TEST, "semi", maintain_order="left")
+    if related.is_empty():
+        return found, ()
+    jobs = related["job"].reverse().unique(maintain_order=True).reverse()
+    return trending.filter(pl.col("stream") == related["stream"][-1]), tuple(jobs)
+
+
+def _previous_build(earlier: pl.DataFrame, trend: pl.DataFrame, job: str, against: Against) -> pl.DataFrame:
+    """The job's newest build on its main branch, or what stands in for one."""
+    is_own = pl.col("job") == job
+    if len(found := trend.filter(is_own)):
+        return _newest_build(found)
+    own = earlier.filter(is_own)
+    if against == "parent":
+        return _newest_build(own)
+    # CSIT's verify jobs run whichever tests a patch asks for. Other jobs may always run the same part of the trend's.
+    if parse_job(job).kind:
+        return found
+    return _newest_build(trend).join(own, TEST, "semi") if len(own) else _newest_build(trend)
+
+
+def _label(ref: pl.DataFrame, against: Against, other_jobs: tuple[str, ...]) -> str:
+    if against == "trend":
+        return f"the trend of {other_jobs[-1]}" if other_jobs else "the trend"
+    return f"build {ref['build'][0]}" if len(ref) else "the previous build"
+
+
+def _newest_build(results: pl.DataFrame) -> pl.DataFrame:
+    return results.filter(pl.col("run_index") == pl.col("run_index").max())

@@ -1,0 +1,87 @@
+"""The lake's tables in the AWS Glue catalog, where Athena finds them."""
+
+import re
+from typing import Any
+
+import polars as pl
+
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import run_key
+from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.storage import Access
+from benchlake.models.errors import BenchlakeError, UsageError
+
+_ATHENA_TYPES: dict[Any, str] = {
+    pl.String: "string",
+    pl.Boolean: "boolean",
+    pl.Int32: "int",
+    pl.Int64: "bigint",
+    pl.Float32: "float",
+    pl.Float64: "double",
+    pl.Datetime: "timestamp",
+}
+
+
+def register(lake: Lake, database: str) -> int:
+    """Create or update the tables, and add a partition for each job. Returns the number of jobs."""
+    if not lake.storage.is_remote:
+        raise UsageError(f"Athena reads only S3, and {lake.url} is on disk; pass --lake s3://BUCKET/PREFIX")
+    if not re.fullmatch(r"[a-z0-9_]{1,255}", database):
+        raise UsageError(f"{database!r} cannot name an Athena database; use lower-case letters, digits and _")
+    lake.require()
+    import awswrangler as wr
+    import boto3
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    from benchlake.etl.storage.s3_client import region_of
+
+    # Any of a job's runs gives its folder. Every table gets every job, so rows that come later need no new call.
+    runs = {run.job: run for run in lake.revisions()}
+    try:
+        session = boto3.Session(region_name=region_of(Access()))
+        wr.catalog.create_database(database, exist_ok=True, boto3_session=session)
+        for table in TABLES:
+            _require_own(lake, database, table, session)
+        for table, schema in TABLES.items():
+            columns = {name: athena_type(kind) for name, kind in schema.items()}
+            # "overwrite" would drop the partitions, and queries would miss rows until they are added again.
+            wr.catalog.create_parquet_table(
+                database,
+                table,
+                _location(lake, table),
+                columns,
+                partitions_types={"job": "string"},
+                compression="zstd",
+                mode="append",
+                boto3_session=session,
+            )
+            folders = {_location(lake, run_key(table, run).rpartition("/")[0]): [job] for job, run in runs.items()}
+            # It sends 100 at a time, which is Glue's limit, and passes over those that exist.
+            wr.catalog.add_parquet_partitions(
+                database, table, folders, compression="zstd", columns_types=columns, boto3_session=session
+            )
+    except (BotoCoreError, ClientError, wr.exceptions.ServiceApiError, wr.exceptions.InvalidArgumentValue) as error:
+        raise BenchlakeError(f"cannot register the lake in the Glue database {database}: {error}") from error
+    return len(runs)
+
+
+def athena_type(kind: Any) -> str:
+    if isinstance(kind, pl.List):
+        return f"array<{athena_type(kind.inner)}>"
+    if isinstance(kind, pl.Struct):
+        return f"struct<{','.join(f'{field.name}:{athena_type(field.dtype)}' for field in kind.fields)}>"
+    return _ATHENA_TYPES[kind.base_type()]
+
+
+def _require_own(lake: Lake, database: str, table: str, session: Any) -> None:
+    """Adding to another table of the same name would mix its rows with this lake's."""
+    import awswrangler as wr
+
+    if wr.catalog.does_table_exist(database, table, boto3_session=session):
+        location = wr.catalog.get_table_location(database, table, boto3_session=session)
+        if f"{location.rstrip('/')}/" != _location(lake, table):
+            raise UsageError(f"the Glue table {database}.{table} describes {location}; choose another --database")
+
+
+def _location(lake: Lake, folder: str) -> str:
+    return f"{lake.storage.url_of(folder)}/"

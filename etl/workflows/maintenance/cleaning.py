@@ -1,0 +1,127 @@
+"""Taking secrets out of what a lake already holds. Each file is replaced alone, by compare-and-swap."""
+
+import os
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+
+import msgspec
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchlake.etl.ingest import history, listings
+from benchlake.etl.lake import journal, parquet
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.manifest import Manifest
+from benchlake.etl.lake.redaction import redacted_manifest, redacted_table
+from benchlake.etl.lake.schemas import ROW_ORDER
+from benchlake.etl.snapshot import store
+from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding
+from benchlake.etl.workflows.maintenance.renaming import Renames, masked_table, with_masked_files
+from benchlake.models.credentials import ADDRESSES_ONLY, USERINFO_IN_TEXT, redactor_for
+from benchlake.models.errors import DamagedLakeError
+
+HAS_SECRET = "a password or token is stored in it"
+
+
+def cleaned_parquet(data: bytes, renames: Renames | None = None) -> bytes | None:
+    """The file without its secrets, or None if it has none. Raises DamagedLakeError if it cannot be read.
+
+    The files of a run need its `renames`, to stay consistent. In any other file, each name is masked by itself.
+    """
+
+    def cleaned(group: pa.Table) -> pa.Table:
+        return redacted_table(masked_table(group) if renames is None else renames.table(group))
+
+    with parquet.decoding("the file"):
+        schema = pq.read_schema(pa.BufferReader(data))
+        footer = None
+        has_clean_footer = True
+        with suppress(ValueError):  # only a results file has a manifest
+            manifest = Manifest.from_footer(pl.read_parquet_metadata(data), "the file")
+            clean_manifest = redacted_manifest(with_masked_files(manifest))
+            footer = clean_manifest.to_footer()
+            has_clean_footer = clean_manifest == manifest
+        # Text is searched in its dictionaries: spelling it out would be most of the work.
+        texts = [field.name for field in schema if field.type == pa.string()]
+        if has_clean_footer and all(cleaned(group) is group for group in _groups(data, texts)):
+            return None
+        order = [(name, "ascending") for name in ROW_ORDER] if renames and renames.result_ids else None
+        groups = (group.sort_by(order) if order else group for group in map(cleaned, _groups(data)))
+        return parquet.encode(groups, pl.Schema(schema), footer)
+
+
+def _groups(data: bytes, coded: Collection[str] = ()) -> Iterator[pa.Table]:
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=coded, page_checksum_verification=True)
+    return (file.read_row_group(number, use_threads=False) for number in range(file.num_row_groups))
+
+
+def clean_other_files(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
+    """All but the runs and the snapshots."""
+    cleaners = {history.FOLDER: _cleaned_history, journal.FOLDER: _cleaned_json, ASIDE_FOLDER: _cleaned_remains}
+    files = [(entry.key, clean) for folder, clean in cleaners.items() for entry in lake.storage.walk(folder)]
+    files.append((listings.KEY, _cleaned_listings))
+
+    def visit(file: tuple[str, Callable[[bytes], bytes]]) -> Finding | None:
+        key, clean = file
+        stored = lake.storage.read_optional(key)
+        if stored is None or clean(stored.data) == stored.data:
+            return None
+        if not dry_run:
+            lake.storage.update(key, lambda data: data and clean(data))
+        return Finding("repaired", lake.storage.url_of(key), HAS_SECRET)
+
+    return filter(None, lake.storage.overlap(visit, files))
+
+
+def _cleaned_json(data: bytes) -> bytes:
+    return ADDRESSES_ONLY.json(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def _cleaned_history(data: bytes) -> bytes:
+    """An ingest's errors may show parts of its sources' credentials, outside any address."""
+    lines = []
+    for line in data.splitlines(keepends=True):
+        try:
+            sources = msgspec.json.decode(line, type=history.Report).sources
+            lines.append(redactor_for(os.environ, sources).json(line.decode()).encode())
+        except (msgspec.DecodeError, UnicodeError):
+            lines.append(_cleaned_json(line))
+    return b"".join(lines)
+
+
+def _cleaned_listings(data: bytes) -> bytes:
+    with suppress(zlib.error):
+        if (cleaned := _cleaned_json(text := zlib.decompress(data))) != text:
+            return zlib.compress(cleaned)
+    return data
+
+
+def _cleaned_remains(data: bytes) -> bytes:
+    """In a file that cannot be decoded, what shows as plain text is overwritten in place."""
+    try:
+        return cleaned_parquet(data) or data
+    except DamagedLakeError:
+        text = USERINFO_IN_TEXT.sub(lambda found: "://".ljust(len(found[0]), "*"), data.decode("latin-1"))
+        return text.encode("latin-1")
+
+
+def remove_tainted_snapshots(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
+    """Delete the files of superseded snapshots that hold a secret. A reader that misses one takes the current one."""
+    entries = lake.storage.walk(store.FOLDER)
+    pointer = store.read_pointer(lake).pointer
+    for key in (entry.key for entry in entries if entry.key != store.POINTER_KEY):
+        is_current = pointer is not None and pointer.name in key
+        if not is_current and (stored := lake.storage.read_optional(key)) and _has_secret(stored.data):
+            if not dry_run:
+                lake.storage.delete(key)
+            yield Finding("repaired", lake.storage.url_of(key), HAS_SECRET)
+
+
+def _has_secret(data: bytes) -> bool:
+    try:
+        with parquet.decoding("the file"):
+            return any(redacted_table(masked_table(group)) is not group for group in _groups(data))
+    except DamagedLakeError:
+        return True  # it cannot be searched, and it is of no use

@@ -1,0 +1,88 @@
+"""A run's four detail files as they are, and what its derived ones should hold."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from benchlake.etl.analysis.facts import distinct_rows
+from benchlake.etl.lake import parquet
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.lake.schemas import COSTS, ROW_ORDER, TABLES
+from benchlake.etl.storage import Stored
+from benchlake.models.csit.node_costs import COST_COLUMNS, node_costs, thread_counters
+from benchlake.models.errors import DamagedLakeError
+from benchlake.models.telemetry import LABEL_COLUMNS, Samples
+
+# Costs are sums in single precision, and the order of their terms is free.
+COST_TOLERANCE = 1e-5
+
+
+@dataclass
+class Detail:
+    table: str
+    key: str
+    stored: Stored | None
+    is_damaged: bool = False
+    counts: Counter[str] = field(default_factory=Counter)
+    """Rows by result id."""
+
+    def groups(self, owners: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The row groups, with only the rows of these results."""
+        if self.stored is not None and not self.is_damaged:
+            for group in parquet.read_groups(pa.BufferReader(self.stored.data)):
+                rows = group.select(TABLES[self.table].names()).cast(TABLES[self.table])
+                yield rows if owners is None else rows.filter(pl.col("result_id").is_in(list(owners)))
+
+    def rows(self, owners: Collection[str] | None = None) -> pl.DataFrame:
+        return pl.concat([pl.DataFrame(schema=TABLES[self.table]), *self.groups(owners)])
+
+
+def read_detail(lake: Lake, table: str, run: RunId) -> Detail:
+    key = run_key(table, run)
+    detail = Detail(table, key, lake.storage.read_optional(key))
+    try:
+        with parquet.decoding(key):
+            for group in detail.groups():
+                detail.counts.update(dict(group["result_id"].fill_null("").value_counts().rows()))
+    except DamagedLakeError:
+        return Detail(table, key, detail.stored, is_damaged=True)
+    return detail
+
+
+def derive_costs(telemetry: Detail, results: pl.DataFrame) -> pl.DataFrame:
+    """The costs of these results, from their stored samples."""
+    owners = results.select("build", *ROW_ORDER).sort(ROW_ORDER)
+    identifiers = owners["result_id"].to_list()
+    counters = [thread_counters(_samples(group, identifiers)) for group in telemetry.groups(identifiers) if len(group)]
+    if not counters:
+        return pl.DataFrame(schema=COSTS)
+    costs = node_costs(pl.concat(counters, rechunk=True))
+    rows = owners[costs["owner"]].hstack(costs).select(COSTS.names()).cast(COSTS)
+    return rows.with_columns(pl.when(pl.col(pl.Float32).is_finite()).then(pl.col(pl.Float32)))  # as ingest stores them
+
+
+def same_costs(one: pl.DataFrame, other: pl.DataFrame) -> bool:
+    if not one.drop(COST_COLUMNS).equals(other.drop(COST_COLUMNS)):
+        return False
+    ours, theirs = (each.select(COST_COLUMNS).to_numpy() for each in (one, other))
+    return np.allclose(ours, theirs, rtol=COST_TOLERANCE, atol=0, equal_nan=True)
+
+
+def _samples(rows: pl.DataFrame, identifiers: list[str]) -> Samples:
+    metrics, metric = distinct_rows(rows.select("metric"))
+    label_sets, label_set = distinct_rows(rows.select(LABEL_COLUMNS))
+    return Samples(
+        owner=rows["result_id"].cast(pl.Enum(identifiers)).to_physical().to_numpy().astype(np.int32),
+        metric=metric.to_numpy().astype(np.int32),
+        label_set=label_set.to_numpy().astype(np.int32),
+        value=rows["value"].to_numpy(),
+        time=rows["time"].dt.epoch("ms").to_numpy(),
+        metrics=metrics["metric"].to_list(),
+        label_sets=label_sets.rows(),
+        bad_lines=np.zeros(len(identifiers), np.intp),
+    )

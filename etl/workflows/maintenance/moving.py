@@ -1,0 +1,84 @@
+"""Moving a run whose job or build has a secret in its name, and so in the paths of its files.
+
+The copy is whole before anything is deleted, so a move that is stopped is finished by the next.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from io import BytesIO
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+
+from benchlake.etl.lake import parquet
+from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.layout import RunId, job_folder, run_key
+from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.workflows.maintenance.findings import Finding
+from benchlake.models.credentials import redact
+from benchlake.models.errors import DamagedLakeError, StorageError, UnreadableFileError
+from benchlake.models.secret_names import numbered
+
+_DETAILS = [table for table in TABLES if table != "results"]
+_CAUSE = "a password or token is in the name of its run"
+
+
+def masked_run(run: RunId) -> RunId:
+    return RunId(redact(run.job), redact(run.build))
+
+
+def move_run(lake: Lake, run: RunId, *, dry_run: bool) -> Finding:
+    """Give the run its masked name, or say why it has to keep its own."""
+    url = lake.storage.url_of(run_key("results", run))
+    try:
+        if not dry_run:
+            # Deleting a file that is not there shows the permission. Without it, the lake would have the run twice.
+            lake.storage.delete(f"{run_key('results', run)}.absent")
+            _move(lake, run)
+    except (StorageError, DamagedLakeError, UnreadableFileError) as error:
+        return Finding("skipped", url, f"{_CAUSE}, which cannot be moved: {error}")
+    return Finding("repaired", url, _CAUSE)
+
+
+def _move(lake: Lake, run: RunId) -> None:
+    stored = lake.read_run(run)
+    job, build = masked_run(run)
+    for number in count(1):
+        target = RunId(job, numbered(build, number))
+        there = lake.read_run(target)
+        if there.revision is None:
+            _copy(lake, run, stored, target)
+            break
+        # An earlier move got this far, or the run's file was loaded again under the new name.
+        if _figures(stored) <= _figures(there) and stored.manifest.withdrawn == there.manifest.withdrawn:
+            break
+    if lake.read_run(run, ["build"]).revision != stored.revision:
+        raise StorageError("another writer has changed it; try again")
+    for table in (*_DETAILS, "results"):
+        lake.storage.delete(run_key(table, run))
+        if job != run.job and not lake.storage.is_remote:
+            with suppress(OSError):  # it has other runs, which move next
+                Path(lake.storage.url_of(job_folder(table, run.job))).rmdir()
+
+
+def _figures(stored: StoredRun) -> Counter[str]:
+    columns = ("test_id", "testbed", "start_time", "passed", "measurements", "telemetry_samples", "histograms")
+    rows = stored.results.select(columns).rows()
+    return Counter(repr((redact(test_id), redact(testbed), rest)) for test_id, testbed, *rest in rows)
+
+
+def _copy(lake: Lake, run: RunId, stored: StoredRun, target: RunId) -> None:
+    build = pl.lit(target.build).alias("build")
+    for table in _DETAILS:
+        if (detail := lake.storage.read_optional(run_key(table, run))) is None:
+            continue
+        data = detail.data
+        with suppress(DamagedLakeError), parquet.decoding(table):  # a damaged one moves as it is, to be found there
+            groups = parquet.read_groups(BytesIO(data))
+            data = parquet.encode((group.with_columns(build).to_arrow() for group in groups), TABLES[table])
+        left_over = lake.storage.stat(run_key(table, target))
+        lake.storage.write(run_key(table, target), data, left_over.etag if left_over else None)
+    rows = stored.results.with_columns(build).to_arrow()
+    data = parquet.encode([rows], TABLES["results"], stored.manifest.to_footer())
+    lake.storage.write(run_key("results", target), data, None)

@@ -1,0 +1,250 @@
+"""Checking and repairing one run: the unit of work that a worker of `verify` gets."""
+
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from hashlib import blake2b
+from typing import NamedTuple
+
+import polars as pl
+
+from benchlake.etl.lake import parquet
+from benchlake.etl.lake.commit import RunWriter, flat_measurements
+from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.lake.manifest import Manifest
+from benchlake.etl.lake.result_ids import slot_of
+from benchlake.etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES
+from benchlake.etl.storage import Stored
+from benchlake.etl.storage.base import retry_conflicts
+from benchlake.etl.workflows.maintenance.cleaning import HAS_SECRET, cleaned_parquet
+from benchlake.etl.workflows.maintenance.details import Detail, derive_costs, read_detail, same_costs
+from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding, Kind, Loss
+from benchlake.etl.workflows.maintenance.losses import Acceptance
+from benchlake.etl.workflows.maintenance.renaming import NamePair, Renames
+from benchlake.etl.workflows.maintenance.reparse import reparse
+from benchlake.models.errors import ConflictError, DamagedLakeError, StorageError
+
+# Rows that lead their results file for less than this may be those of an ingest that is still at work.
+WRITER_GRACE = timedelta(hours=1)
+# The tables that cannot be derived, and the column of `results` that counts their rows.
+COUNTED_IN = {"telemetry": "telemetry_samples", "histograms": "histograms"}
+
+
+@dataclass(frozen=True)
+class Options:
+    now: datetime
+    reparse: bool = False
+    dry_run: bool = False
+    acceptance: Acceptance | None = None
+    """Given if the losses that are found are to be accepted."""
+
+
+class Subject(NamedTuple):
+    run: RunId
+    was_published: bool = False
+    withdrawn: str | None = None
+    """As the records or the snapshot have it, for when the results file cannot say."""
+
+
+@dataclass
+class RunReport:
+    findings: list[Finding] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
+    is_checked: bool = False
+    """False if the run may have losses that were not looked for."""
+    withdrawn: str | None = None
+    renamed: set[NamePair] = field(default_factory=set)
+    """The tests and testbeds whose names held secrets."""
+
+
+def verify_run(lake: Lake, options: Options, subject: Subject) -> RunReport:
+    report = RunReport()
+
+    def attempt(_: int) -> None:
+        repair = _Repair(lake, options, subject)
+        if repair.remove_secrets(report) and not options.dry_run:
+            repair = _Repair(lake, options, subject)
+        repair.carry_out(report)
+
+    try:
+        retry_conflicts(attempt)
+    except StorageError as error:
+        report.findings.append(Finding("failed", lake.storage.url_of(run_key("results", subject.run)), str(error)))
+    return report
+
+
+class _Repair:
+    """One attempt. Everything is worked out first, then written by compare-and-swap."""
+
+    def __init__(self, lake: Lake, options: Options, subject: Subject) -> None:
+        self._lake, self._storage, self._options, self._subject = lake, lake.storage, options, subject
+        self._run, self._key = subject.run, run_key("results", subject.run)
+        self._findings: list[Finding] = []
+        self._losses: list[Loss] = []
+        self._aside: dict[str, Stored] = {}
+        self._replacements: dict[str, bytes] = {}
+        self._stored = self._read_results()
+        self._details = {table: read_detail(lake, table, self._run) for table in TABLES if table != "results"}
+        self._owners = set(self._stored.results["result_id"])
+        self._must_commit = False
+
+    def remove_secrets(self, report: RunReport) -> bool:
+        """Replace the files that hold any. Returns whether there were some, so that what was read is out of date."""
+        files = {detail.key: detail.stored for detail in self._details.values()}
+        files[self._key] = self._storage.read_optional(self._key)
+        renames = Renames(self._stored)
+        report.renamed |= renames.pairs
+        has_secrets = False
+        for key, stored in files.items():
+            with suppress(DamagedLakeError):  # it is cleaned once it has been moved aside
+                if stored and (cleaned := cleaned_parquet(stored.data, renames)):
+                    if not self._options.dry_run:
+                        self._storage.write(key, cleaned, stored.etag)
+                    report.findings.append(Finding("repaired", self._storage.url_of(key), HAS_SECRET))
+                    has_secrets = True
+        return has_secrets
+
+    def carry_out(self, report: RunReport) -> None:
+        """The report is added to only once all is written, as an attempt may be repeated."""
+        stored, details = self._stored, self._details.values()
+        is_gone = bool(self._aside) or (stored.revision is None and self._subject.was_published)
+        if not is_gone and self._is_being_written():
+            self._note("skipped", self._key, "an ingest is writing this run, or was stopped within the last hour")
+            report.findings += self._findings
+            return
+        if is_gone or stored.revision is None:
+            if not is_gone and not any(each.counts or each.is_damaged for each in details):
+                return
+            # An empty run takes its place: that keeps the loss known, and a withdrawal in force.
+            stored.manifest.withdrawn, self._must_commit = self._subject.withdrawn, True
+            self._aside |= {each.key: each.stored for each in details if each.stored}
+        if not (self._owners or stored.manifest.sources or stored.manifest.emptied):
+            cause = f"the results file was damaged or missing, and what was left belongs in {ASIDE_FOLDER}/"
+            self._losses.append(Loss(self._key, cause, is_new=self._must_commit))
+        lost = {table: self._check_counted(table) for table in COUNTED_IN}
+        self._check_costs(lost["telemetry"])
+        results = self._reparsed(lost["histograms"]) if self._options.reparse else stored.results
+        self._check_measurements(results)
+        if self._findings or self._losses:
+            self._require_same_revision()
+        if not self._options.dry_run and (self._replacements or self._must_commit):
+            self._write(results)
+        report.findings += self._findings
+        report.losses = self._losses
+        report.withdrawn = stored.manifest.withdrawn
+        report.is_checked = True
+
+    def _read_results(self) -> StoredRun:
+        before = self._storage.stat(self._key)
+        try:
+            return self._lake.read_run(self._run)
+        except DamagedLakeError:
+            damaged = self._storage.read_optional(self._key)
+            if before is None or damaged is None or damaged.etag != before.etag:
+                raise self._conflict() from None
+            self._aside[self._key] = damaged
+            return StoredRun(pl.DataFrame(schema=RESULTS), Manifest(), damaged.etag)
+
+    def _is_being_written(self) -> bool:
+        if any(detail.is_damaged for detail in self._details.values()):
+            return False  # no writer gets past a damaged file
+        standing = {slot_of(identifier): identifier for identifier in self._owners}
+        recent = (self._options.now - WRITER_GRACE).timestamp() * 1e6
+        entries = (
+            self._storage.stat(detail.key)
+            for detail in self._details.values()
+            if any(identifier > standing.get(slot_of(identifier), "") for identifier in detail.counts)
+        )
+        return any(entry and entry.modified > recent for entry in entries)
+
+    def _check_counted(self, table: str) -> set[str]:
+        """Returns the ids of the results that lack rows."""
+        detail = self._details[table]
+        lost = set()
+        for identifier, key, count in self._stored.results.select("result_id", "source_key", COUNTED_IN[table]).rows():
+            if detail.counts[identifier] != count:
+                lost.add(identifier)
+                if (source := self._stored.manifest.sources.get(key)) and source.etag:
+                    source.etag, self._must_commit = "", True  # to ingest, the raw file has now changed
+        if lost:
+            cause = f"the rows of {len(lost)} results are damaged or missing"
+            self._losses.append(Loss(detail.key, cause, frozenset(lost), is_new=detail.is_damaged))
+        if detail.stored and (detail.is_damaged or any(detail.counts[identifier] for identifier in lost)):
+            self._aside[detail.key] = detail.stored
+        strays = sum(count for identifier, count in detail.counts.items() if identifier not in self._owners)
+        if strays or detail.is_damaged:
+            cause = f"{strays} rows belong to no result" if strays else f"it is damaged, and belongs in {ASIDE_FOLDER}/"
+            self._replace(detail, detail.groups(self._owners), cause)
+        return lost
+
+    def _check_costs(self, without_telemetry: set[str]) -> None:
+        detail, whole = self._details["costs"], ~pl.col("result_id").is_in(list(without_telemetry))
+        derived = derive_costs(self._details["telemetry"], self._stored.results.filter(whole))
+        expected = pl.concat([derived, detail.rows(without_telemetry)]).sort(ROW_ORDER, maintain_order=True)
+        if detail.is_damaged or not same_costs(expected, detail.rows()):
+            if detail.stored and not detail.is_damaged:  # the fault could also be in the telemetry
+                self._aside[detail.key] = detail.stored
+            self._replace(detail, [expected], "it does not agree with the run's telemetry")
+
+    def _check_measurements(self, results: pl.DataFrame) -> None:
+        detail = self._details["measurements"]
+        shown = results if self._stored.manifest.withdrawn is None else results.clear()
+        expected = flat_measurements(shown).select(MEASUREMENTS.names())
+        if detail.is_damaged or not expected.equals(detail.rows()):
+            self._replace(detail, [expected], "it does not agree with the run's results")
+
+    def _reparsed(self, without_histograms: set[str]) -> pl.DataFrame:
+        stored = self._stored.results
+        results, refused = reparse(self._run, stored, self._details["histograms"].rows(), without_histograms)
+        for line in refused:
+            self._note("skipped", self._key, line)
+        if not results.equals(stored):
+            self._must_commit = True
+            self._note("repaired", self._key, "its sources read differently now")
+        return results
+
+    def _replace(self, detail: Detail, groups: Iterable[pl.DataFrame], cause: str) -> None:
+        tables = (group.rechunk().to_arrow() for group in groups if len(group))
+        self._replacements[detail.table] = parquet.encode(tables, TABLES[detail.table])
+        self._note("repaired", detail.key, cause)
+
+    def _write(self, results: pl.DataFrame) -> None:
+        for key, (data, _) in self._aside.items():
+            with suppress(ConflictError):  # the same bytes are there already
+                self._storage.write(f"{ASIDE_FOLDER}/{key}.{blake2b(data, digest_size=4).hexdigest()}", data, None)
+        written: list[tuple[Detail, str]] = []
+        try:
+            for table, data in self._replacements.items():
+                detail = self._details[table]
+                written.append((detail, self._storage.write(detail.key, data, detail.stored and detail.stored.etag)))
+            self._commit(results)
+        except ConflictError:
+            # Another writer is at work, and may count on rows that were just dropped.
+            for detail, etag in written:
+                if detail.stored and not detail.is_damaged:
+                    with suppress(ConflictError):
+                        self._storage.write(detail.key, detail.stored.data, etag)
+            raise
+
+    def _commit(self, results: pl.DataFrame) -> None:
+        """The revision must change, so that a writer that saw the earlier detail files starts again."""
+        _, manifest, revision = self._stored
+        if self._must_commit:
+            RunWriter(self._lake, self._run, set(results["result_id"])).commit(results, manifest, revision)
+        else:  # S3 gives the same bytes the same ETag
+            footer = manifest.to_footer() | {"benchlake.repair": secrets.token_hex(8)}
+            self._storage.write(self._key, parquet.encode([results.to_arrow()], RESULTS, footer), revision)
+
+    def _require_same_revision(self) -> None:
+        entry = self._storage.stat(self._key)
+        if (entry.etag if entry else None) != self._stored.revision:
+            raise self._conflict()
+
+    def _conflict(self) -> ConflictError:
+        return ConflictError(f"{self._storage.url_of(self._key)}: another writer keeps replacing it; try again")
+
+    def _note(self, kind: Kind, key: str, cause: str) -> None:
+        self._findings.append(Finding(kind, self._storage.url_of(key), cause))

@@ -1,0 +1,1 @@
+"""What the evidence before and after a change says about its cause."""

@@ -1,0 +1,93 @@
+"""Filters, as the command line, the pages and the API spell them."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+
+from benchlake.models.errors import UsageError
+from benchlake.models.times import parse_time
+
+FILTER_KEYS = (
+    *("job", "build", "kind", "release", "branch", "commit", "testbed", "host", "dut", "dut_version", "area", "nic"),
+    *("driver", "frame_size", "cores", "test", "test_id", "test_type", "metric", "tag"),
+    *("stream", "side", "suite", "unit", "search"),
+)
+TIME_KEYS = ("since", "until")
+SERIES_KEYS = ("metric", "unit")
+LIST_COLUMNS = {"host": "hosts", "tag": "tags"}
+"""A result has several of each, so repeating such a key asks for all of the values."""
+_AGO = re.compile(r"(\d{1,5})([hdw])")
+_AGO_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Different keys must all match. `a,b` means either, and so does a repeated key, except for LIST_COLUMNS."""
+
+    filters: tuple[tuple[str, str], ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    """Exclusive."""
+    clock: str = "start_time"
+    """The column that `since` and `until` apply to."""
+
+    @staticmethod
+    def parse(pairs: Iterable[tuple[str, str]] = (), since: str | None = None, until: str | None = None) -> "Selection":
+        filters = tuple((_known_key(key), value.strip()) for key, value in pairs)
+        start, end = parse_bound(since, "since"), parse_bound(until, "until")
+        if start and end and start >= end:
+            raise UsageError(f"since ({since}) is later than until ({until}); swap them")
+        return Selection(filters, start, end)
+
+    def values(self, key: str) -> list[str]:
+        """The texts given for a key, not yet split at commas."""
+        return [value for name, value in self.filters if name == key]
+
+    def without(self, *keys: str) -> "Selection":
+        return replace(self, filters=tuple(pair for pair in self.filters if pair[0] not in keys))
+
+    def on_history(self) -> "Selection":
+        """For charts: the period is one of their time axis, where a run stands at its place in the history."""
+        return replace(self, clock="history_time")
+
+    def narrowed(self, **filters: str) -> "Selection":
+        """This selection with these keys set anew."""
+        return replace(self, filters=(*self.without(*filters).filters, *filters.items()))
+
+
+def split_pairs(texts: Iterable[str]) -> list[tuple[str, str]]:
+    """`KEY=VALUE` texts as pairs."""
+    pairs = []
+    for text in texts:
+        key, separator, value = text.partition("=")
+        if not separator:
+            raise UsageError(f"the filter {text!r} has no value; write KEY=VALUE, such as testbed=3n-icx")
+        pairs.append((key, value))
+    return pairs
+
+
+def parse_bound(text: str | None, name: str) -> datetime | None:
+    """A date, a time, or an age such as `7d`. `until` includes the day or the moment that it names."""
+    if not text or not (text := text.strip()):
+        return None
+    if ago := _AGO.fullmatch(text.lower()):
+        return datetime.now(UTC) - timedelta(**{_AGO_UNITS[ago[2]]: int(ago[1])})
+    try:
+        if len(text) <= len("2026-12-31"):
+            start, length = datetime.combine(date.fromisoformat(text), time(), UTC), timedelta(days=1)
+        else:
+            start, length = parse_time(text), timedelta(microseconds=1)
+        return start + length if name == "until" else start
+    except (ValueError, OverflowError):
+        raise UsageError(f"{name}: {text!r} is not a time; write 2026-12-31, 2026-12-31T22:30:00Z or 7d") from None
+
+
+def _known_key(typed: str) -> str:
+    key = typed.strip().lower().replace("-", "_")
+    if key in FILTER_KEYS:
+        return key
+    nearest = difflib.get_close_matches(key[:100], FILTER_KEYS, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(FILTER_KEYS)}"
+    raise UsageError(f"unknown filter key {typed!r}; {hint}")

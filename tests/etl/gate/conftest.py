@@ -1,8 +1,0 @@
-import pytest
-
-from tests.etl.gate.lakes import Project
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)

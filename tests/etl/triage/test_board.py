@@ -1,0 +1,145 @@
+import random
+import shutil
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries import alert_texts
+from benchlake.etl.queries.alerts import alerts
+from benchlake.etl.triage.board import load_board
+from benchlake.etl.triage.decisions import merge, split, triage
+from benchlake.etl.triage.lab_notes import add_note, remove_note
+from benchlake.models.errors import UsageError
+from benchlake.models.selection import Selection
+from tests.raw_files import RawFiles, mrr
+
+
+@pytest.fixture(scope="module")
+def snapshot(demo_lake):
+    return load_snapshot(Lake(str(demo_lake)))
+
+
+@pytest.fixture
+def lake(tmp_path):
+    """Only for the records."""
+    return Lake(str(tmp_path))
+
+
+@pytest.fixture(scope="module")
+def ip6(snapshot):
+    return snapshot.alerts.filter(suspect="ip6-lookup").row(0, named=True)
+
+
+def where(**filters):
+    return Selection.parse(filters.items())
+
+
+def test_alerts_are_ranked_and_selected_by_any_change(lake, snapshot, ip6):
+    board = load_board(lake, snapshot)
+    everything = alerts(snapshot, board, where())
+    assert everything["impact"].is_sorted(descending=True)
+    assert len(everything) < len(alerts(snapshot, board, where(), unconfirmed=True))
+    assert alerts(snapshot, board, where(area="ip6", testbed="2n-spr")).select("id", "series").rows() == [
+        (ip6["id"], ip6["series"])
+    ]
+    fixed = alerts(snapshot, board, where(), statuses=["Fixed,false alarm"])
+    assert fixed["id"].to_list() == everything.filter(pl.col("undone_by").is_not_null())["id"].to_list() != []
+
+
+def test_fields_are_set_kept_and_cleared_one_by_one(lake, snapshot, ip6):
+    triage(lake, load_board(lake, snapshot), "one", [ip6["id"]], status="expected", owner="lab", note="slow")
+    triage(lake, load_board(lake, snapshot), "two", [ip6["id"].upper()], owner="", bug="HTTPS://example.org/A")
+    board = load_board(lake, snapshot)
+    found = [board.find(ip6["id"])[name] for name in ("status", "owner", "note", "bug", "updated_by")]
+    assert found == ["expected", None, "slow", "https://example.org/A", "two"]
+    assert [event.author for event in board.history(ip6["id"])] == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"status": "done"}, {"bug": "javascript:alert(1)"}, {"note": "x" * 2001}, {"owner": "a\x1b[2J"}]
+)
+def test_bad_triage_writes_nothing(lake, snapshot, ip6, fields):
+    with pytest.raises(UsageError):
+        triage(lake, load_board(lake, snapshot), "one", [ip6["id"]], **fields)
+    assert not load_board(lake, snapshot).records
+
+
+def test_a_split_is_summarised_anew_and_a_merge_undoes_it(lake, snapshot, ip6):
+    part = split(lake, snapshot, load_board(lake, snapshot), "one", ip6["id"], where(testbed="2n-spr"))
+    board = load_board(lake, snapshot)
+    assert board.find(part)["title"] == "all of ip6 on 2n-spr"
+    assert board.find(part)["series"] + board.find(ip6["id"])["series"] == ip6["series"]
+    with pytest.raises(UsageError, match="selects all"):
+        split(lake, snapshot, board, "one", part, where(area="ip6"))
+
+    triage(lake, board, "one", [ip6["id"]], status="false_alarm")
+    merge(lake, load_board(lake, snapshot), "one", [ip6["id"], part])
+    board = load_board(lake, snapshot)
+    assert (ip6 | {"aliases": [part], "status": "open"}).items() <= board.find(part).items()
+    assert board.changes.equals(snapshot.changes)
+
+
+@pytest.mark.parametrize(
+    ("share", "aliases", "status"),
+    [(0.4, ["rother"], "open"), (0.9, ["rother"], "false_alarm"), (0.4, [], "false_alarm"), (0.2, [], "open")],
+)
+def test_a_small_dismissal_does_not_silence_what_it_becomes_part_of(lake, snapshot, ip6, share, aliases, status):
+    def having(**values):
+        return replace(snapshot, alerts=pl.DataFrame([ip6 | values], snapshot.alerts.schema))
+
+    small = having(series=int(ip6["series"] * share), impact=ip6["impact"] * share)
+    triage(lake, load_board(lake, small), "one", [ip6["id"]], status="false_alarm")
+    found = load_board(lake, having(aliases=aliases)).find(ip6["id"])
+    assert (found["status"], found["reopened"]) == (status, status == "open")
+
+
+def test_triage_and_splits_outlive_new_runs_and_a_new_snapshot(tmp_path):
+    raw, lake, noise = RawFiles(tmp_path / "raw"), Lake(str(tmp_path / "lake")), random.Random(1)
+
+    def run(builds):
+        for build in builds:
+            for name in ("one", "two"):
+                raw.add(build, name, result=mrr(noise.gauss(8e6 if build > 14 else 1e7, 2e4)))
+        return raw.ingest(lake.url)
+
+    snapshot = run(range(1, 21))
+    (first,) = snapshot.alerts.filter("confirmed")["id"]
+    second = split(lake, snapshot, load_board(lake, snapshot), "one", first, where(test="ethip4-two"))
+    triage(lake, load_board(lake, snapshot), "one", [second], status="expected")
+    raw.add(14, "one", result=mrr(8e6))  # The change moves by a run.
+    raw.add(14, "two", result=mrr(8e6))
+    shutil.rmtree(tmp_path / "lake/snapshot")
+    later = run(range(21, 24))
+    found = alerts(later, load_board(lake, later), where())
+    assert set(found.select("id", "status", "series").rows()) == {(first, "open", 1), (second, "expected", 1)}
+    assert found["start_time"].max() < snapshot.alerts["start_time"][0]
+
+
+def test_notes_are_dated_placed_and_withdrawn(lake, snapshot):
+    recent = add_note(lake, snapshot, "one", "Cables swapped")
+    add_note(lake, snapshot, "one", "Firmware", "2026-03-01", "3N-ICX")
+    assert load_board(lake, snapshot).notes["testbed"].to_list() == ["3n-icx", None]
+    remove_note(lake, "two", recent.id)
+    assert load_board(lake, snapshot).notes["text"].to_list() == ["Firmware"]
+    with pytest.raises(UsageError, match="did you mean 3n-icx"):
+        add_note(lake, snapshot, "one", "Firmware", testbed="3n-icz")
+
+
+def test_text_to_paste(lake, snapshot, ip6):
+    board, good, bad = load_board(lake, snapshot), *(ip6[end].partition("-g")[2] for end in ("last_good", "first_bad"))
+    assert alert_texts.links(snapshot, ip6) == {}
+    measured = replace(snapshot, results=snapshot.results.with_columns(tags=pl.lit("MRR")))
+    assert alert_texts.links(measured, ip6)["Commit range"] == f"https://github.com/FDio/vpp/compare/{good}...{bad}"
+    trigger = alert_texts.bisect_trigger(snapshot, board, ip6)
+    assert f" bisecttest {good} mrrANDnic_" in trigger
+    assert trigger in alert_texts.bug_report(snapshot, board, ip6)
+    assert alert_texts.bisect_trigger(snapshot, board, ip6 | {"first_bad": ip6["last_good"]}) is None
+    assert alert_texts.bisect_trigger(snapshot, board, ip6 | {"last_good": "1.2.3"}) is None
+
+
+def test_names_stay_text_in_markdown():
+    assert alert_texts.markdown_text("<b>*a*\n[x](y) @all af_xdp _i_") == r"\<b\>\*a\* \[x\](y) `@all` af_xdp \_i\_"
+    assert alert_texts.markdown_text("`@all`") == "`` `@all` ``"
