@@ -120,7 +120,9 @@ class Lake:
         return self._loaded[1]
 
     def _ask(self, name: str, filters: Mapping[str, Filter], **options: Filter) -> pd.DataFrame:
-        endpoint, snapshot, pairs = _ENDPOINTS[name], self._snapshot(), as_pairs(filters)
+        endpoint = _ENDPOINTS[name]
+        snapshot = self._snapshot()
+        pairs = as_pairs(filters)
         self._journals.refresh()
         bounds = dict(pairs)
         others = [pair for pair in pairs if pair[0] not in TIME_KEYS]

@@ -54,7 +54,8 @@ class Minio:
 def minio(folder: Path) -> Iterator[Minio]:
     if not (program := shutil.which("minio")):
         raise UnavailableError("`minio` is not on PATH")
-    port, password = free_port(), secrets.token_hex(16)
+    port = free_port()
+    password = secrets.token_hex(16)
     command = [program, "server", "--quiet", "--address", f"127.0.0.1:{port}", "--certs-dir", f"{folder}/certs"]
     variables = {
         "MINIO_ROOT_USER": USER,

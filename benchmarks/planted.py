@@ -12,7 +12,8 @@ SHORTEST_LEVEL = 6
 
 
 def _autocorrelated(random: Generator, size: int, least: float = 0.2, most: float = 0.6) -> np.ndarray:
-    memory, noise = random.uniform(least, most), random.normal(size=size)
+    memory = random.uniform(least, most)
+    noise = random.normal(size=size)
     for time in range(1, size):
         noise[time] = memory * noise[time - 1] + np.sqrt(1 - memory**2) * noise[time]
     return noise
@@ -69,10 +70,12 @@ class Planted(NamedTuple):
 
 def suite(seed: int, each: int, noises: dict[str, Callable[[Generator, int], np.ndarray]] = NOISES) -> list[Planted]:
     """`each` series of every kind: 20 to 200 values, with up to 3 steps of 2.5 to 12 noise widths."""
-    random, planted = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    planted = []
     for kind, noise in noises.items():
         for _ in range(each):
-            size, steps = int(random.integers(20, 201)), list[int]()
+            size = int(random.integers(20, 201))
+            steps = list[int]()
             for place in random.integers(SHORTEST_LEVEL, size - SHORTEST_LEVEL, random.choice([0, 0, 1, 1, 2, 3])):
                 if all(abs(place - other) >= SHORTEST_LEVEL for other in steps):
                     steps.append(int(place))
@@ -90,7 +93,8 @@ def suite(seed: int, each: int, noises: dict[str, Callable[[Generator, int], np.
 
 def score(planted: Iterable[int], found: Iterable[int]) -> Counter[str]:
     """A found step is right within TOLERANCE of a planted one, and each is found once."""
-    left, counts = list(found), Counter[str]()
+    left = list(found)
+    counts = Counter[str]()
     for place in planted:
         if near := [each for each in left if abs(each - place) <= TOLERANCE]:
             left.remove(min(near, key=lambda each: abs(each - place)))

@@ -73,7 +73,8 @@ def peak_megabytes(command: Command, variables: Variables | None = None) -> floa
 
 def watched(command: Command, statuses: Sequence[int]) -> tuple[float, float]:
     """The seconds and the peak megabytes of a command that is one process. Watching it costs next to nothing."""
-    started, peak = time.perf_counter(), 0.0
+    started = time.perf_counter()
+    peak = 0.0
     with _started(command) as (process, log):
         while process.poll() is None:
             peak = max(peak, high_water_megabytes(process.pid))

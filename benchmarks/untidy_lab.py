@@ -25,7 +25,8 @@ WEEKLY_NIGHT = 5
 TESTBEDS = ("2n-icx", "2n-spr", "3n-icx")
 AREAS = {"ip4": "ip4-lookup", "ip6": "ip6-lookup", "l2": "l2-fwd", "crypto": "esp4-encrypt-tun"}
 SHARED_NODES = ("dpdk-input", "ethernet-input", "interface-output")
-EVERY_NODE, NEW_NODE = "every node", "new-feature"
+EVERY_NODE = "every node"
+NEW_NODE = "new-feature"
 NODES = (*AREAS.values(), *SHARED_NODES, NEW_NODE)
 
 _TESTS = pl.Schema(DIMENSIONS | dict.fromkeys(("testbed", "test_id", "kind", *MEASURE), pl.String))
@@ -61,17 +62,21 @@ class UntidyLab(Lake):
 
     def __init__(self, folder: Path, seed: int, nights: int = 60, tests: pl.DataFrame | None = None) -> None:
         super().__init__(str(folder))
-        self.tests, self.rng = csit_tests() if tests is None else tests, np.random.default_rng(seed)
-        shape, night = (len(self.tests), nights), np.arange(nights)
+        self.tests = csit_tests() if tests is None else tests
+        self.rng = np.random.default_rng(seed)
+        shape = (len(self.tests), nights)
+        night = np.arange(nights)
         self.level = self.rng.uniform(3e6, 2e7, (shape[0], 1)) * np.ones(shape)
         self.spread = self.rng.uniform(0.002, 0.012, (shape[0], 1))
         self.noise = self.rng.standard_normal(shape)
         self.ran = (self.where(kind="daily")[:, None] | (night % 7 == WEEKLY_NIGHT)) & (self.rng.random(shape) > 0.01)
         self.version = np.tile(night, (shape[0], 1))
         """The night on which the software under test was built."""
-        self.hosts, self.generator = np.zeros(shape, int), np.zeros(shape, int)
+        self.hosts = np.zeros(shape, int)
+        self.generator = np.zeros(shape, int)
         self.has_telemetry = self.where(dut="vpp")
-        self.vector_size, self.imbalance = np.full(shape, 256.0), np.ones(shape)
+        self.vector_size = np.full(shape, 256.0)
+        self.imbalance = np.ones(shape)
         uses = [self.where(area=area) for area in AREAS] + [self.where()] * len(SHARED_NODES) + [~self.where()]
         clocks = self.rng.uniform(20, 60, (shape[0], len(NODES))) * np.transpose(uses)
         self.clocks = np.repeat(clocks[:, None], nights, axis=1)

@@ -13,7 +13,9 @@ Action = Callable[[Request, str], str | None]
 
 
 def _triage(request: Request, author: str) -> None:
-    ids, board, sent = request.get_all("id"), request.board, dict(request.pairs)
+    ids = request.get_all("id")
+    board = request.board
+    sent = dict(request.pairs)
     fields = {name: sent.get(name) for name in ("owner", "note", "bug")} | {"status": sent.get("status") or None}
     if len(ids) == 1:  # One alert's form comes filled in, and only what differs belongs in its history.
         alert = board.require(ids[0])

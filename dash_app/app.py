@@ -59,7 +59,8 @@ class Dashboard(dash.Dash):
 
     def index(self, *_args: Any, **_kwargs: Any) -> ResponseReturnValue:
         """Dash calls this for every path that has no other route. The page carries its first view."""
-        path, query = flask.request.path, flask.request.query_string.decode(errors="replace")
+        path = flask.request.path
+        query = flask.request.query_string.decode(errors="replace")
         if canonical(path) != path:
             return flask.redirect(link(canonical(path), flask.request.args.items(multi=True)))
         if filename := flask.request.args.get("download"):

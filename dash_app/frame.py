@@ -18,7 +18,8 @@ def frame(
     snapshot: Snapshot | None, request: Request, content: Child, ingest: LastIngest | None, outage: str | None
 ) -> Node:
     """`outage` says why the lake cannot be read now."""
-    section, now = "/" + request.path.split("/")[1], datetime.now(UTC)
+    section = "/" + request.path.split("/")[1]
+    now = datetime.now(UTC)
     tabs = [
         el("a", page.title, href=link(page.path), aria_current="page" if page.path == section else None)
         for page in sorted(PAGES, key=lambda page: page.path == "/docs")
@@ -40,7 +41,8 @@ def frame(
 
 
 def _ingest_age(ingest: LastIngest, now: datetime) -> Node:
-    age, hint = age_text(now - ingest.end), f"The last ingest ended at {time_text(ingest.end)}."
+    age = age_text(now - ingest.end)
+    hint = f"The last ingest ended at {time_text(ingest.end)}."
     label: Child = f"Ingest {age} ago"
     if ingest.due and ingest.is_overdue(now):
         label = badge(f"No ingest for {age}", "bad")

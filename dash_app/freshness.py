@@ -35,10 +35,12 @@ class IngestWatch:
     """The lake's last ingest, for a long-running reader. While the lake is out of reach it keeps what it last read."""
 
     def __init__(self, lake: Lake, interval: float = 10.0) -> None:
-        self._lake, self._interval = lake, interval
+        self._lake = lake
+        self._interval = interval
         self._newest: list[history.Report] = []
         self._last: LastIngest | None = None
-        self._next_look, self._failed = 0.0, False
+        self._next_look = 0.0
+        self._failed = False
         self._looking = threading.Lock()
 
     def last(self) -> LastIngest | None:
@@ -52,7 +54,8 @@ class IngestWatch:
     def _look(self) -> None:
         try:
             if (newest := history.recent(self._lake, 1)) != self._newest:
-                self._last, self._newest = _judged(history.recent(self._lake, INGESTS_COMPARED)), newest
+                self._last = _judged(history.recent(self._lake, INGESTS_COMPARED))
+                self._newest = newest
             self._failed = False
         except BenchlakeError:
             self._failed = True

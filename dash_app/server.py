@@ -21,7 +21,9 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
     """Unlike gunicorn's `Application`, this base class does not put the working folder on `sys.path`."""
 
     def __init__(self, settings: Settings, host: str, options: dict[str, Any]) -> None:
-        self._settings, self._host, self._options = settings, host, options
+        self._settings = settings
+        self._host = host
+        self._options = options
         super().__init__()
 
     def load_config(self) -> None:

@@ -15,7 +15,9 @@ from benchlake.dash_app.views import Site
 from benchlake.etl.snapshot.search import Matches, search
 from benchlake.models.errors import BenchlakeError, UsageError
 
-MOST_TESTS, MOST_OF_A_TYPE, MOST_OTHERS = 5, 2, 6
+MOST_TESTS = 5
+MOST_OF_A_TYPE = 2
+MOST_OTHERS = 6
 Suggestion = dict[str, str]
 
 

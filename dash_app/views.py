@@ -53,7 +53,9 @@ class Site:
     """The pages of one lake."""
 
     def __init__(self, settings: Settings, host: str) -> None:
-        self.settings, self.gate, self.lake = settings, Gate(settings, host), Lake(settings.lake)
+        self.settings = settings
+        self.gate = Gate(settings, host)
+        self.lake = Lake(settings.lake)
         self.follower = SnapshotFollower(self.lake, settings)
         self.journals = JournalCache(self.lake)
         self.ingests = IngestWatch(self.lake)
@@ -91,30 +93,40 @@ class Site:
         path = canonical(unquote(path))
         page, parts = self._match(path)
         request = self.request(path, tuple(parse_qsl(query)), parts)
-        snapshot, status, notice, moved_to = None, 200, None, None
+        snapshot = None
+        status = 200
+        notice = None
+        moved_to = None
         try:
             snapshot = request.snapshot
             if permalink:
                 target = old_links.follow(snapshot, path, permalink)
-                path, notice, (page, _) = target.path, target.notice, self._match(target.path)
+                path = target.path
+                notice = target.notice
+                (page, _) = self._match(target.path)
                 request = replace(request, path=path, pairs=tuple(target.pairs))
                 moved_to = request.link()
             if page is None:
-                content, status = _not_found(path), 404
+                content = _not_found(path)
+                status = 404
             elif page.needs_results and snapshot.results.is_empty():
                 content = _no_results()
             else:
                 content = page.render(snapshot, request)
         except NotFoundError as error:
-            content, status = error.advice, 404
+            content = error.advice
+            status = 404
         except UsageError as error:
             back = button("Start again", link(path), primary=True)
-            content, status = empty_state("This link has a mistake", str(error), back, icon="alert"), 400
+            content = empty_state("This link has a mistake", str(error), back, icon="alert")
+            status = 400
         except BenchlakeError as error:
-            content, status = _failed(request, "The lake cannot be read", str(error)), 503
+            content = _failed(request, "The lake cannot be read", str(error))
+            status = 503
         except Exception:
             log.exception("Cannot draw %r", href)
-            content, status = _failed(request, "This view could not be drawn", "The server's log has the cause."), 503
+            content = _failed(request, "This view could not be drawn", "The server's log has the cause.")
+            status = 503
         title = page.title if page else "Not found"
         ingest = self.ingests.last() if snapshot else None
         framed = frame(snapshot, request, [notice, content], ingest, self.follower.error)

@@ -20,7 +20,8 @@ def present_name(test_id: str, aliases: Mapping[str, str]) -> str:
 
 def _trail(test_id: str, aliases: Mapping[str, str]) -> list[str]:
     """Every name that a test has had. Each alias applies once, and the most specific first."""
-    trail, used = [test_id], set[str]()
+    trail = [test_id]
+    used = set[str]()
     while fitting := [old for old in aliases if old not in used and _fits(trail[-1], old, aliases[old])]:
         old = max(fitting, key=lambda each: (not each.endswith(REST), len(each)))
         used.add(old)

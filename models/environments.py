@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 CPU = "cpu"
-CALIBRATION_TEST, CALIBRATION_TAG = "calibration", "CALIBRATION"
+CALIBRATION_TEST = "calibration"
+CALIBRATION_TAG = "CALIBRATION"
 _LABELS = {CPU: "CPU model", "nics": "NICs", "os": "OS", "governor": "frequency governor", "cores": "number of cores"}
 _WORD_LISTS = ("kernel_command_line",)
 # A fact that changes this often, and in more than this share of its runs, describes the moment and not the machine.
@@ -23,7 +24,8 @@ class Difference(NamedTuple):
     @property
     def text(self) -> str:
         if self.key in _WORD_LISTS:
-            old, new = self.before.split(), self.after.split()
+            old = self.before.split()
+            new = self.after.split()
             moves = {"gained": [w for w in new if w not in old], "lost": [w for w in old if w not in new]}
             if said := [f"{verb} {' '.join(words)}" for verb, words in moves.items() if words]:
                 return f"The {label_of(self.key)} {' and '.join(said)}."

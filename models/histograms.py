@@ -83,7 +83,8 @@ def summarise(encoded: Sequence[str], percentiles: Sequence[float]) -> Summaries
         damage={},
     )
     for buckets in _decode(encoded, result.damage):
-        rows, firsts = buckets.positions, buckets.offsets[:-1]
+        rows = buckets.positions
+        firsts = buckets.offsets[:-1]
         totals = np.add.reduceat(buckets.counts, firsts)
         result.count[rows] = totals
         result.min[rows] = buckets.lows[firsts]
@@ -149,7 +150,8 @@ def _unwrap_in_batches(encoded: Sequence[str], damage: dict[int, str]) -> Iterat
             size += len(counts)
         if size >= _BATCH_BYTES or len(batch) == _BATCH_HISTOGRAMS:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 

@@ -60,7 +60,8 @@ def in_run_order(runs: Iterable[RunFacts]) -> list[RunFacts]:
         return run.start, number, run.written, natural_key(run.file), run.row, natural_key(run.build)
 
     ordered = sorted(runs, key=key)
-    moment_of, moment = {}, 0
+    moment_of = {}
+    moment = 0
     for earlier, run in pairwise(ordered):
         are_undated = earlier.start == earlier.written and run.start == run.written
         moment += run.start - earlier.start > (COPY_GAP if are_undated else 0)
@@ -163,7 +164,8 @@ def _code_times(runs: Sequence[RunFacts]) -> list[int]:
 
 def _without_rollbacks(runs: Sequence[RunFacts]) -> list[RunFacts]:
     """The runs, with nothing known of the code in those that followed a rollback, so that they stay in their place."""
-    seen, found = set(), []
+    seen = set()
+    found = []
     for code, group in groupby(runs, lambda run: (run.commit, run.version)):
         stretch = list(group)
         if code in seen and len(stretch) >= ROLLBACK_RUNS and stretch[-1].start - stretch[0].start >= ROLLBACK_SPAN:

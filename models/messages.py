@@ -2,7 +2,8 @@
 
 import re
 
-LONGEST_READ, LONGEST_PATTERN = 2000, 300
+LONGEST_READ = 2000
+LONGEST_PATTERN = 300
 NO_MESSAGE = "(no message)"
 _HEX = "[0-9a-f]"
 # In order. Digits inside a name, as in ip4 and ip6, tell faults apart and stay.

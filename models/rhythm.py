@@ -7,11 +7,16 @@ from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
 
-HOUR, DAY, WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
+HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
+WEEK = timedelta(weeks=1)
 NAMED_GAPS = {"daily": DAY, "weekly": WEEK}
-FEWEST_GAPS, MOST_GAPS, WEEKS_COMPARED = 3, 30, 5
+FEWEST_GAPS = 3
+MOST_GAPS = 30
+WEEKS_COMPARED = 5
 # A job is on a schedule if this share of its gaps is this near to a whole number of periods.
-REGULAR_SHARE, NEAR = 0.7, 0.15
+REGULAR_SHARE = 0.7
+NEAR = 0.15
 SATURDAY = 5
 
 
@@ -42,7 +47,8 @@ def _is_regular(gaps: Sequence[timedelta], usual: timedelta) -> bool:
 
 def _next_start(starts: Sequence[datetime], gap: timedelta) -> datetime:
     """The wait that followed the same moment of earlier weeks, which knows of weekends in any time zone."""
-    last, jitter = starts[-1], min(gap, DAY) / 2
+    last = starts[-1]
+    jitter = min(gap, DAY) / 2
     if gap > WEEK + DAY:
         return last + gap
     moments = [last - WEEK * weeks for weeks in range(1, WEEKS_COMPARED + 1)]

@@ -36,7 +36,8 @@ class Selection:
     @staticmethod
     def parse(pairs: Iterable[tuple[str, str]] = (), since: str | None = None, until: str | None = None) -> "Selection":
         filters = tuple((_known_key(key), value.strip()) for key, value in pairs)
-        start, end = parse_bound(since, "since"), parse_bound(until, "until")
+        start = parse_bound(since, "since")
+        end = parse_bound(until, "until")
         if start and end and start >= end:
             raise UsageError(f"since ({since}) is later than until ({until}); swap them")
         return Selection(filters, start, end)
@@ -76,9 +77,11 @@ def parse_bound(text: str | None, name: str) -> datetime | None:
         return datetime.now(UTC) - timedelta(**{_AGO_UNITS[ago[2]]: int(ago[1])})
     try:
         if len(text) <= len("2026-12-31"):
-            start, length = datetime.combine(date.fromisoformat(text), time(), UTC), timedelta(days=1)
+            start = datetime.combine(date.fromisoformat(text), time(), UTC)
+            length = timedelta(days=1)
         else:
-            start, length = parse_time(text), timedelta(microseconds=1)
+            start = parse_time(text)
+            length = timedelta(microseconds=1)
         return start + length if name == "until" else start
     except (ValueError, OverflowError):
         raise UsageError(f"{name}: {text!r} is not a time; write 2026-12-31, 2026-12-31T22:30:00Z or 7d") from None

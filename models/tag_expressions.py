@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from benchlake.models.errors import UsageError
 
-LONGEST, DEEPEST, MOST_TERMS = 2000, 16, 100
+LONGEST = 2000
+DEEPEST = 16
+MOST_TERMS = 100
 Mask = NDArray[np.bool_]
 IsName = Callable[[str], bool]
 
@@ -84,7 +86,8 @@ def _tokens(text: str, is_name: IsName) -> Iterator[_Token]:
 
 def _unglued(word: str, is_name: IsName) -> Expression:
     """As in Robot Framework, AND binds closest and NOT least: `aORbNOTcANDd` is `(a or b) and not (c and d)`."""
-    rest, pieces = _GLUE.split(word), []
+    rest = _GLUE.split(word)
+    pieces = []
     while rest:
         lengths = range(min(len(rest), 2 * _MOST_GLUE_IN_A_NAME + 1), 1, -2)
         length = next((n for n in lengths if is_name("".join(rest[:n]).casefold())), 1)
@@ -125,7 +128,8 @@ class _Parser(NamedTuple):
         return UsageError(f"cannot read {self.text[:80]!r}: {cause}; write it like: mrr and (1c or 2c) and not imix")
 
     def _all(self, depth: int) -> Expression:
-        operands, operator = [self._operand(depth)], "words"
+        operands = [self._operand(depth)]
+        operator = "words"
         while self.waiting and self.waiting[-1].symbol not in ("or", ")"):
             operator = "and" if self._take("and") else operator
             operands.append(self._operand(depth))

@@ -61,7 +61,8 @@ def unpack(entries: Sequence[str], time: datetime | None = None) -> bytes:
 
     Given the result's `time`, it also takes any Prometheus text, whose samples need not have a time of their own.
     """
-    parts, room = [], MAX_TEXT_BYTES
+    parts = []
+    room = MAX_TEXT_BYTES
     for entry in entries:
         if "{" not in entry and " " not in entry and "\t" not in entry and not entry.startswith("#"):
             part = _inflate(entry, room)
@@ -110,8 +111,12 @@ def decode(texts: Sequence[bytes]) -> Samples:
 
     # Label values may hold spaces, so the fields are found from the right.
     whole = np.diff(newlines, prepend=-1) >= 3
-    newlines, starts, ends, owner = newlines[whole], starts[whole], ends[whole], owner[whole]
-    before_value, before_time = gaps[newlines - 2], gaps[newlines - 1]
+    newlines = newlines[whole]
+    starts = starts[whole]
+    ends = ends[whole]
+    owner = owner[whole]
+    before_value = gaps[newlines - 2]
+    before_time = gaps[newlines - 1]
     name, names = _distinct(_alternating(text, starts, before_value), slice(1, None, 2))
     value = pl.Series(_cut(text, before_value + 1, before_time)).cast(pl.Float64, strict=False)
     time = pl.Series(_cut(text, before_time + 1, ends)).cast(pl.Int64, strict=False)
@@ -163,7 +168,8 @@ def _gaps(octets: NDArray[np.uint8]) -> Codes:
 def _alternating(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
     """The slices of a text without a copy: an array with a null for each stretch before one."""
     offsets = np.zeros(2 * len(starts) + 1, np.int32)
-    offsets[1::2], offsets[2::2] = starts, ends
+    offsets[1::2] = starts
+    offsets[2::2] = ends
     buffers = [b"\xaa" * (len(starts) // 4 + 1), offsets, text]
     return pa.Array.from_buffers(pa.string(), 2 * len(starts), [pa.py_buffer(each) for each in buffers])
 
@@ -183,7 +189,8 @@ def _parse_labels(text: str) -> LabelSet | None:
     """The values of LABEL_COLUMNS in `label='value',...}`, or None if it is something else."""
     if not text.endswith("}") or len(text) > MAX_LABEL_SET_LENGTH:
         return None
-    labels, position = {}, 0
+    labels = {}
+    position = 0
     while position < len(text) - 1:
         if not (match := _LABEL.match(text, position, len(text) - 1)):
             return None

@@ -64,7 +64,8 @@ def commit_of(version: str) -> str | None:
 
 def commits_between(good: str, bad: str) -> int | None:
     """How many commits `bad` has beyond `good`. Known only for VPP versions under one tag, in that order."""
-    first, last = _match_vpp(good), _match_vpp(bad)
+    first = _match_vpp(good)
+    last = _match_vpp(bad)
     if not first or not last or _tag(first) != _tag(last):
         return None
     commits = int(last["count"] or 0) - int(first["count"] or 0)

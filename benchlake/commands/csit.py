@@ -64,7 +64,8 @@ def export_csit(
     from benchlake.settings import load_settings
 
     settings = load_settings(lake=lake, workers=workers)
-    origin, target = Lake(settings.lake), open_storage(destination)
+    origin = Lake(settings.lake)
+    target = open_storage(destination)
     with process_pool(settings.workers) as pool, progress_bar("Listing") as bar:
         done = exporting.export_csit(origin, target, pool, bar)
     counts = (done.results, done.files, done.unchanged, done.removed)

@@ -73,7 +73,8 @@ def ingest(
         raise UsageError(FUTURE_TIME)
     options = Options(job, build, testbed, window, rescan, dry_run, labels, read_ci(os.environ), replace)
     access = Access(source_profile, source_endpoint, source_region, source_anonymous)
-    target, opened = Lake(settings.lake), [Source(url, access) for url in sources]
+    target = Lake(settings.lake)
+    opened = [Source(url, access) for url in sources]
     pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])
     with pool as executor, progress_bar("Listing") as progress:
         report = pipeline.ingest(target, opened, settings, executor, options, progress)

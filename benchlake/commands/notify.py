@@ -32,7 +32,8 @@ def notify(
     from benchlake.etl.workflows.notify.targets import DeliveryError, Target
 
     asked = ask(lake, where, None, None)
-    listed, site = asked.settings.notify, asked.settings.dashboard_url
+    listed = asked.settings.notify
+    site = asked.settings.dashboard_url
     urls = to or (listed.split() if isinstance(listed, str) else listed)
     if not urls and not dry_run:
         raise UsageError("there is no target; give --to URL, or set notify in benchlake.toml or BENCHLAKE_NOTIFY")

@@ -37,7 +37,8 @@ def report(
     from benchlake.etl.storage import open_storage
     from benchlake.models.selection import FILTER_KEYS
 
-    storage, outline = open_storage(destination), read_outline(settings) if settings else Outline()
+    storage = open_storage(destination)
+    outline = read_outline(settings) if settings else Outline()
     asked = ask(
         lake, [*(where or ()), *([] if release is None else [f"release={release}"])], None, None, open_keys=FILTER_KEYS
     )

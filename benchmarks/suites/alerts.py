@@ -17,8 +17,10 @@ MOST_OTHERS = 2
 
 def planted_changes(bench: Bench) -> Iterator[Row]:
     """Alerts on the 130-day lab."""
-    lab, folder = bench.lab("lab130"), bench.lake("lab130")
-    planted, lake = json.loads((lab.folder / "truth.json").read_text())["changes"], Lake(str(folder))
+    lab = bench.lab("lab130")
+    folder = bench.lake("lab130")
+    planted = json.loads((lab.folder / "truth.json").read_text())["changes"]
+    lake = Lake(str(folder))
     stored = load_snapshot(lake)
     bare = Snapshot(stored.runs, stored.results, stored.extents, stored.points)
     alerts = with_alerts(analysed(bare, Settings()), lake).snapshot.alerts

@@ -8,15 +8,23 @@ from benchlake.etl.workflows.bisect.search import Limits, UnmeasurableError, sea
 from benchmarks.bench import Bench
 from benchmarks.table import Row
 
-COMMITS, SLOWDOWN, SEEDS, REPEATS = 64, 0.05, 200, 20
+COMMITS = 64
+SLOWDOWN = 0.05
+SEEDS = 200
+REPEATS = 20
 
 
 class Machine:
     """A simulated benchmark on a machine that drifts, and on which one run in twenty is disturbed."""
 
     def __init__(self, seed: int, noise: float, slowdown: float = SLOWDOWN, broken: Collection[int] = ()) -> None:
-        self._rng, self._noise, self._slowdown, self._broken = np.random.default_rng(seed), noise, slowdown, broken
-        self.culprit, self.runs, self._speed = int(self._rng.integers(1, COMMITS + 1)), 0, 1.0
+        self._rng = np.random.default_rng(seed)
+        self._noise = noise
+        self._slowdown = slowdown
+        self._broken = broken
+        self.culprit = int(self._rng.integers(1, COMMITS + 1))
+        self.runs = 0
+        self._speed = 1.0
 
     def measure(self, commit: int) -> float:
         if commit in self._broken:
@@ -42,7 +50,9 @@ def halved(machine: Machine) -> int:
     def median(commit: int) -> float:
         return float(np.median([machine.measure(commit) for _ in range(REPEATS)]))
 
-    good, bad, threshold = 0, COMMITS, (median(0) + median(COMMITS)) / 2
+    good = 0
+    bad = COMMITS
+    threshold = (median(0) + median(COMMITS)) / 2
     while bad - good > 1:
         middle = (good + bad) // 2
         good, bad = (good, middle) if median(middle) > threshold else (middle, bad)

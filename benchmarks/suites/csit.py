@@ -20,7 +20,8 @@ HISTORY_MEGABYTES = 1500
 
 def history(bench: Bench) -> Iterator[Row]:
     """Import the 130-day lab from CSIT's lake in MinIO. It takes minutes, so one run gives its time and its memory."""
-    lab, lake = bench.lab("lab130-csit"), bench.work / "lake130-imported"
+    lab = bench.lab("lab130-csit")
+    lake = bench.work / "lake130-imported"
     folder = lab.folder / "csit-lake"
     files = sorted(folder.rglob("*.parquet"))
     shutil.rmtree(lake, ignore_errors=True)

@@ -18,7 +18,8 @@ from benchmarks.site import VIEWED_JOB, fetch, lake_in_minio
 from benchmarks.table import Row
 
 BARE = "A Dash app with three points"
-USERS, SECONDS_OF_USE = 20, 15
+USERS = 20
+SECONDS_OF_USE = 15
 SAMPLES = 7
 POINT = ".js-plotly-plot .scatterlayer .point"
 
@@ -103,7 +104,8 @@ def in_the_browser(bench: Bench) -> Iterator[Row]:
         serving(baseline("one_chart", str(port)), port, "/") as bare,
         chromium() as browser,
     ):
-        views, rounds = Views(snapshot), []
+        views = Views(snapshot)
+        rounds = []
         time.sleep(3)
         for _ in range(max(3, bench.repeat)):
             with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
@@ -141,7 +143,8 @@ def _filtered(page: Page) -> float:
 def telemetry_history(bench: Bench) -> Iterator[Row]:
     """One test's telemetry history, cold."""
     with lake_in_minio(bench, "lab130-one") as (snapshot, start):
-        views, answers = Views(snapshot), []
+        views = Views(snapshot)
+        answers = []
         for _ in range(bench.repeat):
             with start() as server:
                 time.sleep(2)

@@ -27,7 +27,8 @@ SEED = 2027
 
 def given_suite(bench: Bench) -> Iterator[Row]:
     """Errors on planted steps in simulated and real noise."""
-    values, steps = defaultdict(list), defaultdict(list)
+    values = defaultdict(list)
+    steps = defaultdict(list)
     for row in _rows(gzip.decompress(shared("data/detection/series.csv.gz").read_bytes()).decode()):
         values[row["series"]].append(float(row["value"]))
     for row in _rows(shared("data/detection/truth.csv").read_text()):
@@ -59,11 +60,13 @@ def whole_lab(bench: Bench) -> Iterator[Row]:
 
 
 def analysis_of(bench: Bench, lake: Lake) -> Row:
-    snapshot, settings = load_snapshot(lake), Settings()
+    snapshot = load_snapshot(lake)
+    settings = Settings()
     ours, found = bench.timed(lambda: with_alerts(analysed(snapshot, settings), lake, None).snapshot)
     trending = snapshot.series.filter("trending")["series_index"].to_numpy()
     expect("series with a trend", found.groups["series_index"].n_unique(), len(trending))
-    values, offsets = snapshot.points["value"].to_numpy(), snapshot.offsets
+    values = snapshot.points["value"].to_numpy()
+    offsets = snapshot.offsets
     sampled = np.random.default_rng(0).choice(trending, SAMPLED_SERIES, replace=False)
     samples = [own for one in sampled if (own := values[offsets[one] : offsets[one + 1]]).any()]
     theirs, _ = bench.timed(lambda: [jumpavg_steps(own) for own in samples])

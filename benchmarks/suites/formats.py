@@ -12,7 +12,9 @@ from benchmarks.processes import baseline, benchlake, run
 from benchmarks.table import Row
 from benchmarks.tool_outputs import WRITERS
 
-RUNS, TESTS, SAMPLES = 200, 500, 5
+RUNS = 200
+TESTS = 500
+SAMPLES = 5
 
 
 def every_format(bench: Bench) -> Iterator[Row]:

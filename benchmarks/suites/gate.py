@@ -10,7 +10,10 @@ from benchlake.models.comparison import LEAST_PERCENT, WORSE, Floats
 from benchmarks.bench import Bench
 from benchmarks.table import Row
 
-TESTS, EARLIER_RUNS, NOISE, SLOWDOWN = 300, 20, 0.005, 0.05
+TESTS = 300
+EARLIER_RUNS = 20
+NOISE = 0.005
+SLOWDOWN = 0.05
 SEEDS = 400
 THRESHOLD = 0.02
 Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]

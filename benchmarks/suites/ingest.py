@@ -24,7 +24,8 @@ MEMORY_MEGABYTES = 1000
 
 def day_from_disk(bench: Bench) -> Iterator[Row]:
     """A day from disk, and the size of its lake."""
-    lab, csit = bench.lab("lab1"), bench.lab("lab1-csit")
+    lab = bench.lab("lab1")
+    csit = bench.lab("lab1-csit")
     lake = bench.new_folder()
     _ingest(lab.raw, lake, lab.results)  # also brings the files into the page cache, for all alike
     samples = sum(pq.read_metadata(path).num_rows for path in (lake / "telemetry").rglob("*.parquet"))
@@ -45,7 +46,8 @@ def day_in_minio(bench: Bench) -> Iterator[Row]:
     """A day from MinIO to MinIO."""
     with minio(bench.new_folder()) as server:
         lab = bench.lab("lab1")
-        files, lakes = _files(lab.raw), (f"s3://{BUCKET}/lake{number}" for number in count())
+        files = _files(lab.raw)
+        lakes = (f"s3://{BUCKET}/lake{number}" for number in count())
         source = server.upload("raw", ((path.relative_to(lab.raw).as_posix(), path.read_bytes()) for path in files))
         ours, download = bench.medians(
             lambda: _ingest(source, next(lakes), lab.results, server.variables),
@@ -56,7 +58,8 @@ def day_in_minio(bench: Bench) -> Iterator[Row]:
 
 def added_day(bench: Bench) -> Iterator[Row]:
     """Add a day to a 130-day lake."""
-    lab, day = bench.lab("lab130"), bench.lab("lab1")
+    lab = bench.lab("lab130")
+    day = bench.lab("lab1")
     before = bench.lake("lab130", "--until", str(LAST_DAY - timedelta(days=1)))
 
     def add() -> float:
@@ -74,7 +77,8 @@ def added_day(bench: Bench) -> Iterator[Row]:
 
 def nothing_new(bench: Bench) -> Iterator[Row]:
     """Nothing new among settled builds in MinIO."""
-    builds, lake = SETTLED_JOBS * BUILDS_PER_JOB, f"s3://{BUCKET}/lake"
+    builds = SETTLED_JOBS * BUILDS_PER_JOB
+    lake = f"s3://{BUCKET}/lake"
     with minio(bench.new_folder()) as server:
         source = server.upload("raw", _small_builds(bench.lab("lab1")))
 
@@ -91,7 +95,8 @@ def nothing_new(bench: Bench) -> Iterator[Row]:
             lambda: _ingest(source, lake, 0, server.variables),
             lambda: _counted(baseline("boto3_read", "list", source), builds, server.variables),
         )
-    work, theirs = f"Nothing new among {builds:,} settled builds in MinIO", "Listing all with boto3 (one key a build)"
+    work = f"Nothing new among {builds:,} settled builds in MinIO"
+    theirs = "Listing all with boto3 (one key a build)"
     yield Row(f"{work}, at once after the last ingest", again, theirs, listing, under=2)
     yield Row("The same, a day after the last ingest", later, theirs, listing, under=2)
 
@@ -130,7 +135,8 @@ def _small_builds(lab: Lab) -> Iterator[tuple[str, bytes]]:
     for build in range(1, BUILDS_PER_JOB + 1):
         day = LAST_DAY - timedelta(days=BUILDS_PER_JOB - build)
         dated = result | {"start_time": f"{day}T00:30:00Z", "end_time": f"{day}T00:30:35Z"}
-        data, path = gzip.compress(json.dumps(dated).encode()), result["test_id"].replace(".", "/")
+        data = gzip.compress(json.dumps(dated).encode())
+        path = result["test_id"].replace(".", "/")
         for job in range(SETTLED_JOBS):
             yield f"csit-vpp-perf-mrr-daily-master-2n-tb{job}/{build}/{path}.info.json.gz", data
 

@@ -13,9 +13,11 @@ from benchlake.models.histograms import summarise
 from benchmarks.bench import Bench, expect, shared
 from benchmarks.table import Row
 
-SERIES, RUNS = 7000, 130
+SERIES = 7000
+RUNS = 130
 SAMPLED_SERIES = 40
-LONG_SERIES, LONG_SAMPLE = 10_000, 1000
+LONG_SERIES = 10_000
+LONG_SAMPLE = 1000
 PERCENTILES = [50, 90, 99, 99.9]
 
 

@@ -19,7 +19,8 @@ def queries(bench: Bench) -> Iterator[Row]:
 
 
 def measured(bench: Bench, url: str) -> Iterator[Row]:
-    lake, client = Lake(url), create_app(Settings(lake=url)).test_client()
+    lake = Lake(url)
+    client = create_app(Settings(lake=url)).test_client()
     one = lake.measurements(metric="mrr").dropna(subset="value").iloc[-1]
     test = {"testbed": one["testbed"], "test_id": one["test_id"]}
 
@@ -33,7 +34,8 @@ def measured(bench: Bench, url: str) -> Iterator[Row]:
         ("telemetry", "one test", test),
         *((name, "the whole lab", {}) for name in ("changes", "alerts", "failures", "compare")),
     ):
-        ask, fetch = partial(getattr(lake, name), **filters), partial(download, name, filters)
+        ask = partial(getattr(lake, name), **filters)
+        fetch = partial(download, name, filters)
         expect(f"rows of {name}", rows := len(ask()), len(fetch()))
         ours, theirs = bench.medians(partial(seconds_of, ask), partial(seconds_of, fetch))
         yield Row(f"`Lake.{name}`, {scope} ({rows:,} rows)", ours, "The API's CSV, into pandas", theirs, times=1)

@@ -31,7 +31,8 @@ def comparisons(bench: Bench) -> Iterator[Row]:
 
 
 def measured(bench: Bench, lake: str) -> Iterator[Row]:
-    snapshot, port = load_snapshot(Lake(lake)), free_port()
+    snapshot = load_snapshot(Lake(lake))
+    port = free_port()
     names = releases(snapshot)[-2:]
     measurements = export(snapshot, Selection((("release", ",".join(names)),))).drop_nulls("value")
     plain = partial(

@@ -39,7 +39,8 @@ def whole_release(bench: Bench) -> Iterator[Row]:
 
 def release_views(bench: Bench) -> Iterator[Row]:
     """Server time of each view of /releases and /coverage."""
-    lake, port = bench.lake("lab130"), free_port()
+    lake = bench.lake("lab130")
+    port = free_port()
     snapshot = load_snapshot(Lake(str(lake)))
     with serving(baseline("one_chart", str(port)), port, "/") as bare:
         floor = statistics.median(fetch(bare.address, "/_dash-layout").seconds for _ in range(SAMPLES)) * 1000

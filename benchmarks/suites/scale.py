@@ -54,7 +54,8 @@ def server(lake: Path, asked: Typical) -> Cells:
     def seconds(path: str) -> float:
         return fetch(started.address, path).seconds
 
-    port, began = free_port(), time.perf_counter()
+    port = free_port()
+    began = time.perf_counter()
     yield "**Pages and API**, server time", ""
     with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as started:
         (worker,) = psutil.Process(started.pid).children()

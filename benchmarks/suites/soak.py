@@ -13,7 +13,9 @@ from benchmarks.bench import Bench, expect
 from benchmarks.table import Row
 
 SEEDS = 40
-MIN_LOAD, MAX_LOAD, LOSS_RATIO = 9001.0, 3e7, 1e-7
+MIN_LOAD = 9001.0
+MAX_LOAD = 3e7
+LOSS_RATIO = 1e-7
 LossRate = Callable[[float], float]
 
 
@@ -21,7 +23,8 @@ class LeakyDevice:
     """Loses packets one by one, at a steady rate that depends on the load."""
 
     def __init__(self, loss_rate: LossRate, seed: int) -> None:
-        self._loss_rate, self._random = loss_rate, np.random.default_rng(seed)
+        self._loss_rate = loss_rate
+        self._random = np.random.default_rng(seed)
 
     def trial(self, load: float, duration: float) -> Trial:
         sent = round(load * duration)
@@ -58,8 +61,10 @@ def soak_accuracy(_: Bench) -> Iterator[Row]:
         start = time.process_time()
         lower, truth, upper = np.array([search(seed, noise, leaky=leaky) for seed in range(SEEDS)]).T
         seconds = (time.process_time() - start) / SEEDS
-        error, width = np.abs(np.sqrt(lower * upper) - truth), upper - lower
-        near, inside = int((error <= width).sum()), int(((lower <= truth) & (truth <= upper)).sum())
+        error = np.abs(np.sqrt(lower * upper) - truth)
+        width = upper - lower
+        near = int((error <= width).sum())
+        inside = int(((lower <= truth) & (truth <= upper)).sum())
         work = (
             f"Median soak error, {'steady loss' if leaky else 'capacity'} with {noise:.1%} spread: of {SEEDS} seeds, "
             f"{near} within the width and {inside} inside the bounds; {seconds:.1f} s of CPU each"

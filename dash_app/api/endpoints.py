@@ -56,7 +56,8 @@ def flag(request: Request, key: str) -> bool:
 
 
 def _alerts(request: Request, selection: Selection) -> Rows:
-    unconfirmed, statuses = flag(request, "unconfirmed"), request.get_all("status")
+    unconfirmed = flag(request, "unconfirmed")
+    statuses = request.get_all("status")
     return alerts(request.snapshot, request.board, selection, unconfirmed=unconfirmed, statuses=statuses)
 
 

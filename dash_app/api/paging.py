@@ -16,7 +16,8 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 
-DEFAULT_LIMIT, GREATEST_LIMIT = 1000, 50_000
+DEFAULT_LIMIT = 1000
+GREATEST_LIMIT = 50_000
 _CURSOR = re.compile(r"(\w{1,40})-(\d{1,9})-(\d{1,12})", re.ASCII)
 
 
@@ -31,14 +32,16 @@ class Page(NamedTuple):
 
 
 def read_page(endpoint: Endpoint, request: Request, selection: Selection) -> Page:
-    limit, state = _limit(request), _state(request, endpoint)
+    limit = _limit(request)
+    state = _state(request, endpoint)
     first, skip = _place(request, state)
     if endpoint.parts_from:
         rows, following = _take(endpoint.parts_from(request, selection, first), first, skip, limit)
         total = None if following or request.get("cursor") else sum(map(len, rows))
     else:
         part, total = _slice(endpoint, request, selection, skip, limit)
-        rows, following = [part], (0, skip + limit) if skip + limit < total else None
+        rows = [part]
+        following = (0, skip + limit) if skip + limit < total else None
     if following is None:
         return Page(rows, total, None)
     return Page(rows, total, request.link(**_fixed_times(selection), cursor=f"{state}-{following[0]}-{following[1]}"))
@@ -62,7 +65,8 @@ def _take(
         rows.append(part.slice(skip, limit))
         if len(part) > skip + limit:
             return rows, (number, skip + limit)
-        limit, skip = limit - len(rows[-1]), 0
+        limit = limit - len(rows[-1])
+        skip = 0
     return rows, None
 
 

@@ -18,9 +18,11 @@ from benchlake.models.selection import Selection
 def send_metrics(site: Site) -> flask.Response:
     now = datetime.now(UTC)
     try:
-        gauges, is_up = list(_of_snapshot(site.request("/metrics", ()), now)), not site.follower.error
+        gauges = list(_of_snapshot(site.request("/metrics", ()), now))
+        is_up = not site.follower.error
     except BenchlakeError:
-        gauges, is_up = [], False
+        gauges = []
+        is_up = False
     gauges.append(_gauge("lake_up", "Whether the last look at the lake succeeded.", is_up))
     if gauges[1:] and (ingest := site.ingests.last()):
         statuses = {f'{{status="{status}"}}': status == ingest.status for status in get_args(Status)}

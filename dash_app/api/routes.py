@@ -53,7 +53,8 @@ def _rows(site: Site, endpoint: Endpoint, request: Request) -> flask.Response:
     selection = Selection.parse(request.without(*own).pairs, request.get("since"), request.get("until"))
     if request.choice("format", ("json", "csv")) == "csv":
         return _csv(endpoint, request, selection)
-    page, snapshot = read_page(endpoint, request, selection), request.snapshot
+    page = read_page(endpoint, request, selection)
+    snapshot = request.snapshot
     warnings = unmatched_filters(snapshot, selection.without(*endpoint.open_keys))
     if site.follower.error:
         warnings.append(f"the lake cannot be reached, so this is its last snapshot: {site.follower.error}")

@@ -82,7 +82,8 @@ def _map(gains: Sequence[object], details: Sequence[object]) -> dict[str, Any]:
 
 
 def _cells(trend: Trend, run_days: Sequence[date]) -> dict[Slot, Row]:
-    cells, seen = {}, Counter[date]()
+    cells = {}
+    seen = Counter[date]()
     for point in sorted((*trend.points, *trend.failures), key=itemgetter("result_index")):
         day = run_days[point["run_index"]]
         cells[day, seen[day]] = point

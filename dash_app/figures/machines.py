@@ -7,7 +7,8 @@ import polars as pl
 
 from benchlake.dash_app.kit import Figure, SeriesStyle, plain
 
-MOST_POINTS, MOST_MARKS = 600, 30
+MOST_POINTS = 600
+MOST_MARKS = 30
 _TIME = "%Y-%m-%d %H:%M:%S"
 
 

@@ -44,7 +44,9 @@ class Lanes(NamedTuple):
 
 def box_figure(rows: Sequence[Row], lanes: Lanes) -> Figure:
     """Rows are statistics with the `values` and `builds` of their runs. Whiskers reach the least and the most."""
-    unit, least, most = rows[0]["unit"], min(row["min"] for row in rows), max(row["max"] for row in rows)
+    unit = rows[0]["unit"]
+    least = min(row["min"] for row in rows)
+    most = max(row["max"] for row in rows)
     divisor, label = scale_for(most, unit)
     traces: list[dict[str, Any]] = []
     for edition, style in lanes.styles.items():

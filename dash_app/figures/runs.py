@@ -56,7 +56,8 @@ def _usual_gap(runs: Sequence[Row]) -> timedelta:
 
 
 def _layout(runs: Sequence[Row], unit: str) -> dict[str, Any]:
-    starts, margin = [run["start_time"] for run in runs], _usual_gap(runs)
+    starts = [run["start_time"] for run in runs]
+    margin = _usual_gap(runs)
     span = [f"{time:%Y-%m-%d %H:%M:%S}" for time in (min(starts) - margin, max(starts) + margin)]
     values = {"title": {"text": unit}, "rangemode": "tozero", "fixedrange": True}
     return {"xaxis": {"type": "date", "showgrid": False, "range": span}, "yaxis": values}

@@ -24,7 +24,8 @@ def speedup_figure(lines: Sequence[Line]) -> Figure:
     top = max(row["perfect"] for row in rows)
     limits = {label: value for name, label in LIMITS.items() if (value := rows[0][name]) and value <= top * LIMIT_REACH}
     top = max([top, *limits.values()])
-    scale, traces = scale_for(top, rows[0]["unit"]), []
+    scale = scale_for(top, rows[0]["unit"])
+    traces = []
     for line in lines:
         measured = _trace(line, "core_count", scale, list(map(_speedup_text, line.points)))
         perfect = {"meta": "perfect", "mode": "lines", "hoverinfo": "skip", "x": measured["x"], "opacity": 0.6}
@@ -44,8 +45,10 @@ def speedup_figure(lines: Sequence[Line]) -> Figure:
 
 def scale_figure(lines: Sequence[Line]) -> Figure:
     rows = [row for line in lines for row in line.points]
-    top, counted = max(row["mean"] for row in rows), rows[0]["scale_unit"] or "scale"
-    scale, ticks = scale_for(top, rows[0]["unit"]), sorted({row["scale"] for row in rows})
+    top = max(row["mean"] for row in rows)
+    counted = rows[0]["scale_unit"] or "scale"
+    scale = scale_for(top, rows[0]["unit"])
+    ticks = sorted({row["scale"] for row in rows})
     traces = [
         _trace(line, "scale", scale, [f"{row['scale']:,} {plain(counted)}" for row in line.points]) for line in lines
     ]
@@ -59,7 +62,8 @@ def scale_figure(lines: Sequence[Line]) -> Figure:
 
 
 def _trace(line: Line, x: str, scale: Scale, notes: Sequence[str]) -> dict[str, Any]:
-    points, colour = line.points, line.style.colour
+    points = line.points
+    colour = line.style.colour
     return {
         "meta": "measured",
         "mode": "lines+markers",

@@ -137,7 +137,8 @@ def _trials(lines: Sequence[Line], scale: Scale) -> list[Trace]:
     """A dot for each trial. More than a browser draws quickly become a stroke from each run's least to its most."""
 
     def runs(line: Line) -> list[tuple[str, list[float]]]:
-        series, trials = line.trend.series, line.trials or {}
+        series = line.trend.series
+        trials = line.trials or {}
         found = [(point, trials.get((point["result_index"], series["metric"]))) for point in line.trend.points]
         ratio = series["factor"] / scale.divisor
         return [(point["history_time"], [float(f"{v * ratio:.6g}") for v in own]) for point, own in found if own]
@@ -182,7 +183,8 @@ def _trend_line(line: Line, scale: Scale) -> Trace:
 
 
 def _samples(line: Line, scale: Scale) -> Trace:
-    points, series = line.trend.points, line.trend.series
+    points = line.trend.points
+    series = line.trend.series
     levels = {level: format_value(level, series["unit"]) for level in {point["trend"] for point in points}}
     value = f"{_dim(plain(describe(series['metric']).label))}<b>%{{y:,.4~r}} {plain(scale.label)}</b>"
     size, opacity = (7, 0.85) if len(points) < 20 else (4.5, 0.55)
@@ -203,7 +205,8 @@ def _samples(line: Line, scale: Scale) -> Trace:
 
 def _changes(line: Line, scale: Scale) -> Trace:
     """A triangle points the way that the value moved; its colour and fill say whether that is good."""
-    changes, series = line.trend.changes, line.trend.series
+    changes = line.trend.changes
+    series = line.trend.series
     are_good = [change["direction"] == "progression" for change in changes]
     symbols = ["triangle-up" if good == (series["better"] == "higher") else "triangle-down" for good in are_good]
 
@@ -228,7 +231,8 @@ def _changes(line: Line, scale: Scale) -> Trace:
 
 def _unconfirmed(line: Line, scale: Scale) -> Trace:
     """A ring round a newest run that left its trend."""
-    points, unit = line.trend.unconfirmed, line.trend.series["unit"]
+    points = line.trend.unconfirmed
+    unit = line.trend.series["unit"]
 
     def details(point: Row) -> list[str]:
         return _details(point, _verdict(point), f"{format_value(point['value'], unit)}; the next runs will tell")

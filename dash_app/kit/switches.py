@@ -28,7 +28,8 @@ def is_on(request: Request, key: str) -> bool:
 
 
 def _choices(request: Request, key: str, labels: Mapping[str, str]) -> list[Node]:
-    current, default = request.choice(key, labels), next(iter(labels))
+    current = request.choice(key, labels)
+    default = next(iter(labels))
     return [
         el(
             "a",

@@ -102,7 +102,8 @@ def _as_text(name: str, dtype: pl.DataType) -> pl.Expr:
 def _sorted(frame: pl.DataFrame, order: str, columns: Sequence[Column]) -> pl.DataFrame:
     if not order:
         return frame
-    name, names = order.removeprefix("-"), [column.name for column in columns]
+    name = order.removeprefix("-")
+    names = [column.name for column in columns]
     if name not in names:
         raise UsageError(f"cannot sort by {name}; use one of: {', '.join(names)}")
     return frame.sort(name, descending=order != name, nulls_last=True, maintain_order=True)

@@ -12,7 +12,8 @@ PRESET_DAYS = (7, 30, 90)
 def time_range(request: Request, times: pl.Series) -> Node:
     """Sets `since` and `until`. Presets count back from the newest data, so that they never select nothing."""
     oldest, newest = times.to_frame("time").select(first=pl.min("time"), last=pl.max("time")).row(0)
-    since, until = request.get("since"), request.get("until")
+    since = request.get("since")
+    until = request.get("until")
     starts = {f"{days}d": f"{newest - timedelta(days=days - 1):%Y-%m-%d}" for days in PRESET_DAYS} | {"All": ""}
     presets = [
         el(

@@ -65,7 +65,8 @@ def _trending(snapshot: Snapshot, fragment: str) -> Destination:
         return Destination("/trending", options)
     parts, remarks = _present(snapshot, "/trending", state.store_sel)
     filters, is_exact = union(snapshot, parts)
-    pairs, tests = list(filters.items()), tests_of(snapshot, parts)
+    pairs = list(filters.items())
+    tests = tests_of(snapshot, parts)
     if not is_exact and len(tests) <= kept.MOST_KEPT and _need_only_tests(snapshot, parts):
         pairs = [*((kept.KEY, kept_name(test)) for test in tests.to_dicts()), ("metric", filters["metric"])]
     elif not is_exact:
@@ -77,7 +78,8 @@ def _trending(snapshot: Snapshot, fragment: str) -> Destination:
 
 def _need_only_tests(snapshot: Snapshot, parts: Sequence[Filters]) -> bool:
     """Whether each test is asked for with all its results, and with every metric that its type has in the link."""
-    metrics, own = defaultdict(set), defaultdict(set)
+    metrics = defaultdict(set)
+    own = defaultdict(set)
     for part in parts:
         results = results_of(snapshot, part)
         if len(results) < snapshot.results["test_index"].is_in(results["test_index"].unique().implode()).sum():
@@ -123,9 +125,11 @@ def _comparisons(snapshot: Snapshot, fragment: str) -> Destination:
     options = _switches(normalise=state.norm, drop_outliers=state.outliers)
     if not state.selected:
         return Destination("/comparisons", options)
-    reference, change = state.selected.reference.selection, state.selected.compare
+    reference = state.selected.reference.selection
+    change = state.selected.compare
     value = [change.value] if isinstance(getattr(reference, change.parameter), list) else change.value
-    ref, cmp = side_filters(reference), side_filters(msgspec.structs.replace(reference, **{change.parameter: value}))
+    ref = side_filters(reference)
+    cmp = side_filters(msgspec.structs.replace(reference, **{change.parameter: value}))
     if absent := [side for side in (ref, cmp) if results_of(snapshot, side).is_empty()]:
         title = f"This lake lacks {'both sides' if len(absent) > 1 else 'one side'} of the link's comparison"
         raise nothing_found(title, lacking(snapshot, "/releases", absent), "/comparisons")

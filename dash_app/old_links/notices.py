@@ -46,5 +46,6 @@ def _offer(snapshot: Snapshot, path: str, absent: Filters) -> Child:
         versions = sorted(results_of(snapshot, near)["dut_version"].drop_nulls().unique(), key=natural_key)
         label = joined(f"in release {near['release']}", *versions[-MOST_VERSIONS:])
     else:
-        label, path = "in other jobs", "/trending"
+        label = "in other jobs"
+        path = "/trending"
     return [" — ", el("a", f"See it {label}", href=link(path, near.items()))]

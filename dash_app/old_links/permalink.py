@@ -48,7 +48,10 @@ def read_permalink(fragment: str, shape: type[State]) -> State:
 
 def parse_literal(text: str) -> object:
     """Strings, lists, dicts, True, False and None. Tuples become lists, and numbers stay text."""
-    text, parts, position, level = text.rstrip(), [], 0, 0
+    text = text.rstrip()
+    parts = []
+    position = 0
+    level = 0
     while position < len(text):
         if not (token := _TOKEN.match(text, position)):
             raise PermalinkError(f"{text[position : position + 20]!r} is not plain data")

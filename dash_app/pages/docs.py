@@ -13,7 +13,8 @@ FIRST = "glossary"
 
 
 def render(_snapshot: Snapshot, request: Request) -> Child:
-    titles, name = manual.titles(), request.parts.get("name", FIRST).lower().removesuffix(".md")
+    titles = manual.titles()
+    name = request.parts.get("name", FIRST).lower().removesuffix(".md")
     contents = [
         el("a", title, href=link(f"/docs/{other}"), aria_current="page" if other == name else None)
         for other, title in titles.items()

@@ -51,14 +51,16 @@ def plot_link(text: str, test: str | None = None) -> str:
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection, text = request.selection(), request.get("q").strip()
+    selection = request.selection()
+    text = request.get("q").strip()
     hint = CSIT_PLACEHOLDER if contents(snapshot).network_metrics else PLACEHOLDER
     box = el("QueryInput", name="q", value=request.get("q"), type="search", placeholder=hint, aria_label="Query")
     help_button = kit.button("How to search", link("/docs/search"))
     try:
         found = _narrowed(snapshot, selection, search(snapshot, request.board.alerts, text))
     except UsageError as error:  # The box stays, since its text may be half typed.
-        summary, body = None, [kit.empty_state("This search cannot be read", str(error), icon="alert")]
+        summary = None
+        body = [kit.empty_state("This search cannot be read", str(error), icon="alert")]
     else:
         summary = kit.count_text(len(found.tests) + len(found.others), "match", "matches")
         body = _tables(request, found, text)
@@ -75,7 +77,8 @@ def _narrowed(snapshot: Snapshot, selection: Selection, found: Matches) -> Match
 
 
 def _tables(request: Request, found: Matches, text: str) -> list[kit.Node]:
-    tests, others = found.tests.drop("exact"), found.others.drop("exact")
+    tests = found.tests.drop("exact")
+    others = found.others.drop("exact")
     test_columns = [
         Column("test", "Test", lambda row: el("a", row["test"] or row["test_id"], href=link_to_test(row)), wrap=True),
         *(Column(name, label) for name, label in DIMENSIONS.items() if tests[name].is_not_null().any()),

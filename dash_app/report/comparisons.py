@@ -16,7 +16,9 @@ from benchlake.etl.queries.releases.versions import settled_mask
 from benchlake.models.comparison import BETTER, WORSE
 from benchlake.models.selection import Selection
 
-_PATH, _GROUP, _TEST = "/comparisons", "All testbeds", ["testbed", "test_id"]
+_PATH = "/comparisons"
+_GROUP = "All testbeds"
+_TEST = ["testbed", "test_id"]
 _FORMS = {"csv", "csit"}
 """The raw values would be larger than all the rest of the report."""
 

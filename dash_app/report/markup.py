@@ -66,7 +66,8 @@ class Markup:
         return {name: value for name, value in trace.items() if name != "customdata"} | {"hovers": hovers}
 
     def _element(self, node: Node) -> str:
-        tag, props = node["type"], node["props"]
+        tag = node["type"]
+        props = node["props"]
         if tag == "td":  # most of a report, and never left out
             return f"<td{_attributes(props)}>{''.join(map(self.html, node['children']))}</td>"
         own = classes(node)

@@ -33,7 +33,9 @@ def sheets(subject: Subject) -> Iterator[Sheet]:
 
 
 def own_alerts(subject: Subject) -> pl.DataFrame:
-    snapshot, board, selection = subject.snapshot, subject.request.board, Selection(subject.filters)
+    snapshot = subject.snapshot
+    board = subject.request.board
+    selection = Selection(subject.filters)
     if subject.release:
         return notes.release_alerts(snapshot, board, subject.release, selection).drop(_PEOPLE)
     return alerts(snapshot, board, selection).drop(_PEOPLE)
@@ -53,7 +55,9 @@ def alerts_table(request: Request, found: pl.DataFrame, title: str, name: str) -
 
 def _notes(subject: Subject, release: str, request: Request) -> Child:
     asked = subject.snapshot, release, Selection(subject.filters), request.journals.read(KNOWN_ISSUES)
-    issues, unexplained, found = notes.release_issues(*asked), notes.unexplained_failures(*asked), own_alerts(subject)
+    issues = notes.release_issues(*asked)
+    unexplained = notes.unexplained_failures(*asked)
+    found = own_alerts(subject)
     columns = [Column("title", "Issue", lambda row: kit.external_link(row["title"], row["bug"]), wrap=True), *_COUNTS]
     tables = [
         kit.table(request, own, columns, name=standing.replace(" ", "_"), title=title)

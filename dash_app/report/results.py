@@ -23,7 +23,8 @@ def chart_sheets(subject: Subject) -> Iterator[Sheet]:
         selection = Selection(part.pairs)
         for view in VIEWS:
             if view.name in (part.views or names) and view.applies(subject.snapshot, selection):
-                pairs, group = (*part.pairs, ("view", view.name)), joined(part.testbed, part.title)
+                pairs = (*part.pairs, ("view", view.name))
+                group = joined(part.testbed, part.title)
                 yield Sheet(view.title, partial(_view, view, selection), "/releases", pairs, group)
 
 

@@ -57,7 +57,8 @@ def report_files(subject: Subject) -> dict[str, bytes]:
 
 class _Site:
     def __init__(self, subject: Subject) -> None:
-        self._subject, self._made = subject, datetime.now(UTC)
+        self._subject = subject
+        self._made = datetime.now(UTC)
         self._files = {f"assets/{name}": source() for name, source in REPORT_SOURCES.items()}
         self._names: set[str] = set()
         self._placed = [each for chapter in chosen_chapters(subject) for each in self._place(chapter)]
@@ -91,7 +92,8 @@ class _Site:
         return name
 
     def _document(self, placed: Placed, following: Sequence[Placed]) -> bytes:
-        sheet, request = placed.sheet, self._subject.request_for(placed.sheet.path, placed.sheet.pairs)
+        sheet = placed.sheet
+        request = self._subject.request_for(placed.sheet.path, placed.sheet.pairs)
         request.downloads.clear()
         markup = Markup(lambda link: self._locate(link, placed, request))
         title = joined(sheet.title, sheet.group)

@@ -55,7 +55,8 @@ def _summary(subject: Subject, request: Request) -> Child:
 
 
 def _facts(subject: Subject) -> Child:
-    times, tested = subject.results["start_time"], subject.results.select("dut", "dut_version").unique().rows()
+    times = subject.results["start_time"]
+    tested = subject.results.select("dut", "dut_version").unique().rows()
     versions = sorted((" ".join(filter(None, each)) for each in tested), key=version_key)
     return kit.facts(
         {

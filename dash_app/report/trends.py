@@ -36,7 +36,8 @@ def alert_sheets(subject: Subject) -> Iterator[Sheet]:
         yield Sheet("All alerts", partial(_every_alert, found), "/alerts")
     for row in found.sort("start_time", descending=True).to_dicts():
         title = f"{kit.percent_text(row['change_percent'])} {row['title']}"
-        path, day = alert_parts.alert_href(row["id"]), f"{row['start_time']:%Y-%m-%d}"
+        path = alert_parts.alert_href(row["id"])
+        day = f"{row['start_time']:%Y-%m-%d}"
         yield Sheet(title, partial(_alert, row), path, group=day, name=f"alert {row['id']}")
 
 

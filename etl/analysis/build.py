@@ -58,7 +58,8 @@ def _ordered_points(
         offsets_of(np.array([len(getattr(part, table)) for part in parts]))
         for table in ("results", "measures", "points")
     )
-    result_index, series_key = np.empty(first_points[-1], np.uint32), np.empty(first_points[-1], np.int64)
+    result_index = np.empty(first_points[-1], np.uint32)
+    series_key = np.empty(first_points[-1], np.int64)
     for number, part in enumerate(parts):
         own = slice(first_points[number], first_points[number + 1])
         result_index[own] = new_index[first_results[number] :][part.points["result_index"].to_numpy()]

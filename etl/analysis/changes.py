@@ -60,7 +60,9 @@ def _slices(snapshot: Snapshot) -> Iterator[Positions]:
 
 
 def _described(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
-    before, after, result_index = pl.col("before"), pl.col("after"), snapshot.points["result_index"]
+    before = pl.col("before")
+    after = pl.col("after")
+    result_index = snapshot.points["result_index"]
     higher_is_better = snapshot.extents["better"].gather(changes["series_index"]) == "higher"
     described = changes.with_columns(
         point_index="position",

@@ -51,7 +51,9 @@ def read_facts(lake: Lake, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
         except DamagedLakeError as error:
             return error
 
-    rows, frames, damaged = [], [pl.DataFrame(schema=RESULTS).select(_READ_COLUMNS)], []
+    rows = []
+    frames = [pl.DataFrame(schema=RESULTS).select(_READ_COLUMNS)]
+    damaged = []
     for run, stored in zip(runs, lake.storage.overlap(read, runs), strict=True):
         if isinstance(stored, DamagedLakeError):
             damaged.append(str(stored))
@@ -65,7 +67,8 @@ def read_facts(lake: Lake, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
 
 
 def _run_row(run: RunId, stored: StoredRun) -> tuple[object, ...]:
-    manifest, job = stored.manifest, parse_job(run.job)
+    manifest = stored.manifest
+    job = parse_job(run.job)
     start, duration = manifest.span()
     rejected = [{"key": key, "cause": each.rejected} for key, each in manifest.sources.items() if each.rejected]
     start_time = start or stored.results["start_time"].min()

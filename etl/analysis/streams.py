@@ -16,7 +16,8 @@ def with_streams(results: pl.DataFrame, setting: TrunkSetting) -> pl.DataFrame:
     """Set `stream` and `trending`. Rows keep their order."""
     keys = results.select(_STREAM_KEY).unique()
     trunks = _trunks(results, keys, setting)
-    names, trending = [], []
+    names = []
+    trending = []
     for job, branch, side, release, request in keys.rows():
         is_trunk = branch in trunks.get(job, USUAL_TRUNK)
         if request and is_trunk:  # a fork's branch may well have the trunk's name

@@ -121,7 +121,8 @@ def _read_quantity(node: Document, quantity: Quantity, faults: list[str], damage
         elif value < 0 and quantity.better == "lower":
             continue  # Times and counts are never negative: this is how TRex says "not measured".
         elif "values" in node or "stdev" in node:
-            stdev, trials = _magnitude(node.get("stdev"), unit), _trials(node.get("values"), unit, metric, damage)
+            stdev = _magnitude(node.get("stdev"), unit)
+            trials = _trials(node.get("values"), unit, metric, damage)
             measurements.append(Measurement(metric, value, base_unit, quantity.better, stdev, trials))
         else:
             measurements.append(Measurement(metric, value, base_unit, quantity.better))

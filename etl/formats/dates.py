@@ -108,9 +108,11 @@ def _spelled(text: str, day_first: bool) -> str | None:
 def _date(text: str, day_first: bool) -> tuple[str, str, str]:
     """Year, month and day, or a ValueError."""
     parts = _PARTS.findall(text)
-    numbers, words = [number for number, _ in parts if number], [word for _, word in parts if word]
+    numbers = [number for number, _ in parts if number]
+    words = [word for _, word in parts if word]
     if words:
-        (word,), (first, last) = words, numbers
+        (word,) = words
+        (first, last) = numbers
         (month,) = [str(number) for number, name in enumerate(_MONTHS.split(), 1) if name.startswith(word)]
         return (first, month, last) if len(first) == 4 else (last, month, first)
     if len(numbers) == 1 and len(digits := numbers[0]) == 8:

@@ -69,7 +69,8 @@ class Table:
         """NaN stands for a cell that is empty or not finite. The whole column has one decimal mark."""
         cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in self.columns[name]]
         filled = {row: cell for row, cell in enumerate(cells) if cell.lower().lstrip("+-") not in NO_VALUE}
-        mark, numbers = self._decimal_mark(name, filled), [math.nan] * len(cells)
+        mark = self._decimal_mark(name, filled)
+        numbers = [math.nan] * len(cells)
         for row, cell in filled.items():
             numbers[row] = float(cell.translate(_PLAIN[mark]))
             if math.isinf(numbers[row]):

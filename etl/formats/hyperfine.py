@@ -30,7 +30,8 @@ def recognises(document: object) -> bool:
 
 
 def read(document: object, origin: Origin) -> list[Record]:
-    time, seen = moment(None, origin.time), Counter[str]()
+    time = moment(None, origin.time)
+    seen = Counter[str]()
     results: list[Record] = []
     for run in shaped(document, File).results:
         name = with_parameters(run.command, run.parameters or {})

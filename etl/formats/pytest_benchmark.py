@@ -61,17 +61,22 @@ def recognises(document: object) -> bool:
 
 def read(document: object, origin: Origin) -> list[Record]:
     file = shaped(document, File)
-    time, machine, code = moment(file.datetime, origin.time), file.machine_info, file.commit_info or Commit()
+    time = moment(file.datetime, origin.time)
+    machine = file.machine_info
+    code = file.commit_info or Commit()
     commit, branch = (None if text in _PLACEHOLDERS else text for text in (code.id, code.branch))
     commit_time = _commit_time(code) if commit else None
     model = machine.cpu.brand_raw or machine.cpu.brand
     environment = known(cpu=model, cores=machine.cpu.count, kernel=machine.release, python=machine.python_version)
     results: list[Record] = []
     for benchmark in file.benchmarks:
-        stats, samples = benchmark.stats, _samples(benchmark.stats)
+        stats = benchmark.stats
+        samples = _samples(benchmark.stats)
         stats.data = list(samples) or None
         result = new_result(benchmark.fullname, time, source_of(replace(file, benchmarks=[benchmark])))
-        result.commit, result.branch, result.environment = commit, branch, environment.copy()
+        result.commit = commit
+        result.branch = branch
+        result.environment = environment.copy()
         result.commit_time = commit_time
         if benchmark.group:
             result.tags.append(benchmark.group)

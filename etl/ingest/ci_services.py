@@ -35,7 +35,8 @@ class Stated(NamedTuple):
 
 def _github(get: Variable) -> Stated:
     event = _github_event(get("GITHUB_EVENT_PATH"))
-    run, attempt = get("GITHUB_RUN_NUMBER GITHUB_RUN_ID"), get("GITHUB_RUN_ATTEMPT")
+    run = get("GITHUB_RUN_NUMBER GITHUB_RUN_ID")
+    attempt = get("GITHUB_RUN_ATTEMPT")
     repository = get("GITHUB_REPOSITORY")
     pull_ref = _PULL_REF.fullmatch(get("GITHUB_REF"))
     stated = Stated(
@@ -69,7 +70,8 @@ def _github(get: Variable) -> Stated:
 
 def _github_workflow_run(stated: Stated, event: Variable) -> Stated:
     """The run that set this workflow off is what was measured."""
-    commit, branch = event("workflow_run.head_sha"), event("workflow_run.head_branch")
+    commit = event("workflow_run.head_sha")
+    branch = event("workflow_run.head_branch")
     head = event("workflow_run.head_repository.full_name")
     is_fork = head and head != (event("repository.full_name") or event("workflow_run.repository.full_name") or head)
     request = ""
@@ -113,7 +115,9 @@ def _gitlab(get: Variable) -> Stated:
 
 def _jenkins(get: Variable) -> Stated:
     # Each branch of a multibranch project is a job of its own, and counts its builds from 1.
-    branch, job, number = get("BRANCH_NAME"), get("JOB_NAME"), get("BUILD_NUMBER")
+    branch = get("BRANCH_NAME")
+    job = get("JOB_NAME")
+    number = get("BUILD_NUMBER")
     project, _, leaf = job.rpartition("/")
     is_multibranch = bool(project and branch) and leaf == branch.replace("/", "%2F")
     is_main = branch in MAIN_BRANCHES or get("BRANCH_IS_PRIMARY") == "true"
@@ -128,7 +132,8 @@ def _jenkins(get: Variable) -> Stated:
         default_branch=branch if is_main else "",
     )
     # The Gerrit Trigger plugin names the change for a merged one too, and the branch is always the change's target.
-    event, change = get("GERRIT_EVENT_TYPE"), get("GERRIT_CHANGE_NUMBER")
+    event = get("GERRIT_EVENT_TYPE")
+    change = get("GERRIT_CHANGE_NUMBER")
     if event in ("change-merged", "ref-updated"):
         target = get("GERRIT_BRANCH GERRIT_REFNAME") or stated.branch
         return stated._replace(commit=stated.commit or get("GERRIT_NEWREV GERRIT_PATCHSET_REVISION"), branch=target)
@@ -143,7 +148,8 @@ def _without_remote(name: str) -> str:
 
 
 def _buildkite(get: Variable) -> Stated:
-    commit, request = get("BUILDKITE_COMMIT"), get("BUILDKITE_PULL_REQUEST")
+    commit = get("BUILDKITE_COMMIT")
+    request = get("BUILDKITE_PULL_REQUEST")
     return Stated(
         job=get("BUILDKITE_PIPELINE_SLUG"),
         build=get("BUILDKITE_BUILD_NUMBER"),

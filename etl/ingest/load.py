@@ -109,7 +109,8 @@ def _fallback_time(task: RunTask, entry: Entry) -> datetime:
 
 def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcome:
     stored = lake.read_run(task.run)
-    known, outcome = stored.manifest.sources, Outcome()
+    known = stored.manifest.sources
+    outcome = Outcome()
     due = [
         file
         for file in task.files
@@ -183,7 +184,8 @@ def _read_files(
             continue
         except UnreadableFileError as error:
             source.rejected = str(error)
-            records, own = [], []
+            records = []
+            own = []
             if isinstance(error, FutureTimeError):  # without its ETag, each ingest tries it again
                 source.etag = ""
                 outcome.is_unfinished = True

@@ -72,7 +72,8 @@ def split(file: ShareFile, data: bytes, options: Options) -> Split:
     except UnreadableFileError as error:
         if isinstance(error, UnknownFormatError) and not file.is_named:
             return Split()
-        job, build = options.job or options.ci.job, options.build or options.ci.build
+        job = options.job or options.ci.job
+        build = options.build or options.ci.build
         if job and build:  # the run is recorded, so that `check` cannot pass an older build in its place
             branch = options.labels.branch or options.ci.branch
             return Split([Share(RunId(job, build), file, revision, rejected=str(error), branch=branch)])

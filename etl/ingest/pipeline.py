@@ -67,7 +67,8 @@ def load_and_publish(
     progress: Progress,
 ) -> Report:
     """Failures are logged and end up in the report: whatever could be loaded is still published."""
-    started, notices = datetime.now(UTC), Notices(lake)
+    started = datetime.now(UTC)
+    notices = Notices(lake)
     try:
         lake.exists()
     except BenchlakeError as error:
@@ -183,7 +184,8 @@ def _can_open(lake: Lake) -> bool:
 
 
 def _fail(report: Report, message: str) -> None:
-    report.status, message = "failed", as_text(message)
+    report.status = "failed"
+    message = as_text(message)
     if message not in report.errors and len(report.errors) < PROBLEMS_KEPT:
         log.error("%s", message)
         report.errors.append(message)

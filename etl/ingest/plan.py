@@ -122,7 +122,8 @@ class Plan:
         lists_all = self.options.rescan or not source.storage.is_remote
         settling = {folder for folder, listing in self._known.items() if listing.can_settle}
         for build in source.builds(settling, lambda folder: lists_all or self._is_due(folder)):
-            known, digest = self._known.get(build.folder), build.digest()
+            known = self._known.get(build.folder)
+            digest = build.digest()
             is_same = known is not None and known.digest == digest
             # A run whose end has not arrived never settles, so every ingest looks for the rest.
             is_at_rest = is_same and not is_unfinished({file.position.key for file in build.files})
@@ -149,7 +150,9 @@ class Plan:
         return listing.has_run and Position(folder, "", "").run not in self._runs
 
     def _task(self, source: Source, build: Build) -> RunTask:
-        options, files, named = self.options, build.files, build.files[0].position.run
+        options = self.options
+        files = build.files
+        named = build.files[0].position.run
         if self._renames:  # files of several folders may join one run, so their names alone cannot tell them apart
             files = [RawFile(entry, at._replace(key=as_name(source.storage.url_of(entry.key)))) for entry, at in files]
         run = RunId(options.job or named.job, options.build or named.build)

@@ -256,7 +256,8 @@ def _rows_that_left(file: ShareFile, old: _Rows, new: _Rows, edited: set[str | N
     new_runs = {row.run for rows in new.values() for row in rows}
     times = [row.held.start_time for rows in new.values() for row in rows if row.is_dated]
     period = (min(times), max(times)) if times else None
-    moved, removed = [], []
+    moved = []
+    removed = []
     for test, rows in old.items():
         own = [row for row in rows if _is_from(file, row) and row.location in {None, file.location, *edited}]
         present = new.get(test, [])

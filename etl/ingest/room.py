@@ -89,7 +89,8 @@ class _OnDisk:
     """Telemetry entries that wait in a temporary file until they are iterated."""
 
     def __init__(self, file: IO[bytes], entries: list[str]) -> None:
-        self._file, self._start = file, file.seek(0, 2)
+        self._file = file
+        self._start = file.seek(0, 2)
         self._size = file.write(json.dumps(entries).encode())
         file.flush()
 

@@ -94,7 +94,8 @@ class NewRows:
         if not found:
             return
         summaries = histograms.summarise([encoded for _, _, encoded in found], PERCENTILES)
-        counts, seconds = summaries.count.tolist(), (summaries.percentiles / 1e6).tolist()
+        counts = summaries.count.tolist()
+        seconds = (summaries.percentiles / 1e6).tolist()
         rows = []
         for number, (position, name, encoded) in enumerate(found):
             arrival = self._arrivals[position]
@@ -108,7 +109,8 @@ class NewRows:
         yield pl.DataFrame(rows, HISTOGRAMS, orient="row").to_arrow()
 
     def results(self) -> pl.DataFrame:
-        job, arrivals = parse_job(self._run.job), self._arrivals
+        job = parse_job(self._run.job)
+        arrivals = self._arrivals
         results = [each.result for each in arrivals]
         columns: dict[str, Sequence[object]] = defaultdict(lambda: [None] * len(results))
         columns |= {name: [getattr(each, name) for each in results] for name in _COPIED}
@@ -145,7 +147,8 @@ class NewRows:
     def _text_groups(self) -> Iterator[tuple[list[int], list[bytes]]]:
         waiting = self._texts()
         while True:
-            positions, texts = [], []
+            positions = []
+            texts = []
             lines = 0
             for position, text in islice(waiting, TESTS_DECODED_TOGETHER):
                 positions.append(position)

@@ -63,19 +63,22 @@ class Source:
         if self._is_file(parent, name):
             self.storage = open_storage(parent or "/", self._access)
             entry = self.storage.stat(name)
-            self.is_file, entries = True, [entry] if entry else []
+            self.is_file = True
+            entries = [entry] if entry else []
             if is_result_file(name) or is_in_csit_logs(self.url):
                 yield from self._group(entries)
             else:
                 self.loose = entries
             return
-        level, depth = [("", self.storage.children())], 0
+        level = [("", self.storage.children())]
+        depth = 0
         if level[0][1] == ([], []) and (self.storage.is_remote or not Path(self.url).is_dir()):
             has_expired = self.storage.is_remote and any(f"{url}/".startswith(f"{self.url}/") for url in known)
             if not has_expired:
                 raise StorageError(f"cannot list {self.url}: there is nothing at this path; check its spelling")
         while level:
-            below, whole = [], []
+            below = []
+            whole = []
             for folder, (folders, entries) in level:
                 if _is_listed_whole(folders, depth):
                     whole.append(folder)
@@ -95,7 +98,8 @@ class Source:
             self.found += len(whole)
             for builds in self.storage.overlap(self._walk, whole, width=8):
                 yield from builds
-            level, depth = list(zip(below, self.storage.overlap(self._children, below), strict=True)), depth + 1
+            level = list(zip(below, self.storage.overlap(self._children, below), strict=True))
+            depth = depth + 1
 
     def _is_file(self, parent: str, name: str) -> bool:
         if not self.storage.is_remote:

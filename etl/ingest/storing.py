@@ -84,7 +84,8 @@ def store_run(
     # Until the commit, readers see the stored results, so those keep their details even where they are beaten.
     committed = {slot_of(each): each for each in stored.results["result_id"]}
     visible = {min(each, committed.get(slot_of(each), each)) for each in standing}
-    writer, rows = RunWriter(lake, run, visible), NewRows(run, winners)
+    writer = RunWriter(lake, run, visible)
+    rows = NewRows(run, winners)
     new_ids = {each.result_id for each in winners}
     writer.merge("telemetry", rows.telemetry(), new_ids)
     writer.merge("costs", rows.costs(), new_ids)

@@ -60,7 +60,8 @@ class RunWriter:
 
     def prune(self, table: str) -> None:
         """Drop the rows of beaten results, if there are any."""
-        key, identifiers = run_key(table, self._run), set[str]()
+        key = run_key(table, self._run)
+        identifiers = set[str]()
         with suppress(MissingObjectError), self._storage.open(key) as file, parquet.decoding(self._storage.url_of(key)):
             for group in parquet.read_groups(file, columns=["result_id"]):
                 identifiers.update(group["result_id"].unique())

@@ -85,7 +85,8 @@ class JournalCache:
             errors = list(filter(None, self.lake.storage.overlap(self._look_at, list(self._known))))
             if errors and not self.error:
                 log.warning("showing the records as last read: %s", errors[0])
-            self._looked, self.error = time.monotonic(), errors[0] if errors else None
+            self._looked = time.monotonic()
+            self.error = errors[0] if errors else None
 
     def _look_at(self, journal: Journal[Any]) -> str | None:
         try:

@@ -9,7 +9,8 @@ import msgspec
 from benchlake.etl.lake.schemas import FORMAT_VERSION
 from benchlake.models.errors import NewerLakeError
 
-_FORMAT_KEY, _MANIFEST_KEY = "benchlake.format", "benchlake.manifest"
+_FORMAT_KEY = "benchlake.format"
+_MANIFEST_KEY = "benchlake.manifest"
 
 
 class Listed(msgspec.Struct, array_like=True, frozen=True):

@@ -54,7 +54,8 @@ def read_tests(
 
     Text stays in its dictionaries until the other rows are cut off: spelling it out is most of a read's cost.
     """
-    names, wanted = list(columns or schema), set(test_ids)
+    names = list(columns or schema)
+    wanted = set(test_ids)
     coded = [name for name in _dictionary_columns(schema) if schema[name] == pl.String]
     parquet = pq.ParquetFile(file, read_dictionary=coded, pre_buffer=True, page_checksum_verification=True)
     for number in _groups_with(parquet, wanted):
@@ -74,7 +75,8 @@ def _groups_with(parquet: pq.ParquetFile, test_ids: Collection[str]) -> Iterator
     for number in range(parquet.num_row_groups):
         bounds = parquet.metadata.row_group(number).column(position).statistics
         if bounds is not None and bounds.has_min_max:
-            lowest, highest = bounds.min_raw.decode(), bounds.max_raw.decode()
+            lowest = bounds.min_raw.decode()
+            highest = bounds.max_raw.decode()
             if not any(lowest <= test_id <= highest for test_id in test_ids):
                 continue
         yield number

@@ -14,9 +14,11 @@ import polars as pl
 from benchlake.models.records import Result
 from benchlake.models.times import EPOCH
 
-_SLOT_LENGTH, _CONTENT_LENGTH = 16, 8
+_SLOT_LENGTH = 16
+_CONTENT_LENGTH = 8
 _MICROSECOND = timedelta(microseconds=1)
-RAW, IMPORTED = 1, 0
+RAW = 1
+IMPORTED = 0
 
 SLOT = pl.col("result_id").str.head(_SLOT_LENGTH)
 

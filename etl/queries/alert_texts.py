@@ -39,7 +39,8 @@ def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
 
 def bisect_trigger(snapshot: Snapshot, board: Board, alert: Alert) -> str | None:
     """The Gerrit comment, for the first bad change, that has CSIT bisect the test that moved most clearly."""
-    good, bad = commit_of(alert["last_good"] or ""), commit_of(alert["first_bad"] or "")
+    good = commit_of(alert["last_good"] or "")
+    bad = commit_of(alert["first_bad"] or "")
     if not good or not bad or good == bad or alert["cause"] == OTHER_CPU:
         return None
     results = snapshot.results[board.changes_of(alert).sort("evidence", descending=True)["result_index"]]
@@ -124,7 +125,8 @@ def _largest_changes(snapshot: Snapshot, changes: pl.DataFrame) -> str:
 def _code(text: str | None) -> str:
     if not (text := " ".join((text or "").split())):
         return ""
-    fence, space = "`" * (1 + max(map(len, re.findall("`+", text)), default=0)), " " * ("`" in text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    space = " " * ("`" in text)
     return f"{fence}{space}{text}{space}{fence}"
 
 

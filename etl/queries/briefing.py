@@ -62,7 +62,8 @@ def briefing(
     current = working.filter(is_current)["job"]
 
     found = select_alerts(snapshot, board, selection, unconfirmed=True, statuses=STANDING)
-    is_regression, confirmed = pl.col("direction") == "regression", pl.col("confirmed")
+    is_regression = pl.col("direction") == "regression"
+    confirmed = pl.col("confirmed")
     failed = _failed_tests(snapshot, selection, current, known)
     return Briefing(
         regressions=found.filter(is_regression, confirmed).sort(pl.col("status") != "open", maintain_order=True),

@@ -96,7 +96,8 @@ def _profiles(snapshot: Snapshot) -> _Profiles:
     firsts, of_result = np.unique(snapshot.results.select(first).to_series().to_numpy(), return_inverse=True)
     columns = [LIST_COLUMNS.get(key, key) for key in _RESULT_KEYS]
     table = snapshot.results.select("test_index", "trending", *columns)[firsts]
-    members, values = {}, {}
+    members = {}
+    values = {}
     for key in FACET_KEYS:
         source = snapshot.extents if key in SERIES_KEYS else table
         rows = source.select("test_index", value=pl.col(LIST_COLUMNS.get(key, key)).cast(pl.String)).with_row_index(

@@ -25,7 +25,8 @@ def trials(lake: Lake, snapshot: Snapshot, results: Collection[int]) -> Trials:
 
     Over MOST_TRIALS are thinned to evenly spaced ranks, which keeps the least and the most.
     """
-    wanted, cache = sorted(set(results))[-MOST_RESULTS:], _cache(snapshot)
+    wanted = sorted(set(results))[-MOST_RESULTS:]
+    cache = _cache(snapshot)
     with _lock:
         found = {index: cache[index] for index in wanted if index in cache}
     if missing := [index for index in wanted if index not in found]:

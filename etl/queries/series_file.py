@@ -58,7 +58,8 @@ def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
         limit = f"the limit of {LONGEST_SERIES[method]:,} for {method}"
         raise UnreadableFileError(f"series {name[:60]!r} has {size:,} values, more than {limit}; split it")
     series = Stretches.of(sizes["len"].to_numpy().astype(np.int64))
-    found, index = judge(points["value"].to_numpy(), series, method).changes, points["index"]
+    found = judge(points["value"].to_numpy(), series, method).changes
+    index = points["index"]
     return found.select(
         points["series"].gather(found["position"]),
         index.gather(found["position"]),

@@ -68,7 +68,8 @@ def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
     """The stored values that a filter's text names, in any case. A comma in a stored name is just a comma."""
     if key == "search":
         return snapshot.tests["test_id"].filter(matching_tests(snapshot, text)).unique().to_list()
-    index, typed = _index(snapshot, key), text.casefold()
+    index = _index(snapshot, key)
+    typed = text.casefold()
     wanted = [typed] if typed in index else [piece.strip() for piece in typed.split(",")]
     if key == "tag" and _is_expression(index, text):
         return _tagged(index, text)

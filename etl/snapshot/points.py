@@ -12,21 +12,25 @@ Rows = NDArray[np.int64]
 def masked_points(snapshot: Snapshot, mask: NDArray[np.bool_], series: NDArray[np.integer]) -> pl.DataFrame:
     """series_index, point_index, result_index and value, for the results in `mask`, in the order of `series`."""
     owners = snapshot.points["result_index"].to_numpy()
-    starts, ends = snapshot.offsets[:-1][series], snapshot.offsets[1:][series]
+    starts = snapshot.offsets[:-1][series]
+    ends = snapshot.offsets[1:][series]
     first, beyond = (int(mask.argmax()), len(mask) - int(mask[::-1].argmax())) if mask.any() else (0, 0)
     starts = _first_from(owners, starts, ends, first)
     counts = _first_from(owners, starts, ends, beyond) - starts
-    rows, own = rows_of(starts, counts), np.repeat(series.astype(np.uint32), counts)
+    rows = rows_of(starts, counts)
+    own = np.repeat(series.astype(np.uint32), counts)
     if not mask[first:beyond].all():
         is_kept = mask[owners[rows]]
-        rows, own = rows[is_kept], own[is_kept]
+        rows = rows[is_kept]
+        own = own[is_kept]
     values = snapshot.points["value"].to_numpy()[rows]
     return pl.DataFrame({"series_index": own, "point_index": rows, "result_index": owners[rows], "value": values})
 
 
 def _first_from(owners: NDArray[np.uint32], starts: Rows, ends: Rows, result: int) -> Rows:
     """In each stretch of points, the first of this result or a later one, or else the end. All are bisected at once."""
-    low, high = starts.copy(), ends.copy()
+    low = starts.copy()
+    high = ends.copy()
     while len(wide := np.flatnonzero(low < high)):
         middle = (low[wide] + high[wide]) // 2
         is_earlier = owners[middle] < result

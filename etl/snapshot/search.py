@@ -89,7 +89,8 @@ def _has_word(entries: pl.DataFrame, word: str) -> Mask:
 def _tests(snapshot: Snapshot) -> _Tests:
     tests = snapshot.tests.select(pl.col(*TEST_WORDS, "tags").cast(pl.String).fill_null(""))
     lines = [" ".join(dict.fromkeys(row)).casefold() for row in tests.select(TEST_WORDS).iter_rows()]
-    tagged, whole = defaultdict(list), defaultdict(list)
+    tagged = defaultdict(list)
+    whole = defaultdict(list)
     for index, (tags, *values) in enumerate(tests.select("tags", *WHOLE_WORDS).iter_rows()):
         for tag in tags.casefold().split(LIST_SEPARATOR):
             tagged[tag].append(index)
@@ -108,7 +109,8 @@ def _entries(snapshot: Snapshot) -> pl.DataFrame:
         detail = pl.format("{} {}", runs, pl.when(runs == 1).then(pl.lit("build")).otherwise(pl.lit("builds")))
         return _as_entries(found, kind, pl.col("name"), detail, pl.col("name"))
 
-    runs, results = snapshot.runs.with_columns(time="start_time"), snapshot.results
+    runs = snapshot.runs.with_columns(time="start_time")
+    results = snapshot.results
     about = _words("testbed", "dut_version")
     builds = _as_entries(
         runs, "build", pl.col("build"), about, _words("job", pl.format("#{}", "build"), about, "commit"), pl.col("job")

@@ -86,7 +86,9 @@ class DiskStorage(Storage):
 
     def _scan(self, folder: str) -> tuple[list[tuple[str, os.DirEntry[str]]], list[Entry]]:
         """A lab has nearly as many folders as files, so those cost no `stat` and no context manager."""
-        prefix, folders, entries = f"{folder}/" if folder else "", [], []
+        prefix = f"{folder}/" if folder else ""
+        folders = []
+        entries = []
         try:
             items = list(os.scandir(self.url_of(folder) or "/"))
         except OSError as error:

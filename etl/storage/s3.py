@@ -38,7 +38,8 @@ class S3Storage(Storage):
 
     def __init__(self, bucket: str, prefix: str, access: Access) -> None:
         self.url = f"s3://{bucket}/{prefix}".rstrip("/")
-        self._bucket, self._access = bucket, access
+        self._bucket = bucket
+        self._access = access
         self._prefix = f"{prefix}/" if prefix else ""
         connect(bucket, access)
 
@@ -208,7 +209,9 @@ class _RangeReader(io.RawIOBase):
     """Reads one revision of an object, even if it is replaced meanwhile: then it fails."""
 
     def __init__(self, store: S3Store, path: str) -> None:
-        self._store, self._path, self._position = store, path, 0
+        self._store = store
+        self._path = path
+        self._position = 0
         try:
             response = obstore.get(store, path, options={"range": {"suffix": TAIL_BYTES}})
         except BaseError as error:

@@ -69,7 +69,9 @@ class Board:
 def load_board(lake: Lake | JournalCache, snapshot: Snapshot) -> Board:
     """A long-running reader passes its cache, and gets the same board until something changes."""
     journals = lake if isinstance(lake, JournalCache) else JournalCache(lake)
-    records, notes, last = journals.read(TRIAGE), journals.read(NOTES), _last_board(snapshot)
+    records = journals.read(TRIAGE)
+    notes = journals.read(NOTES)
+    last = _last_board(snapshot)
     for known_notes, board in last[:]:
         if board.records is records and known_notes is notes:
             return board
@@ -126,7 +128,8 @@ def _status(alert: Alert, verdicts: dict[str, Triage]) -> Status | None:
     if status not in CLOSED:
         return status
     # Impact grows with the root of the number of tests, so parts add up in squares.
-    series, weight = sum(record.series for record in standing), sum(record.impact**2 for record in standing)
+    series = sum(record.series for record in standing)
+    weight = sum(record.impact**2 for record in standing)
     if all(name in verdicts for name in ids_of(alert)):
         return status if alert["impact"] ** 2 <= OUTGROWN**2 * weight else None
     return status if 2 * series > alert["series"] and 2 * weight > alert["impact"] ** 2 else None

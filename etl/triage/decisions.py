@@ -47,7 +47,8 @@ def triage(
         note and checked_text("note", note),
         bug and checked_link(bug),
     )
-    now, alerts = datetime.now(UTC), _distinct(board, ids)
+    now = datetime.now(UTC)
+    alerts = _distinct(board, ids)
     TRIAGE.append(lake, [Triage(now, author, ids_of(each), each["series"], each["impact"], *fields) for each in alerts])
     return [alert["id"] for alert in alerts]
 
@@ -59,10 +60,12 @@ def merge(lake: Lake, board: Board, author: str, ids: Sequence[str]) -> str:
         raise UsageError("merging takes two or more different alerts")
     if len({alert["direction"] for alert in alerts}) > 1:
         raise UsageError("a regression and a progression cannot be one alert; choose alerts of one direction")
-    now, everyone = datetime.now(UTC), tuple(name for alert in alerts for name in ids_of(alert))
+    now = datetime.now(UTC)
+    everyone = tuple(name for alert in alerts for name in ids_of(alert))
     records: list[Record] = [Merge(now, author, tuple(alert["id"] for alert in alerts))]
     if len(statuses := {alert["status"] for alert in alerts}) > 1:
-        series, impact = sum(each["series"] for each in alerts), sum(each["impact"] ** 2 for each in alerts) ** 0.5
+        series = sum(each["series"] for each in alerts)
+        impact = sum(each["impact"] ** 2 for each in alerts) ** 0.5
         records.append(Triage(now, author, everyone, series, impact, min(statuses, key=STATUSES.index)))
     TRIAGE.append(lake, records)
     return everyone[0]

@@ -25,7 +25,8 @@ class Edited(NamedTuple):
 def with_edits(snapshot: Snapshot, edits: Sequence[Merge | Split]) -> Edited:
     if not edits or snapshot.alerts.is_empty():
         return Edited(snapshot.alerts, snapshot.changes)
-    last, key = _last_edited(snapshot), tuple(edits)
+    last = _last_edited(snapshot)
+    key = tuple(edits)
     if (edited := last.get(key)) is None:
         editor = _Editor(snapshot)
         for edit in edits:
@@ -48,21 +49,24 @@ def _last_edited(_: Snapshot) -> dict[tuple[Merge | Split, ...], Edited]:
 
 class _Editor:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._changes = snapshot, snapshot.changes
+        self._snapshot = snapshot
+        self._changes = snapshot.changes
         self._alerts: dict[str, dict[str, Any]] = {row["id"]: row for row in snapshot.alerts.to_dicts()}
         self._touched: set[str] = set()
 
     def merge(self, ids: Sequence[str]) -> None:
         if len(parts := self._current(ids)) < 2:
             return
-        kept, others = self._alerts[parts[0]], [self._alerts.pop(part) for part in parts[1:]]
+        kept = self._alerts[parts[0]]
+        others = [self._alerts.pop(part) for part in parts[1:]]
         kept["aliases"] += [name for other in others for name in (other["id"], *other["aliases"])]
         kept["confirmed"] = any(part["confirmed"] for part in (kept, *others))
         kept["drift"] = all(part["drift"] for part in (kept, *others))
         self._relabel(pl.col("alert").is_in(parts), kept["id"])
 
     def split(self, split: Split) -> None:
-        parents, wanted = self._current(split.ids), dict(split.anchors)
+        parents = self._current(split.ids)
+        wanted = dict(split.anchors)
         alerted = self._changes.filter(pl.col("alert").is_not_null(), pl.col("direction") == split.direction)
         seconds = self._snapshot.results["start_time"].gather(alerted["result_index"]).dt.epoch("s")
         is_near = seconds.is_between(
@@ -86,7 +90,8 @@ class _Editor:
     def result(self) -> Edited:
         summariser = Summariser(Watchlist(self._snapshot))
         for name in self._touched & self._alerts.keys():
-            alert, own = self._alerts[name], self._changes.filter(pl.col("alert") == name)
+            alert = self._alerts[name]
+            own = self._changes.filter(pl.col("alert") == name)
             alert["confirmed"] &= own["confirmed"].any()
             alert["drift"] &= own["drift"].any()
             alert |= summariser.summarise(own, is_confirmed=alert["confirmed"], is_drift=alert["drift"])

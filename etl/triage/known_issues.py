@@ -41,7 +41,8 @@ def current(records: Sequence[KnownIssue]) -> dict[str, KnownIssue]:
 def add_issue(lake: Lake, author: str, title: str, *, bug: str = "", test: str = "", message: str = "") -> KnownIssue:
     if not (title := checked_name("title", title)):
         raise UsageError("the title is empty; say what the issue is")
-    test, message = _checked_pattern("test pattern", test), _checked_pattern("message pattern", message)
+    test = _checked_pattern("test pattern", test)
+    message = _checked_pattern("message pattern", message)
     if not (test + message).strip("* "):
         raise UsageError("this would match every failure; give a test pattern or a message pattern")
     issue_id = f"k{secrets.token_hex(3)}"

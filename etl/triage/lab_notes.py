@@ -43,7 +43,8 @@ def add_note(
     """Without a time it is dated now, and without a testbed it holds for the whole lab."""
     if not (text := checked_text("note", text)):
         raise UsageError("the note is empty; say what happened")
-    now, place = datetime.now(UTC), _stored_testbed(snapshot, checked_name("testbed", testbed or ""))
+    now = datetime.now(UTC)
+    place = _stored_testbed(snapshot, checked_name("testbed", testbed or ""))
     note = Note(f"n{secrets.token_hex(4)}", parse_bound(time, "time") or now, text, place, author, now)
     NOTES.append(lake, [note])
     return note

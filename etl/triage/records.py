@@ -15,7 +15,8 @@ Status = Literal["open", "acknowledged", "expected", "false_alarm", "fixed"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 """The most pressing first."""
 CLOSED: tuple[Status, ...] = ("expected", "false_alarm", "fixed")
-LONGEST_NAME, LONGEST_TEXT = 200, 2000
+LONGEST_NAME = 200
+LONGEST_TEXT = 2000
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 

@@ -20,7 +20,8 @@ Rows = NDArray[np.intp]
 
 FEWEST_FOR_SCOPE = 5
 """Fewer tests than this have something in common by luck."""
-NO_SUSPECT, NO_TELEMETRY = -1, -2
+NO_SUSPECT = -1
+NO_TELEMETRY = -2
 # A step that fits this much better than a ramp (in log-likelihood) is no part of a drift.
 CLEARLY_A_STEP = -6
 
@@ -69,12 +70,14 @@ def group_changes(changes: Changes, lab: Lab) -> list[Group]:
 
 class _Grouping:
     def __init__(self, changes: Changes, lab: Lab) -> None:
-        self._changes, self._lab = changes, lab
+        self._changes = changes
+        self._lab = lab
         self._is_free = np.ones(len(changes.series), bool)
 
     def drifts(self) -> Iterator[Group]:
         """Noisy series show a drift as a step at some time within it, so drifts claim their changes first."""
-        changes, waiting = self._changes, self._changes.drift.copy()
+        changes = self._changes
+        waiting = self._changes.drift.copy()
         while (waiting := waiting & self._is_free).any():
             moment, _ = self._window(np.flatnonzero(waiting), changes.plausible)
             core = np.flatnonzero(waiting & _holds(changes.plausible, moment))
@@ -115,7 +118,8 @@ class _Grouping:
     def joined(self, groups: list[Group]) -> list[Group]:
         kept: list[tuple[Group, tuple[float, float], int]] = []
         for group in sorted(groups, key=lambda each: -len(each.rows)):
-            window, suspect = self._window(group.rows, self._changes.likeliest), self._suspect(group.rows)
+            window = self._window(group.rows, self._changes.likeliest)
+            suspect = self._suspect(group.rows)
             for larger, (start, end), its_suspect in kept:
                 if start <= window[1] and window[0] <= end:
                     is_part = self._are_alike(larger, its_suspect, group, suspect)
@@ -151,7 +155,8 @@ class _Grouping:
 
     def _strayed(self, smaller: Group, larger: Group) -> bool:
         """A step that is lost in the noise can be placed weeks off, by a few series that have no other sign of it."""
-        changes, rows = self._changes, smaller.rows
+        changes = self._changes
+        rows = smaller.rows
         if larger.scope is None or len(rows) >= FEWEST_FOR_SCOPE or not larger.scope.inside[changes.test[rows]].all():
             return False
         # Only a step of a few noise widths is ever weighed against a ramp.
@@ -172,7 +177,8 @@ class _Grouping:
             return ~is_now
         other, _ = self._window(rows[~is_now], self._changes.likeliest)
         is_then = _holds(self._changes.likeliest, other)[rows]
-        now, then = self._tests(rows[is_now & ~is_then]), self._tests(rows[is_then & ~is_now])
+        now = self._tests(rows[is_now & ~is_then])
+        then = self._tests(rows[is_then & ~is_now])
         if min(now.sum(), then.sum()) < FEWEST_FOR_SCOPE:
             return np.zeros(len(rows), bool)
         scope = find_scope(self._lab.traits(then), then, now & ~then)
@@ -182,7 +188,8 @@ class _Grouping:
 
     def _by_suspect(self, rows: Rows) -> Iterator[Rows]:
         """Part the rows if different nodes clearly explain different tests. The others follow tests like them."""
-        suspects, tests = self._changes.suspect[rows], self._changes.test[rows]
+        suspects = self._changes.suspect[rows]
+        tests = self._changes.test[rows]
         named = suspects >= 0
         nodes, counts = np.unique(np.unique(np.stack([suspects, tests])[:, named], axis=1)[0], return_counts=True)
         is_established = counts >= (1 if counts.sum() < FEWEST_FOR_SCOPE else max(2, 0.02 * counts.sum()))
@@ -220,7 +227,8 @@ class _Grouping:
 
     def _worth_their_place(self, rows: Rows) -> Rows:
         """Without a scope to vouch for them, weak changes beside a strong one are only coincidence."""
-        evidence, (_, least) = self._changes.evidence[rows], self._strongest(rows, self._lab.search)
+        evidence = self._changes.evidence[rows]
+        (_, least) = self._strongest(rows, self._lab.search)
         if self._tests(rows[evidence >= least]).sum() < FEWEST_FOR_SCOPE:
             beyond_luck = np.log(self._lab.search.series / FALSE_ALERTS)
             least = max(least, beyond_luck) if evidence.max() > 2 * beyond_luck else least

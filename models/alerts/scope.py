@@ -15,7 +15,8 @@ WORD_TRAIT = "word:"
 """Opens the name of a trait that is a word in the names of tests."""
 MOST_TERMS = 3
 # What a term, and each further value in it, must add to the F1 score to be worth reading.
-TERM_COST, VALUE_COST = 0.01, 0.002
+TERM_COST = 0.01
+VALUE_COST = 0.002
 PRECISE = 0.8
 
 
@@ -60,7 +61,8 @@ def find_scope(traits: Mapping[str, Trait], moved: Flags, steady: Flags) -> Scop
         best, codes, name = max(candidates, key=_merit, default=(0.0, [], ""))
         if best < score + TERM_COST:
             break
-        score, terms[name] = best, sorted(str(traits[name].values[code]) for code in codes)
+        score = best
+        terms[name] = sorted(str(traits[name].values[code]) for code in codes)
         inside &= np.isin(traits[name].codes, codes)
     return Scope(terms, inside, int((moved & inside).sum()), int((steady & inside).sum()))
 
@@ -78,7 +80,8 @@ def _best_values(trait: Trait, moved: Flags, steady: Flags, total: int) -> tuple
         return 0.0, []
     # The 1 keeps a value that a single test has from ranking with those that many agree on.
     ranked = present[np.argsort(-hits[present] / (hits[present] + misses[present] + 1), kind="stable")]
-    found, wrong = np.cumsum(hits[ranked]), np.cumsum(misses[ranked])
+    found = np.cumsum(hits[ranked])
+    wrong = np.cumsum(misses[ranked])
     scores = 2 * found / (total + found + wrong) - VALUE_COST * np.arange(len(ranked))
     count = int(scores.argmax()) + 1
     return float(scores[count - 1]), ranked[:count].tolist()

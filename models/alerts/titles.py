@@ -4,7 +4,8 @@ import polars as pl
 
 from benchlake.models.alerts.scope import WORD_TRAIT, Scope
 
-MOST_NAMED, LONGEST_LIST = 3, 45
+MOST_NAMED = 3
+LONGEST_LIST = 45
 NEARLY_ALL = 0.9
 
 

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 Times = NDArray[np.float64]
 
 # Jobs of one night start minutes or hours apart, which must not make their windows overlap the next night's.
-_MARGIN_SHARE, _MOST_MARGIN = 0.15, 4 * 3600
+_MARGIN_SHARE = 0.15
+_MOST_MARGIN = 4 * 3600
 
 
 def trimmed(good: Times, bad: Times) -> tuple[Times, Times]:
@@ -16,7 +17,8 @@ def trimmed(good: Times, bad: Times) -> tuple[Times, Times]:
 
 def busiest(opens: Times, closes: Times) -> tuple[float, float]:
     """The first stretch of time that the most windows share."""
-    opens, closes = np.sort(opens), np.sort(closes)
+    opens = np.sort(opens)
+    closes = np.sort(closes)
     sharing = np.searchsorted(opens, opens, side="right") - np.searchsorted(closes, opens, side="left")
     start = opens[sharing.argmax()]
     return float(start), float(closes[np.searchsorted(closes, start, side="left")])

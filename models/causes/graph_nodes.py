@@ -28,7 +28,8 @@ IMBALANCE_RISE = 1.1
 
 # Interface nodes carry an address or a number, and their names are cut at 30 characters.
 _INTERFACE = r"^(?:.*/.*|(?:tap|tun|port|eth|loop|ipip|ipsec|gre|wg|BondEthernet|\w+_tunnel)\d+)"
-_OUTPUT, _TX = rf"{_INTERFACE}-o(?:u|ut|utp|utpu|utput)?$", rf"{_INTERFACE}-tx?$"
+_OUTPUT = rf"{_INTERFACE}-o(?:u|ut|utp|utpu|utput)?$"
+_TX = rf"{_INTERFACE}-tx?$"
 
 
 class Cause(NamedTuple):
@@ -151,7 +152,8 @@ def _with_shares(nodes: pl.DataFrame, by: list[str] | None) -> pl.DataFrame:
     def total(expression: pl.Expr) -> pl.Expr:
         return expression.sum().over(by) if by else expression.sum()
 
-    before, difference = pl.col("clocks_before"), pl.col("clocks_after") - pl.col("clocks_before")
+    before = pl.col("clocks_before")
+    difference = pl.col("clocks_after") - pl.col("clocks_before")
     relative = total(difference) / total(before)
     return nodes.with_columns(
         difference=difference,
@@ -184,7 +186,8 @@ _INSIDE = {"instructions": "instructions", "ipc": "IPC", "vector_size": "vector 
 
 
 def _describe(top: dict[str, float]) -> str:
-    before, after = top["clocks_before"], top["clocks_after"]
+    before = top["clocks_before"]
+    after = top["clocks_after"]
     share = f"{min(1, top['share']):.0%} of the change in cost"
     if before == 0 or after == 0:
         return f"{top['node']} {'is new' if after else 'is gone'}: {before + after:.1f} clocks per packet, {share}."

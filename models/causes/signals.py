@@ -12,7 +12,8 @@ SIGNAL_SCHEMA = pl.Schema(
 FEWEST_RUNS = 3
 LEAST_MOVE = 0.03
 # The gap between the two sides, in units of the wider side's range. A counter that only grows never reaches these.
-CLEAR_GAP, CLEAR_GAP_OF_FEW_RUNS = 3, 10
+CLEAR_GAP = 3
+CLEAR_GAP_OF_FEW_RUNS = 10
 LEAST_REACH = 0.5
 """The share of the changes that have a signal in which it must move, and the same way."""
 MOST_NAMED = 3
@@ -26,7 +27,8 @@ _OF_A_TIMED_COMMAND = {
 def compare_signals(samples: pl.DataFrame) -> pl.DataFrame:
     """Rows of SIGNAL_SCHEMA from a few runs on each side: change, is_after, run, signal, value."""
     runs = samples.drop_nulls("value").group_by("change", "is_after", "run", "signal").agg(pl.col("value").mean())
-    old, new = pl.col("value").filter(~pl.col("is_after")), pl.col("value").filter("is_after")
+    old = pl.col("value").filter(~pl.col("is_after"))
+    new = pl.col("value").filter("is_after")
     sides = runs.group_by("change", "signal").agg(
         before=old.mean(),
         after=new.mean(),

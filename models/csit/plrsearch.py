@@ -24,7 +24,8 @@ from benchlake.models.csit.plrsearch_curves import (
     log_wandering_chance,
 )
 
-ROWS, COLUMNS = 24, 32
+ROWS = 24
+COLUMNS = 32
 _NEGLIGIBLE = 14.0
 """Cells this far below the peak, in the logarithm of density, are outside the ridge."""
 _KNEE_BEYOND_MAX = 12.0
@@ -107,7 +108,9 @@ class Posterior:
     """A row has one power, which takes the spread from its least (0) to the knee (1). Columns vary the knee."""
 
     def __init__(self, model: Model, loads: tuple[float, float], loss_ratio: float) -> None:
-        self._model, self._loads, self._loss_ratio = model, loads, loss_ratio
+        self._model = model
+        self._loads = loads
+        self._loss_ratio = loss_ratio
         self._observations = np.empty((0, 3))
         self._knee_limit = math.log(loads[1] + 1) + _KNEE_BEYOND_MAX
         self._power_window = np.array([[0.0, 1.0]])
@@ -154,7 +157,8 @@ class Posterior:
         mass = np.logaddexp.reduce(self._log_mass(), axis=1)
         window, (moved,) = _follow(self._power_window, mass[None], 1.0)
         if moved:
-            old, new = _centres(self._power_window, ROWS)[0], _centres(window, ROWS)[0]
+            old = _centres(self._power_window, ROWS)[0]
+            new = _centres(window, ROWS)[0]
             self._knee_windows = np.column_stack([np.interp(new, old, edge) for edge in self._knee_windows.T])
             self._power_window = window
             self._recompute(np.ones(ROWS, dtype=bool))
@@ -166,7 +170,8 @@ class Posterior:
 
     def _parameters(self) -> tuple[Floats, Floats]:
         log_knee = _centres(self._knee_windows, COLUMNS)
-        knee, least = np.exp(log_knee), self._model.least_spread
+        knee = np.exp(log_knee)
+        least = self._model.least_spread
         return knee, least * (knee / least) ** _centres(self._power_window, ROWS).T
 
     def _log_prior(self) -> Floats:
@@ -192,10 +197,12 @@ def _follow(windows: Floats, density: Floats, limit: float) -> tuple[Floats, NDA
     """Widen each window that cuts its peak off, and narrow each that is mostly empty. Also says which moved."""
     cells = density.shape[1]
     inside = density >= density.max(axis=1, keepdims=True) - _NEGLIGIBLE
-    first, end = inside.argmax(axis=1), cells - inside[:, ::-1].argmax(axis=1)
+    first = inside.argmax(axis=1)
+    end = cells - inside[:, ::-1].argmax(axis=1)
     low, high = windows.T
     width = high - low
-    cut_below, cut_above = (first == 0) & (low > 0), (end == cells) & (high < limit)
+    cut_below = (first == 0) & (low > 0)
+    cut_above = (end == cells) & (high < limit)
     moved = cut_below | cut_above | ((end - first < cells * 0.4) & (width > 1e-11))
     margin = 1 + (end - first) / 8
     new_low = np.where(cut_below, low - width * _growth(end, cells), low + width * (first - margin) / cells)

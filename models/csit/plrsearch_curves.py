@@ -25,7 +25,8 @@ def log_stretch(load: Floats, knee: Floats, spread: Floats) -> Floats:
 
 
 def log_erf(load: Floats, knee: Floats, spread: Floats) -> Floats:
-    at_load, at_rest = _log_erfc_integral((knee - load) / spread), _log_erfc_integral(knee / spread)
+    at_load = _log_erfc_integral((knee - load) / spread)
+    at_rest = _log_erfc_integral(knee / spread)
     share = -np.expm1(np.minimum(at_rest - at_load, -1e-300))
     result: Floats = np.log(spread / erfc(-knee / spread)) + at_load + np.log(share)
     return result
@@ -33,7 +34,8 @@ def log_erf(load: Floats, knee: Floats, spread: Floats) -> Floats:
 
 def log_critical_load(curve: Curve, knee: Floats, spread: Floats, ratio: float, loads: tuple[float, float]) -> Floats:
     """Where the curve loses this share of the packets, or else the nearer end of `loads`."""
-    low, step = np.full_like(knee, np.log(loads[0])), np.log(loads[1] / loads[0])
+    low = np.full_like(knee, np.log(loads[0]))
+    step = np.log(loads[1] / loads[0])
     for _ in range(_HALVINGS):
         step /= 2
         middle = low + step
@@ -53,7 +55,8 @@ def log_wandering_chance(trials: Floats, knee: Floats, spread: Floats) -> Floats
     """The same if each trial has its own capacity, normal about the knee. The mean loss is then the erf curve."""
     load, duration, lost = trials
     deviation = spread / np.sqrt(2)
-    room, half_packet = (knee - load + lost / duration) / deviation, 0.5 / duration / deviation
+    room = (knee - load + lost / duration) / deviation
+    half_packet = 0.5 / duration / deviation
     near = log_ndtr(np.where(lost > 0, -np.abs(room), room) + half_packet)
     far = np.where(lost > 0, log_ndtr(-np.abs(room) - half_packet), -np.inf)
     result: Floats = near + np.log(-np.expm1(np.minimum(far - near, -1e-300)))

@@ -63,7 +63,8 @@ def _varying_series(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The starts and lengths of the series that are not constant, longest first."""
     lengths = np.diff(offsets)
-    starts, lengths = offsets[:-1][lengths > 0], lengths[lengths > 0]
+    starts = offsets[:-1][lengths > 0]
+    lengths = lengths[lengths > 0]
     if not len(starts):
         return starts, lengths
     used = values[: offsets[-1]]
@@ -79,8 +80,10 @@ def _gather(values: NDArray[np.float64], starts: NDArray[np.int64], lengths: NDA
 
 def _trace_back(batch: Batch, group_starts: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
     """Walk from each series' end to its beginning, a group at a time."""
-    series, ends = np.arange(len(batch.starts)), batch.lengths
+    series = np.arange(len(batch.starts))
+    ends = batch.lengths
     while len(series):
         begins = group_starts[ends - 1, series]
-        series, ends = series[begins > 0], begins[begins > 0]
+        series = series[begins > 0]
+        ends = begins[begins > 0]
         yield batch.starts[series] + ends

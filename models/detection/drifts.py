@@ -29,7 +29,8 @@ class Ramp(NamedTuple):
 
 def find_ramps(values: Floats, fitted: Fit, steps: Positions, noise: Floats) -> Iterator[Ramp]:
     """A ramp for each flight of steps that might be one. `noise` has an item for each step."""
-    segments, after = fitted.segments, fitted.segments.holding(steps)
+    segments = fitted.segments
+    after = fitted.segments.holding(steps)
     rise = (fitted.levels[after] - fitted.levels[after - 1]) / noise
     residuals = values - segments.spread(fitted.levels)
     tilt = np.sign(rise) * _tilts(residuals, segments, after) / noise
@@ -50,7 +51,8 @@ def find_ramps(values: Floats, fitted: Fit, steps: Positions, noise: Floats) -> 
 def _tilts(residuals: Floats, segments: Stretches, after: Positions) -> Floats:
     """The slope that is left in the two segments around each step, in standard errors times the noise."""
     time = segments.ranks - segments.spread(segments.sizes - 1) / 2
-    moment, spread = segments.sum(residuals * time), segments.sum(time**2)
+    moment = segments.sum(residuals * time)
+    spread = segments.sum(time**2)
     return np.asarray((moment[after - 1] + moment[after]) / np.sqrt(np.maximum(1, spread[after - 1] + spread[after])))
 
 

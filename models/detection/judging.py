@@ -33,7 +33,8 @@ CHANGE_PERCENT = pl.when(_PERCENT.is_finite()).then(_PERCENT)
 UNUSUAL = 3.5
 """In noise widths: how far from its trend a newest run must be to be an unconfirmed change."""
 RUNS_TO_JUDGE = 5
-_PLAUSIBLE, _MOST_MISPLACED = 4, 8
+_PLAUSIBLE = 4
+_MOST_MISPLACED = 8
 _CLEARLY_A_DRIFT = 3
 
 
@@ -78,14 +79,19 @@ def _at_most_t_test(evidence: Floats, scores: Floats, freedom: Floats | Position
 def _steps(
     scaled: Floats, series: Stretches, fitted: Fit, steps: Positions, levels: Floats, noise: Floats
 ) -> pl.DataFrame:
-    segments, own, after = fitted.segments, series.holding(steps), fitted.segments.holding(steps)
-    old, new, widening = fitted.levels[after - 1], fitted.levels[after], fitted.widening[own]
+    segments = fitted.segments
+    own = series.holding(steps)
+    after = fitted.segments.holding(steps)
+    old = fitted.levels[after - 1]
+    new = fitted.levels[after]
+    widening = fitted.widening[own]
     rows, pairs = between(segments.offsets[after - 1], segments.offsets[after + 1])
 
     def cost(level: Floats) -> Floats:
         return pairs.sum(surprise((scaled[rows] - level) / pairs.spread(noise)))
 
-    left, right = segments.sizes[after - 1], segments.sizes[after]
+    left = segments.sizes[after - 1]
+    right = segments.sizes[after]
     common = (old * left + new * right) / (left + right)
     gain = np.min([cost(pairs.spread(level)) for level in (common, old, new)], axis=0)
     gain -= cost(segments.spread(fitted.levels)[rows])
@@ -116,7 +122,8 @@ def _steps(
 def _with_drifts(changes: pl.DataFrame, values: Floats, scaled: Floats, series: Stretches, fitted: Fit) -> pl.DataFrame:
     """A flight of steps that a ramp fits clearly better becomes one change, which spans the ramp."""
     columns = {column.name: column.to_numpy(writable=True) for column in changes}
-    steps, is_kept = columns["position"].copy(), np.ones(len(changes), bool)
+    steps = columns["position"].copy()
+    is_kept = np.ones(len(changes), bool)
     for first, last, onset, end, advantage in find_ramps(scaled, fitted, steps, fitted.noise[series.holding(steps)]):
         columns["ramp"][first:last] = advantage
         if advantage > _CLEARLY_A_DRIFT:
@@ -139,12 +146,14 @@ def _newest(values: Floats, scores: Floats, series: Stretches, segments: Stretch
     is_pending = np.logical_and.accumulate(is_off, axis=1)
     is_pending &= (series.sizes - is_pending.sum(axis=1) >= RUNS_TO_JUDGE)[:, None]
     chosen = np.flatnonzero(is_pending[:, 0])
-    pending, own = newest[is_pending], Stretches.of(is_pending[chosen].sum(axis=1))
+    pending = newest[is_pending]
+    own = Stretches.of(is_pending[chosen].sum(axis=1))
 
     # A value that is far out proves little where such values have come and gone before.
     is_past = np.abs(scores) > UNUSUAL
     is_past[pending] = False
-    past, distance = np.sort(np.abs(scores[is_past])), np.abs(scores[pending])
+    past = np.sort(np.abs(scores[is_past]))
+    distance = np.abs(scores[pending])
     with np.errstate(divide="ignore"):
         rarity = np.log(len(scores) / (len(past) - np.searchsorted(past, distance))) - np.log(2)
     evidence = _at_most_t_test(surprise(distance, 8), distance, own.spread(series.sizes[chosen] - own.sizes - 1))

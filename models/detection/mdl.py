@@ -79,8 +79,11 @@ class _OpenGroups:
 
     def extend(self, value: Floats, now: int) -> Floats:
         """Add a value to every candidate. Returns the whole series' cost under each, valid until the next call."""
-        live, count = slice(self.oldest, now + 1), now + 1 - self.oldest
-        mean, squares, shares = self.mean[live], self._squares[live], self._shares[-count:]
+        live = slice(self.oldest, now + 1)
+        count = now + 1 - self.oldest
+        mean = self.mean[live]
+        squares = self._squares[live]
+        shares = self._shares[-count:]
         first, second, costs = (array[:count] for array in self._scratch)
 
         # Welford's update, which keeps a constant group's deviation at exactly zero.

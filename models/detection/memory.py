@@ -14,7 +14,9 @@ def gains_over_memory(values: Floats, series: Stretches, fitted: Fit, steps: Pos
 
     A wave or a slow excursion is explained as well by that memory. A step is not: it is sudden, and then it stays.
     """
-    segments, own, after = fitted.segments, series.holding(steps), fitted.segments.holding(steps)
+    segments = fitted.segments
+    own = series.holding(steps)
+    after = fitted.segments.holding(steps)
     reach = series.spread(CAP * fitted.noise)
     residuals = np.clip(values - segments.spread(fitted.levels), -reach, reach)
     rows, pairs = between(segments.offsets[after - 1], segments.offsets[after + 1])

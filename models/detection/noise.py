@@ -12,7 +12,8 @@ CAP = 3.0
 _LEAST_NOISE = 1e-7
 _KNEE = 100
 _MOST_DIGITS = 5
-_NEARBY, _CLEARLY_NOISIER = 12, 1.3
+_NEARBY = 12
+_CLEARLY_NOISIER = 1.3
 _LAGS = 4
 _NORMAL_80TH = 1.2816
 _CAPPED_VARIANCE = 0.995  # of a standard normal variable
@@ -47,8 +48,10 @@ def rescaled(values: Floats, series: Stretches) -> Scaled:
     rows, own = between(series.starts[signed], series.offsets[signed + 1])
     logs = scaled[rows]
     knee = own.spread(_typical(logs, own) + np.log(_KNEE))
-    scaled[rows], log_slope[rows] = np.sign(values[rows]) * np.logaddexp(0, logs - knee), -np.logaddexp(knee, logs)
-    low, high = series.reduce(np.minimum, scaled), series.reduce(np.maximum, scaled)
+    scaled[rows] = np.sign(values[rows]) * np.logaddexp(0, logs - knee)
+    log_slope[rows] = -np.logaddexp(knee, logs)
+    low = series.reduce(np.minimum, scaled)
+    high = series.reduce(np.maximum, scaled)
     span = series.spread(np.where(high > low, high - low, 1))
     rounding = np.exp(np.minimum(0, series.spread(log_last_digit(sizes, series)) + log_slope)) / 2
     return Scaled((scaled - series.spread(low)) / span, np.minimum(rounding, span) / span)
@@ -76,7 +79,8 @@ def log_last_digit(sizes: Floats, series: Stretches) -> Floats:
 def noise_at(steps: Positions, scaled: Scaled, series: Stretches, fitted: Fit) -> Floats:
     """The series' noise, or more where the runs around a step are clearly noisier or coarsely rounded."""
     own = series.holding(steps)
-    starts, ends = series.starts[own], series.offsets[own + 1]
+    starts = series.starts[own]
+    ends = series.offsets[own + 1]
     rows, windows = between(np.maximum(starts, steps - _NEARBY), np.minimum(ends, steps + _NEARBY))
     residuals = scaled.values[rows] - fitted.levels[fitted.segments.holding(rows)]
     nearby = _width(np.abs(residuals), windows, windows.sizes - 1) / _CLEARLY_NOISIER
@@ -144,6 +148,7 @@ def _widening(residuals: Floats, series: Stretches, freedom: Positions) -> Float
     sums = lag_sums(residuals, series, _LAGS)
     correlations = sums[1:] / np.maximum(sums[0], _LEAST_NOISE**2)
     # Each fitted level takes correlation away; and a short series shows some by chance.
-    taken, trust = (series.sizes - freedom) / series.sizes, series.sizes / (series.sizes + 10)
+    taken = (series.sizes - freedom) / series.sizes
+    trust = series.sizes / (series.sizes + 10)
     first = ((correlations[0] + taken * (1 + 3 * correlations[0].clip(0))) * trust).clip(0, 0.8)
     return np.asarray(np.maximum((1 + first) / (1 - first), 1 + 2 * trust * (correlations + taken).sum(axis=0)))

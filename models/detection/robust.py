@@ -53,9 +53,12 @@ def _partition(values: Floats, series: Stretches, noise: Floats, penalty: Floats
 def _best_starts(values: Floats, penalty: NDArray[np.float32]) -> Positions:
     """Each candidate level keeps the cheapest history that ends on it. A step to it costs the best plus the penalty."""
     levels = _candidate_levels(values)
-    cost, start = np.zeros(levels.shape, np.float32), np.zeros(levels.shape, np.int32)
-    loss, everyone = np.empty_like(cost), np.arange(len(levels))
-    best_starts, limit = np.empty(values.shape, np.int64), penalty[:, None]
+    cost = np.zeros(levels.shape, np.float32)
+    start = np.zeros(levels.shape, np.int32)
+    loss = np.empty_like(cost)
+    everyone = np.arange(len(levels))
+    best_starts = np.empty(values.shape, np.int64)
+    limit = penalty[:, None]
     for time, row in enumerate(values):
         np.copyto(start, time, where=cost > limit)
         np.minimum(cost, limit, out=cost)
@@ -81,7 +84,8 @@ def _pruned(scaled: Scaled, series: Stretches, steps: Positions) -> Positions:
     """Drop steps that too few runs support, or that do not pay their penalty at the exact levels; the weakest first."""
     values = scaled.values
     while len(steps):
-        fitted, own = fit(values, series, steps), series.holding(steps)
+        fitted = fit(values, series, steps)
+        own = series.holding(steps)
         after = fitted.segments.holding(steps)
         widened, penalty = _widened(fitted, series)
         noise = noise_at(steps, scaled, series, fitted) * (widened / fitted.noise)[own]
@@ -102,9 +106,11 @@ def _pruned(scaled: Scaled, series: Stretches, steps: Positions) -> Positions:
 
 def _gains(values: Floats, fitted: Fit, after: Positions, noise: Floats) -> Floats:
     """How much more the two segments around each step would cost at one level."""
-    segments, levels = fitted.segments, fitted.levels
+    segments = fitted.segments
+    levels = fitted.levels
     rows, pairs = between(segments.offsets[after - 1], segments.offsets[after + 1])
-    own, width = values[rows], pairs.spread(noise)
+    own = values[rows]
+    width = pairs.spread(noise)
 
     def cost(level: Floats) -> Floats:
         return pairs.sum(np.minimum(((own - level) / width) ** 2, CAP**2))
@@ -125,7 +131,8 @@ def _centred(values: Floats, series: Stretches, steps: Positions) -> Positions:
     """Move each step to the median of where it may be, which errs less than the single likeliest place."""
     if not len(steps):
         return steps
-    fitted, own = fit(values, series, steps), series.holding(steps)
+    fitted = fit(values, series, steps)
+    own = series.holding(steps)
     after = fitted.segments.holding(steps)
     room = (fitted.segments.sizes - RUNS_TO_CONFIRM) // 2
     shifts = np.arange(-_MOST_MOVED, _MOST_MOVED + 1)

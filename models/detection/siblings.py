@@ -23,16 +23,19 @@ def without_host_effects(values: Floats, series: Stretches, hosts: NDArray[np.in
         return values
     width = int(hosts.max()) + 1
     cells, cell = np.unique(owner * width + hosts, return_inverse=True)
-    own, other = np.concatenate((switches, switches - 1)), np.concatenate((switches - 1, switches))
+    own = np.concatenate((switches, switches - 1))
+    other = np.concatenate((switches - 1, switches))
     # A weekly series has few switches, but the daily ones show that its machines take turns.
     busiest = np.zeros(width, np.intp)
     np.maximum.at(busiest, cells % width, np.bincount(cell[own], minlength=len(cells)))
     takes_turns = busiest >= SWITCHES_TO_TAKE_TURNS
     kept = np.flatnonzero(takes_turns[hosts[own]] & takes_turns[hosts[other]])
     kept = kept[np.argsort(cell[own[kept]], kind="stable")]
-    own, other = own[kept], other[kept]
+    own = own[kept]
+    other = other[kept]
     measured, counts = np.unique(cell[own], return_counts=True)
-    samples, jumps = Stretches.of(counts), np.log(values[own]) - np.log(values[other])
+    samples = Stretches.of(counts)
+    jumps = np.log(values[own]) - np.log(values[other])
 
     effect = np.zeros(len(cells))
     for _ in range(_ROUNDS):
@@ -40,7 +43,8 @@ def without_host_effects(values: Floats, series: Stretches, hosts: NDArray[np.in
         effect[measured] += samples.median(np.clip(jumps - effect[cell[own]] + effect[cell[other]], -1.9, 1.9)) / 2
     scatter = samples.median(np.abs(np.clip(jumps - effect[cell[own]] + effect[cell[other]], -1.9, 1.9)))
     # An effect within its own error would only add noise, unless the machine's other series show that it is real.
-    stands_out, machine = np.abs(effect[measured]) > 2 * scatter / np.sqrt(counts), cells[measured] % width
+    stands_out = np.abs(effect[measured]) > 2 * scatter / np.sqrt(counts)
+    machine = cells[measured] % width
     stands_out |= (np.bincount(machine, stands_out) > 0.75 * np.bincount(machine))[machine]
     is_clear = np.zeros(len(series.sizes), bool)
     is_clear[(cells[measured] // width)[stands_out]] = True

@@ -20,7 +20,8 @@ from benchlake.models.versions import short_version
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    board, wanted = request.board, request.parts["id"]
+    board = request.board
+    wanted = request.parts["id"]
     if (alert := board.find(wanted)) is None:
         raise NotFoundError(_unknown(request, wanted))
     changes = board.changes_of(alert)

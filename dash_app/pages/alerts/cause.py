@@ -52,7 +52,8 @@ def nodes_table(request: Request, cause: Cause) -> Child:
 
 
 def before_and_after(name: str, row: Row) -> Child:
-    before, after = row[f"{name}_before"], row[f"{name}_after"]
+    before = row[f"{name}_before"]
+    after = row[f"{name}_after"]
     has_moved = abs((after or 0) - (before or 0)) > LEAST_MOVE * abs(before or 0)
     percent = kit.percent_text((after / before - 1) * 100) if before and after is not None else None
     text = f"{_figure(before)} → {_figure(after)}"

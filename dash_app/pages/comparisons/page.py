@@ -49,9 +49,11 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         asked = Question.parse(snapshot, texts(sides["ref"]), texts(sides["cmp"]), where)
         comparison = compare(snapshot, replace(options, ref=asked.ref, cmp=asked.cmp), request.settings)
     except UsageError as error:  # On the way from one pair of sides to another, the reader needs the controls.
-        header, body = kit.page_header("Comparisons"), _nothing(request, "Nothing to compare", str(error))
+        header = kit.page_header("Comparisons")
+        body = _nothing(request, "Nothing to compare", str(error))
     else:
-        header, body = _header(request, comparison), _answer(request, comparison)
+        header = _header(request, comparison)
+        body = _answer(request, comparison)
     return [
         header,
         sides_bar(request, sides, _options(request)),
@@ -96,7 +98,8 @@ def _filters(snapshot: Snapshot, where: Selection, overridden: set[str]) -> Chil
 
 
 def _header(request: Request, comparison: Comparison) -> Node:
-    (ref, cmp), present = comparison.labels, {"all", request.get("family"), *comparison.rows["family"].unique()}
+    (ref, cmp) = comparison.labels
+    present = {"all", request.get("family"), *comparison.rows["family"].unique()}
     families = {name: label for name, label in FAMILIES.items() if name in present}
     return kit.page_header(
         [cmp.replace("release ", "Release ", 1), el("span", " against ", cls="muted"), ref],
@@ -111,7 +114,8 @@ def _answer(request: Request, comparison: Comparison) -> Child:
         advice = "No test has a result on both sides. Choose other sides, or remove a filter."
         alone = unpaired_table(request, comparison) if len(comparison.unpaired) else None
         return [warnings, _nothing(request, "Nothing pairs up", advice), alone]
-    rows, is_rows = explained_rows(request, comparison), request.choice("view", VIEWS) == "rows"
+    rows = explained_rows(request, comparison)
+    is_rows = request.choice("view", VIEWS) == "rows"
     return [
         el("div", warnings) if warnings else None,
         summary(request, comparison, rows),

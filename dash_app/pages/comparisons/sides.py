@@ -82,7 +82,8 @@ def sides_bar(request: Request, sides: Sides, *options: Child) -> Child:
 def picker(snapshot: Snapshot, request: Request, sides: Sides, where: Selection) -> Child:
     if not request.get("pick"):
         return None
-    key, fresh = request.choice("pick", _PICKS), request.without(*_PICKER_TABLE)
+    key = request.choice("pick", _PICKS)
+    fresh = request.without(*_PICKER_TABLE)
     offered = [name for name in _PICKS if name == key or name in _offered(snapshot)]
     names = [el("a", _label(name), href=fresh.link(pick=name), aria_current=name == key or None) for name in offered]
     short = {side: texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}
@@ -118,11 +119,13 @@ def _values(snapshot: Snapshot, request: Request, sides: Sides, where: Selection
 
 
 def _side_buttons(request: Request, sides: Sides, side: str, pairs: Pairs) -> Child:
-    own, (key, value) = sides[side], pairs[-1]
+    own = sides[side]
+    (key, value) = pairs[-1]
     is_chosen = all(pair in own for pair in pairs)
     changed = [pair for pair in own if pair not in pairs] if is_chosen else _chosen(own, pairs)
     name = f"{SIDE_LABELS[side]}: {value}"
-    href, style = _link(request, sides | {side: changed}), "button primary" if is_chosen else "button"
+    href = _link(request, sides | {side: changed})
+    style = "button primary" if is_chosen else "button"
     more = None
     if not is_chosen and key in dict(own) and all(pair in own for pair in pairs[:-1]):
         wider = _link(request, sides | {side: [*own, (key, value)]})
@@ -132,7 +135,8 @@ def _side_buttons(request: Request, sides: Sides, side: str, pairs: Pairs) -> Ch
 
 def _dates(sides: Sides) -> Child:
     def field(side: str, bound: str) -> Child:
-        day, name = dict(sides[side]).get(bound, "")[: len("2026-12-31")], f"{SIDE_LABELS[side]} {bound}"
+        day = dict(sides[side]).get(bound, "")[: len("2026-12-31")]
+        name = f"{SIDE_LABELS[side]} {bound}"
         return [bound, el("QueryInput", name=f"{side}.{bound}", value=day, type="date", aria_label=name)]
 
     return kit.facts(

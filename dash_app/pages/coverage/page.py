@@ -95,7 +95,9 @@ def _release_links(request: Request, known: list[str], selection: Selection) -> 
 
 def _tiles(request: Request, tests: pl.DataFrame) -> Child:
     counts = dict(tests["status"].value_counts().rows())
-    failed, mixed, failures = counts.get("failed", 0), counts.get("mixed", 0), request.link(view=FAILED)
+    failed = counts.get("failed", 0)
+    mixed = counts.get("mixed", 0)
+    failures = request.link(view=FAILED)
     suites = tests["suite"].drop_nulls().n_unique()
     places = joined(
         kit.count_text(suites, "suite") if suites else None, kit.count_text(tests["testbed"].n_unique(), "testbed")

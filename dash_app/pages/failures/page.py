@@ -23,7 +23,8 @@ from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 
 OWN_KEYS = ("view", "state", "message", "period")
 VIEWS = {"groups": "By message", "tests": "By test", "known": "Known issues"}
-GROUPS_A_PAGE, TESTS_A_GROUP = 10, 4
+GROUPS_A_PAGE = 10
+TESTS_A_GROUP = 4
 _NOTES = {
     "new": "began in the last run",
     "persistent": "failing run after run",
@@ -34,7 +35,8 @@ _NOTES = {
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    view, times = request.choice("view", VIEWS), snapshot.results["start_time"]
+    view = request.choice("view", VIEWS)
+    times = snapshot.results["start_time"]
     dated = request if view == "known" else _last_week(snapshot, request)
     selection = dated.selection(*OWN_KEYS)
     # Without `period`, the time range's "All" would lead back to last week.
@@ -77,7 +79,8 @@ def _named(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
 
 def _tiles(request: Request, found: pl.DataFrame, chosen: str) -> Child:
     def tile(state: str) -> Child:
-        (label, tone), count = parts.STATES[state], int((found["state"] == state).sum())
+        (label, tone) = parts.STATES[state]
+        count = int((found["state"] == state).sum())
         href = request.link(state=None if state == chosen else state, page=None)
         node = kit.stat_tile(label, f"{count:,}", _NOTES[state], tone=tone if count else "neutral", href=href)
         return el("div", node, cls="state-tile", aria_current=state == chosen or None)

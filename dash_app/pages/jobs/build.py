@@ -62,11 +62,14 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 
 def _named_runs(snapshot: Snapshot, request: Request) -> pl.DataFrame:
     """Without a build, the newest run. Without a job, each job's run of that build."""
-    job, build, found = request.get("job"), request.get("build").strip(), snapshot.runs
+    job = request.get("job")
+    build = request.get("build").strip()
+    found = snapshot.runs
     if job:
         if (name := named_job(snapshot, job)) is None:
             raise _not_found("No such job", job, kit.button("See all jobs", link("/jobs"), primary=True))
-        job, found = name, found.filter(pl.col("job") == name)
+        job = name
+        found = found.filter(pl.col("job") == name)
     found = found.filter(pl.col("build") == build) if build else newest_run(found)
     if found.is_empty():
         way_on = kit.button(

@@ -20,12 +20,14 @@ from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
 from benchlake.etl.triage.retirements import RETIREMENTS
 from benchlake.models.selection import Selection
 
-MOST_CHARTED, MOST_NAMED = 400, 20
+MOST_CHARTED = 400
+MOST_NAMED = 20
 
 
 def job_view(snapshot: Snapshot, request: Request, name: str, selection: Selection) -> Child:
     every_job = jobs(snapshot, Selection(), datetime.now(UTC), request.journals.read(RETIREMENTS))
-    job, runs = every_job.filter(job=name).row(0, named=True), job_runs(snapshot, name)
+    job = every_job.filter(job=name).row(0, named=True)
+    runs = job_runs(snapshot, name)
     times = runs["start_time"].drop_nulls()
     summary: Child = [parts.job_status(job), " ", joined(job["rhythm"].capitalize(), kit.count_text(len(runs), "run"))]
     if (rest := selection.without("job")) != Selection():

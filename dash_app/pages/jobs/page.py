@@ -20,12 +20,14 @@ from benchlake.etl.triage.retirements import RETIREMENTS
 from benchlake.models.selection import Selection
 
 VIEWS = {"jobs": "Jobs", "rejected": "Rejected files", "ingests": "Ingests"}
-STRIP_RUNS, MOST_INGESTS = 20, 30
+STRIP_RUNS = 20
+MOST_INGESTS = 30
 _INGEST_TONES: dict[str, Tone] = {"ok": "good", "rejected": "warn", "failed": "bad"}
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection, view = request.selection("view", "run"), request.choice("view", VIEWS)
+    selection = request.selection("view", "run")
+    view = request.choice("view", VIEWS)
     names = selection.values("job")
     if view == "jobs" and len(names) == 1 and (name := named_job(snapshot, names[0])):
         return job_view(snapshot, request, name, selection)

@@ -59,7 +59,8 @@ def _folded(rows: list[Child], total: int) -> Child:
 
 
 def _failure(snapshot: Snapshot, request: Request, news: Briefing, group: Row, known: Sequence[KnownIssue]) -> Child:
-    testbeds, linked = group["testbeds"], group["test_ids"][:MOST_LINKED]
+    testbeds = group["testbeds"]
+    linked = group["test_ids"][:MOST_LINKED]
     href = failures_href(request, news, message=group["pattern"])
     place = ", ".join(testbeds) if len(testbeds) <= 2 else f"{len(testbeds)} testbeds"
     names = snapshot.tests["test"].filter(snapshot.tests["test_id"].is_in(group["test_ids"])).unique()

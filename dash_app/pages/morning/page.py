@@ -26,7 +26,8 @@ FEWEST_RUNS = 3
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    now, known = datetime.now(UTC), request.journals.read(KNOWN_ISSUES)
+    now = datetime.now(UTC)
+    known = request.journals.read(KNOWN_ISSUES)
     news = briefing(snapshot, request.board, request.selection(), now, request.journals.read(RETIREMENTS), known)
     # With few alerts there is room for each one's chart.
     spare_charts = MOST_CHARTED + 1 - len(news.regressions)
@@ -79,7 +80,8 @@ def _tiles(request: Request, news: Briefing) -> Child:
     def tile(label: str, count: int, note: str, tone: Tone, href: str | None = None) -> Child:
         return kit.stat_tile(label, f"{count:,}", note, tone=tone if count else "neutral", href=href)
 
-    taken, states = int((news.regressions["status"] != "open").sum()), news.failed_tests["state"]
+    taken = int((news.regressions["status"] != "open").sum())
+    states = news.failed_tests["state"]
     new, missing = (int((states == state).sum()) for state in ("new", "not_run"))
     scheduled = kit.count_text(news.jobs["due"].count(), "scheduled job")
     return kit.grid(

@@ -94,7 +94,8 @@ def _header(snapshot: Snapshot, request: Request, selection: Selection) -> Child
     series = release_series(snapshot, selection)
     present = snapshot.results["release"].filter(result_mask(snapshot, selection)).unique().drop_nulls()
     names = sorted(present, key=natural_key) or selection.values("release")
-    tests, testbeds = series.select("testbed", "test_id").n_unique(), series["testbed"].n_unique()
+    tests = series.select("testbed", "test_id").n_unique()
+    testbeds = series["testbed"].n_unique()
     summary = f"{kit.count_text(tests, 'test')} measured on {kit.count_text(testbeds, 'testbed')}"
     before = dict(pairwise(reversed(releases(snapshot)))).get(names[0])
     beside = kit.button(f"Beside {before}", request.link(release=",".join([before, *names]))) if before else None

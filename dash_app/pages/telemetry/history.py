@@ -77,7 +77,8 @@ def _counters(snapshot: Snapshot, request: Request, tests: pl.DataFrame) -> dict
 
 
 def _how(samples: pl.DataFrame, name: str, by: Sequence[str], asked: Sequence[str]) -> str:
-    counter, labels = describe_counter(name), query.labels_of(samples)
+    counter = describe_counter(name)
+    labels = query.labels_of(samples)
     merged = [label for label in labels if label not in by]
     unknown = [label for label in asked if label not in labels and "," not in label]
     return joined(
@@ -111,7 +112,8 @@ def _card(
 ) -> Child:
     names = {row["result_index"]: run_name(row) for row in runs.iter_rows(named=True)}
     rates = _throughput(snapshot, selection, test, names)
-    lines, count = _lines(points, name, by, names), points["line"].n_unique()
+    lines = _lines(points, name, by, names)
+    count = points["line"].n_unique()
     title = describe_counter(name).label
     if count > MOST_LINES:
         title += f": the {MOST_LINES} largest of {count} lines. Filter by a label for the others"

@@ -27,7 +27,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     view = "run" if request.get("run") and not request.get("view") else request.choice("view", VIEWS)
     if not contents(snapshot).telemetry and not request.filters:
         return [kit.page_header("Telemetry"), _nothing(request)]
-    tests, times = telemetry_tests(snapshot, request.board, selection), snapshot.results["history_time"]
+    tests = telemetry_tests(snapshot, request.board, selection)
+    times = snapshot.results["history_time"]
     shown = tests.head(MOST_TESTS if selection.filters else 1)
     summary = f"{kit.count_text(len(tests), 'test')} with telemetry"
     if view == "history" and len(shown) < len(tests):

@@ -24,7 +24,8 @@ Styles = Mapping[str, SeriesStyle]
 
 def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child:
     testbed = found.overview().row(0, named=True)
-    name, styles = testbed["testbed"], {m: kit.series_style(n) for n, m in enumerate(found.machines["machine"])}
+    name = testbed["testbed"]
+    styles = {m: kit.series_style(n) for n, m in enumerate(found.machines["machine"])}
     summary = joined(kit.count_text(testbed["runs"], "run"), f"the last on {kit.time_text(testbed['last_run'])}")
     links = kit.row(
         period(snapshot, request),
@@ -91,14 +92,16 @@ def _tiles(testbed: Row) -> Child:
 
 def _machines(found: Testbeds, styles: Styles) -> Child:
     """A column for each machine, so that a difference between siblings can be read across."""
-    machines, facts = found.machines.to_dicts(), found.environments()
+    machines = found.machines.to_dicts()
+    facts = found.environments()
     lines = [_line("Runs", [f"{each['runs']:,}" for each in machines])]
     if len(machines) > 1:
         others = [each["difference_percent"] for each in machines[1:]]
         lines.append(_line("Results", ["The reference", *map(_difference, others)]))
         lines.append(_line("Typical noise", [noise_text(each["noise_percent"]) for each in machines]))
     for (key,), own in facts.sort(pl.col("key") != CPU, "key").group_by("key", maintain_order=True):
-        values, label = dict(own.select("machine", "value").rows()), label_of(str(key))
+        values = dict(own.select("machine", "value").rows())
+        label = label_of(str(key))
         badge: Child = [" ", kit.badge("Differs", "warn")] if own["value"].n_unique() > 1 else None
         lines.append(_line([label[:1].upper() + label[1:], badge], [values.get(name, DASH) for name in styles]))
     heads = [el("th", kit.legend([(style, name, None)]), scope="col") for name, style in styles.items()]

@@ -33,11 +33,16 @@ def bar(request: Request, choice: Choice) -> Child:
 
 
 def button(request: Request, test: Row) -> Child:
-    name, names = kept_name(test), request.get_all(KEY)
+    name = kept_name(test)
+    names = request.get_all(KEY)
     if name in names:
-        sign, label, names = "\N{MINUS SIGN}", "Stop keeping this test", [other for other in names if other != name]
+        sign = "\N{MINUS SIGN}"
+        label = "Stop keeping this test"
+        names = [other for other in names if other != name]
     elif len(names) < MOST_KEPT:
-        sign, label, names = "+", "Keep this test", [*names, name]
+        sign = "+"
+        label = "Keep this test"
+        names = [*names, name]
     else:
         return None
     return el("a", sign, href=_keeping(request, names), cls="keep", title=label, aria_label=label)

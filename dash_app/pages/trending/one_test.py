@@ -41,7 +41,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     tests = relatives(snapshot, request.get("test_id").strip())
     if tests.is_empty():
         return _directory(snapshot, request, selection)
-    test, lens = tests.row(0, named=True), lens_of(request)
+    test = tests.row(0, named=True)
+    lens = lens_of(request)
     test_of_result = snapshot.results["test_index"].to_numpy()
     is_own = np.isin(test_of_result, tests["test_index"].to_numpy(), kind="table")
     mask = is_own & result_mask(snapshot, selection.without("test_id", "stream"))

@@ -45,7 +45,8 @@ Drawing = tuple[Child, Child, list[Trend]]
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("layout", "family", kept.KEY, *VIEW_KEYS).on_history()
-    choice, lens = choose(snapshot, selection, request.get_all(kept.KEY)), lens_of(request)
+    choice = choose(snapshot, selection, request.get_all(kept.KEY))
+    lens = lens_of(request)
     series = choice.series
     trending_only = len(series) > 0 and series["trending"].all() and not any(map(selection.values, STREAM_KEYS))
     times = snapshot.results["history_time"]
@@ -132,7 +133,8 @@ def _overlay(scope: Scope, _choice: Choice, series: pl.DataFrame) -> Drawing:
 
     def panel(own: list[Trend], height: int) -> Child:
         rows = [trend.series for trend in own]
-        names, title = short_names(rows), _panel_title(own)
+        names = short_names(rows)
+        title = _panel_title(own)
         styles = [kit.series_style(slots.index(slot(row))) for row in rows]
         is_alone = len(own) == 1
         return kit.card(

@@ -47,7 +47,8 @@ def _off_the_charts(scope: Scope, point: str) -> Iterator[Trend]:
 
 
 def _drawer(scope: Scope, trend: Trend, point: Row) -> Child:
-    request, series = scope.request, trend.series
+    request = scope.request
+    series = trend.series
     result = scope.snapshot.results.row(point["result_index"], named=True)
     values: list[float] = []
     latency = trouble = None
@@ -122,7 +123,8 @@ def _latency(scope: Scope, trend: Trend, point: Row, result: Row) -> Child:
 
 
 def _curves(scope: Scope, result: Row, dash: str) -> dict[str, list[Curve]]:
-    found, factor = histograms(scope.request.lake, scope.snapshot, result["result_index"]), 1.0
+    found = histograms(scope.request.lake, scope.snapshot, result["result_index"])
+    factor = 1.0
     if scope.lens.frequencies is not None:
         latency = pl.DataFrame({"testbed": [result["testbed"]], "metric": ["latency_forward_50_avg"]})
         factor = latency.select(normalised(pl.lit(1.0), scope.lens.frequencies)).item()
@@ -142,8 +144,10 @@ def _others(request: Request, trend: Trend, point: Row) -> Child:
 
 
 def _run_facts(result: Row, trial_values: str) -> Child:
-    job, build = result["job"], result["build"]
-    logs, run = logs_url(job, build), run_url(job, build)
+    job = result["job"]
+    build = result["build"]
+    logs = logs_url(job, build)
+    run = run_url(job, build)
     telemetry = link("/telemetry", **{key: result[key] for key in ("testbed", "test_id", "job", "build")})
     return kit.facts(
         {

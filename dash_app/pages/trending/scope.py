@@ -71,7 +71,8 @@ class Scope:
 
     def notices(self, drawn: Sequence[Trend]) -> Child:
         """Where the charts could not do what the address asks."""
-        rows, request = [trend.series for trend in drawn], self.request
+        rows = [trend.series for trend in drawn]
+        request = self.request
         unknown = unknown_testbeds((row["testbed"] for row in rows if row["normalised"] is False), {})
         texts: list[Child] = []
         if unknown:

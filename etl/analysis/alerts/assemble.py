@@ -78,7 +78,9 @@ def _watched_changes(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def _groups(watchlist: Watchlist, watched: pl.DataFrame) -> Iterator[tuple[Group, pl.DataFrame]]:
-    snapshot, windows, bystanders = watchlist.snapshot, Windows(watchlist), Bystanders(watchlist)
+    snapshot = watchlist.snapshot
+    windows = Windows(watchlist)
+    bystanders = Bystanders(watchlist)
     named = lone_suspects(snapshot.change_nodes, expectations(snapshot, watched))
     suspects = named.select("change", suspect=pl.col("node").cast(pl.String).rank("dense").cast(pl.Int64))
     has_nodes = pl.col("change").is_in(snapshot.change_nodes["change"].unique().implode()).fill_null(False)

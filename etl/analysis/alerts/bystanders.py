@@ -26,7 +26,9 @@ class Testimony(NamedTuple):
 
 class Bystanders:
     def __init__(self, watchlist: Watchlist) -> None:
-        self._snapshot, self._series, self._run_seconds = watchlist.snapshot, watchlist.series, watchlist.run_seconds
+        self._snapshot = watchlist.snapshot
+        self._series = watchlist.series
+        self._run_seconds = watchlist.run_seconds
 
     def at(self, changes: pl.DataFrame, start: float, end: float) -> Testimony:
         """Among the tests with a like metric, from before `start` to after `end`."""
@@ -36,9 +38,11 @@ class Bystanders:
         base = np.arange(len(self._series), dtype=np.int64) << _TIME_BITS
         since, until = self._lifetime(changes)
         low, last, first, high = (np.searchsorted(keys, base + int(at), "right") for at in (since, start, end, until))
-        low, high = np.clip(low, last - RUNS_EACH_SIDE, last), np.clip(high, first, first + RUNS_EACH_SIDE)
+        low = np.clip(low, last - RUNS_EACH_SIDE, last)
+        high = np.clip(high, first, first + RUNS_EACH_SIDE)
         with np.errstate(divide="ignore", invalid="ignore"):
-            before, after = (sums[last] - sums[low]) / (last - low), (sums[high] - sums[first]) / (high - first)
+            before = (sums[last] - sums[low]) / (last - low)
+            after = (sums[high] - sums[first]) / (high - first)
             reach = np.abs(before) * size
             is_clear = noise * np.sqrt(1 / (last - low) + 1 / (high - first)) < np.abs(reach) / 2.5
             progress = (after - before) / reach
@@ -50,8 +54,10 @@ class Bystanders:
 
     def _lifetime(self, changes: pl.DataFrame) -> tuple[float, float]:
         """When the old level began and the new one ended: a weekly test that missed a short fault says nothing."""
-        starts, offsets = self._snapshot.groups["start"].to_numpy(), self._snapshot.offsets
-        ends, series = starts + self._snapshot.groups["count"].to_numpy(), changes["series_index"].to_numpy()
+        starts = self._snapshot.groups["start"].to_numpy()
+        offsets = self._snapshot.offsets
+        ends = starts + self._snapshot.groups["count"].to_numpy()
+        series = changes["series_index"].to_numpy()
         began = starts[np.searchsorted(starts, changes["earliest"].to_numpy() - 1, "right") - 1]
         ended = ends[np.searchsorted(starts, changes["latest"].to_numpy(), "right") - 1]
         results = self._snapshot.points["result_index"].to_numpy()
@@ -85,7 +91,8 @@ class Bystanders:
     @cached_property
     def _history(self) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
         counts = self._series["count"].to_numpy()
-        points, offsets = self._snapshot.points[rows_of(self._series["start"].to_numpy(), counts)], offsets_of(counts)
+        points = self._snapshot.points[rows_of(self._series["start"].to_numpy(), counts)]
+        offsets = offsets_of(counts)
         seconds = self._run_seconds[points["result_index"].to_numpy()].astype(np.int64)
         keys = np.maximum.accumulate(np.repeat(np.arange(len(counts), dtype=np.int64) << _TIME_BITS, counts) + seconds)
         # Each series is scaled to its own size, so that one running sum serves packets and microseconds alike.

@@ -32,7 +32,8 @@ Texts = tuple[str | None, ...]
 
 def _sides(snapshot: Snapshot, changes: pl.DataFrame) -> Iterator[tuple[Texts, Texts]]:
     """For each change, the environments at the old level and at the new, less the runs that may be of either."""
-    starts, results = snapshot.groups["start"].to_numpy(), snapshot.points["result_index"].to_numpy()
+    starts = snapshot.groups["start"].to_numpy()
+    results = snapshot.points["result_index"].to_numpy()
     steps = snapshot.changes["point_index"].to_numpy()
     borders = np.union1d(np.union1d(starts, steps), snapshot.offsets)
     for earliest, latest in changes.select("earliest", "latest").rows():

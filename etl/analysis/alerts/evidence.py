@@ -12,7 +12,8 @@ def moderated_evidence(snapshot: Snapshot, changes: pl.DataFrame) -> pl.Series:
 
     So a series is taken to be at least as noisy as if it had a few more runs, with the usual noise of its metric.
     """
-    count, variance = pl.col("count"), (pl.col("stdev") / pl.col("level")) ** 2
+    count = pl.col("count")
+    variance = (pl.col("stdev") / pl.col("level")) ** 2
     own = (
         snapshot.groups.filter(pl.col("level") != 0, count > 1)
         .group_by("series_index")
@@ -23,7 +24,8 @@ def moderated_evidence(snapshot: Snapshot, changes: pl.DataFrame) -> pl.Series:
     limits = series.select(
         least=pl.col("variance").median().over("stream", "metric") * weight, end=pl.col("start") + count, first="start"
     )
-    position, is_same_series = pl.col("point_index"), pl.col("series_index").diff() == 0
+    position = pl.col("point_index")
+    is_same_series = pl.col("series_index").diff() == 0
     left = position - pl.when(is_same_series).then(position.shift(1)).otherwise("first")
     right = pl.when(is_same_series.shift(-1)).then(position.shift(-1)).otherwise("end") - position
     most = (pl.col("change_percent") / 100) ** 2 / (2 * pl.col("least") * (1 / left + 1 / right))

@@ -16,7 +16,8 @@ def hints(snapshot: Snapshot, windows: Windows, witnesses: pl.DataFrame, testimo
         snapshot.results.select("tg_version", version=VERSION)[witnesses[name]]
         for name in ("previous_result_index", "result_index")
     )
-    most, found = len(witnesses) / 2, []
+    most = len(witnesses) / 2
+    found = []
     if (is_same := (before["version"] == after["version"]).fill_null(False)).sum() > most:
         found.append(f"The version did not change: it is {after['version'].filter(is_same)[0]} on both sides.")
     if (is_other := (before["tg_version"] != after["tg_version"]).fill_null(False)).sum() > most:
@@ -31,7 +32,8 @@ def hints(snapshot: Snapshot, windows: Windows, witnesses: pl.DataFrame, testimo
 
 def _new_hosts(snapshot: Snapshot, windows: Windows, changes: pl.DataFrame) -> list[tuple[str, str]]:
     """Old and new, where no run after a change used hosts from before it. Siblings that take turns do not count."""
-    position, counts = changes["point_index"].to_numpy(), np.full(len(changes), 2 * RUNS_FOR_HOSTS)
+    position = changes["point_index"].to_numpy()
+    counts = np.full(len(changes), 2 * RUNS_FOR_HOSTS)
     repeated = changes.select("series_index")[np.repeat(np.arange(len(changes)), counts)]
     results = windows.results_at(repeated, rows_of(position - RUNS_FOR_HOSTS, counts))
     hosts = snapshot.results["hosts"].gather(results)

@@ -47,11 +47,13 @@ def identify(
     for age, group in heirs.unique("age", keep="first", maintain_order=True).select("age", "group").rows():
         ids.setdefault(group, []).append(known[age].id)
 
-    taken, new = Counter(record.id for record in known), []
+    taken = Counter(record.id for record in known)
+    new = []
     unnamed = members.filter(~pl.col("group").is_in(list(ids))).sort("evidence", "anchor", descending=[True, False])
     for own in unnamed.sort("group", maintain_order=True).partition_by("group"):
         held = tuple(own.select("anchor", "second").head(MOST_ANCHORS).rows())
-        direction, attempt = own["direction"][0], 0
+        direction = own["direction"][0]
+        attempt = 0
         while taken[identifier := direction[0] + _digest(f"{held[0]}{attempt}", 3)]:
             attempt += 1
         taken[identifier] += 1
@@ -102,7 +104,8 @@ def _placed(snapshot: Snapshot, known: Sequence[AlertId]) -> pl.DataFrame:
 
 
 def _anchored(watchlist: Watchlist, changes: pl.DataFrame) -> pl.DataFrame:
-    windows, position = Windows(watchlist), pl.col("point_index")
+    windows = Windows(watchlist)
+    position = pl.col("point_index")
     positions = changes.select(
         place=position,
         earliest=pl.when("drift").then("earliest").otherwise(position) - RUNS_OF_SLACK,

@@ -37,7 +37,9 @@ def cause_of(snapshot: Snapshot, changes: pl.DataFrame) -> Cause:
 
 class Summariser:
     def __init__(self, watchlist: Watchlist) -> None:
-        self._watchlist, self._snapshot, self._windows = watchlist, watchlist.snapshot, Windows(watchlist)
+        self._watchlist = watchlist
+        self._snapshot = watchlist.snapshot
+        self._windows = Windows(watchlist)
         self._bystanders = Bystanders(watchlist)
 
     def summarise(self, changes: pl.DataFrame, *, is_confirmed: bool, is_drift: bool) -> dict[str, Any]:
@@ -50,7 +52,8 @@ class Summariser:
         versions = ends.select(pl.coalesce(VERSION, "build")).to_series().to_list()
         # Noisy series show only a part of a drift, as a step.
         size = _commonest(witnesses if is_drift else members, "better")["change_percent"].median()
-        tests, cause = members["test_index"].n_unique(), cause_of(self._snapshot, members)
+        tests = members["test_index"].n_unique()
+        cause = cause_of(self._snapshot, members)
         testimony = self._bystanders.at(members, *span)
         differences = environment_changes(self._snapshot, witnesses)
         summary = {

@@ -44,7 +44,8 @@ class Watchlist:
 
     @cached_property
     def _words(self) -> tuple[Trait, dict[str, list[int]]]:
-        names, names_with = Trait.of(self.snapshot.tests["test"]), defaultdict(list)
+        names = Trait.of(self.snapshot.tests["test"])
+        names_with = defaultdict(list)
         for code, name in enumerate(names.values):
             for word in _words_of(name):
                 names_with[word].append(code)

@@ -20,15 +20,18 @@ class Windows:
     """
 
     def __init__(self, watchlist: Watchlist) -> None:
-        self._snapshot, self._run_seconds = watchlist.snapshot, watchlist.run_seconds
+        self._snapshot = watchlist.snapshot
+        self._run_seconds = watchlist.run_seconds
 
     def likeliest(self, changes: pl.DataFrame) -> tuple[Times, Times]:
         position = changes["point_index"].to_numpy()
         return self._between(changes, position - 1, position)
 
     def plausible(self, changes: pl.DataFrame, slack: int = 0) -> tuple[Times, Times]:
-        first, last = changes["earliest"].to_numpy() - 1 - slack, changes["latest"].to_numpy() + slack
-        (opens, closes), (inner_opens, inner_closes) = self._between(changes, first, last), self.likeliest(changes)
+        first = changes["earliest"].to_numpy() - 1 - slack
+        last = changes["latest"].to_numpy() + slack
+        (opens, closes) = self._between(changes, first, last)
+        (inner_opens, inner_closes) = self.likeliest(changes)
         return np.minimum(opens, inner_opens), np.maximum(closes, inner_closes)
 
     def nearby(self, changes: pl.DataFrame) -> tuple[Times, Times]:
@@ -38,14 +41,17 @@ class Windows:
 
     def results_at(self, changes: pl.DataFrame, positions: NDArray[np.int64]) -> NDArray[np.uint32]:
         """The results at these rows of `points`, or at the nearer end of each change's series."""
-        series, offsets = changes["series_index"].to_numpy(), self._snapshot.offsets
+        series = changes["series_index"].to_numpy()
+        offsets = self._snapshot.offsets
         return self._snapshot.points["result_index"].to_numpy()[
             np.clip(positions, offsets[series], offsets[series + 1] - 1)
         ]
 
     def _between(self, changes: pl.DataFrame, first: NDArray[np.int64], last: NDArray[np.int64]) -> tuple[Times, Times]:
-        good, bad = self.results_at(changes, first), self.results_at(changes, last)
-        ran, debut = self._run_seconds, self.debuts
+        good = self.results_at(changes, first)
+        bad = self.results_at(changes, last)
+        ran = self._run_seconds
+        debut = self.debuts
         is_by_version = debut[good] < debut[bad]
         opens = np.where(is_by_version, debut[good], np.minimum(ran[good], ran[bad]))
         return trimmed(opens, np.where(is_by_version, debut[bad], ran[bad]))

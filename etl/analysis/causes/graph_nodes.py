@@ -16,7 +16,8 @@ def samples_around(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
 
     `change` is a digest of those runs, so it stays the same for as long as what was read for it holds.
     """
-    offset, position = pl.col("offset"), pl.col("position")
+    offset = pl.col("offset")
+    position = pl.col("position")
     is_step_after = pl.col("series_index") == pl.col("series_index").shift(-1)
     is_step_before = pl.col("series_index") == pl.col("series_index").shift(1)
     first = snapshot.series["start"].gather(changes["series_index"])

@@ -9,7 +9,8 @@ from benchlake.etl.ingest.csit_lake.layout import STATS, TRENDING
 
 Path = tuple[str, ...]
 
-_TEXTS, _TIME = pa.list_(pa.string()), pa.timestamp("us")
+_TEXTS = pa.list_(pa.string())
+_TIME = pa.timestamp("us")
 _OF_RUNS = {"job": pa.string(), "build": pa.string(), "start_time": _TIME, "duration": pa.float64()}
 _OF_RUNS["version"] = pa.string()
 _OF_TESTS = {

@@ -58,8 +58,10 @@ def export_csit(
     lake.require()
     if f"{target.url}/".startswith(f"{lake.url}/"):
         raise UsageError(f"{target.url} lies in the lake; export to another folder")
-    stem, outcome = f"{_OUR_FILES}{fingerprint(lake.url)}", Exported()
-    name, files = f"{stem}.snappy.parquet", list_files(target)
+    stem = f"{_OUR_FILES}{fingerprint(lake.url)}"
+    outcome = Exported()
+    name = f"{stem}.snappy.parquet"
+    files = list_files(target)
     if any(file.key != file.entry.key and file.key.endswith(f"/{file.entry.key}") for file in files):
         raise UsageError(f"{target.url} lies in one of CSIT's datasets; name the folder that holds them")
     own = {file.key for file in files if file.key == file.entry.key and file.key.endswith(f"/{name}")}
@@ -68,7 +70,8 @@ def export_csit(
     plan = {f"{each.folder}/{name}": (each, rows) for each, rows in partitions.items()}
     # CSIT's dashboard picks files by their age, so one that has not changed is not written again.
     notes = f"_{stem}.json"
-    digests, noted = {key: fingerprint(content) for key, (_, content) in plan.items()}, _noted(target, notes)
+    digests = {key: fingerprint(content) for key, (_, content) in plan.items()}
+    noted = _noted(target, notes)
     due = [key for key in plan if key not in own or noted.get(key) != digests[key]]
     for key in sorted(own - plan.keys()):
         target.delete(key)
@@ -80,7 +83,8 @@ def export_csit(
         counts = executor.map(partial(_write, lake, target), ((key, *plan[key]) for key in due))
         for key, results in zip(due, counts, strict=True):
             written[key] = digests[key]
-            outcome.files, outcome.results = outcome.files + 1, outcome.results + results
+            outcome.files = outcome.files + 1
+            outcome.results = outcome.results + results
             progress("Exporting", outcome.files, len(due))
     finally:
         _note(target, notes, written)
@@ -151,7 +155,8 @@ def _survey(lake: Lake, run: RunId) -> _Survey:
     started = span[0] or min(results["start_time"], default=None)
     if manifest.withdrawn is not None or started is None:
         return _Survey([])
-    day, dataset = min(started.date(), date.max - _DAY) + _DAY, dataset_of(run.job)
+    day = min(started.date(), date.max - _DAY) + _DAY
+    dataset = dataset_of(run.job)
     rows: list[tuple[Partition, str | None, str]] = []
     if dataset:
         rows += ((Partition(day, dataset, kind), test_id, each) for kind, test_id, each in _of_csit(results))

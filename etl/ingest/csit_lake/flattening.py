@@ -101,5 +101,6 @@ def _line(samples: pl.DataFrame) -> pl.Expr:
     named = [pl.lit(f"{name}='") + pl.col(name) + "'" for name in (*LABELS[:3], *sorted(LABELS[3:]))]
     rest = pl.col("other_labels").replace_strict(others, default=None, return_dtype=pl.String)
     labels = pl.concat_str(*named, rest, separator=",", ignore_nulls=True)
-    value, time = pl.col("value").cast(pl.String).fill_null("nan"), pl.col("time").dt.epoch("ms")
+    value = pl.col("value").cast(pl.String).fill_null("nan")
+    time = pl.col("time").dt.epoch("ms")
     return pl.concat_str("metric", pl.lit("{"), labels, pl.lit("} "), value, pl.lit(" "), time)

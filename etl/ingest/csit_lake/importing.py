@@ -52,7 +52,8 @@ def _survey(source: Storage, executor: Executor) -> tuple[Task, Counter[RunId], 
             f"{source.url} has no files of CSIT's lake; name the folder that holds trending/, stats/ or iterative_rls*/"
         )
     holders: dict[RunId, list[CsitFile]] = defaultdict(list)
-    sizes, troubles = Counter[RunId](), []
+    sizes = Counter[RunId]()
+    troubles = []
     for file, (found, trouble) in zip(files, executor.map(partial(_index, source), files), strict=True):
         sizes.update(found)
         for run in found:
@@ -90,7 +91,8 @@ def _tasks(holders: Task, sizes: Mapping[RunId, int]) -> Iterator[Task]:
     for run in sorted(holders, key=lambda run: [file.key for file in holders[run] if file.dataset != STATS]):
         if task and (held + sizes[run] > TASK_BYTES or len(task) == RUNS_PER_TASK):
             yield task
-            task, held = {}, 0
+            task = {}
+            held = 0
         task[run] = holders[run]
         held += sizes[run]
     if task:

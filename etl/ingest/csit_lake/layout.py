@@ -9,7 +9,8 @@ from benchlake.etl.ingest.key_layout import as_text
 from benchlake.etl.storage import Entry, Storage
 from benchlake.models.csit.job_names import parse_job
 
-STATS, TRENDING = "stats", "trending"
+STATS = "stats"
+TRENDING = "trending"
 _FILE = re.compile(
     r"(?:.*/)?(?P<key>(?P<dataset>trending|stats|(?:iterative|coverage)_rls(?P<release>[0-9]+)[^/]*)"
     r"/(?:test|stats)_type=(?P<type>[^/]+)/(?:[^/._][^/]*/)*[^/._][^/]*\.parquet)"

@@ -62,7 +62,8 @@ def load_runs(lake: Lake, source: Storage, task: Task) -> list[tuple[RunId, Outc
 
 
 def _load(lake: Lake, rows: _Rows, run: RunId, files: Sequence[CsitFile], is_retry: bool) -> Outcome:
-    stored, outcome = lake.read_run(run), Outcome(is_stored=True)
+    stored = lake.read_run(run)
+    outcome = Outcome(is_stored=True)
     known = stored.manifest.sources
     due = {file.key: file for file in files if file.key not in known or known[file.key].etag != file.entry.etag}
     if due or is_retry:
@@ -92,7 +93,9 @@ def _read(rows: _Rows, run: RunId, file: CsitFile, manifest: Manifest, room: Roo
     except UnreadableFileError as error:
         source.rejected = str(error)
         return []
-    job, arrivals, causes = parse_job(run.job), [], []
+    job = parse_job(run.job)
+    arrivals = []
+    causes = []
     place = (job.testbed or DEFAULT_TESTBED, None, None)
     for document in documents:
         try:

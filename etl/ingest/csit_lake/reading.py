@@ -16,7 +16,8 @@ from benchlake.models.errors import UnreadableFileError
 
 # A day is one row group, so it is read in pieces.
 BUFFER_BYTES = 4 * 2**20
-ROWS_WITH_TELEMETRY, ROWS_OF_NAMES = 512, 2**16
+ROWS_WITH_TELEMETRY = 512
+ROWS_OF_NAMES = 2**16
 
 
 def sizes_of_runs(storage: Storage, file: CsitFile) -> dict[RunId, int]:
@@ -39,7 +40,8 @@ def rows_of_runs(storage: Storage, file: CsitFile, runs: Collection[RunId]) -> d
     found: dict[RunId, list[pa.RecordBatch]] = {run: [] for run in runs}
     with _opened(storage, file) as parquet:
         for batch in _batches(parquet, list(PATHS), ROWS_WITH_TELEMETRY):
-            owners, rows = _runs(batch), _with_plain_times(batch)
+            owners = _runs(batch)
+            rows = _with_plain_times(batch)
             rows.validate(full=True)
             for run in found.keys() & set(owners):
                 found[run].append(rows.filter(pa.array([owner == run for owner in owners])))

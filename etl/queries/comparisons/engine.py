@@ -87,7 +87,8 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
     differing = _differing(question, ref, cmp)
     ref, cmp = _with_kin(ref, cmp, differing)
     pairs = paired(ref.series, cmp.series, differing)
-    before, after = ref.series[pairs["ref_row"]], cmp.series[pairs["cmp_row"]]
+    before = ref.series[pairs["ref_row"]]
+    after = cmp.series[pairs["cmp_row"]]
     rows = _described(ref, cmp, before, after).hstack(judged(snapshot, before, after, question.least_percent))
     is_as_measured = factor(settings.frequencies).is_null() if question.normalise else pl.lit(False)
     if question.normalise:
@@ -154,7 +155,9 @@ def _digest(names: tuple[str | None, ...], size: int) -> str:
 def _with_split(rows: pl.DataFrame, rerun: Side) -> pl.DataFrame:
     """The two parts multiply to the whole change."""
     means = rerun.series.select(cmp_series="series_index", rerun="mean")
-    ref, middle, cmp = pl.col("ref_mean"), pl.col("rerun"), pl.col("cmp_mean")
+    ref = pl.col("ref_mean")
+    middle = pl.col("rerun")
+    cmp = pl.col("cmp_mean")
     return (
         rows.join(means, "cmp_series", "left", maintain_order="left")
         .with_columns(

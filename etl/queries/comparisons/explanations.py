@@ -59,7 +59,8 @@ def alerts_between(comparison: Comparison, board: Board, rows: pl.DataFrame) -> 
     The columns are `key`, those of `board.alerts`, and for the trend that changed: `changed_metric`, `step_percent`,
     `same_measure` (it is the row's metric or a close relative) and `worsens` (seen from the reference).
     """
-    snapshot, changes = comparison.snapshot, board.changes.drop_nulls("alert")
+    snapshot = comparison.snapshot
+    changes = board.changes.drop_nulls("alert")
     trends = snapshot.series.select("testbed", "test_id", changed_metric="metric")[changes["series_index"]]
     steps = trends.hstack(changes.select("alert", "direction", step="result_index", step_percent="change_percent"))
     same_test = [pl.col(name).eq_missing(pl.col(f"ref_{name}")) for name in ("testbed", "test_id")]
@@ -69,7 +70,9 @@ def alerts_between(comparison: Comparison, board: Board, rows: pl.DataFrame) -> 
         newest = _newest_results(side, found[f"{name}_series"]).rename({"result_index": name})
         found = found.join(newest, left_on=f"{name}_series", right_on="series_index")
     found = found.with_columns(_places(found, snapshot.results["dut_version"]))
-    ref, cmp, step = pl.col("ref"), pl.col("cmp"), pl.col("step")
+    ref = pl.col("ref")
+    cmp = pl.col("cmp")
+    step = pl.col("step")
     metric, changed = (pl.col(name).cast(pl.String) for name in ("metric", "changed_metric"))
     both_latencies = metric.is_in(_LATENCIES) & changed.is_in(_LATENCIES)
     is_variant = metric.is_in(list(METRICS)) & metric.str.starts_with(changed + "_")

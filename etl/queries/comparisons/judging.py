@@ -22,7 +22,8 @@ from benchlake.models.comparison import (
 
 def judged(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_percent: float) -> pl.DataFrame:
     """`ref` and `cmp` are rows of `Side.series`, pair by pair."""
-    before, after = _sample(ref), _sample(cmp)
+    before = _sample(ref)
+    after = _sample(cmp)
     own = welch(before, after)
     borrowed, tails = _borrowed(snapshot, ref["series_index"], cmp["series_index"], before, after)
     is_borrowed = borrowed.error > 0
@@ -53,12 +54,16 @@ def _borrowed(
     snapshot: Snapshot, ref: pl.Series, cmp: pl.Series, before: Sample, after: Sample
 ) -> tuple[Difference, Floats]:
     """For rows with a single run on a side, the difference under the trend's noise, and its p-value under its tails."""
-    noise, freedom, tails = np.full(len(ref), np.nan), np.full(len(ref), np.nan), np.zeros(len(ref))
+    noise = np.full(len(ref), np.nan)
+    freedom = np.full(len(ref), np.nan)
+    tails = np.zeros(len(ref))
     lacking = np.flatnonzero(np.minimum(before.size, after.size) < 2)
     (of_ref, ref_trends), (of_cmp, cmp_trends) = (trends_of(snapshot, side.gather(lacking)) for side in (ref, cmp))
     places, first = np.unique(np.concatenate([of_ref, of_cmp]), return_index=True)
-    rows, trend = lacking[places], trend_baselines(snapshot, np.concatenate([ref_trends, cmp_trends])[first])
-    noise[rows], freedom[rows] = ratio(trend.noise, np.abs(trend.level)), trend.freedom
+    rows = lacking[places]
+    trend = trend_baselines(snapshot, np.concatenate([ref_trends, cmp_trends])[first])
+    noise[rows] = ratio(trend.noise, np.abs(trend.level))
+    freedom[rows] = trend.freedom
     difference = with_noise(before, after, noise * _magnitude(before, after), freedom)
     rows = np.flatnonzero(difference.error > 0)
     tails[rows] = tail_p_values(difference.score()[rows], trend.scores)
@@ -71,7 +76,8 @@ def _doubted(snapshot: Snapshot, ref: pl.DataFrame, before: Sample, after: Sampl
     A few runs can agree by chance, above all where values are rounded or fall into two bands. Among thousands of rows
     some always do, and Welch's test alone takes these for certain changes.
     """
-    magnitude, freedom = _magnitude(before, after), before.size + after.size - 2
+    magnitude = _magnitude(before, after)
+    freedom = before.size + after.size - 2
     squares = before.stdev**2 * (before.size - 1) + after.stdev**2 * (after.size - 1)
     noise = among_peers(ratio(squares, freedom * magnitude**2), freedom, ref["metric"])
     rows = np.flatnonzero(p_values <= SIGNIFICANCE)

@@ -14,7 +14,8 @@ from benchlake.models.detection.stretches import Stretches, between
 Rows = NDArray[np.intp]
 NEWEST_RUNS = 60
 _LONG_ENOUGH = 8
-_USUAL_SHARE, _ITS_WIDTHS = 0.85, 1.44
+_USUAL_SHARE = 0.85
+_ITS_WIDTHS = 1.44
 """That share of Gaussian values lies within so many deviations. It takes in a second band, and leaves out lone dips."""
 
 

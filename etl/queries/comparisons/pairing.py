@@ -84,12 +84,14 @@ def _reduced_id(testbed: str, test_id: str, differing: frozenset[str]) -> str:
     if differing & {"testbed", "cores"}:
         case = _THREADS.sub(r"\1", case)
     if differing & {"test_type", "metric"}:
-        suite, case = suite.rpartition("-")[0], case.rpartition("-")[0]
+        suite = suite.rpartition("-")[0]
+        case = case.rpartition("-")[0]
     if "test" in differing:
         suite = "" if "nic" in differing else parsed.nic or ""
     for key in ("test", "nic", "driver", "frame_size", "cores"):
         if key in differing and (word := getattr(parsed, key)):
-            suite, case = _without(word, suite), _without(word, case)
+            suite = _without(word, suite)
+            case = _without(word, case)
     kept = {"dut": dut, "kind": kind, "area": "/".join(areas), "suite": suite, "case": case}
     return ".".join(text for key, text in kept.items() if key not in differing)
 

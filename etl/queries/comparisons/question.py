@@ -63,7 +63,8 @@ class Question:
     @property
     def labels(self) -> tuple[str, str]:
         """A short name for each side, from what sets it apart."""
-        ref, cmp = side_texts(self.ref), side_texts(self.cmp)
+        ref = side_texts(self.ref)
+        cmp = side_texts(self.cmp)
         return _label([text for text in ref if text not in cmp]), _label([text for text in cmp if text not in ref])
 
     def _within(self, side: Selection) -> Selection:

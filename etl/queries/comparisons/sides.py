@@ -80,7 +80,8 @@ def read_side(snapshot: Snapshot, mask: Mask, selection: Selection, question: Qu
 
 
 def _tests(snapshot: Snapshot, mask: Mask) -> pl.DataFrame:
-    results, failed = snapshot.results.select("test_index", "passed", "message").filter(mask), ~pl.col("passed")
+    results = snapshot.results.select("test_index", "passed", "message").filter(mask)
+    failed = ~pl.col("passed")
     counts = results.group_by("test_index").agg(runs=pl.len(), failed=failed.sum())
     messages = results.filter(failed).group_by("test_index").agg(pl.col("message").last())
     counts = counts.join(messages, "test_index", "left").sort("test_index")
@@ -110,7 +111,8 @@ def _outliers(values: pl.DataFrame) -> pl.Series:
 
 def _statistics(values: pl.DataFrame) -> pl.DataFrame:
     lengths = values["series_index"].rle().struct.unnest()
-    series, value = Stretches.of(lengths["len"].to_numpy()), values["value"].to_numpy()
+    series = Stretches.of(lengths["len"].to_numpy())
+    value = values["value"].to_numpy()
     # Measured from the first value, equal values have exactly that mean and no deviation.
     first = value[series.starts]
     offsets = value - series.spread(first)

@@ -18,7 +18,9 @@ class Summary(NamedTuple):
 def summarise(rows: pl.DataFrame, by: tuple[str, ...] = ("area", "testbed")) -> Summary:
     """Of any rows of a comparison. `by` replaces the first columns of `means`."""
     counts = dict(rows["verdict"].value_counts().rows())
-    keys, ref, cmp = [*by, "family", "better"], pl.col("ref_mean"), pl.col("cmp_mean")
+    keys = [*by, "family", "better"]
+    ref = pl.col("ref_mean")
+    cmp = pl.col("cmp_mean")
     logs = rows.select(*keys, log=pl.when(ref > 0, cmp > 0).then((cmp / ref).log())).drop_nulls("log")
     log = pl.col("log").mean()
     means = logs.group_by(keys).agg(rows=pl.len(), change_percent=100 * (log.exp() - 1))

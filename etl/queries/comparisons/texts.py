@@ -124,7 +124,8 @@ def _escaped(text: str) -> str:
 def _aligned(table: Table) -> str:
     columns = []
     for name, cells in table.items():
-        width, pad = max(map(len, (name, *cells))), str.rjust if name in _NUMBERS else str.ljust
+        width = max(map(len, (name, *cells)))
+        pad = str.rjust if name in _NUMBERS else str.ljust
         columns.append([pad(text, width) for text in (name, *cells)])
     lines = ("  ".join(line).rstrip() for line in zip(*columns, strict=True))
     return "\n".join(lines)

@@ -20,10 +20,13 @@ STATES = ("new", "persistent", "flaky", "not_run", "fixed")
 NOT_RUN_MESSAGE = "No result: the test left no file in its job's latest run"
 RECENT_RUNS = 14
 """A test is flaky if it began to fail twice in this many runs, unless it has since settled."""
-SETTLED_FAILURES, SETTLED_PASSES = 4, 10
+SETTLED_FAILURES = 4
+SETTLED_PASSES = 10
 USUAL_SHARE = 2 / 3
 """A test is missed only if it was in this share of its job's runs."""
-PASSED, FAILED, ABSENT = "P", "F", "-"
+PASSED = "P"
+FAILED = "F"
+ABSENT = "-"
 INNER_COLUMNS = ("result_index", "test_index", "trending")
 _RUN_KEYS = ("job", "build", "kind", "branch", "commit", "host", "dut_version")
 _TEST_KEYS = tuple(key for key in FILTER_KEYS if key not in _RUN_KEYS)
@@ -58,7 +61,9 @@ def select_failures(snapshot: Snapshot, selection: Selection, known: Sequence[Kn
     """
     history = _history(snapshot)
     found = _standings(snapshot, history, selection)
-    missed, streak, passed = pl.col("missed"), pl.col("streak"), pl.col("passed")
+    missed = pl.col("missed")
+    streak = pl.col("streak")
+    passed = pl.col("passed")
     is_usual = (pl.col("seen") >= USUAL_SHARE * pl.col("span")) & ((pl.col("seen") > 1) | pl.col("from_first_run"))
     is_missing = pl.col("trending") & (missed > 0) & is_usual & ((pl.col("runs") > 0) | (missed <= RECENT_RUNS))
     is_settled = streak >= pl.when(passed).then(SETTLED_PASSES).otherwise(SETTLED_FAILURES)
@@ -79,7 +84,8 @@ def failures(snapshot: Snapshot, selection: Selection, known: Sequence[KnownIssu
 
 def with_pattern(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
     """Adds `pattern`, the masked `message`."""
-    texts, patterns = rows["message"].fill_null(""), _patterns(snapshot)
+    texts = rows["message"].fill_null("")
+    patterns = _patterns(snapshot)
     patterns.update({text: mask_message(text) for text in texts.unique() if text not in patterns})
     return rows.with_columns(pattern=pl.Series([patterns[text] for text in texts], dtype=pl.String))
 
@@ -125,11 +131,13 @@ def _standings(snapshot: Snapshot, history: _History, selection: Selection) -> p
     is_chosen[history.place_of_result[result_mask(snapshot, selection.without(*_TEST_KEYS))]] = True
     ends = history.runs.select("lane").with_row_index("end").filter(is_chosen).group_by("lane").max()
     slots = history.slots.join(ends.cast({"end": pl.Int64}), "lane").filter(pl.col("place") <= pl.col("end"))
-    base, first = slots["slot"].to_numpy() * len(history.runs), slots["slot_start"].to_numpy()
+    base = slots["slot"].to_numpy() * len(history.runs)
+    first = slots["slot_start"].to_numpy()
     row = np.searchsorted(history.keys, base + slots["end"].to_numpy(), "right") - 1
     recent = np.maximum(first, row - RECENT_RUNS + 1)
     is_counted = is_chosen[history.outcomes["place"].to_numpy()]
-    slot_of, slot = history.outcomes["slot"].to_numpy(), slots["slot"].to_numpy()
+    slot_of = history.outcomes["slot"].to_numpy()
+    slot = slots["slot"].to_numpy()
     failed = slot_of[is_counted & ~history.outcomes["passed"].to_numpy()]
     last = history.outcomes[row]
     found: pl.DataFrame = last.with_columns(
@@ -153,8 +161,10 @@ def _standings(snapshot: Snapshot, history: _History, selection: Selection) -> p
 
 
 def _described(snapshot: Snapshot, history: _History, found: pl.DataFrame) -> pl.DataFrame:
-    is_missing, is_flaky = pl.col("state") == "not_run", pl.col("state") == "flaky"
-    places, results = pl.lit(history.outcomes["place"]), pl.lit(history.outcomes["result_index"])
+    is_missing = pl.col("state") == "not_run"
+    is_flaky = pl.col("state") == "flaky"
+    places = pl.lit(history.outcomes["place"])
+    results = pl.lit(history.outcomes["result_index"])
     began = places.gather(pl.when(is_flaky).then("first_onset").otherwise("streak_start"))
     found = found.with_columns(
         recent=_recent(history, found),
@@ -210,7 +220,10 @@ def _history(snapshot: Snapshot) -> _History:
     runs = runs.with_columns(lane=lane[example])
 
     order = pl.Series((test_index * len(runs) + place) * 2 + ~results["passed"].to_numpy()).arg_sort().to_numpy()
-    test, at, passed, row = pl.col("test"), pl.col("place"), pl.col("passed"), pl.int_range(pl.len())
+    test = pl.col("test")
+    at = pl.col("place")
+    passed = pl.col("passed")
+    row = pl.int_range(pl.len())
     opens_slot = test.ne_missing(test.shift()) | pl.col("lane").ne_missing(pl.col("lane").shift())
     opens_streak = opens_slot | passed.ne_missing(passed.shift())
     columns = {"test": test_index[order], "lane": lane[order], "place": place[order], "result_index": order}

@@ -23,7 +23,8 @@ class Testbeds:
     """The testbeds that a selection names or has results on, within its time range."""
 
     def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
-        self._snapshot, self._selection = snapshot, selection
+        self._snapshot = snapshot
+        self._selection = selection
         runs = self.in_period(machine_runs(snapshot))
         if named := selection.values("testbed"):
             typed = {text.casefold() for text in named}
@@ -86,7 +87,8 @@ class Testbeds:
             .agg(pl.col("environment").drop_nulls().last(), runs=pl.len(), last_run=pl.col("start_time").max())
             .sort("testbed", "runs", "machine", descending=[False, True, False])
         )
-        key, difference = ["testbed", "machine"], _DEVIATION - pl.col("deviation_right")
+        key = ["testbed", "machine"]
+        difference = _DEVIATION - pl.col("deviation_right")
         busiest = self._cells.join(machines.unique("testbed", keep="first"), key, "semi").select("stretch", "deviation")
         compared = (
             self._cells.join(busiest, "stretch")
@@ -136,7 +138,9 @@ class Testbeds:
         return self.in_period(rows).filter(pl.col("testbed").is_in(self.names))
 
     def in_period(self, rows: pl.DataFrame) -> pl.DataFrame:
-        since, until, time = self._selection.since, self._selection.until, pl.col("start_time")
+        since = self._selection.since
+        until = self._selection.until
+        time = pl.col("start_time")
         return rows.filter(time >= since if since else pl.lit(True), time < until if until else pl.lit(True))
 
 

@@ -57,7 +57,8 @@ def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = 
     results = snapshot.results.select(columns).filter(settled_mask(snapshot, selection))
     versions = {name: without_build_tail(name) for name in results["dut_version"].drop_nulls().unique()}
     version = pl.col("dut_version").cast(pl.String).replace(versions)
-    index, failed = pl.col("result_index"), ~pl.col("passed")
+    index = pl.col("result_index")
+    failed = ~pl.col("passed")
     rows = results.group_by("test_index", version, *([index.alias("own")] if each_run else [])).agg(
         result_indexes=index,
         runs=pl.len(),
@@ -65,7 +66,8 @@ def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = 
         shown=pl.coalesce(pl.when(failed).then(index).max(), index.max()),
     )
     facts = snapshot.results.select(*TEST_COLUMNS, "test_id", "stream", "job", "build", "start_time", "message")
-    some, every = pl.col("failed") > 0, pl.col("failed") == pl.col("runs")
+    some = pl.col("failed") > 0
+    every = pl.col("failed") == pl.col("runs")
     test_type = pl.col("test_type")
     return (
         facts[rows["shown"]]

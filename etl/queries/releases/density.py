@@ -60,7 +60,8 @@ def service_density(snapshot: Snapshot, selection: Selection, frequencies: Frequ
     )
     same_grid = [pl.when(~is_weekly).then(name) if name == "version" else pl.col(name) for name in _SAME_GRID]
     rows = rows.with_columns(pl.col("grid").min().over(same_grid))
-    mean, share = pl.col("mean"), pl.col("share")
+    mean = pl.col("mean")
+    share = pl.col("share")
     twin = pl.when(share == "1t").then(mean).max().over("grid", "instances", "functions")
     return (
         rows.with_columns(from_1t_percent=pl.when(share == "2t", twin > 0).then(100 * (mean / twin - 1)))

@@ -14,7 +14,10 @@ from benchlake.etl.triage.known_issues import KnownIssue, current, matches
 from benchlake.models.selection import Selection
 from benchlake.models.versions import version_key, without_build_tail
 
-NEW, PREVIOUS, FIXED, NOT_RETESTED = ("new", "previous", "fixed", "not retested")
+NEW = "new"
+PREVIOUS = "previous"
+FIXED = "fixed"
+NOT_RETESTED = "not retested"
 _TEST = ["testbed", "test_id"]
 _ISSUES = pl.Schema(
     [
@@ -39,7 +42,8 @@ def release_issues(
     earlier = [_failed(snapshot, results) for results in earlier_releases(snapshot, release, selection).values()]
     rows = []
     for issue in current(records).values():
-        hits, before = failed.filter(matches(issue)), [each.filter(matches(issue)) for each in earlier]
+        hits = failed.filter(matches(issue))
+        before = [each.filter(matches(issue)) for each in earlier]
         if len(hits):
             standing = PREVIOUS if any(map(len, before)) else NEW
         elif before and len(hits := before[-1]):
@@ -85,7 +89,8 @@ def release_alerts(snapshot: Snapshot, board: Board, release: str, selection: Se
 
 def earlier_releases(snapshot: Snapshot, release: str, selection: Selection) -> dict[str, pl.DataFrame]:
     """The results of each that has some for the selection, oldest first."""
-    known, anywhen = releases(snapshot), selection.without(*RELEASE_KEYS)
+    known = releases(snapshot)
+    anywhen = selection.without(*RELEASE_KEYS)
     found = {name: _results(snapshot, name, anywhen) for name in known[: known.index(release)]}
     return {name: results for name, results in found.items() if len(results)}
 

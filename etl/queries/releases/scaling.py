@@ -40,7 +40,8 @@ def speedup(statistics: pl.DataFrame) -> pl.DataFrame:
 
     Perfect scaling is the core count times the line's best rate per core.
     """
-    mean, cores = pl.col("mean"), pl.col("core_count")
+    mean = pl.col("mean")
+    cores = pl.col("core_count")
     perfect = cores * (mean / cores).max().over("line")
     return core_lines(statistics).with_columns(
         speedup=_ratio(mean, pl.when(cores == 1).then(mean).max().over("line")),

@@ -57,7 +57,8 @@ def rates_side_by_side(statistics: pl.DataFrame) -> pl.DataFrame:
 
     `gap_percent` is how far the lowest lies below the highest; it is null where there is only one rate.
     """
-    metric, mean = pl.col("metric"), pl.col("mean")
+    metric = pl.col("metric")
+    mean = pl.col("mean")
     return statistics.group_by("family", maintain_order=True).agg(
         pl.col("release", "version", "testbed", *_DESCRIPTION, "unit").first(),
         *(pl.when(metric == rate).then(mean).max().alias(rate) for rate in RATES),

@@ -29,7 +29,8 @@ def settled_mask(snapshot: Snapshot, selection: Selection) -> NDArray[np.bool_]:
 @per_snapshot
 def _superseded(snapshot: Snapshot) -> NDArray[np.bool_]:
     """Each device under test numbers its own versions, so each has its own newest."""
-    owner, results = ["release", "dut"], snapshot.results.select("release", "dut", "dut_version")
+    owner = ["release", "dut"]
+    results = snapshot.results.select("release", "dut", "dut_version")
     versions = results.drop_nulls(["release", "dut_version"]).unique()
     superseded = pl.lit(False)
     for (release, dut), own in versions.group_by(owner):

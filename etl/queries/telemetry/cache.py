@@ -22,7 +22,8 @@ class TelemetryCache:
     """A key holds the run's revision, so an entry outlives a snapshot but not a change to its run."""
 
     def __init__(self, most_bytes: int = MOST_BYTES) -> None:
-        self.most_bytes, self.size = most_bytes, 0
+        self.most_bytes = most_bytes
+        self.size = 0
         self._frames: OrderedDict[Key, pl.DataFrame] = OrderedDict()
         self._lock = Lock()
 

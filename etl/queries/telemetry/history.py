@@ -86,7 +86,9 @@ def with_labels(samples: pl.DataFrame, wanted: Mapping[str, Sequence[str]]) -> p
 def history(samples: pl.DataFrame, name: str, by: Sequence[str]) -> pl.DataFrame:
     """One test's lines, each oldest first: line (0 is the one that weighs most), `by`, result_index, value, trend,
     and on the first point of a new level before, change_percent and direction."""
-    counter, value, weight = describe_counter(name), pl.col("value"), pl.col("weight")
+    counter = describe_counter(name)
+    value = pl.col("value")
+    weight = pl.col("weight")
     total = value.sum() if counter.combine == "sum" else (value * weight).sum()
     points = samples.group_by("result_index", *by).agg(
         value=total if counter.combine == "sum" else total / weight.sum(), size=total.abs()
@@ -104,7 +106,8 @@ def _with_absent_nodes(points: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     if "node_name" not in by:
         return points
     capture = [name for name in by if name in CAPTURE]
-    runs, lines = points.select("result_index", *capture).unique(), points.select(by).unique()
+    runs = points.select("result_index", *capture).unique()
+    lines = points.select(by).unique()
     grid = runs.join(lines, capture, nulls_equal=True) if capture else runs.join(lines, how="cross")
     filled = grid.join(points, ["result_index", *by], "left", nulls_equal=True)
     return filled.with_columns(pl.col("value", "size").fill_null(0))
@@ -115,7 +118,8 @@ def _with_steps(points: pl.DataFrame, better: str | None) -> pl.DataFrame:
     starts = np.zeros(len(points), bool)
     if len(points):
         starts[find_steps(points["value"].to_numpy(), offsets)] = starts[offsets[:-1]] = True
-    trend, before = pl.col("trend"), pl.col("before")
+    trend = pl.col("trend")
+    before = pl.col("before")
     level = pl.Series(starts.cumsum())
     points = points.with_columns(size=level).with_columns(trend=pl.col("value").median().over("size"))
     previous = trend.shift().over("line")

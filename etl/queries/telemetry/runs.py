@@ -129,7 +129,8 @@ def workers(samples: pl.DataFrame) -> pl.DataFrame:
 
 def difference(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     """Two results' costs side by side, the largest difference in clocks first. Only captures that both have."""
-    keys, visits = [*CAPTURE, "node_name"], pl.col("visits")
+    keys = [*CAPTURE, "node_name"]
+    visits = pl.col("visits")
     averaged = [name for name in MEASURES if name not in PER_PACKET]
 
     def side(costs: pl.DataFrame, other: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -142,7 +143,8 @@ def difference(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     both = side(before, after, "before").join(
         side(after, before, "after"), keys, "full", coalesce=True, nulls_equal=True
     )
-    old, change = pl.col("clocks_before"), pl.col("clocks_after") - pl.col("clocks_before")
+    old = pl.col("clocks_before")
+    change = pl.col("clocks_after") - pl.col("clocks_before")
     return (
         both.with_columns(pl.col("clocks_before", "clocks_after").fill_null(0))
         .with_columns(difference=change, change_percent=pl.when(old > 0).then(change / old * 100))

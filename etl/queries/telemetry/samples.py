@@ -31,7 +31,8 @@ def telemetry_batches(
     selection = selection.narrowed(metric=",".join(of_tests)) if of_tests else selection.without("metric")
     results = select_results(snapshot, selection).filter("has_telemetry")
     owners = snapshot.results.select("job", "build", "testbed", "test_id", "side", "repeat")
-    unseen, doubted = set(of_samples), set[str]()
+    unseen = set(of_samples)
+    doubted = set[str]()
     for samples in read_details(lake, "telemetry", results, _SAMPLE_COLUMNS):
         if unseen:
             present = {name.lower() for name in samples["metric"].unique()}

@@ -27,7 +27,8 @@ def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     series = trend_series(snapshot, selection)
     series = series if selection.values("metric") else preferring(series, pl.col("watched"))
     is_selected = pl.col("series_index").is_in(series["series_index"].implode())
-    level, is_higher = pl.col("level"), pl.col("better") == "higher"
+    level = pl.col("level")
+    is_higher = pl.col("better") == "higher"
     # A history that is shorter than a week is compared with its earliest trend.
     is_old = (pl.col("opens") <= end - SHORT_TERM) | pl.col("is_first")
     old_level = pl.when(is_old, (pl.col("closes") > end - LONG_TERM).fill_null(True)).then(level)

@@ -106,7 +106,8 @@ def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.Data
     found = select_changes(snapshot, selection)
     is_recent = pl.lit(times.gather(found["result_index"])) >= pl.lit(end, times.dtype) - RECENT
     is_confirmed = found["point_index"].to_numpy() + 1 < snapshot.offsets[found["series_index"].to_numpy() + 1]
-    before, after = pl.col("before"), pl.col("after")
+    before = pl.col("before")
+    after = pl.col("after")
     moved = (
         found.filter(is_recent, is_confirmed)
         .group_by("series_index")
@@ -142,7 +143,8 @@ def trends(snapshot: Snapshot, chosen: Selection | Mask, series: pl.DataFrame, l
     drawn = []
     for row in series.iter_rows(named=True):
         failures = [dict(failure) for failure in failures_of[row["test_index"]]]
-        whole, prefix = Trend(row, points_of[row["series_index"]], failures), _prefix(row, row["measured_unit"])
+        whole = Trend(row, points_of[row["series_index"]], failures)
+        prefix = _prefix(row, row["measured_unit"])
         for point in (*whole.points, *failures):
             point["point"] = f"{prefix}-{point['history_time']}"
         drawn += _by_hosts(whole) if row["is_split"] else [whole]

@@ -10,7 +10,8 @@ _AFTER_A_DELAY = ("sh", "-c", 'sleep "$0" && exec "$@"')
 
 class Bench:
     def __init__(self, spec: Spec, scope: Scope) -> None:
-        self.spec, self.scope = spec, scope
+        self.spec = spec
+        self.scope = scope
         self._deadline = time.monotonic() + spec.timeout
 
     def patience(self, expected: float = 0) -> float:

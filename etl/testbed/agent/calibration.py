@@ -36,12 +36,14 @@ def median_of(metric: str, values: list[float], unit: str, better: Literal["high
 
 def _longest_interruption() -> float:
     """The longest gap between two readings of the clock in a loop that does nothing else."""
-    clock, longest = time.perf_counter_ns, 0
+    clock = time.perf_counter_ns
+    longest = 0
     last = clock()
     end = last + _JITTER_WINDOW_NS
     while last < end:
         now = clock()
-        longest, last = max(longest, now - last), now
+        longest = max(longest, now - last)
+        last = now
     return longest / 1e9
 
 
@@ -56,7 +58,8 @@ def _copy_rate(memory: NDArray[np.int64]) -> float:
 def _miss_times(memory: NDArray[np.int64], rounds: int) -> list[float]:
     """What a hop through memory takes beyond one through the cache, which is the interpreter's own cost."""
     cached = np.zeros(_CACHED_WORDS, dtype=np.int64)
-    near, far = _link_lines(cached), _link_lines(memory)
+    near = _link_lines(cached)
+    far = _link_lines(memory)
     times = []
     for _ in range(rounds):
         overhead, near = _chase(cached, near)

@@ -97,7 +97,8 @@ def _field(text: str, name: str) -> str:
 
 
 def _arm_model(processors: str) -> str:
-    maker, part = _field(processors, "CPU implementer"), _field(processors, "CPU part")
+    maker = _field(processors, "CPU implementer")
+    part = _field(processors, "CPU part")
     return f"Arm implementer {maker} part {part}" if part else ""
 
 

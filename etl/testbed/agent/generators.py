@@ -51,7 +51,8 @@ class CommandGenerator:
     """The answer is all that the command prints, or its last line."""
 
     def __init__(self, settings: JsonCommand, bench: Bench) -> None:
-        self._command, self._bench = settings.command, bench
+        self._command = settings.command
+        self._bench = bench
 
     def trial(self, load: float, duration: float) -> Trial:
         asked = {"load": f"{load:.15g}", "duration": f"{duration:.15g}"}
@@ -101,11 +102,14 @@ class Iperf3Generator:
     """UDP in one direction. Without a host, each trial has a server of its own on loopback."""
 
     def __init__(self, settings: Iperf3, frame_size: int, bench: Bench) -> None:
-        self._settings, self._payload, self._bench = settings, frame_size - _HEADER_BYTES, bench
+        self._settings = settings
+        self._payload = frame_size - _HEADER_BYTES
+        self._bench = bench
 
     def trial(self, load: float, duration: float) -> Trial:
         with self._bench.scope.inner() as scope:
-            host, port = self._settings.host, self._settings.port
+            host = self._settings.host
+            port = self._settings.port
             end = self._send(scope, host or LOOPBACK, port if host else self._serve(scope), load, duration)
         if not (end.sum_sent and end.sum_received and end.sum_sent.seconds):
             raise TestError("iperf3 did not report what was received; it must be version 3.11 or later")
@@ -115,7 +119,8 @@ class Iperf3Generator:
         return Trial(load, duration, round(end.sum_received.bytes / self._payload * scale) + lost, lost)
 
     def _send(self, scope: Scope, host: str, port: int, load: float, duration: float) -> _End:
-        seconds, bits = max(1, round(duration)), max(1, round(load * self._payload * 8))
+        seconds = max(1, round(duration))
+        bits = max(1, round(load * self._payload * 8))
         options = {"client": host, "port": port, "bitrate": bits, "length": self._payload, "time": seconds}
         command = ["iperf3", "--udp", "--json", "--interval=0", *(f"--{key}={value}" for key, value in options.items())]
         for attempt in range(_ATTEMPTS):
@@ -138,7 +143,8 @@ class Iperf3Generator:
         server = scope.start(
             ["iperf3", "--server", "--one-off", "--interval=0", f"--bind={LOOPBACK}", f"--port={port}"]
         )
-        process, deadline = psutil.Process(server.process.pid), time.monotonic() + self._bench.patience()
+        process = psutil.Process(server.process.pid)
+        deadline = time.monotonic() + self._bench.patience()
         while not any(each.status == psutil.CONN_LISTEN for each in process.net_connections("tcp4")):
             if ends_within(process.pid, 0.002) or time.monotonic() > deadline:
                 server.wait(0)

@@ -27,7 +27,9 @@ class Rig:
     """A test's generator, with its reset before each trial."""
 
     def __init__(self, spec: Traffic, bench: Bench) -> None:
-        self.spec, self.bench, self.generator = spec, bench, open_generator(spec, bench)
+        self.spec = spec
+        self.bench = bench
+        self.generator = open_generator(spec, bench)
         self.measures_latency = False
         frame_size = spec.frame_size or (IPERF3_FRAME_SIZE if isinstance(spec.generator, Iperf3) else None)
         self.wire_bits = (frame_size + _GAP_AND_PREAMBLE_BYTES) * 8 if frame_size else None

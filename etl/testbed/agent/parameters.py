@@ -22,11 +22,13 @@ def fill(text: str, parameters: Mapping[str, str]) -> str:
 
 def fill_command(line: str, parameters: Mapping[str, str]) -> str:
     """A value that could mean something to the shell is not pasted in: the line gets its variable, suitably quoted."""
-    opened, escaped = ["("], -1
+    opened = ["("]
+    escaped = -1
 
     def replace(token: re.Match[str]) -> str:
         nonlocal escaped
-        text, inside = token[0], opened[-1]
+        text = token[0]
+        inside = opened[-1]
         if token.start() == escaped:
             return text
         if (value := parameters.get(token["name"])) is not None:

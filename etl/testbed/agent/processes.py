@@ -71,7 +71,8 @@ class Scope:
         return self.start(command, capture).wait(timeout)
 
     def _end_all(self, grace: float) -> None:
-        polite_until, asked = time.monotonic() + grace, set()
+        polite_until = time.monotonic() + grace
+        asked = set()
         while (members := self._members()) and time.monotonic() < polite_until + 5:
             for member in members:
                 with suppress(psutil.Error):

@@ -166,7 +166,9 @@ def _is_stored(local: DiskStorage, target: Storage, file: _File) -> bool | None:
 
 class _Uploader:
     def __init__(self, local: DiskStorage, target: Storage, *, replace: bool) -> None:
-        self._local, self._target, self._replace = local, target, replace
+        self._local = local
+        self._target = target
+        self._replace = replace
         self._written: dict[str, str] = {}
 
     def store(self, file: _File) -> None:

@@ -70,7 +70,8 @@ def _stem(test_id: str) -> str:
 
 
 def _plain(run: Run, settings: Settings, outcome: Outcome) -> Json:
-    test, measured = outcome.test, outcome.measured
+    test = outcome.test
+    measured = outcome.measured
     result = {
         "test": test.spec.name,
         "params": test.parameters,
@@ -90,7 +91,8 @@ def _plain(run: Run, settings: Settings, outcome: Outcome) -> Json:
 
 
 def _csit(run: Run, settings: Settings, outcome: Outcome, spec: Traffic) -> Json:
-    test, (result, lines) = outcome.test, outcome.measured or ({"type": "unknown"}, [])
+    test = outcome.test
+    (result, lines) = outcome.measured or ({"type": "unknown"}, [])
     generator, generator_version = _generator(spec)
     facts = run.facts()
     return csit_model.header(outcome.start, outcome.end) | {

@@ -55,7 +55,9 @@ def new_run(plan: Plan, output: Path, **given: str | None) -> Run:
 def run_plan(plan: Plan, run: Run) -> list[Outcome]:
     """Results are written as they come, so an interrupted run keeps those it has."""
     _check_machine(plan)
-    settings, start, outcomes = plan.settings, datetime.now(UTC), []
+    settings = plan.settings
+    start = datetime.now(UTC)
+    outcomes = []
     with Scope(plan.path.parent) as scope:
         _record_environment(settings, run, scope)
         try:
@@ -100,7 +102,9 @@ def _set_up(settings: Settings, scope: Scope) -> str:
 
 
 def _run_test(test: Test, outer: Scope, obstacle: str) -> Outcome:
-    start, measured, message = datetime.now(UTC), None, obstacle
+    start = datetime.now(UTC)
+    measured = None
+    message = obstacle
     if not obstacle:
         try:
             measured = _measure(test, outer)

@@ -12,7 +12,8 @@ __all__ = ["Bounds", "soak_search"]
 
 OPENING_TRIALS = 4
 _WANTED_TRIALS = 100
-_COPIES_KEPT, _COPIES_DRAINED = 4, 3
+_COPIES_KEPT = 4
+_COPIES_DRAINED = 3
 
 
 def soak_search(
@@ -29,8 +30,10 @@ def soak_search(
         raise UsageError("a soak test needs 0 < min_load < max_load, and a loss ratio between 0 and 1")
     if not (0 < duration < math.inf and first_trial > 0 and trial_growth >= 0):
         raise UsageError("a soak test needs durations above 0 seconds")
-    estimator, chooser = Estimator(min_load, max_load, loss_ratio), _LoadChooser(min_load, max_load, loss_ratio)
-    load, observations = (min_load + max_load) / 2, []
+    estimator = Estimator(min_load, max_load, loss_ratio)
+    chooser = _LoadChooser(min_load, max_load, loss_ratio)
+    load = (min_load + max_load) / 2
+    observations = []
     for seconds in _schedule(duration, first_trial, trial_growth):
         trial = generator.trial(load, seconds)
         if trial.sent <= 0:
@@ -60,7 +63,9 @@ def _schedule(duration: float, first: float, growth: float) -> Iterator[float]:
 
 class _LoadChooser:
     def __init__(self, min_load: float, max_load: float, loss_ratio: float) -> None:
-        self._min_load, self._max_load, self._loss_ratio = min_load, max_load, loss_ratio
+        self._min_load = min_load
+        self._max_load = max_load
+        self._loss_ratio = loss_ratio
         self._trials = self._lossless_streak = 0
         self._lossy_loads: list[float] = []
 

@@ -43,7 +43,8 @@ class SimulatedDevice:
     IDLE_LATENCY = 10.0
 
     def __init__(self, capacity: float, noise: float = 0.0, seed: int | None = None) -> None:
-        self.capacity, self.noise = capacity, noise
+        self.capacity = capacity
+        self.noise = noise
         self._random = np.random.default_rng(seed)
 
     def trial(self, load: float, duration: float) -> Trial:

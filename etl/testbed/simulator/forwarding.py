@@ -69,7 +69,8 @@ class Forwarding:
 
 
 def forward(run: Run, case: lab.Case, random: Random) -> Forwarding:
-    testbed, cores = run.testbed, max(case.cores, 1)
+    testbed = run.testbed
+    cores = max(case.cores, 1)
     faults = [fault.speed for fault in story.FAULTS if fault.covers(run.days_ago, testbed.name, case.test_id)]
     speed = run.machines.speed * math.prod(faults) * random.gauss(1, RUN_NOISE)
     slowness = (1 + COST_OF_SHARING * math.log2(cores)) / speed

@@ -12,7 +12,8 @@ from benchlake.etl.testbed.simulator.lab import Machines
 FULL_VECTOR = 256
 POLLING_IPC = 1.6
 LEVEL_9_HEADER = b"\x78\xda"  # CSIT's streams start so. The level in a zlib header is only a remark.
-COUNT, RATIO = "%.1f", "%.4g"
+COUNT = "%.1f"
+RATIO = "%.4g"
 RUNTIME = {"calls": COUNT, "vectors": COUNT, "suspends": COUNT, "clocks": RATIO, "vectors_calls": RATIO}
 PERFMON = {
     "inst_and_clock.calls": COUNT,
@@ -49,9 +50,11 @@ def _layout(source: str, names: tuple[str, ...], workers: int) -> str:
         labels = f"{source},node_name='{name}',state='{state}',thread_id='0',thread_lcore='1',thread_name='vpp_main'"
         lines += [f"vpp.runtime.{metric}{{{labels}}} {v:.1f}\n" for metric, v in zip(RUNTIME, values, strict=True)]
     for worker in range(workers):
-        thread, title = f"thread_id='{worker + 1}'", f"thread_name='vpp_wk_{worker}'"
+        thread = f"thread_id='{worker + 1}'"
+        title = f"thread_name='vpp_wk_{worker}'"
         for name in names:
-            node, state = f"{source},node_name='{name}'", "polling" if name == names[0] else "active"
+            node = f"{source},node_name='{name}'"
+            state = "polling" if name == names[0] else "active"
             labels = f"{node},state='{state}',{thread},thread_lcore='{worker + 2}',{title}"
             lines += [f"vpp.runtime.{metric}{{{labels}}} {form}\n" for metric, form in RUNTIME.items()]
             lines += [f"vpp.{metric}{{{node},{thread},{title}}} {form}\n" for metric, form in PERFMON.items()]

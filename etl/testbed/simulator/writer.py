@@ -53,7 +53,8 @@ def _play(run: Run, start: datetime, random: Random) -> Iterator[tuple[str, Json
     ]
     now = start + RUN_SETUP
     for suite, cases in groupby(sorted(present, key=lambda case: case.test_id), key=_suite_id):
-        suite_start, now = now, now + SUITE_SETUP
+        suite_start = now
+        now = now + SUITE_SETUP
         for case in cases:
             document = _test(run, case, now, random)
             now += timedelta(seconds=document["duration"])
@@ -75,7 +76,8 @@ def _failure_message(run: Run, case: lab.Case) -> str:
 
 
 def _test(run: Run, case: lab.Case, start: datetime, random: Random) -> Json:
-    suite, hosts = case.suite, run.machines.hosts
+    suite = case.suite
+    hosts = run.machines.hosts
     forwarding = forward(run, case, random)
     outcome = RESULTS[suite.result or suite.suffix](case, forwarding, random)
     if message := _failure_message(run, case):

@@ -78,11 +78,13 @@ class _Bisection:
         except UnmeasurableError as error:
             commit = line[error.position]
             raise _broken_end(commit, self.progress.skipped[commit]) from None
-        finding, merges = whole, []
+        finding = whole
+        merges = []
         while inner := self._inside_merge(line, finding):
             merges.append(line[finding.after])
             line, finding = inner
-        before, after = line[finding.before], line[finding.after]
+        before = line[finding.before]
+        after = line[finding.after]
         suspects = [] if finding.verdict == "same" else self.repository.between(before, after)
         is_single = finding.after == finding.before + 1
         is_worse = (whole.ends.size > 0) == (self.target.better == "lower")

@@ -39,12 +39,14 @@ class Change(NamedTuple):
     @staticmethod
     def of(gaps: Sequence[float], confidence: float) -> "Change":
         """The trimmed mean, with Tukey and McLaughlin's interval."""
-        ordered, cut = np.sort(gaps), int(TRIMMED_SHARE * len(gaps))
+        ordered = np.sort(gaps)
+        cut = int(TRIMMED_SHARE * len(gaps))
         kept = ordered[cut : len(gaps) - cut]
         if kept[0] == kept[-1]:  # a coarse clock gives ties, and trimming would leave no sign of its noise
             kept = ordered
         error = ordered.clip(kept[0], kept[-1]).std(ddof=1) * len(gaps) ** 0.5 / len(kept)
-        size, margin = float(kept.mean()), float(error * stdtrit(len(kept) - 1, (1 + confidence) / 2))
+        size = float(kept.mean())
+        margin = float(error * stdtrit(len(kept) - 1, (1 + confidence) / 2))
         return Change(size, size - margin, size + margin, len(gaps))
 
     @property
@@ -61,7 +63,8 @@ class Belief:
 
     def __init__(self, commits: int, size: float) -> None:
         sizes, noises = np.meshgrid(size * np.linspace(0.4, 1.6, 13), abs(size) * np.geomspace(1 / 8, 8, 13))
-        self._sizes, self._noises = sizes.ravel(), noises.ravel()
+        self._sizes = sizes.ravel()
+        self._noises = noises.ravel()
         self._logs = np.zeros((commits, sizes.size))
         self._logs[0] = -np.inf
 

@@ -42,7 +42,8 @@ class Outcome(msgspec.Struct):
     measurements: int
 
     def lines(self, describe: Callable[[str], str]) -> Iterator[str]:
-        subject, count = f"{self.metric} of {self.test_id}", len(self.suspects)
+        subject = f"{self.metric} of {self.test_id}"
+        count = len(self.suspects)
         if self.verdict == "same":
             yield f"The ends do not differ: {subject} is {self.ends}, within the noise or the least change."
         elif self.verdict == "unused":

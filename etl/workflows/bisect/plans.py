@@ -23,7 +23,8 @@ class PlanBenchmark:
 
     @staticmethod
     def load(path: Path, repository: Repository, test: str | None, preferred: Sequence[str]) -> "PlanBenchmark":
-        plan, path = load_plan(path), path.resolve()
+        plan = load_plan(path)
+        path = path.resolve()
         tests = {each.id: each for each in plan.tests}
         inside = path.is_relative_to(repository.root)
         place = os.path.relpath(path, repository.root / repository.subfolder) if inside else path.name

@@ -41,7 +41,8 @@ class Progress:
         self._file = file
         self._waiting: dict[tuple[str, str], deque[tuple[float, float]]] = defaultdict(deque)
         file.seek(0)
-        decoder, whole = msgspec.json.Decoder(Record), 0
+        decoder = msgspec.json.Decoder(Record)
+        whole = 0
         for line in file.readlines():
             try:
                 record = decoder.decode(line[:-1])

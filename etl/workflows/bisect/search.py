@@ -53,7 +53,10 @@ def search(commits: int, measure: MeasurePair, limits: Limits, seed: int = 0) ->
 
 class _Search:
     def __init__(self, commits: int, measure: MeasurePair, limits: Limits, seed: int) -> None:
-        self._last, self._measure, self._limits, self._random = commits - 1, measure, limits, random.Random(seed)
+        self._last = commits - 1
+        self._measure = measure
+        self._limits = limits
+        self._random = random.Random(seed)
         self._usable = np.ones(commits, bool)
         self._orders: list[bool] = []
         self._budget = SEARCH_BUDGETS * limits.max_pairs
@@ -110,7 +113,8 @@ class _Search:
         """Two usable neighbours that almost surely have the step between them, unless the budget runs out."""
         probe = 0
         while self._budget:
-            usable, changed = np.flatnonzero(self._usable), belief.cumulative()
+            usable = np.flatnonzero(self._usable)
+            changed = belief.cumulative()
             shares = np.diff(changed[usable])
             if shares[best := int(shares.argmax())] >= CONFIDENCE:
                 return int(usable[best]), int(usable[best + 1])
@@ -134,6 +138,7 @@ class _Search:
         return step if step.is_clear and step.size * ends.size > 0 and step.most >= least else None
 
     def _plausible(self, belief: Belief) -> tuple[int, int]:
-        usable, tail = np.flatnonzero(self._usable), (1 - CONFIDENCE) / 2
+        usable = np.flatnonzero(self._usable)
+        tail = (1 - CONFIDENCE) / 2
         changed = belief.cumulative()[usable]
         return int(usable[changed <= tail][-1]), int(usable[changed >= 1 - tail][0])

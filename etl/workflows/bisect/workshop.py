@@ -29,7 +29,10 @@ class Workshop:
     ):
         self.scripts = scripts
         """The files outside the trees that the benchmark and the build name."""
-        self._repository, self._benchmark, self._build, self._timeout = repository, benchmark, build, timeout
+        self._repository = repository
+        self._benchmark = benchmark
+        self._build = build
+        self._timeout = timeout
         # Paths are equally long, since their length can move a program's memory, and with it its speed.
         self._trees = [folder / f"tree{number}" for number in range(TREES)]
         self._built: dict[str, Path] = {}

@@ -37,8 +37,11 @@ class _Overlay(Lake):
     """A lake, read as if it had the one run of another."""
 
     def __init__(self, lake: Lake, other: Lake, run: RunId) -> None:
-        self.storage, self.url = lake.storage, lake.url
-        self._lake, self._other, self._run = lake, other, run
+        self.storage = lake.storage
+        self.url = lake.url
+        self._lake = lake
+        self._other = other
+        self._run = run
 
     def read_run(self, run: RunId, columns: Sequence[str] | None = None) -> StoredRun:
         return (self._other if run == self._run else self._lake).read_run(run, columns)

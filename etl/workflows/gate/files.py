@@ -107,7 +107,8 @@ def _load(lake: Lake, source: Source, files: list[RawFile], side: str, only_test
     repeats: dict[object, int] = {}
     by_testbed = defaultdict(list)
     for file in files:
-        at, url = file.position, as_text(source.storage.url_of(file.entry.key))
+        at = file.position
+        url = as_text(source.storage.url_of(file.entry.key))
         # A tree of tests is one run. So is each file outside one, as a tool writes a file each time that it runs.
         repeat = repeats.setdefault((at.folder, at.repeat) if "/" in at.key else url, len(repeats))
         placed = at._replace(key=f"{side}/{url}", side=side, repeat=repeat)

@@ -101,7 +101,8 @@ def _judge(
     repeats = _repeat_noise(ref, cmp)
     if against == "trend":
         # Where machines differ, the level of one of them rests on only part of the runs.
-        ref, known = trend.sample, np.where(cmp_effect == 1, 1, 0.5)
+        ref = trend.sample
+        known = np.where(cmp_effect == 1, 1, 0.5)
     else:
         known = np.ones(len(rows))
     ref = ref._replace(mean=ref.mean * cmp_effect / ref_effect)
@@ -121,7 +122,8 @@ def _judge(
     spikes = spike_p_values(best.score(), past, trend.points["run_index"].to_numpy())
     habits = np.maximum(tail_p_values(best.score(), past), np.where(cmp.size == 1, spikes, 0))
     p_value = np.maximum(best.p_value(), np.where(is_known[0], habits, 0))
-    is_higher, least = (rows["better"] == "higher").to_numpy(), rows["least_percent"].to_numpy()
+    is_higher = (rows["better"] == "higher").to_numpy()
+    least = rows["least_percent"].to_numpy()
     least = np.fmax(least, 101 * ratio(rows["resolution"].to_numpy(), np.abs(ref.mean)))  # more than one step
     verdicts = comparison.verdicts(ref.mean, cmp.mean, p_value, is_higher, least, 2 * FALSE_ALARMS)
     low, high = (100 * ratio(bound, np.abs(ref.mean)) for bound in best.interval())
@@ -149,7 +151,8 @@ def _sample(rows: pl.DataFrame, points: pl.DataFrame) -> Sample:
 
 def _trend(rows: pl.DataFrame, points: pl.DataFrame) -> _Trend:
     owners, counts = np.unique(points["row"].to_numpy(), return_counts=True)
-    series, raw = Stretches.of(counts), points["value"].to_numpy()
+    series = Stretches.of(counts)
+    raw = points["value"].to_numpy()
     machines = points.select(pl.struct("testbed", "hosts").rank("dense")).to_series().to_numpy().astype(np.intp)
     values = without_host_effects(raw, series, machines) if len(raw) else raw
     level, size, noise, freedom, scores = baselines(values, series)

@@ -25,7 +25,9 @@ def with_pending(rows: pl.DataFrame, history: pl.DataFrame) -> pl.DataFrame:
     is_set_aside: it is pending or a lone spike, in a history so short or steady that it would pass for noise.
     is_new_gain: it is the newest run, and clearly better than the level.
     """
-    value, width, least = pl.col("adjusted"), pl.col("width"), pl.col("least")
+    value = pl.col("adjusted")
+    width = pl.col("width")
+    least = pl.col("least")
     loss = (value - pl.col("level")) * pl.when(better="lower").then(1).otherwise(-1)
     is_worse = (loss > pl.max_horizontal(_NOISE_WIDTHS * width, least)).fill_null(False)
     tolerance = pl.max_horizontal(_AGREEING_WIDTHS * width, least)
@@ -57,6 +59,7 @@ def with_pending(rows: pl.DataFrame, history: pl.DataFrame) -> pl.DataFrame:
 
 def _is_lone_spike() -> pl.Expr:
     """A count that is mostly zero has no spikes: any other value is off by its whole level."""
-    distance, median = pl.col("distance"), pl.col("median")
+    distance = pl.col("distance")
+    median = pl.col("median")
     is_far = distance * _SPIKE_TIMES >= distance.max()
     return (is_far & (is_far.sum() == 1)).over("row") & (median > 0) & (distance > _SPIKE_SHARE * median)

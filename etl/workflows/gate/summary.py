@@ -60,7 +60,8 @@ _NODES: Columns = {
 
 
 def as_markdown(judged: Judgement) -> str:
-    series, tests = judged.series, judged.tests
+    series = judged.series
+    tests = judged.tests
     counts = {"Series": Counter(series["verdict"]), "Tests": Counter(tests["outcome"])}
     parts = [
         f"## {judged.headline}",

@@ -80,8 +80,12 @@ class _Repair:
     """One attempt. Everything is worked out first, then written by compare-and-swap."""
 
     def __init__(self, lake: Lake, options: Options, subject: Subject) -> None:
-        self._lake, self._storage, self._options, self._subject = lake, lake.storage, options, subject
-        self._run, self._key = subject.run, run_key("results", subject.run)
+        self._lake = lake
+        self._storage = lake.storage
+        self._options = options
+        self._subject = subject
+        self._run = subject.run
+        self._key = run_key("results", subject.run)
         self._findings: list[Finding] = []
         self._losses: list[Loss] = []
         self._aside: dict[str, Stored] = {}
@@ -109,7 +113,8 @@ class _Repair:
 
     def carry_out(self, report: RunReport) -> None:
         """The report is added to only once all is written, as an attempt may be repeated."""
-        stored, details = self._stored, self._details.values()
+        stored = self._stored
+        details = self._details.values()
         is_gone = bool(self._aside) or (stored.revision is None and self._subject.was_published)
         if not is_gone and self._is_being_written():
             self._note("skipped", self._key, "an ingest is writing this run, or was stopped within the last hour")
@@ -119,7 +124,8 @@ class _Repair:
             if not is_gone and not any(each.counts or each.is_damaged for each in details):
                 return
             # An empty run takes its place: that keeps the loss known, and a withdrawal in force.
-            stored.manifest.withdrawn, self._must_commit = self._subject.withdrawn, True
+            stored.manifest.withdrawn = self._subject.withdrawn
+            self._must_commit = True
             self._aside |= {each.key: each.stored for each in details if each.stored}
         if not (self._owners or stored.manifest.sources or stored.manifest.emptied):
             cause = f"the results file was damaged or missing, and what was left belongs in {ASIDE_FOLDER}/"
@@ -181,7 +187,8 @@ class _Repair:
         return lost
 
     def _check_costs(self, without_telemetry: set[str]) -> None:
-        detail, whole = self._details["costs"], ~pl.col("result_id").is_in(list(without_telemetry))
+        detail = self._details["costs"]
+        whole = ~pl.col("result_id").is_in(list(without_telemetry))
         derived = derive_costs(self._details["telemetry"], self._stored.results.filter(whole))
         expected = pl.concat([derived, detail.rows(without_telemetry)]).sort(ROW_ORDER, maintain_order=True)
         if detail.is_damaged or not same_costs(expected, detail.rows()):

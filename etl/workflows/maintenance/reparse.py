@@ -30,7 +30,9 @@ def reparse(
     encoded = defaultdict(list)
     for identifier, *histogram in histograms.select("result_id", "name", "hdrh").rows():
         encoded[identifier].append(Histogram(*histogram))
-    arrivals, notes, refused = [], {}, []
+    arrivals = []
+    notes = {}
+    refused = []
     taken = set(map(slot_of, results["result_id"]))
     for row in results.drop("measurements").iter_rows(named=True):
         identifier = row["result_id"]
@@ -41,7 +43,9 @@ def reparse(
         except UnreadableFileError as error:
             refused.append(f"{row['source_key']} no longer parses, so its result stays as it is: {error}")
             continue
-        result.source, result.histograms, notes[identifier] = row["source"], encoded[identifier], row["damage"]
+        result.source = row["source"]
+        result.histograms = encoded[identifier]
+        notes[identifier] = row["damage"]
         place = (row["testbed"], row["side"], row["repeat"])
         arrivals.append(Arrival(identifier, row["source_key"], place, result, row["telemetry_samples"]))
         # Two tests of one name were once stored as one. The second gets a row of its own.

@@ -28,7 +28,8 @@ def set_withdrawn(lake: Lake, settings: Settings, run: RunId, reason: str | None
 
     def attempt(_: int) -> bool:
         stored = lake.read_run(run)
-        earlier, stored.manifest.withdrawn = stored.manifest.withdrawn, reason
+        earlier = stored.manifest.withdrawn
+        stored.manifest.withdrawn = reason
         # Written even without a change: an interrupted call may have left the measurements ahead of the results.
         RunWriter(lake, run, set(stored.results["result_id"])).commit(stored.results, stored.manifest, stored.revision)
         return earlier != reason

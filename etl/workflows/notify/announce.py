@@ -23,7 +23,11 @@ class Announcer:
         self, lake: Lake, snapshot: Snapshot, selection: Selection, now: datetime, site: str = "", nightly: bool = False
     ) -> None:
         """`site` is the dashboard's address. A `nightly` digest goes out even without news."""
-        self._lake, self._snapshot, self._now, self._site, self._nightly = lake, snapshot, now, site, nightly
+        self._lake = lake
+        self._snapshot = snapshot
+        self._now = now
+        self._site = site
+        self._nightly = nightly
         self._board = load_board(lake, snapshot)
         self._brief = briefing(snapshot, self._board, selection, now, RETIREMENTS.read(lake))
         confirmed = select_alerts(snapshot, self._board, selection, statuses=STANDING)
@@ -35,7 +39,8 @@ class Announcer:
 
     def announce(self, target: Target) -> Digest | None:
         """The digest that was sent, if there was anything to say."""
-        attempt, news = uuid4().hex[:12], News([], None)
+        attempt = uuid4().hex[:12]
+        news = News([], None)
 
         def claim() -> Delivery:
             keys = tuple(key for alert in news.alerts for key in keys_of(alert))

@@ -11,7 +11,8 @@ from benchlake.etl.queries.briefing import Briefing
 from benchlake.etl.triage.board import Alert
 from benchlake.models.versions import short_version
 
-MOST_GROUPS, MOST_NAMED = 15, 3
+MOST_GROUPS = 15
+MOST_NAMED = 3
 
 
 class Item(NamedTuple):
@@ -49,7 +50,8 @@ def compose(brief: Briefing, news: Sequence[Alert], site: str = "", *, nightly: 
     def of_kind(direction: str) -> list[Alert]:
         return [alert for alert in news if alert["confirmed"] and alert["direction"] == direction]
 
-    regressions, progressions = of_kind("regression"), of_kind("progression")
+    regressions = of_kind("regression")
+    progressions = of_kind("progression")
     unconfirmed = [alert for alert in news if not alert["confirmed"]]
     earlier = brief.regressions.filter(~pl.col("id").is_in([alert["id"] for alert in news]))
     counts = {

@@ -54,7 +54,8 @@ class Target:
     def _message(self, digest: Digest) -> dict[str, Any]:
         from apprise import NotifyFormat, OverflowMode
 
-        kind, wanted = type(self._service).__name__, self._service.resolve_format
+        kind = type(self._service).__name__
+        wanted = self._service.resolve_format
         # With `body_passthrough` given, apprise takes the format as settled, whatever the URL asks for.
         settled = {"body_passthrough": False, "overflow": OverflowMode.SPLIT}
         if kind == "NotifyEmail":
@@ -86,10 +87,12 @@ def _as_json_hook(url: str) -> str:
 @contextmanager
 def _complaints() -> Iterator[list[logging.LogRecord]]:
     """Apprise's warnings can quote a URL, so they are kept from the log."""
-    logger, kept = logging.getLogger("apprise"), BufferingHandler(10_000)
+    logger = logging.getLogger("apprise")
+    kept = BufferingHandler(10_000)
     kept.setLevel(logging.WARNING)
     before = logger.handlers, logger.propagate
-    logger.handlers, logger.propagate = [kept], False
+    logger.handlers = [kept]
+    logger.propagate = False
     try:
         yield kept.buffer
     finally:

@@ -76,7 +76,8 @@ class Boxes(NamedTuple):
 
 
 def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
-    lanes, title = parts.lanes_of(chart, styles), parts.chart_title(chart)
+    lanes = parts.lanes_of(chart, styles)
+    title = parts.chart_title(chart)
     return kit.card(
         kit.chart(box_figure(chart, lanes), title, height=lanes.height),
         title=title,

@@ -61,7 +61,8 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(cells: list[Row]) -> Child:
-    highest, title = max(cell["mean"] for cell in cells), parts.chart_title(cells)
+    highest = max(cell["mean"] for cell in cells)
+    title = parts.chart_title(cells)
     is_weekly = cells[0]["trending"]
     title = joined(title, "weekly runs" if is_weekly else None)
     unit = scale_for(highest, cells[0]["unit"]).label

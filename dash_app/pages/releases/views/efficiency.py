@@ -52,7 +52,8 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
-    lanes, title = parts.lanes_of(chart, styles), parts.chart_title(chart)
+    lanes = parts.lanes_of(chart, styles)
+    title = parts.chart_title(chart)
     return kit.card(
         kit.chart(cycles_figure(chart, lanes), title, height=lanes.height),
         title=title,

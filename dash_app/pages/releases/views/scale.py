@@ -42,6 +42,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(chart: list[Row]) -> Child:
-    lines, title = parts.lines_of(chart, "family", "scale"), parts.chart_title(chart)
+    lines = parts.lines_of(chart, "family", "scale")
+    title = parts.chart_title(chart)
     figure = kit.chart(scale_figure(lines), title, height=260)
     return kit.card(figure, parts.lines_legend(lines), title=title, note=parts.shared_setup(chart))

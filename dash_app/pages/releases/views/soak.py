@@ -50,7 +50,8 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(chart: list[Row]) -> Child:
-    lanes, title = parts.lanes_of(chart, STYLES), joined(chart[0]["testbed"], "Soak against NDR and PDR")
+    lanes = parts.lanes_of(chart, STYLES)
+    title = joined(chart[0]["testbed"], "Soak against NDR and PDR")
     return kit.card(
         kit.chart(box_figure(chart, lanes), title, height=lanes.height),
         title=title,

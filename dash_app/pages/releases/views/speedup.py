@@ -43,7 +43,8 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(chart: list[Row]) -> Child:
-    lines, title = parts.lines_of(chart, "test", "core_count", varying="cores"), parts.chart_title(chart)
+    lines = parts.lines_of(chart, "test", "core_count", varying="cores")
+    title = parts.chart_title(chart)
     limits = [f"{label} {format_value(chart[0][name], 'pps')}" for name, label in LIMITS.items() if chart[0][name]]
     return kit.card(
         kit.chart(speedup_figure(lines), title),
