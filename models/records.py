@@ -77,6 +77,8 @@ class Result:
     tg_version: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
     """What the machine was like, such as `cpu`, `governor`, `kernel` and `memory`. Nothing that varies by run."""
+    parameters: dict[str, str] = field(default_factory=dict)
+    """What the tool varied from test to test, such as `size` and `codec`. The test's id has the values too."""
     measurements: list[Measurement] = field(default_factory=list)
     histograms: list[Histogram] = field(default_factory=list)
     telemetry: list[str] = field(default_factory=list)

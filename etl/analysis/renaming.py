@@ -25,7 +25,7 @@ def renamed(results: pl.DataFrame, aliases: Mapping[str, str]) -> pl.DataFrame:
     known = results.select("test_id").join(present, "test_id", "left", maintain_order="left")
     has_run = known["stored_test_id"].is_not_null()
     results = results.with_columns(
-        pl.when(is_old & has_run).then(known[name]).otherwise(name).alias(name) for name in DIMENSIONS
+        pl.when(is_old & has_run).then(known[name]).otherwise(name).alias(name) for name in (*DIMENSIONS, "parameters")
     )
     is_named_by_id = is_old & ~pl.lit(has_run) & (pl.col("test") == stored)
     return results.with_columns(test=pl.when(is_named_by_id).then("test_id").otherwise("test"))

@@ -13,7 +13,7 @@ from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import Place
 from benchlake.etl.lake.schemas import COSTS, HISTOGRAMS, MEASUREMENT, RESULTS, TESTS_PER_TELEMETRY_GROUP
 from benchlake.etl.workers.heavy import claim
-from benchlake.models import environments, histograms, telemetry
+from benchlake.models import environments, histograms, parameters, telemetry
 from benchlake.models.csit.job_names import parse_job
 from benchlake.models.csit.node_costs import node_costs, thread_counters
 from benchlake.models.records import Dimensions, Measurement, Result
@@ -123,6 +123,7 @@ class NewRows:
             ("testbed", "side", "repeat"), zip(*(each.place for each in arrivals), strict=True), strict=False
         )
         columns["environment"] = [environments.encode(each.environment) for each in results]
+        columns["parameters"] = [parameters.encode(each.parameters) for each in results]
         columns["branch"] = [each.branch or job.branch for each in results]
         columns["release"] = [each.release or job.release for each in results]
         for name, value in {"build": self._run.build, "kind": job.kind}.items():

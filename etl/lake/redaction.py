@@ -12,7 +12,7 @@ from benchlake.models.credentials import ADDRESSES_ONLY, Redactor, assigned_secr
 
 # They tie a row to its run, its file and its other rows. They are cleaned before they are first used, never in a write.
 IDENTIFYING_COLUMNS = ("build", "test_id", "result_id", "testbed", "source_key")
-_JSON_COLUMNS = ("source", "environment", "other_labels")
+_JSON_COLUMNS = ("source", "environment", "parameters", "other_labels")
 # Secret values are masked only in these. The other columns name things, and lose only the credentials of addresses.
 _FREE_TEXT_COLUMNS = ("message", "damage", "repository", "rejected", *_JSON_COLUMNS)
 

@@ -19,7 +19,7 @@ from benchlake.models.settings import Settings
 from benchlake.models.trunks import TrunkSetting
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
-SNAPSHOT_VERSION = 4
+SNAPSHOT_VERSION = 5
 FOLDER = "snapshot"
 POINTER_KEY = f"{FOLDER}/current.json"
 SUPERSEDED_LIFE = timedelta(hours=1)

@@ -17,7 +17,7 @@ from benchlake.models.causes.signals import SIGNAL_SCHEMA
 
 LIST_SEPARATOR = ","
 TEST_KEY = ("stream", "testbed", "test_id")
-TEST_COLUMNS = (*TEST_KEY, "trending", "release", *DIMENSIONS)
+TEST_COLUMNS = (*TEST_KEY, "trending", "release", *DIMENSIONS, "parameters")
 
 GROUPS = pl.Schema(
     {"series_index": pl.UInt32, "start": pl.Int64, "count": pl.UInt32, "level": pl.Float64, "stdev": pl.Float64}
