@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from benchlake.models.arrays import Floats
 from benchlake.models.comparison import moderated, ratio, shared_noise
 from benchlake.models.detection.judging import judge
-from benchlake.models.detection.stretches import Floats, Stretches
+from benchlake.models.detection.stretches import Stretches
 
 LEAST_RUNS = 3
 _SPIKE = 4.5

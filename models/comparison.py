@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-Floats = NDArray[np.float64]
+from benchlake.models.arrays import Floats
 
 BETTER, WORSE, UNCLEAR, TOO_FEW = VERDICTS = ("better", "worse", "no clear change", "too few to judge")
 SIGNIFICANCE = 0.05

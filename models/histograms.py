@@ -14,8 +14,7 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from benchlake.models.arrays import Floats, Integers
 
 MAX_INFLATED_BYTES = 4 * 2**20
 

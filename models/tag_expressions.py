@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from benchlake.models.arrays import Mask
 from benchlake.models.errors import UsageError
 
 LONGEST = 2000
 DEEPEST = 16
 MOST_TERMS = 100
-Mask = NDArray[np.bool_]
 IsName = Callable[[str], bool]
 
 _SYMBOLS = {"and": "and", "or": "or", ",": "or", "not": "not", "(": "(", ")": ")"}

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.workflows.gate.measures import judge_series
-from benchlake.models.comparison import LEAST_PERCENT, WORSE, Floats
+from benchlake.models.arrays import Floats
+from benchlake.models.comparison import LEAST_PERCENT, WORSE
 from benchmarks.bench import Bench
 from benchmarks.table import Row
 

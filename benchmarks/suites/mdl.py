@@ -8,7 +8,8 @@ import numpy as np
 from hdrh.histogram import HdrHistogram
 from jumpavg import classify
 
-from benchlake.models.detection.mdl import Floats, find_steps
+from benchlake.models.arrays import Floats
+from benchlake.models.detection.mdl import find_steps
 from benchlake.models.histograms import summarise
 from benchmarks.bench import Bench, expect, shared
 from benchmarks.table import Row

@@ -10,9 +10,10 @@ import polars as pl
 from benchlake.etl.analysis.machines import cpu_models
 from benchlake.etl.snapshot.tables import CHANGES, GROUPS, Snapshot, offsets_of
 from benchlake.models.alerts.watching import watch_columns
+from benchlake.models.arrays import Positions
 from benchlake.models.detection.judging import CHANGE_PERCENT, judge
 from benchlake.models.detection.siblings import without_host_effects
-from benchlake.models.detection.stretches import Positions, between
+from benchlake.models.detection.stretches import between
 from benchlake.models.settings import Settings
 
 # Series are analysed in slices of about this many points, which bounds the memory used.

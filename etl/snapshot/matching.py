@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.search import matching_tests
 from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.job_names import build_number
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
-from benchlake.models.tag_expressions import Mask, evaluate, parse, terms
+from benchlake.models.tag_expressions import evaluate, parse, terms
 from benchlake.models.versions import without_build_tail
 
 SHORTEST_COMMIT = 4

@@ -5,8 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.tables import Snapshot, rows_of
-
-Rows = NDArray[np.int64]
+from benchlake.models.arrays import Positions
 
 
 def masked_points(snapshot: Snapshot, mask: NDArray[np.bool_], series: NDArray[np.integer]) -> pl.DataFrame:
@@ -27,7 +26,7 @@ def masked_points(snapshot: Snapshot, mask: NDArray[np.bool_], series: NDArray[n
     return pl.DataFrame({"series_index": own, "point_index": rows, "result_index": owners[rows], "value": values})
 
 
-def _first_from(owners: NDArray[np.uint32], starts: Rows, ends: Rows, result: int) -> Rows:
+def _first_from(owners: NDArray[np.uint32], starts: Positions, ends: Positions, result: int) -> Positions:
     """In each stretch of points, the first of this result or a later one, or else the end. All are bisected at once."""
     low = starts.copy()
     high = ends.copy()

@@ -9,7 +9,8 @@ import polars as pl
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
-from benchlake.models.tag_expressions import Expression, Mask, evaluate, is_plain, parse, terms
+from benchlake.models.arrays import Mask
+from benchlake.models.tag_expressions import Expression, evaluate, is_plain, parse, terms
 
 TEST_WORDS = ("test_id", "testbed", "test", "test_type", "dut", "area", "nic", "driver", "frame_size", "cores")
 # These are short and occur inside other names, as `1c` does in the NIC `100ge2p1cx7`. They match only as a whole.

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from benchlake.models.alerts.scope import PRECISE, Flags, Scope, Trait, find_scope
+from benchlake.models.alerts.scope import PRECISE, Scope, Trait, find_scope
 from benchlake.models.alerts.significance import FALSE_ALERTS, Search, strongest
-from benchlake.models.alerts.windows import Times, busiest
-
-Rows = NDArray[np.intp]
+from benchlake.models.alerts.windows import busiest
+from benchlake.models.arrays import Floats, Mask, Positions
 
 FEWEST_FOR_SCOPE = 5
 """Fewer tests than this have something in common by luck."""
@@ -29,33 +28,33 @@ CLEARLY_A_STEP = -6
 class Changes(NamedTuple):
     """Each array has one item a change. Windows are pairs of arrays: when they open and when they close."""
 
-    series: Rows
-    test: Rows
+    series: Positions
+    test: Positions
     """Metrics of one test move together, so together they count as one piece of evidence."""
-    likeliest: tuple[Times, Times]
-    plausible: tuple[Times, Times]
-    nearby: tuple[Times, Times]
+    likeliest: tuple[Floats, Floats]
+    plausible: tuple[Floats, Floats]
+    nearby: tuple[Floats, Floats]
     """Two runs wider, where an outlier beside the step may have misplaced it."""
     evidence: NDArray[np.float64]
-    confirmed: Flags
-    drift: Flags
+    confirmed: Mask
+    drift: Mask
     ramp: NDArray[np.float64]
-    suspect: Rows
+    suspect: Positions
     """The graph node that alone explains it, or NO_SUSPECT or NO_TELEMETRY."""
 
 
 class Lab(NamedTuple):
     tests: int
-    traits: Callable[[Flags], Mapping[str, Trait]]
+    traits: Callable[[Mask], Mapping[str, Trait]]
     """What these tests might have in common."""
-    steady_tests: Callable[[Rows, float, float], Flags]
+    steady_tests: Callable[[Positions, float, float], Mask]
     """The tests that clearly did not move as these changes did, between two times."""
     search: Search
 
 
 @dataclass
 class Group:
-    rows: Rows
+    rows: Positions
     scope: Scope | None = None
     """The part of the lab that it is nearly all of."""
     is_drift: bool = False
@@ -163,14 +162,14 @@ class _Grouping:
         are_faint = np.isfinite(changes.ramp[rows]).all() and np.isfinite(changes.ramp[larger.rows]).mean() > 0.9
         return bool(are_faint and not np.isin(changes.series[rows], changes.series[larger.rows]).any())
 
-    def _scope(self, rows: Rows, start: float, end: float) -> Scope | None:
+    def _scope(self, rows: Positions, start: float, end: float) -> Scope | None:
         moved = self._tests(rows)
         if moved.sum() < FEWEST_FOR_SCOPE:
             return None
         scope = find_scope(self._lab.traits(moved), moved, self._lab.steady_tests(rows, start, end) & ~moved)
         return scope if scope.is_precise and scope.moved >= FEWEST_FOR_SCOPE else None
 
-    def _have_their_own_moment(self, rows: Rows, moment: float) -> Flags:
+    def _have_their_own_moment(self, rows: Positions, moment: float) -> Mask:
         """Noise misplaces changes anywhere. A whole part of the lab that is a run off had a change of its own."""
         is_now = _holds(self._changes.likeliest, moment)[rows]
         if is_now.all():
@@ -186,7 +185,7 @@ class _Grouping:
         is_theirs = scope.inside[self._changes.test[rows]] & is_apart
         return is_theirs & ~is_theirs.all()
 
-    def _by_suspect(self, rows: Rows) -> Iterator[Rows]:
+    def _by_suspect(self, rows: Positions) -> Iterator[Positions]:
         """Part the rows if different nodes clearly explain different tests. The others follow tests like them."""
         suspects = self._changes.suspect[rows]
         tests = self._changes.test[rows]
@@ -206,17 +205,17 @@ class _Grouping:
                 yield rows[is_taken]
         yield rows[is_left]
 
-    def _suspect(self, rows: Rows) -> int:
+    def _suspect(self, rows: Positions) -> int:
         suspects = self._changes.suspect[rows]
         nodes, counts = np.unique(suspects[suspects >= 0], return_counts=True)
         is_common = len(nodes) and counts.max() >= (suspects != NO_TELEMETRY).sum() / 3
         return int(nodes[counts.argmax()]) if is_common else NO_SUSPECT
 
-    def _share_a_suspect(self, rows: Rows) -> Flags:
+    def _share_a_suspect(self, rows: Positions) -> Mask:
         suspect = self._suspect(rows)
         return np.asarray((self._changes.suspect == suspect) & (suspect >= 0))
 
-    def _agree_on_a_moment(self, steps: Rows, drifts: Rows) -> bool:
+    def _agree_on_a_moment(self, steps: Positions, drifts: Positions) -> bool:
         """Among many series that take one step, noise makes a few look like ramps."""
         area = self._lab.traits(self._tests(drifts))["area"].codes[self._changes.test]
         kin = steps[np.isin(area[steps], area[drifts])]
@@ -225,7 +224,7 @@ class _Grouping:
         moment, _ = self._window(kin, self._changes.likeliest)
         return bool(_holds(self._changes.likeliest, moment)[kin].sum() > max(4 * len(drifts), len(kin) / 3))
 
-    def _worth_their_place(self, rows: Rows) -> Rows:
+    def _worth_their_place(self, rows: Positions) -> Positions:
         """Without a scope to vouch for them, weak changes beside a strong one are only coincidence."""
         evidence = self._changes.evidence[rows]
         (_, least) = self._strongest(rows, self._lab.search)
@@ -234,25 +233,25 @@ class _Grouping:
             least = max(least, beyond_luck) if evidence.max() > 2 * beyond_luck else least
         return rows[np.isin(self._changes.test[rows], self._changes.test[rows[evidence >= least]])]
 
-    def _strongest(self, rows: Rows, search: Search) -> tuple[float, float]:
+    def _strongest(self, rows: Positions, search: Search) -> tuple[float, float]:
         tests, test_of_row = np.unique(self._changes.test[rows], return_inverse=True)
         evidence = np.full(len(tests), -np.inf)
         np.maximum.at(evidence, test_of_row, self._changes.evidence[rows])
         return strongest(evidence, search)
 
-    def _one_per_series(self, rows: Rows, moment: float) -> Rows:
+    def _one_per_series(self, rows: Positions, moment: float) -> Positions:
         opens, closes = (side[rows] for side in self._changes.likeliest)
         nearest_first = rows[np.argsort(np.maximum(opens - moment, moment - closes), kind="stable")]
         return np.sort(nearest_first[np.unique(self._changes.series[nearest_first], return_index=True)[1]])
 
-    def _window(self, rows: Rows, windows: tuple[Times, Times]) -> tuple[float, float]:
+    def _window(self, rows: Positions, windows: tuple[Floats, Floats]) -> tuple[float, float]:
         return busiest(windows[0][rows], windows[1][rows])
 
-    def _tests(self, rows: Rows) -> Flags:
+    def _tests(self, rows: Positions) -> Mask:
         flags = np.zeros(self._lab.tests, bool)
         flags[self._changes.test[rows]] = True
         return flags
 
 
-def _holds(windows: tuple[Times, Times], moment: float) -> Flags:
+def _holds(windows: tuple[Floats, Floats], moment: float) -> Mask:
     return (windows[0] <= moment) & (moment <= windows[1])

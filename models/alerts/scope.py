@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Flags = NDArray[np.bool_]
+from benchlake.models.arrays import Mask
 
 STRUCTURE = ("area", "testbed", "dut", "driver", "nic", "frame_size", "cores")
 """In the order that they are preferred in when two describe the same tests."""
@@ -36,7 +36,7 @@ class Trait(NamedTuple):
 class Scope(NamedTuple):
     terms: dict[str, list[str]]
     """A test is inside if it has one of the values of every term."""
-    inside: Flags
+    inside: Mask
     moved: int
     steady: int
     """How many of each are inside."""
@@ -46,7 +46,7 @@ class Scope(NamedTuple):
         return self.moved >= PRECISE * (self.moved + self.steady)
 
 
-def find_scope(traits: Mapping[str, Trait], moved: Flags, steady: Flags) -> Scope:
+def find_scope(traits: Mapping[str, Trait], moved: Mask, steady: Mask) -> Scope:
     """Add the term that separates the two sets best, while that helps. Tests in neither set say nothing."""
     total = int(moved.sum())
     inside = np.ones(len(moved), bool)
@@ -73,7 +73,7 @@ def _merit(candidate: tuple[float, list[int], str]) -> float:
     return round(score - TERM_COST * name.startswith(WORD_TRAIT), 9)
 
 
-def _best_values(trait: Trait, moved: Flags, steady: Flags, total: int) -> tuple[float, list[int]]:
+def _best_values(trait: Trait, moved: Mask, steady: Mask, total: int) -> tuple[float, list[int]]:
     hits, misses = (np.bincount(trait.codes[flags], minlength=len(trait.values))[:-1] for flags in (moved, steady))
     present = np.flatnonzero(hits)
     if not len(present):

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from benchlake.models.arrays import Floats
 from benchlake.models.csit.plrsearch_curves import (
     Curve,
-    Floats,
     log_critical_load,
     log_erf,
     log_steady_chance,

@@ -7,10 +7,10 @@ return logarithms, because far below the knee the rate is smaller than any float
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import erfc, erfcx, log_ndtr
 
-Floats = NDArray[np.float64]
+from benchlake.models.arrays import Floats
+
 Curve = Callable[[Floats, Floats, Floats], Floats]
 
 _ROOT_PI = np.sqrt(np.pi)

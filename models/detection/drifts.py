@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchlake.models.arrays import Floats, Positions
 from benchlake.models.detection.noise import CAP, Fit
-from benchlake.models.detection.stretches import Floats, Positions, Stretches
+from benchlake.models.detection.stretches import Stretches
 
 SHORTEST_DRIFT = 8
 SMALL_STEP = 5

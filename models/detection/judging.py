@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from benchlake.models.arrays import Floats, Positions
 from benchlake.models.detection import mdl, robust
 from benchlake.models.detection.drifts import SMALL_STEP, find_ramps
 from benchlake.models.detection.noise import CAP, Fit, Scaled, fit, noise_at, rescaled, surprise
-from benchlake.models.detection.stretches import Floats, Positions, Stretches, between
+from benchlake.models.detection.stretches import Stretches, between
 from benchlake.models.settings import Method
 
 DETECTORS = {"robust": robust.find_steps, "mdl": mdl.find_steps}

@@ -9,9 +9,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from benchlake.models.arrays import Floats
 from benchlake.models.detection.batches import Batch, find_steps_in_batches
-
-Floats = NDArray[np.float64]
 
 _TOP = 2.0**13 - 1  # a series' largest value, in units of its resolution
 _PRUNE_EVERY = 16

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from benchlake.models.arrays import Floats, Positions
 from benchlake.models.detection.noise import CAP, Fit, lag_sums
-from benchlake.models.detection.stretches import Floats, Positions, Stretches, between
+from benchlake.models.detection.stretches import Stretches, between
 
 _LAGS = 2  # the fewest that can describe a wave
 _TINY = 1e-30

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchlake.models.detection.stretches import Floats, Positions, Stretches, between
+from benchlake.models.arrays import Floats, Positions
+from benchlake.models.detection.stretches import Stretches, between
 
 CAP = 3.0
 """A value further than this many noise widths from its level is an outlier: it costs no more for being further."""

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from benchlake.models.arrays import Floats, Positions
 from benchlake.models.detection.batches import Batch, find_steps_in_batches
 from benchlake.models.detection.memory import gains_over_memory
 from benchlake.models.detection.noise import CAP, Fit, Scaled, fit, noise_at, noise_of_differences, rescaled, surprise
-from benchlake.models.detection.stretches import Floats, Positions, Stretches, between
+from benchlake.models.detection.stretches import Stretches, between
 
 RUNS_TO_CONFIRM = 3
 LEVELS_PER_NOISE_WIDTH = 3

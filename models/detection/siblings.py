@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from benchlake.models.arrays import Floats
 from benchlake.models.detection.noise import log_last_digit
-from benchlake.models.detection.stretches import Floats, Stretches
+from benchlake.models.detection.stretches import Stretches
 
 SWITCHES_TO_TAKE_TURNS = 3
 """A move to another machine, and even back, is a change. From this many switches on, they are siblings."""

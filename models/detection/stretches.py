@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Positions = NDArray[np.int64]
+from benchlake.models.arrays import Floats, Positions
 
 
 @dataclass(frozen=True, eq=False)

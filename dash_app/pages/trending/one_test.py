@@ -22,9 +22,10 @@ from benchlake.etl.queries.facets import STREAM_KEYS
 from benchlake.etl.queries.releases.spread import RATES
 from benchlake.etl.queries.trends.choice import kept_name
 from benchlake.etl.queries.trends.relatives import SAME, relatives, summaries
-from benchlake.etl.queries.trends.series import IS_DETAIL, Mask, Row, Trend, preferring, shown_values
+from benchlake.etl.queries.trends.series import IS_DETAIL, Row, Trend, preferring, shown_values
 from benchlake.etl.snapshot.matching import conditions, result_mask, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.metrics import METRICS, describe
 from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.units import format_value

@@ -14,8 +14,9 @@ from benchlake.dash_app.pages.trending.lab_notes import remarks
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.samples import MOST_RESULTS, Trials, trials
-from benchlake.etl.queries.trends.series import MOST_HOST_SETS, Lens, Mask, Row, Trend, trends
+from benchlake.etl.queries.trends.series import MOST_HOST_SETS, Lens, Row, Trend, trends
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import unknown_testbeds
 from benchlake.models.metrics import METRICS
 from benchlake.models.selection import TIME_KEYS

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.snapshot.tables import offsets_of, rows_of
-from benchlake.models.alerts.scope import Flags
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.metrics import describe
 
@@ -20,8 +20,8 @@ _TIME_BITS = 40
 class Testimony(NamedTuple):
     """A flag for each test. One that did not run on both sides, is too noisy or is at its NIC's limit has neither."""
 
-    steady: Flags
-    followed: Flags
+    steady: Mask
+    followed: Mask
 
 
 class Bystanders:
@@ -62,7 +62,7 @@ class Bystanders:
         ended = ends[np.searchsorted(starts, changes["latest"].to_numpy(), "right") - 1]
         results = self._snapshot.points["result_index"].to_numpy()
 
-        def just_before(rows: NDArray[np.int64], is_open: Flags, otherwise: int) -> float:
+        def just_before(rows: NDArray[np.int64], is_open: Mask, otherwise: int) -> float:
             sides = self._run_seconds[results[np.clip([rows - 1, rows], 0, len(results) - 1)]]
             return float(np.quantile(np.where(is_open, otherwise, sides.mean(axis=0)), 0.5, method="nearest"))
 
@@ -71,13 +71,13 @@ class Bystanders:
             just_before(ended, ended == offsets[series + 1], 2**_TIME_BITS - 1),
         )
 
-    def _tests(self, series: Flags) -> Flags:
+    def _tests(self, series: Mask) -> Mask:
         flags = np.zeros(len(self._snapshot.tests), bool)
         flags[self._series["test_index"].to_numpy()[series]] = True
         return flags
 
     @cached_property
-    def _is_at_limit(self) -> Flags:
+    def _is_at_limit(self) -> Mask:
         newest = self._snapshot.points["value"].gather(self._series["start"] + self._series["count"] - 1)
         return self._series.select(is_at_limit(pl.lit(newest))).to_series().to_numpy()
 

@@ -13,9 +13,10 @@ from benchlake.etl.analysis.alerts.windows import VERSION, Windows
 from benchlake.etl.analysis.causes.graph_nodes import expectations
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.alerts.grouping import FEWEST_FOR_SCOPE
-from benchlake.models.alerts.scope import Flags, find_scope
+from benchlake.models.alerts.scope import find_scope
 from benchlake.models.alerts.titles import place_of, title_of_few, title_of_scope, with_metrics
 from benchlake.models.alerts.windows import busiest
+from benchlake.models.arrays import Mask
 from benchlake.models.causes.graph_nodes import Cause, find_cause
 from benchlake.models.causes.signals import describe_signals
 from benchlake.models.csit.limits import is_at_limit
@@ -110,7 +111,7 @@ class Summariser:
         watched = self._snapshot.extents.filter("watched", pl.col("test_index").is_in(members["test_index"].implode()))
         return with_metrics(title, moved.to_list()) if watched["test_index"].is_duplicated().any() else title
 
-    def _title(self, members: pl.DataFrame, steady: Flags) -> str:
+    def _title(self, members: pl.DataFrame, steady: Mask) -> str:
         everyone = self._snapshot.tests
         moved = np.isin(np.arange(len(everyone)), members["test_index"].to_numpy())
         tests = everyone.filter(moved)

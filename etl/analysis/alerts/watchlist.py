@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.alerts.scope import STRUCTURE, WORD_TRAIT, Flags, Trait
+from benchlake.models.alerts.scope import STRUCTURE, WORD_TRAIT, Trait
 from benchlake.models.alerts.significance import Search
+from benchlake.models.arrays import Mask
 
 
 class Watchlist:
@@ -30,7 +31,7 @@ class Watchlist:
     def structure(self) -> dict[str, Trait]:
         return {name: Trait.of(self.snapshot.tests[name]) for name in STRUCTURE}
 
-    def traits(self, moved: Flags) -> dict[str, Trait]:
+    def traits(self, moved: Mask) -> dict[str, Trait]:
         """The structure, and the words that nearly all of these tests have in their names."""
         names, names_with = self._words
         counts = np.bincount(names.codes[moved], minlength=len(names.values))

@@ -7,7 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
-from benchlake.models.alerts.windows import Times, trimmed
+from benchlake.models.alerts.windows import trimmed
+from benchlake.models.arrays import Floats
 
 RUNS_OF_SLACK = 2
 VERSION = pl.coalesce("dut_version", "commit")
@@ -23,18 +24,18 @@ class Windows:
         self._snapshot = watchlist.snapshot
         self._run_seconds = watchlist.run_seconds
 
-    def likeliest(self, changes: pl.DataFrame) -> tuple[Times, Times]:
+    def likeliest(self, changes: pl.DataFrame) -> tuple[Floats, Floats]:
         position = changes["point_index"].to_numpy()
         return self._between(changes, position - 1, position)
 
-    def plausible(self, changes: pl.DataFrame, slack: int = 0) -> tuple[Times, Times]:
+    def plausible(self, changes: pl.DataFrame, slack: int = 0) -> tuple[Floats, Floats]:
         first = changes["earliest"].to_numpy() - 1 - slack
         last = changes["latest"].to_numpy() + slack
         (opens, closes) = self._between(changes, first, last)
         (inner_opens, inner_closes) = self.likeliest(changes)
         return np.minimum(opens, inner_opens), np.maximum(closes, inner_closes)
 
-    def nearby(self, changes: pl.DataFrame) -> tuple[Times, Times]:
+    def nearby(self, changes: pl.DataFrame) -> tuple[Floats, Floats]:
         """Also as late as the runs themselves: a fault of the lab comes at a time, whatever the version."""
         opens, closes = self.plausible(changes, RUNS_OF_SLACK)
         return opens, np.maximum(closes, self._run_seconds[changes["result_index"].to_numpy()])
@@ -47,7 +48,9 @@ class Windows:
             np.clip(positions, offsets[series], offsets[series + 1] - 1)
         ]
 
-    def _between(self, changes: pl.DataFrame, first: NDArray[np.int64], last: NDArray[np.int64]) -> tuple[Times, Times]:
+    def _between(
+        self, changes: pl.DataFrame, first: NDArray[np.int64], last: NDArray[np.int64]
+    ) -> tuple[Floats, Floats]:
         good = self.results_at(changes, first)
         bad = self.results_at(changes, last)
         ran = self._run_seconds
@@ -57,7 +60,7 @@ class Windows:
         return trimmed(opens, np.where(is_by_version, debut[bad], ran[bad]))
 
     @cached_property
-    def debuts(self) -> Times:
+    def debuts(self) -> Floats:
         """For each result, when its version first ran."""
         results = self._snapshot.results.select("stream", "dut", version=VERSION, ran=self._run_seconds)
         debut = pl.col("ran").min().over("stream", "dut", "version")

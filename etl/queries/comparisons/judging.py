@@ -5,11 +5,11 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons.noise import among_peers, trend_baselines, trend_spread, trends_of
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Floats
 from benchlake.models.baselines import tail_p_values
 from benchlake.models.comparison import (
     SIGNIFICANCE,
     Difference,
-    Floats,
     Sample,
     change_deviation,
     ratio,

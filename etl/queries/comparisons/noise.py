@@ -6,12 +6,12 @@ from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Floats, Positions
 from benchlake.models.baselines import NO_BASELINES, Baselines, baselines_around
-from benchlake.models.comparison import Floats, moderated, ratio, shared_noise
+from benchlake.models.comparison import moderated, ratio, shared_noise
 from benchlake.models.detection.robust import RUNS_TO_CONFIRM
 from benchlake.models.detection.stretches import Stretches, between
 
-Rows = NDArray[np.intp]
 NEWEST_RUNS = 60
 _LONG_ENOUGH = 8
 _USUAL_SHARE = 0.85
@@ -19,14 +19,14 @@ _ITS_WIDTHS = 1.44
 """That share of Gaussian values lies within so many deviations. It takes in a second band, and leaves out lone dips."""
 
 
-def trends_of(snapshot: Snapshot, series: pl.Series) -> tuple[Rows, Rows]:
+def trends_of(snapshot: Snapshot, series: pl.Series) -> tuple[Positions, Positions]:
     """The places in `series` of those that have a trend, and the series of these trends."""
     trends = _longest_trends(snapshot)[series.to_numpy()]
     places = np.flatnonzero(trends >= 0)
     return places, trends[places]
 
 
-def trend_baselines(snapshot: Snapshot, trends: Rows) -> Baselines:
+def trend_baselines(snapshot: Snapshot, trends: Positions) -> Baselines:
     """Around the levels that analysis found. `mdl` gives a stray value a level of its own, but here it is noise."""
     if not len(trends):
         return NO_BASELINES
@@ -39,7 +39,7 @@ def trend_baselines(snapshot: Snapshot, trends: Rows) -> Baselines:
     return baselines_around(snapshot.points["value"].to_numpy()[rows], own, segments, levels)
 
 
-def trend_spread(snapshot: Snapshot, trends: Rows) -> Floats:
+def trend_spread(snapshot: Snapshot, trends: Positions) -> Floats:
     """How widely the runs of each trend lie around its levels. NaN for a short one."""
     if snapshot.groups.is_empty():
         return np.full(len(trends), np.nan)
@@ -59,13 +59,13 @@ def among_peers(variance: Floats, freedom: Floats, metrics: pl.Series) -> Floats
     return np.sqrt(drawn)
 
 
-def _newest_points(snapshot: Snapshot, series: Rows) -> tuple[NDArray[np.int64], Stretches]:
+def _newest_points(snapshot: Snapshot, series: Positions) -> tuple[NDArray[np.int64], Stretches]:
     ends = snapshot.offsets[series + 1]
     return between(np.maximum(snapshot.offsets[series], ends - NEWEST_RUNS), ends)
 
 
 @per_snapshot
-def _longest_trends(snapshot: Snapshot) -> Rows:
+def _longest_trends(snapshot: Snapshot) -> Positions:
     """For each series, itself if it is a trend; or else the longest trend of its test and metric, or -1."""
     test = snapshot.tests.select(pl.struct("testbed", "test_id").rank("dense")).to_series()
     key = ["test", "metric", "unit"]

@@ -11,6 +11,7 @@ from benchlake.etl.queries.releases.versions import settled_mask
 from benchlake.etl.snapshot.matching import conditions, result_mask
 from benchlake.etl.snapshot.points import masked_points
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import factor
 from benchlake.models.detection.stretches import Stretches
 from benchlake.models.errors import UsageError
@@ -18,7 +19,6 @@ from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.settings import Settings
 from benchlake.models.versions import without_build_tail
 
-Mask = NDArray[np.bool_]
 FENCE = 3
 """An extreme outlier lies more than this many interquartile ranges outside the quartiles."""
 

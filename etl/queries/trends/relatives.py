@@ -3,9 +3,10 @@
 import polars as pl
 
 from benchlake.etl.queries.measurements import select_points
-from benchlake.etl.queries.trends.series import Lens, Mask
+from benchlake.etl.queries.trends.series import Lens
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import normalised
 from benchlake.models.selection import Selection
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from benchlake.etl.queries.facets import STREAM_KEYS
 from benchlake.etl.queries.measurements import select_series, with_trend
 from benchlake.etl.snapshot.matching import result_mask, select_changes
 from benchlake.etl.snapshot.points import masked_points
 from benchlake.etl.snapshot.tables import TEST_KEY, Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import factor
 from benchlake.models.metrics import COUNTER, METRICS
 from benchlake.models.selection import Selection
@@ -37,7 +37,6 @@ _RUN_COLUMNS = ("run_index", "start_time", "history_time", "job", "build", "dut_
 _FAILURE_COLUMNS = ("result_index", *_RUN_COLUMNS, "message")
 
 Row = dict[str, Any]
-Mask = NDArray[np.bool_]
 
 
 class Lens(NamedTuple):

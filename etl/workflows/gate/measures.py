@@ -9,8 +9,9 @@ import polars as pl
 from benchlake.etl.workflows.gate.pending import with_pending
 from benchlake.etl.workflows.gate.sides import Against
 from benchlake.models import comparison
+from benchlake.models.arrays import Floats
 from benchlake.models.baselines import baselines, spike_p_values, tail_p_values
-from benchlake.models.comparison import Difference, Floats, Sample, ratio
+from benchlake.models.comparison import Difference, Sample, ratio
 from benchlake.models.detection.siblings import without_host_effects
 from benchlake.models.detection.stretches import Stretches
 
