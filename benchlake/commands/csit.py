@@ -30,8 +30,8 @@ def import_csit(
 
     Run it again to resume, or to load what is new. Exits with 3 if files were newly rejected, in whole or in part.
     """
-    from benchlake.commands.workers import open_executor
-    from benchlake.etl.ingest.csit_lake import importing
+    from benchlake.commands.workers import open_executor, run_ingest
+    from benchlake.etl.ingest.csit_lake.importing import CsitImport
     from benchlake.etl.lake.lake import Lake
     from benchlake.etl.storage import Access, open_storage
     from benchlake.settings import load_settings
@@ -39,8 +39,8 @@ def import_csit(
     settings = load_settings(lake=lake, workers=workers)
     target = Lake(settings.lake)
     origin = open_storage(source, Access(source_profile, source_endpoint, source_region, source_anonymous))
-    with open_executor(scheduler, settings.workers, target.storage, [origin]) as pool, progress_bar("Listing") as bar:
-        report = importing.import_csit(target, origin, settings, pool, bar)
+    pool = open_executor(scheduler, settings.workers, target.storage, [origin])
+    report = run_ingest(CsitImport(target, origin, settings), pool)
     conclude(report, "imported", as_json=as_json)
 
 

@@ -1,4 +1,4 @@
-"""A simulated lab, through the real pipeline."""
+"""The `demo` command: a simulated lab, ingested and served like a real one."""
 
 import logging
 import subprocess
@@ -46,7 +46,10 @@ def demo(
 
 
 def _simulate(root: Path) -> None:
-    """The marker is written first, to claim the folder, and filled in last, so that an interrupted lab is redone."""
+    """Write a simulated lab into `root`, unless it already has a whole one.
+
+    The marker is written first, to claim the folder, and filled in last, so that an interrupted lab is redone.
+    """
     from benchlake.etl.testbed.simulator import write_lab
     from benchlake.etl.workers.executors import process_pool
 

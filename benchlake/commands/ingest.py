@@ -1,4 +1,4 @@
-"""The cron job."""
+"""The `ingest` command, which a lab runs from cron."""
 
 import logging
 import os
@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from benchlake.commands.options import LakeUrl, Since, Until
-from benchlake.terminal import progress_bar
 
 if TYPE_CHECKING:
     from benchlake.etl.ingest.history import Report
@@ -52,11 +51,11 @@ def ingest(
 
     Exits with 3 if files were newly rejected, and with 1 if anything else failed.
     """
-    from benchlake.commands.workers import open_executor
-    from benchlake.etl.ingest import pipeline
+    from benchlake.commands.workers import open_executor, run_ingest
     from benchlake.etl.ingest.ci import read_ci
     from benchlake.etl.ingest.labels import Labels
     from benchlake.etl.ingest.load import Window
+    from benchlake.etl.ingest.pipeline import FileIngest
     from benchlake.etl.ingest.plan import FUTURE_TIME, Options
     from benchlake.etl.ingest.sources import Source
     from benchlake.etl.lake.lake import Lake
@@ -76,12 +75,12 @@ def ingest(
     target = Lake(settings.lake)
     opened = [Source(url, access) for url in sources]
     pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])
-    with pool as executor, progress_bar("Listing") as progress:
-        report = pipeline.ingest(target, opened, settings, executor, options, progress)
+    report = run_ingest(FileIngest(target, opened, settings, options), pool)
     conclude(report, "would load" if dry_run else "loaded", as_json=as_json)
 
 
 def conclude(report: "Report", verb: str, *, as_json: bool) -> NoReturn:
+    """Log the summary of an ingest, print its report if asked, and exit with its status."""
     import msgspec
 
     if report.status != "failed" or report.files:

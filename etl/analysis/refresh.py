@@ -2,6 +2,7 @@
 
 from functools import partial
 from hashlib import blake2b
+from typing import NamedTuple
 
 from benchlake.etl.analysis.alerts.assemble import Alerted, KnownCauses
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS
@@ -15,29 +16,70 @@ from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.settings import Settings
 
+# Reading one run is too little work to be worth sending to a worker.
 RUNS_PER_TASK = 40
+
+
+class _ChangedRuns(NamedTuple):
+    """What has been read for a new snapshot: the previous one, and the runs that differ from it."""
+
+    previous: Snapshot | None
+    outdated: list[RunId]
+    """The runs to leave out of the previous snapshot, as they have changed or gone."""
+    parts: list[Facts]
+    damaged: list[str]
+
+
+class SnapshotRefresh:
+    """A refresh in two steps. Making it reads the changed runs with the executor; `publish` needs no workers."""
+
+    def __init__(self, lake: Lake, settings: Settings, executor: Executor, *, from_scratch: bool = False) -> None:
+        self._lake = lake
+        self._settings = settings
+        self._from_scratch = from_scratch
+        self._changed: _ChangedRuns | None = None
+        """None if the published snapshot is up to date."""
+        self._read(executor)
+
+    def publish(self) -> list[str]:
+        """Analyse and publish a new snapshot if one is due. Returns a line for each damaged run that is left out."""
+        return retry_conflicts(self._attempt)
+
+    def _read(self, executor: Executor) -> None:
+        # The pointer is read before the listing, so a snapshot never replaces one of a later state of the lake.
+        pointer, self._pointer_etag = read_pointer(self._lake)
+        self._revisions = self._lake.revisions()
+        if self._from_scratch:
+            pointer = None
+        if not (pointer and self._is_up_to_date(pointer)):
+            self._changed = _read_changed_runs(self._lake, pointer, self._revisions, self._settings, executor)
+
+    def _is_up_to_date(self, pointer: Pointer) -> bool:
+        return (
+            pointer.runs == revisions_digest(self._revisions)
+            and pointer.analysis == analysis_digest(self._settings)
+            and pointer.is_whole
+            and has_files(self._lake, pointer)
+        )
+
+    def _attempt(self, number: int) -> list[str]:
+        if number > 0:  # another writer has published meanwhile, so start again from its snapshot
+            self._read(Executor())
+        if self._changed is None:
+            return []
+        parts, causes, damaged = _all_facts(self._changed)
+        self._changed = None  # frees the previous snapshot before the analysis
+        snapshot, new_ids = build_snapshot(self._lake, parts, self._settings, causes)
+        ALERT_IDS.append(self._lake, new_ids)
+        # A damaged run counts as seen, so that readers use the snapshot. Each ingest still reports it.
+        runs = revisions_digest(self._revisions | _revisions_in(snapshot))
+        publish(self._lake, snapshot, runs, self._settings, self._pointer_etag, is_whole=not damaged)
+        return damaged
 
 
 def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from_scratch: bool = False) -> list[str]:
     """Publish a new snapshot if one is due. Returns a line for each damaged run that had to be left out."""
-
-    def attempt(_: int) -> list[str]:
-        # The pointer is read before the listing, so a snapshot never replaces one of a later state of the lake.
-        pointer, etag = read_pointer(lake)
-        revisions = lake.revisions()
-        if from_scratch:
-            pointer = None
-        made_from = (revisions_digest(revisions), analysis_digest(settings))
-        if pointer and (pointer.runs, pointer.analysis) == made_from and pointer.is_whole and has_files(lake, pointer):
-            return []
-        (snapshot, new_ids), damaged = derive_snapshot(lake, pointer, revisions, settings, executor)
-        ALERT_IDS.append(lake, new_ids)
-        # A damaged run counts as seen, so that readers use the snapshot. Each ingest still reports it.
-        runs = revisions_digest(revisions | _revisions_in(snapshot))
-        publish(lake, snapshot, runs, settings, etag, is_whole=not damaged)
-        return damaged
-
-    return retry_conflicts(attempt)
+    return SnapshotRefresh(lake, settings, executor, from_scratch=from_scratch).publish()
 
 
 def derive_snapshot(
@@ -52,22 +94,35 @@ def current_facts(
     lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
 ) -> tuple[list[Facts], KnownCauses | None, list[str]]:
     """The facts of these runs, from the pointer's snapshot where it has them; its causes; and the damaged runs."""
+    return _all_facts(_read_changed_runs(lake, pointer, revisions, settings, executor))
+
+
+def _read_changed_runs(
+    lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
+) -> _ChangedRuns:
     # Renaming overwrites what a test's old name said of it, so other aliases need the runs themselves.
     previous = read_snapshot(lake, pointer) if pointer and pointer.aliases == settings.aliases else None
     known = _revisions_in(previous) if previous else {}
     changed = sorted(run for run, revision in revisions.items() if known.get(run) != revision)
+    gone = known.keys() - revisions.keys()
     batches = [changed[at : at + RUNS_PER_TASK] for at in range(0, len(changed), RUNS_PER_TASK)]
     read = list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, changed)]
-    executor.dismiss()
     parts = [facts for facts, _ in read]
     damaged = [line for _, lines in read for line in lines]
+    return _ChangedRuns(previous, [*changed, *gone], parts, damaged)
+
+
+def _all_facts(changed: _ChangedRuns) -> tuple[list[Facts], KnownCauses | None, list[str]]:
+    """Add what still holds of the previous snapshot to the facts of the changed runs."""
+    previous = changed.previous
     if previous is None:
-        return parts, None, damaged
-    parts.insert(0, facts_except(previous, [*changed, *(known.keys() - revisions.keys())]))
-    return parts, KnownCauses(previous.change_nodes, previous.change_signals), damaged
+        return changed.parts, None, changed.damaged
+    parts = [facts_except(previous, changed.outdated), *changed.parts]
+    return parts, KnownCauses(previous.change_nodes, previous.change_signals), changed.damaged
 
 
 def revisions_digest(revisions: dict[RunId, str]) -> str:
+    """A short text that changes whenever a run is added, rewritten or removed."""
     return blake2b(repr(sorted(revisions.items())).encode(), digest_size=16).hexdigest()
 
 

@@ -1,24 +1,24 @@
 """One ingest: load what is new, then bring the snapshot up to date."""
 
-import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain, tee
 
-from benchlake.etl.analysis.refresh import refresh_snapshot
+from benchlake.etl.analysis.refresh import SnapshotRefresh
 from benchlake.etl.ingest import history
-from benchlake.etl.ingest.history import Problem, Report
+from benchlake.etl.ingest.history import Report
 from benchlake.etl.ingest.key_layout import as_text
 from benchlake.etl.ingest.listings import update_listings
 from benchlake.etl.ingest.load import load_run
 from benchlake.etl.ingest.load_loose import load_loose
-from benchlake.etl.ingest.notices import Notices
 from benchlake.etl.ingest.plan import Options, Plan
 from benchlake.etl.ingest.sources import Source
 from benchlake.etl.ingest.storing import Outcome
+from benchlake.etl.ingest.tally import Tally
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.store import remove_superseded
@@ -27,14 +27,141 @@ from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import BenchlakeError, StorageError
 from benchlake.models.settings import Settings
 
-# So many failed runs in a row mean that the disk is full or the service is down.
-FAILURES_IN_A_ROW = 10
-PROBLEMS_KEPT = 100
-
 Progress = Callable[[str, int, int], None]
-"""Is told the stage, the builds done and the builds found."""
+"""A function that is called with the stage, the builds done and the builds found."""
 
-log = logging.getLogger(__name__)
+
+def ignore_progress(stage: str, done: int, found: int) -> None:
+    """The progress callback of a caller that shows none."""
+
+
+class Ingest(ExitStack, ABC):
+    """An ingest in two steps, to be called inside `with`: `load` uses workers, and `publish` does not.
+
+    So the caller can close its pool between them, and the memory that idle workers keep is free for the analysis.
+    Failures are logged and end up in the report: whatever could be loaded is still published.
+    """
+
+    def __init__(self, lake: Lake, settings: Settings, report: Report) -> None:
+        super().__init__()
+        self._lake = lake
+        self._settings = settings
+        self._report = report
+        self._tally = Tally(lake, report)
+        self._started: datetime | None = None
+        """None until the lake has proved readable."""
+        self._is_recorded = False
+        """Whether the ingest gets a line in the lake's history."""
+        self._refresh: SnapshotRefresh | None = None
+
+    def load(self, executor: Executor, progress: Progress = ignore_progress) -> None:
+        """Store the new results, and read the runs that the snapshot lacks."""
+        started = datetime.now(UTC)
+        report = self._report
+        try:
+            self._lake.exists()
+        except BenchlakeError as error:
+            self._tally.fail(str(error))
+            return
+        self._started = started
+        if not report.dry_run:
+            self.enter_context(writing(self._lake))
+        try:
+            self._load_runs(executor, progress)
+        except BenchlakeError as error:
+            self._tally.fail(str(error))
+        # A first ingest that failed at once, as with a mistyped source, leaves no empty lake behind.
+        self._is_recorded = not report.dry_run and (not report.errors or _is_readable(self._lake))
+        if self._is_recorded:
+            progress("Analysing", 0, 0)
+            self._start_refresh(executor)
+
+    def publish(self) -> Report:
+        """Analyse the lake, publish the snapshot, and record the ingest in the lake's history."""
+        report = self._report
+        if self._started is None:
+            return report
+        if self._refresh:
+            self._finish_refresh(self._refresh)
+        report.seconds = round((datetime.now(UTC) - self._started).total_seconds(), 3)
+        if not report.errors:
+            report.status = "rejected" if report.rejected else "ok"
+        if self._is_recorded:
+            self._record()
+        return report
+
+    def run(self, executor: Executor, progress: Progress = ignore_progress) -> Report:
+        """Take both steps at once, for a caller that has no pool to close between them."""
+        with self:
+            self.load(executor, progress)
+            return self.publish()
+
+    @abstractmethod
+    def _load_runs(self, executor: Executor, progress: Progress) -> None:
+        """Store what is new in the sources, and pass each run's outcome to the tally."""
+
+    def _start_refresh(self, executor: Executor) -> None:
+        try:
+            self._lake.create()
+            self._refresh = SnapshotRefresh(self._lake, self._settings, executor)
+        except BenchlakeError as error:
+            self._tally.fail(str(error))
+
+    def _finish_refresh(self, refresh: SnapshotRefresh) -> None:
+        try:
+            for message in refresh.publish():
+                self._tally.fail(message)
+            remove_superseded(self._lake, self._report.start_time)
+        except BenchlakeError as error:
+            self._tally.fail(str(error))
+
+    def _record(self) -> None:
+        try:
+            history.record(self._lake, self._report)
+            if self._report.status == "rejected":  # last of all: until here, the next ingest would report them again
+                self._tally.rejections.mark_reported()
+        except BenchlakeError as error:
+            self._tally.fail(str(error))
+
+
+class FileIngest(Ingest):
+    """An ingest of result files: first the builds in the key layout, then the standalone files."""
+
+    def __init__(
+        self, lake: Lake, sources: Sequence[Source], settings: Settings, options: Options, now: datetime | None = None
+    ) -> None:
+        urls = [as_text(source.url) for source in sources]
+        super().__init__(lake, settings, Report(now or datetime.now(UTC), urls, dry_run=options.dry_run))
+        self._sources = sources
+        self._options = replace(options, aliases=settings.aliases)
+
+    def _load_runs(self, executor: Executor, progress: Progress) -> None:
+        try:
+            self._load_sources(executor, progress)
+        finally:
+            for source in self._sources:
+                for message in source.errors:
+                    self._tally.fail(message)
+
+    def _load_sources(self, executor: Executor, progress: Progress) -> None:
+        plan = Plan(self._lake, self._options, self._report.start_time)
+        # Both are lazy. The standalone files are known only once the sources have been listed for builds.
+        builds = self._load_builds(plan, executor)
+        standalone = load_loose(self._lake, self._sources, executor, self._options)
+        for done in self._tally.count(chain(builds, standalone)):
+            seen = done + plan.unchanged
+            found = sum(source.found + len(source.loose) for source in self._sources)
+            progress("Loading", seen, max(seen, found))
+        if plan.noted and not self._options.dry_run:
+            update_listings(self._lake, lambda listings: listings | plan.noted)
+
+    def _load_builds(self, plan: Plan, executor: Executor) -> Iterator[tuple[RunId | None, Outcome]]:
+        planned, to_load = tee(plan.tasks(self._sources))
+        load = partial(load_run, self._lake, dry_run=self._options.dry_run)
+        outcomes = executor.map_by_weight(load, (build.task for build in to_load))
+        for build, outcome in zip(planned, outcomes, strict=True):
+            plan.finished(build, outcome, is_reported=self._tally.rejections.are_reported(outcome.rejected))
+            yield build.task.run, outcome
 
 
 def ingest(
@@ -43,149 +170,14 @@ def ingest(
     settings: Settings,
     executor: Executor,
     options: Options = Options(),  # noqa: B008 - frozen
-    progress: Progress = lambda stage, done, found: None,
+    progress: Progress = ignore_progress,
     now: datetime | None = None,
 ) -> Report:
-    report = Report(now or datetime.now(UTC), [as_text(source.url) for source in sources], dry_run=options.dry_run)
-
-    def load(notices: Notices) -> None:
-        try:
-            _load(lake, sources, executor, replace(options, aliases=settings.aliases), progress, report, notices)
-        finally:
-            for message in (message for source in sources for message in source.errors):
-                _fail(report, message)
-
-    return load_and_publish(lake, load, settings, executor, report, progress)
+    """Load what is new in the sources and publish the snapshot, in one call. The executor stays open."""
+    return FileIngest(lake, sources, settings, options, now).run(executor, progress)
 
 
-def load_and_publish(
-    lake: Lake,
-    load: Callable[[Notices], None],
-    settings: Settings,
-    executor: Executor,
-    report: Report,
-    progress: Progress,
-) -> Report:
-    """Failures are logged and end up in the report: whatever could be loaded is still published."""
-    started = datetime.now(UTC)
-    notices = Notices(lake)
-    try:
-        lake.exists()
-    except BenchlakeError as error:
-        _fail(report, str(error))
-        return report
-    with nullcontext() if report.dry_run else writing(lake):
-        try:
-            load(notices)
-        except BenchlakeError as error:
-            _fail(report, str(error))
-        is_kept = not report.dry_run and (not report.errors or _can_open(lake))
-        if is_kept:
-            progress("Analysing", 0, 0)
-            _publish(lake, settings, executor, report)
-    report.seconds = round((datetime.now(UTC) - started).total_seconds(), 3)
-    report.status = "failed" if report.errors else "rejected" if report.rejected else "ok"
-    if is_kept:
-        try:
-            history.record(lake, report)
-            if report.status == "rejected":  # last of all: until here, the next ingest would report them again
-                notices.mark_reported()
-        except BenchlakeError as error:
-            _fail(report, str(error))
-    return report
-
-
-def _load(
-    lake: Lake,
-    sources: Sequence[Source],
-    executor: Executor,
-    options: Options,
-    progress: Progress,
-    report: Report,
-    notices: Notices,
-) -> None:
-    plan = Plan(lake, options, report.start_time)
-    outcomes = chain(_load_builds(plan, sources, executor, notices), load_loose(lake, sources, executor, options))
-    for done in tally(lake, outcomes, report, notices):
-        seen = done + plan.unchanged
-        progress("Loading", seen, max(seen, sum(source.found + len(source.loose) for source in sources)))
-    if plan.noted and not options.dry_run:
-        update_listings(lake, lambda listings: listings | plan.noted)
-
-
-def tally(
-    lake: Lake, outcomes: Iterable[tuple[RunId | None, Outcome]], report: Report, notices: Notices
-) -> Iterator[int]:
-    """Enter each outcome in the report, and yield how many are done."""
-    changed: set[RunId | None] = set()
-    failures = 0
-    for done, (run, outcome) in enumerate(outcomes, 1):
-        if done == 1 and not report.dry_run:
-            lake.create()
-        if outcome.results:
-            changed.add(run)
-            report.runs = len(changed)
-        _count(report, run, outcome, notices.take_new(outcome.rejected))
-        yield done
-        if (failures := failures + 1 if outcome.is_outage else 0) >= FAILURES_IN_A_ROW:
-            raise StorageError(f"stopped after {failures} failed runs in a row; the next ingest goes on from here")
-
-
-def _load_builds(
-    plan: Plan, sources: Sequence[Source], executor: Executor, notices: Notices
-) -> Iterator[tuple[RunId | None, Outcome]]:
-    planned, to_load = tee(plan.tasks(sources))
-    load = partial(load_run, plan.lake, dry_run=plan.options.dry_run)
-    outcomes = executor.map_by_weight(load, (each.task for each in to_load))
-    for each, outcome in zip(planned, outcomes, strict=True):
-        plan.finished(each, outcome, is_reported=notices.are_reported(outcome.rejected))
-        yield each.task.run, outcome
-
-
-def _count(report: Report, run: RunId | None, outcome: Outcome, rejected: list[Problem]) -> None:
-    report.results += outcome.results
-    report.files += outcome.files
-    report.rejected += len(rejected)
-    report.replaced += len(outcome.replaced)
-    report.damaged += len(outcome.damaged)
-    report.rejected_files += rejected[: PROBLEMS_KEPT - len(report.rejected_files)]
-    if run and outcome.files and report.dry_run:
-        log.info("would load %s: %d results from %d files", run, outcome.results, outcome.files)
-    for problem in rejected:
-        log.warning("rejected %s: %s", problem.url, problem.cause)
-    for problem in outcome.rejected.values():
-        if problem not in rejected and problem.url in report.sources:
-            log.warning("%s is still rejected: %s", problem.url, problem.cause)
-    for problem in outcome.replaced:
-        log.warning("corrected by %s: %s", problem.url, problem.cause)
-    for remark in outcome.remarks:
-        log.warning("%s", remark)
-    for problem in outcome.damaged:
-        log.warning("loaded %s in part: %s", problem.url, problem.cause)
-    for message in outcome.errors:
-        _fail(report, message)
-
-
-def _publish(lake: Lake, settings: Settings, executor: Executor, report: Report) -> None:
-    try:
-        lake.create()
-        for message in refresh_snapshot(lake, settings, executor):
-            _fail(report, message)
-        remove_superseded(lake, report.start_time)
-    except BenchlakeError as error:
-        _fail(report, str(error))
-
-
-def _can_open(lake: Lake) -> bool:
-    """A first ingest that failed at once, as with a mistyped source, leaves no empty lake behind."""
+def _is_readable(lake: Lake) -> bool:
     with suppress(StorageError):
         return lake.exists()
     return False
-
-
-def _fail(report: Report, message: str) -> None:
-    report.status = "failed"
-    message = as_text(message)
-    if message not in report.errors and len(report.errors) < PROBLEMS_KEPT:
-        log.error("%s", message)
-        report.errors.append(message)

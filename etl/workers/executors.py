@@ -82,20 +82,17 @@ class Executor:
             raise StorageError(f"cannot write a temporary file: {error.strerror}; check TMPDIR") from error
         return result
 
-    def dismiss(self) -> None:
-        """End this machine's worker processes, which keep their memory while idle. Later tasks run in this one."""
-        if isinstance(self._pool, futures.ProcessPoolExecutor):
-            self._pool.shutdown()
-            self._pool = None
-            self._launcher = None
-
     def _result(self, future: "futures.Future[R]") -> R:
         return future.result()
 
 
 @contextmanager
 def process_pool(workers: int = 0) -> Iterator[Executor]:
-    """Open it after the imports, which forked workers then share, but before polars or S3 have started threads."""
+    """Open a pool of worker processes, by default one for each core, and end them when the block is left.
+
+    Open it after the imports, which forked workers then share, but before polars or S3 have started threads. Idle
+    workers keep their memory, so leave the block before work that needs much of it.
+    """
     workers = workers or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()) or 1
     launcher = _processes(1)
     pool = _processes(workers)

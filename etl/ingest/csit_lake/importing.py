@@ -11,8 +11,7 @@ from benchlake.etl.ingest.csit_lake.loading import Task, load_runs, rejection
 from benchlake.etl.ingest.csit_lake.reading import sizes_of_runs
 from benchlake.etl.ingest.history import Report
 from benchlake.etl.ingest.key_layout import as_text
-from benchlake.etl.ingest.notices import Notices
-from benchlake.etl.ingest.pipeline import Progress, load_and_publish, tally
+from benchlake.etl.ingest.pipeline import Ingest, Progress
 from benchlake.etl.ingest.storing import Outcome
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId, run_key
@@ -26,24 +25,19 @@ TASK_BYTES = 32 * 2**20
 RUNS_PER_TASK = 32
 
 
-def import_csit(
-    lake: Lake,
-    source: Storage,
-    settings: Settings,
-    executor: Executor,
-    progress: Progress = lambda stage, done, found: None,
-) -> Report:
-    """Each run notes the files that it was made from, so a second call loads only what is new or changed."""
-    report = Report(datetime.now(UTC), [as_text(source.url)])
+class CsitImport(Ingest):
+    """An ingest of CSIT's lake. Each run notes its files, so a second import loads only what is new or changed."""
 
-    def load(notices: Notices) -> None:
-        holders, sizes, troubles = _survey(source, executor)
-        loaded = executor.map(partial(load_runs, lake, source), _tasks(holders, sizes))
+    def __init__(self, lake: Lake, source: Storage, settings: Settings) -> None:
+        super().__init__(lake, settings, Report(datetime.now(UTC), [as_text(source.url)]))
+        self._source = source
+
+    def _load_runs(self, executor: Executor, progress: Progress) -> None:
+        files_by_run, sizes, troubles = _survey(self._source, executor)
+        loaded = executor.map(partial(load_runs, self._lake, self._source), _tasks(files_by_run, sizes))
         outcomes = chain(((None, trouble) for trouble in troubles), chain.from_iterable(loaded))
-        for done in tally(lake, outcomes, report, notices):
-            progress("Importing", max(0, done - len(troubles)), len(holders))
-
-    return load_and_publish(lake, load, settings, executor, report, progress)
+        for done in self._tally.count(outcomes):
+            progress("Importing", max(0, done - len(troubles)), len(files_by_run))
 
 
 def _survey(source: Storage, executor: Executor) -> tuple[Task, Counter[RunId], list[Outcome]]:

@@ -1,7 +1,7 @@
 """Checking a whole lake, and rebuilding what is derived."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Literal
 
@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.facts import read_facts
-from benchlake.etl.analysis.refresh import RUNS_PER_TASK, refresh_snapshot
+from benchlake.etl.analysis.refresh import RUNS_PER_TASK, SnapshotRefresh
 from benchlake.etl.ingest.key_layout import Position
 from benchlake.etl.ingest.listings import Listings, update_listings
-from benchlake.etl.ingest.pipeline import Progress
+from benchlake.etl.ingest.pipeline import Progress, ignore_progress
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.schemas import TABLES
@@ -31,10 +31,13 @@ from benchlake.models.credentials import redact
 from benchlake.models.settings import Settings
 
 log = logging.getLogger(__name__)
-_LEVELS = {"lost": logging.ERROR, "failed": logging.ERROR, "skipped": logging.WARNING}
+_LOG_LEVELS = {"lost": logging.ERROR, "failed": logging.ERROR, "skipped": logging.WARNING}
+_STATUSES_BEST_FIRST = ("sound", "repaired", "lost", "failed")
 
 
-class Verdict(msgspec.Struct):
+class VerifyReport(msgspec.Struct):
+    """What `verify` found. Its status is that of the worst finding."""
+
     status: Literal["sound", "repaired", "lost", "failed"] = "sound"
     """In a dry run, what it would be."""
     dry_run: bool = False
@@ -42,64 +45,102 @@ class Verdict(msgspec.Struct):
     findings: list[Finding] = []
 
     def add(self, finding: Finding) -> None:
+        """Log a finding and keep it, both without secrets."""
         finding = replace(finding, url=redact(finding.url), cause=redact(finding.cause))
         label = "would repair" if self.dry_run and finding.kind == "repaired" else finding.kind
-        log.log(_LEVELS.get(finding.kind, logging.INFO), "%s %s: %s", label, finding.url, finding.cause)
+        log.log(_LOG_LEVELS.get(finding.kind, logging.INFO), "%s %s: %s", label, finding.url, finding.cause)
         self.findings.append(finding)
         if finding.kind != "skipped" and finding.kind != "accepted":
-            self.status = max(self.status, finding.kind, key=("sound", "repaired", "lost", "failed").index)
+            self.status = max(self.status, finding.kind, key=_STATUSES_BEST_FIRST.index)
+
+
+class Verification:
+    """A check of the lake in two steps: `check` uses workers, and `finish` does not.
+
+    So the caller can close its pool between them, and the memory that idle workers keep is free for the analysis.
+    """
+
+    def __init__(self, lake: Lake, settings: Settings, options: Options) -> None:
+        self._lake = lake
+        self._settings = settings
+        self._options = options
+        self._report = VerifyReport(dry_run=options.dry_run)
+        self._is_snapshot_wrong = False
+        self._refresh: SnapshotRefresh | None = None
+
+    def check(self, executor: Executor, progress: Progress = ignore_progress) -> None:
+        """Check and repair every run and the lake's other files, and compare the snapshot with the runs."""
+        lake = self._lake
+        dry_run = self._options.dry_run
+        lake.require()
+        misnamed = [run for run in sorted(lake.revisions()) if masked_run(run) != run]
+        self._add(move_run(lake, run, dry_run=dry_run) for run in misnamed)
+        reports = self._check_runs(executor, progress)
+        if not dry_run:
+            self._follow_renamings(reports.values(), misnamed)
+        # Before the snapshot, as the records of alerts name builds.
+        self._add(clean_other_files(lake, dry_run=dry_run))
+        progress("Analysing", 0, 0)
+        self._is_snapshot_wrong = not _is_snapshot_right(lake, self._settings, executor)
+        if self._is_snapshot_wrong and not dry_run:
+            self._refresh = SnapshotRefresh(lake, self._settings, executor, from_scratch=True)
+
+    def finish(self) -> VerifyReport:
+        """Replace a wrong snapshot, remove old ones that hold secrets, and return all the findings."""
+        url = self._lake.storage.url_of(POINTER_KEY)
+        if self._refresh:
+            self._add(Finding("failed", url, line) for line in self._refresh.publish())
+        if self._is_snapshot_wrong:
+            self._report.add(Finding("repaired", url, "the snapshot does not agree with the runs"))
+        self._add(remove_tainted_snapshots(self._lake, dry_run=self._options.dry_run))
+        return self._report
+
+    def _check_runs(self, executor: Executor, progress: Progress) -> dict[RunId, RunReport]:
+        subjects = _runs_to_check(self._lake)
+        self._report.runs = len(subjects)
+        ledger = LossLedger(self._lake, self._options.now, self._options.acceptance)
+        reports: dict[RunId, RunReport] = {}
+        checked = executor.map(partial(verify_run, self._lake, self._options), subjects)
+        for done, (subject, report) in enumerate(zip(subjects, checked, strict=True), 1):
+            reports[subject.run] = report
+            self._add((*report.findings, *ledger.judge(report.losses)))
+            progress("Checking", done, len(subjects))
+        if not self._options.dry_run:
+            _record(self._lake, ledger, reports)
+        return reports
+
+    def _follow_renamings(self, reports: Iterable[RunReport], moved_runs: Iterable[RunId]) -> None:
+        """Point people's records at the new names of what was renamed to take a secret out."""
+        renamed = {pair for report in reports for pair in report.renamed}
+        for run in moved_runs:
+            if redact(run.job) != run.job and not self._lake.has_run(run):
+                renamed.add(renamed_stream(run.job))
+        if renamed:
+            move_anchors(self._lake, self._settings, renamed)
+
+    def _add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self._report.add(finding)
 
 
 def verify(
-    lake: Lake,
-    settings: Settings,
-    executor: Executor,
-    options: Options,
-    progress: Progress = lambda stage, done, found: None,
-) -> Verdict:
-    lake.require()
-    verdict = Verdict(dry_run=options.dry_run)
-    misnamed = [run for run in sorted(lake.revisions()) if masked_run(run) != run]
-    for run in misnamed:
-        verdict.add(move_run(lake, run, dry_run=options.dry_run))
-    subjects = _subjects(lake)
-    verdict.runs = len(subjects)
-    ledger = LossLedger(lake, options.now, options.acceptance)
-    reports: dict[RunId, RunReport] = {}
-    checked = executor.map(partial(verify_run, lake, options), subjects)
-    for done, (subject, report) in enumerate(zip(subjects, checked, strict=True), 1):
-        reports[subject.run] = report
-        for finding in (*report.findings, *ledger.judge(report.losses)):
-            verdict.add(finding)
-        progress("Checking", done, len(subjects))
-    if not options.dry_run:
-        _record(lake, ledger, reports)
-        renamed = {pair for report in reports.values() for pair in report.renamed}
-        renamed |= {renamed_stream(run.job) for run in misnamed if redact(run.job) != run.job and not lake.has_run(run)}
-        if renamed:
-            move_anchors(lake, settings, renamed)
-    for finding in clean_other_files(lake, dry_run=options.dry_run):  # first, as alerts' records name builds
-        verdict.add(finding)
-    progress("Analysing", 0, 0)
-    if not _is_snapshot_right(lake, settings, executor):
-        url = lake.storage.url_of(POINTER_KEY)
-        for line in [] if options.dry_run else refresh_snapshot(lake, settings, executor, from_scratch=True):
-            verdict.add(Finding("failed", url, line))
-        verdict.add(Finding("repaired", url, "the snapshot does not agree with the runs"))
-    for finding in remove_tainted_snapshots(lake, dry_run=options.dry_run):
-        verdict.add(finding)
-    return verdict
+    lake: Lake, settings: Settings, executor: Executor, options: Options, progress: Progress = ignore_progress
+) -> VerifyReport:
+    """Check and repair the lake in one call. The executor stays open."""
+    verification = Verification(lake, settings, options)
+    verification.check(executor, progress)
+    return verification.finish()
 
 
 def _record(lake: Lake, ledger: LossLedger, reports: dict[RunId, RunReport]) -> None:
     """Write what the runs' reports mean for the lake's other files."""
     ledger.save(unchecked={run for run, report in reports.items() if not report.is_checked})
     record_missing(lake, {run: report.withdrawn for run, report in reports.items() if report.withdrawn})
-    if wanting := {run for run, report in reports.items() if report.losses}:
-        update_listings(lake, partial(_unsettled, wanting))
+    if runs_with_losses := {run for run, report in reports.items() if report.losses}:
+        update_listings(lake, partial(_mark_unsettled, runs_with_losses))
 
 
-def _subjects(lake: Lake) -> list[Subject]:
+def _runs_to_check(lake: Lake) -> list[Subject]:
     """Every run that has a file, or had one when the snapshot was made."""
     published = {}
     if snapshot := read_snapshot(lake, read_pointer(lake).pointer):
@@ -111,7 +152,8 @@ def _subjects(lake: Lake) -> list[Subject]:
     return [Subject(run, run in published, reasons.get(run)) for run in sorted(runs)]
 
 
-def _unsettled(runs: Collection[RunId], listings: Listings) -> Listings:
+def _mark_unsettled(runs: Collection[RunId], listings: Listings) -> Listings:
+    """The listings, changed so that the next ingest reads these runs' folders again."""
     return listings | {
         folder: replace(listing, digest="", changed=listing.listed)
         for folder, listing in listings.items()
@@ -120,6 +162,7 @@ def _unsettled(runs: Collection[RunId], listings: Listings) -> Listings:
 
 
 def _is_snapshot_right(lake: Lake, settings: Settings, executor: Executor) -> bool:
+    """True if the published snapshot equals one that is built from the runs alone."""
     if (published := read_snapshot(lake, read_pointer(lake).pointer)) is None:
         return False
     revisions = lake.revisions()

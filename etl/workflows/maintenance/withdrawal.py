@@ -15,6 +15,9 @@ from benchlake.models.credentials import redact
 from benchlake.models.errors import DamagedLakeError, UsageError
 from benchlake.models.settings import Settings
 
+# Finding the nearest name takes time that grows with the square of its length, and no stored name is this long.
+_LONGEST_NAME_COMPARED = 300
+
 
 def set_withdrawn(lake: Lake, settings: Settings, run: RunId, reason: str | None) -> bool:
     """Withdraw a run, or restore it if the reason is None. Returns whether that changed it."""
@@ -41,7 +44,7 @@ def set_withdrawn(lake: Lake, settings: Settings, run: RunId, reason: str | None
 
 
 def record_missing(lake: Lake, withdrawn: Mapping[RunId, str]) -> None:
-    """Enter the withdrawals that only their runs' results files know of."""
+    """Add to the journal of withdrawals those that only their runs' results files know of."""
 
     def missing(records: list[Withdrawal]) -> list[Withdrawal]:
         known = {RunId(record.job, record.build) for record in records}
@@ -51,12 +54,13 @@ def record_missing(lake: Lake, withdrawn: Mapping[RunId, str]) -> None:
 
 
 def _require_run(lake: Lake, run: RunId) -> None:
+    """Raise UsageError, naming the nearest run, unless the lake has this one."""
     runs = lake.revisions()
     if run in runs:
         return
-    jobs = difflib.get_close_matches(run.job[:300], {each.job for each in runs}, n=1, cutoff=0)
+    jobs = difflib.get_close_matches(run.job[:_LONGEST_NAME_COMPARED], {each.job for each in runs}, n=1, cutoff=0)
     if not jobs:
         raise UsageError(f"{lake.url} has no runs yet")
     builds = [each.build for each in runs if each.job == jobs[0]]
-    nearest = RunId(jobs[0], difflib.get_close_matches(run.build[:300], builds, n=1, cutoff=0)[0])
+    nearest = RunId(jobs[0], difflib.get_close_matches(run.build[:_LONGEST_NAME_COMPARED], builds, n=1, cutoff=0)[0])
     raise UsageError(f"the lake has no run {run}; the nearest is {nearest}")

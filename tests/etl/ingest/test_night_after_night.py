@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from benchlake.etl.ingest import pipeline, room
+from benchlake.etl.ingest import room, tally
 from benchlake.etl.ingest.load import Window
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId, run_key
@@ -140,7 +140,7 @@ def test_names_that_are_not_text(raw, lake):
 
 
 def test_a_damaged_run_costs_only_itself_and_is_loaded_again_once_deleted(raw, lake, monkeypatch):
-    monkeypatch.setattr(pipeline, "FAILURES_IN_A_ROW", 1)
+    monkeypatch.setattr(tally, "FAILURES_IN_A_ROW", 1)
     raw.add(1, result=mrr(1))
     raw.ingest(lake)
     stored = lake / run_key("results", RunId(DAILY, "1"))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import boto3
 import pytest
 
-from benchlake.etl.ingest import pipeline
+from benchlake.etl.ingest import pipeline, tally
 from benchlake.etl.ingest.sources import Source
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.storage import Access, s3_client
@@ -110,7 +110,7 @@ def test_a_stray_key_costs_nothing(raw, bucket, tmp_path, stray):
 
 
 def test_forbidden_files_do_not_keep_other_runs_out(raw, proxy, tmp_path, monkeypatch):
-    monkeypatch.setattr(pipeline, "FAILURES_IN_A_ROW", 1)
+    monkeypatch.setattr(tally, "FAILURES_IN_A_ROW", 1)
     for build in (1, 2):
         raw.add(build, "forbidden")
         raw.add(build)

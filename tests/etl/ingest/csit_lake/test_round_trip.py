@@ -14,7 +14,7 @@ from hdrh.histogram import HdrHistogram
 from benchlake.etl.formats import csit_model
 from benchlake.etl.ingest.csit_lake.documents import NO_NUMBERS
 from benchlake.etl.ingest.csit_lake.exporting import export_csit
-from benchlake.etl.ingest.csit_lake.importing import import_csit
+from benchlake.etl.ingest.csit_lake.importing import CsitImport
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.storage import open_storage
@@ -76,7 +76,7 @@ def write_stats(folder, start=START, duration=7200.0, day=2):
 
 
 def imported(lake, source):
-    return import_csit(Lake(str(lake)), open_storage(str(source)), Settings(), Executor())
+    return CsitImport(Lake(str(lake)), open_storage(str(source)), Settings()).run(Executor())
 
 
 def exported(lake, target):
