@@ -19,7 +19,7 @@ def _triage(request: Request, author: str) -> None:
     fields = {name: sent.get(name) for name in ("owner", "note", "bug")} | {"status": sent.get("status") or None}
     if len(ids) == 1:  # One alert's form comes filled in, and only what differs belongs in its history.
         alert = board.require(ids[0])
-        changed = {name: None if text == (alert[name] or "") else text for name, text in fields.items()}
+        changed = {name: None if text == (getattr(alert, name) or "") else text for name, text in fields.items()}
         fields = changed if set(changed.values()) != {None} else {"status": fields["status"]}
     decisions.triage(request.lake, board, author, ids, **fields)
 

@@ -27,7 +27,7 @@ def state_of(url):
 
 
 def values_of(url):
-    return sorted(published(url).points["value"])
+    return sorted(published(url).points.to_table()["value"])
 
 
 def assert_whole_runs(url, sizes):

@@ -22,13 +22,13 @@ def planted_changes(bench: Bench) -> Iterator[Row]:
     planted = json.loads((lab.folder / "truth.json").read_text())["changes"]
     lake = Lake(str(folder))
     stored = load_snapshot(lake)
-    bare = Snapshot(stored.runs, stored.results, stored.extents, stored.points)
+    bare = Snapshot(stored.runs, stored.results, stored.stored_series, stored.points)
     alerts = with_alerts(analysed(bare, Settings()), lake).snapshot.alerts
     mdl = analysed(bare, Settings(method="mdl"))
     seen = [(str(alert["start_time"].date()), alert["direction"], alert["suspect"]) for alert in alerts.to_dicts()]
     wanted = [(each["day"], "progression" if each["factor"] > 1 else "regression", each["node"]) for each in planted]
     expect("alerts with each planted day, direction and node", [seen.count(key) for key in wanted], [1] * len(wanted))
-    rows = int(mdl.extents["watched"].gather(mdl.changes["series_index"]).sum())
+    rows = int(mdl.stored_series["watched"].gather(mdl.changes["series_index"]).sum())
     work = f"Alerts for {len(planted)} planted changes (all found, {len(alerts) - len(planted)} others)"
     yield Row(work, len(alerts), "`mdl` changes in the same series", rows, "rows", under=len(planted) + MOST_OTHERS + 1)
 

@@ -64,11 +64,13 @@ def analysis_of(bench: Bench, lake: Lake) -> Row:
     settings = Settings()
     ours, found = bench.timed(lambda: with_alerts(analysed(snapshot, settings), lake, None).snapshot)
     trending = snapshot.series.filter("trending")["series_index"].to_numpy()
-    expect("series with a trend", found.groups["series_index"].n_unique(), len(trending))
-    values = snapshot.points["value"].to_numpy()
-    offsets = snapshot.offsets
+    expect("series with a trend", found.levels["series_index"].n_unique(), len(trending))
     sampled = np.random.default_rng(0).choice(trending, SAMPLED_SERIES, replace=False)
-    samples = [own for one in sampled if (own := values[offsets[one] : offsets[one + 1]]).any()]
+    samples = [
+        own
+        for bounds in zip(*snapshot.points.bounds(sampled), strict=True)
+        if (own := snapshot.points.values_at(np.arange(*bounds))).any()
+    ]
     theirs, _ = bench.timed(lambda: [jumpavg_steps(own) for own in samples])
     work = f"Changes, alerts and causes from the snapshot's points: {len(trending):,} series"
     label = f"jumpavg's groups alone, scaled up from {len(sampled)} series"

@@ -43,11 +43,11 @@ def own_alerts(subject: Subject) -> pl.DataFrame:
 
 def alerts_table(request: Request, found: pl.DataFrame, title: str, name: str) -> Child:
     columns = [
-        Column("change_percent", "Change", parts.size),
+        Column("change_percent", "Change", parts.cell(request, parts.size)),
         Column("title", "What moved", lambda row: el("a", row["title"], href=parts.alert_href(row["id"])), wrap=True),
-        Column("first_bad", "Versions", lambda alert: parts.version_range(request, alert)),
-        Column("suspect", "Cause", parts.suspect, optional=True),
-        Column("status", "Status", parts.status_badge),
+        Column("first_bad", "Versions", parts.cell(request, lambda alert: parts.version_range(request, alert))),
+        Column("suspect", "Cause", parts.cell(request, parts.suspect), optional=True),
+        Column("status", "Status", parts.cell(request, parts.status_badge)),
         Column("note", "Note", _note, wrap=True, optional=not any(found["bug"])),
     ]
     return kit.table(request, found, columns, name=name, title=title) if len(found) else None

@@ -13,7 +13,9 @@ from benchlake.etl.analysis.ordering import ordered_runs, with_history_times
 from benchlake.etl.analysis.renaming import renamed
 from benchlake.etl.analysis.streams import with_streams
 from benchlake.etl.lake.lake import Lake
-from benchlake.etl.snapshot.tables import TEST_KEY, Snapshot, offsets_of
+from benchlake.etl.snapshot.points import Points, offsets_of
+from benchlake.etl.snapshot.schemas import RESULTS, RUNS, TEST_KEY, conformed
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.settings import Settings
 
 
@@ -32,12 +34,17 @@ def _ordered(parts: Sequence[Facts], settings: Settings) -> Snapshot:
     new_index = np.empty(len(results), np.uint32)
     new_index[results["arrival"].to_numpy()] = results["result_index"].to_numpy()
     results = results.drop("arrival")
-    extents, points = _ordered_points(parts, new_index, results["test_index"].to_numpy())
+    series, points = _ordered_points(parts, new_index, results["test_index"].to_numpy())
     calibrations = pl.concat(part.calibrations for part in parts).sort(
         "start_time", "job", "build", "testbed", "metric"
     )
     return Snapshot(
-        _with_summaries(runs, results), results, extents, points, calibrations=calibrations, created=datetime.now(UTC)
+        conformed(_with_summaries(runs, results), RUNS),
+        conformed(results, RESULTS),
+        series,
+        points,
+        calibrations=calibrations,
+        created=datetime.now(UTC),
     )
 
 
@@ -52,7 +59,7 @@ def _ordered_results(results: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
 
 def _ordered_points(
     parts: Sequence[Facts], new_index: np.ndarray, test_of_result: np.ndarray
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> tuple[pl.DataFrame, Points]:
     measures, new_measure = distinct_rows(pl.concat(part.measures for part in parts))
     first_results, first_measures, first_points = (
         offsets_of(np.array([len(getattr(part, table)) for part in parts]))
@@ -67,21 +74,14 @@ def _ordered_points(
         series_key[own] *= len(measures)
         series_key[own] += new_measure.to_numpy()[first_measures[number] :][part.points["measure_index"].to_numpy()]
 
-    # One key for series and time. A stable sort merges sorted stretches, and an earlier snapshot is one.
-    result_count = max(1, len(new_index))
-    series_key *= result_count
-    series_key += result_index
-    order = np.argsort(series_key, kind="stable")
-    values = pl.concat(part.points["value"] for part in parts).to_numpy()
-    points = pl.DataFrame({"result_index": result_index[order], "value": values[order]})
-    del result_index, values
-    series_key //= result_count
-    lengths = pl.Series(series_key[order]).rle().struct.unnest()
-    test_index, measure_index = np.divmod(lengths["value"].to_numpy(), max(1, len(measures)))
-    extents = measures[measure_index].with_columns(
-        test_index=test_index.astype(np.uint32), count=lengths["len"].cast(pl.UInt32)
+    values = pl.concat(part.points["value"] for part in parts)
+    points, keys = Points.sort(series_key, result_index, values)
+    test_index, measure_index = np.divmod(keys, max(1, len(measures)))
+    starts, ends = points.bounds()
+    series = measures[measure_index].with_columns(
+        test_index=test_index.astype(np.uint32), count=(ends - starts).astype(np.uint32)
     )
-    return extents, points
+    return series, points
 
 
 def _with_summaries(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:

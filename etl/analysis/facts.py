@@ -11,7 +11,8 @@ from benchlake.etl.analysis.respelling import respelled
 from benchlake.etl.lake.lake import Lake, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.schemas import RESULTS, TIME
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.job_names import parse_job
 from benchlake.models.errors import DamagedLakeError
 from benchlake.models.times import from_microseconds
@@ -101,9 +102,9 @@ def facts_except(snapshot: Snapshot, dropped: Sequence[RunId]) -> Facts:
     runs = snapshot.runs.with_columns(pl.col(pl.Categorical).cast(pl.String)).join(gone, RunId._fields, "anti")
     is_kept = snapshot.results["run_index"].is_in(runs["run_index"].implode()).to_numpy()
     results = snapshot.results.drop("result_index", "run_index", "test_index").filter(is_kept)
-    measures, measure_of_series = distinct_rows(snapshot.extents.select(MEASURE))
-    points = snapshot.points.with_columns(
-        measure_index=np.repeat(measure_of_series.to_numpy(), snapshot.extents["count"].to_numpy())
+    measures, measure_of_series = distinct_rows(snapshot.stored_series.select(MEASURE))
+    points = snapshot.points.to_table().with_columns(
+        measure_index=np.repeat(measure_of_series.to_numpy(), snapshot.stored_series["count"].to_numpy())
     )
     if not is_kept.all():
         old_index = points["result_index"].to_numpy()

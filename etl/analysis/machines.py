@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from benchlake.etl.snapshot.tables import CALIBRATIONS, LIST_SEPARATOR
+from benchlake.etl.snapshot.schemas import CALIBRATIONS, LIST_SEPARATOR
 from benchlake.models.environments import CALIBRATION_TAG, CALIBRATION_TEST, CPU, decode, encode
 
 _PLACE = ["job", "build", "testbed"]

@@ -7,28 +7,27 @@ from urllib.parse import quote
 import polars as pl
 
 from benchlake.etl.analysis.alerts.summary import OTHER_CPU
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
-from benchlake.etl.triage.board import TEXTS, Alert, Board
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.board import Board, TriagedAlert
 from benchlake.models.csit.job_names import logs_url
+from benchlake.models.markdown import markdown_code, markdown_table, markdown_text
 from benchlake.models.units import format_value
 from benchlake.models.versions import commit_of, compare_url
 
 MOST_LISTED = 10
 COMMIT_RANGE = "Commit range"
 ENDS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
-_MARKUP = re.compile(r"[\\`*\[\]<>|&$]|(?<![^\W_])_|_(?![^\W_])|~(?![0-9])|(?<![0-9])~")
-# Trackers turn these into mentions and links, even after a backslash.
-_LIVE_WORD = re.compile(r"(\S*(?:[@#]\w|://|www\.|~\S*~)\S*)")
 _PLAIN_TAG = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 
 
-def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
+def links(snapshot: Snapshot, alert: TriagedAlert) -> dict[str, str]:
     """Addresses by label. Simulated results have none: their commits and builds do not exist."""
     good, bad = _ends(snapshot, alert)
     if _is_simulated(good) or _is_simulated(bad):
         return {}
-    has_range = good["commit"] != bad["commit"] and alert["cause"] != OTHER_CPU
-    before, after = ENDS[alert["direction"]]
+    has_range = good["commit"] != bad["commit"] and alert.cause != OTHER_CPU
+    before, after = ENDS[alert.direction]
     found = {
         COMMIT_RANGE: compare_url(bad["repository"], good["commit"], bad["commit"]) if has_range else None,
         f"{before} logs": logs_url(good["job"], good["build"]),
@@ -37,11 +36,11 @@ def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
     return {label: url for label, url in found.items() if url}
 
 
-def bisect_trigger(snapshot: Snapshot, board: Board, alert: Alert) -> str | None:
+def bisect_trigger(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str | None:
     """The Gerrit comment, for the first bad change, that has CSIT bisect the test that moved most clearly."""
-    good = commit_of(alert["last_good"] or "")
-    bad = commit_of(alert["first_bad"] or "")
-    if not good or not bad or good == bad or alert["cause"] == OTHER_CPU:
+    good = commit_of(alert.last_good or "")
+    bad = commit_of(alert.first_bad or "")
+    if not good or not bad or good == bad or alert.cause == OTHER_CPU:
         return None
     results = snapshot.results[board.changes_of(alert).sort("evidence", descending=True)["result_index"]]
     is_csit = (pl.col("dut") == "vpp") & pl.col("job").cast(pl.String).str.starts_with("csit-")
@@ -55,32 +54,32 @@ def bisect_trigger(snapshot: Snapshot, board: Board, alert: Alert) -> str | None
     return None
 
 
-def trigger_place(alert: Alert) -> str:
+def trigger_place(alert: TriagedAlert) -> str:
     """Where the bisect trigger is posted."""
-    return f"the first {'bad' if alert['direction'] == 'regression' else 'improved'} change in Gerrit"
+    return f"the first {'bad' if alert.direction == 'regression' else 'improved'} change in Gerrit"
 
 
-def headline(alert: Alert) -> str:
+def headline(alert: TriagedAlert) -> str:
     """Plain text, such as `Regression of -14.3%: all of ip6, on every testbed`."""
-    size = "" if alert["change_percent"] is None else f" of {alert['change_percent']:+.1f}%"
-    kind = ("" if alert["confirmed"] else "unconfirmed ") + ("slow " if alert["drift"] else "") + alert["direction"]
-    return f"{kind.capitalize()}{size}: {alert['title']}"
+    size = "" if alert.change_percent is None else f" of {alert.change_percent:+.1f}%"
+    kind = ("" if alert.confirmed else "unconfirmed ") + ("slow " if alert.drift else "") + alert.direction
+    return f"{kind.capitalize()}{size}: {alert.title}"
 
 
-def bug_report(snapshot: Snapshot, board: Board, alert: Alert) -> str:
+def bug_report(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str:
     """Markdown."""
-    commits = f" ({alert['commits']} commit{'s' * (alert['commits'] > 1)} later)" if alert["commits"] else ""
-    at_limit = f"{alert['at_limit']} series at the NIC's limit, which can hide part of the change"
-    before, after = ENDS[alert["direction"]]
+    commits = f" ({alert.commits} commit{'s' * (alert.commits > 1)} later)" if alert.commits else ""
+    at_limit = f"{alert.at_limit} series at the NIC's limit, which can hide part of the change"
+    before, after = ENDS[alert.direction]
     facts = {
-        "Alert": f"{alert['id']}, {alert['series']} series",
-        "First seen": f"{alert['start_time']:%Y-%m-%d %H:%M} UTC",
-        before: _code(alert["last_good"]),
-        after: _code(alert["first_bad"]) + commits,
-        "Cause": markdown_text(alert["cause"] or ""),
-        "Hints": markdown_text(" ".join(alert["hints"])),
-        "Limit": at_limit if alert["at_limit"] else None,
-        "Undone by": alert["undone_by"],
+        "Alert": f"{alert.id}, {alert.series} series",
+        "First seen": f"{alert.start_time:%Y-%m-%d %H:%M} UTC",
+        before: markdown_code(alert.last_good),
+        after: markdown_code(alert.first_bad) + commits,
+        "Cause": markdown_text(alert.cause or ""),
+        "Hints": markdown_text(" ".join(alert.hints)),
+        "Limit": at_limit if alert.at_limit else None,
+        "Undone by": alert.undone_by,
     } | {label: f"<{quote(url, safe=':/%?=&#~')}>" for label, url in links(snapshot, alert).items()}
     trigger = bisect_trigger(snapshot, board, alert)
     parts = [
@@ -93,45 +92,36 @@ def bug_report(snapshot: Snapshot, board: Board, alert: Alert) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def triage_report(board: Board, alert: Alert) -> str:
+def triage_report(board: Board, alert: TriagedAlert) -> str:
     """Markdown: where the alert stands, and who did what."""
-    facts = [f"- **{name.capitalize()}:** {markdown_text(alert[name])}" for name in ("status", *TEXTS) if alert[name]]
+    fields = {"Status": alert.status, "Owner": alert.owner, "Note": alert.note, "Bug": alert.bug}
+    facts = [f"- **{label}:** {markdown_text(text)}" for label, text in fields.items() if text]
     events = [
         f"- {event.time:%Y-%m-%d %H:%M} UTC, {markdown_text(f'{event.author}: {event.text}')}"
-        for event in board.history(alert["id"])
+        for event in board.history(alert.id)
     ]
     return "\n".join(["### Triage", "", *facts, *(["", "### History", "", *events] if events else [])]) + "\n"
-
-
-def markdown_text(text: str) -> str:
-    """One line that Markdown shows as it is written."""
-    pieces = _LIVE_WORD.split(" ".join(text.split()))
-    return "".join(_code(piece) if odd % 2 else _MARKUP.sub(r"\\\g<0>", piece) for odd, piece in enumerate(pieces))
 
 
 def _largest_changes(snapshot: Snapshot, changes: pl.DataFrame) -> str:
     largest = changes.sort(pl.col("change_percent").abs(), descending=True).head(MOST_LISTED)
     series = snapshot.series.select("testbed", "test_id", "metric", "unit")[largest["series_index"]]
-    lines = ["| Testbed | Test | Metric | Before | After | Change |", "|---|---|---|--:|--:|--:|"]
-    for row in largest.hstack(series).iter_rows(named=True):
-        names = [_code(row[name]).replace("|", r"\|") for name in ("testbed", "test_id", "metric")]
-        levels = [markdown_text(format_value(row[side], row["unit"])) for side in ("before", "after")]
-        percent = "from zero" if row["change_percent"] is None else f"{row['change_percent']:+.1f}%"
-        lines.append(f"| {' | '.join([*names, *levels, percent])} |")
+    rows = largest.hstack(series).to_dicts()
+    columns = {
+        "Testbed": [markdown_code(row["testbed"]) for row in rows],
+        "Test": [markdown_code(row["test_id"]) for row in rows],
+        "Metric": [markdown_code(row["metric"]) for row in rows],
+        "Before": [markdown_text(format_value(row["before"], row["unit"])) for row in rows],
+        "After": [markdown_text(format_value(row["after"], row["unit"])) for row in rows],
+        "Change": ["from zero" if percent is None else f"{percent:+.1f}%" for percent in largest["change_percent"]],
+    }
+    table = markdown_table(columns, right_aligned=("Before", "After", "Change"))
     more = len(changes) - len(largest)
-    return "\n".join(lines) + (f"\n\nAnd {more} more." if more else "")
+    return table + (f"\n\nAnd {more} more." if more else "")
 
 
-def _code(text: str | None) -> str:
-    if not (text := " ".join((text or "").split())):
-        return ""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    space = " " * ("`" in text)
-    return f"{fence}{space}{text}{space}{fence}"
-
-
-def _ends(snapshot: Snapshot, alert: Alert) -> list[dict[str, Any]]:
-    return snapshot.results[[alert["good_result_index"], alert["bad_result_index"]]].to_dicts()
+def _ends(snapshot: Snapshot, alert: TriagedAlert) -> list[dict[str, Any]]:
+    return snapshot.results[[alert.good_result_index, alert.bad_result_index]].to_dicts()
 
 
 def _is_simulated(result: dict[str, Any]) -> bool:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.etl.snapshot.caching import per_snapshot
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import describe
 from benchlake.models.versions import commit_url
 
@@ -25,7 +26,7 @@ def contents(snapshot: Snapshot) -> Contents:
         releases=results["release"].count() > 0,
         telemetry=bool(results["has_telemetry"].any()),
         hosts=any(results["hosts"].unique()),
-        network_metrics=any(describe(metric).family != "other" for metric in snapshot.extents["metric"].unique()),
+        network_metrics=any(describe(metric).family != "other" for metric in snapshot.series["metric"].unique()),
     )
 
 

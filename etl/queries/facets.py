@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, result_mask
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from benchlake.models.versions import natural_key
 
@@ -65,7 +66,7 @@ def facets(
         if (found := conditions(snapshot, selection, [key]))
     }
     if found := conditions(snapshot, selection, SERIES_KEYS):
-        masks["metric"] = np.isin(tests, snapshot.extents.filter(found)["test_index"].to_numpy())
+        masks["metric"] = np.isin(tests, snapshot.series.filter(found)["test_index"].to_numpy())
 
     def count(key: str) -> dict[int, int]:
         needed = [present, *(mask for other, mask in masks.items() if other != key)]
@@ -73,7 +74,7 @@ def facets(
             needed.append(profiles.table["trending"].to_numpy())
         rows = np.logical_and.reduce(needed)
         if key == "metric":
-            rows = np.isin(snapshot.extents["test_index"].to_numpy(), tests[rows], kind="table")
+            rows = np.isin(snapshot.series["test_index"].to_numpy(), tests[rows], kind="table")
         return profiles.members[key].tests_by_value(rows)
 
     shown = [key for key in keys if key in profiles.members]
@@ -99,7 +100,7 @@ def _profiles(snapshot: Snapshot) -> _Profiles:
     members = {}
     values = {}
     for key in FACET_KEYS:
-        source = snapshot.extents if key in SERIES_KEYS else table
+        source = snapshot.series if key in SERIES_KEYS else table
         rows = source.select("test_index", value=pl.col(LIST_COLUMNS.get(key, key)).cast(pl.String)).with_row_index(
             "row"
         )

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, result_mask
-from benchlake.etl.snapshot.points import masked_points
-from benchlake.etl.snapshot.tables import Snapshot, offsets_of
+from benchlake.etl.snapshot.points import offsets_of
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.selection import SERIES_KEYS, Selection
 
 EXPORT_COLUMNS = (
@@ -23,7 +23,7 @@ def select_results(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Rows of `snapshot.results`, failed ones included. A metric selects the results of the tests that have it."""
     mask = result_mask(snapshot, selection)
     if found := conditions(snapshot, selection, SERIES_KEYS):
-        tests = snapshot.extents.filter(found)["test_index"].to_numpy()
+        tests = snapshot.series.filter(found)["test_index"].to_numpy()
         mask = mask & _flags(tests, len(snapshot.tests))[snapshot.results["test_index"].to_numpy()]
     return snapshot.results.filter(mask)
 
@@ -41,14 +41,14 @@ def select_points(snapshot: Snapshot, selection: Selection, series: pl.DataFrame
     mask = result_mask(snapshot, selection)
     if series is None:
         series = _series_of(snapshot, selection, mask)
-    return with_trend(snapshot, masked_points(snapshot, mask, series["series_index"].to_numpy()))
+    return with_trend(snapshot, snapshot.points.of_results(mask, series["series_index"].to_numpy()))
 
 
 def with_trend(snapshot: Snapshot, points: pl.DataFrame) -> pl.DataFrame:
-    if snapshot.groups.is_empty():
+    if snapshot.levels.is_empty():
         return points.with_columns(trend=pl.lit(None, pl.Float64), stdev=pl.lit(None, pl.Float64))
-    group = np.searchsorted(snapshot.groups["start"].to_numpy(), points["point_index"].to_numpy(), side="right") - 1
-    groups = snapshot.groups[np.maximum(group, 0)]
+    group = np.searchsorted(snapshot.levels["start"].to_numpy(), points["point_index"].to_numpy(), side="right") - 1
+    groups = snapshot.levels[np.maximum(group, 0)]
     is_own = pl.when(groups["series_index"] == pl.col("series_index"))
     return points.with_columns(trend=is_own.then(groups["level"]), stdev=is_own.then(groups["stdev"]))
 
@@ -83,7 +83,7 @@ def export_slice(snapshot: Snapshot, selection: Selection, start: int, size: int
 
 @per_snapshot
 def _rows_of_results(snapshot: Snapshot) -> NDArray[np.uint32]:
-    counts = np.bincount(snapshot.points["result_index"].to_numpy(), minlength=len(snapshot.results))
+    counts = snapshot.points.count_by_result(len(snapshot.results))
     return np.maximum(counts, 1).astype(np.uint32)
 
 
@@ -93,7 +93,7 @@ def _export_rows(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool
 
 def _unsorted_rows(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool_]) -> pl.DataFrame:
     series = _series_of(snapshot, selection, mask)["series_index"].to_numpy()
-    rows = masked_points(snapshot, mask, series).drop("point_index")
+    rows = snapshot.points.of_results(mask, series).drop("point_index")
     if not any(map(selection.values, SERIES_KEYS)):
         is_measured = _flags(rows["result_index"].to_numpy(), len(snapshot.results))
         unmeasured = snapshot.results.select("result_index").filter(mask & ~is_measured)
@@ -103,13 +103,13 @@ def _unsorted_rows(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bo
 
 def _describe(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
     results = snapshot.results.select(name for name in EXPORT_COLUMNS if name in snapshot.results.columns)
-    measures = snapshot.extents.select(pl.col("metric", "unit", "better").gather(rows["series_index"]))
+    measures = snapshot.series.select(pl.col("metric", "unit", "better").gather(rows["series_index"]))
     return results[rows["result_index"]].with_columns(*measures, rows["value"]).select(EXPORT_COLUMNS)
 
 
 def _series_of(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool_]) -> pl.DataFrame:
     has_result = _flags(snapshot.results["test_index"].to_numpy()[mask], len(snapshot.tests))
-    series = snapshot.series.filter(has_result[snapshot.extents["test_index"].to_numpy()])
+    series = snapshot.series.filter(has_result[snapshot.series["test_index"].to_numpy()])
     return series.filter(found) if (found := conditions(snapshot, selection, SERIES_KEYS)) else series
 
 

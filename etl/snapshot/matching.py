@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.search import matching_tests
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.job_names import build_number
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
@@ -36,7 +37,7 @@ def select_changes(snapshot: Snapshot, selection: Selection, *, unconfirmed: boo
     """Rows of `snapshot.changes` whose first result at the new level is selected, with metric, unit and better."""
     found = snapshot.changes.filter(result_mask(snapshot, selection)[snapshot.changes["result_index"].to_numpy()])
     found = found if unconfirmed else found.filter("confirmed")
-    found = found.hstack(snapshot.extents.select("metric", "unit", "better")[found["series_index"]])
+    found = found.hstack(snapshot.series.select("metric", "unit", "better")[found["series_index"]])
     return found.filter(wanted) if (wanted := conditions(snapshot, selection, SERIES_KEYS)) else found
 
 
@@ -116,7 +117,7 @@ def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
     """For each name in lower case, the stored values that it stands for."""
     indexes = _indexes.setdefault(snapshot, {})
     if key not in indexes:
-        column = (snapshot.extents if key in SERIES_KEYS else snapshot.results)[LIST_COLUMNS.get(key, key)]
+        column = (snapshot.series if key in SERIES_KEYS else snapshot.results)[LIST_COLUMNS.get(key, key)]
         index = defaultdict(list)
         for value in column.unique().drop_nulls().to_list():
             names = value.split(LIST_SEPARATOR) if key in LIST_COLUMNS else [value]

@@ -1,38 +1,114 @@
-"""Finding the points of some results, at a cost that follows their span of time and not the whole history."""
+"""The measured values of all series. Only this module knows how they are held.
+
+Every point has a `point_index`. Those of one series are consecutive, oldest first, so `point_index - 1` is the run
+before, as long as it is not below the series' start. Failed results have no points.
+"""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from benchlake.etl.snapshot.tables import Snapshot, rows_of
-from benchlake.models.arrays import Positions
+from benchlake.etl.snapshot.schemas import POINTS
+from benchlake.models.arrays import Floats, Integers, Mask, Positions
+
+Indexes = NDArray[np.integer]
 
 
-def masked_points(snapshot: Snapshot, mask: NDArray[np.bool_], series: NDArray[np.integer]) -> pl.DataFrame:
-    """series_index, point_index, result_index and value, for the results in `mask`, in the order of `series`."""
-    owners = snapshot.points["result_index"].to_numpy()
-    starts = snapshot.offsets[:-1][series]
-    ends = snapshot.offsets[1:][series]
-    first, beyond = (int(mask.argmax()), len(mask) - int(mask[::-1].argmax())) if mask.any() else (0, 0)
-    starts = _first_from(owners, starts, ends, first)
-    counts = _first_from(owners, starts, ends, beyond) - starts
-    rows = rows_of(starts, counts)
-    own = np.repeat(series.astype(np.uint32), counts)
-    if not mask[first:beyond].all():
-        is_kept = mask[owners[rows]]
-        rows = rows[is_kept]
-        own = own[is_kept]
-    values = snapshot.points["value"].to_numpy()[rows]
-    return pl.DataFrame({"series_index": own, "point_index": rows, "result_index": owners[rows], "value": values})
+class Points:
+    """All points are in memory, in two plain arrays, so a series is a slice of each."""
+
+    def __init__(self, table: pl.DataFrame, counts: Indexes) -> None:
+        """`table` has the columns of POINTS, series by series; `counts` says how many rows each series has."""
+        self._table = table
+        self._results: NDArray[np.uint32] = table["result_index"].to_numpy()
+        self._values: Floats = table["value"].to_numpy()
+        self._offsets = offsets_of(counts)
+
+    @staticmethod
+    def sort(series_keys: Integers, results: Indexes, values: pl.Series) -> tuple["Points", Integers]:
+        """Arrange points that come in any order. Also returns the distinct keys, in the order of their series.
+
+        `series_keys` is overwritten, since a copy would take as much memory as the values do.
+        """
+        # One number for series and time. A stable sort merges sorted stretches, and an earlier snapshot is one.
+        result_count = int(results.max(initial=0)) + 1
+        series_keys *= result_count
+        series_keys += results
+        order = np.argsort(series_keys, kind="stable")
+        table = pl.DataFrame({"result_index": results[order], "value": values.to_numpy()[order]}, POINTS)
+        series_keys //= result_count
+        lengths = pl.Series(series_keys[order]).rle().struct.unnest()
+        return Points(table, lengths["len"].to_numpy()), lengths["value"].to_numpy()
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def to_table(self) -> pl.DataFrame:
+        """Every point, with the columns of POINTS. This is for storing and rebuilding; queries ask for less."""
+        return self._table
+
+    def bounds(self, series: Indexes | None = None) -> tuple[Positions, Positions]:
+        """For these series, or for all: the index of the first point, and the one after the last."""
+        starts = self._offsets[:-1]
+        ends = self._offsets[1:]
+        return (starts, ends) if series is None else (starts[series], ends[series])
+
+    def results_at(self, indexes: Indexes) -> NDArray[np.uint32]:
+        """The `result_index` of each of these points."""
+        return self._results[indexes]
+
+    def values_at(self, indexes: Indexes) -> Floats:
+        return self._values[indexes]
+
+    def at(self, indexes: Indexes) -> pl.DataFrame:
+        """The `result_index` and `value` of each of these points."""
+        return pl.DataFrame({"result_index": self._results[indexes], "value": self._values[indexes]})
+
+    def of_spans(self, spans: pl.DataFrame) -> pl.DataFrame:
+        """The `result_index` and `value` of all points of some rows of `series` or `levels`, end to end."""
+        return self.at(rows_of(spans["start"].to_numpy(), spans["count"].to_numpy()))
+
+    def of_results(self, results: Mask, series: Indexes) -> pl.DataFrame:
+        """series_index, point_index, result_index and value, for the flagged results, in the order of `series`.
+
+        The cost follows the span of time that those results cover, and not the whole history.
+        """
+        first = int(results.argmax()) if results.any() else 0
+        beyond = len(results) - int(results[::-1].argmax()) if results.any() else 0
+        starts, ends = self.bounds(series)
+        starts = self._first_from(starts, ends, first)
+        counts = self._first_from(starts, ends, beyond) - starts
+        indexes = rows_of(starts, counts)
+        owners = np.repeat(series.astype(np.uint32), counts)
+        if not results[first:beyond].all():
+            is_wanted = results[self._results[indexes]]
+            indexes = indexes[is_wanted]
+            owners = owners[is_wanted]
+        return pl.DataFrame({"series_index": owners, "point_index": indexes}).hstack(self.at(indexes))
+
+    def count_by_result(self, result_count: int) -> Integers:
+        """How many points each result has."""
+        return np.bincount(self._results, minlength=result_count)
+
+    def _first_from(self, starts: Positions, ends: Positions, result: int) -> Positions:
+        """In each span, the first point of this result or a later one, or else its end. All are bisected at once."""
+        low = starts.copy()
+        high = ends.copy()
+        while len(wide := np.flatnonzero(low < high)):
+            middle = (low[wide] + high[wide]) // 2
+            is_earlier = self._results[middle] < result
+            low[wide] = np.where(is_earlier, middle + 1, low[wide])
+            high[wide] = np.where(is_earlier, high[wide], middle)
+        return low
 
 
-def _first_from(owners: NDArray[np.uint32], starts: Positions, ends: Positions, result: int) -> Positions:
-    """In each stretch of points, the first of this result or a later one, or else the end. All are bisected at once."""
-    low = starts.copy()
-    high = ends.copy()
-    while len(wide := np.flatnonzero(low < high)):
-        middle = (low[wide] + high[wide]) // 2
-        is_earlier = owners[middle] < result
-        low[wide] = np.where(is_earlier, middle + 1, low[wide])
-        high[wide] = np.where(is_earlier, high[wide], middle)
-    return low
+def offsets_of(counts: Indexes) -> Positions:
+    """Where each span starts if spans of these lengths lie end to end, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
+
+
+def rows_of(starts: Indexes, counts: Indexes) -> Positions:
+    """The row numbers of several spans, end to end."""
+    offsets = offsets_of(counts)
+    rows: Positions = np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+    return rows

@@ -8,7 +8,8 @@ import polars as pl
 
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.caching import per_snapshot
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.tag_expressions import Expression, evaluate, is_plain, parse, terms
 

@@ -72,7 +72,7 @@ def read_snapshot(lake: Lake, pointer: Pointer | None) -> Snapshot | None:
     except (MissingObjectError, DamagedLakeError) as error:
         log.warning("the snapshot is being built again: %s", error)
         return None
-    return Snapshot(**tables, created=pointer.created)
+    return Snapshot.from_stored_tables(tables, pointer.created)
 
 
 def has_files(lake: Lake, pointer: Pointer) -> bool:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.snapshot.matching import select_changes
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Alert, Board, ids_of
+from benchlake.etl.triage.board import Board, TriagedAlert
 from benchlake.etl.triage.edits import anchors_of
 from benchlake.etl.triage.records import (
     STATUSES,
@@ -49,8 +49,8 @@ def triage(
     )
     now = datetime.now(UTC)
     alerts = _distinct(board, ids)
-    TRIAGE.append(lake, [Triage(now, author, ids_of(each), each["series"], each["impact"], *fields) for each in alerts])
-    return [alert["id"] for alert in alerts]
+    TRIAGE.append(lake, [Triage(now, author, each.ids, each.series, each.impact, *fields) for each in alerts])
+    return [alert.id for alert in alerts]
 
 
 def merge(lake: Lake, board: Board, author: str, ids: Sequence[str]) -> str:
@@ -58,14 +58,14 @@ def merge(lake: Lake, board: Board, author: str, ids: Sequence[str]) -> str:
     alerts = _distinct(board, ids)
     if len(alerts) < 2:
         raise UsageError("merging takes two or more different alerts")
-    if len({alert["direction"] for alert in alerts}) > 1:
+    if len({alert.direction for alert in alerts}) > 1:
         raise UsageError("a regression and a progression cannot be one alert; choose alerts of one direction")
     now = datetime.now(UTC)
-    everyone = tuple(name for alert in alerts for name in ids_of(alert))
-    records: list[Record] = [Merge(now, author, tuple(alert["id"] for alert in alerts))]
-    if len(statuses := {alert["status"] for alert in alerts}) > 1:
-        series = sum(each["series"] for each in alerts)
-        impact = sum(each["impact"] ** 2 for each in alerts) ** 0.5
+    everyone = tuple(name for alert in alerts for name in alert.ids)
+    records: list[Record] = [Merge(now, author, tuple(alert.id for alert in alerts))]
+    if len(statuses := {alert.status for alert in alerts}) > 1:
+        series = sum(each.series for each in alerts)
+        impact = sum(each.impact**2 for each in alerts) ** 0.5
         records.append(Triage(now, author, everyone, series, impact, min(statuses, key=STATUSES.index)))
     TRIAGE.append(lake, records)
     return everyone[0]
@@ -79,17 +79,17 @@ def split(lake: Lake, snapshot: Snapshot, board: Board, author: str, alert_id: s
     anchors = dict(anchors_of(snapshot, chosen))
     if len(anchors) in (0, own["series_index"].n_unique()):
         share = "all" if anchors else "none"
-        raise UsageError(f"that selects {share} of the series of {alert['id']}; select only those that are to leave")
-    new_id = f"{alert['direction'][0]}{secrets.token_hex(4)}"  # Longer than any id from analysis.
-    record = Split(datetime.now(UTC), author, ids_of(alert), new_id, alert["direction"], tuple(anchors.items()))
+        raise UsageError(f"that selects {share} of the series of {alert.id}; select only those that are to leave")
+    new_id = f"{alert.direction[0]}{secrets.token_hex(4)}"  # Longer than any id from analysis.
+    record = Split(datetime.now(UTC), author, alert.ids, new_id, alert.direction, tuple(anchors.items()))
     TRIAGE.append(lake, [record])
     return new_id
 
 
-def _distinct(board: Board, ids: Sequence[str]) -> list[Alert]:
+def _distinct(board: Board, ids: Sequence[str]) -> list[TriagedAlert]:
     if not ids:
         raise UsageError("no alert is selected; choose at least one")
-    return list({alert["id"]: alert for alert in map(board.require, dict.fromkeys(ids))}.values())
+    return list({alert.id: alert for alert in map(board.require, dict.fromkeys(ids))}.values())
 
 
 def checked_link(typed: str) -> str:

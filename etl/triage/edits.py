@@ -9,8 +9,9 @@ from benchlake.etl.analysis.alerts.identity import series_anchors
 from benchlake.etl.analysis.alerts.summary import Summariser
 from benchlake.etl.analysis.alerts.undoing import with_undoing
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
+from benchlake.etl.snapshot.alerts import ALERTS
 from benchlake.etl.snapshot.caching import per_snapshot
-from benchlake.etl.snapshot.tables import ALERTS, Snapshot
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.records import Merge, Split
 
 # A change that analysis has since put in another alert is still the one that was split off, within this time.

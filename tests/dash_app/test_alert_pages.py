@@ -107,8 +107,8 @@ def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):
     page.get_by_text("<b>owner</b>").nth(1).wait_for(state="detached")
     page.settle()
     merged = board_of(lake).find(part)
-    assert merged["series"] == alert["series"]
-    visit(page, f"{site}/alerts/{merged['aliases'][0]}")
+    assert merged.series == alert["series"]
+    visit(page, f"{site}/alerts/{merged.aliases[0]}")
     assert "was merged into this alert" in page.locator(".alert-header").inner_text()
 
 

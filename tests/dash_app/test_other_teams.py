@@ -10,6 +10,7 @@ from benchlake.dash_app.pages.releases.views.density import NOT_THE_RELEASE
 from benchlake.dash_app.views import Site
 from benchlake.etl.formats import read_records
 from benchlake.etl.queries import alert_texts
+from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.errors import UnknownFormatError
 from benchlake.models.records import Origin
 from benchlake.models.settings import Settings
@@ -152,10 +153,10 @@ def test_each_metric_has_its_own_axis(tigerbeetle):
 
 def test_alerts_name_their_metrics_and_call_no_progression_bad(tigerbeetle):
     request = tigerbeetle.request("/", ())
-    for alert in request.board.alerts.to_dicts():
-        assert re.match(r"benchmark: (batch_p|transfer_p|duration|load_accepted)", alert["title"])
+    for alert in TriagedAlert.from_table(request.board.alerts):
+        assert re.match(r"benchmark: (batch_p|transfer_p|duration|load_accepted)", alert.title)
         report = alert_texts.bug_report(request.snapshot, request.board, alert)
-        assert ("First bad" in report) == (alert["direction"] == "regression")
+        assert ("First bad" in report) == (alert.direction == "regression")
 
 
 def test_a_job_that_runs_through_releases_keeps_each_ones_values(benchlake, tmp_path):

@@ -15,7 +15,7 @@ from benchlake.etl.analysis.alerts.summary import cause_of
 from benchlake.etl.queries import alert_texts
 from benchlake.etl.queries.contents import commit_page
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.versions import short_version
 
 
@@ -26,13 +26,13 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         raise NotFoundError(_unknown(request, wanted))
     changes = board.changes_of(alert)
     # As in the alert's summary, runs that nothing confirms yet have no say once others are confirmed.
-    is_settled = alert["confirmed"] and changes["confirmed"].any()
+    is_settled = alert.confirmed and changes["confirmed"].any()
     cause = cause_of(snapshot, changes.filter("confirmed") if is_settled else changes)
-    cause = cause._replace(suspect=alert["suspect"], text=alert["cause"])
+    cause = cause._replace(suspect=alert.suspect, text=alert.cause)
     series = series_of(snapshot, changes)
     answer = el("div", _window(snapshot, alert), cause_card(cause), cls="stack")
     return [
-        _header(alert, wanted, series["series_index"].n_unique() - alert["series"]),
+        _header(alert, wanted, series["series_index"].n_unique() - alert.series),
         el("div", answer, triage_card(request, alert), cls="with-side"),
         series_charts(snapshot, request, alert, series),
         nodes_table(request, cause),
@@ -46,24 +46,24 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ]
 
 
-def _header(alert: Alert, wanted: str, pending: int) -> Child:
+def _header(alert: TriagedAlert, wanted: str, pending: int) -> Child:
     others = f", and {pending:,} more to be confirmed" if pending > 0 else ""
-    is_alias = wanted.strip().lower() != alert["id"]
+    is_alias = wanted.strip().lower() != alert.id
     summary = (
-        f"{alert['direction'].capitalize()} in {kit.count_text(alert['tests'], 'test')} "
-        f"({alert['series']:,} series{others}), first seen {kit.time_text(alert['start_time'])}"
+        f"{alert.direction.capitalize()} in {kit.count_text(alert.tests, 'test')} "
+        f"({alert.series:,} series{others}), first seen {kit.time_text(alert.start_time)}"
     )
-    crumbs: Child = [el("a", "Alerts", href=link("/alerts")), " / ", el("span", alert["id"], cls="mono")]
+    crumbs: Child = [el("a", "Alerts", href=link("/alerts")), " / ", el("span", alert.id, cls="mono")]
     return el(
         "div",
         el("p", crumbs, f" · {wanted} was merged into this alert" if is_alias else None, cls="footnote"),
-        el("h1", parts.size(alert), " ", alert["title"]),
+        el("h1", parts.size(alert), " ", alert.title),
         kit.row(parts.status_badge(alert), parts.marks(alert), el("span", summary, cls="muted")),
         cls="alert-header",
     )
 
 
-def _window(snapshot: Snapshot, alert: Alert) -> Child:
+def _window(snapshot: Snapshot, alert: TriagedAlert) -> Child:
     def end(label: str, version: str, result_index: int) -> Child:
         result = snapshot.results.row(result_index, named=True)
         build = link("/trending", job=result["job"], build=result["build"])
@@ -72,25 +72,25 @@ def _window(snapshot: Snapshot, alert: Alert) -> Child:
         place = el("p", f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
         return el("div", el("p", label, cls="footnote"), el("p", name, cls="window-version"), place)
 
-    before, after = alert_texts.ENDS[alert["direction"]]
+    before, after = alert_texts.ENDS[alert.direction]
     ends = [
-        end(before, alert["last_good"], alert["good_result_index"]),
+        end(before, alert.last_good, alert.good_result_index),
         el("div", parts.commits_text(alert), cls="window-gap"),
-        end(after, alert["first_bad"], alert["bad_result_index"]),
+        end(after, alert.first_bad, alert.bad_result_index),
     ]
     links = [
         kit.external_link([label, kit.icon("external")], url)
         for label, url in alert_texts.links(snapshot, alert).items()
     ]
     relations = [
-        el("p", words, parts.alert_link(alert[key]), ".", cls="hint calm")
-        for key, words in (("undone_by", "This was undone by "), ("undoes", "This undoes "))
-        if alert[key]
+        el("p", words, parts.alert_link(other), ".", cls="hint calm")
+        for other, words in ((alert.undone_by, "This was undone by "), (alert.undoes, "This undoes "))
+        if other
     ]
     return kit.card(
         el("div", ends, cls="window"),
         el("div", links, cls="row window-links") if links else None,
-        [el("p", hint, cls="hint") for hint in alert["hints"]],
+        [el("p", hint, cls="hint") for hint in alert.hints],
         relations,
     )
 

@@ -9,24 +9,24 @@ from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.pages.alerts.parts import STATUS_LABELS
 from benchlake.dash_app.pages.alerts.series import series_table
 from benchlake.dash_app.request import Request
-from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.board import TriagedAlert
 
 
-def triage_card(request: Request, alert: Alert) -> Child:
-    own = kit.hidden("id", alert["id"])
+def triage_card(request: Request, alert: TriagedAlert) -> Child:
+    own = kit.hidden("id", alert.id)
     fields = [
-        kit.select("status", "Status", STATUS_LABELS, alert["status"]),
-        kit.text_input("owner", "Owner", alert["owner"]),
-        kit.text_input("bug", "Bug link", alert["bug"], wide=True, placeholder="https://"),
-        kit.text_area("note", "Note", alert["note"], rows=2),
+        kit.select("status", "Status", STATUS_LABELS, alert.status),
+        kit.text_input("owner", "Owner", alert.owner),
+        kit.text_input("bug", "Bug link", alert.bug, wide=True, placeholder="https://"),
+        kit.text_area("note", "Note", alert.note, rows=2),
     ]
     shortcut = kit.form(request, "triage", own, kit.hidden("status", "acknowledged"), submit="Acknowledge")
-    bug = kit.external_link(["Open the bug", kit.icon("external")], alert["bug"]) if alert["bug"] else None
+    bug = kit.external_link(["Open the bug", kit.icon("external")], alert.bug) if alert.bug else None
     events = [
         el("li", el("p", f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
-        for event in reversed(request.board.history(alert["id"]))
+        for event in reversed(request.board.history(alert.id))
     ]
-    facts = {"Owner": alert["owner"], "Note": alert["note"]}
+    facts = {"Owner": alert.owner, "Note": alert.note}
     if request.static:  # A report is published, so it names nobody and has no note that was since withdrawn.
         events.clear()
         del facts["Owner"]
@@ -36,14 +36,14 @@ def triage_card(request: Request, alert: Alert) -> Child:
         el("div", bug, cls="window-links") if bug else None,
         el("ol", events, cls="history", aria_label="History") if events else None,
         title="Triage",
-        aside=shortcut if request.can_write and alert["status"] == "open" else None,
+        aside=shortcut if request.can_write and alert.status == "open" else None,
     )
     return el("div", card, cls="triage")
 
 
 def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column]) -> Child:
     """The table of alerts, with a form for the ticked ones."""
-    tick = Column("id", "", lambda alert: kit.checkbox(request, "bulk", "id", alert["id"], f"Select {alert['id']}"))
+    tick = Column("id", "", lambda row: kit.checkbox(request, "bulk", "id", row["id"], f"Select {row['id']}"))
     fields = [
         kit.select("status", "Status", {"": "Unchanged", **STATUS_LABELS}),
         kit.text_input("owner", "Owner"),
@@ -56,13 +56,13 @@ def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column
     return [kit.table(request, alerts, [tick, *columns], filename="alerts.csv"), el("div", kit.card(form), cls="bulk")]
 
 
-def splittable(request: Request, alert: Alert, series: pl.DataFrame) -> Child:
+def splittable(request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
     """The table of an alert's series, with a form that makes some of them an alert of their own."""
-    if alert["series"] < 2 or not request.can_write:
+    if alert.series < 2 or not request.can_write:
         return series_table(request, series, None)
     tick = Column("test", "", lambda row: kit.checkbox(request, "split", "test_id", row["test_id"]))
     fields = [
-        kit.hidden("id", alert["id"]),
+        kit.hidden("id", alert.id),
         kit.select("testbed", "Testbed", {"": "Any"} | {name: name for name in series["testbed"].unique().sort()}),
         kit.text_input("where", "More filters", wide=True, placeholder="driver=avf cores=1c"),
     ]

@@ -13,7 +13,7 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alerts import alerts
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.selection import Selection
 
 VIEWS = {"alerts": "Alerts", "compliance": "Trend compliance"}
@@ -55,27 +55,27 @@ def _list(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     if shown.is_empty():
         return [switches, _nothing(request, has_others=len(found) > 0)]
     columns = [
-        Column("change_percent", "Change", parts.size),
-        Column("title", "What moved", _what, wrap=True),
-        Column("suspect", "Cause", parts.suspect, optional=True),
-        Column("first_bad", "Versions", lambda alert: parts.version_range(request, alert)),
-        Column("start_time", "First seen", lambda alert: f"{alert['start_time']:%Y-%m-%d}"),
-        Column("status", "Status", _status),
+        Column("change_percent", "Change", parts.cell(request, parts.size)),
+        Column("title", "What moved", parts.cell(request, _what), wrap=True),
+        Column("suspect", "Cause", parts.cell(request, parts.suspect), optional=True),
+        Column("first_bad", "Versions", parts.cell(request, lambda alert: parts.version_range(request, alert))),
+        Column("start_time", "First seen", lambda row: f"{row['start_time']:%Y-%m-%d}"),
+        Column("status", "Status", parts.cell(request, _status)),
     ]
     return [switches, el("div", bulk_triage(request, shown, columns), cls="alert-list")]
 
 
-def _what(alert: Alert) -> Child:
-    facts = joined(alert["id"], alert["direction"], kit.count_text(alert["tests"], "test"), parts.commits_text(alert))
+def _what(alert: TriagedAlert) -> Child:
+    facts = joined(alert.id, alert.direction, kit.count_text(alert.tests, "test"), parts.commits_text(alert))
     return [
-        el("a", alert["title"], href=parts.alert_href(alert["id"]), cls="alert-title"),
+        el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
         kit.row(el("span", facts, cls="footnote"), parts.marks(alert)),
     ]
 
 
-def _status(alert: Alert) -> Child:
-    undone: Child = ["undone by ", parts.alert_link(alert["undone_by"])] if alert["undone_by"] else None
-    return [parts.status_badge(alert), el("p", undone or alert["owner"], cls="footnote")]
+def _status(alert: TriagedAlert) -> Child:
+    undone: Child = ["undone by ", parts.alert_link(alert.undone_by)] if alert.undone_by else None
+    return [parts.status_badge(alert), el("p", undone or alert.owner, cls="footnote")]
 
 
 def _nothing(request: Request, has_others: bool) -> Child:

@@ -1,5 +1,6 @@
 """How an alert and its series are written, on every page that shows one."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 from benchlake.dash_app import kit
@@ -10,7 +11,7 @@ from benchlake.dash_app.naming import joined, link_to_test
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alert_texts import COMMIT_RANGE, links
 from benchlake.etl.queries.trends.series import Row
-from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.records import STATUSES
 from benchlake.models.versions import short_version
 
@@ -31,25 +32,30 @@ def day_text(time: datetime) -> str:
     return f"{time:%b} {time.day}"
 
 
-def size(alert: Alert) -> Node:
-    tone = DIRECTION_TONES[alert["direction"]] if alert["confirmed"] else "warn"
-    hint = f"The median change of this {alert['direction']}'s series"
-    return el("span", kit.percent_text(alert["change_percent"]), cls=f"alert-size {tone}", title=hint)
+def cell(request: Request, render: Callable[[TriagedAlert], Child]) -> Callable[[Row], Child]:
+    """`render` as the function of a table's column, for rows that have an alert's `id`."""
+    return lambda row: render(request.board.require(row["id"]))
 
 
-def status_badge(alert: Alert) -> Node:
-    status = alert["status"]
-    is_good_news = status == "open" and alert["direction"] == "progression"
+def size(alert: TriagedAlert) -> Node:
+    tone = DIRECTION_TONES[alert.direction] if alert.confirmed else "warn"
+    hint = f"The median change of this {alert.direction}'s series"
+    return el("span", kit.percent_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
+
+
+def status_badge(alert: TriagedAlert) -> Node:
+    status = alert.status
+    is_good_news = status == "open" and alert.direction == "progression"
     return kit.badge(STATUS_LABELS[status], "neutral" if is_good_news else _STATUS_TONES.get(status, "neutral"))
 
 
-def marks(alert: Alert) -> Child:
+def marks(alert: TriagedAlert) -> Child:
     """What sets this alert apart from a plain, confirmed step."""
     return [
-        None if alert["confirmed"] else kit.badge("Unconfirmed", "warn", hint="The next runs will confirm or drop it"),
-        kit.badge("Slow drift", hint="It built up over many runs") if alert["drift"] else None,
-        kit.badge("Reopened", "warn", hint="It has grown since it was closed") if alert["reopened"] else None,
-        kit.badge(f"{alert['at_limit']:,} at limit", "warn", hint=_AT_LIMIT) if alert["at_limit"] else None,
+        None if alert.confirmed else kit.badge("Unconfirmed", "warn", hint="The next runs will confirm or drop it"),
+        kit.badge("Slow drift", hint="It built up over many runs") if alert.drift else None,
+        kit.badge("Reopened", "warn", hint="It has grown since it was closed") if alert.reopened else None,
+        kit.badge(f"{alert.at_limit:,} at limit", "warn", hint=_AT_LIMIT) if alert.at_limit else None,
     ]
 
 
@@ -57,21 +63,20 @@ def limit_badge(is_at_limit: bool) -> Child:
     return kit.badge("At limit", "warn", hint=_AT_LIMIT) if is_at_limit else None
 
 
-def suspect(alert: Alert) -> Child:
-    if alert["suspect"]:
-        return el("code", alert["suspect"], cls="suspect", title=alert["cause"])
-    return el("span", "No suspect", cls="steady", title=alert["cause"])
+def suspect(alert: TriagedAlert) -> Child:
+    if alert.suspect:
+        return el("code", alert.suspect, cls="suspect", title=alert.cause)
+    return el("span", "No suspect", cls="steady", title=alert.cause)
 
 
-def commits_text(alert: Alert) -> str | None:
-    return kit.count_text(alert["commits"], "commit") if alert["commits"] else None
+def commits_text(alert: TriagedAlert) -> str | None:
+    return kit.count_text(alert.commits, "commit") if alert.commits else None
 
 
-def version_range(request: Request, alert: Alert) -> Child:
+def version_range(request: Request, alert: TriagedAlert) -> Child:
     """It leads to the commits in between, if the repository is on the web."""
-    good, bad = (el("span", short_version(alert[end] or ""), cls="mono") for end in ("last_good", "first_bad"))
-    whole = request.board.find(alert["id"])
-    address = links(request.snapshot, whole).get(COMMIT_RANGE) if whole else None
+    good, bad = (el("span", short_version(end), cls="mono") for end in (alert.last_good, alert.first_bad))
+    address = links(request.snapshot, alert).get(COMMIT_RANGE)
     return kit.external_link(el("span", good, el("span", " → ", cls="steady"), bad, cls="versions"), address)
 
 

@@ -17,7 +17,7 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.series import Lens, Row, Trend, trends
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.metrics import describe
 from benchlake.models.selection import Selection
@@ -38,19 +38,21 @@ def series_of(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def telling_trends(snapshot: Snapshot, alert: Alert, series: pl.DataFrame, count: int) -> list[Trend]:
+def telling_trends(snapshot: Snapshot, alert: TriagedAlert, series: pl.DataFrame, count: int) -> list[Trend]:
     """The clearest series round the alert's window. Testbeds and tests take turns, so the charts show its breadth."""
     distinct = series.unique("series_index", keep="first", maintain_order=True)
     turn = sum(pl.int_range(pl.len()).over(key) for key in ("testbed", "test"))
     chosen = distinct.sort(turn, maintain_order=True).head(count)
-    start, end = snapshot.results["history_time"].gather([alert["good_result_index"], alert["bad_result_index"]]).sort()
+    start, end = snapshot.results["history_time"].gather([alert.good_result_index, alert.bad_result_index]).sort()
     found = trends(snapshot, Selection(since=start - CONTEXT, until=end + CONTEXT).on_history(), chosen)
     return [trend for trend in found if trend.points]
 
 
-def window_chart(snapshot: Snapshot, request: Request, alert: Alert, trend: Trend, click_key: str | None) -> Child:
+def window_chart(
+    snapshot: Snapshot, request: Request, alert: TriagedAlert, trend: Trend, click_key: str | None
+) -> Child:
     times = snapshot.results["history_time"]
-    start, end = times.gather([alert["good_result_index"], alert["bad_result_index"]]).sort()
+    start, end = times.gather([alert.good_result_index, alert.bad_result_index]).sort()
     trending = times.filter(snapshot.results["trending"])
     span = max(trending[0], start - CONTEXT), min(trending[-1], end + CONTEXT)
     lines = [Line(trend, full_name(trend.series), kit.series_style(0))]
@@ -58,7 +60,7 @@ def window_chart(snapshot: Snapshot, request: Request, alert: Alert, trend: Tren
     return kit.chart(figure, lines[0].name, height=150 if click_key else 116, click_key=click_key)
 
 
-def series_charts(snapshot: Snapshot, request: Request, alert: Alert, series: pl.DataFrame) -> Child:
+def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
     drawn = telling_trends(snapshot, alert, series, 6)
 
     def card(trend: Trend) -> Child:

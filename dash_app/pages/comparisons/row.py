@@ -13,6 +13,7 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison
 from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions
 from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.row_notes import MOST_ROWS, ROW_NOTES, current
 from benchlake.models.metrics import describe
 
@@ -76,15 +77,16 @@ def _facts(comparison: Comparison, row: Row) -> Child:
 
 
 def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
-    def story(alert: Row) -> Child:
-        step = f"{describe(alert['changed_metric']).label} {kit.percent_text(alert['step_percent'])}"
-        title = el("a", alert["title"], href=alert_parts.alert_href(alert["id"]))
-        said = [alert["note"], kit.external_link(alert["bug"], alert["bug"]), alert["owner"]]
+    def story(row: Row) -> Child:
+        alert = TriagedAlert.from_row(row)
+        step = f"{describe(row['changed_metric']).label} {kit.percent_text(row['step_percent'])}"
+        title = el("a", alert.title, href=alert_parts.alert_href(alert.id))
+        said = [alert.note, kit.external_link(alert.bug, alert.bug), alert.owner]
         return el(
             "article",
-            kit.row(kit.badge(step, "bad" if alert["worsens"] else "good"), title, alert_parts.status_badge(alert)),
+            kit.row(kit.badge(step, "bad" if row["worsens"] else "good"), title, alert_parts.status_badge(alert)),
             el("p", alert_parts.version_range(request, alert)),
-            el("p", alert["cause"], cls="muted") if alert["cause"] else None,
+            el("p", alert.cause, cls="muted") if alert.cause else None,
             [el("p", part) for part in said if part],
         )
 

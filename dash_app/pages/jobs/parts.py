@@ -9,7 +9,8 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import commit_page
 from benchlake.etl.queries.lab.jobs import rejected_files
 from benchlake.etl.queries.trends.series import Row
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.versions import short_version
 
 NAME_COLUMNS = ("test", "frame_size", "cores", "driver", "test_type")

@@ -1,5 +1,6 @@
 """/: what needs attention, in one screen."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import polars as pl
@@ -15,7 +16,7 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
 from benchlake.etl.queries.measurements import select_series
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 from benchlake.etl.triage.retirements import RETIREMENTS
 
@@ -142,51 +143,54 @@ def _unconfirmed(snapshot: Snapshot, request: Request, news: Briefing, charts: i
 
 
 def _rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, charts: int) -> Child:
-    def chart(alert: Alert) -> Child:
+    def chart(alert: TriagedAlert) -> Child:
         series = series_of(snapshot, request.board.changes_of(alert))
         return [
             window_chart(snapshot, request, alert, each, None) for each in telling_trends(snapshot, alert, series, 1)
         ]
 
-    return [_row(request, each, chart(each) if n < charts else None) for n, each in enumerate(alerts.to_dicts())]
+    return [
+        _row(request, each, chart(each) if n < charts else None)
+        for n, each in enumerate(TriagedAlert.from_table(alerts))
+    ]
 
 
-def _row(request: Request, alert: Alert, chart: Child) -> Child:
+def _row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
     facts = joined(
-        kit.count_text(alert["tests"], "test"),
-        f"since {parts.day_text(alert['start_time'])}",
-        "lower is better" if (alert["change_percent"] or 0) > 0 else None,
-        alert["owner"],
+        kit.count_text(alert.tests, "test"),
+        f"since {parts.day_text(alert.start_time)}",
+        "lower is better" if (alert.change_percent or 0) > 0 else None,
+        alert.owner,
     )
-    node = parts.suspect(alert) if alert["suspect"] else None
-    cause = el("p", node, alert["cause"].removeprefix(alert["suspect"] or ""), cls="footnote cause")
+    node = parts.suspect(alert) if alert.suspect else None
+    cause = el("p", node, alert.cause.removeprefix(alert.suspect or ""), cls="footnote cause")
     text = el(
         "div",
         kit.row(
-            el("a", alert["title"], href=parts.alert_href(alert["id"]), cls="alert-title"),
-            parts.status_badge(alert) if alert["status"] != "open" else None,
-            parts.marks(alert | {"confirmed": True}),
+            el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
+            parts.status_badge(alert) if alert.status != "open" else None,
+            parts.marks(replace(alert, confirmed=True)),
             el("span", facts, cls="footnote"),
         ),
         kit.row(parts.version_range(request, alert), el("span", parts.commits_text(alert), cls="footnote")),
-        cause if alert["cause"] else None,
-        [el("p", hint, cls="footnote warning") for hint in alert["hints"]],
+        cause if alert.cause else None,
+        [el("p", hint, cls="footnote warning") for hint in alert.hints],
         cls="story",
     )
-    return el("article", parts.size(alert), text, chart, cls="news alert-row", key=alert["id"])
+    return el("article", parts.size(alert), text, chart, cls="news alert-row", key=alert.id)
 
 
 def _progressions(request: Request, news: Briefing) -> Child:
     if news.progressions.is_empty():
         return None
 
-    def row(alert: Alert) -> Child:
-        undoes = f"undoes {alert['undoes']}" if alert["undoes"] else None
-        title = el("a", alert["title"], href=parts.alert_href(alert["id"]), cls="alert-title")
-        facts = el("span", joined(f"since {parts.day_text(alert['start_time'])}", undoes), cls="footnote")
-        node = parts.suspect(alert) if alert["suspect"] else None
+    def row(alert: TriagedAlert) -> Child:
+        undoes = f"undoes {alert.undoes}" if alert.undoes else None
+        title = el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title")
+        facts = el("span", joined(f"since {parts.day_text(alert.start_time)}", undoes), cls="footnote")
+        node = parts.suspect(alert) if alert.suspect else None
         return el("div", kit.row(parts.size(alert), title, node, facts), cls="news")
 
-    rows = list(map(row, news.progressions.head(MOST_ASIDE).to_dicts()))
+    rows = list(map(row, TriagedAlert.from_table(news.progressions.head(MOST_ASIDE))))
     rest = more(len(news.progressions) - MOST_ASIDE, _list(request, "active", "progression"))
     return kit.card(rows, rest, title=f"Progressions of the last {RECENT.days} days", flush=True)

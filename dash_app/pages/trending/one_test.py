@@ -148,7 +148,7 @@ def _alerts(request: Request, snapshot: Snapshot, series: pl.DataFrame, mask: Ma
         _TESTBED,
         METRIC_COLUMN,
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
-        Column("status", "Status", status_badge),
+        Column("status", "Status", lambda row: status_badge(board.require(row["alert"]))),
         Column("suspect", "Suspect"),
     ]
     rows = rows.sort("start_time", "series_index", descending=[True, False]).drop("series_index")

@@ -19,7 +19,7 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alert_texts import headline
 from benchlake.etl.queries.samples import histograms, trials
 from benchlake.etl.queries.trends.series import Row, Trend, find_point, trends
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.models.csit.job_names import logs_url, run_url
 from benchlake.models.csit.normalisation import normalised, unknown_testbeds
 from benchlake.models.errors import BenchlakeError

@@ -18,7 +18,8 @@ from benchlake.etl.analysis.alerts.windows import Windows
 from benchlake.etl.analysis.causes.graph_nodes import expectations, read_nodes, samples_around
 from benchlake.etl.analysis.causes.signals import read_signals
 from benchlake.etl.lake.lake import Lake
-from benchlake.etl.snapshot.tables import ALERTS, Snapshot
+from benchlake.etl.snapshot.alerts import ALERTS
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.alerts.grouping import NO_SUSPECT, NO_TELEMETRY, Changes, Group, Lab, group_changes
 from benchlake.models.causes.graph_nodes import lone_suspects
 
@@ -71,7 +72,7 @@ def with_alerts(snapshot: Snapshot, lake: Lake, known: KnownCauses | None = None
 
 
 def _watched_changes(snapshot: Snapshot) -> pl.DataFrame:
-    rules = snapshot.extents.select("watched", "least_change")[snapshot.changes["series_index"]]
+    rules = snapshot.series.select("watched", "least_change")[snapshot.changes["series_index"]]
     is_large = snapshot.changes["change_percent"].abs().fill_null(np.inf) >= rules["least_change"]
     changes = snapshot.changes.with_columns(evidence=moderated_evidence(snapshot, snapshot.changes))
     return changes.filter(rules["watched"] & is_large)

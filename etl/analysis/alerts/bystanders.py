@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
-from benchlake.etl.snapshot.tables import offsets_of, rows_of
+from benchlake.etl.snapshot.points import offsets_of
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.metrics import describe
@@ -54,21 +54,21 @@ class Bystanders:
 
     def _lifetime(self, changes: pl.DataFrame) -> tuple[float, float]:
         """When the old level began and the new one ended: a weekly test that missed a short fault says nothing."""
-        starts = self._snapshot.groups["start"].to_numpy()
-        offsets = self._snapshot.offsets
-        ends = starts + self._snapshot.groups["count"].to_numpy()
+        starts = self._snapshot.levels["start"].to_numpy()
+        ends = starts + self._snapshot.levels["count"].to_numpy()
         series = changes["series_index"].to_numpy()
         began = starts[np.searchsorted(starts, changes["earliest"].to_numpy() - 1, "right") - 1]
         ended = ends[np.searchsorted(starts, changes["latest"].to_numpy(), "right") - 1]
-        results = self._snapshot.points["result_index"].to_numpy()
+        points = self._snapshot.points
+        series_starts, series_ends = points.bounds(series)
 
         def just_before(rows: NDArray[np.int64], is_open: Mask, otherwise: int) -> float:
-            sides = self._run_seconds[results[np.clip([rows - 1, rows], 0, len(results) - 1)]]
+            sides = self._run_seconds[points.results_at(np.clip([rows - 1, rows], 0, len(points) - 1))]
             return float(np.quantile(np.where(is_open, otherwise, sides.mean(axis=0)), 0.5, method="nearest"))
 
         return (
-            just_before(began, began == offsets[series], 0),
-            just_before(ended, ended == offsets[series + 1], 2**_TIME_BITS - 1),
+            just_before(began, began == series_starts, 0),
+            just_before(ended, ended == series_ends, 2**_TIME_BITS - 1),
         )
 
     def _tests(self, series: Mask) -> Mask:
@@ -78,20 +78,20 @@ class Bystanders:
 
     @cached_property
     def _is_at_limit(self) -> Mask:
-        newest = self._snapshot.points["value"].gather(self._series["start"] + self._series["count"] - 1)
+        newest = self._snapshot.points.values_at((self._series["start"] + self._series["count"] - 1).to_numpy())
         return self._series.select(is_at_limit(pl.lit(newest))).to_series().to_numpy()
 
     @cached_property
     def _family(self) -> NDArray[np.intp]:
         """Latency says nothing of whether a rate moved, nor the other way round."""
-        metrics = self._snapshot.extents["metric"]
+        metrics = self._snapshot.series["metric"]
         latencies = [name for name in metrics.unique() if describe(name).family == "latency"]
         return metrics.is_in(latencies).to_numpy().astype(np.intp)
 
     @cached_property
     def _history(self) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
         counts = self._series["count"].to_numpy()
-        points = self._snapshot.points[rows_of(self._series["start"].to_numpy(), counts)]
+        points = self._snapshot.points.of_spans(self._series)
         offsets = offsets_of(counts)
         seconds = self._run_seconds[points["result_index"].to_numpy()].astype(np.int64)
         keys = np.maximum.accumulate(np.repeat(np.arange(len(counts), dtype=np.int64) << _TIME_BITS, counts) + seconds)
@@ -100,7 +100,7 @@ class Bystanders:
         scale = np.maximum.reduceat(np.abs(values), offsets[:-1]) + np.finfo(float).tiny
         spread = (pl.col("stdev") * pl.col("count")).sum() / pl.col("count").sum()
         noise = self._series.select("series_index").join(
-            self._snapshot.groups.group_by("series_index").agg(spread), "series_index", "left", maintain_order="left"
+            self._snapshot.levels.group_by("series_index").agg(spread), "series_index", "left", maintain_order="left"
         )
         sums = np.concatenate(([0], np.cumsum(values / np.repeat(scale, counts))))
         return keys, sums, noise["stdev"].to_numpy() / scale

@@ -32,14 +32,13 @@ Texts = tuple[str | None, ...]
 
 def _sides(snapshot: Snapshot, changes: pl.DataFrame) -> Iterator[tuple[Texts, Texts]]:
     """For each change, the environments at the old level and at the new, less the runs that may be of either."""
-    starts = snapshot.groups["start"].to_numpy()
-    results = snapshot.points["result_index"].to_numpy()
+    starts = snapshot.levels["start"].to_numpy()
     steps = snapshot.changes["point_index"].to_numpy()
-    borders = np.union1d(np.union1d(starts, steps), snapshot.offsets)
+    borders = np.union1d(np.union1d(starts, steps), snapshot.points.bounds())
     for earliest, latest in changes.select("earliest", "latest").rows():
         low = max(borders[max(0, np.searchsorted(borders, earliest) - 1)], earliest - RUNS_EACH_SIDE)
         high = min(borders[np.searchsorted(borders, latest, "right")], latest + RUNS_EACH_SIDE)
-        texts = tuple(snapshot.results["environment"].gather(results[low:high]))
+        texts = tuple(snapshot.results["environment"].gather(snapshot.points.results_at(np.arange(low, high))))
         yield texts[: earliest - low], texts[latest - low :]
 
 

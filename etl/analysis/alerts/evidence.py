@@ -15,7 +15,7 @@ def moderated_evidence(snapshot: Snapshot, changes: pl.DataFrame) -> pl.Series:
     count = pl.col("count")
     variance = (pl.col("stdev") / pl.col("level")) ** 2
     own = (
-        snapshot.groups.filter(pl.col("level") != 0, count > 1)
+        snapshot.levels.filter(pl.col("level") != 0, count > 1)
         .group_by("series_index")
         .agg(variance=(variance * count).sum() / (count - 1).sum())
     )

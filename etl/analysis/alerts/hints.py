@@ -5,7 +5,8 @@ import polars as pl
 
 from benchlake.etl.analysis.alerts.bystanders import Testimony
 from benchlake.etl.analysis.alerts.windows import VERSION, Windows
-from benchlake.etl.snapshot.tables import Snapshot, rows_of
+from benchlake.etl.snapshot.points import rows_of
+from benchlake.etl.snapshot.tables import Snapshot
 
 RUNS_FOR_HOSTS = 5
 

@@ -108,7 +108,7 @@ class Summariser:
         moved = members.sort("evidence", descending=True, maintain_order=True)["metric"].unique(maintain_order=True)
         if any(metric in METRICS for metric in moved):
             return title
-        watched = self._snapshot.extents.filter("watched", pl.col("test_index").is_in(members["test_index"].implode()))
+        watched = self._snapshot.series.filter("watched", pl.col("test_index").is_in(members["test_index"].implode()))
         return with_metrics(title, moved.to_list()) if watched["test_index"].is_duplicated().any() else title
 
     def _title(self, members: pl.DataFrame, steady: Mask) -> str:

@@ -43,10 +43,8 @@ class Windows:
     def results_at(self, changes: pl.DataFrame, positions: NDArray[np.int64]) -> NDArray[np.uint32]:
         """The results at these rows of `points`, or at the nearer end of each change's series."""
         series = changes["series_index"].to_numpy()
-        offsets = self._snapshot.offsets
-        return self._snapshot.points["result_index"].to_numpy()[
-            np.clip(positions, offsets[series], offsets[series + 1] - 1)
-        ]
+        starts, ends = self._snapshot.points.bounds(series)
+        return self._snapshot.points.results_at(np.clip(positions, starts, ends - 1))
 
     def _between(
         self, changes: pl.DataFrame, first: NDArray[np.int64], last: NDArray[np.int64]

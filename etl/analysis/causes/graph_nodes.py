@@ -33,11 +33,11 @@ def samples_around(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
         .with_columns(position=pl.when(offset < 0).then("earliest").otherwise("latest") + offset, is_after=offset >= 0)
         .filter(position >= pl.col("low"), position < pl.col("high"))
     )
-    points = snapshot.points[around["position"]]
+    points = snapshot.points.at(around["position"].to_numpy())
     results = snapshot.results.select("job", "build", "testbed", "test_id", "has_telemetry")[points["result_index"]]
     identity = pl.struct(pl.col("job", "build", "testbed", "test_id", "metric").cast(pl.String), "is_after", "value")
     return (
-        around.with_columns(*points, *results, snapshot.extents["metric"].gather(around["series_index"]))
+        around.with_columns(*points, *results, snapshot.series["metric"].gather(around["series_index"]))
         .filter("has_telemetry")
         .with_columns(change=identity.hash().bitwise_xor().over("row"))
         .select(
@@ -75,7 +75,7 @@ def _costs(lake: Lake, snapshot: Snapshot, samples: pl.DataFrame) -> pl.DataFram
 
 def expectations(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
     """These changes as `benchlake.models.causes.graph_nodes` takes them."""
-    is_rate = snapshot.extents["better"].gather(changes["series_index"]) == "higher"
+    is_rate = snapshot.series["better"].gather(changes["series_index"]) == "higher"
     return changes.select(
         "change",
         worse=pl.when(pl.col("direction") == "regression").then(1).otherwise(-1),

@@ -14,7 +14,8 @@ from benchlake.etl.queries.comparisons.sides import Side, masks, read_side, reru
 from benchlake.etl.queries.comparisons.summary import Summary, summarise
 from benchlake.etl.queries.comparisons.unpaired import unpaired
 from benchlake.etl.snapshot.matching import unmatched_filters
-from benchlake.etl.snapshot.tables import TEST_KEY, Snapshot
+from benchlake.etl.snapshot.schemas import TEST_KEY
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.normalisation import factor, unknown_testbeds
 from benchlake.models.errors import UsageError
 from benchlake.models.metrics import METRICS
@@ -74,7 +75,7 @@ class Comparison:
         ]
         values = pl.concat(parts).sort("row", maintain_order=True)
         runs = self.snapshot.results.select(_RUN_COLUMNS)[values["result_index"]]
-        measures = self.snapshot.extents.select("metric", "unit")[values["series_index"]]
+        measures = self.snapshot.series.select("metric", "unit")[values["series_index"]]
         return values.select("key", "side", *runs, *measures, "value", "outlier")
 
 

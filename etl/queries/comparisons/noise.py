@@ -32,20 +32,20 @@ def trend_baselines(snapshot: Snapshot, trends: Positions) -> Baselines:
         return NO_BASELINES
     rows, own = _newest_points(snapshot, trends)
     is_level = (pl.col("count") >= RUNS_TO_CONFIRM) | pl.col("series_index").ne_missing(pl.col("series_index").shift())
-    groups = snapshot.groups.select("start", "level", is_level=is_level).filter("is_level")
+    groups = snapshot.levels.select("start", "level", is_level=is_level).filter("is_level")
     group = np.searchsorted(groups["start"].to_numpy(), rows, "right") - 1
     segments = own.cut_at(np.flatnonzero(np.diff(group)) + 1)
     levels = groups["level"].to_numpy()[group[segments.starts]]
-    return baselines_around(snapshot.points["value"].to_numpy()[rows], own, segments, levels)
+    return baselines_around(snapshot.points.values_at(rows), own, segments, levels)
 
 
 def trend_spread(snapshot: Snapshot, trends: Positions) -> Floats:
     """How widely the runs of each trend lie around its levels. NaN for a short one."""
-    if snapshot.groups.is_empty():
+    if snapshot.levels.is_empty():
         return np.full(len(trends), np.nan)
     rows, own = _newest_points(snapshot, trends)
-    level = snapshot.groups["level"].to_numpy()[np.searchsorted(snapshot.groups["start"].to_numpy(), rows, "right") - 1]
-    distances = np.nan_to_num(ratio(np.abs(snapshot.points["value"].to_numpy()[rows] - level), np.abs(level)))
+    level = snapshot.levels["level"].to_numpy()[np.searchsorted(snapshot.levels["start"].to_numpy(), rows, "right") - 1]
+    distances = np.nan_to_num(ratio(np.abs(snapshot.points.values_at(rows) - level), np.abs(level)))
     usual = own.sorted(np.minimum(distances, 1.9))[own.starts + (_USUAL_SHARE * (own.sizes - 1)).round().astype(int)]
     return np.where(own.sizes >= _LONG_ENOUGH, usual / _ITS_WIDTHS, np.nan)
 
@@ -60,8 +60,8 @@ def among_peers(variance: Floats, freedom: Floats, metrics: pl.Series) -> Floats
 
 
 def _newest_points(snapshot: Snapshot, series: Positions) -> tuple[NDArray[np.int64], Stretches]:
-    ends = snapshot.offsets[series + 1]
-    return between(np.maximum(snapshot.offsets[series], ends - NEWEST_RUNS), ends)
+    starts, ends = snapshot.points.bounds(series)
+    return between(np.maximum(starts, ends - NEWEST_RUNS), ends)
 
 
 @per_snapshot
@@ -70,7 +70,7 @@ def _longest_trends(snapshot: Snapshot) -> Positions:
     test = snapshot.tests.select(pl.struct("testbed", "test_id").rank("dense")).to_series()
     key = ["test", "metric", "unit"]
     series = snapshot.series.select(
-        "series_index", "trending", "count", "metric", "unit", test=test.gather(snapshot.extents["test_index"])
+        "series_index", "trending", "count", "metric", "unit", test=test.gather(snapshot.series["test_index"])
     )
     longest = series.filter("trending").sort("count", "series_index").unique(key, keep="last")
     others = series.remove("trending").join(longest.select(*key, trend="series_index"), key, nulls_equal=True)

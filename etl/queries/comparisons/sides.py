@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from benchlake.etl.queries.comparisons.question import Question
 from benchlake.etl.queries.releases.versions import settled_mask
 from benchlake.etl.snapshot.matching import conditions, result_mask
-from benchlake.etl.snapshot.points import masked_points
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import factor
@@ -63,10 +62,10 @@ def read_side(snapshot: Snapshot, mask: Mask, selection: Selection, question: Qu
     tests = _tests(snapshot, mask)
     row_of_test = np.full(len(snapshot.tests), -1)
     row_of_test[tests["test_index"].to_numpy()] = np.arange(len(tests))
-    test_row = row_of_test[snapshot.extents["test_index"].to_numpy()]
+    test_row = row_of_test[snapshot.series["test_index"].to_numpy()]
     is_chosen = test_row >= 0
     if found := conditions(snapshot, selection, SERIES_KEYS):
-        is_chosen &= snapshot.extents.select(pl.all_horizontal(found).fill_null(False)).to_series().to_numpy()
+        is_chosen &= snapshot.series.select(pl.all_horizontal(found).fill_null(False)).to_series().to_numpy()
     values = _values(snapshot, mask, np.flatnonzero(is_chosen))
     if question.normalise:
         own = snapshot.series.select("testbed", "metric")[values["series_index"]]
@@ -89,7 +88,7 @@ def _tests(snapshot: Snapshot, mask: Mask) -> pl.DataFrame:
 
 
 def _values(snapshot: Snapshot, mask: Mask, series: NDArray[np.intp]) -> pl.DataFrame:
-    values = masked_points(snapshot, mask, series).drop("point_index")
+    values = snapshot.points.of_results(mask, series).drop("point_index")
     if snapshot.results["repeat"].filter(mask).is_null().all():
         return values
     # Repeats within a run share its machine and its moment, so together they are one sample.

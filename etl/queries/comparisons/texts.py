@@ -7,6 +7,7 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons.engine import Comparison
 from benchlake.etl.queries.comparisons.summary import summarise
+from benchlake.models.markdown import markdown_table
 from benchlake.models.units import format_value
 
 Table = dict[str, Sequence[str]]
@@ -132,5 +133,4 @@ def _aligned(table: Table) -> str:
 
 
 def _piped(table: Table) -> str:
-    columns = [(name, "--:" if name in _NUMBERS else "---", *cells) for name, cells in table.items()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+    return markdown_table(table, right_aligned=_NUMBERS)

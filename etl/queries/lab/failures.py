@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, result_mask
-from benchlake.etl.snapshot.tables import Snapshot, offsets_of
+from benchlake.etl.snapshot.points import offsets_of
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KnownIssue, with_known_issue
 from benchlake.models.messages import mask_message
 from benchlake.models.selection import FILTER_KEYS, SERIES_KEYS, Selection
@@ -155,7 +156,7 @@ def _standings(snapshot: Snapshot, history: _History, selection: Selection) -> p
     of_tests = replace(selection.without(*_RUN_KEYS), since=None, until=None)
     found = found.filter(result_mask(snapshot, of_tests)[found["result_index"].to_numpy()])
     if wanted := conditions(snapshot, selection, SERIES_KEYS):
-        measured = snapshot.extents.filter(wanted)["test_index"].implode()
+        measured = snapshot.series.filter(wanted)["test_index"].implode()
         found = found.filter(snapshot.results["test_index"].gather(found["result_index"]).is_in(measured))
     return found
 

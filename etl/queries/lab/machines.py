@@ -8,7 +8,8 @@ import polars as pl
 from benchlake.etl.analysis.machines import cpu_models
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.caching import per_snapshot
-from benchlake.etl.snapshot.tables import LIST_SEPARATOR, Snapshot
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.detection.siblings import SWITCHES_TO_TAKE_TURNS
 from benchlake.models.environments import decode, differences, varying_keys
 

@@ -8,7 +8,7 @@ import polars as pl
 from benchlake.etl.queries.lab.machines import RUN, machine_events, machine_runs
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import matching_values, result_mask
-from benchlake.etl.snapshot.tables import Snapshot, rows_of
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.environments import decode
 from benchlake.models.selection import Selection
 
@@ -159,10 +159,10 @@ def _all_cells(snapshot: Snapshot) -> pl.DataFrame:
 @per_snapshot
 def _deviations(snapshot: Snapshot) -> pl.DataFrame:
     """For each point of a watched series, by what percentage it is better than its level. `row` is of the runs."""
-    stretches = snapshot.groups.hstack(snapshot.extents.select("watched", "better")[snapshot.groups["series_index"]])
+    stretches = snapshot.levels.hstack(snapshot.series.select("watched", "better")[snapshot.levels["series_index"]])
     stretches = stretches.filter("watched", pl.col("level") != 0, pl.col("count") >= FEWEST_RUNS)
     counts = stretches["count"].to_numpy()
-    points = snapshot.points[rows_of(stretches["start"].to_numpy(), counts)]
+    points = snapshot.points.of_spans(stretches)
     runs = machine_runs(snapshot).select(
         pl.col(RUN).cast(pl.Categorical), machine_index=pl.col("machine").rank("dense")
     )

@@ -142,7 +142,7 @@ def _means(snapshot: Snapshot, rows: pl.DataFrame, metrics: Sequence[str] | None
     points = select_points(snapshot, Selection(), series).select("series_index", "result_index", "value")
     value = pl.col("value")
     means = points.join(owners, "result_index").group_by("row", "series_index").agg(value.mean(), stdev=value.std())
-    names = snapshot.extents.select("metric", "unit")[means["series_index"]].cast(pl.String)
+    names = snapshot.series.select("metric", "unit")[means["series_index"]].cast(pl.String)
     return means.hstack(names).select("row", "metric", "unit", "value", "stdev")
 
 

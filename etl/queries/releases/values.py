@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from benchlake.etl.queries.releases.versions import settled_mask
 from benchlake.etl.snapshot.matching import conditions
-from benchlake.etl.snapshot.tables import Snapshot, rows_of
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.normalisation import normalised
 from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.versions import without_build_tail
@@ -31,7 +31,7 @@ def run_values(
 ) -> pl.DataFrame:
     """series_index, result_index, value, job, build, release and version, for each run of rows of `release_series`."""
     counts = series["count"].to_numpy()
-    points = snapshot.points[rows_of(series["start"].to_numpy(), counts)]
+    points = snapshot.points.of_spans(series)
     factors = series.with_columns(factor=1.0 if frequencies is None else normalised(pl.lit(1.0), frequencies))["factor"]
     values = points.select(
         pl.Series("series_index", np.repeat(series["series_index"].to_numpy(), counts)),
@@ -80,5 +80,5 @@ def _selected(known: ref[Snapshot], selection: Selection) -> tuple[NDArray[np.bo
     mask = settled_mask(snapshot, selection) & snapshot.results["passed"].to_numpy()
     has_passed = np.zeros(len(snapshot.tests), bool)
     has_passed[snapshot.results["test_index"].to_numpy()[mask]] = True
-    series = snapshot.series.filter(has_passed[snapshot.extents["test_index"].to_numpy()])
+    series = snapshot.series.filter(has_passed[snapshot.series["test_index"].to_numpy()])
     return mask, series.filter(found) if (found := conditions(snapshot, selection, SERIES_KEYS)) else series

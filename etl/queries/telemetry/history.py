@@ -8,7 +8,8 @@ import polars as pl
 
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.queries.telemetry.cache import read_cached
-from benchlake.etl.snapshot.tables import Snapshot, offsets_of
+from benchlake.etl.snapshot.points import offsets_of
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.graph_nodes import fold_interfaces
 from benchlake.models.counters import COST_PREFIX, COSTS, PACKETS, describe_counter
 from benchlake.models.detection.robust import RUNS_TO_CONFIRM, find_steps

@@ -34,7 +34,7 @@ def telemetry_tests(snapshot: Snapshot, board: Board, selection: Selection) -> p
     alerts = board.alerts.filter(is_open, "confirmed", pl.col("suspect").is_not_null())
     changes = board.changes.select("series_index", "alert", "evidence")
     changes = changes.join(alerts.select("suspect", "impact", alert="id"), "alert")
-    blamed = changes.with_columns(snapshot.extents["test_index"].gather(changes["series_index"])).drop("series_index")
+    blamed = changes.with_columns(snapshot.series["test_index"].gather(changes["series_index"])).drop("series_index")
     blamed = blamed.sort("impact", "evidence", "alert", descending=True).unique("test_index", keep="first")
     tests = snapshot.tests.join(counts, "test_index").join(blamed, "test_index", "left")
     order = ("impact", "trending", "runs", "evidence", "test_index")
@@ -80,7 +80,7 @@ def find_run(snapshot: Snapshot, name: str) -> Row:
 
 def earlier_run(snapshot: Snapshot, result: Row) -> Row:
     """The test's last capture before its latest confirmed change up to this result, or else the one before this."""
-    own = snapshot.extents.select("test_index", "watched")[snapshot.changes["series_index"]]
+    own = snapshot.series.select("test_index", "watched")[snapshot.changes["series_index"]]
     steps = snapshot.changes.filter((own["test_index"] == result["test_index"]) & own["watched"], "confirmed")
     starts = [index for index in steps["result_index"] if index <= result["result_index"]]
     captured = captured_results(snapshot, result["test_index"])

@@ -26,7 +26,7 @@ def telemetry_batches(
     Only reading every run can show that none has a metric, so `warn` hears of a likely misspelling before that.
     """
     named = {piece.strip().casefold() for text in selection.values("metric") for piece in text.split(",")}
-    of_tests = named & {name.casefold() for name in snapshot.extents["metric"].unique()}
+    of_tests = named & {name.casefold() for name in snapshot.series["metric"].unique()}
     of_samples = list(named - of_tests)
     selection = selection.narrowed(metric=",".join(of_tests)) if of_tests else selection.without("metric")
     results = select_results(snapshot, selection).filter("has_telemetry")

@@ -63,9 +63,9 @@ def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 @per_snapshot
 def _levels(snapshot: Snapshot) -> pl.DataFrame:
     """Each group's level, with the time of its first run and that of the next group's."""
-    opens = snapshot.results["history_time"].gather(snapshot.points["result_index"].gather(snapshot.groups["start"]))
+    opens = snapshot.results["history_time"].gather(snapshot.points.results_at(snapshot.levels["start"].to_numpy()))
     index = pl.col("series_index")
-    return snapshot.groups.select(index, "level", opens=opens).with_columns(
+    return snapshot.levels.select(index, "level", opens=opens).with_columns(
         closes=pl.when(index == index.shift(-1)).then(pl.col("opens").shift(-1)),
         is_first=index.ne_missing(index.shift(1)),
     )

@@ -12,8 +12,8 @@ import polars as pl
 from benchlake.etl.queries.facets import STREAM_KEYS
 from benchlake.etl.queries.measurements import select_series, with_trend
 from benchlake.etl.snapshot.matching import result_mask, select_changes
-from benchlake.etl.snapshot.points import masked_points
-from benchlake.etl.snapshot.tables import TEST_KEY, Snapshot
+from benchlake.etl.snapshot.schemas import TEST_KEY
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import factor
 from benchlake.models.metrics import COUNTER, METRICS
@@ -104,7 +104,8 @@ def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.Data
     end = times.filter(result_mask(snapshot, selection)).last()
     found = select_changes(snapshot, selection)
     is_recent = pl.lit(times.gather(found["result_index"])) >= pl.lit(end, times.dtype) - RECENT
-    is_confirmed = found["point_index"].to_numpy() + 1 < snapshot.offsets[found["series_index"].to_numpy() + 1]
+    _, ends = snapshot.points.bounds(found["series_index"].to_numpy())
+    is_confirmed = found["point_index"].to_numpy() + 1 < ends
     before = pl.col("before")
     after = pl.col("after")
     moved = (
@@ -182,7 +183,7 @@ def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | Non
 
 def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The series and their points, as the lens shows them."""
-    points = with_trend(snapshot, masked_points(snapshot, mask, series["series_index"].to_numpy()))
+    points = with_trend(snapshot, snapshot.points.of_results(mask, series["series_index"].to_numpy()))
     points = points.hstack(snapshot.results.select(_RUN_COLUMNS)[points["result_index"]])
     series = series.with_columns(
         measured_unit="unit", factor=1.0, normalised=pl.lit(None, pl.Boolean), host_set=None

@@ -9,7 +9,7 @@ from benchlake.etl.analysis.respelling import present_measures
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.matching import conditions
-from benchlake.etl.snapshot.tables import Snapshot, rows_of
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate.sides import TEST, Sides, on_same_cpu
 from benchlake.models.alerts.watching import watch_columns
 from benchlake.models.comparison import LEAST_PERCENT
@@ -52,7 +52,7 @@ def watched_points(
     series = series.filter("watched", *conditions(snapshot, selection, SERIES_KEYS))
     counts = series["count"].to_numpy()
     return (
-        snapshot.points[rows_of(series["start"].to_numpy(), counts)]
+        snapshot.points.of_spans(series)
         .hstack(series.select("metric", "unit", "better", "least_change")[np.repeat(np.arange(len(series)), counts)])
         .join(results, "result_index")
         .join(sides.cmp.filter("passed"), TEST, "semi")

@@ -3,23 +3,22 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
-from benchlake.etl.queries.alert_texts import markdown_text
 from benchlake.etl.workflows.gate import lost_values
 from benchlake.etl.workflows.gate.check import Judgement
 from benchlake.etl.workflows.gate.outcomes import VANISHED
 from benchlake.models.comparison import BETTER, TOO_FEW, WORSE
+from benchlake.models.markdown import markdown_table, markdown_text
 from benchlake.models.units import format_value
 
 MOST_ROWS = 25
 MOST_NODES = 5
 LONGEST_MESSAGE = 200
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_BARE_PIPE = re.compile(r"(?<!\\)\|")
 
 Row = dict[str, Any]
 Columns = dict[str, Callable[[Row], str | None]]
@@ -127,12 +126,7 @@ def _section(title: str, rows: pl.DataFrame, columns: Columns) -> list[str]:
 
 def _table(rows: pl.DataFrame, columns: Columns) -> str:
     cells = {title: [_text(cell(row) or "") for row in rows.to_dicts()] for title, cell in columns.items()}
-    filled = [[title, "---", *texts] for title, texts in cells.items() if any(texts)]
-    return "\n".join(map(_line, zip(*filled, strict=True)))
-
-
-def _line(cells: Sequence[str]) -> str:
-    return "| " + " | ".join(_BARE_PIPE.sub(r"\\|", cell) for cell in cells) + " |"
+    return markdown_table({title: texts for title, texts in cells.items() if any(texts)})
 
 
 def _text(text: str) -> str:

@@ -10,7 +10,7 @@ from benchlake.etl.lake.lake import Lake
 from benchlake.etl.queries.alerts import select_alerts
 from benchlake.etl.queries.briefing import STANDING, briefing
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import load_board
+from benchlake.etl.triage.board import TriagedAlert, load_board
 from benchlake.etl.triage.retirements import RETIREMENTS
 from benchlake.etl.workflows.notify.digest import Digest, compose
 from benchlake.etl.workflows.notify.ledger import DELIVERIES, Delivery, Look, News, find_news, keys_of
@@ -31,7 +31,7 @@ class Announcer:
         self._board = load_board(lake, snapshot)
         self._brief = briefing(snapshot, self._board, selection, now, RETIREMENTS.read(lake))
         confirmed = select_alerts(snapshot, self._board, selection, statuses=STANDING)
-        self._candidates = confirmed.to_dicts() + self._brief.unconfirmed.to_dicts()
+        self._candidates = TriagedAlert.from_table(confirmed) + TriagedAlert.from_table(self._brief.unconfirmed)
 
     def preview(self, target: Target | None) -> Digest | None:
         """What `announce` would send. Without a target, what a new one would get."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from benchlake.etl.queries.alert_texts import headline
 from benchlake.etl.queries.briefing import Briefing
-from benchlake.etl.triage.board import Alert
+from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.versions import short_version
 
 MOST_GROUPS = 15
@@ -38,22 +38,22 @@ class Digest(NamedTuple):
 RUN_COLUMNS = ("Job", "Build", "Date", "Version", "Passed", "Failed")
 
 
-def compose(brief: Briefing, news: Sequence[Alert], site: str = "", *, nightly: bool = False) -> Digest:
+def compose(brief: Briefing, news: Sequence[TriagedAlert], site: str = "", *, nightly: bool = False) -> Digest:
     """`news` are the alerts to announce, and `site` is the dashboard's address."""
 
     def url(path: str, **keys: str) -> str | None:
         return site.rstrip("/") + quote(path) + (f"?{urlencode(keys)}" if keys else "") if site else None
 
-    def items(alerts: Sequence[Alert]) -> list[Item]:
-        return [Item(headline(alert), alert_facts(alert), url(f"/alerts/{alert['id']}")) for alert in alerts]
+    def items(alerts: Sequence[TriagedAlert]) -> list[Item]:
+        return [Item(headline(alert), alert_facts(alert), url(f"/alerts/{alert.id}")) for alert in alerts]
 
-    def of_kind(direction: str) -> list[Alert]:
-        return [alert for alert in news if alert["confirmed"] and alert["direction"] == direction]
+    def of_kind(direction: str) -> list[TriagedAlert]:
+        return [alert for alert in news if alert.confirmed and alert.direction == direction]
 
     regressions = of_kind("regression")
     progressions = of_kind("progression")
-    unconfirmed = [alert for alert in news if not alert["confirmed"]]
-    earlier = brief.regressions.filter(~pl.col("id").is_in([alert["id"] for alert in news]))
+    unconfirmed = [alert for alert in news if not alert.confirmed]
+    earlier = brief.regressions.filter(~pl.col("id").is_in([alert.id for alert in news]))
     counts = {
         "new regression": len(regressions),
         "unconfirmed regression": len(unconfirmed),
@@ -66,7 +66,7 @@ def compose(brief: Briefing, news: Sequence[Alert], site: str = "", *, nightly: 
         Section("New regressions", items(regressions)),
         Section("Unconfirmed: only the newest run shows these", items(unconfirmed)),
         Section("Progressions", items(progressions)),
-        Section("Still open", items(earlier.to_dicts()) if nightly else []),
+        Section("Still open", items(TriagedAlert.from_table(earlier)) if nightly else []),
         Section("Failures in the latest runs", _failures(brief.failures, url("/failures"))),
         Section("Late jobs", ended or [_late(job, url) for job in brief.late_jobs.to_dicts()]),
     ]
@@ -80,13 +80,13 @@ def compose(brief: Briefing, news: Sequence[Alert], site: str = "", *, nightly: 
     )
 
 
-def alert_facts(alert: Alert) -> list[str]:
-    good, bad = (short_version(alert[end] or "") for end in ("last_good", "first_bad"))
+def alert_facts(alert: TriagedAlert) -> list[str]:
+    good, bad = (short_version(end) for end in (alert.last_good, alert.first_bad))
     lines = [
-        f"{alert['id']}: {alert['series']} series, since {alert['start_time']:%Y-%m-%d}",
-        f"Last good {good}, first bad {bad}" if alert["direction"] == "regression" else f"From {good} to {bad}",
-        alert["cause"],
-        *alert["hints"],
+        f"{alert.id}: {alert.series} series, since {alert.start_time:%Y-%m-%d}",
+        f"Last good {good}, first bad {bad}" if alert.direction == "regression" else f"From {good} to {bad}",
+        alert.cause,
+        *alert.hints,
     ]
     if not (good and bad):
         del lines[1]

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchlake.etl.lake.journal import Journal
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Alert, Board, ids_of
+from benchlake.etl.triage.board import Board, TriagedAlert
 from benchlake.etl.triage.records import Split
 
 FRESH = timedelta(days=7)
@@ -45,20 +45,20 @@ DELIVERIES: Journal[Look | Delivery] = Journal("deliveries", Look | Delivery)  #
 
 
 class News(NamedTuple):
-    alerts: list[Alert]
+    alerts: list[TriagedAlert]
     look: Look | None
     """To be recorded, if the lake has changed since the last one."""
 
 
-def keys_of(alert: Alert) -> list[str]:
+def keys_of(alert: TriagedAlert) -> list[str]:
     """A warning of an unconfirmed alert has keys of its own, and so does not use up the announcement."""
-    return [name if alert["confirmed"] else f"{name}?" for name in ids_of(alert)]
+    return [name if alert.confirmed else f"{name}?" for name in alert.ids]
 
 
 def find_news(
     snapshot: Snapshot,
     board: Board,
-    candidates: Sequence[Alert],
+    candidates: Sequence[TriagedAlert],
     records: Sequence[Look | Delivery],
     target: str,
     now: datetime,
@@ -72,12 +72,12 @@ def find_news(
             names.update([split.new_id] if names.intersection(split.ids) else [])
     only_grew = bool(looks) and _only_grew(snapshot, looks[-1])
 
-    def is_news(alert: Alert) -> bool:
-        if told.intersection([*keys_of(alert), *ids_of(alert)]):
+    def is_news(alert: TriagedAlert) -> bool:
+        if told.intersection([*keys_of(alert), *alert.ids]):
             return False
         # However long `notify` or `ingest` paused, this would have been fresh at some time since the first look.
-        is_missed = bool(looks) and looks[0].time - alert["start_time"] <= FRESH
-        is_late = alert["confirmed"] and only_grew and known.isdisjoint(ids_of(alert))
+        is_missed = bool(looks) and looks[0].time - alert.start_time <= FRESH
+        is_late = alert.confirmed and only_grew and known.isdisjoint(alert.ids)
         is_owed = bool(owed.intersection(keys_of(alert)))
         return is_owed or is_missed or is_late or _is_fresh(snapshot, board, alert, now)
 
@@ -94,13 +94,13 @@ def _outcomes(deliveries: Sequence[Delivery], now: datetime) -> tuple[set[str], 
     return told, owed
 
 
-def _is_fresh(snapshot: Snapshot, board: Board, alert: Alert, now: datetime) -> bool:
+def _is_fresh(snapshot: Snapshot, board: Board, alert: TriagedAlert, now: datetime) -> bool:
     """It began this week, or its tests run so seldom that their latest runs were needed to confirm it."""
-    if now - alert["start_time"] <= FRESH:
+    if now - alert.start_time <= FRESH:
         return True
     changes = board.changes_of(alert)
-    ends = snapshot.offsets[changes["series_index"].to_numpy() + 1]
-    last_run: datetime = snapshot.results["start_time"][int(snapshot.points["result_index"].to_numpy()[ends - 1].max())]
+    _, ends = snapshot.points.bounds(changes["series_index"].to_numpy())
+    last_run: datetime = snapshot.results["start_time"][int(snapshot.points.results_at(ends - 1).max())]
     return bool((ends - changes["point_index"].to_numpy()).max() <= RUNS_TO_CONFIRM) and now - last_run <= QUIET
 
 
@@ -115,7 +115,7 @@ def _look(
 ) -> Look | None:
     if (newest := _newest(snapshot)) is None:
         return None
-    ids = [name for alert in board.alerts.filter("confirmed").to_dicts() for name in ids_of(alert)]
+    ids = [name for alert in TriagedAlert.from_table(board.alerts.filter("confirmed")) for name in alert.ids]
     look = Look(target, now, newest, _old_runs(snapshot, newest), tuple(name for name in ids if name not in known))
     is_same = looks and (looks[-1].newest, looks[-1].old_runs) == (look.newest, look.old_runs) and not look.confirmed
     return None if is_same else look

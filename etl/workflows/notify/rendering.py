@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from html import escape
 
-from benchlake.etl.queries.alert_texts import markdown_text
 from benchlake.etl.workflows.notify.digest import RUN_COLUMNS, Digest, Item
+from benchlake.models.markdown import markdown_text
 
 _UNPRINTABLE = re.compile("[\\s\x00-\x1f\x7f-\x9f\ufffe\uffff]+")
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])")

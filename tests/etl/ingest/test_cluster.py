@@ -66,7 +66,7 @@ def test_a_killed_worker_costs_nothing(dask, benchlake, tmp_path):
     for run in clean.revisions():
         for table in TABLES:
             assert lake.read_rows(table, run).equals(clean.read_rows(table, run))
-    assert load_snapshot(lake).points.equals(expected.points)
+    assert load_snapshot(lake).points.to_table().equals(expected.points.to_table())
     checked = benchlake("verify", "--lake", lake.url, "--scheduler", address, "--json")
     assert json.loads(checked.stdout)["status"] == "sound"
 

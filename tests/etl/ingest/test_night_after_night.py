@@ -103,7 +103,7 @@ def test_damage_does_not_cost_the_measurement(raw, lake):
     report = ingest(lake, raw.url)
     assert (report.status, report.damaged) == ("ok", 4)
     assert {7, 1, 2} <= set(values_of(lake))
-    assert published(lake).points["value"].is_finite().all()
+    assert published(lake).points.to_table()["value"].is_finite().all()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])

@@ -59,7 +59,7 @@ def test_the_sides_of_a_patch_stay_apart_from_each_other_and_from_the_trend(raw,
     snapshot = raw.ingest(lake)
     series = select_series(snapshot, ALL).select("stream", "trending", "count").rows()
     assert sorted(series) == [("trending", True, 1), ("verify/current", False, 2), ("verify/parent", False, 2)]
-    assert snapshot.groups["level"].to_list() == [100]
+    assert snapshot.levels["level"].to_list() == [100]
     for side in ("parent", "current"):
         chosen = Selection.parse([("side", side)])
         for rows in (export(snapshot, chosen), pl.concat(telemetry_batches(Lake(str(lake)), snapshot, chosen))):
@@ -75,7 +75,7 @@ def test_a_failed_test_keeps_its_message_and_is_never_a_value(raw, lake):
         (True, 100, ""),
         (False, None, "No traffic"),
     ]
-    assert snapshot.groups["level"].to_list() == [100]
+    assert snapshot.levels["level"].to_list() == [100]
     assert changes(snapshot, ALL).is_empty()
 
 

@@ -42,7 +42,7 @@ def test_a_short_history_uses_its_earliest_trend(snapshot):
 
 
 def test_the_best_is_the_lowest_where_lower_is_better(snapshot):
-    lower = replace(snapshot, extents=snapshot.extents.with_columns(better=pl.lit("lower", pl.Categorical)))
+    lower = replace(snapshot, stored_series=snapshot.stored_series.with_columns(better=pl.lit("lower", pl.Categorical)))
     (row,) = compliance(lower, Selection((("metric", "mrr"),))).to_dicts()
     assert row["long_term_percent"] == pytest.approx(-10, abs=0.1)
 

@@ -53,7 +53,7 @@ def test_fields_are_set_kept_and_cleared_one_by_one(lake, snapshot, ip6):
     triage(lake, load_board(lake, snapshot), "one", [ip6["id"]], status="expected", owner="lab", note="slow")
     triage(lake, load_board(lake, snapshot), "two", [ip6["id"].upper()], owner="", bug="HTTPS://example.org/A")
     board = load_board(lake, snapshot)
-    found = [board.find(ip6["id"])[name] for name in ("status", "owner", "note", "bug", "updated_by")]
+    found = [getattr(board.find(ip6["id"]), name) for name in ("status", "owner", "note", "bug", "updated_by")]
     assert found == ["expected", None, "slow", "https://example.org/A", "two"]
     assert [event.author for event in board.history(ip6["id"])] == ["one", "two"]
 
@@ -70,15 +70,15 @@ def test_bad_triage_writes_nothing(lake, snapshot, ip6, fields):
 def test_a_split_is_summarised_anew_and_a_merge_undoes_it(lake, snapshot, ip6):
     part = split(lake, snapshot, load_board(lake, snapshot), "one", ip6["id"], where(testbed="2n-spr"))
     board = load_board(lake, snapshot)
-    assert board.find(part)["title"] == "all of ip6 on 2n-spr"
-    assert board.find(part)["series"] + board.find(ip6["id"])["series"] == ip6["series"]
+    assert board.find(part).title == "all of ip6 on 2n-spr"
+    assert board.find(part).series + board.find(ip6["id"]).series == ip6["series"]
     with pytest.raises(UsageError, match="selects all"):
         split(lake, snapshot, board, "one", part, where(area="ip6"))
 
     triage(lake, board, "one", [ip6["id"]], status="false_alarm")
     merge(lake, load_board(lake, snapshot), "one", [ip6["id"], part])
     board = load_board(lake, snapshot)
-    assert (ip6 | {"aliases": [part], "status": "open"}).items() <= board.find(part).items()
+    assert (ip6 | {"aliases": [part], "status": "open"}).items() <= vars(board.find(part)).items()
     assert board.changes.equals(snapshot.changes)
 
 
@@ -93,7 +93,7 @@ def test_a_small_dismissal_does_not_silence_what_it_becomes_part_of(lake, snapsh
     small = having(series=int(ip6["series"] * share), impact=ip6["impact"] * share)
     triage(lake, load_board(lake, small), "one", [ip6["id"]], status="false_alarm")
     found = load_board(lake, having(aliases=aliases)).find(ip6["id"])
-    assert (found["status"], found["reopened"]) == (status, status == "open")
+    assert (found.status, found.reopened) == (status, status == "open")
 
 
 def test_triage_and_splits_outlive_new_runs_and_a_new_snapshot(tmp_path):
@@ -130,16 +130,12 @@ def test_notes_are_dated_placed_and_withdrawn(lake, snapshot):
 
 def test_text_to_paste(lake, snapshot, ip6):
     board, good, bad = load_board(lake, snapshot), *(ip6[end].partition("-g")[2] for end in ("last_good", "first_bad"))
+    ip6 = board.require(ip6["id"])
     assert alert_texts.links(snapshot, ip6) == {}
     measured = replace(snapshot, results=snapshot.results.with_columns(tags=pl.lit("MRR")))
     assert alert_texts.links(measured, ip6)["Commit range"] == f"https://github.com/FDio/vpp/compare/{good}...{bad}"
     trigger = alert_texts.bisect_trigger(snapshot, board, ip6)
     assert f" bisecttest {good} mrrANDnic_" in trigger
     assert trigger in alert_texts.bug_report(snapshot, board, ip6)
-    assert alert_texts.bisect_trigger(snapshot, board, ip6 | {"first_bad": ip6["last_good"]}) is None
-    assert alert_texts.bisect_trigger(snapshot, board, ip6 | {"last_good": "1.2.3"}) is None
-
-
-def test_names_stay_text_in_markdown():
-    assert alert_texts.markdown_text("<b>*a*\n[x](y) @all af_xdp _i_") == r"\<b\>\*a\* \[x\](y) `@all` af_xdp \_i\_"
-    assert alert_texts.markdown_text("`@all`") == "`` `@all` ``"
+    assert alert_texts.bisect_trigger(snapshot, board, replace(ip6, first_bad=ip6.last_good)) is None
+    assert alert_texts.bisect_trigger(snapshot, board, replace(ip6, last_good="1.2.3")) is None

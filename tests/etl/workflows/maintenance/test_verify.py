@@ -93,11 +93,11 @@ def test_wrong_costs_are_derived_again_and_kept_aside(lake):
 
 
 def test_a_snapshot_with_wrong_values_is_rebuilt(lake):
-    points = load_snapshot(lake).points
+    points = load_snapshot(lake).points.to_table()
     (path,) = Path(lake.url).glob("snapshot/*points.parquet")
     points.with_columns(pl.col("value") * 2).write_parquet(path)
     assert check(lake).status == "repaired"
-    assert load_snapshot(lake).points.equals(points)
+    assert load_snapshot(lake).points.to_table().equals(points)
 
 
 @pytest.mark.parametrize("how", ["deleted", "truncated"])
@@ -181,7 +181,7 @@ def test_reparse_applies_a_parser_fix(raw, tmp_path, lake, monkeypatch):
     assert check(old, reparse=True).status == "repaired"
     assert tables(old) == tables(lake)
     assert old.read_run(RUN).results["result_id"].to_list() == identifiers
-    assert load_snapshot(old).points.equals(load_snapshot(lake).points)
+    assert load_snapshot(old).points.to_table().equals(load_snapshot(lake).points.to_table())
 
 
 def test_a_source_that_no_longer_parses_keeps_its_result(lake, monkeypatch):
