@@ -1,11 +1,30 @@
 """A test's parameters, such as size=8 and codec=lz4, and how they are stored."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from functools import lru_cache
 
 PREFIX = "param."
 """Opens the filter key of a parameter, as in `param.size`."""
+MAX_PARAMETERS = 32
+"""Of one test. Each becomes a filter menu, and a real test has a handful."""
+MAX_TEXT_LENGTH = 200
+"""Of a name or a value. Both are shown in menus and titles, and stored with every result."""
+_DIGEST_LENGTH = 8
+
+
+def bounded(parameters: Mapping[str, str]) -> dict[str, str]:
+    """The parameters within the limits: the first MAX_PARAMETERS by name, with long texts shortened."""
+    return {_shortened(name): _shortened(parameters[name]) for name in sorted(parameters)[:MAX_PARAMETERS]}
+
+
+def _shortened(text: str) -> str:
+    """A long text ends in a digest of the whole, so that two that start alike stay different."""
+    if len(text) <= MAX_TEXT_LENGTH:
+        return text
+    ending = f"...{hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]}"
+    return text[: MAX_TEXT_LENGTH - len(ending)] + ending
 
 
 def encode(parameters: Mapping[str, str]) -> str:
@@ -15,5 +34,6 @@ def encode(parameters: Mapping[str, str]) -> str:
 
 @lru_cache(maxsize=32_768)
 def decode(text: str | None) -> Mapping[str, str]:
+    """The inverse of `encode`. Null, as in a result from before the column existed, gives none."""
     parameters: dict[str, str] = json.loads(text or "{}")
     return parameters

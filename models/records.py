@@ -26,13 +26,14 @@ class Histogram(NamedTuple):
 
 
 class Dimensions(NamedTuple):
-    """What a test's name says about it. Other tools' tests have only `test`."""
+    """What a test's name says about it. Other tools' tests have only `test` and perhaps `suite`."""
 
     test: str
     test_type: str | None = None
     dut: str | None = None
     area: str | None = None
     suite: str | None = None
+    """CSIT's suite, or the test's module, package or class."""
     nic: str | None = None
     driver: str | None = None
     frame_size: str | None = None
@@ -78,7 +79,7 @@ class Result:
     environment: dict[str, str] = field(default_factory=dict)
     """What the machine was like, such as `cpu`, `governor`, `kernel` and `memory`. Nothing that varies by run."""
     parameters: dict[str, str] = field(default_factory=dict)
-    """What the tool varied from test to test, such as `size` and `codec`. The test's id has the values too."""
+    """What the tool varied from test to test, such as `size` and `codec`. They are the same on every run of a test."""
     measurements: list[Measurement] = field(default_factory=list)
     histograms: list[Histogram] = field(default_factory=list)
     telemetry: list[str] = field(default_factory=list)

@@ -1,6 +1,5 @@
 """Result files in, records out. A file's content decides its format, whatever its name says."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from benchlake.etl.formats import (
     plain_csv,
     pytest_benchmark,
 )
+from benchlake.etl.formats.cleaning import clean_results
 from benchlake.etl.formats.decoding import (
     MAX_FILE_BYTES,
     InvalidJsonError,
@@ -27,10 +27,8 @@ from benchlake.etl.formats.decoding import (
 )
 from benchlake.etl.formats.json_logs import Broken, pieces
 from benchlake.etl.workers.heavy import claim
-from benchlake.models.credentials import redactor_for
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError
 from benchlake.models.records import Origin, Record, Result
-from benchlake.models.secret_names import mask_results
 
 __all__ = ["FORMATS", "MAX_FILE_BYTES", "TEXT_FORMATS", "Format", "read_records"]
 
@@ -67,7 +65,7 @@ TEXT_FORMATS = [Format("CSV with the columns test and value", plain_csv.recognis
 def read_records(data: bytes, origin: Origin) -> list[Record]:
     """A file's records, with no secret in a name. Whatever the bytes are, the only error is UnreadableFileError."""
     records = _read(data, origin)
-    mask_results([record for record in records if isinstance(record, Result)], redactor_for(os.environ))
+    clean_results([record for record in records if isinstance(record, Result)])
     return records
 
 

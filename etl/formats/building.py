@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from benchlake.etl.formats.name_parts import NameParts
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Better, Dimensions, Measurement, Result
 from benchlake.models.units import conversion
@@ -18,12 +19,20 @@ def with_parameters(name: str, parameters: Mapping[str, object]) -> str:
     return f"{name}[{','.join([f'{key}={parameters[key]}' for key in sorted(parameters)])}]"
 
 
-def new_result(test_id: str, time: datetime, source: str, failure: str | None = None) -> Result:
+def new_result(
+    test_id: str, time: datetime, source: str, failure: str | None = None, parts: NameParts | None = None
+) -> Result:
+    """A result without measurements. It has passed unless there is a `failure`, which becomes its message."""
     if not test_id.strip():
         raise UnreadableFileError("a test has no name; give it one")
     if len(test_id) > MAX_TEST_ID_LENGTH:
         raise UnreadableFileError(f"the name {test_id[:40]!r}... is over {MAX_TEST_ID_LENGTH} characters; shorten it")
-    return Result(test_id, time, failure is None, Dimensions(test_id), source, None, failure or "")
+    if parts is None:
+        return Result(test_id, time, failure is None, Dimensions(test_id), source, message=failure or "")
+    dimensions = Dimensions(test_id, suite=parts.suite)
+    return Result(
+        test_id, time, failure is None, dimensions, source, message=failure or "", parameters=parts.parameters
+    )
 
 
 def measure(

@@ -6,6 +6,7 @@ from benchlake.etl.formats import csit_results, fields
 from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH
 from benchlake.etl.formats.decoding import encode_source
 from benchlake.etl.formats.fields import Document
+from benchlake.etl.formats.name_parts import split_bracketed_pairs
 from benchlake.models.csit.test_names import parse_test_id
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record, Result, RunSpan
@@ -65,6 +66,14 @@ def _test_id(document: Document) -> str:
     return test_id
 
 
+def _agent_parameters(test_id: str, document: Document) -> dict[str, str]:
+    """The matrix parameters of one of the agent's tests. CSIT's own tests have none."""
+    parameters = split_bracketed_pairs(test_id)[1] if test_id.endswith("]") else {}
+    if isinstance(in_name := document.get("params_in_name"), dict):
+        parameters |= {fields.clean(name): fields.clean(str(value)) for name, value in in_name.items()}
+    return parameters
+
+
 def _read_test(document: Document, origin: Origin, newer: bool) -> Result:
     test_id = _test_id(document)
     damage: list[str] = []
@@ -91,6 +100,7 @@ def _read_test(document: Document, origin: Origin, newer: bool) -> Result:
     for name in ("testbed", "branch", *(() if result.commit else ("commit", "repository"))):
         if name in document:
             setattr(result, name, fields.optional_text(document, name, damage))
+    result.parameters = _agent_parameters(test_id, document)
     document.pop("telemetry", None)
     histograms = csit_results.take_histograms(document.get("result"), damage if result.passed else [])
     if result.passed:

@@ -13,6 +13,7 @@ from benchlake.etl.formats.decoding import log_text
 from benchlake.etl.formats.delimited import MAX_ROWS
 from benchlake.etl.formats.go_lines import FIGURES, NAME, SETTING, WHOLE_PACKAGE, has_no_iterations
 from benchlake.etl.formats.go_output import Benchmark, Output
+from benchlake.etl.formats.name_parts import parse_go_name
 from benchlake.etl.formats.shapes import Shape, moment, source_of
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.metrics import COUNTER, usual_direction
@@ -113,7 +114,7 @@ def _result(benchmark: Benchmark, directions: dict[str, Better], time: datetime,
         source = source_of(Event(time=stamp, action="output", output=source))
     else:
         expansion.count_source(source.encode())
-    result = new_result(test_id, time, source, benchmark.failure)
+    result = new_result(test_id, time, source, benchmark.failure, parse_go_name(benchmark.name, package or None))
     result.commit = settings.get("commit")
     result.branch = settings.get("branch")
     result.environment = known(cpu=settings.get("cpu"), os=settings.get("goos"), architecture=settings.get("goarch"))

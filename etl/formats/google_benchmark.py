@@ -12,6 +12,7 @@ from msgspec import Meta
 from benchlake.etl.formats.building import known, measure, measure_repeats, new_result
 from benchlake.etl.formats.decoding import decode_json
 from benchlake.etl.formats.fields import as_float
+from benchlake.etl.formats.name_parts import parse_google_name
 from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.metrics import COUNTER, usual_direction
@@ -182,7 +183,7 @@ def _number_namesakes(tests: list[_Test]) -> None:
 
 
 def _result(test: _Test, time: datetime, context: Context) -> Result:
-    result = new_result(test.name, time, _source(test, context), test.failure)
+    result = new_result(test.name, time, _source(test, context), test.failure, parse_google_name(test.name))
     if not result.passed:
         return result
     # The aggregates count only in a file that has nothing else.

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from benchlake.etl.formats.building import measure, new_result, with_parameters
+from benchlake.etl.formats.name_parts import NameParts
 from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
 from benchlake.models.records import Origin, Record, Result
 
@@ -44,7 +45,9 @@ def read(document: object, origin: Origin) -> list[Record]:
 
 
 def _result(name: str, run: Command, time: datetime) -> Result:
-    result = new_result(name, time, source_of(File([run])), _failure(run.exit_codes or []))
+    result = new_result(
+        name, time, source_of(File([run])), _failure(run.exit_codes or []), NameParts(run.parameters or {})
+    )
     if result.passed:
         measure(result, "time", "s", "lower", run.mean, run.times or (), run.stddev)
         if run.user is not None and run.system is not None:

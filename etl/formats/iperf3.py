@@ -8,6 +8,7 @@ from msgspec import field
 from benchlake.etl.formats.building import measure, new_result, with_parameters
 from benchlake.etl.formats.decoding import log_text
 from benchlake.etl.formats.iperf3_log import may_have_tests, tests_in
+from benchlake.etl.formats.name_parts import iperf3_parts
 from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
 from benchlake.models.records import Origin, Record, Result
 from benchlake.models.times import LONGEST_SECONDS
@@ -123,7 +124,9 @@ def _result(file: File, origin: Origin) -> Result:
     options = file.start.test_start
     total = file.end.sum_received or file.end.sum
     failure = file.error or (None if options and total else "The test did not finish")
-    result = new_result(_name(file), moment(file.start.timestamp.timesecs, origin.time), source_of(file), failure)
+    parts = iperf3_parts(options.protocol.lower(), _named_options(file, options)) if options else None
+    time = moment(file.start.timestamp.timesecs, origin.time)
+    result = new_result(_name(file), time, source_of(file), failure, parts)
     result.tg_type = "iperf3"
     result.tg_version = file.start.version
     if options and total and result.passed:
@@ -136,14 +139,18 @@ def _name(file: File) -> str:
     name = file.title or "iperf3"
     if not (options := file.start.test_start):
         return name
+    return with_parameters(f"{name}/{options.protocol.lower()}", _named_options(file, options))
+
+
+def _named_options(file: File, options: Options) -> dict[str, str]:
+    """The options that are part of the test's id: those that are set."""
     parameters = {
         "streams": options.num_streams,
         "length": options.blksize,
         "bitrate": options.target_bitrate,
         "direction": "both" if _is_both_ways(file) else "reverse" if options.reverse else None,
     }
-    chosen = {key: value for key, value in parameters.items() if value}
-    return with_parameters(f"{name}/{options.protocol.lower()}", chosen)
+    return {key: str(value) for key, value in parameters.items() if value}
 
 
 def _is_both_ways(file: File) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import field
 
 from benchlake.etl.formats.building import known, measure, new_result, with_parameters
+from benchlake.etl.formats.name_parts import jmh_parts
 from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
 from benchlake.models.metrics import COUNTER, unit_direction, usual_direction
 from benchlake.models.records import Better, Origin, Record, Result
@@ -47,7 +48,9 @@ def read(document: object, origin: Origin) -> list[Record]:
 
 def _result(run: Benchmark, time: datetime) -> Result:
     threads = f"/threads:{run.threads}" if run.threads != 1 else ""
-    result = new_result(f"{with_parameters(run.benchmark, run.params)}/{run.mode}{threads}", time, source_of([run]))
+    test_id = f"{with_parameters(run.benchmark, run.params)}/{run.mode}{threads}"
+    parts = jmh_parts(run.benchmark, run.params, run.mode, str(run.threads))
+    result = new_result(test_id, time, source_of([run]), parts=parts)
     result.environment = known(jvm=run.vm_name, jvm_version=run.vm_version)
     better = unit_direction(run.primary_metric.score_unit) or ("higher" if run.mode == "thrpt" else "lower")
     _measure(result, "throughput" if better == "higher" else "time", better, run.primary_metric)

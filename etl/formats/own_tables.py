@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from benchlake.etl.formats.columns import Column
+from benchlake.etl.formats.columns import Column, TextColumn
 from benchlake.etl.formats.plain_columns import read_entries
 from benchlake.etl.formats.plain_entries import Entry
 
 # The job's name and the test's id give these again.
 DERIVED = frozenset({"kind", "test_type", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "scale"})
-_RENAMED = {"side": "tree_side", "repeat": "tree_repeat"}
+_RENAMED = {"side": "tree_side", "repeat": "tree_repeat", "suite": "exported_suite", "parameters": "params_in_name"}
 _EXPORT = {"test_id", "value", "test", "test_type", "dut", "frame_size"}
 # Columns that only one of the other tables has together.
 _REPORTS = (
@@ -52,6 +52,9 @@ def _restored(column: Column) -> Column:
     if name == "hosts":
         texts = Column(name, Column(name, cells, column.place).typed(str), column.place)
         return replace(texts, cells=texts.split(lambda cell: cell.split(",") if cell else []))
+    # Even a JSON export has the parameters as one text, which only a column of text can take apart.
+    if name == "params_in_name" and all(isinstance(cell, str) for cell in column.filled()):
+        return TextColumn(name, cells, column.place, lines=[], separator=",")
     # As JSON's values, these escape the guesses that suit a spreadsheet, such as that the build 1.0 is the build 1.
     if name == "build":
         return Column(name, cells, column.place)

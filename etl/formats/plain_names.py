@@ -49,6 +49,8 @@ _SPELLINGS = {
     "details": "",
     "tree_side": "",
     "tree_repeat": "",
+    "params_in_name": "",
+    "exported_suite": "",
 }
 _DETAILS = (
     "min max minimum maximum median variance var stderr sem mad iqr q1 q3 cv rsd range margin ci ci_low ci_high "

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from benchlake.etl.formats import expansion
 from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH, measure, new_result, with_parameters
 from benchlake.etl.formats.columns import Number, quoted
+from benchlake.etl.formats.name_parts import guess_parts
 from benchlake.etl.formats.plain_entries import Entry, File, Shared
 from benchlake.etl.formats.shapes import as_json, moment, source_of
 from benchlake.models.csit.test_names import parse_test_id
@@ -29,6 +30,8 @@ _ONE_PER_RESULT = {
     **dict.fromkeys(("commit", "version", "release", "repository", "commit_time", "pull_request"), _OWN_BUILD),
     "hosts": "give each its own `testbed` or `build`",
 }
+# A parameter with one of these names is also the test's suite. The first that it has counts.
+_SUITE_PARAMETERS = ("suite", "class", "module", "package")
 _NUMBER_THEM = "number them in a column `trial` if they are repeats"
 
 
@@ -159,6 +162,7 @@ def result_of(test_id: str, time: datetime, entries: list[Entry], file: File, or
     result.side = first.tree_side
     result.repeat = first.tree_repeat
     result.dimensions = parse_test_id(test_id, result.testbed or origin.testbed)
+    _add_parameters(result, first)
     _describe(result, file)
     for entry in entries:
         _describe(result, entry)
@@ -172,6 +176,22 @@ def result_of(test_id: str, time: datetime, entries: list[Entry], file: File, or
     if result.passed:
         _measure(result, entries)
     return result
+
+
+def _add_parameters(result: Result, entry: Entry) -> None:
+    """Give the result its parameters, and its suite unless it has CSIT's."""
+    parameters, suite = guess_parts(entry.test)
+    if entry.params_in_name:
+        stated = {name: str(value) for name, value in entry.params_in_name.items()}
+        parameters = stated if entry.is_exported else parameters | stated
+    if entry.params:
+        parameters = parameters | {name: str(value) for name, value in entry.params.items()}
+    result.parameters = parameters
+    suite = entry.exported_suite or suite
+    if parameters and not suite:
+        suite = next(filter(None, map(parameters.get, _SUITE_PARAMETERS)), None)
+    if suite and result.dimensions.suite is None:
+        result.dimensions = result.dimensions._replace(suite=suite)
 
 
 def _source(entries: list[Entry], file: File) -> str:

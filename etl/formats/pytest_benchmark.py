@@ -7,6 +7,9 @@ from msgspec import field
 from msgspec.structs import replace
 
 from benchlake.etl.formats.building import known, measure, new_result
+from benchlake.etl.formats.fields import clean
+from benchlake.etl.formats.name_parts import UNNAMED_CASE, NameParts, parse_pytest_id
+from benchlake.etl.formats.pytest_parameters import name_parameters
 from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record
@@ -46,6 +49,8 @@ class Benchmark(Shape):
     fullname: str
     stats: Stats
     group: str | None = None
+    params: object = None
+    """The values of `parametrize` by name, of any type. The stored source has their texts."""
 
 
 class File(Shape):
@@ -73,7 +78,8 @@ def read(document: object, origin: Origin) -> list[Record]:
         stats = benchmark.stats
         samples = _samples(benchmark.stats)
         stats.data = list(samples) or None
-        result = new_result(benchmark.fullname, time, source_of(replace(file, benchmarks=[benchmark])))
+        parts = _take_parts(benchmark)
+        result = new_result(benchmark.fullname, time, source_of(replace(file, benchmarks=[benchmark])), parts=parts)
         result.commit = commit
         result.branch = branch
         result.environment = environment.copy()
@@ -84,6 +90,19 @@ def read(document: object, origin: Origin) -> list[Record]:
         measure(result, "time", "s", "lower", stats.mean, samples, None if stats.rounds == 1 else stats.stddev)
         results.append(result)
     return results
+
+
+def _take_parts(benchmark: Benchmark) -> NameParts:
+    """The benchmark's parameters and suite. Its `params`, which may be large, are replaced by their texts."""
+    parts = parse_pytest_id(benchmark.fullname)
+    params = benchmark.params
+    benchmark.params = None
+    if not (params and isinstance(params, dict) and UNNAMED_CASE in parts.parameters):
+        return parts
+    texts = name_parameters(params, parts.parameters[UNNAMED_CASE])
+    named = {clean(name): clean(text) for name, text in texts.items()}
+    benchmark.params = named
+    return NameParts(named, parts.suite)
 
 
 def _commit_time(code: Commit) -> datetime | None:

@@ -7,17 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from benchlake.etl.formats import plain, read_records
-from benchlake.etl.formats.decoding import decode_json
+from benchlake.etl.formats.stored_sources import read_stored_source
 from benchlake.etl.ingest.labels import Labels
 from benchlake.etl.ingest.rows import Arrival, NewRows
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import slot, slot_of
 from benchlake.etl.lake.schemas import ROW_ORDER
-from benchlake.models.credentials import MASK
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Histogram, Origin, Result
-from benchlake.models.secret_names import rename
 
 # A stored source lacks these parts, so parsing it cannot find their damage again.
 _ABOUT_REMOVED_PARTS = re.compile(r"^telemetry|^histogram |\.hdrh\b")
@@ -65,25 +62,26 @@ def reparse(
         arrival.result.damage = standing + [note for note in found if note not in standing]
     of_run = (pl.lit(results[name][0], results[name].dtype).alias(name) for name in ("run_duration", "withdrawn"))
     kept = results.filter(~pl.col("result_id").is_in(list(notes)))
-    return pl.concat([kept, rows.results().with_columns(of_run)]).sort(ROW_ORDER), refused
+    return pl.concat([kept, _keep_null_parameters(rows.results(), results).with_columns(of_run)]).sort(
+        ROW_ORDER
+    ), refused
+
+
+def _keep_null_parameters(parsed: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """Leave a result that was stored without parameters as it is, since the snapshot fills them in.
+
+    Otherwise every run from before the `parameters` column would count as repaired, and be written again.
+    """
+    old = stored.filter(pl.col("parameters").is_null())
+    is_new = ~pl.col("result_id").is_in(old["result_id"].implode())
+    has_csit_suite = pl.col("area").is_not_null()
+    return parsed.with_columns(pl.when(is_new).then("parameters"), pl.when(is_new | has_csit_suite).then("suite"))
 
 
 def _parse(row: dict[str, Any]) -> list[Result]:
-    """The row's own result, then any that its source turns out to have under the same name and a number."""
-    test_id = row["test_id"]
-    source = row["source"].encode()
+    """The row's own result, then any namesakes that its source turns out to have."""
     origin = Origin(row["source_key"], row["testbed"], row["start_time"])
-    # Read as a file, the rows that an earlier version joined could be parted or refused.
-    is_plain = source.startswith(b'{"benchlake":')
-    records = [plain.read_source(decode_json(source), origin)] if is_plain else read_records(source, origin)
-    results = [record for record in records if isinstance(record, Result)]
-    own = [result for result in results if result.test_id == test_id][:1]
-    if not own and len(results) == 1 and MASK in test_id + results[0].test_id:  # a source is masked, but not numbered
-        rename(results[0], test_id)
-        own = results[:1]
-    if not own:
-        raise UnreadableFileError(f"it has no result of {test_id}")
-    own += [result for result in results if result.test_id.startswith(f"{test_id} #")]
+    own = read_stored_source(row["source"], row["test_id"], origin)
     for result in own:
         # These may have come from options or from CI, which the source does not record.
         Labels(row["dut_version"], row["commit"], None, row["repository"], row["release"]).supply(result)
