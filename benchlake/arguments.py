@@ -18,7 +18,7 @@ from benchlake.models.errors import UsageError
 Value = str | float | date | timedelta
 Filter = Value | Iterable[Value] | None
 """None is no filter. Several values mean either, but all of them for `tag` and `host`."""
-Row = Mapping[str, Any]
+ResultRow = Mapping[str, Any]
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -43,7 +43,7 @@ def _text(value: Value) -> str:
     return str(value)
 
 
-def as_document(results: Row | Iterable[Row] | pd.DataFrame, shared: Row) -> bytes:
+def as_document(results: ResultRow | Iterable[ResultRow] | pd.DataFrame, shared: ResultRow) -> bytes:
     """Plain JSON. A row without a time stays without one, so that the same call gives the same document."""
     if isinstance(results, pd.DataFrame):
         # An index that has a name, or holds dates or texts, is data and not just the rows' numbers.
@@ -82,7 +82,7 @@ def _is_whole(number: float) -> bool:
     return float(number).is_integer() and abs(number) < 2**53
 
 
-def _cells(row: Row) -> dict[str, Any]:
+def _cells(row: ResultRow) -> dict[str, Any]:
     """The row with None for each absent cell, and "NaN" for each measured number that is not finite."""
     cells = {str(name): None if _is_absent(cell) else cell for name, cell in row.items()}
     stated = {key_of(name) for name, cell in cells.items() if cell is not None}

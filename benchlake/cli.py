@@ -22,15 +22,17 @@ from benchlake.commands import (
     notify,
     operations,
     push,
+    queries,
     report,
     run,
     serve,
-    tables,
 )
+from benchlake.commands.groups import CommandsByTask
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.terminal import configure_logging, hide_secrets
 
 app = typer.Typer(
+    cls=CommandsByTask,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -38,6 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for commands in (
+    alerts,
     bisect,
     check,
     compare,
@@ -49,11 +52,10 @@ for commands in (
     notify,
     operations,
     push,
+    queries,
     report,
     run,
     serve,
-    tables,
-    alerts,
 ):
     app.add_typer(commands.app)
 
@@ -74,11 +76,12 @@ def _root(
 
 
 def main() -> None:
+    """Run a command. An expected error becomes one line on stderr, and the exit status 2 for wrong usage or else 1."""
     # Nothing here multiplies large matrices, and idle BLAS threads spin on the cores that ingest needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Results are many small objects without cycles, which the collector would walk again and again.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # spares the collection that Python would make as it exits
     hide_secrets()
     configure_logging()
     try:

@@ -1,4 +1,4 @@
-"""The Python API. It asks the REST API's endpoints, without HTTP, so the two cannot disagree."""
+"""The Python API. It reads the same table of queries as the commands and the REST API, so they cannot disagree."""
 
 import os
 import warnings
@@ -8,19 +8,19 @@ import pandas as pd
 import polars as pl
 import polars.selectors as cs
 
-from benchlake.arguments import Filter, Row, as_document, as_pairs
-from benchlake.dash_app.api.endpoints import ENDPOINTS
-from benchlake.dash_app.request import Request
+from benchlake.arguments import Filter, ResultRow, as_document, as_pairs
 from benchlake.etl.analysis.loading import LakeState, lake_state, load_snapshot
 from benchlake.etl.lake import lake
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.queries.output import parts_of
+from benchlake.etl.queries.table import QUERIES
+from benchlake.etl.queries.table.context import ReadContext
+from benchlake.etl.queries.table.options import options_of, parse_options
 from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection
 from benchlake.settings import load_settings
-
-_ENDPOINTS = {endpoint.name: endpoint for endpoint in ENDPOINTS}
 
 
 class Lake:
@@ -29,6 +29,8 @@ class Lake:
     Every query takes the command line's filters as keywords, and `since` and `until`, and sees the newest snapshot:
 
         Lake("lake").measurements(testbed="3n-icx", metric=["ndr", "pdr"], since="30d")
+
+    The key of a test's parameter has a dot, so it goes in a dict: `measurements(**{"param.size": 8})`.
     """
 
     def __init__(self, url: str | os.PathLike[str] | None = None) -> None:
@@ -84,22 +86,32 @@ class Lake:
         `ref` and `cmp` are filters for one side, and keywords are for both. `unpaired` gives the failed, vanished and
         new tests instead.
         """
-        ref_texts, cmp_texts = (["=".join(pair) for pair in as_pairs(side or {})] or None for side in (ref, cmp))
         return self._ask(
             "compare",
             filters,
-            ref=ref_texts,
-            cmp=cmp_texts,
+            ref=_side_texts(ref),
+            cmp=_side_texts(cmp),
             normalise=normalise,
             drop_outliers=drop_outliers,
-            least=least_percent,
+            least_percent=least_percent,
             verdict=verdict,
             family=family,
             unexplained=unexplained,
             unpaired=unpaired,
         )
 
-    def add(self, results: Row | Iterable[Row] | pd.DataFrame, *, replace: bool = False, **shared: object) -> int:
+    def query(self, name: str, /, **keywords: Filter) -> pd.DataFrame:
+        """Any table of the REST API, by its name. Keywords are filters, or its command's options with `_` for `-`."""
+        if name not in QUERIES:
+            raise UsageError(f"there is no query {name!r}; use one of: {', '.join(QUERIES)}")
+        option_names = {option.name for option in options_of(QUERIES[name].options)}
+        filters = {key: value for key, value in keywords.items() if key not in option_names}
+        options = {key: value for key, value in keywords.items() if key in option_names}
+        return self._ask(name, filters, **options)
+
+    def add(
+        self, results: ResultRow | Iterable[ResultRow] | pd.DataFrame, *, replace: bool = False, **shared: object
+    ) -> int:
         """Store results and analyse them, creating the lake if need be. Returns how many were new or changed.
 
         Rows have the keys of the plain format, such as `test`, `value`, `unit` and `better`. Keywords such as `job`,
@@ -112,33 +124,45 @@ class Lake:
         return add_document(self._lake, as_document(results, shared), self._settings, Options(replace=replace))
 
     def _snapshot(self) -> Snapshot:
-        """A script wants the newest data even if it must wait, unlike a page."""
+        """The newest snapshot. Unlike a page, a script waits while that is loaded."""
         state = lake_state(self._lake)
         if self._loaded is None or state != self._loaded[0]:
             self._lake.require()
-            self._loaded = state, load_snapshot(self._lake, self._settings, state)
+            self._loaded = (state, load_snapshot(self._lake, self._settings, state))
         return self._loaded[1]
 
     def _ask(self, name: str, filters: Mapping[str, Filter], **options: Filter) -> pd.DataFrame:
-        endpoint = _ENDPOINTS[name]
+        """Run a query. Only public methods may call this, so that a warning points at the user's own line."""
+        query = QUERIES[name]
         snapshot = self._snapshot()
-        pairs = as_pairs(filters)
+        selection = _as_selection(filters)
         self._journals.refresh()
-        bounds = dict(pairs)
-        others = [pair for pair in pairs if pair[0] not in TIME_KEYS]
-        selection = Selection.parse(others, bounds.get("since"), bounds.get("until"))
-        request = Request(
-            self._lake,
-            name,
-            as_pairs(options),
-            settings=self._settings,
-            site_journals=self._journals,
-            site_snapshot=lambda: snapshot,
+        context = ReadContext(
+            lake=self._lake, settings=self._settings, journals=self._journals, get_snapshot=lambda: snapshot
         )
-        rows = pl.concat(parts_of(endpoint.rows(request, selection)))
-        for line in unmatched_filters(snapshot, selection.without(*endpoint.open_keys)):
+        # Options are read as the REST API reads them, so that they take the same values as filters do.
+        url_keys = {option.name: option.url_key for option in options_of(query.options)}
+        pairs = as_pairs({url_keys[keyword]: value for keyword, value in options.items()})
+        rows = pl.concat(parts_of(query.rows(context, selection, parse_options(query.options, pairs))))
+        for line in unmatched_filters(snapshot, selection.without(*query.open_keys)):
             warnings.warn(line, stacklevel=3)
-        # Categories would bring the whole lake's names into every groupby, and unsigned counts wrap when subtracted.
-        return rows.with_columns(
-            (cs.categorical() | cs.enum()).cast(pl.String), cs.unsigned_integer().cast(pl.Int64)
-        ).to_pandas()
+        return _as_pandas(rows)
+
+
+def _as_selection(filters: Mapping[str, Filter]) -> Selection:
+    pairs = as_pairs(filters)
+    last_values = dict(pairs)
+    others = [pair for pair in pairs if pair[0] not in TIME_KEYS]
+    return Selection.parse(others, last_values.get("since"), last_values.get("until"))
+
+
+def _side_texts(side: Mapping[str, Filter] | None) -> list[str] | None:
+    """One side of a comparison as `KEY=VALUE` texts, or None if it has no filters."""
+    return [f"{key}={value}" for key, value in as_pairs(side or {})] or None
+
+
+def _as_pandas(rows: pl.DataFrame) -> pd.DataFrame:
+    # Categories would bring the whole lake's names into every groupby, and unsigned counts wrap when subtracted.
+    texts = (cs.categorical() | cs.enum()).cast(pl.String)
+    counts = cs.unsigned_integer().cast(pl.Int64)
+    return rows.with_columns(texts, counts).to_pandas()

@@ -7,24 +7,30 @@ import msgspec
 import typer
 
 from benchlake.cli import app
+from benchlake.commands.groups import COMMAND_GROUPS
+from benchlake.models import parameters
 from benchlake.models.selection import FILTER_KEYS
 from benchlake.models.settings import Settings
 from benchlake.settings import DEFAULT_FILE
 
-WIDTH = 110
+# The widest that `--help` gets on a terminal.
+HELP_WIDTH = 110
 
 
 def reference() -> str:
-    head = ["# Reference", "`make reference` writes this page.", "## Commands"]
-    keys = ["## Filter keys", " ".join(f"`{key}`" for key in FILTER_KEYS)]
+    head = ["# Reference", "`make reference` writes this page."]
+    keys = ["## Filter keys", " ".join(f"`{key}`" for key in (*FILTER_KEYS, f"{parameters.PREFIX}NAME"))]
     return "\n\n".join([*head, *_commands(), *keys, *_settings()]) + "\n"
 
 
 def _commands() -> Iterator[str]:
-    group: Any = typer.main.get_command(app)
-    for name, command in group.commands.items():
-        context = typer.Context(command, info_name=f"benchlake {name}", terminal_width=WIDTH)
-        yield f"### {name}\n\n```text\n{command.get_help(context)}\n```"
+    root: Any = typer.main.get_command(app)
+    for title, names in COMMAND_GROUPS.items():
+        yield f"## {title}"
+        for name in names:
+            command = root.commands[name]
+            context = typer.Context(command, info_name=f"benchlake {name}", terminal_width=HELP_WIDTH)
+            yield f"### {name}\n\n```text\n{command.get_help(context)}\n```"
 
 
 def _settings() -> Iterator[str]:

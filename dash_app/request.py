@@ -2,19 +2,14 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from benchlake.dash_app.access import Visitor
 from benchlake.dash_app.links import link
-from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.journal import JournalCache
-from benchlake.etl.lake.lake import Lake
 from benchlake.etl.queries.output import Rows
-from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board, load_board
+from benchlake.etl.queries.table.context import ReadContext
+from benchlake.models import parameters
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import FILTER_KEYS, TIME_KEYS, Selection
-from benchlake.models.settings import Settings
 
 # A second table on a page has a name, and these keys become `name.sort` and so on.
 TABLE_KEYS = ("sort", "q", "page")
@@ -29,34 +24,19 @@ class File:
 
 
 @dataclass(frozen=True)
-class Request:
-    lake: Lake
-    """For what the snapshot does not hold: trials, histograms and telemetry."""
+class Request(ReadContext):
+    """An address and who asks for it, together with the lake that it is answered from."""
+
     path: str
     pairs: tuple[tuple[str, str], ...] = ()
+    """The keys and values of the address's query, or the fields of a form."""
     parts: Mapping[str, str] = field(default_factory=dict)
     """The variables of a path such as `/alerts/<id>`."""
     downloads: dict[str, Callable[[], Rows | File]] = field(default_factory=dict)
-    settings: Settings = field(default_factory=Settings)
+    """What the page has offered for download so far, by file name."""
     visitor: Visitor = field(default_factory=Visitor)
-    site_journals: JournalCache | None = None
-    site_snapshot: Callable[[], Snapshot] | None = None
-    """Without these two, the lake is read afresh."""
     static: bool = False
     """For the report, which has no server behind it: tables are whole, and nobody signs in."""
-
-    @property
-    def snapshot(self) -> Snapshot:
-        return self.site_snapshot() if self.site_snapshot else load_snapshot(self.lake, self.settings)
-
-    @property
-    def journals(self) -> JournalCache:
-        """`request.journals.read(JOURNAL)` gives any journal's records without a trip to the lake."""
-        return self.site_journals or JournalCache(self.lake)
-
-    @cached_property
-    def board(self) -> Board:
-        return load_board(self.journals, self.snapshot)
 
     @property
     def user(self) -> str | None:
@@ -67,13 +47,14 @@ class Request:
         return self.user is not None
 
     def get(self, key: str, default: str = "") -> str:
+        """The key's value; of a repeated key, the last."""
         return dict(self.pairs).get(key, default)
 
     def get_all(self, key: str) -> list[str]:
         return [value for name, value in self.pairs if name == key]
 
     def choice(self, key: str, choices: Collection[str]) -> str:
-        """One of `choices`; the first is the default."""
+        """The key's value, which must be one of `choices`. The first is the default."""
         value = self.get(key, next(iter(choices))).lower()
         if value not in choices:
             raise UsageError(f"{key}={value} is not known; use one of: {', '.join(choices)}")
@@ -82,12 +63,14 @@ class Request:
     @property
     def filters(self) -> list[tuple[str, str]]:
         """The filters and the time range, to carry over to another page."""
-        return [(key, value) for key, value in self.pairs if key in FILTER_KEYS or key in TIME_KEYS]
+        return [
+            (key, value) for key, value in self.pairs if key in FILTER_KEYS or key in TIME_KEYS or _is_parameter(key)
+        ]
 
     def selection(self, *options: str) -> Selection:
         """The filters. `options` are the page's own keys; any other unknown key is a usage error."""
         own = {*options, *TIME_KEYS}
-        pairs = [pair for pair in self.pairs if pair[0] not in own and pair[0].rpartition(".")[2] not in TABLE_KEYS]
+        pairs = [(key, value) for key, value in self.pairs if key not in own and not _is_table_key(key)]
         return Selection.parse(pairs, self.get("since") or None, self.get("until") or None)
 
     def without(self, *keys: str) -> "Request":
@@ -98,6 +81,15 @@ class Request:
         return link(self.path, self.without(*changes).pairs, **changes)
 
     def offer(self, filename: str, rows: Callable[[], Rows | File]) -> str:
-        """The address of a file. A download runs the page again and then calls `rows`, so the two agree."""
+        """Offer a download and return its address. A download runs the page again, then calls `rows`, so the two agree."""
         self.downloads[filename] = rows
         return self.link(download=filename)
+
+
+def _is_parameter(key: str) -> bool:
+    return key.lower().startswith(parameters.PREFIX)
+
+
+def _is_table_key(key: str) -> bool:
+    """True for `sort` and `jobs.sort`, but not for `param.sort`, which filters on a test's parameter."""
+    return key.rpartition(".")[2] in TABLE_KEYS and not _is_parameter(key)

@@ -4,7 +4,6 @@ import logging
 import threading
 import weakref
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import cache
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
@@ -19,7 +18,7 @@ from benchlake.dash_app.frame import frame
 from benchlake.dash_app.freshness import IngestWatch
 from benchlake.dash_app.kit import Child, Node, button, el, empty_state
 from benchlake.dash_app.links import link
-from benchlake.dash_app.not_found import NotFoundError
+from benchlake.dash_app.not_found import NotFoundError, nearest_path
 from benchlake.dash_app.pages import PAGES, Page
 from benchlake.dash_app.request import Request
 from benchlake.etl.analysis.loading import SnapshotFollower
@@ -84,8 +83,16 @@ class Site:
         visitor = self.gate.visitor(flask.request) if flask.has_request_context() else Visitor()
         if visitor.user and JUST_WROTE_COOKIE in flask.request.cookies and not self.journals.error:
             self.journals.refresh()  # Another replica may have taken the write.
-        snapshot = cache(self.snapshot)
-        return Request(self.lake, path, pairs, parts or {}, {}, self.settings, visitor, self.journals, snapshot)
+        return Request(
+            path,
+            pairs,
+            parts or {},
+            visitor=visitor,
+            lake=self.lake,
+            settings=self.settings,
+            journals=self.journals,
+            get_snapshot=cache(self.snapshot),
+        )
 
     def view(self, href: str, permalink: str = "") -> View:
         """`href` is a path without the site's prefix, and perhaps a query. `permalink` is an old link's fragment."""
@@ -142,7 +149,7 @@ class Site:
 
 def _not_found(path: str) -> Child:
     pages = {page.path: page for page in PAGES if page.in_navigation}
-    nearest = pages[get_close_matches(path[:100], pages, n=1, cutoff=0)[0]]
+    nearest = pages[nearest_path(path, pages)]
     way_on = button(f"Go to {nearest.title}", link(nearest.path), primary=True)
     return empty_state("No such page", ["Nothing is at ", el("code", path), "."], way_on, icon="search")
 

@@ -1,1 +1,1 @@
-"""One module for each group of commands."""
+"""The commands. `groups.py` lists them by task."""

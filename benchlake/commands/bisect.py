@@ -120,18 +120,17 @@ def _interruptible() -> Iterator[None]:
 
 
 def _range_of(span: str, lake: str | None) -> "AlertRange":
-    from benchlake.commands.question import ask
-    from benchlake.etl.triage.board import load_board
+    from benchlake.commands.reading import open_context
     from benchlake.etl.workflows.bisect.alert_range import AlertRange, alert_range
 
     if ".." in span:
         good, bad = re.split(r"\.{2,3}", span, maxsplit=1)
         return AlertRange(good or "HEAD", bad or "HEAD", [])
     try:
-        asked = ask(lake, None, None, None)
+        context = open_context(lake)
     except BenchlakeError as error:
         raise UsageError(f"{span!r} is not a range such as v1.2..HEAD, nor can it be an alert: {error}") from error
-    return alert_range(asked.snapshot, load_board(asked.lake, asked.snapshot), span)
+    return alert_range(context.snapshot, context.board, span)
 
 
 def _folder_for(asked: object, work_dir: Path | None) -> Path:

@@ -17,7 +17,7 @@ app = typer.Typer()
 EXIT_STATUS = {"pass": 0, "regression": 3, "nothing to judge": 4}
 
 
-class Reference(StrEnum):
+class Against(StrEnum):
     PARENT = "parent"
     TREND = "trend"
 
@@ -31,7 +31,7 @@ def check(
     branch: Annotated[str | None, Option(help="The build's branch. Default: any; of several, CI's.")] = None,
     testbed: Annotated[str | None, Option(help="The testbed of PATH, as given to ingest.")] = None,
     against: Annotated[
-        Reference | None, Option(case_sensitive=False, help="Default: parent for a per-patch build, or else trend.")
+        Against | None, Option(case_sensitive=False, help="Default: parent for a per-patch build, or else trend.")
     ] = None,
     ref: Annotated[str | None, Option(metavar="PATH", help="Result files to judge against. Needs no lake.")] = None,
     cmp: Annotated[str | None, Option(metavar="PATH", help="Result files to judge.")] = None,
@@ -48,7 +48,7 @@ def check(
 
     Exits with 3 on a regression, a new failure or a lost test or value, and with 4 if too little can be judged.
     """
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_selection
     from benchlake.etl.ingest.ci import read_ci
     from benchlake.etl.ingest.plan import Options
     from benchlake.etl.workflows.gate import summary as texts
@@ -73,17 +73,15 @@ def check(
         options = Options(job, build, testbed, ci=read_ci(os.environ))
         judged = check_candidate(path, load_settings(lake=lake), options, request)
     elif paths := [each for each in (path, ref, cmp) if each]:
-        if lake or job or build or against is Reference.TREND or (path and len(paths) > 1):
+        if lake or job or build or against is Against.TREND or (path and len(paths) > 1):
             raise UsageError("give a per-patch PATH, or --ref and --cmp, or a build in a lake; they do not combine")
         request = Request(Selection.parse(split_pairs(where or [])), None, least_percent, subset)
         judged = check_files(paths[0], paths[-1], load_settings(), request)
     else:
         named = [f"{key}={value}" for key, value in {"job": job, "build": build, "branch": branch}.items() if value]
-        asked = ask(lake, [*(where or []), *named], None, None, open_keys=("branch",))
-        request = Request(
-            asked.selection, against.value if against else None, least_percent, subset, read_ci(os.environ)
-        )
-        judged = check_build(asked.lake, asked.snapshot, asked.settings, request)
+        context, selection = open_selection(lake, [*(where or []), *named], open_keys=("branch",))
+        request = Request(selection, against.value if against else None, least_percent, subset, read_ci(os.environ))
+        judged = check_build(context.lake, context.snapshot, context.settings, request)
     markdown = texts.as_markdown(judged)
     typer.echo(texts.as_json(judged) if as_json else markdown, nl=False)
     if summary:

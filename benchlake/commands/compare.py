@@ -1,4 +1,4 @@
-"""The command that compares two selections."""
+"""The command for the query `compare`, which has more formats than the other tables."""
 
 import logging
 from enum import StrEnum
@@ -7,14 +7,17 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from benchlake.commands.options import Format, LakeUrl, OutputFile, Since, Until, Where
+from benchlake.commands.options import FORMAT_HELP, LakeUrl, OutputFile, Since, TableFormat, Until, Where
+from benchlake.commands.query_options import given_options, with_options_of
+from benchlake.etl.queries.table import QUERIES
+from benchlake.etl.queries.table.compare import CompareOptions, choose_rows, compare_sides
 from benchlake.models.errors import UsageError
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
 
 
-class Form(StrEnum):
+class ComparisonFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
@@ -24,73 +27,48 @@ class Form(StrEnum):
     TEXT = "text"
 
 
-_ENDINGS = {".csv": Form.CSV, ".json": Form.JSON, ".md": Form.MARKDOWN}
-_SIDE = "such as release=2606 or since=2026-06-01. Repeatable."
+_QUERY = QUERIES["compare"]
+_FORMAT_OF_ENDING = {".csv": ComparisonFormat.CSV, ".json": ComparisonFormat.JSON, ".md": ComparisonFormat.MARKDOWN}
+# These formats list the unpaired tests below the pairs. The others leave them out, so a warning counts them.
+_FORMATS_WITH_UNPAIRED = (ComparisonFormat.TABLE, ComparisonFormat.TEXT, ComparisonFormat.MARKDOWN)
 
 
-@app.command()
+@app.command(help=_QUERY.summary)
+@with_options_of(_QUERY)
 def compare(
     *,
-    ref: Annotated[list[str] | None, Option(metavar="K=V", help=f"The reference, {_SIDE}")] = None,
-    cmp: Annotated[list[str] | None, Option(metavar="K=V", help="What is compared with it. Repeatable.")] = None,
     lake: LakeUrl = None,
     where: Where = None,
     since: Since = None,
     until: Until = None,
-    normalise: Annotated[bool, Option("--normalise", help="Scale results to a 2 GHz processor.")] = False,
-    drop_outliers: Annotated[bool, Option("--drop-outliers", help="Leave out extreme outliers.")] = False,
-    least_percent: Annotated[float, Option(metavar="PERCENT", help="The least change that matters.")] = 1.0,
-    verdict: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only worse, better, unclear or too_few; a,b means either.")
-    ] = None,
-    family: Annotated[str, Option(metavar="NAME", help="Only throughput, bandwidth, latency or other.")] = "all",
-    unexplained: Annotated[
-        bool, Option("--unexplained", help="Only regressions without a note or a triaged alert.")
-    ] = False,
-    match: Annotated[str, Option(metavar="WORDS", help="Only rows whose names have all these words.")] = "",
-    sort: Annotated[str, Option(metavar="COLUMN", help="-COLUMN descends. Default: the worst first.")] = "",
-    unpaired: Annotated[bool, Option("--unpaired", help="List the failed, vanished and new tests instead.")] = False,
-    form: Annotated[
-        Form | None, Option("--format", case_sensitive=False, help="Default: by the ending of -o, or else table.")
-    ] = None,
+    form: Annotated[ComparisonFormat | None, Option("--format", case_sensitive=False, help=FORMAT_HELP)] = None,
     output: OutputFile = None,
+    **values: object,
 ) -> None:
-    """Compare two selections, with a verdict for each test. By default, the latest release and the one before."""
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_selection
     from benchlake.commands.writing import write_chunks, write_rows
-    from benchlake.etl.lake.journal import JournalCache
     from benchlake.etl.queries import comparisons
-    from benchlake.etl.queries.comparisons.explanations import with_explanations
-    from benchlake.etl.triage.board import load_board
-    from benchlake.etl.triage.row_notes import ROW_NOTES
 
-    form = form or _ENDINGS.get(output.suffix.lower() if output else "", Form.TABLE)
-    if unpaired and form not in (Form.TABLE, Form.CSV, Form.JSON):
+    options: CompareOptions = given_options(_QUERY, values)
+    form = form or _FORMAT_OF_ENDING.get(output.suffix.lower() if output else "", ComparisonFormat.TABLE)
+    if options.unpaired and form not in list(TableFormat):
         raise UsageError(f"--unpaired has no format {form}; use table, csv or json")
-    asked = ask(lake, where, since, until, open_keys=tuple(text.partition("=")[0].strip() for text in where or []))
-    question = comparisons.Question.parse(
-        asked.snapshot,
-        ref or [],
-        cmp or [],
-        asked.selection,
-        normalise=normalise,
-        drop_outliers=drop_outliers,
-        least_percent=least_percent,
-    )
-    found = comparisons.compare(asked.snapshot, question, asked.settings)
-    rows = found.rows
-    if unexplained:
-        journals = JournalCache(asked.lake)
-        rows = with_explanations(found, load_board(journals, asked.snapshot), journals.read(ROW_NOTES))
-        rows = rows.filter("unexplained")
-    rows = comparisons.arranged(rows, verdict or [], sort, match, family)
-    for line in found.warnings:
+
+    # The comparison itself reports a filter that leaves a side empty.
+    filter_keys = tuple(text.partition("=")[0].strip() for text in where or [])
+    context, selection = open_selection(lake, where, since, until, open_keys=filter_keys)
+    comparison = compare_sides(context, selection, options)
+    rows = choose_rows(context, comparison, options)
+    for line in comparison.warnings:
         log.warning("%s", line)
-    if unpaired:
-        write_rows(found.unpaired, Format(form), output)
-    elif form == Form.JSON:
-        write_rows(comparisons.table(rows), Format.JSON, output)
+
+    if options.unpaired:
+        write_rows(comparison.unpaired, TableFormat(form), output)
+        return
+    if form == ComparisonFormat.JSON:
+        write_rows(comparisons.table(rows), TableFormat.JSON, output)
     else:
-        write_chunks([comparisons.write(found, rows, Form.TEXT if form == Form.TABLE else form)], output)
-    if not unpaired and form not in (Form.TABLE, Form.TEXT, Form.MARKDOWN) and len(found.unpaired):
-        log.warning("%d tests failed, vanished or are new; --unpaired lists them", len(found.unpaired))
+        download = ComparisonFormat.TEXT if form == ComparisonFormat.TABLE else form
+        write_chunks([comparisons.write(comparison, rows, download)], output)
+    if form not in _FORMATS_WITH_UNPAIRED and len(comparison.unpaired):
+        log.warning("%d tests failed, vanished or are new; --unpaired lists them", len(comparison.unpaired))

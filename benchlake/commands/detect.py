@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from benchlake.commands.options import OutputFile, OutputFormat, Unconfirmed
+from benchlake.commands.options import OutputFile, OutputFormat
+from benchlake.etl.queries.table.changes import UNCONFIRMED
 
 app = typer.Typer()
 
 
-class Method(StrEnum):
+class MethodChoice(StrEnum):
     ROBUST = "robust"
     MDL = "mdl"
 
@@ -19,8 +20,10 @@ class Method(StrEnum):
 @app.command()
 def detect(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, plain or gzip, with the columns series,value.")],
-    method: Annotated[Method, typer.Option(case_sensitive=False, help="How changes are found.")] = Method.ROBUST,
-    unconfirmed: Unconfirmed = False,
+    method: Annotated[
+        MethodChoice, typer.Option(case_sensitive=False, help="How changes are found.")
+    ] = MethodChoice.ROBUST,
+    unconfirmed: Annotated[bool, typer.Option("--unconfirmed", help=UNCONFIRMED.text)] = False,
     form: OutputFormat = None,
     output: OutputFile = None,
 ) -> None:

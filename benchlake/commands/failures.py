@@ -1,34 +1,13 @@
-"""The commands for failures, known issues and jobs."""
+"""The commands for known issues and retired jobs."""
 
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from benchlake.commands.alerts import Author, author_name
-from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat, Since, Until, Where
+from benchlake.commands.options import Author, LakeUrl, OutputFile, OutputFormat, Since, Until, Where, author_name
 
 app = typer.Typer()
-
-
-@app.command()
-def failures(
-    lake: LakeUrl = None,
-    where: Where = None,
-    since: Since = None,
-    until: Until = None,
-    form: OutputFormat = None,
-    output: OutputFile = None,
-) -> None:
-    """List the tests that failed or did not run, each with its state and known issue."""
-    from benchlake.commands.question import ask
-    from benchlake.commands.writing import write_rows
-    from benchlake.etl.queries.lab import failures
-    from benchlake.etl.triage.known_issues import KNOWN_ISSUES
-
-    asked = ask(lake, where, since, until)
-    found = failures.failures(asked.snapshot, asked.selection, KNOWN_ISSUES.read(asked.lake))
-    write_rows(found, form, output, ("state", "since", "recent", "job", "test_id", "known_issue", "message"))
 
 
 @app.command()
@@ -41,13 +20,13 @@ def known_issues(
     output: OutputFile = None,
 ) -> None:
     """List the known issues, and whether each still occurs in the selected results."""
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_selection
     from benchlake.commands.writing import write_rows
     from benchlake.etl.queries.lab import known_issues
     from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 
-    asked = ask(lake, where, since, until)
-    found = known_issues.known_issues(asked.snapshot, asked.selection, KNOWN_ISSUES.read(asked.lake))
+    context, selection = open_selection(lake, where, since, until)
+    found = known_issues.known_issues(context.snapshot, selection, context.journals.read(KNOWN_ISSUES))
     write_rows(found, form, output, ("id", "status", "affected", "failed", "last_seen", "title", "bug"))
 
 
@@ -55,18 +34,17 @@ def known_issues(
 def known_issue(
     title: Annotated[str, Argument(metavar="TITLE", help="What the issue is.")],
     test: Annotated[str, Option(metavar="PATTERN", help="A part of the test id; * stands for any text.")] = "",
-    message: Annotated[str, Option(metavar="PATTERN", help="A part of the message, as written or masked.")] = "",
+    message: Annotated[str, Option(metavar="PATTERN", help="A part of the message, as written or mcontext.")] = "",
     bug: Annotated[str, Option(metavar="URL", help="A link to the bug.")] = "",
     lake: LakeUrl = None,
     author: Author = None,
 ) -> None:
     """Record a known issue, and print its id."""
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_context
     from benchlake.etl.triage.known_issues import add_issue
 
-    print(
-        add_issue(ask(lake, None, None, None).lake, author_name(author), title, bug=bug, test=test, message=message).id
-    )
+    issue = add_issue(open_context(lake).lake, author_name(author), title, bug=bug, test=test, message=message)
+    print(issue.id)
 
 
 @app.command()
@@ -77,10 +55,10 @@ def close_issue(
     author: Author = None,
 ) -> None:
     """Close a known issue, so that it explains no more failures."""
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_context
     from benchlake.etl.triage.known_issues import set_closed
 
-    set_closed(ask(lake, None, None, None).lake, author_name(author), issue_id, not undo)
+    set_closed(open_context(lake).lake, author_name(author), issue_id, not undo)
 
 
 @app.command()
@@ -92,8 +70,8 @@ def retire(
     author: Author = None,
 ) -> None:
     """Stop expecting a job to report. Its next run brings it back."""
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_context
     from benchlake.etl.triage.retirements import set_retired
 
-    asked = ask(lake, None, None, None)
-    set_retired(asked.lake, asked.snapshot, job, not undo, author_name(author), note)
+    context = open_context(lake)
+    set_retired(context.lake, context.snapshot, job, not undo, author_name(author), note)

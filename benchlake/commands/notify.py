@@ -26,20 +26,20 @@ def notify(
     dry_run: Annotated[bool, Option("--dry-run", help="Print the digest; send and record nothing.")] = False,
 ) -> None:
     """Announce new alerts by e-mail, Slack or webhook, once to each target."""
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_selection
     from benchlake.etl.workflows.notify.announce import Announcer
     from benchlake.etl.workflows.notify.rendering import as_text
     from benchlake.etl.workflows.notify.targets import DeliveryError, Target
 
-    asked = ask(lake, where, None, None)
-    listed = asked.settings.notify
-    site = asked.settings.dashboard_url
+    context, selection = open_selection(lake, where)
+    listed = context.settings.notify
+    site = context.settings.dashboard_url
     urls = to or (listed.split() if isinstance(listed, str) else listed)
     if not urls and not dry_run:
         raise UsageError("there is no target; give --to URL, or set notify in benchlake.toml or BENCHLAKE_NOTIFY")
     given = [Target(url, number) for number, url in enumerate(urls, 1)]
     targets = list({target.id: target for target in given}.values())
-    announcer = Announcer(asked.lake, asked.snapshot, asked.selection, datetime.now(UTC), site, nightly)
+    announcer = Announcer(context.lake, context.snapshot, selection, datetime.now(UTC), site, nightly)
     if dry_run:
         for each in targets if targets else (None,):
             label = each.label if each else "a new target"

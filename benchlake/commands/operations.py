@@ -7,16 +7,15 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from benchlake.commands.alerts import Author, author_name
 from benchlake.commands.ingest import AsJson, DryRun, Scheduler, Workers
-from benchlake.commands.options import LakeUrl, OutputFile, OutputFormat
+from benchlake.commands.options import Author, LakeUrl, OutputFile, OutputFormat, author_name
 from benchlake.models.errors import UsageError
 from benchlake.terminal import progress_bar
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
-Job = Annotated[str, Argument(metavar="JOB", help="The job's name.")]
-Build = Annotated[str, Argument(metavar="BUILD", help="The build's name.")]
+JobArgument = Annotated[str, Argument(metavar="JOB", help="The job's name.")]
+BuildArgument = Annotated[str, Argument(metavar="BUILD", help="The build's name.")]
 
 
 @app.command()
@@ -66,8 +65,8 @@ def verify(
 
 @app.command()
 def withdraw(
-    job: Job,
-    build: Build,
+    job: JobArgument,
+    build: BuildArgument,
     reason: Annotated[str, Option(metavar="TEXT", help="Why the run cannot be trusted.")],
     lake: LakeUrl = None,
 ) -> None:
@@ -77,7 +76,7 @@ def withdraw(
 
 
 @app.command()
-def restore(job: Job, build: Build, lake: LakeUrl = None) -> None:
+def restore(job: JobArgument, build: BuildArgument, lake: LakeUrl = None) -> None:
     """Bring a withdrawn run back."""
     has_changed = _set_withdrawn(lake, job, build, None)
     log.info("restored %s/%s" if has_changed else "%s/%s was not withdrawn", job, build)
@@ -114,11 +113,11 @@ def history(
 @app.command()
 def rejected(lake: LakeUrl = None, form: OutputFormat = None, output: OutputFile = None) -> None:
     """List the files that are rejected now, with their causes."""
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_context
     from benchlake.commands.writing import write_rows
     from benchlake.etl.workflows.maintenance.monitoring import rejected_files
 
-    write_rows(rejected_files(ask(lake, None, None, None).snapshot), form, output)
+    write_rows(rejected_files(open_context(lake).snapshot), form, output)
 
 
 @app.command()

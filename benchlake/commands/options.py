@@ -7,11 +7,13 @@ from typing import Annotated
 from typer import Option
 
 
-class Format(StrEnum):
+class TableFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
 
+
+FORMAT_HELP = "Default: by the ending of -o, or else table."
 
 LakeUrl = Annotated[
     str | None,
@@ -23,9 +25,14 @@ Where = Annotated[
 ]
 Since = Annotated[str | None, Option(metavar="TIME", help="From this date, time or age (7d) on, in UTC.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Up to and including this date or time.")]
-OutputFormat = Annotated[
-    Format | None, Option("--format", case_sensitive=False, help="Default: by the ending of -o, or else table.")
-]
+OutputFormat = Annotated[TableFormat | None, Option("--format", case_sensitive=False, help=FORMAT_HELP)]
 OutputFile = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
-Unconfirmed = Annotated[bool, Option("--unconfirmed", help="Also list newest runs that are not confirmed yet.")]
+Author = Annotated[str | None, Option(metavar="NAME", help="Who is recorded. Default: your login name.")]
 Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]
+
+
+def author_name(given: str | None) -> str:
+    """The value of `--author` once it is checked, or else the user's login name."""
+    from benchlake.etl.triage.records import checked_name, local_user
+
+    return checked_name("author", given or "") or local_user()

@@ -27,30 +27,28 @@ def report(
     ] = None,
 ) -> None:
     """Write a release, or the trends, as a site that opens without a server."""
-    from benchlake.commands.question import ask
+    from benchlake.commands.reading import open_selection
     from benchlake.dash_app.report.outline import Outline, read_outline
     from benchlake.dash_app.report.publishing import ENTRANCE, publish
     from benchlake.dash_app.report.site import report_files
     from benchlake.dash_app.report.subject import Subject
     from benchlake.dash_app.request import Request
-    from benchlake.etl.lake.journal import JournalCache
     from benchlake.etl.storage import open_storage
     from benchlake.models.selection import FILTER_KEYS
 
     storage = open_storage(destination)
     outline = read_outline(settings) if settings else Outline()
-    asked = ask(
-        lake, [*(where or ()), *([] if release is None else [f"release={release}"])], None, None, open_keys=FILTER_KEYS
-    )
+    filters = [*(where or ()), *([] if release is None else [f"release={release}"])]
+    context, selection = open_selection(lake, filters, open_keys=FILTER_KEYS)
     request = Request(
-        asked.lake,
         "/",
-        settings=asked.settings,
-        site_journals=JournalCache(asked.lake),
-        site_snapshot=lambda: asked.snapshot,
+        lake=context.lake,
+        settings=context.settings,
+        journals=context.journals,
+        get_snapshot=context.get_snapshot,
         static=True,
     )
-    subject = Subject.of(request, outline, asked.selection, trends=trends)
+    subject = Subject.of(request, outline, selection, trends=trends)
     files = report_files(subject)
     publish(storage, files)
     log.info("%s: %s files, %.1f MB", subject.title, f"{len(files):,}", sum(map(len, files.values())) / 1e6)

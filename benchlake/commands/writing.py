@@ -10,23 +10,32 @@ from typing import BinaryIO
 
 import polars as pl
 
-from benchlake.commands.options import Format
+from benchlake.commands.options import TableFormat
 from benchlake.etl.queries.output import Rows, csv_chunks, json_chunks, parts_of
 from benchlake.models.errors import StorageError
 from benchlake.models.versions import short_version
 from benchlake.terminal import CONTROL_CHARACTERS
 
+_FORMAT_OF_ENDING = {".csv": TableFormat.CSV, ".json": TableFormat.JSON}
+# The `table` format is for reading at a glance, so it shortens messages and numbers. CSV and JSON do not.
+_MESSAGE_CHARACTERS = 100
+_SIGNIFICANT_DIGITS = 7
+_PERCENT_DECIMALS = 2
 
-def write_rows(rows: Rows, form: Format | None, output: Path | None, shown: Sequence[str] | None = None) -> None:
-    """`shown` are the columns of the `table` format; CSV and JSON have them all."""
-    form = form or {".csv": Format.CSV, ".json": Format.JSON}.get(output.suffix.lower() if output else "")
-    chunks = (
-        csv_chunks(rows) if form == Format.CSV else json_chunks(rows) if form == Format.JSON else _text(rows, shown)
-    )
-    write_chunks(chunks, output)
+
+def write_rows(rows: Rows, form: TableFormat | None, output: Path | None, shown: Sequence[str] | None = None) -> None:
+    """Write a table to `output`, or to stdout. `shown` are the columns of the `table` format; CSV and JSON have all."""
+    form = form or _FORMAT_OF_ENDING.get(output.suffix.lower() if output else "")
+    if form == TableFormat.CSV:
+        write_chunks(csv_chunks(rows), output)
+    elif form == TableFormat.JSON:
+        write_chunks(json_chunks(rows), output)
+    else:
+        write_chunks(_aligned_chunks(rows, shown), output)
 
 
 def write_chunks(chunks: Iterable[bytes], output: Path | None) -> None:
+    """Write bytes to `output`, or to stdout."""
     try:
         # Under PYTHONUNBUFFERED, `sys.stdout.buffer` may write only a part of a chunk and say nothing.
         with _replacing(output) if output else os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as file:
@@ -39,7 +48,10 @@ def write_chunks(chunks: Iterable[bytes], output: Path | None) -> None:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A query that fails halfway leaves the earlier file. Links, pipes and devices are written in place."""
+    """Open a new file that replaces `path` once it is complete, so that a failed query leaves the earlier file.
+
+    Links, pipes and devices are written in place.
+    """
     if path.is_symlink() or (path.exists() and not path.is_file()):
         with path.open("wb") as file:
             yield file
@@ -55,11 +67,12 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
         pending.unlink(missing_ok=True)
 
 
-def _text(rows: Rows, shown: Sequence[str] | None) -> Iterator[bytes]:
+def _aligned_chunks(rows: Rows, shown: Sequence[str] | None) -> Iterator[bytes]:
+    """The `table` format: a header and padded columns. A later part with longer cells widens a column from there on."""
     widths: dict[str, int] = {}
     for number, part in enumerate(parts_of(rows)):
         part = part.select(shown or pl.all())
-        cells = part.select(_cell(name, kind).fill_null("") for name, kind in part.schema.items())
+        cells = part.select(_cell_text(name, kind).fill_null("") for name, kind in part.schema.items())
         if number == 0:
             cells = pl.concat([pl.DataFrame({name: [name] for name in part.columns}), cells])
         for name, longest in cells.select(pl.all().str.len_chars().max()).row(0, named=True).items():
@@ -72,21 +85,22 @@ def _text(rows: Rows, shown: Sequence[str] | None) -> Iterator[bytes]:
         yield lines.to_series().str.join("").item().encode()
 
 
-def _cell(name: str, kind: pl.DataType) -> pl.Expr:
+def _cell_text(name: str, kind: pl.DataType) -> pl.Expr:
     column = pl.col(name)
     if kind == pl.Datetime:
         return column.dt.to_string("%Y-%m-%dT%H:%M:%SZ")
     if kind.is_float():
-        rounded = column.round(2) if name.endswith("_percent") else _seven_digits(column)
+        rounded = column.round(_PERCENT_DECIMALS) if name.endswith("_percent") else _round_number(column)
         return rounded.cast(pl.String).str.strip_suffix(".0")
     text = column.cast(pl.String)
     if name == "message":
-        text = text.str.head(100)
+        text = text.str.head(_MESSAGE_CHARACTERS)
     if name in ("last_good", "first_bad"):
         text = text.map_elements(short_version, pl.String)
     return text.str.replace_all(CONTROL_CHARACTERS, " ")
 
 
-def _seven_digits(column: pl.Expr) -> pl.Expr:
-    """A large number keeps all its whole digits: zeros in their place would pass for measured ones."""
-    return pl.when(column.abs() >= 1e6).then(column.round()).otherwise(column.round_sig_figs(7))
+def _round_number(column: pl.Expr) -> pl.Expr:
+    """Round to _SIGNIFICANT_DIGITS, but keep all whole digits: zeros in their place would pass for measured ones."""
+    is_long = column.abs() >= 10 ** (_SIGNIFICANT_DIGITS - 1)
+    return pl.when(is_long).then(column.round()).otherwise(column.round_sig_figs(_SIGNIFICANT_DIGITS))

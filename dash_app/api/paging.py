@@ -4,20 +4,23 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from benchlake.dash_app.api.endpoints import Endpoint
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.output import parts_of
+from benchlake.etl.queries.table.options import parse_options
+from benchlake.etl.queries.table.query import Query
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 
+# A page is built whole in memory, so its rows are limited. CSV is streamed, and has no limit.
 DEFAULT_LIMIT = 1000
 GREATEST_LIMIT = 50_000
+# STATE-PART-ROW
 _CURSOR = re.compile(r"(\w{1,40})-(\d{1,9})-(\d{1,12})", re.ASCII)
 
 
@@ -25,47 +28,62 @@ class DataChangedError(Exception):
     """The data is no longer what the earlier pages were cut from."""
 
 
-class Page(NamedTuple):
+class JsonPage(NamedTuple):
     rows: list[pl.DataFrame]
     total: int | None
+    """The rows in all pages, or None if counting them would take reading them."""
     next: str | None
+    """The address of the next page, if there is one."""
 
 
-def read_page(endpoint: Endpoint, request: Request, selection: Selection) -> Page:
+class _RowPlace(NamedTuple):
+    """Where a row lies in a query's answer. An answer that is not read in parts has only part 0."""
+
+    part: int
+    row: int
+
+
+def read_page(query: Query[Any], request: Request, selection: Selection) -> JsonPage:
+    """The page that the request's `cursor` and `limit` name."""
     limit = _limit(request)
-    state = _state(request, endpoint)
-    first, skip = _place(request, state)
-    if endpoint.parts_from:
-        rows, following = _take(endpoint.parts_from(request, selection, first), first, skip, limit)
-        total = None if following or request.get("cursor") else sum(map(len, rows))
+    state = _data_state(request, query)
+    start = _start_of_page(request, state)
+    if query.read_parts:
+        rows, following = _take_rows(query.read_parts(request, selection, start.part), start, limit)
+        is_only_page = following is None and not request.get("cursor")
+        total = sum(map(len, rows)) if is_only_page else None
     else:
-        part, total = _slice(endpoint, request, selection, skip, limit)
+        part, total = _read_slice(query, request, selection, start.row, limit)
         rows = [part]
-        following = (0, skip + limit) if skip + limit < total else None
+        following = _RowPlace(0, start.row + limit) if start.row + limit < total else None
     if following is None:
-        return Page(rows, total, None)
-    return Page(rows, total, request.link(**_fixed_times(selection), cursor=f"{state}-{following[0]}-{following[1]}"))
+        return JsonPage(rows, total, None)
+    cursor = f"{state}-{following.part}-{following.row}"
+    return JsonPage(rows, total, request.link(**_fixed_times(selection), cursor=cursor))
 
 
-def _slice(
-    endpoint: Endpoint, request: Request, selection: Selection, start: int, size: int
+def _read_slice(
+    query: Query[Any], request: Request, selection: Selection, start: int, size: int
 ) -> tuple[pl.DataFrame, int]:
-    if endpoint.slice_of:
-        return endpoint.slice_of(request.snapshot, selection, start, size)
-    whole = pl.concat(parts_of(endpoint.rows(request, selection)))
+    """`size` rows from `start` on, and the count of all rows."""
+    if query.read_slice:
+        return query.read_slice(request, selection, start, size)
+    options = parse_options(query.options, request.pairs)
+    whole = pl.concat(parts_of(query.rows(request, selection, options)))
     return whole.slice(start, size), len(whole)
 
 
-def _take(
-    parts: Iterable[pl.DataFrame], first: int, skip: int, limit: int
-) -> tuple[list[pl.DataFrame], tuple[int, int] | None]:
-    """Up to `limit` rows, and the place of the next one if there is one."""
+def _take_rows(
+    parts: Iterable[pl.DataFrame], start: _RowPlace, limit: int
+) -> tuple[list[pl.DataFrame], _RowPlace | None]:
+    """Up to `limit` rows, and the place of the next one if there is one. `parts` begins with the part of `start`."""
     rows = []
-    for number, part in enumerate(parts, first):
+    skip = start.row
+    for number, part in enumerate(parts, start.part):
         rows.append(part.slice(skip, limit))
         if len(part) > skip + limit:
-            return rows, (number, skip + limit)
-        limit = limit - len(rows[-1])
+            return rows, _RowPlace(number, skip + limit)
+        limit -= len(rows[-1])
         skip = 0
     return rows, None
 
@@ -77,21 +95,21 @@ def _limit(request: Request) -> int:
     return int(text)
 
 
-def _place(request: Request, state: str) -> tuple[int, int]:
-    """The part and the row in it at which the page starts."""
+def _start_of_page(request: Request, state: str) -> _RowPlace:
+    """The place in the request's cursor, which must have been made for this `state` of the data."""
     if not (text := request.get("cursor")):
-        return 0, 0
+        return _RowPlace(0, 0)
     if not (cursor := _CURSOR.fullmatch(text)):
         raise UsageError("this cursor is not one of ours; follow the `next` link of a page as it is")
     if cursor[1] != state:
         raise DataChangedError("the data changed since the first page; start again at `first`, or use format=csv")
-    return int(cursor[2]), int(cursor[3])
+    return _RowPlace(int(cursor[2]), int(cursor[3]))
 
 
-def _state(request: Request, endpoint: Endpoint) -> str:
-    # Triage changes the alerts without a new snapshot.
-    triage = len(request.board.records) if endpoint.name == "alerts" else 0
-    return f"{_fingerprint(request.snapshot)}{triage}"
+def _data_state(request: Request, query: Query[Any]) -> str:
+    """A short text that changes when the data behind the query does."""
+    records = query.count_records(request) if query.count_records else 0
+    return f"{_fingerprint(request.snapshot)}{records}"
 
 
 @per_snapshot
@@ -100,6 +118,7 @@ def _fingerprint(snapshot: Snapshot) -> str:
 
 
 def _fixed_times(selection: Selection) -> dict[str, str | None]:
-    """An age such as `7d` would move between pages."""
+    """`since` and `until` as exact times, because an age such as `7d` would move between pages."""
+    # A selection's end is exclusive, and an address's inclusive.
     last = selection.until and selection.until - timedelta(microseconds=1)
     return {key: time.isoformat() if time else None for key, time in (("since", selection.since), ("until", last))}

@@ -1,19 +1,22 @@
-"""/api/v1: the table commands over HTTP. Whatever goes wrong is answered as JSON."""
+"""/api/v1: the table of queries over HTTP. Whatever goes wrong is answered as JSON."""
 
 import logging
-from difflib import get_close_matches
+from typing import Any
 
 import flask
 import orjson
 
-from benchlake.dash_app.api.endpoints import ENDPOINTS, Endpoint
 from benchlake.dash_app.api.openapi import PREFIX, description
 from benchlake.dash_app.api.paging import DataChangedError, read_page
 from benchlake.dash_app.downloads import send_csv
 from benchlake.dash_app.links import link
+from benchlake.dash_app.not_found import nearest_path
 from benchlake.dash_app.request import Request
 from benchlake.dash_app.views import Site
 from benchlake.etl.queries.output import json_chunks
+from benchlake.etl.queries.table import QUERIES
+from benchlake.etl.queries.table.options import options_of, parse_options
+from benchlake.etl.queries.table.query import Query
 from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.selection import TIME_KEYS, Selection
@@ -24,19 +27,18 @@ log = logging.getLogger(__name__)
 
 
 def answer(site: Site, path: str = "") -> flask.Response:
-    """`path` is what follows /api/."""
+    """Answer a request to the API. `path` is what follows /api/."""
     path = f"/api/{path}".rstrip("/")
     if flask.request.method not in ("GET", "HEAD"):
         return _error(405, "the API only reads; use GET")
     if path in ("/api", PREFIX, f"{PREFIX}/openapi.json"):
         return _json(description())
-    endpoints = {f"{PREFIX}/{endpoint.name}": endpoint for endpoint in ENDPOINTS}
+    endpoints = {f"{PREFIX}/{name}": query for name, query in QUERIES.items()}
     if path not in endpoints:
-        nearest = get_close_matches(path[:100], endpoints, n=1, cutoff=0)[0]
-        return _error(404, f"no such endpoint; did you mean {link(nearest)}?")
+        return _error(404, f"no such endpoint; did you mean {link(nearest_path(path, endpoints))}?")
     request = site.request(path, tuple(flask.request.args.items(multi=True)))
     try:
-        return _rows(site, endpoints[path], request)
+        return _send_rows(site, endpoints[path], request)
     except UsageError as error:
         return _error(400, str(error))
     except DataChangedError as error:
@@ -48,14 +50,15 @@ def answer(site: Site, path: str = "") -> flask.Response:
         return _error(503, "this request could not be answered; the server's log has the cause")
 
 
-def _rows(site: Site, endpoint: Endpoint, request: Request) -> flask.Response:
-    own = ("format", *PAGING_KEYS, *TIME_KEYS, *(parameter.name for parameter in endpoint.parameters))
-    selection = Selection.parse(request.without(*own).pairs, request.get("since"), request.get("until"))
+def _send_rows(site: Site, query: Query[Any], request: Request) -> flask.Response:
+    option_keys = [option.url_key for option in options_of(query.options)]
+    filters = request.without("format", *PAGING_KEYS, *TIME_KEYS, *option_keys).pairs
+    selection = Selection.parse(filters, request.get("since"), request.get("until"))
     if request.choice("format", ("json", "csv")) == "csv":
-        return _csv(endpoint, request, selection)
-    page = read_page(endpoint, request, selection)
+        return _send_whole_csv(query, request, selection)
+    page = read_page(query, request, selection)
     snapshot = request.snapshot
-    warnings = unmatched_filters(snapshot, selection.without(*endpoint.open_keys))
+    warnings = unmatched_filters(snapshot, selection.without(*query.open_keys))
     if site.follower.error:
         warnings.append(f"the lake cannot be reached, so this is its last snapshot: {site.follower.error}")
     return _json(
@@ -70,10 +73,11 @@ def _rows(site: Site, endpoint: Endpoint, request: Request) -> flask.Response:
     )
 
 
-def _csv(endpoint: Endpoint, request: Request, selection: Selection) -> flask.Response:
+def _send_whole_csv(query: Query[Any], request: Request, selection: Selection) -> flask.Response:
     if any(map(request.get, PAGING_KEYS)):
         raise UsageError("CSV has every row; leave out limit and cursor, or use format=json")
-    response = send_csv(f"{endpoint.name}.csv", endpoint.rows(request, selection))
+    options = parse_options(query.options, request.pairs)
+    response = send_csv(f"{query.name}.csv", query.rows(request, selection, options))
     response.last_modified = request.snapshot.created  # CSV has no place to say that its data is old.
     response.cache_control.no_store = True
     return response

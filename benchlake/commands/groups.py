@@ -1,0 +1,34 @@
+"""The commands by task, as `--help` and the reference list them."""
+
+from typing import Any
+
+from typer.core import TyperGroup
+
+from benchlake.etl.queries.table import QUERIES
+
+# The daily tasks come first.
+COMMAND_GROUPS = {
+    "Load and view results": ("ingest", "serve", "notify", "report", "demo"),
+    "Query results": (*(query.command for query in QUERIES.values()), "detect"),
+    "Judge a change": ("check", "bisect"),
+    "Triage alerts": ("alert", "triage", "merge", "split", "note", "notes"),
+    "Track failures": ("known-issues", "known-issue", "close-issue", "retire"),
+    "Run tests on a testbed": ("run", "push"),
+    "Maintain the lake": ("history", "rejected", "verify", "withdraw", "restore", "catalog"),
+    "Move from CSIT": ("import-csit", "export-csit"),
+}
+# Around a command's name, its line of help has an indent of 2, a gap of 2, and 2 columns spare.
+_HELP_MARGINS = 6
+
+
+class CommandsByTask(TyperGroup):
+    """The top-level command, whose help has a section for each of COMMAND_GROUPS."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        name_width = max(map(len, self.commands))
+        help_width = formatter.width - name_width - _HELP_MARGINS
+        for title, names in COMMAND_GROUPS.items():
+            # Padded names line up the help of all sections.
+            lines = [(name.ljust(name_width), self.commands[name].get_short_help_str(help_width)) for name in names]
+            with formatter.section(title):
+                formatter.write_dl(lines)

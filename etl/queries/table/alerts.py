@@ -1,0 +1,43 @@
+"""The query `alerts`: one row for each alert that has a selected change."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+from benchlake.etl.queries.table.options import Help, Texts
+
+if TYPE_CHECKING:
+    from benchlake.etl.queries.output import Rows
+    from benchlake.etl.queries.table.context import ReadContext
+    from benchlake.models.selection import Selection
+
+STATUS_NAMES = "open, acknowledged, expected, false_alarm or fixed"
+UNCONFIRMED = Help("Also those that only the newest run shows.")
+
+
+class AlertOptions(NamedTuple):
+    status: Annotated[Texts, Help(f"Only {STATUS_NAMES}; a,b means either.", "S")] = ()
+    unconfirmed: Annotated[bool, UNCONFIRMED] = False
+
+
+def rows(context: ReadContext, selection: Selection, options: AlertOptions) -> Rows:
+    from benchlake.etl.queries.alerts import alerts
+
+    return alerts(context.snapshot, context.board, selection, unconfirmed=options.unconfirmed, statuses=options.status)
+
+
+def brief_columns(found: Rows, options: AlertOptions) -> Sequence[str]:
+    from benchlake.etl.queries.output import parts_of
+
+    columns = ["id", "start_time", "direction", "status", "series", "change_percent", "last_good", "first_bad"]
+    if any(part["suspect"].count() for part in parts_of(found)):
+        columns.append("suspect")
+    if options.unconfirmed:
+        columns.append("confirmed")
+    return [*columns, "title"]
+
+
+def count_records(context: ReadContext) -> int:
+    """The length of the triage journal. Triage changes the alerts without a new snapshot."""
+    return len(context.board.records)
