@@ -9,6 +9,7 @@ import typer
 from benchlake.cli import app
 from benchlake.commands.groups import COMMAND_GROUPS
 from benchlake.models import parameters
+from benchlake.models.markdown import markdown_table
 from benchlake.models.selection import FILTER_KEYS
 from benchlake.models.settings import Settings
 from benchlake.settings import DEFAULT_FILE
@@ -18,6 +19,7 @@ HELP_WIDTH = 110
 
 
 def reference() -> str:
+    """The whole page, as Markdown."""
     head = ["# Reference", "`make reference` writes this page."]
     keys = ["## Filter keys", " ".join(f"`{key}`" for key in (*FILTER_KEYS, f"{parameters.PREFIX}NAME"))]
     return "\n\n".join([*head, *_commands(), *keys, *_settings()]) + "\n"
@@ -40,12 +42,20 @@ def _settings() -> Iterator[str]:
         "names.\nA variable overrides the file, and an option overrides both. S3 uses the standard AWS settings,\n"
         "`AWS_ENDPOINT_URL` included."
     )
-    rows = ["| Setting | Variable | Default | Meaning |", "|---|---|---|---|"]
-    for name, field in msgspec.json.schema(Settings)["$defs"]["Settings"]["properties"].items():
-        default = msgspec.json.encode(field.get("default")).decode()
-        choices = f" One of {', '.join(f'`{each}`' for each in field['enum'])}." if "enum" in field else ""
-        rows.append(f"| `{name}` | `BENCHLAKE_{name.upper()}` | `{default}` | {field['description']}{choices} |")
-    yield "\n".join(rows)
+    fields = msgspec.json.schema(Settings)["$defs"]["Settings"]["properties"]
+    yield markdown_table(
+        {
+            "Setting": [f"`{name}`" for name in fields],
+            "Variable": [f"`BENCHLAKE_{name.upper()}`" for name in fields],
+            "Default": [f"`{msgspec.json.encode(field.get('default')).decode()}`" for field in fields.values()],
+            "Meaning": [_meaning(field["description"], field.get("enum", [])) for field in fields.values()],
+        }
+    )
+
+
+def _meaning(description: str, choices: list[str]) -> str:
+    listed = ", ".join(f"`{choice}`" for choice in choices)
+    return f"{description} One of {listed}." if choices else description
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ class Request(ReadContext):
         return link(self.path, self.without(*changes).pairs, **changes)
 
     def offer(self, filename: str, rows: Callable[[], Rows | File]) -> str:
-        """Offer a download and return its address. A download runs the page again, then calls `rows`, so the two agree."""
+        """Offer a download, and return its address. That runs the page again and calls `rows`, so the two agree."""
         self.downloads[filename] = rows
         return self.link(download=filename)
 

@@ -51,7 +51,7 @@ def compare(
 
     options: CompareOptions = given_options(_QUERY, values)
     form = form or _FORMAT_OF_ENDING.get(output.suffix.lower() if output else "", ComparisonFormat.TABLE)
-    if options.unpaired and form not in list(TableFormat):
+    if options.unpaired and form.name not in TableFormat.__members__:
         raise UsageError(f"--unpaired has no format {form}; use table, csv or json")
 
     # The comparison itself reports a filter that leaves a side empty.

@@ -42,7 +42,7 @@ def verify(
     from benchlake.etl.triage.records import checked_text
     from benchlake.etl.workflows.maintenance.losses import Acceptance
     from benchlake.etl.workflows.maintenance.repair import Options
-    from benchlake.etl.workflows.maintenance.verify import verify
+    from benchlake.etl.workflows.maintenance.verify import Verification
     from benchlake.settings import load_settings
 
     settings = load_settings(lake=lake, workers=workers)
@@ -51,8 +51,11 @@ def verify(
         raise UsageError("--accept-loss needs a reason, which goes on record; say why the files cannot come back")
     target = Lake(settings.lake)
     options = Options(datetime.now(UTC), reparse, dry_run, acceptance)
+    verification = Verification(target, settings, options)
     with open_executor(scheduler, settings.workers, target.storage) as executor, progress_bar("Listing") as progress:
-        verdict = verify(target, settings, executor, options, progress)
+        verification.check(executor, progress)
+    with progress_bar("Analysing"):
+        verdict = verification.finish()
     kinds = [finding.kind for finding in verdict.findings]
     counts = (kinds.count("repaired"), "to repair" if dry_run else "repaired", kinds.count("lost"))
     log.info("checked %d runs: %d files %s, %d with losses", verdict.runs, *counts)

@@ -29,7 +29,7 @@ def open_selection(
     until: str | None = None,
     open_keys: tuple[str, ...] = (),
 ) -> tuple[ReadContext, Selection]:
-    """Parse a command's filters and open its lake. A filter that matches nothing gets a warning, but for `open_keys`."""
+    """Parse a command's filters and open its lake. Warn of each filter that matches nothing, but for `open_keys`."""
     selection = Selection.parse(split_pairs(where or []), since, until)
     context = open_context(lake_url)
     for line in unmatched_filters(context.snapshot, selection.without(*open_keys)):

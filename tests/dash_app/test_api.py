@@ -4,9 +4,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from benchlake.dash_app.api.endpoints import ENDPOINTS
 from benchlake.dash_app.app import create_app
 from benchlake.etl.lake.lake import Lake
+from benchlake.etl.queries.table import QUERIES
 from benchlake.etl.triage.known_issues import add_issue
 from benchlake.models.selection import FILTER_KEYS
 from benchlake.models.settings import Settings
@@ -124,11 +124,11 @@ def test_the_api_only_reads(client):
 
 def test_openapi_describes_what_is_served(client):
     description = client.get("/api/v1/openapi.json").json
-    assert list(description["paths"]) == [f"/{endpoint.name}" for endpoint in ENDPOINTS]
+    assert list(description["paths"]) == [f"/{name}" for name in QUERIES]
     for operation in (path["get"] for path in description["paths"].values()):
         names = [parameter["name"] for parameter in operation["parameters"]]
         assert len(set(names)) == len(names)
-        assert {*FILTER_KEYS, "since", "until", "format", "limit", "cursor"} <= set(names)
+        assert {*FILTER_KEYS, "param.NAME", "since", "until", "format", "limit", "cursor"} <= set(names)
     address, schemas = description["servers"][0]["url"], description["components"]["schemas"]
     assert list(client.get(f"{address}/changes").json) == schemas["Page"]["required"]
     assert list(client.get(f"{address}/changes?limit=0").json) == schemas["Error"]["required"]

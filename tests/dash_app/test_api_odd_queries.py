@@ -2,8 +2,9 @@
 
 import random
 
-from benchlake.dash_app.api.endpoints import ENDPOINTS
 from benchlake.dash_app.app import create_app
+from benchlake.etl.queries.table import QUERIES
+from benchlake.etl.queries.table.options import options_of
 from benchlake.models.selection import FILTER_KEYS
 from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles
@@ -17,8 +18,9 @@ def test_odd_queries(tmp_path):
         raw.add(build)
     raw.ingest(tmp_path / "lake")
     client, rng = create_app(Settings(lake=str(tmp_path / "lake"))).test_client(), random.Random(1)
-    for endpoint in ENDPOINTS:
-        own, statuses = ["since", "until", "limit", "cursor", *(each.name for each in endpoint.parameters)], set()
+    for endpoint in QUERIES.values():
+        own = ["since", "until", "limit", "cursor", *(option.url_key for option in options_of(endpoint.options))]
+        statuses = set()
         for _ in range(8 * len(own)):
             key, value = rng.choice(rng.choice([FILTER_KEYS, own])), rng.choice(ODD)
             query = {key: f"{rng.choice(FILTER_KEYS)}={value}" if key in ("ref", "cmp") else value}

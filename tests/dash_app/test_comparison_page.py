@@ -8,7 +8,6 @@ import pytest
 
 from benchlake.dash_app.actions import ACTIONS
 from benchlake.dash_app.app import create_app
-from benchlake.dash_app.request import Request
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.queries.comparisons import DOWNLOADS, Question, compare
 from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions, with_explanations
@@ -17,6 +16,7 @@ from benchlake.etl.triage.row_notes import ROW_NOTES, set_note
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
+from tests.dash_app.page_requests import request_to
 from tests.dash_app.test_app import first_view
 from tests.dash_app.test_trending import point_at, visit
 from tests.raw_files import RawFiles, id_of, mrr
@@ -51,12 +51,12 @@ def lake(history, tmp_path):
 
 
 def comparison_of(lake, ref, cmp):
-    request = Request(lake, "/")
+    request = request_to(lake)
     return compare(request.snapshot, Question.parse(request.snapshot, [ref], [cmp], Selection()), Settings())
 
 
 def explained(lake, ref="release=2606", cmp="release=2610"):
-    rows = with_explanations(comparison_of(lake, ref, cmp), Request(lake, "/").board, ROW_NOTES.read(lake))
+    rows = with_explanations(comparison_of(lake, ref, cmp), request_to(lake).board, ROW_NOTES.read(lake))
     return {row["test"].removeprefix("ethip4-"): row for row in rows.to_dicts()}
 
 
@@ -75,11 +75,11 @@ def test_an_alert_counts_only_between_the_two_versions(history, ref, cmp, worsen
     lake = Lake(str(history))
     comparison = comparison_of(lake, ref, cmp)
     assert len(comparison.rows)
-    assert alerts_between(comparison, Request(lake, "/").board, comparison.rows)["worsens"].to_list() == worsens
+    assert alerts_between(comparison, request_to(lake).board, comparison.rows)["worsens"].to_list() == worsens
 
 
 def test_a_regression_is_explained_by_its_note_or_by_a_triaged_alert(lake):
-    board = Request(lake, "/").board
+    board = request_to(lake).board
     (alert,) = board.alerts["id"]
     rows = explained(lake)
     assert [(rows[name]["alert"], rows[name]["unexplained"]) for name in ("ip4base", "l2base")] == [
@@ -112,7 +112,7 @@ def test_a_note_stays_with_the_versions_that_it_was_written_for(lake):
 )
 def test_a_bad_note_is_refused(lake, fields):
     with pytest.raises(UsageError):
-        ACTIONS["row_note"](Request(lake, "/", tuple(fields.items())), "tester")
+        ACTIONS["row_note"](request_to(lake, "/", tuple(fields.items())), "tester")
     assert ROW_NOTES.read(lake) == []
 
 

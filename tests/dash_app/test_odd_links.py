@@ -10,8 +10,9 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 import pytest
 
 from benchlake.dash_app import pages
-from benchlake.dash_app.api.endpoints import ENDPOINTS
 from benchlake.dash_app.app import create_app
+from benchlake.etl.queries.table import QUERIES
+from benchlake.etl.queries.table.options import options_of
 from benchlake.models.selection import FILTER_KEYS
 from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles
@@ -87,10 +88,10 @@ def test_no_page_fails(visitor, known_links, page):
     assert [address for address in addresses if status_of(client, address) not in (200, 400, 404)] == []
 
 
-@pytest.mark.parametrize("endpoint", ENDPOINTS, ids=lambda endpoint: endpoint.name)
+@pytest.mark.parametrize("endpoint", QUERIES.values(), ids=lambda endpoint: endpoint.name)
 def test_no_endpoint_fails(visitor, endpoint):
     (client, tries), random = visitor, Random(endpoint.name)
-    own_keys = ["limit", "cursor", *(parameter.name for parameter in endpoint.parameters)]
+    own_keys = ["limit", "cursor", *(option.url_key for option in options_of(endpoint.options))]
     starts = [[("format", form), ("since", "2d"), ("area", "ip4")] for form in ("json", "csv")]
     path = f"/api/v1/{endpoint.name}"
     addresses = [path, *(spoilt(random, path, start, own_keys) for start in random.choices(starts, k=tries))]

@@ -20,23 +20,20 @@ from benchlake.dash_app.report.outline import Outline, Section, read_outline
 from benchlake.dash_app.report.publishing import RECORD, publish
 from benchlake.dash_app.report.site import report_files
 from benchlake.dash_app.report.subject import Subject
-from benchlake.dash_app.request import Request
-from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.queries.releases.notes import release_alerts, release_issues, unexplained_failures
 from benchlake.etl.storage import open_storage
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES, add_issue
 from benchlake.models.errors import StorageError, UsageError
 from benchlake.models.selection import Selection
+from tests.dash_app.page_requests import request_to
 from tests.raw_files import RawFiles, mrr
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
 def request_for(folder):
-    lake = Lake(str(folder))
-    snapshot = load_snapshot(lake)
-    return Request(lake, "/", site_snapshot=lambda: snapshot, static=True)
+    return request_to(Lake(str(folder)), static=True)
 
 
 def files_of(folder, outline=None, trends=False, **filters):

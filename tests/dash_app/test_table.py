@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from benchlake.dash_app.kit import Column, table
-from benchlake.dash_app.request import Request
+from tests.dash_app.page_requests import request_to
 
 FRAME = pl.DataFrame({"name": ["IP4 base", "ip6 base", "ip4 (scale)", None], "size": [10, 9, None, 100]})
 
@@ -28,7 +28,7 @@ def find(node, tag):
     ],
 )
 def test_the_download_has_every_page_of_what_is_shown(query, shown, downloaded):
-    request = Request(None, "/page", tuple(parse_qsl(query)))
+    request = request_to(None, "/page", tuple(parse_qsl(query)))
     drawn = table(request, FRAME, [Column("name", "Name"), Column("size", "Size")], name="t", page_size=2)
     assert [cell["children"][0] for cell in find(drawn, "td")][1::2] == shown
     assert request.downloads["t.csv"]()["size"].to_list() == downloaded
