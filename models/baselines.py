@@ -6,31 +6,43 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from benchlake.models.arrays import Floats
+from benchlake.models.arrays import Floats, Mask
 from benchlake.models.comparison import moderated, ratio, shared_noise
 from benchlake.models.detection.judging import judge
-from benchlake.models.detection.stretches import Stretches
+from benchlake.models.detection.stretches import SORTABLE_LIMIT, Stretches
 
 LEAST_RUNS = 3
-_SPIKE = 4.5
+"""The fewest runs from which a series' noise is estimated. Two would give it a single degree of freedom."""
+_SPIKE_SCORE = 4.5
 """In noise widths. A value further out says something about the tails, not about the width."""
 RUNS_TO_TELL_SPIKES = 10
-"""The runs that it takes to tell a spike from noise."""
+"""In a shorter series the width is too uncertain to call any value a spike, so all count as noise."""
 _SCORES_TO_FIT_TAILS = 200
+"""Fewer scores have too few in their tails to show how heavy those are."""
 _MOST_SCORES = 20_000
 """More are thinned to evenly spaced ranks, which have the same tails."""
 _TAIL_FREEDOMS = (2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 10, 14, 20, 40, 100)
-_ACCIDENTS = 2
+"""The degrees of freedom that are tried for Student's t, from very heavy tails to nearly normal ones."""
+_FITTING_ROUNDS = 8  # of reweighting, for the width of each
+_MEDIAN_TO_WIDTH = 1.4826  # the standard deviation of normal noise over its median absolute deviation
+# Relative to the level. Anything smaller is the rounding of floats, in a series without noise.
+_LEAST_WIDTH = 1e-9
+_LEAST_VARIANCE = 1e-18
+_LEAST_RESIDUAL = 1e-12
+_ACCIDENTAL_SPIKES = 2
 """Spikes in this many earlier builds are accidents. More are a habit of the lab."""
 
 
 class Baselines(NamedTuple):
+    """What is expected of each series' next run."""
+
     level: Floats
     size: Floats
     """The runs at that level."""
     noise: Floats
     """NaN where there are too few runs."""
     freedom: Floats
+    """The degrees of freedom of `noise`."""
     scores: Floats
     """For each value, how far it lay from its level, in the noise of the other values."""
 
@@ -42,40 +54,56 @@ def baselines(values: Floats, series: Stretches) -> Baselines:
     """The level since each series' last step, and the noise around all its levels."""
     if not len(values):
         return NO_BASELINES
-    segments, levels, _, _ = judge(values, series, drifts=False)
-    return baselines_around(values, series, segments, levels)
+    judged = judge(values, series, drifts=False)
+    return baselines_around(values, series, judged.segments, judged.levels)
 
 
 def baselines_around(values: Floats, series: Stretches, segments: Stretches, levels: Floats) -> Baselines:
-    """The same, where the steps are known: `segments` cut the series, and each has one of `levels`."""
-    last = segments.holding(series.offsets[1:] - 1)
-    # Noise grows with the level, which only positive series can say.
-    is_positive = series.reduce(np.minimum, values) > 0
-    extent = series.reduce(np.maximum, np.abs(values))
-    unit = np.where(series.spread(is_positive), segments.spread(levels), series.spread(np.where(extent, extent, 1)))
+    """`baselines` for series whose steps are known: `segments` cut the series, and each has one of `levels`."""
+    lasts = series.offsets[1:] - 1
+    last_segments = segments.holding(lasts)
+    unit = _noise_unit(values, series, segments.spread(levels))
     residuals = (values - segments.spread(levels)) / unit
-    width = 1.4826 * series.median(np.minimum(np.abs(residuals), 1.9))
-    is_usual = (np.abs(residuals) <= _SPIKE * series.spread(width)) | series.spread(
-        (width < 1e-9) | (series.sizes < RUNS_TO_TELL_SPIKES)
-    )
-    squares = np.where(is_usual & (np.abs(residuals) > 1e-12), residuals**2, 0)
-    own_freedom = series.sum(is_usual) - (last - segments.holding(series.starts) + 1)
-    total = series.sum(squares)
-    shared = shared_noise(ratio(total, own_freedom), own_freedom * _efficiency(squares, is_usual, series))
-    variance, freedom = moderated(ratio(total, own_freedom), own_freedom, shared)
+    is_usual = _is_not_spike(residuals, series)
+    squares = np.where(is_usual & (np.abs(residuals) > _LEAST_RESIDUAL), residuals**2, 0)
 
-    # A value pulls its level and its noise towards itself, which the next run will not.
+    # Each series' own variance is drawn towards the one that all share.
+    level_counts = last_segments - segments.holding(series.starts) + 1
+    own_freedom = series.sum(is_usual) - level_counts
+    own_variance = ratio(series.sum(squares), own_freedom)
+    shared = shared_noise(own_variance, own_freedom * _efficiency(squares, is_usual, series))
+    variance, freedom = moderated(own_variance, own_freedom, shared)
+
+    # A value pulls its level and its noise towards itself, which the next run will not. Its score leaves that out.
     sizes = segments.spread(segments.sizes).astype(float)
     pull = ratio(sizes, sizes - 1)
-    others = ratio(series.spread(variance * freedom) - squares * pull, series.spread(freedom) - is_usual)
-    scores = ratio(residuals * np.sqrt(pull), np.sqrt(np.where(others > 1e-18, others, 0)))
+    variance_of_others = ratio(series.spread(variance * freedom) - squares * pull, series.spread(freedom) - is_usual)
+    noise_of_others = np.sqrt(np.where(variance_of_others > _LEAST_VARIANCE, variance_of_others, 0))
+    scores = ratio(residuals * np.sqrt(pull), noise_of_others)
     scores[series.spread(series.sizes < RUNS_TO_TELL_SPIKES)] = np.nan
-    noise = np.where(series.sizes >= LEAST_RUNS, np.sqrt(variance) * unit[series.offsets[1:] - 1], np.nan)
-    return Baselines(levels[last], segments.sizes[last].astype(float), noise, freedom, scores)
+
+    noise = np.where(series.sizes >= LEAST_RUNS, np.sqrt(variance) * unit[lasts], np.nan)
+    return Baselines(levels[last_segments], segments.sizes[last_segments].astype(float), noise, freedom, scores)
 
 
-def _efficiency(squares: Floats, is_usual: NDArray[np.bool_], series: Stretches) -> float:
-    """What a value is worth to a variance, against a Gaussian one. Heavy tails make like series look unlike."""
+def _noise_unit(values: Floats, series: Stretches, level_of_value: Floats) -> Floats:
+    """For each value, what its noise is relative to: its level, or the largest size if its series is not positive."""
+    is_positive = series.reduce(np.minimum, values) > 0
+    largest = series.reduce(np.maximum, np.abs(values))
+    return np.where(series.spread(is_positive), level_of_value, series.spread(np.where(largest, largest, 1)))
+
+
+def _is_not_spike(residuals: Floats, series: Stretches) -> Mask:
+    width = _MEDIAN_TO_WIDTH * series.median(np.minimum(np.abs(residuals), SORTABLE_LIMIT))
+    cannot_tell = (width < _LEAST_WIDTH) | (series.sizes < RUNS_TO_TELL_SPIKES)
+    return np.asarray((np.abs(residuals) <= _SPIKE_SCORE * series.spread(width)) | series.spread(cannot_tell))
+
+
+def _efficiency(squares: Floats, is_usual: Mask, series: Stretches) -> float:
+    """How much a value tells about a variance, from 0 to 1, where a value of normal noise tells 1.
+
+    With heavy tails it tells less, and series with the same noise would otherwise seem to differ.
+    """
     counts = series.sum(is_usual)
     kurtosis = ratio(counts * series.sum(squares**2), series.sum(squares) ** 2) * (counts + 2) / np.maximum(1, counts)
     known = kurtosis[np.isfinite(kurtosis) & (counts >= RUNS_TO_TELL_SPIKES)]
@@ -83,7 +111,10 @@ def _efficiency(squares: Floats, is_usual: NDArray[np.bool_], series: Stretches)
 
 
 def tail_p_values(scores: Floats, past: Floats) -> Floats:
-    """Two-sided, under the Student's t that fits the past scores best. Zero where those are too few to tell."""
+    """The two-sided p-value of each score, under the Student's t that fits the `past` scores best.
+
+    All are zero if there are too few past scores to fit.
+    """
     past = past[np.isfinite(past) & (past != 0)]
     if len(past) < _SCORES_TO_FIT_TAILS:
         return np.zeros(len(scores))
@@ -97,21 +128,25 @@ def tail_p_values(scores: Floats, past: Floats) -> Floats:
 def _fit_student(squares: Floats, freedom: float) -> tuple[float, float, float]:
     """The mean log-likelihood, the degrees of freedom, and the width that suits them."""
     variance = float(np.median(squares)) * 2
-    for _ in range(8):
+    for _ in range(_FITTING_ROUNDS):
         weights = 1 / (freedom + squares / variance)
         variance = float((weights * squares).sum() / weights.sum())
-    surprise = (freedom + 1) / 2 * np.log1p(squares / variance / freedom).mean()
-    return float(-surprise - special.betaln(freedom / 2, 0.5) - np.log(freedom * variance) / 2), freedom, variance**0.5
+    mean_cost = (freedom + 1) / 2 * np.log1p(squares / variance / freedom).mean()
+    log_likelihood = -mean_cost - special.betaln(freedom / 2, 0.5) - np.log(freedom * variance) / 2
+    return float(log_likelihood), freedom, variance**0.5
 
 
 def spike_p_values(scores: Floats, past: Floats, builds: NDArray[np.integer]) -> Floats:
-    """Two-sided, from how many earlier builds had a value as far out on the same side. No curve fits rare spikes."""
+    """The two-sided p-value of each score, from how many earlier builds had one as far out on the same side.
+
+    Spikes are counted because no curve fits such rare values. `builds` has the build of each `past` score.
+    """
     is_known = np.isfinite(past)
     names, build = np.unique(builds[is_known], return_inverse=True)
     counts = np.zeros(len(scores))
-    for way in (1, -1):
+    for direction in (1, -1):
         furthest = np.zeros(len(names))
-        np.maximum.at(furthest, build, way * past[is_known])
-        own = way * scores > _SPIKE
-        counts[own] = len(names) - np.searchsorted(np.sort(furthest), way * scores[own])
-    return np.asarray(2 * np.maximum(0, counts - _ACCIDENTS) / max(1, int(is_known.sum())))
+        np.maximum.at(furthest, build, direction * past[is_known])
+        is_spike = direction * scores > _SPIKE_SCORE
+        counts[is_spike] = len(names) - np.searchsorted(np.sort(furthest), direction * scores[is_spike])
+    return np.asarray(2 * np.maximum(0, counts - _ACCIDENTAL_SPIKES) / max(1, int(is_known.sum())))

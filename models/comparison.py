@@ -6,17 +6,26 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from benchlake.models.arrays import Floats
+from benchlake.models.arrays import Floats, Mask
 
-BETTER, WORSE, UNCLEAR, TOO_FEW = VERDICTS = ("better", "worse", "no clear change", "too few to judge")
+BETTER = "better"
+WORSE = "worse"
+UNCLEAR = "no clear change"
+TOO_FEW = "too few to judge"
+VERDICTS = (BETTER, WORSE, UNCLEAR, TOO_FEW)
 SIGNIFICANCE = 0.05
 """The chance that unchanged code gets any verdict of better or worse; half of it for each."""
 LEAST_PERCENT = 1.0
+"""By default a smaller change gets no verdict: with enough runs, even one too small to matter is significant."""
 ROWS_TO_SHARE_NOISE = 10
+"""Fewer variances say too little about how alike the rows are."""
 _PRIOR_FREEDOMS = np.geomspace(0.1, 100, 200)
+"""The weights that are tried for the shared variance, from next to nothing to that of a hundred runs."""
 
 
 class Sample(NamedTuple):
+    """The values of one side of each comparison, summarised."""
+
     mean: Floats
     stdev: Floats
     """The sample deviation, which needs two values."""
@@ -31,21 +40,22 @@ class Difference(NamedTuple):
     freedom: Floats
 
     def score(self) -> Floats:
-        """Without noise, equal values score zero and any others infinity."""
+        """The difference in standard errors. Without noise, equal values score zero and any others infinity."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where((self.estimate == 0) & (self.error == 0), 0, self.estimate / self.error)
 
     def p_value(self) -> Floats:
-        """Two-sided."""
+        """The two-sided p-value under Student's t."""
         return np.asarray(2 * special.stdtr(self.freedom, -np.abs(self.score())))
 
     def interval(self, confidence: float = 0.95) -> tuple[Floats, Floats]:
+        """The lower and upper end of the confidence interval."""
         margin = special.stdtrit(self.freedom, (1 + confidence) / 2) * self.error
         return self.estimate - margin, self.estimate + margin
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """NaN where the denominator is zero."""
+    """The quotient, with NaN and no warning where the denominator is zero."""
     return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
 
 
@@ -60,16 +70,21 @@ def change_deviation(ref: Floats, ref_stdev: Floats, cmp: Floats, cmp_stdev: Flo
 
 
 def welch(ref: Sample, cmp: Sample) -> Difference:
-    """Each side has its own noise, and needs two values."""
-    sizes = [np.where(side.size < 2, np.nan, side.size) for side in (ref, cmp)]
-    parts = [side.stdev**2 / size for side, size in zip((ref, cmp), sizes, strict=True)]
-    variance = parts[0] + parts[1]
-    freedom = 1 / (ratio(parts[0], variance) ** 2 / (sizes[0] - 1) + ratio(parts[1], variance) ** 2 / (sizes[1] - 1))
-    return Difference(cmp.mean - ref.mean, np.sqrt(variance), np.where(variance == 0, sizes[0] + sizes[1] - 2, freedom))
+    """The difference by Welch's test, in which each side has its own noise. It needs two values a side."""
+    ref_size = np.where(ref.size < 2, np.nan, ref.size)
+    cmp_size = np.where(cmp.size < 2, np.nan, cmp.size)
+    ref_variance = ref.stdev**2 / ref_size
+    cmp_variance = cmp.stdev**2 / cmp_size
+    variance = ref_variance + cmp_variance
+    ref_term = ratio(ref_variance, variance) ** 2 / (ref_size - 1)
+    cmp_term = ratio(cmp_variance, variance) ** 2 / (cmp_size - 1)
+    # Without any noise, Welch's degrees of freedom are undefined, and Student's stand in.
+    freedom = np.where(variance == 0, ref_size + cmp_size - 2, 1 / (ref_term + cmp_term))
+    return Difference(cmp.mean - ref.mean, np.sqrt(variance), freedom)
 
 
 def with_noise(ref: Sample, cmp: Sample, noise: Floats, freedom: Floats) -> Difference:
-    """Both sides have this noise, which may be borrowed from elsewhere, so one value a side is enough."""
+    """The difference if both sides have this noise. That may come from elsewhere, so one value a side is enough."""
     error = noise * np.sqrt(ratio(ref.size + cmp.size, ref.size * cmp.size))
     return Difference(cmp.mean - ref.mean, error, np.where(freedom > 0, freedom, np.nan))
 
@@ -83,8 +98,10 @@ def shared_noise(variance: Floats, freedom: Floats) -> tuple[float, float]:
     if is_usable.sum() < ROWS_TO_SHARE_NOISE:
         return 0.0, 0.0
     half = freedom[is_usable] / 2
+    # The logarithms of the variances, freed of their bias, scatter by chance and by real differences between rows.
     logs = np.log(variance[is_usable]) - special.digamma(half) + np.log(half)
     excess = logs.var(ddof=1) - special.polygamma(1, half).mean()
+    # The prior that explains the excess, but worth no more than half of all the rows' own freedom.
     prior = _PRIOR_FREEDOMS[np.abs(special.polygamma(1, _PRIOR_FREEDOMS / 2) - excess).argmin()]
     prior = min(prior, half.sum())
     return float(np.exp(logs.mean() + special.digamma(prior / 2) - np.log(prior / 2))), float(prior)
@@ -97,7 +114,7 @@ def moderated(variance: Floats, freedom: Floats, shared: tuple[float, float]) ->
 
 
 def adjusted(p_values: Floats) -> Floats:
-    """Benjamini and Hochberg's correction for the number of rows. Rows with NaN do not count."""
+    """The p-values after Benjamini and Hochberg's correction for their number. Those that are NaN do not count."""
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
     result = np.full(len(p_values), np.nan)
@@ -109,7 +126,7 @@ def verdicts(
     ref: Floats,
     cmp: Floats,
     p_values: Floats,
-    higher_is_better: NDArray[np.bool_],
+    higher_is_better: Mask,
     least_percent: Floats | float = LEAST_PERCENT,
     significance: float = SIGNIFICANCE,
 ) -> NDArray[np.str_]:
@@ -119,9 +136,11 @@ def verdicts(
     """
     gain = np.where(higher_is_better, cmp - ref, ref - cmp)
     is_large = np.abs(gain) * 100 >= least_percent * np.abs(ref)
-    better, worse = (
-        is_large & (way * gain > 0) & (adjusted(np.where(way * gain > 0, half, 1 - half)) <= significance / 2)
-        for half in [p_values / 2]
-        for way in (1, -1)
-    )
+
+    def is_clear(went_this_way: Mask) -> Mask:
+        one_sided = np.where(went_this_way, p_values / 2, 1 - p_values / 2)
+        return np.asarray(is_large & went_this_way & (adjusted(one_sided) <= significance / 2))
+
+    better = is_clear(gain > 0)
+    worse = is_clear(gain < 0)
     return np.select([np.isnan(p_values), better, worse], [TOO_FEW, BETTER, WORSE], UNCLEAR)

@@ -18,6 +18,9 @@ import pyarrow as pa
 from isal import isal_zlib
 from numpy.typing import NDArray
 
+from benchlake.models.arrays import Floats, Integers
+from benchlake.models.csit.telemetry_labels import LABELS as LABELS
+from benchlake.models.csit.telemetry_labels import respell_early_labels
 from benchlake.models.prometheus import with_times
 
 MAX_TEXT_BYTES = 16 * 2**20
@@ -25,19 +28,21 @@ MAX_TEXT_BYTES = 16 * 2**20
 MAX_LINES = 200_000
 """For one result. The largest real ones have about 6,000."""
 MAX_LABEL_SET_LENGTH = 2000
+"""Characters between a line's braces. It bounds the time that `_LABEL` takes, and the size of its cache."""
 
-LABELS = ("hostname", "hook", "rate", "node_name", "thread_id", "thread_name", "state", "thread_lcore")
 LABEL_COLUMNS = (*LABELS, "other_labels")
 """Labels are an open set: those without a column are kept together, as a JSON object."""
-_EARLY_SPELLINGS = {"host": "hostname", "oload": "rate", "name": "node_name"}
 # CSIT's single quotes have no escapes. Prometheus's double quotes have these three.
 _LABEL = re.compile(r"""\s*([^=,\s]+)\s*=\s*(?:'(.*?)'|"((?:[^"\\]|\\.)*+)")\s*(?:,|$)""")
 _ESCAPE = re.compile(r'\\([\\"n])')
 _METRIC_NAME = r"^[A-Za-z_:][\w.:-]*$"
-_SCAN_BYTES = 2**18
+_SCAN_BYTES = 2**18  # a piece of text this large stays in the processor's cache
+_TIME_LIMIT_MS = 2**47  # in the year 6429: a larger number is not a time in milliseconds
+_GAPS_PER_SAMPLE = 3  # before the value, before the time, and the newline
 
 Codes = NDArray[np.int32]
 LabelSet = tuple[str | None, ...]
+"""The values of LABEL_COLUMNS."""
 
 
 class Samples(NamedTuple):
@@ -47,8 +52,9 @@ class Samples(NamedTuple):
     """Which of the texts the line is from."""
     metric: Codes
     label_set: Codes
-    value: NDArray[np.float64]
-    time: NDArray[np.int64]
+    """Places in `metrics` and `label_sets`."""
+    value: Floats
+    time: Integers
     """Milliseconds since the epoch."""
     metrics: list[str]
     label_sets: list[LabelSet]
@@ -62,94 +68,119 @@ def unpack(entries: Sequence[str], time: datetime | None = None) -> bytes:
     Given the result's `time`, it also takes any Prometheus text, whose samples need not have a time of their own.
     """
     parts = []
-    room = MAX_TEXT_BYTES
+    bytes_left = MAX_TEXT_BYTES
     for entry in entries:
-        if "{" not in entry and " " not in entry and "\t" not in entry and not entry.startswith("#"):
-            part = _inflate(entry, room)
-        elif time is None or "'} " in entry or len(entry) > room:  # CSIT's lines are many, and need no respelling
+        is_compressed = "{" not in entry and " " not in entry and "\t" not in entry and not entry.startswith("#")
+        if is_compressed:
+            part = _inflate(entry, bytes_left)
+        elif time is None or "'} " in entry or len(entry) > bytes_left:
+            # Lines with single quotes are in the final form already, and there are too many to respell for nothing.
             part = entry.encode()
         else:
-            _require_few(entry.count("\n"))
+            _check_line_count(entry.count("\n"))
             part = with_times(entry, time).encode()
-        if (room := room - len(part) - 1) < 0:
+        bytes_left -= len(part) + len(b"\n")
+        if bytes_left < 0:
             raise ValueError(f"larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
         parts.append(part)
     text = b"\n".join(parts)
-    if len(text) > 4 * MAX_LINES:
-        _require_few(text.count(b"\n"))
+    if len(text) > 4 * MAX_LINES:  # counting takes a pass over the text, which a short one is spared
+        _check_line_count(text.count(b"\n"))
     if not text.isascii():
-        text.decode()
+        text.decode()  # raises a ValueError unless it is UTF-8
     return text.replace(b"\r\n", b"\n") if b"\r" in text else text
 
 
-def _require_few(lines: int) -> None:
+def _check_line_count(lines: int) -> None:
     if lines > MAX_LINES:
         raise ValueError(f"more than the limit of {MAX_LINES:,} lines")
 
 
-def _inflate(entry: str, room: int) -> bytes:
+def _inflate(entry: str, bytes_left: int) -> bytes:
+    """Decompress a base64 zlib block. It stops one byte beyond `bytes_left`, so the caller sees the excess."""
     stream = isal_zlib.decompressobj()
     try:
-        text = stream.decompress(binascii.a2b_base64(entry), room + 1)
+        text = stream.decompress(binascii.a2b_base64(entry), bytes_left + 1)
     except isal_zlib.error as error:  # type: ignore[misc]  # its stub declares an instance
         raise ValueError(f"not a zlib stream ({error})") from error
-    if entry and not stream.eof and len(text) <= room:
+    if entry and not stream.eof and len(text) <= bytes_left:
         raise ValueError("the compressed block is cut short")
     return text
 
 
+class _Lines(NamedTuple):
+    """Where the lines that have a name, a value and a time lie in a text. Each array has one item a line."""
+
+    owner: Codes
+    starts: Codes
+    before_value: Codes
+    before_time: Codes
+    ends: Codes
+
+
 def decode(texts: Sequence[bytes]) -> Samples:
     """Split the texts that `unpack` gave. A line that is not a sample is counted and left out."""
-    text = _joined(texts)
-    octets = np.frombuffer(text, np.uint8)
-    gaps = _gaps(octets)
-    newlines = np.flatnonzero(octets[gaps] == ord("\n"))
-    ends = gaps[newlines]
-    starts = np.concatenate(([0], ends + 1), dtype=np.int32)[:-1]
-    owner = np.searchsorted(np.cumsum([len(each) + 1 for each in texts]), ends, side="right").astype(np.int32)
-    line_counts = np.bincount(owner[ends > starts], minlength=len(texts))
+    text = _join_lines(texts)
+    lines, line_counts = _find_lines(text, [len(each) + 1 for each in texts])
+    value = pl.Series(_copy_slices(text, lines.before_value + 1, lines.before_time)).cast(pl.Float64, strict=False)
+    time = pl.Series(_copy_slices(text, lines.before_time + 1, lines.ends)).cast(pl.Int64, strict=False)
+    times = time.fill_null(-1).to_numpy()
 
-    # Label values may hold spaces, so the fields are found from the right.
-    whole = np.diff(newlines, prepend=-1) >= 3
-    newlines = newlines[whole]
-    starts = starts[whole]
-    ends = ends[whole]
-    owner = owner[whole]
-    before_value = gaps[newlines - 2]
-    before_time = gaps[newlines - 1]
-    name, names = _distinct(_alternating(text, starts, before_value), slice(1, None, 2))
-    value = pl.Series(_cut(text, before_value + 1, before_time)).cast(pl.Float64, strict=False)
-    time = pl.Series(_cut(text, before_time + 1, ends)).cast(pl.Int64, strict=False)
-
+    # A name is `metric{labels}`. Only the distinct ones are split and checked.
+    name, names = _dictionary_encode(_slices_between_nulls(text, lines.starts, lines.before_value), slice(1, None, 2))
     halves = names.str.splitn("{", 2).struct.unnest()
-    metric, metrics = _distinct(halves.to_series(0).to_arrow())
-    label_set, label_texts = _distinct(halves.to_series(1).fill_null("}").to_arrow())
+    metric, metrics = _dictionary_encode(halves.to_series(0).to_arrow())
+    label_set, label_texts = _dictionary_encode(halves.to_series(1).fill_null("}").to_arrow())
     label_sets = [_parse_labels(each) for each in label_texts.to_list()]
     is_named = metrics.str.contains(_METRIC_NAME).to_numpy()[metric]
     is_labelled = np.array([each is not None for each in label_sets], bool)[label_set]
-    times = time.fill_null(-1).to_numpy()
-    good = (is_named & is_labelled)[name] & value.is_not_null().to_numpy() & (times >= 0) & (times < 2**47)
-    keep = slice(None) if good.all() else good
+
+    has_numbers = value.is_not_null().to_numpy() & (times >= 0) & (times < _TIME_LIMIT_MS)
+    is_sample = (is_named & is_labelled)[name] & has_numbers
+    keep = slice(None) if is_sample.all() else is_sample  # a slice copies nothing
     return Samples(
-        owner=owner[keep],
+        owner=lines.owner[keep],
         metric=metric[name[keep]],
         label_set=label_set[name[keep]],
         value=value.to_numpy()[keep],
         time=times[keep],
         metrics=metrics.to_list(),
         label_sets=[each or (None,) * len(LABEL_COLUMNS) for each in label_sets],
-        bad_lines=line_counts - np.bincount(owner[keep], minlength=len(texts)),
+        bad_lines=line_counts - np.bincount(lines.owner[keep], minlength=len(texts)),
     )
 
 
+def _find_lines(text: pa.Buffer, owner_lengths: Sequence[int]) -> tuple[_Lines, NDArray[np.intp]]:
+    """The lines that have enough fields for a sample, and each owner's count of lines that are not empty."""
+    octets = np.frombuffer(text, np.uint8)
+    gaps = _find_gaps(octets)
+    newlines = np.flatnonzero(octets[gaps] == ord("\n"))
+    ends = gaps[newlines]
+    starts = np.concatenate(([0], ends + 1), dtype=np.int32)[:-1]
+    owner = np.searchsorted(np.cumsum(owner_lengths), ends, side="right").astype(np.int32)
+    line_counts = np.bincount(owner[ends > starts], minlength=len(owner_lengths))
+
+    # Label values may hold spaces, so the fields are found from the right.
+    is_whole = np.diff(newlines, prepend=-1) >= _GAPS_PER_SAMPLE
+    newlines = newlines[is_whole]
+    lines = _Lines(owner[is_whole], starts[is_whole], gaps[newlines - 2], gaps[newlines - 1], ends[is_whole])
+    return lines, line_counts
+
+
 def as_arrow(numbers: NDArray[Any]) -> pa.Array:
-    """`pa.array` would import pandas, which takes as long as decoding a thousand results."""
+    """The numbers as an Arrow array.
+
+    `pa.array` would import pandas, which takes as long as decoding a thousand results.
+    """
     buffer = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
 
 
-def _joined(texts: Sequence[bytes]) -> pa.Buffer:
-    """Arrow's allocator keeps its pages; `bytes.join` would have the kernel clear new ones for every batch."""
+def _join_lines(texts: Sequence[bytes]) -> pa.Buffer:
+    """The texts end to end, each followed by a newline.
+
+    Arrow's allocator keeps its pages; `bytes.join` would have the kernel clear new ones for every batch.
+    """
     joined = pa.allocate_buffer(sum(map(len, texts)) + len(texts))
     writer = pa.FixedSizeBufferWriter(joined)
     for text in texts:
@@ -158,27 +189,29 @@ def _joined(texts: Sequence[bytes]) -> pa.Buffer:
     return joined
 
 
-def _gaps(octets: NDArray[np.uint8]) -> Codes:
+def _find_gaps(octets: NDArray[np.uint8]) -> Codes:
     """Where the spaces and newlines are. The text is scanned in pieces that stay in the processor's cache."""
     starts = range(0, len(octets), _SCAN_BYTES)
     found = [np.flatnonzero(octets[start : start + _SCAN_BYTES] <= ord(" ")) + start for start in starts]
     return np.concatenate(found or [np.empty(0, np.int32)], dtype=np.int32)
 
 
-def _alternating(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
-    """The slices of a text without a copy: an array with a null for each stretch before one."""
+def _slices_between_nulls(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
+    """The slices of a text without a copy. Odd items are the slices; even ones are nulls for the text between."""
     offsets = np.zeros(2 * len(starts) + 1, np.int32)
     offsets[1::2] = starts
     offsets[2::2] = ends
-    buffers = [b"\xaa" * (len(starts) // 4 + 1), offsets, text]
+    validity = b"\xaa" * (len(starts) // 4 + 1)  # 0b10101010: every odd item is valid
+    buffers = [validity, offsets, text]
     return pa.Array.from_buffers(pa.string(), 2 * len(starts), [pa.py_buffer(each) for each in buffers])
 
 
-def _cut(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
-    return _alternating(text, starts, ends).take(as_arrow(np.arange(1, 2 * len(starts), 2, dtype=np.int32)))
+def _copy_slices(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
+    return _slices_between_nulls(text, starts, ends).take(as_arrow(np.arange(1, 2 * len(starts), 2, dtype=np.int32)))
 
 
-def _distinct(strings: pa.Array, valid: slice = slice(None)) -> tuple[Codes, pl.Series]:
+def _dictionary_encode(strings: pa.Array, valid: slice = slice(None)) -> tuple[Codes, pl.Series]:
+    """A code for each of the `valid` strings, and the distinct strings that the codes stand for."""
     encoded = strings.dictionary_encode()
     codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(strings))
     return codes[valid], pl.Series(encoded.dictionary)
@@ -196,9 +229,7 @@ def _parse_labels(text: str) -> LabelSet | None:
             return None
         labels[match[1]] = match[2] if match[2] is not None else _unescaped(match[3])
         position = match.end()
-    for early, name in _EARLY_SPELLINGS.items():
-        if early in labels and name not in labels:
-            labels[name] = labels.pop(early)
+    respell_early_labels(labels)
     known = [labels.pop(name, None) for name in LABELS]
     return (*known, json.dumps(labels, sort_keys=True, ensure_ascii=False) if labels else None)
 

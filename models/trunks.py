@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
-from benchlake.models.csit.job_names import MAIN_BRANCHES
+from benchlake.models.history.streams import MAIN_BRANCHES
 
 Trunk = frozenset[str | None]
 """The branches whose results join a job's trend. None stands for results that name no branch."""

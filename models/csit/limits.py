@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-FRAME_OVERHEAD_BYTES = 20
+# Ethernet's preamble and the gap between frames.
+_FRAME_OVERHEAD_BYTES = 20
+# The mean of CSIT's mix: seven frames of 64 bytes, four of 570 and one of 1518.
 IMIX_BYTES = 353.83
+# A measured rate is never exactly the limit, so one within about 3% of it counts.
 AT_LIMIT = 0.97
 
 
-class Nic(NamedTuple):
-    """Figures for one direction."""
+class NicLimits(NamedTuple):
+    """What a NIC can carry in one direction."""
 
     link_gbps: float
     cap_gbps: float
@@ -21,52 +24,54 @@ class Nic(NamedTuple):
 
 
 NICS = {
-    "10ge2p1x710": Nic(10, 10, 14_880_952, 100),
-    "40ge2p1xl710": Nic(40, 24.5, 18_750_000, 100),
-    "25ge2p1xxv710": Nic(25, 24.5, 18_750_000, 100),
-    **dict.fromkeys(("25ge2p1e810xxv", "25ge2p1e822cq", "25ge2p1e823c"), Nic(25, 24.5, 29_000_000)),
-    "100ge2p1e810cq": Nic(100, 100, 58_500_000, 100),
-    "100ge2p1cx556a": Nic(100, 100, 148_809_523, 50),
-    "100ge2p1cx6dx": Nic(100, 100, 148_809_523),
-    **dict.fromkeys(("200ge2p1cx7veat", "200ge6p3cx7veat"), Nic(200, 200, 297_619_046)),
-    "100ge2p1a063": Nic(100, 100, 195_312_500),
-    "50ge1p1ena": Nic(50, 10, 1_500_000),
-    "100ge1p1ena": Nic(100, 10, 3_000_000),
-    "200ge1p1ena": Nic(200, 16, 6_000_000),
-    "1ge1p82540em": Nic(1, 0.1, 14_880_952),
+    "10ge2p1x710": NicLimits(10, 10, 14_880_952, 100),
+    "40ge2p1xl710": NicLimits(40, 24.5, 18_750_000, 100),
+    "25ge2p1xxv710": NicLimits(25, 24.5, 18_750_000, 100),
+    **dict.fromkeys(("25ge2p1e810xxv", "25ge2p1e822cq", "25ge2p1e823c"), NicLimits(25, 24.5, 29_000_000)),
+    "100ge2p1e810cq": NicLimits(100, 100, 58_500_000, 100),
+    "100ge2p1cx556a": NicLimits(100, 100, 148_809_523, 50),
+    "100ge2p1cx6dx": NicLimits(100, 100, 148_809_523),
+    **dict.fromkeys(("200ge2p1cx7veat", "200ge6p3cx7veat"), NicLimits(200, 200, 297_619_046)),
+    "100ge2p1a063": NicLimits(100, 100, 195_312_500),
+    "50ge1p1ena": NicLimits(50, 10, 1_500_000),
+    "100ge1p1ena": NicLimits(100, 10, 3_000_000),
+    "200ge1p1ena": NicLimits(200, 16, 6_000_000),
+    "1ge1p82540em": NicLimits(1, 0.1, 14_880_952),
 }
 
 
-def nic_figure(name: str) -> pl.Expr:
-    """A field of `Nic`, by the `nic` column."""
+def _nic_limit(name: str) -> pl.Expr:
+    """A field of `NicLimits`, by the `nic` column."""
     figures = {code: float(figure) for code, nic in NICS.items() if (figure := getattr(nic, name))}
     return pl.col("nic").cast(pl.String).replace_strict(figures, default=None, return_dtype=pl.Float64)
 
 
-def wire_bits() -> pl.Expr:
+def _wire_bits() -> pl.Expr:
     """The bits that a packet takes on the wire, by the `frame_size` column."""
     size = pl.col("frame_size").cast(pl.String)
     octets = (
         pl.when(size == "imix").then(IMIX_BYTES).otherwise(size.str.strip_suffix("b").cast(pl.Float64, strict=False))
     )
-    return (octets + FRAME_OVERHEAD_BYTES) * 8
+    return (octets + _FRAME_OVERHEAD_BYTES) * 8
 
 
-def directions() -> pl.Expr:
+def _directions() -> pl.Expr:
     """In how many directions traffic flows, by the `test` column."""
     return pl.when(pl.col("test").cast(pl.String).str.contains(r"\budir\b")).then(1).otherwise(2)
 
 
 def is_at_limit(rate: pl.Expr) -> pl.Expr:
-    """Whether a rate is about all that is offered, by the `test`, `nic`, `frame_size` and `unit` columns."""
-    limit = directions() * pl.min_horizontal(nic_figure("cap_pps"), nic_figure("cap_gbps") * 1e9 / wire_bits())
-    return ((pl.col("unit") == "pps") & rate.is_between(AT_LIMIT * limit, limit / AT_LIMIT)).fill_null(False)
+    """Whether a rate is about the most that CSIT offers, by the `test`, `nic`, `frame_size` and `unit` columns."""
+    one_way = pl.min_horizontal(_nic_limit("cap_pps"), _nic_limit("cap_gbps") * 1e9 / _wire_bits())
+    limit = _directions() * one_way
+    is_near = rate.is_between(AT_LIMIT * limit, limit / AT_LIMIT)
+    return ((pl.col("unit") == "pps") & is_near).fill_null(False)
 
 
 def packet_limits() -> dict[str, pl.Expr]:
     """Each limit in packets a second over all directions, by `test`, `nic` and `frame_size`. Null if unknown."""
     return {
-        "nic_limit": directions() * nic_figure("cap_pps"),
-        "link_limit": directions() * nic_figure("link_gbps") * 1e9 / wire_bits(),
-        "pcie_limit": nic_figure("pcie_gbps") * 1e9 / wire_bits(),
+        "nic_limit": _directions() * _nic_limit("cap_pps"),
+        "link_limit": _directions() * _nic_limit("link_gbps") * 1e9 / _wire_bits(),
+        "pcie_limit": _nic_limit("pcie_gbps") * 1e9 / _wire_bits(),
     }

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from benchlake.models.csit.show_runtime import node_name, receives
-from benchlake.models.telemetry import LABELS, LabelSet, Samples
+from benchlake.models.csit.telemetry_labels import LABELS
+from benchlake.models.telemetry import LabelSet, Samples
 
 _COUNTERS = {
     "vpp.runtime.vectors": "vectors",
@@ -25,6 +26,7 @@ COST_COLUMNS = (*PER_PACKET, "ipc", "visits", "vector_size", "imbalance")
 _IDENTITY = LABELS[: LABELS.index("thread_id") + 1]
 _STATE = LABELS.index("state")
 _NODE = LABELS.index("node_name")
+# One capture is one VPP instance of one result, at one load.
 _CAPTURE = ("owner", "hook", "rate")
 
 
@@ -35,23 +37,25 @@ def thread_counters(samples: Samples) -> pl.DataFrame:
     column = np.array([_COLUMN_OF.get(metric, -1) for metric in samples.metrics], np.int8)[samples.metric]
     lines = np.flatnonzero(column >= 0)
     label_set = samples.label_set[lines]
+
+    # A row is a pair of result and identity. The two are packed into one integer, which numpy can group by.
     width = max(1, len(identities))
-    cells, row = np.unique(
-        samples.owner[lines] * np.int64(width) + np.array(identity_of, np.int64)[label_set], return_inverse=True
-    )
-    counters = np.full((len(_COUNTERS), len(cells)), np.nan)
+    packed = samples.owner[lines] * np.int64(width) + np.array(identity_of, np.int64)[label_set]
+    row_keys, row = np.unique(packed, return_inverse=True)
+    counters = np.full((len(_COUNTERS), len(row_keys)), np.nan)
     counters[column[lines], row] = samples.value[lines]
     counters[np.isinf(counters)] = np.nan
-    is_input = np.zeros(len(cells), bool)
-    is_input[row[np.array([receives(each[_NODE], each[_STATE]) for each in samples.label_sets], bool)[label_set]]] = (
-        True
-    )
+
+    label_set_receives = np.array([receives(each[_NODE], each[_STATE]) for each in samples.label_sets], bool)
+    is_input = np.zeros(len(row_keys), bool)
+    is_input[row[label_set_receives[label_set]]] = True
     labels = pl.DataFrame(list(identities), dict.fromkeys(_IDENTITY, pl.String), orient="row")
-    numbers = {"owner": cells // width, "receives": is_input, **dict(zip(_COUNTERS.values(), counters, strict=True))}
-    return pl.DataFrame(numbers, nan_to_null=True).hstack(labels[cells % width])
+    numbers = {"owner": row_keys // width, "receives": is_input, **dict(zip(_COUNTERS.values(), counters, strict=True))}
+    return pl.DataFrame(numbers, nan_to_null=True).hstack(labels[row_keys % width])
 
 
 def _identity(labels: LabelSet) -> LabelSet:
+    """The labels that say which node on which thread a sample is of, with the node's name repaired."""
     return (*labels[:_NODE], node_name(labels[_NODE], labels[_STATE]), *labels[_NODE + 1 : len(_IDENTITY)])
 
 
@@ -64,9 +68,11 @@ def node_costs(counters: pl.DataFrame) -> pl.DataFrame:
     is_worker = pl.col("thread_id").ne_missing("0")
     nodes = (
         counters.lazy()
+        # The main thread forwards packets only where there are no workers.
         .filter(is_worker | ~is_worker.any().over(_CAPTURE))
         .with_columns(workers=pl.struct("hostname", "thread_id").n_unique().over(_CAPTURE))
         .filter(vectors > 0, pl.col("node_name").is_not_null())
+        # VPP gives these per packet of the node. As totals they can be added across threads.
         .with_columns(pl.col(*PER_PACKET, "ipc") * vectors, received=vectors * pl.col("receives"))
         .group_by(*_CAPTURE, "node_name")
         .agg(

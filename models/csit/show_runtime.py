@@ -28,14 +28,14 @@ _NAME_AND_STATE = re.compile(rf'(.+?) ?(?:"([^"]+)"?|({_STATES}))')
 _HEADER = re.compile(r"Name State .*Vectors/Call")
 
 
-class Node(NamedTuple):
-    """One row, with the labels of its thread."""
+class RuntimeRow(NamedTuple):
+    """One graph node's row, with the labels of its thread."""
 
     labels: dict[str, str]
     counters: dict[str, float]
 
 
-def read_nodes(lines: Iterable[str]) -> Iterator[Node]:
+def read_nodes(lines: Iterable[str]) -> Iterator[RuntimeRow]:
     """The rows of `show runtime` and `show runtime time`. `show runtime max` has other columns, and gives none."""
     thread = {"thread_id": "0", "thread_name": "vpp_main"}
     columns: tuple[str, ...] = ()
@@ -50,10 +50,11 @@ def read_nodes(lines: Iterable[str]) -> Iterator[Node]:
         elif columns and (row := _ROW.fullmatch(line)):
             name, state = _name_and_state(row[1])
             counters = dict(zip(columns, map(float, row[2].split()), strict=True))
-            yield Node({"node_name": name, "state": state, **thread}, counters)
+            yield RuntimeRow({"node_name": name, "state": state, **thread}, counters)
 
 
 def _name_and_state(text: str) -> tuple[str, str]:
+    """Split the text before a row's numbers. A state that is not known starts at the first space."""
     if known := _NAME_AND_STATE.fullmatch(text):
         return known[1], (known[2] or known[3]).strip()
     name, _, state = text.partition(" ")

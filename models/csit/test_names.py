@@ -5,7 +5,10 @@ from functools import lru_cache
 
 from benchlake.models.records import Dimensions
 
+_FEWEST_PARTS = 5  # an id without an area
+# The last word of a test's name is its type, except for these.
 _TEST_TYPES = {"bps": "hoststack", "cps": "hoststack", "rps": "hoststack", "scapy": "device"}
+# A name without a driver means DPDK's, except on these testbeds.
 _DEFAULT_DRIVERS = {"3n-oct": "octeon"}
 _MULTIPLIERS = {"": 1, "k": 1_000, "m": 1_000_000}
 
@@ -36,7 +39,7 @@ _SCALES = [
 def parse_test_id(test_id: str, testbed: str) -> Dimensions:
     """Split an id into columns. Words that fit no column stay in `test`, as does all of another tool's id."""
     parts = test_id.lower().split(".")
-    if len(parts) < 5 or parts[0] != "tests" or parts[2] not in ("perf", "device") or not all(parts):
+    if len(parts) < _FEWEST_PARTS or parts[0] != "tests" or parts[2] not in ("perf", "device") or not all(parts):
         return Dimensions(test=test_id)
     _, dut, _, *areas, suite, case = parts
     nic = _NIC.match(suite)
@@ -62,12 +65,14 @@ def parse_test_id(test_id: str, testbed: str) -> Dimensions:
 
 
 def _split_driver(name: str, testbed: str) -> tuple[str, str]:
+    """The driver, and the test's name without it."""
     if (driver := _DRIVER.match(name)) and driver.end() < len(name):
         return driver[1].replace("-", "_"), name[driver.end() :]
     return _DEFAULT_DRIVERS.get(testbed, "dpdk"), name
 
 
 def _scale_of(test: str) -> tuple[int | None, str | None]:
+    """How many of what a test sets up, such as (2000000, "routes"). Both are None if it has no scale."""
     for pattern, unit in _SCALES:
         if match := pattern.search(test):
             return int(match["count"]) * _MULTIPLIERS[match["multiplier"]], unit

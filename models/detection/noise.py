@@ -1,139 +1,116 @@
-"""The scale on which series are judged, and the size of their noise on it."""
+"""The levels of a series between its steps, and the noise around them.
+
+A *noise width* is the standard deviation of that noise, and a *score* is a distance in noise widths. All values here
+are on the scale of `scaling.rescaled`. The constants were chosen on the simulated series of benchmarks/planted.py.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from benchlake.models.arrays import Floats, Positions
+from benchlake.models.arrays import Floats, Integers, Mask, Positions
+from benchlake.models.detection.scaling import Scaled
 from benchlake.models.detection.stretches import Stretches, between
 
-CAP = 3.0
-"""A value further than this many noise widths from its level is an outlier: it costs no more for being further."""
-# In a series without noise, any difference above the rounding of `Stretches.sorted` is real.
+OUTLIER_SCORE = 3.0
+"""A value further than this from its level is an outlier, and costs no more for being further. Normal noise goes
+beyond it three times in a thousand."""
+_CAPPED_VARIANCE = 0.995
+"""The variance of standard normal noise that is capped at OUTLIER_SCORE."""
 _LEAST_NOISE = 1e-7
-_KNEE = 100
-_MOST_DIGITS = 5
-_NEARBY = 12
+"""In a series without noise, any difference above the rounding of `Stretches.sorted` is real."""
+
+# The rough width comes from the deviation that a fifth exceed. Unlike the median, it counts a second band as noise.
+_TAIL_SHARE = 0.2
+_NORMAL_80TH = 1.2816  # the 80th percentile of the standard normal distribution
+_FAR_BEYOND_CAP = 2
+"""A deviation of this many times the cap is a spike, which says nothing about the noise."""
+
+_NEARBY_RUNS = 12
+"""On each side of a step: enough for an estimate of the noise, and few enough to lie within one noisy period."""
 _CLEARLY_NOISIER = 1.3
-_LAGS = 4
-_NORMAL_80TH = 1.2816
-_CAPPED_VARIANCE = 0.995  # of a standard normal variable
+"""The noise of so few runs is uncertain by about 15%, so it counts only as far as it exceeds twice that margin."""
+
+_CORRELATION_LAGS = 4
+"""Each further lag would add as much error to the sum of correlations as the first."""
+_RUNS_FOR_HALF_TRUST = 10
+"""A short series shows some correlation by chance, so that of a series this long counts by half."""
+_MOST_CORRELATION = 0.8
+"""The inflation is 9 here, and grows without limit towards 1, where it would hide any step."""
+
+_TAIL_FREEDOM = 4
+"""Student's t with so few degrees of freedom has heavy tails, so that no single value proves much."""
 
 
 class Fit(NamedTuple):
+    """Series that are cut into segments at their steps, with a level for each segment."""
+
     segments: Stretches
     levels: Floats
     """For each segment."""
     noise: Floats
     """For each series: the standard deviation around its levels, outliers capped."""
-    widening: Floats
-    """For each series: how many times as much its sums vary as they would if runs were independent."""
+    inflation: Floats
+    """For each series: how many times as much its sums vary as they would if runs were independent. The manual's w."""
+
+    def around(self, after: Positions) -> tuple[Positions, Stretches]:
+        """The positions in the two segments around each step, and the stretch that each such pair forms.
+
+        Here and elsewhere, `after` has the number of the segment that starts at each step.
+        """
+        return between(self.segments.offsets[after - 1], self.segments.offsets[after + 1])
+
+    def rises(self, after: Positions) -> Floats:
+        """The new level less the old one, for each step."""
+        return np.asarray(self.levels[after] - self.levels[after - 1])
 
 
-class Scaled(NamedTuple):
-    values: Floats
-    """Each series within 0 and 1."""
-    rounding: Floats
-    """For each value: how far rounding to its series' last digit may have moved it."""
-
-
-def rescaled(values: Floats, series: Stretches) -> Scaled:
-    """Benchmark noise grows with the level, so a positive series goes by its logarithm.
-
-    Any other stays linear up to a knee far above its typical size, so that one wild value cannot flatten the rest.
-    """
-    sizes = np.abs(values)
-    scaled = np.log(sizes, where=sizes > 0, out=np.full(len(values), -np.inf))
-    log_slope = -scaled
-    signed = np.flatnonzero(series.reduce(np.minimum, values) <= 0)
-    rows, own = between(series.starts[signed], series.offsets[signed + 1])
-    logs = scaled[rows]
-    knee = own.spread(_typical(logs, own) + np.log(_KNEE))
-    scaled[rows] = np.sign(values[rows]) * np.logaddexp(0, logs - knee)
-    log_slope[rows] = -np.logaddexp(knee, logs)
-    low = series.reduce(np.minimum, scaled)
-    high = series.reduce(np.maximum, scaled)
-    span = series.spread(np.where(high > low, high - low, 1))
-    rounding = np.exp(np.minimum(0, series.spread(log_last_digit(sizes, series)) + log_slope)) / 2
-    return Scaled((scaled - series.spread(low)) / span, np.minimum(rounding, span) / span)
-
-
-def _typical(logs: Floats, series: Stretches) -> Floats:
-    """The median of each series' finite logarithms, to the nearest whole number."""
-    finite = series.sum(np.isfinite(logs)).astype(np.int64)
-    ordered = series.sorted(np.maximum(np.rint(logs) / 512, -1.75))
-    return np.asarray(ordered[series.offsets[1:] - 1 - finite // 2] * 512)
-
-
-def log_last_digit(sizes: Floats, series: Stretches) -> Floats:
-    """The logarithm of the power of ten, 1 at most, to which each series is rounded; or minus infinity."""
-    leading = np.floor(np.log10(np.maximum(series.reduce(np.maximum, sizes), 1e-300)))
-    power = np.where(series.sum(sizes != np.rint(sizes)) == 0, 0, -np.inf)
-    digits = sizes / series.spread(10**leading)
-    for place in range(_MOST_DIGITS):
-        units = digits * 10**place
-        is_whole = series.reduce(np.maximum, np.abs(units - np.rint(units)) - 1e-12 * units) <= 0
-        power = np.where(is_whole, np.maximum(power, np.minimum(0, leading - place)), power)
-    return np.asarray(power * np.log(10))
-
-
-def noise_at(steps: Positions, scaled: Scaled, series: Stretches, fitted: Fit) -> Floats:
-    """The series' noise, or more where the runs around a step are clearly noisier or coarsely rounded."""
-    own = series.holding(steps)
-    starts = series.starts[own]
-    ends = series.offsets[own + 1]
-    rows, windows = between(np.maximum(starts, steps - _NEARBY), np.minimum(ends, steps + _NEARBY))
-    residuals = scaled.values[rows] - fitted.levels[fitted.segments.holding(rows)]
-    nearby = _width(np.abs(residuals), windows, windows.sizes - 1) / _CLEARLY_NOISIER
-    rounding = np.sqrt(scaled.rounding[steps - 1] * scaled.rounding[steps])
-    return np.asarray(np.max([fitted.noise[own], nearby, rounding], axis=0))
-
-
-def noise_of_differences(values: Floats, series: Stretches) -> Floats:
-    """A first estimate, which needs no levels: a step spoils only one difference."""
-    differences = _differences(values, series)
-    return np.maximum(_width(differences / np.sqrt(2), series, series.sizes - 1), _rounding(differences, series))
+def continues_direction(after: Positions, rises: Floats) -> Mask:
+    """For each step but the first: whether the step before it is in the same series and goes the same way."""
+    return np.asarray((np.diff(after) == 1) & (rises[1:] * rises[:-1] > 0))
 
 
 def fit(values: Floats, series: Stretches, steps: Positions) -> Fit:
     """The levels between these steps, and the noise that is left around them."""
     segments = series.cut_at(steps)
     freedom = series.sizes - np.bincount(series.holding(segments.starts), minlength=len(series.sizes))
-    levels = segments.median(values)
-    residuals = values - segments.spread(levels)
-    noise = np.maximum(_width(np.abs(residuals), series, freedom), _rounding(_differences(values, series), series))
-    reach = series.spread(CAP * noise)
-    is_inlier = np.abs(residuals) <= reach
-    levels = levels + segments.sum(residuals * is_inlier) / np.maximum(1, segments.sum(is_inlier))
-    capped = np.clip(values - segments.spread(levels), -reach, reach)
-    return Fit(segments, levels, noise, _widening(capped, series, freedom))
+
+    # Medians give first levels that outliers cannot move.
+    medians = segments.median(values)
+    residuals = values - segments.spread(medians)
+    noise = np.maximum(
+        _noise_width(np.abs(residuals), series, freedom), _flicker_noise(_differences(values, series), series)
+    )
+
+    # The mean of the values that are not outliers is more precise.
+    cap = series.spread(OUTLIER_SCORE * noise)
+    is_inlier = np.abs(residuals) <= cap
+    levels = medians + segments.sum(residuals * is_inlier) / np.maximum(1, segments.sum(is_inlier))
+    capped = np.clip(values - segments.spread(levels), -cap, cap)
+    return Fit(segments, levels, noise, _variance_inflation(capped, series, freedom))
 
 
-def _differences(values: Floats, series: Stretches) -> Floats:
-    differences = np.abs(np.diff(values, prepend=0))
-    differences[series.starts] = 0
-    return differences
+def noise_of_differences(values: Floats, series: Stretches) -> Floats:
+    """Each series' noise, from the differences of neighbours. It needs no levels: a step spoils only one difference."""
+    differences = _differences(values, series)
+    width = _noise_width(differences / np.sqrt(2), series, series.sizes - 1)
+    return np.maximum(width, _flicker_noise(differences, series))
 
 
-def _width(deviations: Floats, series: Stretches, freedom: Positions) -> Floats:
-    """From a high quantile, so that a second band counts as noise; then from the capped squares, which vary less."""
-    ordered = series.sorted(deviations)
-    rough = ordered[series.offsets[1:] - 1 - np.ceil(0.2 * freedom).astype(np.int64).clip(0, series.sizes - 1)]
-    capped = np.minimum(deviations, series.spread(CAP * np.maximum(rough, 0) / _NORMAL_80TH))
-    # A value far beyond the cap says nothing about the noise, so it counts as a typical one.
-    capped = np.where(deviations > 2 * capped, capped / CAP, capped)
-    return np.maximum(np.sqrt(series.sum(capped**2) / np.maximum(1, freedom) / _CAPPED_VARIANCE), _LEAST_NOISE)
+def noise_at(steps: Positions, scaled: Scaled, series: Stretches, fitted: Fit) -> Floats:
+    """For each step: its series' noise, or more where the runs around it are clearly noisier or coarsely rounded."""
+    owners = series.holding(steps)
+    window_starts = np.maximum(series.starts[owners], steps - _NEARBY_RUNS)
+    window_ends = np.minimum(series.offsets[owners + 1], steps + _NEARBY_RUNS)
+    rows, windows = between(window_starts, window_ends)
+    residuals = scaled.values[rows] - fitted.levels[fitted.segments.holding(rows)]
+    nearby = _noise_width(np.abs(residuals), windows, windows.sizes - 1) / _CLEARLY_NOISIER
+    rounding = np.sqrt(scaled.rounding[steps - 1] * scaled.rounding[steps])
+    return np.asarray(np.max([fitted.noise[owners], nearby, rounding], axis=0))
 
 
-def _rounding(differences: Floats, series: Stretches) -> Floats:
-    """Whole numbers that mostly repeat are as noisy as their flicker between neighbouring ones."""
-    quantum = series.reduce(np.minimum, np.where(differences > 0, differences, 1))
-    flickers = np.maximum(0, series.sum((differences > 0) & (differences < 2 * series.spread(quantum))) - 1)
-    return np.asarray(quantum * np.minimum(0.5, np.sqrt(2 * flickers / series.sizes)))
-
-
-def surprise(scores: Floats, freedom: float = 4) -> Floats:
-    """The negative log-likelihood of Student's t, under which no single value proves much."""
+def student_cost(scores: Floats, freedom: float = _TAIL_FREEDOM) -> Floats:
+    """The negative log-likelihood of each score under Student's t, less a constant."""
     return np.asarray((freedom + 1) / 2 * np.log1p(scores**2 / freedom))
 
 
@@ -144,12 +121,47 @@ def lag_sums(residuals: Floats, series: Stretches, lags: int) -> Floats:
     )
 
 
-def _widening(residuals: Floats, series: Stretches, freedom: Positions) -> Floats:
-    """The first lag shows a short memory. A faint but long one shows only in the sum of several."""
-    sums = lag_sums(residuals, series, _LAGS)
+def _differences(values: Floats, series: Stretches) -> Floats:
+    """Each value's distance from the one before it; zero for the first of a series."""
+    differences = np.abs(np.diff(values, prepend=0))
+    differences[series.starts] = 0
+    return differences
+
+
+def _noise_width(deviations: Floats, series: Stretches, freedom: Integers) -> Floats:
+    """Each series' standard deviation, from its absolute deviations.
+
+    A high quantile gives a rough width. That caps the deviations, whose mean square then varies less than a quantile.
+    """
+    tail_sizes = np.ceil(_TAIL_SHARE * freedom).astype(np.int64).clip(0, series.sizes - 1)
+    quantiles = series.sorted(deviations)[series.offsets[1:] - 1 - tail_sizes]
+    capped = np.minimum(deviations, series.spread(OUTLIER_SCORE * np.maximum(quantiles, 0) / _NORMAL_80TH))
+    # A spike counts as a typical deviation.
+    capped = np.where(deviations > _FAR_BEYOND_CAP * capped, capped / OUTLIER_SCORE, capped)
+    variance = series.sum(capped**2) / np.maximum(1, freedom) / _CAPPED_VARIANCE
+    return np.maximum(np.sqrt(variance), _LEAST_NOISE)
+
+
+def _flicker_noise(differences: Floats, series: Stretches) -> Floats:
+    """The noise of rounded values that mostly repeat, from how often they move by their smallest difference."""
+    smallest = series.reduce(np.minimum, np.where(differences > 0, differences, 1))
+    is_smallest_move = (differences > 0) & (differences < 2 * series.spread(smallest))
+    flickers = np.maximum(0, series.sum(is_smallest_move) - 1)  # one such move may be a real step
+    # Values that flicker between two neighbours deviate by half their distance at most.
+    return np.asarray(smallest * np.minimum(0.5, np.sqrt(2 * flickers / series.sizes)))
+
+
+def _variance_inflation(residuals: Floats, series: Stretches, freedom: Integers) -> Floats:
+    """`Fit.inflation`: the larger of two estimates from the correlation between runs.
+
+    The first lag shows a short memory. A faint but long one shows only in the sum of several lags.
+    """
+    sums = lag_sums(residuals, series, _CORRELATION_LAGS)
     correlations = sums[1:] / np.maximum(sums[0], _LEAST_NOISE**2)
-    # Each fitted level takes correlation away; and a short series shows some by chance.
-    taken = (series.sizes - freedom) / series.sizes
-    trust = series.sizes / (series.sizes + 10)
-    first = ((correlations[0] + taken * (1 + 3 * correlations[0].clip(0))) * trust).clip(0, 0.8)
-    return np.asarray(np.maximum((1 + first) / (1 - first), 1 + 2 * trust * (correlations + taken).sum(axis=0)))
+    # Each fitted level takes correlation away: about (1 + 3 r) / n of a first lag's r.
+    bias = (series.sizes - freedom) / series.sizes
+    trust = series.sizes / (series.sizes + _RUNS_FOR_HALF_TRUST)
+    first_lag = ((correlations[0] + bias * (1 + 3 * correlations[0].clip(0))) * trust).clip(0, _MOST_CORRELATION)
+    from_first_lag = (1 + first_lag) / (1 - first_lag)
+    from_all_lags = 1 + 2 * trust * (correlations + bias).sum(axis=0)
+    return np.asarray(np.maximum(from_first_lag, from_all_lags))

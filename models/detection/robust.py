@@ -1,145 +1,165 @@
-"""Steps by penalised optimal partitioning with a capped squared loss. docs/detection.md derives it."""
+"""The `robust` method: penalised optimal partitioning with a capped squared loss. docs/detection.md derives it.
+
+The constants were chosen on the simulated series of benchmarks/planted.py.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from benchlake.models.arrays import Floats, Positions
-from benchlake.models.detection.batches import Batch, find_steps_in_batches
-from benchlake.models.detection.memory import gains_over_memory
-from benchlake.models.detection.noise import CAP, Fit, Scaled, fit, noise_at, noise_of_differences, rescaled, surprise
+from benchlake.models.arrays import Floats, Integers, Mask, Positions
+from benchlake.models.detection.batches import require_finite
+from benchlake.models.detection.memory import gains_over_autoregression
+from benchlake.models.detection.noise import (
+    OUTLIER_SCORE,
+    Fit,
+    continues_direction,
+    fit,
+    noise_at,
+    noise_of_differences,
+    student_cost,
+)
+from benchlake.models.detection.partitioning import cheapest_steps
+from benchlake.models.detection.scaling import Scaled, rescaled
 from benchlake.models.detection.stretches import Stretches, between
 
 RUNS_TO_CONFIRM = 3
-LEVELS_PER_NOISE_WIDTH = 3
-MOST_LEVELS = 2048
-_MOST_MOVED = 8
-_SERIES_TOGETHER = 256  # however long they are: a step in time works on levels, not on the past
-_MOST_FIRST_PENALTY = 20  # a smooth drift gains about 25 a step, and must show however long it is
+"""The fewest runs on each side of a step. One or two may be spikes."""
+_STEP_MARGIN = 7
+"""What a step must gain beyond the best that chance offers. With it, one outlier can never pay for a step."""
+_AUTOREGRESSION_MARGIN = 3
+"""The same against an autoregression. It is lower, as an autoregression explains a part of any real step too."""
+_MOST_FIRST_PENALTY = 20
+"""A smooth drift gains about 25 a step in the first search, and must show however long its series is."""
+_MOST_SHIFT = 8
+"""In runs: how far centring may move a step. It bounds the work for each step."""
 
 
 def find_steps(values: Floats, offsets: Positions) -> Positions:
     """The sorted positions in `values` of each first value at a new level, in the series that `offsets` delimit."""
-    if not np.isfinite(values).all():
-        raise ValueError("series must hold finite values: leave out NaN and infinity first")
+    require_finite(values)
     series = Stretches(np.unique(offsets))
-    scaled, rounding = rescaled(values, series)
+    scaled = rescaled(values, series)
+    rough_steps = _search_with_rough_noise(scaled.values, series)
+
+    # The rough noise is on the low side, so a series that showed no step with it has none. Only the others go on.
+    stepped = np.unique(series.holding(rough_steps))
+    rows, series = between(series.starts[stepped], series.offsets[stepped + 1])
+    scaled = Scaled(scaled.values[rows], scaled.rounding[rows])
+
+    steps = _search_with_fitted_noise(scaled.values, series, np.searchsorted(rows, rough_steps))
+    steps = _prune(scaled, series, steps)
+    return rows[_centre(scaled.values, series, steps)]
+
+
+def _search_with_rough_noise(values: Floats, series: Stretches) -> Positions:
+    """The first search, with the noise of the differences between neighbours."""
     penalty = np.minimum(_penalty(series.sizes), _MOST_FIRST_PENALTY)
-    steps = _partition(scaled, series, noise_of_differences(scaled, series), penalty)
-    # That noise is on the low side, so a series that showed no step with it has none.
-    stepped = np.unique(series.holding(steps))
-    rows, own = between(series.starts[stepped], series.offsets[stepped + 1])
-    scaled = scaled[rows]
-    steps = _partition(scaled, own, *_widened(fit(scaled, own, np.searchsorted(rows, steps)), own))
-    steps = _pruned(Scaled(scaled, rounding[rows]), own, steps)
-    return rows[_centred(scaled, own, steps)]
+    return cheapest_steps(values, series, noise_of_differences(values, series), penalty)
 
 
-def _penalty(sizes: Positions) -> Floats:
-    return np.asarray(2 * np.log(sizes) + 7)
+def _search_with_fitted_noise(values: Floats, series: Stretches, rough_steps: Positions) -> Positions:
+    """The second search, with the noise around the levels that the first found."""
+    noise, penalty = _allow_for_correlation(fit(values, series, rough_steps), series)
+    return cheapest_steps(values, series, noise, penalty)
 
 
-def _widened(fitted: Fit, series: Stretches) -> tuple[Floats, Floats]:
-    """The noise and penalty for correlated runs. Both take half, so a large step needs few more runs to count."""
-    return fitted.noise * fitted.widening**0.25, _penalty(series.sizes) * fitted.widening**0.5
+def _penalty(sizes: Integers, margin: float = _STEP_MARGIN) -> Floats:
+    """What a step must gain in a series of each size. The best step that chance offers gains up to about 2 log n."""
+    return np.asarray(2 * np.log(sizes) + margin)
 
 
-def _partition(values: Floats, series: Stretches, noise: Floats, penalty: Floats) -> Positions:
-    def partition(batch: Batch) -> Positions:
-        own = series.holding(batch.starts)
-        return _best_starts(np.ascontiguousarray(batch.values / noise[own]), penalty[own].astype(np.float32))
+def _allow_for_correlation(fitted: Fit, series: Stretches) -> tuple[Floats, Floats]:
+    """Each series' noise and penalty, raised for the correlation of its runs.
 
-    return find_steps_in_batches(values, series.offsets, partition, _SERIES_TOGETHER)
-
-
-def _best_starts(values: Floats, penalty: NDArray[np.float32]) -> Positions:
-    """Each candidate level keeps the cheapest history that ends on it. A step to it costs the best plus the penalty."""
-    levels = _candidate_levels(values)
-    cost = np.zeros(levels.shape, np.float32)
-    start = np.zeros(levels.shape, np.int32)
-    loss = np.empty_like(cost)
-    everyone = np.arange(len(levels))
-    best_starts = np.empty(values.shape, np.int64)
-    limit = penalty[:, None]
-    for time, row in enumerate(values):
-        np.copyto(start, time, where=cost > limit)
-        np.minimum(cost, limit, out=cost)
-        np.subtract(levels, row[:, None], out=loss, casting="same_kind")
-        cost += np.minimum(np.square(loss, out=loss), CAP**2, out=loss)
-        best = cost.argmin(axis=1)
-        best_starts[time] = start[everyone, best]
-        cost -= cost[everyone, best][:, None]
-    return best_starts
+    The variance and the penalty each take the root of the inflation, so a large step needs few more runs to count.
+    """
+    return fitted.noise * fitted.inflation**0.25, _penalty(series.sizes) * fitted.inflation**0.5
 
 
-def _candidate_levels(values: Floats) -> Floats:
-    """Indexed [series, level]: a fine grid, but only where a series has values."""
-    cells = np.sort(np.round(values.T * LEVELS_PER_NOISE_WIDTH), axis=1)
-    place = np.cumsum(np.diff(cells, axis=1, prepend=cells[:, :1]) > 0, axis=1)
-    place = place * MOST_LEVELS // np.maximum(MOST_LEVELS, place[:, -1:] + 1)
-    levels = np.repeat(cells[:, -1:], place.max() + 1, axis=1)
-    np.put_along_axis(levels, place, cells, axis=1)
-    return np.asarray(levels / LEVELS_PER_NOISE_WIDTH)
-
-
-def _pruned(scaled: Scaled, series: Stretches, steps: Positions) -> Positions:
-    """Drop steps that too few runs support, or that do not pay their penalty at the exact levels; the weakest first."""
-    values = scaled.values
+def _prune(scaled: Scaled, series: Stretches, steps: Positions) -> Positions:
+    """Drop the steps that fail a test of `_strengths`, the weakest first."""
     while len(steps):
-        fitted = fit(values, series, steps)
-        own = series.holding(steps)
-        after = fitted.segments.holding(steps)
-        widened, penalty = _widened(fitted, series)
-        noise = noise_at(steps, scaled, series, fitted) * (widened / fitted.noise)[own]
-        worth = _gains(values, fitted, after, noise) / penalty[own]
-        over_memory = gains_over_memory(values, series, fitted, steps) / (2 * np.log(series.sizes[own]) + 3)
-        worth = np.where(_in_flight(fitted, after), worth, np.minimum(worth, over_memory))
-        is_short = np.minimum(fitted.segments.sizes[after - 1], fitted.segments.sizes[after]) < RUNS_TO_CONFIRM
-        worth = np.where(is_short, -1 / (1 + np.abs(worth)), worth)
-        is_neighbour = own[1:] == own[:-1]
-        left = np.concatenate(([np.inf], np.where(is_neighbour, worth[:-1], np.inf)))
-        right = np.concatenate((np.where(is_neighbour, worth[1:], np.inf), [np.inf]))
-        is_dropped = (worth < 1) & (worth < left) & (worth <= right)
+        strengths = _strengths(scaled, series, steps)
+        # Dropping a step changes the levels of its neighbours, so they are judged again in the next round.
+        is_dropped = (strengths < 1) & _is_weaker_than_neighbours(strengths, series.holding(steps))
         if not is_dropped.any():
             break
         steps = steps[~is_dropped]
     return steps
 
 
+def _strengths(scaled: Scaled, series: Stretches, steps: Positions) -> Floats:
+    """For each step: its gain over the gain that it needs, in the test where it does worst. Below 1, it fails."""
+    fitted = fit(scaled.values, series, steps)
+    owners = series.holding(steps)
+    after = fitted.segments.holding(steps)
+
+    # Noisy periods and rounded values: the step must pay its penalty with the noise around it.
+    raised_noise, penalty = _allow_for_correlation(fitted, series)
+    noise = noise_at(steps, scaled, series, fitted) * (raised_noise / fitted.noise)[owners]
+    strengths = _gains(scaled.values, fitted, after, noise) / penalty[owners]
+
+    # Waves: it must beat an autoregression. A staircase is spared, as it may be a drift, which would fail this test.
+    wave_gains = gains_over_autoregression(scaled.values, series, fitted, steps)
+    wave_strengths = wave_gains / _penalty(series.sizes[owners], _AUTOREGRESSION_MARGIN)
+    strengths = np.where(_is_in_staircase(fitted, after), strengths, np.minimum(strengths, wave_strengths))
+
+    # Spikes: both levels need enough runs. Steps that lack them get a negative strength, but keep their order.
+    sizes = fitted.segments.sizes
+    is_short = np.minimum(sizes[after - 1], sizes[after]) < RUNS_TO_CONFIRM
+    return np.where(is_short, -1 / (1 + np.abs(strengths)), strengths)
+
+
+def _is_weaker_than_neighbours(strengths: Floats, owners: Positions) -> Mask:
+    """Whether each step is weaker than the steps beside it in its series. Of two equals, the earlier is."""
+    is_same_series = owners[1:] == owners[:-1]
+    previous = np.concatenate(([np.inf], np.where(is_same_series, strengths[:-1], np.inf)))
+    following = np.concatenate((np.where(is_same_series, strengths[1:], np.inf), [np.inf]))
+    return np.asarray((strengths < previous) & (strengths <= following))
+
+
 def _gains(values: Floats, fitted: Fit, after: Positions, noise: Floats) -> Floats:
     """How much more the two segments around each step would cost at one level."""
-    segments = fitted.segments
-    levels = fitted.levels
-    rows, pairs = between(segments.offsets[after - 1], segments.offsets[after + 1])
-    own = values[rows]
+    sizes = fitted.segments.sizes
+    old = fitted.levels[after - 1]
+    new = fitted.levels[after]
+    rows, pairs = fitted.around(after)
+    paired_values = values[rows]
     width = pairs.spread(noise)
 
     def cost(level: Floats) -> Floats:
-        return pairs.sum(np.minimum(((own - level) / width) ** 2, CAP**2))
+        return pairs.sum(np.minimum(((paired_values - level) / width) ** 2, OUTLIER_SCORE**2))
 
-    common = (levels[after - 1] * segments.sizes[after - 1] + levels[after] * segments.sizes[after]) / pairs.sizes
-    merged = np.min([cost(pairs.spread(level)) for level in (common, levels[after - 1], levels[after])], axis=0)
-    return np.asarray(merged - cost(segments.spread(levels)[rows]))
-
-
-def _in_flight(fitted: Fit, after: Positions) -> NDArray[np.bool_]:
-    """Steps beside another in the same direction. They may be a drift, which memory must not explain away."""
-    rise = fitted.levels[after] - fitted.levels[after - 1]
-    follows = (np.diff(after) == 1) & (rise[1:] * rise[:-1] > 0)
-    return np.asarray(np.append(follows, False) | np.append(False, follows))
+    # With a capped cost, the best single level may be one segment's own, with the other's values as outliers.
+    mean = (old * sizes[after - 1] + new * sizes[after]) / pairs.sizes
+    at_one_level = np.min([cost(pairs.spread(level)) for level in (mean, old, new)], axis=0)
+    return np.asarray(at_one_level - cost(fitted.segments.spread(fitted.levels)[rows]))
 
 
-def _centred(values: Floats, series: Stretches, steps: Positions) -> Positions:
+def _is_in_staircase(fitted: Fit, after: Positions) -> Mask:
+    """Whether each step is beside another in the same direction."""
+    continues = continues_direction(after, fitted.rises(after))
+    return np.asarray(np.append(continues, False) | np.append(False, continues))
+
+
+def _centre(values: Floats, series: Stretches, steps: Positions) -> Positions:
     """Move each step to the median of where it may be, which errs less than the single likeliest place."""
     if not len(steps):
         return steps
     fitted = fit(values, series, steps)
-    own = series.holding(steps)
+    noise = fitted.noise[series.holding(steps), None]
     after = fitted.segments.holding(steps)
-    room = (fitted.segments.sizes - RUNS_TO_CONFIRM) // 2
-    shifts = np.arange(-_MOST_MOVED, _MOST_MOVED + 1)
+
+    # The tables below are indexed [step, shift]. Each shift to the right puts one more value on the old level.
+    shifts = np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
     passed = values[np.clip(steps[:, None] + shifts - 1, 0, len(values) - 1)]
-    old, new = (surprise((passed - fitted.levels[side, None]) / fitted.noise[own, None]) for side in (after - 1, after))
-    is_allowed = (-room[after - 1, None] <= shifts) & (shifts <= room[after, None])
-    cost = np.where(is_allowed, np.cumsum(old - new, axis=1), np.inf)
-    belief = np.cumsum(np.exp(cost.min(axis=1, keepdims=True) - cost), axis=1)
-    return np.asarray(steps + shifts[(belief >= belief[:, -1:] / 2).argmax(axis=1)])
+    at_old = student_cost((passed - fitted.levels[after - 1, None]) / noise)
+    at_new = student_cost((passed - fitted.levels[after, None]) / noise)
+
+    # A segment keeps enough runs even if the steps at both its ends move into it.
+    spare_runs = (fitted.segments.sizes - RUNS_TO_CONFIRM) // 2
+    is_allowed = (-spare_runs[after - 1, None] <= shifts) & (shifts <= spare_runs[after, None])
+    cost = np.where(is_allowed, np.cumsum(at_old - at_new, axis=1), np.inf)
+
+    cumulative_likelihood = np.cumsum(np.exp(cost.min(axis=1, keepdims=True) - cost), axis=1)
+    median = (cumulative_likelihood >= cumulative_likelihood[:, -1:] / 2).argmax(axis=1)
+    return np.asarray(steps + shifts[median])

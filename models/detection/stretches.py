@@ -1,4 +1,4 @@
-"""Many stretches of one array, such as series or their segments, treated in single array operations."""
+"""Array operations on many consecutive parts of one array at once, such as series or their segments."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,15 +9,23 @@ from numpy.typing import NDArray
 
 from benchlake.models.arrays import Floats, Positions
 
+SORTABLE_LIMIT = 1.9
+"""Clip values to plus and minus this before `Stretches.sorted` or `median`, which need them within -2 and 2."""
+_SORT_SPACING = 4.0  # the width of that range
+
 
 @dataclass(frozen=True, eq=False)
 class Stretches:
-    """Stretch i is offsets[i]:offsets[i + 1]. None is empty."""
+    """The consecutive parts of an array. Stretch i is offsets[i]:offsets[i + 1], and is never empty.
+
+    With offsets [0, 2, 5], `sum([1, 1, 2, 2, 2])` is [2, 6], and `spread([7, 8])` is [7, 7, 8, 8, 8].
+    """
 
     offsets: Positions
 
     @staticmethod
     def of(sizes: NDArray[np.integer]) -> "Stretches":
+        """The stretches that have these sizes."""
         return Stretches(np.concatenate(([0], np.cumsum(sizes, dtype=np.int64))))
 
     @property
@@ -34,16 +42,19 @@ class Stretches:
         return np.asarray(np.arange(self.offsets[-1]) - self.spread(self.starts))
 
     def cut_at(self, positions: Positions) -> "Stretches":
+        """Smaller stretches: a new one also starts at each of these positions."""
         return Stretches(np.union1d(self.offsets, positions))
 
     def holding(self, positions: Positions) -> Positions:
+        """For each position, the number of the stretch that holds it."""
         return np.searchsorted(self.offsets, positions, side="right") - 1
 
     def spread(self, each: NDArray[Any]) -> NDArray[Any]:
-        """One value a stretch, repeated for its items."""
+        """Repeat each stretch's one value for all its items."""
         return np.repeat(each, self.sizes)
 
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """One value for each stretch, such as its least with `np.minimum`."""
         reduced: NDArray[Any] = operation.reduceat(values, self.starts) if len(values) else values
         return reduced
 
@@ -54,16 +65,21 @@ class Stretches:
         return self.sum(values) / self.sizes
 
     def sorted(self, values: Floats) -> Floats:
-        """Each stretch in order. The values lie within -2 and 2, so adding a stretch's number keeps it apart."""
-        lift = self.spread(np.arange(len(self.sizes)) * 4.0)
+        """The values, sorted within each stretch. They must lie within -2 and 2, and lose their last digits."""
+        # Lifting each stretch above the one before lets a single sort do for all.
+        lift = self.spread(np.arange(len(self.sizes)) * _SORT_SPACING)
         return np.asarray(np.sort(values + lift) - lift)
 
     def median(self, values: Floats) -> Floats:
+        """Each stretch's median. The values must lie within -2 and 2."""
         ordered = self.sorted(values)
         return np.asarray((ordered[self.starts + (self.sizes - 1) // 2] + ordered[self.starts + self.sizes // 2]) / 2)
 
 
 def between(starts: Positions, ends: Positions) -> tuple[Positions, Stretches]:
-    """The positions of ranges that may overlap, end to end, and the stretches that they form there."""
+    """Lay the ranges starts[i]:ends[i], which may overlap, end to end.
+
+    Returns the positions to gather, and the stretches that the ranges form among the gathered values.
+    """
     stretches = Stretches.of(ends - starts)
     return stretches.spread(starts) + stretches.ranks, stretches

@@ -1,0 +1,1 @@
+"""Which results form one history, and in which order: streams, trunks, renamed tests, corrections and schedules."""
