@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from benchlake.etl.testbed.simulator import lab, story
-from benchlake.etl.testbed.simulator.schedule import Run
+from benchlake.etl.testbed.simulator import lab
+from benchlake.etl.testbed.simulator.schedule import ScheduledRun
 
-RUN_NOISE = 0.004
-NODE_NOISE = 0.006
+# Relative deviations from run to run. Instructions are nearly exact, and cache misses vary most.
+CLOCK_NOISE = 0.006
+INSTRUCTION_NOISE = 0.001
+MISS_NOISE = 0.02
 COST_OF_SHARING = 0.02  # per doubling of the cores
 
 
-class Node(NamedTuple):
+class SimulatedNode(NamedTuple):
     """A graph node and its counters per packet."""
 
     name: str
@@ -53,13 +55,15 @@ DRIVERS = {
 class Forwarding:
     """How one test performs in one run. The first node polls for input."""
 
-    nodes: list[Node]
+    nodes: list[SimulatedNode]
     hertz: float
     cores: int
     limit: float
+    """The packets per second at which the NIC or the link is full, in both directions together."""
 
     @property
     def clocks(self) -> float:
+        """The cost of a packet in the whole graph."""
         return sum(node.clocks for node in self.nodes)
 
     @property
@@ -68,34 +72,43 @@ class Forwarding:
         return min(self.cores * self.hertz / self.clocks, self.limit)
 
 
-def forward(run: Run, case: lab.Case, random: Random) -> Forwarding:
+def simulate_forwarding(run: ScheduledRun, case: lab.Case, random: Random) -> Forwarding:
+    """Return the test's costs in that run, with the story's commits and faults and with noise."""
     testbed = run.testbed
     cores = max(case.cores, 1)
-    faults = [fault.speed for fault in story.FAULTS if fault.covers(run.days_ago, testbed.name, case.test_id)]
-    speed = run.machines.speed * math.prod(faults) * random.gauss(1, RUN_NOISE)
+    faults = [fault.speed for fault in run.story.faults if fault.covers(run.days_ago, testbed.name, case.test_id)]
+    speed = run.machines.speed * math.prod(faults) * random.gauss(1, case.suite.noise)
     slowness = (1 + COST_OF_SHARING * math.log2(cores)) / speed
-    changes = {c.node: c for c in story.CODE_CHANGES if c.covers(run.code_age, testbed.name, case.test_id)}
+    changes = [each for each in run.story.code_changes if each.covers(run.code_age, testbed.name, case.test_id)]
     nodes = []
-    for name, clocks, instructions, misses in _nodes(case):
-        if change := changes.get(name):
-            clocks *= change.clocks
-            instructions *= change.instructions
-            misses *= change.misses
-        clocks *= slowness * random.gauss(1, NODE_NOISE)
-        nodes.append(Node(name, clocks, instructions * random.gauss(1, 0.001), misses * random.gauss(1, 0.02)))
+    for name, clocks, instructions, misses in _base_costs(case, run.detail.extra_nodes):
+        for change in changes:
+            if change.node == name:
+                clocks *= change.clocks
+                instructions *= change.instructions
+                misses *= change.misses
+        clocks *= slowness * random.gauss(1, CLOCK_NOISE)
+        instructions *= random.gauss(1, INSTRUCTION_NOISE)
+        misses *= random.gauss(1, MISS_NOISE)
+        nodes.append(SimulatedNode(name, clocks, instructions, misses))
     limit = 2 * min(testbed.nic.cap_pps, testbed.nic.link_bps / case.wire_bits)
+    # A test at the limit stays just below it.
     return Forwarding(nodes, testbed.hertz, cores, limit * random.uniform(0.9985, 0.9995))
 
 
-def _nodes(case: lab.Case) -> list[Node]:
+def _base_costs(case: lab.Case, extra_nodes: tuple[tuple[str, float], ...]) -> list[SimulatedNode]:
+    """Return the test's nodes from input to output, before any event or noise."""
     suite = case.suite
+    graph = GRAPHS[suite.graph]
     receive, *send = DRIVERS[case.driver].items()
-    parse = [("ethernet-input", 13)] if suite.dut == "vpp" else []
+    common = [("ethernet-input", 13), *extra_nodes] if suite.dut == "vpp" else []
+    # A packet crosses the graph once for each container in its path, at a little less than the full cost.
     crossings = max(suite.functions, 1) ** 0.8
     nodes = []
-    for name, clocks in (receive, *parse, *GRAPHS[suite.graph].items(), *send):
-        work = clocks * (crossings if name in GRAPHS[suite.graph] else 1)
+    for name, clocks in (receive, *common, *graph.items(), *send):
+        work = clocks * (crossings if name in graph else 1)
         stalls = 0.016 * math.log10(suite.scale) ** 2 if name in TABLE_NODES else 0.0
         instructions_per_clock = 2.4 + len(name) % 5 * 0.2  # arbitrary, but a node keeps its own
-        nodes.append(Node(name, work * (1 + stalls), work * instructions_per_clock, work * (0.02 + 0.08 * stalls)))
+        misses_per_clock = 0.02 + 0.08 * stalls
+        nodes.append(SimulatedNode(name, work * (1 + stalls), work * instructions_per_clock, work * misses_per_clock))
     return nodes

@@ -5,13 +5,13 @@ from datetime import datetime
 from random import Random
 
 from benchlake.etl.testbed.simulator import story
-from benchlake.etl.testbed.simulator.schedule import Run
+from benchlake.etl.testbed.simulator.schedule import ScheduledRun
 from benchlake.models.environments import CALIBRATION_TAG, CALIBRATION_TEST
 
 
-def environment_document(run: Run, time: datetime, random: Random) -> dict[str, object]:
-    """In the plain format."""
-    faults = [fault for fault in story.FAULTS if fault.covers(run.days_ago, run.testbed.name)]
+def environment_document(run: ScheduledRun, time: datetime, random: Random) -> dict[str, object]:
+    """Return the run's record of its machines, in the plain format. Faults that hit every test show in it."""
+    faults = [fault for fault in run.story.faults if fault.covers(run.days_ago, run.testbed.name)]
     speed = run.machines.speed * math.prod(fault.speed for fault in faults)
     environment = {
         "cpu": f"Simulated {run.testbed.name[3:].upper()} CPU @ {run.testbed.hertz / 1e9:.2f}GHz",
@@ -22,6 +22,7 @@ def environment_document(run: Run, time: datetime, random: Random) -> dict[str, 
         "memory": f"{run.machines.memory_gib} GiB",
         "nics": f"2 x {run.testbed.nic.model}",
     }
+    # Jitter reacts far more strongly to a slow machine than memory does.
     measured = (
         ("core_jitter", 9e-6 / speed**6 * random.lognormvariate(0, 0.1), "s", "lower"),
         ("memory_bandwidth", 21e9 * speed * random.gauss(1, 0.004), "B/s", "higher"),

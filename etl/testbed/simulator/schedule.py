@@ -1,13 +1,18 @@
-"""Which job ran when, on which machines and with which version."""
+"""Which job ran when, on which machines and with which version: a run, and the demo's runs."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from benchlake.etl.testbed.simulator import lab, story
+from benchlake.etl.testbed.simulator.detail import DEMO_DETAIL, FileDetail
+from benchlake.etl.testbed.simulator.story import DEMO, Story
 
 NIGHTLY_START = 2 / 24  # days before the lab's end
 WEEKLY_NIGHTS = range(1, story.NIGHTS, 7)
+HOSTSTACK_LEAD = 0.03  # days before the night's MRR run
+NEWEST_BUILD = 24_000_000_000
+BUILDS_PER_DAY = 3_141_593  # GitHub counts the runs of all its users, so a job's ids lie far apart
 TREX_VERSION = "v3.06"
 DPDK_VERSION = "26.07.0"
 # Job name, suites, testbeds, and the start in days before that week's night.
@@ -20,7 +25,7 @@ WEEKLY_JOBS = (
 
 
 @dataclass(frozen=True)
-class Run:
+class ScheduledRun:
     """One tree of results: a build, or one side of a per-patch build."""
 
     job: str
@@ -28,14 +33,19 @@ class Run:
     suites: tuple[lab.Suite, ...]
     days_ago: float
     code_age: float
+    """How many days before the lab's end the code under test was at the head of master."""
     version: str
     turn: int = 0
+    """Counts the job's runs, to choose among the testbed's sets of machines."""
     side: str = ""
+    """The folder of one side of a per-patch build."""
+    story: Story = DEMO
+    detail: FileDetail = DEMO_DETAIL
 
     @property
     def build(self) -> int:
         """A GitHub Actions run id: too large for 32 bits, and shared by the testbeds of one workflow."""
-        return 24_000_000_000 - round(self.days_ago * 3_141_593)
+        return NEWEST_BUILD - round(self.days_ago * BUILDS_PER_DAY)
 
     @property
     def machines(self) -> lab.Machines:
@@ -43,45 +53,51 @@ class Run:
         return self.testbed.siblings[(self.turn + self.turn // 5) % len(self.testbed.siblings)]
 
 
-def master_version(days_ago: float) -> str:
-    """The version at the head of master at that time, as `git describe` counts it."""
-    tag, tagged = next(entry for entry in reversed(story.MASTER_TAGS) if entry[1] >= days_ago)
+def master_version(days_ago: float, tags: Sequence[tuple[str, float]] = story.MASTER_TAGS) -> str:
+    """Return master's version at that time, as `git describe` counts it. `tags` has names and ages, oldest first."""
+    tag, tagged = next(entry for entry in reversed(tags) if entry[1] >= days_ago)
     count = int((tagged - days_ago) * story.COMMITS_PER_DAY)
-    return f"{tag}~{count}-g{hashlib.sha256(f'{tag}~{count}'.encode()).hexdigest()[:9]}"
+    commit = hashlib.sha256(f"{tag}~{count}".encode()).hexdigest()[:9]
+    return f"{tag}~{count}-g{commit}"
 
 
-def runs() -> list[Run]:
-    return [*_nightly(), *_weekly(), *_releases(), *_per_patch()]
+def demo_runs() -> list[ScheduledRun]:
+    return [*_nightly_runs(), *_weekly_runs(), *_release_runs(), *_per_patch_runs()]
 
 
-def _of_master(job: str, testbed: lab.Testbed, suites: tuple[lab.Suite, ...], days_ago: float, turn: int) -> Run:
+def _run_of_master(
+    job: str, testbed: lab.Testbed, suites: tuple[lab.Suite, ...], days_ago: float, turn: int
+) -> ScheduledRun:
     version = {"vpp": master_version(days_ago), "dpdk": DPDK_VERSION, "trex": TREX_VERSION}[suites[0].dut]
-    return Run(f"{job}-{testbed.name}", testbed, suites, days_ago, days_ago, version, turn)
+    return ScheduledRun(f"{job}-{testbed.name}", testbed, suites, days_ago, days_ago, version, turn)
 
 
-def _nightly() -> Iterator[Run]:
+def _nightly_runs() -> Iterator[ScheduledRun]:
     for night in range(story.NIGHTS):
         start = night + NIGHTLY_START
         for testbed in lab.TESTBEDS:
-            yield _of_master("csit-vpp-perf-mrr-daily-master", testbed, lab.DAILY, start, night)
+            yield _run_of_master("csit-vpp-perf-mrr-daily-master", testbed, lab.DAILY, start, night)
         for testbed in (lab.ICX3, lab.SPR2):
-            run = _of_master("csit-vpp-perf-hoststack-daily-master", testbed, lab.HOSTSTACK, start + 0.03, night)
+            run = _run_of_master(
+                "csit-vpp-perf-hoststack-daily-master", testbed, lab.HOSTSTACK, start + HOSTSTACK_LEAD, night
+            )
             if run.job != story.SILENT_JOB or night >= story.SILENT_JOB_LAST_NIGHT:
                 yield run
 
 
-def _weekly() -> Iterator[Run]:
+def _weekly_runs() -> Iterator[ScheduledRun]:
     for job, suites, testbeds, start in WEEKLY_JOBS:
         for week, night in enumerate(WEEKLY_NIGHTS):
             for testbed in testbeds:
-                yield _of_master(job, testbed, suites, night + start, week)
+                yield _run_of_master(job, testbed, suites, night + start, week)
 
 
-def _releases() -> Iterator[Run]:
+def _release_runs() -> Iterator[ScheduledRun]:
+    """Yield each version's iterative builds, half a day apart, and a final release's coverage builds."""
     for release in story.RELEASES:
         for testbed in lab.TESTBEDS:
             job = f"csit-vpp-perf-report-iterative-{release.name}-{testbed.name}"
-            first = Run(job, testbed, lab.ITERATIVE, release.tested, release.branched, release.version)
+            first = ScheduledRun(job, testbed, lab.ITERATIVE, release.tested, release.branched, release.version)
             for repeat in range(release.repeats):
                 yield replace(first, days_ago=release.tested - repeat / 2, turn=repeat)
             if release.final:
@@ -89,11 +105,14 @@ def _releases() -> Iterator[Run]:
                 yield replace(first, job=job, suites=lab.COVERAGE, days_ago=release.tested - 3.2)
         if release.final:
             job = f"csit-vpp-device-report-coverage-{release.name}-ubuntu2404-{lab.SPR1.name}"
-            yield Run(job, lab.SPR1, lab.DEVICE, release.tested - 1.1, release.branched, release.version)
+            yield ScheduledRun(job, lab.SPR1, lab.DEVICE, release.tested - 1.1, release.branched, release.version)
 
 
-def _per_patch() -> Iterator[Run]:
+def _per_patch_runs() -> Iterator[ScheduledRun]:
+    """Yield both sides of the build that tests the regression's commit against its parent."""
     commit = story.REGRESSION.since
     for side, age in (("csit_parent/0", commit + 1 / story.COMMITS_PER_DAY), ("csit_current/0", commit)):
         version = master_version(age)
-        yield Run(story.PER_PATCH_JOB, lab.ICX3, lab.PER_PATCH, story.PER_PATCH_DAYS_AGO, age, version, side=side)
+        yield ScheduledRun(
+            story.PER_PATCH_JOB, lab.ICX3, lab.PER_PATCH, story.PER_PATCH_DAYS_AGO, age, version, side=side
+        )

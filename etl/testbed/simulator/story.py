@@ -1,15 +1,18 @@
-"""What happens in the simulated lab. Times are days before its end; night 0 is the last night."""
+"""The kinds of event in a simulated lab, and the demo's own events.
+
+Times are days before the lab's end; night 0 is the last night.
+"""
 
 import math
 from dataclasses import dataclass
 
-TAG = "SIMULATED"
+TAG = "SIMULATED"  # on every result, so that none is taken for a measurement
 NIGHTS = 60
 COMMITS_PER_DAY = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Event:
+class StoryEvent:
     """Something that holds from `since` days ago to `until` days ago, on a testbed or all, for some tests or all."""
 
     since: float = math.inf
@@ -19,14 +22,16 @@ class Event:
 
     @property
     def first_night(self) -> int:
+        """The oldest night on which it holds."""
         return int(self.since)
 
     def covers(self, days_ago: float, testbed: str, test_id: str = "") -> bool:
+        """True if it holds at that time, on that testbed and for that test."""
         return self.until < days_ago <= self.since and self.testbed in ("", testbed) and self.tests in test_id
 
 
 @dataclass(frozen=True, kw_only=True)
-class CodeChange(Event):
+class CodeChange(StoryEvent):
     """A commit that multiplies one graph node's counters per packet. It follows the version, not the calendar."""
 
     node: str
@@ -36,7 +41,7 @@ class CodeChange(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fault(Event):
+class Fault(StoryEvent):
     """Trouble with a machine. It slows every node alike, so no node is to blame."""
 
     speed: float
@@ -44,24 +49,40 @@ class Fault(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Failure(Event):
+class Failure(StoryEvent):
+    """Tests that fail with a message, in which `{host}` stands for the first host."""
+
     message: str
     nights: tuple[int, ...] = ()  # every night when empty
 
 
 @dataclass(frozen=True)
 class Release:
-    """One version under release testing: `repeats` iterative builds, half a day apart."""
+    """One version under release testing: `repeats` iterative builds of the same code."""
 
     name: str
     version: str
     branched: float  # the age of its code
-    tested: float
+    tested: float  # the start of its first build
     repeats: int
 
     @property
     def final(self) -> bool:
+        """True unless it is a release candidate."""
         return self.version.endswith("-release")
+
+
+@dataclass(frozen=True)
+class Story:
+    """Every event of one lab."""
+
+    code_changes: tuple[CodeChange, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    absences: tuple[StoryEvent, ...] = ()
+    """While one of these holds, its tests leave no file."""
+    failure_rate: float = 0.0
+    """The share of results that fail at random."""
 
 
 REGRESSION = CodeChange(since=8.75, node="ip6-lookup", clocks=1.55, instructions=1.3, misses=3.5)
@@ -94,12 +115,14 @@ BROKEN_TEST = Failure(
 BROKEN_DEVICE_TEST = Failure(since=60, tests="nat44ed-scapy", message="RuntimeError: TCP packet Rx timeout")
 FAILURES = (FLAKY_TEST, BROKEN_TEST, BROKEN_DEVICE_TEST)
 
-# While one of these holds, its tests leave no file.
-STOPPED_SUITE = Event(since=4.5, testbed="2n-spr", tests="nat44ed")
-NEW_TESTS = Event(until=80, tests="geneve")
-VANISHED_TESTS = Event(since=80, tests="lispip4")
+STOPPED_SUITE = StoryEvent(since=4.5, testbed="2n-spr", tests="nat44ed")
+NEW_TESTS = StoryEvent(until=80, tests="geneve")
+VANISHED_TESTS = StoryEvent(since=80, tests="lispip4")
 ABSENCES = (STOPPED_SUITE, NEW_TESTS, VANISHED_TESTS)
 
+DEMO = Story(CODE_CHANGES, FAULTS, FAILURES, ABSENCES)
+
+# This job stops running after that night.
 SILENT_JOB = "csit-vpp-perf-hoststack-daily-master-2n-spr"
 SILENT_JOB_LAST_NIGHT = 6
 

@@ -6,12 +6,14 @@ from datetime import datetime
 from functools import lru_cache
 from random import Random
 
-from benchlake.etl.testbed.simulator.forwarding import Forwarding, Node
-from benchlake.etl.testbed.simulator.lab import Machines
+from benchlake.etl.testbed.simulator.forwarding import Forwarding, SimulatedNode
+from benchlake.etl.testbed.simulator.schedule import ScheduledRun
 
-FULL_VECTOR = 256
-POLLING_IPC = 1.6
+FULL_VECTOR = 256  # the most packets that VPP handles in one call of a node
+POLLING_IPC = 1.6  # instructions per clock while a worker polls in vain
+BALANCE_NOISE = 0.001  # how unevenly the workers share the packets
 LEVEL_9_HEADER = b"\x78\xda"  # CSIT's streams start so. The level in a zlib header is only a remark.
+# How each metric is printed, in the order of its lines.
 COUNT = "%.1f"
 RATIO = "%.4g"
 RUNTIME = {"calls": COUNT, "vectors": COUNT, "suspends": COUNT, "clocks": RATIO, "vectors_calls": RATIO}
@@ -28,25 +30,30 @@ PERFMON = {
 HOUSEKEEPING = {"fib-walk": ("any wait", (0, 0, 1, 7300, 0)), "unix-epoll-input": ("polling", (96, 0, 0, 121000, 0))}
 
 
-def capture(forwarding: Forwarding, loads: dict[str, float], machines: Machines, time: datetime, random: Random) -> str:
-    """The telemetry of every DUT at each load, given in packets per second by its `rate` label."""
+def capture_telemetry(
+    run: ScheduledRun, forwarding: Forwarding, loads: dict[str, float], time: datetime, random: Random
+) -> str:
+    """Return the encoded telemetry of every DUT at each load. `loads` has packets per second by `rate` label."""
+    machines = run.machines
     names = tuple(node.name for node in forwarding.nodes)
-    stamp = f" {int(time.timestamp() * 1000)}\n"
-    blocks = [
-        _layout(f"hostname='{machines.name}-sut{dut}',hook='DUT{dut}',rate='{label}'", names, forwarding.cores)
-        % _values(forwarding, rate, random)
-        for dut in range(1, len(machines.hosts))
-        for label, rate in loads.items()
-    ]
-    stream = zlib.compress("".join(blocks).replace("\n", stamp)[:-1].encode(), 1)
-    return base64.b64encode(LEVEL_9_HEADER + stream[2:]).decode()
+    blocks = []
+    for dut in range(1, len(machines.hosts)):  # the last host is the traffic generator
+        for label, rate in loads.items():
+            source = f"hostname='{machines.name}-sut{dut}',hook='DUT{dut}',rate='{label}'"
+            template = _line_template(source, names, forwarding.cores, run.detail.idle_nodes)
+            blocks.append(template % _counter_values(forwarding, rate, random))
+    line_end = f" {int(time.timestamp() * 1000)}\n"
+    text = "".join(blocks).replace("\n", line_end).removesuffix("\n")
+    stream = zlib.compress(text.encode(), run.detail.telemetry_level)
+    return base64.b64encode(LEVEL_9_HEADER + stream[len(LEVEL_9_HEADER) :]).decode()
 
 
 @lru_cache(maxsize=256)
-def _layout(source: str, names: tuple[str, ...], workers: int) -> str:
-    """The lines of one capture, with a placeholder for each of `_values`."""
+def _line_template(source: str, names: tuple[str, ...], workers: int, idle_nodes: int) -> str:
+    """Return the lines of one capture without their times, with a placeholder for each of `_counter_values`."""
+    idle = {f"idle-process-{number}": ("event wait", (0, 0, 0, 0, 0)) for number in range(idle_nodes)}
     lines = []
-    for name, (state, values) in HOUSEKEEPING.items():
+    for name, (state, values) in (HOUSEKEEPING | idle).items():
         labels = f"{source},node_name='{name}',state='{state}',thread_id='0',thread_lcore='1',thread_name='vpp_main'"
         lines += [f"vpp.runtime.{metric}{{{labels}}} {v:.1f}\n" for metric, v in zip(RUNTIME, values, strict=True)]
     for worker in range(workers):
@@ -61,21 +68,23 @@ def _layout(source: str, names: tuple[str, ...], workers: int) -> str:
     return "".join(lines)
 
 
-def _values(forwarding: Forwarding, rate: float, random: Random) -> tuple[float, ...]:
+def _counter_values(forwarding: Forwarding, rate: float, random: Random) -> tuple[float, ...]:
+    """Return the values of RUNTIME and PERFMON for each node of each worker, at that rate."""
     # A worker never sleeps: the time that packets leave free is spent polling, and vectors shrink.
     budget = forwarding.cores * forwarding.hertz / rate
     idle = max(budget - forwarding.clocks, 0)
     vector = FULL_VECTOR / (1 + 40 * idle / budget)
     poll, *others = forwarding.nodes
-    nodes = [Node(poll.name, poll.clocks + idle, poll.instructions + idle * POLLING_IPC, poll.misses), *others]
+    nodes = [SimulatedNode(poll.name, poll.clocks + idle, poll.instructions + idle * POLLING_IPC, poll.misses), *others]
     values: list[float] = []
     for _ in range(forwarding.cores):
-        share = random.gauss(1, 0.001)
+        share = random.gauss(1, BALANCE_NOISE)
         calls = round(rate / forwarding.cores * share / vector)
         packets = round(calls * vector)
         for _, mean_clocks, instructions, misses in nodes:
             clocks = mean_clocks / share
             values += (calls, packets, 0, clocks, vector)
             values += (calls, packets, vector, clocks, instructions, instructions / clocks)
+            # Hits and misses of each cache level. What one level misses, the next one hits or misses.
             values += (instructions * 0.3, misses, misses * 0.7, misses * 0.3, misses * 0.27, misses * 0.03)
     return tuple(values)

@@ -65,7 +65,7 @@ def test_keys_follow_test_ids_and_every_result_is_tagged(results):
 
 
 def test_no_run_lists_a_test_twice():
-    for run in schedule.runs():
+    for run in schedule.demo_runs():
         ids = [case.test_id for case in lab.cases(run.testbed, run.suites)]
         assert len(set(ids)) == len(ids) > 0, run.job
 
@@ -84,7 +84,7 @@ def test_every_kind_of_result_occurs(results):
 
 
 def test_bytes_depend_on_seed_and_end_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "runs", lambda: schedule.runs()[::90])
+    monkeypatch.setattr(writer, "demo_runs", lambda: schedule.demo_runs()[::90])
     end = datetime(2026, 11, 5, 6, tzinfo=UTC)
 
     def written(name, **options):
