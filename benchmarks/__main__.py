@@ -11,16 +11,16 @@ import traceback
 from pathlib import Path
 
 from benchmarks import table
-from benchmarks.bench import CHECKOUT, Bench, Case, UnavailableError
+from benchmarks.bench import Bench, Case, UnavailableError
+from benchmarks.labs import FULL, add_lab_options, labs_folder
 from benchmarks.suites import SUITES
 
 
 def parse_arguments() -> argparse.Namespace:
+    """Return the options, with the chosen cases in `cases`."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
-    parser.add_argument(
-        "--work", type=Path, default=CHECKOUT / "build/benchmarks", metavar="DIR", help="keep the simulated labs here"
-    )
+    add_lab_options(parser)
     parser.add_argument("--repeat", type=int, default=3, metavar="N", help="take the median of N runs (default: 3)")
     parser.add_argument("--only", default="", metavar="TEXT", help="run only the cases with TEXT in their name")
     arguments = parser.parse_args()
@@ -35,12 +35,12 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def run_case(case: Case, work: Path, repeat: int) -> bool:
-    """Print the case's rows as they come. One that fails does not cost the others."""
+def run_case(case: Case, work: Path, repeat: int, size: str) -> bool:
+    """Print the case's rows as they come. Return False if it failed, so that the other cases still run."""
     title = (inspect.getdoc(case) or case.__name__).splitlines()[0].rstrip(".")
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=work) as scratch:
         try:
-            for row in case(Bench(work, Path(scratch), repeat)):
+            for row in case(Bench(work, Path(scratch), repeat, size)):
                 print(row.line(), flush=True)
         except UnavailableError as reason:
             print(table.note(title, f"skipped: {reason}"), flush=True)
@@ -53,10 +53,9 @@ def run_case(case: Case, work: Path, repeat: int) -> bool:
 
 def main() -> int:
     arguments = parse_arguments()
-    work = arguments.work.resolve()
-    work.mkdir(parents=True, exist_ok=True)
-    print(table.heading(arguments.repeat), flush=True)
-    outcomes = [run_case(case, work, arguments.repeat) for case in arguments.cases]
+    work = labs_folder(arguments.work, arguments.size)
+    print(table.heading(arguments.repeat, is_full_size=arguments.size == FULL), flush=True)
+    outcomes = [run_case(case, work, arguments.repeat, arguments.size) for case in arguments.cases]
     return 0 if all(outcomes) else 1
 
 

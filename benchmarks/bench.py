@@ -1,32 +1,20 @@
 """What a case works with: folders, simulated labs, and the number of runs."""
 
-import json
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from benchmarks.labs import CHECKOUT, FULL, Lab
 from benchmarks.processes import benchlake, python, run
 from benchmarks.table import Row
 
 T = TypeVar("T")
-CHECKOUT = Path(__file__).resolve().parent.parent
-LAST_DAY = date(2026, 12, 31)
-LABS = {
-    "lab1": "--days 1",
-    "lab1-csit": "--days 1 --format csit-lake",
-    "lab60": "--days 60 --testbeds 3n-icx 2n-spr",
-    "lab130": "--days 130 --releases --reuse-telemetry",
-    "lab130-csit": "--days 130 --releases --format csit-lake --reuse-telemetry",
-    "lab130-one": "--days 130 --testbeds 3n-icx",
-    "lab1300": "--days 1300 --no-telemetry",
-}
 
 
 class UnavailableError(Exception):
@@ -38,55 +26,58 @@ class MismatchError(Exception):
 
 
 def expect(what: str, found: object, wanted: object) -> None:
+    """Fail the case unless `found` equals `wanted`."""
     if found != wanted:
         raise MismatchError(f"{what}: {found!r:.200} instead of {wanted!r:.200}")
 
 
 def seconds_of(work: Callable[[], object]) -> float:
+    """Do the work once, and return its wall time."""
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
 
 
 def shared(name: str) -> Path:
+    """Return the path of public data that is kept beside the checkout, or skip the case.
+
+    A clone has no such data, so only a case in `suites.EXTRA_CASES` may ask for it.
+    """
     path = CHECKOUT.parent / "shared" / name
     if not path.exists():
-        raise UnavailableError(f"../shared/{name} is absent")
+        raise UnavailableError(f"it needs ../shared/{name}, which is not part of the repository")
     return path
 
 
 @dataclass(frozen=True)
-class Lab:
-    folder: Path
-
-    @property
-    def raw(self) -> Path:
-        return self.folder / "raw"
-
-    @property
-    def results(self) -> int:
-        return int(json.loads((self.folder / "truth.json").read_text())["results"])
-
-
-@dataclass(frozen=True)
 class Bench:
+    """What is passed to each case."""
+
     work: Path
-    """Kept between runs."""
+    """The labs and their lakes, which are kept between runs."""
     scratch: Path
     """Removed after the case."""
     repeat: int
+    size: str = FULL
+
+    def amount(self, full: int, *, small: int) -> int:
+        """Return the one of two numbers that is for this run's `--size`."""
+        return full if self.size == FULL else small
 
     def lab(self, name: str) -> Lab:
-        """Written on first use. truth.json comes last, so an interrupted lab is written again."""
-        folder = self.work / name
-        if not (folder / "truth.json").exists():
-            tool = shared("tools/make_lab.py")
-            print(f"Writing {folder}", file=sys.stderr)
-            run([*python(), tool, folder, "--end", str(LAST_DAY), *LABS[name].split()])
-        return Lab(folder)
+        """Return a lab of `labs.LABS`, which is written on first use."""
+        lab = Lab(self.work / name)
+        if not lab.truth_file.exists():
+            print(f"Writing {lab.folder}", file=sys.stderr)
+            # In a process of its own, because it forks, and this one may have started polars' threads.
+            run(python("-m", "benchmarks.labs", name, "--work", self.work.parent, "--size", self.size))
+        return lab
 
     def lake(self, name: str, *options: str) -> Path:
-        """A lab's lake, ingested on first use and brought up to date after that. Copy it before changing it."""
+        """Return a lab's lake, which is ingested with those options on first use, and brought up to date after that.
+
+        Other cases read it too, so copy it before changing it.
+        """
         folder = self.work / "-".join([name.replace("lab", "lake"), *(option.strip("-") for option in options)])
         _ingest_once(self.lab(name).raw, folder, options)
         return folder
@@ -95,14 +86,18 @@ class Bench:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def medians(self, *trials: Callable[[], float]) -> list[float]:
-        """The trials take turns, so that a busy moment of the machine does not fall on one alone."""
+        """Run each trial `repeat` times, and return the median of each one's figures.
+
+        The trials take turns, so that a busy moment of the machine does not fall on one alone.
+        """
         rounds = [[trial() for trial in trials] for _ in range(self.repeat)]
         return [statistics.median(figures) for figures in zip(*rounds, strict=True)]
 
     def timed(self, work: Callable[[], T]) -> tuple[float, T]:
-        """The median seconds, and the last answer."""
+        """Do the work `repeat` times, and return the median seconds and the last answer."""
         answers: list[T] = []
-        return self.medians(lambda: seconds_of(lambda: answers.append(work())))[0], answers[-1]
+        (seconds,) = self.medians(lambda: seconds_of(lambda: answers.append(work())))
+        return seconds, answers[-1]
 
 
 @cache

@@ -11,6 +11,7 @@ from tests.browsers import NO_BROWSER, find_browser
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
+    """Start a headless Chromium, or skip the case if there is none."""
     with sync_playwright() as playwright:
         if not (program := find_browser(playwright)):
             raise UnavailableError(NO_BROWSER)

@@ -1,7 +1,7 @@
 """Every reading command, address and `Lake` method, asked about things that a lake has."""
 
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 import polars as pl
@@ -10,22 +10,26 @@ from benchlake.dash_app.pages import PAGES
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import Lake
 
-Keys = dict[str, Any]
+Keys = dict[str, str | dict[str, str]]
+"""Filters and options. A side of a comparison has filters of its own."""
 
 
-class Typical(NamedTuple):
-    """The busiest daily job, and its newest run."""
+class Subjects(NamedTuple):
+    """Things to ask a lake about, taken from its busiest daily job and that job's newest run."""
 
     results: int
     job: str
     builds: list[str]
+    """The newest two."""
     testbed: str
     area: str
     test_ids: list[str]
     alert: str
+    """The id of the one with the most series."""
     week: str
     """The day on which the job's last week began."""
     month: str
+    """The day on which its last 30 days began."""
     has_telemetry: bool
     has_releases: bool
 
@@ -38,7 +42,7 @@ class Typical(NamedTuple):
         return {"testbed": self.testbed, "area": self.area}
 
     def tables(self) -> list[tuple[str, str, Keys]]:
-        """What the commands, the API and `Lake` all offer: the table, a name for the selection, and its keys."""
+        """Return what the commands, the API and `Lake` all offer: a table, a name for the selection, and its keys."""
         ref, cmp = ({"build": build} for build in self.builds)
         return [
             ("measurements", "one test", self.test),
@@ -49,7 +53,7 @@ class Typical(NamedTuple):
         ]
 
     def commands(self) -> dict[str, list[str]]:
-        """`report` writes to the working folder."""
+        """Return the arguments of each command, by its name in the table. `report` writes to the working folder."""
         tables = {
             f"`{command}`, {scope}": [command, *_options(keys), "--format=csv"]
             for name, scope, keys in self.tables()
@@ -66,6 +70,7 @@ class Typical(NamedTuple):
         }
 
     def addresses(self) -> dict[str, str]:
+        """Return the address of each page and API call that the lake has data for, by its name in the table."""
         twelve = self.test | {"test_id": ",".join(self.test_ids)}
         weeks = {"ref": {"since": self.month, "until": self.week}, "cmp": {"since": self.week}}
         absent = {
@@ -91,31 +96,32 @@ class Typical(NamedTuple):
         return found | {"`/alerts/ID`": f"/alerts/{self.alert}"}
 
 
-def typical(url: str) -> Typical:
+def choose_subjects(url: str) -> Subjects:
+    """Choose what to ask the lake at that URL about."""
     snapshot = load_snapshot(Lake(url))
     daily = snapshot.runs.filter(kind="daily")
     job = daily.group_by("job").agg(pl.col("passed").sum()).sort("passed", "job")["job"][-1]
     runs = daily.filter(pl.col("job") == job, pl.col("passed") > 0)
     newest = snapshot.results.filter("passed", run_index=runs["run_index"][-1]).sort("test_id")
     area = newest.group_by("area").len().sort("len", "area")["area"][-1]
-    week, month = (str((runs["start_time"][-1] - timedelta(days)).date()) for days in (7, 30))
-    return Typical(
-        len(snapshot.results),
-        job,
-        runs["build"].tail(2).to_list(),
-        newest["testbed"][0],
-        area,
-        newest.filter(area=area)["test_id"].head(12).to_list(),
-        snapshot.alerts.sort("series")["id"][-1],
-        week,
-        month,
-        snapshot.results["has_telemetry"].any(),
-        snapshot.results["release"].count() > 0,
+    last_day = runs["start_time"][-1].date()
+    return Subjects(
+        results=len(snapshot.results),
+        job=job,
+        builds=runs["build"].tail(2).to_list(),
+        testbed=newest["testbed"][0],
+        area=area,
+        test_ids=newest.filter(area=area)["test_id"].head(12).to_list(),
+        alert=snapshot.alerts.sort("series")["id"][-1],
+        week=str(last_day - timedelta(days=7)),
+        month=str(last_day - timedelta(days=30)),
+        has_telemetry=snapshot.results["has_telemetry"].any(),
+        has_releases=snapshot.results["release"].count() > 0,
     )
 
 
 def _pairs(keys: Keys) -> list[tuple[str, str]]:
-    """A side of a comparison has keys of its own."""
+    """Return the keys as pairs of text. A side of a comparison gives one `KEY=VALUE` for each of its filters."""
     return [
         (key, text)
         for key, value in keys.items()

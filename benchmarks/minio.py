@@ -17,9 +17,12 @@ from benchmarks.processes import free_port, serving
 BUCKET = "bench"
 USER = "benchmarks"
 REGION = "us-east-1"
+UPLOAD_THREADS = 8  # within the 10 connections that a boto3 client keeps
 
 
 class Minio:
+    """A client of the server. `variables` point a command at it."""
+
     def __init__(self, endpoint: str, password: str) -> None:
         self.variables = {
             "AWS_ENDPOINT_URL": endpoint,
@@ -40,18 +43,19 @@ class Minio:
         self._client.create_bucket(Bucket=BUCKET)
 
     def upload(self, prefix: str, objects: Iterable[tuple[str, bytes]]) -> str:
-        """Returns the prefix's URL."""
+        """Store pairs of a key and its content under the prefix, and return the prefix's URL."""
 
         def put(item: tuple[str, bytes]) -> None:
             self._client.put_object(Bucket=BUCKET, Key=f"{prefix}/{item[0]}", Body=item[1])
 
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPoolExecutor(UPLOAD_THREADS) as pool:
             list(pool.map(put, objects))
         return f"s3://{BUCKET}/{prefix}"
 
 
 @contextmanager
 def minio(folder: Path) -> Iterator[Minio]:
+    """Start a server that keeps its data in `folder`, or skip the case if MinIO is not installed."""
     if not (program := shutil.which("minio")):
         raise UnavailableError("`minio` is not on PATH")
     port = free_port()

@@ -1,4 +1,7 @@
-"""SOURCE LAKE DAYS...: ingest as if it were so many days ago, once for each number."""
+"""SOURCE LAKE DAYS...: ingest as if it were so many days ago, once for each number.
+
+Prints how many results each ingest loaded.
+"""
 
 import sys
 from datetime import UTC, datetime, timedelta

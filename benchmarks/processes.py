@@ -18,11 +18,14 @@ import psutil
 Command = Sequence[str | Path]
 Variables = Mapping[str, str]
 
-SAMPLE_SECONDS = 0.05
-START_SECONDS = 180
+SAMPLE_SECONDS = 0.05  # between two looks at a process's memory or health
+START_SECONDS = 180  # far above any start that is measured, so only a server that hangs reaches it
+LOG_TAIL_CHARACTERS = 2000  # enough for the end of a traceback
 
 
 class Finished(NamedTuple):
+    """A command's wall time and standard output."""
+
     seconds: float
     output: str
 
@@ -34,6 +37,7 @@ class Server(NamedTuple):
     pid: int
 
     def megabytes(self) -> float:
+        """Return the present sum of PSS over its processes."""
         return _tree_pss(psutil.Process(self.pid)) / 1e6
 
 
@@ -46,10 +50,12 @@ def benchlake(*arguments: str | Path) -> Command:
 
 
 def baseline(name: str, *arguments: str | Path) -> Command:
+    """Return the command that runs a program of `baselines`."""
     return python(Path(__file__).parent / "baselines" / f"{name}.py", *arguments)
 
 
 def run(command: Command, variables: Variables | None = None) -> Finished:
+    """Run and time a command, and raise an error with the end of its log if it fails."""
     started = time.perf_counter()
     process = subprocess.run(command, env=_environment(variables), capture_output=True, text=True, check=False)
     seconds = time.perf_counter() - started
@@ -59,7 +65,10 @@ def run(command: Command, variables: Variables | None = None) -> Finished:
 
 
 def peak_megabytes(command: Command, variables: Variables | None = None) -> float:
-    """The largest sum of PSS over the process tree, which counts shared pages once. Sampling slows the command."""
+    """Run a command, and return the largest sum of PSS over its processes.
+
+    PSS counts shared pages once. Sampling it slows the command.
+    """
     peak = 0
     with _started(command, variables) as (process, log):
         root = psutil.Process(process.pid)
@@ -71,8 +80,11 @@ def peak_megabytes(command: Command, variables: Variables | None = None) -> floa
     return peak / 1e6
 
 
-def watched(command: Command, statuses: Sequence[int]) -> tuple[float, float]:
-    """The seconds and the peak megabytes of a command that is one process. Watching it costs next to nothing."""
+def seconds_and_megabytes(command: Command, statuses: Sequence[int]) -> tuple[float, float]:
+    """Run a command that is one process, and return its seconds and its peak megabytes.
+
+    It may exit with any of `statuses`. Unlike `peak_megabytes`, this hardly slows the command.
+    """
     started = time.perf_counter()
     peak = 0.0
     with _started(command) as (process, log):
@@ -85,7 +97,7 @@ def watched(command: Command, statuses: Sequence[int]) -> tuple[float, float]:
 
 
 def high_water_megabytes(pid: int) -> float:
-    """The largest resident size so far, as Linux records it. A process that is ending has none."""
+    """Return the largest resident size so far, as Linux records it, or 0 for a process that is ending."""
     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) * 1024 / 1e6 if found else 0
 
@@ -121,7 +133,7 @@ def _started(command: Command, variables: Variables | None = None) -> Iterator[t
 
 
 def _environment(variables: Variables | None) -> dict[str, str]:
-    """The user's own settings and accounts play no part."""
+    """Return this process's environment with `variables`, and without the user's settings, accounts and proxies."""
     own = ("AWS_", "BENCHLAKE_", "MINIO_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(own)}
     direct = {name: value for name, value in kept.items() if not name.lower().endswith("_proxy")}
@@ -129,6 +141,7 @@ def _environment(variables: Variables | None) -> dict[str, str]:
 
 
 def _answers(port: int, path: str) -> bool:
+    """True if the server on that port answers the path with 200."""
     connection = HTTPConnection("127.0.0.1", port, timeout=START_SECONDS)
     try:
         connection.request("GET", path)
@@ -150,4 +163,4 @@ def _pss(process: psutil.Process) -> int:
 
 
 def _failure(command: Command, log: str) -> RuntimeError:
-    return RuntimeError(f"{' '.join(map(str, command))} failed:\n{log[-2000:]}")
+    return RuntimeError(f"{' '.join(map(str, command))} failed:\n{log[-LOG_TAIL_CHARACTERS:]}")

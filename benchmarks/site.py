@@ -1,5 +1,6 @@
 """The dashboard on a lake in MinIO, and requests to it as a browser makes them."""
 
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -16,19 +17,27 @@ from benchmarks.minio import minio
 from benchmarks.processes import Server, benchlake, free_port, serving
 
 VIEWED_JOB = "csit-vpp-perf-mrr-daily-master-3n-icx"
+# After it is ready, the server fills its caches. On the 130-day lab that takes under 2 s.
+CACHE_FILL_SECONDS = 3
+SAMPLES = 7  # requests of which a server time is the median
+BARE_APP = "A Dash app with three points"
 
 
 class Answer(NamedTuple):
     seconds: float
     size: int
+    """In bytes, as sent."""
 
 
 @contextmanager
 def lake_in_minio(bench: Bench, lab: str) -> Iterator[tuple[Snapshot, Callable[[], AbstractContextManager[Server]]]]:
-    """The lake's snapshot, and a way to start a server on it. Only VIEWED_JOB's runs are ever read, or uploaded."""
+    """Upload a lab's lake, and give its snapshot and a function that starts a server on it.
+
+    Of the runs, only VIEWED_JOB's are uploaded, because the cases read no others.
+    """
     folder = bench.lake(lab)
     with minio(bench.new_folder()) as storage:
-        url = storage.upload("lake", _objects(folder))
+        url = storage.upload("lake", _objects_to_upload(folder))
 
         def server() -> AbstractContextManager[Server]:
             port = free_port()
@@ -38,7 +47,7 @@ def lake_in_minio(bench: Bench, lab: str) -> Iterator[tuple[Snapshot, Callable[[
 
 
 def fetch(address: str, path: str) -> Answer:
-    """A whole answer over loopback, compressed."""
+    """Read a whole answer over loopback, compressed, and fail the case unless its status is 200."""
     connection = HTTPConnection(address.removeprefix("http://"), timeout=60)
     try:
         started = time.perf_counter()
@@ -51,7 +60,12 @@ def fetch(address: str, path: str) -> Answer:
         connection.close()
 
 
-def _objects(folder: Path) -> Iterator[tuple[str, bytes]]:
+def bare_app_milliseconds(address: str) -> float:
+    """Return the median server time of the `one_chart` baseline, which no Dash page can beat."""
+    return statistics.median(fetch(address, "/_dash-layout").seconds for _ in range(SAMPLES)) * 1000
+
+
+def _objects_to_upload(folder: Path) -> Iterator[tuple[str, bytes]]:
     for path in folder.rglob("*"):
         run = run_of(key := path.relative_to(folder).as_posix())
         if path.is_file() and (run is None or run.job == VIEWED_JOB):

@@ -14,6 +14,8 @@ COLUMNS = ("Work", "benchlake", "Baseline", "Its figure", "Baseline / benchlake"
 
 @dataclass(frozen=True)
 class Row:
+    """One figure of benchlake's beside its baseline's, in the same unit."""
+
     work: str
     figure: float
     baseline: str
@@ -25,6 +27,7 @@ class Row:
     """A target for the ratio."""
 
     def line(self) -> str:
+        """Return the row in Markdown, with its ratio and whether it meets its targets."""
         ratio = self.baseline_figure / self.figure if self.figure else math.inf
         targets = {}
         if self.under is not None:
@@ -32,12 +35,14 @@ class Row:
         if self.times is not None:
             targets[f"at least {self.times:g}x"] = ratio >= self.times
         verdict = ("yes" if all(targets.values()) else "**no**") if targets else ""
-        ours, theirs = (f"{_rounded(figure)} {self.unit}" for figure in (self.figure, self.baseline_figure))
+        ours = f"{_rounded(self.figure)} {self.unit}"
+        theirs = f"{_rounded(self.baseline_figure)} {self.unit}"
         times = f"{_rounded(ratio)}x" if self.figure else ""
         return line(self.work, ours, self.baseline, theirs, times, ", ".join(targets), verdict)
 
 
 def hardware() -> str:
+    """Describe this machine in one line."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return (
         f"{_processor()}, {cores} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
@@ -45,20 +50,26 @@ def hardware() -> str:
     )
 
 
-def heading(repeat: int) -> str:
+def heading(repeat: int, *, is_full_size: bool) -> str:
+    """Return the method and the head of the table."""
     method = f"{hardware()}. Times are medians of {repeat}. The labs are simulated."
+    if not is_full_size:
+        method += " The inputs are small, so these figures and targets say nothing about speed."
     return "\n".join([method, "", line(*COLUMNS), "|---|--:|---|--:|--:|---|---|"])
 
 
 def note(work: str, text: str) -> str:
+    """Return a row without figures, for a case that was skipped or failed."""
     return line(work, *[""] * (len(COLUMNS) - 2), text)
 
 
 def line(*cells: str) -> str:
+    """Return one line of a Markdown table."""
     return f"| {' | '.join(cells)} |"
 
 
 def _rounded(number: float) -> str:
+    """Format a number with three significant digits, or whole if it has more."""
     return f"{number:,.0f}" if number >= 100 else f"{number:#.3g}"
 
 

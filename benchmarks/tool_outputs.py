@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 
 Timings = Mapping[str, list[float]]
-"""Seconds, by test."""
+"""Each test's samples, in seconds."""
 
 
 def plain_json(timings: Timings, time: str) -> str:
@@ -59,6 +59,7 @@ def go(timings: Timings, _time: str) -> str:
     return "goos: linux\ngoarch: amd64\npkg: simulated\n" + "".join(lines)
 
 
+# By the tool's name: a function from the timings and the run's time to the text of its file.
 WRITERS: dict[str, Callable[[Timings, str], str]] = {
     "plain JSON": plain_json,
     "plain CSV": plain_csv,

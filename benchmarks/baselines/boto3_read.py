@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import boto3
 from botocore.config import Config
 
-THREADS = 16
+THREADS = 16  # named in the row of the table
 
 if __name__ == "__main__":
     action, url = sys.argv[1:]

@@ -9,6 +9,7 @@ KEY = ["testbed", "test_id", "metric"]
 
 
 def compare(measurements: pd.DataFrame, ref: str, cmp: str, **filters: str) -> pd.DataFrame:
+    """Compare two releases with Welch's test, corrected for the number of rows."""
     for key, value in filters.items():
         measurements = measurements[measurements[key] == value]
     before, after = (

@@ -16,7 +16,7 @@ LABEL = re.compile(r"(\w+)='([^']*)'")
 
 
 def telemetry_table(texts: list[tuple[str, bytes]]) -> pd.DataFrame:
-    """Lines read `metric{labels} value time`. Label sets repeat, so each is parsed once."""
+    """Return a row for each line `metric{labels} value time` of the tests' texts. Each set of labels is parsed once."""
     lines = b"\n".join(text for _, text in texts).replace(b"{", b"\t").replace(b"} ", b"\t")
     names = ["metric", "labels", "sample"]
     frame = pd.read_csv(io.BytesIO(lines), sep="\t", names=names, dtype={"metric": "category", "labels": "category"})
@@ -30,6 +30,7 @@ def telemetry_table(texts: list[tuple[str, bytes]]) -> pd.DataFrame:
 
 
 def convert(build: Path, out: Path) -> int:
+    """Write one build's files, and return its number of telemetry samples."""
     documents = [json.loads(gzip.decompress(path.read_bytes())) for path in build.rglob("*.info.json.gz")]
     results = [document for document in documents if "test_id" in document]
     texts = [

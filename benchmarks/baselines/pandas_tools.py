@@ -1,4 +1,4 @@
-"""Each run's file to a flat Parquet file, with no checks, units or analysis. Prints the number of rows."""
+"""RAW OUT: each run's file to a flat Parquet file, with no checks, units or analysis. Prints the number of rows."""
 
 import json
 import sys

@@ -35,3 +35,6 @@ SUITES = {
     "dashboard": dashboard.CASES,
     "report": report.CASES,
 }
+
+# These score on public data that a clone does not have, and are skipped without it. Every other case makes its inputs.
+EXTRA_CASES = [detection.given_suite]

@@ -11,7 +11,7 @@ from benchmarks.table import Row
 COMMITS = 64
 SLOWDOWN = 0.05
 SEEDS = 200
-REPEATS = 20
+REPEATS = 20  # the runs of each commit in the baseline
 
 
 class Machine:
@@ -27,6 +27,7 @@ class Machine:
         self._speed = 1.0
 
     def measure(self, commit: int) -> float:
+        """Return the time of one run. Commits from `culprit` on are slower."""
         if commit in self._broken:
             raise UnmeasurableError(commit)
         self.runs += 1
@@ -40,12 +41,16 @@ class Machine:
 
 
 def searched(machine: Machine) -> int | None:
+    """Return the commit that `bisect` blames, if any."""
     finding = search(COMMITS + 1, machine.pair, Limits())
     return finding.after if finding.verdict == "found" else None
 
 
 def halved(machine: Machine) -> int:
-    """What a script for `git bisect run` does: a median of repeats, against the middle of the ends."""
+    """Return the commit that a script for `git bisect run` blames.
+
+    It compares each commit's median with the middle between those of the first and the last commit.
+    """
 
     def median(commit: int) -> float:
         return float(np.median([machine.measure(commit) for _ in range(REPEATS)]))
@@ -55,21 +60,28 @@ def halved(machine: Machine) -> int:
     threshold = (median(0) + median(COMMITS)) / 2
     while bad - good > 1:
         middle = (good + bad) // 2
-        good, bad = (good, middle) if median(middle) > threshold else (middle, bad)
+        if median(middle) > threshold:
+            bad = middle
+        else:
+            good = middle
     return bad
 
 
 def misses(method: Callable[[Machine], int | None], noise: float, seeds: int) -> int:
-    return sum(method(machine := Machine(seed, noise)) != machine.culprit for seed in range(seeds))
+    """Count the seeds for which the method does not name the culprit."""
+    machines = (Machine(seed, noise) for seed in range(seeds))
+    return sum(method(machine) != machine.culprit for machine in machines)
 
 
 def errors(bench: Bench) -> Iterator[Row]:
     """The errors of `bisect`."""
+    seeds = bench.amount(SEEDS, small=2)
     for noise in (0.02, 0.05):
-        ours, theirs = (misses(method, noise, SEEDS) for method in (searched, halved))
+        ours = misses(searched, noise, seeds)
+        theirs = misses(halved, noise, seeds)
         label = f"`bisect`, {noise:.0%} noise and drift: {SLOWDOWN:.0%} slowdowns among {COMMITS} commits missed"
-        label += f", of {SEEDS}"
-        yield Row(label, 100 * ours / SEEDS, f"halving, median of {REPEATS}", 100 * theirs / SEEDS, "%", under=3)
+        label += f", of {seeds}"
+        yield Row(label, 100 * ours / seeds, f"halving, median of {REPEATS}", 100 * theirs / seeds, "%", under=3)
 
 
 CASES = [errors]

@@ -1,7 +1,6 @@
 """The whole `benchlake import-csit` command, analysis included."""
 
 import json
-import shutil
 import time
 from collections.abc import Iterator
 
@@ -14,20 +13,24 @@ from benchmarks.minio import minio
 from benchmarks.processes import benchlake, peak_megabytes, run
 from benchmarks.table import Row
 
+# The targets.
 HISTORY_SECONDS = 360
 HISTORY_MEGABYTES = 1500
+FILES_PER_UPLOAD = 8  # only so many are in memory at a time
 
 
 def history(bench: Bench) -> Iterator[Row]:
-    """Import the 130-day lab from CSIT's lake in MinIO. It takes minutes, so one run gives its time and its memory."""
-    lab = bench.lab("lab130-csit")
-    lake = bench.work / "lake130-imported"
-    folder = lab.folder / "csit-lake"
-    files = sorted(folder.rglob("*.parquet"))
-    shutil.rmtree(lake, ignore_errors=True)
+    """Import the 130-day lab from CSIT's lake in MinIO.
+
+    It takes minutes, so one run gives both its time and its memory.
+    """
+    lake = bench.new_folder()
     with minio(bench.new_folder()) as server:
-        for first in range(0, len(files), 8):  # a few files in memory at a time
-            some = files[first : first + 8]
+        lab = bench.lab("lab130-csit")
+        folder = lab.csit_lake
+        files = sorted(folder.rglob("*.parquet"))
+        for first in range(0, len(files), FILES_PER_UPLOAD):
+            some = files[first : first + FILES_PER_UPLOAD]
             source = server.upload("csit", ((path.relative_to(folder).as_posix(), path.read_bytes()) for path in some))
         command = benchlake("import-csit", source, "--lake", lake, "--json")
         started = time.perf_counter()

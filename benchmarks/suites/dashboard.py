@@ -14,13 +14,20 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchmarks.bench import Bench
 from benchmarks.browser import chromium
 from benchmarks.processes import baseline, free_port, serving
-from benchmarks.site import VIEWED_JOB, fetch, lake_in_minio
+from benchmarks.site import (
+    BARE_APP,
+    CACHE_FILL_SECONDS,
+    SAMPLES,
+    VIEWED_JOB,
+    bare_app_milliseconds,
+    fetch,
+    lake_in_minio,
+)
 from benchmarks.table import Row
 
-BARE = "A Dash app with three points"
 USERS = 20
 SECONDS_OF_USE = 15
-SAMPLES = 7
+# A selector for the points of a chart that is drawn.
 POINT = ".js-plotly-plot .scatterlayer .point"
 
 
@@ -39,9 +46,11 @@ class Views:
         return f"/trending?testbed=3n-icx&test_id={','.join(self._random.sample(self._tests, 12))}"
 
     def telemetry(self) -> str:
+        """Return the telemetry page of a test that has not been asked for before."""
         return f"/telemetry?testbed=3n-icx&test_id={self._tests.pop(self._random.randrange(len(self._tests)))}"
 
     def others(self) -> dict[str, str]:
+        """Return one address of each other kind of view, by its name in the table."""
         choose = self._random.choice
         place = choose(self._places)
         filtered = {path: f"{path}?{urlencode(place)}" for path in ("/", "/alerts", "/trending", "/failures", "/jobs")}
@@ -61,28 +70,35 @@ def server_side(bench: Bench) -> Iterator[Row]:
     """Start, memory, server time and load."""
     port = free_port()
     with serving(baseline("one_chart", str(port)), port, "/") as bare:
-        floor = statistics.median(fetch(bare.address, "/_dash-layout").seconds for _ in range(SAMPLES)) * 1000
+        floor = bare_app_milliseconds(bare.address)
         bare_megabytes = bare.megabytes()
     with lake_in_minio(bench, "lab130") as (snapshot, start), start() as server:
-        yield Row("Start to ready", server.seconds, BARE, bare.seconds, under=3)
+        yield Row("Start to ready", server.seconds, BARE_APP, bare.seconds, under=3)
         views = Views(snapshot)
-        time.sleep(3)  # the server fills its caches after it is ready
+        time.sleep(CACHE_FILL_SECONDS)
         trend = statistics.median(fetch(server.address, views.twelve_tests()).seconds for _ in range(SAMPLES))
-        yield Row("Trend of 12 tests, server time", trend * 1000, BARE, floor, "ms", under=100)
+        yield Row("Trend of 12 tests, server time", trend * 1000, BARE_APP, floor, "ms", under=100)
         rounds = [views.others() for _ in range(SAMPLES)]
         for name in rounds[0]:
             seconds = statistics.median(fetch(server.address, each[name]).seconds for each in rounds)
-            yield Row(f"`{name}`, server time", seconds * 1000, BARE, floor, "ms", under=150)
-        waits = _under_load(server.address, [views.any() for _ in range(USERS * SECONDS_OF_USE)])
+            yield Row(f"`{name}`, server time", seconds * 1000, BARE_APP, floor, "ms", under=150)
+        waits = _waits_under_load(
+            server.address, [views.any() for _ in range(USERS * bench.amount(SECONDS_OF_USE, small=1))]
+        )
         slow = statistics.quantiles(waits, n=20)[-1]
         yield Row(
             f"{USERS} users, a view a second each: 95th percentile, no error", slow, "One user's trend", trend, under=1
         )
-        yield Row("Memory of all processes after that (PSS)", server.megabytes(), BARE, bare_megabytes, "MB", under=600)
+        yield Row(
+            "Memory of all processes after that (PSS)", server.megabytes(), BARE_APP, bare_megabytes, "MB", under=600
+        )
 
 
-def _under_load(address: str, paths: list[str]) -> list[float]:
-    """Views are due at a fixed rate, and each wait counts from when it was due."""
+def _waits_under_load(address: str, paths: list[str]) -> list[float]:
+    """Ask for USERS of the paths each second, and return the wait for each.
+
+    A wait counts from when its view was due, so a server that falls behind cannot hide it.
+    """
     started = time.perf_counter()
 
     def view(number: int) -> float:
@@ -106,30 +122,30 @@ def in_the_browser(bench: Bench) -> Iterator[Row]:
     ):
         views = Views(snapshot)
         rounds = []
-        time.sleep(3)
-        for _ in range(max(3, bench.repeat)):
+        time.sleep(CACHE_FILL_SECONDS)
+        for _ in range(max(bench.amount(3, small=1), bench.repeat)):
             with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
                 page = context.new_page()
-                theirs = [_drawn(page, bare.address) for _ in range(2)]
-                ours = [_drawn(page, server.address + views.twelve_tests()) for _ in range(2)]
-                rounds.append((*theirs, *ours, _filtered(page)))
+                # Each twice: with an empty cache, and with its scripts cached.
+                theirs = [_seconds_to_draw(page, bare.address) for _ in range(2)]
+                ours = [_seconds_to_draw(page, server.address + views.twelve_tests()) for _ in range(2)]
+                rounds.append((*theirs, *ours, _seconds_to_filter(page)))
     bare_cold, bare_cached, cold, cached, filtered = map(statistics.median, zip(*rounds, strict=True))
-    yield Row("A link to a drawn chart of 12 tests, empty cache", cold, BARE, bare_cold, under=2.5)
-    yield Row("The same, scripts cached", cached, BARE, bare_cached, under=1)
+    yield Row("A link to a drawn chart of 12 tests, empty cache", cold, BARE_APP, bare_cold, under=2.5)
+    yield Row("The same, scripts cached", cached, BARE_APP, bare_cached, under=1)
     yield Row("A filter change to the redrawn chart", filtered, "Loading that app again", bare_cached, under=0.4)
 
 
-def _drawn(page: Page, address: str) -> float:
+def _seconds_to_draw(page: Page, address: str) -> float:
+    """Open the address, and return the seconds until its chart has a point."""
     page.goto("about:blank")
     page.goto(address, wait_until="commit")
-    return (
-        float(page.wait_for_function(f"() => document.querySelector('{POINT}') && performance.now()").json_value())
-        / 1000
-    )
+    drawn_at = page.wait_for_function(f"() => document.querySelector('{POINT}') && performance.now()")
+    return float(drawn_at.json_value()) / 1000
 
 
-def _filtered(page: Page) -> float:
-    """Remove one test from the selection, and wait for the frame in which its points are gone."""
+def _seconds_to_filter(page: Page) -> float:
+    """Remove one test from the selection, and return the seconds until the frame in which its points are gone."""
     page.wait_for_timeout(1000)
     script = f"""async () => {{
         const count = () => document.querySelectorAll('{POINT}').length, before = count(), started = performance.now();
@@ -142,14 +158,14 @@ def _filtered(page: Page) -> float:
 
 def telemetry_history(bench: Bench) -> Iterator[Row]:
     """One test's telemetry history, cold."""
-    with lake_in_minio(bench, "lab130-one") as (snapshot, start):
+    with lake_in_minio(bench, "lab130") as (snapshot, start):
         views = Views(snapshot)
         answers = []
         for _ in range(bench.repeat):
             with start() as server:
-                time.sleep(2)
+                time.sleep(CACHE_FILL_SECONDS)
                 answers.append(fetch(server.address, views.telemetry()))
-    files = list((bench.lake("lab130-one") / "telemetry" / f"job={VIEWED_JOB}").glob("*.parquet"))
+    files = list((bench.lake("lab130") / "telemetry" / f"job={VIEWED_JOB}").glob("*.parquet"))
     started = time.perf_counter()
     rows = sum(len(pl.read_parquet(path)) for path in files)
     whole = f"Reading that job's {rows:,} samples from disk with polars", time.perf_counter() - started

@@ -16,7 +16,7 @@ EARLIER_RUNS = 20
 NOISE = 0.005
 SLOWDOWN = 0.05
 SEEDS = 400
-THRESHOLD = 0.02
+THRESHOLD = 0.02  # the baseline's: four times NOISE, and well below SLOWDOWN
 Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]
 NOISES: dict[str, Noise] = {
     "Gaussian": lambda rng, shape: rng.normal(size=shape),
@@ -26,13 +26,13 @@ NOISES: dict[str, Noise] = {
 
 
 def simulated_runs(seed: int, noise: Noise) -> Floats:
-    """One row a test; the last column is the build to judge."""
+    """Return rates without any change: a row for each test, and a column for each build. The last is to be judged."""
     rng = np.random.default_rng(seed)
     return rng.uniform(3e6, 2e7, (TESTS, 1)) * (1 + NOISE * noise(rng, (TESTS, EARLIER_RUNS + 1)))
 
 
 def as_points(values: Floats) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows and the points that `judge_series` takes."""
+    """Return the rows and the points that `judge_series` takes."""
     row, run = (each.ravel().astype(np.uint32) for each in np.indices(values.shape))
     points = pl.DataFrame({"row": row, "run_index": run, "value": values.ravel()}).with_columns(
         role=pl.when(pl.col("run_index") == run.max()).then(pl.lit("cmp")).otherwise(pl.lit("history")),
@@ -44,16 +44,19 @@ def as_points(values: Floats) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def worse_tests(values: Floats) -> list[int]:
+    """Return the tests that `check` calls worse in the last build."""
     return judge_series(*as_points(values), "trend", pl.DataFrame.clear).filter(verdict=WORSE)["row"].to_list()
 
 
 def _past_threshold(values: Floats) -> list[int]:
+    """Return the tests that fell by more than THRESHOLD from the build before."""
     return [int(each) for each in np.flatnonzero(values[:, -1] < values[:, -2] * (1 - THRESHOLD))]
 
 
 def error_counts(noise: Noise, seeds: int, gate: Callable[[Floats], list[int]] = worse_tests) -> tuple[int, int]:
-    """The unchanged builds that fail, and the slowdowns of one test that are missed."""
-    failed = missed = 0
+    """Count the unchanged builds that fail, and the slowdowns of one test that are missed."""
+    failed = 0
+    missed = 0
     for seed in range(seeds):
         values = simulated_runs(seed, noise)
         failed += bool(gate(values))
@@ -65,12 +68,14 @@ def error_counts(noise: Noise, seeds: int, gate: Callable[[Floats], list[int]] =
 def errors(bench: Bench) -> Iterator[Row]:
     """The errors of `check`."""
     baseline = f"{THRESHOLD:.0%} below the previous build"
+    seeds = bench.amount(SEEDS, small=2)
     for name, noise in NOISES.items():
-        ours, theirs = (error_counts(noise, SEEDS, gate) for gate in (worse_tests, _past_threshold))
+        ours = error_counts(noise, seeds, worse_tests)
+        theirs = error_counts(noise, seeds, _past_threshold)
         works = (f"unchanged builds of {TESTS} tests that fail", f"{SLOWDOWN:.0%} slowdowns of one test missed")
         for work, own, other in zip(works, ours, theirs, strict=True):
-            label = f"`check`, {name} noise: {work}, of {SEEDS}"
-            yield Row(label, 100 * own / SEEDS, baseline, 100 * other / SEEDS, "%", under=5)
+            label = f"`check`, {name} noise: {work}, of {seeds}"
+            yield Row(label, 100 * own / seeds, baseline, 100 * other / seeds, "%", under=5)
 
 
 CASES = [errors]

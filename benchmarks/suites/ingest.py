@@ -12,14 +12,15 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from benchmarks.bench import LAST_DAY, Bench, Lab, UnavailableError, expect
+from benchmarks.bench import Bench, UnavailableError, expect
+from benchmarks.labs import LAST_DAY, Lab
 from benchmarks.minio import BUCKET, minio
 from benchmarks.processes import Command, Variables, baseline, benchlake, peak_megabytes, python, run
 from benchmarks.table import Row
 
 SETTLED_JOBS = 30
 BUILDS_PER_JOB = 100
-MEMORY_MEGABYTES = 1000
+MEMORY_MEGABYTES = 1000  # the target
 
 
 def day_from_disk(bench: Bench) -> Iterator[Row]:
@@ -27,18 +28,18 @@ def day_from_disk(bench: Bench) -> Iterator[Row]:
     lab = bench.lab("lab1")
     csit = bench.lab("lab1-csit")
     lake = bench.new_folder()
-    _ingest(lab.raw, lake, lab.results)  # also brings the files into the page cache, for all alike
+    _time_ingest(lab.raw, lake, lab.results)  # also brings the files into the page cache, for all alike
     samples = sum(pq.read_metadata(path).num_rows for path in (lake / "telemetry").rglob("*.parquet"))
     files = len(_files(lab.raw))
     ours, pandas, duckdb = bench.medians(
-        lambda: _ingest(lab.raw, bench.new_folder(), lab.results),
-        lambda: _counted(baseline("pandas_etl", lab.raw, bench.new_folder()), samples),
-        lambda: _counted(baseline("duckdb_etl", lab.raw, bench.new_folder()), files),
+        lambda: _time_ingest(lab.raw, bench.new_folder(), lab.results),
+        lambda: _time_baseline(baseline("pandas_etl", lab.raw, bench.new_folder()), samples),
+        lambda: _time_baseline(baseline("duckdb_etl", lab.raw, bench.new_folder()), files),
     )
     work = f"A day from disk ({lab.results:,} results, {samples:,} telemetry samples)"
     yield Row(work, ours, "A pandas script, telemetry decoded", pandas, times=3)
     yield Row("The same", ours, "DuckDB `read_json` to Parquet, telemetry opaque", duckdb, times=1)
-    theirs = _megabytes(csit.folder / "csit-lake")
+    theirs = _megabytes(csit.csit_lake)
     yield Row("Size of a day's lake, with the snapshot", _megabytes(lake), "CSIT's format", theirs, "MB", times=2)
 
 
@@ -50,8 +51,8 @@ def day_in_minio(bench: Bench) -> Iterator[Row]:
         lakes = (f"s3://{BUCKET}/lake{number}" for number in count())
         source = server.upload("raw", ((path.relative_to(lab.raw).as_posix(), path.read_bytes()) for path in files))
         ours, download = bench.medians(
-            lambda: _ingest(source, next(lakes), lab.results, server.variables),
-            lambda: _counted(baseline("boto3_read", "download", source), len(files), server.variables),
+            lambda: _time_ingest(source, next(lakes), lab.results, server.variables),
+            lambda: _time_baseline(baseline("boto3_read", "download", source), len(files), server.variables),
         )
     yield Row("A day from MinIO to MinIO", ours, "Only downloading it, with boto3 on 16 threads", download, times=1)
 
@@ -66,34 +67,35 @@ def added_day(bench: Bench) -> Iterator[Row]:
         # A file's revision includes its inode, so in a plain copy every run would look changed. Links are safe,
         # because the lake replaces files and never writes into them.
         lake = shutil.copytree(before, bench.scratch / "copy", copy_function=os.link)
-        seconds = _ingest(lab.raw, lake, day.results)
+        seconds = _time_ingest(lab.raw, lake, day.results)
         shutil.rmtree(lake)
         return seconds
 
-    ours, alone = bench.medians(add, lambda: _ingest(day.raw, bench.new_folder(), day.results))
+    ours, alone = bench.medians(add, lambda: _time_ingest(day.raw, bench.new_folder(), day.results))
     work = f"Add a day to a lake of {lab.results - day.results:,} results, analysis included"
     yield Row(work, ours, "That day into an empty lake", alone, under=15)
 
 
 def nothing_new(bench: Bench) -> Iterator[Row]:
     """Nothing new among settled builds in MinIO."""
-    builds = SETTLED_JOBS * BUILDS_PER_JOB
+    jobs = bench.amount(SETTLED_JOBS, small=1)
+    builds = jobs * BUILDS_PER_JOB
     lake = f"s3://{BUCKET}/lake"
     with minio(bench.new_folder()) as server:
-        source = server.upload("raw", _small_builds(bench.lab("lab1")))
+        source = server.upload("raw", _small_builds(bench.lab("lab1"), jobs))
 
         def ingest_days_ago(*days: str) -> list[str]:
             return run(python("-m", "benchmarks.past_ingests", source, lake, *days), server.variables).output.split()
 
         def a_day_later() -> float:
             ingest_days_ago("1")
-            return _ingest(source, lake, 0, server.variables)
+            return _time_ingest(source, lake, 0, server.variables)
 
         expect("results loaded, then when settling", ingest_days_ago("14", "7"), [str(builds), "0"])
         later, again, listing = bench.medians(
             a_day_later,
-            lambda: _ingest(source, lake, 0, server.variables),
-            lambda: _counted(baseline("boto3_read", "list", source), builds, server.variables),
+            lambda: _time_ingest(source, lake, 0, server.variables),
+            lambda: _time_baseline(baseline("boto3_read", "list", source), builds, server.variables),
         )
     work = f"Nothing new among {builds:,} settled builds in MinIO"
     theirs = "Listing all with boto3 (one key a build)"
@@ -115,21 +117,22 @@ def memory(bench: Bench) -> Iterator[Row]:
     yield Row(work, whole, "benchlake on a day", ours, "MB", under=MEMORY_MEGABYTES)
 
 
-def _ingest(source: str | Path, lake: str | Path, results: int, variables: Variables | None = None) -> float:
+def _time_ingest(source: str | Path, lake: str | Path, results: int, variables: Variables | None = None) -> float:
+    """Return the seconds of an ingest, which must load exactly that many results."""
     seconds, output = run(benchlake("ingest", source, "--lake", lake, "--json"), variables)
     expect("results ingested", json.loads(output)["results"], results)
     return seconds
 
 
-def _counted(command: Command, items: int, variables: Variables | None = None) -> float:
-    """A baseline prints how much it handled, to show that it did all of the work."""
+def _time_baseline(command: Command, items: int, variables: Variables | None = None) -> float:
+    """Return the seconds of a baseline. It must print `items`, to show that it did all of the work."""
     seconds, output = run(command, variables)
     expect("the baseline's count", int(output), items)
     return seconds
 
 
-def _small_builds(lab: Lab) -> Iterator[tuple[str, bytes]]:
-    """A build a day for each job, with one result."""
+def _small_builds(lab: Lab, jobs: int) -> Iterator[tuple[str, bytes]]:
+    """Yield keys and their content: a build a day for each job, with one result."""
     documents = (json.loads(gzip.decompress(path.read_bytes())) for path in sorted(lab.raw.rglob("*-mrr.info.json.gz")))
     result = next(document for document in documents if document["passed"]) | {"telemetry": []}
     for build in range(1, BUILDS_PER_JOB + 1):
@@ -137,7 +140,7 @@ def _small_builds(lab: Lab) -> Iterator[tuple[str, bytes]]:
         dated = result | {"start_time": f"{day}T00:30:00Z", "end_time": f"{day}T00:30:35Z"}
         data = gzip.compress(json.dumps(dated).encode())
         path = result["test_id"].replace(".", "/")
-        for job in range(SETTLED_JOBS):
+        for job in range(jobs):
             yield f"csit-vpp-perf-mrr-daily-master-2n-tb{job}/{build}/{path}.info.json.gz", data
 
 

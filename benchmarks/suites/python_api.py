@@ -15,10 +15,7 @@ from benchmarks.table import Row
 
 def queries(bench: Bench) -> Iterator[Row]:
     """`Lake` on the 130-day lab."""
-    yield from measured(bench, str(bench.lake("lab130")))
-
-
-def measured(bench: Bench, url: str) -> Iterator[Row]:
+    url = str(bench.lake("lab130"))
     lake = Lake(url)
     client = create_app(Settings(lake=url)).test_client()
     one = lake.measurements(metric="mrr").dropna(subset="value").iloc[-1]
@@ -36,7 +33,8 @@ def measured(bench: Bench, url: str) -> Iterator[Row]:
     ):
         ask = partial(getattr(lake, name), **filters)
         fetch = partial(download, name, filters)
-        expect(f"rows of {name}", rows := len(ask()), len(fetch()))
+        rows = len(ask())
+        expect(f"rows of {name}", rows, len(fetch()))
         ours, theirs = bench.medians(partial(seconds_of, ask), partial(seconds_of, fetch))
         yield Row(f"`Lake.{name}`, {scope} ({rows:,} rows)", ours, "The API's CSV, into pandas", theirs, times=1)
 

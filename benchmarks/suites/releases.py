@@ -18,19 +18,16 @@ from benchlake.models.settings import Settings
 from benchmarks.baselines import pandas_compare
 from benchmarks.bench import Bench, expect, seconds_of
 from benchmarks.processes import benchlake, free_port, serving
-from benchmarks.site import fetch
+from benchmarks.site import CACHE_FILL_SECONDS, fetch
 from benchmarks.table import Row
 
-FEW_TESTS = 85
+FEW_TESTS = 85  # the size of selection that the target of 90 ms is for
 BASELINE = "pandas and scipy, the table alone"
 
 
 def comparisons(bench: Bench) -> Iterator[Row]:
     """Two releases compared."""
-    yield from measured(bench, str(bench.lake("lab130")))
-
-
-def measured(bench: Bench, lake: str) -> Iterator[Row]:
+    lake = str(bench.lake("lab130"))
     snapshot = load_snapshot(Lake(lake))
     port = free_port()
     names = releases(snapshot)[-2:]
@@ -42,30 +39,35 @@ def measured(bench: Bench, lake: str) -> Iterator[Row]:
     rows = ours().rows
     changes = [np.sort(np.asarray(table["change_percent"], float)) for table in (rows, plain())]
     expect("the baseline's changes", np.allclose(*(each[np.isfinite(each)] for each in changes)), True)
-    size, few = _few_tests(rows)
+    size, few = _smallest_choice(rows, bench.amount(FEW_TESTS, small=1))
 
-    def line(work: str, trial: Callable[[], float], baseline: Callable[[], object], under: int) -> Row:
+    def measure(work: str, trial: Callable[[], float], baseline: Callable[[], object], under: int) -> Row:
         seconds, theirs = bench.medians(trial, partial(seconds_of, baseline))
         return Row(work, seconds * 1000, BASELINE, theirs * 1000, "ms", under=under)
 
-    yield line(f"Two whole releases ({len(rows):,} rows), the query", partial(seconds_of, ours), plain, 300)
+    yield measure(f"Two whole releases ({len(rows):,} rows), the query", partial(seconds_of, ours), plain, 300)
     with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
-        time.sleep(3)  # the server fills its caches after it is ready
+        time.sleep(CACHE_FILL_SECONDS)
         fetch(server.address, "/comparisons")
-        least = iter(np.linspace(1, 1.1, 3 * bench.repeat))  # No question is asked twice.
+        # Each request has its own least change, so that no answer comes from a cache.
+        least = iter(np.linspace(1, 1.1, 3 * bench.repeat))
 
         def served(path: str, **keys: str) -> Callable[[], float]:
             return lambda: fetch(server.address, f"{path}?{urlencode({**keys, 'least': next(least)})}").seconds
 
-        yield line(f"Comparison of {size} tests, server time", served("/comparisons", **few), lambda: plain(**few), 90)
-        yield line("Two whole releases, server time", served("/comparisons"), plain, 300)
-        yield line("Two whole releases as CSV", served("/api/v1/compare", format="csv"), lambda: plain().to_csv(), 500)
+        yield measure(
+            f"Comparison of {size} tests, server time", served("/comparisons", **few), lambda: plain(**few), 90
+        )
+        yield measure("Two whole releases, server time", served("/comparisons"), plain, 300)
+        yield measure(
+            "Two whole releases as CSV", served("/api/v1/compare", format="csv"), lambda: plain().to_csv(), 500
+        )
 
 
-def _few_tests(rows: pl.DataFrame) -> tuple[int, dict[str, str]]:
-    """The smallest choice of testbed, NIC and driver that has FEW_TESTS."""
+def _smallest_choice(rows: pl.DataFrame, fewest: int) -> tuple[int, dict[str, str]]:
+    """Return the size and the filters of the smallest choice of testbed, NIC and driver that has `fewest` tests."""
     choices = rows.filter(metric="mrr").group_by("testbed", "nic", "driver", "metric").len()
-    choice = choices.filter(pl.col("len") >= FEW_TESTS).sort("len", "testbed", "nic", "driver").row(0, named=True)
+    choice = choices.filter(pl.col("len") >= fewest).sort("len", "testbed", "nic", "driver").row(0, named=True)
     return choice.pop("len"), choice
 
 

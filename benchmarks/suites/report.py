@@ -12,8 +12,7 @@ from benchlake.etl.queries.releases.versions import releases
 from benchlake.models.selection import Selection
 from benchmarks.bench import Bench, expect
 from benchmarks.processes import baseline, benchlake, free_port, run, serving
-from benchmarks.site import fetch
-from benchmarks.suites.dashboard import BARE, SAMPLES
+from benchmarks.site import BARE_APP, CACHE_FILL_SECONDS, bare_app_milliseconds, fetch
 from benchmarks.table import Row
 
 
@@ -43,7 +42,7 @@ def release_views(bench: Bench) -> Iterator[Row]:
     port = free_port()
     snapshot = load_snapshot(Lake(str(lake)))
     with serving(baseline("one_chart", str(port)), port, "/") as bare:
-        floor = statistics.median(fetch(bare.address, "/_dash-layout").seconds for _ in range(SAMPLES)) * 1000
+        floor = bare_app_milliseconds(bare.address)
     # Whole releases are the largest selections. Each is asked for once.
     views = {
         f"/releases?view={view.name}": [
@@ -53,10 +52,12 @@ def release_views(bench: Bench) -> Iterator[Row]:
     } | {f"/coverage?view={section}": releases(snapshot) for section in SECTIONS}
     port = free_port()
     with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
-        time.sleep(3)  # the server fills its caches after it is ready
+        time.sleep(CACHE_FILL_SECONDS)
         for address, names in views.items():
             if times := [fetch(server.address, f"{address}&release={name}").seconds for name in names]:
-                yield Row(f"`{address}`, server time", statistics.median(times) * 1000, BARE, floor, "ms", under=150)
+                yield Row(
+                    f"`{address}`, server time", statistics.median(times) * 1000, BARE_APP, floor, "ms", under=150
+                )
 
 
 CASES = [whole_release, release_views]

@@ -15,12 +15,13 @@ from benchmarks.table import Row
 SEEDS = 40
 MIN_LOAD = 9001.0
 MAX_LOAD = 3e7
-LOSS_RATIO = 1e-7
+LOSS_RATIO = 1e-7  # that of CSIT's soak tests
 LossRate = Callable[[float], float]
+"""From the load to the packets lost, both per second."""
 
 
 class LeakyDevice:
-    """Loses packets one by one, at a steady rate that depends on the load."""
+    """A device that loses packets one by one, at a steady rate that depends on the load."""
 
     def __init__(self, loss_rate: LossRate, seed: int) -> None:
         self._loss_rate = loss_rate
@@ -32,7 +33,7 @@ class LeakyDevice:
 
 
 def mean_loss_rate(capacity: float, noise: float) -> LossRate:
-    """Of the simulated device: the mean excess of the load over a normal capacity."""
+    """Return the simulated device's loss rate: the mean excess of the load over a normally distributed capacity."""
     deviation = capacity * noise
 
     def rate(load: float) -> float:
@@ -43,11 +44,12 @@ def mean_loss_rate(capacity: float, noise: float) -> LossRate:
 
 
 def critical_load(loss_rate: LossRate) -> float:
+    """Return the load at which LOSS_RATIO of the packets are lost."""
     return float(brentq(lambda load: loss_rate(load) - LOSS_RATIO * load, MIN_LOAD, MAX_LOAD))
 
 
 def search(seed: int, noise: float, *, leaky: bool = False) -> tuple[float, float, float]:
-    """The lower bound, the truth and the upper bound, for a capacity that the seed picks."""
+    """Return the lower bound, the truth and the upper bound, for a capacity that the seed picks."""
     capacity = 10 ** np.random.default_rng([seed, 1]).uniform(5, 7.4)
     rate = mean_loss_rate(capacity, noise)
     device: Generator = LeakyDevice(rate, seed) if leaky else SimulatedDevice(capacity, noise, seed)
@@ -55,23 +57,25 @@ def search(seed: int, noise: float, *, leaky: bool = False) -> tuple[float, floa
     return lower, critical_load(rate), upper
 
 
-def soak_accuracy(_: Bench) -> Iterator[Row]:
+def soak_accuracy(bench: Bench) -> Iterator[Row]:
     """The soak estimate against the truth."""
+    seeds = bench.amount(SEEDS, small=1)
     for noise, leaky in ((0.0, False), (0.001, False), (0.01, False), (0.03, False), (0.01, True)):
         start = time.process_time()
-        lower, truth, upper = np.array([search(seed, noise, leaky=leaky) for seed in range(SEEDS)]).T
-        seconds = (time.process_time() - start) / SEEDS
+        lower, truth, upper = np.array([search(seed, noise, leaky=leaky) for seed in range(seeds)]).T
+        seconds = (time.process_time() - start) / seeds
         error = np.abs(np.sqrt(lower * upper) - truth)
         width = upper - lower
         near = int((error <= width).sum())
         inside = int(((lower <= truth) & (truth <= upper)).sum())
         work = (
-            f"Median soak error, {'steady loss' if leaky else 'capacity'} with {noise:.1%} spread: of {SEEDS} seeds, "
+            f"Median soak error, {'steady loss' if leaky else 'capacity'} with {noise:.1%} spread: of {seeds} seeds, "
             f"{near} within the width and {inside} inside the bounds; {seconds:.1f} s of CPU each"
         )
-        error_ppm, width_ppm = (float(np.median(figure / truth)) * 1e6 for figure in (error, width))
+        error_ppm = float(np.median(error / truth)) * 1e6
+        width_ppm = float(np.median(width / truth)) * 1e6
         yield Row(work, error_ppm, "the stated width", width_ppm, "ppm", times=1)
-        expect("nine in ten estimates within their width", near >= 0.9 * SEEDS, True)
+        expect("nine in ten estimates within their width", near >= 0.9 * seeds, True)
 
 
 CASES = [soak_accuracy]

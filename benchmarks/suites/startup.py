@@ -30,7 +30,7 @@ def demo(bench: Bench) -> Iterator[Row]:
 
 
 def _seconds_to_chart(browser: Browser, command_before_port: Command, path: str) -> float:
-    """The browser is already open, with an empty cache."""
+    """Start a server, and return the seconds until a chart is drawn in a browser that is open with an empty cache."""
     port = free_port()
     with browser.new_context() as context:
         page = context.new_page()
