@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchlake.etl.formats.fields import Document
-from benchlake.etl.formats.json_logs import Broken, pieces
+from benchlake.etl.formats.json_logs import BrokenDocument, split_documents
 from benchlake.models.errors import UnreadableFileError
 
 _TELLING = re.compile(r'"event":\s*+"(?:start|interval|error|end)",\s*+"data":|"intervals":\s*+\[')
@@ -27,7 +27,7 @@ def tests_in(text: str) -> list[Document]:
     tests: list[Document] = []
     streamed: Document | None = None
     early_error = None
-    for piece in pieces(text, _with_both_directions):
+    for piece in split_documents(text, _with_both_directions):
         if isinstance(piece, str):
             for error in _ERROR.findall(piece):
                 if error.startswith("parameter"):
@@ -36,7 +36,7 @@ def tests_in(text: str) -> list[Document]:
                     tests[-1].setdefault("error", error)
                 else:
                     early_error = early_error or error
-        elif isinstance(piece, Broken):
+        elif isinstance(piece, BrokenDocument):
             tests += _cut_short(piece, is_first=not tests, is_streamed=streamed is not None)
         elif isinstance(piece, dict) and is_test(piece):
             # `--json-stream-full-output` repeats the test that it streamed, and only then gives its title.
@@ -68,7 +68,7 @@ def _add_event(test: Document, event: str, data: Any) -> None:
         test[event] = data
 
 
-def _cut_short(piece: Broken, *, is_first: bool, is_streamed: bool) -> Iterator[Document]:
+def _cut_short(piece: BrokenDocument, *, is_first: bool, is_streamed: bool) -> Iterator[Document]:
     """A failed test for a broken document, unless it is an event of a test that will show as unfinished anyway."""
     if is_streamed or not re.search(r'"(?:start|event)":', piece.text):
         return

@@ -14,18 +14,18 @@ _START = re.compile(r'^(?:\{\s*+"|\[\s*+\{)', re.MULTILINE)
 _NEXT = re.compile(r'\s*+(?=\{\s*+")')
 
 
-class Broken(NamedTuple):
+class BrokenDocument(NamedTuple):
     """Text that begins like a document and is none, up to the start of the next."""
 
     text: str
     cause: str
 
 
-Piece = dict[str, Any] | list[Any] | Broken | str
+Piece = dict[str, Any] | list[Any] | BrokenDocument | str
 ObjectMaker = Callable[[list[tuple[str, Any]]], dict[str, Any]]
 
 
-def pieces(text: str, make_object: ObjectMaker | None = None) -> Iterator[Piece]:
+def split_documents(text: str, make_object: ObjectMaker | None = None) -> Iterator[Piece]:
     """The documents and the text between them, in order. A document begins a line, or follows another."""
     check_values(text)
     decoder = json.JSONDecoder(object_pairs_hook=make_object)
@@ -41,7 +41,7 @@ def pieces(text: str, make_object: ObjectMaker | None = None) -> Iterator[Piece]
                 raise UnreadableFileError(f"not valid JSON: {error}") from None
             following = _START.search(text, start + 1)
             position = following.start() if following else len(text)
-            yield Broken(text[start:position], f"not valid JSON: {error}")
+            yield BrokenDocument(text[start:position], f"not valid JSON: {error}")
         else:
             check_nesting(document)
             yield document

@@ -1,0 +1,48 @@
+"""The table of input formats. To add one, write a module with `recognises` and `read`, and give it a row here."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from benchlake.etl.formats import (
+    csit,
+    go_bench,
+    google_benchmark,
+    hyperfine,
+    iperf3,
+    jmh,
+    plain,
+    plain_csv,
+    pytest_benchmark,
+)
+from benchlake.models.records import Origin, Record
+
+Syntax = Literal["json", "text", "log"]
+"""A `log` is text that may open like JSON, as the output of `go test -json` does. Other `text` never does."""
+
+
+class Format(NamedTuple):
+    """One kind of file. Its functions take the decoded document if its syntax is `json`, and otherwise the bytes."""
+
+    name: str
+    """As the message about an unknown file lists it."""
+    syntax: Syntax
+    recognises: Callable[[Any], bool]
+    read: Callable[[Any, Origin], list[Record]]
+    sign: str | None = None
+    """A pattern that its JSON always has. With one, the document is also found among the tool's other output."""
+
+
+_BENCHMARKS_KEY = r'"benchmarks":\s*+\['
+
+# The first row that recognises a file reads it.
+FORMATS = (
+    Format("plain", "json", plain.recognises, plain.read),
+    Format("CSIT", "json", csit.recognises, csit.read),
+    Format("pytest-benchmark", "json", pytest_benchmark.recognises, pytest_benchmark.read, _BENCHMARKS_KEY),
+    Format("Google Benchmark", "json", google_benchmark.recognises, google_benchmark.read, _BENCHMARKS_KEY),
+    Format("JMH", "json", jmh.recognises, jmh.read, r'"primaryMetric":'),
+    Format("hyperfine", "json", hyperfine.recognises, hyperfine.read, r'"results":\s*+\[\s*+\{\s*+"command":'),
+    Format("CSV with the columns test and value", "text", plain_csv.recognises, plain_csv.read),
+    Format("Go benchmarks", "log", go_bench.recognises, go_bench.read),
+    Format("iperf3", "log", iperf3.recognises, iperf3.read),
+)
