@@ -69,7 +69,7 @@ def _test_id(document: Document) -> str:
 def _agent_parameters(test_id: str, document: Document) -> dict[str, str]:
     """The matrix parameters of one of the agent's tests. CSIT's own tests have none."""
     parameters = split_bracketed_pairs(test_id)[1] if test_id.endswith("]") else {}
-    if isinstance(in_name := document.get("params_in_name"), dict):
+    if isinstance(in_name := document.get("name_params"), dict):
         parameters |= {fields.clean(name): fields.clean(str(value)) for name, value in in_name.items()}
     return parameters
 

@@ -10,7 +10,7 @@ from benchlake.etl.formats.plain_entries import Entry
 
 # The job's name and the test's id give these again.
 DERIVED = frozenset({"kind", "test_type", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "scale"})
-_RENAMED = {"side": "tree_side", "repeat": "tree_repeat", "suite": "exported_suite", "parameters": "params_in_name"}
+_RENAMED = {"side": "tree_side", "repeat": "tree_repeat", "suite": "exported_suite", "parameters": "name_params"}
 _EXPORT = {"test_id", "value", "test", "test_type", "dut", "frame_size"}
 # Columns that only one of the other tables has together.
 _REPORTS = (
@@ -53,7 +53,7 @@ def _restored(column: Column) -> Column:
         texts = Column(name, Column(name, cells, column.place).typed(str), column.place)
         return replace(texts, cells=texts.split(lambda cell: cell.split(",") if cell else []))
     # Even a JSON export has the parameters as one text, which only a column of text can take apart.
-    if name == "params_in_name" and all(isinstance(cell, str) for cell in column.filled()):
+    if name == "name_params" and all(isinstance(cell, str) for cell in column.filled()):
         return TextColumn(name, cells, column.place, lines=[], separator=",")
     # As JSON's values, these escape the guesses that suit a spreadsheet, such as that the build 1.0 is the build 1.
     if name == "build":

@@ -12,7 +12,7 @@ from benchlake.etl.formats.plain_columns import filled_entries, keyed, read_entr
 from benchlake.etl.formats.plain_entries import VERSION, Entry, File, Shared
 from benchlake.etl.formats.plain_headers import holds_results, is_complete
 from benchlake.etl.formats.plain_names import DETAIL, FACT, PARAMETER, is_prefixed, key_of
-from benchlake.etl.formats.plain_results import result_of, results_of
+from benchlake.etl.formats.plain_results import parts_of, result_of, results_of
 from benchlake.etl.formats.shapes import as_json, moment, shaped
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record, Result
@@ -57,7 +57,8 @@ def read_source(document: object, origin: Origin) -> Result:
         raise UnreadableFileError("it holds no results")
     start = min(moment(file.time if entry.time is None else entry.time, origin.time) for entry in file.results)
     first = file.results[0]
-    return result_of(with_parameters(first.test, first.params or {}), start, file.results, file, origin)
+    test_id = with_parameters(first.test, first.params or {})
+    return result_of(test_id, parts_of(first), start, file.results, file, origin)
 
 
 def with_defaults(rows: Sequence[Row], defaults: Row) -> list[Row]:

@@ -168,7 +168,7 @@ def _values(column: Column, key: str) -> list[Any]:
             return column.samples()
         case "hosts" | "tags":
             return column.words()
-        case "params" | "params_in_name" | "environment" | "details":
+        case "params" | "name_params" | "environment" | "details":
             return column.pairs(_TYPES[key])
         case "build" | "pull_request":
             return column.labels(_TYPES[key])

@@ -50,7 +50,7 @@ class Entry(Shared):
     """With `tree_repeat`, an export's `side` and `repeat`. In other files those names mean something else."""
     tree_repeat: int | None = None
     is_exported: bool = False
-    params_in_name: dict[str, Scalar] | None = None
+    name_params: dict[str, Scalar] | None = None
     """Parameters that `test` already spells out in a way of its own. Unlike `params`, they are not added to the id."""
     exported_suite: str | None = None
     """An export's `suite`. In other files a column of that name is a parameter, and so part of the id."""

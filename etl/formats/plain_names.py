@@ -49,7 +49,7 @@ _SPELLINGS = {
     "details": "",
     "tree_side": "",
     "tree_repeat": "",
-    "params_in_name": "",
+    "name_params": "",
     "exported_suite": "",
 }
 _DETAILS = (

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from benchlake.etl.formats import expansion
 from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH, measure, new_result, with_parameters
 from benchlake.etl.formats.columns import Number, quoted
-from benchlake.etl.formats.name_parts import guess_parts
+from benchlake.etl.formats.name_parts import NameParts, guess_parts
 from benchlake.etl.formats.plain_entries import Entry, File, Shared
 from benchlake.etl.formats.shapes import as_json, moment, source_of
 from benchlake.models.csit.test_names import parse_test_id
@@ -51,13 +51,17 @@ def results_of(file: File, origin: Origin) -> list[Record]:
         groups[_test_id(entry), entry.job or file.job, run, place].append(entry)
         expansion.require_room(len(groups) * expansion.BYTES_PER_RESULT)
     results: list[Record] = []
+    # A history has each test many times, and its results share one copy of these.
+    parts: dict[str, NameParts] = {}
     for (test_id, *_), entries in groups.items():
         if len(entries) > 1:
             _require_one_result(test_id, entries, file, times)
             start = min(times[_said(entry, file, "time")] for entry in entries)
         else:
             start = times[_said(entries[0], file, "time")]
-        results.append(result_of(test_id, start, entries, file, origin))
+        if test_id not in parts:
+            parts[test_id] = parts_of(entries[0])
+        results.append(result_of(test_id, parts[test_id], start, entries, file, origin))
     return results
 
 
@@ -141,7 +145,9 @@ def _comparable(key: str, value: Any) -> object:
     return str(value)
 
 
-def result_of(test_id: str, time: datetime, entries: list[Entry], file: File, origin: Origin) -> Result:
+def result_of(
+    test_id: str, parts: NameParts, time: datetime, entries: list[Entry], file: File, origin: Origin
+) -> Result:
     """The one result that these entries make."""
     telemetry: list[str] = []
     for entry in entries:
@@ -162,7 +168,9 @@ def result_of(test_id: str, time: datetime, entries: list[Entry], file: File, or
     result.side = first.tree_side
     result.repeat = first.tree_repeat
     result.dimensions = parse_test_id(test_id, result.testbed or origin.testbed)
-    _add_parameters(result, first)
+    result.parameters = parts.parameters
+    if parts.suite and result.dimensions.suite is None:
+        result.dimensions = result.dimensions._replace(suite=parts.suite)
     _describe(result, file)
     for entry in entries:
         _describe(result, entry)
@@ -178,20 +186,17 @@ def result_of(test_id: str, time: datetime, entries: list[Entry], file: File, or
     return result
 
 
-def _add_parameters(result: Result, entry: Entry) -> None:
-    """Give the result its parameters, and its suite unless it has CSIT's."""
+def parts_of(entry: Entry) -> NameParts:
+    """The parameters and the suite of the entry's test: what its name spells out, and what it states."""
     parameters, suite = guess_parts(entry.test)
-    if entry.params_in_name:
-        stated = {name: str(value) for name, value in entry.params_in_name.items()}
+    if entry.name_params:
+        stated = {name: str(value) for name, value in entry.name_params.items()}
+        # An export has all the parameters that its lake knew, so none are guessed.
         parameters = stated if entry.is_exported else parameters | stated
     if entry.params:
         parameters = parameters | {name: str(value) for name, value in entry.params.items()}
-    result.parameters = parameters
-    suite = entry.exported_suite or suite
-    if parameters and not suite:
-        suite = next(filter(None, map(parameters.get, _SUITE_PARAMETERS)), None)
-    if suite and result.dimensions.suite is None:
-        result.dimensions = result.dimensions._replace(suite=suite)
+    named_suites = filter(None, map(parameters.get, _SUITE_PARAMETERS))
+    return NameParts(parameters, entry.exported_suite or suite or next(named_suites, None))
 
 
 def _source(entries: list[Entry], file: File) -> str:

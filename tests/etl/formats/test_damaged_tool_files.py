@@ -6,7 +6,7 @@ import pytest
 from benchlake.etl.formats import read_records
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Result
-from benchmarks.tool_outputs import WRITERS
+from tests.etl.formats.samples import SAMPLES
 from tests.etl.formats.test_read_records import assert_storable, places
 from tests.etl.formats.tool_files import ORIGIN
 
@@ -23,16 +23,19 @@ def damaged(text, rng):
     return json.dumps(document)
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", SAMPLES)
 def test_a_damaged_file_gives_storable_results_or_a_cause(name):
-    rng, text = random.Random(1), WRITERS[name]({"A": [1.0, 2.0], "B": [3.0]}, "2026-03-26T22:41:07Z")
-    causes, results = [], []
+    rng = random.Random(1)
+    text = SAMPLES[name]
+    causes = []
+    results = []
     for _ in range(400):
         try:
             results += read_records(damaged(text, rng).encode(), ORIGIN)
         except UnreadableFileError as error:
             causes.append(str(error))
     assert results
+    assert causes or name == "go"  # a log may hold any line
     assert all(cause.isprintable() for cause in causes)
     for result in results:
         assert_storable([getattr(result, name) for name in Result.__slots__])

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.etl.formats.samples import GOOGLE
 from tests.etl.formats.tool_files import read_all, read_sample, values
 
 
@@ -12,6 +13,12 @@ def read_rows(*rows):
 
 
 AGGREGATES = [row(time, aggregate_name=name) for name, time in {"mean": 2, "median": 2, "stddev": 1, "cv": 0.5}.items()]
+
+
+def test_the_sample():
+    copy, insert = read_all(GOOGLE).values()
+    assert (values(copy), values(insert)) == ({"time": 1.5e-6, "cpu_time": 3e-6}, {"time": 40e-6, "cpu_time": 80e-6})
+    assert (copy.start_time.hour, copy.environment) == (8, {"cores": "4", "library_build": "release"})
 
 
 def test_a_real_file(shared):

@@ -3,7 +3,19 @@ import subprocess
 
 import pytest
 
+from tests.etl.formats.samples import HYPERFINE
 from tests.etl.formats.tool_files import read_all, read_sample, values
+
+
+def test_the_sample():
+    passed, failed = read_all(HYPERFINE).values()
+    assert passed.measurements[0] == ("time", 0.5, "s", "lower", 0.25, [0.25, 0.5, 0.75])
+    assert values(passed) == {"time": 0.5, "user_time": 0.375, "system_time": 0.125}
+    assert (failed.passed, failed.message, failed.measurements) == (False, "Exit status 2 in 1 of 3 runs", [])
+
+
+def test_a_repeated_command_is_numbered():
+    assert list(read_all({"results": HYPERFINE["results"][:1] * 2})) == ["pack -1[level=1]", "pack -1 #2[level=1]"]
 
 
 def test_a_real_file(shared):

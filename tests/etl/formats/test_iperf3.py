@@ -1,12 +1,39 @@
+import json
 from datetime import UTC, datetime
 
-from tests.etl.formats.tool_files import read_all, read_sample, values
+from benchlake.etl.formats import read_records
+from tests.etl.formats.samples import IPERF3, SAMPLES
+from tests.etl.formats.tool_files import ORIGIN, read_all, read_sample, values
 
 
 def read_one(end, start=None, intervals=(), **options):
     start = {"test_start": {"protocol": "TCP", **options}, **(start or {})}
     (result,) = read_all({"start": start, "intervals": intervals, "end": end}).values()
     return result
+
+
+def test_the_sample():
+    (result,) = read_all(IPERF3).values()
+    assert values(result) == {"throughput": 8e8, "sent_throughput": 1e9, "retransmits": 7}
+    assert result.measurements[1].trials == [9e8, 1.1e9]
+    assert (result.start_time, result.duration) == (datetime(2026, 3, 26, 8, tzinfo=UTC), 2.5)
+    assert "192.0.2.1" not in result.source
+
+
+def test_warnings_and_a_second_copy_change_nothing():
+    text = f"warning: the block size is large\n{SAMPLES['iperf3']}\n{SAMPLES['iperf3']}\n"
+    assert read_records(text.encode(), ORIGIN) == list(read_all(IPERF3).values())
+
+
+def test_a_stream_of_events_reads_as_the_whole_document():
+    events = [("start", IPERF3["start"]), *(("interval", each) for each in IPERF3["intervals"]), ("end", IPERF3["end"])]
+    assert read_all("\n".join(json.dumps({"event": name, "data": data}) for name, data in events)) == read_all(IPERF3)
+
+
+def test_old_versions_write_both_directions_under_one_key():
+    sums = ",".join(f'"sum_received": {{"bits_per_second": {rate}}}' for rate in (9, 1))
+    (result,) = read_all(f'{{"start": {json.dumps(IPERF3["start"])}, "intervals": [], "end": {{{sums}}}}}').values()
+    assert (values(result), result.parameters["direction"]) == ({"throughput": 9, "reverse_throughput": 1}, "both")
 
 
 def test_a_real_file(shared):

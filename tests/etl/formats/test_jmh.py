@@ -1,6 +1,15 @@
 import pytest
 
+from tests.etl.formats.samples import JMH
 from tests.etl.formats.tool_files import read_all, read_sample
+
+
+def test_the_sample():
+    pack, opening = read_all(JMH).values()
+    assert pack.measurements[0] == ("throughput", 4000, "ops/s", "higher", pytest.approx(1000), [3000, 4000, 5000])
+    assert pack.measurements[1][:2] == ("bytes_per_op", 24)
+    assert opening.measurements == [("time", 0.002, "s", "lower", None, None)]
+    assert pack.environment == {"jvm": "Simulated VM", "jvm_version": "21"}
 
 
 def test_a_real_file(shared):

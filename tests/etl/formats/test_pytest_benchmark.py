@@ -1,6 +1,16 @@
 import pytest
 
+from tests.etl.formats.samples import PYTEST
 from tests.etl.formats.tool_files import read_all, read_sample
+
+
+def test_the_sample():
+    pack, single_round = read_all(PYTEST).values()
+    assert pack.measurements == [("time", 0.002, "s", "lower", 0.001, [0.001, 0.002, 0.003])]
+    assert single_round.measurements == [("time", 0.5, "s", "lower", None, None)]
+    assert (pack.commit, pack.branch, pack.tags) == ("ab" * 20, "main", ["packing"])
+    assert (pack.start_time.hour, pack.commit_time.hour) == (8, 9)
+    assert pack.environment == {"cpu": "Simulated", "cores": "4", "kernel": "6.1.0", "python": "3.12.1"}
 
 
 def test_a_real_file(shared):

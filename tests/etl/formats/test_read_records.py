@@ -109,6 +109,8 @@ def assert_storable(value):
     elif isinstance(value, list | tuple):
         for item in value:
             assert_storable(item)
+    elif isinstance(value, dict):
+        assert_storable(list(value.items()))
 
 
 def test_any_damaged_file_gives_storable_records_or_a_cause():

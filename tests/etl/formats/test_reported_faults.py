@@ -10,6 +10,7 @@ import pytest
 from benchlake.etl.formats import read_records
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError
 from benchlake.models.records import Result
+from tests.etl.formats.samples import SAMPLES
 from tests.etl.formats.test_read_records import assert_storable
 from tests.etl.formats.tool_files import ORIGIN, read_all, values
 
@@ -157,13 +158,13 @@ def test_a_broken_document_among_other_output_is_not_taken_for_an_unrelated_file
     assert not isinstance(caught.value, UnknownFormatError)
 
 
-def test_a_damaged_copy_gives_storable_results_or_a_cause(shared):
+def test_a_damaged_copy_gives_storable_results_or_a_cause():
     rng = random.Random(1)
     odd = ["", "\n", "\t", "null", "[]", "{}", "0", "-1", "1e999", "NaN", '"\\ud800"', "\nFAIL\n", "\npanic: x\n"]
     count = 0
-    for path in sorted((shared / "data/faults").glob("*/*")):
-        for _ in range(100):
-            words = re.findall(r'"[^"]*"|[\w.]+|\s+|.', path.read_text())
+    for sample in SAMPLES.values():
+        for _ in range(200):
+            words = re.findall(r'"[^"]*"|[\w.]+|\s+|.', sample)
             words[rng.randrange(len(words))] = rng.choice(odd)
             text = "".join(words[: rng.choice([None, None, rng.randrange(len(words))])])
             with suppress(UnreadableFileError):
