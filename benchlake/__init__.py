@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from benchlake.models.errors import BenchlakeError, UsageError
 
 __all__ = ["BenchlakeError", "Lake", "UsageError"]
-_HOMES = {
+_MODULE_OF = {
     "Lake": "benchlake.lake",
     "BenchlakeError": "benchlake.models.errors",
     "UsageError": "benchlake.models.errors",
@@ -15,12 +15,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    """Import on first use, since every command imports this package."""
-    if name not in _HOMES:
+    """Import a public name on first use. Every command imports this package, and most need no pandas."""
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'benchlake' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:

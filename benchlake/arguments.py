@@ -1,4 +1,4 @@
-"""Python's values, spelled as filters and as the plain format."""
+"""Turning the arguments of `Lake`'s methods into filter texts, and into documents of the plain format."""
 
 import math
 import re
@@ -20,10 +20,13 @@ Filter = Value | Iterable[Value] | None
 """None is no filter. Several values mean either, but all of them for `tag` and `host`."""
 ResultRow = Mapping[str, Any]
 
+# From here on a float cannot hold every whole number.
+_EXACT_FLOAT_LIMIT = 2**53
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def as_pairs(filters: Mapping[str, Filter]) -> tuple[tuple[str, str], ...]:
+    """Keywords as (key, text) pairs, with one pair for each value of a list."""
     pairs = []
     for key, given in filters.items():
         if given is None:
@@ -36,6 +39,7 @@ def as_pairs(filters: Mapping[str, Filter]) -> tuple[tuple[str, str], ...]:
 
 
 def _text(value: Value) -> str:
+    """The value as a command line would spell it. A timedelta is that long ago, and a time without a zone is UTC."""
     if isinstance(value, timedelta):
         value = datetime.now(UTC) - value
     if isinstance(value, datetime):
@@ -44,7 +48,10 @@ def _text(value: Value) -> str:
 
 
 def as_document(results: ResultRow | Iterable[ResultRow] | pd.DataFrame, shared: ResultRow) -> bytes:
-    """Plain JSON. A row without a time stays without one, so that the same call gives the same document."""
+    """The results as JSON of the plain format, with the cells of `shared` in each row that lacks them.
+
+    A row without a time stays without one, so that the same call gives the same document.
+    """
     if isinstance(results, pd.DataFrame):
         # An index that has a name, or holds dates or texts, is data and not just the rows' numbers.
         has_data_in_index = any(results.index.names) or not pd.api.types.is_integer_dtype(results.index)
@@ -56,7 +63,7 @@ def as_document(results: ResultRow | Iterable[ResultRow] | pd.DataFrame, shared:
     if not all(isinstance(row, Mapping) for row in rows):
         raise UsageError("results must be dicts or a DataFrame; load files with `benchlake ingest`")
     rows = with_defaults([_cells(row) for row in rows], _cells(shared))
-    return msgspec.json.encode({"benchlake": 1, "results": rows}, enc_hook=_plain)
+    return msgspec.json.encode({"benchlake": 1, "results": rows}, enc_hook=_as_builtin)
 
 
 def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
@@ -69,7 +76,7 @@ def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_whole_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    """A gap turns a column of whole numbers into floats, which would make the size 8 into 8.0."""
+    """Restore columns of whole numbers that a gap turned into floats, so that the size 8 is not stored as 8.0."""
     whole = [
         name
         for name, column in frame.select_dtypes("float").items()
@@ -79,7 +86,7 @@ def _with_whole_numbers(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_whole(number: float) -> bool:
-    return float(number).is_integer() and abs(number) < 2**53
+    return float(number).is_integer() and abs(number) < _EXACT_FLOAT_LIMIT
 
 
 def _cells(row: ResultRow) -> dict[str, Any]:
@@ -100,7 +107,7 @@ def _cells(row: ResultRow) -> dict[str, Any]:
 
 
 def _is_absent(cell: object) -> bool:
-    """A DataFrame spells an absent cell in four ways."""
+    """True for None, NA, NaT and NaN, the four ways in which a DataFrame spells an absent cell."""
     return (
         cell is None or cell is pd.NA or cell is pd.NaT or (isinstance(cell, float | np.floating) and math.isnan(cell))
     )
@@ -110,7 +117,8 @@ def _is_not_finite(cell: object) -> bool:
     return isinstance(cell, float | np.floating) and not math.isfinite(cell)
 
 
-def _plain(value: object) -> object:
+def _as_builtin(value: object) -> object:
+    """A value of numpy or pandas as one that JSON can hold."""
     if isinstance(value, datetime | np.datetime64):
         return _text(pd.Timestamp(value).to_pydatetime(warn=False))
     if isinstance(value, np.generic | np.ndarray | pd.Series):

@@ -6,16 +6,13 @@ from typing import Any
 import msgspec
 import typer
 
-from benchlake.cli import app
+from benchlake.cli import HELP_WIDTH, app
 from benchlake.commands.groups import COMMAND_GROUPS
 from benchlake.models import parameters
 from benchlake.models.markdown import markdown_table
 from benchlake.models.selection import FILTER_KEYS
 from benchlake.models.settings import Settings
 from benchlake.settings import DEFAULT_FILE
-
-# The widest that `--help` gets on a terminal.
-HELP_WIDTH = 110
 
 
 def reference() -> str:

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 from benchlake.models.credentials import Redactor, redactor_for
 
+# They could break a line or steer the terminal, so they are replaced in any text from outside that is printed.
 CONTROL_CHARACTERS = r"[\x00-\x1f\x7f-\x9f]+"
 
 
@@ -30,20 +31,20 @@ class _RedactedStream:
 
 
 def hide_secrets() -> None:
-    """From now on, stderr shows no secret variable's value, and no credentials of any address."""
+    """Redact all that is written to stderr from here on: secret variables' values, and credentials in addresses."""
     arguments = [word.partition("=")[2] if word.startswith("--") else word for word in sys.argv[1:]]
     sys.stderr = _RedactedStream(sys.stderr, redactor_for(os.environ, arguments))
 
 
 @contextmanager
 def showing_secrets() -> Iterator[None]:
-    """For the one line whose purpose is to hand a secret to the user."""
+    """Suspend `hide_secrets`, for a line whose purpose is to hand a secret to the user."""
     with redirect_stderr(getattr(sys.stderr, "unredacted", sys.stderr)):
         yield
 
 
-class _OneLine(logging.Handler):
-    """File names and causes come from outside, so they may neither break the line nor steer the terminal."""
+class _OneLineHandler(logging.Handler):
+    """Prints each record as one line without control characters. Off a terminal, the line starts with the time."""
 
     def emit(self, record: logging.LogRecord) -> None:
         message = re.sub(CONTROL_CHARACTERS, " ", record.getMessage())
@@ -53,15 +54,16 @@ class _OneLine(logging.Handler):
 
 
 def configure_logging() -> None:
+    """Send benchlake's log, from INFO up, to stderr."""
     logger = logging.getLogger("benchlake")
     logger.setLevel(logging.INFO)
-    logger.handlers = [_OneLine()]
+    logger.handlers = [_OneLineHandler()]
     logger.propagate = False
 
 
 @contextmanager
 def progress_bar(first_stage: str) -> Iterator[Callable[[str, int, int], None]]:
-    """A function to call with the stage, the builds done and their total. It draws only on a terminal."""
+    """Show a progress bar if stderr is a terminal. Yields a function of the stage, the builds done and their total."""
     if not sys.stderr.isatty():
         yield lambda stage, done, total: None
         return
@@ -74,6 +76,7 @@ def progress_bar(first_stage: str) -> Iterator[Callable[[str, int, int], None]]:
 
         def show(stage: str, done: int, total: int) -> None:
             count = f"{done}/{max(done, total)} builds" if total else ""
+            # One more than the builds, because rich stops the clock of a full bar, and later stages follow.
             bar.update(task, description=stage, completed=done, total=max(done, total) + 1, count=count)
 
         yield show

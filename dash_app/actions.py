@@ -16,11 +16,14 @@ def _triage(request: Request, author: str) -> None:
     ids = request.get_all("id")
     board = request.board
     sent = dict(request.pairs)
-    fields = {name: sent.get(name) for name in ("owner", "note", "bug")} | {"status": sent.get("status") or None}
+    # None leaves a field as it is. An empty text clears it, except that an alert always has a status.
+    fields = {name: sent.get(name) for name in ("owner", "note", "bug")}
+    fields["status"] = sent.get("status") or None
     if len(ids) == 1:  # One alert's form comes filled in, and only what differs belongs in its history.
         alert = board.require(ids[0])
         changed = {name: None if text == (getattr(alert, name) or "") else text for name, text in fields.items()}
-        fields = changed if set(changed.values()) != {None} else {"status": fields["status"]}
+        has_changes = any(text is not None for text in changed.values())
+        fields = changed if has_changes else {"status": fields["status"]}
     decisions.triage(request.lake, board, author, ids, **fields)
 
 
@@ -29,6 +32,7 @@ def _merge(request: Request, author: str) -> None:
 
 
 def _split(request: Request, author: str) -> str:
+    # Filters come as words in the field `where`, or as fields of their own, which may be empty.
     typed = split_pairs(word for text in request.get_all("where") for word in text.split())
     selection = Selection.parse([*typed, *(pair for pair in request.filters if pair[1])])
     new_id = decisions.split(request.lake, request.snapshot, request.board, author, request.get("id"), selection)
@@ -36,8 +40,8 @@ def _split(request: Request, author: str) -> str:
 
 
 def _note(request: Request, author: str) -> None:
-    text, time, testbed = map(request.get, ("text", "time", "testbed"))
-    lab_notes.add_note(request.lake, request.snapshot, author, text, time, testbed)
+    text = request.get("text")
+    lab_notes.add_note(request.lake, request.snapshot, author, text, request.get("time"), request.get("testbed"))
 
 
 def _remove_note(request: Request, author: str) -> None:
@@ -50,7 +54,7 @@ def _known_issue(request: Request, author: str) -> None:
 
 
 def _close_issue(request: Request, author: str) -> None:
-    known_issues.set_closed(request.lake, author, request.get("id"), request.choice("undo", ("off", "on")) == "off")
+    known_issues.set_closed(request.lake, author, request.get("id"), not _is_undo(request))
 
 
 def _row_note(request: Request, author: str) -> None:
@@ -59,8 +63,12 @@ def _row_note(request: Request, author: str) -> None:
 
 
 def _retire(request: Request, author: str) -> None:
-    retired = request.choice("undo", ("off", "on")) == "off"
+    retired = not _is_undo(request)
     set_retired(request.lake, request.snapshot, request.get("job"), retired, author, request.get("note"))
+
+
+def _is_undo(request: Request) -> bool:
+    return request.choice("undo", ("off", "on")) == "on"
 
 
 ACTIONS: dict[str, Action] = {

@@ -30,10 +30,14 @@ CONTENT_POLICY = (
     "default-src 'self'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
     "img-src 'self' data: blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
 )
+# A request's body is a form or an address, so a larger one is a mistake.
+MOST_BODY_BYTES = 1 << 20
+# Every answer is compressed anew, so speed matters more than size.
+GZIP_LEVEL = 3
 
 
 class Shell(Component):
-    """See static/js/components/shell.js."""
+    """The one Dash component. It sends `address` and draws `view`; see static/js/components/shell.js."""
 
     _namespace = "benchlake"
     _type = "Shell"
@@ -45,20 +49,21 @@ class Shell(Component):
 
 
 class Dashboard(dash.Dash):
+    """The Dash app. It serves the HTML of every page, and the callback that gives each later view."""
+
     def __init__(self, server: flask.Flask, site: Site) -> None:
         options: dict[str, Any] = {"include_assets_files": False, "update_title": None, "add_log_handler": False}
         super().__init__(__name__, server=server, **options)  # type: ignore[arg-type]
         self.site = site
         self.layout = Shell()
-        self.callback(dash.Output("shell", "view"), dash.Input("shell", "address"), prevent_initial_call=True)(
-            self._answer
-        )
+        bind = self.callback(dash.Output("shell", "view"), dash.Input("shell", "address"), prevent_initial_call=True)
+        bind(self._answer)
 
     def _answer(self, address: dict[str, Any]) -> dict[str, Any]:
         return _for_browser(self.site.view(address["href"], address.get("permalink", "")), address["serial"])
 
     def index(self, *_args: Any, **_kwargs: Any) -> ResponseReturnValue:
-        """Dash calls this for every path that has no other route. The page carries its first view."""
+        """Send a page with its first view in it, or a download. Dash calls this for any path without a route."""
         path = flask.request.path
         query = flask.request.query_string.decode(errors="replace")
         if canonical(path) != path:
@@ -72,7 +77,7 @@ class Dashboard(dash.Dash):
         html = flask.render_template(
             "index.html",
             view=view,
-            view_json=view_json.replace("<", "\\u003c"),
+            view_json=view_json.replace("<", "\\u003c"),  # so that no text can close the script element
             has_chart='"type":"Chart"' in view_json,
             config={**self._config(), "requests_pathname_prefix": link("/")},  # type: ignore[no-untyped-call]
             root=link(""),
@@ -81,6 +86,7 @@ class Dashboard(dash.Dash):
         return html, view.status, {"Cache-Control": "no-store"}
 
     def _download(self, path: str, filename: str) -> ResponseReturnValue:
+        """Draw the page, and send the file that it offers. If it offers no such file, lead to the page."""
         pairs = [pair for pair in flask.request.args.items(multi=True) if pair[0] != "download"]
         view = self.site.view(link(path, pairs).removeprefix(link("")))
         if view.status != 200:
@@ -94,7 +100,9 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
     """The WSGI application, for a server that listens on `host`. It reads the lake at its first request."""
     site = Site(settings, host)
     server = flask.Flask(__name__, static_folder=None)
-    server.config.update(MAX_CONTENT_LENGTH=1 << 20, COMPRESS_ALGORITHM=["zstd", "gzip"], COMPRESS_LEVEL=3)
+    server.config.update(
+        MAX_CONTENT_LENGTH=MOST_BODY_BYTES, COMPRESS_ALGORITHM=["zstd", "gzip"], COMPRESS_LEVEL=GZIP_LEVEL
+    )
     server.extensions["site"] = site
     server.add_url_rule("/static/<version>/<name>", view_func=send_bundle)
     server.add_url_rule("/alerts.atom", "feed", lambda: send_feed(site))
@@ -115,18 +123,19 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
 
 
 def _for_browser(view: View, serial: int) -> dict[str, Any]:
+    """The shell's `view` property. `serial` is that of the address which it answers."""
     # The browser scrolls to the top when the subject changes, but not for a zoom, a sort or a drawer.
     subject = link(view.request.path, view.request.without(*TIME_KEYS).filters)
     return {"title": view.title, "subject": subject, "content": view.content, "serial": serial, "moved": view.moved_to}
 
 
 def _health(site: Site) -> flask.Response:
-    site.snapshot()
+    site.snapshot()  # raises until the lake has been read once
     return flask.Response("ok\n", mimetype="text/plain")
 
 
 def _as_text(error: BenchlakeError) -> flask.Response:
-    """For what is not a page, such as a download that needs the lake while it is down."""
+    """The error as plain text, for what is not a page, such as a download that needs the lake while it is down."""
     return flask.Response(f"{error}\n", 400 if isinstance(error, UsageError) else 503, mimetype="text/plain")
 
 

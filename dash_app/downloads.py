@@ -10,12 +10,14 @@ from benchlake.etl.queries.output import Rows, csv_chunks
 
 
 def send_download(filename: str, content: Rows | File) -> flask.Response:
+    """Send a ready file as it is, or a table as CSV."""
     if isinstance(content, File):
         return flask.send_file(BytesIO(content.data), content.mimetype, as_attachment=True, download_name=filename)
     return send_csv(filename, content)
 
 
 def send_csv(filename: str, rows: Rows) -> flask.Response:
+    """Stream a table as a CSV attachment."""
     chunks = csv_chunks(rows)
     # The first part is read now, while an error can still set the status. A later one breaks the connection.
     response = flask.Response(chain([next(chunks)], chunks), mimetype="text/csv")

@@ -17,19 +17,13 @@ from benchlake.etl.snapshot.tables import Snapshot
 def frame(
     snapshot: Snapshot | None, request: Request, content: Child, ingest: LastIngest | None, outage: str | None
 ) -> Node:
-    """`outage` says why the lake cannot be read now."""
-    section = "/" + request.path.split("/")[1]
+    """The page's content under the navigation bar. `outage` says why the lake cannot be read now."""
     now = datetime.now(UTC)
-    tabs = [
-        el("a", page.title, href=link(page.path), aria_current="page" if page.path == section else None)
-        for page in sorted(PAGES, key=lambda page: page.path == "/docs")
-        if page.in_navigation and (page.path == section or not snapshot or page.applies(contents(snapshot)))
-    ]
     logo = el("img", src=bundle_url("logo.svg"), alt="")
     bar = el(
         "div",
         el("a", logo, el("span", "benchlake"), href=link("/"), cls="brand", aria_label="benchlake"),
-        el("nav", tabs, aria_label="Pages"),
+        el("nav", _tabs(snapshot, request.path), aria_label="Pages"),
         el("SearchBox"),
         _simulated_badge(snapshot) if snapshot else None,
         _ingest_age(ingest, now) if ingest else None,
@@ -40,7 +34,18 @@ def frame(
     return el("div", el("header", bar, notice, cls="topbar"), el("main", content, cls="stack", key=request.path))
 
 
+def _tabs(snapshot: Snapshot | None, path: str) -> list[Node]:
+    """A link to the open page, and to each page that has something to show for this lake. Docs come last."""
+    section = "/" + path.split("/")[1]
+    return [
+        el("a", page.title, href=link(page.path), aria_current="page" if page.path == section else None)
+        for page in sorted(PAGES, key=lambda page: page.path == "/docs")
+        if page.in_navigation and (page.path == section or not snapshot or page.applies(contents(snapshot)))
+    ]
+
+
 def _ingest_age(ingest: LastIngest, now: datetime) -> Node:
+    """How long ago the last ingest ended, as a red badge if it failed or the next is overdue."""
     age = age_text(now - ingest.end)
     hint = f"The last ingest ended at {time_text(ingest.end)}."
     label: Child = f"Ingest {age} ago"

@@ -10,8 +10,12 @@ from benchlake.etl.lake.lake import Lake
 from benchlake.models.errors import BenchlakeError
 from benchlake.models.rhythm import rhythm_of
 
+# The schedule is inferred from this many of the newest ingests: two months of nightly ones.
 INGESTS_COMPARED = 60
-_AGE_UNITS = ((timedelta(days=2), timedelta(days=1), "d"), (timedelta(hours=1), timedelta(hours=1), "h"))
+# Ages are shown in minutes at the finest, so reading the history more often would gain nothing.
+LOOK_INTERVAL_SECONDS = 10.0
+# How long a page waits for that read, before it shows what was read earlier.
+LOOK_WAIT_SECONDS = 1.0
 
 
 class LastIngest(NamedTuple):
@@ -25,16 +29,18 @@ class LastIngest(NamedTuple):
 
 
 def age_text(age: timedelta) -> str:
-    for least, unit, name in _AGE_UNITS:
-        if age >= least:
-            return f"{age // unit} {name}"
+    """Such as `5 min`, `30 h` or `3 d`. Days start at two, because `1 d` could be anything up to 47 hours."""
+    if age >= timedelta(days=2):
+        return f"{age.days} d"
+    if age >= timedelta(hours=1):
+        return f"{age // timedelta(hours=1)} h"
     return f"{max(1, age // timedelta(minutes=1))} min"
 
 
 class IngestWatch:
     """The lake's last ingest, for a long-running reader. While the lake is out of reach it keeps what it last read."""
 
-    def __init__(self, lake: Lake, interval: float = 10.0) -> None:
+    def __init__(self, lake: Lake, interval: float = LOOK_INTERVAL_SECONDS) -> None:
         self._lake = lake
         self._interval = interval
         self._newest: list[history.Report] = []
@@ -44,17 +50,18 @@ class IngestWatch:
         self._looking = threading.Lock()
 
     def last(self) -> LastIngest | None:
+        """The last ingest, or None if none is known. When a look at the lake is due, a thread takes it."""
         if time.monotonic() >= self._next_look and self._looking.acquire(blocking=False):
             looker = threading.Thread(target=self._look, daemon=True)
             looker.start()
             # Without this wait, the first view after a quiet night would call the cron job dead.
-            looker.join(0 if self._failed else 1.0)
+            looker.join(0 if self._failed else LOOK_WAIT_SECONDS)
         return self._last
 
     def _look(self) -> None:
         try:
             if (newest := history.recent(self._lake, 1)) != self._newest:
-                self._last = _judged(history.recent(self._lake, INGESTS_COMPARED))
+                self._last = _last_ingest_of(history.recent(self._lake, INGESTS_COMPARED))
                 self._newest = newest
             self._failed = False
         except BenchlakeError:
@@ -64,10 +71,12 @@ class IngestWatch:
             self._looking.release()
 
 
-def _judged(reports: list[history.Report]) -> LastIngest | None:
+def _last_ingest_of(reports: list[history.Report]) -> LastIngest | None:
+    """The newest of these ingests, which come newest first. The next is given as long as the longest of them took."""
     if not reports:
         return None
     rhythm = rhythm_of(sorted(report.start_time for report in reports), None)
     longest = timedelta(seconds=max(report.seconds for report in reports))
     due = rhythm.next_start + longest + rhythm.grace if rhythm else None
-    return LastIngest(reports[0].start_time + timedelta(seconds=reports[0].seconds), reports[0].status, due)
+    newest = reports[0]
+    return LastIngest(newest.start_time + timedelta(seconds=newest.seconds), newest.status, due)

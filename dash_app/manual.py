@@ -25,17 +25,18 @@ def titles() -> dict[str, str]:
 
 
 def page(name: str) -> Child:
+    """The manual's page of this name, which must be one of `titles()`."""
     return markdown((FOLDER / f"{name}.md").read_text("utf-8"))
 
 
 def markdown(text: str) -> Child:
-    """HTML in the text stays text."""
+    """Markdown as page nodes. HTML in it stays text, and comments are dropped."""
     tokens = MarkdownIt("commonmark", {"html": False}).enable("table").parse(_COMMENT.sub("", text))
-    return _drawn(SyntaxTreeNode(tokens), Counter())
+    return _draw(SyntaxTreeNode(tokens), Counter())
 
 
-def _drawn(node: SyntaxTreeNode, anchors: Counter[str]) -> Child:
-    children = [_drawn(child, anchors) for child in node.children]
+def _draw(node: SyntaxTreeNode, anchors: Counter[str]) -> Child:
+    children = [_draw(child, anchors) for child in node.children]
     match node.type:
         case "root" | "inline":
             return children
@@ -53,16 +54,16 @@ def _drawn(node: SyntaxTreeNode, anchors: Counter[str]) -> Child:
             return _link(str(node.attrs["href"]), children)
         case "image":
             source = str(node.attrs["src"])
-            return (
-                el("img", src=link(f"/docs/{source}"), alt=node.content) if source.startswith("images/") else children
-            )
+            if not source.startswith("images/"):  # the browser may load nothing from other hosts
+                return children
+            return el("img", src=link(f"/docs/{source}"), alt=node.content)
         case "ordered_list":
             return el("ol", children, start=node.attrs.get("start"))
     return children if node.hidden else el(node.tag, children)
 
 
 def anchor_of(heading: SyntaxTreeNode, seen: Counter[str]) -> str:
-    """As GitHub names it, so that the same links work in both places."""
+    """The heading's anchor as GitHub names it, so that links work in both places. `seen` counts repeated ones."""
     text = "".join(node.content for node in heading.walk() if node.type in ("text", "code_inline"))
     name = re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-")
     seen[name] += 1
@@ -70,7 +71,7 @@ def anchor_of(heading: SyntaxTreeNode, seen: Counter[str]) -> str:
 
 
 def _link(href: str, label: Child) -> Child:
-    """A link to a source file, which an installation may lack, is left as its text."""
+    """A link for the dashboard. One to a source file, which an installation may lack, is left as its text."""
     path, _, anchor = href.partition("#")
     if urlsplit(href).scheme:
         return external_link(label, href)

@@ -10,7 +10,7 @@ _COMPARED_CHARACTERS = 100
 
 
 class NotFoundError(Exception):
-    """The reader gets `advice` as the page, with status 404."""
+    """Raised by a page whose address names nothing. The reader gets `advice` as the page, with status 404."""
 
     def __init__(self, advice: Child) -> None:
         super().__init__()

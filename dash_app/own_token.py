@@ -15,6 +15,7 @@ from typing import NamedTuple
 from benchlake.models.settings import Settings
 
 QUERY_KEY = "token"
+# Nothing limits attempts to sign in, so a token must be too long to guess.
 SHORTEST_TOKEN = 16
 _TOKEN_BYTES = 24
 
@@ -34,11 +35,11 @@ def own_token(settings: Settings) -> OwnToken | None:
     for folder in _folders():
         with suppress(OSError):
             return OwnToken(_read_or_make(folder / "token"), folder / "token")
-    return _passing_token()
+    return _temporary_token()
 
 
 def _folders() -> Iterator[Path]:
-    """The second is for a home that is read-only or missing, as in a container."""
+    """Where the token may be kept, the best first. The second is for a read-only or missing home, as in a container."""
     state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))  # noqa: PTH111 - never raises
     if state.is_absolute():
         yield state / "benchlake"
@@ -47,7 +48,10 @@ def _folders() -> Iterator[Path]:
 
 
 def _read_or_make(file: Path) -> str:
-    """Raises OSError unless the folder is this user's alone. A token that others could read is replaced."""
+    """The token in the file. One that is missing, short or readable by others is replaced by a new one.
+
+    Raises OSError unless the folder is this user's alone.
+    """
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = os.open(file.parent, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
@@ -68,11 +72,12 @@ def _read_or_make(file: Path) -> str:
 
 
 def _is_ours(status: os.stat_result, denied: int) -> bool:
+    """True if this user owns the file, and it has none of the permissions `denied`."""
     return status.st_uid == os.geteuid() and not status.st_mode & denied
 
 
 @cache
-def _passing_token() -> OwnToken:
-    """Cached, so that the workers that a server forks have the token that it printed."""
+def _temporary_token() -> OwnToken:
+    """A token that is kept only in memory. It is cached, so that a forked worker has the one that was printed."""
     log.warning("no private folder can be written, so a sign-in ends with this server; set XDG_STATE_HOME to one")
     return OwnToken(secrets.token_hex(_TOKEN_BYTES), None)

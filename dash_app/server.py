@@ -16,9 +16,26 @@ from benchlake.models.settings import Settings
 if TYPE_CHECKING:
     import flask
 
+# The worker's exit status at which gunicorn stops instead of starting another.
+_BOOT_ERROR = 3
+_GUNICORN_OPTIONS = {
+    # One worker keeps one copy of the data. Polars releases the GIL, so its threads still work side by side.
+    "worker_class": "gthread",
+    "workers": 1,
+    "threads": 8,
+    # A worker that is silent for this many seconds is killed, and it is silent while it first loads the lake.
+    "timeout": 120,
+    # Seconds for requests to finish after a signal to stop.
+    "graceful_timeout": 3,
+    # The most that gunicorn allows. An address holds all the state of a view.
+    "limit_request_line": 8190,
+    "loglevel": "warning",
+    "control_socket_disable": True,
+}
+
 
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
-    """Unlike gunicorn's `Application`, this base class does not put the working folder on `sys.path`."""
+    """Runs the dashboard. Unlike gunicorn's `Application`, its base does not put the working folder on `sys.path`."""
 
     def __init__(self, settings: Settings, host: str, options: dict[str, Any]) -> None:
         self._settings = settings
@@ -31,7 +48,10 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> "flask.Flask":
-        """Runs in the worker, after the fork: the thread pools of polars and obstore would not survive one."""
+        """Create the application and load its data.
+
+        This runs in the worker, after the fork: the thread pools of polars and obstore would not survive one.
+        """
         from benchlake.dash_app.app import create_app
 
         try:
@@ -51,11 +71,8 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         return app
 
 
-_BOOT_ERROR = 3  # The worker's exit status at which gunicorn stops instead of starting another.
-
-
 def path_prefix() -> str:
-    """Such as `/perf`, or empty."""
+    """The path that `SCRIPT_NAME` puts the dashboard under, such as `/perf`, or an empty text."""
     return f"/{os.environ.get('SCRIPT_NAME', '').strip('/')}".rstrip("/")
 
 
@@ -66,21 +83,10 @@ def serve(settings: Settings, host: str, port: int, on_ready: Callable[[], None]
     """
 
     def announce(worker: Any) -> None:
-        if on_ready and worker.age == 1:
+        if on_ready and worker.age == 1:  # not for a worker that replaces a dead one
             on_ready()
 
-    options = {
-        "bind": f"fd://{_listen(host, port).detach()}",
-        "worker_class": "gthread",
-        "workers": 1,
-        "threads": 8,
-        "timeout": 120,
-        "graceful_timeout": 3,
-        "limit_request_line": 8190,
-        "loglevel": "warning",
-        "control_socket_disable": True,
-        "post_worker_init": announce,
-    }
+    options = {**_GUNICORN_OPTIONS, "bind": f"fd://{_listen(host, port).detach()}", "post_worker_init": announce}
     master = os.getpid()
     try:
         _Gunicorn(settings, host, options).run()
@@ -93,7 +99,7 @@ def serve(settings: Settings, host: str, port: int, on_ready: Callable[[], None]
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """Bind here, because gunicorn would retry for five seconds and then exit."""
+    """Open the listening socket. Left to itself, gunicorn would retry a busy port for five seconds and then exit."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:

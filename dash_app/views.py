@@ -30,12 +30,15 @@ from benchlake.models.settings import Settings
 
 # A smaller lake's caches fill in a moment, at the first view that needs them.
 LEAST_RESULTS_TO_WARM = 20_000
+# Set for a few seconds after a write, so that whichever replica answers next shows that write.
 JUST_WROTE_COOKIE = "benchlake_wrote"
 
 log = logging.getLogger(__name__)
 
 
 class View(NamedTuple):
+    """What the browser shows for one address."""
+
     title: str
     content: Node
     status: int
@@ -45,6 +48,7 @@ class View(NamedTuple):
 
 
 def canonical(path: str) -> str:
+    """The path without a final slash, and as its page is called here if it is a path of CSIT's dashboard."""
     return old_links.present_path("/" + path.strip("/"))
 
 
@@ -63,7 +67,7 @@ class Site:
         self._routes = Map([Rule(page.path, endpoint=page) for page in PAGES], merge_slashes=False).bind("")
 
     def snapshot(self) -> Snapshot:
-        """The newest one. Nobody waits while its caches are filled."""
+        """The newest snapshot. The caches of a new, large one are filled in the background."""
         snapshot = self.follower.current()
         is_cold = len(snapshot.results) >= LEAST_RESULTS_TO_WARM and snapshot not in self._warmed
         if is_cold and self._warming.acquire(blocking=False):
@@ -72,6 +76,7 @@ class Site:
         return snapshot
 
     def _warm(self) -> None:
+        """Draw each page once, which fills the caches that it uses."""
         try:
             for path in (*(page.path for page in PAGES if page.in_navigation), "/search?q=warm", "/build", "/test"):
                 self.view(path)
@@ -79,7 +84,7 @@ class Site:
             self._warming.release()
 
     def request(self, path: str, pairs: tuple[tuple[str, str], ...], parts: dict[str, str] | None = None) -> Request:
-        """It keeps to one snapshot, however long it takes, so that its board's row numbers hold."""
+        """A request of the present visitor. It keeps to one snapshot, so that the row numbers in its alerts hold."""
         visitor = self.gate.visitor(flask.request) if flask.has_request_context() else Visitor()
         if visitor.user and JUST_WROTE_COOKIE in flask.request.cookies and not self.journals.error:
             self.journals.refresh()  # Another replica may have taken the write.
@@ -95,7 +100,10 @@ class Site:
         )
 
     def view(self, href: str, permalink: str = "") -> View:
-        """`href` is a path without the site's prefix, and perhaps a query. `permalink` is an old link's fragment."""
+        """Draw the page at an address, or one that says what went wrong.
+
+        `href` is a path without the site's prefix, and perhaps a query. `permalink` is an old link's fragment.
+        """
         path, _, query = href.partition("?")
         path = canonical(unquote(path))
         page, parts = self._match(path)
@@ -110,7 +118,7 @@ class Site:
                 target = old_links.follow(snapshot, path, permalink)
                 path = target.path
                 notice = target.notice
-                (page, _) = self._match(target.path)
+                page, _ = self._match(target.path)
                 request = replace(request, path=path, pairs=tuple(target.pairs))
                 moved_to = request.link()
             if page is None:
@@ -120,16 +128,8 @@ class Site:
                 content = _no_results()
             else:
                 content = page.render(snapshot, request)
-        except NotFoundError as error:
-            content = error.advice
-            status = 404
-        except UsageError as error:
-            back = button("Start again", link(path), primary=True)
-            content = empty_state("This link has a mistake", str(error), back, icon="alert")
-            status = 400
-        except BenchlakeError as error:
-            content = _failed(request, "The lake cannot be read", str(error))
-            status = 503
+        except (NotFoundError, BenchlakeError) as error:
+            content, status = _explain(error, request)
         except Exception:
             log.exception("Cannot draw %r", href)
             content = _failed(request, "This view could not be drawn", "The server's log has the cause.")
@@ -140,11 +140,22 @@ class Site:
         return View(f"{title} · benchlake", framed, status, request, moved_to)
 
     def _match(self, path: str) -> tuple[Page | None, dict[str, str]]:
+        """The page at a path, if there is one, and the path's variables."""
         try:
             page, parts = self._routes.match(path)
         except HTTPException:
             return None, {}
         return page, dict(parts)
+
+
+def _explain(error: NotFoundError | BenchlakeError, request: Request) -> tuple[Child, int]:
+    """The content and the HTTP status of the page for an expected error."""
+    if isinstance(error, NotFoundError):
+        return error.advice, 404
+    if isinstance(error, UsageError):
+        back = button("Start again", link(request.path), primary=True)
+        return empty_state("This link has a mistake", str(error), back, icon="alert"), 400
+    return _failed(request, "The lake cannot be read", str(error)), 503
 
 
 def _not_found(path: str) -> Child:

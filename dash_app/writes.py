@@ -14,13 +14,17 @@ from benchlake.dash_app.views import JUST_WROTE_COOKIE, Site, canonical
 from benchlake.etl.lake.journal import QUIET_SECONDS
 from benchlake.models.errors import BenchlakeError, UsageError
 
+# Both are far above what a form sends, and bound what one request can add to a journal.
 MOST_BYTES = 64 * 1024
 MOST_VALUES = 1000
 _FIELDS = msgspec.json.Decoder(dict[str, str | list[str]])
 
 
 def post(site: Site, name: str) -> ResponseReturnValue:
-    """The body is an object of texts or lists of texts. The answer has `error`, or `location` for the next view."""
+    """Run the action of this name, or sign in.
+
+    The body is an object of texts or lists of texts. The answer has `error`, or `location` for the next view.
+    """
     try:
         site.gate.check_write(flask.request)
         return _sign_in(site) if name == "sign_in" else _act(site, name)
@@ -35,7 +39,7 @@ def _act(site: Site, name: str) -> ResponseReturnValue:
         raise Forbidden(visitor.refusal)
     if name not in ACTIONS:
         raise NotFound(f"no such action; use one of: {', '.join(ACTIONS)}")
-    request = site.request(flask.request.path, _fields())
+    request = site.request(flask.request.path, _read_fields())
     site.lake.exists()  # It refuses a lake that a newer version has taken over since the snapshot was read.
     site.journals.refresh()  # The action must see what other replicas have just written.
     location = ACTIONS[name](request, visitor.user)
@@ -47,7 +51,7 @@ def _act(site: Site, name: str) -> ResponseReturnValue:
 
 
 def _sign_in(site: Site) -> ResponseReturnValue:
-    fields = dict(_fields())
+    fields = dict(_read_fields())
     cookie = site.gate.sign_in(fields.get("name", ""), fields.get("token", ""))
     return _with_cookie(site, flask.jsonify(location=None), cookie)
 
@@ -79,7 +83,8 @@ def _with_cookie(site: Site, response: Response, cookie: str) -> Response:
     return response
 
 
-def _fields() -> tuple[tuple[str, str], ...]:
+def _read_fields() -> tuple[tuple[str, str], ...]:
+    """The request's body as (name, text) pairs, with one pair for each text of a list."""
     # Another site's page can send JSON only after a preflight, which this server never grants.
     if flask.request.mimetype != "application/json":
         raise UnsupportedMediaType("send the fields as application/json")

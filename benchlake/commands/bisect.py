@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from benchlake.commands.options import LakeUrl
+from benchlake.commands.options import INTERRUPTED, LakeUrl
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.terminal import CONTROL_CHARACTERS
 
@@ -108,18 +108,19 @@ def bisect(
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """A cancelled job cleans up as Ctrl-C does."""
+    """Treat SIGTERM as Ctrl-C, so that a cancelled CI job cleans up too, and say how to resume."""
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
         logging.getLogger(__name__).error("interrupted; give the same command again to resume")
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
     finally:
         signal.signal(signal.SIGTERM, earlier)
 
 
 def _range_of(span: str, lake: str | None) -> "AlertRange":
+    """The ends of RANGE, which is GOOD..BAD or the id of an alert."""
     from benchlake.commands.reading import open_context
     from benchlake.etl.workflows.bisect.alert_range import AlertRange, alert_range
 
@@ -134,7 +135,7 @@ def _range_of(span: str, lake: str | None) -> "AlertRange":
 
 
 def _folder_for(asked: object, work_dir: Path | None) -> Path:
-    """The same for the same question, and another for any other."""
+    """The folder for work trees and progress. Its name is a hash of `asked`, so the same command resumes there."""
     from hashlib import blake2b
 
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchlake"

@@ -1,4 +1,4 @@
-"""The CI gate."""
+"""The command that passes or fails a build in CI."""
 
 import math
 import os
@@ -67,6 +67,7 @@ def check(
     is_candidate = path and not (ref or cmp) and not is_per_patch(path)
     if testbed is not None and not is_candidate:
         raise UsageError("--testbed names the testbed of PATH; otherwise choose one with --where testbed=NAME")
+    # What is judged: result files against the lake, files against other files, or a build that is in the lake.
     if path and is_candidate:
         selection = Selection.parse(split_pairs(where or []))
         request = Request(selection, against.value if against else None, least_percent, subset, of_files=True, job=job)
@@ -85,10 +86,14 @@ def check(
     markdown = texts.as_markdown(judged)
     typer.echo(texts.as_json(judged) if as_json else markdown, nl=False)
     if summary:
-        try:
-            with summary.open("a", encoding="utf-8") as file:
-                file.write(f"{markdown}\n")
-        except OSError as error:
-            raise BenchlakeError(f"cannot write {summary}: {error.strerror}") from error
+        _append_summary(summary, markdown)
     is_forgiven = allow_short_trend and judged.status == "nothing to judge" and judged.lacks_only_history
     raise typer.Exit(0 if is_forgiven else EXIT_STATUS[judged.status])
+
+
+def _append_summary(path: Path, markdown: str) -> None:
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            file.write(f"{markdown}\n")
+    except OSError as error:
+        raise BenchlakeError(f"cannot write {path}: {error.strerror}") from error

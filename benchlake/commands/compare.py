@@ -54,7 +54,7 @@ def compare(
     if options.unpaired and form.name not in TableFormat.__members__:
         raise UsageError(f"--unpaired has no format {form}; use table, csv or json")
 
-    # The comparison itself reports a filter that leaves a side empty.
+    # The comparison itself warns of filters that match nothing.
     filter_keys = tuple(text.partition("=")[0].strip() for text in where or [])
     context, selection = open_selection(lake, where, since, until, open_keys=filter_keys)
     comparison = compare_sides(context, selection, options)

@@ -1,14 +1,19 @@
 """The command that sends the digest."""
 
 import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 from benchlake.commands.options import LakeUrl, Where
 from benchlake.models.errors import UsageError
+
+if TYPE_CHECKING:
+    from benchlake.etl.workflows.notify.announce import Announcer
+    from benchlake.etl.workflows.notify.targets import Target
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -28,8 +33,7 @@ def notify(
     """Announce new alerts by e-mail, Slack or webhook, once to each target."""
     from benchlake.commands.reading import open_selection
     from benchlake.etl.workflows.notify.announce import Announcer
-    from benchlake.etl.workflows.notify.rendering import as_text
-    from benchlake.etl.workflows.notify.targets import DeliveryError, Target
+    from benchlake.etl.workflows.notify.targets import Target
 
     context, selection = open_selection(lake, where)
     listed = context.settings.notify
@@ -38,22 +42,36 @@ def notify(
     if not urls and not dry_run:
         raise UsageError("there is no target; give --to URL, or set notify in benchlake.toml or BENCHLAKE_NOTIFY")
     given = [Target(url, number) for number, url in enumerate(urls, 1)]
-    targets = list({target.id: target for target in given}.values())
+    targets = list({target.id: target for target in given}.values())  # a URL that is given twice gets one digest
     announcer = Announcer(context.lake, context.snapshot, selection, datetime.now(UTC), site, nightly)
     if dry_run:
-        for each in targets if targets else (None,):
-            label = each.label if each else "a new target"
-            if digest := announcer.preview(each):
-                print(f"To: {label}\nSubject: {digest.subject}\n\n{as_text(digest)}\n")
-            else:
-                log.info("%s: nothing new", label)
-        return
-    has_failed = False
+        _print_digests(announcer, targets)
+    elif not _send_digests(announcer, targets):
+        raise typer.Exit(1)
+
+
+def _print_digests(announcer: "Announcer", targets: Sequence["Target"]) -> None:
+    """Print what each target would get, or without targets what a new one would."""
+    from benchlake.etl.workflows.notify.rendering import as_text
+
+    for target in targets or [None]:
+        label = target.label if target else "a new target"
+        if digest := announcer.preview(target):
+            print(f"To: {label}\nSubject: {digest.subject}\n\n{as_text(digest)}\n")
+        else:
+            log.info("%s: nothing new", label)
+
+
+def _send_digests(announcer: "Announcer", targets: Sequence["Target"]) -> bool:
+    """Send to every target, even after one has failed. Returns whether all succeeded."""
+    from benchlake.etl.workflows.notify.targets import DeliveryError
+
+    has_succeeded = True
     for target in targets:
         try:
             digest = announcer.announce(target)
             log.info("%s: %s", target.label, f"sent {digest.subject!r}" if digest else "nothing new")
         except DeliveryError as error:
             log.error("%s; the next run tries again", str(error).rstrip("."))
-            has_failed = True
-    raise typer.Exit(int(has_failed))
+            has_succeeded = False
+    return has_succeeded

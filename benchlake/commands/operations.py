@@ -14,6 +14,8 @@ from benchlake.terminal import progress_bar
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
+# More ingests than any lake has.
+_ALL_INGESTS = 10**9
 JobArgument = Annotated[str, Argument(metavar="JOB", help="The job's name.")]
 BuildArgument = Annotated[str, Argument(metavar="BUILD", help="The build's name.")]
 
@@ -86,6 +88,7 @@ def restore(job: JobArgument, build: BuildArgument, lake: LakeUrl = None) -> Non
 
 
 def _set_withdrawn(lake: str | None, job: str, build: str, reason: str | None) -> bool:
+    """Withdraw a run, or restore it if `reason` is None. Returns whether that changed anything."""
     from benchlake.etl.lake.lake import Lake
     from benchlake.etl.lake.layout import RunId
     from benchlake.etl.workflows.maintenance.withdrawal import set_withdrawn
@@ -98,7 +101,7 @@ def _set_withdrawn(lake: str | None, job: str, build: str, reason: str | None) -
 @app.command()
 def history(
     lake: LakeUrl = None,
-    last: Annotated[int | None, Option(min=1, max=10**9, metavar="N", help="Only the newest N.")] = None,
+    last: Annotated[int | None, Option(min=1, max=_ALL_INGESTS, metavar="N", help="Only the newest N.")] = None,
     form: OutputFormat = None,
     output: OutputFile = None,
 ) -> None:
@@ -110,7 +113,7 @@ def history(
 
     target = Lake(load_settings(lake=lake).lake)
     target.require()
-    write_rows(ingests(target, last or 10**9), form, output)
+    write_rows(ingests(target, last or _ALL_INGESTS), form, output)
 
 
 @app.command()

@@ -1,10 +1,13 @@
-"""Options that several commands share."""
+"""Options and exit statuses that several commands share."""
 
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+
+# The status with which a shell reports Ctrl-C: 128 + SIGINT.
+INTERRUPTED = 130
 
 
 class TableFormat(StrEnum):

@@ -1,4 +1,4 @@
-"""From the testbed to the store of raw results."""
+"""The command that uploads a testbed's raw results."""
 
 import logging
 from pathlib import Path

@@ -38,7 +38,9 @@ def report(
 
     storage = open_storage(destination)
     outline = read_outline(settings) if settings else Outline()
-    filters = [*(where or ()), *([] if release is None else [f"release={release}"])]
+    filters = list(where or ())
+    if release is not None:
+        filters.append(f"release={release}")
     context, selection = open_selection(lake, filters, open_keys=FILTER_KEYS)
     request = Request(
         "/",

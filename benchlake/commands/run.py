@@ -1,4 +1,4 @@
-"""The agent on the testbed."""
+"""The command that runs a test plan on a testbed."""
 
 import logging
 import signal
@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from benchlake.commands.options import INTERRUPTED
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -39,6 +41,7 @@ def run(
         for test in plan.tests:
             print(test.id, " ".join(test.tags), sep="\t")
         return
+    # A cancelled job or a closed terminal stops the tests as Ctrl-C does.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
             signal.signal(ending, signal.default_int_handler)
@@ -47,7 +50,7 @@ def run(
         outcomes = run_plan(plan, started)
     except KeyboardInterrupt:
         log.error("interrupted; the finished tests are in %s", started.folder)
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
     failed = sum(bool(outcome.message) for outcome in outcomes)
     log.info("%d passed, %d failed", len(outcomes) - failed, failed)
     print(started.folder)

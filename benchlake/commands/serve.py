@@ -1,4 +1,4 @@
-"""The dashboard."""
+"""The command that serves the dashboard."""
 
 import html
 import logging
@@ -40,12 +40,14 @@ def serve(
 
 
 def run_server(settings: "Settings", host: str, port: int, visit: Callable[[str], object] | None = None) -> None:
-    """`visit` opens a browser, once the server is ready."""
+    """Serve until a signal comes. Once the server is ready, log its address and call `visit` to open a browser."""
     from benchlake.dash_app import server
     from benchlake.dash_app.own_token import QUERY_KEY, own_token
 
     name = _LOOPBACK_OF.get(host, host)
-    address = f"http://{f'[{name}]' if ':' in name else name}:{port}{server.path_prefix()}/"
+    if ":" in name:  # an IPv6 address
+        name = f"[{name}]"
+    address = f"http://{name}:{port}{server.path_prefix()}/"
     if token := own_token(settings):
         address += f"?{urlencode({QUERY_KEY: token.value})}"
 
@@ -62,7 +64,10 @@ def run_server(settings: "Settings", host: str, port: int, visit: Callable[[str]
 
 @contextmanager
 def _page_leading_to(address: str) -> Iterator[str]:
-    """The URL of a private file that sends a browser on. Other users can read a browser's command line."""
+    """Yield the URL of a private file that redirects to `address`, or an empty text if none can be written.
+
+    The address holds the token, and other users can read a browser's command line, so it must not be passed there.
+    """
     # A browser that is a snap, as on Ubuntu, cannot see the temporary folder, nor hidden folders of the home.
     home = os.path.expanduser("~")  # noqa: PTH111 - never raises
     folder = home if Path(home, "snap").is_dir() and os.access(home, os.W_OK) else None

@@ -16,30 +16,34 @@ _RISKY_START = r"^(?:'*[=+\-@\t\r]|$)"
 
 
 def parts_of(rows: Rows) -> Iterable[pl.DataFrame]:
+    """The table's parts. A whole table is its own only part."""
     return [rows] if isinstance(rows, pl.DataFrame) else rows
 
 
 def csv_chunks(rows: Rows) -> Iterator[bytes]:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    """The table as CSV. Text that a spreadsheet would take for a formula gets an apostrophe in front."""
     for number, part in enumerate(parts_of(rows)):
-        guarded = part.with_columns(_as_text(part[name]) for name in _risky_columns(part))
-        guarded.write_csv(buffer := io.BytesIO(), include_header=number == 0, datetime_format=TIME_FORMAT)
+        guarded = part.with_columns(_guard_texts(part[name]) for name in _risky_columns(part))
+        buffer = io.BytesIO()
+        guarded.write_csv(buffer, include_header=number == 0, datetime_format=TIME_FORMAT)
         yield buffer.getvalue()
 
 
 def json_chunks(rows: Rows) -> Iterator[bytes]:
-    """One array, with an object on each line."""
+    """The table as one JSON array, with an object on each line."""
     separator = b"\n"
     yield b"["
     for part in parts_of(rows):
         if len(part):
-            part.with_columns(cs.datetime().dt.to_string(TIME_FORMAT)).write_ndjson(buffer := io.BytesIO())
+            buffer = io.BytesIO()
+            part.with_columns(cs.datetime().dt.to_string(TIME_FORMAT)).write_ndjson(buffer)
             yield separator + buffer.getvalue()[:-1].replace(b"\n", b",\n")
             separator = b",\n"
     yield b"\n]\n"
 
 
 def _risky_columns(part: pl.DataFrame) -> list[str]:
+    """The names of the columns that `_guard_texts` would change."""
     # Few texts are distinct, so they are checked before any row is touched.
     texts = (cs.string(), cs.categorical().unique().cast(pl.String))
     flags = part.select(_is_risky(each).any() for each in texts)
@@ -50,6 +54,7 @@ def _is_risky(text: pl.Expr) -> pl.Expr:
     return text.str.contains(_RISKY_START)
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def _guard_texts(column: pl.Series) -> pl.Series:
+    """Put an apostrophe before each risky text. An empty one becomes null, which polars does not write as `""`."""
     risky = column.unique().cast(pl.String).to_frame().filter(_is_risky(pl.first())).to_series()
     return column.cast(pl.String).replace({text: f"'{text}" if text else None for text in risky})
