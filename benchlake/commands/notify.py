@@ -54,7 +54,8 @@ def _print_digests(announcer: "Announcer", targets: Sequence["Target"]) -> None:
     """Print what each target would get, or without targets what a new one would."""
     from benchlake.etl.workflows.notify.rendering import as_text
 
-    for target in targets or [None]:
+    readers: Sequence[Target | None] = targets or (None,)
+    for target in readers:
         label = target.label if target else "a new target"
         if digest := announcer.preview(target):
             print(f"To: {label}\nSubject: {digest.subject}\n\n{as_text(digest)}\n")

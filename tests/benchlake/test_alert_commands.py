@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 
+import pytest
 from typer.testing import CliRunner
 
 from benchlake.cli import app
@@ -29,4 +30,5 @@ def test_an_alert_is_triaged_split_merged_and_printed(demo_lake, tmp_path, bench
 
 
 def test_triage_without_a_choice_of_alerts_is_refused():
-    assert isinstance(CliRunner().invoke(app, ["triage", "--status", "fixed"]).exception, UsageError)
+    with pytest.raises(UsageError, match="either by their ids or by --where"):
+        CliRunner().invoke(app, ["triage", "--status", "fixed"], catch_exceptions=False)

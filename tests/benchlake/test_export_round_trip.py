@@ -79,7 +79,9 @@ def per_patch_lake(tmp_path_factory, demo_raw):
 @pytest.mark.parametrize("name", ["odd_lake", "released_lake", "per_patch_lake"])
 def test_an_export_loads_as_the_same_rows(request, tmp_path, name, way):
     lake = request.getfixturevalue(name)
-    assert reloaded(lake, way, tmp_path).rows() == exported(lake).rows()
+    rows = exported(lake).rows()
+    assert rows
+    assert reloaded(lake, way, tmp_path).rows() == rows
 
 
 def test_an_export_without_commit_times_loads(released_lake, tmp_path):

@@ -1,6 +1,6 @@
 """The Python API."""
 
-import io
+import json
 import re
 import subprocess
 import sys
@@ -12,6 +12,8 @@ import pandas as pd
 import pytest
 
 from benchlake import BenchlakeError, Lake, UsageError
+from benchlake.etl.queries.output import TIME_FORMAT
+from benchlake.etl.queries.table import QUERIES
 
 PARSE = {"test": "parse", "unit": "s", "better": "lower", "job": "nightly"}
 
@@ -25,21 +27,28 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
-    assert f"# {capsys.readouterr().out}" in manual
+    printed = capsys.readouterr().out
+    assert printed
+    assert f"# {printed}" in manual
 
 
-@pytest.mark.parametrize("name", ["measurements", "telemetry", "changes", "alerts", "failures", "compare"])
+@pytest.mark.parametrize("name", QUERIES)
 def test_tables_equal_the_commands(lake, demo_lake, name, benchlake):
     newest = lake.measurements(metric="mrr").iloc[-1]
     filters = {key: newest[key] for key in {"measurements": ["build"], "telemetry": ["build", "test_id"]}.get(name, [])}
     where = [f"--where={key}={value}" for key, value in filters.items()]
-    command = "export" if name == "measurements" else name
-    done = benchlake(command, "--lake", demo_lake, "--format=csv", *where)
-    printed, table = pd.read_csv(io.StringIO(done.stdout)), getattr(lake, name)(**filters)
-    assert len(table) == len(printed) > 0
-    assert list(table) == list(printed)
-    numbers = list(table.select_dtypes("float"))
-    np.testing.assert_allclose(table[numbers].to_numpy(float), printed[numbers].to_numpy(float))
+    done = benchlake(QUERIES[name].command, "--lake", demo_lake, "--format=json", *where)
+    printed = json.loads(done.stdout)
+    table = getattr(lake, name)(**filters) if hasattr(lake, name) else lake.query(name, **filters)
+    assert printed
+    assert list(table) == list(printed[0])
+    assert [{key: as_json(cell) for key, cell in row.items()} for row in table.to_dict("records")] == printed
+
+
+def as_json(cell):
+    if pd.isna(cell):
+        return None
+    return cell.strftime(TIME_FORMAT) if isinstance(cell, datetime) else cell
 
 
 def test_filters_take_pythons_values(lake):
@@ -48,8 +57,9 @@ def test_filters_take_pythons_values(lake):
     assert recent["start_time"].min() > datetime.now(UTC) - timedelta(days=10)
     moment = recent["start_time"].max()
     assert set(lake.measurements(since=moment, until=moment.tz_localize(None))["start_time"]) == {moment}
-    with pytest.warns(UserWarning, match="nowhere"):
+    with pytest.warns(UserWarning, match="nowhere") as caught:
         assert lake.measurements(testbed="nowhere").empty
+    assert caught[0].filename == __file__
     with pytest.raises(UsageError, match="no values"):
         lake.measurements(build=[])
 
@@ -84,6 +94,13 @@ def test_one_wrong_row_stores_nothing(tmp_path):
         lake.add([{"build": 1, "value": 1}, {"build": 2, "value": "fast"}], **PARSE)
     with pytest.raises(BenchlakeError, match="not a lake"):
         lake.measurements()
+
+
+def test_a_query_needs_no_dashboard(tmp_path):
+    Lake(tmp_path / "lake").add({"value": 1}, build=1, **PARSE)
+    code = f"import sys, benchlake; rows = benchlake.Lake({str(tmp_path / 'lake')!r}).measurements()\n"
+    code += "print(len(rows), {'flask', 'dash', 'benchlake.dash_app'} & set(sys.modules))"
+    assert _run_script(tmp_path, code).stdout == "1 set()\n"
 
 
 def _run_script(folder, code):

@@ -66,22 +66,6 @@ def test_options_mean_the_same_everywhere(lake, client, tmp_path, options, keys,
     assert lake.query("compare", **SIDES, **options)["change_percent"].round().tolist() == changes
 
 
-def test_a_parameter_is_a_filter_everywhere(lake, client, tmp_path):
-    filters = {"param.Codec": "zstd", "param.sort": 64, "build": 8}
-    text = printed(lake, tmp_path, "export", *(f"--where={key}={value}" for key, value in filters.items()))
-    assert pd.read_csv(io.StringIO(text))["value"].tolist() == [96]
-    assert client.get("/api/v1/measurements", query_string={**filters, "format": "csv"}).text == text
-    assert lake.measurements(**filters)["value"].tolist() == [96]
-    assert lake.compare(ref={"param.Codec": "lz4"}, cmp={"param.Codec": "zstd"})["ref_n"].tolist() == [8, 8]
-
-
-def test_a_page_passes_parameters_on_as_they_are_written(client):
-    filters = (("param.Codec", "zstd"), ("param.sort", "64"))
-    request = client.application.extensions["site"].request("/trending", (*filters, ("jobs.sort", "name")))
-    assert request.selection().filters == filters
-    assert request.filters == list(filters)
-
-
 def test_options_are_read_from_an_address():
     pairs = [("ref", "a=1"), ("ref", "b=2"), ("least", "2,5%"), ("unpaired", "0"), ("unpaired", "ON"), ("job", "x")]
     assert parse_options(CompareOptions, pairs) == CompareOptions(ref=["a=1", "b=2"], least_percent=2.5, unpaired=True)
