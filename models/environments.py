@@ -1,4 +1,4 @@
-"""What a machine was like: how that is stored, and how a difference is put in words."""
+"""The facts that a result records about its machine: how they are stored, and how a change is put in words."""
 
 import json
 from collections import Counter
@@ -10,45 +10,56 @@ CPU = "cpu"
 CALIBRATION_TEST = "calibration"
 CALIBRATION_TAG = "CALIBRATION"
 _LABELS = {CPU: "CPU model", "nics": "NICs", "os": "OS", "governor": "frequency governor", "cores": "number of cores"}
-_WORD_LISTS = ("kernel_command_line",)
+_WORD_LISTS = ("kernel_command_line",)  # too long to quote whole, so only the words that differ are named
 # A fact that changes this often, and in more than this share of its runs, describes the moment and not the machine.
 FEWEST_CHANGES_TO_VARY = 4
 MOST_CHANGES_PER_RUN = 1 / 3
 
 
 class Difference(NamedTuple):
+    """One fact that differs between two environments."""
+
     key: str
     before: str
     after: str
 
     @property
     def text(self) -> str:
-        if self.key in _WORD_LISTS:
-            old = self.before.split()
-            new = self.after.split()
-            moves = {"gained": [w for w in new if w not in old], "lost": [w for w in old if w not in new]}
-            if said := [f"{verb} {' '.join(words)}" for verb, words in moves.items() if words]:
-                return f"The {label_of(self.key)} {' and '.join(said)}."
+        """The change as a sentence."""
+        if self.key in _WORD_LISTS and (clauses := self._word_changes()):
+            return f"The {label_of(self.key)} {' and '.join(clauses)}."
         return f"The {label_of(self.key)} changed from {self.before} to {self.after}."
+
+    def _word_changes(self) -> list[str]:
+        """Such as ["gained isolcpus=1", "lost quiet"]. It is empty if the words only changed places."""
+        old = self.before.split()
+        new = self.after.split()
+        changes = {
+            "gained": [word for word in new if word not in old],
+            "lost": [word for word in old if word not in new],
+        }
+        return [f"{verb} {' '.join(words)}" for verb, words in changes.items() if words]
 
 
 def encode(environment: Mapping[str, str]) -> str | None:
-    """Equal environments give equal text."""
+    """The environment as JSON, or None if it is empty. Equal environments give equal text."""
     return json.dumps(environment, sort_keys=True, ensure_ascii=False) if environment else None
 
 
 @lru_cache(maxsize=4096)
 def decode(text: str | None) -> Mapping[str, str]:
+    """The environment that `encode` stored. Callers share the result, so they must not change it."""
     environment: dict[str, str] = json.loads(text or "{}")
     return environment
 
 
 def label_of(key: str) -> str:
+    """A fact's name as it reads in a sentence."""
     return _LABELS.get(key) or key.replace("_", " ")
 
 
 def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[Difference]:
-    """The CPU first. What only one side recorded is unknown, not changed."""
+    """The facts that differ, the CPU first. A fact that only one side recorded is unknown, not changed."""
     keys = sorted(before.keys() & after.keys(), key=lambda key: (key != CPU, key))
     return [Difference(key, before[key], after[key]) for key in keys if before[key] != after[key]]
 
@@ -62,5 +73,6 @@ def varying_keys(environments: Iterable[Mapping[str, str]]) -> set[str]:
         runs.update(environment.keys())
         changes.update(key for key, value in environment.items() if last.get(key, value) != value)
         last |= environment
+    # The CPU always describes the machine, even on hosted runners where it changes from run to run.
     often = {key for key, count in changes.items() if count > MOST_CHANGES_PER_RUN * runs[key]}
     return {key for key in often - {CPU} if changes[key] >= FEWEST_CHANGES_TO_VARY}

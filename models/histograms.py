@@ -17,12 +17,15 @@ from numpy.typing import NDArray
 from benchlake.models.arrays import Floats, Integers
 
 MAX_INFLATED_BYTES = 4 * 2**20
+"""For one histogram, so that a small compressed text cannot fill the memory."""
 
 _ENVELOPE = struct.Struct(">II")  # cookie, compressed length
 _HEADER = struct.Struct(">II4xIQQ8x")  # cookie, length of the counts, significant figures, lowest, highest
 _ENVELOPE_COOKIE = 0x1C849304
 _HEADER_COOKIE = 0x1C849303
 _WORD_SIZE_BITS = 0xF0  # part of a cookie, without meaning in V2
+_MOST_FIGURES = 5  # the format's own limit on significant figures
+_CONTINUES = 0x80  # this bit is set in every byte of a number but its last
 
 _EXACT_LIMIT = 2**53  # float64 holds every integer below this
 _MAX_NUMBER_BYTES = 8  # a ninth byte is only needed far above _EXACT_LIMIT
@@ -42,8 +45,11 @@ class Summaries(NamedTuple):
     """The cause, by position, for each histogram that could not be read."""
 
 
-class _Layout(NamedTuple):
-    """The first 2 * 2**row_bits buckets are 2**unit_bits wide. The width then doubles every 2**row_bits buckets."""
+class _BucketLayout(NamedTuple):
+    """The widths of a histogram's buckets.
+
+    The first 2 * 2**row_bits buckets are 2**unit_bits wide. The width then doubles every 2**row_bits buckets.
+    """
 
     row_bits: int
     unit_bits: int
@@ -51,8 +57,10 @@ class _Layout(NamedTuple):
 
 
 class _Unwrapped(NamedTuple):
+    """A decompressed histogram whose counts are still encoded. `position` is its place in the input."""
+
     position: int
-    layout: _Layout
+    layout: _BucketLayout
     counts: bytes
 
 
@@ -66,6 +74,7 @@ class _Buckets(NamedTuple):
     widths: Floats
 
     def highs(self, selected: Integers | slice) -> Floats:
+        """The highest value of each selected bucket."""
         return self.lows[selected] + self.widths[selected] - 1
 
 
@@ -112,6 +121,7 @@ def _sums(buckets: _Buckets) -> Floats:
     """Each histogram's sum of samples, taking a sample to lie in the middle of its bucket."""
     middles = buckets.lows + np.floor(buckets.widths / 2)
     sums = np.add.reduceat(middles * buckets.counts, buckets.offsets[:-1])
+    # Sums too large for a float to hold exactly are redone in integers, as HdrHistogram does them.
     for rounded in np.flatnonzero(sums >= _EXACT_LIMIT):
         own = slice(*buckets.offsets[rounded : rounded + 2])
         sums[rounded] = float(sum(int(m) * int(c) for m, c in zip(middles[own], buckets.counts[own], strict=True)))
@@ -119,6 +129,7 @@ def _sums(buckets: _Buckets) -> Floats:
 
 
 def _percentiles(buckets: _Buckets, totals: Integers, wanted: Floats) -> Floats:
+    """Indexed [histogram, percentile]: the highest value of the bucket with that rank; for 0, the lowest."""
     ranks = (wanted * totals[:, None] / 100 + 0.5).astype(np.int64).clip(1, totals[:, None])
     earlier = np.cumsum(totals) - totals
     found = np.searchsorted(np.cumsum(buckets.counts), earlier[:, None] + ranks)
@@ -156,6 +167,7 @@ def _unwrap_in_batches(encoded: Sequence[str], damage: dict[int, str]) -> Iterat
 
 
 def _inflate(text: str) -> bytes:
+    """The header and counts of an encoded histogram. Raises ValueError with the cause."""
     try:
         raw = binascii.a2b_base64(text)
     except ValueError:
@@ -179,7 +191,7 @@ def _inflate(text: str) -> bytes:
     return inflated
 
 
-def _split_header(inflated: bytes) -> tuple[_Layout, bytes]:
+def _split_header(inflated: bytes) -> tuple[_BucketLayout, bytes]:
     if len(inflated) < _HEADER.size:
         raise ValueError("the header is cut short")
     cookie, length, figures, lowest, highest = _HEADER.unpack_from(inflated)
@@ -188,29 +200,33 @@ def _split_header(inflated: bytes) -> tuple[_Layout, bytes]:
     counts = inflated[_HEADER.size :]
     if length != len(counts):
         raise ValueError(f"has {len(counts)} bytes of counts but declares {length}")
-    if counts and counts[-1] & 0x80:  # it would run on into the next histogram
+    if counts and counts[-1] & _CONTINUES:  # it would run on into the next histogram
         raise ValueError("the last count is cut short")
     return _layout(figures, lowest, highest), counts
 
 
 @lru_cache(maxsize=64)
-def _layout(figures: int, lowest: int, highest: int) -> _Layout:
-    if figures > 5 or lowest < 1:
+def _layout(figures: int, lowest: int, highest: int) -> _BucketLayout:
+    if figures > _MOST_FIGURES or lowest < 1:
         raise ValueError(f"impossible header: {figures} significant figures, lowest value {lowest}")
     row_bits = (10**figures - 1).bit_length()
     unit_bits = int(math.log(lowest) / math.log(2))  # not bit_length: this is how encoders round
     doublings = (highest >> (unit_bits + row_bits + 1)).bit_length()
-    return _Layout(row_bits, unit_bits, (doublings + 2) << row_bits)
+    return _BucketLayout(row_bits, unit_bits, (doublings + 2) << row_bits)
 
 
 def _read_counts(batch: list[_Unwrapped], damage: dict[int, str]) -> _Buckets:
-    """A positive number or zero is the next bucket's count; -n skips n buckets."""
+    """The occupied buckets of a batch. Histograms with impossible counts are entered in `damage`.
+
+    In the encoding, a positive number or zero is the next bucket's count, and -n skips n empty buckets.
+    """
     positions, layouts, counts = zip(*batch, strict=True)
     row_bits, unit_bits, capacity = np.array(layouts, np.int32).T
     numbers, last_bytes = _zigzag_leb128(np.frombuffer(b"".join(counts), np.uint8))
     offsets = np.searchsorted(last_bytes, np.cumsum([0, *map(len, counts)]))
     firsts = offsets[:-1]
 
+    # Count the buckets that each number passes, through the whole batch. The clip keeps that sum from overflowing.
     strides = (-numbers).clip(1, capacity.max() + 1)
     passed = np.cumsum(strides)
     before = passed[firsts] - strides[firsts]
@@ -228,14 +244,19 @@ def _read_counts(batch: list[_Unwrapped], damage: dict[int, str]) -> _Buckets:
     sizes = np.diff(offsets)
     indices = (passed[occupied] - np.repeat(before + 1, sizes)).astype(np.int32)
     lows, widths = _bucket_bounds(indices, np.repeat(row_bits, sizes), np.repeat(unit_bits, sizes))
+    has_samples = sizes > 0
     return _Buckets(
-        np.array(positions)[sizes > 0], np.append(0, offsets[1:][sizes > 0]), numbers[occupied], lows, widths
+        positions=np.array(positions)[has_samples],
+        offsets=np.append(0, offsets[1:][has_samples]),
+        counts=numbers[occupied],
+        lows=lows,
+        widths=widths,
     )
 
 
 def _zigzag_leb128(data: NDArray[np.uint8]) -> tuple[Integers, Integers]:
     """The numbers in `data`, and the place of each one's last byte. An overlong number reads as _EXACT_LIMIT."""
-    last_bytes = np.flatnonzero(data < 0x80)
+    last_bytes = np.flatnonzero(data < _CONTINUES)
     lengths = np.diff(last_bytes, prepend=-1)
     unsigned = data[last_bytes].astype(np.int64)
     longer = np.flatnonzero(lengths > 1)
@@ -244,7 +265,7 @@ def _zigzag_leb128(data: NDArray[np.uint8]) -> tuple[Integers, Integers]:
             break
         unsigned[longer] = (unsigned[longer] << 7) | (data[last_bytes[longer] - taken] & 0x7F)
         longer = longer[lengths[longer] > taken + 1]
-    numbers = (unsigned >> 1) ^ -(unsigned & 1)
+    numbers = (unsigned >> 1) ^ -(unsigned & 1)  # zigzag: the lowest bit is the sign
     numbers[longer] = _EXACT_LIMIT
     return numbers, last_bytes
 

@@ -20,12 +20,16 @@ COPY_GAP = 2 * SECOND
 # A job that went back to earlier code for this many runs and this long was rolled back, not run again.
 ROLLBACK_RUNS = 5
 ROLLBACK_SPAN = 7 * DAY
+# A commit that ran within this time was measured by CI as it came, and not by a later backfill.
+_PROMPT_RUN_DELAY = DAY
 _NO_COMMIT = frozenset({None, "HEAD", "unknown"})
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 _DIGITS = re.compile(r"[0-9]+")
 
 
 class RunFacts(NamedTuple):
+    """What is known of a run that bears on its place in the history."""
+
     number: int
     """Tells it from the other runs."""
     build: str
@@ -60,14 +64,10 @@ def in_run_order(runs: Iterable[RunFacts]) -> list[RunFacts]:
         return run.start, number, run.written, natural_key(run.file), run.row, natural_key(run.build)
 
     ordered = sorted(runs, key=key)
-    moment_of = {}
-    moment = 0
-    for earlier, run in pairwise(ordered):
-        are_undated = earlier.start == earlier.written and run.start == run.written
-        moment += run.start - earlier.start > (COPY_GAP if are_undated else 0)
-        moment_of[run.number] = moment
-    starts = _without_ties([run.start for run in ordered])
-    ordered = _sorted_in_place(
+    starts = _spread_ties([run.start for run in ordered])
+    # Among runs of one moment, files of one numbered series go by their numbers.
+    moment_of = _moments(ordered)
+    ordered = _sort_within_groups(
         ordered,
         lambda run: (moment_of.get(run.number, 0), numbered_series(run.file)),
         lambda run: int(run.build) if is_numbered else natural_key(run.file),
@@ -78,8 +78,23 @@ def in_run_order(runs: Iterable[RunFacts]) -> list[RunFacts]:
     ]
 
 
-def _without_ties(times: Sequence[int]) -> list[int]:
-    """Sorted times, with those of one second moved apart: over their day if they are only dates, or else backwards."""
+def _moments(ordered: Sequence[RunFacts]) -> dict[int, int]:
+    """A moment for each run but the first, whose moment is 0. Runs share one if their times cannot order them."""
+    moment_of = {}
+    moment = 0
+    for earlier, run in pairwise(ordered):
+        are_undated = earlier.start == earlier.written and run.start == run.written
+        if run.start - earlier.start > (COPY_GAP if are_undated else 0):
+            moment += 1
+        moment_of[run.number] = moment
+    return moment_of
+
+
+def _spread_ties(times: Sequence[int]) -> list[int]:
+    """Move apart those of the sorted times that share a second.
+
+    Times that are only dates are spread over their day. Others are moved back, a second apart at most.
+    """
     groups = [list(group) for _, group in groupby(times, lambda time: time // SECOND)]
     found: list[int] = []
     for group, following in zip_longest(groups, groups[1:]):
@@ -87,28 +102,30 @@ def _without_ties(times: Sequence[int]) -> list[int]:
         if count == 1:
             found += group
         elif group[-1] % DAY == 0:
-            room = min(DAY, following[0] - group[-1]) if following else DAY
-            found += [group[-1] + number * min(HOUR, room // count) for number in range(count)]
+            available = min(DAY, following[0] - group[-1]) if following else DAY
+            found += [group[-1] + number * min(HOUR, available // count) for number in range(count)]
         else:
-            room = group[-1] - (found[-1] if found else 0)
-            found += [group[-1] - number * min(SECOND, room // count) for number in reversed(range(count))]
+            available = group[-1] - (found[-1] if found else 0)
+            found += [group[-1] - number * min(SECOND, available // count) for number in reversed(range(count))]
     return found
 
 
 def in_code_order(runs: Sequence[RunFacts]) -> list[RunFacts]:
     """Runs that are in run order, by their commits' times or their versions. The runs of one commit lie together."""
     runs = _without_rollbacks(_with_whole_hashes(runs))
+    # First by when each code was made.
     first_seen: dict[Hashable, int] = {}
     made: dict[Hashable, int] = {}
     for position, (run, time) in enumerate(zip(runs, _code_times(runs), strict=True)):
-        code = _code(run)
+        code = _code_identity(run)
         first_seen.setdefault(code, position)
         made[code] = min(time, made.get(code, time))
-    ordered = sorted(runs, key=lambda run: (made[_code(run)], first_seen[_code(run)]))
-    dated = {_code(run) for run in runs if run.commit_time is not None}
-    return _sorted_in_place(
+    ordered = sorted(runs, key=lambda run: (made[_code_identity(run)], first_seen[_code_identity(run)]))
+    # Then by version, among the runs that have no commit time and share a numbering scheme.
+    dated = {_code_identity(run) for run in runs if run.commit_time is not None}
+    return _sort_within_groups(
         ordered,
-        lambda run: version_family(run.version) if run.version and _code(run) not in dated else None,
+        lambda run: version_family(run.version) if run.version and _code_identity(run) not in dated else None,
         lambda run: version_key((run.version or "").removeprefix("v"))[0],
     )
 
@@ -118,18 +135,28 @@ def history_times(runs: Sequence[RunFacts]) -> list[int]:
 
     The others stand at their commit's time if that fits, or else just after the run before them.
     """
-    times: dict[int, int] = {position: runs[position].start for position in _longest_rise(runs)}
-    for before, after in pairwise([-1, *sorted(times), len(runs)]):
-        low = times.get(before, -1)
-        for position in range(before + 1, after):
-            made = runs[position].commit_time
-            if made is not None and low + SECOND <= made and (after not in times or made + SECOND <= times[after]):
-                times[position] = low = made
+    times = {position: runs[position].start for position in _longest_rising_subsequence(runs)}
+    times |= _commit_times_that_fit(runs, times)
     for before, after in pairwise([-1, *sorted(times), len(runs)]):
         if count := after - before - 1:
-            spread = _spread(runs[before] if before >= 0 else None, times.get(before), times.get(after), count)
-            times.update(zip(range(before + 1, after), spread, strict=True))
+            previous = runs[before] if before >= 0 else None
+            filled = _times_between(previous, times.get(before), times.get(after), count)
+            times.update(zip(range(before + 1, after), filled, strict=True))
     return [times[position] for position in range(len(runs))]
+
+
+def _commit_times_that_fit(runs: Sequence[RunFacts], times: dict[int, int]) -> dict[int, int]:
+    """By position, the commit time of each run without a time, if it lies a second inside its neighbours' times."""
+    fitting = {}
+    for before, after in pairwise([-1, *sorted(times), len(runs)]):
+        low = times.get(before, -1)
+        high = times.get(after)
+        for position in range(before + 1, after):
+            made = runs[position].commit_time
+            if made is not None and low + SECOND <= made and (high is None or made + SECOND <= high):
+                fitting[position] = made
+                low = made
+    return fitting
 
 
 def _with_whole_hashes(runs: Sequence[RunFacts]) -> list[RunFacts]:
@@ -142,8 +169,8 @@ def _with_whole_hashes(runs: Sequence[RunFacts]) -> list[RunFacts]:
     return [run._replace(commit=whole[run.commit]) if run.commit in whole else run for run in runs]
 
 
-def _code(run: RunFacts) -> Hashable:
-    """What the runs of the same code share."""
+def _code_identity(run: RunFacts) -> Hashable:
+    """A key that the runs of the same code share. A run without a commit shares it with none."""
     return run.number if run.commit in _NO_COMMIT else (run.commit, run.version)
 
 
@@ -157,7 +184,7 @@ def _code_times(runs: Sequence[RunFacts]) -> list[int]:
             continue
         times.append(run.commit_time)
         # A commit that CI measures promptly follows the runs before it, even those that began after it was made.
-        if run.start - run.commit_time < DAY:
+        if run.start - run.commit_time < _PROMPT_RUN_DELAY:
             next_made = run.commit_time if next_made is None else min(next_made, run.commit_time)
     return times[::-1]
 
@@ -175,7 +202,7 @@ def _without_rollbacks(runs: Sequence[RunFacts]) -> list[RunFacts]:
     return found
 
 
-def _sorted_in_place(
+def _sort_within_groups(
     runs: Sequence[RunFacts], group_of: Callable[[RunFacts], Hashable], key: Callable[[RunFacts], Any]
 ) -> list[RunFacts]:
     """Each group's runs, sorted among the places that they hold. Runs whose group is None stay where they are."""
@@ -191,8 +218,9 @@ def _sorted_in_place(
     return ordered
 
 
-def _longest_rise(runs: Sequence[RunFacts]) -> list[int]:
+def _longest_rising_subsequence(runs: Sequence[RunFacts]) -> list[int]:
     """The positions of as many runs as possible that each started later than the one before."""
+    # Item i of both lists describes the earliest end of any rising sequence of i + 1 runs so far.
     last_starts: list[int] = []
     last_positions: list[int] = []
     previous = {}
@@ -209,11 +237,12 @@ def _longest_rise(runs: Sequence[RunFacts]) -> list[int]:
     return found[::-1]
 
 
-def _spread(before: RunFacts | None, low: int | None, high: int | None, count: int) -> list[int]:
+def _times_between(before: RunFacts | None, low: int | None, high: int | None, count: int) -> list[int]:
     """Even times for `count` runs between two others, of which one may be missing."""
     if low is None or before is None:
         step = min(HOUR, (high or 0) // (count + 1))
         return [(high or 0) - step * number for number in range(count, 0, -1)]
+    # If there is space, they follow the last test of the run before them, not its first.
     if low == before.start and (high is None or before.end < high):
         low = before.end
     step = (HOUR if high is None else min(HOUR, high - low)) // (count + 1)

@@ -8,22 +8,26 @@ from benchlake.models.aliases import check_aliases
 from benchlake.models.trunks import TrunkSetting
 
 Method = Literal["robust", "mdl"]
-Pattern = Literal[
+RuleKey = Literal[
     "stream", "testbed", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_id", "test_type", "metric"
 ]
 Percent = Annotated[float, Meta(ge=0)]
-Names = tuple[str, ...] | str
-"""A list, or as in a variable one text with commas."""
+NameList = tuple[str, ...] | str
+"""A list of names, or one text with commas, as an environment variable gives it."""
 
 
 class AlertRule(Struct, frozen=True, forbid_unknown_fields=True):
-    match: dict[Pattern, str]
+    """One `[[alerts]]` table: it watches or mutes the series that it matches, or sets their least change."""
+
+    match: dict[RuleKey, str]
     """Shell patterns, in any case. All must match."""
     watch: bool | None = None
     least_percent: Percent | None = None
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """All settings. The manual's reference is generated from the descriptions here."""
+
     lake: Annotated[str, Meta(description="The lake: a folder or `s3://BUCKET/PREFIX`.")] = "lake"
     method: Annotated[Method, Meta(description="How changes are found.")] = "robust"
     least_alert_percent: Annotated[Percent, Meta(description="The least change that can raise an alert.")] = 0.5
@@ -49,8 +53,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = ""
     write_token: Annotated[str, Meta(description="A secret that lets people make changes in the dashboard.")] = ""
     user_header: Annotated[str, Meta(description="The header in which a trusted proxy names the user.")] = ""
-    trusted_proxies: Annotated[Names, Meta(description="The addresses or networks that may send `user_header`.")] = ()
-    allowed_hosts: Annotated[Names, Meta(description="The host names under which the dashboard is reached.")] = ()
+    trusted_proxies: Annotated[
+        NameList, Meta(description="The addresses or networks that may send `user_header`.")
+    ] = ()
+    allowed_hosts: Annotated[NameList, Meta(description="The host names under which the dashboard is reached.")] = ()
     read_only: Annotated[bool, Meta(description="Refuse every change through the dashboard.")] = False
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Expressions over tags: `mrr and (1c or 2c) and not imix`, or as CSIT writes them, `mrrAND1cNOTimix`."""
+"""Expressions over tags: `mrr and (1c or 2c) and not imix`, or in Robot Framework's form, `mrrAND1cNOTimix`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,26 +9,29 @@ import numpy as np
 from benchlake.models.arrays import Mask
 from benchlake.models.errors import UsageError
 
-LONGEST = 2000
-DEEPEST = 16
-MOST_TERMS = 100
+# Expressions come from addresses too, so these bound the work of one request and the depth of recursion.
+_MOST_CHARACTERS = 2000
+_MOST_NESTING = 16
+_MOST_TERMS = 100
 IsName = Callable[[str], bool]
 
 _SYMBOLS = {"and": "and", "or": "or", ",": "or", "not": "not", "(": "(", ")": ")"}
 _CHUNK = re.compile(r'(?:"[^"]*"|\S)+')
 _TOKEN = re.compile(r'"[^"]+"|[(),]|[^(),]+')
-_GLUE = re.compile("(AND|OR|NOT)")
+_ROBOT_OPERATOR = re.compile("(AND|OR|NOT)")
+_ROBOT_PRECEDENCE = ("NOT", "OR", "AND")  # the loosest first
 # A name such as IP4_FORWARD holds an operator by chance. It is looked for across this many of them.
-_MOST_GLUE_IN_A_NAME = 2
+_MOST_OPERATORS_IN_A_NAME = 2
 
 
 class Operation(NamedTuple):
     operator: str
+    """One of `and`, `or`, `not` (none of the operands) and `words` (an `and` that was not written)."""
     operands: tuple["Expression", ...]
 
 
 Expression = Operation | str
-"""A term is text without case."""
+"""A string is a term, such as a tag, in lower case."""
 
 
 class _Token(NamedTuple):
@@ -38,24 +41,29 @@ class _Token(NamedTuple):
 
 
 def parse(text: str, is_name: IsName) -> Expression:
-    """Terms side by side must all hold. What `is_name` knows is one term, even if it holds a bracket or an `OR`."""
-    if len(text) > LONGEST:
-        raise UsageError(f"the expression is longer than {LONGEST} characters; shorten it")
+    """The expression that a text spells. Raises UsageError if it is malformed or too large.
+
+    Terms side by side must all hold. What `is_name` knows is one term, even if it has a bracket or an `OR` in it.
+    """
+    if len(text) > _MOST_CHARACTERS:
+        raise UsageError(f"the expression is longer than {_MOST_CHARACTERS} characters; shorten it")
     tokens: list[_Token] = []
-    count = 0
+    term_count = 0
     for token in _tokens(text, is_name):
         tokens.append(token)
-        if (count := count + (0 if token.symbol else len(terms(token.operand)))) > MOST_TERMS:
-            raise UsageError(f"the expression has more than {MOST_TERMS} terms; shorten it")
+        if not token.symbol:
+            term_count += len(terms(token.operand))
+        if term_count > _MOST_TERMS:
+            raise UsageError(f"the expression has more than {_MOST_TERMS} terms; shorten it")
     parser = _Parser(text, tokens[::-1])
-    expression = parser.either(0)
-    if parser.waiting:
-        raise parser.mistake("a ) has no (")
+    expression = parser.read_or(0)
+    if parser.remaining:
+        raise parser.syntax_error("a ) has no (")
     return expression
 
 
 def evaluate(expression: Expression, holds: Callable[[str], Mask]) -> Mask:
-    """`holds` says of a term which items have it."""
+    """Which items the expression holds for. `holds` says the same of a single term."""
     if isinstance(expression, str):
         return holds(expression)
     masks = np.array([evaluate(operand, holds) for operand in expression.operands])
@@ -64,11 +72,12 @@ def evaluate(expression: Expression, holds: Callable[[str], Mask]) -> Mask:
 
 
 def terms(expression: Expression) -> list[str]:
+    """All terms of the expression, in order, including those under a `not`."""
     return [expression] if isinstance(expression, str) else [t for part in expression.operands for t in terms(part)]
 
 
 def is_plain(expression: Expression) -> bool:
-    """Whether it is words alone, without an operator."""
+    """True if the expression is only words side by side, without an operator."""
     return isinstance(expression, str) or (expression.operator == "words" and all(map(is_plain, expression.operands)))
 
 
@@ -80,73 +89,86 @@ def _tokens(text: str, is_name: IsName) -> Iterator[_Token]:
             elif len(word) > 2 and word[0] == word[-1] == '"':
                 yield _Token("", word[1:-1].casefold())
             else:
-                yield _Token("", word.casefold() if is_name(word.casefold()) else _unglued(word, is_name))
+                yield _Token("", word.casefold() if is_name(word.casefold()) else _parse_robot_word(word, is_name))
 
 
-def _unglued(word: str, is_name: IsName) -> Expression:
-    """As in Robot Framework, AND binds closest and NOT least: `aORbNOTcANDd` is `(a or b) and not (c and d)`."""
-    rest = _GLUE.split(word)
+def _parse_robot_word(word: str, is_name: IsName) -> Expression:
+    """Read a word with Robot Framework's operators in it: `aORbNOTcANDd` is `(a or b) and not (c and d)`.
+
+    A word in which an operator lacks a term is one term.
+    """
+    pieces = _split_robot_word(word, is_name)
+    if pieces[:2] == ["", "NOT"] and all(pieces[2:]):
+        return Operation("not", (_group_by_precedence(pieces[2:], _ROBOT_PRECEDENCE),))
+    return _group_by_precedence(pieces, _ROBOT_PRECEDENCE) if all(pieces) else word.casefold()
+
+
+def _split_robot_word(word: str, is_name: IsName) -> list[str]:
+    """Terms and operators in turn. A term is the longest known name that starts there, or else ends at an operator."""
+    rest = _ROBOT_OPERATOR.split(word)
     pieces = []
     while rest:
-        lengths = range(min(len(rest), 2 * _MOST_GLUE_IN_A_NAME + 1), 1, -2)
+        lengths = range(min(len(rest), 2 * _MOST_OPERATORS_IN_A_NAME + 1), 1, -2)
         length = next((n for n in lengths if is_name("".join(rest[:n]).casefold())), 1)
         pieces += ["".join(rest[:length]).casefold(), *rest[length : length + 1]]
         rest = rest[length + 1 :]
-    if pieces[:2] == ["", "NOT"] and all(pieces[2:]):
-        return Operation("not", (_grouped(pieces[2:], ("NOT", "OR", "AND")),))
-    return _grouped(pieces, ("NOT", "OR", "AND")) if all(pieces) else word.casefold()
+    return pieces
 
 
-def _grouped(pieces: list[str], operators: tuple[str, ...]) -> Expression:
+def _group_by_precedence(pieces: list[str], operators: tuple[str, ...]) -> Expression:
+    """Cut the pieces at the first of `operators`, and each part at the later ones."""
     if not operators:
         return pieces[0]
     cuts = [place for place, piece in enumerate(pieces) if piece == operators[0]]
     bounds = zip([-1, *cuts], [*cuts, len(pieces)], strict=True)
-    parts = [_grouped(pieces[start + 1 : end], operators[1:]) for start, end in bounds]
+    parts = [_group_by_precedence(pieces[start + 1 : end], operators[1:]) for start, end in bounds]
     if cuts and operators[0] == "NOT":
         return Operation("and", (parts[0], Operation("not", tuple(parts[1:]))))
-    return _joined(operators[0].lower(), parts)
+    return _operation(operators[0].lower(), parts)
 
 
-def _joined(operator: str, operands: list[Expression]) -> Expression:
+def _operation(operator: str, operands: list[Expression]) -> Expression:
     return operands[0] if len(operands) == 1 else Operation(operator, tuple(operands))
 
 
 class _Parser(NamedTuple):
+    """A recursive descent parser: `or` binds loosest, then `and`, then `not`."""
+
     text: str
-    waiting: list[_Token]
+    remaining: list[_Token]
     """The next token is the last."""
 
-    def either(self, depth: int) -> Expression:
-        operands = [self._all(depth)]
+    def read_or(self, depth: int) -> Expression:
+        operands = [self._read_and(depth)]
         while self._take("or"):
-            operands.append(self._all(depth))
-        return _joined("or", operands)
+            operands.append(self._read_and(depth))
+        return _operation("or", operands)
 
-    def mistake(self, cause: str) -> UsageError:
+    def syntax_error(self, cause: str) -> UsageError:
         return UsageError(f"cannot read {self.text[:80]!r}: {cause}; write it like: mrr and (1c or 2c) and not imix")
 
-    def _all(self, depth: int) -> Expression:
-        operands = [self._operand(depth)]
+    def _read_and(self, depth: int) -> Expression:
+        operands = [self._read_operand(depth)]
         operator = "words"
-        while self.waiting and self.waiting[-1].symbol not in ("or", ")"):
+        while self.remaining and self.remaining[-1].symbol not in ("or", ")"):
             operator = "and" if self._take("and") else operator
-            operands.append(self._operand(depth))
-        return _joined(operator, operands)
+            operands.append(self._read_operand(depth))
+        return _operation(operator, operands)
 
-    def _operand(self, depth: int) -> Expression:
-        if depth > DEEPEST:
-            raise UsageError(f"the expression is nested more than {DEEPEST} deep; simplify it")
+    def _read_operand(self, depth: int) -> Expression:
+        if depth > _MOST_NESTING:
+            raise UsageError(f"the expression is nested more than {_MOST_NESTING} deep; simplify it")
         if self._take("not"):
-            return Operation("not", (self._operand(depth + 1),))
+            return Operation("not", (self._read_operand(depth + 1),))
         if self._take("("):
-            inner = self.either(depth + 1)
+            inner = self.read_or(depth + 1)
             if not self._take(")"):
-                raise self.mistake("a ( is not closed")
+                raise self.syntax_error("a ( is not closed")
             return inner
-        if not self.waiting or self.waiting[-1].symbol:
-            raise self.mistake("a term is missing")
-        return self.waiting.pop().operand
+        if not self.remaining or self.remaining[-1].symbol:
+            raise self.syntax_error("a term is missing")
+        return self.remaining.pop().operand
 
     def _take(self, symbol: str) -> bool:
-        return bool(self.waiting and self.waiting[-1].symbol == symbol and self.waiting.pop())
+        """Consume the next token if it is this symbol."""
+        return bool(self.remaining and self.remaining[-1].symbol == symbol and self.remaining.pop())

@@ -11,6 +11,7 @@ from benchlake.models.history.streams import MAIN_BRANCHES
 Trunk = frozenset[str | None]
 """The branches whose results join a job's trend. None stands for results that name no branch."""
 TrunkSetting = dict[str, tuple[str, ...] | str] | str
+"""The branches for all jobs, or a table of them by a pattern of jobs."""
 
 USUAL_TRUNK: Trunk = frozenset((None, *MAIN_BRANCHES))
 _LONG_LIVED = re.compile(r"dev|devel|develop|development|default|mainline|next|stable|unstable", re.IGNORECASE)
@@ -22,9 +23,10 @@ _SHORT_LIVED = re.compile(
 FEWEST_BUILDS = 3
 # A job that tests pull requests is judged against another job's main branch. One request seldom has this many builds.
 FEWEST_BUILDS_BESIDE_MAIN = 10
-# A few builds do not make a main branch: a first try by hand without a branch, or releases that are merged to master.
+# Below this share of the busiest branch's builds, those on a main branch are strays: a first try by hand without a
+# branch, or releases that are merged to master.
 STRAY_SHARE = 0.25
-# But so many in a row do: the job has moved to it.
+# After this many builds in a row on a main branch, the job has moved to it, whatever came before.
 MOVED_AFTER_BUILDS = 10
 
 
@@ -46,22 +48,28 @@ def choose_trunk(builds: Sequence[str | None], configured: Collection[str], *, h
     if any(name in builds for name in configured):
         return frozenset((None, *configured))
     counts = Counter(builds)
-    candidates = sorted(name for name in counts if name and name not in USUAL_TRUNK and not _SHORT_LIVED.match(name))
-    if not candidates:
-        return USUAL_TRUNK
-    busiest = max(candidates, key=lambda name: (counts[name], _is_long_lived(name)))
-    has_moved = len(builds) >= MOVED_AFTER_BUILDS and USUAL_TRUNK.issuperset(builds[-MOVED_AFTER_BUILDS:])
-    if has_moved or sum(counts[name] for name in USUAL_TRUNK) >= STRAY_SHARE * counts[busiest]:
+    busiest = _busiest_other_branch(counts)
+    if busiest is None or _uses_main_branch(builds, counts, busiest):
         return USUAL_TRUNK
     before_main = list(takewhile(lambda name: name not in MAIN_BRANCHES, builds))
     if len(before_main) < len(builds):
-        # A main branch has come since. Only a trend that was there before it stays.
-        is_established = before_main.count(busiest) >= (
-            FEWEST_BUILDS if _is_long_lived(busiest) else FEWEST_BUILDS_BESIDE_MAIN
-        )
-        return frozenset((None, busiest)) if is_established else USUAL_TRUNK
+        # The job has a few builds on a main branch. Only a trend that was there before them stays.
+        fewest = FEWEST_BUILDS if _is_long_lived(busiest) else FEWEST_BUILDS_BESIDE_MAIN
+        return frozenset((None, busiest)) if before_main.count(busiest) >= fewest else USUAL_TRUNK
     fewest = FEWEST_BUILDS_BESIDE_MAIN if has_main_elsewhere else FEWEST_BUILDS
     return USUAL_TRUNK | {busiest} if _is_long_lived(busiest) or counts[busiest] >= fewest else USUAL_TRUNK
+
+
+def _busiest_other_branch(counts: Counter[str | None]) -> str | None:
+    """The branch with the most builds, of those that are neither a main branch nor named like a short-lived one."""
+    candidates = sorted(name for name in counts if name and name not in USUAL_TRUNK and not _SHORT_LIVED.match(name))
+    return max(candidates, key=lambda name: (counts[name], _is_long_lived(name)), default=None)
+
+
+def _uses_main_branch(builds: Sequence[str | None], counts: Counter[str | None], busiest: str) -> bool:
+    """True if the job has moved to a main branch, or has more than a few stray builds there."""
+    has_moved = len(builds) >= MOVED_AFTER_BUILDS and USUAL_TRUNK.issuperset(builds[-MOVED_AFTER_BUILDS:])
+    return has_moved or sum(counts[name] for name in USUAL_TRUNK) >= STRAY_SHARE * counts[busiest]
 
 
 def _is_long_lived(branch: str) -> bool:

@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 
 class Conversion(NamedTuple):
-    """Multiply a value and then divide it. Small units divide, as 1e6 is exact in binary and 1e-6 is not."""
+    """How to bring a value into the unit `base`: multiply it, and then divide it.
+
+    Small units divide, because 1e6 is exact in binary and 1e-6 is not.
+    """
 
     base: str
     multiplier: float = 1.0
     divisor: float = 1.0
 
 
-def _spelled(names: str, base: str, multiplier: float = 1.0, divisor: float = 1.0) -> dict[str, Conversion]:
+def _spellings(names: str, base: str, multiplier: float = 1.0, divisor: float = 1.0) -> dict[str, Conversion]:
+    """The same conversion for each of these names, which spaces separate."""
     return dict.fromkeys(names.split(), Conversion(base, multiplier, divisor))
 
 
@@ -23,43 +27,43 @@ def _with_plurals(names: str) -> str:
 
 # These tables are in lower case, and match in any case. A lone `m` or `d` may be something other than a time.
 _TIMES = {
-    **_spelled("ps " + _with_plurals("psec picosecond"), "s", divisor=1e12),
-    **_spelled("ns nanos " + _with_plurals("nsec nanosec nanosecond"), "s", divisor=1e9),
-    **_spelled("us micros " + _with_plurals("usec microsec microsecond"), "s", divisor=1e6),
-    **_spelled("ms millis " + _with_plurals("msec millisec millisecond"), "s", divisor=1e3),
-    **_spelled("s " + _with_plurals("sec second"), "s"),
-    **_spelled(_with_plurals("min minute"), "s", 60.0),
-    **_spelled("h " + _with_plurals("hr hour"), "s", 3600.0),
-    **_spelled(_with_plurals("day"), "s", 86400.0),
+    **_spellings("ps " + _with_plurals("psec picosecond"), "s", divisor=1e12),
+    **_spellings("ns nanos " + _with_plurals("nsec nanosec nanosecond"), "s", divisor=1e9),
+    **_spellings("us micros " + _with_plurals("usec microsec microsecond"), "s", divisor=1e6),
+    **_spellings("ms millis " + _with_plurals("msec millisec millisecond"), "s", divisor=1e3),
+    **_spellings("s " + _with_plurals("sec second"), "s"),
+    **_spellings(_with_plurals("min minute"), "s", 60.0),
+    **_spellings("h " + _with_plurals("hr hour"), "s", 3600.0),
+    **_spellings(_with_plurals("day"), "s", 86400.0),
 }
 _OPERATIONS = _with_plurals("op operation iter iteration call loop run") + " it"
 # What is counted, with the base unit of so many a second.
-_COUNTED = {
-    **_spelled(_OPERATIONS, "ops/s"),
-    **_spelled(_with_plurals("item"), "items/s"),
-    **_spelled(_with_plurals("bit"), "bps"),
-    **_spelled(_with_plurals("packet pkt"), "pps"),
-    **_spelled(_with_plurals("connection conn"), "cps"),
-    **_spelled(_with_plurals("request req"), "rps"),
-    **_spelled("query queries", "qps"),
-    **_spelled(_with_plurals("frame"), "fps"),
-    **_spelled(_with_plurals("flop"), "flops"),
+_RATE_NUMERATORS = {
+    **_spellings(_OPERATIONS, "ops/s"),
+    **_spellings(_with_plurals("item"), "items/s"),
+    **_spellings(_with_plurals("bit"), "bps"),
+    **_spellings(_with_plurals("packet pkt"), "pps"),
+    **_spellings(_with_plurals("connection conn"), "cps"),
+    **_spellings(_with_plurals("request req"), "rps"),
+    **_spellings("query queries", "qps"),
+    **_spellings(_with_plurals("frame"), "fps"),
+    **_spellings(_with_plurals("flop"), "flops"),
 }
 # What a cost is counted for, with its one spelling.
-_THINGS = {
-    **_spelled(_with_plurals("request req"), "req"),
-    **_spelled(_with_plurals("packet pkt"), "packet"),
-    **_spelled(_with_plurals("connection conn"), "conn"),
-    **_spelled(_with_plurals("message msg"), "msg"),
-    **_spelled(_with_plurals("token tok"), "token"),
-    **_spelled("query queries", "query"),
+_COST_DENOMINATORS = {
+    **_spellings(_with_plurals("request req"), "req"),
+    **_spellings(_with_plurals("packet pkt"), "packet"),
+    **_spellings(_with_plurals("connection conn"), "conn"),
+    **_spellings(_with_plurals("message msg"), "msg"),
+    **_spellings(_with_plurals("token tok"), "token"),
+    **_spellings("query queries", "query"),
     **{f"{name}{ending}": Conversion(name) for name in ("item", "frame", "row") for ending in ("", "s")},
 }
 TIME_SHARE = "s/s"
 """The base unit of the time that something takes out of each second."""
 NAMED_RATES = ("pps", "cps", "rps", "bps", "qps", "tps", "fps", "iops", "flops", "Hz")
 _RATES = {name.lower(): Conversion(name) for name in NAMED_RATES}
-_BYTES = _spelled("byte bytes", "B")
+_BYTES = _spellings("byte bytes", "B")
 
 # Nothing is counted in thousandths, so `mpps` and `mbit` are millions too.
 _PREFIX_NAMES = {
@@ -81,7 +85,8 @@ _SYMBOL_PREFIXES = {
 _BYTE_SYMBOLS = {f"{prefix}B": Conversion("B", size) for prefix, size in _SYMBOL_PREFIXES.items()}
 _BIT_SYMBOLS = {f"{prefix}b": Conversion("bps", size) for prefix, size in _SYMBOL_PREFIXES.items()}
 _BYTE_RATES = {f"{symbol}ps": Conversion("B/s", each.multiplier) for symbol, each in _BYTE_SYMBOLS.items()}
-_DOUBTFUL_RATE = re.compile(r".*B(?:ps|PS)|mHz")
+# In lower case these would be misread: `MBps` as megabits, and `mHz` as megahertz.
+_CASE_SENSITIVE_RATE = re.compile(r".*B(?:ps|PS)|mHz")
 
 _PER = re.compile(r"\s*/\s*|(?:^|[\s_-]+)per[\s_-]+", re.IGNORECASE)
 _MICRO = str.maketrans(dict.fromkeys("\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}", "u"))
@@ -115,7 +120,7 @@ def _size(text: str) -> Conversion | None:
 
 
 def _named_rate(text: str) -> Conversion | None:
-    return _BYTE_RATES.get(text) if _DOUBTFUL_RATE.fullmatch(text) else _prefixed(text, _RATES)
+    return _BYTE_RATES.get(text) if _CASE_SENSITIVE_RATE.fullmatch(text) else _prefixed(text, _RATES)
 
 
 def _cost(amount: str, per: str) -> Conversion | None:
@@ -125,23 +130,26 @@ def _cost(amount: str, per: str) -> Conversion | None:
         return None
     if per.lower() in _OPERATIONS.split():
         return spent
-    each = _size(per) or _THINGS.get(per.lower()) or Conversion(per)
+    each = _size(per) or _COST_DENOMINATORS.get(per.lower()) or Conversion(per)
     return Conversion(f"{spent.base}/{each.base}", spent.multiplier, spent.divisor * each.multiplier)
 
 
 def _rate(amount: str, period: Conversion) -> Conversion | None:
-    """So much in a period, as so much a second. A time in another period, such as `ns/day`, is left as it is."""
+    """The conversion of an amount in a period to that amount a second.
+
+    A time in any period but a second, such as `ns/day`, has none.
+    """
     if time := _time(amount):
         return time._replace(base=TIME_SHARE) if period == Conversion("s") else None
     if size := _size(amount):
         counted = Conversion("B/s", size.multiplier)
     else:
-        counted = _BIT_SYMBOLS.get(amount) or _prefixed(amount, _COUNTED) or Conversion(f"{amount}/s")
+        counted = _BIT_SYMBOLS.get(amount) or _prefixed(amount, _RATE_NUMERATORS) or Conversion(f"{amount}/s")
     return Conversion(counted.base, counted.multiplier * period.divisor, period.multiplier)
 
 
 def _prefixed(text: str, names: dict[str, Conversion]) -> Conversion | None:
-    """One of these names, perhaps after a prefix such as `k` or `mega`."""
+    """The conversion for one of these names, perhaps after a prefix such as `k` or `mega`."""
     text = text.lower()
     for prefix, size in _PREFIXES.items():
         if text.startswith(prefix) and (found := names.get(text.removeprefix(prefix).lstrip())):

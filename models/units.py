@@ -23,10 +23,15 @@ _SCALES = {
     **{base: [Scale(size, prefix + base) for prefix, size in _DECIMAL.items()] for base in _PREFIXED},
     "s": [Scale(1e-9, "ns"), Scale(1e-6, "\N{MICRO SIGN}s"), Scale(1e-3, "ms"), Scale(1.0, "s")],
 }
-_SIGNIFICANT_DIGITS = 4
+_SIGNIFICANT_DIGITS = 4  # enough to show a change of 0.1%
+# Numbers in this range are written out, as in 12,346. The first rounds to 1,000; from the second on, a float no
+# longer has all their digits.
+_SMALLEST_WRITTEN_OUT = 999.95
+_LARGEST_WRITTEN_OUT = 1e15
 
 
 def is_rate(unit: str) -> bool:
+    """True if the unit is an amount in a time, such as `Mpps` or `req/min`."""
     base = conversion(unit).base.lower()
     return base.endswith(("/s", "/sec", "/second", "/min", "hz")) or base in NAMED_RATES
 
@@ -42,6 +47,7 @@ def scale_for(magnitude: float, unit: str) -> Scale:
     amount, _, per = unit.partition("/")
     scales = _SCALES.get(unit)
     if not scales and amount in ("s", "B"):
+        # Such as `s/req` and `B/item`: only the part before the slash is scaled.
         scales = [Scale(divisor, f"{label}/{per}") for divisor, label in _SCALES[amount]]
     if not scales or not magnitude or not math.isfinite(magnitude):
         return Scale(1.0, unit)
@@ -56,5 +62,8 @@ def format_value(value: float | None, unit: str) -> str:
     rounded = float(f"{value:.{_SIGNIFICANT_DIGITS}g}")
     divisor, label = scale_for(rounded, unit)
     scaled = value / divisor or 0.0  # Never "-0".
-    number = f"{scaled:,.0f}" if 999.95 <= abs(scaled) < 1e15 else f"{rounded / divisor or 0.0:.{_SIGNIFICANT_DIGITS}g}"
+    if _SMALLEST_WRITTEN_OUT <= abs(scaled) < _LARGEST_WRITTEN_OUT:
+        number = f"{scaled:,.0f}"
+    else:
+        number = f"{rounded / divisor or 0.0:.{_SIGNIFICANT_DIGITS}g}"
     return f"{number} {label}".rstrip()

@@ -12,6 +12,10 @@ MAIN_BRANCHES = ("main", "master", "trunk")
 # Git allows no colon in a branch's name, so a release cannot share a stream with a branch.
 RELEASE_MARK = "release:"
 
+BRANCH_BUILD_NUMBER = r"-([0-9]+)$"
+"""Captures the number in a name that `branch_build` may have made."""
+BRANCH_BUILD_NAME = r"[^0-9].*-[0-9]+$"
+"""Matches such a name, unless it starts with a digit, as `7-2` does."""
 # A stream is named `job@branch/side`. Escaping keeps a job or branch with those characters from passing for another.
 _JOB_ESCAPES = str.maketrans({"%": "%25", "@": "%40", "/": "%2F"})
 _SLASH_BEFORE_SIDE = re.compile(r"/(?=(?:parent|current|earliest|latest|middle)$)")

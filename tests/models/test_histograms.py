@@ -66,6 +66,17 @@ def test_real_histograms_give_their_recorded_statistics(shared):
         np.testing.assert_array_equal(row(summaries, position), np.array(expected, float))
 
 
+def test_a_simulated_latency_histogram_gives_the_statistics_of_its_samples():
+    samples = np.random.default_rng(5).lognormal(4, 0.5, 2000).astype(int)
+    assert samples.max() < 2048  # up to here, three significant figures give each value its own bucket
+    histogram = HdrHistogram(1, 10**7, 3)
+    for sample in samples.tolist():
+        histogram.record_value(sample)
+    summaries = summarise([histogram.encode().decode()], [50, 90, 99, 99.9])
+    ranked = np.sort(samples)[[999, 1799, 1979, 1997]]
+    assert row(summaries, 0) == [2000, samples.min(), samples.max(), samples.mean(), *ranked]
+
+
 def test_many_batches_give_the_same_rows_as_one():
     rng = np.random.default_rng(2)
     encoded = [random_histogram(rng) for _ in range(7)]

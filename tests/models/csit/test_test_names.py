@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlake.models.csit.test_names import parse_test_id
+from benchlake.models.csit.test_names import parse_test_id, scale_family
 from benchlake.models.records import Dimensions
+
+COLUMNS = ("test_type", "dut", "area", "nic", "driver", "frame_size", "cores", "test")
 
 
 def parse(name, suffix="mrr", layout="64b-1c", testbed="2n-icx", start="tests.vpp.perf.ip4"):
@@ -17,10 +19,74 @@ def test_every_reference_id_parses_as_expected(shared):
     with gzip.open(shared / "data" / "test_ids.tsv.gz", "rt") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     assert len(rows) > 7000
-    columns = ("test_type", "dut", "area", "nic", "driver", "frame_size", "cores", "test")
+
     for row in rows:
         parsed = parse_test_id(row["test_id"], row["testbed"])
-        assert [getattr(parsed, name) for name in columns] == [row[name] or None for name in columns], row["test_id"]
+        assert [getattr(parsed, name) for name in COLUMNS] == [row[name] or None for name in COLUMNS], row["test_id"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "suite", "case", "expected"),
+    [
+        (
+            "vpp.device.crypto.ethip6",
+            "2n1l-10ge2p1x710",
+            "78b-0c-ethip6-ip6base-scapy",
+            "device vpp crypto.ethip6 10ge2p1x710 dpdk 78b 0c ethip6-ip6base",
+        ),
+        (
+            "dpdk.perf",
+            "2n1l-25ge2p1xxv710",
+            "imix-4c-eth-l3fwd-mrr",
+            "mrr dpdk dpdk 25ge2p1xxv710 dpdk imix 4c eth-l3fwd",
+        ),
+        (
+            "trex.perf.ip6",
+            "1n1l-40ge2p1xl710",
+            "78b--ethip6-tg-ndrpdr",
+            "ndrpdr trex ip6 40ge2p1xl710 dpdk 78b - ethip6-tg",
+        ),
+        (
+            "vpp.perf.hoststack",
+            "10ge2p1x710",
+            "0b-2c-eth-web-1_2-rps",
+            "hoststack vpp hoststack 10ge2p1x710 dpdk 0b 2c eth-web-1_2",
+        ),
+        (
+            "vpp.perf.gso",
+            "2n-50ge1p1ena",
+            "128kb-2c-ethip4-4tap-mrr",
+            "mrr vpp gso 50ge1p1ena dpdk 128kb 2c ethip4-4tap",
+        ),
+        (
+            "vpp.perf.l2",
+            "100ge2p1cx6dx",
+            "9000b-4t2c-mlx5-eth-l2xc-soak",
+            "soak vpp l2 100ge2p1cx6dx mlx5 9000b 2c eth-l2xc",
+        ),
+        (
+            "vpp.perf.a.b",
+            "2n-100ge2p1cx556a",
+            "118b-1c-rdma-dot1q--x-reconf",
+            "reconf vpp a.b 100ge2p1cx556a rdma 118b 1c dot1q--x",
+        ),
+    ],
+)
+def test_each_form_of_id(folder, suite, case, expected):
+    parsed = parse_test_id(f"tests.{folder}.{suite}-name.{case}", "2n-icx")
+    assert [getattr(parsed, name) or "-" for name in COLUMNS] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("test", "family"),
+    [
+        ("ethip4-ip4scale2m-rnd", "ethip4-ip4scale*-rnd"),
+        ("ethip4tcp-nat44ed-h1024-p63-s64512-cps", "ethip4tcp-nat44ed-h*-p63-s*-cps"),
+        ("ethip4-ip4base", "ethip4-ip4base"),
+    ],
+)
+def test_scale_family(test, family):
+    assert scale_family(test) == family
 
 
 def test_all_columns():

@@ -47,7 +47,17 @@ def test_groups_are_those_of_jumpavg(kind):
 def test_pruning_changes_nothing(kind, monkeypatch):
     rng = np.random.default_rng(20)
     series = [KINDS[kind](rng, 200 + levels(rng, length, 0.02)) for length in (300, 600, 1200)]
+    prune = mdl._OpenGroups.prune
+    dropped = []
+
+    def watched_prune(groups, *costs):
+        prune(groups, *costs)
+        dropped.append(groups.oldest)
+
+    monkeypatch.setattr(mdl._OpenGroups, "prune", watched_prune)
     pruned = steps(*series)
+    assert pruned
+    assert any(dropped)
     monkeypatch.setattr(mdl, "_PRUNE_EVERY", 10**9)
     assert steps(*series) == pruned
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from benchlake.models.detection.judging import judge
-from benchlake.models.detection.siblings import without_host_effects
 from benchlake.models.detection.stretches import Stretches
 from benchmarks.planted import HARD_NOISES, NOISES, score, suite
 
@@ -121,11 +120,17 @@ def test_a_series_has_the_same_steps_in_any_company():
     assert together == steps_of_each(series[::-1])[::-1] == [steps(values) for values in series]
 
 
-def test_sibling_machines_are_no_change_but_a_move_is():
-    def corrected(hosts, values):
-        return without_host_effects(values + 8 * hosts, Stretches.of(np.array([100])), hosts)
+def test_the_range_of_a_step_covers_the_values_that_fit_either_level():
+    values = noisy([100, 144], [30, 30])
+    assert judged(values).changes.select("earliest", "latest").rows() == [(30, 30)]
+    values[29:31] = 120
+    assert judged(values).changes.select("earliest", "latest").rows() == [(29, 31)]
 
-    turns, values = np.arange(100) // 10 % 2, noisy([200, 194], [55, 45])
-    assert len(steps(noisy([200], [100]) + 8 * turns)) > 3
-    assert steps(corrected(turns, values)) == [55]
-    assert steps(corrected(np.arange(100) // 50, noisy([200], [100]))) == [50]
+
+def test_a_newest_run_proves_less_where_such_values_have_come_and_gone():
+    calm = noisy([100, 80], [80, 1])
+    spiky = calm.copy()
+    spiky[5:80:10] = 79
+    assert judged(calm).changes["evidence"].item() > 10
+    # Eight of 81 values were as far out, and either direction counts.
+    assert judged(spiky).changes["evidence"].item() == pytest.approx(np.log(81 / 8 / 2))

@@ -1,8 +1,6 @@
-import itertools
-
 import pytest
 
-from benchlake.models.csit.job_names import JobName, logs_url, parse_job, run_url, stream_of
+from benchlake.models.csit.jobs import JobName, logs_url, parse_job, run_url
 
 DAILY = "csit-vpp-perf-mrr-daily-master-3n-icx"
 
@@ -33,34 +31,6 @@ def test_csit_jobs(job, expected):
 def test_other_jobs_say_nothing(job):
     assert parse_job(job) == JobName()
     assert run_url(job, "1") is logs_url(job, "1") is None
-
-
-@pytest.mark.parametrize(
-    ("job", "branch", "side", "expected"),
-    [
-        (DAILY, None, None, ("trending", True)),
-        (DAILY, "master", None, ("trending", True)),
-        (DAILY, "topic", None, (f"{DAILY}@topic", False)),
-        (DAILY, None, "parent", ("trending/parent", False)),
-        ("csit-vpp-perf-report-iterative-2606-2n-icx", "2606", None, ("rls2606", False)),
-        ("csit-vpp-perf-verify-2606-2n-icx", None, None, ("verify", False)),
-        ("csit-vpp-bisect-2n-icx", None, "current", ("verify/current", False)),
-        ("nightly", None, None, ("nightly", True)),
-        ("nightly", "trunk", None, ("nightly", True)),
-        ("nightly", "fix/leak", None, ("nightly@fix/leak", False)),
-        ("trending", None, None, ("trending@main", True)),
-    ],
-)
-def test_streams(job, branch, side, expected):
-    assert stream_of(job, branch, side) == expected
-
-
-def test_streams_of_other_jobs_never_collide():
-    jobs = ["trending", "Verify", "verify", "rls2606", "verify/parent", "trending@main", "a", "a@b", "a%40b"]
-    places = list(itertools.product(jobs, [None, "b", "b/parent", "b%2Fparent"], [None, "parent"]))
-    names = {stream_of(*place).name for place in places}
-    assert len(names) == len(places)
-    assert not {name.lower() for name in names} & {"trending", "verify", "rls2606", "verify/parent"}
 
 
 def test_links():

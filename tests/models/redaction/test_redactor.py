@@ -147,7 +147,7 @@ def test_a_text_without_a_secret_stays(text):
 @given(st.binary(max_size=90), st.binary(max_size=9), st.integers(12, 200))
 def test_base64_is_masked_at_any_place_and_over_lines(before, after, length):
     value = ("Zq8xV3kPw7Lm-" * 16)[:length]
-    assert "***" in Redactor([value]).text(encodebytes(before + value.encode() + after).decode())
+    assert Redactor([value]).text(encodebytes(before + value.encode() + after).decode()) == "***\n"
 
 
 def test_a_shells_quoting_hides_no_secret():

@@ -1,0 +1,1 @@
+"""Keeping passwords and tokens out of the lake, logs and pages."""
