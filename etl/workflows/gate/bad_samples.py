@@ -12,20 +12,24 @@ _RESULT = ["testbed", "stored_test_id", "side", "repeat"]
 
 
 def bad_samples(lake: Lake, sides: Sides, series: pl.DataFrame) -> tuple[list[str], list[str]]:
-    """A line for each such value of `series`: those that are new in this build, and those that the reference had."""
+    """A line for each value of `series` with bad samples, in two lists: new in this build, and in the reference too."""
     watched = series.select(pl.col(*TEST, "metric").cast(pl.String))
-    found = _damage(lake, sides.cmp.join(series, TEST, "semi"))
-    is_general = pl.col("metric").is_null()
-    found = pl.concat([found.filter(is_general), found.join(watched, [*TEST, "metric"], "semi")])
+    found = _read_damage(lake, sides.cmp.join(series, TEST, "semi"))
+    concerns_all_metrics = pl.col("metric").is_null()
+    found = pl.concat([found.filter(concerns_all_metrics), found.join(watched, [*TEST, "metric"], "semi")])
     if found.is_empty():
         return [], []
-    before = _damage(lake, sides.ref)
-    new, old = (found.join(before, [*TEST, "metric"], how, nulls_equal=True) for how in ("anti", "semi"))
+    before = _read_damage(lake, sides.ref)
+    new = found.join(before, [*TEST, "metric"], "anti", nulls_equal=True)
+    old = found.join(before, [*TEST, "metric"], "semi", nulls_equal=True)
     return _lines(new, "."), _lines(old, ", as in the reference.")
 
 
-def _damage(lake: Lake, results: pl.DataFrame) -> pl.DataFrame:
-    """TEST, damage and metric, for each such note on these results."""
+def _read_damage(lake: Lake, results: pl.DataFrame) -> pl.DataFrame:
+    """TEST, damage and metric, for each note of bad samples that the lake has on these results.
+
+    The metric is null where whole runs of a benchmark were unreadable.
+    """
     found = [pl.DataFrame(schema=dict.fromkeys([*TEST, "damage"], pl.String))]
     as_text = pl.col(pl.Categorical).cast(pl.String)
     for (job, build), own in results.select("job", "build", "test_id", *_RESULT).group_by("job", "build"):

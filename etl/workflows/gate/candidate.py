@@ -31,10 +31,11 @@ from benchlake.models.settings import Settings
 from benchlake.models.times import ZONE_SKEW
 
 _BRANCH = "unmerged"
+"""The made-up branch on which the files are judged."""
 
 
-class _Overlay(Lake):
-    """A lake, read as if it had the one run of another."""
+class _LakeWithCandidate(Lake):
+    """A lake that reads one run from another lake, and all other runs from its own storage."""
 
     def __init__(self, lake: Lake, other: Lake, run: RunId) -> None:
         self.storage = lake.storage
@@ -53,17 +54,18 @@ class _Overlay(Lake):
 
 
 def is_per_patch(path: str) -> bool:
+    """True if the path holds the trees of a per-patch or bisect build, and so brings its own reference."""
     return any(
         file.position.side for build in Source(path, Access()).builds((), lambda _: True) for file in build.files
     )
 
 
 def check_candidate(path: str, settings: Settings, options: Options, request: Request) -> Judgement:
-    """The files are judged as the newest build of a branch, whatever they say of themselves."""
+    """Judge the files at `path` as the newest build of a branch, whatever time and branch they name themselves."""
     lake = Lake(settings.lake)
     with TemporaryDirectory(prefix="benchlake-") as folder:
         scratch = Lake(folder)
-        _load(scratch, Source(path, Access()), _as_candidate(lake, options))
+        _load_files(scratch, Source(path, Access()), _candidate_options(lake, options))
         if not lake.exists():
             cure = "name one with --lake, or give --ref and --cmp a path each"
             raise UsageError(f"{as_text(path)} has no csit_parent or csit_current, and {lake.url} is no lake; {cure}")
@@ -73,15 +75,18 @@ def check_candidate(path: str, settings: Settings, options: Options, request: Re
             return Judgement(as_text(path), "anything", notes=(f"{as_text(path)} has no results.",))
         past = _facts_without(lake, runs[0], settings)
         own = _as_newest(read_facts(scratch, runs)[0])
-        overlay = _Overlay(lake, scratch, runs[0])
-        snapshot = build_snapshot(overlay, [*past, own], settings).snapshot
+        combined = _LakeWithCandidate(lake, scratch, runs[0])
+        snapshot = build_snapshot(combined, [*past, own], settings).snapshot
         run = snapshot.runs.filter(job=runs[0].job, build=runs[0].build).row(0, named=True)
-        judged = check_build(overlay, snapshot, settings, request, run)
+        judged = check_build(combined, snapshot, settings, request, run)
     return replace(judged, subject=as_text(path))
 
 
-def _as_candidate(lake: Lake, options: Options) -> Options:
-    """The files stand in for a stored run of their name, unless that run is another branch's."""
+def _candidate_options(lake: Lake, options: Options) -> Options:
+    """The options that load the files as a build of the made-up branch.
+
+    The files hide a stored run of the same name. If that run is another branch's, they get a name of their own.
+    """
     job = options.job or options.ci.job or DEFAULT_JOB
     build = options.build or options.ci.build
     if build and (branch := side_branch(options.ci.branch)):
@@ -91,7 +96,8 @@ def _as_candidate(lake: Lake, options: Options) -> Options:
     return replace(options, labels=options.labels._replace(branch=_BRANCH))
 
 
-def _load(scratch: Lake, source: Source, options: Options) -> None:
+def _load_files(scratch: Lake, source: Source, options: Options) -> None:
+    """Load every result file of `source` into the scratch lake. A file that cannot be read is an error."""
     for build in source.builds((), lambda _: True):
         if build.files:
             run = build.files[0].position.run
@@ -111,6 +117,7 @@ def _load(scratch: Lake, source: Source, options: Options) -> None:
 
 
 def _facts_without(lake: Lake, run: RunId, settings: Settings) -> list[Facts]:
+    """The facts of every stored run but `run`."""
     revisions = {each: revision for each, revision in lake.revisions().items() if each != run}
     parts, _, damaged = current_facts(lake, read_pointer(lake).pointer, revisions, settings, Executor())
     if damaged:
@@ -120,6 +127,7 @@ def _facts_without(lake: Lake, run: RunId, settings: Settings) -> list[Facts]:
 
 def _as_newest(facts: Facts) -> Facts:
     """The facts of one run, as a pull request that follows every stored run."""
+    # Ingest accepts times of up to ZONE_SKEW ahead.
     time = datetime.now(UTC) + ZONE_SKEW + timedelta(days=1)
     results = facts.results.with_columns(
         start_time=pl.lit(time, TIME),

@@ -1,39 +1,42 @@
 """Which build of a lake is judged."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
 
 from benchlake.etl.snapshot.matching import conditions, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.csit.job_names import MAIN_BRANCHES
+from benchlake.models.csit.job_names import MAIN_BRANCHES, branch_build
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
+from benchlake.models.times import ZONE_SKEW
 
 BUILD_KEYS = ("job", "build", "kind", "release", "branch", "commit", "host", "dut_version", "stream", "side")
 """Filters that choose the build. The others choose tests, on both sides."""
-_CLOCK_ERROR = timedelta(days=1)
-"""A run that lies further in the future has a wrong time."""
 _MOST_NAMED = 5
+"""An error names this many runs, so that it stays one line."""
 
 
 def choose_run(
     snapshot: Snapshot, selection: Selection, ci_branch: str | None = None, ci_commit: str | None = None
 ) -> dict[str, Any] | None:
-    """The named run, or else the newest selected one. What CI is building only chooses among several."""
-    runs = _named(snapshot, selection, snapshot.runs.filter(pl.col("withdrawn").is_null()), "job")
+    """The row of `snapshot.runs` to judge: the named build, or else the newest selected one. None if there is none.
+
+    CI's branch and commit only choose among the runs that the selection leaves.
+    """
+    runs = _runs_named(snapshot, selection, snapshot.runs.filter(pl.col("withdrawn").is_null()), "job")
     if not selection.values("build"):
-        runs = _selected(snapshot, selection, runs)
+        runs = _runs_selected(snapshot, selection, runs)
         # Builds run side by side, so the newest may be somebody else's.
         if ci_commit and ci_commit in runs["commit"]:
             runs = runs.filter((pl.col("commit") == ci_commit) | _is_empty())
         return newest_run(runs).row(0, named=True) if len(runs) else None
-    runs = _named(snapshot, selection, runs, "build")
+    runs = _runs_named(snapshot, selection, runs, "build")
     if len(runs) > 1 or selection.values("branch"):
-        runs = _selected(snapshot, selection, runs)
+        runs = _runs_selected(snapshot, selection, runs)
     if len(runs) > 1 and ci_branch:
-        runs = _preferring(runs, _of_branch(snapshot, runs, ci_branch))
+        runs = _or_else(_runs_of_branch(snapshot, runs, ci_branch), runs)
     if len(runs) > 1:
         names = ", ".join(f"{job} {build}" for job, build in runs.select("job", "build").head(_MOST_NAMED).rows())
         option = "--job" if runs["job"].n_unique() > 1 else "--branch"
@@ -43,22 +46,24 @@ def choose_run(
 
 def newest_run(runs: pl.DataFrame) -> pl.DataFrame:
     """The row of the run that was measured last, passing over those whose time is in the future."""
-    believed = runs.filter(pl.col("start_time") <= datetime.now(UTC) + _CLOCK_ERROR)
-    return _preferring(runs, believed).sort("start_time", "run_index").tail(1)
+    believed = runs.filter(pl.col("start_time") <= datetime.now(UTC) + ZONE_SKEW)
+    return _or_else(believed, runs).sort("start_time", "run_index").tail(1)
 
 
-def _preferring(runs: pl.DataFrame, preferred: pl.DataFrame) -> pl.DataFrame:
-    return preferred if len(preferred) else runs
+def _or_else(preferred: pl.DataFrame, fallback: pl.DataFrame) -> pl.DataFrame:
+    return preferred if len(preferred) else fallback
 
 
-def _named(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame, key: str) -> pl.DataFrame:
-    """Filters know only the names that results have, and a run may have no results."""
+def _runs_named(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame, key: str) -> pl.DataFrame:
+    """The runs that the filter on `key`, which is `job` or `build`, names."""
     if not (texts := selection.values(key)):
         return runs
+    # `conditions` knows only the names that results have, and a run may have no results.
     is_named = pl.col(key).is_in(texts)
-    if key == "build":  # a branch's build whose number was taken
-        is_of_a_branch = pl.col(key).cast(pl.String).str.extract(r"-([0-9]+)$").is_in(texts)
-        is_named |= _is_empty() & is_of_a_branch
+    if key == "build":
+        # If another branch had taken its number, build 7 of the branch `topic` is stored as `topic-7`.
+        has_that_number = pl.col(key).cast(pl.String).str.extract(r"-([0-9]+)$").is_in(texts)
+        is_named |= _is_empty() & has_that_number
     return runs.filter(pl.any_horizontal(is_named, *conditions(snapshot, selection, [key])))
 
 
@@ -66,33 +71,41 @@ def _is_empty() -> pl.Expr:
     return pl.col("passed") + pl.col("failed") == 0
 
 
-def _selected(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame) -> pl.DataFrame:
-    """The runs that the filters may mean.
+def _runs_selected(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame) -> pl.DataFrame:
+    """The runs that match the selection's filters other than `job` and `build`.
 
     Filters of tests choose jobs, not runs: where a run lacks those tests, an older one must not pass in its place.
+    For the same reason, a run without results stays among the runs of its job.
     """
     if branches := selection.values("branch"):
-        runs = pl.concat(_of_branch(snapshot, runs, each) for each in branches).unique("run_index")
+        runs = pl.concat(_runs_of_branch(snapshot, runs, each) for each in branches).unique("run_index")
     filters = selection.without("job", "build", "branch")
     if not filters.filters:
         return runs
-    jobs = _with_results(snapshot, filters, runs)["job"] if runs["job"].n_unique() > 1 else runs["job"]
-    of_tests = {key for key, _ in filters.filters} - {*BUILD_KEYS, "testbed"}
-    found = pl.concat([_with_results(snapshot, filters.without(*of_tests), runs), runs.filter(_is_empty())])
+    jobs = _runs_with_results(snapshot, filters, runs)["job"] if runs["job"].n_unique() > 1 else runs["job"]
+    test_keys = {key for key, _ in filters.filters} - {*BUILD_KEYS, "testbed"}
+    found = pl.concat([_runs_with_results(snapshot, filters.without(*test_keys), runs), runs.filter(_is_empty())])
     return found.filter(pl.col("job").is_in(jobs.implode()))
 
 
-def _of_branch(snapshot: Snapshot, runs: pl.DataFrame, branch: str) -> pl.DataFrame:
-    """A main branch goes by any name or none. Of a run without results, only its name can tell the branch."""
+def _runs_of_branch(snapshot: Snapshot, runs: pl.DataFrame, branch: str) -> pl.DataFrame:
+    """The runs that may be of this branch. Any name of a main branch also selects the runs that are in a trend."""
     is_own = pl.Series(result_mask(snapshot, Selection((("branch", branch),))))
     if branch in MAIN_BRANCHES:
         is_own |= snapshot.results["trending"]
     has_results = pl.col("run_index").is_in(snapshot.results["run_index"].filter(is_own).unique().implode())
+    return runs.filter(has_results | (_is_empty() & _name_fits_branch(branch)))
+
+
+def _name_fits_branch(branch: str) -> pl.Expr:
+    """True unless a build's name shows that it is another branch's. Nothing else can tell for a run without results."""
     build = pl.col("build").cast(pl.String)
-    is_of_another = build.str.contains(r"[^0-9].*-[0-9]+$") | (f"{branch}-" + build).is_in(build.implode())
-    may_be_own = build.str.starts_with(f"{branch}-") | ~is_of_another
-    return runs.filter(has_results | (_is_empty() & may_be_own))
+    prefix = branch_build("", branch)
+    names_a_branch = build.str.contains(r"[^0-9].*-[0-9]+$")
+    # If `topic-7` exists, then `7` was taken by another branch than `topic`.
+    was_taken_by_another = (prefix + build).is_in(build.implode())
+    return build.str.starts_with(prefix) | ~(names_a_branch | was_taken_by_another)
 
 
-def _with_results(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame) -> pl.DataFrame:
+def _runs_with_results(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame) -> pl.DataFrame:
     return runs.join(snapshot.results.select("run_index").filter(result_mask(snapshot, selection)), "run_index", "semi")

@@ -26,9 +26,10 @@ from benchlake.models.settings import Settings
 
 _RUN = RunId("files", "1")
 _BISECT_SIDES = {"parent": "earliest", "current": "latest"}
+"""The tree of a bisect build that stands for each side."""
 
 
-class _Joined(Lake):
+class _JoinedLakes(Lake):
     """Several lakes, read as one whose runs have the results of them all."""
 
     def __init__(self, parts: Sequence[Lake]) -> None:
@@ -48,19 +49,18 @@ class _Joined(Lake):
 
 
 def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Judgement:
+    """Judge the files at `cmp` against those at `ref`. If they are one path, it must hold both sides of a build."""
     sources = {"parent": Source(ref, Access()), "current": Source(cmp, Access())}
     is_one_path = sources["parent"].url == sources["current"].url
     files = {side: _files_of(source, side, must_have_sides=is_one_path) for side, source in sources.items()}
-    # Two testbeds can be compared with each other, but the results of several are never pooled.
-    named = [{_testbed_of(file) for file in own} for own in files.values()]
-    only = min(named[1], default=DEFAULT_TESTBED) if max(map(len, named)) <= 1 else None
+    testbed = _common_testbed(files["parent"], files["current"])
     with TemporaryDirectory(prefix="benchlake-") as folder:
         # Each side is stored apart, so that it may be as large as a run that `ingest` takes.
         lakes = {side: Lake(f"{folder}/{side}") for side in sources}
         for side, source in sources.items():
             lakes[side].create()
-            _load(lakes[side], source, files[side], side, only)
-        lake = _Joined(list(lakes.values()))
+            _load_side(lakes[side], source, files[side], side, testbed)
+        lake = _JoinedLakes(list(lakes.values()))
         snapshot = build_snapshot(lake, [read_facts(lake, [_RUN])[0]], settings).snapshot
         judged = check_build(lake, snapshot, settings, replace(request, against="parent"))
     empty = tuple(f"{as_text(sources[side].url)} has no result files." for side in files if not files[side])
@@ -68,8 +68,8 @@ def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Jud
     return replace(judged, subject=as_text(cmp), reference="its parent" if is_one_path else as_text(ref), notes=notes)
 
 
-def listed(source: Source) -> list[RawFile]:
-    """Its result files. In a folder, those of other tools are told from unrelated ones by their content."""
+def _result_files(source: Source) -> list[RawFile]:
+    """The result files of a source. In a folder, those of other tools are told from unrelated files by content."""
     files = [file for build in source.builds((), lambda _: True) for file in build.files]
     if source.errors:
         raise BenchlakeError(source.errors[0])
@@ -78,17 +78,20 @@ def listed(source: Source) -> list[RawFile]:
 
 
 def _has_results(source: Source, entry: Entry) -> bool:
+    """True if the file holds results or is a damaged result file. A table that benchlake exported does not count."""
     found = split_file(Options(), LooseFile(source.storage, entry, is_named=False))
     return bool(found.trouble or (found.shares and not found.shares[0].file.is_export))
 
 
 def require_loaded(outcome: Outcome) -> None:
+    """Raise an error for the first file that could not be read or was rejected."""
     if problems := [*outcome.errors, *(f"{each.url}: {each.cause}" for each in outcome.rejected.values())]:
         raise BenchlakeError(problems[0])
 
 
 def _files_of(source: Source, side: str, *, must_have_sides: bool) -> list[RawFile]:
-    files = listed(source)
+    """The source's files for one side: those of that side's tree if it has several trees, or else all of them."""
+    files = _result_files(source)
     sides = {file.position.side for file in files} - {None}
     if must_have_sides and not sides:
         raise UsageError(
@@ -99,19 +102,33 @@ def _files_of(source: Source, side: str, *, must_have_sides: bool) -> list[RawFi
     return [file for file in files if file.position.side in (side, _BISECT_SIDES[side])]
 
 
+def _common_testbed(ref: list[RawFile], cmp: list[RawFile]) -> str | None:
+    """The testbed under which both sides are stored, so that one testbed can be compared with another.
+
+    None if a side has several testbeds. Each then keeps its name, because their results must not be pooled.
+    """
+    ref_testbeds = {_testbed_of(file) for file in ref}
+    cmp_testbeds = {_testbed_of(file) for file in cmp}
+    if len(ref_testbeds) > 1 or len(cmp_testbeds) > 1:
+        return None
+    return min(cmp_testbeds, default=DEFAULT_TESTBED)
+
+
 def _testbed_of(file: RawFile) -> str:
     return parse_job(file.position.run.job).testbed or DEFAULT_TESTBED
 
 
-def _load(lake: Lake, source: Source, files: list[RawFile], side: str, only_testbed: str | None) -> None:
+def _load_side(lake: Lake, source: Source, files: list[RawFile], side: str, common_testbed: str | None) -> None:
+    """Store the files as one side of the build, with a repeat number for each run that they hold."""
     repeats: dict[object, int] = {}
     by_testbed = defaultdict(list)
     for file in files:
         at = file.position
         url = as_text(source.storage.url_of(file.entry.key))
         # A tree of tests is one run. So is each file outside one, as a tool writes a file each time that it runs.
-        repeat = repeats.setdefault((at.folder, at.repeat) if "/" in at.key else url, len(repeats))
+        run = (at.folder, at.repeat) if "/" in at.key else url
+        repeat = repeats.setdefault(run, len(repeats))
         placed = at._replace(key=f"{side}/{url}", side=side, repeat=repeat)
-        by_testbed[only_testbed or _testbed_of(file)].append(RawFile(file.entry, placed))
+        by_testbed[common_testbed or _testbed_of(file)].append(RawFile(file.entry, placed))
     for testbed, own in by_testbed.items():
         require_loaded(load_run(lake, RunTask(_RUN, source.storage, own, testbed)))

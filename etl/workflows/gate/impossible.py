@@ -7,21 +7,22 @@ from benchlake.etl.workflows.gate.samples import SERIES
 from benchlake.etl.workflows.gate.sides import TEST
 
 _USUAL_SHARE = 0.9
-"""A series with fewer positive values than this may rightly have others, as an offset or a rare pause does."""
+"""A series is positive if this share of its values is. An offset or a rare pause has fewer, and may rightly be zero."""
 
 
 def split_impossible(points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The points that can be true, and the others: negative costs and times of zero, in a series that is positive.
+    """Split the points into possible and impossible ones: negative costs and times of zero, in a positive series.
 
-    A count may fall to zero. So may a rate, which is then plainly worse.
+    A count may fall to zero. So may a rate, which is then judged as worse.
     """
     value = pl.col("value")
     is_time = pl.col("unit").cast(pl.String).str.contains("^s(?:/|$)")
     is_odd = (pl.col("better") == "lower") & ((value < 0) | ((value == 0) & is_time))
     if not points.select(is_odd.any()).item():
         return points, points.clear()
-    # Odd values at the end of a history are the same fault, which the main branch has stored.
-    was_positive = (value > 0).first() & ~((value > 0) & is_odd.shift(fill_value=False)).any()
+    # A series that turned odd and never recovered has the same fault on the main branch, so it still counts as positive.
+    has_recovered = ((value > 0) & is_odd.shift(fill_value=False)).any()
+    was_positive = (value > 0).first() & ~has_recovered
     positive = (
         points.filter(pl.col("role") != "cmp")
         .sort("result_index")
@@ -34,10 +35,10 @@ def split_impossible(points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def explained(values: pl.DataFrame, impossible: pl.DataFrame) -> pl.DataFrame:
-    """The rows of `judge_values`, with the true cause where a value was lost by being impossible."""
+    """The rows of `judge_values`, with a message that says so where a value is lost because it is impossible."""
     own = impossible.filter(role="cmp").group_by(*TEST, "metric").agg(pl.col("value").min())
-    size = pl.when(value=0).then(pl.lit("zero")).otherwise(pl.lit("negative"))
-    cause = pl.format("{} is {}, which cannot be a measurement of it", "metric", size)
+    sign = pl.when(value=0).then(pl.lit("zero")).otherwise(pl.lit("negative"))
+    cause = pl.format("{} is {}, which cannot be a measurement of it", "metric", sign)
     is_explained = pl.col("value").is_not_null() & (pl.col("outcome") == LOST)
     joined = values.join(own, [*TEST, "metric"], "left", maintain_order="left")
     return joined.with_columns(message=pl.when(is_explained).then(cause).otherwise("message")).drop("value")

@@ -18,28 +18,51 @@ from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.settings import Settings
 
 SERIES = [*TEST, "metric", "unit"]
-_RESULT = ["job", "build", *TEST, "side", "repeat"]
+_RESULT_IN_RUN = [*TEST, "side", "repeat"]
 _LATENCIES = [metric for metric, info in METRICS.items() if info.family == "latency"]
 _MICROSECOND = 1e-6
+_FLOAT_ERROR = 1e-6
+"""A whole number of microseconds that is stored in seconds comes back this close to whole."""
 _MOST_ROUNDING = 0.1
-"""Outside CSIT's latencies, a step of more than this share of a value is taken for a change: 1000 ns may be exact."""
+"""A time counts as rounded only if a microsecond is at most this share of it, since 1000 ns may be exact.
+
+The latencies of traffic generators are known to be rounded, and count at any size.
+"""
 
 
 def watched_points(
     snapshot: Snapshot, sides: Sides, selection: Selection, settings: Settings, least_percent: float | None
 ) -> pl.DataFrame:
-    """The points of the watched series of the tests that passed, each with its `role`: its table in `Sides`.
+    """The points of the watched series of the tests that passed in the build.
 
-    Those of the role `other_cpu` have their model in `cpu`.
+    Each has a `role`: the name of the table in `Sides` that holds its result. Those of the role `other_cpu` have their
+    CPU model in `cpu`.
     """
-    roles = {"cmp": sides.cmp, "ref": sides.ref, "history": sides.history, "other_cpu": sides.other_cpu}
-    results = pl.concat(
-        each.select("result_index", "run_index", "test_index", "hosts", "stored_test_id", *_RESULT, role=pl.lit(role))
-        for role, each in roles.items()
-    )
-    cpus = sides.other_cpu.select("result_index", cpu=cpu_models(sides.other_cpu["environment"]))
-    results = results.join(cpus, "result_index", "left")
+    results = _results_with_roles(sides)
     series = snapshot.series.join(results, "test_index", "semi")
+    series = _with_watch_rules(series, sides, settings, least_percent)
+    series = series.filter("watched", *conditions(snapshot, selection, SERIES_KEYS))
+    series_of_each_point = np.repeat(np.arange(len(series)), series["count"].to_numpy())
+    return (
+        snapshot.points.of_spans(series)
+        .hstack(series.select("metric", "unit", "better", "least_change")[series_of_each_point])
+        .join(results, "result_index")
+        .join(sides.cmp.filter("passed"), TEST, "semi")
+    )
+
+
+def _results_with_roles(sides: Sides) -> pl.DataFrame:
+    roles = {"cmp": sides.cmp, "ref": sides.ref, "history": sides.history, "other_cpu": sides.other_cpu}
+    columns = ["result_index", "run_index", "test_index", "hosts", "stored_test_id", "job", "build", *_RESULT_IN_RUN]
+    results = pl.concat(table.select(*columns, role=pl.lit(role)) for role, table in roles.items())
+    cpus = sides.other_cpu.select("result_index", cpu=cpu_models(sides.other_cpu["environment"]))
+    return results.join(cpus, "result_index", "left")
+
+
+def _with_watch_rules(
+    series: pl.DataFrame, sides: Sides, settings: Settings, least_percent: float | None
+) -> pl.DataFrame:
+    """Add `watched` and `least_change`, as the `alerts` rules of the settings give them."""
     least = max(LEAST_PERCENT, settings.least_alert_percent) if least_percent is None else least_percent
     # A branch is judged under the rules of the trend that it would join, and a test is one test on all sides.
     stream = next((each["stream"].first() for each in (sides.history, sides.other_cpu) if len(each)), None)
@@ -48,21 +71,14 @@ def watched_points(
         stream=pl.coalesce(pl.lit(stream, pl.String), "stream"),
         test_index=pl.struct(TEST).rank("dense"),
     )
-    series = series.with_columns(watch_columns(as_trend, replace(settings, least_alert_percent=least)))
-    series = series.filter("watched", *conditions(snapshot, selection, SERIES_KEYS))
-    counts = series["count"].to_numpy()
-    return (
-        snapshot.points.of_spans(series)
-        .hstack(series.select("metric", "unit", "better", "least_change")[np.repeat(np.arange(len(series)), counts)])
-        .join(results, "result_index")
-        .join(sides.cmp.filter("passed"), TEST, "semi")
-    )
+    return series.with_columns(watch_columns(as_trend, replace(settings, least_alert_percent=least)))
 
 
 def comparable(sides: Sides, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The series that the build has values of, and the points to compare, each with its `row`.
+    """The `rows` and `points` that `judge_series` takes.
 
-    A series has row, SERIES, better, resolution and least_percent.
+    `rows` has row, SERIES, better, resolution and least_percent, for each series of which the build has a value.
+    `points` has the values to compare, each with its series' `row`, in the order of rows and then of results.
     """
     is_own = pl.col("role") == "cmp"
     parent = on_same_cpu(sides.ref, sides.cmp) if sides.against == "parent" else sides.ref.clear()
@@ -82,20 +98,24 @@ def comparable(sides: Sides, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.Dat
 
 
 def _resolution() -> pl.Expr:
-    """Traffic generators give latency in whole microseconds, so a steady 21 can become 22 by rounding alone."""
+    """The step to which a series' values are rounded: a microsecond, or else zero.
+
+    Traffic generators give latency in whole microseconds, so a steady 21 can become 22 by rounding alone.
+    """
     steps = pl.col("value") / _MICROSECOND
-    is_rounded = (pl.col("unit") == "s") & ((steps - steps.round()).abs() < 1e-6)
+    is_rounded = (pl.col("unit") == "s") & ((steps - steps.round()).abs() < _FLOAT_ERROR)
     may_be_rounding = pl.col("metric").is_in(_LATENCIES) | (steps * _MOST_ROUNDING >= 1)
     return pl.when((is_rounded & may_be_rounding).all()).then(_MICROSECOND).otherwise(0.0)
 
 
 def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:
-    """row, role and value, for each trial of these points."""
+    """Read row, role and value for each trial of these points, from the lake."""
     found = [points.select("row", pl.col("role").cast(pl.Categorical), "value").clear()]
     for (job, build), own in points.with_columns(pl.col(pl.Categorical).cast(pl.String)).group_by("job", "build"):
-        stored = lake.read_run(RunId(str(job), str(build)), [*_RESULT[2:], "measurements"]).results
+        stored = lake.read_run(RunId(str(job), str(build)), [*_RESULT_IN_RUN, "measurements"]).results
         flat = stored.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
         flat = flat.filter(pl.col("trials").list.len() > 0)
+        # The snapshot may spell a metric or a unit otherwise than the stored run does.
         flat = flat.with_columns(present_measures(flat))
         joined = own.with_columns(test_id="stored_test_id").join(flat, [*SERIES, "side", "repeat"], nulls_equal=True)
         in_base_unit = pl.col("trials") * pl.col("multiplier") / pl.col("divisor")
