@@ -16,19 +16,22 @@ from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.edits import with_edits
 from benchlake.etl.triage.lab_notes import NOTES, Note, notes_table
-from benchlake.etl.triage.records import CLOSED, STATUSES, TRIAGE, Merge, Record, Split, Status, Triage
+from benchlake.etl.triage.records import CLOSED, STATUSES, TRIAGE, AlertStatus, Merge, Split, Triage, TriageRecord
 from benchlake.models.errors import UsageError
 
-TEXTS = ("owner", "note", "bug")
-# A closed alert opens again at this many times the impact that was judged: sixteen times the tests, say.
-OUTGROWN = 4
+_TEXT_FIELDS = ("owner", "note", "bug")
+REOPEN_FACTOR = 4
+"""A closed alert opens again above this many times the impact that was judged, as with over sixteen times the tests.
+
+By then it is no longer the alert that someone closed.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TriagedAlert(Alert):
     """An alert with what people have said of it."""
 
-    status: Status
+    status: AlertStatus
     owner: str | None
     note: str | None
     bug: str | None
@@ -38,7 +41,9 @@ class TriagedAlert(Alert):
     """Whether it was closed, and has since grown well beyond what was judged."""
 
 
-class Event(NamedTuple):
+class TriageEvent(NamedTuple):
+    """One line of an alert's history."""
+
     time: datetime
     author: str
     text: str
@@ -46,19 +51,23 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Board:
+    """All alerts of a snapshot with their triage, merges and splits, and the lab notes."""
+
     alerts: pl.DataFrame
     """Oldest first: a column for each field of TriagedAlert."""
     changes: pl.DataFrame
     """`snapshot.changes`, row for row, with `alert` after merges and splits."""
     notes: pl.DataFrame
     """Oldest first: id, time, text, testbed (null for the whole lab), author, created."""
-    records: Sequence[Record]
+    records: Sequence[TriageRecord]
+    """The journal that was applied, oldest first."""
 
     def find(self, alert_id: str) -> TriagedAlert | None:
         """The alert that has this id, or had it before a merge."""
         return self._by_id.get(alert_id.strip().lower())
 
     def require(self, alert_id: str) -> TriagedAlert:
+        """Like `find`, but an unknown id is an error."""
         if (alert := self.find(alert_id)) is None:
             raise UsageError(f"no alert has the id {alert_id[:40]!r}; `benchlake alerts --unconfirmed` lists them")
         return alert
@@ -66,11 +75,11 @@ class Board:
     def changes_of(self, alert: TriagedAlert) -> pl.DataFrame:
         return self.changes.filter(pl.col("alert") == alert.id)
 
-    def history(self, alert_id: str) -> list[Event]:
+    def history(self, alert_id: str) -> list[TriageEvent]:
         """What people did to this alert and to those that merged into it, oldest first."""
         ids = set(alert.ids) if (alert := self.find(alert_id)) else set()
-        own = [record for record in self.records if ids.intersection(_concerned(record))]
-        return [Event(record.time, record.author, _described(record)) for record in own]
+        own = [record for record in self.records if ids.intersection(_ids_concerned(record))]
+        return [TriageEvent(record.time, record.author, _describe(record)) for record in own]
 
     @cached_property
     def _by_id(self) -> dict[str, TriagedAlert]:
@@ -78,44 +87,49 @@ class Board:
 
 
 def load_board(lake: Lake | JournalCache, snapshot: Snapshot) -> Board:
-    """A long-running reader passes its cache, and gets the same board until something changes."""
+    """Apply the lake's triage records and notes to the snapshot's alerts.
+
+    A long-running reader passes its JournalCache, and gets the same object until the snapshot or a journal changes.
+    """
     journals = lake if isinstance(lake, JournalCache) else JournalCache(lake)
     records = journals.read(TRIAGE)
     notes = journals.read(NOTES)
     last = _last_board(snapshot)
+    # The list is copied, since another thread may replace its entry.
     for known_notes, board in last[:]:
         if board.records is records and known_notes is notes:
             return board
-    board = _build(snapshot, records, notes)
+    board = _apply_records(snapshot, records, notes)
     last[:] = [(notes, board)]
     return board
 
 
 @per_snapshot
 def _last_board(_: Snapshot) -> list[tuple[Sequence[Note], Board]]:
+    """A cache of at most one entry: the newest result for this snapshot, with the notes that it was built from."""
     return []
 
 
-def _build(snapshot: Snapshot, records: Sequence[Record], notes: Sequence[Note]) -> Board:
+def _apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Sequence[Note]) -> Board:
     alerts, changes = with_edits(snapshot, [record for record in records if not isinstance(record, Triage)])
     rows = Alert.from_table(alerts)
-    heirs = {name: alert.id for alert in rows for name in alert.ids}
-    own = defaultdict(list)
+    present_ids = {name: alert.id for alert in rows for name in alert.ids}
+    records_by_alert = defaultdict(list)
     for record in records:
-        for heir in {heirs.get(name) for name in _concerned(record)}:
-            own[heir].append(record)
-    table = TriagedAlert.to_table(_triaged(alert, own[alert.id]) for alert in rows)
+        for alert_id in {present_ids.get(name) for name in _ids_concerned(record)}:
+            records_by_alert[alert_id].append(record)
+    table = TriagedAlert.to_table(_triaged(alert, records_by_alert[alert.id]) for alert in rows)
     return Board(table, changes, notes_table(notes), records)
 
 
-def _concerned(record: Record) -> tuple[str, ...]:
+def _ids_concerned(record: TriageRecord) -> tuple[str, ...]:
     return (*record.ids, record.new_id) if isinstance(record, Split) else record.ids
 
 
-def _triaged(alert: Alert, records: Sequence[Record]) -> TriagedAlert:
+def _triaged(alert: Alert, records: Sequence[TriageRecord]) -> TriagedAlert:
     """Apply an alert's records, oldest first. A regression that was undone counts as fixed unless someone judged it."""
     triages = [record for record in records if isinstance(record, Triage)]
-    texts = {name: text or None for record in triages for name in TEXTS if (text := getattr(record, name)) is not None}
+    texts = _latest_texts(triages)
     verdicts = {name: record for record in triages if record.status for name in record.ids}
     status = _status(alert, verdicts)
     is_undone = alert.direction == "regression" and alert.undone_by
@@ -131,8 +145,21 @@ def _triaged(alert: Alert, records: Sequence[Record]) -> TriagedAlert:
     )
 
 
-def _status(alert: Alert, verdicts: dict[str, Triage]) -> Status | None:
-    """The most pressing of its parts' statuses. A closing counts only if it judged most of what the alert now is."""
+def _latest_texts(triages: Sequence[Triage]) -> dict[str, str | None]:
+    """The last value that was given for each text field. None for one that was cleared."""
+    texts = {}
+    for record in triages:
+        for name in _TEXT_FIELDS:
+            if (text := getattr(record, name)) is not None:
+                texts[name] = text or None
+    return texts
+
+
+def _status(alert: Alert, verdicts: dict[str, Triage]) -> AlertStatus | None:
+    """The most pressing status that was given to any of the alert's ids. `verdicts` has the last record of each id.
+
+    None if there is none, or if the alert was closed and has outgrown what was judged.
+    """
     standing = {verdicts[name] for name in alert.ids if name in verdicts}
     if not standing:
         return None
@@ -140,21 +167,21 @@ def _status(alert: Alert, verdicts: dict[str, Triage]) -> Status | None:
     if status not in CLOSED:
         return status
     # Impact grows with the root of the number of tests, so parts add up in squares.
-    series = sum(record.series for record in standing)
-    weight = sum(record.impact**2 for record in standing)
+    judged_squares = sum(record.impact**2 for record in standing)
     if all(name in verdicts for name in alert.ids):
-        return status if alert.impact**2 <= OUTGROWN**2 * weight else None
-    return status if 2 * series > alert.series and 2 * weight > alert.impact**2 else None
+        return status if alert.impact**2 <= REOPEN_FACTOR**2 * judged_squares else None
+    # The alert has merged with parts that nobody judged. It stays closed only if most of it was judged.
+    judged_series = sum(record.series for record in standing)
+    return status if 2 * judged_series > alert.series and 2 * judged_squares > alert.impact**2 else None
 
 
-def _described(record: Record) -> str:
+def _describe(record: TriageRecord) -> str:
     if isinstance(record, Merge):
         return f"merged {', '.join(record.ids[1:])} into {record.ids[0]}"
     if isinstance(record, Split):
         return f"split {len(record.anchors)} series off {record.ids[0]}, as {record.new_id}"
-    given = {name: getattr(record, name) for name in ("status", *TEXTS)} | {
-        "status": record.status and record.status.replace("_", " ")
-    }
+    status = record.status and record.status.replace("_", " ")
+    given = {"status": status} | {name: getattr(record, name) for name in _TEXT_FIELDS}
     return "; ".join(
         f"{name}: {text}" if text else f"{name} cleared" for name, text in given.items() if text is not None
     )

@@ -1,6 +1,5 @@
-"""What people can do to alerts. Each is checked in full and then written at once, or not at all."""
+"""Triaging, merging and splitting alerts. Each call checks all its input, then writes all its records at once."""
 
-import re
 import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -14,17 +13,16 @@ from benchlake.etl.triage.records import (
     STATUSES,
     TRIAGE,
     Merge,
-    Record,
     Split,
     Triage,
+    TriageRecord,
+    checked_link,
     checked_name,
     checked_text,
     parse_status,
 )
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
-
-_WEB_LINK = re.compile(r"(https?)(://[^\s/?#\\]\S*)", re.IGNORECASE)
 
 
 def triage(
@@ -38,8 +36,11 @@ def triage(
     note: str | None = None,
     bug: str | None = None,
 ) -> list[str]:
-    """None leaves a field as it is, and an empty text clears it. Gives the alerts' present ids."""
-    if (status, owner, note, bug) == (None,) * 4:
+    """Set the given fields of these alerts, and return the alerts' present ids.
+
+    None leaves a field as it is, and an empty text clears it.
+    """
+    if all(field is None for field in (status, owner, note, bug)):
         raise UsageError("nothing to record; give a status, an owner, a note or a bug link")
     fields = (
         None if status is None else parse_status(status),
@@ -48,31 +49,35 @@ def triage(
         bug and checked_link(bug),
     )
     now = datetime.now(UTC)
-    alerts = _distinct(board, ids)
+    alerts = _require_alerts(board, ids)
     TRIAGE.append(lake, [Triage(now, author, each.ids, each.series, each.impact, *fields) for each in alerts])
     return [alert.id for alert in alerts]
 
 
 def merge(lake: Lake, board: Board, author: str, ids: Sequence[str]) -> str:
-    """The first id stays. The merged alert takes the most pressing status, so that a closed part silences nothing."""
-    alerts = _distinct(board, ids)
+    """Make these alerts one, and return its id, which is that of the first.
+
+    It takes the most pressing of their statuses, so that a closed part does not silence an open one.
+    """
+    alerts = _require_alerts(board, ids)
     if len(alerts) < 2:
         raise UsageError("merging takes two or more different alerts")
     if len({alert.direction for alert in alerts}) > 1:
         raise UsageError("a regression and a progression cannot be one alert; choose alerts of one direction")
     now = datetime.now(UTC)
-    everyone = tuple(name for alert in alerts for name in alert.ids)
-    records: list[Record] = [Merge(now, author, tuple(alert.id for alert in alerts))]
+    all_ids = tuple(name for alert in alerts for name in alert.ids)
+    records: list[TriageRecord] = [Merge(now, author, tuple(alert.id for alert in alerts))]
     if len(statuses := {alert.status for alert in alerts}) > 1:
         series = sum(each.series for each in alerts)
+        # Impact grows with the root of the number of tests, so parts add up in squares.
         impact = sum(each.impact**2 for each in alerts) ** 0.5
-        records.append(Triage(now, author, everyone, series, impact, min(statuses, key=STATUSES.index)))
+        records.append(Triage(now, author, all_ids, series, impact, min(statuses, key=STATUSES.index)))
     TRIAGE.append(lake, records)
-    return everyone[0]
+    return all_ids[0]
 
 
 def split(lake: Lake, snapshot: Snapshot, board: Board, author: str, alert_id: str, selection: Selection) -> str:
-    """Make the selected series of an alert a new, open one, and give its id."""
+    """Make the selected series of an alert a new, open one, and return its id."""
     alert = board.require(alert_id)
     own = board.changes_of(alert)
     chosen = own.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
@@ -86,15 +91,8 @@ def split(lake: Lake, snapshot: Snapshot, board: Board, author: str, alert_id: s
     return new_id
 
 
-def _distinct(board: Board, ids: Sequence[str]) -> list[TriagedAlert]:
+def _require_alerts(board: Board, ids: Sequence[str]) -> list[TriagedAlert]:
+    """The alerts that these ids name, each once. An unknown id is an error."""
     if not ids:
         raise UsageError("no alert is selected; choose at least one")
     return list({alert.id: alert for alert in map(board.require, dict.fromkeys(ids))}.values())
-
-
-def checked_link(typed: str) -> str:
-    if not (text := checked_text("bug link", typed)):
-        return ""
-    if not (link := _WEB_LINK.fullmatch(text)):
-        raise UsageError("the bug link is not a web address; give one that starts with https:// or http://")
-    return link[1].lower() + link[2]

@@ -18,12 +18,14 @@ from benchlake.models.selection import Selection, parse_bound
 
 
 class Note(msgspec.Struct, frozen=True):
-    """A later record with the same id replaces it, and one without text withdraws it."""
+    """A note on the lab. A later record with the same id replaces it, and one without text withdraws it."""
 
     id: str
     time: datetime
+    """When the event happened. `created` is when the note was written."""
     text: str
     testbed: str | None
+    """None for the whole lab."""
     author: str
     created: datetime
 
@@ -33,14 +35,15 @@ _SCHEMA = pl.Schema({name: TIME if name in ("time", "created") else pl.String fo
 
 
 def notes_table(records: Sequence[Note]) -> pl.DataFrame:
-    standing = [note for note in {note.id: note for note in records}.values() if note.text]
+    """The notes that have not been withdrawn, oldest first."""
+    standing = [note for note in _latest_by_id(records).values() if note.text]
     return pl.DataFrame(list(map(msgspec.structs.astuple, standing)), _SCHEMA, orient="row").sort("time", "created")
 
 
 def add_note(
     lake: Lake, snapshot: Snapshot, author: str, text: str, time: str | None = None, testbed: str | None = None
 ) -> Note:
-    """Without a time it is dated now, and without a testbed it holds for the whole lab."""
+    """Record a note. Without a time it is dated now, and without a testbed it holds for the whole lab."""
     if not (text := checked_text("note", text)):
         raise UsageError("the note is empty; say what happened")
     now = datetime.now(UTC)
@@ -51,13 +54,17 @@ def add_note(
 
 
 def remove_note(lake: Lake, author: str, note_id: str) -> None:
-    if (note := {note.id: note for note in NOTES.read(lake)}.get(note_id)) is None:
+    if (note := _latest_by_id(NOTES.read(lake)).get(note_id)) is None:
         raise UsageError(f"no note has the id {note_id[:40]!r}; `benchlake notes` lists them")
     NOTES.append(lake, [msgspec.structs.replace(note, text="", author=author, created=datetime.now(UTC))])
 
 
+def _latest_by_id(records: Sequence[Note]) -> dict[str, Note]:
+    return {note.id: note for note in records}
+
+
 def _stored_testbed(snapshot: Snapshot, typed: str) -> str | None:
-    """A note on a misspelt testbed would show on no chart."""
+    """The testbed as the lake spells it. An unknown one is an error, since its note would show on no chart."""
     if not typed:
         return None
     if unmatched := unmatched_filters(snapshot, Selection((("testbed", typed),))):

@@ -1,4 +1,7 @@
-"""What people say of alerts. One journal holds it all, because the order matters."""
+"""The stored records of triage, and the checks of what people type into any record.
+
+Statuses, merges and splits share one journal, because their order matters.
+"""
 
 import getpass
 import re
@@ -11,59 +14,68 @@ from benchlake.etl.lake.journal import Journal
 from benchlake.models.credentials import redact
 from benchlake.models.errors import UsageError
 
-Status = Literal["open", "acknowledged", "expected", "false_alarm", "fixed"]
-STATUSES: tuple[Status, ...] = get_args(Status)
+AlertStatus = Literal["open", "acknowledged", "expected", "false_alarm", "fixed"]
+STATUSES: tuple[AlertStatus, ...] = get_args(AlertStatus)
 """The most pressing first."""
-CLOSED: tuple[Status, ...] = ("expected", "false_alarm", "fixed")
+CLOSED: tuple[AlertStatus, ...] = ("expected", "false_alarm", "fixed")
+"""The statuses of an alert that needs no more attention."""
+
+# A journal is kept for good and read whole, so what goes into it is limited.
 LONGEST_NAME = 200
 LONGEST_TEXT = 2000
 
+_WEB_LINK = re.compile(r"(https?)(://[^\s/?#\\]\S*)", re.IGNORECASE)
+# Control characters other than tab and newline, and the surrogates that stand for bytes that are not UTF-8.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-class _Record(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", tag=str.lower):
+# A subclass is stored under its name in lower case, so it cannot be renamed without a `tag`.
+class _TriageEntry(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", tag=str.lower):
     time: datetime
     author: str
     ids: tuple[str, ...]
     """Every id that the alert had then, its own first."""
 
 
-class Triage(_Record, frozen=True):
-    """None leaves a field as it was, and an empty text clears it."""
+class Triage(_TriageEntry, frozen=True):
+    """Sets an alert's status, owner, note or bug link. None leaves a field as it was, and an empty text clears it."""
 
     series: int
     impact: float
     """With `series`, how large the alert was when it was judged."""
-    status: Status | None = None
+    status: AlertStatus | None = None
     owner: str | None = None
     note: str | None = None
     bug: str | None = None
 
 
-class Merge(_Record, frozen=True):
+class Merge(_TriageEntry, frozen=True):
     """The alerts in `ids` become the first of them."""
 
 
-class Split(_Record, frozen=True):
+class Split(_TriageEntry, frozen=True):
+    """Some changes leave the alert in `ids`, and become the alert `new_id`."""
+
     new_id: str
     direction: str
     anchors: tuple[tuple[str, int], ...]
     """The changes that leave: a digest of a series' key, and the second at which its first bad result started."""
 
 
-Record = Triage | Merge | Split
-TRIAGE: Journal[Record] = Journal("triage", cast("type[Record]", Record))
+TriageRecord = Triage | Merge | Split
+TRIAGE: Journal[TriageRecord] = Journal("triage", cast("type[TriageRecord]", TriageRecord))
 
 
 def local_user() -> str:
+    """The login name of this process's user, as the author of a record."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "local"
 
 
-def parse_status(text: str) -> Status:
-    """`False alarm` and `false-alarm` are `false_alarm`."""
+def parse_status(text: str) -> AlertStatus:
+    """The status that a person typed, in any spelling: `False alarm` and `false-alarm` are `false_alarm`."""
     name = re.sub("[ -]", "_", text.strip().lower())
     if name not in STATUSES:
         raise UsageError(f"the status {text[:40]!r} is not known; use one of: {', '.join(STATUSES)}")
@@ -71,7 +83,10 @@ def parse_status(text: str) -> Status:
 
 
 def checked_text(name: str, text: str, longest: int = LONGEST_TEXT) -> str:
-    """What a person typed, fit to be kept for good: addresses in it lose their credentials."""
+    """The typed text, stripped and without the credentials of any address in it.
+
+    Text that is too long or not printable is an error, which calls the field `name`.
+    """
     text = text.replace("\r\n", "\n").strip()
     if len(text) > longest:
         raise UsageError(f"the {name} has {len(text):,} characters; shorten it to {longest:,}")
@@ -81,4 +96,14 @@ def checked_text(name: str, text: str, longest: int = LONGEST_TEXT) -> str:
 
 
 def checked_name(name: str, text: str) -> str:
+    """Like `checked_text`, for a short text on one line."""
     return " ".join(checked_text(name, text, LONGEST_NAME).split())
+
+
+def checked_link(typed: str) -> str:
+    """The typed bug link, which must be empty or a web address, since pages make it a link."""
+    if not (text := checked_text("bug link", typed)):
+        return ""
+    if not (link := _WEB_LINK.fullmatch(text)):
+        raise UsageError("the bug link is not a web address; give one that starts with https:// or http://")
+    return link[1].lower() + link[2]

@@ -13,6 +13,8 @@ from benchlake.models.errors import UsageError
 
 
 class Retirement(msgspec.Struct, frozen=True):
+    """Retires a job or brings it back. A job's last record counts."""
+
     job: str
     retired: bool
     last_start: datetime | None

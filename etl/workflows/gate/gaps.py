@@ -43,9 +43,8 @@ def absent_testbeds(sides: Sides) -> list[str]:
     if not sides.absent_testbeds:
         return []
     cure = "To judge only some testbeds, give --where testbed=NAME or --subset."
-    return [
-        f"The previous build also ran on {_join_names(sides.absent_testbeds)}, and this one has no results there. {cure}"
-    ]
+    testbeds = _join_names(sides.absent_testbeds)
+    return [f"The previous build also ran on {testbeds}, and this one has no results there. {cure}"]
 
 
 def doubtful_trend(sides: Sides, named_job: str | None) -> list[str]:

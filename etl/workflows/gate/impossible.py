@@ -20,7 +20,7 @@ def split_impossible(points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     is_odd = (pl.col("better") == "lower") & ((value < 0) | ((value == 0) & is_time))
     if not points.select(is_odd.any()).item():
         return points, points.clear()
-    # A series that turned odd and never recovered has the same fault on the main branch, so it still counts as positive.
+    # A series that turned odd and never recovered has the same fault on the main branch, so it counts as positive.
     has_recovered = ((value > 0) & is_odd.shift(fill_value=False)).any()
     was_positive = (value > 0).first() & ~has_recovered
     positive = (

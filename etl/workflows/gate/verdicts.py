@@ -14,7 +14,7 @@ from benchlake.models.baselines import spike_p_values, tail_p_values
 from benchlake.models.comparison import ratio
 
 FALSE_ALARMS = 0.035
-"""The share of unchanged builds that may fail. It is an aim, and lies below the 5% that the benchmarks allow."""
+"""The share of unchanged builds that may fail. It leaves a margin below 5%, since real noise fits no model exactly."""
 _PERCENT_OF_ROUNDING_STEP = 101
 """A rounded value must move by just over one step, since rounding alone can move it by one."""
 

@@ -1,4 +1,4 @@
-"""Claim the news, send it, and record how that went."""
+"""Announcing alerts to a target: claim them in the ledger, send the digest, and record the outcome."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,12 +13,21 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.board import TriagedAlert, load_board
 from benchlake.etl.triage.retirements import RETIREMENTS
 from benchlake.etl.workflows.notify.digest import Digest, compose
-from benchlake.etl.workflows.notify.ledger import DELIVERIES, Delivery, Look, News, find_news, keys_of
+from benchlake.etl.workflows.notify.ledger import (
+    DELIVERIES,
+    Delivery,
+    LedgerRecord,
+    TargetNews,
+    delivery_keys,
+    find_news,
+)
 from benchlake.etl.workflows.notify.targets import DeliveryError, Target
 from benchlake.models.selection import Selection
 
 
 class Announcer:
+    """Sends each target the selected alerts that it has not been told of."""
+
     def __init__(
         self, lake: Lake, snapshot: Snapshot, selection: Selection, now: datetime, site: str = "", nightly: bool = False
     ) -> None:
@@ -34,44 +43,58 @@ class Announcer:
         self._candidates = TriagedAlert.from_table(confirmed) + TriagedAlert.from_table(self._brief.unconfirmed)
 
     def preview(self, target: Target | None) -> Digest | None:
-        """What `announce` would send. Without a target, what a new one would get."""
+        """The digest that `announce` would send, without recording anything. Without a target, a new target's."""
         return self._digest(self._news(DELIVERIES.read(self._lake), target.id if target else ""))
 
     def announce(self, target: Target) -> Digest | None:
-        """The digest that was sent, if there was anything to say."""
+        """Send the target its digest and return it, or None if there is nothing to say.
+
+        If the target refuses it, this raises DeliveryError, and the alerts stay due for the next call.
+        """
         attempt = uuid4().hex[:12]
-        news = News([], None)
-
-        def claim() -> Delivery:
-            keys = tuple(key for alert in news.alerts for key in keys_of(alert))
-            return Delivery(target.id, self._now, attempt, "claimed", keys)
-
-        def choose(records: list[Look | Delivery]) -> list[Look | Delivery]:
-            nonlocal news
-            if news.alerts and claim() in records:  # The write went through, and its answer was lost.
-                return []
-            news = self._news(records, target.id)
-            return [record for record in (news.look, claim() if news.alerts else None) if record]
-
-        def close(outcome: Delivery) -> None:
-            DELIVERIES.append(self._lake, [outcome] if outcome.keys else [])
-
-        # The journal is replaced by compare-and-swap, so of two overlapping runs only one gets an alert.
-        DELIVERIES.extend(self._lake, choose)
+        news = self._claim_news(target, attempt)
         if (digest := self._digest(news)) is None:
             return None
+        claim = self._claim(target, attempt, news)
         try:
             target.send(digest)
         except DeliveryError:
-            close(replace(claim(), state="failed"))
+            self._record_outcome(replace(claim, state="failed"))
             raise
-        close(replace(claim(), state="sent"))
+        self._record_outcome(replace(claim, state="sent"))
         return digest
 
-    def _news(self, records: Sequence[Look | Delivery], target: str) -> News:
+    def _claim_news(self, target: Target, attempt: str) -> TargetNews:
+        """Find the target's news, and record that this attempt is sending it.
+
+        The ledger is replaced by compare-and-swap, so of two overlapping calls only one gets each alert.
+        """
+        news = TargetNews([], None)
+
+        def new_records(stored: list[LedgerRecord]) -> list[LedgerRecord]:
+            nonlocal news
+            # On a retry, the claim may be there already: the write went through, and its answer was lost.
+            if news.alerts and self._claim(target, attempt, news) in stored:
+                return []
+            news = self._news(stored, target.id)
+            claim = self._claim(target, attempt, news) if news.alerts else None
+            return [record for record in (news.lake_state, claim) if record]
+
+        DELIVERIES.extend(self._lake, new_records)
+        return news
+
+    def _claim(self, target: Target, attempt: str, news: TargetNews) -> Delivery:
+        keys = tuple(key for alert in news.alerts for key in delivery_keys(alert))
+        return Delivery(target.id, self._now, attempt, "claimed", keys)
+
+    def _record_outcome(self, outcome: Delivery) -> None:
+        if outcome.keys:  # A nightly digest may have no alerts.
+            DELIVERIES.append(self._lake, [outcome])
+
+    def _news(self, records: Sequence[LedgerRecord], target: str) -> TargetNews:
         return find_news(self._snapshot, self._board, self._candidates, records, target, self._now)
 
-    def _digest(self, news: News) -> Digest | None:
+    def _digest(self, news: TargetNews) -> Digest | None:
         if not news.alerts and not self._nightly:
             return None
         return compose(self._brief, news.alerts, self._site, nightly=self._nightly)

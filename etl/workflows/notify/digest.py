@@ -1,7 +1,7 @@
 """What a digest says, before it takes any format."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 import polars as pl
@@ -11,47 +11,50 @@ from benchlake.etl.queries.briefing import Briefing
 from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.versions import short_version
 
+# A night on which everything fails must still give a digest that can be read. The dashboard has the rest.
 MOST_GROUPS = 15
+"""The most failure messages that are listed."""
 MOST_NAMED = 3
+"""The most tests that are named under each message."""
 
 
-class Item(NamedTuple):
+class DigestItem(NamedTuple):
     title: str
     lines: Sequence[str] = ()
     url: str | None = None
 
 
-class Section(NamedTuple):
+class DigestSection(NamedTuple):
     title: str
-    items: Sequence[Item]
+    items: Sequence[DigestItem]
+
+
+class LatestRun(NamedTuple):
+    job: str
+    build: str
+    date: str
+    version: str
+    passed: int
+    failed: int
 
 
 class Digest(NamedTuple):
     subject: str
-    """Counts and our own words only: nothing from a result reaches a header."""
-    runs: Sequence[tuple[str, ...]]
-    """Rows of RUN_COLUMNS."""
-    sections: Sequence[Section]
+    """Only counts and fixed words, so that nothing from a result reaches a mail's header."""
+    runs: Sequence[LatestRun]
+    """One for each trending job."""
+    sections: Sequence[DigestSection]
     url: str | None
-
-
-RUN_COLUMNS = ("Job", "Build", "Date", "Version", "Passed", "Failed")
+    """The dashboard's front page, if its address is known."""
 
 
 def compose(brief: Briefing, news: Sequence[TriagedAlert], site: str = "", *, nightly: bool = False) -> Digest:
-    """`news` are the alerts to announce, and `site` is the dashboard's address."""
+    """The digest that announces the alerts in `news`. A `nightly` one also lists the regressions that are still open.
 
-    def url(path: str, **keys: str) -> str | None:
-        return site.rstrip("/") + quote(path) + (f"?{urlencode(keys)}" if keys else "") if site else None
-
-    def items(alerts: Sequence[TriagedAlert]) -> list[Item]:
-        return [Item(headline(alert), alert_facts(alert), url(f"/alerts/{alert.id}")) for alert in alerts]
-
-    def of_kind(direction: str) -> list[TriagedAlert]:
-        return [alert for alert in news if alert.confirmed and alert.direction == direction]
-
-    regressions = of_kind("regression")
-    progressions = of_kind("progression")
+    `site` is the dashboard's address. Without it, the digest has no links.
+    """
+    regressions = [alert for alert in news if alert.confirmed and alert.direction == "regression"]
+    progressions = [alert for alert in news if alert.confirmed and alert.direction == "progression"]
     unconfirmed = [alert for alert in news if not alert.confirmed]
     earlier = brief.regressions.filter(~pl.col("id").is_in([alert.id for alert in news]))
     counts = {
@@ -61,60 +64,81 @@ def compose(brief: Briefing, news: Sequence[TriagedAlert], site: str = "", *, ni
         "failed test": int(brief.failures["failing"].sum()),
         "late job": len(brief.late_jobs),
     }
-    ended = [Item(f"No run has started since {brief.ended:%Y-%m-%d}")] if brief.ended else []
-    sections = [
-        Section("New regressions", items(regressions)),
-        Section("Unconfirmed: only the newest run shows these", items(unconfirmed)),
-        Section("Progressions", items(progressions)),
-        Section("Still open", items(TriagedAlert.from_table(earlier)) if nightly else []),
-        Section("Failures in the latest runs", _failures(brief.failures, url("/failures"))),
-        Section("Late jobs", ended or [_late(job, url) for job in brief.late_jobs.to_dicts()]),
-    ]
     summary = ", ".join(_counted(count, noun) for noun, count in counts.items() if count) or "nothing new"
-    runs = brief.jobs.filter("trending", pl.col("withdrawn").is_null(), pl.col("start_time").is_not_null())
-    return Digest(
-        f"benchlake: {summary}",
-        [_run(job) for job in runs.sort("job").to_dicts()],
-        [section for section in sections if section.items],
-        url("/"),
-    )
+    items_by_title = {
+        "New regressions": _alert_items(regressions, site),
+        "Unconfirmed: only the newest run shows these": _alert_items(unconfirmed, site),
+        "Progressions": _alert_items(progressions, site),
+        "Still open": _alert_items(TriagedAlert.from_table(earlier), site) if nightly else [],
+        "Failures in the latest runs": _failure_items(brief.failures, site),
+        "Late jobs": _late_job_items(brief, site),
+    }
+    sections = [DigestSection(title, items) for title, items in items_by_title.items() if items]
+    return Digest(f"benchlake: {summary}", _latest_runs(brief.jobs), sections, _page_url(site, "/"))
 
 
 def alert_facts(alert: TriagedAlert) -> list[str]:
-    good, bad = (short_version(end) for end in (alert.last_good, alert.first_bad))
-    lines = [
-        f"{alert.id}: {alert.series} series, since {alert.start_time:%Y-%m-%d}",
-        f"Last good {good}, first bad {bad}" if alert.direction == "regression" else f"From {good} to {bad}",
-        alert.cause,
-        *alert.hints,
+    """The lines under an alert's headline: its size and start, its versions, its cause and its hints."""
+    lines: list[str | None] = [f"{alert.id}: {alert.series} series, since {alert.start_time:%Y-%m-%d}"]
+    good = short_version(alert.last_good)
+    bad = short_version(alert.first_bad)
+    if good and bad:
+        is_regression = alert.direction == "regression"
+        lines.append(f"Last good {good}, first bad {bad}" if is_regression else f"From {good} to {bad}")
+    return [line for line in (*lines, alert.cause, *alert.hints) if line]
+
+
+def _alert_items(alerts: Sequence[TriagedAlert], site: str) -> list[DigestItem]:
+    return [DigestItem(headline(alert), alert_facts(alert), _page_url(site, f"/alerts/{alert.id}")) for alert in alerts]
+
+
+def _latest_runs(jobs: pl.DataFrame) -> list[LatestRun]:
+    trending = jobs.filter("trending", pl.col("withdrawn").is_null(), pl.col("start_time").is_not_null())
+    return [
+        LatestRun(
+            job=job["job"],
+            build=job["build"],
+            date=f"{job['start_time']:%Y-%m-%d}",
+            version=job["dut_version"] or short_version(job["commit"] or "unknown"),
+            passed=job["passed"],
+            failed=job["failed"],
+        )
+        for job in trending.sort("job").to_dicts()
     ]
-    if not (good and bad):
-        del lines[1]
-    return list(filter(None, lines))
 
 
-def _run(job: dict[str, Any]) -> tuple[str, ...]:
-    date = f"{job['start_time']:%Y-%m-%d}"
-    version = job["dut_version"] or short_version(job["commit"] or "unknown")
-    return (job["job"], job["build"], date, version, str(job["passed"]), str(job["failed"]))
+def _late_job_items(brief: Briefing, site: str) -> list[DigestItem]:
+    if brief.ended:
+        return [DigestItem(f"No run has started since {brief.ended:%Y-%m-%d}")]
+    items = []
+    for job in brief.late_jobs.to_dicts():
+        rhythm = "on weekdays" if job["rhythm"] == "weekdays" else job["rhythm"]
+        line = f"Runs {rhythm}; last ran on {job['start_time']:%Y-%m-%d}, build {job['build']}"
+        items.append(DigestItem(job["job"], [line], _page_url(site, "/jobs", job=job["job"])))
+    return items
 
 
-def _late(job: dict[str, Any], url: Callable[..., str | None]) -> Item:
-    line = f"Runs {job['rhythm']}; last ran on {job['start_time']:%Y-%m-%d}, build {job['build']}"
-    return Item(job["job"], [line.replace("Runs weekdays", "Runs on weekdays")], url("/jobs", job=job["job"]))
-
-
-def _failures(groups: pl.DataFrame, url: str | None) -> list[Item]:
+def _failure_items(groups: pl.DataFrame, site: str) -> list[DigestItem]:
+    """An item for each group of failures that share a message."""
+    url = _page_url(site, "/failures")
     items = []
     for group in groups.head(MOST_GROUPS).to_dicts():
         where = f" on {', '.join(group['testbeds'])}" if group["testbeds"] else ""
         extent = f"{_counted(group['tests'], 'test')}{where} ({group['state'].replace('_', ' ')})"
-        more = len(group["test_ids"]) - MOST_NAMED
-        names = [*group["test_ids"][:MOST_NAMED], *([f"and {more} more"] if more > 0 else [])]
-        items.append(Item(group["pattern"], [extent, *names], url))
-    more = len(groups) - MOST_GROUPS
-    return items + ([Item(f"And {_counted(more, 'more message')}", (), url)] if more > 0 else [])
+        lines = [extent, *group["test_ids"][:MOST_NAMED]]
+        if (more_tests := len(group["test_ids"]) - MOST_NAMED) > 0:
+            lines.append(f"and {more_tests} more")
+        items.append(DigestItem(group["pattern"], lines, url))
+    if (more_groups := len(groups) - MOST_GROUPS) > 0:
+        items.append(DigestItem(f"And {_counted(more_groups, 'more message')}", (), url))
+    return items
+
+
+def _page_url(site: str, path: str, **query: str) -> str | None:
+    if not site:
+        return None
+    return site.rstrip("/") + quote(path) + (f"?{urlencode(query)}" if query else "")
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,4 +1,4 @@
-"""What each target was told, and from that what is news to it."""
+"""The record of what each target was told, and from that, which alerts are news to it."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -12,46 +12,56 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.board import Board, TriagedAlert
 from benchlake.etl.triage.records import Split
 
-FRESH = timedelta(days=7)
-QUIET = timedelta(days=9)
-"""A weekly job's latest run is never older than this."""
+FRESH_PERIOD = timedelta(days=7)
+"""An alert that began longer ago is not news by its age alone, so a first run on an old lake announces little."""
+LONGEST_GAP = timedelta(days=9)
+"""A weekly job's latest run is never older than this, so tests that have not run for longer have stopped."""
 RUNS_TO_CONFIRM = 3
-CLAIM_LASTS = timedelta(minutes=30)
-"""After this, a process that claimed alerts and never said how it went is taken for dead."""
+"""An alert with at most this many runs since it began can only just have been confirmed, however old it is."""
+CLAIM_LIFETIME = timedelta(minutes=30)
+"""After this, a process that claimed alerts and never recorded the outcome is taken to have died."""
 
 
-class _Record(msgspec.Struct, frozen=True, tag_field="kind", tag=str.lower):
+class _LedgerEntry(msgspec.Struct, frozen=True, tag_field="kind"):
     target: str
     time: datetime
 
 
-class Look(_Record, frozen=True):
-    """How the lake stood, to tell an alert that new runs confirmed from one that a backfill brought."""
+class LakeState(_LedgerEntry, frozen=True, tag="look"):
+    """How the lake stood at one call. It tells an alert that new runs confirmed from one that a backfill brought."""
 
     newest: datetime
+    """When the newest run started."""
     old_runs: int
-    """How many runs had started FRESH or more before `newest`."""
+    """How many runs had started FRESH_PERIOD or more before `newest`."""
     confirmed: tuple[str, ...]
-    """The ids that no earlier look had."""
+    """The ids of the confirmed alerts that no earlier state had."""
 
 
-class Delivery(_Record, frozen=True):
+class Delivery(_LedgerEntry, frozen=True, tag="delivery"):
+    """One step of an attempt to send alerts. The last record of an attempt gives its state."""
+
     attempt: str
     state: Literal["claimed", "sent", "failed"]
     keys: tuple[str, ...]
+    """The `delivery_keys` of the alerts."""
 
 
-DELIVERIES: Journal[Look | Delivery] = Journal("deliveries", Look | Delivery)  # type: ignore[arg-type]
+LedgerRecord = LakeState | Delivery
+DELIVERIES: Journal[LedgerRecord] = Journal("deliveries", LedgerRecord)  # type: ignore[arg-type]
 
 
-class News(NamedTuple):
+class TargetNews(NamedTuple):
     alerts: list[TriagedAlert]
-    look: Look | None
-    """To be recorded, if the lake has changed since the last one."""
+    lake_state: LakeState | None
+    """To be recorded. None if the lake is as it was at the last call."""
 
 
-def keys_of(alert: TriagedAlert) -> list[str]:
-    """A warning of an unconfirmed alert has keys of its own, and so does not use up the announcement."""
+def delivery_keys(alert: TriagedAlert) -> list[str]:
+    """The names under which an alert's delivery is recorded: its ids, with a `?` while it is unconfirmed.
+
+    So an alert of which a target was warned is announced again when it is confirmed.
+    """
     return [name if alert.confirmed else f"{name}?" for name in alert.ids]
 
 
@@ -59,72 +69,91 @@ def find_news(
     snapshot: Snapshot,
     board: Board,
     candidates: Sequence[TriagedAlert],
-    records: Sequence[Look | Delivery],
+    records: Sequence[LedgerRecord],
     target: str,
     now: datetime,
-) -> News:
+) -> TargetNews:
+    """The candidates that are due to be announced to the target with this id."""
     own = [record for record in records if record.target == target]
-    looks = [record for record in own if isinstance(record, Look)]
-    told, owed = _outcomes([record for record in own if isinstance(record, Delivery)], now)
-    known = {name for look in looks for name in look.confirmed}
-    for split in (record for record in board.records if isinstance(record, Split)):
-        for names in (told, known):
-            names.update([split.new_id] if names.intersection(split.ids) else [])
-    only_grew = bool(looks) and _only_grew(snapshot, looks[-1])
+    states = [record for record in own if isinstance(record, LakeState)]
+    told, owed = _told_and_owed([record for record in own if isinstance(record, Delivery)], now)
+    told = _with_split_parts(told, board)
+    seen = _with_split_parts({name for state in states for name in state.confirmed}, board)
+    has_only_new_runs = bool(states) and _gained_only_new_runs(snapshot, states[-1])
 
     def is_news(alert: TriagedAlert) -> bool:
-        if told.intersection([*keys_of(alert), *alert.ids]):
+        if told.intersection([*delivery_keys(alert), *alert.ids]):
             return False
-        # However long `notify` or `ingest` paused, this would have been fresh at some time since the first look.
-        is_missed = bool(looks) and looks[0].time - alert.start_time <= FRESH
-        is_late = alert.confirmed and only_grew and known.isdisjoint(alert.ids)
-        is_owed = bool(owed.intersection(keys_of(alert)))
-        return is_owed or is_missed or is_late or _is_fresh(snapshot, board, alert, now)
+        is_owed = bool(owed.intersection(delivery_keys(alert)))
+        # However long `notify` or `ingest` paused, the alert would have been fresh at some time since the first call.
+        was_missed = bool(states) and states[0].time - alert.start_time <= FRESH_PERIOD
+        is_newly_confirmed = alert.confirmed and has_only_new_runs and seen.isdisjoint(alert.ids)
+        return is_owed or was_missed or is_newly_confirmed or _is_fresh(snapshot, board, alert, now)
 
-    return News(list(filter(is_news, candidates)), _look(snapshot, board, looks, known, target, now))
+    state = _current_state(snapshot, board, seen, target, now)
+    if state and states and _is_unchanged(state, states[-1]):
+        state = None
+    return TargetNews(list(filter(is_news, candidates)), state)
 
 
-def _outcomes(deliveries: Sequence[Delivery], now: datetime) -> tuple[set[str], set[str]]:
-    """The keys that were sent or are being sent, and those whose delivery failed."""
+def _told_and_owed(deliveries: Sequence[Delivery], now: datetime) -> tuple[set[str], set[str]]:
+    """The keys that were sent or are being sent, and those whose delivery failed or was abandoned."""
     told: set[str] = set()
     owed: set[str] = set()
-    for last in {record.attempt: record for record in deliveries}.values():
-        is_told = last.state == "sent" or (last.state == "claimed" and now - last.time < CLAIM_LASTS)
-        (told if is_told else owed).update(last.keys)
+    last_of_attempt = {record.attempt: record for record in deliveries}
+    for last in last_of_attempt.values():
+        is_being_sent = last.state == "claimed" and now - last.time < CLAIM_LIFETIME
+        if last.state == "sent" or is_being_sent:
+            told.update(last.keys)
+        else:
+            owed.update(last.keys)
     return told, owed
 
 
+def _with_split_parts(ids: set[str], board: Board) -> set[str]:
+    """These ids, and those of the alerts that people split off them."""
+    found = set(ids)
+    for record in board.records:
+        if isinstance(record, Split) and found.intersection(record.ids):
+            found.add(record.new_id)
+    return found
+
+
 def _is_fresh(snapshot: Snapshot, board: Board, alert: TriagedAlert, now: datetime) -> bool:
-    """It began this week, or its tests run so seldom that their latest runs were needed to confirm it."""
-    if now - alert.start_time <= FRESH:
+    """True if the alert began lately, or its tests run so seldom that their latest runs were needed to confirm it."""
+    if now - alert.start_time <= FRESH_PERIOD:
         return True
     changes = board.changes_of(alert)
     _, ends = snapshot.points.bounds(changes["series_index"].to_numpy())
+    runs_since_change = int((ends - changes["point_index"].to_numpy()).max())
     last_run: datetime = snapshot.results["start_time"][int(snapshot.points.results_at(ends - 1).max())]
-    return bool((ends - changes["point_index"].to_numpy()).max() <= RUNS_TO_CONFIRM) and now - last_run <= QUIET
+    return runs_since_change <= RUNS_TO_CONFIRM and now - last_run <= LONGEST_GAP
 
 
-def _only_grew(snapshot: Snapshot, look: Look) -> bool:
-    """The lake was up to date at that look, and since then has gained new runs and no old ones."""
-    has_new = _newest(snapshot) != look.newest
-    return has_new and look.time - look.newest <= QUIET and _old_runs(snapshot, look.newest) <= look.old_runs
+def _gained_only_new_runs(snapshot: Snapshot, last: LakeState) -> bool:
+    """True if the lake was up to date at the last call, and has since gained new runs but no old ones."""
+    was_up_to_date = last.time - last.newest <= LONGEST_GAP
+    has_new_runs = _newest_start(snapshot) != last.newest
+    return was_up_to_date and has_new_runs and _count_old_runs(snapshot, last.newest) <= last.old_runs
 
 
-def _look(
-    snapshot: Snapshot, board: Board, looks: Sequence[Look], known: set[str], target: str, now: datetime
-) -> Look | None:
-    if (newest := _newest(snapshot)) is None:
+def _current_state(snapshot: Snapshot, board: Board, seen: set[str], target: str, now: datetime) -> LakeState | None:
+    """How the lake stands, or None if it has no runs. `seen` has the ids that earlier states recorded."""
+    if (newest := _newest_start(snapshot)) is None:
         return None
-    ids = [name for alert in TriagedAlert.from_table(board.alerts.filter("confirmed")) for name in alert.ids]
-    look = Look(target, now, newest, _old_runs(snapshot, newest), tuple(name for name in ids if name not in known))
-    is_same = looks and (looks[-1].newest, looks[-1].old_runs) == (look.newest, look.old_runs) and not look.confirmed
-    return None if is_same else look
+    confirmed = TriagedAlert.from_table(board.alerts.filter("confirmed"))
+    unseen = tuple(name for alert in confirmed for name in alert.ids if name not in seen)
+    return LakeState(target, now, newest, _count_old_runs(snapshot, newest), unseen)
 
 
-def _newest(snapshot: Snapshot) -> datetime | None:
+def _is_unchanged(state: LakeState, last: LakeState) -> bool:
+    return state.newest == last.newest and state.old_runs == last.old_runs and not state.confirmed
+
+
+def _newest_start(snapshot: Snapshot) -> datetime | None:
     newest: datetime | None = snapshot.runs.select(pl.col("start_time").max()).item()
     return newest
 
 
-def _old_runs(snapshot: Snapshot, newest: datetime) -> int:
-    return int((snapshot.runs["start_time"] <= newest - FRESH).sum())
+def _count_old_runs(snapshot: Snapshot, newest: datetime) -> int:
+    return int((snapshot.runs["start_time"] <= newest - FRESH_PERIOD).sum())

@@ -1,69 +1,77 @@
-"""A digest in each format. Names and messages come from outside, and stay text in all of them."""
+"""A digest in each format, from the files in `templates/`.
+
+Names and messages come from outside. Every value that a template prints is escaped for the format, so they stay text.
+"""
 
 import re
 from collections.abc import Callable
-from html import escape
+from functools import cache
+from typing import TYPE_CHECKING
 
-from benchlake.etl.workflows.notify.digest import RUN_COLUMNS, Digest, Item
+from benchlake.etl.workflows.notify.digest import Digest
 from benchlake.models.markdown import markdown_text
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+_TEXT_TEMPLATE = "digest.txt.jinja"
+_HTML_TEMPLATE = "digest.html.jinja"
 _UNPRINTABLE = re.compile("[\\s\x00-\x1f\x7f-\x9f\ufffe\uffff]+")
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])")
 
 
-def one_line(text: str) -> str:
-    return _UNPRINTABLE.sub(" ", text).strip()
-
-
 def as_text(digest: Digest) -> str:
-    return _lines(digest, one_line, with_runs=True)
+    return _render(_TEXT_TEMPLATE, digest, one_line)
 
 
 def as_chat(digest: Digest) -> str:
-    """Without the table of jobs, which would push the alerts off the screen."""
-    return _lines(digest, _unmentioned)
+    """Plain text that mentions nobody. It has no table of runs, which would push the alerts off the screen."""
+    return _render(_TEXT_TEMPLATE, digest._replace(runs=()), _without_mentions)
 
 
 def as_markdown(digest: Digest) -> str:
-    return _lines(digest, lambda text: markdown_text(_unmentioned(text))).replace("\n", "  \n")
+    """The chat message, for services that read it as Markdown."""
+    text = _render(_TEXT_TEMPLATE, digest._replace(runs=()), _escape_markdown)
+    # Markdown joins lines that do not end in two spaces.
+    return text.replace("\n", "  \n")
 
 
 def as_html(digest: Digest) -> str:
-    parts = []
-    if digest.runs:
-        rows = [_row("th", RUN_COLUMNS), *(_row("td", run) for run in digest.runs)]
-        parts += ["<h3>Latest runs</h3>", '<table cellpadding="4" style="border-collapse:collapse">', *rows, "</table>"]
-    for section in digest.sections:
-        parts += [f"<h3>{section.title}</h3>", *map(_paragraph, section.items)]
-    if digest.url:
-        parts.append(_paragraph(Item("Open the dashboard", (), digest.url)))
-    return "\n".join(['<div style="font-family:sans-serif;font-size:14px">', *(parts or ["Nothing new."]), "</div>"])
+    return _render(_HTML_TEMPLATE, digest, one_line)
 
 
-def _unmentioned(text: str) -> str:
+def one_line(text: str) -> str:
+    """The text with one space in place of each stretch of white space and control characters."""
+    return _UNPRINTABLE.sub(" ", text).strip()
+
+
+def _without_mentions(text: str) -> str:
+    """One line, with an invisible space after the `@` of `@here` and the like, so that it alerts nobody."""
     return _MENTION.sub("@\N{ZERO WIDTH SPACE}", one_line(text))
 
 
-def _lines(digest: Digest, clean: Callable[[str], str], *, with_runs: bool = False) -> str:
-    blocks = []
-    if with_runs and digest.runs:
-        runs = [clean("{}: build {} of {}, version {}, {} passed, {} failed".format(*run)) for run in digest.runs]
-        blocks.append(["Latest runs", *(f"- {run}" for run in runs)])
-    for section in digest.sections:
-        blocks.append(block := [section.title])
-        for item in section.items:
-            block += [f"- {clean(item.title)}", *(f"  {clean(line)}" for line in item.lines)]
-            block += [f"  {item.url}"] if item.url else []
-    blocks += [[digest.url]] if digest.url else []
-    return "\n\n".join("\n".join(block) for block in blocks) or "Nothing new."
+def _escape_markdown(text: str) -> str:
+    return markdown_text(_without_mentions(text))
 
 
-def _row(tag: str, cells: tuple[str, ...]) -> str:
-    opening = f'<{tag} style="text-align:left;border-bottom:1px solid #ccc">'
-    return "<tr>" + "".join(f"{opening}{escape(one_line(cell))} </{tag}>" for cell in cells) + "</tr>"
+def _render(name: str, digest: Digest, clean: Callable[[str], str]) -> str:
+    return _template(name, clean).render(digest._asdict()).rstrip("\n")
 
 
-def _paragraph(item: Item) -> str:
-    title = f"<b>{escape(one_line(item.title))}</b>"
-    head = f'<a href="{escape(item.url)}">{title}</a>' if item.url else title
-    return "<p>" + "<br>".join([head, *(escape(one_line(line)) for line in item.lines)]) + "</p>"
+@cache
+def _template(name: str, clean: Callable[[str], str]) -> "Template":
+    """Load a template that passes each printed value through `clean`, and then escapes it if the template is HTML."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    def finalize(value: object) -> object:
+        # Jinja gives `__html__` to what is ready to print: a value that is marked `safe`, and an HTML macro's output.
+        return value if hasattr(value, "__html__") else clean(str(value))
+
+    environment = Environment(
+        loader=PackageLoader("benchlake.etl.workflows.notify"),
+        autoescape=name == _HTML_TEMPLATE,
+        finalize=finalize,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    return environment.get_template(name)

@@ -14,8 +14,14 @@ from benchlake.etl.workflows.notify.rendering import as_chat, as_html, as_markdo
 from benchlake.models.errors import BenchlakeError, UsageError
 
 _PASSWORD = re.compile(r"(?<=://)([^/:@]*):[^/]*(?=@)|(?<=[?&])pass(?:word)?=[^&]*")
-# These always get plain text, which apprise escapes for Slack.
-_WRITERS = {"NotifyEmail": as_text, "NotifyJSON": as_text, "NotifyForm": as_text, "NotifySlack": as_chat}
+_SHORTEST_SECRET = 3
+"""Shorter pieces of a URL are not masked in an error, where they would match its ordinary words and numbers."""
+_LONGEST_CAUSE = 300
+"""An error quotes this many characters of a service's answer, which may be a whole page."""
+_MOST_WARNINGS = 10_000
+"""The buffer of apprise's warnings empties itself when it is full, so it is far larger than one delivery needs."""
+# These of apprise's services get plain text whatever their URL asks for. Apprise escapes it for Slack.
+_PLAIN_TEXT_RENDERERS = {"NotifyEmail": as_text, "NotifyJSON": as_text, "NotifyForm": as_text, "NotifySlack": as_chat}
 
 
 class DeliveryError(BenchlakeError):
@@ -23,13 +29,16 @@ class DeliveryError(BenchlakeError):
 
 
 class Target:
+    """A mail address, a chat channel or a webhook, reached through apprise."""
+
     def __init__(self, url: str, number: int = 1) -> None:
+        """`number` is the URL's place among the user's targets. Messages give that, since they cannot quote it."""
         try:
             from apprise import Apprise
         except ImportError:
             raise BenchlakeError("notify needs apprise; install it with: pip install 'benchlake[notify]'") from None
         self._url = url = url.strip()
-        with _complaints():
+        with _captured_warnings():
             service: Any = Apprise.instantiate(url) or Apprise.instantiate(_as_json_hook(url))
         if service is None:
             raise UsageError(
@@ -42,58 +51,65 @@ class Target:
         self.label = f"target {number} ({service.service_name}, {self.id[:6]})"
 
     def send(self, digest: Digest) -> None:
-        with _complaints() as records:
+        """Deliver the digest, or raise DeliveryError with a cause that quotes no part of the URL."""
+        with _captured_warnings() as records:
             try:
                 if self._service.notify(title=digest.subject, **self._message(digest)):
                     return
                 cause = " ".join(record.getMessage() for record in records) or "it was refused"
             except Exception as error:  # One of apprise's many services must not stop the other targets.
                 cause = f"{type(error).__name__}: {error}"
-        raise DeliveryError(f"{self.label} was not notified: {self._redacted(cause)[:300]}")
+        raise DeliveryError(f"{self.label} was not notified: {self._redacted(cause)[:_LONGEST_CAUSE]}")
 
     def _message(self, digest: Digest) -> dict[str, Any]:
+        """The arguments of apprise's `notify`: the digest in the format that suits the service."""
         from apprise import NotifyFormat, OverflowMode
 
         kind = type(self._service).__name__
-        wanted = self._service.resolve_format
+        resolve_format = self._service.resolve_format
         # With `body_passthrough` given, apprise takes the format as settled, whatever the URL asks for.
         settled = {"body_passthrough": False, "overflow": OverflowMode.SPLIT}
         if kind == "NotifyEmail":
+            # A long mail stays one mail.
             settled["overflow"] = OverflowMode.UPSTREAM
-            if wanted(NotifyFormat.HTML) == NotifyFormat.HTML:
+            if resolve_format(NotifyFormat.HTML) == NotifyFormat.HTML:
                 return settled | {"body": as_html(digest), "body_format": NotifyFormat.HTML}
-        if kind in _WRITERS:
-            return settled | {"body": _WRITERS[kind](digest), "body_format": NotifyFormat.TEXT}
-        if wanted(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
+        if kind in _PLAIN_TEXT_RENDERERS:
+            return settled | {"body": _PLAIN_TEXT_RENDERERS[kind](digest), "body_format": NotifyFormat.TEXT}
+        if resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
             return settled | {"body": as_markdown(digest), "body_format": NotifyFormat.MARKDOWN}
         return {"body": as_chat(digest), "body_format": NotifyFormat.TEXT, "overflow": OverflowMode.SPLIT}
 
     def _redacted(self, text: str) -> str:
+        """The text with `***` for each piece of the URL, since any of them may be a secret."""
         pieces = re.split("[/:@?&=,]", self._url.partition("://")[2])
-        secrets = {form for piece in pieces for form in (piece, unquote(piece)) if len(form) > 2}
+        secrets = {form for piece in pieces for form in (piece, unquote(piece)) if len(form) >= _SHORTEST_SECRET}
         for secret in sorted(secrets, key=len, reverse=True):
             text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
         return text
 
 
 def _as_json_hook(url: str) -> str:
-    """A web address that names no known service gets JSON. Apprise passes on the parameters that start with `-`."""
+    """Apprise's URL for posting JSON to a plain web address. Any other URL is returned as it is."""
     if not re.match("https?://", url):
         return url
     address, mark, query = url.removeprefix("http").partition("?")
+    # Apprise passes on only the parameters that start with `-`.
     return f"json{address}{mark}" + "&".join(f"-{pair}" for pair in query.split("&") if pair)
 
 
 @contextmanager
-def _complaints() -> Iterator[list[logging.LogRecord]]:
-    """Apprise's warnings can quote a URL, so they are kept from the log."""
+def _captured_warnings() -> Iterator[list[logging.LogRecord]]:
+    """Collect apprise's warnings in a list and keep them out of the log, because they can quote a URL."""
     logger = logging.getLogger("apprise")
-    kept = BufferingHandler(10_000)
-    kept.setLevel(logging.WARNING)
-    before = logger.handlers, logger.propagate
-    logger.handlers = [kept]
+    captured = BufferingHandler(_MOST_WARNINGS)
+    captured.setLevel(logging.WARNING)
+    handlers = logger.handlers
+    propagate = logger.propagate
+    logger.handlers = [captured]
     logger.propagate = False
     try:
-        yield kept.buffer
+        yield captured.buffer
     finally:
-        logger.handlers, logger.propagate = before
+        logger.handlers = handlers
+        logger.propagate = propagate

@@ -17,7 +17,7 @@ from aiosmtpd.controller import Controller
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.workflows.notify.announce import Announcer
-from benchlake.etl.workflows.notify.digest import Digest, Item, Section
+from benchlake.etl.workflows.notify.digest import Digest, DigestItem, DigestSection, LatestRun
 from benchlake.etl.workflows.notify.targets import DeliveryError, Target
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.selection import Selection
@@ -27,7 +27,12 @@ from tests.raw_files import DAILY, DAY_ZERO, RawFiles, mrr
 pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated:DeprecationWarning")
 
 ODD = "<b>x</b> & <!channel> @here\r\nBcc: a@example.org"
-ODD_DIGEST = Digest("benchlake: test", [(ODD,) * 6], [Section("Failures", [Item(ODD, [ODD])])], None)
+ODD_DIGEST = Digest(
+    "benchlake: test",
+    [LatestRun(ODD, ODD, ODD, ODD, 1, 0)],
+    [DigestSection("Failures", [DigestItem(ODD, [ODD])])],
+    None,
+)
 
 
 @pytest.fixture(autouse=True)
