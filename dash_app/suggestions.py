@@ -13,6 +13,10 @@ from benchlake.dash_app.naming import joined, link_to_test, place_name
 from benchlake.dash_app.pages.search import entry_link, entry_title, plot_link
 from benchlake.dash_app.views import Site
 from benchlake.etl.snapshot.search import Matches, search
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    keys_of,
+)
 from benchlake.models.errors import BenchlakeError, UsageError
 
 MOST_TESTS = 5
@@ -52,9 +56,8 @@ def _plot(tests: pl.DataFrame, text: str) -> list[Suggestion]:
 
 
 def _test(row: Mapping[str, Any]) -> Suggestion:
-    return _suggestion(
-        "test", row["test"] or row["test_id"], joined(row["test_type"], place_name(row)), link_to_test(row)
-    )
+    detail = joined(*(row[key] for key in keys_of(Aspect.METHOD)), place_name(row))
+    return _suggestion("test", row["test"] or row["test_id"], detail, link_to_test(row))
 
 
 def _entry(row: Mapping[str, Any]) -> Suggestion:

@@ -6,14 +6,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 
+from benchlake.models import parameters
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    is_parameter_key,
+    keys_of,
+)
 from benchlake.models.errors import UsageError
 from benchlake.models.times import parse_time
 
 FILTER_KEYS = (
-    *("job", "build", "kind", "release", "branch", "commit", "testbed", "host", "dut", "dut_version", "area", "nic"),
-    *("driver", "frame_size", "cores", "test", "test_id", "test_type", "metric", "tag"),
-    *("stream", "side", "suite", "unit", "search"),
+    *("job", "build", "kind", "release", "branch", "commit", "testbed", "host"),
+    *keys_of(Aspect.SUBJECT),
+    "dut_version",
+    *keys_of(Aspect.SETUP),
+    *("test", "test_id"),
+    *keys_of(Aspect.METHOD),
+    *("metric", "tag", "stream", "side"),
+    *(key for key in keys_of(Aspect.LOCATION) if key != "testbed"),
+    *("unit", "search"),
 )
+"""The keys that every lake has. Each parameter of its tests adds a `param.NAME`."""
 TIME_KEYS = ("since", "until")
 SERIES_KEYS = ("metric", "unit")
 LIST_COLUMNS = {"host": "hosts", "tag": "tags"}
@@ -87,10 +100,24 @@ def parse_bound(text: str | None, name: str) -> datetime | None:
         raise UsageError(f"{name}: {text!r} is not a time; write 2026-12-31, 2026-12-31T22:30:00Z or 7d") from None
 
 
+def is_filter_key(key: str) -> bool:
+    """Whether a key of an address is one of FILTER_KEYS or names a parameter."""
+    return key in FILTER_KEYS or is_parameter_key(key)
+
+
 def _known_key(typed: str) -> str:
-    key = typed.strip().lower().replace("-", "_")
+    """The key in lower case. Whether the lake has a parameter is not known here; `unmatched_filters` tells."""
+    key = typed.strip().lower()
+    if is_parameter_key(key) and key != parameters.PREFIX:
+        return key
+    key = key.replace("-", "_")
     if key in FILTER_KEYS:
         return key
-    nearest = difflib.get_close_matches(key[:100], FILTER_KEYS, n=1, cutoff=0.5)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(FILTER_KEYS)}"
+    any_parameter = f"{parameters.PREFIX}NAME"
+    first_word, _, name = typed.strip().partition(".")
+    if first_word.lower().startswith("par") and name:  # such as params.size
+        nearest = [parameters.PREFIX + name]
+    else:
+        nearest = difflib.get_close_matches(key[:100], FILTER_KEYS, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(FILTER_KEYS)}, {any_parameter}"
     raise UsageError(f"unknown filter key {typed!r}; {hint}")

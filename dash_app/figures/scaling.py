@@ -1,6 +1,8 @@
-"""Mean rates against cores or scale, a line for each test."""
+"""Values against a number of cores, a test's scale or any numeric parameter."""
 
 from collections.abc import Sequence
+from math import log
+from statistics import median
 from typing import Any, NamedTuple
 
 from benchlake.dash_app.kit import Figure, SeriesStyle, plain
@@ -10,6 +12,12 @@ from benchlake.models.units import Scale, format_value, scale_for
 LIMITS = {"nic_limit": "NIC", "link_limit": "Link", "pcie_limit": "PCIe"}
 LIMIT_REACH = 1.5
 """A limit further above the lines than this is not drawn, as it would flatten them."""
+LOG_X_RATIO = 8
+"""Sizes and thread counts mostly double, and from 1, 2, 4, 8 on a linear axis would crowd the small ones."""
+LOG_Y_RATIO = 50
+"""Below a fiftieth of a chart's height, lines cannot be told from zero or from each other."""
+MOST_TICKS = 14
+"""Up to so many values of a parameter each get a tick. The labels of more would overlap."""
 MARGIN = {"l": 52, "r": 16, "t": 12, "b": 42}
 
 
@@ -59,6 +67,37 @@ def scale_figure(lines: Sequence[Line]) -> Figure:
         "margin": MARGIN,
     }
     return {"data": traces, "layout": layout}
+
+
+def parameter_figure(lines: Sequence[Line], name: str) -> Figure:
+    """Rows of `scaling_lines` against the parameter of this name. An axis is logarithmic if its values call for it."""
+    rows = [row for line in lines for row in line.points]
+    values = [row["value"] for row in rows]
+    ticks = dict(sorted((row["x"], row["x_text"]) for row in rows))
+    is_log_y = min(values) > 0 and max(values) >= LOG_Y_RATIO * min(values)
+    # On a logarithmic axis the unit suits the smallest value, so that ticks are whole numbers.
+    scale = scale_for(min(values) if is_log_y else max(map(abs, values)), rows[0]["unit"])
+    traces = []
+    for line in lines:
+        points = [row | {"mean": row["value"], "stdev": None} for row in line.points]
+        notes = [plain(f"{name}={row['x_text']}, in {row['job']} #{row['build']}") for row in points]
+        traces.append(_trace(line._replace(points=points), "x", scale, notes))
+    x_axis: dict[str, Any] = {"title": {"text": plain(name)}, "type": "log" if _is_geometric(list(ticks)) else "linear"}
+    if len(ticks) <= MOST_TICKS:
+        x_axis |= {"tickvals": list(ticks), "ticktext": list(map(plain, ticks.values()))}
+    y_axis = {"type": "log", "dtick": 1, "tickformat": ",~g"} if is_log_y else {"type": "linear", "rangemode": "tozero"}
+    layout = {"xaxis": x_axis, "yaxis": {"title": {"text": plain(scale.label)}, **y_axis}, "margin": MARGIN}
+    return {"data": traces, "layout": layout}
+
+
+def _is_geometric(ticks: Sequence[float]) -> bool:
+    """Whether ascending numbers span a wide range, and lie more evenly on a logarithmic axis than on a linear one."""
+    low = ticks[0]
+    high = ticks[-1]
+    if low <= 0 or high < LOG_X_RATIO * low:
+        return False
+    middle = median(ticks)
+    return abs(log(middle / low) / log(high / low) - 0.5) < abs((middle - low) / (high - low) - 0.5)
 
 
 def _trace(line: Line, x: str, scale: Scale, notes: Sequence[str]) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 from collections.abc import Mapping, Sequence
 
 from benchlake.dash_app.kit.nodes import Child, Node, el
+from benchlake.models import parameters
+from benchlake.models.dimensions import (
+    label_of,
+)
 from benchlake.models.selection import FILTER_KEYS
-
-LABELS = {"dut": "DUT", "dut_version": "Version", "nic": "NIC", "test_id": "Test id", "test_type": "Type"}
 
 
 def filter_bar(facets: Mapping[str, Sequence[tuple[str, int]]], counted: str, *extras: Child) -> Node:
@@ -11,6 +13,6 @@ def filter_bar(facets: Mapping[str, Sequence[tuple[str, int]]], counted: str, *e
 
     `counted` says what the counts are, such as "series".
     """
-    labels = {key: LABELS.get(key, key.replace("_", " ").capitalize()) for key in FILTER_KEYS}
-    menus = [{"key": key, "label": labels[key], "options": options} for key, options in facets.items()]
-    return el("FilterBar", extras, facets=menus, labels=labels, counted=counted)
+    labels = {key: label_of(key) for key in FILTER_KEYS}
+    menus = [{"key": key, "label": label_of(key), "options": options} for key, options in facets.items()]
+    return el("FilterBar", extras, facets=menus, labels=labels, counted=counted, parameterPrefix=parameters.PREFIX)

@@ -10,8 +10,12 @@ from benchlake.dash_app.naming import link_to_test
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.measurements import select_results
-from benchlake.etl.snapshot.search import Matches, search
+from benchlake.etl.snapshot.search import SEARCHED_DIMENSIONS, Matches, search
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimensions import (
+    TESTBED,
+    VERSIONED,
+)
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.versions import short_version
@@ -25,15 +29,7 @@ LINKS: dict[str, Callable[[Entry], str]] = {
     "commit": lambda entry: link("/jobs", commit=entry["name"]),
     "build": lambda entry: link("/build", job=entry["job"], build=entry["name"]),
 }
-DIMENSIONS = {
-    "testbed": "Testbed",
-    "test_type": "Type",
-    "area": "Area",
-    "nic": "NIC",
-    "driver": "Driver",
-    "frame_size": "Frame size",
-    "cores": "Cores",
-}
+_TEST_COLUMNS = [Column(each.key, each.label) for each in (TESTBED, *SEARCHED_DIMENSIONS) if each is not VERSIONED]
 PLACEHOLDER = "Words in any order: a test, a job, a build, a commit or an alert"
 CSIT_PLACEHOLDER = "Words in any order, or tags: mrr and (1c or 2c) and not imix"
 
@@ -81,7 +77,7 @@ def _tables(request: Request, found: Matches, text: str) -> list[kit.Node]:
     others = found.others.drop("exact")
     test_columns = [
         Column("test", "Test", lambda row: el("a", row["test"] or row["test_id"], href=link_to_test(row)), wrap=True),
-        *(Column(name, label) for name, label in DIMENSIONS.items() if tests[name].is_not_null().any()),
+        *(column for column in _TEST_COLUMNS if tests[column.name].is_not_null().any()),
     ]
     other_columns = [
         Column("type", "What"),

@@ -1,13 +1,10 @@
 """The optional settings file, which chooses a report's chapters and sections."""
 
-import tomllib
 from pathlib import Path
 
 import msgspec
 
-from benchlake.models.errors import UsageError
-
-LARGEST_FILE = 1_000_000
+from benchlake.etl.storage.toml_files import read_toml
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,14 +25,7 @@ class Outline(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename={"
 
 
 def read_outline(path: Path) -> Outline:
-    try:
-        with path.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
-        if len(data) > LARGEST_FILE:
-            raise ValueError(f"it has more than {LARGEST_FILE:,} bytes")
-        return msgspec.convert(tomllib.loads(data.decode("utf-8-sig")), Outline)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}; give the report's settings file") from error
-    except (ValueError, RecursionError) as error:
-        cure = "write TOML with title, tags, chapters, and [[section]] tables of title, tags and views"
-        raise UsageError(f"{path}: {error}; {cure}") from error
+    """The outline in a TOML file. Raises UsageError if it cannot be read."""
+    return read_toml(
+        path, Outline, "write TOML with title, tags, chapters, and [[section]] tables of title, tags and views"
+    )

@@ -15,6 +15,9 @@ from benchlake.etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
 from benchlake.etl.queries.releases.versions import settled_mask
 from benchlake.etl.snapshot.matching import matching_values, result_mask, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimensions import (
+    GROUPING,
+)
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.versions import natural_key
@@ -125,8 +128,8 @@ class Subject:
         if not self.outline.sections:
             for testbed in values(self.results, "testbed"):
                 own = self.results.filter(testbed=testbed) if testbed else self.results
-                for area in values(own, "area"):
-                    yield Part(testbed, area or "All tests", self.narrowed(testbed=testbed, area=area))
+                for group in values(own, GROUPING.key):
+                    yield Part(testbed, group or "All tests", self.narrowed(testbed=testbed, **{GROUPING.key: group}))
 
 
 def values(results: pl.DataFrame, column: str) -> list[str]:

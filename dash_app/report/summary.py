@@ -13,6 +13,9 @@ from benchlake.dash_app.report.comparisons import overview
 from benchlake.dash_app.report.notes import alerts_table, own_alerts
 from benchlake.dash_app.report.subject import Sheet, Subject
 from benchlake.dash_app.request import Request
+from benchlake.models.dimensions import (
+    VERSIONED,
+)
 from benchlake.models.versions import version_key
 
 MOST_ALERTS = 10
@@ -56,7 +59,7 @@ def _summary(subject: Subject, request: Request) -> Child:
 
 def _facts(subject: Subject) -> Child:
     times = subject.results["start_time"]
-    tested = subject.results.select("dut", "dut_version").unique().rows()
+    tested = subject.results.select(VERSIONED.key, "dut_version").unique().rows()
     versions = sorted((" ".join(filter(None, each)) for each in tested), key=version_key)
     return kit.facts(
         {
@@ -69,13 +72,19 @@ def _facts(subject: Subject) -> Child:
 
 
 def _testbeds(request: Request, results: pl.DataFrame) -> Child:
-    rows = results.group_by(pl.col("testbed", "dut").cast(pl.String)).agg(
+    rows = results.group_by(pl.col("testbed", VERSIONED.key).cast(pl.String)).agg(
         tests=pl.col("test_index").n_unique(),
         builds=pl.col("run_index").n_unique(),
         passed=pl.col("passed").sum(),
         failed=(~pl.col("passed")).sum(),
     )
-    labels = {"testbed": "Testbed", "dut": "DUT", "tests": "Tests", "builds": "Builds", "passed": "Passed"}
+    labels = {
+        "testbed": "Testbed",
+        VERSIONED.key: VERSIONED.label,
+        "tests": "Tests",
+        "builds": "Builds",
+        "passed": "Passed",
+    }
     columns = [Column(name, label) for name, label in labels.items() if rows[name].count()]
     columns.append(Column("failed", "Failed", failed_count))
-    return kit.table(request, rows.sort("testbed", "dut"), columns, title="What ran", filename="testbeds.csv")
+    return kit.table(request, rows.sort("testbed", VERSIONED.key), columns, title="What ran", filename="testbeds.csv")

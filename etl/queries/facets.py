@@ -1,6 +1,6 @@
 """For each filter key, its values and how many tests each would select."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,19 +8,41 @@ import polars as pl
 from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
-from benchlake.etl.snapshot.matching import conditions, result_mask
+from benchlake.etl.snapshot.matching import conditions, filtered_column, result_mask
+from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models import parameters
+from benchlake.models.arrays import Mask
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    BY_KEY,
+    SUITE,
+    is_parameter_key,
+    keys_of,
+)
+from benchlake.models.parameterised import match_key, value_order
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from benchlake.models.versions import natural_key
 
+ANY_PARAMETER = f"{parameters.PREFIX}*"
+"""Among the keys that `facets` is asked for, this stands for the parameters of the selected tests."""
 FACET_KEYS = (
-    *("testbed", "dut", "area", "test", "test_type", "metric", "nic", "driver", "frame_size", "cores"),
+    *keys_of(Aspect.LOCATION),
+    *keys_of(Aspect.SUBJECT),
+    "test",
+    *keys_of(Aspect.METHOD),
+    "metric",
+    *keys_of(Aspect.SETUP),
+    ANY_PARAMETER,
     *("host", "tag", "job", "branch", "release"),
 )
 STREAM_KEYS = ("stream", "release", "branch", "kind", "job", "side", "build", "commit", "dut_version")
 """Filters that can ask for results outside the trending streams."""
-_RESULT_KEYS = tuple(key for key in FACET_KEYS if key not in SERIES_KEYS)
+MOST_PARAMETER_MENUS = 12
+"""About one row of the filter bar. Of a lake's hundreds of parameters, choosing a suite brings up its own."""
+_COLUMN_KEYS = tuple(key for key in FACET_KEYS if key != ANY_PARAMETER)
+_RESULT_KEYS = tuple(key for key in _COLUMN_KEYS if key not in SERIES_KEYS)
 
 Facets = dict[str, list[tuple[str, int]]]
 
@@ -48,37 +70,94 @@ class _Profiles(NamedTuple):
     values: dict[str, list[str]]
 
 
+class _ParameterValues(NamedTuple):
+    """The values of all parameters in one list, so that one pass counts them all."""
+
+    members: _Members
+    """Its rows are variants: the distinct pairs of a test and its parameters."""
+    variant_of_profile: NDArray[np.uint32]
+    values: list[str]
+    codes: dict[str, range]
+    """For each filter key in lower case, its places in `values`."""
+
+
 def facets(
     snapshot: Snapshot, selection: Selection, keys: Sequence[str] = FACET_KEYS, *, trending_only: bool = False
 ) -> Facets:
-    """Each key is counted under the other keys' filters, so that more of its values can be added.
+    """The menus of these keys: each one's values, with the number of tests that choosing the value would give.
 
+    Each key is counted under the other keys' filters, so that more of its values can be added.
     A key with the same value everywhere is left out, and so is a value with no test, unless it is chosen.
     `trending_only` does not apply to STREAM_KEYS, which lead to the other streams.
     """
     profiles = _profiles(snapshot)
     tests = profiles.table["test_index"].to_numpy()
+    counted_keys = {*_RESULT_KEYS, *(key for key, _ in selection.filters if is_parameter_key(key))}
     present = np.zeros(len(tests), bool)
-    present[profiles.of_result[result_mask(snapshot, selection.without(*_RESULT_KEYS))]] = True
+    present[profiles.of_result[result_mask(snapshot, selection.without(*counted_keys))]] = True
     masks = {
         key: profiles.table.select(pl.all_horizontal(found).fill_null(False)).to_series().to_numpy()
-        for key in _RESULT_KEYS
+        for key in counted_keys
         if (found := conditions(snapshot, selection, [key]))
     }
     if found := conditions(snapshot, selection, SERIES_KEYS):
         masks["metric"] = np.isin(tests, snapshot.series.filter(found)["test_index"].to_numpy())
 
-    def count(key: str) -> dict[int, int]:
+    def selected_without(key: str) -> Mask:
         needed = [present, *(mask for other, mask in masks.items() if other != key)]
         if trending_only and key not in STREAM_KEYS:
             needed.append(profiles.table["trending"].to_numpy())
-        rows = np.logical_and.reduce(needed)
-        if key == "metric":
-            rows = np.isin(snapshot.series["test_index"].to_numpy(), tests[rows], kind="table")
-        return profiles.members[key].tests_by_value(rows)
+        rows: Mask = np.logical_and.reduce(needed)
+        return rows
 
-    shown = [key for key in keys if key in profiles.members]
-    return {key: _options(profiles.values[key], count(key), selection.values(key)) for key in shown}
+    menus: Facets = {}
+    for key in keys:
+        if is_parameter_key(key):
+            menus |= _parameter_menus(snapshot, selection, key, selected_without)
+        elif key in profiles.members:
+            rows = selected_without(key)
+            if key == "metric":
+                rows = np.isin(snapshot.series["test_index"].to_numpy(), tests[rows], kind="table")
+            options = _options(profiles.values[key], profiles.members[key].tests_by_value(rows), selection.values(key))
+            if options or key != SUITE.key:
+                menus[key] = options
+    return menus
+
+
+def _parameter_menus(
+    snapshot: Snapshot, selection: Selection, wanted: str, selected_without: Callable[[str], Mask]
+) -> Facets:
+    """The menu of one parameter, or for ANY_PARAMETER those of the chosen and the most useful ones."""
+    index = parameter_index(snapshot)
+    if not index:
+        return {}
+    known = _parameter_values(snapshot)
+
+    def count(profiles: Mask) -> dict[int, int]:
+        variants = np.zeros(len(profiles), bool)
+        variants[known.variant_of_profile[profiles]] = True
+        return known.members.tests_by_value(variants)
+
+    under_all_filters = count(selected_without(wanted if wanted == ANY_PARAMETER else wanted.lower()))
+    menus = {}
+    for key in index if wanted == ANY_PARAMETER else index.keys() & {wanted.lower()}:
+        typed = selection.values(key)
+        chosen = {match_key(piece.strip()) for text in typed for piece in (text, *text.split(","))}
+        counts = count(selected_without(key)) if typed else under_all_filters
+        options = [
+            (known.values[code], counts.get(code, 0))
+            for code in known.codes[key]
+            if code in counts or (chosen and match_key(known.values[code]) in chosen)
+        ]
+        is_same_everywhere = len(known.codes[key]) == 1 and options and options[0][1] == len(snapshot.tests)
+        if options and not is_same_everywhere:
+            menus[key] = options
+
+    def usefulness(key: str) -> tuple[bool, bool, int]:
+        return bool(selection.values(key)), len(menus[key]) > 1, sum(tests for _, tests in menus[key])
+
+    shown = sorted(menus, key=usefulness, reverse=True)[:MOST_PARAMETER_MENUS]
+    return {index[key].key: menus[key] for key in sorted(shown)}
 
 
 def _options(values: list[str], counts: dict[int, int], typed: list[str]) -> list[tuple[str, int]]:
@@ -92,25 +171,63 @@ def _options(values: list[str], counts: dict[int, int], typed: list[str]) -> lis
 
 @per_snapshot
 def _profiles(snapshot: Snapshot) -> _Profiles:
-    varying = ("test_index", "hosts", "tags", "job", "branch", "release")
+    varying = ["test_index", "hosts", "tags", "job", "branch", "release"]
+    if parameter_index(snapshot):
+        varying.append("parameters")
     first = pl.col("result_index").min().over(varying)
     firsts, of_result = np.unique(snapshot.results.select(first).to_series().to_numpy(), return_inverse=True)
-    columns = [LIST_COLUMNS.get(key, key) for key in _RESULT_KEYS]
-    table = snapshot.results.select("test_index", "trending", *columns)[firsts]
+    columns = dict.fromkeys(["test_index", "trending", "parameters", *map(filtered_column, _RESULT_KEYS)])
+    table = snapshot.results.select(list(columns))[firsts]
     members = {}
     values = {}
-    for key in FACET_KEYS:
+    for key in _COLUMN_KEYS:
         source = snapshot.series if key in SERIES_KEYS else table
-        rows = source.select("test_index", value=pl.col(LIST_COLUMNS.get(key, key)).cast(pl.String)).with_row_index(
-            "row"
-        )
+        rows = source.select("test_index", value=_listed_values(source, key)).with_row_index("row")
         if rows["value"].n_unique() < 2:
             continue
         if key in LIST_COLUMNS:
             rows = rows.with_columns(pl.col("value").str.split(LIST_SEPARATOR)).explode("value")
         rows = rows.filter(pl.col("value") != "")
         values[key] = sorted(rows["value"].unique(), key=natural_key)
-        codes = rows["value"].cast(pl.Enum(values[key])).to_physical().to_numpy().astype(np.int64)
-        pairs, pair_of_row = np.unique(codes << 32 | rows["test_index"].to_numpy(), return_inverse=True)
-        members[key] = _Members(rows["row"].to_numpy(), pair_of_row.astype(np.uint32), (pairs >> 32).astype(np.uint32))
+        members[key] = _members(rows.with_columns(code=pl.col("value").cast(pl.Enum(values[key])).to_physical()))
     return _Profiles(table, of_result.astype(np.uint32), members, values)
+
+
+def _listed_values(rows: pl.DataFrame, key: str) -> pl.Expr:
+    """Each row's entry in a key's menu, or null if it has none."""
+    if key not in BY_KEY:
+        return pl.col(filtered_column(key)).cast(pl.String)
+    dimension = BY_KEY[key]
+    values = pl.lit(dimension.values(rows).cast(pl.String))
+    return pl.when(pl.col(dimension.unlisted_with).is_null()).then(values) if dimension.unlisted_with else values
+
+
+@per_snapshot
+def _parameter_values(snapshot: Snapshot) -> _ParameterValues:
+    values: list[str] = []
+    codes = {}
+    texts = []
+    for key, parameter in parameter_index(snapshot).items():
+        ordered = sorted(parameter.spellings.values(), key=value_order)
+        codes[key] = range(len(values), len(values) + len(ordered))
+        values += ordered
+        texts += [parameter.texts[match_key(value)] for value in ordered]
+    code_of_text = pl.DataFrame(
+        {
+            "code": np.repeat(np.arange(len(values)), [len(own) for own in texts]),
+            "parameters": pl.Series([text for own in texts for text in own], dtype=pl.String),
+        }
+    )
+    # A variant goes by the row of its first profile.
+    profiles = _profiles(snapshot).table.select("test_index", "parameters").with_row_index("row")
+    profiles = profiles.with_columns(pl.col("row").min().over("test_index", "parameters"))
+    variants = profiles.unique("row").cast({"parameters": pl.String})
+    members = _members(variants.join(code_of_text, "parameters"))
+    return _ParameterValues(members, profiles["row"].to_numpy(), values, codes)
+
+
+def _members(rows: pl.DataFrame) -> _Members:
+    """From the columns `row`, `test_index`, and `code`: the number of a value that the row has."""
+    codes = rows["code"].to_numpy().astype(np.int64)
+    pairs, pair_of_row = np.unique(codes << 32 | rows["test_index"].to_numpy(), return_inverse=True)
+    return _Members(rows["row"].to_numpy(), pair_of_row.astype(np.uint32), (pairs >> 32).astype(np.uint32))

@@ -9,11 +9,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.search import matching_tests
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.job_names import build_number
+from benchlake.models.dimensions import (
+    BY_KEY,
+    DIMENSIONS,
+    is_parameter_key,
+    label_of,
+)
+from benchlake.models.parameterised import match_key
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from benchlake.models.tag_expressions import evaluate, parse, terms
 from benchlake.models.versions import without_build_tail
@@ -21,7 +29,7 @@ from benchlake.models.versions import without_build_tail
 SHORTEST_COMMIT = 4
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "release": lambda text: text.removeprefix("rls").replace(".", ""),
-    "driver": lambda text: text.replace("-", "_"),
+    **{dimension.key: dimension.respell for dimension in DIMENSIONS if dimension.respell},
 }
 _indexes: WeakKeyDictionary[Snapshot, dict[str, dict[str, list[str]]]] = WeakKeyDictionary()
 
@@ -52,6 +60,7 @@ def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]
 
 
 def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) -> list[pl.Expr]:
+    """What a row must meet for the filters of these keys. The row needs the `filtered_column` of each."""
     found = []
     for key in keys:
         if key == "search":
@@ -60,14 +69,24 @@ def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) ->
             continue
         matches = [matching_values(snapshot, key, text) for text in selection.values(key)]
         if key in LIST_COLUMNS:
-            found += [pl.col(LIST_COLUMNS[key]).is_in(values) for values in matches]
+            found += [pl.col(filtered_column(key)).is_in(values) for values in matches]
         elif matches:
-            found.append(pl.col(key).is_in([value for values in matches for value in values]))
+            found.append(pl.col(filtered_column(key)).is_in([value for values in matches for value in values]))
     return found
 
 
+def filtered_column(key: str) -> str:
+    """The column that a filter key looks at."""
+    if is_parameter_key(key):
+        return "parameters"
+    return BY_KEY[key].column if key in BY_KEY else LIST_COLUMNS.get(key, key)
+
+
 def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
-    """The stored values that a filter's text names, in any case. A comma in a stored name is just a comma."""
+    """The values of `filtered_column` that a filter's text names, in any case.
+
+    A comma in a stored name is just a comma.
+    """
     if key == "search":
         return snapshot.tests["test_id"].filter(matching_tests(snapshot, text)).unique().to_list()
     index = _index(snapshot, key)
@@ -78,7 +97,7 @@ def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
     if key == "commit":  # hashes are shortened to different lengths
         prefixes = tuple(piece for piece in wanted if len(piece) >= SHORTEST_COMMIT)
         wanted += [name for name in index if name.startswith(prefixes) or any(p.startswith(name) for p in prefixes)]
-    spell = _SPELLINGS.get(key, str)
+    spell = match_key if is_parameter_key(key) else _SPELLINGS.get(key, str)
     return [value for piece in wanted for value in index.get(piece) or index.get(spell(piece), [])]
 
 
@@ -86,6 +105,9 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
     """A line for each filter that names nothing in the lake, with the nearest value that does."""
     lines = []
     for key, text in selection.filters:
+        if is_parameter_key(key) and key.lower() not in parameter_index(snapshot):
+            lines.append(_unknown_parameter(snapshot, key))
+            continue
         names = {} if key == "search" else _index(snapshot, key)
         unknown = [] if matching_values(snapshot, key, text) else [text]
         if key == "tag" and _is_expression(names, text):
@@ -96,6 +118,12 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
             nearest = difflib.get_close_matches(value.casefold()[:200], names, n=1)
             lines.append(f"no result has {key}={value}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
     return lines
+
+
+def _unknown_parameter(snapshot: Snapshot, key: str) -> str:
+    known = {parameter.name.lower(): parameter.key for parameter in parameter_index(snapshot).values()}
+    nearest = difflib.get_close_matches(label_of(key).lower()[:200], known, n=1)
+    return f"no result has {key}" + (f"; did you mean {known[nearest[0]]}?" if nearest else "")
 
 
 def _is_expression(index: dict[str, list[str]], text: str) -> bool:
@@ -115,13 +143,15 @@ def _tagged(index: dict[str, list[str]], text: str) -> list[str]:
 
 def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
     """For each name in lower case, the stored values that it stands for."""
+    if is_parameter_key(key):
+        parameter = parameter_index(snapshot).get(key.lower())
+        return parameter.texts if parameter else {}
     indexes = _indexes.setdefault(snapshot, {})
     if key not in indexes:
-        column = (snapshot.series if key in SERIES_KEYS else snapshot.results)[LIST_COLUMNS.get(key, key)]
+        column = (snapshot.series if key in SERIES_KEYS else snapshot.results)[filtered_column(key)]
         index = defaultdict(list)
         for value in column.unique().drop_nulls().to_list():
-            names = value.split(LIST_SEPARATOR) if key in LIST_COLUMNS else [value]
-            for name in {*names, without_build_tail(value)} if key == "dut_version" else names:
+            for name in _names_for(key, value):
                 index[name.casefold()].append(value)
         if key == "build":
             for build, branch in snapshot.results.select("build", "branch").unique().rows():
@@ -129,3 +159,14 @@ def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
                     index[number.casefold()].append(build)
         indexes[key] = dict(index)
     return indexes[key]
+
+
+def _names_for(key: str, stored: str) -> Iterable[str]:
+    """The filter values that find one stored value."""
+    if key in LIST_COLUMNS:
+        return stored.split(LIST_SEPARATOR)
+    if key == "dut_version":
+        return {stored, without_build_tail(stored)}
+    if key in BY_KEY and (read := BY_KEY[key].read):
+        return filter(None, [read(stored)])
+    return [stored]

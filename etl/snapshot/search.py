@@ -8,14 +8,19 @@ import polars as pl
 
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.parameter_index import decoded_parameters
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    of_aspects,
+)
 from benchlake.models.tag_expressions import Expression, evaluate, is_plain, parse, terms
 
-TEST_WORDS = ("test_id", "testbed", "test", "test_type", "dut", "area", "nic", "driver", "frame_size", "cores")
-# These are short and occur inside other names, as `1c` does in the NIC `100ge2p1cx7`. They match only as a whole.
-WHOLE_WORDS = ("cores", "frame_size", "test_type")
+SEARCHED_DIMENSIONS = of_aspects(Aspect.METHOD, Aspect.SUBJECT, Aspect.SETUP)
+TEST_WORDS = ("test_id", "testbed", "test", *(dimension.key for dimension in SEARCHED_DIMENSIONS))
+WHOLE_WORDS = tuple(dimension.key for dimension in SEARCHED_DIMENSIONS if dimension.is_whole_word)
 ENTRIES = pl.Schema({"type": pl.String(), "name": pl.String(), "detail": pl.String(), "job": pl.String(), "time": TIME})
 SHORTEST_HASH = 7
 
@@ -38,7 +43,7 @@ class _Tests(NamedTuple):
 
 def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str) -> Matches:
     """`alerts` is a board's. No text matches everything."""
-    tests = snapshot.tests.select(pl.col(*TEST_WORDS, "stream", "tags").cast(pl.String), "trending")
+    tests = _with_dimensions(snapshot).select(pl.col(*TEST_WORDS, "stream", "tags").cast(pl.String), "trending")
     others = pl.concat([_alert_entries(alerts), _entries(snapshot)])
     words: list[str] = []
     if text.strip():
@@ -76,7 +81,7 @@ def matching_tests(snapshot: Snapshot, text: str) -> Mask:
 
 def _is_name(snapshot: Snapshot, word: str) -> bool:
     tests = _tests(snapshot)
-    return word in tests.tagged or word in tests.text
+    return word in tests.tagged or word in tests.whole or word in tests.text
 
 
 def _has_word(entries: pl.DataFrame, word: str) -> Mask:
@@ -88,8 +93,14 @@ def _has_word(entries: pl.DataFrame, word: str) -> Mask:
 
 
 @per_snapshot
+def _with_dimensions(snapshot: Snapshot) -> pl.DataFrame:
+    """`snapshot.tests` with a column for every searched dimension, stored or not."""
+    return snapshot.tests.with_columns(dimension.values(snapshot.tests) for dimension in SEARCHED_DIMENSIONS)
+
+
+@per_snapshot
 def _tests(snapshot: Snapshot) -> _Tests:
-    tests = snapshot.tests.select(pl.col(*TEST_WORDS, "tags").cast(pl.String).fill_null(""))
+    tests = _with_dimensions(snapshot).select(pl.col(*TEST_WORDS, "tags").cast(pl.String).fill_null(""))
     lines = [" ".join(dict.fromkeys(row)).casefold() for row in tests.select(TEST_WORDS).iter_rows()]
     tagged = defaultdict(list)
     whole = defaultdict(list)
@@ -98,6 +109,11 @@ def _tests(snapshot: Snapshot) -> _Tests:
             tagged[tag].append(index)
         for value in values:
             whole[value.casefold()].append(index)
+    # `size=8` finds that parameter however the id spells it, and does not find size=80.
+    decoded = decoded_parameters(snapshot)
+    for index, text in enumerate(snapshot.tests["parameters"] if decoded else ()):
+        for name, value in decoded.get(text, {}).items():
+            whole[f"{name}={value}".casefold()].append(index)
     tagged.pop("", None)
     words = {word for line in lines for word in line.split()}
     return _Tests(pl.Series(lines, dtype=pl.String), dict(tagged), dict(whole), " ".join(words))

@@ -90,11 +90,12 @@ def _options(request: Request) -> Child:
 
 
 def _on_both(sides: Sides) -> set[str]:
-    return dict(sides["ref"]).keys() & dict(sides["cmp"]).keys()
+    return {key.lower() for key, _ in sides["ref"]} & {key.lower() for key, _ in sides["cmp"]}
 
 
 def _filters(snapshot: Snapshot, where: Selection, overridden: set[str]) -> Child:
-    return kit.filter_bar(facets(snapshot, where, [key for key in FACET_KEYS if key not in overridden]), "tests")
+    menus = facets(snapshot, where, [key for key in FACET_KEYS if key not in overridden])
+    return kit.filter_bar({key: options for key, options in menus.items() if key.lower() not in overridden}, "tests")
 
 
 def _header(request: Request, comparison: Comparison) -> Node:

@@ -6,7 +6,7 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.comparison import distributions_figure
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
-from benchlake.dash_app.naming import joined, link_to_test
+from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts import parts as alert_parts
 from benchlake.dash_app.pages.comparisons.tables import interval_text, mean_cell, verdict_badge
 from benchlake.dash_app.request import Request
@@ -15,6 +15,7 @@ from benchlake.etl.queries.comparisons.explanations import alerts_between, noted
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.row_notes import MOST_ROWS, ROW_NOTES, current
+from benchlake.models.dimension import NameLength
 from benchlake.models.metrics import describe
 
 
@@ -28,7 +29,10 @@ def row_drawer(request: Request, comparison: Comparison) -> Child:
         )
     row = found.row(0, named=True)
     title = joined(
-        row["test"] or row["test_id"], *map(row.get, ("testbed", "frame_size", "cores")), describe(row["metric"]).label
+        row["test"] or row["test_id"],
+        row["testbed"],
+        *dimension_words(row, NameLength.BRIEF),
+        describe(row["metric"]).label,
     )
     parts = [
         _distributions(comparison, found),

@@ -5,15 +5,20 @@ from dataclasses import replace
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
-from benchlake.dash_app.kit.filter_bar import LABELS
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import default_question, side_texts
 from benchlake.etl.queries.comparisons.side_choices import side_choices
-from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.facets import ANY_PARAMETER, facets
 from benchlake.etl.queries.releases.versions import VERSION_KEYS
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    keys_of,
+    label_of,
+)
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
 from benchlake.models.versions import short_version
@@ -25,9 +30,17 @@ SIDE_LABELS = {"ref": "Reference", "cmp": "Compared"}
 DATE_KEYS = tuple(f"{side}.{bound}" for side in SIDE_LABELS for bound in TIME_KEYS)
 """What the date inputs put in the address."""
 _PICKS = (
-    *("release", "dut_version", "commit", "build", "dates", "testbed", "host", "nic", "driver", "frame_size"),
-    *("cores", "metric", "dut", "area", "test", "test_type", "tag", "job", "branch"),
+    *("release", "dut_version", "commit", "build", "dates", "testbed", "host"),
+    *keys_of(Aspect.SETUP),
+    ANY_PARAMETER,
+    "metric",
+    *keys_of(Aspect.SUBJECT),
+    *(key for key in keys_of(Aspect.LOCATION) if key != "testbed"),
+    "test",
+    *keys_of(Aspect.METHOD),
+    *("tag", "job", "branch"),
 )
+"""The tabs of the drawer, in their order."""
 _PICKER_TABLE = ("values.q", "values.sort", "values.page")
 # Each of these says when, so choosing one drops the others.
 _MOMENTS = ({"release"}, *({key} for key in VERSION_KEYS), set(TIME_KEYS))
@@ -35,7 +48,7 @@ _MOMENTS = ({"release"}, *({key} for key in VERSION_KEYS), set(TIME_KEYS))
 
 def read_sides(snapshot: Snapshot, request: Request, where: Selection) -> tuple[Request, Sides]:
     """The sides in the address or else the default ones, and the request with its date inputs moved into them."""
-    sides = {side: split_pairs(request.get_all(side)) for side in SIDE_LABELS}
+    sides = {side: _spelled_as_offered(snapshot, split_pairs(request.get_all(side))) for side in SIDE_LABELS}
     if not any(sides.values()):
         try:
             question = default_question(snapshot, where)
@@ -59,10 +72,10 @@ def sides_bar(request: Request, sides: Sides, *options: Child) -> Child:
 
     def chip(side: str, pair: tuple[str, str]) -> Child:
         rest = _link(request, sides | {side: [other for other in sides[side] if other != pair]})
-        pick = "dates" if pair[0] in TIME_KEYS else pair[0] if pair[0] in _PICKS else first
+        pick = "dates" if pair[0] in TIME_KEYS else pair[0] if pair[0] in _picks(request.snapshot) else first
         name = el(
             "a",
-            el("span", _label(pair[0]), cls="muted"),
+            el("span", label_of(pair[0]), cls="muted"),
             " ",
             short_version(pair[1]),
             href=request.link(pick=pick, row=None),
@@ -82,19 +95,34 @@ def sides_bar(request: Request, sides: Sides, *options: Child) -> Child:
 def picker(snapshot: Snapshot, request: Request, sides: Sides, where: Selection) -> Child:
     if not request.get("pick"):
         return None
-    key = request.choice("pick", _PICKS)
+    picks = {name.lower(): name for name in _picks(snapshot)}
+    key = picks[request.choice("pick", picks)]
     fresh = request.without(*_PICKER_TABLE)
-    offered = [name for name in _PICKS if name == key or name in _offered(snapshot)]
-    names = [el("a", _label(name), href=fresh.link(pick=name), aria_current=name == key or None) for name in offered]
+    varying = {key, *_offered(snapshot), *facets(snapshot, where, [ANY_PARAMETER])}
+    offered = [name for name in picks.values() if name in varying]
+    names = [el("a", label_of(name), href=fresh.link(pick=name), aria_current=name == key or None) for name in offered]
     short = {side: texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}
     chosen = kit.facts({SIDE_LABELS[side]: ", ".join(words) or "everything else" for side, words in short.items()})
     body = _dates(sides) if key == "dates" else _values(snapshot, request, sides, where, key)
     return kit.drawer(fresh, "pick", "Choose sides", chosen, el("nav", names, cls="tabs picks"), body, wide=True)
 
 
+def _spelled_as_offered(snapshot: Snapshot, pairs: Pairs) -> Pairs:
+    """The pairs with each parameter's key in the letter case of its tab, so that its buttons show what is chosen."""
+    known = parameter_index(snapshot)
+    return [(known[key.lower()].key if key.lower() in known else key, value) for key, value in pairs]
+
+
+@per_snapshot
+def _picks(snapshot: Snapshot) -> list[str]:
+    """_PICKS, with all of this lake's parameters in their place."""
+    parameter_keys = [parameter.key for parameter in parameter_index(snapshot).values()]
+    return [key for pick in _PICKS for key in (parameter_keys if pick == ANY_PARAMETER else [pick])]
+
+
 @per_snapshot
 def _offered(snapshot: Snapshot) -> list[str]:
-    """What the lake's results differ in."""
+    """What the lake's results differ in, apart from parameters: those are offered for the filtered tests."""
     varying = {key for key in VERSION_KEYS if snapshot.results[key].drop_nulls().n_unique() > 1}
     varying |= {"dates", *facets(snapshot, Selection())}
     return [name for name in _PICKS if name in varying]
@@ -109,7 +137,7 @@ def _values(snapshot: Snapshot, request: Request, sides: Sides, where: Selection
     if choices.is_empty():
         return el("p", "The results do not differ in this.", cls="muted")
     columns = [
-        Column("value", _label(key), lambda row: short_version(row["value"]), wrap=True),
+        Column("value", label_of(key), lambda row: short_version(row["value"]), wrap=True),
         Column("job", "Job", wrap=True),
         Column("last_run", "Last run", lambda row: f"{row['last_run']:%Y-%m-%d}"),
         Column("tests", "Tests"),
@@ -160,7 +188,3 @@ def _with_sides(request: Request, sides: Sides) -> Request:
 
 def _link(request: Request, sides: Sides) -> str:
     return _with_sides(request, sides).link(row=None, page=None)
-
-
-def _label(key: str) -> str:
-    return LABELS.get(key, key.replace("_", " ").capitalize())

@@ -1,4 +1,4 @@
-"""The top of a comparison: its counts, a plot of all changes, and their means by area and testbed."""
+"""The top of a comparison: its counts, a plot of all changes, and their means by group and testbed."""
 
 import polars as pl
 
@@ -11,6 +11,12 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison, summarise
 from benchlake.etl.queries.trends.series import Row
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
+from benchlake.models.dimension import NameLength
+from benchlake.models.dimensions import (
+    GROUPING,
+    named_in,
+    stored_columns,
+)
 from benchlake.models.versions import natural_key
 
 FULL_TINT_PERCENT = 10
@@ -56,12 +62,11 @@ def _plot(rows: pl.DataFrame) -> Child:
     changes = rows.filter(change.is_finite()).select(
         pl.col("verdict").cast(pl.String),
         row="key",
-        line=pl.coalesce(pl.col("area").cast(pl.String), pl.col("metric").cast(pl.String)),
+        line=pl.coalesce(pl.col(GROUPING.key).cast(pl.String), pl.col("metric").cast(pl.String)),
         name=pl.concat_str(
             pl.coalesce("test", "test_id"),
             "testbed",
-            "frame_size",
-            "cores",
+            *stored_columns(named_in(NameLength.BRIEF)),
             "metric",
             separator=SEPARATOR,
             ignore_nulls=True,
@@ -81,12 +86,12 @@ def _plot(rows: pl.DataFrame) -> Child:
 
 def _means(request: Request, means: pl.DataFrame, least_percent: float) -> Child:
     """Of one kind of metric, since rates and delays make no mean together."""
-    if not means["area"].count() and means["testbed"].n_unique() < 2:
+    if not means[GROUPING.key].count() and means["testbed"].n_unique() < 2:
         return None
     kinds = means.select("family", "better").unique().rows()
     family, better = min(kinds, key=lambda kind: (list(FAMILIES).index(kind[0]), kind[1]))
-    cells = {(row["area"], row["testbed"]): row for row in means.filter(family=family, better=better).to_dicts()}
-    areas, testbeds = (
+    cells = {(row[GROUPING.key], row["testbed"]): row for row in means.filter(family=family, better=better).to_dicts()}
+    groups, testbeds = (
         sorted(set(names), key=lambda name: natural_key(name or "")) for names in zip(*cells, strict=True)
     )
 
@@ -97,20 +102,29 @@ def _means(request: Request, means: pl.DataFrame, least_percent: float) -> Child
         tint = 0 if abs(gain) < least_percent else 10 + 30 * min(1, abs(gain) / FULL_TINT_PERCENT)
         colour = f"color-mix(in srgb, var(--{'good' if gain > 0 else 'bad'}) {tint:.0f}%, var(--page))"
         href = request.link(
-            area=row["area"] or None, testbed=row["testbed"] or None, family=family, page=None, row=None
+            **{GROUPING.key: row[GROUPING.key] or None},
+            testbed=row["testbed"] or None,
+            family=family,
+            page=None,
+            row=None,
         )
         text = kit.percent_text(round(row["change_percent"], 1) or 0.0).removesuffix("%")
         return el(
             "td", el("a", text, href=href, title=kit.count_text(row["rows"], "row")), style={"background": colour}
         )
 
+    noun = GROUPING.label.lower()
     head = el("tr", el("td"), [el("th", testbed or "Any testbed", scope="col") for testbed in testbeds])
     body = [
-        el("tr", el("th", area or "Any area", scope="row"), [cell(cells.get((area, testbed))) for testbed in testbeds])
-        for area in areas
+        el(
+            "tr",
+            el("th", group or f"Any {noun}", scope="row"),
+            [cell(cells.get((group, testbed))) for testbed in testbeds],
+        )
+        for group in groups
     ]
     return kit.card(
         el("div", el("table", el("thead", head), el("tbody", body)), cls="change-means"),
-        title=f"{FAMILIES[family]} by {'area and ' if any(areas) else ''}testbed",
+        title=f"{FAMILIES[family]} by {noun} and testbed" if any(groups) else f"{FAMILIES[family]} by testbed",
         note=f"Geometric mean of the changes, in percent; {better} is better",
     )

@@ -6,7 +6,7 @@ import polars as pl
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
-from benchlake.dash_app.naming import joined, link_to_test
+from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts.parts import alert_link
 from benchlake.dash_app.request import File, Request
 from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, arranged, write
@@ -15,6 +15,7 @@ from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.triage.row_notes import ROW_NOTES
 from benchlake.models.comparison import BETTER, WORSE
+from benchlake.models.dimension import NameLength
 from benchlake.models.metrics import describe
 from benchlake.models.units import format_value, scale_for
 
@@ -84,7 +85,7 @@ def unpaired_table(request: Request, comparison: Comparison) -> Child:
 
 def name_cell(row: Row, href: str) -> Child:
     testbed = _both(row.get("ref_testbed", row["testbed"]), row["testbed"])
-    place = joined(testbed, *(row[key] for key in ("frame_size", "cores", "driver", "nic")))
+    place = joined(testbed, *dimension_words(row, NameLength.DETAILED))
     return [el("a", row["test"] or row["test_id"], href=href, title=row["test_id"]), el("small", place)]
 
 

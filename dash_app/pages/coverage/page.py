@@ -10,7 +10,7 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.coverage.tables import FAILED, TITLES, section_table
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.facets import ANY_PARAMETER, facets
 from benchlake.etl.queries.releases.coverage import (
     OTHER,
     covered_tests,
@@ -22,12 +22,17 @@ from benchlake.etl.queries.releases.coverage import (
 from benchlake.etl.queries.releases.versions import releases
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    GROUPING,
+    keys_of,
+)
 from benchlake.models.selection import Selection
 from benchlake.models.versions import natural_key
 
 MATRIX = "matrix"
 SECTIONS = {MATRIX: "What ran where", **TITLES}
-FACETS = ("testbed", "dut", "area", "test", "nic", "driver", "frame_size", "cores", "tag")
+FACETS = (*keys_of(Aspect.LOCATION, Aspect.SUBJECT), "test", *keys_of(Aspect.SETUP), ANY_PARAMETER, "tag")
 SHOWN_RELEASES = 6
 
 
@@ -122,17 +127,19 @@ def _tiles(request: Request, tests: pl.DataFrame) -> Child:
 
 
 def _matrix(request: Request, counts: pl.DataFrame) -> Child:
-    cells = {(cell["area"], cell["testbed"]): cell for cell in counts.iter_rows(named=True)}
+    cells = {(cell[GROUPING.key], cell["testbed"]): cell for cell in counts.iter_rows(named=True)}
     testbeds = sorted(counts["testbed"].unique(), key=lambda name: natural_key(name or ""))
-    has_areas = counts["area"].count() > 0
-    corner, unnamed = ("Area", "No area") if has_areas else ("Testbed", "Tests")
+    has_groups = counts[GROUPING.key].count() > 0
+    noun = GROUPING.label.lower()
+    corner = GROUPING.label if has_groups else "Testbed"
+    unnamed = f"No {noun}" if has_groups else "Tests"
     head = el("tr", el("th", corner, scope="col"), [el("th", name or "No testbed", scope="col") for name in testbeds])
     rows = [
-        el("tr", el("th", area or unnamed, scope="row"), [_cell(request, cells.get((area, bed))) for bed in testbeds])
-        for area in counts["area"].unique(maintain_order=True)
+        el("tr", el("th", group or unnamed, scope="row"), [_cell(request, cells.get((group, bed))) for bed in testbeds])
+        for group in counts[GROUPING.key].unique(maintain_order=True)
     ]
     table = el("div", el("table", el("thead", head), el("tbody", rows)), cls="table table-scroll coverage-matrix")
-    note = "How many ran in each area on each testbed. An empty cell ran nothing." if has_areas else None
+    note = f"How many ran in each {noun} on each testbed. An empty cell ran nothing." if has_groups else None
     download = kit.download_button(request, "coverage-matrix.csv", lambda: counts)
     return kit.card(table, title=SECTIONS[MATRIX], note=note, aside=download, flush=True)
 
@@ -142,5 +149,5 @@ def _cell(request: Request, cell: Row | None) -> Child:
         return el("td")
     faults = [el("small", f"{cell[status]:,} {status}") for status in ("failed", "mixed") if cell[status]]
     tone = "bad" if cell["failed"] else "warn" if cell["mixed"] else "good"
-    href = request.link(area=cell["area"], testbed=cell["testbed"] or None, view=cell["section"])
+    href = request.link(**{GROUPING.key: cell[GROUPING.key]}, testbed=cell["testbed"] or None, view=cell["section"])
     return el("td", el("a", f"{cell['tests']:,}", faults, href=href, cls=tone))

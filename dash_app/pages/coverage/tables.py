@@ -5,10 +5,15 @@ import polars as pl
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test
+from benchlake.dash_app.pages.columns import dimension_columns
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.releases.coverage import OTHER, PERCENTILES
 from benchlake.etl.queries.trends.series import Row
+from benchlake.models.dimension import NameLength
+from benchlake.models.dimensions import (
+    named_in,
+)
 from benchlake.models.metrics import DIRECTIONS, LOADS
 from benchlake.models.units import format_value
 
@@ -32,7 +37,7 @@ MESSAGE_LENGTH = 200
 
 
 def section_table(request: Request, section: str, rows: pl.DataFrame) -> Child:
-    places = [Column("suite", "Suite", _suite, wrap=True), Column("frame_size", "Frame"), Column("cores", "Cores")]
+    places = [Column("suite", "Suite", _suite, wrap=True), *dimension_columns(named_in(NameLength.BRIEF))]
     if rows["suite"].is_null().any():
         places[0] = Column("test_id", "Test", _suite, wrap=True)
     places.append(Column("testbed", "Testbed", lambda row: el("span", row["testbed"], cls="unbroken")))

@@ -17,6 +17,11 @@ from benchlake.etl.queries.lab.jobs import jobs, named_job, select_runs
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    VERSIONED,
+    keys_of,
+)
 from benchlake.models.selection import Selection
 
 VIEWS = {"jobs": "Jobs", "rejected": "Rejected files", "ingests": "Ingests"}
@@ -39,7 +44,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ]
     if view == "ingests" or snapshot.runs.is_empty():
         return [top, _ingests(request)]
-    menus = facets(snapshot, selection, ("testbed", "dut", "test_type", "branch", "release"))
+    menus = facets(snapshot, selection, ("testbed", VERSIONED.key, *keys_of(Aspect.METHOD), "branch", "release"))
     body = _jobs(snapshot, request, found) if view == "jobs" else _rejected(snapshot, request, selection)
     return [top, kit.filter_bar(menus, "tests"), body]
 

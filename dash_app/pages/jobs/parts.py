@@ -11,9 +11,15 @@ from benchlake.etl.queries.lab.jobs import rejected_files
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimension import Aspect, NameLength
+from benchlake.models.dimensions import (
+    columns_of,
+    named_in,
+    stored_columns,
+)
 from benchlake.models.versions import short_version
 
-NAME_COLUMNS = ("test", "frame_size", "cores", "driver", "test_type")
+NAME_COLUMNS = ("test", *stored_columns(named_in(NameLength.USUAL)), *columns_of(Aspect.METHOD))
 
 
 def duration_text(seconds: float | None) -> str | None:

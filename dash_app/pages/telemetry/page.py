@@ -6,6 +6,7 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import link_to_test
+from benchlake.dash_app.pages.columns import dimension_columns
 from benchlake.dash_app.pages.telemetry.history import LABEL_PREFIX, history_view
 from benchlake.dash_app.pages.telemetry.runs import difference_view, run_view
 from benchlake.dash_app.request import Request
@@ -14,6 +15,12 @@ from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.telemetry.runs import find_run, telemetry_tests
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimension import Aspect, NameLength
+from benchlake.models.dimensions import (
+    TESTBED,
+    named_in,
+    of_aspects,
+)
 
 VIEWS = {"history": "Over time", "run": "One run", "diff": "Difference"}
 OWN_KEYS = ("view", "counter", "by", "interfaces", "run", "ref")
@@ -60,11 +67,11 @@ def _tests_table(request: Request, tests: pl.DataFrame) -> Child:
     def suspect(row: Row) -> Child:
         return row["alert"] and el("a", row["suspect"], href=link(f"/alerts/{row['alert']}"))
 
-    places = {"testbed": "Testbed", "frame_size": "Frame", "cores": "Cores", "driver": "Driver", "test_type": "Type"}
+    places = dimension_columns([TESTBED, *named_in(NameLength.USUAL), *of_aspects(Aspect.METHOD)])
     columns = [
         Column("test_id", "Telemetry", pick),
         Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row)), wrap=True),
-        *(Column(name, label) for name, label in places.items() if tests[name].count()),
+        *(column for column in places if tests[column.name].count()),
         Column("stream", "Stream"),
         Column("runs", "Runs"),
         Column("suspect", "Open alert's suspect", suspect),

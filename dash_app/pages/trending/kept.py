@@ -9,7 +9,7 @@ from benchlake.dash_app.naming import full_name
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.choice import Choice, kept_name
 from benchlake.etl.queries.trends.series import Row
-from benchlake.models.selection import FILTER_KEYS, SERIES_KEYS
+from benchlake.models.selection import SERIES_KEYS, is_filter_key
 
 KEY = "keep"
 MOST_KEPT = 24
@@ -19,7 +19,7 @@ MOST_KEPT = 24
 def bar(request: Request, choice: Choice) -> Child:
     """The kept tests, and the offer to keep what the filters found."""
     found = choice.series.filter(~choice.series["is_kept"]).unique("test_index", maintain_order=True)
-    unfiltered = request.without(*(key for key in FILTER_KEYS if key not in SERIES_KEYS))
+    unfiltered = request.without(*(key for key, _ in request.pairs if is_filter_key(key) and key not in SERIES_KEYS))
     controls: list[Child] = [_chip(request, name, test) for name, test in choice.kept.items()]
     if 0 < len(found) <= MOST_KEPT - len(choice.kept) and unfiltered.pairs != request.pairs:
         label = "this test" if len(found) == 1 else f"these {len(found)} tests"

@@ -15,6 +15,7 @@ from benchlake.dash_app.pages.failures.parts import MESSAGE_COLUMN
 from benchlake.dash_app.pages.trending.details import explained
 from benchlake.dash_app.pages.trending.lab_notes import notes_card
 from benchlake.dash_app.pages.trending.point import point_drawer
+from benchlake.dash_app.pages.trending.scaling import AXIS_KEY, family_scaling
 from benchlake.dash_app.pages.trending.scope import SMALL_HEIGHT, VIEW_KEYS, Scope, lens_of, marks, view_switches
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
@@ -25,6 +26,7 @@ from benchlake.etl.queries.trends.relatives import SAME, relatives, summaries
 from benchlake.etl.queries.trends.series import IS_DETAIL, Row, Trend, preferring, shown_values
 from benchlake.etl.snapshot.matching import conditions, result_mask, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models import parameters
 from benchlake.models.arrays import Mask
 from benchlake.models.metrics import METRICS, describe
 from benchlake.models.selection import SERIES_KEYS, Selection
@@ -38,7 +40,7 @@ _TESTBED = Column("testbed", "Testbed")
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection = request.selection(*VIEW_KEYS).on_history()
+    selection = request.selection(AXIS_KEY, *VIEW_KEYS).on_history()
     tests = relatives(snapshot, request.get("test_id").strip())
     if tests.is_empty():
         return _directory(snapshot, request, selection)
@@ -46,7 +48,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     lens = lens_of(request)
     test_of_result = snapshot.results["test_index"].to_numpy()
     is_own = np.isin(test_of_result, tests["test_index"].to_numpy(), kind="table")
-    mask = is_own & result_mask(snapshot, selection.without("test_id", "stream"))
+    of_any_test = result_mask(snapshot, selection.without("test_id", "stream"))
+    mask = is_own & of_any_test
     place = pl.col("metric").cast(pl.String).replace_strict(_ORDER, default=len(_ORDER))
     series = snapshot.series.filter(pl.col("test_index").is_in(np.unique(test_of_result[mask]).tolist()))
     series = series.sort(place, pl.col("testbed").cast(pl.String), maintain_order=True)
@@ -54,9 +57,10 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     times = snapshot.results["history_time"]
     keep = [("keep", kept_name(row)) for row in current.unique("test_index", maintain_order=True).head(12).to_dicts()]
     setup = joined(*dict.fromkeys(test[key] for key in SAME[1:]))
+    all_setups: Child = [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))]
     header = kit.page_header(
         test["test"],
-        [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))] if setup else None,
+        all_setups if setup else _suite_and_parameters(test),
         kit.time_range(request, times),
         kit.button("Overlay", link("/trending", keep)) if keep else None,
         kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, current, lens)),
@@ -67,19 +71,31 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         wider = kit.button("Show all testbeds and times", link("/test", test_id=request.get("test_id")), primary=True)
         return [top, kit.empty_state("No values to draw", "It failed or did not run here.", wider), failures]
     scope = Scope.of(snapshot, request, mask, current, lens)
-    drawn = scope.trends(_charted(snapshot, selection, current))
+    charted = _charted(snapshot, selection, current)
+    drawn = scope.trends(charted)
     return [
         top,
         kit.row(view_switches(request), el("span", cls="spacer"), marks()),
         scope.notices(drawn),
         point_drawer(scope, drawn),
         _charts(scope, drawn),
+        family_scaling(snapshot, request, of_any_test, preferring(charted, pl.col("is_named") | pl.col("watched"))),
         _alerts(request, snapshot, series, mask),
         failures,
         _releases(scope, series.filter(~IS_DETAIL)) if contents(snapshot).releases else None,
         _metrics(scope, current),
         notes_card(request, drawn, scope.span),
     ]
+
+
+def _suite_and_parameters(test: Row) -> Child:
+    """Each is a link to the trends of all the tests that share it."""
+    own = parameters.decode(test["parameters"])
+    filters = {f"{name}={value}": (parameters.PREFIX + name, value) for name, value in own.items()}
+    if test["suite"]:
+        filters = {test["suite"]: ("suite", test["suite"]), **filters}
+    links = [el("a", label, href=link("/trending", [pair])) for label, pair in filters.items()]
+    return [[SEPARATOR if number else None, each] for number, each in enumerate(links)] or None
 
 
 def _of_stream(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:

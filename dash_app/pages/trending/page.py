@@ -11,12 +11,14 @@ from benchlake.dash_app.pages.trending import kept
 from benchlake.dash_app.pages.trending.details import changes_table
 from benchlake.dash_app.pages.trending.lab_notes import notes_card
 from benchlake.dash_app.pages.trending.point import point_drawer
+from benchlake.dash_app.pages.trending.scaling import AXIS_KEY, scaling_view
 from benchlake.dash_app.pages.trending.scope import VIEW_KEYS, Scope, lens_of, marks, view_switches
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.facets import STREAM_KEYS, facets
 from benchlake.etl.queries.measurements import export_batches, select_results
 from benchlake.etl.queries.output import Rows
 from benchlake.etl.queries.trends.choice import Choice, choose
+from benchlake.etl.queries.trends.scaling import scaling_axes
 from benchlake.etl.queries.trends.series import (
     AS_MEASURED,
     RECENT,
@@ -37,14 +39,14 @@ WIDEST_RATIO = 20
 CARDS_PER_PAGE = 12
 ROWS_PER_PAGE = 30
 FAMILIES = {"throughput": "Throughput", "bandwidth": "Bandwidth", "latency": "Latency", "other": "Other"}
-LAYOUTS = {"overlay": "Overlay", "grid": "Grid", "heatmap": "Heat map"}
+LAYOUTS = {"overlay": "Overlay", "grid": "Grid", "heatmap": "Heat map", "scaling": "Scaling"}
 
 Drawing = tuple[Child, Child, list[Trend]]
 """The layout's own controls, its charts, and what they show."""
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection = request.selection("layout", "family", kept.KEY, *VIEW_KEYS).on_history()
+    selection = request.selection("layout", "family", kept.KEY, AXIS_KEY, *VIEW_KEYS).on_history()
     choice = choose(snapshot, selection, request.get_all(kept.KEY))
     lens = lens_of(request)
     series = choice.series
@@ -70,11 +72,15 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 
     series = _arranged(series)
     can_overlay = series.select("test_index", "nth").n_unique() <= MOST_OVERLAID // (2 if lens.split else 1)
-    layouts = {name: label for name, label in LAYOUTS.items() if can_overlay or name != "overlay"}
+    is_possible = {"overlay": can_overlay, "scaling": bool(scaling_axes(snapshot, series))}
+    layouts = {name: label for name, label in LAYOUTS.items() if is_possible.get(name, True)}
     # A layout or family can drop out when a filter changes, which is no mistake in the link.
     if request.choice("layout", LAYOUTS) not in layouts:
         request = request.without("layout")
     layout = request.choice("layout", layouts)
+    if layout == "scaling":
+        switch = kit.row(kit.segmented(request, "layout", layouts))
+        return [top, switch, scaling_view(snapshot, request, choice.mask, series)]
     is_heat_map = layout == "heatmap"
     scope = Scope.of(snapshot, request, choice.mask, series, lens._replace(percent=lens.percent or is_heat_map))
     lens = scope.lens  # The CSV follows it.

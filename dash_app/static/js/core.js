@@ -14,10 +14,13 @@ function navigate(href, { replace = false } = {}) {
   dispatchEvent(new Event("locationchange"));
 }
 
+// `param.page` filters on a parameter; any other `NAME.page` is the page of a table.
+const isPageKey = (key) => /(^|\.)page$/.test(key) && !/^param\./i.test(key);
+
 /** The current address with some keys replaced; null or [] removes a key. Paging starts again. */
 function withQuery(changes) {
   const query = new URLSearchParams(location.search);
-  for (const key of [...query.keys()]) if (/(^|\.)page$/.test(key)) query.delete(key);
+  for (const key of [...query.keys()]) if (isPageKey(key)) query.delete(key);
   for (const [key, values] of Object.entries(changes)) {
     query.delete(key);
     for (const value of [values ?? []].flat()) query.append(key, value);

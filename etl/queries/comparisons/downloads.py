@@ -6,14 +6,14 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.etl.queries.comparisons.csit_layout import csit_layout
-from benchlake.etl.queries.comparisons.engine import DIMENSIONS, Comparison
+from benchlake.etl.queries.comparisons.engine import TEST_DESCRIPTION, Comparison
 from benchlake.etl.queries.comparisons.texts import markdown, plain_text
 from benchlake.etl.queries.output import csv_chunks
 
 COLUMNS = (
     *("testbed", "test_id", "metric", "unit", "ref_mean", "ref_stdev", "ref_n", "cmp_mean", "cmp_stdev", "cmp_n"),
     *("change_percent", "change_stdev", "p_value", "verdict", "change_low", "change_high", "borrowed_noise", "remark"),
-    *("software_percent", "environment_percent", "ref_failed", "cmp_failed", "better", *DIMENSIONS),
+    *("software_percent", "environment_percent", "ref_failed", "cmp_failed", "better", *TEST_DESCRIPTION),
     *("ref_testbed", "ref_test_id", "ref_metric", "ref_stream", "key"),
 )
 

@@ -17,12 +17,14 @@ from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.etl.snapshot.schemas import TEST_KEY
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.normalisation import factor, unknown_testbeds
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import columns_of
 from benchlake.models.errors import UsageError
 from benchlake.models.metrics import METRICS
 from benchlake.models.selection import SERIES_KEYS
 from benchlake.models.settings import Settings
 
-DIMENSIONS = ("dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_type", "stream")
+TEST_DESCRIPTION = (*columns_of(Aspect.SUBJECT, Aspect.SETUP), "test", *columns_of(Aspect.METHOD), "stream")
 _SPLIT = ("software_percent", "environment_percent")
 _RUN_COLUMNS = ("job", "build", "start_time", "dut_version", "hosts", "testbed", "test_id")
 _FAMILIES = {metric: info.family for metric, info in METRICS.items()}
@@ -35,7 +37,7 @@ class Comparison:
     """One for each pair, worst first. Text is Categorical or String, and what cannot be known is null.
 
     - `key`: safe in an address, and the same for the same two series whatever the filters, options and snapshot.
-    - `testbed test_id metric unit better family` and DIMENSIONS describe the compared side;
+    - `testbed test_id metric unit better family` and TEST_DESCRIPTION describe the compared side;
       `ref_testbed ref_test_id ref_metric ref_stream` the reference.
     - `ref_mean ref_stdev ref_n ref_failed`, and the same for `cmp`: over runs, with population deviations.
     - `change_percent change_stdev`, and the 95% interval `change_low change_high`, all in percent.
@@ -45,7 +47,7 @@ class Comparison:
     """
     unpaired: pl.DataFrame
     """A row for each test: status (failed, vanished or new), side (ref or cmp: where it failed, or where it ran),
-    testbed, test_id, metrics (those without a counterpart), runs, message, area, test and stream."""
+    testbed, test_id, metrics (those without a counterpart), runs, message, the GROUPING, test and stream."""
     warnings: list[str]
     snapshot: Snapshot
     sides: tuple[Side, Side]
@@ -86,7 +88,7 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
         for mask, selection in zip(chosen, question.selections, strict=True)
     )
     differing = _differing(question, ref, cmp)
-    ref, cmp = _with_kin(ref, cmp, differing)
+    ref, cmp = _with_kin(snapshot, ref, cmp, differing)
     pairs = paired(ref.series, cmp.series, differing)
     before = ref.series[pairs["ref_row"]]
     after = cmp.series[pairs["cmp_row"]]
@@ -111,9 +113,9 @@ def _differing(question: Question, ref: Side, cmp: Side) -> frozenset[str]:
     return question.differing | {"testbed"} if is_implied else question.differing
 
 
-def _with_kin(ref: Side, cmp: Side, differing: frozenset[str]) -> tuple[Side, Side]:
+def _with_kin(snapshot: Snapshot, ref: Side, cmp: Side, differing: frozenset[str]) -> tuple[Side, Side]:
     """`kin` numbers tests and their series so that counterparts have the same number."""
-    kin = pl.concat(identities(side.tests, differing) for side in (ref, cmp)).rank("dense")
+    kin = pl.concat(identities(snapshot, side.tests, differing) for side in (ref, cmp)).rank("dense")
 
     def numbered(side: Side, own: pl.Series) -> Side:
         series = side.series.with_columns(kin=own.gather(side.series["test_row"]))
@@ -124,7 +126,7 @@ def _with_kin(ref: Side, cmp: Side, differing: frozenset[str]) -> tuple[Side, Si
 
 def _described(ref: Side, cmp: Side, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     old = ref.tests.select(*TEST_KEY, "failed")[before["test_row"]]
-    new = cmp.tests.select("testbed", "test_id", *DIMENSIONS, "failed")[after["test_row"]]
+    new = cmp.tests.select("testbed", "test_id", *TEST_DESCRIPTION, "failed")[after["test_row"]]
     figures = [
         column.alias(f"{name}_{column.name.removesuffix('_index')}")
         for name, series, tests in (("ref", before, old), ("cmp", after, new))

@@ -5,35 +5,38 @@ from functools import lru_cache
 
 import polars as pl
 
+from benchlake.etl.queries.alike import without_parameters
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.csit import dimensions as csit
 from benchlake.models.csit.job_names import RELEASE_MARK
-from benchlake.models.csit.test_names import parse_test_id
+from benchlake.models.dimensions import (
+    BY_KEY,
+    DIMENSIONS,
+    SUITE,
+    is_parameter_key,
+)
 from benchlake.models.errors import UsageError
 
 MOST_PAIRS = 1_000_000
-_ID_KEYS = frozenset(
-    (
-        "testbed",
-        "test_id",
-        "test",
-        "dut",
-        "area",
-        "suite",
-        "nic",
-        "driver",
-        "frame_size",
-        "cores",
-        "test_type",
-        "metric",
-    )
-)
-_TOPOLOGY = re.compile(r"^\d+n(?:\d+l)?-")
-_THREADS = re.compile(r"^([^-]+-)\d+t(?=\d+c-)")
+_ID_KEYS = frozenset(("test_id", "test", "metric", *BY_KEY))
+"""Sides that differ in one of these may give their counterparts different ids or testbeds."""
 
 
-def identities(tests: pl.DataFrame, differing: frozenset[str]) -> pl.Series:
-    """For each row of `testbed` and `test_id`, a text that its counterparts on the other side share."""
+def identities(snapshot: Snapshot, tests: pl.DataFrame, differing: frozenset[str]) -> pl.Series:
+    """For some rows of `snapshot.tests`, a text that each shares with its counterparts on the other side."""
     keys = differing & _ID_KEYS
-    texts = [_identity(testbed or "", test_id, keys) for testbed, test_id in tests.select("testbed", "test_id").rows()]
+    names = tests["test_id"].to_list()
+    rests = [""] * len(tests)
+    if parameter_keys := frozenset(filter(is_parameter_key, differing)):
+        alike = without_parameters(snapshot, parameter_keys)[tests["test_index"]]
+        names = alike["name"].to_list()
+        rests = alike["rest"].to_list()
+    # The lake has no column for these dimensions, so only their values can show which words of an id they are.
+    for dimension in (each for each in DIMENSIONS if each.key in keys and each.source):
+        names = [_masked(name, value) for name, value in zip(names, dimension.values(tests), strict=True)]
+    suites = tests[SUITE.key].to_list() if SUITE.key in keys else [None] * len(tests)
+    rows = zip(tests["testbed"].to_list(), names, suites, rests, strict=True)
+    texts = [_identity(testbed or "", name, suite, keys) + rest for testbed, name, suite, rest in rows]
     return pl.Series("identity", texts, pl.String)
 
 
@@ -68,36 +71,25 @@ def _refuse_too_many(ref: pl.DataFrame, cmp: pl.DataFrame, key: list[str]) -> No
 
 
 @lru_cache(maxsize=65_536)
-def _identity(testbed: str, test_id: str, differing: frozenset[str]) -> str:
+def _identity(testbed: str, test_id: str, suite: str | None, differing: frozenset[str]) -> str:
     place = "" if "testbed" in differing else testbed
-    return f"{place}\n{_reduced_id(testbed, test_id, differing) if differing else test_id}"
+    return f"{place}\n{_reduced_id(testbed, test_id, suite, differing) if differing else test_id}"
 
 
-def _reduced_id(testbed: str, test_id: str, differing: frozenset[str]) -> str:
-    """The id less the words that differ. The rest stays, since two ids can share all their parsed columns."""
-    parsed = parse_test_id(test_id, testbed)
-    if "test_id" in differing or parsed.suite is None:
-        return "" if differing & {"test_id", "test"} else test_id
-    _, dut, kind, *areas, suite, case = test_id.lower().split(".")
-    if differing & {"testbed", "nic"}:
-        suite = _TOPOLOGY.sub("", suite)
-    if differing & {"testbed", "cores"}:
-        case = _THREADS.sub(r"\1", case)
-    if differing & {"test_type", "metric"}:
-        suite = suite.rpartition("-")[0]
-        case = case.rpartition("-")[0]
-    if "test" in differing:
-        suite = "" if "nic" in differing else parsed.nic or ""
-    for key in ("test", "nic", "driver", "frame_size", "cores"):
-        if key in differing and (word := getattr(parsed, key)):
-            suite = _without(word, suite)
-            case = _without(word, case)
-    kept = {"dut": dut, "kind": kind, "area": "/".join(areas), "suite": suite, "case": case}
-    return ".".join(text for key, text in kept.items() if key not in differing)
+def _reduced_id(testbed: str, test_id: str, suite: str | None, differing: frozenset[str]) -> str:
+    """The id less the words that differ. `suite` is given only if the sides differ in it."""
+    if "test_id" in differing:
+        return ""
+    if (reduced := csit.reduced_id(test_id, testbed, differing)) is not None:
+        return reduced
+    return "" if "test" in differing else test_id.removeprefix(suite or "")
 
 
-def _without(word: str, name: str) -> str:
-    for spelling in (word, word.replace("_", "-")):
-        if f"-{spelling}-" in f"-{name}-":
-            return f"-{name}-".replace(f"-{spelling}-", "-", 1).strip("-")
-    return name
+def _masked(test_id: str, value: str | None) -> str:
+    """The id with `*` for the value, wherever that is not part of a longer word or number."""
+    if not value:
+        return test_id
+    # A word may follow a number, as `udp` does in `ip4udp`.
+    before = r"(?<![0-9])" if value[0].isdigit() else r"(?<![a-z])"
+    after = r"(?![0-9])" if value[-1].isdigit() else r"(?![a-z])"
+    return re.sub(before + re.escape(value) + after, "*", test_id, flags=re.IGNORECASE)

@@ -12,6 +12,10 @@ from benchlake.etl.queries.releases.versions import releases
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.comparison import LEAST_PERCENT
+from benchlake.models.dimensions import (
+    is_parameter_key,
+    label_of,
+)
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
 from benchlake.models.versions import short_version
@@ -127,6 +131,11 @@ def _side(texts: Sequence[str]) -> Selection:
 
 
 def _label(texts: list[str]) -> str:
-    spelt_out = (*TIME_KEYS, "release", "build")
-    words = [f"{key} {value}" if key in spelt_out else short_version(value) for key, value in split_pairs(texts)]
-    return " ".join(words) or "the rest"
+    return " ".join(_label_word(key, value) for key, value in split_pairs(texts)) or "the rest"
+
+
+def _label_word(key: str, value: str) -> str:
+    """The value, after its key where it would say little alone."""
+    if is_parameter_key(key):
+        return f"{label_of(key)}={value}"
+    return f"{key} {value}" if key in (*TIME_KEYS, "release", "build") else short_version(value)

@@ -10,12 +10,16 @@ import polars as pl
 from benchlake.etl.queries.comparisons import Question, compare
 from benchlake.etl.queries.comparisons.sides import Side
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    columns_of,
+)
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 
 MOST_RELEASES = 6
-_NAMES = ["testbed", "test_id", "metric", "unit", "better", "test", "nic", "driver", "frame_size", "cores"]
+_NAMES = ["testbed", "test_id", "metric", "unit", "better", "test", *columns_of(Aspect.SETUP)]
 
 
 def side_by_side(snapshot: Snapshot, question: Question, releases: Sequence[str], settings: Settings) -> pl.DataFrame:

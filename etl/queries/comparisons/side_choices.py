@@ -5,14 +5,17 @@ import polars as pl
 from benchlake.etl.queries.facets import FACET_KEYS, facets
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimensions import (
+    is_parameter_key,
+)
 from benchlake.models.selection import Selection
 
 
 def side_choices(snapshot: Snapshot, where: Selection, key: str) -> pl.DataFrame:
     """`value` and its number of `tests`. Versions and builds come newest first, with `last_run`; builds with `job`."""
-    where = where.without(key)
-    if key in FACET_KEYS and key != "release":
-        options = facets(snapshot, where, [key]).get(key, [])
+    where = where.without(key.lower())
+    if is_parameter_key(key) or (key in FACET_KEYS and key != "release"):
+        options = next(iter(facets(snapshot, where, [key]).values()), [])
         return pl.DataFrame(options, {"value": pl.String, "tests": pl.Int64}, orient="row")
     results = select_results(snapshot, where).drop_nulls(key)
     groups = results.group_by(*(["job"] if key == "build" else []), value=key)

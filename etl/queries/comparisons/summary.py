@@ -5,17 +5,20 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.models.comparison import VERDICTS
+from benchlake.models.dimensions import (
+    GROUPING,
+)
 
 
 class Summary(NamedTuple):
     counts: dict[str, int]
     """The rows of each of VERDICTS."""
     means: pl.DataFrame
-    """area, testbed, family, better, rows, change_percent (the geometric mean), and gain_percent, in which more is
-    always better. Rates and delays are never in one mean, nor is a row with a mean of zero or less."""
+    """The GROUPING, testbed, family, better, rows, change_percent (the geometric mean), and gain_percent, in which more
+    is always better. Rates and delays are never in one mean, nor is a row with a mean of zero or less."""
 
 
-def summarise(rows: pl.DataFrame, by: tuple[str, ...] = ("area", "testbed")) -> Summary:
+def summarise(rows: pl.DataFrame, by: tuple[str, ...] = (GROUPING.key, "testbed")) -> Summary:
     """Of any rows of a comparison. `by` replaces the first columns of `means`."""
     counts = dict(rows["verdict"].value_counts().rows())
     keys = [*by, "family", "better"]

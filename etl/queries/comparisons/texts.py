@@ -7,6 +7,10 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons.engine import Comparison
 from benchlake.etl.queries.comparisons.summary import summarise
+from benchlake.models.dimensions import (
+    GROUPING,
+    label_of,
+)
 from benchlake.models.markdown import markdown_table
 from benchlake.models.units import format_value
 
@@ -89,7 +93,7 @@ def _changes(rows: pl.DataFrame) -> Table:
 
 def _means(rows: pl.DataFrame) -> Table:
     means = summarise(rows).means
-    names: Table = {name.title(): _names(means[name]) for name in ("area", "testbed", "family", "better")}
+    names: Table = {label_of(name): _names(means[name]) for name in (GROUPING.key, "testbed", "family", "better")}
     return _filled(names | {"Rows": _names(means["rows"]), "Change": _percents(means["change_percent"])})
 
 

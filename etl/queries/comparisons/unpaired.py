@@ -3,8 +3,13 @@
 import polars as pl
 
 from benchlake.etl.queries.comparisons.sides import Side
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    GROUPING,
+    columns_of,
+)
 
-_COLUMNS = ("status", "side", "testbed", "test_id", "metrics", "runs", "message", "area", "test", "stream")
+_COLUMNS = ("status", "side", "testbed", "test_id", "metrics", "runs", "message", GROUPING.key, "test", "stream")
 
 
 def unpaired(ref: Side, cmp: Side, *, by_metric: bool, is_filtered: bool) -> pl.DataFrame:
@@ -24,8 +29,9 @@ def _all_failed(side: Side) -> pl.DataFrame:
 def _failed(own: Side, other: Side, name: str, is_filtered: bool) -> pl.DataFrame:
     failed = _all_failed(own)
     if is_filtered:
-        types = pl.concat(side.tests["test_type"].gather(side.series["test_row"].unique()) for side in (own, other))
-        failed = failed.join(types.unique().to_frame(), "test_type", "semi", nulls_equal=True, maintain_order="left")
+        method = columns_of(Aspect.METHOD)
+        measured = pl.concat(side.tests.select(method)[side.series["test_row"].unique()] for side in (own, other))
+        failed = failed.join(measured.unique(), method, "semi", nulls_equal=True, maintain_order="left")
     return failed.with_columns(status=pl.lit("failed"), side=pl.lit(name), metrics=pl.lit(None, pl.String))
 
 

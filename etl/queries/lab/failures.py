@@ -14,7 +14,7 @@ from benchlake.etl.snapshot.points import offsets_of
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KnownIssue, with_known_issue
 from benchlake.models.messages import mask_message
-from benchlake.models.selection import FILTER_KEYS, SERIES_KEYS, Selection
+from benchlake.models.selection import SERIES_KEYS, Selection
 
 STATES = ("new", "persistent", "flaky", "not_run", "fixed")
 """The most pressing first."""
@@ -30,7 +30,6 @@ FAILED = "F"
 ABSENT = "-"
 INNER_COLUMNS = ("result_index", "test_index", "trending")
 _RUN_KEYS = ("job", "build", "kind", "branch", "commit", "host", "dut_version")
-_TEST_KEYS = tuple(key for key in FILTER_KEYS if key not in _RUN_KEYS)
 _LANE = ("job", "stream", "testbed")
 
 
@@ -129,7 +128,8 @@ def _standings(snapshot: Snapshot, history: _History, selection: Selection) -> p
     """Each selected slot's last outcome, up to the last selected run of its lane, with counts."""
     # Filters on tests must not choose the runs: the run that lacks a test has no result to match them.
     is_chosen = np.zeros(len(history.runs), bool)
-    is_chosen[history.place_of_result[result_mask(snapshot, selection.without(*_TEST_KEYS))]] = True
+    of_runs = selection.without(*(key for key, _ in selection.filters if key not in _RUN_KEYS))
+    is_chosen[history.place_of_result[result_mask(snapshot, of_runs)]] = True
     ends = history.runs.select("lane").with_row_index("end").filter(is_chosen).group_by("lane").max()
     slots = history.slots.join(ends.cast({"end": pl.Int64}), "lane").filter(pl.col("place") <= pl.col("end"))
     base = slots["slot"].to_numpy() * len(history.runs)

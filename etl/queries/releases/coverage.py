@@ -9,6 +9,13 @@ from benchlake.etl.queries.measurements import select_points
 from benchlake.etl.queries.releases.versions import releases, settled_mask
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimension import Aspect, NameLength
+from benchlake.models.dimensions import (
+    GROUPING,
+    columns_of,
+    named_in,
+    stored_columns,
+)
 from benchlake.models.metrics import DIRECTIONS, LOADS
 from benchlake.models.selection import Selection
 from benchlake.models.versions import natural_key, without_build_tail
@@ -28,15 +35,10 @@ OTHER = "other"
 TEST_COLUMNS = (
     "release",
     "testbed",
-    "dut",
-    "area",
+    *columns_of(Aspect.SUBJECT),
     "suite",
     "test",
-    "nic",
-    "driver",
-    "frame_size",
-    "cores",
-    "test_type",
+    *columns_of(Aspect.SETUP, Aspect.METHOD),
 )
 INTERNAL_COLUMNS = ("result_indexes", "test_index", "section")
 
@@ -78,10 +80,10 @@ def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = 
             section=pl.when(test_type.is_in(list(TYPE_METRICS))).then(test_type).otherwise(pl.lit(OTHER)),
         )
         .sort(
-            "area",
+            GROUPING.key,
             "suite",
             "testbed",
-            *map(_number_in, ("frame_size", "cores")),
+            *map(_number_in, stored_columns(named_in(NameLength.BRIEF))),
             "test_id",
             "start_time",
             nulls_last=True,
@@ -117,7 +119,7 @@ def failed_tests(tests: pl.DataFrame) -> pl.DataFrame:
 def what_ran_where(tests: pl.DataFrame) -> pl.DataFrame:
     """For each area and testbed of `covered_tests`: its tests by status, and the commonest type as `section`."""
     status = pl.col("status")
-    cells = tests.group_by("area", "testbed").agg(
+    cells = tests.group_by(GROUPING.key, "testbed").agg(
         tests=pl.len(),
         failed=(status == "failed").sum(),
         mixed=(status == "mixed").sum(),

@@ -11,6 +11,9 @@ from benchlake.etl.queries.releases.versions import VERSION_KEYS, releases, sett
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.board import Board
 from benchlake.etl.triage.known_issues import KnownIssue, current, matches
+from benchlake.models.dimensions import (
+    VERSIONED,
+)
 from benchlake.models.selection import Selection
 from benchlake.models.versions import version_key, without_build_tail
 
@@ -74,15 +77,15 @@ def release_alerts(snapshot: Snapshot, board: Board, release: str, selection: Se
     """
     ends = _ends(_results(snapshot, release, selection))
     starts = {
-        dut: end
+        program: end
         for results in earlier_releases(snapshot, release, selection).values()
-        for dut, end in _ends(results).items()
+        for program, end in _ends(results).items()
     }
     own = []
     for alert, index in board.alerts.select("id", "bad_result_index").rows():
-        dut, version, time = snapshot.results.select("dut", "dut_version", "start_time").row(index)
+        program, version, time = snapshot.results.select(VERSIONED.key, "dut_version", "start_time").row(index)
         place = _place(version, time)
-        if dut in ends and place <= ends[dut] and (dut not in starts or starts[dut] < place):
+        if program in ends and place <= ends[program] and (program not in starts or starts[program] < place):
             own.append(alert)
     return alerts(snapshot, board, selection.without("kind", *RELEASE_KEYS)).filter(pl.col("id").is_in(own))
 
@@ -105,8 +108,8 @@ def _failed(snapshot: Snapshot, results: pl.DataFrame) -> pl.DataFrame:
 
 def _ends(results: pl.DataFrame) -> dict[str | None, tuple[str, datetime]]:
     """For each device under test, its newest version and when that last ran."""
-    last = results.group_by("dut", "dut_version").agg(pl.col("start_time").max()).rows()
-    return {dut: _place(version, time) for dut, version, time in sorted(last, key=lambda row: _place(*row[1:]))}
+    last = results.group_by(VERSIONED.key, "dut_version").agg(pl.col("start_time").max()).rows()
+    return {program: _place(version, time) for program, version, time in sorted(last, key=lambda row: _place(*row[1:]))}
 
 
 def _place(version: str | None, time: datetime) -> tuple[str, datetime]:

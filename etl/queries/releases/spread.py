@@ -4,6 +4,10 @@ import polars as pl
 
 from benchlake.etl.queries.releases.values import Frequencies, release_series, series_statistics
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    columns_of,
+)
 from benchlake.models.metrics import METRICS
 from benchlake.models.selection import SERIES_KEYS, Selection
 
@@ -12,7 +16,7 @@ FEWEST_RUNS = 3
 """Two runs say too little about a deviation to rank tests by it."""
 _MAIN_METRICS = (*RATES, "hoststack_rate", "hoststack_bandwidth")
 _SAME_TEST = ("release", "version", "testbed", "stem", "unit")
-_DESCRIPTION = ("test_id", "stream", "dut", "area", "test", "nic", "driver", "frame_size", "cores")
+_DESCRIPTION = ("test_id", "stream", *columns_of(Aspect.SUBJECT), "test", *columns_of(Aspect.SETUP))
 # The type ends both the suite's name and the case's.
 _STEM = pl.col("test_id").cast(pl.String).str.replace_all(r"-(?:mrr|ndrpdr|soak)(\.|$)", "${1}").alias("stem")
 

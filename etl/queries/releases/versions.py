@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.dimensions import (
+    VERSIONED,
+)
 from benchlake.models.selection import Selection
 from benchlake.models.versions import natural_key, version_key, without_build_tail
 
@@ -29,14 +32,14 @@ def settled_mask(snapshot: Snapshot, selection: Selection) -> NDArray[np.bool_]:
 @per_snapshot
 def _superseded(snapshot: Snapshot) -> NDArray[np.bool_]:
     """Each device under test numbers its own versions, so each has its own newest."""
-    owner = ["release", "dut"]
-    results = snapshot.results.select("release", "dut", "dut_version")
+    owner = ["release", VERSIONED.key]
+    results = snapshot.results.select("release", VERSIONED.key, "dut_version")
     versions = results.drop_nulls(["release", "dut_version"]).unique()
     superseded = pl.lit(False)
-    for (release, dut), own in versions.group_by(owner):
+    for (release, program), own in versions.group_by(owner):
         names = own["dut_version"].to_list()
         newest = without_build_tail(max(names, key=version_key))
         if older := [name for name in names if without_build_tail(name) != newest]:
-            is_own = (pl.col("release") == release) & pl.col("dut").eq_missing(dut)
+            is_own = (pl.col("release") == release) & pl.col(VERSIONED.key).eq_missing(program)
             superseded |= is_own & pl.col("dut_version").is_in(older)
     return results.with_columns(superseded=superseded.fill_null(False))["superseded"].to_numpy()

@@ -9,11 +9,25 @@ from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.limits import is_at_limit
+from benchlake.models.dimension import NameLength
+from benchlake.models.dimensions import (
+    named_in,
+    stored_columns,
+)
 from benchlake.models.selection import Selection
 
 SHORT_TERM = timedelta(days=7)
 LONG_TERM = timedelta(days=90)
-_NAMES = ("stream", "testbed", "test_id", "test", "frame_size", "cores", "driver", "metric", "unit", "better")
+_NAMES = (
+    "stream",
+    "testbed",
+    "test_id",
+    "test",
+    *stored_columns(named_in(NameLength.USUAL)),
+    "metric",
+    "unit",
+    "better",
+)
 _FIGURES = ("trend", "short_term_percent", "long_term_percent", "regressions", "progressions", "at_limit")
 
 

@@ -8,9 +8,13 @@ from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import normalised
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    columns_of,
+)
 from benchlake.models.selection import Selection
 
-SAME = ("test", "dut", "area", "nic", "driver", "frame_size", "cores")
+SAME = ("test", *columns_of(Aspect.SUBJECT, Aspect.SETUP))
 
 
 def relatives(snapshot: Snapshot, test_id: str) -> pl.DataFrame:

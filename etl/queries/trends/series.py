@@ -16,6 +16,9 @@ from benchlake.etl.snapshot.schemas import TEST_KEY
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import factor
+from benchlake.models.dimensions import (
+    GROUPING,
+)
 from benchlake.models.metrics import COUNTER, METRICS
 from benchlake.models.selection import Selection
 from benchlake.models.times import parse_time
@@ -125,9 +128,9 @@ def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.Data
 
 
 def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
-    """Large recent changes first. One fault moves many tests, so an area's nth change counts for an nth of its size."""
+    """Large recent changes first. One fault moves many tests, so a group's nth change counts for an nth of its size."""
     size = pl.col("recent_percent").abs()
-    place = size.rank("ordinal", descending=True).over("area", "recent_direction")
+    place = size.rank("ordinal", descending=True).over(GROUPING.key, "recent_direction")
     return rows.sort(size / place, descending=True, nulls_last=True, maintain_order=True)
 
 

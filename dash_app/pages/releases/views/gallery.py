@@ -10,21 +10,26 @@ from benchlake.dash_app.figures.ranked import Lanes
 from benchlake.dash_app.figures.scaling import Line
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import PLACE, joined, link_to_test
+from benchlake.dash_app.pages.columns import dimension_columns
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.values import Frequencies
 from benchlake.etl.queries.trends.series import Row
 from benchlake.models.csit.normalisation import unknown_testbeds
+from benchlake.models.dimension import Aspect
+from benchlake.models.dimensions import (
+    GROUPING,
+    TESTBED,
+    VERSIONED,
+    columns_of,
+    of_aspects,
+)
 from benchlake.models.metrics import describe
 from benchlake.models.versions import natural_key
 
-IDENTITY = ("release", "version", "testbed", "test_id", "dut", "area", "test", "nic", "driver", "frame_size", "cores")
+IDENTITY = ("release", "version", "testbed", "test_id", *columns_of(Aspect.SUBJECT), "test", *columns_of(Aspect.SETUP))
 TEST_COLUMNS = (
     Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row), title=row["test_id"]), wrap=True),
-    Column("testbed", "Testbed"),
-    Column("nic", "NIC"),
-    Column("driver", "Driver"),
-    Column("frame_size", "Frame"),
-    Column("cores", "Cores"),
+    *dimension_columns([TESTBED, *of_aspects(Aspect.SETUP)]),
 )
 LIMIT_COLUMN = Column("at_limit", "Limit", lambda row: kit.badge("At limit", "warn") if row["at_limit"] else None)
 
@@ -48,8 +53,8 @@ def gallery(
         pl.col("runs").max().over(keys) == 1,
         -pl.len().over("testbed").cast(pl.Int64),
         _rank(rows, "testbed"),
-        -pl.len().over("testbed", "area").cast(pl.Int64),
-        *(_rank(rows, name) for name in dict.fromkeys(["area", *keys, *item, "edition"]) if name != "testbed"),
+        -pl.len().over("testbed", GROUPING.key).cast(pl.Int64),
+        *(_rank(rows, name) for name in dict.fromkeys([GROUPING.key, *keys, *item, "edition"]) if name != "testbed"),
     ]
     rows = rows.sort([rank.alias(f"rank {n}") for n, rank in enumerate(order)], nulls_last=True, maintain_order=True)
     rows = rows.with_columns(group=pl.struct(keys).rle_id(), slot=pl.struct(*dict.fromkeys([*keys, *item])).rle_id())
@@ -65,7 +70,7 @@ def gallery(
 def with_editions(rows: pl.DataFrame) -> pl.DataFrame:
     """Adds `edition`, which tells a test's rows apart: the release, and the version where one has several."""
     release = pl.col("release").cast(pl.String)
-    has_versions = pl.col("version").n_unique().over("release", "dut") > 1
+    has_versions = pl.col("version").n_unique().over("release", VERSIONED.key) > 1
     both = pl.concat_str(release, "version", separator=" · ", ignore_nulls=True)
     return rows.with_columns(edition=pl.when(has_versions).then(both).otherwise(release))
 
@@ -100,7 +105,7 @@ def lanes_legend(lanes: Lanes, styles: dict[str, kit.SeriesStyle]) -> Child:
 
 
 def chart_title(chart: Sequence[Row]) -> str:
-    return joined(chart[0]["testbed"], chart[0]["area"], describe(chart[0]["metric"]).label)
+    return joined(chart[0]["testbed"], chart[0][GROUPING.key], describe(chart[0]["metric"]).label)
 
 
 def shared_setup(chart: Sequence[Row]) -> str:

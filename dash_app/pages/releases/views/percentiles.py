@@ -16,10 +16,16 @@ from benchlake.etl.queries.samples import histograms
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.normalisation import normalised
+from benchlake.models.dimension import NameLength
+from benchlake.models.dimensions import (
+    GROUPING,
+    named_in,
+    stored_columns,
+)
 from benchlake.models.metrics import DIRECTIONS
 from benchlake.models.selection import Selection
 
-CHART_KEYS = ("testbed", "area", "frame_size", "cores", "test", "test_id")
+CHART_KEYS = ("testbed", GROUPING.key, *stored_columns(named_in(NameLength.BRIEF)), "test", "test_id")
 DASHES = {"solid": "solid", "dot": "dotted", "dash": "dashed", "dashdot": "dash-dotted"}
 EXPLANATION = "Charts show each test's newest run, at loads in percent of PDR. The table has means over all its runs."
 COLUMNS = (

@@ -9,8 +9,12 @@ const same = (a, b) => a.toLowerCase() === b.toLowerCase();
 // A comma in a filter means "either", unless the whole text is a stored name, such as `sort[1,2]`.
 const namesWithCommas = new Set();
 const isOneName = (text) => namesWithCommas.has(text.toLowerCase());
+// An address may spell a parameter's name in any letter case.
+const pairsInAddress = () => [...new URLSearchParams(location.search)];
+const pairsFor = (key) => pairsInAddress().filter(([name]) => same(name, key));
+const removing = (keys) => Object.fromEntries(keys.flatMap(pairsFor).map(([name]) => [name, null]));
 const groupsFor = (key) =>
-  new URLSearchParams(location.search).getAll(key).map((text) =>
+  pairsFor(key).map(([, text]) =>
     isOneName(text) ? [text] : text.split(",").map((piece) => piece.trim()).filter(Boolean));
 const chosenFor = (key) => groupsFor(key).flat();
 
@@ -22,7 +26,7 @@ function toggle(key, value) {
     if (last && ![value, ...last].some(isOneName)) last.push(value);
     else groups.push([value]);
   }
-  navigate(withQuery({ [key]: groups.map((group) => group.join(",")).filter(Boolean) }));
+  navigate(withQuery({ ...removing([key]), [key]: groups.map((group) => group.join(",")).filter(Boolean) }));
 }
 
 function Menu({ facet, counted, close, leftwards }) {
@@ -106,7 +110,7 @@ function Facet({ facet, counted }) {
   );
 }
 
-benchlake.FilterBar = function FilterBar({ facets, labels, counted, children }) {
+benchlake.FilterBar = function FilterBar({ facets, labels, counted, parameterPrefix, children }) {
   const [, refresh] = React.useReducer((count) => count + 1, 0);
   const [expanded, setExpanded] = React.useState(false);
   useEvent("locationchange", refresh);
@@ -114,14 +118,17 @@ benchlake.FilterBar = function FilterBar({ facets, labels, counted, children }) 
   for (const [value] of facets.flatMap((facet) => facet.options)) {
     if (value.includes(",")) namesWithCommas.add(value.toLowerCase());
   }
-  const chips = Object.entries(labels).flatMap(([key, label]) =>
+  const parameters = pairsInAddress().map(([key]) => key).filter((key) => key.toLowerCase().startsWith(parameterPrefix));
+  const allLabels = { ...labels };
+  for (const key of parameters) allLabels[key.toLowerCase()] = key.slice(parameterPrefix.length);
+  const chips = Object.entries(allLabels).flatMap(([key, label]) =>
     [...new Set(chosenFor(key))].map((value) =>
       h("button", { key: `${key}=${value}`, className: "chip", title: "Remove this filter", onClick: () => toggle(key, value) },
         h("span", { className: "muted" }, label), value, h(benchlake.Icon, { name: "close" }))));
   const shown = facets.filter((facet, index) => expanded || index < MENUS_IN_A_ROW || chosenFor(facet.key).length);
   const more = shown.length < facets.length &&
     h("button", { className: "button quiet", onClick: () => setExpanded(true) }, `${facets.length - shown.length} more`);
-  const clear = () => navigate(withQuery(Object.fromEntries(Object.keys(labels).map((key) => [key, null]))));
+  const clear = () => navigate(withQuery(removing(Object.keys(allLabels))));
   return h(
     "div",
     { className: "filter-bar", role: "search" },

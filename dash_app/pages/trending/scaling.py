@@ -1,0 +1,141 @@
+"""Scaling charts: the newest values against a numeric parameter, with a line for each combination of the others."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from benchlake.dash_app import kit
+from benchlake.dash_app.figures.scaling import Line, parameter_figure
+from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.naming import joined, link_to_test, short_names
+from benchlake.dash_app.request import Request
+from benchlake.etl.queries.trends.scaling import same_family, scaling_axes, scaling_lines
+from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.snapshot.parameter_index import Parameter, parameter_index
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models import parameters
+from benchlake.models.arrays import Mask
+from benchlake.models.errors import UsageError
+from benchlake.models.metrics import describe
+from benchlake.models.parameterised import value_order
+
+AXIS_KEY = "x"
+"""The key of the address that names the parameter on the x axis."""
+MOST_AXES = 8
+"""So many fit in the switch at 1280 px. The address can name any other."""
+LINES_PER_CHART = 8
+"""One for each colour. More lines go on to another chart."""
+CHARTS_PER_PAGE = 6
+CHART_HEIGHT = 280
+_CSV_COLUMNS = (
+    "stream",
+    "testbed",
+    "test_id",
+    "parameters",
+    "x",
+    "metric",
+    "value",
+    "unit",
+    "job",
+    "build",
+    "start_time",
+)
+
+
+def scaling_view(snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame) -> Child:
+    """The switch of the x axis and a page of charts. The series must have `scaling_axes`."""
+    axes = scaling_axes(snapshot, series)
+    axis = _chosen_axis(snapshot, request, axes)
+    rows = scaling_lines(snapshot, mask, series, axis)
+    if rows.is_empty():
+        advice = f"No two of these tests differ only in {axis.name}. Choose another parameter, or remove a filter."
+        return [kit.row(_axis_switch(request, axes, axis)), kit.empty_state("No line to draw", advice)]
+    return _charts(request, rows, axis, _axis_switch(request, axes, axis))
+
+
+def family_scaling(snapshot: Snapshot, request: Request, mask: Mask, own: pl.DataFrame) -> Child:
+    """For a test's page: how its series and their like with other parameters scale. None if they make no line."""
+    test = own.row(0, named=True)
+    if not parameters.decode(test["parameters"]):
+        return None
+    family = snapshot.series.join(
+        same_family(snapshot, test["test_index"]), "test_index", "semi", maintain_order="left"
+    )
+    same = ("stream", "testbed", "metric", "unit")
+    series = family.join(own.select(same), same, "semi", nulls_equal=True, maintain_order="left")
+    if not (axes := scaling_axes(snapshot, series)):
+        return None
+    axis = _chosen_axis(snapshot, request, axes)
+    rows = scaling_lines(snapshot, mask, series, axis)
+    if rows.is_empty() and len(axes) == 1:
+        return None
+    switch = [el("h2", "Scaling"), _axis_switch(request, axes, axis)]
+    has_own = pl.col("series_index").is_in(own["series_index"].implode()).any().over("line")
+    return _charts(request, rows.sort(~has_own, maintain_order=True), axis, switch)
+
+
+def _chosen_axis(snapshot: Snapshot, request: Request, axes: Sequence[Parameter]) -> Parameter:
+    """The one that the address names. A filter can leave it one value, which is no mistake: then the first."""
+    name = request.get(AXIS_KEY).lower().removeprefix(parameters.PREFIX)
+    if name and parameters.PREFIX + name not in parameter_index(snapshot):
+        names = ", ".join(axis.name for axis in axes[:MOST_AXES])
+        raise UsageError(f"{AXIS_KEY}={request.get(AXIS_KEY)} is not a parameter; use one of: {names}")
+    return next((axis for axis in axes if axis.name.lower() == name), axes[0])
+
+
+def _axis_switch(request: Request, axes: Sequence[Parameter], chosen: Parameter) -> Child:
+    names = dict.fromkeys([*(axis.name for axis in axes[:MOST_AXES]), chosen.name])
+    links = [
+        el("a", name, href=request.link(**{AXIS_KEY: name, "page": None}), aria_current=name == chosen.name or None)
+        for name in names
+    ]
+    return [el("span", "Against", cls="muted"), el("div", links, cls="segmented", role="group", aria_label="x axis")]
+
+
+def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child) -> Child:
+    """A chart for each test and metric, those of watched metrics first."""
+    subject = ("base_name", "metric", "unit")
+    nth_line = pl.col("line").rle_id().over(subject)
+    rows = rows.with_row_index("row").with_columns(part=nth_line // LINES_PER_CHART)
+    rows = rows.with_columns(chart=pl.col("row").min().over(*subject, "part"))
+    charts = rows.group_by("chart").agg(pl.col("watched").any()).sort("watched", "chart", descending=[True, False])
+    offset, pager = kit.paging(request, len(charts), CHARTS_PER_PAGE)
+    cards = [_card(rows.filter(chart=chart), axis) for chart in charts["chart"].slice(offset, CHARTS_PER_PAGE)]
+    tools = kit.row(
+        switch,
+        el("span", "Each point is a test's newest value in the time range", cls="marks"),
+        el("span", cls="spacer"),
+        pager,
+        kit.download_button(request, "scaling.csv", lambda: rows.select(_CSV_COLUMNS), "Points"),
+    )
+    return [tools, el("div", kit.grid(cards, column=480, stretch=True), cls="gallery")]
+
+
+def _card(rows: pl.DataFrame, axis: Parameter) -> Child:
+    points_of_lines = sorted((line.to_dicts() for line in rows.partition_by("line")), key=_line_order)
+    # The title has the tests' name, and the axis has its parameter.
+    names = short_names([_without_axis(points[0], axis) for points in points_of_lines])
+    lines = [
+        Line(name or points[0]["base_name"], kit.series_style(number), points)
+        for number, (name, points) in enumerate(zip(names.own, points_of_lines, strict=True))
+    ]
+    first = lines[0].points[0]
+    legend = kit.legend((line.style, line.name, link_to_test(line.points[0])) for line in lines)
+    label = joined(first["base_name"], describe(first["metric"]).label)
+    return kit.card(
+        kit.chart(parameter_figure(lines, axis.name), f"{label} against {axis.name}", height=CHART_HEIGHT),
+        legend if len(lines) > 1 else None,
+        title=el("a", first["base_name"], href=link_to_test(first), title=first["base_name"]),
+        note=names.shared,
+        aside=el("span", f"{first['better'].capitalize()} is better", cls="marks"),
+    )
+
+
+def _line_order(points: list[Row]) -> list[tuple[bool, float, str]]:
+    return [value_order(value) for value in parameters.decode(points[0]["parameters"]).values()]
+
+
+def _without_axis(row: Row, axis: Parameter) -> Row:
+    own = parameters.decode(row["parameters"])
+    others = {name: value for name, value in own.items() if name.lower() != axis.name.lower()}
+    return row | {"test": None, "parameters": parameters.encode(others)}
