@@ -14,7 +14,7 @@ help:
 	@echo "make test   run the tests on all cores (a part of them: ARGS=tests/models)"
 	@echo "make test-lowest   run the tests with every dependency at its lower bound in setup.cfg"
 	@echo "make lint   check style, types and layers"
-	@echo "make bench  measure speed against the baselines"
+	@echo "make bench  measure speed against the baselines (only check that it runs: ARGS='--size small --repeat 1')"
 	@echo "make lock   pin the dependencies of setup.cfg (newer versions: ARGS=--upgrade)"
 	@echo "make reference   write docs/reference.md from the commands and settings"
 

@@ -128,6 +128,11 @@ def commands_with_a_lake():
     return {name for name, command in commands.items() if any("--lake" in each.opts for each in command.params)}
 
 
+def test_the_commands_with_a_lake_are_found():
+    """If none were, the next test would be skipped."""
+    assert commands_with_a_lake() > {*ARGUMENTS, "export", "serve", "catalog"}
+
+
 @pytest.mark.parametrize("command", sorted(commands_with_a_lake() - {"serve", "catalog"}))
 def test_a_command_refuses_a_newer_lake(newer, tmp_path, command, caplog):
     subprocess.run(["git", "init", "--quiet"], check=True)  # for bisect

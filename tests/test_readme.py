@@ -17,7 +17,10 @@ def commands(program):
 
 def test_its_make_targets_exist():
     assert commands("make") == [["demo"], ["test"]]
-    subprocess.run(["make", "--dry-run", "demo", "test"], cwd=CHECKOUT, check=True, capture_output=True)
+    # A target that is only named in .PHONY succeeds too, so what it would run is checked.
+    planned = subprocess.check_output(["make", "--dry-run", "demo", "test"], cwd=CHECKOUT, text=True)
+    assert "bin/benchlake demo" in planned
+    assert "bin/pytest" in planned
 
 
 def test_its_commands_work_on_a_folder_of_results(benchlake, demo_raw, tmp_path):

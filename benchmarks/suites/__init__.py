@@ -37,4 +37,4 @@ SUITES = {
 }
 
 # These score on public data that a clone does not have, and are skipped without it. Every other case makes its inputs.
-EXTRA_CASES = [detection.given_suite]
+EXTRA_CASES = [detection.errors_in_real_noise]

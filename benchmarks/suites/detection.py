@@ -25,8 +25,11 @@ SEED = 2027
 """No constant of the detector was chosen on this seed."""
 
 
-def given_suite(bench: Bench) -> Iterator[Row]:
-    """Errors on planted steps in simulated and real noise."""
+def errors_in_real_noise(bench: Bench) -> Iterator[Row]:
+    """Errors on planted steps in simulated and real noise.
+
+    The real noise is from public histories that a clone does not have, so this case is an extra.
+    """
     values = defaultdict(list)
     steps = defaultdict(list)
     for row in _rows(gzip.decompress(shared("data/detection/series.csv.gz").read_bytes()).decode()):
@@ -34,13 +37,15 @@ def given_suite(bench: Bench) -> Iterator[Row]:
     for row in _rows(shared("data/detection/truth.csv").read_text()):
         steps[row["series"]].append(int(row["index"]))
     planted = [Planted(name, np.array(own), steps[name]) for name, own in values.items()]
-    yield _errors(bench, "simulated and real noise", planted, under=51)
+    yield _count_errors(bench, "simulated and real noise", planted, under=51)
 
 
-def own_suites(bench: Bench) -> Iterator[Row]:
+def errors_in_simulated_noise(bench: Bench) -> Iterator[Row]:
     """Errors on planted steps in simulated noise."""
-    yield _errors(bench, "simulated noise", suite(SEED, 150))
-    yield _errors(bench, "simulated noise that looks like steps", suite(SEED, 100, HARD_NOISES))
+    yield _count_errors(bench, "simulated noise", suite(SEED, bench.amount(150, small=2)))
+    yield _count_errors(
+        bench, "simulated noise that looks like steps", suite(SEED, bench.amount(100, small=2), HARD_NOISES)
+    )
 
 
 def long_series(bench: Bench) -> Iterator[Row]:
@@ -48,24 +53,22 @@ def long_series(bench: Bench) -> Iterator[Row]:
     values = np.repeat([100, 110, 90, 100], LONG_SERIES // 4) + np.random.default_rng(0).normal(size=LONG_SERIES)
     ours, found = bench.timed(lambda: judge(values, Stretches(np.array([0, LONG_SERIES]))).changes)
     expect("steps", found.filter("confirmed")["position"].to_list(), [LONG_SERIES // 4 * n for n in (1, 2, 3)])
-    theirs, _ = bench.timed(lambda: jumpavg_steps(values[:LONG_SAMPLE]))
-    label = f"jumpavg on only the first {LONG_SAMPLE:,}"
+    sample = bench.amount(LONG_SAMPLE, small=100)
+    theirs, _ = bench.timed(lambda: jumpavg_steps(values[:sample]))
+    label = f"jumpavg on only the first {sample:,}"
     yield Row(f"`robust` on one series of {LONG_SERIES:,} points", ours, label, theirs, under=2)
 
 
 def whole_lab(bench: Bench) -> Iterator[Row]:
     """Full analysis of the 130-day lab."""
-    folder = bench.lake("lab130")
-    yield analysis_of(bench, Lake(str(folder)))
-
-
-def analysis_of(bench: Bench, lake: Lake) -> Row:
+    lake = Lake(str(bench.lake("lab130")))
     snapshot = load_snapshot(lake)
     settings = Settings()
     ours, found = bench.timed(lambda: with_alerts(analysed(snapshot, settings), lake, None).snapshot)
     trending = snapshot.series.filter("trending")["series_index"].to_numpy()
     expect("series with a trend", found.levels["series_index"].n_unique(), len(trending))
     sampled = np.random.default_rng(0).choice(trending, SAMPLED_SERIES, replace=False)
+    # jumpavg cannot take a series of only zeros.
     samples = [
         own
         for bounds in zip(*snapshot.points.bounds(sampled), strict=True)
@@ -74,10 +77,11 @@ def analysis_of(bench: Bench, lake: Lake) -> Row:
     theirs, _ = bench.timed(lambda: [jumpavg_steps(own) for own in samples])
     work = f"Changes, alerts and causes from the snapshot's points: {len(trending):,} series"
     label = f"jumpavg's groups alone, scaled up from {len(sampled)} series"
-    return Row(work, ours, label, theirs * len(trending) / len(sampled), under=10)
+    yield Row(work, ours, label, theirs * len(trending) / len(sampled), under=10)
 
 
-def _errors(bench: Bench, noise: str, planted: list[Planted], under: int | None = None) -> Row:
+def _count_errors(bench: Bench, noise: str, planted: list[Planted], under: int | None = None) -> Row:
+    """Score the `detect` command and jumpavg on the same series."""
     path = bench.new_folder() / "series.csv"
     lines = (f"{number},{value}\n" for number, one in enumerate(planted) for value in one.values.tolist())
     path.write_text("series,value\n" + "".join(lines))
@@ -94,4 +98,4 @@ def _rows(text: str) -> Iterator[dict[str, str]]:
     return csv.DictReader(io.StringIO(text))
 
 
-CASES = [given_suite, own_suites, long_series, whole_lab]
+CASES = [errors_in_real_noise, errors_in_simulated_noise, long_series, whole_lab]

@@ -1,7 +1,14 @@
-"""Lakes without a trace of CSIT: TigerBeetle's public history (from nyrkio/nyrkio), and the samples of other tools."""
+"""Lakes without a trace of CSIT: a project's history, and the output of other tools.
+
+Each is simulated, and also real where the reference data is present: TigerBeetle's public history (from nyrkio/nyrkio),
+and public samples of the tools.
+"""
 
 import json
 import re
+from datetime import UTC, datetime, timedelta
+from hashlib import sha1
+from random import Random
 from urllib.parse import quote
 
 import pytest
@@ -14,8 +21,8 @@ from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.errors import UnknownFormatError
 from benchlake.models.records import Origin
 from benchlake.models.settings import Settings
+from benchmarks.tool_outputs import WRITERS
 
-REPOSITORY = "https://github.com/tigerbeetle/tigerbeetle"
 JARGON = re.compile(
     r"CSIT|VPP|DUT|NIC\b|GHz|Normalise|MRR|mrr|[NP]DR|Gerrit|Any area|By host|No telemetry|[0-9a-f]{40}"
 )
@@ -35,30 +42,70 @@ def plain(history):
         for run in history
         for metric in run["metrics"]
     ]
-    return {"benchlake": 1, "job": "tigerbeetle", "results": results}
+    return {"benchlake": 1, "job": "project", "results": results}
+
+
+def simulated_history():
+    """Sixty runs in the real history's form. The first and the last fifteen are 30% slower than the rest."""
+    random = Random(0)
+    times = ("batch_p50", "batch_p100", "transfer_p50", "transfer_p100", "duration")
+    runs = []
+    for number in range(60):
+        slowness = 1 if 15 <= number < 45 else 1.3
+        levels = [*((name, 40 * slowness, "ms") for name in times), ("load_accepted", 9000 / slowness, "tx/s")]
+        metrics = [{"name": name, "value": level * random.gauss(1, 0.01), "unit": unit} for name, level, unit in levels]
+        commit = sha1(b"%d" % number).hexdigest()
+        attributes = {"git_commit": commit, "branch": "main", "git_repo": "https://github.com/example/simulated"}
+        time = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=number)
+        runs.append({"timestamp": time.isoformat(), "metrics": metrics, "attributes": attributes})
+    return runs
+
+
+@pytest.fixture(scope="module", params=["simulated", "real"])
+def history(request):
+    if request.param == "simulated":
+        return simulated_history()
+    return json.loads((request.getfixturevalue("shared") / "data/histories/tigerbeetle.json").read_text())
 
 
 @pytest.fixture(scope="module")
-def history(shared):
-    return json.loads((shared / "data/histories/tigerbeetle.json").read_text())
+def repository(history):
+    return history[0]["attributes"]["git_repo"]
 
 
 @pytest.fixture(scope="module")
-def tigerbeetle(history, benchlake, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tigerbeetle")
+def project(history, benchlake, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
     (folder / "history.json").write_text(json.dumps(plain(history)))
     assert benchlake("ingest", "history.json", cwd=folder).returncode == 0
     return Site(Settings(lake=str(folder / "lake")), "127.0.0.1")
 
 
-@pytest.fixture(scope="module")
-def tools(shared, benchlake, tmp_path_factory):
+def write_tool_outputs(folder):
+    """One file of each tool, each with a test of its own. The first has `fib_10`, as the real samples do."""
+    folder.mkdir()
+    for number, (tool, write) in enumerate(WRITERS.items()):
+        suffix = {"plain CSV": "csv", "Go": "txt"}.get(tool, "json")
+        test = f"Case{number}" if number else "fib_10"
+        (folder / f"{number}.{suffix}").write_text(write({test: [0.010, 0.011, 0.012]}, "2026-03-01T00:00:00+00:00"))
+    return folder
+
+
+@pytest.fixture(scope="module", params=["simulated", "real"])
+def tools(request, benchlake, tmp_path_factory):
     lake = tmp_path_factory.mktemp("tools") / "lake"
+    is_real = request.param == "real"
+    source = (
+        request.getfixturevalue("shared") / "data/tool-outputs"
+        if is_real
+        else write_tool_outputs(lake.with_name("raw"))
+    )
     for build, branch in ((1, "main"), (2, "faster")):
         labels = ("--job", "ci", "--build", build, "--branch", branch)
-        done = benchlake("ingest", shared / "data/tool-outputs", *labels, "--lake", lake, "--json")
-        # Two of the files have the tests of two others, which one build cannot hold.
-        assert ["--replace" in each["cause"] for each in json.loads(done.stdout)["rejected_files"]] == [True, True]
+        done = benchlake("ingest", source, *labels, "--lake", lake, "--json")
+        # Two of the real files have the tests of two others, which one build cannot hold.
+        refused = ["--replace" in each["cause"] for each in json.loads(done.stdout)["rejected_files"]]
+        assert refused == ([True, True] if is_real else [])
     return Site(Settings(lake=str(lake)), "127.0.0.1")
 
 
@@ -94,8 +141,10 @@ def assert_at_home(site, address):
     page = shown(site, address)
     assert not JARGON.findall(text(page)), address
     for table in find(page, "table"):
-        rows = [find(row, "td") for row in find(table, "tr")[1:]]
-        for heading, *cells in zip(find(table, "th"), *rows, strict=False):
+        headings, *rows = ([each for each in walk(row) if each["type"] in ("th", "td")] for row in find(table, "tr"))
+        # A row that spans columns is left out, or the columns beyond its last cell would go unchecked.
+        rows = [cells for cells in rows if len(cells) == len(headings)]
+        for heading, *cells in zip(headings, *rows, strict=True):
             # Notes are the reader's to write, and a check box has neither heading nor text.
             assert text(heading) in ("", "Note") or any(text(cell) or find(cell, "a") for cell in cells), (
                 address,
@@ -103,10 +152,10 @@ def assert_at_home(site, address):
             )
 
 
-def test_no_page_of_a_plain_history_has_jargon_or_an_empty_column(tigerbeetle):
-    alert = tigerbeetle.snapshot().alerts["id"][0]
-    for address in (*PAGES, f"/alerts/{alert}", "/test?test_id=benchmark", "/jobs?job=tigerbeetle"):
-        assert_at_home(tigerbeetle, address)
+def test_no_page_of_a_plain_history_has_jargon_or_an_empty_column(project):
+    alert = project.snapshot().alerts["id"][0]
+    for address in (*PAGES, f"/alerts/{alert}", "/test?test_id=benchmark", "/jobs?job=project", "/testbeds"):
+        assert_at_home(project, address)
 
 
 def test_nor_has_any_page_of_other_tools_and_their_branch(tools):
@@ -121,38 +170,38 @@ def test_a_jobs_trends_leave_its_branches_out_until_one_is_named(tools):
     assert "ci@faster" in text(shown(tools, "/trending?job=ci&test=fib_10&branch=faster"))
 
 
-def test_pages_that_can_have_nothing_leave_the_navigation_bar(tigerbeetle):
-    tabs = addresses(find(shown(tigerbeetle, "/"), "nav")[0])
+def test_pages_that_can_have_nothing_leave_the_navigation_bar(project):
+    tabs = addresses(find(shown(project, "/"), "nav")[0])
     assert "/trending" in tabs
     assert not {"/releases", "/coverage", "/telemetry"} & set(tabs)
-    assert "ingest --release" in text(shown(tigerbeetle, "/releases"))
+    assert "ingest --release" in text(shown(project, "/releases"))
 
 
-def test_commit_links_name_real_commits(tigerbeetle, history):
+def test_commit_links_name_real_commits(project, history, repository):
     commits = {run["attributes"]["git_commit"] for run in history}
-    alert = tigerbeetle.snapshot().alerts["id"][0]
-    for address in ("/", "/alerts", f"/alerts/{alert}", "/trending", "/build", "/jobs?job=tigerbeetle"):
-        outside = [each for each in addresses(shown(tigerbeetle, address)) if each.startswith("http")]
+    alert = project.snapshot().alerts["id"][0]
+    for address in ("/", "/alerts", f"/alerts/{alert}", "/trending", "/build", "/jobs?job=project"):
+        outside = [each for each in addresses(shown(project, address)) if each.startswith("http")]
         assert outside, address
         for url in outside:
-            assert set(re.fullmatch(f"{REPOSITORY}/(?:commit|compare)/(.+)", url)[1].split("...")) <= commits
+            assert set(re.fullmatch(f"{repository}/(?:commit|compare)/(.+)", url)[1].split("...")) <= commits
 
 
-def test_a_rise_in_time_is_red_and_a_rise_in_rate_is_green(tigerbeetle):
+def test_a_rise_in_time_is_red_and_a_rise_in_rate_is_green(project):
     for metric, rise, fall in (("duration", "bad", "good"), ("load_accepted", "good", "bad")):
-        table = find(shown(tigerbeetle, f"/trending?metric={metric}"), "table")[0]
+        table = find(shown(project, f"/trending?metric={metric}"), "table")[0]
         badges = [each for each in find(table, "span") if text(each).endswith("%")]
         tones = {("+" in text(each), each["props"]["className"].split()[-1]) for each in badges}
         assert tones == {(True, rise), (False, fall)}
 
 
-def test_each_metric_has_its_own_axis(tigerbeetle):
+def test_each_metric_has_its_own_axis(project):
     for layout in ("overlay", "grid"):
-        assert len(find(shown(tigerbeetle, f"/trending?layout={layout}"), "Chart")) == 6
+        assert len(find(shown(project, f"/trending?layout={layout}"), "Chart")) == 6
 
 
-def test_alerts_name_their_metrics_and_call_no_progression_bad(tigerbeetle):
-    request = tigerbeetle.request("/", ())
+def test_alerts_name_their_metrics_and_call_no_progression_bad(project):
+    request = project.request("/", ())
     for alert in TriagedAlert.from_table(request.board.alerts):
         assert re.match(r"benchmark: (batch_p|transfer_p|duration|load_accepted)", alert.title)
         report = alert_texts.bug_report(request.snapshot, request.board, alert)
@@ -187,9 +236,9 @@ def test_an_unknown_format_has_its_own_error():
         read_records(b'{"name": "app"}', Origin("package.json", "default", None))
 
 
-def test_the_report_links_commits_and_has_no_jargon(tigerbeetle, benchlake, tmp_path):
-    assert benchlake("report", tmp_path / "site", "--lake", tigerbeetle.settings.lake).returncode == 0
-    assert f"{REPOSITORY}/compare/" in (tmp_path / "site/index.html").read_text()
+def test_the_report_links_commits_and_has_no_jargon(project, repository, benchlake, tmp_path):
+    assert benchlake("report", tmp_path / "site", "--lake", project.settings.lake).returncode == 0
+    assert f"{repository}/compare/" in (tmp_path / "site/index.html").read_text()
     for sheet in (tmp_path / "site").glob("*.html"):
         assert not re.findall(r"CSIT|VPP|DUT|GHz|No suspect|No telemetry", sheet.read_text()), sheet.name
 

@@ -150,7 +150,9 @@ def test_views_without_data_are_not_offered(lab):
 
 @pytest.mark.parametrize("view", ["throughput", "speedup", "efficiency"])
 def test_a_rate_of_zero_divides_nothing(lab, view):
-    assert not re.search(r"\b(NaN|inf)\b", lab.get(f"/releases?view={view}&area=zero&download={view}.csv").text)
+    download = lab.get(f"/releases?view={view}&area=zero&download={view}.csv")
+    assert (download.status_code, download.mimetype) == (200, "text/csv")
+    assert not re.search(r"\b(NaN|inf)\b", download.text)
     assert lab.get(f"/releases?view={view}&area=zero").status_code == 200
 
 

@@ -74,7 +74,7 @@ def test_the_manual_is_read_offline_and_the_bar_fits(page, site):
 
 def test_links_in_the_manual_lead_to_a_heading(client):
     texts = {name: client.get(f"/docs/{name}").text for name in manual.titles()}
-    links = {found for text in texts.values() for found in re.findall(r'"href":"/docs/(\w+)#([^"]+)"', text)}
+    links = {found for text in texts.values() for found in re.findall(r'"href":"/docs/([^"#]+)#([^"]+)"', text)}
     assert links
     assert [(name, anchor) for name, anchor in links if f'"id":"{anchor}"' not in texts[name]] == []
 
