@@ -11,17 +11,22 @@ from benchlake.models.records import Measurement
 _NUMBER = r"\d+(?:\.\d+)?"
 # No figure is this long. One that is would overflow, so its line is passed over.
 _OVERLONG = re.compile(r"\d{30}")
-_JITTER_ROW = re.compile(r"^ *(\d+) +\d+ +(\d+)(?: +\d+){6} *$", re.MULTILINE)
+# Nine columns, of which the third is `Inst_jitter`.
+_JITTER_ROW = re.compile(r"^ *\d+ +\d+ +(\d+)(?: +\d+){6} *$", re.MULTILINE)
 _MATRIX_ROW = re.compile(rf"^ *(\d+)((?: +(?:{_NUMBER}|-))+) *$", re.MULTILINE)
 _MATRIX = re.compile(r"Numa node((?: +\d+)+) *\n((?:[ \d.-]+\n)+)", re.IGNORECASE)
 _TRAFFIC_MIX = re.compile(rf"^(ALL Reads|\d:\d Reads-Writes|Stream-triad) *(?:like)? *: *({_NUMBER})", re.MULTILINE)
+_LOADED_ROW = re.compile(rf"^ *(\d{{5}}) +({_NUMBER}) +{_NUMBER} *$", re.MULTILINE)  # delay, latency, bandwidth
 _IDLE = re.compile(rf"Each iteration took {_NUMBER} [a-z ]+\( *({_NUMBER}) *ns\)")
 _LOCAL_CACHE = re.compile(rf"Local Socket L2->L2 (HITM?) +latency +({_NUMBER})")
 _REMOTE_CACHE = re.compile(r"homed in (writer|reader) socket\)")
 
 
 def read_tool_output(text: str) -> list[Measurement]:
-    """Takes the output of one call or of many in a row. Where a measure is repeated, the last one counts."""
+    """The measurements in the output of one call, or of many in a row. Of a repeated metric, the last value counts.
+
+    Raises UnreadableFileError if there are none.
+    """
     text = "".join(f"{line}\n" for line in text.replace("\t", " ").splitlines() if not _OVERLONG.search(line))
     found = [
         *_jitter(text),
@@ -35,14 +40,16 @@ def read_tool_output(text: str) -> list[Measurement]:
 
 
 def _jitter(text: str) -> Iterator[Measurement]:
+    """The median and the maximum of `Inst_jitter`, for each table that the jitter tool printed."""
     for table in text.split("Linux Jitter testing program"):
         if "Inst_jitter" in table and (rows := _JITTER_ROW.findall(table.partition("Memory Latency Checker")[0])):
-            jitter = [float(cycles) for _, cycles in rows]
+            jitter = [float(cycles) for cycles in rows]
             yield median_of("jitter", jitter, "cycles", "lower")
             yield Measurement("jitter_max", max(jitter), "cycles", "lower")
 
 
 def _mlc_section(title: str, text: str) -> Iterator[Measurement]:
+    """The measurements in one section of MLC's output. `title` is what follows "Measuring", in lower case."""
     if "idle latencies" in title:
         yield from (_latency(f"latency_{side}", value) for side, value in _matrix_means(text))
     elif "bandwidths between nodes" in title:
@@ -53,7 +60,8 @@ def _mlc_section(title: str, text: str) -> Iterator[Measurement]:
             name = re.sub(r"\W", "_", mix.lower().removesuffix(" reads-writes"))
             yield _bandwidth(f"{kind}_bandwidth_{name}", float(value))
     elif "loaded latencies" in title:
-        for delay, latency in re.findall(rf"^ *(\d{{5}}) +({_NUMBER}) +{_NUMBER} *$", text, re.MULTILINE)[:1]:
+        if first_row := _LOADED_ROW.search(text):
+            delay, latency = first_row.groups()
             yield _latency(f"loaded_latency_delay_{int(delay)}", float(latency))
     elif "cache-to-cache" in title:
         yield from (_latency(f"l2_{kind.lower()}_local", float(value)) for kind, value in _LOCAL_CACHE.findall(text))
@@ -63,7 +71,7 @@ def _mlc_section(title: str, text: str) -> Iterator[Measurement]:
 
 
 def _matrix_means(text: str) -> list[tuple[str, float]]:
-    """The mean within NUMA nodes, and the mean between them."""
+    """The means of the first NUMA matrix in `text`: "local" within nodes, and "remote" between them."""
     if not (matrix := _MATRIX.search(text)):
         return []
     cells: dict[str, list[float]] = {}

@@ -7,6 +7,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+# Only these kernel parameters are recorded.
 # A command line also carries disk keys, iSCSI passwords and cluster tokens, under names that nobody can list.
 _TUNING_PARAMETER = re.compile(
     r"""(?: isolcpus | nohz | nohz_full | rcu_nocbs | rcu_nocb_poll | irqaffinity | kthread_cpus | maxcpus | nr_cpus
@@ -20,16 +21,20 @@ _TUNING_PARAMETER = re.compile(
     )(?:=[\w,.:+-]*)?""",
     re.VERBOSE,
 )
+# A word of the kernel's command line, which may have spaces inside double quotes.
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
+# `scheme://login@host:port/path` or `login@host:path`. No group captures the login or a query.
 _REMOTE = re.compile(
     r"(?:(?P<scheme>https?|ssh|git)://(?:[^?#]*@)?(?P<host>[\w.-]+)(?P<port>:\d+)?/|(?:[^/]*@)?(?P<ssh_host>[\w.-]+):/?)"
     r"(?P<path>[\w~][\w.~%/-]*?)(?:\.git)?/?(?:[?#][^@]*)?"
 )
-_NETWORK_CLASS = "0x02"
+_NETWORK_CLASS = "0x02"  # PCI's class code for network controllers
+_ON_IF_SET = {"0": "off", "1": "on"}
+_OFF_IF_SET = {"0": "on", "1": "off"}
 
 
 def describe_machine(root: Path = Path("/")) -> dict[str, str]:
-    """Facts that stay the same from run to run. Those that the system does not tell are left out."""
+    """Facts about the machine that stay the same from run to run. Those that the system does not tell are left out."""
     cpu = root / "sys/devices/system/cpu"
     processors = _read(root / "proc/cpuinfo")
     huge_pages = re.search(r"\[(\w+)]", _read(root / "sys/kernel/mm/transparent_hugepage/enabled"))
@@ -37,10 +42,9 @@ def describe_machine(root: Path = Path("/")) -> dict[str, str]:
         "cpu": _field(processors, "model name") or _arm_model(processors) or platform.machine(),
         "cores": str(os.cpu_count() or ""),
         "microcode": _field(processors, "microcode"),
-        "smt": {"0": "off", "1": "on"}.get(_read(cpu / "smt/active"), ""),
-        "governor": ", ".join(sorted({_read(path) for path in cpu.glob("cpu[0-9]*/cpufreq/scaling_governor")} - {""})),
-        "turbo": {"0": "on", "1": "off"}.get(_read(cpu / "intel_pstate/no_turbo"))
-        or {"0": "off", "1": "on"}.get(_read(cpu / "cpufreq/boost"), ""),
+        "smt": _ON_IF_SET.get(_read(cpu / "smt/active"), ""),
+        "governor": _governors(cpu),
+        "turbo": _turbo(cpu),
         "kernel": f"{platform.system()} {platform.release()}",
         "kernel_command_line": tuning_parameters(_read(root / "proc/cmdline")),
         "memory": _memory(),
@@ -92,8 +96,20 @@ def _read(path: Path) -> str:
 
 
 def _field(text: str, name: str) -> str:
+    """The value of the first line `name : value`, as in /proc/cpuinfo."""
     found = re.search(rf"^{name}[ \t]*:(.*)", text, re.MULTILINE)
     return " ".join(found[1].split()) if found else ""
+
+
+def _governors(cpu: Path) -> str:
+    names = {_read(path) for path in cpu.glob("cpu[0-9]*/cpufreq/scaling_governor")}
+    return ", ".join(sorted(names - {""}))
+
+
+def _turbo(cpu: Path) -> str:
+    """Whether turbo is "on" or "off". Intel's driver has a switch of its own, with the opposite sense."""
+    intel = _OFF_IF_SET.get(_read(cpu / "intel_pstate/no_turbo"))
+    return intel or _ON_IF_SET.get(_read(cpu / "cpufreq/boost"), "")
 
 
 def _arm_model(processors: str) -> str:
@@ -103,18 +119,20 @@ def _arm_model(processors: str) -> str:
 
 
 def _memory() -> str:
-    """Rounded, because what the kernel keeps for itself differs a little on every boot."""
+    """The size of the memory, rounded because what the kernel keeps for itself differs a little on every boot."""
     size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return f"{round(size) or round(size, 1)} GiB"
 
 
 def _nics(system: Path) -> str:
-    """The PCI bus also lists the cards that DPDK has taken from the kernel. Virtual functions come and go."""
+    """The network cards, counted by model and driver: `2 x 8086:1592 (ice)`."""
+    # The PCI bus also lists the cards that DPDK has taken from the kernel.
     cards = {
         path.resolve() for path in system.glob("bus/pci/devices/*") if _read(path / "class").startswith(_NETWORK_CLASS)
     }
     attached = {path.resolve() for path in system.glob("class/net/*/device")}
     devices = cards | {path for path in attached if cards.isdisjoint(path.parents)}
+    # Virtual functions, which have a `physfn`, come and go.
     counts = Counter(_nic(path) for path in devices if not (path / "physfn").exists())
     return ", ".join(f"{count} x {name}" for name, count in sorted(counts.items()))
 

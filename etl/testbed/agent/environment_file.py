@@ -11,8 +11,9 @@ from benchlake.models.records import Measurement
 
 
 def write_environment(run_folder: Path, shared: Mapping[str, object], measurements: Sequence[Measurement]) -> Path:
-    """`shared` has the plain format's keys for the run, such as `job`, `testbed` and those of `git_facts`.
+    """Write the run's environment file, and return its path.
 
+    `shared` has the plain format's keys for the run, such as `job`, `testbed` and those of `git_facts`.
     `measurements` come from `calibrate` and `read_tool_output`.
     """
     document = {

@@ -6,40 +6,43 @@ from typing import Any, NamedTuple
 from benchlake.etl.formats import csit_model
 from benchlake.etl.formats.csit_model import Json
 from benchlake.etl.testbed.agent import telemetry
-from benchlake.etl.testbed.agent.bench import Bench
+from benchlake.etl.testbed.agent.command_runner import LEAD_IN_SHARE, CommandRunner
 from benchlake.etl.testbed.agent.generators import IPERF3_FRAME_SIZE, open_generator
-from benchlake.etl.testbed.agent.plan import Iperf3, Mrr, NdrPdr, Reconf, Search, Simulated, Soak, Traffic
+from benchlake.etl.testbed.agent.plan import Iperf3, Mrr, NdrPdr, RateSearch, Reconf, Simulated, Soak, Traffic
 from benchlake.etl.testbed.agent.processes import TestError, ends_within
 from benchlake.etl.testbed.agent.traffic import Trial
 from benchlake.models.metrics import DIRECTIONS, LOADS
 
 UNSENT_TOLERANCE = 0.005
 """The share of a trial by which a generator may fall short, as it starts and stops."""
-_GAP_AND_PREAMBLE_BYTES = 20
+_GAP_AND_PREAMBLE_BYTES = 20  # what Ethernet adds to each frame on the wire
 
 
-class Measured(NamedTuple):
+class MethodResult(NamedTuple):
+    """What a test measured: the `result` of its file, and its telemetry lines."""
+
     result: Json
     telemetry: list[str]
 
 
-class Rig:
-    """A test's generator, with its reset before each trial."""
+class TrialRunner:
+    """Runs the trials of one traffic test on its generator."""
 
-    def __init__(self, spec: Traffic, bench: Bench) -> None:
+    def __init__(self, spec: Traffic, commands: CommandRunner) -> None:
         self.spec = spec
-        self.bench = bench
-        self.generator = open_generator(spec, bench)
+        self.commands = commands
+        self.generator = open_generator(spec, commands)
         self.measures_latency = False
         frame_size = spec.frame_size or (IPERF3_FRAME_SIZE if isinstance(spec.generator, Iperf3) else None)
         self.wire_bits = (frame_size + _GAP_AND_PREAMBLE_BYTES) * 8 if frame_size else None
 
     def trial(self, load: float, duration: float) -> Trial:
-        self.bench.reset()
+        """Run the test's `reset` command, and then offer the load."""
+        self.commands.reset()
         return self.offer(load, duration)
 
     def offer(self, load: float, duration: float) -> Trial:
-        """Packets that were never sent count as lost, or a weak generator would pass any load."""
+        """Offer the load without a reset. Unsent packets count as lost, or a weak generator would pass any load."""
         trial = self.generator.trial(load, duration)
         self.measures_latency |= bool(trial.latency)
         unsent = round(load * duration) - trial.sent
@@ -47,76 +50,87 @@ class Rig:
             return trial._replace(sent=trial.sent + unsent, lost=trial.lost + unsent)
         return trial
 
-    def telemetry(self, label: str, load: float) -> list[str]:
+    def capture_telemetry(self, rate: str, load: float) -> list[str]:
+        """The telemetry of an extra trial at `load`, with `rate` as its label."""
         duration = self.spec.telemetry_duration
-        return telemetry.capture(self.bench, label, duration / 3, lambda: self.offer(load, duration))
+        return telemetry.capture(self.commands, rate, duration, lambda: self.offer(load, duration))
 
 
-def measure_traffic(spec: Mrr | NdrPdr | Reconf | Soak, bench: Bench) -> Measured:
-    rig = Rig(spec, bench)
+def measure_traffic(spec: Mrr | NdrPdr | Reconf | Soak, commands: CommandRunner) -> MethodResult:
+    """Warm up, and then measure by the test's method. Raises TestError."""
+    trials = TrialRunner(spec, commands)
     if spec.warmup_duration:
-        rig.trial(spec.max_load, spec.warmup_duration)
+        trials.trial(spec.max_load, spec.warmup_duration)
     match spec:
         case Mrr():
-            return _mrr(spec, rig)
+            return _measure_mrr(spec, trials)
         case NdrPdr():
-            return _ndrpdr(spec, rig)
+            return _measure_ndrpdr(spec, trials)
         case Reconf():
-            return _reconf(spec, rig)
+            return _measure_reconf(spec, trials)
         case Soak():
-            return _soak(spec, rig)
+            return _measure_soak(spec, trials)
 
 
-def _mrr(spec: Mrr, rig: Rig) -> Measured:
-    rates = [rig.trial(spec.max_load, spec.trial_duration).receive_rate for _ in range(spec.trials)]
+def _measure_mrr(spec: Mrr, trials: TrialRunner) -> MethodResult:
+    rates = [trials.trial(spec.max_load, spec.trial_duration).receive_rate for _ in range(spec.trials)]
     if not any(rates):
         raise TestError("No traffic forwarded")
-    return Measured(csit_model.mrr(rates, rig.wire_bits), rig.telemetry("mrr", spec.max_load))
+    return MethodResult(csit_model.mrr(rates, trials.wire_bits), trials.capture_telemetry("mrr", spec.max_load))
 
 
-def _ndrpdr(spec: NdrPdr, rig: Rig) -> Measured:
-    ndr, pdr = _search(spec, rig, (0, spec.loss_ratio))
-    result = csit_model.ndrpdr(ndr, pdr, rig.wire_bits) | (_latencies(spec, rig, pdr) if rig.measures_latency else {})
-    return Measured(result, rig.telemetry("pdr", pdr) + (rig.telemetry("ndr", ndr) if ndr != pdr else []))
+def _measure_ndrpdr(spec: NdrPdr, trials: TrialRunner) -> MethodResult:
+    ndr, pdr = _search_rates(spec, trials, (0, spec.loss_ratio))
+    result = csit_model.ndrpdr(ndr, pdr, trials.wire_bits)
+    if trials.measures_latency:
+        result |= _measure_latencies(spec, trials, pdr)
+    lines = trials.capture_telemetry("pdr", pdr)
+    if ndr != pdr:
+        lines += trials.capture_telemetry("ndr", ndr)
+    return MethodResult(result, lines)
 
 
-def _latencies(spec: NdrPdr, rig: Rig, pdr: float) -> Json:
-    """No load at all would carry no probes, so `min_load` stands for 0%."""
+def _measure_latencies(spec: NdrPdr, trials: TrialRunner, pdr: float) -> Json:
+    """The latency at each of CSIT's shares of PDR. No load would carry no probes, so `min_load` stands for 0%."""
     found: Json = {}
     for percent in LOADS:
-        trial = rig.trial(max(spec.min_load, pdr * percent / 100), spec.latency_duration)
+        trial = trials.trial(max(spec.min_load, pdr * percent / 100), spec.latency_duration)
         for direction, latency in zip(DIRECTIONS, trial.latency, strict=False):
             if latency.max > 0:  # TRex says -1 for "not measured"
-                found.setdefault(f"latency_{direction}", {})[f"pdr_{percent}"] = csit_model.latency(*latency)
+                by_load = found.setdefault(f"latency_{direction}", {})
+                by_load[f"pdr_{percent}"] = csit_model.latency(latency.min, latency.avg, latency.max, latency.hdrh)
     return found
 
 
-def _reconf(spec: Reconf, rig: Rig) -> Measured:
-    (ndr,) = _search(spec, rig, (0,))
-    captured = rig.telemetry("ndr", ndr)
-    rig.bench.reset()
-    change = rig.bench.start_later(spec.command, spec.duration / 3)
-    trial = rig.offer(ndr, spec.duration)
+def _measure_reconf(spec: Reconf, trials: TrialRunner) -> MethodResult:
+    """Find NDR, and count the packets that are lost at that rate while the test's command runs."""
+    (ndr,) = _search_rates(spec, trials, (0,))
+    captured = trials.capture_telemetry("ndr", ndr)
+    trials.commands.reset()
+    change = trials.commands.start_later(spec.command, spec.duration * LEAD_IN_SHARE)
+    trial = trials.offer(ndr, spec.duration)
+    # A simulated trial takes no time, so it always ends before the command.
     if not isinstance(spec.generator, Simulated) and not ends_within(change.process.pid, 0):
         raise TestError(f"`{change.name}` outlasted the traffic of {spec.duration:g} s; raise `duration`")
-    change.wait(rig.bench.patience(spec.duration))
-    return Measured(csit_model.reconf(ndr, trial.lost, rig.wire_bits), captured)
+    change.wait(trials.commands.time_limit(spec.duration))
+    return MethodResult(csit_model.reconf(ndr, trial.lost, trials.wire_bits), captured)
 
 
-def _soak(spec: Soak, rig: Rig) -> Measured:
+def _measure_soak(spec: Soak, trials: TrialRunner) -> MethodResult:
     from benchlake.etl.testbed.agent.soak import soak_search
 
-    lower, upper = soak_search(rig, spec.min_load, spec.max_load, spec.duration, spec.loss_ratio)
-    return Measured(csit_model.soak(lower, upper, rig.wire_bits), rig.telemetry("plr", lower))
+    lower, upper = soak_search(trials, spec.min_load, spec.max_load, spec.duration, spec.loss_ratio)
+    return MethodResult(csit_model.soak(lower, upper, trials.wire_bits), trials.capture_telemetry("plr", lower))
 
 
-def _search(spec: Search, rig: Rig, loss_ratios: Sequence[float]) -> list[float]:
+def _search_rates(spec: RateSearch, trials: TrialRunner, loss_ratios: Sequence[float]) -> list[float]:
     """MLRsearch's conditional throughput for each loss ratio."""
+    # MLRsearch is an optional extra.
     from MLRsearch import Config, MeasurementResult, MultipleLossRatioSearch, SearchGoal
 
     class Measurer:
         def measure(self, intended_duration: float, intended_load: float) -> Any:
-            trial = rig.trial(intended_load, intended_duration)
+            trial = trials.trial(intended_load, intended_duration)
             return MeasurementResult(intended_duration, intended_load, trial.sent, trial.lost)
 
     goals = [

@@ -4,7 +4,6 @@ import itertools
 import math
 import os
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,69 +14,85 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH, with_parameters
-from benchlake.etl.testbed.agent.parameters import Parameter, as_text, fill, fill_command
+from benchlake.etl.storage.toml_files import read_toml
+from benchlake.etl.testbed.agent.parameters import MatrixValue, as_text, fill, fill_command
 from benchlake.models import tag_expressions
 from benchlake.models.credentials import redactor_for
 from benchlake.models.errors import UsageError
 from benchlake.models.secret_names import masked_name
 
-MAX_PLAN_BYTES = 2**20
 MAX_TESTS = 10_000
+"""A matrix multiplies, so a few lines could otherwise ask for more tests than fit in memory."""
 
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
 Ratio = Annotated[float, Meta(ge=0, lt=1)]
 Text = Annotated[str, Meta(min_length=1)]
-Command = Text | Annotated[list[str], Meta(min_length=1)]
+CommandValue = Text | Annotated[list[str], Meta(min_length=1)]
+"""A line for `sh`, or a program and its arguments. Neither may be empty."""
 _COMMAND_KEYS = ("command", "setup", "warmup", "reset", "teardown")
-_PARAMETER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_PARAMETER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")  # it becomes part of a shell variable's name
 
 
-class _Table(Struct, forbid_unknown_fields=True, kw_only=True):
-    pass
+class _PlanTable(Struct, forbid_unknown_fields=True, kw_only=True):
+    """A table of the plan. docs/agent.md explains every key; an unknown one is an error."""
 
 
-class Iperf3(_Table, tag="iperf3"):
+class Iperf3(_PlanTable, tag="iperf3"):
+    """The generator that sends UDP with iperf3. Without a host, it starts a server on loopback."""
+
     host: Text | None = None
     port: Annotated[int, Meta(ge=1, le=65535)] = 5201
 
 
-class JsonCommand(_Table, tag="command"):
-    command: Command
+class JsonCommand(_PlanTable, tag="command"):
+    """The generator that runs a command of the user's for each trial."""
+
+    command: CommandValue
     name: Text = "command"
     version: str = ""
 
 
-class Simulated(_Table, tag="simulated"):
+class Simulated(_PlanTable, tag="simulated"):
+    """The generator that stands for a simulated device, and sends nothing."""
+
     capacity: Positive
     noise: Ratio = 0.0
     seed: Annotated[int, Meta(ge=0)] | None = None
 
 
-class Probe(_Table):
-    command: Command
+class Probe(_PlanTable):
+    """A command that prints telemetry. `hook` names the system that it describes."""
+
+    command: CommandValue
     hook: Annotated[str, Meta(pattern=r"^[\w.-]+$")] = "DUT1"
 
 
-class _Test(_Table, tag_field="method", kw_only=True):
+class _CommonSpec(_PlanTable, tag_field="method", kw_only=True):
+    """The keys that a test of any method has."""
+
     name: Text
     description: str = ""
     tags: list[str] = []
-    setup: Command | None = None
-    warmup: Command | None = None
-    reset: Command | None = None
-    teardown: Command | None = None
+    setup: CommandValue | None = None
+    warmup: CommandValue | None = None
+    reset: CommandValue | None = None
+    teardown: CommandValue | None = None
     timeout: Positive = math.inf
     command_timeout: Positive = 600
     telemetry: list[Probe] = []
 
 
-class Timed(_Test, tag="time", kw_only=True):
-    command: Command
+class Timed(_CommonSpec, tag="time", kw_only=True):
+    """A test of a command's wall time."""
+
+    command: CommandValue
     runs: Annotated[int, Meta(ge=1, le=100_000)] = 10
     warmup_runs: Annotated[int, Meta(ge=0, le=100_000)] = 1
 
 
-class Traffic(_Test, kw_only=True):
+class Traffic(_CommonSpec, kw_only=True):
+    """The keys of every test that offers traffic. Loads are packets per second, and durations are seconds."""
+
     generator: Iperf3 | JsonCommand | Simulated
     max_load: Positive
     min_load: Positive = 9001
@@ -92,36 +107,46 @@ class Traffic(_Test, kw_only=True):
 
 
 class Mrr(Traffic, tag="mrr", kw_only=True):
+    """A test of the maximum receive rate: what arrives when `max_load` is offered."""
+
     trials: Annotated[int, Meta(ge=1, le=100_000)] = 10
 
 
-class Search(Traffic, kw_only=True):
+class RateSearch(Traffic, kw_only=True):
+    """The keys of the tests that find a rate with MLRsearch."""
+
     width: Annotated[float, Meta(ge=1e-6, lt=1)] = 0.005
     duration_sum: Positive = 21
     exceed_ratio: Ratio = 0.5
     search_timeout: Positive = 1200
 
 
-class NdrPdr(Search, tag="ndrpdr", kw_only=True):
+class NdrPdr(RateSearch, tag="ndrpdr", kw_only=True):
+    """A test of the highest rates with no loss (NDR) and with `loss_ratio` (PDR)."""
+
     loss_ratio: Annotated[float, Meta(gt=0, lt=1)] = 0.005
     latency_duration: Positive = 5
 
 
-class Reconf(Search, tag="reconf", kw_only=True):
-    command: Command
+class Reconf(RateSearch, tag="reconf", kw_only=True):
+    """A test of the packets that are lost at NDR while `command` reconfigures the device."""
+
+    command: CommandValue
     duration: Positive = 30
 
 
 class Soak(Traffic, tag="soak", kw_only=True):
+    """A long test of the load at which the device loses `loss_ratio` on average."""
+
     duration: Positive = 1800
     loss_ratio: Annotated[float, Meta(gt=0, lt=1)] = 1e-7
 
 
-Spec = Timed | Mrr | NdrPdr | Reconf | Soak
+MethodSpec = Timed | Mrr | NdrPdr | Reconf | Soak
 METHODS = {str(kind.__struct_config__.tag): kind for kind in (Timed, Mrr, NdrPdr, Reconf, Soak)}
 
 
-class Settings(_Table):
+class PlanSettings(_PlanTable):
     """The top of the file."""
 
     job: Text | None = None
@@ -129,21 +154,25 @@ class Settings(_Table):
     version: Text | None = None
     dut: str = ""
     hosts: list[str] = []
-    setup: Command | None = None
-    teardown: Command | None = None
+    setup: CommandValue | None = None
+    teardown: CommandValue | None = None
     command_timeout: Positive = 600
     calibrate: bool = True
-    calibration_tools: list[Command] = []
+    calibration_tools: list[CommandValue] = []
     defaults: dict[str, Any] = {}
     test: list[dict[str, Any]] = []
 
 
-class Test(NamedTuple):
+class PlannedTest(NamedTuple):
+    """One test to run: a [[test]] table at one point of its matrix, with its parameters filled in."""
+
     id: str
-    spec: Spec
+    spec: MethodSpec
     parameters: dict[str, str]
     """Those that the name does not spell out, and that therefore follow it in the id."""
+    parameters_in_name: dict[str, str]
     variables: dict[str, str]
+    """Every parameter as `PARAM_name`, for the environment of the test's commands."""
     tags: list[str]
 
     @property
@@ -151,34 +180,26 @@ class Test(NamedTuple):
         return str(self.spec.__struct_config__.tag)
 
 
-class Plan(NamedTuple):
+class LoadedPlan(NamedTuple):
     path: Path
-    settings: Settings
-    tests: list[Test]
+    settings: PlanSettings
+    tests: list[PlannedTest]
 
 
-def load_plan(path: Path) -> Plan:
-    """Every mistake is found here, before anything runs."""
+def load_plan(path: Path) -> LoadedPlan:
+    """Read a plan and expand its tests. Any mistake in it raises UsageError here, before anything runs."""
+    settings = read_toml(path, PlanSettings, cure="give a valid TOML plan")
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_PLAN_BYTES + 1)
-        if len(content) > MAX_PLAN_BYTES:
-            raise ValueError(f"larger than the limit of {MAX_PLAN_BYTES >> 20} MB; split it")
-        settings = msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), Settings)
-        return Plan(path, settings, _tests(settings))
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}; give the path of a TOML plan") from error
+        return LoadedPlan(path, settings, _expand_plan(settings))
     except RecursionError as error:
         raise UsageError(f"{path}: nested too deeply; simplify it") from error
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from error
 
 
-def select(tests: list[Test], expression: str) -> list[Test]:
+def select(tests: list[PlannedTest], expression: str) -> list[PlannedTest]:
     """The tests whose tags, name, id or `parameter=value` satisfy the expression."""
-    words = [
-        {word.casefold() for word in (*test.tags, test.id, test.spec.name, *_pairs(test.parameters))} for test in tests
-    ]
+    words = [_selecting_words(test) for test in tests]
     known = set().union(*words)
     parsed = tag_expressions.parse(expression, known.__contains__)
     chosen = tag_expressions.evaluate(parsed, lambda term: np.array([term in each for each in words]))
@@ -188,40 +209,45 @@ def select(tests: list[Test], expression: str) -> list[Test]:
     return list(itertools.compress(tests, chosen))
 
 
-def _tests(settings: Settings) -> list[Test]:
+def _expand_plan(settings: PlanSettings) -> list[PlannedTest]:
+    """The tests of every [[test]] table. Raises ValueError with the mistake, and the name of its test."""
     if not settings.test:
         raise ValueError("has no tests; add a [[test]] table with a name and a command")
     known = {"method", "matrix"}.union(*(kind.__struct_fields__ for kind in METHODS.values()))
     if unknown := settings.defaults.keys() - known:
         raise ValueError(f"[defaults] has the unknown key `{min(unknown)}`; correct or remove it")
-    tests: list[Test] = []
+    defaults = {"command_timeout": settings.command_timeout} | settings.defaults
+    tests: list[PlannedTest] = []
     for number, table in enumerate(settings.test, start=1):
         try:
-            tests += _expand(table, {"command_timeout": settings.command_timeout} | settings.defaults, len(tests))
+            tests += _expand_test(table, defaults, len(tests))
         except ValueError as error:
-            raise ValueError(f"test {table.get('name', number)!r}: {str(error).replace('`$.', '`')}") from error
+            cause = str(error).replace("`$.", "`")  # msgspec writes a key as `$.key`
+            raise ValueError(f"test {table.get('name', number)!r}: {cause}") from error
     ((commonest, count),) = Counter(stored_id(test) for test in tests).most_common(1)
     if count > 1:
         raise ValueError(f"{count} tests have the id {commonest!r}; give them different names or parameters")
     return tests
 
 
-def _expand(table: dict[str, Any], defaults: dict[str, Any], earlier: int) -> Iterator[Test]:
+def _expand_test(table: dict[str, Any], defaults: dict[str, Any], earlier: int) -> Iterator[PlannedTest]:
+    """A test for each point of the table's matrix. `earlier` is the number of tests that the plan has so far."""
     method = table.get("method", defaults.get("method", "time"))
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"the method {method!r} is not known; use one of {', '.join(METHODS)}")
     applicable = {key: value for key, value in defaults.items() if key in METHODS[method].__struct_fields__}
     merged = applicable | table | {"method": method}
-    matrix = _matrix(merged.pop("matrix", defaults.get("matrix", {})))
+    matrix = _read_matrix(merged.pop("matrix", defaults.get("matrix", {})))
     if earlier + math.prod(map(len, matrix.values())) > MAX_TESTS:
         raise ValueError(f"the plan has more than the limit of {MAX_TESTS:,} tests; split it")
     for values in itertools.product(*matrix.values()):
-        yield _test(merged, METHODS[method], dict(zip(matrix, map(as_text, values), strict=True)))
+        yield _planned_test(merged, METHODS[method], dict(zip(matrix, map(as_text, values), strict=True)))
 
 
-def _matrix(table: object) -> dict[str, list[Parameter]]:
+def _read_matrix(table: object) -> dict[str, list[MatrixValue]]:
+    """The values of each parameter. A single value counts as a list of one."""
     try:
-        given = msgspec.convert(table, dict[str, Parameter | Annotated[list[Parameter], Meta(min_length=1)]])
+        given = msgspec.convert(table, dict[str, MatrixValue | Annotated[list[MatrixValue], Meta(min_length=1)]])
     except msgspec.ValidationError as error:
         raise ValueError("matrix must give each parameter its values, as in { size = [64, 1518] }") from error
     for name in given:
@@ -230,19 +256,22 @@ def _matrix(table: object) -> dict[str, list[Parameter]]:
     return {name: values if isinstance(values, list) else [values] for name, values in given.items()}
 
 
-def _test(table: dict[str, Any], kind: type[Spec], parameters: dict[str, str]) -> Test:
+def _planned_test(table: dict[str, Any], kind: type[MethodSpec], parameters: dict[str, str]) -> PlannedTest:
+    # Not strict, so that `frame_size = "{size}"` gives a number.
     spec = msgspec.convert(_filled(table, parameters), kind, strict=False)
-    trailing = {name: value for name, value in sorted(parameters.items()) if f"{{{name}}}" not in table["name"]}
+    in_name = {name: value for name, value in parameters.items() if f"{{{name}}}" in table["name"]}
+    trailing = {name: value for name, value in sorted(parameters.items()) if name not in in_name}
     test_id = with_parameters(spec.name, trailing)
     if len(test_id) > MAX_TEST_ID_LENGTH:
         raise ValueError(f"its id is longer than the limit of {MAX_TEST_ID_LENGTH} characters; shorten it")
     simulated = isinstance(spec, Traffic) and isinstance(spec.generator, Simulated)
     tags = [*spec.tags, table["method"].upper(), *(["SIMULATED"] if simulated else [])]
     variables = {f"PARAM_{name}": value for name, value in parameters.items()}
-    return Test(test_id, spec, trailing, variables, list(dict.fromkeys(tags)))
+    return PlannedTest(test_id, spec, trailing, in_name, variables, list(dict.fromkeys(tags)))
 
 
 def _filled(value: Any, parameters: Mapping[str, str], key: str = "") -> Any:
+    """A copy of a TOML value with the parameters filled into every text. `key` tells whether a text is a shell line."""
     if isinstance(value, dict):
         return {name: _filled(item, parameters, name) for name, item in value.items()}
     if isinstance(value, list):
@@ -252,10 +281,12 @@ def _filled(value: Any, parameters: Mapping[str, str], key: str = "") -> Any:
     return value
 
 
-def _pairs(parameters: Mapping[str, str]) -> list[str]:
-    return [f"{name}={value}" for name, value in parameters.items()]
+def _selecting_words(test: PlannedTest) -> set[str]:
+    """The terms of a tag expression that match this test."""
+    pairs = [f"{name}={value}" for name, value in test.parameters.items()]
+    return {word.casefold() for word in (*test.tags, test.id, test.spec.name, *pairs)}
 
 
-def stored_id(test: Test) -> str:
+def stored_id(test: PlannedTest) -> str:
     """The test's id as a lake will have it, without secrets."""
     return masked_name(test.id, redactor_for(os.environ))

@@ -1,4 +1,4 @@
-"""Commands that cannot outstay their time, nor leave a process behind."""
+"""Running commands with a time limit, and ending every process that they leave behind."""
 
 import os
 import selectors
@@ -21,22 +21,27 @@ Command = str | Sequence[str]
 """A line for `sh`, or a program and its arguments."""
 
 MAX_OUTPUT_BYTES = 16 * 2**20
+"""Output is read into memory, so a command that prints without end must not exhaust it."""
+# How much of a command, and of the end of its error output, is quoted: both go into a result's message.
+_NAME_LENGTH = 200
 _MESSAGE_LENGTH = 1000
-_GRACE_SECONDS = 1.0
-_LONGEST_POLL_SECONDS = 2e6
+_GRACE_SECONDS = 1.0  # for a process to clean up after SIGTERM, before it gets SIGKILL
+_KILL_SECONDS = 5  # a process that is stuck in the kernel survives SIGKILL, and must not hold up the run
+_END_POLL_SECONDS = 0.002  # short, because a scope is left after every timed execution
+_LONGEST_POLL_SECONDS = 2e6  # poll() takes its milliseconds as a 32-bit number
 
 
 class TestError(BenchlakeError):
     """A test gave no measurement. The message becomes that of its result."""
 
-    __test__ = False
+    __test__ = False  # pytest would take it for a class of tests
 
 
 class CommandError(TestError):
     """A command could not start, failed or ran out of time."""
 
 
-class Scope:
+class ProcessScope:
     """Owns every process that is started through it, with all their descendants, and ends them when it is left.
 
     A daemon leaves its process group but keeps its environment, so each scope also marks that with a variable.
@@ -44,8 +49,9 @@ class Scope:
 
     def __init__(self, cwd: Path | None = None, variables: Mapping[str, str] | None = None) -> None:
         self._mark = f"RUN_SCOPE_{uuid.uuid4().hex}"
-        self.cwd, self.variables = cwd, {**(variables or {}), self._mark: "1"}
-        self._started: list[Running] = []
+        self.cwd = cwd
+        self.variables = {**(variables or {}), self._mark: "1"}
+        self._started: list[RunningCommand] = []
 
     def __enter__(self) -> Self:
         return self
@@ -57,35 +63,40 @@ class Scope:
             self._end_all(0)
             raise
 
-    def inner(self, variables: Mapping[str, str] | None = None) -> "Scope":
-        return Scope(self.cwd, {**self.variables, **(variables or {})})
+    def inner(self, variables: Mapping[str, str] | None = None) -> "ProcessScope":
+        """A scope with this one's folder and variables, which can be left earlier."""
+        return ProcessScope(self.cwd, {**self.variables, **(variables or {})})
 
     def start(
         self, command: Command, capture: bool = False, launcher: Sequence[str] = (), stdin: int = subprocess.DEVNULL
-    ) -> "Running":
-        """`launcher` is a program that takes the command as its last arguments."""
-        self._started.append(running := Running(self, command, launcher, capture, stdin))
+    ) -> "RunningCommand":
+        """Start a command without waiting for it. `launcher` is a program that takes it as its last arguments."""
+        running = RunningCommand(self, command, launcher, capture, stdin)
+        self._started.append(running)
         return running
 
     def run(self, command: Command, timeout: float, capture: bool = False) -> str:
+        """Run a command to its end, and return its output if that is captured. Raises CommandError."""
         return self.start(command, capture).wait(timeout)
 
     def _end_all(self, grace: float) -> None:
-        polite_until = time.monotonic() + grace
-        asked = set()
-        while (members := self._members()) and time.monotonic() < polite_until + 5:
+        """Send SIGTERM to each of the scope's processes, and SIGKILL to those that are left after `grace` seconds."""
+        kill_time = time.monotonic() + grace
+        terminated = set()
+        while (members := self._members()) and time.monotonic() < kill_time + _KILL_SECONDS:
             for member in members:
                 with suppress(psutil.Error):
-                    if time.monotonic() > polite_until:
+                    if time.monotonic() > kill_time:
                         member.kill()
-                    elif member not in asked:
+                    elif member not in terminated:
                         member.terminate()
-            asked.update(members)
-            time.sleep(0.002)
+            terminated.update(members)
+            time.sleep(_END_POLL_SECONDS)
         while self._started:
             self._started.pop().close()
 
     def _members(self) -> set[psutil.Process]:
+        """The living processes that are in the session of one of the scope's commands, or that carry its mark."""
         sessions = {running.process.pid for running in self._started}
         members = set()
         for pid in psutil.pids():
@@ -99,20 +110,24 @@ class Scope:
         return members
 
 
-class Running:
-    """Output goes to files: a pipe would fill up, or be held open by a process in the background.
+class RunningCommand:
+    """A command that was started in a session of its own.
 
-    The process is reaped only by `close`, so that no stranger is given its id, which is also that of its session.
+    Its output goes to files: a pipe would fill up, or be held open by a process in the background. It is reaped only by
+    `close`, so that no other process is given its id, which is also that of its session.
     """
 
-    def __init__(self, scope: Scope, command: Command, launcher: Sequence[str], capture: bool, stdin: int) -> None:
-        self.name = without_secrets(command if isinstance(command, str) else shlex.join(command))[:200]
+    def __init__(
+        self, scope: ProcessScope, command: Command, launcher: Sequence[str], capture: bool, stdin: int
+    ) -> None:
+        self.name = without_secrets(command if isinstance(command, str) else shlex.join(command))[:_NAME_LENGTH]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._output = tempfile.TemporaryFile() if capture else None  # noqa: SIM115
-        self._since = time.monotonic()
+        self._start_time = time.monotonic()
+        arguments = ("sh", "-c", command) if isinstance(command, str) else command
         try:
             self.process = subprocess.Popen(
-                [*launcher, *(("sh", "-c", command) if isinstance(command, str) else command)],
+                [*launcher, *arguments],
                 cwd=scope.cwd,
                 env=os.environ | scope.variables,
                 stdin=stdin,
@@ -125,16 +140,16 @@ class Running:
             raise CommandError(f"`{self.name}` could not start: {error}") from error
 
     def wait(self, timeout: float) -> str:
-        """What the command printed, if that is captured."""
+        """Wait for the command's end, and return its output if that is captured. Raises CommandError."""
         self.await_end(self.process.pid, timeout)
         output = self.take_output()
         self._close_files()
         return output
 
     def await_end(self, pid: int, timeout: float) -> None:
-        """Raises CommandError unless this child ends well and in time."""
+        """Wait for the child `pid`, without reaping it. Raises CommandError unless it succeeds within `timeout`."""
         if not ends_within(pid, timeout):
-            raise CommandError(f"`{self.name}` timed out after {time.monotonic() - self._since:.1f} s")
+            raise CommandError(f"`{self.name}` timed out after {time.monotonic() - self._start_time:.1f} s")
         end = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         if end and end.si_status:
             how = "exited with status" if end.si_code == os.CLD_EXITED else "was ended by signal"
@@ -143,7 +158,10 @@ class Running:
             raise CommandError(f"`{self.name}` {how} {end.si_status}" + (f": {said}" if said else ""))
 
     def take_output(self) -> str:
-        """Figures are read from it, so a secret that looks like an ordinary word or number stays."""
+        """Return what the command has printed, with secrets masked, and empty the file.
+
+        Figures are read from it, so a secret that looks like an ordinary word or number stays.
+        """
         if self._output and os.fstat(self._output.fileno()).st_size > MAX_OUTPUT_BYTES:
             raise CommandError(f"`{self.name}` printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MB")
         output = redactor_for(os.environ).text(_read(self._output))
@@ -152,6 +170,7 @@ class Running:
         return output
 
     def close(self) -> None:
+        """Reap the process if it has ended, and delete its output."""
         self.process.poll()
         self._close_files()
 
@@ -162,14 +181,14 @@ class Running:
 
 
 def ends_within(pid: int, timeout: float) -> bool:
-    """Sleeps on the process itself, because polling would blur the time of its end."""
+    """True if the process ends within `timeout`. It sleeps on the process: polling would blur the time of its end."""
     with os.fdopen(os.pidfd_open(pid), "rb", 0) as handle, selectors.PollSelector() as selector:
         selector.register(handle, selectors.EVENT_READ)
         return bool(selector.select(min(timeout, _LONGEST_POLL_SECONDS)))
 
 
 def without_secrets(text: str) -> str:
-    """For what is quoted of a command. Even a secret that looks like an ordinary word or number is masked."""
+    """The text with every secret masked, even one that looks like an ordinary word or number. For use in messages."""
     return Redactor([*secret_values(os.environ), *assigned_secrets(text)]).text(text)
 
 

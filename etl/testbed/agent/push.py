@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from benchlake.etl.ingest.key_layout import is_in_csit_logs, is_result_file, locate, may_be_tool_file
 from benchlake.etl.ingest.unfinished import FIRST_KEY, LAST_KEY
@@ -21,6 +21,8 @@ PAUSES = (1.0, 5.0, 20.0)
 
 
 class Options(NamedTuple):
+    """The options of `benchlake push`."""
+
     job: str | None = None
     build: str | None = None
     replace: bool = False
@@ -28,7 +30,7 @@ class Options(NamedTuple):
     pauses: Sequence[float] = PAUSES
 
 
-class Report(NamedTuple):
+class PushReport(NamedTuple):
     runs: list[str]
     """The URLs of the runs at the destination."""
     uploaded: int
@@ -36,27 +38,28 @@ class Report(NamedTuple):
     removed: int
 
 
-class _File(NamedTuple):
+class _Upload(NamedTuple):
+    """A local file, and the key that it gets at the destination."""
+
     local: Entry
     key: str
-    """At the destination."""
 
 
-def push(source: Path, target: Storage, options: Options) -> Report:
+def push(source: Path, target: Storage, options: Options) -> PushReport:
     """Store the result files in `source`, and read each back. Nothing local is removed until all are verified."""
     if not source.exists():
         raise UsageError(f"{source}: there is nothing at this path; give the folder that `benchlake run` wrote")
     source = source.resolve()
     local = DiskStorage(source if source.is_dir() else source.parent)
-    files = _place(_result_files(source, local, target), local, options)
+    files = _plan_uploads(_result_files(source, local, target), local, options)
     try:
-        same = _with_retries(partial(_is_stored, local, target), files, target, options.pauses)
-        if not options.replace and (others := [file for file in files if same[file] is False]):
+        states = _with_retries(partial(_compare_with_stored, local, target), files, target, options.pauses)
+        if not options.replace and (others := [file for file in files if states[file] == "different"]):
             raise BenchlakeError(
                 f"{target.url_of(others[0].key)} holds other results, so nothing was pushed; "
                 "give another --build, or --replace"
             )
-        missing = [file for file in files if not same[file]]
+        missing = [file for file in files if states[file] != "same"]
         tool_files = [file for file in files if not is_result_file(file.key)]
         _with_retries(partial(_require_loadable, target), tool_files, target, options.pauses)
         uploader = _Uploader(local, target, replace=options.replace)
@@ -64,13 +67,13 @@ def push(source: Path, target: Storage, options: Options) -> Report:
             _with_retries(uploader.store, stage, target, options.pauses)
     except StorageError as error:
         raise StorageError(f"{error}. All local files are kept; push again to resume") from error
-    removed = sum(_remove(local, target, file) for file in files) if options.remove else 0
+    removed = sum(_remove_local(local, target, file) for file in files) if options.remove else 0
     runs = sorted({target.url_of("/".join(file.key.split("/")[:2])) for file in files})
-    return Report(runs, len(missing), len(files) - len(missing), removed)
+    return PushReport(runs, len(missing), len(files) - len(missing), removed)
 
 
 def _result_files(source: Path, local: DiskStorage, target: Storage) -> list[Entry]:
-    """Only results leave the machine: other files in the folder may be private."""
+    """The files to push: the one that is named, or a folder's result files. Its other files may be private."""
     if not target.is_remote and source.is_relative_to(target.url):
         raise UsageError(f"{source} is inside the destination {target.url}; push it somewhere else")
     if source.is_dir():
@@ -80,18 +83,21 @@ def _result_files(source: Path, local: DiskStorage, target: Storage) -> list[Ent
             log.info("%d other files stay here, such as %s; to push one, name it", len(others), others[0])
     else:
         entries = [entry] if (entry := local.stat(source.name)) else []
+    # The destination may lie inside the source.
     entries = [entry for entry in entries if not local.url_of(entry.key).startswith(f"{target.url}/")]
     if not entries:
         raise BenchlakeError(f"{source}: holds no *.info.json files; give the folder that `benchlake run` wrote")
     return entries
 
 
-def _place(entries: list[Entry], local: DiskStorage, options: Options) -> list[_File]:
-    placed: dict[str, _File] = {}
+def _plan_uploads(entries: list[Entry], local: DiskStorage, options: Options) -> list[_Upload]:
+    """Give each file its key, JOB/BUILD/..., from the options or its path. Raises UsageError if two would share one."""
+    placed: dict[str, _Upload] = {}
     for entry in entries:
         url = local.url_of(entry.key)
         position = locate(url)
-        job, build = position.run if "/" in position.key else ("", "")
+        is_in_run_folder = "/" in position.key
+        job, build = position.run if is_in_run_folder else ("", "")
         names = [job if options.job is None else options.job, build if options.build is None else options.build]
         if not all(names):
             raise UsageError(f"{url}: is not in a folder JOB/BUILD/tests; give --job and --build")
@@ -99,24 +105,27 @@ def _place(entries: list[Entry], local: DiskStorage, options: Options) -> list[_
             if "/" in name or name in (".", "..") or not name.isprintable():
                 raise UsageError(f"{name!r} cannot name a folder; give a --job and --build without slashes")
         # For another tool's file, `ingest` takes the job and the build from the path only inside a `tests` folder.
-        needs_folder = "/" not in position.key and not is_result_file(position.key)
+        needs_folder = not is_in_run_folder and not is_result_file(position.key)
         key = "/".join([*names, *(["tests"] if needs_folder else []), position.key])
         if key in placed:
             other = local.url_of(placed[key].local.key)
             raise UsageError(f"{other} and {url} would both be stored as {key}; push one run at a time")
-        placed[key] = _File(entry, key)
+        placed[key] = _Upload(entry, key)
     return list(placed.values())
 
 
-def _stages(files: list[_File]) -> list[list[_File]]:
-    """A run's environment goes first and its suite file last, so that `ingest` can tell when more is to come."""
+def _stages(files: list[_Upload]) -> list[list[_Upload]]:
+    """The files in groups, to be uploaded one after another.
+
+    A run's environment goes first and its suite file last, so that `ingest` can tell when more is to come.
+    """
     first = [file for file in files if file.key.endswith(f"/{FIRST_KEY}")]
     last = [file for file in files if file.key.endswith(f"/{LAST_KEY}")]
     ends = {*first, *last}
     return [first, [file for file in files if file not in ends], last]
 
 
-def _require_loadable(target: Storage, file: _File) -> None:
+def _require_loadable(target: Storage, file: _Upload) -> None:
     """Refuse another tool's file unless `ingest` will read it at the destination, into the run that its key names."""
     job, build, _ = file.key.split("/", 2)
     if not may_be_tool_file(file.key):
@@ -134,13 +143,17 @@ def _require_loadable(target: Storage, file: _File) -> None:
 
 
 def _with_retries(
-    step: Callable[[_File], T], files: list[_File], target: Storage, pauses: Sequence[float]
-) -> dict[_File, T]:
-    """A failure ends the round, so that an outage costs a few requests. A round that got further starts anew."""
-    done: dict[_File, T] = {}
+    step: Callable[[_Upload], T], files: list[_Upload], target: Storage, pauses: Sequence[float]
+) -> dict[_Upload, T]:
+    """The result of `step` for each file. After a failure on S3, the rest are tried again following each of `pauses`.
+
+    A failure ends the round, so that an outage costs only a few requests. A round that got further gets all the
+    pauses anew.
+    """
+    done: dict[_Upload, T] = {}
     waits = iter(pauses)
 
-    def attempt(file: _File) -> None:
+    def attempt(file: _Upload) -> None:
         done[file] = step(file)
 
     while waiting := [file for file in files if file not in done]:
@@ -158,26 +171,29 @@ def _with_retries(
     return done
 
 
-def _is_stored(local: DiskStorage, target: Storage, file: _File) -> bool | None:
-    """None if the key is free, and False if it holds something else."""
+def _compare_with_stored(local: DiskStorage, target: Storage, file: _Upload) -> Literal["absent", "same", "different"]:
     stored = target.read_optional(file.key)
-    return None if stored is None else stored.data == local.read(file.local.key).data
+    if stored is None:
+        return "absent"
+    return "same" if stored.data == local.read(file.local.key).data else "different"
 
 
 class _Uploader:
+    """Writes files and reads them back. It remembers its own writes, so that a retry may replace a faulty one."""
+
     def __init__(self, local: DiskStorage, target: Storage, *, replace: bool) -> None:
         self._local = local
         self._target = target
         self._replace = replace
         self._written: dict[str, str] = {}
 
-    def store(self, file: _File) -> None:
+    def store(self, file: _Upload) -> None:
         data = self._local.read(file.local.key).data
         try:
             self._written[file.key] = self._target.write(file.key, data, None)
         except ConflictError:
             stored = self._target.read(file.key)
-            if stored.data == data:
+            if stored.data == data:  # such as an earlier write whose answer was lost
                 return
             if not self._replace and stored.etag != self._written.get(file.key):
                 raise RefusedError(f"{self._target.url_of(file.key)} was just given other results") from None
@@ -186,7 +202,8 @@ class _Uploader:
             raise StorageError(f"{self._target.url_of(file.key)} does not read back as it was written")
 
 
-def _remove(local: DiskStorage, target: Storage, file: _File) -> bool:
+def _remove_local(local: DiskStorage, target: Storage, file: _Upload) -> bool:
+    """Delete the local file, unless it has changed or is the stored file itself. True if it was deleted."""
     path = local.root / file.local.key
     if local.stat(file.local.key) != file.local:
         log.warning("%s changed during the push, so it is kept; push again", path)

@@ -13,15 +13,17 @@ from benchlake.etl.formats import csit_model
 from benchlake.etl.formats.csit_model import Json
 from benchlake.etl.ingest.unfinished import LAST_KEY
 from benchlake.etl.storage.disk import DiskStorage
-from benchlake.etl.testbed.agent.methods import Measured
-from benchlake.etl.testbed.agent.plan import Iperf3, JsonCommand, Settings, Test, Traffic, stored_id
+from benchlake.etl.testbed.agent.methods import MethodResult
+from benchlake.etl.testbed.agent.plan import Iperf3, JsonCommand, PlannedTest, PlanSettings, Traffic, stored_id
 from benchlake.models.credentials import ADDRESSES_ONLY
 
 _CSIT_ID = re.compile(r"tests\.[\w-]+\.perf(?:\.[\w-]{1,200}){2,}", re.ASCII)
+_STEM_LENGTH = 100  # leaves room for the digest and the ending within a file name's 255 bytes
+_DIGEST_LENGTH = 10  # 40 bits, which is ample for the 10,000 tests that a plan may have
 
 
-class Run(NamedTuple):
-    """But for the folder, these are the plain format's shared keys."""
+class RunFolder(NamedTuple):
+    """Where a run is written, and what is known of it. The fields after `folder` are the plain format's shared keys."""
 
     folder: Path
     job: str
@@ -33,48 +35,59 @@ class Run(NamedTuple):
     repository: str | None = None
 
     def facts(self) -> Json:
-        """Job and build are left to the path, so that a run can be moved."""
-        return {name: value for name, value in self._asdict().items() if value and name not in self._fields[:3]}
+        """The keys that go into each file. Job and build are left to the path, so that a run can be moved."""
+        in_path = ("folder", "job", "build")
+        return {name: value for name, value in self._asdict().items() if value and name not in in_path}
 
 
-class Outcome(NamedTuple):
-    test: Test
+class TestOutcome(NamedTuple):
+    """What became of one test: its measurements, or why it has none."""
+
+    test: PlannedTest
     start: datetime
     end: datetime
-    measured: Measured | None
+    measured: MethodResult | None
     message: str = ""
     """Empty exactly if the test passed."""
 
 
-def write_result(run: Run, settings: Settings, outcome: Outcome) -> None:
+def write_result(run: RunFolder, settings: PlanSettings, outcome: TestOutcome) -> None:
     spec = outcome.test.spec
-    document = _csit(run, settings, outcome, spec) if isinstance(spec, Traffic) else _plain(run, settings, outcome)
-    write_document(run.folder, f"{_stem(stored_id(outcome.test))}.info.json", document)
+    document = (
+        _csit_document(run, settings, outcome, spec)
+        if isinstance(spec, Traffic)
+        else _plain_document(run, settings, outcome)
+    )
+    write_document(run.folder, f"{_file_stem(stored_id(outcome.test))}.info.json", document)
 
 
-def write_span(run: Run, start: datetime, end: datetime) -> None:
+def write_span(run: RunFolder, start: datetime, end: datetime) -> None:
+    """Write the suite file, which has the run's start and end and tells `ingest` that the run is finished."""
     write_document(run.folder, LAST_KEY, csit_model.suite_document("tests", "", start, end, []))
 
 
 def write_document(folder: Path, key: str, document: Json) -> None:
-    """Addresses in it lose their credentials, such as those that the plan's own texts hold."""
+    """Write a JSON file. Addresses in it lose their credentials, such as those that the plan's own texts hold."""
     DiskStorage(folder).update(key, lambda _: ADDRESSES_ONLY.json(json.dumps(document, indent=1)).encode())
 
 
-def _stem(test_id: str) -> str:
-    """The digest keeps apart the names that differ only in case or punctuation."""
+def _file_stem(test_id: str) -> str:
+    """The path of a test's file within the run, without its ending. A CSIT id gets the path that CSIT gives it."""
     if _CSIT_ID.fullmatch(test_id):
         return test_id.replace(".", "/")
-    words = re.sub(r"[^a-z0-9]+", "-", test_id.lower()).strip("-")[:100]
-    return f"tests/{words or 'test'}-{hashlib.sha256(test_id.encode()).hexdigest()[:10]}"
+    words = re.sub(r"[^a-z0-9]+", "-", test_id.lower()).strip("-")[:_STEM_LENGTH]
+    # The digest keeps apart the names that differ only in case or punctuation.
+    digest = hashlib.sha256(test_id.encode()).hexdigest()[:_DIGEST_LENGTH]
+    return f"tests/{words or 'test'}-{digest}"
 
 
-def _plain(run: Run, settings: Settings, outcome: Outcome) -> Json:
+def _plain_document(run: RunFolder, settings: PlanSettings, outcome: TestOutcome) -> Json:
     test = outcome.test
     measured = outcome.measured
     result = {
         "test": test.spec.name,
         "params": test.parameters,
+        **_parameters_in_name(test),
         "tags": test.tags,
         "passed": not outcome.message,
         "message": outcome.message,
@@ -90,15 +103,16 @@ def _plain(run: Run, settings: Settings, outcome: Outcome) -> Json:
     }
 
 
-def _csit(run: Run, settings: Settings, outcome: Outcome, spec: Traffic) -> Json:
+def _csit_document(run: RunFolder, settings: PlanSettings, outcome: TestOutcome, spec: Traffic) -> Json:
     test = outcome.test
-    (result, lines) = outcome.measured or ({"type": "unknown"}, [])
-    generator, generator_version = _generator(spec)
+    measured = outcome.measured or MethodResult({"type": "unknown"}, [])
+    generator, generator_version = _generator_and_version(spec)
     facts = run.facts()
     return csit_model.header(outcome.start, outcome.end) | {
         "test_id": test.id,
         "test_name_long": test.id,
         "test_name_short": spec.name,
+        **_parameters_in_name(test),
         "test_type": test.method,
         "test_documentation": spec.description,
         "tags": test.tags,
@@ -109,13 +123,24 @@ def _csit(run: Run, settings: Settings, outcome: Outcome, spec: Traffic) -> Json
         "hosts": sorted(set(settings.hosts)),
         "passed": not outcome.message,
         "message": outcome.message,
-        "result": result,
-        "telemetry": [base64.b64encode(zlib.compress("\n".join(lines).encode(), 9)).decode()] if lines else [],
+        "result": measured.result,
+        "telemetry": [_compress_lines(measured.telemetry)] if measured.telemetry else [],
         **facts,
     }
 
 
-def _generator(spec: Traffic) -> tuple[str, str]:
+def _parameters_in_name(test: PlannedTest) -> Json:
+    """The key for the parameters that the name spells out, which a reader cannot find in the id. Empty if none."""
+    return {"params_in_name": test.parameters_in_name} if test.parameters_in_name else {}
+
+
+def _compress_lines(lines: list[str]) -> str:
+    """Telemetry as CSIT's model holds it: one zlib stream, in base64."""
+    compressed = zlib.compress("\n".join(lines).encode(), zlib.Z_BEST_COMPRESSION)
+    return base64.b64encode(compressed).decode()
+
+
+def _generator_and_version(spec: Traffic) -> tuple[str, str]:
     if isinstance(spec.generator, JsonCommand):
         return spec.generator.name, spec.generator.version
     return "iperf" if isinstance(spec.generator, Iperf3) else "simulated", ""

@@ -8,12 +8,15 @@ from benchlake.etl.testbed.agent.traffic import Generator, Trial
 from benchlake.models.csit.plrsearch import Bounds, Estimator, Observation
 from benchlake.models.errors import BenchlakeError, UsageError
 
-__all__ = ["Bounds", "soak_search"]
-
 OPENING_TRIALS = 4
-_WANTED_TRIALS = 100
+"""The first trials get their loads by a fixed rule, as there is no estimate yet. Every test has at least these."""
+_WANTED_TRIALS = 100  # it is the number of trials that informs, so a short test shortens them to get about this many
+# A lossy load is listed this many times, and each raised trial takes fewer off, so it can serve more than one.
 _COPIES_KEPT = 4
 _COPIES_DRAINED = 3
+# Relative margins for rounding errors: in an estimate at the end of its range, and in a sum of durations.
+_LOAD_MARGIN = 1e-6
+_DURATION_MARGIN = 1e-9
 
 
 def soak_search(
@@ -40,36 +43,46 @@ def soak_search(
             raise BenchlakeError(f"the generator sent nothing at {load:g} pps; check it, or raise min_load")
         observations.append(Observation(trial.sent / trial.duration, trial.duration, max(0, trial.lost)))
         estimator.add(observations[-1])
-        load = chooser.after(trial, estimator)
+        load = chooser.next_load(trial, estimator)
     # A generator that fell short of the load asked of it has shown nothing about that load.
     most_sent = max(observation.load for observation in observations)
     lower, upper = estimator.bounds()
-    if upper <= min_load * (1 + 1e-6):
+    if upper <= min_load * (1 + _LOAD_MARGIN):
         raise BenchlakeError(
             f"more than {loss_ratio:g} of the packets are lost even at {min_load:g} pps; lower min_load"
         )
+    # Packets are whole, so the shortest trial cannot tell apart loads that are closer than this.
     one_packet = 1 / observations[0].duration
-    return Bounds(min(max(lower - one_packet, min_load), most_sent), min(upper + one_packet, max_load))
+    lower = max(lower - one_packet, min_load)
+    upper = min(upper + one_packet, max_load)
+    return Bounds(min(lower, most_sent), upper)
 
 
 def _schedule(duration: float, first: float, growth: float) -> Iterator[float]:
-    """A short test has shorter trials, of whole seconds if it can, because it is their number that informs."""
+    """The duration of each trial: `first`, growing by `growth`.
+
+    A short test has equal and shorter trials instead, of whole seconds if it can.
+    """
     seconds = min(first, max(1.0, duration // _WANTED_TRIALS), duration / OPENING_TRIALS)
-    while duration >= seconds * (1 - 1e-9):
+    while duration >= seconds * (1 - _DURATION_MARGIN):
         yield seconds
         duration -= seconds
         seconds += growth if seconds >= first else 0
 
 
 class _LoadChooser:
+    """Chooses the load of each trial but the first, by the table in docs/soak.md."""
+
     def __init__(self, min_load: float, max_load: float, loss_ratio: float) -> None:
         self._min_load = min_load
         self._max_load = max_load
         self._loss_ratio = loss_ratio
-        self._trials = self._lossless_streak = 0
+        self._trials = 0
+        self._lossless_streak = 0
         self._lossy_loads: list[float] = []
 
-    def after(self, trial: Trial, estimator: Estimator) -> float:
+    def next_load(self, trial: Trial, estimator: Estimator) -> float:
+        """Record `trial`, which the estimator has already seen, and return the load to try next."""
         self._trials += 1
         self._lossless_streak = 0 if trial.lost > 0 else self._lossless_streak + 1
         if trial.lost >= trial.sent * self._loss_ratio:
@@ -86,7 +99,10 @@ class _LoadChooser:
         return min(max(load, self._min_load), self._max_load)
 
     def _raised(self, estimate: float) -> float:
-        """Trials without loss say little, so a streak of them pulls the load towards one that did lose."""
+        """The estimate, moved towards the least load that lost: halfway again for each trial in a row without loss.
+
+        Such trials say little about where loss begins.
+        """
         if not self._lossless_streak or not self._lossy_loads:
             return estimate
         lossy = self._lossy_loads[0]

@@ -6,65 +6,73 @@ import re
 import time
 from collections.abc import Callable, Iterator
 
-from benchlake.etl.testbed.agent.bench import Bench
+from benchlake.etl.testbed.agent.command_runner import LEAD_IN_SHARE, CommandRunner
 from benchlake.etl.testbed.agent.processes import TestError
 from benchlake.models.csit.show_runtime import read_nodes
 from benchlake.models.prometheus import parse_sample
 
 log = logging.getLogger(__name__)
 
+# Leaves room for the labels `hook` and `rate` within the 2,000 characters that ingest accepts.
 _LONGEST_LINE = 1800
 
 
-def capture(bench: Bench, rate: str, delay: float, work: Callable[[], object]) -> list[str]:
-    """Run the test's telemetry commands `delay` seconds into `work`, whose own result is disturbed and so unused.
+def capture(commands: CommandRunner, rate: str, duration: float, work: Callable[[], object]) -> list[str]:
+    """Run the test's telemetry commands during `work`, which takes about `duration` seconds, and return their lines.
 
-    A measurement is worth keeping without its telemetry, so a failure here is only a warning.
+    The commands disturb the work, so its own result is not used. A measurement is worth keeping without its
+    telemetry, so a failure here is only a warning.
     """
-    if not bench.spec.telemetry:
+    if not commands.spec.telemetry:
         return []
+    delay = duration * LEAD_IN_SHARE
     lines = []
     try:
-        bench.reset()
-        started = [(probe, bench.start_later(probe.command, delay)) for probe in bench.spec.telemetry]
+        commands.reset()
+        started = [(probe, commands.start_later(probe.command, delay)) for probe in commands.spec.telemetry]
         work()
     except TestError as error:
-        log.warning("%s has no telemetry: %s", bench.spec.name, error)
+        log.warning("%s has no telemetry: %s", commands.spec.name, error)
         return []
     for probe, running in started:
         try:
-            lines += read_telemetry(running.wait(bench.patience(delay)), probe.hook, rate)
+            lines += read_telemetry(running.wait(commands.time_limit(delay)), probe.hook, rate)
         except TestError as error:
-            log.warning("%s has no telemetry from `%s`: %s", bench.spec.name, running.name, error)
+            log.warning("%s has no telemetry from `%s`: %s", commands.spec.name, running.name, error)
     return lines
 
 
 def read_telemetry(text: str, hook: str, rate: str) -> list[str]:
-    """VPP's `show runtime` or Prometheus text, told apart by content."""
+    """The samples in VPP's `show runtime` or in Prometheus text, as lines with `hook`, `rate` and the present time.
+
+    Raises TestError if there are none.
+    """
     printed = text.splitlines()
     rows = [row.strip() for row in printed if len(row) <= _LONGEST_LINE]
     if too_long := len(printed) - len(rows):
         log.warning("%s: %d lines of telemetry are over %d characters, and left out", hook, too_long, _LONGEST_LINE)
-    reader = _runtime if "Vectors/Call" in text else _prometheus
+    reader = _runtime_samples if "Vectors/Call" in text else _prometheus_samples
     stamp = time.time_ns() // 10**6
     if lines := [f"{sample} {stamp}" for sample in reader(rows, hook, rate)]:
         return lines
     raise TestError("it printed neither VPP's `show runtime` nor Prometheus text")
 
 
-def _runtime(rows: list[str], hook: str, rate: str) -> Iterator[str]:
+def _runtime_samples(rows: list[str], hook: str, rate: str) -> Iterator[str]:
     for node in read_nodes(rows):
         labels = ",".join(f"{name}='{label}'" for name, label in {"hook": hook, "rate": rate, **node.labels}.items())
         for counter, value in node.counters.items():
             yield f"vpp.runtime.{counter}{{{labels}}} {value}"
 
 
-def _prometheus(rows: list[str], hook: str, rate: str) -> Iterator[str]:
+def _prometheus_samples(rows: list[str], hook: str, rate: str) -> Iterator[str]:
+    """The finite samples, without their times. A sample's own `hook` or `rate` is kept."""
     for sample in map(parse_sample, rows):
         if sample and math.isfinite(sample.value):
-            ours = [
+            added = [
                 f'{name}="{label}"'
                 for name, label in (("hook", hook), ("rate", rate))
                 if not re.search(rf"(?:^|[\s,]){name}\s*=", sample.labels)
             ]
-            yield f"{sample.name}{{{','.join(filter(None, [*ours, sample.labels]))}}} {sample.value}"
+            labels = ",".join(filter(None, [*added, sample.labels]))
+            yield f"{sample.name}{{{labels}}} {sample.value}"

@@ -4,22 +4,22 @@ import statistics
 import time
 
 from benchlake.etl.testbed.agent import telemetry
-from benchlake.etl.testbed.agent.bench import Bench
-from benchlake.etl.testbed.agent.methods import Measured
+from benchlake.etl.testbed.agent.command_runner import CommandRunner
+from benchlake.etl.testbed.agent.methods import MethodResult
 from benchlake.etl.testbed.agent.plan import Timed
 from benchlake.etl.testbed.agent.timing import Timing, time_command
 
 
-def measure_time(spec: Timed, bench: Bench) -> Measured:
-    """The result has the keys of an entry of the plain format."""
+def measure_time(spec: Timed, commands: CommandRunner) -> MethodResult:
+    """Time the command `spec.runs` times after its warm-up runs. The result has the keys of a plain format entry."""
 
-    def once() -> Timing:
-        return time_command(spec.command, bench.scope.cwd, bench.patience(), bench.scope.variables)
+    def time_once() -> Timing:
+        return time_command(spec.command, commands.scope.cwd, commands.time_limit(), commands.scope.variables)
 
     timings = []
     for _ in range(spec.warmup_runs + spec.runs):
-        bench.reset()
-        timings.append(once())
+        commands.reset()
+        timings.append(time_once())
     seconds, user, system, memory = zip(*timings[spec.warmup_runs :], strict=True)
     usage = {
         "process_user_seconds": statistics.fmean(user),
@@ -27,5 +27,5 @@ def measure_time(spec: Timed, bench: Bench) -> Measured:
         "process_peak_memory_bytes": statistics.median(memory),
     }
     lines = [f"{name} {value} {time.time_ns() // 10**6}" for name, value in usage.items()]
-    lines += telemetry.capture(bench, "time", statistics.median(seconds) / 3, once)
-    return Measured({"metric": "time", "samples": list(seconds), "unit": "s", "better": "lower"}, lines)
+    lines += telemetry.capture(commands, "time", statistics.median(seconds), time_once)
+    return MethodResult({"metric": "time", "samples": list(seconds), "unit": "s", "better": "lower"}, lines)

@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import msgspec
 import numpy as np
 
 
-class Latency(NamedTuple):
+class Latency(msgspec.Struct, frozen=True):
     """One direction's latency, in microseconds."""
 
     min: float
     avg: float
     max: float
     hdrh: str = ""
+    """An encoded HdrHistogram, if the generator keeps one."""
 
 
 class Trial(NamedTuple):
-    """`load` is in packets per second and `duration` in seconds, both as they were asked for."""
+    """The packets sent and lost at one load. `load` (per second) and `duration` (seconds) are as requested."""
 
     load: float
     duration: float
@@ -31,7 +33,10 @@ class Trial(NamedTuple):
 
 
 class Generator(Protocol):
-    def trial(self, load: float, duration: float) -> Trial: ...
+    """Anything that can send traffic and count what is lost."""
+
+    def trial(self, load: float, duration: float) -> Trial:
+        """Offer `load` packets a second for `duration` seconds."""
 
 
 class SimulatedDevice:
@@ -41,6 +46,9 @@ class SimulatedDevice:
     """
 
     IDLE_LATENCY = 10.0
+    """In microseconds."""
+    LEAST_HEADROOM = 0.01
+    """The unused share of the capacity at which the buffer is full, so that latency grows no further."""
 
     def __init__(self, capacity: float, noise: float = 0.0, seed: int | None = None) -> None:
         self.capacity = capacity
@@ -52,5 +60,7 @@ class SimulatedDevice:
         sent = round(load * duration)
         lost = max(0, sent - round(capacity * duration))
         # The wait in a queue grows as 1 / (1 - utilisation), until the buffer is full.
-        wait = self.IDLE_LATENCY / max(0.01, 1 - load / self.capacity) * abs(self._random.normal(1, self.noise))
-        return Trial(load, duration, sent, lost, [Latency(min(self.IDLE_LATENCY, wait), wait, 3 * wait)])
+        headroom = max(self.LEAST_HEADROOM, 1 - load / self.capacity)
+        wait = self.IDLE_LATENCY / headroom * abs(self._random.normal(1, self.noise))
+        latency = Latency(min=min(self.IDLE_LATENCY, wait), avg=wait, max=3 * wait)
+        return Trial(load, duration, sent, lost, [latency])

@@ -8,81 +8,93 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchlake.etl.formats import MAX_FILE_BYTES, read_records
-from benchlake.etl.testbed.agent.processes import Command, Scope, TestError
+from benchlake.etl.testbed.agent.processes import Command, ProcessScope, TestError
 from benchlake.etl.testbed.agent.timing import time_command
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError, UsageError
 from benchlake.models.records import Better, Measurement, Origin, Result
 
-COMMAND = "command"
+COMMAND_TEST_ID = "command"
+"""The test's name where a command is timed or prints a bare number."""
+_LONGEST_NUMBER_LINE = 1000  # a line with one number is short, so no more of it is searched
+_MOST_LISTED_TESTS = 10  # keeps the error to one readable line
+# A number that stands alone: not part of a word, of a version such as 1.2.3, or of 1,000.
 _NUMBER = re.compile(r"(?<![\w.,+-])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?(?![\d,]|\.\d)")
 
 Readings = dict[str, list[Measurement]]
-"""By test id. A test's main metric comes first."""
+"""The measurements of one run of the benchmark, by test id. A test's main metric comes first."""
 Benchmark = Callable[[Path], Readings]
-"""Runs once in this folder. Raises TestError."""
+"""Runs the benchmark once in the given folder. Raises TestError."""
 
 
 def readings_of(data: bytes, name: str) -> Readings:
+    """The measurements in a file of any format that `ingest` reads."""
     records = read_records(data, Origin(name, "bisect", datetime.now(UTC)))
     return {each.test_id: each.measurements for each in records if isinstance(each, Result)}
 
 
 @dataclass
 class CommandBenchmark:
-    """The first output decides whether the command's results are read or it is timed, unless that is given."""
+    """A command as the benchmark: it is timed, or its output or results file is read."""
 
     command: Command
     timeout: float
     is_timed: bool | None = None
+    """If None, the first output decides: the command is timed unless it prints results."""
     results: Path | None = None
+    """The file that the command writes its results to, relative to the folder in which it runs."""
     number: Better | None = None
+    """Which way is better, if the command prints a bare number."""
 
     def __call__(self, folder: Path) -> Readings:
         if self.is_timed:
             seconds = time_command(self.command, folder, self.timeout).seconds
-            return {COMMAND: [Measurement("time", seconds, "s", "lower")]}
+            return {COMMAND_TEST_ID: [Measurement("time", seconds, "s", "lower")]}
         try:
-            return self._read(folder)
+            return self._run_and_read(folder)
         except (UnreadableFileError, OSError) as error:
             if self.is_timed is None and not self.results and isinstance(error, UnknownFormatError):
-                return self._timed_from_now(folder)
+                return self._switch_to_timing(folder)
             cure = "" if self.results else "; to time the command instead, add --timed"
             raise TestError(f"{self.results or 'the output'} cannot be read: {error}{cure}") from error
 
-    def _read(self, folder: Path) -> Readings:
+    def _run_and_read(self, folder: Path) -> Readings:
         if self.results:
-            (folder / self.results).unlink(missing_ok=True)
-        with Scope(folder) as scope:
+            (folder / self.results).unlink(missing_ok=True)  # or an earlier run's file could be read
+        with ProcessScope(folder) as scope:
             output = scope.run(self.command, self.timeout, capture=not self.results)
         if self.results:
             with (folder / self.results).open("rb") as file:
                 return readings_of(file.read(MAX_FILE_BYTES + 1), self.results.name)
         if self.number:
-            return {COMMAND: [Measurement("value", _only_number(output), "", self.number)]}
+            return {COMMAND_TEST_ID: [Measurement("value", _only_number(output), "", self.number)]}
         if not (found := readings_of(output.encode(), "output")) and self.is_timed is None:
-            return self._timed_from_now(folder)
+            return self._switch_to_timing(folder)
         self.is_timed = False
         return found
 
-    def _timed_from_now(self, folder: Path) -> Readings:
+    def _switch_to_timing(self, folder: Path) -> Readings:
         self.is_timed = True
         return self(folder)
 
 
 def _only_number(output: str) -> float:
-    line = output.rpartition("\n")[2][:1000]
+    """The one number on the last line. Raises TestError if there are none or several."""
+    line = output.rpartition("\n")[2][:_LONGEST_NUMBER_LINE]
     if len(numbers := _NUMBER.findall(line)) != 1:
         raise TestError(f"the last line of the output must have one number, such as 12.5, but is {line[:80]!r}")
     return float(numbers[0])
 
 
-class Target(NamedTuple):
+class FollowedMetric(NamedTuple):
+    """The one metric of one test that a bisection follows."""
+
     test_id: str
     metric: str
     unit: str
     better: Better
 
     def value_in(self, readings: Readings) -> float:
+        """This metric's value in one run of the benchmark. Raises TestError if the run lacks it."""
         for each in readings.get(self.test_id, ()):
             if (each.metric, each.unit) == (self.metric, self.unit):
                 return each.value
@@ -91,27 +103,36 @@ class Target(NamedTuple):
 
 def choose_target(
     readings: Readings, test: str | None, metric: str | None, preferred: Sequence[tuple[str, str]] = ()
-) -> Target:
-    """`preferred` has the tests and metrics of an alert, the clearest first."""
-    name = choose_test(list(readings), test, [each for each, _ in preferred])
-    usual = next((own for each, own in preferred if each.casefold() == name.casefold()), None)
-    if not (measured := {each.metric.casefold(): each for each in readings[name]}):
+) -> FollowedMetric:
+    """The metric to follow: the one that is named, or else the alert's, or else the test's main one.
+
+    `preferred` has the tests and metrics of an alert, the clearest first.
+    """
+    name = choose_test(list(readings), test, [test_id for test_id, _ in preferred])
+    alert_metric = next((own for test_id, own in preferred if test_id.casefold() == name.casefold()), None)
+    measured = {each.metric.casefold(): each for each in readings[name]}
+    if not measured:
         raise TestError(f"{name} failed")
     if metric and metric.casefold() not in measured:
         raise UsageError(f"{name} has no metric {metric!r}; use one of: {', '.join(measured)}")
-    chosen = measured.get((metric or usual or "").casefold(), readings[name][0])
-    return Target(name, chosen.metric, chosen.unit, chosen.better)
+    wanted = metric or alert_metric or ""
+    chosen = measured.get(wanted.casefold(), readings[name][0])
+    return FollowedMetric(name, chosen.metric, chosen.unit, chosen.better)
 
 
 def choose_test(known: list[str], test: str | None, preferred: Sequence[str]) -> str:
-    """`test` is an id or a part of one."""
+    """The one known test whose id is `test` or contains it, in any case. Of several, the first that is `preferred`.
+
+    Raises UsageError if that does not settle it.
+    """
     part = (test or "").casefold()
-    names = [name for name in known if name.casefold() == part] or [name for name in known if part in name.casefold()]
+    exact = [name for name in known if name.casefold() == part]
+    names = exact or [name for name in known if part in name.casefold()]
     if len(names) == 1:
         return names[0]
     spellings = {name.casefold(): name for name in names}
     for name in preferred:
         if name.casefold() in spellings:
             return spellings[name.casefold()]
-    listed = ", ".join((names or known)[:10]) or "none"
+    listed = ", ".join((names or known)[:_MOST_LISTED_TESTS]) or "none"
     raise UsageError(f"{len(names)} of the benchmark's tests match; name one with --test: {listed}")

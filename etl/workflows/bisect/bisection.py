@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from benchlake.etl.testbed.agent.processes import TestError
-from benchlake.etl.workflows.bisect.benchmarks import Readings, Target
+from benchlake.etl.workflows.bisect.benchmarks import FollowedMetric, Readings
 from benchlake.etl.workflows.bisect.evidence import is_like
-from benchlake.etl.workflows.bisect.outcome import Outcome, Size, Verdict
-from benchlake.etl.workflows.bisect.progress import Pair, Progress, Scripts, Skip
+from benchlake.etl.workflows.bisect.outcome import BisectOutcome, BisectVerdict, PercentChange
+from benchlake.etl.workflows.bisect.progress import BisectProgress, Pair, Scripts, Skip
 from benchlake.etl.workflows.bisect.repository import Repository
 from benchlake.etl.workflows.bisect.scripts import digests
-from benchlake.etl.workflows.bisect.search import FEWEST_PAIRS, Finding, Limits, UnmeasurableError, search
+from benchlake.etl.workflows.bisect.search import FEWEST_PAIRS, Limits, SearchResult, UnmeasurableError, search
 from benchlake.etl.workflows.bisect.workshop import Workshop
 from benchlake.models.errors import BenchlakeError
 
 # One value may be an outlier, so a commit counts as measuring differently only if this many in a row do.
 TRIES_TO_MATCH = 3
+# The search stays in a merged branch only if that can explain most of what its merge did.
+LEAST_BRANCH_SHARE = 0.5
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -26,38 +28,46 @@ log = logging.getLogger(__name__)
 def bisect(
     repository: Repository,
     line: list[str],
-    workshop: Workshop,
-    progress: Progress,
-    choose: Callable[[Readings], Target],
+    trees: Workshop,
+    progress: BisectProgress,
+    choose: Callable[[Readings], FollowedMetric],
     limits: Limits,
-) -> Outcome:
-    scripts = digests(workshop.scripts)
+) -> BisectOutcome:
+    """Find the commit of `line` (oldest first) that changed the metric which `choose` picks from the first readings.
+
+    Raises BenchlakeError if either end cannot be measured.
+    """
+    scripts = digests(trees.scripts)
     end = line[-1]
     try:
-        target = workshop.measure(end, choose)
+        target = trees.measure(end, choose)
         log.info("following %s of %s", target.metric, target.test_id)
-        workshop.measure(end := line[0], target.value_in)
+        end = line[0]
+        trees.measure(end, target.value_in)
     except TestError as error:
-        raise _broken_end(end, str(error)) from error
+        raise _broken_end_error(end, str(error)) from error
     # A file that changed while the ends ran is the benchmark's output, such as a log.
-    scripts = dict(scripts.items() & digests(workshop.scripts).items())
-    bisection = _Bisection(repository, workshop, progress, target, limits)
+    scripts = dict(scripts.items() & digests(trees.scripts).items())
+    bisection = _Bisection(repository, trees, progress, target, limits)
     bisection.resume(line, scripts)
     return bisection.run(line)
 
 
-def _broken_end(commit: str, cause: str) -> BenchlakeError:
+def _broken_end_error(commit: str, cause: str) -> BenchlakeError:
     return BenchlakeError(f"{commit[:12]} cannot be measured: {cause}; both ends of the range must build and run")
 
 
 @dataclass
 class _Bisection:
+    """Connects the search, which knows only positions, with commits, their work trees and the saved progress."""
+
     repository: Repository
-    workshop: Workshop
-    progress: Progress
-    target: Target
+    trees: Workshop
+    progress: BisectProgress
+    target: FollowedMetric
     limits: Limits
     pairs: int = 0
+    """How many pairs the search has used, replayed ones included."""
 
     def resume(self, line: list[str], scripts: dict[str, str]) -> None:
         """Keep an interrupted attempt's measurements only if they are of the benchmark as it is now."""
@@ -72,28 +82,33 @@ class _Bisection:
                 log.info("resuming after %d pairs of measurements", self.progress.resumed)
         self.progress.add(Scripts(scripts))
 
-    def run(self, line: list[str]) -> Outcome:
+    def run(self, line: list[str]) -> BisectOutcome:
+        """Search the main line, and then each merged branch that the step turns out to lie in."""
         try:
             whole = self._search(line)
         except UnmeasurableError as error:
             commit = line[error.position]
-            raise _broken_end(commit, self.progress.skipped[commit]) from None
+            raise _broken_end_error(commit, self.progress.skipped[commit]) from None
         finding = whole
         merges = []
-        while inner := self._inside_merge(line, finding):
+        while inner := self._search_merged_branch(line, finding):
             merges.append(line[finding.after])
             line, finding = inner
+        return self._outcome(whole, line, finding, merges)
+
+    def _outcome(self, whole: SearchResult, line: list[str], finding: SearchResult, merges: list[str]) -> BisectOutcome:
+        """Sum up the searches. `whole` is that of the main line, and `finding` the innermost, along `line`."""
         before = line[finding.before]
         after = line[finding.after]
         suspects = [] if finding.verdict == "same" else self.repository.between(before, after)
         is_single = finding.after == finding.before + 1
         is_worse = (whole.ends.size > 0) == (self.target.better == "lower")
-        verdict: Verdict = finding.verdict
+        verdict: BisectVerdict = finding.verdict
         if verdict == "found" and not is_single:
             verdict = "range"
         elif verdict == "same" and self._measures_as_before(after, self._value_without_files):
             verdict = "unused"
-        return Outcome(
+        return BisectOutcome(
             verdict=verdict,
             test_id=self.target.test_id,
             metric=self.target.metric,
@@ -103,33 +118,38 @@ class _Bisection:
             first_bad=after,
             suspects=suspects,
             merged_by=merges,
-            ends=Size.of(whole.ends),
-            step=Size.of(finding.step) if finding.step else None,
+            ends=PercentChange.of(whole.ends),
+            step=PercentChange.of(finding.step) if finding.step else None,
             skipped=self.progress.skipped,
             measurements=2 * self.pairs,
         )
 
-    def _inside_merge(self, line: list[str], outer: Finding) -> tuple[list[str], Finding] | None:
+    def _search_merged_branch(self, line: list[str], outer: SearchResult) -> tuple[list[str], SearchResult] | None:
+        """If the step is at a merge and one of its branches shows it too, that branch's commits and their search."""
         if not outer.step or outer.after != outer.before + 1:
             return None
         for base, tip in self.repository.merged_branches(line[outer.before], line[outer.after]):
             log.info("the change came with the merge %s; searching its branch", line[outer.after][:12])
             try:
-                inner = self._search(branch := self.repository.line(base, tip))
+                branch = self.repository.line(base, tip)
+                inner = self._search(branch)
             except UnmeasurableError:
                 continue
-            # The branch must explain most of what its merge did.
-            if inner.step and inner.ends.size / outer.step.size > 0 and inner.ends.most > abs(outer.step.size) / 2:
+            has_same_direction = inner.ends.size / outer.step.size > 0
+            is_large_enough = inner.ends.largest > LEAST_BRANCH_SHARE * abs(outer.step.size)
+            if inner.step and has_same_direction and is_large_enough:
                 return branch, inner
         return None
 
-    def _search(self, line: list[str]) -> Finding:
+    def _search(self, line: list[str]) -> SearchResult:
+        """Search one line of commits. Saved pairs are replayed before any is measured."""
+
         def measure(first: int, second: int) -> tuple[float, float]:
             commits = line[first], line[second]
             if (values := self.progress.replay(commits)) is None:
                 # Both are built before either runs, so that no build comes between the two measurements.
                 for position in (first, second):
-                    self._attempt(line, position, self.workshop.prepare)
+                    self._attempt(line, position, self.trees.prepare)
                 values = self._attempt(line, first, self._value), self._attempt(line, second, self._value)
                 self.progress.add(Pair(commits, values))
             self.pairs += 1
@@ -138,10 +158,10 @@ class _Bisection:
         return search(len(line), measure, self.limits)
 
     def _value(self, commit: str) -> float:
-        return self.workshop.measure(commit, self.target.value_in)
+        return self.trees.measure(commit, self.target.value_in)
 
     def _value_without_files(self, commit: str) -> float:
-        return self.workshop.measure_without_files(commit, self.target.value_in)
+        return self.trees.measure_without_files(commit, self.target.value_in)
 
     def _measures_as_before(self, commit: str, measure: Callable[[str], float]) -> bool:
         """True if `measure` gives a value like those recorded for this commit, or these are too few to tell."""
@@ -152,6 +172,7 @@ class _Bisection:
             return False
 
     def _attempt(self, line: list[str], position: int, work: Callable[[str], T]) -> T:
+        """Apply `work` to one commit. If that fails, now or earlier, skip the commit and raise UnmeasurableError."""
         if (commit := line[position]) not in self.progress.skipped:
             try:
                 return work(commit)

@@ -5,44 +5,66 @@ from typing import Literal
 
 import msgspec
 
-from benchlake.etl.workflows.bisect.evidence import Change, percent
+from benchlake.etl.workflows.bisect.evidence import GapEstimate, percent
 
 MOST_LISTED = 20
-MOST_OF_IT = 0.7
+"""Suspects that are printed, so that the report fits a screen. `--json` has them all."""
+WHOLE_CHANGE_SHARE = 0.7
+"""A step that is surely below this share of the change between the ends leaves enough to bisect again."""
 
-Verdict = Literal["found", "range", "same", "unused", "unclear"]
+BisectVerdict = Literal["found", "range", "same", "unused", "unclear"]
+"""docs/bisect.md explains each."""
 
 
-class Size(msgspec.Struct):
+class PercentChange(msgspec.Struct):
+    """A change and its confidence interval, in percent."""
+
     change_percent: float
     low: float
     high: float
 
     @staticmethod
-    def of(change: Change) -> "Size":
-        return Size(*map(percent, change[:3]))
+    def of(change: GapEstimate) -> "PercentChange":
+        return PercentChange(percent(change.size), percent(change.low), percent(change.high))
 
     def __str__(self) -> str:
         return f"{self.change_percent:+.1f}% ({self.low:+.1f}% to {self.high:+.1f}%)"
 
 
-class Outcome(msgspec.Struct):
-    verdict: Verdict
+class BisectOutcome(msgspec.Struct):
+    """What a bisection found. `--json` prints these fields."""
+
+    verdict: BisectVerdict
     test_id: str
     metric: str
     direction: Literal["regression", "progression"] | None
     commit: str | None
+    """The first changed commit, if a single one was confirmed."""
     last_good: str
     first_bad: str
     suspects: list[str]
     merged_by: list[str]
-    ends: Size
-    step: Size | None
+    """The merges that brought the suspects in, the outermost first."""
+    ends: PercentChange
+    step: PercentChange | None
     skipped: dict[str, str]
+    """The commits that could not be measured, each with the cause."""
     measurements: int
 
     def lines(self, describe: Callable[[str], str]) -> Iterator[str]:
+        """The report for a person. `describe` gives the line that stands for a commit."""
         subject = f"{self.metric} of {self.test_id}"
+        yield from self._verdict_lines(subject, describe)
+        yield from (f"Merged by {describe(merge)}" for merge in reversed(self.merged_by))
+        if self.step:
+            yield f"There, {subject} changes by {self.step}."
+        if self.direction:
+            yield f"Between the ends, {subject} changes by {self.ends}."
+        if self.step and max(-self.step.low, self.step.high) < WHOLE_CHANGE_SHARE * abs(self.ends.change_percent):
+            yield "That step is only a part of the change. Bisect the commits before and after it for the rest."
+        yield f"Measurements: {self.measurements}. Commits skipped: {len(self.skipped)}."
+
+    def _verdict_lines(self, subject: str, describe: Callable[[str], str]) -> Iterator[str]:
         count = len(self.suspects)
         if self.verdict == "same":
             yield f"The ends do not differ: {subject} is {self.ends}, within the noise or the least change."
@@ -62,11 +84,3 @@ class Outcome(msgspec.Struct):
             yield from (f"  {describe(commit)}" for commit in self.suspects[:MOST_LISTED])
             if count > MOST_LISTED:
                 yield f"  and {count - MOST_LISTED} more, in {self.last_good[:12]}..{self.first_bad[:12]}"
-        yield from (f"Merged by {describe(merge)}" for merge in reversed(self.merged_by))
-        if self.step:
-            yield f"There, {subject} changes by {self.step}."
-        if self.direction:
-            yield f"Between the ends, {subject} changes by {self.ends}."
-        if self.step and max(-self.step.low, self.step.high) < MOST_OF_IT * abs(self.ends.change_percent):
-            yield "That step is only a part of the change. Bisect the commits before and after it for the rest."
-        yield f"Measurements: {self.measurements}. Commits skipped: {len(self.skipped)}."

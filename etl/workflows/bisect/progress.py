@@ -13,12 +13,17 @@ import msgspec
 from benchlake.models.errors import BenchlakeError
 
 
+# The names of these three classes are their tags in the file.
 class Pair(msgspec.Struct, tag=True):
+    """Two commits that were measured back to back, in this order."""
+
     commits: tuple[str, str]
     values: tuple[float, float]
 
 
 class Skip(msgspec.Struct, tag=True):
+    """A commit that could not be built or measured."""
+
     commit: str
     cause: str
 
@@ -29,50 +34,56 @@ class Scripts(msgspec.Struct, tag=True):
     digests: dict[str, str]
 
 
-Record = Pair | Skip | Scripts
+ProgressRecord = Pair | Skip | Scripts
 
 
-class Progress:
+class BisectProgress:
+    """The records of one bisection, in a file with one JSON object on each line."""
+
     def __init__(self, file: BinaryIO) -> None:
         self.skipped: dict[str, str] = {}
         self.scripts: dict[str, str] = {}
         self.resumed = 0
+        """How many pairs an earlier attempt left."""
         self._values: dict[str, list[float]] = defaultdict(list)
         self._file = file
-        self._waiting: dict[tuple[str, str], deque[tuple[float, float]]] = defaultdict(deque)
+        self._unreplayed: dict[tuple[str, str], deque[tuple[float, float]]] = defaultdict(deque)
         file.seek(0)
-        decoder = msgspec.json.Decoder(Record)
-        whole = 0
+        decoder = msgspec.json.Decoder(ProgressRecord)
+        intact_bytes = 0
         for line in file.readlines():
             try:
-                record = decoder.decode(line[:-1])
+                record = decoder.decode(line[:-1])  # a line without its newline loses a brace, and fails
             except msgspec.DecodeError:  # cut short by a crash
                 break
-            whole += len(line)
-            self._note(record)
+            intact_bytes += len(line)
+            self._remember(record)
             if isinstance(record, Pair):
-                self._waiting[record.commits].append(record.values)
+                self._unreplayed[record.commits].append(record.values)
                 self.resumed += 1
-        file.truncate(whole)
+        file.truncate(intact_bytes)
 
     def replay(self, commits: tuple[str, str]) -> tuple[float, float] | None:
-        return waiting.popleft() if (waiting := self._waiting[commits]) else None
+        """The next values that an earlier attempt measured for these commits, or None if all have been used."""
+        return waiting.popleft() if (waiting := self._unreplayed[commits]) else None
 
     def values_of(self, commit: str) -> list[float]:
         return self._values[commit]
 
-    def add(self, record: Record) -> None:
-        self._note(record)
+    def add(self, record: ProgressRecord) -> None:
+        """Append a record to the file at once, so that it survives an interruption."""
+        self._remember(record)
         self._file.write(msgspec.json.encode(record) + b"\n")
         self._file.flush()
 
     def forget(self) -> None:
+        """Drop every record, to start afresh."""
         self._file.truncate(0)
         self.resumed = 0
-        for kept in (self.skipped, self.scripts, self._values, self._waiting):
+        for kept in (self.skipped, self.scripts, self._values, self._unreplayed):
             kept.clear()
 
-    def _note(self, record: Record) -> None:
+    def _remember(self, record: ProgressRecord) -> None:
         if isinstance(record, Skip):
             self.skipped[record.commit] = record.cause
         elif isinstance(record, Scripts):
@@ -83,11 +94,12 @@ class Progress:
 
 
 @contextmanager
-def open_progress(folder: Path, *, restart: bool) -> Iterator[Progress]:
-    """The folder is ours alone meanwhile. It is removed once the work is finished, or if nothing was measured."""
+def open_progress(folder: Path, *, restart: bool) -> Iterator[BisectProgress]:
+    """Lock `folder` and give the progress in it. The folder is removed when the work ends, or if it has no records."""
+    path = folder / "progress.jsonl"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        file = (path := folder / "progress.jsonl").open("a+b")
+        file = path.open("a+b")
     except OSError as error:
         raise BenchlakeError(f"{folder}: {error.strerror}; name another folder with --work-dir") from error
     with file:
@@ -98,8 +110,8 @@ def open_progress(folder: Path, *, restart: bool) -> Iterator[Progress]:
         if restart:
             file.truncate(0)
         try:
-            yield Progress(file)
-            file.truncate(0)
+            yield BisectProgress(file)
+            file.truncate(0)  # not reached after an error or an interruption, so the records stay
         finally:
             if not path.stat().st_size:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -12,10 +12,11 @@ _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class GitError(BenchlakeError):
-    """Git refused."""
+    """A git command failed. The message has its error output."""
 
 
 def git(folder: Path, *arguments: str | Path) -> str:
+    """Run git in `folder`, without the user's hooks, and return its output. Raises GitError."""
     command = ["git", "-C", folder, "-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", *arguments]
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
     try:
@@ -28,6 +29,8 @@ def git(folder: Path, *arguments: str | Path) -> str:
 
 
 class Repository:
+    """The user's checkout. `subfolder` is the path from its root to the folder that was named."""
+
     def __init__(self, folder: Path) -> None:
         try:
             self.root = Path(git(folder, "rev-parse", "--show-toplevel"))
@@ -36,6 +39,7 @@ class Repository:
         self.subfolder = git(folder, "rev-parse", "--show-prefix")
 
     def resolve(self, name: str) -> str:
+        """The full hash of the commit that a branch, tag or other name stands for."""
         try:
             return git(self.root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         except GitError:
@@ -53,6 +57,7 @@ class Repository:
         return line[::-1]
 
     def between(self, good: str, bad: str) -> list[str]:
+        """Every commit that `bad` has and `good` lacks, those of merged branches included, oldest first."""
         return git(self.root, "rev-list", "--topo-order", "--reverse", f"{good}..{bad}").split()
 
     def merged_branches(self, before: str, merge: str) -> list[tuple[str, str]]:
@@ -69,10 +74,12 @@ class Repository:
         return branches
 
     def describe(self, commit: str) -> str:
+        """The commit's short hash, subject and author, on one line."""
         return git(self.root, "log", "-1", "--no-show-signature", "--abbrev=12", "--format=%h %s (%an)", commit)
 
     def add_tree(self, tree: Path, commit: str, *, empty: bool = False) -> None:
-        """A fresh one, so that nothing built from another commit is measured. A killed run may have left one."""
+        """Check out `commit` in a fresh work tree, so that nothing built from another commit is measured."""
+        # A killed run may have left a tree here, and git's record of it. The second --force overrides a lock on that.
         shutil.rmtree(tree, ignore_errors=True)
         checkout = "--no-checkout" if empty else "--checkout"
         git(self.root, "worktree", "add", "--force", "--force", "--detach", checkout, tree, commit)

@@ -7,13 +7,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from benchlake.etl.workflows.bisect.evidence import Belief, Change, gap
+from benchlake.etl.workflows.bisect.evidence import GapEstimate, StepPosterior, gap
 
 FEWEST_PAIRS = 8
-# Strict, because an interval is looked at again after every pair.
+"""No comparison ends sooner, as a handful of pairs says too little about the noise."""
+# Both are strict, because an interval is looked at again after every pair.
 CONFIDENCE = 0.999
 CONFIRMING_CONFIDENCE = 0.995
 ATTEMPTS = 3
+"""Suspects that may fail their confirmation. After that, the change is unlikely to be one step."""
+LEAST_DOUBT_SHARE = 0.25
+"""Another commit costs a build, so the present one stays while it has this share of the most doubt about any."""
 SEARCH_BUDGETS = 4
 """Locating the step may take this many times the pairs of one comparison."""
 LEAST_SHARE = 0.25
@@ -33,112 +37,128 @@ class UnmeasurableError(Exception):
 
 @dataclass(frozen=True)
 class Limits:
+    """The least change that matters, and the most pairs that one comparison may take."""
+
     least_percent: float = 1.0
     max_pairs: int = 200
 
 
-class Finding(NamedTuple):
+class SearchResult(NamedTuple):
+    """Where the change lies, by position, with the gaps between the ends and, if it was confirmed, at the step."""
+
     verdict: Literal["found", "same", "unclear"]
-    ends: Change
+    ends: GapEstimate
     before: int
     after: int
     """The change lies after `before`, and no later than here. If it was found, nothing between can be measured."""
-    step: Change | None = None
+    step: GapEstimate | None = None
 
 
-def search(commits: int, measure: MeasurePair, limits: Limits, seed: int = 0) -> Finding:
-    """The same seed and measurements give the same search. If an end cannot be measured, that is raised."""
-    return _Search(commits, measure, limits, seed).run()
+def search(commits: int, measure: MeasurePair, limits: Limits, seed: int = 0) -> SearchResult:
+    """Find the step among the positions 0 to `commits - 1`. Raises UnmeasurableError if an end cannot be measured.
+
+    The same seed and measurements give the same search, which is how a bisection resumes.
+    """
+    return _CommitSearch(commits, measure, limits, seed).run()
 
 
-class _Search:
+class _CommitSearch:
     def __init__(self, commits: int, measure: MeasurePair, limits: Limits, seed: int) -> None:
         self._last = commits - 1
         self._measure = measure
         self._limits = limits
         self._random = random.Random(seed)
         self._usable = np.ones(commits, bool)
-        self._orders: list[bool] = []
+        self._pending_orders: list[bool] = []
         self._budget = SEARCH_BUDGETS * limits.max_pairs
 
-    def run(self) -> Finding:
+    def run(self) -> SearchResult:
+        """Compare the ends, locate a suspect and confirm it, as "How it decides" in docs/bisect.md describes."""
         ends, gaps = self._compare_ends()
         if not self._matters(ends):
-            return Finding("same", ends, 0, self._last)
-        belief = Belief(self._last + 1, ends.size)
+            return SearchResult("same", ends, 0, self._last)
+        posterior = StepPosterior(self._last + 1, ends.size)
         for found in gaps:
-            belief.add(0, self._last, found)
+            posterior.add(0, self._last, found)
         attempts = 0
         while attempts < ATTEMPTS:
             try:
-                if (suspect := self._locate(belief)) is None:
+                if (suspect := self._locate(posterior)) is None:
                     break
-                if step := self._confirm(belief, *suspect, ends):
-                    return Finding("found", ends, *suspect, step)
+                if step := self._confirm(posterior, *suspect, ends):
+                    return SearchResult("found", ends, *suspect, step)
                 attempts += 1
             except UnmeasurableError as error:
                 if error.position in (0, self._last):
                     raise
                 self._usable[error.position] = False
         # Chance alone may have set the ends apart.
-        if not self._matters(ends := self._compare_ends()[0]):
-            return Finding("same", ends, 0, self._last)
-        # A belief that assumes one step is not to be trusted once its suspects were cleared.
-        return Finding("unclear", ends, *((0, self._last) if attempts else self._plausible(belief)))
+        ends, _ = self._compare_ends()
+        if not self._matters(ends):
+            return SearchResult("same", ends, 0, self._last)
+        if attempts:  # the posterior assumes one step, so it is not to be trusted once a suspect was cleared
+            return SearchResult("unclear", ends, 0, self._last)
+        return SearchResult("unclear", ends, *self._plausible_range(posterior))
 
-    def _matters(self, change: Change) -> bool:
+    def _matters(self, change: GapEstimate) -> bool:
         return change.is_clear and abs(change.size) >= self._limits.least_percent / 100
 
-    def _compare_ends(self) -> tuple[Change, list[float]]:
+    def _compare_ends(self) -> tuple[GapEstimate, list[float]]:
+        """Measure the ends until they differ by the least change that matters, or surely do not."""
         least = self._limits.least_percent / 100
-        return self._compare(0, self._last, CONFIDENCE, lambda seen: seen.most <= least or self._matters(seen))
+        return self._compare(0, self._last, CONFIDENCE, lambda seen: seen.largest <= least or self._matters(seen))
 
-    def _gap(self, before: int, after: int) -> float:
-        """Of every two pairs one is reversed, at random, so that going first or second favours neither commit."""
-        self._orders = self._orders or self._random.sample([True, False], 2)
-        if self._orders.pop():
+    def _measure_gap(self, before: int, after: int) -> float:
+        """Measure one pair. Of every two pairs one is reversed, at random, so that the order favours neither commit."""
+        self._pending_orders = self._pending_orders or self._random.sample([True, False], 2)
+        if self._pending_orders.pop():
             return gap(*self._measure(before, after))
         return -gap(*self._measure(after, before))
 
     def _compare(
-        self, before: int, after: int, confidence: float, is_settled: Callable[[Change], bool]
-    ) -> tuple[Change, list[float]]:
-        self._orders = []
-        gaps = [self._gap(before, after) for _ in range(FEWEST_PAIRS)]
-        while not is_settled(change := Change.of(gaps, confidence)) and len(gaps) < self._limits.max_pairs:
-            gaps.append(self._gap(before, after))
+        self, before: int, after: int, confidence: float, is_settled: Callable[[GapEstimate], bool]
+    ) -> tuple[GapEstimate, list[float]]:
+        """Measure pairs until their estimate `is_settled` or the limit is reached. Returns it, and the gaps."""
+        self._pending_orders = []
+        gaps = [self._measure_gap(before, after) for _ in range(FEWEST_PAIRS)]
+        while not is_settled(change := GapEstimate.of(gaps, confidence)) and len(gaps) < self._limits.max_pairs:
+            gaps.append(self._measure_gap(before, after))
         return change, gaps
 
-    def _locate(self, belief: Belief) -> tuple[int, int] | None:
+    def _locate(self, posterior: StepPosterior) -> tuple[int, int] | None:
         """Two usable neighbours that almost surely have the step between them, unless the budget runs out."""
         probe = 0
         while self._budget:
             usable = np.flatnonzero(self._usable)
-            changed = belief.cumulative()
-            shares = np.diff(changed[usable])
-            if shares[best := int(shares.argmax())] >= CONFIDENCE:
+            changed = posterior.cumulative()
+            step_chances = np.diff(changed[usable])
+            best = int(step_chances.argmax())
+            if step_chances[best] >= CONFIDENCE:
                 return int(usable[best]), int(usable[best + 1])
+            # The commit that is as likely to have the change as not tells most.
             doubt = np.minimum(changed, 1 - changed) * self._usable
-            # Another commit costs a build, so the present one stays while it has much left to tell.
-            if doubt[probe] < doubt.max() / 4:
+            if doubt[probe] < LEAST_DOUBT_SHARE * doubt.max():
                 probe = int(doubt.argmax())
+            # The probe is compared with each end in turn.
             pair = (0, probe) if self._budget % 2 else (probe, self._last)
-            belief.add(*pair, self._gap(*pair))
+            posterior.add(*pair, self._measure_gap(*pair))
             self._budget -= 1
         return None
 
-    def _confirm(self, belief: Belief, before: int, after: int, ends: Change) -> Change | None:
-        """The step, judged on fresh measurements alone, if it is real."""
+    def _confirm(self, posterior: StepPosterior, before: int, after: int, ends: GapEstimate) -> GapEstimate | None:
+        """The step between two commits, judged on fresh measurements alone, or None if it is not the one sought."""
         least = LEAST_SHARE * abs(ends.size)
         step, gaps = self._compare(
-            before, after, CONFIRMING_CONFIDENCE, lambda seen: seen.is_clear or seen.most < least
+            before, after, CONFIRMING_CONFIDENCE, lambda seen: seen.is_clear or seen.largest < least
         )
         for found in gaps:
-            belief.add(before, after, found)
-        return step if step.is_clear and step.size * ends.size > 0 and step.most >= least else None
+            posterior.add(before, after, found)
+        has_same_direction = step.size * ends.size > 0
+        return step if step.is_clear and has_same_direction and step.largest >= least else None
 
-    def _plausible(self, belief: Belief) -> tuple[int, int]:
+    def _plausible_range(self, posterior: StepPosterior) -> tuple[int, int]:
+        """The last commit that almost surely lacks the change, and the first that almost surely has it."""
         usable = np.flatnonzero(self._usable)
         tail = (1 - CONFIDENCE) / 2
-        changed = belief.cumulative()[usable]
+        changed = posterior.cumulative()[usable]
         return int(usable[changed <= tail][-1]), int(usable[changed >= 1 - tail][0])

@@ -18,7 +18,8 @@ def search_paths(repository: Repository, tree: Path, scripts: Sequence[Path]) ->
     folders = _counterparts("PYTHONPATH", repository, tree)
     # A build that makes its own virtual environment has installed the commit there, perhaps with compiled parts.
     places = dict.fromkeys([tree / repository.subfolder, tree])
-    if not any(any(place.glob("*/pyvenv.cfg")) for place in places):
+    has_own_environment = any(any(place.glob("*/pyvenv.cfg")) for place in places)
+    if not has_own_environment:
         folders += filter(_has_python, (place / name for place in places for name in _SOURCE_FOLDERS))
     # Python looks beside a script first, and beside one in the user's checkout lies the checkout's code.
     beside = [path.resolve().parent for path in scripts if path.suffix == ".py"]
@@ -32,7 +33,7 @@ def search_paths(repository: Repository, tree: Path, scripts: Sequence[Path]) ->
 
 @contextmanager
 def exported(variables: Mapping[str, str]) -> Iterator[None]:
-    """Every command that starts meanwhile inherits these."""
+    """Set these environment variables within the block, so that every command that starts there inherits them."""
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
@@ -44,6 +45,7 @@ def exported(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def _in_front_of(variable: str, folders: Sequence[Path]) -> str:
+    """The value of a search path such as PATH, with `folders` put first."""
     return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(variable)]))
 
 
@@ -54,6 +56,7 @@ def _counterparts(variable: str, repository: Repository, tree: Path) -> list[Pat
 
 
 def _in_tree(folders: Sequence[Path], repository: Repository, tree: Path) -> list[Path]:
+    """The tree's own version of each of these folders that lies in the user's checkout."""
     return [tree / each.relative_to(repository.root) for each in folders if each.is_relative_to(repository.root)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from benchlake.etl.testbed.agent.processes import Scope, TestError
+from benchlake.etl.testbed.agent.processes import ProcessScope, TestError
 from benchlake.etl.workflows.bisect.benchmarks import Benchmark, Readings
 from benchlake.etl.workflows.bisect.repository import Repository
 from benchlake.etl.workflows.bisect.search_paths import exported, search_paths
@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 
 class Workshop:
+    """A few work trees, each with one built commit. The least recently used gives way when another is needed."""
+
     def __init__(
         self,
         repository: Repository,
@@ -36,10 +38,10 @@ class Workshop:
         # Paths are equally long, since their length can move a program's memory, and with it its speed.
         self._trees = [folder / f"tree{number}" for number in range(TREES)]
         self._built: dict[str, Path] = {}
-        """The least recently used first."""
+        """The tree of each built commit, the least recently used first."""
 
     def measure(self, commit: str, read: Callable[[Readings], T]) -> T:
-        """Raises TestError. A failure gets a second chance, as it may be the machine's and not the commit's."""
+        """Run the benchmark at `commit`, and return what `read` takes from its readings. Raises TestError."""
         return self._run(self.prepare(commit), read)
 
     def measure_without_files(self, commit: str, read: Callable[[Readings], T]) -> T:
@@ -51,29 +53,32 @@ class Workshop:
 
     def prepare(self, commit: str) -> Path:
         """This commit's tree, once it is built and warmed up. Raises TestError."""
-        tree = self._built.pop(commit, None) or self._make(commit)
+        tree = self._built.pop(commit, None) or self._check_out_and_build(commit)
         self._built[commit] = tree
         return tree
 
     def close(self) -> None:
+        """Remove the work trees."""
         for tree in filter(Path.exists, self._trees):
             self._repository.remove_tree(tree)
 
-    def _make(self, commit: str) -> Path:
+    def _check_out_and_build(self, commit: str) -> Path:
         log.info("trying %s", self._repository.describe(commit))
         tree = self._free_tree()
         self._repository.add_tree(tree, commit)
         if self._build:
-            with Scope(tree / self._repository.subfolder) as scope:
+            with ProcessScope(tree / self._repository.subfolder) as scope:
                 scope.run(self._build, self._timeout)
-        self._run(tree, dict)
+        self._run(tree, dict)  # a warm-up, whose readings are not used
         return tree
 
     def _free_tree(self) -> Path:
+        """A tree that holds no built commit. If there is none, the least recently used is given up."""
         free = [tree for tree in self._trees if tree not in self._built.values()]
         return free[0] if free else self._built.pop(next(iter(self._built)))
 
     def _run(self, tree: Path, read: Callable[[Readings], T]) -> T:
+        """Run the benchmark in a tree. A failure is tried once more, as it may be the machine's, not the commit's."""
         folder = tree / self._repository.subfolder
         with exported(search_paths(self._repository, tree, self.scripts)):
             try:

@@ -1,7 +1,7 @@
 """The lake's tables in the AWS Glue catalog, where Athena finds them."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -10,6 +10,9 @@ from benchlake.etl.lake.layout import run_key
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.storage import Access
 from benchlake.models.errors import BenchlakeError, UsageError
+
+if TYPE_CHECKING:
+    import boto3
 
 _ATHENA_TYPES: dict[Any, str] = {
     pl.String: "string",
@@ -29,6 +32,7 @@ def register(lake: Lake, database: str) -> int:
     if not re.fullmatch(r"[a-z0-9_]{1,255}", database):
         raise UsageError(f"{database!r} cannot name an Athena database; use lower-case letters, digits and _")
     lake.require()
+    # These are slow to import, so they wait until the arguments have passed.
     import awswrangler as wr
     import boto3
     from botocore.exceptions import BotoCoreError, ClientError
@@ -41,7 +45,7 @@ def register(lake: Lake, database: str) -> int:
         session = boto3.Session(region_name=region_of(Access()))
         wr.catalog.create_database(database, exist_ok=True, boto3_session=session)
         for table in TABLES:
-            _require_own(lake, database, table, session)
+            _require_own_table(lake, database, table, session)
         for table, schema in TABLES.items():
             columns = {name: athena_type(kind) for name, kind in schema.items()}
             # "overwrite" would drop the partitions, and queries would miss rows until they are added again.
@@ -66,6 +70,7 @@ def register(lake: Lake, database: str) -> int:
 
 
 def athena_type(kind: Any) -> str:
+    """Athena's name for a polars type, such as `array<string>`."""
     if isinstance(kind, pl.List):
         return f"array<{athena_type(kind.inner)}>"
     if isinstance(kind, pl.Struct):
@@ -73,8 +78,8 @@ def athena_type(kind: Any) -> str:
     return _ATHENA_TYPES[kind.base_type()]
 
 
-def _require_own(lake: Lake, database: str, table: str, session: Any) -> None:
-    """Adding to another table of the same name would mix its rows with this lake's."""
+def _require_own_table(lake: Lake, database: str, table: str, session: "boto3.Session") -> None:
+    """Raise UsageError if Glue has a table of this name for another location: its rows would mix with this lake's."""
     import awswrangler as wr
 
     if wr.catalog.does_table_exist(database, table, boto3_session=session):

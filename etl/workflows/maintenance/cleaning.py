@@ -32,6 +32,7 @@ def cleaned_parquet(data: bytes, renames: Renames | None = None) -> bytes | None
     """
 
     def cleaned(group: pa.Table) -> pa.Table:
+        """The group without secrets: the very same object, if it had none."""
         return redacted_table(masked_table(group) if renames is None else renames.table(group))
 
     with parquet.decoding("the file"):
@@ -45,21 +46,26 @@ def cleaned_parquet(data: bytes, renames: Renames | None = None) -> bytes | None
             has_clean_footer = clean_manifest == manifest
         # Text is searched in its dictionaries: spelling it out would be most of the work.
         texts = [field.name for field in schema if field.type == pa.string()]
-        if has_clean_footer and all(cleaned(group) is group for group in _groups(data, texts)):
+        if has_clean_footer and all(cleaned(group) is group for group in _row_groups(data, texts)):
             return None
+        # New result ids sort differently, and a run's files are kept in that order.
         order = [(name, "ascending") for name in ROW_ORDER] if renames and renames.result_ids else None
-        groups = (group.sort_by(order) if order else group for group in map(cleaned, _groups(data)))
+        groups = (group.sort_by(order) if order else group for group in map(cleaned, _row_groups(data)))
         return parquet.encode(groups, pl.Schema(schema), footer)
 
 
-def _groups(data: bytes, coded: Collection[str] = ()) -> Iterator[pa.Table]:
+def _row_groups(data: bytes, coded: Collection[str] = ()) -> Iterator[pa.Table]:
+    """The file's row groups, one at a time. The columns in `coded` stay dictionary-encoded."""
     file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=coded, page_checksum_verification=True)
     return (file.read_row_group(number, use_threads=False) for number in range(file.num_row_groups))
 
 
 def clean_other_files(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
-    """All but the runs and the snapshots."""
-    cleaners = {history.FOLDER: _cleaned_history, journal.FOLDER: _cleaned_json, ASIDE_FOLDER: _cleaned_remains}
+    """Remove secrets from the ingest history, the journals, the listings and the files that were moved aside.
+
+    Gives a finding for each file that had any. Runs and snapshots are cleaned elsewhere.
+    """
+    cleaners = {history.FOLDER: _cleaned_history, journal.FOLDER: _cleaned_json, ASIDE_FOLDER: _cleaned_damaged_file}
     files = [(entry.key, clean) for folder, clean in cleaners.items() for entry in lake.storage.walk(folder)]
     files.append((listings.KEY, _cleaned_listings))
 
@@ -76,11 +82,12 @@ def clean_other_files(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
 
 
 def _cleaned_json(data: bytes) -> bytes:
+    """JSON text without the credentials in its addresses. Bytes that are not UTF-8 stay as they are."""
     return ADDRESSES_ONLY.json(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _cleaned_history(data: bytes) -> bytes:
-    """An ingest's errors may show parts of its sources' credentials, outside any address."""
+    """The ingest history without secrets. An ingest's errors may show its sources' credentials outside any address."""
     lines = []
     for line in data.splitlines(keepends=True):
         try:
@@ -92,17 +99,19 @@ def _cleaned_history(data: bytes) -> bytes:
 
 
 def _cleaned_listings(data: bytes) -> bytes:
+    """The compressed listings without secrets: the same bytes, if they had none or cannot be read."""
     with suppress(zlib.error):
         if (cleaned := _cleaned_json(text := zlib.decompress(data))) != text:
             return zlib.compress(cleaned)
     return data
 
 
-def _cleaned_remains(data: bytes) -> bytes:
-    """In a file that cannot be decoded, what shows as plain text is overwritten in place."""
+def _cleaned_damaged_file(data: bytes) -> bytes:
+    """A file that was moved aside, without secrets. If it cannot be decoded, its plain text is overwritten in place."""
     try:
         return cleaned_parquet(data) or data
     except DamagedLakeError:
+        # Latin-1 maps each byte to one character, so the rest of the file keeps its bytes and their offsets.
         text = USERINFO_IN_TEXT.sub(lambda found: "://".ljust(len(found[0]), "*"), data.decode("latin-1"))
         return text.encode("latin-1")
 
@@ -122,6 +131,6 @@ def remove_tainted_snapshots(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
 def _has_secret(data: bytes) -> bool:
     try:
         with parquet.decoding("the file"):
-            return any(redacted_table(masked_table(group)) is not group for group in _groups(data))
+            return any(redacted_table(masked_table(group)) is not group for group in _row_groups(data))
     except DamagedLakeError:
         return True  # it cannot be searched, and it is of no use

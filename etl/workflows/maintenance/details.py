@@ -23,42 +23,49 @@ COST_TOLERANCE = 1e-5
 
 
 @dataclass
-class Detail:
+class DetailFile:
+    """One of a run's files other than `results`: its measurements, telemetry, histograms or costs."""
+
     table: str
     key: str
     stored: Stored | None
+    """None if the file is missing."""
     is_damaged: bool = False
     counts: Counter[str] = field(default_factory=Counter)
-    """Rows by result id."""
+    """The number of rows, by result id."""
 
     def groups(self, owners: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
-        """The row groups, with only the rows of these results."""
+        """The row groups, with only the rows of the result ids in `owners`. A missing or damaged file has none."""
         if self.stored is not None and not self.is_damaged:
             for group in parquet.read_groups(pa.BufferReader(self.stored.data)):
                 rows = group.select(TABLES[self.table].names()).cast(TABLES[self.table])
                 yield rows if owners is None else rows.filter(pl.col("result_id").is_in(list(owners)))
 
     def rows(self, owners: Collection[str] | None = None) -> pl.DataFrame:
+        """The same rows as `groups` gives, in one table."""
         return pl.concat([pl.DataFrame(schema=TABLES[self.table]), *self.groups(owners)])
 
 
-def read_detail(lake: Lake, table: str, run: RunId) -> Detail:
+def read_detail(lake: Lake, table: str, run: RunId) -> DetailFile:
+    """Read a run's file of `table`, and count its rows. A file that cannot be decoded is marked as damaged."""
     key = run_key(table, run)
-    detail = Detail(table, key, lake.storage.read_optional(key))
+    detail = DetailFile(table, key, lake.storage.read_optional(key))
     try:
         with parquet.decoding(key):
             for group in detail.groups():
                 detail.counts.update(dict(group["result_id"].fill_null("").value_counts().rows()))
     except DamagedLakeError:
-        return Detail(table, key, detail.stored, is_damaged=True)
+        return DetailFile(table, key, detail.stored, is_damaged=True)
     return detail
 
 
-def derive_costs(telemetry: Detail, results: pl.DataFrame) -> pl.DataFrame:
+def derive_costs(telemetry: DetailFile, results: pl.DataFrame) -> pl.DataFrame:
     """The costs of these results, from their stored samples."""
     owners = results.select("build", *ROW_ORDER).sort(ROW_ORDER)
     identifiers = owners["result_id"].to_list()
-    counters = [thread_counters(_samples(group, identifiers)) for group in telemetry.groups(identifiers) if len(group)]
+    counters = [
+        thread_counters(_as_samples(group, identifiers)) for group in telemetry.groups(identifiers) if len(group)
+    ]
     if not counters:
         return pl.DataFrame(schema=COSTS)
     costs = node_costs(pl.concat(counters, rechunk=True))
@@ -67,13 +74,15 @@ def derive_costs(telemetry: Detail, results: pl.DataFrame) -> pl.DataFrame:
 
 
 def same_costs(one: pl.DataFrame, other: pl.DataFrame) -> bool:
+    """True if two tables of costs have the same rows, with figures that agree within COST_TOLERANCE."""
     if not one.drop(COST_COLUMNS).equals(other.drop(COST_COLUMNS)):
         return False
     ours, theirs = (each.select(COST_COLUMNS).to_numpy() for each in (one, other))
     return np.allclose(ours, theirs, rtol=COST_TOLERANCE, atol=0, equal_nan=True)
 
 
-def _samples(rows: pl.DataFrame, identifiers: list[str]) -> Samples:
+def _as_samples(rows: pl.DataFrame, identifiers: list[str]) -> Samples:
+    """Stored telemetry rows in the form that ingest decodes them to. `owner` is a position in `identifiers`."""
     metrics, metric = distinct_rows(rows.select("metric"))
     label_sets, label_set = distinct_rows(rows.select(LABEL_COLUMNS))
     return Samples(

@@ -5,12 +5,15 @@ from typing import Literal, NamedTuple
 import msgspec
 
 ASIDE_FOLDER = "damaged"
+"""Where the lake keeps a copy of a damaged file that was replaced."""
 
-Kind = Literal["repaired", "lost", "accepted", "failed", "skipped"]
+FindingKind = Literal["repaired", "lost", "accepted", "failed", "skipped"]
 
 
 class Finding(msgspec.Struct, frozen=True):
-    kind: Kind
+    """One line of the report: what was wrong with a file, and what became of that."""
+
+    kind: FindingKind
     url: str
     cause: str
 

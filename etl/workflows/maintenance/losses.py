@@ -18,24 +18,30 @@ _CURE = (
 
 
 class Acceptance(NamedTuple):
+    """Who accepts the losses that a `verify` finds, and why."""
+
     author: str
     reason: str
 
 
-class _Record(msgspec.Struct, frozen=True, tag_field="kind", tag=str.lower):
+class _LossRecord(msgspec.Struct, frozen=True, tag_field="kind", tag=str.lower):
+    """A line of the journal of losses. A subclass's name, in lower case, is stored as its `kind`."""
+
     time: datetime
     file: str
     """Its key in the lake."""
 
 
-class Accepted(_Record, frozen=True):
+class Accepted(_LossRecord, frozen=True):
+    """A person accepted that this file lacks the rows of these results."""
+
     author: str
     reason: str
     cause: str
     result_ids: tuple[str, ...]
 
 
-class Ended(_Record, frozen=True):
+class Ended(_LossRecord, frozen=True):
     """The file came back, or was lost anew, so the acceptance before this record no longer counts."""
 
 
@@ -49,14 +55,15 @@ class LossLedger:
         self._lake = lake
         self._now = now
         self._acceptance = acceptance
+        # The journal is in order of time, so each file's last record wins.
         latest = {record.file: record for record in LOSSES.read(lake)}
-        self._standing = {file: record for file, record in latest.items() if isinstance(record, Accepted)}
+        self._in_force = {file: record for file, record in latest.items() if isinstance(record, Accepted)}
         self._new: list[Accepted | Ended] = []
 
     def judge(self, losses: Sequence[Loss]) -> Iterator[Finding]:
         """A finding for each loss: `accepted` if a record covers all of it, and otherwise `lost`."""
         for loss in losses:
-            record = self._standing.pop(loss.key, None)
+            record = self._in_force.pop(loss.key, None)
             if record and (loss.is_new or not loss.result_ids <= set(record.result_ids)):
                 self._new.append(Ended(self._now, loss.key))
                 record = None
@@ -71,6 +78,9 @@ class LossLedger:
                 yield Finding("accepted", url, f"{loss.cause} ({decision})")
 
     def save(self, unchecked: Collection[RunId]) -> None:
-        """Call it after every loss was judged: a file that had none has come back, unless its run went unchecked."""
-        returned = [Ended(self._now, file) for file in self._standing if run_of(file) not in unchecked]
+        """Append the new records, and end the acceptances of files that have come back.
+
+        Call it after every loss was judged: a file that had none has come back, unless its run is `unchecked`.
+        """
+        returned = [Ended(self._now, file) for file in self._in_force if run_of(file) not in unchecked]
         LOSSES.append(self._lake, [*self._new, *returned])

@@ -15,13 +15,13 @@ _INGESTS = pl.Schema(
 
 
 def ingests(lake: Lake, count: int) -> pl.DataFrame:
-    """Newest first."""
+    """The last `count` ingests, newest first."""
     reports = history.recent(lake, count)
     table = pl.DataFrame({name: [getattr(report, name) for report in reports] for name in _INGESTS}, _INGESTS)
     return table.with_columns(pl.col("sources").list.join(" "), pl.col("errors").list.join("; "))
 
 
 def rejected_files(snapshot: Snapshot) -> pl.DataFrame:
-    """Oldest run first. A key is relative to its build's folder."""
+    """The files that are rejected now, oldest run first. A key is relative to its build's folder."""
     runs = snapshot.runs.select("job", "build", "rejected").filter(pl.col("rejected").list.len() > 0)
     return runs.explode("rejected").unnest("rejected")

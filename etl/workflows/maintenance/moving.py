@@ -25,6 +25,7 @@ _CAUSE = "a password or token is in the name of its run"
 
 
 def masked_run(run: RunId) -> RunId:
+    """The run's name without secrets."""
     return RunId(redact(run.job), redact(run.build))
 
 
@@ -33,7 +34,7 @@ def move_run(lake: Lake, run: RunId, *, dry_run: bool) -> Finding:
     url = lake.storage.url_of(run_key("results", run))
     try:
         if not dry_run:
-            # Deleting a file that is not there shows the permission. Without it, the lake would have the run twice.
+            # Deleting a file that is not occupant shows the permission. Without it, the lake would have the run twice.
             lake.storage.delete(f"{run_key('results', run)}.absent")
             _move(lake, run)
     except (StorageError, DamagedLakeError, UnreadableFileError) as error:
@@ -42,19 +43,24 @@ def move_run(lake: Lake, run: RunId, *, dry_run: bool) -> Finding:
 
 
 def _move(lake: Lake, run: RunId) -> None:
+    """Copy the run to its masked name, numbered if another run has that, and then delete the original."""
     stored = lake.read_run(run)
     job, build = masked_run(run)
     for number in count(1):
         target = RunId(job, numbered(build, number))
-        there = lake.read_run(target)
-        if there.revision is None:
+        occupant = lake.read_run(target)
+        if occupant.revision is None:
             _copy(lake, run, stored, target)
             break
         # An earlier move got this far, or the run's file was loaded again under the new name.
-        if _figures(stored) <= _figures(there) and stored.manifest.withdrawn == there.manifest.withdrawn:
+        if (
+            _result_summaries(stored) <= _result_summaries(occupant)
+            and stored.manifest.withdrawn == occupant.manifest.withdrawn
+        ):
             break
     if lake.read_run(run, ["build"]).revision != stored.revision:
         raise StorageError("another writer has changed it; try again")
+    # The results file goes last, so that the next `verify` still finds a run whose move was stopped.
     for table in (*_DETAILS, "results"):
         lake.storage.delete(run_key(table, run))
         if job != run.job and not lake.storage.is_remote:
@@ -62,19 +68,21 @@ def _move(lake: Lake, run: RunId) -> None:
                 Path(lake.storage.url_of(job_folder(table, run.job))).rmdir()
 
 
-def _figures(stored: StoredRun) -> Counter[str]:
+def _result_summaries(stored: StoredRun) -> Counter[str]:
+    """A text for each result that does not depend on secrets, by which a copy of the run is recognised."""
     columns = ("test_id", "testbed", "start_time", "passed", "measurements", "telemetry_samples", "histograms")
     rows = stored.results.select(columns).rows()
     return Counter(repr((redact(test_id), redact(testbed), rest)) for test_id, testbed, *rest in rows)
 
 
 def _copy(lake: Lake, run: RunId, stored: StoredRun, target: RunId) -> None:
+    """Write the run's files under the name `target`. The results file comes last, as it commits the run."""
     build = pl.lit(target.build).alias("build")
     for table in _DETAILS:
         if (detail := lake.storage.read_optional(run_key(table, run))) is None:
             continue
         data = detail.data
-        with suppress(DamagedLakeError), parquet.decoding(table):  # a damaged one moves as it is, to be found there
+        with suppress(DamagedLakeError), parquet.decoding(table):  # a damaged one moves as it is, to be found occupant
             groups = parquet.read_groups(BytesIO(data))
             data = parquet.encode((group.with_columns(build).to_arrow() for group in groups), TABLES[table])
         left_over = lake.storage.stat(run_key(table, target))

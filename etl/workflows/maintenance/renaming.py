@@ -26,12 +26,15 @@ NamePair = tuple[str, str]
 
 
 class Renames:
-    """What changes in all of one run's files. It follows from the results file, so that one is replaced last."""
+    """The new names and result ids that apply to all of one run's files.
+
+    They follow from the results file, so that one must be replaced last.
+    """
 
     def __init__(self, stored: StoredRun) -> None:
         results = stored.results
-        self._known = redactor_for(os.environ)
-        self._tests = new_names(results["test_id"], self._known)
+        self._redactor = redactor_for(os.environ)
+        self._tests = new_names(results["test_id"], self._redactor)
         self._testbeds = new_names(results["testbed"].drop_nulls())
         self._files = new_names(stored.manifest.sources)
         self.pairs = {*self._tests.items(), *self._testbeds.items()}
@@ -43,20 +46,27 @@ class Renames:
                 self.result_ids[identifier] = new_slot + identifier.removeprefix(slot_of(identifier))
 
     def table(self, table: pa.Table) -> pa.Table:
-        """The same object, if it has none of the names."""
-        columns = {"test_id": self._tests, "testbed": self._testbeds, "source_key": self._files}
-        renamers = {name: _looking_up(new) for name, new in (columns | {"result_id": self.result_ids}).items() if new}
+        """The table with the new names and ids: the very same object, if it has none of the old ones."""
+        by_column = {
+            "test_id": self._tests,
+            "testbed": self._testbeds,
+            "source_key": self._files,
+            "result_id": self.result_ids,
+        }
+        renamers = {column: _renamer(names) for column, names in by_column.items() if names}
         if self._tests:
-            renamers["test"] = lambda test: self._tests.get(test) or masked_name(test, self._known)
+            renamers["test"] = lambda test: self._tests.get(test) or masked_name(test, self._redactor)
         return renamed_table(table, renamers)
 
 
-def _looking_up(names: Mapping[str, str]) -> Callable[[str], str]:
+def _renamer(names: Mapping[str, str]) -> Callable[[str], str]:
+    """A function that gives a name's replacement in `names`, or else the name itself."""
     return lambda name: names.get(name, name)
 
 
 def with_masked_files(manifest: Manifest) -> Manifest:
-    rename = _looking_up(new_names(manifest.sources))
+    """The manifest without secrets in its sources' keys, testbeds and branches."""
+    rename = _renamer(new_names(manifest.sources))
     sources = {
         rename(key): replace(
             source, testbed=source.testbed and redact(source.testbed), branch=source.branch and redact(source.branch)
@@ -67,13 +77,13 @@ def with_masked_files(manifest: Manifest) -> Manifest:
 
 
 def masked_table(table: pa.Table) -> pa.Table:
-    """For a file that no run depends on, so that its names need not stay distinct."""
+    """The table with each name masked by itself. Two may become equal, so this is for files that no run depends on."""
     tests = dict.fromkeys(("test_id", "stored_test_id", "test"), partial(masked_name, known=redactor_for(os.environ)))
     return renamed_table(table, {**tests, **dict.fromkeys(("build", "testbed", "source_key"), redact)})
 
 
 def renamed_stream(job: str) -> NamePair:
-    """For the trend of a job with a secret in its name."""
+    """The former and the present name of the stream of a job with a secret in its name."""
     return stream_of(job, None, None).name, stream_of(redact(job), None, None).name
 
 
@@ -86,6 +96,7 @@ def move_anchors(lake: Lake, settings: Settings, pairs: Collection[NamePair]) ->
     snapshot = load_snapshot(lake, settings)
     moves = {}
     for names in set(series_keys(snapshot, snapshot.changes)):
+        # A name without a pair stands for itself; one with several gives an anchor for each.
         for parts in product(*(by_name.get(name, [(name, name)]) for name in names)):
             before, after = zip(*parts, strict=True)
             if before != after:

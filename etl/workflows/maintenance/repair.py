@@ -20,8 +20,8 @@ from benchlake.etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES
 from benchlake.etl.storage import Stored
 from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workflows.maintenance.cleaning import HAS_SECRET, cleaned_parquet
-from benchlake.etl.workflows.maintenance.details import Detail, derive_costs, read_detail, same_costs
-from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding, Kind, Loss
+from benchlake.etl.workflows.maintenance.details import DetailFile, derive_costs, read_detail, same_costs
+from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding, FindingKind, Loss
 from benchlake.etl.workflows.maintenance.losses import Acceptance
 from benchlake.etl.workflows.maintenance.renaming import NamePair, Renames
 from benchlake.etl.workflows.maintenance.reparse import reparse
@@ -35,6 +35,8 @@ COUNTED_IN = {"telemetry": "telemetry_samples", "histograms": "histograms"}
 
 @dataclass(frozen=True)
 class Options:
+    """The options of one `verify`."""
+
     now: datetime
     reparse: bool = False
     dry_run: bool = False
@@ -43,14 +45,19 @@ class Options:
 
 
 class Subject(NamedTuple):
+    """A run to check, with what the rest of the lake knows about it."""
+
     run: RunId
     was_published: bool = False
+    """True if the snapshot has the run, so that a missing results file is a loss."""
     withdrawn: str | None = None
-    """As the records or the snapshot have it, for when the results file cannot say."""
+    """The reason for its withdrawal, as the records or the snapshot have it, for when the results file cannot say."""
 
 
 @dataclass
 class RunReport:
+    """What checking one run found."""
+
     findings: list[Finding] = field(default_factory=list)
     losses: list[Loss] = field(default_factory=list)
     is_checked: bool = False
@@ -61,6 +68,7 @@ class RunReport:
 
 
 def verify_run(lake: Lake, options: Options, subject: Subject) -> RunReport:
+    """Check one run and repair what can be. It starts again if another writer changes the run meanwhile."""
     report = RunReport()
 
     def attempt(_: int) -> None:
@@ -77,7 +85,7 @@ def verify_run(lake: Lake, options: Options, subject: Subject) -> RunReport:
 
 
 class _Repair:
-    """One attempt. Everything is worked out first, then written by compare-and-swap."""
+    """One attempt to repair a run. Everything is worked out first, then written by compare-and-swap."""
 
     def __init__(self, lake: Lake, options: Options, subject: Subject) -> None:
         self._lake = lake
@@ -88,12 +96,15 @@ class _Repair:
         self._key = run_key("results", subject.run)
         self._findings: list[Finding] = []
         self._losses: list[Loss] = []
-        self._aside: dict[str, Stored] = {}
+        self._to_set_aside: dict[str, Stored] = {}
+        """The files to copy to ASIDE_FOLDER, by key."""
         self._replacements: dict[str, bytes] = {}
+        """The new content of detail files, by table."""
         self._stored = self._read_results()
         self._details = {table: read_detail(lake, table, self._run) for table in TABLES if table != "results"}
-        self._owners = set(self._stored.results["result_id"])
+        self._result_ids = set(self._stored.results["result_id"])
         self._must_commit = False
+        """True once the results or their manifest differ from the stored ones."""
 
     def remove_secrets(self, report: RunReport) -> bool:
         """Replace the files that hold any. Returns whether there were some, so that what was read is out of date."""
@@ -112,12 +123,16 @@ class _Repair:
         return has_secrets
 
     def carry_out(self, report: RunReport) -> None:
-        """The report is added to only once all is written, as an attempt may be repeated."""
+        """Check every file, write the repairs, and only then add to `report`, as an attempt may be repeated."""
         stored = self._stored
         details = self._details.values()
-        is_gone = bool(self._aside) or (stored.revision is None and self._subject.was_published)
+        is_damaged = self._key in self._to_set_aside
+        is_missing = stored.revision is None and self._subject.was_published
+        is_gone = is_damaged or is_missing
         if not is_gone and self._is_being_written():
-            self._note("skipped", self._key, "an ingest is writing this run, or was stopped within the last hour")
+            self._add_finding(
+                "skipped", self._key, "an ingest is writing this run, or was stopped within the last hour"
+            )
             report.findings += self._findings
             return
         if is_gone or stored.revision is None:
@@ -126,8 +141,9 @@ class _Repair:
             # An empty run takes its place: that keeps the loss known, and a withdrawal in force.
             stored.manifest.withdrawn = self._subject.withdrawn
             self._must_commit = True
-            self._aside |= {each.key: each.stored for each in details if each.stored}
-        if not (self._owners or stored.manifest.sources or stored.manifest.emptied):
+            self._to_set_aside |= {each.key: each.stored for each in details if each.stored}
+        is_placeholder = not (self._result_ids or stored.manifest.sources or stored.manifest.emptied)
+        if is_placeholder:
             cause = f"the results file was damaged or missing, and what was left belongs in {ASIDE_FOLDER}/"
             self._losses.append(Loss(self._key, cause, is_new=self._must_commit))
         lost = {table: self._check_counted(table) for table in COUNTED_IN}
@@ -144,85 +160,92 @@ class _Repair:
         report.is_checked = True
 
     def _read_results(self) -> StoredRun:
+        """The stored run. A damaged results file is noted to be set aside, and reads as an empty run."""
         before = self._storage.stat(self._key)
         try:
             return self._lake.read_run(self._run)
         except DamagedLakeError:
             damaged = self._storage.read_optional(self._key)
             if before is None or damaged is None or damaged.etag != before.etag:
-                raise self._conflict() from None
-            self._aside[self._key] = damaged
+                raise self._conflict_error() from None
+            self._to_set_aside[self._key] = damaged
             return StoredRun(pl.DataFrame(schema=RESULTS), Manifest(), damaged.etag)
 
     def _is_being_written(self) -> bool:
+        """True if a detail file has recent rows that are newer than the results file, as during an ingest."""
         if any(detail.is_damaged for detail in self._details.values()):
             return False  # no writer gets past a damaged file
-        standing = {slot_of(identifier): identifier for identifier in self._owners}
-        recent = (self._options.now - WRITER_GRACE).timestamp() * 1e6
+        committed = {slot_of(identifier): identifier for identifier in self._result_ids}
+        recent = (self._options.now - WRITER_GRACE).timestamp() * 1e6  # in microseconds, as `modified` is
         entries = (
             self._storage.stat(detail.key)
             for detail in self._details.values()
-            if any(identifier > standing.get(slot_of(identifier), "") for identifier in detail.counts)
+            if any(identifier > committed.get(slot_of(identifier), "") for identifier in detail.counts)
         )
         return any(entry and entry.modified > recent for entry in entries)
 
     def _check_counted(self, table: str) -> set[str]:
-        """Returns the ids of the results that lack rows."""
+        """Compare a table's rows with the counts in `results`, and drop stray ones. Returns the ids that lack rows."""
         detail = self._details[table]
         lost = set()
         for identifier, key, count in self._stored.results.select("result_id", "source_key", COUNTED_IN[table]).rows():
             if detail.counts[identifier] != count:
                 lost.add(identifier)
                 if (source := self._stored.manifest.sources.get(key)) and source.etag:
-                    source.etag, self._must_commit = "", True  # to ingest, the raw file has now changed
+                    source.etag = ""  # the next ingest takes the raw file for changed, and reloads it
+                    self._must_commit = True
         if lost:
             cause = f"the rows of {len(lost)} results are damaged or missing"
             self._losses.append(Loss(detail.key, cause, frozenset(lost), is_new=detail.is_damaged))
         if detail.stored and (detail.is_damaged or any(detail.counts[identifier] for identifier in lost)):
-            self._aside[detail.key] = detail.stored
-        strays = sum(count for identifier, count in detail.counts.items() if identifier not in self._owners)
+            self._to_set_aside[detail.key] = detail.stored
+        strays = sum(count for identifier, count in detail.counts.items() if identifier not in self._result_ids)
         if strays or detail.is_damaged:
             cause = f"{strays} rows belong to no result" if strays else f"it is damaged, and belongs in {ASIDE_FOLDER}/"
-            self._replace(detail, detail.groups(self._owners), cause)
+            self._plan_replacement(detail, detail.groups(self._result_ids), cause)
         return lost
 
     def _check_costs(self, without_telemetry: set[str]) -> None:
+        """Derive the costs again, and replace the file if it differs. Results without telemetry keep their costs."""
         detail = self._details["costs"]
-        whole = ~pl.col("result_id").is_in(list(without_telemetry))
-        derived = derive_costs(self._details["telemetry"], self._stored.results.filter(whole))
+        has_telemetry = ~pl.col("result_id").is_in(list(without_telemetry))
+        derived = derive_costs(self._details["telemetry"], self._stored.results.filter(has_telemetry))
         expected = pl.concat([derived, detail.rows(without_telemetry)]).sort(ROW_ORDER, maintain_order=True)
         if detail.is_damaged or not same_costs(expected, detail.rows()):
             if detail.stored and not detail.is_damaged:  # the fault could also be in the telemetry
-                self._aside[detail.key] = detail.stored
-            self._replace(detail, [expected], "it does not agree with the run's telemetry")
+                self._to_set_aside[detail.key] = detail.stored
+            self._plan_replacement(detail, [expected], "it does not agree with the run's telemetry")
 
     def _check_measurements(self, results: pl.DataFrame) -> None:
+        """Replace the measurements file if it differs from `results`. That of a withdrawn run is empty."""
         detail = self._details["measurements"]
         shown = results if self._stored.manifest.withdrawn is None else results.clear()
         expected = flat_measurements(shown).select(MEASUREMENTS.names())
         if detail.is_damaged or not expected.equals(detail.rows()):
-            self._replace(detail, [expected], "it does not agree with the run's results")
+            self._plan_replacement(detail, [expected], "it does not agree with the run's results")
 
     def _reparsed(self, without_histograms: set[str]) -> pl.DataFrame:
+        """The results as today's readers make them from their stored sources."""
         stored = self._stored.results
         results, refused = reparse(self._run, stored, self._details["histograms"].rows(), without_histograms)
         for line in refused:
-            self._note("skipped", self._key, line)
+            self._add_finding("skipped", self._key, line)
         if not results.equals(stored):
             self._must_commit = True
-            self._note("repaired", self._key, "its sources read differently now")
+            self._add_finding("repaired", self._key, "its sources read differently now")
         return results
 
-    def _replace(self, detail: Detail, groups: Iterable[pl.DataFrame], cause: str) -> None:
+    def _plan_replacement(self, detail: DetailFile, groups: Iterable[pl.DataFrame], cause: str) -> None:
         tables = (group.rechunk().to_arrow() for group in groups if len(group))
         self._replacements[detail.table] = parquet.encode(tables, TABLES[detail.table])
-        self._note("repaired", detail.key, cause)
+        self._add_finding("repaired", detail.key, cause)
 
     def _write(self, results: pl.DataFrame) -> None:
-        for key, (data, _) in self._aside.items():
+        """Set files aside, replace the detail files, and commit. After a conflict, the replaced files are put back."""
+        for key, (data, _) in self._to_set_aside.items():
             with suppress(ConflictError):  # the same bytes are there already
                 self._storage.write(f"{ASIDE_FOLDER}/{key}.{blake2b(data, digest_size=4).hexdigest()}", data, None)
-        written: list[tuple[Detail, str]] = []
+        written: list[tuple[DetailFile, str]] = []
         try:
             for table, data in self._replacements.items():
                 detail = self._details[table]
@@ -237,21 +260,22 @@ class _Repair:
             raise
 
     def _commit(self, results: pl.DataFrame) -> None:
-        """The revision must change, so that a writer that saw the earlier detail files starts again."""
+        """Write the results file with a new revision, so that a writer that saw the earlier detail files starts again."""
         _, manifest, revision = self._stored
         if self._must_commit:
             RunWriter(self._lake, self._run, set(results["result_id"])).commit(results, manifest, revision)
-        else:  # S3 gives the same bytes the same ETag
+        else:  # S3 gives the same bytes the same ETag, so the footer gets a random mark
             footer = manifest.to_footer() | {"benchlake.repair": secrets.token_hex(8)}
             self._storage.write(self._key, parquet.encode([results.to_arrow()], RESULTS, footer), revision)
 
     def _require_same_revision(self) -> None:
+        """Raise ConflictError if the run changed since it was read, as the findings may then be a writer's work."""
         entry = self._storage.stat(self._key)
         if (entry.etag if entry else None) != self._stored.revision:
-            raise self._conflict()
+            raise self._conflict_error()
 
-    def _conflict(self) -> ConflictError:
+    def _conflict_error(self) -> ConflictError:
         return ConflictError(f"{self._storage.url_of(self._key)}: another writer keeps replacing it; try again")
 
-    def _note(self, kind: Kind, key: str, cause: str) -> None:
+    def _add_finding(self, kind: FindingKind, key: str, cause: str) -> None:
         self._findings.append(Finding(kind, self._storage.url_of(key), cause))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchlake.etl.testbed.agent.parameters import fill_command
 from benchlake.etl.testbed.agent.plan import load_plan, select
-from benchlake.etl.testbed.agent.processes import Scope
+from benchlake.etl.testbed.agent.processes import ProcessScope
 from benchlake.models.errors import UsageError
 
 TIMED = '[[test]]\nname = "a"\ncommand = "true"\n'
@@ -66,6 +66,6 @@ def test_a_mistake_is_named_with_its_file(tmp_path, text, cause):
 @given(st.text("ab 1;$()`'\"\\*&|{}#\n", max_size=12))
 def test_a_parameter_reaches_a_command_as_text_in_any_quoting(value):
     line = """printf '<%s>' {v} "x{v}" 'y{v}' "$(printf '%s.' {v})" \\'{v} '{other}'"""
-    with Scope(None, {"PARAM_v": value}) as scope:
+    with ProcessScope(None, {"PARAM_v": value}) as scope:
         printed = scope.run(fill_command(line, {"v": value}), 60, capture=True)
     assert printed == f"<{value}><x{value}><y{value}><{value}.><'{value}><{{other}}>"

@@ -7,7 +7,7 @@ from benchlake.etl.lake.lake import Lake
 from benchlake.etl.storage.disk import DiskStorage
 from benchlake.etl.testbed.agent.environment_file import write_environment
 from benchlake.etl.testbed.agent.push import Options, push
-from benchlake.etl.testbed.agent.results import Run, write_span
+from benchlake.etl.testbed.agent.results import RunFolder, write_span
 from benchlake.models.errors import StorageError, UsageError
 from tests.raw_files import DAILY, DAY_ZERO, ingest
 
@@ -46,7 +46,7 @@ def test_a_file_that_ingest_would_not_load_there_is_refused_and_kept(local, stor
 def test_a_push_that_stops_halfway_leaves_a_run_that_shows_as_unfinished(local, store):
     for key in ("tests/a.info.json", "tests/z.info.json"):
         local.write(f"lab/7/{key}", b"{}", None)
-    run = Run(local.root / "lab/7", "lab", "7")
+    run = RunFolder(local.root / "lab/7", "lab", "7")
     write_environment(run.folder, {}, [])
     write_span(run, DAY_ZERO, DAY_ZERO)
 

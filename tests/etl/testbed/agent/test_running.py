@@ -13,10 +13,10 @@ import pytest
 
 from benchlake import Lake
 from benchlake.etl.formats import read_records
-from benchlake.etl.testbed.agent.bench import Bench
+from benchlake.etl.testbed.agent.command_runner import CommandRunner
 from benchlake.etl.testbed.agent.methods import measure_traffic
 from benchlake.etl.testbed.agent.plan import NdrPdr, Simulated, load_plan
-from benchlake.etl.testbed.agent.processes import Scope
+from benchlake.etl.testbed.agent.processes import ProcessScope
 from benchlake.etl.testbed.agent.runner import new_run, run_plan
 from benchlake.etl.testbed.agent.telemetry import read_telemetry
 from benchlake.etl.testbed.agent.timing import time_command
@@ -138,7 +138,7 @@ def test_ndr_and_pdr_land_within_their_width_of_the_truth():
     for seed in range(30):
         capacity = 10 ** Random(seed).uniform(5, 7.9)
         spec = NdrPdr(name="a", max_load=1e8, generator=Simulated(capacity=capacity, noise=0.0005, seed=seed))
-        result = measure_traffic(spec, Bench(spec, Scope())).result
+        result = measure_traffic(spec, CommandRunner(spec, ProcessScope())).result
         # Both are rates of forwarded packets, and this device forwards its capacity under any greater load.
         for name in ("ndr", "pdr"):
             assert result[name]["lower"]["rate"]["value"] == pytest.approx(capacity, rel=spec.width)

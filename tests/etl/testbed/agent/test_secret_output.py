@@ -5,7 +5,7 @@ import json
 import pytest
 
 from benchlake.etl.testbed.agent.plan import load_plan
-from benchlake.etl.testbed.agent.processes import CommandError, Scope
+from benchlake.etl.testbed.agent.processes import CommandError, ProcessScope
 from benchlake.etl.testbed.agent.runner import new_run
 from benchlake.models.errors import UsageError
 
@@ -55,7 +55,7 @@ def test_no_result_file_or_log_has_them(benchlake, tmp_path):
 @pytest.mark.parametrize("padding", [985, 990, 995])
 def test_a_secret_is_not_cut_in_half(monkeypatch, padding):
     monkeypatch.setenv("API_TOKEN", SECRET)
-    with Scope() as scope, pytest.raises(CommandError) as caught:
+    with ProcessScope() as scope, pytest.raises(CommandError) as caught:
         scope.run(f"printf '%s%0{padding}d' $API_TOKEN 0 >&2; exit 1", 30)
     assert str(caught.value).endswith(f"status 1: ***{'0' * padding}")
 
@@ -78,7 +78,7 @@ def test_two_runs_that_start_together_cannot_share_a_folder(tmp_path):
 )
 def test_encoded_and_traced_secrets(monkeypatch, command, said):
     monkeypatch.setenv("API_TOKEN", f"{SECRET}'x")
-    with Scope() as scope, pytest.raises(CommandError) as caught:
+    with ProcessScope() as scope, pytest.raises(CommandError) as caught:
         scope.run(command, 30)
     assert str(caught.value).endswith(f"status 1: {said}")
 
