@@ -21,7 +21,7 @@ _SAMPLE = re.compile(
     (?: [ \t]*+ \{{ (?P<labels>(?: [^"'}}] | "(?:[^"\\]|\\.)*+" | '[^']*+' )*+) \}} [ \t]*+ | [ \t]++ )
     (?P<value>\S++)
     # An exemplar is dropped. A time before one would be in OpenMetrics' seconds, so such a line does not match.
-    (?: [ \t]++ (?P<milliseconds>-?\d{{1,18}}) | [ \t]++ \# [ \t]++ \{{.* )?
+    (?: [ \t]++ (?P<milliseconds>-?\d{{1,18}}) | [ \t]++ \# [ \t]++ \{{.*\}} [ \t]++ \S.* )?
     """,
     re.ASCII | re.VERBOSE,
 )

@@ -11,6 +11,8 @@ from benchlake.models.versions import commit_of
 
 
 class AlertRange(NamedTuple):
+    """The commits between which an alert's change happened, and the series that changed."""
+
     good: str
     bad: str
     series: list[tuple[str, str]]
@@ -18,10 +20,13 @@ class AlertRange(NamedTuple):
 
 
 def alert_range(snapshot: Snapshot, board: Board, alert_id: str) -> AlertRange:
+    """The range of an alert. Raises UsageError if its results name no commits."""
     alert = board.require(alert_id)
     ends = snapshot.results[[alert.good_result_index, alert.bad_result_index]]
+    # A result without a commit may have one in its version.
     good, bad = (commit or commit_of(version or "") for commit, version in ends.select("commit", "dut_version").rows())
     if not good or not bad:
         raise UsageError(f"the results of alert {alert.id} name no commits; give the range as GOOD..BAD")
     changes = board.changes_of(alert).sort(pl.col("change_percent").abs(), descending=True, nulls_last=True)
-    return AlertRange(good, bad, snapshot.series[changes["series_index"]].select("test_id", "metric").rows())
+    series = snapshot.series[changes["series_index"]]
+    return AlertRange(good, bad, series.select("test_id", "metric").rows())

@@ -260,7 +260,7 @@ class _Repair:
             raise
 
     def _commit(self, results: pl.DataFrame) -> None:
-        """Write the results file with a new revision, so that a writer that saw the earlier detail files starts again."""
+        """Write the results file with a new revision, so that a writer that saw the old detail files starts again."""
         _, manifest, revision = self._stored
         if self._must_commit:
             RunWriter(self._lake, self._run, set(results["result_id"])).commit(results, manifest, revision)

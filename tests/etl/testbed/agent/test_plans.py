@@ -47,6 +47,7 @@ def test_a_matrix_gives_a_test_for_each_combination_and_tags_select_them(tmp_pat
     [
         ("", "has no tests"),
         ("[[test]\n", "line 1"),
+        ("jobs = 1\n" + TIMED, "unknown field `jobs`"),
         (TIMED + "run = 3", "test 'a'.*unknown field `run`"),
         (TIMED + "timeout = 0", "timeout"),
         (TIMED + "timeout = nan", "timeout"),

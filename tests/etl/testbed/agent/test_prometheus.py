@@ -42,6 +42,7 @@ def test_a_sample_is_stored_as_it_was_printed(text, sample):
         "up{a=b} 1",
         "up one",
         'up 1 1700000000 # {trace_id="a"} 1',
+        'up 1 # {trace_id="a',
         '{a="b"} 1',
         "{} 1",
         '{"two words"} 1',

@@ -32,13 +32,18 @@ def test_a_tools_file_arrives_in_the_run_that_push_named(local, store, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("name", "job", "build"),
-    [("bench.log", "parser", "7"), ("bench.csv", "parser", "v1"), ("bench.csv", DAILY, "7"), ("bench.csv", "lab", "7")],
+    ("name", "job", "build", "cause"),
+    [
+        ("bench.log", "parser", "7", "that ending"),
+        ("bench.csv", "parser", "v1", "not a number"),
+        ("bench.csv", DAILY, "7", "for logs"),
+        ("bench.csv", "lab", "7", "for logs"),
+    ],
 )
-def test_a_file_that_ingest_would_not_load_there_is_refused_and_kept(local, store, name, job, build):
+def test_a_file_that_ingest_would_not_load_there_is_refused_and_kept(local, store, name, job, build, cause):
     store.write("lab/7/tests/a.info.json", b"{}", None)
     local.write(name, RESULTS, None)
-    with pytest.raises(UsageError, match="ingest would not load"):
+    with pytest.raises(UsageError, match=f"ingest would not load .* because .*{cause}"):
         push(local.root / name, store, Options(job, build, remove=True))
     assert (local.read(name).data, len(store.walk())) == (RESULTS, 1)
 

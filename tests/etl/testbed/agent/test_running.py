@@ -83,6 +83,27 @@ def test_steps_run_in_order_and_an_earlier_run_is_kept(tmp_path):
         carry_out(tmp_path, plan)
 
 
+def test_a_result_has_all_its_parameters_whether_or_not_its_name_spells_them(tmp_path):
+    results = carry_out(
+        tmp_path,
+        """
+        [defaults]
+        matrix = { codec = "lz4", size = 8 }
+        [[test]]
+        name = "pack-{codec}"
+        command = ["true"]
+        runs = 1
+        [[test]]
+        name = "send-{codec}"
+        method = "mrr"
+        max_load = 10
+        generator = { type = "simulated", capacity = 5 }
+        """,
+    )
+    for test_id in ("pack-lz4[size=8]", "send-lz4[size=8]"):
+        assert results[test_id].parameters == {"codec": "lz4", "size": "8"}
+
+
 def test_failures_and_hangs_become_results_and_leave_no_process(tmp_path):
     results = carry_out(
         tmp_path,
@@ -196,6 +217,15 @@ def test_prometheus_text_keeps_its_labels():
     samples = telemetry.decode([telemetry.unpack(read_telemetry(text, "DUT1", "mrr"))])
     assert (samples.metrics, list(samples.value), list(samples.bad_lines)) == (["up", "http_total"], [1, 1500], [0])
     assert json.loads(samples.label_sets[1][-1]) == {"path": "/a b}", "code": "200"}
+
+
+def test_a_probes_sample_gets_the_hook_and_rate_that_it_lacks():
+    lines = read_telemetry('up 1\nup{rate="own"} 2\n{"http.hits"} 3', "DUT1", "mrr")
+    assert [line.rpartition(" ")[0] for line in lines] == [
+        'up{hook="DUT1",rate="mrr"} 1.0',
+        'up{hook="DUT1",rate="own"} 2.0',
+        'http.hits{hook="DUT1",rate="mrr"} 3.0',
+    ]
 
 
 @pytest.mark.skipif(not shutil.which("iperf3"), reason="needs iperf3")

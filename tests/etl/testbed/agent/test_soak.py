@@ -52,4 +52,4 @@ def test_a_slow_generator_proves_no_more_than_it_sent():
         def trial(self, load, duration):
             return super().trial(min(load, 2e5), duration)
 
-    assert soak_search(Slow(1e9), 1e4, 1e6, duration=60).lower <= 2e5 + 1
+    assert soak_search(Slow(1e9), 1e4, 1e6, duration=60).lower == pytest.approx(2e5, abs=1)

@@ -19,7 +19,9 @@ MASKED = "git+https://u:***@h/x"
 BEFORE_AND_AFTER_THE_RULE = pytest.mark.parametrize("storing", [nullcontext, storing_secrets])
 
 
-def require_clean(lake):
+def require_clean(lake, had_secret=True):
+    """`verify` leaves no secret. Whether there was one shows that `storing_secrets` still has its effect."""
+    assert bool(files_with_the_secret(lake)) == had_secret
     assert check(lake).status in ("sound", "repaired")
     assert check(lake, reparse=True).findings == []
     assert files_with_the_secret(lake) == []
@@ -42,7 +44,7 @@ def test_a_build_that_is_named_after_its_version(tmp_path, storing, version, sto
     file = versioned(tmp_path, version)
     with storing():
         ingest(lake := tmp_path / "lake", file)
-    require_clean(lake)
+    require_clean(lake, storing is storing_secrets and SECRET in version)
     (run,) = Lake(str(lake)).revisions()
     assert run.build.endswith(stored)
     assert Lake(str(lake)).read_run(run).results["build", "dut_version"].rows() == [(run.build, stored)]
@@ -88,7 +90,7 @@ def test_options_and_file_names(tmp_path, storing):
     options = {"job": ADDRESS, "build": ADDRESS, "testbed": ADDRESS, "labels": Labels(ADDRESS, branch=ADDRESS)}
     with storing():
         ingest(lake := tmp_path / "lake", file, **options)
-    require_clean(lake)
+    require_clean(lake, storing is storing_secrets)
     assert list(Lake(str(lake)).revisions()) == [(MASKED, MASKED)]
     assert ingest(lake, file, **options).results == 0
 
@@ -102,7 +104,7 @@ def test_tests_stay_distinct(tmp_path, storing):
     (file := tmp_path / "go.txt").write_text("".join(f"{name} 1 {n}e9 ns/op\n" for n, name in enumerate(names, 1)))
     with storing():
         ingest(lake := tmp_path / "lake", file, job="j", build="1")
-    require_clean(lake)
+    require_clean(lake, storing is storing_secrets)
     ingest(lake, file, job="j", build="1", replace=True)
     assert len(PublicLake(lake).measurements()) == len(names)
     assert values_by(lake, "test_id") == {name: n for n, name in enumerate(names.values(), 1)}
@@ -116,7 +118,7 @@ def test_a_variables_value_leaves_a_tests_name(tmp_path, monkeypatch, storing):
     (file := tmp_path / "h.json").write_text(json.dumps({"results": commands}))
     with storing():
         ingest(lake := tmp_path / "lake", file)
-    require_clean(lake)
+    require_clean(lake, storing is storing_secrets)
     assert values_by(lake, "test_id") == {"mycli --token ***": 1, "start postgres16": 2}
 
 

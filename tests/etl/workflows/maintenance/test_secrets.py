@@ -1,6 +1,7 @@
 """No secret reaches a lake, and `verify` removes those that did."""
 
 import json
+import os
 import random
 import zlib
 from contextlib import contextmanager
@@ -102,6 +103,8 @@ def test_telemetry_messages_and_rejections_lose_theirs(tmp_path, monkeypatch):
     raw.add(name="rejected", start_time=f"https://a:{SECRET}@b/")
     report = ingest(tmp_path / "lake", raw.url)
     assert (report.results, report.rejected) == (2, 1)
+    (run,) = (lake := Lake(str(tmp_path / "lake"))).revisions()
+    assert len(lake.read_rows("telemetry", run)) == 2
     assert files_with_the_secret(tmp_path / "lake") == []
 
 
@@ -109,6 +112,7 @@ def test_verify_needs_no_variable_that_a_message_spells_out(tmp_path):
     message = f"+ RETRIES=12 KEY=user-1 DEPLOY_TOKEN='{SECRET}' deploy\n{SECRET} was refused"
     with storing_secrets():
         ingest(tmp_path / "lake", write(tmp_path / "r.json", [{"test": "a", "passed": False, "message": message}]))
+    assert files_with_the_secret(tmp_path / "lake")
     check(tmp_path / "lake")
     assert files_with_the_secret(tmp_path / "lake") == []
     (run,) = (lake := Lake(str(tmp_path / "lake"))).revisions()
@@ -177,15 +181,16 @@ def test_verify_cleans_every_file_and_keeps_the_ids(tainted, monkeypatch):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["ingest", "s3://bucket/raw", f"--source-endpoint=key:{SECRET}@127.0.0.1", "--json"],
+        ["ingest", "s3://bucket/raw", f"--source-endpoint=key:{SECRET}@HOST", "--json"],
         ["ingest", f"s3://key:{SECRET}/x y@bucket/raw", "--json"],
-        ["verify", "--lake", f"ftp://key:{SECRET}@bucket/lake"],
+        ["verify", "--lake", f"ftp://key:{SECRET}@HOST/lake"],
         ["detect", f"s3://key:{SECRET}@bucket/series.csv"],
         ["export", "--format", f"s3://key:{SECRET}@bucket"],
     ],
 )
 def test_no_command_prints_an_addresss_credentials(benchlake, arguments):
-    done = benchlake(*arguments)
+    own_closed_port = os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")
+    done = benchlake(*(each.replace("HOST", own_closed_port) for each in arguments))
     assert done.returncode in (1, 2)
     assert done.stderr
     assert SECRET not in done.stdout + done.stderr
