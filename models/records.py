@@ -8,7 +8,7 @@ Better = Literal["higher", "lower"]
 
 
 class Measurement(NamedTuple):
-    """One finite number, in a base unit."""
+    """One metric of a result: a finite number in a base unit, perhaps with the trials that it sums up."""
 
     metric: str
     value: float
@@ -96,7 +96,7 @@ class RunSpan(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """What a file's place says that its content may not."""
+    """What is known of a file from where it was found, for a reader to use where the content does not say."""
 
     path: str
     """The key from `tests/` on, or the bare file name outside the key layout."""
@@ -106,3 +106,4 @@ class Origin(NamedTuple):
 
 
 Record = Result | RunSpan
+"""What a reader finds in a file."""

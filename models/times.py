@@ -4,9 +4,11 @@ import re
 from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# How far ahead of this machine's clock another's may be.
 CLOCK_SKEW = timedelta(minutes=15)
 # A time without a zone is read as UTC, but may be a local one, which is up to 14 hours ahead.
 ZONE_SKEW = timedelta(hours=14) + CLOCK_SKEW
+# About 30 years. A longer duration is a mistake, and adding it to a time could overflow.
 LONGEST_SECONDS = 1e9
 
 _RFC_3339 = re.compile(
@@ -29,11 +31,13 @@ def parse_time(text: str) -> datetime:
 
 
 def has_zone(text: str) -> bool:
+    """Whether the text is an RFC 3339 time that states its zone."""
     match = _RFC_3339.fullmatch(text.strip().upper())
     return bool(match and match[4])
 
 
 def from_microseconds(count: int) -> datetime:
+    """The time that is so many microseconds after 1970 began, in UTC."""
     return EPOCH + timedelta(microseconds=count)
 
 

@@ -88,7 +88,7 @@ def _read_tool_documents(text: str, origin: Origin) -> list[Record] | None:
     for piece in split_documents(text):
         document: object = piece
         if isinstance(piece, BrokenDocument) and _SIGN_OF_A_TOOL.search(piece.text):
-            document = google_benchmark.finish(piece.text)
+            document = google_benchmark.close_truncated(piece.text)
             if document is None:
                 raise UnreadableFileError(piece.cause)
         for record in _read_as(_EMBEDDED_FORMATS, document, origin) or ():

@@ -10,10 +10,22 @@ from benchlake.models.records import Better, Dimensions, Measurement, Result
 from benchlake.models.units import conversion
 
 MAX_TEST_ID_LENGTH = 1024
+"""An id is repeated in every row of the lake's tables, so its length multiplies."""
+BAD_SAMPLES_NOTE = r"^(?:(.+): \d+ of \d+ samples are not numbers|\d+ of \d+ runs have no figures that can be read)$"
+"""Matches the two notes below, and captures the metric of the first. They are stored and `check` reads them, so their
+words must stay."""
+
+
+def bad_samples_note(metric: str, bad: int, total: int) -> str:
+    return f"{metric}: {bad} of {total} samples are not numbers"
+
+
+def unread_runs_note(unread: int, total: int) -> str:
+    return f"{unread} of {total} runs have no figures that can be read"
 
 
 def with_parameters(name: str, parameters: Mapping[str, object]) -> str:
-    """`parse[size=8,threads=2]`, whatever the order in which they were written."""
+    """A test's id, such as `parse[size=8,threads=2]`, with the parameters in alphabetical order."""
     if not parameters:
         return name
     return f"{name}[{','.join([f'{key}={parameters[key]}' for key in sorted(parameters)])}]"
@@ -50,10 +62,13 @@ def measure(
     if samples:
         trials = [scaled for each in samples if each is not None and math.isfinite(scaled := each * times / over)]
         if len(trials) < len(samples):
-            result.damage.append(f"{metric}: {len(samples) - len(trials)} of {len(samples)} samples are not numbers")
+            result.damage.append(bad_samples_note(metric, len(samples) - len(trials), len(samples)))
     # The finite samples must not stand in for a mean that the tool itself found to be NaN or infinite.
-    value = value * times / over if value is not None else sum(trials) / len(trials) if trials else math.nan
-    if not math.isfinite(value):
+    if value is not None:
+        value = value * times / over
+    elif trials:
+        value = sum(trials) / len(trials)
+    if value is None or not math.isfinite(value):
         result.damage.append(f"{metric} has no finite value")
         return
     if stdev is not None:
@@ -66,13 +81,13 @@ def measure(
 
 
 def measure_repeats(result: Result, metric: str, unit: str, better: Better, values: Sequence[float | None]) -> None:
-    """A lone value has no samples."""
+    """Add a measurement whose values are repeats: one is the value itself, and several are its samples."""
     if len(values) == 1:
         measure(result, metric, unit, better, values[0])
     else:
         measure(result, metric, unit, better, None, values)
 
 
-def known(**facts: object) -> dict[str, str]:
-    """An environment of the facts that a file has."""
+def known_facts(**facts: object) -> dict[str, str]:
+    """A result's `environment`: those of the facts that are not empty, as text."""
     return {name: str(fact) for name, fact in facts.items() if fact}

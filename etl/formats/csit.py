@@ -13,15 +13,17 @@ from benchlake.models.records import Origin, Record, Result, RunSpan
 from benchlake.models.versions import VPP_REPOSITORY, commit_of
 
 _NEWEST_MODEL = (1, 5, 1)
+# Before this one, a test's id is its file's path.
+_FIRST_MODEL_WITH_IDS = (1, 1)
 _MODEL_VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})(?:\.([0-9]{1,9}))?(?:[-+].*)?")
 _EXTENSIONS = re.compile(r"(?:\.output)?(?:\.info)?(?:\.json)?(?:\.gz)?$")
 _SUITE_FILES = ("suite", "setup", "teardown")
 _SUITE_FIELDS = ("suite_name", "suite_id", "suite_documentation")
-_TELLING_FIELDS = ("test_id", "test_name_long", "start_time", *_SUITE_FIELDS)
+_IDENTIFYING_FIELDS = ("test_id", "test_name_long", "start_time", *_SUITE_FIELDS)
 
 
 def recognises(document: object) -> bool:
-    return isinstance(document, dict) and any(name in document for name in _TELLING_FIELDS)
+    return isinstance(document, dict) and any(name in document for name in _IDENTIFYING_FIELDS)
 
 
 def read(document: Document, origin: Origin) -> list[Record]:
@@ -34,13 +36,14 @@ def read(document: Document, origin: Origin) -> list[Record]:
             return [RunSpan(start_time, fields.optional_seconds(document, "duration", damage=[]))]
         if stem.rpartition("/")[2] in _SUITE_FILES or _is_suite(document):
             return []
-        if model < (1, 1):
+        if model < _FIRST_MODEL_WITH_IDS:
             # The id goes into the stored source, which then reads the same from any place.
             document["test_id"] = stem.replace("/", ".").lower()
     return [_read_test(document, origin, newer=model > _NEWEST_MODEL)]
 
 
 def _model_version(document: Document) -> tuple[int, ...]:
+    """The file's model version as three numbers. Any but 1.x refuses the file."""
     version = fields.essential(document, "version", str)
     match = _MODEL_VERSION.fullmatch(version)
     if not match:
@@ -75,6 +78,7 @@ def _agent_parameters(test_id: str, document: Document) -> dict[str, str]:
 
 
 def _read_test(document: Document, origin: Origin, newer: bool) -> Result:
+    """The result of one test. `newer` says that its model is newer than any that this code knows."""
     test_id = _test_id(document)
     damage: list[str] = []
     result = Result(
@@ -97,10 +101,12 @@ def _read_test(document: Document, origin: Origin, newer: bool) -> Result:
         result.commit = commit_of(result.dut_version)
         result.repository = VPP_REPOSITORY
     # The agent adds these to the model. The checkout that held its plan need not be VPP's.
-    for name in ("testbed", "branch", *(() if result.commit else ("commit", "repository"))):
+    added = ("testbed", "branch") if result.commit else ("testbed", "branch", "commit", "repository")
+    for name in added:
         if name in document:
             setattr(result, name, fields.optional_text(document, name, damage))
     result.parameters = _agent_parameters(test_id, document)
+    # Telemetry and histograms have tables of their own, so the stored source leaves them out.
     document.pop("telemetry", None)
     histograms = csit_results.take_histograms(document.get("result"), damage if result.passed else [])
     if result.passed:

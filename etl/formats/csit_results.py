@@ -22,6 +22,7 @@ class Quantity(NamedTuple):
 
 
 def _rate(metric: str, *path: str, key: str = "value", essential: bool = False) -> list[Quantity]:
+    """A rate, and the bandwidth beside it."""
     return [
         Quantity((*path, "rate"), {key: metric}, essential=essential),
         Quantity((*path, "bandwidth"), {key: f"{metric}_bandwidth"}),
@@ -29,6 +30,7 @@ def _rate(metric: str, *path: str, key: str = "value", essential: bool = False) 
 
 
 def _bounds(metric: str, field: str) -> list[Quantity]:
+    """The lower bound of a search as `metric`, and the upper one as `<metric>_upper`."""
     return _rate(metric, field, "lower", essential=True) + _rate(f"{metric}_upper", field, "upper")
 
 
@@ -86,10 +88,12 @@ def measure(result: Document, damage: list[str], newer: bool) -> list[Measuremen
 
 
 def _name(*path: str) -> str:
+    """A field's name for a message, such as `result.ndr.lower`."""
     return ".".join(("result", *path))
 
 
 def _find(result: Document, quantity: Quantity, faults: list[str]) -> Document | None:
+    """The object at the quantity's path, or None. A wrong type, or a missing essential one, adds to `faults`."""
     node: Any = result
     for depth, key in enumerate(quantity.path, start=1):
         node = node.get(key)
@@ -102,7 +106,10 @@ def _find(result: Document, quantity: Quantity, faults: list[str]) -> Document |
 
 
 def _read_quantity(node: Document, quantity: Quantity, faults: list[str], damage: list[str]) -> list[Measurement]:
-    """Wrong types go to `faults`, for the caller to judge; unusable numbers go straight to `damage`."""
+    """The measurements in a quantity's object.
+
+    Wrong types go to `faults`, for the caller to judge. Unusable numbers go straight to `damage`.
+    """
     unit = node.get("unit")
     if type(unit) is not str:
         faults.append(mismatch(_name(*quantity.path, "unit"), unit, "a string"))
@@ -139,17 +146,15 @@ def _magnitude(raw: object, unit: str) -> float | None:
 
 
 def _trials(values: object, unit: str, metric: str, damage: list[str]) -> list[float] | None:
+    """The usable trials in their base unit, or None if there are none."""
     if type(values) is not list:
         if values is not None:
             damage.append(mismatch(f"{metric}: the trials", values, "a list"))
         return None
-    if (
-        set(map(type, values)) == {float}
-        and min(values) >= 0
-        and math.isfinite(sum(values))
-        and to_base(1, unit)[0] == 1
-    ):
-        return values  # as nearly all are
+    # Nearly all lists need no change, and checking that is quicker than converting each value.
+    are_usable = set(map(type, values)) == {float} and min(values) >= 0 and math.isfinite(sum(values))
+    if are_usable and to_base(1, unit)[0] == 1:
+        return values
     trials = [trial for raw in values if (trial := _magnitude(raw, unit)) is not None]
     if len(trials) < len(values):
         damage.append(f"{metric}: {len(values) - len(trials)} of {len(values)} trials are negative or not finite")

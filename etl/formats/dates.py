@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
-from benchlake.etl.formats.columns import Column
-from benchlake.etl.formats.shapes import moment
+from benchlake.etl.formats.columns import InputColumn
+from benchlake.etl.formats.shapes import read_time
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.times import parse_time
 
-Stamp = str | float
+WrittenTime = str | float
 """A time as the plain format has it: RFC 3339, a day, or seconds since 1970."""
 
 # The groups are the arguments of `parse_clock`. They omit the zone's name, as dateutil takes GMT+01 for UTC-01.
@@ -27,24 +27,24 @@ _EARLIEST_COUNTED = datetime(2000, 1, 1, tzinfo=UTC)
 # The three counts do not overlap: days reach the first of these in 2173, and seconds the second in 2286.
 _LEAST_SECONDS = 1e5
 _LEAST_MILLISECONDS = 1e10
-_DAY_SECONDS = 86400
+DAY_SECONDS = 86400
 # Longer than any date in words, with its weekday, time and zone.
 _MAX_DATE_LENGTH = 64
 _CURE = "write it as 2026-03-26 or 2026-03-26T22:41:07Z"
 _CURE_FOR_DURATION = f"name a measured time `value`, with a `unit`; for a date, {_CURE}"
 
 
-class _Readings(NamedTuple):
+class _DateReadings(NamedTuple):
     """What a cell means in each order of day and month; None where it is no date in that order."""
 
-    day_first: Stamp | None
-    month_first: Stamp | None
+    day_first: WrittenTime | None
+    month_first: WrittenTime | None
 
 
-_NO_DATE = _Readings(None, None)
+_NO_DATE = _DateReadings(None, None)
 
 
-def read_times(column: Column) -> list[Stamp | None]:
+def read_times(column: InputColumn) -> list[WrittenTime | None]:
     """RFC 3339 for each cell that is filled. What JSON already spells as the plain format does stays as it is.
 
     Refuses a cell that is no date, and a column that does not show whether the day or the month comes first.
@@ -73,39 +73,39 @@ def is_clock(cell: object) -> bool:
     return isinstance(cell, str) and len(cell) <= _MAX_DATE_LENGTH and _CLOCK.fullmatch(cell.lower()) is not None
 
 
-def with_clock(day: Stamp, clock: str) -> str | None:
+def with_clock(day: WrittenTime, clock: str) -> str | None:
     """A day that `read_times` gave, at this time of day. None if either is something else."""
-    start = moment(day, None)
+    start = read_time(day, None)
     return _read_spelled(f"{start:%Y-%m-%d} {clock}", day_first=True) if start.time() == time.min else None
 
 
-def _read_json_value(cell: Stamp) -> _Readings:
+def _read_json_value(cell: WrittenTime) -> _DateReadings:
     if isinstance(cell, str):
         with suppress(UnreadableFileError):
-            moment(cell, None)
-            return _Readings(cell, cell)
+            read_time(cell, None)
+            return _DateReadings(cell, cell)
         return _read_text(cell)
     if cell >= _LEAST_MILLISECONDS:
         return _read_text(f"{cell:.0f}")
     # A simulated history may count whole days from 1970, which a duration hardly ever is.
-    is_time = cell > 0 and (cell >= _EARLIEST_COUNTED.timestamp() or cell % _DAY_SECONDS == 0)
-    return _Readings(cell, cell) if is_time else _NO_DATE
+    is_time = cell > 0 and (cell >= _EARLIEST_COUNTED.timestamp() or cell % DAY_SECONDS == 0)
+    return _DateReadings(cell, cell) if is_time else _NO_DATE
 
 
-def _read_text(cell: str) -> _Readings:
+def _read_text(cell: str) -> _DateReadings:
     with suppress(ValueError):
         exact = parse_time(cell).isoformat()
-        return _Readings(exact, exact)
+        return _DateReadings(exact, exact)
     if _COUNT.fullmatch(cell):
         counted = _time_of_count(float(cell.replace(",", ".")))
-        return _Readings(counted.isoformat(), counted.isoformat()) if counted >= _EARLIEST_COUNTED else _NO_DATE
-    return _Readings(_read_spelled(cell, day_first=True), _read_spelled(cell, day_first=False))
+        return _DateReadings(counted.isoformat(), counted.isoformat()) if counted >= _EARLIEST_COUNTED else _NO_DATE
+    return _DateReadings(_read_spelled(cell, day_first=True), _read_spelled(cell, day_first=False))
 
 
 def _time_of_count(number: float) -> datetime:
     """The time that a spreadsheet's days, or seconds or milliseconds since 1970, stand for."""
     if number < _LEAST_SECONDS:
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * _DAY_SECONDS))
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * DAY_SECONDS))
     return datetime.fromtimestamp(number if number < _LEAST_MILLISECONDS else number / 1000, UTC)
 
 

@@ -12,12 +12,15 @@ from benchlake.models.errors import UnreadableFileError
 
 MAX_FILE_BYTES = 128 * 2**20
 """pytest-benchmark writes every round, which makes several megabytes for each quick function."""
+# A CSIT result without its telemetry, which is stored apart, has a few kilobytes.
 MAX_SOURCE_BYTES = 16 * 2**20
+# Far deeper than any tool's output, and shallow enough for code that walks a document by recursion.
 MAX_NESTING = 64
 MAX_VALUES = 4_000_000
 """Size alone does not bound memory: the three bytes `{},` become 72."""
 MAX_DECODED_BYTES = 768 * 2**20
 """The memory that decoding may take. The limits above would allow more, together."""
+# An estimate of the memory that one parsed value takes, with its place in a list or an object.
 _BYTES_PER_VALUE = 160
 # The bytes, the decoded text and the document's own strings.
 _COPIES = 3
@@ -25,9 +28,10 @@ _COPIES = 3
 _COPIES_IF_WIDE = 12
 _WIDE_CHARACTER = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
 
-# So much shows that a file is heavy, before the rest is inflated.
+# This much is inflated first. A file that has more is heavy work (see `claim`), which is known before the rest is done.
 _FIRST_BYTES = LIGHT_BYTES // _COPIES_IF_WIDE + 1
 _GZIP_MAGIC = b"\x1f\x8b"
+# Blanks, byte order marks and UTF-16's zero bytes, then `{`, or a `[` that no word follows.
 _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:\{|\[(?![\0\[]*+[A-Za-z]))")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
 TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
@@ -36,7 +40,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class InvalidJsonError(UnreadableFileError):
-    """The content is not one JSON document. It may still be a log that has some."""
+    """The content is not one JSON document. It may still be a log that has documents in it."""
 
 
 def decompress(data: bytes) -> bytes:
@@ -61,6 +65,7 @@ def decompress(data: bytes) -> bytes:
 
 
 def _inflate(data: bytes, most: int) -> bytes:
+    """Up to `most` bytes of the gzipped content."""
     # Nearly every file is one whole member, which this inflates in a third of the stream reader's time.
     member = isal_zlib.decompressobj(wbits=31)
     content = member.decompress(data, most)
@@ -89,7 +94,7 @@ def decode_json(content: bytes) -> Any:
 
 
 def log_text(content: bytes) -> str:
-    """What a program printed, in any of JSON's encodings and with any line ending. A bad byte costs only itself."""
+    """What a program printed, in any of JSON's encodings, with `\\n` for every line ending. Bad bytes are replaced."""
     _check_decoded_size(content, values=0)
     return content.decode(json.detect_encoding(content), "replace").replace("\r\n", "\n").replace("\r", "\n")
 
@@ -97,6 +102,7 @@ def log_text(content: bytes) -> str:
 def check_values(content: bytes | str) -> None:
     """Refuse JSON that would take too much memory once parsed."""
     if len(content) > min(MAX_VALUES, LIGHT_BYTES // _BYTES_PER_VALUE):
+        # Each value follows one of these marks, so their count is an upper bound that needs no parsing.
         marks = map(content.count, ",[{") if isinstance(content, str) else map(content.count, b",[{")
         if (values := sum(marks)) > MAX_VALUES:
             raise UnreadableFileError(f"more than the limit of {MAX_VALUES:,} values")
@@ -106,12 +112,15 @@ def check_values(content: bytes | str) -> None:
 
 
 def _check_decoded_size(content: bytes, values: int) -> None:
-    room = MAX_DECODED_BYTES - _BYTES_PER_VALUE * values
-    if _COPIES * len(content) > room or (_COPIES_IF_WIDE * len(content) > room and _WIDE_CHARACTER.search(content)):
+    """Refuse content whose text and `values` parsed values together would pass MAX_DECODED_BYTES."""
+    available = MAX_DECODED_BYTES - _BYTES_PER_VALUE * values
+    is_too_large_if_wide = _COPIES_IF_WIDE * len(content) > available
+    if _COPIES * len(content) > available or (is_too_large_if_wide and _WIDE_CHARACTER.search(content)):
         raise UnreadableFileError(f"it decodes to more than the limit of {MAX_DECODED_BYTES >> 20} MiB; split the file")
 
 
 def check_nesting(document: Any) -> None:
+    """Refuse a document that is nested deeper than MAX_NESTING."""
     level = [document] if type(document) in _CONTAINERS else []
     for _ in range(MAX_NESTING):
         level = [
@@ -126,7 +135,7 @@ def check_nesting(document: Any) -> None:
 
 
 def encode_source(document: Any) -> str:
-    """Compact ASCII JSON that can be read again."""
+    """The document as compact ASCII JSON, to store as a result's source."""
     source = _encode(document)
     if len(source) > MAX_SOURCE_BYTES:
         raise UnreadableFileError(f"larger than the limit of {MAX_SOURCE_BYTES // 2**20} MiB when written as ASCII")

@@ -13,20 +13,24 @@ from typing import NamedTuple
 
 from benchlake.models.errors import UnreadableFileError
 
+# These four limits bound the time and memory that a table takes, whatever its shape.
 MAX_ROWS = 1_000_000
 MAX_ROW_LENGTH = 2**20
 MAX_CELLS = 10_000_000
 MAX_TEXT_BYTES = 128 * 2**20
 """The memory that a table's distinct cells take."""
+# The header is looked for in so many lines, since people put titles and notes above it.
 HEADER_WITHIN = 50
 SEPARATORS = ",;\t|"
 EMPTY = frozenset({"", "-", "na", "n/a", "#n/a", "null", "none"})
 NOT_FINITE = frozenset({"#div/0!", "#num!", "nan", "inf", "infinity"})
 NO_VALUE = EMPTY | NOT_FINITE
 
+# Only so much of a file is decoded to find its header.
 _HEADER_BYTES = 2**16
 _BYTES_PER_DICT_ENTRY = 48
 _MARKS = {".": "point", ",": "comma"}
+# Marks between thousands that are never a decimal mark.
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _THOUSANDS = {".": f",{_GAPS}", ",": f".{_GAPS}"}
 _NUMBER = {
@@ -44,7 +48,9 @@ _USUAL_MARK = {",": ".", ";": ",", "\t": ".", "|": "."}
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_LENGTH))
 
 
-class Header(NamedTuple):
+class TableHeader(NamedTuple):
+    """A line that may name a table's columns."""
+
     line: int
     separator: str
     names: list[str]
@@ -52,7 +58,9 @@ class Header(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
+    """The cells of a table, as text."""
+
     columns: dict[str, list[str]]
     """The cells, by the column's name."""
     lines: list[int]
@@ -60,13 +68,13 @@ class Table:
     separator: str
 
     def texts(self, name: str) -> list[str]:
-        """A column that every row must fill."""
+        """The cells of a column that every row must fill."""
         if "" in (cells := self.columns[name]):
             raise UnreadableFileError(f"line {self.lines[cells.index('')]}: `{name}` is empty; fill it in every row")
         return cells
 
     def numbers(self, name: str) -> list[float]:
-        """NaN stands for a cell that is empty or not finite. The whole column has one decimal mark."""
+        """A column's cells as numbers, with NaN for one that is empty or not finite. All share one decimal mark."""
         cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in self.columns[name]]
         filled = {row: cell for row, cell in enumerate(cells) if cell.lower().lstrip("+-") not in NO_VALUE}
         mark = self._decimal_mark(name, filled)
@@ -78,12 +86,14 @@ class Table:
         return numbers
 
     def _decimal_mark(self, name: str, cells: dict[int, str]) -> str:
-        misfit = {
+        """The mark that fits all the cells. Where both do, as in 1,234, only the separator's usual one is accepted."""
+        first_misfit = {
             mark: next((row for row, cell in cells.items() if not number.fullmatch(cell)), None)
             for mark, number in _NUMBER.items()
         }
-        misfits = {mark: row for mark, row in misfit.items() if row is not None}
+        misfits = {mark: row for mark, row in first_misfit.items() if row is not None}
         if len(misfits) == len(_MARKS):
+            # Neither mark fits every cell, so the error names the row where the later of the two fails.
             mark, other = sorted(misfits, key=misfits.__getitem__)
             row = misfits[other]
             if not _NUMBER[mark].fullmatch(cells[row]):
@@ -101,18 +111,19 @@ class Table:
         return usual
 
     def fault(self, name: str, row: int, cause: str) -> UnreadableFileError:
+        """The error for one cell, which says where it is and what it holds."""
         return UnreadableFileError(f"line {self.lines[row]}: {name} {self.columns[name][row][:40]!r} {cause}")
 
 
-def possible_headers(content: bytes) -> Iterator[Header]:
+def possible_headers(content: bytes) -> Iterator[TableHeader]:
     """Each of the first lines, split at each separator."""
     for number, line in enumerate(_first_lines(content), 1):
         for separator in SEPARATORS:
             if separator in line:
-                yield Header(number, separator, _names(_split(line, separator)))
+                yield TableHeader(number, separator, _names(_split(line, separator)))
 
 
-def read_table(content: bytes, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+def read_table(content: bytes, required: Sequence[str], optional: Sequence[str] = ()) -> TextTable:
     """These columns, named in lower case, below the first line that names the required ones."""
     for header in possible_headers(content):
         names = [name.lower() for name in header.names]
@@ -126,12 +137,12 @@ def read_table(content: bytes, required: Sequence[str], optional: Sequence[str] 
     )
 
 
-def read_columns(content: bytes, header: Header, wanted: dict[int, str], *, verbatim: bool = False) -> Table:
+def read_columns(content: bytes, header: TableHeader, wanted: dict[int, str], *, verbatim: bool = False) -> TextTable:
     """The columns at these places, under these names. Empty rows and repeated headers are skipped.
 
     Cells lose the blanks around them, and their line ends become "\\n", unless `verbatim` is set.
     """
-    table = Table({}, [], header.separator)
+    table = TextTable({}, [], header.separator)
     for name in wanted.values():
         if name in table.columns:
             raise UnreadableFileError(f"line {header.line}: two columns are named `{name[:60]}`; rename one")
@@ -145,7 +156,8 @@ def read_columns(content: bytes, header: Header, wanted: dict[int, str], *, verb
         for place, column in columns:
             cell = distinct.get(cells[place])
             if cell is None:
-                cell = distinct[cells[place]] = cells[place]
+                cell = cells[place]
+                distinct[cell] = cell
                 text_bytes += sys.getsizeof(cell) + _BYTES_PER_DICT_ENTRY
             column.append(cell)
         if text_bytes > MAX_TEXT_BYTES:
@@ -168,10 +180,11 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _names(cells: list[str]) -> list[str]:
+    """The cells of a header, without blanks, a comment's `#` or a byte order mark."""
     return [cell.strip().lstrip("#\ufeff ") for cell in cells]
 
 
-def _body(content: bytes, header: Header, verbatim: bool) -> Iterator[tuple[int, list[str]]]:
+def _body(content: bytes, header: TableHeader, verbatim: bool) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, each with its first line and at least a cell for each name."""
     names = [name.lower() for name in header.names]
     width = max(place for place, name in enumerate(names) if name) + 1
@@ -184,11 +197,13 @@ def _body(content: bytes, header: Header, verbatim: bool) -> Iterator[tuple[int,
                 f"put quotes around a cell that contains {header.separator!r}"
             )
         cells += [""] * (width - len(cells))
-        if cells[width - 1].lower() != last_name or [name.lower() for name in _names(cells[:width])] != names[:width]:
+        # Files that were joined repeat their header. One cell rules that out for nearly every row.
+        may_be_header = cells[width - 1].lower() == last_name
+        if not may_be_header or [name.lower() for name in _names(cells[:width])] != names[:width]:
             yield line, cells
 
 
-def _rows(content: bytes, header: Header, verbatim: bool) -> Iterator[tuple[int, list[str]]]:
+def _rows(content: bytes, header: TableHeader, verbatim: bool) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with its first line."""
     # Decoded a part at a time: the whole text could take four bytes a character.
     text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), newline="" if verbatim else None)

@@ -20,10 +20,12 @@ from benchlake.models.records import Origin, Record, Result
 
 T = TypeVar("T")
 
+# With the interpreter and its libraries, an ingest then stays under a gigabyte.
 MAX_BYTES = 640 * 2**20
 MAX_RUNS = 20_000
 """Each run is several files of the lake, which take milliseconds to write."""
 
+# The weights while a file is read.
 BYTES_PER_RESULT = 1024
 BYTES_PER_VALUE = 16
 COPIES_OF_TEXT = 3
@@ -32,20 +34,22 @@ COPIES_OF_TEXT = 3
 _WIDE_TEXT = 2
 # Runs are stored one by one, but the snapshot takes in all their tests together.
 _LARGEST_RUNS = 3
+# The weights while a run is stored.
 _STORING_PER_RESULT = 5120
 _STORING_PER_MEASUREMENT = 256
 _STORING_PER_VALUE = 136
-# So much of its text is included in the weight of a value.
+# The weight of a value includes this many characters of its text.
 _CHARACTERS_OF_VALUE = 11
 _STORING_COPIES_OF_TEXT = 8
 # Below this, what a source describes weighs little beside the result itself.
 _SHORT_SOURCE = 256
 
+# The bytes counted so far for the file that is being read, as the one item of a list.
 _used: ContextVar[list[int] | None] = ContextVar("expanded_bytes", default=None)
 
 
 def limited(read: Callable[[T, Origin], list[Record]]) -> Callable[[T, Origin], list[Record]]:
-    """A reader that refuses a file past the limits."""
+    """Decorate a reader, so that `count` starts at zero for each file and a file past the limits is refused."""
 
     @wraps(read)
     def read_within_limits(document: T, origin: Origin) -> list[Record]:
@@ -80,7 +84,7 @@ def _require(total: int) -> None:
 
 
 def count_source(source: bytes) -> None:
-    """Count a result with the JSON or text that is stored for it. A comma stands for a value."""
+    """Count one result, with the JSON or text that is stored for it. Its commas stand for its number of values."""
     copies = COPIES_OF_TEXT if source.isascii() else COPIES_OF_TEXT * _WIDE_TEXT
     count(BYTES_PER_RESULT + copies * len(source) + BYTES_PER_VALUE * source.count(b","))
 
@@ -91,12 +95,13 @@ def _too_large(what: str) -> UnreadableFileError:
 
 
 def _require_storable(results: Sequence[Result]) -> None:
-    runs = _runs(results)
+    """Refuse results that could be read, but that make too many runs or would take too much memory to store."""
+    runs = _run_keys(results)
     sizes = Counter(runs)
     if len(sizes) > MAX_RUNS:
         cure = "split the file, or give the rows of one run the same `build`"
         raise UnreadableFileError(f"more than the limit of {MAX_RUNS:,} runs; {cure}")
-    if _is_plainly_small(results, sum(nlargest(_LARGEST_RUNS, sizes.values()))):
+    if _is_surely_within_limits(results, sum(nlargest(_LARGEST_RUNS, sizes.values()))):
         return
     # The snapshot takes these texts from all the runs together.
     if _STORING_COPIES_OF_TEXT * sum(map(_described_length, results)) > MAX_BYTES:
@@ -108,8 +113,11 @@ def _require_storable(results: Sequence[Result]) -> None:
         raise _too_large("its largest runs expand")
 
 
-def _is_plainly_small(results: Sequence[Result], in_largest_runs: int) -> bool:
-    """Saves weighing each result of an ordinary file. All that a result says is in its source too."""
+def _is_surely_within_limits(results: Sequence[Result], in_largest_runs: int) -> bool:
+    """A quick upper bound from the lengths of the sources, which saves weighing each result of an ordinary file.
+
+    It holds because all that a result says is in its source too.
+    """
     lengths = [len(result.source) for result in results]
     longest = max(lengths, default=0)
     # At worst, every second character is a value, or the source is half labels and half measurements.
@@ -158,7 +166,7 @@ def weight_of(results: int, measurements: int, values: int, text: int) -> int:
     )
 
 
-def _runs(results: Sequence[Result]) -> list[object]:
+def _run_keys(results: Sequence[Result]) -> list[object]:
     """For each result, what stands for its run.
 
     Results without a build are one run for each state of the code, or for each time where a test comes again.

@@ -46,6 +46,7 @@ def as_float(value: Any) -> float | None:
 
 
 def essential(document: Document, name: str, kind: type) -> Any:
+    """The field's value, which must have exactly this type."""
     value = document.get(name)
     if type(value) is not kind:
         raise UnreadableFileError(mismatch(name, value, _KINDS[kind]))
@@ -53,14 +54,16 @@ def essential(document: Document, name: str, kind: type) -> Any:
 
 
 def essential_time(document: Document, name: str) -> datetime:
+    """The field's RFC 3339 time, in UTC."""
     try:
         time = parse_time(essential(document, name, str))
     except ValueError as error:
         raise UnreadableFileError(f"{name}: {error}") from None
-    return plausible(time, name)
+    return require_plausible(time, name)
 
 
-def plausible(time: datetime, name: str) -> datetime:
+def require_plausible(time: datetime, name: str) -> datetime:
+    """The same time, unless it is before 1970 or in the future. `name` stands for it in the error."""
     if time < EPOCH:
         raise UnreadableFileError(f"{name} lies before {EPOCH.year}; check its year")
     if is_in_future(time):
@@ -69,6 +72,7 @@ def plausible(time: datetime, name: str) -> datetime:
 
 
 def optional_text(document: Document, name: str, damage: list[str]) -> str | None:
+    """The field's text, or None if it is missing, empty or not text."""
     value = document.get(name)
     if type(value) is str:
         return clean(value) or None
@@ -78,6 +82,7 @@ def optional_text(document: Document, name: str, damage: list[str]) -> str | Non
 
 
 def optional_texts(document: Document, name: str, damage: list[str]) -> list[str]:
+    """The texts in the field's list."""
     values = document.get(name)
     if type(values) is not list:
         if values is not None:
@@ -90,6 +95,7 @@ def optional_texts(document: Document, name: str, damage: list[str]) -> list[str
 
 
 def optional_seconds(document: Document, name: str, damage: list[str]) -> float | None:
+    """The field as a duration, or None if it is missing or cannot be one."""
     value = document.get(name)
     seconds = as_float(value)
     if seconds is not None and 0 <= seconds < LONGEST_SECONDS:

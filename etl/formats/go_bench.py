@@ -8,18 +8,18 @@ from functools import lru_cache
 import msgspec
 
 from benchlake.etl.formats import expansion
-from benchlake.etl.formats.building import known, measure, measure_repeats, new_result
+from benchlake.etl.formats.building import known_facts, measure, measure_repeats, new_result, unread_runs_note
 from benchlake.etl.formats.decoding import log_text
 from benchlake.etl.formats.delimited import MAX_ROWS
 from benchlake.etl.formats.go_lines import FIGURES, NAME, SETTING, WHOLE_PACKAGE, has_no_iterations
-from benchlake.etl.formats.go_output import Benchmark, Output
+from benchlake.etl.formats.go_output import GoBenchmark, GoOutput
 from benchlake.etl.formats.name_parts import parse_go_name
-from benchlake.etl.formats.shapes import Shape, moment, source_of
+from benchlake.etl.formats.shapes import Shape, read_time, source_of
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.metrics import COUNTER, usual_direction
 from benchlake.models.records import Better, Origin, Record, Result
 
-_TELLING = re.compile(
+_SIGN_OF_GO = re.compile(
     rf"^(?:goarch: \w++$|--- FAIL: (?:{NAME}|{re.escape(WHOLE_PACKAGE)})|{NAME}[ \t]++{FIGURES}"
     r"|FAIL\t\S++(?:\t[0-9.]++s$| \[\w++ failed\]))|\t *+[0-9.]++ ns/op",
     re.MULTILINE,
@@ -39,7 +39,7 @@ _METRICS: dict[str, tuple[str, str, Better]] = {
 }
 
 
-class Event(Shape, rename="pascal", kw_only=True):
+class GoEvent(Shape, rename="pascal", kw_only=True):
     """A line of `go test -json`."""
 
     time: str | None = None
@@ -48,12 +48,12 @@ class Event(Shape, rename="pascal", kw_only=True):
     output: str = ""
 
 
-_decode_event = msgspec.json.Decoder(Event).decode
+_decode_event = msgspec.json.Decoder(GoEvent).decode
 
 
 def recognises(content: bytes) -> bool:
     text = log_text(content)
-    return _TELLING.search(text) is not None or _has_events(text)
+    return _SIGN_OF_GO.search(text) is not None or _has_events(text)
 
 
 def read(content: bytes, origin: Origin) -> list[Record]:
@@ -62,8 +62,8 @@ def read(content: bytes, origin: Origin) -> list[Record]:
         raise UnreadableFileError(f"more than the limit of {MAX_ROWS:,} lines; split the file")
     expansion.count(_COPIES_OF_LOG * len(text) + _BYTES_PER_LINE * text.count("\n"))
     stamp, packages = _printed_by_package(text) if _has_events(text) else (None, [("", text)])
-    time = moment(stamp, origin.time)
-    output = Output()
+    time = read_time(stamp, origin.time)
+    output = GoOutput()
     for package, printed in packages:
         output.read(printed.split("\n"), package or None)
     return [_result(benchmark, output.directions, time, stamp) for benchmark in output.benchmarks()]
@@ -91,47 +91,50 @@ def _printed_by_package(text: str) -> tuple[str | None, list[tuple[str, str]]]:
         stamp = stamp or event.time
         if event.action == "output":
             parts[event.package].append(event.output)
-        elif event.action == "fail" and '"Test"' not in line and not any(map(_is_summary, parts[event.package][-1:])):
-            parts[event.package].append(f"\nFAIL\t{event.package or '-'}\t0s\n")  # as `go tool test2json` has none
+        elif event.action == "fail" and '"Test"' not in line and not _ends_in_failure(parts[event.package]):
+            # The whole package failed. `go test` prints this line then, but `go tool test2json` does not.
+            parts[event.package].append(f"\nFAIL\t{event.package or '-'}\t0s\n")
     return stamp, [(package, "".join(own).replace("\r\n", "\n")) for run in runs for package, own in run.items()]
 
 
-def _is_summary(output: str) -> bool:
-    return "FAIL\t" in output
+def _ends_in_failure(outputs: list[str]) -> bool:
+    return bool(outputs) and "FAIL\t" in outputs[-1]
 
 
-def _result(benchmark: Benchmark, directions: dict[str, Better], time: datetime, stamp: str | None) -> Result:
+def _result(benchmark: GoBenchmark, directions: dict[str, Better], time: datetime, stamp: str | None) -> Result:
     settings = benchmark.settings
     package = settings.get("pkg")
     if benchmark.name == WHOLE_PACKAGE:
         test_id = package or "go test"
     else:
         test_id = f"{package}.{benchmark.name}" if package else benchmark.name
-    by_unit = _values(benchmark.repeats)
+    by_unit = _values_by_unit(benchmark.repeats)
     stated = {unit: directions[unit] for unit in by_unit if unit in directions}
     source = _source(benchmark, stated)
-    if stamp:
-        source = source_of(Event(time=stamp, action="output", output=source))
+    if stamp:  # Only an event can hold the time.
+        source = source_of(GoEvent(time=stamp, action="output", output=source))
     else:
         expansion.count_source(source.encode())
     result = new_result(test_id, time, source, benchmark.failure, parse_go_name(benchmark.name, package or None))
     result.commit = settings.get("commit")
     result.branch = settings.get("branch")
-    result.environment = known(cpu=settings.get("cpu"), os=settings.get("goos"), architecture=settings.get("goarch"))
+    result.environment = known_facts(
+        cpu=settings.get("cpu"), os=settings.get("goos"), architecture=settings.get("goarch")
+    )
     if not result.passed:
         return result
     for unit, values in by_unit.items():
         metric, base, better = _metric(unit)
         measure_repeats(result, metric, base, stated.get(unit, better), values)
     if unread := sum(len(figures.split(maxsplit=1)) < 2 for figures in benchmark.repeats):
-        result.damage.append(f"{unread} of {len(benchmark.repeats)} runs have no figures that can be read")
-    if not by_unit:
+        result.damage.append(unread_runs_note(unread, len(benchmark.repeats)))
+    if not by_unit:  # This notes that the time has no value.
         measure(result, *_METRICS["ns/op"])
     return result
 
 
-def _values(repeats: list[str]) -> dict[str, list[float | None]]:
-    """By unit. A run without iterations measured nothing, though Go gives it `0 B/op`."""
+def _values_by_unit(repeats: list[str]) -> dict[str, list[float | None]]:
+    """The values of the repeats, by unit. A run without iterations has None, though Go prints `0 B/op` for it."""
     by_unit: dict[str, list[float | None]] = defaultdict(list)
     expansion.count(_BYTES_PER_CHARACTER * sum(map(len, repeats)))
     for figures in repeats:
@@ -144,8 +147,8 @@ def _values(repeats: list[str]) -> dict[str, list[float | None]]:
     return by_unit
 
 
-def _source(benchmark: Benchmark, directions: dict[str, Better]) -> str:
-    """Text that reads as this benchmark alone."""
+def _source(benchmark: GoBenchmark, directions: dict[str, Better]) -> str:
+    """Text that reads as this benchmark alone, to store as its source."""
     lines = [f"{key}: {value}" for key, value in benchmark.settings.items()]
     lines += [f"Unit {unit} better={better}" for unit, better in directions.items()]
     is_whole = [" " in figures or "\t" in figures for figures in benchmark.repeats]
@@ -160,6 +163,6 @@ def _source(benchmark: Benchmark, directions: dict[str, Better]) -> str:
 
 @lru_cache(maxsize=256)
 def _metric(unit: str) -> tuple[str, str, Better]:
-    """A custom unit may end in a known one, as `p99-ns` does."""
+    """The metric, unit and direction for one of Go's units. A custom unit may end in a known one, as `p99-ns` does."""
     last = unit.rpartition("-")[2]
     return _METRICS.get(unit) or (COUNTER + unit, last, usual_direction(unit, last) or "lower")

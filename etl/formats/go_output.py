@@ -11,41 +11,43 @@ from dataclasses import dataclass, field, replace
 
 from benchlake.etl.formats import go_lines
 from benchlake.etl.formats.go_lines import (
-    LONGEST_TEXT,
+    MAX_TEXT_LENGTH,
     WHOLE_PACKAGE,
-    are_certain,
     failure_cause,
     has_no_iterations,
     is_cut_short,
+    is_printed_by_go,
 )
 from benchlake.etl.formats.go_settings import printed_settings
 from benchlake.models.records import Better
 
-_MOST_ENDINGS = 16
+_MAX_SUFFIXES = 16
 """More than any `-cpu` list. It bounds the failures that one line can give."""
 _UNFINISHED = "The output ends before its result"
 _QUIT = "The process exited with status 0 before its benchmarks were done"
 
-Settings = dict[str, str]
+GoSettings = dict[str, str]
 
 
 @dataclass(slots=True)
-class Benchmark:
+class GoBenchmark:
+    """One benchmark of one package, with all its runs."""
+
     name: str
-    settings: Settings
+    settings: GoSettings
     repeats: list[str] = field(default_factory=list)
     """The figures of each run. A run whose figures could not be read has an empty text."""
     failure: str | None = None
-    is_bare: bool = False
+    lacks_suffix: bool = False
     """Whether the name lacks the `-8` of its results, as Go adds that only after a first trial."""
 
 
 @dataclass(slots=True)
-class _Process:
+class _TestBinary:
     """What one package's test binary has printed so far."""
 
-    benchmarks: dict[tuple[str, ...], Benchmark] = field(default_factory=dict)
-    running: Benchmark | None = None
+    benchmarks: dict[tuple[str, ...], GoBenchmark] = field(default_factory=dict)
+    running: GoBenchmark | None = None
     """Its name was printed, and its figures are still to come."""
     doubtful_figures: str = ""
     """Numbers that may be the running benchmark's figures, or its own output."""
@@ -59,68 +61,78 @@ class _Process:
     last_failed: str | None = None
     """The name in the latest `--- FAIL`."""
     crash: str | None = None
+    """The first line of a panic or a fatal error."""
     exit: str | None = None
-    last_words: str | None = None
+    """How it ended, such as `exit status 2`."""
+    last_line: str | None = None
+    """The latest line that was none of Go's, which may say why it ended."""
     in_stack: str | None = None
     """The benchmark function in the stack of the crash."""
 
     def has_quit(self) -> bool:
-        """For output that ends in `ok`, which Go prints for any exit with status 0: whether it came too early."""
-        has_passed = self.has_finished or (self.last_words or "").endswith("PASS")
+        """Whether the process exited before its benchmarks were done. Go prints `ok` for any exit with status 0."""
+        has_passed = self.has_finished or (self.last_line or "").endswith("PASS")
         return not has_passed and (self.is_verbose or bool(self.running and not self.doubtful_figures))
 
-    def forget_trouble(self) -> None:
-        """The process lives on, so whatever looked like its end was a benchmark's own output."""
-        self.crash = self.exit = self.last_words = self.in_stack = None
-        self.has_failed = self.has_finished = False
+    def clear_signs_of_exit(self) -> None:
+        """Forget what looked like the process's end: it lives on, so that was a benchmark's own output."""
+        self.crash = None
+        self.exit = None
+        self.last_line = None
+        self.in_stack = None
+        self.has_failed = False
+        self.has_finished = False
 
 
-class Output:
-    """Give it lines with `read`, then take `benchmarks`."""
+class GoOutput:
+    """A parser of Go's output. Give it lines with `read`, then take `benchmarks`."""
 
     def __init__(self) -> None:
         self.directions: dict[str, Better] = {}
         """For the units that a `Unit` line describes."""
-        self._ended: list[Benchmark] = []
-        self._settings: Settings = {}
-        self._process = _Process()
+        self._ended: list[GoBenchmark] = []
+        self._settings: GoSettings = {}
+        self._process = _TestBinary()
         self._is_in_header = False
         self._has_tabs = False
         self._has_failures = False
 
     def read(self, lines: list[str], package: str | None = None) -> None:
-        """`package` is for output that may not name its own."""
+        """Read the lines of one or more packages. `package` names the last, if the output does not."""
         self._has_tabs = any("\t" in line for line in lines)
         printed = printed_settings(lines)
         cause_line = None
         for number, line in enumerate(lines):
             is_cut = number == len(lines) - 1 and is_cut_short(line)
-            if (result := go_lines.RESULT.fullmatch(line)) and are_certain(result[2]) and not is_cut:
-                self._measured(result[1], result[2])
+            if (result := go_lines.RESULT.fullmatch(line)) and is_printed_by_go(result[2]) and not is_cut:
+                self._add_figures(result[1], result[2])
             elif failed := go_lines.FAILED.search(line):
-                self._start(line[: failed.start()])
-                self._failed(failed[1], failure_cause(lines, number, is_verbose=self._process.is_verbose))
+                self._read_started_name(line[: failed.start()])
+                self._add_failure(failed[1], failure_cause(lines, number, is_verbose=self._process.is_verbose))
                 cause_line = number + 1
             elif number in printed:
                 self._is_in_header = False
-                self._note_trouble(line)
+                self._note_signs_of_exit(line)
             elif line.strip() and not (number == cause_line and line.startswith("    ")):
                 self._read_other(line.rpartition(" ")[0] if is_cut else line)
         self._end_process(package)
 
-    def benchmarks(self) -> list[Benchmark]:
-        """Each under its full name, with the runs of every process that ran it."""
-        endings = _endings(self._ended) if any(each.is_bare for each in self._ended) else []
-        merged: dict[tuple[str, ...], Benchmark] = {}
+    def benchmarks(self) -> list[GoBenchmark]:
+        """All the benchmarks, each under its full name and with the runs of every process that ran it."""
+        suffixes = _processor_suffixes(self._ended) if any(each.lacks_suffix for each in self._ended) else []
+        merged: dict[tuple[str, ...], GoBenchmark] = {}
         for each in self._ended:
-            for name in [each.name + ending for ending in endings] if each.is_bare else [each.name]:
-                own = replace(each, name=name, repeats=each.repeats.copy()) if each.is_bare else each
-                if (first := merged.setdefault(_key(name, each.settings), own)) is not own:
+            names = [each.name + suffix for suffix in suffixes] if each.lacks_suffix else [each.name]
+            for name in names:
+                own = replace(each, name=name, repeats=each.repeats.copy()) if each.lacks_suffix else each
+                first = merged.setdefault(_identity(name, each.settings), own)
+                if first is not own:
                     first.repeats += own.repeats
                     first.failure = first.failure or own.failure
         return list(merged.values())
 
     def _read_other(self, line: str) -> None:
+        """Read a line that is neither a whole result nor a failure."""
         if unit := go_lines.UNIT.search(line):
             self.directions.setdefault(unit[1], "higher" if unit[2] == "higher" else "lower")
         if self._read_setting(line) or self._read_ending(line):
@@ -130,11 +142,12 @@ class Output:
             process.announced = announced[1]
             process.is_verbose = True
             return
-        rest = self._start(line)
+        rest = self._read_started_name(line)
         if not self._read_figures(rest):
-            self._note_trouble(rest)
+            self._note_signs_of_exit(rest)
 
     def _read_setting(self, line: str) -> bool:
+        """Read a line such as `pkg: m`. Returns False if the line is something else."""
         process = self._process
         # The first benchmark's output, or a CI log's times, can stand before the lines of the header.
         header = go_lines.HEADER.search(line) if self._is_in_header or "goos: " in line else None
@@ -146,15 +159,16 @@ class Output:
             if process.has_header:
                 self._end_process(None)
             self._process.has_header = True
-        self._settings = self._settings | {setting[1]: setting[2].strip()[:LONGEST_TEXT]}
+        self._settings = self._settings | {setting[1]: setting[2].strip()[:MAX_TEXT_LENGTH]}
         return True
 
     def _read_ending(self, line: str) -> bool:
+        """Read `PASS`, `FAIL` or a package's summary. Returns False if the line is something else."""
         process = self._process
         if summary := go_lines.SUMMARY.match(line):
             if summary[1] == "ok":
                 has_quit = process.has_quit()
-                process.forget_trouble()
+                process.clear_signs_of_exit()
                 process.has_finished = not has_quit
                 process.exit = _QUIT if has_quit else None
             process.has_failed = summary[1] == "FAIL"
@@ -162,7 +176,7 @@ class Output:
             self._end_process(summary[2])
             self._settings = {name: text for name, text in self._settings.items() if name != "pkg"}
         elif line.rstrip() == "PASS":
-            process.forget_trouble()
+            process.clear_signs_of_exit()
             process.has_finished = True
         elif line.rstrip() == "FAIL":
             process.has_finished = process.last_failed is not None
@@ -172,45 +186,45 @@ class Output:
             return False
         return True
 
-    def _start(self, line: str) -> str:
+    def _read_started_name(self, line: str) -> str:
         """Take note of a name that waits for its figures, and return the rest of the line."""
         started = (
             go_lines.STARTED.search(line)
             or go_lines.LATE_RESULT.search(line)
             or go_lines.STARTED_WITH_SPACES.match(line)
+            or go_lines.RESULT.fullmatch(line)
         )
-        if not (started := started or go_lines.RESULT.fullmatch(line)):
+        if not started:
             return line
         rest = line[started.end(1) :]
         is_from_go = rest.lstrip(" ").startswith("\t") or (
             not self._has_tabs and go_lines.PROCESSORS.search(started[1])
         )
-        if not (
-            is_from_go or "/op" in rest or go_lines.ONLY_FIGURES.fullmatch(rest) or go_lines.EXIT.match(rest.strip())
-        ):
+        has_outcome = "/op" in rest or go_lines.ONLY_FIGURES.fullmatch(rest) or go_lines.EXIT.match(rest.strip())
+        if not (is_from_go or has_outcome):
             return line
         self._stop_waiting()
         self._process.running = self._benchmark(started[1])
         return rest
 
     def _read_figures(self, text: str) -> bool:
+        """Read figures that come apart from their name. Returns False if the text has none."""
         process = self._process
         name = process.running.name if process.running else process.announced
-        if (
-            name
-            and (figures := go_lines.LAST_FIGURES.search(text))
-            and (process.running or go_lines.PROCESSORS.search(name))
-        ):
-            self._measured(name, figures[1], is_continued=True)
+        is_full_name = name and (process.running or go_lines.PROCESSORS.search(name))
+        if name and is_full_name and (figures := go_lines.LAST_FIGURES.search(text)):
+            self._add_figures(name, figures[1], is_continued=True)
         elif process.running and (figures := go_lines.ONLY_FIGURES.fullmatch(text)):
             process.doubtful_figures = figures[1]
         elif process.benchmarks and "ns/op" in text and go_lines.ONLY_FIGURES.fullmatch(text):
-            next(reversed(process.benchmarks.values())).repeats.append("")  # their name is lost; note it nearby
+            # Figures whose name is lost count as an unreadable run of the latest benchmark.
+            next(reversed(process.benchmarks.values())).repeats.append("")
         else:
             return False
         return True
 
-    def _note_trouble(self, text: str) -> None:
+    def _note_signs_of_exit(self, text: str) -> None:
+        """Remember a crash, an exit status or the line itself, in case the output ends here."""
         process = self._process
         if crash := go_lines.CRASH.search(text):
             process.crash = process.crash or crash[1] or crash[2]
@@ -220,32 +234,35 @@ class Output:
             if not process.in_stack and (frame := go_lines.FRAME.match(text)):
                 process.in_stack = frame[1]
         elif text.strip() and not text.startswith(("=== ", "--- ")):
-            process.last_words = text.strip()
+            process.last_line = text.strip()
 
-    def _benchmark(self, name: str) -> Benchmark:
-        key = _key(name, self._settings)
+    def _benchmark(self, name: str) -> GoBenchmark:
+        """This process's benchmark of that name under the present settings, which is added if it is new."""
+        key = _identity(name, self._settings)
         benchmarks = self._process.benchmarks
-        return benchmarks.get(key) or benchmarks.setdefault(key, Benchmark(name, self._settings))
+        return benchmarks.get(key) or benchmarks.setdefault(key, GoBenchmark(name, self._settings))
 
-    def _measured(self, name: str, figures: str, *, is_continued: bool = False) -> None:
+    def _add_figures(self, name: str, figures: str, *, is_continued: bool = False) -> None:
         process = self._process
         if process.running and not is_continued:
             self._stop_waiting()
         self._benchmark(name).repeats.append(figures)
         self._is_in_header = False
-        process.running = process.announced = None
+        process.running = None
+        process.announced = None
         process.doubtful_figures = ""
-        process.forget_trouble()
+        process.clear_signs_of_exit()
 
     def _stop_waiting(self) -> None:
-        """Go has moved on, so the running benchmark gets no better figures than those seen so far."""
+        """End the running benchmark's run with the figures seen so far, if any: Go has moved on."""
         process = self._process
         if process.running:
             process.running.repeats.append(process.doubtful_figures)
         process.running = None
         process.doubtful_figures = ""
 
-    def _failed(self, name: str, cause: str) -> None:
+    def _add_failure(self, name: str, cause: str) -> None:
+        """Mark the benchmark that a `--- FAIL` names as failed."""
         process = self._process
         if process.running and name in (process.running.name, go_lines.PROCESSORS.sub("", process.running.name)):
             benchmark = process.running
@@ -255,75 +272,76 @@ class Output:
         else:
             self._stop_waiting()
             is_full = process.is_verbose and name != process.announced and go_lines.PROCESSORS.search(name)
-            benchmark = self._benchmark(name) if is_full or name == WHOLE_PACKAGE else self._bare(name)
+            benchmark = self._benchmark(name) if is_full or name == WHOLE_PACKAGE else self._unsuffixed_benchmark(name)
         benchmark.failure = benchmark.failure or cause
         process.last_failed = name
-        process.last_words = None
+        process.last_line = None
         if name == process.announced:
             process.announced = None
 
     def _end_process(self, package: str | None) -> None:
+        """Finish a package's output. If it broke off, fail the unfinished benchmarks, or else the whole package."""
         process = self._process
         has_died = not process.has_finished and bool(process.has_failed or process.crash or process.exit)
         if process.has_finished or (process.doubtful_figures and not has_died):
             self._stop_waiting()
-        ending = f"{process.last_words} ({process.exit})" if process.last_words and process.exit else process.exit
+        ending = f"{process.last_line} ({process.exit})" if process.last_line and process.exit else process.exit
         cause = process.crash or ending or ("Failed" if has_died or process.has_failed else _UNFINISHED)
-        victims = [] if process.has_finished else self._unfinished(has_died=has_died)
-        is_explained = victims or (process.last_failed and not has_died)
+        failed = [] if process.has_finished else self._unfinished_benchmarks(has_died=has_died)
+        is_explained = failed or (process.last_failed and not has_died)
         if (has_died or process.has_failed or process.exit) and not is_explained:
-            victims = [self._benchmark(WHOLE_PACKAGE)]
-        for victim in victims:
-            victim.failure = victim.failure or cause[:LONGEST_TEXT].strip()
-        self._has_failures |= bool(victims or process.last_failed)
-        self._name_package(package)
+            failed = [self._benchmark(WHOLE_PACKAGE)]
+        for benchmark in failed:
+            benchmark.failure = benchmark.failure or cause[:MAX_TEXT_LENGTH].strip()
+        self._has_failures |= bool(failed or process.last_failed)
+        self._fill_in_package(package)
         self._ended += process.benchmarks.values()
-        self._process = _Process()
+        self._process = _TestBinary()
 
-    def _unfinished(self, *, has_died: bool) -> list[Benchmark]:
+    def _unfinished_benchmarks(self, *, has_died: bool) -> list[GoBenchmark]:
         """The benchmarks that were at work when the output broke off."""
         process = self._process
         # While a panic unwinds, Go can still print figures of no iterations, and even the next name.
-        victims = [each for each in process.benchmarks.values() if any(map(has_no_iterations, each.repeats))]
+        failed = [each for each in process.benchmarks.values() if any(map(has_no_iterations, each.repeats))]
         measured = [each for each in process.benchmarks.values() if each.repeats]
         if process.running:
-            victims.append(process.running)
-        elif process.announced and not any(each.name.startswith(process.announced) for each in victims):
-            victims.append(self._bare(process.announced))
+            failed.append(process.running)
+        elif process.announced and not any(each.name.startswith(process.announced) for each in failed):
+            failed.append(self._unsuffixed_benchmark(process.announced))
         elif has_died and process.is_verbose and measured and len(measured[-1].repeats) < len(measured[0].repeats):
-            victims.append(measured[-1])  # `-v` does not announce the repeats of `-count`
-        if process.in_stack and process.in_stack not in {re.split("[/-]", each.name)[0] for each in victims}:
-            victims.append(self._bare(process.in_stack))
-        return victims
+            failed.append(measured[-1])  # `-v` does not announce the repeats of `-count`
+        if process.in_stack and process.in_stack not in {re.split("[/-]", each.name)[0] for each in failed}:
+            failed.append(self._unsuffixed_benchmark(process.in_stack))
+        return failed
 
-    def _bare(self, name: str) -> Benchmark:
+    def _unsuffixed_benchmark(self, name: str) -> GoBenchmark:
         """The benchmark for a name as Go has it before the first trial. Only a sub-benchmark's can end like `-8`."""
         benchmark = self._benchmark(name)
         if not (benchmark.repeats or benchmark.failure):
-            benchmark.is_bare = "/" in name or not go_lines.PROCESSORS.search(name)
+            benchmark.lacks_suffix = "/" in name or not go_lines.PROCESSORS.search(name)
         return benchmark
 
-    def _name_package(self, package: str | None) -> None:
-        """Go prints `pkg:` only once a benchmark has passed its first trial, so an earlier failure lacks it."""
+    def _fill_in_package(self, package: str | None) -> None:
+        """Give the package to benchmarks that failed before `pkg:`, which Go prints once a first trial passes."""
         benchmarks = self._process.benchmarks.values()
         is_named_by_go = package != "command-line-arguments" and not any(each.repeats for each in benchmarks)
         package = self._settings.get("pkg") or (package if is_named_by_go else None)
         for benchmark in benchmarks:
             if package and not benchmark.repeats and "pkg" not in benchmark.settings:
-                benchmark.settings = self._settings | {"pkg": package[:LONGEST_TEXT]}
+                benchmark.settings = self._settings | {"pkg": package[:MAX_TEXT_LENGTH]}
 
 
-def _key(name: str, settings: Settings) -> tuple[str, ...]:
-    """Runs are repeats of one benchmark only if all of this is the same."""
+def _identity(name: str, settings: GoSettings) -> tuple[str, ...]:
+    """What must be equal for two runs to be repeats of one benchmark."""
     get = settings.get
     return name, get("pkg", ""), get("commit", ""), get("branch", ""), get("goos", ""), get("goarch", "")
 
 
-def _endings(benchmarks: Iterable[Benchmark]) -> list[str]:
+def _processor_suffixes(benchmarks: Iterable[GoBenchmark]) -> list[str]:
     """What Go added to the names of results: `-8`, several for `-cpu 2,4`, or nothing on one processor."""
-    names = {each.name for each in benchmarks if not each.is_bare and each.name != WHOLE_PACKAGE}
+    names = {each.name for each in benchmarks if not each.lacks_suffix and each.name != WHOLE_PACKAGE}
     # A sub-benchmark such as `size-16` has an ending of its own.
-    endings = {"".join(go_lines.PROCESSORS.findall(name)) for name in names if "/" not in name}
-    if not endings and len(shared := {"".join(go_lines.PROCESSORS.findall(name)) for name in names}) == 1:
-        endings = shared
-    return sorted(endings)[:_MOST_ENDINGS] or [""]
+    suffixes = {"".join(go_lines.PROCESSORS.findall(name)) for name in names if "/" not in name}
+    if not suffixes and len(shared := {"".join(go_lines.PROCESSORS.findall(name)) for name in names}) == 1:
+        suffixes = shared
+    return sorted(suffixes)[:_MAX_SUFFIXES] or [""]

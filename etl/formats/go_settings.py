@@ -19,23 +19,25 @@ def printed_settings(lines: list[str]) -> set[int]:
     if not candidates:
         return set()
     printed: set[int] = set()
-    echoes: set[str] = set()
-    in_run: list[int] = []
-    in_test: list[str] = []
-    has_begun = is_waiting = False
+    printed_texts: set[str] = set()
+    in_run: list[int] = []  # candidates since the first benchmark, which count as printed if the run has an end
+    in_test: list[str] = []  # candidates since the latest name
+    has_begun = False  # whether this run has reached its first benchmark
+    is_waiting = False  # whether a name has been printed, and its outcome not yet
     for number, line in enumerate(lines):
         started = go_lines.STARTED.search(line)
         if number in candidates:
             if has_begun:
                 in_run.append(number)
             if is_waiting:
-                in_test.append(_likeness(line))
+                in_test.append(_without_counts(line))
         elif "goos: " in line:
             in_run.clear()
             in_test.clear()
-            has_begun = is_waiting = False
+            has_begun = False
+            is_waiting = False
         elif (is_end := line.rstrip() in ("PASS", "FAIL") or go_lines.SUMMARY.match(line)) or _is_outcome(line):
-            echoes.update(in_test)
+            printed_texts.update(in_test)
             in_test.clear()
             is_waiting = False
             has_begun = not is_end and (has_begun or not line.startswith("--- "))
@@ -43,11 +45,12 @@ def printed_settings(lines: list[str]) -> set[int]:
                 printed.update(in_run)
                 in_run.clear()
         elif started or line.startswith("=== RUN") or go_lines.ANNOUNCED.fullmatch(line):
-            has_begun = is_waiting = True
+            has_begun = True
+            is_waiting = True
             if started and go_lines.SETTING.match(rest := line[started.end() :]):
-                in_test.append(_likeness(rest))
-    echoes.update(in_test)
-    return printed | {number for number in candidates if _likeness(lines[number]) in echoes}
+                in_test.append(_without_counts(rest))
+    printed_texts.update(in_test)
+    return printed | {number for number in candidates if _without_counts(lines[number]) in printed_texts}
 
 
 def _outside_headers(lines: list[str]) -> set[int]:
@@ -67,9 +70,10 @@ def _outside_headers(lines: list[str]) -> set[int]:
 
 
 def _is_outcome(line: str) -> bool:
+    """Whether the line ends a benchmark's run, with figures or with a line such as `--- FAIL`."""
     return line.startswith("--- ") or go_lines.LAST_FIGURES.search(line) is not None
 
 
-def _likeness(line: str) -> str:
+def _without_counts(line: str) -> str:
     """The line without its counts, which differ between trials."""
     return _SMALL_NUMBER.sub("0", line.strip())

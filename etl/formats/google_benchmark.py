@@ -5,22 +5,21 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta
 
-from benchlake.etl.formats.building import known, measure, measure_repeats, new_result
+from benchlake.etl.formats.building import known_facts, measure, measure_repeats, new_result
 from benchlake.etl.formats.decoding import decode_json
-from benchlake.etl.formats.fields import as_float
+from benchlake.etl.formats.fields import Document, as_float
 from benchlake.etl.formats.name_parts import parse_google_name
-from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
+from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.metrics import COUNTER, usual_direction
 from benchlake.models.records import Better, Origin, Record, Result
 
-Fields = dict[str, Any]
 SharedText = Annotated[str, Meta(max_length=1000)]
-"""Every result stores a copy."""
+"""A text of the context. Its length is limited because every result stores a copy."""
 
 _TIMES = {"real_time": "time", "cpu_time": "cpu_time"}
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
@@ -34,7 +33,7 @@ _RATE_NAME = re.compile(r"(?:/|per_?)s(?:ec(?:ond)?)?$|^[kmg]?(?:[fpqrt]ps|iops|
 _OPEN_LIST = re.compile(r'"benchmarks":\s*\[')
 
 
-class Context(Shape):
+class GoogleContext(Shape):
     date: SharedText | None = None
     num_cpus: int | None = None
     library_build_type: SharedText | None = None
@@ -42,7 +41,7 @@ class Context(Shape):
     branch: SharedText | None = None
 
 
-class Row(Shape):
+class GoogleRow(Shape):
     name: str
     run_name: str | None = None
     run_type: str | None = None
@@ -56,20 +55,20 @@ class Row(Shape):
     skipped: bool = False
 
 
-class File(Shape):
-    context: Context
-    benchmarks: list[Row]
+class GoogleDocument(Shape):
+    context: GoogleContext
+    benchmarks: list[GoogleRow]
 
 
 @dataclass(slots=True)
-class _Test:
+class _GoogleTest:
     """One registered benchmark with its arguments. Its name need not be unique."""
 
     name: str
-    first: Row
-    repeats: list[Fields] = field(default_factory=list)
+    first: GoogleRow
+    repeats: list[Document] = field(default_factory=list)
     repetitions: set[int] = field(default_factory=set)
-    aggregates: dict[str, Fields] = field(default_factory=dict)
+    aggregates: dict[str, Document] = field(default_factory=dict)
     failure: str | None = None
 
 
@@ -77,25 +76,31 @@ def recognises(document: object) -> bool:
     return isinstance(document, dict) and "benchmarks" in document and "context" in document
 
 
-def finish(text: str) -> Fields | None:
-    """The document of a program that died between two rows, with a failed test named after the program; or None."""
+def close_truncated(text: str) -> Document | None:
+    """The document of a program that died between two rows, or None if the text is damaged in another way.
+
+    It gains a failed test that is named after the program.
+    """
     if not _OPEN_LIST.search(text):
         return None
     try:
-        document: Fields = decode_json(f"{text[: _end_of_rows(text)]}]}}".encode())
+        document: Document = decode_json(f"{text[: _end_of_rows(text)]}]}}".encode())
     except UnreadableFileError:
         return None
     if not (recognises(document) and isinstance(document["context"], dict) and type(document["benchmarks"]) is list):
         return None
     program = re.split(r"[/\\]", str(document["context"].get("executable") or "benchmark"))[-1]
-    rows = shaped(document, File).benchmarks
+    rows = convert_to(document, GoogleDocument).benchmarks
     place = f"after {rows[-1].run_name or rows[-1].name}" if rows else "in its first benchmark"
     document["benchmarks"].append({"name": program, "error_occurred": True, "error_message": f"It died {place}"})
     return document
 
 
 def _end_of_rows(text: str) -> int:
-    """The program writes each benchmark's rows whole, and what it prints as it dies follows them on their last line."""
+    """Where the last whole row ends in the text.
+
+    The program writes each benchmark's rows whole, and what it prints as it dies follows them on their last line.
+    """
     opening = _OPEN_LIST.search(text)
     ends = [opening.end() if opening else 0]
     if (row := text.rfind("\n    }")) > ends[0]:
@@ -104,12 +109,12 @@ def _end_of_rows(text: str) -> int:
     return len(text) if '"name":' in text[ends[-1] :] else ends[-1]
 
 
-def read(document: Fields, origin: Origin) -> list[Record]:
-    file = shaped(document, File)
+def read(document: Document, origin: Origin) -> list[Record]:
+    file = convert_to(document, GoogleDocument)
     context = file.context
-    time = moment(context.date, origin.time)
-    environment = known(cores=context.num_cpus, library_build=context.library_build_type)
-    tests = _tests(file.benchmarks, document["benchmarks"])
+    time = read_time(context.date, origin.time)
+    environment = known_facts(cores=context.num_cpus, library_build=context.library_build_type)
+    tests = _group_rows(file.benchmarks, document["benchmarks"])
     _number_namesakes(tests)
     results: list[Record] = []
     for test in tests:
@@ -122,10 +127,11 @@ def read(document: Fields, origin: Origin) -> list[Record]:
     return results
 
 
-def _tests(rows: list[Row], documents: list[Fields]) -> list[_Test]:
+def _group_rows(rows: list[GoogleRow], documents: list[Document]) -> list[_GoogleTest]:
+    """The rows as tests, each with its repetitions and aggregates. `documents` are the same rows, untyped."""
     names = Counter(row.name for row in rows)
-    tests: list[_Test] = []
-    latest: dict[tuple[str, int, int], _Test] = {}
+    tests: list[_GoogleTest] = []
+    latest: dict[tuple[str, int, int], _GoogleTest] = {}
     named = [_name_and_aggregate(row, names) for row in rows]
     repeated = {name for name, aggregate in named if aggregate}
     for row, fields, (name, aggregate) in zip(rows, documents, named, strict=True):
@@ -134,12 +140,9 @@ def _tests(rows: list[Row], documents: list[Fields]) -> list[_Test]:
         key = (name, row.family_index, row.per_family_instance_index)
         test = latest.get(key)
         # Before 1.5.4 there are no indices of families, and a namesake shows by starting again.
-        if (
-            not test
-            or aggregate in test.aggregates
-            or (not aggregate and _starts_again(test, row, tests[-1], repeated))
-        ):
-            tests.append(test := _Test(name, row))
+        if not test or (aggregate in test.aggregates if aggregate else _starts_again(test, row, tests[-1], repeated)):
+            test = _GoogleTest(name, row)
+            tests.append(test)
             latest[key] = test
         if aggregate:
             test.aggregates[aggregate] = fields
@@ -152,8 +155,11 @@ def _tests(rows: list[Row], documents: list[Fields]) -> list[_Test]:
     return tests
 
 
-def _name_and_aggregate(row: Row, names: Counter[str]) -> tuple[str, str | None]:
-    """Before 1.5, only its name marks an aggregate. A benchmark of its own may be called `running_mean` too."""
+def _name_and_aggregate(row: GoogleRow, names: Counter[str]) -> tuple[str, str | None]:
+    """The name of the row's test, and which aggregate the row is, such as `mean`, or None for a repetition.
+
+    Before 1.5, only its name marks an aggregate. A benchmark of its own may be called `running_mean` too.
+    """
     if row.run_name or row.run_type == "iteration":
         return row.run_name or row.name, row.aggregate_name
     name, _, ending = row.name.rpartition("_")
@@ -162,8 +168,8 @@ def _name_and_aggregate(row: Row, names: Counter[str]) -> tuple[str, str | None]
     return row.name, None
 
 
-def _starts_again(test: _Test, row: Row, previous: _Test, repeated: set[str]) -> bool:
-    """Whether a row is a namesake's, and no repetition of `test`. `repeated` are the names that have aggregates."""
+def _starts_again(test: _GoogleTest, row: GoogleRow, previous: _GoogleTest, repeated: set[str]) -> bool:
+    """Whether the row begins another test of the same name. `repeated` are the names that have aggregates."""
     if row.repetition_index is not None:
         return row.repetition_index in test.repetitions
     # Repetitions always come with aggregates, unless errors left fewer than two of them.
@@ -171,8 +177,8 @@ def _starts_again(test: _Test, row: Row, previous: _Test, repeated: set[str]) ->
     return bool(test.aggregates) or not may_repeat or (test is not previous and not row.run_name)
 
 
-def _number_namesakes(tests: list[_Test]) -> None:
-    """In the order of their registration, which random interleaving does not change."""
+def _number_namesakes(tests: list[_GoogleTest]) -> None:
+    """Add ` #2` and so on to repeated names, in the order of registration, which random interleaving leaves alone."""
     if len({test.name for test in tests}) == len(tests):
         return
     seen = Counter[str]()
@@ -182,12 +188,13 @@ def _number_namesakes(tests: list[_Test]) -> None:
             test.name += f" #{seen[test.name]}"
 
 
-def _result(test: _Test, time: datetime, context: Context) -> Result:
+def _result(test: _GoogleTest, time: datetime, context: GoogleContext) -> Result:
     result = new_result(test.name, time, _source(test, context), test.failure, parse_google_name(test.name))
     if not result.passed:
         return result
     # The aggregates count only in a file that has nothing else.
     counted = test.repeats or [test.aggregates.get("mean") or test.aggregates.get("median", {})]
+    # A dict keeps the order of the keys, with the main metric first.
     figures = {"real_time": None}
     for fields in counted:
         figures |= {key: None for key, value in fields.items() if type(value) in _NUMBERS and key not in _BOOKKEEPING}
@@ -201,7 +208,7 @@ def _result(test: _Test, time: datetime, context: Context) -> Result:
     return result
 
 
-def _source(test: _Test, context: Context) -> str:
+def _source(test: _GoogleTest, context: GoogleContext) -> str:
     """A document that reads as this test alone, under its own name."""
     rows = test.repeats + [fields | {"aggregate_name": name} for name, fields in test.aggregates.items()]
     if test.aggregates or test.name != (test.first.run_name or test.first.name):
@@ -211,6 +218,7 @@ def _source(test: _Test, context: Context) -> str:
 
 @lru_cache(maxsize=256)
 def _metric(key: str, time_unit: str) -> tuple[str, str, Better]:
+    """The metric, unit and direction for a key of a row."""
     if key in _TIMES:
         return _TIMES[key], time_unit, "lower"
     if key in _RATES:

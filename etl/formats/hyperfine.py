@@ -5,11 +5,11 @@ from datetime import datetime
 
 from benchlake.etl.formats.building import measure, new_result, with_parameters
 from benchlake.etl.formats.name_parts import NameParts
-from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
+from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
 from benchlake.models.records import Origin, Record, Result
 
 
-class Command(Shape):
+class HyperfineCommand(Shape):
     command: str
     mean: float | None
     stddev: float | None = None
@@ -21,8 +21,8 @@ class Command(Shape):
     parameters: dict[str, str] | None = None
 
 
-class File(Shape):
-    results: list[Command]
+class HyperfineDocument(Shape):
+    results: list[HyperfineCommand]
 
 
 def recognises(document: object) -> bool:
@@ -31,35 +31,41 @@ def recognises(document: object) -> bool:
 
 
 def read(document: object, origin: Origin) -> list[Record]:
-    time = moment(None, origin.time)
+    time = read_time(None, origin.time)
     seen = Counter[str]()
     results: list[Record] = []
-    for run in shaped(document, File).results:
-        name = with_parameters(run.command, run.parameters or {})
+    for command in convert_to(document, HyperfineDocument).results:
+        name = with_parameters(command.command, command.parameters or {})
         seen[name] += 1
         if seen[name] > 1:  # The same command again, as with another --prepare.
-            run.command += f" #{seen[name]}"
-            name = with_parameters(run.command, run.parameters or {})
-        results.append(_result(name, run, time))
+            command.command += f" #{seen[name]}"
+            name = with_parameters(command.command, command.parameters or {})
+        results.append(_result(name, command, time))
     return results
 
 
-def _result(name: str, run: Command, time: datetime) -> Result:
+def _result(name: str, command: HyperfineCommand, time: datetime) -> Result:
     result = new_result(
-        name, time, source_of(File([run])), _failure(run.exit_codes or []), NameParts(run.parameters or {})
+        name,
+        time,
+        source_of(HyperfineDocument([command])),
+        _failure(command.exit_codes or []),
+        NameParts(command.parameters or {}),
     )
     if result.passed:
-        measure(result, "time", "s", "lower", run.mean, run.times or (), run.stddev)
-        if run.user is not None and run.system is not None:
-            measure(result, "user_time", "s", "lower", run.user)
-            measure(result, "system_time", "s", "lower", run.system)
-        if run.memory_usage_byte and any(run.memory_usage_byte):
-            measure(result, "peak_memory", "B", "lower", None, run.memory_usage_byte)
+        measure(result, "time", "s", "lower", command.mean, command.times or (), command.stddev)
+        if command.user is not None and command.system is not None:
+            measure(result, "user_time", "s", "lower", command.user)
+            measure(result, "system_time", "s", "lower", command.system)
+        if command.memory_usage_byte and any(command.memory_usage_byte):
+            measure(result, "peak_memory", "B", "lower", None, command.memory_usage_byte)
     return result
 
 
 def _failure(codes: list[int | None]) -> str | None:
+    """Why the command failed, or None if every run exited with 0. A run that a signal ended has no code."""
     if codes.count(0) == len(codes):
         return None
     bad = [code for code in codes if code != 0]
-    return f"{'Ended by a signal' if bad[0] is None else f'Exit status {bad[0]}'} in {len(bad)} of {len(codes)} runs"
+    cause = "Ended by a signal" if bad[0] is None else f"Exit status {bad[0]}"
+    return f"{cause} in {len(bad)} of {len(codes)} runs"

@@ -8,17 +8,20 @@ from benchlake.etl.formats.fields import Document
 from benchlake.etl.formats.json_logs import BrokenDocument, split_documents
 from benchlake.models.errors import UnreadableFileError
 
-_TELLING = re.compile(r'"event":\s*+"(?:start|interval|error|end)",\s*+"data":|"intervals":\s*+\[')
+_SIGN_OF_A_TEST = re.compile(r'"event":\s*+"(?:start|interval|error|end)",\s*+"data":|"intervals":\s*+\[')
 _ERROR = re.compile(r"^(?:[^\n\"]{0,40} )?iperf3: ((?:parameter )?(?:error|interrupt) - .{1,1000})", re.MULTILINE)
 _PARTS = ("start", "intervals", "end")
+_EVENTS = ("start", "interval", "error", "end")
 _SUMS = ("sum", "sum_sent", "sum_received")
 
 
 def may_have_tests(text: str) -> bool:
-    return bool(_TELLING.search(text) or ("iperf3: " in text and _ERROR.search(text)))
+    """A quick check, which saves parsing the logs of other tools."""
+    return bool(_SIGN_OF_A_TEST.search(text) or ("iperf3: " in text and _ERROR.search(text)))
 
 
 def is_test(document: object) -> bool:
+    """Whether this is the document that `--json` writes."""
     return isinstance(document, dict) and all(name in document for name in _PARTS)
 
 
@@ -37,16 +40,14 @@ def tests_in(text: str) -> list[Document]:
                 else:
                     early_error = early_error or error
         elif isinstance(piece, BrokenDocument):
-            tests += _cut_short(piece, is_first=not tests, is_streamed=streamed is not None)
+            tests += _failure_for_broken(piece, is_first=not tests, is_streamed=streamed is not None)
         elif isinstance(piece, dict) and is_test(piece):
             # `--json-stream-full-output` repeats the test that it streamed, and only then gives its title.
-            if tests and piece["start"] and piece["start"] == tests[-1]["start"] and piece["end"] == tests[-1]["end"]:
+            if tests and _is_same_test(piece, tests[-1]):
                 tests[-1] |= piece
             else:
                 tests.append(piece)
-        elif (
-            isinstance(piece, dict) and piece.get("event") in ("start", "interval", "error", "end") and "data" in piece
-        ):
+        elif isinstance(piece, dict) and piece.get("event") in _EVENTS and "data" in piece:
             if streamed is None or piece["event"] == "start":
                 tests.append(streamed := _new_test())
             _add_event(streamed, piece["event"], piece["data"])
@@ -55,6 +56,10 @@ def tests_in(text: str) -> list[Document]:
         tests = tests or [_new_test()]
         tests[0].setdefault("error", early_error)
     return tests
+
+
+def _is_same_test(one: Document, other: Document) -> bool:
+    return bool(one["start"]) and all(one[part] == other[part] for part in ("start", "end"))
 
 
 def _new_test(**fields: str) -> Document:
@@ -68,7 +73,7 @@ def _add_event(test: Document, event: str, data: Any) -> None:
         test[event] = data
 
 
-def _cut_short(piece: BrokenDocument, *, is_first: bool, is_streamed: bool) -> Iterator[Document]:
+def _failure_for_broken(piece: BrokenDocument, *, is_first: bool, is_streamed: bool) -> Iterator[Document]:
     """A failed test for a broken document, unless it is an event of a test that will show as unfinished anyway."""
     if is_streamed or not re.search(r'"(?:start|event)":', piece.text):
         return
@@ -78,7 +83,10 @@ def _cut_short(piece: BrokenDocument, *, is_first: bool, is_streamed: bool) -> I
 
 
 def _with_both_directions(pairs: list[tuple[str, Any]]) -> Document:
-    """Before 3.11, `--bidir` wrote each sum twice under one key, the forward direction first."""
+    """A JSON object from its pairs, with a repeated sum under the name that later versions give it.
+
+    Before 3.11, `--bidir` wrote each sum twice under one key, the forward direction first.
+    """
     fields = dict(pairs)
     if len(fields) == len(pairs):
         return fields

@@ -15,7 +15,7 @@ _NEXT = re.compile(r'\s*+(?=\{\s*+")')
 
 
 class BrokenDocument(NamedTuple):
-    """Text that begins like a document and is none, up to the start of the next."""
+    """Text that begins like a JSON document but is not valid, up to the start of the next document."""
 
     text: str
     cause: str
@@ -49,6 +49,7 @@ def split_documents(text: str, make_object: ObjectMaker | None = None) -> Iterat
 
 
 def _next_start(text: str, position: int) -> int:
+    """Where the next document begins, or the end of the text."""
     if adjacent := _NEXT.match(text, position):
         return adjacent.end()
     found = _START.search(text, position)

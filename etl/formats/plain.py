@@ -8,29 +8,32 @@ from benchlake.etl.formats import expansion, own_tables, plain_outcomes
 from benchlake.etl.formats.building import with_parameters
 from benchlake.etl.formats.columns import columns_of_rows, quoted, require_few_columns
 from benchlake.etl.formats.delimited import require_few_cells
-from benchlake.etl.formats.plain_columns import filled_entries, keyed, read_entries
-from benchlake.etl.formats.plain_entries import VERSION, Entry, File, Shared
+from benchlake.etl.formats.plain_columns import filled_entries, group_by_key, read_entries
+from benchlake.etl.formats.plain_entries import VERSION, PlainDocument, PlainEntry, SharedFields
 from benchlake.etl.formats.plain_headers import holds_results, is_complete
 from benchlake.etl.formats.plain_names import DETAIL, FACT, PARAMETER, is_prefixed, key_of
 from benchlake.etl.formats.plain_results import parts_of, result_of, results_of
-from benchlake.etl.formats.shapes import as_json, moment, shaped
+from benchlake.etl.formats.shapes import as_json, convert_to, read_time
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record, Result
 
-Row = Mapping[str, Any]
+JsonRow = Mapping[str, Any]
 
-_SHARED = (*Shared.__struct_fields__, FACT)
+_SHARED = (*SharedFields.__struct_fields__, FACT)
 # At the top, these describe the file and not each result.
 _OF_THE_FILE = (DETAIL, "details", "duration")
+# These cannot be shared, so they are refused at the top.
 _OF_ONE_RESULT = ("value", "samples", "stdev", "telemetry")
+# An estimate of memory, for the limit in `expansion`.
 _BYTES_PER_COPIED_ROW = 512
+# Keys that say the same thing in different ways, so that a row's own `status` overrides a default `passed`.
 _GROUPS = dict.fromkeys(plain_outcomes.KEYS, "passed") | dict.fromkeys(
     ("higher_is_better", "lower_is_better"), "better"
 )
 
 
 def recognises(document: object) -> bool:
-    """Also rows of results without `benchlake`, such as an export."""
+    """Whether the document has the key `benchlake`, or is rows of results without it, such as an export."""
     if isinstance(document, dict) and "benchlake" in document:
         return True
     rows = document.get("results") if isinstance(document, dict) else document
@@ -47,21 +50,21 @@ def read(document: dict[str, Any] | list[Any], origin: Origin) -> list[Record]:
     rows = top.pop("results", None)
     if not isinstance(rows, list) or not all(type(row) is dict for row in rows):
         raise UnreadableFileError("`results` should be a list with an object for each result")
-    return results_of(_file(top, rows), origin)
+    return results_of(_build_document(top, rows), origin)
 
 
 def read_source(document: object, origin: Origin) -> Result:
     """The result that a lake stored this source for. Its entries stay together, even if they would now be refused."""
-    file = shaped(document, File)
+    file = convert_to(document, PlainDocument)
     if not file.results:
         raise UnreadableFileError("it holds no results")
-    start = min(moment(file.time if entry.time is None else entry.time, origin.time) for entry in file.results)
+    start = min(read_time(file.time if entry.time is None else entry.time, origin.time) for entry in file.results)
     first = file.results[0]
     test_id = with_parameters(first.test, first.params or {})
     return result_of(test_id, parts_of(first), start, file.results, file, origin)
 
 
-def with_defaults(rows: Sequence[Row], defaults: Row) -> list[Row]:
+def with_defaults(rows: Sequence[JsonRow], defaults: JsonRow) -> list[JsonRow]:
     """Each row with those of the defaults that it does not have under any name."""
 
     @lru_cache(maxsize=64)
@@ -73,15 +76,19 @@ def with_defaults(rows: Sequence[Row], defaults: Row) -> list[Row]:
 
 
 def _meaning(name: str) -> str:
-    """What is equal for two names of one thing."""
+    """A text that is equal for two names of one thing, such as `sha` and `commit`."""
     key = key_of(name)
     return name.lower() if key in (PARAMETER, FACT, DETAIL) else _GROUPS.get(key, key)
 
 
-def _file(top: Row, rows: list[Row]) -> File:
+def _build_document(top: JsonRow, rows: list[JsonRow]) -> PlainDocument:
+    """The document in the format's own spelling, from the keys at its top and its rows.
+
+    A key at the top describes the run, or else is a default for every row.
+    """
     shared = {}
     defaults: dict[str, Any] = {}
-    for key, columns in keyed(columns_of_rows([top], lambda _: "the top")).items():
+    for key, columns in group_by_key(columns_of_rows([top], lambda _: "the top")).items():
         for name in (column.name for column in columns):
             if key in _OF_ONE_RESULT or (key == PARAMETER and not is_prefixed(name)):
                 cure = "move it into each result, or into `params`, `environment` or `details`"
@@ -99,17 +106,17 @@ def _file(top: Row, rows: list[Row]) -> File:
         require_few_columns({name for row in rows for name in row})
         expansion.count(len(rows) * (_BYTES_PER_COPIED_ROW + len(as_json(defaults))))
         rows = with_defaults(rows, defaults)
-    entries = _entries(rows)
+    entries = _read_rows(rows)
     if facts.params:
         require_few_columns(facts.params)
         # Each result has them in its name and in its source.
         expansion.count(len(entries) * (_BYTES_PER_COPIED_ROW + len(as_json(facts.params))))
         for entry in entries:
             entry.params = facts.params | (entry.params or {})
-    return File(VERSION, entries, **{name: getattr(facts, name) for name in Shared.__struct_fields__})
+    return PlainDocument(VERSION, entries, **{name: getattr(facts, name) for name in SharedFields.__struct_fields__})
 
 
-def _entries(rows: list[Row]) -> list[Entry]:
+def _read_rows(rows: list[JsonRow]) -> list[PlainEntry]:
     columns = columns_of_rows(rows, "results[{}]".format)
     is_export = own_tables.is_export([column.name for column in columns])
     return (own_tables.export_entries if is_export else read_entries)(columns, len(rows))

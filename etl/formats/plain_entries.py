@@ -7,8 +7,8 @@ VERSION = 1
 Scalar = str | int | float | bool
 
 
-class Shared(Shape, kw_only=True):
-    """What the top of a file says of all its results, and a result may say otherwise."""
+class SharedFields(Shape, kw_only=True):
+    """What the top of a file says of all its results. A result may override each."""
 
     job: str | None = None
     build: str | int | None = None
@@ -26,7 +26,7 @@ class Shared(Shape, kw_only=True):
     pull_request: str | int | None = None
 
 
-class Entry(Shared):
+class PlainEntry(SharedFields):
     """One row: a metric of a test, or its failure."""
 
     test: str
@@ -56,6 +56,8 @@ class Entry(Shared):
     """An export's `suite`. In other files a column of that name is a parameter, and so part of the id."""
 
 
-class File(Shared):
+class PlainDocument(SharedFields):
+    """A whole file. `benchlake` is the format's version."""
+
     benchlake: int
-    results: list[Entry]
+    results: list[PlainEntry]

@@ -9,6 +9,7 @@ DETAIL = "detail"
 FACT = "fact"
 """One entry of `environment`."""
 
+# Each key of the format, and the other names that stand for it.
 _SPELLINGS = {
     "test": "name test_name test_id test_case benchmark benchmark_name bench bench_name full_name",
     "params": "parameters param parameter args arguments",
@@ -52,6 +53,7 @@ _SPELLINGS = {
     "name_params": "",
     "exported_suite": "",
 }
+# Notes and further statistics. They stay in the source, and are no part of a test's id.
 _DETAILS = (
     "min max minimum maximum median variance var stderr sem mad iqr q1 q3 cv rsd range margin ci ci_low ci_high "
     "lower upper lower_bound upper_bound lower_value upper_value score_error outliers iterations iters rounds runs "
@@ -66,21 +68,21 @@ _PREFIXED = re.compile(r"(?:(param(?:eter)?s?)[._:]|(env(?:ironment)?)[.:]|(deta
 _STATISTIC = re.compile(r"p[0-9]{2,4}|scoreerror[0-9]*")
 
 
-def folded(name: str) -> str:
-    """`Test Name`, `test_name` and `testName` are all `testname`."""
+def fold_name(name: str) -> str:
+    """The name in lower case without spaces or punctuation: `Test Name` and `test_name` are both `testname`."""
     return re.sub(r"[\W_]+", "", name).lower()
 
 
-_KEYS = {folded(name): key for key, names in _SPELLINGS.items() for name in (key, *names.split())}
-_KEYS |= dict.fromkeys(map(folded, _DETAILS.split()), DETAIL)
+_KEYS = {fold_name(name): key for key, names in _SPELLINGS.items() for name in (key, *names.split())}
+_KEYS |= dict.fromkeys(map(fold_name, _DETAILS.split()), DETAIL)
 
 
 @lru_cache(maxsize=1024)
 def key_of(name: str) -> str:
-    """By the name alone. `plain_columns` looks at the cells where a name has two meanings."""
+    """The key that a column's name stands for. For a name with two meanings, `plain_columns` checks the cells."""
     if prefixed := _PREFIXED.fullmatch(name):
         return PARAMETER if prefixed[1] else FACT if prefixed[2] else DETAIL
-    return _KEYS.get(folded(name)) or (DETAIL if _STATISTIC.fullmatch(folded(name)) else PARAMETER)
+    return _KEYS.get(fold_name(name)) or (DETAIL if _STATISTIC.fullmatch(fold_name(name)) else PARAMETER)
 
 
 def is_prefixed(name: str) -> bool:

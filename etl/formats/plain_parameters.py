@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
-from benchlake.etl.formats.columns import Column, quoted
-from benchlake.etl.formats.plain_entries import Entry
+from benchlake.etl.formats.columns import InputColumn, quoted
+from benchlake.etl.formats.dates import DAY_SECONDS
+from benchlake.etl.formats.plain_entries import PlainEntry
 from benchlake.etl.formats.plain_names import own_name
 
 # Enough cells to judge a column by.
 _CELLS_JUDGED = 1000
-# Two runs with different sizes are no sign of anything.
+# A test needs so many runs to be judged: two that differ in a size may well do so on purpose.
 _LEAST_RUNS = 3
 _MEASURED_WORD = re.compile(
     r"(?<![a-z])(?:time|latency|elapsed|duration|throughput|bandwidth|speed|ops|qps|rps|tps|fps|iops|memory|mem|rss|"
@@ -21,16 +22,22 @@ _MEASURED_WORD = re.compile(
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?")
 # People choose round parameters, such as 0.5 and 0.75. Three digits or more were probably measured.
 _UNROUND = re.compile(r"[+-]?(?=[0-9]*[.,][0-9]*[1-9])[0.,]*[1-9](?:[.,]?[0-9]){2,}(?:e[+-]?[0-9]+)?")
+# Such as 3.11, which has three digits and is chosen all the same.
 _PYTHON_VERSION = re.compile(r"3\.[0-9]{2}")
+# An address, a date, seconds since 1970, or a hash or UUID.
 _OF_ONE_RUN = re.compile(r"https?://.*|[0-9]{4}-[0-9]{2}-[0-9]{2}.*|1[0-9]{9}(?<!0000)|(?=.*[a-f])[0-9a-f-]{20,}")
 
 
 def names_a_measurement(name: str) -> bool:
+    """Whether a column's name has a word such as `latency` or `p99`."""
     return _MEASURED_WORD.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) is not None
 
 
-def require_parameter(column: Column) -> None:
-    """Refuse a column that plainly holds something else, which even a file of one run can show."""
+def require_parameter(column: InputColumn) -> None:
+    """Refuse a column that is plainly no parameter: one that is nested, measured, or different in every run.
+
+    Even a file of one run can show that.
+    """
     cells = list(islice(column.filled(), _CELLS_JUDGED))
     for cell in cells:
         if isinstance(cell, dict | list):
@@ -41,13 +48,16 @@ def require_parameter(column: Column) -> None:
         return
     unround = sum(bool(_UNROUND.fullmatch(text) and not _PYTHON_VERSION.fullmatch(text)) for text in texts)
     first = column.cells.index(cells[0])
-    if 2 * unround > len(texts) or (names_a_measurement(column.name) and all(map(_NUMBER.fullmatch, texts))):
-        raise column.fault(first, f"looks measured; give it rows of its own with a `metric`, or {_renamed(column)}")
+    is_mostly_unround = 2 * unround > len(texts)
+    if is_mostly_unround or (names_a_measurement(column.name) and all(map(_NUMBER.fullmatch, texts))):
+        raise column.fault(
+            first, f"looks measured; give it rows of its own with a `metric`, or {_renaming_advice(column)}"
+        )
     if all(map(_OF_ONE_RUN.fullmatch, texts)):
-        raise column.fault(first, f"looks as if it changes with every run; {_renamed(column)}")
+        raise column.fault(first, f"looks as if it changes with every run; {_renaming_advice(column)}")
 
 
-def require_steady(columns: Sequence[Column], entries: Sequence[Entry]) -> None:
+def require_steady(columns: Sequence[InputColumn], entries: Sequence[PlainEntry]) -> None:
     """Refuse a column under which most points of the file's history would be alone in their series."""
     if not columns:
         return
@@ -62,15 +72,19 @@ def require_steady(columns: Sequence[Column], entries: Sequence[Entry]) -> None:
             if runs_of_test[test] >= _LEAST_RUNS
         }
         lengths = Counter((test, cell) for test, cell, _ in points)
-        if 2 * sum(length == 1 for length in lengths.values()) > len(points):
+        lone_points = sum(length == 1 for length in lengths.values())
+        if 2 * lone_points > len(points):
             cause = "changes from run to run, so as a parameter it would leave no history"
-            raise column.fault(column.cells.index(next(column.filled())), f"{cause}; {_renamed(column)}")
+            raise column.fault(column.cells.index(next(column.filled())), f"{cause}; {_renaming_advice(column)}")
 
 
 def _day(time: str | float | None) -> object:
-    return time // 86400 if isinstance(time, int | float) else time and time[:10]
+    """Something that is equal for all the times of one day."""
+    if isinstance(time, int | float):
+        return time // DAY_SECONDS
+    return time and time[: len("2026-03-26")]
 
 
-def _renamed(column: Column) -> str:
+def _renaming_advice(column: InputColumn) -> str:
     name = own_name(column.name)
     return f"name it {quoted(f'detail.{name}')} to keep it as a note, or {quoted(f'param.{name}')} if it is a parameter"

@@ -14,8 +14,8 @@ from benchlake.etl.formats import expansion
 from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH, measure, new_result, with_parameters
 from benchlake.etl.formats.columns import Number, quoted
 from benchlake.etl.formats.name_parts import NameParts, guess_parts
-from benchlake.etl.formats.plain_entries import Entry, File, Shared
-from benchlake.etl.formats.shapes import as_json, moment, source_of
+from benchlake.etl.formats.plain_entries import PlainDocument, PlainEntry, SharedFields
+from benchlake.etl.formats.shapes import as_json, read_time, source_of
 from benchlake.models.csit.test_names import parse_test_id
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.metrics import main_metric, usual_direction
@@ -23,6 +23,7 @@ from benchlake.models.records import Better, Origin, Record, Result
 from benchlake.models.times import LONGEST_SECONDS
 from benchlake.models.units import conversion, to_base
 
+# An estimate of memory, for the limit in `expansion`.
 _BYTES_PER_MEASUREMENT = 160
 _OWN_BUILD = "give each its own `build`"
 # A result has one of each of these. The values are the cures for rows that disagree.
@@ -35,18 +36,24 @@ _SUITE_PARAMETERS = ("suite", "class", "module", "package")
 _NUMBER_THEM = "number them in a column `trial` if they are repeats"
 
 
-def results_of(file: File, origin: Origin) -> list[Record]:
+def results_of(file: PlainDocument, origin: Origin) -> list[Record]:
     """A result for each test and run, in the order of their first entries.
 
     Without a build, the time and the code tell runs apart.
     """
-    times = {stamp: moment(stamp, origin.time) for stamp in {_said(entry, file, "time") for entry in file.results}}
-    groups: dict[tuple[Any, ...], list[Entry]] = defaultdict(list)
+    times = {
+        stamp: read_time(stamp, origin.time) for stamp in {_field_of(entry, file, "time") for entry in file.results}
+    }
+    groups: dict[tuple[Any, ...], list[PlainEntry]] = defaultdict(list)
     for entry in file.results:
-        run: object = _text(entry.build, file.build)
+        run: object = _own_or_shared(entry.build, file.build)
         if run is None:
-            code = (entry.commit or file.commit, _text(entry.version, file.version), _text(entry.release, file.release))
-            run = (times[_said(entry, file, "time")], code)
+            code = (
+                entry.commit or file.commit,
+                _own_or_shared(entry.version, file.version),
+                _own_or_shared(entry.release, file.release),
+            )
+            run = (times[_field_of(entry, file, "time")], code)
         place = (entry.testbed or file.testbed, entry.branch or file.branch, entry.tree_side, entry.tree_repeat)
         groups[_test_id(entry), entry.job or file.job, run, place].append(entry)
         expansion.require_room(len(groups) * expansion.BYTES_PER_RESULT)
@@ -56,16 +63,16 @@ def results_of(file: File, origin: Origin) -> list[Record]:
     for (test_id, *_), entries in groups.items():
         if len(entries) > 1:
             _require_one_result(test_id, entries, file, times)
-            start = min(times[_said(entry, file, "time")] for entry in entries)
+            start = min(times[_field_of(entry, file, "time")] for entry in entries)
         else:
-            start = times[_said(entries[0], file, "time")]
+            start = times[_field_of(entries[0], file, "time")]
         if test_id not in parts:
             parts[test_id] = parts_of(entries[0])
         results.append(result_of(test_id, parts[test_id], start, entries, file, origin))
     return results
 
 
-def _test_id(entry: Entry) -> str:
+def _test_id(entry: PlainEntry) -> str:
     if not entry.params:
         return entry.test
     test_id = with_parameters(entry.test, entry.params)
@@ -73,17 +80,21 @@ def _test_id(entry: Entry) -> str:
     return test_id[: MAX_TEST_ID_LENGTH + 1]
 
 
-def _said(entry: Entry, file: File, key: str) -> Any:
+def _field_of(entry: PlainEntry, file: PlainDocument, key: str) -> Any:
+    """The entry's value for a shared key, or else the file's."""
     own = getattr(entry, key)
     return getattr(file, key) if own is None else own
 
 
-def _text(own: str | int | None, shared: str | int | None) -> str | None:
+def _own_or_shared(own: str | int | None, shared: str | int | None) -> str | None:
+    """The entry's value as text, or else the file's; None if that is empty."""
     value = shared if own is None else own
     return None if value is None else str(value) or None
 
 
-def _require_one_result(test_id: str, entries: list[Entry], file: File, times: dict[Any, datetime]) -> None:
+def _require_one_result(
+    test_id: str, entries: list[PlainEntry], file: PlainDocument, times: dict[Any, datetime]
+) -> None:
     """Refuse the entries of one test and run if joining them would hide a difference."""
 
     def require_same(key: str, values: Iterable[Any], cure: str) -> None:
@@ -97,7 +108,7 @@ def _require_one_result(test_id: str, entries: list[Entry], file: File, times: d
 
     # Rows of different metrics may each leave out what another says.
     for key, cure in _ONE_PER_RESULT.items():
-        if stated := [value for entry in entries if (value := _said(entry, file, key))]:
+        if stated := [value for entry in entries if (value := _field_of(entry, file, key))]:
             require_same(key, stated, cure)
     facts = defaultdict(list)
     for entry in entries:
@@ -110,7 +121,7 @@ def _require_one_result(test_id: str, entries: list[Entry], file: File, times: d
         if len(repeats) == 1:
             continue
         for key, cure in (_ONE_PER_RESULT | {"tags": "make it a parameter"}).items():
-            require_same(key, [_said(entry, file, key) for entry in repeats], cure)
+            require_same(key, [_field_of(entry, file, key) for entry in repeats], cure)
         first = _own_facts(repeats[0], file)
         for other in (_own_facts(entry, file) for entry in repeats[1:]):
             for name in sorted(first.keys() ^ other.keys()):
@@ -122,7 +133,7 @@ def _require_one_result(test_id: str, entries: list[Entry], file: File, times: d
             by_trial[entry.trial].append(entry)
         for same in (each for each in by_trial.values() if len(each) > 1):
             require_same(
-                "time", [times[_said(each, file, "time")] for each in same], f"{_NUMBER_THEM}, or {_OWN_BUILD}"
+                "time", [times[_field_of(each, file, "time")] for each in same], f"{_NUMBER_THEM}, or {_OWN_BUILD}"
             )
             if all(each.passed for each in same):
                 require_same("message", [each.message or None for each in same], _NUMBER_THEM)
@@ -131,13 +142,14 @@ def _require_one_result(test_id: str, entries: list[Entry], file: File, times: d
                 require_same(name, [(each.details or {}).get(name) for each in same], cure)
 
 
-def _own_facts(entry: Entry, file: File) -> dict[str, Any]:
+def _own_facts(entry: PlainEntry, file: PlainDocument) -> dict[str, Any]:
     """What the entry's environment adds to the file's."""
     shared = file.environment or {}
     return {name: fact for name, fact in (entry.environment or {}).items() if shared.get(name) != fact}
 
 
 def _comparable(key: str, value: Any) -> object:
+    """The value in a form that is equal for equal meanings: lists of names in any order, and 1 or `1`."""
     if not value and value != 0:
         return None
     if key in ("hosts", "tags") and isinstance(value, list):
@@ -146,7 +158,7 @@ def _comparable(key: str, value: Any) -> object:
 
 
 def result_of(
-    test_id: str, parts: NameParts, time: datetime, entries: list[Entry], file: File, origin: Origin
+    test_id: str, parts: NameParts, time: datetime, entries: list[PlainEntry], file: PlainDocument, origin: Origin
 ) -> Result:
     """The one result that these entries make."""
     telemetry: list[str] = []
@@ -161,7 +173,7 @@ def result_of(
     result.telemetry = telemetry
     first = entries[0]
     result.job = first.job or file.job
-    result.build = _text(first.build, file.build)
+    result.build = _own_or_shared(first.build, file.build)
     result.testbed = first.testbed or file.testbed
     result.branch = first.branch or file.branch
     result.is_exported = first.is_exported
@@ -171,9 +183,9 @@ def result_of(
     result.parameters = parts.parameters
     if parts.suite and result.dimensions.suite is None:
         result.dimensions = result.dimensions._replace(suite=parts.suite)
-    _describe(result, file)
+    _apply_shared_fields(result, file)
     for entry in entries:
-        _describe(result, entry)
+        _apply_shared_fields(result, entry)
         if entry.message and (not result.message or not entry.passed):
             result.message = entry.message
         result.passed &= entry.passed
@@ -186,7 +198,7 @@ def result_of(
     return result
 
 
-def parts_of(entry: Entry) -> NameParts:
+def parts_of(entry: PlainEntry) -> NameParts:
     """The parameters and the suite of the entry's test: what its name spells out, and what it states."""
     parameters, suite = guess_parts(entry.test)
     if entry.name_params:
@@ -199,8 +211,11 @@ def parts_of(entry: Entry) -> NameParts:
     return NameParts(parameters, entry.exported_suite or suite or next(named_suites, None))
 
 
-def _source(entries: list[Entry], file: File) -> str:
-    """Entries can share long texts, so many of them are weighed before they are joined."""
+def _source(entries: list[PlainEntry], file: PlainDocument) -> str:
+    """The document of these entries alone, to store as their result's source.
+
+    Entries can share long texts, so several are checked against the memory limit before they are joined.
+    """
     if len(entries) == 1:
         return source_of(replace(file, results=entries))
     parts = []
@@ -212,7 +227,8 @@ def _source(entries: list[Entry], file: File) -> str:
     return source_of(replace(file, results=parts))
 
 
-def _describe(result: Result, facts: Shared) -> None:
+def _apply_shared_fields(result: Result, facts: SharedFields) -> None:
+    """Copy to the result what the file or an entry states, over what it had."""
     result.commit = facts.commit or result.commit
     result.repository = facts.repository or result.repository
     result.hosts = facts.hosts or result.hosts
@@ -231,11 +247,11 @@ def _describe(result: Result, facts: Shared) -> None:
 
 @lru_cache(maxsize=1024)
 def _commit_time(stamp: str | float) -> datetime:
-    return moment(stamp, None)
+    return read_time(stamp, None)
 
 
-def _by_metric(entries: list[Entry]) -> dict[str, list[Entry]]:
-    """The entries that have a number, finite or not."""
+def _by_metric(entries: list[PlainEntry]) -> dict[str, list[PlainEntry]]:
+    """The entries that have a number, finite or not, by their metric."""
     by_metric = defaultdict(list)
     for entry in entries:
         if entry.value is not None or entry.samples:
@@ -243,19 +259,19 @@ def _by_metric(entries: list[Entry]) -> dict[str, list[Entry]]:
     return by_metric
 
 
-def _measure(result: Result, entries: list[Entry]) -> None:
-    """Entries that repeat a metric are its samples."""
+def _measure(result: Result, entries: list[PlainEntry]) -> None:
+    """Add a measurement for each metric. Entries that repeat a metric become its samples."""
     for entry in entries:
-        if entry.value is None and entry.samples is None and not (result.environment and entry.metric is None):
+        only_describes_machine = result.environment and entry.metric is None
+        if entry.value is None and entry.samples is None and not only_describes_machine:
             result.damage.append(f"{entry.metric or 'an entry'} has no value")
     by_metric = _by_metric(entries)
     expansion.count(_BYTES_PER_MEASUREMENT * len(by_metric))
     for metric, (first, *others) in by_metric.items():
         unit = first.unit or ""
         if (better := _direction(first.better, metric, unit)) is None:
-            found = f"better is {first.better[:20]!r};" if first.better else f"the unit {unit[:20]!r} has no direction;"
-            found = found if unit or first.better else "it has no `unit`; give it one, or"
-            raise UnreadableFileError(f"{_name(result, metric)}: {found} set `better` to lower or higher")
+            cause = _why_no_direction(first.better, unit)
+            raise UnreadableFileError(f"{_name(result, metric)}: {cause} set `better` to lower or higher")
         if not others:
             measure(result, metric, unit, better, _float(first.value), _floats(first.samples), _float(first.stdev))
             continue
@@ -271,6 +287,12 @@ def _measure(result: Result, entries: list[Entry]) -> None:
         measure(result, metric, base, better, None, samples)
 
 
+def _why_no_direction(stated: str | None, unit: str) -> str:
+    if stated:
+        return f"better is {stated[:20]!r};"
+    return f"the unit {unit[:20]!r} has no direction;" if unit else "it has no `unit`; give it one, or"
+
+
 def _float(number: Number | None) -> float | None:
     return math.nan if isinstance(number, str) else number
 
@@ -281,6 +303,7 @@ def _floats(numbers: Sequence[Number | None] | None) -> list[float | None]:
 
 @lru_cache(maxsize=1024)
 def _direction(stated: str | None, metric: str, unit: str) -> Better | None:
+    """Which way is better: as stated, or else as is usual for the metric and unit. None if that is not known."""
     directions: dict[str, Better] = {"lower": "lower", "higher": "higher"}
     return directions.get(stated.strip().lower()) if stated else usual_direction(metric, unit)
 

@@ -6,57 +6,58 @@ from datetime import datetime
 from msgspec import field
 from msgspec.structs import replace
 
-from benchlake.etl.formats.building import known, measure, new_result
+from benchlake.etl.formats.building import known_facts, measure, new_result
 from benchlake.etl.formats.fields import clean
 from benchlake.etl.formats.name_parts import UNNAMED_CASE, NameParts, parse_pytest_id
 from benchlake.etl.formats.pytest_parameters import name_parameters
-from benchlake.etl.formats.shapes import Shape, moment, shaped, source_of
+from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record
 
 MAX_SAMPLES = 2000
-"""A quick function has hundreds of thousands of rounds."""
+"""Kept of one test. A quick function has hundreds of thousands of rounds."""
 
+# What the tool writes where it cannot tell the commit or the branch.
 _PLACEHOLDERS = frozenset({"", "unversioned", "unknown", "(unknown)", "(detached head)", "HEAD"})
 
 
-class Cpu(Shape):
+class PytestCpu(Shape):
     brand_raw: str | None = None
     brand: str | None = None
     count: int | None = None
 
 
-class Machine(Shape):
-    cpu: Cpu = field(default_factory=Cpu)
+class PytestMachine(Shape):
+    cpu: PytestCpu = field(default_factory=PytestCpu)
     release: str | None = None
     python_version: str | None = None
 
 
-class Commit(Shape):
+class PytestCommit(Shape):
     id: str | None = None
     branch: str | None = None
     time: str | None = None
 
 
-class Stats(Shape):
+class PytestStats(Shape):
     mean: float | None = None
     stddev: float | None = None
     rounds: int | None = None
     data: list[float | str | None] | None = None
 
 
-class Benchmark(Shape):
+class PytestBenchmark(Shape):
     fullname: str
-    stats: Stats
+    stats: PytestStats
     group: str | None = None
     params: object = None
     """The values of `parametrize` by name, of any type. The stored source has their texts."""
 
 
-class File(Shape):
-    benchmarks: list[Benchmark]
-    machine_info: Machine
-    commit_info: Commit | None = None
+class PytestDocument(Shape):
+    benchmarks: list[PytestBenchmark]
+    machine_info: PytestMachine
+    commit_info: PytestCommit | None = None
     datetime: str | None = None
 
 
@@ -65,18 +66,20 @@ def recognises(document: object) -> bool:
 
 
 def read(document: object, origin: Origin) -> list[Record]:
-    file = shaped(document, File)
-    time = moment(file.datetime, origin.time)
+    file = convert_to(document, PytestDocument)
+    time = read_time(file.datetime, origin.time)
     machine = file.machine_info
-    code = file.commit_info or Commit()
-    commit, branch = (None if text in _PLACEHOLDERS else text for text in (code.id, code.branch))
+    code = file.commit_info or PytestCommit()
+    commit = None if code.id in _PLACEHOLDERS else code.id
+    branch = None if code.branch in _PLACEHOLDERS else code.branch
     commit_time = _commit_time(code) if commit else None
     model = machine.cpu.brand_raw or machine.cpu.brand
-    environment = known(cpu=model, cores=machine.cpu.count, kernel=machine.release, python=machine.python_version)
+    environment = known_facts(cpu=model, cores=machine.cpu.count, kernel=machine.release, python=machine.python_version)
     results: list[Record] = []
     for benchmark in file.benchmarks:
         stats = benchmark.stats
         samples = _samples(benchmark.stats)
+        # The stored source keeps only these samples.
         stats.data = list(samples) or None
         parts = _take_parts(benchmark)
         result = new_result(benchmark.fullname, time, source_of(replace(file, benchmarks=[benchmark])), parts=parts)
@@ -92,7 +95,7 @@ def read(document: object, origin: Origin) -> list[Record]:
     return results
 
 
-def _take_parts(benchmark: Benchmark) -> NameParts:
+def _take_parts(benchmark: PytestBenchmark) -> NameParts:
     """The benchmark's parameters and suite. Its `params`, which may be large, are replaced by their texts."""
     parts = parse_pytest_id(benchmark.fullname)
     params = benchmark.params
@@ -105,15 +108,15 @@ def _take_parts(benchmark: Benchmark) -> NameParts:
     return NameParts(named, parts.suite)
 
 
-def _commit_time(code: Commit) -> datetime | None:
+def _commit_time(code: PytestCommit) -> datetime | None:
     """The committer's date, or None if it cannot be the time of a commit. The run is then placed by its own time."""
     with suppress(UnreadableFileError):
-        return moment(code.time, None)
+        return read_time(code.time, None)
     return None
 
 
-def _samples(stats: Stats) -> list[float]:
-    """Spread evenly over the rounds. A list that was cut short does not stand for them all."""
+def _samples(stats: PytestStats) -> list[float]:
+    """Up to MAX_SAMPLES times, spread evenly over the rounds; none if the file has fewer than it should."""
     samples = [each for each in stats.data or () if isinstance(each, float)]
     if len(samples) < min(stats.rounds or 0, MAX_SAMPLES):
         return []

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from benchlake.etl.formats import expansion
-from benchlake.etl.formats.fields import plausible
+from benchlake.etl.formats.fields import require_plausible
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.times import parse_time
 
@@ -18,10 +18,11 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Shape(msgspec.Struct, omit_defaults=True, gc=False):
-    """A part of a document."""
+    """The base of a typed part of a document. Fields that it does not declare are dropped."""
 
 
-def shaped(document: object, shape: type[T]) -> T:
+def convert_to(document: object, shape: type[T]) -> T:
+    """The decoded JSON as this type. A field that does not fit it refuses the file."""
     try:
         return msgspec.convert(document, shape)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -36,18 +37,22 @@ def source_of(document: object) -> str:
 
 
 def as_json(document: object) -> bytes:
+    """The document as compact UTF-8 JSON."""
     try:
         return _encode(document)
     except UnicodeError:
         raise UnreadableFileError("a text has half a surrogate pair; write whole characters") from None
 
 
-def moment(time: str | float | None, fallback: datetime | None) -> datetime:
-    """RFC 3339 text, a day (its midnight in UTC), or seconds since 1970."""
+def read_time(time: str | float | None, fallback: datetime | None) -> datetime:
+    """The time that RFC 3339 text, a day (its midnight in UTC) or seconds since 1970 stand for.
+
+    `fallback` is used for None. A time before 1970 or in the future refuses the file.
+    """
     if time is None:
         if fallback is None:
             raise UnreadableFileError("it does not say when it ran; pass --time")
-        return plausible(fallback, "the file's time")
+        return require_plausible(fallback, "the file's time")
     try:
         if isinstance(time, str):
             found = parse_time(f"{time}T00:00:00Z" if _DAY.fullmatch(time) else time)
@@ -56,4 +61,4 @@ def moment(time: str | float | None, fallback: datetime | None) -> datetime:
     except (ValueError, OverflowError, OSError):
         cure = "write it as 2026-03-26T22:41:07Z or as seconds since 1970"
         raise UnreadableFileError(f"time {time!r:.40} cannot be read; {cure}") from None
-    return plausible(found, f"time {time!r:.40}")
+    return require_plausible(found, f"time {time!r:.40}")

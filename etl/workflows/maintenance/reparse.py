@@ -23,14 +23,17 @@ _ABOUT_REMOVED_PARTS = re.compile(r"^telemetry|^histogram |\.hdrh\b")
 def reparse(
     run: RunId, results: pl.DataFrame, histograms: pl.DataFrame, skipped: Collection[str]
 ) -> tuple[pl.DataFrame, list[str]]:
-    """The results as today's parser reads them, and a line for each that is kept because it no longer parses."""
+    """The results as today's parser reads them, and a line for each that is kept because it no longer parses.
+
+    Results whose ids are in `skipped`, and those without a source, stay as they are.
+    """
     encoded = defaultdict(list)
     for identifier, *histogram in histograms.select("result_id", "name", "hdrh").rows():
         encoded[identifier].append(Histogram(*histogram))
     arrivals = []
-    notes = {}
+    stored_damage = {}
     refused = []
-    taken = set(map(slot_of, results["result_id"]))
+    taken_slots = set(map(slot_of, results["result_id"]))
     for row in results.drop("measurements").iter_rows(named=True):
         identifier = row["result_id"]
         if not row["source"] or identifier in skipped:
@@ -42,27 +45,30 @@ def reparse(
             continue
         result.source = row["source"]
         result.histograms = encoded[identifier]
-        notes[identifier] = row["damage"]
+        stored_damage[identifier] = row["damage"]
         place = (row["testbed"], row["side"], row["repeat"])
         arrivals.append(Arrival(identifier, row["source_key"], place, result, row["telemetry_samples"]))
         # Two tests of one name were once stored as one. The second gets a row of its own.
         for other in namesakes:
-            if (own_slot := slot(other.test_id, place)) not in taken:
-                taken.add(own_slot)
+            if (own_slot := slot(other.test_id, place)) not in taken_slots:
+                taken_slots.add(own_slot)
                 other_id = own_slot + identifier.removeprefix(slot_of(identifier))
-                notes[other_id] = []
+                stored_damage[other_id] = []
                 arrivals.append(Arrival(other_id, row["source_key"], place, other))
     if not arrivals:
         return results, refused
     rows = NewRows(run, arrivals)
-    list(rows.histograms())  # adds the percentiles
+    list(rows.histograms())  # Decoding them adds their percentiles to the results.
+    # A note of damage stays if it is found again, or if it is about a part that cannot be read again.
     for arrival in arrivals:
         found = arrival.result.damage
-        standing = [note for note in notes[arrival.result_id] if note in found or _ABOUT_REMOVED_PARTS.search(note)]
-        arrival.result.damage = standing + [note for note in found if note not in standing]
-    of_run = (pl.lit(results[name][0], results[name].dtype).alias(name) for name in ("run_duration", "withdrawn"))
-    kept = results.filter(~pl.col("result_id").is_in(list(notes)))
-    return pl.concat([kept, _keep_null_parameters(rows.results(), results).with_columns(of_run)]).sort(
+        kept_notes = [
+            note for note in stored_damage[arrival.result_id] if note in found or _ABOUT_REMOVED_PARTS.search(note)
+        ]
+        arrival.result.damage = kept_notes + [note for note in found if note not in kept_notes]
+    run_columns = (pl.lit(results[name][0], results[name].dtype).alias(name) for name in ("run_duration", "withdrawn"))
+    kept = results.filter(~pl.col("result_id").is_in(list(stored_damage)))
+    return pl.concat([kept, _keep_null_parameters(rows.results(), results).with_columns(run_columns)]).sort(
         ROW_ORDER
     ), refused
 
