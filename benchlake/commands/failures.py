@@ -34,7 +34,7 @@ def known_issues(
 def known_issue(
     title: Annotated[str, Argument(metavar="TITLE", help="What the issue is.")],
     test: Annotated[str, Option(metavar="PATTERN", help="A part of the test id; * stands for any text.")] = "",
-    message: Annotated[str, Option(metavar="PATTERN", help="A part of the message, as written or mcontext.")] = "",
+    message: Annotated[str, Option(metavar="PATTERN", help="A part of the message, as written or masked.")] = "",
     bug: Annotated[str, Option(metavar="URL", help="A link to the bug.")] = "",
     lake: LakeUrl = None,
     author: Author = None,
