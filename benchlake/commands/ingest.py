@@ -54,9 +54,8 @@ def ingest(
     from benchlake.commands.workers import open_executor, run_ingest
     from benchlake.etl.ingest.ci import read_ci
     from benchlake.etl.ingest.labels import Labels
-    from benchlake.etl.ingest.load import Window
     from benchlake.etl.ingest.pipeline import FileIngest
-    from benchlake.etl.ingest.plan import FUTURE_TIME, Options
+    from benchlake.etl.ingest.plan import FUTURE_TIME, Options, Window
     from benchlake.etl.ingest.sources import Source
     from benchlake.etl.lake.lake import Lake
     from benchlake.etl.storage import Access

@@ -7,17 +7,21 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from benchlake.etl.ingest.ci_services import SERVICES
+from benchlake.etl.ingest.context.ci_services import SERVICES
+from benchlake.etl.ingest.labels import overrides_branch
 from benchlake.models.credentials import without_credentials
 from benchlake.models.csit.job_names import MAIN_BRANCHES, side_branch
 from benchlake.models.records import Result
 from benchlake.models.times import is_in_future, parse_time
 
+# Such as `git@host:group/project.git`.
 _SCP_ADDRESS = re.compile(r"[^/@]+@([^/:]+):(.+)")
 _REF_PREFIX = re.compile(r"^(?:refs/heads/|(?:refs/)?remotes/[^/]+/|origin/|refs/)")
 
 
 class CiBuild(NamedTuple):
+    """The running build, in the same terms for every CI service. What is unknown is None."""
+
     job: str | None = None
     build: str | None = None
     commit: str | None = None
@@ -39,7 +43,7 @@ class CiBuild(NamedTuple):
         if not self.branch or has_branch_option:
             return
         # Tools see a detached head in CI, a fork's own main, or the default branch under its real name.
-        is_doubtful = not result.branch or (side_branch(self.branch) and not side_branch(result.branch))
+        is_doubtful = overrides_branch(self.branch, result.branch)
         is_of_this_build = not is_history and (side_branch(self.branch) or result.branch == self.default_name)
         if is_doubtful or is_of_this_build:
             result.branch = self.branch
@@ -50,25 +54,31 @@ NO_CI = CiBuild()
 
 
 def read_ci(environment: Mapping[str, str]) -> CiBuild:
+    """The build that these environment variables describe, or NO_CI outside a known service."""
     read = next((each for marker, each in SERVICES.items() if environment.get(marker)), None)
     if read is None:
         return NO_CI
-    stated = read(lambda names: next(filter(None, map(environment.get, names.split())), ""))
-    name = _REF_PREFIX.sub("", stated.branch)
-    branch = f"tags/{stated.tag}" if stated.tag else _branch(name, stated.request, stated.default_branch)
+
+    def first_set(names: str) -> str:
+        return next(filter(None, map(environment.get, names.split())), "")
+
+    reported = read(first_set)
+    name = _REF_PREFIX.sub("", reported.branch)
+    branch = f"tags/{reported.tag}" if reported.tag else _branch(name, reported.request, reported.default_branch)
     return CiBuild(
-        stated.job or None,
-        stated.build or None,
-        stated.commit or None,
-        branch,
-        _web_address(stated.repository),
-        stated.request or None,
-        _commit_time(stated.commit_time),
-        name if name and name == stated.default_branch else None,
+        job=reported.job or None,
+        build=reported.build or None,
+        commit=reported.commit or None,
+        branch=branch,
+        repository=_web_address(reported.repository),
+        pull_request=reported.request or None,
+        commit_time=_commit_time(reported.commit_time),
+        default_name=name if name and name == reported.default_branch else None,
     )
 
 
 def _branch(name: str, request: str, default: str) -> str | None:
+    """The name to store for a branch, such that only the default branch has a main branch's name."""
     if request:  # a fork's branch may well be called main
         return name if name and name not in (*MAIN_BRANCHES, default) else f"pull/{request}"
     if default and name == default and name not in MAIN_BRANCHES:
@@ -79,6 +89,7 @@ def _branch(name: str, request: str, default: str) -> str | None:
 
 
 def _commit_time(text: str) -> datetime | None:
+    """The time in a text, or None if it is unreadable or lies in the future."""
     with suppress(ValueError):
         time = parse_time(text)
         return None if is_in_future(time) else time
@@ -86,7 +97,7 @@ def _commit_time(text: str) -> datetime | None:
 
 
 def _web_address(remote: str) -> str | None:
-    """Without the credentials that a clone address may hold."""
+    """The web page of a repository, from its clone address and without the credentials that this may hold."""
     remote = without_credentials(remote)
     if scp := _SCP_ADDRESS.fullmatch(remote):
         remote = f"ssh://{scp[1]}/{scp[2]}"

@@ -14,13 +14,14 @@ from benchlake.models.errors import BenchlakeError, UsageError
 
 R = TypeVar("R")
 
+# How long the scheduler gets to answer, and how often a waiting command checks that there still are workers.
 CONNECT_SECONDS = 10
 # An adaptive cluster starts its workers on demand, which can take minutes.
 WORKER_SECONDS = 300
 
 
 class _ClusterExecutor(Executor):
-    """Dask gives the tasks of a dead worker to the others."""
+    """Runs tasks on a Dask cluster, which gives those of a dead worker to the others."""
 
     def __init__(self, client: Any) -> None:
         self._client = client
@@ -41,6 +42,7 @@ class _ClusterExecutor(Executor):
 
 @contextmanager
 def dask_cluster(address: str, lake: Storage, sources: Sequence[Storage] = ()) -> Iterator[Executor]:
+    """Connect to a Dask scheduler, yield an executor over it, and disconnect when the block is left."""
     if not address.strip():
         raise UsageError("--scheduler is empty; give an address such as tcp://HOST:8786")
     try:
@@ -64,7 +66,10 @@ def dask_cluster(address: str, lake: Storage, sources: Sequence[Storage] = ()) -
 
 
 def _require_shared_disk(client: Any, lake: Storage, sources: Sequence[Storage]) -> None:
-    """A worker would take unseen sources for expired, and write its part of the lake to its own disk."""
+    """Raise UsageError unless every worker sees the lake and the sources that are on disk.
+
+    Otherwise a worker would take the sources for expired, and write its part of the lake to its own disk.
+    """
 
     def require(path: str, name: str) -> None:
         if not all(client.run(os.path.exists, path).values()):

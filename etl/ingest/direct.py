@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from benchlake.etl.analysis.refresh import refresh_snapshot
-from benchlake.etl.ingest.file_names import digest
+from benchlake.etl.ingest.discovery.file_identity import digest
 from benchlake.etl.ingest.load_shares import load_shares
-from benchlake.etl.ingest.loose import split
+from benchlake.etl.ingest.loose import split_content
 from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.shares import ShareFile
+from benchlake.etl.ingest.standalone_files.fragments import FragmentFile
 from benchlake.etl.ingest.storing import Outcome
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.snapshot.store import remove_superseded
@@ -27,19 +27,20 @@ def add_document(lake: Lake, data: bytes, settings: Settings, options: Options =
     content = digest(data)
     name = f"added-{content[:12]}"
     options = replace(options, aliases=settings.aliases)
-    shares, trouble, _ = split(ShareFile(name, name, time.time_ns() // 1000, content), data, options)
+    file = FragmentFile(url=name, name=name, modified=time.time_ns() // 1000, content=content)
+    fragments, trouble, _ = split_content(file, data, options)
     # Each call without a time or a build is a measurement of its own, even if its values are the last one's.
-    shares = [
-        share._replace(run=share.run._replace(build=_new_build())) if share.named_by == "content" else share
-        for share in shares
+    fragments = [
+        fragment._replace(run=fragment.run._replace(build=_new_build())) if fragment.named_by == "content" else fragment
+        for fragment in fragments
     ]
     _require_accepted([trouble] if trouble else [])
-    if lake.exists():
-        _require_accepted(each for _, each in load_shares(lake, shares, replace(options, dry_run=True), Executor()))
-    elif cause := next((share.rejected for share in shares if share.rejected), None):
+    if lake.exists():  # a dry run first, so that a document of several runs is stored whole or not at all
+        _require_accepted(each for _, each in load_shares(lake, fragments, replace(options, dry_run=True), Executor()))
+    elif cause := next((fragment.rejected for fragment in fragments if fragment.rejected), None):
         raise UnreadableFileError(cause)
     lake.create()
-    outcomes = [each for _, each in load_shares(lake, shares, options, Executor())]
+    outcomes = [each for _, each in load_shares(lake, fragments, options, Executor())]
     errors = [*(error for each in outcomes for error in each.errors), *refresh_snapshot(lake, settings, Executor())]
     if errors:
         raise BenchlakeError(errors[0])
@@ -53,6 +54,7 @@ def _new_build() -> str:
 
 
 def _require_accepted(outcomes: Iterable[Outcome]) -> None:
+    """Raise the first rejection as an UnreadableFileError, in the words of `Lake` and not of the command line."""
     for outcome in outcomes:
         for problem in outcome.rejected.values():
             cause = problem.cause.replace("this file its own --testbed or --build", "it its own testbed or build")

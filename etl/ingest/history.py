@@ -15,6 +15,8 @@ Status = Literal["ok", "rejected", "failed"]
 
 
 class Problem(msgspec.Struct, frozen=True):
+    """A file, and what is wrong with it."""
+
     url: str
     cause: str
 
@@ -38,6 +40,7 @@ class Report(msgspec.Struct):
 
 
 def record(lake: Lake, report: Report) -> None:
+    """Append a report to the file of its day."""
     line = msgspec.json.encode(report) + b"\n"
     # A write can succeed although its answer is lost; it is then tried again.
     lake.storage.update(
@@ -47,7 +50,7 @@ def record(lake: Lake, report: Report) -> None:
 
 
 def recent(lake: Lake, count: int) -> list[Report]:
-    """Newest first."""
+    """The reports of the last `count` ingests, newest first."""
     return list(islice(_newest_first(lake), count))
 
 

@@ -8,11 +8,13 @@ from benchlake.models.credentials import redact
 from benchlake.models.csit.job_names import parse_job
 
 RESULT_SUFFIXES = (".info.json", ".info.json.gz")
+# Names that begin with `._` are the metadata that macOS puts beside a copied file.
 _TOOL_FILE = re.compile(r"(?!\._).*\.(?:json|csv|tsv|txt|bench|out)(?:\.gz)?", re.IGNORECASE | re.DOTALL)
-_NEVER_RESULTS = {".git", ".venv", ".tox", "node_modules", "site-packages"}
+_IGNORED_FOLDERS = {".git", ".venv", ".tox", "node_modules", "site-packages"}
 _DOUBLED_SLASH = re.compile("(?<!^s3:)//+")
 # A bisect build's `csit_early`, `csit_late` and `csit_mid` are links to its other trees, or copies of them.
 LINKED_SIDES = frozenset({"early", "late", "mid"})
+# A folder with one of these in it is a build's.
 TREE_FOLDERS = frozenset(
     {"tests", *(f"csit_{side}" for side in ("parent", "current", "earliest", "latest", "middle", *LINKED_SIDES))}
 )
@@ -26,12 +28,16 @@ _IN_TREE = re.compile(
 
 
 class Position(NamedTuple):
+    """Where a file lies in the key layout."""
+
     folder: str
     """The URL of the build's folder."""
     key: str
     """What names the file among its run's sources, wherever the build's folder is copied."""
     path: str
+    """From `tests/` on, or only the file's name if it is outside such a tree."""
     side: str | None = None
+    """With `repeat`, which tree of a per-patch or bisect build the file is in."""
     repeat: int | None = None
 
     @property
@@ -40,36 +46,39 @@ class Position(NamedTuple):
 
     @property
     def run(self) -> RunId:
+        """The run that the last two parts of the build's folder name."""
         job, build = ["", "", *self.folder.split("/")][-2:]
         return RunId(redact(job), redact(build))
 
 
 def as_text(name: str) -> str:
-    """A name on disk need not be UTF-8, but all that the lake and the report hold must be."""
+    """A name with its bytes that are not UTF-8 escaped. A disk allows those, but the lake and the report do not."""
     return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def as_name(path: str) -> str:
-    """What a run calls one of its files."""
+    """A path as a run's manifest stores it: valid text, without secrets."""
     return redact(as_text(path))
 
 
 def is_result_file(key: str) -> bool:
+    """True if the name is that of a result in the key layout."""
     return key.lower().endswith(RESULT_SUFFIXES) and not key.rpartition("/")[2].startswith("._")
 
 
 def may_be_tool_file(key: str) -> bool:
-    """By its name alone."""
+    """True if, by its name alone, the file may be a benchmark tool's output."""
     *folders, name = key.split("/")
-    return bool(_TOOL_FILE.fullmatch(name)) and not is_result_file(key) and _NEVER_RESULTS.isdisjoint(folders)
+    return bool(_TOOL_FILE.fullmatch(name)) and not is_result_file(key) and _IGNORED_FOLDERS.isdisjoint(folders)
 
 
 def is_in_csit_logs(url: str) -> bool:
+    """True if the file lies below a folder that is named like one of CSIT's jobs."""
     return any(parse_job(folder).kind for folder in url.split("/")[:-1])
 
 
 def locate(url: str) -> Position:
-    """Outside a `tests` tree, the file's own folder is taken for the build's."""
+    """The position of the file at a URL. Outside a `tests` tree, the file's own folder is taken for the build's."""
     url = as_text(_DOUBLED_SLASH.sub("/", url) if "//" in url[5:] else url)
     if match := _IN_TREE.fullmatch(url):
         repeat = int(match["repeat"]) if match["repeat"] else None
@@ -78,5 +87,6 @@ def locate(url: str) -> Position:
 
 
 def locate_loose(url: str) -> Position:
+    """The position of a file outside a `tests` tree."""
     folder, _, name = as_text(url).rpartition("/")
     return Position(folder, redact(name), name)

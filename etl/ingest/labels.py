@@ -8,6 +8,8 @@ from benchlake.models.records import Result
 
 
 class Labels(NamedTuple):
+    """The values of `--version`, `--commit`, `--branch`, `--repository`, `--release` and `--time`."""
+
     version: str | None = None
     commit: str | None = None
     branch: str | None = None
@@ -21,8 +23,7 @@ class Labels(NamedTuple):
         result.commit = result.commit or self.commit
         result.repository = result.repository or self.repository
         result.release = result.release or self.release
-        # A checkout may be called main whatever it holds, and a branch must never join the main trend.
-        if self.branch and (not result.branch or (side_branch(self.branch) and not side_branch(result.branch))):
+        if self.branch and overrides_branch(self.branch, result.branch):
             result.branch = self.branch
         # A file that says when it ran keeps that, and the option gives its place in the history.
         if self.time and not is_history and (result.start_time != self.time or result.commit_time):
@@ -30,3 +31,11 @@ class Labels(NamedTuple):
 
 
 NO_LABELS = Labels()
+
+
+def overrides_branch(given: str, in_file: str | None) -> bool:
+    """True if the file names no branch, or names a main branch although a side branch was given.
+
+    A checkout may be called main whatever it holds, and a side branch must never join the main trend.
+    """
+    return not in_file or bool(side_branch(given) and not side_branch(in_file))

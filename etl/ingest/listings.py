@@ -13,23 +13,32 @@ import msgspec
 from benchlake.etl.lake.lake import Lake
 
 KEY = "listings.json.zz"
+# Late files may still come, so a build is listed by every ingest until it has not changed for this long.
 UNSETTLED_FOR = timedelta(days=3)
-# Under a week, so that a daily job also comes round to every build within one.
+# After that it is *settled*, and is listed once in this time. That is under a week, so that a daily job also comes
+# round to every build within one.
 ROTATION = timedelta(days=6)
 
 
 class Listing(msgspec.Struct, array_like=True, frozen=True):
+    """What one build's folder held when it was last listed."""
+
     digest: str
+    """Of its files' keys and ETags. Empty if the next ingest must load the build again."""
     changed: datetime
     listed: datetime
     has_run: bool
     """Whether the lake got a run from it."""
     can_settle: bool
+    """False if other builds may lie below the folder, so that it has to be looked into every time."""
     passed_over: datetime | None = None
     """When the run started, if it was left out for that."""
 
     def is_due(self, folder: str, now: datetime) -> bool:
-        """Each build has its own moment in the rotation, so the share grows with the time since the last ingest."""
+        """True if the folder is unsettled, or its moment in the rotation has come since it was last listed.
+
+        Each build has its own moment, so the number that are due grows with the time since the last ingest.
+        """
         if self.listed - self.changed < UNSETTLED_FOR:
             return True
         period = ROTATION.total_seconds()
@@ -42,11 +51,13 @@ Listings = dict[str, Listing]
 
 
 def read_listings(lake: Lake) -> Listings:
+    """The stored listings. There are none if their file is missing or damaged."""
     stored = lake.storage.read_optional(KEY)
     return _decode(stored.data if stored else None)
 
 
 def update_listings(lake: Lake, change: Callable[[Listings], Listings]) -> None:
+    """Replace the stored listings by a function of them."""
     lake.storage.update(KEY, lambda data: zlib.compress(msgspec.json.encode(change(_decode(data))), 1))
 
 

@@ -1,4 +1,4 @@
-"""Loading one run from its raw files: the unit of work that a worker gets."""
+"""Loading one run from its files in the key layout: the unit of work that a worker gets."""
 
 import time
 from collections.abc import Sequence
@@ -7,19 +7,29 @@ from datetime import datetime
 from typing import NamedTuple
 
 from benchlake.etl.formats import MAX_FILE_BYTES, read_records
-from benchlake.etl.ingest.file_names import location_of
+from benchlake.etl.ingest.builds.replacements import ReplacementGuard
+from benchlake.etl.ingest.discovery.file_identity import location_of
 from benchlake.etl.ingest.history import Problem
-from benchlake.etl.ingest.imported import imported_copies
 from benchlake.etl.ingest.key_layout import Position, as_text
 from benchlake.etl.ingest.labels import NO_LABELS, Labels
-from benchlake.etl.ingest.notices import fingerprint
-from benchlake.etl.ingest.rivals import Rivals
-from benchlake.etl.ingest.room import Room
+from benchlake.etl.ingest.plan import ALL_TIME, Window
+from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.ingest.rows import Arrival
-from benchlake.etl.ingest.storing import Outcome, attempt_run, count_fresh, is_outage, prune, settle, store_run
+from benchlake.etl.ingest.runs.imported_copies import imported_copies
+from benchlake.etl.ingest.runs.memory_budget import MemoryBudget
+from benchlake.etl.ingest.storing import (
+    Outcome,
+    attempt_run,
+    choose_standing,
+    count_fresh,
+    is_outage,
+    modified_after,
+    prune,
+    store_run,
+)
 from benchlake.etl.lake.commit import RunWriter
 from benchlake.etl.lake.lake import Lake, StoredRun
-from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.etl.lake.manifest import SourceFile
 from benchlake.etl.lake.result_ids import result_id
 from benchlake.etl.storage import Entry, Storage, Stored
@@ -36,29 +46,22 @@ from benchlake.models.records import Origin, Record, Result, RunSpan
 from benchlake.models.times import from_microseconds, is_in_future
 
 DEFAULT_TESTBED = "default"
-# Files are fetched ahead only as far as memory allows.
+# Files that are fetched ahead wait in memory, so a run with a file larger than this fetches them one at a time.
 LARGE_FILE_BYTES = 2 * 2**20
-
-
-class Window(NamedTuple):
-    """Only runs that started in it are loaded."""
-
-    since: datetime | None = None
-    until: datetime | None = None
-
-    def holds(self, time: datetime) -> bool:
-        return (self.since is None or time >= self.since) and (self.until is None or time < self.until)
-
-
-ALL_TIME = Window()
+# Otherwise this many are fetched from S3 at once.
+FILES_IN_FLIGHT = 8
 
 
 class RawFile(NamedTuple):
+    """A result file, and where it lies in the key layout."""
+
     entry: Entry
     position: Position
 
 
 class RunTask(NamedTuple):
+    """All that a worker needs to load one run."""
+
     run: RunId
     source: Storage
     files: Sequence[RawFile]
@@ -74,11 +77,15 @@ class RunTask(NamedTuple):
 
 
 def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
+    """Merge a build's new and changed files into its run. Failures are returned in the outcome."""
     try:
-        run_key("results", task.run)
+        require_storable(task.run)
     except UnreadableFileError as error:
-        marks = (fingerprint(task.run, at.key, entry.etag) for entry, at in task.files)
-        return Outcome(rejected=dict(zip(marks, (task.problem(file, str(error)) for file in task.files), strict=True)))
+        rejected = {
+            fingerprint(task.run, file.position.key, file.entry.etag): task.problem(file, str(error))
+            for file in task.files
+        }
+        return Outcome(rejected=rejected)
 
     def load(is_retry: bool) -> Outcome:
         if task.window != ALL_TIME and not is_retry and (started := _start_of(task)) and not task.window.holds(started):
@@ -89,7 +96,7 @@ def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
 
 
 def _start_of(task: RunTask) -> datetime | None:
-    """From the run's own suite file, which has the shortest path, or else from the first result that can be read."""
+    """When the run started, by its suite file, which has the shortest path, or else by the first readable result."""
     for entry, position in sorted(task.files, key=lambda file: file.position.path.count("/")):
         with suppress(UnreadableFileError, MissingObjectError, RefusedError):
             data = task.source.read(entry.key, MAX_FILE_BYTES + 1).data
@@ -99,11 +106,12 @@ def _start_of(task: RunTask) -> datetime | None:
 
 
 def time_written(entry: Entry) -> int:
-    """A file's time in microseconds. Whatever its machine's clock said, it has been written by now."""
+    """When a file was written, in microseconds. A time in the future, from a wrong clock, counts as now."""
     return time.time_ns() // 1000 if is_in_future(from_microseconds(entry.modified)) else entry.modified
 
 
 def _fallback_time(task: RunTask, entry: Entry) -> datetime:
+    """The time for results that have none of their own."""
     return task.labels.time or from_microseconds(time_written(entry))
 
 
@@ -117,8 +125,9 @@ def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcom
         if task.replace or file.position.key not in known or known[file.position.key].etag != file.entry.etag
     ]
     due_files = {file.position.key: file for file in due}
-    with Room(stored.results, due_files) as room:
-        standing, winners = settle(stored.results["result_id"], _read_files(task, due, stored, room, outcome))
+    with MemoryBudget(stored.results, due_files) as budget:
+        incoming = _RunReader(task, stored, budget, outcome).read(due)
+        standing, winners = choose_standing(stored.results["result_id"], incoming)
         copies = imported_copies(stored.results, winners) & standing
         standing -= copies
         # After a conflict the run is written even without news, to clear rows of the lost attempt that were beaten.
@@ -137,80 +146,99 @@ def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcom
     return outcome
 
 
-def _read_files(
-    task: RunTask, files: Sequence[RawFile], stored: StoredRun, room: Room, outcome: Outcome
-) -> list[Arrival]:
-    """Parse the files, and enter each in the run's manifest."""
-    known = stored.manifest.sources
-    is_csit = parse_job(task.run.job).kind is not None
-    rivals = Rivals(task.run, stored, may_replace=task.replace, is_renamed=task.is_renamed)
-    testbed = task.testbed or parse_job(task.run.job).testbed or DEFAULT_TESTBED
+class _RunReader:
+    """Parses a run's files, and enters each in the run's manifest and in the outcome."""
 
-    def fetch(file: RawFile) -> Stored | StorageError:
+    def __init__(self, task: RunTask, stored: StoredRun, budget: MemoryBudget, outcome: Outcome) -> None:
+        job = parse_job(task.run.job)
+        self._task = task
+        self._sources = stored.manifest.sources
+        self._budget = budget
+        self._outcome = outcome
+        self._is_csit = job.kind is not None
+        self._testbed = task.testbed or job.testbed or DEFAULT_TESTBED
+        self._guard = ReplacementGuard(task.run, stored, may_replace=task.replace, is_renamed=task.is_renamed)
+
+    def read(self, files: Sequence[RawFile]) -> list[Arrival]:
+        """The results of all the files that could be fetched and were accepted."""
+        width = 1 if any(file.entry.size > LARGE_FILE_BYTES for file in files) else FILES_IN_FLIGHT
+        incoming = []
+        for file, fetched in zip(files, self._task.source.overlap(self._fetch, files, width), strict=True):
+            if isinstance(fetched, StorageError):
+                self._note_failed_fetch(fetched)
+            else:
+                incoming += self._read_file(file, fetched)
+        return incoming
+
+    def _fetch(self, file: RawFile) -> Stored | StorageError:
         try:
-            return task.source.read(file.entry.key, MAX_FILE_BYTES + 1)
+            # One byte past the limit is enough for the reader to refuse the file.
+            return self._task.source.read(file.entry.key, MAX_FILE_BYTES + 1)
         except StorageError as error:
             return error
 
-    arrivals = []
-    width = 1 if any(file.entry.size > LARGE_FILE_BYTES for file in files) else 8
-    for (entry, position), fetched in zip(files, task.source.overlap(fetch, files, width), strict=True):
-        if isinstance(fetched, StorageError):
-            if isinstance(fetched, MissingObjectError):  # a file may expire after it was listed
-                outcome.is_unfinished = True
-                continue
-            if task.source.is_remote and is_outage(fetched):
-                raise fetched  # half a run is not committed for want of a service that will be back
-            outcome.errors.append(str(fetched))
-            continue
-        earlier = known.get(position.key)
+    def _note_failed_fetch(self, error: StorageError) -> None:
+        if isinstance(error, MissingObjectError):  # a file may expire after it was listed
+            self._outcome.is_unfinished = True
+        elif self._task.source.is_remote and is_outage(error):
+            raise error  # half a run is not committed for want of a service that will be back
+        else:
+            self._outcome.errors.append(str(error))
+
+    def _read_file(self, file: RawFile, fetched: Stored) -> list[Arrival]:
+        task = self._task
+        entry, position = file
+        earlier = self._sources.get(position.key)
         if earlier and earlier.etag == fetched.etag and not task.replace:
-            continue  # replaced since the listing, and loaded by another ingest
-        # What a key holds now is newer than what it held, whatever the clocks say.
-        modified = max(entry.modified, earlier.modified + 1) if earlier else entry.modified
-        source = SourceFile(fetched.etag, modified, span=earlier.span if earlier else None)
-        source.location = None if is_csit else location_of(position.folder)
+            return []  # replaced since the listing, and loaded by another ingest
+        source = SourceFile(fetched.etag, modified_after(earlier, entry), span=earlier.span if earlier else None)
+        source.location = None if self._is_csit else location_of(position.folder)
+        incoming = []
         try:
-            records = read_records(fetched.data, Origin(position.path, testbed, _fallback_time(task, entry)))
-            own = _arrivals(task, position, records, testbed, modified)
-            if task.replace or not is_csit:
-                rivals.admit(own, location_of(position.folder), is_in_tree=position.is_in_tree)
-            room.admit([each.result for each in own])
+            incoming = self._parse(file, fetched.data, source)
         except ReplacementError as error:
             # The run's entry for this key is the other folder's, and stays.
-            mark = fingerprint(task.run, position.key, fetched.etag)
-            outcome.rejected[mark] = task.problem(RawFile(entry, position), str(error))
-            outcome.is_unfinished = True
-            continue
+            self._outcome.rejected[fingerprint(task.run, position.key, fetched.etag)] = task.problem(file, str(error))
+            self._outcome.is_unfinished = True
+            return []
         except UnreadableFileError as error:
             source.rejected = str(error)
-            records = []
-            own = []
             if isinstance(error, FutureTimeError):  # without its ETag, each ingest tries it again
                 source.etag = ""
-                outcome.is_unfinished = True
+                self._outcome.is_unfinished = True
                 if earlier and earlier.rejected == source.rejected:
-                    continue
-        known[position.key] = source
-        outcome.files += 1
-        arrivals += own
+                    return []
+        self._sources[position.key] = source
+        self._outcome.files += 1
+        return incoming
+
+    def _parse(self, file: RawFile, data: bytes, source: SourceFile) -> list[Arrival]:
+        """A file's results, if the run may take them all. If the file has the run's span, that goes into `source`."""
+        task = self._task
+        entry, position = file
+        records = read_records(data, Origin(position.path, self._testbed, _fallback_time(task, entry)))
+        incoming = _incoming_results(task, position, records, self._testbed, source.modified)
+        if task.replace or not self._is_csit:
+            self._guard.admit(incoming, location_of(position.folder), is_in_tree=position.is_in_tree)
+        self._budget.admit([each.result for each in incoming])
         for record in records:
             if isinstance(record, RunSpan) and (source.span is None or record.start_time >= source.span[0]):
                 source.span = record
-    return arrivals
+        return incoming
 
 
-def _arrivals(
+def _incoming_results(
     task: RunTask, position: Position, records: Sequence[Record], testbed: str, modified: int
 ) -> list[Arrival]:
-    arrivals = []
+    """The results among a file's records, each with the options' labels, its place and its id."""
+    incoming = []
     for result in records:
         if isinstance(result, Result):
             task.labels.supply(result)
             place = (task.testbed or result.testbed or testbed, position.side, position.repeat)
-            arrivals.append(Arrival(result_id(result, place, modified), position.key, place, result))
-    if len({(each.result.test_id, each.place) for each in arrivals}) < len(arrivals):  # the run would keep only one
+            incoming.append(Arrival(result_id(result, place, modified), position.key, place, result))
+    if len({(each.result.test_id, each.place) for each in incoming}) < len(incoming):  # the run would keep only one
         raise UnreadableFileError(
             "it has several runs of a test, but stands for one run; ingest it alone, as NAME.json"
         )
-    return arrivals
+    return incoming

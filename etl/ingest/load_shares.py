@@ -1,4 +1,4 @@
-"""Storing the shares of files outside the key layout, a run at a time."""
+"""Storing the fragments of standalone files, a run at a time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,38 +10,40 @@ from typing import NamedTuple
 import msgspec
 
 from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.run_merge import RunMerge
-from benchlake.etl.ingest.shares import Share, place_of, without_collector
+from benchlake.etl.ingest.standalone_files.fragments import RunFragment, most_repeated_test, without_collector
+from benchlake.etl.ingest.standalone_files.run_merge import RunMerge
 from benchlake.etl.ingest.storing import Outcome, attempt_run
 from benchlake.etl.lake.lake import Lake
-from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.etl.workers.executors import Executor
-from benchlake.etl.workers.heavy import LIGHT_BYTES, Heavy, attempt_lightly
+from benchlake.etl.workers.heavy import LIGHT_BYTES, TooHeavy, try_within_allowance
 from benchlake.models.csit.job_names import side_branch
 from benchlake.models.errors import UnreadableFileError
 
+# A worker gets small runs in batches, three for each of its threads, as one alone is not worth sending.
 RUNS_PER_TASK = 9
-# A small run's writer spends much of its time waiting for the disk or S3.
+# A small run's writer spends much of its time waiting for the disk or S3, so a worker has this many threads.
 RUNS_AT_ONCE = 3
-# Unpacked and stored, a share takes at least so many times its packed size.
+# Unpacked and stored, a fragment takes at least so many times its packed size.
 _LEAST_EXPANSION = 6
 
-Loaded = tuple[RunId, Outcome]
-Shares = Sequence[Share]
-"""Those of one run."""
+LoadedRun = tuple[RunId, Outcome]
+FragmentsOfRun = Sequence[RunFragment]
 
 
-class _Done(NamedTuple):
-    loaded: Loaded
-    elsewhere: list[Share]
-    """The shares that turned out to belong to other runs."""
+class _StoredFragments(NamedTuple):
+    loaded: LoadedRun
+    elsewhere: list[RunFragment]
+    """The fragments that turned out to belong to other runs."""
 
 
-def load_shares(lake: Lake, shares: Sequence[Share], options: Options, executor: Executor) -> Iterator[Loaded]:
-    """Store shares of any runs. Each run is written once."""
-    files_with = Counter(share.tests for share in shares if share.tests)
-    due = [share._replace(has_siblings=files_with[share.tests] > 1) for share in shares]
-    while due:
+def load_shares(
+    lake: Lake, fragments: Sequence[RunFragment], options: Options, executor: Executor
+) -> Iterator[LoadedRun]:
+    """Store fragments of any runs. Each run is written once."""
+    files_with = Counter(fragment.tests for fragment in fragments if fragment.tests)
+    due = [fragment._replace(has_siblings=files_with[fragment.tests] > 1) for fragment in fragments]
+    while due:  # a fragment that turns out to belong to another run is stored there in the next round
         runs = list(_by_run(due).values())
         due = []
         for done in _load_by_weight(lake, options, runs, executor):
@@ -49,79 +51,87 @@ def load_shares(lake: Lake, shares: Sequence[Share], options: Options, executor:
             due += done.elsewhere
 
 
-def _load_by_weight(lake: Lake, options: Options, runs: Sequence[Shares], executor: Executor) -> Iterator[_Done]:
+def _load_by_weight(
+    lake: Lake, options: Options, runs: Sequence[FragmentsOfRun], executor: Executor
+) -> Iterator[_StoredFragments]:
     """Small runs are stored by several threads of each worker, larger ones by a worker each, and heavy ones alone."""
     small = [run for run in runs if _least_weight(run) <= LIGHT_BYTES // RUNS_AT_ONCE]
     larger = [run for run in runs if LIGHT_BYTES // RUNS_AT_ONCE < _least_weight(run) <= LIGHT_BYTES]
     tasks = (small[at : at + RUNS_PER_TASK] for at in range(0, len(small), RUNS_PER_TASK))
-    attempts = chain.from_iterable(executor.map(partial(_attempt_runs, lake, options), tasks))
+    attempts = chain.from_iterable(executor.map(partial(_try_small_runs, lake, options), tasks))
     for run, attempt in zip(small, attempts, strict=True):
-        if isinstance(attempt, Heavy):
+        if isinstance(attempt, TooHeavy):
             larger.append(run)
         else:
             yield attempt
     load = partial(_load_single_run, lake, options)
     yield from executor.map_by_weight(load, larger)
-    yield from (executor.alone(load, run) for run in runs if _least_weight(run) > LIGHT_BYTES)
+    yield from (executor.run_alone(load, run) for run in runs if _least_weight(run) > LIGHT_BYTES)
 
 
-def _least_weight(shares: Shares) -> int:
-    return _LEAST_EXPANSION * sum(len(share.packed) for share in shares)
+def _least_weight(fragments: FragmentsOfRun) -> int:
+    """The least memory that storing these fragments takes."""
+    return _LEAST_EXPANSION * sum(len(fragment.packed) for fragment in fragments)
 
 
-def _by_run(shares: Iterable[Share]) -> dict[RunId, list[Share]]:
+def _by_run(fragments: Iterable[RunFragment]) -> dict[RunId, list[RunFragment]]:
     runs = defaultdict(list)
-    for share in shares:
-        runs[share.run].append(share)
+    for fragment in fragments:
+        runs[fragment.run].append(fragment)
     return runs
 
 
-def _attempt_runs(lake: Lake, options: Options, runs: Sequence[Shares]) -> list[_Done | Heavy]:
-    attempt = partial(attempt_lightly, partial(_load_run, lake, options), threads=min(RUNS_AT_ONCE, len(runs)))
+def _try_small_runs(lake: Lake, options: Options, runs: Sequence[FragmentsOfRun]) -> list[_StoredFragments | TooHeavy]:
+    attempt = partial(try_within_allowance, partial(_load_run, lake, options), threads=min(RUNS_AT_ONCE, len(runs)))
     with without_collector(), ThreadPoolExecutor(RUNS_AT_ONCE) as threads:
         return list(threads.map(attempt, runs))
 
 
-def _load_single_run(lake: Lake, options: Options, shares: Shares) -> _Done:
+def _load_single_run(lake: Lake, options: Options, fragments: FragmentsOfRun) -> _StoredFragments:
     with without_collector():
-        return _load_run(lake, options, shares)
+        return _load_run(lake, options, fragments)
 
 
-def _load_run(lake: Lake, options: Options, shares: Shares) -> _Done:
-    run = shares[0].run
-    shares = _with_common_branch(shares)
-    elsewhere: list[Share] = []
+def _load_run(lake: Lake, options: Options, fragments: FragmentsOfRun) -> _StoredFragments:
+    """Merge one run's fragments into it, again after each conflict with another writer."""
+    run = fragments[0].run
+    fragments = _with_common_branch(fragments)
+    elsewhere: list[RunFragment] = []
 
     def attempt(is_retry: bool) -> Outcome:
         merge = RunMerge(lake, run, options)
-        # Where branches share a build number, the main one keeps it.
-        for share in sorted(shares, key=lambda each: (not each.retracts, side_branch(each.branch) is not None)):
-            merge.add(share)
+        # Retractions go first. Then the main branch: where branches have one build number, it keeps the number.
+        for fragment in sorted(fragments, key=lambda each: (not each.retracts, side_branch(each.branch) is not None)):
+            merge.add(fragment)
         merge.commit(is_retry=is_retry)
         elsewhere[:] = merge.elsewhere
         return merge.outcome
 
     try:
-        run_key("results", run)
+        require_storable(run)
     except UnreadableFileError as error:  # a branch's name made the build's too long
-        return _Done((run, Outcome(errors=[f"{shares[0].file.url}: {error}"])), [])
-    return _Done((run, attempt_run(attempt)), elsewhere)
+        return _StoredFragments((run, Outcome(errors=[f"{fragments[0].file.url}: {error}"])), [])
+    return _StoredFragments((run, attempt_run(attempt)), elsewhere)
 
 
-def _with_common_branch(shares: Sequence[Share]) -> Sequence[Share]:
-    """Of one build's files, often only one says which branch it is. The others would join the main trend."""
-    branches = {share.branch for share in shares if share.packed}
-    if len(branches) != 2 or None not in branches or not (branch := side_branch(max(filter(None, branches)))):
-        return shares
-    results = [share.results() for share in shares]
-    tests = [(each.test_id, place_of(each)) for own in results for each in own]
-    if len(set(tests)) < len(tests):
-        return shares  # two builds with one number
+def _with_common_branch(fragments: Sequence[RunFragment]) -> Sequence[RunFragment]:
+    """Give a build's fragments without a branch the side branch that the others name.
+
+    Of one build's files, often only one says which branch it is. The others would join the main trend.
+    """
+    branches = {fragment.branch for fragment in fragments if fragment.packed}
+    named = branches - {None}
+    if None not in branches or len(named) != 1 or not (branch := side_branch(named.pop())):
+        return fragments
+    results = [fragment.results() for fragment in fragments]
+    _, _, repeats = most_repeated_test(chain.from_iterable(results))
+    if repeats > 1:
+        return fragments  # two builds with one number
     for result in chain.from_iterable(results):
         result.branch = branch
     return [
-        share._replace(branch=branch, packed=msgspec.msgpack.encode(own), supplied=share.supplied | {"branch"})
-        if own and share.branch is None
-        else share
-        for share, own in zip(shares, results, strict=True)
+        fragment._replace(branch=branch, packed=msgspec.msgpack.encode(own), supplied=fragment.supplied | {"branch"})
+        if own and fragment.branch is None
+        else fragment
+        for fragment, own in zip(fragments, results, strict=True)
     ]

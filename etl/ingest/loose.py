@@ -1,4 +1,4 @@
-"""Files outside the key layout. Their content decides their runs, so each is first split into a share for each run."""
+"""Splitting a standalone file into a fragment for each run. Its content, and not its path, decides the runs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,81 +12,103 @@ import msgspec
 
 from benchlake.etl.formats import MAX_FILE_BYTES, read_records
 from benchlake.etl.ingest.ci import NO_CI
-from benchlake.etl.ingest.file_names import digest, location_of, opening_of
+from benchlake.etl.ingest.discovery.file_identity import digest, location_of, opening_checksums
 from benchlake.etl.ingest.history import Problem
 from benchlake.etl.ingest.key_layout import as_name, as_text, locate
 from benchlake.etl.ingest.labels import NO_LABELS
 from benchlake.etl.ingest.load import DEFAULT_TESTBED, time_written
-from benchlake.etl.ingest.notices import fingerprint
 from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.run_names import Undated, by_run
-from benchlake.etl.ingest.shares import LABELS, Share, ShareFile, place_of, without_collector
+from benchlake.etl.ingest.reported_rejections import fingerprint
+from benchlake.etl.ingest.run_names import UndatedRuns, group_by_run
+from benchlake.etl.ingest.standalone_files.fragments import (
+    LABELS,
+    FragmentFile,
+    RunFragment,
+    most_repeated_test,
+    without_collector,
+)
 from benchlake.etl.ingest.storing import Outcome
-from benchlake.etl.lake.layout import RunId, run_key
-from benchlake.etl.lake.manifest import Listed
+from benchlake.etl.lake.layout import RunId, require_storable
+from benchlake.etl.lake.manifest import PlaceInFile
 from benchlake.etl.storage import Entry, Storage
 from benchlake.models.csit.job_names import parse_job
 from benchlake.models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError
 from benchlake.models.records import Origin, Result
 from benchlake.models.times import from_microseconds
 
+# So much of a file's digest names a build that has neither a name nor a time.
+_DIGEST_IN_BUILD_NAME = 12
+
 _labels_of = attrgetter(*LABELS)
 
 
 class LooseFile(NamedTuple):
+    """A file outside the key layout that may hold results."""
+
     source: Storage
     entry: Entry
     is_named: bool
     """Whether the user named the file, and not just a folder that it is in."""
 
 
-class Split(NamedTuple):
-    shares: Sequence[Share] = ()
+class SplitFile(NamedTuple):
+    """What came of reading one file. It is empty for a file that is gone, or is not one of results."""
+
+    shares: Sequence[RunFragment] = ()
     trouble: Outcome | None = None
     """What went wrong that no run will record."""
-    refused: Share | None = None
-    """The file, if that is its rejection."""
+    refused: RunFragment | None = None
+    """A fragment without a run that stands for the file, if `trouble` is its rejection."""
 
 
-def split_file(options: Options, loose: LooseFile) -> Split:
-    url = as_text(loose.source.url_of(loose.entry.key))
+def split_file(options: Options, standalone: LooseFile) -> SplitFile:
+    """Read a file, and split it into a fragment for each of its runs."""
+    url = as_text(standalone.source.url_of(standalone.entry.key))
     try:
-        data = loose.source.read(loose.entry.key, MAX_FILE_BYTES + 1).data
+        data = standalone.source.read(standalone.entry.key, MAX_FILE_BYTES + 1).data
     except StorageError as error:
-        return Split() if isinstance(error, MissingObjectError) else Split(trouble=Outcome(errors=[str(error)]))
-    file = ShareFile(
-        url, as_name(loose.entry.key), time_written(loose.entry), digest(data), location_of(url), opening_of(data)
+        return SplitFile() if isinstance(error, MissingObjectError) else SplitFile(trouble=Outcome(errors=[str(error)]))
+    file = FragmentFile(
+        url=url,
+        name=as_name(standalone.entry.key),
+        modified=time_written(standalone.entry),
+        content=digest(data),
+        location=location_of(url),
+        opening=opening_checksums(data),
+        is_named=standalone.is_named,
+        testbed=options.testbed,
     )
-    file = file._replace(is_named=loose.is_named, testbed=options.testbed)
     if "/" in (place := locate(url)).key and place.run.build.isdigit():  # a tool's file, put in the key layout
         file = file._replace(names_its_run=options.build is None)
-        options = options.naming(place.run)
-    return split(file, data, options)
+        options = options.for_run(place.run)
+    return split_content(file, data, options)
 
 
-def split(file: ShareFile, data: bytes, options: Options) -> Split:
+def split_content(file: FragmentFile, data: bytes, options: Options) -> SplitFile:
+    """Split a file's bytes into a fragment for each of its runs, or else say why it is rejected."""
+    # The options are part of the revision, so that the same file with other labels counts as new.
     revision = digest(file.content.encode(), repr((options.labels, options.testbed, options.ci)).encode())
     try:
         with without_collector():
-            return Split(_shares(file, data, options, revision))
+            return SplitFile(_fragments(file, data, options, revision))
     except UnreadableFileError as error:
         if isinstance(error, UnknownFormatError) and not file.is_named:
-            return Split()
+            return SplitFile()
         job = options.job or options.ci.job
         build = options.build or options.ci.build
         if job and build:  # the run is recorded, so that `check` cannot pass an older build in its place
             branch = options.labels.branch or options.ci.branch
-            return Split([Share(RunId(job, build), file, revision, rejected=str(error), branch=branch)])
-        return refusal(file, str(error), revision)
+            return SplitFile([RunFragment(RunId(job, build), file, revision, rejected=str(error), branch=branch)])
+        return refused_file(file, str(error), revision)
 
 
-def refusal(file: ShareFile, cause: str, revision: str) -> Split:
-    """For a rejected file that has no one run of its own."""
+def refused_file(file: FragmentFile, cause: str, revision: str) -> SplitFile:
+    """The rejection of a file that has no one run of its own to record it in."""
     trouble = Outcome(files=1, rejected={fingerprint(file.url, revision): Problem(file.url, cause)})
-    return Split(trouble=trouble, refused=Share(RunId("", ""), file, revision, rejected=cause))
+    return SplitFile(trouble=trouble, refused=RunFragment(RunId("", ""), file, revision, rejected=cause))
 
 
-def _shares(file: ShareFile, data: bytes, options: Options, revision: str) -> list[Share]:
+def _fragments(file: FragmentFile, data: bytes, options: Options, revision: str) -> list[RunFragment]:
     written = from_microseconds(file.modified)
     testbed = options.testbed or parse_job(options.job or "").testbed or DEFAULT_TESTBED
     origin = Origin(file.name.rpartition("/")[2], testbed, options.labels.time or written)
@@ -98,32 +120,43 @@ def _shares(file: ShareFile, data: bytes, options: Options, revision: str) -> li
         # It says all there is to say of its runs. Options apply only if they were given for this very file.
         options = replace(options, ci=NO_CI) if file.is_named else Options(window=options.window)
         revision = revision if file.is_named else file.content
-    undated = Undated(written, file.content[:12])
-    runs = by_run(results, options, undated)
-    is_history = len(runs) > 1
-    starts = {run: min(each.start_time for each in own) for run, own in runs.items()}
-    shares = []
-    for run, listed in _listed(starts, file.modified).items():
-        run_key("results", run)
+    undated = UndatedRuns(written, file.content[:_DIGEST_IN_BUILD_NAME])
+    runs = group_by_run(results, options, undated)
+    starts = {run: min(each.start_time for each in of_run) for run, of_run in runs.items()}
+    fragments = []
+    for run, listed in _places_in_file(starts, file.modified).items():
+        require_storable(run)
         if not options.window.holds(starts[run]):
             continue
-        own = runs[run]
-        for result in own:
+        for result in runs[run]:
             result.testbed = options.testbed or result.testbed or testbed
-        _require_one_of_each(own)
-        packed = msgspec.msgpack.encode(own)
-        if is_history:  # each run has its own revision, so a file that grows or is copied rewrites only its new runs
-            revision = digest(packed.replace(msgspec.msgpack.encode(written), b""), b"%d" % listed.rank)
-        share = Share(run, file, revision, packed, listed=listed)
-        if options.labels != NO_LABELS or options.ci != NO_CI:
-            supplied = _supply(own, options, is_history=is_history)
-            share = share._replace(packed=msgspec.msgpack.encode(own), supplied=supplied)
-        if not is_history and run.build.startswith(undated.name):
-            share = share._replace(named_by="content", tests=digest(*(each.test_id.encode() for each in own)))
-        elif is_history or run.build not in (options.build, options.ci.build, own[0].build):
-            share = share._replace(named_by="file")
-        shares.append(share._replace(branch=next(filter(None, (each.branch for each in own)), None)))
-    return shares
+        _require_one_of_each(runs[run])
+        empty = RunFragment(run, file, revision, listed=listed)
+        fragments.append(_filled(empty, runs[run], options, undated, is_history=len(runs) > 1))
+    return fragments
+
+
+def _filled(
+    fragment: RunFragment, results: list[Result], options: Options, undated: UndatedRuns, *, is_history: bool
+) -> RunFragment:
+    """The fragment with its results, labelled by options and CI. A *history* is a file with several runs."""
+    packed = b""
+    if is_history and fragment.listed:
+        # Each run has its own revision, so a file that grows or is copied rewrites only its new runs. It is taken
+        # before options add their labels, and without the file's time.
+        packed = msgspec.msgpack.encode(results)
+        timeless = packed.replace(msgspec.msgpack.encode(undated.time), b"")
+        fragment = fragment._replace(revision=digest(timeless, b"%d" % fragment.listed.rank))
+    if options.labels != NO_LABELS or options.ci != NO_CI:
+        fragment = fragment._replace(supplied=_supply(results, options, is_history=is_history))
+        packed = b""
+    build = fragment.run.build
+    if not is_history and build.startswith(undated.name):
+        fragment = fragment._replace(named_by="content", tests=digest(*(each.test_id.encode() for each in results)))
+    elif is_history or build not in (options.build, options.ci.build, results[0].build):
+        fragment = fragment._replace(named_by="file")
+    branch = next((each.branch for each in results if each.branch), None)
+    return fragment._replace(packed=packed or msgspec.msgpack.encode(results), branch=branch)
 
 
 def _supply(results: list[Result], options: Options, *, is_history: bool) -> frozenset[str]:
@@ -137,20 +170,21 @@ def _supply(results: list[Result], options: Options, *, is_history: bool) -> fro
     return frozenset(name for pair in changes for name, old, new in zip(LABELS, *pair, strict=True) if old != new)
 
 
-def _listed(starts: dict[RunId, datetime], written: int) -> dict[RunId, Listed]:
+def _places_in_file(starts: dict[RunId, datetime], written: int) -> dict[RunId, PlaceInFile]:
     """The place of each run, from the oldest end of the file. A file may list its newest run first."""
-    falling = sum((later < earlier) - (later > earlier) for earlier, later in pairwise(starts.values()))
+    steps = list(pairwise(starts.values()))
+    is_newest_first = sum(after < before for before, after in steps) > sum(after > before for before, after in steps)
     ranks: Counter[tuple[str, datetime]] = Counter()
     found = {}
-    for row, run in enumerate(reversed(starts) if falling > 0 else starts):
-        found[run] = Listed(written, row, ranks[run.job, starts[run]])
+    for row, run in enumerate(reversed(starts) if is_newest_first else starts):
+        found[run] = PlaceInFile(written, row, ranks[run.job, starts[run]])
         ranks[run.job, starts[run]] += 1
     return found
 
 
 def _require_one_of_each(results: list[Result]) -> None:
-    """The run would keep one of them, and lose the others."""
-    (((test_id, place), count),) = Counter((each.test_id, place_of(each)) for each in results).most_common(1)
+    """Raise UnreadableFileError if two results have the same test and place, as the run would lose one."""
+    test_id, place, count = most_repeated_test(results)
     if count > 1:
         raise UnreadableFileError(
             f"{count} results of {test_id[:80]!r} on the testbed {place[0]!r} would share a run, which holds one; "

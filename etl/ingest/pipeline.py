@@ -10,13 +10,14 @@ from itertools import chain, tee
 
 from benchlake.etl.analysis.refresh import SnapshotRefresh
 from benchlake.etl.ingest import history
+from benchlake.etl.ingest.builds.planning import BuildPlanner
 from benchlake.etl.ingest.history import Report
 from benchlake.etl.ingest.key_layout import as_text
 from benchlake.etl.ingest.listings import update_listings
 from benchlake.etl.ingest.load import load_run
-from benchlake.etl.ingest.load_loose import load_loose
-from benchlake.etl.ingest.plan import Options, Plan
+from benchlake.etl.ingest.plan import Options
 from benchlake.etl.ingest.sources import Source
+from benchlake.etl.ingest.standalone_files.loading import load_standalone_files
 from benchlake.etl.ingest.storing import Outcome
 from benchlake.etl.ingest.tally import Tally
 from benchlake.etl.lake.lake import Lake
@@ -144,23 +145,24 @@ class FileIngest(Ingest):
                     self._tally.fail(message)
 
     def _load_sources(self, executor: Executor, progress: Progress) -> None:
-        plan = Plan(self._lake, self._options, self._report.start_time)
+        plan = BuildPlanner(self._lake, self._options, self._report.start_time)
         # Both are lazy. The standalone files are known only once the sources have been listed for builds.
         builds = self._load_builds(plan, executor)
-        standalone = load_loose(self._lake, self._sources, executor, self._options)
+        standalone = load_standalone_files(self._lake, self._sources, executor, self._options)
         for done in self._tally.count(chain(builds, standalone)):
             seen = done + plan.unchanged
             found = sum(source.found + len(source.loose) for source in self._sources)
             progress("Loading", seen, max(seen, found))
-        if plan.noted and not self._options.dry_run:
-            update_listings(self._lake, lambda listings: listings | plan.noted)
+        if plan.new_listings and not self._options.dry_run:
+            update_listings(self._lake, lambda listings: listings | plan.new_listings)
 
-    def _load_builds(self, plan: Plan, executor: Executor) -> Iterator[tuple[RunId | None, Outcome]]:
+    def _load_builds(self, plan: BuildPlanner, executor: Executor) -> Iterator[tuple[RunId | None, Outcome]]:
         planned, to_load = tee(plan.tasks(self._sources))
         load = partial(load_run, self._lake, dry_run=self._options.dry_run)
         outcomes = executor.map_by_weight(load, (build.task for build in to_load))
         for build, outcome in zip(planned, outcomes, strict=True):
-            plan.finished(build, outcome, is_reported=self._tally.rejections.are_reported(outcome.rejected))
+            is_reported = self._tally.rejections.are_reported(outcome.rejected)
+            plan.note_outcome(build, outcome, is_reported=is_reported)
             yield build.task.run, outcome
 
 

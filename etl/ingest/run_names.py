@@ -1,36 +1,45 @@
-"""Which run each result of a file outside the key layout belongs to."""
+"""Which run each result of a standalone file belongs to."""
 
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from benchlake.etl.ingest.file_names import digest
+from benchlake.etl.ingest.discovery.file_identity import digest
 from benchlake.etl.ingest.plan import Options
 from benchlake.etl.lake.layout import RunId
 from benchlake.models.csit.job_names import branch_build, side_branch
 from benchlake.models.records import Result
 
 DEFAULT_JOB = "benchmarks"
+# A run's name has this much of its commit's hash: enough to tell commits apart, and short enough to read.
+_COMMIT_DIGITS = 10
 
 
-class Undated(NamedTuple):
-    """Results without a time of their own have the file's. A copy has another, so their runs are named by content."""
+class UndatedRuns(NamedTuple):
+    """How to recognise and name the runs whose results have no time of their own.
+
+    Such results get the time when the file was written. A copy of the file has another, so their runs are named by
+    content.
+    """
 
     time: datetime
     name: str
-    """For a file that holds one run."""
+    """A digest of the file, which names the build if the file holds only one."""
 
 
-def by_run(results: list[Result], options: Options, undated: Undated) -> dict[RunId, list[Result]]:
-    """In the file's order. A name from outside never merges what the file keeps apart."""
+def group_by_run(results: list[Result], options: Options, undated: UndatedRuns) -> dict[RunId, list[Result]]:
+    """Group a file's results by run, in the file's order.
+
+    Options and CI name a job or a build only where that does not merge what the file keeps apart.
+    """
     by_job: dict[str | None, list[Result]] = defaultdict(list)
     for result in results:
         by_job[result.job].append(result)
     runs: dict[RunId, list[Result]] = defaultdict(list)
-    for own_job, own in by_job.items():
-        names = (options.job, own_job) if len(by_job) == 1 else (own_job, options.job)
-        job = names[0] or names[1] or options.ci.job or DEFAULT_JOB
-        builds = _by_build(own)
+    for job_in_file, group in by_job.items():
+        named_job = (options.job or job_in_file) if len(by_job) == 1 else (job_in_file or options.job)
+        job = named_job or options.ci.job or DEFAULT_JOB
+        builds = _by_build(group)
         for key, members in builds.items():
             build = key if isinstance(key, str) else None
             if len(builds) == 1:
@@ -41,21 +50,24 @@ def by_run(results: list[Result], options: Options, undated: Undated) -> dict[Ru
 
 
 def _by_build(results: list[Result]) -> dict[object, list[Result]]:
-    """By the name of the build. Results without one part by their code, and by time where a test comes again."""
+    """Group one job's results by the name of their build.
+
+    Results without one are grouped by their code, and also by time where a test comes again. Their keys are tuples.
+    """
     builds: dict[object, list[Result]] = defaultdict(list)
     unnamed: list[Result] = []
     for result in results:
         (builds[result.build] if result.build else unnamed).append(result)
-    for build, own in list(builds.items()):
-        if len({each.branch for each in own} - {None}) > 1 or _has_repeats_across_branches(own):
+    for build, group in list(builds.items()):
+        if len({each.branch for each in group} - {None}) > 1 or _has_repeats_across_branches(group):
             for result in builds.pop(build):  # branches that each count their builds
                 builds[branch_build(str(build), result.branch) if side_branch(result.branch) else build].append(result)
     by_code = defaultdict(list)
     for result in sorted(unnamed, key=lambda each: each.start_time):
         by_code[result.commit, result.dut_version, result.release, result.branch].append(result)
-    for code, own in by_code.items():
-        repeats = _has_repeats(own)
-        for result in own:
+    for code, group in by_code.items():
+        repeats = _has_repeats(group)
+        for result in group:
             builds[code, result.start_time if repeats else None].append(result)
     return builds
 
@@ -68,7 +80,8 @@ def _has_repeats_across_branches(results: list[Result]) -> bool:
     return len({side_branch(each.branch) for each in results}) > 1 and _has_repeats(results)
 
 
-def _build_name(results: list[Result], undated: Undated, *, is_alone: bool) -> str:
+def _build_name(results: list[Result], undated: UndatedRuns, *, is_alone: bool) -> str:
+    """Make up a build's name from its time, or else from a digest, and from its code."""
     first = results[0]
     if first.start_time != undated.time:
         when = f"{first.start_time.astimezone(UTC):%Y%m%dT%H%M%S.%f}".removesuffix(".000000")
@@ -82,4 +95,4 @@ def _build_name(results: list[Result], undated: Undated, *, is_alone: bool) -> s
 def code_names(result: Result) -> list[str]:
     """The words for a result's code in the name of a run."""
     code = (side_branch(result.branch), result.release, result.dut_version)
-    return list(filter(None, (*dict.fromkeys(code), (result.commit or "")[:10])))
+    return list(filter(None, (*dict.fromkeys(code), (result.commit or "")[:_COMMIT_DIGITS])))

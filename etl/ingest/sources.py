@@ -19,9 +19,17 @@ from benchlake.etl.ingest.load import RawFile
 from benchlake.etl.storage import Access, Entry, open_storage
 from benchlake.models.errors import StorageError
 
+# Below this depth a folder is listed whole and not level by level, which also ends a cycle of links.
+_MAX_LEVELS = 8
+# How many builds are listed on S3 at once.
+_LISTINGS_IN_FLIGHT = 8
+
+_FolderContent = tuple[list[str], list[Entry]]
+"""The folders and the files directly in a folder."""
+
 
 @dataclass
-class Build:
+class BuildFolder:
     """The result files of one build's folder."""
 
     folder: str
@@ -30,15 +38,18 @@ class Build:
 
     @property
     def holds_only_itself(self) -> bool:
-        """Files outside a `tests` tree may lie beside the folders of other builds."""
+        """True if all its files are in a `tests` tree. Others may lie beside the folders of other builds."""
         return all("/" in position.key for _, position in self.files)
 
     def digest(self) -> str:
+        """A digest that changes when a file is added, changed or removed."""
         listing = "\0".join(f"{entry.key}\0{entry.etag}" for entry, _ in self.files)
         return blake2b(listing.encode(errors="surrogateescape"), digest_size=8).hexdigest()
 
 
 class Source:
+    """A file, folder or S3 prefix that the user named, and what has been found in it so far."""
+
     def __init__(self, url: str, access: Access) -> None:
         self.storage = open_storage(url, access)
         self.url = self.storage.url
@@ -49,71 +60,93 @@ class Source:
         self.loose: list[Entry] = []
         """Files outside the key layout that may hold results, once `builds` has run."""
         self.is_file = False
+        """Whether the source is a single file, once `builds` has run."""
         self._access = access
 
-    def builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[Build]:
-        """Each build whose folder's URL is not known, or is due, as soon as it is listed."""
+    def builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[BuildFolder]:
+        """Yield each build as soon as it is listed, except those whose folder's URL is `known` and not due.
+
+        A folder that cannot be listed is noted in `errors`.
+        """
         try:
             yield from self._builds(known, is_due)
         except StorageError as error:
             self.errors.append(str(error))
 
-    def _builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[Build]:
+    def _builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[BuildFolder]:
         parent, _, name = self.url.rpartition("/")
         if self._is_file(parent, name):
-            self.storage = open_storage(parent or "/", self._access)
-            entry = self.storage.stat(name)
-            self.is_file = True
-            entries = [entry] if entry else []
-            if is_result_file(name) or is_in_csit_logs(self.url):
-                yield from self._group(entries)
-            else:
-                self.loose = entries
+            yield from self._builds_of_file(parent, name)
             return
-        level = [("", self.storage.children())]
+        top = self.storage.children()
+        if top == ([], []):
+            self._require_existing(known)
+        # Going down a level at a time finds the builds' folders without listing the files of those that are not due.
+        level = [("", top)]
         depth = 0
-        if level[0][1] == ([], []) and (self.storage.is_remote or not Path(self.url).is_dir()):
-            has_expired = self.storage.is_remote and any(f"{url}/".startswith(f"{self.url}/") for url in known)
-            if not has_expired:
-                raise StorageError(f"cannot list {self.url}: there is nothing at this path; check its spelling")
         while level:
-            below = []
-            whole = []
-            for folder, (folders, entries) in level:
-                if _is_listed_whole(folders, depth):
-                    whole.append(folder)
+            to_descend = []
+            to_list_whole = []
+            for folder, (children, entries) in level:
+                if _should_list_whole(children, depth):
+                    to_list_whole.append(folder)
                     continue
-                flat = self._group(filter(_is_result, entries))
-                has_files = self._note_loose(entries)
-                # A numbered folder with only logs is a build too: noting it saves looking into it every night.
-                is_bare = not (flat or has_files or folders) and entries and folder.rpartition("/")[2].isdigit()
-                self.found += len(flat)
-                yield from [self._bare(folder)] if is_bare else flat
-                for child in folders:
+                yield from self._builds_directly_in(folder, entries, has_children=bool(children))
+                for child in children:
                     url = self.storage.url_of(child)
                     if url not in known:
-                        below.append(child)
+                        to_descend.append(child)
                     elif is_due(url):
-                        whole.append(child)
-            self.found += len(whole)
-            for builds in self.storage.overlap(self._walk, whole, width=8):
+                        to_list_whole.append(child)
+            self.found += len(to_list_whole)
+            for builds in self.storage.overlap(self._builds_below, to_list_whole, _LISTINGS_IN_FLIGHT):
                 yield from builds
-            level = list(zip(below, self.storage.overlap(self._children, below), strict=True))
-            depth = depth + 1
+            level = list(zip(to_descend, self.storage.overlap(self._children, to_descend), strict=True))
+            depth += 1
+
+    def _builds_of_file(self, parent: str, name: str) -> list[BuildFolder]:
+        """The build of a source that is one file, unless that is a standalone file."""
+        self.storage = open_storage(parent or "/", self._access)
+        self.is_file = True
+        entry = self.storage.stat(name)
+        entries = [entry] if entry else []
+        if is_result_file(name) or is_in_csit_logs(self.url):
+            return self._group(entries)
+        self.loose = entries
+        return []
+
+    def _require_existing(self, known: Collection[str]) -> None:
+        """Raise StorageError for a source that lists as empty, unless it is a real folder or its files have expired."""
+        if self.storage.is_remote:
+            exists = any(f"{url}/".startswith(f"{self.url}/") for url in known)
+        else:
+            exists = Path(self.url).is_dir()
+        if not exists:
+            raise StorageError(f"cannot list {self.url}: there is nothing at this path; check its spelling")
+
+    def _builds_directly_in(self, folder: str, entries: list[Entry], *, has_children: bool) -> list[BuildFolder]:
+        builds = self._group(filter(_is_result, entries))
+        has_standalone_files = self._note_standalone_files(entries)
+        self.found += len(builds)
+        has_only_logs = entries and not (builds or has_standalone_files or has_children)
+        # A numbered folder with only logs is a build too: noting it saves looking into it every night.
+        if has_only_logs and folder.rpartition("/")[2].isdigit():
+            return [self._build_without_results(folder)]
+        return builds
 
     def _is_file(self, parent: str, name: str) -> bool:
         if not self.storage.is_remote:
             return Path(self.url).is_file()
         return "." in name and parent != "s3:/" and open_storage(parent, self._access).stat(name) is not None
 
-    def _children(self, folder: str) -> tuple[list[str], list[Entry]]:
+    def _children(self, folder: str) -> _FolderContent:
         try:
             return self.storage.children(folder)
         except StorageError as error:
             self.errors.append(str(error))
             return [], []
 
-    def _walk(self, folder: str) -> list[Build]:
+    def _builds_below(self, folder: str) -> list[BuildFolder]:
         try:
             entries = self.storage.walk(folder)
         except StorageError as error:
@@ -121,23 +154,25 @@ class Source:
             return []
         # Whatever else lies in the folder of a build with results is its logs.
         builds = self._group(filter(_is_result, entries))
-        return builds or ([] if self._note_loose(entries) else [self._bare(folder)])
+        return builds or ([] if self._note_standalone_files(entries) else [self._build_without_results(folder)])
 
-    def _note_loose(self, entries: Iterable[Entry]) -> bool:
+    def _note_standalone_files(self, entries: Iterable[Entry]) -> bool:
+        """Keep the entries that may be a tool's output, and return whether there were any."""
         named = (entry for entry in entries if may_be_tool_file(entry.key))
         found = [entry for entry in named if not is_in_csit_logs(self.storage.url_of(entry.key))]
         self.loose += found
         return bool(found)
 
-    def _bare(self, folder: str) -> Build:
-        return Build(as_text(self.storage.url_of(folder)))
+    def _build_without_results(self, folder: str) -> BuildFolder:
+        return BuildFolder(as_text(self.storage.url_of(folder)))
 
-    def _group(self, entries: Iterable[Entry]) -> list[Build]:
+    def _group(self, entries: Iterable[Entry]) -> list[BuildFolder]:
+        """Group result files by their build's folder."""
         files = defaultdict(list)
         for entry in entries:
             position = locate(self.storage.url_of(entry.key))
             files[position.folder].append(RawFile(entry, position))
-        return [Build(folder, _without_links(own)) for folder, own in files.items()]
+        return [BuildFolder(folder, _without_links(own)) for folder, own in files.items()]
 
 
 def _without_links(files: list[RawFile]) -> list[RawFile]:
@@ -149,6 +184,6 @@ def _is_result(entry: Entry) -> bool:
     return is_result_file(entry.key)
 
 
-def _is_listed_whole(folders: list[str], depth: int) -> bool:
-    """A build is. So is anything very deep, which also ends a cycle of links."""
-    return depth >= 8 or any(child.rpartition("/")[2] in TREE_FOLDERS for child in folders)
+def _should_list_whole(folders: list[str], depth: int) -> bool:
+    """True if a folder with these children is a build's, or lies very deep."""
+    return depth >= _MAX_LEVELS or any(child.rpartition("/")[2] in TREE_FOLDERS for child in folders)

@@ -11,14 +11,18 @@ from benchlake.etl.ingest.rows import Arrival, NewRows
 from benchlake.etl.lake.commit import RunWriter
 from benchlake.etl.lake.lake import Lake, StoredRun
 from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.manifest import SourceFile
 from benchlake.etl.lake.result_ids import beating, same_content, slot_of
 from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.storage import Entry
 from benchlake.etl.storage.base import RefusedError, retry_conflicts
 from benchlake.models.errors import BenchlakeError, NewerLakeError, StorageError
 
 
 @dataclass
 class Outcome:
+    """What loading one run did, or would do in a dry run."""
+
     passed_over: datetime | None = None
     """When the run started, if that is outside the window."""
     is_stored: bool = False
@@ -33,6 +37,7 @@ class Outcome:
     replaced: list[Problem] = field(default_factory=list)
     """The stored results that gave way to a correction."""
     remarks: list[str] = field(default_factory=list)
+    """Warnings that do not change the ingest's status."""
     errors: list[str] = field(default_factory=list)
     """What failed for a reason outside the files, and will be tried again."""
     is_outage: bool = False
@@ -42,7 +47,10 @@ class Outcome:
 
 
 def attempt_run(load: Callable[[bool], Outcome]) -> Outcome:
-    """`load` is told whether it is being tried again, after a conflict with another writer."""
+    """Call `load` until no other writer gets in between, and turn an expected error into an outcome.
+
+    `load` is told whether it is being tried again.
+    """
     try:
         return retry_conflicts(lambda attempt: load(attempt > 0))
     except NewerLakeError:
@@ -52,21 +60,28 @@ def attempt_run(load: Callable[[bool], Outcome]) -> Outcome:
 
 
 def is_outage(error: BenchlakeError) -> bool:
+    """True if the storage itself has failed, and has not just refused one request."""
     return isinstance(error, StorageError) and not isinstance(error, RefusedError)
 
 
+def modified_after(earlier: SourceFile | None, entry: Entry) -> int:
+    """A file's time, moved past that of the version that it replaces: it is the newer, whatever the clocks say."""
+    return max(entry.modified, earlier.modified + 1) if earlier else entry.modified
+
+
 def count_fresh(outcome: Outcome, stored: StoredRun, winners: Sequence[Arrival], urls: Mapping[str, str]) -> None:
-    """Enter the results that differ from the stored ones, and their damage. `urls` are by source key."""
+    """Count in the outcome the results that differ from the stored ones, and their damage. `urls` are by source key."""
     before = {slot_of(identifier): identifier for identifier in stored.results["result_id"]}
     fresh = [each for each in winners if not same_content(each.result_id, before.get(slot_of(each.result_id), ""))]
     outcome.results = len(fresh)
     outcome.damaged = [Problem(urls[each.source_key], cause) for each in fresh for cause in each.result.damage]
 
 
-def settle(stored_ids: Iterable[str], arrivals: Sequence[Arrival]) -> tuple[set[str], list[Arrival]]:
-    """The ids that stand, and the arrivals among them."""
-    by_id = {each.result_id: each for each in arrivals}
-    standing = set({slot_of(identifier): identifier for identifier in sorted([*stored_ids, *by_id])}.values())
+def choose_standing(stored_ids: Iterable[str], incoming: Sequence[Arrival]) -> tuple[set[str], list[Arrival]]:
+    """Keep the greatest id in each slot. Returns those ids, and the incoming results that have one of them."""
+    by_id = {each.result_id: each for each in incoming}
+    greatest_by_slot = {slot_of(identifier): identifier for identifier in sorted([*stored_ids, *by_id])}
+    standing = set(greatest_by_slot.values())
     return standing, [each for identifier, each in by_id.items() if identifier in standing]
 
 
@@ -78,7 +93,10 @@ def store_run(
     winners: Sequence[Arrival],
     retracted: Collection[str] = (),
 ) -> None:
-    """`retracted` has the ids of stored results that leave the run without a successor."""
+    """Write the winners' details, then commit the run with the results in `standing`. May raise ConflictError.
+
+    `retracted` has the ids of stored results that leave the run without a successor.
+    """
     if standing or stored.manifest.sources:
         stored.manifest.emptied = None
     # Until the commit, readers see the stored results, so those keep their details even where they are beaten.
@@ -101,6 +119,7 @@ def store_run(
 
 
 def prune(writer: RunWriter) -> None:
+    """Drop the rows of replaced results from each of the run's detail tables."""
     for table in TABLES:
         if table != "results":
             retry_conflicts(lambda _: writer.prune(table))  # noqa: B023 - called at once

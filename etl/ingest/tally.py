@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from benchlake.etl.ingest.history import Problem, Report
 from benchlake.etl.ingest.key_layout import as_text
-from benchlake.etl.ingest.notices import Notices
+from benchlake.etl.ingest.reported_rejections import ReportedRejections
 from benchlake.etl.ingest.storing import Outcome
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
@@ -25,7 +25,7 @@ class Tally:
     def __init__(self, lake: Lake, report: Report) -> None:
         self._lake = lake
         self._report = report
-        self.rejections = Notices(lake)
+        self.rejections = ReportedRejections(lake)
 
     def count(self, outcomes: Iterable[tuple[RunId | None, Outcome]]) -> Iterator[int]:
         """Enter each outcome in the report, and yield how many are done. Raises StorageError during an outage."""

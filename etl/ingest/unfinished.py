@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+# The agent writes the first of these before any result, and the second after all of them.
 FIRST_KEY = "tests/environment.info.json"
 LAST_KEY = "tests/suite.info.json"
 

@@ -23,18 +23,19 @@ from benchlake.etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES,
 from benchlake.etl.lake.withdrawals import recorded_withdrawals
 from benchlake.models.errors import MissingObjectError
 
-Rows = TypeVar("Rows", pa.Table, pl.DataFrame)
+TableOrFrame = TypeVar("TableOrFrame", pa.Table, pl.DataFrame)
 
-# Only results with many times the usual telemetry reach this.
-_MOST_ROWS_OF_GROUP = 100_000
-_ROWS_OF_PIECE = 25_000
+# A row group with more rows is oversized. Only results with many times the usual telemetry reach this.
+_MAX_ROWS_PER_GROUP = 100_000
+# Merging copies rows several times, so an oversized group is merged in pieces of this size.
+_ROWS_PER_PIECE = 25_000
 
 
 class RunWriter:
     """One attempt to replace a run. Any step may raise ConflictError. No step writes a secret."""
 
     def __init__(self, lake: Lake, run: RunId, standing: Collection[str]) -> None:
-        """`standing` has the ids of all the results that the run will have."""
+        """Prepare to write a run whose results will be those with the ids in `standing`."""
         self._lake = lake
         self._storage = lake.storage
         self._run = run
@@ -59,7 +60,7 @@ class RunWriter:
             self._storage.write(key, data, stored.etag)
 
     def prune(self, table: str) -> None:
-        """Drop the rows of beaten results, if there are any."""
+        """Drop a table's rows of results that a greater id has replaced, if there are any."""
         key = run_key(table, self._run)
         identifiers = set[str]()
         with suppress(MissingObjectError), self._storage.open(key) as file, parquet.decoding(self._storage.url_of(key)):
@@ -78,12 +79,14 @@ class RunWriter:
             run_duration=pl.lit(manifest.span()[1], pl.Float64), withdrawn=pl.lit(is_withdrawn)
         )
         flat = [] if is_withdrawn else [flat_measurements(results).to_arrow()]
+        # The results file goes last: until it is replaced, readers see the run as it was.
         self.merge("measurements", flat, self._standing.values())
         rows = redacted_table(results.select(RESULTS.names()).to_arrow())
         data = parquet.encode([rows], RESULTS, manifest.to_footer())
         self._storage.write(run_key("results", self._run), data, revision)
 
     def _kept_rows(self, key: str, data: bytes, rewritten: Collection[str]) -> Iterator[pl.DataFrame]:
+        """A stored file's rows, less those of replaced results and of the `rewritten` ones."""
         standing = SLOT.replace_strict(self._standing, default="", return_dtype=pl.String)
         is_kept = (pl.col("result_id") >= standing) & ~pl.col("result_id").is_in(list(rewritten))
         with parquet.decoding(self._storage.url_of(key)):
@@ -92,20 +95,22 @@ class RunWriter:
 
 
 def flat_measurements(results: pl.DataFrame) -> pl.DataFrame:
+    """A row for each measurement of these results, as in the table `measurements`."""
     measured = results.filter(pl.col("measurements").list.len() > 0)
     nested = measured.select(*(name for name in MEASUREMENTS if name in RESULTS), "measurements")
     return nested.explode("measurements").unnest("measurements")
 
 
 def _as_frame(table: pa.Table) -> pl.DataFrame:
+    """The table as a polars frame, with its dictionary columns as plain text."""
     plain = [field.with_type(pa.string()) if pa.types.is_dictionary(field.type) else field for field in table.schema]
     return pl.DataFrame(table.cast(pa.schema(plain)))
 
 
-def _in_pieces(groups: Iterable[Rows]) -> Iterator[Rows]:
-    """Merging spells out the rows' texts and copies them several times, so an oversized group goes bit by bit."""
+def _in_pieces(groups: Iterable[TableOrFrame]) -> Iterator[TableOrFrame]:
+    """The groups, with each oversized one cut into pieces."""
     for group in groups:
-        step = _ROWS_OF_PIECE if len(group) > _MOST_ROWS_OF_GROUP else _MOST_ROWS_OF_GROUP
+        step = _ROWS_PER_PIECE if len(group) > _MAX_ROWS_PER_GROUP else _MAX_ROWS_PER_GROUP
         for start in range(0, len(group), step):
             yield group.slice(start, step)
 
@@ -117,7 +122,7 @@ def _interleave(*streams: Iterable[pl.DataFrame]) -> Iterator[pa.Table]:
     group: list[pl.DataFrame] = []
     for part in merged:
         group.append(part)
-        if len(group) == TESTS_PER_TELEMETRY_GROUP or sum(map(len, group)) > _MOST_ROWS_OF_GROUP:
+        if len(group) == TESTS_PER_TELEMETRY_GROUP or sum(map(len, group)) > _MAX_ROWS_PER_GROUP:
             yield pl.concat(group, rechunk=True).to_arrow()
             group = []
     if group:

@@ -10,11 +10,17 @@ from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import SLOT, slot
 from benchlake.etl.lake.schemas import TABLES
 
+# How many runs are fetched from S3 at once. Each waits in memory until its turn.
+_RUNS_IN_FLIGHT = 8
+
 
 def read_details(
     lake: Lake, table: str, results: pl.DataFrame, columns: Sequence[str], runs_together: int = 1
 ) -> Iterator[pl.DataFrame]:
-    """result_index and these columns of a table, for these rows of `snapshot.results`, some runs at a time."""
+    """Yield `result_index` and these columns of a detail table, for these rows of `snapshot.results`.
+
+    Each frame covers `runs_together` runs. There is at least one frame, which may be empty.
+    """
     wanted = results.select("stored_test_id", "testbed", "side", "repeat").rows()
     slots = pl.Series(
         [slot(test_id, (testbed, side, repeat)) for test_id, testbed, side, repeat in wanted], dtype=pl.String
@@ -31,7 +37,7 @@ def read_details(
 
     if not runs:
         yield pl.DataFrame(schema={"result_index": pl.UInt32, **{name: TABLES[table][name] for name in columns}})
-    waiting = lake.storage.overlap(read, runs, width=8)
+    waiting = lake.storage.overlap(read, runs, width=_RUNS_IN_FLIGHT)
     while parts := list(islice(waiting, runs_together)):
         rows = pl.concat(parts, rechunk=True)
         # While a writer replaces a result, a table can hold both; the greater id is the one that will stand.

@@ -13,24 +13,28 @@ from benchlake.models.errors import BenchlakeError, DamagedLakeError
 
 R = TypeVar("R")
 FOLDER = "records"
-# A reader that finds its journals older than this waits a moment for newer ones.
+# A cache that has not looked at S3 for this long may be well out of date, so its reader waits for the next look.
 QUIET_SECONDS = 10
+# The reader waits no longer than this, so that a slow S3 does not hold up a page.
+_LONGEST_WAIT_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
 
 class Journal(Generic[R]):
+    """One file of records of one type."""
+
     def __init__(self, name: str, kind: type[R]) -> None:
         self.key = f"{FOLDER}/{name}.jsonl"
         self._decoder = msgspec.json.Decoder(kind)
 
     def read(self, lake: Lake) -> list[R]:
-        """Oldest first."""
+        """All the records, oldest first."""
         stored = lake.storage.read_optional(self.key)
         return self.decode(lake, stored.data if stored else b"")
 
     def append(self, lake: Lake, records: Sequence[R]) -> None:
-        """A record that is already there, as after a write whose answer was lost, is not added again."""
+        """Add records. One that is already there, as after a write whose answer was lost, is not added again."""
         if records:
             self.extend(lake, lambda stored: [record for record in records if record not in stored])
 
@@ -46,6 +50,7 @@ class Journal(Generic[R]):
         lake.storage.update(self.key, change)
 
     def decode(self, lake: Lake, data: bytes) -> list[R]:
+        """The records in the file's bytes. Raises DamagedLakeError if a line is not one."""
         try:
             return self._decoder.decode_lines(data)
         except msgspec.DecodeError as error:
@@ -66,7 +71,10 @@ class JournalCache:
         self._looking = threading.Lock()
 
     def read(self, journal: Journal[R]) -> Sequence[R]:
-        """The same object until the journal changes. Only its first read waits for S3; later looks are behind."""
+        """A journal's records: the same object until the journal changes.
+
+        On S3, only the first read fetches them. Later ones look for changes in a thread, at most once in `interval`.
+        """
         if journal not in self._known:
             with self._looking:
                 self._load(journal)
@@ -76,11 +84,12 @@ class JournalCache:
             self._looked = time.monotonic()
             looker = threading.Thread(target=self.refresh, daemon=True)
             looker.start()
-            looker.join(1.0 if age > QUIET_SECONDS and not self.error else 0)
+            if age > QUIET_SECONDS and not self.error:
+                looker.join(_LONGEST_WAIT_SECONDS)
         return self._known[journal][1]
 
     def refresh(self) -> None:
-        """Look now, as after a write. Looks take turns, so an older answer never replaces a newer one."""
+        """Look for changes now, as after a write. Looks take turns, so an older answer never replaces a newer one."""
         with self._looking:
             errors = list(filter(None, self.lake.storage.overlap(self._look_at, list(self._known))))
             if errors and not self.error:
@@ -89,6 +98,7 @@ class JournalCache:
             self.error = errors[0] if errors else None
 
     def _look_at(self, journal: Journal[Any]) -> str | None:
+        """Load a journal again if its ETag has changed. Returns the error, if there was one."""
         try:
             entry = self.lake.storage.stat(journal.key)
             if (entry.etag if entry else None) != self._known[journal][0]:

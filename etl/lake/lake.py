@@ -19,6 +19,8 @@ MARKER_KEY = "benchlake.json"
 
 
 class StoredRun(NamedTuple):
+    """A run as its results file has it."""
+
     results: pl.DataFrame
     manifest: Manifest
     revision: str | None
@@ -26,12 +28,14 @@ class StoredRun(NamedTuple):
 
 
 class Lake:
+    """The files of one lake. Making one reads nothing, and it can be passed to workers."""
+
     def __init__(self, url: str) -> None:
         self.storage = open_storage(url)
         self.url = self.storage.url
 
     def exists(self) -> bool:
-        """Whether there is a lake here. One from a newer version is refused."""
+        """True if there is a lake here. Raises NewerLakeError for one from a newer version."""
         if (marker := self.storage.read_optional(MARKER_KEY)) is None:
             return False
         try:
@@ -43,15 +47,18 @@ class Lake:
         return True
 
     def require(self) -> None:
+        """Raise BenchlakeError unless there is a lake here."""
         if not self.exists():
             raise BenchlakeError(f"{self.url} is not a lake; run `benchlake ingest` first, or name another with --lake")
 
     def create(self) -> None:
+        """Mark this place as a lake, unless it is one already."""
         if not self.exists():
             with suppress(ConflictError):
                 self.storage.write(MARKER_KEY, json.dumps({"format": FORMAT_VERSION}).encode(), None)
 
     def revisions(self, table: str = "results") -> dict[RunId, str]:
+        """The ETag of each run's file in a table."""
         return {run: entry.etag for entry in self.storage.walk(table) if (run := run_of(entry.key))}
 
     def runs_of(self, job: str) -> list[RunId]:
@@ -61,18 +68,19 @@ class Lake:
         return self.storage.stat(run_key("results", run)) is not None
 
     def read_manifest(self, run: RunId) -> Manifest:
+        """A run's manifest, which is empty if the lake does not have the run."""
         key = run_key("results", run)
-        if (stored := self.storage.read_optional(key)) is None:
-            return Manifest()
-        with parquet.decoding(url := self.storage.url_of(key)):
-            return Manifest.from_footer(pl.read_parquet_metadata(stored.data), url)
+        stored = self.storage.read_optional(key)
+        return Manifest() if stored is None else _read_manifest(stored.data, self.storage.url_of(key))
 
     def read_run(self, run: RunId, columns: Sequence[str] | None = None) -> StoredRun:
+        """A run's results, manifest and revision. They are empty if the lake does not have the run."""
         key = run_key("results", run)
         if (stored := self.storage.read_optional(key)) is None:
             return StoredRun(pl.DataFrame(schema=RESULTS).select(columns or pl.all()), Manifest(), None)
-        with parquet.decoding(url := self.storage.url_of(key)):
-            manifest = Manifest.from_footer(pl.read_parquet_metadata(stored.data), url)
+        url = self.storage.url_of(key)
+        manifest = _read_manifest(stored.data, url)
+        with parquet.decoding(url):
             results = _read_results(stored.data, list(columns or RESULTS))
         return StoredRun(results, manifest, stored.etag)
 
@@ -81,7 +89,7 @@ class Lake:
     ) -> pl.DataFrame:
         """A run's rows in one table, or those of these tests and of any that lie between them in a row group.
 
-        Rows may lead the run's results file: keep those whose `result_id` is committed.
+        A table is written before the results file, so keep only the rows whose `result_id` is among the run's results.
         """
         key = run_key(table, run)
 
@@ -98,8 +106,13 @@ class Lake:
         return pl.DataFrame(schema=TABLES[table]).select(columns or pl.all())
 
 
+def _read_manifest(data: bytes, url: str) -> Manifest:
+    with parquet.decoding(url):
+        return Manifest.from_footer(pl.read_parquet_metadata(data), url)
+
+
 def _read_results(data: bytes, columns: Sequence[str]) -> pl.DataFrame:
-    """A column that was added to the format after the file was written is null."""
+    """These columns of a results file. One that was added to the format after the file was written is null."""
     stored = pl.read_parquet_schema(data)
     results = pl.read_parquet(data, columns=[name for name in columns if name in stored], parallel="none")
     if results.width == len(columns):

@@ -6,12 +6,14 @@ from urllib.parse import quote, unquote
 
 from benchlake.models.errors import UnreadableFileError
 
-# File systems allow 255 bytes a name.
+# File systems allow 255 bytes a name, and `job=` or `.parquet` takes some of them.
 MAX_ESCAPED_NAME = 240
 _RUN_FILE = re.compile(r"[a-z]+/job=([^/]+)/([^/]+)\.parquet")
 
 
 class RunId(NamedTuple):
+    """What names a run: one build of one job."""
+
     job: str
     build: str
 
@@ -20,7 +22,14 @@ class RunId(NamedTuple):
 
 
 def run_key(table: str, run: RunId) -> str:
+    """The key of a run's file in a table. Raises UnreadableFileError if the run's names cannot be stored."""
     return f"{job_folder(table, run.job)}/{_escape(run.build)}.parquet"
+
+
+def require_storable(run: RunId) -> None:
+    """Raise UnreadableFileError if the job or the build is empty, unprintable, or too long for a file's name."""
+    _escape(run.job)
+    _escape(run.build)
 
 
 def job_folder(table: str, job: str) -> str:
@@ -28,6 +37,7 @@ def job_folder(table: str, job: str) -> str:
 
 
 def run_of(key: str) -> RunId | None:
+    """The run whose file has this key, or None if it is no run's."""
     match = _RUN_FILE.fullmatch(key)
     return RunId(unquote(match[1]), unquote(match[2])) if match else None
 

@@ -13,7 +13,7 @@ _FORMAT_KEY = "benchlake.format"
 _MANIFEST_KEY = "benchlake.manifest"
 
 
-class Listed(msgspec.Struct, array_like=True, frozen=True):
+class PlaceInFile(msgspec.Struct, array_like=True, frozen=True):
     """Where a run stood in its file. It orders runs whose times are equal."""
 
     written: int
@@ -25,16 +25,22 @@ class Listed(msgspec.Struct, array_like=True, frozen=True):
 
 
 class SourceFile(msgspec.Struct, omit_defaults=True):
+    """One file that a run was made from, or that it rejected."""
+
     etag: str
+    """The revision that was loaded. Any other value makes the next ingest load the file again."""
     modified: int
+    """When it was written, in microseconds."""
     rejected: str | None = None
     """The cause, if the file could not be read."""
     span: tuple[datetime, float | None] | None = None
     """The start and duration, if the file describes the whole run."""
     location: str | None = None
     """A digest of the machine and the path that it was read from."""
-    listed: Listed | None = None
+    listed: PlaceInFile | None = None
+    """The run's place in the file, if that is outside the key layout."""
     is_export: bool = False
+    """Whether benchlake itself exported the file."""
     content: str | None = None
     """A digest of a rejected file's bytes."""
     opening: tuple[int, ...] = ()
@@ -45,6 +51,8 @@ class SourceFile(msgspec.Struct, omit_defaults=True):
 
 
 class Manifest(msgspec.Struct, omit_defaults=True):
+    """The files of a run by their keys, and whether the run is withdrawn."""
+
     sources: dict[str, SourceFile] = {}
     withdrawn: str | None = None
     """The reason, if the run is withdrawn."""
@@ -55,24 +63,28 @@ class Manifest(msgspec.Struct, omit_defaults=True):
         """The run's start and duration. A per-patch build has a span for each of its trees."""
         spans = [source.span for source in self.sources.values() if source.span]
         start = min((start for start, _ in spans), default=None)
-        since_start = [(at - start) / timedelta(seconds=1) + took for at, took in spans if start and took is not None]
-        return start, max(since_start, default=None)
+        if start is None:
+            return None, None
+        ends = [(began - start) / timedelta(seconds=1) + took for began, took in spans if took is not None]
+        return start, max(ends, default=None)
 
-    def first_listed(self) -> tuple[str, Listed]:
+    def first_listed(self) -> tuple[str, PlaceInFile]:
         """The run's first file, and its place there. The key is empty if the run has no file."""
         files = [
-            (key, source.listed or Listed(source.modified, 0, 0))
+            (key, source.listed or PlaceInFile(source.modified, 0, 0))
             for key, source in self.sources.items()
             if not source.rejected
         ]
-        return min(files, key=lambda file: (file[1].written, file[0]), default=("", Listed(0, 0, 0)))
+        return min(files, key=lambda file: (file[1].written, file[0]), default=("", PlaceInFile(0, 0, 0)))
 
     def to_footer(self) -> dict[str, str]:
+        """The key-value metadata of the results file: the format's version, and this as compressed JSON."""
         packed = base64.b64encode(zlib.compress(msgspec.json.encode(self, order="sorted")))
         return {_FORMAT_KEY: str(FORMAT_VERSION), _MANIFEST_KEY: packed.decode()}
 
     @staticmethod
     def from_footer(footer: dict[str, str], url: str) -> "Manifest":
+        """The reverse of `to_footer`. Raises ValueError if the footer is damaged."""
         try:
             require_known_format(int(footer[_FORMAT_KEY]), url)
             return msgspec.json.decode(zlib.decompress(base64.b64decode(footer[_MANIFEST_KEY])), type=Manifest)
@@ -81,6 +93,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
 
 
 def require_known_format(version: int, url: str) -> None:
+    """Raise NewerLakeError if the file at `url` has a format that this version cannot read."""
     if version > FORMAT_VERSION:
         raise NewerLakeError(
             f"{url} has format {version}, from a newer benchlake; this one reads format {FORMAT_VERSION}, so upgrade it"

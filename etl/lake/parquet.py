@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from benchlake.models.errors import DamagedLakeError
 
-_NOT_REPEATED = {"source", "source_key", "hdrh"}
+# Their values seldom repeat, so a dictionary would save nothing.
+_UNIQUE_TEXT_COLUMNS = {"source", "source_key", "hdrh"}
 
 
 def encode(groups: Iterable[pa.Table], schema: pl.Schema, footer: Mapping[str, str] | None = None) -> bytes:
@@ -38,10 +39,13 @@ def encode(groups: Iterable[pa.Table], schema: pl.Schema, footer: Mapping[str, s
 
 
 def _dictionary_columns(schema: pl.Schema) -> list[str]:
-    return [name for name, kind in schema.items() if kind in (pl.String, pl.Datetime) and name not in _NOT_REPEATED]
+    return [
+        name for name, kind in schema.items() if kind in (pl.String, pl.Datetime) and name not in _UNIQUE_TEXT_COLUMNS
+    ]
 
 
 def read_groups(file: BinaryIO | pa.NativeFile, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+    """A file's rows, one row group at a time. Each page's checksum is verified."""
     parquet = pq.ParquetFile(file, pre_buffer=True, page_checksum_verification=True)
     for number in range(parquet.num_row_groups):
         yield pl.DataFrame(parquet.read_row_group(number, columns, use_threads=False))
@@ -64,13 +68,16 @@ def read_tests(
             continue
         tests = group["test_id"].combine_chunks()
         is_wanted = np.array([test_id in wanted for test_id in tests.dictionary.to_pylist()], bool)
-        if len(rows := np.flatnonzero(is_wanted.take(np.from_dlpack(tests.indices).astype(np.intp)))):
-            own = group.select(names).slice(rows[0], rows[-1] + 1 - rows[0])
-            plain = [field.with_type(pa.large_string()) if field.name in coded else field for field in own.schema]
-            yield pl.DataFrame(own.cast(pa.schema(plain)))
+        test_of_row = np.from_dlpack(tests.indices).astype(np.intp)
+        rows = np.flatnonzero(is_wanted.take(test_of_row))
+        if len(rows):
+            span = group.select(names).slice(rows[0], rows[-1] + 1 - rows[0])
+            plain = [field.with_type(pa.large_string()) if field.name in coded else field for field in span.schema]
+            yield pl.DataFrame(span.cast(pa.schema(plain)))
 
 
 def _groups_with(parquet: pq.ParquetFile, test_ids: Collection[str]) -> Iterator[int]:
+    """The numbers of the row groups that may have one of these tests, by their least and greatest test id."""
     position = parquet.schema.names.index("test_id")
     for number in range(parquet.num_row_groups):
         bounds = parquet.metadata.row_group(number).column(position).statistics
@@ -84,7 +91,7 @@ def _groups_with(parquet: pq.ParquetFile, test_ids: Collection[str]) -> Iterator
 
 @contextmanager
 def decoding(url: str) -> Iterator[None]:
-    """Name the file when its bytes are not what the lake wrote."""
+    """Turn the errors of decoding a file into a DamagedLakeError that names it."""
     try:
         yield
     except (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:

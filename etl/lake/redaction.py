@@ -22,11 +22,12 @@ def redacted_table(table: pa.Table) -> pa.Table:
     texts = {name: _text_in(table[name]) for name in table.column_names}
     redactor = _redactor_of(table, texts)
     for name, text in texts.items():
-        own = redactor if name in _FREE_TEXT_COLUMNS else ADDRESSES_ONLY
         if name in IDENTIFYING_COLUMNS:
             continue
-        if own.may_change(text) or (name in ("repository", "source") and ("@" in text or "?" in text)):
-            table = _with_cleaned(table, name, partial(_redacted_cell, own, name))
+        column_redactor = redactor if name in _FREE_TEXT_COLUMNS else ADDRESSES_ONLY
+        may_have_login = name in ("repository", "source") and ("@" in text or "?" in text)
+        if may_have_login or column_redactor.may_change(text):
+            table = _with_cleaned(table, name, partial(_redacted_cell, column_redactor, name))
     return table
 
 
@@ -38,6 +39,7 @@ def renamed_table(table: pa.Table, renamers: Mapping[str, Callable[[str], str]])
 
 
 def _with_cleaned(table: pa.Table, name: str, clean: Callable[[str], str]) -> pa.Table:
+    """The table with `clean` applied to each text of one column: the same object, if that changes nothing."""
     clean = cache(clean)
     chunks = [_mapped(chunk, clean) for chunk in table[name].chunks]
     if all(new is None for new in chunks):
@@ -57,7 +59,7 @@ def redacted_manifest(manifest: Manifest) -> Manifest:
 
 
 def _redactor_of(table: pa.Table, texts: dict[str, str]) -> Redactor:
-    """It knows this process's secret variables, and the secrets that the rows' repositories and messages give away."""
+    """A redactor for this process's secret variables, and for secrets in the rows' repositories and messages."""
 
     def cells(column: str, sign: str) -> list[str]:
         return table[column].drop_null().unique().to_pylist() if sign in texts.get(column, "") else []
@@ -83,6 +85,7 @@ def _text_in(column: pa.ChunkedArray) -> str:
 
 
 def _text_buffers(array: pa.Array) -> Iterator[pa.Buffer]:
+    """The buffers that hold an array's characters, at any depth of nesting."""
     if isinstance(array, pa.StringArray | pa.LargeStringArray | pa.StringViewArray):
         yield from filter(None, array.buffers()[1 if isinstance(array, pa.StringViewArray) else 2 :])
     elif isinstance(array, pa.DictionaryArray):

@@ -1,7 +1,14 @@
 """Result ids. They tie a run's tables together, and their order decides which of two results stands.
 
-An id is `<slot>-<start>-<origin><modified>-<content>`, in hexadecimal of fixed widths. A run keeps one result a slot:
-the one with the greatest id. That rule gives the same run whatever the order in which files arrive or writers act.
+An id is `<slot>-<start>-<origin><modified>-<content>`, in hexadecimal of fixed widths:
+
+- `slot`: a hash of the test and its place (testbed, side and repeat)
+- `start`: when the test started
+- `origin` and `modified`: whether it came from a raw file or from CSIT's lake, and when that file was written
+- `content`: a checksum of the result as its file has it
+
+A run keeps one result in each slot. The one with the greatest id *stands*, and *beats* the others. That rule gives the
+same run whatever the order in which files arrive or writers act.
 """
 
 import zlib
@@ -17,9 +24,11 @@ from benchlake.models.times import EPOCH
 _SLOT_LENGTH = 16
 _CONTENT_LENGTH = 8
 _MICROSECOND = timedelta(microseconds=1)
+# The origins. A raw file has more detail than its row in CSIT's lake, so at the same start it has the greater id.
 RAW = 1
 IMPORTED = 0
 
+# `slot_of`, as an expression over the column `result_id`.
 SLOT = pl.col("result_id").str.head(_SLOT_LENGTH)
 
 
@@ -29,19 +38,23 @@ Place = tuple[str, str | None, int | None]
 
 @lru_cache(maxsize=2**14)  # run after run has the same tests
 def slot(test_id: str, place: Place) -> str:
+    """The first part of an id: the same for all results of one test at one place."""
     name = f"{test_id}\0{place[0]}\0{place[1]}\0{place[2]}"
     return blake2b(name.encode(), digest_size=_SLOT_LENGTH // 2).hexdigest()
 
 
 def result_id(result: Result, place: Place, modified: int, origin: int = RAW) -> str:
-    """`modified` is the source's time, in microseconds."""
+    """The id of a result. `modified` is when its file was written, in microseconds."""
     start = (result.start_time - EPOCH) // _MICROSECOND
     content = zlib.crc32(result.source.encode())
     return f"{slot(result.test_id, place)}-{start:015x}-{origin}{max(0, modified):015x}-{content:08x}"
 
 
 def beating(identifier: str, beaten: str) -> str:
-    """An id for a result that must replace another of its slot, even if it started earlier or its file is older."""
+    """An id greater than `beaten`: `identifier` itself if it is, or else one just above `beaten`.
+
+    It is for a result that must replace another of its slot, even if it started earlier or its file is older.
+    """
     if identifier.rpartition("-")[0] > beaten.rpartition("-")[0]:
         return identifier
     own_slot, start, age, _ = beaten.split("-")
@@ -53,4 +66,5 @@ def slot_of(identifier: str) -> str:
 
 
 def same_content(one: str, other: str) -> bool:
+    """True if two ids end in the same checksum, so that their results say the same."""
     return one[-_CONTENT_LENGTH:] == other[-_CONTENT_LENGTH:]

@@ -8,6 +8,7 @@ from benchlake.models.csit.node_costs import COST_COLUMNS
 from benchlake.models.records import Dimensions
 from benchlake.models.telemetry import LABEL_COLUMNS
 
+# It rises only when an older benchlake would misread the lake, and not for new columns or files.
 FORMAT_VERSION = 1
 TIME = pl.Datetime("us", "UTC")
 
@@ -16,7 +17,8 @@ def _strings(*names: str) -> dict[str, Any]:
     return dict.fromkeys(names, pl.String)
 
 
-_OWNER = _strings("build", "test_id", "result_id")
+# Every table begins with these, which say what result a row belongs to.
+_RESULT_KEY = _strings("build", "test_id", "result_id")
 _PLACE: dict[str, Any] = {"testbed": pl.String, "side": pl.String, "repeat": pl.Int32, "start_time": TIME}
 DIMENSIONS = _strings(*Dimensions._fields) | {"scale": pl.Int64}
 MEASUREMENT: dict[str, Any] = {
@@ -29,7 +31,7 @@ MEASUREMENT: dict[str, Any] = {
 }
 
 _RESULTS: dict[str, Any] = (
-    _OWNER
+    _RESULT_KEY
     | _PLACE
     | {"duration": pl.Float64, "passed": pl.Boolean, "message": pl.String}
     | DIMENSIONS
@@ -42,10 +44,10 @@ _RESULTS: dict[str, Any] = (
     | {"commit_time": TIME, "pull_request": pl.String, "parameters": pl.String}
 )
 RESULTS = pl.Schema(_RESULTS)
-MEASUREMENTS = pl.Schema(_OWNER | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT)
-HISTOGRAMS = pl.Schema(_OWNER | {"name": pl.String, "count": pl.Int64, "hdrh": pl.String})
-TELEMETRY = pl.Schema(_OWNER | _strings("metric", *LABEL_COLUMNS) | {"value": pl.Float64, "time": TIME})
-COSTS = pl.Schema(_OWNER | _strings("hook", "rate", "node_name") | dict.fromkeys(COST_COLUMNS, pl.Float32))
+MEASUREMENTS = pl.Schema(_RESULT_KEY | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT)
+HISTOGRAMS = pl.Schema(_RESULT_KEY | {"name": pl.String, "count": pl.Int64, "hdrh": pl.String})
+TELEMETRY = pl.Schema(_RESULT_KEY | _strings("metric", *LABEL_COLUMNS) | {"value": pl.Float64, "time": TIME})
+COSTS = pl.Schema(_RESULT_KEY | _strings("hook", "rate", "node_name") | dict.fromkeys(COST_COLUMNS, pl.Float32))
 
 TABLES = {
     "results": RESULTS,
@@ -54,5 +56,7 @@ TABLES = {
     "telemetry": TELEMETRY,
     "costs": COSTS,
 }
+# Rows are sorted by test, so that a reader can skip row groups by their least and greatest test id.
 ROW_ORDER = ("test_id", "result_id")
+# A row group is the least that can be read, so one test's telemetry costs that of this many.
 TESTS_PER_TELEMETRY_GROUP = 16

@@ -10,7 +10,7 @@ from benchlake.etl.lake.layout import RunId
 
 
 class Withdrawal(msgspec.Struct, frozen=True):
-    """A later record of the same run replaces it."""
+    """That a run was withdrawn or restored. A later record of the same run replaces it."""
 
     job: str
     build: str

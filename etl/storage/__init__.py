@@ -13,6 +13,7 @@ _HAS_LOGIN = re.compile(r"[^/]*@|[^/]*:.*@", re.DOTALL)
 
 
 def open_storage(url: str, access: Access | None = None) -> Storage:
+    """The storage at a path, a `file://` URL or an `s3://` URL. Raises UsageError for any other."""
     scheme, separator, rest = url.partition("://")
     if not url.strip():  # an unset variable in a script must not stand for the working folder
         raise UsageError("a location is empty; give a path or s3://BUCKET/PREFIX")

@@ -14,7 +14,12 @@ from benchlake.models.errors import ConflictError, MissingObjectError, StorageEr
 T = TypeVar("T")
 R = TypeVar("R")
 
+# With the pauses below, a writer that keeps losing to others gives up after about 12 seconds.
 CONFLICT_ATTEMPTS = 30
+# The pause after a conflict is random, so that two writers fall out of step. Its bound doubles from the first of these
+# to the second.
+_FIRST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 1.0
 
 
 class RefusedError(StorageError):
@@ -31,6 +36,8 @@ class Access(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """An object as a listing describes it."""
+
     key: str
     etag: str
     size: int
@@ -39,11 +46,15 @@ class Entry(NamedTuple):
 
 
 class Stored(NamedTuple):
+    """An object's content, and the ETag of that revision."""
+
     data: bytes
     etag: str
 
 
 class Storage(ABC):
+    """A folder on disk or a prefix in S3, in which every write is a compare-and-swap."""
+
     url: str
     """The root, without a final slash."""
     is_remote: bool
@@ -70,7 +81,10 @@ class Storage(ABC):
 
     @abstractmethod
     def write(self, key: str, data: bytes, replacing: str | None) -> str:
-        """Store an object whole if its ETag still is `replacing` (None: if it is absent), and return the new ETag."""
+        """Store an object whole, and return its new ETag.
+
+        Raises ConflictError unless its ETag still is `replacing`. With None, the object must be absent.
+        """
 
     @abstractmethod
     def delete(self, key: str) -> None:
@@ -80,13 +94,17 @@ class Storage(ABC):
         return f"{self.url}/{key}" if key else self.url
 
     def read_optional(self, key: str) -> Stored | None:
+        """Like `read`, but returns None if there is no such object."""
         try:
             return self.read(key)
         except MissingObjectError:
             return None
 
     def update(self, key: str, change: Callable[[bytes | None], bytes | None]) -> None:
-        """Replace an object with a function of its content, however many others do the same."""
+        """Replace an object with a function of its content, however many other writers do the same.
+
+        `change` gets None for an absent object, returns None to write nothing, and is called again after a conflict.
+        """
 
         def attempt(_: int) -> None:
             data, etag = self.read_optional(key) or (None, None)
@@ -105,10 +123,13 @@ class Storage(ABC):
 
 
 def retry_conflicts(attempt: Callable[[int], R]) -> R:
-    """Repeat a read, merge and conditional write until no other writer gets in between."""
+    """Repeat a read, merge and conditional write until no other writer gets in between.
+
+    `attempt` is called with its number, from 0. The last attempt's ConflictError is raised.
+    """
     for number in range(CONFLICT_ATTEMPTS - 1):
         try:
             return attempt(number)
         except ConflictError:
-            time.sleep(random.uniform(0, min(1.0, 0.02 * 2**number)))
+            time.sleep(random.uniform(0, min(_LONGEST_PAUSE_SECONDS, _FIRST_PAUSE_SECONDS * 2**number)))
     return attempt(CONFLICT_ATTEMPTS - 1)

@@ -13,12 +13,15 @@ from typing import BinaryIO
 from benchlake.etl.storage.base import Entry, Storage, Stored
 from benchlake.models.errors import ConflictError, MissingObjectError, StorageError
 
-# One name a folder, used under its lock: the next write clears what a killed writer left. Readers skip dot files.
+# A write goes to this file, which is then renamed. Each folder has one, used under the folder's lock, so the next write
+# clears what a killed writer left. Parquet readers skip names that begin with a dot.
 PENDING_NAME = ".pending"
-_NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EISDIR)
+_MISSING_ERRNOS = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EISDIR)
 
 
 class DiskStorage(Storage):
+    """A folder on disk. A file's ETag is made of its time, size and inode."""
+
     is_remote = False
 
     def __init__(self, root: Path) -> None:
@@ -30,13 +33,13 @@ class DiskStorage(Storage):
         # Links to folders are followed, but never back into a folder on the way there.
         waiting: list[tuple[str, tuple[str, ...]]] = [(folder, (os.path.realpath(self.root / folder),))]
         while waiting:
-            current, way = waiting.pop()
+            current, ancestors = waiting.pop()
             folders, entries = self._scan(current)
             found += entries
             for key, item in folders:
-                place = os.path.realpath(item) if item.is_symlink() else f"{way[-1]}/{item.name}"
-                if place not in way:
-                    waiting.append((key, (*way, place)))
+                place = os.path.realpath(item) if item.is_symlink() else f"{ancestors[-1]}/{item.name}"
+                if place not in ancestors:
+                    waiting.append((key, (*ancestors, place)))
         return sorted(found)
 
     def children(self, folder: str = "") -> tuple[list[str], list[Entry]]:
@@ -77,7 +80,7 @@ class DiskStorage(Storage):
                 pending.replace(path)
             finally:
                 pending.unlink(missing_ok=True)
-            os.fsync(folder)
+            os.fsync(folder)  # makes the rename survive a power cut
             return _etag(path.stat())
 
     def delete(self, key: str) -> None:
@@ -85,14 +88,18 @@ class DiskStorage(Storage):
             (self.root / key).unlink()
 
     def _scan(self, folder: str) -> tuple[list[tuple[str, os.DirEntry[str]]], list[Entry]]:
-        """A lab has nearly as many folders as files, so those cost no `stat` and no context manager."""
+        """The folders and the files directly in a folder.
+
+        A lab has nearly as many folders as files, so a folder costs no `stat` and no context manager here.
+        """
         prefix = f"{folder}/" if folder else ""
         folders = []
         entries = []
         try:
             items = list(os.scandir(self.url_of(folder) or "/"))
         except OSError as error:
-            items = self._nothing_there(error, folder)
+            self._raise_unless_missing(error, folder)
+            items = []
         for item in items:
             try:
                 if item.is_dir():
@@ -100,27 +107,27 @@ class DiskStorage(Storage):
                 elif item.is_file() and item.name != PENDING_NAME:
                     entries.append(_entry(prefix + item.name, item.stat()))
             except OSError as error:
-                self._nothing_there(error, folder)
+                self._raise_unless_missing(error, folder)
         return folders, entries
 
-    def _nothing_there(self, error: OSError, folder: str) -> list[os.DirEntry[str]]:
-        """A link that leads nowhere, or what has just gone, lists as nothing. Any other error is raised."""
+    def _raise_unless_missing(self, error: OSError, folder: str) -> None:
+        """Raise StorageError, unless the error is of a broken link or of something that has just been removed."""
         with suppress(MissingObjectError), self._errors("list", folder):
             raise error
-        return []
 
     @contextmanager
     def _errors(self, action: str, key: str) -> Iterator[None]:
+        """Turn an OSError into a StorageError that names the action and the file."""
         try:
             yield
         except OSError as error:
-            kind = MissingObjectError if error.errno in _NOTHING_THERE and action != "write" else StorageError
+            kind = MissingObjectError if error.errno in _MISSING_ERRNOS and action != "write" else StorageError
             raise kind(f"cannot {action} {self.url_of(key)}: {error.strerror or error}") from error
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[int]:
-    """The kernel frees the lock when its holder dies."""
+    """Create a folder, lock it, and yield its descriptor. The kernel frees the lock if its holder dies."""
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -34,6 +34,8 @@ _S3_ERROR = re.compile(r"<Code>(.*?)</Code>(?:.*?<Message>(.*?)</Message>)?", re
 
 
 class S3Storage(Storage):
+    """A prefix in a bucket. It can be pickled, as it holds neither clients nor credentials."""
+
     is_remote = True
 
     def __init__(self, bucket: str, prefix: str, access: Access) -> None:
@@ -41,11 +43,11 @@ class S3Storage(Storage):
         self._bucket = bucket
         self._access = access
         self._prefix = f"{prefix}/" if prefix else ""
-        connect(bucket, access)
+        connect(bucket, access)  # wrong settings fail here, before any work begins
 
     @property
     def _store(self) -> S3Store:
-        """Looked up each time, so that a storage can be pickled without its credentials."""
+        """The client that lists and reads. It is looked up each time, so that it is not pickled with the storage."""
         return connect(self._bucket, self._access)
 
     def walk(self, folder: str = "") -> list[Entry]:
@@ -66,7 +68,7 @@ class S3Storage(Storage):
 
     def stat(self, key: str) -> Entry | None:
         with suppress(MissingObjectError), self._errors("read", key):
-            return self._entry(_of_object(obstore.head(self._store, self._prefix + key)))
+            return self._entry(_require_object(obstore.head(self._store, self._prefix + key)))
         return None
 
     def read(self, key: str, limit: int | None = None) -> Stored:
@@ -74,7 +76,7 @@ class S3Storage(Storage):
             if key and s3_odd_keys.is_odd(key):
                 return s3_odd_keys.read(boto3_client(self._access), self._bucket, self._prefix + key, limit)
             response = obstore.get(self._store, self._prefix + key)
-            size = _of_object(response.meta)["size"]
+            size = _require_object(response.meta)["size"]
             if limit is not None and size > limit:
                 response = obstore.get(self._store, self._prefix + key, options={"range": (0, max(1, limit))})
             return Stored(response.bytes().to_bytes()[:limit], response.meta["e_tag"] or "")
@@ -85,7 +87,11 @@ class S3Storage(Storage):
             yield file  # type: ignore[misc]
 
     def write(self, key: str, data: bytes, replacing: str | None) -> str:
-        """A write that is sent again may conflict with itself, so each object names the last writes to its key."""
+        """Store an object if its ETag still is `replacing`, and return the new ETag.
+
+        A write that is sent again may conflict with itself. To tell that from a real conflict, each object's metadata
+        lists the ids of the last writes to its key.
+        """
         write_id = secrets.token_hex(8)
         digest = hashlib.md5(data, usedforsecurity=False)
         with self._errors("write", key):
@@ -147,7 +153,10 @@ class S3Storage(Storage):
         return s3_odd_keys.list_folder(boto3_client(self._access), self._bucket, self._prefix, folder, whole=whole)
 
     def _entries(self, folder: str, items: "Sequence[ObjectMeta]") -> list[Entry]:
-        """Consoles mark a folder with an empty object `name/`, which obstore lists without its slash."""
+        """The objects of a listing, without folder markers.
+
+        Consoles mark a folder with an empty object `name/`, which obstore lists without its slash.
+        """
         paths = [item["path"] for item in items]
         own = (self._prefix + folder).rstrip("/")
         return [
@@ -162,6 +171,7 @@ class S3Storage(Storage):
 
     @contextmanager
     def _errors(self, action: str, key: str) -> Iterator[None]:
+        """Turn the clients' errors into ours, naming the action and the object."""
         try:
             yield
         except PreconditionError as error:
@@ -175,8 +185,11 @@ class S3Storage(Storage):
             raise kind(f"cannot {action} {self.url_of(key)}: {_cause(error)}") from error
 
 
-def _of_object(meta: "ObjectMeta") -> "ObjectMeta":
-    """SeaweedFS answers for a folder as if it were an empty object with an empty ETag."""
+def _require_object(meta: "ObjectMeta") -> "ObjectMeta":
+    """Return the metadata, or raise FileNotFoundError if it is a folder's.
+
+    SeaweedFS answers for a folder as if it were an empty object with an empty ETag.
+    """
     if meta["e_tag"] == '""' and not meta["size"]:
         raise FileNotFoundError("it is a folder")
     return meta
@@ -197,6 +210,7 @@ def _is_conflict(error: Exception) -> bool:
 
 
 def _cause(error: Exception) -> str:
+    """One line that says why a request failed."""
     # Only a whole boto3 client follows S3 to another region.
     if "redirect without LOCATION" in str(error) or _status(error) == HTTPStatus.MOVED_PERMANENTLY:
         return "the bucket is in another region; name it in AWS_REGION, or for a source in --source-region"
@@ -206,7 +220,7 @@ def _cause(error: Exception) -> str:
 
 
 class _RangeReader(io.RawIOBase):
-    """Reads one revision of an object, even if it is replaced meanwhile: then it fails."""
+    """A seekable reader of one revision of an object. It fails if the object is replaced meanwhile."""
 
     def __init__(self, store: S3Store, path: str) -> None:
         self._store = store
@@ -218,7 +232,7 @@ class _RangeReader(io.RawIOBase):
             if not _NO_SUCH_RANGE.search(str(error)):
                 raise
             response = obstore.get(store, path)  # an empty object has no tail
-        self._size = _of_object(response.meta)["size"]
+        self._size = _require_object(response.meta)["size"]
         self._etag = response.meta["e_tag"]
         self._tail = response.bytes().to_bytes()
 
@@ -234,7 +248,8 @@ class _RangeReader(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         start = self._position
-        end = self._position = self._size if size < 0 else min(self._size, start + size)
+        end = self._size if size < 0 else min(self._size, start + size)
+        self._position = end
         tail_start = self._size - len(self._tail)
         if start >= tail_start or start >= end:
             return self._tail[start - tail_start : end - tail_start]

@@ -22,6 +22,7 @@ __all__ = ["boto3_client", "connect", "region_of", "sender"]
 
 # botocore renews temporary credentials 10 minutes before they end, so a copy may be kept for less than that.
 CREDENTIAL_COPY_LIFE = timedelta(minutes=9)
+# Short, as a failed connection is tried again, and a wrong endpoint should be reported soon.
 CONNECT_TIMEOUT = timedelta(seconds=5)
 # A request fails when no byte has moved for this long.
 READ_TIMEOUT = timedelta(seconds=30)
@@ -41,11 +42,13 @@ def sender(bucket: str, access: Access) -> Sender:
 
 
 def boto3_client(access: Access) -> Any:
+    """A whole boto3 client, for the keys that obstore refuses."""
     with _making_client:
         return _boto3_client(access, _environment())
 
 
 def _environment() -> tuple[str | None, ...]:
+    """The variables that choose a server. They are part of the caches' keys, so changing one gives new clients."""
     return tuple(os.environ.get(name) for name in ("AWS_ENDPOINT_URL", "AWS_PROFILE", "AWS_REGION"))
 
 

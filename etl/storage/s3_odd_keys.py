@@ -13,6 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from benchlake.etl.storage.base import Entry, Stored
 
 _ODD = re.compile(r"(?:^|/)\.{0,2}(?:/|\Z)|[\x00-\x1f\x7f]")
+_ERRORS_BY_STATUS = {404: FileNotFoundError, 403: PermissionError, 400: PermissionError}
 
 
 def is_odd(key: str) -> bool:
@@ -20,7 +21,10 @@ def is_odd(key: str) -> bool:
 
 
 def list_folder(client: Any, bucket: str, root: str, folder: str, *, whole: bool) -> tuple[list[str], list[Entry]]:
-    """A folder with an odd name cannot be named to obstore, so its objects count as those of its parent."""
+    """The folders and objects in a folder; with `whole`, the objects at any depth.
+
+    A folder with an odd name cannot be named to obstore, so its objects count as those of its parent.
+    """
     folders: list[str] = []
     entries: list[Entry] = []
     waiting = [(f"{root}{folder}/" if folder else root, "" if whole else "/")]
@@ -52,12 +56,11 @@ def _entry(item: dict[str, Any], root: str) -> Entry:
 
 @contextmanager
 def _as_builtin_errors() -> Iterator[None]:
+    """Turn botocore's errors into the built-in ones that `S3Storage` already handles."""
     try:
         yield
     except ClientError as error:
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-        raise {404: FileNotFoundError, 403: PermissionError, 400: PermissionError}.get(status, OSError)(
-            error
-        ) from error
+        raise _ERRORS_BY_STATUS.get(status, OSError)(error) from error
     except BotoCoreError as error:
         raise OSError(error) from error

@@ -11,6 +11,7 @@ import ssl
 import time
 from collections.abc import Mapping
 from datetime import timedelta
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
@@ -26,12 +27,13 @@ from benchlake.etl.storage.s3_settings import BucketSettings
 BLOCK_BYTES = 32 * 1024
 # More than the requests that `Storage.overlap` keeps in flight.
 POOLED_CONNECTIONS = 64
+# The pause between attempts doubles from the first of these to the second, to let an overloaded server recover.
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 15.0
 # 409 means that another write to the key is under way, which may be this one's earlier attempt.
-_PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504}
+_TRANSIENT_STATUSES = {408, 409, 429, 500, 502, 503, 504}
 # With status 400: the body stalled or was damaged on its way.
-_PASSING_CODES = re.compile("<Code>(RequestTimeout|IncompleteBody|BadDigest|XAmzContentSHA256Mismatch)")
+_TRANSIENT_CODES = re.compile("<Code>(RequestTimeout|IncompleteBody|BadDigest|XAmzContentSHA256Mismatch)")
 _SOCKET_OPTIONS = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)]
 if hasattr(socket, "TCP_NOTSENT_LOWAT"):
     # Otherwise the kernel takes megabytes at once, and the wait for the answer begins long before they have left.
@@ -46,11 +48,14 @@ class AnswerError(OSError):
         self.status = status
 
     @property
-    def may_pass(self) -> bool:
-        return self.status in _PASSING_STATUSES or _PASSING_CODES.search(str(self)) is not None
+    def is_transient(self) -> bool:
+        """True if the same request may succeed when it is sent again."""
+        return self.status in _TRANSIENT_STATUSES or _TRANSIENT_CODES.search(str(self)) is not None
 
 
 class Sender:
+    """Sends the PUT and DELETE requests of one bucket."""
+
     def __init__(self, settings: BucketSettings, timeout: timedelta) -> None:
         self._settings = settings
         self._http = URLLib3Session(
@@ -63,12 +68,15 @@ class Sender:
         )
 
     def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> str:
-        """Return the answer's ETag, trying again after faults that may pass. Any attempt may have taken effect."""
+        """Send a request, again after each transient fault, and return the answer's ETag.
+
+        Any attempt may have taken effect, even if this raises.
+        """
         for attempt in range(self._settings.attempts - 1):
             try:
                 return self._send_once(method, path, headers, body)
             except AnswerError as error:
-                if not error.may_pass:
+                if not error.is_transient:
                     raise
             except ConnectionError:
                 pass
@@ -85,12 +93,15 @@ class Sender:
             # botocore reports an upload that has stalled as a connection that was closed.
             has_stalled = any(isinstance(each, TimeoutError) for each in getattr(error.__context__, "args", ()))
             raise ConnectionError("the upload stalled, and timed out" if has_stalled else error) from error
-        if answer.status_code >= 300:
+        if answer.status_code >= HTTPStatus.MULTIPLE_CHOICES:
             raise AnswerError(answer.status_code, answer.content.decode(errors="replace"))
         return str(answer.headers.get("ETag", ""))
 
     def _signed(self, request: AWSRequest) -> Any:
-        """Each attempt is signed anew, since signatures and temporary credentials expire."""
+        """The request, ready to send.
+
+        Each attempt is signed anew, since signatures and temporary credentials expire.
+        """
         if session := self._settings.session:
             try:
                 credentials = session.get_credentials().get_frozen_credentials()

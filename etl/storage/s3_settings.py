@@ -13,12 +13,15 @@ from botocore.exceptions import BotoCoreError
 from benchlake.etl.storage.base import Access
 from benchlake.models.errors import StorageError, UsageError
 
+# Enough for a brief fault: a write pauses for up to 3 seconds in all. AWS_MAX_ATTEMPTS overrides it.
 DEFAULT_ATTEMPTS = 6
 DEFAULT_REGION = "us-east-1"
 
 
 @dataclass(frozen=True)
 class BucketSettings:
+    """What the clients of one bucket need to know."""
+
     url: str
     """What precedes `/KEY` in an object's address."""
     region: str
@@ -29,11 +32,15 @@ class BucketSettings:
 
 
 def region_of(access: Access) -> str | None:
-    """The AWS CLI prefers AWS_REGION, and ECS sets it, but botocore reads only AWS_DEFAULT_REGION."""
+    """The region from `access`, or else from AWS_REGION. None leaves the choice to botocore.
+
+    The AWS CLI prefers AWS_REGION, and ECS sets it, but botocore reads only AWS_DEFAULT_REGION.
+    """
     return access.region or os.environ.get("AWS_REGION") or None
 
 
 def bucket_settings(bucket: str, access: Access) -> BucketSettings:
+    """Find a bucket's address and credentials. Raises StorageError if the settings cannot work."""
     try:
         core = botocore.session.Session(profile=access.profile)
         session = boto3.Session(botocore_session=core, region_name=region_of(access))
@@ -57,6 +64,7 @@ def bucket_settings(bucket: str, access: Access) -> BucketSettings:
 
 
 def _url_at(endpoint: str, bucket: str) -> str:
+    """The bucket's address at an endpoint that the user gave."""
     # Errors quote the address of their request, so a password in it would reach logs and the lake's history.
     if "@" in endpoint:
         raise UsageError(
@@ -69,7 +77,7 @@ def _url_at(endpoint: str, bucket: str) -> str:
 
 
 def _url_on_aws(core: Any, region: str, bucket: str) -> str:
-    """Each partition of AWS, such as China, has a domain of its own."""
+    """The bucket's address on AWS itself. Each partition of AWS, such as China, has a domain of its own."""
     partitions = core.get_data("partitions")["partitions"]
     domains = (each["outputs"]["dnsSuffix"] for each in partitions if re.match(each["regionRegex"], region))
     host = f"{region}.{next(domains, 'amazonaws.com')}"

@@ -1,1 +1,1 @@
-"""Running tasks in this process or on several cores."""
+"""Running tasks in this process or on several cores, without running out of memory."""

@@ -1,7 +1,8 @@
 """Telling heavy work from ordinary work, so that only the ordinary kind is done side by side.
 
-A file's size does not say what it expands to. So work begins under a small allowance, and says what it is about to
-take. If that is more, it stops before it has written anything, and is begun again where it has the memory to itself.
+A file's size does not say how much memory it expands to. So a task first runs under a small allowance, and calls
+`claim` before it takes memory. If it claims more than the allowance, it stops before it has written anything, and the
+executor starts it again where it has the memory to itself.
 """
 
 from collections.abc import Callable
@@ -18,28 +19,34 @@ LIGHT_BYTES = 96 * 2**20
 _allowance: ContextVar[int | None] = ContextVar("allowance", default=None)
 
 
-class Heavy(Enum):
+class TooHeavy(Enum):
     """Stands for the result of a task that was stopped."""
 
     TASK = "task"
 
 
 class _AllowanceError(Exception):
-    pass
+    """Stops a task that has claimed too much."""
 
 
-def attempt_lightly(task: Callable[[T], R], item: T, threads: int = 1) -> R | Heavy:
-    """The task's result, unless it claims more than its part of the allowance, which so many threads share."""
+def try_within_allowance(task: Callable[[T], R], item: T, threads: int = 1) -> R | TooHeavy:
+    """Run a task under an allowance of memory, and return its result, or `TooHeavy.TASK` if it claimed more.
+
+    `threads` is how many tasks share this worker's allowance.
+    """
     token = _allowance.set(LIGHT_BYTES // threads)
     try:
         return task(item)
     except _AllowanceError:
-        return Heavy.TASK
+        return TooHeavy.TASK
     finally:
         _allowance.reset(token)
 
 
 def claim(size: int) -> None:
-    """Say that the task is about to hold so many bytes. That stops it, if it is an attempt and they are too many."""
+    """Declare that the running task is about to hold `size` bytes.
+
+    That stops the task if it runs under a smaller allowance, and otherwise does nothing.
+    """
     if (allowance := _allowance.get()) is not None and size > allowance:
         raise _AllowanceError

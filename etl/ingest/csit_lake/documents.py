@@ -19,7 +19,7 @@ _QUANTITIES = {quantity.path for quantities in RESULT_TYPES.values() for quantit
 
 
 def documents_of(rows: pa.RecordBatch) -> list[Document]:
-    """A null, or the NaN that pandas puts in its place, is a field that the JSON did not have."""
+    """The JSON document of each row. A null, or the NaN that pandas puts in its place, is a field that it lacked."""
     documents: list[Document] = [{} for _ in range(len(rows))]
     for name, (*parents, key) in PATHS.items():
         if name not in rows.schema.names or (column := rows[name]).null_count == len(rows):
@@ -27,7 +27,7 @@ def documents_of(rows: pa.RecordBatch) -> list[Document]:
         if not _is_json(column.type):
             raise UnreadableFileError(f"its column {name} has the type {column.type}, which CSIT does not write")
         for node, value in zip(documents, column.to_pylist(), strict=True):
-            if value is not None and value == value:
+            if value is not None and value == value:  # only NaN differs from itself
                 for parent in parents:
                     node = node.setdefault(parent, {})
                 node[key] = value
@@ -35,6 +35,7 @@ def documents_of(rows: pa.RecordBatch) -> list[Document]:
 
 
 def _is_json(kind: pa.DataType) -> bool:
+    """True if JSON can hold values of this type."""
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_dictionary(kind):
         return _is_json(kind.value_type)
     texts = (pa.string(), pa.large_string(), pa.string_view())
@@ -42,10 +43,12 @@ def _is_json(kind: pa.DataType) -> bool:
 
 
 def read_span(document: Document) -> RunSpan:
+    """The run's start and duration, from a row of statistics."""
     return RunSpan(fields.essential_time(document, "start_time"), fields.optional_seconds(document, "duration", []))
 
 
 def read_result(document: Document, file: CsitFile, testbed: str) -> Result:
+    """Fill in what CSIT's ETL dropped from a document, and read it as a raw file would be."""
     fields.essential(document, "test_id", str)
     document.setdefault("version", MODEL_VERSION)
     document["test_type"] = file.test_type
@@ -74,7 +77,7 @@ def _rate_unit(numbers: Document) -> Any:
 
 
 def _supply_units(node: Document, path: tuple[str, ...], rate_unit: Any) -> None:
-    """A file may lack the column of a unit that the model fixes, or that NDR shares with PDR."""
+    """Add the units that a file has no column for: those that the model fixes, and that NDR shares with PDR."""
     if path not in _QUANTITIES:
         for name, child in node.items():
             _supply_units(child, (*path, name), rate_unit)

@@ -15,8 +15,8 @@ from benchlake.etl.ingest.csit_lake.flattening import as_table, result_rows, sta
 from benchlake.etl.ingest.csit_lake.layout import STATS, CsitFile, Partition, dataset_of, list_files
 from benchlake.etl.ingest.csit_lake.reading import tests_of_runs
 from benchlake.etl.ingest.csit_lake.writing import write_table
-from benchlake.etl.ingest.notices import fingerprint
-from benchlake.etl.ingest.pipeline import Progress
+from benchlake.etl.ingest.pipeline import Progress, ignore_progress
+from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.storage import Storage
@@ -24,16 +24,19 @@ from benchlake.etl.workers.executors import Executor
 from benchlake.models.csit.job_names import parse_job
 from benchlake.models.errors import StorageError, UnreadableFileError, UsageError
 
-Content = dict[RunId, list[str]]
+PartitionContent = dict[RunId, list[str]]
 """The ids of the results in a partition. For statistics, the run's span stands in their place."""
+# The partition that CSIT keeps each type of test in.
 _TEST_TYPES = {name: name for name in ("mrr", "ndrpdr", "soak", "reconf", "hoststack", "device")}
 _TEST_TYPES |= {"gso": "mrr", "vsap": "hoststack"}
-_OUR_FILES = "benchlake-"
+_OWN_FILE_PREFIX = "benchlake-"
 _DAY = timedelta(days=1)
 
 
 @dataclass
-class Exported:
+class ExportReport:
+    """What one export did."""
+
     files: int = 0
     """Written in this call."""
     results: int = 0
@@ -48,50 +51,50 @@ class Exported:
 
 
 def export_csit(
-    lake: Lake,
-    target: Storage,
-    executor: Executor,
-    progress: Progress = lambda stage, done, found: None,
-    today: date | None = None,
-) -> Exported:
-    """Only files named after this lake are ever replaced or removed."""
+    lake: Lake, target: Storage, executor: Executor, progress: Progress = ignore_progress, today: date | None = None
+) -> ExportReport:
+    """Write the rows that CSIT's lake at `target` lacks. Only files named after this lake are replaced or removed."""
     lake.require()
     if f"{target.url}/".startswith(f"{lake.url}/"):
         raise UsageError(f"{target.url} lies in the lake; export to another folder")
-    stem = f"{_OUR_FILES}{fingerprint(lake.url)}"
-    outcome = Exported()
-    name = f"{stem}.snappy.parquet"
     files = list_files(target)
     if any(file.key != file.entry.key and file.key.endswith(f"/{file.entry.key}") for file in files):
         raise UsageError(f"{target.url} lies in one of CSIT's datasets; name the folder that holds them")
-    own = {file.key for file in files if file.key == file.entry.key and file.key.endswith(f"/{name}")}
-    theirs = _rows_in(target, [file for file in files if file.key == file.entry.key and file.key not in own])
-    partitions = _plan(lake, theirs, _left_to_etl_from(files, today or datetime.now(UTC).date()), executor, outcome)
-    plan = {f"{each.folder}/{name}": (each, rows) for each, rows in partitions.items()}
-    # CSIT's dashboard picks files by their age, so one that has not changed is not written again.
-    notes = f"_{stem}.json"
-    digests = {key: fingerprint(content) for key, (_, content) in plan.items()}
-    noted = _noted(target, notes)
-    due = [key for key in plan if key not in own or noted.get(key) != digests[key]]
-    for key in sorted(own - plan.keys()):
+    stem = f"{_OWN_FILE_PREFIX}{fingerprint(lake.url)}"
+    name = f"{stem}.snappy.parquet"
+    # The others belong to a lake in some folder below the target.
+    at_top = [file for file in files if file.key == file.entry.key]
+    own_keys = {file.key for file in at_top if file.key.endswith(f"/{name}")}
+    existing_tests = _tests_in(target, [file for file in at_top if file.key not in own_keys])
+    etl_from = _left_to_etl_from(files, today or datetime.now(UTC).date())
+    outcome = ExportReport()
+    partitions = _plan(lake, existing_tests, etl_from, executor, outcome)
+    plan = {f"{partition.folder}/{name}": (partition, content) for partition, content in partitions.items()}
+    for key in sorted(own_keys - plan.keys()):
         target.delete(key)
         outcome.removed += 1
-    written = {key: digests[key] for key in plan.keys() - set(due)}
+    # CSIT's dashboard picks files by their age, so one that has not changed is not written again.
+    digests_key = f"_{stem}.json"
+    digests = {key: fingerprint(content) for key, (_, content) in plan.items()}
+    earlier = _read_digests(target, digests_key)
+    written = {key: digest for key, digest in digests.items() if key in own_keys and earlier.get(key) == digest}
+    due = [key for key in plan if key not in written]
     outcome.unchanged = len(written)
-    _note(target, notes, written)  # first, in case this export is killed between a file and its note
+    _write_digests(target, digests_key, written)  # first, in case this export is killed between a file and its digest
     try:
-        counts = executor.map(partial(_write, lake, target), ((key, *plan[key]) for key in due))
+        counts = executor.map(partial(_write_partition, lake, target), ((key, *plan[key]) for key in due))
         for key, results in zip(due, counts, strict=True):
             written[key] = digests[key]
-            outcome.files = outcome.files + 1
-            outcome.results = outcome.results + results
+            outcome.files += 1
+            outcome.results += results
             progress("Exporting", outcome.files, len(due))
     finally:
-        _note(target, notes, written)
+        _write_digests(target, digests_key, written)
     return outcome
 
 
-def _noted(target: Storage, key: str) -> dict[str, str]:
+def _read_digests(target: Storage, key: str) -> dict[str, str]:
+    """The digest of each file's content at the last export. There are none if their file is missing or damaged."""
     stored = target.read_optional(key)
     try:
         return dict(json.loads(stored.data)) if stored else {}
@@ -99,11 +102,11 @@ def _noted(target: Storage, key: str) -> dict[str, str]:
         return {}
 
 
-def _note(target: Storage, key: str, digests: Mapping[str, str]) -> None:
+def _write_digests(target: Storage, key: str, digests: Mapping[str, str]) -> None:
     target.update(key, lambda old: json.dumps(digests, sort_keys=True).encode() if old or digests else None)
 
 
-def _rows_in(target: Storage, files: list[CsitFile]) -> dict[RunId, set[int]]:
+def _tests_in(target: Storage, files: list[CsitFile]) -> dict[RunId, set[int]]:
     """The hashes of each run's test ids, which take a fifth of the memory of the ids."""
     found = defaultdict(set)
     for file in files:
@@ -120,18 +123,19 @@ def _left_to_etl_from(files: list[CsitFile], today: date) -> date:
 
     It runs every night, on the files that were uploaded the day before. An upload may follow its run's end by hours.
     """
-    days = [day for file in files if (day := file.day) and day <= today and f"/{_OUR_FILES}" not in file.key]
+    days = [day for file in files if (day := file.day) and day <= today and f"/{_OWN_FILE_PREFIX}" not in file.key]
     return max(days) - _DAY if days and max(days) >= today - _DAY else date.max
 
 
 def _plan(
-    lake: Lake, theirs: Mapping[RunId, set[int]], etl_from: date, executor: Executor, outcome: Exported
-) -> dict[Partition, Content]:
-    plan: dict[Partition, Content] = defaultdict(lambda: defaultdict(list))
+    lake: Lake, existing_tests: Mapping[RunId, set[int]], etl_from: date, executor: Executor, outcome: ExportReport
+) -> dict[Partition, PartitionContent]:
+    """The rows that each partition lacks. Results that are left out and runs that wait are counted in `outcome`."""
+    plan: dict[Partition, PartitionContent] = defaultdict(lambda: defaultdict(list))
     runs = sorted(lake.revisions())
-    for run, survey in zip(runs, executor.map(partial(_survey, lake), runs), strict=True):
+    for run, survey in zip(runs, executor.map(partial(_rows_of_run, lake), runs), strict=True):
         outcome.left_out += survey.left_out
-        lacking = [row for row in survey.rows if hash(row[1]) not in theirs.get(run, ())]
+        lacking = [row for row in survey.rows if hash(row[1]) not in existing_tests.get(run, ())]
         if lacking and survey.last_day >= etl_from:
             outcome.waiting += 1
             continue
@@ -140,7 +144,7 @@ def _plan(
     return {partition: dict(plan[partition]) for partition in sorted(plan)}
 
 
-class _Survey(NamedTuple):
+class _RunRows(NamedTuple):
     rows: list[tuple[Partition, str | None, str]]
     """Where each of a run's rows belongs, with its test and its id."""
     left_out: int = 0
@@ -149,24 +153,25 @@ class _Survey(NamedTuple):
     """When the last test started."""
 
 
-def _survey(lake: Lake, run: RunId) -> _Survey:
+def _rows_of_run(lake: Lake, run: RunId) -> _RunRows:
+    """The rows that a run has in CSIT's layout. A withdrawn run has none."""
     results, manifest, _ = lake.read_run(run, ["result_id", "test_id", "test_type", "side", "start_time", "source"])
     span = manifest.span()
     started = span[0] or min(results["start_time"], default=None)
     if manifest.withdrawn is not None or started is None:
-        return _Survey([])
+        return _RunRows([])
     day = min(started.date(), date.max - _DAY) + _DAY
     dataset = dataset_of(run.job)
     rows: list[tuple[Partition, str | None, str]] = []
     if dataset:
-        rows += ((Partition(day, dataset, kind), test_id, each) for kind, test_id, each in _of_csit(results))
+        rows += ((Partition(day, dataset, kind), test_id, each) for kind, test_id, each in _csit_results(results))
     left_out = len(results) - len(rows)
     if span[0] and parse_job(run.job).kind and results["side"].is_null().all():
         rows.append((Partition(day, STATS, "sra"), None, str(span)))
-    return _Survey(rows, left_out, min(max(results["start_time"], default=started).date(), date.max - _DAY))
+    return _RunRows(rows, left_out, min(max(results["start_time"], default=started).date(), date.max - _DAY))
 
 
-def _of_csit(results: pl.DataFrame) -> Iterator[tuple[str, str, str]]:
+def _csit_results(results: pl.DataFrame) -> Iterator[tuple[str, str, str]]:
     """The results that were read from CSIT's JSON, each with its type of test."""
     field = pl.col("source").str.json_path_match
     kinds = (each.replace_strict(_TEST_TYPES, default=None) for each in (field("$.test_type"), pl.col("test_type")))
@@ -174,7 +179,8 @@ def _of_csit(results: pl.DataFrame) -> Iterator[tuple[str, str, str]]:
     return own.select(pl.coalesce(kinds).alias("kind"), "test_id", "result_id").drop_nulls().iter_rows()
 
 
-def _write(lake: Lake, target: Storage, task: tuple[str, Partition, Content]) -> int:
+def _write_partition(lake: Lake, target: Storage, task: tuple[str, Partition, PartitionContent]) -> int:
+    """Write one partition's file, and return how many results it has."""
     key, (_, dataset, test_type), content = task
     if dataset == STATS:
         rows = [stats_row(lake, run) for run in content]

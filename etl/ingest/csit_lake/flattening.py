@@ -13,29 +13,33 @@ from isal import isal_zlib
 
 from benchlake.etl.formats.csit_results import LATENCIES
 from benchlake.etl.formats.fields import as_float, clean
-from benchlake.etl.ingest.csit_lake.columns import PATHS, Path
+from benchlake.etl.ingest.csit_lake.columns import PATHS, JsonPath
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.models.errors import MissingObjectError
 from benchlake.models.telemetry import LABELS
 
-Row = dict[str, Any]
+CsitRow = dict[str, Any]
+"""Values by CSIT's name for their column. Which columns there are depends on the type of test."""
+# Past this, a double no longer holds every whole number.
+_MAX_EXACT_INTEGER = 2**53
 _HISTOGRAM_COLUMNS = {name: "_".join(("result", *path, "hdrh")) for path, name in LATENCIES.items()}
-# The reader has already put these in order.
+# These come from the lake's columns and not from the stored JSON, because the reader has already checked them.
 _FROM_THE_LAKE = (
     *("test_id", "start_time", "duration", "passed", "message", "hosts", "tags"),
     *("dut_version", "tg_type", "tg_version"),
 )
 
 
-def result_rows(lake: Lake, run: RunId, identifiers: Collection[str]) -> list[Row]:
+def result_rows(lake: Lake, run: RunId, identifiers: Collection[str]) -> list[CsitRow]:
+    """CSIT's row for each of a run's results with these ids."""
     results = lake.read_run(run, ["result_id", "source", "histograms", "telemetry_samples", *_FROM_THE_LAKE]).results
     results = results.filter(pl.col("result_id").is_in(list(identifiers)))
     rows = {}
     for stored in results.iter_rows(named=True):
         document = json.loads(stored["source"])
-        row = {name: _at(document, path) for name, path in PATHS.items()}
+        row = {name: _value_at(document, path) for name, path in PATHS.items()}
         rows[stored["result_id"]] = row | {name: stored[name] for name in _FROM_THE_LAKE} | run._asdict()
     if results["histograms"].sum():
         for identifier, name, text in lake.read_rows("histograms", run, None, ["result_id", "name", "hdrh"]).rows():
@@ -45,19 +49,22 @@ def result_rows(lake: Lake, run: RunId, identifiers: Collection[str]) -> list[Ro
     return [row | {"telemetry": telemetry.get(identifier, [])} for identifier, row in rows.items()]
 
 
-def stats_row(lake: Lake, run: RunId) -> Row:
+def stats_row(lake: Lake, run: RunId) -> CsitRow:
+    """CSIT's row of statistics for a run: its start and duration."""
     stored = lake.read_run(run, ["source"])
     start, duration = stored.manifest.span()
     version = stored.results["source"].head(1).str.json_path_match("$.version").first()
     return run._asdict() | {"start_time": start, "duration": duration, "version": version}
 
 
-def as_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
-    columns = [pa.array([_fitted(row.get(each.name), each.type) for row in rows], each.type) for each in schema]
+def as_table(rows: Sequence[CsitRow], schema: pa.Schema) -> pa.Table:
+    columns = [
+        pa.array([_as_column_value(row.get(each.name), each.type) for row in rows], each.type) for each in schema
+    ]
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _at(node: Any, path: Path) -> Any:
+def _value_at(node: Any, path: JsonPath) -> Any:
     for key in path:
         if type(node) is not dict:
             return None
@@ -65,19 +72,19 @@ def _at(node: Any, path: Path) -> Any:
     return node
 
 
-def _fitted(value: Any, kind: pa.DataType) -> Any:
-    """The JSON may hold anything. What does not fit the column is null."""
+def _as_column_value(value: Any, kind: pa.DataType) -> Any:
+    """A JSON value as a column of this type holds it, or None if it does not fit."""
     if value is None or pa.types.is_null(kind):
         return None
     if pa.types.is_floating(kind):
         return as_float(value)
     if pa.types.is_integer(kind):
         number = as_float(value)
-        return round(number) if number is not None and math.fabs(number) < 2**53 else None
+        return round(number) if number is not None and math.fabs(number) < _MAX_EXACT_INTEGER else None
     if pa.types.is_string(kind):
         return clean(value) if type(value) is str else None
     if pa.types.is_list(kind):
-        items = (_fitted(item, kind.value_type) for item in value) if type(value) is list else None
+        items = (_as_column_value(item, kind.value_type) for item in value) if type(value) is list else None
         return None if items is None else [item for item in items if item is not None]
     return value
 
@@ -93,7 +100,7 @@ def _telemetry(lake: Lake, run: RunId) -> Iterator[tuple[str, list[str]]]:
 
 
 def _line(samples: pl.DataFrame) -> pl.Expr:
-    """CSIT's order of labels: the first three, then the rest by name."""
+    """Each sample as a line of text, with its labels in CSIT's order: three, then the rest by name."""
     others = {
         text: ",".join(f"{name}='{value}'" for name, value in json.loads(text).items())
         for text in samples["other_labels"].drop_nulls().unique()

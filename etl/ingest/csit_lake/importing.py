@@ -14,7 +14,7 @@ from benchlake.etl.ingest.key_layout import as_text
 from benchlake.etl.ingest.pipeline import Ingest, Progress
 from benchlake.etl.ingest.storing import Outcome
 from benchlake.etl.lake.lake import Lake
-from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.etl.storage import Storage
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import StorageError, UnreadableFileError
@@ -22,6 +22,7 @@ from benchlake.models.settings import Settings
 
 # What a worker holds of CSIT's files at a time. Smaller tasks would read a day's file more often.
 TASK_BYTES = 32 * 2**20
+# Small runs would otherwise all fit in one task, and leave the other workers idle.
 RUNS_PER_TASK = 32
 
 
@@ -33,31 +34,33 @@ class CsitImport(Ingest):
         self._source = source
 
     def _load_runs(self, executor: Executor, progress: Progress) -> None:
-        files_by_run, sizes, troubles = _survey(self._source, executor)
+        files_by_run, sizes, troubles = _find_runs(self._source, executor)
         loaded = executor.map(partial(load_runs, self._lake, self._source), _tasks(files_by_run, sizes))
         outcomes = chain(((None, trouble) for trouble in troubles), chain.from_iterable(loaded))
         for done in self._tally.count(outcomes):
             progress("Importing", max(0, done - len(troubles)), len(files_by_run))
 
 
-def _survey(source: Storage, executor: Executor) -> tuple[Task, Counter[RunId], list[Outcome]]:
+def _find_runs(source: Storage, executor: Executor) -> tuple[Task, Counter[RunId], list[Outcome]]:
+    """The files of each run, about how many bytes each run takes, and the outcomes of files that have a problem."""
     if not (files := list_files(source)):
         raise StorageError(
             f"{source.url} has no files of CSIT's lake; name the folder that holds trending/, stats/ or iterative_rls*/"
         )
-    holders: dict[RunId, list[CsitFile]] = defaultdict(list)
+    files_by_run: dict[RunId, list[CsitFile]] = defaultdict(list)
     sizes = Counter[RunId]()
     troubles = []
-    for file, (found, trouble) in zip(files, executor.map(partial(_index, source), files), strict=True):
+    for file, (found, trouble) in zip(files, executor.map(partial(_runs_in_file, source), files), strict=True):
         sizes.update(found)
         for run in found:
-            holders[run].append(file)
+            files_by_run[run].append(file)
         if trouble:
             troubles.append(trouble)
-    return holders, sizes, troubles
+    return files_by_run, sizes, troubles
 
 
-def _index(source: Storage, file: CsitFile) -> tuple[dict[RunId, int], Outcome | None]:
+def _runs_in_file(source: Storage, file: CsitFile) -> tuple[dict[RunId, int], Outcome | None]:
+    """About how many bytes each of a file's runs takes, and an outcome if the file has a problem."""
     try:
         sizes = sizes_of_runs(source, file)
     except UnreadableFileError as error:
@@ -72,22 +75,22 @@ def _index(source: Storage, file: CsitFile) -> tuple[dict[RunId, int], Outcome |
 
 def _is_storable(run: RunId) -> bool:
     try:
-        run_key("results", run)
+        require_storable(run)
     except UnreadableFileError:
         return False
     return True
 
 
-def _tasks(holders: Task, sizes: Mapping[RunId, int]) -> Iterator[Task]:
-    """Runs that share their files go together."""
+def _tasks(files_by_run: Task, sizes: Mapping[RunId, int]) -> Iterator[Task]:
+    """Divide the runs into tasks. Runs that lie in the same files go together, so that those are read less often."""
     task: dict[RunId, Sequence[CsitFile]] = {}
-    held = 0
-    for run in sorted(holders, key=lambda run: [file.key for file in holders[run] if file.dataset != STATS]):
-        if task and (held + sizes[run] > TASK_BYTES or len(task) == RUNS_PER_TASK):
+    task_bytes = 0
+    for run in sorted(files_by_run, key=lambda run: [file.key for file in files_by_run[run] if file.dataset != STATS]):
+        if task and (task_bytes + sizes[run] > TASK_BYTES or len(task) == RUNS_PER_TASK):
             yield task
             task = {}
-            held = 0
-        task[run] = holders[run]
-        held += sizes[run]
+            task_bytes = 0
+        task[run] = files_by_run[run]
+        task_bytes += sizes[run]
     if task:
         yield task

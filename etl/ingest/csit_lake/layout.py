@@ -19,6 +19,8 @@ _DAY = re.compile(r"/year=(\d{4})/month=(\d\d?)/day=(\d\d?)/")
 
 
 class CsitFile(NamedTuple):
+    """One Parquet file of CSIT's lake, and what its path says."""
+
     entry: Entry
     key: str
     """From the dataset's name on, so it is the same whichever folder above was listed."""
@@ -36,6 +38,8 @@ class CsitFile(NamedTuple):
 
 
 class Partition(NamedTuple):
+    """The folder of one day, dataset and type of test."""
+
     day: date
     """When CSIT's ETL would have run: the day after the tests."""
     dataset: str
@@ -49,7 +53,7 @@ class Partition(NamedTuple):
 
 
 def list_files(storage: Storage) -> list[CsitFile]:
-    """Hidden files and folders, such as the `_temporary` of a writer at work, are left out, as are empty files."""
+    """CSIT's files below a storage. Empty files are left out, and hidden ones, such as a writer's `_temporary`."""
     return [
         CsitFile(entry, match["key"], match["dataset"], match["type"], match["release"])
         for entry in sorted(storage.walk())
@@ -58,7 +62,7 @@ def list_files(storage: Storage) -> list[CsitFile]:
 
 
 def dataset_of(job: str) -> str | None:
-    """None for a job whose results CSIT's ETL does not take."""
+    """The dataset that holds a job's results, or None if CSIT's ETL does not take them."""
     name = parse_job(job)
     if name.kind in ("iterative", "coverage"):
         return f"{name.kind}_rls{name.release}" if name.release else None

@@ -14,8 +14,9 @@ from benchlake.etl.lake.layout import RunId
 from benchlake.etl.storage import Storage
 from benchlake.models.errors import UnreadableFileError
 
-# A day is one row group, so it is read in pieces.
+# A day is one row group, so it is read in pieces of this size.
 BUFFER_BYTES = 4 * 2**20
+# Rows in a batch: few if they are whole, as telemetry makes them large, and many if only their names are read.
 ROWS_WITH_TELEMETRY = 512
 ROWS_OF_NAMES = 2**16
 
@@ -29,7 +30,7 @@ def sizes_of_runs(storage: Storage, file: CsitFile) -> dict[RunId, int]:
 
 
 def tests_of_runs(storage: Storage, file: CsitFile) -> Iterator[tuple[RunId, str | None]]:
-    """A row of statistics has no test."""
+    """The run and the test of each row. A row of statistics has no test."""
     with _opened(storage, file) as parquet:
         for batch in _batches(parquet, ["test_id"], ROWS_OF_NAMES):
             tests = [None] * len(batch) if file.dataset == STATS else batch["test_id"].to_pylist()
@@ -37,6 +38,7 @@ def tests_of_runs(storage: Storage, file: CsitFile) -> Iterator[tuple[RunId, str
 
 
 def rows_of_runs(storage: Storage, file: CsitFile, runs: Collection[RunId]) -> dict[RunId, list[pa.RecordBatch]]:
+    """The file's rows of each of these runs."""
     found: dict[RunId, list[pa.RecordBatch]] = {run: [] for run in runs}
     with _opened(storage, file) as parquet:
         for batch in _batches(parquet, list(PATHS), ROWS_WITH_TELEMETRY):
@@ -50,6 +52,7 @@ def rows_of_runs(storage: Storage, file: CsitFile, runs: Collection[RunId]) -> d
 
 @contextmanager
 def _opened(storage: Storage, file: CsitFile) -> Iterator[pq.ParquetFile]:
+    """Open a file, and raise UnreadableFileError if it is damaged or lacks a column that every row needs."""
     with storage.open(file.entry.key) as stream:
         try:
             parquet = pq.ParquetFile(
@@ -69,6 +72,7 @@ def _opened(storage: Storage, file: CsitFile) -> Iterator[pq.ParquetFile]:
 
 
 def _batches(parquet: pq.ParquetFile, columns: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
+    """The rows in batches, with their job and build and those of the columns that the file has."""
     if parquet.metadata.num_rows:
         stored = set(parquet.schema_arrow.names)
         names = [name for name in ("job", "build", *columns) if name in stored]
@@ -80,14 +84,17 @@ def _runs(batch: pa.RecordBatch) -> list[RunId]:
 
 
 def _names(column: pa.Array) -> list[str]:
-    """A build is declared as an integer, stored as text, and becomes a double beside a null."""
+    """A column of jobs or builds as text.
+
+    A build may be stored as an integer, as text, or beside a null as a double.
+    """
     whole = column.cast(pa.int64()) if pa.types.is_floating(column.type) else column
     names: list[str] = whole.cast(pa.string()).fill_null("").to_pylist()
     return names
 
 
 def _with_plain_times(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Times as the JSON has them. They are cut to microseconds, never rounded up past the raw file's."""
+    """The batch with its times as the JSON has them, cut to microseconds and never rounded up past the raw file's."""
     times = batch["start_time"]
     if not pa.types.is_timestamp(times.type):
         return batch

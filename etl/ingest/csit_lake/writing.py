@@ -18,6 +18,7 @@ _ATHENA_TYPES = {
 
 
 def write_table(target: Storage, key: str, table: pa.Table) -> None:
+    """Write a table as one of CSIT's files, in place of any at that key."""
     if target.is_remote:
         _upload(target.url_of(key), table)
         return

@@ -14,6 +14,9 @@ GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_WORKFLOW": "CI", "GITHUB_JOB": "benc
 GITLAB = {"GITLAB_CI": "true", "CI_JOB_NAME": "bench", "CI_PIPELINE_ID": "5", "CI_DEFAULT_BRANCH": "develop"}
 JENKINS = {"JENKINS_URL": "x", "BUILD_NUMBER": "5"}
 GERRIT = JENKINS | {"JOB_NAME": "a", "GERRIT_CHANGE_NUMBER": "41", "GERRIT_BRANCH": "master"}
+BUILDKITE = {"BUILDKITE": "true", "BUILDKITE_PIPELINE_SLUG": "bench", "BUILDKITE_BUILD_NUMBER": "5"}
+CIRCLECI = {"CIRCLECI": "true", "CIRCLE_JOB": "bench", "CIRCLE_BUILD_NUM": "5"}
+AZURE = {"TF_BUILD": "True", "BUILD_DEFINITIONNAME": "bench", "BUILD_BUILDID": "5"}
 MADE = "2026-03-01T10:00:00Z"
 
 
@@ -33,6 +36,15 @@ MADE = "2026-03-01T10:00:00Z"
         (GERRIT | {"GERRIT_EVENT_TYPE": "patchset-created", "GIT_BRANCH": "origin/master"}, ("a", "5", "pull/41")),
         (GERRIT | {"GERRIT_EVENT_TYPE": "comment-added", "GIT_BRANCH": "origin/develop"}, ("a", "5", "pull/41")),
         (JENKINS | {"GERRIT_EVENT_TYPE": "ref-updated", "GERRIT_REFNAME": "refs/heads/main"}, (None, "5", "main")),
+        (BUILDKITE | {"BUILDKITE_BRANCH": "main", "BUILDKITE_PULL_REQUEST": "false"}, ("bench", "5", "main")),
+        (BUILDKITE | {"BUILDKITE_BRANCH": "main", "BUILDKITE_PULL_REQUEST": "9"}, ("bench", "5", "pull/9")),
+        (CIRCLECI | {"CIRCLE_BRANCH": "fix"}, ("bench", "5", "fix")),
+        (CIRCLECI | {"CIRCLE_TAG": "v1"}, ("bench", "5", "tags/v1")),
+        (AZURE | {"BUILD_SOURCEBRANCH": "refs/heads/main"}, ("bench", "5", "main")),
+        (
+            AZURE | {"SYSTEM_PULLREQUEST_SOURCEBRANCH": "refs/heads/main", "SYSTEM_PULLREQUEST_PULLREQUESTID": "9"},
+            ("bench", "5", "pull/9"),
+        ),
     ],
 )
 def test_job_build_and_branch(variables, expected):

@@ -72,6 +72,7 @@ def test_a_rerun_joins_its_commit(tmp_path, lake, length):
     rows = [(n, COMMITS[n][:length], f"2026-03-{n + 1:02}T10:00:00Z", value) for n, value in enumerate(VALUES)]
     ingest(lake, write_csv(tmp_path / "h.csv", "build,commit,time,value", rows), job="j")
     before = load_snapshot(Lake(str(lake))).alerts["id"].to_list()
+    assert len(before) == 1
     for attempt in range(2, 5):
         ingest(lake, write(tmp_path / "r.json", entry(10.01)), ci=CiBuild("j", f"2.{attempt}", COMMITS[2], "main"))
     assert [build for build, _ in exported(lake, "build")][2:7] == ["2", "2.2", "2.3", "2.4", "3"]

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from benchlake.etl.ingest import room, tally
-from benchlake.etl.ingest.load import Window
+from benchlake.etl.ingest import tally
+from benchlake.etl.ingest.plan import Window
+from benchlake.etl.ingest.runs import memory_budget
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.models.errors import UsageError
@@ -184,7 +185,7 @@ def test_telemetry_that_waits_on_disk_gives_the_same_lake(raw, lake, tmp_path, m
     add_run(raw, 1)
     raw.add(1, telemetry=[sample(5, node_name="é")])
     raw.ingest(tmp_path / "held")
-    monkeypatch.setattr(room, "TELEMETRY_HELD_BYTES", 0)
+    monkeypatch.setattr(memory_budget, "TELEMETRY_HELD_BYTES", 0)
     raw.ingest(lake)
     assert state_of(lake) == state_of(tmp_path / "held")
 

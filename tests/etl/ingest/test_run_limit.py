@@ -8,7 +8,7 @@ import pytest
 
 from benchlake.etl.formats import expansion, read_records
 from benchlake.etl.ingest import rows
-from benchlake.etl.ingest.room import stored_weight
+from benchlake.etl.ingest.runs.memory_budget import stored_weight
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.workers import heavy
@@ -68,10 +68,13 @@ def test_files_past_the_limit_of_their_run_are_refused_by_name(tmp_path, make, i
 @pytest.mark.parametrize("make", MAKERS)
 def test_a_full_run_can_be_corrected(tmp_path, make):
     ingest(tmp_path / "lake", *written(tmp_path / "in", make, "ab"), job="j", build="1")
+    (before,) = Lake(str(tmp_path / "lake")).read_run(RUN).results["measurements"].explode().struct["value"].unique()
     report = ingest(tmp_path / "lake", *written(tmp_path / "in", make, "ab", 2), job="j", build="1", replace=True)
     stored = Lake(str(tmp_path / "lake")).read_run(RUN).results
     assert report.status == "ok"
-    assert stored["measurements"].explode().struct["value"].n_unique() == 1
+    assert stored["measurements"].explode().struct["value"].unique().to_list() == [
+        pytest.approx(2 * before, rel=1e-9, abs=0)
+    ]
     assert report.replaced == len(stored)
 
 

@@ -12,7 +12,7 @@ from benchlake.etl.queries.telemetry.samples import telemetry_batches
 from benchlake.etl.queries.trends.changes import changes
 from benchlake.models.selection import Selection
 from tests.etl.formats.documents import RESULTS, ndrpdr
-from tests.raw_files import DAILY, PER_PATCH, RawFiles, id_of, ingest, mrr, sample
+from tests.raw_files import DAILY, PER_PATCH, RawFiles, compressed, id_of, ingest, mrr, sample
 
 ALL = Selection()
 EXPECTED = {
@@ -103,6 +103,29 @@ def test_a_source_at_each_depth_names_the_same_run(place, request, tmp_path):
         assert ingest(lake, source).results == 1, source
         rows = export(load_snapshot(Lake(lake)), ALL).select("job", "build", "testbed", "test_id").rows()
         assert rows == [(DAILY, "7", "3n-icx", id_of())], source
+
+
+def test_costs_are_summed_over_the_workers_and_leave_out_the_main_thread(raw, lake):
+    threads = [
+        ("0", "unix-epoll-input", "polling", 50, 9000),
+        ("1", "dpdk-input", "polling", 300, 20),
+        ("2", "dpdk-input", "polling", 100, 40),
+        ("1", "ip4-lookup", "active", 600, 10),
+        ("2", "ip4-lookup", "active", 200, 30),
+    ]
+    lines = [
+        sample(value, f"vpp.runtime.{counter}", thread_id=thread, node_name=node, state=state)
+        for thread, node, state, vectors, clocks in threads
+        for counter, value in (("calls", 10), ("vectors", vectors), ("clocks", clocks))
+    ]
+    raw.add(telemetry=[compressed(lines)])
+    raw.ingest(lake)
+    costs = Lake(str(lake)).read_rows("costs", RunId(DAILY, "1"))
+    # 400 packets came in, and each was looked up twice.
+    assert costs.select("node_name", "clocks", "visits", "vector_size", "imbalance").rows() == [
+        ("dpdk-input", (300 * 20 + 100 * 40) / 400, 1, 20, 1.5),
+        ("ip4-lookup", (600 * 10 + 200 * 30) / 400, 2, 40, 1.5),
+    ]
 
 
 def test_the_real_file_costs_203_8_clocks_a_packet(shared, lake):

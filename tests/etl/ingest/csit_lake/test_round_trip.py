@@ -214,6 +214,30 @@ def test_an_export_to_s3_imports_as_the_same_lake(whole_lake, bucket, tmp_path):
 
 
 @pytest.mark.parametrize("on_s3", [True, False])
+def test_an_export_has_the_columns_and_types_that_csits_dashboard_asks_for(whole_lake, request, tmp_path, on_s3):
+    """A few of each kind. The next test has them all, where CSIT's own schemas are at hand."""
+    common = {"build": pa.string(), "start_time": pa.timestamp("us"), "passed": pa.bool_()}
+    latency = "result_latency_forward_pdr_50_avg"
+    expected = {
+        "trending/test_type=mrr": common | {"result_receive_rate_rate_values": pa.list_(pa.float64())},
+        # No result has a histogram for the reverse direction, or a rate for the host stack.
+        "trending/test_type=ndrpdr": common | {latency: pa.float64(), "result_latency_reverse_pdr_0_hdrh": pa.string()},
+        "trending/test_type=hoststack": common | {"result_rate_value": pa.float64(), "telemetry": pa.list_(pa.null())},
+        "trending/test_type=soak": common | {"result_critical_rate_lower_rate_value": pa.float64()},
+        "iterative_rls2606/test_type=ndrpdr": common | {latency: pa.int64()},
+        "coverage_rls2410/test_type=device": common | {"test_id": pa.string()},
+        "stats/stats_type=sra": {"job": pa.string(), "start_time": pa.timestamp("us"), "duration": pa.float64()},
+    }
+    target = open_storage(f"s3://{request.getfixturevalue('bucket')}/csit" if on_s3 else str(tmp_path))
+    exported(whole_lake, target.url)
+    for folder, types in expected.items():
+        (entry,) = target.walk(folder)
+        table = pq.read_table(pa.py_buffer(target.read(entry.key).data))
+        assert {name: table.schema.field(name).type for name in types} == types, folder
+        assert table.num_rows > 0
+
+
+@pytest.mark.parametrize("on_s3", [True, False])
 def test_an_export_reads_with_each_of_csits_schemas(whole_lake, shared, request, tmp_path, on_s3):
     target = open_storage(f"s3://{request.getfixturevalue('bucket')}/csit" if on_s3 else str(tmp_path))
     exported(whole_lake, target.url)

@@ -1,6 +1,7 @@
 """Bounds on what one run holds in memory, however many files it has."""
 
 import json
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -14,10 +15,12 @@ from benchlake.etl.workers.heavy import claim
 from benchlake.models.errors import StorageError, UnreadableFileError
 from benchlake.models.records import Result
 
+# A run's telemetry waits undecoded until all its files are read. Past this much, the rest waits in a temporary file.
 TELEMETRY_HELD_BYTES = 64 * 2**20
+# Estimates of memory: for a telemetry entry beyond its text, and for a stored sample while it is being merged.
 _BYTES_PER_ENTRY = 32
 _BYTES_PER_STORED_SAMPLE = 2048
-_DESCRIBED = ("test_id", "testbed", "dut_version", "branch", "release", "message", "commit", "environment")
+_TEXT_COLUMNS = ("test_id", "testbed", "dut_version", "branch", "release", "message", "commit", "environment")
 
 
 class RunFullError(UnreadableFileError):
@@ -25,10 +28,13 @@ class RunFullError(UnreadableFileError):
 
 
 class RunLimit:
-    """The one limit on a run, whether its files come together or in several ingests."""
+    """Keeps the estimated memory of a run's results, its *weight*, under `expansion.MAX_BYTES`.
+
+    The limit is the same whether the run's files come together or in several ingests.
+    """
 
     def __init__(self, stored: pl.DataFrame) -> None:
-        """`stored` has the results that the run keeps."""
+        """Start from the weight of `stored`, the results that the run keeps."""
         self._weight = stored_weight(stored)
         claim(self._weight)
         # Stored telemetry is read again to merge new rows into it, a few results at a time.
@@ -47,11 +53,11 @@ class RunLimit:
 
 
 def stored_weight(results: pl.DataFrame) -> int:
-    """About what `expansion.storing_weight` gave for these rows of a run."""
+    """The estimated memory of a run's stored results: about what `expansion.storing_weight` gave for them."""
     if results.is_empty():
         return 0
     measurements = results["measurements"].explode().struct.unnest()
-    texts = [results[name] for name in ("source", *_DESCRIBED)]
+    texts = [results[name] for name in ("source", *_TEXT_COLUMNS)]
     lists = [results[name].explode() for name in ("hosts", "tags")]
     length = sum(int(each.str.len_bytes().cast(pl.Int64).sum()) for each in (*texts, *lists, measurements["metric"]))
     commas = int(results["source"].str.count_matches(",", literal=True).sum())
@@ -59,24 +65,26 @@ def stored_weight(results: pl.DataFrame) -> int:
     return expansion.weight_of(len(results), len(measurements), values, length)
 
 
-class Room(ExitStack):
-    """Admits a run's results. Their telemetry can be read until it is closed."""
+class MemoryBudget(ExitStack):
+    """Admits a run's results up to its limit, and moves excess telemetry to a file that lasts until this is closed."""
 
     def __init__(self, stored: pl.DataFrame, due: Iterable[str]) -> None:
-        """`due` has the keys of the files that are read again, whose stored results make room."""
+        """Start from the stored results, less those of the files with the keys in `due`, which are read again."""
         super().__init__()
-        claim(stored_weight(stored))
-        self._limit = RunLimit(stored.filter(~pl.col("source_key").is_in(list(due))))
-        self._telemetry = 0
+        kept = stored.filter(~pl.col("source_key").is_in(list(due)))
+        if len(kept) < len(stored):  # all of them are in memory, but the limit claims only those that are kept
+            claim(stored_weight(stored))
+        self._limit = RunLimit(kept)
+        self._telemetry_bytes = 0
 
     def admit(self, results: list[Result]) -> None:
-        """All the results of one file, or none."""
+        """Count all the results of one file, or raise RunFullError and count none."""
         self._limit.add(results)
         for result in results:
-            self._telemetry += sum(map(len, result.telemetry)) + _BYTES_PER_ENTRY * len(result.telemetry)
-            if result.telemetry and self._telemetry > TELEMETRY_HELD_BYTES:
+            self._telemetry_bytes += sum(map(len, result.telemetry)) + _BYTES_PER_ENTRY * len(result.telemetry)
+            if result.telemetry and self._telemetry_bytes > TELEMETRY_HELD_BYTES:
                 try:
-                    result.telemetry = cast("list[str]", _OnDisk(self._file, result.telemetry))
+                    result.telemetry = cast("list[str]", _SpilledTelemetry(self._file, result.telemetry))
                 except OSError as error:
                     raise StorageError(f"cannot write a temporary file: {error.strerror}; check TMPDIR") from error
 
@@ -85,12 +93,12 @@ class Room(ExitStack):
         return self.enter_context(tempfile.TemporaryFile())
 
 
-class _OnDisk:
+class _SpilledTelemetry:
     """Telemetry entries that wait in a temporary file until they are iterated."""
 
     def __init__(self, file: IO[bytes], entries: list[str]) -> None:
         self._file = file
-        self._start = file.seek(0, 2)
+        self._start = file.seek(0, os.SEEK_END)
         self._size = file.write(json.dumps(entries).encode())
         file.flush()
 

@@ -1,4 +1,4 @@
-"""A result is stored once, even if its raw file and its row in CSIT's lake are given different testbeds."""
+"""Storing a result only once, even if its raw file and its row in CSIT's lake are given different testbeds."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,10 @@ from benchlake.etl.ingest.rows import Arrival
 from benchlake.etl.lake.result_ids import IMPORTED
 
 
-def imported_copies(stored: pl.DataFrame, arrivals: Sequence[Arrival]) -> set[str]:
+def imported_copies(stored: pl.DataFrame, incoming: Sequence[Arrival]) -> set[str]:
     """The ids of a run's imported results whose test also has a raw result that started no earlier."""
     tests = dict(stored.select("result_id", "test_id").iter_rows())
-    tests |= {each.result_id: each.result.test_id for each in arrivals}
+    tests |= {each.result_id: each.result.test_id for each in incoming}
     imported = {}
     raw_starts: dict[str, str] = {}
     for identifier, test_id in tests.items():

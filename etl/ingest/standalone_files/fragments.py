@@ -1,7 +1,8 @@
-"""What one file outside the key layout holds for one run."""
+"""Run fragments: what one standalone file holds for one run."""
 
 import gc
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -10,7 +11,7 @@ import msgspec
 
 from benchlake.etl.ingest.load import DEFAULT_TESTBED
 from benchlake.etl.lake.layout import RunId
-from benchlake.etl.lake.manifest import Listed
+from benchlake.etl.lake.manifest import PlaceInFile
 from benchlake.etl.lake.result_ids import Place
 from benchlake.models.records import Result
 from benchlake.models.times import from_microseconds
@@ -21,16 +22,20 @@ LABELS = ("branch", "release", "dut_version", "commit", "commit_time")
 _unpack = msgspec.msgpack.Decoder(list[Result]).decode
 
 
-class ShareFile(NamedTuple):
+class FragmentFile(NamedTuple):
+    """The file that a fragment comes from."""
+
     url: str
     name: str
     """Its path below the source that was named."""
     modified: int
+    """When it was written, in microseconds."""
     content: str
     """A digest of its bytes."""
     location: str | None = None
-    """None if a program made it."""
+    """A digest of its machine and path. None if a program passed its content without a file."""
     opening: tuple[int, ...] = ()
+    """Checksums of its first words, which tell what tool wrote it."""
     names_its_run: bool = False
     """Whether its path names the job and the build, so that a new file at that path is a new version of it."""
     is_named: bool = True
@@ -38,10 +43,14 @@ class ShareFile(NamedTuple):
     testbed: str | None = None
     """As given with the file."""
     is_export: bool = False
+    """Whether benchlake itself exported it."""
 
     @property
     def only_fills_gaps(self) -> bool:
-        """An export that lies among results is a copy of them, perhaps an old one. It only adds runs."""
+        """True for an export that was found in a folder.
+
+        That is a copy of results, perhaps old, so it only adds runs.
+        """
         return self.is_export and not self.is_named
 
     def is_dated(self, start_time: datetime) -> bool:
@@ -49,16 +58,19 @@ class ShareFile(NamedTuple):
         return start_time != from_microseconds(self.modified)
 
 
-class Share(NamedTuple):
+class RunFragment(NamedTuple):
+    """The results that one file has for one run. Without results, it carries a rejection or a retraction."""
+
     run: RunId
-    file: ShareFile
+    file: FragmentFile
     revision: str
     """A digest of the content. A checkout or a copy changes a file's ETag, but not this."""
     packed: bytes = b""
     """The results as MessagePack, which passes between processes far sooner than they would."""
     rejected: str | None = None
+    """The cause, if the file could not be read."""
     branch: str | None = None
-    listed: Listed | None = None
+    listed: PlaceInFile | None = None
     named_by: Literal["options", "file", "content"] = "options"
     """What gave the run its name. With `content`, the file has neither a build nor a time."""
     supplied: frozenset[str] = frozenset()
@@ -73,6 +85,7 @@ class Share(NamedTuple):
     """The ids of stored results that the file now has in another run, or under another name."""
 
     def results(self) -> list[Result]:
+        """Unpack the results. Each call gives new objects."""
         return _unpack(self.packed) if self.packed else []
 
 
@@ -80,9 +93,18 @@ def place_of(result: Result) -> Place:
     return result.testbed or DEFAULT_TESTBED, result.side, result.repeat
 
 
+def most_repeated_test(results: Iterable[Result]) -> tuple[str, Place, int]:
+    """The test and the place that most of these results have, and how many do. A run can keep only one of them."""
+    (test_id, place), count = Counter((each.test_id, place_of(each)) for each in results).most_common(1)[0]
+    return test_id, place, count
+
+
 @contextmanager
 def without_collector() -> Iterator[None]:
-    """A history is very many small objects without cycles, which the collector would search again and again."""
+    """Pause the garbage collector.
+
+    A history is very many small objects without cycles, which the collector would search again and again.
+    """
     gc.disable()
     try:
         yield

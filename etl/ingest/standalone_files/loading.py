@@ -1,33 +1,36 @@
-"""Loading an ingest's files outside the key layout: each is split, compared with the lake, and stored by run."""
+"""Loading an ingest's standalone files: each is split, compared with the lake, and stored by run."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from benchlake.etl.ingest.file_names import location_of
+from benchlake.etl.ingest.discovery.file_identity import location_of
 from benchlake.etl.ingest.key_layout import as_text
 from benchlake.etl.ingest.load_shares import load_shares
-from benchlake.etl.ingest.loose import LooseFile, Split, split_file
+from benchlake.etl.ingest.loose import LooseFile, SplitFile, split_file
 from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.review import review
 from benchlake.etl.ingest.run_names import DEFAULT_JOB
-from benchlake.etl.ingest.shares import Share, ShareFile
 from benchlake.etl.ingest.sources import Source
+from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment
+from benchlake.etl.ingest.standalone_files.history_review import review_history
 from benchlake.etl.ingest.storing import Outcome
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.versions import natural_key
 
-# Shares wait until they are this large, so that a run of many files is written once.
-SHARES_HELD_BYTES = 64 * 2**20
+# Fragments wait until they are this large together, so that a run of many files is written once.
+WAITING_BYTES = 64 * 2**20
+# So much of the digest of a file's place names the run that records its rejection.
+_LOCATION_IN_BUILD_NAME = 8
 
 log = logging.getLogger(__name__)
 
 
-def load_loose(
+def load_standalone_files(
     lake: Lake, sources: Sequence[Source], executor: Executor, options: Options
 ) -> Iterator[tuple[RunId | None, Outcome]]:
+    """Load the standalone files that were found in the sources. Yields each outcome with its run, if it has one."""
     files = [
         LooseFile(source.storage, entry, source.is_file)
         for source in sources
@@ -36,22 +39,22 @@ def load_loose(
     if not files:
         return
     present = {location_of(as_text(file.source.url_of(file.entry.key))) for file in files}
-    unplaced = _Unplaced(lake, options)
+    unplaced = _UnplacedRejections(lake, options)
     exports: list[LooseFile] = []
     ignored = 0
 
-    def split_each(files: Sequence[LooseFile]) -> Iterator[Split]:
+    def split_each(files: Sequence[LooseFile]) -> Iterator[SplitFile]:
         return executor.map_by_weight(partial(split_file, options), files, has_large_results=True)
 
-    def reviewed() -> Iterator[Split]:
+    def reviewed() -> Iterator[SplitFile]:
         nonlocal ignored
         for file, found in zip(files, split_each(files), strict=True):
             ignored += not (found.shares or found.trouble)
             if found.shares and found.shares[0].file.only_fills_gaps:
                 exports.append(file)  # read again at the end, so that the files that they were made from come first
                 continue
-            split = review(lake, found.shares, options, executor, present) if found.shares else found
-            yield split._replace(shares=[*split.shares, *unplaced.shares_for(found, split)])
+            split = review_history(lake, found.shares, options, executor, present) if found.shares else found
+            yield split._replace(shares=[*split.shares, *unplaced.fragments_for(found, split)])
 
     yield from _store(lake, reviewed(), executor, options)
     yield from _store(lake, split_each(exports), executor, options)
@@ -60,24 +63,25 @@ def load_loose(
 
 
 def _store(
-    lake: Lake, splits: Iterable[Split], executor: Executor, options: Options
+    lake: Lake, splits: Iterable[SplitFile], executor: Executor, options: Options
 ) -> Iterator[tuple[RunId | None, Outcome]]:
-    waiting: list[Share] = []
-    held = 0
+    """Store the files' fragments in batches, and yield the outcomes."""
+    waiting: list[RunFragment] = []
+    waiting_bytes = 0
     for split in splits:
         if split.trouble and not split.shares:
             yield None, split.trouble
         waiting += split.shares
-        held += sum(len(share.packed) for share in split.shares)
-        if held > SHARES_HELD_BYTES:
+        waiting_bytes += sum(len(fragment.packed) for fragment in split.shares)
+        if waiting_bytes > WAITING_BYTES:
             yield from load_shares(lake, waiting, options, executor)
             waiting = []
-            held = 0
+            waiting_bytes = 0
     yield from load_shares(lake, waiting, options, executor)
 
 
-class _Unplaced:
-    """A rejected file whose build is unknown is recorded in a run of its own, so that `check` cannot pass an older one.
+class _UnplacedRejections:
+    """Records a rejected file whose build is unknown in a run of its own, so that `check` cannot pass an older one.
 
     That run is named after the file's place, and the next file that loads from there ends it.
     """
@@ -89,15 +93,16 @@ class _Unplaced:
         self._has_job = bool(named or self._runs)
         self._is_named = bool(named)
 
-    def shares_for(self, found: Split, reviewed: Split) -> list[Share]:
+    def fragments_for(self, found: SplitFile, reviewed: SplitFile) -> list[RunFragment]:
+        """The fragment that records a file's rejection, or that ends an earlier one from its place; often none."""
         if refused := reviewed.refused:
             # A stray file in a folder, or in a lake of other jobs, says nothing about a build.
             is_expected = self._is_named or (self._has_job and refused.file.is_named)
             file = refused.file._replace(names_its_run=True)
             return [refused._replace(run=self._run_of(file), file=file)] if is_expected else []
         if found.shares and (run := self._run_of(found.shares[0].file)) in self._runs:
-            return [Share(run, found.shares[0].file._replace(names_its_run=True), "")]
+            return [RunFragment(run, found.shares[0].file._replace(names_its_run=True), "")]
         return []
 
-    def _run_of(self, file: ShareFile) -> RunId:
-        return RunId(self._job, f"rejected-{(file.location or '')[:8]}")
+    def _run_of(self, file: FragmentFile) -> RunId:
+        return RunId(self._job, f"rejected-{(file.location or '')[:_LOCATION_IN_BUILD_NAME]}")

@@ -14,33 +14,37 @@ from benchlake.models.errors import UnreadableFileError
 
 _NUMBERED = re.compile(r" \([0-9]+\)$")
 _WORD = re.compile(rb"[A-Za-z_]{3,}")
-# A tool opens its file with the same keys or headings each time, and two tools share few of them.
+# A tool opens its file with the same keys or headings each time, and two tools share few of them. So this many distinct
+# words, from this many bytes, tell which tool wrote a file.
 OPENING_WORDS = 12
 OPENING_BYTES = 4096
-SHARED_BY_A_REPAIR = 2 / 3
+# A repaired file has most of the opening words of the broken one, but the repair may have changed some.
+MIN_SHARED_OPENING = 2 / 3
 
 
 def digest(*parts: bytes) -> str:
+    """A digest of the parts, joined, as 24 hexadecimal digits."""
     return blake2b(b"".join(parts), digest_size=12).hexdigest()
 
 
 def location_of(url: str) -> str:
-    """What stands for a file's place in the lake. The same path on another machine is another place."""
+    """A digest of a file's URL, and for a path also of this machine's name: elsewhere it is another file."""
     machine = "" if url.startswith("s3://") else socket.gethostname()
     return digest(f"{machine}\0{url}".encode())[:16]
 
 
-def name_of(key: str) -> str:
-    """The name of the file behind a key of a run's sources."""
+def file_name_of(key: str) -> str:
+    """The name of the file behind a key of a run's sources: `out.json` for `out.json (2)`."""
     return _NUMBERED.sub("", key)
 
 
 def keys_named(sources: Mapping[str, SourceFile], name: str) -> list[str]:
-    return [key for key in sources if key == name or name_of(key) == name]
+    """The keys of all of a run's files that have this name."""
+    return [key for key in sources if key == name or file_name_of(key) == name]
 
 
 def free_key(sources: Mapping[str, SourceFile], name: str) -> str:
-    """`out.json`, or else `out.json (2)` and so on."""
+    """A key that the run does not use yet: `out.json`, or else `out.json (2)` and so on."""
     return next(key for key in _candidates(name) if key not in sources)
 
 
@@ -50,7 +54,7 @@ def _candidates(name: str) -> Iterator[str]:
         yield f"{name} ({number})"
 
 
-def opening_of(data: bytes) -> tuple[int, ...]:
+def opening_checksums(data: bytes) -> tuple[int, ...]:
     """Checksums of a file's first distinct words. The words themselves may be secrets, so they are not kept."""
     with suppress(UnreadableFileError):
         data = decompress(data)
@@ -60,4 +64,4 @@ def opening_of(data: bytes) -> tuple[int, ...]:
 
 def is_repair(rejected: tuple[int, ...], opening: tuple[int, ...]) -> bool:
     """True if a file that opens with `opening` comes from the same tool as the one that was rejected."""
-    return bool(rejected) and len(set(rejected) & set(opening)) >= SHARED_BY_A_REPAIR * len(rejected)
+    return bool(rejected) and len(set(rejected) & set(opening)) >= MIN_SHARED_OPENING * len(rejected)

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 from benchlake.models.csit.job_names import MAIN_BRANCHES
 
 _HASH = re.compile(r"[0-9a-fA-F]{4,64}")
-# A job may also set GIT_BRANCH itself, to a ref or a bare branch.
+# First parts of GIT_BRANCH that are not a remote's name. A job may also set it itself, to a ref or a bare branch.
 _NOT_REMOTES = ("refs/", "remotes/", "feature/", "fix/", "bugfix/", "hotfix/", "release/", "stable/")
 _PULL_REF = re.compile(r"refs/pull/(\d+)/.*")
 
-Variable = Callable[[str], str]
+Lookup = Callable[[str], str]
 """Gives the first value that is set among variables whose names are separated by spaces, or an empty text."""
 
 
-class Stated(NamedTuple):
+class ReportedBuild(NamedTuple):
     """What a service says, in its own spelling. Empty texts are unknown."""
 
     job: str
@@ -33,13 +33,13 @@ class Stated(NamedTuple):
     commit_time: str = ""
 
 
-def _github(get: Variable) -> Stated:
+def _github(get: Lookup) -> ReportedBuild:
     event = _github_event(get("GITHUB_EVENT_PATH"))
     run = get("GITHUB_RUN_NUMBER GITHUB_RUN_ID")
     attempt = get("GITHUB_RUN_ATTEMPT")
     repository = get("GITHUB_REPOSITORY")
     pull_ref = _PULL_REF.fullmatch(get("GITHUB_REF"))
-    stated = Stated(
+    reported = ReportedBuild(
         # Runs are numbered by workflow, so two workflows must not share a job.
         job="/".join(filter(None, (get("GITHUB_WORKFLOW"), get("GITHUB_JOB")))),
         build=f"{run}.{attempt}" if run and attempt not in ("", "1") else run,
@@ -54,22 +54,22 @@ def _github(get: Variable) -> Stated:
     # For the events below, GITHUB_SHA and GITHUB_REF are the default branch's, whatever was measured.
     name = get("GITHUB_EVENT_NAME")
     if name == "workflow_run":
-        return _github_workflow_run(stated, event)
+        return _github_workflow_run(reported, event)
     if name in ("pull_request", "pull_request_target") and event("pull_request.merged") == "True":
-        merged = event("pull_request.merge_commit_sha") or stated.commit
-        return stated._replace(commit=merged, branch=event("pull_request.base.ref"), request="")
+        merged = event("pull_request.merge_commit_sha") or reported.commit
+        return reported._replace(commit=merged, branch=event("pull_request.base.ref"), request="")
     if name == "pull_request_target":
         branch = get("GITHUB_HEAD_REF") or event("pull_request.head.ref")
-        return stated._replace(
-            commit=event("pull_request.head.sha"), branch=branch, request=stated.request or "unknown"
+        return reported._replace(
+            commit=event("pull_request.head.sha"), branch=branch, request=reported.request or "unknown"
         )
     if name == "issue_comment" and event("issue.pull_request"):
-        return stated._replace(commit="", branch="", request=event("issue.number"))
-    return stated
+        return reported._replace(commit="", branch="", request=event("issue.number"))
+    return reported
 
 
-def _github_workflow_run(stated: Stated, event: Variable) -> Stated:
-    """The run that set this workflow off is what was measured."""
+def _github_workflow_run(reported: ReportedBuild, event: Lookup) -> ReportedBuild:
+    """The build of a `workflow_run` event: what was measured is the run that set this workflow off."""
     commit = event("workflow_run.head_sha")
     branch = event("workflow_run.head_branch")
     head = event("workflow_run.head_repository.full_name")
@@ -79,11 +79,14 @@ def _github_workflow_run(stated: Stated, event: Variable) -> Stated:
         # A fork's pull requests are not listed.
         request = event("workflow_run.pull_requests.0.number") or commit[:10] or "unknown"
     time = event("workflow_run.head_commit.timestamp")
-    return stated._replace(commit=commit, branch=branch, request=request, commit_time=time)
+    return reported._replace(commit=commit, branch=branch, request=request, commit_time=time)
 
 
-def _github_event(path: str) -> Variable:
-    """Gives the event's values by paths such as `repository.default_branch`. Each kind of event has only some."""
+def _github_event(path: str) -> Lookup:
+    """A function that looks up the event's values by paths such as `repository.default_branch`.
+
+    Each kind of event has only some of them, and the others are empty.
+    """
     payload = None
     with suppress(OSError, ValueError):
         payload = json.loads(Path(path).read_bytes())
@@ -99,8 +102,8 @@ def _github_event(path: str) -> Variable:
     return value
 
 
-def _gitlab(get: Variable) -> Stated:
-    return Stated(
+def _gitlab(get: Lookup) -> ReportedBuild:
+    return ReportedBuild(
         job=get("CI_JOB_NAME"),
         build=get("CI_PIPELINE_ID CI_JOB_ID"),
         commit=get("CI_COMMIT_SHA"),
@@ -113,7 +116,7 @@ def _gitlab(get: Variable) -> Stated:
     )
 
 
-def _jenkins(get: Variable) -> Stated:
+def _jenkins(get: Lookup) -> ReportedBuild:
     # Each branch of a multibranch project is a job of its own, and counts its builds from 1.
     branch = get("BRANCH_NAME")
     job = get("JOB_NAME")
@@ -121,7 +124,7 @@ def _jenkins(get: Variable) -> Stated:
     project, _, leaf = job.rpartition("/")
     is_multibranch = bool(project and branch) and leaf == branch.replace("/", "%2F")
     is_main = branch in MAIN_BRANCHES or get("BRANCH_IS_PRIMARY") == "true"
-    stated = Stated(
+    reported = ReportedBuild(
         job=project if is_multibranch else job,
         build=f"{branch}-{number}" if is_multibranch and number and not is_main else number,
         commit=get("GIT_COMMIT"),
@@ -135,26 +138,26 @@ def _jenkins(get: Variable) -> Stated:
     event = get("GERRIT_EVENT_TYPE")
     change = get("GERRIT_CHANGE_NUMBER")
     if event in ("change-merged", "ref-updated"):
-        target = get("GERRIT_BRANCH GERRIT_REFNAME") or stated.branch
-        return stated._replace(commit=stated.commit or get("GERRIT_NEWREV GERRIT_PATCHSET_REVISION"), branch=target)
+        target = get("GERRIT_BRANCH GERRIT_REFNAME") or reported.branch
+        return reported._replace(commit=reported.commit or get("GERRIT_NEWREV GERRIT_PATCHSET_REVISION"), branch=target)
     if change:
-        return stated._replace(commit=stated.commit or get("GERRIT_PATCHSET_REVISION"), branch="", request=change)
-    return stated
+        return reported._replace(commit=reported.commit or get("GERRIT_PATCHSET_REVISION"), branch="", request=change)
+    return reported
 
 
 def _without_remote(name: str) -> str:
-    """The Git plugin's GIT_BRANCH begins with the remote's name, which may be any."""
+    """The branch in the Git plugin's GIT_BRANCH, which begins with the remote's name, whatever that is."""
     return name if name.startswith(_NOT_REMOTES) else name.partition("/")[2] or name
 
 
-def _buildkite(get: Variable) -> Stated:
+def _buildkite(get: Lookup) -> ReportedBuild:
     commit = get("BUILDKITE_COMMIT")
     request = get("BUILDKITE_PULL_REQUEST")
-    return Stated(
+    return ReportedBuild(
         job=get("BUILDKITE_PIPELINE_SLUG"),
         build=get("BUILDKITE_BUILD_NUMBER"),
         # It may be a name such as HEAD.
-        commit=commit if _HASH.fullmatch(commit) else _checked_out(get("BUILDKITE_BUILD_CHECKOUT_PATH")),
+        commit=commit if _HASH.fullmatch(commit) else _checked_out_commit(get("BUILDKITE_BUILD_CHECKOUT_PATH")),
         branch=get("BUILDKITE_BRANCH"),
         repository=get("BUILDKITE_REPO"),
         request="" if request == "false" else request,
@@ -163,7 +166,7 @@ def _buildkite(get: Variable) -> Stated:
     )
 
 
-def _checked_out(folder: str) -> str:
+def _checked_out_commit(folder: str) -> str:
     """The commit of the checkout in a folder, or an empty text."""
     with suppress(OSError, subprocess.CalledProcessError):
         command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
@@ -171,8 +174,8 @@ def _checked_out(folder: str) -> str:
     return ""
 
 
-def _circleci(get: Variable) -> Stated:
-    return Stated(
+def _circleci(get: Lookup) -> ReportedBuild:
+    return ReportedBuild(
         job=get("CIRCLE_JOB"),
         build=get("CIRCLE_BUILD_NUM"),
         commit=get("CIRCLE_SHA1"),
@@ -183,8 +186,8 @@ def _circleci(get: Variable) -> Stated:
     )
 
 
-def _azure(get: Variable) -> Stated:
-    return Stated(
+def _azure(get: Lookup) -> ReportedBuild:
+    return ReportedBuild(
         job=get("BUILD_DEFINITIONNAME"),
         build=get("BUILD_BUILDID"),
         commit=get("BUILD_SOURCEVERSION"),
@@ -194,7 +197,7 @@ def _azure(get: Variable) -> Stated:
     )
 
 
-# By a variable that only this service sets.
+# Each service's reader, by a variable that only this service sets.
 SERVICES = {
     "GITHUB_ACTIONS": _github,
     "GITLAB_CI": _gitlab,

@@ -28,7 +28,7 @@ from tests.raw_files import DAILY, RawFiles, ingest
 CI = CiBuild("ci-job", "7", "c0ffee1", "main", "https://example.org/a/b")
 
 
-def test_ci_names_loose_files_only(tmp_path, lake):
+def test_ci_names_standalone_files_only(tmp_path, lake):
     RawFiles(tmp_path / "raw").add(3)
     ingest(lake, str(tmp_path / "raw"), write(tmp_path / "tests/a.json", hosts=["runner-91"]), ci=CI)
     found = {job: rest for job, *rest in stored(lake, "job", "build", "testbed", "commit")}

@@ -1,0 +1,1 @@
+"""Turning incoming results into a stored run, wherever they were read from."""
