@@ -41,7 +41,7 @@ PARTLY_REPLACED = "replaced"
 """The ETag of a file of which the run no longer has every result, so that it does not count as loaded."""
 
 
-class _Comparison(NamedTuple):
+class _MergeDecisions(NamedTuple):
     """How a file's results relate to the run's. Each pair is the run's result and then the file's."""
 
     taken: list[Arrival]
@@ -197,9 +197,11 @@ class RunMerge:
             self._take(fragment, taken, current)
         self.outcome.replaced += [Problem(fragment.file.url, replacement_note(self._run, *each)) for each in replaced]
 
-    def _compare(self, fragment: RunFragment, new: Sequence[Arrival], current: dict[str, ResultSummary]) -> _Comparison:
+    def _compare(
+        self, fragment: RunFragment, new: Sequence[Arrival], current: dict[str, ResultSummary]
+    ) -> _MergeDecisions:
         renamed = self._renamed if self._options.aliases else {}
-        found = _Comparison([], [], [])
+        found = _MergeDecisions([], [], [])
         for candidate in new:
             slot = slot_of(candidate.result_id)
             if slot not in current:
