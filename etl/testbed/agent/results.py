@@ -131,7 +131,7 @@ def _csit_document(run: RunFolder, settings: PlanSettings, outcome: TestOutcome,
 
 def _parameters_in_name(test: PlannedTest) -> Json:
     """The key for the parameters that the name spells out, which a reader cannot find in the id. Empty if none."""
-    return {"params_in_name": test.parameters_in_name} if test.parameters_in_name else {}
+    return {"name_params": test.parameters_in_name} if test.parameters_in_name else {}
 
 
 def _compress_lines(lines: list[str]) -> str:

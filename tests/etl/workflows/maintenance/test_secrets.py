@@ -74,7 +74,7 @@ def storing_secrets():
         patch.setattr(commit, "redacted_table", lambda table: table)
         patch.setattr(commit, "redacted_manifest", lambda manifest: manifest)
         patch.setattr(records, "redact", lambda text: text)
-        patch.setattr("benchlake.etl.formats.mask_results", lambda results, known: None)
+        patch.setattr("benchlake.etl.formats.clean_results", lambda results: None)
         patch.setattr("benchlake.etl.ingest.plan.redact", str)
         patch.setattr("benchlake.etl.ingest.key_layout.redact", str)
         yield
