@@ -7,7 +7,7 @@ import polars as pl
 
 from benchlake.etl.snapshot.matching import conditions, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.csit.job_names import MAIN_BRANCHES, branch_build
+from benchlake.models.csit.job_names import BRANCH_BUILD_NAME, BRANCH_BUILD_NUMBER, MAIN_BRANCHES, branch_build
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.times import ZONE_SKEW
@@ -62,7 +62,7 @@ def _runs_named(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame, ke
     is_named = pl.col(key).is_in(texts)
     if key == "build":
         # If another branch had taken its number, build 7 of the branch `topic` is stored as `topic-7`.
-        has_that_number = pl.col(key).cast(pl.String).str.extract(r"-([0-9]+)$").is_in(texts)
+        has_that_number = pl.col(key).cast(pl.String).str.extract(BRANCH_BUILD_NUMBER).is_in(texts)
         is_named |= _is_empty() & has_that_number
     return runs.filter(pl.any_horizontal(is_named, *conditions(snapshot, selection, [key])))
 
@@ -101,7 +101,7 @@ def _name_fits_branch(branch: str) -> pl.Expr:
     """True unless a build's name shows that it is another branch's. Nothing else can tell for a run without results."""
     build = pl.col("build").cast(pl.String)
     prefix = branch_build("", branch)
-    names_a_branch = build.str.contains(r"[^0-9].*-[0-9]+$")
+    names_a_branch = build.str.contains(BRANCH_BUILD_NAME)
     # If `topic-7` exists, then `7` was taken by another branch than `topic`.
     was_taken_by_another = (prefix + build).is_in(build.implode())
     return build.str.starts_with(prefix) | ~(names_a_branch | was_taken_by_another)

@@ -59,10 +59,17 @@ def test_fields_are_set_kept_and_cleared_one_by_one(lake, snapshot, ip6):
 
 
 @pytest.mark.parametrize(
-    "fields", [{}, {"status": "done"}, {"bug": "javascript:alert(1)"}, {"note": "x" * 2001}, {"owner": "a\x1b[2J"}]
+    ("fields", "cause"),
+    [
+        ({}, "nothing to record"),
+        ({"status": "done"}, "is not known"),
+        ({"bug": "javascript:alert(1)"}, "not a web address"),
+        ({"note": "x" * 2001}, "shorten it to 2,000"),
+        ({"owner": "a\x1b[2J"}, "control character"),
+    ],
 )
-def test_bad_triage_writes_nothing(lake, snapshot, ip6, fields):
-    with pytest.raises(UsageError):
+def test_bad_triage_writes_nothing(lake, snapshot, ip6, fields, cause):
+    with pytest.raises(UsageError, match=cause):
         triage(lake, load_board(lake, snapshot), "one", [ip6["id"]], **fields)
     assert not load_board(lake, snapshot).records
 

@@ -11,13 +11,13 @@ NEW_CPU = {"environment": {"cpu": "New"}}
 
 
 @pytest.mark.parametrize(("runs", "cpu"), [(1, "New"), (2, "New"), (6, "Old")])
-@pytest.mark.parametrize(("unit", "near", "far"), [("ms", 20, 30), ("pps", 5, 3)])
-def test_a_short_trend_forgives_only_what_noise_or_a_cpu_explains(project, runs, cpu, unit, near, far):
+@pytest.mark.parametrize(("unit", "level", "near", "far"), [("ms", 0.01, 20, 30), ("pps", 10, 5, 3)])
+def test_a_short_trend_forgives_only_what_noise_or_a_cpu_explains(project, runs, cpu, unit, level, near, far):
     project.add(entry(unit=unit), times=runs, environment={"cpu": cpu})
     judged = project.check_files(entry(value=near, unit=unit, **NEW_CPU))
     assert (judged.status, judged.lacks_only_history) == ("nothing to judge", True)
     judged = project.add(entry(value=far, unit=unit, **NEW_CPU)).check()
-    assert (judged.status, judged.series["ref_mean"].is_not_null().all()) == ("regression", True)
+    assert (judged.status, judged.series["ref_mean"].item()) == ("regression", pytest.approx(level, rel=0.01))
     assert project.check_files(entry(value=far, unit=unit, **NEW_CPU)).status != "regression"
 
 

@@ -26,6 +26,14 @@ def test_a_build_with_a_rejected_file(project):
     assert_not_passed(project.check(), "bad.json was rejected")
 
 
+@pytest.mark.parametrize("branch", ["main", "master"])
+def test_a_main_build_without_results_is_not_passed_over(project, branch):
+    project.add(entry(), times=4).add(entry(), branch="topic")
+    add_rejected_file(project, "main-5")
+    assert_not_passed(project.check(where={"branch": branch}), "bad.json was rejected")
+    assert project.check(where={"branch": "topic"}).subject == "ci build 5"
+
+
 def test_most_series_are_too_few_to_judge(project):
     project.add(entry(), times=4)
     assert project.check_files(entry(), entry("new")).status == "pass"

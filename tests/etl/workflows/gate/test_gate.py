@@ -148,6 +148,9 @@ def test_a_lab_that_spikes_every_night_is_not_blamed_for_it():
     values = simulated_runs(0, NOISES["Gaussian"])
     values[np.arange(21) * 7, np.arange(21)] *= np.linspace(0.6, 0.7, 21)
     assert worse_tests(values) == []
+    # The same spike fails a build in a lab that has had none.
+    values[:, :-1] = simulated_runs(0, NOISES["Gaussian"])[:, :-1]
+    assert worse_tests(values) == [140]
 
 
 def test_files_need_no_lake_and_repeats_are_the_samples(tmp_path):
@@ -173,6 +176,34 @@ def test_trials_do_not_vouch_for_the_noise_between_runs(tmp_path, ref, cmp, stat
     raw = RawFiles(tmp_path)
     paths = [raw.add(1, job=job, result=trials(*values)) for job, values in {"old": ref, "new": cmp}.items()]
     assert check_files(*paths, Settings(), Request()).status == status
+
+
+@pytest.mark.parametrize(("other_gain", "verdict"), [(0.001, "worse"), (0.04, "no clear change")])
+def test_tests_that_scatter_both_ways_show_the_noise_between_runs(other_gain, verdict):
+    gains = np.array([-0.05, *[other_gain, -other_gain] * 5])
+    rows = pl.DataFrame({"better": ["higher"] * len(gains), "least_percent": 1.0, "resolution": 0.0})
+    rows = rows.with_row_index("row")
+    sides = {"ref": np.full(len(gains), 100.0), "cmp": 100 * (1 + gains)}
+    points = pl.concat(rows.select("row", role=pl.lit(role), value=values) for role, values in sides.items())
+    points = points.with_columns(run_index=0, testbed=pl.lit("t"), hosts=pl.lit("a"))
+
+    def read_trials(wanted):
+        return pl.concat(wanted.select("row", "role", pl.col("value") + offset) for offset in (-0.01, 0, 0.01))
+
+    judged = judge_series(rows, points, "parent", read_trials)
+    assert judged.select("verdict", "noise_from").row(0) == (verdict, "trials")
+
+
+@pytest.mark.parametrize(("repeats", "outcome"), [(2, "flaky"), (3, "newly fails")])
+def test_a_flaky_test_is_blamed_if_it_fails_in_three_repeats(tmp_path, repeats, outcome):
+    raw = RawFiles(tmp_path / "raw")
+    for build, passed in enumerate([False, True, False, True], 1):
+        raw.add(build, "flaky", passed=passed)
+    for repeat in range(repeats):
+        for side, passed in {"parent": True, "current": False}.items():
+            raw.add(5, "flaky", job=PER_PATCH, tree=f"csit_{side}/{repeat}", passed=passed)
+    snapshot = raw.ingest(tmp_path / "lake")
+    assert outcomes(check_build(Lake(str(tmp_path / "lake")), snapshot, Settings(), Request())) == {"flaky": outcome}
 
 
 @pytest.mark.parametrize(("latency", "status"), [(22, "pass"), (23, "regression")])

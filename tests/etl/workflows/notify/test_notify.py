@@ -16,6 +16,8 @@ from aiosmtpd.controller import Controller
 
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import Lake
+from benchlake.etl.triage.board import load_board
+from benchlake.etl.triage.decisions import split
 from benchlake.etl.workflows.notify.announce import Announcer
 from benchlake.etl.workflows.notify.digest import Digest, DigestItem, DigestSection, LatestRun
 from benchlake.etl.workflows.notify.targets import DeliveryError, Target
@@ -124,6 +126,24 @@ def test_an_alert_that_merged_into_another_is_not_news(lab, hook):
     assert (lab.notify(hook.url, 18), lab.notify(f"{hook.url}/other", 18)) == (None, "1 new regression")
 
 
+def test_a_part_that_was_split_off_an_announced_alert_is_not_news(lab, hook):
+    assert lab.notify(hook.url, 18) == "1 new regression"
+    one_test = Selection.parse([("test", "ethip4-a")])
+    split(lab.lake, lab.snapshot, load_board(lab.lake, lab.snapshot), "one", lab.snapshot.alerts["id"][0], one_test)
+    assert (lab.notify(hook.url, 18), lab.notify(f"{hook.url}/other", 18)) == (None, "2 new regressions")
+
+
+def test_a_claim_whose_answer_was_lost_is_still_sent(lab, hook, monkeypatch):
+    update = lab.lake.storage.update
+
+    def update_and_retry(key, change):
+        update(key, change)
+        update(key, change)
+
+    monkeypatch.setattr(lab.lake.storage, "update", update_and_retry)
+    assert [lab.notify(hook.url, 18), lab.notify(hook.url, 19)] == ["1 new regression", None]
+
+
 def test_overlapping_runs_announce_once(lab, hook):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda pair: pair[0].announce(pair[1]), [(lab.announcer(18), Target(hook.url)) for _ in "1234"]))
@@ -226,4 +246,6 @@ def test_the_command(lab, hook, benchlake):
         refusing.bind(("127.0.0.1", 0))
         done = notify("--to", f"json://127.0.0.1:{refusing.getsockname()[1]}/s3cr3t", "--to", hook.url)
     assert (done.returncode, len(hook.got)) == (1, 1)
+    # Apprise's own warning names the host, so this shows that pieces of the URL are masked.
+    assert "notification to ***" in done.stderr
     assert "s3cr3t" not in done.stderr
