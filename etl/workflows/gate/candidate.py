@@ -25,8 +25,8 @@ from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workflows.gate.check import Judgement, Request, check_build
 from benchlake.etl.workflows.gate.files import require_loaded
-from benchlake.models.csit.job_names import branch_build, side_branch
 from benchlake.models.errors import BenchlakeError, DamagedLakeError, UsageError
+from benchlake.models.history.streams import branch_build, side_branch
 from benchlake.models.settings import Settings
 from benchlake.models.times import ZONE_SKEW
 

@@ -7,8 +7,8 @@ import polars as pl
 
 from benchlake.etl.snapshot.matching import conditions, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.csit.job_names import BRANCH_BUILD_NAME, BRANCH_BUILD_NUMBER, MAIN_BRANCHES, branch_build
 from benchlake.models.errors import UsageError
+from benchlake.models.history.streams import BRANCH_BUILD_NAME, BRANCH_BUILD_NUMBER, MAIN_BRANCHES, branch_build
 from benchlake.models.selection import Selection
 from benchlake.models.times import ZONE_SKEW
 

@@ -20,7 +20,7 @@ from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.storage import Access, Entry
 from benchlake.etl.workflows.gate.check import Judgement, Request, check_build
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.settings import Settings
 

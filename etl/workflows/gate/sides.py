@@ -10,7 +10,8 @@ from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate.choice import BUILD_KEYS
 from benchlake.models.arrays import Mask
-from benchlake.models.csit.job_names import parse_job, stream_of
+from benchlake.models.csit.jobs import TRENDING_STREAM, parse_job
+from benchlake.models.history.streams import stream_of
 from benchlake.models.selection import Selection
 
 Against = Literal["parent", "trend"]
@@ -113,7 +114,7 @@ def on_same_cpu(others: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
 def _main_trend(earlier: pl.DataFrame, job: str, own: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """The results of the job's own trend, or else of the newest trend that has its tests; and `Sides.other_jobs`."""
     trending = earlier.filter("trending")
-    name = "trending" if parse_job(job).kind and not own["trending"].any() else stream_of(job, None, None).name
+    name = TRENDING_STREAM if parse_job(job).kind and not own["trending"].any() else stream_of(job, None, None).name
     found = trending.filter(pl.col("stream") == name)
     if len(found) or own["trending"].any():
         return found, ()

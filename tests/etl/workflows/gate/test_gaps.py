@@ -30,7 +30,8 @@ def test_a_build_with_a_rejected_file(project):
 def test_a_main_build_without_results_is_not_passed_over(project, branch):
     project.add(entry(), times=4).add(entry(), branch="topic")
     add_rejected_file(project, "main-5")
-    assert_not_passed(project.check(where={"branch": branch}), "bad.json was rejected")
+    judged = project.check(where={"branch": branch})
+    assert (judged.subject, judged.status) == ("ci build main-5", "regression")
     assert project.check(where={"branch": "topic"}).subject == "ci build 5"
 
 

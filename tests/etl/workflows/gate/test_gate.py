@@ -178,9 +178,9 @@ def test_trials_do_not_vouch_for_the_noise_between_runs(tmp_path, ref, cmp, stat
     assert check_files(*paths, Settings(), Request()).status == status
 
 
-@pytest.mark.parametrize(("other_gain", "verdict"), [(0.001, "worse"), (0.04, "no clear change")])
-def test_tests_that_scatter_both_ways_show_the_noise_between_runs(other_gain, verdict):
-    gains = np.array([-0.05, *[other_gain, -other_gain] * 5])
+@pytest.mark.parametrize(("scatter", "verdict"), [(0.001, "worse"), (0.04, "no clear change")])
+def test_tests_that_scatter_both_ways_show_the_noise_between_runs(scatter, verdict):
+    gains = np.array([-0.05, *np.linspace(-scatter, scatter, 10)])
     rows = pl.DataFrame({"better": ["higher"] * len(gains), "least_percent": 1.0, "resolution": 0.0})
     rows = rows.with_row_index("row")
     sides = {"ref": np.full(len(gains), 100.0), "cmp": 100 * (1 + gains)}
