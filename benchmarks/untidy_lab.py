@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from benchlake.etl.analysis.alerts.assemble import KnownCauses
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.facts import MEASURE, Facts, distinct_rows, facts_except, read_facts
@@ -119,7 +118,7 @@ class UntidyLab(Lake):
         """What ingest gives after the nights before `until`, from scratch or on top of an earlier snapshot."""
         since = (previous.runs["start_time"][-1] - FIRST_NIGHT).days + 1 if previous else 0
         parts = [*([facts_except(previous, [])] if previous else []), self._facts(slice(since, until))]
-        known = KnownCauses(previous.change_nodes, previous.change_signals) if previous else None
+        known = previous.evidence if previous else None
         snapshot, new_ids = build_snapshot(self, parts, settings or Settings(), known)
         ALERT_IDS.append(self, new_ids)
         return snapshot
@@ -173,6 +172,7 @@ class UntidyLab(Lake):
         values = (self.level * (1 + self.spread * self.noise))[cells]
         points = pl.DataFrame({"value": values, "measure_index": measure_index}).with_row_index("result_index")
         empty = read_facts(self, [])[0]
+        results = pl.concat([empty.results, results], how="diagonal_relaxed")  # the other columns are null
         schema = empty.runs.schema
         return Facts(
             runs.select(schema.names()).cast(schema), results.drop(MEASURE), measures, points, empty.calibrations

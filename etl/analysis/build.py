@@ -1,4 +1,4 @@
-"""Putting facts in order. The same runs give the same snapshot, however they were batched."""
+"""Building a snapshot from facts. The same runs give the same snapshot, however they were batched."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from benchlake.etl.analysis.alerts.assemble import Alerted, KnownCauses, with_alerts
+from benchlake.etl.analysis.alerts.assemble import NewSnapshot, with_alerts
+from benchlake.etl.analysis.causes.kinds import Evidence
 from benchlake.etl.analysis.changes import analysed
 from benchlake.etl.analysis.facts import Facts, distinct_rows
 from benchlake.etl.analysis.ordering import ordered_runs, with_history_times
@@ -19,18 +20,23 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.settings import Settings
 
 
-def build_snapshot(lake: Lake, parts: list[Facts], settings: Settings, known: KnownCauses | None = None) -> Alerted:
-    """Order, analyse and group. `parts` is emptied, so that analysis has its memory."""
+def build_snapshot(lake: Lake, parts: list[Facts], settings: Settings, known: Evidence | None = None) -> NewSnapshot:
+    """Put the runs in order, find the changes, and group those into alerts.
+
+    `parts` is emptied, to free its memory for the analysis. `known` is an earlier snapshot's evidence.
+    """
     snapshot = _ordered(parts, settings)
     parts.clear()
     return with_alerts(analysed(snapshot, settings), lake, known)
 
 
 def _ordered(parts: Sequence[Facts], settings: Settings) -> Snapshot:
+    """A snapshot that has its runs, results, series and points, and no analysis yet."""
     results = renamed(pl.concat((part.results for part in parts), how="diagonal"), settings.aliases)
     results = with_streams(results, settings.trunk)
     runs = ordered_runs(pl.concat(part.runs for part in parts), results)
     results = _ordered_results(results, runs)
+    # For each result in the order of `parts`, its row in `results`.
     new_index = np.empty(len(results), np.uint32)
     new_index[results["arrival"].to_numpy()] = results["result_index"].to_numpy()
     results = results.drop("arrival")
@@ -60,6 +66,7 @@ def _ordered_results(results: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
 def _ordered_points(
     parts: Sequence[Facts], new_index: np.ndarray, test_of_result: np.ndarray
 ) -> tuple[pl.DataFrame, Points]:
+    """The series, by test and then by metric, and their points."""
     measures, new_measure = distinct_rows(pl.concat(part.measures for part in parts))
     first_results, first_measures, first_points = (
         offsets_of(np.array([len(getattr(part, table)) for part in parts]))
@@ -67,6 +74,7 @@ def _ordered_points(
     )
     result_index = np.empty(first_points[-1], np.uint32)
     series_key = np.empty(first_points[-1], np.int64)
+    # A series' key is test * len(measures) + measure. It is built in place, as these arrays are the largest.
     for number, part in enumerate(parts):
         own = slice(first_points[number], first_points[number + 1])
         result_index[own] = new_index[first_results[number] :][part.points["result_index"].to_numpy()]
@@ -85,6 +93,7 @@ def _ordered_points(
 
 
 def _with_summaries(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """The runs with their counts of passed and failed tests, and the testbed and version of their last result."""
     # The version under test is that of a per-patch build's current side, or of a bisect build's latest.
     described = results.filter(~pl.col("side").is_in(["parent", "earliest", "middle"]).fill_null(False)).group_by(
         "run_index"

@@ -8,10 +8,11 @@ import polars as pl
 
 from benchlake.etl.analysis.machines import IS_CALIBRATION, calibrations_of, with_run_environments
 from benchlake.etl.analysis.respelling import respelled
+from benchlake.etl.analysis.stored_parameters import ParsedTests, fill_parameters
 from benchlake.etl.lake.lake import Lake, StoredRun
 from benchlake.etl.lake.layout import RunId
-from benchlake.etl.lake.schemas import RESULTS, TIME
-from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
+from benchlake.etl.lake.schemas import RESULTS
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR, RUNS
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.job_names import parse_job
 from benchlake.models.errors import DamagedLakeError
@@ -19,25 +20,26 @@ from benchlake.models.times import from_microseconds
 
 _NOT_NEEDED = {"result_id", "damage", "histograms", "source_key", "source", "run_duration", "withdrawn"}
 _READ_COLUMNS = [name for name in RESULTS if name not in _NOT_NEEDED]
+# What a run's own file says. The other columns of RUNS follow once all runs are in order.
 _RUNS = pl.Schema(
-    dict.fromkeys(("job", "build", "revision", "kind", "release", "withdrawn"), pl.String())
-    | {
-        "start_time": TIME,
-        "duration": pl.Float64(),
-        "rejected": pl.List(pl.Struct({"key": pl.String, "cause": pl.String})),
-        "file": pl.String(),
-        "written": pl.Int64(),
-        "row": pl.Int64(),
+    {
+        name: pl.String() if RUNS[name] == pl.Categorical else RUNS[name]
+        for name in (
+            *("job", "build", "revision", "kind", "release", "withdrawn", "start_time", "duration", "rejected"),
+            *("file", "written", "row"),
+        )
     }
 )
 MEASURE = ("metric", "unit", "better")
 
 
 class Facts(NamedTuple):
+    """Some runs as tables, in no order. A snapshot is built from several of these."""
+
     runs: pl.DataFrame
     results: pl.DataFrame
     measures: pl.DataFrame
-    """Rows of MEASURE."""
+    """The distinct metrics, with the columns of MEASURE."""
     points: pl.DataFrame
     """result_index, measure_index and value; the indexes are rows of these tables."""
     calibrations: pl.DataFrame
@@ -46,9 +48,12 @@ class Facts(NamedTuple):
 def read_facts(lake: Lake, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
     """The facts of these runs, and a line for each run whose file is damaged."""
 
+    parsed: ParsedTests = {}
+
     def read(run: RunId) -> StoredRun | DamagedLakeError:
         try:
-            return lake.read_run(run, _READ_COLUMNS)
+            stored = lake.read_run(run, _READ_COLUMNS)
+            return stored._replace(results=fill_parameters(lake, run, stored.results, parsed))
         except DamagedLakeError as error:
             return error
 
@@ -62,12 +67,15 @@ def read_facts(lake: Lake, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
             rows.append(_run_row(run, stored))
             frames.append(stored.results if stored.manifest.withdrawn is None else stored.results.clear())
     run_table = pl.DataFrame(rows, _RUNS, orient="row")
-    jobs = run_table["job"].gather(np.repeat(np.arange(len(rows)), np.array([len(each) for each in frames[1:]], int)))
+    # The job is in a file's path and not in its rows.
+    lengths = np.array([len(frame) for frame in frames[1:]], int)
+    jobs = run_table["job"].gather(np.repeat(np.arange(len(rows)), lengths))
     results = with_run_environments(pl.concat(frames, rechunk=True).with_columns(jobs))
     return _facts_of(run_table, results.filter(~IS_CALIBRATION), calibrations_of(results)), damaged
 
 
 def _run_row(run: RunId, stored: StoredRun) -> tuple[object, ...]:
+    """A row of _RUNS."""
     manifest = stored.manifest
     job = parse_job(run.job)
     start, duration = manifest.span()
@@ -82,6 +90,7 @@ def _run_row(run: RunId, stored: StoredRun) -> tuple[object, ...]:
 
 
 def _facts_of(runs: pl.DataFrame, results: pl.DataFrame, calibrations: pl.DataFrame) -> Facts:
+    """Take the measurements out of results as the lake holds them, and make their text compact."""
     nested = results.select("measurements").with_row_index("result_index")
     flat = nested.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
     measures, measure_index = distinct_rows(flat.select(pl.col(MEASURE).cast(pl.Categorical)))

@@ -4,9 +4,10 @@ from functools import partial
 from hashlib import blake2b
 from typing import NamedTuple
 
-from benchlake.etl.analysis.alerts.assemble import Alerted, KnownCauses
+from benchlake.etl.analysis.alerts.assemble import NewSnapshot
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS
 from benchlake.etl.analysis.build import build_snapshot
+from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence
 from benchlake.etl.analysis.facts import Facts, facts_except, read_facts
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
@@ -58,6 +59,7 @@ class SnapshotRefresh:
         return (
             pointer.runs == revisions_digest(self._revisions)
             and pointer.analysis == analysis_digest(self._settings)
+            and pointer.cause_kinds == tuple(kind.name for kind in CAUSE_KINDS)
             and pointer.is_whole
             and has_files(self._lake, pointer)
         )
@@ -67,9 +69,9 @@ class SnapshotRefresh:
             self._read(Executor())
         if self._changed is None:
             return []
-        parts, causes, damaged = _all_facts(self._changed)
+        parts, evidence, damaged = _all_facts(self._changed)
         self._changed = None  # frees the previous snapshot before the analysis
-        snapshot, new_ids = build_snapshot(self._lake, parts, self._settings, causes)
+        snapshot, new_ids = build_snapshot(self._lake, parts, self._settings, evidence)
         ALERT_IDS.append(self._lake, new_ids)
         # A damaged run counts as seen, so that readers use the snapshot. Each ingest still reports it.
         runs = revisions_digest(self._revisions | _revisions_in(snapshot))
@@ -84,16 +86,16 @@ def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from
 
 def derive_snapshot(
     lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
-) -> tuple[Alerted, list[str]]:
+) -> tuple[NewSnapshot, list[str]]:
     """The snapshot of these runs, and a line for each damaged one that is left out."""
-    parts, causes, damaged = current_facts(lake, pointer, revisions, settings, executor)
-    return build_snapshot(lake, parts, settings, causes), damaged
+    parts, evidence, damaged = current_facts(lake, pointer, revisions, settings, executor)
+    return build_snapshot(lake, parts, settings, evidence), damaged
 
 
 def current_facts(
     lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
-) -> tuple[list[Facts], KnownCauses | None, list[str]]:
-    """The facts of these runs, from the pointer's snapshot where it has them; its causes; and the damaged runs."""
+) -> tuple[list[Facts], Evidence | None, list[str]]:
+    """The facts of these runs, from the pointer's snapshot where it has them; its evidence; and the damaged runs."""
     return _all_facts(_read_changed_runs(lake, pointer, revisions, settings, executor))
 
 
@@ -112,13 +114,13 @@ def _read_changed_runs(
     return _ChangedRuns(previous, [*changed, *gone], parts, damaged)
 
 
-def _all_facts(changed: _ChangedRuns) -> tuple[list[Facts], KnownCauses | None, list[str]]:
+def _all_facts(changed: _ChangedRuns) -> tuple[list[Facts], Evidence | None, list[str]]:
     """Add what still holds of the previous snapshot to the facts of the changed runs."""
     previous = changed.previous
     if previous is None:
         return changed.parts, None, changed.damaged
     parts = [facts_except(previous, changed.outdated), *changed.parts]
-    return parts, KnownCauses(previous.change_nodes, previous.change_signals), changed.damaged
+    return parts, previous.evidence, changed.damaged
 
 
 def revisions_digest(revisions: dict[RunId, str]) -> str:

@@ -48,6 +48,8 @@ _RUNS: dict[str, Any] = {
     "failed": pl.UInt32,
 }
 RUNS = pl.Schema(_RUNS)
+HAS_NO_RESULTS = pl.col("passed") + pl.col("failed") == 0
+"""True for a run without results, such as one whose only file was rejected."""
 
 _RESULTS: dict[str, Any] = {
     "result_index": pl.UInt32,

@@ -13,21 +13,24 @@ import polars as pl
 
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.parquet import decoding
-from benchlake.etl.snapshot.tables import STORED_TABLES, Snapshot
+from benchlake.etl.snapshot.tables import Snapshot, table_names
 from benchlake.models.errors import DamagedLakeError, MissingObjectError
 from benchlake.models.settings import Settings
 from benchlake.models.trunks import TrunkSetting
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
-SNAPSHOT_VERSION = 5
+SNAPSHOT_VERSION = 6
 FOLDER = "snapshot"
 POINTER_KEY = f"{FOLDER}/current.json"
+# Far longer than any reader takes from reading the pointer to reading the last file.
 SUPERSEDED_LIFE = timedelta(hours=1)
 
 log = logging.getLogger(__name__)
 
 
 class Pointer(msgspec.Struct, frozen=True):
+    """Names the current snapshot, and says what it was made from."""
+
     version: int
     name: str
     created: datetime
@@ -39,6 +42,8 @@ class Pointer(msgspec.Struct, frozen=True):
     trunk: TrunkSetting = ""
     is_whole: bool = True
     """False if damaged runs were left out."""
+    cause_kinds: tuple[str, ...] = ()
+    """The names of its tables of evidence."""
 
 
 class Published(NamedTuple):
@@ -48,6 +53,7 @@ class Published(NamedTuple):
 
 
 def read_pointer(lake: Lake) -> Published:
+    """The current pointer, with the ETag that a writer needs to replace it."""
     if (stored := lake.storage.read_optional(POINTER_KEY)) is None:
         return Published(None, None)
     try:
@@ -67,8 +73,9 @@ def read_snapshot(lake: Lake, pointer: Pointer | None) -> Snapshot | None:
         with decoding(lake.storage.url_of(key)):
             return pl.read_parquet(lake.storage.read(key).data).rechunk()
 
+    names = table_names(pointer.cause_kinds)
     try:
-        tables = dict(zip(STORED_TABLES, lake.storage.overlap(read, STORED_TABLES), strict=True))
+        tables = dict(zip(names, lake.storage.overlap(read, names), strict=True))
     except (MissingObjectError, DamagedLakeError) as error:
         log.warning("the snapshot is being built again: %s", error)
         return None
@@ -76,17 +83,27 @@ def read_snapshot(lake: Lake, pointer: Pointer | None) -> Snapshot | None:
 
 
 def has_files(lake: Lake, pointer: Pointer) -> bool:
+    """True if every file of the pointer's snapshot exists."""
     keys = {entry.key for entry in lake.storage.walk(FOLDER)}
-    return all(_key(pointer.name, table) in keys for table in STORED_TABLES)
+    return all(_key(pointer.name, table) in keys for table in table_names(pointer.cause_kinds))
 
 
 def publish(
     lake: Lake, snapshot: Snapshot, runs: str, settings: Settings, replacing: str | None, *, is_whole: bool = True
 ) -> None:
+    """Write a snapshot and point to it. Raises ConflictError unless the pointer still has the ETag `replacing`."""
     now = datetime.now(UTC)
     name = f"{now:%Y%m%dT%H%M%S%f}-{secrets.token_hex(4)}"
     pointer = Pointer(
-        SNAPSHOT_VERSION, name, now, runs, analysis_digest(settings), settings.aliases, settings.trunk, is_whole
+        version=SNAPSHOT_VERSION,
+        name=name,
+        created=now,
+        runs=runs,
+        analysis=analysis_digest(settings),
+        aliases=settings.aliases,
+        trunk=settings.trunk,
+        is_whole=is_whole,
+        cause_kinds=tuple(snapshot.evidence),
     )
     for table, frame in snapshot.stored_tables().items():
         frame.write_parquet(file := io.BytesIO(), compression_level=1, statistics=False, row_group_size=2**20)
@@ -95,6 +112,7 @@ def publish(
 
 
 def analysis_digest(settings: Settings) -> str:
+    """A short text that changes with any setting that a snapshot depends on."""
     aliases = sorted(settings.aliases.items())
     analysis = (settings.method, settings.least_alert_percent, settings.alerts, aliases, settings.trunk)
     return blake2b(repr(analysis).encode(), digest_size=16).hexdigest()

@@ -1,6 +1,6 @@
 """The snapshot in memory. `schemas` has the columns of its tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -10,8 +10,9 @@ import polars as pl
 from benchlake.etl.snapshot.alerts import ALERTS
 from benchlake.etl.snapshot.points import Points
 from benchlake.etl.snapshot.schemas import CALIBRATIONS, CHANGES, LEVELS, TESTS
-from benchlake.models.causes.graph_nodes import NODE_SCHEMA
-from benchlake.models.causes.signals import SIGNAL_SCHEMA
+
+_PLAIN_TABLES = ("runs", "results", "stored_series", "levels", "changes", "alerts", "calibrations")
+_EVIDENCE = "evidence-"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,8 @@ class Snapshot:
     """CHANGES: steps, drifts and unconfirmed newest runs, in the order of their points."""
     alerts: pl.DataFrame = field(default_factory=ALERTS.to_frame)
     """ALERTS, oldest first, as analysis found them. `triage` adds what people decided."""
-    change_nodes: pl.DataFrame = field(default_factory=NODE_SCHEMA.to_frame)
-    change_signals: pl.DataFrame = field(default_factory=SIGNAL_SCHEMA.to_frame)
+    evidence: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """A table for each kind of cause, by its name: what differs before and after each change of an alert."""
     calibrations: pl.DataFrame = field(default_factory=CALIBRATIONS.to_frame)
     """CALIBRATIONS, oldest first. They measure the machine, so they are in none of the other tables."""
     created: datetime | None = None
@@ -50,24 +51,20 @@ class Snapshot:
 
     def stored_tables(self) -> dict[str, pl.DataFrame]:
         """The tables from which `from_stored_tables` makes this snapshot again, by name."""
-        return {name: self.points.to_table() if name == "points" else getattr(self, name) for name in STORED_TABLES}
+        tables = {name: getattr(self, name) for name in _PLAIN_TABLES}
+        evidence = {f"{_EVIDENCE}{kind}": table for kind, table in self.evidence.items()}
+        return {**tables, "points": self.points.to_table(), **evidence}
 
     @staticmethod
     def from_stored_tables(tables: Mapping[str, pl.DataFrame], created: datetime) -> "Snapshot":
-        points = Points(tables["points"], tables["stored_series"]["count"].to_numpy())
-        others = {name: tables[name] for name in STORED_TABLES if name != "points"}
-        return Snapshot(**others, points=points, created=created)
+        return Snapshot(
+            **{name: tables[name] for name in _PLAIN_TABLES},
+            points=Points(tables["points"], tables["stored_series"]["count"].to_numpy()),
+            evidence={name.removeprefix(_EVIDENCE): tables[name] for name in tables if name.startswith(_EVIDENCE)},
+            created=created,
+        )
 
 
-STORED_TABLES = (
-    "runs",
-    "results",
-    "stored_series",
-    "points",
-    "levels",
-    "changes",
-    "alerts",
-    "change_nodes",
-    "change_signals",
-    "calibrations",
-)
+def table_names(kinds: Iterable[str]) -> tuple[str, ...]:
+    """The names of `stored_tables` in a snapshot with these kinds of cause."""
+    return (*_PLAIN_TABLES, "points", *(f"{_EVIDENCE}{kind}" for kind in kinds))

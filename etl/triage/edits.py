@@ -1,7 +1,8 @@
 """People's merges and splits, replayed over the alerts that analysis found."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -9,7 +10,7 @@ from benchlake.etl.analysis.alerts.identity import series_anchors
 from benchlake.etl.analysis.alerts.summary import Summariser
 from benchlake.etl.analysis.alerts.undoing import with_undoing
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
-from benchlake.etl.snapshot.alerts import ALERTS
+from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.records import Merge, Split
@@ -52,18 +53,21 @@ class _Editor:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._changes = snapshot.changes
-        self._alerts: dict[str, dict[str, Any]] = {row["id"]: row for row in snapshot.alerts.to_dicts()}
+        self._alerts = {alert.id: alert for alert in Alert.from_table(snapshot.alerts)}
         self._touched: set[str] = set()
 
     def merge(self, ids: Sequence[str]) -> None:
         if len(parts := self._current(ids)) < 2:
             return
-        kept = self._alerts[parts[0]]
-        others = [self._alerts.pop(part) for part in parts[1:]]
-        kept["aliases"] += [name for other in others for name in (other["id"], *other["aliases"])]
-        kept["confirmed"] = any(part["confirmed"] for part in (kept, *others))
-        kept["drift"] = all(part["drift"] for part in (kept, *others))
-        self._relabel(pl.col("alert").is_in(parts), kept["id"])
+        alerts = [self._alerts.pop(part) for part in parts]
+        kept, *aliases = (name for alert in alerts for name in alert.ids)
+        self._alerts[kept] = replace(
+            alerts[0],
+            aliases=aliases,
+            confirmed=any(alert.confirmed for alert in alerts),
+            drift=all(alert.drift for alert in alerts),
+        )
+        self._relabel(pl.col("alert").is_in(parts), kept)
 
     def split(self, split: Split) -> None:
         parents = self._current(split.ids)
@@ -82,7 +86,7 @@ class _Editor:
             return
         leaving = near.filter(is_leaving)
         sources = leaving["alert"].unique().sort().to_list()
-        self._alerts[split.new_id] = self._alerts[sources[0]] | {"id": split.new_id, "aliases": []}
+        self._alerts[split.new_id] = replace(self._alerts[sources[0]], id=split.new_id, aliases=[])
         self._relabel(pl.col("point_index").is_in(leaving["point_index"].implode()), split.new_id)
         self._touched.update(sources)
         # Analysis may have come to the same view, and made them an alert of their own.
@@ -93,14 +97,17 @@ class _Editor:
         for name in self._touched & self._alerts.keys():
             alert = self._alerts[name]
             own = self._changes.filter(pl.col("alert") == name)
-            alert["confirmed"] &= own["confirmed"].any()
-            alert["drift"] &= own["drift"].any()
-            alert |= summariser.summarise(own, is_confirmed=alert["confirmed"], is_drift=alert["drift"])
-        table = pl.DataFrame(list(self._alerts.values()), ALERTS).sort("start_time", "id")
+            self._alerts[name] = summariser.summarise(
+                alert.ids,
+                own,
+                is_confirmed=alert.confirmed and own["confirmed"].any(),
+                is_drift=alert.drift and own["drift"].any(),
+            )
+        table = Alert.to_table(self._alerts.values()).sort("start_time", "id")
         return Edited(with_undoing(table, self._changes), self._changes)
 
     def _current(self, ids: Sequence[str]) -> list[str]:
-        heirs = {name: own for own, alert in self._alerts.items() for name in (own, *alert["aliases"])}
+        heirs = {name: own for own, alert in self._alerts.items() for name in alert.ids}
         return list(dict.fromkeys(heirs[name] for name in ids if name in heirs))
 
     def _relabel(self, rows: pl.Expr, name: str) -> None:

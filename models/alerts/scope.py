@@ -5,25 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from benchlake.models.arrays import Mask
+from benchlake.models.arrays import Mask, Positions
 
-STRUCTURE = ("area", "testbed", "dut", "driver", "nic", "frame_size", "cores")
-"""In the order that they are preferred in when two describe the same tests."""
+FEWEST_FOR_SCOPE = 5
+"""Fewer tests than this have something in common by luck."""
 WORD_TRAIT = "word:"
 """Opens the name of a trait that is a word in the names of tests."""
+# A title with more terms is no easier to read than the list of its tests.
 MOST_TERMS = 3
 # What a term, and each further value in it, must add to the F1 score to be worth reading.
 TERM_COST = 0.01
 VALUE_COST = 0.002
+# The share of a scope's tests that must have moved. It is below 1, since noise hides a change in some.
 PRECISE = 0.8
 
 
 class Trait(NamedTuple):
-    codes: NDArray[np.intp]
-    """For each test, the place of its value."""
+    """One way to tell tests apart: a dimension, or whether their names have some word."""
+
+    codes: Positions
+    """For each test, the place of its value in `values`."""
     values: Sequence[str | None]
+    """The last is None, for the tests that have no value."""
 
     @staticmethod
     def of(column: pl.Series) -> "Trait":
@@ -34,8 +38,10 @@ class Trait(NamedTuple):
 
 
 class Scope(NamedTuple):
+    """A part of the lab, such as the tests with codec=zstd on one testbed."""
+
     terms: dict[str, list[str]]
-    """A test is inside if it has one of the values of every term."""
+    """Values by the name of their trait. A test is inside if it has one of the values of every term."""
     inside: Mask
     moved: int
     steady: int
@@ -46,42 +52,56 @@ class Scope(NamedTuple):
         return self.moved >= PRECISE * (self.moved + self.steady)
 
 
+class _Term(NamedTuple):
+    name: str
+    codes: list[int]
+    score: float
+    """The F1 score of the scope with this term added, less the cost of its values."""
+
+    @property
+    def merit(self) -> float:
+        """A word in a name is a guess at what tests share, so it must do clearly better than a dimension."""
+        cost = TERM_COST if self.name.startswith(WORD_TRAIT) else 0
+        return round(self.score - cost, 9)  # so that rounding errors break no tie
+
+
 def find_scope(traits: Mapping[str, Trait], moved: Mask, steady: Mask) -> Scope:
-    """Add the term that separates the two sets best, while that helps. Tests in neither set say nothing."""
+    """Add the term that separates the two sets best, while that helps. Tests in neither set say nothing.
+
+    Of two traits that describe the same tests, the earlier one is taken.
+    """
     total = int(moved.sum())
     inside = np.ones(len(moved), bool)
     terms: dict[str, list[str]] = {}
     score = 2 * total / max(1, 2 * total + steady.sum())
     while len(terms) < MOST_TERMS:
-        candidates = [
-            (*_best_values(trait, moved & inside, steady & inside, total), name)
+        offers = [
+            _best_term(name, trait, moved & inside, steady & inside, total)
             for name, trait in traits.items()
             if name not in terms
         ]
-        best, codes, name = max(candidates, key=_merit, default=(0.0, [], ""))
-        if best < score + TERM_COST:
+        best = max(offers, key=lambda term: term.merit, default=None)
+        if best is None or best.score < score + TERM_COST:
             break
-        score = best
-        terms[name] = sorted(str(traits[name].values[code]) for code in codes)
-        inside &= np.isin(traits[name].codes, codes)
+        score = best.score
+        trait = traits[best.name]
+        terms[best.name] = sorted(str(trait.values[code]) for code in best.codes)
+        inside &= np.isin(trait.codes, best.codes)
     return Scope(terms, inside, int((moved & inside).sum()), int((steady & inside).sum()))
 
 
-def _merit(candidate: tuple[float, list[int], str]) -> float:
-    """A word in a name is a guess at what tests share, so it must do clearly better than their structure."""
-    score, _, name = candidate
-    return round(score - TERM_COST * name.startswith(WORD_TRAIT), 9)
-
-
-def _best_values(trait: Trait, moved: Mask, steady: Mask, total: int) -> tuple[float, list[int]]:
-    hits, misses = (np.bincount(trait.codes[flags], minlength=len(trait.values))[:-1] for flags in (moved, steady))
+def _best_term(name: str, trait: Trait, moved: Mask, steady: Mask, total: int) -> _Term:
+    """The values of one trait that best cover the tests that moved. `total` counts those outside the scope too."""
+    hits = np.bincount(trait.codes[moved], minlength=len(trait.values))[:-1]
+    misses = np.bincount(trait.codes[steady], minlength=len(trait.values))[:-1]
     present = np.flatnonzero(hits)
     if not len(present):
-        return 0.0, []
+        return _Term(name, [], 0.0)
     # The 1 keeps a value that a single test has from ranking with those that many agree on.
-    ranked = present[np.argsort(-hits[present] / (hits[present] + misses[present] + 1), kind="stable")]
+    precision = hits[present] / (hits[present] + misses[present] + 1)
+    ranked = present[np.argsort(-precision, kind="stable")]
     found = np.cumsum(hits[ranked])
     wrong = np.cumsum(misses[ranked])
     scores = 2 * found / (total + found + wrong) - VALUE_COST * np.arange(len(ranked))
     count = int(scores.argmax()) + 1
-    return float(scores[count - 1]), ranked[:count].tolist()
+    return _Term(name, ranked[:count].tolist(), float(scores[count - 1]))

@@ -1,61 +1,109 @@
 """A few words for the tests of an alert."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from benchlake.models import parameters
 from benchlake.models.alerts.scope import WORD_TRAIT, Scope
+from benchlake.models.csit import alerts as csit
+from benchlake.models.dimensions import DIMENSIONS, parameter_dimension
+from benchlake.models.versions import natural_key
 
+# A title has to fit one line of a list. Beyond this many items or characters, it counts them.
 MOST_NAMED = 3
 LONGEST_LIST = 45
+# The share from which a title says "all". Noise hides a change in the odd test.
 NEARLY_ALL = 0.9
+_SUBJECTS = (*csit.SUBJECTS, "suite")
 
 
 def place_of(tests: pl.DataFrame) -> str:
+    """Such as ` on 3n-icx`, for rows of `snapshot.tests`."""
     return f" on {_listed(_values(tests['testbed']), 'testbeds')}"
 
 
-def title_of_few(tests: pl.DataFrame, place: str) -> str:
-    """For rows of `snapshot.tests` that are too few to have a scope."""
+def can_list(tests: pl.DataFrame) -> bool:
+    """True if the names of these tests fit in a title."""
     names = _values(tests["test"])
-    subject = _listed(names, "tests")
-    if len(names) > MOST_NAMED or (len(names) > 1 and len(subject) > LONGEST_LIST):
-        subject = " ".join([str(len(tests)), *_shared(tests, "area"), "tests"])
-    details = ", ".join(_shared(tests, "frame_size", "cores", "driver"))
+    return len(names) == 1 or (len(names) <= MOST_NAMED and len(_listed(names, "tests")) <= LONGEST_LIST)
+
+
+def title_of_few(tests: pl.DataFrame, place: str) -> str:
+    """The names of tests that are too few to have a scope, or else their number."""
+    if can_list(tests):
+        subject = _listed(_values(tests["test"]), "tests")
+    else:
+        subject = " ".join([str(len(tests)), *_shared(tests, [csit.FAMILY]), "tests"])
+    details = ", ".join(_shared(tests, csit.DETAILS))
     return f"{subject} ({details}){place}" if details else subject + place
 
 
 def with_metrics(title: str, moved: list[str]) -> str:
-    """For tests with several metrics of their own, whose names alone would not say what moved. Clearest first."""
+    """The title, followed by the metrics that moved. `moved` has the clearest first."""
     if len(moved) > MOST_NAMED:
-        return f"{title}: {', '.join(moved[: MOST_NAMED - 1])} and {len(moved) - MOST_NAMED + 1} more metrics"
+        named = moved[: MOST_NAMED - 1]
+        return f"{title}: {', '.join(named)} and {len(moved) - len(named)} more metrics"
     return f"{title}: {_listed(moved, 'metrics')}"
 
 
 def title_of_scope(scope: Scope, tests: int, place: str, *, is_everywhere: bool) -> str:
-    """`is_everywhere`: the tests are on each of several testbeds that could have shown the change."""
-    terms = dict(scope.terms)
-    testbeds = _listed(terms.pop("testbed", []), "testbeds")
-    # An area implies its software well enough.
-    dut, area = (_listed(terms.pop(name, []), f"{name}s") for name in ("dut", "area"))
-    subject = " on ".join(filter(None, [area or dut, testbeds]))
-    words = [f"“{terms.pop(name)[0]}” in the name" for name in list(terms) if name.startswith(WORD_TRAIT)]
-    having = " and ".join([*(_listed(values, _plural(name)) for name, values in terms.items()), *words])
+    """Such as `all of ip6, on every testbed` or `all with codec=zstd`, for an alert of this many tests.
+
+    `is_everywhere` says that the tests are on each of several testbeds that could have shown the change.
+    """
+    named = [_listed(scope.terms[key], _plural(key)) for key in _SUBJECTS if key in scope.terms]
+    part = named[0] if named else ""
+    testbeds = _listed(scope.terms.get("testbed", []), "testbeds")
+    subject = " on ".join(filter(None, [part, testbeds]))
+    others = {key: values for key, values in scope.terms.items() if key not in (*_SUBJECTS, "testbed")}
+    having = " and ".join(_term(key, others[key]) for key in sorted(others, key=_is_word))
     what = " with ".join(filter(None, [subject, having]))
-    if not scope.is_precise or scope.moved < NEARLY_ALL * tests:
-        is_telling = what and scope.moved > tests / 2
-        return f"{tests} tests, most {'in' if subject else 'with'} {what}" if is_telling else f"{tests} tests{place}"
-    where = "" if testbeds else ", on every testbed" if is_everywhere else place
+
+    if not scope.is_precise or scope.moved < NEARLY_ALL * tests:  # the scope describes them only roughly
+        if what and scope.moved > tests / 2:
+            return f"{tests} tests, most {'in' if subject else 'with'} {what}"
+        return f"{tests} tests{place}"
+
+    where = ", on every testbed" if is_everywhere else place
+    if testbeds:
+        where = ""
     share = "all" if scope.moved >= NEARLY_ALL * (scope.moved + scope.steady) else "most"
+    if not what:
+        return f"{share} tests{where}"
     if not subject:
-        return f"{share} tests with {having}{where}" if having else f"{share} tests{where}"
-    return f"only {what}{where}" if len(scope.terms) > 1 and what not in (area, dut) else f"{share} of {what}{where}"
+        noun = "" if all(map(_is_parameter, others)) else " tests"
+        return f"{share}{noun} with {having}{where}"
+    is_narrowed = len(scope.terms) > 1 and what != part
+    return f"only {what}{where}" if is_narrowed else f"{share} of {what}{where}"
 
 
-def _plural(name: str) -> str:
-    return "core counts" if name == "cores" else f"{name.replace('_', ' ')}s"
+def _term(key: str, values: list[str]) -> str:
+    """One term of a scope in words: `avf`, `codec=zstd` or `“ipsec” in the name`."""
+    if _is_word(key):
+        return f"“{values[0]}” in the name"
+    if _is_parameter(key) and len(values) <= MOST_NAMED:
+        return f"{key.removeprefix(parameters.PREFIX)}={','.join(sorted(values, key=natural_key))}"
+    return _listed(values, _plural(key))
 
 
-def _shared(tests: pl.DataFrame, *names: str) -> list[str]:
-    return [value for name in names if tests[name].n_unique() == 1 for value in _values(tests[name])]
+def _is_word(key: str) -> bool:
+    return key.startswith(WORD_TRAIT)
+
+
+def _is_parameter(key: str) -> bool:
+    return key.startswith(parameters.PREFIX)
+
+
+def _plural(key: str) -> str:
+    if _is_parameter(key):
+        return parameter_dimension(key.removeprefix(parameters.PREFIX)).plural
+    return next(dimension.plural for dimension in DIMENSIONS if dimension.key == key)
+
+
+def _shared(tests: pl.DataFrame, columns: Sequence[str]) -> list[str]:
+    """The value of each of these columns in which all the tests agree."""
+    return [value for name in columns if tests[name].n_unique() == 1 for value in _values(tests[name])]
 
 
 def _values(column: pl.Series) -> list[str]:
@@ -63,6 +111,7 @@ def _values(column: pl.Series) -> list[str]:
 
 
 def _listed(values: list[str], plural: str) -> str:
+    """`a, b and c`, or their number if there are more."""
     if len(values) > MOST_NAMED:
         return f"{len(values)} {plural}"
     return " and ".join(filter(None, [", ".join(values[:-1]), *values[-1:]]))

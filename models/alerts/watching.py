@@ -5,21 +5,14 @@ import re
 
 import polars as pl
 
+from benchlake.models.csit.metrics import MAIN_RATES, WATCHED_METRICS, WATCHED_WITHOUT_RATE
 from benchlake.models.metrics import COUNTER, METRICS, SIDE_METRICS
 from benchlake.models.settings import Settings
-
-_RATES = ("mrr", "ndr", "pdr", "soak", "hoststack_rate")
-_WATCHED = (*_RATES, "latency_forward_50_avg", "latency_reverse_50_avg")
-_WITHOUT_A_RATE = "hoststack_bandwidth"
 
 
 def watch_columns(series: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """`watched` and `least_change` for each series. A later rule overrides an earlier one."""
-    metric = pl.col("metric")
-    has_rate = metric.is_in(_RATES).any().over("test_index")
-    is_main = ~metric.is_in(list(METRICS)) & ~metric.cast(pl.String).str.starts_with(COUNTER)
-    stands_in = metric.is_in(list(SIDE_METRICS)) & ~(is_main | metric.is_in(_WATCHED)).any().over("test_index")
-    watched = metric.is_in(_WATCHED) | is_main | stands_in | ((metric == _WITHOUT_A_RATE) & ~has_rate)
+    watched = _is_watched_by_default()
     least = pl.lit(settings.least_alert_percent, pl.Float32)
     for rule in settings.alerts:
         applies = pl.all_horizontal(True, *(_matches(series[key], pattern) for key, pattern in rule.match.items()))
@@ -30,7 +23,18 @@ def watch_columns(series: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     return series.select(watched=watched & pl.col("trending"), least_change=least)
 
 
+def _is_watched_by_default() -> pl.Expr:
+    metric = pl.col("metric")
+    is_teams_own = ~metric.is_in(list(METRICS)) & ~metric.cast(pl.String).str.starts_with(COUNTER)
+    is_main = is_teams_own | metric.is_in(WATCHED_METRICS)
+    # A test that has no main metric is watched by what it does have.
+    stands_in = metric.is_in(list(SIDE_METRICS)) & ~is_main.any().over("test_index")
+    lacks_rate = ~metric.is_in(MAIN_RATES).any().over("test_index")
+    return is_main | stands_in | ((metric == WATCHED_WITHOUT_RATE) & lacks_rate)
+
+
 def _matches(column: pl.Series, pattern: str) -> pl.Expr:
+    """Whether the column's value matches a shell pattern, in any letter case."""
     expression = re.compile(fnmatch.translate(pattern), re.IGNORECASE)
     return (
         pl.col(column.name)

@@ -1,23 +1,43 @@
 """When changes happened. Each is known to lie in a window, between its last good run and its first bad one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from benchlake.models.arrays import Floats
+from benchlake.models.arrays import Floats, Mask, Positions
 
 # Jobs of one night start minutes or hours apart, which must not make their windows overlap the next night's.
+# So each window loses this share of its length at both ends, up to this many seconds.
 _MARGIN_SHARE = 0.15
 _MOST_MARGIN = 4 * 3600
 
 
-def trimmed(good: Floats, bad: Floats) -> tuple[Floats, Floats]:
-    margin = np.minimum((bad - good) * _MARGIN_SHARE, _MOST_MARGIN)
-    return good + margin, bad - margin
+class Windows(NamedTuple):
+    """One window for each of some changes, in seconds since the epoch."""
 
+    opens: Floats
+    closes: Floats
 
-def busiest(opens: Floats, closes: Floats) -> tuple[float, float]:
-    """The first stretch of time that the most windows share."""
-    opens = np.sort(opens)
-    closes = np.sort(closes)
-    sharing = np.searchsorted(opens, opens, side="right") - np.searchsorted(closes, opens, side="left")
-    start = opens[sharing.argmax()]
-    return float(start), float(closes[np.searchsorted(closes, start, side="left")])
+    @staticmethod
+    def between(good: Floats, bad: Floats) -> "Windows":
+        """From the times of the good runs to those of the bad ones, less a margin."""
+        margin = np.minimum((bad - good) * _MARGIN_SHARE, _MOST_MARGIN)
+        return Windows(good + margin, bad - margin)
+
+    def at(self, rows: Positions | Mask) -> "Windows":
+        """The windows of some of the changes."""
+        return Windows(self.opens[rows], self.closes[rows])
+
+    def holds(self, moment: float) -> Mask:
+        return self.overlaps(moment, moment)
+
+    def overlaps(self, start: float, end: float) -> Mask:
+        return (self.opens <= end) & (self.closes >= start)
+
+    def busiest(self) -> tuple[float, float]:
+        """The start and the end of the first stretch of time that the most windows share."""
+        opens = np.sort(self.opens)
+        closes = np.sort(self.closes)
+        sharing = np.searchsorted(opens, opens, side="right") - np.searchsorted(closes, opens, side="left")
+        start = opens[sharing.argmax()]
+        return float(start), float(closes[np.searchsorted(closes, start, side="left")])

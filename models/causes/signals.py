@@ -9,14 +9,18 @@ SIGNAL_SCHEMA = pl.Schema(
 )
 """Each signal's mean before and after a change. `moved` is null where there are too few runs to tell."""
 
+# The range of fewer runs says too little about their noise.
 FEWEST_RUNS = 3
+# A smaller relative move is not worth naming, however clear it is.
 LEAST_MOVE = 0.03
 # The gap between the two sides, in units of the wider side's range. A counter that only grows never reaches these.
 CLEAR_GAP = 3
 CLEAR_GAP_OF_FEW_RUNS = 10
+# A signal must move, and the same way, in over this share of the changes that have it.
 LEAST_REACH = 0.5
-"""The share of the changes that have a signal in which it must move, and the same way."""
+# More would not fit in a sentence.
 MOST_NAMED = 3
+# The name and the unit of the signals that the agent records for each command that it times.
 _OF_A_TIMED_COMMAND = {
     "process_user_seconds": ("user CPU time", "s"),
     "process_system_seconds": ("system CPU time", "s"),
@@ -25,8 +29,10 @@ _OF_A_TIMED_COMMAND = {
 
 
 def compare_signals(samples: pl.DataFrame) -> pl.DataFrame:
-    """Rows of SIGNAL_SCHEMA from a few runs on each side: change, is_after, run, signal, value."""
-    runs = samples.drop_nulls("value").group_by("change", "is_after", "run", "signal").agg(pl.col("value").mean())
+    """Rows of SIGNAL_SCHEMA from a few runs on each side: change, is_after, result_index, signal, value."""
+    runs = (
+        samples.drop_nulls("value").group_by("change", "is_after", "result_index", "signal").agg(pl.col("value").mean())
+    )
     old = pl.col("value").filter(~pl.col("is_after"))
     new = pl.col("value").filter("is_after")
     sides = runs.group_by("change", "signal").agg(
@@ -45,10 +51,8 @@ def compare_signals(samples: pl.DataFrame) -> pl.DataFrame:
     return judged.select(SIGNAL_SCHEMA.names()).cast(SIGNAL_SCHEMA).sort("change", "signal")
 
 
-def describe_signals(signals: pl.DataFrame) -> str | None:
-    """What the signals of an alert's changes say, or None if there are none."""
-    if signals.is_empty():
-        return None
+def describe_signals(signals: pl.DataFrame) -> str:
+    """What the signals of some changes say: those that moved in most of them, each with its median move."""
     if (judged := signals.drop_nulls("moved")).is_empty():
         return "Too few runs have telemetry to say what moved."
     ratio = pl.col("after") / pl.col("before")

@@ -7,11 +7,12 @@ from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.alerts import parts
-from benchlake.dash_app.pages.alerts.cause import cause_card, nodes_table
+from benchlake.dash_app.pages.alerts.cause import breakdown_table, cause_card
 from benchlake.dash_app.pages.alerts.forms import splittable, triage_card
 from benchlake.dash_app.pages.alerts.series import series_charts, series_of
 from benchlake.dash_app.request import Request
-from benchlake.etl.analysis.alerts.summary import cause_of
+from benchlake.etl.analysis.alerts.summary import counted_changes
+from benchlake.etl.analysis.causes.of_changes import cause_of
 from benchlake.etl.queries import alert_texts
 from benchlake.etl.queries.contents import commit_page
 from benchlake.etl.snapshot.tables import Snapshot
@@ -25,9 +26,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if (alert := board.find(wanted)) is None:
         raise NotFoundError(_unknown(request, wanted))
     changes = board.changes_of(alert)
-    # As in the alert's summary, runs that nothing confirms yet have no say once others are confirmed.
-    is_settled = alert.confirmed and changes["confirmed"].any()
-    cause = cause_of(snapshot, changes.filter("confirmed") if is_settled else changes)
+    cause = cause_of(snapshot, counted_changes(changes, is_confirmed=alert.confirmed))
     cause = cause._replace(suspect=alert.suspect, text=alert.cause)
     series = series_of(snapshot, changes)
     answer = el("div", _window(snapshot, alert), cause_card(cause), cls="stack")
@@ -35,7 +34,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _header(alert, wanted, series["series_index"].n_unique() - alert.series),
         el("div", answer, triage_card(request, alert), cls="with-side"),
         series_charts(snapshot, request, alert, series),
-        nodes_table(request, cause),
+        breakdown_table(request, cause),
         splittable(request, alert, series),
         _to_paste(
             "Bisect trigger",

@@ -1,57 +1,62 @@
-"""The cause of an alert: its graph nodes before and after."""
+"""The cause of an alert: in words, and part by part."""
 
 from functools import partial
 
 import polars as pl
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.nodes import SIDES, nodes_figure
+from benchlake.dash_app.figures.breakdown import SIDES, breakdown_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.series import Row
-from benchlake.models.causes.graph_nodes import Cause
+from benchlake.models.causes.cause import Breakdown, Cause
 
-NODES_SHOWN = 6
+# The chart must fit beside the triage form. The table pages through the rest.
+PARTS_SHOWN = 6
 LEAST_MOVE = 0.03
-"""Smaller moves inside a node are written faintly, so that the eye finds the others."""
-MEASURES = {
-    "clocks": "Clocks",
-    "instructions": "Instructions",
-    "ipc": "IPC",
-    "l1_miss": "L1 misses",
-    "l2_miss": "L2 misses",
-    "l3_miss": "L3 misses",
-    "vector_size": "Vector size",
-}
+"""Smaller moves inside a part are written faintly, so that the eye finds the others."""
 
 
 def cause_card(cause: Cause) -> Child:
-    title: Child = ["Cause: ", el("code", cause.suspect, cls="suspect")] if cause.suspect else "No node stands out"
-    if cause.nodes.is_empty():
+    """The cause in words, with a chart of the parts that moved most if the evidence has parts."""
+    if (breakdown := cause.breakdown) is None:
         return kit.card(el("p", cause.text, cls="muted"), title="Cause") if cause.text else None
-    nodes = cause.nodes.head(NODES_SHOWN).to_dicts()
-    chart = kit.chart(nodes_figure(nodes), "Clocks per packet, before and after", height=48 + 28 * len(nodes))
+    title: Child = f"No {breakdown.part} stands out"
+    if cause.suspect:
+        title = ["Cause: ", el("code", cause.suspect, cls="suspect")]
+    chart = breakdown_chart(
+        breakdown._replace(table=breakdown.table.head(PARTS_SHOWN)), f"{breakdown.cost_label}, before and after"
+    )
     legend = kit.legend((style, side.capitalize(), None) for side, style in SIDES.items())
     return kit.card(el("p", cause.text, cls="cause-text"), chart, title=title, aside=legend)
 
 
-def nodes_table(request: Request, cause: Cause) -> Child:
-    if cause.nodes.is_empty():
+def breakdown_chart(breakdown: Breakdown, title: str) -> Child:
+    """A pair of bars for each part, as high as they need."""
+    return kit.chart(breakdown_figure(breakdown), title, height=48 + 28 * len(breakdown.table))
+
+
+def breakdown_table(request: Request, cause: Cause) -> Child:
+    """Every part, with each measure that was captured."""
+    if (breakdown := cause.breakdown) is None:
         return None
+    part = breakdown.part
     columns = [
-        Column("node", "Node"),
+        Column(part, part.capitalize()),
         Column("share", "Share", lambda row: None if row["share"] is None else f"{round(row['share'] * 100)}%"),
         *(
             Column(f"{name}_after", label, partial(before_and_after, name))
-            for name, label in MEASURES.items()
-            if cause.nodes[f"{name}_after"].count()
+            for name, label in breakdown.measures.items()
+            if breakdown.table[f"{name}_after"].count()
         ),
     ]
-    nodes = cause.nodes.with_columns(pl.col("node").cast(pl.String))
-    return kit.table(request, nodes, columns, name="nodes", title="Nodes, per packet", page_size=NODES_SHOWN)
+    rows = breakdown.table.with_columns(pl.col(part).cast(pl.String))
+    title = f"{part.capitalize()}s, per {breakdown.per}"
+    return kit.table(request, rows, columns, name=f"{part}s", title=title, page_size=PARTS_SHOWN)
 
 
 def before_and_after(name: str, row: Row) -> Child:
+    """A cell such as `41.2 → 58.0`, for one measure."""
     before = row[f"{name}_before"]
     after = row[f"{name}_after"]
     has_moved = abs((after or 0) - (before or 0)) > LEAST_MOVE * abs(before or 0)
@@ -61,14 +66,11 @@ def before_and_after(name: str, row: Row) -> Child:
 
 
 def _figure(value: float | None) -> str:
+    """About three significant digits."""
     if value is None:
         return "\N{EN DASH}"
-    return (
-        f"{value:,.0f}"
-        if value >= 100
-        else f"{value:.1f}"
-        if value >= 10
-        else f"{value:.2f}"
-        if value >= 0.1
-        else f"{value:.3f}"
-    )
+    if value >= 100:
+        return f"{value:,.0f}"
+    if value >= 10:
+        return f"{value:.1f}"
+    return f"{value:.2f}" if value >= 0.1 else f"{value:.3f}"

@@ -5,15 +5,17 @@ from functools import partial
 import polars as pl
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.nodes import SIDES, nodes_figure
+from benchlake.dash_app.figures.breakdown import SIDES
 from benchlake.dash_app.figures.telemetry import workers_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place_name
-from benchlake.dash_app.pages.alerts.cause import MEASURES, before_and_after
+from benchlake.dash_app.pages.alerts.cause import before_and_after, breakdown_chart
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.telemetry import runs as query
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.causes.cause import Breakdown
+from benchlake.models.causes.graph_nodes import MEASURE_LABELS
 from benchlake.models.counters import describe_counter
 
 RUNTIME = [f"vpp.runtime.{name}" for name in ("calls", "vectors", "suspends", "clocks", "vectors_calls")]
@@ -59,16 +61,18 @@ def difference_view(snapshot: Snapshot, request: Request, run: Row) -> Child:
     totals = nodes.group_by("hook", "rate").agg(pl.col("clocks_before", "clocks_after").sum()).sort("hook", "rate")
     note = "; ".join(f"{joined(hook, rate)}: {old:.1f} → {new:.1f} clocks" for hook, rate, old, new in totals.rows())
     parts = ("node_name", "hook", "rate") if len(totals) > 1 else ("node_name",)
-    bars = [row | {"node": joined(*(row[part] for part in parts))} for row in nodes.head(NODES_DRAWN).to_dicts()]
+    drawn = nodes.head(NODES_DRAWN)
+    names = pl.Series("node", [joined(*row) for row in drawn.select(parts).rows()])
+    breakdown = Breakdown(drawn.with_columns(names), part="node", measures=MEASURE_LABELS, per="packet")
     title = "Cost per received packet, the largest differences first"
-    chart = kit.chart(nodes_figure(bars), title, height=48 + 28 * len(bars))
+    chart = breakdown_chart(breakdown, title)
     legend = kit.legend(zip(SIDES.values(), ("Reference", "Compared"), (None, None), strict=True))
     columns = [
         *(Column(part, LABELS[part], wrap=part == "node_name") for part in parts),
         Column("difference", "Difference", _difference),
         *(
             Column(f"{measure}_after", label, partial(before_and_after, measure))
-            for measure, label in MEASURES.items()
+            for measure, label in MEASURE_LABELS.items()
             if nodes[f"{measure}_after"].count()
         ),
     ]

@@ -10,11 +10,13 @@ import polars as pl
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.environments import Difference, decode, differences, varying_keys
 
+# Enough runs to tell a lasting change from a fact that keeps changing.
 RUNS_EACH_SIDE = 20
 MOST_SHARED = 0.25
 """Where the two levels have more of their runs than this on the same value, machines merely take turns."""
 
 Environment = Mapping[str, str]
+EnvironmentTexts = tuple[str | None, ...]
 
 
 def environment_changes(snapshot: Snapshot, changes: pl.DataFrame) -> list[Difference]:
@@ -27,10 +29,7 @@ def environment_changes(snapshot: Snapshot, changes: pl.DataFrame) -> list[Diffe
     return [commonest[key] for key, count in votes.items() if count > len(changes) / 2]
 
 
-Texts = tuple[str | None, ...]
-
-
-def _sides(snapshot: Snapshot, changes: pl.DataFrame) -> Iterator[tuple[Texts, Texts]]:
+def _sides(snapshot: Snapshot, changes: pl.DataFrame) -> Iterator[tuple[EnvironmentTexts, EnvironmentTexts]]:
     """For each change, the environments at the old level and at the new, less the runs that may be of either."""
     starts = snapshot.levels["start"].to_numpy()
     steps = snapshot.changes["point_index"].to_numpy()
@@ -43,7 +42,8 @@ def _sides(snapshot: Snapshot, changes: pl.DataFrame) -> Iterator[tuple[Texts, T
 
 
 @lru_cache(maxsize=256)
-def _lasting(old: Texts, new: Texts) -> list[Difference]:
+def _lasting(old: EnvironmentTexts, new: EnvironmentTexts) -> list[Difference]:
+    """The differences at the step that hold for most runs on either side."""
     before, after = ([decode(text) for text in side if text] for side in (old, new))
     if not before or not after:
         return []
@@ -53,5 +53,6 @@ def _lasting(old: Texts, new: Texts) -> list[Difference]:
 
 
 def _shared(key: str, before: Sequence[Environment], after: Sequence[Environment]) -> float:
+    """The overlap between the two sides' values of one fact, from 0 (none in common) to 1."""
     old, new = (Counter(each[key] for each in side if key in each) for side in (before, after))
     return sum(min(old[value] / old.total(), new[value] / new.total()) for value in old)

@@ -1,127 +1,153 @@
 """What an alert says, from its changes."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from benchlake.etl.analysis.alerts.bystanders import Bystanders
+from benchlake.etl.analysis.alerts.controls import ControlSeries
 from benchlake.etl.analysis.alerts.environments import environment_changes
-from benchlake.etl.analysis.alerts.hints import hints
+from benchlake.etl.analysis.alerts.hints import lab_hints
+from benchlake.etl.analysis.alerts.timeline import VERSION, Timeline
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
-from benchlake.etl.analysis.alerts.windows import VERSION, Windows
-from benchlake.etl.analysis.causes.graph_nodes import expectations
-from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.alerts.grouping import FEWEST_FOR_SCOPE
-from benchlake.models.alerts.scope import find_scope
-from benchlake.models.alerts.titles import place_of, title_of_few, title_of_scope, with_metrics
-from benchlake.models.alerts.windows import busiest
+from benchlake.etl.analysis.causes.of_changes import cause_of
+from benchlake.etl.snapshot.alerts import Alert
+from benchlake.models.alerts import titles
+from benchlake.models.alerts.scope import FEWEST_FOR_SCOPE, Scope, find_scope
 from benchlake.models.arrays import Mask
-from benchlake.models.causes.graph_nodes import Cause, find_cause
-from benchlake.models.causes.signals import describe_signals
+from benchlake.models.csit.alerts import SOFTWARE
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.environments import CPU
 from benchlake.models.metrics import METRICS
 from benchlake.models.versions import commits_between
 
 OTHER_CPU = "The runs before and after were on different CPU models, so this says nothing about the code."
+# A size counts towards the impact up to this many percent, so that one wild series does not outrank a whole lab.
+MOST_PERCENT = 100
 
 
-def cause_of(snapshot: Snapshot, changes: pl.DataFrame) -> Cause:
-    cause = find_cause(snapshot.change_nodes, expectations(snapshot, changes))
-    if not cause.nodes.is_empty():
-        return cause
-    signals = describe_signals(snapshot.change_signals.join(changes, "change", "semi"))
-    # That telemetry is missing is no news to a team that never collects any.
-    return cause._replace(text=signals or (cause.text if snapshot.results["has_telemetry"].any() else ""))
+class _Range(NamedTuple):
+    """Where an alert's change lies."""
+
+    agreeing: pl.DataFrame
+    """The changes that put it there."""
+    good_result: int
+    bad_result: int
+    start: float
+    end: float
 
 
 class Summariser:
+    """Makes alerts of groups of changes."""
+
     def __init__(self, watchlist: Watchlist) -> None:
         self._watchlist = watchlist
         self._snapshot = watchlist.snapshot
-        self._windows = Windows(watchlist)
-        self._bystanders = Bystanders(watchlist)
+        self._timeline = Timeline(watchlist)
+        self._controls = ControlSeries(watchlist)
 
-    def summarise(self, changes: pl.DataFrame, *, is_confirmed: bool, is_drift: bool) -> dict[str, Any]:
-        """The columns of ALERTS that follow from these rows of `snapshot.changes`."""
-        series = self._snapshot.series.drop("series_index", "start", "count")[changes["series_index"]]
-        everyone = changes.hstack(series)
-        members = everyone.filter("confirmed") if is_confirmed and everyone["confirmed"].any() else everyone
-        witnesses, good, bad, span = self._narrowed(_commonest(members, "dut"), is_drift)
-        ends = self._snapshot.results[[good, bad]]
-        versions = ends.select(pl.coalesce(VERSION, "build")).to_series().to_list()
-        # Noisy series show only a part of a drift, as a step.
-        size = _commonest(witnesses if is_drift else members, "better")["change_percent"].median()
+    def summarise(self, ids: Sequence[str], changes: pl.DataFrame, *, is_confirmed: bool, is_drift: bool) -> Alert:
+        """The alert for these rows of `snapshot.changes`. `ids` has its own id first, and then its aliases."""
+        snapshot = self._snapshot
+        everyone = changes.hstack(snapshot.series.drop("series_index", "start", "count")[changes["series_index"]])
+        members = counted_changes(everyone, is_confirmed=is_confirmed)
+        of_one_software = _commonest(members, SOFTWARE)
+        where = self._drift_range(of_one_software) if is_drift else self._step_range(of_one_software)
+        ends = snapshot.results[[where.good_result, where.bad_result]]
+        last_good, first_bad = ends.select(pl.coalesce(VERSION, "build")).to_series()
+        # Noisy series show only a part of a drift, as a step, so they do not give its size.
+        median = _commonest(where.agreeing if is_drift else members, "better")["change_percent"].median()
+        size = median if isinstance(median, float) else None
         tests = members["test_index"].n_unique()
-        cause = cause_of(self._snapshot, members)
-        testimony = self._bystanders.at(members, *span)
-        differences = environment_changes(self._snapshot, witnesses)
-        summary = {
-            "start_time": self._snapshot.runs["start_time"][ends["run_index"][1]],
-            "direction": members["direction"][0],
-            "title": self._naming_metrics(self._title(everyone, testimony.steady), members),
-            "series": members["series_index"].n_unique(),
-            "tests": tests,
-            "change_percent": size,
-            "impact": min(100, abs(size) if isinstance(size, float) else 100) * tests**0.5,
-            "last_good": versions[0],
-            "first_bad": versions[1],
-            "commits": commits_between(*versions),
-            "good_result_index": good,
-            "bad_result_index": bad,
-            "suspect": cause.suspect,
-            "cause": cause.text,
-            "hints": [
-                *(each.text for each in differences),
-                *hints(self._snapshot, self._windows, witnesses, testimony),
-            ],
-            "at_limit": members.select(is_at_limit(pl.max_horizontal("before", "after")).sum()).item(),
-        }
+        cause = cause_of(snapshot, members)
+        reactions = self._controls.reactions(members, where.start, where.end)
+        differences = environment_changes(snapshot, where.agreeing)
+        alert = Alert(
+            id=ids[0],
+            aliases=list(ids[1:]),
+            confirmed=is_confirmed,
+            drift=is_drift,
+            start_time=snapshot.runs["start_time"][ends["run_index"][1]],
+            direction=members["direction"][0],
+            title=self._with_metrics(self._title(everyone, reactions.steady), members),
+            series=members["series_index"].n_unique(),
+            tests=tests,
+            change_percent=size,
+            impact=(MOST_PERCENT if size is None else min(MOST_PERCENT, abs(size))) * tests**0.5,
+            last_good=last_good,
+            first_bad=first_bad,
+            commits=commits_between(last_good, first_bad),
+            good_result_index=where.good_result,
+            bad_result_index=where.bad_result,
+            suspect=cause.suspect,
+            cause=cause.text,
+            hints=[each.text for each in differences] + lab_hints(snapshot, self._timeline, where.agreeing, reactions),
+            at_limit=members.select(is_at_limit(pl.max_horizontal("before", "after")).sum()).item(),
+        )
         if any(each.key == CPU for each in differences):
-            summary |= {
-                "title": f"{summary['title']}, on another CPU model",
-                "suspect": None,
-                "cause": OTHER_CPU,
-                "commits": None,
-            }
-        return summary
+            title = f"{alert.title}, on another CPU model"
+            return replace(alert, title=title, suspect=None, cause=OTHER_CPU, commits=None)
+        return alert
 
-    def _narrowed(self, changes: pl.DataFrame, is_drift: bool) -> tuple[pl.DataFrame, int, int, tuple[float, float]]:
-        """The changes that agree on the moment, the last good and first bad result among them, and their window."""
-        if is_drift:
-            changes = changes.filter("drift") if changes["drift"].any() else changes
-            opens, closes = self._windows.plausible(changes)
-            first, last = (int(np.argsort(side, kind="stable")[len(side) // 2]) for side in (opens, closes))
-            good = self._windows.results_at(changes, changes["earliest"].to_numpy() - 1)[first]
-            bad = self._windows.results_at(changes, changes["latest"].to_numpy())[last]
-            return changes, int(good), int(bad), (opens[first], closes[last])
-        opens, closes = self._windows.likeliest(changes)
-        start, end = busiest(opens, closes)
-        agrees = (opens <= start) & (closes >= end)
-        witnesses = changes.filter(agrees)
-        goods, bads = (np.sort(witnesses[name].to_numpy()) for name in ("previous_result_index", "result_index"))
-        debuts = self._windows.debuts
-        return witnesses, int(goods[debuts[goods].argmax()]), int(bads[debuts[bads].argmin()]), (start, end)
+    def _step_range(self, changes: pl.DataFrame) -> _Range:
+        """The narrowest range of versions that the most changes agree on."""
+        windows = self._timeline.likeliest(changes)
+        start, end = windows.busiest()
+        agreeing = changes.filter((windows.opens <= start) & (windows.closes >= end))
+        goods = np.sort(agreeing["previous_result_index"].to_numpy())
+        bads = np.sort(agreeing["result_index"].to_numpy())
+        debuts = self._timeline.debuts
+        return _Range(agreeing, int(goods[debuts[goods].argmax()]), int(bads[debuts[bads].argmin()]), start, end)
 
-    def _naming_metrics(self, title: str, members: pl.DataFrame) -> str:
+    def _drift_range(self, changes: pl.DataFrame) -> _Range:
+        """From where the median drift began to where the median drift ended."""
+        drifts = changes.filter("drift") if changes["drift"].any() else changes
+        opens, closes = self._timeline.plausible(drifts)
+        first = int(np.argsort(opens, kind="stable")[len(drifts) // 2])
+        last = int(np.argsort(closes, kind="stable")[len(drifts) // 2])
+        good = self._timeline.results_at(drifts, drifts["earliest"].to_numpy() - 1)[first]
+        bad = self._timeline.results_at(drifts, drifts["latest"].to_numpy())[last]
+        return _Range(drifts, int(good), int(bad), opens[first], closes[last])
+
+    def _title(self, members: pl.DataFrame, steady: Mask) -> str:
+        all_tests = self._snapshot.tests
+        moved = np.isin(np.arange(len(all_tests)), members["test_index"].to_numpy())
+        tests = all_tests.filter(moved)
+        place = titles.place_of(tests) if all_tests["testbed"].n_unique() > 1 else ""
+        scope: Scope | None = None
+        if len(tests) >= FEWEST_FOR_SCOPE:
+            scope = find_scope(self._watchlist.traits(moved), moved, steady & ~moved)
+        elif not titles.can_list(tests):
+            scope = self._exact_parameters(moved, steady & ~moved)
+        if scope is None:
+            return titles.title_of_few(tests, place)
+        possible_testbeds = all_tests.filter(scope.inside & (moved | steady))["testbed"].n_unique()
+        is_everywhere = tests["testbed"].n_unique() >= possible_testbeds > 1
+        return titles.title_of_scope(scope, len(tests), place, is_everywhere=is_everywhere)
+
+    def _exact_parameters(self, moved: Mask, steady: Mask) -> Scope | None:
+        """The parameter values that all of a few tests share and no steady test has, if there are such."""
+        scope = find_scope(self._watchlist.parameter_traits(moved), moved, steady)
+        is_shared = bool(scope.terms) and all(len(values) == 1 for values in scope.terms.values())
+        return scope if is_shared and scope.moved == moved.sum() and not scope.steady else None
+
+    def _with_metrics(self, title: str, members: pl.DataFrame) -> str:
+        """Name the metrics that moved, where the tests have several of a team's own and the title would not tell."""
         moved = members.sort("evidence", descending=True, maintain_order=True)["metric"].unique(maintain_order=True)
         if any(metric in METRICS for metric in moved):
             return title
-        watched = self._snapshot.series.filter("watched", pl.col("test_index").is_in(members["test_index"].implode()))
-        return with_metrics(title, moved.to_list()) if watched["test_index"].is_duplicated().any() else title
+        watched_tests = self._watchlist.series["test_index"]
+        has_several = watched_tests.filter(watched_tests.is_in(members["test_index"].implode())).is_duplicated().any()
+        return titles.with_metrics(title, moved.to_list()) if has_several else title
 
-    def _title(self, members: pl.DataFrame, steady: Mask) -> str:
-        everyone = self._snapshot.tests
-        moved = np.isin(np.arange(len(everyone)), members["test_index"].to_numpy())
-        tests = everyone.filter(moved)
-        place = place_of(tests) if everyone["testbed"].n_unique() > 1 else ""
-        if len(tests) < FEWEST_FOR_SCOPE:
-            return title_of_few(tests, place)
-        scope = find_scope(self._watchlist.traits(moved), moved, steady & ~moved)
-        could_have = everyone.filter(scope.inside & (moved | steady))["testbed"].n_unique()
-        return title_of_scope(scope, len(tests), place, is_everywhere=tests["testbed"].n_unique() >= could_have > 1)
+
+def counted_changes(changes: pl.DataFrame, *, is_confirmed: bool) -> pl.DataFrame:
+    """The changes that speak for an alert. Once it is confirmed, those that are not yet have no say."""
+    return changes.filter("confirmed") if is_confirmed and changes["confirmed"].any() else changes
 
 
 def _commonest(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    """The rows that have the commonest value in this column."""
     return rows.filter(pl.col(column).eq_missing(rows[column].mode().sort()[0]))

@@ -5,54 +5,92 @@ from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.alerts.scope import STRUCTURE, WORD_TRAIT, Trait
-from benchlake.models.alerts.significance import Search
-from benchlake.models.arrays import Mask
+from benchlake.models import parameters
+from benchlake.models.alerts.scope import WORD_TRAIT, Trait
+from benchlake.models.alerts.significance import SearchSpace
+from benchlake.models.arrays import Floats, Mask, Positions
+from benchlake.models.csit import alerts as csit
+from benchlake.models.dimensions import DIMENSIONS, parameter_dimension
+
+# A word describes an alert only if it is in the names of this share of its tests.
+LEAST_SHARE_WITH_WORD = 0.9
+# Such a word is all but sure to be in one of the commonest few names, so only their words are tried.
+NAMES_TRIED = 3
+# Whole parts of a name, and the runs of letters in them: `ethip4ipsec40tnlsw` also has `ipsec`.
+_WORDS = (re.compile(r"[^\W_]{3,}"), re.compile(r"[^\W\d_]{3,}"))
 
 
 class Watchlist:
+    """The series that can raise an alert, and the traits by which their tests can be told apart."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.series = snapshot.series.filter("watched")
-        self.search = Search(
-            len(self.series), float(np.mean(self.series["count"].to_numpy())) if len(self.series) else 1
-        )
+        mean_runs = float(np.mean(self.series["count"].to_numpy())) if len(self.series) else 1
+        self.search_space = SearchSpace(len(self.series), mean_runs)
+        self._parameter_traits: dict[str, Trait] = {}
 
     @cached_property
-    def run_seconds(self) -> NDArray[np.float64]:
+    def run_seconds(self) -> Floats:
         """For each result, where its run stands in the history."""
         starts = self.snapshot.runs["history_time"].dt.epoch("us") / 1e6
         return starts.gather(self.snapshot.results["run_index"]).to_numpy()
 
-    @cached_property
-    def structure(self) -> dict[str, Trait]:
-        return {name: Trait.of(self.snapshot.tests[name]) for name in STRUCTURE}
+    @property
+    def family(self) -> Positions:
+        """For each test, a number for the broadest part of the lab that it is in."""
+        return self._dimension_traits[csit.FAMILY].codes
 
     def traits(self, moved: Mask) -> dict[str, Trait]:
-        """The structure, and the words that nearly all of these tests have in their names."""
-        names, names_with = self._words
+        """Everything that the flagged tests might have in common: dimensions, parameters, and words in their names."""
+        return self._dimension_traits | self.parameter_traits(moved) | self._word_traits(moved)
+
+    def parameter_traits(self, moved: Mask) -> dict[str, Trait]:
+        """A trait for each parameter that one of the flagged tests has. A lake may have hundreds of others."""
+        texts = self._parameter_texts
+        names = {name for code in np.unique(texts.codes[moved]) for name in parameters.decode(texts.values[code])}
+        dimensions = [parameter_dimension(name) for name in sorted(names)]
+        for dimension in dimensions:
+            if dimension.key not in self._parameter_traits:
+                self._parameter_traits[dimension.key] = Trait.of(dimension.values(self.snapshot.tests))
+        return {dimension.key: self._parameter_traits[dimension.key] for dimension in dimensions}
+
+    def _word_traits(self, moved: Mask) -> dict[str, Trait]:
+        """A trait for each word that nearly all of the flagged tests have in their names, the longest first."""
+        names = self._names
         counts = np.bincount(names.codes[moved], minlength=len(names.values))
-        common = {word for code in np.argsort(-counts, kind="stable")[:3] for word in _words_of(names.values[code])}
-        words = {
-            f"{WORD_TRAIT}{word}": Trait(np.where(np.isin(names.codes, names_with[word]), 0, 1), [word, None])
-            for word in sorted(common, key=lambda word: (-len(word), word))
-            if counts[names_with[word]].sum() >= 0.9 * counts.sum()
-        }
-        return self.structure | words
+        commonest = np.argsort(-counts, kind="stable")[:NAMES_TRIED]
+        words = {word for code in commonest for word in _words_of(names.values[code])}
+        traits = {}
+        for word in sorted(words, key=lambda word: (-len(word), word)):
+            having = self._names_with_word[word]
+            if counts[having].sum() >= LEAST_SHARE_WITH_WORD * counts.sum():
+                traits[f"{WORD_TRAIT}{word}"] = Trait(np.where(np.isin(names.codes, having), 0, 1), [word, None])
+        return traits
 
     @cached_property
-    def _words(self) -> tuple[Trait, dict[str, list[int]]]:
-        names = Trait.of(self.snapshot.tests["test"])
-        names_with = defaultdict(list)
-        for code, name in enumerate(names.values):
+    def _dimension_traits(self) -> dict[str, Trait]:
+        tests = self.snapshot.tests
+        return {dimension.key: Trait.of(csit.for_scope(dimension.values(tests), tests)) for dimension in DIMENSIONS}
+
+    @cached_property
+    def _parameter_texts(self) -> Trait:
+        return Trait.of(self.snapshot.tests["parameters"])
+
+    @cached_property
+    def _names(self) -> Trait:
+        return Trait.of(self.snapshot.tests["test"])
+
+    @cached_property
+    def _names_with_word(self) -> dict[str, list[int]]:
+        codes = defaultdict(list)
+        for code, name in enumerate(self._names.values):
             for word in _words_of(name):
-                names_with[word].append(code)
-        return names, names_with
+                codes[word].append(code)
+        return codes
 
 
 def _words_of(name: str | None) -> set[str]:
-    """Whole parts of a name, and the runs of letters in them: `ethip4ipsec40tnlsw` also has `ipsec`."""
-    return {word for pattern in (r"[^\W_]{3,}", r"[^\W\d_]{3,}") for word in re.findall(pattern, name or "")}
+    return {word for pattern in _WORDS for word in pattern.findall(name or "")}

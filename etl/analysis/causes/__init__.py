@@ -1,1 +1,1 @@
-"""Reading the evidence for the cause of a change from the lake."""
+"""Why a change happened. `kind` has the interface of a kind of cause, and `kinds` the table of them."""

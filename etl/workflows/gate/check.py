@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import polars as pl
 
-from benchlake.etl.analysis.causes.graph_nodes import RUNS_EACH_SIDE, read_nodes
+from benchlake.etl.analysis.causes.kinds import RUNS_EACH_SIDE, may_have_evidence
+from benchlake.etl.analysis.causes.of_sides import Explanation, explain_sides
 from benchlake.etl.ingest.ci import NO_CI, CiBuild
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.snapshot.tables import Snapshot
@@ -18,7 +19,7 @@ from benchlake.etl.workflows.gate.measures import judge_series
 from benchlake.etl.workflows.gate.outcomes import FAILS, judge_tests
 from benchlake.etl.workflows.gate.samples import comparable, read_trials, watched_points
 from benchlake.etl.workflows.gate.sides import TEST, Against, Sides, choose_sides, on_same_cpu
-from benchlake.models.causes.graph_nodes import Cause, find_cause, lone_suspects
+from benchlake.models.causes.cause import Cause
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
@@ -90,7 +91,7 @@ def check_build(
     rows, points = comparable(sides, points.join(turned, [*TEST, "metric"], "anti"))
     series = judge_series(rows, points, sides.against, partial(read_trials, lake), is_branch=sides.is_branch)
     series = with_far_worse(series, points if sides.against == "trend" else points.clear(), is_branch=sides.is_branch)
-    suspects, cause = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
+    cause, suspects = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
     place = pl.col("verdict").cast(pl.Enum([WORSE, BETTER, UNCLEAR, TOO_FEW]))
     size = pl.col("change_percent").abs().fill_null(float("inf"))
     series = series.join(suspects, "row", "left").sort(place, -size, "row").drop("row")
@@ -134,27 +135,15 @@ def _notes(sides: Sides, series: pl.DataFrame) -> list[str]:
 
 def _explain(
     lake: Lake, snapshot: Snapshot, worse: pl.DataFrame, points: pl.DataFrame, against: Against
-) -> tuple[pl.DataFrame, Cause | None]:
-    """The suspect of each regression (row, suspect), and the cause of them all."""
-    change = pl.col("row").cast(pl.UInt64)
+) -> Explanation:
+    """The suspect of each regression, and the cause of them all, from the newest runs of each side."""
     # Only runs at the trend's current level stand for it.
-    is_near = pl.col("result_index").rank(descending=True).over("row", "role") <= pl.col("ref_n").clip(
-        1, RUNS_EACH_SIDE
-    )
-    samples = (
-        points.filter(snapshot.results["has_telemetry"].gather(points["result_index"]))
+    runs_used = pl.col("ref_n").clip(1, RUNS_EACH_SIDE)
+    is_newest = pl.col("result_index").rank(descending=True).over("row", "role") <= runs_used
+    runs = (
+        points.filter(may_have_evidence(snapshot, points["result_index"]))
         .join(worse.select("row", "ref_n"), "row")
-        .filter(pl.col("role").is_in(["cmp", "ref" if against == "parent" else "history"]), is_near)
-        .select(
-            "result_index",
-            change=change,
-            is_after=pl.col("role") == "cmp",
-            at_ndr=pl.col("metric").cast(pl.String).str.starts_with("ndr"),
-        )
+        .filter(pl.col("role").is_in(["cmp", "ref" if against == "parent" else "history"]), is_newest)
+        .select("row", "result_index", "metric", is_after=pl.col("role") == "cmp")
     )
-    nodes = read_nodes(lake, snapshot, samples, None)
-    is_rate = (pl.col("better") == "higher") & (pl.col("cmp_mean") > 0)
-    expected = pl.when(is_rate).then(pl.col("ref_mean") / pl.col("cmp_mean") - 1)
-    changes = worse.select(change=change, expected=expected).with_columns(worse=1)
-    suspects = lone_suspects(nodes, changes).select(row=pl.col("change").cast(pl.UInt32), suspect="node")
-    return suspects, find_cause(nodes, changes) if len(nodes) else None
+    return explain_sides(lake, snapshot, worse, runs)

@@ -11,12 +11,15 @@ import polars as pl
 from benchlake.etl.workflows.gate import lost_values
 from benchlake.etl.workflows.gate.check import Judgement
 from benchlake.etl.workflows.gate.outcomes import VANISHED
+from benchlake.models.causes.cause import Cause
 from benchlake.models.comparison import BETTER, TOO_FEW, WORSE
 from benchlake.models.markdown import markdown_table, markdown_text
 from benchlake.models.units import format_value
 
 MOST_ROWS = 25
-MOST_NODES = 5
+MOST_PARTS = 5
+# A part with a smaller share of the change is not listed as having moved.
+LEAST_SHARE = 0.05
 LONGEST_MESSAGE = 200
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -38,7 +41,6 @@ _SERIES: Columns = _TEST | {
     "Change": _change,
     "Runs": lambda row: f"{row['ref_n']} and {row['cmp_n']}",
     "Noise from": lambda row: row["noise_from"],
-    "Node": lambda row: row["suspect"],
 }
 _BEHIND: Columns = _TEST | {
     "Metric": _SERIES["Metric"],
@@ -49,12 +51,6 @@ _BEHIND: Columns = _TEST | {
 _OUTCOMES: Columns = _TEST | {
     "Outcome": lambda row: row["outcome"],
     "Message": lambda row: (row["message"] or "")[:LONGEST_MESSAGE],
-}
-_NODES: Columns = {
-    "Node": lambda row: row["node"],
-    "Clocks per packet before": lambda row: f"{row['clocks_before']:.1f}",
-    "After": lambda row: f"{row['clocks_after']:.1f}",
-    "Share of the change": lambda row: f"{row['share']:.0%}",
 }
 
 
@@ -71,8 +67,8 @@ def as_markdown(judged: Judgement) -> str:
             if found
         ),
         *map(_text, [*judged.notes[:MOST_ROWS], *_advice(judged)]),
-        *_section("Worse", series.filter(verdict=WORSE), _SERIES),
-        *_nodes(judged),
+        *_section("Worse", series.filter(verdict=WORSE), _SERIES | _suspect_column(judged.cause)),
+        *_cause(judged.cause),
         *_section("Tests that newly fail, vanished or lost a value", tests.filter("blamed"), _OUTCOMES),
         *_section("Better", series.filter(verdict=BETTER), _SERIES),
         *_section("Already worse on the main branch", series.filter("inherited"), _SERIES),
@@ -91,8 +87,10 @@ def as_json(judged: Judgement) -> str:
         "cause": cause.text if cause else None,
         "series": json.loads(judged.series.write_json()),
         "tests": json.loads(judged.tests.write_json()),
-        "nodes": json.loads(cause.nodes.write_json()) if cause else [],
+        "nodes": [],
     }
+    if cause and cause.breakdown:
+        document[f"{cause.breakdown.part}s"] = json.loads(cause.breakdown.table.write_json())
     return json.dumps(document) + "\n"
 
 
@@ -112,11 +110,26 @@ def _advice(judged: Judgement) -> list[str]:
     return [cure for cure, applies in cures.items() if applies]
 
 
-def _nodes(judged: Judgement) -> list[str]:
-    if judged.cause is None:
+def _suspect_column(cause: Cause | None) -> Columns:
+    heading = cause.breakdown.part.capitalize() if cause and cause.breakdown else "Suspect"
+    return {heading: lambda row: row["suspect"]}
+
+
+def _cause(cause: Cause | None) -> list[str]:
+    """The section on the cause, with the parts that moved most if the evidence has parts."""
+    if cause is None:
         return []
-    moved = judged.cause.nodes.filter(pl.col("share").abs() >= 0.05).head(MOST_NODES)
-    return ["### Nodes that moved", _text(judged.cause.text), _table(moved, _NODES) if len(moved) else ""]
+    if (breakdown := cause.breakdown) is None:
+        return ["### Cause", _text(cause.text)]
+    moved = breakdown.table.filter(pl.col("share").abs() >= LEAST_SHARE).head(MOST_PARTS)
+    part = breakdown.part.capitalize()
+    columns: Columns = {
+        part: lambda row: row[breakdown.part],
+        f"{breakdown.cost_label} before": lambda row: f"{row[f'{breakdown.cost}_before']:.1f}",
+        "After": lambda row: f"{row[f'{breakdown.cost}_after']:.1f}",
+        "Share of the change": lambda row: f"{row['share']:.0%}",
+    }
+    return [f"### {part}s that moved", _text(cause.text), _table(moved, columns) if len(moved) else ""]
 
 
 def _section(title: str, rows: pl.DataFrame, columns: Columns) -> list[str]:

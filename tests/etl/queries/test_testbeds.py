@@ -127,7 +127,7 @@ def test_a_timed_command_is_told_in_its_own_units(tmp_path):
 def test_noise_is_rarely_taken_for_a_move():
     random = Random(0)
     rows = [(0, run >= 3, run, str(signal), random.gauss(1, 0.2)) for signal in range(2000) for run in range(6)]
-    found = compare_signals(pl.DataFrame(rows, ["change", "is_after", "run", "signal", "value"], orient="row"))
+    found = compare_signals(pl.DataFrame(rows, ["change", "is_after", "result_index", "signal", "value"], orient="row"))
     assert found["moved"].mean() < 0.005
 
 

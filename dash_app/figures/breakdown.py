@@ -1,9 +1,7 @@
-"""What graph nodes cost before and after a change."""
-
-from collections.abc import Sequence
+"""What the parts of the software, such as graph nodes, cost before and after a change."""
 
 from benchlake.dash_app.kit import Figure, SeriesStyle, plain
-from benchlake.etl.queries.trends.series import Row
+from benchlake.models.causes.cause import Breakdown
 
 SIDES = {
     "before": SeriesStyle("var(--border-strong)", "square", "■"),
@@ -11,23 +9,25 @@ SIDES = {
 }
 
 
-def nodes_figure(nodes: Sequence[Row]) -> Figure:
-    """A pair of bars for each row of `Cause.nodes`, from the top down."""
+def breakdown_figure(breakdown: Breakdown) -> Figure:
+    """A pair of bars for each part, from the top down."""
+    table = breakdown.table
+    label = plain(breakdown.cost_label)
     bars = [
         {
             "type": "bar",
             "orientation": "h",
-            "y": [plain(node["node"]) for node in nodes],
-            "x": [node[f"clocks_{side}"] for node in nodes],
+            "y": [plain(name) for name in table[breakdown.part]],
+            "x": table[f"{breakdown.cost}_{side}"].to_list(),
             "marker": {"color": style.colour, "cornerradius": 2},
-            "hovertemplate": f"<b>%{{y}}</b><br>%{{x:.1f}} clocks per packet {side}<extra></extra>",
+            "hovertemplate": f"<b>%{{y}}</b><br>%{{x:.1f}} {label.lower()} {side}<extra></extra>",
         }
         for side, style in SIDES.items()
     ]
     layout = {
         "bargap": 0.35,
         "bargroupgap": 0.1,
-        "xaxis": {"title": {"text": "Clocks per packet"}, "fixedrange": True},
+        "xaxis": {"title": {"text": label}, "fixedrange": True},
         "yaxis": {"type": "category", "autorange": "reversed", "fixedrange": True, "showgrid": False},
         "margin": {"l": 8, "r": 12, "t": 4, "b": 36},
     }

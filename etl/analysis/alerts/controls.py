@@ -1,0 +1,137 @@
+"""What the other watched tests did at the time of some changes, read from their values."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from benchlake.etl.analysis.alerts.watchlist import Watchlist
+from benchlake.etl.snapshot.points import offsets_of
+from benchlake.models.arrays import Floats, Integers, Mask, Positions
+from benchlake.models.csit.limits import is_at_limit
+from benchlake.models.metrics import describe
+
+# Enough runs to average noise out, and few enough to seldom reach a series' next change.
+RUNS_EACH_SIDE = 5
+# A series has a say only if a change of the alert's size would be this many standard errors in it.
+STANDARD_ERRORS = 2.5
+# A series followed the change if it moved at least this share of the way. Otherwise it held steady.
+FOLLOWED = 0.5
+# A key has the series' number above these bits and the second below them, so one search serves all series.
+_TIME_BITS = 40
+_END_OF_TIME = 2**_TIME_BITS - 1
+
+
+class Reactions(NamedTuple):
+    """A flag for each test. One that did not run on both sides, is too noisy or is at its NIC's limit has neither."""
+
+    steady: Mask
+    followed: Mask
+
+
+class _History(NamedTuple):
+    """All watched series end to end, each scaled to its own size so that one running sum serves them all."""
+
+    keys: Integers
+    sums: Floats
+    """The sum of the values before each point."""
+    noise: Floats
+    """Of each series."""
+
+
+class ControlSeries:
+    """Tells which tests held steady and which followed a change, whether or not a change was detected in them."""
+
+    def __init__(self, watchlist: Watchlist) -> None:
+        self._snapshot = watchlist.snapshot
+        self._series = watchlist.series
+        self._run_seconds = watchlist.run_seconds
+
+    def reactions(self, changes: pl.DataFrame, start: float, end: float) -> Reactions:
+        """Compare the runs before `start` with those after `end`, in the series that are like these changes'."""
+        percent = changes["change_percent"].median()
+        size = percent / 100 if isinstance(percent, float) else 1
+        since, until = self._lifetime(changes)
+        before_end = self._points_after(start)
+        before_start = np.clip(self._points_after(since), before_end - RUNS_EACH_SIDE, before_end)
+        after_start = self._points_after(end)
+        after_end = np.clip(self._points_after(until), after_start, after_start + RUNS_EACH_SIDE)
+        runs_before = before_end - before_start
+        runs_after = after_end - after_start
+        sums = self._history.sums
+        with np.errstate(divide="ignore", invalid="ignore"):  # a side without runs gives NaN, which is never clear
+            before = (sums[before_end] - sums[before_start]) / runs_before
+            after = (sums[after_end] - sums[after_start]) / runs_after
+            full_change = np.abs(before) * size
+            error = self._history.noise * np.sqrt(1 / runs_before + 1 / runs_after)
+            is_clear = error < np.abs(full_change) / STANDARD_ERRORS
+            progress = (after - before) / full_change
+        is_clear &= self._are_comparable(changes)
+        return Reactions(
+            steady=self._tests(is_clear & (np.abs(progress) < FOLLOWED)),
+            followed=self._tests(is_clear & (progress >= FOLLOWED)),
+        )
+
+    def _points_after(self, second: float) -> Positions:
+        """For each watched series, the place in the history of its first point after this time."""
+        series_keys = np.arange(len(self._series), dtype=np.int64) << _TIME_BITS
+        return np.searchsorted(self._history.keys, series_keys + int(second), "right")
+
+    def _are_comparable(self, changes: pl.DataFrame) -> Mask:
+        """Which watched series could show these changes: latency says nothing of a rate, nor a rate of latency."""
+        own = changes["series_index"].to_numpy()
+        is_about_latency = self._is_latency[own].mean() > 0.5
+        is_alike: Mask = self._is_latency[self._series["series_index"].to_numpy()] == is_about_latency
+        is_in_stream: Mask = (self._series["stream"] == self._snapshot.series["stream"][int(own[0])]).to_numpy()
+        return is_alike & is_in_stream & ~self._is_at_limit
+
+    def _lifetime(self, changes: pl.DataFrame) -> tuple[float, float]:
+        """When the old level began and the new one ended: a weekly test that missed a short fault says nothing."""
+        starts = self._snapshot.levels["start"].to_numpy()
+        ends = starts + self._snapshot.levels["count"].to_numpy()
+        began = starts[np.searchsorted(starts, changes["earliest"].to_numpy() - 1, "right") - 1]
+        ended = ends[np.searchsorted(starts, changes["latest"].to_numpy(), "right") - 1]
+        series_starts, series_ends = self._snapshot.points.bounds(changes["series_index"].to_numpy())
+        since = np.where(began == series_starts, 0, self._time_just_before(began))
+        until = np.where(ended == series_ends, _END_OF_TIME, self._time_just_before(ended))
+        return float(np.quantile(since, 0.5, method="nearest")), float(np.quantile(until, 0.5, method="nearest"))
+
+    def _time_just_before(self, indexes: Positions) -> Floats:
+        """Halfway between each of these points and the one before it."""
+        points = self._snapshot.points
+        pairs = np.clip([indexes - 1, indexes], 0, len(points) - 1)
+        halfway: Floats = self._run_seconds[points.results_at(pairs)].mean(axis=0)
+        return halfway
+
+    def _tests(self, series: Mask) -> Mask:
+        flags = np.zeros(len(self._snapshot.tests), bool)
+        flags[self._series["test_index"].to_numpy()[series]] = True
+        return flags
+
+    @cached_property
+    def _is_at_limit(self) -> Mask:
+        _, ends = self._snapshot.points.bounds(self._series["series_index"].to_numpy())
+        newest = pl.Series(self._snapshot.points.values_at(ends - 1))
+        return self._series.select(is_at_limit(pl.lit(newest))).to_series().to_numpy()
+
+    @cached_property
+    def _is_latency(self) -> Mask:
+        """For each series of the snapshot."""
+        metrics = self._snapshot.series["metric"]
+        return metrics.is_in([name for name in metrics.unique() if describe(name).family == "latency"]).to_numpy()
+
+    @cached_property
+    def _history(self) -> _History:
+        counts = self._series["count"].to_numpy()
+        points = self._snapshot.points.of_spans(self._series)
+        seconds = self._run_seconds[points["result_index"].to_numpy()].astype(np.int64)
+        series_keys = np.repeat(np.arange(len(counts), dtype=np.int64) << _TIME_BITS, counts)
+        keys = np.maximum.accumulate(series_keys + seconds)  # runs that overlap in time must not unsort them
+        values = points["value"].to_numpy()
+        scale = np.maximum.reduceat(np.abs(values), offsets_of(counts)[:-1]) + np.finfo(float).tiny
+        sums = np.concatenate(([0], np.cumsum(values / np.repeat(scale, counts))))
+        mean_stdev = (pl.col("stdev") * pl.col("count")).sum() / pl.col("count").sum()
+        stdevs = self._snapshot.levels.group_by("series_index").agg(mean_stdev)
+        noise = self._series.select("series_index").join(stdevs, "series_index", "left", maintain_order="left")
+        return _History(keys, sums, noise["stdev"].to_numpy() / scale)

@@ -1,0 +1,100 @@
+"""The table of the kinds of cause, and the functions through which alerts, the gate and comparisons use them."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from benchlake.etl.analysis.causes.graph_nodes import GraphNodes
+from benchlake.etl.analysis.causes.kind import SAMPLES, SUSPECTS, CauseKind
+from benchlake.etl.analysis.causes.signals import Signals
+from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.schemas import conformed
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.causes.cause import Cause
+
+CAUSE_KINDS: tuple[CauseKind, ...] = (
+    GraphNodes(),
+    Signals(),
+)
+"""A change is explained by the first kind that has evidence for it. Those that name suspects come first."""
+
+# More runs on a side say little more, and each costs a read from the lake.
+RUNS_EACH_SIDE = 3
+# Evidence is read for this many changes at a time, which bounds the memory used.
+CHANGES_TOGETHER = 5000
+
+Evidence = Mapping[str, pl.DataFrame]
+"""What each kind's `compare` returned, by the kind's name."""
+
+
+def may_have_evidence(snapshot: Snapshot, result_index: pl.Series) -> pl.Series:
+    """For each of these results, whether any kind covers it."""
+    return _flags(snapshot, pl.any_horizontal(kind.covers() for kind in CAUSE_KINDS), result_index)
+
+
+def gather_evidence(
+    lake: Lake,
+    snapshot: Snapshot,
+    samples: pl.DataFrame,
+    *,
+    known: Evidence | None = None,
+    done: Evidence | None = None,
+    only_with_suspects: bool = False,
+) -> Evidence:
+    """Read and compare the evidence for the changes in `samples`, which has the columns of SAMPLES.
+
+    A change that is in `known` is not read again, and neither is any change of a kind that is in `done`.
+    """
+    samples = conformed(samples, SAMPLES)
+    evidence = {}
+    for kind in CAUSE_KINDS:
+        if only_with_suspects and not kind.names_suspects:
+            continue
+        is_done = done is not None and kind.name in done
+        earlier = ((done if is_done else known) or {}).get(kind.name, kind.schema.to_frame())
+        parts = [earlier.join(samples, "change", "semi", maintain_order="left")]
+        if not is_done:
+            parts += _compare(kind, lake, snapshot, samples.join(earlier, "change", "anti"))
+        evidence[kind.name] = pl.concat(parts).sort("change", maintain_order=True)
+        samples = samples.join(evidence[kind.name], "change", "anti")
+    return evidence
+
+
+def explain(evidence: Evidence, changes: pl.DataFrame) -> Cause | None:
+    """The cause of these changes together, or None if none has evidence. CauseKind describes `changes`."""
+    for kind, compared in _by_kind(evidence):
+        own = compared.join(changes, "change", "semi", maintain_order="left")
+        if len(own):
+            return kind.describe(own, changes)
+    return None
+
+
+def lone_suspects(evidence: Evidence, changes: pl.DataFrame) -> pl.DataFrame:
+    """SUSPECTS, for each of these changes that one thing explains by itself."""
+    found = [conformed(kind.lone_suspects(compared, changes), SUSPECTS) for kind, compared in _by_kind(evidence)]
+    return pl.concat([SUSPECTS.to_frame(), *found])
+
+
+def covered_changes(evidence: Evidence) -> pl.Series:
+    """The changes for which there is evidence."""
+    return pl.concat([SAMPLES.to_frame()["change"], *(compared["change"].unique() for compared in evidence.values())])
+
+
+def _by_kind(evidence: Evidence) -> list[tuple[CauseKind, pl.DataFrame]]:
+    return [(kind, evidence[kind.name]) for kind in CAUSE_KINDS if kind.name in evidence]
+
+
+def _compare(kind: CauseKind, lake: Lake, snapshot: Snapshot, samples: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Rows of the kind's schema, for the changes that it covers on both sides, some changes at a time."""
+    covered = samples.filter(_flags(snapshot, kind.covers(), samples["result_index"]))
+    wanted = covered.filter(pl.col("is_after").n_unique().over("change") == 2)
+    # Changes of one time share their runs, so they go in one batch.
+    wanted = wanted.with_columns(batch=pl.col("result_index").min().over("change"))
+    wanted = wanted.with_columns(batch=(pl.struct("batch", "change").rank("dense") - 1) // CHANGES_TOGETHER)
+    for batch in wanted.partition_by("batch", include_key=False):
+        found = kind.read(lake, snapshot.results[batch["result_index"].unique().sort()])
+        yield conformed(kind.compare(found.join(batch, "result_index")), kind.schema)
+
+
+def _flags(snapshot: Snapshot, condition: pl.Expr, result_index: pl.Series) -> pl.Series:
+    return snapshot.results.select(condition.fill_null(False)).to_series().gather(result_index)

@@ -1,0 +1,44 @@
+"""Other tools' parameters and suites describe an alert as CSIT's dimensions do."""
+
+from itertools import product
+
+import pytest
+
+from tests.etl.analysis.histories import ingest_history
+
+
+def matrix(names, sizes):
+    combinations = product(names, ("lz4", "zstd", "gzip"), sizes)
+    return [{"test": name, "params": {"codec": codec, "size": size}} for name, codec, size in combinations]
+
+
+@pytest.mark.parametrize(
+    ("names", "slower", "title"),
+    [
+        (["pack", "unpack"], {"codec": ["zstd"]}, "all with codec=zstd"),
+        (["pack", "unpack"], {"size": [64, 512]}, "all with size=64,512"),
+        (["pack"], {"codec": ["zstd"]}, "all with codec=zstd"),
+        (["pack", "unpack", "scan"], {"codec": ["zstd"], "size": [8]}, "all with codec=zstd and size=8"),
+        (["pack"], {"codec": ["zstd"], "size": [8]}, "pack[codec=zstd,size=8]"),
+    ],
+)
+def test_a_title_names_the_parameters_that_the_tests_share(tmp_path, names, slower, title):
+    def slowdown(test):
+        return 1.2 if all(test["params"][name] in values for name, values in slower.items()) else 1
+
+    _, snapshot = ingest_history(tmp_path, matrix(names, (8, 64, 512)), slowdown)
+    assert snapshot.alerts["title"].to_list() == [title]
+
+
+def test_a_few_tests_are_counted_if_a_steady_one_has_their_parameter_too(tmp_path):
+    def slowdown(test):
+        return 1.2 if test["params"]["codec"] == "zstd" and test["params"]["size"] < 512 else 1
+
+    _, snapshot = ingest_history(tmp_path, matrix(["decompress_a_block"], (8, 64, 512)), slowdown)
+    assert snapshot.alerts["title"].to_list() == ["2 tests"]
+
+
+def test_a_title_names_the_suite(tmp_path):
+    tests = [{"test": f"tests/test_{module}.py::test_{case}"} for module in ("io", "db") for case in "abcdef"]
+    _, snapshot = ingest_history(tmp_path, tests, lambda test: 1.2 if "_db" in test["test"] else 1)
+    assert snapshot.alerts["title"].to_list() == ["all of tests/test_db.py"]
