@@ -2,12 +2,11 @@
 
 import polars as pl
 
+from benchlake.etl.formats.building import BAD_SAMPLES_NOTE
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.workflows.gate.sides import TEST, Sides
 
-# As the readers note it in a result's `damage`. Go's unreadable runs lack every metric.
-_DAMAGE = r"^(?:(.+): \d+ of \d+ samples are not numbers|\d+ of \d+ runs have no figures that can be read)$"
 _RESULT = ["testbed", "stored_test_id", "side", "repeat"]
 
 
@@ -38,7 +37,8 @@ def _read_damage(lake: Lake, results: pl.DataFrame) -> pl.DataFrame:
         joined = own.with_columns(as_text).join(stored, _RESULT, nulls_equal=True)
         found.append(joined.select(*TEST, "damage").explode("damage"))
     damage = pl.col("damage")
-    return pl.concat(found).filter(damage.str.contains(_DAMAGE)).with_columns(metric=damage.str.extract(_DAMAGE))
+    notes = pl.concat(found).filter(damage.str.contains(BAD_SAMPLES_NOTE))
+    return notes.with_columns(metric=damage.str.extract(BAD_SAMPLES_NOTE))
 
 
 def _lines(found: pl.DataFrame, ending: str) -> list[str]:

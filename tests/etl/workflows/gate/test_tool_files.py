@@ -6,9 +6,10 @@ import pytest
 
 from benchlake.etl.workflows.gate.check import Request
 from benchlake.etl.workflows.gate.files import check_files
-from benchlake.models.settings import Settings
+from benchlake.models.settings import AlertRule, Settings
 
 JITTER = (1, 1.001, 0.999)
+WATCH_POINTS = Settings(alerts=(AlertRule({"metric": "counter:points"}, watch=True),))
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def compare(tmp_path):
     def run(ref, cmp):
         (tmp_path / "old").write_text(ref)
         (tmp_path / "new").write_text(cmp)
-        return check_files(str(tmp_path / "old"), str(tmp_path / "new"), Settings(), Request())
+        return check_files(str(tmp_path / "old"), str(tmp_path / "new"), WATCH_POINTS, Request())
 
     return run
 
