@@ -20,9 +20,12 @@ from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import BenchlakeError, DamagedLakeError
 from benchlake.models.settings import Settings
 
+# How long a request waits for a look at S3, so that the first view after a quiet night is not stale.
+_SECONDS_FOR_QUICK_LAKE = 1.0
+
 
 class LakeState(NamedTuple):
-    """Equal states give the same snapshot."""
+    """What a reader's snapshot depends on. While it stays equal, the snapshot need not be loaded again."""
 
     pointer: Pointer | None
     revisions: dict[RunId, str] | None
@@ -30,6 +33,7 @@ class LakeState(NamedTuple):
 
 
 def lake_state(lake: Lake) -> LakeState:
+    """Read the pointer and, on disk or without a pointer, see whether the runs are those of its snapshot."""
     pointer = read_pointer(lake).pointer
     if pointer and lake.storage.is_remote:
         return LakeState(pointer, None)
@@ -69,7 +73,7 @@ class SnapshotFollower:
         self._looking = threading.Lock()
 
     def current(self) -> Snapshot:
-        """Only the first call waits for S3; later ones look for a new snapshot in the background."""
+        """The newest snapshot known. Only the first call waits for S3; later ones look again in the background."""
         if self._snapshot is None:
             with self._looking:
                 return self._snapshot or self._look()
@@ -80,18 +84,18 @@ class SnapshotFollower:
         elif self._is_due() and self._looking.acquire(blocking=False):
             looker = threading.Thread(target=self._look_and_release, daemon=True)
             looker.start()
-            # A lake that answers quickly is waited for, so that the first view after a quiet night is not stale.
-            looker.join(0 if self.error else 1.0)
+            looker.join(0 if self.error else _SECONDS_FOR_QUICK_LAKE)
         return self._snapshot
 
     def _is_due(self) -> bool:
         return time.monotonic() >= self._next_look
 
     def _look(self) -> Snapshot:
+        """Load the snapshot again if the lake has changed. The caller holds `_looking`."""
         times = self._folder_times()
         state = lake_state(self.lake)
         if self._snapshot is None or state != self._state:
-            self.lake.exists()
+            self.lake.exists()  # raises if the lake has a newer format
             self._snapshot = load_snapshot(self.lake, self._settings, state)
             self._state = state
         self._seen_times = times

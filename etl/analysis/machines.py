@@ -14,7 +14,7 @@ IS_CALIBRATION = ((pl.col("test_id") == CALIBRATION_TEST) & pl.col("tags").list.
 
 
 def with_run_environments(results: pl.DataFrame) -> pl.DataFrame:
-    """Each result's own environment, over the union of those of its run on that testbed."""
+    """Complete each result's environment with what the other results of its run and testbed say. Its own facts win."""
     if not results["environment"].count():
         return results
     key = [*_PLACE, "environment"]
@@ -30,6 +30,7 @@ def with_run_environments(results: pl.DataFrame) -> pl.DataFrame:
 
 
 def calibrations_of(results: pl.DataFrame) -> pl.DataFrame:
+    """Rows of CALIBRATIONS, one for each measurement of a calibration result."""
     measured = results.filter(IS_CALIBRATION, pl.col("measurements").list.len() > 0)
     flat = measured.with_columns(pl.col("hosts").list.join(LIST_SEPARATOR)).explode("measurements")
     return flat.unnest("measurements").select(CALIBRATIONS.names())

@@ -13,6 +13,7 @@ from benchlake.models.versions import natural_key
 def ordered_runs(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     """The runs in the order of their histories, with `run_index` and `history_time`."""
     runs = runs.with_columns(pl.col("job", "build", "kind", "release").cast(pl.Categorical))
+    # For each row of `runs` that has results: its history_time, and its position among its job's runs.
     places: dict[int, tuple[int, int]] = {}
     for _, own in _described(runs, results).group_by("job"):
         ordered = in_run_order(RunFacts(*row) for row in own.select(RunFacts._fields).rows())

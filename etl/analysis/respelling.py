@@ -30,6 +30,7 @@ def respelled(
     points = points.with_columns(
         pl.col("value") * present["multiplier"].gather(places) / present["divisor"].gather(places)
     )
+    # Each result notes the spellings that it was stored under, since its trials and its alerts' ids are found by them.
     names = zip(present["metric"], measures["metric"], measures["unit"], strict=True)
     texts = pl.Series([json.dumps(each) for each in names])
     by_result = (

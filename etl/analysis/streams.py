@@ -1,4 +1,4 @@
-"""Giving each result its stream. That takes all of a job's results, as its trunk may be the branch it mostly builds."""
+"""Giving each result its stream. This needs all of a job's results: its trunk may be the branch that it builds most."""
 
 from collections import defaultdict
 
@@ -22,7 +22,7 @@ def with_streams(results: pl.DataFrame, setting: TrunkSetting) -> pl.DataFrame:
         is_trunk = branch in trunks.get(job, USUAL_TRUNK)
         if request and is_trunk:  # a fork's branch may well have the trunk's name
             stream = stream_of(job, f"pull/{request}", side, release)
-        elif not is_trunk and branch in USUAL_TRUNK and not (side or release):
+        elif not is_trunk and branch in USUAL_TRUNK and not (side or release):  # `main` in a job with another trunk
             stream = branch_stream(job, f"heads/{branch}")
         else:
             stream = stream_of(job, None if is_trunk else branch, side, release)
@@ -48,6 +48,7 @@ def _trunks(results: pl.DataFrame, keys: pl.DataFrame, setting: TrunkSetting) ->
     starts = own.group_by("job", "branch", "build").agg(pl.col("start_time").min()).rows()
     for job, branch, _, _ in sorted(starts, key=lambda row: (row[3], natural_key(row[2]), row[1] or "")):
         builds[job].append(branch)
+    # A job whose tests another job runs on the main branch is one for side branches.
     on_main = ordinary.filter(is_usual).select("testbed", "test_id", main_job="job").unique()
     shared = own.select("job", "testbed", "test_id").unique().join(on_main, ["testbed", "test_id"])
     beside_main = set(shared.filter(pl.col("job") != pl.col("main_job"))["job"].unique())

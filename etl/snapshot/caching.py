@@ -1,4 +1,4 @@
-"""Work that depends on the snapshot alone is done once for each snapshot."""
+"""Caching the work that depends on the snapshot alone."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def per_snapshot(compute: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
-    """Unlike `lru_cache`, this does not keep a superseded snapshot in memory."""
+    """Cache a function's result for each snapshot. Unlike `lru_cache`, this lets a superseded snapshot be freed."""
     known: WeakKeyDictionary[Snapshot, T] = WeakKeyDictionary()
 
     @wraps(compute)

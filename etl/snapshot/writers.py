@@ -18,7 +18,7 @@ _SUFFIX = ".writing"
 
 @contextmanager
 def writing(lake: Lake) -> Iterator[None]:
-    """Without a snapshot, or a folder that can be written, there is nothing to tell."""
+    """Mark the lake as being written while in this block. On S3, or where the mark cannot be made, it does nothing."""
     with ExitStack() as held:
         if not lake.storage.is_remote:
             path = Path(lake.storage.url_of(f"{FOLDER}/{secrets.token_hex(8)}{_SUFFIX}"))
@@ -31,6 +31,7 @@ def writing(lake: Lake) -> Iterator[None]:
 
 
 def is_being_written(lake: Lake) -> bool:
+    """True while some live process is inside `writing`."""
     return any(map(_is_locked, _marks(lake)))
 
 

@@ -13,7 +13,7 @@ from benchlake.etl.lake.lake import Lake
 from benchlake.models.causes.cause import Cause
 
 SAMPLES = pl.Schema(
-    {"change": pl.UInt64, "is_after": pl.Boolean, "result_index": pl.UInt32, "metric": pl.Categorical()}
+    {"change": pl.UInt64(), "is_after": pl.Boolean(), "result_index": pl.UInt32(), "metric": pl.Categorical()}
 )
 """The results on each side of some changes, with the metric that changed."""
 SUSPECTS = pl.Schema({"change": pl.UInt64, "suspect": pl.String})
