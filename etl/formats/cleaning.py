@@ -18,8 +18,10 @@ def clean_results(results: Sequence[Result]) -> None:
     clean_parameters(results, written_ids, known)
 
 
-def clean_parameters(results: Sequence[Result], written_ids: Sequence[str], known: Redactor) -> None:
+def clean_parameters(results: Sequence[Result], written_ids: list[str], known: Redactor) -> None:
     """Mask and bound parameters and suites, in place. `written_ids` are the tests' ids before they were masked."""
+    if _are_clean(results, written_ids, known):
+        return
     cleaned: dict[str, NameParts] = {}
     for result, written_id in zip(results, written_ids, strict=True):
         if not result.parameters and result.test_id == written_id:
@@ -30,6 +32,19 @@ def clean_parameters(results: Sequence[Result], written_ids: Sequence[str], know
         result.parameters = parts.parameters
         if parts.suite != result.dimensions.suite:
             result.dimensions = result.dimensions._replace(suite=parts.suite)
+
+
+def _are_clean(results: Sequence[Result], written_ids: list[str], known: Redactor) -> bool:
+    """A quick check of the whole file, which nearly every file passes."""
+    # The results of one test often share a dict.
+    distinct = {id(result.parameters): result.parameters for result in results if result.parameters}.values()
+    pairs = {f"{name}={value}" for own in distinct for name, value in own.items()}
+    return (
+        [result.test_id for result in results] == written_ids
+        and max(map(len, distinct), default=0) <= parameters.MAX_PARAMETERS
+        and max(map(len, pairs), default=0) <= parameters.MAX_TEXT_LENGTH
+        and not known.may_change("\n".join(pairs))
+    )
 
 
 def _clean_parts(result: Result, written_id: str, known: Redactor) -> NameParts:

@@ -18,7 +18,7 @@ _ADDRESS = re.compile(r"[^/]*://")
 
 _GO_ID = re.compile(r"(?:(\S+?)\.)?(Benchmark(?![a-z])\w*(?:[/-]\S*)?)")
 # Go adds nothing on one processor, and the minus of `offset=-8` is a sign.
-_GO_PROCESSORS = re.compile(r"(?<![=/-])-(?!1$)([1-9][0-9]*)$")
+_GO_PROCESSORS = re.compile(r"-(?<![=/-]-)(?!1$)([1-9][0-9]*)$")
 _GOOGLE_ID = re.compile(r"BM_|[^ ]+/(?:real_time|threads:[0-9]+)$")
 _GOOGLE_NAMED_ARGUMENT = re.compile(r"([^:]+):(?!:|//)(.+)")
 # These parts of a name say how Google Benchmark measured, not what.
@@ -59,7 +59,10 @@ def parse_go_name(name: str, package: str | None) -> NameParts:
     for position, part in enumerate(_split_at_slashes(name)[1:], start=1):
         key, equals, value = part.partition("=")
         is_named = bool(key and equals) and "/" not in key and key not in parameters
-        parameters |= {key: value} if is_named else {_positional_name(position): part}
+        if is_named:
+            parameters[key] = value
+        else:
+            parameters[_positional_name(position)] = part
     return NameParts(parameters, package)
 
 
@@ -76,9 +79,10 @@ def parse_google_name(name: str) -> NameParts:
     parameters: dict[str, str] = {}
     for position, part in enumerate(arguments, start=1):
         named = _GOOGLE_NAMED_ARGUMENT.fullmatch(part)
-        parameters |= (
-            {named[1]: named[2]} if named and named[1] not in parameters else {_positional_name(position): part}
-        )
+        if named and named[1] not in parameters:
+            parameters[named[1]] = named[2]
+        else:
+            parameters[_positional_name(position)] = part
     return NameParts(parameters, suite)
 
 
