@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from benchlake.etl.analysis.facts import distinct_rows
+from benchlake.etl.ingest.rows import cost_rows
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId, run_key
@@ -68,9 +69,7 @@ def derive_costs(telemetry: DetailFile, results: pl.DataFrame) -> pl.DataFrame:
     ]
     if not counters:
         return pl.DataFrame(schema=COSTS)
-    costs = node_costs(pl.concat(counters, rechunk=True))
-    rows = owners[costs["owner"]].hstack(costs).select(COSTS.names()).cast(COSTS)
-    return rows.with_columns(pl.when(pl.col(pl.Float32).is_finite()).then(pl.col(pl.Float32)))  # as ingest stores them
+    return cost_rows(owners, node_costs(pl.concat(counters, rechunk=True)))
 
 
 def same_costs(one: pl.DataFrame, other: pl.DataFrame) -> bool:
