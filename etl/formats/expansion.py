@@ -2,7 +2,8 @@
 
 A file's size does not bound its memory: each result stores the file's header again, and two bytes of text can become a
 number, a list entry and a cell of a table. So readers count what they make, and stop at the limit. Storing a run takes
-several times more than reading it, so a run has its own limit, which `benchlake.etl.ingest.room` holds across files.
+several times more than reading it, so a run has its own limit, which holds across files: see
+`benchlake.etl.ingest.runs.memory_budget`.
 
 The weights are bytes at the peak of an ingest, with all their copies, as measured.
 """
