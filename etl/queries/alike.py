@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import polars as pl
 
 from benchlake.etl.snapshot.caching import per_snapshot
-from benchlake.etl.snapshot.parameter_index import decoded_parameters
+from benchlake.etl.snapshot.parameter_index import parameters_of_tests
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models import parameters
 from benchlake.models.parameterised import Likeness, ParameterisedTest, likenesses
@@ -28,9 +28,9 @@ def without_parameters(snapshot: Snapshot, keys: Keys = None) -> pl.DataFrame:
 @per_snapshot
 def _cached(snapshot: Snapshot) -> Callable[[Keys], pl.DataFrame]:
     # The function holds no reference to the snapshot, which would keep a superseded one in memory.
-    decoded = decoded_parameters(snapshot)
-    rows = snapshot.tests.select("test_id", "parameters", "suite").iter_rows()
-    tests = [ParameterisedTest(test_id, decoded.get(text, {}), suite) for test_id, text, suite in rows]
+    test_ids = snapshot.tests["test_id"].to_list()
+    suites = snapshot.tests["suite"].to_list()
+    tests = list(map(ParameterisedTest, test_ids, parameters_of_tests(snapshot), suites))
     return lru_cache(CACHED_ANSWERS)(partial(_likenesses, tests))
 
 

@@ -1,18 +1,17 @@
 """For each filter key, its values and how many tests each would select."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from benchlake.etl.queries.parameter_menus import ANY_PARAMETER, MenuOptions, parameter_menus
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, filtered_column, result_mask
-from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models import parameters
 from benchlake.models.arrays import Mask
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import (
@@ -21,12 +20,9 @@ from benchlake.models.dimensions import (
     is_parameter_key,
     keys_of,
 )
-from benchlake.models.parameterised import match_key, value_order
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from benchlake.models.versions import natural_key
 
-ANY_PARAMETER = f"{parameters.PREFIX}*"
-"""Among the keys that `facets` is asked for, this stands for the parameters of the selected tests."""
 FACET_KEYS = (
     *keys_of(Aspect.LOCATION),
     *keys_of(Aspect.SUBJECT),
@@ -39,12 +35,10 @@ FACET_KEYS = (
 )
 STREAM_KEYS = ("stream", "release", "branch", "kind", "job", "side", "build", "commit", "dut_version")
 """Filters that can ask for results outside the trending streams."""
-MOST_PARAMETER_MENUS = 12
-"""About one row of the filter bar. Of a lake's hundreds of parameters, choosing a suite brings up its own."""
 _COLUMN_KEYS = tuple(key for key in FACET_KEYS if key != ANY_PARAMETER)
 _RESULT_KEYS = tuple(key for key in _COLUMN_KEYS if key not in SERIES_KEYS)
 
-Facets = dict[str, list[tuple[str, int]]]
+Facets = dict[str, MenuOptions]
 
 
 class _Members(NamedTuple):
@@ -68,17 +62,6 @@ class _Profiles(NamedTuple):
     members: dict[str, _Members]
     """For each key that tells tests apart. Rows are those of `table`, or of `extents` for the metric."""
     values: dict[str, list[str]]
-
-
-class _ParameterValues(NamedTuple):
-    """The values of all parameters in one list, so that one pass counts them all."""
-
-    members: _Members
-    """Its rows are variants: the distinct pairs of a test and its parameters."""
-    variant_of_profile: NDArray[np.uint32]
-    values: list[str]
-    codes: dict[str, range]
-    """For each filter key in lower case, its places in `values`."""
 
 
 def facets(
@@ -110,10 +93,15 @@ def facets(
         rows: Mask = np.logical_and.reduce(needed)
         return rows
 
+    def tests_without(key: str) -> Mask:
+        flags = np.zeros(len(snapshot.tests), bool)
+        flags[tests[selected_without(key)]] = True
+        return flags
+
     menus: Facets = {}
     for key in keys:
         if is_parameter_key(key):
-            menus |= _parameter_menus(snapshot, selection, key, selected_without)
+            menus |= parameter_menus(snapshot, selection, key, tests_without)
         elif key in profiles.members:
             rows = selected_without(key)
             if key == "metric":
@@ -124,43 +112,7 @@ def facets(
     return menus
 
 
-def _parameter_menus(
-    snapshot: Snapshot, selection: Selection, wanted: str, selected_without: Callable[[str], Mask]
-) -> Facets:
-    """The menu of one parameter, or for ANY_PARAMETER those of the chosen and the most useful ones."""
-    index = parameter_index(snapshot)
-    if not index:
-        return {}
-    known = _parameter_values(snapshot)
-
-    def count(profiles: Mask) -> dict[int, int]:
-        variants = np.zeros(len(profiles), bool)
-        variants[known.variant_of_profile[profiles]] = True
-        return known.members.tests_by_value(variants)
-
-    under_all_filters = count(selected_without(wanted if wanted == ANY_PARAMETER else wanted.lower()))
-    menus = {}
-    for key in index if wanted == ANY_PARAMETER else index.keys() & {wanted.lower()}:
-        typed = selection.values(key)
-        chosen = {match_key(piece.strip()) for text in typed for piece in (text, *text.split(","))}
-        counts = count(selected_without(key)) if typed else under_all_filters
-        options = [
-            (known.values[code], counts.get(code, 0))
-            for code in known.codes[key]
-            if code in counts or (chosen and match_key(known.values[code]) in chosen)
-        ]
-        is_same_everywhere = len(known.codes[key]) == 1 and options and options[0][1] == len(snapshot.tests)
-        if options and not is_same_everywhere:
-            menus[key] = options
-
-    def usefulness(key: str) -> tuple[bool, bool, int]:
-        return bool(selection.values(key)), len(menus[key]) > 1, sum(tests for _, tests in menus[key])
-
-    shown = sorted(menus, key=usefulness, reverse=True)[:MOST_PARAMETER_MENUS]
-    return {index[key].key: menus[key] for key in sorted(shown)}
-
-
-def _options(values: list[str], counts: dict[int, int], typed: list[str]) -> list[tuple[str, int]]:
+def _options(values: list[str], counts: dict[int, int], typed: list[str]) -> MenuOptions:
     chosen = {piece.strip().casefold() for text in typed for piece in (text, *text.split(","))}
     return [
         (value, counts.get(code, 0))
@@ -172,11 +124,9 @@ def _options(values: list[str], counts: dict[int, int], typed: list[str]) -> lis
 @per_snapshot
 def _profiles(snapshot: Snapshot) -> _Profiles:
     varying = ["test_index", "hosts", "tags", "job", "branch", "release"]
-    if parameter_index(snapshot):
-        varying.append("parameters")
     first = pl.col("result_index").min().over(varying)
     firsts, of_result = np.unique(snapshot.results.select(first).to_series().to_numpy(), return_inverse=True)
-    columns = dict.fromkeys(["test_index", "trending", "parameters", *map(filtered_column, _RESULT_KEYS)])
+    columns = dict.fromkeys(["test_index", "trending", *map(filtered_column, _RESULT_KEYS)])
     table = snapshot.results.select(list(columns))[firsts]
     members = {}
     values = {}
@@ -189,7 +139,9 @@ def _profiles(snapshot: Snapshot) -> _Profiles:
             rows = rows.with_columns(pl.col("value").str.split(LIST_SEPARATOR)).explode("value")
         rows = rows.filter(pl.col("value") != "")
         values[key] = sorted(rows["value"].unique(), key=natural_key)
-        members[key] = _members(rows.with_columns(code=pl.col("value").cast(pl.Enum(values[key])).to_physical()))
+        codes = rows["value"].cast(pl.Enum(values[key])).to_physical().to_numpy().astype(np.int64)
+        pairs, pair_of_row = np.unique(codes << 32 | rows["test_index"].to_numpy(), return_inverse=True)
+        members[key] = _Members(rows["row"].to_numpy(), pair_of_row.astype(np.uint32), (pairs >> 32).astype(np.uint32))
     return _Profiles(table, of_result.astype(np.uint32), members, values)
 
 
@@ -200,34 +152,3 @@ def _listed_values(rows: pl.DataFrame, key: str) -> pl.Expr:
     dimension = BY_KEY[key]
     values = pl.lit(dimension.values(rows).cast(pl.String))
     return pl.when(pl.col(dimension.unlisted_with).is_null()).then(values) if dimension.unlisted_with else values
-
-
-@per_snapshot
-def _parameter_values(snapshot: Snapshot) -> _ParameterValues:
-    values: list[str] = []
-    codes = {}
-    texts = []
-    for key, parameter in parameter_index(snapshot).items():
-        ordered = sorted(parameter.spellings.values(), key=value_order)
-        codes[key] = range(len(values), len(values) + len(ordered))
-        values += ordered
-        texts += [parameter.texts[match_key(value)] for value in ordered]
-    code_of_text = pl.DataFrame(
-        {
-            "code": np.repeat(np.arange(len(values)), [len(own) for own in texts]),
-            "parameters": pl.Series([text for own in texts for text in own], dtype=pl.String),
-        }
-    )
-    # A variant goes by the row of its first profile.
-    profiles = _profiles(snapshot).table.select("test_index", "parameters").with_row_index("row")
-    profiles = profiles.with_columns(pl.col("row").min().over("test_index", "parameters"))
-    variants = profiles.unique("row").cast({"parameters": pl.String})
-    members = _members(variants.join(code_of_text, "parameters"))
-    return _ParameterValues(members, profiles["row"].to_numpy(), values, codes)
-
-
-def _members(rows: pl.DataFrame) -> _Members:
-    """From the columns `row`, `test_index`, and `code`: the number of a value that the row has."""
-    codes = rows["code"].to_numpy().astype(np.int64)
-    pairs, pair_of_row = np.unique(codes << 32 | rows["test_index"].to_numpy(), return_inverse=True)
-    return _Members(rows["row"].to_numpy(), pair_of_row.astype(np.uint32), (pairs >> 32).astype(np.uint32))

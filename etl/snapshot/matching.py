@@ -60,7 +60,7 @@ def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]
 
 
 def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) -> list[pl.Expr]:
-    """What a row must meet for the filters of these keys. The row needs the `filtered_column` of each."""
+    """What a row must meet for the filters of these keys. The row needs `test_index`, or their `filtered_column`."""
     found = []
     for key in keys:
         if key == "search":
@@ -70,22 +70,22 @@ def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) ->
         matches = [matching_values(snapshot, key, text) for text in selection.values(key)]
         if key in LIST_COLUMNS:
             found += [pl.col(filtered_column(key)).is_in(values) for values in matches]
+        elif matches and is_parameter_key(key):
+            found.append(pl.col("test_index").is_in(_tests_with(snapshot, key, matches).implode()))
         elif matches:
             found.append(pl.col(filtered_column(key)).is_in([value for values in matches for value in values]))
     return found
 
 
 def filtered_column(key: str) -> str:
-    """The column that a filter key looks at."""
-    if is_parameter_key(key):
-        return "parameters"
+    """The column that one of FILTER_KEYS looks at."""
     return BY_KEY[key].column if key in BY_KEY else LIST_COLUMNS.get(key, key)
 
 
 def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
     """The values of `filtered_column` that a filter's text names, in any case.
 
-    A comma in a stored name is just a comma.
+    For a parameter they are keys of `Parameter.values`. A comma in a stored name is just a comma.
     """
     if key == "search":
         return snapshot.tests["test_id"].filter(matching_tests(snapshot, text)).unique().to_list()
@@ -120,6 +120,13 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
     return lines
 
 
+def _tests_with(snapshot: Snapshot, key: str, matches: list[list[str]]) -> pl.Series:
+    """The `test_index` of the tests that have one of these `matching_values` of a parameter."""
+    index = parameter_index(snapshot)
+    tests = [test for values in matches for value in values for test in index[key.lower()].values[value].tests]
+    return pl.Series(tests, dtype=pl.UInt32)
+
+
 def _unknown_parameter(snapshot: Snapshot, key: str) -> str:
     known = {parameter.name.lower(): parameter.key for parameter in parameter_index(snapshot).values()}
     nearest = difflib.get_close_matches(label_of(key).lower()[:200], known, n=1)
@@ -145,7 +152,7 @@ def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
     """For each name in lower case, the stored values that it stands for."""
     if is_parameter_key(key):
         parameter = parameter_index(snapshot).get(key.lower())
-        return parameter.texts if parameter else {}
+        return {value: [value] for value in parameter.values} if parameter else {}
     indexes = _indexes.setdefault(snapshot, {})
     if key not in indexes:
         column = (snapshot.series if key in SERIES_KEYS else snapshot.results)[filtered_column(key)]

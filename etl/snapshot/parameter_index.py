@@ -1,14 +1,23 @@
-"""The parameters of a snapshot's results. Each distinct JSON text is decoded once."""
+"""The parameters of a snapshot's tests. Each distinct JSON text is decoded once.
 
+A test has the parameters of its newest result. Its older results may have been stored with fewer.
+"""
+
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
-
-import polars as pl
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models import parameters
-from benchlake.models.parameterised import match_key
+from benchlake.models.parameterised import match_key, value_order
+
+
+class ParameterValue(NamedTuple):
+    text: str
+    """One of its stored spellings."""
+    tests: list[int]
+    """The `test_index` of each test that has it."""
 
 
 class Parameter(NamedTuple):
@@ -16,10 +25,8 @@ class Parameter(NamedTuple):
 
     name: str
     """As it is stored; of several spellings, the first in alphabetical order."""
-    spellings: dict[str, str]
-    """For each value's `match_key`, a stored spelling."""
-    texts: dict[str, list[str]]
-    """For each value's `match_key`, the texts of the column `parameters` that have it."""
+    values: dict[str, ParameterValue]
+    """By `match_key`, in `value_order`."""
 
     @property
     def key(self) -> str:
@@ -28,22 +35,24 @@ class Parameter(NamedTuple):
 
 
 @per_snapshot
-def decoded_parameters(snapshot: Snapshot) -> dict[str, Mapping[str, str]]:
-    """The parameters that each text of the column `parameters` stands for. Texts without any are left out."""
-    texts = snapshot.results["parameters"].unique().drop_nulls().cast(pl.String).sort()
-    return {text: found for text in texts if (found := parameters.decode(text))}
+def parameters_of_tests(snapshot: Snapshot) -> list[Mapping[str, str]]:
+    """For each row of `snapshot.tests`, its parameters."""
+    texts = snapshot.tests["parameters"].to_list()
+    decoded = {text: parameters.decode(text) for text in set(texts)}
+    return [decoded[text] for text in texts]
 
 
 @per_snapshot
 def parameter_index(snapshot: Snapshot) -> dict[str, Parameter]:
-    """Every parameter by its filter key in lower case, in alphabetical order."""
-    stored: dict[tuple[str, str], list[str]] = {}
-    for text, found in decoded_parameters(snapshot).items():
-        for pair in found.items():
-            stored.setdefault(pair, []).append(text)
+    """Every parameter by its filter key in lower case."""
+    tests_with = defaultdict(list)
+    for test_index, own in enumerate(parameters_of_tests(snapshot)):
+        for pair in own.items():
+            tests_with[pair].append(test_index)
     index: dict[str, Parameter] = {}
-    for (name, value), texts in sorted(stored.items()):
-        parameter = index.setdefault(parameters.PREFIX + name.lower(), Parameter(name, {}, {}))
-        parameter.spellings.setdefault(match_key(value), value)
-        parameter.texts.setdefault(match_key(value), []).extend(texts)
-    return dict(sorted(index.items()))
+    for name in sorted({name for name, _ in tests_with}):
+        index.setdefault(parameters.PREFIX + name.lower(), Parameter(name, {}))
+    for name, value in sorted(tests_with, key=lambda pair: value_order(pair[1])):
+        values = index[parameters.PREFIX + name.lower()].values
+        values.setdefault(match_key(value), ParameterValue(value, [])).tests.extend(tests_with[name, value])
+    return index

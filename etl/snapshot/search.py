@@ -8,7 +8,7 @@ import polars as pl
 
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.caching import per_snapshot
-from benchlake.etl.snapshot.parameter_index import decoded_parameters
+from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
@@ -110,10 +110,9 @@ def _tests(snapshot: Snapshot) -> _Tests:
         for value in values:
             whole[value.casefold()].append(index)
     # `size=8` finds that parameter however the id spells it, and does not find size=80.
-    decoded = decoded_parameters(snapshot)
-    for index, text in enumerate(snapshot.tests["parameters"] if decoded else ()):
-        for name, value in decoded.get(text, {}).items():
-            whole[f"{name}={value}".casefold()].append(index)
+    for parameter in parameter_index(snapshot).values():
+        for key, value in parameter.values.items():
+            whole[f"{parameter.name.casefold()}={key}"] += value.tests
     tagged.pop("", None)
     words = {word for line in lines for word in line.split()}
     return _Tests(pl.Series(lines, dtype=pl.String), dict(tagged), dict(whole), " ".join(words))

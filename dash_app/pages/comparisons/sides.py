@@ -8,7 +8,8 @@ from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import default_question, side_texts
 from benchlake.etl.queries.comparisons.side_choices import side_choices
-from benchlake.etl.queries.facets import ANY_PARAMETER, facets
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.parameter_menus import ANY_PARAMETER
 from benchlake.etl.queries.releases.versions import VERSION_KEYS
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.caching import per_snapshot
@@ -98,7 +99,8 @@ def picker(snapshot: Snapshot, request: Request, sides: Sides, where: Selection)
     picks = {name.lower(): name for name in _picks(snapshot)}
     key = picks[request.choice("pick", picks)]
     fresh = request.without(*_PICKER_TABLE)
-    varying = {key, *_offered(snapshot), *facets(snapshot, where, [ANY_PARAMETER])}
+    menus = facets(snapshot, where, [ANY_PARAMETER])
+    varying = {key, *_offered(snapshot), *(name for name, options in menus.items() if len(options) > 1)}
     offered = [name for name in picks.values() if name in varying]
     names = [el("a", label_of(name), href=fresh.link(pick=name), aria_current=name == key or None) for name in offered]
     short = {side: texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}

@@ -10,7 +10,8 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.coverage.tables import FAILED, TITLES, section_table
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.facets import ANY_PARAMETER, facets
+from benchlake.etl.queries.facets import facets
+from benchlake.etl.queries.parameter_menus import ANY_PARAMETER
 from benchlake.etl.queries.releases.coverage import (
     OTHER,
     covered_tests,

@@ -79,8 +79,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         request = request.without("layout")
     layout = request.choice("layout", layouts)
     if layout == "scaling":
-        switch = kit.row(kit.segmented(request, "layout", layouts))
-        return [top, switch, scaling_view(snapshot, request, choice.mask, series)]
+        return [top, scaling_view(snapshot, request, choice.mask, series, kit.segmented(request, "layout", layouts))]
     is_heat_map = layout == "heatmap"
     scope = Scope.of(snapshot, request, choice.mask, series, lens._replace(percent=lens.percent or is_heat_map))
     lens = scope.lens  # The CSV follows it.

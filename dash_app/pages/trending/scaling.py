@@ -42,15 +42,12 @@ _CSV_COLUMNS = (
 )
 
 
-def scaling_view(snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame) -> Child:
-    """The switch of the x axis and a page of charts. The series must have `scaling_axes`."""
+def scaling_view(snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame, *controls: Child) -> Child:
+    """A page of charts, below these controls and the switch of the x axis. The series must have `scaling_axes`."""
     axes = scaling_axes(snapshot, series)
     axis = _chosen_axis(snapshot, request, axes)
     rows = scaling_lines(snapshot, mask, series, axis)
-    if rows.is_empty():
-        advice = f"No two of these tests differ only in {axis.name}. Choose another parameter, or remove a filter."
-        return [kit.row(_axis_switch(request, axes, axis)), kit.empty_state("No line to draw", advice)]
-    return _charts(request, rows, axis, _axis_switch(request, axes, axis))
+    return _charts(request, rows, axis, [controls, _axis_switch(request, axes, axis)])
 
 
 def family_scaling(snapshot: Snapshot, request: Request, mask: Mask, own: pl.DataFrame) -> Child:
@@ -94,6 +91,9 @@ def _axis_switch(request: Request, axes: Sequence[Parameter], chosen: Parameter)
 
 def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child) -> Child:
     """A chart for each test and metric, those of watched metrics first."""
+    if rows.is_empty():
+        advice = f"No two of these tests differ only in {axis.name}. Choose another parameter, or remove a filter."
+        return [kit.row(switch), kit.empty_state("No line to draw", advice)]
     subject = ("base_name", "metric", "unit")
     nth_line = pl.col("line").rle_id().over(subject)
     rows = rows.with_row_index("row").with_columns(part=nth_line // LINES_PER_CHART)

@@ -11,14 +11,14 @@ from benchlake.models.parameterised import as_number
 
 FEWEST_POINTS = 2
 """Of a line. A single value says nothing about scaling."""
-_NUMBERS = pl.Schema({"key": pl.String, "parameters": pl.String, "x": pl.Float64, "x_text": pl.String})
+_NUMBERS = pl.Schema({"key": pl.String(), "test_index": pl.List(pl.UInt32), "x": pl.Float64(), "x_text": pl.String()})
 
 
 def scaling_axes(snapshot: Snapshot, tests: pl.DataFrame) -> list[Parameter]:
     """The parameters for which these tests or series have several numbers, those with the most first."""
     if (numbers := _numbers(snapshot)).is_empty():
         return []
-    own = numbers.join(tests.select(pl.col("parameters").unique().cast(pl.String)), "parameters", "semi")
+    own = numbers.join(tests.select("test_index"), "test_index", "semi")
     counts = own.group_by("key").agg(count=pl.col("x").n_unique()).filter(pl.col("count") >= FEWEST_POINTS)
     return [parameter_index(snapshot)[key] for key in counts.sort("count", "key", descending=[True, False])["key"]]
 
@@ -37,8 +37,8 @@ def scaling_lines(snapshot: Snapshot, mask: Mask, series: pl.DataFrame, axis: Pa
     `job`, `build` and `start_time` of that value.
     """
     key = axis.key.lower()
-    numbers = _numbers(snapshot).filter(key=key).drop("key").unique("parameters", keep="first")
-    rows = series.cast({"parameters": pl.String}).join(numbers, "parameters", maintain_order="left")
+    numbers = _numbers(snapshot).filter(key=key).drop("key").unique("test_index", keep="first")
+    rows = series.join(numbers, "test_index", maintain_order="left")
     points = snapshot.points.of_results(mask, rows["series_index"].to_numpy())
     newest = points.unique("series_index", keep="last").select("series_index", "result_index", "value")
     newest = newest.hstack(snapshot.results.select("job", "build", "start_time")[newest["result_index"]])
@@ -54,12 +54,11 @@ def scaling_lines(snapshot: Snapshot, mask: Mask, series: pl.DataFrame, axis: Pa
 
 @per_snapshot
 def _numbers(snapshot: Snapshot) -> pl.DataFrame:
-    """A row for each numeric parameter in each text of the column `parameters`. `key` is in lower case."""
-    rows = [
-        (key, text, number, value)
+    """A row for each numeric parameter of each test. `key` is in lower case."""
+    values = [
+        (key, value.tests, number, value.text)
         for key, parameter in parameter_index(snapshot).items()
-        for match, value in parameter.spellings.items()
-        if (number := as_number(value)) is not None
-        for text in parameter.texts[match]
+        for value in parameter.values.values()
+        if (number := as_number(value.text)) is not None
     ]
-    return pl.DataFrame(rows, _NUMBERS, orient="row")
+    return pl.DataFrame(values, _NUMBERS, orient="row").explode("test_index")

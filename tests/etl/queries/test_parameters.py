@@ -1,14 +1,17 @@
 """Parameters as filters, menus and sides of a comparison."""
 
+import json
+
 import pytest
 
 from benchlake import Lake as PublicLake
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.queries.comparisons import Question, compare
-from benchlake.etl.queries.facets import MOST_PARAMETER_MENUS, facets
+from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.lab.failures import select_failures
 from benchlake.etl.queries.measurements import select_results
+from benchlake.etl.queries.parameter_menus import MOST_PARAMETER_MENUS
 from benchlake.etl.snapshot.matching import matching_values, unmatched_filters
 from benchlake.models.errors import UsageError
 from benchlake.models.parameterised import ParameterisedTest, as_number, likenesses
@@ -101,6 +104,17 @@ def test_a_count_is_what_choosing_the_value_gives(tools):
     for key, options in menus.items():
         for value, count in options:
             assert select_results(tools, selection.narrowed(**{key: value}))["test_index"].n_unique() == count
+
+
+def test_older_results_go_by_their_tests_newest_parameters(tmp_path, benchlake):
+    """A pytest id alone does not name its parameters."""
+    for build, params in enumerate([None, {"size": 8, "codec": "lz4"}], start=1):
+        benchmark = {"fullname": "t.py::test_pack[8-lz4]", "params": params, "stats": {"mean": build}}
+        file = {"benchmarks": [benchmark], "machine_info": {}, "datetime": f"2026-03-0{build}T00:00:00Z"}
+        (tmp_path / "out.json").write_text(json.dumps(file))
+        assert benchlake("ingest", "out.json", "--job", "ci", "--build", build, cwd=tmp_path).returncode == 0
+    snapshot = load_snapshot(Lake(str(tmp_path / "lake")))
+    assert select_results(snapshot, where("param.codec=lz4"))["build"].to_list() == ["1", "2"]
 
 
 def test_menus_are_those_of_the_selected_tests(tools):
