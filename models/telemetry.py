@@ -21,21 +21,18 @@ from numpy.typing import NDArray
 from benchlake.models.arrays import Floats, Integers
 from benchlake.models.csit.telemetry_labels import LABELS as LABELS
 from benchlake.models.csit.telemetry_labels import respell_early_labels
-from benchlake.models.prometheus import with_times
+from benchlake.models.prometheus import MAX_LABEL_SET_LENGTH, METRIC_NAME, with_times
 
 MAX_TEXT_BYTES = 16 * 2**20
 """For one result, decompressed. The largest real ones have about 1 MB."""
 MAX_LINES = 200_000
 """For one result. The largest real ones have about 6,000."""
-MAX_LABEL_SET_LENGTH = 2000
-"""Characters between a line's braces. It bounds the time that `_LABEL` takes, and the size of its cache."""
 
 LABEL_COLUMNS = (*LABELS, "other_labels")
 """Labels are an open set: those without a column are kept together, as a JSON object."""
 # CSIT's single quotes have no escapes. Prometheus's double quotes have these three.
 _LABEL = re.compile(r"""\s*([^=,\s]+)\s*=\s*(?:'(.*?)'|"((?:[^"\\]|\\.)*+)")\s*(?:,|$)""")
 _ESCAPE = re.compile(r'\\([\\"n])')
-_METRIC_NAME = r"^[A-Za-z_:][\w.:-]*$"
 _SCAN_BYTES = 2**18  # a piece of text this large stays in the processor's cache
 _TIME_LIMIT_MS = 2**47  # in the year 6429: a larger number is not a time in milliseconds
 _GAPS_PER_SAMPLE = 3  # before the value, before the time, and the newline
@@ -132,7 +129,7 @@ def decode(texts: Sequence[bytes]) -> Samples:
     metric, metrics = _dictionary_encode(halves.to_series(0).to_arrow())
     label_set, label_texts = _dictionary_encode(halves.to_series(1).fill_null("}").to_arrow())
     label_sets = [_parse_labels(each) for each in label_texts.to_list()]
-    is_named = metrics.str.contains(_METRIC_NAME).to_numpy()[metric]
+    is_named = metrics.str.contains(f"^{METRIC_NAME}$").to_numpy()[metric]
     is_labelled = np.array([each is not None for each in label_sets], bool)[label_set]
 
     has_numbers = value.is_not_null().to_numpy() & (times >= 0) & (times < _TIME_LIMIT_MS)

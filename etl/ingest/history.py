@@ -1,6 +1,7 @@
 """The lake's history of ingests: a JSON line for each, in a file for each day."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Literal
 import msgspec
 
 from benchlake.etl.lake.lake import Lake
+from benchlake.models.credentials import redactor_for
 
 FOLDER = "history"
 Status = Literal["ok", "rejected", "failed"]
@@ -41,12 +43,17 @@ class Report(msgspec.Struct):
 
 def record(lake: Lake, report: Report) -> None:
     """Append a report to the file of its day."""
-    line = msgspec.json.encode(report) + b"\n"
+    line = without_secrets(msgspec.json.encode(report), report.sources) + b"\n"
     # A write can succeed although its answer is lost; it is then tried again.
     lake.storage.update(
         f"{FOLDER}/{report.start_time:%Y-%m-%d}.jsonl",
         lambda data: data if data and line in data else (data or b"") + line,
     )
+
+
+def without_secrets(line: bytes, sources: Sequence[str]) -> bytes:
+    """A report's JSON with secrets masked. Its errors may show its sources' credentials outside any address."""
+    return redactor_for(os.environ, sources).json(line.decode()).encode()
 
 
 def recent(lake: Lake, count: int) -> list[Report]:

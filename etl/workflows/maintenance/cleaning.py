@@ -1,6 +1,5 @@
 """Taking secrets out of what a lake already holds. Each file is replaced alone, by compare-and-swap."""
 
-import os
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -19,7 +18,7 @@ from benchlake.etl.lake.schemas import ROW_ORDER
 from benchlake.etl.snapshot import store
 from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding
 from benchlake.etl.workflows.maintenance.renaming import Renames, masked_table, with_masked_files
-from benchlake.models.credentials import ADDRESSES_ONLY, USERINFO_IN_TEXT, redactor_for
+from benchlake.models.credentials import ADDRESSES_ONLY, USERINFO_IN_TEXT
 from benchlake.models.errors import DamagedLakeError
 
 HAS_SECRET = "a password or token is stored in it"
@@ -87,12 +86,12 @@ def _cleaned_json(data: bytes) -> bytes:
 
 
 def _cleaned_history(data: bytes) -> bytes:
-    """The ingest history without secrets. An ingest's errors may show its sources' credentials outside any address."""
+    """The ingest history without secrets."""
     lines = []
     for line in data.splitlines(keepends=True):
         try:
             sources = msgspec.json.decode(line, type=history.Report).sources
-            lines.append(redactor_for(os.environ, sources).json(line.decode()).encode())
+            lines.append(history.without_secrets(line, sources))
         except (msgspec.DecodeError, UnicodeError):
             lines.append(_cleaned_json(line))
     return b"".join(lines)

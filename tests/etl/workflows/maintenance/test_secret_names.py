@@ -21,8 +21,7 @@ BEFORE_AND_AFTER_THE_RULE = pytest.mark.parametrize("storing", [nullcontext, sto
 
 def require_clean(lake, had_secret=True):
     """`verify` leaves no secret. Whether there was one shows that `storing_secrets` still has its effect."""
-    # The ingest history names each source as it was given, so it says nothing about that.
-    assert any(not path.startswith("history/") for path in files_with_the_secret(lake)) == had_secret
+    assert bool(files_with_the_secret(lake)) == had_secret
     assert check(lake).status in ("sound", "repaired")
     assert check(lake, reparse=True).findings == []
     assert files_with_the_secret(lake) == []

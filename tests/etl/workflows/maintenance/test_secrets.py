@@ -73,6 +73,7 @@ def storing_secrets():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(commit, "redacted_table", lambda table: table)
         patch.setattr(commit, "redacted_manifest", lambda manifest: manifest)
+        patch.setattr("benchlake.etl.ingest.history.without_secrets", lambda line, sources: line)
         patch.setattr(records, "redact", lambda text: text)
         patch.setattr("benchlake.etl.formats.clean_results", lambda results: None)
         patch.setattr("benchlake.etl.ingest.plan.redact", str)
