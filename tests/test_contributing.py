@@ -28,7 +28,7 @@ answers = {
     "format": lake.measurements(job="laps", **{"param.size": 8})[["test_id", "value"]].values.tolist(),
     "dimension": sorted(set(lake.measurements(protocol="udp")["test_id"])),
     "cause": lake.alerts()["cause"].tolist(),
-    "page": [page.status_code, "echo_tcp" in page.text, "echo_udp" in page.text],
+    "page": [page.status_code, page.text.count("echo_tcp") > page.text.count("echo_udp")],
 }
 print(json.dumps(answers))
 """
@@ -66,5 +66,5 @@ def test_each_addition_works_on_a_stored_lake(tmp_path):
         "format": [["pack[size=8]", 0.0015]],
         "dimension": ["echo_udp"],
         "cause": ["The test took 2.0 times as long."],
-        "page": [200, True, False],
+        "page": [200, True],  # Both tests are in the menus, but only the one that changed is in the table.
     }
