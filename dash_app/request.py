@@ -7,9 +7,9 @@ from benchlake.dash_app.access import Visitor
 from benchlake.dash_app.links import link
 from benchlake.etl.queries.output import Rows
 from benchlake.etl.queries.table.context import ReadContext
-from benchlake.models import parameters
+from benchlake.models.dimensions import is_parameter_key
 from benchlake.models.errors import UsageError
-from benchlake.models.selection import FILTER_KEYS, TIME_KEYS, Selection
+from benchlake.models.selection import TIME_KEYS, Selection, is_filter_key
 
 # A second table on a page has a name, and these keys become `name.sort` and so on.
 TABLE_KEYS = ("sort", "q", "page")
@@ -63,9 +63,7 @@ class Request(ReadContext):
     @property
     def filters(self) -> list[tuple[str, str]]:
         """The filters and the time range, to carry over to another page."""
-        return [
-            (key, value) for key, value in self.pairs if key in FILTER_KEYS or key in TIME_KEYS or _is_parameter(key)
-        ]
+        return [(key, value) for key, value in self.pairs if is_filter_key(key) or key in TIME_KEYS]
 
     def selection(self, *options: str) -> Selection:
         """The filters. `options` are the page's own keys; any other unknown key is a usage error."""
@@ -86,10 +84,6 @@ class Request(ReadContext):
         return self.link(download=filename)
 
 
-def _is_parameter(key: str) -> bool:
-    return key.lower().startswith(parameters.PREFIX)
-
-
 def _is_table_key(key: str) -> bool:
     """True for `sort` and `jobs.sort`, but not for `param.sort`, which filters on a test's parameter."""
-    return key.rpartition(".")[2] in TABLE_KEYS and not _is_parameter(key)
+    return key.rpartition(".")[2] in TABLE_KEYS and not is_parameter_key(key)

@@ -17,7 +17,7 @@ app = typer.Typer()
 EXIT_STATUS = {"pass": 0, "regression": 3, "nothing to judge": 4}
 
 
-class Against(StrEnum):
+class AgainstChoice(StrEnum):
     PARENT = "parent"
     TREND = "trend"
 
@@ -31,7 +31,7 @@ def check(
     branch: Annotated[str | None, Option(help="The build's branch. Default: any; of several, CI's.")] = None,
     testbed: Annotated[str | None, Option(help="The testbed of PATH, as given to ingest.")] = None,
     against: Annotated[
-        Against | None, Option(case_sensitive=False, help="Default: parent for a per-patch build, or else trend.")
+        AgainstChoice | None, Option(case_sensitive=False, help="Default: parent for a per-patch build, or else trend.")
     ] = None,
     ref: Annotated[str | None, Option(metavar="PATH", help="Result files to judge against. Needs no lake.")] = None,
     cmp: Annotated[str | None, Option(metavar="PATH", help="Result files to judge.")] = None,
@@ -74,7 +74,7 @@ def check(
         options = Options(job, build, testbed, ci=read_ci(os.environ))
         judged = check_candidate(path, load_settings(lake=lake), options, request)
     elif paths := [each for each in (path, ref, cmp) if each]:
-        if lake or job or build or against is Against.TREND or (path and len(paths) > 1):
+        if lake or job or build or against is AgainstChoice.TREND or (path and len(paths) > 1):
             raise UsageError("give a per-patch PATH, or --ref and --cmp, or a build in a lake; they do not combine")
         request = Request(Selection.parse(split_pairs(where or [])), None, least_percent, subset)
         judged = check_files(paths[0], paths[-1], load_settings(), request)

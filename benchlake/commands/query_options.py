@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from benchlake.etl.queries.table.options import QueryOption, Texts, options_of
-from benchlake.etl.queries.table.query import OptionsT, Query
+from benchlake.etl.queries.table.options import OptionsT, QueryOption, Repeated, options_of
+from benchlake.etl.queries.table.query import Query
 
 CommandFunction = Callable[..., None]
 
@@ -37,7 +37,7 @@ def given_options(query: Query[OptionsT], values: Mapping[str, object]) -> Optio
 def _as_parameter(option: QueryOption) -> inspect.Parameter:
     # Naming the flag keeps Typer from adding a `--no-` twin to a boolean.
     flag = Option(f"--{option.name.replace('_', '-')}", metavar=option.help.metavar, help=option.help.text)
-    repeats = option.value_type == Texts
+    repeats = option.value_type == Repeated
     value_type = list[str] | None if repeats else option.value_type
     return inspect.Parameter(
         option.name,

@@ -6,7 +6,7 @@ from typing import Any
 from benchlake.dash_app.api.paging import DEFAULT_LIMIT, GREATEST_LIMIT
 from benchlake.dash_app.links import link
 from benchlake.etl.queries.table import QUERIES
-from benchlake.etl.queries.table.options import Percentage, Texts, options_of
+from benchlake.etl.queries.table.options import Percentage, Repeated, options_of
 from benchlake.etl.queries.table.query import Query
 from benchlake.models import parameters
 from benchlake.models.selection import FILTER_KEYS
@@ -18,7 +18,7 @@ _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 _SCHEMA_OF_TYPE: dict[object, JsonObject] = {
     str: _TEXT,
-    Texts: _TEXTS,
+    Repeated: _TEXTS,
     bool: {"type": "boolean"},
     Percentage: {"type": "number"},
 }

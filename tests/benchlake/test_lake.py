@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 
 from benchlake import BenchlakeError, Lake, UsageError
-from benchlake.etl.queries.output import TIME_FORMAT
 from benchlake.etl.queries.table import QUERIES
 
 PARSE = {"test": "parse", "unit": "s", "better": "lower", "job": "nightly"}
@@ -48,7 +47,7 @@ def test_tables_equal_the_commands(lake, demo_lake, name, benchlake):
 def as_json(cell):
     if pd.isna(cell):
         return None
-    return cell.strftime(TIME_FORMAT) if isinstance(cell, datetime) else cell
+    return f"{cell:%Y-%m-%dT%H:%M:%S.%fZ}" if isinstance(cell, datetime) else cell
 
 
 def test_filters_take_pythons_values(lake):

@@ -13,6 +13,7 @@ from benchlake.etl.queries.table import QUERIES
 from benchlake.etl.queries.table.compare import CompareOptions
 from benchlake.etl.queries.table.options import parse_options
 from benchlake.models.comparison import LEAST_PERCENT
+from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 
 SIDES = {"ref": "build=1,2,3,4", "cmp": "build=5,6,7,8"}
@@ -64,6 +65,22 @@ def test_options_mean_the_same_everywhere(lake, client, tmp_path, options, keys,
     assert pd.read_csv(io.StringIO(text))["change_percent"].round().tolist() == changes
     assert client.get("/api/v1/compare", query_string={**SIDES, **keys, "format": "csv"}).text == text
     assert lake.query("compare", **SIDES, **options)["change_percent"].round().tolist() == changes
+
+
+def test_a_parameter_is_a_filter_everywhere(lake, client, tmp_path):
+    filters = {"param.Codec": "zstd", "param.sort": 64, "build": 8}
+    text = printed(lake, tmp_path, "export", *(f"--where={key}={value}" for key, value in filters.items()))
+    assert pd.read_csv(io.StringIO(text))["value"].tolist() == [96]
+    assert client.get("/api/v1/measurements", query_string={**filters, "format": "csv"}).text == text
+    assert lake.measurements(**filters)["value"].tolist() == [96]
+    assert lake.compare(ref={"param.Codec": "lz4"}, cmp={"param.Codec": "zstd"})["ref_n"].tolist() == [8, 8]
+
+
+def test_a_page_takes_parameters_for_filters_and_not_for_keys_of_a_table(client):
+    filters = (("param.Codec", "zstd"), ("param.sort", "64"))
+    request = client.application.extensions["site"].request("/trending", (*filters, ("jobs.sort", "name")))
+    assert request.selection() == Selection.parse(filters)
+    assert request.filters == list(filters)
 
 
 def test_options_are_read_from_an_address():

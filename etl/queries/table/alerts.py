@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from benchlake.etl.queries.table.options import Help, Texts
+from benchlake.etl.queries.table.options import Help, Repeated
 
 if TYPE_CHECKING:
     from benchlake.etl.queries.output import Rows
@@ -17,7 +17,7 @@ UNCONFIRMED = Help("Also those that only the newest run shows.")
 
 
 class AlertOptions(NamedTuple):
-    status: Annotated[Texts, Help(f"Only {STATUS_NAMES}; a,b means either.", "S")] = ()
+    status: Annotated[Repeated, Help(f"Only {STATUS_NAMES}; a,b means either.", "S")] = ()
     unconfirmed: Annotated[bool, UNCONFIRMED] = False
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from benchlake.etl.queries.table.options import Help, Percentage, Texts
+from benchlake.etl.queries.table.options import Help, Percentage, Repeated
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 
 
 class CompareOptions(NamedTuple):
-    ref: Annotated[Texts, Help("The reference, such as release=2606 or since=2026-06-01. Repeatable.", "K=V")] = ()
-    cmp: Annotated[Texts, Help("What is compared with it. Repeatable.", "K=V")] = ()
+    ref: Annotated[Repeated, Help("The reference, such as release=2606 or since=2026-06-01. Repeatable.", "K=V")] = ()
+    cmp: Annotated[Repeated, Help("What is compared with it. Repeatable.", "K=V")] = ()
     normalise: Annotated[bool, Help("Scale results to a 2 GHz processor.")] = False
     drop_outliers: Annotated[bool, Help("Leave out extreme outliers.")] = False
     # A test holds this default to `models.comparison.LEAST_PERCENT`, whose module is too slow to import here.
     least_percent: Annotated[Percentage, Help("The least change that matters.", "PERCENT", url_key="least")] = 1.0
-    verdict: Annotated[Texts, Help("Only worse, better, unclear or too_few; a,b means either.", "NAME")] = ()
+    verdict: Annotated[Repeated, Help("Only worse, better, unclear or too_few; a,b means either.", "NAME")] = ()
     family: Annotated[str, Help("Only throughput, bandwidth, latency or other.", "NAME")] = "all"
     unexplained: Annotated[bool, Help("Only regressions without a note or a triaged alert.")] = False
     match: Annotated[str, Help("Only rows whose names have all these words.", "WORDS", url_key="q")] = ""

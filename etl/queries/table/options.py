@@ -5,7 +5,7 @@ A query declares its options as the fields of a NamedTuple, each with a default 
     class ChangeOptions(NamedTuple):
         unconfirmed: Annotated[bool, Help("Also list newest runs that are not confirmed yet.")] = False
 
-A field is a `bool`, a `str`, a `Percentage`, or `Texts` if it can be repeated.
+A field is a `bool`, a `str`, a `Percentage`, or `Repeated` for texts that can be given several times.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar, get_args, get_type_hints
 from benchlake.models.errors import UsageError
 
 OptionsT = TypeVar("OptionsT")
-Texts = Sequence[str]
+Repeated = Sequence[str]
 Percentage = float
 
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
@@ -70,7 +70,7 @@ def parse_options(record_type: Callable[..., OptionsT], pairs: Sequence[tuple[st
 
 def _parse_value(option: QueryOption, texts: list[str]) -> object:
     """The option's value. If it cannot be repeated, the last text counts."""
-    if option.value_type == Texts:
+    if option.value_type == Repeated:
         return texts
     if option.value_type is bool:
         return _parse_flag(option.url_key, texts[-1].lower())

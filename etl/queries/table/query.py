@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple
 
-from benchlake.etl.queries.table.options import NoOptions
+from benchlake.etl.queries.table.options import NoOptions, OptionsT
 
 if TYPE_CHECKING:
     import polars as pl
@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from benchlake.etl.queries.output import Rows
     from benchlake.etl.queries.table.context import ReadContext
     from benchlake.models.selection import Selection
-
-OptionsT = TypeVar("OptionsT")
 
 
 class Query(NamedTuple, Generic[OptionsT]):
