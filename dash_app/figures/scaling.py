@@ -14,8 +14,8 @@ LIMIT_REACH = 1.5
 """A limit further above the lines than this is not drawn, as it would flatten them."""
 LOG_X_RATIO = 8
 """Sizes and thread counts mostly double, and from 1, 2, 4, 8 on a linear axis would crowd the small ones."""
-LOG_Y_RATIO = 50
-"""Below a fiftieth of a chart's height, lines cannot be told from zero or from each other."""
+LOG_Y_RATIO = 100
+"""A linear axis would press the small values flat, and a logarithmic one has at least two powers of ten to label."""
 MOST_TICKS = 14
 """Up to so many values of a parameter each get a tick. The labels of more would overlap."""
 MARGIN = {"l": 52, "r": 16, "t": 12, "b": 42}

@@ -66,7 +66,7 @@ def family_scaling(snapshot: Snapshot, request: Request, mask: Mask, own: pl.Dat
     rows = scaling_lines(snapshot, mask, series, axis)
     if rows.is_empty() and len(axes) == 1:
         return None
-    switch = [el("h2", "Scaling"), _axis_switch(request, axes, axis)]
+    switch = [el("b", "Scaling"), _axis_switch(request, axes, axis)]
     has_own = pl.col("series_index").is_in(own["series_index"].implode()).any().over("line")
     return _charts(request, rows.sort(~has_own, maintain_order=True), axis, switch)
 
@@ -86,7 +86,7 @@ def _axis_switch(request: Request, axes: Sequence[Parameter], chosen: Parameter)
         el("a", name, href=request.link(**{AXIS_KEY: name, "page": None}), aria_current=name == chosen.name or None)
         for name in names
     ]
-    return [el("span", "Against", cls="muted"), el("div", links, cls="segmented", role="group", aria_label="x axis")]
+    return [el("span", "against", cls="muted"), el("div", links, cls="segmented", role="group", aria_label="x axis")]
 
 
 def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child) -> Child:
