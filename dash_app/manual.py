@@ -1,4 +1,7 @@
-"""The manual's Markdown as page nodes. `manual_pages` is a link to docs/, and a copy of it in a wheel."""
+"""The manual's table of contents, and its Markdown as page nodes.
+
+`manual_pages` is a link to docs/, and `manual_index.md` one to the README. A wheel has copies of both.
+"""
 
 import re
 from collections import Counter
@@ -13,15 +16,29 @@ from benchlake.dash_app.kit import Child, el, external_link
 from benchlake.dash_app.links import link
 
 FOLDER = Path(__file__).with_name("manual_pages")
+_INDEX = Path(__file__).with_name("manual_index.md")
+_TABLE_ROW = re.compile(r"^\| (.+?) \|(.*)", re.MULTILINE)
+_PAGE_LINK = re.compile(r"\(docs/([\w-]+)\.md\)")
 _COMMENT = re.compile(r"^<!--.*?-->$", re.MULTILINE | re.DOTALL)
 
 
 @cache
+def contents() -> dict[str, list[str]]:
+    """The names of the pages in each part of the manual, in the order of the README's table."""
+    table = _INDEX.read_text("utf-8").partition("\n## Manual\n")[2]
+    parts = {part: _PAGE_LINK.findall(links) for part, links in _TABLE_ROW.findall(table)}
+    return {part: names for part, names in parts.items() if names}
+
+
+@cache
 def titles() -> dict[str, str]:
-    """Each page's title by its name, in the order of the titles."""
-    found = {path.stem: re.search(r"^# (.+)", path.read_text("utf-8"), re.MULTILINE) for path in FOLDER.glob("*.md")}
-    named = {name: title[1].replace("`", "") if title else name for name, title in found.items()}
-    return dict(sorted(named.items(), key=lambda item: item[1].removeprefix("The ").casefold()))
+    """Each page's title by its name, in the order of `contents`."""
+    return {name: _title(name) for names in contents().values() for name in names}
+
+
+def _title(name: str) -> str:
+    first_line = (FOLDER / f"{name}.md").read_text("utf-8").partition("\n")[0]
+    return first_line.removeprefix("# ").replace("`", "")
 
 
 def page(name: str) -> Child:

@@ -9,20 +9,31 @@ from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.request import Request
 from benchlake.etl.snapshot.tables import Snapshot
 
-FIRST = "glossary"
+# The page at /docs. It explains the words that the dashboard uses.
+DEFAULT_PAGE = "glossary"
+# Finding the nearest name takes quadratic time, so only this much of an unknown one is compared.
+MOST_COMPARED_CHARACTERS = 100
 
 
 def render(_snapshot: Snapshot, request: Request) -> Child:
     titles = manual.titles()
-    name = request.parts.get("name", FIRST).lower().removesuffix(".md")
-    contents = [
-        el("a", title, href=link(f"/docs/{other}"), aria_current="page" if other == name else None)
-        for other, title in titles.items()
-    ]
-    menu = el("nav", contents, aria_label="Manual")
+    name = request.parts.get("name", DEFAULT_PAGE).lower().removesuffix(".md")
+    menu = _menu(name)
     if name not in titles:
-        nearest = get_close_matches(name[:100], titles, n=1, cutoff=0)[0]
-        way_on = button(f"Go to {titles[nearest]}", link(f"/docs/{nearest}"), primary=True)
-        body = empty_state("The manual has no such page", "Its pages are at the left.", way_on, icon="search")
+        nearest = get_close_matches(name[:MOST_COMPARED_CHARACTERS], titles, n=1, cutoff=0)[0]
+        suggestion = button(f"Go to {titles[nearest]}", link(f"/docs/{nearest}"), primary=True)
+        body = empty_state("The manual has no such page", "Its pages are at the left.", suggestion, icon="search")
         raise NotFoundError(el("div", menu, body, cls="manual"))
     return el("div", menu, el("article", manual.page(name), el("ScrollToAnchor"), cls="card manual-page"), cls="manual")
+
+
+def _menu(current: str) -> Child:
+    """A heading for each part of the manual, and under it a link to each page."""
+    titles = manual.titles()
+    entries = []
+    for part, names in manual.contents().items():
+        entries.append(el("strong", part))
+        for name in names:
+            mark = "page" if name == current else None
+            entries.append(el("a", titles[name], href=link(f"/docs/{name}"), aria_current=mark))
+    return el("nav", entries, aria_label="Manual")
