@@ -150,7 +150,8 @@ def tainted(tmp_path, benchlake):
         commit.RunWriter(stored, run, set(rows["result_id"])).commit(rows, manifest, revision)
         ingest(lake, raw.url)
     source = f"s3://key:{SECRET}/rest@bucket/raw"
-    history.record(stored, history.Report(datetime.now(UTC), [source], errors=[f"no bucket key%3A{SECRET}"]))
+    with storing_secrets():
+        history.record(stored, history.Report(datetime.now(UTC), [source], errors=[f"no bucket key%3A{SECRET}"]))
     (alert,) = PublicLake(lake).alerts()["id"]
     assert benchlake("triage", alert, "--status", "acknowledged", "--note", "NOTE", "--lake", lake).returncode == 0
     stored.storage.update("records/triage.jsonl", lambda data: data.replace(b"NOTE", ADDRESSES[0].encode()))
