@@ -15,24 +15,33 @@ from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.records import Merge, Split
 
-# A change that analysis has since put in another alert is still the one that was split off, within this time.
 SAME_CHANGE_SECONDS = 2.5 * 86400
+"""A change that analysis has since put in another alert is still the one that was split off, within this time.
+
+It covers a move by two daily runs.
+"""
 
 
-class Edited(NamedTuple):
+class EditedAlerts(NamedTuple):
+    """The snapshot's tables of these names, after the merges and splits."""
+
     alerts: pl.DataFrame
     changes: pl.DataFrame
 
 
-def with_edits(snapshot: Snapshot, edits: Sequence[Merge | Split]) -> Edited:
+def with_edits(snapshot: Snapshot, edits: Sequence[Merge | Split]) -> EditedAlerts:
+    """Apply the edits, oldest first. The last result is kept, so a change of status does not replay them."""
     if not edits or snapshot.alerts.is_empty():
-        return Edited(snapshot.alerts, snapshot.changes)
+        return EditedAlerts(snapshot.alerts, snapshot.changes)
     last = _last_edited(snapshot)
     key = tuple(edits)
     if (edited := last.get(key)) is None:
-        editor = _Editor(snapshot)
+        editor = _AlertEditor(snapshot)
         for edit in edits:
-            editor.merge(edit.ids) if isinstance(edit, Merge) else editor.split(edit)
+            if isinstance(edit, Merge):
+                editor.merge(edit.ids)
+            else:
+                editor.split(edit)
         edited = editor.result()
         last.clear()
         last[key] = edited
@@ -40,16 +49,22 @@ def with_edits(snapshot: Snapshot, edits: Sequence[Merge | Split]) -> Edited:
 
 
 def anchors_of(snapshot: Snapshot, changes: pl.DataFrame) -> list[tuple[str, int]]:
-    seconds = snapshot.results["start_time"].gather(changes["result_index"]).dt.epoch("s")
-    return list(zip(series_anchors(snapshot, changes), seconds, strict=True))
+    """What identifies each change in any later snapshot: its series' anchor, and the second of its first result."""
+    return list(zip(series_anchors(snapshot, changes), _start_seconds(snapshot, changes), strict=True))
+
+
+def _start_seconds(snapshot: Snapshot, changes: pl.DataFrame) -> pl.Series:
+    return snapshot.results["start_time"].gather(changes["result_index"]).dt.epoch("s")
 
 
 @per_snapshot
-def _last_edited(_: Snapshot) -> dict[tuple[Merge | Split, ...], Edited]:
+def _last_edited(_: Snapshot) -> dict[tuple[Merge | Split, ...], EditedAlerts]:
     return {}
 
 
-class _Editor:
+class _AlertEditor:
+    """Applies edits to a copy of the snapshot's alerts and changes. Ids that no longer exist are ignored."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._changes = snapshot.changes
@@ -57,7 +72,7 @@ class _Editor:
         self._touched: set[str] = set()
 
     def merge(self, ids: Sequence[str]) -> None:
-        if len(parts := self._current(ids)) < 2:
+        if len(parts := self._present_ids(ids)) < 2:
             return
         alerts = [self._alerts.pop(part) for part in parts]
         kept, *aliases = (name for alert in alerts for name in alert.ids)
@@ -70,21 +85,8 @@ class _Editor:
         self._relabel(pl.col("alert").is_in(parts), kept)
 
     def split(self, split: Split) -> None:
-        parents = self._current(split.ids)
-        wanted = dict(split.anchors)
-        alerted = self._changes.filter(pl.col("alert").is_not_null(), pl.col("direction") == split.direction)
-        seconds = self._snapshot.results["start_time"].gather(alerted["result_index"]).dt.epoch("s")
-        is_near = seconds.is_between(
-            min(wanted.values()) - SAME_CHANGE_SECONDS, max(wanted.values()) + SAME_CHANGE_SECONDS
-        )
-        near = alerted.filter(is_near | alerted["alert"].is_in(parents))
-        is_leaving = [
-            anchor in wanted and (alert in parents or abs(second - wanted[anchor]) <= SAME_CHANGE_SECONDS)
-            for (anchor, second), alert in zip(anchors_of(self._snapshot, near), near["alert"], strict=True)
-        ]
-        if not any(is_leaving):
+        if (leaving := self._changes_leaving(split)).is_empty():
             return
-        leaving = near.filter(is_leaving)
         sources = leaving["alert"].unique().sort().to_list()
         self._alerts[split.new_id] = replace(self._alerts[sources[0]], id=split.new_id, aliases=[])
         self._relabel(pl.col("point_index").is_in(leaving["point_index"].implode()), split.new_id)
@@ -92,7 +94,8 @@ class _Editor:
         # Analysis may have come to the same view, and made them an alert of their own.
         self.merge([split.new_id, *(name for name in sources if not (self._changes["alert"] == name).any())])
 
-    def result(self) -> Edited:
+    def result(self) -> EditedAlerts:
+        """The edited tables, with a new summary of each alert that gained or lost changes."""
         summariser = Summariser(Watchlist(self._snapshot))
         for name in self._touched & self._alerts.keys():
             alert = self._alerts[name]
@@ -104,12 +107,29 @@ class _Editor:
                 is_drift=alert.drift and own["drift"].any(),
             )
         table = Alert.to_table(self._alerts.values()).sort("start_time", "id")
-        return Edited(with_undoing(table, self._changes), self._changes)
+        return EditedAlerts(with_undoing(table, self._changes), self._changes)
 
-    def _current(self, ids: Sequence[str]) -> list[str]:
-        heirs = {name: own for own, alert in self._alerts.items() for name in alert.ids}
-        return list(dict.fromkeys(heirs[name] for name in ids if name in heirs))
+    def _changes_leaving(self, split: Split) -> pl.DataFrame:
+        """The changes of the split's series that are in the alert that was split, or near their recorded time."""
+        parents = self._present_ids(split.ids)
+        wanted = dict(split.anchors)
+        alerted = self._changes.filter(pl.col("alert").is_not_null(), pl.col("direction") == split.direction)
+        earliest = min(wanted.values()) - SAME_CHANGE_SECONDS
+        latest = max(wanted.values()) + SAME_CHANGE_SECONDS
+        is_near = _start_seconds(self._snapshot, alerted).is_between(earliest, latest)
+        near = alerted.filter(is_near | alerted["alert"].is_in(parents))
+        is_leaving = [
+            anchor in wanted and (alert in parents or abs(second - wanted[anchor]) <= SAME_CHANGE_SECONDS)
+            for (anchor, second), alert in zip(anchors_of(self._snapshot, near), near["alert"], strict=True)
+        ]
+        return near.filter(pl.Series(is_leaving, dtype=pl.Boolean))
+
+    def _present_ids(self, ids: Sequence[str]) -> list[str]:
+        """The ids of the alerts that have or once had these ids, each once."""
+        present = {name: own for own, alert in self._alerts.items() for name in alert.ids}
+        return list(dict.fromkeys(present[name] for name in ids if name in present))
 
     def _relabel(self, rows: pl.Expr, name: str) -> None:
+        """Move these rows of the changes to the alert with this id."""
         self._changes = self._changes.with_columns(alert=pl.when(rows).then(pl.lit(name)).otherwise("alert"))
         self._touched.add(name)

@@ -5,12 +5,12 @@ import polars as pl
 from benchlake.etl.formats.building import BAD_SAMPLES_NOTE
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
-from benchlake.etl.workflows.gate.sides import TEST, Sides
+from benchlake.etl.workflows.gate.sides import TEST, BuildSides
 
 _RESULT = ["testbed", "stored_test_id", "side", "repeat"]
 
 
-def bad_samples(lake: Lake, sides: Sides, series: pl.DataFrame) -> tuple[list[str], list[str]]:
+def find_bad_samples(lake: Lake, sides: BuildSides, series: pl.DataFrame) -> tuple[list[str], list[str]]:
     """A line for each value of `series` with bad samples, in two lists: new in this build, and in the reference too."""
     watched = series.select(pl.col(*TEST, "metric").cast(pl.String))
     found = _read_damage(lake, sides.cmp.join(series, TEST, "semi"))

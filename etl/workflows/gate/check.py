@@ -1,4 +1,4 @@
-"""Judging a build."""
+"""Judging a build in a lake: its values, its tests, and what could not be judged."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,29 +10,34 @@ from benchlake.etl.analysis.causes.kinds import RUNS_EACH_SIDE, may_have_evidenc
 from benchlake.etl.analysis.causes.of_sides import Explanation, explain_sides
 from benchlake.etl.ingest.ci import NO_CI, CiBuild
 from benchlake.etl.lake.lake import Lake
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate import gaps, impossible, lost_values
-from benchlake.etl.workflows.gate.bad_samples import bad_samples
+from benchlake.etl.workflows.gate.bad_samples import find_bad_samples
 from benchlake.etl.workflows.gate.choice import choose_run
 from benchlake.etl.workflows.gate.far_worse import FAR_FACTOR, with_far_worse
 from benchlake.etl.workflows.gate.measures import judge_series
 from benchlake.etl.workflows.gate.outcomes import FAILS, judge_tests
-from benchlake.etl.workflows.gate.samples import comparable, read_trials, watched_points
-from benchlake.etl.workflows.gate.sides import TEST, Against, Sides, choose_sides, on_same_cpu
+from benchlake.etl.workflows.gate.samples import comparable_series, read_trials, watched_points
+from benchlake.etl.workflows.gate.sides import TEST, Against, BuildSides, choose_sides, on_same_cpu
 from benchlake.models.causes.cause import Cause
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 
-Status = Literal["pass", "regression", "nothing to judge"]
+GateStatus = Literal["pass", "regression", "nothing to judge"]
 _NO_SERIES = pl.Schema({"verdict": pl.String(), "inherited": pl.Boolean(), "newest_main": pl.Float64()})
 
 
 @dataclass(frozen=True)
 class Request:
+    """Which build to judge, and how."""
+
     selection: Selection = field(default_factory=Selection)
     against: Against | None = None
+    """By default its parent if the build measured one, and otherwise its trend."""
     least_percent: float | None = None
+    """Replaces the default least change that counts."""
     subset: bool = False
     """Whether the build left tests out on purpose."""
     ci: CiBuild = NO_CI
@@ -45,13 +50,17 @@ class Request:
 
 @dataclass(frozen=True)
 class Judgement:
+    """What the gate found in one build."""
+
     subject: str
+    """What the summary calls the build. `reference` is what it calls the other side."""
     reference: str
     series: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_NO_SERIES))
-    """One row a watched series, the worst first."""
+    """One row for each watched series, the worst first."""
     tests: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"outcome": pl.String, "blamed": bool}))
+    """One row for each test that did not simply pass, and for each lost value. Those that fail the build are first."""
     cause: Cause | None = None
-    """Of the regressions together, where they have telemetry."""
+    """The cause of all the regressions together, if there is evidence of one."""
     notes: tuple[str, ...] = ()
     """What a reader should know, the gaps first."""
     gaps: tuple[str, ...] = ()
@@ -60,13 +69,14 @@ class Judgement:
     """Whether the build is sound, so that whatever was not judged lacks only earlier runs on its CPU model."""
 
     @property
-    def status(self) -> Status:
+    def status(self) -> GateStatus:
         if (self.series["verdict"] == WORSE).any() or self.tests["blamed"].any():
             return "regression"
         return "pass" if self.has_verdicts and not self.gaps else "nothing to judge"
 
     @property
     def has_verdicts(self) -> bool:
+        """Whether any series had enough values to be judged."""
         return bool((self.series["verdict"] != TOO_FEW).any())
 
     @property
@@ -79,39 +89,78 @@ class Judgement:
 def check_build(
     lake: Lake, snapshot: Snapshot, settings: Settings, request: Request, run: dict[str, Any] | None = None
 ) -> Judgement:
-    """`run` is a row of `snapshot.runs`. By default the request chooses it."""
+    """Judge one build. `run` is its row of `snapshot.runs`; by default the request chooses it."""
     if (run := run or choose_run(snapshot, request.selection, request.ci.branch, request.ci.commit)) is None:
         return Judgement("no build", "anything", notes=("The lake has no such build. Ingest it first.",))
     sides = choose_sides(snapshot, run, request.selection, request.against)
     points = watched_points(snapshot, sides, request.selection, settings, request.least_percent)
-    points, left_out = impossible.split_impossible(points)
-    values = impossible.explained(lost_values.judge_values(sides, points), left_out)
+    points, lost = _find_lost_values(sides, points)
+    series, cause = _judge_and_explain(lake, snapshot, sides, points)
+    tests = _blamed_first(judge_tests(sides, subset=request.subset), lost)
+
+    faults = _faults_of_build(run, sides, request)
+    new_bad_samples, old_bad_samples = find_bad_samples(lake, sides, series)
+    unjudged = (*faults, *gaps.unjudged_series(series), *new_bad_samples)
+    elsewhere = gaps.trends_elsewhere(snapshot, sides)
+    is_sound = not (faults or new_bad_samples or elsewhere or series.is_empty() or FAILS in tests["outcome"])
+    return Judgement(
+        subject=f"{run['job']} build {run['build']}",
+        reference=sides.label,
+        series=series,
+        tests=tests,
+        cause=cause,
+        notes=(*unjudged, *elsewhere, *_notes(sides, series), *old_bad_samples),
+        gaps=unjudged,
+        lacks_only_history=is_sound and sides.against == "trend",
+    )
+
+
+def _find_lost_values(sides: BuildSides, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The points that can be compared, and the rows of `judge_values` for the values that cannot."""
+    points, impossible_points = impossible.split_impossible(points)
+    lost = impossible.explain_lost_values(lost_values.judge_values(sides, points), impossible_points)
     # While its direction is in doubt, a change is neither better nor worse.
-    turned = values.filter(outcome=lost_values.DIRECTION_CHANGED)
-    rows, points = comparable(sides, points.join(turned, [*TEST, "metric"], "anti"))
+    redirected = lost.filter(outcome=lost_values.DIRECTION_CHANGED)
+    return points.join(redirected, [*TEST, "metric"], "anti"), lost
+
+
+def _judge_and_explain(
+    lake: Lake, snapshot: Snapshot, sides: BuildSides, points: pl.DataFrame
+) -> tuple[pl.DataFrame, Cause | None]:
+    """The `series` and the `cause` of a Judgement."""
+    rows, points = comparable_series(sides, points)
     series = judge_series(rows, points, sides.against, partial(read_trials, lake), is_branch=sides.is_branch)
+    # The rule for a short trend does not apply against a parent, so there it gets no points.
     series = with_far_worse(series, points if sides.against == "trend" else points.clear(), is_branch=sides.is_branch)
     cause, suspects = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
-    place = pl.col("verdict").cast(pl.Enum([WORSE, BETTER, UNCLEAR, TOO_FEW]))
+    return _worst_first(series.join(suspects, "row", "left")).drop("row"), cause
+
+
+def _worst_first(series: pl.DataFrame) -> pl.DataFrame:
+    verdict_order = pl.col("verdict").cast(pl.Enum([WORSE, BETTER, UNCLEAR, TOO_FEW]))
+    # A change from zero has no percentage, and counts as the largest.
     size = pl.col("change_percent").abs().fill_null(float("inf"))
-    series = series.join(suspects, "row", "left").sort(place, -size, "row").drop("row")
-    tests = pl.concat([judge_tests(sides, subset=request.subset), values], how="diagonal_relaxed")
-    tests = tests.sort(~pl.col("blamed"), pl.col("outcome") == "new", "outcome", *TEST, "metric")
+    return series.sort(verdict_order, -size, "row")
+
+
+def _blamed_first(tests: pl.DataFrame, lost: pl.DataFrame) -> pl.DataFrame:
+    """The outcomes of tests and of lost values as one table, with the new tests last."""
+    outcomes = pl.concat([tests, lost], how="diagonal_relaxed")
+    return outcomes.sort(~pl.col("blamed"), pl.col("outcome") == "new", "outcome", *TEST, "metric")
+
+
+def _faults_of_build(run: dict[str, Any], sides: BuildSides, request: Request) -> list[str]:
+    """The gaps that a longer history would not close: rejected files, a doubtful trend, and absent testbeds."""
     faults = gaps.rejected_files(run)
     if request.of_files:
         faults += gaps.doubtful_trend(sides, request.job)
     elif not request.subset:
         faults += gaps.absent_testbeds(sides)
-    new_bad_samples, old_bad_samples = bad_samples(lake, sides, series)
-    unjudged = (*faults, *gaps.unjudged_series(series), *new_bad_samples)
-    elsewhere = gaps.trends_elsewhere(snapshot, sides)
-    notes = (*unjudged, *elsewhere, *_notes(sides, series), *old_bad_samples)
-    is_sound = not (faults or new_bad_samples or elsewhere or series.is_empty() or FAILS in tests["outcome"])
-    subject = f"{run['job']} build {run['build']}"
-    return Judgement(subject, sides.label, series, tests, cause, notes, unjudged, is_sound and sides.against == "trend")
+    return faults
 
 
-def _notes(sides: Sides, series: pl.DataFrame) -> list[str]:
+def _notes(sides: BuildSides, series: pl.DataFrame) -> list[str]:
+    """Lines for the summary that do not change the status."""
     notes = []
     if sides.cmp.is_empty():
         notes.append("The build has no selected result.")
@@ -128,7 +177,8 @@ def _notes(sides: Sides, series: pl.DataFrame) -> list[str]:
         notes.append(
             f"Series that are worse than the trend, as the main branch's newest runs already are: {inherited}."
         )
-    if "SIMULATED" in (sides.cmp["tags"].cast(pl.String).str.join(",").item()).upper().split(","):
+    all_tags = sides.cmp["tags"].cast(pl.String).str.join(LIST_SEPARATOR).item()
+    if "SIMULATED" in all_tags.upper().split(LIST_SEPARATOR):
         notes.append("These results are simulated.")
     return notes
 

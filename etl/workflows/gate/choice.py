@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from benchlake.etl.snapshot.matching import conditions, result_mask
+from benchlake.etl.snapshot.schemas import HAS_NO_RESULTS
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import UsageError
 from benchlake.models.history.streams import BRANCH_BUILD_NAME, BRANCH_BUILD_NUMBER, MAIN_BRANCHES, branch_build
@@ -30,7 +31,7 @@ def choose_run(
         runs = _runs_selected(snapshot, selection, runs)
         # Builds run side by side, so the newest may be somebody else's.
         if ci_commit and ci_commit in runs["commit"]:
-            runs = runs.filter((pl.col("commit") == ci_commit) | _is_empty())
+            runs = runs.filter((pl.col("commit") == ci_commit) | HAS_NO_RESULTS)
         return newest_run(runs).row(0, named=True) if len(runs) else None
     runs = _runs_named(snapshot, selection, runs, "build")
     if len(runs) > 1 or selection.values("branch"):
@@ -63,12 +64,8 @@ def _runs_named(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame, ke
     if key == "build":
         # If another branch had taken its number, build 7 of the branch `topic` is stored as `topic-7`.
         has_that_number = pl.col(key).cast(pl.String).str.extract(BRANCH_BUILD_NUMBER).is_in(texts)
-        is_named |= _is_empty() & has_that_number
+        is_named |= HAS_NO_RESULTS & has_that_number
     return runs.filter(pl.any_horizontal(is_named, *conditions(snapshot, selection, [key])))
-
-
-def _is_empty() -> pl.Expr:
-    return pl.col("passed") + pl.col("failed") == 0
 
 
 def _runs_selected(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame) -> pl.DataFrame:
@@ -84,7 +81,7 @@ def _runs_selected(snapshot: Snapshot, selection: Selection, runs: pl.DataFrame)
         return runs
     jobs = _runs_with_results(snapshot, filters, runs)["job"] if runs["job"].n_unique() > 1 else runs["job"]
     test_keys = {key for key, _ in filters.filters} - {*BUILD_KEYS, "testbed"}
-    found = pl.concat([_runs_with_results(snapshot, filters.without(*test_keys), runs), runs.filter(_is_empty())])
+    found = pl.concat([_runs_with_results(snapshot, filters.without(*test_keys), runs), runs.filter(HAS_NO_RESULTS)])
     return found.filter(pl.col("job").is_in(jobs.implode()))
 
 
@@ -94,7 +91,7 @@ def _runs_of_branch(snapshot: Snapshot, runs: pl.DataFrame, branch: str) -> pl.D
     if branch in MAIN_BRANCHES:
         is_own |= snapshot.results["trending"]
     has_results = pl.col("run_index").is_in(snapshot.results["run_index"].filter(is_own).unique().implode())
-    return runs.filter(has_results | (_is_empty() & _name_fits_branch(branch)))
+    return runs.filter(has_results | (HAS_NO_RESULTS & _name_fits_branch(branch)))
 
 
 def _name_fits_branch(branch: str) -> pl.Expr:

@@ -6,7 +6,7 @@ import polars as pl
 
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate.series_rows import LOSS_SIGN
-from benchlake.etl.workflows.gate.sides import TEST, Sides
+from benchlake.etl.workflows.gate.sides import TEST, BuildSides
 from benchlake.models.comparison import TOO_FEW
 
 SUSPECT_PERCENT = 20.0
@@ -38,7 +38,7 @@ def unjudged_series(series: pl.DataFrame) -> list[str]:
     return lines
 
 
-def absent_testbeds(sides: Sides) -> list[str]:
+def absent_testbeds(sides: BuildSides) -> list[str]:
     """A line if the previous build also ran on testbeds on which this one has no results."""
     if not sides.absent_testbeds:
         return []
@@ -47,7 +47,7 @@ def absent_testbeds(sides: Sides) -> list[str]:
     return [f"The previous build also ran on {testbeds}, and this one has no results there. {cure}"]
 
 
-def doubtful_trend(sides: Sides, named_job: str | None) -> list[str]:
+def doubtful_trend(sides: BuildSides, named_job: str | None) -> list[str]:
     """A line if files were judged against another job's trend that may be the wrong one.
 
     Such a trend is accepted only if no job was named, and just one job has these tests.
@@ -58,7 +58,7 @@ def doubtful_trend(sides: Sides, named_job: str | None) -> list[str]:
     return [f"{cause} Give --job with the one to judge against: {_join_names(sides.other_jobs)}."]
 
 
-def trends_elsewhere(snapshot: Snapshot, sides: Sides) -> list[str]:
+def trends_elsewhere(snapshot: Snapshot, sides: BuildSides) -> list[str]:
     """If the build's tests have no earlier results on its testbeds, a line that names those on which they have."""
     if len(sides.history) or len(sides.ref):
         return []

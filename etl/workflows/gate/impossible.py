@@ -34,7 +34,7 @@ def split_impossible(points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return points.filter(~is_impossible), points.filter(is_impossible)
 
 
-def explained(values: pl.DataFrame, impossible: pl.DataFrame) -> pl.DataFrame:
+def explain_lost_values(values: pl.DataFrame, impossible: pl.DataFrame) -> pl.DataFrame:
     """The rows of `judge_values`, with a message that says so where a value is lost because it is impossible."""
     own = impossible.filter(role="cmp").group_by(*TEST, "metric").agg(pl.col("value").min())
     sign = pl.when(value=0).then(pl.lit("zero")).otherwise(pl.lit("negative"))

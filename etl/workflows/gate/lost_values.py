@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.etl.workflows.gate.outcomes import FLAKY, FLAKY_RECOVERIES, FLAKY_RUNS, REPEATS_TO_BLAME_FLAKY
-from benchlake.etl.workflows.gate.sides import TEST, Sides
+from benchlake.etl.workflows.gate.sides import TEST, BuildSides
 from benchlake.models.metrics import is_cost_rate, named_direction, usual_direction
 
 LOST = "value lost"
@@ -39,7 +39,7 @@ MeasuresByRun = list[set[Measure]]
 """What each passed result of a test measured, oldest first."""
 
 
-def judge_values(sides: Sides, points: pl.DataFrame) -> pl.DataFrame:
+def judge_values(sides: BuildSides, points: pl.DataFrame) -> pl.DataFrame:
     """TEST, outcome, blamed, message and metric, for each value that is lost or cannot be compared.
 
     `points` come from `watched_points`.

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from benchlake.etl.workflows.gate.sides import TEST, Sides
+from benchlake.etl.workflows.gate.sides import TEST, BuildSides
 
 NEWLY_FAILS = "newly fails"
 VANISHED = "vanished"
@@ -20,7 +20,7 @@ REPEATS_TO_BLAME_FLAKY = 3
 """A flaky test that fails in every one of this many repeats is blamed, since chance seldom does that."""
 
 
-def judge_tests(sides: Sides, *, subset: bool) -> pl.DataFrame:
+def judge_tests(sides: BuildSides, *, subset: bool) -> pl.DataFrame:
     """TEST, outcome, blamed and message, for each test that did not simply pass on both sides."""
     runs = pl.col("runs")
     ref_passes = pl.col("ref_passes")
@@ -44,7 +44,7 @@ def judge_tests(sides: Sides, *, subset: bool) -> pl.DataFrame:
     return tests.drop_nulls("outcome")
 
 
-def _count_passes(sides: Sides) -> pl.DataFrame:
+def _count_passes(sides: BuildSides) -> pl.DataFrame:
     """How each test fared in the build, the reference and the history. Null for those in which it did not run."""
     passed = pl.col("passed")
     last_message = pl.col("message").filter(~passed).last()

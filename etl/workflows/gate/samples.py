@@ -10,7 +10,7 @@ from benchlake.etl.lake.lake import Lake
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.workflows.gate.sides import TEST, Sides, on_same_cpu
+from benchlake.etl.workflows.gate.sides import TEST, BuildSides, on_same_cpu
 from benchlake.models.alerts.watching import watch_columns
 from benchlake.models.comparison import LEAST_PERCENT
 from benchlake.models.metrics import METRICS
@@ -31,12 +31,12 @@ The latencies of traffic generators are known to be rounded, and count at any si
 
 
 def watched_points(
-    snapshot: Snapshot, sides: Sides, selection: Selection, settings: Settings, least_percent: float | None
+    snapshot: Snapshot, sides: BuildSides, selection: Selection, settings: Settings, least_percent: float | None
 ) -> pl.DataFrame:
     """The points of the watched series of the tests that passed in the build.
 
-    Each has a `role`: the name of the table in `Sides` that holds its result. Those of the role `other_cpu` have their
-    CPU model in `cpu`.
+    Each has a `role`: the name of the table in `BuildSides` that holds its result. Those of the role `other_cpu` have
+    their CPU model in `cpu`.
     """
     results = _results_with_roles(sides)
     series = snapshot.series.join(results, "test_index", "semi")
@@ -51,7 +51,7 @@ def watched_points(
     )
 
 
-def _results_with_roles(sides: Sides) -> pl.DataFrame:
+def _results_with_roles(sides: BuildSides) -> pl.DataFrame:
     roles = {"cmp": sides.cmp, "ref": sides.ref, "history": sides.history, "other_cpu": sides.other_cpu}
     columns = ["result_index", "run_index", "test_index", "hosts", "stored_test_id", "job", "build", *_RESULT_IN_RUN]
     results = pl.concat(table.select(*columns, role=pl.lit(role)) for role, table in roles.items())
@@ -60,7 +60,7 @@ def _results_with_roles(sides: Sides) -> pl.DataFrame:
 
 
 def _with_watch_rules(
-    series: pl.DataFrame, sides: Sides, settings: Settings, least_percent: float | None
+    series: pl.DataFrame, sides: BuildSides, settings: Settings, least_percent: float | None
 ) -> pl.DataFrame:
     """Add `watched` and `least_change`, as the `alerts` rules of the settings give them."""
     least = max(LEAST_PERCENT, settings.least_alert_percent) if least_percent is None else least_percent
@@ -74,7 +74,7 @@ def _with_watch_rules(
     return series.with_columns(watch_columns(as_trend, replace(settings, least_alert_percent=least)))
 
 
-def comparable(sides: Sides, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def comparable_series(sides: BuildSides, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The `rows` and `points` that `judge_series` takes.
 
     `rows` has row, SERIES, better, resolution and least_percent, for each series of which the build has a value.

@@ -24,7 +24,7 @@ _REF_SIDES = ("parent", "earliest")
 _CMP_SIDES = ("current", "latest")
 
 
-class Sides(NamedTuple):
+class BuildSides(NamedTuple):
     """A build and what it is compared with. Each table holds rows of `snapshot.results`, oldest first."""
 
     cmp: pl.DataFrame
@@ -50,7 +50,7 @@ class Sides(NamedTuple):
         return not (has_own_parent or self.cmp["trending"].any())
 
 
-def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, against: Against | None) -> Sides:
+def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, against: Against | None) -> BuildSides:
     """Find the selected results of `run`, a row of `snapshot.runs`, and those to compare them with.
 
     By default, a build that measured several trees is judged against its parent, and any other against its trend.
@@ -75,7 +75,7 @@ def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, 
             testbeds = snapshot.results["testbed"].filter(is_selected & (run_index == ref["run_index"][0]))
             absent = tuple(sorted(set(testbeds.unique()) - set(ref["testbed"].unique())))
     history, other_cpu = _histories(trend, cmp, ref, against)
-    return Sides(cmp, ref, history, other_cpu, against, label, other_jobs, absent)
+    return BuildSides(cmp, ref, history, other_cpu, against, label, other_jobs, absent)
 
 
 def _on_same_testbeds(snapshot: Snapshot, is_wanted: Mask, own: pl.DataFrame) -> pl.DataFrame:
@@ -89,7 +89,7 @@ def _on_same_testbeds(snapshot: Snapshot, is_wanted: Mask, own: pl.DataFrame) ->
 def _histories(
     trend: pl.DataFrame, cmp: pl.DataFrame, ref: pl.DataFrame, against: Against
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The tables `history` and `other_cpu` of `Sides`."""
+    """The tables `history` and `other_cpu` of `BuildSides`."""
     history = on_same_cpu(trend, cmp).join(pl.concat([cmp, ref]), TEST, "semi", maintain_order="left")
     other_cpu = trend.join(cmp, TEST, "semi", maintain_order="left") if against == "trend" else trend.clear()
     other_cpu = other_cpu.join(history, TEST, "anti", maintain_order="left")
@@ -112,11 +112,13 @@ def on_same_cpu(others: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
 
 
 def _main_trend(earlier: pl.DataFrame, job: str, own: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
-    """The results of the job's own trend, or else of the newest trend that has its tests; and `Sides.other_jobs`."""
+    """The results of the job's own trend, or else of the newest trend that has its tests; and `other_jobs`."""
     trending = earlier.filter("trending")
-    name = TRENDING_STREAM if parse_job(job).kind and not own["trending"].any() else stream_of(job, None, None).name
+    is_on_main = own["trending"].any()
+    # CSIT's per-patch and release jobs have no trend of their own, and use the one that its scheduled jobs share.
+    name = TRENDING_STREAM if parse_job(job).kind and not is_on_main else stream_of(job, None, None).name
     found = trending.filter(pl.col("stream") == name)
-    if len(found) or own["trending"].any():
+    if len(found) or is_on_main:
         return found, ()
     related = trending.join(own, TEST, "semi", maintain_order="left")
     if related.is_empty():

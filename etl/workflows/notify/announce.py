@@ -78,7 +78,7 @@ class Announcer:
                 return []
             news = self._news(stored, target.id)
             claim = self._claim(target, attempt, news) if news.alerts else None
-            return [record for record in (news.lake_state, claim) if record]
+            return [record for record in (news.checkpoint, claim) if record]
 
         DELIVERIES.extend(self._lake, new_records)
         return news

@@ -27,7 +27,7 @@ class _LedgerEntry(msgspec.Struct, frozen=True, tag_field="kind"):
     time: datetime
 
 
-class LakeState(_LedgerEntry, frozen=True, tag="look"):
+class LakeCheckpoint(_LedgerEntry, frozen=True, tag="look"):
     """How the lake stood at one call. It tells an alert that new runs confirmed from one that a backfill brought."""
 
     newest: datetime
@@ -35,7 +35,7 @@ class LakeState(_LedgerEntry, frozen=True, tag="look"):
     old_runs: int
     """How many runs had started FRESH_PERIOD or more before `newest`."""
     confirmed: tuple[str, ...]
-    """The ids of the confirmed alerts that no earlier state had."""
+    """The ids of the confirmed alerts that no earlier checkpoint had."""
 
 
 class Delivery(_LedgerEntry, frozen=True, tag="delivery"):
@@ -47,13 +47,13 @@ class Delivery(_LedgerEntry, frozen=True, tag="delivery"):
     """The `delivery_keys` of the alerts."""
 
 
-LedgerRecord = LakeState | Delivery
+LedgerRecord = LakeCheckpoint | Delivery
 DELIVERIES: Journal[LedgerRecord] = Journal("deliveries", LedgerRecord)  # type: ignore[arg-type]
 
 
 class TargetNews(NamedTuple):
     alerts: list[TriagedAlert]
-    lake_state: LakeState | None
+    checkpoint: LakeCheckpoint | None
     """To be recorded. None if the lake is as it was at the last call."""
 
 
@@ -75,25 +75,25 @@ def find_news(
 ) -> TargetNews:
     """The candidates that are due to be announced to the target with this id."""
     own = [record for record in records if record.target == target]
-    states = [record for record in own if isinstance(record, LakeState)]
+    checkpoints = [record for record in own if isinstance(record, LakeCheckpoint)]
     told, owed = _told_and_owed([record for record in own if isinstance(record, Delivery)], now)
     told = _with_split_parts(told, board)
-    seen = _with_split_parts({name for state in states for name in state.confirmed}, board)
-    has_only_new_runs = bool(states) and _gained_only_new_runs(snapshot, states[-1])
+    seen = _with_split_parts({name for each in checkpoints for name in each.confirmed}, board)
+    has_only_new_runs = bool(checkpoints) and _gained_only_new_runs(snapshot, checkpoints[-1])
 
     def is_news(alert: TriagedAlert) -> bool:
         if told.intersection([*delivery_keys(alert), *alert.ids]):
             return False
         is_owed = bool(owed.intersection(delivery_keys(alert)))
         # However long `notify` or `ingest` paused, the alert would have been fresh at some time since the first call.
-        was_missed = bool(states) and states[0].time - alert.start_time <= FRESH_PERIOD
+        was_missed = bool(checkpoints) and checkpoints[0].time - alert.start_time <= FRESH_PERIOD
         is_newly_confirmed = alert.confirmed and has_only_new_runs and seen.isdisjoint(alert.ids)
         return is_owed or was_missed or is_newly_confirmed or _is_fresh(snapshot, board, alert, now)
 
-    state = _current_state(snapshot, board, seen, target, now)
-    if state and states and _is_unchanged(state, states[-1]):
-        state = None
-    return TargetNews(list(filter(is_news, candidates)), state)
+    checkpoint = _current_checkpoint(snapshot, board, seen, target, now)
+    if checkpoint and checkpoints and _is_unchanged(checkpoint, checkpoints[-1]):
+        checkpoint = None
+    return TargetNews(list(filter(is_news, candidates)), checkpoint)
 
 
 def _told_and_owed(deliveries: Sequence[Delivery], now: datetime) -> tuple[set[str], set[str]]:
@@ -130,24 +130,26 @@ def _is_fresh(snapshot: Snapshot, board: Board, alert: TriagedAlert, now: dateti
     return runs_since_change <= RUNS_TO_CONFIRM and now - last_run <= LONGEST_GAP
 
 
-def _gained_only_new_runs(snapshot: Snapshot, last: LakeState) -> bool:
+def _gained_only_new_runs(snapshot: Snapshot, last: LakeCheckpoint) -> bool:
     """True if the lake was up to date at the last call, and has since gained new runs but no old ones."""
     was_up_to_date = last.time - last.newest <= LONGEST_GAP
     has_new_runs = _newest_start(snapshot) != last.newest
     return was_up_to_date and has_new_runs and _count_old_runs(snapshot, last.newest) <= last.old_runs
 
 
-def _current_state(snapshot: Snapshot, board: Board, seen: set[str], target: str, now: datetime) -> LakeState | None:
-    """How the lake stands, or None if it has no runs. `seen` has the ids that earlier states recorded."""
+def _current_checkpoint(
+    snapshot: Snapshot, board: Board, seen: set[str], target: str, now: datetime
+) -> LakeCheckpoint | None:
+    """How the lake stands, or None if it has no runs. `seen` has the ids that earlier checkpoints recorded."""
     if (newest := _newest_start(snapshot)) is None:
         return None
     confirmed = TriagedAlert.from_table(board.alerts.filter("confirmed"))
     unseen = tuple(name for alert in confirmed for name in alert.ids if name not in seen)
-    return LakeState(target, now, newest, _count_old_runs(snapshot, newest), unseen)
+    return LakeCheckpoint(target, now, newest, _count_old_runs(snapshot, newest), unseen)
 
 
-def _is_unchanged(state: LakeState, last: LakeState) -> bool:
-    return state.newest == last.newest and state.old_runs == last.old_runs and not state.confirmed
+def _is_unchanged(checkpoint: LakeCheckpoint, last: LakeCheckpoint) -> bool:
+    return checkpoint.newest == last.newest and checkpoint.old_runs == last.old_runs and not checkpoint.confirmed
 
 
 def _newest_start(snapshot: Snapshot) -> datetime | None:
