@@ -20,19 +20,21 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.settings import Settings
 
 FIRST_NIGHT = datetime(2026, 1, 5, tzinfo=UTC)
-WEEKLY_NIGHT = 5
+WEEKLY_NIGHT = 5  # the night of each seven on which the weekly tests run
+MISSING_SHARE = 0.01  # of the results that are due
 TESTBEDS = ("2n-icx", "2n-spr", "3n-icx")
+# Each area with the node that only its tests use.
 AREAS = {"ip4": "ip4-lookup", "ip6": "ip6-lookup", "l2": "l2-fwd", "crypto": "esp4-encrypt-tun"}
 SHARED_NODES = ("dpdk-input", "ethernet-input", "interface-output")
-EVERY_NODE = "every node"
-NEW_NODE = "new-feature"
+EVERY_NODE = "every node"  # in place of a node's name, it spreads a change over all nodes
+NEW_NODE = "new-feature"  # costs nothing until a change is planted in it
 NODES = (*AREAS.values(), *SHARED_NODES, NEW_NODE)
 
 _TESTS = pl.Schema(DIMENSIONS | dict.fromkeys(("testbed", "test_id", "kind", *MEASURE), pl.String))
 
 
 def csit_tests() -> pl.DataFrame:
-    """On each testbed, 48 daily and 12 weekly VPP tests, and two weekly ones each of DPDK and TRex."""
+    """Return the tests of a lab: on each testbed, 48 daily and 12 weekly VPP tests, and two each of DPDK and TRex."""
     sizes = ("base", "scale20k", "scale2m")
     daily = product(["vpp"], AREAS, sizes, ("avf", "dpdk"), ("1c", "2c"), ["daily"], ["mrr"])
     weekly = product(["vpp"], AREAS, sizes, ["dpdk"], ["1c"], ["weekly"], ["pdr"])
@@ -47,12 +49,13 @@ def csit_tests() -> pl.DataFrame:
 
 
 def project_tests(*names: str) -> pl.DataFrame:
-    """Wall times, without any of CSIT's dimensions."""
+    """Return tests of those names that measure wall time, without any of CSIT's dimensions."""
     common = {"testbed": "default", "kind": "daily", "metric": "time", "unit": "s", "better": "lower"}
     return pl.DataFrame([common | {"test": name, "test_id": name} for name in names], _TESTS)
 
 
 def version_of(night: int) -> str:
+    """Return the version that was built on that night, ten commits after the one before."""
     return f"26.06-rc0~{10 * night}-g{night:09x}"
 
 
@@ -67,12 +70,17 @@ class UntidyLab(Lake):
         night = np.arange(nights)
         self.level = self.rng.uniform(3e6, 2e7, (shape[0], 1)) * np.ones(shape)
         self.spread = self.rng.uniform(0.002, 0.012, (shape[0], 1))
+        """Each test's relative deviation, by which `noise` is multiplied."""
         self.noise = self.rng.standard_normal(shape)
-        self.ran = (self.where(kind="daily")[:, None] | (night % 7 == WEEKLY_NIGHT)) & (self.rng.random(shape) > 0.01)
+        self.ran = (self.where(kind="daily")[:, None] | (night % 7 == WEEKLY_NIGHT)) & (
+            self.rng.random(shape) > MISSING_SHARE
+        )
         self.version = np.tile(night, (shape[0], 1))
         """The night on which the software under test was built."""
         self.hosts = np.zeros(shape, int)
+        """Which of the testbed's sets of machines ran the test."""
         self.generator = np.zeros(shape, int)
+        """The minor version of the traffic generator."""
         self.has_telemetry = self.where(dut="vpp")
         self.vector_size = np.full(shape, 256.0)
         self.imbalance = np.ones(shape)
@@ -87,6 +95,7 @@ class UntidyLab(Lake):
         self._slots = pl.Series(slots)
 
     def where(self, **wanted: str | Sequence[str]) -> NDArray[np.bool_]:
+        """Return a flag for each test: whether each named column has the value, or one of the values."""
         flags = np.ones(len(self.tests), bool)
         for name, values in wanted.items():
             flags &= self.tests[name].is_in([values] if isinstance(values, str) else values).fill_null(False).to_numpy()
@@ -95,17 +104,24 @@ class UntidyLab(Lake):
     def commit(
         self, tests: NDArray[np.bool_], night: int, percent: float, node: str | None = None, over: int = 1
     ) -> None:
-        """A change in the software, which each testbed meets when it gets that version. `over` nights make a drift."""
-        self.scale(1 + percent / 100 * np.clip((self.version - night + 1) / over, 0, 1) * tests[:, None], node)
+        """Plant a change in the software, which each testbed meets when it gets that night's version.
+
+        With `over`, the change grows evenly over that many nights.
+        """
+        progress = np.clip((self.version - night + 1) / over, 0, 1)
+        self.scale(1 + percent / 100 * progress * tests[:, None], node)
 
     def fault(self, tests: NDArray[np.bool_], nights: slice, percent: float, node: str | None = None) -> None:
-        """A change in the lab, whatever the version."""
+        """Plant a change in the lab on those nights, whatever the version."""
         factor = np.ones(self.level.shape)
         factor[tests, nights] += percent / 100
         self.scale(factor, node)
 
     def scale(self, factor: NDArray[np.float64], node: str | None = None) -> None:
-        """The node takes the whole change in cost. Without one, telemetry does not show the change."""
+        """Multiply the levels by `factor`, and put the whole change in cost into `node`.
+
+        Without a node, telemetry does not show the change.
+        """
         self.level *= factor
         if node == EVERY_NODE:
             self.clocks /= factor[..., None]
@@ -115,7 +131,7 @@ class UntidyLab(Lake):
     def snapshot(
         self, settings: Settings | None = None, *, until: int | None = None, previous: Snapshot | None = None
     ) -> Snapshot:
-        """What ingest gives after the nights before `until`, from scratch or on top of an earlier snapshot."""
+        """Return what ingest gives after the nights before `until`, from scratch or on top of an earlier snapshot."""
         since = (previous.runs["start_time"][-1] - FIRST_NIGHT).days + 1 if previous else 0
         parts = [*([facts_except(previous, [])] if previous else []), self._facts(slice(since, until))]
         known = previous.evidence if previous else None
@@ -126,6 +142,7 @@ class UntidyLab(Lake):
     def read_rows(
         self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
     ) -> pl.DataFrame:
+        """Return the node costs of a run from the arrays, whichever table is asked for. Its build is its night."""
         night = int(run.build)
         test, node = np.nonzero((self.clocks[:, night] > 1e-6) & (self._jobs == run.job)[:, None])
         clocks = (self.clocks[:, night] * self._jitter[:, night])[test, node]
@@ -138,10 +155,13 @@ class UntidyLab(Lake):
         )
 
     def _facts(self, nights: slice) -> Facts:
+        """Return the runs, results and points of those nights, as analysis would read them from a lake."""
         is_wanted = np.zeros(self.ran.shape, bool)
         is_wanted[:, nights] = True
-        cells = test, night = np.nonzero(self.ran & is_wanted)
+        cells = np.nonzero(self.ran & is_wanted)
+        test, night = cells
         job_number = np.unique(self._jobs, return_inverse=True)[1]
+        # A night's jobs start ten minutes apart.
         seconds = int(FIRST_NIGHT.timestamp()) + 86400 * night + 600 * job_number[test]
         results = self.tests[test].with_columns(
             *(

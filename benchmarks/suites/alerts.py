@@ -1,6 +1,5 @@
 """How much there is to read: alerts, against the rows that CSIT's method lists for the same lab."""
 
-import json
 from collections.abc import Iterator
 
 from benchlake.etl.analysis.alerts.assemble import with_alerts
@@ -12,21 +11,20 @@ from benchlake.models.settings import Settings
 from benchmarks.bench import Bench, expect
 from benchmarks.table import Row
 
-MOST_OTHERS = 2
+MOST_OTHERS = 2  # the target allows this many alerts besides the planted ones
 
 
 def planted_changes(bench: Bench) -> Iterator[Row]:
     """Alerts on the 130-day lab."""
-    lab = bench.lab("lab130")
-    folder = bench.lake("lab130")
-    planted = json.loads((lab.folder / "truth.json").read_text())["changes"]
-    lake = Lake(str(folder))
+    planted = bench.lab("lab130").truth.changes
+    lake = Lake(str(bench.lake("lab130")))
     stored = load_snapshot(lake)
+    # Without the stored analysis, so that each method starts from the points alone.
     bare = Snapshot(stored.runs, stored.results, stored.stored_series, stored.points)
     alerts = with_alerts(analysed(bare, Settings()), lake).snapshot.alerts
     mdl = analysed(bare, Settings(method="mdl"))
-    seen = [(str(alert["start_time"].date()), alert["direction"], alert["suspect"]) for alert in alerts.to_dicts()]
-    wanted = [(each["day"], "progression" if each["factor"] > 1 else "regression", each["node"]) for each in planted]
+    seen = [(alert["start_time"].date(), alert["direction"], alert["suspect"]) for alert in alerts.to_dicts()]
+    wanted = [(each.day, "progression" if each.factor > 1 else "regression", each.node) for each in planted]
     expect("alerts with each planted day, direction and node", [seen.count(key) for key in wanted], [1] * len(wanted))
     rows = int(mdl.stored_series["watched"].gather(mdl.changes["series_index"]).sum())
     work = f"Alerts for {len(planted)} planted changes (all found, {len(alerts) - len(planted)} others)"
