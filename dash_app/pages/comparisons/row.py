@@ -1,4 +1,4 @@
-"""One row of a comparison, opened: both distributions, the alerts between the versions, and its note."""
+"""One row of a comparison, opened: both distributions, the cause, the alerts between the versions, and its note."""
 
 import polars as pl
 
@@ -11,15 +11,18 @@ from benchlake.dash_app.pages.alerts import parts as alert_parts
 from benchlake.dash_app.pages.comparisons.tables import interval_text, mean_cell, verdict_badge
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison
+from benchlake.etl.queries.comparisons.causes import cause_of_row
 from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.row_notes import MOST_ROWS, ROW_NOTES, current
+from benchlake.models.causes.cause import Cause
 from benchlake.models.dimension import NameLength
 from benchlake.models.metrics import describe
 
 
 def row_drawer(request: Request, comparison: Comparison) -> Child:
+    """The drawer of the row that the address names, if it names one."""
     if not (key := request.get("row")):
         return None
     found = comparison.rows.filter(key=key).head(1)
@@ -37,6 +40,7 @@ def row_drawer(request: Request, comparison: Comparison) -> Child:
     parts = [
         _distributions(comparison, found),
         _facts(comparison, row),
+        _cause(cause_of_row(request.lake, comparison, found)),
         _alerts(request, alerts_between(comparison, request.board, found)),
         _note(request, comparison, row),
     ]
@@ -80,7 +84,13 @@ def _facts(comparison: Comparison, row: Row) -> Child:
     )
 
 
+def _cause(cause: Cause | None) -> Child:
+    return el("section", el("h3", "Cause"), el("p", cause.text), cls="row-section") if cause else None
+
+
 def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
+    """The alerts in this test's trends between the two versions, each with what people said of it."""
+
     def story(row: Row) -> Child:
         alert = TriagedAlert.from_row(row)
         step = f"{describe(row['changed_metric']).label} {kit.percent_text(row['step_percent'])}"
@@ -99,11 +109,11 @@ def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
 
 
 def _note(request: Request, comparison: Comparison, row: Row) -> Child:
+    """The row's note, and a form that saves one for it or for all of its test's rows with the same verdict."""
     versions = noted_versions(comparison.question)
     note = current(request.journals.read(ROW_NOTES), versions).get(row["key"])
-    alike = comparison.rows.filter(pl.col(name).eq_missing(row[name]) for name in ("testbed", "test_id", "verdict"))[
-        "key"
-    ].head(MOST_ROWS)
+    is_alike = [pl.col(name).eq_missing(row[name]) for name in ("testbed", "test_id", "verdict")]
+    alike = comparison.rows.filter(is_alike)["key"].head(MOST_ROWS)
     reach = {row["key"]: "This row", ",".join(alike): f"This test's {len(alike):,} rows with this verdict"}
     fields = [
         kit.hidden("versions", versions),
