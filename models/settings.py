@@ -4,25 +4,58 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from benchlake.models import parameters
 from benchlake.models.aliases import check_aliases
+from benchlake.models.dimensions import BY_KEY, is_parameter_key
 from benchlake.models.trunks import TrunkSetting
 
 Method = Literal["robust", "mdl"]
-RuleKey = Literal[
-    "stream", "testbed", "dut", "area", "nic", "driver", "frame_size", "cores", "test", "test_id", "test_type", "metric"
-]
 Percent = Annotated[float, Meta(ge=0)]
 NameList = tuple[str, ...] | str
 """A list of names, or one text with commas, as an environment variable gives it."""
+RulePattern = str | int | bool
+"""A shell pattern, or a parameter's value without quotes. A float needs quotes, because TOML reads 3.10 as 3.1."""
+
+RULE_KEYS = ("stream", *BY_KEY, "test", "test_id", "metric")
+"""What a rule can match, beside `param.NAME`."""
 
 
 class AlertRule(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[alerts]]` table: it watches or mutes the series that it matches, or sets their least change."""
 
-    match: dict[RuleKey, str]
-    """Shell patterns, in any case. All must match."""
+    match: dict[str, RulePattern | dict[str, RulePattern]]
+    """As the file has it, where TOML reads `param.size = 8` as a table named `param`. Code reads `patterns`."""
     watch: bool | None = None
     least_percent: Percent | None = None
+
+    def __post_init__(self) -> None:
+        for key, pattern in self._flat_match():
+            _check_pattern(key, pattern)
+
+    @property
+    def patterns(self) -> list[tuple[str, str]]:
+        """Each key with its shell pattern. A series must match all of them, in any letter case."""
+        return [(key, str(pattern)) for key, pattern in self._flat_match()]
+
+    def _flat_match(self) -> list[tuple[str, RulePattern]]:
+        pairs: list[tuple[str, RulePattern]] = []
+        for key, value in self.match.items():
+            if isinstance(value, dict):
+                pairs += [(f"{key}.{name}", pattern) for name, pattern in value.items()]
+            else:
+                pairs.append((key, value))
+        return pairs
+
+
+def _check_pattern(key: str, pattern: RulePattern) -> None:
+    """Raise a ValueError for an unknown key, or for a value without quotes that is not a parameter's."""
+    if is_parameter_key(key) and key.lower() != parameters.PREFIX:
+        return
+    if key not in RULE_KEYS:
+        keys = ", ".join([*RULE_KEYS, f"{parameters.PREFIX}NAME"])
+        raise ValueError(f"unknown key {key!r} in `match` (the keys are {keys})")
+    if not isinstance(pattern, str):
+        raise ValueError(f"the pattern for {key} in `match` must be a text in quotes")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -5,17 +5,20 @@ import re
 
 import polars as pl
 
+from benchlake.models import parameters
 from benchlake.models.csit.metrics import MAIN_RATES, WATCHED_METRICS, WATCHED_WITHOUT_RATE
+from benchlake.models.dimensions import BY_KEY, is_parameter_key
 from benchlake.models.metrics import COUNTER, METRICS, SIDE_METRICS
+from benchlake.models.parameterised import match_key
 from benchlake.models.settings import Settings
 
 
 def watch_columns(series: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """`watched` and `least_change` for each series. A later rule overrides an earlier one."""
+    """The columns `watched` and `least_change` for these series. A later rule overrides an earlier one."""
     watched = _is_watched_by_default()
     least = pl.lit(settings.least_alert_percent, pl.Float32)
     for rule in settings.alerts:
-        applies = pl.all_horizontal(True, *(_matches(series[key], pattern) for key, pattern in rule.match.items()))
+        applies = pl.all_horizontal(True, *(_matches(series, key, pattern) for key, pattern in rule.patterns))
         if rule.watch is not None:
             watched = pl.when(applies).then(rule.watch).otherwise(watched)
         if rule.least_percent is not None:
@@ -24,20 +27,37 @@ def watch_columns(series: pl.DataFrame, settings: Settings) -> pl.DataFrame:
 
 
 def _is_watched_by_default() -> pl.Expr:
+    """True for a test's main metrics, and for those that take their place in a test that has none."""
     metric = pl.col("metric")
     is_teams_own = ~metric.is_in(list(METRICS)) & ~metric.cast(pl.String).str.starts_with(COUNTER)
     is_main = is_teams_own | metric.is_in(WATCHED_METRICS)
-    # A test that has no main metric is watched by what it does have.
-    stands_in = metric.is_in(list(SIDE_METRICS)) & ~is_main.any().over("test_index")
+    replaces_main = metric.is_in(list(SIDE_METRICS)) & ~is_main.any().over("test_index")
     lacks_rate = ~metric.is_in(MAIN_RATES).any().over("test_index")
-    return is_main | stands_in | ((metric == WATCHED_WITHOUT_RATE) & lacks_rate)
+    return is_main | replaces_main | ((metric == WATCHED_WITHOUT_RATE) & lacks_rate)
 
 
-def _matches(column: pl.Series, pattern: str) -> pl.Expr:
-    """Whether the column's value matches a shell pattern, in any letter case."""
+def _matches(series: pl.DataFrame, key: str, pattern: str) -> pl.Expr:
+    """Whether a series' value for one of a rule's keys matches a shell pattern, in any letter case."""
     expression = re.compile(fnmatch.translate(pattern), re.IGNORECASE)
-    return (
-        pl.col(column.name)
-        .is_in([value for value in column.drop_nulls().unique() if expression.match(value)])
-        .fill_null(False)
-    )
+    column = _column_of(key)
+    distinct = series[column].drop_nulls().unique()
+    matching = [stored for stored in distinct if any(map(expression.match, _spellings(key, stored)))]
+    return pl.col(column).is_in(matching).fill_null(False)
+
+
+def _column_of(key: str) -> str:
+    if is_parameter_key(key):
+        return "parameters"
+    return BY_KEY[key].column if key in BY_KEY else key
+
+
+def _spellings(key: str, stored: str) -> list[str]:
+    """The spellings of the key's value in one cell of its column. There are none if the test has no such value."""
+    if is_parameter_key(key):
+        wanted = key.lower().removeprefix(parameters.PREFIX)
+        values = [value for name, value in parameters.decode(stored).items() if name.lower() == wanted]
+        # As in a filter, 8 also finds the 8.0 that some tools write.
+        return [*values, *map(match_key, values)]
+    if key in BY_KEY and (read := BY_KEY[key].read):
+        return [value] if (value := read(stored)) else []
+    return [stored]
