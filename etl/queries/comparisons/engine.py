@@ -37,7 +37,7 @@ class Comparison:
     """One for each pair, worst first. Text is Categorical or String, and what cannot be known is null.
 
     - `key`: safe in an address, and the same for the same two series whatever the filters, options and snapshot.
-    - `testbed test_id metric unit better family` and TEST_DESCRIPTION describe the compared side;
+    - `testbed test_id metric unit better family suite` and TEST_DESCRIPTION describe the compared side;
       `ref_testbed ref_test_id ref_metric ref_stream` the reference.
     - `ref_mean ref_stdev ref_n ref_failed`, and the same for `cmp`: over runs, with population deviations.
     - `change_percent change_stdev`, and the 95% interval `change_low change_high`, all in percent.
@@ -59,7 +59,7 @@ class Comparison:
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.rows)
+        return summarise(self.rows, by_suite=True)
 
     @cached_property
     def values(self) -> pl.DataFrame:
@@ -126,7 +126,7 @@ def _with_kin(snapshot: Snapshot, ref: Side, cmp: Side, differing: frozenset[str
 
 def _described(ref: Side, cmp: Side, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     old = ref.tests.select(*TEST_KEY, "failed")[before["test_row"]]
-    new = cmp.tests.select("testbed", "test_id", *TEST_DESCRIPTION, "failed")[after["test_row"]]
+    new = cmp.tests.select("testbed", "test_id", *TEST_DESCRIPTION, "suite", "failed")[after["test_row"]]
     figures = [
         column.alias(f"{name}_{column.name.removesuffix('_index')}")
         for name, series, tests in (("ref", before, old), ("cmp", after, new))

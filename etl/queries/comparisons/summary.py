@@ -5,28 +5,35 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.models.comparison import VERDICTS
-from benchlake.models.dimensions import (
-    GROUPING,
-)
+from benchlake.models.dimensions import GROUPING, SUITE
 
 
 class Summary(NamedTuple):
     counts: dict[str, int]
     """The rows of each of VERDICTS."""
     means: pl.DataFrame
-    """The GROUPING, testbed, family, better, rows, change_percent (the geometric mean), and gain_percent, in which more
-    is always better. Rates and delays are never in one mean, nor is a row with a mean of zero or less."""
+    """The GROUPING, suite, testbed, family, better, rows, change_percent (the geometric mean), and gain_percent, in
+    which more is always better. Rates and delays are never in one mean. Rows with a mean of zero or less are in none.
+    """
 
 
-def summarise(rows: pl.DataFrame, by: tuple[str, ...] = (GROUPING.key, "testbed")) -> Summary:
-    """Of any rows of a comparison. `by` replaces the first columns of `means`."""
+def summarise(rows: pl.DataFrame, *, by_suite: bool = False) -> Summary:
+    """Count the verdicts of any rows of a comparison, and average their changes.
+
+    `by_suite` gives the tests that have no value of GROUPING a mean for each suite. In other means `suite` is null.
+    """
     counts = dict(rows["verdict"].value_counts().rows())
-    keys = [*by, "family", "better"]
+    suite = pl.when(pl.col(GROUPING.key).is_null() & by_suite).then(SUITE.key)
+    means = _geometric_means(rows.with_columns(suite), [GROUPING.key, SUITE.key, "testbed", "family", "better"])
+    return Summary({verdict: counts.get(verdict, 0) for verdict in VERDICTS}, means)
+
+
+def _geometric_means(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     ref = pl.col("ref_mean")
     cmp = pl.col("cmp_mean")
     logs = rows.select(*keys, log=pl.when(ref > 0, cmp > 0).then((cmp / ref).log())).drop_nulls("log")
-    log = pl.col("log").mean()
-    means = logs.group_by(keys).agg(rows=pl.len(), change_percent=100 * (log.exp() - 1))
+    mean_ratio = pl.col("log").mean().exp()
+    means = logs.group_by(keys).agg(rows=pl.len(), change_percent=100 * (mean_ratio - 1))
     change = pl.col("change_percent")
-    means = means.with_columns(gain_percent=pl.when(pl.col("better") == "higher").then(change).otherwise(-change))
-    return Summary({verdict: counts.get(verdict, 0) for verdict in VERDICTS}, means.sort(keys))
+    gain = pl.when(pl.col("better") == "higher").then(change).otherwise(-change)
+    return means.with_columns(gain_percent=gain).sort(keys)

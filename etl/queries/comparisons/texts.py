@@ -7,10 +7,7 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons.engine import Comparison
 from benchlake.etl.queries.comparisons.summary import summarise
-from benchlake.models.dimensions import (
-    GROUPING,
-    label_of,
-)
+from benchlake.models.dimensions import GROUPING, SUITE, label_of
 from benchlake.models.markdown import markdown_table
 from benchlake.models.units import format_value
 
@@ -92,8 +89,9 @@ def _changes(rows: pl.DataFrame) -> Table:
 
 
 def _means(rows: pl.DataFrame) -> Table:
-    means = summarise(rows).means
-    names: Table = {label_of(name): _names(means[name]) for name in (GROUPING.key, "testbed", "family", "better")}
+    means = summarise(rows, by_suite=True).means
+    keys = (GROUPING.key, SUITE.key, "testbed", "family", "better")
+    names: Table = {label_of(name): _names(means[name]) for name in keys}
     return _filled(names | {"Rows": _names(means["rows"]), "Change": _percents(means["change_percent"])})
 
 

@@ -7,7 +7,7 @@ import pytest
 from benchlake import Lake as PublicLake
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import Lake
-from benchlake.etl.queries.comparisons import Question, compare
+from benchlake.etl.queries.comparisons import Question, compare, write
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.lab.failures import select_failures
 from benchlake.etl.queries.measurements import select_results
@@ -168,6 +168,19 @@ def test_suites_are_sides(tmp_path):
     snapshot = snapshot_of(tmp_path, [entry(test=name) for name in names])
     comparison = compared(snapshot, "suite=old.py", "suite=new.py")
     assert comparison.rows.select("ref_test_id", "test_id").rows() == [("old.py::test_a", "new.py::test_a")]
+
+
+def test_tests_without_an_area_get_a_geometric_mean_for_each_suite(tmp_path):
+    before = {"io.py::test_a": 1, "io.py::test_b": 1, "net.py::test_a": 2}
+    after = {"io.py::test_a": 2, "io.py::test_b": 8, "net.py::test_a": 1}
+    builds = ([entry(test=name, value=value) for name, value in build.items()] for build in (before, after))
+    comparison = compared(snapshot_of(tmp_path, *builds), "build=1", "build=2")
+    assert comparison.summary.means.select("suite", "rows", "change_percent").rows() == [
+        ("io.py", 2, pytest.approx(300)),
+        ("net.py", 1, pytest.approx(-50)),
+    ]
+    words = write(comparison, comparison.rows, "text").decode().split()
+    assert "io.py default other lower 2 +300.00%" in " ".join(words)
 
 
 def test_the_command_and_the_library_take_parameters(benchlake, tools_lake):

@@ -146,6 +146,7 @@ def test_the_geometric_mean_covers_like_pairs(releases):
     wanted = 100 * (stats.gmean(rows["cmp_mean"] / rows["ref_mean"]) - 1)
     assert means.filter(family="throughput")["change_percent"].item() == pytest.approx(wanted)
     assert means.filter(family="latency")["gain_percent"].item() < 0
+    assert means["suite"].count() == 0
 
 
 def test_a_candidate_counts_only_when_named(snapshot, releases):
