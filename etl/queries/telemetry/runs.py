@@ -8,7 +8,6 @@ from benchlake.etl.lake.lake import Lake
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.queries.telemetry.cache import RESULT_IDENTITY, read_cached
 from benchlake.etl.queries.telemetry.history import CAPTURE, folded, with_open_labels
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.board import Board
@@ -16,11 +15,15 @@ from benchlake.models.causes.graph_nodes import MEASURES
 from benchlake.models.counters import PACKETS
 from benchlake.models.csit.node_costs import PER_PACKET
 from benchlake.models.csit.show_runtime import NOT_RECEIVING_NODES, RECEIVING_STATES
+from benchlake.models.dimension import Aspect, NameLength
+from benchlake.models.dimensions import columns_of, named_in, stored_columns
 from benchlake.models.errors import UsageError
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 _THREAD = (*CAPTURE, "hostname", "thread_id", "thread_name")
-_KIND = ("test", "test_type", "frame_size", "cores")
+_SHARED_BY_COUNTERPARTS = ("test", *columns_of(Aspect.METHOD), *stored_columns(named_in(NameLength.BRIEF)))
+"""A test's brief name and how it is measured. What only longer names show, such as the driver, may differ."""
 
 
 def telemetry_tests(snapshot: Snapshot, board: Board, selection: Selection) -> pl.DataFrame:
@@ -58,7 +61,7 @@ def captured_results(snapshot: Snapshot, test_index: int) -> pl.DataFrame:
 
 def counterparts(snapshot: Snapshot, result: Row) -> pl.DataFrame:
     """The newest result with telemetry of the same test on each testbed, NIC, driver and stream."""
-    alike = snapshot.tests.filter(pl.col(name).eq_missing(result[name]) for name in _KIND)
+    alike = snapshot.tests.filter(pl.col(name).eq_missing(result[name]) for name in _SHARED_BY_COUNTERPARTS)
     newest = _all_counts(snapshot).join(alike, "test_index", "semi").sort("test_index")["newest"]
     return snapshot.results[newest]
 

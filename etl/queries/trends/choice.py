@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from benchlake.etl.queries.trends.series import IS_DETAIL, Row, trend_series
+from benchlake.etl.queries.trends.series import IS_DETAIL, trend_series
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
+from benchlake.models.rows import Row
 from benchlake.models.selection import SERIES_KEYS, Selection
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,10 +16,9 @@ from benchlake.etl.snapshot.schemas import TEST_KEY
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import factor
-from benchlake.models.dimensions import (
-    GROUPING,
-)
+from benchlake.models.dimensions import GROUPING
 from benchlake.models.metrics import COUNTER, METRICS
+from benchlake.models.rows import Row as Row
 from benchlake.models.selection import Selection
 from benchlake.models.times import parse_time
 
@@ -38,8 +37,6 @@ MOST_HOST_SETS = 4
 """A series with more is not split: its machines are made anew for each run, as in a cloud."""
 _RUN_COLUMNS = ("run_index", "start_time", "history_time", "job", "build", "dut_version", "commit", "hosts")
 _FAILURE_COLUMNS = ("result_index", *_RUN_COLUMNS, "message")
-
-Row = dict[str, Any]
 
 
 class Lens(NamedTuple):
