@@ -7,10 +7,11 @@ SIDES = {
     "before": SeriesStyle("var(--border-strong)", "square", "■"),
     "after": SeriesStyle("var(--series-1)", "square", "■"),
 }
+"""The style of each side, by the suffix of its column in a breakdown's table."""
 
 
 def breakdown_figure(breakdown: Breakdown) -> Figure:
-    """A pair of bars for each part, from the top down."""
+    """A pair of horizontal bars for each part, in the order of the breakdown's table."""
     table = breakdown.table
     label = plain(breakdown.cost_label)
     bars = [

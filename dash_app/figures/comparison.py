@@ -15,34 +15,41 @@ VERDICT_STYLES = {
     UNCLEAR: SeriesStyle("var(--faint)", "circle", "●"),
     TOO_FEW: SeriesStyle("var(--faint)", "circle-open", "○"),
 }
-PLACES = {WORSE: 90, BETTER: 90, UNCLEAR: 40, TOO_FEW: 40}
-"""How many marks stand side by side."""
+_PLACES_ON_AXIS = {WORSE: 90, BETTER: 90, UNCLEAR: 40, TOO_FEW: 40}
+"""How many marks of each verdict fit side by side. Rows that fall on one place share a mark."""
 MOST_LINES = 24
-_TICKS = (2, 5, 15, 50, 200, 1000, 10_000)
+"""Each line makes the chart taller. Only those with the most rows are drawn; the others share one more, "the rest"."""
+_TICK_PERCENTS = (2, 5, 15, 50, 200, 1000, 10_000)
+_LINEAR_PERCENT = 2
+"""The x axis is asinh(percent / this): about linear within so many percent of zero, and logarithmic beyond."""
+_LEAST_REACH_PERCENT = 6
+"""The axis reaches at least this far each sign, so that tiny changes are not drawn as if they were large."""
 
 
 def changes_figure(rows: pl.DataFrame) -> Figure:
-    """`rows` have row (an id), line, name, verdict and gain, a percentage that is positive for the better.
+    """A mark for each row of a comparison, placed by its change, on the line that it belongs to.
 
-    Rows that would cover each other are one larger mark, which leads to the most extreme of them. The axis is
-    logarithmic away from zero, so that one wild latency does not flatten the rest.
+    `rows` have row (an id), line, name, verdict and gain, a percentage that is positive for the better. Rows that would
+    cover each other are one larger mark, which leads to the most extreme of them. The axis is logarithmic away from
+    zero, so that one wild latency does not flatten the rest.
     """
     lines = rows.group_by("line").len().sort("len", "line", descending=[True, False])["line"].head(MOST_LINES)
     placed = rows.with_columns(
-        x=(pl.col("gain") / 2).arcsinh(),
+        x=(pl.col("gain") / _LINEAR_PERCENT).arcsinh(),
         line=pl.when(pl.col("line").is_in(lines.implode())).then("line").otherwise(pl.lit("the rest")),
     )
-    reach = max(placed.select(pl.col("x").abs().max()).item() or 0, asinh(3))
-    place = (pl.col("x") * pl.col("verdict").replace_strict(PLACES) / 2 / reach).round()
+    furthest = placed.select(pl.col("x").abs().max()).item() or 0
+    reach = max(furthest, asinh(_LEAST_REACH_PERCENT / _LINEAR_PERCENT))
+    place = (pl.col("x") * pl.col("verdict").replace_strict(_PLACES_ON_AXIS) / 2 / reach).round()
     marks = (
         placed.group_by("line", "verdict", place=place)
         .agg(pl.col("row", "name", "gain", "x").get(pl.col("x").abs().arg_max()), pl.len())
         .sort("line", "place")
     )
-    ticks = [0, *(way * tick for tick in _TICKS for way in (-1, 1))]
-    across = {
+    ticks = [0, *(sign * tick for tick in _TICK_PERCENTS for sign in (-1, 1))]
+    x_axis = {
         "title": {"text": "← worse      Change      better →"},
-        "tickvals": [asinh(tick / 2) for tick in ticks],
+        "tickvals": [asinh(tick / _LINEAR_PERCENT) for tick in ticks],
         "ticktext": [f"{abs(tick):,}%" for tick in ticks],
         "range": [-1.06 * reach, 1.06 * reach],
         "tickangle": 0,
@@ -50,13 +57,15 @@ def changes_figure(rows: pl.DataFrame) -> Figure:
         "zerolinecolor": "var(--border-strong)",
     }
     order = [plain(line) for line in sorted(marks["line"].unique(), reverse=True)]
-    down = {"type": "category", "categoryarray": order, "fixedrange": True, "range": [-0.6, len(order) - 0.4]}
-    traces = [_marks(marks.filter(verdict=verdict), verdict) for verdict in reversed(VERDICT_STYLES)]
-    return {"data": traces, "layout": {"xaxis": across, "yaxis": down}}
+    y_axis = {"type": "category", "categoryarray": order, "fixedrange": True, "range": [-0.6, len(order) - 0.4]}
+    # Later traces cover earlier ones, so the changes for the worse come last.
+    traces = [_marks_trace(marks.filter(verdict=verdict), verdict) for verdict in reversed(VERDICT_STYLES)]
+    return {"data": traces, "layout": {"xaxis": x_axis, "yaxis": y_axis}}
 
 
-def _marks(marks: pl.DataFrame, verdict: str) -> dict[str, object]:
+def _marks_trace(marks: pl.DataFrame, verdict: str) -> dict[str, object]:
     style = VERDICT_STYLES[verdict]
+    # The percentage loses its sign, as the verdict beside it says which way it went.
     details = [
         [row, plain(name), percent_text(gain)[1:], f"<br>and {count_text(count - 1, 'more row')}" if count > 1 else ""]
         for row, name, gain, count in marks.select("row", "name", "gain", "len").iter_rows()
@@ -76,7 +85,8 @@ def _marks(marks: pl.DataFrame, verdict: str) -> dict[str, object]:
 
 def distributions_figure(sides: Mapping[str, Sequence[tuple[float, str]]], unit: str) -> Figure:
     """A box for each side, with every run as a point. A run is its value and its name."""
-    divisor, label = scale_for(max(abs(value) for runs in sides.values() for value, _ in runs), unit)
+    largest = max(abs(value) for runs in sides.values() for value, _ in runs)
+    divisor, label = scale_for(largest, unit)
     boxes = [
         {
             "type": "box",
@@ -94,5 +104,5 @@ def distributions_figure(sides: Mapping[str, Sequence[tuple[float, str]]], unit:
         }
         for number, (side, runs) in enumerate(sides.items())
     ]
-    down = {"type": "category", "autorange": "reversed", "fixedrange": True, "showgrid": False}
-    return {"data": boxes, "layout": {"xaxis": {"title": {"text": plain(label)}}, "yaxis": down}}
+    y_axis = {"type": "category", "autorange": "reversed", "fixedrange": True, "showgrid": False}
+    return {"data": boxes, "layout": {"xaxis": {"title": {"text": plain(label)}}, "yaxis": y_axis}}

@@ -8,17 +8,24 @@ import polars as pl
 from benchlake.dash_app.kit import Figure, SeriesStyle, plain
 
 MOST_POINTS = 600
+"""Of each machine. Only the newest are drawn, so that a long history does not slow the page."""
 MOST_MARKS = 30
-_TIME = "%Y-%m-%d %H:%M:%S"
+"""Only the first events get a line, as more lines would hide the points."""
+_TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
 
 def machines_figure(rows: pl.DataFrame, unit: str, styles: Mapping[str, SeriesStyle], events: pl.DataFrame) -> Figure:
-    """`rows` have machine, start_time, build and value, oldest first; `events` have start_time and text."""
+    """A dot for each row, in its machine's style, and a dotted line at each event.
+
+    `rows` have machine, start_time, build and value, oldest first; `events` have start_time and text.
+    """
     traces = [
         _trace(rows.filter(machine=machine).tail(MOST_POINTS), machine, unit, style)
         for machine, style in styles.items()
     ]
-    marks = events.head(MOST_MARKS).group_by(pl.col("start_time").dt.strftime(_TIME), maintain_order=True).agg("text")
+    # Events at one time share a line, whose hover lists them all.
+    time_text = pl.col("start_time").dt.strftime(_TIME_FORMAT)
+    marks = events.head(MOST_MARKS).group_by(time_text, maintain_order=True).agg("text")
     line = {
         "type": "line",
         "yref": "paper",
@@ -42,7 +49,7 @@ def _trace(rows: pl.DataFrame, machine: str, unit: str, style: SeriesStyle) -> d
     return {
         "type": "scatter",
         "mode": "markers",
-        "x": rows["start_time"].dt.strftime(_TIME).to_list(),
+        "x": rows["start_time"].dt.strftime(_TIME_FORMAT).to_list(),
         "y": rows["value"].to_list(),
         "text": [plain(build) for build in rows["build"]],
         "marker": {"size": 5, "color": style.colour, "symbol": style.symbol},

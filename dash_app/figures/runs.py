@@ -19,7 +19,10 @@ _DURATION_UNITS = (("Hours", 3600), ("Minutes", 60), ("Seconds", 1))
 
 
 def outcomes_figure(runs: Sequence[Row]) -> Figure:
-    """Failures lie at the bottom, where a few of them can be compared."""
+    """A stacked bar of failed and passed tests for each run.
+
+    Failures lie at the bottom, where a few of them can be compared.
+    """
     # Left to itself, Plotly makes every bar as narrow as the gap before the quickest rerun.
     width = 0.8 * _usual_gap(runs) / timedelta(milliseconds=1)
     bars = [
@@ -34,9 +37,11 @@ def outcomes_figure(runs: Sequence[Row]) -> Figure:
 
 
 def duration_figure(runs: Sequence[Row]) -> Figure:
+    """How long each run took, in the largest unit of which the longest run has at least two."""
     longest = max(run["duration"] or 0 for run in runs)
-    unit, size = next((each for each in _DURATION_UNITS if longest >= 2 * each[1]), _DURATION_UNITS[-1])
-    values = [run["duration"] and run["duration"] / size for run in runs]
+    fitting = ((unit, seconds) for unit, seconds in _DURATION_UNITS if longest >= 2 * seconds)
+    unit, seconds = next(fitting, _DURATION_UNITS[-1])
+    values = [run["duration"] and run["duration"] / seconds for run in runs]
     line = {"type": "scatter", "mode": "lines+markers", "line": {"width": 1.5}, "marker": {"size": 5}}
     return {"data": [_trace(runs, values, f"%{{y:.1f}} {unit.lower()}") | line], "layout": _layout(runs, unit)}
 
@@ -51,6 +56,7 @@ def _trace(runs: Sequence[Row], values: Sequence[float | None], hover: str) -> d
 
 
 def _usual_gap(runs: Sequence[Row]) -> timedelta:
+    """The median time between the starts of runs, or a day if there is only one start."""
     starts: list[datetime] = sorted({run["start_time"] for run in runs})
     return median_low([later - earlier for earlier, later in pairwise(starts)] or [timedelta(days=1)])
 

@@ -9,8 +9,9 @@ from benchlake.etl.queries.trends.series import Row
 
 
 def history_figure(lines: Sequence[Line], span: Span) -> Figure:
-    """A fixed margin keeps the time axes of stacked charts in line. A change without a direction is a diamond."""
+    """A trend chart for a stack of them. Where neither way is better, a change is drawn as a diamond."""
     figure = trend_figure(lines, span)
+    # A fixed margin keeps the time axes of stacked charts in line.
     figure["layout"]["yaxis"]["automargin"] = False
     if lines[0].trend.series["better"] is None:
         for trace in figure["data"]:
@@ -20,6 +21,7 @@ def history_figure(lines: Sequence[Line], span: Span) -> Figure:
 
 
 def workers_figure(workers: Sequence[Row]) -> Figure:
+    """A bar for the packets that each worker thread received."""
     bars = {
         "type": "bar",
         "orientation": "h",

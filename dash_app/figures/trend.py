@@ -17,25 +17,38 @@ from benchlake.models.versions import short_version
 
 Trace = dict[str, Any]
 Span = tuple[datetime, datetime]
+"""The first and the last time."""
 
 MOST_TRIAL_DOTS = 4000
-DAY_MS = 86_400_000
+"""A browser is slow to draw more."""
+_FEW_SAMPLES = 20
+"""Fewer samples than this are drawn larger and darker, as they would be easy to miss."""
+_HOVER_WIDTH = 70
+"""A longer name or message is cut, so that the hover does not cover the chart."""
+_REMARK_WIDTH = 60
+"""Plotly does not wrap a hover, so a lab note is broken into lines of so many characters."""
+_DAY_MS = 86_400_000
 BASES = {True: "Normalised to 2 GHz", False: "Not normalised: the frequency is unknown"}
+"""What to say of a series' values, by its `normalised`. That is None, and nothing is said, unless it was asked for."""
 _dim = '<span style="fill-opacity:0.65">{}</span>  '.format
-_RUN = {"Version": ("dut_version", "commit"), "Build": ("build",), "Hosts": ("hosts",)}
+_RUN_FACTS = {"Version": ("dut_version", "commit"), "Build": ("build",), "Hosts": ("hosts",)}
 """The lines of a hover about a point's run, and the columns that can fill each."""
-_WHEN = _dim("%{x|%Y-%m-%d %H:%M} UTC")
+_HOVER_TIME = _dim("%{x|%Y-%m-%d %H:%M} UTC")
 
 
 class Line(NamedTuple):
+    """One series of a trend chart, with its name and style."""
+
     trend: Trend
     name: str
     style: SeriesStyle
     trials: Mapping[tuple[int, str], Sequence[float]] | None = None
-    """As measured, by result_index and metric."""
+    """The values of single trials, as measured, by result_index and metric."""
 
 
 class Remark(NamedTuple):
+    """A lab note, drawn as a dotted line at its time."""
+
     time: datetime
     text: str
 
@@ -48,15 +61,24 @@ def trend_figure(
     remarks: Sequence[Remark] = (),
     window: Span | None = None,
 ) -> Figure:
-    """Lines of one unit. Charts with the same `span` have the same time axis. `window` is shaded."""
+    """A chart of lines that share a unit. Charts with the same `span` have the same time axis.
+
+    `compact` is for small charts: it has fewer ticks and narrower margins. `window` is shaded.
+    """
     unit = lines[0].trend.series["unit"]
-    scale = scale_for(max((abs(point["value"]) for line in lines for point in line.trend.points), default=0.0), unit)
-    layers = (_trend_line, _samples, _failures, _changes, _unconfirmed)
-    traces = _trials(lines, scale)
+    largest = max((abs(point["value"]) for line in lines for point in line.trend.points), default=0.0)
+    scale = scale_for(largest, unit)
+    # From back to front, so that no line's samples cover another line's changes.
+    layers = (_trend_trace, _samples_trace, _failures_trace, _changes_trace, _unconfirmed_trace)
+    traces = _trial_traces(lines, scale)
     traces += [trace for layer in layers for line in lines if (trace := layer(line, scale))["x"]]
-    traces += [_remarks(remarks)] if remarks else []
+    if remarks:
+        traces.append(_remarks_trace(remarks))
+    shapes = [_dotted_rule(remark.time) for remark in remarks]
+    if window:
+        shapes.append(_shaded_window(window))
     layout = {
-        "shapes": [*(_rule(remark.time) for remark in remarks), *([_shade(window)] if window else [])],
+        "shapes": shapes,
         "xaxis": _time_axis(span, 5 if compact else 12),
         "yaxis": {"title": {"text": plain(scale.label)}, "nticks": 5 if compact else 7, "fixedrange": True},
         # Failures and remarks have no value, so they stand on an axis of their own, along the edges.
@@ -68,47 +90,55 @@ def trend_figure(
     return {"data": traces, "layout": layout}
 
 
-def _moment(time: datetime) -> str:
+def _time_text(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S}"
 
 
-def _upright(start: datetime, end: datetime) -> dict[str, Any]:
-    return {"x0": _moment(start), "x1": _moment(end), "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+def _full_height(start: datetime, end: datetime) -> dict[str, Any]:
+    """The position of a shape that spans these times and the chart's whole height, behind the data."""
+    return {"x0": _time_text(start), "x1": _time_text(end), "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
 
 
-def _shade(window: Span) -> dict[str, Any]:
-    return {"type": "rect", **_upright(*window), "fillcolor": "var(--accent)", "opacity": 0.14, "line": {"width": 0}}
+def _shaded_window(window: Span) -> dict[str, Any]:
+    return {
+        "type": "rect",
+        **_full_height(*window),
+        "fillcolor": "var(--accent)",
+        "opacity": 0.14,
+        "line": {"width": 0},
+    }
 
 
-def _rule(time: datetime) -> dict[str, Any]:
-    return {"type": "line", **_upright(time, time), "line": {"color": "var(--faint)", "width": 1, "dash": "dot"}}
+def _dotted_rule(time: datetime) -> dict[str, Any]:
+    return {"type": "line", **_full_height(time, time), "line": {"color": "var(--faint)", "width": 1, "dash": "dot"}}
 
 
-def _remarks(remarks: Sequence[Remark]) -> Trace:
+def _remarks_trace(remarks: Sequence[Remark]) -> Trace:
     return {
         "meta": "notes",
         "mode": "markers",
-        "x": [_moment(remark.time) for remark in remarks],
+        "x": [_time_text(remark.time) for remark in remarks],
         "y": [0.96] * len(remarks),
         "yaxis": "y2",
         "marker": {"symbol": "square", "size": 8, "color": "var(--muted)"},
-        "text": ["<br>".join(map(plain, wrap(remark.text, 60))) for remark in remarks],
-        "hovertemplate": f"<b>Lab note</b><br>%{{text}}<br>{_WHEN}<extra></extra>",
+        "text": ["<br>".join(map(plain, wrap(remark.text, _REMARK_WIDTH))) for remark in remarks],
+        "hovertemplate": f"<b>Lab note</b><br>%{{text}}<br>{_HOVER_TIME}<extra></extra>",
     }
 
 
 def padded(span: Span) -> Span:
-    """What the time axis shows of a span."""
+    """The span that the time axis shows: a little wider, so that the first and last marks are not cut off."""
     first, last = span
     margin = max((last - first) / 50, timedelta(minutes=5)) if last > first else timedelta(hours=12)
     return first - margin, last + margin
 
 
 def _time_axis(span: Span, ticks: int) -> dict[str, Any]:
-    formats = [([None, DAY_MS - 1], "%b %-d %H:%M"), ([DAY_MS, "M1"], "%b %-d"), (["M1", None], "%b %Y")]
+    # The label's format depends on the step between ticks: under a day, up to a month, or more.
+    formats = [([None, _DAY_MS - 1], "%b %-d %H:%M"), ([_DAY_MS, "M1"], "%b %-d"), (["M1", None], "%b %Y")]
     return {
         "type": "date",
-        "range": list(map(_moment, padded(span))),
+        "range": list(map(_time_text, padded(span))),
         "nticks": ticks,
         "tickangle": 0,
         "tickformatstops": [{"dtickrange": steps, "value": text} for steps, text in formats],
@@ -118,36 +148,34 @@ def _time_axis(span: Span, ticks: int) -> dict[str, Any]:
 
 
 def _positions(points: Sequence[Row], column: str, scale: Scale) -> Trace:
+    """A trace's x and y. Values are rounded, which keeps the page small."""
     values = [float(f"{point[column] / scale.divisor:.7g}") for point in points]
     return {"x": [point["history_time"] for point in points], "y": values}
 
 
-def _details(point: Row, *more: str) -> list[str]:
-    """Its key for a click, what `_RUN` shows, and `more`."""
+def _custom_data(point: Row, *more: str) -> list[str]:
+    """What a mark carries for clicks and hovers: its point's name, the three `_RUN_FACTS`, then `more`.
+
+    So a hover template finds the first of `more` at `customdata[4]`.
+    """
     version = point["dut_version"] or short_version(point["commit"] or "")
-    return [point["point"], *_texts(version, point["build"], point["hosts"], *more)]
+    return [point["point"], *_escaped(version, point["build"], point["hosts"], *more)]
 
 
 @lru_cache(maxsize=1024)
-def _texts(*texts: str | None) -> tuple[str, ...]:
+def _escaped(*texts: str | None) -> tuple[str, ...]:
+    """The texts as Plotly must get them, with a dash for a missing one. Cached, as a run's points share theirs."""
     return tuple(plain(text or "\N{EN DASH}") for text in texts)
 
 
-def _trials(lines: Sequence[Line], scale: Scale) -> list[Trace]:
-    """A dot for each trial. More than a browser draws quickly become a stroke from each run's least to its most."""
-
-    def runs(line: Line) -> list[tuple[str, list[float]]]:
-        series = line.trend.series
-        trials = line.trials or {}
-        found = [(point, trials.get((point["result_index"], series["metric"]))) for point in line.trend.points]
-        ratio = series["factor"] / scale.divisor
-        return [(point["history_time"], [float(f"{v * ratio:.6g}") for v in own]) for point, own in found if own]
-
-    measured = [(line.style.colour, own) for line in lines if line.trials and (own := runs(line))]
-    as_dots = sum(len(values) for _, own in measured for _, values in own) <= MOST_TRIAL_DOTS
+def _trial_traces(lines: Sequence[Line], scale: Scale) -> list[Trace]:
+    """A dot for each trial. Above MOST_TRIAL_DOTS, a stroke from each run's least trial to its greatest instead."""
+    measured = [(line.style.colour, runs) for line in lines if (runs := _trials_by_run(line, scale))]
+    as_dots = sum(len(values) for _, runs in measured for _, values in runs) <= MOST_TRIAL_DOTS
     traces = []
-    for colour, own in measured:
-        marks = [(time, y) for time, ys in own for y in (ys if as_dots else (min(ys), max(ys), None))]
+    for colour, runs in measured:
+        # Plotly lifts the pen at each None, so that the strokes are not joined.
+        marks = [(time, y) for time, values in runs for y in (values if as_dots else (min(values), max(values), None))]
         traces.append(
             {
                 "meta": "trials",
@@ -163,15 +191,30 @@ def _trials(lines: Sequence[Line], scale: Scale) -> list[Trace]:
     return traces
 
 
-def _verdict(point: Row) -> str:
+def _trials_by_run(line: Line, scale: Scale) -> list[tuple[str, list[float]]]:
+    """The time of each sample that has trials, and their values in the unit of the axis."""
+    if not line.trials:
+        return []
+    series = line.trend.series
+    ratio = series["factor"] / scale.divisor
+    return [
+        (point["history_time"], [float(f"{value * ratio:.6g}") for value in values])
+        for point in line.trend.points
+        if (values := line.trials.get((point["result_index"], series["metric"])))
+    ]
+
+
+def _change_text(point: Row) -> str:
+    """The kind and size of the change that starts at this point, or an empty string if none does."""
     if not point["direction"]:
         return ""
     kind = point["direction"] if point["confirmed"] else f"unconfirmed {point['direction']}"
     return f"{kind.capitalize()} {percent_text(point['change_percent'])}"
 
 
-def _trend_line(line: Line, scale: Scale) -> Trace:
+def _trend_trace(line: Line, scale: Scale) -> Trace:
     points = [point for point in line.trend.points if point["trend"] is not None]
+    # A stepped line needs only the first point of each level, and the last point of all.
     corners = [next(level) for _, level in groupby(points, itemgetter("trend"))] + points[-1:]
     return {
         "meta": "trend",
@@ -182,37 +225,39 @@ def _trend_line(line: Line, scale: Scale) -> Trace:
     }
 
 
-def _samples(line: Line, scale: Scale) -> Trace:
+def _samples_trace(line: Line, scale: Scale) -> Trace:
     points = line.trend.points
     series = line.trend.series
     levels = {level: format_value(level, series["unit"]) for level in {point["trend"] for point in points}}
     value = f"{_dim(plain(describe(series['metric']).label))}<b>%{{y:,.4~r}} {plain(scale.label)}</b>"
-    size, opacity = (7, 0.85) if len(points) < 20 else (4.5, 0.55)
+    emphasis = {"size": 7, "opacity": 0.85} if len(points) < _FEW_SAMPLES else {"size": 4.5, "opacity": 0.55}
 
     def level(point: Row) -> str:
-        return joined(levels[point["trend"]], _verdict(point)) if point["direction"] else levels[point["trend"]]
+        return joined(levels[point["trend"]], _change_text(point)) if point["direction"] else levels[point["trend"]]
 
     return {
         "meta": "samples",
         "mode": "markers",
         **_positions(points, "value", scale),
-        "marker": {"color": line.style.colour, "symbol": line.style.symbol, "size": size, "opacity": opacity},
+        "marker": {"color": line.style.colour, "symbol": line.style.symbol, **emphasis},
         # Of two marks in one place Plotly describes the smaller, so a sample names its change too.
-        "customdata": [_details(point, level(point)) for point in points],
-        "hovertemplate": _hover(line, value, _dim("Trend") + "%{customdata[4]}"),
+        "customdata": [_custom_data(point, level(point)) for point in points],
+        "hovertemplate": _hover_template(line, value, _dim("Trend") + "%{customdata[4]}"),
     }
 
 
-def _changes(line: Line, scale: Scale) -> Trace:
-    """A triangle points the way that the value moved; its colour and fill say whether that is good."""
+def _changes_trace(line: Line, scale: Scale) -> Trace:
+    """A triangle at each confirmed change. It points the way the value moved; colour and fill say if that is good."""
     changes = line.trend.changes
     series = line.trend.series
     are_good = [change["direction"] == "progression" for change in changes]
-    symbols = ["triangle-up" if good == (series["better"] == "higher") else "triangle-down" for good in are_good]
+    higher_is_better = series["better"] == "higher"
+    symbols = ["triangle-up" if good == higher_is_better else "triangle-down" for good in are_good]
 
     def details(change: Row) -> list[str]:
-        value, level = (format_value(change[name], series["unit"]) for name in ("value", "trend"))
-        return _details(change, _verdict(change), f"{value}, new trend {level}")
+        value = format_value(change["value"], series["unit"])
+        level = format_value(change["trend"], series["unit"])
+        return _custom_data(change, _change_text(change), f"{value}, new trend {level}")
 
     return {
         "meta": "changes",
@@ -225,17 +270,19 @@ def _changes(line: Line, scale: Scale) -> Trace:
             "line": {"color": ["var(--good)" if good else "var(--bad)" for good in are_good], "width": 1.6},
         },
         "customdata": list(map(details, changes)),
-        "hovertemplate": _hover(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
+        "hovertemplate": _hover_template(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
     }
 
 
-def _unconfirmed(line: Line, scale: Scale) -> Trace:
+def _unconfirmed_trace(line: Line, scale: Scale) -> Trace:
     """A ring round a newest run that left its trend."""
     points = line.trend.unconfirmed
     unit = line.trend.series["unit"]
 
     def details(point: Row) -> list[str]:
-        return _details(point, _verdict(point), f"{format_value(point['value'], unit)}; the next runs will tell")
+        return _custom_data(
+            point, _change_text(point), f"{format_value(point['value'], unit)}; the next runs will tell"
+        )
 
     return {
         "meta": "unconfirmed",
@@ -244,11 +291,12 @@ def _unconfirmed(line: Line, scale: Scale) -> Trace:
         "marker": {"symbol": "circle-open", "size": 12, "color": "var(--warn)", "line": {"width": 1.8}},
         "cliponaxis": False,
         "customdata": list(map(details, points)),
-        "hovertemplate": _hover(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
+        "hovertemplate": _hover_template(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
     }
 
 
-def _failures(line: Line, _scale: Scale) -> Trace:
+def _failures_trace(line: Line, _scale: Scale) -> Trace:
+    """A cross along the bottom edge for each run that failed."""
     failures = line.trend.failures
     return {
         "meta": "failures",
@@ -257,22 +305,23 @@ def _failures(line: Line, _scale: Scale) -> Trace:
         "y": [0.035] * len(failures),
         "yaxis": "y2",
         "marker": {"symbol": "x-thin", "size": 6, "line": {"color": "var(--bad)", "width": 1.5}},
-        "customdata": [_details(row, _shortened(" ".join((row["message"] or "").split()))) for row in failures],
-        "hovertemplate": _hover(line, "<b>Failed</b>", "%{customdata[4]}"),
+        "customdata": [_custom_data(row, _shortened(" ".join((row["message"] or "").split()))) for row in failures],
+        "hovertemplate": _hover_template(line, "<b>Failed</b>", "%{customdata[4]}"),
     }
 
 
-def _hover(line: Line, *facts: str) -> str:
+def _hover_template(line: Line, *facts: str) -> str:
+    """The line's name, these facts, those `_RUN_FACTS` that any of the line's marks has, and the time."""
     basis = BASES.get(line.trend.series["normalised"])
     facts = (*facts, _dim(basis)) if basis else facts
     marks = [*line.trend.points, *line.trend.failures]
     run = [
         _dim(name) + f"%{{customdata[{number}]}}"
-        for number, (name, columns) in enumerate(_RUN.items(), 1)
+        for number, (name, columns) in enumerate(_RUN_FACTS.items(), 1)
         if any(mark[column] for mark in marks for column in columns)
     ]
-    return "<br>".join([f"<b>{plain(_shortened(line.name))}</b>", *facts, *run, _WHEN]) + "<extra></extra>"
+    return "<br>".join([f"<b>{plain(_shortened(line.name))}</b>", *facts, *run, _HOVER_TIME]) + "<extra></extra>"
 
 
-def _shortened(text: str, most: int = 70) -> str:
-    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+def _shortened(text: str) -> str:
+    return text if len(text) <= _HOVER_WIDTH else text[: _HOVER_WIDTH - 1] + "\N{HORIZONTAL ELLIPSIS}"

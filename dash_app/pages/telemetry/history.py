@@ -1,6 +1,7 @@
 """A counter over time, under each test's throughput."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -8,6 +9,7 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.telemetry import history_figure
 from benchlake.dash_app.figures.trend import Line, Span
 from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.kit.chart import COLOURS
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place_name
 from benchlake.dash_app.request import Request
@@ -21,52 +23,71 @@ from benchlake.models.metrics import describe
 from benchlake.models.selection import Selection
 
 LABEL_PREFIX = "label."
+"""Starts a key of the address that filters samples by a label, as in `label.node_name=ip4-lookup`."""
 MOST_LINES = 8
+"""One for each colour. Only the largest lines are drawn."""
 MOST_RUNS = 200
+"""Of each test. Their telemetry is read from the lake for each request, so only the newest are drawn."""
 MOST_OPTIONS = 500
-COMBINED = {"sum": "Summed", "by packets": "Averaged by packets", "mean": "Averaged"}
+"""The values in a label's menu. A label can have any number, and all that are offered are sent with the page."""
+COMBINE_WORDS = {"sum": "Summed", "by packets": "Averaged by packets", "mean": "Averaged"}
+
+
+class CounterHistory(NamedTuple):
+    """One test's history of the chosen counter."""
+
+    test: Row
+    runs: pl.DataFrame
+    """Its selected results that have telemetry."""
+    points: pl.DataFrame
+    """The counter's value for each of those runs and each line of the chart."""
 
 
 def history_view(snapshot: Snapshot, request: Request, selection: Selection, tests: pl.DataFrame) -> Child:
+    """The counter that the address names: its controls, a card for each of `tests`, and a table of its changes."""
     selected = result_mask(snapshot, selection)
     captured = [captured_results(snapshot, index) for index in tests["test_index"]]
     runs = [own.filter(selected[own["result_index"].to_numpy()]).tail(MOST_RUNS) for own in captured]
     results = pl.concat(runs)
-    counters = _counters(snapshot, request, tests)
+    counters = _counter_options(snapshot, request, tests)
     name = request.get("counter").strip() or next(iter(counters))
     samples = query.counter_samples(request.lake, snapshot, results, name, fold=not kit.is_on(request, "interfaces"))
-    by = query.grouping(samples, _values(request, "by"))
-    wanted = {key.removeprefix(LABEL_PREFIX): _values(request, key) for key, _ in request.pairs if _is_label(key)}
-    kept = query.with_labels(samples, wanted)
-    owned = [kept.filter(pl.col("result_index").is_in(own["result_index"].implode())) for own in runs]
-    histories = [query.with_runs(snapshot, query.history(own, name, by)) for own in owned]
+    by = query.grouping(samples, _split_values(request, "by"))
+    wanted = {
+        key.removeprefix(LABEL_PREFIX): _split_values(request, key) for key, _ in request.pairs if _is_label_key(key)
+    }
+    matching = query.with_labels(samples, wanted)
+    histories = []
+    for test, own in zip(tests.to_dicts(), runs, strict=True):
+        of_test = matching.filter(pl.col("result_index").is_in(own["result_index"].implode()))
+        histories.append(CounterHistory(test, own, query.with_runs(snapshot, query.history(of_test, name, by))))
     times = results["history_time"].sort()
-    cards = [
-        _card(snapshot, request, selection, test, own, points, name, by, (times[0], times[-1]))
-        for test, own, points in zip(tests.to_dicts(), runs, histories, strict=True)
-    ]
-    points = pl.concat(histories).with_columns(counter=pl.lit(name))
+    cards = [_card(snapshot, selection, history, name, by, (times[0], times[-1])) for history in histories]
+    points = pl.concat([history.points for history in histories]).with_columns(counter=pl.lit(name))
+    # The menu must offer the counter that the address names, even if the newest runs lack it.
     options = list((counters | {name: counters.get(name, name)}).items())
     tools = kit.row(
         el("AddressSelect", name="counter", value=name, options=options, label="Counter"),
         kit.toggle(request, "interfaces", "Each interface"),
         el("span", cls="spacer"),
-        el("span", _how(samples, name, by, [*wanted, *_values(request, "by")]), cls="marks"),
+        el("span", _counter_caption(samples, name, by, [*wanted, *_split_values(request, "by")]), cls="marks"),
         kit.download_button(request, "telemetry.csv", lambda: points.drop("result_index", "line")),
     )
-    return [tools, _label_bar(samples, wanted), el("div", cards, cls="stack overlay"), _changes(request, points, by)]
+    charts = el("div", cards, cls="stack overlay")
+    return [tools, _label_bar(samples, wanted), charts, _changes_table(request, points, by)]
 
 
-def _is_label(key: str) -> bool:
+def _is_label_key(key: str) -> bool:
     return key.startswith(LABEL_PREFIX)
 
 
-def _values(request: Request, key: str) -> list[str]:
+def _split_values(request: Request, key: str) -> list[str]:
+    """The key's values, split at commas. Each is also given whole, as a label's value may hold a comma."""
     return [*dict.fromkeys(piece.strip() for text in request.get_all(key) for piece in (*text.split(","), text))]
 
 
-def _counters(snapshot: Snapshot, request: Request, tests: pl.DataFrame) -> dict[str, str]:
-    """Those of each test's newest run. Costs lead, where there are any."""
+def _counter_options(snapshot: Snapshot, request: Request, tests: pl.DataFrame) -> dict[str, str]:
+    """The label of each counter in the tests' newest runs, by name. Costs come first, if those runs have any."""
 
     def newest(table: str) -> pl.DataFrame:
         return pl.concat([read_result(request.lake, snapshot, table, index) for index in tests["newest"]])
@@ -76,54 +97,49 @@ def _counters(snapshot: Snapshot, request: Request, tests: pl.DataFrame) -> dict
     return costs | sampled if len(newest("costs")) else sampled | costs
 
 
-def _how(samples: pl.DataFrame, name: str, by: Sequence[str], asked: Sequence[str]) -> str:
+def _counter_caption(samples: pl.DataFrame, name: str, by: Sequence[str], asked: Sequence[str]) -> str:
+    """Says which way is better, which labels were merged and how, and which of the `asked` labels were ignored."""
     counter = describe_counter(name)
     labels = query.labels_of(samples)
     merged = [label for label in labels if label not in by]
     unknown = [label for label in asked if label not in labels and "," not in label]
     return joined(
         f"{counter.better.capitalize()} is better" if counter.better else "Neither way is better",
-        f"{COMBINED[counter.combine]} over {', '.join(merged)}" if merged else None,
+        f"{COMBINE_WORDS[counter.combine]} over {', '.join(merged)}" if merged else None,
         f"Ignored, as this counter lacks it: {', '.join(unknown)}" if unknown else None,
     )
 
 
 def _label_bar(samples: pl.DataFrame, wanted: dict[str, list[str]]) -> Child:
+    """A filter bar with a menu to group by, and one for each label that has several values."""
     labels = query.labels_of(samples)
     names = {"by": "Group by"} | {LABEL_PREFIX + label: label for label in (*labels, *wanted)}
-    options = {"by": [(label, samples[label].n_unique()) for label in labels]} | {
-        LABEL_PREFIX + label: samples[label].drop_nulls().value_counts(name="value").sort(label).rows()[:MOST_OPTIONS]
-        for label in labels
-    }
+    options = {"by": [(label, samples[label].n_unique()) for label in labels]}
+    for label in labels:
+        counts = samples[label].drop_nulls().value_counts(name="value").sort(label)
+        options[LABEL_PREFIX + label] = counts.head(MOST_OPTIONS).rows()
     menus = [{"key": key, "label": names[key], "options": values} for key, values in options.items() if len(values) > 1]
     return el("FilterBar", facets=menus, labels=names, counted="samples or values")
 
 
 def _card(
-    snapshot: Snapshot,
-    request: Request,
-    selection: Selection,
-    test: Row,
-    runs: pl.DataFrame,
-    points: pl.DataFrame,
-    name: str,
-    by: Sequence[str],
-    span: Span,
+    snapshot: Snapshot, selection: Selection, history: CounterHistory, name: str, by: Sequence[str], span: Span
 ) -> Child:
+    """One test's throughput above its counter, on the same time axis."""
+    test, runs, points = history
     names = {row["result_index"]: run_name(row) for row in runs.iter_rows(named=True)}
-    rates = _throughput(snapshot, selection, test, names)
-    lines = _lines(points, name, by, names)
+    rates = _throughput_lines(snapshot, selection, test, names)
+    lines = _counter_lines(points, name, by, names)
     count = points["line"].n_unique()
     title = describe_counter(name).label
     if count > MOST_LINES:
         title += f": the {MOST_LINES} largest of {count} lines. Filter by a label for the others"
+    no_match = el("p", f"No sample of {name} matches. Change the counter or labels.", cls="telemetry-caption")
     body = [
         _chart(rates, span, joined(*(line.name for line in rates)), 130) if rates else None,
         _chart(lines, span, f"{title}. Click a sample for its run.", 300) if lines else None,
         kit.legend((line.style, line.name, None) for line in lines),
-        None
-        if lines
-        else el("p", f"No sample of {name} matches. Change the counter or labels.", cls="telemetry-caption"),
+        None if lines else no_match,
     ]
     limit = f"the newest {MOST_RUNS} runs of {test['runs']}" if test["runs"] > MOST_RUNS else None
     return kit.card(
@@ -139,39 +155,48 @@ def _chart(lines: Sequence[Line], span: Span, label: str, height: int) -> Child:
     return [el("p", label, cls="telemetry-caption"), chart]
 
 
-def _throughput(snapshot: Snapshot, selection: Selection, test: Row, names: dict[int, str]) -> list[Line]:
-    """The test's rates, or the metrics that the filter names. A run without telemetry leads to the newest with it."""
+def _throughput_lines(snapshot: Snapshot, selection: Selection, test: Row, names: dict[int, str]) -> list[Line]:
+    """Lines for the test's rates, or for the metrics that the filter names.
+
+    `names` has the name of each run with telemetry, by result_index. A click on any other run opens the newest of
+    those.
+    """
     series = trend_series(snapshot, selection.narrowed(stream=test["stream"]))
     own = series.filter(pl.col("test_index") == test["test_index"]).to_dicts()
+    # One chart has one unit: that of the throughput, if the test has any.
     own.sort(key=lambda row: describe(row["metric"]).family != "throughput")
     alike = [row["series_index"] for row in own if row["unit"] == own[0]["unit"]]
     drawn = trends(snapshot, selection, series.filter(pl.col("series_index").is_in(alike)))
     for trend in drawn:
         for point in (*trend.points, *trend.failures):
             point["point"] = names.get(point["result_index"], names[max(names)])
+    # All rates have the last colour, which the counter's lines take last, and differ by their markers.
     return [
-        Line(trend, describe(trend.series["metric"]).label, kit.series_style(7 + 8 * number))
+        Line(trend, describe(trend.series["metric"]).label, kit.series_style(COLOURS * (number + 1) - 1))
         for number, trend in enumerate(drawn)
     ]
 
 
-def _lines(points: pl.DataFrame, name: str, by: Sequence[str], names: dict[int, str]) -> list[Line]:
+def _counter_lines(points: pl.DataFrame, name: str, by: Sequence[str], names: dict[int, str]) -> list[Line]:
+    """The counter's largest lines, in the shape of a series' trend so that the trend figure can draw them."""
     counter = describe_counter(name)
     series = {"metric": counter.label, "unit": counter.unit, "better": counter.better, "normalised": None}
-    telling = [label for label in by if label not in query.CAPTURE or points[label].n_unique() > 1]
+    # The DUT and the load are always grouped by, but name a line only if they differ.
+    naming_labels = [label for label in by if label not in query.CAPTURE or points[label].n_unique() > 1]
     drawn = points.filter(pl.col("line") < MOST_LINES).with_columns(
         pl.col("history_time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f"),
         confirmed=pl.col("direction").is_not_null(),
         point=pl.col("result_index").replace_strict(names, return_dtype=pl.String),
     )
-    parts = [part.to_dicts() for part in drawn.partition_by("line")]
-    return [
-        Line(Trend(series, rows, []), joined(*(rows[0][label] for label in telling)) or "All", kit.series_style(number))
-        for number, rows in enumerate(parts)
-    ]
+    lines = []
+    for number, part in enumerate(drawn.partition_by("line")):
+        rows = part.to_dicts()
+        line_name = joined(*(rows[0][label] for label in naming_labels)) or "All"
+        lines.append(Line(Trend(series, rows, []), line_name, kit.series_style(number)))
+    return lines
 
 
-def _changes(request: Request, points: pl.DataFrame, by: Sequence[str]) -> Child:
+def _changes_table(request: Request, points: pl.DataFrame, by: Sequence[str]) -> Child:
     steps = points.filter(pl.col("direction").is_not_null()).sort("start_time", "line", descending=[True, False])
     if steps.is_empty():
         return None

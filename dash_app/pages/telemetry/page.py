@@ -16,24 +16,21 @@ from benchlake.etl.queries.telemetry.runs import find_run, telemetry_tests
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect, NameLength
-from benchlake.models.dimensions import (
-    TESTBED,
-    named_in,
-    of_aspects,
-)
+from benchlake.models.dimensions import TESTBED, named_in, of_aspects
 
 VIEWS = {"history": "Over time", "run": "One run", "diff": "Difference"}
 OWN_KEYS = ("view", "counter", "by", "interfaces", "run", "ref")
 MOST_TESTS = 3
+"""Each test that is drawn reads the telemetry of all its runs from the lake. Without a filter, only one is drawn."""
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection = request.selection(*OWN_KEYS, *(key for key, _ in request.pairs if key.startswith(LABEL_PREFIX)))
-    selection = selection.on_history()
+    label_keys = [key for key, _ in request.pairs if key.startswith(LABEL_PREFIX)]
+    selection = request.selection(*OWN_KEYS, *label_keys).on_history()
     # A click on a sample sets `run` alone.
     view = "run" if request.get("run") and not request.get("view") else request.choice("view", VIEWS)
     if not contents(snapshot).telemetry and not request.filters:
-        return [kit.page_header("Telemetry"), _nothing(request)]
+        return [kit.page_header("Telemetry"), _no_telemetry(request)]
     tests = telemetry_tests(snapshot, request.board, selection)
     times = snapshot.results["history_time"]
     shown = tests.head(MOST_TESTS if selection.filters else 1)
@@ -43,44 +40,45 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     header = kit.page_header("Telemetry", summary, kit.time_range(request, times))
     filters = kit.filter_bar(facets(snapshot, selection), "tests")
     if tests.is_empty():
-        return [header, filters, _nothing(request)]
+        return [header, filters, _no_telemetry(request)]
     if view == "history":
         body = history_view(snapshot, request, selection, shown)
     else:
         name = request.get("run")
         run = find_run(snapshot, name) if name else snapshot.results.row(tests["newest"][0], named=True)
-        body = (run_view if view == "run" else difference_view)(snapshot, request, run)
+        body = run_view(snapshot, request, run) if view == "run" else difference_view(snapshot, request, run)
     return [header, filters, _tabs(request, view), body, _tests_table(request, tests) if len(tests) > 1 else None]
 
 
 def _tabs(request: Request, current: str) -> Child:
+    # The link to the history drops `run`, which alone would open that run's view again.
     links = {view: request.link(view=view) for view in VIEWS} | {"history": request.link(view=None, run=None, ref=None)}
     tabs = [el("a", label, href=links[view], aria_current=view == current or None) for view, label in VIEWS.items()]
     return el("nav", tabs, cls="tabs", aria_label="view")
 
 
 def _tests_table(request: Request, tests: pl.DataFrame) -> Child:
-    def pick(row: Row) -> Child:
+    def show_link(row: Row) -> Child:
         place = {"test_id": row["test_id"], "testbed": row["testbed"] or None, "stream": row["stream"]}
         return el("a", "Show", href=request.link(**place, run=None, ref=None, **{"tests.q": None, "tests.page": None}))
 
-    def suspect(row: Row) -> Child:
+    def suspect_link(row: Row) -> Child:
         return row["alert"] and el("a", row["suspect"], href=link(f"/alerts/{row['alert']}"))
 
     places = dimension_columns([TESTBED, *named_in(NameLength.USUAL), *of_aspects(Aspect.METHOD)])
     columns = [
-        Column("test_id", "Telemetry", pick),
+        Column("test_id", "Telemetry", show_link),
         Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row)), wrap=True),
         *(column for column in places if tests[column.name].count()),
         Column("stream", "Stream"),
         Column("runs", "Runs"),
-        Column("suspect", "Open alert's suspect", suspect),
+        Column("suspect", "Open alert's suspect", suspect_link),
     ]
     rows = tests.select(*(column.name for column in columns), "alert")
     return kit.table(request, rows, columns, name="tests", title="Tests with telemetry", page_size=10)
 
 
-def _nothing(request: Request) -> Child:
+def _no_telemetry(request: Request) -> Child:
     advice = (
         "A result has telemetry if its file holds lines of Prometheus text under the key telemetry, "
         "or if the plan that ran it collects some. Measurements are under Trending."

@@ -1,7 +1,6 @@
 """What is known about the marks in trend charts: their changes, alerts and known issues."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import polars as pl
 
@@ -13,22 +12,27 @@ from benchlake.dash_app.pages.columns import value_column
 from benchlake.dash_app.pages.jobs.parts import version_column
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.failures import with_pattern
-from benchlake.etl.queries.trends.series import Trend
+from benchlake.etl.queries.trends.series import Row, Trend
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
 from benchlake.models.metrics import describe
 
+_SERIES_COLUMNS = ("stream", "testbed", "test_id", "metric", "unit")
+_CHANGE_COLUMNS = (
+    "point",
+    "start_time",
+    "direction",
+    "change_percent",
+    "trend",
+    "job",
+    "build",
+    "dut_version",
+    "commit",
+)
+
 
 def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
-    shown = ("point", "start_time", "direction", "change_percent", "trend", "job", "build", "dut_version", "commit")
-    alerts = alerts_by_point(request, [change for trend in drawn for change in trend.changes])
-    rows = [
-        {"test": full_name(trend.series)}
-        | {key: trend.series[key] for key in ("stream", "testbed", "test_id", "metric", "unit")}
-        | {key: change[key] for key in shown}
-        | {"alert": alerts.get(change["point_index"])}
-        for trend in drawn
-        for change in trend.changes
-    ]
+    """A table of the confirmed changes in the charts, newest first, or None if there are none."""
+    rows = _change_rows(request, drawn)
     if not rows:
         return None
     start_time = pl.col("start_time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_zone="UTC")
@@ -48,16 +52,29 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
     return kit.table(request, frame, columns, name="changes", title="Changes in these charts", page_size=10)
 
 
-def alerts_by_point(request: Request, points: Sequence[dict[str, Any]]) -> dict[int, str]:
-    own = request.board.changes.filter(pl.col("point_index").is_in([point["point_index"] for point in points]))
-    return dict(own.select("point_index", "alert").drop_nulls().rows())
+def _change_rows(request: Request, drawn: Sequence[Trend]) -> list[Row]:
+    alerts = alerts_by_point(request, [change for trend in drawn for change in trend.changes])
+    return [
+        {"test": full_name(trend.series)}
+        | {key: trend.series[key] for key in _SERIES_COLUMNS}
+        | {key: change[key] for key in _CHANGE_COLUMNS}
+        | {"alert": alerts.get(change["point_index"])}
+        for trend in drawn
+        for change in trend.changes
+    ]
 
 
-def explained(request: Request, failed: pl.DataFrame) -> pl.DataFrame:
-    """Rows of `snapshot.results`, each with its known issue."""
+def alerts_by_point(request: Request, points: Sequence[Row]) -> dict[int, str]:
+    """The id of the alert that each point's change is in, by point_index. Points in no alert are left out."""
+    changes = request.board.changes.filter(pl.col("point_index").is_in([point["point_index"] for point in points]))
+    return dict(changes.select("point_index", "alert").drop_nulls().rows())
+
+
+def with_known_issues(request: Request, failed: pl.DataFrame) -> pl.DataFrame:
+    """Adds to failed rows of `snapshot.results` the known issue that explains each, if any does."""
     rows = with_pattern(request.snapshot, failed.cast({"message": pl.String}))
     return with_known_issue(rows, request.journals.read(KNOWN_ISSUES))
 
 
-def _point_link(request: Request, row: dict[str, Any]) -> Child:
+def _point_link(request: Request, row: Row) -> Child:
     return el("a", f"{row['start_time']:%Y-%m-%d %H:%M}", href=request.link(point=row["point"]))

@@ -12,27 +12,31 @@ from benchlake.etl.queries.trends.series import Row
 from benchlake.models.selection import SERIES_KEYS, is_filter_key
 
 KEY = "keep"
+"""The key of the address that names a kept test. It is repeated for each one."""
 MOST_KEPT = 24
 """An address with more would pass what servers and proxies accept."""
 
 
-def bar(request: Request, choice: Choice) -> Child:
-    """The kept tests, and the offer to keep what the filters found."""
+def kept_bar(request: Request, choice: Choice) -> Child:
+    """A row with a chip for each kept test, and the offer to keep what the filters found. None if it would be empty."""
     found = choice.series.filter(~choice.series["is_kept"]).unique("test_index", maintain_order=True)
-    unfiltered = request.without(*(key for key, _ in request.pairs if is_filter_key(key) and key not in SERIES_KEYS))
-    controls: list[Child] = [_chip(request, name, test) for name, test in choice.kept.items()]
-    if 0 < len(found) <= MOST_KEPT - len(choice.kept) and unfiltered.pairs != request.pairs:
+    # Keeping clears the filters that choose tests. Those that choose among a test's series stay.
+    test_filters = [key for key, _ in request.pairs if is_filter_key(key) and key not in SERIES_KEYS]
+    unfiltered = request.without(*test_filters)
+    controls: list[Child] = [_removal_chip(request, name, test) for name, test in choice.kept.items()]
+    if test_filters and 0 < len(found) <= MOST_KEPT - len(choice.kept):
         label = "this test" if len(found) == 1 else f"these {len(found)} tests"
-        href = _keeping(unfiltered, [*choice.kept, *map(kept_name, found.to_dicts())])
+        href = _link_keeping(unfiltered, [*choice.kept, *map(kept_name, found.to_dicts())])
         controls.append(el("a", f"+ Keep {label} and add others", href=href, cls="chip"))
     if choice.kept and len(found):
-        controls.append(el("a", "Only the kept tests", href=_keeping(unfiltered, choice.kept), cls="chip"))
+        controls.append(el("a", "Only the kept tests", href=_link_keeping(unfiltered, choice.kept), cls="chip"))
     elif choice.kept:
         controls.append(el("span", "Filter to add more.", cls="muted"))
     return el("div", controls, cls="row kept") if controls else None
 
 
-def button(request: Request, test: Row) -> Child:
+def keep_button(request: Request, test: Row) -> Child:
+    """A link that keeps the test, or stops keeping it. None if no more can be kept."""
     name = kept_name(test)
     names = request.get_all(KEY)
     if name in names:
@@ -45,14 +49,15 @@ def button(request: Request, test: Row) -> Child:
         names = [*names, name]
     else:
         return None
-    return el("a", sign, href=_keeping(request, names), cls="keep", title=label, aria_label=label)
+    return el("a", sign, href=_link_keeping(request, names), cls="keep", title=label, aria_label=label)
 
 
-def _chip(request: Request, name: str, test: Row | None) -> Child:
-    href = _keeping(request, (other for other in request.get_all(KEY) if other != name))
+def _removal_chip(request: Request, name: str, test: Row | None) -> Child:
+    href = _link_keeping(request, (other for other in request.get_all(KEY) if other != name))
     state = el("span", "Kept" if test else "Not in this lake", cls="muted")
     return el("a", state, full_name(test) if test else name, kit.icon("close"), href=href, cls="chip", title="Remove")
 
 
-def _keeping(request: Request, names: Iterable[str]) -> str:
+def _link_keeping(request: Request, names: Iterable[str]) -> str:
+    """The request's address with exactly these tests kept, at its first page and with no point open."""
     return link(request.path, [*request.without(KEY, "page", "point").pairs, *((KEY, name) for name in names)])

@@ -19,8 +19,12 @@ def remarks(request: Request, lines: Sequence[Line], span: Span) -> list[Remark]
 
 
 def notes_card(request: Request, drawn: Sequence[Trend], span: Span) -> Child:
-    """It lists later notes too, so that one written after the newest run is seen to be saved."""
-    notes = [note for note in _notes_for(request, drawn) if note["time"] >= padded(span)[0]]
+    """The notes that concern the charts, newest first, and the form that adds one.
+
+    It lists notes after the span too, so that one written after the newest run is seen to be saved.
+    """
+    first, _ = padded(span)
+    notes = [note for note in _notes_for(request, drawn) if note["time"] >= first]
     testbeds = request.snapshot.tests["testbed"].unique().drop_nulls().cast(pl.String).sort()
     fields = [
         kit.text_input("text", "What happened", wide=True, required=True, placeholder="NIC firmware upgraded"),
@@ -28,7 +32,7 @@ def notes_card(request: Request, drawn: Sequence[Trend], span: Span) -> Child:
         kit.select("testbed", "Where", {"": "The whole lab"} | {name: name for name in testbeds}),
     ]
     return kit.card(
-        el("ul", [_entry(request, note) for note in reversed(notes)], cls="lab-notes") if notes else None,
+        el("ul", [_note_item(request, note) for note in reversed(notes)], cls="lab-notes") if notes else None,
         kit.form(request, "note", fields, submit="Add the note"),
         title="Lab notes",
         note="Each is a dotted line on the charts of its testbed",
@@ -36,11 +40,12 @@ def notes_card(request: Request, drawn: Sequence[Trend], span: Span) -> Child:
 
 
 def _notes_for(request: Request, drawn: Sequence[Trend]) -> list[Row]:
-    places = {None, *(trend.series["testbed"] for trend in drawn)}
-    return [note for note in request.board.notes.iter_rows(named=True) if note["testbed"] in places]
+    """The notes on the testbeds of these trends, and those on the whole lab, whose testbed is None."""
+    concerned = {None, *(trend.series["testbed"] for trend in drawn)}
+    return [note for note in request.board.notes.iter_rows(named=True) if note["testbed"] in concerned]
 
 
-def _entry(request: Request, note: Row) -> Child:
+def _note_item(request: Request, note: Row) -> Child:
     remove = kit.form(request, "remove_note", kit.hidden("id", note["id"]), submit="Remove")
     author = None if request.static else el("span", f" · {note['author']}", cls="footnote")
     return el(

@@ -12,11 +12,20 @@ from benchlake.dash_app.naming import SEPARATOR, joined, link_to_build, link_to_
 from benchlake.dash_app.pages.alerts.parts import alert_href, status_badge
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
 from benchlake.dash_app.pages.failures.parts import MESSAGE_COLUMN
-from benchlake.dash_app.pages.trending.details import explained
+from benchlake.dash_app.pages.trending import kept
+from benchlake.dash_app.pages.trending.details import with_known_issues
 from benchlake.dash_app.pages.trending.lab_notes import notes_card
 from benchlake.dash_app.pages.trending.point import point_drawer
 from benchlake.dash_app.pages.trending.scaling import AXIS_KEY, family_scaling
-from benchlake.dash_app.pages.trending.scope import SMALL_HEIGHT, VIEW_KEYS, Scope, lens_of, marks, view_switches
+from benchlake.dash_app.pages.trending.scope import (
+    MOST_OVERLAID,
+    SMALL_HEIGHT,
+    VIEW_KEYS,
+    Scope,
+    marks_legend,
+    requested_lens,
+    view_switches,
+)
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.facets import STREAM_KEYS
@@ -33,63 +42,83 @@ from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.units import format_value
 
 MOST_CHARTS = 16
+"""A test can have any number of metrics. The others are in the table of metrics, which links to the chart of each."""
 MOST_TESTBEDS = 12
-_FIRST = (*RATES, "hoststack_rate", *(f"{rate}_bandwidth" for rate in RATES))
-_ORDER = {metric: place for place, metric in enumerate(dict.fromkeys((*_FIRST, *METRICS)))}
-_TESTBED = Column("testbed", "Testbed")
+"""The lines in one chart. More could not be told apart; the tabs lead to each testbed."""
+_LEADING_METRICS = (*RATES, "hoststack_rate", *(f"{rate}_bandwidth" for rate in RATES))
+_METRIC_ORDER = {metric: place for place, metric in enumerate(dict.fromkeys((*_LEADING_METRICS, *METRICS)))}
+_TESTBED_COLUMN = Column("testbed", "Testbed")
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection(AXIS_KEY, *VIEW_KEYS).on_history()
     tests = relatives(snapshot, request.get("test_id").strip())
     if tests.is_empty():
-        return _directory(snapshot, request, selection)
+        return _test_directory(snapshot, request, selection)
     test = tests.row(0, named=True)
-    lens = lens_of(request)
+    lens = requested_lens(request)
     test_of_result = snapshot.results["test_index"].to_numpy()
     is_own = np.isin(test_of_result, tests["test_index"].to_numpy(), kind="table")
     of_any_test = result_mask(snapshot, selection.without("test_id", "stream"))
     mask = is_own & of_any_test
-    place = pl.col("metric").cast(pl.String).replace_strict(_ORDER, default=len(_ORDER))
-    series = snapshot.series.filter(pl.col("test_index").is_in(np.unique(test_of_result[mask]).tolist()))
-    series = series.sort(place, pl.col("testbed").cast(pl.String), maintain_order=True)
-    current = _of_stream(snapshot, selection, series)
-    times = snapshot.results["history_time"]
-    keep = [("keep", kept_name(row)) for row in current.unique("test_index", maintain_order=True).head(12).to_dicts()]
-    setup = joined(*dict.fromkeys(test[key] for key in SAME[1:]))
-    all_setups: Child = [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))]
+    # Alerts and releases are listed for all the test's streams; the charts show only the `current` ones.
+    series = _series_of_tests(snapshot, np.unique(test_of_result[mask]).tolist())
+    current = _in_chosen_stream(snapshot, selection, series)
     header = kit.page_header(
         test["test"],
-        all_setups if setup else _suite_and_parameters(test),
-        kit.time_range(request, times),
-        kit.button("Overlay", link("/trending", keep)) if keep else None,
+        _subtitle(test),
+        kit.time_range(request, snapshot.results["history_time"]),
+        _overlay_button(current),
         kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, current, lens)),
     )
-    top = [header, _testbeds(request, tests)]
-    failures = _failures(request, snapshot.results[np.flatnonzero(mask & ~snapshot.results["passed"].to_numpy())])
+    top = [header, _testbed_tabs(request, tests)]
+    is_failure = mask & ~snapshot.results["passed"].to_numpy()
+    failures = _failures_table(request, snapshot.results[np.flatnonzero(is_failure)])
     if series.is_empty():
         wider = kit.button("Show all testbeds and times", link("/test", test_id=request.get("test_id")), primary=True)
         return [top, kit.empty_state("No values to draw", "It failed or did not run here.", wider), failures]
     scope = Scope.of(snapshot, request, mask, current, lens)
-    charted = _charted(snapshot, selection, current)
+    charted = _series_to_chart(snapshot, selection, current)
     drawn = scope.trends(charted)
     return [
         top,
-        kit.row(view_switches(request), el("span", cls="spacer"), marks()),
+        kit.row(view_switches(request), el("span", cls="spacer"), marks_legend()),
         scope.notices(drawn),
         point_drawer(scope, drawn),
         _charts(scope, drawn),
         family_scaling(snapshot, request, of_any_test, preferring(charted, pl.col("is_named") | pl.col("watched"))),
-        _alerts(request, snapshot, series, mask),
+        _alerts_table(request, snapshot, series, mask),
         failures,
-        _releases(scope, series.filter(~IS_DETAIL)) if contents(snapshot).releases else None,
-        _metrics(scope, current),
+        _releases_table(scope, series.filter(~IS_DETAIL)) if contents(snapshot).releases else None,
+        _metrics_table(scope, current),
         notes_card(request, drawn, scope.span),
     ]
 
 
+def _series_of_tests(snapshot: Snapshot, test_indexes: list[int]) -> pl.DataFrame:
+    """All the series of these tests, in the order of their metrics and then by testbed."""
+    place = pl.col("metric").cast(pl.String).replace_strict(_METRIC_ORDER, default=len(_METRIC_ORDER))
+    series = snapshot.series.filter(pl.col("test_index").is_in(test_indexes))
+    return series.sort(place, pl.col("testbed").cast(pl.String), maintain_order=True)
+
+
+def _overlay_button(series: pl.DataFrame) -> Child:
+    """A button that opens /trending with the tests of these series kept."""
+    tests = series.unique("test_index", maintain_order=True).head(MOST_OVERLAID).to_dicts()
+    pairs = [(kept.KEY, kept_name(test)) for test in tests]
+    return kit.button("Overlay", link("/trending", pairs)) if pairs else None
+
+
+def _subtitle(test: Row) -> Child:
+    """The test's setup and a link to its other setups, or if it has none, its suite and parameters."""
+    setup = joined(*dict.fromkeys(test[key] for key in SAME[1:]))
+    if not setup:
+        return _suite_and_parameters(test)
+    return [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))]
+
+
 def _suite_and_parameters(test: Row) -> Child:
-    """Each is a link to the trends of all the tests that share it."""
+    """The test's suite and parameters, each as a link to the trends of all the tests that share it."""
     own = parameters.decode(test["parameters"])
     filters = {f"{name}={value}": (parameters.PREFIX + name, value) for name, value in own.items()}
     if test["suite"]:
@@ -98,37 +127,45 @@ def _suite_and_parameters(test: Row) -> Child:
     return [[SEPARATOR if number else None, each] for number, each in enumerate(links)] or None
 
 
-def _of_stream(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
+def _in_chosen_stream(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
+    """The series of the stream that the address names, or by default the trending ones, if there are any such.
+
+    If the address chooses streams in another way, as by job, all the series stay.
+    """
     if found := conditions(snapshot, selection, ["stream"]):
         return preferring(series, pl.all_horizontal(found))
     return series if any(map(selection.values, STREAM_KEYS)) else preferring(series, pl.col("trending"))
 
 
-def _charted(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
-    """The metric that the address names, then the main ones."""
+def _series_to_chart(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
+    """The series of the metric that the address names, marked `is_named`, then those of the main metrics."""
     found = conditions(snapshot, selection, SERIES_KEYS)
     series = series.with_columns(is_named=pl.all_horizontal(found) if found else False)
     series = preferring(series, pl.col("is_named") | ~IS_DETAIL)
     series = series.sort("is_named", descending=True, maintain_order=True)
     metrics = series["metric"].unique(maintain_order=True).head(MOST_CHARTS).to_list()
-    return series.filter(pl.col("metric").is_in(metrics), pl.int_range(pl.len()).over("metric") < MOST_TESTBEDS)
+    nth_of_metric = pl.int_range(pl.len()).over("metric")
+    return series.filter(pl.col("metric").is_in(metrics), nth_of_metric < MOST_TESTBEDS)
 
 
-def _testbeds(request: Request, tests: pl.DataFrame) -> Child:
-    names = {"": "All testbeds"} | {name: name for name in sorted(filter(None, tests["testbed"].unique()))}
+def _testbed_tabs(request: Request, tests: pl.DataFrame) -> Child:
+    """A tab for each testbed, if the test ran on several or the address names one that it did not run on."""
+    testbeds = sorted(filter(None, tests["testbed"].unique()))
     chosen = request.get("testbed").lower()
+    is_elsewhere = chosen and chosen not in map(str.lower, testbeds)
+    if len(testbeds) <= 1 and not is_elsewhere:
+        return None
+    labels = {"": "All testbeds"} | {name: name for name in testbeds}
     links = [
         el("a", label, href=request.link(testbed=name or None), aria_current=name.lower() == chosen or None)
-        for name, label in names.items()
+        for name, label in labels.items()
     ]
-    return (
-        el("nav", links, cls="tabs", aria_label="testbed")
-        if len(names) > 2 or (chosen and chosen not in map(str.lower, names))
-        else None
-    )
+    return el("nav", links, cls="tabs", aria_label="testbed")
 
 
 def _charts(scope: Scope, drawn: Sequence[Trend]) -> Child:
+    """A chart for each metric and unit. A testbed has the same colour in all of them."""
+
     def place(trend: Trend) -> str:
         row = trend.series
         return joined(row["testbed"], None if row["stream"] == "trending" else row["stream"], row["host_set"])
@@ -152,16 +189,17 @@ def _charts(scope: Scope, drawn: Sequence[Trend]) -> Child:
     return el("div", kit.grid([card(*key, own) for key, own in cards.items()], stretch=True), cls="multiples")
 
 
-def _alerts(request: Request, snapshot: Snapshot, series: pl.DataFrame, mask: Mask) -> Child:
+def _alerts_table(request: Request, snapshot: Snapshot, series: pl.DataFrame, mask: Mask) -> Child:
     board = request.board
-    own = board.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
-    own = own.filter(mask[own["result_index"].to_numpy()]).select("series_index", "alert", "change_percent")
+    changes = board.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
+    changes = changes.filter(mask[changes["result_index"].to_numpy()]).select("series_index", "alert", "change_percent")
     alerts = board.alerts.select("start_time", "title", "status", "direction", "suspect", alert="id")
-    rows = own.join(alerts, "alert").join(snapshot.series.select("series_index", "testbed", "metric"), "series_index")
+    names = snapshot.series.select("series_index", "testbed", "metric")
+    rows = changes.join(alerts, "alert").join(names, "series_index")
     columns = [
         Column("start_time", "First seen (UTC)"),
         Column("title", "Alert", lambda row: el("a", row["title"], href=alert_href(row["alert"])), wrap=True),
-        _TESTBED,
+        _TESTBED_COLUMN,
         METRIC_COLUMN,
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
         Column("status", "Status", lambda row: status_badge(board.require(row["alert"]))),
@@ -171,50 +209,52 @@ def _alerts(request: Request, snapshot: Snapshot, series: pl.DataFrame, mask: Ma
     return _table(request, rows, columns, "Alerts")
 
 
-def _failures(request: Request, failed: pl.DataFrame) -> Child:
+def _failures_table(request: Request, failed: pl.DataFrame) -> Child:
     columns = [
         Column("start_time", "Started (UTC)"),
-        _TESTBED,
+        _TESTBED_COLUMN,
         Column("job", "Job", lambda row: el("a", row["job"], href=link_to_job(row)), wrap=True),
         Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
         MESSAGE_COLUMN,
     ]
-    kept = ("test_id", "dut_version", "known_issue", "known_title", "known_bug")
-    rows = explained(request, failed).select(*(column.name for column in columns), *kept).reverse()
+    unshown = ("test_id", "dut_version", "known_issue", "known_title", "known_bug")
+    rows = with_known_issues(request, failed).select(*(column.name for column in columns), *unshown).reverse()
     return _table(request, rows, columns, "Failures")
 
 
-def _releases(scope: Scope, series: pl.DataFrame) -> Child:
+def _releases_table(scope: Scope, series: pl.DataFrame) -> Child:
     columns = [
         Column("release", "Release"),
-        *(_TESTBED, METRIC_COLUMN, value_column("mean", "Mean"), value_column("stdev", "Deviation")),
-        *(Column("runs", "Runs"), Column("dut_version", "Version")),
+        _TESTBED_COLUMN,
+        METRIC_COLUMN,
+        value_column("mean", "Mean"),
+        value_column("stdev", "Deviation"),
+        Column("runs", "Runs"),
+        Column("dut_version", "Version"),
     ]
-    rows = _summary(scope, series, columns, by_release=True).sort(
-        pl.col("release").cast(pl.String), descending=True, maintain_order=True
-    )
+    rows = _summary_rows(scope, series, columns, by_release=True)
+    rows = rows.sort(pl.col("release").cast(pl.String), descending=True, maintain_order=True)
     return _table(scope.request, rows, columns, "Releases")
 
 
-def _metrics(scope: Scope, series: pl.DataFrame) -> Child:
-    def metric(row: Row) -> Child:
+def _metrics_table(scope: Scope, series: pl.DataFrame) -> Child:
+    def metric_link(row: Row) -> Child:
         return el("a", describe(row["metric"]).label, href=scope.request.link(metric=row["metric"], point=None))
 
     columns = [
-        *(
-            Column("metric", "Metric", metric),
-            _TESTBED,
-            value_column("latest", "Latest"),
-            value_column("trend", "Trend"),
-        ),
-        *(Column("runs", "Runs"), Column("dut_version", "Latest version")),
+        Column("metric", "Metric", metric_link),
+        _TESTBED_COLUMN,
+        value_column("latest", "Latest"),
+        value_column("trend", "Trend"),
+        Column("runs", "Runs"),
+        Column("dut_version", "Latest version"),
     ]
-    rows = _summary(scope, series, columns)
+    rows = _summary_rows(scope, series, columns)
     streams = [Column("stream", "Job or branch")] if rows["stream"].n_unique() > 1 else []
     return _table(scope.request, rows, [*columns, *streams], "Metrics")
 
 
-def _summary(
+def _summary_rows(
     scope: Scope, series: pl.DataFrame, columns: Sequence[Column], *, by_release: bool = False
 ) -> pl.DataFrame:
     rows = summaries(scope.snapshot, scope.mask, series, scope.lens, by_release=by_release)
@@ -227,14 +267,14 @@ def _table(request: Request, rows: pl.DataFrame, columns: Sequence[Column], titl
     return kit.table(request, rows, columns, name=title.lower(), title=title, page_size=10)
 
 
-def _directory(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    """Without a known test, the page offers them all."""
+def _test_directory(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    """A table of all tests to choose from, for an address that names none or an unknown one."""
     named = Selection(tuple(pair for pair in selection.filters if pair[0] == "test_id"))
     problem = " ".join(unmatched_filters(snapshot, named))
     tests = preferring(snapshot.tests, pl.col("trending")).select("test_id", "testbed", "stream")
     columns = [
         Column("test_id", "Test", lambda row: el("a", row["test_id"], href=link_to_test(row)), wrap=True),
-        _TESTBED,
+        _TESTBED_COLUMN,
     ]
     return [
         kit.page_header("No such test" if problem else "Tests", problem or "Choose one. Type any words to filter."),

@@ -1,5 +1,7 @@
 """/trending: a few series share their charts; many get small charts or a heat map, a page at a time."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from benchlake.dash_app import kit
@@ -12,7 +14,14 @@ from benchlake.dash_app.pages.trending.details import changes_table
 from benchlake.dash_app.pages.trending.lab_notes import notes_card
 from benchlake.dash_app.pages.trending.point import point_drawer
 from benchlake.dash_app.pages.trending.scaling import AXIS_KEY, scaling_view
-from benchlake.dash_app.pages.trending.scope import VIEW_KEYS, Scope, lens_of, marks, view_switches
+from benchlake.dash_app.pages.trending.scope import (
+    MOST_OVERLAID,
+    VIEW_KEYS,
+    Scope,
+    marks_legend,
+    requested_lens,
+    view_switches,
+)
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.facets import STREAM_KEYS, facets
 from benchlake.etl.queries.measurements import export_batches, select_results
@@ -22,6 +31,7 @@ from benchlake.etl.queries.trends.scaling import scaling_axes
 from benchlake.etl.queries.trends.series import (
     AS_MEASURED,
     RECENT,
+    Lens,
     Row,
     Trend,
     by_interest,
@@ -33,27 +43,44 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import METRICS, describe
 from benchlake.models.selection import Selection
 
-MOST_OVERLAID = 12
 MOST_IN_A_CARD = 4
+"""A small chart has room for so many series. A test with more gets further cards."""
 WIDEST_RATIO = 20
+"""Series of a custom metric that differ by more than this factor get separate charts, or the smaller would lie flat."""
 CARDS_PER_PAGE = 12
 ROWS_PER_PAGE = 30
 FAMILIES = {"throughput": "Throughput", "bandwidth": "Bandwidth", "latency": "Latency", "other": "Other"}
 LAYOUTS = {"overlay": "Overlay", "grid": "Grid", "heatmap": "Heat map", "scaling": "Scaling"}
 
-Drawing = tuple[Child, Child, list[Trend]]
-"""The layout's own controls, its charts, and what they show."""
+
+class Drawing(NamedTuple):
+    """What a layout puts on the page."""
+
+    controls: Child
+    charts: Child
+    trends: list[Trend]
+    """Those that the charts show."""
+
+
+class RankedCards(NamedTuple):
+    """One family's series, grouped into cards and put in the order to show."""
+
+    controls: Child
+    series: pl.DataFrame
+    """Each has its `card` and its recent change."""
+    cards: pl.DataFrame
+    """For each card, its series with the largest recent change."""
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("layout", "family", kept.KEY, AXIS_KEY, *VIEW_KEYS).on_history()
     choice = choose(snapshot, selection, request.get_all(kept.KEY))
-    lens = lens_of(request)
+    lens = requested_lens(request)
     series = choice.series
     trending_only = len(series) > 0 and series["trending"].all() and not any(map(selection.values, STREAM_KEYS))
     times = snapshot.results["history_time"]
 
-    def rows() -> Rows:
+    def csv_rows() -> Rows:
         if lens == AS_MEASURED and not choice.kept:
             return export_batches(snapshot, selection)
         return shown_values(snapshot, choice.mask, series, lens)
@@ -63,17 +90,15 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         f"{kit.count_text(series.select('testbed', 'test_id').n_unique(), 'test')} on "
         f"{kit.count_text(series['testbed'].n_unique(), 'testbed')}",
         kit.time_range(request, times),
-        kit.download_button(request, "trending.csv", rows),
+        kit.download_button(request, "trending.csv", csv_rows),
     )
     filters = kit.filter_bar(facets(snapshot, selection, trending_only=trending_only), "tests")
-    top = [header, filters, kept.bar(request, choice)]
+    top = [header, filters, kept.kept_bar(request, choice)]
     if series.is_empty():
         return [top, _nothing_to_draw(snapshot, request, selection)]
 
-    series = _arranged(series)
-    can_overlay = series.select("test_index", "nth").n_unique() <= MOST_OVERLAID // (2 if lens.split else 1)
-    is_possible = {"overlay": can_overlay, "scaling": bool(scaling_axes(snapshot, series))}
-    layouts = {name: label for name, label in LAYOUTS.items() if is_possible.get(name, True)}
+    series = _with_families(series)
+    layouts = _possible_layouts(snapshot, series, lens)
     # A layout or family can drop out when a filter changes, which is no mistake in the link.
     if request.choice("layout", LAYOUTS) not in layouts:
         request = request.without("layout")
@@ -82,14 +107,13 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         return [top, scaling_view(snapshot, request, choice.mask, series, kit.segmented(request, "layout", layouts))]
     is_heat_map = layout == "heatmap"
     scope = Scope.of(snapshot, request, choice.mask, series, lens._replace(percent=lens.percent or is_heat_map))
-    lens = scope.lens  # The CSV follows it.
-    tools, charts, drawn = {"overlay": _overlay, "grid": _multiples, "heatmap": _heat_map}[layout](
-        scope, choice, series
-    )
+    lens = scope.lens  # `csv_rows` runs later and reads this, so a heat map's CSV is in percent too.
+    draw = {"overlay": _overlay, "grid": _grid, "heatmap": _heat_map}[layout]
+    tools, charts, drawn = draw(scope, choice, series)
     switches = kit.row(kit.segmented(request, "layout", layouts), view_switches(request, values=not is_heat_map))
     return [
         top,
-        kit.row(switches, el("span", cls="spacer"), None if is_heat_map else marks()),
+        kit.row(switches, el("span", cls="spacer"), None if is_heat_map else marks_legend()),
         tools,
         scope.notices(drawn),
         point_drawer(scope, drawn),
@@ -99,18 +123,35 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ]
 
 
-def _arranged(series: pl.DataFrame) -> pl.DataFrame:
-    """Adds the family, and `nth`: the place among its test's series in that family, such as 0 for NDR and 1 for PDR."""
+def _possible_layouts(snapshot: Snapshot, series: pl.DataFrame, lens: Lens) -> dict[str, str]:
+    """Those of LAYOUTS that can show these series. The first is the default."""
+    # Splitting by host can draw several lines for one series.
+    most_lines = MOST_OVERLAID // 2 if lens.split else MOST_OVERLAID
+    is_possible = {
+        "overlay": series.select("test_index", "nth").n_unique() <= most_lines,
+        "scaling": bool(scaling_axes(snapshot, series)),
+    }
+    return {name: label for name, label in LAYOUTS.items() if is_possible.get(name, True)}
+
+
+def _with_families(series: pl.DataFrame) -> pl.DataFrame:
+    """Sorts the series by test, and adds the columns that decide which of them share a chart.
+
+    `family` is a key of FAMILIES. `nth` is the place among the test's series of that family and unit, such as 0 for NDR
+    and 1 for PDR. `custom_metric` is the metric's name if benchlake does not know it, and else empty.
+    """
     metric = pl.col("metric").cast(pl.String)
     family = metric.replace_strict({name: info.family for name, info in METRICS.items()}, default="other")
     ordered = series.with_columns(family=family.cast(pl.Enum(list(FAMILIES)))).sort("test_index", "family", metric)
-    # Nothing says that two metrics of one's own belong on one axis, even in one unit.
-    own_metric = pl.when(metric.is_in(list(METRICS))).then(pl.lit("")).otherwise(metric)
-    return ordered.with_columns(nth=pl.int_range(pl.len()).over("test_index", "family", "unit"), own_metric=own_metric)
+    # Nothing says that two custom metrics belong on one axis, even in one unit.
+    custom_metric = pl.when(metric.is_in(list(METRICS))).then(pl.lit("")).otherwise(metric)
+    return ordered.with_columns(
+        nth=pl.int_range(pl.len()).over("test_index", "family", "unit"), custom_metric=custom_metric
+    )
 
 
-def _by_size(own: list[Trend]) -> list[list[Trend]]:
-    """Apart, where one axis would press the smaller ones flat: nanoseconds beside seconds."""
+def _split_by_size(own: list[Trend]) -> list[list[Trend]]:
+    """Groups trends whose newest values are within WIDEST_RATIO, so that nanoseconds are not drawn beside seconds."""
 
     def size(trend: Trend) -> float:
         return float(abs(trend.points[-1]["value"])) if trend.points else 0.0
@@ -124,94 +165,100 @@ def _by_size(own: list[Trend]) -> list[list[Trend]]:
 
 
 def _overlay(scope: Scope, _choice: Choice, series: pl.DataFrame) -> Drawing:
-    """One chart for each family and unit, or metric of one's own. A test keeps its colour from chart to chart."""
+    """One chart for each family and unit, or custom metric. A test keeps its colour from chart to chart."""
 
-    def slot(row: Row) -> tuple[int, int, str]:
+    def colour_key(row: Row) -> tuple[int, int, str]:
         return row["test_index"], row["nth"], row["host_set"] or ""
 
     drawn = scope.trends(series.sort("family", maintain_order=True))
-    slots = sorted({slot(trend.series) for trend in drawn})
-    kinds: dict[tuple[str, ...], list[Trend]] = {}
+    colour_keys = sorted({colour_key(trend.series) for trend in drawn})
+    by_axis: dict[tuple[str, ...], list[Trend]] = {}
     for trend in drawn:
-        kinds.setdefault(tuple(trend.series[key] for key in ("family", "unit", "own_metric")), []).append(trend)
-    panels = [part for (*_, own_metric), own in kinds.items() for part in (_by_size(own) if own_metric else [own])]
+        by_axis.setdefault(tuple(trend.series[key] for key in ("family", "unit", "custom_metric")), []).append(trend)
+    panels: list[list[Trend]] = []
+    for (*_, custom_metric), own in by_axis.items():
+        panels += _split_by_size(own) if custom_metric else [own]
 
     def panel(own: list[Trend], height: int) -> Child:
         rows = [trend.series for trend in own]
         names = short_names(rows)
         title = _panel_title(own)
-        styles = [kit.series_style(slots.index(slot(row))) for row in rows]
+        styles = [kit.series_style(colour_keys.index(colour_key(row))) for row in rows]
         is_alone = len(own) == 1
+        agree_on_better = len({row["better"] for row in rows}) == 1
         return kit.card(
             scope.chart(own, styles, title, height),
             None if is_alone else kit.legend(zip(styles, names.own, map(scope.link, rows), strict=True)),
             title=title,
             note=el("a", names.shared, href=scope.link(rows[0])) if is_alone else names.shared,
-            aside=el("span", f"{rows[0]['better'].capitalize()} is better", cls="marks")
-            if len({row["better"] for row in rows}) == 1
-            else None,
+            aside=el("span", f"{rows[0]['better'].capitalize()} is better", cls="marks") if agree_on_better else None,
         )
 
+    # The first chart is the main one, and is taller.
     cards = [panel(own, 220 if number else 320) for number, own in enumerate(panels)]
-    return None, el("div", cards, cls="stack overlay"), drawn
+    return Drawing(None, el("div", cards, cls="stack overlay"), drawn)
 
 
-def _ranked(
-    scope: Scope, choice: Choice, series: pl.DataFrame, together: int
-) -> tuple[Child, pl.DataFrame, pl.DataFrame]:
-    """Controls, one family's series, and the leader of each `card` of up to `together` series, in the order to show."""
+def _rank_cards(scope: Scope, choice: Choice, series: pl.DataFrame, per_card: int) -> RankedCards:
+    """Groups the chosen family's series into cards of up to `per_card` series of one test and unit.
+
+    Kept tests come first, then those with large recent changes.
+    """
     request = scope.request
     families = {name: FAMILIES[name] for name in series["family"].unique().sort()}
     if request.choice("family", FAMILIES) not in families:
         request = request.without("family")
     series = series.filter(pl.col("family") == request.choice("family", families))
     series = with_recent_change(scope.snapshot, choice.covering, series).with_columns(
-        card=pl.col("series_index").first().over("test_index", "unit", "own_metric", pl.col("nth") // together)
+        card=pl.col("series_index").first().over("test_index", "unit", "custom_metric", pl.col("nth") // per_card)
     )
-    leaders = series.sort(pl.col("recent_percent").abs(), descending=True, nulls_last=True, maintain_order=True)
-    cards = by_interest(leaders.unique("card", keep="first", maintain_order=True))
+    largest_first = series.sort(pl.col("recent_percent").abs(), descending=True, nulls_last=True, maintain_order=True)
+    cards = by_interest(largest_first.unique("card", keep="first", maintain_order=True))
     has_changes = series["recent_percent"].count() > 0
     tools = [
         kit.segmented(request, "family", families) if len(families) > 1 else None,
         el("span", f"Large changes of the last {RECENT.days} days first", cls="marks") if has_changes else None,
         el("span", cls="spacer"),
     ]
-    return tools, series, cards.sort("is_kept", descending=True, maintain_order=True)
+    return RankedCards(tools, series, cards.sort("is_kept", descending=True, maintain_order=True))
 
 
-def _multiples(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
+def _grid(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
     """One small chart for each test, in one family."""
-    tools, series, cards = _ranked(scope, choice, series, MOST_IN_A_CARD)
+    tools, series, cards = _rank_cards(scope, choice, series, MOST_IN_A_CARD)
     size = len(cards) if scope.request.static else CARDS_PER_PAGE
     offset, pager = kit.paging(scope.request, len(cards), size)
     cards = cards.slice(offset, size)
     drawn = scope.trends(series.filter(pl.col("card").is_in(cards["card"].implode())))
+    grid = kit.grid([_grid_card(scope, row, drawn) for row in cards.iter_rows(named=True)])
+    return Drawing(kit.row(tools, pager), el("div", grid, cls="multiples"), drawn)
 
-    def card(row: Row) -> Child:
-        own = [trend for trend in drawn if trend.series["card"] == row["card"]]
-        own = [trend for trend in own if trend.points] or own
-        styles = list(map(kit.series_style, range(len(own))))
-        labels = [joined(describe(trend.series["metric"]).label, trend.series["host_set"]) for trend in own]
-        # A series without a baseline keeps its unit, and cannot share an axis with percentages.
-        units = dict.fromkeys(trend.series["unit"] for trend in own)
-        parts = [[n for n, trend in enumerate(own) if trend.series["unit"] == unit] for unit in units]
-        place = joined(row["own_metric"], place_name(row))
-        change = kit.change_badge(row["recent_percent"], row["recent_direction"]) if row["recent_direction"] else None
-        return kit.card(
-            [scope.chart([own[n] for n in part], [styles[n] for n in part], full_name(row), 164) for part in parts],
-            kit.legend((style, label, None) for style, label in zip(styles, labels, strict=True)),
-            title=el("a", row["test"], href=scope.link(row), title=row["test_id"]),
-            note=el("span", place, title=place),
-            aside=[change, kept.button(scope.request, row)],
-        )
 
-    charts = el("div", kit.grid([card(row) for row in cards.iter_rows(named=True)]), cls="multiples")
-    return kit.row(tools, pager), charts, drawn
+def _grid_card(scope: Scope, row: Row, drawn: list[Trend]) -> Child:
+    """The card for a row of `RankedCards.cards`. Series without samples are left out, unless all are so."""
+    own = [trend for trend in drawn if trend.series["card"] == row["card"]]
+    own = [trend for trend in own if trend.points] or own
+    styles = list(map(kit.series_style, range(len(own))))
+    labels = [joined(describe(trend.series["metric"]).label, trend.series["host_set"]) for trend in own]
+    charts = []
+    # A series without a baseline keeps its unit, and cannot share an axis with percentages.
+    for unit in dict.fromkeys(trend.series["unit"] for trend in own):
+        in_unit = [n for n, trend in enumerate(own) if trend.series["unit"] == unit]
+        charts.append(scope.chart([own[n] for n in in_unit], [styles[n] for n in in_unit], full_name(row), height=164))
+    place = joined(row["custom_metric"], place_name(row))
+    change = kit.change_badge(row["recent_percent"], row["recent_direction"]) if row["recent_direction"] else None
+    return kit.card(
+        charts,
+        kit.legend((style, label, None) for style, label in zip(styles, labels, strict=True)),
+        title=el("a", row["test"], href=scope.link(row), title=row["test_id"]),
+        note=el("span", place, title=place),
+        aside=[change, kept.keep_button(scope.request, row)],
+    )
 
 
 def _heat_map(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
     """One row for each series, in one family."""
-    tools, _, rows = _ranked(scope, choice, series, 1)
+    tools, _, rows = _rank_cards(scope, choice, series, per_card=1)
     offset, pager = kit.paging(scope.request, len(rows), ROWS_PER_PAGE)
     drawn = scope.trends(rows.slice(offset, ROWS_PER_PAGE))
     names = short_names([trend.series for trend in drawn])
@@ -232,10 +279,11 @@ def _heat_map(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
         kit.chart(figure, "Change from the baseline, by test and run", height=height, click_key="point"),
     ]
     note = joined(names.shared, "Each cell is a run against its row's first trend in this time range; ✕ is a failure")
-    if len(figure["data"][0]["z"][0]) == MOST_COLUMNS:
+    cells = figure["data"][0]["z"]
+    if len(cells[0]) == MOST_COLUMNS:
         note = joined(note, f"Only the newest {MOST_COLUMNS} runs fit")
     card = kit.card(el("div", body, cls="heat-map"), title="Change from the baseline", note=note)
-    return kit.row(tools, pager), card, drawn
+    return Drawing(kit.row(tools, pager), card, drawn)
 
 
 def _panel_title(own: list[Trend]) -> str:
@@ -246,6 +294,7 @@ def _panel_title(own: list[Trend]) -> str:
 
 
 def _nothing_to_draw(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    """Says why there is no chart: no result matches, or those that do have no values."""
     actions = [kit.button("Clear the filters", link(request.path), primary=True)] if request.filters else []
     if selection.since or selection.until:
         actions.append(kit.button("Show all time", request.link(since=None, until=None)))

@@ -6,14 +6,14 @@ from itertools import chain
 import polars as pl
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.percentiles import Curve, load_curves, percentile_figure
+from benchlake.dash_app.figures.percentiles import Curve, load_curves, load_legend, percentile_figure
 from benchlake.dash_app.figures.trend import BASES
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import full_name, joined, link_to_build, link_to_job, link_to_test, place_name
 from benchlake.dash_app.pages.alerts.parts import alert_href
 from benchlake.dash_app.pages.failures.parts import issue_link
-from benchlake.dash_app.pages.trending.details import alerts_by_point, explained
+from benchlake.dash_app.pages.trending.details import alerts_by_point, with_known_issues
 from benchlake.dash_app.pages.trending.scope import Scope
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alert_texts import headline
@@ -30,9 +30,10 @@ from benchlake.models.versions import commit_url
 
 
 def point_drawer(scope: Scope, drawn: Sequence[Trend]) -> Child:
+    """The drawer for the point that the address names, a notice if the lake lacks it, or None if it names none."""
     if not (wanted := scope.request.get("point")):
         return None
-    for trend in chain(drawn, _off_the_charts(scope, wanted)):
+    for trend in chain(drawn, _trends_off_the_charts(scope, wanted)):
         for point in (*trend.points, *trend.failures):
             if point["point"] == wanted:
                 return _drawer(scope, trend, point)
@@ -40,10 +41,14 @@ def point_drawer(scope: Scope, drawn: Sequence[Trend]) -> Child:
     return el("p", "The sample that this link names is not in the lake. ", dismiss, cls="trend-notice", role="status")
 
 
-def _off_the_charts(scope: Scope, point: str) -> Iterator[Trend]:
-    """An old link still opens its point after new runs have moved it to another page, or out of the time range."""
+def _trends_off_the_charts(scope: Scope, point: str) -> Iterator[Trend]:
+    """Yields the whole history of the point's series. It is read only if no chart has the point.
+
+    So an old link still opens its point after new runs have moved it to another page, or out of the time range.
+    """
     if found := find_point(scope.snapshot, point):
-        yield from trends(scope.snapshot, Selection(), found[1], scope.lens._replace(percent=False))
+        _, series = found
+        yield from trends(scope.snapshot, Selection(), series, scope.lens._replace(percent=False))
 
 
 def _drawer(scope: Scope, trend: Trend, point: Row) -> Child:
@@ -51,40 +56,45 @@ def _drawer(scope: Scope, trend: Trend, point: Row) -> Child:
     series = trend.series
     result = scope.snapshot.results.row(point["result_index"], named=True)
     values: list[float] = []
-    latency = trouble = None
+    latency: Child = None
+    read_error: Child = None
+    # Trials and histograms come from the lake's files. If those cannot be read, the rest is still shown.
     try:
-        own = trials(request.lake, scope.snapshot, [point["result_index"]])
-        values = own.get((point["result_index"], series["metric"]), [])
-        latency = _latency(scope, trend, point, result)
+        stored = trials(request.lake, scope.snapshot, [point["result_index"]])
+        values = stored.get((point["result_index"], series["metric"]), [])
+        latency = _latency_section(scope, trend, point, result)
     except BenchlakeError as error:
-        trouble = el("p", f"Trials and latency cannot be read now: {error}", cls="trend-notice")
-    texts = ", ".join(format_value(value * series["factor"], series["unit"]) for value in values)
-    cause = _its_alert(request, point) if "value" in point else _its_known_issue(scope, point)
-    body = [_outcome(series, point), cause, trouble, latency, _run_facts(result, texts)]
+        read_error = el("p", f"Trials and latency cannot be read now: {error}", cls="trend-notice")
+    trials_text = ", ".join(format_value(value * series["factor"], series["unit"]) for value in values)
+    cause = _alert_note(request, point) if "value" in point else _known_issue_link(scope, point)
+    body = [_outcome(series, point), cause, read_error, latency, _run_facts(result, trials_text)]
     return kit.drawer(request, "point", series["test"], body, wide=latency is not None)
 
 
 def _outcome(series: Row, point: Row) -> Child:
+    """The sample's value, trend and change, or for a failure, which has no value, its message."""
     if "value" not in point:
         return [kit.row(kit.badge("Failed", "bad")), el("p", point["message"], cls="mono message")]
     change = kit.change_badge(point["change_percent"], point["direction"]) if point["direction"] else None
-    doubt = kit.badge("Unconfirmed", "warn") if point["direction"] and not point["confirmed"] else None
+    unconfirmed = kit.badge("Unconfirmed", "warn") if point["direction"] and not point["confirmed"] else None
     trend = f"Trend {format_value(point['trend'], series['unit'])}" if point["trend"] is not None else None
     measured = f"Measured {format_value(point['value'] / series['factor'], series['measured_unit'])}"
     return el(
         "div",
         el("p", joined(describe(series["metric"]).label, BASES.get(series["normalised"])), cls="muted"),
-        kit.row(el("span", format_value(point["value"], series["unit"]), cls="point-value"), change, doubt),
+        kit.row(el("span", format_value(point["value"], series["unit"]), cls="point-value"), change, unconfirmed),
         el("p", joined(trend, measured if series["factor"] != 1 else None), cls="muted"),
     )
 
 
-def _its_known_issue(scope: Scope, failure: Row) -> Child:
-    row = explained(scope.request, scope.snapshot.results.slice(failure["result_index"], 1)).row(0, named=True)
+def _known_issue_link(scope: Scope, failure: Row) -> Child:
+    result = scope.snapshot.results.slice(failure["result_index"], 1)
+    row = with_known_issues(scope.request, result).row(0, named=True)
     return issue_link(row["known_issue"], row["known_title"], row["known_bug"]) if row["known_issue"] else None
 
 
-def _its_alert(request: Request, point: Row) -> Child:
+def _alert_note(request: Request, point: Row) -> Child:
+    """For a point at which a change starts: its alert, or why it has none."""
     if not point["direction"]:
         return None
     if not (alert_id := alerts_by_point(request, [point]).get(point["point_index"])):
@@ -93,51 +103,63 @@ def _its_alert(request: Request, point: Row) -> Child:
     return el("div", el("p", headline(request.board.require(alert_id))), button, cls="point-alert")
 
 
-def _latency(scope: Scope, trend: Trend, point: Row, result: Row) -> Child:
-    """A percentile plot for each direction, with the run that `over` names dotted."""
+def _latency_section(scope: Scope, trend: Trend, point: Row, result: Row) -> Child:
+    """A percentile plot for each direction, with the run that `over` names dotted. None without histograms."""
     request = scope.request
-    if not (curves := _curves(scope, result, "solid")):
+    if not (curves := _curves_by_direction(scope, result, "solid")):
         return None
     other, _ = find_point(scope.snapshot, request.get("over")) or (None, None)
-    under = _curves(scope, other, "dot") if other else {}
+    dotted = _curves_by_direction(scope, other, "dot") if other else {}
     note: Child = None
-    if other and under:
-        build = el("a", f"build {other['build']}", href=link_to_build(other))
-        is_raw = scope.lens.frequencies is not None and unknown_testbeds([other["testbed"]], scope.lens.frequencies)
-        note = [
-            "Dotted: ",
-            build,
-            " · ",
-            joined(other["dut_version"], full_name(other), BASES[False] if is_raw else ""),
-        ]
+    if other and dotted:
+        note = _dotted_run_note(scope, other)
     elif request.get("over"):
         note = "The other run has no latency histograms in this lake. Choose another."
     charts = [
         [el("h3", f"Latency, {direction}"), kit.chart(figure, f"Latency percentiles, {direction}", height=200)]
         for direction in DIRECTIONS
-        if (figure := percentile_figure([*curves.get(direction, []), *under.get(direction, [])]))["data"]
+        if (figure := percentile_figure([*curves.get(direction, []), *dotted.get(direction, [])]))["data"]
     ]
-    loads = {curve.style: curve.name.partition(",")[0] for own in curves.values() for curve in own}
-    legend = kit.legend((style, name, None) for style, name in loads.items())
-    return el("div", _others(request, trend, point), el("p", note, cls="muted"), charts, legend, cls="point-latency")
+    legend = load_legend(chain.from_iterable(curves.values()))
+    buttons = _overlay_buttons(request, trend, point)
+    return el("div", buttons, el("p", note, cls="muted"), charts, legend, cls="point-latency")
 
 
-def _curves(scope: Scope, result: Row, dash: str) -> dict[str, list[Curve]]:
+def _dotted_run_note(scope: Scope, result: Row) -> Child:
+    frequencies = scope.lens.frequencies
+    lacks_frequency = frequencies is not None and unknown_testbeds([result["testbed"]], frequencies)
+    build = el("a", f"build {result['build']}", href=link_to_build(result))
+    facts = joined(result["dut_version"], full_name(result), BASES[False] if lacks_frequency else "")
+    return ["Dotted: ", build, " · ", facts]
+
+
+def _curves_by_direction(scope: Scope, result: Row, dash: str) -> dict[str, list[Curve]]:
+    """The result's latency curves, normalised like the charts. A direction without histograms is left out."""
     found = histograms(scope.request.lake, scope.snapshot, result["result_index"])
     factor = 1.0
     if scope.lens.frequencies is not None:
+        # `normalised` goes by the metric. All latencies scale alike, so any one of them gives the factor.
         latency = pl.DataFrame({"testbed": [result["testbed"]], "metric": ["latency_forward_50_avg"]})
         factor = latency.select(normalised(pl.lit(1.0), scope.lens.frequencies)).item()
     run = f"build {result['build']}"
-    return {way: own for way in DIRECTIONS if (own := load_curves(found, way, run, dash=dash, factor=factor))}
+    return {
+        direction: curves
+        for direction in DIRECTIONS
+        if (curves := load_curves(found, direction, run, dash=dash, factor=factor))
+    }
 
 
-def _others(request: Request, trend: Trend, point: Row) -> Child:
+def _overlay_buttons(request: Request, trend: Trend, point: Row) -> Child:
+    """Buttons that choose the run whose latency is laid over this one's."""
     earlier = [other for other in trend.points if other["result_index"] < point["result_index"]]
-    offers = {"Previous run": earlier[-1:], "First run": earlier[:-1][:1]}
+    offers = {}
+    if earlier:
+        offers["Previous run"] = earlier[-1]
+    if len(earlier) > 1:
+        offers["First run"] = earlier[0]
     return kit.row(
         el("span", "Lay over", cls="muted"),
-        [kit.button(label, request.link(over=other["point"])) for label, own in offers.items() for other in own],
+        [kit.button(label, request.link(over=other["point"])) for label, other in offers.items()],
         kit.button("Any run on the charts", request.link(over=point["point"], point=None)),
         kit.button("None", request.link(over=None)) if request.get("over") else None,
     )

@@ -51,7 +51,10 @@ def scaling_view(snapshot: Snapshot, request: Request, mask: Mask, series: pl.Da
 
 
 def family_scaling(snapshot: Snapshot, request: Request, mask: Mask, own: pl.DataFrame) -> Child:
-    """For a test's page: how its series and their like with other parameters scale. None if they make no line."""
+    """Scaling charts for a test's page: its series, `own`, among those that differ only in their parameters.
+
+    None if they make no line.
+    """
     test = own.row(0, named=True)
     if not parameters.decode(test["parameters"]):
         return None
@@ -67,12 +70,16 @@ def family_scaling(snapshot: Snapshot, request: Request, mask: Mask, own: pl.Dat
     if rows.is_empty() and len(axes) == 1:
         return None
     switch = [el("b", "Scaling"), _axis_switch(request, axes, axis)]
-    has_own = pl.col("series_index").is_in(own["series_index"].implode()).any().over("line")
-    return _charts(request, rows.sort(~has_own, maintain_order=True), axis, switch)
+    is_own_line = pl.col("series_index").is_in(own["series_index"].implode()).any().over("line")
+    # The lines through this test come first.
+    return _charts(request, rows.sort(~is_own_line, maintain_order=True), axis, switch)
 
 
 def _chosen_axis(snapshot: Snapshot, request: Request, axes: Sequence[Parameter]) -> Parameter:
-    """The one that the address names. A filter can leave it one value, which is no mistake: then the first."""
+    """The parameter that the address names, or else the first of `axes`.
+
+    Naming one that a filter has left with a single value is no mistake; naming one that the lake lacks is.
+    """
     name = request.get(AXIS_KEY).lower().removeprefix(parameters.PREFIX)
     if name and parameters.PREFIX + name not in parameter_index(snapshot):
         names = ", ".join(axis.name for axis in axes[:MOST_AXES])
@@ -97,6 +104,7 @@ def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child
     subject = ("base_name", "metric", "unit")
     nth_line = pl.col("line").rle_id().over(subject)
     rows = rows.with_row_index("row").with_columns(part=nth_line // LINES_PER_CHART)
+    # A chart is known by its first row, so that charts keep the order of the rows.
     rows = rows.with_columns(chart=pl.col("row").min().over(*subject, "part"))
     charts = rows.group_by("chart").agg(pl.col("watched").any()).sort("watched", "chart", descending=[True, False])
     offset, pager = kit.paging(request, len(charts), CHARTS_PER_PAGE)
@@ -132,10 +140,12 @@ def _card(rows: pl.DataFrame, axis: Parameter) -> Child:
 
 
 def _line_order(points: list[Row]) -> list[tuple[bool, float, str]]:
+    """A key that sorts lines by the values of their parameters."""
     return [value_order(value) for value in parameters.decode(points[0]["parameters"]).values()]
 
 
 def _without_axis(row: Row, axis: Parameter) -> Row:
+    """The row without its test's name and the parameter on the x axis, to name its line by what is left."""
     own = parameters.decode(row["parameters"])
     others = {name: value for name, value in own.items() if name.lower() != axis.name.lower()}
     return row | {"test": None, "parameters": parameters.encode(others)}

@@ -22,7 +22,9 @@ from benchlake.models.metrics import METRICS
 from benchlake.models.selection import TIME_KEYS
 
 LENS_KEYS = ("normalise", "values", "split")
+"""The keys of the address that say how values are shown."""
 VIEW_KEYS = (*LENS_KEYS, "trials", "point", "over")
+"""The keys that every page with trend charts has. `point` opens a sample, and `over` lays another's latency on it."""
 VALUES = {"absolute": "Values", "percent": "% of baseline"}
 SPLITS = {"none": "Together", "host": "By host"}
 MARKS = (
@@ -31,47 +33,59 @@ MARKS = (
     ("○", "warn", "Unconfirmed"),
     ("✕", "bad", "Failed"),
 )
+"""The glyph, tone and meaning of each mark in a trend chart."""
+MOST_OVERLAID = 12
+"""The series that the overlay layout puts in one chart. More lines could not be told apart."""
 SMALL_HEIGHT = 200
+"""A chart up to so many pixels high has room for fewer ticks, and is drawn compact."""
 _WITHOUT_TRIALS = set(METRICS) - {"mrr", "mrr_bandwidth"}
+"""Of the metrics that benchlake knows, only MRR has trials to show. Any unknown metric may have them."""
 
 
 @dataclass(frozen=True)
 class Scope:
+    """Loads and draws the trends of one view, so that all its charts agree."""
+
     snapshot: Snapshot
     request: Request
     mask: Mask
+    """The selected rows of `snapshot.results`."""
     span: Span
+    """The times of the first and the last of them that belong to the view's tests."""
     lens: Lens
     trials: Trials = field(default_factory=dict)
     """Filled by `trends`, if the address asks for trials."""
 
     @staticmethod
     def of(snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame, lens: Lens) -> "Scope":
-        """`mask` must have a result of one of the series' tests."""
+        """The scope whose time axis spans the selected results of these series' tests. There must be at least one."""
         is_drawn = np.zeros(len(snapshot.tests), bool)
         is_drawn[series["test_index"].to_numpy()] = True
         rows = np.flatnonzero(mask & is_drawn[snapshot.results["test_index"].to_numpy()])
         times = snapshot.results["history_time"]
-        return Scope(snapshot, request, mask, (times[int(rows[0])], times[int(rows[-1])]), lens)
+        span = (times[int(rows[0])], times[int(rows[-1])])  # Results are in the order of this time.
+        return Scope(snapshot, request, mask, span, lens)
 
     def trends(self, series: pl.DataFrame) -> list[Trend]:
+        """Loads the trends of these series, and their trials if the address asks for them."""
         drawn = trends(self.snapshot, self.mask, series, self.lens)
-        self.trials.update(trials(self.request.lake, self.snapshot, self._wanting_trials(drawn)))
+        self.trials.update(trials(self.request.lake, self.snapshot, self._results_needing_trials(drawn)))
         return drawn
 
-    def chart(self, own: Sequence[Trend], styles: Sequence[kit.SeriesStyle], label: str, height: int) -> Child:
-        pairs = zip(own, styles, strict=True)
+    def chart(self, drawn: Sequence[Trend], styles: Sequence[kit.SeriesStyle], label: str, height: int) -> Child:
+        """One chart of trends that share a unit, with its lab notes. A click on a mark opens that point."""
+        pairs = zip(drawn, styles, strict=True)
         lines = [Line(trend, full_name(trend.series), style, self.trials) for trend, style in pairs]
         notes = remarks(self.request, lines, self.span)
         figure = trend_figure(lines, self.span, compact=height <= SMALL_HEIGHT, remarks=notes)
         return kit.chart(figure, label, height=height, click_key="point", zooms_time=True)
 
     def link(self, series: Row) -> str:
-        """To a test's page, showing values the same way."""
+        """The address of the series' test page, with the same time range and the same way of showing values."""
         return link_to_test(series, **{key: self.request.get(key) or None for key in (*TIME_KEYS, *LENS_KEYS)})
 
     def notices(self, drawn: Sequence[Trend]) -> Child:
-        """Where the charts could not do what the address asks."""
+        """A notice for each thing that the address asks and the charts could not do, and a prompt to pick a sample."""
         rows = [trend.series for trend in drawn]
         request = self.request
         unknown = unknown_testbeds((row["testbed"] for row in rows if row["normalised"] is False), {})
@@ -84,32 +98,34 @@ class Scope:
             texts.append(f"No baseline above zero for {kit.count_text(count, 'series', 'series')}, so no percentage.")
         if self.lens.split and any((row["host_sets"] or 0) > MOST_HOST_SETS for row in rows):
             texts.append(f"Series that ran on more than {MOST_HOST_SETS} sets of hosts are not split. Filter by host.")
-        if len(self._wanting_trials(drawn)) > MOST_RESULTS:
+        if len(self._results_needing_trials(drawn)) > MOST_RESULTS:
             texts.append(f"Trials are shown for the newest {MOST_RESULTS:,} results. Narrow the time range for others.")
         if request.get("over") and not request.get("point"):
             cancel = el("a", "Cancel", href=request.link(over=None))
             texts.append(["Click a sample to lay its latency over the run that you chose. ", cancel])
         return [el("p", text, cls="trend-notice", role="status") for text in texts]
 
-    def _wanting_trials(self, drawn: Sequence[Trend]) -> set[int]:
+    def _results_needing_trials(self, drawn: Sequence[Trend]) -> set[int]:
+        """The result_index of each sample whose trials are to be drawn."""
         if not kit.is_on(self.request, "trials") or self.request.get("layout").lower() == "heatmap":
             return set()
-        own = (trend for trend in drawn if trend.series["metric"] not in _WITHOUT_TRIALS)
-        return {point["result_index"] for trend in own for point in trend.points}
+        with_trials = (trend for trend in drawn if trend.series["metric"] not in _WITHOUT_TRIALS)
+        return {point["result_index"] for trend in with_trials for point in trend.points}
 
 
-def lens_of(request: Request) -> Lens:
+def requested_lens(request: Request) -> Lens:
+    """How the address asks for values to be shown."""
     return Lens(
-        request.settings.frequencies if kit.is_on(request, "normalise") else None,
-        request.choice("values", VALUES) == "percent",
-        request.choice("split", SPLITS) == "host",
+        frequencies=request.settings.frequencies if kit.is_on(request, "normalise") else None,
+        percent=request.choice("values", VALUES) == "percent",
+        split=request.choice("split", SPLITS) == "host",
     )
 
 
 def view_switches(request: Request, *, values: bool = True) -> Child:
-    """Without `values`, only what applies to a view that is always in percent."""
-    lake = contents(request.snapshot)
-    split = kit.segmented(request, "split", SPLITS) if lake.hosts or request.get("split") else None
+    """The switches for how values are shown. Without `values`, only those that apply to a view always in percent."""
+    has_hosts = contents(request.snapshot).hosts
+    split = kit.segmented(request, "split", SPLITS) if has_hosts or request.get("split") else None
     if not values:
         return split
     toggles = [normalise_toggle(request, "At 2 GHz"), kit.toggle(request, "trials", "Trials")]
@@ -117,10 +133,10 @@ def view_switches(request: Request, *, values: bool = True) -> Child:
 
 
 def normalise_toggle(request: Request, label: str) -> Child:
-    """Only where it can do something, or must be turned off."""
+    """The switch to values at 2 GHz. None if the lake has nothing to normalise, unless it is on and must go off."""
     is_offered = contents(request.snapshot).network_metrics or kit.is_on(request, "normalise")
     return kit.toggle(request, "normalise", label) if is_offered else None
 
 
-def marks() -> Child:
+def marks_legend() -> Child:
     return el("div", [el("span", el("i", glyph, cls=tone), label) for glyph, tone, label in MARKS], cls="row marks")

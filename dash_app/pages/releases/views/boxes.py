@@ -10,7 +10,7 @@ from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
 from benchlake.dash_app.pages.releases.views import gallery as parts
-from benchlake.dash_app.pages.releases.views.spread_parts import with_builds, with_modes
+from benchlake.dash_app.pages.releases.views.spread_parts import with_builds, with_nginx_modes
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.scaling import RATES
 from benchlake.etl.queries.releases.values import release_series, series_statistics
@@ -20,16 +20,24 @@ from benchlake.models.metrics import METRICS
 from benchlake.models.selection import Selection
 
 
-class Layout(NamedTuple):
+class ChartGrouping(NamedTuple):
+    """How rows are cut into charts."""
+
     chart_keys: tuple[str, ...]
+    """Rows that agree in these columns share a chart."""
     test_keys: tuple[str, ...]
+    """Within a chart, rows that agree in these are one test."""
     most_tests: int
+    """Further tests go on to another chart, so that none grows too tall."""
 
 
-BY_SETUP = Layout(
+BY_SETUP = ChartGrouping(
     ("testbed", "area", "frame_size", "cores", "metric", "unit"), ("test", "driver", "nic", "test_id"), 12
 )
-BY_NIC = Layout(("testbed", "area", "nic", "metric", "unit"), ("test", "driver", "frame_size", "cores", "test_id"), 18)
+"""A chart for each frame size and number of cores."""
+BY_NIC = ChartGrouping(
+    ("testbed", "area", "nic", "metric", "unit"), ("test", "driver", "frame_size", "cores", "test_id"), 18
+)
 """For kinds of test that are few, so that all frame sizes and cores share a chart."""
 CHARTS_PER_PAGE = 6
 EXPLANATION = "Each dot is a run. A box spans the middle half, with a line at the median."
@@ -40,43 +48,52 @@ COLUMNS = (
 )
 
 
-class Boxes(NamedTuple):
+class BoxView(NamedTuple):
+    """A view that draws the metrics of one family as box plots."""
+
     name: str
-    usual: tuple[str, ...] = ()
+    """A family of metrics, or the start of their names. It also names the CSV."""
+    default_metrics: tuple[str, ...] = ()
     """What is drawn until a filter names a metric. Without any, it is the metrics unknown to benchlake."""
-    layout: Layout = BY_SETUP
+    grouping: ChartGrouping = BY_SETUP
     unit: str | None = None
-    follows_clock: bool = True
+    """If set, only series in this unit are drawn."""
+    can_normalise: bool = True
+    """Whether the values depend on the clock frequency, so that the view offers them at 2 GHz."""
 
     def applies(self, snapshot: Snapshot, selection: Selection) -> bool:
         return not self._series(snapshot, selection).is_empty()
 
     def render(self, snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-        frequencies = parts.frequencies_of(request) if self.follows_clock else None
+        frequencies = parts.requested_frequencies(request) if self.can_normalise else None
         rows = series_statistics(snapshot, selection, self._series(snapshot, selection), frequencies)
-        rows = parts.with_editions(with_modes(rows))
-        chart_keys, test_keys, most = self.layout
+        rows = parts.with_editions(with_nginx_modes(rows))
+        chart_keys, test_keys, most = self.grouping
         rows, charts, pager = parts.gallery(request, rows, chart_keys, test_keys, most=most, per_page=CHARTS_PER_PAGE)
         drawn = rows.filter(pl.col("chart").is_in([chart[0]["chart"] for chart in charts]))
         styles = parts.edition_styles(rows)
-        cards = [_card(own.to_dicts(), styles) for own in with_builds(snapshot, selection, drawn).partition_by("chart")]
+        drawn = with_builds(snapshot, selection, drawn)
+        cards = [_card(chart.to_dicts(), styles) for chart in drawn.partition_by("chart")]
         return [
-            parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request) if self.follows_clock else None),
+            parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request) if self.can_normalise else None),
             parts.frequency_notice(rows, frequencies),
             el("div", cards, cls="stack gallery"),
             parts.rows_table(request, rows, COLUMNS, self.name, "q1", "q3"),
         ]
 
     def _series(self, snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+        """The selected series that belong in this view."""
         related = [name for name, info in METRICS.items() if info.family == self.name or name.startswith(self.name)]
-        is_own = pl.col("metric").is_in([*self.usual, *(related if selection.values("metric") else [])])
+        # The family's other metrics are drawn only when a filter asks for them.
+        metrics = [*self.default_metrics, *related] if selection.values("metric") else list(self.default_metrics)
+        is_own = pl.col("metric").is_in(metrics)
         is_unknown = ~pl.col("metric").is_in(list(METRICS))
-        series = release_series(snapshot, selection).filter(is_own if self.usual else is_own | is_unknown)
+        series = release_series(snapshot, selection).filter(is_own if self.default_metrics else is_own | is_unknown)
         return series.filter(unit=self.unit) if self.unit else series
 
 
 def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
-    lanes = parts.lanes_of(chart, styles)
+    lanes = parts.chart_lanes(chart, styles)
     title = parts.chart_title(chart)
     return kit.card(
         kit.chart(box_figure(chart, lanes), title, height=lanes.height),
@@ -86,11 +103,11 @@ def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
     )
 
 
-throughput = Boxes("throughput", RATES)
-bandwidth = Boxes("bandwidth", tuple(f"{rate}_bandwidth" for rate in RATES))
-latency = Boxes("latency", ("latency_forward_50_avg",))
-other = Boxes("other", follows_clock=False)
-reconf = Boxes("reconf", ("reconf_loss_time", "reconf_loss_packets"), BY_NIC, follows_clock=False)
-hoststack = Boxes("hoststack", ("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"), BY_NIC)
+throughput = BoxView("throughput", RATES)
+bandwidth = BoxView("bandwidth", tuple(f"{rate}_bandwidth" for rate in RATES))
+latency = BoxView("latency", ("latency_forward_50_avg",))
+other = BoxView("other", can_normalise=False)
+reconf = BoxView("reconf", ("reconf_loss_time", "reconf_loss_packets"), BY_NIC, can_normalise=False)
+hoststack = BoxView("hoststack", ("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"), BY_NIC)
 # With segmentation offload, packets have no fixed size, so the rate is in bits.
-gso = Boxes("gso", ("mrr",), BY_NIC, unit="bps")
+gso = BoxView("gso", ("mrr",), BY_NIC, unit="bps")

@@ -19,6 +19,7 @@ from benchlake.models.versions import version_key
 
 GRIDS_PER_PAGE = 6
 SHARES = {"1t": "Two functions on a core", "2t": "One function on a core", "1c": "One function on a core"}
+"""What each way of sharing cores means, by its mark in a test's name."""
 EXPLANATION = "Each cell is a mean. An empty one was not run, or never passed."
 NOT_THE_RELEASE = "Not measured on this release"
 WEEKLY = (
@@ -36,11 +37,12 @@ COLUMNS = (
 
 
 def applies(snapshot: Snapshot, selection: Selection) -> bool:
-    return not density_series(snapshot, selection)[1].is_empty()
+    _, series = density_series(snapshot, selection)
+    return not series.is_empty()
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    frequencies = parts.frequencies_of(request)
+    frequencies = parts.requested_frequencies(request)
     rows = parts.with_editions(service_density(snapshot, selection, frequencies))
     is_weekly = rows["trending"].any()
     if is_weekly:
@@ -48,7 +50,8 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     grids = rows.partition_by("grid")
     size = max(len(grids), 1) if request.static else GRIDS_PER_PAGE
     offset, pager = kit.paging(request, len(grids), size)
-    twins = [change_column("from_1t_percent", "From 1t")] if rows["from_1t_percent"].is_not_null().any() else []
+    has_changes = rows["from_1t_percent"].is_not_null().any()
+    change_columns = [change_column("from_1t_percent", "From 1t")] if has_changes else []
     versions = [Column("version", "Weekly version")] if is_weekly else []
     cards = [_card(grid.to_dicts()) for grid in grids[offset : offset + size]]
     return [
@@ -56,31 +59,33 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
         parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
         parts.frequency_notice(rows, frequencies),
         el("div", cards, cls="density-grids"),
-        parts.rows_table(request, rows, [*versions, *COLUMNS, *twins], "density", "share"),
+        parts.rows_table(request, rows, [*versions, *COLUMNS, *change_columns], "density", "share"),
     ]
 
 
 def _card(cells: list[Row]) -> Child:
-    highest = max(cell["mean"] for cell in cells)
-    title = parts.chart_title(cells)
     is_weekly = cells[0]["trending"]
-    title = joined(title, "weekly runs" if is_weekly else None)
-    unit = scale_for(highest, cells[0]["unit"]).label
-    maps: dict[str, Figure] = {
-        joined(f"{SHARES.get(share, 'Functions')} ({share})", unit): rate_map(
-            [cell for cell in cells if cell["share"] == share], highest
-        )
-        for share in dict.fromkeys(cell["share"] for cell in cells)
-    }
-    if changed := [cell for cell in cells if cell["from_1t_percent"] is not None]:
-        maps["Change from 1t to 2t"] = change_map(changed)
+    title = joined(parts.chart_title(cells), "weekly runs" if is_weekly else None)
     height = 70 + 38 * len({cell["instances"] for cell in cells})
     panels = [
         el("div", el("h3", name), kit.chart(figure, joined(title, name), height=height))
-        for name, figure in maps.items()
+        for name, figure in _maps(cells).items()
     ]
     newest = max((cell["version"] for cell in cells if cell["version"]), key=version_key, default=None)
     note = joined(cells[0]["service"], parts.shared_setup(cells), newest)
     warning = kit.badge(NOT_THE_RELEASE, "warn", hint=WEEKLY) if is_weekly else None
     card = kit.card(kit.grid(panels, column=300, stretch=True), title=title, note=note, aside=warning)
     return el("div", card, cls="wide" if len(panels) > 1 else None)
+
+
+def _maps(cells: list[Row]) -> dict[str, Figure]:
+    """A map of rates for each way of sharing cores, then one of the change between them, by heading."""
+    highest = max(cell["mean"] for cell in cells)
+    unit = scale_for(highest, cells[0]["unit"]).label
+    maps = {}
+    for share in dict.fromkeys(cell["share"] for cell in cells):
+        heading = joined(f"{SHARES.get(share, 'Functions')} ({share})", unit)
+        maps[heading] = rate_map([cell for cell in cells if cell["share"] == share], highest)
+    if changed := [cell for cell in cells if cell["from_1t_percent"] is not None]:
+        maps["Change from 1t to 2t"] = change_map(changed)
+    return maps

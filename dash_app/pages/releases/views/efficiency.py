@@ -33,10 +33,10 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     frequencies = request.settings.frequencies
     statistics = series_statistics(snapshot, selection, release_series(snapshot, selection, RATES))
-    every = parts.with_editions(efficiency(statistics, frequencies))
+    all_rows = parts.with_editions(efficiency(statistics, frequencies))
     rows, charts, pager = parts.gallery(
         request,
-        every.drop_nulls("cycles_per_packet"),
+        all_rows.drop_nulls("cycles_per_packet"),  # The notice names testbeds that drop out for lack of their GHz.
         BY_SETUP.chart_keys,
         BY_SETUP.test_keys,
         most=BY_SETUP.most_tests,
@@ -45,14 +45,14 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     styles = parts.edition_styles(rows)
     return [
         parts.toolbar(EXPLANATION, pager),
-        parts.frequency_notice(every, frequencies, "Left out"),
+        parts.frequency_notice(all_rows, frequencies, "Left out"),
         el("div", [_card(chart, styles) for chart in charts], cls="stack gallery"),
         parts.rows_table(request, rows, COLUMNS, "efficiency", "runs"),
     ]
 
 
 def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
-    lanes = parts.lanes_of(chart, styles)
+    lanes = parts.chart_lanes(chart, styles)
     title = parts.chart_title(chart)
     return kit.card(
         kit.chart(cycles_figure(chart, lanes), title, height=lanes.height),

@@ -1,11 +1,11 @@
 """Latency by percentile at each load, from the histograms of each test's newest run."""
 
-from itertools import cycle
+from itertools import chain, cycle
 
 import polars as pl
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.percentiles import Curve, load_curves, percentile_figure
+from benchlake.dash_app.figures.percentiles import Curve, load_curves, load_legend, percentile_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import PLACE, joined, link_to_test
 from benchlake.dash_app.pages.columns import value_column
@@ -17,16 +17,15 @@ from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.normalisation import normalised
 from benchlake.models.dimension import NameLength
-from benchlake.models.dimensions import (
-    GROUPING,
-    named_in,
-    stored_columns,
-)
+from benchlake.models.dimensions import GROUPING, named_in, stored_columns
 from benchlake.models.metrics import DIRECTIONS
 from benchlake.models.selection import Selection
 
 CHART_KEYS = ("testbed", GROUPING.key, *stored_columns(named_in(NameLength.BRIEF)), "test", "test_id")
 DASHES = {"solid": "solid", "dot": "dotted", "dash": "dashed", "dashdot": "dash-dotted"}
+"""Plotly's line styles, and the word for each. They tell editions apart, so a chart has at most so many."""
+CHARTS_PER_PAGE = 4
+"""Few, as each chart reads its runs' histograms from the lake."""
 EXPLANATION = "Charts show each test's newest run, at loads in percent of PDR. The table has means over all its runs."
 COLUMNS = (
     Column("direction", "Direction"),
@@ -40,13 +39,14 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    frequencies = parts.frequencies_of(request)
-    latency = pl.lit("latency_forward_50_avg")
-    rows = parts.with_editions(latency_by_load(snapshot, selection, frequencies)).with_columns(
-        unit=pl.lit("s"), metric=latency
-    )
+    frequencies = parts.requested_frequencies(request)
+    rows = parts.with_editions(latency_by_load(snapshot, selection, frequencies))
+    # `normalised` goes by the metric. All latencies scale alike, so any one of them gives the histograms' factor.
+    rows = rows.with_columns(unit=pl.lit("s"), metric=pl.lit("latency_forward_50_avg"))
     rows = rows.with_columns(factor=1.0 if frequencies is None else normalised(pl.lit(1.0), frequencies))
-    rows, charts, pager = parts.gallery(request, rows, CHART_KEYS, ["edition"], most=len(DASHES), per_page=4)
+    rows, charts, pager = parts.gallery(
+        request, rows, CHART_KEYS, ["edition"], most=len(DASHES), per_page=CHARTS_PER_PAGE
+    )
     return [
         parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
         parts.frequency_notice(rows, frequencies),
@@ -56,26 +56,34 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(snapshot: Snapshot, request: Request, chart: list[Row]) -> Child:
+    """One test's percentile plots, a panel for each direction, from the newest run of each edition."""
     newest = {row["slot"]: row for row in sorted(chart, key=lambda row: row["result_index"])}
-    curves: dict[str, list[Curve]] = {way: [] for way in DIRECTIONS}
+    curves: dict[str, list[Curve]] = {direction: [] for direction in DIRECTIONS}
     notes = []
     for slot, dash in zip(sorted(newest, reverse=True), cycle(DASHES)):
         row = newest[slot]
         run = f"{row['edition']} build {snapshot.results['build'][row['result_index']]}"
         notes.append(f"{run} ({DASHES[dash]})" if len(newest) > 1 else run)
         found = histograms(request.lake, snapshot, row["result_index"])
-        for way, own in curves.items():
-            own += load_curves(found, way, run, dash=dash, factor=row["factor"])
-    figures = {way: figure for way, own in curves.items() if (figure := percentile_figure(own))["data"]}
+        for direction, of_direction in curves.items():
+            of_direction += load_curves(found, direction, run, dash=dash, factor=row["factor"])
+    figures = {
+        direction: figure
+        for direction, of_direction in curves.items()
+        if (figure := percentile_figure(of_direction))["data"]
+    }
     first = chart[0]
     panels = [
-        el("div", el("h3", way.capitalize()), kit.chart(figure, f"{first['test']}, {way} latency", height=220))
-        for way, figure in figures.items()
+        el(
+            "div",
+            el("h3", direction.capitalize()),
+            kit.chart(figure, f"{first['test']}, {direction} latency", height=220),
+        )
+        for direction, figure in figures.items()
     ]
-    loads = {curve.style: curve.name.partition(",")[0] for own in curves.values() for curve in own}
     return kit.card(
         kit.grid(panels, stretch=True) if panels else el("p", "This run has no histograms.", cls="muted"),
         title=el("a", first["test"], href=link_to_test(first), title=first["test_id"]),
         note=joined(*(first[key] for key in PLACE), *notes),
-        aside=kit.legend((style, name, None) for style, name in loads.items()),
+        aside=load_legend(chain.from_iterable(curves.values())),
     )

@@ -13,6 +13,7 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.selection import Selection
 
 CHART_KEYS = ("testbed", "area", "scale_unit", "frame_size", "cores", "metric", "unit")
+LINE_KEYS = ("family", "driver", "edition", "line")
 EXPLANATION = "A line joins the means of tests that differ only in scale, which * stands for in their name."
 COLUMNS = (
     METRIC_COLUMN,
@@ -28,11 +29,10 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    frequencies = parts.frequencies_of(request)
+    frequencies = parts.requested_frequencies(request)
     statistics = series_statistics(snapshot, selection, release_series(snapshot, selection, RATES), frequencies)
     rows = parts.with_editions(against_scale(statistics)).sort("scale")
-    item = ("family", "driver", "edition", "line")
-    rows, charts, pager = parts.gallery(request, rows, CHART_KEYS, item, most=6, per_page=8)
+    rows, charts, pager = parts.line_gallery(request, rows, CHART_KEYS, LINE_KEYS)
     return [
         parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
         parts.frequency_notice(rows, frequencies),
@@ -42,7 +42,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(chart: list[Row]) -> Child:
-    lines = parts.lines_of(chart, "family", "scale")
+    lines = parts.chart_lines(chart, "family", "scale")
     title = parts.chart_title(chart)
     figure = kit.chart(scale_figure(lines), title, height=260)
     return kit.card(figure, parts.lines_legend(lines), title=title, note=parts.shared_setup(chart))

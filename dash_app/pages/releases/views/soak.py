@@ -16,13 +16,16 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import describe
 from benchlake.models.selection import Selection
 
-DRAWN = ("pdr", "ndr", "soak")
-STYLES = {describe(rate).label: RATE_STYLES[rate] for rate in DRAWN}
+DRAWN_RATES = ("pdr", "ndr", "soak")
+STYLES = {describe(rate).label: RATE_STYLES[rate] for rate in DRAWN_RATES}
 CHART_KEYS = ("testbed", "cores", "unit", "release", "version")
 TEST_KEYS = ("area", "test", "frame_size", "driver", "nic", "family")
+MOST_TESTS = 10
+"""In one chart. Fewer than in other box plots, as each test takes three lanes."""
+CHARTS_PER_PAGE = 4
 EXPLANATION = "Each dot is a run. Soak is the lower bound of the critical rate."
 COLUMNS = (
-    *rate_columns(*DRAWN),
+    *rate_columns(*DRAWN_RATES),
     change_column("from_ndr_percent", "Soak from NDR"),
     change_column("from_pdr_percent", "Soak from PDR"),
 )
@@ -33,14 +36,14 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    frequencies = parts.frequencies_of(request)
+    frequencies = parts.requested_frequencies(request)
     statistics = rate_statistics(snapshot, selection, frequencies, having="soak")
     rows = parts.with_editions(soak_against_searches(statistics))
     # A test's lanes are its rates, where other views have its releases.
-    labels = {rate: describe(rate).label for rate in DRAWN}
-    boxes = with_builds(snapshot, selection, statistics.filter(pl.col("metric").is_in(DRAWN)))
+    labels = {rate: describe(rate).label for rate in DRAWN_RATES}
+    boxes = with_builds(snapshot, selection, statistics.filter(pl.col("metric").is_in(DRAWN_RATES)))
     boxes = boxes.with_columns(edition=pl.col("metric").cast(pl.String).replace(labels))
-    _, charts, pager = parts.gallery(request, boxes, CHART_KEYS, TEST_KEYS, most=10, per_page=4)
+    _, charts, pager = parts.gallery(request, boxes, CHART_KEYS, TEST_KEYS, most=MOST_TESTS, per_page=CHARTS_PER_PAGE)
     return [
         parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
         parts.frequency_notice(rows, frequencies),
@@ -50,7 +53,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(chart: list[Row]) -> Child:
-    lanes = parts.lanes_of(chart, STYLES)
+    lanes = parts.chart_lanes(chart, STYLES)
     title = joined(chart[0]["testbed"], "Soak against NDR and PDR")
     return kit.card(
         kit.chart(box_figure(chart, lanes), title, height=lanes.height),

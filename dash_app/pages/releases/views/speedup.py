@@ -15,6 +15,7 @@ from benchlake.models.selection import Selection
 from benchlake.models.units import format_value
 
 CHART_KEYS = ("testbed", "area", "frame_size", "nic", "metric", "unit")
+LINE_KEYS = ("test", "driver", "edition", "line")
 EXPLANATION = "Solid lines are means, as measured. Dotted lines are perfect scaling from the best rate per core."
 COLUMNS = (
     METRIC_COLUMN,
@@ -33,8 +34,7 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     rows = speedup(series_statistics(snapshot, selection, release_series(snapshot, selection, RATES)))
     rows = parts.with_editions(rows).sort("core_count")
-    item = ("test", "driver", "edition", "line")
-    rows, charts, pager = parts.gallery(request, rows, CHART_KEYS, item, most=6, per_page=8)
+    rows, charts, pager = parts.line_gallery(request, rows, CHART_KEYS, LINE_KEYS)
     return [
         parts.toolbar(EXPLANATION, pager),
         el("div", kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
@@ -43,7 +43,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
 
 
 def _card(chart: list[Row]) -> Child:
-    lines = parts.lines_of(chart, "test", "core_count", varying="cores")
+    lines = parts.chart_lines(chart, "test", "core_count", varying="cores")
     title = parts.chart_title(chart)
     limits = [f"{label} {format_value(chart[0][name], 'pps')}" for name, label in LIMITS.items() if chart[0][name]]
     return kit.card(
