@@ -1,111 +1,147 @@
-"""What each page of CSIT-Dash keeps in its permalink, under CSIT's own names."""
+"""What each page of CSIT-Dash keeps in its permalink. The fields have CSIT's own names.
+
+A class whose name ends in `State` is the whole permalink of one page. A switch, such as `norm` (normalise), is a list
+that is empty when the switch is off.
+"""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+# Anyone can make up a link, so these bound the work that one can ask for. docs/old-links.md states the first two.
 MOST_SERIES = 200
 MOST_PANELS = 20
+MOST_VALUES = 200
+LONGEST_VALUE = 200
+LONGEST_REGEXP = 1000
 
-# A blank filter would select everything.
-Name = Annotated[str, Meta(max_length=200, pattern=r"[^\s,]")]
-Names = Annotated[list[Name], Meta(max_length=200)]
-Ticks = list[list[bool | str | None] | None]
+# A value must have more than spaces and commas in it, because a blank filter would select everything.
+LinkValue = Annotated[str, Meta(max_length=LONGEST_VALUE, pattern=r"[^\s,]")]
+LinkValues = Annotated[list[LinkValue], Meta(max_length=MOST_VALUES)]
+PanelTicks = list[list[bool | str | None] | None]
 """For each telemetry panel, a list with something true in it if the box is ticked."""
 
 
-class Series(Struct):
-    dut: Name
-    phy: Name
-    area: Name
-    test: Name
-    framesize: Name
-    core: Name
-    testtype: Name
-    host: Names | None = None
+class LinkedSeries(Struct):
+    """One series that was selected on the trending page."""
+
+    dut: LinkValue
+    phy: LinkValue
+    """The testbed, NIC and driver: `3n-icx-100ge2p1e810cq-avf`."""
+    area: LinkValue
+    test: LinkValue
+    framesize: LinkValue
+    core: LinkValue
+    testtype: LinkValue
+    host: LinkValues | None = None
 
 
-class ReleaseSeries(Series, kw_only=True):
-    rls: Name
-    dutver: Name
+class LinkedReleaseSeries(LinkedSeries, kw_only=True):
+    """One series that was selected on the report page, with its release and the version under test."""
+
+    rls: LinkValue
+    dutver: LinkValue
 
 
-class Panel(Struct):
-    """Both are keyed by the number of a line in the chart."""
+class LinkedPanel(Struct):
+    """A telemetry panel: the counter and the labels of each line in its chart, both keyed by the line's number."""
 
-    metric: dict[str, Name]
-    labels: dict[str, list[tuple[Name, str]]]
-
-
-class Trending(Struct):
-    store_sel: Annotated[list[Series], Meta(max_length=MOST_SERIES)] = []
-    norm: Names = []
-    trials: Names = field(name="show-trials", default_factory=list)
-    telemetry: Annotated[list[Panel], Meta(max_length=MOST_PANELS)] = []
-    ignore_host: Ticks = field(name="ignore-host", default_factory=list)
+    metric: dict[str, LinkValue]
+    labels: dict[str, list[tuple[LinkValue, str]]]
 
 
-class Report(Struct):
-    store_sel: Annotated[list[ReleaseSeries], Meta(max_length=MOST_SERIES)] = []
-    norm: Names = []
+class TrendingState(Struct):
+    """The permalink of `/trending/`. `store_sel` holds the selected series."""
+
+    store_sel: Annotated[list[LinkedSeries], Meta(max_length=MOST_SERIES)] = []
+    norm: LinkValues = []
+    trials: LinkValues = field(name="show-trials", default_factory=list)
+    telemetry: Annotated[list[LinkedPanel], Meta(max_length=MOST_PANELS)] = []
+    ignore_host: PanelTicks = field(name="ignore-host", default_factory=list)
 
 
-class Side(Struct):
-    dut: Name
-    dutver: Name
+class ReportState(Struct):
+    """The permalink of `/report/`. `store_sel` holds the selected series."""
+
+    store_sel: Annotated[list[LinkedReleaseSeries], Meta(max_length=MOST_SERIES)] = []
+    norm: LinkValues = []
+
+
+class LinkedSide(Struct):
+    """The results on one side of a comparison."""
+
+    dut: LinkValue
+    dutver: LinkValue
     """With the release in front: `rls2606-26.06-release`."""
-    infra: Name
-    core: Names
-    frmsize: Names
-    ttype: Names
+    infra: LinkValue
+    """The testbed, NIC and driver, as in `LinkedSeries.phy`."""
+    core: LinkValues
+    frmsize: LinkValues
+    ttype: LinkValues
 
 
-class Reference(Struct):
-    selection: Side
+class LinkedReference(Struct):
+    selection: LinkedSide
 
 
-class Compared(Struct):
+class ChangedParameter(Struct):
+    """The one field of `LinkedSide` in which the compared side differs from the reference, and its value there."""
+
     parameter: Literal["dutver", "infra", "frmsize", "core", "ttype"]
-    value: Name
+    value: LinkValue
 
 
-class Sides(Struct):
-    reference: Reference
-    compare: Compared
+class LinkedComparison(Struct):
+    reference: LinkedReference
+    compare: ChangedParameter
 
 
-class Comparisons(Struct):
-    selected: Sides | None = None
-    norm: Names = []
-    outliers: Names = []
+class ComparisonsState(Struct):
+    """The permalink of `/comparisons/`. The switch `outliers` removes outliers."""
+
+    selected: LinkedComparison | None = None
+    norm: LinkValues = []
+    outliers: LinkValues = []
 
 
-class Area(Struct):
-    rls: Name
-    dut: Name
-    dutver: Name
-    phy: Name
-    area: Name
+class LinkedArea(Struct):
+    """One area's tests in a release, on one testbed, NIC and driver."""
+
+    rls: LinkValue
+    dut: LinkValue
+    dutver: LinkValue
+    phy: LinkValue
+    area: LinkValue
 
 
-class Coverage(Struct):
-    selection: Area | None = None
+class CoverageState(Struct):
+    """The permalink of `/coverage/`."""
+
+    selection: LinkedArea | None = None
 
 
-class Stats(Struct):
-    job: Name | None = None
+class StatsState(Struct):
+    """The permalink of `/stats/`."""
+
+    job: LinkValue | None = None
 
 
-class News(Struct):
+class NewsState(Struct):
+    """The permalink of `/news/`. `period-long` is its choice "All Runs"."""
+
     period: Literal["period-last", "period-short", "period-long"] = "period-short"
 
 
-class Query(Struct):
+class LinkedSearch(Struct):
+    """A regular expression, and the kind of data that it was to search."""
+
     datatype: Literal["trending", "iterative", "coverage"]
-    dut: Name
+    dut: LinkValue
     release: str | None = None
-    regexp: Annotated[str, Meta(max_length=1000)] | None = None
+    regexp: Annotated[str, Meta(max_length=LONGEST_REGEXP)] | None = None
 
 
-class Search(Struct):
-    selection: Query | None = None
+class SearchState(Struct):
+    """The permalink of `/search/`."""
+
+    selection: LinkedSearch | None = None

@@ -11,6 +11,8 @@ from benchlake.dash_app.app import create_app
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.old_links import follow, present_path, states
 from benchlake.dash_app.old_links.permalink import parse_literal, read_permalink
+from benchlake.dash_app.old_links.vocabulary import series_filters
+from benchlake.dash_app.pages.telemetry.history import LABEL_PREFIX
 from benchlake.etl.ingest import pipeline
 from benchlake.etl.ingest.plan import Options
 from benchlake.etl.ingest.sources import Source
@@ -181,6 +183,51 @@ def test_a_renamed_test_is_found(builds_shown):
     assert builds_shown(test="ethip4-old")[0] == "123"
 
 
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"testtype": "ndr"}, {"test_type": "ndrpdr", "metric": "ndr,ndr_bandwidth"}),
+        ({"testtype": "PDR"}, {"test_type": "ndrpdr", "metric": "pdr,pdr_bandwidth,latency_forward_50_avg"}),
+        ({"testtype": "soak"}, {"test_type": "soak", "metric": "soak,soak_bandwidth", "search": None}),
+        ({"testtype": "bps"}, {"test_type": "hoststack", "metric": "hoststack_bandwidth", "search": "-bps"}),
+        ({"testtype": "cps"}, {"test_type": "hoststack", "search": "-cps"}),
+        ({"dut": "trex"}, {"dut": "trex", "cores": None, "frame_size": "64b"}),
+        ({"phy": "2n-aws-50ge1p1ena-dpdk"}, {"testbed": "2n-aws", "nic": "50ge1p1ena", "driver": "dpdk"}),
+        ({"phy": "2n-icx-100ge2p1cx6dx-rdma-core"}, {"nic": "100ge2p1cx6dx", "driver": "rdma-core"}),
+    ],
+)
+def test_each_kind_of_series_becomes_filters(changes, expected):
+    (series,) = read_permalink(fragment(store_sel=[IP4 | changes]), states.TrendingState).store_sel
+    filters = series_filters(series)
+    assert {key: filters.get(key) for key in expected} == expected
+
+
+def test_a_telemetry_panel_becomes_a_button(client):
+    snapshot = client.application.extensions["site"].snapshot()
+
+    def button_keys(**changes):
+        with client.application.test_request_context():
+            (remark,) = follow(snapshot, "/trending", fragment(**WITH_TELEMETRY | changes)).remarks
+        _, button = remark["children"]
+        return dict(parse_qsl(urlsplit(button["props"]["href"]).query))
+
+    keys = button_keys()
+    assert keys["counter"] == "vpp.runtime.clocks"
+    assert keys[f"{LABEL_PREFIX}node_name"] == "ip4-lookup,ip4-rewrite"
+    assert f"{LABEL_PREFIX}hostname" not in keys
+    assert button_keys(**{"ignore-host": [[None]]})[f"{LABEL_PREFIX}hostname"] == "retired-sut1"
+
+
+def test_a_link_to_a_retired_testbed_names_each_series(client):
+    """As in CSIT-Dash's own links, each series has an `id`, which is ignored."""
+    retired = IP4 | {"id": "anything", "rls": "rls2001", "dutver": "20.01-release", "phy": "2n-old-10ge2p1x710-dpdk"}
+    series = [retired | {"testtype": "ndr"}, retired | {"area": "hoststack", "test": "eth-ip4tcp", "testtype": "bps"}]
+    view = open_link(client, "/report/", fragment(store_sel=series, norm=[]))
+    assert view.status == 404
+    for test in ("ethip4-ip4base", "eth-ip4tcp"):
+        assert f"{test} · 2n-old · 10ge2p1x710 · dpdk · 64b · 1c" in text_of(view.content)
+
+
 def test_real_links_name_what_the_demo_lacks(client, shared):
     snapshot = client.application.extensions["site"].snapshot()
     for line in (shared / "data/csit-permalinks.txt").read_text().split()[::4]:
@@ -214,12 +261,14 @@ def unpacked(permalink):
 )
 def test_a_bad_link_is_refused_with_its_cause(permalink, cause):
     with pytest.raises(UsageError, match=cause):
-        read_permalink(permalink, states.Trending)
+        read_permalink(permalink, states.TrendingState)
 
 
 def test_a_link_survives_mail():
     link = fragment(store_sel=[IP4])
-    assert read_permalink(f"{link[:40]}%0A%20{link[40:]}==).", states.Trending) == read_permalink(link, states.Trending)
+    assert read_permalink(f"{link[:40]}%0A%20{link[40:]}==).", states.TrendingState) == read_permalink(
+        link, states.TrendingState
+    )
 
 
 def test_literals_read_as_python_reads_them():
