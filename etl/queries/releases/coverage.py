@@ -10,12 +10,7 @@ from benchlake.etl.queries.releases.versions import releases, settled_mask
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect, NameLength
-from benchlake.models.dimensions import (
-    GROUPING,
-    columns_of,
-    named_in,
-    stored_columns,
-)
+from benchlake.models.dimensions import GROUPING, columns_of, named_in, stored_columns
 from benchlake.models.metrics import DIRECTIONS, LOADS
 from benchlake.models.selection import Selection
 from benchlake.models.versions import natural_key, without_build_tail
@@ -30,8 +25,12 @@ TYPE_METRICS: dict[str, tuple[str, ...]] = {
     "hoststack": ("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"),
     "device": (),
 }
-"""The first metric of each type is a rate. Its unit varies from test to test, and goes in the column `unit`."""
+"""The metrics that the table of each test type shows.
+
+The first of each is a rate. Its unit varies from test to test, and goes in the column `unit`.
+"""
 OTHER = "other"
+"""The section for tests whose type is not in TYPE_METRICS."""
 TEST_COLUMNS = (
     "release",
     "testbed",
@@ -41,10 +40,11 @@ TEST_COLUMNS = (
     *columns_of(Aspect.SETUP, Aspect.METHOD),
 )
 INTERNAL_COLUMNS = ("result_indexes", "test_index", "section")
+"""Columns of `covered_tests` that only this module needs, and that tables and downloads leave out."""
 
 
 def newest_release(snapshot: Snapshot, selection: Selection) -> str:
-    """The newest that has a selected result, or else the newest of all. The lake must have one."""
+    """The newest release that has a selected result, or else the newest of all. The lake must have a release."""
     selected = snapshot.results["release"].filter(result_mask(snapshot, selection)).drop_nulls().unique().to_list()
     return max(selected or releases(snapshot), key=natural_key)
 
@@ -61,29 +61,33 @@ def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = 
     version = pl.col("dut_version").cast(pl.String).replace(versions)
     index = pl.col("result_index")
     failed = ~pl.col("passed")
-    rows = results.group_by("test_index", version, *([index.alias("own")] if each_run else [])).agg(
+    per_result = [index.alias("own")] if each_run else []
+    rows = results.group_by("test_index", version, *per_result).agg(
         result_indexes=index,
         runs=pl.len(),
         failed=failed.sum(),
         shown=pl.coalesce(pl.when(failed).then(index).max(), index.max()),
     )
     facts = snapshot.results.select(*TEST_COLUMNS, "test_id", "stream", "job", "build", "start_time", "message")
-    some = pl.col("failed") > 0
-    every = pl.col("failed") == pl.col("runs")
+    status = (
+        pl.when(pl.col("failed") == pl.col("runs"))
+        .then(pl.lit("failed"))
+        .when(pl.col("failed") > 0)
+        .then(pl.lit("mixed"))
+        .otherwise(pl.lit("passed"))
+    )
     test_type = pl.col("test_type")
+    section = pl.when(test_type.is_in(list(TYPE_METRICS))).then(test_type).otherwise(pl.lit(OTHER))
     return (
         facts[rows["shown"]]
         .cast({pl.Categorical: pl.String})
         .hstack(rows.drop("shown", "own", strict=False))
-        .with_columns(
-            status=pl.when(every).then(pl.lit("failed")).when(some).then(pl.lit("mixed")).otherwise(pl.lit("passed")),
-            section=pl.when(test_type.is_in(list(TYPE_METRICS))).then(test_type).otherwise(pl.lit(OTHER)),
-        )
+        .with_columns(status=status, section=section)
         .sort(
             GROUPING.key,
             "suite",
             "testbed",
-            *map(_number_in, stored_columns(named_in(NameLength.BRIEF))),
+            *map(_leading_number, stored_columns(named_in(NameLength.BRIEF))),
             "test_id",
             "start_time",
             nulls_last=True,
@@ -98,7 +102,7 @@ def section_results(snapshot: Snapshot, tests: pl.DataFrame, section: str) -> pl
     """
     own = tests.filter(section=section).with_row_index("row")
     metrics = TYPE_METRICS.get(section)
-    means = _means(snapshot, own, metrics)
+    means = _metric_means(snapshot, own, metrics)
     if metrics is None:
         own = own.join(means.sort("metric"), "row", "left", maintain_order="left_right")
     elif metrics:
@@ -107,7 +111,7 @@ def section_results(snapshot: Snapshot, tests: pl.DataFrame, section: str) -> pl
             .unique("row")
             .select("row", "unit", pl.col("stdev").name.prefix(f"{metrics[0]}_"))
         )
-        own = own.hstack(_side_by_side(means, metrics, len(own))).join(rate, "row", "left", maintain_order="left")
+        own = own.hstack(_column_per_metric(means, metrics, len(own))).join(rate, "row", "left", maintain_order="left")
     return own.drop("row", *INTERNAL_COLUMNS)
 
 
@@ -126,16 +130,21 @@ def what_ran_where(tests: pl.DataFrame) -> pl.DataFrame:
         results=pl.col("runs").sum(),
         section=pl.col("section").mode().sort().first(),
     )
-    places = [(natural_key(area or ""), natural_key(testbed or "")) for area, testbed in cells[:, :2].rows()]
-    return cells[sorted(range(len(places)), key=places.__getitem__)]
+    places = cells.select(GROUPING.key, "testbed").rows()
+    sort_keys = [(natural_key(area or ""), natural_key(testbed or "")) for area, testbed in places]
+    return cells[sorted(range(len(cells)), key=sort_keys.__getitem__)]
 
 
-def _number_in(name: str) -> pl.Expr:
+def _leading_number(name: str) -> pl.Expr:
+    """The number that a column's text begins with, so that `64b` sorts before `1518b`."""
     return pl.col(name).str.extract(r"^(\d{1,9})").cast(pl.Int64)
 
 
-def _means(snapshot: Snapshot, rows: pl.DataFrame, metrics: Sequence[str] | None) -> pl.DataFrame:
-    """row, metric, unit, value and stdev."""
+def _metric_means(snapshot: Snapshot, rows: pl.DataFrame, metrics: Sequence[str] | None) -> pl.DataFrame:
+    """The mean (`value`) and `stdev` of each metric over the results of each of `rows`.
+
+    The other columns are `row`, `metric` and `unit`. If `metrics` is None, all metrics are included.
+    """
     series = snapshot.series.select("series_index", "test_index", "metric", "start", "count")
     series = series.filter(pl.col("test_index").is_in(rows["test_index"].implode()))
     if metrics is not None:
@@ -148,7 +157,8 @@ def _means(snapshot: Snapshot, rows: pl.DataFrame, metrics: Sequence[str] | None
     return means.hstack(names).select("row", "metric", "unit", "value", "stdev")
 
 
-def _side_by_side(means: pl.DataFrame, metrics: Sequence[str], height: int) -> pl.DataFrame:
+def _column_per_metric(means: pl.DataFrame, metrics: Sequence[str], height: int) -> pl.DataFrame:
+    """Pivot `_metric_means` into `height` rows with a column for each metric, null where a row has no value."""
     cells = np.full((len(metrics), height), np.nan)
     column = means["metric"].cast(pl.Enum(metrics)).to_physical().to_numpy()
     cells[column, means["row"].to_numpy()] = means["value"].to_numpy()

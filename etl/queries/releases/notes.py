@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,18 +12,17 @@ from benchlake.etl.queries.releases.versions import VERSION_KEYS, releases, sett
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.board import Board
 from benchlake.etl.triage.known_issues import KnownIssue, current, matches
-from benchlake.models.dimensions import (
-    VERSIONED,
-)
+from benchlake.models.dimensions import VERSIONED
 from benchlake.models.selection import Selection
 from benchlake.models.versions import version_key, without_build_tail
 
+# The values of `standing` in `release_issues`. docs/report.md defines them.
 NEW = "new"
 PREVIOUS = "previous"
 FIXED = "fixed"
 NOT_RETESTED = "not retested"
-_TEST = ["testbed", "test_id"]
-_ISSUES = pl.Schema(
+_TEST_KEY = ["testbed", "test_id"]
+_ISSUES_SCHEMA = pl.Schema(
     [
         *((name, pl.String) for name in ("standing", "id", "title", "bug", "testbeds")),
         *((name, pl.Int64) for name in ("tests", "failed")),
@@ -32,41 +32,54 @@ RELEASE_KEYS = ("release", "job", "stream", "branch", *VERSION_KEYS)
 """Filters that can only hold within one release."""
 
 
+class _VersionPosition(NamedTuple):
+    """Sorts results by their version, and by their time where the version is the same."""
+
+    version_key: str
+    time: datetime
+
+
 def release_issues(
     snapshot: Snapshot, release: str, selection: Selection, records: Sequence[KnownIssue]
 ) -> pl.DataFrame:
-    """The issues that hit this release or the one before. The counts are of the later one that they hit.
+    """A row for each known issue that matches failures of this release or of the one before.
 
-    An issue is fixed only if a test that it hit has passed since; a test that was dropped proves nothing.
+    The counts are of the later release that it matches. An issue is fixed only if a test that it hit has passed since,
+    so dropping the test does not make it fixed.
     """
-    now = _results(snapshot, release, selection)
-    passing = now.filter("passed").select(_TEST).cast(pl.String).unique()
-    failed = _failed(snapshot, now)
-    earlier = [_failed(snapshot, results) for results in earlier_releases(snapshot, release, selection).values()]
+    results = _release_results(snapshot, release, selection)
+    passing = results.filter("passed").select(_TEST_KEY).cast(pl.String).unique()
+    failed = _failures(snapshot, results)
+    earlier = [_failures(snapshot, each) for each in earlier_releases(snapshot, release, selection).values()]
     rows = []
     for issue in current(records).values():
         hits = failed.filter(matches(issue))
         before = [each.filter(matches(issue)) for each in earlier]
         if len(hits):
             standing = PREVIOUS if any(map(len, before)) else NEW
-        elif before and len(hits := before[-1]):
-            standing = FIXED if len(hits.join(passing, _TEST, "semi", nulls_equal=True)) else NOT_RETESTED
+        elif before and len(before[-1]):
+            hits = before[-1]
+            passed_since = hits.join(passing, _TEST_KEY, "semi", nulls_equal=True)
+            standing = FIXED if len(passed_since) else NOT_RETESTED
         else:
             continue
         testbeds = ", ".join(hits["testbed"].drop_nulls().unique().sort())
-        rows.append((standing, issue.id, issue.title, issue.bug or None, testbeds, hits.n_unique(_TEST), len(hits)))
-    return pl.DataFrame(rows, _ISSUES, orient="row")
+        rows.append((standing, issue.id, issue.title, issue.bug or None, testbeds, hits.n_unique(_TEST_KEY), len(hits)))
+    return pl.DataFrame(rows, _ISSUES_SCHEMA, orient="row")
 
 
 def unexplained_failures(
     snapshot: Snapshot, release: str, selection: Selection, records: Sequence[KnownIssue]
 ) -> pl.DataFrame:
-    """pattern, testbeds, tests and failed, of the failures that match no known issue; the most common first."""
-    failed = _failed(snapshot, _results(snapshot, release, selection))
+    """The failures that match no known issue, grouped by message, the most common first.
+
+    The columns are `pattern`, `testbeds`, `tests` and `failed`.
+    """
+    failed = _failures(snapshot, _release_results(snapshot, release, selection))
     for issue in current(records).values():
         failed = failed.filter(~matches(issue))
     testbeds = pl.col("testbed").unique().sort().str.join(", ")
-    groups = failed.group_by("pattern").agg(testbeds=testbeds, tests=pl.struct(_TEST).n_unique(), failed=pl.len())
+    groups = failed.group_by("pattern").agg(testbeds=testbeds, tests=pl.struct(_TEST_KEY).n_unique(), failed=pl.len())
     return groups.sort("failed", "pattern", descending=[True, False])
 
 
@@ -75,42 +88,49 @@ def release_alerts(snapshot: Snapshot, board: Board, release: str, selection: Se
 
     Where both releases tested one version, the dates of their runs decide.
     """
-    ends = _ends(_results(snapshot, release, selection))
+    ends = _last_positions(_release_results(snapshot, release, selection))
+    # Later releases overwrite earlier ones, so each device starts from the last release that tested it.
     starts = {
         program: end
         for results in earlier_releases(snapshot, release, selection).values()
-        for program, end in _ends(results).items()
+        for program, end in _last_positions(results).items()
     }
-    own = []
-    for alert, index in board.alerts.select("id", "bad_result_index").rows():
+    alert_ids = []
+    for alert_id, index in board.alerts.select("id", "bad_result_index").rows():
         program, version, time = snapshot.results.select(VERSIONED.key, "dut_version", "start_time").row(index)
-        place = _place(version, time)
-        if program in ends and place <= ends[program] and (program not in starts or starts[program] < place):
-            own.append(alert)
-    return alerts(snapshot, board, selection.without("kind", *RELEASE_KEYS)).filter(pl.col("id").is_in(own))
+        position = _position(version, time)
+        is_after_previous = program not in starts or starts[program] < position
+        if is_after_previous and program in ends and position <= ends[program]:
+            alert_ids.append(alert_id)
+    return alerts(snapshot, board, selection.without("kind", *RELEASE_KEYS)).filter(pl.col("id").is_in(alert_ids))
 
 
 def earlier_releases(snapshot: Snapshot, release: str, selection: Selection) -> dict[str, pl.DataFrame]:
-    """The results of each that has some for the selection, oldest first."""
+    """The selected results of each release before this one, oldest first. Releases without any are left out."""
     known = releases(snapshot)
-    anywhen = selection.without(*RELEASE_KEYS)
-    found = {name: _results(snapshot, name, anywhen) for name in known[: known.index(release)]}
+    any_release = selection.without(*RELEASE_KEYS)
+    found = {name: _release_results(snapshot, name, any_release) for name in known[: known.index(release)]}
     return {name: results for name, results in found.items() if len(results)}
 
 
-def _results(snapshot: Snapshot, release: str, selection: Selection) -> pl.DataFrame:
+def _release_results(snapshot: Snapshot, release: str, selection: Selection) -> pl.DataFrame:
     return snapshot.results.filter(settled_mask(snapshot, selection.narrowed(release=release)))
 
 
-def _failed(snapshot: Snapshot, results: pl.DataFrame) -> pl.DataFrame:
-    return with_pattern(snapshot, results.filter(~pl.col("passed")).select(*_TEST, "message").cast(pl.String))
+def _failures(snapshot: Snapshot, results: pl.DataFrame) -> pl.DataFrame:
+    """The testbed, test and message of each failed result, with the `pattern` of its message."""
+    return with_pattern(snapshot, results.filter(~pl.col("passed")).select(*_TEST_KEY, "message").cast(pl.String))
 
 
-def _ends(results: pl.DataFrame) -> dict[str | None, tuple[str, datetime]]:
+def _last_positions(results: pl.DataFrame) -> dict[str | None, _VersionPosition]:
     """For each device under test, its newest version and when that last ran."""
-    last = results.group_by(VERSIONED.key, "dut_version").agg(pl.col("start_time").max()).rows()
-    return {program: _place(version, time) for program, version, time in sorted(last, key=lambda row: _place(*row[1:]))}
+    last_runs = results.group_by(VERSIONED.key, "dut_version").agg(pl.col("start_time").max())
+    positions: dict[str | None, _VersionPosition] = {}
+    for program, version, time in last_runs.rows():
+        position = _position(version, time)
+        positions[program] = max(position, positions.get(program, position))
+    return positions
 
 
-def _place(version: str | None, time: datetime) -> tuple[str, datetime]:
-    return version_key(without_build_tail(version or ""))[0], time
+def _position(version: str | None, time: datetime) -> _VersionPosition:
+    return _VersionPosition(version_key(without_build_tail(version or ""))[0], time)

@@ -1,4 +1,8 @@
-"""How a release's rates follow cores and scale, and what a packet costs. Each takes rows of `series_statistics`."""
+"""How a release's rates follow cores and scale, and what a packet costs.
+
+A *line* is the rows that differ only in their core count, or only in their scale: one line of a chart. Each function
+takes rows of `series_statistics`; those with a `series` argument also take rows of `release_series`.
+"""
 
 from collections.abc import Mapping
 
@@ -9,9 +13,10 @@ from benchlake.models.csit.normalisation import REFERENCE_GHZ, factor
 from benchlake.models.csit.test_names import scale_family
 
 RATES = ("mrr", "ndr", "pdr", "soak")
+# The columns in which all points of one line agree.
 _SETUP = ("stream", "testbed", "dut", "area", "nic", "driver", "frame_size", "test_type", "metric", "unit")
-_GRIDS = ("chains", "pipelines")
-"""These vary in two directions at once, which the density view draws."""
+_GRID_UNITS = ("chains", "pipelines")
+"""Tests with these units of scale vary in two directions at once. The density view draws them instead."""
 
 
 def core_count() -> pl.Expr:
@@ -23,16 +28,16 @@ def core_count() -> pl.Expr:
 def core_lines(series: pl.DataFrame) -> pl.DataFrame:
     """The series of tests that ran on several core counts, with `core_count` and a number for each such `line`."""
     rest_of_id = pl.col("test_id").cast(pl.String).str.replace(r"-(\d+t)?\d+c-([^.]*)$", "-$2")
-    return _lines(series.with_columns(core_count=core_count()), ["test", "suite"], "core_count", rest_of_id)
+    return _number_lines(series.with_columns(core_count=core_count()), ["test", "suite"], "core_count", rest_of_id)
 
 
 def scale_lines(series: pl.DataFrame) -> pl.DataFrame:
     """The series of tests that ran at several scales, with their `family` and a number for each such `line`."""
-    scaled = series.filter(pl.col("scale") > 0, pl.col("scale_unit").is_in(_GRIDS).not_().fill_null(True))
+    scaled = series.filter(pl.col("scale") > 0, pl.col("scale_unit").is_in(_GRID_UNITS).not_().fill_null(True))
     families = {test: scale_family(test) for test in scaled["test"].unique()}
     scaled = scaled.with_columns(family=pl.col("test").cast(pl.String).replace(families))
     rest_of_id = pl.col("test_id").cast(pl.String).str.replace_all(r"\d+[km]?", "")
-    return _lines(scaled, ["family", "cores", "scale_unit"], "scale", rest_of_id)
+    return _number_lines(scaled, ["family", "cores", "scale_unit"], "scale", rest_of_id)
 
 
 def speedup(statistics: pl.DataFrame) -> pl.DataFrame:
@@ -72,15 +77,24 @@ def with_packet_cost(series: pl.DataFrame) -> pl.DataFrame:
     return series.filter(pl.col("unit") == "pps", core_count().is_not_null())
 
 
-def _lines(series: pl.DataFrame, own_keys: list[str], x: str, rest_of_id: pl.Expr) -> pl.DataFrame:
-    keys = [*_SETUP, *own_keys, *(["version"] if "version" in series.columns else [])]
+def _number_lines(series: pl.DataFrame, own_keys: list[str], x: str, rest_of_id: pl.Expr) -> pl.DataFrame:
+    """Add `line`, which numbers the groups of rows that differ only in `x`, and drop lines with one value of `x`.
+
+    `own_keys` are the columns besides _SETUP in which a line agrees. `rest_of_id` is the test id without what `x` comes
+    from.
+    """
+    keys = [*_SETUP, *own_keys]
+    if "version" in series.columns:
+        keys.append("version")
+    # A line is numbered by its first row.
     rows = series.drop_nulls(x).with_row_index("line").with_columns(pl.col("line").min().over(keys))
     # Two ids can share all their parsed columns. The rest of the id then tells their lines apart.
     clashes = (pl.col(x).n_unique() < pl.len()).over("line")
-    rows = rows.with_columns(twin=pl.when(clashes).then(rest_of_id), row=pl.int_range(pl.len()))
-    rows = rows.with_columns(line=pl.col("row").min().over("line", "twin")).drop("twin", "row")
+    rows = rows.with_columns(tie_breaker=pl.when(clashes).then(rest_of_id), row=pl.int_range(pl.len()))
+    rows = rows.with_columns(line=pl.col("row").min().over("line", "tie_breaker")).drop("tie_breaker", "row")
     return rows.filter(pl.col(x).n_unique().over("line") > 1)
 
 
 def _ratio(value: pl.Expr, base: pl.Expr) -> pl.Expr:
+    """`value / base`, or null unless the base is positive."""
     return pl.when(base > 0).then(value / base)

@@ -5,9 +5,7 @@ import polars as pl
 from benchlake.etl.queries.releases.values import Frequencies, release_series, series_statistics
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect
-from benchlake.models.dimensions import (
-    columns_of,
-)
+from benchlake.models.dimensions import columns_of
 from benchlake.models.metrics import METRICS
 from benchlake.models.selection import SERIES_KEYS, Selection
 
@@ -17,14 +15,19 @@ FEWEST_RUNS = 3
 _MAIN_METRICS = (*RATES, "hoststack_rate", "hoststack_bandwidth")
 _SAME_TEST = ("release", "version", "testbed", "stem", "unit")
 _DESCRIPTION = ("test_id", "stream", *columns_of(Aspect.SUBJECT), "test", *columns_of(Aspect.SETUP))
-# The type ends both the suite's name and the case's.
+# A test's id without its type, which ends both the suite's name and the case's.
 _STEM = pl.col("test_id").cast(pl.String).str.replace_all(r"-(?:mrr|ndrpdr|soak)(\.|$)", "${1}").alias("stem")
 
 
 def repeated_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """The series that ran often enough. Unless the selection names metrics, latencies and by-products are left out."""
+    """The series with at least FEWEST_RUNS runs.
+
+    Unless the selection names metrics, latencies and other secondary metrics are left out.
+    """
     series = release_series(snapshot, selection).filter(pl.col("count") >= FEWEST_RUNS)
-    is_main = pl.col("metric").is_in(_MAIN_METRICS) | ~pl.col("metric").is_in(list(METRICS))
+    # The main metric of another tool, and the metrics that users name themselves, are not in METRICS.
+    is_unlisted = ~pl.col("metric").is_in(list(METRICS))
+    is_main = pl.col("metric").is_in(_MAIN_METRICS) | is_unlisted
     return series if any(map(selection.values, SERIES_KEYS)) else series.filter(is_main)
 
 
@@ -88,4 +91,5 @@ def soak_against_searches(statistics: pl.DataFrame) -> pl.DataFrame:
 
 
 def _percent(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    """`part` in percent of `whole`, or null unless the whole is positive."""
     return pl.when(whole > 0).then(100 * part / whole)

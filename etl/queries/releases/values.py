@@ -2,42 +2,64 @@
 
 from collections.abc import Collection, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 from weakref import ref
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from benchlake.etl.queries.releases.versions import settled_mask
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import normalised
 from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.versions import without_build_tail
 
 EDITION_KEY = ("series_index", "release", "version")
+"""The columns that identify a row of `series_statistics`."""
 Frequencies = Mapping[str, float] | None
 """`Settings.frequencies` to normalise to 2 GHz, or None for values as measured."""
 
 
+# A page asks about one or two selections, many times each. An entry holds a flag for every result, so few are kept.
+_CACHED_SELECTIONS = 8
+
+
+class _PassedSelection(NamedTuple):
+    result_mask: Mask
+    """True for each result that is selected and passed."""
+    series: pl.DataFrame
+    """The selected series of the tests that have such a result."""
+
+
 def release_series(snapshot: Snapshot, selection: Selection, metrics: Collection[str] | None = None) -> pl.DataFrame:
-    """Rows of `snapshot.series` with one of these metrics, whose test passed in the selection. Quick for `applies`."""
-    series = _selected(ref(snapshot), selection)[1]
+    """The rows of `snapshot.series` whose test passed in the selection, and that have one of `metrics` if given.
+
+    It reads no points, so every view of a release can use it to say whether it applies.
+    """
+    series = _select_passed(ref(snapshot), selection).series
     return series if metrics is None else series.filter(pl.col("metric").is_in(list(metrics)))
 
 
 def run_values(
     snapshot: Snapshot, selection: Selection, series: pl.DataFrame, frequencies: Frequencies = None
 ) -> pl.DataFrame:
-    """series_index, result_index, value, job, build, release and version, for each run of rows of `release_series`."""
+    """A row for each selected run that passed, of each of `series`, which are rows of `release_series`.
+
+    The columns are `series_index`, `result_index`, `value`, `job`, `build`, `release` and `version`.
+    """
     counts = series["count"].to_numpy()
     points = snapshot.points.of_spans(series)
-    factors = series.with_columns(factor=1.0 if frequencies is None else normalised(pl.lit(1.0), frequencies))["factor"]
+    factor = 1.0 if frequencies is None else normalised(pl.lit(1.0), frequencies)
+    factors = series.with_columns(factor=factor)["factor"]
+    is_selected = _select_passed(ref(snapshot), selection).result_mask
+    # The points come series by series, so repeating a series' value by its count lines it up with them.
     values = points.select(
         pl.Series("series_index", np.repeat(series["series_index"].to_numpy(), counts)),
         "result_index",
         pl.col("value") * pl.Series(np.repeat(factors.to_numpy(), counts)),
-    ).filter(_selected(ref(snapshot), selection)[0][points["result_index"].to_numpy()])
+    ).filter(is_selected[points["result_index"].to_numpy()])
     runs = snapshot.results.select("job", "build", "release", "dut_version")[values["result_index"]]
     versions = {name: without_build_tail(name) for name in runs["dut_version"].unique().drop_nulls()}
     version = pl.col("dut_version").cast(pl.String).replace(versions)
@@ -47,10 +69,11 @@ def run_values(
 def series_statistics(
     snapshot: Snapshot, selection: Selection, series: pl.DataFrame, frequencies: Frequencies = None
 ) -> pl.DataFrame:
-    """The columns of `series`, with version, runs, mean, stdev (null for one run), min, q1, median, q3, max, the
-    `values` of all runs, and the newest run's result_index.
+    """The statistics of each of `series` over its selected runs, in a row for each release and version.
 
-    A series has a row for each release and version, which are never pooled: a job's own series runs through them all.
+    Versions are never pooled, although a job's own series runs through them all. To the columns of `series` it adds
+    `version`, `runs`, `mean`, `stdev` (null for one run), `min`, `q1`, `median`, `q3`, `max`, the `values` of all runs,
+    and the newest run's `result_index`.
     """
     value = pl.col("value")
     statistics = (
@@ -72,13 +95,19 @@ def series_statistics(
     return series.drop("release").join(statistics, on="series_index", maintain_order="left_right")
 
 
-@lru_cache(maxsize=8)
-def _selected(known: ref[Snapshot], selection: Selection) -> tuple[NDArray[np.bool_], pl.DataFrame]:
-    """Every view asks this of one selection. The reference is weak so as not to keep a superseded snapshot."""
-    snapshot = known()
+@lru_cache(maxsize=_CACHED_SELECTIONS)
+def _select_passed(weak_snapshot: ref[Snapshot], selection: Selection) -> _PassedSelection:
+    """The selected results that passed, and their series.
+
+    It is cached because every view asks for the same selection. The reference is weak, so that the cache does not keep
+    a superseded snapshot in memory.
+    """
+    snapshot = weak_snapshot()
     assert snapshot is not None
     mask = settled_mask(snapshot, selection) & snapshot.results["passed"].to_numpy()
     has_passed = np.zeros(len(snapshot.tests), bool)
     has_passed[snapshot.results["test_index"].to_numpy()[mask]] = True
     series = snapshot.series.filter(has_passed[snapshot.series["test_index"].to_numpy()])
-    return mask, series.filter(found) if (found := conditions(snapshot, selection, SERIES_KEYS)) else series
+    if series_conditions := conditions(snapshot, selection, SERIES_KEYS):
+        series = series.filter(series_conditions)
+    return _PassedSelection(mask, series)

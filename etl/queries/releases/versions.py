@@ -1,42 +1,41 @@
-"""Which results a release means: those of its newest version, so that candidates are never pooled with it."""
+"""Which results count for a release: those of its newest version, so that release candidates are not pooled with it."""
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.dimensions import (
-    VERSIONED,
-)
+from benchlake.models.arrays import Mask
+from benchlake.models.dimensions import VERSIONED
 from benchlake.models.selection import Selection
 from benchlake.models.versions import natural_key, version_key, without_build_tail
 
 VERSION_KEYS = ("dut_version", "commit", "build")
-"""A selection with one of these has chosen its version itself."""
+"""The filter keys that choose a version. With one of them, a selection is not limited to the newest."""
 
 
 @per_snapshot
 def releases(snapshot: Snapshot) -> list[str]:
-    """Oldest first."""
+    """The names of the lake's releases, oldest first."""
     return sorted(snapshot.results["release"].drop_nulls().unique().to_list(), key=natural_key)
 
 
-def settled_mask(snapshot: Snapshot, selection: Selection) -> NDArray[np.bool_]:
+def settled_mask(snapshot: Snapshot, selection: Selection) -> Mask:
     """`result_mask`, less the results of a release's older versions unless the selection names a version."""
     mask = result_mask(snapshot, selection)
-    return mask if any(map(selection.values, VERSION_KEYS)) else mask & ~_superseded(snapshot)
+    return mask if any(map(selection.values, VERSION_KEYS)) else mask & ~_superseded_mask(snapshot)
 
 
 @per_snapshot
-def _superseded(snapshot: Snapshot) -> NDArray[np.bool_]:
-    """Each device under test numbers its own versions, so each has its own newest."""
-    owner = ["release", VERSIONED.key]
+def _superseded_mask(snapshot: Snapshot) -> Mask:
+    """True for each result that is not of its release's newest version.
+
+    Each device under test numbers its own versions, so each has its own newest.
+    """
     results = snapshot.results.select("release", VERSIONED.key, "dut_version")
     versions = results.drop_nulls(["release", "dut_version"]).unique()
     superseded = pl.lit(False)
-    for (release, program), own in versions.group_by(owner):
+    for (release, program), own in versions.group_by("release", VERSIONED.key):
         names = own["dut_version"].to_list()
         newest = without_build_tail(max(names, key=version_key))
         if older := [name for name in names if without_build_tail(name) != newest]:
