@@ -1,7 +1,7 @@
 """What the search box offers while someone types. Enter opens the first."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 import flask
 import polars as pl
@@ -14,39 +14,56 @@ from benchlake.dash_app.pages.search import entry_link, entry_title, plot_link
 from benchlake.dash_app.views import Site
 from benchlake.etl.snapshot.search import Matches, search
 from benchlake.models.dimension import Aspect
-from benchlake.models.dimensions import (
-    keys_of,
-)
+from benchlake.models.dimensions import keys_of
 from benchlake.models.errors import BenchlakeError, UsageError
 
+# These keep the list short enough to read while typing. Its last line leads to all the matches.
 MOST_TESTS = 5
-MOST_OF_A_TYPE = 2
 MOST_OTHERS = 6
-Suggestion = dict[str, str]
+# Of the matches that are not tests, no one type (builds, say) may crowd out the rest.
+MOST_OF_A_TYPE = 2
+
+
+class Suggestion(TypedDict):
+    """One line under the search box, as it is sent to the browser."""
+
+    type: str
+    title: str
+    detail: str
+    href: str
 
 
 def send_suggestions(site: Site) -> ResponseReturnValue:
+    """Answer with the suggestions for the text in `q` as JSON, or with a message that says why there are none."""
     text = flask.request.args.get("q", "").strip()
     request = site.request("/search", ())
     try:
         found = search(request.snapshot, request.board.alerts, text)
     except BenchlakeError as error:
         # A half-typed expression is no failure of the request.
-        return {"suggestions": [], "message": str(error)}, 200 if isinstance(error, UsageError) else 503
-    if not (count := len(found.tests) + len(found.others)):
+        status = 200 if isinstance(error, UsageError) else 503
+        return {"suggestions": [], "message": str(error)}, status
+    count = len(found.tests) + len(found.others)
+    if not count:
         return {"suggestions": [], "message": "Nothing matches. Try fewer words."}
     everything = _suggestion("search", f"List {count_text(count, 'match', 'matches')}", "", link("/search", q=text))
-    return {"suggestions": [*_best(found, text), everything], "message": None}
+    return {"suggestions": [*_best_suggestions(found, text), everything], "message": None}
 
 
-def _best(found: Matches, text: str) -> list[Suggestion]:
+def _best_suggestions(found: Matches, text: str) -> list[Suggestion]:
+    """The suggestions in order: exact matches that are not tests, a plot of the tests, the tests, and the rest."""
     others = found.others.filter(pl.int_range(pl.len()).over("type") < MOST_OF_A_TYPE).head(MOST_OTHERS)
-    exact, rest = (list(map(_entry, others.filter(exact=wanted).to_dicts())) for wanted in (True, False))
-    return [*exact, *_plot(found.tests, text), *map(_test, found.tests.head(MOST_TESTS).to_dicts()), *rest]
+    exact = map(_suggest_entry, others.filter(exact=True).to_dicts())
+    inexact = map(_suggest_entry, others.filter(exact=False).to_dicts())
+    tests = map(_suggest_test, found.tests.head(MOST_TESTS).to_dicts())
+    return [*exact, *_suggest_plot(found.tests, text), *tests, *inexact]
 
 
-def _plot(tests: pl.DataFrame, text: str) -> list[Suggestion]:
-    """A test that is named in full is plotted without those whose names merely contain its name."""
+def _suggest_plot(tests: pl.DataFrame, text: str) -> list[Suggestion]:
+    """A suggestion to plot the matching tests together, if there are several.
+
+    A test that is named in full is plotted without those whose names merely contain its name.
+    """
     named = tests.filter("exact")
     shown = named if len(named) else tests
     if len(shown) < 2:
@@ -55,12 +72,12 @@ def _plot(tests: pl.DataFrame, text: str) -> list[Suggestion]:
     return [_suggestion("plot", f"Plot {count_text(len(shown), 'test')}", name or "", plot_link(text, name))]
 
 
-def _test(row: Mapping[str, Any]) -> Suggestion:
+def _suggest_test(row: Mapping[str, Any]) -> Suggestion:
     detail = joined(*(row[key] for key in keys_of(Aspect.METHOD)), place_name(row))
     return _suggestion("test", row["test"] or row["test_id"], detail, link_to_test(row))
 
 
-def _entry(row: Mapping[str, Any]) -> Suggestion:
+def _suggest_entry(row: Mapping[str, Any]) -> Suggestion:
     return _suggestion(row["type"], entry_title(row), row["detail"], entry_link(row))
 
 

@@ -1,3 +1,5 @@
+"""Small coloured labels."""
+
 from benchlake.dash_app.kit.nodes import Child, Node, Tone, el
 from benchlake.dash_app.kit.text import percent_text
 
@@ -5,9 +7,10 @@ DIRECTION_TONES: dict[str, Tone] = {"regression": "bad", "progression": "good"}
 
 
 def badge(text: Child, tone: Tone = "neutral", *, hint: str | None = None) -> Node:
+    """A small label in the colour of `tone`. `hint` shows on hover."""
     return el("span", text, cls=f"badge {tone}", title=hint)
 
 
 def change_badge(percent: float | None, direction: str) -> Node:
-    """A change, coloured by whether it is a regression or a progression."""
+    """A badge with a change in percent, coloured by whether it is a regression or a progression."""
     return badge(percent_text(percent), DIRECTION_TONES.get(direction, "neutral"), hint=direction)

@@ -1,3 +1,5 @@
+"""The panel that holds one section of a page."""
+
 from benchlake.dash_app.kit.nodes import Child, Node, el
 
 

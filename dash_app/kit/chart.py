@@ -1,4 +1,7 @@
-"""Plotly figures are plain dicts: graph_objects would spend longer validating one than the server has for a page."""
+"""Charts, their legends, and the style that all of them share.
+
+Plotly figures are plain dicts: graph_objects would spend longer validating one than the server has for a page.
+"""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -9,6 +12,7 @@ from benchlake.dash_app.kit.nodes import Child, Node, el
 
 Figure = dict[str, Any]
 
+# The style sheet defines `--series-1` to `--series-8`.
 COLOURS = 8
 # After the colours run out, they come again with another marker.
 MARKERS = (("circle", "●"), ("diamond", "◆"), ("square", "■"))
@@ -39,29 +43,43 @@ LAYOUT = {
     "xaxis": AXIS,
     "yaxis": AXIS,
 }
+# Without `showSendToCloud`, Plotly adds a button that uploads the chart to its own site.
 CONFIG = {"displaylogo": False, "showSendToCloud": False, "showTips": False, "modeBarButtons": [["toImage"]]}
 
 
 class SeriesStyle(NamedTuple):
+    """How one series is drawn, in its chart and in the legend."""
+
     colour: str
     symbol: str
+    """Plotly's name for the marker."""
     glyph: str
+    """The same marker as a character, for the legend."""
 
 
 def series_style(index: int) -> SeriesStyle:
-    return SeriesStyle(f"var(--series-{index % COLOURS + 1})", *MARKERS[index // COLOURS % len(MARKERS)])
+    """The style of a chart's `index`th series, counting from 0."""
+    cycle, colour = divmod(index, COLOURS)
+    symbol, glyph = MARKERS[cycle % len(MARKERS)]
+    return SeriesStyle(f"var(--series-{colour + 1})", symbol, glyph)
 
 
 @lru_cache(maxsize=4096)
 def plain(text: str) -> str:
-    """Plotly reads tags in every label, and `%{...}` in templates. Pass each name through this to keep it text."""
+    """Escape a name so that Plotly shows it as text.
+
+    Plotly reads tags in every label, and `%{...}` in templates, so pass every name that comes from results through
+    this.
+    """
     return escape(text, quote=False).replace("%", "&#37;")
 
 
 def chart(
     figure: Figure, label: str, *, height: int = 280, click_key: str | None = None, zooms_time: bool = False
 ) -> Node:
-    """Colours may be tokens, such as `var(--bad)`.
+    """A Plotly figure in the shared style. `label` describes it to screen readers.
+
+    Colours may be CSS variables, such as `var(--bad)`.
 
     A click on a point puts its `customdata[0]` in the address under `click_key`. With `zooms_time`, dragging over the
     time axis sets `since` and `until`, so that every chart follows and Back undoes it.
@@ -74,7 +92,7 @@ def chart(
 
 
 def legend(entries: Iterable[tuple[SeriesStyle, Child, str | None]]) -> Node:
-    """Entries are (style, label, link). Unlike Plotly's legend, it wraps and takes no room from the chart."""
+    """A legend of (style, label, link) entries. Unlike Plotly's own, it wraps and takes no room from the chart."""
     items = [
         el("a" if href else "span", el("i", style.glyph, style={"color": style.colour}), label, href=href)
         for style, label, href in entries

@@ -1,3 +1,5 @@
+"""The panel that opens at the side of a page."""
+
 from benchlake.dash_app.kit.nodes import Child, Node, el
 from benchlake.dash_app.request import Request
 

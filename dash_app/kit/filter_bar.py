@@ -1,10 +1,10 @@
+"""The bar of filter menus above a page."""
+
 from collections.abc import Mapping, Sequence
 
 from benchlake.dash_app.kit.nodes import Child, Node, el
 from benchlake.models import parameters
-from benchlake.models.dimensions import (
-    label_of,
-)
+from benchlake.models.dimensions import label_of
 from benchlake.models.selection import FILTER_KEYS
 
 

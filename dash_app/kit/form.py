@@ -9,7 +9,11 @@ from benchlake.dash_app.request import Request
 
 
 def form(request: Request, action: str, *fields: Child, submit: str = "Save", name: str | None = None) -> Node:
-    """`name` ties `checkbox`es elsewhere on the page to it. A reader gets the sign-in form, or the reason, instead."""
+    """A form that posts its fields to `action`.
+
+    `name` ties `checkbox`es elsewhere on the page to it. A visitor who may not write gets the reason instead, with the
+    sign-in form if signing in is possible.
+    """
     if request.can_write or request.static:
         return _form(action, fields, submit, name)
     refusal = request.visitor.refusal
@@ -25,28 +29,39 @@ def form(request: Request, action: str, *fields: Child, submit: str = "Save", na
 
 
 def text_input(name: str, label: str, value: str | None = None, *, wide: bool = False, **props: Any) -> Node:
-    """It is not sent if it began empty and still is. `props` are the input's, such as `type` or `placeholder`."""
+    """A labelled one-line field. `props` go to the input, such as `type` or `placeholder`.
+
+    The field is not sent if it began empty and still is.
+    """
+    # React reads `defaultValue` only once. With the value as its key, the input is made anew when the value changes.
     control = el("input", name=name, defaultValue=value or "", key=value, cls="input", **props)
-    return _field(label, control, wide)
+    return _field(label, control, wide=wide)
 
 
 def text_area(name: str, label: str, value: str | None = None, **props: Any) -> Node:
-    return _field(label, el("textarea", name=name, defaultValue=value or "", key=value, cls="input", **props), True)
+    """A labelled field of several lines, as wide as the form."""
+    control = el("textarea", name=name, defaultValue=value or "", key=value, cls="input", **props)
+    return _field(label, control, wide=True)
 
 
 def select(name: str, label: str, options: Mapping[str, str] | Iterable[str], value: str | None = None) -> Node:
-    """`options` are values, or labels by value."""
+    """A labelled menu. `options` are its values, or a mapping from each value to its label."""
     labels = options if isinstance(options, Mapping) else {option: option for option in options}
     choices = [el("option", text, value=option) for option, text in labels.items()]
-    return _field(label, el("select", choices, name=name, defaultValue=value, key=value, cls="input"), False)
+    control = el("select", choices, name=name, defaultValue=value, key=value, cls="input")
+    return _field(label, control, wide=False)
 
 
 def hidden(name: str, value: str) -> Node:
+    """A value that the form sends without showing it."""
     return el("input", type="hidden", name=name, value=value)
 
 
 def checkbox(request: Request, form: str, name: str, value: str, label: str | None = None) -> Child:
-    """For a table's row. The form with that name sends the values of those that are ticked."""
+    """A box to tick in a table's row, or None for a visitor who may not write.
+
+    The form whose name is `form` sends the values of the boxes that are ticked.
+    """
     if not request.can_write:
         return None
     # The key keeps a tick from passing to another row when the table is sorted.
@@ -67,5 +82,5 @@ def _form(action: str, fields: Child, submit: str, name: str | None) -> Node:
     return el("Form", fields, action=link(f"/actions/{action}"), submit=submit, id=name)
 
 
-def _field(label: str, control: Node, wide: bool) -> Node:
+def _field(label: str, control: Node, *, wide: bool) -> Node:
     return el("label", el("span", label), control, cls="field wide" if wide else "field")

@@ -1,3 +1,5 @@
+"""The heading of a page."""
+
 from benchlake.dash_app.kit.nodes import Child, Node, el
 
 

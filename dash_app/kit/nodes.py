@@ -9,20 +9,23 @@ Tone = Literal["neutral", "good", "bad", "warn", "accent"]
 
 
 def el(tag: str, /, *children: Child, cls: str | None = None, **props: Any) -> Node:
-    """An HTML element, or with a capital a component of static/js/components.
+    """A node for an HTML element or, if `tag` begins with a capital, for a component of static/js/components.
 
-    Lists of children are flattened. Props are React's, with `aria_label` for `aria-label`; None is left out.
+    Lists of children are flattened. Props are React's, with `cls` for `className` and `aria_label` for `aria-label`.
+    Props that are None are left out.
     """
-    named = {name.replace("_", "-"): value for name, value in {**props, "className": cls}.items() if value is not None}
-    return {"type": tag, "props": named, "children": list(_flattened(children))}
+    props["className"] = cls
+    react_props = {name.replace("_", "-"): value for name, value in props.items() if value is not None}
+    return {"type": tag, "props": react_props, "children": list(_flattened(children))}
 
 
 def row(*children: Child) -> Node:
+    """Children side by side."""
     return el("div", children, cls="row")
 
 
 def grid(*children: Child, column: int = 360, stretch: bool = False) -> Node:
-    """As many columns of at least `column` pixels as fit. With `stretch`, a few children fill the whole width."""
+    """A grid of as many columns of at least `column` pixels as fit. With `stretch`, few children fill the width."""
     return el("div", children, cls="grid fit" if stretch else "grid", style={"--column": f"{column}px"})
 
 

@@ -7,27 +7,29 @@ from benchlake.dash_app.request import Request
 
 
 def segmented(request: Request, key: str, labels: Mapping[str, str]) -> Node:
-    """One of a few values; the first is the default."""
+    """A row of buttons that choose one of a few values. `labels` is keyed by value; the first is the default."""
     return el("div", _choices(request, key, labels), cls="segmented", role="group", aria_label=key)
 
 
 def tabs(request: Request, key: str, labels: Mapping[str, str]) -> Node:
-    """The sections of a page; the first is the default."""
+    """Tabs for the sections of a page. `labels` is keyed by value; the first is the default."""
     return el("nav", _choices(request, key, labels), cls="tabs", aria_label=key)
 
 
 def toggle(request: Request, key: str, label: str) -> Node:
-    """Sets `key=on`, which `is_on` reads."""
+    """A switch that adds `key=on` to the address, or removes it. Read it with `is_on`."""
     on = is_on(request, key)
     href = request.link(**{key: None if on else "on"})
     return el("a", label, href=href, cls="toggle", role="switch", aria_checked=on)
 
 
 def is_on(request: Request, key: str) -> bool:
+    """True if the address has `key=on`. Raises UsageError for any value but `on` and `off`."""
     return request.choice(key, ("off", "on")) == "on"
 
 
 def _choices(request: Request, key: str, labels: Mapping[str, str]) -> list[Node]:
+    """A link for each value. Each goes back to the first page, and the default is left out of the address."""
     current = request.choice(key, labels)
     default = next(iter(labels))
     return [

@@ -13,8 +13,13 @@ from benchlake.dash_app.kit.text import count_text
 from benchlake.dash_app.request import Request
 from benchlake.models.errors import UsageError
 
+# From this size on, four significant digits would leave no decimals, and soon need an exponent.
+_WHOLE_NUMBERS_FROM = 1000
+
 
 class Column(NamedTuple):
+    """One column of a `table`."""
+
     name: str
     """The frame's column that it sorts and filters by."""
     label: str
@@ -24,6 +29,14 @@ class Column(NamedTuple):
     """For long names and messages, which may break anywhere to keep the table on screen."""
     optional: bool = False
     """Left out when no row has a value, as every column without a `cell` is."""
+
+
+class _TableKeys(NamedTuple):
+    """The keys of the address that hold one table's state."""
+
+    search: str
+    sort: str
+    page: str
 
 
 def table(
@@ -38,50 +51,67 @@ def table(
     actions: Child = None,
     is_arranged: bool = False,
 ) -> Node:
-    """The keys are `q`, `sort` and `page`, or `name.q` and so on. The CSV has all matching rows and all columns.
+    """A table of `frame` with a filter box, headings that sort, a pager and a CSV download.
+
+    Its keys in the address are `q`, `sort` and `page`, or `name.q` and so on if it has a `name`. The CSV has all
+    matching rows and all columns of the frame.
 
     With `is_arranged`, the caller has applied `q` and `sort`, and offers its own downloads among the `actions`.
     """
-    q_key, sort_key, page_key = (f"{name}.{key}".lstrip(".") for key in ("q", "sort", "page"))
-    order = request.get(sort_key)
-    rows = frame if is_arranged else _sorted(_matching(frame, columns, request.get(q_key)), order, columns)
-    page_size = max(rows.height, 1) if request.static else page_size
-    offset, pager = paging(request, rows.height, page_size, page_key)
-    columns = [column for column in columns if not _is_blank(column, frame)]
-    styles = [_style(column, frame.schema[column.name]) for column in columns]
+    keys = _TableKeys(*(f"{name}.{key}".lstrip(".") for key in ("q", "sort", "page")))
+    rows = frame
+    if not is_arranged:
+        rows = _matching(rows, columns, request.get(keys.search))
+        rows = _sorted(rows, request.get(keys.sort), columns)
+    if request.static:
+        page_size = max(rows.height, 1)  # A report has no server to ask for another page.
+    offset, pager = paging(request, rows.height, page_size, keys.page)
 
-    def heading(column: Column, style: str | None) -> Node:
-        state = {column.name: "ascending", f"-{column.name}": "descending"}.get(order)
-        href = request.link(**{sort_key: f"-{column.name}" if state == "ascending" else column.name, page_key: None})
-        arrow = icon("up" if state == "ascending" else "down") if state else None
-        return el("th", el("a", column.label, arrow, href=href), cls=style, aria_sort=state, scope="col")
-
-    body = [
-        el("tr", [el("td", _cell(column, row), cls=style) for column, style in zip(columns, styles, strict=True)])
-        for row in rows.slice(offset, page_size).iter_rows(named=True)
-    ] or [el("tr", el("td", "No rows match.", colSpan=len(columns), cls="no-rows"))]
+    search = request.get(keys.search)
     tools = [
         el("h2", title) if title else None,
-        el(
-            "QueryInput", name=q_key, value=request.get(q_key), type="search", placeholder="Filter", aria_label="Filter"
-        ),
+        el("QueryInput", name=keys.search, value=search, type="search", placeholder="Filter", aria_label="Filter"),
         el("span", cls="spacer"),
         pager or el("span", count_text(rows.height, "row"), cls="pager"),
         None if is_arranged else download_button(request, filename or f"{name or 'table'}.csv", lambda: rows),
         actions,
     ]
-    cells = el("table", el("thead", el("tr", list(map(heading, columns, styles)))), el("tbody", body))
-    return el(
-        "section", el("div", tools, cls="row table-tools"), el("div", cells, cls="table-scroll"), cls="card table"
-    )
+    shown_columns = [column for column in columns if not _is_blank(column, frame)]
+    cells = _html_table(request, keys, rows.slice(offset, page_size), shown_columns)
+    toolbar = el("div", tools, cls="row table-tools")
+    return el("section", toolbar, el("div", cells, cls="table-scroll"), cls="card table")
+
+
+def _html_table(request: Request, keys: _TableKeys, rows: pl.DataFrame, columns: Sequence[Column]) -> Node:
+    styled = [(column, _css_class(column, rows.schema[column.name])) for column in columns]
+    headings = [_heading(request, keys, column, css_class) for column, css_class in styled]
+    body = [
+        el("tr", [el("td", _cell(column, row), cls=css_class) for column, css_class in styled])
+        for row in rows.iter_rows(named=True)
+    ]
+    if not body:
+        body = [el("tr", el("td", "No rows match.", colSpan=len(columns), cls="no-rows"))]
+    return el("table", el("thead", el("tr", headings)), el("tbody", body))
+
+
+def _heading(request: Request, keys: _TableKeys, column: Column, css_class: str | None) -> Node:
+    """A column's heading. A click sorts by the column, and a second click reverses the order."""
+    descending = f"-{column.name}"
+    state = {column.name: "ascending", descending: "descending"}.get(request.get(keys.sort))
+    next_order = descending if state == "ascending" else column.name
+    href = request.link(**{keys.sort: next_order, keys.page: None})
+    arrow = icon("up" if state == "ascending" else "down") if state else None
+    return el("th", el("a", column.label, arrow, href=href), cls=css_class, aria_sort=state, scope="col")
 
 
 def _is_blank(column: Column, frame: pl.DataFrame) -> bool:
+    """True if the column is to be left out because no row has a value in it."""
     if frame.is_empty() or (column.cell and not column.optional):
         return False
     values = frame[column.name]
-    is_text = values.dtype in (pl.String, pl.Categorical)
-    return not ((values != "").any() if is_text else values.count())
+    if values.dtype in (pl.String, pl.Categorical):
+        return not (values != "").any()
+    return values.count() == 0
 
 
 def _matching(frame: pl.DataFrame, columns: Sequence[Column], search: str) -> pl.DataFrame:
@@ -100,6 +130,7 @@ def _as_text(name: str, dtype: pl.DataType) -> pl.Expr:
 
 
 def _sorted(frame: pl.DataFrame, order: str, columns: Sequence[Column]) -> pl.DataFrame:
+    """The rows sorted by the column that `order` names, descending if `-` stands in front of the name."""
     if not order:
         return frame
     name = order.removeprefix("-")
@@ -109,11 +140,16 @@ def _sorted(frame: pl.DataFrame, order: str, columns: Sequence[Column]) -> pl.Da
     return frame.sort(name, descending=order != name, nulls_last=True, maintain_order=True)
 
 
-def _style(column: Column, dtype: pl.DataType) -> str | None:
-    return "wrap" if column.wrap else "number" if dtype.is_numeric() else "time" if dtype.is_temporal() else None
+def _css_class(column: Column, dtype: pl.DataType) -> str | None:
+    if column.wrap:
+        return "wrap"
+    if dtype.is_numeric():
+        return "number"
+    return "time" if dtype.is_temporal() else None
 
 
 def _cell(column: Column, row: dict[str, Any]) -> Child:
+    """What a cell shows: whatever the column draws, or else its value in the usual form for its type."""
     if column.cell:
         return column.cell(row)
     match value := row[column.name]:
@@ -122,7 +158,7 @@ def _cell(column: Column, row: dict[str, Any]) -> Child:
         case bool():
             return "yes" if value else "no"
         case float():
-            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+            return f"{value:,.0f}" if abs(value) >= _WHOLE_NUMBERS_FROM else f"{value:.4g}"
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
         case list():

@@ -1,3 +1,5 @@
+"""The control that chooses a page's time range."""
+
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -6,11 +8,15 @@ from benchlake.dash_app.kit.nodes import Node, el, row
 from benchlake.dash_app.request import Request
 from benchlake.models.selection import parse_bound
 
+# A week, a month and a quarter.
 PRESET_DAYS = (7, 30, 90)
 
 
 def time_range(request: Request, times: pl.Series) -> Node:
-    """Sets `since` and `until`. Presets count back from the newest data, so that they never select nothing."""
+    """Presets and two date fields, which set `since` and `until`. `times` are those of all the data on offer.
+
+    Presets count back from the newest data and not from today, so that they never select nothing.
+    """
     oldest, newest = times.to_frame("time").select(first=pl.min("time"), last=pl.max("time")).row(0)
     since = request.get("since")
     until = request.get("until")
@@ -24,11 +30,15 @@ def time_range(request: Request, times: pl.Series) -> Node:
         )
         for label, start in starts.items()
     ]
+    first_day = parse_bound(since, "since") or oldest
+    end = parse_bound(until, "until")
+    # The parsed bound is the first moment outside the range, and the field shows the last day inside it.
+    last_day = end - timedelta(microseconds=1) if end else newest
     return row(
         el("div", presets, cls="segmented", role="group", aria_label="Time range"),
-        _date_input("since", parse_bound(since, "since") or oldest),
+        _date_input("since", first_day),
         el("span", "to", cls="muted"),
-        _date_input("until", end - timedelta(microseconds=1) if (end := parse_bound(until, "until")) else newest),
+        _date_input("until", last_day),
     )
 
 

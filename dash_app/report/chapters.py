@@ -1,4 +1,4 @@
-"""The table of chapters. One that has no sheets for a subject is left out."""
+"""The chapters that a report can have, in their order. One that yields no sheets for a subject is left out."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -9,10 +9,12 @@ from benchlake.models.errors import UsageError
 
 
 class Chapter(NamedTuple):
+    """A tab of the report's navigation bar, and the function that yields its sheets."""
+
     title: str
     sheets: Callable[[Subject], Iterable[Sheet]]
     always: bool = False
-    """The settings file cannot leave it out."""
+    """True if the settings file cannot leave it out."""
 
 
 CHAPTERS = {
@@ -30,6 +32,7 @@ CHAPTERS = {
 
 
 def chosen_chapters(subject: Subject) -> list[Chapter]:
+    """The chapters that the settings file names, or else all. Raises UsageError if it names an unknown one."""
     wanted = [name.strip().lower() for name in subject.outline.chapters] or list(CHAPTERS)
     if unknown := [name for name in wanted if name not in CHAPTERS]:
         raise UsageError(f"the settings file names the chapter {unknown[0]!r}; use some of: {', '.join(CHAPTERS)}")

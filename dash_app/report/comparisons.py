@@ -1,4 +1,7 @@
-"""The release against the one before. Every sheet shows rows of one comparison, so their verdicts agree."""
+"""The chapter that compares the release with the one before.
+
+Every sheet shows rows of one comparison, so their verdicts agree.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -18,18 +21,18 @@ from benchlake.models.selection import Selection
 
 _PATH = "/comparisons"
 _GROUP = "All testbeds"
-_TEST = ["testbed", "test_id"]
-_FORMS = {"csv", "csit"}
-"""The raw values would be larger than all the rest of the report."""
+_TEST_KEY = ["testbed", "test_id"]
+_KEPT_DOWNLOADS = {"csv", "csit"}
+"""The forms of download that a report has. The raw values would be larger than all the rest of it."""
 
 
 def overview(subject: Subject) -> Child:
-    """For the summary. Its links lead to this chapter's sheets."""
+    """The comparison's section of the summary, with links to this chapter's sheets. None without a comparison."""
     if (comparison := subject.comparison) is None:
         return None
     request = subject.request_for(_PATH, subject.filters)
     rows = explained_rows(request, comparison)
-    whole = kit.download_button(request, "comparison.csv", partial(_csv, comparison, rows), "CSV of every row")
+    whole = kit.download_button(request, "comparison.csv", partial(_csv_file, comparison, rows), "CSV of every row")
     return [
         kit.row(el("h2", f"Against release {subject.previous_release}", cls="report-heading spacer"), whole),
         [el("p", line, cls="footnote warning") for line in comparison.warnings],
@@ -38,31 +41,35 @@ def overview(subject: Subject) -> Child:
 
 
 def sheets(subject: Subject) -> Iterator[Sheet]:
+    """Yield sheets of the worse, the better and the unpaired rows, then one for each of `subject.parts`."""
     if (comparison := subject.comparison) is None:
         return
     rows = explained_rows(subject.request, comparison)
     for verdict in (WORSE, BETTER):
-        if len(own := rows.filter(verdict=verdict)):
+        own = rows.filter(verdict=verdict)
+        if len(own):
             pairs = (*subject.filters, ("verdict", verdict))
-            yield Sheet(verdict.capitalize(), partial(_rows, comparison, own), _PATH, pairs, _GROUP)
+            yield Sheet(verdict.capitalize(), partial(_draw_rows, comparison, own), _PATH, pairs, _GROUP)
     if len(comparison.unpaired):
         draw = partial(unpaired_table, comparison=comparison)
         yield Sheet("Failed, vanished and new", draw, _PATH, (*subject.filters, ("view", "unpaired")), _GROUP)
     for part in subject.parts():
         selection = Selection(part.pairs)
-        tests = subject.snapshot.results.select(_TEST).filter(settled_mask(subject.snapshot, selection))
-        tests = tests.cast({name: rows.schema[name] for name in _TEST})
-        if len(own := rows.join(tests, _TEST, "semi", nulls_equal=True, maintain_order="left")):
+        tests = subject.snapshot.results.select(_TEST_KEY).filter(settled_mask(subject.snapshot, selection))
+        tests = tests.cast({name: rows.schema[name] for name in _TEST_KEY})
+        own = rows.join(tests, _TEST_KEY, "semi", nulls_equal=True, maintain_order="left")
+        if len(own):
             pairs = selection.without("release").filters
-            yield Sheet(part.title, partial(_rows, comparison, own), _PATH, pairs, part.testbed)
+            yield Sheet(part.title, partial(_draw_rows, comparison, own), _PATH, pairs, part.testbed)
 
 
-def _rows(comparison: Comparison, rows: pl.DataFrame, request: Request) -> Child:
+def _draw_rows(comparison: Comparison, rows: pl.DataFrame, request: Request) -> Child:
+    """The comparison page's table of these rows, with only the downloads that a report has."""
     table = rows_table(request, comparison, rows)
-    for form in DOWNLOADS.keys() - _FORMS:
+    for form in DOWNLOADS.keys() - _KEPT_DOWNLOADS:
         del request.downloads[DOWNLOADS[form].filename]
     return table
 
 
-def _csv(comparison: Comparison, rows: pl.DataFrame) -> File:
+def _csv_file(comparison: Comparison, rows: pl.DataFrame) -> File:
     return File(write(comparison, arranged(rows, [], "", ""), "csv"), DOWNLOADS["csv"].mimetype)

@@ -1,4 +1,4 @@
-"""The release notes."""
+"""The chapter of release notes, and the table of alerts that other chapters use too."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -23,62 +23,82 @@ ISSUE_TITLES = {
     notes.NOT_RETESTED: "Not retested: the previous release had them, and their tests have not passed since",
 }
 # A report is made to be published, so its files name nobody.
-_PEOPLE = ("owner", "updated_by")
-_COUNTS = [Column("testbeds", "Testbeds"), Column("tests", "Tests"), Column("failed", "Failures")]
+_PERSON_COLUMNS = ("owner", "updated_by")
+_COUNT_COLUMNS = [Column("testbeds", "Testbeds"), Column("tests", "Tests"), Column("failed", "Failures")]
 
 
 def sheets(subject: Subject) -> Iterator[Sheet]:
+    """Yield the release notes. A report of trends has none."""
     if subject.release:
-        yield Sheet("Release notes", partial(_notes, subject, subject.release))
+        yield Sheet("Release notes", partial(_draw_notes, subject, subject.release))
 
 
-def own_alerts(subject: Subject) -> pl.DataFrame:
+def subject_alerts(subject: Subject) -> pl.DataFrame:
+    """The alerts that belong in the report, without the columns that name people."""
     snapshot = subject.snapshot
     board = subject.request.board
     selection = Selection(subject.filters)
     if subject.release:
-        return notes.release_alerts(snapshot, board, subject.release, selection).drop(_PEOPLE)
-    return alerts(snapshot, board, selection).drop(_PEOPLE)
+        return notes.release_alerts(snapshot, board, subject.release, selection).drop(_PERSON_COLUMNS)
+    return alerts(snapshot, board, selection).drop(_PERSON_COLUMNS)
 
 
 def alerts_table(request: Request, found: pl.DataFrame, title: str, name: str) -> Child:
+    """A table of rows of `subject_alerts`, or None if there are none."""
     columns = [
         Column("change_percent", "Change", parts.cell(request, parts.size)),
         Column("title", "What moved", lambda row: el("a", row["title"], href=parts.alert_href(row["id"])), wrap=True),
         Column("first_bad", "Versions", parts.cell(request, lambda alert: parts.version_range(request, alert))),
         Column("suspect", "Cause", parts.cell(request, parts.suspect), optional=True),
         Column("status", "Status", parts.cell(request, parts.status_badge)),
-        Column("note", "Note", _note, wrap=True, optional=not any(found["bug"])),
+        Column("note", "Note", _note_cell, wrap=True, optional=not any(found["bug"])),
     ]
     return kit.table(request, found, columns, name=name, title=title) if len(found) else None
 
 
-def _notes(subject: Subject, release: str, request: Request) -> Child:
-    asked = subject.snapshot, release, Selection(subject.filters), request.journals.read(KNOWN_ISSUES)
-    issues = notes.release_issues(*asked)
-    unexplained = notes.unexplained_failures(*asked)
-    found = own_alerts(subject)
-    columns = [Column("title", "Issue", lambda row: kit.external_link(row["title"], row["bug"]), wrap=True), *_COUNTS]
+def _draw_notes(subject: Subject, release: str, request: Request) -> Child:
+    selection = Selection(subject.filters)
+    known_issues = request.journals.read(KNOWN_ISSUES)
+    issues = notes.release_issues(subject.snapshot, release, selection, known_issues)
+    unexplained = notes.unexplained_failures(subject.snapshot, release, selection, known_issues)
+    return [
+        el("h2", "Known issues", cls="report-heading"),
+        _issue_tables(request, issues),
+        el("h2", "Changes in performance", cls="report-heading"),
+        _alert_tables(request, subject_alerts(subject)),
+        el("h2", "Failures that no known issue explains", cls="report-heading"),
+        _unexplained_table(request, unexplained),
+    ]
+
+
+def _issue_tables(request: Request, issues: pl.DataFrame) -> Child:
+    """A table for each standing (new, fixed and so on) that some issue has."""
+    issue = Column("title", "Issue", lambda row: kit.external_link(row["title"], row["bug"]), wrap=True)
     tables = [
-        kit.table(request, own, columns, name=standing.replace(" ", "_"), title=title)
+        kit.table(request, own, [issue, *_COUNT_COLUMNS], name=standing.replace(" ", "_"), title=title)
         for standing, title in ISSUE_TITLES.items()
         if len(own := issues.filter(standing=standing))
     ]
-    is_triaged = (pl.col("status") != "open") | pl.any_horizontal(pl.col("note", "bug").fill_null("") != "")
-    failures = [Column("pattern", "Message", wrap=True), *_COUNTS]
+    return tables or el("p", "No recorded issue matches a failure of this release or the one before.", cls="muted")
+
+
+def _alert_tables(request: Request, found: pl.DataFrame) -> Child:
+    if found.is_empty():
+        return el("p", "No alert falls in the versions that led to this release.", cls="muted")
+    has_note_or_bug = pl.any_horizontal(pl.col("note", "bug").fill_null("") != "")
+    is_triaged = (pl.col("status") != "open") | has_note_or_bug
     return [
-        el("h2", "Known issues", cls="report-heading"),
-        tables or el("p", "No recorded issue matches a failure of this release or the one before.", cls="muted"),
-        el("h2", "Changes in performance", cls="report-heading"),
         alerts_table(request, found.filter(is_triaged), "Triaged alerts", "triaged"),
         alerts_table(request, found.filter(~is_triaged), "Alerts that nobody has triaged", "untriaged"),
-        None if len(found) else el("p", "No alert falls in the versions that led to this release.", cls="muted"),
-        el("h2", "Failures that no known issue explains", cls="report-heading"),
-        kit.table(request, unexplained, failures, name="unexplained")
-        if len(unexplained)
-        else el("p", "None.", cls="muted"),
     ]
 
 
-def _note(alert: Row) -> Child:
+def _unexplained_table(request: Request, failures: pl.DataFrame) -> Child:
+    if failures.is_empty():
+        return el("p", "None.", cls="muted")
+    columns = [Column("pattern", "Message", wrap=True), *_COUNT_COLUMNS]
+    return kit.table(request, failures, columns, name="unexplained")
+
+
+def _note_cell(alert: Row) -> Child:
     return [alert["note"], " ", kit.external_link("Bug", alert["bug"]) if alert["bug"] else None]

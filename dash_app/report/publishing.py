@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,55 +12,72 @@ from benchlake.models.errors import UsageError
 
 RECORD = "benchlake-report.json"
 ENTRANCE = "index.html"
-_OWN_NAME = re.compile(r"(?:assets/|data/)?[a-z0-9][a-z0-9.-]*")
+# Other names in a manifest are ignored, so that an edited one cannot reach files outside the report.
+_REPORT_FILE_NAME = re.compile(r"(?:assets/|data/)?[a-z0-9][a-z0-9.-]*")
 
 
-class Record(msgspec.Struct, forbid_unknown_fields=True):
+class ReportManifest(msgspec.Struct, forbid_unknown_fields=True):
+    """The list of the files that a report wrote, which is stored beside them."""
+
     files: dict[str, list[str]]
     """The SHA-256 that each file may have. While one is being replaced, it has two."""
 
 
+class _ExistingFile(NamedTuple):
+    digest: str
+    etag: str
+
+
 def publish(storage: Storage, files: Mapping[str, bytes]) -> None:
-    """Nothing is written if another file is in the way. Running it again mends an interrupted run."""
-    stored = storage.read_optional(RECORD)
-    known = _recorded(storage, stored.data) if stored else {}
+    """Write a report's files, and delete those of the previous report that it no longer has.
+
+    Raises UsageError, before anything is written, if another file is in the way. Running it again mends an interrupted
+    run.
+    """
+    manifest = storage.read_optional(RECORD)
+    recorded = _decode_manifest(storage, manifest.data) if manifest else {}
     wanted = {name: _digest(data) for name, data in files.items()}
-    present = _present(storage, {*wanted, *known})
-    own = {name: digest for name, (digest, _) in present.items() if digest in known.get(name, ())}
-    if foreign := sorted(present.keys() & wanted.keys() - own.keys()):
-        raise _in_the_way(storage, foreign[0])
+    existing = _existing_files(storage, {*wanted, *recorded})
+    # A file may be replaced or deleted only if it is still as a report wrote it.
+    ours = {name: file.digest for name, file in existing.items() if file.digest in recorded.get(name, ())}
+    if foreign := sorted(name for name in wanted if name in existing and name not in ours):
+        raise _in_the_way_error(storage, foreign[0])
 
     def write(name: str) -> None:
-        storage.write(name, files[name], present[name][1] if name in present else None)
+        storage.write(name, files[name], existing[name].etag if name in existing else None)
 
-    meanwhile = {name: [each[name] for each in (own, wanted) if name in each] for name in {*own, *wanted}}
-    etag = storage.write(RECORD, _encoded(meanwhile), stored.etag if stored else None)
-    changed = {name for name, digest in wanted.items() if own.get(name) != digest}
+    # Record both the old and the new digests first, so that after an interruption every file is still known as ours.
+    old_and_new = {name: [each[name] for each in (ours, wanted) if name in each] for name in {*ours, *wanted}}
+    etag = storage.write(RECORD, _encode_manifest(old_and_new), manifest.etag if manifest else None)
+    changed = {name for name, digest in wanted.items() if ours.get(name) != digest}
+    # The index goes last, so that it never links to a file that is not there yet.
     for names in (changed - {ENTRANCE}, changed & {ENTRANCE}):
         list(storage.overlap(write, names))
-    list(storage.overlap(storage.delete, own.keys() - wanted.keys()))
-    storage.write(RECORD, _encoded({name: [digest] for name, digest in wanted.items()}), etag)
+    list(storage.overlap(storage.delete, ours.keys() - wanted.keys()))
+    storage.write(RECORD, _encode_manifest({name: [digest] for name, digest in wanted.items()}), etag)
 
 
-def _recorded(storage: Storage, data: bytes) -> dict[str, list[str]]:
+def _decode_manifest(storage: Storage, data: bytes) -> dict[str, list[str]]:
+    """The digests of each file in a stored manifest. Raises UsageError if the data is not a manifest."""
     try:
-        record = msgspec.json.decode(data, type=Record)
+        manifest = msgspec.json.decode(data, type=ReportManifest)
     except msgspec.DecodeError:
-        raise _in_the_way(storage, RECORD) from None
-    return {name: digests for name, digests in record.files.items() if _OWN_NAME.fullmatch(name)}
+        raise _in_the_way_error(storage, RECORD) from None
+    return {name: digests for name, digests in manifest.files.items() if _REPORT_FILE_NAME.fullmatch(name)}
 
 
-def _present(storage: Storage, names: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """The digest and the ETag of those that exist."""
+def _existing_files(storage: Storage, names: Iterable[str]) -> dict[str, _ExistingFile]:
+    """The digest and the ETag of each of these files that exists."""
 
-    def look(name: str) -> tuple[str, tuple[str, str] | None]:
+    def read(name: str) -> tuple[str, _ExistingFile | None]:
         stored = storage.read_optional(name)
-        return name, (_digest(stored.data), stored.etag) if stored else None
+        file = _ExistingFile(_digest(stored.data), stored.etag) if stored else None
+        return name, file
 
-    return {name: found for name, found in storage.overlap(look, names) if found}
+    return {name: file for name, file in storage.overlap(read, names) if file}
 
 
-def _in_the_way(storage: Storage, name: str) -> UsageError:
+def _in_the_way_error(storage: Storage, name: str) -> UsageError:
     cause = "no report wrote this file, or it was changed since, so nothing was written"
     return UsageError(f"{storage.url_of(name)}: {cause}; move it away or choose another destination")
 
@@ -68,5 +86,5 @@ def _digest(data: bytes) -> str:
     return sha256(data).hexdigest()
 
 
-def _encoded(files: dict[str, list[str]]) -> bytes:
-    return msgspec.json.encode(Record(files), order="sorted")
+def _encode_manifest(files: dict[str, list[str]]) -> bytes:
+    return msgspec.json.encode(ReportManifest(files), order="sorted")

@@ -8,40 +8,41 @@ import polars as pl
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column
 from benchlake.dash_app.pages.jobs import parts
-from benchlake.dash_app.report.subject import Sheet, Subject, values
+from benchlake.dash_app.report.subject import Sheet, Subject, distinct_values
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.jobs import job_runs
 from benchlake.etl.queries.releases.versions import settled_mask
 
 
 def build_sheets(subject: Subject) -> Iterator[Sheet]:
-    yield Sheet("The builds that this report was made from", partial(_builds, subject))
+    """Yield the sheet that lists the builds, with those of the previous release if the report compares with it."""
+    yield Sheet("The builds that this report was made from", partial(_draw_builds, subject))
 
 
 def duration_sheets(subject: Subject) -> Iterator[Sheet]:
-    if _runs(subject, subject.results)["duration"].count():
-        yield Sheet("Job durations", partial(_durations, subject))
+    """Yield the sheet of the jobs' durations, if any run has one."""
+    if _runs_of(subject, subject.results)["duration"].count():
+        yield Sheet("Job durations", partial(_draw_durations, subject))
 
 
-def _runs(subject: Subject, results: pl.DataFrame) -> pl.DataFrame:
-    """`used` counts the results that the report has of each."""
+def _runs_of(subject: Subject, results: pl.DataFrame) -> pl.DataFrame:
+    """The `job_runs` that `results` come from. The column `used` counts the results of each."""
     used = results.group_by("run_index").len("used")
-    runs = pl.concat(job_runs(subject.snapshot, job) for job in values(results, "job"))
+    runs = pl.concat(job_runs(subject.snapshot, job) for job in distinct_values(results, "job"))
     return runs.join(used, "run_index", maintain_order="left").drop("run_index", "rejected", "withdrawn")
 
 
-def _builds(subject: Subject, request: Request) -> Child:
-    tables = [
-        _table(request, _runs(subject, subject.results), "builds", subject.release and f"Release {subject.release}")
-    ]
+def _draw_builds(subject: Subject, request: Request) -> Child:
+    title = f"Release {subject.release}" if subject.release else None
+    tables = [_runs_table(request, _runs_of(subject, subject.results), "builds", title)]
     if comparison := subject.comparison:
         before = subject.snapshot.results.filter(settled_mask(subject.snapshot, comparison.question.ref))
         title = f"Release {subject.previous_release}, for the comparisons"
-        tables.append(_table(request, _runs(subject, before), "previous", title))
+        tables.append(_runs_table(request, _runs_of(subject, before), "previous", title))
     return tables
 
 
-def _table(request: Request, runs: pl.DataFrame, name: str, title: str | None) -> Child:
+def _runs_table(request: Request, runs: pl.DataFrame, name: str, title: str | None) -> Child:
     columns = [
         Column("job", "Job", wrap=True),
         Column("build", "Build"),
@@ -51,12 +52,13 @@ def _table(request: Request, runs: pl.DataFrame, name: str, title: str | None) -
         Column("passed", "Passed"),
         Column("failed", "Failed", parts.failed_count),
         Column("used", "In this report"),
-        *([Column("ci_url", "Links", parts.outside_links)] if runs["ci_url"].count() else []),
     ]
+    if runs["ci_url"].count():
+        columns.append(Column("ci_url", "Links", parts.outside_links))
     return kit.table(request, runs, columns, name=name, title=title)
 
 
-def _durations(subject: Subject, request: Request) -> Child:
+def _draw_durations(subject: Subject, request: Request) -> Child:
     seconds = pl.col("duration")
     figures = {
         "Mean": seconds.mean(),
@@ -67,7 +69,7 @@ def _durations(subject: Subject, request: Request) -> Child:
     }
     names = {f"{label.lower()}_seconds": label for label in figures}
     jobs = (
-        _runs(subject, subject.results)
+        _runs_of(subject, subject.results)
         .drop_nulls("duration")
         .group_by("job", maintain_order=True)
         .agg(runs=pl.len(), **dict(zip(names, figures.values(), strict=True)))

@@ -1,11 +1,11 @@
-"""From a subject to the files of its report."""
+"""Turns a subject into its report's files: names the sheets, draws them, and points their links at each other."""
 
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from html import escape
 from importlib.metadata import version
-from itertools import count
+from itertools import count, zip_longest
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
@@ -23,6 +23,7 @@ from benchlake.dash_app.report.subject import Sheet, Subject
 from benchlake.dash_app.request import File, Request
 from benchlake.etl.queries.output import csv_chunks
 
+# Leaves room for a number and an ending, well within the 255 bytes that most disks allow a name.
 LONGEST_NAME = 100
 _DOCUMENT = """<!doctype html>
 <html lang="en">
@@ -44,119 +45,140 @@ _DOCUMENT = """<!doctype html>
 """
 
 
-class Placed(NamedTuple):
+class SheetFile(NamedTuple):
+    """A sheet, with its chapter and the name of its file."""
+
     file: str
     chapter: Chapter
     sheet: Sheet
 
 
 def report_files(subject: Subject) -> dict[str, bytes]:
-    """By name. The first chapter's first sheet is the entrance."""
-    return _Site(subject).files()
+    """The content of every file of a report, by name. The first chapter's first sheet is `index.html`."""
+    return _ReportBuilder(subject).files()
 
 
-class _Site:
+class _ReportBuilder:
+    """Makes one report. Every sheet is named before any is drawn, so that a link can lead to a later one."""
+
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._made = datetime.now(UTC)
+        self._made_at = datetime.now(UTC)
         self._files = {f"assets/{name}": source() for name, source in REPORT_SOURCES.items()}
-        self._names: set[str] = set()
-        self._placed = [each for chapter in chosen_chapters(subject) for each in self._place(chapter)]
-        self._entrances = {each.chapter.title: each.file for each in reversed(self._placed)}
-        self._addresses = {(each.sheet.path, frozenset(each.sheet.pairs)): each.file for each in self._placed[::-1]}
-        self._paths = {each.sheet.path for each in self._placed}
+        self._taken_names: set[str] = set()
+        self._sheet_files = [each for chapter in chosen_chapters(subject) for each in self._assign_files(chapter)]
+        # Both are filled backwards, so that the first sheet of a chapter, or of an address, is the one that stays.
+        backwards = self._sheet_files[::-1]
+        self._first_files = {each.chapter.title: each.file for each in backwards}
+        self._files_by_address = {(each.sheet.path, frozenset(each.sheet.pairs)): each.file for each in backwards}
+        self._paths = {each.sheet.path for each in self._sheet_files}
         self._is_simulated = not subject.select(("tag", "SIMULATED")).is_empty()
-        self._maker = f"benchlake {version('benchlake')}"
+        self._made_by = f"benchlake {version('benchlake')}"
 
     def files(self) -> dict[str, bytes]:
-        for number, each in enumerate(self._placed):
-            self._files[each.file] = self._document(each, self._placed[number + 1 : number + 2])
+        for current, following in zip_longest(self._sheet_files, self._sheet_files[1:]):
+            self._files[current.file] = self._render_sheet(current, following)
         return self._files
 
-    def _place(self, chapter: Chapter) -> list[Placed]:
-        """A chapter of several sheets begins with its contents."""
+    def _assign_files(self, chapter: Chapter) -> list[SheetFile]:
+        """Give each of a chapter's sheets a file. A chapter of several sheets begins with its contents."""
         sheets = list(chapter.sheets(self._subject))
-        own: list[Placed] = []
+        own: list[SheetFile] = []
         if len(sheets) > 1:
+            # The contents are drawn later, when `own` has been filled.
             sheets.insert(0, Sheet(chapter.title, lambda _: _contents(own[1:])))
         for number, sheet in enumerate(sheets):
             words = sheet.name or (joined(chapter.title, sheet.group, sheet.title) if number else chapter.title)
-            own.append(Placed(self._name(words if self._names else "index", ".html"), chapter, sheet))
+            is_first_of_report = not self._taken_names
+            file = self._claim_name("index" if is_first_of_report else words, ".html")
+            own.append(SheetFile(file, chapter, sheet))
         return own
 
-    def _name(self, words: str, ending: str) -> str:
-        """Names are safe on any disk and in any address, whatever the tests are called."""
+    def _claim_name(self, words: str, ending: str) -> str:
+        """Make a file name from `words` that no other file has, and reserve it.
+
+        Names are safe on any disk and in any address, whatever the tests are called.
+        """
         stem = "-".join(re.findall("[a-z0-9]+", words.lower()))[:LONGEST_NAME]
         names = (f"{stem}-{number}{ending}" if number > 1 else stem + ending for number in count(1))
-        self._names.add(name := next(name for name in names if name not in self._names))
+        name = next(name for name in names if name not in self._taken_names)
+        self._taken_names.add(name)
         return name
 
-    def _document(self, placed: Placed, following: Sequence[Placed]) -> bytes:
-        sheet = placed.sheet
-        request = self._subject.request_for(placed.sheet.path, placed.sheet.pairs)
+    def _render_sheet(self, sheet_file: SheetFile, following: SheetFile | None) -> bytes:
+        """The whole HTML document of a sheet. The downloads that it links to are added to the report's files."""
+        sheet = sheet_file.sheet
+        chapter = sheet_file.chapter
+        request = self._subject.request_for(sheet.path, sheet.pairs)
         request.downloads.clear()
-        markup = Markup(lambda link: self._locate(link, placed, request))
         title = joined(sheet.title, sheet.group)
-        is_inside = placed.file != self._entrances[placed.chapter.title]
-        place = joined(self._subject.title, placed.chapter.title if is_inside else None)
+        opens_chapter = sheet_file.file == self._first_files[chapter.title]
+        breadcrumb = joined(self._subject.title, None if opens_chapter else chapter.title)
         simulated = kit.badge("Simulated data", "warn") if self._is_simulated else None
-        foot: Child = [
-            el("span", f"Made by {self._maker} at {kit.time_text(self._made)}", cls="spacer"),
-            [
-                el("a", f"Next: {joined(each.sheet.title, each.sheet.group)}", href=each.file, cls="report-turn")
-                for each in following
-            ],
-        ]
-        content: Child = [
-            kit.page_header(title, place, simulated),
-            sheet.draw(request),
-            el("footer", foot, cls="report-foot"),
-        ]
-        body = markup.html([self._bar(placed.chapter), el("main", content, cls="stack")])
+        content: Child = [kit.page_header(title, breadcrumb, simulated), sheet.draw(request), self._footer(following)]
+
+        markup = Markup(lambda link: self._locate(link, sheet_file, request))
+        body = markup.html([self._navigation_bar(chapter), el("main", content, cls="stack")])
         has_chart = any(part["type"] == "Chart" for part in markup.parts)
         scripts = ("react", "plotly", "report") if has_chart else ("react", "report")
+        parts = msgspec.json.encode({"parts": markup.parts, "texts": list(markup.texts)}).decode()
         return _DOCUMENT.format(
             title=escape(joined(title, self._subject.title)),
             scripts="\n".join(f'<script defer src="assets/{name}.js"></script>' for name in scripts),
             body=body,
-            parts=msgspec.json.encode({"parts": markup.parts, "texts": list(markup.texts)})
-            .decode()
-            .replace("<", "\\u003c"),
+            parts=parts.replace("<", "\\u003c"),  # Otherwise `</script>` in a name would end the element.
         ).encode()
 
-    def _bar(self, current: Chapter) -> Node:
+    def _footer(self, following: SheetFile | None) -> Node:
+        items = [el("span", f"Made by {self._made_by} at {kit.time_text(self._made_at)}", cls="spacer")]
+        if following:
+            label = f"Next: {joined(following.sheet.title, following.sheet.group)}"
+            items.append(el("a", label, href=following.file, cls="report-turn"))
+        return el("footer", items, cls="report-foot")
+
+    def _navigation_bar(self, current: Chapter) -> Node:
         tabs = [
             el("a", title, href=file, aria_current="page" if title == current.title else None)
-            for title, file in reversed(self._entrances.items())
+            for title, file in reversed(self._first_files.items())
         ]
         logo = el("img", src="assets/logo.svg", alt="")
         brand = el("a", logo, el("span", self._subject.title), href=ENTRANCE, cls="brand")
         inner = [brand, el("nav", tabs, aria_label="Chapters"), el("span", cls="spacer"), el("ThemeToggle")]
         return el("header", el("div", inner, cls="topbar-inner"), cls="topbar")
 
-    def _locate(self, link: Node, placed: Placed, request: Request) -> str | None:
+    def _locate(self, link: Node, sheet_file: SheetFile, request: Request) -> str | None:
+        """Where a dashboard link leads in the report, or None if that is nowhere or the link's own sheet."""
         href: str = link["props"]["href"]
-        if href in self._names or href.startswith(("https://", "http://", "#")):
+        if href in self._taken_names or href.startswith(("https://", "http://", "#")):
             return href
         path, _, query = href.partition("?")
-        if (path := unquote(path)) not in self._paths and "download" not in link["props"]:
+        path = unquote(path)
+        if path not in self._paths and "download" not in link["props"]:
             return None
         pairs = parse_qsl(query)
-        if (download := dict(pairs).get("download")) in request.downloads:
-            name = PurePosixPath(download)
-            file = "data/" + self._name(f"{placed.file.removesuffix('.html')} {name.stem}", name.suffix)
-            content = request.downloads[download]()
-            self._files[file] = content.data if isinstance(content, File) else b"".join(csv_chunks(content))
-            return file
-        # A sheet may hold several views of its page.
-        keys = (frozenset(pairs), frozenset(pair for pair in pairs if pair[0] not in ("view", "family")))
-        found = next(filter(None, (self._addresses.get((path, key)) for key in keys)), None)
-        return found if found != placed.file else None
+        download = dict(pairs).get("download")
+        if download in request.downloads:
+            return self._add_download(download, sheet_file, request)
+        found = self._files_by_address.get((path, frozenset(pairs)))
+        if not found:
+            # A sheet may hold several views of its page.
+            without_view = frozenset(pair for pair in pairs if pair[0] not in ("view", "family"))
+            found = self._files_by_address.get((path, without_view))
+        return found if found != sheet_file.file else None
+
+    def _add_download(self, filename: str, sheet_file: SheetFile, request: Request) -> str:
+        """Add a download that a sheet offers to the report's files, and return its name there."""
+        name = PurePosixPath(filename)
+        file = "data/" + self._claim_name(f"{sheet_file.file.removesuffix('.html')} {name.stem}", name.suffix)
+        content = request.downloads[filename]()
+        self._files[file] = content.data if isinstance(content, File) else b"".join(csv_chunks(content))
+        return file
 
 
-def _contents(placed: Sequence[Placed]) -> Child:
+def _contents(sheet_files: Sequence[SheetFile]) -> Child:
+    """A chapter's table of contents: a line of links for each group of sheets."""
     groups: dict[str, list[Node]] = {}
-    for each in placed:
+    for each in sheet_files:
         groups.setdefault(each.sheet.group, []).append(el("a", each.sheet.title, href=each.file))
     lines = [[el("dt", group), el("dd", links)] for group, links in groups.items()]
     return kit.card(el("dl", lines, cls="report-contents"))

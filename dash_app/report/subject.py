@@ -15,60 +15,63 @@ from benchlake.etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
 from benchlake.etl.queries.releases.versions import settled_mask
 from benchlake.etl.snapshot.matching import matching_values, result_mask, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.dimensions import (
-    GROUPING,
-)
+from benchlake.models.dimensions import GROUPING
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.versions import natural_key
 
-Pairs = tuple[tuple[str, str], ...]
+AddressPairs = tuple[tuple[str, str], ...]
+"""The keys and values of an address's query, as in `Request.pairs`."""
 
 
 class Sheet(NamedTuple):
-    """One HTML file."""
+    """One HTML file of a report."""
 
     title: str
     draw: Callable[[Request], Child]
     path: str = "/"
-    pairs: Pairs = ()
+    pairs: AddressPairs = ()
     """With `path`, the address that `draw` is asked for. Links to that address lead to this sheet."""
     group: str = ""
-    """Its line in the chapter's contents."""
+    """The heading that it is listed under in the chapter's contents."""
     name: str = ""
-    """For the file, where the title could change from one report to the next."""
+    """The words to name its file by, if the title could change from one report to the next."""
 
 
-class Part(NamedTuple):
-    """A testbed's share of an area, or of a section of the settings file."""
+class ReportPart(NamedTuple):
+    """The results of one testbed in one area, or in one section of the settings file."""
 
     testbed: str
     title: str
-    pairs: Pairs
+    pairs: AddressPairs
     views: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Subject:
+    """What a report is about: one release or the trends, within some filters."""
+
     request: Request
-    """It holds one snapshot and one reading of each journal."""
+    """Holds the one snapshot, and the one reading of each journal, that every sheet is drawn from."""
     outline: Outline
-    filters: Pairs
-    """Without the release."""
+    filters: AddressPairs
+    """The filters that every result of the report meets, apart from the release."""
     release: str | None
     """None in a report of trends."""
 
     @staticmethod
     def of(request: Request, outline: Outline, selection: Selection, *, trends: bool) -> "Subject":
+        """Make the subject that a command asks for. Raises UsageError if it, or a section, has no results."""
         snapshot = request.snapshot
         if snapshot.results.is_empty():
             raise UsageError("the lake has no results; load some with `benchlake ingest FOLDER`")
         tags = (("tag", outline.tags),) if outline.tags else ()
-        asked = Selection((*selection.filters, *tags, *(("tag", section.tags) for section in outline.sections)))
+        section_tags = [("tag", section.tags) for section in outline.sections]
+        asked = Selection((*selection.filters, *tags, *section_tags))
         if mistakes := unmatched_filters(snapshot, asked):
             raise UsageError("; ".join(mistakes))
         filters = (*selection.without("release").filters, *tags)
-        release = _release(snapshot, selection.values("release"), filters, trends)
+        release = _choose_release(snapshot, selection.values("release"), filters, trends)
         subject = Subject(request, outline, filters, release)
         if subject.results.is_empty():
             raise UsageError("no result meets all the filters; remove one")
@@ -86,17 +89,19 @@ class Subject:
         return self.outline.title or (f"Release {self.release}" if self.release else "Benchmark trends")
 
     @property
-    def pairs(self) -> Pairs:
+    def pairs(self) -> AddressPairs:
+        """The filters, with the release if there is one."""
         return (("release", self.release), *self.filters) if self.release else self.filters
 
     @cached_property
     def previous_release(self) -> str | None:
-        """The newest earlier one that has results for the filters."""
+        """The newest earlier release that has results for the filters."""
         earlier = earlier_releases(self.snapshot, self.release, Selection(self.filters)) if self.release else {}
         return next(reversed(earlier), None)
 
     @cached_property
     def comparison(self) -> Comparison | None:
+        """The release compared with the previous one, or None if there is none."""
         if not self.previous_release:
             return None
         own = Selection(self.pairs)
@@ -105,39 +110,55 @@ class Subject:
 
     @cached_property
     def results(self) -> pl.DataFrame:
+        """All results of the report."""
         return self.select()
 
     def select(self, *more: tuple[str, str]) -> pl.DataFrame:
+        """The report's results that also meet the filters in `more`."""
         selection = Selection((*self.pairs, *more))
         if self.release:
             return self.snapshot.results.filter(settled_mask(self.snapshot, selection))
         return self.snapshot.results.filter(result_mask(self.snapshot, selection)).filter("trending")
 
-    def request_for(self, path: str, pairs: Pairs) -> Request:
-        """All of them offer their files in `request.downloads`, which is emptied for each sheet."""
+    def request_for(self, path: str, pairs: AddressPairs) -> Request:
+        """A request for this address.
+
+        All such requests share one `downloads`, which is emptied for each sheet.
+        """
         return replace(self.request, path=path, pairs=pairs)
 
-    def narrowed(self, **filters: str | None) -> Pairs:
+    def narrowed(self, **filters: str | None) -> AddressPairs:
+        """`pairs`, narrowed by those of `filters` that have a value."""
         return Selection(self.pairs).narrowed(**{key: value for key, value in filters.items() if value}).filters
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[ReportPart]:
+        """Yield the parts that chapters are split into: each section's testbeds, or else each testbed's areas."""
         for section in self.outline.sections:
             tag = ("tag", section.tags)
-            for testbed in values(self.select(tag), "testbed"):
-                yield Part(testbed, section.title, (*self.narrowed(testbed=testbed), tag), section.views)
+            for testbed in distinct_values(self.select(tag), "testbed"):
+                yield ReportPart(testbed, section.title, (*self.narrowed(testbed=testbed), tag), section.views)
         if not self.outline.sections:
-            for testbed in values(self.results, "testbed"):
+            for testbed in distinct_values(self.results, "testbed"):
                 own = self.results.filter(testbed=testbed) if testbed else self.results
-                for group in values(own, GROUPING.key):
-                    yield Part(testbed, group or "All tests", self.narrowed(testbed=testbed, **{GROUPING.key: group}))
+                for group in distinct_values(own, GROUPING.key):
+                    yield ReportPart(
+                        testbed, group or "All tests", self.narrowed(testbed=testbed, **{GROUPING.key: group})
+                    )
 
 
-def values(results: pl.DataFrame, column: str) -> list[str]:
-    """No filter selects the results without a value, so if there are some, "" stands for all."""
+def distinct_values(results: pl.DataFrame, column: str) -> list[str]:
+    """The values of a column, in natural order, with "" for null.
+
+    No filter selects just the results without a value, so callers let "" stand for all results.
+    """
     return sorted({value or "" for value in results[column].unique()}, key=natural_key)
 
 
-def _release(snapshot: Snapshot, named: list[str], filters: Pairs, trends: bool) -> str | None:
+def _choose_release(snapshot: Snapshot, named: list[str], filters: AddressPairs, trends: bool) -> str | None:
+    """The release to report on: the named one, or else the newest that has results for the filters.
+
+    Returns None for a report of trends, which is also what results without a release get.
+    """
     wanted = {value for text in named for value in matching_values(snapshot, "release", text)}
     if trends and wanted:
         raise UsageError("a report is of a release or of the trends; give --release or --trends")

@@ -10,54 +10,48 @@ from benchlake.dash_app.kit import Child, Column
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.jobs.parts import failed_count
 from benchlake.dash_app.report.comparisons import overview
-from benchlake.dash_app.report.notes import alerts_table, own_alerts
+from benchlake.dash_app.report.notes import alerts_table, subject_alerts
 from benchlake.dash_app.report.subject import Sheet, Subject
 from benchlake.dash_app.request import Request
-from benchlake.models.dimensions import (
-    VERSIONED,
-)
+from benchlake.models.dimensions import VERSIONED
 from benchlake.models.versions import version_key
 
+# The summary is to be read at a glance. The chapter of alerts has them all.
 MOST_ALERTS = 10
 
 
 def sheets(subject: Subject) -> Iterator[Sheet]:
-    yield Sheet("Summary", partial(_summary, subject))
+    yield Sheet("Summary", partial(_draw_summary, subject))
 
 
-def _summary(subject: Subject, request: Request) -> Child:
+def _draw_summary(subject: Subject, request: Request) -> Child:
     results = subject.results
-    active = own_alerts(subject).filter(pl.col("status").is_in(["open", "acknowledged"]), direction="regression")
-    failed = int((~results["passed"]).sum())
-    tiles = [
-        kit.stat_tile(
-            "Tests",
-            f"{results['test_index'].n_unique():,}",
-            f"on {kit.count_text(results['testbed'].n_unique(), 'testbed')}",
-        ),
-        kit.stat_tile(
-            "Results", f"{len(results):,}", f"from {kit.count_text(results['run_index'].n_unique(), 'build')}"
-        ),
-        kit.stat_tile(
-            "Failed", f"{failed:,}", f"{failed / len(results):.1%} of results", tone="bad" if failed else "good"
-        ),
-        kit.stat_tile(
-            "Active regression alerts",
-            f"{len(active):,}",
-            "open or acknowledged",
-            tone="bad" if len(active) else "good",
-        ),
-    ]
+    active = subject_alerts(subject).filter(pl.col("status").is_in(["open", "acknowledged"]), direction="regression")
     return [
-        kit.grid(tiles, column=180, stretch=True),
+        kit.grid(_tiles(results, len(active)), column=180, stretch=True),
         kit.card(_facts(subject)),
         overview(subject),
         alerts_table(request, active.head(MOST_ALERTS), "Active regression alerts of the greatest impact", "alerts"),
-        _testbeds(request, results),
+        _testbeds_table(request, results),
+    ]
+
+
+def _tiles(results: pl.DataFrame, active_alerts: int) -> Child:
+    testbeds = kit.count_text(results["testbed"].n_unique(), "testbed")
+    builds = kit.count_text(results["run_index"].n_unique(), "build")
+    failed = int((~results["passed"]).sum())
+    failed_share = f"{failed / len(results):.1%} of results"
+    alerts_tone: kit.Tone = "bad" if active_alerts else "good"
+    return [
+        kit.stat_tile("Tests", f"{results['test_index'].n_unique():,}", f"on {testbeds}"),
+        kit.stat_tile("Results", f"{len(results):,}", f"from {builds}"),
+        kit.stat_tile("Failed", f"{failed:,}", failed_share, tone="bad" if failed else "good"),
+        kit.stat_tile("Active regression alerts", f"{active_alerts:,}", "open or acknowledged", tone=alerts_tone),
     ]
 
 
 def _facts(subject: Subject) -> Child:
+    """The report's versions, previous release, dates and filters."""
     times = subject.results["start_time"]
     tested = subject.results.select(VERSIONED.key, "dut_version").unique().rows()
     versions = sorted((" ".join(filter(None, each)) for each in tested), key=version_key)
@@ -71,7 +65,8 @@ def _facts(subject: Subject) -> Child:
     )
 
 
-def _testbeds(request: Request, results: pl.DataFrame) -> Child:
+def _testbeds_table(request: Request, results: pl.DataFrame) -> Child:
+    """How many tests and builds ran, and how many results passed and failed, by testbed and device under test."""
     rows = results.group_by(pl.col("testbed", VERSIONED.key).cast(pl.String)).agg(
         tests=pl.col("test_index").n_unique(),
         builds=pl.col("run_index").n_unique(),

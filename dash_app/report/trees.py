@@ -7,6 +7,7 @@ from benchlake.dash_app.report.markup import classes
 from benchlake.dash_app.request import Request
 
 
-def body(render: Callable[[Request], Child], request: Request) -> list[Node]:
-    """A view without its header."""
-    return [node for node in el("div", render(request))["children"] if node and "page-header" not in classes(node)]
+def without_header(render: Callable[[Request], Child], request: Request) -> list[Node]:
+    """The top-level nodes of a page, without its header: a sheet has its own."""
+    nodes = el("div", render(request))["children"]  # `el` flattens nested lists.
+    return [node for node in nodes if node and "page-header" not in classes(node)]
