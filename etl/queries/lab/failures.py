@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from benchlake.etl.queries.lab.outcome_history import OutcomeHistory, outcome_history
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, result_mask
-from benchlake.etl.snapshot.points import offsets_of
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KnownIssue, with_known_issue
+from benchlake.models.arrays import Mask
 from benchlake.models.messages import mask_message
 from benchlake.models.selection import SERIES_KEYS, Selection
 
@@ -22,32 +21,19 @@ NOT_RUN_MESSAGE = "No result: the test left no file in its job's latest run"
 RECENT_RUNS = 14
 """A test is flaky if it began to fail twice in this many runs, unless it has since settled."""
 SETTLED_FAILURES = 4
+"""This many failures in a row make a flaky test persistent."""
 SETTLED_PASSES = 10
+"""This many passes in a row make a flaky test fixed. It is higher, since a flaky test often passes several times."""
 USUAL_SHARE = 2 / 3
-"""A test is missed only if it was in this share of its job's runs."""
+"""A test counts as not run only if it was in this share of its job's runs, so that occasional tests do not."""
+# The letters of the column `recent`.
 PASSED = "P"
 FAILED = "F"
 ABSENT = "-"
 INNER_COLUMNS = ("result_index", "test_index", "trending")
+"""Columns of `select_failures` for other code, which users' tables leave out."""
 _RUN_KEYS = ("job", "build", "kind", "branch", "commit", "host", "dut_version")
-_LANE = ("job", "stream", "testbed")
-
-
-class _History(NamedTuple):
-    """A lane is one job's runs of one stream on one testbed. A slot is one test in one lane."""
-
-    runs: pl.DataFrame
-    """Each lane's runs, oldest first: lane, run_index, build, start_time. A `place` is a row of this table."""
-    place_of_result: NDArray[np.int64]
-    outcomes: pl.DataFrame
-    """One row for each slot and run, in that order; a failure stands for a run's repeats. slot, lane, place,
-    result_index, passed, and the rows where the slot and the streak start, and of the last failure."""
-    keys: NDArray[np.int64]
-    """slot * len(runs) + place, for searching."""
-    onsets: NDArray[np.int64]
-    """How many streaks of failures start before each row."""
-    slots: pl.DataFrame
-    """The first outcome of each slot."""
+"""The filter keys that choose runs. The others choose tests."""
 
 
 def select_failures(snapshot: Snapshot, selection: Selection, known: Sequence[KnownIssue] = ()) -> pl.DataFrame:
@@ -59,13 +45,18 @@ def select_failures(snapshot: Snapshot, selection: Selection, known: Sequence[Kn
     that was not run, of its last result. `pattern` is the masked message. `recent` has a letter for each of the last
     RECENT_RUNS runs, oldest first. `known` is what KNOWN_ISSUES holds, for the columns of `with_known_issue`.
     """
-    history = _history(snapshot)
-    found = _standings(snapshot, history, selection)
+    history = outcome_history(snapshot)
+    found = _latest_outcomes(snapshot, history, selection)
     missed = pl.col("missed")
     streak = pl.col("streak")
     passed = pl.col("passed")
-    is_usual = (pl.col("seen") >= USUAL_SHARE * pl.col("span")) & ((pl.col("seen") > 1) | pl.col("from_first_run"))
-    is_missing = pl.col("trending") & (missed > 0) & is_usual & ((pl.col("runs") > 0) | (missed <= RECENT_RUNS))
+    # A single result makes a test usual only if it is from the lane's first run.
+    is_established = (pl.col("seen") > 1) | pl.col("from_first_run")
+    is_usual = (pl.col("seen") >= USUAL_SHARE * pl.col("span")) & is_established
+    # A test that was removed long ago is not missed for ever.
+    ran_lately = (pl.col("runs") > 0) | (missed <= RECENT_RUNS)
+    # Only trending runs count, as releases and patches choose their tests.
+    is_missing = pl.col("trending") & (missed > 0) & is_usual & ran_lately
     is_settled = streak >= pl.when(passed).then(SETTLED_PASSES).otherwise(SETTLED_FAILURES)
     state = pl.coalesce(
         pl.when(is_missing).then(pl.lit("not_run")),
@@ -74,7 +65,7 @@ def select_failures(snapshot: Snapshot, selection: Selection, known: Sequence[Kn
         pl.when(streak > 1).then(pl.lit("persistent")).otherwise(pl.lit("new")),
     )
     found = found.filter(is_missing | (pl.col("failed") > 0)).with_columns(state=state)
-    return with_known_issue(_described(snapshot, history, found), known)
+    return with_known_issue(_as_failure_rows(snapshot, history, found), known)
 
 
 def failures(snapshot: Snapshot, selection: Selection, known: Sequence[KnownIssue] = ()) -> pl.DataFrame:
@@ -83,9 +74,9 @@ def failures(snapshot: Snapshot, selection: Selection, known: Sequence[KnownIssu
 
 
 def with_pattern(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds `pattern`, the masked `message`."""
+    """The rows with a column `pattern`: their `message`, masked so that like messages are equal."""
     texts = rows["message"].fill_null("")
-    patterns = _patterns(snapshot)
+    patterns = _pattern_cache(snapshot)
     patterns.update({text: mask_message(text) for text in texts.unique() if text not in patterns})
     return rows.with_columns(pattern=pl.Series([patterns[text] for text in texts], dtype=pl.String))
 
@@ -118,57 +109,80 @@ def failure_groups(found: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def latest_results(snapshot: Snapshot) -> NDArray[np.bool_]:
+def latest_results(snapshot: Snapshot) -> Mask:
     """For each result, whether it is of its job's latest run in its stream and on its testbed."""
-    history = _history(snapshot)
+    history = outcome_history(snapshot)
     return history.runs["lane"].is_last_distinct().to_numpy()[history.place_of_result]
 
 
-def _standings(snapshot: Snapshot, history: _History, selection: Selection) -> pl.DataFrame:
-    """Each selected slot's last outcome, up to the last selected run of its lane, with counts."""
-    # Filters on tests must not choose the runs: the run that lacks a test has no result to match them.
-    is_chosen = np.zeros(len(history.runs), bool)
-    of_runs = selection.without(*(key for key, _ in selection.filters if key not in _RUN_KEYS))
-    is_chosen[history.place_of_result[result_mask(snapshot, of_runs)]] = True
+def _latest_outcomes(snapshot: Snapshot, history: OutcomeHistory, selection: Selection) -> pl.DataFrame:
+    """Each selected slot's last outcome, up to the last selected run of its lane, with these columns added:
+
+    trending        whether that result is of a trending stream
+    missed          the lane's runs since then, which lack the test
+    span, seen      the lane's runs from the slot's first outcome to that one, and how many of them have the test
+    from_first_run  whether the lane's first run has the test
+    streak          the outcomes in a row that passed or failed like that one
+    onsets          the streaks of failures that began in its last RECENT_RUNS outcomes
+    first_onset     the row of `history.outcomes` at which the first of those began
+    runs, failed    the selected runs that have the test, and those that failed it
+    """
+    is_chosen = _chosen_runs(snapshot, history, selection)
     ends = history.runs.select("lane").with_row_index("end").filter(is_chosen).group_by("lane").max()
     slots = history.slots.join(ends.cast({"end": pl.Int64}), "lane").filter(pl.col("place") <= pl.col("end"))
-    base = slots["slot"].to_numpy() * len(history.runs)
-    first = slots["slot_start"].to_numpy()
-    row = np.searchsorted(history.keys, base + slots["end"].to_numpy(), "right") - 1
-    recent = np.maximum(first, row - RECENT_RUNS + 1)
-    is_counted = is_chosen[history.outcomes["place"].to_numpy()]
-    slot_of = history.outcomes["slot"].to_numpy()
     slot = slots["slot"].to_numpy()
-    failed = slot_of[is_counted & ~history.outcomes["passed"].to_numpy()]
-    last = history.outcomes[row]
-    found: pl.DataFrame = last.with_columns(
+    first_row = slots["slot_start"].to_numpy()
+    last_row = np.searchsorted(history.keys, slot * len(history.runs) + slots["end"].to_numpy(), "right") - 1
+    first_recent_row = np.maximum(first_row, last_row - RECENT_RUNS + 1)
+    earlier_onsets = history.onsets[first_recent_row]
+    is_counted = is_chosen[history.outcomes["place"].to_numpy()]
+    is_failure = ~history.outcomes["passed"].to_numpy()
+    slot_of_outcome = history.outcomes["slot"].to_numpy()
+    last = history.outcomes[last_row]
+    found = last.with_columns(
         trending=snapshot.results["trending"].gather(last["result_index"]),
         missed=slots["end"] - pl.col("place"),
         span=pl.col("place") - slots["place"] + 1,
         from_first_run=history.runs["lane"].is_first_distinct().gather(slots["place"]),
-        seen=row - first + 1,
-        streak=pl.Series(row) - pl.col("streak_start") + 1,
-        onsets=history.onsets[row + 1] - history.onsets[recent],
-        first_onset=np.searchsorted(history.onsets, history.onsets[recent], "right") - 1,
-        runs=np.bincount(slot_of[is_counted], minlength=len(history.slots))[slot],
-        failed=np.bincount(failed, minlength=len(history.slots))[slot],
+        seen=last_row - first_row + 1,
+        streak=pl.Series(last_row) - pl.col("streak_start") + 1,
+        onsets=history.onsets[last_row + 1] - earlier_onsets,
+        first_onset=np.searchsorted(history.onsets, earlier_onsets, "right") - 1,
+        runs=np.bincount(slot_of_outcome[is_counted], minlength=len(history.slots))[slot],
+        failed=np.bincount(slot_of_outcome[is_counted & is_failure], minlength=len(history.slots))[slot],
     )
+    return _of_chosen_tests(snapshot, selection, found)
+
+
+def _chosen_runs(snapshot: Snapshot, history: OutcomeHistory, selection: Selection) -> Mask:
+    """For each row of `history.runs`, whether the time range and the filters on runs select it."""
+    # Filters on tests must not choose the runs: the run that lacks a test has no result to match them.
+    of_runs = selection.without(*(key for key, _ in selection.filters if key not in _RUN_KEYS))
+    is_chosen = np.zeros(len(history.runs), bool)
+    is_chosen[history.place_of_result[result_mask(snapshot, of_runs)]] = True
+    return is_chosen
+
+
+def _of_chosen_tests(snapshot: Snapshot, selection: Selection, outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The outcomes that match the filters on tests. A filter on metrics keeps the tests that have such a series."""
     of_tests = replace(selection.without(*_RUN_KEYS), since=None, until=None)
-    found = found.filter(result_mask(snapshot, of_tests)[found["result_index"].to_numpy()])
+    found = outcomes.filter(result_mask(snapshot, of_tests)[outcomes["result_index"].to_numpy()])
     if wanted := conditions(snapshot, selection, SERIES_KEYS):
         measured = snapshot.series.filter(wanted)["test_index"].implode()
         found = found.filter(snapshot.results["test_index"].gather(found["result_index"]).is_in(measured))
     return found
 
 
-def _described(snapshot: Snapshot, history: _History, found: pl.DataFrame) -> pl.DataFrame:
+def _as_failure_rows(snapshot: Snapshot, history: OutcomeHistory, found: pl.DataFrame) -> pl.DataFrame:
+    """Turn rows of `_latest_outcomes` that have a `state` into the sorted rows of `select_failures`."""
     is_missing = pl.col("state") == "not_run"
     is_flaky = pl.col("state") == "flaky"
     places = pl.lit(history.outcomes["place"])
     results = pl.lit(history.outcomes["result_index"])
+    # A flaky test's state began with its first recent streak of failures, and any other's with its current streak.
     began = places.gather(pl.when(is_flaky).then("first_onset").otherwise("streak_start"))
     found = found.with_columns(
-        recent=_recent(history, found),
+        recent=_recent_letters(history, found),
         began=pl.when(is_missing).then(pl.col("place") + 1).otherwise(began),
         result_index=pl.when(is_missing).then("result_index").otherwise(results.gather(pl.col("last_failure"))),
         streak=pl.when(is_missing).then("missed").otherwise("streak"),
@@ -190,10 +204,11 @@ def _described(snapshot: Snapshot, history: _History, found: pl.DataFrame) -> pl
     )
 
 
-def _recent(history: _History, found: pl.DataFrame) -> pl.Series:
-    """Runs before a test's first are left out."""
+def _recent_letters(history: OutcomeHistory, found: pl.DataFrame) -> pl.Series:
+    """For each row, a letter for each of its lane's last RECENT_RUNS runs. Runs before its first are left out."""
     places = (found["place"] + found["missed"]).to_numpy()[:, None] + np.arange(1 - RECENT_RUNS, 1)
     wanted = found["slot"].to_numpy()[:, None] * len(history.runs) + places
+    # Where a run lacks the test, this finds the outcome before it, whose key differs.
     rows = np.searchsorted(history.keys, wanted, "right") - 1
     letters = np.where(history.outcomes["passed"].to_numpy()[rows], PASSED, FAILED)
     letters[history.keys[rows] != wanted] = ABSENT
@@ -202,44 +217,6 @@ def _recent(history: _History, found: pl.DataFrame) -> pl.Series:
 
 
 @per_snapshot
-def _patterns(_: Snapshot) -> dict[str, str]:
+def _pattern_cache(_: Snapshot) -> dict[str, str]:
+    """The masked form of each message seen so far. `with_pattern` fills it, and it lasts as long as the snapshot."""
     return {}
-
-
-@per_snapshot
-def _history(snapshot: Snapshot) -> _History:
-    results = snapshot.results
-    # Runs and tests are few, and between them they name the lane.
-    kinds = snapshot.tests.select(pl.struct(pl.col(_LANE[1:]).to_physical()).rank("dense")).to_series().to_numpy()
-    run_index, test_index = (results[name].to_numpy().astype(np.int64) for name in ("run_index", "test_index"))
-    jobs = snapshot.runs["job"].to_physical().rank("dense").to_numpy().astype(np.int64)
-    lane = jobs[run_index] * (len(kinds) + 1) + kinds[test_index]
-    place = pl.Series(lane * len(jobs) + run_index).rank("dense").to_numpy().astype(np.int64) - 1
-    example = np.zeros(place.max(initial=-1) + 1, np.int64)
-    example[place] = np.arange(len(place))
-    runs = snapshot.runs.select("run_index", pl.col("build").cast(pl.String), "start_time")[run_index[example]]
-    runs = runs.with_columns(lane=lane[example])
-
-    order = pl.Series((test_index * len(runs) + place) * 2 + ~results["passed"].to_numpy()).arg_sort().to_numpy()
-    test = pl.col("test")
-    at = pl.col("place")
-    passed = pl.col("passed")
-    row = pl.int_range(pl.len())
-    opens_slot = test.ne_missing(test.shift()) | pl.col("lane").ne_missing(pl.col("lane").shift())
-    opens_streak = opens_slot | passed.ne_missing(passed.shift())
-    columns = {"test": test_index[order], "lane": lane[order], "place": place[order], "result_index": order}
-    outcomes = (
-        pl.DataFrame(columns | {"passed": results["passed"].to_numpy()[order]})
-        .filter(test.ne_missing(test.shift(-1)) | at.ne_missing(at.shift(-1)))
-        .with_columns(
-            slot=opens_slot.cum_sum().cast(pl.Int64) - 1,
-            slot_start=pl.when(opens_slot).then(row).forward_fill(),
-            streak_start=pl.when(opens_streak).then(row).forward_fill(),
-            last_failure=pl.when(~passed).then(row).forward_fill(),
-        )
-        .drop("test")
-    )
-    is_onset = outcomes.select(~passed & (pl.col("streak_start") == row)).to_series().to_numpy()
-    keys = outcomes["slot"].to_numpy() * len(runs) + outcomes["place"].to_numpy()
-    slots = outcomes.filter(pl.col("slot_start") == row)
-    return _History(runs, place, outcomes, keys, offsets_of(is_onset.astype(np.int64)), slots)

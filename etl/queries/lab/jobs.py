@@ -8,6 +8,7 @@ import polars as pl
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, matching_values, result_mask
+from benchlake.etl.snapshot.schemas import HAS_NO_RESULTS
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.retirements import Retirement
 from benchlake.models.csit.job_names import logs_url, run_url, stream_of
@@ -15,6 +16,8 @@ from benchlake.models.rhythm import MOST_GAPS, rhythm_of
 from benchlake.models.selection import SERIES_KEYS, Selection
 
 ON_DEMAND = "on demand"
+MAX_SCHEDULE_RUNS = 1000
+"""A job's rhythm is found from at most this many of its newest runs, which bounds the work for an old job."""
 _LAST_RUN = (
     *("run_index", "build", "start_time", "duration", "kind", "release", "testbed", "dut_version", "commit", "hosts"),
     *("passed", "failed", "withdrawn"),
@@ -29,14 +32,15 @@ def jobs(
     job, the _LAST_RUN columns and rejected (a count) of its last run, runs, trending, rhythm, due (when the next run
     should have reported; null on demand), retired and late.
     """
-    found = _jobs(snapshot)
+    found = _all_jobs(snapshot)
     if selection != Selection():
         found = found.filter(pl.col("job").is_in(select_runs(snapshot, selection)["job"].cast(pl.String).implode()))
     newest = {record.job: record for record in retirements}
+    # A job that ran again after it was retired is back in service.
     retired = [
         job
         for job, start in found.select("job", "start_time").rows()
-        if (record := newest.get(job)) and record.retired and _is_no_later(start, record.last_start)
+        if (record := newest.get(job)) and record.retired and _has_not_run_since(start, record.last_start)
     ]
     return (
         found.with_columns(retired=pl.col("job").is_in(retired))
@@ -50,74 +54,81 @@ def select_runs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     chosen = snapshot.results["run_index"].filter(result_mask(snapshot, selection)).unique()
     wanted = pl.col("run_index").is_in(chosen.implode())
     if not selection.without("job", "build", *SERIES_KEYS).filters:
-        own = [pl.col("passed") + pl.col("failed") == 0, *conditions(snapshot, selection, ["job"])]
+        empty_run_conditions = [HAS_NO_RESULTS, *conditions(snapshot, selection, ["job"])]
         if builds := [piece.strip() for text in selection.values("build") for piece in text.split(",")]:
-            own.append(pl.col("build").cast(pl.String).is_in(builds))
-        own += [pl.col("start_time") >= selection.since] if selection.since else []
-        own += [pl.col("start_time") < selection.until] if selection.until else []
-        wanted |= pl.all_horizontal(own)
+            empty_run_conditions.append(pl.col("build").cast(pl.String).is_in(builds))
+        if selection.since:
+            empty_run_conditions.append(pl.col("start_time") >= selection.since)
+        if selection.until:
+            empty_run_conditions.append(pl.col("start_time") < selection.until)
+        wanted |= pl.all_horizontal(empty_run_conditions)
     return snapshot.runs.filter(wanted)
 
 
 def job_runs(snapshot: Snapshot, job: str) -> pl.DataFrame:
     """A job's rows of `snapshot.runs`, oldest first, with ci_url and logs_url. Simulated runs have neither."""
     runs = snapshot.runs.filter(pl.col("job") == job).with_columns(pl.col(pl.Categorical).cast(pl.String))
-    made_up = _simulated_runs(snapshot)
-    real = [None if index in made_up else build for index, build in runs.select("run_index", "build").rows()]
+    simulated = _simulated_runs(snapshot)
+    real_builds = [None if index in simulated else build for index, build in runs.select("run_index", "build").rows()]
     return runs.with_columns(
-        pl.Series(name, [build and address(job, build) for build in real], dtype=pl.String)
+        pl.Series(name, [build and address(job, build) for build in real_builds], dtype=pl.String)
         for name, address in {"ci_url": run_url, "logs_url": logs_url}.items()
     )
 
 
 def named_job(snapshot: Snapshot, text: str) -> str | None:
-    """The one job of this name, in any case. It need not have results."""
-    names = _jobs(snapshot)["job"].to_list()
+    """The job with this name, in any letter case; None unless there is exactly one. It need not have results."""
+    names = _all_jobs(snapshot)["job"].to_list()
     found = [text] if text in names else [name for name in names if name.casefold() == text.strip().casefold()]
     return found[0] if len(found) == 1 else None
 
 
 def rejected_files(runs: pl.DataFrame) -> pl.DataFrame:
-    """job, build, start_time, key and cause, for rows of `snapshot.runs`; newest first."""
+    """The rejected files of some rows of `snapshot.runs`, newest first: job, build, start_time, key and cause."""
     found = runs.filter(pl.col("rejected").list.len() > 0).select("job", "build", "start_time", "rejected")
     return found.reverse().explode("rejected").unnest("rejected")
 
 
 @per_snapshot
 def _simulated_runs(snapshot: Snapshot) -> frozenset[int]:
-    """In a lake with simulated results, a run that has none to show its tags counts as simulated."""
+    """The `run_index` of each run whose results are all tagged as simulated.
+
+    In a lake with simulated results, that includes runs without results, which have no tags to go by.
+    """
     if not (tags := matching_values(snapshot, "tag", "SIMULATED")):
         return frozenset()
     measured = snapshot.results["run_index"].filter(~snapshot.results["tags"].is_in(tags).fill_null(False))
     return frozenset(snapshot.runs["run_index"]) - frozenset(measured.unique())
 
 
-def _is_no_later(start: datetime | None, limit: datetime | None) -> bool:
-    return start is None or (limit is not None and start <= limit)
+def _has_not_run_since(last_start: datetime | None, time: datetime | None) -> bool:
+    return last_start is None or (time is not None and last_start <= time)
 
 
 @per_snapshot
-def _jobs(snapshot: Snapshot) -> pl.DataFrame:
+def _all_jobs(snapshot: Snapshot) -> pl.DataFrame:
+    """The rows of `jobs` for the whole lake, less `retired` and `late`, which can change while a snapshot lasts."""
     runs = snapshot.runs.with_columns(pl.col(pl.Categorical).cast(pl.String)).sort("start_time", "run_index")
     # A branch's runs come when people push, and say nothing of the schedule.
-    others = snapshot.results.group_by("run_index").agg(pl.col("trending").any()).filter(~pl.col("trending"))
+    off_trend_runs = snapshot.results.group_by("run_index").agg(pl.col("trending").any()).filter(~pl.col("trending"))
     trending_jobs = [job for job in runs["job"].unique() if stream_of(job, None, None).trending]
-    is_trending = pl.col("job").is_in(trending_jobs) & ~pl.col("run_index").is_in(others["run_index"].implode())
+    is_trending = pl.col("job").is_in(trending_jobs) & ~pl.col("run_index").is_in(off_trend_runs["run_index"].implode())
     found = runs.group_by("job").agg(
         pl.col(_LAST_RUN).last(),
         rejected=pl.col("rejected").list.len().last(),
         runs=pl.len(),
         trending=is_trending.any(),
-        starts=pl.col("start_time").filter(is_trending).drop_nulls().tail(1000),
-        lasts=pl.col("duration").filter(is_trending).tail(MOST_GAPS).median().fill_null(0),
+        starts=pl.col("start_time").filter(is_trending).drop_nulls().tail(MAX_SCHEDULE_RUNS),
+        usual_duration=pl.col("duration").filter(is_trending).tail(MOST_GAPS).median().fill_null(0),
     )
-    schedules = [_schedule(*row) for row in found.select("starts", "kind", "lasts").rows()]
-    return found.drop("starts", "lasts").hstack(
+    schedules = [_schedule(*row) for row in found.select("starts", "kind", "usual_duration").rows()]
+    return found.drop("starts", "usual_duration").hstack(
         pl.DataFrame(schedules, {"rhythm": pl.String, "due": TIME}, orient="row")
     )
 
 
-def _schedule(starts: list[datetime], kind: str | None, seconds: float) -> tuple[str, datetime | None]:
+def _schedule(starts: list[datetime], kind: str | None, usual_duration: float) -> tuple[str, datetime | None]:
+    """The name of a job's rhythm, and when its next run should have reported. `usual_duration` is in seconds."""
     if rhythm := rhythm_of(starts, kind):
-        return rhythm.name, rhythm.next_start + timedelta(seconds=seconds) + rhythm.grace
+        return rhythm.name, rhythm.next_start + timedelta(seconds=usual_duration) + rhythm.grace
     return ON_DEMAND, None

@@ -32,17 +32,25 @@ def known_issues(snapshot: Snapshot, selection: Selection, records: Sequence[Kno
     names = ("result_index", "test_index", "test_id", "message", "start_time")
     chosen = result_mask(snapshot, selection.without("metric", "unit")) & ~snapshot.results["passed"].to_numpy()
     failed = snapshot.results.select(names).filter(chosen).with_columns(pl.col(pl.Categorical).cast(pl.String))
-    standing = select_failures(snapshot, selection).filter(pl.col("state") != "fixed")
-    missing = standing.filter(state="not_run").with_columns(start_time="since").select(*names, "pattern")
+    unfixed = select_failures(snapshot, selection).filter(pl.col("state") != "fixed")
+    missing = unfixed.filter(state="not_run").with_columns(start_time="since").select(*names, "pattern")
+    # An issue can also explain a test that did not run, but only those that ran count as failures.
     events = pl.concat(
         [with_pattern(snapshot, failed).with_columns(ran=True), missing.with_columns(ran=False)]
-    ).with_columns(stands=pl.col("result_index").is_in(standing["result_index"].implode()))
-    rows = [_row(issue, events.filter(matches(issue))) for issue in current(records).values()]
+    ).with_columns(is_unfixed=pl.col("result_index").is_in(unfixed["result_index"].implode()))
+    rows = [_issue_row(issue, events.filter(matches(issue))) for issue in current(records).values()]
     return pl.DataFrame(rows, _SCHEMA, orient="row").sort(pl.col("status").cast(pl.Enum(STATUSES)), maintain_order=True)
 
 
-def _row(issue: KnownIssue, hits: pl.DataFrame) -> tuple[object, ...]:
-    tests, affected = (each["test_index"].n_unique() for each in (hits, hits.filter("stands")))
-    status = CLOSED if issue.closed else OCCURS if affected else GONE if tests else NOT_SEEN
+def _issue_row(issue: KnownIssue, hits: pl.DataFrame) -> tuple[object, ...]:
+    """The row of _SCHEMA for one issue, from the failures and missing tests that it matches."""
+    tests = hits["test_index"].n_unique()
+    affected = hits.filter("is_unfixed")["test_index"].n_unique()
+    if issue.closed:
+        status = CLOSED
+    elif affected:
+        status = OCCURS
+    else:
+        status = GONE if tests else NOT_SEEN
     texts = (issue.id, issue.title, status, issue.bug or None, issue.test_pattern, issue.message_pattern)
     return (*texts, hits["ran"].sum(), tests, affected, hits["start_time"].max(), issue.author, issue.time)
