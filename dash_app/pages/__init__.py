@@ -13,6 +13,8 @@ Render = Callable[[Snapshot, Request], Child]
 
 
 class Page(NamedTuple):
+    """One row of PAGES: an address, and the module that draws it."""
+
     path: str
     """A Flask rule, such as `/alerts/<id>`."""
     title: str
@@ -20,11 +22,13 @@ class Page(NamedTuple):
     """The module in this package whose `render(snapshot, request)` draws the page."""
     in_navigation: bool = True
     needs_results: bool = True
+    """Whether a lake without results shows how to load some in place of the page."""
     applies: Callable[[Contents], bool] = lambda _: True
     """Whether the navigation bar offers it. Its address always answers, and says how to fill it."""
 
     @property
     def render(self) -> Render:
+        """The page's function. Its module is imported on first use."""
         render: Render = resolve_name(f"{__name__}.{self.module}:render")
         return render
 

@@ -16,5 +16,5 @@ def dimension_columns(dimensions: Iterable[Dimension]) -> list[Column]:
 
 
 def value_column(name: str, label: str) -> Column:
-    """A value in the row's `unit`."""
+    """A column of values, each written in its row's `unit`."""
     return Column(name, label, lambda row: format_value(row[name], row["unit"]))

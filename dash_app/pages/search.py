@@ -20,8 +20,10 @@ from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.versions import short_version
 
-Entry = Mapping[str, Any]
-LINKS: dict[str, Callable[[Entry], str]] = {
+MatchRow = Mapping[str, Any]
+ROWS_PER_PAGE = 15
+"""Fewer than usual, since the page has two tables."""
+ENTRY_LINKS: dict[str, Callable[[MatchRow], str]] = {
     "alert": lambda entry: link(f"/alerts/{entry['name']}"),
     "testbed": lambda entry: link("/trending", testbed=entry["name"]),
     "job": lambda entry: link("/jobs", job=entry["name"]),
@@ -29,20 +31,24 @@ LINKS: dict[str, Callable[[Entry], str]] = {
     "commit": lambda entry: link("/jobs", commit=entry["name"]),
     "build": lambda entry: link("/build", job=entry["job"], build=entry["name"]),
 }
+"""For each type of match that is not a test, the address of its page."""
 _TEST_COLUMNS = [Column(each.key, each.label) for each in (TESTBED, *SEARCHED_DIMENSIONS) if each is not VERSIONED]
 PLACEHOLDER = "Words in any order: a test, a job, a build, a commit or an alert"
 CSIT_PLACEHOLDER = "Words in any order, or tags: mrr and (1c or 2c) and not imix"
 
 
-def entry_link(entry: Entry) -> str:
-    return LINKS[entry["type"]](entry)
+def entry_link(entry: MatchRow) -> str:
+    """The address that a row of `Matches.others` leads to."""
+    return ENTRY_LINKS[entry["type"]](entry)
 
 
-def entry_title(entry: Entry) -> str:
+def entry_title(entry: MatchRow) -> str:
+    """The text of a row of `Matches.others`, such as `nightly #12` for a build."""
     return f"{entry['job']} #{entry['name']}" if entry["job"] else short_version(entry["name"])
 
 
 def plot_link(text: str, test: str | None = None) -> str:
+    """The address of the trends of the tests that match `text`."""
     return link("/trending", search=text or None, test=test)
 
 
@@ -53,7 +59,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     box = el("QueryInput", name="q", value=request.get("q"), type="search", placeholder=hint, aria_label="Query")
     help_button = kit.button("How to search", link("/docs/search"))
     try:
-        found = _narrowed(snapshot, selection, search(snapshot, request.board.alerts, text))
+        found = _apply_filters(snapshot, selection, search(snapshot, request.board.alerts, text))
     except UsageError as error:  # The box stays, since its text may be half typed.
         summary = None
         body = [kit.empty_state("This search cannot be read", str(error), icon="alert")]
@@ -64,15 +70,18 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     return [kit.page_header("Search", summary, help_button), el("div", box, cls="search-query"), chips, body]
 
 
-def _narrowed(snapshot: Snapshot, selection: Selection, found: Matches) -> Matches:
+def _apply_filters(snapshot: Snapshot, selection: Selection, found: Matches) -> Matches:
+    """The matching tests that have a selected result. Any filter leaves out all other kinds of match."""
     if selection == Selection():
         return found
     key = ["testbed", "test_id"]
     chosen = select_results(snapshot, selection).select(key).unique().cast(found.tests.select(key).schema)
-    return Matches(found.tests.join(chosen, key, "semi", nulls_equal=True, maintain_order="left"), found.others.clear())
+    tests = found.tests.join(chosen, key, "semi", nulls_equal=True, maintain_order="left")
+    return Matches(tests, found.others.clear())
 
 
 def _tables(request: Request, found: Matches, text: str) -> list[kit.Node]:
+    """The table of tests and that of other matches. The others come first if one of them matches exactly."""
     tests = found.tests.drop("exact")
     others = found.others.drop("exact")
     test_columns = [
@@ -88,9 +97,13 @@ def _tables(request: Request, found: Matches, text: str) -> list[kit.Node]:
     plot = kit.button("Plot together", link("/trending", request.filters, search=text or None), primary=True)
     tables = []
     if len(tests):
-        tables.append(kit.table(request, tests, test_columns, name="tests", title="Tests", page_size=15, actions=plot))
+        tables.append(
+            kit.table(request, tests, test_columns, name="tests", title="Tests", page_size=ROWS_PER_PAGE, actions=plot)
+        )
     if len(others):
-        tables.append(kit.table(request, others, other_columns, name="others", title="Other matches", page_size=15))
+        tables.append(
+            kit.table(request, others, other_columns, name="others", title="Other matches", page_size=ROWS_PER_PAGE)
+        )
     if found.others["exact"].any():
         tables.reverse()
     return tables or [kit.empty_state("Nothing matches", "Every word must match. Try fewer words.", icon="search")]

@@ -8,7 +8,7 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.alerts import parts
 from benchlake.dash_app.pages.alerts.cause import breakdown_table, cause_card
-from benchlake.dash_app.pages.alerts.forms import splittable, triage_card
+from benchlake.dash_app.pages.alerts.forms import series_with_split_form, triage_card
 from benchlake.dash_app.pages.alerts.series import series_charts, series_of
 from benchlake.dash_app.request import Request
 from benchlake.etl.analysis.alerts.summary import counted_changes
@@ -19,35 +19,41 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.versions import short_version
 
+MAX_ID_LENGTH = 40
+"""An unknown id comes from the address and can be any length, so it is cut before it is compared and shown."""
+MIN_ID_SIMILARITY = 0.8
+"""An id this like an unknown one is suggested. That allows for a mistyped character."""
+
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     board = request.board
-    wanted = request.parts["id"]
-    if (alert := board.find(wanted)) is None:
-        raise NotFoundError(_unknown(request, wanted))
+    requested_id = request.parts["id"]
+    if (alert := board.find(requested_id)) is None:
+        raise NotFoundError(_not_found_notice(request, requested_id))
     changes = board.changes_of(alert)
     cause = cause_of(snapshot, counted_changes(changes, is_confirmed=alert.confirmed))
     cause = cause._replace(suspect=alert.suspect, text=alert.cause)
     series = series_of(snapshot, changes)
-    answer = el("div", _window(snapshot, alert), cause_card(cause), cls="stack")
+    findings = el("div", _window_card(snapshot, alert), cause_card(cause), cls="stack")
+    unconfirmed_series = series["series_index"].n_unique() - alert.series
     return [
-        _header(alert, wanted, series["series_index"].n_unique() - alert.series),
-        el("div", answer, triage_card(request, alert), cls="with-side"),
+        _header(alert, requested_id, unconfirmed_series),
+        el("div", findings, triage_card(request, alert), cls="with-side"),
         series_charts(snapshot, request, alert, series),
         breakdown_table(request, cause),
-        splittable(request, alert, series),
-        _to_paste(
+        series_with_split_form(request, alert, series),
+        _paste_card(
             "Bisect trigger",
             f"Post it on {alert_texts.trigger_place(alert)}",
             alert_texts.bisect_trigger(snapshot, board, alert),
         ),
-        _to_paste("Bug report", "Markdown", alert_texts.bug_report(snapshot, board, alert)),
+        _paste_card("Bug report", "Markdown", alert_texts.bug_report(snapshot, board, alert)),
     ]
 
 
-def _header(alert: TriagedAlert, wanted: str, pending: int) -> Child:
-    others = f", and {pending:,} more to be confirmed" if pending > 0 else ""
-    is_alias = wanted.strip().lower() != alert.id
+def _header(alert: TriagedAlert, requested_id: str, unconfirmed_series: int) -> Child:
+    others = f", and {unconfirmed_series:,} more to be confirmed" if unconfirmed_series > 0 else ""
+    was_merged = requested_id.strip().lower() != alert.id
     summary = (
         f"{alert.direction.capitalize()} in {kit.count_text(alert.tests, 'test')} "
         f"({alert.series:,} series{others}), first seen {kit.time_text(alert.start_time)}"
@@ -55,14 +61,16 @@ def _header(alert: TriagedAlert, wanted: str, pending: int) -> Child:
     crumbs: Child = [el("a", "Alerts", href=link("/alerts")), " / ", el("span", alert.id, cls="mono")]
     return el(
         "div",
-        el("p", crumbs, f" · {wanted} was merged into this alert" if is_alias else None, cls="footnote"),
+        el("p", crumbs, f" · {requested_id} was merged into this alert" if was_merged else None, cls="footnote"),
         el("h1", parts.size(alert), " ", alert.title),
         kit.row(parts.status_badge(alert), parts.marks(alert), el("span", summary, cls="muted")),
         cls="alert-header",
     )
 
 
-def _window(snapshot: Snapshot, alert: TriagedAlert) -> Child:
+def _window_card(snapshot: Snapshot, alert: TriagedAlert) -> Child:
+    """The runs on either side of the change, with links, hints, and any alert that undoes it or that it undoes."""
+
     def end(label: str, version: str, result_index: int) -> Child:
         result = snapshot.results.row(result_index, named=True)
         build = link("/trending", job=result["job"], build=result["build"])
@@ -71,11 +79,11 @@ def _window(snapshot: Snapshot, alert: TriagedAlert) -> Child:
         place = el("p", f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
         return el("div", el("p", label, cls="footnote"), el("p", name, cls="window-version"), place)
 
-    before, after = alert_texts.ENDS[alert.direction]
+    before_label, after_label = alert_texts.ENDS[alert.direction]
     ends = [
-        end(before, alert.last_good, alert.good_result_index),
+        end(before_label, alert.last_good, alert.good_result_index),
         el("div", parts.commits_text(alert), cls="window-gap"),
-        end(after, alert.first_bad, alert.bad_result_index),
+        end(after_label, alert.first_bad, alert.bad_result_index),
     ]
     links = [
         kit.external_link([label, kit.icon("external")], url)
@@ -94,7 +102,8 @@ def _window(snapshot: Snapshot, alert: TriagedAlert) -> Child:
     )
 
 
-def _to_paste(title: str, note: str, text: str | None) -> Child:
+def _paste_card(title: str, note: str, text: str | None) -> Child:
+    """A card with text to paste elsewhere and a button that copies it; None without text."""
     if not text:
         return None
     source = title.lower().replace(" ", "-")
@@ -102,10 +111,13 @@ def _to_paste(title: str, note: str, text: str | None) -> Child:
     return kit.card(el("pre", text, id=source, cls="paste", tabIndex=0), title=title, note=note, aside=copy)
 
 
-def _unknown(request: Request, wanted: str) -> Child:
-    nearest = get_close_matches(wanted[:40].lower(), request.board.alerts["id"].to_list(), n=1, cutoff=0.8)
+def _not_found_notice(request: Request, requested_id: str) -> Child:
+    """Say that no alert has this id, and offer the most similar id if there is one."""
+    shortened = requested_id[:MAX_ID_LENGTH]
+    known_ids = request.board.alerts["id"].to_list()
+    nearest = get_close_matches(shortened.lower(), known_ids, n=1, cutoff=MIN_ID_SIMILARITY)
     advice: Child = [
-        ["No alert has the id ", el("code", wanted[:40]), ". "],
+        ["No alert has the id ", el("code", shortened), ". "],
         "An unconfirmed alert goes away when the next runs are back on their trend.",
     ]
     guesses = [kit.button(f"Open {name}", parts.alert_href(name)) for name in nearest]

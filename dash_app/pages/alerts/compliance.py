@@ -13,10 +13,12 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.selection import Selection
 from benchlake.models.units import format_value
 
-LEAST_PERCENT = 0.05
+MIN_SHOWN_PERCENT = 0.05
+"""A smaller change rounds to 0.0%, so it is written without a direction."""
 
 
 def compliance_table(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    """Each selected series' trend against its own past, with a footnote that explains the columns."""
     columns = [
         TEST_COLUMN,
         Column("testbed", "Testbed"),
@@ -24,8 +26,8 @@ def compliance_table(snapshot: Snapshot, request: Request, selection: Selection)
         Column(
             "trend", "Trend", lambda row: [limit_badge(row["at_limit"]), " ", format_value(row["trend"], row["unit"])]
         ),
-        Column("short_term_percent", "Short term", partial(_change, "short_term_percent")),
-        Column("long_term_percent", "Long term", partial(_change, "long_term_percent")),
+        Column("short_term_percent", "Short term", partial(_change_cell, "short_term_percent")),
+        Column("long_term_percent", "Long term", partial(_change_cell, "long_term_percent")),
         Column("regressions", "Regressions"),
         Column("progressions", "Progressions"),
     ]
@@ -38,8 +40,9 @@ def compliance_table(snapshot: Snapshot, request: Request, selection: Selection)
     return [table, el("p", meaning, cls="footnote")]
 
 
-def _change(name: str, row: Row) -> Child:
+def _change_cell(name: str, row: Row) -> Child:
     percent = row[name]
-    if percent is None or abs(percent) < LEAST_PERCENT:
+    if percent is None or abs(percent) < MIN_SHOWN_PERCENT:
         return el("span", "n/a" if percent is None else "0.0%", cls="steady")
-    return kit.change_badge(percent, "progression" if (percent > 0) == (row["better"] == "higher") else "regression")
+    is_improvement = (percent > 0) == (row["better"] == "higher")
+    return kit.change_badge(percent, "progression" if is_improvement else "regression")

@@ -13,14 +13,15 @@ from benchlake.etl.triage.board import TriagedAlert
 
 
 def triage_card(request: Request, alert: TriagedAlert) -> Child:
-    own = kit.hidden("id", alert.id)
+    """The alert's triage form and history. A visitor who cannot write also gets its owner and note as text."""
+    id_field = kit.hidden("id", alert.id)
     fields = [
         kit.select("status", "Status", STATUS_LABELS, alert.status),
         kit.text_input("owner", "Owner", alert.owner),
         kit.text_input("bug", "Bug link", alert.bug, wide=True, placeholder="https://"),
         kit.text_area("note", "Note", alert.note, rows=2),
     ]
-    shortcut = kit.form(request, "triage", own, kit.hidden("status", "acknowledged"), submit="Acknowledge")
+    acknowledge_form = kit.form(request, "triage", id_field, kit.hidden("status", "acknowledged"), submit="Acknowledge")
     bug = kit.external_link(["Open the bug", kit.icon("external")], alert.bug) if alert.bug else None
     events = [
         el("li", el("p", f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
@@ -32,11 +33,11 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
         del facts["Owner"]
     card = kit.card(
         None if request.can_write else kit.facts(facts),
-        kit.form(request, "triage", own, fields),
+        kit.form(request, "triage", id_field, fields),
         el("div", bug, cls="window-links") if bug else None,
         el("ol", events, cls="history", aria_label="History") if events else None,
         title="Triage",
-        aside=shortcut if request.can_write and alert.status == "open" else None,
+        aside=acknowledge_form if request.can_write and alert.status == "open" else None,
     )
     return el("div", card, cls="triage")
 
@@ -56,7 +57,7 @@ def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column
     return [kit.table(request, alerts, [tick, *columns], filename="alerts.csv"), el("div", kit.card(form), cls="bulk")]
 
 
-def splittable(request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
+def series_with_split_form(request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
     """The table of an alert's series, with a form that makes some of them an alert of their own."""
     if alert.series < 2 or not request.can_write:
         return series_table(request, series, None)

@@ -25,6 +25,7 @@ STATUS_TABS = {
     "unconfirmed": ("Unconfirmed", ~_CONFIRMED),
     "all": ("All", _CONFIRMED | ~_CONFIRMED),
 }
+"""For each value of `status` in the address, the tab's label and the alerts that it shows."""
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
@@ -32,15 +33,17 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     times = snapshot.results["start_time"]
     is_list = request.choice("view", VIEWS) == "alerts"
     summary = "Changes that belong together, the greatest impact first" if is_list else "Every series against its past"
+    draw_body = _alert_list if is_list else compliance_table
     return [
         kit.page_header("Alerts", summary, kit.time_range(request, times)),
         kit.tabs(request, "view", VIEWS),
         kit.filter_bar(facets(snapshot, selection, trending_only=True), "tests"),
-        (_list if is_list else compliance_table)(snapshot, request, selection),
+        draw_body(snapshot, request, selection),
     ]
 
 
-def _list(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+    """The switches for status and direction, and the table of the alerts that they choose."""
     found = alerts(snapshot, request.board, selection, unconfirmed=True)
     if (direction := request.choice("direction", DIRECTIONS)) != "both":
         found = found.filter(pl.col("direction") == direction)
@@ -53,19 +56,19 @@ def _list(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     )
     shown = tabs[request.choice("status", labels)]
     if shown.is_empty():
-        return [switches, _nothing(request, has_others=len(found) > 0)]
+        return [switches, _empty_notice(request, has_others=len(found) > 0)]
     columns = [
         Column("change_percent", "Change", parts.cell(request, parts.size)),
-        Column("title", "What moved", parts.cell(request, _what), wrap=True),
+        Column("title", "What moved", parts.cell(request, _title_cell), wrap=True),
         Column("suspect", "Cause", parts.cell(request, parts.suspect), optional=True),
         Column("first_bad", "Versions", parts.cell(request, lambda alert: parts.version_range(request, alert))),
         Column("start_time", "First seen", lambda row: f"{row['start_time']:%Y-%m-%d}"),
-        Column("status", "Status", parts.cell(request, _status)),
+        Column("status", "Status", parts.cell(request, _status_cell)),
     ]
     return [switches, el("div", bulk_triage(request, shown, columns), cls="alert-list")]
 
 
-def _what(alert: TriagedAlert) -> Child:
+def _title_cell(alert: TriagedAlert) -> Child:
     facts = joined(alert.id, alert.direction, kit.count_text(alert.tests, "test"), parts.commits_text(alert))
     return [
         el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
@@ -73,12 +76,13 @@ def _what(alert: TriagedAlert) -> Child:
     ]
 
 
-def _status(alert: TriagedAlert) -> Child:
+def _status_cell(alert: TriagedAlert) -> Child:
     undone: Child = ["undone by ", parts.alert_link(alert.undone_by)] if alert.undone_by else None
     return [parts.status_badge(alert), el("p", undone or alert.owner, cls="footnote")]
 
 
-def _nothing(request: Request, has_others: bool) -> Child:
+def _empty_notice(request: Request, has_others: bool) -> Child:
+    """Say why the list is empty. `has_others` is true if another status has alerts."""
     if has_others:
         everything = kit.button("Show every status", request.link(status="all"), primary=True)
         return kit.empty_state("No alerts with this status", "The other tabs have some.", everything, icon="check")

@@ -7,17 +7,18 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, Tone, el
 from benchlake.dash_app.kit.badge import DIRECTION_TONES
 from benchlake.dash_app.links import link
-from benchlake.dash_app.naming import joined, link_to_test
+from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alert_texts import COMMIT_RANGE, links
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.records import STATUSES
+from benchlake.models.dimension import NameLength
 from benchlake.models.versions import short_version
 
 STATUS_LABELS: dict[str, str] = {status: status.replace("_", " ").capitalize() for status in STATUSES}
 _STATUS_TONES: dict[str, Tone] = {"open": "bad", "acknowledged": "accent", "fixed": "good"}
-_AT_LIMIT = "At the limit of the NIC or link, which can hide a regression"
+_AT_LIMIT_HINT = "At the limit of the NIC or link, which can hide a regression"
 
 
 def alert_href(alert_id: str) -> str:
@@ -25,19 +26,22 @@ def alert_href(alert_id: str) -> str:
 
 
 def alert_link(alert_id: str | None) -> Child:
+    """The id as a link to the alert's page; None without an id."""
     return el("a", alert_id, href=alert_href(alert_id), cls="mono") if alert_id else None
 
 
 def day_text(time: datetime) -> str:
+    """A short date, such as `Mar 5`."""
     return f"{time:%b} {time.day}"
 
 
 def cell(request: Request, render: Callable[[TriagedAlert], Child]) -> Callable[[Row], Child]:
-    """`render` as the function of a table's column, for rows that have an alert's `id`."""
+    """Turn a function that draws an alert into one that draws a table's cell, for rows with an alert's `id`."""
     return lambda row: render(request.board.require(row["id"]))
 
 
 def size(alert: TriagedAlert) -> Node:
+    """The alert's change in percent, coloured by its direction, or as a warning while it is unconfirmed."""
     tone = DIRECTION_TONES[alert.direction] if alert.confirmed else "warn"
     hint = f"The median change of this {alert.direction}'s series"
     return el("span", kit.percent_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
@@ -50,38 +54,42 @@ def status_badge(alert: TriagedAlert) -> Node:
 
 
 def marks(alert: TriagedAlert) -> Child:
-    """What sets this alert apart from a plain, confirmed step."""
+    """Badges for whatever sets this alert apart from a plain, confirmed step."""
     return [
         None if alert.confirmed else kit.badge("Unconfirmed", "warn", hint="The next runs will confirm or drop it"),
         kit.badge("Slow drift", hint="It built up over many runs") if alert.drift else None,
         kit.badge("Reopened", "warn", hint="It has grown since it was closed") if alert.reopened else None,
-        kit.badge(f"{alert.at_limit:,} at limit", "warn", hint=_AT_LIMIT) if alert.at_limit else None,
+        kit.badge(f"{alert.at_limit:,} at limit", "warn", hint=_AT_LIMIT_HINT) if alert.at_limit else None,
     ]
 
 
 def limit_badge(is_at_limit: bool) -> Child:
-    return kit.badge("At limit", "warn", hint=_AT_LIMIT) if is_at_limit else None
+    """A badge for a value at the limit of its NIC or link; otherwise None."""
+    return kit.badge("At limit", "warn", hint=_AT_LIMIT_HINT) if is_at_limit else None
 
 
 def suspect(alert: TriagedAlert) -> Child:
+    """The alert's suspect, or "No suspect", with the cause as its hover text."""
     if alert.suspect:
         return el("code", alert.suspect, cls="suspect", title=alert.cause)
     return el("span", "No suspect", cls="steady", title=alert.cause)
 
 
 def commits_text(alert: TriagedAlert) -> str | None:
+    """The number of commits between the alert's versions, such as `3 commits`; None if it knows of none."""
     return kit.count_text(alert.commits, "commit") if alert.commits else None
 
 
 def version_range(request: Request, alert: TriagedAlert) -> Child:
-    """It leads to the commits in between, if the repository is on the web."""
-    good, bad = (el("span", short_version(end), cls="mono") for end in (alert.last_good, alert.first_bad))
-    address = links(request.snapshot, alert).get(COMMIT_RANGE)
-    return kit.external_link(el("span", good, el("span", " → ", cls="steady"), bad, cls="versions"), address)
+    """`last good → first bad`, linked to the commits in between if the repository is on the web."""
+    last_good = el("span", short_version(alert.last_good), cls="mono")
+    first_bad = el("span", short_version(alert.first_bad), cls="mono")
+    versions = el("span", last_good, el("span", " → ", cls="steady"), first_bad, cls="versions")
+    return kit.external_link(versions, links(request.snapshot, alert).get(COMMIT_RANGE))
 
 
 def _test_cell(row: Row) -> Child:
-    name = joined(row["test"], row["frame_size"], row["cores"], row["driver"])
+    name = joined(row["test"], *dimension_words(row, NameLength.USUAL))
     return el("a", name, href=link_to_test(row, metric=row["metric"]), title=row["test_id"])
 
 

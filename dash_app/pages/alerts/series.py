@@ -1,4 +1,4 @@
-"""The series of an alert: charts of the most telling ones, and a table of all."""
+"""The series of an alert: charts of the clearest ones, and a table of all."""
 
 from datetime import timedelta
 
@@ -19,49 +19,64 @@ from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.board import TriagedAlert
 from benchlake.models.csit.limits import is_at_limit
+from benchlake.models.dimension import NameLength
+from benchlake.models.dimensions import named_in, stored_columns
 from benchlake.models.metrics import describe
 from benchlake.models.selection import Selection
 from benchlake.models.units import format_value
 
-CONTEXT = timedelta(days=30)
-_CSV = ("testbed", "test_id", "metric", "unit", "before", "after", "change_percent", "confirmed", "at_limit")
+CHART_MARGIN = timedelta(days=30)
+"""Charts show this much history on each side of the alert's window, so that both levels can be seen."""
+MAX_CHARTS = 6
+"""Enough to show how widespread the change is. The table has every series."""
+_CSV_COLUMNS = (
+    *("testbed", "test_id", "metric", "unit", "before", "after", "change_percent", "confirmed", "at_limit"),
+    *("direction", "stream", "test", *stored_columns(named_in(NameLength.USUAL))),
+)
 
 
 def series_of(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
     """Rows of `snapshot.series` with their change, the clearest first."""
-    own = changes.select("point_index", "before", "after", "change_percent", "direction", "confirmed", "evidence")
+    change = changes.select("point_index", "before", "after", "change_percent", "direction", "confirmed", "evidence")
     return (
         snapshot.series[changes["series_index"]]
-        .hstack(own)
+        .hstack(change)
         .with_columns(at_limit=is_at_limit(pl.max_horizontal("before", "after")))
         .sort("confirmed", "evidence", descending=True, maintain_order=True)
     )
 
 
-def telling_trends(snapshot: Snapshot, alert: TriagedAlert, series: pl.DataFrame, count: int) -> list[Trend]:
-    """The clearest series round the alert's window. Testbeds and tests take turns, so the charts show its breadth."""
+def clearest_trends(snapshot: Snapshot, alert: TriagedAlert, series: pl.DataFrame, count: int) -> list[Trend]:
+    """The trends of up to `count` of the clearest series, around the alert's window.
+
+    A series whose testbed or test has already appeared goes further back, so the charts show the alert's breadth.
+    """
     distinct = series.unique("series_index", keep="first", maintain_order=True)
-    turn = sum(pl.int_range(pl.len()).over(key) for key in ("testbed", "test"))
-    chosen = distinct.sort(turn, maintain_order=True).head(count)
+    earlier_appearances = sum(pl.int_range(pl.len()).over(key) for key in ("testbed", "test"))
+    chosen = distinct.sort(earlier_appearances, maintain_order=True).head(count)
     start, end = snapshot.results["history_time"].gather([alert.good_result_index, alert.bad_result_index]).sort()
-    found = trends(snapshot, Selection(since=start - CONTEXT, until=end + CONTEXT).on_history(), chosen)
+    found = trends(snapshot, Selection(since=start - CHART_MARGIN, until=end + CHART_MARGIN).on_history(), chosen)
     return [trend for trend in found if trend.points]
 
 
 def window_chart(
     snapshot: Snapshot, request: Request, alert: TriagedAlert, trend: Trend, click_key: str | None
 ) -> Child:
+    """A small chart of one trend with the alert's window shaded. With `click_key`, its points can be clicked."""
     times = snapshot.results["history_time"]
     start, end = times.gather([alert.good_result_index, alert.bad_result_index]).sort()
-    trending = times.filter(snapshot.results["trending"])
-    span = max(trending[0], start - CONTEXT), min(trending[-1], end + CONTEXT)
+    trending_times = times.filter(snapshot.results["trending"])
+    since = max(trending_times[0], start - CHART_MARGIN)
+    until = min(trending_times[-1], end + CHART_MARGIN)
+    span = (since, until)
     lines = [Line(trend, full_name(trend.series), kit.series_style(0))]
     figure = trend_figure(lines, span, compact=True, remarks=remarks(request, lines, span), window=(start, end))
     return kit.chart(figure, lines[0].name, height=150 if click_key else 116, click_key=click_key)
 
 
 def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
-    drawn = telling_trends(snapshot, alert, series, 6)
+    """A grid of charts of the clearest series, and the drawer of a clicked point."""
+    drawn = clearest_trends(snapshot, alert, series, MAX_CHARTS)
 
     def card(trend: Trend) -> Child:
         row = trend.series
@@ -81,14 +96,15 @@ def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, ser
     return [el("div", heading, cls="section-title"), charts, point_drawer(scope, drawn)]
 
 
-def _change(row: Row) -> Child:
-    doubt = None if row["confirmed"] else kit.badge("Unconfirmed", "warn")
-    return [doubt, " ", kit.change_badge(row["change_percent"], row["direction"])]
+def _change_cell(row: Row) -> Child:
+    unconfirmed = None if row["confirmed"] else kit.badge("Unconfirmed", "warn")
+    return [unconfirmed, " ", kit.change_badge(row["change_percent"], row["direction"])]
 
 
-def series_table(request: Request, series: pl.DataFrame, choice: Column | None) -> Child:
+def series_table(request: Request, series: pl.DataFrame, checkbox_column: Column | None) -> Child:
+    """The table of all rows of `series_of`, after a column of checkboxes if one is given."""
     columns = [
-        *([choice] if choice else []),
+        *([checkbox_column] if checkbox_column else []),
         TEST_COLUMN,
         Column("testbed", "Testbed"),
         METRIC_COLUMN,
@@ -96,7 +112,7 @@ def series_table(request: Request, series: pl.DataFrame, choice: Column | None) 
         Column(
             "after", "After", lambda row: [limit_badge(row["at_limit"]), " ", format_value(row["after"], row["unit"])]
         ),
-        Column("change_percent", "Change", _change),
+        Column("change_percent", "Change", _change_cell),
     ]
-    rows = series.select(*_CSV, "direction", "stream", "test", "frame_size", "cores", "driver")
+    rows = series.select(_CSV_COLUMNS)
     return kit.table(request, rows, columns, name="series", title="All series", page_size=15)

@@ -6,7 +6,14 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Node, el
 from benchlake.dash_app.pages.comparisons.releases import releases_view
 from benchlake.dash_app.pages.comparisons.row import row_drawer
-from benchlake.dash_app.pages.comparisons.sides import DATE_KEYS, Sides, picker, read_sides, sides_bar, texts
+from benchlake.dash_app.pages.comparisons.sides import (
+    DATE_KEYS,
+    SideFilters,
+    pair_texts,
+    picker_drawer,
+    read_sides,
+    sides_bar,
+)
 from benchlake.dash_app.pages.comparisons.summary import summary
 from benchlake.dash_app.pages.comparisons.tables import FAMILIES, explained_rows, rows_table, unpaired_table
 from benchlake.dash_app.pages.trending.scope import normalise_toggle
@@ -23,56 +30,59 @@ OPTIONS = (
     *("ref", "cmp", "normalise", "drop_outliers", "least", "view", "family", "verdict", "unexplained"),
     *("row", "pick", "releases", *DATE_KEYS),
 )
+"""The page's own keys in the address. Any other key is a filter."""
 VIEWS = {"rows": "Rows", "unpaired": "Failed, vanished and new", "releases": "Releases side by side"}
 VERDICTS = {"": "Any verdict", "worse": "Worse", "better": "Better", "unclear": "No clear change", "too_few": "Too few"}
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     where = request.selection(*OPTIONS)
+    # The sides are filled in later, by whichever view is shown.
     options = Question(
         Selection(),
         Selection(),
         where,
         kit.is_on(request, "normalise"),
         kit.is_on(request, "drop_outliers"),
-        _least(request),
+        _least_percent(request),
     )
     if request.choice("view", VIEWS) == "releases":
         return [
-            kit.page_header("Releases side by side", None, _options(request)),
-            _filters(snapshot, where, {"release"}),
+            kit.page_header("Releases side by side", None, _option_controls(request)),
+            _filter_bar(snapshot, where, {"release"}),
             _tabs(request),
             releases_view(snapshot, request, options),
         ]
     request, sides = read_sides(snapshot, request, where)
     try:
-        asked = Question.parse(snapshot, texts(sides["ref"]), texts(sides["cmp"]), where)
+        asked = Question.parse(snapshot, pair_texts(sides["ref"]), pair_texts(sides["cmp"]), where)
         comparison = compare(snapshot, replace(options, ref=asked.ref, cmp=asked.cmp), request.settings)
     except UsageError as error:  # On the way from one pair of sides to another, the reader needs the controls.
         header = kit.page_header("Comparisons")
-        body = _nothing(request, "Nothing to compare", str(error))
+        body = _empty_notice(request, "Nothing to compare", str(error))
     else:
         header = _header(request, comparison)
-        body = _answer(request, comparison)
+        body = _comparison_body(request, comparison)
     return [
         header,
-        sides_bar(request, sides, _options(request)),
-        _filters(snapshot, where, _on_both(sides)),
+        sides_bar(request, sides, _option_controls(request)),
+        _filter_bar(snapshot, where, _keys_on_both_sides(sides)),
         el("div", body, cls="stack"),
-        picker(snapshot, request, sides, where),
+        picker_drawer(snapshot, request, sides, where),
     ]
 
 
 def _tabs(request: Request) -> Child:
+    """The tabs of the views. That of releases is offered only if the lake has some, or if it is open."""
     has_releases = contents(request.snapshot).releases or request.choice("view", VIEWS) == "releases"
     return kit.tabs(request, "view", {name: VIEWS[name] for name in VIEWS if has_releases or name != "releases"})
 
 
-def _least(request: Request) -> float:
+def _least_percent(request: Request) -> float:
     return parse_percent(request.get("least", str(LEAST_PERCENT)))
 
 
-def _options(request: Request) -> Child:
+def _option_controls(request: Request) -> Child:
     least = el(
         "QueryInput",
         name="least",
@@ -89,47 +99,51 @@ def _options(request: Request) -> Child:
     ]
 
 
-def _on_both(sides: Sides) -> set[str]:
+def _keys_on_both_sides(sides: SideFilters) -> set[str]:
     return {key.lower() for key, _ in sides["ref"]} & {key.lower() for key, _ in sides["cmp"]}
 
 
-def _filters(snapshot: Snapshot, where: Selection, overridden: set[str]) -> Child:
+def _filter_bar(snapshot: Snapshot, where: Selection, overridden: set[str]) -> Child:
+    """The filter bar, less the menus of `overridden`: keys in lower case that the view sets itself."""
     menus = facets(snapshot, where, [key for key in FACET_KEYS if key not in overridden])
     return kit.filter_bar({key: options for key, options in menus.items() if key.lower() not in overridden}, "tests")
 
 
 def _header(request: Request, comparison: Comparison) -> Node:
-    (ref, cmp) = comparison.labels
+    ref_label, cmp_label = comparison.labels
     present = {"all", request.get("family"), *comparison.rows["family"].unique()}
     families = {name: label for name, label in FAMILIES.items() if name in present}
+    # With one family, "All metrics" and that family would show the same rows.
+    has_choice = len(families) > 2 or bool(request.get("family"))
     return kit.page_header(
-        [cmp.replace("release ", "Release ", 1), el("span", " against ", cls="muted"), ref],
+        [cmp_label.replace("release ", "Release ", 1), el("span", " against ", cls="muted"), ref_label],
         f"{kit.count_text(len(comparison.rows), 'row')}, each one metric of a test that ran on both sides",
-        kit.segmented(request, "family", families) if len(families) > 2 or request.get("family") else None,
+        kit.segmented(request, "family", families) if has_choice else None,
     )
 
 
-def _answer(request: Request, comparison: Comparison) -> Child:
+def _comparison_body(request: Request, comparison: Comparison) -> Child:
+    """The warnings, the summary, the chosen table, and the drawer of an opened row."""
     warnings = [el("p", line, cls="footnote warning", role="status") for line in comparison.warnings]
     if comparison.rows.is_empty():
         advice = "No test has a result on both sides. Choose other sides, or remove a filter."
-        alone = unpaired_table(request, comparison) if len(comparison.unpaired) else None
-        return [warnings, _nothing(request, "Nothing pairs up", advice), alone]
+        unpaired = unpaired_table(request, comparison) if len(comparison.unpaired) else None
+        return [warnings, _empty_notice(request, "Nothing pairs up", advice), unpaired]
     rows = explained_rows(request, comparison)
-    is_rows = request.choice("view", VIEWS) == "rows"
+    is_rows_view = request.choice("view", VIEWS) == "rows"
     return [
         el("div", warnings) if warnings else None,
         summary(request, comparison, rows),
         _tabs(request),
         [_row_filters(request), rows_table(request, comparison, rows)]
-        if is_rows
+        if is_rows_view
         else unpaired_table(request, comparison),
         row_drawer(request, comparison),
     ]
 
 
 def _row_filters(request: Request) -> Child:
-    """`verdict` may also name several, and then no segment is marked."""
+    """The switches that narrow the rows. If `verdict` in the address names several, no segment is marked."""
     segments = [
         el(
             "a",
@@ -143,5 +157,5 @@ def _row_filters(request: Request) -> Child:
     return kit.row(verdicts, kit.toggle(request, "unexplained", "Only unexplained regressions"))
 
 
-def _nothing(request: Request, title: str, advice: str) -> Child:
+def _empty_notice(request: Request, title: str, advice: str) -> Child:
     return kit.empty_state(title, advice, kit.button("Start again", replace(request, pairs=()).link()))

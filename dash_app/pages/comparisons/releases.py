@@ -15,23 +15,29 @@ from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import UsageError
 
-SHOWN_AT_FIRST = 3
+DEFAULT_RELEASE_COUNT = 3
+"""The newest releases that are shown until the reader chooses. Each adds two columns to the table."""
 
 
 def releases_view(snapshot: Snapshot, request: Request, question: Question) -> Child:
+    """A switch for each release, and a table of the chosen releases' means and changes."""
     known = releases(snapshot)
     if len(known) < 2:
         return kit.empty_state("Too few releases", "This view needs the results of two releases or more.")
     wanted = {name.strip() for text in request.get_all("releases") for name in text.split(",")}
     if unknown := wanted.difference(known):
         raise UsageError(f"there is no release {min(unknown)!r}; use some of: {', '.join(known)}")
-    chosen = [name for name in known if name in wanted] or known[-SHOWN_AT_FIRST:]
+    chosen = [name for name in known if name in wanted] or known[-DEFAULT_RELEASE_COUNT:]
 
     def switch(name: str) -> Child:
-        names = [other for other in known if (other in chosen) != (other == name)]
+        """A link that adds or removes one release. It is disabled if that would leave too few or too many."""
+        toggled = set(chosen) ^ {name}
+        names = [other for other in known if other in toggled]
         href = request.without("all.sort", "all.page").link(releases=",".join(names))
-        is_fixed = not 2 <= len(names) <= MOST_RELEASES
-        return el("a", name, href=None if is_fixed else href, cls="toggle", role="switch", aria_checked=name in chosen)
+        is_disabled = not 2 <= len(names) <= MOST_RELEASES
+        return el(
+            "a", name, href=None if is_disabled else href, cls="toggle", role="switch", aria_checked=name in chosen
+        )
 
     columns = [
         Column("test_id", "Test", _name_cell, wrap=True),
@@ -49,6 +55,7 @@ def releases_view(snapshot: Snapshot, request: Request, question: Question) -> C
 
 
 def _name_cell(row: Row) -> Child:
+    # The testbed has a column of its own here.
     return name_cell(row | {"testbed": None}, link_to_test(row | {"stream": "trending"}))
 
 

@@ -24,13 +24,15 @@ from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
 from benchlake.models.versions import short_version
 
-Pairs = list[tuple[str, str]]
-Sides = dict[str, Pairs]
+FilterPairs = list[tuple[str, str]]
+"""The keys and values that choose one side's results."""
+SideFilters = dict[str, FilterPairs]
+"""The filters of `ref` and of `cmp`."""
 
 SIDE_LABELS = {"ref": "Reference", "cmp": "Compared"}
 DATE_KEYS = tuple(f"{side}.{bound}" for side in SIDE_LABELS for bound in TIME_KEYS)
 """What the date inputs put in the address."""
-_PICKS = (
+_TAB_ORDER = (
     *("release", "dut_version", "commit", "build", "dates", "testbed", "host"),
     *keys_of(Aspect.SETUP),
     ANY_PARAMETER,
@@ -42,13 +44,16 @@ _PICKS = (
     *("tag", "job", "branch"),
 )
 """The tabs of the drawer, in their order."""
-_PICKER_TABLE = ("values.q", "values.sort", "values.page")
-# Each of these says when, so choosing one drops the others.
-_MOMENTS = ({"release"}, *({key} for key in VERSION_KEYS), set(TIME_KEYS))
+_PICKER_TABLE_KEYS = ("values.q", "values.sort", "values.page")
+# A side keeps only one of these groups of keys: choosing a key from one drops those of the others.
+_WAYS_TO_SAY_WHEN = ({"release"}, *({key} for key in VERSION_KEYS), set(TIME_KEYS))
 
 
-def read_sides(snapshot: Snapshot, request: Request, where: Selection) -> tuple[Request, Sides]:
-    """The sides in the address or else the default ones, and the request with its date inputs moved into them."""
+def read_sides(snapshot: Snapshot, request: Request, where: Selection) -> tuple[Request, SideFilters]:
+    """The request and its two sides: those in the address, or else the default ones.
+
+    Values of the date inputs become filters of their side, in the returned request too.
+    """
     sides = {side: _spelled_as_offered(snapshot, split_pairs(request.get_all(side))) for side in SIDE_LABELS}
     if not any(sides.values()):
         try:
@@ -59,80 +64,96 @@ def read_sides(snapshot: Snapshot, request: Request, where: Selection) -> tuple[
             sides = {"ref": split_pairs(side_texts(question.ref)), "cmp": split_pairs(side_texts(question.cmp))}
     for key in filter(request.get, DATE_KEYS):
         side, bound = key.split(".")
-        sides[side] = _chosen(sides[side], [(bound, request.get(key))])
+        sides[side] = _with_filters(sides[side], [(bound, request.get(key))])
         request = _with_sides(request.without(key), sides)
     return request, sides
 
 
-def texts(pairs: Pairs) -> list[str]:
+def pair_texts(pairs: FilterPairs) -> list[str]:
+    """Each pair as `key=value`."""
     return [f"{key}={value}" for key, value in pairs]
 
 
-def sides_bar(request: Request, sides: Sides, *options: Child) -> Child:
-    first = _offered(request.snapshot)[0]
+def sides_bar(request: Request, sides: SideFilters, *options: Child) -> Child:
+    """Both sides as removable chips, the buttons that swap and choose them, and then `options`."""
+    first_tab = _varying_tabs(request.snapshot)[0]
+
+    def tab_of(key: str) -> str:
+        if key in TIME_KEYS:
+            return "dates"
+        return key if key in _all_tabs(request.snapshot) else first_tab
 
     def chip(side: str, pair: tuple[str, str]) -> Child:
-        rest = _link(request, sides | {side: [other for other in sides[side] if other != pair]})
-        pick = "dates" if pair[0] in TIME_KEYS else pair[0] if pair[0] in _picks(request.snapshot) else first
-        name = el(
-            "a",
-            el("span", label_of(pair[0]), cls="muted"),
-            " ",
-            short_version(pair[1]),
-            href=request.link(pick=pick, row=None),
-        )
-        return el("span", name, el("a", kit.icon("close"), href=rest, aria_label=f"Remove {pair[1]}"), cls="chip")
+        key, value = pair
+        label = el("span", label_of(key), cls="muted")
+        name = el("a", label, " ", short_version(value), href=request.link(pick=tab_of(key), row=None))
+        without_pair = _link_to_sides(request, sides | {side: [other for other in sides[side] if other != pair]})
+        remove = el("a", kit.icon("close"), href=without_pair, aria_label=f"Remove {value}")
+        return el("span", name, remove, cls="chip")
 
     def box(side: str) -> Child:
         chips = [chip(side, pair) for pair in sides[side]] or el("span", "Everything else", cls="muted")
         return el("div", el("b", SIDE_LABELS[side]), chips, cls=f"row side {side}")
 
-    swapped = _link(request, {"ref": sides["cmp"], "cmp": sides["ref"]})
+    swapped = _link_to_sides(request, {"ref": sides["cmp"], "cmp": sides["ref"]})
     swap = el("a", "⇄ Swap", href=swapped, cls="button quiet", aria_label="Swap sides")
-    choose = kit.button("Choose sides", request.link(pick=first, row=None))
+    choose = kit.button("Choose sides", request.link(pick=first_tab, row=None))
     return el("div", box("ref"), swap, box("cmp"), choose, el("span", cls="spacer"), options, cls="row sides")
 
 
-def picker(snapshot: Snapshot, request: Request, sides: Sides, where: Selection) -> Child:
+def picker_drawer(snapshot: Snapshot, request: Request, sides: SideFilters, where: Selection) -> Child:
+    """The drawer in which sides are chosen, open at the tab that `pick` names; None without `pick`."""
     if not request.get("pick"):
         return None
-    picks = {name.lower(): name for name in _picks(snapshot)}
-    key = picks[request.choice("pick", picks)]
-    fresh = request.without(*_PICKER_TABLE)
+    tabs = {name.lower(): name for name in _all_tabs(snapshot)}
+    key = tabs[request.choice("pick", tabs)]
+    without_table_state = request.without(*_PICKER_TABLE_KEYS)
     menus = facets(snapshot, where, [ANY_PARAMETER])
-    varying = {key, *_offered(snapshot), *(name for name, options in menus.items() if len(options) > 1)}
-    offered = [name for name in picks.values() if name in varying]
-    names = [el("a", label_of(name), href=fresh.link(pick=name), aria_current=name == key or None) for name in offered]
-    short = {side: texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}
+    varying = {key, *_varying_tabs(snapshot), *(name for name, options in menus.items() if len(options) > 1)}
+    offered = [name for name in tabs.values() if name in varying]
+    tab_links = [
+        el("a", label_of(name), href=without_table_state.link(pick=name), aria_current=name == key or None)
+        for name in offered
+    ]
+    short = {side: pair_texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}
     chosen = kit.facts({SIDE_LABELS[side]: ", ".join(words) or "everything else" for side, words in short.items()})
-    body = _dates(sides) if key == "dates" else _values(snapshot, request, sides, where, key)
-    return kit.drawer(fresh, "pick", "Choose sides", chosen, el("nav", names, cls="tabs picks"), body, wide=True)
+    body = _date_inputs(sides) if key == "dates" else _values_table(snapshot, request, sides, where, key)
+    return kit.drawer(
+        without_table_state, "pick", "Choose sides", chosen, el("nav", tab_links, cls="tabs picks"), body, wide=True
+    )
 
 
-def _spelled_as_offered(snapshot: Snapshot, pairs: Pairs) -> Pairs:
+def _spelled_as_offered(snapshot: Snapshot, pairs: FilterPairs) -> FilterPairs:
     """The pairs with each parameter's key in the letter case of its tab, so that its buttons show what is chosen."""
     known = parameter_index(snapshot)
     return [(known[key.lower()].key if key.lower() in known else key, value) for key, value in pairs]
 
 
 @per_snapshot
-def _picks(snapshot: Snapshot) -> list[str]:
-    """_PICKS, with all of this lake's parameters in their place."""
+def _all_tabs(snapshot: Snapshot) -> list[str]:
+    """_TAB_ORDER, with a key for each of this lake's parameters in place of ANY_PARAMETER."""
     parameter_keys = [parameter.key for parameter in parameter_index(snapshot).values()]
-    return [key for pick in _PICKS for key in (parameter_keys if pick == ANY_PARAMETER else [pick])]
+    return [key for pick in _TAB_ORDER for key in (parameter_keys if pick == ANY_PARAMETER else [pick])]
 
 
 @per_snapshot
-def _offered(snapshot: Snapshot) -> list[str]:
-    """What the lake's results differ in, apart from parameters: those are offered for the filtered tests."""
+def _varying_tabs(snapshot: Snapshot) -> list[str]:
+    """The tabs for keys in which the lake's results differ.
+
+    Parameters are left out: `picker_drawer` offers those that differ among the filtered tests.
+    """
     varying = {key for key in VERSION_KEYS if snapshot.results[key].drop_nulls().n_unique() > 1}
     varying |= {"dates", *facets(snapshot, Selection())}
-    return [name for name in _PICKS if name in varying]
+    return [name for name in _TAB_ORDER if name in varying]
 
 
-def _values(snapshot: Snapshot, request: Request, sides: Sides, where: Selection, key: str) -> Child:
+def _values_table(snapshot: Snapshot, request: Request, sides: SideFilters, where: Selection, key: str) -> Child:
+    """A table of one key's values, each with buttons that put it on either side."""
+
     def buttons(row: Row) -> Child:
-        pairs = [*([("job", row["job"])] if key == "build" else []), (key, row["value"])]
+        # A build's number means something only within its job.
+        pairs = [("job", row["job"])] if key == "build" else []
+        pairs.append((key, row["value"]))
         return el("div", [_side_buttons(request, sides, side, pairs) for side in SIDE_LABELS], cls="side-buttons")
 
     choices = side_choices(snapshot, where, key)
@@ -148,22 +169,27 @@ def _values(snapshot: Snapshot, request: Request, sides: Sides, where: Selection
     return kit.table(request, choices, columns, name="values", page_size=12)
 
 
-def _side_buttons(request: Request, sides: Sides, side: str, pairs: Pairs) -> Child:
-    own = sides[side]
-    (key, value) = pairs[-1]
-    is_chosen = all(pair in own for pair in pairs)
-    changed = [pair for pair in own if pair not in pairs] if is_chosen else _chosen(own, pairs)
+def _side_buttons(request: Request, sides: SideFilters, side: str, pairs: FilterPairs) -> Child:
+    """A button that sets or unsets a value on one side, and `+` if it can join the side's other values of its key.
+
+    The last of `pairs` is the value. Any before it go with it, as a job goes with a build.
+    """
+    current = sides[side]
+    *context, (key, value) = pairs
+    is_chosen = all(pair in current for pair in pairs)
+    toggled = [pair for pair in current if pair not in pairs] if is_chosen else _with_filters(current, pairs)
     name = f"{SIDE_LABELS[side]}: {value}"
-    href = _link(request, sides | {side: changed})
-    style = "button primary" if is_chosen else "button"
-    more = None
-    if not is_chosen and key in dict(own) and all(pair in own for pair in pairs[:-1]):
-        wider = _link(request, sides | {side: [*own, (key, value)]})
-        more = el("a", "+", href=wider, title="Add to this side", aria_label=f"Add to {name}", cls="button quiet")
-    return [el("a", SIDE_LABELS[side], href=href, cls=style, aria_label=name), more or el("span")]
+    href = _link_to_sides(request, sides | {side: toggled})
+    toggle = el("a", SIDE_LABELS[side], href=href, cls="button primary" if is_chosen else "button", aria_label=name)
+    can_add = not is_chosen and key in dict(current) and all(pair in current for pair in context)
+    if not can_add:
+        return [toggle, el("span")]
+    wider = _link_to_sides(request, sides | {side: [*current, (key, value)]})
+    add = el("a", "+", href=wider, title="Add to this side", aria_label=f"Add to {name}", cls="button quiet")
+    return [toggle, add]
 
 
-def _dates(sides: Sides) -> Child:
+def _date_inputs(sides: SideFilters) -> Child:
     def field(side: str, bound: str) -> Child:
         day = dict(sides[side]).get(bound, "")[: len("2026-12-31")]
         name = f"{SIDE_LABELS[side]} {bound}"
@@ -174,19 +200,22 @@ def _dates(sides: Sides) -> Child:
     )
 
 
-def _chosen(side: Pairs, pairs: Sequence[tuple[str, str]]) -> Pairs:
-    """The side with these keys set anew."""
+def _with_filters(side: FilterPairs, pairs: Sequence[tuple[str, str]]) -> FilterPairs:
+    """The side with `pairs` in place of its filters on the same keys, and of those that say when in another way."""
     dropped = {key for key, _ in pairs}
-    if any(dropped & moment for moment in _MOMENTS):
-        dropped = dropped.union(*(moment for moment in _MOMENTS if not dropped & moment))
-        dropped |= {"job"} if "build" in dict(side) else set()
+    other_ways = [keys for keys in _WAYS_TO_SAY_WHEN if not dropped & keys]
+    says_when = len(other_ways) < len(_WAYS_TO_SAY_WHEN)
+    if says_when:
+        dropped = dropped.union(*other_ways)
+        if "build" in dict(side):
+            dropped.add("job")  # It was chosen along with the build.
     return [*(pair for pair in side if pair[0] not in dropped), *pairs]
 
 
-def _with_sides(request: Request, sides: Sides) -> Request:
-    pairs = [(side, text) for side in SIDE_LABELS for text in texts(sides[side])]
+def _with_sides(request: Request, sides: SideFilters) -> Request:
+    pairs = [(side, text) for side in SIDE_LABELS for text in pair_texts(sides[side])]
     return replace(request, pairs=(*pairs, *request.without(*SIDE_LABELS).pairs))
 
 
-def _link(request: Request, sides: Sides) -> str:
+def _link_to_sides(request: Request, sides: SideFilters) -> str:
     return _with_sides(request, sides).link(row=None, page=None)

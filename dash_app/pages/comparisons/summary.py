@@ -1,5 +1,7 @@
 """The top of a comparison: its counts, a plot of all changes, and their means by group and testbed."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from benchlake.dash_app import kit
@@ -20,18 +22,25 @@ from benchlake.models.dimensions import (
 from benchlake.models.versions import natural_key
 
 FULL_TINT_PERCENT = 10
-MOST_TESTBEDS_BESIDE = 7
+"""A mean change of this size gets the strongest colour, so that one huge change does not make the others pale."""
+MAX_TESTBEDS_BESIDE_PLOT = 7
 """With more, the means take the whole width, or some would be out of sight."""
 
 
 def summary(request: Request, comparison: Comparison, rows: pl.DataFrame | None = None) -> Child:
-    """`rows` are `explained_rows`, for a caller that has them already."""
+    """Tiles that count the verdicts, the plot of all changes, and the table of means.
+
+    `rows` are `explained_rows`, for a caller that has them already.
+    """
     rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
     counts, means = summarise(rows)
-    cards = [card for card in (_plot(rows), _means(request, means, comparison.question.least_percent)) if card]
+    cards = [
+        card for card in (_changes_plot(rows), _means_card(request, means, comparison.question.least_percent)) if card
+    ]
+    fit_side_by_side = means["testbed"].n_unique() <= MAX_TESTBEDS_BESIDE_PLOT
     return [
         _tiles(request, comparison, counts, int(rows["unexplained"].sum())),
-        kit.grid(cards, column=520, stretch=True) if means["testbed"].n_unique() <= MOST_TESTBEDS_BESIDE else cards,
+        kit.grid(cards, column=520, stretch=True) if fit_side_by_side else cards,
     ]
 
 
@@ -43,8 +52,8 @@ def _tiles(request: Request, comparison: Comparison, counts: dict[str, int], une
     def share(verdict: str) -> str:
         return f"{counts[verdict] / max(1, sum(counts.values())):.1%} of the rows"
 
-    alone = dict(comparison.unpaired["status"].value_counts().rows())
-    statuses = ", ".join(f"{alone.get(status, 0):,} {status}" for status in ("failed", "vanished", "new"))
+    unpaired = dict(comparison.unpaired["status"].value_counts().rows())
+    statuses = ", ".join(f"{unpaired.get(status, 0):,} {status}" for status in ("failed", "vanished", "new"))
     return kit.grid(
         tile("Worse", counts[WORSE], share(WORSE), "bad", verdict="worse"),
         tile("Unexplained", unexplained, "worse, and without a note", "warn", unexplained="on"),
@@ -57,7 +66,8 @@ def _tiles(request: Request, comparison: Comparison, counts: dict[str, int], une
     )
 
 
-def _plot(rows: pl.DataFrame) -> Child:
+def _changes_plot(rows: pl.DataFrame) -> Child:
+    """Every finite change as a mark, on a line for its group, or for its metric if it has no group."""
     change = pl.col("change_percent")
     changes = rows.filter(change.is_finite()).select(
         pl.col("verdict").cast(pl.String),
@@ -75,7 +85,8 @@ def _plot(rows: pl.DataFrame) -> Child:
     )
     if changes.is_empty():
         return None
-    height = 90 + 24 * min(max(changes["line"].n_unique(), 3), MOST_LINES)
+    lines = min(max(changes["line"].n_unique(), 3), MOST_LINES)
+    height = 90 + 24 * lines
     return kit.card(
         kit.chart(changes_figure(changes), "All changes", height=height, click_key="row"),
         kit.legend((style, verdict.capitalize(), None) for verdict, style in VERDICT_STYLES.items()),
@@ -84,34 +95,22 @@ def _plot(rows: pl.DataFrame) -> Child:
     )
 
 
-def _means(request: Request, means: pl.DataFrame, least_percent: float) -> Child:
-    """Of one kind of metric, since rates and delays make no mean together."""
+def _means_card(request: Request, means: pl.DataFrame, least_percent: float) -> Child:
+    """The mean change of each group on each testbed; None if there are no groups and only one testbed.
+
+    It shows only the first kind of metric that is present, since rates and delays have no common mean.
+    """
     if not means[GROUPING.key].count() and means["testbed"].n_unique() < 2:
         return None
     kinds = means.select("family", "better").unique().rows()
     family, better = min(kinds, key=lambda kind: (list(FAMILIES).index(kind[0]), kind[1]))
     cells = {(row[GROUPING.key], row["testbed"]): row for row in means.filter(family=family, better=better).to_dicts()}
-    groups, testbeds = (
-        sorted(set(names), key=lambda name: natural_key(name or "")) for names in zip(*cells, strict=True)
-    )
+    groups = _in_natural_order(group for group, _ in cells)
+    testbeds = _in_natural_order(testbed for _, testbed in cells)
 
-    def cell(row: Row | None) -> Child:
-        if row is None:
-            return el("td")
-        gain = row["gain_percent"]
-        tint = 0 if abs(gain) < least_percent else 10 + 30 * min(1, abs(gain) / FULL_TINT_PERCENT)
-        colour = f"color-mix(in srgb, var(--{'good' if gain > 0 else 'bad'}) {tint:.0f}%, var(--page))"
-        href = request.link(
-            **{GROUPING.key: row[GROUPING.key] or None},
-            testbed=row["testbed"] or None,
-            family=family,
-            page=None,
-            row=None,
-        )
-        text = kit.percent_text(round(row["change_percent"], 1) or 0.0).removesuffix("%")
-        return el(
-            "td", el("a", text, href=href, title=kit.count_text(row["rows"], "row")), style={"background": colour}
-        )
+    def cell(group: str | None, testbed: str | None) -> Child:
+        row = cells.get((group, testbed))
+        return el("td") if row is None else _mean_change_cell(request, row, least_percent)
 
     noun = GROUPING.label.lower()
     head = el("tr", el("td"), [el("th", testbed or "Any testbed", scope="col") for testbed in testbeds])
@@ -119,7 +118,7 @@ def _means(request: Request, means: pl.DataFrame, least_percent: float) -> Child
         el(
             "tr",
             el("th", group or f"Any {noun}", scope="row"),
-            [cell(cells.get((group, testbed))) for testbed in testbeds],
+            [cell(group, testbed) for testbed in testbeds],
         )
         for group in groups
     ]
@@ -128,3 +127,21 @@ def _means(request: Request, means: pl.DataFrame, least_percent: float) -> Child
         title=f"{FAMILIES[family]} by {noun} and testbed" if any(groups) else f"{FAMILIES[family]} by testbed",
         note=f"Geometric mean of the changes, in percent; {better} is better",
     )
+
+
+def _mean_change_cell(request: Request, row: Row, least_percent: float) -> Child:
+    """One mean change, tinted by its size and linked to the rows behind it."""
+    gain = row["gain_percent"]
+    strength = min(1, abs(gain) / FULL_TINT_PERCENT)
+    tint_percent = 0 if abs(gain) < least_percent else 10 + 30 * strength
+    tone = "good" if gain > 0 else "bad"
+    colour = f"color-mix(in srgb, var(--{tone}) {tint_percent:.0f}%, var(--page))"
+    group = {GROUPING.key: row[GROUPING.key] or None}
+    href = request.link(**group, testbed=row["testbed"] or None, family=row["family"], page=None, row=None)
+    rounded = round(row["change_percent"], 1) or 0.0  # `or` turns -0.0 into 0.0
+    text = kit.percent_text(rounded).removesuffix("%")
+    return el("td", el("a", text, href=href, title=kit.count_text(row["rows"], "row")), style={"background": colour})
+
+
+def _in_natural_order(names: Iterable[str | None]) -> list[str | None]:
+    return sorted(set(names), key=lambda name: natural_key(name or ""))

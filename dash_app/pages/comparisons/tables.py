@@ -27,40 +27,46 @@ FAMILIES = {
     "other": "Other metrics",
 }
 VERDICT_TONES: dict[str, Tone] = {WORSE: "bad", BETTER: "good"}
-LONGEST_NOTE = 80
+MAX_NOTE_LENGTH = 80
+"""Longer notes and messages are cut, to keep the table's rows low."""
+MAX_HOVER_LENGTH = 1000
+"""The hover text has more of a text that was cut, but not a whole log."""
 _STATUS_TONES: dict[str, Tone] = {"failed": "bad", "vanished": "warn", "new": "accent"}
 
 
 def explained_rows(request: Request, comparison: Comparison) -> pl.DataFrame:
+    """The comparison's rows, with the notes and alerts that explain them."""
     return with_explanations(comparison, request.board, request.journals.read(ROW_NOTES))
 
 
 def of_family(request: Request, rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the family of metrics that the address chooses."""
     return arranged(rows, family=request.get("family", "all"))
 
 
 def rows_table(
     request: Request, comparison: Comparison, rows: pl.DataFrame | None = None, page_size: int = 25
 ) -> Child:
-    """`rows` are `explained_rows`, for a caller that has them already."""
+    """The table of paired rows, filtered and sorted as the address says, with its downloads.
+
+    `rows` are `explained_rows`, for a caller that has them already.
+    """
     rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
     rows = rows.filter("unexplained") if kit.is_on(request, "unexplained") else rows
     rows = arranged(rows, request.get_all("verdict"), request.get("sort"), request.get("q"))
-    split = [
+    attribution_columns = [
         Column(name, label, partial(_percent_cell, name))
         for name, label in (("software_percent", "Software"), ("environment_percent", "Environment"))
         if comparison.rows[name].count()
     ]
     columns = [
         Column("test_id", "Test", lambda row: name_cell(row, request.link(row=row["key"], pick=None)), wrap=True),
-        Column(
-            "metric", "Metric", lambda row: _both(*(describe(row[name]).label for name in ("ref_metric", "metric")))
-        ),
+        Column("metric", "Metric", _metric_cell),
         Column("ref_mean", comparison.labels[0], lambda row: mean_cell(row, "ref_")),
         Column("cmp_mean", comparison.labels[1], lambda row: mean_cell(row, "cmp_")),
         Column("change_percent", "Change", _change_cell),
         Column("change_low", "95% interval", interval_text, optional=True),
-        *split,
+        *attribution_columns,
         Column("verdict", "Verdict", verdict_badge),
         Column("note", "Note", _note_cell, wrap=True),
     ]
@@ -70,6 +76,7 @@ def rows_table(
 
 
 def unpaired_table(request: Request, comparison: Comparison) -> Child:
+    """The table of tests without a pair: those that failed, vanished or are new."""
     labels = dict(zip(("ref", "cmp"), comparison.labels, strict=True))
     columns = [
         Column("status", "Status", lambda row: kit.badge(row["status"].capitalize(), _STATUS_TONES[row["status"]])),
@@ -84,23 +91,30 @@ def unpaired_table(request: Request, comparison: Comparison) -> Child:
 
 
 def name_cell(row: Row, href: str) -> Child:
-    testbed = _both(row.get("ref_testbed", row["testbed"]), row["testbed"])
+    """The test's name as a link, above its testbed and dimensions."""
+    testbed = _transition_text(row.get("ref_testbed", row["testbed"]), row["testbed"])
     place = joined(testbed, *dimension_words(row, NameLength.DETAILED))
     return [el("a", row["test"] or row["test_id"], href=href, title=row["test_id"]), el("small", place)]
 
 
 def mean_cell(row: Row, prefix: str) -> Child:
-    """Of the columns `mean`, `stdev`, `n` and perhaps `failed`, each after the prefix."""
-    mean, stdev, count = (row[prefix + name] for name in ("mean", "stdev", "n"))
+    """A mean above its deviation and number of runs; None without runs.
+
+    It reads the columns `mean`, `stdev`, `n` and, if there is one, `failed`, each with `prefix` before its name.
+    """
+    mean = row[f"{prefix}mean"]
+    stdev = row[f"{prefix}stdev"]
+    count = row[f"{prefix}n"]
     failed = row.get(f"{prefix}failed")
     if not count:
         return None
-    spread = f"± {_in_scale_of(mean, stdev, row['unit'])}" if count > 1 else None
+    spread = f"± {_deviation_text(mean, stdev, row['unit'])}" if count > 1 else None
     details = joined(spread, kit.count_text(count, "run"), f"{failed:,} failed" if failed else None)
     return [format_value(mean, row["unit"]), el("small", details)]
 
 
 def interval_text(row: Row) -> str | None:
+    """The confidence interval of the change; None if the row has none."""
     if row["change_low"] is None:
         return None
     return f"{kit.percent_text(row['change_low'])} to {kit.percent_text(row['change_high'])}"
@@ -111,9 +125,15 @@ def verdict_badge(row: Row) -> Child:
     return [badge, el("small", "by its trend's noise") if row["borrowed_noise"] else None]
 
 
-def _in_scale_of(mean: float, stdev: float, unit: str) -> str:
+def _deviation_text(mean: float, stdev: float, unit: str) -> str:
+    """The deviation to two significant digits, in the scaled unit that its mean is written in."""
     divisor, label = scale_for(mean, unit)
-    return f"{format_value(float(f'{stdev / divisor:.2g}'), '')} {label}".rstrip()
+    rounded = float(f"{stdev / divisor:.2g}")
+    return f"{format_value(rounded, '')} {label}".rstrip()
+
+
+def _metric_cell(row: Row) -> Child:
+    return _transition_text(describe(row["ref_metric"]).label, describe(row["metric"]).label)
 
 
 def _change_cell(row: Row) -> Child:
@@ -131,6 +151,8 @@ def _note_cell(row: Row) -> Child:
 
 
 def _downloads(request: Request, comparison: Comparison, rows: pl.DataFrame) -> Child:
+    """A button for each download format. CSIT's format is offered only by a lake with network metrics."""
+
     def file(form: str) -> File:
         return File(write(comparison, rows, form), DOWNLOADS[form].mimetype)
 
@@ -141,7 +163,8 @@ def _downloads(request: Request, comparison: Comparison, rows: pl.DataFrame) -> 
     ]
 
 
-def _both(ref: str | None, cmp: str | None) -> str | None:
+def _transition_text(ref: str | None, cmp: str | None) -> str | None:
+    """`ref → cmp`, or the one value if both are the same."""
     return cmp if ref == cmp else f"{ref} → {cmp}"
 
 
@@ -150,4 +173,6 @@ def _metrics_text(metrics: list[str]) -> str:
 
 
 def _shortened(text: str | None) -> Child:
-    return el("span", text[:LONGEST_NOTE] + "…", title=text[:1000]) if text and len(text) > LONGEST_NOTE else text
+    if not text or len(text) <= MAX_NOTE_LENGTH:
+        return text
+    return el("span", text[:MAX_NOTE_LENGTH] + "…", title=text[:MAX_HOVER_LENGTH])

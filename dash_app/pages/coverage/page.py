@@ -35,6 +35,9 @@ MATRIX = "matrix"
 SECTIONS = {MATRIX: "What ran where", **TITLES}
 FACETS = (*keys_of(Aspect.LOCATION, Aspect.SUBJECT), "test", *keys_of(Aspect.SETUP), ANY_PARAMETER, "tag")
 SHOWN_RELEASES = 6
+"""The newest releases that get a link in the header, which has room for only a few."""
+SHOWN_VERSIONS = 6
+"""A release's versions that are named in the header."""
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
@@ -44,52 +47,65 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         return kit.empty_state("This lake has no releases", advice, kit.button("Read more", link("/docs/coverage")))
     if not selection.values("release"):
         selection = selection.narrowed(release=newest_release(snapshot, selection))
-    tests = _tests(snapshot, request, selection)
+    tests = _covered_tests(snapshot, request, selection)
     section = request.choice("view", SECTIONS)
     versions = sorted(tests["dut_version"].drop_nulls().unique(), key=natural_key)
-    summary = joined(f"Release {', '.join(selection.values('release'))}", *versions[:SHOWN_RELEASES])
-    present = _present(tests)
-    labels = {name: label for name, label in SECTIONS.items() if name in present or name == section}
-    if OTHER in labels and not labels.keys() - {MATRIX, OTHER, FAILED}:
-        labels[OTHER] = "Results"
+    summary = joined(f"Release {', '.join(selection.values('release'))}", *versions[:SHOWN_VERSIONS])
+
     return [
         kit.page_header(
             "Coverage", summary, kit.toggle(request, "runs", "Each run"), _release_links(request, known, selection)
         ),
         kit.filter_bar(facets(snapshot, selection, FACETS), "tests"),
         _tiles(request, tests),
-        kit.tabs(request, "view", labels),
-        _sections(snapshot, request, tests, [section]),
+        kit.tabs(request, "view", _tab_labels(tests, section)),
+        _draw_sections(snapshot, request, tests, [section]),
     ]
 
 
 def body(snapshot: Snapshot, request: Request, selection: Selection, sections: Collection[str] = SECTIONS) -> Child:
     """The totals and those SECTIONS that have rows, one under another. `selection` names the release."""
-    tests = _tests(snapshot, request, selection)
-    return [_tiles(request, tests), _sections(snapshot, request, tests, sections)]
+    tests = _covered_tests(snapshot, request, selection)
+    return [_tiles(request, tests), _draw_sections(snapshot, request, tests, sections)]
 
 
-def _tests(snapshot: Snapshot, request: Request, selection: Selection) -> pl.DataFrame:
+def _covered_tests(snapshot: Snapshot, request: Request, selection: Selection) -> pl.DataFrame:
     return covered_tests(snapshot, selection, each_run=kit.is_on(request, "runs"))
 
 
-def _present(tests: pl.DataFrame) -> set[str]:
-    return {*tests["section"].unique(), *([MATRIX] if len(tests) else []), *([FAILED] if tests["failed"].sum() else [])}
+def _sections_with_rows(tests: pl.DataFrame) -> set[str]:
+    sections = set(tests["section"].unique())
+    if len(tests):
+        sections.add(MATRIX)
+    if tests["failed"].sum():
+        sections.add(FAILED)
+    return sections
 
 
-def _sections(snapshot: Snapshot, request: Request, tests: pl.DataFrame, sections: Collection[str]) -> Child:
+def _tab_labels(tests: pl.DataFrame, open_section: str) -> dict[str, str]:
+    """The labels of the sections that have rows, and of the open one."""
+    present = _sections_with_rows(tests)
+    labels = {name: label for name, label in SECTIONS.items() if name in present or name == open_section}
+    # "Other tests" makes no sense where they are the only ones.
+    if OTHER in labels and labels.keys() <= {MATRIX, OTHER, FAILED}:
+        labels[OTHER] = "Results"
+    return labels
+
+
+def _draw_sections(snapshot: Snapshot, request: Request, tests: pl.DataFrame, sections: Collection[str]) -> Child:
     def draw(section: str) -> Child:
         if section == MATRIX:
             return _matrix(request, what_ran_where(tests))
         rows = failed_tests(tests) if section == FAILED else section_results(snapshot, tests, section)
         return section_table(request, section, rows)
 
-    present = _present(tests)
+    present = _sections_with_rows(tests)
     drawn = [draw(section) for section in sections if section in present]
     return drawn or kit.empty_state("No such results", "Choose another tab or release, or remove a filter.")
 
 
 def _release_links(request: Request, known: list[str], selection: Selection) -> Child:
+    """Links to the newest releases, and to any older one that is chosen."""
     chosen = selection.values("release")
     links = [
         el("a", name, href=request.link(release=name, dut_version=None), aria_current=[name] == chosen or None)
@@ -100,6 +116,7 @@ def _release_links(request: Request, known: list[str], selection: Selection) -> 
 
 
 def _tiles(request: Request, tests: pl.DataFrame) -> Child:
+    """The totals. With "Each run" on, a row is one result, so none is mixed."""
     counts = dict(tests["status"].value_counts().rows())
     failed = counts.get("failed", 0)
     mixed = counts.get("mixed", 0)
@@ -128,6 +145,7 @@ def _tiles(request: Request, tests: pl.DataFrame) -> Child:
 
 
 def _matrix(request: Request, counts: pl.DataFrame) -> Child:
+    """The table "What ran where": a row for each group of tests, and a column for each testbed."""
     cells = {(cell[GROUPING.key], cell["testbed"]): cell for cell in counts.iter_rows(named=True)}
     testbeds = sorted(counts["testbed"].unique(), key=lambda name: natural_key(name or ""))
     has_groups = counts[GROUPING.key].count() > 0
@@ -135,20 +153,27 @@ def _matrix(request: Request, counts: pl.DataFrame) -> Child:
     corner = GROUPING.label if has_groups else "Testbed"
     unnamed = f"No {noun}" if has_groups else "Tests"
     head = el("tr", el("th", corner, scope="col"), [el("th", name or "No testbed", scope="col") for name in testbeds])
-    rows = [
-        el("tr", el("th", group or unnamed, scope="row"), [_cell(request, cells.get((group, bed))) for bed in testbeds])
-        for group in counts[GROUPING.key].unique(maintain_order=True)
-    ]
+
+    def line(group: str | None) -> Child:
+        counted = [_matrix_cell(request, cells.get((group, testbed))) for testbed in testbeds]
+        return el("tr", el("th", group or unnamed, scope="row"), counted)
+
+    rows = [line(group) for group in counts[GROUPING.key].unique(maintain_order=True)]
     table = el("div", el("table", el("thead", head), el("tbody", rows)), cls="table table-scroll coverage-matrix")
     note = f"How many ran in each {noun} on each testbed. An empty cell ran nothing." if has_groups else None
     download = kit.download_button(request, "coverage-matrix.csv", lambda: counts)
     return kit.card(table, title=SECTIONS[MATRIX], note=note, aside=download, flush=True)
 
 
-def _cell(request: Request, cell: Row | None) -> Child:
+def _matrix_cell(request: Request, cell: Row | None) -> Child:
     if cell is None:
         return el("td")
     faults = [el("small", f"{cell[status]:,} {status}") for status in ("failed", "mixed") if cell[status]]
-    tone = "bad" if cell["failed"] else "warn" if cell["mixed"] else "good"
+    if cell["failed"]:
+        tone = "bad"
+    elif cell["mixed"]:
+        tone = "warn"
+    else:
+        tone = "good"
     href = request.link(**{GROUPING.key: cell[GROUPING.key]}, testbed=cell["testbed"] or None, view=cell["section"])
     return el("td", el("a", f"{cell['tests']:,}", faults, href=href, cls=tone))

@@ -33,82 +33,93 @@ LATENCY_NOTE = (
     f"Latency is P50 / P90 / P99 in \N{MICRO SIGN}s at each share of PDR: {ARROWS['forward']} forward, "
     f"{ARROWS['reverse']} reverse. These columns sort by the forward P99."
 )
-MESSAGE_LENGTH = 200
+MAX_MESSAGE_LENGTH = 200
+"""Longer messages are cut, to keep the table's rows low. The CSV has them whole."""
 
 
 def section_table(request: Request, section: str, rows: pl.DataFrame) -> Child:
-    places = [Column("suite", "Suite", _suite, wrap=True), *dimension_columns(named_in(NameLength.BRIEF))]
+    """The table of one section of TITLES, less the columns that are empty in every row."""
+    name_columns = [Column("suite", "Suite", _suite_cell, wrap=True), *dimension_columns(named_in(NameLength.BRIEF))]
     if rows["suite"].is_null().any():
-        places[0] = Column("test_id", "Test", _suite, wrap=True)
-    places.append(Column("testbed", "Testbed", lambda row: el("span", row["testbed"], cls="unbroken")))
+        name_columns[0] = Column("test_id", "Test", _suite_cell, wrap=True)
+    name_columns.append(Column("testbed", "Testbed", lambda row: el("span", row["testbed"], cls="unbroken")))
     if rows["dut_version"].n_unique() > 1:
-        places.append(Column("dut_version", "Version"))
-    filled = [column for column in (*places, *_columns(section)) if rows[column.name].is_not_null().any()]
+        name_columns.append(Column("dut_version", "Version"))
+    filled = [column for column in (*name_columns, *_result_columns(section)) if rows[column.name].is_not_null().any()]
     title = "Results" if section == OTHER and not contents(request.snapshot).network_metrics else TITLES[section]
     table = kit.table(request, rows, filled, name=section, title=title, filename=f"coverage-{section}.csv")
     has_latency = any(column.name.startswith("latency_") for column in filled)
     return el("div", el("p", LATENCY_NOTE, cls="muted") if has_latency else None, table, cls="coverage-table")
 
 
-def _columns(section: str) -> list[Column]:
-    message = Column("message", "Message", _message, wrap=True)
+def _result_columns(section: str) -> list[Column]:
+    """The status column, and the columns of what this section's tests measure."""
+    message = Column("message", "Message", _message_cell, wrap=True)
     measured = {
         "ndrpdr": [
-            *(_with_bandwidth(metric) for metric in ("ndr", "pdr")),
-            *(_latency(load) for load in LOADS),
+            *(_rate_column(metric) for metric in ("ndr", "pdr")),
+            *(_latency_column(load) for load in LOADS),
         ],
         "mrr": [
-            _quantity("mrr", "MRR"),
-            _quantity("mrr_stdev", "Deviation"),
-            _quantity("mrr_bandwidth", "Bandwidth", "bps"),
+            _value_column("mrr", "MRR"),
+            _value_column("mrr_stdev", "Deviation"),
+            _value_column("mrr_bandwidth", "Bandwidth", "bps"),
         ],
         "soak": [
-            _quantity("soak", "Lower bound"),
-            _quantity("soak_upper", "Upper bound"),
-            _quantity("soak_bandwidth", "Bandwidth", "bps"),
+            _value_column("soak", "Lower bound"),
+            _value_column("soak_upper", "Upper bound"),
+            _value_column("soak_bandwidth", "Bandwidth", "bps"),
         ],
         "reconf": [
-            _quantity("reconf_loss_time", "Time lost", "s"),
-            _quantity("reconf_loss_packets", "Packets lost", ""),
-            _quantity("reconf_rate", "Load"),
+            _value_column("reconf_loss_time", "Time lost", "s"),
+            _value_column("reconf_loss_packets", "Packets lost", ""),
+            _value_column("reconf_rate", "Load"),
         ],
         "hoststack": [
-            _quantity("hoststack_bandwidth", "Bandwidth", "bps"),
-            _quantity("hoststack_rate", "Rate"),
-            _quantity("hoststack_latency", "Latency", "s"),
+            _value_column("hoststack_bandwidth", "Bandwidth", "bps"),
+            _value_column("hoststack_rate", "Rate"),
+            _value_column("hoststack_latency", "Latency", "s"),
         ],
         "device": [message],
-        OTHER: [Column("metric", "Metric"), _quantity("value", "Mean"), _quantity("stdev", "Deviation")],
+        OTHER: [Column("metric", "Metric"), _value_column("value", "Mean"), _value_column("stdev", "Deviation")],
         FAILED: [message],
     }
-    return [Column("status", "Result", _status), *measured[section]]
+    return [Column("status", "Result", _status_cell), *measured[section]]
 
 
-def _suite(row: Row) -> Child:
+def _suite_cell(row: Row) -> Child:
     return el("a", row["suite"] or row["test_id"], href=link_to_test(row), title=row["test_id"])
 
 
-def _status(row: Row) -> Child:
+def _status_cell(row: Row) -> Child:
     if row["status"] == "mixed":
         badge = kit.badge(f"{row['failed']} of {row['runs']} failed", "warn")
     else:
         text = row["status"].capitalize() + (f" \N{MULTIPLICATION SIGN}{row['runs']}" if row["runs"] > 1 else "")
         badge = kit.badge(text, "bad" if row["failed"] else "good")
-    hint = joined(f"Build {row['build']}", (row["message"] or "")[:MESSAGE_LENGTH])
+    hint = joined(f"Build {row['build']}", (row["message"] or "")[:MAX_MESSAGE_LENGTH])
     return el("a", badge, href=link_to_build(row), title=hint)
 
 
-def _message(row: Row) -> str:
+def _message_cell(row: Row) -> str:
     text: str = row["message"] or ""
-    return text if len(text) <= MESSAGE_LENGTH else text[:MESSAGE_LENGTH] + "\N{HORIZONTAL ELLIPSIS}"
+    return text if len(text) <= MAX_MESSAGE_LENGTH else text[:MAX_MESSAGE_LENGTH] + "\N{HORIZONTAL ELLIPSIS}"
 
 
-def _quantity(name: str, label: str, unit: str | None = None) -> Column:
-    """Without `unit`, each row has its own."""
-    return Column(name, label, lambda row: format_value(row[name], row["unit"] or "" if unit is None else unit))
+def _value_column(name: str, label: str, unit: str | None = None) -> Column:
+    """A column of values in `unit`, or without one in each row's own unit."""
+
+    def cell(row: Row) -> Child:
+        if unit is None:
+            return format_value(row[name], row["unit"] or "")
+        return format_value(row[name], unit)
+
+    return Column(name, label, cell)
 
 
-def _with_bandwidth(metric: str) -> Column:
+def _rate_column(metric: str) -> Column:
+    """A column with a rate above its bandwidth."""
+
     def cell(row: Row) -> Child:
         bandwidth = row[f"{metric}_bandwidth"]
         below = None if bandwidth is None else el("div", format_value(bandwidth, "bps"), cls="muted")
@@ -117,9 +128,11 @@ def _with_bandwidth(metric: str) -> Column:
     return Column(metric, metric.upper(), cell)
 
 
-def _latency(load: int) -> Column:
+def _latency_column(load: int) -> Column:
+    """A column of the latency percentiles at one load, in microseconds, with a line for each direction."""
+
     def line(row: Row, direction: str) -> Child:
-        seconds = [row[f"latency_{direction}_{load}_{rank}"] for rank in PERCENTILES]
+        seconds = [row[f"latency_{direction}_{load}_{percentile}"] for percentile in PERCENTILES]
         if None in seconds:
             return None
         figures = " / ".join(f"{value * 1e6:,.0f}" for value in seconds)

@@ -1,7 +1,6 @@
 """/failures: what failed or did not run, grouped by message."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 import polars as pl
 
@@ -23,9 +22,14 @@ from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 
 OWN_KEYS = ("view", "state", "message", "period")
 VIEWS = {"groups": "By message", "tests": "By test", "known": "Known issues"}
-GROUPS_A_PAGE = 10
-TESTS_A_GROUP = 4
-_NOTES = {
+GROUPS_PER_PAGE = 10
+TESTS_PER_GROUP = 4
+"""A group lists only a few tests, so that several groups fit a screen. Its own page lists all."""
+MAX_NAMED_TESTBEDS = 3
+"""More testbeds are only counted, to keep a group's summary short."""
+MAX_MESSAGE_LENGTH = 5000
+"""A group's own page has room for a traceback, but not for a whole log."""
+_STATE_NOTES = {
     "new": "began in the last run",
     "persistent": "failing run after run",
     "flaky": "come and go",
@@ -37,7 +41,7 @@ _NOTES = {
 def render(snapshot: Snapshot, request: Request) -> Child:
     view = request.choice("view", VIEWS)
     times = snapshot.results["start_time"]
-    dated = request if view == "known" else _last_week(snapshot, request)
+    dated = request if view == "known" else _with_default_period(snapshot, request)
     selection = dated.selection(*OWN_KEYS)
     # Without `period`, the time range's "All" would lead back to last week.
     ranged = replace(dated, pairs=(*dated.without("period").pairs, ("period", "all")))
@@ -53,68 +57,77 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if pattern := request.get("message"):
         found = found.filter(pl.col("pattern") == pattern)
     state = request.choice("state", ("all", *parts.STATES))
-    shown = _named(snapshot, found if state == "all" else found.filter(state=state))
+    shown = _with_test_names(snapshot, found if state == "all" else found.filter(state=state))
     if shown.is_empty():
-        body = _nothing(request)
+        body = _empty_notice(request)
     elif pattern:
-        body = [_one_group(request, shown), _table(request, shown)]
+        body = [_group_details(request, shown), _tests_table(request, shown)]
     else:
-        body = _groups(request, shown) if view == "groups" else _table(request, shown)
+        body = _group_list(request, shown) if view == "groups" else _tests_table(request, shown)
     return [top, _tiles(request, found, state), body]
 
 
-def _last_week(snapshot: Snapshot, request: Request) -> Request:
-    """It counts back from the newest selected result, so that an old lake or build does not open empty."""
+def _with_default_period(snapshot: Snapshot, request: Request) -> Request:
+    """The request, limited to a week unless it names a period.
+
+    The week ends at the newest selected result, so that an old lake or build does not open empty.
+    """
     if request.choice("period", ("week", "all")) == "all" or request.get("since") or request.get("until"):
         return request
     times = snapshot.results["start_time"].filter(result_mask(snapshot, request.selection(*OWN_KEYS)))
     if times.is_empty():
         return request
-    return replace(request, pairs=(*request.pairs, ("since", f"{times.sort()[-1] - timedelta(days=6):%Y-%m-%d}")))
+    since = times.sort()[-1] - parts.DEFAULT_LOOKBACK
+    return replace(request, pairs=(*request.pairs, ("since", f"{since:%Y-%m-%d}")))
 
 
-def _named(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
+def _with_test_names(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
+    """The failures with the columns that name each test, and without the internal ones."""
     return found.drop(INNER_COLUMNS).hstack(snapshot.tests.select(NAME_COLUMNS)[found["test_index"]])
 
 
 def _tiles(request: Request, found: pl.DataFrame, chosen: str) -> Child:
+    """A tile that counts each state. A click filters by that state, or clears the filter if it is `chosen`."""
+
     def tile(state: str) -> Child:
-        (label, tone) = parts.STATES[state]
+        label, tone = parts.STATES[state]
         count = int((found["state"] == state).sum())
         href = request.link(state=None if state == chosen else state, page=None)
-        node = kit.stat_tile(label, f"{count:,}", _NOTES[state], tone=tone if count else "neutral", href=href)
+        node = kit.stat_tile(label, f"{count:,}", _STATE_NOTES[state], tone=tone if count else "neutral", href=href)
         return el("div", node, cls="state-tile", aria_current=state == chosen or None)
 
     return kit.grid(*map(tile, parts.STATES), column=150, stretch=True)
 
 
-def _groups(request: Request, found: pl.DataFrame) -> Child:
+def _group_list(request: Request, found: pl.DataFrame) -> Child:
+    """One page of the failures, grouped by message."""
     groups = failure_groups(found)
-    offset, pager = kit.paging(request, len(groups), GROUPS_A_PAGE)
+    offset, pager = kit.paging(request, len(groups), GROUPS_PER_PAGE)
     rows = [
-        _group(request, group, found.filter(pl.col("pattern") == group["pattern"]))
-        for group in groups.slice(offset, GROUPS_A_PAGE).to_dicts()
+        _group_entry(request, group, found.filter(pl.col("pattern") == group["pattern"]))
+        for group in groups.slice(offset, GROUPS_PER_PAGE).to_dicts()
     ]
     title = f"{kit.count_text(len(groups), 'message')} from {kit.count_text(len(found), 'test')}"
     tools = kit.row(pager, kit.download_button(request, "failures.csv", lambda: found.drop(NAME_COLUMNS)))
     return el("div", kit.card(rows, title=title, aside=tools, flush=True), cls="failure-groups")
 
 
-def _group(request: Request, group: Row, tests: pl.DataFrame) -> Child:
+def _group_entry(request: Request, group: Row, tests: pl.DataFrame) -> Child:
     href = request.link(message=group["pattern"], page=None)
-    rest = len(tests) - TESTS_A_GROUP
-    story = el("div", el("a", group["pattern"], href=href, cls="alert-title clamped"), _summary(request, group))
+    rest = len(tests) - TESTS_PER_GROUP
+    heading = el("div", el("a", group["pattern"], href=href, cls="alert-title clamped"), _group_summary(request, group))
     lines = [
-        el("div", test_link(row), el("span", row["testbed"], cls="footnote"), parts.strip(row), cls="failed-test")
-        for row in tests.head(TESTS_A_GROUP).to_dicts()
+        el("div", test_link(row), el("span", row["testbed"], cls="footnote"), parts.run_strip(row), cls="failed-test")
+        for row in tests.head(TESTS_PER_GROUP).to_dicts()
     ]
     more = el("a", f"{rest:,} more", href=href, cls="footnote") if rest > 0 else None
-    return el("article", story, el("div", lines, more), cls="failure-group")
+    return el("article", heading, el("div", lines, more), cls="failure-group")
 
 
-def _summary(request: Request, group: Row) -> Child:
+def _group_summary(request: Request, group: Row) -> Child:
+    """One line on a group: its counts by state, its testbeds, when it began, and its known issues."""
     testbeds = group["testbeds"]
-    place = ", ".join(testbeds) if len(testbeds) <= 3 else f"{len(testbeds)} testbeds"
+    place = ", ".join(testbeds) if len(testbeds) <= MAX_NAMED_TESTBEDS else f"{len(testbeds)} testbeds"
     return kit.row(
         [
             kit.badge(f"{group[state]:,} {label.lower()}", tone)
@@ -126,13 +139,14 @@ def _summary(request: Request, group: Row) -> Child:
     )
 
 
-def _one_group(request: Request, found: pl.DataFrame) -> Child:
+def _group_details(request: Request, found: pl.DataFrame) -> Child:
+    """The newest message of one group, with a form for a known issue unless all its tests have one."""
     group = failure_groups(found).row(0, named=True)
     return kit.card(
         el(
             "div",
-            el("pre", (group["message"] or "No message")[:5000], cls="failure-message"),
-            _summary(request, group),
+            el("pre", (group["message"] or "No message")[:MAX_MESSAGE_LENGTH], cls="failure-message"),
+            _group_summary(request, group),
             issue_form(request, group) if group["known"] < group["tests"] else None,
             cls="stack",
         ),
@@ -141,12 +155,12 @@ def _one_group(request: Request, found: pl.DataFrame) -> Child:
     )
 
 
-def _table(request: Request, found: pl.DataFrame) -> Child:
+def _tests_table(request: Request, found: pl.DataFrame) -> Child:
     columns = [
         Column("test_id", "Test", test_link, wrap=True),
         Column("testbed", "Testbed", lambda row: el("span", row["testbed"], cls="unbroken")),
         Column("state", "State", parts.state_badge),
-        Column("recent", "Recent runs", parts.strip),
+        Column("recent", "Recent runs", parts.run_strip),
         Column("failed", "Failed", lambda row: f"{row['failed']:,} of {row['runs']:,}"),
         Column("since", "Since", lambda row: day_text(row["since"])),
         Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row), title=row["job"])),
@@ -155,7 +169,7 @@ def _table(request: Request, found: pl.DataFrame) -> Child:
     return kit.table(request, found, columns, filename="failures.csv")
 
 
-def _nothing(request: Request) -> Child:
+def _empty_notice(request: Request) -> Child:
     if request.filters or request.get("message") or request.get("state"):
         clear = kit.button("Show last week's failures", link(request.path), primary=True)
         return kit.empty_state("No failures match", "Remove a filter or widen the time range.", clear, icon="check")

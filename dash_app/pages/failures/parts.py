@@ -1,6 +1,7 @@
 """How a failure is written, on every page that shows one."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, Tone, el
@@ -9,7 +10,12 @@ from benchlake.etl.queries.lab.failures import ABSENT, FAILED, PASSED
 from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.triage.known_issues import KnownIssue, current
 
-LONGEST_SHOWN = 400
+MAX_MESSAGE_PREVIEW = 400
+"""Lists show only a message's first lines, so no more than this is drawn."""
+MAX_MESSAGE_HOVER = 2000
+"""The hover text has more of a message, but not a whole log."""
+DEFAULT_LOOKBACK = timedelta(days=6)
+"""/failures opens on a week: the day of the newest result, and this much before it."""
 STATES: dict[str, tuple[str, Tone]] = {
     "new": ("New", "bad"),
     "persistent": ("Persistent", "neutral"),
@@ -17,28 +23,29 @@ STATES: dict[str, tuple[str, Tone]] = {
     "not_run": ("Not run", "warn"),
     "fixed": ("Fixed", "good"),
 }
-_MARKS = {PASSED: "passed", FAILED: "failed", ABSENT: "absent"}
+_MARK_CLASSES = {PASSED: "passed", FAILED: "failed", ABSENT: "absent"}
 
 
 def state_badge(row: Row) -> Node:
     return kit.badge(*STATES[row["state"]])
 
 
-def strip(row: Row) -> Node:
-    """A mark for each recent run."""
+def run_strip(row: Row) -> Node:
+    """A mark for each recent run of a row of `select_failures`, the newest at the right."""
     letters = row["recent"]
-    tally = ", ".join(f"{letters.count(letter)} {name}" for letter, name in _MARKS.items() if letter in letters)
+    tally = ", ".join(f"{letters.count(letter)} {name}" for letter, name in _MARK_CLASSES.items() if letter in letters)
     label = f"The last {kit.count_text(len(letters), 'run')}, newest at the right: {tally}"
-    marks = [el("i", cls=_MARKS[letter]) for letter in letters]
+    marks = [el("i", cls=_MARK_CLASSES[letter]) for letter in letters]
     return el("span", marks, cls="run-strip", role="img", aria_label=label, title=label)
 
 
 def message_text(row: Row) -> Node:
     text = row["message"] or "No message"
-    return el("p", text[:LONGEST_SHOWN], title=text[: 5 * LONGEST_SHOWN], cls="footnote clamped")
+    return el("p", text[:MAX_MESSAGE_PREVIEW], title=text[:MAX_MESSAGE_HOVER], cls="footnote clamped")
 
 
 def issue_link(issue_id: str, title: str, bug: str | None) -> Node:
+    """A badge that leads to a known issue, and a link to its bug if it has one."""
     href = link("/failures", view="known", q=issue_id)
     name = el("a", f"Known: {title}", href=href, cls="badge accent")
     return el("span", name, kit.external_link("Bug", bug) if bug else None, cls="known-issue")
@@ -53,6 +60,7 @@ def group_issues(group: Row, records: Sequence[KnownIssue]) -> Child:
 
 
 def explained_message(row: Row) -> Child:
+    """A failure's message, and the known issue that explains it if there is one."""
     known = issue_link(row["known_issue"], row["known_title"], row["known_bug"]) if row["known_issue"] else None
     return [message_text(row) if row["message"] else None, known]
 

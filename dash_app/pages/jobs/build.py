@@ -22,6 +22,9 @@ from benchlake.etl.workflows.gate.summary import MOST_ROWS
 from benchlake.models.comparison import BETTER, TOO_FEW, WORSE
 
 REFERENCES: dict[str, Against | None] = {"auto": None, "trend": "trend", "parent": "parent"}
+"""The values of `against` in the address. With None, the check chooses."""
+MAX_NAME_LENGTH = 200
+"""An unknown job or build comes from the address and can be any length, so it is cut before it is shown."""
 _STATUS_TONES: dict[str, Tone] = {"pass": "good", "regression": "bad", "nothing to judge": "neutral"}
 _VERDICT_TONES: dict[str, Tone] = {WORSE: "bad", BETTER: "good"}
 _TEST_COLUMN = Column("test_id", "Test", parts.test_link, wrap=True)
@@ -31,14 +34,14 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("against")
     found = _named_runs(snapshot, request)
     if len(found) > 1:
-        return _shared_build(request, found)
+        return _job_chooser(request, found)
     runs = job_runs(snapshot, found["job"].item())
-    place = runs["run_index"].to_list().index(found["run_index"].item())
-    run = runs.row(place, named=True)
+    position = runs["run_index"].to_list().index(found["run_index"].item())
+    run = runs.row(position, named=True)
     title = f"Build {run['build']}"
-    steps = [_step(request, runs, place - 1, "Previous"), _step(request, runs, place + 1, "Next")]
+    steps = [_step_button(request, runs, position - 1, "Previous"), _step_button(request, runs, position + 1, "Next")]
     about = el("div", kit.card(parts.run_facts(snapshot, run)), cls="build-facts")
-    rejected = parts.rejected_table(request, runs.slice(place, 1))
+    rejected = parts.rejected_table(request, runs.slice(position, 1))
     if run["withdrawn"]:
         advice = f"Its results are left out everywhere: {run['withdrawn']}"
         return [kit.page_header(title, None, steps), about, kit.empty_state("This run is withdrawn", advice), rejected]
@@ -46,22 +49,25 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     asked = check.Request(selection.narrowed(job=run["job"], build=run["build"]), against)
     judged = check.check_build(request.lake, snapshot, request.settings, asked, run)
     choice = kit.segmented(request, "against", {"auto": "Automatic", "trend": "Trend", "parent": "Parent"})
-    names = _names(snapshot, run)
+    names = _test_names(snapshot, run)
     return [
-        kit.page_header(title, [_status(judged), f" against {judged.reference}"], choice, steps),
+        kit.page_header(title, [_status_badge(judged), f" against {judged.reference}"], choice, steps),
         kit.filter_bar({}, "tests") if selection.without("job", "build").filters else None,
         about,
         _tiles(run, judged),
         kit.card([el("p", note) for note in judged.notes[:MOST_ROWS]], title="Notes") if judged.notes else None,
-        _outcomes(snapshot, request, judged.tests, names),
+        _failures_table(snapshot, request, judged.tests, names),
         kit.card(el("p", judged.cause.text), title="Cause") if judged.cause else None,
-        _series(request, judged.series, names),
+        _results_table(request, judged, names),
         rejected,
     ]
 
 
 def _named_runs(snapshot: Snapshot, request: Request) -> pl.DataFrame:
-    """Without a build, the newest run. Without a job, each job's run of that build."""
+    """The runs that the address names. Raises NotFoundError if there are none.
+
+    Without a build, that is the newest run. Without a job, it is each job's run of that build.
+    """
     job = request.get("job")
     build = request.get("build").strip()
     found = snapshot.runs
@@ -72,20 +78,23 @@ def _named_runs(snapshot: Snapshot, request: Request) -> pl.DataFrame:
         found = found.filter(pl.col("job") == name)
     found = found.filter(pl.col("build") == build) if build else newest_run(found)
     if found.is_empty():
-        way_on = kit.button(
+        next_step = kit.button(
             "See the job's builds" if job else "See all jobs", link("/jobs", job=job or None), primary=True
         )
-        raise _not_found("No such build", build, way_on)
+        raise _not_found("No such build", build, next_step)
     return found
 
 
-def _not_found(title: str, name: str, way_on: Child) -> NotFoundError:
-    advice: Child = [el("code", name[:200]), " is not in the lake. It may be mistyped, or not ingested yet."]
-    return NotFoundError(kit.empty_state(title, advice, way_on, icon="search"))
+def _not_found(title: str, name: str, next_step: Child) -> NotFoundError:
+    advice: Child = [
+        el("code", name[:MAX_NAME_LENGTH]),
+        " is not in the lake. It may be mistyped, or not ingested yet.",
+    ]
+    return NotFoundError(kit.empty_state(title, advice, next_step, icon="search"))
 
 
-def _shared_build(request: Request, runs: pl.DataFrame) -> Child:
-    """One CI run starts several jobs, which all get its number."""
+def _job_chooser(request: Request, runs: pl.DataFrame) -> Child:
+    """A table of the jobs that have this build, as when one CI run starts several jobs under its number."""
     columns = [
         Column("job", "Job", lambda run: el("a", run["job"], href=request.link(job=run["job"], q=None)), wrap=True),
         Column("start_time", "Started (UTC)"),
@@ -98,21 +107,23 @@ def _shared_build(request: Request, runs: pl.DataFrame) -> Child:
     return [header, kit.table(request, rows, columns, filename="runs.csv")]
 
 
-def _step(request: Request, runs: pl.DataFrame, place: int, label: str) -> Child:
-    if not 0 <= place < len(runs):
+def _step_button(request: Request, runs: pl.DataFrame, position: int, label: str) -> Child:
+    """A button to the job's run at `position`, disabled if there is none. It keeps filters, but not page numbers."""
+    if not 0 <= position < len(runs):
         return el("a", label, cls="button", aria_disabled=True)
-    kept = [pair for pair in request.without("job", "build").pairs if not pair[0].endswith("page")]
-    return kit.button(label, link("/build", kept, job=runs["job"][place], build=runs["build"][place]))
+    carried_over = [pair for pair in request.without("job", "build").pairs if not pair[0].endswith("page")]
+    return kit.button(label, link("/build", carried_over, job=runs["job"][position], build=runs["build"][position]))
 
 
-def _names(snapshot: Snapshot, run: Row) -> pl.DataFrame:
-    """What names each test and leads to its page: as this run has it, or else as the trend does."""
-    own = snapshot.results["test_index"].filter(snapshot.results["run_index"] == run["run_index"])
-    tests = snapshot.tests.sort(pl.col("test_index").is_in(own.implode()), "trending").unique(TEST, keep="last")
+def _test_names(snapshot: Snapshot, run: Row) -> pl.DataFrame:
+    """For each test, the columns for its name and link: as this run has them, or else as the trend does."""
+    in_run = snapshot.results["test_index"].filter(snapshot.results["run_index"] == run["run_index"])
+    preferred_last = snapshot.tests.sort(pl.col("test_index").is_in(in_run.implode()), "trending")
+    tests = preferred_last.unique(TEST, keep="last")
     return tests.select(*TEST, "stream", *parts.NAME_COLUMNS)
 
 
-def _status(judged: check.Judgement) -> Child:
+def _status_badge(judged: check.Judgement) -> Child:
     if judged.tests["blamed"].any() and not (judged.series["verdict"] == WORSE).any():
         return kit.badge("New failures", "bad")
     return kit.badge(judged.headline, _STATUS_TONES[judged.status])
@@ -122,8 +133,10 @@ def _tiles(run: Row, judged: check.Judgement) -> Child:
     def tile(label: str, count: int, note: str, tone: Tone) -> Child:
         return kit.stat_tile(label, f"{count:,}", note, tone=tone if count else "neutral")
 
-    worse, better, unjudged = (int((judged.series["verdict"] == name).sum()) for name in (WORSE, BETTER, TOO_FEW))
-    of_all = f"of {len(judged.series) - unjudged:,} judged series"
+    def series_with(verdict: str) -> int:
+        return int((judged.series["verdict"] == verdict).sum())
+
+    of_all = f"of {len(judged.series) - series_with(TOO_FEW):,} judged series"
     return kit.grid(
         tile("Passed", run["passed"], "results in the whole run", "neutral"),
         tile(
@@ -132,28 +145,31 @@ def _tiles(run: Row, judged: check.Judgement) -> Child:
             f"{int(judged.tests['blamed'].sum()):,} newly failing, vanished or without a value",
             "bad",
         ),
-        tile("Worse", worse, of_all, "bad"),
-        tile("Better", better, of_all, "good"),
+        tile("Worse", series_with(WORSE), of_all, "bad"),
+        tile("Better", series_with(BETTER), of_all, "good"),
         column=180,
         stretch=True,
     )
 
 
-def _outcomes(snapshot: Snapshot, request: Request, tests: pl.DataFrame, names: pl.DataFrame) -> Child:
+def _failures_table(snapshot: Snapshot, request: Request, tests: pl.DataFrame, names: pl.DataFrame) -> Child:
+    """The tests that the check has an outcome for, such as failed, vanished or fixed. New tests are left out."""
     if (tests := tests.filter(pl.col("outcome") != "new")).is_empty():
         return None
     rows = tests.join(names, TEST, "left", maintain_order="left").with_columns(pl.col(pl.Categorical).cast(pl.String))
     rows = with_known_issue(with_pattern(snapshot, rows), request.journals.read(KNOWN_ISSUES))
 
     def outcome(row: Row) -> Child:
-        tone: Tone = "bad" if row["blamed"] else "good" if row["outcome"] == "fixed" else "neutral"
-        return kit.badge(row["outcome"].capitalize(), tone)
+        unblamed_tone: Tone = "good" if row["outcome"] == "fixed" else "neutral"
+        return kit.badge(row["outcome"].capitalize(), "bad" if row["blamed"] else unblamed_tone)
 
     columns = [_TEST_COLUMN, Column("outcome", "Outcome", outcome), MESSAGE_COLUMN]
     return kit.table(request, rows, columns, name="failures", title="Failures", page_size=10)
 
 
-def _series(request: Request, series: pl.DataFrame, names: pl.DataFrame) -> Child:
+def _results_table(request: Request, judged: check.Judgement, names: pl.DataFrame) -> Child:
+    """Each judged series against its reference, with a column of suspects if there are any."""
+    series = judged.series
     if series.is_empty():
         return kit.empty_state("No measurements to judge", "No selected test passed with a watched metric.")
 
@@ -168,6 +184,7 @@ def _series(request: Request, series: pl.DataFrame, names: pl.DataFrame) -> Chil
         ),
     ]
     if series["suspect"].count():
-        columns.append(Column("suspect", "Suspect node"))
+        breakdown = judged.cause.breakdown if judged.cause else None
+        columns.append(Column("suspect", f"Suspect {breakdown.part}" if breakdown else "Suspect"))
     rows = series.join(names, TEST, "left", maintain_order="left")
     return kit.table(request, rows, columns, name="results", title="Results")

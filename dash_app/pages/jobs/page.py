@@ -26,7 +26,9 @@ from benchlake.models.selection import Selection
 
 VIEWS = {"jobs": "Jobs", "rejected": "Rejected files", "ingests": "Ingests"}
 STRIP_RUNS = 20
-MOST_INGESTS = 30
+"""The recent runs that get a mark in a job's row: about three weeks of a daily job."""
+MAX_INGESTS = 30
+"""Only the latest ingests are shown, since each has to be read from the lake."""
 _INGEST_TONES: dict[str, Tone] = {"ok": "good", "rejected": "warn", "failed": "bad"}
 
 
@@ -43,20 +45,20 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         kit.tabs(request.without("q", "sort"), "view", VIEWS),
     ]
     if view == "ingests" or snapshot.runs.is_empty():
-        return [top, _ingests(request)]
+        return [top, _ingests_table(request)]
     menus = facets(snapshot, selection, ("testbed", VERSIONED.key, *keys_of(Aspect.METHOD), "branch", "release"))
-    body = _jobs(snapshot, request, found) if view == "jobs" else _rejected(snapshot, request, selection)
+    body = _jobs_table(snapshot, request, found) if view == "jobs" else _rejected_files(snapshot, request, selection)
     return [top, kit.filter_bar(menus, "tests"), body]
 
 
-def _jobs(snapshot: Snapshot, request: Request, found: pl.DataFrame) -> Child:
+def _jobs_table(snapshot: Snapshot, request: Request, found: pl.DataFrame) -> Child:
     if found.is_empty():
         clear = kit.button("Show all jobs", link("/jobs"), primary=True)
         return kit.empty_state("No jobs match", "Check the job's name, or remove a filter.", clear, icon="search")
 
     def strip(job: Row) -> Child:
         runs = snapshot.runs.filter(snapshot.runs["job"] == job["job"]).tail(STRIP_RUNS)
-        return el("span", list(map(_mark, runs.to_dicts())), cls="run-strip wide")
+        return el("span", list(map(_run_mark, runs.to_dicts())), cls="run-strip wide")
 
     def name(job: Row) -> Child:
         return [parts.job_link(job), el("p", joined(job["rhythm"].capitalize(), job["dut_version"]), cls="footnote")]
@@ -74,27 +76,28 @@ def _jobs(snapshot: Snapshot, request: Request, found: pl.DataFrame) -> Child:
     return kit.table(request, found.drop("run_index"), columns, filename="jobs.csv", page_size=40)
 
 
-def _mark(run: Row) -> Child:
-    """The share of tests that failed fills it from the bottom; one failure is enough to show."""
+def _run_mark(run: Row) -> Child:
+    """A link to one run, drawn as a mark that is filled from the bottom by the share of tests that failed."""
     total = 0 if run["withdrawn"] else run["passed"] + run["failed"]
     outcome = "withdrawn" if run["withdrawn"] else f"{run['passed']:,} passed, {run['failed']:,} failed"
     label = joined(f"Build {run['build']}", run["start_time"] and kit.time_text(run["start_time"]), outcome)
+    # The fill starts at a fifth, so that one failure among many tests can be seen.
     style = {"--failed": f"{20 + 80 * run['failed'] / total:.0f}%"} if total and run["failed"] else None
     return el("a", href=link_to_build(run), title=label, cls="mixed" if total else "absent", style=style)
 
 
-def _rejected(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
+def _rejected_files(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     advice = "A file that cannot be read is listed here with the cause, until it is replaced."
     table = parts.rejected_table(request, select_runs(snapshot, selection))
     return table or kit.empty_state("No rejected files", advice, icon="check")
 
 
-def _ingests(request: Request) -> Child:
-    if not (reports := history.recent(request.lake, MOST_INGESTS)):
+def _ingests_table(request: Request) -> Child:
+    if not (reports := history.recent(request.lake, MAX_INGESTS)):
         return kit.empty_state("No ingests yet", ["Load results with ", el("code", "benchlake ingest FOLDER"), "."])
     rows = pl.DataFrame(
         {name: getattr(report, name) for name in ("start_time", "status", "runs", "results", "rejected")}
-        | {"seconds": float(report.seconds), "sources": ", ".join(report.sources), "problems": _problems(report)}
+        | {"seconds": float(report.seconds), "sources": ", ".join(report.sources), "problems": _problems_text(report)}
         for report in reports
     )
     columns = [
@@ -111,8 +114,8 @@ def _ingests(request: Request) -> Child:
             optional=True,
         ),
     ]
-    return kit.table(request, rows, columns, title="The latest ingests", filename="ingests.csv", page_size=MOST_INGESTS)
+    return kit.table(request, rows, columns, title="The latest ingests", filename="ingests.csv", page_size=MAX_INGESTS)
 
 
-def _problems(report: history.Report) -> str:
+def _problems_text(report: history.Report) -> str:
     return "\n".join([*report.errors, *(f"{each.url}: {each.cause}" for each in report.rejected_files)])

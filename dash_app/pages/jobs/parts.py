@@ -20,15 +20,19 @@ from benchlake.models.dimensions import (
 from benchlake.models.versions import short_version
 
 NAME_COLUMNS = ("test", *stored_columns(named_in(NameLength.USUAL)), *columns_of(Aspect.METHOD))
+"""The columns whose values make up a test's name in `test_link`."""
+MAX_DURATION_IN_SECONDS = 120
+"""Below this a duration is written in seconds, since whole minutes would be too coarse."""
 
 
 def duration_text(seconds: float | None) -> str | None:
+    """A duration such as `4.5 s`, `12 min` or `3 h 05 min`."""
     if seconds is None:
         return None
+    if seconds < MAX_DURATION_IN_SECONDS:
+        return f"{round(seconds, 1):g} s"
     hours, minutes = divmod(round(seconds / 60), 60)
-    return (
-        f"{round(seconds, 1):g} s" if seconds < 120 else f"{hours:,} h {minutes:02} min" if hours else f"{minutes} min"
-    )
+    return f"{hours:,} h {minutes:02} min" if hours else f"{minutes} min"
 
 
 def build_link(run: Row) -> Node:
@@ -53,30 +57,33 @@ DURATION_COLUMN = Column("duration", "Duration", lambda run: duration_text(run["
 
 
 def failed_count(run: Row) -> Child:
+    """The number of a run's failed tests, as a badge unless it is zero."""
     return kit.badge(f"{run['failed']:,}", "bad") if run["failed"] else el("span", "0", cls="muted")
 
 
 def outside_links(run: Row) -> list[Child]:
+    """Links to the run in CI and to its logs, for a row of `job_runs` that has them."""
     addresses = {"CI": run["ci_url"], "Logs": run["logs_url"]}
     return [[kit.external_link(label, url), " "] for label, url in addresses.items() if url]
 
 
 def commit_link(snapshot: Snapshot, commit: str | None) -> Child:
+    """The short hash, linked to the commit's page if the repository is on the web."""
     if not commit:
         return None
     return kit.external_link(el("span", short_version(commit), cls="mono", title=commit), commit_page(snapshot, commit))
 
 
 def version_column(snapshot: Snapshot, runs: pl.DataFrame) -> Column:
-    """Runs without versions go by their commits."""
+    """A column of the runs' versions, or of their commits if none has a version."""
     if runs["dut_version"].count():
         return Column("dut_version", "Version", wrap=True)
     return Column("commit", "Commit", lambda run: commit_link(snapshot, run["commit"]), optional=True)
 
 
 def run_facts(snapshot: Snapshot, run: Row) -> Node:
-    """For a row of `job_runs`."""
-    own = snapshot.results["branch"].filter(snapshot.results["run_index"] == run["run_index"])
+    """The list of facts about a row of `job_runs`: its job, time, version, hosts and so on."""
+    branches = snapshot.results["branch"].filter(snapshot.results["run_index"] == run["run_index"])
     return kit.facts(
         {
             "Job": job_link(run),
@@ -84,7 +91,7 @@ def run_facts(snapshot: Snapshot, run: Row) -> Node:
             "Duration": duration_text(run["duration"]),
             "Version": run["dut_version"],
             "Commit": commit_link(snapshot, run["commit"]),
-            "Branch": ", ".join(sorted(own.drop_nulls().unique())),
+            "Branch": ", ".join(sorted(branches.drop_nulls().unique())),
             "Testbed": run["testbed"],
             "Hosts": hosts_text(run),
             "Links": outside_links(run),
@@ -94,6 +101,7 @@ def run_facts(snapshot: Snapshot, run: Row) -> Node:
 
 
 def job_status(job: Row) -> Node:
+    """A badge for a row of `jobs`: retired, without a schedule, late or on time."""
     if job["retired"]:
         return kit.badge("Retired", hint="Its next run brings it back")
     if job["due"] is None:
@@ -103,6 +111,7 @@ def job_status(job: Row) -> Node:
 
 
 def retire_form(request: Request, job: Row) -> Child:
+    """A button that retires a late job or brings back a retired one; None for other jobs, and for readers."""
     if not request.can_write or not (job["late"] or job["retired"]):
         return None
     fields = [kit.hidden("job", job["job"]), kit.hidden("undo", "on" if job["retired"] else "off")]
@@ -111,6 +120,7 @@ def retire_form(request: Request, job: Row) -> Child:
 
 
 def rejected_table(request: Request, runs: pl.DataFrame) -> Child:
+    """The table of these runs' rejected files; None if they have none."""
     if (files := rejected_files(runs)).is_empty():
         return None
     columns = [

@@ -10,8 +10,8 @@ from benchlake.dash_app.kit import Child, Tone, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.alerts import parts
-from benchlake.dash_app.pages.alerts.series import series_of, telling_trends, window_chart
-from benchlake.dash_app.pages.morning.lab import failures_card, failures_href, jobs_card, more
+from benchlake.dash_app.pages.alerts.series import clearest_trends, series_of, window_chart
+from benchlake.dash_app.pages.morning.lab import failures_card, failures_href, jobs_card, more_link
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
 from benchlake.etl.queries.measurements import select_series
@@ -20,10 +20,13 @@ from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 from benchlake.etl.triage.retirements import RETIREMENTS
 
-MOST_LISTED = 6
-MOST_CHARTED = 2
-MOST_ASIDE = 3
-FEWEST_RUNS = 3
+# These three keep the page to about one screen. Each card links to the rest of its alerts.
+MAX_REGRESSIONS = 6
+MAX_CHARTS = 2
+MAX_OTHER_ALERTS = 3
+"""For the unconfirmed alerts and for the progressions, each."""
+MIN_RUNS_FOR_TREND = 3
+"""Until some series has this many runs, the page says that it has no trends, and not that all is clear."""
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
@@ -31,11 +34,11 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     known = request.journals.read(KNOWN_ISSUES)
     news = briefing(snapshot, request.board, request.selection(), now, request.journals.read(RETIREMENTS), known)
     # With few alerts there is room for each one's chart.
-    spare_charts = MOST_CHARTED + 1 - len(news.regressions)
-    answers = [
-        _regressions(snapshot, request, news),
-        _unconfirmed(snapshot, request, news, spare_charts),
-        _progressions(request, news),
+    spare_charts = MAX_CHARTS + 1 - len(news.regressions)
+    alert_cards = [
+        _regressions_card(snapshot, request, news),
+        _unconfirmed_card(snapshot, request, news, spare_charts),
+        _progressions_card(request, news),
     ]
     lab = [failures_card(snapshot, request, news, known), jobs_card(news, now)]
     return [
@@ -47,17 +50,18 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         ),
         kit.filter_bar({}, "tests") if request.filters else None,
         _tiles(request, news),
-        el("div", el("div", answers, cls="stack"), el("div", lab, cls="stack"), cls="with-side morning"),
+        el("div", el("div", alert_cards, cls="stack"), el("div", lab, cls="stack"), cls="with-side morning"),
     ]
 
 
 def _has_trends(snapshot: Snapshot, request: Request) -> bool:
-    """Without a history, silence is no good news."""
+    """Whether some selected series is long enough to judge. Otherwise a lack of alerts says nothing."""
     series = select_series(snapshot, request.selection()) if request.filters else snapshot.series
-    return bool((series["trending"] & (series["count"] >= FEWEST_RUNS)).any())
+    return bool((series["trending"] & (series["count"] >= MIN_RUNS_FOR_TREND)).any())
 
 
 def _headline(news: Briefing, has_trends: bool) -> str:
+    """The page's title: the most urgent thing that is true."""
     if count := int((news.regressions["status"] == "open").sum()):
         return f"{kit.count_text(count, 'regression needs', 'regressions need')} a look"
     if len(news.regressions):
@@ -69,6 +73,7 @@ def _headline(news: Briefing, has_trends: bool) -> str:
 
 
 def _as_of(news: Briefing) -> Child:
+    """The line below the title, which says how recent the page's data is."""
     if news.ended:
         return [
             kit.badge("No recent runs", "warn"),
@@ -81,19 +86,26 @@ def _tiles(request: Request, news: Briefing) -> Child:
     def tile(label: str, count: int, note: str, tone: Tone, href: str | None = None) -> Child:
         return kit.stat_tile(label, f"{count:,}", note, tone=tone if count else "neutral", href=href)
 
-    taken = int((news.regressions["status"] != "open").sum())
+    acknowledged_count = int((news.regressions["status"] != "open").sum())
     states = news.failed_tests["state"]
-    new, missing = (int((states == state).sum()) for state in ("new", "not_run"))
+    new = int((states == "new").sum())
+    missing = int((states == "not_run").sum())
     scheduled = kit.count_text(news.jobs["due"].count(), "scheduled job")
     return kit.grid(
         tile(
             "Open regressions",
-            len(news.regressions) - taken,
-            f"{taken:,} acknowledged",
+            len(news.regressions) - acknowledged_count,
+            f"{acknowledged_count:,} acknowledged",
             "bad",
-            _list(request, "active"),
+            _alerts_href(request, "active"),
         ),
-        tile("Unconfirmed", len(news.unconfirmed), "seen in the latest runs", "warn", _list(request, "unconfirmed")),
+        tile(
+            "Unconfirmed",
+            len(news.unconfirmed),
+            "seen in the latest runs",
+            "warn",
+            _alerts_href(request, "unconfirmed"),
+        ),
         tile(
             "Failing tests",
             int(news.failed_tests["failing"].sum()),
@@ -113,62 +125,65 @@ def _tiles(request: Request, news: Briefing) -> Child:
     )
 
 
-def _list(request: Request, status: str, direction: str = "regression") -> str:
+def _alerts_href(request: Request, status: str, direction: str = "regression") -> str:
     return link("/alerts", request.filters, status=status, direction=direction)
 
 
-def _regressions(snapshot: Snapshot, request: Request, news: Briefing) -> Child:
+def _regressions_card(snapshot: Snapshot, request: Request, news: Briefing) -> Child:
     if news.regressions.is_empty():
-        is_judged = _has_trends(snapshot, request)
-        advice = (
-            "No confirmed regression is waiting for anyone." if is_judged else "A trend needs a few runs of a test."
-        )
-        trends = kit.button("See the trends", link("/trending", request.filters))
-        title = "No open regressions" if is_judged else "Too few runs to judge"
-        return el(
-            "div", kit.empty_state(title, advice, trends, icon="check" if is_judged else "inbox"), cls="all-clear"
-        )
-    rows = _rows(snapshot, request, news.regressions.head(MOST_LISTED), MOST_CHARTED)
-    rest = more(len(news.regressions) - MOST_LISTED, _list(request, "active"))
+        return el("div", _no_regressions_notice(snapshot, request), cls="all-clear")
+    rows = _alert_rows(snapshot, request, news.regressions.head(MAX_REGRESSIONS), MAX_CHARTS)
+    rest = more_link(len(news.regressions) - MAX_REGRESSIONS, _alerts_href(request, "active"))
     return kit.card(rows, rest, title="Regressions", flush=True)
 
 
-def _unconfirmed(snapshot: Snapshot, request: Request, news: Briefing, charts: int) -> Child:
+def _no_regressions_notice(snapshot: Snapshot, request: Request) -> Child:
+    trends = kit.button("See the trends", link("/trending", request.filters))
+    if not _has_trends(snapshot, request):
+        return kit.empty_state("Too few runs to judge", "A trend needs a few runs of a test.", trends, icon="inbox")
+    advice = "No confirmed regression is waiting for anyone."
+    return kit.empty_state("No open regressions", advice, trends, icon="check")
+
+
+def _unconfirmed_card(snapshot: Snapshot, request: Request, news: Briefing, charts: int) -> Child:
     if news.unconfirmed.is_empty():
         return None
-    rows = _rows(snapshot, request, news.unconfirmed.head(MOST_ASIDE), min(1, charts))
-    rest = more(len(news.unconfirmed) - MOST_ASIDE, _list(request, "unconfirmed"))
+    rows = _alert_rows(snapshot, request, news.unconfirmed.head(MAX_OTHER_ALERTS), min(1, charts))
+    rest = more_link(len(news.unconfirmed) - MAX_OTHER_ALERTS, _alerts_href(request, "unconfirmed"))
     aside = el("span", "The next runs will confirm or drop these", cls="footnote")
     return kit.card(rows, rest, title="Unconfirmed, from the latest runs", aside=aside, flush=True)
 
 
-def _rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, charts: int) -> Child:
+def _alert_rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, charts: int) -> Child:
+    """A row for each alert. The first `charts` of them have a chart of their clearest series."""
+
     def chart(alert: TriagedAlert) -> Child:
         series = series_of(snapshot, request.board.changes_of(alert))
-        return [
-            window_chart(snapshot, request, alert, each, None) for each in telling_trends(snapshot, alert, series, 1)
-        ]
+        clearest = clearest_trends(snapshot, alert, series, 1)
+        return [window_chart(snapshot, request, alert, trend, None) for trend in clearest]
 
     return [
-        _row(request, each, chart(each) if n < charts else None)
-        for n, each in enumerate(TriagedAlert.from_table(alerts))
+        _alert_row(request, alert, chart(alert) if position < charts else None)
+        for position, alert in enumerate(TriagedAlert.from_table(alerts))
     ]
 
 
-def _row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
+def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
     facts = joined(
         kit.count_text(alert.tests, "test"),
         f"since {parts.day_text(alert.start_time)}",
+        # These alerts are regressions, so a rise needs explaining.
         "lower is better" if (alert.change_percent or 0) > 0 else None,
         alert.owner,
     )
-    node = parts.suspect(alert) if alert.suspect else None
-    cause = el("p", node, alert.cause.removeprefix(alert.suspect or ""), cls="footnote cause")
+    suspect = parts.suspect(alert) if alert.suspect else None
+    cause = el("p", suspect, alert.cause.removeprefix(alert.suspect or ""), cls="footnote cause")
     text = el(
         "div",
         kit.row(
             el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
             parts.status_badge(alert) if alert.status != "open" else None,
+            # The card's title already says if they are unconfirmed.
             parts.marks(replace(alert, confirmed=True)),
             el("span", facts, cls="footnote"),
         ),
@@ -180,7 +195,7 @@ def _row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
     return el("article", parts.size(alert), text, chart, cls="news alert-row", key=alert.id)
 
 
-def _progressions(request: Request, news: Briefing) -> Child:
+def _progressions_card(request: Request, news: Briefing) -> Child:
     if news.progressions.is_empty():
         return None
 
@@ -188,9 +203,9 @@ def _progressions(request: Request, news: Briefing) -> Child:
         undoes = f"undoes {alert.undoes}" if alert.undoes else None
         title = el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title")
         facts = el("span", joined(f"since {parts.day_text(alert.start_time)}", undoes), cls="footnote")
-        node = parts.suspect(alert) if alert.suspect else None
-        return el("div", kit.row(parts.size(alert), title, node, facts), cls="news")
+        suspect = parts.suspect(alert) if alert.suspect else None
+        return el("div", kit.row(parts.size(alert), title, suspect, facts), cls="news")
 
-    rows = list(map(row, TriagedAlert.from_table(news.progressions.head(MOST_ASIDE))))
-    rest = more(len(news.progressions) - MOST_ASIDE, _list(request, "active", "progression"))
+    rows = list(map(row, TriagedAlert.from_table(news.progressions.head(MAX_OTHER_ALERTS))))
+    rest = more_link(len(news.progressions) - MAX_OTHER_ALERTS, _alerts_href(request, "active", "progression"))
     return kit.card(rows, rest, title=f"Progressions of the last {RECENT.days} days", flush=True)

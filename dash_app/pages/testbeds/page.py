@@ -3,7 +3,7 @@
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
-from benchlake.dash_app.pages.testbeds.testbed import events_table, noise_text, period, testbed_view
+from benchlake.dash_app.pages.testbeds.testbed import events_table, noise_text, testbed_view, time_range_control
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.testbeds import Testbeds
 from benchlake.etl.queries.trends.series import Row
@@ -15,19 +15,22 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     found = Testbeds(snapshot, selection)
     if len(found.names) == 1:
         return testbed_view(snapshot, request, found)
-    header = kit.page_header("Testbeds", kit.count_text(len(found.names), "testbed"), period(snapshot, request))
+    header = kit.page_header(
+        "Testbeds", kit.count_text(len(found.names), "testbed"), time_range_control(snapshot, request)
+    )
     filters = kit.filter_bar({}, "tests") if selection.filters else None
     if not found.names:
         everything = kit.button("Show all testbeds", link("/testbeds"), primary=True)
         advice = "Check the testbed's name, widen the time range, or load some results."
         return [header, filters, kit.empty_state("No testbeds match", advice, everything, icon="search")]
+    # The static report has its own heading, and no controls.
     return [None if request.static else [header, filters], _overview(request, found), events_table(request, found)]
 
 
 def _overview(request: Request, found: Testbeds) -> Child:
     def name(row: Row) -> Child:
-        own = el("a", row["testbed"], href=request.without("q", "sort", "page").link(testbed=row["testbed"]))
-        return [own, el("p", row["cpu"], cls="footnote") if row["cpu"] else None]
+        anchor = el("a", row["testbed"], href=request.without("q", "sort", "page").link(testbed=row["testbed"]))
+        return [anchor, el("p", row["cpu"], cls="footnote") if row["cpu"] else None]
 
     def percent(column: str, label: str) -> Column:
         return Column(column, label, lambda row: noise_text(row[column]))

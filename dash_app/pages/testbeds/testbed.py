@@ -18,17 +18,21 @@ from benchlake.models.environments import CPU, label_of
 from benchlake.models.units import scale_for
 
 NOISIEST_SHOWN = 8
+"""The rows on one page of the noisiest series. The static report has only these."""
+MIN_SHOWN_DIFFERENCE = 0.05
+"""In percent. A smaller difference between machines rounds to 0.0%, and is called the same."""
 DASH = "\N{EN DASH}"
-Styles = Mapping[str, SeriesStyle]
+MachineStyles = Mapping[str, SeriesStyle]
 
 
 def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child:
+    """The page of the one testbed in `found`."""
     testbed = found.overview().row(0, named=True)
     name = testbed["testbed"]
-    styles = {m: kit.series_style(n) for n, m in enumerate(found.machines["machine"])}
+    styles = {machine: kit.series_style(position) for position, machine in enumerate(found.machines["machine"])}
     summary = joined(kit.count_text(testbed["runs"], "run"), f"the last on {kit.time_text(testbed['last_run'])}")
     links = kit.row(
-        period(snapshot, request),
+        time_range_control(snapshot, request),
         el("span", cls="spacer"),
         kit.button("Trends", link("/trending", testbed=name)),
         kit.button("Alerts", link("/alerts", testbed=name)),
@@ -37,25 +41,29 @@ def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child
     return [
         None if request.static else [kit.page_header(f"Testbed {name}", summary), links],
         _tiles(testbed),
-        _machines(found, styles),
-        _calibration(request, found, styles),
-        _deviations(found, styles),
+        _machines_card(found, styles),
+        _calibration_charts(request, found, styles),
+        _deviations_chart(found, styles),
         events_table(request, found),
-        _noisiest(request, found),
+        _noisiest_table(request, found),
     ]
 
 
-def period(snapshot: Snapshot, request: Request) -> Child:
+def time_range_control(snapshot: Snapshot, request: Request) -> Child:
+    """The control that chooses a time range; None if no testbed has a run."""
     times = machine_runs(snapshot)["start_time"]
     return kit.time_range(request, times) if len(times) else None
 
 
 def noise_text(percent: float | None) -> str:
-    return DASH if percent is None else f"{percent:.2f}%" if percent < 10 else f"{percent:.0f}%"
+    """A percentage with two decimals, or with none from 10% on; a dash if it is unknown."""
+    if percent is None:
+        return DASH
+    return f"{percent:.2f}%" if percent < 10 else f"{percent:.0f}%"
 
 
 def events_table(request: Request, found: Testbeds) -> Child:
-    """With the lab's notes, which tell what no run can."""
+    """The table "What changed when": changes that runs recorded, and people's notes on those that no run shows."""
     notes = request.board.notes.filter(pl.col("testbed").is_null() | pl.col("testbed").is_in(found.names))
     noted = found.in_period(notes.select("testbed", "text", start_time="time", what=pl.lit("note")))
     rows = pl.concat([found.events, noted], how="diagonal").sort("start_time", descending=True, maintain_order=True)
@@ -90,20 +98,21 @@ def _tiles(testbed: Row) -> Child:
     )
 
 
-def _machines(found: Testbeds, styles: Styles) -> Child:
-    """A column for each machine, so that a difference between siblings can be read across."""
+def _machines_card(found: Testbeds, styles: MachineStyles) -> Child:
+    """A table with a column for each machine, so that a difference between siblings can be read across."""
     machines = found.machines.to_dicts()
     facts = found.environments()
-    lines = [_line("Runs", [f"{each['runs']:,}" for each in machines])]
+    lines = [_table_row("Runs", [f"{each['runs']:,}" for each in machines])]
     if len(machines) > 1:
         others = [each["difference_percent"] for each in machines[1:]]
-        lines.append(_line("Results", ["The reference", *map(_difference, others)]))
-        lines.append(_line("Typical noise", [noise_text(each["noise_percent"]) for each in machines]))
-    for (key,), own in facts.sort(pl.col("key") != CPU, "key").group_by("key", maintain_order=True):
-        values = dict(own.select("machine", "value").rows())
+        lines.append(_table_row("Results", ["The reference", *map(_difference_text, others)]))
+        lines.append(_table_row("Typical noise", [noise_text(each["noise_percent"]) for each in machines]))
+    cpu_first = facts.sort(pl.col("key") != CPU, "key")
+    for (key,), of_key in cpu_first.group_by("key", maintain_order=True):
+        values = dict(of_key.select("machine", "value").rows())
         label = label_of(str(key))
-        badge: Child = [" ", kit.badge("Differs", "warn")] if own["value"].n_unique() > 1 else None
-        lines.append(_line([label[:1].upper() + label[1:], badge], [values.get(name, DASH) for name in styles]))
+        badge: Child = [" ", kit.badge("Differs", "warn")] if of_key["value"].n_unique() > 1 else None
+        lines.append(_table_row([label[:1].upper() + label[1:], badge], [values.get(name, DASH) for name in styles]))
     heads = [el("th", kit.legend([(style, name, None)]), scope="col") for name, style in styles.items()]
     table = el("table", el("thead", el("tr", el("td"), heads)), el("tbody", lines))
     note = "As last seen." if len(facts) else "No run has recorded its environment; the agent does."
@@ -111,23 +120,25 @@ def _machines(found: Testbeds, styles: Styles) -> Child:
     return el("div", kit.card(body, title="Machines", note=note, flush=True), cls="table machines")
 
 
-def _line(label: Child, cells: list[str]) -> Child:
+def _table_row(label: Child, cells: list[str]) -> Child:
     return el("tr", el("td", label, cls="muted"), [el("td", cell, cls="wrap") for cell in cells])
 
 
-def _difference(percent: float | None) -> str:
+def _difference_text(percent: float | None) -> str:
     if percent is None:
         return "Never took turns with it"
-    return f"{abs(percent):.1f}% {'better' if percent > 0 else 'worse'}" if abs(percent) >= 0.05 else "The same"
+    if abs(percent) >= MIN_SHOWN_DIFFERENCE:
+        return f"{abs(percent):.1f}% {'better' if percent > 0 else 'worse'}"
+    return "The same"
 
 
-def _calibration(request: Request, found: Testbeds, styles: Styles) -> Child:
+def _calibration_charts(request: Request, found: Testbeds, styles: MachineStyles) -> Child:
+    """A chart for each calibration metric, with a download of them all; None if there are none."""
     cards = []
-    for (metric, unit, better), own in found.calibrations.sort("metric", maintain_order=True).group_by(
-        "metric", "unit", "better", maintain_order=True
-    ):
-        divisor, label = scale_for(own.select(pl.col("value").median()).item(), str(unit))
-        figure = machines_figure(own.with_columns(pl.col("value") / divisor), label, styles, found.events)
+    calibrations = found.calibrations.sort("metric", maintain_order=True)
+    for (metric, unit, better), measured in calibrations.group_by("metric", "unit", "better", maintain_order=True):
+        divisor, label = scale_for(measured.select(pl.col("value").median()).item(), str(unit))
+        figure = machines_figure(measured.with_columns(pl.col("value") / divisor), label, styles, found.events)
         title = str(metric).replace("_", " ").capitalize().replace("Mlc ", "MLC ")
         chart = kit.chart(figure, f"{title} in each run", height=190, zooms_time=True)
         cards.append(kit.card(chart, title=title, note=f"{str(better).capitalize()} is better"))
@@ -137,7 +148,7 @@ def _calibration(request: Request, found: Testbeds, styles: Styles) -> Child:
     return [kit.row(el("h2", "Calibration"), el("span", cls="spacer"), download), kit.grid(cards, column=340)]
 
 
-def _deviations(found: Testbeds, styles: Styles) -> Child:
+def _deviations_chart(found: Testbeds, styles: MachineStyles) -> Child:
     if (runs := found.run_deviations()).is_empty():
         return None
     figure = machines_figure(runs.rename({"deviation": "value"}), "%", styles, found.events)
@@ -150,7 +161,7 @@ def _deviations(found: Testbeds, styles: Styles) -> Child:
     )
 
 
-def _noisiest(request: Request, found: Testbeds) -> Child:
+def _noisiest_table(request: Request, found: Testbeds) -> Child:
     if found.noise.is_empty():
         return None
 
