@@ -91,11 +91,21 @@ def test_a_misspelt_telemetry_metric_is_named(lab, metric, said):
 
 
 def test_an_empty_answer_keeps_its_columns(lab):
-    (snapshot, lake), nothing = lab, select("build=0")
-    for ask in (export, changes, lambda *given: pl.concat(telemetry_batches(lake, *given))):
-        assert ask(snapshot, nothing).is_empty()
-        assert ask(snapshot, nothing).columns == ask(snapshot, select()).columns
+    snapshot, lake = lab
+    for ask in (export, lambda *given: pl.concat(telemetry_batches(lake, *given))):
+        full = ask(snapshot, select())
+        empty = ask(snapshot, select("build=0"))
+        assert (full.is_empty(), empty.is_empty()) == (False, True)
+        assert empty.columns == full.columns
+
+
+def test_a_lake_without_changes_still_has_their_columns(lab):
+    found = changes(lab[0], select())
+    assert found.is_empty()
+    assert found.columns[:6] == ["testbed", "test_id", "metric", "start_time", "direction", "change_percent"]
 
 
 def test_batches_make_the_whole(lab):
-    assert pl.concat(export_batches(lab[0], select(), size=3)).equals(export(lab[0], select()))
+    batches = list(export_batches(lab[0], select(), size=3))
+    assert [len(batch) for batch in batches] == [3, 1]
+    assert pl.concat(batches).equals(export(lab[0], select()))

@@ -134,7 +134,9 @@ def test_csit_gets_no_menu_of_suites(demo_lake):
 
 
 def test_search_finds_a_parameter_however_the_id_spells_it(tools):
-    assert sorted(matching_values(tools, "search", "size=8")) == selected(tools, "param.size=8")
+    found = sorted(matching_values(tools, "search", "size=8"))
+    assert len(found) == 2 * len(WRITERS)
+    assert found == selected(tools, "param.size=8")
 
 
 def test_a_test_that_stopped_running_is_listed_under_its_own_parameter(tmp_path):

@@ -1,6 +1,5 @@
 """Comparisons of one small made-up lab, in which each test has a story."""
 
-import csv
 import io
 import json
 
@@ -175,7 +174,9 @@ def test_a_rerun_splits_software_from_environment(releases):
     ],
 )
 def test_pairs_are_alike_but_for_what_differs(snapshot, ref, cmp, changes):
-    found = ask(snapshot, ref, cmp, [("release", "2610")]).rows
+    comparison = ask(snapshot, ref, cmp, [("release", "2610")])
+    assert all(len(side.series) for side in comparison.sides)  # or a lack of pairs would prove nothing
+    found = comparison.rows
     assert sorted(found["change_percent"]) == pytest.approx(changes)
     assert found["key"].is_unique().all()
 
@@ -224,6 +225,7 @@ def test_repeats_within_a_run_are_one_value(tmp_path):
 
 def test_nothing_selected_is_an_empty_table_and_a_warning(snapshot):
     nothing = ask(snapshot, "release=2602", "release=2702")
+    assert nothing.rows.is_empty()
     assert "no result has release=2602" in nothing.warnings[0]
     assert all(write(nothing, nothing.rows, form) for form in DOWNLOADS)
 
@@ -237,7 +239,7 @@ def test_downloads_follow_the_rows_and_keep_text_as_text(releases):
     assert f"'{FORMULA}" in set(plain["test_id"]) & set(raw["test_id"])
     assert files["csit"].startswith(b",Test Name,release 2606 [Mpps] Mean,release 2606 [Mpps] Stdev,release 2610 [")
     assert list(csit["release 2610 [Mpps] Mean"] * 1e6) == pytest.approx(list(plain["cmp_mean"]))
-    assert not any(cell.startswith("=") for line in csv.reader(io.StringIO(files["csit"].decode())) for cell in line)
+    assert f"'{FORMULA}" in set(csit["Test Name"])
     assert list(raw[raw["side"] == "cmp"].groupby("key", sort=False)["value"].mean()) == pytest.approx(
         list(plain["cmp_mean"])
     )
