@@ -1,7 +1,6 @@
 """An alert's links, and its text to paste."""
 
 import re
-from typing import Any
 from urllib.parse import quote
 
 import polars as pl
@@ -12,18 +11,25 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.board import Board, TriagedAlert
 from benchlake.models.csit.job_names import logs_url
 from benchlake.models.markdown import markdown_code, markdown_table, markdown_text
+from benchlake.models.rows import Row
 from benchlake.models.units import format_value
 from benchlake.models.versions import commit_of, compare_url
 
 MOST_LISTED = 10
+"""Series in a bug report's table. An alert can have thousands, and a report should stay short."""
 COMMIT_RANGE = "Commit range"
 ENDS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
+"""For each direction, the labels of the runs on either side of a change."""
 _PLAIN_TAG = re.compile(r"[a-z0-9][a-z0-9_.-]*")
+"""The words that may go into a Gerrit comment as they are."""
 
 
 def links(snapshot: Snapshot, alert: TriagedAlert) -> dict[str, str]:
-    """Addresses by label. Simulated results have none: their commits and builds do not exist."""
-    good, bad = _ends(snapshot, alert)
+    """The addresses of the alert's commit range and logs, by label.
+
+    Simulated results have none, because their commits and builds do not exist.
+    """
+    good, bad = _results_around(snapshot, alert)
     if _is_simulated(good) or _is_simulated(bad):
         return {}
     has_range = good["commit"] != bad["commit"] and alert.cause != OTHER_CPU
@@ -47,7 +53,8 @@ def bisect_trigger(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str
     # MRR takes seconds where a search takes minutes, at every step of the bisection.
     for result in results.filter(is_csit).sort(pl.col("test_type") != "mrr", maintain_order=True).iter_rows(named=True):
         tags = (result["tags"] or "").lower().split(LIST_SEPARATOR)
-        nic, driver = (next((tag for tag in tags if tag.startswith(start)), None) for start in ("nic_", "drv_"))
+        nic = next((tag for tag in tags if tag.startswith("nic_")), None)
+        driver = next((tag for tag in tags if tag.startswith("drv_")), None)
         chosen = [result["test_type"], nic, driver, result["cores"], result["frame_size"], result["test"]]
         if all(_PLAIN_TAG.fullmatch(word or "") for word in (*chosen, result["testbed"])):
             return f"gha-run csit-vpp-{result['testbed']} bisecttest {good} {'AND'.join(map(str, chosen))}"
@@ -67,7 +74,7 @@ def headline(alert: TriagedAlert) -> str:
 
 
 def bug_report(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str:
-    """Markdown."""
+    """The alert as Markdown for a bug tracker: its facts, its largest changes, and how to bisect it."""
     commits = f" ({alert.commits} commit{'s' * (alert.commits > 1)} later)" if alert.commits else ""
     at_limit = f"{alert.at_limit} series at the NIC's limit, which can hide part of the change"
     before, after = ENDS[alert.direction]
@@ -84,7 +91,7 @@ def bug_report(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str:
     trigger = bisect_trigger(snapshot, board, alert)
     parts = [
         f"## {markdown_text(headline(alert))}",
-        "These results are simulated." if _is_simulated(_ends(snapshot, alert)[1]) else None,
+        "These results are simulated." if _is_simulated(_results_around(snapshot, alert)[1]) else None,
         "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text),
         _largest_changes(snapshot, board.changes_of(alert)),
         trigger and f"To bisect, comment on {trigger_place(alert)}:\n\n    {trigger}",
@@ -93,7 +100,7 @@ def bug_report(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str:
 
 
 def triage_report(board: Board, alert: TriagedAlert) -> str:
-    """Markdown: where the alert stands, and who did what."""
+    """The alert's status and who did what to it, as Markdown."""
     fields = {"Status": alert.status, "Owner": alert.owner, "Note": alert.note, "Bug": alert.bug}
     facts = [f"- **{label}:** {markdown_text(text)}" for label, text in fields.items() if text]
     events = [
@@ -104,6 +111,7 @@ def triage_report(board: Board, alert: TriagedAlert) -> str:
 
 
 def _largest_changes(snapshot: Snapshot, changes: pl.DataFrame) -> str:
+    """A Markdown table of the MOST_LISTED largest changes."""
     largest = changes.sort(pl.col("change_percent").abs(), descending=True).head(MOST_LISTED)
     series = snapshot.series.select("testbed", "test_id", "metric", "unit")[largest["series_index"]]
     rows = largest.hstack(series).to_dicts()
@@ -120,9 +128,10 @@ def _largest_changes(snapshot: Snapshot, changes: pl.DataFrame) -> str:
     return table + (f"\n\nAnd {more} more." if more else "")
 
 
-def _ends(snapshot: Snapshot, alert: TriagedAlert) -> list[dict[str, Any]]:
+def _results_around(snapshot: Snapshot, alert: TriagedAlert) -> list[Row]:
+    """The alert's last result before the change, and its first one after."""
     return snapshot.results[[alert.good_result_index, alert.bad_result_index]].to_dicts()
 
 
-def _is_simulated(result: dict[str, Any]) -> bool:
+def _is_simulated(result: Row) -> bool:
     return "SIMULATED" in (result["tags"] or "").upper().split(LIST_SEPARATOR)

@@ -19,7 +19,10 @@ def select_alerts(
     unconfirmed: bool = False,
     statuses: Iterable[str] | None = None,
 ) -> pl.DataFrame:
-    """Rows of `board.alerts`, the greatest impact first. A status may be several, as in `open,acknowledged`."""
+    """The rows of `board.alerts` that have a selected change, the greatest impact first.
+
+    Each of `statuses` may name several, as in `open,acknowledged`.
+    """
     chosen = board.changes.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
     found = board.alerts.join(chosen, left_on="id", right_on="alert", how="semi")
     if wanted := [parse_status(name) for text in statuses or () for name in text.split(",")]:

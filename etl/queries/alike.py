@@ -14,10 +14,10 @@ from benchlake.models.parameterised import Likeness, ParameterisedTest, likeness
 CACHED_ANSWERS = 8
 """For each snapshot. An answer has a row for every test, and an address can ask for any set of parameters."""
 
-Keys = frozenset[str] | None
+ParameterKeys = frozenset[str] | None
 
 
-def without_parameters(snapshot: Snapshot, keys: Keys = None) -> pl.DataFrame:
+def without_parameters(snapshot: Snapshot, keys: ParameterKeys = None) -> pl.DataFrame:
     """For each row of `snapshot.tests`, the `name` and `rest` of its `Likeness`.
 
     `keys` are the filter keys of the parameters to set aside; None sets all of them aside.
@@ -26,7 +26,8 @@ def without_parameters(snapshot: Snapshot, keys: Keys = None) -> pl.DataFrame:
 
 
 @per_snapshot
-def _cached(snapshot: Snapshot) -> Callable[[Keys], pl.DataFrame]:
+def _cached(snapshot: Snapshot) -> Callable[[ParameterKeys], pl.DataFrame]:
+    """A function that answers `without_parameters` for this snapshot, and remembers its answers."""
     # The function holds no reference to the snapshot, which would keep a superseded one in memory.
     test_ids = snapshot.tests["test_id"].to_list()
     suites = snapshot.tests["suite"].to_list()
@@ -34,7 +35,7 @@ def _cached(snapshot: Snapshot) -> Callable[[Keys], pl.DataFrame]:
     return lru_cache(CACHED_ANSWERS)(partial(_likenesses, tests))
 
 
-def _likenesses(tests: list[ParameterisedTest], keys: Keys) -> pl.DataFrame:
+def _likenesses(tests: list[ParameterisedTest], keys: ParameterKeys) -> pl.DataFrame:
     names = None if keys is None else {key.lower().removeprefix(parameters.PREFIX) for key in keys}
     found = likenesses(tests, names)
     columns = {"name": [each.name for each in found], "rest": [each.rest for each in found]}

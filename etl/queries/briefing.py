@@ -19,14 +19,18 @@ from benchlake.models.selection import Selection
 RECENT = timedelta(days=14)
 """Counted back from the newest run, so that an old lake still shows how things stood."""
 STANDING = ("open", "acknowledged")
+"""The statuses of alerts that still need attention."""
 
 
 class Briefing(NamedTuple):
+    """The alerts, failures and jobs that need attention."""
+
     regressions: pl.DataFrame
     """Rows of `board.alerts` that are open or acknowledged: the open ones first, then by impact."""
     unconfirmed: pl.DataFrame
     """Unconfirmed regressions that a job's latest run shows."""
     progressions: pl.DataFrame
+    """Confirmed progressions that began within RECENT."""
     failures: pl.DataFrame
     """`failure_groups` of `failed_tests`."""
     failed_tests: pl.DataFrame
@@ -49,25 +53,30 @@ def briefing(
     retirements: Sequence[Retirement] = (),
     known: Sequence[KnownIssue] = (),
 ) -> Briefing:
-    """`retirements` is what `RETIREMENTS` holds, and `known` what KNOWN_ISSUES does."""
+    """Collect what needs attention within the selection at the time `now`.
+
+    `retirements` is what RETIREMENTS holds, and `known` what KNOWN_ISSUES does.
+    """
     every_job = jobs(snapshot, Selection(), now, retirements)
     newest: datetime | None = every_job.select(pl.col("start_time").max()).item()
     recent = min(newest or now, selection.until or now) - RECENT
     working = every_job.filter(~pl.col("retired"))
-    is_expected = (working["due"].is_not_null() & ~working["late"]).any()
-    ended = newest if newest and now - newest > RECENT and not is_expected else None
-    # A job that fell silent has no run in a recent period, and must not hide for that.
+    is_on_schedule = pl.col("due").is_not_null() & ~pl.col("late")
+    expects_runs = not working.filter(is_on_schedule).is_empty()
+    ended = newest if newest and now - newest > RECENT and not expects_runs else None
+    # The selection's period is ignored here: a job that stopped reporting has no run in it, but must be listed.
     chosen = jobs(snapshot, Selection(selection.filters), now, retirements).filter(~pl.col("retired"))
-    is_current = (pl.col("start_time") >= recent) | (pl.col("due").is_not_null() & ~pl.col("late"))
+    is_current = (pl.col("start_time") >= recent) | is_on_schedule
     current = working.filter(is_current)["job"]
 
     found = select_alerts(snapshot, board, selection, unconfirmed=True, statuses=STANDING)
     is_regression = pl.col("direction") == "regression"
     confirmed = pl.col("confirmed")
     failed = _failed_tests(snapshot, selection, current, known)
+    is_still_shown = pl.col("id").is_in(_unconfirmed_in_latest_runs(snapshot, board, current))
     return Briefing(
         regressions=found.filter(is_regression, confirmed).sort(pl.col("status") != "open", maintain_order=True),
-        unconfirmed=found.filter(is_regression, ~confirmed, pl.col("id").is_in(_still_shown(snapshot, board, current))),
+        unconfirmed=found.filter(is_regression, ~confirmed, is_still_shown),
         progressions=found.filter(~is_regression, confirmed, pl.col("start_time") >= recent),
         failures=failure_groups(failed),
         failed_tests=failed,
@@ -78,8 +87,11 @@ def briefing(
     )
 
 
-def _still_shown(snapshot: Snapshot, board: Board, current_jobs: pl.Series) -> list[str]:
-    """A series that stopped on an odd value keeps its unconfirmed change for good."""
+def _unconfirmed_in_latest_runs(snapshot: Snapshot, board: Board, current_jobs: pl.Series) -> list[str]:
+    """The ids of the unconfirmed alerts that the latest run of a current job shows.
+
+    A series that stopped on an odd value keeps its unconfirmed change for good, so the others are left out.
+    """
     changes = board.changes.filter(~pl.col("confirmed"), pl.col("alert").is_not_null())
     is_current = snapshot.results["job"].gather(changes["result_index"]).cast(pl.String).is_in(current_jobs.implode())
     is_latest = latest_results(snapshot)[changes["result_index"].to_numpy()]
@@ -89,6 +101,10 @@ def _still_shown(snapshot: Snapshot, board: Board, current_jobs: pl.Series) -> l
 def _failed_tests(
     snapshot: Snapshot, selection: Selection, current_jobs: pl.Series, known: Sequence[KnownIssue]
 ) -> pl.DataFrame:
+    """The tests that are failing or lately went missing.
+
+    Unless a filter asks for other streams, only the trending results of current jobs count.
+    """
     is_missing = (pl.col("state") == "not_run") & (pl.col("streak") <= RECENT_RUNS)
     found = select_failures(snapshot, selection, known).filter(pl.col("failing") | is_missing)
     if any(map(selection.values, STREAM_KEYS)):

@@ -1,4 +1,4 @@
-"""What a lake has at all, so that pages offer nothing that can only be empty."""
+"""Which kinds of data a lake has, so that pages can hide the views that would be empty."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from benchlake.models.versions import commit_url
 
 
 class Contents(NamedTuple):
+    """Whether any result has each of these."""
+
     releases: bool
     telemetry: bool
     hosts: bool
@@ -37,6 +39,7 @@ def commit_page(snapshot: Snapshot, commit: str | None) -> str | None:
 
 @per_snapshot
 def _repositories(snapshot: Snapshot) -> dict[str, str]:
+    """Each commit's repository, as its first result names it. Simulated commits are left out."""
     known = snapshot.results.select("commit", "repository", "tags").drop_nulls(["commit", "repository"])
     firsts = known.unique("commit", keep="first").cast(pl.String)
     is_simulated = pl.col("tags").fill_null("").str.to_uppercase().str.split(LIST_SEPARATOR).list.contains("SIMULATED")

@@ -10,6 +10,7 @@ from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, result_mask
 from benchlake.etl.snapshot.points import offsets_of
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.selection import SERIES_KEYS, Selection
 
 EXPORT_COLUMNS = (
@@ -24,7 +25,7 @@ def select_results(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     mask = result_mask(snapshot, selection)
     if found := conditions(snapshot, selection, SERIES_KEYS):
         tests = snapshot.series.filter(found)["test_index"].to_numpy()
-        mask = mask & _flags(tests, len(snapshot.tests))[snapshot.results["test_index"].to_numpy()]
+        mask = mask & _mask_at(tests, len(snapshot.tests))[snapshot.results["test_index"].to_numpy()]
     return snapshot.results.filter(mask)
 
 
@@ -34,9 +35,9 @@ def select_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def select_points(snapshot: Snapshot, selection: Selection, series: pl.DataFrame | None = None) -> pl.DataFrame:
-    """series_index, point_index, result_index, value, and the trend and its stdev (null outside trending streams).
+    """The selected points, in the order of `series` (by default, all the selected ones) and then of time.
 
-    Rows are in the order of `series` (by default, all the selected ones), then of time.
+    The columns are series_index, point_index, result_index, value, and those of `with_trend`.
     """
     mask = result_mask(snapshot, selection)
     if series is None:
@@ -45,8 +46,10 @@ def select_points(snapshot: Snapshot, selection: Selection, series: pl.DataFrame
 
 
 def with_trend(snapshot: Snapshot, points: pl.DataFrame) -> pl.DataFrame:
+    """The points with `trend` and `stdev`: those of the level that each lies in, or null without a trend."""
     if snapshot.levels.is_empty():
         return points.with_columns(trend=pl.lit(None, pl.Float64), stdev=pl.lit(None, pl.Float64))
+    # A point lies in the last level that starts at or before it, unless that level belongs to another series.
     group = np.searchsorted(snapshot.levels["start"].to_numpy(), points["point_index"].to_numpy(), side="right") - 1
     groups = snapshot.levels[np.maximum(group, 0)]
     is_own = pl.when(groups["series_index"] == pl.col("series_index"))
@@ -72,48 +75,54 @@ def export_slice(snapshot: Snapshot, selection: Selection, start: int, size: int
     if any(map(selection.values, SERIES_KEYS)):
         counts = np.bincount(_unsorted_rows(snapshot, selection, mask)["result_index"].to_numpy(), minlength=len(mask))
     else:
-        counts = _rows_of_results(snapshot) * mask
+        counts = _row_counts(snapshot) * mask
     starts = offsets_of(counts)
+    # The results that hold the slice's first and last rows. Their other rows are cut off below.
     first, last = (np.searchsorted(starts, [start, start + size], side="right") - 1).tolist()
-    is_near = np.zeros_like(mask)
-    is_near[first : last + 1] = mask[first : last + 1]
-    near = _export_rows(snapshot, selection, is_near)
-    return _describe(snapshot, near.slice(start - int(starts[first]), size)), int(starts[-1])
+    is_in_slice = np.zeros_like(mask)
+    is_in_slice[first : last + 1] = mask[first : last + 1]
+    rows = _export_rows(snapshot, selection, is_in_slice)
+    return _describe(snapshot, rows.slice(start - int(starts[first]), size)), int(starts[-1])
 
 
 @per_snapshot
-def _rows_of_results(snapshot: Snapshot) -> NDArray[np.uint32]:
+def _row_counts(snapshot: Snapshot) -> NDArray[np.uint32]:
+    """For each result, its number of rows in an export of all metrics."""
     counts = snapshot.points.count_by_result(len(snapshot.results))
     return np.maximum(counts, 1).astype(np.uint32)
 
 
-def _export_rows(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool_]) -> pl.DataFrame:
+def _export_rows(snapshot: Snapshot, selection: Selection, mask: Mask) -> pl.DataFrame:
     return _unsorted_rows(snapshot, selection, mask).sort("result_index", maintain_order=True)
 
 
-def _unsorted_rows(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool_]) -> pl.DataFrame:
+def _unsorted_rows(snapshot: Snapshot, selection: Selection, mask: Mask) -> pl.DataFrame:
+    """The export's series_index, result_index and value. Results without a value count unless metrics are filtered."""
     series = _series_of(snapshot, selection, mask)["series_index"].to_numpy()
     rows = snapshot.points.of_results(mask, series).drop("point_index")
     if not any(map(selection.values, SERIES_KEYS)):
-        is_measured = _flags(rows["result_index"].to_numpy(), len(snapshot.results))
+        is_measured = _mask_at(rows["result_index"].to_numpy(), len(snapshot.results))
         unmeasured = snapshot.results.select("result_index").filter(mask & ~is_measured)
         rows = pl.concat([rows, unmeasured], how="diagonal")
     return rows
 
 
 def _describe(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
+    """EXPORT_COLUMNS for these rows of `_export_rows`."""
     results = snapshot.results.select(name for name in EXPORT_COLUMNS if name in snapshot.results.columns)
     measures = snapshot.series.select(pl.col("metric", "unit", "better").gather(rows["series_index"]))
     return results[rows["result_index"]].with_columns(*measures, rows["value"]).select(EXPORT_COLUMNS)
 
 
-def _series_of(snapshot: Snapshot, selection: Selection, mask: NDArray[np.bool_]) -> pl.DataFrame:
-    has_result = _flags(snapshot.results["test_index"].to_numpy()[mask], len(snapshot.tests))
+def _series_of(snapshot: Snapshot, selection: Selection, mask: Mask) -> pl.DataFrame:
+    """The selected metrics of the tests that have one of the flagged results."""
+    has_result = _mask_at(snapshot.results["test_index"].to_numpy()[mask], len(snapshot.tests))
     series = snapshot.series.filter(has_result[snapshot.series["test_index"].to_numpy()])
     return series.filter(found) if (found := conditions(snapshot, selection, SERIES_KEYS)) else series
 
 
-def _flags(positions: NDArray[np.integer], size: int) -> NDArray[np.bool_]:
+def _mask_at(positions: NDArray[np.integer], size: int) -> Mask:
+    """A mask of this size that is true at these positions."""
     flags = np.zeros(size, bool)
     flags[positions] = True
     return flags

@@ -22,7 +22,7 @@ MenuOptions = list[tuple[str, int]]
 """Each value with its number of tests."""
 
 
-class _Holders(NamedTuple):
+class _TestValues(NamedTuple):
     """Which tests have which value of one parameter, as two arrays that run side by side."""
 
     parameter: Parameter
@@ -38,14 +38,14 @@ def parameter_menus(
 
     `tests_without(key)` flags the tests that the selection has, apart from its filters with that key.
     """
-    known = {key: each for key, each in _holders(snapshot).items() if wanted.lower() in (key, ANY_PARAMETER)}
+    known = {key: each for key, each in _test_values(snapshot).items() if wanted.lower() in (key, ANY_PARAMETER)}
     if not known:
         return {}
     selected = tests_without(ANY_PARAMETER)
     menus = {}
-    for key, holders in known.items():
+    for key, test_values in known.items():
         typed = selection.values(key)
-        if options := _options(holders, tests_without(key) if typed else selected, typed):
+        if options := _options(test_values, tests_without(key) if typed else selected, typed):
             menus[key] = options
 
     def usefulness(key: str) -> tuple[bool, bool, int]:
@@ -57,19 +57,19 @@ def parameter_menus(
     return {known[key].parameter.key: options for key, options in menus.items() if key in shown}
 
 
-def _options(holders: _Holders, selected: Mask, typed: list[str]) -> MenuOptions:
+def _options(test_values: _TestValues, selected: Mask, typed: list[str]) -> MenuOptions:
     """The values that some selected test has, and the chosen ones."""
-    found = holders.values[selected[holders.tests]]
+    found = test_values.values[selected[test_values.tests]]
     if not len(found) and not typed:
         return []
-    values = holders.parameter.values
+    values = test_values.parameter.values
     counts = np.bincount(found, minlength=len(values)).tolist()
     chosen = {match_key(piece.strip()) for text in typed for piece in (text, *text.split(","))}
     return [(values[key].text, count) for key, count in zip(values, counts, strict=True) if count or key in chosen]
 
 
 @per_snapshot
-def _holders(snapshot: Snapshot) -> dict[str, _Holders]:
+def _test_values(snapshot: Snapshot) -> dict[str, _TestValues]:
     """The parameters that tell tests apart, by filter key in lower case.
 
     Those with several values come first, the commonest first. The order is the same under any filter, so that menus
@@ -80,6 +80,6 @@ def _holders(snapshot: Snapshot) -> dict[str, _Holders]:
         tests = [value.tests for value in parameter.values.values()]
         if len(tests) > 1 or len(tests[0]) < len(snapshot.tests):
             places = np.repeat(np.arange(len(tests)), list(map(len, tests)))
-            found[key] = _Holders(parameter, np.concatenate(tests), places)
+            found[key] = _TestValues(parameter, np.concatenate(tests), places)
     order = sorted(found, key=lambda key: (len(found[key].parameter.values) == 1, -len(found[key].tests), key))
     return {key: found[key] for key in order}

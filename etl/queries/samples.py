@@ -15,26 +15,27 @@ from benchlake.models.metrics import present_measure
 MOST_RESULTS = 3000
 """How many results' trials are read at once, and kept in memory."""
 MOST_TRIALS = 50
+"""Of one measurement. With MOST_RESULTS, this bounds the size of the cache."""
+_RUNS_PER_BATCH = 32
+"""Runs are read in batches, because each frame has a fixed cost however few rows it holds."""
 
 Trials = dict[tuple[int, str], list[float]]
+"""Trial values by result_index and metric."""
+_TrialsByResult = dict[int, dict[str, list[float]]]
 _lock = Lock()
 
 
 def trials(lake: Lake, snapshot: Snapshot, results: Collection[int]) -> Trials:
-    """By result_index and metric, for the newest MOST_RESULTS of these.
+    """The trial values of the newest MOST_RESULTS of these results, in base units.
 
-    Over MOST_TRIALS are thinned to evenly spaced ranks, which keeps the least and the most.
+    More than MOST_TRIALS are thinned to evenly spaced ranks, which keeps the least and the greatest.
     """
     wanted = sorted(set(results))[-MOST_RESULTS:]
     cache = _cache(snapshot)
     with _lock:
         found = {index: cache[index] for index in wanted if index in cache}
     if missing := [index for index in wanted if index not in found]:
-        found |= {index: {} for index in missing}
-        for part in read_details(lake, "measurements", snapshot.results[missing], ["metric", "unit", "trials"], 32):
-            for index, stored_metric, unit, values in part.filter(pl.col("trials").list.len() > 0).rows():
-                metric, (_, multiplier, divisor) = present_measure(stored_metric, unit)
-                found[index][metric] = [value * multiplier / divisor for value in _thinned(values)]
+        found |= _read_trials(lake, snapshot, missing)
     with _lock:
         for index, own in found.items():
             cache[index] = own
@@ -50,6 +51,17 @@ def histograms(lake: Lake, snapshot: Snapshot, result_index: int) -> dict[str, s
     return {name: encoded for part in parts for _, name, encoded in part.rows()}
 
 
+def _read_trials(lake: Lake, snapshot: Snapshot, results: list[int]) -> _TrialsByResult:
+    """Read trials from the lake. A result without any gets an empty entry, so that it is cached too."""
+    found: _TrialsByResult = {index: {} for index in results}
+    columns = ["metric", "unit", "trials"]
+    for batch in read_details(lake, "measurements", snapshot.results[results], columns, _RUNS_PER_BATCH):
+        for index, stored_metric, unit, values in batch.filter(pl.col("trials").list.len() > 0).rows():
+            metric, (_, multiplier, divisor) = present_measure(stored_metric, unit)
+            found[index][metric] = [value * multiplier / divisor for value in _thinned(values)]
+    return found
+
+
 def _thinned(values: list[float]) -> list[float]:
     if len(values) <= MOST_TRIALS:
         return values
@@ -59,4 +71,5 @@ def _thinned(values: list[float]) -> list[float]:
 
 @per_snapshot
 def _cache(_snapshot: Snapshot) -> OrderedDict[int, dict[str, list[float]]]:
+    """The trials read for this snapshot, by result_index and metric; the least recently used first."""
     return OrderedDict()

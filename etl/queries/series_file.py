@@ -16,15 +16,17 @@ from benchlake.models.errors import UnreadableFileError
 from benchlake.models.settings import Method
 
 LONGEST_SERIES = {"robust": 100_000, "mdl": 20_000}
+"""The most values that a series may have under each method, so that detection ends in reasonable time."""
 _INVISIBLE = re.compile("[\N{SOFT HYPHEN}\u200b\u200e\u200f\u2060\ufeff]")
 _SPACE = re.compile(r"\s+")
 
 
 def changes_in_file(path: Path, method: Method, *, unconfirmed: bool = False) -> pl.DataFrame:
+    """One row for each change in a CSV file with the columns `series` and `value`."""
     try:
         with path.open("rb") as file:
             table = read_table(decompress(file.read(MAX_FILE_BYTES + 1)), ("series", "value"))
-        columns = {"series": _one_spelling(table.texts("series")), "value": table.numbers("value")}
+        columns = {"series": _unify_spellings(table.texts("series")), "value": table.numbers("value")}
         found = _changes(pl.DataFrame(columns, {"series": pl.String, "value": pl.Float64}), method)
     except OSError as error:
         raise UnreadableFileError(f"cannot read {path}: {error.strerror}") from error
@@ -33,18 +35,24 @@ def changes_in_file(path: Path, method: Method, *, unconfirmed: bool = False) ->
     return found if unconfirmed else found.filter("confirmed")
 
 
-def _one_spelling(names: list[str]) -> list[str]:
-    """Names that look the same, as with a no-break space or two spaces for one, get their most frequent spelling."""
+def _unify_spellings(names: list[str]) -> list[str]:
+    """Give names that look the same their most frequent spelling.
+
+    Such names differ by a no-break space, an invisible character, or two spaces for one.
+    """
     usual: dict[str, str] = {}
     spelling = {}
     for name, _ in Counter(names).most_common():
-        look = _SPACE.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", name))).strip()
-        spelling[name] = usual.setdefault(look, name)
+        appearance = _SPACE.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", name))).strip()
+        spelling[name] = usual.setdefault(appearance, name)
     return [spelling[name] for name in names]
 
 
 def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
-    """Series come in the order of their first rows. A row without a value counts towards `index`."""
+    """Detect the changes of each series, in the order in which the series first appear.
+
+    A row without a value counts towards `index`.
+    """
     points = (
         rows.with_row_index("first")
         .with_columns(pl.col("first").min().over("series"), index=pl.int_range(pl.len()).over("series"))
@@ -54,9 +62,7 @@ def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
     if points.is_empty():
         raise UnreadableFileError("no row below the header has a value")
     sizes = points.group_by("series", maintain_order=True).len()
-    for name, size in sizes.filter(pl.col("len") > LONGEST_SERIES[method]).rows():
-        limit = f"the limit of {LONGEST_SERIES[method]:,} for {method}"
-        raise UnreadableFileError(f"series {name[:60]!r} has {size:,} values, more than {limit}; split it")
+    _refuse_long_series(sizes, method)
     series = Stretches.of(sizes["len"].to_numpy().astype(np.int64))
     found = judge(points["value"].to_numpy(), series, method).changes
     index = points["index"]
@@ -71,3 +77,9 @@ def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
         "confirmed",
         "drift",
     )
+
+
+def _refuse_long_series(sizes: pl.DataFrame, method: Method) -> None:
+    for name, size in sizes.filter(pl.col("len") > LONGEST_SERIES[method]).rows():
+        limit = f"the limit of {LONGEST_SERIES[method]:,} for {method}"
+        raise UnreadableFileError(f"series {name[:60]!r} has {size:,} values, more than {limit}; split it")

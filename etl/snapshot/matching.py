@@ -1,40 +1,40 @@
-"""From a selection's texts to conditions on a snapshot's columns."""
+"""Turning a selection's filters into conditions on a snapshot's columns."""
 
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.search import matching_tests
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.job_names import build_number
-from benchlake.models.dimensions import (
-    BY_KEY,
-    DIMENSIONS,
-    is_parameter_key,
-    label_of,
-)
+from benchlake.models.dimensions import BY_KEY, DIMENSIONS, is_parameter_key, label_of
 from benchlake.models.parameterised import match_key
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from benchlake.models.tag_expressions import evaluate, parse, terms
 from benchlake.models.versions import without_build_tail
 
 SHORTEST_COMMIT = 4
+"""A filter may shorten a hash to this many characters, as git allows."""
+_LONGEST_SUGGESTED = 200
+"""Only this much of a mistyped text is compared with the known ones, since that is slow for long texts."""
+# For some keys, a function from another spelling of a value to the stored one.
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "release": lambda text: text.removeprefix("rls").replace(".", ""),
     **{dimension.key: dimension.respell for dimension in DIMENSIONS if dimension.respell},
 }
-_indexes: WeakKeyDictionary[Snapshot, dict[str, dict[str, list[str]]]] = WeakKeyDictionary()
+
+_NameIndex = dict[str, list[str]]
+"""For each name in lower case that a filter can give, the stored values that it stands for."""
 
 
-def result_mask(snapshot: Snapshot, selection: Selection) -> NDArray[np.bool_]:
+def result_mask(snapshot: Snapshot, selection: Selection) -> Mask:
     """For each result, whether the selection has it. `metric` and `unit` are not a result's, and are ignored."""
     if found := result_conditions(snapshot, selection):
         return snapshot.results.select(pl.all_horizontal(found).fill_null(False)).to_series().to_numpy()
@@ -50,7 +50,7 @@ def select_changes(snapshot: Snapshot, selection: Selection, *, unconfirmed: boo
 
 
 def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]:
-    """What a row of `results` must meet."""
+    """The conditions that a row of `snapshot.results` must meet, the period included."""
     found = conditions(snapshot, selection, {key for key, _ in selection.filters} - set(SERIES_KEYS))
     if selection.since:
         found.append(pl.col(selection.clock) >= selection.since)
@@ -60,7 +60,10 @@ def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]
 
 
 def conditions(snapshot: Snapshot, selection: Selection, keys: Iterable[str]) -> list[pl.Expr]:
-    """What a row must meet for the filters of these keys. The row needs `test_index`, or their `filtered_column`."""
+    """The conditions that a row must meet for the selection's filters with these keys.
+
+    The row needs each key's `filtered_column`, or `test_index` for a search or a parameter.
+    """
     found = []
     for key in keys:
         if key == "search":
@@ -85,7 +88,7 @@ def filtered_column(key: str) -> str:
 def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
     """The values of `filtered_column` that a filter's text names, in any case.
 
-    For a parameter they are keys of `Parameter.values`. A comma in a stored name is just a comma.
+    For a parameter they are keys of `Parameter.values`. Commas separate values, unless the whole text is a stored one.
     """
     if key == "search":
         return snapshot.tests["test_id"].filter(matching_tests(snapshot, text)).unique().to_list()
@@ -93,10 +96,9 @@ def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
     typed = text.casefold()
     wanted = [typed] if typed in index else [piece.strip() for piece in typed.split(",")]
     if key == "tag" and _is_expression(index, text):
-        return _tagged(index, text)
-    if key == "commit":  # hashes are shortened to different lengths
-        prefixes = tuple(piece for piece in wanted if len(piece) >= SHORTEST_COMMIT)
-        wanted += [name for name in index if name.startswith(prefixes) or any(p.startswith(name) for p in prefixes)]
+        return _tag_lists_matching(index, text)
+    if key == "commit":
+        wanted += _matching_hashes(index, wanted)
     spell = match_key if is_parameter_key(key) else _SPELLINGS.get(key, str)
     return [value for piece in wanted for value in index.get(piece) or index.get(spell(piece), [])]
 
@@ -112,12 +114,19 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
         unknown = [] if matching_values(snapshot, key, text) else [text]
         if key == "tag" and _is_expression(names, text):
             tags = terms(parse(text.strip(", "), names.__contains__))
-            # Under `not`, a mistyped tag matches everything.
-            unknown = ([tag for tag in tags if tag not in names] if tags != [text.casefold()] else []) or unknown
+            # Each tag of an expression is checked by itself, because under `not` a mistyped one matches everything.
+            if tags != [text.casefold()]:
+                unknown = [tag for tag in tags if tag not in names] or unknown
         for value in unknown:
-            nearest = difflib.get_close_matches(value.casefold()[:200], names, n=1)
+            nearest = difflib.get_close_matches(value.casefold()[:_LONGEST_SUGGESTED], names, n=1)
             lines.append(f"no result has {key}={value}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
     return lines
+
+
+def _matching_hashes(index: _NameIndex, typed: list[str]) -> list[str]:
+    """The stored hashes that start with a typed one, or that a typed one starts with. Either may be shortened."""
+    prefixes = tuple(text for text in typed if len(text) >= SHORTEST_COMMIT)
+    return [name for name in index if name.startswith(prefixes) or any(text.startswith(name) for text in prefixes)]
 
 
 def _tests_with(snapshot: Snapshot, key: str, matches: list[list[str]]) -> pl.Series:
@@ -128,17 +137,18 @@ def _tests_with(snapshot: Snapshot, key: str, matches: list[list[str]]) -> pl.Se
 
 
 def _unknown_parameter(snapshot: Snapshot, key: str) -> str:
+    """The line for a `param.NAME` that no test has, with the nearest name that one does."""
     known = {parameter.name.lower(): parameter.key for parameter in parameter_index(snapshot).values()}
-    nearest = difflib.get_close_matches(label_of(key).lower()[:200], known, n=1)
+    nearest = difflib.get_close_matches(label_of(key).lower()[:_LONGEST_SUGGESTED], known, n=1)
     return f"no result has {key}" + (f"; did you mean {known[nearest[0]]}?" if nearest else "")
 
 
-def _is_expression(index: dict[str, list[str]], text: str) -> bool:
+def _is_expression(index: _NameIndex, text: str) -> bool:
     """Whether a tag filter is more than stored tags between commas."""
     return any(piece.strip() not in index for piece in text.casefold().split(",") if piece.strip())
 
 
-def _tagged(index: dict[str, list[str]], text: str) -> list[str]:
+def _tag_lists_matching(index: _NameIndex, text: str) -> list[str]:
     """The stored lists of tags that meet an expression."""
     stored = pl.Series(list({value for values in index.values() for value in values}), dtype=pl.String)
 
@@ -148,24 +158,33 @@ def _tagged(index: dict[str, list[str]], text: str) -> list[str]:
     return stored.filter(evaluate(parse(text.strip(", "), index.__contains__), holds)).to_list()
 
 
-def _index(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
-    """For each name in lower case, the stored values that it stands for."""
+def _index(snapshot: Snapshot, key: str) -> _NameIndex:
+    """The index of one filter key. That of a column is built when it is first asked for."""
     if is_parameter_key(key):
         parameter = parameter_index(snapshot).get(key.lower())
         return {value: [value] for value in parameter.values} if parameter else {}
-    indexes = _indexes.setdefault(snapshot, {})
+    indexes = _built_indexes(snapshot)
     if key not in indexes:
-        column = (snapshot.series if key in SERIES_KEYS else snapshot.results)[filtered_column(key)]
-        index = defaultdict(list)
-        for value in column.unique().drop_nulls().to_list():
-            for name in _names_for(key, value):
-                index[name.casefold()].append(value)
-        if key == "build":
-            for build, branch in snapshot.results.select("build", "branch").unique().rows():
-                if (number := build_number(build, branch)) != build:
-                    index[number.casefold()].append(build)
-        indexes[key] = dict(index)
+        indexes[key] = _build_index(snapshot, key)
     return indexes[key]
+
+
+@per_snapshot
+def _built_indexes(_snapshot: Snapshot) -> dict[str, _NameIndex]:
+    return {}
+
+
+def _build_index(snapshot: Snapshot, key: str) -> _NameIndex:
+    column = (snapshot.series if key in SERIES_KEYS else snapshot.results)[filtered_column(key)]
+    index = defaultdict(list)
+    for value in column.unique().drop_nulls().to_list():
+        for name in _names_for(key, value):
+            index[name.casefold()].append(value)
+    if key == "build":  # a branch's build is also found by its number alone
+        for build, branch in snapshot.results.select("build", "branch").unique().rows():
+            if (number := build_number(build, branch)) != build:
+                index[number.casefold()].append(build)
+    return dict(index)
 
 
 def _names_for(key: str, stored: str) -> Iterable[str]:

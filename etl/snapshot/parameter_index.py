@@ -14,6 +14,8 @@ from benchlake.models.parameterised import match_key, value_order
 
 
 class ParameterValue(NamedTuple):
+    """One value of a parameter, and the tests that have it."""
+
     text: str
     """One of its stored spellings."""
     tests: list[int]

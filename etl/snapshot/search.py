@@ -1,4 +1,4 @@
-"""Words and tag expressions, over tests, testbeds, jobs, builds, versions, commits and alerts."""
+"""Searching by words and tag expressions, over tests, testbeds, jobs, builds, versions, commits and alerts."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -13,46 +13,59 @@ from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.dimension import Aspect
-from benchlake.models.dimensions import (
-    of_aspects,
-)
+from benchlake.models.dimensions import of_aspects
 from benchlake.models.tag_expressions import Expression, evaluate, is_plain, parse, terms
 
 SEARCHED_DIMENSIONS = of_aspects(Aspect.METHOD, Aspect.SUBJECT, Aspect.SETUP)
 TEST_WORDS = ("test_id", "testbed", "test", *(dimension.key for dimension in SEARCHED_DIMENSIONS))
+"""The columns of a test in which a word is looked for."""
 WHOLE_WORDS = tuple(dimension.key for dimension in SEARCHED_DIMENSIONS if dimension.is_whole_word)
+"""A word that is a value of one of these finds only the tests that have that value."""
 ENTRIES = pl.Schema({"type": pl.String(), "name": pl.String(), "detail": pl.String(), "job": pl.String(), "time": TIME})
+"""The columns of whatever can be found that is not a test."""
 SHORTEST_HASH = 7
+"""Git's usual length for a shortened hash. A shorter name could start a whole hash by chance."""
 
 
 class Matches(NamedTuple):
+    """What a search found."""
+
     tests: pl.DataFrame
     """A row for each testbed and test_id, the best first: TEST_WORDS, stream, tags, and `exact` if a word names it."""
     others: pl.DataFrame
     """ENTRIES and `exact`, the best first. `name` is an alert's id, or with `job` a build's number."""
 
 
-class _Tests(NamedTuple):
-    """Each of these follows the rows of `snapshot.tests`."""
+class _SearchIndex(NamedTuple):
+    """What a search looks at in `snapshot.tests`."""
 
     lines: pl.Series
+    """Each test's TEST_WORDS as one text in lower case."""
     tagged: dict[str, list[int]]
+    """For each tag, the `test_index` of the tests that have it."""
     whole: dict[str, list[int]]
+    """The same for each value of WHOLE_WORDS, and for each `name=value` of a parameter."""
     text: str
+    """Every distinct word of `lines`, to tell quickly whether any test has a word."""
 
 
 def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str) -> Matches:
-    """`alerts` is a board's. No text matches everything."""
+    """Find the tests and the other entries that match a text. An empty text matches everything.
+
+    `alerts` are the alerts with their triage.
+    """
     tests = _with_dimensions(snapshot).select(pl.col(*TEST_WORDS, "stream", "tags").cast(pl.String), "trending")
     others = pl.concat([_alert_entries(alerts), _entries(snapshot)])
     words: list[str] = []
     if text.strip():
         tests = tests.filter(matching_tests(snapshot, text))
         lines = others["line"]
-        expression = parse(text, lambda word: lines.str.contains(word, literal=True).any() or _is_name(snapshot, word))
+        expression = parse(
+            text, lambda word: lines.str.contains(word, literal=True).any() or _any_test_has(snapshot, word)
+        )
         words = terms(expression)
         found = evaluate(expression, lambda word: _has_word(others, word))
-        # These have no tags, so `not imix` would find them all.
+        # Only plain words find these entries. They have no tags, so `not imix` would find them all.
         others = others.filter(found) if is_plain(expression) else others.clear()
     is_named = pl.any_horizontal(pl.col("test", "test_id").str.to_lowercase().is_in(words)).fill_null(False)
     tests = (
@@ -66,25 +79,27 @@ def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str) -> Matches:
 
 def matching_tests(snapshot: Snapshot, text: str) -> Mask:
     """For each row of `snapshot.tests`, whether a search finds it. Its tags are those of its newest result."""
-    tests = _tests(snapshot)
-    expression: Expression = parse(text, lambda word: _is_name(snapshot, word))
+    tests = _search_index(snapshot)
+    expression: Expression = parse(text, lambda word: _any_test_has(snapshot, word))
     plain = is_plain(expression)
 
     def holds(word: str) -> Mask:
         found = np.zeros(len(tests.lines), bool)
         found[tests.tagged.get(word, []) + tests.whole.get(word, [])] = True
+        # In an expression a tag means only that tag. Among plain words it may also be part of a name.
         is_exact = word in tests.whole or (word in tests.tagged and not plain)
         return found if is_exact else found | tests.lines.str.contains(word, literal=True).to_numpy()
 
     return evaluate(expression, holds)
 
 
-def _is_name(snapshot: Snapshot, word: str) -> bool:
-    tests = _tests(snapshot)
+def _any_test_has(snapshot: Snapshot, word: str) -> bool:
+    tests = _search_index(snapshot)
     return word in tests.tagged or word in tests.whole or word in tests.text
 
 
 def _has_word(entries: pl.DataFrame, word: str) -> Mask:
+    """For each entry, whether its `line` has the word."""
     found = pl.col("line").str.contains(word, literal=True)
     if len(word) > SHORTEST_HASH:  # a whole hash finds the shortened one that a version names
         is_hash = (pl.col("type") == "commit") & (pl.col("name").str.len_bytes() >= SHORTEST_HASH)
@@ -99,7 +114,7 @@ def _with_dimensions(snapshot: Snapshot) -> pl.DataFrame:
 
 
 @per_snapshot
-def _tests(snapshot: Snapshot) -> _Tests:
+def _search_index(snapshot: Snapshot) -> _SearchIndex:
     tests = _with_dimensions(snapshot).select(pl.col(*TEST_WORDS, "tags").cast(pl.String).fill_null(""))
     lines = [" ".join(dict.fromkeys(row)).casefold() for row in tests.select(TEST_WORDS).iter_rows()]
     tagged = defaultdict(list)
@@ -115,11 +130,13 @@ def _tests(snapshot: Snapshot) -> _Tests:
             whole[f"{parameter.name.casefold()}={key}"] += value.tests
     tagged.pop("", None)
     words = {word for line in lines for word in line.split()}
-    return _Tests(pl.Series(lines, dtype=pl.String), dict(tagged), dict(whole), " ".join(words))
+    return _SearchIndex(pl.Series(lines, dtype=pl.String), dict(tagged), dict(whole), " ".join(words))
 
 
 @per_snapshot
 def _entries(snapshot: Snapshot) -> pl.DataFrame:
+    """The entries for testbeds, jobs, versions, commits and builds."""
+
     def distinct(kind: str, column: str, source: pl.DataFrame) -> pl.DataFrame:
         found = source.group_by(name=column).agg(pl.col("run_index").n_unique(), time=pl.col("start_time").max())
         runs = pl.col("run_index")
@@ -128,9 +145,9 @@ def _entries(snapshot: Snapshot) -> pl.DataFrame:
 
     runs = snapshot.runs.with_columns(time="start_time")
     results = snapshot.results
-    about = _words("testbed", "dut_version")
+    about = _joined("testbed", "dut_version")
     builds = _as_entries(
-        runs, "build", pl.col("build"), about, _words("job", pl.format("#{}", "build"), about, "commit"), pl.col("job")
+        runs, "build", pl.col("build"), about, _joined("job", pl.format("#{}", "build"), about, "commit"), pl.col("job")
     )
     places = [distinct("testbed", "testbed", results), distinct("job", "job", runs)]
     sources = [distinct("version", "dut_version", results), distinct("commit", "commit", results)]
@@ -139,20 +156,21 @@ def _entries(snapshot: Snapshot) -> pl.DataFrame:
 
 def _alert_entries(alerts: pl.DataFrame) -> pl.DataFrame:
     about = ("title", "direction", "status", "last_good", "first_bad", "suspect", "owner", "note", "bug")
-    line = _words("id", pl.col("aliases").list.join(" "), *about)
+    line = _joined("id", pl.col("aliases").list.join(" "), *about)
     return _as_entries(alerts.with_columns(time="start_time"), "alert", pl.col("id"), pl.col("title"), line)
 
 
 def _as_entries(
     rows: pl.DataFrame, kind: str, name: pl.Expr, detail: pl.Expr, line: pl.Expr, job: pl.Expr | None = None
 ) -> pl.DataFrame:
-    """Newest first. `line` is what words are looked for in, after the entry's type."""
+    """These rows as ENTRIES, newest first, with a `line` to search: the type, then the given `line`."""
     job = pl.lit(None) if job is None else job
-    found = rows.with_columns(type=pl.lit(kind), name=name, detail=detail, job=job, line=_words(pl.lit(kind), line))
+    found = rows.with_columns(type=pl.lit(kind), name=name, detail=detail, job=job, line=_joined(pl.lit(kind), line))
     found = found.select(*ENTRIES, pl.col("line").str.to_lowercase()).cast(ENTRIES)
     return found.filter(pl.col("name") != "").sort("time", "name", descending=[True, False], nulls_last=True)
 
 
-def _words(*columns: str | pl.Expr) -> pl.Expr:
+def _joined(*columns: str | pl.Expr) -> pl.Expr:
+    """The columns as one text with spaces between, leaving out nulls."""
     texts = [(pl.col(column) if isinstance(column, str) else column).cast(pl.String) for column in columns]
     return pl.concat_str(texts, separator=" ", ignore_nulls=True)

@@ -1,4 +1,4 @@
-"""Any selection against any other. The page, the API, the command and the report all go through these names.
+"""Comparing any selection with any other. The page, the API, the command and the report all go through these names.
 
 question = Question.parse(snapshot, ["release=2606"], ["release=2610"], where)  # or default_question(snapshot)
 comparison = compare(snapshot, question, settings)

@@ -4,13 +4,14 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons.engine import Comparison
 
+# For each base unit, the size and the name of the unit that CSIT's table uses.
 _UNITS = {"pps": (1e6, "Mpps"), "cps": (1e6, "Mcps"), "rps": (1e6, "Mrps"), "bps": (1e9, "Gbps"), "s": (1e-6, "us")}
 # CSIT's table has one of each of these, so its names leave them out.
 _CONTEXT = ("stream", "testbed", "dut", "nic", "driver", "metric")
 
 
 def csit_layout(comparison: Comparison, rows: pl.DataFrame) -> pl.DataFrame:
-    """The header names the unit. Where rows differ in it, each name ends with its own."""
+    """These rows in CSIT's columns and units. The header names the unit, or if they differ each test's name does."""
     unit = pl.col("unit").cast(pl.String)
     rows = rows.with_columns(
         divisor=unit.replace_strict({name: size for name, (size, _) in _UNITS.items()}, default=1.0),
@@ -20,7 +21,7 @@ def csit_layout(comparison: Comparison, rows: pl.DataFrame) -> pl.DataFrame:
     heading = units[0] if len(units) == 1 else "unit in name"
     ref, cmp = comparison.labels
     figures = {
-        f"{_guarded(label)} [{heading}] {title}": pl.col(f"{side}_{title.lower()}") / pl.col("divisor")
+        f"{_not_a_formula(label)} [{heading}] {title}": pl.col(f"{side}_{title.lower()}") / pl.col("divisor")
         for side, label in (("ref", ref), ("cmp", cmp if cmp != ref else f"{cmp} (compared)"))
         for title in ("Mean", "Stdev")
     }
@@ -37,10 +38,11 @@ def _names(rows: pl.DataFrame) -> pl.Series:
     context = [pl.col(name).cast(pl.String) for name in _CONTEXT if rows[name].n_unique() > 1]
     test_id = pl.col("test_id").cast(pl.String)
     case = pl.when(pl.col("test_type").is_null()).then(test_id).otherwise(test_id.str.extract(r"([^.]*)$"))
-    short, full = (pl.concat_str(*context, name, separator=" ", ignore_nulls=True) for name in (case, test_id))
+    short = pl.concat_str(*context, case, separator=" ", ignore_nulls=True)
+    full = pl.concat_str(*context, test_id, separator=" ", ignore_nulls=True)
     return rows.select(pl.when(short.is_duplicated()).then(full).otherwise(short)).to_series()
 
 
-def _guarded(label: str) -> str:
-    """A heading that a spreadsheet would take for a formula opens with a word."""
+def _not_a_formula(label: str) -> str:
+    """The label, with a word in front if a spreadsheet could take it for a formula."""
     return label if label[0].isalnum() else f"side {label}"

@@ -19,6 +19,8 @@ COLUMNS = (
 
 
 class Download(NamedTuple):
+    """One form in which a comparison can be saved. `content` writes some of its rows."""
+
     label: str
     filename: str
     mimetype: str
@@ -26,7 +28,7 @@ class Download(NamedTuple):
 
 
 def table(rows: pl.DataFrame) -> pl.DataFrame:
-    """The columns of the CSV and of JSON."""
+    """The rows with only the COLUMNS that CSV and JSON have."""
     return rows.select(COLUMNS)
 
 
@@ -40,7 +42,7 @@ def _csv(rows: pl.DataFrame) -> bytes:
 
 
 def _csit_csv(comparison: Comparison, rows: pl.DataFrame) -> bytes:
-    """Its first heading is empty, which polars would quote."""
+    """`csit_layout` as CSV. Its first heading is empty, and loses the quotes that polars gives it."""
     return _csv(csit_layout(comparison, rows)).removeprefix(b'""')
 
 

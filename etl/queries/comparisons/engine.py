@@ -1,4 +1,4 @@
-"""From a question to its rows."""
+"""Running a comparison: read both sides, pair their series, and judge each pair."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -6,13 +6,13 @@ from hashlib import blake2s
 
 import polars as pl
 
-from benchlake.etl.queries.comparisons.judging import judged
+from benchlake.etl.queries.comparisons.judging import judge_pairs
 from benchlake.etl.queries.comparisons.order import worst_first
-from benchlake.etl.queries.comparisons.pairing import identities, paired
+from benchlake.etl.queries.comparisons.pairing import pair_series, pairing_identities
 from benchlake.etl.queries.comparisons.question import Question
-from benchlake.etl.queries.comparisons.sides import Side, masks, read_side, rerun_mask
+from benchlake.etl.queries.comparisons.sides import Side, read_side, rerun_mask, side_masks
 from benchlake.etl.queries.comparisons.summary import Summary, summarise
-from benchlake.etl.queries.comparisons.unpaired import unpaired
+from benchlake.etl.queries.comparisons.unpaired import list_unpaired
 from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.etl.snapshot.schemas import TEST_KEY
 from benchlake.etl.snapshot.tables import Snapshot
@@ -25,13 +25,19 @@ from benchlake.models.selection import SERIES_KEYS
 from benchlake.models.settings import Settings
 
 TEST_DESCRIPTION = (*columns_of(Aspect.SUBJECT, Aspect.SETUP), "test", *columns_of(Aspect.METHOD), "stream")
-_SPLIT = ("software_percent", "environment_percent")
+"""The columns that describe a row's test, beside its id and testbed."""
+_RERUN_COLUMNS = ("software_percent", "environment_percent")
 _RUN_COLUMNS = ("job", "build", "start_time", "dut_version", "hosts", "testbed", "test_id")
 _FAMILIES = {metric: info.family for metric, info in METRICS.items()}
+# The lengths of the digests in a row's key. Stored notes and links hold keys, so these must not change.
+_TEST_DIGEST_BYTES = 5
+_MEASURE_DIGEST_BYTES = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """The answer to a Question: its judged pairs, and the tests that have no counterpart."""
+
     question: Question
     rows: pl.DataFrame
     """One for each pair, worst first. Text is Categorical or String, and what cannot be known is null.
@@ -63,12 +69,15 @@ class Comparison:
 
     @cached_property
     def values(self) -> pl.DataFrame:
-        """`values_of` all rows, which is a lot."""
+        """`values_of` all rows. It is large, so it is made only when asked for."""
         return self.values_of(self.rows)
 
     def values_of(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """A row for each run, in the order of `rows`: key, side (ref or cmp), job, build, start_time, dut_version,
-        hosts, testbed, test_id, metric, unit, value (normalised if asked), and outlier (left out of the statistics)."""
+        """A row for each run behind these rows, in their order.
+
+        The columns are key, side (ref or cmp), job, build, start_time, dut_version, hosts, testbed, test_id, metric,
+        unit, value (normalised if asked), and outlier (left out of the statistics).
+        """
         parts = [
             rows.select("key", series_index=f"{name}_series", side=pl.lit(name))
             .with_row_index("row")
@@ -82,49 +91,52 @@ class Comparison:
 
 
 def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Comparison:
-    chosen = masks(snapshot, question)
-    ref, cmp = (
-        read_side(snapshot, mask, selection, question, settings)
-        for mask, selection in zip(chosen, question.selections, strict=True)
-    )
-    differing = _differing(question, ref, cmp)
-    ref, cmp = _with_kin(snapshot, ref, cmp, differing)
-    pairs = paired(ref.series, cmp.series, differing)
+    """Pair the series of the question's two sides, and judge each pair."""
+    ref_mask, cmp_mask = side_masks(snapshot, question)
+    ref_selection, cmp_selection = question.selections
+    ref = read_side(snapshot, ref_mask, ref_selection, question, settings)
+    cmp = read_side(snapshot, cmp_mask, cmp_selection, question, settings)
+    differing = _differing_keys(question, ref, cmp)
+    ref, cmp = _with_pair_ids(snapshot, ref, cmp, differing)
+    pairs = pair_series(ref.series, cmp.series, differing)
     before = ref.series[pairs["ref_row"]]
     after = cmp.series[pairs["cmp_row"]]
-    rows = _described(ref, cmp, before, after).hstack(judged(snapshot, before, after, question.least_percent))
+    rows = _describe_pairs(ref, cmp, before, after).hstack(judge_pairs(snapshot, before, after, question.least_percent))
     is_as_measured = factor(settings.frequencies).is_null() if question.normalise else pl.lit(False)
     if question.normalise:
         _require_frequencies(rows, settings)
-    if (rerun := rerun_mask(snapshot, question, *chosen)).any():
-        rows = _with_split(rows, read_side(snapshot, rerun, question.selections[1], question, settings))
+    if (rerun := rerun_mask(snapshot, question, ref_mask, cmp_mask)).any():
+        rows = _with_rerun_split(rows, read_side(snapshot, rerun, cmp_selection, question, settings))
     else:
-        rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _SPLIT)
+        rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _RERUN_COLUMNS)
     rows = worst_first(rows.with_columns(remark=_remark(is_as_measured)))
     is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
-    alone = unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
-    return Comparison(question, rows, alone, _warnings(snapshot, question, settings, ref, cmp), snapshot, (ref, cmp))
+    unpaired_tests = list_unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
+    warnings = _warnings(snapshot, question, settings, ref, cmp)
+    return Comparison(question, rows, unpaired_tests, warnings, snapshot, (ref, cmp))
 
 
-def _differing(question: Question, ref: Side, cmp: Side) -> frozenset[str]:
-    """Two jobs or hosts can differ in their testbed without saying so."""
-    before, after = (side.tests["testbed"].unique().to_list() for side in (ref, cmp))
+def _differing_keys(question: Question, ref: Side, cmp: Side) -> frozenset[str]:
+    """The filter keys on which the sides differ, with `testbed` if they are jobs or hosts of two different testbeds."""
+    before = ref.tests["testbed"].unique().to_list()
+    after = cmp.tests["testbed"].unique().to_list()
     is_implied = question.differing & {"job", "host"} and len(before) == len(after) == 1 and before != after
     return question.differing | {"testbed"} if is_implied else question.differing
 
 
-def _with_kin(snapshot: Snapshot, ref: Side, cmp: Side, differing: frozenset[str]) -> tuple[Side, Side]:
-    """`kin` numbers tests and their series so that counterparts have the same number."""
-    kin = pl.concat(identities(snapshot, side.tests, differing) for side in (ref, cmp)).rank("dense")
+def _with_pair_ids(snapshot: Snapshot, ref: Side, cmp: Side, differing: frozenset[str]) -> tuple[Side, Side]:
+    """Both sides with `pair_id` in their tests and series: a number that counterparts share."""
+    pair_id = pl.concat(pairing_identities(snapshot, side.tests, differing) for side in (ref, cmp)).rank("dense")
 
     def numbered(side: Side, own: pl.Series) -> Side:
-        series = side.series.with_columns(kin=own.gather(side.series["test_row"]))
-        return replace(side, tests=side.tests.with_columns(kin=own), series=series)
+        series = side.series.with_columns(pair_id=own.gather(side.series["test_row"]))
+        return replace(side, tests=side.tests.with_columns(pair_id=own), series=series)
 
-    return numbered(ref, kin.head(len(ref.tests))), numbered(cmp, kin.slice(len(ref.tests)))
+    return numbered(ref, pair_id.head(len(ref.tests))), numbered(cmp, pair_id.slice(len(ref.tests)))
 
 
-def _described(ref: Side, cmp: Side, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+def _describe_pairs(ref: Side, cmp: Side, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """The names and each side's figures for every pair. `before` and `after` are the sides' series, pair by pair."""
     old = ref.tests.select(*TEST_KEY, "failed")[before["test_row"]]
     new = cmp.tests.select("testbed", "test_id", *TEST_DESCRIPTION, "suite", "failed")[after["test_row"]]
     figures = [
@@ -136,16 +148,18 @@ def _described(ref: Side, cmp: Side, before: pl.DataFrame, after: pl.DataFrame) 
         *after.select("metric", "unit", "better"),
         *old.select(pl.col(TEST_KEY).name.prefix("ref_")),
         *figures,
-        key=_keys(ref, before) + _keys(cmp, after),
+        key=_series_keys(ref, before) + _series_keys(cmp, after),
         ref_metric=before["metric"],
         family=after["metric"].cast(pl.String).replace_strict(_FAMILIES, default="other", return_dtype=pl.String),
     )
 
 
-def _keys(side: Side, series: pl.DataFrame) -> pl.Series:
-    tests = pl.Series([_digest(row, 5) for row in side.tests.select(TEST_KEY).rows()], dtype=pl.String)
+def _series_keys(side: Side, series: pl.DataFrame) -> pl.Series:
+    """For each of a side's series, its half of a row's `key`: digests of its test, and of its metric and unit."""
+    tests = pl.Series([_digest(row, _TEST_DIGEST_BYTES) for row in side.tests.select(TEST_KEY).rows()], dtype=pl.String)
     measures = series.select("metric", "unit").unique()
-    measures = measures.with_columns(digest=pl.Series([_digest(row, 3) for row in measures.rows()], dtype=pl.String))
+    digests = [_digest(row, _MEASURE_DIGEST_BYTES) for row in measures.rows()]
+    measures = measures.with_columns(digest=pl.Series(digests, dtype=pl.String))
     own = series.select("metric", "unit").join(measures, ["metric", "unit"], nulls_equal=True, maintain_order="left")
     return tests.gather(series["test_row"]) + own["digest"]
 
@@ -155,24 +169,30 @@ def _digest(names: tuple[str | None, ...], size: int) -> str:
     return blake2s("\n".join(name or "" for name in names).encode(), digest_size=size).hexdigest()
 
 
-def _with_split(rows: pl.DataFrame, rerun: Side) -> pl.DataFrame:
-    """The two parts multiply to the whole change."""
+def _with_rerun_split(rows: pl.DataFrame, rerun: Side) -> pl.DataFrame:
+    """The rows with `software_percent` and `environment_percent`, whose ratios multiply to the whole change.
+
+    `rerun` is the old version in the new environment.
+    """
     means = rerun.series.select(cmp_series="series_index", rerun="mean")
     ref = pl.col("ref_mean")
-    middle = pl.col("rerun")
+    rerun_mean = pl.col("rerun")
     cmp = pl.col("cmp_mean")
     return (
         rows.join(means, "cmp_series", "left", maintain_order="left")
         .with_columns(
-            software_percent=pl.when(middle != 0).then(100 * (cmp - middle) / middle.abs()),
-            environment_percent=pl.when(ref != 0).then(100 * (middle - ref) / ref.abs()),
+            software_percent=pl.when(rerun_mean != 0).then(100 * (cmp - rerun_mean) / rerun_mean.abs()),
+            environment_percent=pl.when(ref != 0).then(100 * (rerun_mean - ref) / ref.abs()),
         )
         .drop("rerun")
     )
 
 
 def _require_frequencies(rows: pl.DataFrame, settings: Settings) -> None:
-    """Within one testbed the frequency cancels out. Between two, an unknown one would pass for 2 GHz."""
+    """Raise a UsageError if a pair spans two testbeds and the frequency of one is unknown.
+
+    Within one testbed the frequency cancels out. Between two, an unknown one would pass for 2 GHz.
+    """
     across = rows.filter(pl.col("testbed").ne_missing(pl.col("ref_testbed")))
     ends = pl.concat([across.select("testbed", "metric"), across.select(testbed="ref_testbed", metric="ref_metric")])
     unscaled = ends.filter(factor(settings.frequencies).is_null())["testbed"].unique()
@@ -183,6 +203,7 @@ def _require_frequencies(rows: pl.DataFrame, settings: Settings) -> None:
 
 
 def _remark(is_as_measured: pl.Expr) -> pl.Expr:
+    """Why a row lacks a figure or is not normalised; null if neither is so."""
     return (
         pl.when(pl.col("ref_mean") == 0)
         .then(pl.lit("no ratio: the reference is zero"))
@@ -194,6 +215,7 @@ def _remark(is_as_measured: pl.Expr) -> pl.Expr:
 
 
 def _warnings(snapshot: Snapshot, question: Question, settings: Settings, ref: Side, cmp: Side) -> list[str]:
+    """A line for each filter that matches nothing, and one for the testbeds that cannot be normalised."""
     lines = [line for selection in question.selections for line in unmatched_filters(snapshot, selection)]
     testbeds = pl.concat([ref.tests["testbed"], cmp.tests["testbed"]]).unique().to_list()
     if question.normalise and (unknown := unknown_testbeds(testbeds, settings.frequencies)):

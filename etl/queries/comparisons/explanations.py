@@ -18,16 +18,18 @@ _LATENCIES = [metric for metric, info in METRICS.items() if info.family == "late
 
 
 def noted_versions(question: Question) -> str:
-    """For `RowNote.versions`. Releases and other filters are left out, since a row's key stands for them."""
+    """The text that ties a note to this question's versions and dates, for `RowNote.versions`.
 
-    def name(side: Selection) -> str:
-        bounds = [("since", side.since), ("until", side.until)]
-        days = [f"{key}={time:%Y-%m-%d}" for key, time in bounds if time]
-        return " ".join(
-            [*sorted(f"{key}={value}".lower() for key, value in side.filters if key in VERSION_KEYS), *days]
-        )
+    Releases and other filters are left out, since a row's key stands for them.
+    """
+    return " > ".join(map(_version_text, question.selections)).strip()
 
-    return " > ".join(map(name, question.selections)).strip()
+
+def _version_text(side: Selection) -> str:
+    versions = sorted(f"{key}={value}".lower() for key, value in side.filters if key in VERSION_KEYS)
+    bounds = [("since", side.since), ("until", side.until)]
+    days = [f"{key}={time:%Y-%m-%d}" for key, time in bounds if time]
+    return " ".join([*versions, *days])
 
 
 def with_explanations(comparison: Comparison, board: Board, notes: Sequence[RowNote]) -> pl.DataFrame:
@@ -42,14 +44,13 @@ def with_explanations(comparison: Comparison, board: Board, notes: Sequence[RowN
     alerts = (
         alerts_between(comparison, board, comparison.rows.filter(verdict=WORSE))
         .filter("same_measure")
-        .pipe(_standing)
+        .pipe(_lasting_regressions)
         .select("key", alert="id", alert_note=pl.coalesce("note", "bug", expected))
         .sort(pl.col("alert_note").is_null(), maintain_order=True)
         .unique("key", keep="first")
     )
-    rows = comparison.rows.join(own, "key", "left", maintain_order="left").join(
-        alerts, "key", "left", maintain_order="left"
-    )
+    rows = comparison.rows.join(own, "key", "left", maintain_order="left")
+    rows = rows.join(alerts, "key", "left", maintain_order="left")
     return rows.with_columns(unexplained=(pl.col("verdict") == WORSE) & pl.coalesce("note", "alert_note").is_null())
 
 
@@ -69,36 +70,45 @@ def alerts_between(comparison: Comparison, board: Board, rows: pl.DataFrame) -> 
     for name, side in zip(("ref", "cmp"), comparison.sides, strict=True):
         newest = _newest_results(side, found[f"{name}_series"]).rename({"result_index": name})
         found = found.join(newest, left_on=f"{name}_series", right_on="series_index")
-    found = found.with_columns(_places(found, snapshot.results["dut_version"]))
+    found = found.with_columns(_positions_in_history(found, snapshot.results["dut_version"]))
     ref = pl.col("ref")
     cmp = pl.col("cmp")
     step = pl.col("step")
-    metric, changed = (pl.col(name).cast(pl.String) for name in ("metric", "changed_metric"))
+    metric = pl.col("metric").cast(pl.String)
+    changed = pl.col("changed_metric").cast(pl.String)
     both_latencies = metric.is_in(_LATENCIES) & changed.is_in(_LATENCIES)
     is_variant = metric.is_in(list(METRICS)) & metric.str.starts_with(changed + "_")
-    between = found.filter((ref < step) != (cmp < step)).select(
+    is_between = (ref < step) != (cmp < step)
+    candidates = found.filter(is_between).select(
         *("key", "changed_metric", "step_percent"),
         id="alert",
         same_measure=(metric == changed) | is_variant | both_latencies,
         worsens=(pl.col("direction") == "regression") == (ref < cmp),
         is_exact=metric == changed,
     )
-    nearest = between.sort("is_exact", "same_measure", "changed_metric").unique(["key", "id"], keep="last")
+    # An alert can hold several metrics of one test. The one closest to the row's own is kept.
+    nearest = candidates.sort("is_exact", "same_measure", "changed_metric").unique(["key", "id"], keep="last")
     return nearest.drop("is_exact").join(board.alerts, "id").sort("start_time", "id")
 
 
-def _standing(alerts: pl.DataFrame) -> pl.DataFrame:
+def _lasting_regressions(alerts: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `alerts_between` that worsen, and are neither false alarms nor undone between the two versions."""
     worsening = alerts.filter("worsens", pl.col("status") != "false_alarm")
     return worsening.join(alerts.select("key", undone_by="id"), ["key", "undone_by"], "anti", maintain_order="left")
 
 
 def _newest_results(side: Side, series: pl.Series) -> pl.DataFrame:
+    """For each of these series, the side's newest result_index."""
     values = side.values.select("series_index", "result_index")
     return values.filter(pl.col("series_index").is_in(series.implode())).group_by("series_index").max()
 
 
-def _places(found: pl.DataFrame, versions: pl.Series) -> list[pl.Expr]:
-    """Within one series time gives the order. A release runs long after its commits, so there versions do."""
+def _positions_in_history(found: pl.DataFrame, versions: pl.Series) -> list[pl.Expr]:
+    """The columns `ref`, `cmp` and `step` as numbers that compare in the order of the code.
+
+    Within one series the result_index gives that order. A release runs long after its commits, so between two series
+    the versions give it.
+    """
     names = {column: versions.gather(found[column]).cast(pl.String) for column in ("ref", "cmp", "step")}
     order = pl.Enum(sorted(pl.concat(names.values()).drop_nulls().unique(), key=version_key))
     return [

@@ -1,8 +1,7 @@
-"""Noise from outside a row's own runs: that of its trend, and that of the other rows of its metric. All is relative."""
+"""Estimates of a row's noise from its trend, and from the other rows of its metric. Noise is relative to the level."""
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
@@ -13,10 +12,15 @@ from benchlake.models.detection.robust import RUNS_TO_CONFIRM
 from benchlake.models.detection.stretches import Stretches, between
 
 NEWEST_RUNS = 60
-_LONG_ENOUGH = 8
-_USUAL_SHARE = 0.85
-_ITS_WIDTHS = 1.44
-"""That share of Gaussian values lies within so many deviations. It takes in a second band, and leaves out lone dips."""
+"""Only so many of a trend's runs are used, so that its noise is that of the present."""
+_FEWEST_RUNS = 8
+"""The spread of a shorter trend is too uncertain to use."""
+_SPREAD_QUANTILE = 0.85
+"""The spread is this quantile of the distances from the level. It takes in a second band, but not lone dips."""
+_DEVIATIONS_AT_QUANTILE = 1.44
+"""That share of Gaussian values lies within so many deviations."""
+_LARGEST_DISTANCE = 1.9
+"""`Stretches.sorted` needs values below 2."""
 
 
 def trends_of(snapshot: Snapshot, series: pl.Series) -> tuple[Positions, Positions]:
@@ -27,7 +31,10 @@ def trends_of(snapshot: Snapshot, series: pl.Series) -> tuple[Positions, Positio
 
 
 def trend_baselines(snapshot: Snapshot, trends: Positions) -> Baselines:
-    """Around the levels that analysis found. `mdl` gives a stray value a level of its own, but here it is noise."""
+    """The level and noise of each of these trends, measured around the levels that analysis found.
+
+    `mdl` gives a stray value a level of its own. Here it counts as noise around the level before it.
+    """
     if not len(trends):
         return NO_BASELINES
     rows, own = _newest_points(snapshot, trends)
@@ -44,13 +51,16 @@ def trend_spread(snapshot: Snapshot, trends: Positions) -> Floats:
     if snapshot.levels.is_empty():
         return np.full(len(trends), np.nan)
     rows, own = _newest_points(snapshot, trends)
-    level = snapshot.levels["level"].to_numpy()[np.searchsorted(snapshot.levels["start"].to_numpy(), rows, "right") - 1]
+    level_rows = np.searchsorted(snapshot.levels["start"].to_numpy(), rows, "right") - 1
+    level = snapshot.levels["level"].to_numpy()[level_rows]
     distances = np.nan_to_num(ratio(np.abs(snapshot.points.values_at(rows) - level), np.abs(level)))
-    usual = own.sorted(np.minimum(distances, 1.9))[own.starts + (_USUAL_SHARE * (own.sizes - 1)).round().astype(int)]
-    return np.where(own.sizes >= _LONG_ENOUGH, usual / _ITS_WIDTHS, np.nan)
+    ordered = own.sorted(np.minimum(distances, _LARGEST_DISTANCE))
+    quantile_rank = (_SPREAD_QUANTILE * (own.sizes - 1)).round().astype(int)
+    spread = ordered[own.starts + quantile_rank] / _DEVIATIONS_AT_QUANTILE
+    return np.where(own.sizes >= _FEWEST_RUNS, spread, np.nan)
 
 
-def among_peers(variance: Floats, freedom: Floats, metrics: pl.Series) -> Floats:
+def moderated_deviations(variance: Floats, freedom: Floats, metrics: pl.Series) -> Floats:
     """Each row's deviation, drawn towards that of its metric's other rows as far as they are alike."""
     drawn = variance.copy()
     for rows in metrics.to_frame().with_row_index().group_by(metrics.name).agg("index")["index"]:
@@ -59,7 +69,8 @@ def among_peers(variance: Floats, freedom: Floats, metrics: pl.Series) -> Floats
     return np.sqrt(drawn)
 
 
-def _newest_points(snapshot: Snapshot, series: Positions) -> tuple[NDArray[np.int64], Stretches]:
+def _newest_points(snapshot: Snapshot, series: Positions) -> tuple[Positions, Stretches]:
+    """The point_index of each series' NEWEST_RUNS, and which of them belong to which series."""
     starts, ends = snapshot.points.bounds(series)
     return between(np.maximum(starts, ends - NEWEST_RUNS), ends)
 

@@ -22,14 +22,18 @@ def arranged(
 
     `sort` is a column, with `-` in front for descending order; commas join several. Ties keep their order.
     """
-    if wanted := [_verdict(name) for names in verdicts for name in names.split(",") if name.strip()]:
+    if wanted := [_parse_verdict(name) for names in verdicts for name in names.split(",") if name.strip()]:
         rows = rows.filter(pl.col("verdict").is_in(wanted))
     if (family := family.lower()) not in _FAMILIES:
         raise UsageError(f"{family!r} is not a family of metrics; use one of: {', '.join(_FAMILIES)}")
     if family != "all":
         rows = rows.filter(family=family)
     for word in text.lower().split():
-        rows = rows.filter(pl.any_horizontal(_has(rows[name], word) for name in _SEARCHED))
+        rows = rows.filter(pl.any_horizontal(_contains(rows[name], word) for name in _SEARCHED))
+    return _sorted_by(rows, sort)
+
+
+def _sorted_by(rows: pl.DataFrame, sort: str) -> pl.DataFrame:
     if not (keys := [key.strip() for key in sort.split(",") if key.strip()]):
         return rows
     names = [key.removeprefix("-") for key in keys]
@@ -44,11 +48,12 @@ def worst_first(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort(rank, -pl.col("change_percent").abs(), nulls_last=True, maintain_order=True)
 
 
-def _verdict(typed: str) -> str:
+def _parse_verdict(typed: str) -> str:
     if verdict := _SPELLINGS.get(typed.strip().lower().replace("_", " ").replace("-", " ")):
         return verdict
     raise UsageError(f"{typed!r} is not a verdict; use worse, better, unclear or too_few")
 
 
-def _has(column: pl.Series, word: str) -> pl.Expr:
+def _contains(column: pl.Series, word: str) -> pl.Expr:
+    """Whether the column has this word in lower case. Each distinct value is searched once."""
     return pl.col(column.name).is_in([name for name in column.unique().drop_nulls() if word in name.lower()])

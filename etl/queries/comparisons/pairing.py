@@ -1,4 +1,4 @@
-"""Which series of one side stands against which of the other. Series are paired, and never pooled."""
+"""Finding each series' counterpart on the other side. Several series are never merged into one sample."""
 
 import re
 from functools import lru_cache
@@ -9,20 +9,16 @@ from benchlake.etl.queries.alike import without_parameters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit import dimensions as csit
 from benchlake.models.csit.job_names import RELEASE_MARK
-from benchlake.models.dimensions import (
-    BY_KEY,
-    DIMENSIONS,
-    SUITE,
-    is_parameter_key,
-)
+from benchlake.models.dimensions import BY_KEY, DIMENSIONS, SUITE, is_parameter_key
 from benchlake.models.errors import UsageError
 
 MOST_PAIRS = 1_000_000
+"""Sides that match many series with many others make more pairs than fit in memory, so they are counted first."""
 _ID_KEYS = frozenset(("test_id", "test", "metric", *BY_KEY))
 """Sides that differ in one of these may give their counterparts different ids or testbeds."""
 
 
-def identities(snapshot: Snapshot, tests: pl.DataFrame, differing: frozenset[str]) -> pl.Series:
+def pairing_identities(snapshot: Snapshot, tests: pl.DataFrame, differing: frozenset[str]) -> pl.Series:
     """For some rows of `snapshot.tests`, a text that each shares with its counterparts on the other side."""
     keys = differing & _ID_KEYS
     names = tests["test_id"].to_list()
@@ -40,38 +36,49 @@ def identities(snapshot: Snapshot, tests: pl.DataFrame, differing: frozenset[str
     return pl.Series("identity", texts, pl.String)
 
 
-def paired(ref: pl.DataFrame, cmp: pl.DataFrame, differing: frozenset[str]) -> pl.DataFrame:
+def pair_series(ref: pl.DataFrame, cmp: pl.DataFrame, differing: frozenset[str]) -> pl.DataFrame:
     """`ref_row` and `cmp_row`: the places of each pair in two tables of series.
 
     A series that has a counterpart in its own stream is not also paired across streams.
     """
-    key = ["kin", "unit", "better", *([] if "metric" in differing else ["metric"])]
+    key = ["pair_id", "unit", "better", *([] if "metric" in differing else ["metric"])]
     _refuse_too_many(ref, cmp, key)
-    left, right = (
-        side.select(*key, pl.col("stream").alias(f"{name}_stream")).with_row_index(f"{name}_row")
-        for name, side in (("ref", ref), ("cmp", cmp))
-    )
+    left = ref.select(*key, ref_stream="stream").with_row_index("ref_row")
+    right = cmp.select(*key, cmp_stream="stream").with_row_index("cmp_row")
     pairs = left.join(right, key, nulls_equal=True)
-    streams = [pl.col("ref_stream"), pl.col("cmp_stream")]
-    # Each release of a job has a stream of its own, which is named after the job.
-    jobs = [each.cast(pl.String).str.replace(f"@{RELEASE_MARK}.*", "") for each in streams]
-    has_releases = any(RELEASE_MARK in name for side in (ref, cmp) for name in side["stream"].unique())
-    for ref_name, cmp_name in (streams, jobs) if has_releases else (streams,):
-        is_within = ref_name == cmp_name
-        if not (within := pairs.filter(is_within)).is_empty():
-            is_free = [~pl.col(row).is_in(within[row].implode()) for row in ("ref_row", "cmp_row")]
-            pairs = pairs.filter(is_within | pl.all_horizontal(is_free))
+    ref_stream = pl.col("ref_stream")
+    cmp_stream = pl.col("cmp_stream")
+    pairs = _prefer_pairs(pairs, ref_stream == cmp_stream)
+    if any(RELEASE_MARK in name for side in (ref, cmp) for name in side["stream"].unique()):
+        pairs = _prefer_pairs(pairs, _job_of(ref_stream) == _job_of(cmp_stream))
     return pairs.select("ref_row", "cmp_row").sort("cmp_row", "ref_row")
 
 
+def _prefer_pairs(pairs: pl.DataFrame, is_preferred: pl.Expr) -> pl.DataFrame:
+    """Drop the other pairs of each series that is in a preferred pair."""
+    preferred = pairs.filter(is_preferred)
+    if preferred.is_empty():
+        return pairs
+    is_free = [~pl.col(row).is_in(preferred[row].implode()) for row in ("ref_row", "cmp_row")]
+    return pairs.filter(is_preferred | pl.all_horizontal(is_free))
+
+
+def _job_of(stream: pl.Expr) -> pl.Expr:
+    """The stream's name without its release. Each release of a job has a stream that is named after the job."""
+    return stream.cast(pl.String).str.replace(f"@{RELEASE_MARK}.*", "")
+
+
 def _refuse_too_many(ref: pl.DataFrame, cmp: pl.DataFrame, key: list[str]) -> None:
+    """Raise a UsageError if joining the sides on `key` would give more than MOST_PAIRS rows."""
     counts = ref.group_by(key).len().join(cmp.group_by(key).len(), key, nulls_equal=True)
-    if (total := counts.select(pl.col("len").cast(pl.Int64).dot("len_right")).item() or 0) > MOST_PAIRS:
+    total = counts.select(pl.col("len").cast(pl.Int64).dot("len_right")).item() or 0
+    if total > MOST_PAIRS:
         raise UsageError(f"these sides make {total:,} pairs, and the limit is {MOST_PAIRS:,}; narrow the filters")
 
 
 @lru_cache(maxsize=65_536)
 def _identity(testbed: str, test_id: str, suite: str | None, differing: frozenset[str]) -> str:
+    """The testbed and the id, less the parts in which the sides differ."""
     place = "" if "testbed" in differing else testbed
     return f"{place}\n{_reduced_id(testbed, test_id, suite, differing) if differing else test_id}"
 

@@ -1,4 +1,4 @@
-"""What is compared with what."""
+"""The two sides of a comparison, and its options."""
 
 import math
 from collections.abc import Sequence
@@ -12,10 +12,7 @@ from benchlake.etl.queries.releases.versions import releases
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.comparison import LEAST_PERCENT
-from benchlake.models.dimensions import (
-    is_parameter_key,
-    label_of,
-)
+from benchlake.models.dimensions import is_parameter_key, label_of
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
 from benchlake.models.versions import short_version
@@ -23,6 +20,8 @@ from benchlake.models.versions import short_version
 
 @dataclass(frozen=True)
 class Question:
+    """What to compare: a reference, the side that is compared with it, and how their values are treated."""
+
     ref: Selection
     cmp: Selection
     where: Selection = field(default_factory=Selection)
@@ -46,23 +45,27 @@ class Question:
         drop_outliers: bool = False,
         least_percent: float = LEAST_PERCENT,
     ) -> "Question":
-        """Sides are `KEY=VALUE` texts, `since` and `until` among them. With neither, those of `default_question`."""
-        sides = Question(_side(ref), _side(cmp), where) if ref or cmp else default_question(snapshot, where)
+        """Make a question from `KEY=VALUE` texts for each side, which may include `since` and `until`.
+
+        If both sides are empty, they are those of `default_question`.
+        """
+        sides = Question(_parse_side(ref), _parse_side(cmp), where) if ref or cmp else default_question(snapshot, where)
         return replace(sides, normalise=normalise, drop_outliers=drop_outliers, least_percent=least_percent)
 
     def swapped(self) -> "Question":
+        """The same question with its sides exchanged."""
         return replace(self, ref=self.cmp, cmp=self.ref)
 
     @property
     def selections(self) -> tuple[Selection, Selection]:
         """Each side, with `where` applied."""
-        return self._within(self.ref), self._within(self.cmp)
+        return self._with_shared_filters(self.ref), self._with_shared_filters(self.cmp)
 
     @property
     def differing(self) -> frozenset[str]:
         """The filter keys on which the sides differ."""
-        ref, cmp = ({(key, value.casefold()) for key, value in side.filters} for side in self.selections)
-        return frozenset(key for key, _ in ref ^ cmp)
+        ref, cmp = self.selections
+        return frozenset(key for key, _ in _folded_filters(ref) ^ _folded_filters(cmp))
 
     @property
     def labels(self) -> tuple[str, str]:
@@ -71,7 +74,7 @@ class Question:
         cmp = side_texts(self.cmp)
         return _label([text for text in ref if text not in cmp]), _label([text for text in cmp if text not in ref])
 
-    def _within(self, side: Selection) -> Selection:
+    def _with_shared_filters(self, side: Selection) -> Selection:
         shared = self.where.without(*(key for key, _ in side.filters))
         return Selection((*shared.filters, *side.filters), side.since or shared.since, side.until or shared.until)
 
@@ -91,7 +94,7 @@ def default_question(snapshot: Snapshot, where: Selection | None = None) -> Ques
 
 
 def parse_percent(text: str) -> float:
-    """As people type it: 2.5, 2,5 or 2.5%."""
+    """Read a percentage as people type it: 2.5, 2,5 or 2.5%."""
     try:
         return float(text.strip().removesuffix("%").replace(",", "."))
     except ValueError:
@@ -99,21 +102,19 @@ def parse_percent(text: str) -> float:
 
 
 def side_texts(side: Selection) -> list[str]:
-    """A side as `Question.parse` reads it."""
-    last = side.until and side.until - timedelta(microseconds=1)
-    times = [
-        (key, time.isoformat().removesuffix(whole_day))
-        for key, time, whole_day in (
-            ("since", side.since, "T00:00:00+00:00"),
-            ("until", last, "T23:59:59.999999+00:00"),
-        )
-        if time
-    ]
-    return [f"{key}={value}" for key, value in (*side.filters, *times)]
+    """A side as the `KEY=VALUE` texts that `Question.parse` reads."""
+    texts = [f"{key}={value}" for key, value in side.filters]
+    # A bound that covers a whole day is written as its date alone.
+    if side.since:
+        texts.append(f"since={side.since.isoformat().removesuffix('T00:00:00+00:00')}")
+    if side.until:
+        last_included = side.until - timedelta(microseconds=1)
+        texts.append(f"until={last_included.isoformat().removesuffix('T23:59:59.999999+00:00')}")
+    return texts
 
 
 def _newest_two(results: pl.DataFrame, keys: list[str]) -> tuple[Selection, Selection] | None:
-    """The newest value of these keys, and before it the latest one that has a test in common with it."""
+    """Two sides: the newest value of these keys, and as reference the latest other one that shares a test with it."""
     known = results.select("test_index", *keys).drop_nulls()
     if known.is_empty():
         return None
@@ -122,12 +123,19 @@ def _newest_two(results: pl.DataFrame, keys: list[str]) -> tuple[Selection, Sele
     earlier = known.remove(**newest).filter(pl.col("test_index").is_in(tests))
     if earlier.is_empty():
         return None
-    return Selection(tuple(earlier.select(keys).row(-1, named=True).items())), Selection(tuple(newest.items()))
+    previous = earlier.select(keys).row(-1, named=True)
+    return Selection(tuple(previous.items())), Selection(tuple(newest.items()))
 
 
-def _side(texts: Sequence[str]) -> Selection:
+def _folded_filters(side: Selection) -> set[tuple[str, str]]:
+    return {(key, value.casefold()) for key, value in side.filters}
+
+
+def _parse_side(texts: Sequence[str]) -> Selection:
     pairs = [(key.strip().lower(), value) for key, value in split_pairs(texts)]
-    return Selection.parse([pair for pair in pairs if pair[0] not in TIME_KEYS], *map(dict(pairs).get, TIME_KEYS))
+    filters = [(key, value) for key, value in pairs if key not in TIME_KEYS]
+    by_key = dict(pairs)
+    return Selection.parse(filters, by_key.get("since"), by_key.get("until"))
 
 
 def _label(texts: list[str]) -> str:

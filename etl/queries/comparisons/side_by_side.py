@@ -11,14 +11,13 @@ from benchlake.etl.queries.comparisons import Question, compare
 from benchlake.etl.queries.comparisons.sides import Side
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect
-from benchlake.models.dimensions import (
-    columns_of,
-)
+from benchlake.models.dimensions import columns_of
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 
 MOST_RELEASES = 6
+"""Each further release costs one more comparison, and adds five columns."""
 _NAMES = ["testbed", "test_id", "metric", "unit", "better", "test", *columns_of(Aspect.SETUP)]
 
 
@@ -31,28 +30,31 @@ def side_by_side(snapshot: Snapshot, question: Question, releases: Sequence[str]
         raise UsageError(f"choose 2 to {MOST_RELEASES} different releases to stand side by side")
     columns: list[pl.DataFrame] = []
     for before, after in pairwise(releases):
-        ref, cmp = (Selection((("release", name),)) for name in (before, after))
+        ref = Selection((("release", before),))
+        cmp = Selection((("release", after),))
         comparison = compare(snapshot, replace(question, ref=ref, cmp=cmp), settings)
         if not columns:
-            columns.append(_named(snapshot, _figures(comparison.sides[0]), before))
+            columns.append(_release_columns(snapshot, _figures(comparison.sides[0]), before))
         changes = comparison.rows.select("change_percent", "verdict", series_index="cmp_series")
-        figures = _figures(comparison.sides[1]).join(
-            changes.unique("series_index", keep="first"), "series_index", "left"
-        )
-        columns.append(_named(snapshot, figures, after))
-    key = [*_NAMES, "twin"]
+        changes = changes.unique("series_index", keep="first")
+        figures = _figures(comparison.sides[1]).join(changes, "series_index", "left")
+        columns.append(_release_columns(snapshot, figures, after))
+    key = [*_NAMES, "occurrence"]
     rows = reduce(lambda left, right: left.join(right, key, "full", nulls_equal=True, coalesce=True), columns)
-    return rows.sort("testbed", "test_id", "metric", "unit", "twin").drop("twin")
+    return rows.sort("testbed", "test_id", "metric", "unit", "occurrence").drop("occurrence")
 
 
 def _figures(side: Side) -> pl.DataFrame:
     return side.series.select("series_index", "mean", "stdev", "n")
 
 
-def _named(snapshot: Snapshot, figures: pl.DataFrame, release: str) -> pl.DataFrame:
-    """`twin` keeps apart the series that one release has in several streams."""
+def _release_columns(snapshot: Snapshot, figures: pl.DataFrame, release: str) -> pl.DataFrame:
+    """The series' names, and their figures with the release in front of each column's name.
+
+    `occurrence` keeps apart the series that one release has in several streams.
+    """
     figures = figures.sort("series_index")
     names = snapshot.series.select(_NAMES)[figures["series_index"]]
-    twin = pl.col("series_index").rank("ordinal").over("testbed", "test_id", "metric", "unit")
+    occurrence = pl.col("series_index").rank("ordinal").over("testbed", "test_id", "metric", "unit")
     own = pl.exclude(*_NAMES, "series_index").name.prefix(f"{release} ")
-    return names.hstack(figures).select(*_NAMES, own, twin=twin)
+    return names.hstack(figures).select(*_NAMES, own, occurrence=occurrence)

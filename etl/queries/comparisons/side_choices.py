@@ -5,14 +5,15 @@ import polars as pl
 from benchlake.etl.queries.facets import FACET_KEYS, facets
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.dimensions import (
-    is_parameter_key,
-)
+from benchlake.models.dimensions import is_parameter_key
 from benchlake.models.selection import Selection
 
 
 def side_choices(snapshot: Snapshot, where: Selection, key: str) -> pl.DataFrame:
-    """`value` and its number of `tests`. Versions and builds come newest first, with `last_run`; builds with `job`."""
+    """Each `value` that a key has under the filters `where`, with its number of `tests`.
+
+    Versions and builds come newest first, with `last_run`. Builds also have their `job`.
+    """
     where = where.without(key.lower())
     if is_parameter_key(key) or (key in FACET_KEYS and key != "release"):
         options = next(iter(facets(snapshot, where, [key]).values()), [])

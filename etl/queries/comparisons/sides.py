@@ -18,12 +18,14 @@ from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.settings import Settings
 from benchlake.models.versions import without_build_tail
 
-FENCE = 3
+OUTLIER_RANGES = 3
 """An extreme outlier lies more than this many interquartile ranges outside the quartiles."""
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
+    """The tests, series and values of one side of a comparison."""
+
     tests: pl.DataFrame
     """Rows of `snapshot.tests`, with `runs`, `failed`, and the newest failure's `message`."""
     series: pl.DataFrame
@@ -32,10 +34,12 @@ class Side:
     """series_index, result_index, value and outlier; a row for each run."""
 
 
-def masks(snapshot: Snapshot, question: Question) -> tuple[Mask, Mask]:
-    """The results of each side. Those that both select belong to the narrower one, so none is compared with itself."""
-    selections = question.selections
-    ref, cmp = (settled_mask(snapshot, selection) for selection in selections)
+def side_masks(snapshot: Snapshot, question: Question) -> tuple[Mask, Mask]:
+    """The results of each side. Those that both select go to the narrower one, so none is compared with itself."""
+    ref_selection, cmp_selection = question.selections
+    ref = settled_mask(snapshot, ref_selection)
+    cmp = settled_mask(snapshot, cmp_selection)
+    # Sides that differ in metric or unit take different series from the same results, so they may overlap.
     if question.differing.intersection(SERIES_KEYS) or not (ref & cmp).any():
         return ref, cmp
     if np.array_equal(ref, cmp):
@@ -44,41 +48,43 @@ def masks(snapshot: Snapshot, question: Question) -> tuple[Mask, Mask]:
 
 
 def rerun_mask(snapshot: Snapshot, question: Question, ref: Mask, cmp: Mask) -> Mask:
-    """The results of the reference's version in the other side's release, which is to say in its environment."""
+    """The results that ran the reference's version again in the other side's release, and so in its environment."""
     if "release" not in question.differing:
         return np.zeros_like(ref)
-    old, new = (
-        {without_build_tail(name) for name in snapshot.results["dut_version"].filter(mask).unique().drop_nulls()}
-        for mask in (ref, cmp)
-    )
-    if not old - new:
+    old_versions = _versions(snapshot, ref) - _versions(snapshot, cmp)
+    if not old_versions:
         return np.zeros_like(ref)
     place = question.selections[1].without("dut_version", "commit", "build")
-    versions = tuple(("dut_version", name) for name in old - new)
+    versions = tuple(("dut_version", name) for name in old_versions)
     return result_mask(snapshot, Selection((*place.filters, *versions), place.since, place.until)) & ~ref
 
 
+def _versions(snapshot: Snapshot, mask: Mask) -> set[str]:
+    return {without_build_tail(name) for name in snapshot.results["dut_version"].filter(mask).unique().drop_nulls()}
+
+
 def read_side(snapshot: Snapshot, mask: Mask, selection: Selection, question: Question, settings: Settings) -> Side:
-    tests = _tests(snapshot, mask)
+    """Read the values of the flagged results for the selected metrics, and work out their statistics."""
+    tests = _tests_with_counts(snapshot, mask)
     row_of_test = np.full(len(snapshot.tests), -1)
     row_of_test[tests["test_index"].to_numpy()] = np.arange(len(tests))
     test_row = row_of_test[snapshot.series["test_index"].to_numpy()]
     is_chosen = test_row >= 0
     if found := conditions(snapshot, selection, SERIES_KEYS):
         is_chosen &= snapshot.series.select(pl.all_horizontal(found).fill_null(False)).to_series().to_numpy()
-    values = _values(snapshot, mask, np.flatnonzero(is_chosen))
+    values = _run_values(snapshot, mask, np.flatnonzero(is_chosen))
     if question.normalise:
         own = snapshot.series.select("testbed", "metric")[values["series_index"]]
-        values = values.with_columns(
-            pl.col("value") * own.select(factor(settings.frequencies)).to_series().fill_null(1)
-        )
+        factors = own.select(factor(settings.frequencies)).to_series().fill_null(1)
+        values = values.with_columns(pl.col("value") * factors)
     values = values.with_columns(outlier=_outliers(values) if question.drop_outliers else False)
     series = _statistics(values.remove("outlier"))
     described = snapshot.series.select("stream", "metric", "unit", "better")[series["series_index"]]
     return Side(tests, series.with_columns(*described, test_row=test_row[series["series_index"].to_numpy()]), values)
 
 
-def _tests(snapshot: Snapshot, mask: Mask) -> pl.DataFrame:
+def _tests_with_counts(snapshot: Snapshot, mask: Mask) -> pl.DataFrame:
+    """`Side.tests` for the flagged results."""
     results = snapshot.results.select("test_index", "passed", "message").filter(mask)
     failed = ~pl.col("passed")
     counts = results.group_by("test_index").agg(runs=pl.len(), failed=failed.sum())
@@ -87,7 +93,8 @@ def _tests(snapshot: Snapshot, mask: Mask) -> pl.DataFrame:
     return snapshot.tests[counts["test_index"]].hstack(counts.drop("test_index"))
 
 
-def _values(snapshot: Snapshot, mask: Mask, series: NDArray[np.intp]) -> pl.DataFrame:
+def _run_values(snapshot: Snapshot, mask: Mask, series: NDArray[np.intp]) -> pl.DataFrame:
+    """One value for each run of each of these series."""
     values = snapshot.points.of_results(mask, series).drop("point_index")
     if snapshot.results["repeat"].filter(mask).is_null().all():
         return values
@@ -98,17 +105,20 @@ def _values(snapshot: Snapshot, mask: Mask, series: NDArray[np.intp]) -> pl.Data
 
 
 def _outliers(values: pl.DataFrame) -> pl.Series:
+    """For each value, whether it is an extreme outlier of its series. The values must be sorted by series."""
     value = pl.col("value")
     quartiles = values.group_by("series_index", maintain_order=True).agg(
         pl.len(), low=value.quantile(0.25, "linear"), high=value.quantile(0.75, "linear")
     )
-    low, high = (np.repeat(quartiles[name].to_numpy(), quartiles["len"].to_numpy()) for name in ("low", "high"))
-    return (values["value"] < pl.Series(low - FENCE * (high - low))) | (
-        values["value"] > pl.Series(high + FENCE * (high - low))
-    )
+    sizes = quartiles["len"].to_numpy()
+    low = np.repeat(quartiles["low"].to_numpy(), sizes)
+    high = np.repeat(quartiles["high"].to_numpy(), sizes)
+    margin = OUTLIER_RANGES * (high - low)
+    return (values["value"] < pl.Series(low - margin)) | (values["value"] > pl.Series(high + margin))
 
 
 def _statistics(values: pl.DataFrame) -> pl.DataFrame:
+    """The mean, population deviation and count of each series. The values must be in the order of their series."""
     lengths = values["series_index"].rle().struct.unnest()
     series = Stretches.of(lengths["len"].to_numpy())
     value = values["value"].to_numpy()

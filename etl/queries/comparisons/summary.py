@@ -9,6 +9,8 @@ from benchlake.models.dimensions import GROUPING, SUITE
 
 
 class Summary(NamedTuple):
+    """The counts of some rows' verdicts, and the geometric means of their changes."""
+
     counts: dict[str, int]
     """The rows of each of VERDICTS."""
     means: pl.DataFrame

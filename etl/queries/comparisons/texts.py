@@ -11,19 +11,34 @@ from benchlake.models.dimensions import GROUPING, SUITE, label_of
 from benchlake.models.markdown import markdown_table
 from benchlake.models.units import format_value
 
-Table = dict[str, Sequence[str]]
+TextTable = dict[str, Sequence[str]]
 """The cells under each heading."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+# What Markdown or a code host would interpret. An underscore inside a word has no effect, and stays.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@#!]|(?<![^\W_])_|_(?![^\W_])")
-_NUMBERS = ("Reference", "Compared", "Runs", "Change", "Deviation", "95% interval", "Rows", "Software", "Environment")
+_LONGEST_MESSAGE = 100
+"""A failure's message is cut here, because one long cell widens its whole column."""
+_RIGHT_ALIGNED = (
+    "Reference",
+    "Compared",
+    "Runs",
+    "Change",
+    "Deviation",
+    "95% interval",
+    "Rows",
+    "Software",
+    "Environment",
+)
 
 
 def plain_text(comparison: Comparison, rows: pl.DataFrame) -> bytes:
-    return _document(comparison, rows, lambda _, title: title, str, _aligned)
+    """These rows, their means and the unpaired tests, in columns aligned with spaces."""
+    return _document(comparison, rows, lambda _, title: title, str, _aligned_table)
 
 
 def markdown(comparison: Comparison, rows: pl.DataFrame) -> bytes:
-    return _document(comparison, rows, lambda level, title: f"{'#' * level} {title}", _escaped, _piped)
+    """What `plain_text` has, as Markdown."""
+    return _document(comparison, rows, lambda level, title: f"{'#' * level} {title}", _escaped, _markdown_table)
 
 
 def _document(
@@ -31,8 +46,10 @@ def _document(
     rows: pl.DataFrame,
     heading: Callable[[int, str], str],
     escape: Callable[[str], str],
-    draw: Callable[[Table], str],
+    draw: Callable[[TextTable], str],
 ) -> bytes:
+    """Lay out a comparison. The three functions write a heading of some level, any text, and a table."""
+
     def safe(text: str) -> str:
         return escape(_CONTROL.sub(" ", text))
 
@@ -45,32 +62,36 @@ def _document(
     }
     for title, table in tables.items():
         if any(table.values()):
-            known = {text: safe(text) for cells in table.values() for text in set(cells)}
-            blocks += [heading(2, title), draw({name: [known[text] for text in own] for name, own in table.items()})]
+            # Cells repeat a lot, so each distinct text is escaped once.
+            escaped = {text: safe(text) for cells in table.values() for text in set(cells)}
+            safe_table: TextTable = {name: [escaped[text] for text in cells] for name, cells in table.items()}
+            blocks += [heading(2, title), draw(safe_table)]
     return ("\n\n".join(blocks) + "\n").encode()
 
 
 def _preamble(comparison: Comparison, rows: pl.DataFrame) -> list[str]:
+    """The paragraphs above the tables: the counts and options, then each warning."""
     question = comparison.question
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in comparison.summary.counts.items())
-    sentences = [
-        f"{counts}.",
-        f"{len(rows):,} of these are listed." * (len(rows) < len(comparison.rows)),
-        f"Changes under {question.least_percent:g}% do not count.",
-        "Values are normalised to 2 GHz." * question.normalise,
-        "Extreme outliers are left out." * question.drop_outliers,
-    ]
-    return [" ".join(filter(None, sentences)), *(f"Warning: {line}" for line in comparison.warnings)]
+    sentences = [f"{counts}."]
+    if len(rows) < len(comparison.rows):
+        sentences.append(f"{len(rows):,} of these are listed.")
+    sentences.append(f"Changes under {question.least_percent:g}% do not count.")
+    if question.normalise:
+        sentences.append("Values are normalised to 2 GHz.")
+    if question.drop_outliers:
+        sentences.append("Extreme outliers are left out.")
+    return [" ".join(sentences), *(f"Warning: {line}" for line in comparison.warnings)]
 
 
-def _changes(rows: pl.DataFrame) -> Table:
+def _changes(rows: pl.DataFrame) -> TextTable:
     def values(name: str) -> list[str]:
         return [format_value(*pair) for pair in rows.select(name, "unit").rows()]
 
     bounds = zip(_percents(rows["change_low"]), _percents(rows["change_high"]), strict=True)
     remark = pl.when("borrowed_noise").then(pl.lit("noise from its trend"))
-    table: Table = {
-        "Verdict": _names(rows["verdict"]),
+    table: TextTable = {
+        "Verdict": _texts(rows["verdict"]),
         "Change": _percents(rows["change_percent"]),
         "Deviation": [text.lstrip("+") for text in _percents(rows["change_stdev"])],
         "95% interval": [low and f"{low} to {high}" for low, high in bounds],
@@ -79,40 +100,45 @@ def _changes(rows: pl.DataFrame) -> Table:
         "Runs": [f"{ref}/{cmp}" for ref, cmp in rows.select("ref_n", "cmp_n").rows()],
         "Software": _percents(rows["software_percent"]),
         "Environment": _percents(rows["environment_percent"]),
-        "Testbed": _both(rows, "testbed"),
-        "Metric": _both(rows, "metric"),
-        "Stream": _both(rows, "stream") if len(rows.select("ref_stream", "stream").unique()) > 1 else [],
-        "Test": _names(rows["test_id"]),
-        "Remark": _names(rows.select(pl.coalesce("remark", remark)).to_series()),
+        "Testbed": _both_sides(rows, "testbed"),
+        "Metric": _both_sides(rows, "metric"),
+        "Stream": _both_sides(rows, "stream") if len(rows.select("ref_stream", "stream").unique()) > 1 else [],
+        "Test": _texts(rows["test_id"]),
+        "Remark": _texts(rows.select(pl.coalesce("remark", remark)).to_series()),
     }
-    return _filled(table)
+    return _without_empty_columns(table)
 
 
-def _means(rows: pl.DataFrame) -> Table:
+def _means(rows: pl.DataFrame) -> TextTable:
     means = summarise(rows, by_suite=True).means
     keys = (GROUPING.key, SUITE.key, "testbed", "family", "better")
-    names: Table = {label_of(name): _names(means[name]) for name in keys}
-    return _filled(names | {"Rows": _names(means["rows"]), "Change": _percents(means["change_percent"])})
+    names: TextTable = {label_of(name): _texts(means[name]) for name in keys}
+    return _without_empty_columns(names | {"Rows": _texts(means["rows"]), "Change": _percents(means["change_percent"])})
 
 
-def _unpaired(tests: pl.DataFrame) -> Table:
+def _unpaired(tests: pl.DataFrame) -> TextTable:
     shown = tests.select(
-        "status", "side", "testbed", test="test_id", message=pl.col("message").cast(pl.String).str.head(100)
+        "status",
+        "side",
+        "testbed",
+        test="test_id",
+        message=pl.col("message").cast(pl.String).str.head(_LONGEST_MESSAGE),
     )
-    counts = [f"{text.count(',') + 1} metrics" if "," in text else text for text in _names(tests["metrics"])]
-    return _filled({column.name.title(): _names(column) for column in shown} | {"Metrics": counts})
+    counts = [f"{text.count(',') + 1} metrics" if "," in text else text for text in _texts(tests["metrics"])]
+    return _without_empty_columns({column.name.title(): _texts(column) for column in shown} | {"Metrics": counts})
 
 
-def _filled(table: Table) -> Table:
+def _without_empty_columns(table: TextTable) -> TextTable:
     return {name: cells for name, cells in table.items() if any(cells)}
 
 
-def _names(column: pl.Series) -> list[str]:
+def _texts(column: pl.Series) -> list[str]:
     return column.cast(pl.String).fill_null("").to_list()
 
 
-def _both(rows: pl.DataFrame, name: str) -> list[str]:
-    pairs = zip(_names(rows[f"ref_{name}"]), _names(rows[name]), strict=True)
+def _both_sides(rows: pl.DataFrame, name: str) -> list[str]:
+    """Each row's value of a column, or `A to B` where its sides differ."""
+    pairs = zip(_texts(rows[f"ref_{name}"]), _texts(rows[name]), strict=True)
     return [cmp if ref == cmp else f"{ref} to {cmp}" for ref, cmp in pairs]
 
 
@@ -124,15 +150,15 @@ def _escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text)
 
 
-def _aligned(table: Table) -> str:
+def _aligned_table(table: TextTable) -> str:
     columns = []
     for name, cells in table.items():
         width = max(map(len, (name, *cells)))
-        pad = str.rjust if name in _NUMBERS else str.ljust
+        pad = str.rjust if name in _RIGHT_ALIGNED else str.ljust
         columns.append([pad(text, width) for text in (name, *cells)])
     lines = ("  ".join(line).rstrip() for line in zip(*columns, strict=True))
     return "\n".join(lines)
 
 
-def _piped(table: Table) -> str:
-    return markdown_table(table, right_aligned=_NUMBERS)
+def _markdown_table(table: TextTable) -> str:
+    return markdown_table(table, right_aligned=_RIGHT_ALIGNED)

@@ -1,4 +1,4 @@
-"""Which tests and runs have telemetry, what one run's says, and how two differ."""
+"""Which tests and runs have telemetry, the tables of one run's telemetry, and how two runs differ."""
 
 from hashlib import blake2b
 
@@ -22,14 +22,16 @@ from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 _THREAD = (*CAPTURE, "hostname", "thread_id", "thread_name")
+_CLOCKS = "vpp.runtime.clocks"
 _SHARED_BY_COUNTERPARTS = ("test", *columns_of(Aspect.METHOD), *stored_columns(named_in(NameLength.BRIEF)))
 """A test's brief name and how it is measured. What only longer names show, such as the driver, may differ."""
 
 
 def telemetry_tests(snapshot: Snapshot, board: Board, selection: Selection) -> pl.DataFrame:
-    """Rows of `snapshot.tests`, with runs, newest (a result_index), and the alert and suspect of an open regression.
+    """The selected rows of `snapshot.tests` that have telemetry.
 
-    The tests of the alert with the greatest impact come first, the clearest change leading.
+    They gain runs, newest (a result_index), and the alert and suspect of an open regression. The tests of the alert
+    with the greatest impact come first, the clearest change leading.
     """
     is_narrowed = selection != Selection()
     counts = _counts(select_results(snapshot, selection)) if is_narrowed else _all_counts(snapshot)
@@ -45,6 +47,7 @@ def telemetry_tests(snapshot: Snapshot, board: Board, selection: Selection) -> p
 
 
 def _counts(results: pl.DataFrame) -> pl.DataFrame:
+    """For each test with telemetry, its number of such `runs` and the `newest` one."""
     captured = results.select("test_index", "result_index").filter(results["has_telemetry"])
     return captured.group_by("test_index").agg(runs=pl.len(), newest=pl.col("result_index").max())
 
@@ -55,6 +58,7 @@ def _all_counts(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def captured_results(snapshot: Snapshot, test_index: int) -> pl.DataFrame:
+    """One test's results that have telemetry, oldest first."""
     results = snapshot.results
     return results[((results["test_index"] == test_index) & results["has_telemetry"]).arg_true()]
 
@@ -67,12 +71,13 @@ def counterparts(snapshot: Snapshot, result: Row) -> pl.DataFrame:
 
 
 def run_name(result: Row) -> str:
-    """Names a result in a link. Unlike its index, it stays the same after an ingest."""
+    """A result's name in a link. Unlike its index, it stays the same after an ingest."""
     digest = blake2b(repr([result[name] for name in RESULT_IDENTITY]).encode(), digest_size=5).hexdigest()
     return f"{result['build']}~{digest}"
 
 
 def find_run(snapshot: Snapshot, name: str) -> Row:
+    """The result with this `run_name`. Raises a UsageError if none with telemetry has it."""
     results = snapshot.results
     rows = results[((results["build"] == name.rpartition("~")[0]) & results["has_telemetry"]).arg_true()]
     for row in rows.select("result_index", *RESULT_IDENTITY).iter_rows(named=True):
@@ -82,33 +87,39 @@ def find_run(snapshot: Snapshot, name: str) -> Row:
 
 
 def earlier_run(snapshot: Snapshot, result: Row) -> Row:
-    """The test's last capture before its latest confirmed change up to this result, or else the one before this."""
+    """The result to compare this one with: the last with telemetry before the test's latest confirmed change.
+
+    Changes after this result do not count. Without such a one, it is the previous result with telemetry, or this one.
+    """
     own = snapshot.series.select("test_index", "watched")[snapshot.changes["series_index"]]
     steps = snapshot.changes.filter((own["test_index"] == result["test_index"]) & own["watched"], "confirmed")
     starts = [index for index in steps["result_index"] if index <= result["result_index"]]
+    latest_change = [max(starts)] if starts else []
     captured = captured_results(snapshot, result["test_index"])
-    for end in (*sorted(starts)[-1:], result["result_index"]):
+    for end in (*latest_change, result["result_index"]):
         if len(earlier := captured.filter(pl.col("result_index") < end)):
             return earlier.row(-1, named=True)
     return result
 
 
 def read_result(lake: Lake, snapshot: Snapshot, table: str, result_index: int) -> pl.DataFrame:
+    """One result's rows of the table `telemetry` or `costs`."""
     rows = read_cached(lake, snapshot, table, snapshot.results.slice(result_index, 1))
     return rows.drop("result_index").cast({pl.Categorical: pl.String})
 
 
 def runtime(samples: pl.DataFrame) -> pl.DataFrame:
-    """One result's samples, a row for each node on each thread and a column for each counter; the costliest first."""
+    """One result's samples as a row for each node on each thread and a column for each counter, the costliest first."""
     samples = with_open_labels(samples)
-    own = ("state", "thread_lcore")  # Only the runtime counters have these.
-    keys = [name for name in samples.columns if name not in ("metric", "value", *own)]
+    # Only the runtime counters have these labels. As keys, they would put a node's other counters on a second row.
+    runtime_labels = ("state", "thread_lcore")
+    keys = [name for name in samples.columns if name not in ("metric", "value", *runtime_labels)]
     names = [name for name in samples["metric"].unique().sort() if name not in samples.columns]
     figures = {name: pl.col("value").filter(pl.col("metric") == name).first() for name in names}
-    rows = samples.group_by(keys, maintain_order=True).agg(pl.col(own).drop_nulls().first(), **figures)
-    if not {PACKETS, "vpp.runtime.clocks"} <= set(names):
+    rows = samples.group_by(keys, maintain_order=True).agg(pl.col(runtime_labels).drop_nulls().first(), **figures)
+    if not {PACKETS, _CLOCKS} <= set(names):
         return rows
-    spent = pl.col(PACKETS) * pl.col("vpp.runtime.clocks")
+    spent = pl.col(PACKETS) * pl.col(_CLOCKS)
     share = (spent / spent.sum().over(_THREAD) * 100).fill_nan(None)
     is_idle = spent.sum().over(_THREAD) == 0
     order = (is_idle, *CAPTURE, pl.col("thread_id").cast(pl.Int64, strict=False), -pl.col("thread_percent"))
@@ -131,7 +142,10 @@ def workers(samples: pl.DataFrame) -> pl.DataFrame:
 
 
 def difference(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
-    """Two results' costs side by side, the largest difference in clocks first. Only captures that both have."""
+    """Two results' node costs side by side, the largest difference in clocks first.
+
+    Only the captures that both have are compared.
+    """
     keys = [*CAPTURE, "node_name"]
     visits = pl.col("visits")
     averaged = [name for name in MEASURES if name not in PER_PACKET]
@@ -143,9 +157,9 @@ def difference(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
         )
         return nodes.rename({measure: f"{measure}_{name}" for measure in MEASURES})
 
-    both = side(before, after, "before").join(
-        side(after, before, "after"), keys, "full", coalesce=True, nulls_equal=True
-    )
+    old_nodes = side(before, after, "before")
+    new_nodes = side(after, before, "after")
+    both = old_nodes.join(new_nodes, keys, "full", coalesce=True, nulls_equal=True)
     old = pl.col("clocks_before")
     change = pl.col("clocks_after") - pl.col("clocks_before")
     return (

@@ -12,7 +12,8 @@ def changes(snapshot: Snapshot, selection: Selection, *, unconfirmed: bool = Fal
     found = select_changes(snapshot, selection, unconfirmed=unconfirmed).sort("result_index", "series_index")
     first = snapshot.results.select("testbed", "test_id", "start_time", "job", "build", "dut_version")
     previous = snapshot.results.select(previous_build="build", previous_dut_version="dut_version")
-    return found.with_columns(*first[found["result_index"]], *previous[found["previous_result_index"]]).select(
+    described = found.with_columns(*first[found["result_index"]], *previous[found["previous_result_index"]])
+    return described.select(
         *("testbed", "test_id", "metric", "start_time", "direction", "change_percent", "before", "after", "unit"),
         *("job", "previous_build", "build", "previous_dut_version", "dut_version"),
         *("confirmed", "drift", "alert"),

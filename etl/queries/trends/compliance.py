@@ -1,6 +1,6 @@
 """CSIT's trend compliance: where each series' trend stands against last week and against its best."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -10,12 +10,10 @@ from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.dimension import NameLength
-from benchlake.models.dimensions import (
-    named_in,
-    stored_columns,
-)
+from benchlake.models.dimensions import named_in, stored_columns
 from benchlake.models.selection import Selection
 
+# The trend is compared with the one a week ago, and with the best of the three months up to then.
 SHORT_TERM = timedelta(days=7)
 LONG_TERM = timedelta(days=90)
 _NAMES = (
@@ -32,7 +30,7 @@ _FIGURES = ("trend", "short_term_percent", "long_term_percent", "regressions", "
 
 
 def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """One row a watched series, or one of a metric that is asked for; the worst long-term change first.
+    """One row for each watched series, or each of the metrics asked for; the worst long-term change first.
 
     Both terms count back from the newest selected result. The counts cover the long term, or the time from `since`.
     """
@@ -40,43 +38,55 @@ def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     end = pl.lit(times.filter(result_mask(snapshot, selection)).last(), times.dtype)
     series = trend_series(snapshot, selection)
     series = series if selection.values("metric") else preferring(series, pl.col("watched"))
-    is_selected = pl.col("series_index").is_in(series["series_index"].implode())
-    level = pl.col("level")
     is_higher = pl.col("better") == "higher"
-    # A history that is shorter than a week is compared with its earliest trend.
-    is_old = (pl.col("opens") <= end - SHORT_TERM) | pl.col("is_first")
-    old_level = pl.when(is_old, (pl.col("closes") > end - LONG_TERM).fill_null(True)).then(level)
-    levels = (
-        _levels(snapshot)
-        .filter(is_selected, pl.col("opens") <= end)
-        .group_by("series_index")
-        .agg(trend=level.last(), week_ago=level.filter(is_old).last(), high=old_level.max(), low=old_level.min())
-    )
-    counts = (
-        snapshot.changes.select("series_index", "direction", "confirmed", time=times[snapshot.changes["result_index"]])
-        .filter("confirmed", pl.col("time").is_between(selection.since or end - LONG_TERM, end))
-        .group_by("series_index")
-        .agg((pl.col("direction") == name).sum().alias(f"{name}s") for name in ("regression", "progression"))
-    )
+    levels = _reference_levels(snapshot, series, end)
+    counts = _change_counts(snapshot, selection.since or end - LONG_TERM, end)
+    best = pl.when(is_higher).then("high").otherwise("low")
+    gain = pl.col("long_term_percent") * pl.when(is_higher).then(1).otherwise(-1)
     return (
         series.join(levels, "series_index", maintain_order="left")
         .join(counts, "series_index", "left", maintain_order="left")
         .with_columns(
             pl.col("regressions", "progressions").fill_null(0),
             short_term_percent=_percent_from(pl.col("week_ago")),
-            long_term_percent=_percent_from(pl.when(is_higher).then("high").otherwise("low")),
+            long_term_percent=_percent_from(best),
             at_limit=is_at_limit(pl.col("trend")),
         )
-        .sort(
-            pl.col("long_term_percent") * pl.when(is_higher).then(1).otherwise(-1), nulls_last=True, maintain_order=True
-        )
+        .sort(gain, nulls_last=True, maintain_order=True)
         .select(*_NAMES, *_FIGURES)
+    )
+
+
+def _reference_levels(snapshot: Snapshot, series: pl.DataFrame, end: pl.Expr) -> pl.DataFrame:
+    """For each series, its `trend` at `end` and a `week_ago`, and the `high` and `low` of the long term up to then."""
+    is_selected = pl.col("series_index").is_in(series["series_index"].implode())
+    level = pl.col("level")
+    # A history that is shorter than a week is compared with its earliest trend.
+    is_old = (pl.col("opens") <= end - SHORT_TERM) | pl.col("is_first")
+    reaches_long_term = (pl.col("closes") > end - LONG_TERM).fill_null(True)
+    old_level = pl.when(is_old, reaches_long_term).then(level)
+    return (
+        _levels(snapshot)
+        .filter(is_selected, pl.col("opens") <= end)
+        .group_by("series_index")
+        .agg(trend=level.last(), week_ago=level.filter(is_old).last(), high=old_level.max(), low=old_level.min())
+    )
+
+
+def _change_counts(snapshot: Snapshot, start: datetime | pl.Expr, end: pl.Expr) -> pl.DataFrame:
+    """For each series with confirmed changes in this period, its numbers of `regressions` and `progressions`."""
+    times = snapshot.results["history_time"][snapshot.changes["result_index"]]
+    return (
+        snapshot.changes.select("series_index", "direction", "confirmed", time=times)
+        .filter("confirmed", pl.col("time").is_between(start, end))
+        .group_by("series_index")
+        .agg((pl.col("direction") == name).sum().alias(f"{name}s") for name in ("regression", "progression"))
     )
 
 
 @per_snapshot
 def _levels(snapshot: Snapshot) -> pl.DataFrame:
-    """Each group's level, with the time of its first run and that of the next group's."""
+    """Each level with the time at which it `opens`, and at which it `closes` because the series' next one opens."""
     opens = snapshot.results["history_time"].gather(snapshot.points.results_at(snapshot.levels["start"].to_numpy()))
     index = pl.col("series_index")
     return snapshot.levels.select(index, "level", opens=opens).with_columns(

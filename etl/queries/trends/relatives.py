@@ -9,16 +9,18 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import normalised
 from benchlake.models.dimension import Aspect
-from benchlake.models.dimensions import (
-    columns_of,
-)
+from benchlake.models.dimensions import columns_of
 from benchlake.models.selection import Selection
 
 SAME = ("test", *columns_of(Aspect.SUBJECT, Aspect.SETUP))
+"""The columns in which a test and its relatives agree."""
 
 
 def relatives(snapshot: Snapshot, test_id: str) -> pl.DataFrame:
-    """Rows of `snapshot.tests`. Ids differ by test type and topology, so their parsed columns are compared."""
+    """The rows of `snapshot.tests` that are this test on any testbed and of any test type.
+
+    Ids differ by test type and topology, so the columns parsed from them are compared.
+    """
     named = snapshot.tests.filter(conditions(snapshot, Selection((("test_id", test_id),)), ["test_id"]))
     return snapshot.tests.join(named.select(SAME), SAME, "semi", nulls_equal=True, maintain_order="left")
 
@@ -26,14 +28,18 @@ def relatives(snapshot: Snapshot, test_id: str) -> pl.DataFrame:
 def summaries(
     snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Lens, *, by_release: bool = False
 ) -> pl.DataFrame:
-    """These series with runs, latest, trend, mean, stdev and dut_version, over the chosen results or each release's."""
+    """These series with runs, latest, trend, mean, stdev and dut_version, over the flagged results.
+
+    `by_release` gives a row for each release of a series, and leaves out the results that belong to none.
+    """
     points = select_points(snapshot, Selection(), series)
     points = points.filter(mask[points["result_index"].to_numpy()])
     if by_release:
         points = points.with_columns(snapshot.results["release"].gather(points["result_index"])).drop_nulls("release")
         series = series.drop("release")
     value = pl.col("value")
-    found = points.group_by("series_index", *["release"] * by_release).agg(
+    keys = ["series_index", "release"] if by_release else ["series_index"]
+    found = points.group_by(keys).agg(
         pl.col("result_index", "trend").last(),
         runs=pl.len(),
         latest=value.last(),

@@ -10,7 +10,7 @@ from benchlake.models.arrays import Mask
 from benchlake.models.parameterised import as_number
 
 FEWEST_POINTS = 2
-"""Of a line. A single value says nothing about scaling."""
+"""A line needs this many values of its parameter, since a single one says nothing about scaling."""
 _NUMBERS = pl.Schema({"key": pl.String(), "test_index": pl.List(pl.UInt32), "x": pl.Float64(), "x_text": pl.String()})
 
 

@@ -23,16 +23,20 @@ from benchlake.models.selection import Selection
 from benchlake.models.times import parse_time
 
 RECENT = timedelta(days=30)
+"""Changes in this last part of a selection decide which charts come first."""
 LEAST_RECENT_PERCENT = 0.5
-_HEADLINES = {
+"""A trend that moved less in all counts as unchanged. It equals the default least change of an alert."""
+_SERIES_PER_PART = 1000
+"""A download is made in parts, so that only this many series' points are in memory at once."""
+_DRAWN_BY_DEFAULT = {
     *(f"{rate}{suffix}" for rate in ("mrr", "ndr", "pdr", "soak") for suffix in ("", "_bandwidth")),
     *("latency_forward_50_avg", "latency_reverse_50_avg", "reconf_loss_time"),
     *("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"),
 }
-IS_DETAIL = pl.col("metric").is_in(sorted(set(METRICS) - _HEADLINES)) | (
+IS_DETAIL = pl.col("metric").is_in(sorted(set(METRICS) - _DRAWN_BY_DEFAULT)) | (
     pl.col("metric").cast(pl.String).str.starts_with(COUNTER)
 )
-"""Drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
+"""The metrics that are drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
 MOST_HOST_SETS = 4
 """A series with more is not split: its machines are made anew for each run, as in a cloud."""
 _RUN_COLUMNS = ("run_index", "start_time", "history_time", "job", "build", "dut_version", "commit", "hosts")
@@ -45,7 +49,7 @@ class Lens(NamedTuple):
     frequencies: Mapping[str, float] | None = None
     """`Settings.frequencies`, to normalise to 2 GHz."""
     percent: bool = False
-    """Of the baseline: the trend at the first selected run, or without a trend its value. It must be above zero."""
+    """In percent of a baseline above zero: the trend at the first selected run, or without a trend its value."""
     split: bool = False
     """One line for each set of hosts. Its trend is the median of its own samples in each stretch."""
 
@@ -54,7 +58,9 @@ AS_MEASURED = Lens()
 
 
 class Trend(NamedTuple):
-    """`point` names a sample or a failure for a link. Unlike the indexes, it stays the same after an ingest.
+    """What a chart draws for one series: its points and its test's failures.
+
+    Each of them has a `point`, which names it for a link. Unlike the indexes, that stays the same after an ingest.
 
     Charts draw it at `history_time`. That and `start_time` are ISO text in UTC, without a zone: Plotly would show a
     number in the browser's time zone.
@@ -72,15 +78,17 @@ class Trend(NamedTuple):
 
     @property
     def changes(self) -> list[Row]:
+        """The first point of each confirmed new level."""
         return [point for point in self.points if point["confirmed"]]
 
     @property
     def unconfirmed(self) -> list[Row]:
+        """The first point of each new level that later runs have yet to confirm."""
         return [point for point in self.points if point["direction"] and not point["confirmed"]]
 
 
 def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """`select_series`, less what nobody asked for: detail metrics, and other streams beside the trending ones."""
+    """The selected series, without detail metrics and streams that have no trend unless a filter asks for them."""
     series = select_series(snapshot, selection)
     if not any(map(selection.values, STREAM_KEYS)):
         series = preferring(series, pl.col("trending"))
@@ -90,26 +98,26 @@ def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def preferring(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
-    """Only the wanted ones, unless that leaves none."""
+    """The series that meet `wanted`, or all of them if none does."""
     preferred = series.filter(wanted)
     return preferred if len(preferred) else series
 
 
 def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
-    """Adds recent_percent and recent_direction: how far the trend moved in all over the last RECENT of the selection.
+    """The series with recent_percent and recent_direction: their trend's net change in the selection's last RECENT.
 
-    So a dip that recovered does not count. Nor does a step that only the newest run shows.
+    A dip that recovered does not count, nor does a step that only the newest run shows.
     """
     times = snapshot.results["history_time"]
     end = times.filter(result_mask(snapshot, selection)).last()
     found = select_changes(snapshot, selection)
     is_recent = pl.lit(times.gather(found["result_index"])) >= pl.lit(end, times.dtype) - RECENT
     _, ends = snapshot.points.bounds(found["series_index"].to_numpy())
-    is_confirmed = found["point_index"].to_numpy() + 1 < ends
+    has_later_run = found["point_index"].to_numpy() + 1 < ends
     before = pl.col("before")
     after = pl.col("after")
     moved = (
-        found.filter(is_recent, is_confirmed)
+        found.filter(is_recent, has_later_run)
         .group_by("series_index")
         .agg(before.first(), after.last(), pl.col("better").first())
         .filter(before != 0, (after / before - 1).abs() * 100 >= LEAST_RECENT_PERCENT)
@@ -125,29 +133,35 @@ def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.Data
 
 
 def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
-    """Large recent changes first. One fault moves many tests, so a group's nth change counts for an nth of its size."""
+    """Sort the rows of `with_recent_change`, large recent changes first.
+
+    One fault moves many tests, so the nth largest change within a value of GROUPING counts for an nth of its size.
+    """
     size = pl.col("recent_percent").abs()
     place = size.rank("ordinal", descending=True).over(GROUPING.key, "recent_direction")
     return rows.sort(size / place, descending=True, nulls_last=True, maintain_order=True)
 
 
 def trends(snapshot: Snapshot, chosen: Selection | Mask, series: pl.DataFrame, lens: Lens = AS_MEASURED) -> list[Trend]:
-    """The chosen results' part of each of these series, in their order."""
+    """A Trend for each of these series, in their order, limited to the chosen results."""
     mask = result_mask(snapshot, chosen) if isinstance(chosen, Selection) else chosen
-    series, points = _through(lens, snapshot, mask, series)
+    series, points = _as_shown(lens, snapshot, mask, series)
     steps = snapshot.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
     steps = steps.select("point_index", "direction", "change_percent", "confirmed")
     points = points.join(steps, on="point_index", how="left", maintain_order="left")
     points_of = _rows_by(points.drop("stdev", "measured"), "series_index")
-    failures_of = _rows_by(_failed(snapshot, mask, series).select("test_index", *_FAILURE_COLUMNS), "test_index")
+    failures_of = _rows_by(
+        _failed_results(snapshot, mask, series).select("test_index", *_FAILURE_COLUMNS), "test_index"
+    )
     drawn = []
     for row in series.iter_rows(named=True):
+        # The series of one test share its failures. Each gets copies, because it gives them its own `point`.
         failures = [dict(failure) for failure in failures_of[row["test_index"]]]
         whole = Trend(row, points_of[row["series_index"]], failures)
-        prefix = _prefix(row, row["measured_unit"])
+        prefix = _series_digest(row, row["measured_unit"])
         for point in (*whole.points, *failures):
             point["point"] = f"{prefix}-{point['history_time']}"
-        drawn += _by_hosts(whole) if row["is_split"] else [whole]
+        drawn += _split_by_hosts(whole) if row["is_split"] else [whole]
     return drawn
 
 
@@ -157,14 +171,14 @@ def shown_values(snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Len
     order = ("job", "build", *TEST_KEY, "start_time", "passed", "metric", "value", "unit", "trend", "normalised")
 
     def table(part: pl.DataFrame, failed: pl.DataFrame) -> pl.DataFrame:
-        part, points = _through(lens, snapshot, mask, part)
+        part, points = _as_shown(lens, snapshot, mask, part)
         points = points.join(part.select("series_index", *columns), "series_index", maintain_order="left")
         failed = failed.select(*TEST_KEY, *_FAILURE_COLUMNS, "passed")
         rows = pl.concat([points.with_columns(passed=True), failed], how="diagonal_relaxed")
         return rows.select(*order, "measured", "measured_unit", "dut_version", "hosts", "message")
 
-    yield from (table(part, snapshot.results.clear()) for part in series.iter_slices(1000))
-    yield table(series.clear(), _failed(snapshot, mask, series))
+    yield from (table(part, snapshot.results.clear()) for part in series.iter_slices(_SERIES_PER_PART))
+    yield table(series.clear(), _failed_results(snapshot, mask, series))
 
 
 def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | None:
@@ -175,19 +189,24 @@ def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | Non
     except (ValueError, OverflowError):
         return None
     for row in snapshot.series.filter(pl.col("test_index").is_in(results["test_index"].implode())).to_dicts():
-        if _prefix(row, row["unit"]) == prefix:
+        if _series_digest(row, row["unit"]) == prefix:
             result = results.filter(test_index=row["test_index"]).row(0, named=True)
             return result, snapshot.series.slice(row["series_index"], 1)
     return None
 
 
-def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The series and their points, as the lens shows them."""
+def _as_shown(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The series and their flagged points, scaled and split as `lens` asks."""
     points = with_trend(snapshot, snapshot.points.of_results(mask, series["series_index"].to_numpy()))
     points = points.hstack(snapshot.results.select(_RUN_COLUMNS)[points["result_index"]])
     series = series.with_columns(
-        measured_unit="unit", factor=1.0, normalised=pl.lit(None, pl.Boolean), host_set=None
-    ).with_columns(is_split=False, is_relative=False)
+        measured_unit="unit",
+        factor=1.0,
+        normalised=pl.lit(None, pl.Boolean),
+        host_set=None,
+        is_split=False,
+        is_relative=False,
+    )
     points = points.with_columns(measured="value")
     if lens == AS_MEASURED:
         return series, points
@@ -199,12 +218,7 @@ def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -
         scale = factor(lens.frequencies)
         series = series.with_columns(factor=scale.fill_null(1.0), normalised=scale.is_not_null())
     if lens.percent:
-        usable = pl.when(pl.col("baseline") > 0)
-        series = series.with_columns(
-            is_relative=usable.then(True).otherwise(False),
-            factor=usable.then(100 / pl.col("baseline")).otherwise("factor"),
-            unit=usable.then(pl.lit("%")).otherwise(pl.col("unit").cast(pl.String)),
-        )
+        series = _in_percent(series)
     if lens.split:
         series = series.with_columns(is_split=pl.col("host_sets").is_between(2, MOST_HOST_SETS).fill_null(False))
     points = points.join(series.select("series_index", "factor", "is_split"), "series_index", maintain_order="left")
@@ -215,14 +229,25 @@ def _through(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -
     return series, points.with_columns(pl.col("value", "trend") * pl.col("factor")).drop("factor", "is_split")
 
 
-def _failed(snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> pl.DataFrame:
+def _in_percent(series: pl.DataFrame) -> pl.DataFrame:
+    """Set the `factor` and `unit` that make each series' `baseline` 100%, where that baseline is above zero."""
+    if_usable = pl.when(pl.col("baseline") > 0)
+    return series.with_columns(
+        is_relative=if_usable.then(True).otherwise(False),
+        factor=if_usable.then(100 / pl.col("baseline")).otherwise("factor"),
+        unit=if_usable.then(pl.lit("%")).otherwise(pl.col("unit").cast(pl.String)),
+    )
+
+
+def _failed_results(snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> pl.DataFrame:
+    """The flagged results of these series' tests that failed."""
     rows = np.flatnonzero(mask & ~snapshot.results["passed"].to_numpy())
     tests = snapshot.results["test_index"].to_numpy()[rows]
     return snapshot.results[rows[np.isin(tests, series["test_index"].to_numpy())]]
 
 
-def _by_hosts(whole: Trend) -> list[Trend]:
-    """A failure on hosts that never gave a value stays with the first line."""
+def _split_by_hosts(whole: Trend) -> list[Trend]:
+    """One Trend for each set of hosts. A failure on hosts that never gave a value goes to the first."""
     host_sets = sorted({point["hosts"] or "" for point in whole.points})
     parts = {hosts: Trend(whole.series | {"host_set": hosts or "hosts unknown"}, [], []) for hosts in host_sets}
     for point in whole.points:
@@ -233,7 +258,10 @@ def _by_hosts(whole: Trend) -> list[Trend]:
 
 
 def _rows_by(frame: pl.DataFrame, key: str) -> dict[int, list[Row]]:
-    """Plain rows, because hundreds of operations on tiny frames would cost more than the rest of the page."""
+    """The rows for each value of `key`, with times as text.
+
+    They are plain rows, because hundreds of operations on tiny frames would cost more than the rest of the page.
+    """
     time = pl.col("start_time", "history_time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f")
     rows = defaultdict(list)
     for row in frame.with_columns(time).iter_rows(named=True):
@@ -241,6 +269,7 @@ def _rows_by(frame: pl.DataFrame, key: str) -> dict[int, list[Row]]:
     return rows
 
 
-def _prefix(series: Row, unit: str) -> str:
+def _series_digest(series: Row, unit: str) -> str:
+    """The first part of a point's name, which stands for its series."""
     identity = repr([*(series[name] for name in (*TEST_KEY, "metric")), unit])
     return blake2b(identity.encode(), digest_size=4).hexdigest()

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from benchlake.etl.queries.comparisons import Question, compare
-from benchlake.etl.queries.comparisons.judging import judged
+from benchlake.etl.queries.comparisons.judging import judge_pairs
 from benchlake.models.comparison import BETTER, WORSE
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
@@ -46,14 +46,14 @@ def test_random_halves_seldom_give_a_verdict(without_trends, kind):
     values, alarms = lab(kind), 0
     for seed in range(200):
         halves = np.hsplit(np.random.default_rng(seed).permuted(values, axis=1), 2)
-        alarms += judged(without_trends, *map(side, halves), 1.0)["verdict"].is_in([BETTER, WORSE]).any()
+        alarms += judge_pairs(without_trends, *map(side, halves), 1.0)["verdict"].is_in([BETTER, WORSE]).any()
     assert alarms <= 0.08 * 200
 
 
 def test_one_regression_is_found_among_many_rows(without_trends):
     ref, cmp = 100 + np.random.default_rng(0).standard_normal((2, 2000, 10))
     cmp[7] *= 0.95
-    verdicts = judged(without_trends, side(ref), side(cmp), 1.0)["verdict"]
+    verdicts = judge_pairs(without_trends, side(ref), side(cmp), 1.0)["verdict"]
     assert (verdicts == WORSE).arg_true().to_list() == [7]
 
 
