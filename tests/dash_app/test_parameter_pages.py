@@ -111,3 +111,12 @@ def test_a_reader_filters_by_a_parameter_and_compares_two_of_its_values(page, se
     page.get_by_label("Compared: zstd").click()
     page.get_by_role("heading", name="codec=zstd against codec=lz4").wait_for()
     assert page.locator(".comparison-rows tbody tr").count() == 3
+
+
+def test_a_comparison_has_a_mean_for_each_suite(tools):
+    page = shown(tools, "/comparisons?ref=build=1&cmp=build=2")
+    assert "by suite and testbed" in text(page)
+    [means] = [node for node in walk(page) if node["props"].get("className") == "change-means"]
+    [cell] = [link for link in find(means, "a") if quote(PYTEST, safe="=") in link["props"]["href"]]
+    assert text(cell) == "+100.0"
+    assert "7 rows, each" in text(shown(tools, cell["props"]["href"]))

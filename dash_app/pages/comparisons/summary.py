@@ -16,6 +16,7 @@ from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.dimension import NameLength
 from benchlake.models.dimensions import (
     GROUPING,
+    SUITE,
     named_in,
     stored_columns,
 )
@@ -33,7 +34,7 @@ def summary(request: Request, comparison: Comparison, rows: pl.DataFrame | None 
     `rows` are `explained_rows`, for a caller that has them already.
     """
     rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
-    counts, means = summarise(rows)
+    counts, means = summarise(rows, by_suite=True)
     cards = [
         card for card in (_changes_plot(rows), _means_card(request, means, comparison.question.least_percent)) if card
     ]
@@ -98,13 +99,15 @@ def _changes_plot(rows: pl.DataFrame) -> Child:
 def _means_card(request: Request, means: pl.DataFrame, least_percent: float) -> Child:
     """The mean change of each group on each testbed; None if there are no groups and only one testbed.
 
-    It shows only the first kind of metric that is present, since rates and delays have no common mean.
+    Tests without a value of GROUPING are grouped by suite. Only the first kind of metric that is present is shown,
+    since rates and delays have no common mean.
     """
-    if not means[GROUPING.key].count() and means["testbed"].n_unique() < 2:
+    means = means.with_columns(group=pl.coalesce(pl.col(GROUPING.key, SUITE.key).cast(pl.String)))
+    if not means["group"].count() and means["testbed"].n_unique() < 2:
         return None
     kinds = means.select("family", "better").unique().rows()
     family, better = min(kinds, key=lambda kind: (list(FAMILIES).index(kind[0]), kind[1]))
-    cells = {(row[GROUPING.key], row["testbed"]): row for row in means.filter(family=family, better=better).to_dicts()}
+    cells = {(row["group"], row["testbed"]): row for row in means.filter(family=family, better=better).to_dicts()}
     groups = _in_natural_order(group for group, _ in cells)
     testbeds = _in_natural_order(testbed for _, testbed in cells)
 
@@ -112,14 +115,11 @@ def _means_card(request: Request, means: pl.DataFrame, least_percent: float) -> 
         row = cells.get((group, testbed))
         return el("td") if row is None else _mean_change_cell(request, row, least_percent)
 
-    noun = GROUPING.label.lower()
+    is_by_suite = not means[GROUPING.key].count() and means[SUITE.key].count()
+    noun = (SUITE if is_by_suite else GROUPING).label.lower()
     head = el("tr", el("td"), [el("th", testbed or "Any testbed", scope="col") for testbed in testbeds])
     body = [
-        el(
-            "tr",
-            el("th", group or f"Any {noun}", scope="row"),
-            [cell(group, testbed) for testbed in testbeds],
-        )
+        el("tr", el("th", group or f"Any {noun}", scope="row"), [cell(group, testbed) for testbed in testbeds])
         for group in groups
     ]
     return kit.card(
@@ -137,6 +137,8 @@ def _mean_change_cell(request: Request, row: Row, least_percent: float) -> Child
     tone = "good" if gain > 0 else "bad"
     colour = f"color-mix(in srgb, var(--{tone}) {tint_percent:.0f}%, var(--page))"
     group = {GROUPING.key: row[GROUPING.key] or None}
+    if row[SUITE.key]:
+        group[SUITE.key] = row[SUITE.key]
     href = request.link(**group, testbed=row["testbed"] or None, family=row["family"], page=None, row=None)
     rounded = round(row["change_percent"], 1) or 0.0  # `or` turns -0.0 into 0.0
     text = kit.percent_text(rounded).removesuffix("%")
