@@ -11,7 +11,7 @@ from benchlake.models.dimensions import GROUPING, SUITE, label_of
 from benchlake.models.markdown import markdown_table
 from benchlake.models.units import format_value
 
-TextTable = dict[str, Sequence[str]]
+CellsByHeading = dict[str, Sequence[str]]
 """The cells under each heading."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # What Markdown or a code host would interpret. An underscore inside a word has no effect, and stays.
@@ -46,7 +46,7 @@ def _document(
     rows: pl.DataFrame,
     heading: Callable[[int, str], str],
     escape: Callable[[str], str],
-    draw: Callable[[TextTable], str],
+    draw: Callable[[CellsByHeading], str],
 ) -> bytes:
     """Lay out a comparison. The three functions write a heading of some level, any text, and a table."""
 
@@ -64,7 +64,7 @@ def _document(
         if any(table.values()):
             # Cells repeat a lot, so each distinct text is escaped once.
             escaped = {text: safe(text) for cells in table.values() for text in set(cells)}
-            safe_table: TextTable = {name: [escaped[text] for text in cells] for name, cells in table.items()}
+            safe_table: CellsByHeading = {name: [escaped[text] for text in cells] for name, cells in table.items()}
             blocks += [heading(2, title), draw(safe_table)]
     return ("\n\n".join(blocks) + "\n").encode()
 
@@ -84,13 +84,13 @@ def _preamble(comparison: Comparison, rows: pl.DataFrame) -> list[str]:
     return [" ".join(sentences), *(f"Warning: {line}" for line in comparison.warnings)]
 
 
-def _changes(rows: pl.DataFrame) -> TextTable:
+def _changes(rows: pl.DataFrame) -> CellsByHeading:
     def values(name: str) -> list[str]:
         return [format_value(*pair) for pair in rows.select(name, "unit").rows()]
 
     bounds = zip(_percents(rows["change_low"]), _percents(rows["change_high"]), strict=True)
     remark = pl.when("borrowed_noise").then(pl.lit("noise from its trend"))
-    table: TextTable = {
+    table: CellsByHeading = {
         "Verdict": _texts(rows["verdict"]),
         "Change": _percents(rows["change_percent"]),
         "Deviation": [text.lstrip("+") for text in _percents(rows["change_stdev"])],
@@ -109,14 +109,14 @@ def _changes(rows: pl.DataFrame) -> TextTable:
     return _without_empty_columns(table)
 
 
-def _means(rows: pl.DataFrame) -> TextTable:
+def _means(rows: pl.DataFrame) -> CellsByHeading:
     means = summarise(rows, by_suite=True).means
     keys = (GROUPING.key, SUITE.key, "testbed", "family", "better")
-    names: TextTable = {label_of(name): _texts(means[name]) for name in keys}
+    names: CellsByHeading = {label_of(name): _texts(means[name]) for name in keys}
     return _without_empty_columns(names | {"Rows": _texts(means["rows"]), "Change": _percents(means["change_percent"])})
 
 
-def _unpaired(tests: pl.DataFrame) -> TextTable:
+def _unpaired(tests: pl.DataFrame) -> CellsByHeading:
     shown = tests.select(
         "status",
         "side",
@@ -128,7 +128,7 @@ def _unpaired(tests: pl.DataFrame) -> TextTable:
     return _without_empty_columns({column.name.title(): _texts(column) for column in shown} | {"Metrics": counts})
 
 
-def _without_empty_columns(table: TextTable) -> TextTable:
+def _without_empty_columns(table: CellsByHeading) -> CellsByHeading:
     return {name: cells for name, cells in table.items() if any(cells)}
 
 
@@ -150,7 +150,7 @@ def _escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text)
 
 
-def _aligned_table(table: TextTable) -> str:
+def _aligned_table(table: CellsByHeading) -> str:
     columns = []
     for name, cells in table.items():
         width = max(map(len, (name, *cells)))
@@ -160,5 +160,5 @@ def _aligned_table(table: TextTable) -> str:
     return "\n".join(lines)
 
 
-def _markdown_table(table: TextTable) -> str:
+def _markdown_table(table: CellsByHeading) -> str:
     return markdown_table(table, right_aligned=_RIGHT_ALIGNED)
