@@ -1,27 +1,13 @@
-"""The recipe for a new dimension, followed in a copy of the package and tried on results that were stored before."""
+"""The dimension that CONTRIBUTING.md adds, tried in each of its roles on results that were stored before."""
 
 import json
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import benchlake
 from tests.plain_files import entry
+from tests.test_contributing import package_with_additions
 
-NEW_FILE = """
-import re
-
-from benchlake.models.dimension import Dimension
-
-
-def read_protocol(test_id: str) -> str | None:
-    found = re.search("tcp|udp", test_id)
-    return found[0] if found else None
-
-
-PROTOCOL = Dimension("protocol", "Protocol", "protocols", source="test_id", read=read_protocol)
-"""
 QUESTIONS = """
 import json
 from benchlake import Lake
@@ -54,11 +40,7 @@ def test_one_file_and_one_row_make_a_filter_a_menu_and_a_side(tmp_path):
     names = ["echo_tcp", "echo_udp", "upload_tcp", "idle", NAT.format("tcp"), NAT.format("udp")]
     results = [entry(test=name) for name in names]
     benchlake.Lake(tmp_path / "lake").add(results, job="ci", build="1")
-    models = shutil.copytree(Path(benchlake.__file__).parent, tmp_path / "benchlake") / "models"
-    (models / "protocol.py").write_text(NEW_FILE)
-    table = models / "dimensions.py"
-    with_row = "from benchlake.models.protocol import PROTOCOL\nDIMENSIONS = (\n    PROTOCOL,"
-    table.write_text(table.read_text().replace("DIMENSIONS = (", with_row))
+    package_with_additions(tmp_path)
 
     done = subprocess.run([sys.executable, "-c", QUESTIONS], cwd=tmp_path, capture_output=True, text=True, check=False)
 

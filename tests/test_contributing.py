@@ -49,15 +49,19 @@ def apply_diff(path, diff):
     path.write_text(text)
 
 
-def test_each_addition_works_on_a_stored_lake(tmp_path):
-    tests = [{"test": "echo_tcp"}, {"test": "echo_udp"}]
-    ingest_history(tmp_path, tests, lambda test: 2 if test["test"] == "echo_tcp" else 1)
-    (tmp_path / "laps.json").write_text('{"stopwatch": [{"name": "pack", "size": 8, "ms": 1.5}]}')
-    package = shutil.copytree(Path(benchlake.__file__).parent, tmp_path / "benchlake")
+def package_with_additions(folder):
+    package = shutil.copytree(Path(benchlake.__file__).parent, folder / "benchlake")
     for (new_file, source), (table, diff) in zip(blocks("python"), blocks("diff"), strict=True):
         assert not (package / new_file).exists()
         (package / new_file).write_text(source)
         apply_diff(package / table, diff)
+
+
+def test_each_addition_works_on_a_stored_lake(tmp_path):
+    tests = [{"test": "echo_tcp"}, {"test": "echo_udp"}]
+    ingest_history(tmp_path, tests, lambda test: 2 if test["test"] == "echo_tcp" else 1)
+    (tmp_path / "laps.json").write_text('{"stopwatch": [{"name": "pack", "size": 8, "ms": 1.5}]}')
+    package_with_additions(tmp_path)
 
     done = subprocess.run([sys.executable, "-c", QUESTIONS], cwd=tmp_path, capture_output=True, text=True)
 
