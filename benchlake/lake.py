@@ -36,7 +36,7 @@ class Lake:
     def __init__(self, url: str | os.PathLike[str] | None = None) -> None:
         """`url` is a folder or `s3://BUCKET/PREFIX`. By default it comes from the settings, or is `./lake`."""
         self._settings = load_settings(lake=None if url is None else os.fspath(url))
-        self._lake = lake.Lake(self._settings.lake)
+        self._lake = lake.LakeStore(self._settings.lake)
         self._journals = JournalCache(self._lake)
         self._loaded: tuple[LakeState, Snapshot] | None = None
 
@@ -118,10 +118,10 @@ class Lake:
         `build`, `commit` and `time` are for all of them. If a row is wrong, nothing is stored. A row that differs from
         the stored result of its test and build is wrong, unless `replace` says that it is a correction.
         """
-        from benchlake.etl.ingest.direct import add_document
-        from benchlake.etl.ingest.plan import Options
+        from benchlake.etl.ingest.context.options import IngestOptions
+        from benchlake.etl.ingest.in_memory import add_document
 
-        return add_document(self._lake, as_document(results, shared), self._settings, Options(replace=replace))
+        return add_document(self._lake, as_document(results, shared), self._settings, IngestOptions(replace=replace))
 
     def _snapshot(self) -> Snapshot:
         """The newest snapshot. Unlike a page, a script waits while that is loaded."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
 from typing import Any, TextIO
 
-from benchlake.models.credentials import Redactor, redactor_for
+from benchlake.models.redaction.redactor import Redactor, redactor_for
 
 # They could break a line or steer the terminal, so they are replaced in any text from outside that is printed.
 CONTROL_CHARACTERS = r"[\x00-\x1f\x7f-\x9f]+"

@@ -1,4 +1,4 @@
-"""Every reading command, address and `Lake` method, asked about things that a lake has."""
+"""Every reading command, address and `LakeStore` method, asked about things that a lake has."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import polars as pl
 
 from benchlake.dash_app.pages import PAGES
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 
 Keys = dict[str, str | dict[str, str]]
 """Filters and options. A side of a comparison has filters of its own."""
@@ -98,7 +98,7 @@ class Subjects(NamedTuple):
 
 def choose_subjects(url: str) -> Subjects:
     """Choose what to ask the lake at that URL about."""
-    snapshot = load_snapshot(Lake(url))
+    snapshot = load_snapshot(LakeStore(url))
     daily = snapshot.runs.filter(kind="daily")
     job = daily.group_by("job").agg(pl.col("passed").sum()).sort("passed", "job")["job"][-1]
     runs = daily.filter(pl.col("job") == job, pl.col("passed") > 0)

@@ -6,9 +6,9 @@ Prints how many results each ingest loaded.
 import sys
 from datetime import UTC, datetime, timedelta
 
+from benchlake.etl.ingest.discovery.sources import Source
 from benchlake.etl.ingest.pipeline import ingest
-from benchlake.etl.ingest.sources import Source
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import process_pool
 from benchlake.settings import load_settings
@@ -19,7 +19,7 @@ def main(source: str, lake: str, *days: str) -> None:
     with process_pool() as executor:
         for ago in days:
             now = datetime.now(UTC) - timedelta(days=int(ago))
-            report = ingest(Lake(lake), [Source(source, Access())], settings, executor, now=now)
+            report = ingest(LakeStore(lake), [Source(source, Access())], settings, executor, now=now)
             if report.status != "ok":
                 sys.exit(f"the ingest of {ago} days ago ended as {report.status}")
             print(report.results)

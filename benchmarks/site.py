@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import run_of
 from benchlake.etl.snapshot.tables import Snapshot
 from benchmarks.bench import Bench, expect
@@ -43,7 +43,7 @@ def lake_in_minio(bench: Bench, lab: str) -> Iterator[tuple[Snapshot, Callable[[
             port = free_port()
             return serving(benchlake("serve", "--lake", url, "--port", str(port)), port, "/healthz", storage.variables)
 
-        yield load_snapshot(Lake(str(folder))), server
+        yield load_snapshot(LakeStore(str(folder))), server
 
 
 def fetch(address: str, path: str) -> Answer:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.facts import MEASURE, Facts, distinct_rows, facts_except, read_facts
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import slot
 from benchlake.etl.lake.schemas import COSTS, DIMENSIONS, TIME
@@ -59,7 +59,7 @@ def version_of(night: int) -> str:
     return f"26.06-rc0~{10 * night}-g{night:09x}"
 
 
-class UntidyLab(Lake):
+class UntidyLab(LakeStore):
     """A lake whose node costs come from memory. The arrays are indexed [test, night], and may be changed at will."""
 
     def __init__(self, folder: Path, seed: int, nights: int = 60, tests: pl.DataFrame | None = None) -> None:

@@ -36,7 +36,7 @@ class Visitor(NamedTuple):
     """Why they may not write, or how to sign in."""
 
 
-class Gate:
+class AccessControl:
     """Checks a request's host and origin, and finds out who sent it."""
 
     def __init__(self, settings: Settings, host: str) -> None:

@@ -14,28 +14,28 @@ Action = Callable[[Request, str], str | None]
 
 def _triage(request: Request, author: str) -> None:
     ids = request.get_all("id")
-    board = request.board
+    triaged = request.triaged
     sent = dict(request.pairs)
     # None leaves a field as it is. An empty text clears it, except that an alert always has a status.
     fields = {name: sent.get(name) for name in ("owner", "note", "bug")}
     fields["status"] = sent.get("status") or None
     if len(ids) == 1:  # One alert's form comes filled in, and only what differs belongs in its history.
-        alert = board.require(ids[0])
+        alert = triaged.require(ids[0])
         changed = {name: None if text == (getattr(alert, name) or "") else text for name, text in fields.items()}
         has_changes = any(text is not None for text in changed.values())
         fields = changed if has_changes else {"status": fields["status"]}
-    decisions.triage(request.lake, board, author, ids, **fields)
+    decisions.triage(request.lake, triaged, author, ids, **fields)
 
 
 def _merge(request: Request, author: str) -> None:
-    decisions.merge(request.lake, request.board, author, request.get_all("id"))
+    decisions.merge(request.lake, request.triaged, author, request.get_all("id"))
 
 
 def _split(request: Request, author: str) -> str:
     # Filters come as words in the field `where`, or as fields of their own, which may be empty.
     typed = split_pairs(word for text in request.get_all("where") for word in text.split())
     selection = Selection.parse([*typed, *(pair for pair in request.filters if pair[1])])
-    new_id = decisions.split(request.lake, request.snapshot, request.board, author, request.get("id"), selection)
+    new_id = decisions.split(request.lake, request.snapshot, request.triaged, author, request.get("id"), selection)
     return link(f"/alerts/{new_id}")
 
 

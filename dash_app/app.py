@@ -19,7 +19,7 @@ from benchlake.dash_app.downloads import send_download
 from benchlake.dash_app.feed import send_feed
 from benchlake.dash_app.links import link
 from benchlake.dash_app.suggestions import send_suggestions
-from benchlake.dash_app.views import Site, View, canonical
+from benchlake.dash_app.views import PageView, Site, canonical
 from benchlake.dash_app.writes import post, sign_in_by_address
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.selection import TIME_KEYS
@@ -72,7 +72,7 @@ class Dashboard(dash.Dash):
             return self._download(path, filename)
         return self._page(self.site.view(f"{quote(path)}?{query}"))
 
-    def _page(self, view: View) -> ResponseReturnValue:
+    def _page(self, view: PageView) -> ResponseReturnValue:
         view_json = orjson.dumps(_for_browser(view, 0), option=orjson.OPT_SERIALIZE_NUMPY).decode()
         html = flask.render_template(
             "index.html",
@@ -122,7 +122,7 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
     return server
 
 
-def _for_browser(view: View, serial: int) -> dict[str, Any]:
+def _for_browser(view: PageView, serial: int) -> dict[str, Any]:
     """The shell's `view` property. `serial` is that of the address which it answers."""
     # The browser scrolls to the top when the subject changes, but not for a zoom, a sort or a drawer.
     subject = link(view.request.path, view.request.without(*TIME_KEYS).filters)

@@ -5,13 +5,13 @@ from itertools import chain
 
 import flask
 
-from benchlake.dash_app.request import File
+from benchlake.dash_app.request import ReadyFile
 from benchlake.etl.queries.output import Rows, csv_chunks
 
 
-def send_download(filename: str, content: Rows | File) -> flask.Response:
+def send_download(filename: str, content: Rows | ReadyFile) -> flask.Response:
     """Send a ready file as it is, or a table as CSV."""
-    if isinstance(content, File):
+    if isinstance(content, ReadyFile):
         return flask.send_file(BytesIO(content.data), content.mimetype, as_attachment=True, download_name=filename)
     return send_csv(filename, content)
 

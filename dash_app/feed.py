@@ -12,7 +12,7 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.views import Site
 from benchlake.etl.queries.alert_texts import headline
 from benchlake.etl.queries.alerts import select_alerts
-from benchlake.etl.triage.board import TriagedAlert
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.etl.workflows.notify.digest import alert_facts
 from benchlake.etl.workflows.notify.rendering import one_line
 from benchlake.models.errors import BenchlakeError, UsageError
@@ -28,7 +28,7 @@ def send_feed(site: Site) -> flask.Response:
     request = site.request(flask.request.path, tuple(flask.request.args.items(multi=True)))
     try:
         selection = request.selection("status")
-        found = select_alerts(request.snapshot, request.board, selection, statuses=request.get_all("status"))
+        found = select_alerts(request.snapshot, request.triaged, selection, statuses=request.get_all("status"))
     except BenchlakeError as error:
         status = 400 if isinstance(error, UsageError) else 503
         return flask.Response(f"{error}\n", status, mimetype="text/plain")

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from benchlake.etl.ingest import history
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.models.errors import BenchlakeError
-from benchlake.models.rhythm import rhythm_of
+from benchlake.models.history.schedules import rhythm_of
 
 # The schedule is inferred from this many of the newest ingests: two months of nightly ones.
 INGESTS_COMPARED = 60
@@ -20,7 +20,7 @@ LOOK_WAIT_SECONDS = 1.0
 
 class LastIngest(NamedTuple):
     end: datetime
-    status: history.Status
+    status: history.IngestStatus
     due: datetime | None
     """When the next should have ended. None if ingests follow no schedule."""
 
@@ -40,10 +40,10 @@ def age_text(age: timedelta) -> str:
 class IngestWatch:
     """The lake's last ingest, for a long-running reader. While the lake is out of reach it keeps what it last read."""
 
-    def __init__(self, lake: Lake, interval: float = LOOK_INTERVAL_SECONDS) -> None:
+    def __init__(self, lake: LakeStore, interval: float = LOOK_INTERVAL_SECONDS) -> None:
         self._lake = lake
         self._interval = interval
-        self._newest: list[history.Report] = []
+        self._newest: list[history.IngestReport] = []
         self._last: LastIngest | None = None
         self._next_look = 0.0
         self._failed = False
@@ -71,7 +71,7 @@ class IngestWatch:
             self._looking.release()
 
 
-def _last_ingest_of(reports: list[history.Report]) -> LastIngest | None:
+def _last_ingest_of(reports: list[history.IngestReport]) -> LastIngest | None:
     """The newest of these ingests, which come newest first. The next is given as long as the longest of them took."""
     if not reports:
         return None

@@ -15,7 +15,7 @@ NamedRow = Mapping[str, Any]
 """A row of any table that has the columns which a name or a link is made from."""
 
 SEPARATOR = " · "
-PLACE = ("testbed", *stored_columns(named_in(NameLength.COMPLETE)))
+PLACE_COLUMNS = ("testbed", *stored_columns(named_in(NameLength.COMPLETE)))
 """The columns that say where and how a test ran."""
 
 

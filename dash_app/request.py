@@ -16,7 +16,7 @@ TABLE_KEYS = ("sort", "q", "page")
 
 
 @dataclass(frozen=True)
-class File:
+class ReadyFile:
     """A download that is ready as it is, unlike a table, which becomes CSV."""
 
     data: bytes
@@ -32,7 +32,7 @@ class Request(ReadContext):
     """The keys and values of the address's query, or the fields of a form."""
     parts: Mapping[str, str] = field(default_factory=dict)
     """The variables of a path such as `/alerts/<id>`."""
-    downloads: dict[str, Callable[[], Rows | File]] = field(default_factory=dict)
+    downloads: dict[str, Callable[[], Rows | ReadyFile]] = field(default_factory=dict)
     """What the page has offered for download so far, by file name."""
     visitor: Visitor = field(default_factory=Visitor)
     static: bool = False
@@ -78,7 +78,7 @@ class Request(ReadContext):
         """This view with some keys replaced; None removes a key."""
         return link(self.path, self.without(*changes).pairs, **changes)
 
-    def offer(self, filename: str, rows: Callable[[], Rows | File]) -> str:
+    def offer(self, filename: str, rows: Callable[[], Rows | ReadyFile]) -> str:
         """Offer a download, and return its address. That runs the page again and calls `rows`, so the two agree."""
         self.downloads[filename] = rows
         return self.link(download=filename)

@@ -12,7 +12,7 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined, link_to_test, place_name
 from benchlake.dash_app.pages.search import entry_link, entry_title, plot_link
 from benchlake.dash_app.views import Site
-from benchlake.etl.snapshot.search import Matches, search
+from benchlake.etl.snapshot.search import SearchResults, search
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import keys_of
 from benchlake.models.errors import BenchlakeError, UsageError
@@ -38,7 +38,7 @@ def send_suggestions(site: Site) -> ResponseReturnValue:
     text = flask.request.args.get("q", "").strip()
     request = site.request("/search", ())
     try:
-        found = search(request.snapshot, request.board.alerts, text)
+        found = search(request.snapshot, request.triaged.alerts, text)
     except BenchlakeError as error:
         # A half-typed expression is no failure of the request.
         status = 200 if isinstance(error, UsageError) else 503
@@ -50,7 +50,7 @@ def send_suggestions(site: Site) -> ResponseReturnValue:
     return {"suggestions": [*_best_suggestions(found, text), everything], "message": None}
 
 
-def _best_suggestions(found: Matches, text: str) -> list[Suggestion]:
+def _best_suggestions(found: SearchResults, text: str) -> list[Suggestion]:
     """The suggestions in order: exact matches that are not tests, a plot of the tests, the tests, and the rest."""
     others = found.others.filter(pl.int_range(pl.len()).over("type") < MOST_OF_A_TYPE).head(MOST_OTHERS)
     exact = map(_suggest_entry, others.filter(exact=True).to_dicts())

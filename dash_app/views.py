@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map, Rule
 
 from benchlake.dash_app import old_links
-from benchlake.dash_app.access import Gate, Visitor
+from benchlake.dash_app.access import AccessControl, Visitor
 from benchlake.dash_app.frame import frame
 from benchlake.dash_app.freshness import IngestWatch
 from benchlake.dash_app.kit import Child, Node, button, el, empty_state
@@ -23,7 +23,7 @@ from benchlake.dash_app.pages import PAGES, Page
 from benchlake.dash_app.request import Request
 from benchlake.etl.analysis.loading import SnapshotFollower
 from benchlake.etl.lake.journal import JournalCache
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.settings import Settings
@@ -36,7 +36,7 @@ JUST_WROTE_COOKIE = "benchlake_wrote"
 log = logging.getLogger(__name__)
 
 
-class View(NamedTuple):
+class PageView(NamedTuple):
     """What the browser shows for one address."""
 
     title: str
@@ -57,8 +57,8 @@ class Site:
 
     def __init__(self, settings: Settings, host: str) -> None:
         self.settings = settings
-        self.gate = Gate(settings, host)
-        self.lake = Lake(settings.lake)
+        self.gate = AccessControl(settings, host)
+        self.lake = LakeStore(settings.lake)
         self.follower = SnapshotFollower(self.lake, settings)
         self.journals = JournalCache(self.lake)
         self.ingests = IngestWatch(self.lake)
@@ -99,7 +99,7 @@ class Site:
             get_snapshot=cache(self.snapshot),
         )
 
-    def view(self, href: str, permalink: str = "") -> View:
+    def view(self, href: str, permalink: str = "") -> PageView:
         """Draw the page at an address, or one that says what went wrong.
 
         `href` is a path without the site's prefix, and perhaps a query. `permalink` is an old link's fragment.
@@ -137,7 +137,7 @@ class Site:
         title = page.title if page else "Not found"
         ingest = self.ingests.last() if snapshot else None
         framed = frame(snapshot, request, [notice, content], ingest, self.follower.error)
-        return View(f"{title} · benchlake", framed, status, request, moved_to)
+        return PageView(f"{title} · benchlake", framed, status, request, moved_to)
 
     def _match(self, path: str) -> tuple[Page | None, dict[str, str]]:
         """The page at a path, if there is one, and the path's variables."""

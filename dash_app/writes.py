@@ -11,7 +11,7 @@ from benchlake.dash_app.actions import ACTIONS
 from benchlake.dash_app.links import link
 from benchlake.dash_app.own_token import QUERY_KEY
 from benchlake.dash_app.views import JUST_WROTE_COOKIE, Site, canonical
-from benchlake.etl.lake.journal import QUIET_SECONDS
+from benchlake.etl.lake.journal import STALE_SECONDS
 from benchlake.models.errors import BenchlakeError, UsageError
 
 # Both are far above what a form sends, and bound what one request can add to a journal.
@@ -46,7 +46,7 @@ def _act(site: Site, name: str) -> ResponseReturnValue:
     site.journals.refresh()
     response = flask.jsonify(location=location)
     # By the time it expires, every replica has looked again or waits for a look.
-    response.set_cookie(JUST_WROTE_COOKIE, "1", max_age=QUIET_SECONDS, path=link("/"), httponly=True, samesite="Lax")
+    response.set_cookie(JUST_WROTE_COOKIE, "1", max_age=STALE_SECONDS, path=link("/"), httponly=True, samesite="Lax")
     return response
 
 

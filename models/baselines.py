@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from benchlake.models.arrays import Floats, Mask
-from benchlake.models.comparison import moderated, ratio, shared_noise
+from benchlake.models.comparison import moderated_variance, ratio, shared_noise
 from benchlake.models.detection.judging import judge
 from benchlake.models.detection.stretches import SORTABLE_LIMIT, Stretches
 
@@ -72,7 +72,7 @@ def baselines_around(values: Floats, series: Stretches, segments: Stretches, lev
     own_freedom = series.sum(is_usual) - level_counts
     own_variance = ratio(series.sum(squares), own_freedom)
     shared = shared_noise(own_variance, own_freedom * _efficiency(squares, is_usual, series))
-    variance, freedom = moderated(own_variance, own_freedom, shared)
+    variance, freedom = moderated_variance(own_variance, own_freedom, shared)
 
     # A value pulls its level and its noise towards itself, which the next run will not. Its score leaves that out.
     sizes = segments.spread(segments.sizes).astype(float)

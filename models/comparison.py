@@ -23,7 +23,7 @@ _PRIOR_FREEDOMS = np.geomspace(0.1, 100, 200)
 """The weights that are tried for the shared variance, from next to nothing to that of a hundred runs."""
 
 
-class Sample(NamedTuple):
+class SampleStatistics(NamedTuple):
     """The values of one side of each comparison, summarised."""
 
     mean: Floats
@@ -69,7 +69,7 @@ def change_deviation(ref: Floats, ref_stdev: Floats, cmp: Floats, cmp_stdev: Flo
     return ratio(np.hypot(ratio(cmp * ref_stdev, ref), cmp_stdev), np.abs(ref))
 
 
-def welch(ref: Sample, cmp: Sample) -> Difference:
+def welch(ref: SampleStatistics, cmp: SampleStatistics) -> Difference:
     """The difference by Welch's test, in which each side has its own noise. It needs two values a side."""
     ref_size = np.where(ref.size < 2, np.nan, ref.size)
     cmp_size = np.where(cmp.size < 2, np.nan, cmp.size)
@@ -83,7 +83,7 @@ def welch(ref: Sample, cmp: Sample) -> Difference:
     return Difference(cmp.mean - ref.mean, np.sqrt(variance), freedom)
 
 
-def with_noise(ref: Sample, cmp: Sample, noise: Floats, freedom: Floats) -> Difference:
+def difference_with_noise(ref: SampleStatistics, cmp: SampleStatistics, noise: Floats, freedom: Floats) -> Difference:
     """The difference if both sides have this noise. That may come from elsewhere, so one value a side is enough."""
     error = noise * np.sqrt(ratio(ref.size + cmp.size, ref.size * cmp.size))
     return Difference(cmp.mean - ref.mean, error, np.where(freedom > 0, freedom, np.nan))
@@ -107,13 +107,13 @@ def shared_noise(variance: Floats, freedom: Floats) -> tuple[float, float]:
     return float(np.exp(logs.mean() + special.digamma(prior / 2) - np.log(prior / 2))), float(prior)
 
 
-def moderated(variance: Floats, freedom: Floats, shared: tuple[float, float]) -> tuple[Floats, Floats]:
+def moderated_variance(variance: Floats, freedom: Floats, shared: tuple[float, float]) -> tuple[Floats, Floats]:
     """Each row's variance and degrees of freedom, once it has drawn on `shared_noise`."""
     common, worth = shared
     return ratio(variance * freedom + common * worth, freedom + worth), freedom + worth
 
 
-def adjusted(p_values: Floats) -> Floats:
+def adjust_for_multiple_tests(p_values: Floats) -> Floats:
     """The p-values after Benjamini and Hochberg's correction for their number. Those that are NaN do not count."""
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
@@ -139,7 +139,7 @@ def verdicts(
 
     def is_clear(went_this_way: Mask) -> Mask:
         one_sided = np.where(went_this_way, p_values / 2, 1 - p_values / 2)
-        return np.asarray(is_large & went_this_way & (adjusted(one_sided) <= significance / 2))
+        return np.asarray(is_large & went_this_way & (adjust_for_multiple_tests(one_sided) <= significance / 2))
 
     better = is_clear(gain > 0)
     worse = is_clear(gain < 0)

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 from benchlake.models import parameters
 from benchlake.models.csit import dimensions as csit
-from benchlake.models.dimension import Aspect, NameLength
-from benchlake.models.dimension import Dimension as Dimension
+from benchlake.models.dimension import Aspect, Dimension, NameLength
 
 if TYPE_CHECKING:
     import polars as pl

@@ -16,7 +16,7 @@ FEWEST_CHANGES_TO_VARY = 4
 MOST_CHANGES_PER_RUN = 1 / 3
 
 
-class Difference(NamedTuple):
+class EnvironmentChange(NamedTuple):
     """One fact that differs between two environments."""
 
     key: str
@@ -58,10 +58,10 @@ def label_of(key: str) -> str:
     return _LABELS.get(key) or key.replace("_", " ")
 
 
-def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[Difference]:
+def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[EnvironmentChange]:
     """The facts that differ, the CPU first. A fact that only one side recorded is unknown, not changed."""
     keys = sorted(before.keys() & after.keys(), key=lambda key: (key != CPU, key))
-    return [Difference(key, before[key], after[key]) for key in keys if before[key] != after[key]]
+    return [EnvironmentChange(key, before[key], after[key]) for key in keys if before[key] != after[key]]
 
 
 def varying_keys(environments: Iterable[Mapping[str, str]]) -> set[str]:

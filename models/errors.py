@@ -1,6 +1,6 @@
 """Errors that users can expect. Each message is one line with the cause and the cure."""
 
-from benchlake.models.credentials import redact
+from benchlake.models.redaction.redactor import redact
 
 
 class BenchlakeError(Exception):

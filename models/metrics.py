@@ -3,13 +3,6 @@
 from functools import lru_cache
 
 from benchlake.models.csit.metrics import CSIT_METRICS
-from benchlake.models.csit.metrics import DIRECTIONS as DIRECTIONS
-from benchlake.models.csit.metrics import LOADS as LOADS
-from benchlake.models.metric_directions import is_cost_rate as is_cost_rate
-from benchlake.models.metric_directions import named_direction as named_direction
-from benchlake.models.metric_directions import unit_direction as unit_direction
-from benchlake.models.metric_directions import usual_direction as usual_direction
-from benchlake.models.metric_info import Family as Family
 from benchlake.models.metric_info import MetricInfo
 from benchlake.models.unit_spellings import Conversion, conversion
 from benchlake.models.units import is_rate
@@ -34,7 +27,7 @@ METRICS: dict[str, MetricInfo] = {
     **{metric: MetricInfo(label, "other") for metric, label in SIDE_METRICS.items()},
 }
 """A tool's main metric and a user's own metrics are not listed: they go by their names."""
-COUNTER = "counter:"
+COUNTER_PREFIX = "counter:"
 """Begins the name of a tool's custom counter. Its file does not say which way is better, so it is not watched."""
 
 _UNNAMED = "value"
@@ -53,7 +46,7 @@ def main_metric(unit: str) -> str:
     return "throughput" if is_rate(unit) else _UNNAMED
 
 
-def present_measure(metric: str, unit: str) -> tuple[str, Conversion]:
+def respell_measure(metric: str, unit: str) -> tuple[str, Conversion]:
     """The name and the conversion that a stored measurement would get if its file were read today.
 
     A lake keeps a unit as written if its spelling was not known then, and calls such a measurement `value` by default.

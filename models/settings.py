@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from benchlake.models import parameters
-from benchlake.models.aliases import check_aliases
 from benchlake.models.dimensions import BY_KEY, is_parameter_key
-from benchlake.models.trunks import TrunkSetting
+from benchlake.models.history.aliases import check_aliases
+from benchlake.models.history.trunks import TrunkSetting
 
 Method = Literal["robust", "mdl"]
 Percent = Annotated[float, Meta(ge=0)]

@@ -19,8 +19,7 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from benchlake.models.arrays import Floats, Integers
-from benchlake.models.csit.telemetry_labels import LABELS as LABELS
-from benchlake.models.csit.telemetry_labels import respell_early_labels
+from benchlake.models.csit.telemetry_labels import LABELS, respell_early_labels
 from benchlake.models.prometheus import MAX_LABEL_SET_LENGTH, METRIC_NAME, with_times
 
 MAX_TEXT_BYTES = 16 * 2**20

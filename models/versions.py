@@ -3,11 +3,10 @@
 import re
 from urllib.parse import quote
 
-from benchlake.models.csit.vpp_versions import VPP_REPOSITORY as VPP_REPOSITORY
-from benchlake.models.csit.vpp_versions import commit_of as commit_of
-from benchlake.models.csit.vpp_versions import commits_between as commits_between
-from benchlake.models.csit.vpp_versions import is_vpp_version
-from benchlake.models.csit.vpp_versions import without_build_tail as without_build_tail
+from benchlake.models.csit.vpp_versions import (
+    is_vpp_version,
+    without_build_tail,
+)
 
 # Forty bits: short enough for a table's cell, and unlikely to be shared by two commits of one repository.
 _SHORT_HASH_LENGTH = 10

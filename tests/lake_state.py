@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.snapshot.store import read_pointer, read_snapshot
 from tests.etl.formats.documents import ndrpdr
@@ -11,13 +11,13 @@ from tests.raw_files import mrr, sample
 
 def tables_of(url):
     """Rows by table and run. Result ids hold their files' times, so only lakes of the same files are equal."""
-    lake = Lake(str(url))
+    lake = LakeStore(str(url))
     found = {(table, run): lake.read_rows(table, run).rows() for table in TABLES for run in lake.revisions(table)}
     return {key: rows for key, rows in found.items() if rows}
 
 
 def published(url):
-    lake = Lake(str(url))
+    lake = LakeStore(str(url))
     return read_snapshot(lake, read_pointer(lake).pointer)
 
 
@@ -34,7 +34,7 @@ def assert_whole_runs(url, sizes):
     """Each published run has one of these numbers of results, and each committed result has its details."""
     if snapshot := published(url):
         assert set(snapshot.runs["passed"]) <= set(sizes)
-    lake = Lake(str(url))
+    lake = LakeStore(str(url))
     for run in lake.revisions():
         results = lake.read_run(run).results
         for table, column in (("telemetry", "telemetry_samples"), ("histograms", "histograms")):

@@ -4,7 +4,7 @@ import json
 import os
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import export
 from benchlake.models.selection import Selection
 
@@ -35,10 +35,10 @@ def days(count, **fields):
 
 
 def stored(lake, *columns):
-    return load_snapshot(Lake(str(lake))).results.select(columns).rows()
+    return load_snapshot(LakeStore(str(lake))).results.select(columns).rows()
 
 
 def exported(lake, *columns):
     """These columns of each measurement and then its value in milliseconds, in the order of the history."""
-    rows = export(load_snapshot(Lake(str(lake))), Selection()).select(*columns, "value").rows()
+    rows = export(load_snapshot(LakeStore(str(lake))), Selection()).select(*columns, "value").rows()
     return [(*row[:-1], round(row[-1] * 1000, 9)) if columns else round(row[-1] * 1000, 9) for row in rows]

@@ -13,9 +13,9 @@ from datetime import UTC, datetime, timedelta
 
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.ingest import pipeline
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.sources import Source
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import Access, open_storage
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.settings import Settings
@@ -45,9 +45,9 @@ def compressed(lines):
 
 
 def ingest(lake, *sources, now=None, **options):
-    """Ingest in this process, and return the report. `options` are those of `Options`."""
+    """Ingest in this process, and return the report. `options` are those of `IngestOptions`."""
     opened = [Source(str(source), Access()) for source in sources]
-    return pipeline.ingest(Lake(str(lake)), opened, Settings(), Executor(), Options(**options), now=now)
+    return pipeline.ingest(LakeStore(str(lake)), opened, Settings(), Executor(), IngestOptions(**options), now=now)
 
 
 class RawFiles:
@@ -77,4 +77,4 @@ class RawFiles:
         """Ingest everything, which must succeed, and return the snapshot."""
         report = ingest(lake, self.url)
         assert report.status == "ok", report
-        return load_snapshot(Lake(str(lake)))
+        return load_snapshot(LakeStore(str(lake)))

@@ -10,11 +10,11 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from benchlake import Lake as PublicLake
+from benchlake import Lake
 from benchlake.cli import app
 from benchlake.dash_app.app import create_app
 from benchlake.dash_app.pages import PAGES
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import FORMAT_VERSION, TABLES
 from benchlake.etl.triage.lab_notes import NOTES
 from benchlake.etl.triage.retirements import RETIREMENTS
@@ -67,14 +67,14 @@ def contents(folder):
 
 
 def assert_the_records_hold(lake):
-    opened = PublicLake(lake)
+    opened = Lake(lake)
     [alert] = opened.alerts().to_dict("records")
     assert (alert["id"], alert["status"], alert["owner"]) == (ALERT, "acknowledged", "tester")
     assert alert["suspect"] == "ip4-lookup"
     assert "The link stays down" in listed("failures", "--where", "build=11")
     explained = opened.compare({"build": "1"}, {"build": "11"}, job=DAILY)["key"].tolist()
     assert "12" not in set(opened.measurements()["build"])  # withdrawn
-    stored = Lake(str(lake))
+    stored = LakeStore(str(lake))
     assert [note.text for note in NOTES.read(stored)] == ["Firmware upgraded"]
     assert [record.job for record in RETIREMENTS.read(stored)] == ["parser"]
     assert [(list(note.keys), note.text) for note in ROW_NOTES.read(stored)] == [(explained, "Accepted for now")]
@@ -85,11 +85,11 @@ def assert_the_records_hold(lake):
 def test_it_opens_whole(lake, has_snapshot):
     if not has_snapshot:
         shutil.rmtree(lake / "snapshot")
-    stored = Lake(str(lake))
+    stored = LakeStore(str(lake))
     tables = {table: pl.concat(stored.read_rows(table, one) for one in stored.revisions(table)) for table in ROWS}
     assert {table: len(rows) for table, rows in tables.items()} == ROWS
     assert all(rows.schema == pl.Schema(TABLES[table]) for table, rows in tables.items())
-    values = PublicLake(lake).measurements(test_id=id_of(), metric="mrr")["value"].tolist()
+    values = Lake(lake).measurements(test_id=id_of(), metric="mrr")["value"].tolist()
     assert values == [(8e6 if build > 8 else 10e6) + build % 3 * 1e4 for build in range(1, 12)]
     assert_the_records_hold(lake)
     assert "cut.info.json" in listed("rejected")
@@ -104,7 +104,7 @@ def test_it_takes_a_new_run_and_a_late_file(lake, tmp_path, benchlake):
     raw.add(13, result=mrr(8e6))
     raw.add(9, "late", result=mrr(5e6))
     raw.ingest(lake)
-    assert PublicLake(lake).measurements(build=["9", "13"], metric="mrr")["value"].sum() == 8e6 + 5e6 + 8e6
+    assert Lake(lake).measurements(build=["9", "13"], metric="mrr")["value"].sum() == 8e6 + 5e6 + 8e6
     assert_the_records_hold(lake)
     assert '"sound"' in benchlake("verify", "--lake", lake, "--json", "--workers", 1).stdout
 
@@ -143,15 +143,17 @@ def test_a_command_refuses_a_newer_lake(newer, tmp_path, command, caplog):
 
 
 def test_the_catalog_refuses_a_newer_lake(bucket):
-    Lake(url := f"s3://{bucket}/lake").storage.write("benchlake.json", b'{"format": %d}' % (FORMAT_VERSION + 1), None)
+    LakeStore(url := f"s3://{bucket}/lake").storage.write(
+        "benchlake.json", b'{"format": %d}' % (FORMAT_VERSION + 1), None
+    )
     assert NEWER in str(CliRunner().invoke(app, ["catalog", "--lake", url]).exception)
 
 
 def test_python_refuses_a_newer_lake(newer):
     with pytest.raises(NewerLakeError, match=NEWER):
-        PublicLake(newer).measurements()
+        Lake(newer).measurements()
     with pytest.raises(NewerLakeError, match=NEWER):
-        PublicLake(newer).add({"test": "parse", "value": 1, "unit": "s"})
+        Lake(newer).add({"test": "parse", "value": 1, "unit": "s"})
 
 
 def test_the_dashboard_refuses_a_newer_lake(newer):

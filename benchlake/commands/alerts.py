@@ -27,10 +27,10 @@ def alert(
     from benchlake.etl.queries.alert_texts import bug_report, triage_report
 
     context = open_context(lake)
-    found = context.board.require(alert_id)
-    text = bug_report(context.snapshot, context.board, found)
+    found = context.triaged.require(alert_id)
+    text = bug_report(context.snapshot, context.triaged, found)
     if not report:
-        text += f"\n{triage_report(context.board, found)}"
+        text += f"\n{triage_report(context.triaged, found)}"
     print("\n".join(re.sub(CONTROL_CHARACTERS, " ", line) for line in text.splitlines()))
 
 
@@ -57,13 +57,13 @@ def triage(
     if bool(ids) == bool(where or since or until):
         raise UsageError("name the alerts either by their ids or by --where, --since and --until")
     context, selection = open_selection(lake, where, since, until)
-    board = context.board
+    triaged = context.triaged
     if not ids:
-        found = select_alerts(context.snapshot, board, selection, unconfirmed=unconfirmed, statuses=[from_status])
+        found = select_alerts(context.snapshot, triaged, selection, unconfirmed=unconfirmed, statuses=[from_status])
         if not (ids := found["id"].to_list()):
             raise UsageError(f"no alert that is {from_status} matches; change the filters or --from-status")
     done = decisions.triage(
-        context.lake, board, author_name(author), ids, status=status, owner=owner, note=note, bug=bug
+        context.lake, triaged, author_name(author), ids, status=status, owner=owner, note=note, bug=bug
     )
     print("\n".join(done))
 
@@ -79,7 +79,7 @@ def merge(
     from benchlake.etl.triage import decisions
 
     context = open_context(lake)
-    print(decisions.merge(context.lake, context.board, author_name(author), ids))
+    print(decisions.merge(context.lake, context.triaged, author_name(author), ids))
 
 
 @app.command()
@@ -89,7 +89,7 @@ def split(alert_id: AlertArgument, lake: LakeUrl = None, where: Where = None, au
     from benchlake.etl.triage import decisions
 
     context, selection = open_selection(lake, where)
-    print(decisions.split(context.lake, context.snapshot, context.board, author_name(author), alert_id, selection))
+    print(decisions.split(context.lake, context.snapshot, context.triaged, author_name(author), alert_id, selection))
 
 
 @app.command()
@@ -122,4 +122,4 @@ def notes(lake: LakeUrl = None, form: OutputFormat = None, output: OutputFile = 
     from benchlake.commands.reading import open_context
     from benchlake.commands.writing import write_rows
 
-    write_rows(open_context(lake).board.notes, form, output, ("id", "time", "testbed", "author", "text"))
+    write_rows(open_context(lake).triaged.notes, form, output, ("id", "time", "testbed", "author", "text"))

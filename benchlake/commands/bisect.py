@@ -69,7 +69,7 @@ def bisect(
     from benchlake.etl.workflows.bisect.repository import Repository
     from benchlake.etl.workflows.bisect.scripts import named_files
     from benchlake.etl.workflows.bisect.search import Limits
-    from benchlake.etl.workflows.bisect.workshop import Workshop
+    from benchlake.etl.workflows.bisect.worktree_pool import WorktreePool
 
     if bool(plan) == bool(command):
         raise UsageError("give one benchmark: either --plan FILE, or a command after --")
@@ -98,7 +98,7 @@ def bisect(
     with (
         _interruptible(),
         open_progress(folder, restart=restart) as progress,
-        closing(Workshop(repository, folder, benchmark, build, timeout, scripts)) as workshop,
+        closing(WorktreePool(repository, folder, benchmark, build, timeout, scripts)) as workshop,
     ):
         outcome = bisection.bisect(repository, line, workshop, progress, choose, Limits(least_percent, max_pairs))
     for text in [msgspec.json.encode(outcome).decode()] if as_json else outcome.lines(repository.describe):
@@ -131,7 +131,7 @@ def _range_of(span: str, lake: str | None) -> "AlertRange":
         context = open_context(lake)
     except BenchlakeError as error:
         raise UsageError(f"{span!r} is not a range such as v1.2..HEAD, nor can it be an alert: {error}") from error
-    return alert_range(context.snapshot, context.board, span)
+    return alert_range(context.snapshot, context.triaged, span)
 
 
 def _folder_for(asked: object, work_dir: Path | None) -> Path:

@@ -49,11 +49,11 @@ def check(
     Exits with 3 on a regression, a new failure or a lost test or value, and with 4 if too little can be judged.
     """
     from benchlake.commands.reading import open_selection
-    from benchlake.etl.ingest.ci import read_ci
-    from benchlake.etl.ingest.plan import Options
+    from benchlake.etl.ingest.context.ci import read_ci
+    from benchlake.etl.ingest.context.options import IngestOptions
     from benchlake.etl.workflows.gate import summary as texts
     from benchlake.etl.workflows.gate.candidate import check_candidate, is_per_patch
-    from benchlake.etl.workflows.gate.check import Request, check_build
+    from benchlake.etl.workflows.gate.check import CheckRequest, check_build
     from benchlake.etl.workflows.gate.files import check_files
     from benchlake.models.selection import Selection, split_pairs
     from benchlake.settings import load_settings
@@ -70,18 +70,22 @@ def check(
     # What is judged: result files against the lake, files against other files, or a build that is in the lake.
     if path and is_candidate:
         selection = Selection.parse(split_pairs(where or []))
-        request = Request(selection, against.value if against else None, least_percent, subset, of_files=True, job=job)
-        options = Options(job, build, testbed, ci=read_ci(os.environ))
+        request = CheckRequest(
+            selection, against.value if against else None, least_percent, subset, of_files=True, job=job
+        )
+        options = IngestOptions(job, build, testbed, ci=read_ci(os.environ))
         judged = check_candidate(path, load_settings(lake=lake), options, request)
     elif paths := [each for each in (path, ref, cmp) if each]:
         if lake or job or build or against is AgainstChoice.TREND or (path and len(paths) > 1):
             raise UsageError("give a per-patch PATH, or --ref and --cmp, or a build in a lake; they do not combine")
-        request = Request(Selection.parse(split_pairs(where or [])), None, least_percent, subset)
+        request = CheckRequest(Selection.parse(split_pairs(where or [])), None, least_percent, subset)
         judged = check_files(paths[0], paths[-1], load_settings(), request)
     else:
         named = [f"{key}={value}" for key, value in {"job": job, "build": build, "branch": branch}.items() if value]
         context, selection = open_selection(lake, [*(where or []), *named], open_keys=("branch",))
-        request = Request(selection, against.value if against else None, least_percent, subset, read_ci(os.environ))
+        request = CheckRequest(
+            selection, against.value if against else None, least_percent, subset, read_ci(os.environ)
+        )
         judged = check_build(context.lake, context.snapshot, context.settings, request)
     markdown = texts.as_markdown(judged)
     typer.echo(texts.as_json(judged) if as_json else markdown, nl=False)

@@ -32,12 +32,12 @@ def import_csit(
     """
     from benchlake.commands.workers import open_executor, run_ingest
     from benchlake.etl.ingest.csit_lake.importing import CsitImport
-    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.storage import Access, open_storage
     from benchlake.settings import load_settings
 
     settings = load_settings(lake=lake, workers=workers)
-    target = Lake(settings.lake)
+    target = LakeStore(settings.lake)
     origin = open_storage(source, Access(source_profile, source_endpoint, source_region, source_anonymous))
     pool = open_executor(scheduler, settings.workers, target.storage, [origin])
     report = run_ingest(CsitImport(target, origin, settings), pool)
@@ -58,13 +58,13 @@ def export_csit(
     import msgspec
 
     from benchlake.etl.ingest.csit_lake import exporting
-    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.storage import open_storage
     from benchlake.etl.workers.executors import process_pool
     from benchlake.settings import load_settings
 
     settings = load_settings(lake=lake, workers=workers)
-    origin = Lake(settings.lake)
+    origin = LakeStore(settings.lake)
     target = open_storage(destination)
     with process_pool(settings.workers) as pool, progress_bar("Listing") as bar:
         done = exporting.export_csit(origin, target, pool, bar)

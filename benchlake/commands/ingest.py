@@ -10,7 +10,7 @@ from typer import Argument, Option
 from benchlake.commands.options import LakeUrl, Since, Until
 
 if TYPE_CHECKING:
-    from benchlake.etl.ingest.history import Report
+    from benchlake.etl.ingest.history import IngestReport
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -52,12 +52,12 @@ def ingest(
     Exits with 3 if files were newly rejected, and with 1 if anything else failed.
     """
     from benchlake.commands.workers import open_executor, run_ingest
-    from benchlake.etl.ingest.ci import read_ci
-    from benchlake.etl.ingest.labels import Labels
+    from benchlake.etl.ingest.context.ci import read_ci
+    from benchlake.etl.ingest.context.labels import Labels
+    from benchlake.etl.ingest.context.options import FUTURE_TIME, IngestOptions, Window
+    from benchlake.etl.ingest.discovery.sources import Source
     from benchlake.etl.ingest.pipeline import FileIngest
-    from benchlake.etl.ingest.plan import FUTURE_TIME, Options, Window
-    from benchlake.etl.ingest.sources import Source
-    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.storage import Access
     from benchlake.models.errors import UsageError
     from benchlake.models.selection import parse_bound
@@ -69,16 +69,16 @@ def ingest(
     labels = Labels(version, commit, branch, repository, release, parse_bound(time, "time"))
     if labels.time and has_zone(time or "") and is_in_future(labels.time, CLOCK_SKEW):
         raise UsageError(FUTURE_TIME)
-    options = Options(job, build, testbed, window, rescan, dry_run, labels, read_ci(os.environ), replace)
+    options = IngestOptions(job, build, testbed, window, rescan, dry_run, labels, read_ci(os.environ), replace)
     access = Access(source_profile, source_endpoint, source_region, source_anonymous)
-    target = Lake(settings.lake)
+    target = LakeStore(settings.lake)
     opened = [Source(url, access) for url in sources]
     pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])
     report = run_ingest(FileIngest(target, opened, settings, options), pool)
     conclude(report, "would load" if dry_run else "loaded", as_json=as_json)
 
 
-def conclude(report: "Report", verb: str, *, as_json: bool) -> NoReturn:
+def conclude(report: "IngestReport", verb: str, *, as_json: bool) -> NoReturn:
     """Log the summary of an ingest, print its report if asked, and exit with its status."""
     import msgspec
 

@@ -13,7 +13,7 @@ from benchlake.models.errors import UsageError
 
 if TYPE_CHECKING:
     from benchlake.etl.workflows.notify.announce import Announcer
-    from benchlake.etl.workflows.notify.targets import Target
+    from benchlake.etl.workflows.notify.targets import NotifyTarget
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def notify(
     """Announce new alerts by e-mail, Slack or webhook, once to each target."""
     from benchlake.commands.reading import open_selection
     from benchlake.etl.workflows.notify.announce import Announcer
-    from benchlake.etl.workflows.notify.targets import Target
+    from benchlake.etl.workflows.notify.targets import NotifyTarget
 
     context, selection = open_selection(lake, where)
     listed = context.settings.notify
@@ -41,7 +41,7 @@ def notify(
     urls = to or (listed.split() if isinstance(listed, str) else listed)
     if not urls and not dry_run:
         raise UsageError("there is no target; give --to URL, or set notify in benchlake.toml or BENCHLAKE_NOTIFY")
-    given = [Target(url, number) for number, url in enumerate(urls, 1)]
+    given = [NotifyTarget(url, number) for number, url in enumerate(urls, 1)]
     targets = list({target.id: target for target in given}.values())  # a URL that is given twice gets one digest
     announcer = Announcer(context.lake, context.snapshot, selection, datetime.now(UTC), site, nightly)
     if dry_run:
@@ -50,11 +50,11 @@ def notify(
         raise typer.Exit(1)
 
 
-def _print_digests(announcer: "Announcer", targets: Sequence["Target"]) -> None:
+def _print_digests(announcer: "Announcer", targets: Sequence["NotifyTarget"]) -> None:
     """Print what each target would get, or without targets what a new one would."""
     from benchlake.etl.workflows.notify.rendering import as_text
 
-    readers: Sequence[Target | None] = targets or (None,)
+    readers: Sequence[NotifyTarget | None] = targets or (None,)
     for target in readers:
         label = target.label if target else "a new target"
         if digest := announcer.preview(target):
@@ -63,7 +63,7 @@ def _print_digests(announcer: "Announcer", targets: Sequence["Target"]) -> None:
             log.info("%s: nothing new", label)
 
 
-def _send_digests(announcer: "Announcer", targets: Sequence["Target"]) -> bool:
+def _send_digests(announcer: "Announcer", targets: Sequence["NotifyTarget"]) -> bool:
     """Send to every target, even after one has failed. Returns whether all succeeded."""
     from benchlake.etl.workflows.notify.targets import DeliveryError
 

@@ -40,10 +40,10 @@ def verify(
     import msgspec
 
     from benchlake.commands.workers import open_executor
-    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.triage.records import checked_text
     from benchlake.etl.workflows.maintenance.losses import Acceptance
-    from benchlake.etl.workflows.maintenance.repair import Options
+    from benchlake.etl.workflows.maintenance.repair import VerifyOptions
     from benchlake.etl.workflows.maintenance.verify import Verification
     from benchlake.settings import load_settings
 
@@ -51,8 +51,8 @@ def verify(
     acceptance = None if accept_loss is None else Acceptance(author_name(author), checked_text("reason", accept_loss))
     if acceptance and not acceptance.reason:
         raise UsageError("--accept-loss needs a reason, which goes on record; say why the files cannot come back")
-    target = Lake(settings.lake)
-    options = Options(datetime.now(UTC), reparse, dry_run, acceptance)
+    target = LakeStore(settings.lake)
+    options = VerifyOptions(datetime.now(UTC), reparse, dry_run, acceptance)
     verification = Verification(target, settings, options)
     with open_executor(scheduler, settings.workers, target.storage) as executor, progress_bar("Listing") as progress:
         verification.check(executor, progress)
@@ -89,13 +89,13 @@ def restore(job: JobArgument, build: BuildArgument, lake: LakeUrl = None) -> Non
 
 def _set_withdrawn(lake: str | None, job: str, build: str, reason: str | None) -> bool:
     """Withdraw a run, or restore it if `reason` is None. Returns whether that changed anything."""
-    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.lake.layout import RunId
     from benchlake.etl.workflows.maintenance.withdrawal import set_withdrawn
     from benchlake.settings import load_settings
 
     settings = load_settings(lake=lake)
-    return set_withdrawn(Lake(settings.lake), settings, RunId(job, build), reason)
+    return set_withdrawn(LakeStore(settings.lake), settings, RunId(job, build), reason)
 
 
 @app.command()
@@ -107,11 +107,11 @@ def history(
 ) -> None:
     """List the ingests, newest first."""
     from benchlake.commands.writing import write_rows
-    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.workflows.maintenance.monitoring import ingests
     from benchlake.settings import load_settings
 
-    target = Lake(load_settings(lake=lake).lake)
+    target = LakeStore(load_settings(lake=lake).lake)
     target.require()
     write_rows(ingests(target, last or _ALL_INGESTS), form, output)
 
@@ -132,9 +132,9 @@ def catalog(
     database: Annotated[str, Option(metavar="NAME", help="The Glue database. It is created if need be.")] = "benchlake",
 ) -> None:
     """Register the lake's tables in AWS Glue, for Athena."""
-    from benchlake.etl.lake.lake import Lake
+    from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.workflows.maintenance.catalog import register
     from benchlake.settings import load_settings
 
-    jobs = register(Lake(load_settings(lake=lake).lake), database)
+    jobs = register(LakeStore(load_settings(lake=lake).lake), database)
     log.info("registered the tables of %d jobs in the Glue database %s", jobs, database)

@@ -27,7 +27,7 @@ def push(
     from benchlake.etl.storage import open_storage
     from benchlake.etl.testbed.agent import push as pushing
 
-    report = pushing.push(source, open_storage(destination), pushing.Options(job, build, replace, remove))
+    report = pushing.push(source, open_storage(destination), pushing.PushOptions(job, build, replace, remove))
     counts = (report.uploaded, report.already_stored, report.removed)
     log.info("uploaded and verified %d files, %d already stored, %d removed here", *counts)
     print(*report.runs, sep="\n")

@@ -4,7 +4,7 @@ import logging
 
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.journal import JournalCache
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.table.context import ReadContext
 from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.models.selection import Selection, split_pairs
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 def open_context(lake_url: str | None) -> ReadContext:
     """Load the settings and the snapshot of the lake that `--lake` names."""
     settings = load_settings(lake=lake_url)
-    lake = Lake(settings.lake)
+    lake = LakeStore(settings.lake)
     lake.require()
     snapshot = load_snapshot(lake, settings)
     return ReadContext(lake=lake, settings=settings, journals=JournalCache(lake), get_snapshot=lambda: snapshot)

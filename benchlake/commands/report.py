@@ -29,9 +29,9 @@ def report(
     """Write a release, or the trends, as a site that opens without a server."""
     from benchlake.commands.reading import open_selection
     from benchlake.dash_app.report.outline import Outline, read_outline
-    from benchlake.dash_app.report.publishing import ENTRANCE, publish
+    from benchlake.dash_app.report.publishing import INDEX_FILE, publish
     from benchlake.dash_app.report.site import report_files
-    from benchlake.dash_app.report.subject import Subject
+    from benchlake.dash_app.report.subject import ReportSubject
     from benchlake.dash_app.request import Request
     from benchlake.etl.storage import open_storage
     from benchlake.models.selection import FILTER_KEYS
@@ -50,8 +50,8 @@ def report(
         get_snapshot=context.get_snapshot,
         static=True,
     )
-    subject = Subject.of(request, outline, selection, trends=trends)
+    subject = ReportSubject.of(request, outline, selection, trends=trends)
     files = report_files(subject)
     publish(storage, files)
     log.info("%s: %s files, %.1f MB", subject.title, f"{len(files):,}", sum(map(len, files.values())) / 1e6)
-    print(storage.url_of(ENTRANCE))
+    print(storage.url_of(INDEX_FILE))

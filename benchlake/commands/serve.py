@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 import typer
 
 from benchlake.commands.options import LakeUrl, Port
-from benchlake.models.credentials import redact
+from benchlake.models.redaction.redactor import redact
 from benchlake.terminal import showing_secrets
 
 if TYPE_CHECKING:

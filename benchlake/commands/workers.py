@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from benchlake.etl.ingest.cluster import dask_cluster
-from benchlake.etl.ingest.history import Report
+from benchlake.etl.ingest.history import IngestReport
 from benchlake.etl.ingest.pipeline import Ingest
 from benchlake.etl.storage import Storage
 from benchlake.etl.workers.executors import Executor, process_pool
@@ -18,7 +18,7 @@ def open_executor(
     return process_pool(workers) if scheduler is None else dask_cluster(scheduler, lake, sources)
 
 
-def run_ingest(ingest: Ingest, pool: AbstractContextManager[Executor]) -> Report:
+def run_ingest(ingest: Ingest, pool: AbstractContextManager[Executor]) -> IngestReport:
     """Load with the pool open, and analyse once it is closed, so that the workers' memory is free by then."""
     with ingest:
         # The pool comes first: its workers must be forked before the progress bar starts a thread.

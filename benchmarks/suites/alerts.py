@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchlake.etl.analysis.alerts.assemble import with_alerts
 from benchlake.etl.analysis.changes import analysed
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.settings import Settings
 from benchmarks.bench import Bench, expect
@@ -17,7 +17,7 @@ MOST_OTHERS = 2  # the target allows this many alerts besides the planted ones
 def planted_changes(bench: Bench) -> Iterator[Row]:
     """Alerts on the 130-day lab."""
     planted = bench.lab("lab130").truth.changes
-    lake = Lake(str(bench.lake("lab130")))
+    lake = LakeStore(str(bench.lake("lab130")))
     stored = load_snapshot(lake)
     # Without the stored analysis, so that each method starts from the points alone.
     bare = Snapshot(stored.runs, stored.results, stored.stored_series, stored.points)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchmarks.bench import Bench, expect
 from benchmarks.minio import minio
 from benchmarks.processes import benchlake, peak_megabytes, run
@@ -37,7 +37,7 @@ def history(bench: Bench) -> Iterator[Row]:
         peak = peak_megabytes(command, server.variables)
         ours = time.perf_counter() - started
         again, output = run(command, server.variables)
-    expect("results imported", len(load_snapshot(Lake(str(lake))).results), lab.results)
+    expect("results imported", len(load_snapshot(LakeStore(str(lake))).results), lab.results)
     expect("results imported again", json.loads(output)["results"], 0)
     started = time.perf_counter()
     loaded = sum(pd.read_parquet(path).memory_usage(deep=True).sum() for path in files) / 1e6

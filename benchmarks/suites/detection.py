@@ -11,7 +11,7 @@ import numpy as np
 from benchlake.etl.analysis.alerts.assemble import with_alerts
 from benchlake.etl.analysis.changes import analysed
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.models.detection.judging import judge
 from benchlake.models.detection.stretches import Stretches
 from benchlake.models.settings import Settings
@@ -61,7 +61,7 @@ def long_series(bench: Bench) -> Iterator[Row]:
 
 def whole_lab(bench: Bench) -> Iterator[Row]:
     """Full analysis of the 130-day lab."""
-    lake = Lake(str(bench.lake("lab130")))
+    lake = LakeStore(str(bench.lake("lab130")))
     snapshot = load_snapshot(lake)
     settings = Settings()
     ours, found = bench.timed(lambda: with_alerts(analysed(snapshot, settings), lake, None).snapshot)

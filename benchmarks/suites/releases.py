@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import compare, default_question
 from benchlake.etl.queries.measurements import export
 from benchlake.etl.queries.releases.versions import releases
@@ -28,7 +28,7 @@ BASELINE = "pandas and scipy, the table alone"
 def comparisons(bench: Bench) -> Iterator[Row]:
     """Two releases compared."""
     lake = str(bench.lake("lab130"))
-    snapshot = load_snapshot(Lake(lake))
+    snapshot = load_snapshot(LakeStore(lake))
     port = free_port()
     names = releases(snapshot)[-2:]
     measurements = export(snapshot, Selection((("release", ",".join(names)),))).drop_nulls("value")

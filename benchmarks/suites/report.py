@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from benchlake.dash_app.pages.coverage.page import SECTIONS
 from benchlake.dash_app.pages.releases.page import VIEWS
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.releases.versions import releases
 from benchlake.models.selection import Selection
 from benchmarks.bench import Bench, expect
@@ -19,7 +19,7 @@ from benchmarks.table import Row
 def whole_release(bench: Bench) -> Iterator[Row]:
     """The report of a whole release."""
     lake = bench.lake("lab130")
-    release = releases(load_snapshot(Lake(str(lake))))[-1]
+    release = releases(load_snapshot(LakeStore(str(lake))))[-1]
 
     def report() -> float:
         folder = bench.new_folder()
@@ -40,7 +40,7 @@ def release_views(bench: Bench) -> Iterator[Row]:
     """Server time of each view of /releases and /coverage."""
     lake = bench.lake("lab130")
     port = free_port()
-    snapshot = load_snapshot(Lake(str(lake)))
+    snapshot = load_snapshot(LakeStore(str(lake)))
     with serving(baseline("one_chart", str(port)), port, "/") as bare:
         floor = bare_app_milliseconds(bare.address)
     # Whole releases are the largest selections. Each is asked for once.

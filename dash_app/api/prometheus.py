@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from benchlake.dash_app.freshness import LastIngest
 from benchlake.dash_app.request import Request
 from benchlake.dash_app.views import Site
-from benchlake.etl.ingest.history import Status
+from benchlake.etl.ingest.history import IngestStatus
 from benchlake.etl.queries.lab.jobs import jobs
 from benchlake.etl.triage.retirements import RETIREMENTS
 from benchlake.models.errors import BenchlakeError
@@ -47,7 +47,7 @@ def _snapshot_gauges(request: Request, now: datetime) -> Iterator[GaugeMetricFam
     if snapshot.created:
         age = (now - snapshot.created).total_seconds()
         yield _gauge("snapshot_age_seconds", "Since the snapshot being served was published.", age)
-    alerts = request.board.alerts.filter("confirmed", status="open")
+    alerts = request.triaged.alerts.filter("confirmed", status="open")
     counts = {direction: len(alerts.filter(direction=direction)) for direction in ("regression", "progression")}
     yield _labelled_gauge("open_alerts", "Confirmed alerts with the status open.", "direction", counts)
     late = jobs(snapshot, Selection(), now, request.journals.read(RETIREMENTS)).filter("late")
@@ -56,7 +56,7 @@ def _snapshot_gauges(request: Request, now: datetime) -> Iterator[GaugeMetricFam
 
 def _ingest_gauges(ingest: LastIngest, now: datetime) -> Iterator[GaugeMetricFamily]:
     yield _gauge("last_ingest_age_seconds", "Since the last ingest ended.", (now - ingest.end).total_seconds())
-    statuses = {status: status == ingest.status for status in get_args(Status)}
+    statuses = {status: status == ingest.status for status in get_args(IngestStatus)}
     yield _labelled_gauge("last_ingest_status", "1 for the way that the last ingest ended.", "status", statuses)
     yield _gauge("ingest_overdue", "Whether an ingest is overdue by the rhythm of the others.", ingest.is_overdue(now))
 

@@ -1,6 +1,6 @@
 """What the parts of the software, such as graph nodes, cost before and after a change."""
 
-from benchlake.dash_app.kit import Figure, SeriesStyle, plain
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label
 from benchlake.models.causes.cause import Breakdown
 
 SIDES = {
@@ -13,12 +13,12 @@ SIDES = {
 def breakdown_figure(breakdown: Breakdown) -> Figure:
     """A pair of horizontal bars for each part, in the order of the breakdown's table."""
     table = breakdown.table
-    label = plain(breakdown.cost_label)
+    label = escape_label(breakdown.cost_label)
     bars = [
         {
             "type": "bar",
             "orientation": "h",
-            "y": [plain(name) for name in table[breakdown.part]],
+            "y": [escape_label(name) for name in table[breakdown.part]],
             "x": table[f"{breakdown.cost}_{side}"].to_list(),
             "marker": {"color": style.colour, "cornerradius": 2},
             "hovertemplate": f"<b>%{{y}}</b><br>%{{x:.1f}} {label.lower()} {side}<extra></extra>",

@@ -5,7 +5,7 @@ from math import asinh
 
 import polars as pl
 
-from benchlake.dash_app.kit import Figure, SeriesStyle, count_text, percent_text, plain, series_style
+from benchlake.dash_app.kit import Figure, SeriesStyle, count_text, escape_label, percent_text, series_style
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.units import scale_for
 
@@ -56,7 +56,7 @@ def changes_figure(rows: pl.DataFrame) -> Figure:
         "zeroline": True,
         "zerolinecolor": "var(--border-strong)",
     }
-    order = [plain(line) for line in sorted(marks["line"].unique(), reverse=True)]
+    order = [escape_label(line) for line in sorted(marks["line"].unique(), reverse=True)]
     y_axis = {"type": "category", "categoryarray": order, "fixedrange": True, "range": [-0.6, len(order) - 0.4]}
     # Later traces cover earlier ones, so the changes for the worse come last.
     traces = [_marks_trace(marks.filter(verdict=verdict), verdict) for verdict in reversed(VERDICT_STYLES)]
@@ -67,7 +67,12 @@ def _marks_trace(marks: pl.DataFrame, verdict: str) -> dict[str, object]:
     style = VERDICT_STYLES[verdict]
     # The percentage loses its sign, as the verdict beside it says which way it went.
     details = [
-        [row, plain(name), percent_text(gain)[1:], f"<br>and {count_text(count - 1, 'more row')}" if count > 1 else ""]
+        [
+            row,
+            escape_label(name),
+            percent_text(gain)[1:],
+            f"<br>and {count_text(count - 1, 'more row')}" if count > 1 else "",
+        ]
         for row, name, gain, count in marks.select("row", "name", "gain", "len").iter_rows()
     ]
     sizes = (7 + 1.3 * marks["len"].log(2)).clip(upper_bound=18).round(1).to_list()
@@ -76,7 +81,7 @@ def _marks_trace(marks: pl.DataFrame, verdict: str) -> dict[str, object]:
         "type": "scatter",
         "mode": "markers",
         "x": marks["x"].round(3).to_list(),
-        "y": [plain(line) for line in marks["line"]],
+        "y": [escape_label(line) for line in marks["line"]],
         "customdata": details,
         "marker": marker | {"opacity": 0.8 if verdict in (BETTER, WORSE) else 0.35},
         "hovertemplate": f"<b>%{{customdata[2]}}, {verdict}</b><br>%{{customdata[1]}}%{{customdata[3]}}<extra></extra>",
@@ -90,9 +95,9 @@ def distributions_figure(sides: Mapping[str, Sequence[tuple[float, str]]], unit:
     boxes = [
         {
             "type": "box",
-            "name": plain(side),
+            "name": escape_label(side),
             "x": [value / divisor for value, _ in runs],
-            "text": [plain(name) for _, name in runs],
+            "text": [escape_label(name) for _, name in runs],
             "boxpoints": "all",
             "boxmean": True,
             "pointpos": 0,
@@ -100,9 +105,9 @@ def distributions_figure(sides: Mapping[str, Sequence[tuple[float, str]]], unit:
             "hoveron": "points",
             "line": {"width": 1.2},
             "marker": {"color": series_style(number).colour, "size": 7},
-            "hovertemplate": f"<b>%{{x:.4~g}} {plain(label)}</b><br>%{{text}}<extra></extra>",
+            "hovertemplate": f"<b>%{{x:.4~g}} {escape_label(label)}</b><br>%{{text}}<extra></extra>",
         }
         for number, (side, runs) in enumerate(sides.items())
     ]
     y_axis = {"type": "category", "autorange": "reversed", "fixedrange": True, "showgrid": False}
-    return {"data": boxes, "layout": {"xaxis": {"title": {"text": plain(label)}}, "yaxis": y_axis}}
+    return {"data": boxes, "layout": {"xaxis": {"title": {"text": escape_label(label)}}, "yaxis": y_axis}}

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from benchlake.dash_app.kit import Figure, percent_text, plain
-from benchlake.etl.queries.trends.series import Row
+from benchlake.dash_app.kit import Figure, escape_label, percent_text
+from benchlake.models.rows import Row
 from benchlake.models.units import format_value, scale_for
 
 # Pale enough for the theme's text to be read on every cell.
@@ -61,4 +61,4 @@ def _heat_map(cells: Sequence[Row], name: str, text: Callable[[float], str], col
 def _hover_text(cell: Row) -> str:
     mean = format_value(cell["mean"], cell["unit"])
     stdev = format_value(cell["stdev"], cell["unit"])
-    return "<br>".join(map(plain, (cell["test"], f"Mean {mean}", f"Deviation {stdev}", f"Runs {cell['runs']}")))
+    return "<br>".join(map(escape_label, (cell["test"], f"Mean {mean}", f"Deviation {stdev}", f"Runs {cell['runs']}")))

@@ -6,8 +6,9 @@ from datetime import date
 from operator import itemgetter
 from typing import Any
 
-from benchlake.dash_app.kit import Figure, percent_text, plain
-from benchlake.etl.queries.trends.series import Row, Trend
+from benchlake.dash_app.kit import Figure, escape_label, percent_text
+from benchlake.etl.queries.trends.series import Trend
+from benchlake.models.rows import Row
 
 ROW_HEIGHT = 20
 MARGIN = {"l": 4, "r": 86, "t": 26, "b": 24}
@@ -43,11 +44,11 @@ def heat_map_figure(trends: Sequence[Trend], run_days: Sequence[date]) -> Figure
             if (point := row.get(column)) is None:
                 continue
             if "value" not in point:
-                failed.append((x, y, [point["point"], "Failed", plain(point["build"])]))
+                failed.append((x, y, [point["point"], "Failed", escape_label(point["build"])]))
             elif trend.series["is_relative"]:
                 change = point["value"] - 100
                 gains[y][x] = round(sign * change, 2)
-                details[y][x] = [point["point"], percent_text(change), plain(point["build"])]
+                details[y][x] = [point["point"], percent_text(change), escape_label(point["build"])]
     return {"data": [_heat_trace(gains, details), _failures_trace(failed)], "layout": _layout(columns, len(rows))}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from benchlake.dash_app.kit import Figure, SeriesStyle, plain
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label
 
 MOST_POINTS = 600
 """Of each machine. Only the newest are drawn, so that a long history does not slow the page."""
@@ -36,10 +36,10 @@ def machines_figure(rows: pl.DataFrame, unit: str, styles: Mapping[str, SeriesSt
     flag = {"yref": "paper", "y": 1, "text": "▼", "showarrow": False, "font": {"color": "var(--warn)"}, "yshift": 9}
     layout = {
         "xaxis": {"type": "date", "showgrid": False},
-        "yaxis": {"title": {"text": plain(unit)}, "fixedrange": True},
+        "yaxis": {"title": {"text": escape_label(unit)}, "fixedrange": True},
         "shapes": [line | {"x0": time, "x1": time} for time in marks["start_time"]],
         "annotations": [
-            flag | {"x": time, "hovertext": "<br>".join(map(plain, texts))} for time, texts in marks.rows()
+            flag | {"x": time, "hovertext": "<br>".join(map(escape_label, texts))} for time, texts in marks.rows()
         ],
     }
     return {"data": traces, "layout": layout}
@@ -51,7 +51,8 @@ def _trace(rows: pl.DataFrame, machine: str, unit: str, style: SeriesStyle) -> d
         "mode": "markers",
         "x": rows["start_time"].dt.strftime(_TIME_FORMAT).to_list(),
         "y": rows["value"].to_list(),
-        "text": [plain(build) for build in rows["build"]],
+        "text": [escape_label(build) for build in rows["build"]],
         "marker": {"size": 5, "color": style.colour, "symbol": style.symbol},
-        "hovertemplate": f"%{{y:.4~g}} {plain(unit)}<br>{plain(machine)}<br>Build %{{text}}, %{{x}}<extra></extra>",
+        "hovertemplate": f"%{{y:.4~g}} {escape_label(unit)}<br>{escape_label(machine)}"
+        "<br>Build %{text}, %{x}<extra></extra>",
     }

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchlake.dash_app.kit import Child, Figure, SeriesStyle, legend, plain, series_style
+from benchlake.dash_app.kit import Child, Figure, SeriesStyle, escape_label, legend, series_style
+from benchlake.models.csit.metrics import LOADS
 from benchlake.models.histograms import percentile_curve
-from benchlake.models.metrics import LOADS
 from benchlake.models.units import scale_for
 
 TICKS = ("0", "90", "99", "99.9", "99.99", "99.999", "99.9999")
@@ -63,15 +63,15 @@ def percentile_figure(curves: Sequence[Curve]) -> Figure:
         {
             "meta": "percentiles",
             "mode": "lines",
-            "name": plain(curve.name),
+            "name": escape_label(curve.name),
             # 100% lies infinitely far to the right, so the last step runs to the edge.
             "x": np.round(1 / np.maximum(1 - percentiles / 100, 1 / _AXIS_END), 5).tolist(),
             "y": np.round(values / scale.divisor, 6).tolist(),
             "customdata": np.round(percentiles, 5).tolist(),
             # A bucket's value holds from the percentile before it up to its own.
             "line": {"color": curve.style.colour, "width": 1.6, "dash": curve.dash, "shape": "vh"},
-            "hovertemplate": f"<b>{plain(curve.name)}</b><br>%{{customdata}}&#37; within %{{y:,.4~r}} {scale.label}"
-            "<extra></extra>",
+            "hovertemplate": f"<b>{escape_label(curve.name)}</b><br>"
+            f"%{{customdata}}&#37; within %{{y:,.4~r}} {scale.label}<extra></extra>",
         }
         for curve, percentiles, values in steps
     ]

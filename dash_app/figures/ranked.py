@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from benchlake.dash_app.kit import Figure, SeriesStyle, plain
-from benchlake.etl.queries.trends.series import Row
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label
+from benchlake.models.rows import Row
 from benchlake.models.units import format_value, scale_for
 
 MARGIN = {"l": 8, "r": 24, "t": 6, "b": 42}
@@ -48,7 +48,7 @@ class Lanes(NamedTuple):
 
     def heading(self, row: Row) -> str:
         """The start of a hover text: the test's name and the edition."""
-        return f"<b>{plain(self.names[row['slot']])}</b><br>{plain(row['edition'])}"
+        return f"<b>{escape_label(self.names[row['slot']])}</b><br>{escape_label(row['edition'])}"
 
     def layout(self, x_axis: Mapping[str, Any]) -> dict[str, Any]:
         """The figure's layout, with the first test at the top."""
@@ -72,7 +72,7 @@ def box_figure(rows: Sequence[Row], lanes: Lanes) -> Figure:
         of_edition = [row for row in rows if row["edition"] == edition]
         traces.append(_boxes_trace(of_edition, lanes, style, divisor))
         traces.append(_runs_trace(of_edition, lanes, style, divisor, unit))
-    axis = {"title": {"text": plain(label)}, "type": "log" if 0 < least < most / LOG_RATIO else "linear"}
+    axis = {"title": {"text": escape_label(label)}, "type": "log" if 0 < least < most / LOG_RATIO else "linear"}
     return {"data": traces, "layout": lanes.layout(axis)}
 
 
@@ -97,7 +97,7 @@ def _runs_trace(rows: Sequence[Row], lanes: Lanes, style: SeriesStyle, divisor: 
         "x": [value / divisor for _, value, _ in runs],
         "y": [lanes.y(row) for row, *_ in runs],
         "text": [
-            f"{summaries[row['slot']]}<br>Build {plain(build)}: {plain(format_value(value, unit))}"
+            f"{summaries[row['slot']]}<br>Build {escape_label(build)}: {escape_label(format_value(value, unit))}"
             for row, value, build in runs
         ],
         "hoverinfo": "text",
@@ -137,9 +137,9 @@ def cycles_figure(rows: Sequence[Row], lanes: Lanes) -> Figure:
 
 
 def _summary(row: Row) -> str:
-    q1, median, q3 = (plain(format_value(row[name], row["unit"])) for name in ("q1", "median", "q3"))
+    q1, median, q3 = (escape_label(format_value(row[name], row["unit"])) for name in ("q1", "median", "q3"))
     return f"median {median} of {row['runs']} runs<br>Quartiles {q1} to {q3}" if row["runs"] > 1 else "one run"
 
 
 def _wrapped(name: str) -> str:
-    return "<br>".join(map(plain, textwrap.wrap(name, NAME_WIDTH, max_lines=2, placeholder="…")))
+    return "<br>".join(map(escape_label, textwrap.wrap(name, NAME_WIDTH, max_lines=2, placeholder="…")))

@@ -6,8 +6,8 @@ from itertools import pairwise
 from statistics import median_low
 from typing import Any
 
-from benchlake.dash_app.kit import Figure, SeriesStyle, plain
-from benchlake.etl.queries.trends.series import Row
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label
+from benchlake.models.rows import Row
 
 OUTCOMES = {
     "failed": SeriesStyle("var(--bad)", "square", "■"),
@@ -50,7 +50,7 @@ def _trace(runs: Sequence[Row], values: Sequence[float | None], hover: str) -> d
     return {
         "x": [f"{run['start_time']:%Y-%m-%d %H:%M:%S}" for run in runs],
         "y": values,
-        "customdata": [[run["build"], plain(run["build"])] for run in runs],
+        "customdata": [[run["build"], escape_label(run["build"])] for run in runs],
         "hovertemplate": f"Build %{{customdata[1]}}: {hover}<extra></extra>",
     }
 

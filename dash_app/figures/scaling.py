@@ -5,8 +5,8 @@ from math import log
 from statistics import median
 from typing import Any, NamedTuple
 
-from benchlake.dash_app.kit import Figure, SeriesStyle, plain
-from benchlake.etl.queries.trends.series import Row
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label
+from benchlake.models.rows import Row
 from benchlake.models.units import Scale, format_value, scale_for
 
 LIMITS = {"nic_limit": "NIC", "link_limit": "Link", "pcie_limit": "PCIe"}
@@ -24,7 +24,7 @@ _HEADROOM = 1.1
 MARGIN = {"l": 52, "r": 16, "t": 12, "b": 42}
 
 
-class Line(NamedTuple):
+class ScalingLine(NamedTuple):
     """The points that one line of a scaling chart joins, from left to right."""
 
     name: str
@@ -32,7 +32,7 @@ class Line(NamedTuple):
     points: Sequence[Row]
 
 
-def speedup_figure(lines: Sequence[Line]) -> Figure:
+def speedup_figure(lines: Sequence[ScalingLine]) -> Figure:
     """Rates against cores, each line beside a dotted one for perfect scaling, and the hardware's limits."""
     rows = [row for line in lines for row in line.points]
     top = max(row["perfect"] for row in rows)
@@ -58,7 +58,7 @@ def speedup_figure(lines: Sequence[Line]) -> Figure:
     return {"data": traces, "layout": layout}
 
 
-def scale_figure(lines: Sequence[Line]) -> Figure:
+def scale_figure(lines: Sequence[ScalingLine]) -> Figure:
     """Rates against the number of routes, tunnels or the like, on a logarithmic x axis."""
     rows = [row for line in lines for row in line.points]
     top = max(row["mean"] for row in rows)
@@ -66,10 +66,10 @@ def scale_figure(lines: Sequence[Line]) -> Figure:
     scale = scale_for(top, rows[0]["unit"])
     ticks = sorted({row["scale"] for row in rows})
     traces = [
-        _line_trace(line, "scale", scale, [f"{row['scale']:,} {plain(counted)}" for row in line.points])
+        _line_trace(line, "scale", scale, [f"{row['scale']:,} {escape_label(counted)}" for row in line.points])
         for line in lines
     ]
-    title = {"text": plain(counted[0].upper() + counted[1:])}
+    title = {"text": escape_label(counted[0].upper() + counted[1:])}
     layout = {
         "xaxis": {"title": title, "type": "log", "tickvals": ticks, "tickformat": ".3~s"},
         "yaxis": _rate_axis(top, scale),
@@ -78,7 +78,7 @@ def scale_figure(lines: Sequence[Line]) -> Figure:
     return {"data": traces, "layout": layout}
 
 
-def parameter_figure(lines: Sequence[Line], name: str) -> Figure:
+def parameter_figure(lines: Sequence[ScalingLine], name: str) -> Figure:
     """Rows of `scaling_lines` against the parameter of this name. An axis is logarithmic if its values call for it."""
     rows = [row for line in lines for row in line.points]
     values = [row["value"] for row in rows]
@@ -89,19 +89,22 @@ def parameter_figure(lines: Sequence[Line], name: str) -> Figure:
     traces = []
     for line in lines:
         points = [row | {"mean": row["value"], "stdev": None} for row in line.points]
-        notes = [plain(f"{name}={row['x_text']}, in {row['job']} #{row['build']}") for row in points]
+        notes = [escape_label(f"{name}={row['x_text']}, in {row['job']} #{row['build']}") for row in points]
         traces.append(_line_trace(line._replace(points=points), "x", scale, notes))
-    x_axis: dict[str, Any] = {"title": {"text": plain(name)}, "type": "log" if _is_geometric(list(ticks)) else "linear"}
+    x_axis: dict[str, Any] = {
+        "title": {"text": escape_label(name)},
+        "type": "log" if _is_geometric(list(ticks)) else "linear",
+    }
     if len(ticks) <= MOST_TICKS:
-        x_axis |= {"tickvals": list(ticks), "ticktext": list(map(plain, ticks.values()))}
+        x_axis |= {"tickvals": list(ticks), "ticktext": list(map(escape_label, ticks.values()))}
     y_axis = {"type": "log", "dtick": 1, "tickformat": ",~g"} if is_log_y else {"type": "linear", "rangemode": "tozero"}
-    layout = {"xaxis": x_axis, "yaxis": {"title": {"text": plain(scale.label)}, **y_axis}, "margin": MARGIN}
+    layout = {"xaxis": x_axis, "yaxis": {"title": {"text": escape_label(scale.label)}, **y_axis}, "margin": MARGIN}
     return {"data": traces, "layout": layout}
 
 
 def _rate_axis(top: float, scale: Scale) -> dict[str, Any]:
     """A y axis from zero to a little above `top`, or to 1 if every rate is zero."""
-    return {"title": {"text": plain(scale.label)}, "range": [0, _HEADROOM * top / scale.divisor or 1]}
+    return {"title": {"text": escape_label(scale.label)}, "range": [0, _HEADROOM * top / scale.divisor or 1]}
 
 
 def _is_geometric(ticks: Sequence[float]) -> bool:
@@ -117,7 +120,7 @@ def _is_geometric(ticks: Sequence[float]) -> bool:
     return abs(on_log_axis - 0.5) < abs(on_linear_axis - 0.5)
 
 
-def _line_trace(line: Line, x: str, scale: Scale, notes: Sequence[str]) -> dict[str, Any]:
+def _line_trace(line: ScalingLine, x: str, scale: Scale, notes: Sequence[str]) -> dict[str, Any]:
     """The means and deviations against the column `x`. Each note ends the hover text of its point."""
     points = line.points
     colour = line.style.colour
@@ -128,7 +131,7 @@ def _line_trace(line: Line, x: str, scale: Scale, notes: Sequence[str]) -> dict[
         "y": [row["mean"] / scale.divisor for row in points],
         "error_y": {"array": [(row["stdev"] or 0) / scale.divisor for row in points], "thickness": 1, "width": 0},
         "text": [
-            f"<b>{plain(line.name)}</b><br>{plain(format_value(row['mean'], row['unit']))}<br>{note}"
+            f"<b>{escape_label(line.name)}</b><br>{escape_label(format_value(row['mean'], row['unit']))}<br>{note}"
             for row, note in zip(points, notes, strict=True)
         ],
         "hoverinfo": "text",

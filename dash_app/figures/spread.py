@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from benchlake.dash_app.figures.ranked import Lanes
-from benchlake.dash_app.kit import Figure, SeriesStyle, plain, series_style
-from benchlake.etl.queries.trends.series import Row
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label, series_style
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.units import format_value
 
 
@@ -48,7 +48,7 @@ def _markers(dots: Sequence[Dot], label: str, style: SeriesStyle) -> Figure:
         "x": [dot.percent for dot in dots],
         "y": [dot.row["slot"] for dot in dots],
         "text": [
-            f"<b>{plain(row['name'])}</b><br>{label}: {plain(format_value(value, row['unit']))}"
+            f"<b>{escape_label(row['name'])}</b><br>{label}: {escape_label(format_value(value, row['unit']))}"
             for row, value, _ in dots
         ],
         "hoverinfo": "text",

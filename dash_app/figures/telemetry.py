@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from benchlake.dash_app.figures.trend import Line, Span, trend_figure
-from benchlake.dash_app.kit import Figure, plain
+from benchlake.dash_app.figures.trend import Span, TrendLine, trend_figure
+from benchlake.dash_app.kit import Figure, escape_label
 from benchlake.dash_app.naming import joined
-from benchlake.etl.queries.trends.series import Row
+from benchlake.models.rows import Row
 
 
-def history_figure(lines: Sequence[Line], span: Span) -> Figure:
+def history_figure(lines: Sequence[TrendLine], span: Span) -> Figure:
     """A trend chart for a stack of them. Where neither way is better, a change is drawn as a diamond."""
     figure = trend_figure(lines, span)
     # A fixed margin keeps the time axes of stacked charts in line.
@@ -25,7 +25,9 @@ def workers_figure(workers: Sequence[Row]) -> Figure:
     bars = {
         "type": "bar",
         "orientation": "h",
-        "y": [plain(joined(row["hook"], row["rate"], row["thread_name"] or row["thread_id"])) for row in workers],
+        "y": [
+            escape_label(joined(row["hook"], row["rate"], row["thread_name"] or row["thread_id"])) for row in workers
+        ],
         "x": [row["packets"] for row in workers],
         "marker": {"color": "var(--series-1)", "cornerradius": 2},
         "hovertemplate": "<b>%{y}</b><br>%{x:,.0f} packets<extra></extra>",

@@ -8,10 +8,11 @@ from operator import itemgetter
 from textwrap import wrap
 from typing import Any, NamedTuple
 
-from benchlake.dash_app.kit import Figure, SeriesStyle, percent_text, plain
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label, percent_text
 from benchlake.dash_app.naming import joined
-from benchlake.etl.queries.trends.series import Row, Trend
+from benchlake.etl.queries.trends.series import Trend
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.units import Scale, format_value, scale_for
 from benchlake.models.versions import short_version
 
@@ -36,7 +37,7 @@ _RUN_FACTS = {"Version": ("dut_version", "commit"), "Build": ("build",), "Hosts"
 _HOVER_TIME = _dim("%{x|%Y-%m-%d %H:%M} UTC")
 
 
-class Line(NamedTuple):
+class TrendLine(NamedTuple):
     """One series of a trend chart, with its name and style."""
 
     trend: Trend
@@ -54,7 +55,7 @@ class Remark(NamedTuple):
 
 
 def trend_figure(
-    lines: Sequence[Line],
+    lines: Sequence[TrendLine],
     span: Span,
     *,
     compact: bool = False,
@@ -80,7 +81,7 @@ def trend_figure(
     layout = {
         "shapes": shapes,
         "xaxis": _time_axis(span, 5 if compact else 12),
-        "yaxis": {"title": {"text": plain(scale.label)}, "nticks": 5 if compact else 7, "fixedrange": True},
+        "yaxis": {"title": {"text": escape_label(scale.label)}, "nticks": 5 if compact else 7, "fixedrange": True},
         # Failures and remarks have no value, so they stand on an axis of their own, along the edges.
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
         "margin": {"l": 60, "r": 14, "t": 10, "b": 28} if compact else {"l": 64, "r": 20, "t": 12, "b": 30},
@@ -121,7 +122,7 @@ def _remarks_trace(remarks: Sequence[Remark]) -> Trace:
         "y": [0.96] * len(remarks),
         "yaxis": "y2",
         "marker": {"symbol": "square", "size": 8, "color": "var(--muted)"},
-        "text": ["<br>".join(map(plain, wrap(remark.text, _REMARK_WIDTH))) for remark in remarks],
+        "text": ["<br>".join(map(escape_label, wrap(remark.text, _REMARK_WIDTH))) for remark in remarks],
         "hovertemplate": f"<b>Lab note</b><br>%{{text}}<br>{_HOVER_TIME}<extra></extra>",
     }
 
@@ -165,10 +166,10 @@ def _custom_data(point: Row, *more: str) -> list[str]:
 @lru_cache(maxsize=1024)
 def _escaped(*texts: str | None) -> tuple[str, ...]:
     """The texts as Plotly must get them, with a dash for a missing one. Cached, as a run's points share theirs."""
-    return tuple(plain(text or "\N{EN DASH}") for text in texts)
+    return tuple(escape_label(text or "\N{EN DASH}") for text in texts)
 
 
-def _trial_traces(lines: Sequence[Line], scale: Scale) -> list[Trace]:
+def _trial_traces(lines: Sequence[TrendLine], scale: Scale) -> list[Trace]:
     """A dot for each trial. Above MOST_TRIAL_DOTS, a stroke from each run's least trial to its greatest instead."""
     measured = [(line.style.colour, runs) for line in lines if (runs := _trials_by_run(line, scale))]
     as_dots = sum(len(values) for _, runs in measured for _, values in runs) <= MOST_TRIAL_DOTS
@@ -191,7 +192,7 @@ def _trial_traces(lines: Sequence[Line], scale: Scale) -> list[Trace]:
     return traces
 
 
-def _trials_by_run(line: Line, scale: Scale) -> list[tuple[str, list[float]]]:
+def _trials_by_run(line: TrendLine, scale: Scale) -> list[tuple[str, list[float]]]:
     """The time of each sample that has trials, and their values in the unit of the axis."""
     if not line.trials:
         return []
@@ -212,7 +213,7 @@ def _change_text(point: Row) -> str:
     return f"{kind.capitalize()} {percent_text(point['change_percent'])}"
 
 
-def _trend_trace(line: Line, scale: Scale) -> Trace:
+def _trend_trace(line: TrendLine, scale: Scale) -> Trace:
     points = [point for point in line.trend.points if point["trend"] is not None]
     # A stepped line needs only the first point of each level, and the last point of all.
     corners = [next(level) for _, level in groupby(points, itemgetter("trend"))] + points[-1:]
@@ -225,11 +226,11 @@ def _trend_trace(line: Line, scale: Scale) -> Trace:
     }
 
 
-def _samples_trace(line: Line, scale: Scale) -> Trace:
+def _samples_trace(line: TrendLine, scale: Scale) -> Trace:
     points = line.trend.points
     series = line.trend.series
     levels = {level: format_value(level, series["unit"]) for level in {point["trend"] for point in points}}
-    value = f"{_dim(plain(describe(series['metric']).label))}<b>%{{y:,.4~r}} {plain(scale.label)}</b>"
+    value = f"{_dim(escape_label(describe(series['metric']).label))}<b>%{{y:,.4~r}} {escape_label(scale.label)}</b>"
     emphasis = {"size": 7, "opacity": 0.85} if len(points) < _FEW_SAMPLES else {"size": 4.5, "opacity": 0.55}
 
     def level(point: Row) -> str:
@@ -246,7 +247,7 @@ def _samples_trace(line: Line, scale: Scale) -> Trace:
     }
 
 
-def _changes_trace(line: Line, scale: Scale) -> Trace:
+def _changes_trace(line: TrendLine, scale: Scale) -> Trace:
     """A triangle at each confirmed change. It points the way the value moved; colour and fill say if that is good."""
     changes = line.trend.changes
     series = line.trend.series
@@ -274,7 +275,7 @@ def _changes_trace(line: Line, scale: Scale) -> Trace:
     }
 
 
-def _unconfirmed_trace(line: Line, scale: Scale) -> Trace:
+def _unconfirmed_trace(line: TrendLine, scale: Scale) -> Trace:
     """A ring round a newest run that left its trend."""
     points = line.trend.unconfirmed
     unit = line.trend.series["unit"]
@@ -295,7 +296,7 @@ def _unconfirmed_trace(line: Line, scale: Scale) -> Trace:
     }
 
 
-def _failures_trace(line: Line, _scale: Scale) -> Trace:
+def _failures_trace(line: TrendLine, _scale: Scale) -> Trace:
     """A cross along the bottom edge for each run that failed."""
     failures = line.trend.failures
     return {
@@ -310,7 +311,7 @@ def _failures_trace(line: Line, _scale: Scale) -> Trace:
     }
 
 
-def _hover_template(line: Line, *facts: str) -> str:
+def _hover_template(line: TrendLine, *facts: str) -> str:
     """The line's name, these facts, those `_RUN_FACTS` that any of the line's marks has, and the time."""
     basis = BASES.get(line.trend.series["normalised"])
     facts = (*facts, _dim(basis)) if basis else facts
@@ -320,7 +321,7 @@ def _hover_template(line: Line, *facts: str) -> str:
         for number, (name, columns) in enumerate(_RUN_FACTS.items(), 1)
         if any(mark[column] for mark in marks for column in columns)
     ]
-    return "<br>".join([f"<b>{plain(_shortened(line.name))}</b>", *facts, *run, _HOVER_TIME]) + "<extra></extra>"
+    return "<br>".join([f"<b>{escape_label(_shortened(line.name))}</b>", *facts, *run, _HOVER_TIME]) + "<extra></extra>"
 
 
 def _shortened(text: str) -> str:

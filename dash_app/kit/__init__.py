@@ -3,7 +3,7 @@
 from benchlake.dash_app.kit.badge import badge, change_badge
 from benchlake.dash_app.kit.button import button, download_button, external_link
 from benchlake.dash_app.kit.card import card
-from benchlake.dash_app.kit.chart import Figure, SeriesStyle, chart, legend, plain, series_style
+from benchlake.dash_app.kit.chart import Figure, SeriesStyle, chart, escape_label, legend, series_style
 from benchlake.dash_app.kit.drawer import drawer
 from benchlake.dash_app.kit.empty import empty_state
 from benchlake.dash_app.kit.facts import facts
@@ -38,6 +38,7 @@ __all__ = [
     "drawer",
     "el",
     "empty_state",
+    "escape_label",
     "external_link",
     "facts",
     "filter_bar",
@@ -50,7 +51,6 @@ __all__ = [
     "page_header",
     "paging",
     "percent_text",
-    "plain",
     "row",
     "segmented",
     "select",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from benchlake.dash_app.kit.nodes import Child, Node, el, icon
-from benchlake.dash_app.request import File, Request
+from benchlake.dash_app.request import ReadyFile, Request
 from benchlake.etl.queries.output import Rows
 
 
@@ -22,7 +22,7 @@ def external_link(label: Child, href: str | None) -> Child:
     return el("a", label, href=href, target="_blank", rel="noreferrer")
 
 
-def download_button(request: Request, filename: str, rows: Callable[[], Rows | File], label: str = "CSV") -> Node:
+def download_button(request: Request, filename: str, rows: Callable[[], Rows | ReadyFile], label: str = "CSV") -> Node:
     """A button that downloads a table as CSV, or a ready file. `rows` is only called when it is pressed."""
     href = request.offer(filename, rows)
     return el("a", icon("download"), label, href=href, download=filename, cls="button", title=f"Download {filename}")

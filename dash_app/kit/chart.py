@@ -65,7 +65,7 @@ def series_style(index: int) -> SeriesStyle:
 
 
 @lru_cache(maxsize=4096)
-def plain(text: str) -> str:
+def escape_label(text: str) -> str:
     """Escape a name so that Plotly shows it as text.
 
     Plotly reads tags in every label, and `%{...}` in templates, so pass every name that comes from results through

@@ -10,7 +10,7 @@ from benchlake.dash_app.naming import link_to_test
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.measurements import select_results
-from benchlake.etl.snapshot.search import SEARCHED_DIMENSIONS, Matches, search
+from benchlake.etl.snapshot.search import SEARCHED_DIMENSIONS, SearchResults, search
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimensions import (
     TESTBED,
@@ -59,7 +59,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     box = el("QueryInput", name="q", value=request.get("q"), type="search", placeholder=hint, aria_label="Query")
     help_button = kit.button("How to search", link("/docs/search"))
     try:
-        found = _apply_filters(snapshot, selection, search(snapshot, request.board.alerts, text))
+        found = _apply_filters(snapshot, selection, search(snapshot, request.triaged.alerts, text))
     except UsageError as error:  # The box stays, since its text may be half typed.
         summary = None
         body = [kit.empty_state("This search cannot be read", str(error), icon="alert")]
@@ -70,17 +70,17 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     return [kit.page_header("Search", summary, help_button), el("div", box, cls="search-query"), chips, body]
 
 
-def _apply_filters(snapshot: Snapshot, selection: Selection, found: Matches) -> Matches:
+def _apply_filters(snapshot: Snapshot, selection: Selection, found: SearchResults) -> SearchResults:
     """The matching tests that have a selected result. Any filter leaves out all other kinds of match."""
     if selection == Selection():
         return found
     key = ["testbed", "test_id"]
     chosen = select_results(snapshot, selection).select(key).unique().cast(found.tests.select(key).schema)
     tests = found.tests.join(chosen, key, "semi", nulls_equal=True, maintain_order="left")
-    return Matches(tests, found.others.clear())
+    return SearchResults(tests, found.others.clear())
 
 
-def _tables(request: Request, found: Matches, text: str) -> list[kit.Node]:
+def _tables(request: Request, found: SearchResults, text: str) -> list[kit.Node]:
     """The table of tests and that of other matches. The others come first if one of them matches exactly."""
     tests = found.tests.drop("exact")
     others = found.others.drop("exact")

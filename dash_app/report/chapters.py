@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from benchlake.dash_app.report import comparisons, notes, results, runs, summary, testbeds, trends
-from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.report.subject import ReportSubject, Sheet
 from benchlake.models.errors import UsageError
 
 
@@ -12,7 +12,7 @@ class Chapter(NamedTuple):
     """A tab of the report's navigation bar, and the function that yields its sheets."""
 
     title: str
-    sheets: Callable[[Subject], Iterable[Sheet]]
+    sheets: Callable[[ReportSubject], Iterable[Sheet]]
     always: bool = False
     """True if the settings file cannot leave it out."""
 
@@ -31,7 +31,7 @@ CHAPTERS = {
 }
 
 
-def chosen_chapters(subject: Subject) -> list[Chapter]:
+def chosen_chapters(subject: ReportSubject) -> list[Chapter]:
     """The chapters that the settings file names, or else all. Raises UsageError if it names an unknown one."""
     wanted = [name.strip().lower() for name in subject.outline.chapters] or list(CHAPTERS)
     if unknown := [name for name in wanted if name not in CHAPTERS]:

@@ -12,10 +12,10 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.pages.comparisons.summary import summary
 from benchlake.dash_app.pages.comparisons.tables import explained_rows, rows_table, unpaired_table
-from benchlake.dash_app.report.subject import Sheet, Subject
-from benchlake.dash_app.request import File, Request
-from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, arranged, write
-from benchlake.etl.queries.releases.versions import settled_mask
+from benchlake.dash_app.report.subject import ReportSubject, Sheet
+from benchlake.dash_app.request import ReadyFile, Request
+from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, filter_and_sort, write
+from benchlake.etl.queries.releases.versions import newest_version_mask
 from benchlake.models.comparison import BETTER, WORSE
 from benchlake.models.selection import Selection
 
@@ -26,7 +26,7 @@ _KEPT_DOWNLOADS = {"csv", "csit"}
 """The forms of download that a report has. The raw values would be larger than all the rest of it."""
 
 
-def overview(subject: Subject) -> Child:
+def overview(subject: ReportSubject) -> Child:
     """The comparison's section of the summary, with links to this chapter's sheets. None without a comparison."""
     if (comparison := subject.comparison) is None:
         return None
@@ -40,7 +40,7 @@ def overview(subject: Subject) -> Child:
     ]
 
 
-def sheets(subject: Subject) -> Iterator[Sheet]:
+def sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield sheets of the worse, the better and the unpaired rows, then one for each of `subject.parts`."""
     if (comparison := subject.comparison) is None:
         return
@@ -55,7 +55,7 @@ def sheets(subject: Subject) -> Iterator[Sheet]:
         yield Sheet("Failed, vanished and new", draw, _PATH, (*subject.filters, ("view", "unpaired")), _GROUP)
     for part in subject.parts():
         selection = Selection(part.pairs)
-        tests = subject.snapshot.results.select(_TEST_KEY).filter(settled_mask(subject.snapshot, selection))
+        tests = subject.snapshot.results.select(_TEST_KEY).filter(newest_version_mask(subject.snapshot, selection))
         tests = tests.cast({name: rows.schema[name] for name in _TEST_KEY})
         own = rows.join(tests, _TEST_KEY, "semi", nulls_equal=True, maintain_order="left")
         if len(own):
@@ -71,5 +71,5 @@ def _draw_rows(comparison: Comparison, rows: pl.DataFrame, request: Request) -> 
     return table
 
 
-def _csv_file(comparison: Comparison, rows: pl.DataFrame) -> File:
-    return File(write(comparison, arranged(rows, [], "", ""), "csv"), DOWNLOADS["csv"].mimetype)
+def _csv_file(comparison: Comparison, rows: pl.DataFrame) -> ReadyFile:
+    return ReadyFile(write(comparison, filter_and_sort(rows, [], "", ""), "csv"), DOWNLOADS["csv"].mimetype)

@@ -8,12 +8,12 @@ import polars as pl
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.pages.alerts import parts
-from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.report.subject import ReportSubject, Sheet
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alerts import alerts
 from benchlake.etl.queries.releases import notes
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 ISSUE_TITLES = {
@@ -27,36 +27,36 @@ _PERSON_COLUMNS = ("owner", "updated_by")
 _COUNT_COLUMNS = [Column("testbeds", "Testbeds"), Column("tests", "Tests"), Column("failed", "Failures")]
 
 
-def sheets(subject: Subject) -> Iterator[Sheet]:
+def sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield the release notes. A report of trends has none."""
     if subject.release:
         yield Sheet("Release notes", partial(_draw_notes, subject, subject.release))
 
 
-def subject_alerts(subject: Subject) -> pl.DataFrame:
+def subject_alerts(subject: ReportSubject) -> pl.DataFrame:
     """The alerts that belong in the report, without the columns that name people."""
     snapshot = subject.snapshot
-    board = subject.request.board
+    triaged = subject.request.triaged
     selection = Selection(subject.filters)
     if subject.release:
-        return notes.release_alerts(snapshot, board, subject.release, selection).drop(_PERSON_COLUMNS)
-    return alerts(snapshot, board, selection).drop(_PERSON_COLUMNS)
+        return notes.release_alerts(snapshot, triaged, subject.release, selection).drop(_PERSON_COLUMNS)
+    return alerts(snapshot, triaged, selection).drop(_PERSON_COLUMNS)
 
 
 def alerts_table(request: Request, found: pl.DataFrame, title: str, name: str) -> Child:
     """A table of rows of `subject_alerts`, or None if there are none."""
     columns = [
-        Column("change_percent", "Change", parts.cell(request, parts.size)),
+        Column("change_percent", "Change", parts.alert_cell(request, parts.size_badge)),
         Column("title", "What moved", lambda row: el("a", row["title"], href=parts.alert_href(row["id"])), wrap=True),
-        Column("first_bad", "Versions", parts.cell(request, lambda alert: parts.version_range(request, alert))),
-        Column("suspect", "Cause", parts.cell(request, parts.suspect), optional=True),
-        Column("status", "Status", parts.cell(request, parts.status_badge)),
+        Column("first_bad", "Versions", parts.alert_cell(request, lambda alert: parts.version_range(request, alert))),
+        Column("suspect", "Cause", parts.alert_cell(request, parts.suspect_label), optional=True),
+        Column("status", "Status", parts.alert_cell(request, parts.status_badge)),
         Column("note", "Note", _note_cell, wrap=True, optional=not any(found["bug"])),
     ]
     return kit.table(request, found, columns, name=name, title=title) if len(found) else None
 
 
-def _draw_notes(subject: Subject, release: str, request: Request) -> Child:
+def _draw_notes(subject: ReportSubject, release: str, request: Request) -> Child:
     selection = Selection(subject.filters)
     known_issues = request.journals.read(KNOWN_ISSUES)
     issues = notes.release_issues(subject.snapshot, release, selection, known_issues)

@@ -10,8 +10,8 @@ import msgspec
 from benchlake.etl.storage import Storage
 from benchlake.models.errors import UsageError
 
-RECORD = "benchlake-report.json"
-ENTRANCE = "index.html"
+MANIFEST_FILE = "benchlake-report.json"
+INDEX_FILE = "index.html"
 # Other names in a manifest are ignored, so that an edited one cannot reach files outside the report.
 _REPORT_FILE_NAME = re.compile(r"(?:assets/|data/)?[a-z0-9][a-z0-9.-]*")
 
@@ -34,7 +34,7 @@ def publish(storage: Storage, files: Mapping[str, bytes]) -> None:
     Raises UsageError, before anything is written, if another file is in the way. Running it again mends an interrupted
     run.
     """
-    manifest = storage.read_optional(RECORD)
+    manifest = storage.read_optional(MANIFEST_FILE)
     recorded = _decode_manifest(storage, manifest.data) if manifest else {}
     wanted = {name: _digest(data) for name, data in files.items()}
     existing = _existing_files(storage, {*wanted, *recorded})
@@ -48,13 +48,13 @@ def publish(storage: Storage, files: Mapping[str, bytes]) -> None:
 
     # Record both the old and the new digests first, so that after an interruption every file is still known as ours.
     old_and_new = {name: [each[name] for each in (ours, wanted) if name in each] for name in {*ours, *wanted}}
-    etag = storage.write(RECORD, _encode_manifest(old_and_new), manifest.etag if manifest else None)
+    etag = storage.write(MANIFEST_FILE, _encode_manifest(old_and_new), manifest.etag if manifest else None)
     changed = {name for name, digest in wanted.items() if ours.get(name) != digest}
     # The index goes last, so that it never links to a file that is not there yet.
-    for names in (changed - {ENTRANCE}, changed & {ENTRANCE}):
+    for names in (changed - {INDEX_FILE}, changed & {INDEX_FILE}):
         list(storage.overlap(write, names))
     list(storage.overlap(storage.delete, ours.keys() - wanted.keys()))
-    storage.write(RECORD, _encode_manifest({name: [digest] for name, digest in wanted.items()}), etag)
+    storage.write(MANIFEST_FILE, _encode_manifest({name: [digest] for name, digest in wanted.items()}), etag)
 
 
 def _decode_manifest(storage: Storage, data: bytes) -> dict[str, list[str]]:
@@ -62,7 +62,7 @@ def _decode_manifest(storage: Storage, data: bytes) -> dict[str, list[str]]:
     try:
         manifest = msgspec.json.decode(data, type=ReportManifest)
     except msgspec.DecodeError:
-        raise _in_the_way_error(storage, RECORD) from None
+        raise _in_the_way_error(storage, MANIFEST_FILE) from None
     return {name: digests for name, digests in manifest.files.items() if _REPORT_FILE_NAME.fullmatch(name)}
 
 

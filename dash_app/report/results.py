@@ -7,15 +7,15 @@ from benchlake.dash_app.kit import Child
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.coverage import page as coverage
 from benchlake.dash_app.pages.coverage.tables import FAILED
-from benchlake.dash_app.pages.releases.page import VIEWS, View
-from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.pages.releases.page import VIEWS, ReleaseView
+from benchlake.dash_app.report.subject import ReportSubject, Sheet
 from benchlake.dash_app.report.trees import without_header
 from benchlake.dash_app.request import Request
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 
 
-def chart_sheets(subject: Subject) -> Iterator[Sheet]:
+def chart_sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield a sheet for each view of the releases page that applies to each of `subject.parts`.
 
     Raises UsageError if the settings file names an unknown view, even in a report of trends.
@@ -34,7 +34,7 @@ def chart_sheets(subject: Subject) -> Iterator[Sheet]:
                 yield Sheet(view.title, partial(_draw_view, view, selection), "/releases", pairs, group)
 
 
-def coverage_sheets(subject: Subject) -> Iterator[Sheet]:
+def coverage_sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield sheets of what ran where and of any failures, then one of results for each of `subject.parts`."""
     if not subject.release:
         return
@@ -48,9 +48,9 @@ def coverage_sheets(subject: Subject) -> Iterator[Sheet]:
         yield Sheet(part.title, draw, "/coverage", part.pairs, part.testbed)
 
 
-def _draw_view(view: View, selection: Selection, request: Request) -> Child:
+def _draw_view(view: ReleaseView, selection: Selection, request: Request) -> Child:
     return without_header(lambda asked: view.render(asked.snapshot, asked, selection), request)
 
 
 def _draw_coverage(sections: list[str], selection: Selection, request: Request) -> Child:
-    return coverage.body(request.snapshot, request, selection, sections)
+    return coverage.coverage_sections(request.snapshot, request, selection, sections)

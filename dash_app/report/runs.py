@@ -8,35 +8,35 @@ import polars as pl
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column
 from benchlake.dash_app.pages.jobs import parts
-from benchlake.dash_app.report.subject import Sheet, Subject, distinct_values
+from benchlake.dash_app.report.subject import ReportSubject, Sheet, distinct_values
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.jobs import job_runs
-from benchlake.etl.queries.releases.versions import settled_mask
+from benchlake.etl.queries.releases.versions import newest_version_mask
 
 
-def build_sheets(subject: Subject) -> Iterator[Sheet]:
+def build_sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield the sheet that lists the builds, with those of the previous release if the report compares with it."""
     yield Sheet("The builds that this report was made from", partial(_draw_builds, subject))
 
 
-def duration_sheets(subject: Subject) -> Iterator[Sheet]:
+def duration_sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield the sheet of the jobs' durations, if any run has one."""
     if _runs_of(subject, subject.results)["duration"].count():
         yield Sheet("Job durations", partial(_draw_durations, subject))
 
 
-def _runs_of(subject: Subject, results: pl.DataFrame) -> pl.DataFrame:
+def _runs_of(subject: ReportSubject, results: pl.DataFrame) -> pl.DataFrame:
     """The `job_runs` that `results` come from. The column `used` counts the results of each."""
     used = results.group_by("run_index").len("used")
     runs = pl.concat(job_runs(subject.snapshot, job) for job in distinct_values(results, "job"))
     return runs.join(used, "run_index", maintain_order="left").drop("run_index", "rejected", "withdrawn")
 
 
-def _draw_builds(subject: Subject, request: Request) -> Child:
+def _draw_builds(subject: ReportSubject, request: Request) -> Child:
     title = f"Release {subject.release}" if subject.release else None
     tables = [_runs_table(request, _runs_of(subject, subject.results), "builds", title)]
     if comparison := subject.comparison:
-        before = subject.snapshot.results.filter(settled_mask(subject.snapshot, comparison.question.ref))
+        before = subject.snapshot.results.filter(newest_version_mask(subject.snapshot, comparison.question.ref))
         title = f"Release {subject.previous_release}, for the comparisons"
         tables.append(_runs_table(request, _runs_of(subject, before), "previous", title))
     return tables
@@ -58,7 +58,7 @@ def _runs_table(request: Request, runs: pl.DataFrame, name: str, title: str | No
     return kit.table(request, runs, columns, name=name, title=title)
 
 
-def _draw_durations(subject: Subject, request: Request) -> Child:
+def _draw_durations(subject: ReportSubject, request: Request) -> Child:
     seconds = pl.col("duration")
     figures = {
         "Mean": seconds.mean(),

@@ -18,9 +18,9 @@ from benchlake.dash_app.kit import Child, Node, el
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.report.chapters import Chapter, chosen_chapters
 from benchlake.dash_app.report.markup import Markup
-from benchlake.dash_app.report.publishing import ENTRANCE
-from benchlake.dash_app.report.subject import Sheet, Subject
-from benchlake.dash_app.request import File, Request
+from benchlake.dash_app.report.publishing import INDEX_FILE
+from benchlake.dash_app.report.subject import ReportSubject, Sheet
+from benchlake.dash_app.request import ReadyFile, Request
 from benchlake.etl.queries.output import csv_chunks
 
 # Leaves room for a number and an ending, well within the 255 bytes that most disks allow a name.
@@ -53,7 +53,7 @@ class SheetFile(NamedTuple):
     sheet: Sheet
 
 
-def report_files(subject: Subject) -> dict[str, bytes]:
+def report_files(subject: ReportSubject) -> dict[str, bytes]:
     """The content of every file of a report, by name. The first chapter's first sheet is `index.html`."""
     return _ReportBuilder(subject).files()
 
@@ -61,7 +61,7 @@ def report_files(subject: Subject) -> dict[str, bytes]:
 class _ReportBuilder:
     """Makes one report. Every sheet is named before any is drawn, so that a link can lead to a later one."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: ReportSubject) -> None:
         self._subject = subject
         self._made_at = datetime.now(UTC)
         self._files = {f"assets/{name}": source() for name, source in REPORT_SOURCES.items()}
@@ -142,7 +142,7 @@ class _ReportBuilder:
             for title, file in reversed(self._first_files.items())
         ]
         logo = el("img", src="assets/logo.svg", alt="")
-        brand = el("a", logo, el("span", self._subject.title), href=ENTRANCE, cls="brand")
+        brand = el("a", logo, el("span", self._subject.title), href=INDEX_FILE, cls="brand")
         inner = [brand, el("nav", tabs, aria_label="Chapters"), el("span", cls="spacer"), el("ThemeToggle")]
         return el("header", el("div", inner, cls="topbar-inner"), cls="topbar")
 
@@ -171,7 +171,7 @@ class _ReportBuilder:
         name = PurePosixPath(filename)
         file = "data/" + self._claim_name(f"{sheet_file.file.removesuffix('.html')} {name.stem}", name.suffix)
         content = request.downloads[filename]()
-        self._files[file] = content.data if isinstance(content, File) else b"".join(csv_chunks(content))
+        self._files[file] = content.data if isinstance(content, ReadyFile) else b"".join(csv_chunks(content))
         return file
 
 

@@ -12,7 +12,7 @@ from benchlake.dash_app.report.outline import Outline
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison, Question, compare
 from benchlake.etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
-from benchlake.etl.queries.releases.versions import settled_mask
+from benchlake.etl.queries.releases.versions import newest_version_mask
 from benchlake.etl.snapshot.matching import matching_values, result_mask, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimensions import GROUPING
@@ -48,7 +48,7 @@ class ReportPart(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReportSubject:
     """What a report is about: one release or the trends, within some filters."""
 
     request: Request
@@ -60,7 +60,7 @@ class Subject:
     """None in a report of trends."""
 
     @staticmethod
-    def of(request: Request, outline: Outline, selection: Selection, *, trends: bool) -> "Subject":
+    def of(request: Request, outline: Outline, selection: Selection, *, trends: bool) -> "ReportSubject":
         """Make the subject that a command asks for. Raises UsageError if it, or a section, has no results."""
         snapshot = request.snapshot
         if snapshot.results.is_empty():
@@ -72,7 +72,7 @@ class Subject:
             raise UsageError("; ".join(mistakes))
         filters = (*selection.without("release").filters, *tags)
         release = _choose_release(snapshot, selection.values("release"), filters, trends)
-        subject = Subject(request, outline, filters, release)
+        subject = ReportSubject(request, outline, filters, release)
         if subject.results.is_empty():
             raise UsageError("no result meets all the filters; remove one")
         for section in outline.sections:
@@ -117,7 +117,7 @@ class Subject:
         """The report's results that also meet the filters in `more`."""
         selection = Selection((*self.pairs, *more))
         if self.release:
-            return self.snapshot.results.filter(settled_mask(self.snapshot, selection))
+            return self.snapshot.results.filter(newest_version_mask(self.snapshot, selection))
         return self.snapshot.results.filter(result_mask(self.snapshot, selection)).filter("trending")
 
     def request_for(self, path: str, pairs: AddressPairs) -> Request:

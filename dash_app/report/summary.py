@@ -11,7 +11,7 @@ from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.jobs.parts import failed_count
 from benchlake.dash_app.report.comparisons import overview
 from benchlake.dash_app.report.notes import alerts_table, subject_alerts
-from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.report.subject import ReportSubject, Sheet
 from benchlake.dash_app.request import Request
 from benchlake.models.dimensions import VERSIONED
 from benchlake.models.versions import version_key
@@ -20,11 +20,11 @@ from benchlake.models.versions import version_key
 MOST_ALERTS = 10
 
 
-def sheets(subject: Subject) -> Iterator[Sheet]:
+def sheets(subject: ReportSubject) -> Iterator[Sheet]:
     yield Sheet("Summary", partial(_draw_summary, subject))
 
 
-def _draw_summary(subject: Subject, request: Request) -> Child:
+def _draw_summary(subject: ReportSubject, request: Request) -> Child:
     results = subject.results
     active = subject_alerts(subject).filter(pl.col("status").is_in(["open", "acknowledged"]), direction="regression")
     return [
@@ -50,7 +50,7 @@ def _tiles(results: pl.DataFrame, active_alerts: int) -> Child:
     ]
 
 
-def _facts(subject: Subject) -> Child:
+def _facts(subject: ReportSubject) -> Child:
     """The report's versions, previous release, dates and filters."""
     times = subject.results["start_time"]
     tested = subject.results.select(VERSIONED.key, "dut_version").unique().rows()

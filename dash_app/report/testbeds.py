@@ -7,10 +7,10 @@ from functools import partial
 import polars as pl
 
 from benchlake.dash_app.pages.testbeds import page as testbeds
-from benchlake.dash_app.report.subject import Sheet, Subject, distinct_values
+from benchlake.dash_app.report.subject import ReportSubject, Sheet, distinct_values
 
 
-def sheets(subject: Subject) -> Iterator[Sheet]:
+def sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield a sheet for each testbed, after an overview if there are several.
 
     A release's testbeds are shown as they were when it was last tested.

@@ -12,15 +12,16 @@ from benchlake.dash_app.pages.alerts import alert
 from benchlake.dash_app.pages.alerts import parts as alert_parts
 from benchlake.dash_app.pages.trending import page as trending
 from benchlake.dash_app.report.notes import alerts_table, subject_alerts
-from benchlake.dash_app.report.subject import Sheet, Subject
+from benchlake.dash_app.report.subject import ReportSubject, Sheet
 from benchlake.dash_app.report.trees import without_header
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.trends.series import Row, trend_series
+from benchlake.etl.queries.trends.series import trend_series
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 
-def trend_sheets(subject: Subject) -> Iterator[Sheet]:
+def trend_sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield a sheet of trend charts for each of `subject.parts`. A report of a release has none."""
     if subject.release:
         return
@@ -31,7 +32,7 @@ def trend_sheets(subject: Subject) -> Iterator[Sheet]:
             yield Sheet(part.title, partial(_draw_trends, families), "/trending", part.pairs, part.testbed)
 
 
-def alert_sheets(subject: Subject) -> Iterator[Sheet]:
+def alert_sheets(subject: ReportSubject) -> Iterator[Sheet]:
     """Yield a sheet for each alert, the newest first.
 
     A report of trends begins with a table of them all. A release has that in its notes.

@@ -13,14 +13,16 @@ from benchlake.etl.analysis.facts import Facts, distinct_rows
 from benchlake.etl.analysis.ordering import ordered_runs, with_history_times
 from benchlake.etl.analysis.renaming import renamed
 from benchlake.etl.analysis.streams import with_streams
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.points import Points, offsets_of
 from benchlake.etl.snapshot.schemas import RESULTS, RUNS, TEST_KEY, conformed
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.settings import Settings
 
 
-def build_snapshot(lake: Lake, parts: list[Facts], settings: Settings, known: Evidence | None = None) -> NewSnapshot:
+def build_snapshot(
+    lake: LakeStore, parts: list[Facts], settings: Settings, known: Evidence | None = None
+) -> NewSnapshot:
     """Put the runs in order, find the changes, and group those into alerts.
 
     `parts` is emptied, to free its memory for the analysis. `known` is an earlier snapshot's evidence.

@@ -16,7 +16,7 @@ from benchlake.models.alerts.watching import watch_columns
 from benchlake.models.arrays import Positions
 from benchlake.models.detection.judging import CHANGE_PERCENT, judge
 from benchlake.models.detection.siblings import without_host_effects
-from benchlake.models.detection.stretches import between
+from benchlake.models.detection.stretches import gather_ranges
 from benchlake.models.settings import Method, Settings
 
 # Series are analysed in slices of about this many points, which bounds the memory used.
@@ -53,7 +53,7 @@ def _analyse(
     snapshot: Snapshot, method: Method, machine_codes: list[Positions], series: Positions
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of LEVELS and of CHANGES for these series."""
-    indexes, own = between(*snapshot.points.bounds(series))
+    indexes, own = gather_ranges(*snapshot.points.bounds(series))
     values = snapshot.points.values_at(indexes)
     results = snapshot.points.results_at(indexes)
     for codes in machine_codes:

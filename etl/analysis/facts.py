@@ -9,12 +9,12 @@ import polars as pl
 from benchlake.etl.analysis.machines import IS_CALIBRATION, calibrations_of, with_run_environments
 from benchlake.etl.analysis.respelling import respelled
 from benchlake.etl.analysis.stored_parameters import ParsedTests, fill_parameters
-from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.schemas import RESULTS
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR, RUNS
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import DamagedLakeError
 from benchlake.models.times import from_microseconds
 
@@ -45,7 +45,7 @@ class Facts(NamedTuple):
     calibrations: pl.DataFrame
 
 
-def read_facts(lake: Lake, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
+def read_facts(lake: LakeStore, runs: Sequence[RunId]) -> tuple[Facts, list[str]]:
     """The facts of these runs, and a line for each run whose file is damaged."""
 
     parsed: ParsedTests = {}

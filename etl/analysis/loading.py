@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from benchlake.etl.analysis.refresh import derive_snapshot, revisions_digest
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.store import Pointer, read_pointer, read_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
@@ -32,7 +32,7 @@ class LakeState(NamedTuple):
     """The lake's runs, if they are not those that the pointer was made from."""
 
 
-def lake_state(lake: Lake) -> LakeState:
+def lake_state(lake: LakeStore) -> LakeState:
     """Read the pointer and, on disk or without a pointer, see whether the runs are those of its snapshot."""
     pointer = read_pointer(lake).pointer
     if pointer and lake.storage.is_remote:
@@ -44,7 +44,7 @@ def lake_state(lake: Lake) -> LakeState:
     return LakeState(pointer, revisions)
 
 
-def load_snapshot(lake: Lake, settings: Settings | None = None, state: LakeState | None = None) -> Snapshot:
+def load_snapshot(lake: LakeStore, settings: Settings | None = None, state: LakeState | None = None) -> Snapshot:
     """The published snapshot. If it is missing or stale, one is derived here, as a reader may not be able to write."""
     settings = settings or Settings()
     pointer, revisions = state or lake_state(lake)
@@ -60,7 +60,7 @@ def load_snapshot(lake: Lake, settings: Settings | None = None, state: LakeState
 class SnapshotFollower:
     """The newest snapshot, for a long-running reader. While the lake is out of reach it keeps the last one."""
 
-    def __init__(self, lake: Lake, settings: Settings | None = None, interval: float = 2.0) -> None:
+    def __init__(self, lake: LakeStore, settings: Settings | None = None, interval: float = 2.0) -> None:
         self.lake = lake
         self.error: str | None = None
         """Why the last look at the lake failed."""

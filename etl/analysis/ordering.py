@@ -6,7 +6,7 @@
 import polars as pl
 
 from benchlake.etl.lake.schemas import TIME
-from benchlake.models.history_order import RunFacts, history_times, in_code_order, in_run_order
+from benchlake.models.history.order import RunFacts, history_times, in_code_order, in_run_order
 from benchlake.models.versions import natural_key
 
 

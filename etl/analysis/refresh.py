@@ -9,7 +9,7 @@ from benchlake.etl.analysis.alerts.identity import ALERT_IDS
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence
 from benchlake.etl.analysis.facts import Facts, facts_except, read_facts
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.store import Pointer, analysis_digest, has_files, publish, read_pointer, read_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
@@ -34,7 +34,7 @@ class _ChangedRuns(NamedTuple):
 class SnapshotRefresh:
     """A refresh in two steps. Making it reads the changed runs with the executor; `publish` needs no workers."""
 
-    def __init__(self, lake: Lake, settings: Settings, executor: Executor, *, from_scratch: bool = False) -> None:
+    def __init__(self, lake: LakeStore, settings: Settings, executor: Executor, *, from_scratch: bool = False) -> None:
         self._lake = lake
         self._settings = settings
         self._from_scratch = from_scratch
@@ -79,13 +79,15 @@ class SnapshotRefresh:
         return damaged
 
 
-def refresh_snapshot(lake: Lake, settings: Settings, executor: Executor, *, from_scratch: bool = False) -> list[str]:
+def refresh_snapshot(
+    lake: LakeStore, settings: Settings, executor: Executor, *, from_scratch: bool = False
+) -> list[str]:
     """Publish a new snapshot if one is due. Returns a line for each damaged run that had to be left out."""
     return SnapshotRefresh(lake, settings, executor, from_scratch=from_scratch).publish()
 
 
 def derive_snapshot(
-    lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
+    lake: LakeStore, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
 ) -> tuple[NewSnapshot, list[str]]:
     """The snapshot of these runs, and a line for each damaged one that is left out."""
     parts, evidence, damaged = current_facts(lake, pointer, revisions, settings, executor)
@@ -93,14 +95,14 @@ def derive_snapshot(
 
 
 def current_facts(
-    lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
+    lake: LakeStore, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
 ) -> tuple[list[Facts], Evidence | None, list[str]]:
     """The facts of these runs, from the pointer's snapshot where it has them; its evidence; and the damaged runs."""
     return _all_facts(_read_changed_runs(lake, pointer, revisions, settings, executor))
 
 
 def _read_changed_runs(
-    lake: Lake, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
+    lake: LakeStore, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
 ) -> _ChangedRuns:
     # Renaming overwrites what a test's old name said of it, so other aliases need the runs themselves.
     previous = read_snapshot(lake, pointer) if pointer and pointer.aliases == settings.aliases else None

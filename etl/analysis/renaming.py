@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from benchlake.etl.lake.schemas import DIMENSIONS
-from benchlake.models.aliases import present_name
+from benchlake.models.history.aliases import present_name
 
 _PLACE = ("job", "build", "testbed", "side", "repeat")
 

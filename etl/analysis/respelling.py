@@ -7,14 +7,14 @@ import json
 
 import polars as pl
 
-from benchlake.models.metrics import present_measure
+from benchlake.models.metrics import respell_measure
 
 _PRESENT = pl.Schema({"metric": pl.String, "unit": pl.String, "multiplier": pl.Float64, "divisor": pl.Float64})
 
 
 def present_measures(measures: pl.DataFrame) -> pl.DataFrame:
     """For each stored `metric` and `unit`, the present ones, with the `multiplier` and `divisor` of its values."""
-    found = [present_measure(metric, unit) for metric, unit in measures.select("metric", "unit").rows()]
+    found = [respell_measure(metric, unit) for metric, unit in measures.select("metric", "unit").rows()]
     return pl.DataFrame([(metric, *conversion) for metric, conversion in found], _PRESENT, orient="row")
 
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.etl.formats.stored_sources import read_stored_source
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.models import parameters
-from benchlake.models.credentials import ADDRESSES_ONLY
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin
+from benchlake.models.redaction.redactor import ADDRESSES_ONLY
 
 # Only a CSIT id has an area. It has no parameters, unless the agent's matrix added some in brackets.
 _MAY_HAVE_PARAMETERS = pl.col("area").is_null() | pl.col("test_id").str.ends_with("]")
@@ -31,7 +31,7 @@ ParsedTests = dict[tuple[str, str], FilledColumns]
 """By job and test id."""
 
 
-def fill_parameters(lake: Lake, run: RunId, results: pl.DataFrame, parsed: ParsedTests) -> pl.DataFrame:
+def fill_parameters(lake: LakeStore, run: RunId, results: pl.DataFrame, parsed: ParsedTests) -> pl.DataFrame:
     """One run's results, with `parameters` and `suite` filled in where `parameters` is null. CSIT's rows stay null.
 
     Pass the same `parsed`, empty at first, for every run: sources are read only for a test that is not in it yet.
@@ -54,7 +54,7 @@ def fill_parameters(lake: Lake, run: RunId, results: pl.DataFrame, parsed: Parse
     return results.with_columns(map(filled, FilledColumns._fields))
 
 
-def _parse_sources(lake: Lake, run: RunId, test_ids: set[str], parsed: ParsedTests) -> None:
+def _parse_sources(lake: LakeStore, run: RunId, test_ids: set[str], parsed: ParsedTests) -> None:
     """Add these tests to `parsed`, but for those whose source can no longer be read."""
     rows = lake.read_run(run, _SOURCE_COLUMNS).results.filter(pl.col("test_id").is_in(list(test_ids)))
     for test_id, source, source_key, testbed, start_time in rows.unique("test_id", keep="first").iter_rows():

@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import polars as pl
 
-from benchlake.models.csit.job_names import branch_stream, parse_job, stream_of
-from benchlake.models.trunks import USUAL_TRUNK, Trunk, TrunkSetting, choose_trunk, configured_trunk
+from benchlake.models.csit.jobs import parse_job
+from benchlake.models.history.streams import branch_stream, stream_of
+from benchlake.models.history.trunks import USUAL_TRUNK, Trunk, TrunkSetting, choose_trunk, configured_trunk
 from benchlake.models.versions import natural_key
 
 _STREAM_KEY = ["job", "branch", "side", "release", "pull_request"]

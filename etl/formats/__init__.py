@@ -16,7 +16,7 @@ from benchlake.etl.formats.decoding import (
 )
 from benchlake.etl.formats.json_logs import BrokenDocument, split_documents
 from benchlake.etl.formats.known_formats import FORMATS, Format
-from benchlake.etl.workers.heavy import claim
+from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError
 from benchlake.models.records import Origin, Record, Result
 
@@ -45,7 +45,7 @@ def _read(data: bytes, origin: Origin) -> list[Record]:
     if not content:
         return []
     if not opens_as_json(content):
-        claim(_BYTES_PER_LINE * content.count(b"\n"))
+        claim_memory(_BYTES_PER_LINE * content.count(b"\n"))
         unknown = UnknownFormatError(f"not valid JSON results, and text in {_none_of(_TEXT_FORMATS)}")
         return _read_text(content, origin, _TEXT_FORMATS, unknown)
     try:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from benchlake.etl.formats.name_parts import NameParts
 from benchlake.models import parameters
-from benchlake.models.credentials import MASK, Redactor, redactor_for
 from benchlake.models.records import Result
-from benchlake.models.secret_names import mask_results, masked_name
+from benchlake.models.redaction.addresses import MASK
+from benchlake.models.redaction.names import mask_results, masked_name
+from benchlake.models.redaction.redactor import Redactor, redactor_for
 
 
 def clean_results(results: Sequence[Result]) -> None:

@@ -8,9 +8,9 @@ from benchlake.etl.formats.decoding import encode_source
 from benchlake.etl.formats.fields import Document
 from benchlake.etl.formats.name_parts import split_bracketed_pairs
 from benchlake.models.csit.test_names import parse_test_id
+from benchlake.models.csit.vpp_versions import VPP_REPOSITORY, commit_of
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record, Result, RunSpan
-from benchlake.models.versions import VPP_REPOSITORY, commit_of
 
 _NEWEST_MODEL = (1, 5, 1)
 # Before this one, a test's id is its file's path.

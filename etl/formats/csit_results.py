@@ -4,8 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 from benchlake.etl.formats.fields import Document, as_float, clean, essential, mismatch
+from benchlake.models.csit.metrics import DIRECTIONS, LOADS
 from benchlake.models.errors import UnreadableFileError
-from benchlake.models.metrics import DIRECTIONS, LOADS
 from benchlake.models.records import Better, Histogram, Measurement
 from benchlake.models.units import to_base
 

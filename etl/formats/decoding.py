@@ -7,7 +7,7 @@ from typing import Any
 
 from isal import igzip, isal_zlib
 
-from benchlake.etl.workers.heavy import LIGHT_BYTES, claim
+from benchlake.etl.workers.memory_claims import TASK_ALLOWANCE_BYTES, claim_memory
 from benchlake.models.errors import UnreadableFileError
 
 MAX_FILE_BYTES = 128 * 2**20
@@ -28,8 +28,8 @@ _COPIES = 3
 _COPIES_IF_WIDE = 12
 _WIDE_CHARACTER = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
 
-# This much is inflated first. A file that has more is heavy work (see `claim`), which is known before the rest is done.
-_FIRST_BYTES = LIGHT_BYTES // _COPIES_IF_WIDE + 1
+# This much is inflated first. A file that has more calls `claim_memory` before the rest is inflated.
+_FIRST_BYTES = TASK_ALLOWANCE_BYTES // _COPIES_IF_WIDE + 1
 _GZIP_MAGIC = b"\x1f\x8b"
 # Blanks, byte order marks and UTF-16's zero bytes, then `{`, or a `[` that no word follows.
 _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:\{|\[(?![\0\[]*+[A-Za-z]))")
@@ -47,12 +47,12 @@ def decompress(data: bytes) -> bytes:
     """The content of a plain or gzipped file. Inflating stops at the limit."""
     if len(data) > MAX_FILE_BYTES:
         raise UnreadableFileError(_TOO_LARGE)
-    claim(_COPIES_IF_WIDE * len(data))
+    claim_memory(_COPIES_IF_WIDE * len(data))
     if not data.startswith(_GZIP_MAGIC):
         return data
     try:
         content = _inflate(data, _FIRST_BYTES)
-        claim(_COPIES_IF_WIDE * len(content))
+        claim_memory(_COPIES_IF_WIDE * len(content))
         if len(content) == _FIRST_BYTES:
             content = _inflate(data, MAX_FILE_BYTES + 1)
     except EOFError:
@@ -101,12 +101,12 @@ def log_text(content: bytes) -> str:
 
 def check_values(content: bytes | str) -> None:
     """Refuse JSON that would take too much memory once parsed."""
-    if len(content) > min(MAX_VALUES, LIGHT_BYTES // _BYTES_PER_VALUE):
+    if len(content) > min(MAX_VALUES, TASK_ALLOWANCE_BYTES // _BYTES_PER_VALUE):
         # Each value follows one of these marks, so their count is an upper bound that needs no parsing.
         marks = map(content.count, ",[{") if isinstance(content, str) else map(content.count, b",[{")
         if (values := sum(marks)) > MAX_VALUES:
             raise UnreadableFileError(f"more than the limit of {MAX_VALUES:,} values")
-        claim(_BYTES_PER_VALUE * values)
+        claim_memory(_BYTES_PER_VALUE * values)
         if isinstance(content, bytes):
             _check_decoded_size(content, values)
 

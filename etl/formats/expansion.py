@@ -15,7 +15,7 @@ from functools import wraps
 from heapq import nlargest
 from typing import TypeVar
 
-from benchlake.etl.workers.heavy import claim
+from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record, Result
 
@@ -81,7 +81,7 @@ def require_room(size: int) -> None:
 def _require(total: int) -> None:
     if total > MAX_BYTES:
         raise _too_large("its results expand")
-    claim(total)
+    claim_memory(total)
 
 
 def count_source(source: bytes) -> None:

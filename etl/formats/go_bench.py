@@ -16,7 +16,8 @@ from benchlake.etl.formats.go_output import GoBenchmark, GoOutput
 from benchlake.etl.formats.name_parts import parse_go_name
 from benchlake.etl.formats.shapes import Shape, read_time, source_of
 from benchlake.models.errors import UnreadableFileError
-from benchlake.models.metrics import COUNTER, usual_direction
+from benchlake.models.metric_directions import usual_direction
+from benchlake.models.metrics import COUNTER_PREFIX
 from benchlake.models.records import Better, Origin, Record, Result
 
 _SIGN_OF_GO = re.compile(
@@ -165,4 +166,4 @@ def _source(benchmark: GoBenchmark, directions: dict[str, Better]) -> str:
 def _metric(unit: str) -> tuple[str, str, Better]:
     """The metric, unit and direction for one of Go's units. A custom unit may end in a known one, as `p99-ns` does."""
     last = unit.rpartition("-")[2]
-    return _METRICS.get(unit) or (COUNTER + unit, last, usual_direction(unit, last) or "lower")
+    return _METRICS.get(unit) or (COUNTER_PREFIX + unit, last, usual_direction(unit, last) or "lower")

@@ -15,7 +15,8 @@ from benchlake.etl.formats.fields import Document, as_float
 from benchlake.etl.formats.name_parts import parse_google_name
 from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
 from benchlake.models.errors import UnreadableFileError
-from benchlake.models.metrics import COUNTER, usual_direction
+from benchlake.models.metric_directions import usual_direction
+from benchlake.models.metrics import COUNTER_PREFIX
 from benchlake.models.records import Better, Origin, Record, Result
 
 SharedText = Annotated[str, Meta(max_length=1000)]
@@ -223,4 +224,4 @@ def _metric(key: str, time_unit: str) -> tuple[str, str, Better]:
         return _TIMES[key], time_unit, "lower"
     if key in _RATES:
         return key, _RATES[key], "higher"
-    return COUNTER + key, "", usual_direction(key, "/s" if _RATE_NAME.search(key) else "") or "lower"
+    return COUNTER_PREFIX + key, "", usual_direction(key, "/s" if _RATE_NAME.search(key) else "") or "lower"

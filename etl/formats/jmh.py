@@ -8,7 +8,8 @@ from msgspec import field
 from benchlake.etl.formats.building import known_facts, measure, new_result, with_parameters
 from benchlake.etl.formats.name_parts import jmh_parts
 from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
-from benchlake.models.metrics import COUNTER, unit_direction, usual_direction
+from benchlake.models.metric_directions import unit_direction, usual_direction
+from benchlake.models.metrics import COUNTER_PREFIX
 from benchlake.models.records import Better, Origin, Record, Result
 
 JmhNumber = float | str | None
@@ -62,7 +63,7 @@ def _result(run: JmhBenchmark, time: datetime) -> Result:
         if name == "gc.alloc.rate.norm":
             _measure(result, "bytes_per_op", "lower", metric)
         else:
-            _measure(result, COUNTER + name, _secondary_direction(name, metric.score_unit), metric)
+            _measure(result, COUNTER_PREFIX + name, _secondary_direction(name, metric.score_unit), metric)
     return result
 
 

@@ -18,7 +18,8 @@ from benchlake.etl.formats.plain_entries import PlainDocument, PlainEntry, Share
 from benchlake.etl.formats.shapes import as_json, read_time, source_of
 from benchlake.models.csit.test_names import parse_test_id
 from benchlake.models.errors import UnreadableFileError
-from benchlake.models.metrics import main_metric, usual_direction
+from benchlake.models.metric_directions import usual_direction
+from benchlake.models.metrics import main_metric
 from benchlake.models.records import Better, Origin, Record, Result
 from benchlake.models.times import LONGEST_SECONDS
 from benchlake.models.units import conversion, to_base

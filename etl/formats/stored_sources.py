@@ -3,10 +3,11 @@
 from benchlake.etl.formats import plain, read_records
 from benchlake.etl.formats.cleaning import clean_parameters
 from benchlake.etl.formats.decoding import decode_json
-from benchlake.models.credentials import ADDRESSES_ONLY, MASK
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Result
-from benchlake.models.secret_names import rename
+from benchlake.models.redaction.addresses import MASK
+from benchlake.models.redaction.names import rename_test
+from benchlake.models.redaction.redactor import ADDRESSES_ONLY
 
 
 def read_stored_source(source: str, test_id: str, origin: Origin) -> list[Result]:
@@ -19,7 +20,7 @@ def read_stored_source(source: str, test_id: str, origin: Origin) -> list[Result
     # Masking can make two ids equal, and they are then numbered. A source is masked too, but has no such number.
     if own is None and len(results) == 1 and MASK in test_id + results[0].test_id:
         own = results[0]
-        rename(own, test_id)
+        rename_test(own, test_id)
     if own is None:
         raise UnreadableFileError(f"it has no result of {test_id}")
     return [own, *(result for result in results if result.test_id.startswith(f"{test_id} #"))]

@@ -9,11 +9,11 @@ from typing import Literal
 
 import msgspec
 
-from benchlake.etl.lake.lake import Lake
-from benchlake.models.credentials import redactor_for
+from benchlake.etl.lake.lake import LakeStore
+from benchlake.models.redaction.redactor import redactor_for
 
 FOLDER = "history"
-Status = Literal["ok", "rejected", "failed"]
+IngestStatus = Literal["ok", "rejected", "failed"]
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -23,12 +23,12 @@ class Problem(msgspec.Struct, frozen=True):
     cause: str
 
 
-class Report(msgspec.Struct):
+class IngestReport(msgspec.Struct):
     """One ingest. The counts are of this call alone; the lists hold only the first problems."""
 
     start_time: datetime
     sources: list[str]
-    status: Status = "ok"
+    status: IngestStatus = "ok"
     seconds: float = 0
     dry_run: bool = False
     runs: int = 0
@@ -41,7 +41,7 @@ class Report(msgspec.Struct):
     errors: list[str] = []
 
 
-def record(lake: Lake, report: Report) -> None:
+def record(lake: LakeStore, report: IngestReport) -> None:
     """Append a report to the file of its day."""
     line = without_secrets(msgspec.json.encode(report), report.sources) + b"\n"
     # A write can succeed although its answer is lost; it is then tried again.
@@ -56,13 +56,13 @@ def without_secrets(line: bytes, sources: Sequence[str]) -> bytes:
     return redactor_for(os.environ, sources).json(line.decode()).encode()
 
 
-def recent(lake: Lake, count: int) -> list[Report]:
+def recent(lake: LakeStore, count: int) -> list[IngestReport]:
     """The reports of the last `count` ingests, newest first."""
     return list(islice(_newest_first(lake), count))
 
 
-def _newest_first(lake: Lake) -> Iterator[Report]:
+def _newest_first(lake: LakeStore) -> Iterator[IngestReport]:
     for entry in sorted(lake.storage.walk(FOLDER), reverse=True):
         for line in reversed(lake.storage.read(entry.key).data.splitlines()):
             with suppress(msgspec.DecodeError):
-                yield msgspec.json.decode(line, type=Report)
+                yield msgspec.json.decode(line, type=IngestReport)

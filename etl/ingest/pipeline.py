@@ -10,17 +10,17 @@ from itertools import chain, tee
 
 from benchlake.etl.analysis.refresh import SnapshotRefresh
 from benchlake.etl.ingest import history
+from benchlake.etl.ingest.builds.loading import load_run
 from benchlake.etl.ingest.builds.planning import BuildPlanner
-from benchlake.etl.ingest.history import Report
-from benchlake.etl.ingest.key_layout import as_text
-from benchlake.etl.ingest.listings import update_listings
-from benchlake.etl.ingest.load import load_run
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.sources import Source
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.ingest.discovery.key_layout import as_text
+from benchlake.etl.ingest.discovery.listings import update_listings
+from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.ingest.history import IngestReport
+from benchlake.etl.ingest.runs.storing import LoadOutcome
 from benchlake.etl.ingest.standalone_files.loading import load_standalone_files
-from benchlake.etl.ingest.storing import Outcome
 from benchlake.etl.ingest.tally import Tally
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.store import remove_superseded
 from benchlake.etl.snapshot.writers import writing
@@ -28,7 +28,7 @@ from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import BenchlakeError, StorageError
 from benchlake.models.settings import Settings
 
-Progress = Callable[[str, int, int], None]
+ProgressCallback = Callable[[str, int, int], None]
 """A function that is called with the stage, the builds done and the builds found."""
 
 
@@ -43,7 +43,7 @@ class Ingest(ExitStack, ABC):
     Failures are logged and end up in the report: whatever could be loaded is still published.
     """
 
-    def __init__(self, lake: Lake, settings: Settings, report: Report) -> None:
+    def __init__(self, lake: LakeStore, settings: Settings, report: IngestReport) -> None:
         super().__init__()
         self._lake = lake
         self._settings = settings
@@ -55,7 +55,7 @@ class Ingest(ExitStack, ABC):
         """Whether the ingest gets a line in the lake's history."""
         self._refresh: SnapshotRefresh | None = None
 
-    def load(self, executor: Executor, progress: Progress = ignore_progress) -> None:
+    def load(self, executor: Executor, progress: ProgressCallback = ignore_progress) -> None:
         """Store the new results, and read the runs that the snapshot lacks."""
         started = datetime.now(UTC)
         report = self._report
@@ -77,7 +77,7 @@ class Ingest(ExitStack, ABC):
             progress("Analysing", 0, 0)
             self._start_refresh(executor)
 
-    def publish(self) -> Report:
+    def publish(self) -> IngestReport:
         """Analyse the lake, publish the snapshot, and record the ingest in the lake's history."""
         report = self._report
         if self._started is None:
@@ -91,14 +91,14 @@ class Ingest(ExitStack, ABC):
             self._record()
         return report
 
-    def run(self, executor: Executor, progress: Progress = ignore_progress) -> Report:
+    def run(self, executor: Executor, progress: ProgressCallback = ignore_progress) -> IngestReport:
         """Take both steps at once, for a caller that has no pool to close between them."""
         with self:
             self.load(executor, progress)
             return self.publish()
 
     @abstractmethod
-    def _load_runs(self, executor: Executor, progress: Progress) -> None:
+    def _load_runs(self, executor: Executor, progress: ProgressCallback) -> None:
         """Store what is new in the sources, and pass each run's outcome to the tally."""
 
     def _start_refresh(self, executor: Executor) -> None:
@@ -129,14 +129,19 @@ class FileIngest(Ingest):
     """An ingest of result files: first the builds in the key layout, then the standalone files."""
 
     def __init__(
-        self, lake: Lake, sources: Sequence[Source], settings: Settings, options: Options, now: datetime | None = None
+        self,
+        lake: LakeStore,
+        sources: Sequence[Source],
+        settings: Settings,
+        options: IngestOptions,
+        now: datetime | None = None,
     ) -> None:
         urls = [as_text(source.url) for source in sources]
-        super().__init__(lake, settings, Report(now or datetime.now(UTC), urls, dry_run=options.dry_run))
+        super().__init__(lake, settings, IngestReport(now or datetime.now(UTC), urls, dry_run=options.dry_run))
         self._sources = sources
         self._options = replace(options, aliases=settings.aliases)
 
-    def _load_runs(self, executor: Executor, progress: Progress) -> None:
+    def _load_runs(self, executor: Executor, progress: ProgressCallback) -> None:
         try:
             self._load_sources(executor, progress)
         finally:
@@ -144,19 +149,19 @@ class FileIngest(Ingest):
                 for message in source.errors:
                     self._tally.fail(message)
 
-    def _load_sources(self, executor: Executor, progress: Progress) -> None:
+    def _load_sources(self, executor: Executor, progress: ProgressCallback) -> None:
         plan = BuildPlanner(self._lake, self._options, self._report.start_time)
         # Both are lazy. The standalone files are known only once the sources have been listed for builds.
         builds = self._load_builds(plan, executor)
         standalone = load_standalone_files(self._lake, self._sources, executor, self._options)
         for done in self._tally.count(chain(builds, standalone)):
             seen = done + plan.unchanged
-            found = sum(source.found + len(source.loose) for source in self._sources)
+            found = sum(source.found + len(source.standalone_files) for source in self._sources)
             progress("Loading", seen, max(seen, found))
         if plan.new_listings and not self._options.dry_run:
             update_listings(self._lake, lambda listings: listings | plan.new_listings)
 
-    def _load_builds(self, plan: BuildPlanner, executor: Executor) -> Iterator[tuple[RunId | None, Outcome]]:
+    def _load_builds(self, plan: BuildPlanner, executor: Executor) -> Iterator[tuple[RunId | None, LoadOutcome]]:
         planned, to_load = tee(plan.tasks(self._sources))
         load = partial(load_run, self._lake, dry_run=self._options.dry_run)
         outcomes = executor.map_by_weight(load, (build.task for build in to_load))
@@ -167,19 +172,19 @@ class FileIngest(Ingest):
 
 
 def ingest(
-    lake: Lake,
+    lake: LakeStore,
     sources: Sequence[Source],
     settings: Settings,
     executor: Executor,
-    options: Options = Options(),  # noqa: B008 - frozen
-    progress: Progress = ignore_progress,
+    options: IngestOptions = IngestOptions(),  # noqa: B008 - frozen
+    progress: ProgressCallback = ignore_progress,
     now: datetime | None = None,
-) -> Report:
+) -> IngestReport:
     """Load what is new in the sources and publish the snapshot, in one call. The executor stays open."""
     return FileIngest(lake, sources, settings, options, now).run(executor, progress)
 
 
-def _is_readable(lake: Lake) -> bool:
+def _is_readable(lake: LakeStore) -> bool:
     with suppress(StorageError):
         return lake.exists()
     return False

@@ -8,7 +8,7 @@ from functools import cached_property
 from hashlib import blake2b
 
 from benchlake.etl.ingest.history import Problem
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 
 KEY = "reported.txt"
 
@@ -21,7 +21,7 @@ def fingerprint(*identity: object) -> str:
 class ReportedRejections:
     """The fingerprints of the rejections that earlier ingests reported, and of those that this one has met."""
 
-    def __init__(self, lake: Lake) -> None:
+    def __init__(self, lake: LakeStore) -> None:
         self._storage = lake.storage
         self._new: set[str] = set()
 

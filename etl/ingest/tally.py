@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Iterable, Iterator
 
-from benchlake.etl.ingest.history import Problem, Report
-from benchlake.etl.ingest.key_layout import as_text
+from benchlake.etl.ingest.discovery.key_layout import as_text
+from benchlake.etl.ingest.history import IngestReport, Problem
 from benchlake.etl.ingest.reported_rejections import ReportedRejections
-from benchlake.etl.ingest.storing import Outcome
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.runs.storing import LoadOutcome
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.models.errors import StorageError
 
@@ -22,12 +22,12 @@ log = logging.getLogger(__name__)
 class Tally:
     """Fills in the report of one ingest."""
 
-    def __init__(self, lake: Lake, report: Report) -> None:
+    def __init__(self, lake: LakeStore, report: IngestReport) -> None:
         self._lake = lake
         self._report = report
         self.rejections = ReportedRejections(lake)
 
-    def count(self, outcomes: Iterable[tuple[RunId | None, Outcome]]) -> Iterator[int]:
+    def count(self, outcomes: Iterable[tuple[RunId | None, LoadOutcome]]) -> Iterator[int]:
         """Enter each outcome in the report, and yield how many are done. Raises StorageError during an outage."""
         changed_runs: set[RunId | None] = set()
         failures = 0
@@ -52,7 +52,7 @@ class Tally:
             log.error("%s", message)
             report.errors.append(message)
 
-    def _add(self, run: RunId | None, outcome: Outcome) -> None:
+    def _add(self, run: RunId | None, outcome: LoadOutcome) -> None:
         report = self._report
         newly_rejected = self.rejections.take_new(outcome.rejected)
         report.results += outcome.results
@@ -65,7 +65,7 @@ class Tally:
         for message in outcome.errors:
             self.fail(message)
 
-    def _log(self, run: RunId | None, outcome: Outcome, newly_rejected: list[Problem]) -> None:
+    def _log(self, run: RunId | None, outcome: LoadOutcome, newly_rejected: list[Problem]) -> None:
         if run and outcome.files and self._report.dry_run:
             log.info("would load %s: %d results from %d files", run, outcome.results, outcome.files)
         for problem in newly_rejected:

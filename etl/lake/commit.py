@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from benchlake.etl.lake import parquet
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.redaction import redacted_manifest, redacted_table
@@ -34,7 +34,7 @@ _ROWS_PER_PIECE = 25_000
 class RunWriter:
     """One attempt to replace a run. Any step may raise ConflictError. No step writes a secret."""
 
-    def __init__(self, lake: Lake, run: RunId, standing: Collection[str]) -> None:
+    def __init__(self, lake: LakeStore, run: RunId, standing: Collection[str]) -> None:
         """Prepare to write a run whose results will be those with the ids in `standing`."""
         self._lake = lake
         self._storage = lake.storage

@@ -5,7 +5,7 @@ from itertools import islice
 
 import polars as pl
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import SLOT, slot
 from benchlake.etl.lake.schemas import TABLES
@@ -15,7 +15,7 @@ _RUNS_IN_FLIGHT = 8
 
 
 def read_details(
-    lake: Lake, table: str, results: pl.DataFrame, columns: Sequence[str], runs_together: int = 1
+    lake: LakeStore, table: str, results: pl.DataFrame, columns: Sequence[str], runs_together: int = 1
 ) -> Iterator[pl.DataFrame]:
     """Yield `result_index` and these columns of a detail table, for these rows of `snapshot.results`.
 

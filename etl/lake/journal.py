@@ -8,13 +8,13 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.models.errors import BenchlakeError, DamagedLakeError
 
 R = TypeVar("R")
 FOLDER = "records"
 # A cache that has not looked at S3 for this long may be well out of date, so its reader waits for the next look.
-QUIET_SECONDS = 10
+STALE_SECONDS = 10
 # The reader waits no longer than this, so that a slow S3 does not hold up a page.
 _LONGEST_WAIT_SECONDS = 1.0
 
@@ -28,17 +28,17 @@ class Journal(Generic[R]):
         self.key = f"{FOLDER}/{name}.jsonl"
         self._decoder = msgspec.json.Decoder(kind)
 
-    def read(self, lake: Lake) -> list[R]:
+    def read(self, lake: LakeStore) -> list[R]:
         """All the records, oldest first."""
         stored = lake.storage.read_optional(self.key)
         return self.decode(lake, stored.data if stored else b"")
 
-    def append(self, lake: Lake, records: Sequence[R]) -> None:
+    def append(self, lake: LakeStore, records: Sequence[R]) -> None:
         """Add records. One that is already there, as after a write whose answer was lost, is not added again."""
         if records:
             self.extend(lake, lambda stored: [record for record in records if record not in stored])
 
-    def extend(self, lake: Lake, choose: Callable[[list[R]], Sequence[R]]) -> None:
+    def extend(self, lake: LakeStore, choose: Callable[[list[R]], Sequence[R]]) -> None:
         """Append what `choose` gives for the stored records. It is asked again if another writer came between."""
 
         def change(data: bytes | None) -> bytes | None:
@@ -49,7 +49,7 @@ class Journal(Generic[R]):
 
         lake.storage.update(self.key, change)
 
-    def decode(self, lake: Lake, data: bytes) -> list[R]:
+    def decode(self, lake: LakeStore, data: bytes) -> list[R]:
         """The records in the file's bytes. Raises DamagedLakeError if a line is not one."""
         try:
             return self._decoder.decode_lines(data)
@@ -61,7 +61,7 @@ class Journal(Generic[R]):
 class JournalCache:
     """Journals for a long-running reader. While the lake is out of reach it keeps what it last read."""
 
-    def __init__(self, lake: Lake, interval: float = 2.0) -> None:
+    def __init__(self, lake: LakeStore, interval: float = 2.0) -> None:
         self.lake = lake
         self.error: str | None = None
         """Why the last look at the lake failed."""
@@ -84,7 +84,7 @@ class JournalCache:
             self._looked = time.monotonic()
             looker = threading.Thread(target=self.refresh, daemon=True)
             looker.start()
-            if age > QUIET_SECONDS and not self.error:
+            if age > STALE_SECONDS and not self.error:
                 looker.join(_LONGEST_WAIT_SECONDS)
         return self._known[journal][1]
 

@@ -27,7 +27,7 @@ class StoredRun(NamedTuple):
     """The ETag of the results file, or None if the lake does not have the run."""
 
 
-class Lake:
+class LakeStore:
     """The files of one lake. Making one reads nothing, and it can be passed to workers."""
 
     def __init__(self, url: str) -> None:

@@ -8,7 +8,8 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from benchlake.etl.lake.manifest import Manifest
-from benchlake.models.credentials import ADDRESSES_ONLY, Redactor, assigned_secrets, redactor_for, without_credentials
+from benchlake.models.redaction.addresses import without_credentials
+from benchlake.models.redaction.redactor import ADDRESSES_ONLY, Redactor, assigned_secrets, redactor_for
 
 # They tie a row to its run, its file and its other rows. They are cleaned before they are first used, never in a write.
 IDENTIFYING_COLUMNS = ("build", "test_id", "result_id", "testbed", "source_key")

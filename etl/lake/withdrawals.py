@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from benchlake.etl.lake.journal import Journal
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 
 
@@ -22,6 +22,6 @@ class Withdrawal(msgspec.Struct, frozen=True):
 WITHDRAWALS = Journal("withdrawals", Withdrawal)
 
 
-def recorded_withdrawals(lake: Lake) -> dict[RunId, str | None]:
+def recorded_withdrawals(lake: LakeStore) -> dict[RunId, str | None]:
     """The latest reason for each run that was ever withdrawn."""
     return {RunId(record.job, record.build): record.reason for record in WITHDRAWALS.read(lake)}

@@ -8,17 +8,18 @@ import polars as pl
 from benchlake.etl.analysis.alerts.summary import OTHER_CPU
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board, TriagedAlert
-from benchlake.models.csit.job_names import logs_url
+from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
+from benchlake.models.csit.jobs import logs_url
+from benchlake.models.csit.vpp_versions import commit_of
 from benchlake.models.markdown import markdown_code, markdown_table, markdown_text
 from benchlake.models.rows import Row
 from benchlake.models.units import format_value
-from benchlake.models.versions import commit_of, compare_url
+from benchlake.models.versions import compare_url
 
 MOST_LISTED = 10
 """Series in a bug report's table. An alert can have thousands, and a report should stay short."""
 COMMIT_RANGE = "Commit range"
-ENDS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
+RUN_LABELS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
 """For each direction, the labels of the runs on either side of a change."""
 _PLAIN_TAG = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 """The words that may go into a Gerrit comment as they are."""
@@ -33,7 +34,7 @@ def links(snapshot: Snapshot, alert: TriagedAlert) -> dict[str, str]:
     if _is_simulated(good) or _is_simulated(bad):
         return {}
     has_range = good["commit"] != bad["commit"] and alert.cause != OTHER_CPU
-    before, after = ENDS[alert.direction]
+    before, after = RUN_LABELS[alert.direction]
     found = {
         COMMIT_RANGE: compare_url(bad["repository"], good["commit"], bad["commit"]) if has_range else None,
         f"{before} logs": logs_url(good["job"], good["build"]),
@@ -42,13 +43,13 @@ def links(snapshot: Snapshot, alert: TriagedAlert) -> dict[str, str]:
     return {label: url for label, url in found.items() if url}
 
 
-def bisect_trigger(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str | None:
+def bisect_trigger(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) -> str | None:
     """The Gerrit comment, for the first bad change, that has CSIT bisect the test that moved most clearly."""
     good = commit_of(alert.last_good or "")
     bad = commit_of(alert.first_bad or "")
     if not good or not bad or good == bad or alert.cause == OTHER_CPU:
         return None
-    results = snapshot.results[board.changes_of(alert).sort("evidence", descending=True)["result_index"]]
+    results = snapshot.results[triaged.changes_of(alert).sort("evidence", descending=True)["result_index"]]
     is_csit = (pl.col("dut") == "vpp") & pl.col("job").cast(pl.String).str.starts_with("csit-")
     # MRR takes seconds where a search takes minutes, at every step of the bisection.
     for result in results.filter(is_csit).sort(pl.col("test_type") != "mrr", maintain_order=True).iter_rows(named=True):
@@ -73,11 +74,11 @@ def headline(alert: TriagedAlert) -> str:
     return f"{kind.capitalize()}{size}: {alert.title}"
 
 
-def bug_report(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str:
+def bug_report(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) -> str:
     """The alert as Markdown for a bug tracker: its facts, its largest changes, and how to bisect it."""
     commits = f" ({alert.commits} commit{'s' * (alert.commits > 1)} later)" if alert.commits else ""
     at_limit = f"{alert.at_limit} series at the NIC's limit, which can hide part of the change"
-    before, after = ENDS[alert.direction]
+    before, after = RUN_LABELS[alert.direction]
     facts = {
         "Alert": f"{alert.id}, {alert.series} series",
         "First seen": f"{alert.start_time:%Y-%m-%d %H:%M} UTC",
@@ -88,24 +89,24 @@ def bug_report(snapshot: Snapshot, board: Board, alert: TriagedAlert) -> str:
         "Limit": at_limit if alert.at_limit else None,
         "Undone by": alert.undone_by,
     } | {label: f"<{quote(url, safe=':/%?=&#~')}>" for label, url in links(snapshot, alert).items()}
-    trigger = bisect_trigger(snapshot, board, alert)
+    trigger = bisect_trigger(snapshot, triaged, alert)
     parts = [
         f"## {markdown_text(headline(alert))}",
         "These results are simulated." if _is_simulated(_results_around(snapshot, alert)[1]) else None,
         "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text),
-        _largest_changes(snapshot, board.changes_of(alert)),
+        _largest_changes(snapshot, triaged.changes_of(alert)),
         trigger and f"To bisect, comment on {trigger_place(alert)}:\n\n    {trigger}",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def triage_report(board: Board, alert: TriagedAlert) -> str:
+def triage_report(triaged: TriagedAlerts, alert: TriagedAlert) -> str:
     """The alert's status and who did what to it, as Markdown."""
     fields = {"Status": alert.status, "Owner": alert.owner, "Note": alert.note, "Bug": alert.bug}
     facts = [f"- **{label}:** {markdown_text(text)}" for label, text in fields.items() if text]
     events = [
         f"- {event.time:%Y-%m-%d %H:%M} UTC, {markdown_text(f'{event.author}: {event.text}')}"
-        for event in board.history(alert.id)
+        for event in triaged.history(alert.id)
     ]
     return "\n".join(["### Triage", "", *facts, *(["", "### History", "", *events] if events else [])]) + "\n"
 

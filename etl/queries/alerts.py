@@ -6,25 +6,25 @@ import polars as pl
 
 from benchlake.etl.snapshot.matching import select_changes
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board
 from benchlake.etl.triage.records import parse_status
+from benchlake.etl.triage.triaged_alerts import TriagedAlerts
 from benchlake.models.selection import Selection
 
 
 def select_alerts(
     snapshot: Snapshot,
-    board: Board,
+    triaged: TriagedAlerts,
     selection: Selection,
     *,
     unconfirmed: bool = False,
     statuses: Iterable[str] | None = None,
 ) -> pl.DataFrame:
-    """The rows of `board.alerts` that have a selected change, the greatest impact first.
+    """The rows of `triaged.alerts` that have a selected change, the greatest impact first.
 
     Each of `statuses` may name several, as in `open,acknowledged`.
     """
-    chosen = board.changes.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
-    found = board.alerts.join(chosen, left_on="id", right_on="alert", how="semi")
+    chosen = triaged.changes.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
+    found = triaged.alerts.join(chosen, left_on="id", right_on="alert", how="semi")
     if wanted := [parse_status(name) for text in statuses or () for name in text.split(",")]:
         found = found.filter(pl.col("status").is_in(wanted))
     return (found if unconfirmed else found.filter("confirmed")).sort("impact", "id", descending=[True, False])
@@ -32,14 +32,14 @@ def select_alerts(
 
 def alerts(
     snapshot: Snapshot,
-    board: Board,
+    triaged: TriagedAlerts,
     selection: Selection,
     *,
     unconfirmed: bool = False,
     statuses: Iterable[str] | None = None,
 ) -> pl.DataFrame:
     """`select_alerts` as a flat table, for CSV and JSON."""
-    return select_alerts(snapshot, board, selection, unconfirmed=unconfirmed, statuses=statuses).select(
+    return select_alerts(snapshot, triaged, selection, unconfirmed=unconfirmed, statuses=statuses).select(
         *("id", "start_time", "direction", "status", "series", "change_percent", "last_good", "first_bad", "suspect"),
         *("title", "cause", pl.col("hints").list.join(" "), "tests", "commits", "impact", "at_limit"),
         *("confirmed", "drift", "undone_by", "undoes", pl.col("aliases").list.join(",")),

@@ -11,14 +11,14 @@ from benchlake.etl.queries.facets import STREAM_KEYS
 from benchlake.etl.queries.lab.failures import RECENT_RUNS, failure_groups, latest_results, select_failures
 from benchlake.etl.queries.lab.jobs import jobs
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board
 from benchlake.etl.triage.known_issues import KnownIssue
 from benchlake.etl.triage.retirements import Retirement
+from benchlake.etl.triage.triaged_alerts import TriagedAlerts
 from benchlake.models.selection import Selection
 
 RECENT = timedelta(days=14)
 """Counted back from the newest run, so that an old lake still shows how things stood."""
-STANDING = ("open", "acknowledged")
+UNRESOLVED_STATUSES = ("open", "acknowledged")
 """The statuses of alerts that still need attention."""
 
 
@@ -26,7 +26,7 @@ class Briefing(NamedTuple):
     """The alerts, failures and jobs that need attention."""
 
     regressions: pl.DataFrame
-    """Rows of `board.alerts` that are open or acknowledged: the open ones first, then by impact."""
+    """Rows of `triaged.alerts` that are open or acknowledged: the open ones first, then by impact."""
     unconfirmed: pl.DataFrame
     """Unconfirmed regressions that a job's latest run shows."""
     progressions: pl.DataFrame
@@ -47,7 +47,7 @@ class Briefing(NamedTuple):
 
 def briefing(
     snapshot: Snapshot,
-    board: Board,
+    triaged: TriagedAlerts,
     selection: Selection,
     now: datetime,
     retirements: Sequence[Retirement] = (),
@@ -69,11 +69,11 @@ def briefing(
     is_current = (pl.col("start_time") >= recent) | is_on_schedule
     current = working.filter(is_current)["job"]
 
-    found = select_alerts(snapshot, board, selection, unconfirmed=True, statuses=STANDING)
+    found = select_alerts(snapshot, triaged, selection, unconfirmed=True, statuses=UNRESOLVED_STATUSES)
     is_regression = pl.col("direction") == "regression"
     confirmed = pl.col("confirmed")
     failed = _failed_tests(snapshot, selection, current, known)
-    is_still_shown = pl.col("id").is_in(_unconfirmed_in_latest_runs(snapshot, board, current))
+    is_still_shown = pl.col("id").is_in(_unconfirmed_in_latest_runs(snapshot, triaged, current))
     return Briefing(
         regressions=found.filter(is_regression, confirmed).sort(pl.col("status") != "open", maintain_order=True),
         unconfirmed=found.filter(is_regression, ~confirmed, is_still_shown),
@@ -87,12 +87,12 @@ def briefing(
     )
 
 
-def _unconfirmed_in_latest_runs(snapshot: Snapshot, board: Board, current_jobs: pl.Series) -> list[str]:
+def _unconfirmed_in_latest_runs(snapshot: Snapshot, triaged: TriagedAlerts, current_jobs: pl.Series) -> list[str]:
     """The ids of the unconfirmed alerts that the latest run of a current job shows.
 
     A series that stopped on an odd value keeps its unconfirmed change for good, so the others are left out.
     """
-    changes = board.changes.filter(~pl.col("confirmed"), pl.col("alert").is_not_null())
+    changes = triaged.changes.filter(~pl.col("confirmed"), pl.col("alert").is_not_null())
     is_current = snapshot.results["job"].gather(changes["result_index"]).cast(pl.String).is_in(current_jobs.implode())
     is_latest = latest_results(snapshot)[changes["result_index"].to_numpy()]
     return changes.filter(is_current.to_numpy() & is_latest)["alert"].unique().to_list()

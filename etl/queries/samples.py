@@ -7,10 +7,10 @@ from threading import Lock
 import polars as pl
 
 from benchlake.etl.lake.details import read_details
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.metrics import present_measure
+from benchlake.models.metrics import respell_measure
 
 MOST_RESULTS = 3000
 """How many results' trials are read at once, and kept in memory."""
@@ -25,7 +25,7 @@ _TrialsByResult = dict[int, dict[str, list[float]]]
 _lock = Lock()
 
 
-def trials(lake: Lake, snapshot: Snapshot, results: Collection[int]) -> Trials:
+def trials(lake: LakeStore, snapshot: Snapshot, results: Collection[int]) -> Trials:
     """The trial values of the newest MOST_RESULTS of these results, in base units.
 
     More than MOST_TRIALS are thinned to evenly spaced ranks, which keeps the least and the greatest.
@@ -45,19 +45,19 @@ def trials(lake: Lake, snapshot: Snapshot, results: Collection[int]) -> Trials:
     return {(index, metric): values for index, own in found.items() for metric, values in own.items()}
 
 
-def histograms(lake: Lake, snapshot: Snapshot, result_index: int) -> dict[str, str]:
+def histograms(lake: LakeStore, snapshot: Snapshot, result_index: int) -> dict[str, str]:
     """A result's encoded histograms, by name, such as `latency_forward_50`."""
     parts = read_details(lake, "histograms", snapshot.results[[result_index]], ["name", "hdrh"])
     return {name: encoded for part in parts for _, name, encoded in part.rows()}
 
 
-def _read_trials(lake: Lake, snapshot: Snapshot, results: list[int]) -> _TrialsByResult:
+def _read_trials(lake: LakeStore, snapshot: Snapshot, results: list[int]) -> _TrialsByResult:
     """Read trials from the lake. A result without any gets an empty entry, so that it is cached too."""
     found: _TrialsByResult = {index: {} for index in results}
     columns = ["metric", "unit", "trials"]
     for batch in read_details(lake, "measurements", snapshot.results[results], columns, _RUNS_PER_BATCH):
         for index, stored_metric, unit, values in batch.filter(pl.col("trials").list.len() > 0).rows():
-            metric, (_, multiplier, divisor) = present_measure(stored_metric, unit)
+            metric, (_, multiplier, divisor) = respell_measure(stored_metric, unit)
             found[index][metric] = [value * multiplier / divisor for value in _thinned(values)]
     return found
 

@@ -13,12 +13,12 @@ from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.search import matching_tests
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
-from benchlake.models.csit.job_names import build_number
+from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimensions import BY_KEY, DIMENSIONS, is_parameter_key, label_of
+from benchlake.models.history.streams import build_number
 from benchlake.models.parameterised import match_key
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from benchlake.models.tag_expressions import evaluate, parse, terms
-from benchlake.models.versions import without_build_tail
 
 SHORTEST_COMMIT = 4
 """A filter may shorten a hash to this many characters, as git allows."""

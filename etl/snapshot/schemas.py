@@ -38,7 +38,7 @@ _RUNS: dict[str, Any] = {
     "start_time": TIME,
     "duration": pl.Float64,
     "rejected": pl.List(pl.Struct({"key": pl.String, "cause": pl.String})),
-    # These three order runs that share a time; see `models.history_order`.
+    # These three order runs that share a time; see `models.history.order`.
     "file": pl.String,
     "written": pl.Int64,
     "row": pl.Int64,

@@ -27,7 +27,7 @@ SHORTEST_HASH = 7
 """Git's usual length for a shortened hash. A shorter name could start a whole hash by chance."""
 
 
-class Matches(NamedTuple):
+class SearchResults(NamedTuple):
     """What a search found."""
 
     tests: pl.DataFrame
@@ -49,7 +49,7 @@ class _SearchIndex(NamedTuple):
     """Every distinct word of `lines`, to tell quickly whether any test has a word."""
 
 
-def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str) -> Matches:
+def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str) -> SearchResults:
     """Find the tests and the other entries that match a text. An empty text matches everything.
 
     `alerts` are the alerts with their triage.
@@ -74,7 +74,9 @@ def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str) -> Matches:
         .unique(["testbed", "test_id"], keep="first", maintain_order=True)
     )
     others = others.with_columns(exact=pl.col("name").str.to_lowercase().is_in([word.lstrip("#") for word in words]))
-    return Matches(tests.drop("trending"), others.drop("line").sort("exact", descending=True, maintain_order=True))
+    return SearchResults(
+        tests.drop("trending"), others.drop("line").sort("exact", descending=True, maintain_order=True)
+    )
 
 
 def matching_tests(snapshot: Snapshot, text: str) -> Mask:

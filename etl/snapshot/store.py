@@ -11,12 +11,12 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.parquet import decoding
 from benchlake.etl.snapshot.tables import Snapshot, table_names
 from benchlake.models.errors import DamagedLakeError, MissingObjectError
+from benchlake.models.history.trunks import TrunkSetting
 from benchlake.models.settings import Settings
-from benchlake.models.trunks import TrunkSetting
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
 SNAPSHOT_VERSION = 6
@@ -52,7 +52,7 @@ class Published(NamedTuple):
     etag: str | None
 
 
-def read_pointer(lake: Lake) -> Published:
+def read_pointer(lake: LakeStore) -> Published:
     """The current pointer, with the ETag that a writer needs to replace it."""
     if (stored := lake.storage.read_optional(POINTER_KEY)) is None:
         return Published(None, None)
@@ -63,7 +63,7 @@ def read_pointer(lake: Lake) -> Published:
     return Published(pointer if pointer.version == SNAPSHOT_VERSION else None, stored.etag)
 
 
-def read_snapshot(lake: Lake, pointer: Pointer | None) -> Snapshot | None:
+def read_snapshot(lake: LakeStore, pointer: Pointer | None) -> Snapshot | None:
     """The snapshot that a pointer names, unless it is lost or damaged."""
     if pointer is None:
         return None
@@ -82,14 +82,14 @@ def read_snapshot(lake: Lake, pointer: Pointer | None) -> Snapshot | None:
     return Snapshot.from_stored_tables(tables, pointer.created)
 
 
-def has_files(lake: Lake, pointer: Pointer) -> bool:
+def has_files(lake: LakeStore, pointer: Pointer) -> bool:
     """True if every file of the pointer's snapshot exists."""
     keys = {entry.key for entry in lake.storage.walk(FOLDER)}
     return all(_key(pointer.name, table) in keys for table in table_names(pointer.cause_kinds))
 
 
 def publish(
-    lake: Lake, snapshot: Snapshot, runs: str, settings: Settings, replacing: str | None, *, is_whole: bool = True
+    lake: LakeStore, snapshot: Snapshot, runs: str, settings: Settings, replacing: str | None, *, is_whole: bool = True
 ) -> None:
     """Write a snapshot and point to it. Raises ConflictError unless the pointer still has the ETag `replacing`."""
     now = datetime.now(UTC)
@@ -118,7 +118,7 @@ def analysis_digest(settings: Settings) -> str:
     return blake2b(repr(analysis).encode(), digest_size=16).hexdigest()
 
 
-def remove_superseded(lake: Lake, now: datetime) -> None:
+def remove_superseded(lake: LakeStore, now: datetime) -> None:
     """Delete snapshots that gave way to another so long ago that no reader is still loading them."""
     pointer = read_pointer(lake).pointer
     files = [entry for entry in lake.storage.walk(FOLDER) if entry.key.endswith(".parquet")]

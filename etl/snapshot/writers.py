@@ -10,14 +10,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import filterfalse
 from pathlib import Path
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.store import FOLDER
 
 _SUFFIX = ".writing"
 
 
 @contextmanager
-def writing(lake: Lake) -> Iterator[None]:
+def writing(lake: LakeStore) -> Iterator[None]:
     """Mark the lake as being written while in this block. On S3, or where the mark cannot be made, it does nothing."""
     with ExitStack() as held:
         if not lake.storage.is_remote:
@@ -30,12 +30,12 @@ def writing(lake: Lake) -> Iterator[None]:
         yield
 
 
-def is_being_written(lake: Lake) -> bool:
+def is_being_written(lake: LakeStore) -> bool:
     """True while some live process is inside `writing`."""
     return any(map(_is_locked, _marks(lake)))
 
 
-def _marks(lake: Lake) -> list[Path]:
+def _marks(lake: LakeStore) -> list[Path]:
     return list(Path(lake.storage.url_of(FOLDER)).glob(f"*{_SUFFIX}"))
 
 

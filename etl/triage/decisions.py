@@ -4,10 +4,9 @@ import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.matching import select_changes
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board, TriagedAlert
 from benchlake.etl.triage.edits import anchors_of
 from benchlake.etl.triage.records import (
     STATUSES,
@@ -21,13 +20,14 @@ from benchlake.etl.triage.records import (
     checked_text,
     parse_status,
 )
+from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 
 
 def triage(
-    lake: Lake,
-    board: Board,
+    lake: LakeStore,
+    triaged: TriagedAlerts,
     author: str,
     ids: Sequence[str],
     *,
@@ -49,17 +49,17 @@ def triage(
         bug and checked_link(bug),
     )
     now = datetime.now(UTC)
-    alerts = _require_alerts(board, ids)
+    alerts = _require_alerts(triaged, ids)
     TRIAGE.append(lake, [Triage(now, author, each.ids, each.series, each.impact, *fields) for each in alerts])
     return [alert.id for alert in alerts]
 
 
-def merge(lake: Lake, board: Board, author: str, ids: Sequence[str]) -> str:
+def merge(lake: LakeStore, triaged: TriagedAlerts, author: str, ids: Sequence[str]) -> str:
     """Make these alerts one, and return its id, which is that of the first.
 
     It takes the most pressing of their statuses, so that a closed part does not silence an open one.
     """
-    alerts = _require_alerts(board, ids)
+    alerts = _require_alerts(triaged, ids)
     if len(alerts) < 2:
         raise UsageError("merging takes two or more different alerts")
     if len({alert.direction for alert in alerts}) > 1:
@@ -76,10 +76,12 @@ def merge(lake: Lake, board: Board, author: str, ids: Sequence[str]) -> str:
     return all_ids[0]
 
 
-def split(lake: Lake, snapshot: Snapshot, board: Board, author: str, alert_id: str, selection: Selection) -> str:
+def split(
+    lake: LakeStore, snapshot: Snapshot, triaged: TriagedAlerts, author: str, alert_id: str, selection: Selection
+) -> str:
     """Make the selected series of an alert a new, open one, and return its id."""
-    alert = board.require(alert_id)
-    own = board.changes_of(alert)
+    alert = triaged.require(alert_id)
+    own = triaged.changes_of(alert)
     chosen = own.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
     anchors = dict(anchors_of(snapshot, chosen))
     if len(anchors) in (0, own["series_index"].n_unique()):
@@ -91,8 +93,8 @@ def split(lake: Lake, snapshot: Snapshot, board: Board, author: str, alert_id: s
     return new_id
 
 
-def _require_alerts(board: Board, ids: Sequence[str]) -> list[TriagedAlert]:
+def _require_alerts(triaged: TriagedAlerts, ids: Sequence[str]) -> list[TriagedAlert]:
     """The alerts that these ids name, each once. An unknown id is an error."""
     if not ids:
         raise UsageError("no alert is selected; choose at least one")
-    return list({alert.id: alert for alert in map(board.require, dict.fromkeys(ids))}.values())
+    return list({alert.id: alert for alert in map(triaged.require, dict.fromkeys(ids))}.values())

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from benchlake.etl.lake.journal import Journal
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.records import checked_link, checked_name, checked_text
 from benchlake.models.errors import UsageError
 from benchlake.models.messages import LONGEST_READ
@@ -33,12 +33,14 @@ class KnownIssue(msgspec.Struct, frozen=True):
 KNOWN_ISSUES = Journal("known_issues", KnownIssue)
 
 
-def current(records: Sequence[KnownIssue]) -> dict[str, KnownIssue]:
+def latest_issues(records: Sequence[KnownIssue]) -> dict[str, KnownIssue]:
     """The latest record of each issue, by id, with the oldest issue first."""
     return {record.id: record for record in records}
 
 
-def add_issue(lake: Lake, author: str, title: str, *, bug: str = "", test: str = "", message: str = "") -> KnownIssue:
+def add_issue(
+    lake: LakeStore, author: str, title: str, *, bug: str = "", test: str = "", message: str = ""
+) -> KnownIssue:
     """Record a new issue. `test` and `message` are patterns, of which at least one must narrow the failures."""
     if not (title := checked_name("title", title)):
         raise UsageError("the title is empty; say what the issue is")
@@ -52,14 +54,14 @@ def add_issue(lake: Lake, author: str, title: str, *, bug: str = "", test: str =
     return issue
 
 
-def set_closed(lake: Lake, author: str, issue_id: str, closed: bool) -> None:
+def set_closed(lake: LakeStore, author: str, issue_id: str, closed: bool) -> None:
     """Close an issue, so that it explains no failure, or open it again."""
-    if (issue := current(KNOWN_ISSUES.read(lake)).get(issue_id.strip().lower())) is None:
+    if (issue := latest_issues(KNOWN_ISSUES.read(lake)).get(issue_id.strip().lower())) is None:
         raise UsageError(f"no known issue has the id {issue_id[:40]!r}; `benchlake known-issues` lists them")
     KNOWN_ISSUES.append(lake, [msgspec.structs.replace(issue, closed=closed, author=author, time=datetime.now(UTC))])
 
 
-def matches(issue: KnownIssue) -> pl.Expr:
+def explains_failure(issue: KnownIssue) -> pl.Expr:
     """True for the failures that the issue explains, in a table with test_id, message and pattern.
 
     The issue may match the message as it was written, or its `pattern`, in which numbers and addresses are masked.
@@ -71,8 +73,8 @@ def matches(issue: KnownIssue) -> pl.Expr:
 
 def with_known_issue(rows: pl.DataFrame, records: Sequence[KnownIssue]) -> pl.DataFrame:
     """Add known_issue (the id), known_title and known_bug, of the newest open issue that matches each row."""
-    issues = [issue for issue in current(records).values() if not issue.closed]
-    found = [pl.when(matches(issue)).then(pl.lit(issue.id)) for issue in reversed(issues)]
+    issues = [issue for issue in latest_issues(records).values() if not issue.closed]
+    found = [pl.when(explains_failure(issue)).then(pl.lit(issue.id)) for issue in reversed(issues)]
     texts = [(issue.id, issue.title, issue.bug or None) for issue in issues]
     named = pl.DataFrame(texts, dict.fromkeys(("known_issue", "known_title", "known_bug"), pl.String), orient="row")
     rows = rows.with_columns(known_issue=pl.coalesce(*found, pl.lit(None, pl.String)))

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from benchlake.etl.lake.journal import Journal
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.matching import matching_values, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
@@ -41,7 +41,7 @@ def notes_table(records: Sequence[Note]) -> pl.DataFrame:
 
 
 def add_note(
-    lake: Lake, snapshot: Snapshot, author: str, text: str, time: str | None = None, testbed: str | None = None
+    lake: LakeStore, snapshot: Snapshot, author: str, text: str, time: str | None = None, testbed: str | None = None
 ) -> Note:
     """Record a note. Without a time it is dated now, and without a testbed it holds for the whole lab."""
     if not (text := checked_text("note", text)):
@@ -53,7 +53,7 @@ def add_note(
     return note
 
 
-def remove_note(lake: Lake, author: str, note_id: str) -> None:
+def remove_note(lake: LakeStore, author: str, note_id: str) -> None:
     if (note := _latest_by_id(NOTES.read(lake)).get(note_id)) is None:
         raise UsageError(f"no note has the id {note_id[:40]!r}; `benchlake notes` lists them")
     NOTES.append(lake, [msgspec.structs.replace(note, text="", author=author, created=datetime.now(UTC))])

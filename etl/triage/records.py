@@ -11,8 +11,8 @@ from typing import Literal, cast, get_args
 import msgspec
 
 from benchlake.etl.lake.journal import Journal
-from benchlake.models.credentials import redact
 from benchlake.models.errors import UsageError
+from benchlake.models.redaction.redactor import redact
 
 AlertStatus = Literal["open", "acknowledged", "expected", "false_alarm", "fixed"]
 STATUSES: tuple[AlertStatus, ...] = get_args(AlertStatus)

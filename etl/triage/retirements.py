@@ -6,7 +6,7 @@ import msgspec
 import polars as pl
 
 from benchlake.etl.lake.journal import Journal
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.records import checked_name, checked_text
 from benchlake.models.errors import UsageError
@@ -27,7 +27,7 @@ class Retirement(msgspec.Struct, frozen=True):
 RETIREMENTS = Journal("retired_jobs", Retirement)
 
 
-def set_retired(lake: Lake, snapshot: Snapshot, job: str, retired: bool, author: str, note: str = "") -> None:
+def set_retired(lake: LakeStore, snapshot: Snapshot, job: str, retired: bool, author: str, note: str = "") -> None:
     """Retire a job, or bring it back."""
     runs = snapshot.runs.filter(pl.col("job") == job)
     if runs.is_empty():

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from benchlake.etl.lake.journal import Journal
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.records import checked_text
 from benchlake.models.errors import UsageError
 
@@ -30,13 +30,13 @@ class RowNote(msgspec.Struct, frozen=True):
 ROW_NOTES = Journal("row_notes", RowNote)
 
 
-def current(records: Sequence[RowNote], versions: str) -> dict[str, RowNote]:
+def notes_by_row(records: Sequence[RowNote], versions: str) -> dict[str, RowNote]:
     """The note that each row has in a comparison of these versions, by the row's key."""
     latest = {key: note for note in records if note.versions == versions for key in note.keys}
     return {key: note for key, note in latest.items() if note.text}
 
 
-def set_note(lake: Lake, author: str, keys: Sequence[str], versions: str, text: str) -> None:
+def set_note(lake: LakeStore, author: str, keys: Sequence[str], versions: str, text: str) -> None:
     """Record a note on the rows with these keys, or remove theirs with an empty text."""
     if not 0 < len(keys) <= MOST_ROWS or not all(map(_KEY.fullmatch, keys)):
         raise UsageError(f"a note needs the keys of 1 to {MOST_ROWS:,} rows; open a row of a comparison to write one")

@@ -18,7 +18,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import TypeVar
 
-from benchlake.etl.workers.heavy import TooHeavy, try_within_allowance
+from benchlake.etl.workers.memory_claims import TooHeavy, try_within_allowance
 from benchlake.models.errors import BenchlakeError, StorageError
 
 T = TypeVar("T")

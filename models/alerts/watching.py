@@ -8,7 +8,7 @@ import polars as pl
 from benchlake.models import parameters
 from benchlake.models.csit.metrics import MAIN_RATES, WATCHED_METRICS, WATCHED_WITHOUT_RATE
 from benchlake.models.dimensions import BY_KEY, is_parameter_key
-from benchlake.models.metrics import COUNTER, METRICS, SIDE_METRICS
+from benchlake.models.metrics import COUNTER_PREFIX, METRICS, SIDE_METRICS
 from benchlake.models.parameterised import match_key
 from benchlake.models.settings import Settings
 
@@ -29,7 +29,7 @@ def watch_columns(series: pl.DataFrame, settings: Settings) -> pl.DataFrame:
 def _is_watched_by_default() -> pl.Expr:
     """True for a test's main metrics, and for those that take their place in a test that has none."""
     metric = pl.col("metric")
-    is_teams_own = ~metric.is_in(list(METRICS)) & ~metric.cast(pl.String).str.starts_with(COUNTER)
+    is_teams_own = ~metric.is_in(list(METRICS)) & ~metric.cast(pl.String).str.starts_with(COUNTER_PREFIX)
     is_main = is_teams_own | metric.is_in(WATCHED_METRICS)
     replaces_main = metric.is_in(list(SIDE_METRICS)) & ~is_main.any().over("test_index")
     lacks_rate = ~metric.is_in(MAIN_RATES).any().over("test_index")

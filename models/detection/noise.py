@@ -10,7 +10,7 @@ import numpy as np
 
 from benchlake.models.arrays import Floats, Integers, Mask, Positions
 from benchlake.models.detection.scaling import Scaled
-from benchlake.models.detection.stretches import Stretches, between
+from benchlake.models.detection.stretches import Stretches, gather_ranges
 
 OUTLIER_SCORE = 3.0
 """A value further than this from its level is an outlier, and costs no more for being further. Normal noise goes
@@ -58,7 +58,7 @@ class Fit(NamedTuple):
 
         Here and elsewhere, `after` has the number of the segment that starts at each step.
         """
-        return between(self.segments.offsets[after - 1], self.segments.offsets[after + 1])
+        return gather_ranges(self.segments.offsets[after - 1], self.segments.offsets[after + 1])
 
     def rises(self, after: Positions) -> Floats:
         """The new level less the old one, for each step."""
@@ -102,7 +102,7 @@ def noise_at(steps: Positions, scaled: Scaled, series: Stretches, fitted: Fit) -
     owners = series.holding(steps)
     window_starts = np.maximum(series.starts[owners], steps - _NEARBY_RUNS)
     window_ends = np.minimum(series.offsets[owners + 1], steps + _NEARBY_RUNS)
-    rows, windows = between(window_starts, window_ends)
+    rows, windows = gather_ranges(window_starts, window_ends)
     residuals = scaled.values[rows] - fitted.levels[fitted.segments.holding(rows)]
     nearby = _noise_width(np.abs(residuals), windows, windows.sizes - 1) / _CLEARLY_NOISIER
     rounding = np.sqrt(scaled.rounding[steps - 1] * scaled.rounding[steps])

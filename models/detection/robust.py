@@ -19,7 +19,7 @@ from benchlake.models.detection.noise import (
 )
 from benchlake.models.detection.partitioning import cheapest_steps
 from benchlake.models.detection.scaling import Scaled, rescaled
-from benchlake.models.detection.stretches import Stretches, between
+from benchlake.models.detection.stretches import Stretches, gather_ranges
 
 RUNS_TO_CONFIRM = 3
 """The fewest runs on each side of a step. One or two may be spikes."""
@@ -42,7 +42,7 @@ def find_steps(values: Floats, offsets: Positions) -> Positions:
 
     # The rough noise is on the low side, so a series that showed no step with it has none. Only the others go on.
     stepped = np.unique(series.holding(rough_steps))
-    rows, series = between(series.starts[stepped], series.offsets[stepped + 1])
+    rows, series = gather_ranges(series.starts[stepped], series.offsets[stepped + 1])
     scaled = Scaled(scaled.values[rows], scaled.rounding[rows])
 
     steps = _search_with_fitted_noise(scaled.values, series, np.searchsorted(rows, rough_steps))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchlake.models.arrays import Floats
-from benchlake.models.detection.stretches import Stretches, between
+from benchlake.models.detection.stretches import Stretches, gather_ranges
 
 _LINEAR_RANGE = 100
 """A series that is not positive stays linear up to this many times its typical size, which only wild values pass."""
@@ -39,7 +39,7 @@ def rescaled(values: Floats, series: Stretches) -> Scaled:
     log_slope = -scaled  # the slope of the scale at each value converts its rounding
 
     not_positive = np.flatnonzero(series.reduce(np.minimum, values) <= 0)
-    rows, linear_series = between(series.starts[not_positive], series.offsets[not_positive + 1])
+    rows, linear_series = gather_ranges(series.starts[not_positive], series.offsets[not_positive + 1])
     logs = scaled[rows]
     log_knee = linear_series.spread(_median_log(logs, linear_series) + np.log(_LINEAR_RANGE))
     scaled[rows] = np.sign(values[rows]) * np.logaddexp(0, logs - log_knee)

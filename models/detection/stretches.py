@@ -76,7 +76,7 @@ class Stretches:
         return np.asarray((ordered[self.starts + (self.sizes - 1) // 2] + ordered[self.starts + self.sizes // 2]) / 2)
 
 
-def between(starts: Positions, ends: Positions) -> tuple[Positions, Stretches]:
+def gather_ranges(starts: Positions, ends: Positions) -> tuple[Positions, Stretches]:
     """Lay the ranges starts[i]:ends[i], which may overlap, end to end.
 
     Returns the positions to gather, and the stretches that the ranges form among the gathered values.

@@ -14,7 +14,7 @@ from benchlake import BenchlakeError, Lake
 from benchlake.arguments import as_document
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.formats import read_records
-from benchlake.etl.lake.lake import Lake as StoredLake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import export
 from benchlake.etl.queries.output import csv_chunks, json_chunks
 from benchlake.models.errors import UnknownFormatError
@@ -26,7 +26,7 @@ PIECES = ["=", "+", "-", "@", "'", '"', ",", ";", " ", "\t", "\r\n", "\N{NO-BREA
 
 
 def exported(lake):
-    return export(load_snapshot(StoredLake(str(lake))), Selection())
+    return export(load_snapshot(LakeStore(str(lake))), Selection())
 
 
 def reloaded(lake, way, folder):

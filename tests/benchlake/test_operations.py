@@ -3,7 +3,7 @@ import json
 import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from tests.raw_files import DAILY, RawFiles, ingest, sample
 
@@ -19,7 +19,7 @@ def raw(tmp_path):
 @pytest.fixture
 def lake(raw, tmp_path):
     raw.ingest(tmp_path / "lake")
-    return Lake(str(tmp_path / "lake"))
+    return LakeStore(str(tmp_path / "lake"))
 
 
 def test_a_withdrawn_run_stays_out_until_it_is_restored(benchlake, raw, lake):

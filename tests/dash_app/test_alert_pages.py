@@ -9,8 +9,8 @@ import pytest
 
 from benchlake.dash_app.app import create_app
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
-from benchlake.etl.triage.board import load_board
+from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from benchlake.models.settings import Settings
 from tests.dash_app.test_app import first_view
 from tests.dash_app.test_trending import point_at, traces, visit
@@ -23,13 +23,13 @@ def lake(demo_lake, tmp_path):
     return shutil.copytree(demo_lake, tmp_path / "lake")
 
 
-def board_of(lake):
-    opened = Lake(str(lake))
-    return load_board(opened, load_snapshot(opened))
+def triaged_alerts_of(lake):
+    opened = LakeStore(str(lake))
+    return load_triaged_alerts(opened, load_snapshot(opened))
 
 
 def alert_for(lake, suspect):
-    (alert,) = board_of(lake).alerts.filter(suspect=suspect, direction="regression").to_dicts()
+    (alert,) = triaged_alerts_of(lake).alerts.filter(suspect=suspect, direction="regression").to_dicts()
     return alert
 
 
@@ -44,7 +44,7 @@ def is_on_screen(page, text):
 
 def run_again(demo_raw, lake, folder):
     """Repeat each daily job's last run as a new build, a minute later."""
-    runs = load_snapshot(Lake(str(lake))).runs.filter(pl.col("job").cast(pl.String).str.contains("mrr-daily"))
+    runs = load_snapshot(LakeStore(str(lake))).runs.filter(pl.col("job").cast(pl.String).str.contains("mrr-daily"))
     for job, build in dict(runs.select("job", "build").rows()).items():
         for path in shutil.copytree(demo_raw / job / build, folder / job / str(int(build) + 1)).rglob("*.gz"):
             document = json.loads(gzip.decompress(path.read_bytes()))
@@ -66,9 +66,9 @@ def test_the_regression_is_one_click_away_and_stays_acknowledged(page, serve_lak
     page.get_by_role("button", name="Acknowledge").click()
     page.locator(".alert-header").get_by_text("Acknowledged").wait_for()
 
-    runs = len(load_snapshot(Lake(str(lake))).runs)
+    runs = len(load_snapshot(LakeStore(str(lake))).runs)
     run_again(demo_raw, lake, tmp_path / "later")
-    snapshot = load_snapshot(Lake(str(lake)))
+    snapshot = load_snapshot(LakeStore(str(lake)))
     assert len(snapshot.runs) == runs + 3
     for _ in range(50):  # The server looks for a new snapshot now and then.
         visit(page, f"{site}/jobs?job={snapshot.runs['job'][-1]}")
@@ -106,7 +106,7 @@ def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):
     apply_to_both("Merge")
     page.get_by_text("<b>owner</b>").nth(1).wait_for(state="detached")
     page.settle()
-    merged = board_of(lake).find(part)
+    merged = triaged_alerts_of(lake).find(part)
     assert merged.series == alert["series"]
     visit(page, f"{site}/alerts/{merged.aliases[0]}")
     assert "was merged into this alert" in page.locator(".alert-header").inner_text()
@@ -137,7 +137,7 @@ def test_trend_charts_show_notes_and_lead_from_an_unconfirmed_run_to_its_alert(p
 
 
 def test_every_alert_has_a_page_and_a_row_in_the_csv(client, demo_lake):
-    ids = board_of(demo_lake).alerts["id"]
+    ids = triaged_alerts_of(demo_lake).alerts["id"]
     assert {client.get(f"/alerts/{name}").status_code for name in ids} == {200}
     listed = pl.read_csv(io.BytesIO(client.get("/alerts?status=all&download=alerts.csv").data))
     assert sorted(listed["id"]) == sorted(ids)

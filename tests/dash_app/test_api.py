@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from benchlake.dash_app.app import create_app
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.table import QUERIES
 from benchlake.etl.triage.known_issues import add_issue
 from benchlake.models.selection import FILTER_KEYS
@@ -55,7 +55,7 @@ def test_csv_equals_the_command(client, benchlake, demo_lake, endpoint, query, c
 
 
 def test_failures_equal_the_command_with_their_known_issue(small, benchlake, tmp_path):
-    issue = add_issue(Lake(str(tmp_path / "lake")), "tester", "Cable", message="no link")
+    issue = add_issue(LakeStore(str(tmp_path / "lake")), "tester", "Cable", message="no link")
     response = small[1].get("/api/v1/failures?format=csv")
     assert [(row["known_issue"], row["message"]) for row in csv_rows(response)] == [(issue.id, "'=No link")]
     assert response.text == benchlake("failures", "--lake", tmp_path / "lake", "--format", "csv").stdout

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from benchlake.dash_app.pages import PAGES
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.records import TRIAGE
 from tests.conftest import CHECKOUT
 from tests.raw_files import RawFiles, id_of, mrr
@@ -107,7 +107,7 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     page.keyboard.press("Enter")
     # The replicas take turns, so the view after each write comes from the other one.
     while len(writers) < 2:
-        owner = f"owner-{len(TRIAGE.read(Lake(lake)))}"
+        owner = f"owner-{len(TRIAGE.read(LakeStore(lake)))}"
         page.get_by_label("Owner").fill(owner)
         with page.expect_response("**/actions/triage") as write:
             page.keyboard.press("Enter")
@@ -115,7 +115,7 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
         page.get_by_label("History").get_by_text(owner).wait_for()
         look()
         page.request.get(proxy + "/healthz")
-    assert {record.author for record in TRIAGE.read(Lake(lake))} == {"tester"}
+    assert {record.author for record in TRIAGE.read(LakeStore(lake))} == {"tester"}
 
     own = {address for address in addresses if urlsplit(address).hostname == "127.0.0.1"}
     assert {address for address in own if not address.startswith(proxy + "/")} == set()

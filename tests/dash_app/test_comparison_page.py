@@ -8,7 +8,7 @@ import pytest
 
 from benchlake.dash_app.actions import ACTIONS
 from benchlake.dash_app.app import create_app
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import DOWNLOADS, Question, compare
 from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions, with_explanations
 from benchlake.etl.triage.decisions import triage
@@ -47,7 +47,7 @@ def history(tmp_path_factory):
 
 @pytest.fixture
 def lake(history, tmp_path):
-    return Lake(str(shutil.copytree(history, tmp_path / "lake")))
+    return LakeStore(str(shutil.copytree(history, tmp_path / "lake")))
 
 
 def comparison_of(lake, ref, cmp):
@@ -56,7 +56,7 @@ def comparison_of(lake, ref, cmp):
 
 
 def explained(lake, ref="release=2606", cmp="release=2610"):
-    rows = with_explanations(comparison_of(lake, ref, cmp), request_to(lake).board, ROW_NOTES.read(lake))
+    rows = with_explanations(comparison_of(lake, ref, cmp), request_to(lake).triaged, ROW_NOTES.read(lake))
     return {row["test"].removeprefix("ethip4-"): row for row in rows.to_dicts()}
 
 
@@ -72,22 +72,22 @@ def explained(lake, ref="release=2606", cmp="release=2610"):
     ],
 )
 def test_an_alert_counts_only_between_the_two_versions(history, ref, cmp, worsens):
-    lake = Lake(str(history))
+    lake = LakeStore(str(history))
     comparison = comparison_of(lake, ref, cmp)
     assert len(comparison.rows)
-    assert alerts_between(comparison, request_to(lake).board, comparison.rows)["worsens"].to_list() == worsens
+    assert alerts_between(comparison, request_to(lake).triaged, comparison.rows)["worsens"].to_list() == worsens
 
 
 def test_a_regression_is_explained_by_its_note_or_by_a_triaged_alert(lake):
-    board = request_to(lake).board
-    (alert,) = board.alerts["id"]
+    triaged = request_to(lake).triaged
+    (alert,) = triaged.alerts["id"]
     rows = explained(lake)
     assert [(rows[name]["alert"], rows[name]["unexplained"]) for name in ("ip4base", "l2base")] == [
         (alert, True),
         (None, True),
     ]
 
-    triage(lake, board, "tester", [alert], note="A new check")
+    triage(lake, triaged, "tester", [alert], note="A new check")
     set_note(lake, "tester", [rows["l2base"]["key"]], ">", "Accepted")
     rows = explained(lake)
     assert (rows["ip4base"]["alert_note"], rows["l2base"]["note"]) == ("A new check", "Accepted")
@@ -95,7 +95,7 @@ def test_a_regression_is_explained_by_its_note_or_by_a_triaged_alert(lake):
     assert explained(lake, "release=2602", "release=2606")["l2base"]["note"] is None
 
     set_note(lake, "tester", [rows["l2base"]["key"]], ">", "")
-    triage(lake, board, "tester", [alert], status="false_alarm")
+    triage(lake, triaged, "tester", [alert], status="false_alarm")
     assert all(row["unexplained"] for row in explained(lake).values())
 
 

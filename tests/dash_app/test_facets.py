@@ -3,7 +3,7 @@ import random
 import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.measurements import select_results
 from benchlake.models.selection import Selection
@@ -11,7 +11,7 @@ from benchlake.models.selection import Selection
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_count_is_what_choosing_the_value_gives(demo_lake, seed):
-    snapshot, chance = load_snapshot(Lake(str(demo_lake))), random.Random(seed)
+    snapshot, chance = load_snapshot(LakeStore(str(demo_lake))), random.Random(seed)
     selection = Selection.parse(since=chance.choice([None, "10d"]))
     for _ in range(3):
         menus = {key: options for key, options in facets(snapshot, selection).items() if options}

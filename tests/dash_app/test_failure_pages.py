@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from benchlake.dash_app.app import create_app
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.triage.known_issues import add_issue, set_closed
 from benchlake.etl.workflows.maintenance.withdrawal import set_withdrawn
@@ -88,7 +88,7 @@ def test_the_command_agrees_with_the_page(get, lake, benchlake):
 
 
 def test_known_issues_say_whether_they_occur(own_lake):
-    lake = Lake(str(own_lake))
+    lake = LakeStore(str(own_lake))
     add_issue(lake, "tester", "stands", test="PERSISTENT", message="no * from 10.0")
     add_issue(lake, "tester", "mended", message="=1+1 <img")
     add_issue(lake, "tester", "never", test="new", message="another message")
@@ -119,7 +119,7 @@ def test_a_build_is_judged_against_the_trend(get):
 
 
 def test_a_withdrawn_run_stays_listed(own_lake):
-    set_withdrawn(Lake(str(own_lake)), Settings(), RunId(DAILY, "12"), "loose cable")
+    set_withdrawn(LakeStore(str(own_lake)), Settings(), RunId(DAILY, "12"), "loose cable")
     get = getter(own_lake)
     assert "new" not in states(get)
     for address in (f"/jobs?job={DAILY}&since=2026-01-11", f"/build?job={DAILY}&build=12"):

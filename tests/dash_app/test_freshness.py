@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from benchlake.dash_app.app import create_app
 from benchlake.dash_app.pages import PAGES
 from benchlake.etl.ingest import history
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles
 from tests.s3_proxy import s3_proxy
@@ -49,7 +49,7 @@ def test_a_dead_cron_job_shows_in_metrics_and_pages(tmp_path):
     for name, silent_hours in (("alive", 0), ("dead", 30)):
         (tmp_path / name).mkdir()
         for hours in range(silent_hours + 12, silent_hours - 1, -1):
-            history.record(Lake(str(tmp_path / name)), history.Report(now - timedelta(hours=hours), []))
+            history.record(LakeStore(str(tmp_path / name)), history.IngestReport(now - timedelta(hours=hours), []))
     alive, dead = client_of(tmp_path / "alive"), client_of(tmp_path / "dead")
     assert (gauges(alive)["ingest_overdue"], gauges(dead)["ingest_overdue"]) == (0, 1)
     assert gauges(dead)["last_ingest_age_seconds"] // 3600 == 30

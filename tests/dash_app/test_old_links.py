@@ -14,9 +14,9 @@ from benchlake.dash_app.old_links.permalink import parse_literal, read_permalink
 from benchlake.dash_app.old_links.vocabulary import series_filters
 from benchlake.dash_app.pages.telemetry.history import LABEL_PREFIX
 from benchlake.etl.ingest import pipeline
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.sources import Source
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import UsageError
@@ -144,7 +144,7 @@ def builds_shown(tmp_path_factory):
     for build, name, host in [(1, "old", "192.0.2.1"), (2, "old", "192.0.2.2"), (3, "new", "192.0.2.2")]:
         raw.add(build, name, hosts=[host])
     settings = Settings(lake=str(folder / "lake"), aliases={id_of("old"): id_of("new")})
-    pipeline.ingest(Lake(settings.lake), [Source(raw.url, Access())], settings, Executor(), Options())
+    pipeline.ingest(LakeStore(settings.lake), [Source(raw.url, Access())], settings, Executor(), IngestOptions())
     client = create_app(settings).test_client()
 
     def builds(**changes):

@@ -17,7 +17,7 @@ from benchlake.dash_app.pages.releases.views.density import NOT_THE_RELEASE
 from benchlake.dash_app.views import Site
 from benchlake.etl.formats import read_records
 from benchlake.etl.queries import alert_texts
-from benchlake.etl.triage.board import TriagedAlert
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.errors import UnknownFormatError
 from benchlake.models.records import Origin
 from benchlake.models.settings import Settings
@@ -202,9 +202,9 @@ def test_each_metric_has_its_own_axis(project):
 
 def test_alerts_name_their_metrics_and_call_no_progression_bad(project):
     request = project.request("/", ())
-    for alert in TriagedAlert.from_table(request.board.alerts):
+    for alert in TriagedAlert.from_table(request.triaged.alerts):
         assert re.match(r"benchmark: (batch_p|transfer_p|duration|load_accepted)", alert.title)
-        report = alert_texts.bug_report(request.snapshot, request.board, alert)
+        report = alert_texts.bug_report(request.snapshot, request.triaged, alert)
         assert ("First bad" in report) == (alert.direction == "regression")
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from benchlake.dash_app.app import create_app
-from benchlake.dash_app.figures.scaling import Line, parameter_figure
+from benchlake.dash_app.figures.scaling import ScalingLine, parameter_figure
 from benchlake.dash_app.kit import series_style
 from benchlake.dash_app.views import Site
 from benchlake.models.settings import Settings
@@ -91,7 +91,7 @@ def test_a_tests_page_shows_how_it_scales_with_its_own_line_in_the_chart(tools):
 def test_an_axis_is_logarithmic_where_the_values_call_for_it(xs, ys, types):
     run = {"unit": "s", "job": "ci", "build": "1"}
     points = [run | {"x": x, "x_text": str(x), "value": y} for x, y in zip(xs, ys, strict=True)]
-    layout = parameter_figure([Line("a", series_style(0), points)], "n")["layout"]
+    layout = parameter_figure([ScalingLine("a", series_style(0), points)], "n")["layout"]
     assert (layout["xaxis"]["type"], layout["yaxis"]["type"]) == types
 
 

@@ -17,10 +17,10 @@ from benchlake.dash_app.kit import el
 from benchlake.dash_app.pages.releases.views.gallery import gallery
 from benchlake.dash_app.report.markup import Markup
 from benchlake.dash_app.report.outline import Outline, Section, read_outline
-from benchlake.dash_app.report.publishing import RECORD, publish
+from benchlake.dash_app.report.publishing import MANIFEST_FILE, publish
 from benchlake.dash_app.report.site import report_files
-from benchlake.dash_app.report.subject import Subject
-from benchlake.etl.lake.lake import Lake
+from benchlake.dash_app.report.subject import ReportSubject
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.releases.notes import release_alerts, release_issues, unexplained_failures
 from benchlake.etl.storage import open_storage
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES, add_issue
@@ -33,11 +33,13 @@ MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
 def request_for(folder):
-    return request_to(Lake(str(folder)), static=True)
+    return request_to(LakeStore(str(folder)), static=True)
 
 
 def files_of(folder, outline=None, trends=False, **filters):
-    subject = Subject.of(request_for(folder), outline or Outline(), Selection(tuple(filters.items())), trends=trends)
+    subject = ReportSubject.of(
+        request_for(folder), outline or Outline(), Selection(tuple(filters.items())), trends=trends
+    )
     return report_files(subject)
 
 
@@ -70,7 +72,7 @@ def small_lake(tmp_path_factory):
             raw.add(build, name, job=job, dut_version=version, tags=[name.upper(), "ALL"], **outcome)
     raw.ingest(folder / "lake")
     for name in ("old", "mended", "dropped", "fresh", "candidate"):
-        add_issue(Lake(str(folder / "lake")), "tester", f"{name} {MARKUP}", message=name)
+        add_issue(LakeStore(str(folder / "lake")), "tester", f"{name} {MARKUP}", message=name)
     return folder / "lake"
 
 
@@ -118,8 +120,8 @@ def test_known_issues_are_new_previous_fixed_or_not_retested(small_lake):
 
 def test_a_release_has_the_alerts_of_the_versions_that_led_to_it(demo_lake):
     request = request_for(demo_lake)
-    versions = request.board.alerts.filter("confirmed")["first_bad"]
-    found = release_alerts(request.snapshot, request.board, "2610", Selection())["first_bad"]
+    versions = request.triaged.alerts.filter("confirmed")["first_bad"]
+    found = release_alerts(request.snapshot, request.triaged, "2610", Selection())["first_bad"]
     assert sorted(found) == sorted(version for version in versions if version.startswith("26.10-"))
     assert 0 < len(found) < len(versions)
 
@@ -187,7 +189,7 @@ def test_only_the_reports_own_files_are_replaced_or_removed(tmp_path):
     publish(storage, {"index.html": b"1", "stale.html": b"1", "edited.html": b"1"})
     (tmp_path / "edited.html").write_text("mine")
     publish(storage, {"index.html": b"2"})
-    kept = {path.name: path.read_text() for path in tmp_path.iterdir() if path.name != RECORD}
+    kept = {path.name: path.read_text() for path in tmp_path.iterdir() if path.name != MANIFEST_FILE}
     assert kept == {"CNAME": "mine", "edited.html": "mine", "index.html": "2"}
     with pytest.raises(UsageError, match=r"edited\.html: no report wrote"):
         publish(storage, {"index.html": b"3", "edited.html": b"3"})
@@ -203,7 +205,7 @@ def test_an_interrupted_report_is_mended_by_the_next(tmp_path):
         publish(storage, {"index.html": b"2", "a.html": b"2", "b.html": b"2"})
     (tmp_path / "index.html").rmdir()
     publish(storage, {"index.html": b"3", "a.html": b"3"})
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.html", RECORD, "index.html"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.html", MANIFEST_FILE, "index.html"]
     assert (tmp_path / "a.html").read_text() == "3"
 
 
@@ -215,13 +217,13 @@ def test_a_bucket_serves_it_with_content_types(bucket, s3_endpoint):
     types = {
         each.key: client.head_object(Bucket=bucket, Key=f"site/{each.key}")["ContentType"] for each in storage.walk()
     }
-    assert types == {"index.html": "text/html", "assets/report.css": "text/css", RECORD: "application/json"}
+    assert types == {"index.html": "text/html", "assets/report.css": "text/css", MANIFEST_FILE: "application/json"}
 
 
 def test_every_link_leads_to_a_file_and_every_file_is_linked(report):
     pages = "".join(path.read_text() for path in report.glob("*.html"))
     targets = {each for each in re.findall(r' (?:href|src)="([^"]*)"', pages) if not each.startswith("https://")}
-    assert targets == set(json.loads((report / RECORD).read_text())["files"])
+    assert targets == set(json.loads((report / MANIFEST_FILE).read_text())["files"])
 
 
 def test_its_comparison_equals_the_commands(report, demo_lake, benchlake):

@@ -1,7 +1,7 @@
 """A report is made to be published: it has an alert's present note, and names nobody."""
 
 from benchlake.etl.triage import decisions, lab_notes
-from benchlake.etl.triage.board import load_board
+from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from tests.dash_app.test_report import files_of
 from tests.etl.workflows.notify.test_notify import Lab
 
@@ -14,7 +14,7 @@ def test_owners_authors_and_withdrawn_notes_are_left_out(tmp_path):
     ids = lab.snapshot.alerts["id"].to_list()
     for note in ("Private: a customer's name", "The new checksum costs this"):
         decisions.triage(
-            lab.lake, load_board(lab.lake, lab.snapshot), "Private author", ids, owner="Private", note=note
+            lab.lake, load_triaged_alerts(lab.lake, lab.snapshot), "Private author", ids, owner="Private", note=note
         )
     lab_notes.add_note(lab.lake, lab.snapshot, "Private writer", "New cables", "2026-01-06", None)
     for trends in (True, False):

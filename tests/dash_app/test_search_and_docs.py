@@ -5,16 +5,16 @@ import pytest
 from benchlake.dash_app import manual
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.journal import JournalCache
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.search import search
-from benchlake.etl.triage.board import load_board
+from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 
 
 @pytest.fixture(scope="module")
 def lab(demo_lake):
-    lake = Lake(str(demo_lake))
+    lake = LakeStore(str(demo_lake))
     snapshot = load_snapshot(lake)
-    return snapshot, load_board(JournalCache(lake), snapshot).alerts
+    return snapshot, load_triaged_alerts(JournalCache(lake), snapshot).alerts
 
 
 def test_words_match_in_any_order_and_case(lab):

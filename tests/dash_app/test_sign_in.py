@@ -19,7 +19,7 @@ from benchlake.commands.serve import run_server
 from benchlake.dash_app import server
 from benchlake.dash_app.app import create_app
 from benchlake.dash_app.own_token import own_token
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.lab_notes import NOTES
 from benchlake.etl.triage.records import local_user
 from benchlake.models.settings import Settings
@@ -74,7 +74,7 @@ def test_the_printed_address_signs_in_once_and_outlasts_a_restart(page, state, l
         assert again == address
         assert page.evaluate(NOTE) == 200
     page.problems[:] = [problem for problem in page.problems if "403" not in problem]
-    assert [note.author for note in NOTES.read(Lake(lake))] == [local_user()]
+    assert [note.author for note in NOTES.read(LakeStore(lake))] == [local_user()]
     assert stat.S_IMODE((state / "benchlake/token").stat().st_mode) == 0o600
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from benchlake.dash_app.app import create_app
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.telemetry.cache import TelemetryCache
 from benchlake.etl.queries.telemetry.runs import run_name
 from benchlake.models.settings import Settings
@@ -42,7 +42,7 @@ def lake(tmp_path_factory):
     raw.add(1, "bare")
     raw.add(2, job=DAILY.replace("3n", "2n"), telemetry=capture(2, extra=10))
     raw.ingest(folder / "lake")
-    return Lake(str(folder / "lake"))
+    return LakeStore(str(folder / "lake"))
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +119,7 @@ def test_odd_addresses_say_what_happened(get, query, status, text):
 
 
 def test_the_cache_follows_a_runs_revision_and_keeps_its_bound(tmp_path):
-    raw, cache, lake = RawFiles(tmp_path / "raw"), TelemetryCache(), Lake(str(tmp_path / "lake"))
+    raw, cache, lake = RawFiles(tmp_path / "raw"), TelemetryCache(), LakeStore(str(tmp_path / "lake"))
 
     def values(cache, snapshot):
         return cache.read(lake, snapshot, "telemetry", snapshot.results)["value"].to_list()

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import export
 from benchlake.etl.queries.trends.changes import changes
 from benchlake.models.selection import Selection
@@ -71,7 +71,7 @@ def test_filters_live_in_the_address(page, site):
 
 
 def test_a_regression_is_drawn_explained_and_zoomed(page, site, demo_lake):
-    snapshot = load_snapshot(Lake(str(demo_lake)))
+    snapshot = load_snapshot(LakeStore(str(demo_lake)))
     found = changes(snapshot, Selection.parse([("metric", "mrr")]))
     worst = found.sort("change_percent").row(0, named=True)
     pairs = [(key, worst[key]) for key in ("testbed", "test_id", "metric")] + [("stream", "trending")]

@@ -12,7 +12,7 @@ import pytest
 from benchlake.dash_app.app import create_app
 from benchlake.dash_app.naming import short_names
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import export
 from benchlake.etl.triage.known_issues import add_issue
 from benchlake.models.selection import Selection
@@ -24,7 +24,7 @@ MRR, PDR = (f"/trending?{urlencode(SETUP)}&metric={metric}" for metric in ("mrr"
 
 @pytest.fixture(scope="module")
 def snapshot(demo_lake):
-    return load_snapshot(Lake(str(demo_lake)))
+    return load_snapshot(LakeStore(str(demo_lake)))
 
 
 def measured(snapshot, metric):
@@ -106,7 +106,7 @@ def test_a_point_opens_even_off_the_charts(client):
 def test_a_known_issue_shows_beside_its_failures(snapshot, demo_lake, tmp_path):
     failed = snapshot.results.filter(~pl.col("passed"), pl.col("test_type") == "mrr", "trending").row(-1, named=True)
     lake = str(shutil.copytree(demo_lake, tmp_path / "lake"))
-    add_issue(Lake(lake), "me", "Loose cable", test=failed["test_id"])
+    add_issue(LakeStore(lake), "me", "Loose cable", test=failed["test_id"])
     client, query = create_app(Settings(lake=lake)).test_client(), urlencode({"test_id": failed["test_id"]})
     assert "Known: Loose cable" in view(client, f"/test?{query}")
     point = served_traces(client, f"/trending?{query}", "failures")[0]["customdata"][0][0]

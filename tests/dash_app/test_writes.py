@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from benchlake.dash_app.app import create_app
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.lab_notes import NOTES
 from benchlake.models.errors import UsageError
 from benchlake.models.settings import Settings
@@ -23,7 +23,7 @@ def client_for(lake, host=LOCAL, **settings):
 
 
 def authors(lake):
-    return [note.author for note in NOTES.read(Lake(str(lake)))]
+    return [note.author for note in NOTES.read(LakeStore(str(lake)))]
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@ import pytest
 from scipy import stats
 
 from benchlake.models import comparison
-from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE, Sample
+from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE, SampleStatistics
 
 
 def sample(*rows):
-    return Sample(*np.array([(np.mean(row), np.std(row, ddof=len(row) > 1), len(row)) for row in rows], float).T)
+    return SampleStatistics(
+        *np.array([(np.mean(row), np.std(row, ddof=len(row) > 1), len(row)) for row in rows], float).T
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -22,13 +24,13 @@ def test_welch_agrees_with_scipy(seed):
 def test_one_value_with_the_references_noise_is_students_test():
     ref = [10, 11, 9.5, 10.2]
     known = sample(ref)
-    found = comparison.with_noise(known, sample([13]), known.stdev, known.size - 1)
+    found = comparison.difference_with_noise(known, sample([13]), known.stdev, known.size - 1)
     assert found.p_value() == pytest.approx([stats.ttest_ind([13], ref).pvalue])
 
 
 def test_the_correction_agrees_with_scipy_and_skips_unknowns():
     p_values = np.random.default_rng(0).random(50) ** 4
-    found = comparison.adjusted(np.insert(p_values, 3, np.nan))
+    found = comparison.adjust_for_multiple_tests(np.insert(p_values, 3, np.nan))
     assert np.isnan(found[3])
     assert np.delete(found, 3) == pytest.approx(stats.false_discovery_control(p_values))
 

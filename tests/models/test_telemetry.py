@@ -6,7 +6,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlake.models.telemetry import LABELS, decode, unpack
+from benchlake.models.csit.telemetry_labels import LABELS
+from benchlake.models.telemetry import decode, unpack
 from tests.raw_files import compressed, sample
 
 LINE = re.compile(r"([\w.]+)\{(.*)\} ([-+.e\d]+) (\d+)")

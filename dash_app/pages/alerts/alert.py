@@ -16,7 +16,7 @@ from benchlake.etl.analysis.causes.of_changes import cause_of
 from benchlake.etl.queries import alert_texts
 from benchlake.etl.queries.contents import commit_page
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import TriagedAlert
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.versions import short_version
 
 MAX_ID_LENGTH = 40
@@ -26,11 +26,11 @@ MIN_ID_SIMILARITY = 0.8
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    board = request.board
+    triaged = request.triaged
     requested_id = request.parts["id"]
-    if (alert := board.find(requested_id)) is None:
+    if (alert := triaged.find(requested_id)) is None:
         raise NotFoundError(_not_found_notice(request, requested_id))
-    changes = board.changes_of(alert)
+    changes = triaged.changes_of(alert)
     cause = cause_of(snapshot, counted_changes(changes, is_confirmed=alert.confirmed))
     cause = cause._replace(suspect=alert.suspect, text=alert.cause)
     series = series_of(snapshot, changes)
@@ -45,9 +45,9 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _paste_card(
             "Bisect trigger",
             f"Post it on {alert_texts.trigger_place(alert)}",
-            alert_texts.bisect_trigger(snapshot, board, alert),
+            alert_texts.bisect_trigger(snapshot, triaged, alert),
         ),
-        _paste_card("Bug report", "Markdown", alert_texts.bug_report(snapshot, board, alert)),
+        _paste_card("Bug report", "Markdown", alert_texts.bug_report(snapshot, triaged, alert)),
     ]
 
 
@@ -62,8 +62,8 @@ def _header(alert: TriagedAlert, requested_id: str, unconfirmed_series: int) -> 
     return el(
         "div",
         el("p", crumbs, f" · {requested_id} was merged into this alert" if was_merged else None, cls="footnote"),
-        el("h1", parts.size(alert), " ", alert.title),
-        kit.row(parts.status_badge(alert), parts.marks(alert), el("span", summary, cls="muted")),
+        el("h1", parts.size_badge(alert), " ", alert.title),
+        kit.row(parts.status_badge(alert), parts.mark_badges(alert), el("span", summary, cls="muted")),
         cls="alert-header",
     )
 
@@ -79,7 +79,7 @@ def _window_card(snapshot: Snapshot, alert: TriagedAlert) -> Child:
         place = el("p", f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
         return el("div", el("p", label, cls="footnote"), el("p", name, cls="window-version"), place)
 
-    before_label, after_label = alert_texts.ENDS[alert.direction]
+    before_label, after_label = alert_texts.RUN_LABELS[alert.direction]
     ends = [
         end(before_label, alert.last_good, alert.good_result_index),
         el("div", parts.commits_text(alert), cls="window-gap"),
@@ -114,7 +114,7 @@ def _paste_card(title: str, note: str, text: str | None) -> Child:
 def _not_found_notice(request: Request, requested_id: str) -> Child:
     """Say that no alert has this id, and offer the most similar id if there is one."""
     shortened = requested_id[:MAX_ID_LENGTH]
-    known_ids = request.board.alerts["id"].to_list()
+    known_ids = request.triaged.alerts["id"].to_list()
     nearest = get_close_matches(shortened.lower(), known_ids, n=1, cutoff=MIN_ID_SIMILARITY)
     advice: Child = [
         ["No alert has the id ", el("code", shortened), ". "],

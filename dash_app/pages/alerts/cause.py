@@ -8,8 +8,8 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.breakdown import SIDES, breakdown_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.trends.series import Row
 from benchlake.models.causes.cause import Breakdown, Cause
+from benchlake.models.rows import Row
 
 # The chart must fit beside the triage form. The table pages through the rest.
 PARTS_SHOWN = 6

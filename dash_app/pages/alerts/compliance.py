@@ -8,8 +8,8 @@ from benchlake.dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
 from benchlake.dash_app.pages.columns import METRIC_COLUMN
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.compliance import LONG_TERM, compliance
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 from benchlake.models.units import format_value
 

@@ -9,7 +9,7 @@ from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.pages.alerts.parts import STATUS_LABELS
 from benchlake.dash_app.pages.alerts.series import series_table
 from benchlake.dash_app.request import Request
-from benchlake.etl.triage.board import TriagedAlert
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 
 
 def triage_card(request: Request, alert: TriagedAlert) -> Child:
@@ -25,7 +25,7 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
     bug = kit.external_link(["Open the bug", kit.icon("external")], alert.bug) if alert.bug else None
     events = [
         el("li", el("p", f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
-        for event in reversed(request.board.history(alert.id))
+        for event in reversed(request.triaged.history(alert.id))
     ]
     facts = {"Owner": alert.owner, "Note": alert.note}
     if request.static:  # A report is published, so it names nobody and has no note that was since withdrawn.

@@ -13,7 +13,7 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alerts import alerts
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import TriagedAlert
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.selection import Selection
 
 VIEWS = {"alerts": "Alerts", "compliance": "Trend compliance"}
@@ -44,7 +44,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 
 def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     """The switches for status and direction, and the table of the alerts that they choose."""
-    found = alerts(snapshot, request.board, selection, unconfirmed=True)
+    found = alerts(snapshot, request.triaged, selection, unconfirmed=True)
     if (direction := request.choice("direction", DIRECTIONS)) != "both":
         found = found.filter(pl.col("direction") == direction)
     tabs = {name: found.filter(wanted) for name, (_, wanted) in STATUS_TABS.items()}
@@ -58,12 +58,12 @@ def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> C
     if shown.is_empty():
         return [switches, _empty_notice(request, has_others=len(found) > 0)]
     columns = [
-        Column("change_percent", "Change", parts.cell(request, parts.size)),
-        Column("title", "What moved", parts.cell(request, _title_cell), wrap=True),
-        Column("suspect", "Cause", parts.cell(request, parts.suspect), optional=True),
-        Column("first_bad", "Versions", parts.cell(request, lambda alert: parts.version_range(request, alert))),
+        Column("change_percent", "Change", parts.alert_cell(request, parts.size_badge)),
+        Column("title", "What moved", parts.alert_cell(request, _title_cell), wrap=True),
+        Column("suspect", "Cause", parts.alert_cell(request, parts.suspect_label), optional=True),
+        Column("first_bad", "Versions", parts.alert_cell(request, lambda alert: parts.version_range(request, alert))),
         Column("start_time", "First seen", lambda row: f"{row['start_time']:%Y-%m-%d}"),
-        Column("status", "Status", parts.cell(request, _status_cell)),
+        Column("status", "Status", parts.alert_cell(request, _status_cell)),
     ]
     return [switches, el("div", bulk_triage(request, shown, columns), cls="alert-list")]
 
@@ -72,7 +72,7 @@ def _title_cell(alert: TriagedAlert) -> Child:
     facts = joined(alert.id, alert.direction, kit.count_text(alert.tests, "test"), parts.commits_text(alert))
     return [
         el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
-        kit.row(el("span", facts, cls="footnote"), parts.marks(alert)),
+        kit.row(el("span", facts, cls="footnote"), parts.mark_badges(alert)),
     ]
 
 

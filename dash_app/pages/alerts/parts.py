@@ -10,10 +10,10 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alert_texts import COMMIT_RANGE, links
-from benchlake.etl.queries.trends.series import Row
-from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.records import STATUSES
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.dimension import NameLength
+from benchlake.models.rows import Row
 from benchlake.models.versions import short_version
 
 STATUS_LABELS: dict[str, str] = {status: status.replace("_", " ").capitalize() for status in STATUSES}
@@ -35,12 +35,12 @@ def day_text(time: datetime) -> str:
     return f"{time:%b} {time.day}"
 
 
-def cell(request: Request, render: Callable[[TriagedAlert], Child]) -> Callable[[Row], Child]:
+def alert_cell(request: Request, render: Callable[[TriagedAlert], Child]) -> Callable[[Row], Child]:
     """Turn a function that draws an alert into one that draws a table's cell, for rows with an alert's `id`."""
-    return lambda row: render(request.board.require(row["id"]))
+    return lambda row: render(request.triaged.require(row["id"]))
 
 
-def size(alert: TriagedAlert) -> Node:
+def size_badge(alert: TriagedAlert) -> Node:
     """The alert's change in percent, coloured by its direction, or as a warning while it is unconfirmed."""
     tone = DIRECTION_TONES[alert.direction] if alert.confirmed else "warn"
     hint = f"The median change of this {alert.direction}'s series"
@@ -53,7 +53,7 @@ def status_badge(alert: TriagedAlert) -> Node:
     return kit.badge(STATUS_LABELS[status], "neutral" if is_good_news else _STATUS_TONES.get(status, "neutral"))
 
 
-def marks(alert: TriagedAlert) -> Child:
+def mark_badges(alert: TriagedAlert) -> Child:
     """Badges for whatever sets this alert apart from a plain, confirmed step."""
     return [
         None if alert.confirmed else kit.badge("Unconfirmed", "warn", hint="The next runs will confirm or drop it"),
@@ -68,7 +68,7 @@ def limit_badge(is_at_limit: bool) -> Child:
     return kit.badge("At limit", "warn", hint=_AT_LIMIT_HINT) if is_at_limit else None
 
 
-def suspect(alert: TriagedAlert) -> Child:
+def suspect_label(alert: TriagedAlert) -> Child:
     """The alert's suspect, or "No suspect", with the cause as its hover text."""
     if alert.suspect:
         return el("code", alert.suspect, cls="suspect", title=alert.cause)

@@ -5,23 +5,24 @@ from datetime import timedelta
 import polars as pl
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.trend import Line, trend_figure
+from benchlake.dash_app.figures.trend import TrendLine, trend_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import full_name, joined, link_to_test, place_name
 from benchlake.dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
 from benchlake.dash_app.pages.trending.lab_notes import remarks
 from benchlake.dash_app.pages.trending.point import point_drawer
-from benchlake.dash_app.pages.trending.scope import Scope
+from benchlake.dash_app.pages.trending.scope import ChartScope
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.trends.series import Lens, Row, Trend, trends
+from benchlake.etl.queries.trends.series import DisplayOptions, Trend, trends
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import TriagedAlert
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.dimension import NameLength
 from benchlake.models.dimensions import named_in, stored_columns
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 from benchlake.models.units import format_value
 
@@ -69,7 +70,7 @@ def window_chart(
     since = max(trending_times[0], start - CHART_MARGIN)
     until = min(trending_times[-1], end + CHART_MARGIN)
     span = (since, until)
-    lines = [Line(trend, full_name(trend.series), kit.series_style(0))]
+    lines = [TrendLine(trend, full_name(trend.series), kit.series_style(0))]
     figure = trend_figure(lines, span, compact=True, remarks=remarks(request, lines, span), window=(start, end))
     return kit.chart(figure, lines[0].name, height=150 if click_key else 116, click_key=click_key)
 
@@ -92,7 +93,7 @@ def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, ser
         el("h2", "The clearest series"), el("span", "The change lies in the shaded window", cls="footnote")
     )
     charts = el("div", kit.grid(list(map(card, drawn))), cls="multiples")
-    scope = Scope.of(snapshot, request, result_mask(snapshot, Selection()), series, Lens())
+    scope = ChartScope.of(snapshot, request, result_mask(snapshot, Selection()), series, DisplayOptions())
     return [el("div", heading, cls="section-title"), charts, point_drawer(scope, drawn)]
 
 

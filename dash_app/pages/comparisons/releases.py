@@ -11,9 +11,9 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Question
 from benchlake.etl.queries.comparisons.side_by_side import MOST_RELEASES, side_by_side
 from benchlake.etl.queries.releases.versions import releases
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import UsageError
+from benchlake.models.rows import Row
 
 DEFAULT_RELEASE_COUNT = 3
 """The newest releases that are shown until the reader chooses. Each adds two columns to the table."""

@@ -13,12 +13,12 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison
 from benchlake.etl.queries.comparisons.causes import cause_of_row
 from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions
-from benchlake.etl.queries.trends.series import Row
-from benchlake.etl.triage.board import TriagedAlert
-from benchlake.etl.triage.row_notes import MOST_ROWS, ROW_NOTES, current
+from benchlake.etl.triage.row_notes import MOST_ROWS, ROW_NOTES, notes_by_row
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.causes.cause import Cause
 from benchlake.models.dimension import NameLength
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 
 
 def row_drawer(request: Request, comparison: Comparison) -> Child:
@@ -41,7 +41,7 @@ def row_drawer(request: Request, comparison: Comparison) -> Child:
         _distributions(comparison, found),
         _facts(comparison, row),
         _cause(cause_of_row(request.lake, comparison, found)),
-        _alerts(request, alerts_between(comparison, request.board, found)),
+        _alerts(request, alerts_between(comparison, request.triaged, found)),
         _note(request, comparison, row),
     ]
     return kit.drawer(request, "row", title, parts, wide=True)
@@ -111,7 +111,7 @@ def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
 def _note(request: Request, comparison: Comparison, row: Row) -> Child:
     """The row's note, and a form that saves one for it or for all of its test's rows with the same verdict."""
     versions = noted_versions(comparison.question)
-    note = current(request.journals.read(ROW_NOTES), versions).get(row["key"])
+    note = notes_by_row(request.journals.read(ROW_NOTES), versions).get(row["key"])
     is_alike = [pl.col(name).eq_missing(row[name]) for name in ("testbed", "test_id", "verdict")]
     alike = comparison.rows.filter(is_alike)["key"].head(MOST_ROWS)
     reach = {row["key"]: "This row", ",".join(alike): f"This test's {len(alike):,} rows with this verdict"}

@@ -11,7 +11,6 @@ from benchlake.etl.queries.comparisons.side_choices import side_choices
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.parameter_menus import ANY_PARAMETER
 from benchlake.etl.queries.releases.versions import VERSION_KEYS
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.tables import Snapshot
@@ -21,6 +20,7 @@ from benchlake.models.dimensions import (
     label_of,
 )
 from benchlake.models.errors import UsageError
+from benchlake.models.rows import Row
 from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
 from benchlake.models.versions import short_version
 

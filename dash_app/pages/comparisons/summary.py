@@ -11,7 +11,6 @@ from benchlake.dash_app.naming import SEPARATOR
 from benchlake.dash_app.pages.comparisons.tables import FAMILIES, explained_rows, of_family
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison, summarise
-from benchlake.etl.queries.trends.series import Row
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.dimension import NameLength
 from benchlake.models.dimensions import (
@@ -20,6 +19,7 @@ from benchlake.models.dimensions import (
     named_in,
     stored_columns,
 )
+from benchlake.models.rows import Row
 from benchlake.models.versions import natural_key
 
 FULL_TINT_PERCENT = 10
@@ -34,7 +34,7 @@ def summary(request: Request, comparison: Comparison, rows: pl.DataFrame | None 
     `rows` are `explained_rows`, for a caller that has them already.
     """
     rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
-    counts, means = summarise(rows, by_suite=True)
+    counts, means = summarise(rows)
     cards = [
         card for card in (_changes_plot(rows), _means_card(request, means, comparison.question.least_percent)) if card
     ]

@@ -8,15 +8,15 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts.parts import alert_link
-from benchlake.dash_app.request import File, Request
-from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, arranged, write
+from benchlake.dash_app.request import ReadyFile, Request
+from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, filter_and_sort, write
 from benchlake.etl.queries.comparisons.explanations import with_explanations
 from benchlake.etl.queries.contents import contents
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.triage.row_notes import ROW_NOTES
 from benchlake.models.comparison import BETTER, WORSE
 from benchlake.models.dimension import NameLength
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.units import format_value, scale_for
 
 FAMILIES = {
@@ -36,12 +36,12 @@ _STATUS_TONES: dict[str, Tone] = {"failed": "bad", "vanished": "warn", "new": "a
 
 def explained_rows(request: Request, comparison: Comparison) -> pl.DataFrame:
     """The comparison's rows, with the notes and alerts that explain them."""
-    return with_explanations(comparison, request.board, request.journals.read(ROW_NOTES))
+    return with_explanations(comparison, request.triaged, request.journals.read(ROW_NOTES))
 
 
 def of_family(request: Request, rows: pl.DataFrame) -> pl.DataFrame:
     """The rows of the family of metrics that the address chooses."""
-    return arranged(rows, family=request.get("family", "all"))
+    return filter_and_sort(rows, family=request.get("family", "all"))
 
 
 def rows_table(
@@ -53,7 +53,7 @@ def rows_table(
     """
     rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
     rows = rows.filter("unexplained") if kit.is_on(request, "unexplained") else rows
-    rows = arranged(rows, request.get_all("verdict"), request.get("sort"), request.get("q"))
+    rows = filter_and_sort(rows, request.get_all("verdict"), request.get("sort"), request.get("q"))
     attribution_columns = [
         Column(name, label, partial(_percent_cell, name))
         for name, label in (("software_percent", "Software"), ("environment_percent", "Environment"))
@@ -153,8 +153,8 @@ def _note_cell(row: Row) -> Child:
 def _downloads(request: Request, comparison: Comparison, rows: pl.DataFrame) -> Child:
     """A button for each download format. CSIT's format is offered only by a lake with network metrics."""
 
-    def file(form: str) -> File:
-        return File(write(comparison, rows, form), DOWNLOADS[form].mimetype)
+    def file(form: str) -> ReadyFile:
+        return ReadyFile(write(comparison, rows, form), DOWNLOADS[form].mimetype)
 
     return [
         kit.download_button(request, download.filename, partial(file, form), download.label)

@@ -21,13 +21,13 @@ from benchlake.etl.queries.releases.coverage import (
     what_ran_where,
 )
 from benchlake.etl.queries.releases.versions import releases
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import (
     GROUPING,
     keys_of,
 )
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 from benchlake.models.versions import natural_key
 
@@ -63,7 +63,9 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ]
 
 
-def body(snapshot: Snapshot, request: Request, selection: Selection, sections: Collection[str] = SECTIONS) -> Child:
+def coverage_sections(
+    snapshot: Snapshot, request: Request, selection: Selection, sections: Collection[str] = SECTIONS
+) -> Child:
     """The totals and those SECTIONS that have rows, one under another. `selection` names the release."""
     tests = _covered_tests(snapshot, request, selection)
     return [_tiles(request, tests), _draw_sections(snapshot, request, tests, sections)]

@@ -9,12 +9,12 @@ from benchlake.dash_app.pages.columns import dimension_columns
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.releases.coverage import OTHER, PERCENTILES
-from benchlake.etl.queries.trends.series import Row
+from benchlake.models.csit.metrics import DIRECTIONS, LOADS
 from benchlake.models.dimension import NameLength
 from benchlake.models.dimensions import (
     named_in,
 )
-from benchlake.models.metrics import DIRECTIONS, LOADS
+from benchlake.models.rows import Row
 from benchlake.models.units import format_value
 
 FAILED = "failed"

@@ -6,9 +6,9 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.known_issues import CLOSED, GONE, OCCURS, known_issues
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES, LONGEST_PATTERN
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 _STATUS_TONES: dict[str, Tone] = {OCCURS: "warn", GONE: "good"}

@@ -14,11 +14,11 @@ from benchlake.dash_app.pages.failures.known_issues import issue_form, issues_vi
 from benchlake.dash_app.pages.jobs.parts import NAME_COLUMNS, test_link
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.facets import facets
-from benchlake.etl.queries.lab.failures import INNER_COLUMNS, failure_groups, select_failures
-from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.queries.lab.failures import INTERNAL_COLUMNS, failure_groups, select_failures
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
+from benchlake.models.rows import Row
 
 OWN_KEYS = ("view", "state", "message", "period")
 VIEWS = {"groups": "By message", "tests": "By test", "known": "Known issues"}
@@ -83,7 +83,7 @@ def _with_default_period(snapshot: Snapshot, request: Request) -> Request:
 
 def _with_test_names(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
     """The failures with the columns that name each test, and without the internal ones."""
-    return found.drop(INNER_COLUMNS).hstack(snapshot.tests.select(NAME_COLUMNS)[found["test_index"]])
+    return found.drop(INTERNAL_COLUMNS).hstack(snapshot.tests.select(NAME_COLUMNS)[found["test_index"]])
 
 
 def _tiles(request: Request, found: pl.DataFrame, chosen: str) -> Child:

@@ -7,8 +7,8 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, Tone, el
 from benchlake.dash_app.links import link
 from benchlake.etl.queries.lab.failures import ABSENT, FAILED, PASSED
-from benchlake.etl.queries.trends.series import Row
-from benchlake.etl.triage.known_issues import KnownIssue, current
+from benchlake.etl.triage.known_issues import KnownIssue, latest_issues
+from benchlake.models.rows import Row
 
 MAX_MESSAGE_PREVIEW = 400
 """Lists show only a message's first lines, so no more than this is drawn."""
@@ -53,7 +53,7 @@ def issue_link(issue_id: str, title: str, bug: str | None) -> Node:
 
 def group_issues(group: Row, records: Sequence[KnownIssue]) -> Child:
     """The known issues of a row of `failure_groups`, and how many of its tests they leave unexplained."""
-    issues = [current(records)[issue_id] for issue_id in group["known_issues"]]
+    issues = [latest_issues(records)[issue_id] for issue_id in group["known_issues"]]
     rest = group["tests"] - group["known"]
     unexplained = el("span", f"{rest:,} not explained", cls="footnote") if issues and rest else None
     return [[issue_link(issue.id, issue.title, issue.bug) for issue in issues], unexplained]

@@ -12,16 +12,16 @@ from benchlake.dash_app.pages.jobs import parts
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.failures import with_pattern
 from benchlake.etl.queries.lab.jobs import job_runs, named_job
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
 from benchlake.etl.workflows.gate import check
 from benchlake.etl.workflows.gate.choice import newest_run
-from benchlake.etl.workflows.gate.sides import TEST, Against
+from benchlake.etl.workflows.gate.sides import TEST, ReferenceKind
 from benchlake.etl.workflows.gate.summary import MOST_ROWS
 from benchlake.models.comparison import BETTER, TOO_FEW, WORSE
+from benchlake.models.rows import Row
 
-REFERENCES: dict[str, Against | None] = {"auto": None, "trend": "trend", "parent": "parent"}
+REFERENCES: dict[str, ReferenceKind | None] = {"auto": None, "trend": "trend", "parent": "parent"}
 """The values of `against` in the address. With None, the check chooses."""
 MAX_NAME_LENGTH = 200
 """An unknown job or build comes from the address and can be any length, so it is cut before it is shown."""
@@ -46,7 +46,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         advice = f"Its results are left out everywhere: {run['withdrawn']}"
         return [kit.page_header(title, None, steps), about, kit.empty_state("This run is withdrawn", advice), rejected]
     against = REFERENCES[request.choice("against", REFERENCES)]
-    asked = check.Request(selection.narrowed(job=run["job"], build=run["build"]), against)
+    asked = check.CheckRequest(selection.narrowed(job=run["job"], build=run["build"]), against)
     judged = check.check_build(request.lake, snapshot, request.settings, asked, run)
     choice = kit.segmented(request, "against", {"auto": "Automatic", "trend": "Trend", "parent": "Parent"})
     names = _test_names(snapshot, run)

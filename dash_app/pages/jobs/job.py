@@ -14,10 +14,10 @@ from benchlake.dash_app.pages.jobs import parts
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.failures import with_pattern
 from benchlake.etl.queries.lab.jobs import job_runs, jobs, select_runs
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
 from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 MAX_CHARTED_RUNS = 400

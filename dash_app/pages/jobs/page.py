@@ -14,7 +14,6 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.ingest import history
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.lab.jobs import jobs, named_job, select_runs
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.retirements import RETIREMENTS
 from benchlake.models.dimension import Aspect
@@ -22,6 +21,7 @@ from benchlake.models.dimensions import (
     VERSIONED,
     keys_of,
 )
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 VIEWS = {"jobs": "Jobs", "rejected": "Rejected files", "ingests": "Ingests"}
@@ -117,5 +117,5 @@ def _ingests_table(request: Request) -> Child:
     return kit.table(request, rows, columns, title="The latest ingests", filename="ingests.csv", page_size=MAX_INGESTS)
 
 
-def _problems_text(report: history.Report) -> str:
+def _problems_text(report: history.IngestReport) -> str:
     return "\n".join([*report.errors, *(f"{each.url}: {each.cause}" for each in report.rejected_files)])

@@ -8,7 +8,6 @@ from benchlake.dash_app.naming import joined, link_to_build, link_to_job, link_t
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import commit_page
 from benchlake.etl.queries.lab.jobs import rejected_files
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect, NameLength
@@ -17,6 +16,7 @@ from benchlake.models.dimensions import (
     named_in,
     stored_columns,
 )
+from benchlake.models.rows import Row
 from benchlake.models.versions import short_version
 
 NAME_COLUMNS = ("test", *stored_columns(named_in(NameLength.USUAL)), *columns_of(Aspect.METHOD))

@@ -13,9 +13,9 @@ from benchlake.dash_app.pages.alerts.parts import day_text
 from benchlake.dash_app.pages.failures.parts import DEFAULT_LOOKBACK, MAX_MESSAGE_PREVIEW, STATES, group_issues
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.briefing import Briefing
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KnownIssue
+from benchlake.models.rows import Row
 
 MAX_UNFOLDED = 3
 """Further entries of a card are folded away, so that the page fits one screen."""

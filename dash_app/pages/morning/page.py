@@ -16,9 +16,9 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
 from benchlake.etl.queries.measurements import select_series
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import TriagedAlert
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 
 # These three keep the page to about one screen. Each card links to the rest of its alerts.
 MAX_REGRESSIONS = 6
@@ -32,7 +32,7 @@ MIN_RUNS_FOR_TREND = 3
 def render(snapshot: Snapshot, request: Request) -> Child:
     now = datetime.now(UTC)
     known = request.journals.read(KNOWN_ISSUES)
-    news = briefing(snapshot, request.board, request.selection(), now, request.journals.read(RETIREMENTS), known)
+    news = briefing(snapshot, request.triaged, request.selection(), now, request.journals.read(RETIREMENTS), known)
     # With few alerts there is room for each one's chart.
     spare_charts = MAX_CHARTS + 1 - len(news.regressions)
     alert_cards = [
@@ -158,7 +158,7 @@ def _alert_rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, char
     """A row for each alert. The first `charts` of them have a chart of their clearest series."""
 
     def chart(alert: TriagedAlert) -> Child:
-        series = series_of(snapshot, request.board.changes_of(alert))
+        series = series_of(snapshot, request.triaged.changes_of(alert))
         clearest = clearest_trends(snapshot, alert, series, 1)
         return [window_chart(snapshot, request, alert, trend, None) for trend in clearest]
 
@@ -176,7 +176,7 @@ def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
         "lower is better" if (alert.change_percent or 0) > 0 else None,
         alert.owner,
     )
-    suspect = parts.suspect(alert) if alert.suspect else None
+    suspect = parts.suspect_label(alert) if alert.suspect else None
     cause = el("p", suspect, alert.cause.removeprefix(alert.suspect or ""), cls="footnote cause")
     text = el(
         "div",
@@ -184,7 +184,7 @@ def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
             el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
             parts.status_badge(alert) if alert.status != "open" else None,
             # The card's title already says if they are unconfirmed.
-            parts.marks(replace(alert, confirmed=True)),
+            parts.mark_badges(replace(alert, confirmed=True)),
             el("span", facts, cls="footnote"),
         ),
         kit.row(parts.version_range(request, alert), el("span", parts.commits_text(alert), cls="footnote")),
@@ -192,7 +192,7 @@ def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
         [el("p", hint, cls="footnote warning") for hint in alert.hints],
         cls="story",
     )
-    return el("article", parts.size(alert), text, chart, cls="news alert-row", key=alert.id)
+    return el("article", parts.size_badge(alert), text, chart, cls="news alert-row", key=alert.id)
 
 
 def _progressions_card(request: Request, news: Briefing) -> Child:
@@ -203,8 +203,8 @@ def _progressions_card(request: Request, news: Briefing) -> Child:
         undoes = f"undoes {alert.undoes}" if alert.undoes else None
         title = el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title")
         facts = el("span", joined(f"since {parts.day_text(alert.start_time)}", undoes), cls="footnote")
-        suspect = parts.suspect(alert) if alert.suspect else None
-        return el("div", kit.row(parts.size(alert), title, suspect, facts), cls="news")
+        suspect = parts.suspect_label(alert) if alert.suspect else None
+        return el("div", kit.row(parts.size_badge(alert), title, suspect, facts), cls="news")
 
     rows = list(map(row, TriagedAlert.from_table(news.progressions.head(MAX_OTHER_ALERTS))))
     rest = more_link(len(news.progressions) - MAX_OTHER_ALERTS, _alerts_href(request, "active", "progression"))

@@ -21,7 +21,7 @@ MENUS = ("release", *(key for key in FACET_KEYS if key not in ("release", "branc
 """The filter bar's menus, with the release first."""
 
 
-class View(NamedTuple):
+class ReleaseView(NamedTuple):
     """One tab of /releases."""
 
     name: str
@@ -49,23 +49,23 @@ class View(NamedTuple):
         return function
 
 
-VIEWS: list[View] = [
+VIEWS: list[ReleaseView] = [
     # The first that applies is the default.
-    View("throughput", "Throughput", "boxes:throughput"),
-    View("bandwidth", "Bandwidth", "boxes:bandwidth"),
-    View("latency", "Latency", "boxes:latency"),
-    View("other", "Other metrics", "boxes:other"),
-    View("percentiles", "Percentiles", "percentiles"),
-    View("speedup", "Speedup", "speedup"),
-    View("scale", "Scale", "scale"),
-    View("efficiency", "Efficiency", "efficiency"),
-    View("soak", "Soak", "soak"),
-    View("reconf", "Reconfiguration", "boxes:reconf"),
-    View("density", "NFV density", "density"),
-    View("hoststack", "Host stack", "boxes:hoststack"),
-    View("gso", "GSO", "boxes:gso"),
-    View("repeatability", "Repeatability", "repeatability"),
-    View("gaps", "Rate gaps", "gaps"),
+    ReleaseView("throughput", "Throughput", "boxes:throughput"),
+    ReleaseView("bandwidth", "Bandwidth", "boxes:bandwidth"),
+    ReleaseView("latency", "Latency", "boxes:latency"),
+    ReleaseView("other", "Other metrics", "boxes:other"),
+    ReleaseView("percentiles", "Percentiles", "percentiles"),
+    ReleaseView("speedup", "Speedup", "speedup"),
+    ReleaseView("scale", "Scale", "scale"),
+    ReleaseView("efficiency", "Efficiency", "efficiency"),
+    ReleaseView("soak", "Soak", "soak"),
+    ReleaseView("reconf", "Reconfiguration", "boxes:reconf"),
+    ReleaseView("density", "NFV density", "density"),
+    ReleaseView("hoststack", "Host stack", "boxes:hoststack"),
+    ReleaseView("gso", "GSO", "boxes:gso"),
+    ReleaseView("repeatability", "Repeatability", "repeatability"),
+    ReleaseView("gaps", "Rate gaps", "gaps"),
 ]
 
 
@@ -108,7 +108,7 @@ def _header(snapshot: Snapshot, request: Request, selection: Selection) -> Child
     return kit.page_header(f"{'Releases' if len(names) > 1 else 'Release'} {', '.join(names)}", summary, beside)
 
 
-def _tabs(request: Request, offered: list[View], shown: View) -> Child:
+def _tabs(request: Request, offered: list[ReleaseView], shown: ReleaseView) -> Child:
     """A tab for each offered view.
 
     Unlike `kit.tabs`, these leave a view's own keys behind: another view's table has other columns to sort by.

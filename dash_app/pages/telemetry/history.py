@@ -7,7 +7,7 @@ import polars as pl
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.telemetry import history_figure
-from benchlake.dash_app.figures.trend import Line, Span
+from benchlake.dash_app.figures.trend import Span, TrendLine
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.kit.chart import COLOURS
 from benchlake.dash_app.links import link
@@ -15,11 +15,12 @@ from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.telemetry import history as query
 from benchlake.etl.queries.telemetry.runs import captured_results, read_result, run_name
-from benchlake.etl.queries.trends.series import Row, Trend, trend_series, trends
+from benchlake.etl.queries.trends.series import Trend, trend_series, trends
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.counters import COSTS, describe_counter
+from benchlake.models.csit.counters import COSTS, describe_counter
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 LABEL_PREFIX = "label."
@@ -150,12 +151,12 @@ def _card(
     )
 
 
-def _chart(lines: Sequence[Line], span: Span, label: str, height: int) -> Child:
+def _chart(lines: Sequence[TrendLine], span: Span, label: str, height: int) -> Child:
     chart = kit.chart(history_figure(lines, span), label, height=height, click_key="run", zooms_time=True)
     return [el("p", label, cls="telemetry-caption"), chart]
 
 
-def _throughput_lines(snapshot: Snapshot, selection: Selection, test: Row, names: dict[int, str]) -> list[Line]:
+def _throughput_lines(snapshot: Snapshot, selection: Selection, test: Row, names: dict[int, str]) -> list[TrendLine]:
     """Lines for the test's rates, or for the metrics that the filter names.
 
     `names` has the name of each run with telemetry, by result_index. A click on any other run opens the newest of
@@ -172,12 +173,12 @@ def _throughput_lines(snapshot: Snapshot, selection: Selection, test: Row, names
             point["point"] = names.get(point["result_index"], names[max(names)])
     # All rates have the last colour, which the counter's lines take last, and differ by their markers.
     return [
-        Line(trend, describe(trend.series["metric"]).label, kit.series_style(COLOURS * (number + 1) - 1))
+        TrendLine(trend, describe(trend.series["metric"]).label, kit.series_style(COLOURS * (number + 1) - 1))
         for number, trend in enumerate(drawn)
     ]
 
 
-def _counter_lines(points: pl.DataFrame, name: str, by: Sequence[str], names: dict[int, str]) -> list[Line]:
+def _counter_lines(points: pl.DataFrame, name: str, by: Sequence[str], names: dict[int, str]) -> list[TrendLine]:
     """The counter's largest lines, in the shape of a series' trend so that the trend figure can draw them."""
     counter = describe_counter(name)
     series = {"metric": counter.label, "unit": counter.unit, "better": counter.better, "normalised": None}
@@ -192,7 +193,7 @@ def _counter_lines(points: pl.DataFrame, name: str, by: Sequence[str], names: di
     for number, part in enumerate(drawn.partition_by("line")):
         rows = part.to_dicts()
         line_name = joined(*(rows[0][label] for label in naming_labels)) or "All"
-        lines.append(Line(Trend(series, rows, []), line_name, kit.series_style(number)))
+        lines.append(TrendLine(Trend(series, rows, []), line_name, kit.series_style(number)))
     return lines
 
 

@@ -13,10 +13,10 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.telemetry.runs import find_run, telemetry_tests
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect, NameLength
 from benchlake.models.dimensions import TESTBED, named_in, of_aspects
+from benchlake.models.rows import Row
 
 VIEWS = {"history": "Over time", "run": "One run", "diff": "Difference"}
 OWN_KEYS = ("view", "counter", "by", "interfaces", "run", "ref")
@@ -31,7 +31,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     view = "run" if request.get("run") and not request.get("view") else request.choice("view", VIEWS)
     if not contents(snapshot).telemetry and not request.filters:
         return [kit.page_header("Telemetry"), _no_telemetry(request)]
-    tests = telemetry_tests(snapshot, request.board, selection)
+    tests = telemetry_tests(snapshot, request.triaged, selection)
     times = snapshot.results["history_time"]
     shown = tests.head(MOST_TESTS if selection.filters else 1)
     summary = f"{kit.count_text(len(tests), 'test')} with telemetry"

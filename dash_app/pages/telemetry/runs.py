@@ -12,11 +12,11 @@ from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place
 from benchlake.dash_app.pages.alerts.cause import before_and_after, breakdown_chart
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.telemetry import runs as query
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.cause import Breakdown
 from benchlake.models.causes.graph_nodes import MEASURE_LABELS
-from benchlake.models.counters import describe_counter
+from benchlake.models.csit.counters import describe_counter
+from benchlake.models.rows import Row
 
 RUNTIME_COUNTERS = [f"vpp.runtime.{name}" for name in ("calls", "vectors", "suspends", "clocks", "vectors_calls")]
 LABELS = {"hook": "DUT", "rate": "Load", "thread_name": "Thread", "node_name": "Name", "state": "State"}

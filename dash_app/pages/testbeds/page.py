@@ -6,8 +6,8 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.pages.testbeds.testbed import events_table, noise_text, testbed_view, time_range_control
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.testbeds import Testbeds
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.rows import Row
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:

@@ -12,9 +12,9 @@ from benchlake.dash_app.naming import joined, link_to_build
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.machines import machine_runs
 from benchlake.etl.queries.lab.testbeds import Testbeds
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.environments import CPU, label_of
+from benchlake.models.rows import Row
 from benchlake.models.units import scale_for
 
 NOISIEST_SHOWN = 8
@@ -64,7 +64,7 @@ def noise_text(percent: float | None) -> str:
 
 def events_table(request: Request, found: Testbeds) -> Child:
     """The table "What changed when": changes that runs recorded, and people's notes on those that no run shows."""
-    notes = request.board.notes.filter(pl.col("testbed").is_null() | pl.col("testbed").is_in(found.names))
+    notes = request.triaged.notes.filter(pl.col("testbed").is_null() | pl.col("testbed").is_in(found.names))
     noted = found.in_period(notes.select("testbed", "text", start_time="time", what=pl.lit("note")))
     rows = pl.concat([found.events, noted], how="diagonal").sort("start_time", descending=True, maintain_order=True)
     if rows.is_empty():

@@ -12,9 +12,10 @@ from benchlake.dash_app.pages.columns import value_column
 from benchlake.dash_app.pages.jobs.parts import version_column
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.failures import with_pattern
-from benchlake.etl.queries.trends.series import Row, Trend
+from benchlake.etl.queries.trends.series import Trend
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 
 _SERIES_COLUMNS = ("stream", "testbed", "test_id", "metric", "unit")
 _CHANGE_COLUMNS = (
@@ -66,7 +67,7 @@ def _change_rows(request: Request, drawn: Sequence[Trend]) -> list[Row]:
 
 def alerts_by_point(request: Request, points: Sequence[Row]) -> dict[int, str]:
     """The id of the alert that each point's change is in, by point_index. Points in no alert are left out."""
-    changes = request.board.changes.filter(pl.col("point_index").is_in([point["point_index"] for point in points]))
+    changes = request.triaged.changes.filter(pl.col("point_index").is_in([point["point_index"] for point in points]))
     return dict(changes.select("point_index", "alert").drop_nulls().rows())
 
 

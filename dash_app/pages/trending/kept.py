@@ -7,8 +7,8 @@ from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import full_name
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.trends.choice import Choice, kept_name
-from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.queries.trends.choice import TrendChoice, kept_name
+from benchlake.models.rows import Row
 from benchlake.models.selection import SERIES_KEYS, is_filter_key
 
 KEY = "keep"
@@ -17,7 +17,7 @@ MOST_KEPT = 24
 """An address with more would pass what servers and proxies accept."""
 
 
-def kept_bar(request: Request, choice: Choice) -> Child:
+def kept_bar(request: Request, choice: TrendChoice) -> Child:
     """A row with a chip for each kept test, and the offer to keep what the filters found. None if it would be empty."""
     found = choice.series.filter(~choice.series["is_kept"]).unique("test_index", maintain_order=True)
     # Keeping clears the filters that choose tests. Those that choose among a test's series stay.

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import polars as pl
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.trend import Line, Remark, Span, padded
+from benchlake.dash_app.figures.trend import Remark, Span, TrendLine, padded
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.trends.series import Row, Trend
+from benchlake.etl.queries.trends.series import Trend
+from benchlake.models.rows import Row
 
 
-def remarks(request: Request, lines: Sequence[Line], span: Span) -> list[Remark]:
+def remarks(request: Request, lines: Sequence[TrendLine], span: Span) -> list[Remark]:
     """The notes that fall on a chart of these lines."""
     first, last = padded(span)
     notes = _notes_for(request, [line.trend for line in lines])
@@ -42,7 +43,7 @@ def notes_card(request: Request, drawn: Sequence[Trend], span: Span) -> Child:
 def _notes_for(request: Request, drawn: Sequence[Trend]) -> list[Row]:
     """The notes on the testbeds of these trends, and those on the whole lab, whose testbed is None."""
     concerned = {None, *(trend.series["testbed"] for trend in drawn)}
-    return [note for note in request.board.notes.iter_rows(named=True) if note["testbed"] in concerned]
+    return [note for note in request.triaged.notes.iter_rows(named=True) if note["testbed"] in concerned]
 
 
 def _note_item(request: Request, note: Row) -> Child:

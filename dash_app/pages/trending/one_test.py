@@ -21,7 +21,7 @@ from benchlake.dash_app.pages.trending.scope import (
     MOST_OVERLAID,
     SMALL_HEIGHT,
     VIEW_KEYS,
-    Scope,
+    ChartScope,
     marks_legend,
     requested_lens,
     view_switches,
@@ -31,13 +31,14 @@ from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.facets import STREAM_KEYS
 from benchlake.etl.queries.releases.spread import RATES
 from benchlake.etl.queries.trends.choice import kept_name
-from benchlake.etl.queries.trends.relatives import SAME, relatives, summaries
-from benchlake.etl.queries.trends.series import IS_DETAIL, Row, Trend, preferring, shown_values
+from benchlake.etl.queries.trends.relatives import SHARED_BY_RELATIVES, relatives, summaries
+from benchlake.etl.queries.trends.series import IS_DETAIL, Trend, filter_unless_empty, shown_values
 from benchlake.etl.snapshot.matching import conditions, result_mask, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models import parameters
 from benchlake.models.arrays import Mask
 from benchlake.models.metrics import METRICS, describe
+from benchlake.models.rows import Row
 from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.units import format_value
 
@@ -56,7 +57,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if tests.is_empty():
         return _test_directory(snapshot, request, selection)
     test = tests.row(0, named=True)
-    lens = requested_lens(request)
+    display = requested_lens(request)
     test_of_result = snapshot.results["test_index"].to_numpy()
     is_own = np.isin(test_of_result, tests["test_index"].to_numpy(), kind="table")
     of_any_test = result_mask(snapshot, selection.without("test_id", "stream"))
@@ -69,7 +70,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _subtitle(test),
         kit.time_range(request, snapshot.results["history_time"]),
         _overlay_button(current),
-        kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, current, lens)),
+        kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, current, display)),
     )
     top = [header, _testbed_tabs(request, tests)]
     is_failure = mask & ~snapshot.results["passed"].to_numpy()
@@ -77,7 +78,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if series.is_empty():
         wider = kit.button("Show all testbeds and times", link("/test", test_id=request.get("test_id")), primary=True)
         return [top, kit.empty_state("No values to draw", "It failed or did not run here.", wider), failures]
-    scope = Scope.of(snapshot, request, mask, current, lens)
+    scope = ChartScope.of(snapshot, request, mask, current, display)
     charted = _series_to_chart(snapshot, selection, current)
     drawn = scope.trends(charted)
     return [
@@ -86,7 +87,9 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         scope.notices(drawn),
         point_drawer(scope, drawn),
         _charts(scope, drawn),
-        family_scaling(snapshot, request, of_any_test, preferring(charted, pl.col("is_named") | pl.col("watched"))),
+        family_scaling(
+            snapshot, request, of_any_test, filter_unless_empty(charted, pl.col("is_named") | pl.col("watched"))
+        ),
         _alerts_table(request, snapshot, series, mask),
         failures,
         _releases_table(scope, series.filter(~IS_DETAIL)) if contents(snapshot).releases else None,
@@ -111,7 +114,7 @@ def _overlay_button(series: pl.DataFrame) -> Child:
 
 def _subtitle(test: Row) -> Child:
     """The test's setup and a link to its other setups, or if it has none, its suite and parameters."""
-    setup = joined(*dict.fromkeys(test[key] for key in SAME[1:]))
+    setup = joined(*dict.fromkeys(test[key] for key in SHARED_BY_RELATIVES[1:]))
     if not setup:
         return _suite_and_parameters(test)
     return [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))]
@@ -133,15 +136,15 @@ def _in_chosen_stream(snapshot: Snapshot, selection: Selection, series: pl.DataF
     If the address chooses streams in another way, as by job, all the series stay.
     """
     if found := conditions(snapshot, selection, ["stream"]):
-        return preferring(series, pl.all_horizontal(found))
-    return series if any(map(selection.values, STREAM_KEYS)) else preferring(series, pl.col("trending"))
+        return filter_unless_empty(series, pl.all_horizontal(found))
+    return series if any(map(selection.values, STREAM_KEYS)) else filter_unless_empty(series, pl.col("trending"))
 
 
 def _series_to_chart(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
     """The series of the metric that the address names, marked `is_named`, then those of the main metrics."""
     found = conditions(snapshot, selection, SERIES_KEYS)
     series = series.with_columns(is_named=pl.all_horizontal(found) if found else False)
-    series = preferring(series, pl.col("is_named") | ~IS_DETAIL)
+    series = filter_unless_empty(series, pl.col("is_named") | ~IS_DETAIL)
     series = series.sort("is_named", descending=True, maintain_order=True)
     metrics = series["metric"].unique(maintain_order=True).head(MOST_CHARTS).to_list()
     nth_of_metric = pl.int_range(pl.len()).over("metric")
@@ -163,7 +166,7 @@ def _testbed_tabs(request: Request, tests: pl.DataFrame) -> Child:
     return el("nav", links, cls="tabs", aria_label="testbed")
 
 
-def _charts(scope: Scope, drawn: Sequence[Trend]) -> Child:
+def _charts(scope: ChartScope, drawn: Sequence[Trend]) -> Child:
     """A chart for each metric and unit. A testbed has the same colour in all of them."""
 
     def place(trend: Trend) -> str:
@@ -190,10 +193,10 @@ def _charts(scope: Scope, drawn: Sequence[Trend]) -> Child:
 
 
 def _alerts_table(request: Request, snapshot: Snapshot, series: pl.DataFrame, mask: Mask) -> Child:
-    board = request.board
-    changes = board.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
+    triaged = request.triaged
+    changes = triaged.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
     changes = changes.filter(mask[changes["result_index"].to_numpy()]).select("series_index", "alert", "change_percent")
-    alerts = board.alerts.select("start_time", "title", "status", "direction", "suspect", alert="id")
+    alerts = triaged.alerts.select("start_time", "title", "status", "direction", "suspect", alert="id")
     names = snapshot.series.select("series_index", "testbed", "metric")
     rows = changes.join(alerts, "alert").join(names, "series_index")
     columns = [
@@ -202,7 +205,7 @@ def _alerts_table(request: Request, snapshot: Snapshot, series: pl.DataFrame, ma
         _TESTBED_COLUMN,
         METRIC_COLUMN,
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
-        Column("status", "Status", lambda row: status_badge(board.require(row["alert"]))),
+        Column("status", "Status", lambda row: status_badge(triaged.require(row["alert"]))),
         Column("suspect", "Suspect"),
     ]
     rows = rows.sort("start_time", "series_index", descending=[True, False]).drop("series_index")
@@ -222,7 +225,7 @@ def _failures_table(request: Request, failed: pl.DataFrame) -> Child:
     return _table(request, rows, columns, "Failures")
 
 
-def _releases_table(scope: Scope, series: pl.DataFrame) -> Child:
+def _releases_table(scope: ChartScope, series: pl.DataFrame) -> Child:
     columns = [
         Column("release", "Release"),
         _TESTBED_COLUMN,
@@ -237,7 +240,7 @@ def _releases_table(scope: Scope, series: pl.DataFrame) -> Child:
     return _table(scope.request, rows, columns, "Releases")
 
 
-def _metrics_table(scope: Scope, series: pl.DataFrame) -> Child:
+def _metrics_table(scope: ChartScope, series: pl.DataFrame) -> Child:
     def metric_link(row: Row) -> Child:
         return el("a", describe(row["metric"]).label, href=scope.request.link(metric=row["metric"], point=None))
 
@@ -255,9 +258,9 @@ def _metrics_table(scope: Scope, series: pl.DataFrame) -> Child:
 
 
 def _summary_rows(
-    scope: Scope, series: pl.DataFrame, columns: Sequence[Column], *, by_release: bool = False
+    scope: ChartScope, series: pl.DataFrame, columns: Sequence[Column], *, by_release: bool = False
 ) -> pl.DataFrame:
-    rows = summaries(scope.snapshot, scope.mask, series, scope.lens, by_release=by_release)
+    rows = summaries(scope.snapshot, scope.mask, series, scope.display, by_release=by_release)
     return rows.select("stream", "test_id", *(column.name for column in columns), "unit")
 
 
@@ -271,7 +274,7 @@ def _test_directory(snapshot: Snapshot, request: Request, selection: Selection) 
     """A table of all tests to choose from, for an address that names none or an unknown one."""
     named = Selection(tuple(pair for pair in selection.filters if pair[0] == "test_id"))
     problem = " ".join(unmatched_filters(snapshot, named))
-    tests = preferring(snapshot.tests, pl.col("trending")).select("test_id", "testbed", "stream")
+    tests = filter_unless_empty(snapshot.tests, pl.col("trending")).select("test_id", "testbed", "stream")
     columns = [
         Column("test_id", "Test", lambda row: el("a", row["test_id"], href=link_to_test(row)), wrap=True),
         _TESTBED_COLUMN,

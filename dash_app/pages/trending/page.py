@@ -17,7 +17,7 @@ from benchlake.dash_app.pages.trending.scaling import AXIS_KEY, scaling_view
 from benchlake.dash_app.pages.trending.scope import (
     MOST_OVERLAID,
     VIEW_KEYS,
-    Scope,
+    ChartScope,
     marks_legend,
     requested_lens,
     view_switches,
@@ -26,21 +26,21 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.facets import STREAM_KEYS, facets
 from benchlake.etl.queries.measurements import export_batches, select_results
 from benchlake.etl.queries.output import Rows
-from benchlake.etl.queries.trends.choice import Choice, choose
+from benchlake.etl.queries.trends.choice import TrendChoice, choose
 from benchlake.etl.queries.trends.scaling import scaling_axes
 from benchlake.etl.queries.trends.series import (
     AS_MEASURED,
     RECENT,
-    Lens,
-    Row,
+    DisplayOptions,
     Trend,
-    by_interest,
     shown_values,
+    sort_by_recent_change,
     with_recent_change,
 )
 from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import METRICS, describe
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 MOST_IN_A_CARD = 4
@@ -75,15 +75,15 @@ class RankedCards(NamedTuple):
 def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("layout", "family", kept.KEY, AXIS_KEY, *VIEW_KEYS).on_history()
     choice = choose(snapshot, selection, request.get_all(kept.KEY))
-    lens = requested_lens(request)
+    display = requested_lens(request)
     series = choice.series
     trending_only = len(series) > 0 and series["trending"].all() and not any(map(selection.values, STREAM_KEYS))
     times = snapshot.results["history_time"]
 
     def csv_rows() -> Rows:
-        if lens == AS_MEASURED and not choice.kept:
+        if display == AS_MEASURED and not choice.kept:
             return export_batches(snapshot, selection)
-        return shown_values(snapshot, choice.mask, series, lens)
+        return shown_values(snapshot, choice.mask, series, display)
 
     header = kit.page_header(
         "Trending",
@@ -98,7 +98,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         return [top, _nothing_to_draw(snapshot, request, selection)]
 
     series = _with_families(series)
-    layouts = _possible_layouts(snapshot, series, lens)
+    layouts = _possible_layouts(snapshot, series, display)
     # A layout or family can drop out when a filter changes, which is no mistake in the link.
     if request.choice("layout", LAYOUTS) not in layouts:
         request = request.without("layout")
@@ -106,8 +106,10 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if layout == "scaling":
         return [top, scaling_view(snapshot, request, choice.mask, series, kit.segmented(request, "layout", layouts))]
     is_heat_map = layout == "heatmap"
-    scope = Scope.of(snapshot, request, choice.mask, series, lens._replace(percent=lens.percent or is_heat_map))
-    lens = scope.lens  # `csv_rows` runs later and reads this, so a heat map's CSV is in percent too.
+    scope = ChartScope.of(
+        snapshot, request, choice.mask, series, display._replace(percent=display.percent or is_heat_map)
+    )
+    display = scope.display  # `csv_rows` runs later and reads this, so a heat map's CSV is in percent too.
     draw = {"overlay": _overlay, "grid": _grid, "heatmap": _heat_map}[layout]
     tools, charts, drawn = draw(scope, choice, series)
     switches = kit.row(kit.segmented(request, "layout", layouts), view_switches(request, values=not is_heat_map))
@@ -123,10 +125,10 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ]
 
 
-def _possible_layouts(snapshot: Snapshot, series: pl.DataFrame, lens: Lens) -> dict[str, str]:
+def _possible_layouts(snapshot: Snapshot, series: pl.DataFrame, display: DisplayOptions) -> dict[str, str]:
     """Those of LAYOUTS that can show these series. The first is the default."""
     # Splitting by host can draw several lines for one series.
-    most_lines = MOST_OVERLAID // 2 if lens.split else MOST_OVERLAID
+    most_lines = MOST_OVERLAID // 2 if display.split else MOST_OVERLAID
     is_possible = {
         "overlay": series.select("test_index", "nth").n_unique() <= most_lines,
         "scaling": bool(scaling_axes(snapshot, series)),
@@ -164,7 +166,7 @@ def _split_by_size(own: list[Trend]) -> list[list[Trend]]:
     return parts
 
 
-def _overlay(scope: Scope, _choice: Choice, series: pl.DataFrame) -> Drawing:
+def _overlay(scope: ChartScope, _choice: TrendChoice, series: pl.DataFrame) -> Drawing:
     """One chart for each family and unit, or custom metric. A test keeps its colour from chart to chart."""
 
     def colour_key(row: Row) -> tuple[int, int, str]:
@@ -199,7 +201,7 @@ def _overlay(scope: Scope, _choice: Choice, series: pl.DataFrame) -> Drawing:
     return Drawing(None, el("div", cards, cls="stack overlay"), drawn)
 
 
-def _rank_cards(scope: Scope, choice: Choice, series: pl.DataFrame, per_card: int) -> RankedCards:
+def _rank_cards(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame, per_card: int) -> RankedCards:
     """Groups the chosen family's series into cards of up to `per_card` series of one test and unit.
 
     Kept tests come first, then those with large recent changes.
@@ -213,7 +215,7 @@ def _rank_cards(scope: Scope, choice: Choice, series: pl.DataFrame, per_card: in
         card=pl.col("series_index").first().over("test_index", "unit", "custom_metric", pl.col("nth") // per_card)
     )
     largest_first = series.sort(pl.col("recent_percent").abs(), descending=True, nulls_last=True, maintain_order=True)
-    cards = by_interest(largest_first.unique("card", keep="first", maintain_order=True))
+    cards = sort_by_recent_change(largest_first.unique("card", keep="first", maintain_order=True))
     has_changes = series["recent_percent"].count() > 0
     tools = [
         kit.segmented(request, "family", families) if len(families) > 1 else None,
@@ -223,7 +225,7 @@ def _rank_cards(scope: Scope, choice: Choice, series: pl.DataFrame, per_card: in
     return RankedCards(tools, series, cards.sort("is_kept", descending=True, maintain_order=True))
 
 
-def _grid(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
+def _grid(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame) -> Drawing:
     """One small chart for each test, in one family."""
     tools, series, cards = _rank_cards(scope, choice, series, MOST_IN_A_CARD)
     size = len(cards) if scope.request.static else CARDS_PER_PAGE
@@ -234,7 +236,7 @@ def _grid(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
     return Drawing(kit.row(tools, pager), el("div", grid, cls="multiples"), drawn)
 
 
-def _grid_card(scope: Scope, row: Row, drawn: list[Trend]) -> Child:
+def _grid_card(scope: ChartScope, row: Row, drawn: list[Trend]) -> Child:
     """The card for a row of `RankedCards.cards`. Series without samples are left out, unless all are so."""
     own = [trend for trend in drawn if trend.series["card"] == row["card"]]
     own = [trend for trend in own if trend.points] or own
@@ -256,7 +258,7 @@ def _grid_card(scope: Scope, row: Row, drawn: list[Trend]) -> Child:
     )
 
 
-def _heat_map(scope: Scope, choice: Choice, series: pl.DataFrame) -> Drawing:
+def _heat_map(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame) -> Drawing:
     """One row for each series, in one family."""
     tools, _, rows = _rank_cards(scope, choice, series, per_card=1)
     offset, pager = kit.paging(scope.request, len(rows), ROWS_PER_PAGE)

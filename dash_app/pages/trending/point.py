@@ -14,22 +14,24 @@ from benchlake.dash_app.naming import full_name, joined, link_to_build, link_to_
 from benchlake.dash_app.pages.alerts.parts import alert_href
 from benchlake.dash_app.pages.failures.parts import issue_link
 from benchlake.dash_app.pages.trending.details import alerts_by_point, with_known_issues
-from benchlake.dash_app.pages.trending.scope import Scope
+from benchlake.dash_app.pages.trending.scope import ChartScope
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alert_texts import headline
 from benchlake.etl.queries.samples import histograms, trials
-from benchlake.etl.queries.trends.series import Row, Trend, find_point, trends
+from benchlake.etl.queries.trends.series import Trend, find_point, trends
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
-from benchlake.models.csit.job_names import logs_url, run_url
+from benchlake.models.csit.jobs import logs_url, run_url
+from benchlake.models.csit.metrics import DIRECTIONS
 from benchlake.models.csit.normalisation import normalised, unknown_testbeds
 from benchlake.models.errors import BenchlakeError
-from benchlake.models.metrics import DIRECTIONS, describe
+from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 from benchlake.models.units import format_value
 from benchlake.models.versions import commit_url
 
 
-def point_drawer(scope: Scope, drawn: Sequence[Trend]) -> Child:
+def point_drawer(scope: ChartScope, drawn: Sequence[Trend]) -> Child:
     """The drawer for the point that the address names, a notice if the lake lacks it, or None if it names none."""
     if not (wanted := scope.request.get("point")):
         return None
@@ -41,17 +43,17 @@ def point_drawer(scope: Scope, drawn: Sequence[Trend]) -> Child:
     return el("p", "The sample that this link names is not in the lake. ", dismiss, cls="trend-notice", role="status")
 
 
-def _trends_off_the_charts(scope: Scope, point: str) -> Iterator[Trend]:
+def _trends_off_the_charts(scope: ChartScope, point: str) -> Iterator[Trend]:
     """Yields the whole history of the point's series. It is read only if no chart has the point.
 
     So an old link still opens its point after new runs have moved it to another page, or out of the time range.
     """
     if found := find_point(scope.snapshot, point):
         _, series = found
-        yield from trends(scope.snapshot, Selection(), series, scope.lens._replace(percent=False))
+        yield from trends(scope.snapshot, Selection(), series, scope.display._replace(percent=False))
 
 
-def _drawer(scope: Scope, trend: Trend, point: Row) -> Child:
+def _drawer(scope: ChartScope, trend: Trend, point: Row) -> Child:
     request = scope.request
     series = trend.series
     result = scope.snapshot.results.row(point["result_index"], named=True)
@@ -87,7 +89,7 @@ def _outcome(series: Row, point: Row) -> Child:
     )
 
 
-def _known_issue_link(scope: Scope, failure: Row) -> Child:
+def _known_issue_link(scope: ChartScope, failure: Row) -> Child:
     result = scope.snapshot.results.slice(failure["result_index"], 1)
     row = with_known_issues(scope.request, result).row(0, named=True)
     return issue_link(row["known_issue"], row["known_title"], row["known_bug"]) if row["known_issue"] else None
@@ -100,10 +102,10 @@ def _alert_note(request: Request, point: Row) -> Child:
     if not (alert_id := alerts_by_point(request, [point]).get(point["point_index"])):
         return el("p", "This change is in no alert: its series is not watched, or chance may explain it.", cls="muted")
     button = kit.button("Open the alert", alert_href(alert_id), primary=True)
-    return el("div", el("p", headline(request.board.require(alert_id))), button, cls="point-alert")
+    return el("div", el("p", headline(request.triaged.require(alert_id))), button, cls="point-alert")
 
 
-def _latency_section(scope: Scope, trend: Trend, point: Row, result: Row) -> Child:
+def _latency_section(scope: ChartScope, trend: Trend, point: Row, result: Row) -> Child:
     """A percentile plot for each direction, with the run that `over` names dotted. None without histograms."""
     request = scope.request
     if not (curves := _curves_by_direction(scope, result, "solid")):
@@ -125,22 +127,22 @@ def _latency_section(scope: Scope, trend: Trend, point: Row, result: Row) -> Chi
     return el("div", buttons, el("p", note, cls="muted"), charts, legend, cls="point-latency")
 
 
-def _dotted_run_note(scope: Scope, result: Row) -> Child:
-    frequencies = scope.lens.frequencies
+def _dotted_run_note(scope: ChartScope, result: Row) -> Child:
+    frequencies = scope.display.frequencies
     lacks_frequency = frequencies is not None and unknown_testbeds([result["testbed"]], frequencies)
     build = el("a", f"build {result['build']}", href=link_to_build(result))
     facts = joined(result["dut_version"], full_name(result), BASES[False] if lacks_frequency else "")
     return ["Dotted: ", build, " · ", facts]
 
 
-def _curves_by_direction(scope: Scope, result: Row, dash: str) -> dict[str, list[Curve]]:
+def _curves_by_direction(scope: ChartScope, result: Row, dash: str) -> dict[str, list[Curve]]:
     """The result's latency curves, normalised like the charts. A direction without histograms is left out."""
     found = histograms(scope.request.lake, scope.snapshot, result["result_index"])
     factor = 1.0
-    if scope.lens.frequencies is not None:
+    if scope.display.frequencies is not None:
         # `normalised` goes by the metric. All latencies scale alike, so any one of them gives the factor.
         latency = pl.DataFrame({"testbed": [result["testbed"]], "metric": ["latency_forward_50_avg"]})
-        factor = latency.select(normalised(pl.lit(1.0), scope.lens.frequencies)).item()
+        factor = latency.select(normalised(pl.lit(1.0), scope.display.frequencies)).item()
     run = f"build {result['build']}"
     return {
         direction: curves

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.scaling import Line, parameter_figure
+from benchlake.dash_app.figures.scaling import ScalingLine, parameter_figure
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.naming import joined, link_to_test, short_names
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.scaling import same_family, scaling_axes, scaling_lines
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.parameter_index import Parameter, parameter_index
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models import parameters
@@ -18,6 +17,7 @@ from benchlake.models.arrays import Mask
 from benchlake.models.errors import UsageError
 from benchlake.models.metrics import describe
 from benchlake.models.parameterised import value_order
+from benchlake.models.rows import Row
 
 AXIS_KEY = "x"
 """The key of the address that names the parameter on the x axis."""
@@ -124,7 +124,7 @@ def _card(rows: pl.DataFrame, axis: Parameter) -> Child:
     # The title has the tests' name, and the axis has its parameter.
     names = short_names([_without_axis(points[0], axis) for points in points_of_lines])
     lines = [
-        Line(name or points[0]["base_name"], kit.series_style(number), points)
+        ScalingLine(name or points[0]["base_name"], kit.series_style(number), points)
         for number, (name, points) in enumerate(zip(names.own, points_of_lines, strict=True))
     ]
     first = lines[0].points[0]

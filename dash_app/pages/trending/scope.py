@@ -7,18 +7,19 @@ import numpy as np
 import polars as pl
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.trend import Line, Span, trend_figure
+from benchlake.dash_app.figures.trend import Span, TrendLine, trend_figure
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.naming import full_name, link_to_test
 from benchlake.dash_app.pages.trending.lab_notes import remarks
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.samples import MOST_RESULTS, Trials, trials
-from benchlake.etl.queries.trends.series import MOST_HOST_SETS, Lens, Row, Trend, trends
+from benchlake.etl.queries.trends.series import MOST_HOST_SETS, DisplayOptions, Trend, trends
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import unknown_testbeds
 from benchlake.models.metrics import METRICS
+from benchlake.models.rows import Row
 from benchlake.models.selection import TIME_KEYS
 
 LENS_KEYS = ("normalise", "values", "split")
@@ -43,7 +44,7 @@ _WITHOUT_TRIALS = set(METRICS) - {"mrr", "mrr_bandwidth"}
 
 
 @dataclass(frozen=True)
-class Scope:
+class ChartScope:
     """Loads and draws the trends of one view, so that all its charts agree."""
 
     snapshot: Snapshot
@@ -52,30 +53,32 @@ class Scope:
     """The selected rows of `snapshot.results`."""
     span: Span
     """The times of the first and the last of them that belong to the view's tests."""
-    lens: Lens
+    display: DisplayOptions
     trials: Trials = field(default_factory=dict)
     """Filled by `trends`, if the address asks for trials."""
 
     @staticmethod
-    def of(snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame, lens: Lens) -> "Scope":
+    def of(
+        snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame, display: DisplayOptions
+    ) -> "ChartScope":
         """The scope whose time axis spans the selected results of these series' tests. There must be at least one."""
         is_drawn = np.zeros(len(snapshot.tests), bool)
         is_drawn[series["test_index"].to_numpy()] = True
         rows = np.flatnonzero(mask & is_drawn[snapshot.results["test_index"].to_numpy()])
         times = snapshot.results["history_time"]
         span = (times[int(rows[0])], times[int(rows[-1])])  # Results are in the order of this time.
-        return Scope(snapshot, request, mask, span, lens)
+        return ChartScope(snapshot, request, mask, span, display)
 
     def trends(self, series: pl.DataFrame) -> list[Trend]:
         """Loads the trends of these series, and their trials if the address asks for them."""
-        drawn = trends(self.snapshot, self.mask, series, self.lens)
+        drawn = trends(self.snapshot, self.mask, series, self.display)
         self.trials.update(trials(self.request.lake, self.snapshot, self._results_needing_trials(drawn)))
         return drawn
 
     def chart(self, drawn: Sequence[Trend], styles: Sequence[kit.SeriesStyle], label: str, height: int) -> Child:
         """One chart of trends that share a unit, with its lab notes. A click on a mark opens that point."""
         pairs = zip(drawn, styles, strict=True)
-        lines = [Line(trend, full_name(trend.series), style, self.trials) for trend, style in pairs]
+        lines = [TrendLine(trend, full_name(trend.series), style, self.trials) for trend, style in pairs]
         notes = remarks(self.request, lines, self.span)
         figure = trend_figure(lines, self.span, compact=height <= SMALL_HEIGHT, remarks=notes)
         return kit.chart(figure, label, height=height, click_key="point", zooms_time=True)
@@ -92,11 +95,11 @@ class Scope:
         texts: list[Child] = []
         if unknown:
             texts.append(f"Not normalised: {', '.join(unknown)}. Add the GHz to the setting `frequencies`.")
-        if self.lens.frequencies is not None and any(row["metric"] not in METRICS for row in rows):
+        if self.display.frequencies is not None and any(row["metric"] not in METRICS for row in rows):
             texts.append("Only CSIT's rates, bandwidths and latencies are normalised. Other metrics are as measured.")
-        if self.lens.percent and (count := sum(not row["is_relative"] for row in rows)):
+        if self.display.percent and (count := sum(not row["is_relative"] for row in rows)):
             texts.append(f"No baseline above zero for {kit.count_text(count, 'series', 'series')}, so no percentage.")
-        if self.lens.split and any((row["host_sets"] or 0) > MOST_HOST_SETS for row in rows):
+        if self.display.split and any((row["host_sets"] or 0) > MOST_HOST_SETS for row in rows):
             texts.append(f"Series that ran on more than {MOST_HOST_SETS} sets of hosts are not split. Filter by host.")
         if len(self._results_needing_trials(drawn)) > MOST_RESULTS:
             texts.append(f"Trials are shown for the newest {MOST_RESULTS:,} results. Narrow the time range for others.")
@@ -113,9 +116,9 @@ class Scope:
         return {point["result_index"] for trend in with_trials for point in trend.points}
 
 
-def requested_lens(request: Request) -> Lens:
+def requested_lens(request: Request) -> DisplayOptions:
     """How the address asks for values to be shown."""
-    return Lens(
+    return DisplayOptions(
         frequencies=request.settings.frequencies if kit.is_on(request, "normalise") else None,
         percent=request.choice("values", VALUES) == "percent",
         split=request.choice("split", SPLITS) == "host",

@@ -17,7 +17,7 @@ from benchlake.etl.analysis.alerts.undoing import with_undoing
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence, covered_changes, gather_evidence, lone_suspects
 from benchlake.etl.analysis.causes.of_changes import expectations, samples_around
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.alerts.candidates import NO_EVIDENCE, NO_SUSPECT, Background, Candidates, Group
@@ -31,7 +31,7 @@ class NewSnapshot(NamedTuple):
     """To be recorded before the snapshot is published."""
 
 
-def with_alerts(snapshot: Snapshot, lake: Lake, known: Evidence | None = None) -> NewSnapshot:
+def with_alerts(snapshot: Snapshot, lake: LakeStore, known: Evidence | None = None) -> NewSnapshot:
     """Fill `alerts` and `evidence`. `known` is an earlier snapshot's evidence, which is not read again."""
     snapshot = replace(snapshot, evidence={kind.name: kind.schema.to_frame() for kind in CAUSE_KINDS})
     watched = _watched_changes(snapshot)

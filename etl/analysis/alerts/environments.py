@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.environments import Difference, decode, differences, varying_keys
+from benchlake.models.environments import EnvironmentChange, decode, differences, varying_keys
 
 # Enough runs to tell a lasting change from a fact that keeps changing.
 RUNS_EACH_SIDE = 20
@@ -19,7 +19,7 @@ Environment = Mapping[str, str]
 EnvironmentTexts = tuple[str | None, ...]
 
 
-def environment_changes(snapshot: Snapshot, changes: pl.DataFrame) -> list[Difference]:
+def environment_changes(snapshot: Snapshot, changes: pl.DataFrame) -> list[EnvironmentChange]:
     """The differences that most of these changes came with."""
     if not snapshot.results["environment"].count():
         return []
@@ -42,7 +42,7 @@ def _sides(snapshot: Snapshot, changes: pl.DataFrame) -> Iterator[tuple[Environm
 
 
 @lru_cache(maxsize=256)
-def _lasting(old: EnvironmentTexts, new: EnvironmentTexts) -> list[Difference]:
+def _lasting(old: EnvironmentTexts, new: EnvironmentTexts) -> list[EnvironmentChange]:
     """The differences at the step that hold for most runs on either side."""
     before, after = ([decode(text) for text in side if text] for side in (old, new))
     if not before or not after:

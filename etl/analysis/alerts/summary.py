@@ -19,9 +19,9 @@ from benchlake.models.alerts.scope import FEWEST_FOR_SCOPE, Scope, find_scope
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.alerts import SOFTWARE
 from benchlake.models.csit.limits import is_at_limit
+from benchlake.models.csit.vpp_versions import commits_between
 from benchlake.models.environments import CPU
 from benchlake.models.metrics import METRICS
-from benchlake.models.versions import commits_between
 
 OTHER_CPU = "The runs before and after were on different CPU models, so this says nothing about the code."
 # A size counts towards the impact up to this many percent, so that one wild series does not outrank a whole lab.

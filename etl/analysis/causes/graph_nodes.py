@@ -4,7 +4,7 @@ import polars as pl
 
 from benchlake.etl.analysis.causes.kind import CauseKind
 from benchlake.etl.lake.details import read_details
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.models.causes import graph_nodes
 from benchlake.models.causes.cause import Cause
 
@@ -17,7 +17,7 @@ class GraphNodes(CauseKind):
     schema = graph_nodes.NODE_SCHEMA
     names_suspects = True
 
-    def read(self, lake: Lake, results: pl.DataFrame) -> pl.DataFrame:
+    def read(self, lake: LakeStore, results: pl.DataFrame) -> pl.DataFrame:
         columns = ("hook", "rate", "node_name", *graph_nodes.MEASURES)
         parts = read_details(lake, "costs", results, columns, runs_together=_RUNS_TOGETHER)
         costs = pl.concat(part.with_columns(pl.col(pl.String).cast(pl.Categorical)) for part in parts)

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.models.causes.cause import Cause
 
 SAMPLES = pl.Schema(
@@ -38,7 +38,7 @@ class CauseKind(ABC):
         return pl.col("has_telemetry")
 
     @abstractmethod
-    def read(self, lake: Lake, results: pl.DataFrame) -> pl.DataFrame:
+    def read(self, lake: LakeStore, results: pl.DataFrame) -> pl.DataFrame:
         """The evidence of these rows of `snapshot.results`: `result_index`, and any columns of its own."""
 
     @abstractmethod

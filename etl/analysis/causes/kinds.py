@@ -7,7 +7,7 @@ import polars as pl
 from benchlake.etl.analysis.causes.graph_nodes import GraphNodes
 from benchlake.etl.analysis.causes.kind import SAMPLES, SUSPECTS, CauseKind
 from benchlake.etl.analysis.causes.signals import Signals
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.schemas import conformed
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.cause import Cause
@@ -33,7 +33,7 @@ def may_have_evidence(snapshot: Snapshot, result_index: pl.Series) -> pl.Series:
 
 
 def gather_evidence(
-    lake: Lake,
+    lake: LakeStore,
     snapshot: Snapshot,
     samples: pl.DataFrame,
     *,
@@ -84,7 +84,7 @@ def _by_kind(evidence: Evidence) -> list[tuple[CauseKind, pl.DataFrame]]:
     return [(kind, evidence[kind.name]) for kind in CAUSE_KINDS if kind.name in evidence]
 
 
-def _compare(kind: CauseKind, lake: Lake, snapshot: Snapshot, samples: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _compare(kind: CauseKind, lake: LakeStore, snapshot: Snapshot, samples: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Rows of the kind's schema, for the changes that it covers on both sides, some changes at a time."""
     covered = samples.filter(_flags(snapshot, kind.covers(), samples["result_index"]))
     wanted = covered.filter(pl.col("is_after").n_unique().over("change") == 2)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.etl.analysis.causes.kinds import explain, gather_evidence, lone_suspects, may_have_evidence
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.cause import Cause, expected_cost_change
 
@@ -18,7 +18,7 @@ class Explanation(NamedTuple):
 
 
 def explain_sides(
-    lake: Lake, snapshot: Snapshot, rows: pl.DataFrame, runs: pl.DataFrame, *, are_worse: bool = True
+    lake: LakeStore, snapshot: Snapshot, rows: pl.DataFrame, runs: pl.DataFrame, *, are_worse: bool = True
 ) -> Explanation:
     """Why some series differ between two sides. They are all worse on the second, or all better.
 

@@ -4,10 +4,10 @@ import polars as pl
 
 from benchlake.etl.analysis.causes.kind import CauseKind
 from benchlake.etl.lake.details import read_details
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.models.causes.cause import Cause
 from benchlake.models.causes.signals import SIGNAL_SCHEMA, compare_signals, describe_signals
-from benchlake.models.telemetry import LABELS
+from benchlake.models.csit.telemetry_labels import LABELS
 
 # A signal is the same on whichever host the test ran.
 _LABELS = [name for name in LABELS if name != "hostname"]
@@ -19,7 +19,7 @@ class Signals(CauseKind):
     name = "signals"
     schema = SIGNAL_SCHEMA
 
-    def read(self, lake: Lake, results: pl.DataFrame) -> pl.DataFrame:
+    def read(self, lake: LakeStore, results: pl.DataFrame) -> pl.DataFrame:
         columns = ("metric", *_LABELS, "other_labels", "value")
         parts = read_details(lake, "telemetry", results, columns, runs_together=_RUNS_TOGETHER)
         return pl.concat(part.group_by("result_index", signal=_name()).agg(pl.col("value").mean()) for part in parts)

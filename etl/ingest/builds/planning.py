@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from benchlake.etl.ingest.key_layout import Position, as_name
-from benchlake.etl.ingest.listings import Listing, Listings, read_listings
-from benchlake.etl.ingest.load import RawFile, RunTask
-from benchlake.etl.ingest.plan import ALL_TIME, Options
-from benchlake.etl.ingest.sources import BuildFolder, Source
-from benchlake.etl.ingest.storing import Outcome
-from benchlake.etl.ingest.unfinished import is_unfinished
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.builds.loading import RawFile, RunTask
+from benchlake.etl.ingest.context.options import ALL_TIME, IngestOptions
+from benchlake.etl.ingest.discovery.key_layout import KeyPosition, as_name
+from benchlake.etl.ingest.discovery.listings import Listing, Listings, read_listings
+from benchlake.etl.ingest.discovery.sources import BuildFolder, Source
+from benchlake.etl.ingest.discovery.unfinished import is_unfinished
+from benchlake.etl.ingest.runs.storing import LoadOutcome
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 
 # Among this many builds the largest go first, so that no worker is left alone with a long one at the end.
@@ -35,8 +35,8 @@ class PlannedBuild(NamedTuple):
 class BuildPlanner:
     """Chooses the builds to load, by comparing their folders with the stored listings."""
 
-    lake: Lake
-    options: Options
+    lake: LakeStore
+    options: IngestOptions
     now: datetime
     new_listings: Listings = field(default_factory=dict)
     """The listings to store once their builds are loaded."""
@@ -55,7 +55,7 @@ class BuildPlanner:
         while some := list(islice(waiting, SORTED_TOGETHER)):
             yield from sorted(some, key=lambda planned: -sum(file.entry.size for file in planned.task.files))
 
-    def note_outcome(self, planned: PlannedBuild, outcome: Outcome, *, is_reported: bool) -> None:
+    def note_outcome(self, planned: PlannedBuild, outcome: LoadOutcome, *, is_reported: bool) -> None:
         """Keep the listing of a build that was loaded. `is_reported` says that it has no new rejections."""
         if planned.folder is None:
             return
@@ -97,7 +97,7 @@ class BuildPlanner:
         """Whether the lake lacks a run that it should have from this folder."""
         if listing.passed_over:
             return self.options.window.holds(listing.passed_over)
-        return listing.has_run and Position(folder, "", "").run not in self._runs
+        return listing.has_run and KeyPosition(folder, "", "").run not in self._runs
 
     def _task(self, source: Source, build: BuildFolder) -> RunTask:
         options = self.options

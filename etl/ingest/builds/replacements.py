@@ -6,7 +6,7 @@ its own file. Another file with its test, such as that of a second leg of a CI m
 
 from collections.abc import Sequence
 
-from benchlake.etl.ingest.rows import Arrival
+from benchlake.etl.ingest.runs.rows import IncomingResult
 from benchlake.etl.ingest.runs.summaries import ResultSummary, conflict_cause, stored_summaries, summarise_incoming
 from benchlake.etl.lake.lake import StoredRun
 from benchlake.etl.lake.layout import RunId
@@ -26,7 +26,7 @@ class ReplacementGuard:
         self._summaries: dict[str, ResultSummary] | None = None
         """The run's results by slot. They are made on first use, as CSIT's runs need them only with `--replace`."""
 
-    def admit(self, incoming: Sequence[Arrival], location: str, *, is_in_tree: bool) -> None:
+    def admit(self, incoming: Sequence[IncomingResult], location: str, *, is_in_tree: bool) -> None:
         """Enter the results of one file, or raise ReplacementError.
 
         One that replaces another gets an id that beats it.

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchlake.models.csit.job_names import MAIN_BRANCHES
+from benchlake.models.history.streams import MAIN_BRANCHES
 
 _HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 # First parts of GIT_BRANCH that are not a remote's name. A job may also set it itself, to a ref or a bare branch.

@@ -15,13 +15,13 @@ from benchlake.etl.ingest.csit_lake.flattening import as_table, result_rows, sta
 from benchlake.etl.ingest.csit_lake.layout import STATS, CsitFile, Partition, dataset_of, list_files
 from benchlake.etl.ingest.csit_lake.reading import tests_of_runs
 from benchlake.etl.ingest.csit_lake.writing import write_table
-from benchlake.etl.ingest.pipeline import Progress, ignore_progress
+from benchlake.etl.ingest.pipeline import ProgressCallback, ignore_progress
 from benchlake.etl.ingest.reported_rejections import fingerprint
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.storage import Storage
 from benchlake.etl.workers.executors import Executor
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import StorageError, UnreadableFileError, UsageError
 
 PartitionContent = dict[RunId, list[str]]
@@ -51,7 +51,11 @@ class ExportReport:
 
 
 def export_csit(
-    lake: Lake, target: Storage, executor: Executor, progress: Progress = ignore_progress, today: date | None = None
+    lake: LakeStore,
+    target: Storage,
+    executor: Executor,
+    progress: ProgressCallback = ignore_progress,
+    today: date | None = None,
 ) -> ExportReport:
     """Write the rows that CSIT's lake at `target` lacks. Only files named after this lake are replaced or removed."""
     lake.require()
@@ -128,7 +132,7 @@ def _left_to_etl_from(files: list[CsitFile], today: date) -> date:
 
 
 def _plan(
-    lake: Lake, existing_tests: Mapping[RunId, set[int]], etl_from: date, executor: Executor, outcome: ExportReport
+    lake: LakeStore, existing_tests: Mapping[RunId, set[int]], etl_from: date, executor: Executor, outcome: ExportReport
 ) -> dict[Partition, PartitionContent]:
     """The rows that each partition lacks. Results that are left out and runs that wait are counted in `outcome`."""
     plan: dict[Partition, PartitionContent] = defaultdict(lambda: defaultdict(list))
@@ -153,7 +157,7 @@ class _RunRows(NamedTuple):
     """When the last test started."""
 
 
-def _rows_of_run(lake: Lake, run: RunId) -> _RunRows:
+def _rows_of_run(lake: LakeStore, run: RunId) -> _RunRows:
     """The rows that a run has in CSIT's layout. A withdrawn run has none."""
     results, manifest, _ = lake.read_run(run, ["result_id", "test_id", "test_type", "side", "start_time", "source"])
     span = manifest.span()
@@ -179,7 +183,7 @@ def _csit_results(results: pl.DataFrame) -> Iterator[tuple[str, str, str]]:
     return own.select(pl.coalesce(kinds).alias("kind"), "test_id", "result_id").drop_nulls().iter_rows()
 
 
-def _write_partition(lake: Lake, target: Storage, task: tuple[str, Partition, PartitionContent]) -> int:
+def _write_partition(lake: LakeStore, target: Storage, task: tuple[str, Partition, PartitionContent]) -> int:
     """Write one partition's file, and return how many results it has."""
     key, (_, dataset, test_type), content = task
     if dataset == STATS:

@@ -15,10 +15,10 @@ from benchlake.etl.formats.csit_results import LATENCIES
 from benchlake.etl.formats.fields import as_float, clean
 from benchlake.etl.ingest.csit_lake.columns import PATHS, JsonPath
 from benchlake.etl.lake import parquet
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
+from benchlake.models.csit.telemetry_labels import LABELS
 from benchlake.models.errors import MissingObjectError
-from benchlake.models.telemetry import LABELS
 
 CsitRow = dict[str, Any]
 """Values by CSIT's name for their column. Which columns there are depends on the type of test."""
@@ -32,7 +32,7 @@ _FROM_THE_LAKE = (
 )
 
 
-def result_rows(lake: Lake, run: RunId, identifiers: Collection[str]) -> list[CsitRow]:
+def result_rows(lake: LakeStore, run: RunId, identifiers: Collection[str]) -> list[CsitRow]:
     """CSIT's row for each of a run's results with these ids."""
     results = lake.read_run(run, ["result_id", "source", "histograms", "telemetry_samples", *_FROM_THE_LAKE]).results
     results = results.filter(pl.col("result_id").is_in(list(identifiers)))
@@ -49,7 +49,7 @@ def result_rows(lake: Lake, run: RunId, identifiers: Collection[str]) -> list[Cs
     return [row | {"telemetry": telemetry.get(identifier, [])} for identifier, row in rows.items()]
 
 
-def stats_row(lake: Lake, run: RunId) -> CsitRow:
+def stats_row(lake: LakeStore, run: RunId) -> CsitRow:
     """CSIT's row of statistics for a run: its start and duration."""
     stored = lake.read_run(run, ["source"])
     start, duration = stored.manifest.span()
@@ -89,7 +89,7 @@ def _as_column_value(value: Any, kind: pa.DataType) -> Any:
     return value
 
 
-def _telemetry(lake: Lake, run: RunId) -> Iterator[tuple[str, list[str]]]:
+def _telemetry(lake: LakeStore, run: RunId) -> Iterator[tuple[str, list[str]]]:
     """Each result's samples as one compressed block. No result lies in two row groups."""
     key = run_key("telemetry", run)
     with suppress(MissingObjectError), lake.storage.open(key) as file, parquet.decoding(lake.storage.url_of(key)):

@@ -9,11 +9,11 @@ from itertools import chain
 from benchlake.etl.ingest.csit_lake.layout import STATS, CsitFile, list_files
 from benchlake.etl.ingest.csit_lake.loading import Task, load_runs, rejection
 from benchlake.etl.ingest.csit_lake.reading import sizes_of_runs
-from benchlake.etl.ingest.history import Report
-from benchlake.etl.ingest.key_layout import as_text
-from benchlake.etl.ingest.pipeline import Ingest, Progress
-from benchlake.etl.ingest.storing import Outcome
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.discovery.key_layout import as_text
+from benchlake.etl.ingest.history import IngestReport
+from benchlake.etl.ingest.pipeline import Ingest, ProgressCallback
+from benchlake.etl.ingest.runs.storing import LoadOutcome
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.etl.storage import Storage
 from benchlake.etl.workers.executors import Executor
@@ -29,11 +29,11 @@ RUNS_PER_TASK = 32
 class CsitImport(Ingest):
     """An ingest of CSIT's lake. Each run notes its files, so a second import loads only what is new or changed."""
 
-    def __init__(self, lake: Lake, source: Storage, settings: Settings) -> None:
-        super().__init__(lake, settings, Report(datetime.now(UTC), [as_text(source.url)]))
+    def __init__(self, lake: LakeStore, source: Storage, settings: Settings) -> None:
+        super().__init__(lake, settings, IngestReport(datetime.now(UTC), [as_text(source.url)]))
         self._source = source
 
-    def _load_runs(self, executor: Executor, progress: Progress) -> None:
+    def _load_runs(self, executor: Executor, progress: ProgressCallback) -> None:
         files_by_run, sizes, troubles = _find_runs(self._source, executor)
         loaded = executor.map(partial(load_runs, self._lake, self._source), _tasks(files_by_run, sizes))
         outcomes = chain(((None, trouble) for trouble in troubles), chain.from_iterable(loaded))
@@ -41,7 +41,7 @@ class CsitImport(Ingest):
             progress("Importing", max(0, done - len(troubles)), len(files_by_run))
 
 
-def _find_runs(source: Storage, executor: Executor) -> tuple[Task, Counter[RunId], list[Outcome]]:
+def _find_runs(source: Storage, executor: Executor) -> tuple[Task, Counter[RunId], list[LoadOutcome]]:
     """The files of each run, about how many bytes each run takes, and the outcomes of files that have a problem."""
     if not (files := list_files(source)):
         raise StorageError(
@@ -59,18 +59,18 @@ def _find_runs(source: Storage, executor: Executor) -> tuple[Task, Counter[RunId
     return files_by_run, sizes, troubles
 
 
-def _runs_in_file(source: Storage, file: CsitFile) -> tuple[dict[RunId, int], Outcome | None]:
+def _runs_in_file(source: Storage, file: CsitFile) -> tuple[dict[RunId, int], LoadOutcome | None]:
     """About how many bytes each of a file's runs takes, and an outcome if the file has a problem."""
     try:
         sizes = sizes_of_runs(source, file)
     except UnreadableFileError as error:
-        return {}, Outcome(rejected=rejection(source, file, str(error)))
+        return {}, LoadOutcome(rejected=rejection(source, file, str(error)))
     except StorageError as error:
-        return {}, Outcome(errors=[str(error)])
+        return {}, LoadOutcome(errors=[str(error)])
     named = {run: size for run, size in sizes.items() if _is_storable(run)}
     if len(named) == len(sizes):
         return named, None
-    return named, Outcome(rejected=rejection(source, file, "its rows without a usable job and build are left out"))
+    return named, LoadOutcome(rejected=rejection(source, file, "its rows without a usable job and build are left out"))
 
 
 def _is_storable(run: RunId) -> bool:

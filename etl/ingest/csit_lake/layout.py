@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-from benchlake.etl.ingest.key_layout import as_text
+from benchlake.etl.ingest.discovery.key_layout import as_text
 from benchlake.etl.storage import Entry, Storage
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
 
 STATS = "stats"
 TRENDING = "trending"

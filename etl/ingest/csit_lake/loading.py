@@ -7,23 +7,30 @@ from functools import partial
 import pyarrow as pa
 
 from benchlake.etl.formats.fields import Document
+from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED
 from benchlake.etl.ingest.csit_lake.documents import documents_of, read_result, read_span
 from benchlake.etl.ingest.csit_lake.layout import STATS, CsitFile
 from benchlake.etl.ingest.csit_lake.reading import rows_of_runs
+from benchlake.etl.ingest.discovery.key_layout import as_text
 from benchlake.etl.ingest.history import Problem
-from benchlake.etl.ingest.key_layout import as_text
-from benchlake.etl.ingest.load import DEFAULT_TESTBED
 from benchlake.etl.ingest.reported_rejections import fingerprint
-from benchlake.etl.ingest.rows import Arrival
 from benchlake.etl.ingest.runs.imported_copies import imported_copies
 from benchlake.etl.ingest.runs.memory_budget import MemoryBudget
-from benchlake.etl.ingest.storing import Outcome, attempt_run, choose_standing, count_fresh, modified_after, store_run
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.runs.rows import IncomingResult
+from benchlake.etl.ingest.runs.storing import (
+    LoadOutcome,
+    attempt_run,
+    choose_standing,
+    count_fresh,
+    modified_after,
+    store_run,
+)
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import Manifest, SourceFile
 from benchlake.etl.lake.result_ids import IMPORTED, result_id
 from benchlake.etl.storage import Storage
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import RunSpan
 
@@ -56,15 +63,15 @@ class _TaskRows:
         return [document for rows in self._rows_by_file[file][run] for document in documents_of(rows)]
 
 
-def load_runs(lake: Lake, source: Storage, task: Task) -> list[tuple[RunId, Outcome]]:
+def load_runs(lake: LakeStore, source: Storage, task: Task) -> list[tuple[RunId, LoadOutcome]]:
     """Store the task's runs, and return the outcome of each."""
     rows = _TaskRows(source, task)
     return [(run, attempt_run(partial(_load, lake, rows, run, files))) for run, files in task.items()]
 
 
-def _load(lake: Lake, rows: _TaskRows, run: RunId, files: Sequence[CsitFile], is_retry: bool) -> Outcome:
+def _load(lake: LakeStore, rows: _TaskRows, run: RunId, files: Sequence[CsitFile], is_retry: bool) -> LoadOutcome:
     stored = lake.read_run(run)
-    outcome = Outcome(is_stored=True)
+    outcome = LoadOutcome(is_stored=True)
     known = stored.manifest.sources
     due = {file.key: file for file in files if file.key not in known or known[file.key].etag != file.entry.etag}
     if due or is_retry:
@@ -88,7 +95,7 @@ def _load(lake: Lake, rows: _TaskRows, run: RunId, files: Sequence[CsitFile], is
 
 def _read_results(
     rows: _TaskRows, run: RunId, file: CsitFile, manifest: Manifest, budget: MemoryBudget
-) -> list[Arrival]:
+) -> list[IncomingResult]:
     """A run's results in one file, which is entered in the manifest. A bad row is left out, and the others are kept."""
     modified = modified_after(manifest.sources.get(file.key), file.entry)
     source = SourceFile(file.entry.etag, modified)
@@ -113,7 +120,7 @@ def _read_results(
             causes.append(str(error))
             continue
         result.release = job.release or file.release
-        incoming.append(Arrival(result_id(result, place, modified, IMPORTED), file.key, place, result))
+        incoming.append(IncomingResult(result_id(result, place, modified, IMPORTED), file.key, place, result))
     if causes:
         source.rejected = f"{len(causes)} of the {len(documents)} rows of {run} are left out; in the first, {causes[0]}"
     return incoming

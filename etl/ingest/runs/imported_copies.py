@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from benchlake.etl.ingest.rows import Arrival
+from benchlake.etl.ingest.runs.rows import IncomingResult
 from benchlake.etl.lake.result_ids import IMPORTED
 
 
-def imported_copies(stored: pl.DataFrame, incoming: Sequence[Arrival]) -> set[str]:
+def imported_copies(stored: pl.DataFrame, incoming: Sequence[IncomingResult]) -> set[str]:
     """The ids of a run's imported results whose test also has a raw result that started no earlier."""
     tests = dict(stored.select("result_id", "test_id").iter_rows())
     tests |= {each.result_id: each.result.test_id for each in incoming}

@@ -11,7 +11,7 @@ from typing import IO, cast
 import polars as pl
 
 from benchlake.etl.formats import expansion
-from benchlake.etl.workers.heavy import claim
+from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import StorageError, UnreadableFileError
 from benchlake.models.records import Result
 
@@ -36,9 +36,9 @@ class RunLimit:
     def __init__(self, stored: pl.DataFrame) -> None:
         """Start from the weight of `stored`, the results that the run keeps."""
         self._weight = stored_weight(stored)
-        claim(self._weight)
+        claim_memory(self._weight)
         # Stored telemetry is read again to merge new rows into it, a few results at a time.
-        claim(_BYTES_PER_STORED_SAMPLE * cast(int, stored["telemetry_samples"].max() or 0))
+        claim_memory(_BYTES_PER_STORED_SAMPLE * cast(int, stored["telemetry_samples"].max() or 0))
 
     def add(self, results: Iterable[Result], freed: int = 0) -> None:
         """Count the results of one file, or raise RunFullError. `freed` is the weight of those that they replace."""
@@ -49,7 +49,7 @@ class RunLimit:
                 "give it a build or a job of its own, or write fewer samples"
             )
         self._weight += growth
-        claim(self._weight)
+        claim_memory(self._weight)
 
 
 def stored_weight(results: pl.DataFrame) -> int:
@@ -73,7 +73,7 @@ class MemoryBudget(ExitStack):
         super().__init__()
         kept = stored.filter(~pl.col("source_key").is_in(list(due)))
         if len(kept) < len(stored):  # all of them are in memory, but the limit claims only those that are kept
-            claim(stored_weight(stored))
+            claim_memory(stored_weight(stored))
         self._limit = RunLimit(kept)
         self._telemetry_bytes = 0
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from benchlake.etl.ingest.rows import Arrival
+from benchlake.etl.ingest.runs.rows import IncomingResult
 from benchlake.etl.lake.result_ids import SLOT, slot, slot_of
-from benchlake.models.aliases import present_name
-from benchlake.models.metrics import main_metric, present_measure
+from benchlake.models.history.aliases import present_name
+from benchlake.models.metrics import main_metric, respell_measure
 from benchlake.models.records import Result
 from benchlake.models.units import format_value, to_base
 
@@ -97,7 +97,7 @@ def summarise(result: Result, result_id: str, source_key: str, testbed: str) -> 
     )
 
 
-def summarise_incoming(candidate: Arrival) -> ResultSummary:
+def summarise_incoming(candidate: IncomingResult) -> ResultSummary:
     return summarise(candidate.result, candidate.result_id, candidate.source_key, candidate.place[0])
 
 
@@ -169,5 +169,5 @@ def _comparable_value(metric: str, unit: str, value: float) -> MeasuredValue:
     A lake may hold values in a spelling of their unit that was not converted when they were stored.
     """
     value, base = to_base(value, unit)
-    name, _ = present_measure(metric, unit)
+    name, _ = respell_measure(metric, unit)
     return MeasuredValue(name, base, float(f"{value:.{_COMPARED_DIGITS}g}"))

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from benchlake.etl.ingest.load import DEFAULT_TESTBED
+from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import PlaceInFile
 from benchlake.etl.lake.result_ids import Place

@@ -13,9 +13,8 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
+from benchlake.etl.ingest.context.options import ALL_TIME, IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import file_name_of, keys_named
-from benchlake.etl.ingest.loose import SplitFile, refused_file
-from benchlake.etl.ingest.plan import ALL_TIME, Options
 from benchlake.etl.ingest.runs.summaries import (
     SUMMARY_COLUMNS,
     ResultSummary,
@@ -27,14 +26,15 @@ from benchlake.etl.ingest.runs.summaries import (
 )
 from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment, place_of
 from benchlake.etl.ingest.standalone_files.rejections import Sources
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.standalone_files.splitting import SplitFile, refused_file
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import PlaceInFile, SourceFile
 from benchlake.etl.lake.result_ids import slot
 from benchlake.etl.workers.executors import Executor
-from benchlake.models.corrections import HistoryRow, moved_rows
-from benchlake.models.csit.job_names import branch_build, side_branch
 from benchlake.models.errors import DamagedLakeError
+from benchlake.models.history.corrections import HistoryRow, moved_rows
+from benchlake.models.history.streams import branch_build, side_branch
 from benchlake.models.times import EPOCH, from_microseconds
 
 T = TypeVar("T")
@@ -75,7 +75,11 @@ _RowsByTest = dict[_TrackedTest, list[_ReviewedRow]]
 
 
 def review_history(
-    lake: Lake, fragments: Sequence[RunFragment], options: Options, executor: Executor, present: Collection[str]
+    lake: LakeStore,
+    fragments: Sequence[RunFragment],
+    options: IngestOptions,
+    executor: Executor,
+    present: Collection[str],
 ) -> SplitFile:
     """Those of one file's fragments that are to be stored, with what they correct; or the file's refusal.
 
@@ -109,7 +113,7 @@ def _review_rows(
     fragments: Sequence[RunFragment],
     due: list[RunFragment],
     old: _RowsByTest,
-    options: Options,
+    options: IngestOptions,
     present: Collection[str],
 ) -> SplitFile:
     """Compare the file's rows with the `old` ones in the lake. `due` has its fragments that are not loaded yet."""
@@ -136,7 +140,7 @@ def _review_rows(
 
 
 def _retractions(
-    file: FragmentFile, old: _RowsByTest, new: _RowsByTest, edited: set[str | None], options: Options
+    file: FragmentFile, old: _RowsByTest, new: _RowsByTest, edited: set[str | None], options: IngestOptions
 ) -> dict[RunId, set[str]]:
     """The ids of the results to take out of each run: rows that have moved, and with `--replace` removed ones."""
     if options.window != ALL_TIME:
@@ -171,7 +175,7 @@ def _read_each(executor: Executor, read: Callable[[Sequence[RunId]], list[T]], r
     return dict(zip(runs, chain.from_iterable(executor.map(read, batches)), strict=True))
 
 
-def _read_sources(lake: Lake, runs: Sequence[RunId]) -> list[Sources]:
+def _read_sources(lake: LakeStore, runs: Sequence[RunId]) -> list[Sources]:
     def read(run: RunId) -> Sources:
         with suppress(DamagedLakeError):  # storing the run, or the snapshot, reports it
             return lake.read_manifest(run).sources
@@ -180,7 +184,7 @@ def _read_sources(lake: Lake, runs: Sequence[RunId]) -> list[Sources]:
     return list(lake.storage.overlap(read, runs))
 
 
-def _read_summaries(lake: Lake, runs: Sequence[RunId]) -> list[dict[str, ResultSummary]]:
+def _read_summaries(lake: LakeStore, runs: Sequence[RunId]) -> list[dict[str, ResultSummary]]:
     return list(lake.storage.overlap(lambda run: stored_summaries(lake.read_run(run, SUMMARY_COLUMNS).results), runs))
 
 
@@ -263,7 +267,7 @@ def _disagreements(
 
 
 def _edited_locations(
-    file: FragmentFile, old: _RowsByTest, new: _RowsByTest, options: Options, present: Collection[str]
+    file: FragmentFile, old: _RowsByTest, new: _RowsByTest, options: IngestOptions, present: Collection[str]
 ) -> set[str | None]:
     """The locations of the stored files that this one is an edited version of."""
     rows: dict[str | None, Counter[_TrackedTest]] = defaultdict(Counter)

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import location_of
-from benchlake.etl.ingest.key_layout import as_text
-from benchlake.etl.ingest.load_shares import load_shares
-from benchlake.etl.ingest.loose import LooseFile, SplitFile, split_file
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.run_names import DEFAULT_JOB
-from benchlake.etl.ingest.sources import Source
+from benchlake.etl.ingest.discovery.key_layout import as_text
+from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.ingest.runs.storing import LoadOutcome
 from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment
 from benchlake.etl.ingest.standalone_files.history_review import review_history
-from benchlake.etl.ingest.storing import Outcome
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.standalone_files.run_names import DEFAULT_JOB
+from benchlake.etl.ingest.standalone_files.splitting import SplitFile, StandaloneFile, split_file
+from benchlake.etl.ingest.standalone_files.storing import store_fragments
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.versions import natural_key
@@ -28,33 +28,33 @@ log = logging.getLogger(__name__)
 
 
 def load_standalone_files(
-    lake: Lake, sources: Sequence[Source], executor: Executor, options: Options
-) -> Iterator[tuple[RunId | None, Outcome]]:
+    lake: LakeStore, sources: Sequence[Source], executor: Executor, options: IngestOptions
+) -> Iterator[tuple[RunId | None, LoadOutcome]]:
     """Load the standalone files that were found in the sources. Yields each outcome with its run, if it has one."""
     files = [
-        LooseFile(source.storage, entry, source.is_file)
+        StandaloneFile(source.storage, entry, source.is_file)
         for source in sources
-        for entry in sorted(source.loose, key=lambda entry: natural_key(entry.key))
+        for entry in sorted(source.standalone_files, key=lambda entry: natural_key(entry.key))
     ]
     if not files:
         return
     present = {location_of(as_text(file.source.url_of(file.entry.key))) for file in files}
     unplaced = _UnplacedRejections(lake, options)
-    exports: list[LooseFile] = []
+    exports: list[StandaloneFile] = []
     ignored = 0
 
-    def split_each(files: Sequence[LooseFile]) -> Iterator[SplitFile]:
+    def split_each(files: Sequence[StandaloneFile]) -> Iterator[SplitFile]:
         return executor.map_by_weight(partial(split_file, options), files, has_large_results=True)
 
     def reviewed() -> Iterator[SplitFile]:
         nonlocal ignored
         for file, found in zip(files, split_each(files), strict=True):
-            ignored += not (found.shares or found.trouble)
-            if found.shares and found.shares[0].file.only_fills_gaps:
+            ignored += not (found.fragments or found.trouble)
+            if found.fragments and found.fragments[0].file.only_fills_gaps:
                 exports.append(file)  # read again at the end, so that the files that they were made from come first
                 continue
-            split = review_history(lake, found.shares, options, executor, present) if found.shares else found
-            yield split._replace(shares=[*split.shares, *unplaced.fragments_for(found, split)])
+            split = review_history(lake, found.fragments, options, executor, present) if found.fragments else found
+            yield split._replace(fragments=[*split.fragments, *unplaced.fragments_for(found, split)])
 
     yield from _store(lake, reviewed(), executor, options)
     yield from _store(lake, split_each(exports), executor, options)
@@ -63,21 +63,21 @@ def load_standalone_files(
 
 
 def _store(
-    lake: Lake, splits: Iterable[SplitFile], executor: Executor, options: Options
-) -> Iterator[tuple[RunId | None, Outcome]]:
+    lake: LakeStore, splits: Iterable[SplitFile], executor: Executor, options: IngestOptions
+) -> Iterator[tuple[RunId | None, LoadOutcome]]:
     """Store the files' fragments in batches, and yield the outcomes."""
     waiting: list[RunFragment] = []
     waiting_bytes = 0
     for split in splits:
-        if split.trouble and not split.shares:
+        if split.trouble and not split.fragments:
             yield None, split.trouble
-        waiting += split.shares
-        waiting_bytes += sum(len(fragment.packed) for fragment in split.shares)
+        waiting += split.fragments
+        waiting_bytes += sum(len(fragment.packed) for fragment in split.fragments)
         if waiting_bytes > WAITING_BYTES:
-            yield from load_shares(lake, waiting, options, executor)
+            yield from store_fragments(lake, waiting, options, executor)
             waiting = []
             waiting_bytes = 0
-    yield from load_shares(lake, waiting, options, executor)
+    yield from store_fragments(lake, waiting, options, executor)
 
 
 class _UnplacedRejections:
@@ -86,7 +86,7 @@ class _UnplacedRejections:
     That run is named after the file's place, and the next file that loads from there ends it.
     """
 
-    def __init__(self, lake: Lake, options: Options) -> None:
+    def __init__(self, lake: LakeStore, options: IngestOptions) -> None:
         named = options.job or options.ci.job
         self._job = named or DEFAULT_JOB
         self._runs = set(lake.runs_of(self._job))
@@ -100,8 +100,8 @@ class _UnplacedRejections:
             is_expected = self._is_named or (self._has_job and refused.file.is_named)
             file = refused.file._replace(names_its_run=True)
             return [refused._replace(run=self._run_of(file), file=file)] if is_expected else []
-        if found.shares and (run := self._run_of(found.shares[0].file)) in self._runs:
-            return [RunFragment(run, found.shares[0].file._replace(names_its_run=True), "")]
+        if found.fragments and (run := self._run_of(found.fragments[0].file)) in self._runs:
+            return [RunFragment(run, found.fragments[0].file._replace(names_its_run=True), "")]
         return []
 
     def _run_of(self, file: FragmentFile) -> RunId:

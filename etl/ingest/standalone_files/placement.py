@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.rows import Arrival
-from benchlake.etl.ingest.run_names import code_names
+from benchlake.etl.ingest.runs.rows import IncomingResult
 from benchlake.etl.ingest.runs.summaries import ResultSummary, summarise_incoming
 from benchlake.etl.ingest.standalone_files.fragments import RunFragment
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.standalone_files.run_names import code_names
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import SourceFile
 from benchlake.etl.lake.result_ids import slot_of
-from benchlake.models.csit.job_names import MAIN_BRANCHES, branch_build, side_branch
-from benchlake.models.history_order import numbered_series
+from benchlake.models.history.order import numbered_series
+from benchlake.models.history.streams import MAIN_BRANCHES, branch_build, side_branch
 
 # So much of the digest of a file's name tells apart the runs of files with the same content.
 _NAME_DIGEST_LENGTH = 6
@@ -24,7 +24,7 @@ class FragmentOverlap(NamedTuple):
     """A fragment's results, and what its run already has in their slots."""
 
     fragment: RunFragment
-    new: Sequence[Arrival]
+    new: Sequence[IncomingResult]
     current: Mapping[str, ResultSummary]
     """By slot."""
 
@@ -40,7 +40,7 @@ class FragmentOverlap(NamedTuple):
         return 0 < len(self.new) == len(self.current)
 
 
-def is_relabelled(overlap: FragmentOverlap, options: Options) -> bool:
+def is_relabelled(overlap: FragmentOverlap, options: IngestOptions) -> bool:
     """True if the run has all these results, but under other labels than options or CI give them this time."""
     fragment = overlap.fragment
     if not fragment.supplied or options.relabels or not overlap.is_whole:
@@ -55,9 +55,9 @@ def is_relabelled(overlap: FragmentOverlap, options: Options) -> bool:
 
 
 def find_other_run(
-    lake: Lake,
+    lake: LakeStore,
     overlap: FragmentOverlap,
-    options: Options,
+    options: IngestOptions,
     sources: Mapping[str, SourceFile],
     branches: Collection[str | None],
 ) -> RunId | None:
@@ -83,9 +83,9 @@ def find_other_run(
 
 
 def _run_of_own_branch(
-    lake: Lake,
+    lake: LakeStore,
     overlap: FragmentOverlap,
-    options: Options,
+    options: IngestOptions,
     sources: Mapping[str, SourceFile],
     branches: Collection[str | None],
 ) -> RunId | None:

@@ -11,12 +11,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchlake.etl.formats.expansion import storing_weight
+from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import file_name_of, free_key, keys_named
 from benchlake.etl.ingest.history import Problem
-from benchlake.etl.ingest.plan import Options
 from benchlake.etl.ingest.reported_rejections import fingerprint
-from benchlake.etl.ingest.rows import Arrival
 from benchlake.etl.ingest.runs.memory_budget import RunFullError, RunLimit, stored_weight
+from benchlake.etl.ingest.runs.rows import IncomingResult
+from benchlake.etl.ingest.runs.storing import LoadOutcome, choose_standing, count_fresh, store_run
 from benchlake.etl.ingest.runs.summaries import (
     ResultSummary,
     conflict_cause,
@@ -30,8 +31,7 @@ from benchlake.etl.ingest.runs.summaries import (
 from benchlake.etl.ingest.standalone_files.fragments import RunFragment, place_of
 from benchlake.etl.ingest.standalone_files.placement import FragmentOverlap, find_other_run, is_relabelled
 from benchlake.etl.ingest.standalone_files.rejections import clear_rejections, is_at_same_place, record_rejection
-from benchlake.etl.ingest.storing import Outcome, choose_standing, count_fresh, store_run
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import SourceFile
 from benchlake.etl.lake.result_ids import SLOT, beating, result_id, slot_of
@@ -44,7 +44,7 @@ PARTLY_REPLACED = "replaced"
 class _MergeDecisions(NamedTuple):
     """How a file's results relate to the run's. Each pair is the run's result and then the file's."""
 
-    taken: list[Arrival]
+    taken: list[IncomingResult]
     """Those that are new to the run, or take another's place."""
     replaced: list[tuple[ResultSummary, ResultSummary]]
     """Those of them that correct a different result."""
@@ -55,7 +55,7 @@ class _MergeDecisions(NamedTuple):
 class RunMerge:
     """One attempt to bring fragments into a run. `commit` may raise ConflictError."""
 
-    def __init__(self, lake: Lake, run: RunId, options: Options) -> None:
+    def __init__(self, lake: LakeStore, run: RunId, options: IngestOptions) -> None:
         self._lake = lake
         self._run = run
         self._options = options
@@ -63,13 +63,13 @@ class RunMerge:
         self._limit = RunLimit(self._stored.results)
         self._sources = self._stored.manifest.sources
         self._sources_before = dict(self._sources)
-        self._incoming: dict[str, Arrival] = {}
+        self._incoming: dict[str, IncomingResult] = {}
         """The new results that the run takes, by slot."""
         self._retracted: dict[str, str] = {}
         """The ids of the stored results that leave the run, by slot."""
         self._urls: dict[str, str] = {}
         """The URL of each file that results were taken from, by its key."""
-        self.outcome = Outcome(is_stored=True)
+        self.outcome = LoadOutcome(is_stored=True)
         self.elsewhere: list[RunFragment] = []
         """Fragments that belong to another run than the one that they named."""
 
@@ -125,11 +125,11 @@ class RunMerge:
         sources = (self._sources[key] for key in keys_named(self._sources, fragment.file.name))
         return any(each.etag == fragment.revision and not each.rejected for each in sources)
 
-    def _with_id(self, fragment: RunFragment, result: Result) -> Arrival:
+    def _with_id(self, fragment: RunFragment, result: Result) -> IncomingResult:
         place = place_of(result)
-        return Arrival(result_id(result, place, fragment.file.modified), fragment.file.name, place, result)
+        return IncomingResult(result_id(result, place, fragment.file.modified), fragment.file.name, place, result)
 
-    def _current_results(self, new: Sequence[Arrival]) -> dict[str, ResultSummary]:
+    def _current_results(self, new: Sequence[IncomingResult]) -> dict[str, ResultSummary]:
         """What the run has by now in the slots of these results."""
         slots = {slot_of(each.result_id) for each in new}
         stored = stored_summaries(self._stored.results, slots)
@@ -141,11 +141,11 @@ class RunMerge:
         return not self._stored.manifest.emptied and all(source.is_export for source in self._sources.values())
 
     def _warn_if_export_differs(
-        self, fragment: RunFragment, new: Sequence[Arrival], current: dict[str, ResultSummary]
+        self, fragment: RunFragment, new: Sequence[IncomingResult], current: dict[str, ResultSummary]
     ) -> None:
         known = self._renamed | current
 
-        def is_known(candidate: Arrival) -> bool:
+        def is_known(candidate: IncomingResult) -> bool:
             old = known.get(slot_of(candidate.result_id))
             return old is not None and summarise_incoming(candidate).repeats(old)
 
@@ -155,7 +155,7 @@ class RunMerge:
                 "to load it, name the file"
             )
 
-    def _outgrown_results(self, fragment: RunFragment, new: Sequence[Arrival]) -> list[ResultSummary]:
+    def _outgrown_results(self, fragment: RunFragment, new: Sequence[IncomingResult]) -> list[ResultSummary]:
         """The file's results from before every column was read, if it would now add them again under longer names.
 
         With `--replace` they are retracted, and none is returned.
@@ -177,7 +177,7 @@ class RunMerge:
         staying = results.filter(~SLOT.is_in(list(self._retracted))) if self._retracted else results
         return {*staying["branch"].unique(), *(each.result.branch for each in self._incoming.values())}
 
-    def _merge(self, fragment: RunFragment, new: Sequence[Arrival], current: dict[str, ResultSummary]) -> None:
+    def _merge(self, fragment: RunFragment, new: Sequence[IncomingResult], current: dict[str, ResultSummary]) -> None:
         """Take a file's results, unless one conflicts with the run or they do not fit: then reject the file."""
         taken, replaced, conflicts = self._compare(fragment, new, current)
         if conflicts:
@@ -198,7 +198,7 @@ class RunMerge:
         self.outcome.replaced += [Problem(fragment.file.url, replacement_note(self._run, *each)) for each in replaced]
 
     def _compare(
-        self, fragment: RunFragment, new: Sequence[Arrival], current: dict[str, ResultSummary]
+        self, fragment: RunFragment, new: Sequence[IncomingResult], current: dict[str, ResultSummary]
     ) -> _MergeDecisions:
         renamed = self._renamed if self._options.aliases else {}
         found = _MergeDecisions([], [], [])
@@ -230,7 +230,7 @@ class RunMerge:
     def _renamed(self) -> dict[str, ResultSummary]:
         return renamed_summaries(self._stored.results, self._options.aliases)
 
-    def _weight_replaced_by(self, taken: Sequence[Arrival], current: dict[str, ResultSummary]) -> int:
+    def _weight_replaced_by(self, taken: Sequence[IncomingResult], current: dict[str, ResultSummary]) -> int:
         """The weight of the results that leave the run when it takes these."""
         if not (current or self._retracted):
             return 0
@@ -255,7 +255,7 @@ class RunMerge:
         is_new_version = fragment.file.names_its_run and is_at_same_place(fragment.file, old.source_key, self._sources)
         return self._options.replace or old.result_id in fragment.corrects or is_new_version
 
-    def _take(self, fragment: RunFragment, taken: Sequence[Arrival], current: dict[str, ResultSummary]) -> None:
+    def _take(self, fragment: RunFragment, taken: Sequence[IncomingResult], current: dict[str, ResultSummary]) -> None:
         """Enter the results and their file in the run. Each gets an id that beats the result that it replaces."""
         name = fragment.file.name
         own_keys = {each.source_key for each in current.values() if file_name_of(each.source_key) == name}
@@ -304,7 +304,7 @@ class RunMerge:
                 if source := self._sources.get(old.source_key):
                     self._sources[old.source_key] = replace(source, etag=PARTLY_REPLACED)
 
-    def _forget_sources_without_results(self, standing: set[str], winners: Sequence[Arrival]) -> None:
+    def _forget_sources_without_results(self, standing: set[str], winners: Sequence[IncomingResult]) -> None:
         """Drop from the manifest the files whose last result has been replaced or retracted."""
         owners = self._stored.results.select("result_id", "source_key").rows()
         before = {key for _, key in owners}

@@ -8,7 +8,7 @@ data = write(comparison, rows, "csv")  # one of DOWNLOADS
 
 from benchlake.etl.queries.comparisons.downloads import DOWNLOADS, table, write
 from benchlake.etl.queries.comparisons.engine import Comparison, compare
-from benchlake.etl.queries.comparisons.order import arranged
+from benchlake.etl.queries.comparisons.order import filter_and_sort
 from benchlake.etl.queries.comparisons.question import Question, default_question, parse_percent, side_texts
 from benchlake.etl.queries.comparisons.summary import Summary, summarise
 
@@ -17,9 +17,9 @@ __all__ = [
     "Comparison",
     "Question",
     "Summary",
-    "arranged",
     "compare",
     "default_question",
+    "filter_and_sort",
     "parse_percent",
     "side_texts",
     "summarise",

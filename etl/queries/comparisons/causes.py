@@ -4,13 +4,13 @@ import polars as pl
 
 from benchlake.etl.analysis.causes.kinds import RUNS_EACH_SIDE, may_have_evidence
 from benchlake.etl.analysis.causes.of_sides import explain_sides
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons.engine import Comparison
 from benchlake.models.causes.cause import Cause
 from benchlake.models.comparison import BETTER, WORSE
 
 
-def cause_of_row(lake: Lake, comparison: Comparison, row: pl.DataFrame) -> Cause | None:
+def cause_of_row(lake: LakeStore, comparison: Comparison, row: pl.DataFrame) -> Cause | None:
     """What the evidence of each side's newest runs says of one row of `comparison.rows`.
 
     None if the row has no clear change or no evidence, or if its values are normalised: the evidence is not.

@@ -10,7 +10,7 @@ from benchlake.etl.queries.comparisons.judging import judge_pairs
 from benchlake.etl.queries.comparisons.order import worst_first
 from benchlake.etl.queries.comparisons.pairing import pair_series, pairing_identities
 from benchlake.etl.queries.comparisons.question import Question
-from benchlake.etl.queries.comparisons.sides import Side, read_side, rerun_mask, side_masks
+from benchlake.etl.queries.comparisons.sides import ComparisonSide, read_side, rerun_mask, side_masks
 from benchlake.etl.queries.comparisons.summary import Summary, summarise
 from benchlake.etl.queries.comparisons.unpaired import list_unpaired
 from benchlake.etl.snapshot.matching import unmatched_filters
@@ -56,7 +56,7 @@ class Comparison:
     testbed, test_id, metrics (those without a counterpart), runs, message, the GROUPING, test and stream."""
     warnings: list[str]
     snapshot: Snapshot
-    sides: tuple[Side, Side]
+    sides: tuple[ComparisonSide, ComparisonSide]
 
     @property
     def labels(self) -> tuple[str, str]:
@@ -65,7 +65,7 @@ class Comparison:
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.rows, by_suite=True)
+        return summarise(self.rows)
 
     @cached_property
     def values(self) -> pl.DataFrame:
@@ -116,7 +116,7 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
     return Comparison(question, rows, unpaired_tests, warnings, snapshot, (ref, cmp))
 
 
-def _differing_keys(question: Question, ref: Side, cmp: Side) -> frozenset[str]:
+def _differing_keys(question: Question, ref: ComparisonSide, cmp: ComparisonSide) -> frozenset[str]:
     """The filter keys on which the sides differ, with `testbed` if they are jobs or hosts of two different testbeds."""
     before = ref.tests["testbed"].unique().to_list()
     after = cmp.tests["testbed"].unique().to_list()
@@ -124,18 +124,22 @@ def _differing_keys(question: Question, ref: Side, cmp: Side) -> frozenset[str]:
     return question.differing | {"testbed"} if is_implied else question.differing
 
 
-def _with_pair_ids(snapshot: Snapshot, ref: Side, cmp: Side, differing: frozenset[str]) -> tuple[Side, Side]:
+def _with_pair_ids(
+    snapshot: Snapshot, ref: ComparisonSide, cmp: ComparisonSide, differing: frozenset[str]
+) -> tuple[ComparisonSide, ComparisonSide]:
     """Both sides with `pair_id` in their tests and series: a number that counterparts share."""
     pair_id = pl.concat(pairing_identities(snapshot, side.tests, differing) for side in (ref, cmp)).rank("dense")
 
-    def numbered(side: Side, own: pl.Series) -> Side:
+    def numbered(side: ComparisonSide, own: pl.Series) -> ComparisonSide:
         series = side.series.with_columns(pair_id=own.gather(side.series["test_row"]))
         return replace(side, tests=side.tests.with_columns(pair_id=own), series=series)
 
     return numbered(ref, pair_id.head(len(ref.tests))), numbered(cmp, pair_id.slice(len(ref.tests)))
 
 
-def _describe_pairs(ref: Side, cmp: Side, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+def _describe_pairs(
+    ref: ComparisonSide, cmp: ComparisonSide, before: pl.DataFrame, after: pl.DataFrame
+) -> pl.DataFrame:
     """The names and each side's figures for every pair. `before` and `after` are the sides' series, pair by pair."""
     old = ref.tests.select(*TEST_KEY, "failed")[before["test_row"]]
     new = cmp.tests.select("testbed", "test_id", *TEST_DESCRIPTION, "suite", "failed")[after["test_row"]]
@@ -154,7 +158,7 @@ def _describe_pairs(ref: Side, cmp: Side, before: pl.DataFrame, after: pl.DataFr
     )
 
 
-def _series_keys(side: Side, series: pl.DataFrame) -> pl.Series:
+def _series_keys(side: ComparisonSide, series: pl.DataFrame) -> pl.Series:
     """For each of a side's series, its half of a row's `key`: digests of its test, and of its metric and unit."""
     tests = pl.Series([_digest(row, _TEST_DIGEST_BYTES) for row in side.tests.select(TEST_KEY).rows()], dtype=pl.String)
     measures = series.select("metric", "unit").unique()
@@ -169,7 +173,7 @@ def _digest(names: tuple[str | None, ...], size: int) -> str:
     return blake2s("\n".join(name or "" for name in names).encode(), digest_size=size).hexdigest()
 
 
-def _with_rerun_split(rows: pl.DataFrame, rerun: Side) -> pl.DataFrame:
+def _with_rerun_split(rows: pl.DataFrame, rerun: ComparisonSide) -> pl.DataFrame:
     """The rows with `software_percent` and `environment_percent`, whose ratios multiply to the whole change.
 
     `rerun` is the old version in the new environment.
@@ -214,7 +218,9 @@ def _remark(is_as_measured: pl.Expr) -> pl.Expr:
     )
 
 
-def _warnings(snapshot: Snapshot, question: Question, settings: Settings, ref: Side, cmp: Side) -> list[str]:
+def _warnings(
+    snapshot: Snapshot, question: Question, settings: Settings, ref: ComparisonSide, cmp: ComparisonSide
+) -> list[str]:
     """A line for each filter that matches nothing, and one for the testbeds that cannot be normalised."""
     lines = [line for selection in question.selections for line in unmatched_filters(snapshot, selection)]
     testbeds = pl.concat([ref.tests["testbed"], cmp.tests["testbed"]]).unique().to_list()

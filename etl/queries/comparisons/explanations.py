@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from benchlake.etl.queries.comparisons import Comparison, Question
-from benchlake.etl.queries.comparisons.sides import Side
+from benchlake.etl.queries.comparisons.sides import ComparisonSide
 from benchlake.etl.queries.releases.versions import VERSION_KEYS
-from benchlake.etl.triage.board import Board
-from benchlake.etl.triage.row_notes import RowNote, current
+from benchlake.etl.triage.row_notes import RowNote, notes_by_row
+from benchlake.etl.triage.triaged_alerts import TriagedAlerts
 from benchlake.models.comparison import WORSE
 from benchlake.models.metrics import METRICS
 from benchlake.models.selection import Selection
@@ -32,17 +32,17 @@ def _version_text(side: Selection) -> str:
     return " ".join([*versions, *days])
 
 
-def with_explanations(comparison: Comparison, board: Board, notes: Sequence[RowNote]) -> pl.DataFrame:
+def with_explanations(comparison: Comparison, triaged: TriagedAlerts, notes: Sequence[RowNote]) -> pl.DataFrame:
     """The rows with `note`, the `alert` that accounts for a regression and its `alert_note`, and `unexplained`.
 
     An alert explains only once someone has given it a note or a bug, or has called it expected.
     A false alarm explains nothing, nor does a regression that was undone again between the two versions.
     """
-    texts = [(key, note.text) for key, note in current(notes, noted_versions(comparison.question)).items()]
+    texts = [(key, note.text) for key, note in notes_by_row(notes, noted_versions(comparison.question)).items()]
     own = pl.DataFrame(texts, {"key": pl.String, "note": pl.String}, orient="row")
     expected = pl.when(pl.col("status") == "expected").then(pl.lit("Expected"))
     alerts = (
-        alerts_between(comparison, board, comparison.rows.filter(verdict=WORSE))
+        alerts_between(comparison, triaged, comparison.rows.filter(verdict=WORSE))
         .filter("same_measure")
         .pipe(_lasting_regressions)
         .select("key", alert="id", alert_note=pl.coalesce("note", "bug", expected))
@@ -54,14 +54,14 @@ def with_explanations(comparison: Comparison, board: Board, notes: Sequence[RowN
     return rows.with_columns(unexplained=(pl.col("verdict") == WORSE) & pl.coalesce("note", "alert_note").is_null())
 
 
-def alerts_between(comparison: Comparison, board: Board, rows: pl.DataFrame) -> pl.DataFrame:
+def alerts_between(comparison: Comparison, triaged: TriagedAlerts, rows: pl.DataFrame) -> pl.DataFrame:
     """For each row, the alerts of its test's trends that began after one side's version, and by the other's.
 
-    The columns are `key`, those of `board.alerts`, and for the trend that changed: `changed_metric`, `step_percent`,
+    The columns are `key`, those of `triaged.alerts`, and for the trend that changed: `changed_metric`, `step_percent`,
     `same_measure` (it is the row's metric or a close relative) and `worsens` (seen from the reference).
     """
     snapshot = comparison.snapshot
-    changes = board.changes.drop_nulls("alert")
+    changes = triaged.changes.drop_nulls("alert")
     trends = snapshot.series.select("testbed", "test_id", changed_metric="metric")[changes["series_index"]]
     steps = trends.hstack(changes.select("alert", "direction", step="result_index", step_percent="change_percent"))
     same_test = [pl.col(name).eq_missing(pl.col(f"ref_{name}")) for name in ("testbed", "test_id")]
@@ -88,7 +88,7 @@ def alerts_between(comparison: Comparison, board: Board, rows: pl.DataFrame) -> 
     )
     # An alert can hold several metrics of one test. The one closest to the row's own is kept.
     nearest = candidates.sort("is_exact", "same_measure", "changed_metric").unique(["key", "id"], keep="last")
-    return nearest.drop("is_exact").join(board.alerts, "id").sort("start_time", "id")
+    return nearest.drop("is_exact").join(triaged.alerts, "id").sort("start_time", "id")
 
 
 def _lasting_regressions(alerts: pl.DataFrame) -> pl.DataFrame:
@@ -97,7 +97,7 @@ def _lasting_regressions(alerts: pl.DataFrame) -> pl.DataFrame:
     return worsening.join(alerts.select("key", undone_by="id"), ["key", "undone_by"], "anti", maintain_order="left")
 
 
-def _newest_results(side: Side, series: pl.Series) -> pl.DataFrame:
+def _newest_results(side: ComparisonSide, series: pl.Series) -> pl.DataFrame:
     """For each of these series, the side's newest result_index."""
     values = side.values.select("series_index", "result_index")
     return values.filter(pl.col("series_index").is_in(series.implode())).group_by("series_index").max()

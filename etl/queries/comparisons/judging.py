@@ -10,13 +10,13 @@ from benchlake.models.baselines import tail_p_values
 from benchlake.models.comparison import (
     SIGNIFICANCE,
     Difference,
-    Sample,
+    SampleStatistics,
     change_deviation,
+    difference_with_noise,
     ratio,
     relative_change,
     verdicts,
     welch,
-    with_noise,
 )
 
 
@@ -49,14 +49,14 @@ def judge_pairs(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _sample(side: pl.DataFrame) -> Sample:
+def _sample(side: pl.DataFrame) -> SampleStatistics:
     """A side's figures with the sample deviation, which significance tests need, in place of the population's."""
     size = side["n"].to_numpy().astype(float)
-    return Sample(side["mean"].to_numpy(), side["stdev"].to_numpy() * np.sqrt(ratio(size, size - 1)), size)
+    return SampleStatistics(side["mean"].to_numpy(), side["stdev"].to_numpy() * np.sqrt(ratio(size, size - 1)), size)
 
 
 def _under_trend_noise(
-    snapshot: Snapshot, ref: pl.Series, cmp: pl.Series, before: Sample, after: Sample
+    snapshot: Snapshot, ref: pl.Series, cmp: pl.Series, before: SampleStatistics, after: SampleStatistics
 ) -> tuple[Difference, Floats]:
     """For rows with a single run on a side, the difference under the trend's noise, and its p-value under its tails."""
     noise = np.full(len(ref), np.nan)
@@ -71,14 +71,14 @@ def _under_trend_noise(
     trend = trend_baselines(snapshot, np.concatenate([ref_trends, cmp_trends])[first])
     noise[rows] = ratio(trend.noise, np.abs(trend.level))
     freedom[rows] = trend.freedom
-    difference = with_noise(before, after, noise * _magnitude(before, after), freedom)
+    difference = difference_with_noise(before, after, noise * _magnitude(before, after), freedom)
     rows = np.flatnonzero(difference.error > 0)
     tails[rows] = tail_p_values(difference.score()[rows], trend.scores)
     return difference, tails
 
 
 def _cautious_p_values(
-    snapshot: Snapshot, ref: pl.DataFrame, before: Sample, after: Sample, p_values: Floats
+    snapshot: Snapshot, ref: pl.DataFrame, before: SampleStatistics, after: SampleStatistics, p_values: Floats
 ) -> Floats:
     """For rows that look changed, the p-value under the noise that their trend and their peers show. Otherwise NaN.
 
@@ -93,11 +93,11 @@ def _cautious_p_values(
     places, trends = trends_of(snapshot, ref["series_index"].gather(rows))
     noise[rows[places]] = np.fmax(noise[rows[places]], trend_spread(snapshot, trends))
     cautious = np.full(len(ref), np.nan)
-    difference = with_noise(before, after, noise * magnitude, freedom)
+    difference = difference_with_noise(before, after, noise * magnitude, freedom)
     cautious[rows] = Difference(*(part[rows] for part in difference)).p_value()
     return cautious
 
 
-def _magnitude(before: Sample, after: Sample) -> Floats:
+def _magnitude(before: SampleStatistics, after: SampleStatistics) -> Floats:
     """The size that relative noise refers to: the mean of both sides, so that swapping them changes nothing."""
     return np.asarray((np.abs(before.mean) + np.abs(after.mean)) / 2)

@@ -7,9 +7,9 @@ from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Floats, Positions
 from benchlake.models.baselines import NO_BASELINES, Baselines, baselines_around
-from benchlake.models.comparison import moderated, ratio, shared_noise
+from benchlake.models.comparison import moderated_variance, ratio, shared_noise
 from benchlake.models.detection.robust import RUNS_TO_CONFIRM
-from benchlake.models.detection.stretches import Stretches, between
+from benchlake.models.detection.stretches import Stretches, gather_ranges
 
 NEWEST_RUNS = 60
 """Only so many of a trend's runs are used, so that its noise is that of the present."""
@@ -65,14 +65,14 @@ def moderated_deviations(variance: Floats, freedom: Floats, metrics: pl.Series) 
     drawn = variance.copy()
     for rows in metrics.to_frame().with_row_index().group_by(metrics.name).agg("index")["index"]:
         own = rows.to_numpy()
-        drawn[own], _ = moderated(variance[own], freedom[own], shared_noise(variance[own], freedom[own]))
+        drawn[own], _ = moderated_variance(variance[own], freedom[own], shared_noise(variance[own], freedom[own]))
     return np.sqrt(drawn)
 
 
 def _newest_points(snapshot: Snapshot, series: Positions) -> tuple[Positions, Stretches]:
     """The point_index of each series' NEWEST_RUNS, and which of them belong to which series."""
     starts, ends = snapshot.points.bounds(series)
-    return between(np.maximum(starts, ends - NEWEST_RUNS), ends)
+    return gather_ranges(np.maximum(starts, ends - NEWEST_RUNS), ends)
 
 
 @per_snapshot

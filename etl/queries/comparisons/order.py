@@ -7,7 +7,7 @@ import polars as pl
 
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.errors import UsageError
-from benchlake.models.metrics import Family
+from benchlake.models.metric_info import Family
 
 _WORST_FIRST = (WORSE, BETTER, UNCLEAR, TOO_FEW)
 _SPELLINGS = {"unclear": UNCLEAR, "too few": TOO_FEW} | {verdict: verdict for verdict in _WORST_FIRST}
@@ -15,7 +15,7 @@ _FAMILIES = ("all", *get_args(Family))
 _SEARCHED = ("testbed", "test_id", "metric", "verdict")
 
 
-def arranged(
+def filter_and_sort(
     rows: pl.DataFrame, verdicts: Sequence[str] = (), sort: str = "", text: str = "", family: str = "all"
 ) -> pl.DataFrame:
     """The rows with one of these verdicts and of this family of metrics, whose names have every word of `text`.

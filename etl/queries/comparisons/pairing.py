@@ -8,9 +8,9 @@ import polars as pl
 from benchlake.etl.queries.alike import without_parameters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit import dimensions as csit
-from benchlake.models.csit.job_names import RELEASE_MARK
 from benchlake.models.dimensions import BY_KEY, DIMENSIONS, SUITE, is_parameter_key
 from benchlake.models.errors import UsageError
+from benchlake.models.history.streams import RELEASE_MARK
 
 MOST_PAIRS = 1_000_000
 """Sides that match many series with many others make more pairs than fit in memory, so they are counted first."""

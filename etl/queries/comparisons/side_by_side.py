@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from benchlake.etl.queries.comparisons import Question, compare
-from benchlake.etl.queries.comparisons.sides import Side
+from benchlake.etl.queries.comparisons.sides import ComparisonSide
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import columns_of
@@ -44,7 +44,7 @@ def side_by_side(snapshot: Snapshot, question: Question, releases: Sequence[str]
     return rows.sort("testbed", "test_id", "metric", "unit", "occurrence").drop("occurrence")
 
 
-def _figures(side: Side) -> pl.DataFrame:
+def _figures(side: ComparisonSide) -> pl.DataFrame:
     return side.series.select("series_index", "mean", "stdev", "n")
 
 

@@ -7,23 +7,23 @@ import polars as pl
 from numpy.typing import NDArray
 
 from benchlake.etl.queries.comparisons.question import Question
-from benchlake.etl.queries.releases.versions import settled_mask
+from benchlake.etl.queries.releases.versions import newest_version_mask
 from benchlake.etl.snapshot.matching import conditions, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import factor
+from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.detection.stretches import Stretches
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.settings import Settings
-from benchlake.models.versions import without_build_tail
 
 OUTLIER_RANGES = 3
 """An extreme outlier lies more than this many interquartile ranges outside the quartiles."""
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class ComparisonSide:
     """The tests, series and values of one side of a comparison."""
 
     tests: pl.DataFrame
@@ -37,8 +37,8 @@ class Side:
 def side_masks(snapshot: Snapshot, question: Question) -> tuple[Mask, Mask]:
     """The results of each side. Those that both select go to the narrower one, so none is compared with itself."""
     ref_selection, cmp_selection = question.selections
-    ref = settled_mask(snapshot, ref_selection)
-    cmp = settled_mask(snapshot, cmp_selection)
+    ref = newest_version_mask(snapshot, ref_selection)
+    cmp = newest_version_mask(snapshot, cmp_selection)
     # Sides that differ in metric or unit take different series from the same results, so they may overlap.
     if question.differing.intersection(SERIES_KEYS) or not (ref & cmp).any():
         return ref, cmp
@@ -63,7 +63,9 @@ def _versions(snapshot: Snapshot, mask: Mask) -> set[str]:
     return {without_build_tail(name) for name in snapshot.results["dut_version"].filter(mask).unique().drop_nulls()}
 
 
-def read_side(snapshot: Snapshot, mask: Mask, selection: Selection, question: Question, settings: Settings) -> Side:
+def read_side(
+    snapshot: Snapshot, mask: Mask, selection: Selection, question: Question, settings: Settings
+) -> ComparisonSide:
     """Read the values of the flagged results for the selected metrics, and work out their statistics."""
     tests = _tests_with_counts(snapshot, mask)
     row_of_test = np.full(len(snapshot.tests), -1)
@@ -80,7 +82,9 @@ def read_side(snapshot: Snapshot, mask: Mask, selection: Selection, question: Qu
     values = values.with_columns(outlier=_outliers(values) if question.drop_outliers else False)
     series = _statistics(values.remove("outlier"))
     described = snapshot.series.select("stream", "metric", "unit", "better")[series["series_index"]]
-    return Side(tests, series.with_columns(*described, test_row=test_row[series["series_index"].to_numpy()]), values)
+    return ComparisonSide(
+        tests, series.with_columns(*described, test_row=test_row[series["series_index"].to_numpy()]), values
+    )
 
 
 def _tests_with_counts(snapshot: Snapshot, mask: Mask) -> pl.DataFrame:

@@ -19,13 +19,13 @@ class Summary(NamedTuple):
     """
 
 
-def summarise(rows: pl.DataFrame, *, by_suite: bool = False) -> Summary:
+def summarise(rows: pl.DataFrame) -> Summary:
     """Count the verdicts of any rows of a comparison, and average their changes.
 
-    `by_suite` gives the tests that have no value of GROUPING a mean for each suite. In other means `suite` is null.
+    The tests that have no value of GROUPING get a mean for each suite. In other means `suite` is null.
     """
     counts = dict(rows["verdict"].value_counts().rows())
-    suite = pl.when(pl.col(GROUPING.key).is_null() & by_suite).then(SUITE.key)
+    suite = pl.when(pl.col(GROUPING.key).is_null()).then(SUITE.key)
     means = _geometric_means(rows.with_columns(suite), [GROUPING.key, SUITE.key, "testbed", "family", "better"])
     return Summary({verdict: counts.get(verdict, 0) for verdict in VERDICTS}, means)
 

@@ -110,7 +110,7 @@ def _changes(rows: pl.DataFrame) -> CellsByHeading:
 
 
 def _means(rows: pl.DataFrame) -> CellsByHeading:
-    means = summarise(rows, by_suite=True).means
+    means = summarise(rows).means
     keys = (GROUPING.key, SUITE.key, "testbed", "family", "better")
     names: CellsByHeading = {label_of(name): _texts(means[name]) for name in keys}
     return _without_empty_columns(names | {"Rows": _texts(means["rows"]), "Change": _percents(means["change_percent"])})

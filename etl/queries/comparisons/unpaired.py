@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from benchlake.etl.queries.comparisons.sides import Side
+from benchlake.etl.queries.comparisons.sides import ComparisonSide
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import GROUPING, columns_of
 
 _COLUMNS = ("status", "side", "testbed", "test_id", "metrics", "runs", "message", GROUPING.key, "test", "stream")
 
 
-def list_unpaired(ref: Side, cmp: Side, *, by_metric: bool, is_filtered: bool) -> pl.DataFrame:
+def list_unpaired(ref: ComparisonSide, cmp: ComparisonSide, *, by_metric: bool, is_filtered: bool) -> pl.DataFrame:
     """The rows of `Comparison.unpaired`.
 
     `by_metric` says that counterparts must have the same metric, and `is_filtered` that only some metrics were asked
@@ -24,12 +24,12 @@ def list_unpaired(ref: Side, cmp: Side, *, by_metric: bool, is_filtered: bool) -
     return pl.concat(part.select(_COLUMNS) for part in parts)
 
 
-def _all_failed(side: Side) -> pl.DataFrame:
+def _all_failed(side: ComparisonSide) -> pl.DataFrame:
     """The tests that failed in every run of this side."""
     return side.tests.filter(pl.col("failed") == pl.col("runs"))
 
 
-def _failed_tests(own: Side, other: Side, name: str, is_filtered: bool) -> pl.DataFrame:
+def _failed_tests(own: ComparisonSide, other: ComparisonSide, name: str, is_filtered: bool) -> pl.DataFrame:
     """The rows for the tests that failed in every run of the side `own`, which is called `name`."""
     failed = _all_failed(own)
     if is_filtered:
@@ -40,7 +40,7 @@ def _failed_tests(own: Side, other: Side, name: str, is_filtered: bool) -> pl.Da
     return failed.with_columns(status=pl.lit("failed"), side=pl.lit(name), metrics=pl.lit(None, pl.String))
 
 
-def _without_counterpart(own: Side, other: Side, by_metric: bool) -> pl.DataFrame:
+def _without_counterpart(own: ComparisonSide, other: ComparisonSide, by_metric: bool) -> pl.DataFrame:
     """The tests of `own` with series that `other` lacks, and those series' `metrics`.
 
     A test whose counterpart always failed is left out, since that one is listed as failed.

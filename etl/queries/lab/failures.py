@@ -30,7 +30,7 @@ USUAL_SHARE = 2 / 3
 PASSED = "P"
 FAILED = "F"
 ABSENT = "-"
-INNER_COLUMNS = ("result_index", "test_index", "trending")
+INTERNAL_COLUMNS = ("result_index", "test_index", "trending")
 """Columns of `select_failures` for other code, which users' tables leave out."""
 _RUN_KEYS = ("job", "build", "kind", "branch", "commit", "host", "dut_version")
 """The filter keys that choose runs. The others choose tests."""
@@ -70,7 +70,7 @@ def select_failures(snapshot: Snapshot, selection: Selection, known: Sequence[Kn
 
 def failures(snapshot: Snapshot, selection: Selection, known: Sequence[KnownIssue] = ()) -> pl.DataFrame:
     """`select_failures` as a flat table, for CSV and JSON."""
-    return select_failures(snapshot, selection, known).drop(INNER_COLUMNS)
+    return select_failures(snapshot, selection, known).drop(INTERNAL_COLUMNS)
 
 
 def with_pattern(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
@@ -199,7 +199,7 @@ def _as_failure_rows(snapshot: Snapshot, history: OutcomeHistory, found: pl.Data
         .select(
             *("job", "testbed", "test_id", "state", "since", "since_build", "streak", "failed", "runs", "failing"),
             *("build", "start_time", "dut_version", "hosts", "message", "pattern", "stream"),
-            *("recent", *INNER_COLUMNS),
+            *("recent", *INTERNAL_COLUMNS),
         )
     )
 

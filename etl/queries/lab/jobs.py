@@ -11,8 +11,9 @@ from benchlake.etl.snapshot.matching import conditions, matching_values, result_
 from benchlake.etl.snapshot.schemas import HAS_NO_RESULTS
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.retirements import Retirement
-from benchlake.models.csit.job_names import logs_url, run_url, stream_of
-from benchlake.models.rhythm import MOST_GAPS, rhythm_of
+from benchlake.models.csit.jobs import logs_url, run_url
+from benchlake.models.history.schedules import MOST_GAPS, rhythm_of
+from benchlake.models.history.streams import stream_of
 from benchlake.models.selection import SERIES_KEYS, Selection
 
 ON_DEMAND = "on demand"

@@ -8,7 +8,7 @@ from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.queries.lab.failures import select_failures, with_pattern
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.known_issues import KnownIssue, current, matches
+from benchlake.etl.triage.known_issues import KnownIssue, explains_failure, latest_issues
 from benchlake.models.selection import Selection
 
 STATUSES = OCCURS, GONE, NOT_SEEN, CLOSED = ("occurs", "no longer occurs", "not seen", "closed")
@@ -38,7 +38,7 @@ def known_issues(snapshot: Snapshot, selection: Selection, records: Sequence[Kno
     events = pl.concat(
         [with_pattern(snapshot, failed).with_columns(ran=True), missing.with_columns(ran=False)]
     ).with_columns(is_unfixed=pl.col("result_index").is_in(unfixed["result_index"].implode()))
-    rows = [_issue_row(issue, events.filter(matches(issue))) for issue in current(records).values()]
+    rows = [_issue_row(issue, events.filter(explains_failure(issue))) for issue in latest_issues(records).values()]
     return pl.DataFrame(rows, _SCHEMA, orient="row").sort(pl.col("status").cast(pl.Enum(STATUSES)), maintain_order=True)
 
 

@@ -13,7 +13,7 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.detection.siblings import SWITCHES_TO_TAKE_TURNS
 from benchlake.models.environments import decode, differences, varying_keys
 
-RUN = ("job", "build", "testbed")
+RUN_COLUMNS = ("job", "build", "testbed")
 MAX_MACHINES = 8
 """A testbed with more sets of hosts than this is a pool, whose hosts' names mean nothing."""
 MAX_HOST_SETS = 3 * MAX_MACHINES
@@ -32,7 +32,7 @@ EventRow = tuple[datetime, str, str | None, str, str | None, str, str, str, str]
 @per_snapshot
 def machine_runs(snapshot: Snapshot) -> pl.DataFrame:
     """A row for each run on each testbed, oldest first: RUN, start_time, hosts, environment, cpu and machine."""
-    columns = (*RUN, "hosts", "environment")
+    columns = (*RUN_COLUMNS, "hosts", "environment")
     tested = snapshot.results.group_by(columns).agg(pl.col("start_time").min(), results=pl.len())
     calibrated = snapshot.calibrations.select(*columns, "start_time", results=pl.lit(0, pl.UInt32))
     runs = (
@@ -40,9 +40,9 @@ def machine_runs(snapshot: Snapshot) -> pl.DataFrame:
         .with_columns(pl.col("hosts").replace("", None))
         # With this order, `last` takes the hosts and environment that most of the run's results have.
         .sort("results", "hosts", "environment")
-        .group_by(RUN)
+        .group_by(RUN_COLUMNS)
         .agg(pl.col("start_time").min(), pl.col("hosts", "environment").drop_nulls().last())
-        .sort("start_time", *RUN)
+        .sort("start_time", *RUN_COLUMNS)
     )
     names = {testbed: _machine_names(own["hosts"]) for (testbed,), own in runs.group_by("testbed")}
     hosts = [names[testbed].get(own) for testbed, own in runs.select("testbed", "hosts").rows()]
@@ -95,7 +95,9 @@ def _environment_events(runs: pl.DataFrame) -> Iterator[EventRow]:
     runs = runs.drop_nulls("environment")
     histories = runs.group_by("testbed", "machine", "job").agg("environment").rows()
     varying = {row[:-1]: varying_keys(map(decode, row[-1])) for row in histories}
-    for time, job, build, testbed, machine, text in runs.select("start_time", *RUN, "machine", "environment").rows():
+    for time, job, build, testbed, machine, text in runs.select(
+        "start_time", *RUN_COLUMNS, "machine", "environment"
+    ).rows():
         state = last_seen.setdefault((testbed, machine, job), {})
         for change in differences(state, decode(text)):
             is_reported = reported.get((testbed, machine, change.key)) == change.after
@@ -110,7 +112,7 @@ def _host_events(runs: pl.DataFrame) -> Iterator[EventRow]:
     numbered = runs.with_columns(earlier=pl.int_range(pl.len()).over("testbed", "job"))
     first_runs = numbered.filter(pl.col("machine") != ANY_HOST).unique(["testbed", "machine"], keep="first")
     late = first_runs.filter(pl.col("earlier") > SWITCHES_TO_TAKE_TURNS)
-    for time, job, build, testbed, machine in late.select("start_time", *RUN, "machine").rows():
+    for time, job, build, testbed, machine in late.select("start_time", *RUN_COLUMNS, "machine").rows():
         yield time, testbed, machine, "machine", None, machine, "This machine ran for the first time.", job, build
 
 
@@ -118,7 +120,7 @@ def _generator_events(snapshot: Snapshot) -> Iterator[EventRow]:
     """Yield each change in the version of a testbed's traffic generator."""
     used = (
         snapshot.results.filter(pl.col("tg_version") != "")
-        .group_by(*RUN, "tg_type")
+        .group_by(*RUN_COLUMNS, "tg_type")
         .agg(pl.col("start_time").min(), after=pl.col("tg_version").last())
         .sort("start_time")
         .with_columns(before=pl.col("after").shift().over("job", "testbed", "tg_type"))
@@ -126,6 +128,6 @@ def _generator_events(snapshot: Snapshot) -> Iterator[EventRow]:
         # Each job on the testbed sees the same change. Keep the first.
         .filter(pl.col("after").ne_missing(pl.col("after").shift().over("testbed", "tg_type")))
     )
-    for time, job, build, testbed, before, after in used.select("start_time", *RUN, "before", "after").rows():
+    for time, job, build, testbed, before, after in used.select("start_time", *RUN_COLUMNS, "before", "after").rows():
         text = f"The traffic generator changed from {before} to {after}."
         yield time, testbed, None, "traffic_generator", before, after, text, job, build

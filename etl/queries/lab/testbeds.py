@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from benchlake.etl.queries.lab.machines import RUN, machine_events, machine_runs
+from benchlake.etl.queries.lab.machines import RUN_COLUMNS, machine_events, machine_runs
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import matching_values, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
@@ -77,7 +77,7 @@ class Testbeds:
     def calibrations(self) -> pl.DataFrame:
         """The calibration values of the selected runs, each with its machine."""
         measured = self._snapshot.calibrations.drop("hosts", "environment")
-        return measured.join(self.runs.select(*RUN, "machine"), RUN, maintain_order="left")
+        return measured.join(self.runs.select(*RUN_COLUMNS, "machine"), RUN_COLUMNS, maintain_order="left")
 
     @cached_property
     def noise(self) -> pl.DataFrame:
@@ -186,9 +186,11 @@ def _deviations(snapshot: Snapshot) -> pl.DataFrame:
     counts = stretches["count"].to_numpy()
     points = snapshot.points.of_spans(stretches)
     runs = machine_runs(snapshot).select(
-        pl.col(RUN).cast(pl.Categorical), machine_index=pl.col("machine").rank("dense")
+        pl.col(RUN_COLUMNS).cast(pl.Categorical), machine_index=pl.col("machine").rank("dense")
     )
-    run_of_result = snapshot.results.select(RUN).join(runs.with_row_index("row"), RUN, "left", maintain_order="left")
+    run_of_result = snapshot.results.select(RUN_COLUMNS).join(
+        runs.with_row_index("row"), RUN_COLUMNS, "left", maintain_order="left"
+    )
     sign = pl.when(pl.col("better") == "higher").then(100).otherwise(-100)
     levels = stretches.select("series_index", "level", scale=sign / pl.col("level").abs()).with_row_index("stretch")
     return (

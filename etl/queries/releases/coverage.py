@@ -6,14 +6,15 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.queries.measurements import select_points
-from benchlake.etl.queries.releases.versions import releases, settled_mask
+from benchlake.etl.queries.releases.versions import newest_version_mask, releases
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.csit.metrics import DIRECTIONS, LOADS
+from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimension import Aspect, NameLength
 from benchlake.models.dimensions import GROUPING, columns_of, named_in, stored_columns
-from benchlake.models.metrics import DIRECTIONS, LOADS
 from benchlake.models.selection import Selection
-from benchlake.models.versions import natural_key, without_build_tail
+from benchlake.models.versions import natural_key
 
 PERCENTILES = ("p50", "p90", "p99")
 LATENCIES = tuple(f"latency_{way}_{load}_{rank}" for way in DIRECTIONS for load in LOADS for rank in PERCENTILES)
@@ -56,7 +57,7 @@ def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = 
     else of the newest run.
     """
     columns = ("result_index", "test_index", "passed", "dut_version")
-    results = snapshot.results.select(columns).filter(settled_mask(snapshot, selection))
+    results = snapshot.results.select(columns).filter(newest_version_mask(snapshot, selection))
     versions = {name: without_build_tail(name) for name in results["dut_version"].drop_nulls().unique()}
     version = pl.col("dut_version").cast(pl.String).replace(versions)
     index = pl.col("result_index")

@@ -4,7 +4,7 @@ import polars as pl
 
 from benchlake.etl.queries.releases.values import Frequencies, release_series, run_values
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.metrics import DIRECTIONS, LOADS
+from benchlake.models.csit.metrics import DIRECTIONS, LOADS
 from benchlake.models.selection import Selection
 
 STATISTICS = ("avg", "p50", "p90", "p99", "max")

@@ -8,13 +8,14 @@ import polars as pl
 
 from benchlake.etl.queries.alerts import alerts
 from benchlake.etl.queries.lab.failures import with_pattern
-from benchlake.etl.queries.releases.versions import VERSION_KEYS, releases, settled_mask
+from benchlake.etl.queries.releases.versions import VERSION_KEYS, newest_version_mask, releases
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board
-from benchlake.etl.triage.known_issues import KnownIssue, current, matches
+from benchlake.etl.triage.known_issues import KnownIssue, explains_failure, latest_issues
+from benchlake.etl.triage.triaged_alerts import TriagedAlerts
+from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimensions import VERSIONED
 from benchlake.models.selection import Selection
-from benchlake.models.versions import version_key, without_build_tail
+from benchlake.models.versions import version_key
 
 # The values of `standing` in `release_issues`. docs/report.md defines them.
 NEW = "new"
@@ -52,9 +53,9 @@ def release_issues(
     failed = _failures(snapshot, results)
     earlier = [_failures(snapshot, each) for each in earlier_releases(snapshot, release, selection).values()]
     rows = []
-    for issue in current(records).values():
-        hits = failed.filter(matches(issue))
-        before = [each.filter(matches(issue)) for each in earlier]
+    for issue in latest_issues(records).values():
+        hits = failed.filter(explains_failure(issue))
+        before = [each.filter(explains_failure(issue)) for each in earlier]
         if len(hits):
             standing = PREVIOUS if any(map(len, before)) else NEW
         elif before and len(before[-1]):
@@ -76,14 +77,14 @@ def unexplained_failures(
     The columns are `pattern`, `testbeds`, `tests` and `failed`.
     """
     failed = _failures(snapshot, _release_results(snapshot, release, selection))
-    for issue in current(records).values():
-        failed = failed.filter(~matches(issue))
+    for issue in latest_issues(records).values():
+        failed = failed.filter(~explains_failure(issue))
     testbeds = pl.col("testbed").unique().sort().str.join(", ")
     groups = failed.group_by("pattern").agg(testbeds=testbeds, tests=pl.struct(_TEST_KEY).n_unique(), failed=pl.len())
     return groups.sort("failed", "pattern", descending=[True, False])
 
 
-def release_alerts(snapshot: Snapshot, board: Board, release: str, selection: Selection) -> pl.DataFrame:
+def release_alerts(snapshot: Snapshot, triaged: TriagedAlerts, release: str, selection: Selection) -> pl.DataFrame:
     """Rows of `alerts` that came in after the previous release's version, and no later than this one's.
 
     Where both releases tested one version, the dates of their runs decide.
@@ -96,13 +97,13 @@ def release_alerts(snapshot: Snapshot, board: Board, release: str, selection: Se
         for program, end in _last_positions(results).items()
     }
     alert_ids = []
-    for alert_id, index in board.alerts.select("id", "bad_result_index").rows():
+    for alert_id, index in triaged.alerts.select("id", "bad_result_index").rows():
         program, version, time = snapshot.results.select(VERSIONED.key, "dut_version", "start_time").row(index)
         position = _position(version, time)
         is_after_previous = program not in starts or starts[program] < position
         if is_after_previous and program in ends and position <= ends[program]:
             alert_ids.append(alert_id)
-    return alerts(snapshot, board, selection.without("kind", *RELEASE_KEYS)).filter(pl.col("id").is_in(alert_ids))
+    return alerts(snapshot, triaged, selection.without("kind", *RELEASE_KEYS)).filter(pl.col("id").is_in(alert_ids))
 
 
 def earlier_releases(snapshot: Snapshot, release: str, selection: Selection) -> dict[str, pl.DataFrame]:
@@ -114,7 +115,7 @@ def earlier_releases(snapshot: Snapshot, release: str, selection: Selection) -> 
 
 
 def _release_results(snapshot: Snapshot, release: str, selection: Selection) -> pl.DataFrame:
-    return snapshot.results.filter(settled_mask(snapshot, selection.narrowed(release=release)))
+    return snapshot.results.filter(newest_version_mask(snapshot, selection.narrowed(release=release)))
 
 
 def _failures(snapshot: Snapshot, results: pl.DataFrame) -> pl.DataFrame:

@@ -8,15 +8,15 @@ from weakref import ref
 import numpy as np
 import polars as pl
 
-from benchlake.etl.queries.releases.versions import settled_mask
+from benchlake.etl.queries.releases.versions import newest_version_mask
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import normalised
+from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.selection import SERIES_KEYS, Selection
-from benchlake.models.versions import without_build_tail
 
-EDITION_KEY = ("series_index", "release", "version")
+SERIES_VERSION_KEY = ("series_index", "release", "version")
 """The columns that identify a row of `series_statistics`."""
 Frequencies = Mapping[str, float] | None
 """`Settings.frequencies` to normalise to 2 GHz, or None for values as measured."""
@@ -78,7 +78,7 @@ def series_statistics(
     value = pl.col("value")
     statistics = (
         run_values(snapshot, selection, series, frequencies)
-        .group_by(*EDITION_KEY, maintain_order=True)
+        .group_by(*SERIES_VERSION_KEY, maintain_order=True)
         .agg(
             runs=pl.len(),
             mean=value.mean(),
@@ -104,7 +104,7 @@ def _select_passed(weak_snapshot: ref[Snapshot], selection: Selection) -> _Passe
     """
     snapshot = weak_snapshot()
     assert snapshot is not None
-    mask = settled_mask(snapshot, selection) & snapshot.results["passed"].to_numpy()
+    mask = newest_version_mask(snapshot, selection) & snapshot.results["passed"].to_numpy()
     has_passed = np.zeros(len(snapshot.tests), bool)
     has_passed[snapshot.results["test_index"].to_numpy()[mask]] = True
     series = snapshot.series.filter(has_passed[snapshot.series["test_index"].to_numpy()])

@@ -6,9 +6,10 @@ from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
+from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimensions import VERSIONED
 from benchlake.models.selection import Selection
-from benchlake.models.versions import natural_key, version_key, without_build_tail
+from benchlake.models.versions import natural_key, version_key
 
 VERSION_KEYS = ("dut_version", "commit", "build")
 """The filter keys that choose a version. With one of them, a selection is not limited to the newest."""
@@ -20,7 +21,7 @@ def releases(snapshot: Snapshot) -> list[str]:
     return sorted(snapshot.results["release"].drop_nulls().unique().to_list(), key=natural_key)
 
 
-def settled_mask(snapshot: Snapshot, selection: Selection) -> Mask:
+def newest_version_mask(snapshot: Snapshot, selection: Selection) -> Mask:
     """`result_mask`, less the results of a release's older versions unless the selection names a version."""
     mask = result_mask(snapshot, selection)
     return mask if any(map(selection.values, VERSION_KEYS)) else mask & ~_superseded_mask(snapshot)

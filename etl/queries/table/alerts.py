@@ -24,7 +24,9 @@ class AlertOptions(NamedTuple):
 def rows(context: ReadContext, selection: Selection, options: AlertOptions) -> Rows:
     from benchlake.etl.queries.alerts import alerts
 
-    return alerts(context.snapshot, context.board, selection, unconfirmed=options.unconfirmed, statuses=options.status)
+    return alerts(
+        context.snapshot, context.triaged, selection, unconfirmed=options.unconfirmed, statuses=options.status
+    )
 
 
 def brief_columns(found: Rows, options: AlertOptions) -> Sequence[str]:
@@ -40,4 +42,4 @@ def brief_columns(found: Rows, options: AlertOptions) -> Sequence[str]:
 
 def count_records(context: ReadContext) -> int:
     """The length of the triage journal. Triage changes the alerts without a new snapshot."""
-    return len(context.board.records)
+    return len(context.triaged.records)

@@ -63,5 +63,5 @@ def choose_rows(context: ReadContext, comparison: Comparison, options: CompareOp
 
     kept = comparison.rows
     if options.unexplained:
-        kept = with_explanations(comparison, context.board, context.journals.read(ROW_NOTES)).filter("unexplained")
-    return comparisons.arranged(kept, options.verdict, options.sort, options.match, options.family)
+        kept = with_explanations(comparison, context.triaged, context.journals.read(ROW_NOTES)).filter("unexplained")
+    return comparisons.filter_and_sort(kept, options.verdict, options.sort, options.match, options.family)

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from benchlake.etl.lake.journal import JournalCache
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board, load_board
+from benchlake.etl.triage.triaged_alerts import TriagedAlerts, load_triaged_alerts
 from benchlake.models.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadContext:
-    """A lake as one command, one call of `Lake` or one request to the dashboard sees it."""
+    """A lake as one command, one call of `LakeStore` or one request to the dashboard sees it."""
 
-    lake: Lake
+    lake: LakeStore
     """For what the snapshot does not hold: trials, histograms and telemetry."""
     settings: Settings
     journals: JournalCache
@@ -28,6 +28,6 @@ class ReadContext:
         return self.get_snapshot()
 
     @cached_property
-    def board(self) -> Board:
+    def triaged(self) -> TriagedAlerts:
         """The snapshot's alerts, with what people decided about them."""
-        return load_board(self.journals, self.snapshot)
+        return load_triaged_alerts(self.journals, self.snapshot)

@@ -6,7 +6,7 @@ from threading import Lock
 import polars as pl
 
 from benchlake.etl.lake.details import read_details
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.snapshot.tables import Snapshot
 
@@ -33,7 +33,7 @@ class TelemetryCache:
         self._frames: OrderedDict[CacheKey, pl.DataFrame] = OrderedDict()
         self._lock = Lock()
 
-    def read(self, lake: Lake, snapshot: Snapshot, table: str, results: pl.DataFrame) -> pl.DataFrame:
+    def read(self, lake: LakeStore, snapshot: Snapshot, table: str, results: pl.DataFrame) -> pl.DataFrame:
         """result_index and the table's own columns, text as Categorical, for these rows of `snapshot.results`."""
         columns = {name: kind for name, kind in TABLES[table].items() if name not in _UNREAD_COLUMNS}
         empty = pl.DataFrame(

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.telemetry.cache import read_cached
 from benchlake.etl.snapshot.points import offsets_of
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.graph_nodes import fold_interfaces
-from benchlake.models.counters import COST_PREFIX, COSTS, PACKETS, describe_counter
+from benchlake.models.csit.counters import COST_PREFIX, COSTS, PACKETS, describe_counter
+from benchlake.models.csit.telemetry_labels import LABELS
 from benchlake.models.detection.robust import RUNS_TO_CONFIRM, find_steps
-from benchlake.models.telemetry import LABELS
 
 CAPTURE = ("hook", "rate")
 """The labels that name a capture. Lines never merge across them: they are different VPP instances and loads."""
@@ -32,7 +32,9 @@ _RESERVED_NAMES = {
 """The columns that a counter's tables have or gain, which a user's label must not replace."""
 
 
-def counter_samples(lake: Lake, snapshot: Snapshot, results: pl.DataFrame, name: str, *, fold: bool) -> pl.DataFrame:
+def counter_samples(
+    lake: LakeStore, snapshot: Snapshot, results: pl.DataFrame, name: str, *, fold: bool
+) -> pl.DataFrame:
     """One counter's samples in these results: result_index, value, weight, and a column for each of its labels.
 
     `fold` merges the interfaces' own nodes, as `fold_interfaces` does.
@@ -41,9 +43,9 @@ def counter_samples(lake: Lake, snapshot: Snapshot, results: pl.DataFrame, name:
         rows = read_cached(lake, snapshot, "costs", results)
         rows = rows.select("result_index", *CAPTURE, "node_name", value=name.removeprefix(COST_PREFIX), weight="visits")
     else:
-        rows = with_open_labels(_with_weights(read_cached(lake, snapshot, "telemetry", results), name))
+        rows = expand_other_labels(_with_weights(read_cached(lake, snapshot, "telemetry", results), name))
     rows = rows.filter(pl.col("value").is_finite(), pl.col("weight") > 0)
-    rows = (folded(rows) if fold else rows).cast({"value": pl.Float64, "weight": pl.Float64})
+    rows = (with_folded_interfaces(rows) if fold else rows).cast({"value": pl.Float64, "weight": pl.Float64})
     return rows.select(*_FIGURES, *(pl.col(label).cast(pl.String) for label in labels_of(rows) if rows[label].count()))
 
 
@@ -59,7 +61,7 @@ def _with_weights(samples: pl.DataFrame, name: str) -> pl.DataFrame:
     return own.join(packets, _THREAD_NODE, "left", nulls_equal=True).with_columns(pl.col("weight").fill_null(1))
 
 
-def with_open_labels(samples: pl.DataFrame) -> pl.DataFrame:
+def expand_other_labels(samples: pl.DataFrame) -> pl.DataFrame:
     """The samples with a column for each label in the JSON of `other_labels`.
 
     A label whose name is reserved, or is not an identifier, gets the prefix `label_`.
@@ -75,7 +77,7 @@ def with_open_labels(samples: pl.DataFrame) -> pl.DataFrame:
     return samples.with_columns(**columns).drop("other_labels")
 
 
-def folded(rows: pl.DataFrame) -> pl.DataFrame:
+def with_folded_interfaces(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows with `fold_interfaces` applied to their node names."""
     node = pl.col("node_name").cast(pl.String)
     names = rows.select(pl.col("node_name").drop_nulls().unique()).select(node, new=fold_interfaces(node))

@@ -4,15 +4,15 @@ from hashlib import blake2b
 
 import polars as pl
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.queries.telemetry.cache import RESULT_IDENTITY, read_cached
-from benchlake.etl.queries.telemetry.history import CAPTURE, folded, with_open_labels
+from benchlake.etl.queries.telemetry.history import CAPTURE, expand_other_labels, with_folded_interfaces
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board
+from benchlake.etl.triage.triaged_alerts import TriagedAlerts
 from benchlake.models.causes.graph_nodes import MEASURES
-from benchlake.models.counters import PACKETS
+from benchlake.models.csit.counters import PACKETS
 from benchlake.models.csit.node_costs import PER_PACKET
 from benchlake.models.csit.show_runtime import NOT_RECEIVING_NODES, RECEIVING_STATES
 from benchlake.models.dimension import Aspect, NameLength
@@ -27,7 +27,7 @@ _SHARED_BY_COUNTERPARTS = ("test", *columns_of(Aspect.METHOD), *stored_columns(n
 """A test's brief name and how it is measured. What only longer names show, such as the driver, may differ."""
 
 
-def telemetry_tests(snapshot: Snapshot, board: Board, selection: Selection) -> pl.DataFrame:
+def telemetry_tests(snapshot: Snapshot, triaged: TriagedAlerts, selection: Selection) -> pl.DataFrame:
     """The selected rows of `snapshot.tests` that have telemetry.
 
     They gain runs, newest (a result_index), and the alert and suspect of an open regression. The tests of the alert
@@ -36,8 +36,8 @@ def telemetry_tests(snapshot: Snapshot, board: Board, selection: Selection) -> p
     is_narrowed = selection != Selection()
     counts = _counts(select_results(snapshot, selection)) if is_narrowed else _all_counts(snapshot)
     is_open = (pl.col("status") == "open") & (pl.col("direction") == "regression")
-    alerts = board.alerts.filter(is_open, "confirmed", pl.col("suspect").is_not_null())
-    changes = board.changes.select("series_index", "alert", "evidence")
+    alerts = triaged.alerts.filter(is_open, "confirmed", pl.col("suspect").is_not_null())
+    changes = triaged.changes.select("series_index", "alert", "evidence")
     changes = changes.join(alerts.select("suspect", "impact", alert="id"), "alert")
     blamed = changes.with_columns(snapshot.series["test_index"].gather(changes["series_index"])).drop("series_index")
     blamed = blamed.sort("impact", "evidence", "alert", descending=True).unique("test_index", keep="first")
@@ -102,7 +102,7 @@ def earlier_run(snapshot: Snapshot, result: Row) -> Row:
     return result
 
 
-def read_result(lake: Lake, snapshot: Snapshot, table: str, result_index: int) -> pl.DataFrame:
+def read_result(lake: LakeStore, snapshot: Snapshot, table: str, result_index: int) -> pl.DataFrame:
     """One result's rows of the table `telemetry` or `costs`."""
     rows = read_cached(lake, snapshot, table, snapshot.results.slice(result_index, 1))
     return rows.drop("result_index").cast({pl.Categorical: pl.String})
@@ -110,7 +110,7 @@ def read_result(lake: Lake, snapshot: Snapshot, table: str, result_index: int) -
 
 def runtime(samples: pl.DataFrame) -> pl.DataFrame:
     """One result's samples as a row for each node on each thread and a column for each counter, the costliest first."""
-    samples = with_open_labels(samples)
+    samples = expand_other_labels(samples)
     # Only the runtime counters have these labels. As keys, they would put a node's other counters on a second row.
     runtime_labels = ("state", "thread_lcore")
     keys = [name for name in samples.columns if name not in ("metric", "value", *runtime_labels)]
@@ -151,7 +151,9 @@ def difference(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     averaged = [name for name in MEASURES if name not in PER_PACKET]
 
     def side(costs: pl.DataFrame, other: pl.DataFrame, name: str) -> pl.DataFrame:
-        shared = folded(costs).join(other, CAPTURE, "semi", nulls_equal=True).cast({pl.Float32: pl.Float64})
+        shared = (
+            with_folded_interfaces(costs).join(other, CAPTURE, "semi", nulls_equal=True).cast({pl.Float32: pl.Float64})
+        )
         nodes = shared.group_by(keys).agg(
             pl.col(PER_PACKET).mean() * pl.len(), (pl.col(averaged) * visits).mean() / visits.mean()
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import polars as pl
 
 from benchlake.etl.lake.details import read_details
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.selection import Selection
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def telemetry_batches(
-    lake: Lake, snapshot: Snapshot, selection: Selection, warn: Callable[[str], None] = log.warning
+    lake: LakeStore, snapshot: Snapshot, selection: Selection, warn: Callable[[str], None] = log.warning
 ) -> Iterator[pl.DataFrame]:
     """Yield the selected samples, one row each, a run at a time.
 

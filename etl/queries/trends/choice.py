@@ -15,7 +15,7 @@ from benchlake.models.rows import Row
 from benchlake.models.selection import SERIES_KEYS, Selection
 
 
-class Choice(NamedTuple):
+class TrendChoice(NamedTuple):
     """The series and results of a selection together with the kept tests, which filters alone cannot express."""
 
     series: pl.DataFrame
@@ -34,14 +34,14 @@ def kept_name(test: Row) -> str:
     return f"{test['testbed'] or ''}/{test['test_id']}{stream}"
 
 
-def choose(snapshot: Snapshot, selection: Selection, names: Sequence[str] = ()) -> Choice:
+def choose(snapshot: Snapshot, selection: Selection, names: Sequence[str] = ()) -> TrendChoice:
     """Combine the named tests with what the filters select. With names but no filter, only the named tests count.
 
     The time range applies to all. A named test shows the selected metrics, or its main ones if it has none of those.
     """
     if not names:
         series = trend_series(snapshot, selection).with_columns(is_kept=False)
-        return Choice(series, result_mask(snapshot, selection), selection, {})
+        return TrendChoice(series, result_mask(snapshot, selection), selection, {})
     kept = _find_tests(snapshot, names)
     tests = [test["test_index"] for test in kept.values() if test]
     period = replace(selection, filters=())
@@ -58,7 +58,7 @@ def choose(snapshot: Snapshot, selection: Selection, names: Sequence[str] = ()) 
         others = trend_series(snapshot, selection).filter(~pl.col("test_index").is_in(tests))
         series = pl.concat([series, others.with_columns(is_kept=False)])
         mask |= result_mask(snapshot, selection)
-    return Choice(series, mask, period, kept)
+    return TrendChoice(series, mask, period, kept)
 
 
 def _find_tests(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Row | None]:

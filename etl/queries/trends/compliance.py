@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from benchlake.etl.queries.trends.series import preferring, trend_series
+from benchlake.etl.queries.trends.series import filter_unless_empty, trend_series
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
@@ -37,7 +37,7 @@ def compliance(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     times = snapshot.results["history_time"]
     end = pl.lit(times.filter(result_mask(snapshot, selection)).last(), times.dtype)
     series = trend_series(snapshot, selection)
-    series = series if selection.values("metric") else preferring(series, pl.col("watched"))
+    series = series if selection.values("metric") else filter_unless_empty(series, pl.col("watched"))
     is_higher = pl.col("better") == "higher"
     levels = _reference_levels(snapshot, series, end)
     counts = _change_counts(snapshot, selection.since or end - LONG_TERM, end)

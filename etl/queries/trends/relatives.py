@@ -3,7 +3,7 @@
 import polars as pl
 
 from benchlake.etl.queries.measurements import select_points
-from benchlake.etl.queries.trends.series import Lens
+from benchlake.etl.queries.trends.series import DisplayOptions
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
@@ -12,7 +12,7 @@ from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import columns_of
 from benchlake.models.selection import Selection
 
-SAME = ("test", *columns_of(Aspect.SUBJECT, Aspect.SETUP))
+SHARED_BY_RELATIVES = ("test", *columns_of(Aspect.SUBJECT, Aspect.SETUP))
 """The columns in which a test and its relatives agree."""
 
 
@@ -22,11 +22,13 @@ def relatives(snapshot: Snapshot, test_id: str) -> pl.DataFrame:
     Ids differ by test type and topology, so the columns parsed from them are compared.
     """
     named = snapshot.tests.filter(conditions(snapshot, Selection((("test_id", test_id),)), ["test_id"]))
-    return snapshot.tests.join(named.select(SAME), SAME, "semi", nulls_equal=True, maintain_order="left")
+    return snapshot.tests.join(
+        named.select(SHARED_BY_RELATIVES), SHARED_BY_RELATIVES, "semi", nulls_equal=True, maintain_order="left"
+    )
 
 
 def summaries(
-    snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Lens, *, by_release: bool = False
+    snapshot: Snapshot, mask: Mask, series: pl.DataFrame, display: DisplayOptions, *, by_release: bool = False
 ) -> pl.DataFrame:
     """These series with runs, latest, trend, mean, stdev and dut_version, over the flagged results.
 
@@ -48,7 +50,7 @@ def summaries(
     )
     found = found.with_columns(snapshot.results["dut_version"].gather(found["result_index"]))
     rows = series.join(found, "series_index", maintain_order="left")
-    if lens.frequencies is None:
+    if display.frequencies is None:
         return rows
     figures = ("latest", "trend", "mean", "stdev")
-    return rows.with_columns(normalised(pl.col(name), lens.frequencies) for name in figures)
+    return rows.with_columns(normalised(pl.col(name), display.frequencies) for name in figures)

@@ -17,8 +17,8 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import factor
 from benchlake.models.dimensions import GROUPING
-from benchlake.models.metrics import COUNTER, METRICS
-from benchlake.models.rows import Row as Row
+from benchlake.models.metrics import COUNTER_PREFIX, METRICS
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 from benchlake.models.times import parse_time
 
@@ -34,7 +34,7 @@ _DRAWN_BY_DEFAULT = {
     *("hoststack_rate", "hoststack_bandwidth", "hoststack_latency"),
 }
 IS_DETAIL = pl.col("metric").is_in(sorted(set(METRICS) - _DRAWN_BY_DEFAULT)) | (
-    pl.col("metric").cast(pl.String).str.starts_with(COUNTER)
+    pl.col("metric").cast(pl.String).str.starts_with(COUNTER_PREFIX)
 )
 """The metrics that are drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
 MOST_HOST_SETS = 4
@@ -43,7 +43,7 @@ _RUN_COLUMNS = ("run_index", "start_time", "history_time", "job", "build", "dut_
 _FAILURE_COLUMNS = ("result_index", *_RUN_COLUMNS, "message")
 
 
-class Lens(NamedTuple):
+class DisplayOptions(NamedTuple):
     """How values are shown. It is applied once, here, so that charts, hovers and files cannot disagree."""
 
     frequencies: Mapping[str, float] | None = None
@@ -54,7 +54,7 @@ class Lens(NamedTuple):
     """One line for each set of hosts. Its trend is the median of its own samples in each stretch."""
 
 
-AS_MEASURED = Lens()
+AS_MEASURED = DisplayOptions()
 
 
 class Trend(NamedTuple):
@@ -91,13 +91,13 @@ def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The selected series, without detail metrics and streams that have no trend unless a filter asks for them."""
     series = select_series(snapshot, selection)
     if not any(map(selection.values, STREAM_KEYS)):
-        series = preferring(series, pl.col("trending"))
+        series = filter_unless_empty(series, pl.col("trending"))
     elif not any(map(selection.without("job").values, STREAM_KEYS)):  # naming a job does not ask for its branches
-        series = preferring(series, pl.col("trending") | ~pl.col("stream").cast(pl.String).str.contains("@"))
-    return series if selection.values("metric") else preferring(series, ~IS_DETAIL)
+        series = filter_unless_empty(series, pl.col("trending") | ~pl.col("stream").cast(pl.String).str.contains("@"))
+    return series if selection.values("metric") else filter_unless_empty(series, ~IS_DETAIL)
 
 
-def preferring(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
+def filter_unless_empty(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
     """The series that meet `wanted`, or all of them if none does."""
     preferred = series.filter(wanted)
     return preferred if len(preferred) else series
@@ -132,7 +132,7 @@ def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.Data
     return series.join(moved, on="series_index", how="left", maintain_order="left")
 
 
-def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
+def sort_by_recent_change(rows: pl.DataFrame) -> pl.DataFrame:
     """Sort the rows of `with_recent_change`, large recent changes first.
 
     One fault moves many tests, so the nth largest change within a value of GROUPING counts for an nth of its size.
@@ -142,10 +142,12 @@ def by_interest(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort(size / place, descending=True, nulls_last=True, maintain_order=True)
 
 
-def trends(snapshot: Snapshot, chosen: Selection | Mask, series: pl.DataFrame, lens: Lens = AS_MEASURED) -> list[Trend]:
+def trends(
+    snapshot: Snapshot, chosen: Selection | Mask, series: pl.DataFrame, display: DisplayOptions = AS_MEASURED
+) -> list[Trend]:
     """A Trend for each of these series, in their order, limited to the chosen results."""
     mask = result_mask(snapshot, chosen) if isinstance(chosen, Selection) else chosen
-    series, points = _as_shown(lens, snapshot, mask, series)
+    series, points = _as_shown(display, snapshot, mask, series)
     steps = snapshot.changes.filter(pl.col("series_index").is_in(series["series_index"].implode()))
     steps = steps.select("point_index", "direction", "change_percent", "confirmed")
     points = points.join(steps, on="point_index", how="left", maintain_order="left")
@@ -165,13 +167,15 @@ def trends(snapshot: Snapshot, chosen: Selection | Mask, series: pl.DataFrame, l
     return drawn
 
 
-def shown_values(snapshot: Snapshot, mask: Mask, series: pl.DataFrame, lens: Lens) -> Iterator[pl.DataFrame]:
+def shown_values(
+    snapshot: Snapshot, mask: Mask, series: pl.DataFrame, display: DisplayOptions
+) -> Iterator[pl.DataFrame]:
     """What charts of these series show, in parts: a row for each sample, then one for each failure."""
     columns = (*TEST_KEY, "metric", "unit", "measured_unit", "normalised")
     order = ("job", "build", *TEST_KEY, "start_time", "passed", "metric", "value", "unit", "trend", "normalised")
 
     def table(part: pl.DataFrame, failed: pl.DataFrame) -> pl.DataFrame:
-        part, points = _as_shown(lens, snapshot, mask, part)
+        part, points = _as_shown(display, snapshot, mask, part)
         points = points.join(part.select("series_index", *columns), "series_index", maintain_order="left")
         failed = failed.select(*TEST_KEY, *_FAILURE_COLUMNS, "passed")
         rows = pl.concat([points.with_columns(passed=True), failed], how="diagonal_relaxed")
@@ -195,8 +199,10 @@ def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | Non
     return None
 
 
-def _as_shown(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The series and their flagged points, scaled and split as `lens` asks."""
+def _as_shown(
+    display: DisplayOptions, snapshot: Snapshot, mask: Mask, series: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The series and their flagged points, scaled and split as `display` asks."""
     points = with_trend(snapshot, snapshot.points.of_results(mask, series["series_index"].to_numpy()))
     points = points.hstack(snapshot.results.select(_RUN_COLUMNS)[points["result_index"]])
     series = series.with_columns(
@@ -208,21 +214,21 @@ def _as_shown(lens: Lens, snapshot: Snapshot, mask: Mask, series: pl.DataFrame) 
         is_relative=False,
     )
     points = points.with_columns(measured="value")
-    if lens == AS_MEASURED:
+    if display == AS_MEASURED:
         return series, points
     firsts = points.group_by("series_index").agg(
         baseline=pl.coalesce("trend", "value").first(), host_sets=pl.col("hosts").n_unique()
     )
     series = series.join(firsts, "series_index", "left", maintain_order="left")
-    if lens.frequencies is not None:
-        scale = factor(lens.frequencies)
+    if display.frequencies is not None:
+        scale = factor(display.frequencies)
         series = series.with_columns(factor=scale.fill_null(1.0), normalised=scale.is_not_null())
-    if lens.percent:
+    if display.percent:
         series = _in_percent(series)
-    if lens.split:
+    if display.split:
         series = series.with_columns(is_split=pl.col("host_sets").is_between(2, MOST_HOST_SETS).fill_null(False))
     points = points.join(series.select("series_index", "factor", "is_split"), "series_index", maintain_order="left")
-    if lens.split:
+    if display.split:
         own_level = pl.col("value").median().over("series_index", "hosts", pl.col("trend").rle_id())
         has_own = pl.col("is_split") & pl.col("trend").is_not_null()
         points = points.with_columns(trend=pl.when(has_own).then(own_level).otherwise("trend"))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from benchlake.etl.ingest.unfinished import FIRST_KEY
+from benchlake.etl.ingest.discovery.unfinished import FIRST_KEY
 from benchlake.etl.testbed.agent.environment import describe_machine
 from benchlake.etl.testbed.agent.results import write_document
 from benchlake.models.records import Measurement

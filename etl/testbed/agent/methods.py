@@ -11,7 +11,7 @@ from benchlake.etl.testbed.agent.generators import IPERF3_FRAME_SIZE, open_gener
 from benchlake.etl.testbed.agent.plan import Iperf3, Mrr, NdrPdr, RateSearch, Reconf, Simulated, Soak, Traffic
 from benchlake.etl.testbed.agent.processes import TestError, ends_within
 from benchlake.etl.testbed.agent.traffic import Trial
-from benchlake.models.metrics import DIRECTIONS, LOADS
+from benchlake.models.csit.metrics import DIRECTIONS, LOADS
 
 UNSENT_TOLERANCE = 0.005
 """The share of a trial by which a generator may fall short, as it starts and stops."""

@@ -17,9 +17,9 @@ from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH, with_parameters
 from benchlake.etl.storage.toml_files import read_toml
 from benchlake.etl.testbed.agent.parameters import MatrixValue, as_text, fill, fill_command
 from benchlake.models import tag_expressions
-from benchlake.models.credentials import redactor_for
 from benchlake.models.errors import UsageError
-from benchlake.models.secret_names import masked_name
+from benchlake.models.redaction.names import masked_name
+from benchlake.models.redaction.redactor import redactor_for
 
 MAX_TESTS = 10_000
 """A matrix multiplies, so a few lines could otherwise ask for more tests than fit in memory."""

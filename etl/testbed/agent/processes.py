@@ -14,8 +14,8 @@ from typing import IO, Self
 
 import psutil
 
-from benchlake.models.credentials import Redactor, assigned_secrets, redactor_for, secret_values
 from benchlake.models.errors import BenchlakeError
+from benchlake.models.redaction.redactor import Redactor, assigned_secrets, redactor_for, secret_values
 
 Command = str | Sequence[str]
 """A line for `sh`, or a program and its arguments."""

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
-from benchlake.etl.ingest.key_layout import is_in_csit_logs, is_result_file, locate, may_be_tool_file
-from benchlake.etl.ingest.unfinished import FIRST_KEY, LAST_KEY
+from benchlake.etl.ingest.discovery.key_layout import is_in_csit_logs, is_result_file, locate, may_be_tool_file
+from benchlake.etl.ingest.discovery.unfinished import FIRST_KEY, LAST_KEY
 from benchlake.etl.storage import Entry, Storage
 from benchlake.etl.storage.base import RefusedError
 from benchlake.etl.storage.disk import DiskStorage
@@ -20,7 +20,7 @@ PAUSES = (1.0, 5.0, 20.0)
 """Seconds before each further round, on top of the storage's own quick retries of a request."""
 
 
-class Options(NamedTuple):
+class PushOptions(NamedTuple):
     """The options of `benchlake push`."""
 
     job: str | None = None
@@ -45,7 +45,7 @@ class _Upload(NamedTuple):
     key: str
 
 
-def push(source: Path, target: Storage, options: Options) -> PushReport:
+def push(source: Path, target: Storage, options: PushOptions) -> PushReport:
     """Store the result files in `source`, and read each back. Nothing local is removed until all are verified."""
     if not source.exists():
         raise UsageError(f"{source}: there is nothing at this path; give the folder that `benchlake run` wrote")
@@ -90,7 +90,7 @@ def _result_files(source: Path, local: DiskStorage, target: Storage) -> list[Ent
     return entries
 
 
-def _plan_uploads(entries: list[Entry], local: DiskStorage, options: Options) -> list[_Upload]:
+def _plan_uploads(entries: list[Entry], local: DiskStorage, options: PushOptions) -> list[_Upload]:
     """Give each file its key, JOB/BUILD/..., from the options or its path. Raises UsageError if two would share one."""
     placed: dict[str, _Upload] = {}
     for entry in entries:

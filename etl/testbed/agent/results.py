@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from benchlake.etl.formats import csit_model
 from benchlake.etl.formats.csit_model import Json
-from benchlake.etl.ingest.unfinished import LAST_KEY
+from benchlake.etl.ingest.discovery.unfinished import LAST_KEY
 from benchlake.etl.storage.disk import DiskStorage
 from benchlake.etl.testbed.agent.methods import MethodResult
 from benchlake.etl.testbed.agent.plan import Iperf3, JsonCommand, PlannedTest, PlanSettings, Traffic, stored_id
-from benchlake.models.credentials import ADDRESSES_ONLY
+from benchlake.models.redaction.redactor import ADDRESSES_ONLY
 
 _CSIT_ID = re.compile(r"tests\.[\w-]+\.perf(?:\.[\w-]{1,200}){2,}", re.ASCII)
 _STEM_LENGTH = 100  # leaves room for the digest and the ending within a file name's 255 bytes

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchlake.etl.ingest.ci import read_ci
+from benchlake.etl.ingest.context.ci import read_ci
 from benchlake.etl.testbed.agent.calibration import calibrate
 from benchlake.etl.testbed.agent.calibration_tools import read_tool_output
 from benchlake.etl.testbed.agent.command_runner import CommandRunner, run_step

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator
 
 from benchlake.etl.testbed.agent.traffic import Generator, Trial
-from benchlake.models.csit.plrsearch import Bounds, Estimator, Observation
 from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.plrsearch.estimator import Bounds, Estimator, Observation
 
 OPENING_TRIALS = 4
 """The first trials get their loads by a fixed rule, as there is no estimate yet. Every test has at least these."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 
 from benchlake.etl.formats.csit_model import Json, header, suite_document
-from benchlake.etl.ingest.unfinished import FIRST_KEY
+from benchlake.etl.ingest.discovery.unfinished import FIRST_KEY
 from benchlake.etl.testbed.simulator import lab
 from benchlake.etl.testbed.simulator.forwarding import simulate_forwarding
 from benchlake.etl.testbed.simulator.machines import environment_document

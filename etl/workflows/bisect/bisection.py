@@ -13,7 +13,7 @@ from benchlake.etl.workflows.bisect.progress import BisectProgress, Pair, Script
 from benchlake.etl.workflows.bisect.repository import Repository
 from benchlake.etl.workflows.bisect.scripts import digests
 from benchlake.etl.workflows.bisect.search import FEWEST_PAIRS, Limits, SearchResult, UnmeasurableError, search
-from benchlake.etl.workflows.bisect.workshop import Workshop
+from benchlake.etl.workflows.bisect.worktree_pool import WorktreePool
 from benchlake.models.errors import BenchlakeError
 
 # One value may be an outlier, so a commit counts as measuring differently only if this many in a row do.
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 def bisect(
     repository: Repository,
     line: list[str],
-    trees: Workshop,
+    trees: WorktreePool,
     progress: BisectProgress,
     choose: Callable[[Readings], FollowedMetric],
     limits: Limits,
@@ -62,7 +62,7 @@ class _Bisection:
     """Connects the search, which knows only positions, with commits, their work trees and the saved progress."""
 
     repository: Repository
-    trees: Workshop
+    trees: WorktreePool
     progress: BisectProgress
     target: FollowedMetric
     limits: Limits

@@ -3,14 +3,14 @@
 import polars as pl
 
 from benchlake.etl.formats.building import BAD_SAMPLES_NOTE
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.workflows.gate.sides import TEST, BuildSides
 
 _RESULT = ["testbed", "stored_test_id", "side", "repeat"]
 
 
-def find_bad_samples(lake: Lake, sides: BuildSides, series: pl.DataFrame) -> tuple[list[str], list[str]]:
+def find_bad_samples(lake: LakeStore, sides: BuildSides, series: pl.DataFrame) -> tuple[list[str], list[str]]:
     """A line for each value of `series` with bad samples, in two lists: new in this build, and in the reference too."""
     watched = series.select(pl.col(*TEST, "metric").cast(pl.String))
     found = _read_damage(lake, sides.cmp.join(series, TEST, "semi"))
@@ -24,7 +24,7 @@ def find_bad_samples(lake: Lake, sides: BuildSides, series: pl.DataFrame) -> tup
     return _lines(new, "."), _lines(old, ", as in the reference.")
 
 
-def _read_damage(lake: Lake, results: pl.DataFrame) -> pl.DataFrame:
+def _read_damage(lake: LakeStore, results: pl.DataFrame) -> pl.DataFrame:
     """TEST, damage and metric, for each note of bad samples that the lake has on these results.
 
     The metric is null where whole runs of a benchmark were unreadable.

@@ -10,20 +10,20 @@ import polars as pl
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.facts import Facts, read_facts
 from benchlake.etl.analysis.refresh import current_facts
-from benchlake.etl.ingest.key_layout import as_text
-from benchlake.etl.ingest.load import RunTask, load_run
-from benchlake.etl.ingest.load_shares import load_shares
-from benchlake.etl.ingest.loose import LooseFile, split_file
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.run_names import DEFAULT_JOB
-from benchlake.etl.ingest.sources import Source
-from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.ingest.builds.loading import RunTask, load_run
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.ingest.discovery.key_layout import as_text
+from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.ingest.standalone_files.run_names import DEFAULT_JOB
+from benchlake.etl.ingest.standalone_files.splitting import StandaloneFile, split_file
+from benchlake.etl.ingest.standalone_files.storing import store_fragments
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.store import read_pointer
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import Executor
-from benchlake.etl.workflows.gate.check import Judgement, Request, check_build
+from benchlake.etl.workflows.gate.check import CheckRequest, Judgement, check_build
 from benchlake.etl.workflows.gate.files import require_loaded
 from benchlake.models.errors import BenchlakeError, DamagedLakeError, UsageError
 from benchlake.models.history.streams import branch_build, side_branch
@@ -34,10 +34,10 @@ _BRANCH = "unmerged"
 """The made-up branch on which the files are judged."""
 
 
-class _LakeWithCandidate(Lake):
+class _LakeWithCandidate(LakeStore):
     """A lake that reads one run from another lake, and all other runs from its own storage."""
 
-    def __init__(self, lake: Lake, other: Lake, run: RunId) -> None:
+    def __init__(self, lake: LakeStore, other: LakeStore, run: RunId) -> None:
         self.storage = lake.storage
         self.url = lake.url
         self._lake = lake
@@ -60,11 +60,11 @@ def is_per_patch(path: str) -> bool:
     )
 
 
-def check_candidate(path: str, settings: Settings, options: Options, request: Request) -> Judgement:
+def check_candidate(path: str, settings: Settings, options: IngestOptions, request: CheckRequest) -> Judgement:
     """Judge the files at `path` as the newest build of a branch, whatever time and branch they name themselves."""
-    lake = Lake(settings.lake)
+    lake = LakeStore(settings.lake)
     with TemporaryDirectory(prefix="benchlake-") as folder:
-        scratch = Lake(folder)
+        scratch = LakeStore(folder)
         _load_files(scratch, Source(path, Access()), _candidate_options(lake, options))
         if not lake.exists():
             cure = "name one with --lake, or give --ref and --cmp a path each"
@@ -82,7 +82,7 @@ def check_candidate(path: str, settings: Settings, options: Options, request: Re
     return replace(judged, subject=as_text(path))
 
 
-def _candidate_options(lake: Lake, options: Options) -> Options:
+def _candidate_options(lake: LakeStore, options: IngestOptions) -> IngestOptions:
     """The options that load the files as a build of the made-up branch.
 
     The files hide a stored run of the same name. If that run is another branch's, they get a name of their own.
@@ -96,7 +96,7 @@ def _candidate_options(lake: Lake, options: Options) -> Options:
     return replace(options, labels=options.labels._replace(branch=_BRANCH))
 
 
-def _load_files(scratch: Lake, source: Source, options: Options) -> None:
+def _load_files(scratch: LakeStore, source: Source, options: IngestOptions) -> None:
     """Load every result file of `source` into the scratch lake. A file that cannot be read is an error."""
     for build in source.builds((), lambda _: True):
         if build.files:
@@ -106,17 +106,17 @@ def _load_files(scratch: Lake, source: Source, options: Options) -> None:
             require_loaded(load_run(scratch, task))
     if source.errors:
         raise BenchlakeError(source.errors[0])
-    for entry in sorted(source.loose):
-        shares, trouble, _ = split_file(options, LooseFile(source.storage, entry, source.is_file))
+    for entry in sorted(source.standalone_files):
+        shares, trouble, _ = split_file(options, StandaloneFile(source.storage, entry, source.is_file))
         if shares and shares[0].file.only_fills_gaps:
             continue
         if trouble:
             require_loaded(trouble)
-        for _, outcome in load_shares(scratch, shares, options, Executor()):
+        for _, outcome in store_fragments(scratch, shares, options, Executor()):
             require_loaded(outcome)
 
 
-def _facts_without(lake: Lake, run: RunId, settings: Settings) -> list[Facts]:
+def _facts_without(lake: LakeStore, run: RunId, settings: Settings) -> list[Facts]:
     """The facts of every stored run but `run`."""
     revisions = {each: revision for each, revision in lake.revisions().items() if each != run}
     parts, _, damaged = current_facts(lake, read_pointer(lake).pointer, revisions, settings, Executor())

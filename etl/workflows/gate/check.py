@@ -8,8 +8,8 @@ import polars as pl
 
 from benchlake.etl.analysis.causes.kinds import RUNS_EACH_SIDE, may_have_evidence
 from benchlake.etl.analysis.causes.of_sides import Explanation, explain_sides
-from benchlake.etl.ingest.ci import NO_CI, CiBuild
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.context.ci import NO_CI, CiBuild
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate import gaps, impossible, lost_values
@@ -19,7 +19,7 @@ from benchlake.etl.workflows.gate.far_worse import FAR_FACTOR, with_far_worse
 from benchlake.etl.workflows.gate.measures import judge_series
 from benchlake.etl.workflows.gate.outcomes import FAILS, judge_tests
 from benchlake.etl.workflows.gate.samples import comparable_series, read_trials, watched_points
-from benchlake.etl.workflows.gate.sides import TEST, Against, BuildSides, choose_sides, on_same_cpu
+from benchlake.etl.workflows.gate.sides import TEST, BuildSides, ReferenceKind, choose_sides, on_same_cpu
 from benchlake.models.causes.cause import Cause
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.selection import Selection
@@ -30,11 +30,11 @@ _NO_SERIES = pl.Schema({"verdict": pl.String(), "inherited": pl.Boolean(), "newe
 
 
 @dataclass(frozen=True)
-class Request:
+class CheckRequest:
     """Which build to judge, and how."""
 
     selection: Selection = field(default_factory=Selection)
-    against: Against | None = None
+    against: ReferenceKind | None = None
     """By default its parent if the build measured one, and otherwise its trend."""
     least_percent: float | None = None
     """Replaces the default least change that counts."""
@@ -87,7 +87,7 @@ class Judgement:
 
 
 def check_build(
-    lake: Lake, snapshot: Snapshot, settings: Settings, request: Request, run: dict[str, Any] | None = None
+    lake: LakeStore, snapshot: Snapshot, settings: Settings, request: CheckRequest, run: dict[str, Any] | None = None
 ) -> Judgement:
     """Judge one build. `run` is its row of `snapshot.runs`; by default the request chooses it."""
     if (run := run or choose_run(snapshot, request.selection, request.ci.branch, request.ci.commit)) is None:
@@ -125,7 +125,7 @@ def _find_lost_values(sides: BuildSides, points: pl.DataFrame) -> tuple[pl.DataF
 
 
 def _judge_and_explain(
-    lake: Lake, snapshot: Snapshot, sides: BuildSides, points: pl.DataFrame
+    lake: LakeStore, snapshot: Snapshot, sides: BuildSides, points: pl.DataFrame
 ) -> tuple[pl.DataFrame, Cause | None]:
     """The `series` and the `cause` of a Judgement."""
     rows, points = comparable_series(sides, points)
@@ -149,7 +149,7 @@ def _blamed_first(tests: pl.DataFrame, lost: pl.DataFrame) -> pl.DataFrame:
     return outcomes.sort(~pl.col("blamed"), pl.col("outcome") == "new", "outcome", *TEST, "metric")
 
 
-def _faults_of_build(run: dict[str, Any], sides: BuildSides, request: Request) -> list[str]:
+def _faults_of_build(run: dict[str, Any], sides: BuildSides, request: CheckRequest) -> list[str]:
     """The gaps that a longer history would not close: rejected files, a doubtful trend, and absent testbeds."""
     faults = gaps.rejected_files(run)
     if request.of_files:
@@ -184,7 +184,7 @@ def _notes(sides: BuildSides, series: pl.DataFrame) -> list[str]:
 
 
 def _explain(
-    lake: Lake, snapshot: Snapshot, worse: pl.DataFrame, points: pl.DataFrame, against: Against
+    lake: LakeStore, snapshot: Snapshot, worse: pl.DataFrame, points: pl.DataFrame, against: ReferenceKind
 ) -> Explanation:
     """The suspect of each regression, and the cause of them all, from the newest runs of each side."""
     # Only runs at the trend's current level stand for it.

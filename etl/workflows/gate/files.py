@@ -9,17 +9,17 @@ import polars as pl
 
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.facts import read_facts
-from benchlake.etl.ingest.key_layout import as_text, locate_loose
-from benchlake.etl.ingest.load import DEFAULT_TESTBED, RawFile, RunTask, load_run
-from benchlake.etl.ingest.loose import LooseFile, split_file
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.sources import Source
-from benchlake.etl.ingest.storing import Outcome
-from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED, RawFile, RunTask, load_run
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.ingest.discovery.key_layout import as_text, locate_standalone
+from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.ingest.runs.storing import LoadOutcome
+from benchlake.etl.ingest.standalone_files.splitting import StandaloneFile, split_file
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.storage import Access, Entry
-from benchlake.etl.workflows.gate.check import Judgement, Request, check_build
+from benchlake.etl.workflows.gate.check import CheckRequest, Judgement, check_build
 from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.settings import Settings
@@ -29,10 +29,10 @@ _BISECT_SIDES = {"parent": "earliest", "current": "latest"}
 """The tree of a bisect build that stands for each side."""
 
 
-class _JoinedLakes(Lake):
+class _JoinedLakes(LakeStore):
     """Several lakes, read as one whose runs have the results of them all."""
 
-    def __init__(self, parts: Sequence[Lake]) -> None:
+    def __init__(self, parts: Sequence[LakeStore]) -> None:
         super().__init__(parts[0].url)
         self._parts = parts
 
@@ -48,7 +48,7 @@ class _JoinedLakes(Lake):
         return pl.concat(part.read_rows(table, run, test_ids, columns) for part in self._parts)
 
 
-def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Judgement:
+def check_files(ref: str, cmp: str, settings: Settings, request: CheckRequest) -> Judgement:
     """Judge the files at `cmp` against those at `ref`. If they are one path, it must hold both sides of a build."""
     sources = {"parent": Source(ref, Access()), "current": Source(cmp, Access())}
     is_one_path = sources["parent"].url == sources["current"].url
@@ -56,7 +56,7 @@ def check_files(ref: str, cmp: str, settings: Settings, request: Request) -> Jud
     testbed = _common_testbed(files["parent"], files["current"])
     with TemporaryDirectory(prefix="benchlake-") as folder:
         # Each side is stored apart, so that it may be as large as a run that `ingest` takes.
-        lakes = {side: Lake(f"{folder}/{side}") for side in sources}
+        lakes = {side: LakeStore(f"{folder}/{side}") for side in sources}
         for side, source in sources.items():
             lakes[side].create()
             _load_side(lakes[side], source, files[side], side, testbed)
@@ -73,17 +73,17 @@ def _result_files(source: Source) -> list[RawFile]:
     files = [file for build in source.builds((), lambda _: True) for file in build.files]
     if source.errors:
         raise BenchlakeError(source.errors[0])
-    loose = [each for each in sorted(source.loose) if source.is_file or _has_results(source, each)]
-    return files + [RawFile(entry, locate_loose(source.storage.url_of(entry.key))) for entry in loose]
+    loose = [each for each in sorted(source.standalone_files) if source.is_file or _has_results(source, each)]
+    return files + [RawFile(entry, locate_standalone(source.storage.url_of(entry.key))) for entry in loose]
 
 
 def _has_results(source: Source, entry: Entry) -> bool:
     """True if the file holds results or is a damaged result file. A table that benchlake exported does not count."""
-    found = split_file(Options(), LooseFile(source.storage, entry, is_named=False))
-    return bool(found.trouble or (found.shares and not found.shares[0].file.is_export))
+    found = split_file(IngestOptions(), StandaloneFile(source.storage, entry, is_named=False))
+    return bool(found.trouble or (found.fragments and not found.fragments[0].file.is_export))
 
 
-def require_loaded(outcome: Outcome) -> None:
+def require_loaded(outcome: LoadOutcome) -> None:
     """Raise an error for the first file that could not be read or was rejected."""
     if problems := [*outcome.errors, *(f"{each.url}: {each.cause}" for each in outcome.rejected.values())]:
         raise BenchlakeError(problems[0])
@@ -118,7 +118,7 @@ def _testbed_of(file: RawFile) -> str:
     return parse_job(file.position.run.job).testbed or DEFAULT_TESTBED
 
 
-def _load_side(lake: Lake, source: Source, files: list[RawFile], side: str, common_testbed: str | None) -> None:
+def _load_side(lake: LakeStore, source: Source, files: list[RawFile], side: str, common_testbed: str | None) -> None:
     """Store the files as one side of the build, with a repeat number for each run that they hold."""
     repeats: dict[object, int] = {}
     by_testbed = defaultdict(list)

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchlake.etl.workflows.gate.outcomes import FLAKY, FLAKY_RECOVERIES, FLAKY_RUNS, REPEATS_TO_BLAME_FLAKY
 from benchlake.etl.workflows.gate.sides import TEST, BuildSides
-from benchlake.models.metrics import is_cost_rate, named_direction, usual_direction
+from benchlake.models.metric_directions import is_cost_rate, named_direction, usual_direction
 
 LOST = "value lost"
 UNIT_CHANGED = "unit changed"

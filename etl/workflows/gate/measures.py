@@ -4,13 +4,18 @@ import polars as pl
 
 from benchlake.etl.workflows.gate.branches import excuse_inherited_regressions, note_missed_gains
 from benchlake.etl.workflows.gate.noise import TrialReader
-from benchlake.etl.workflows.gate.sides import Against
+from benchlake.etl.workflows.gate.sides import ReferenceKind
 from benchlake.etl.workflows.gate.trend import fit_trend
 from benchlake.etl.workflows.gate.verdicts import give_verdicts
 
 
 def judge_series(
-    rows: pl.DataFrame, points: pl.DataFrame, against: Against, read_trials: TrialReader, *, is_branch: bool = False
+    rows: pl.DataFrame,
+    points: pl.DataFrame,
+    against: ReferenceKind,
+    read_trials: TrialReader,
+    *,
+    is_branch: bool = False,
 ) -> pl.DataFrame:
     """`rows` with the columns of `give_verdicts`, and with `inherited` and `newest_main`.
 

@@ -8,11 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from benchlake.etl.workflows.gate.series_rows import is_higher_better, sample_of
-from benchlake.etl.workflows.gate.sides import Against
+from benchlake.etl.workflows.gate.sides import ReferenceKind
 from benchlake.etl.workflows.gate.trend import TrendFit, host_effect
 from benchlake.models import comparison
 from benchlake.models.arrays import Floats, Mask
-from benchlake.models.comparison import Difference, Sample, ratio
+from benchlake.models.comparison import Difference, SampleStatistics, ratio
 
 TrialReader = Callable[[pl.DataFrame], pl.DataFrame]
 """Takes points, and returns `row`, `role` and `value` for each of their trials."""
@@ -34,9 +34,9 @@ _MEDIAN_TO_DEVIATION = 1.4826
 class NoisyDifference(NamedTuple):
     """The two sides of each series, and their difference with its standard error."""
 
-    ref: Sample
+    ref: SampleStatistics
     """Scaled to the machines on which the build ran."""
-    cmp: Sample
+    cmp: SampleStatistics
     difference: Difference
     noise_from: NDArray[np.str_]
     """`trend`, `runs` or `trials`. Empty, with NaN in `difference`, where none of them shows the noise."""
@@ -50,7 +50,7 @@ class _RepeatNoise(NamedTuple):
 
 
 def estimate_noise(
-    rows: pl.DataFrame, points: pl.DataFrame, against: Against, trend: TrendFit, read_trials: TrialReader
+    rows: pl.DataFrame, points: pl.DataFrame, against: ReferenceKind, trend: TrendFit, read_trials: TrialReader
 ) -> NoisyDifference:
     """Compare the two sides of each series, using the first source of noise that the series has."""
     parent = sample_of(rows, points, "ref")
@@ -84,22 +84,22 @@ def _first_with_noise(sources: dict[str, Difference]) -> tuple[Difference, NDArr
     return Difference(*fields), np.select(is_usable, list(sources), "")
 
 
-def _from_trend(ref: Sample, cmp: Sample, trend: TrendFit, repeats: _RepeatNoise) -> Difference:
+def _from_trend(ref: SampleStatistics, cmp: SampleStatistics, trend: TrendFit, repeats: _RepeatNoise) -> Difference:
     """The difference under the trend's noise, or under that of the build's repeated runs if it is larger."""
     # Noise grows with the level, and the reference may lie at another level than the trend.
     is_positive = (ref.mean > 0) & (trend.sample.mean > 0)
     scale = np.where(is_positive, ratio(ref.mean, trend.sample.mean), 1)
     noise = np.maximum(trend.sample.stdev * scale, np.nan_to_num(repeats.stdev))
-    return comparison.with_noise(ref, cmp, noise, trend.freedom)
+    return comparison.difference_with_noise(ref, cmp, noise, trend.freedom)
 
 
-def _from_runs(ref: Sample, cmp: Sample, repeats: _RepeatNoise) -> Difference:
+def _from_runs(ref: SampleStatistics, cmp: SampleStatistics, repeats: _RepeatNoise) -> Difference:
     """The difference under the noise between repeated runs."""
     freedom = np.where(repeats.own_freedom >= _LEAST_REPEAT_FREEDOM, repeats.freedom, 0)
-    return comparison.with_noise(ref, cmp, repeats.stdev, freedom)
+    return comparison.difference_with_noise(ref, cmp, repeats.stdev, freedom)
 
 
-def _from_trials(rows: pl.DataFrame, trials: pl.DataFrame, ref: Sample, cmp: Sample) -> Difference:
+def _from_trials(rows: pl.DataFrame, trials: pl.DataFrame, ref: SampleStatistics, cmp: SampleStatistics) -> Difference:
     """The difference under the noise between trials, plus an allowance for the noise between runs."""
     within_runs = comparison.welch(sample_of(rows, trials, "ref"), sample_of(rows, trials, "cmp"))
     gains = comparison.relative_change(ref.mean, cmp.mean) * np.where(is_higher_better(rows), 1, -1)
@@ -114,7 +114,7 @@ def _from_trials(rows: pl.DataFrame, trials: pl.DataFrame, ref: Sample, cmp: Sam
     return Difference(cmp.mean - ref.mean, error, np.where(error == 0, within_runs.freedom, freedom))
 
 
-def _repeat_noise(ref: Sample, cmp: Sample) -> _RepeatNoise:
+def _repeat_noise(ref: SampleStatistics, cmp: SampleStatistics) -> _RepeatNoise:
     """The noise between the repeated runs of each side, pooled over both sides and over series with like noise."""
     own_freedom = np.maximum(0, ref.size - 1) + np.maximum(0, cmp.size - 1)
     # Variances are pooled relative to each series' level, so that series of any size and unit can share them.
@@ -123,7 +123,7 @@ def _repeat_noise(ref: Sample, cmp: Sample) -> _RepeatNoise:
     squares = np.sum([np.nan_to_num((side.stdev / level) ** 2) * (side.size - 1) for side in (ref, cmp)], axis=0)
     own_variance = ratio(squares, own_freedom)
     shared = comparison.shared_noise(own_variance, own_freedom)
-    variance, freedom = comparison.moderated(own_variance, own_freedom, shared)
+    variance, freedom = comparison.moderated_variance(own_variance, own_freedom, shared)
     return _RepeatNoise(np.sqrt(variance) * level, freedom, own_freedom)
 
 

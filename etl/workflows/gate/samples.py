@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from benchlake.etl.analysis.machines import cpu_models
 from benchlake.etl.analysis.respelling import present_measures
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
@@ -108,7 +108,7 @@ def _resolution() -> pl.Expr:
     return pl.when((is_rounded & may_be_rounding).all()).then(_MICROSECOND).otherwise(0.0)
 
 
-def read_trials(lake: Lake, points: pl.DataFrame) -> pl.DataFrame:
+def read_trials(lake: LakeStore, points: pl.DataFrame) -> pl.DataFrame:
     """Read row, role and value for each trial of these points, from the lake."""
     found = [points.select("row", pl.col("role").cast(pl.Categorical), "value").clear()]
     for (job, build), own in points.with_columns(pl.col(pl.Categorical).cast(pl.String)).group_by("job", "build"):

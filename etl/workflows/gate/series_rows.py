@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from benchlake.models.arrays import Floats, Mask
-from benchlake.models.comparison import Sample
+from benchlake.models.comparison import SampleStatistics
 
 LOSS_SIGN = pl.when(better="lower").then(1).otherwise(-1)
 """Multiply a value or a difference by this, and more is worse whichever way the metric is better."""
@@ -20,9 +20,9 @@ def align_with_rows(rows: pl.DataFrame, figures: pl.DataFrame) -> list[Floats]:
     return [column.cast(pl.Float64).to_numpy() for column in joined]
 
 
-def sample_of(rows: pl.DataFrame, points: pl.DataFrame, role: str) -> Sample:
+def sample_of(rows: pl.DataFrame, points: pl.DataFrame, role: str) -> SampleStatistics:
     """The mean, the deviation and the number of each series' values that have this role."""
     value = pl.col("value")
     figures = points.filter(role=role).group_by("row").agg(mean=value.mean(), stdev=value.std(), size=pl.len())
     mean, stdev, size = align_with_rows(rows, figures)
-    return Sample(mean, stdev, np.nan_to_num(size))
+    return SampleStatistics(mean, stdev, np.nan_to_num(size))

@@ -14,7 +14,7 @@ from benchlake.models.csit.jobs import TRENDING_STREAM, parse_job
 from benchlake.models.history.streams import stream_of
 from benchlake.models.selection import Selection
 
-Against = Literal["parent", "trend"]
+ReferenceKind = Literal["parent", "trend"]
 TEST = ["testbed", "test_id"]
 """The columns that name one test on all sides. The stream is not among them, since each side may have its own."""
 HISTORY_RUNS = 60
@@ -35,7 +35,7 @@ class BuildSides(NamedTuple):
     """The main trend of the same tests, before the build."""
     other_cpu: pl.DataFrame
     """For tests without a history on the build's CPU model, the main trend on other models."""
-    against: Against
+    against: ReferenceKind
     label: str
     """What the summary calls the reference, such as `the trend` or `build 41`."""
     other_jobs: tuple[str, ...] = ()
@@ -50,7 +50,9 @@ class BuildSides(NamedTuple):
         return not (has_own_parent or self.cmp["trending"].any())
 
 
-def choose_sides(snapshot: Snapshot, run: dict[str, Any], selection: Selection, against: Against | None) -> BuildSides:
+def choose_sides(
+    snapshot: Snapshot, run: dict[str, Any], selection: Selection, against: ReferenceKind | None
+) -> BuildSides:
     """Find the selected results of `run`, a row of `snapshot.runs`, and those to compare them with.
 
     By default, a build that measured several trees is judged against its parent, and any other against its trend.
@@ -87,7 +89,7 @@ def _on_same_testbeds(snapshot: Snapshot, is_wanted: Mask, own: pl.DataFrame) ->
 
 
 def _histories(
-    trend: pl.DataFrame, cmp: pl.DataFrame, ref: pl.DataFrame, against: Against
+    trend: pl.DataFrame, cmp: pl.DataFrame, ref: pl.DataFrame, against: ReferenceKind
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The tables `history` and `other_cpu` of `BuildSides`."""
     history = on_same_cpu(trend, cmp).join(pl.concat([cmp, ref]), TEST, "semi", maintain_order="left")
@@ -128,7 +130,7 @@ def _main_trend(earlier: pl.DataFrame, job: str, own: pl.DataFrame) -> tuple[pl.
     return trending.filter(pl.col("stream") == related["stream"][-1]), tuple(jobs)
 
 
-def _previous_build(earlier: pl.DataFrame, trend: pl.DataFrame, job: str, against: Against) -> pl.DataFrame:
+def _previous_build(earlier: pl.DataFrame, trend: pl.DataFrame, job: str, against: ReferenceKind) -> pl.DataFrame:
     """The results of the job's newest build on its main branch.
 
     A job without one gets its newest build on any branch if it is judged against a parent, and otherwise the newest
@@ -146,7 +148,7 @@ def _previous_build(earlier: pl.DataFrame, trend: pl.DataFrame, job: str, agains
     return _newest_build(trend).join(own, TEST, "semi") if len(own) else _newest_build(trend)
 
 
-def _reference_label(ref: pl.DataFrame, against: Against, other_jobs: tuple[str, ...]) -> str:
+def _reference_label(ref: pl.DataFrame, against: ReferenceKind, other_jobs: tuple[str, ...]) -> str:
     if against == "trend":
         return f"the trend of {other_jobs[-1]}" if other_jobs else "the trend"
     return f"build {ref['build'][0]}" if len(ref) else "the previous build"

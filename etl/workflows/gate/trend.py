@@ -9,13 +9,13 @@ from benchlake.etl.workflows.gate.pending import flag_history
 from benchlake.etl.workflows.gate.series_rows import align_with_rows
 from benchlake.models.arrays import Floats
 from benchlake.models.baselines import baselines
-from benchlake.models.comparison import Sample, ratio
+from benchlake.models.comparison import SampleStatistics, ratio
 from benchlake.models.detection.siblings import without_host_effects
 from benchlake.models.detection.stretches import Stretches
 
 
 class TrendFit(NamedTuple):
-    sample: Sample
+    sample: SampleStatistics
     """Each series' current level on the average machine, its noise, and the number of runs at that level."""
     freedom: Floats
     """The degrees of freedom of the noise."""
@@ -50,7 +50,7 @@ def host_effect(rows: pl.DataFrame, points: pl.DataFrame, trend: TrendFit) -> Fl
     return np.nan_to_num(effect, nan=1)
 
 
-def _fit(rows: pl.DataFrame, points: pl.DataFrame) -> tuple[Sample, Floats, pl.DataFrame]:
+def _fit(rows: pl.DataFrame, points: pl.DataFrame) -> tuple[SampleStatistics, Floats, pl.DataFrame]:
     """The first three fields of a TrendFit to these points, which are sorted by `row`."""
     fitted_rows, counts = np.unique(points["row"].to_numpy(), return_counts=True)
     series = Stretches.of(counts)
@@ -61,4 +61,4 @@ def _fit(rows: pl.DataFrame, points: pl.DataFrame) -> tuple[Sample, Floats, pl.D
     figures = {"row": fitted_rows, "level": fit.level, "noise": fit.noise, "size": fit.size, "freedom": fit.freedom}
     level, noise, size, freedom = align_with_rows(rows, pl.DataFrame(figures))
     scored = points.with_columns(score=fit.scores, effect=np.nan_to_num(ratio(measured, adjusted), nan=1))
-    return Sample(level, noise, np.nan_to_num(size)), freedom, scored
+    return SampleStatistics(level, noise, np.nan_to_num(size)), freedom, scored

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from benchlake.etl.workflows.gate.noise import NoisyDifference, TrialReader, estimate_noise
 from benchlake.etl.workflows.gate.series_rows import is_higher_better
-from benchlake.etl.workflows.gate.sides import Against
+from benchlake.etl.workflows.gate.sides import ReferenceKind
 from benchlake.etl.workflows.gate.trend import TrendFit
 from benchlake.models import comparison
 from benchlake.models.arrays import Floats
@@ -20,7 +20,7 @@ _PERCENT_OF_ROUNDING_STEP = 101
 
 
 def give_verdicts(
-    rows: pl.DataFrame, points: pl.DataFrame, against: Against, trend: TrendFit, read_trials: TrialReader
+    rows: pl.DataFrame, points: pl.DataFrame, against: ReferenceKind, trend: TrendFit, read_trials: TrialReader
 ) -> pl.DataFrame:
     """`rows` with each side's mean and number of runs, the change, its p-value, `noise_from` and `verdict`."""
     compared = estimate_noise(rows, points, against, trend, read_trials)

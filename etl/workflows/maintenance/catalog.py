@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import run_key
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.storage import Access
@@ -25,7 +25,7 @@ _ATHENA_TYPES: dict[Any, str] = {
 }
 
 
-def register(lake: Lake, database: str) -> int:
+def register(lake: LakeStore, database: str) -> int:
     """Create or update the tables, and add a partition for each job. Returns the number of jobs."""
     if not lake.storage.is_remote:
         raise UsageError(f"Athena reads only S3, and {lake.url} is on disk; pass --lake s3://BUCKET/PREFIX")
@@ -78,7 +78,7 @@ def athena_type(kind: Any) -> str:
     return _ATHENA_TYPES[kind.base_type()]
 
 
-def _require_own_table(lake: Lake, database: str, table: str, session: "boto3.Session") -> None:
+def _require_own_table(lake: LakeStore, database: str, table: str, session: "boto3.Session") -> None:
     """Raise UsageError if Glue has a table of this name for another location: its rows would mix with this lake's."""
     import awswrangler as wr
 
@@ -88,5 +88,5 @@ def _require_own_table(lake: Lake, database: str, table: str, session: "boto3.Se
             raise UsageError(f"the Glue table {database}.{table} describes {location}; choose another --database")
 
 
-def _location(lake: Lake, folder: str) -> str:
+def _location(lake: LakeStore, folder: str) -> str:
     return f"{lake.storage.url_of(folder)}/"

@@ -9,17 +9,19 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchlake.etl.ingest import history, listings
+from benchlake.etl.ingest import history
+from benchlake.etl.ingest.discovery import listings
 from benchlake.etl.lake import journal, parquet
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.redaction import redacted_manifest, redacted_table
 from benchlake.etl.lake.schemas import ROW_ORDER
 from benchlake.etl.snapshot import store
 from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding
 from benchlake.etl.workflows.maintenance.renaming import Renames, masked_table, with_masked_files
-from benchlake.models.credentials import ADDRESSES_ONLY, USERINFO_IN_TEXT
 from benchlake.models.errors import DamagedLakeError
+from benchlake.models.redaction.addresses import USERINFO_IN_TEXT
+from benchlake.models.redaction.redactor import ADDRESSES_ONLY
 
 HAS_SECRET = "a password or token is stored in it"
 
@@ -59,7 +61,7 @@ def _row_groups(data: bytes, coded: Collection[str] = ()) -> Iterator[pa.Table]:
     return (file.read_row_group(number, use_threads=False) for number in range(file.num_row_groups))
 
 
-def clean_other_files(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
+def clean_other_files(lake: LakeStore, *, dry_run: bool) -> Iterator[Finding]:
     """Remove secrets from the ingest history, the journals, the listings and the files that were moved aside.
 
     Gives a finding for each file that had any. Runs and snapshots are cleaned elsewhere.
@@ -90,7 +92,7 @@ def _cleaned_history(data: bytes) -> bytes:
     lines = []
     for line in data.splitlines(keepends=True):
         try:
-            sources = msgspec.json.decode(line, type=history.Report).sources
+            sources = msgspec.json.decode(line, type=history.IngestReport).sources
             lines.append(history.without_secrets(line, sources))
         except (msgspec.DecodeError, UnicodeError):
             lines.append(_cleaned_json(line))
@@ -115,7 +117,7 @@ def _cleaned_damaged_file(data: bytes) -> bytes:
         return text.encode("latin-1")
 
 
-def remove_tainted_snapshots(lake: Lake, *, dry_run: bool) -> Iterator[Finding]:
+def remove_tainted_snapshots(lake: LakeStore, *, dry_run: bool) -> Iterator[Finding]:
     """Delete the files of superseded snapshots that hold a secret. A reader that misses one takes the current one."""
     entries = lake.storage.walk(store.FOLDER)
     pointer = store.read_pointer(lake).pointer

@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 
 from benchlake.etl.analysis.facts import distinct_rows
-from benchlake.etl.ingest.rows import cost_rows
+from benchlake.etl.ingest.runs.rows import cost_rows
 from benchlake.etl.lake import parquet
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.schemas import COSTS, ROW_ORDER, TABLES
 from benchlake.etl.storage import Stored
@@ -47,7 +47,7 @@ class DetailFile:
         return pl.concat([pl.DataFrame(schema=TABLES[self.table]), *self.groups(owners)])
 
 
-def read_detail(lake: Lake, table: str, run: RunId) -> DetailFile:
+def read_detail(lake: LakeStore, table: str, run: RunId) -> DetailFile:
     """Read a run's file of `table`, and count its rows. A file that cannot be decoded is marked as damaged."""
     key = run_key(table, run)
     detail = DetailFile(table, key, lake.storage.read_optional(key))

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import msgspec
 
 from benchlake.etl.lake.journal import Journal
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_of
 from benchlake.etl.workflows.maintenance.findings import Finding, Loss
 
@@ -51,7 +51,7 @@ LOSSES: Journal[Accepted | Ended] = Journal("losses", cast("type[Accepted | Ende
 class LossLedger:
     """The acceptances that stand, and the records that one `verify` adds."""
 
-    def __init__(self, lake: Lake, now: datetime, acceptance: Acceptance | None) -> None:
+    def __init__(self, lake: LakeStore, now: datetime, acceptance: Acceptance | None) -> None:
         self._lake = lake
         self._now = now
         self._acceptance = acceptance

@@ -3,7 +3,7 @@
 import polars as pl
 
 from benchlake.etl.ingest import history
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.tables import Snapshot
 
@@ -14,7 +14,7 @@ _INGESTS = pl.Schema(
 )
 
 
-def ingests(lake: Lake, count: int) -> pl.DataFrame:
+def ingests(lake: LakeStore, count: int) -> pl.DataFrame:
     """The last `count` ingests, newest first."""
     reports = history.recent(lake, count)
     table = pl.DataFrame({name: [getattr(report, name) for report in reports] for name in _INGESTS}, _INGESTS)

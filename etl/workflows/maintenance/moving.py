@@ -12,13 +12,13 @@ from pathlib import Path
 import polars as pl
 
 from benchlake.etl.lake import parquet
-from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId, job_folder, run_key
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.workflows.maintenance.findings import Finding
-from benchlake.models.credentials import redact
 from benchlake.models.errors import DamagedLakeError, StorageError, UnreadableFileError
-from benchlake.models.secret_names import numbered
+from benchlake.models.redaction.names import numbered
+from benchlake.models.redaction.redactor import redact
 
 _DETAILS = [table for table in TABLES if table != "results"]
 _CAUSE = "a password or token is in the name of its run"
@@ -29,7 +29,7 @@ def masked_run(run: RunId) -> RunId:
     return RunId(redact(run.job), redact(run.build))
 
 
-def move_run(lake: Lake, run: RunId, *, dry_run: bool) -> Finding:
+def move_run(lake: LakeStore, run: RunId, *, dry_run: bool) -> Finding:
     """Give the run its masked name, or say why it has to keep its own."""
     url = lake.storage.url_of(run_key("results", run))
     try:
@@ -42,7 +42,7 @@ def move_run(lake: Lake, run: RunId, *, dry_run: bool) -> Finding:
     return Finding("repaired", url, _CAUSE)
 
 
-def _move(lake: Lake, run: RunId) -> None:
+def _move(lake: LakeStore, run: RunId) -> None:
     """Copy the run to its masked name, numbered if another run has that, and then delete the original."""
     stored = lake.read_run(run)
     job, build = masked_run(run)
@@ -75,7 +75,7 @@ def _result_summaries(stored: StoredRun) -> Counter[str]:
     return Counter(repr((redact(test_id), redact(testbed), rest)) for test_id, testbed, *rest in rows)
 
 
-def _copy(lake: Lake, run: RunId, stored: StoredRun, target: RunId) -> None:
+def _copy(lake: LakeStore, run: RunId, stored: StoredRun, target: RunId) -> None:
     """Write the run's files under the name `target`. The results file comes last, as it commits the run."""
     build = pl.lit(target.build).alias("build")
     for table in _DETAILS:

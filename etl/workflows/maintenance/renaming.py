@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS, anchor_of, series_keys
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.redaction import renamed_table
 from benchlake.etl.lake.result_ids import slot, slot_of
 from benchlake.etl.triage.records import TRIAGE
-from benchlake.models.credentials import redact, redactor_for
-from benchlake.models.csit.job_names import stream_of
-from benchlake.models.secret_names import masked_name, new_names
+from benchlake.models.history.streams import stream_of
+from benchlake.models.redaction.names import masked_name, new_names
+from benchlake.models.redaction.redactor import redact, redactor_for
 from benchlake.models.settings import Settings
 
 NamePair = tuple[str, str]
@@ -87,7 +87,7 @@ def renamed_stream(job: str) -> NamePair:
     return stream_of(job, None, None).name, stream_of(redact(job), None, None).name
 
 
-def move_anchors(lake: Lake, settings: Settings, pairs: Collection[NamePair]) -> None:
+def move_anchors(lake: LakeStore, settings: Settings, pairs: Collection[NamePair]) -> None:
     """Keep the alert ids and splits of series whose stream, testbed or test has a new name."""
     by_name = defaultdict(list)
     for pair in pairs:

@@ -12,7 +12,7 @@ import polars as pl
 
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.commit import RunWriter, flat_measurements
-from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.result_ids import slot_of
@@ -34,7 +34,7 @@ COUNTED_IN = {"telemetry": "telemetry_samples", "histograms": "histograms"}
 
 
 @dataclass(frozen=True)
-class Options:
+class VerifyOptions:
     """The options of one `verify`."""
 
     now: datetime
@@ -44,7 +44,7 @@ class Options:
     """Given if the losses that are found are to be accepted."""
 
 
-class Subject(NamedTuple):
+class RunToVerify(NamedTuple):
     """A run to check, with what the rest of the lake knows about it."""
 
     run: RunId
@@ -67,7 +67,7 @@ class RunReport:
     """The tests and testbeds whose names held secrets."""
 
 
-def verify_run(lake: Lake, options: Options, subject: Subject) -> RunReport:
+def verify_run(lake: LakeStore, options: VerifyOptions, subject: RunToVerify) -> RunReport:
     """Check one run and repair what can be. It starts again if another writer changes the run meanwhile."""
     report = RunReport()
 
@@ -87,7 +87,7 @@ def verify_run(lake: Lake, options: Options, subject: Subject) -> RunReport:
 class _Repair:
     """One attempt to repair a run. Everything is worked out first, then written by compare-and-swap."""
 
-    def __init__(self, lake: Lake, options: Options, subject: Subject) -> None:
+    def __init__(self, lake: LakeStore, options: VerifyOptions, subject: RunToVerify) -> None:
         self._lake = lake
         self._storage = lake.storage
         self._options = options

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from benchlake.etl.formats.stored_sources import read_stored_source
-from benchlake.etl.ingest.labels import Labels
-from benchlake.etl.ingest.rows import Arrival, NewRows
+from benchlake.etl.ingest.context.labels import Labels
+from benchlake.etl.ingest.runs.rows import IncomingResult, NewRows
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import slot, slot_of
 from benchlake.etl.lake.schemas import ROW_ORDER
@@ -47,14 +47,14 @@ def reparse(
         result.histograms = encoded[identifier]
         stored_damage[identifier] = row["damage"]
         place = (row["testbed"], row["side"], row["repeat"])
-        arrivals.append(Arrival(identifier, row["source_key"], place, result, row["telemetry_samples"]))
+        arrivals.append(IncomingResult(identifier, row["source_key"], place, result, row["telemetry_samples"]))
         # Two tests of one name were once stored as one. The second gets a row of its own.
         for other in namesakes:
             if (own_slot := slot(other.test_id, place)) not in taken_slots:
                 taken_slots.add(own_slot)
                 other_id = own_slot + identifier.removeprefix(slot_of(identifier))
                 stored_damage[other_id] = []
-                arrivals.append(Arrival(other_id, row["source_key"], place, other))
+                arrivals.append(IncomingResult(other_id, row["source_key"], place, other))
     if not arrivals:
         return results, refused
     rows = NewRows(run, arrivals)

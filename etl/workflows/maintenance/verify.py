@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.facts import read_facts
 from benchlake.etl.analysis.refresh import RUNS_PER_TASK, SnapshotRefresh
-from benchlake.etl.ingest.key_layout import Position
-from benchlake.etl.ingest.listings import Listings, update_listings
-from benchlake.etl.ingest.pipeline import Progress, ignore_progress
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.discovery.key_layout import KeyPosition
+from benchlake.etl.ingest.discovery.listings import Listings, update_listings
+from benchlake.etl.ingest.pipeline import ProgressCallback, ignore_progress
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.lake.withdrawals import recorded_withdrawals
@@ -25,9 +25,9 @@ from benchlake.etl.workflows.maintenance.findings import Finding
 from benchlake.etl.workflows.maintenance.losses import LossLedger
 from benchlake.etl.workflows.maintenance.moving import masked_run, move_run
 from benchlake.etl.workflows.maintenance.renaming import move_anchors, renamed_stream
-from benchlake.etl.workflows.maintenance.repair import Options, RunReport, Subject, verify_run
+from benchlake.etl.workflows.maintenance.repair import RunReport, RunToVerify, VerifyOptions, verify_run
 from benchlake.etl.workflows.maintenance.withdrawal import record_missing
-from benchlake.models.credentials import redact
+from benchlake.models.redaction.redactor import redact
 from benchlake.models.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class Verification:
     So the caller can close its pool between them, and the memory that idle workers keep is free for the analysis.
     """
 
-    def __init__(self, lake: Lake, settings: Settings, options: Options) -> None:
+    def __init__(self, lake: LakeStore, settings: Settings, options: VerifyOptions) -> None:
         self._lake = lake
         self._settings = settings
         self._options = options
@@ -68,7 +68,7 @@ class Verification:
         self._is_snapshot_wrong = False
         self._refresh: SnapshotRefresh | None = None
 
-    def check(self, executor: Executor, progress: Progress = ignore_progress) -> None:
+    def check(self, executor: Executor, progress: ProgressCallback = ignore_progress) -> None:
         """Check and repair every run and the lake's other files, and compare the snapshot with the runs."""
         lake = self._lake
         dry_run = self._options.dry_run
@@ -95,7 +95,7 @@ class Verification:
         self._add(remove_tainted_snapshots(self._lake, dry_run=self._options.dry_run))
         return self._report
 
-    def _check_runs(self, executor: Executor, progress: Progress) -> dict[RunId, RunReport]:
+    def _check_runs(self, executor: Executor, progress: ProgressCallback) -> dict[RunId, RunReport]:
         subjects = _runs_to_check(self._lake)
         self._report.runs = len(subjects)
         ledger = LossLedger(self._lake, self._options.now, self._options.acceptance)
@@ -124,7 +124,11 @@ class Verification:
 
 
 def verify(
-    lake: Lake, settings: Settings, executor: Executor, options: Options, progress: Progress = ignore_progress
+    lake: LakeStore,
+    settings: Settings,
+    executor: Executor,
+    options: VerifyOptions,
+    progress: ProgressCallback = ignore_progress,
 ) -> VerifyReport:
     """Check and repair the lake in one call. The executor stays open."""
     verification = Verification(lake, settings, options)
@@ -132,7 +136,7 @@ def verify(
     return verification.finish()
 
 
-def _record(lake: Lake, ledger: LossLedger, reports: dict[RunId, RunReport]) -> None:
+def _record(lake: LakeStore, ledger: LossLedger, reports: dict[RunId, RunReport]) -> None:
     """Write what the runs' reports mean for the lake's other files."""
     ledger.save(unchecked={run for run, report in reports.items() if not report.is_checked})
     record_missing(lake, {run: report.withdrawn for run, report in reports.items() if report.withdrawn})
@@ -140,7 +144,7 @@ def _record(lake: Lake, ledger: LossLedger, reports: dict[RunId, RunReport]) -> 
         update_listings(lake, partial(_mark_unsettled, runs_with_losses))
 
 
-def _runs_to_check(lake: Lake) -> list[Subject]:
+def _runs_to_check(lake: LakeStore) -> list[RunToVerify]:
     """Every run that has a file, or had one when the snapshot was made."""
     published = {}
     if snapshot := read_snapshot(lake, read_pointer(lake).pointer):
@@ -149,7 +153,7 @@ def _runs_to_check(lake: Lake) -> list[Subject]:
     reasons = published | recorded_withdrawals(lake)
     # A run with a secret in its name is gone because it was moved.
     runs = {run for run in published if masked_run(run) == run}.union(*map(lake.revisions, TABLES))
-    return [Subject(run, run in published, reasons.get(run)) for run in sorted(runs)]
+    return [RunToVerify(run, run in published, reasons.get(run)) for run in sorted(runs)]
 
 
 def _mark_unsettled(runs: Collection[RunId], listings: Listings) -> Listings:
@@ -157,11 +161,11 @@ def _mark_unsettled(runs: Collection[RunId], listings: Listings) -> Listings:
     return listings | {
         folder: replace(listing, digest="", changed=listing.listed)
         for folder, listing in listings.items()
-        if Position(folder, "", "").run in runs
+        if KeyPosition(folder, "", "").run in runs
     }
 
 
-def _is_snapshot_right(lake: Lake, settings: Settings, executor: Executor) -> bool:
+def _is_snapshot_right(lake: LakeStore, settings: Settings, executor: Executor) -> bool:
     """True if the published snapshot equals one that is built from the runs alone."""
     if (published := read_snapshot(lake, read_pointer(lake).pointer)) is None:
         return False

@@ -6,20 +6,20 @@ from datetime import UTC, datetime
 
 from benchlake.etl.analysis.refresh import refresh_snapshot
 from benchlake.etl.lake.commit import RunWriter
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.withdrawals import WITHDRAWALS, Withdrawal, recorded_withdrawals
 from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workers.executors import Executor
-from benchlake.models.credentials import redact
 from benchlake.models.errors import DamagedLakeError, UsageError
+from benchlake.models.redaction.redactor import redact
 from benchlake.models.settings import Settings
 
 # Finding the nearest name takes time that grows with the square of its length, and no stored name is this long.
 _LONGEST_NAME_COMPARED = 300
 
 
-def set_withdrawn(lake: Lake, settings: Settings, run: RunId, reason: str | None) -> bool:
+def set_withdrawn(lake: LakeStore, settings: Settings, run: RunId, reason: str | None) -> bool:
     """Withdraw a run, or restore it if the reason is None. Returns whether that changed it."""
     if reason is not None and not (reason.strip() and reason.isprintable()):
         raise UsageError("--reason must be one line that says why the run is withdrawn")
@@ -43,7 +43,7 @@ def set_withdrawn(lake: Lake, settings: Settings, run: RunId, reason: str | None
     return has_changed
 
 
-def record_missing(lake: Lake, withdrawn: Mapping[RunId, str]) -> None:
+def record_missing(lake: LakeStore, withdrawn: Mapping[RunId, str]) -> None:
     """Add to the journal of withdrawals those that only their runs' results files know of."""
 
     def missing(records: list[Withdrawal]) -> list[Withdrawal]:
@@ -53,7 +53,7 @@ def record_missing(lake: Lake, withdrawn: Mapping[RunId, str]) -> None:
     WITHDRAWALS.extend(lake, missing)
 
 
-def _require_run(lake: Lake, run: RunId) -> None:
+def _require_run(lake: LakeStore, run: RunId) -> None:
     """Raise UsageError, naming the nearest run, unless the lake has this one."""
     runs = lake.revisions()
     if run in runs:

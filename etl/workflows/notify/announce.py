@@ -6,12 +6,12 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.alerts import select_alerts
-from benchlake.etl.queries.briefing import STANDING, briefing
+from benchlake.etl.queries.briefing import UNRESOLVED_STATUSES, briefing
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import TriagedAlert, load_board
 from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.etl.triage.triaged_alerts import TriagedAlert, load_triaged_alerts
 from benchlake.etl.workflows.notify.digest import Digest, compose
 from benchlake.etl.workflows.notify.ledger import (
     DELIVERIES,
@@ -21,7 +21,7 @@ from benchlake.etl.workflows.notify.ledger import (
     delivery_keys,
     find_news,
 )
-from benchlake.etl.workflows.notify.targets import DeliveryError, Target
+from benchlake.etl.workflows.notify.targets import DeliveryError, NotifyTarget
 from benchlake.models.selection import Selection
 
 
@@ -29,7 +29,13 @@ class Announcer:
     """Sends each target the selected alerts that it has not been told of."""
 
     def __init__(
-        self, lake: Lake, snapshot: Snapshot, selection: Selection, now: datetime, site: str = "", nightly: bool = False
+        self,
+        lake: LakeStore,
+        snapshot: Snapshot,
+        selection: Selection,
+        now: datetime,
+        site: str = "",
+        nightly: bool = False,
     ) -> None:
         """`site` is the dashboard's address. A `nightly` digest goes out even without news."""
         self._lake = lake
@@ -37,16 +43,16 @@ class Announcer:
         self._now = now
         self._site = site
         self._nightly = nightly
-        self._board = load_board(lake, snapshot)
-        self._brief = briefing(snapshot, self._board, selection, now, RETIREMENTS.read(lake))
-        confirmed = select_alerts(snapshot, self._board, selection, statuses=STANDING)
+        self._triaged = load_triaged_alerts(lake, snapshot)
+        self._brief = briefing(snapshot, self._triaged, selection, now, RETIREMENTS.read(lake))
+        confirmed = select_alerts(snapshot, self._triaged, selection, statuses=UNRESOLVED_STATUSES)
         self._candidates = TriagedAlert.from_table(confirmed) + TriagedAlert.from_table(self._brief.unconfirmed)
 
-    def preview(self, target: Target | None) -> Digest | None:
+    def preview(self, target: NotifyTarget | None) -> Digest | None:
         """The digest that `announce` would send, without recording anything. Without a target, a new target's."""
         return self._digest(self._news(DELIVERIES.read(self._lake), target.id if target else ""))
 
-    def announce(self, target: Target) -> Digest | None:
+    def announce(self, target: NotifyTarget) -> Digest | None:
         """Send the target its digest and return it, or None if there is nothing to say.
 
         If the target refuses it, this raises DeliveryError, and the alerts stay due for the next call.
@@ -64,7 +70,7 @@ class Announcer:
         self._record_outcome(replace(claim, state="sent"))
         return digest
 
-    def _claim_news(self, target: Target, attempt: str) -> TargetNews:
+    def _claim_news(self, target: NotifyTarget, attempt: str) -> TargetNews:
         """Find the target's news, and record that this attempt is sending it.
 
         The ledger is replaced by compare-and-swap, so of two overlapping calls only one gets each alert.
@@ -83,7 +89,7 @@ class Announcer:
         DELIVERIES.extend(self._lake, new_records)
         return news
 
-    def _claim(self, target: Target, attempt: str, news: TargetNews) -> Delivery:
+    def _claim(self, target: NotifyTarget, attempt: str, news: TargetNews) -> Delivery:
         keys = tuple(key for alert in news.alerts for key in delivery_keys(alert))
         return Delivery(target.id, self._now, attempt, "claimed", keys)
 
@@ -92,7 +98,7 @@ class Announcer:
             DELIVERIES.append(self._lake, [outcome])
 
     def _news(self, records: Sequence[LedgerRecord], target: str) -> TargetNews:
-        return find_news(self._snapshot, self._board, self._candidates, records, target, self._now)
+        return find_news(self._snapshot, self._triaged, self._candidates, records, target, self._now)
 
     def _digest(self, news: TargetNews) -> Digest | None:
         if not news.alerts and not self._nightly:

@@ -8,7 +8,7 @@ import polars as pl
 
 from benchlake.etl.queries.alert_texts import headline
 from benchlake.etl.queries.briefing import Briefing
-from benchlake.etl.triage.board import TriagedAlert
+from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.versions import short_version
 
 # A night on which everything fails must still give a digest that can be read. The dashboard has the rest.

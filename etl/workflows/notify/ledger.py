@@ -9,8 +9,8 @@ import polars as pl
 
 from benchlake.etl.lake.journal import Journal
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.board import Board, TriagedAlert
 from benchlake.etl.triage.records import Split
+from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
 
 FRESH_PERIOD = timedelta(days=7)
 """An alert that began longer ago is not news by its age alone, so a first run on an old lake announces little."""
@@ -67,7 +67,7 @@ def delivery_keys(alert: TriagedAlert) -> list[str]:
 
 def find_news(
     snapshot: Snapshot,
-    board: Board,
+    triaged: TriagedAlerts,
     candidates: Sequence[TriagedAlert],
     records: Sequence[LedgerRecord],
     target: str,
@@ -77,8 +77,8 @@ def find_news(
     own = [record for record in records if record.target == target]
     checkpoints = [record for record in own if isinstance(record, LakeCheckpoint)]
     told, owed = _told_and_owed([record for record in own if isinstance(record, Delivery)], now)
-    told = _with_split_parts(told, board)
-    seen = _with_split_parts({name for each in checkpoints for name in each.confirmed}, board)
+    told = _with_split_parts(told, triaged)
+    seen = _with_split_parts({name for each in checkpoints for name in each.confirmed}, triaged)
     has_only_new_runs = bool(checkpoints) and _gained_only_new_runs(snapshot, checkpoints[-1])
 
     def is_news(alert: TriagedAlert) -> bool:
@@ -88,9 +88,9 @@ def find_news(
         # However long `notify` or `ingest` paused, the alert would have been fresh at some time since the first call.
         was_missed = bool(checkpoints) and checkpoints[0].time - alert.start_time <= FRESH_PERIOD
         is_newly_confirmed = alert.confirmed and has_only_new_runs and seen.isdisjoint(alert.ids)
-        return is_owed or was_missed or is_newly_confirmed or _is_fresh(snapshot, board, alert, now)
+        return is_owed or was_missed or is_newly_confirmed or _is_fresh(snapshot, triaged, alert, now)
 
-    checkpoint = _current_checkpoint(snapshot, board, seen, target, now)
+    checkpoint = _current_checkpoint(snapshot, triaged, seen, target, now)
     if checkpoint and checkpoints and _is_unchanged(checkpoint, checkpoints[-1]):
         checkpoint = None
     return TargetNews(list(filter(is_news, candidates)), checkpoint)
@@ -110,20 +110,20 @@ def _told_and_owed(deliveries: Sequence[Delivery], now: datetime) -> tuple[set[s
     return told, owed
 
 
-def _with_split_parts(ids: set[str], board: Board) -> set[str]:
+def _with_split_parts(ids: set[str], triaged: TriagedAlerts) -> set[str]:
     """These ids, and those of the alerts that people split off them."""
     found = set(ids)
-    for record in board.records:
+    for record in triaged.records:
         if isinstance(record, Split) and found.intersection(record.ids):
             found.add(record.new_id)
     return found
 
 
-def _is_fresh(snapshot: Snapshot, board: Board, alert: TriagedAlert, now: datetime) -> bool:
+def _is_fresh(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert, now: datetime) -> bool:
     """True if the alert began lately, or its tests run so seldom that their latest runs were needed to confirm it."""
     if now - alert.start_time <= FRESH_PERIOD:
         return True
-    changes = board.changes_of(alert)
+    changes = triaged.changes_of(alert)
     _, ends = snapshot.points.bounds(changes["series_index"].to_numpy())
     runs_since_change = int((ends - changes["point_index"].to_numpy()).max())
     last_run: datetime = snapshot.results["start_time"][int(snapshot.points.results_at(ends - 1).max())]
@@ -138,12 +138,12 @@ def _gained_only_new_runs(snapshot: Snapshot, last: LakeCheckpoint) -> bool:
 
 
 def _current_checkpoint(
-    snapshot: Snapshot, board: Board, seen: set[str], target: str, now: datetime
+    snapshot: Snapshot, triaged: TriagedAlerts, seen: set[str], target: str, now: datetime
 ) -> LakeCheckpoint | None:
     """How the lake stands, or None if it has no runs. `seen` has the ids that earlier checkpoints recorded."""
     if (newest := _newest_start(snapshot)) is None:
         return None
-    confirmed = TriagedAlert.from_table(board.alerts.filter("confirmed"))
+    confirmed = TriagedAlert.from_table(triaged.alerts.filter("confirmed"))
     unseen = tuple(name for alert in confirmed for name in alert.ids if name not in seen)
     return LakeCheckpoint(target, now, newest, _count_old_runs(snapshot, newest), unseen)
 

@@ -28,7 +28,7 @@ class DeliveryError(BenchlakeError):
     """A target did not take a digest."""
 
 
-class Target:
+class NotifyTarget:
     """A mail address, a chat channel or a webhook, reached through apprise."""
 
     def __init__(self, url: str, number: int = 1) -> None:

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.ingest import pipeline
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.sources import Source
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.settings import Settings
@@ -29,6 +29,6 @@ def ingest_history(folder, tests, slowdown, builds=BUILDS):
         for seconds in [(slowdown(test) if build >= STEP else 1) * noise.gauss(1, 0.004)]
     ]
     source = Source(write(folder / "history.json", *results, job="bench"), Access())
-    lake = Lake(str(folder / "lake"))
-    pipeline.ingest(lake, [source], Settings(), Executor(), Options())
+    lake = LakeStore(str(folder / "lake"))
+    pipeline.ingest(lake, [source], Settings(), Executor(), IngestOptions())
     return lake, load_snapshot(lake)

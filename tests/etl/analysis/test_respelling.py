@@ -3,7 +3,7 @@
 import pytest
 
 from benchlake.etl.formats import building, plain_results
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.samples import trials
 from benchlake.models.unit_spellings import Conversion
 from tests.etl.workflows.gate.lakes import Project, entry
@@ -34,7 +34,7 @@ def test_the_history_joins_and_keeps_its_alert(project):
         assert snapshot.series.select("metric", "unit", "count").rows() == [("time", "s", count)]
         assert snapshot.alerts["id"].to_list() == [project.alert]
         assert project.check().status == "pass"
-    assert trials(Lake(str(project.lake)), snapshot, [0]) == {(0, "time"): pytest.approx([0.01, 0.01001])}
+    assert trials(LakeStore(str(project.lake)), snapshot, [0]) == {(0, "time"): pytest.approx([0.01, 0.01001])}
 
 
 def test_stored_trials_give_the_gate_its_noise(project):

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchlake.etl.analysis.stored_parameters import fill_parameters
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.schemas import HISTOGRAMS
 from benchlake.etl.workflows.maintenance.reparse import reparse
@@ -44,7 +44,7 @@ def older_copy(fresh, folder, change_source=lambda source: source):
     schema = file.schema_arrow.remove(file.schema_arrow.get_field_index("parameters"))
     footer = {key: value for key, value in file.metadata.metadata.items() if key != b"ARROW:schema"}
     pq.write_table(pa.Table.from_pylist(rows, schema.with_metadata(footer)), path)
-    return Lake(str(folder / "lake"))
+    return LakeStore(str(folder / "lake"))
 
 
 def filled(lake, parsed):
@@ -52,7 +52,7 @@ def filled(lake, parsed):
 
 
 def test_they_equal_those_of_a_fresh_ingest(fresh, tmp_path):
-    expected = Lake(str(fresh)).read_run(RUN, COLUMNS).results
+    expected = LakeStore(str(fresh)).read_run(RUN, COLUMNS).results
     assert expected.filter(pl.col("parameters") != "{}").height == 15
     without_csit = pl.when(pl.col("test_id") != TEST_ID).then("parameters")
     assert filled(older_copy(fresh, tmp_path), {}).equals(expected.with_columns(without_csit))
@@ -76,12 +76,12 @@ def test_no_source_is_read_for_new_results_csit_or_known_tests(fresh, tmp_path):
     first = filled(lake, parsed)
     (tmp_path / "lake" / run_key("results", RUN)).write_text("any further read fails")
     assert fill_parameters(lake, RUN, stored, parsed).equals(first)
-    for complete in (Lake(str(fresh)).read_run(RUN, COLUMNS).results, stored.filter(test_id=TEST_ID)):
+    for complete in (LakeStore(str(fresh)).read_run(RUN, COLUMNS).results, stored.filter(test_id=TEST_ID)):
         assert fill_parameters(lake, RUN, complete, {}) is complete
 
 
 def test_reparsing_finds_nothing_to_repair(fresh, tmp_path):
-    for lake in (Lake(str(fresh)), older_copy(fresh, tmp_path)):
+    for lake in (LakeStore(str(fresh)), older_copy(fresh, tmp_path)):
         stored = lake.read_run(RUN).results
         results, refused = reparse(RUN, stored, pl.DataFrame(schema=HISTOGRAMS), ())
         assert (results.to_dicts(), refused) == (stored.to_dicts(), [])

@@ -4,7 +4,7 @@ import pytest
 
 from benchlake import Lake
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake as StoredLake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.lab.machines import machine_events
 
 KERNEL_CHANGED = "The kernel changed from 6.1 to 6.8."
@@ -22,6 +22,6 @@ def test_only_a_lasting_change_is_an_event_or_a_hint(tmp_path, runs_a_value):
         for day in range(28)
     ]
     Lake(tmp_path).add(rows, test="parse", unit="s", better="lower", job="nightly")
-    snapshot = load_snapshot(StoredLake(str(tmp_path)))
+    snapshot = load_snapshot(LakeStore(str(tmp_path)))
     assert snapshot.alerts["hints"].to_list() == [[KERNEL_CHANGED]]
     assert machine_events(snapshot)["text"].to_list() == [KERNEL_CHANGED]

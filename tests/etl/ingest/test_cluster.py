@@ -11,7 +11,7 @@ import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.ingest import cluster
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.storage import open_storage
 from benchlake.models.errors import BenchlakeError, UsageError
@@ -51,7 +51,7 @@ def test_a_killed_worker_costs_nothing(dask, benchlake, tmp_path):
     (address, workers), raw = dask, RawFiles(tmp_path / "raw")
     for build in range(BUILDS):
         raw.add(build, telemetry=[sample(build)])
-    clean, lake = Lake(str(tmp_path / "clean")), Lake(str(tmp_path / "lake"))
+    clean, lake = LakeStore(str(tmp_path / "clean")), LakeStore(str(tmp_path / "lake"))
     expected = raw.ingest(clean.url)
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(benchlake, "ingest", raw.url, "--lake", lake.url, "--scheduler", address, "--json")
@@ -88,7 +88,7 @@ def test_without_dask_the_extra_is_named(tmp_path, monkeypatch):
 
 def test_a_lake_travels_without_credentials(bucket, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
-    lake = Lake(f"s3://{bucket}/lake")
+    lake = LakeStore(f"s3://{bucket}/lake")
     lake.create()
     assert b"testing" not in pickle.dumps(lake)
     assert pickle.loads(pickle.dumps(lake)).exists()

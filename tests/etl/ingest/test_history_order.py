@@ -8,17 +8,17 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from benchlake import Lake as PublicLake
+from benchlake import Lake
 from benchlake.etl.analysis.loading import SnapshotFollower, load_snapshot
-from benchlake.etl.ingest.ci import CiBuild
-from benchlake.etl.ingest.labels import Labels
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.context.ci import CiBuild
+from benchlake.etl.ingest.context.labels import Labels
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.writers import writing
 from benchlake.etl.workflows.gate.candidate import check_candidate
-from benchlake.etl.workflows.gate.check import Request
+from benchlake.etl.workflows.gate.check import CheckRequest
 from benchlake.etl.workflows.gate.files import check_files
-from benchlake.models.history_order import DAY, HOUR, RunFacts, history_times, in_code_order, in_run_order
+from benchlake.models.history.order import DAY, HOUR, RunFacts, history_times, in_code_order, in_run_order
 from benchlake.models.settings import Settings
 from tests.etl.formats import documents
 from tests.lake_state import state_of
@@ -32,7 +32,7 @@ VALUES = [(10 if number < 7 else 20) + number % 3 / 50 for number in range(12)]
 
 
 def alerts(lake):
-    return load_snapshot(Lake(str(lake))).alerts.select("direction", "last_good", "first_bad").rows()
+    return load_snapshot(LakeStore(str(lake))).alerts.select("direction", "last_good", "first_bad").rows()
 
 
 def pytest_file(path, number, measured, made=None):
@@ -55,7 +55,7 @@ def test_commits_that_are_measured_newest_first_keep_their_order_and_their_alert
         measured = START + timedelta(days=60, minutes=turn)
         path = pytest_file(tmp_path / "out.json", number, measured, None if by_option else made)
         ingest(lake, path, labels=Labels(time=made if by_option else None))
-        ids.update(load_snapshot(Lake(str(lake))).alerts.filter("confirmed")["id"])
+        ids.update(load_snapshot(LakeStore(str(lake))).alerts.filter("confirmed")["id"])
     assert alerts(lake) == [("regression", COMMITS[6], COMMITS[7])]
     assert len(ids) == 1
     assert {time.month for time, _ in exported(lake, "start_time")} == {4}
@@ -71,12 +71,12 @@ def test_versions_that_are_measured_newest_first_keep_their_order(tmp_path, lake
 def test_a_rerun_joins_its_commit(tmp_path, lake, length):
     rows = [(n, COMMITS[n][:length], f"2026-03-{n + 1:02}T10:00:00Z", value) for n, value in enumerate(VALUES)]
     ingest(lake, write_csv(tmp_path / "h.csv", "build,commit,time,value", rows), job="j")
-    before = load_snapshot(Lake(str(lake))).alerts["id"].to_list()
+    before = load_snapshot(LakeStore(str(lake))).alerts["id"].to_list()
     assert len(before) == 1
     for attempt in range(2, 5):
         ingest(lake, write(tmp_path / "r.json", entry(10.01)), ci=CiBuild("j", f"2.{attempt}", COMMITS[2], "main"))
     assert [build for build, _ in exported(lake, "build")][2:7] == ["2", "2.2", "2.3", "2.4", "3"]
-    assert load_snapshot(Lake(str(lake))).alerts["id"].to_list() == before
+    assert load_snapshot(LakeStore(str(lake))).alerts["id"].to_list() == before
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -165,7 +165,7 @@ def builds(tmp_path, lake, job="j", **counts):
 
 
 def trunk(lake, job="j", **settings):
-    results = load_snapshot(Lake(str(lake)), Settings(**settings)).results
+    results = load_snapshot(LakeStore(str(lake)), Settings(**settings)).results
     return set(results.filter("trending", job=job)["branch"])
 
 
@@ -224,13 +224,15 @@ def test_each_jobs_releases_are_compared_with_each_other(tmp_path, lake):
     for job, value in (("fast", 1), ("slow", 9)):
         rows = [(f"{release}-{number}", release, value) for release in ("1.0", "1.1") for number in range(3)]
         ingest(lake, write_csv(tmp_path / "h.csv", "build,release,value", rows), job=job)
-    assert PublicLake(lake).compare()["change_percent"].tolist() == [0, 0]
+    assert Lake(lake).compare()["change_percent"].tolist() == [0, 0]
 
 
 def test_a_pull_request_does_not_hide_the_main_build_of_its_number(tmp_path, lake):
     ingest(lake, write_csv(tmp_path / "h.csv", "build,value", enumerate(VALUES[:3])), job="j")
-    options = Options(ci=CiBuild("j", "1", branch="fix", pull_request="7"))
-    judged = check_candidate(write(tmp_path / "a.json", entry(10.02)), Settings(lake=str(lake)), options, Request())
+    options = IngestOptions(ci=CiBuild("j", "1", branch="fix", pull_request="7"))
+    judged = check_candidate(
+        write(tmp_path / "a.json", entry(10.02)), Settings(lake=str(lake)), options, CheckRequest()
+    )
     assert (judged.status, judged.series["ref_n"].to_list()) == ("pass", [3])
 
 
@@ -238,7 +240,7 @@ def test_a_bisect_builds_folder_is_judged_by_its_ends(raw, tmp_path):
     for tree, rate in (("csit_earliest", 9e6), ("csit_middle/0", 9e6), ("csit_latest", 5e6)):
         trials = [rate, rate * 1.001, rate * 0.999]
         raw.add(7, tree=tree, result=documents.mrr(avg=rate, values=trials, stdev=1.0))
-    assert check_files(raw.url, raw.url, Settings(), Request()).status == "regression"
+    assert check_files(raw.url, raw.url, Settings(), CheckRequest()).status == "regression"
 
 
 def test_each_tree_of_a_bisect_build_is_a_result_of_that_build(raw, lake, tmp_path):
@@ -252,7 +254,7 @@ def test_each_tree_of_a_bisect_build_is_a_result_of_that_build(raw, lake, tmp_pa
         shutil.copytree(folder / "csit_latest", folder / "csit_late")
         shutil.copytree(folder / "csit_middle/1", folder / "csit_mid")
     assert not raw.ingest(lake).results["trending"].any()
-    rows = PublicLake(lake).measurements(metric="mrr").fillna({"repeat": -1}).sort_values("value")
+    rows = Lake(lake).measurements(metric="mrr").fillna({"repeat": -1}).sort_values("value")
     places = [("earliest", -1), ("latest", -1), ("middle", 0), ("middle", 1)]
     expected = [[job, str(build), *place, build * 10 + n] for build in (7, 8) for n, place in enumerate(places, 1)]
     assert rows[["job", "build", "side", "repeat", "value"]].to_numpy().tolist() == expected
@@ -262,8 +264,8 @@ def test_readers_on_disk_see_runs_that_came_without_an_ingest(benchlake, tmp_pat
     rows = list(enumerate([*VALUES[:7], 100]))
     ingest(lake, write_csv(tmp_path / "h.csv", "build,value", rows[:-1]))
     clone = shutil.copytree(lake, tmp_path / "clone")
-    public = PublicLake(clone)
-    follower = SnapshotFollower(Lake(str(clone)), interval=3600)
+    public = Lake(clone)
+    follower = SnapshotFollower(LakeStore(str(clone)), interval=3600)
     assert len(public.measurements()) == len(follower.current().runs) == 7
     ingest(lake, write_csv(tmp_path / "h.csv", "build,value", rows))
     shutil.copytree(lake, clone, dirs_exist_ok=True, ignore=shutil.ignore_patterns("snapshot"))
@@ -275,7 +277,7 @@ def test_readers_on_disk_see_runs_that_came_without_an_ingest(benchlake, tmp_pat
 
 def test_readers_wait_for_a_running_ingest_to_publish(tmp_path, lake):
     ingest(lake, write_csv(tmp_path / "h.csv", "build,value", [(1, 10), (2, 10)]))
-    with writing(Lake(str(lake))):
+    with writing(LakeStore(str(lake))):
         (lake / "results/job=benchmarks/2.parquet").unlink()
         assert len(exported(lake)) == 2
     assert len(exported(lake)) == 1

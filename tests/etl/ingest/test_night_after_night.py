@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from benchlake.etl.ingest import tally
-from benchlake.etl.ingest.plan import Window
+from benchlake.etl.ingest.context.options import Window
 from benchlake.etl.ingest.runs import memory_budget
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.models.errors import UsageError
 from tests.etl.formats.documents import document, encode, ndrpdr
@@ -34,8 +34,10 @@ def test_late_files_join_reruns_replace_and_expired_files_stay(raw, lake, monkey
     Path(expiring).unlink()
     raw.add(1, "b", result=mrr(20), day=1.5)
     raw.add(1, "c", result=mrr(30))
-    read, read_run = set(), Lake.read_run
-    monkeypatch.setattr(Lake, "read_run", lambda self, run, *rest: read.add(run.build) or read_run(self, run, *rest))
+    read, read_run = set(), LakeStore.read_run
+    monkeypatch.setattr(
+        LakeStore, "read_run", lambda self, run, *rest: read.add(run.build) or read_run(self, run, *rest)
+    )
     report = ingest(lake, raw.url)
     assert (report.runs, report.results, report.files, read) == (1, 2, 2, {"1"})
     shutil.rmtree(Path(raw.url, DAILY))
@@ -176,7 +178,7 @@ def test_inputs_that_broke_csit(raw, lake):
     raw.add(3, job=jobs[1], result={"type": "unknown"}, telemetry=[sample(3)])
     snapshot = raw.ingest(lake)
     assert snapshot.series.select("testbed", "count").rows() == [("2n-icx-acme", 2)]
-    stored = Lake(str(lake))
+    stored = LakeStore(str(lake))
     runs = snapshot.runs.select("job", "build").rows()
     assert [stored.read_rows("telemetry", RunId(*run))["value"].item() for run in runs] == [1, 2, 3]
 

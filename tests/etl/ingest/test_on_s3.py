@@ -8,8 +8,8 @@ import boto3
 import pytest
 
 from benchlake.etl.ingest import pipeline, tally
-from benchlake.etl.ingest.sources import Source
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import Access, s3_client
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.settings import Settings
@@ -105,7 +105,7 @@ def test_a_stray_key_costs_nothing(raw, bucket, tmp_path, stray):
     client.put_object(Bucket=bucket, Key=f"raw/{DAILY}/2//tests/a.info.json", Body=encode(telemetry=[]))
     report = ingest(tmp_path, raw.url)
     assert (report.errors, report.results, report.rejected) == ([], 2, 0)
-    assert sorted(Lake(str(tmp_path)).revisions()) == [(DAILY, "1"), (DAILY, "2")]
+    assert sorted(LakeStore(str(tmp_path)).revisions()) == [(DAILY, "1"), (DAILY, "2")]
     assert ingest(tmp_path, raw.url).files == 0
 
 
@@ -137,7 +137,7 @@ def test_the_source_has_its_own_endpoint_and_credentials(
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
     with s3_proxy(s3_endpoint) as other:
         source = Source(raw.url, Access(None if anonymous else "logs", other.url, anonymous=anonymous))
-        assert pipeline.ingest(Lake(f"s3://{bucket}/lake"), [source], Settings(), Executor()).results == 1
+        assert pipeline.ingest(LakeStore(f"s3://{bucket}/lake"), [source], Settings(), Executor()).results == 1
     assert all("raw/" in request for request in other.requests)
     assert {each and each.partition("=")[2].partition("/")[0] for each in other.signatures} == {
         None if anonymous else "reader"

@@ -1,7 +1,7 @@
 import time
 
 from benchlake.etl.lake.journal import Journal, JournalCache
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from tests.s3_proxy import s3_proxy
 
 NUMBERS = Journal("numbers", int)
@@ -10,7 +10,7 @@ NUMBERS = Journal("numbers", int)
 def test_the_cache_spares_s3_follows_other_writers_and_outlasts_a_failure(bucket, s3_endpoint, monkeypatch):
     with s3_proxy(s3_endpoint) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
-        lake = Lake(f"s3://{bucket}/lake")
+        lake = LakeStore(f"s3://{bucket}/lake")
         NUMBERS.append(lake, [1])
         patient, eager = JournalCache(lake, interval=3600), JournalCache(lake, interval=0)
         first = patient.read(NUMBERS)
@@ -35,7 +35,7 @@ def test_the_cache_spares_s3_follows_other_writers_and_outlasts_a_failure(bucket
 
 
 def test_a_file_without_its_last_line_end_is_appended_to(tmp_path):
-    lake = Lake(str(tmp_path))
+    lake = LakeStore(str(tmp_path))
     lake.storage.write(NUMBERS.key, b"1\n2", None)
     NUMBERS.append(lake, [3])
     assert NUMBERS.read(lake) == [1, 2, 3]

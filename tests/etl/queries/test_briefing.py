@@ -5,13 +5,13 @@ from datetime import timedelta
 import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.briefing import briefing
 from benchlake.etl.queries.lab.failures import failure_groups, select_failures
 from benchlake.etl.queries.lab.jobs import jobs
 from benchlake.etl.testbed.simulator import story
-from benchlake.etl.triage.board import load_board
 from benchlake.etl.triage.retirements import RETIREMENTS, set_retired
+from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from tests.raw_files import DAILY, DAY_ZERO, RawFiles, id_of
@@ -75,7 +75,7 @@ def test_one_fault_is_one_row(snapshot):
 
 
 def test_a_job_is_late_until_retired_and_back_when_it_reports(tmp_path):
-    raw, lake = RawFiles(tmp_path / "raw"), Lake(str(tmp_path / "lake"))
+    raw, lake = RawFiles(tmp_path / "raw"), LakeStore(str(tmp_path / "lake"))
     raw.add(4)
     raw.add(4, job=RELEASE)
     snapshot = raw.ingest(tmp_path / "lake")
@@ -95,8 +95,8 @@ def test_a_job_is_late_until_retired_and_back_when_it_reports(tmp_path):
 
 
 def test_a_lake_that_ended_says_so_once(snapshot, tmp_path):
-    board = load_board(Lake(str(tmp_path)), snapshot)
-    soon, later = (briefing(snapshot, board, ALL, day(when)) for when in (9, 90))
+    triaged = load_triaged_alerts(LakeStore(str(tmp_path)), snapshot)
+    soon, later = (briefing(snapshot, triaged, ALL, day(when)) for when in (9, 90))
     assert (soon.ended, len(soon.late_jobs)) == (None, 1)
     assert (later.ended, len(later.late_jobs)) == (day(6), 0)
 
@@ -104,14 +104,16 @@ def test_a_lake_that_ended_says_so_once(snapshot, tmp_path):
 def test_an_empty_lake(tmp_path):
     (tmp_path / "raw").mkdir()
     snapshot = RawFiles(tmp_path / "raw").ingest(tmp_path / "lake")
-    brief = briefing(snapshot, load_board(Lake(str(tmp_path / "lake")), snapshot), ALL, day(0))
+    brief = briefing(snapshot, load_triaged_alerts(LakeStore(str(tmp_path / "lake")), snapshot), ALL, day(0))
     assert (brief.newest, len(brief.failures), len(brief.jobs)) == (None, 0, 0)
 
 
 def test_the_demo_story_is_told(demo_lake):
-    lake = Lake(str(demo_lake))
+    lake = LakeStore(str(demo_lake))
     snapshot = load_snapshot(lake)
-    brief = briefing(snapshot, load_board(lake, snapshot), ALL, snapshot.runs["start_time"].max() + timedelta(hours=3))
+    brief = briefing(
+        snapshot, load_triaged_alerts(lake, snapshot), ALL, snapshot.runs["start_time"].max() + timedelta(hours=3)
+    )
     assert story.REGRESSION.node in brief.regressions["suspect"]
     assert story.LAST_NIGHT_DROP.node in brief.unconfirmed["suspect"]
     assert {"persistent", "not_run"} <= set(brief.failures["state"])

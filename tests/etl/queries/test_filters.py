@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import export, export_batches
 from benchlake.etl.queries.telemetry.samples import telemetry_batches
 from benchlake.etl.queries.trends.changes import changes
@@ -20,7 +20,7 @@ def lab(tmp_path_factory):
     raw.add(2, test_id=id_of("l2bdbase", area="l2", cores="2c"), tags=["A"], hosts=["192.0.2.9"])
     raw.add(3, job=RELEASE_JOB, dut_version="26.06-release")
     raw.add(4, job="lint, fast", passed=False, dut_version="26.10-rc0~1-gabcdef012~b42")
-    return raw.ingest(folder / "lake"), Lake(str(folder / "lake"))
+    return raw.ingest(folder / "lake"), LakeStore(str(folder / "lake"))
 
 
 def select(*filters, **bounds):

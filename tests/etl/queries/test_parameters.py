@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from benchlake import Lake as PublicLake
+from benchlake import Lake
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import Question, compare, write
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.lab.failures import select_failures
@@ -35,8 +35,8 @@ def compared(snapshot, ref, cmp, *texts):
 
 def snapshot_of(folder, *builds):
     for number, entries in enumerate(builds, start=1):
-        PublicLake(folder / "lake").add(entries, job="ci", build=str(number))
-    return load_snapshot(Lake(str(folder / "lake")))
+        Lake(folder / "lake").add(entries, job="ci", build=str(number))
+    return load_snapshot(LakeStore(str(folder / "lake")))
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def tools_lake(tmp_path_factory, benchlake):
 
 @pytest.fixture(scope="module")
 def tools(tools_lake):
-    return load_snapshot(Lake(str(tools_lake)))
+    return load_snapshot(LakeStore(str(tools_lake)))
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,7 @@ def test_older_results_go_by_their_tests_newest_parameters(tmp_path, benchlake):
         file = {"benchmarks": [benchmark], "machine_info": {}, "datetime": f"2026-03-0{build}T00:00:00Z"}
         (tmp_path / "out.json").write_text(json.dumps(file))
         assert benchlake("ingest", "out.json", "--job", "ci", "--build", build, cwd=tmp_path).returncode == 0
-    snapshot = load_snapshot(Lake(str(tmp_path / "lake")))
+    snapshot = load_snapshot(LakeStore(str(tmp_path / "lake")))
     assert select_results(snapshot, where("param.codec=lz4"))["build"].to_list() == ["1", "2"]
 
 
@@ -130,7 +130,7 @@ def test_of_hundreds_of_parameters_the_commonest_get_menus(tmp_path):
 
 
 def test_csit_gets_no_menu_of_suites(demo_lake):
-    assert "suite" not in facets(load_snapshot(Lake(str(demo_lake))), Selection())
+    assert "suite" not in facets(load_snapshot(LakeStore(str(demo_lake))), Selection())
 
 
 def test_search_finds_a_parameter_however_the_id_spells_it(tools):
@@ -189,7 +189,7 @@ def test_the_command_and_the_library_take_parameters(benchlake, tools_lake):
     sides = ("--ref", "param.codec=lz4", "--cmp", "param.codec=zstd")
     done = benchlake("compare", *sides, "--where", "param.size=8", "--format", "csv", "--lake", tools_lake)
     assert ",pack[codec=zstd,size=8],time," in done.stdout.replace('"', "")
-    found = PublicLake(tools_lake).measurements(**{"param.size": 4096}, suite="tests/test_io.py")
+    found = Lake(tools_lake).measurements(**{"param.size": 4096}, suite="tests/test_io.py")
     assert list(found["test_id"]) == ["tests/test_io.py::test_pack[4096-lz4]"]
 
 

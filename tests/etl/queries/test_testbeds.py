@@ -12,16 +12,16 @@ from benchlake.etl.analysis.alerts.summary import OTHER_CPU
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.analysis.refresh import refresh_snapshot
 from benchlake.etl.ingest import pipeline
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.ingest.sources import Source
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.ingest.discovery.sources import Source
 from benchlake.etl.lake.details import read_details
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.lab import testbeds
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import Executor
-from benchlake.models.aliases import present_name
 from benchlake.models.causes.signals import compare_signals
 from benchlake.models.environments import decode, differences
+from benchlake.models.history.aliases import present_name
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 from tests.raw_files import DAY_ZERO
@@ -38,8 +38,8 @@ def load(folder, results_of, builds=range(BUILDS), **settings):
         path = folder / "raw" / "bench" / str(build) / "tests" / "all.info.json"
         path.parent.mkdir(parents=True)
         path.write_text(json.dumps({"benchlake": 1, **shared, "results": results}))
-    lake = Lake(str(folder / "lake"))
-    pipeline.ingest(lake, [Source(str(folder / "raw"), Access())], Settings(**settings), Executor(), Options())
+    lake = LakeStore(str(folder / "lake"))
+    pipeline.ingest(lake, [Source(str(folder / "raw"), Access())], Settings(**settings), Executor(), IngestOptions())
     return lake, load_snapshot(lake)
 
 

@@ -2,14 +2,14 @@ import pytest
 
 from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot import schemas
 from benchlake.etl.snapshot.alerts import ALERTS, Alert
 
 
 @pytest.fixture(params=["demo", "empty"])
 def snapshot(request, demo_lake, tmp_path):
-    return load_snapshot(Lake(str(demo_lake if request.param == "demo" else tmp_path)))
+    return load_snapshot(LakeStore(str(demo_lake if request.param == "demo" else tmp_path)))
 
 
 def test_every_table_has_its_schema(snapshot):
@@ -22,6 +22,6 @@ def test_every_table_has_its_schema(snapshot):
 
 
 def test_alerts_are_the_same_as_records_and_as_a_table(demo_lake):
-    table = load_snapshot(Lake(str(demo_lake))).alerts
+    table = load_snapshot(LakeStore(str(demo_lake))).alerts
     assert len(table)
     assert Alert.to_table(Alert.from_table(table)).equals(table)

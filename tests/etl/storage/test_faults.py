@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import Access, open_storage, s3_client, s3_sender
 from benchlake.etl.storage.base import RefusedError
 from benchlake.etl.storage.s3 import REMEMBERED_WRITES
@@ -177,7 +177,7 @@ def test_an_ingest_whose_commit_is_overtaken_counts_its_results(bucket, proxy, t
     reports.append(ingest(lake, ours.url))
     assert [(report.status, report.results) for report in reports] == [("ok", 1)] * 2
     assert len(values_of(lake)) == 2
-    assert len(Lake(lake).revisions()) == 1
+    assert len(LakeStore(lake).revisions()) == 1
 
 
 @pytest.mark.parametrize("data", [b"", b"data"])

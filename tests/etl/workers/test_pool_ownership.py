@@ -8,7 +8,7 @@ import pytest
 LIBRARY = """
 import os, sys
 from benchlake.etl.ingest.pipeline import ingest
-from benchlake.etl.ingest.sources import Source
+from benchlake.etl.ingest.discovery.sources import Source
 from benchlake.etl.lake.lake import Lake
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import process_pool

@@ -3,7 +3,7 @@
 import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake as StoredLake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.lake import Lake
 from benchlake.models.alerts.watching import watch_columns
 from benchlake.models.errors import UsageError
@@ -22,7 +22,7 @@ PARAMETERS = {
 def series(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rules") / "lake"
     Lake(folder).add([entry(test=name, params=own) for name, own in PARAMETERS.items()], job="ci", build="1")
-    return load_snapshot(StoredLake(str(folder))).series
+    return load_snapshot(LakeStore(str(folder))).series
 
 
 @pytest.fixture

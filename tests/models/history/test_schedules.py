@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from benchlake.models.rhythm import rhythm_of
+from benchlake.models.history.schedules import rhythm_of
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 

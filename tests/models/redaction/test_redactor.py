@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlake.models.credentials import Redactor, redact, redactor_for, without_credentials
 from benchlake.models.errors import StorageError
+from benchlake.models.redaction.addresses import without_credentials
+from benchlake.models.redaction.redactor import Redactor, redact, redactor_for
 
 CLEAN = "https://git.example.org/team/app.git"
 ODD = ["p@ss", "a/b+c=", "a#b", "a?b", "a:b", "12/34", "12#34", "it's", "a,b;c)", "p%40ss", "pä\\ss", "a@b/c", "[a]"]

@@ -1,1 +1,1 @@
-"""The views of /releases. Each module has `applies` and `render`; see `benchlake.dash_app.pages.releases.page.View`."""
+"""The views of /releases. Each module has `applies` and `render`; see `page.ReleaseView`."""

@@ -9,14 +9,14 @@ from benchlake.dash_app.figures.ranked import box_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.pages.releases.views.spread_parts import with_builds, with_nginx_modes
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.scaling import RATES
 from benchlake.etl.queries.releases.values import release_series, series_statistics
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import METRICS
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 
@@ -65,20 +65,20 @@ class BoxView(NamedTuple):
         return not self._series(snapshot, selection).is_empty()
 
     def render(self, snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-        frequencies = parts.requested_frequencies(request) if self.can_normalise else None
+        frequencies = gallery.requested_frequencies(request) if self.can_normalise else None
         rows = series_statistics(snapshot, selection, self._series(snapshot, selection), frequencies)
-        rows = parts.with_editions(with_nginx_modes(rows))
+        rows = gallery.with_editions(with_nginx_modes(rows))
         chart_keys, test_keys, most = self.grouping
-        rows, charts, pager = parts.gallery(request, rows, chart_keys, test_keys, most=most, per_page=CHARTS_PER_PAGE)
+        rows, charts, pager = gallery.gallery(request, rows, chart_keys, test_keys, most=most, per_page=CHARTS_PER_PAGE)
         drawn = rows.filter(pl.col("chart").is_in([chart[0]["chart"] for chart in charts]))
-        styles = parts.edition_styles(rows)
+        styles = gallery.edition_styles(rows)
         drawn = with_builds(snapshot, selection, drawn)
         cards = [_card(chart.to_dicts(), styles) for chart in drawn.partition_by("chart")]
         return [
-            parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request) if self.can_normalise else None),
-            parts.frequency_notice(rows, frequencies),
+            gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request) if self.can_normalise else None),
+            gallery.frequency_notice(rows, frequencies),
             el("div", cards, cls="stack gallery"),
-            parts.rows_table(request, rows, COLUMNS, self.name, "q1", "q3"),
+            gallery.rows_table(request, rows, COLUMNS, self.name, "q1", "q3"),
         ]
 
     def _series(self, snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -93,13 +93,13 @@ class BoxView(NamedTuple):
 
 
 def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
-    lanes = parts.chart_lanes(chart, styles)
-    title = parts.chart_title(chart)
+    lanes = gallery.chart_lanes(chart, styles)
+    title = gallery.chart_title(chart)
     return kit.card(
         kit.chart(box_figure(chart, lanes), title, height=lanes.height),
         title=title,
-        note=joined(parts.shared_setup(chart), f"{chart[0]['better']} is better"),
-        aside=parts.lanes_legend(lanes, styles),
+        note=joined(gallery.shared_setup(chart), f"{chart[0]['better']} is better"),
+        aside=gallery.lanes_legend(lanes, styles),
     )
 
 

@@ -7,12 +7,12 @@ from benchlake.dash_app.figures.density import change_map, rate_map
 from benchlake.dash_app.kit import Child, Column, Figure, el
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.pages.releases.views.spread_parts import change_column
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.density import WEEKLY_WINDOW, density_series, service_density
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 from benchlake.models.units import scale_for
 from benchlake.models.versions import version_key
@@ -42,8 +42,8 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    frequencies = parts.requested_frequencies(request)
-    rows = parts.with_editions(service_density(snapshot, selection, frequencies))
+    frequencies = gallery.requested_frequencies(request)
+    rows = gallery.with_editions(service_density(snapshot, selection, frequencies))
     is_weekly = rows["trending"].any()
     if is_weekly:
         rows = rows.with_columns(edition=pl.lit("weekly"))
@@ -56,23 +56,23 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     cards = [_card(grid.to_dicts()) for grid in grids[offset : offset + size]]
     return [
         el("div", el("h2", NOT_THE_RELEASE), el("p", WEEKLY), cls="stand-in", role="note") if is_weekly else None,
-        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
-        parts.frequency_notice(rows, frequencies),
+        gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
+        gallery.frequency_notice(rows, frequencies),
         el("div", cards, cls="density-grids"),
-        parts.rows_table(request, rows, [*versions, *COLUMNS, *change_columns], "density", "share"),
+        gallery.rows_table(request, rows, [*versions, *COLUMNS, *change_columns], "density", "share"),
     ]
 
 
 def _card(cells: list[Row]) -> Child:
     is_weekly = cells[0]["trending"]
-    title = joined(parts.chart_title(cells), "weekly runs" if is_weekly else None)
+    title = joined(gallery.chart_title(cells), "weekly runs" if is_weekly else None)
     height = 70 + 38 * len({cell["instances"] for cell in cells})
     panels = [
         el("div", el("h3", name), kit.chart(figure, joined(title, name), height=height))
         for name, figure in _maps(cells).items()
     ]
     newest = max((cell["version"] for cell in cells if cell["version"]), key=version_key, default=None)
-    note = joined(cells[0]["service"], parts.shared_setup(cells), newest)
+    note = joined(cells[0]["service"], gallery.shared_setup(cells), newest)
     warning = kit.badge(NOT_THE_RELEASE, "warn", hint=WEEKLY) if is_weekly else None
     card = kit.card(kit.grid(panels, column=300, stretch=True), title=title, note=note, aside=warning)
     return el("div", card, cls="wide" if len(panels) > 1 else None)

@@ -5,13 +5,13 @@ from benchlake.dash_app.figures.ranked import cycles_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.pages.releases.views.boxes import BY_SETUP, CHARTS_PER_PAGE
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.scaling import RATES, efficiency, with_packet_cost
 from benchlake.etl.queries.releases.values import release_series, series_statistics
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 EXPLANATION = (
@@ -22,7 +22,7 @@ COLUMNS = (
     value_column("mean", "Mean"),
     Column("ghz", "GHz"),
     Column("cycles_per_packet", "Cycles per packet"),
-    parts.LIMIT_COLUMN,
+    gallery.LIMIT_COLUMN,
 )
 
 
@@ -33,8 +33,8 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     frequencies = request.settings.frequencies
     statistics = series_statistics(snapshot, selection, release_series(snapshot, selection, RATES))
-    all_rows = parts.with_editions(efficiency(statistics, frequencies))
-    rows, charts, pager = parts.gallery(
+    all_rows = gallery.with_editions(efficiency(statistics, frequencies))
+    rows, charts, pager = gallery.gallery(
         request,
         all_rows.drop_nulls("cycles_per_packet"),  # The notice names testbeds that drop out for lack of their GHz.
         BY_SETUP.chart_keys,
@@ -42,21 +42,21 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
         most=BY_SETUP.most_tests,
         per_page=CHARTS_PER_PAGE,
     )
-    styles = parts.edition_styles(rows)
+    styles = gallery.edition_styles(rows)
     return [
-        parts.toolbar(EXPLANATION, pager),
-        parts.frequency_notice(all_rows, frequencies, "Left out"),
+        gallery.toolbar(EXPLANATION, pager),
+        gallery.frequency_notice(all_rows, frequencies, "Left out"),
         el("div", [_card(chart, styles) for chart in charts], cls="stack gallery"),
-        parts.rows_table(request, rows, COLUMNS, "efficiency", "runs"),
+        gallery.rows_table(request, rows, COLUMNS, "efficiency", "runs"),
     ]
 
 
 def _card(chart: list[Row], styles: dict[str, kit.SeriesStyle]) -> Child:
-    lanes = parts.chart_lanes(chart, styles)
-    title = parts.chart_title(chart)
+    lanes = gallery.chart_lanes(chart, styles)
+    title = gallery.chart_title(chart)
     return kit.card(
         kit.chart(cycles_figure(chart, lanes), title, height=lanes.height),
         title=title,
-        note=joined(parts.shared_setup(chart), f"{chart[0]['ghz']:g} GHz", "lower is better"),
-        aside=parts.lanes_legend(lanes, styles),
+        note=joined(gallery.shared_setup(chart), f"{chart[0]['ghz']:g} GHz", "lower is better"),
+        aside=gallery.lanes_legend(lanes, styles),
     )

@@ -7,17 +7,17 @@ import polars as pl
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.ranked import Lanes
-from benchlake.dash_app.figures.scaling import Line
+from benchlake.dash_app.figures.scaling import ScalingLine
 from benchlake.dash_app.kit import Child, Column, el
-from benchlake.dash_app.naming import PLACE, joined, link_to_test
+from benchlake.dash_app.naming import PLACE_COLUMNS, joined, link_to_test
 from benchlake.dash_app.pages.columns import dimension_columns
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.values import Frequencies
-from benchlake.etl.queries.trends.series import Row
 from benchlake.models.csit.normalisation import unknown_testbeds
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import GROUPING, TESTBED, VERSIONED, columns_of, of_aspects
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.versions import natural_key
 
 MOST_LINES = 6
@@ -108,7 +108,7 @@ def chart_lanes(chart: Sequence[Row], styles: dict[str, kit.SeriesStyle]) -> Lan
     return Lanes(names, {edition: style for edition, style in styles.items() if edition in present})
 
 
-def chart_lines(chart: Sequence[Row], name: str, x: str, varying: str = "") -> list[Line]:
+def chart_lines(chart: Sequence[Row], name: str, x: str, varying: str = "") -> list[ScalingLine]:
     """A line for each slot, in the order of the column `x`.
 
     Each is called by its column `name` and whatever else differs between lines, except the column `varying`.
@@ -117,10 +117,10 @@ def chart_lines(chart: Sequence[Row], name: str, x: str, varying: str = "") -> l
     for row in sorted(chart, key=lambda row: (row["slot"], row[x])):
         slots.setdefault(row["slot"], []).append(row)
     names = _distinct_names([points[0] for points in slots.values()], name, "edition", without=varying)
-    return [Line(label, kit.series_style(slot), slots[slot]) for slot, label in zip(slots, names, strict=True)]
+    return [ScalingLine(label, kit.series_style(slot), slots[slot]) for slot, label in zip(slots, names, strict=True)]
 
 
-def lines_legend(lines: Sequence[Line]) -> Child:
+def lines_legend(lines: Sequence[ScalingLine]) -> Child:
     return kit.legend((line.style, line.name, link_to_test(line.points[0])) for line in lines)
 
 
@@ -135,7 +135,7 @@ def chart_title(chart: Sequence[Row]) -> str:
 
 def shared_setup(chart: Sequence[Row]) -> str:
     """What a chart's rows have in common, besides its title."""
-    return joined(*(chart[0][key] for key in PLACE if key != "testbed" and not _differs(chart, key)))
+    return joined(*(chart[0][key] for key in PLACE_COLUMNS if key != "testbed" and not _differs(chart, key)))
 
 
 def toolbar(explanation: str, pager: Child, *controls: Child) -> Child:
@@ -168,7 +168,7 @@ def rows_table(request: Request, rows: pl.DataFrame, columns: Sequence[Column], 
 
 def _distinct_names(rows: Sequence[Row], name: str, *others: str, without: str = "") -> list[str]:
     """A name for each row: its column `name`, and those of PLACE and `others` in which the rows differ."""
-    keys = [key for key in (*PLACE, *others) if key != without and _differs(rows, key)]
+    keys = [key for key in (*PLACE_COLUMNS, *others) if key != without and _differs(rows, key)]
     names = [joined(row[name], *(row[key] for key in keys)) for row in rows]
     # Two ids can share all their parsed columns. Then the suite or the id tells them apart.
     return [

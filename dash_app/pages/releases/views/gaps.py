@@ -3,7 +3,7 @@
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.spread import gap_figure
 from benchlake.dash_app.kit import Child
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.pages.releases.views.spread_parts import RATE_STYLES, charted_rows, rate_columns, share_column
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.spread import RATES, rate_statistics, rates_apart
@@ -25,10 +25,10 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     rows = rates_apart(rate_statistics(snapshot, selection))
     if rows.is_empty():
         return kit.empty_state("Nothing to pair", "No selected test has two of MRR, PDR, NDR and soak on one testbed.")
-    rows = parts.with_editions(rows)
+    rows = gallery.with_editions(rows)
     figure, height = gap_figure(charted_rows(rows), RATE_STYLES)
     legend = kit.legend((style, describe(rate).label, None) for rate, style in RATE_STYLES.items())
     return [
         kit.card(kit.chart(figure, TITLE, height=height), title=TITLE, note=NOTE, aside=legend),
-        parts.rows_table(request, rows, COLUMNS, "gaps", "highest", "lowest"),
+        gallery.rows_table(request, rows, COLUMNS, "gaps", "highest", "lowest"),
     ]

@@ -7,18 +7,18 @@ import polars as pl
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.percentiles import Curve, load_curves, load_legend, percentile_figure
 from benchlake.dash_app.kit import Child, Column, el
-from benchlake.dash_app.naming import PLACE, joined, link_to_test
+from benchlake.dash_app.naming import PLACE_COLUMNS, joined, link_to_test
 from benchlake.dash_app.pages.columns import value_column
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.latency import STATISTICS, latency_by_load, latency_series
 from benchlake.etl.queries.samples import histograms
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.csit.metrics import DIRECTIONS
 from benchlake.models.csit.normalisation import normalised
 from benchlake.models.dimension import NameLength
 from benchlake.models.dimensions import GROUPING, named_in, stored_columns
-from benchlake.models.metrics import DIRECTIONS
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 CHART_KEYS = ("testbed", GROUPING.key, *stored_columns(named_in(NameLength.BRIEF)), "test", "test_id")
@@ -39,19 +39,19 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    frequencies = parts.requested_frequencies(request)
-    rows = parts.with_editions(latency_by_load(snapshot, selection, frequencies))
+    frequencies = gallery.requested_frequencies(request)
+    rows = gallery.with_editions(latency_by_load(snapshot, selection, frequencies))
     # `normalised` goes by the metric. All latencies scale alike, so any one of them gives the histograms' factor.
     rows = rows.with_columns(unit=pl.lit("s"), metric=pl.lit("latency_forward_50_avg"))
     rows = rows.with_columns(factor=1.0 if frequencies is None else normalised(pl.lit(1.0), frequencies))
-    rows, charts, pager = parts.gallery(
+    rows, charts, pager = gallery.gallery(
         request, rows, CHART_KEYS, ["edition"], most=len(DASHES), per_page=CHARTS_PER_PAGE
     )
     return [
-        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
-        parts.frequency_notice(rows, frequencies),
+        gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
+        gallery.frequency_notice(rows, frequencies),
         el("div", [_card(snapshot, request, chart) for chart in charts], cls="stack gallery"),
-        parts.rows_table(request, rows, COLUMNS, "percentiles", "runs"),
+        gallery.rows_table(request, rows, COLUMNS, "percentiles", "runs"),
     ]
 
 
@@ -84,6 +84,6 @@ def _card(snapshot: Snapshot, request: Request, chart: list[Row]) -> Child:
     return kit.card(
         kit.grid(panels, stretch=True) if panels else el("p", "This run has no histograms.", cls="muted"),
         title=el("a", first["test"], href=link_to_test(first), title=first["test_id"]),
-        note=joined(*(first[key] for key in PLACE), *notes),
+        note=joined(*(first[key] for key in PLACE_COLUMNS), *notes),
         aside=load_legend(chain.from_iterable(curves.values())),
     )

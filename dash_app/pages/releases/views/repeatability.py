@@ -6,7 +6,7 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.spread import scatter_figure
 from benchlake.dash_app.kit import Child, Column
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.pages.releases.views.spread_parts import charted_rows, share_column, with_nginx_modes
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.spread import FEWEST_RUNS, least_repeatable, repeated_series
@@ -30,7 +30,7 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    rows = parts.with_editions(with_nginx_modes(least_repeatable(snapshot, selection)))
+    rows = gallery.with_editions(with_nginx_modes(least_repeatable(snapshot, selection)))
     if rows.is_empty():
         return kit.empty_state("Too few runs", f"No selected test passed {FEWEST_RUNS} times with one version.")
     labels = {metric: describe(metric).label for metric in rows["metric"].unique()}
@@ -38,5 +38,5 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     figure, height = scatter_figure(charted_rows(ranked, "label"))
     return [
         kit.card(kit.chart(figure, TITLE, height=height), title=TITLE, note=NOTE) if len(ranked) else None,
-        parts.rows_table(request, rows, COLUMNS, "repeatability", "stdev"),
+        gallery.rows_table(request, rows, COLUMNS, "repeatability", "stdev"),
     ]

@@ -4,12 +4,12 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.scaling import scale_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.scaling import RATES, against_scale, scale_lines
 from benchlake.etl.queries.releases.values import release_series, series_statistics
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 CHART_KEYS = ("testbed", "area", "scale_unit", "frame_size", "cores", "metric", "unit")
@@ -29,20 +29,20 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    frequencies = parts.requested_frequencies(request)
+    frequencies = gallery.requested_frequencies(request)
     statistics = series_statistics(snapshot, selection, release_series(snapshot, selection, RATES), frequencies)
-    rows = parts.with_editions(against_scale(statistics)).sort("scale")
-    rows, charts, pager = parts.line_gallery(request, rows, CHART_KEYS, LINE_KEYS)
+    rows = gallery.with_editions(against_scale(statistics)).sort("scale")
+    rows, charts, pager = gallery.line_gallery(request, rows, CHART_KEYS, LINE_KEYS)
     return [
-        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
-        parts.frequency_notice(rows, frequencies),
+        gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
+        gallery.frequency_notice(rows, frequencies),
         el("div", kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
-        parts.rows_table(request, rows, COLUMNS, "scale", "scale_unit", "family", "runs"),
+        gallery.rows_table(request, rows, COLUMNS, "scale", "scale_unit", "family", "runs"),
     ]
 
 
 def _card(chart: list[Row]) -> Child:
-    lines = parts.chart_lines(chart, "family", "scale")
-    title = parts.chart_title(chart)
+    lines = gallery.chart_lines(chart, "family", "scale")
+    title = gallery.chart_title(chart)
     figure = kit.chart(scale_figure(lines), title, height=260)
-    return kit.card(figure, parts.lines_legend(lines), title=title, note=parts.shared_setup(chart))
+    return kit.card(figure, gallery.lines_legend(lines), title=title, note=gallery.shared_setup(chart))

@@ -6,14 +6,14 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.ranked import box_figure
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.naming import joined
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.pages.releases.views.spread_parts import RATE_STYLES, change_column, rate_columns, with_builds
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.spread import rate_statistics, soak_against_searches
 from benchlake.etl.queries.releases.values import release_series
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 DRAWN_RATES = ("pdr", "ndr", "soak")
@@ -36,28 +36,28 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
-    frequencies = parts.requested_frequencies(request)
+    frequencies = gallery.requested_frequencies(request)
     statistics = rate_statistics(snapshot, selection, frequencies, having="soak")
-    rows = parts.with_editions(soak_against_searches(statistics))
+    rows = gallery.with_editions(soak_against_searches(statistics))
     # A test's lanes are its rates, where other views have its releases.
     labels = {rate: describe(rate).label for rate in DRAWN_RATES}
     boxes = with_builds(snapshot, selection, statistics.filter(pl.col("metric").is_in(DRAWN_RATES)))
     boxes = boxes.with_columns(edition=pl.col("metric").cast(pl.String).replace(labels))
-    _, charts, pager = parts.gallery(request, boxes, CHART_KEYS, TEST_KEYS, most=MOST_TESTS, per_page=CHARTS_PER_PAGE)
+    _, charts, pager = gallery.gallery(request, boxes, CHART_KEYS, TEST_KEYS, most=MOST_TESTS, per_page=CHARTS_PER_PAGE)
     return [
-        parts.toolbar(EXPLANATION, pager, parts.normalise_toggle(request)),
-        parts.frequency_notice(rows, frequencies),
+        gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
+        gallery.frequency_notice(rows, frequencies),
         el("div", list(map(_card, charts)), cls="stack gallery"),
-        parts.rows_table(request, rows, COLUMNS, "soak"),
+        gallery.rows_table(request, rows, COLUMNS, "soak"),
     ]
 
 
 def _card(chart: list[Row]) -> Child:
-    lanes = parts.chart_lanes(chart, STYLES)
+    lanes = gallery.chart_lanes(chart, STYLES)
     title = joined(chart[0]["testbed"], "Soak against NDR and PDR")
     return kit.card(
         kit.chart(box_figure(chart, lanes), title, height=lanes.height),
         title=title,
-        note=joined(parts.shared_setup(chart), chart[0]["version"]),
-        aside=parts.lanes_legend(lanes, STYLES),
+        note=joined(gallery.shared_setup(chart), chart[0]["version"]),
+        aside=gallery.lanes_legend(lanes, STYLES),
     )

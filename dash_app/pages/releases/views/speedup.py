@@ -5,12 +5,12 @@ from benchlake.dash_app.figures.scaling import LIMITS, speedup_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
-from benchlake.dash_app.pages.releases.views import gallery as parts
+from benchlake.dash_app.pages.releases.views import gallery
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.releases.scaling import RATES, core_lines, speedup
 from benchlake.etl.queries.releases.values import release_series, series_statistics
-from benchlake.etl.queries.trends.series import Row
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 from benchlake.models.units import format_value
 
@@ -23,7 +23,7 @@ COLUMNS = (
     Column("speedup", "Speedup", lambda row: None if row["speedup"] is None else f"{row['speedup']:.2f}"),
     value_column("perfect", "Perfect"),
     Column("of_perfect_percent", "Of perfect", lambda row: (share := row["of_perfect_percent"]) and f"{share:.0f}%"),
-    parts.LIMIT_COLUMN,
+    gallery.LIMIT_COLUMN,
 )
 
 
@@ -33,22 +33,22 @@ def applies(snapshot: Snapshot, selection: Selection) -> bool:
 
 def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     rows = speedup(series_statistics(snapshot, selection, release_series(snapshot, selection, RATES)))
-    rows = parts.with_editions(rows).sort("core_count")
-    rows, charts, pager = parts.line_gallery(request, rows, CHART_KEYS, LINE_KEYS)
+    rows = gallery.with_editions(rows).sort("core_count")
+    rows, charts, pager = gallery.line_gallery(request, rows, CHART_KEYS, LINE_KEYS)
     return [
-        parts.toolbar(EXPLANATION, pager),
+        gallery.toolbar(EXPLANATION, pager),
         el("div", kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
-        parts.rows_table(request, rows, COLUMNS, "speedup", "stdev", "runs", *LIMITS),
+        gallery.rows_table(request, rows, COLUMNS, "speedup", "stdev", "runs", *LIMITS),
     ]
 
 
 def _card(chart: list[Row]) -> Child:
-    lines = parts.chart_lines(chart, "test", "core_count", varying="cores")
-    title = parts.chart_title(chart)
+    lines = gallery.chart_lines(chart, "test", "core_count", varying="cores")
+    title = gallery.chart_title(chart)
     limits = [f"{label} {format_value(chart[0][name], 'pps')}" for name, label in LIMITS.items() if chart[0][name]]
     return kit.card(
         kit.chart(speedup_figure(lines), title),
-        parts.lines_legend(lines),
+        gallery.lines_legend(lines),
         title=title,
-        note=[parts.shared_setup(chart), el("br"), f"Limits: {joined(*limits)}" if limits else "No known limits"],
+        note=[gallery.shared_setup(chart), el("br"), f"Limits: {joined(*limits)}" if limits else "No known limits"],
     )

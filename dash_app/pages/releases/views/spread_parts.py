@@ -7,10 +7,10 @@ from benchlake.dash_app.kit import Column
 from benchlake.dash_app.naming import full_name, joined
 from benchlake.dash_app.pages.columns import value_column
 from benchlake.etl.queries.releases.spread import RATES
-from benchlake.etl.queries.releases.values import EDITION_KEY, run_values
-from benchlake.etl.queries.trends.series import Row
+from benchlake.etl.queries.releases.values import SERIES_VERSION_KEY, run_values
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import describe
+from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 MOST_CHARTED = 15
@@ -43,7 +43,7 @@ def charted_rows(rows: pl.DataFrame, *extra: str) -> list[Row]:
 
 def with_builds(snapshot: Snapshot, selection: Selection, statistics: pl.DataFrame) -> pl.DataFrame:
     """Adds the `builds` that a row's `values` come from."""
-    key = list(EDITION_KEY)
+    key = list(SERIES_VERSION_KEY)
     builds = run_values(snapshot, selection, statistics.unique("series_index")).group_by(key).agg(builds="build")
     return statistics.join(builds, key, nulls_equal=True, maintain_order="left")
 

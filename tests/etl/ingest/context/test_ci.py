@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from benchlake.etl.ingest.ci import read_ci
+from benchlake.etl.ingest.context.ci import read_ci
 from tests.plain_files import stored, write
 from tests.raw_files import ingest
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 
 from benchlake.etl.ingest.csit_lake.exporting import export_csit
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import open_storage
 from benchlake.etl.workers.executors import Executor
 from tests.etl.ingest.csit_lake.test_round_trip import (
@@ -29,7 +29,7 @@ def test_the_newest_runs_wait_until_the_etl_has_missed_a_night(tmp_path, days_la
     raw.add(build=9)
     raw.ingest(tmp_path / "lake")
     write_csit(tmp_path / "csit", flat([document()]), day=ETL_DAY.day)
-    lake, target = Lake(str(tmp_path / "lake")), open_storage(str(tmp_path / "csit"))
+    lake, target = LakeStore(str(tmp_path / "lake")), open_storage(str(tmp_path / "csit"))
     done = export_csit(lake, target, Executor(), today=ETL_DAY + timedelta(days_later))
     assert (done.results, done.waiting) == (results, waiting)
 

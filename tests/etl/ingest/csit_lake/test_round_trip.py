@@ -15,7 +15,7 @@ from benchlake.etl.formats import csit_model
 from benchlake.etl.ingest.csit_lake.documents import NO_NUMBERS
 from benchlake.etl.ingest.csit_lake.exporting import export_csit
 from benchlake.etl.ingest.csit_lake.importing import CsitImport
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.storage import open_storage
 from benchlake.etl.workers.executors import Executor
@@ -76,15 +76,15 @@ def write_stats(folder, start=START, duration=7200.0, day=2):
 
 
 def imported(lake, source):
-    return CsitImport(Lake(str(lake)), open_storage(str(source)), Settings()).run(Executor())
+    return CsitImport(LakeStore(str(lake)), open_storage(str(source)), Settings()).run(Executor())
 
 
 def exported(lake, target):
-    return export_csit(Lake(str(lake)), open_storage(str(target)), Executor())
+    return export_csit(LakeStore(str(lake)), open_storage(str(target)), Executor())
 
 
 def content(url):
-    lake = Lake(str(url))
+    lake = LakeStore(str(url))
     own = pl.exclude("result_id", "source", "source_key")
     tables = ("results", "measurements", "histograms", "telemetry")
     return {
@@ -93,7 +93,7 @@ def content(url):
 
 
 def results(url, job=DAILY, build="1"):
-    return Lake(str(url)).read_run(RunId(job, build)).results
+    return LakeStore(str(url)).read_run(RunId(job, build)).results
 
 
 def test_import_gives_what_ingest_gives_though_a_run_spans_days_and_types(tmp_path):
@@ -129,8 +129,8 @@ def test_a_second_import_loads_only_what_is_new_and_a_rerun_wins(tmp_path):
     write_csit(csit, flat([document(), document(name="other")]))
     write_stats(csit)
     imported(lake, csit)
-    before = Lake(str(lake)).revisions()
-    assert (imported(lake, csit / "trending").files, Lake(str(lake)).revisions()) == (0, before)
+    before = LakeStore(str(lake)).revisions()
+    assert (imported(lake, csit / "trending").files, LakeStore(str(lake)).revisions()) == (0, before)
 
     write_csit(csit, flat([document(start=later, result=mrr(7.0))]), day=3)
     write_stats(csit, later, 60.0, day=3)
@@ -192,7 +192,7 @@ def test_bad_files_and_rows_are_reported_once_and_cost_nothing_else(tmp_path, be
 def test_a_wrong_source_leaves_no_lake(tmp_path):
     report = imported(tmp_path / "lake", tmp_path / "nothing")
     assert "has no files of CSIT's lake" in report.errors[0]
-    assert not Lake(str(tmp_path / "lake")).exists()
+    assert not LakeStore(str(tmp_path / "lake")).exists()
 
 
 @pytest.fixture(scope="module")

@@ -7,12 +7,12 @@ import sys
 import pytest
 
 from benchlake.etl.formats import expansion, read_records
-from benchlake.etl.ingest import rows
+from benchlake.etl.ingest.runs import rows
 from benchlake.etl.ingest.runs.memory_budget import stored_weight
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
-from benchlake.etl.workers import heavy
-from benchlake.etl.workflows.gate.check import Request
+from benchlake.etl.workers import memory_claims
+from benchlake.etl.workflows.gate.check import CheckRequest
 from benchlake.etl.workflows.gate.files import check_files
 from benchlake.models.errors import BenchlakeError, UnreadableFileError
 from benchlake.models.settings import Settings
@@ -60,7 +60,7 @@ def test_files_past_the_limit_of_their_run_are_refused_by_name(tmp_path, make, i
     rejected = [each for report in reports for each in report.rejected_files]
     assert [each.url for each in rejected] == [str(file) for file in files[2:]]
     assert all("limit of 1 MiB in memory; give it a build" in each.cause for each in rejected)
-    assert set(Lake(str(tmp_path / "lake")).read_run(RUN).results["source_key"]) == {"a.txt", "b.txt"}
+    assert set(LakeStore(str(tmp_path / "lake")).read_run(RUN).results["source_key"]) == {"a.txt", "b.txt"}
     assert ingest(tmp_path / "lake", *files[2:], job="j", build="2").status == "ok"
 
 
@@ -68,9 +68,11 @@ def test_files_past_the_limit_of_their_run_are_refused_by_name(tmp_path, make, i
 @pytest.mark.parametrize("make", MAKERS)
 def test_a_full_run_can_be_corrected(tmp_path, make):
     ingest(tmp_path / "lake", *written(tmp_path / "in", make, "ab"), job="j", build="1")
-    (before,) = Lake(str(tmp_path / "lake")).read_run(RUN).results["measurements"].explode().struct["value"].unique()
+    (before,) = (
+        LakeStore(str(tmp_path / "lake")).read_run(RUN).results["measurements"].explode().struct["value"].unique()
+    )
     report = ingest(tmp_path / "lake", *written(tmp_path / "in", make, "ab", 2), job="j", build="1", replace=True)
-    stored = Lake(str(tmp_path / "lake")).read_run(RUN).results
+    stored = LakeStore(str(tmp_path / "lake")).read_run(RUN).results
     assert report.status == "ok"
     assert stored["measurements"].explode().struct["value"].unique().to_list() == [
         pytest.approx(2 * before, rel=1e-9, abs=0)
@@ -82,7 +84,7 @@ def test_a_full_run_can_be_corrected(tmp_path, make):
 def test_results_weigh_about_the_same_once_stored(tmp_path, make):
     ingest(tmp_path / "lake", *written(tmp_path / "in", make, "a"), job="j", build="1")
     before = sum(map(expansion.storing_weight, read_records(make("a").encode(), ORIGIN)))
-    assert stored_weight(Lake(str(tmp_path / "lake")).read_run(RUN).results) == pytest.approx(before, rel=0.05)
+    assert stored_weight(LakeStore(str(tmp_path / "lake")).read_run(RUN).results) == pytest.approx(before, rel=0.05)
 
 
 @pytest.mark.usefixtures("small_limit")
@@ -90,7 +92,7 @@ def test_results_weigh_about_the_same_once_stored(tmp_path, make):
 def test_each_side_of_a_check_may_be_as_large_as_a_run(tmp_path, make):
     written(tmp_path / "ref", make, "ab")
     written(tmp_path / "cmp", make, "ab", 2)
-    arguments = (str(tmp_path / "ref"), str(tmp_path / "cmp"), Settings(), Request())
+    arguments = (str(tmp_path / "ref"), str(tmp_path / "cmp"), Settings(), CheckRequest())
     assert set(check_files(*arguments).series["change_percent"].round()) == {100}
     written(tmp_path / "cmp", make, "c", 2)
     with pytest.raises(BenchlakeError, match=r"c\.txt: with it, the run's results expand past the limit"):
@@ -113,13 +115,13 @@ def test_telemetry_of_ever_new_labels_ends_with_a_note(tmp_path, monkeypatch):
     for name in "abc":
         raw.add(name=name, telemetry=[compressed(sample(1, node_name=f"n{n}") for n in range(100))])
     assert ingest(tmp_path / "lake", raw.url).results == 3
-    stored = Lake(str(tmp_path / "lake")).read_run(RunId(DAILY, "1")).results
+    stored = LakeStore(str(tmp_path / "lake")).read_run(RunId(DAILY, "1")).results
     assert stored["telemetry_samples"].to_list() == [100, 100, 0]
     assert "limit of 150 label sets" in stored["damage"][2][0]
 
 
 def test_a_run_that_is_too_heavy_for_a_thread_is_stored_all_the_same(tmp_path, monkeypatch):
-    monkeypatch.setattr(heavy, "LIGHT_BYTES", 2**18)
+    monkeypatch.setattr(memory_claims, "TASK_ALLOWANCE_BYTES", 2**18)
     report = ingest(tmp_path / "lake", *written(tmp_path / "in", many_rows, "ab"), job="j", build="1")
     assert (report.status, report.files, report.results) == ("ok", 2, 140)
 
@@ -128,7 +130,7 @@ def test_a_run_that_is_too_heavy_for_a_thread_is_stored_all_the_same(tmp_path, m
 WEIGHING = """
 import json, os, time
 from benchlake.etl.workers.executors import process_pool
-from benchlake.etl.workers.heavy import LIGHT_BYTES, claim
+from benchlake.etl.workers.memory_claims import LIGHT_BYTES, claim
 
 def work(size):
     claim(size)
@@ -145,7 +147,7 @@ with process_pool(2) as executor:
 def test_heavy_tasks_run_one_at_a_time_each_in_a_new_process():
     done = subprocess.run([sys.executable, "-c", WEIGHING], capture_output=True, check=True)
     sizes, processes, starts, ends = zip(*json.loads(done.stdout), strict=True)
-    assert sizes == (1, *range(heavy.LIGHT_BYTES + 1, heavy.LIGHT_BYTES + 4), 2)
+    assert sizes == (1, *range(memory_claims.TASK_ALLOWANCE_BYTES + 1, memory_claims.TASK_ALLOWANCE_BYTES + 4), 2)
     assert all(processes.count(each) == 1 for each in processes[1:4])
     assert ends[1] <= starts[2]
     assert ends[2] <= starts[3]

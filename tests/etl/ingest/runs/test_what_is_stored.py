@@ -5,7 +5,7 @@ import pytest
 from hdrh.histogram import HdrHistogram
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.queries.measurements import export, select_series
 from benchlake.etl.queries.telemetry.samples import telemetry_batches
@@ -35,7 +35,7 @@ def test_every_result_type(raw, lake):
     for name in RESULTS:
         own = rows.filter(test_id=id_of(name), passed=True).select("metric", "value", "unit").rows()
         assert {metric: (value, unit) for metric, value, unit in own}.items() >= EXPECTED[name].items()
-    stored = Lake(str(lake)).read_rows("measurements", RunId(DAILY, "1"), [id_of("mrr")])
+    stored = LakeStore(str(lake)).read_rows("measurements", RunId(DAILY, "1"), [id_of("mrr")])
     assert stored.select("trials", "stdev").rows() == [([9, 11], 1)]
 
 
@@ -47,7 +47,7 @@ def test_a_histogram_is_kept_with_its_percentiles(raw, lake):
     raw.add(result=ndrpdr(hdrh=encoded))
     values = dict(export(raw.ingest(lake), ALL).select("metric", "value").rows())
     assert [values[f"latency_forward_50_p{percent}"] for percent in (50, 90, 99)] == [100e-6, 180e-6, 198e-6]
-    stored = Lake(str(lake)).read_rows("histograms", RunId(DAILY, "1"))
+    stored = LakeStore(str(lake)).read_rows("histograms", RunId(DAILY, "1"))
     assert stored.select("name", "count", "hdrh").rows() == [("latency_forward_50", 200, encoded)]
 
 
@@ -62,7 +62,7 @@ def test_the_sides_of_a_patch_stay_apart_from_each_other_and_from_the_trend(raw,
     assert snapshot.levels["level"].to_list() == [100]
     for side in ("parent", "current"):
         chosen = Selection.parse([("side", side)])
-        for rows in (export(snapshot, chosen), pl.concat(telemetry_batches(Lake(str(lake)), snapshot, chosen))):
+        for rows in (export(snapshot, chosen), pl.concat(telemetry_batches(LakeStore(str(lake)), snapshot, chosen))):
             expected = [(*place, value) for place, value in values.items() if place[0] == side]
             assert sorted(rows.select("side", "repeat", "value").rows()) == expected
 
@@ -101,7 +101,7 @@ def test_a_source_at_each_depth_names_the_same_run(place, request, tmp_path):
     for depth in range(1, len(below) + 1):
         source, lake = root + "/".join(below[:depth]), f"{root}/lakes/{depth}"
         assert ingest(lake, source).results == 1, source
-        rows = export(load_snapshot(Lake(lake)), ALL).select("job", "build", "testbed", "test_id").rows()
+        rows = export(load_snapshot(LakeStore(lake)), ALL).select("job", "build", "testbed", "test_id").rows()
         assert rows == [(DAILY, "7", "3n-icx", id_of())], source
 
 
@@ -120,7 +120,7 @@ def test_costs_are_summed_over_the_workers_and_leave_out_the_main_thread(raw, la
     ]
     raw.add(telemetry=[compressed(lines)])
     raw.ingest(lake)
-    costs = Lake(str(lake)).read_rows("costs", RunId(DAILY, "1"))
+    costs = LakeStore(str(lake)).read_rows("costs", RunId(DAILY, "1"))
     # 400 packets came in, and each was looked up twice.
     assert costs.select("node_name", "clocks", "visits", "vector_size", "imbalance").rows() == [
         ("dpdk-input", (300 * 20 + 100 * 40) / 400, 1, 20, 1.5),
@@ -130,6 +130,6 @@ def test_costs_are_summed_over_the_workers_and_leave_out_the_main_thread(raw, la
 
 def test_the_real_file_costs_203_8_clocks_a_packet(shared, lake):
     ingest(lake, shared / "data/csit-results/1.5.1", job="job", build="1")
-    costs = Lake(str(lake)).read_rows("costs", RunId("job", "1"))
+    costs = LakeStore(str(lake)).read_rows("costs", RunId("job", "1"))
     assert costs["clocks"].sum() == pytest.approx(203.8, abs=0.05)
     assert costs.filter(node_name="unix-epoll-input")["clocks"].sum() == 0

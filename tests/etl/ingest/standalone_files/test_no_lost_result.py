@@ -9,13 +9,12 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
-from benchlake import BenchlakeError
-from benchlake import Lake as PublicLake
+from benchlake import BenchlakeError, Lake
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.ingest.ci import CiBuild
-from benchlake.etl.ingest.labels import Labels
+from benchlake.etl.ingest.context.ci import CiBuild
+from benchlake.etl.ingest.context.labels import Labels
 from benchlake.etl.lake.commit import RunWriter
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.manifest import SourceFile
 from benchlake.etl.queries.measurements import export
 from benchlake.etl.queries.output import csv_chunks
@@ -29,7 +28,7 @@ HYPERFINE = json.dumps({"results": [{"command": "ls", "mean": 0.5, "times": [0.5
 
 
 def rejections(lake):
-    return [each["key"] for own in load_snapshot(Lake(str(lake))).runs["rejected"].to_list() for each in own]
+    return [each["key"] for own in load_snapshot(LakeStore(str(lake))).runs["rejected"].to_list() for each in own]
 
 
 @pytest.mark.parametrize("second", ["a/r.json", "b/r.json", "other.json"])
@@ -87,7 +86,7 @@ def test_branches_may_share_a_build_number(tmp_path, lake, branches, values):
             path = write(tmp_path / "r.json", entry(value))
             assert ingest(lake, path, labels=Labels(branch=branch), **BUILD).status == "ok"
     assert exported(lake, "branch") == list(zip(branches, values, strict=True))
-    assert len(PublicLake(lake).measurements(build=5)) == 2
+    assert len(Lake(lake).measurements(build=5)) == 2
 
 
 def test_a_file_without_a_branch_takes_that_of_the_files_beside_it(tmp_path, lake):
@@ -128,11 +127,11 @@ def test_another_folder_of_the_key_layout_is_a_rival_unless_it_is_csits(tmp_path
     for day in (1, 2):
         RawFiles(tmp_path / f"csit{day}").add(7, day=day, result=mrr(day * 1e6))
         assert ingest(tmp_path / "csit-lake", tmp_path / f"csit{day}").status == "ok"
-    assert PublicLake(tmp_path / "csit-lake").measurements(metric="mrr")["value"].tolist() == [2e6]
+    assert Lake(tmp_path / "csit-lake").measurements(metric="mrr")["value"].tolist() == [2e6]
 
 
 def test_python_refuses_a_second_value_whole(lake):
-    public = PublicLake(lake)
+    public = Lake(lake)
     public.add(entry(1), build=1)
     with pytest.raises(BenchlakeError, match="replace=True"):
         public.add([entry(7, build=2), entry(2, build=1)])
@@ -145,7 +144,7 @@ def test_a_rejection_is_cleared_only_from_its_testbed_and_is_only_its_branchs(tm
     ingest(lake, write_csv(path, "value", [["abc"]]), testbed="arm", labels=Labels(branch="fix"), **BUILD)
     ingest(lake, write_csv(path, "value", [[1]]), testbed="x86", labels=Labels(branch="main"), **BUILD)
     ingest(lake, write_csv(path, "value", [[2]]), testbed="x86", labels=Labels(branch="fix"), **BUILD)
-    runs = load_snapshot(Lake(str(lake))).runs.select("build", "rejected").rows()
+    runs = load_snapshot(LakeStore(str(lake))).runs.select("build", "rejected").rows()
     assert {build: len(rejected) for build, rejected in runs} == {"5": 1, "main-5": 0}
 
 
@@ -196,7 +195,7 @@ def test_a_branchs_build_leaves_the_earlier_rows_of_a_history_alone(tmp_path, la
 
 
 def export_to(path, lake):
-    path.write_bytes(b"".join(csv_chunks(export(load_snapshot(Lake(str(lake))), Selection()))))
+    path.write_bytes(b"".join(csv_chunks(export(load_snapshot(LakeStore(str(lake))), Selection()))))
 
 
 @pytest.mark.parametrize(
@@ -208,9 +207,9 @@ def test_an_export_among_results_changes_nothing(tmp_path, lake, options, count)
     ingest(lake, write_csv(tmp_path / "h.csv", "time,value", ROWS[:count]))
     (tmp_path / "results").mkdir()
     export_to(tmp_path / "results/x.csv", lake)
-    before = Lake(str(lake)).revisions()
+    before = LakeStore(str(lake)).revisions()
     assert ingest(lake, tmp_path / "results", **options).status == "ok"
-    assert Lake(str(lake)).revisions() == before
+    assert LakeStore(str(lake)).revisions() == before
     ingest(tmp_path / "empty", tmp_path / "results", **options)
     columns = ("job", "build", "testbed", "start_time", "branch", "release")
     assert exported(tmp_path / "empty", *columns) == exported(lake, *columns)
@@ -229,7 +228,7 @@ def test_an_old_export_does_not_undo_a_correction(tmp_path, lake, wrong):
 @pytest.mark.parametrize("count", [1, 3])
 def test_results_from_before_a_column_was_read_are_not_doubled(tmp_path, lake, count):
     ingest(lake, write_csv(tmp_path / "h.csv", "time,value", ROWS[:count]))
-    opened = Lake(str(lake))
+    opened = LakeStore(str(lake))
     for run in opened.revisions():  # as the first release recorded its sources
         results, manifest, revision = opened.read_run(run)
         manifest.sources = {key: SourceFile("0", source.modified) for key, source in manifest.sources.items()}
@@ -243,8 +242,8 @@ def test_results_from_before_a_column_was_read_are_not_doubled(tmp_path, lake, c
 
 def test_an_index_that_holds_data_is_read(tmp_path, lake):
     frame = pd.DataFrame({"date": ["2026-03-01", "2026-03-02"], "size": [8, 4096], "value": [1, 500]})
-    assert PublicLake(lake).add(frame.drop(columns="size").set_index("date"), test="a", unit="ms") == 2
-    assert PublicLake(lake).add(frame.drop(columns="date").set_index("size"), test="b", unit="ms") == 2
+    assert Lake(lake).add(frame.drop(columns="size").set_index("date"), test="a", unit="ms") == 2
+    assert Lake(lake).add(frame.drop(columns="date").set_index("size"), test="b", unit="ms") == 2
     (tmp_path / "a.csv").write_text(",test,value,unit\n8,a,1,ms\n4096,a,500,ms\n")
     assert "has no name" in ingest(lake, tmp_path / "a.csv").rejected_files[0].cause
 

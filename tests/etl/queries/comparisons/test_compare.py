@@ -14,9 +14,9 @@ from benchlake.dash_app.app import create_app
 from benchlake.etl.queries.comparisons import (
     DOWNLOADS,
     Question,
-    arranged,
     compare,
     default_question,
+    filter_and_sort,
     side_texts,
     write,
 )
@@ -231,7 +231,7 @@ def test_nothing_selected_is_an_empty_table_and_a_warning(snapshot):
 
 
 def test_downloads_follow_the_rows_and_keep_text_as_text(releases):
-    rows = arranged(releases.rows, ["unclear,worse"], "-change_percent", "MRR")
+    rows = filter_and_sort(releases.rows, ["unclear,worse"], "-change_percent", "MRR")
     files = {form: write(releases, rows, form) for form in DOWNLOADS}
     plain, csit, raw = (pd.read_csv(io.BytesIO(files[form])) for form in ("csv", "csit", "raw"))
     assert plain["change_percent"].is_monotonic_decreasing

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.testbed.agent.calibration import calibrate
 from benchlake.etl.testbed.agent.calibration_tools import read_tool_output
@@ -175,6 +175,6 @@ def test_the_file_is_ingested(tmp_path, benchlake, calibrated):
     assert json.loads(path.read_text())["environment"] == describe_machine()
     done = benchlake("ingest", tmp_path / "raw", "--lake", tmp_path / "lake", "--json")
     assert (done.returncode, json.loads(done.stdout)["results"]) == (0, 1), done.stderr
-    stored = Lake(str(tmp_path / "lake")).read_rows("measurements", RunId("nightly", "7")).drop_nulls("value")
+    stored = LakeStore(str(tmp_path / "lake")).read_rows("measurements", RunId("nightly", "7")).drop_nulls("value")
     assert dict(stored.select("metric", "value").rows()) == {each.metric: each.value for each in measurements}
     assert len(stored) == (3 if calibrated else 0)

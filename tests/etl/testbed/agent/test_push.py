@@ -4,12 +4,12 @@ import pytest
 
 from benchlake.etl.storage import Access, open_storage
 from benchlake.etl.storage.disk import DiskStorage
-from benchlake.etl.testbed.agent.push import Options, push
+from benchlake.etl.testbed.agent.push import PushOptions, push
 from benchlake.models.errors import BenchlakeError, StorageError, UsageError
 from tests.s3_proxy import s3_proxy
 
 FILES = {f"nightly/7/tests/t{number}.info.json": b'{"n": %d}' % number for number in range(4)}
-MOVE = Options(remove=True, pauses=(0, 0))
+MOVE = PushOptions(remove=True, pauses=(0, 0))
 
 
 def contents(storage):
@@ -108,7 +108,7 @@ def test_other_results_of_the_same_build_are_replaced_only_on_request(local, sto
     with pytest.raises(BenchlakeError, match="--replace"):
         push(local.root, store, MOVE)
     assert (contents(store), contents(local)) == ({max(FILES): b"earlier"}, FILES)
-    push(local.root, store, Options(replace=True))
+    push(local.root, store, PushOptions(replace=True))
     assert contents(store) == FILES
 
 
@@ -125,11 +125,11 @@ def test_names_are_checked(local, store):
     local.write("bench.json", b"{}", None)
     local.write("nightly/8/tests/t0.info.json", b"{}", None)
     for source, options, message in [
-        ("bench.json", Options(), "give --job and --build"),
-        ("bench.json", Options("..", "1"), "cannot name a folder"),
-        ("nightly", Options(build="9"), "would both be stored"),
+        ("bench.json", PushOptions(), "give --job and --build"),
+        ("bench.json", PushOptions("..", "1"), "cannot name a folder"),
+        ("nightly", PushOptions(build="9"), "would both be stored"),
     ]:
         with pytest.raises(UsageError, match=message):
             push(local.root / source, store, options)
-    push(local.root / "bench.json", store, Options("parser", "1"))
+    push(local.root / "bench.json", store, PushOptions("parser", "1"))
     assert contents(store) == {"parser/1/tests/bench.json": b"{}"}

@@ -3,9 +3,9 @@ import pytest
 
 from benchlake.etl.testbed.agent.soak import soak_search
 from benchlake.etl.testbed.agent.traffic import SimulatedDevice
-from benchlake.models.csit.plrsearch import ERF, STRETCH, WANDERING, Posterior
-from benchlake.models.csit.plrsearch_curves import log_critical_load, log_erf, log_stretch
 from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.plrsearch.curves import log_critical_load, log_erf, log_stretch
+from benchlake.models.plrsearch.estimator import ERF, STRETCH, WANDERING, Posterior
 from benchmarks.suites.soak import search
 
 

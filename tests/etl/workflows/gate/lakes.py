@@ -4,10 +4,10 @@ import json
 from datetime import timedelta
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.ingest.plan import Options
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.workflows.gate.candidate import check_candidate
-from benchlake.etl.workflows.gate.check import Request, check_build
+from benchlake.etl.workflows.gate.check import CheckRequest, check_build
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 from tests.raw_files import DAY_ZERO, ingest
@@ -46,15 +46,15 @@ class Project:
         if self.results:
             assert ingest(self.lake, self.write(f"to-{self.builds}.json", self.results)).status == "ok"
             self.results = []
-        return load_snapshot(Lake(str(self.lake)))
+        return load_snapshot(LakeStore(str(self.lake)))
 
     def check(self, settings=None, where=(), **request):
         snapshot = self.store()
-        asked = Request(Selection.parse(dict(where).items()), **request)
-        return check_build(Lake(str(self.lake)), snapshot, settings or Settings(), asked)
+        asked = CheckRequest(Selection.parse(dict(where).items()), **request)
+        return check_build(LakeStore(str(self.lake)), snapshot, settings or Settings(), asked)
 
     def check_files(self, *entries, job="ci", testbed=None):
         self.store()
         path = self.write("candidate.json", entries)
-        request = Request(of_files=True, job=job)
-        return check_candidate(path, Settings(lake=str(self.lake)), Options(job, None, testbed), request)
+        request = CheckRequest(of_files=True, job=job)
+        return check_candidate(path, Settings(lake=str(self.lake)), IngestOptions(job, None, testbed), request)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from benchlake.etl.lake.lake import Lake
-from benchlake.etl.workflows.gate.check import Request, check_build
+from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.workflows.gate.check import CheckRequest, check_build
 from benchlake.etl.workflows.gate.choice import choose_run
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
@@ -43,5 +43,5 @@ def test_a_bisect_build_is_its_latest_tree_against_its_earliest(tmp_path):
     snapshot = raw.ingest(tmp_path / "lake")
     side = (pl.col("repeat") // 2).replace_strict({0: "earliest", 1: "latest", 2: "middle"}).cast(pl.Categorical)
     snapshot = replace(snapshot, results=snapshot.results.with_columns(side=side))
-    judged = check_build(Lake(str(tmp_path / "lake")), snapshot, Settings(), Request())
+    judged = check_build(LakeStore(str(tmp_path / "lake")), snapshot, Settings(), CheckRequest())
     assert judged.series.select("verdict", "ref_mean", "cmp_mean").rows() == [("worse", 1.0005e6, 0.9005e6)]

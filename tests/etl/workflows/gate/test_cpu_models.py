@@ -4,9 +4,9 @@ import random
 import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.ingest.direct import add_document
-from benchlake.etl.lake.lake import Lake
-from benchlake.etl.workflows.gate.check import Request, check_build
+from benchlake.etl.ingest.in_memory import add_document
+from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.workflows.gate.check import CheckRequest, check_build
 from benchlake.models.settings import Settings
 
 SECONDS = {"Quick": 1.0, "Slow": 1.5, "New": 3.0}
@@ -24,6 +24,6 @@ def test_a_build_is_judged_against_its_own_cpu_model(tmp_path, cpu, factor, stat
         | {"build": str(day), "time": f"2026-03-{day:02}T00:00:00Z", "environment": {"cpu": model}}
         for day, (model, slowdown) in enumerate(builds, 1)
     ]
-    lake, settings = Lake(str(tmp_path)), Settings()
+    lake, settings = LakeStore(str(tmp_path)), Settings()
     add_document(lake, json.dumps({"benchlake": 1, "job": "ci", "results": results}).encode(), settings)
-    assert check_build(lake, load_snapshot(lake), settings, Request()).status == status
+    assert check_build(lake, load_snapshot(lake), settings, CheckRequest()).status == status

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlake.etl.ingest.ci import CiBuild
+from benchlake.etl.ingest.context.ci import CiBuild
 from benchlake.etl.workflows.gate.summary import as_markdown
 from benchlake.models.errors import UsageError
 from tests.etl.workflows.gate.lakes import entry

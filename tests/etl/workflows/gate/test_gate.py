@@ -5,8 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchlake.etl.lake.lake import Lake
-from benchlake.etl.workflows.gate.check import Request, check_build
+from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.workflows.gate.check import CheckRequest, check_build
 from benchlake.etl.workflows.gate.files import check_files
 from benchlake.etl.workflows.gate.measures import judge_series
 from benchlake.etl.workflows.gate.summary import as_json, as_markdown
@@ -51,8 +51,8 @@ def check(tmp_path_factory):
 
     def run(settings=None, where=(), **request):
         build = [("build", str(request.pop("build")))] if "build" in request else []
-        asked = Request(Selection.parse([*build, *where]), **request)
-        return check_build(Lake(str(folder / "lake")), snapshot, settings or Settings(), asked)
+        asked = CheckRequest(Selection.parse([*build, *where]), **request)
+        return check_build(LakeStore(str(folder / "lake")), snapshot, settings or Settings(), asked)
 
     return run
 
@@ -160,7 +160,7 @@ def test_files_need_no_lake_and_repeats_are_the_samples(tmp_path):
             raw.add(1, "slow", job="any name", tree=f"csit_{side}/{repeat}", result=mrr(level + 1000 * repeat))
     build = tmp_path / "any name/1"
     for ref, cmp in [(tmp_path, tmp_path), (build / "csit_parent", build / "csit_current")]:
-        judged = check_files(str(ref), str(cmp), Settings(), Request())
+        judged = check_files(str(ref), str(cmp), Settings(), CheckRequest())
         assert judged.series.select("verdict", "noise_from", "ref_n", "cmp_n").rows() == [("worse", "runs", 3, 3)]
 
 
@@ -175,7 +175,7 @@ def test_files_need_no_lake_and_repeats_are_the_samples(tmp_path):
 def test_trials_do_not_vouch_for_the_noise_between_runs(tmp_path, ref, cmp, status):
     raw = RawFiles(tmp_path)
     paths = [raw.add(1, job=job, result=trials(*values)) for job, values in {"old": ref, "new": cmp}.items()]
-    assert check_files(*paths, Settings(), Request()).status == status
+    assert check_files(*paths, Settings(), CheckRequest()).status == status
 
 
 @pytest.mark.parametrize(("scatter", "verdict"), [(0.001, "worse"), (0.04, "no clear change")])
@@ -203,7 +203,9 @@ def test_a_flaky_test_is_blamed_if_it_fails_in_three_repeats(tmp_path, repeats, 
         for side, passed in {"parent": True, "current": False}.items():
             raw.add(5, "flaky", job=PER_PATCH, tree=f"csit_{side}/{repeat}", passed=passed)
     snapshot = raw.ingest(tmp_path / "lake")
-    assert outcomes(check_build(Lake(str(tmp_path / "lake")), snapshot, Settings(), Request())) == {"flaky": outcome}
+    assert outcomes(check_build(LakeStore(str(tmp_path / "lake")), snapshot, Settings(), CheckRequest())) == {
+        "flaky": outcome
+    }
 
 
 @pytest.mark.parametrize(("latency", "status"), [(22, "pass"), (23, "regression")])
@@ -212,7 +214,7 @@ def test_one_step_of_a_rounded_latency_is_no_change(tmp_path, latency, status):
     for build in (1, 2):
         for job, value in {"old": 21, "new": latency}.items():
             raw.add(build, job=job, test_id=id_of(test_type="ndrpdr"), result=documents.ndrpdr(avg=value, hdrh=""))
-    assert check_files(str(tmp_path / "old"), str(tmp_path / "new"), Settings(), Request()).status == status
+    assert check_files(str(tmp_path / "old"), str(tmp_path / "new"), Settings(), CheckRequest()).status == status
 
 
 @pytest.mark.parametrize("job", ["bench", "pull-requests"])
@@ -223,7 +225,7 @@ def test_a_branch_is_judged_against_main_and_not_its_own_earlier_builds(tmp_path
     snapshot, is_main = raw.ingest(tmp_path / "lake"), pl.col("run_index") < 4
     stream = pl.when(is_main).then("stream").otherwise(pl.lit(f"{job}@topic", pl.Categorical))
     snapshot = replace(snapshot, results=snapshot.results.with_columns(stream=stream, trending=is_main))
-    judged = check_build(Lake(str(tmp_path / "lake")), snapshot, Settings(), Request())
+    judged = check_build(LakeStore(str(tmp_path / "lake")), snapshot, Settings(), CheckRequest())
     assert judged.series.select("verdict", "ref_n").rows() == [("worse", 4)]
 
 
@@ -231,9 +233,9 @@ def test_bad_paths_are_errors(tmp_path):
     raw = RawFiles(tmp_path)
     good, bad = raw.add(1), raw.put("bad.info.json", b"{")
     with pytest.raises(BenchlakeError, match=r"bad\.info\.json"):
-        check_files(good, bad, Settings(), Request())
+        check_files(good, bad, Settings(), CheckRequest())
     with pytest.raises(UsageError, match="csit_parent"):
-        check_files(good, good, Settings(), Request())
+        check_files(good, good, Settings(), CheckRequest())
 
 
 def test_the_command_names_the_node_and_leaves_the_lake_alone(benchlake, demo_lake, tmp_path):

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from benchlake.etl.workflows.gate.check import Request
+from benchlake.etl.workflows.gate.check import CheckRequest
 from benchlake.etl.workflows.gate.files import check_files
 from benchlake.etl.workflows.gate.summary import as_markdown
 from benchlake.models.settings import AlertRule, Settings
@@ -28,7 +28,7 @@ def test_a_value_that_cannot_be_compared_fails_the_build(project, changed, outco
     trials = {"samples": [10, 10.01, 9.99]}
     old = project.write("old.json", [STEADY | trials, entry(**trials)])
     new = project.write("new.json", [STEADY | trials, changed])
-    judgements = [project.check_files(STEADY, changed), check_files(old, new, Settings(), Request())]
+    judgements = [project.check_files(STEADY, changed), check_files(old, new, Settings(), CheckRequest())]
     project.add(STEADY, changed)
     for judged in [*judgements, project.check(subset=True), project.check(against="parent")]:
         assert (judged.status, judged.tests["outcome"].to_list()) == ("regression", [outcome])
@@ -42,7 +42,9 @@ def test_a_patch_may_not_lose_a_value_in_any_repeat(tmp_path):
         lost = documents.mrr(avg=math.nan, values=[math.nan])
         raw.add(1, job="verify", tree=f"csit_parent/{repeat}", result=mrr(1e6 + repeat))
         raw.add(1, job="verify", tree=f"csit_current/{repeat}", result=lost if repeat == 1 else mrr(1e6 + repeat))
-    assert check_files(str(tmp_path), str(tmp_path), Settings(), Request()).tests["outcome"].to_list() == ["value lost"]
+    assert check_files(str(tmp_path), str(tmp_path), Settings(), CheckRequest()).tests["outcome"].to_list() == [
+        "value lost"
+    ]
 
 
 @pytest.mark.parametrize(("value", "status"), [(0.01, "pass"), (0.02, "regression")])

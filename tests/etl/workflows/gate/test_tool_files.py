@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchlake.etl.workflows.gate.check import Request
+from benchlake.etl.workflows.gate.check import CheckRequest
 from benchlake.etl.workflows.gate.files import check_files
 from benchlake.models.settings import AlertRule, Settings
 
@@ -17,7 +17,7 @@ def compare(tmp_path):
     def run(ref, cmp):
         (tmp_path / "old").write_text(ref)
         (tmp_path / "new").write_text(cmp)
-        return check_files(str(tmp_path / "old"), str(tmp_path / "new"), WATCH_POINTS, Request())
+        return check_files(str(tmp_path / "old"), str(tmp_path / "new"), WATCH_POINTS, CheckRequest())
 
     return run
 

@@ -1,7 +1,7 @@
 import boto3
 import pytest
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.workflows.maintenance.catalog import register
@@ -10,7 +10,7 @@ from tests.raw_files import DAILY, RawFiles, ingest
 
 
 def test_tables_and_jobs_are_registered_and_new_jobs_follow(bucket, s3_endpoint, tmp_path):
-    raw, lake, database = RawFiles(tmp_path), Lake(f"s3://{bucket}/lake"), bucket.replace("-", "_")
+    raw, lake, database = RawFiles(tmp_path), LakeStore(f"s3://{bucket}/lake"), bucket.replace("-", "_")
     glue = boto3.Session().client("glue", endpoint_url=s3_endpoint)
     raw.add()
     raw.ingest(lake.url)
@@ -38,4 +38,4 @@ def test_tables_and_jobs_are_registered_and_new_jobs_follow(bucket, s3_endpoint,
 
     raw.ingest(f"s3://{bucket}/other")
     with pytest.raises(UsageError, match="choose another --database"):
-        register(Lake(f"s3://{bucket}/other"), database)
+        register(LakeStore(f"s3://{bucket}/other"), database)

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.lake.withdrawals import WITHDRAWALS
 from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workflows.maintenance.losses import Acceptance
-from benchlake.etl.workflows.maintenance.repair import Options
+from benchlake.etl.workflows.maintenance.repair import VerifyOptions
 from benchlake.etl.workflows.maintenance.verify import verify
 from benchlake.etl.workflows.maintenance.withdrawal import set_withdrawn
 from benchlake.models.settings import Settings
@@ -24,7 +24,7 @@ EXPIRED = Acceptance("tester", "the raw files have expired")
 
 
 def status(lake, **options):
-    return verify(lake, Settings(), Executor(), Options(datetime.now(UTC), **options)).status
+    return verify(lake, Settings(), Executor(), VerifyOptions(datetime.now(UTC), **options)).status
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def raw(tmp_path):
 @pytest.fixture
 def lake(raw, tmp_path):
     raw.ingest(tmp_path / "lake")
-    return Lake(str(tmp_path / "lake"))
+    return LakeStore(str(tmp_path / "lake"))
 
 
 def test_the_failure_names_the_command_that_puts_it_on_record(lake, benchlake, tmp_path):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from benchlake.etl.ingest.rows import Arrival, NewRows
+from benchlake.etl.ingest.runs.rows import IncomingResult, NewRows
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import result_id
 from benchlake.etl.lake.schemas import HISTOGRAMS
@@ -19,7 +19,7 @@ TIME = datetime(2026, 1, 1, tzinfo=UTC)
 def reparsed(test_id, source):
     result = Result(test_id, TIME, True, Dimensions(test_id), source, commit_time=TIME, pull_request="7")
     place = ("default", None, None)
-    stored = NewRows(RUN, [Arrival(result_id(result, place, 1), "out", place, result)]).results()
+    stored = NewRows(RUN, [IncomingResult(result_id(result, place, 1), "out", place, result)]).results()
     once, refused = reparse(RUN, stored, pl.DataFrame(schema=HISTOGRAMS), ())
     assert refused == []
     assert reparse(RUN, once, pl.DataFrame(schema=HISTOGRAMS), ())[0].equals(once)

@@ -6,9 +6,9 @@ from contextlib import nullcontext
 
 import pytest
 
-from benchlake import Lake as PublicLake
-from benchlake.etl.ingest.labels import Labels
-from benchlake.etl.lake.lake import Lake
+from benchlake import Lake
+from benchlake.etl.ingest.context.labels import Labels
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage.disk import DiskStorage
 from benchlake.models.errors import StorageError
 from tests.etl.workflows.maintenance.test_secrets import SECRET, check, files_with_the_secret, storing_secrets, write
@@ -29,7 +29,7 @@ def require_clean(lake, had_secret=True):
 
 
 def values_by(lake, column):
-    rows = PublicLake(lake).measurements()
+    rows = Lake(lake).measurements()
     return dict(zip(rows[column], rows["value"], strict=True))
 
 
@@ -45,9 +45,9 @@ def test_a_build_that_is_named_after_its_version(tmp_path, storing, version, sto
     with storing():
         ingest(lake := tmp_path / "lake", file)
     require_clean(lake, storing is storing_secrets and SECRET in version)
-    (run,) = Lake(str(lake)).revisions()
+    (run,) = LakeStore(str(lake)).revisions()
     assert run.build.endswith(stored)
-    assert Lake(str(lake)).read_run(run).results["build", "dut_version"].rows() == [(run.build, stored)]
+    assert LakeStore(str(lake)).read_run(run).results["build", "dut_version"].rows() == [(run.build, stored)]
     assert ingest(lake, file).results == 0
 
 
@@ -57,7 +57,7 @@ def test_a_run_that_was_loaded_again_before_verify_is_kept_once(tmp_path):
         ingest(lake := tmp_path / "lake", file)
     ingest(lake, file)
     require_clean(lake)
-    assert len(Lake(str(lake)).revisions()) == 1
+    assert len(LakeStore(str(lake)).revisions()) == 1
 
 
 def test_runs_that_differ_only_in_a_password_both_stay(tmp_path):
@@ -91,7 +91,7 @@ def test_options_and_file_names(tmp_path, storing):
     with storing():
         ingest(lake := tmp_path / "lake", file, **options)
     require_clean(lake, storing is storing_secrets)
-    assert list(Lake(str(lake)).revisions()) == [(MASKED, MASKED)]
+    assert list(LakeStore(str(lake)).revisions()) == [(MASKED, MASKED)]
     assert ingest(lake, file, **options).results == 0
 
 
@@ -106,7 +106,7 @@ def test_tests_stay_distinct(tmp_path, storing):
         ingest(lake := tmp_path / "lake", file, job="j", build="1")
     require_clean(lake, storing is storing_secrets)
     ingest(lake, file, job="j", build="1", replace=True)
-    assert len(PublicLake(lake).measurements()) == len(names)
+    assert len(Lake(lake).measurements()) == len(names)
     assert values_by(lake, "test_id") == {name: n for n, name in enumerate(names.values(), 1)}
 
 
@@ -130,6 +130,6 @@ def test_an_alert_keeps_its_id_when_its_job_and_testbed_are_renamed(tmp_path):
     ]
     with storing_secrets():
         ingest(lake := tmp_path / "lake", write(tmp_path / "r.json", results, job=ADDRESS, testbed=ADDRESS, unit="s"))
-    (alert,) = PublicLake(lake).alerts()["id"]
+    (alert,) = Lake(lake).alerts()["id"]
     require_clean(lake)
-    assert list(PublicLake(lake).alerts()["id"]) == [alert]
+    assert list(Lake(lake).alerts()["id"]) == [alert]

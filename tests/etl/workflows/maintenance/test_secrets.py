@@ -11,15 +11,15 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from benchlake import Lake as PublicLake
+from benchlake import Lake
 from benchlake.etl.ingest import history
-from benchlake.etl.ingest.labels import Labels
+from benchlake.etl.ingest.context.labels import Labels
 from benchlake.etl.lake import commit
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.triage import records
 from benchlake.etl.workers.executors import Executor
-from benchlake.etl.workflows.maintenance.repair import Options
+from benchlake.etl.workflows.maintenance.repair import VerifyOptions
 from benchlake.etl.workflows.maintenance.verify import verify
 from benchlake.models.settings import Settings
 from tests.raw_files import RawFiles, ingest, sample
@@ -59,7 +59,7 @@ def files_with_the_secret(lake):
 
 
 def check(lake, **options):
-    return verify(Lake(str(lake)), Settings(), Executor(), Options(datetime.now(UTC), **options))
+    return verify(LakeStore(str(lake)), Settings(), Executor(), VerifyOptions(datetime.now(UTC), **options))
 
 
 def write(path, results, **shared):
@@ -76,8 +76,8 @@ def storing_secrets():
         patch.setattr("benchlake.etl.ingest.history.without_secrets", lambda line, sources: line)
         patch.setattr(records, "redact", lambda text: text)
         patch.setattr("benchlake.etl.formats.clean_results", lambda results: None)
-        patch.setattr("benchlake.etl.ingest.plan.redact", str)
-        patch.setattr("benchlake.etl.ingest.key_layout.redact", str)
+        patch.setattr("benchlake.etl.ingest.context.options.redact", str)
+        patch.setattr("benchlake.etl.ingest.discovery.key_layout.redact", str)
         yield
 
 
@@ -90,8 +90,8 @@ def test_a_repository_loses_its_credentials(tmp_path, address, is_in_file):
     labels = Labels() if is_in_file else Labels(repository=address)
     assert ingest(lake, file, labels=labels).results == 1
     assert files_with_the_secret(lake) == []
-    (run,) = Lake(str(lake)).revisions()
-    assert Lake(str(lake)).read_run(run).results["repository"].to_list() == [CLEAN]
+    (run,) = LakeStore(str(lake)).revisions()
+    assert LakeStore(str(lake)).read_run(run).results["repository"].to_list() == [CLEAN]
     assert ingest(lake, file, labels=labels).results == 0
     assert check(lake, reparse=True).findings == []
 
@@ -104,7 +104,7 @@ def test_telemetry_messages_and_rejections_lose_theirs(tmp_path, monkeypatch):
     raw.add(name="rejected", start_time=f"https://a:{SECRET}@b/")
     report = ingest(tmp_path / "lake", raw.url)
     assert (report.results, report.rejected) == (2, 1)
-    (run,) = (lake := Lake(str(tmp_path / "lake"))).revisions()
+    (run,) = (lake := LakeStore(str(tmp_path / "lake"))).revisions()
     assert len(lake.read_rows("telemetry", run)) == 2
     assert files_with_the_secret(tmp_path / "lake") == []
 
@@ -116,7 +116,7 @@ def test_verify_needs_no_variable_that_a_message_spells_out(tmp_path):
     assert files_with_the_secret(tmp_path / "lake")
     check(tmp_path / "lake")
     assert files_with_the_secret(tmp_path / "lake") == []
-    (run,) = (lake := Lake(str(tmp_path / "lake"))).revisions()
+    (run,) = (lake := LakeStore(str(tmp_path / "lake"))).revisions()
     assert lake.read_run(run).results["message"].to_list() == [message.replace(SECRET, "***")]
 
 
@@ -124,7 +124,7 @@ def test_a_password_that_names_a_test_is_an_ordinary_word(tmp_path, monkeypatch)
     monkeypatch.setenv("DB_PASSWORD", "postgres")
     file = write(tmp_path / "r.json", [{"test": "postgres insert", "passed": False, "message": "postgres is down"}])
     ingest(tmp_path / "lake", file)
-    (run,) = (lake := Lake(str(tmp_path / "lake"))).revisions()
+    (run,) = (lake := LakeStore(str(tmp_path / "lake"))).revisions()
     assert lake.read_run(run).results["message"].to_list() == ["postgres is down"]
 
 
@@ -143,7 +143,7 @@ def tainted(tmp_path, benchlake):
     with storing_secrets():
         ingest(lake, write(tmp_path / "r.json", results, repository=ADDRESSES[2]))
         ingest(lake, raw.url)
-        stored = Lake(str(lake))
+        stored = LakeStore(str(lake))
         run = min(stored.revisions())
         rows, manifest, revision = stored.read_run(run)
         next(iter(manifest.sources.values())).rejected = f"cannot read {ADDRESSES[1]}"
@@ -151,8 +151,8 @@ def tainted(tmp_path, benchlake):
         ingest(lake, raw.url)
     source = f"s3://key:{SECRET}/rest@bucket/raw"
     with storing_secrets():
-        history.record(stored, history.Report(datetime.now(UTC), [source], errors=[f"no bucket key%3A{SECRET}"]))
-    (alert,) = PublicLake(lake).alerts()["id"]
+        history.record(stored, history.IngestReport(datetime.now(UTC), [source], errors=[f"no bucket key%3A{SECRET}"]))
+    (alert,) = Lake(lake).alerts()["id"]
     assert benchlake("triage", alert, "--status", "acknowledged", "--note", "NOTE", "--lake", lake).returncode == 0
     stored.storage.update("records/triage.jsonl", lambda data: data.replace(b"NOTE", ADDRESSES[0].encode()))
     stored.storage.write("damaged/whole", stored.storage.read("results/job=nightly/1.parquet").data, None)
@@ -162,8 +162,8 @@ def tainted(tmp_path, benchlake):
 
 def test_verify_cleans_every_file_and_keeps_the_ids(tainted, monkeypatch):
     def identifiers():
-        lake = Lake(str(tainted))
-        alerts = PublicLake(tainted).alerts()[["id", "status"]].to_dict("records")
+        lake = LakeStore(str(tainted))
+        alerts = Lake(tainted).alerts()[["id", "status"]].to_dict("records")
         return alerts, {run: len(lake.read_run(run).results) for run in lake.revisions()}
 
     monkeypatch.setenv("DEPLOY_TOKEN", f"its-start-was-cut-off-{SECRET}-and-more")

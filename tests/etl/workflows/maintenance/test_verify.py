@@ -8,7 +8,7 @@ from hdrh.histogram import HdrHistogram
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.formats import csit_results
 from benchlake.etl.lake.commit import RunWriter
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.workers.executors import Executor
@@ -27,7 +27,7 @@ SAMPLES = [sample(value, f"vpp.runtime.{name}", **LABELS) for name, value in (("
 
 def check(lake, hours_later=0, **options):
     now = datetime.now(UTC) + timedelta(hours=hours_later)
-    return verify(lake, Settings(), Executor(), repair.Options(now, **options))
+    return verify(lake, Settings(), Executor(), repair.VerifyOptions(now, **options))
 
 
 def files(lake):
@@ -56,7 +56,7 @@ def raw(tmp_path):
 @pytest.fixture
 def lake(raw, tmp_path):
     raw.ingest(tmp_path / "lake")
-    lake = Lake(str(tmp_path / "lake"))
+    lake = LakeStore(str(tmp_path / "lake"))
     assert all(tables(lake).values())
     return lake
 
@@ -123,7 +123,7 @@ def test_a_withdrawal_outlives_its_results_file(raw, lake):
 
 
 def test_a_settled_build_on_s3_is_reloaded(bucket):
-    raw, lake = RawFiles(f"s3://{bucket}/raw"), Lake(f"s3://{bucket}/lake")
+    raw, lake = RawFiles(f"s3://{bucket}/raw"), LakeStore(f"s3://{bucket}/lake")
     raw.add(telemetry=SAMPLES)
     now = datetime.now(UTC)
     for days in (5, 0):
@@ -155,7 +155,7 @@ def test_uncommitted_rows_are_dropped_only_once_they_are_old(raw, lake, monkeypa
 
 @pytest.mark.parametrize("place", ["disk", "s3"])
 def test_a_slow_ingest_whose_rows_were_dropped_writes_them_again(raw, tmp_path, bucket, monkeypatch, place):
-    lake = Lake(str(tmp_path / "slow") if place == "disk" else f"s3://{bucket}/lake")
+    lake = LakeStore(str(tmp_path / "slow") if place == "disk" else f"s3://{bucket}/lake")
     raw.ingest(lake.url)
     raw.add(name="late", telemetry=SAMPLES)
     commit = RunWriter.commit
@@ -175,7 +175,7 @@ def test_reparse_applies_a_parser_fix(raw, tmp_path, lake, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delitem(csit_results.RESULT_TYPES, "ndrpdr")
         raw.ingest(tmp_path / "old")
-    old = Lake(str(tmp_path / "old"))
+    old = LakeStore(str(tmp_path / "old"))
     identifiers = old.read_run(RUN).results["result_id"].to_list()
     assert tables(old) != tables(lake)
     assert check(old, reparse=True).status == "repaired"

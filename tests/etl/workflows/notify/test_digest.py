@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.workflows.notify import digest
 from benchlake.etl.workflows.notify.announce import Announcer
 from benchlake.models.selection import Selection
@@ -21,7 +21,9 @@ def test_failures_are_grouped_and_cut_short_and_a_late_job_is_linked(tmp_path, m
     raw.add(10, "f", passed=False, message="Link is down")
     snapshot = raw.ingest(tmp_path / "lake")
     now = DAY_ZERO + timedelta(days=10, hours=6)
-    announcer = Announcer(Lake(str(tmp_path / "lake")), snapshot, Selection(), now, "https://b.example", nightly=True)
+    announcer = Announcer(
+        LakeStore(str(tmp_path / "lake")), snapshot, Selection(), now, "https://b.example", nightly=True
+    )
 
     found = announcer.preview(None)
     assert found.subject == "benchlake: 6 failed tests, 1 late job"

@@ -15,12 +15,12 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
-from benchlake.etl.triage.board import load_board
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.decisions import split
+from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from benchlake.etl.workflows.notify.announce import Announcer
 from benchlake.etl.workflows.notify.digest import Digest, DigestItem, DigestSection, LatestRun
-from benchlake.etl.workflows.notify.targets import DeliveryError, Target
+from benchlake.etl.workflows.notify.targets import DeliveryError, NotifyTarget
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.selection import Selection
 from tests.raw_files import DAILY, DAY_ZERO, RawFiles, mrr
@@ -77,7 +77,7 @@ class Lab:
 
     def __init__(self, folder, days_apart=1):
         self.raw, self.path, self.days_apart = RawFiles(folder / "raw"), folder / "lake", days_apart
-        self.lake, self.job = Lake(str(self.path)), DAILY.replace("daily", "weekly") if days_apart == 7 else DAILY
+        self.lake, self.job = LakeStore(str(self.path)), DAILY.replace("daily", "weekly") if days_apart == 7 else DAILY
 
     def run(self, *builds):
         for build in builds:
@@ -91,7 +91,7 @@ class Lab:
         return Announcer(self.lake, self.snapshot, Selection(), DAY_ZERO + timedelta(days=day, hours=6), **options)
 
     def notify(self, url, day, **options):
-        digest = self.announcer(day, **options).announce(Target(url))
+        digest = self.announcer(day, **options).announce(NotifyTarget(url))
         return digest and digest.subject.removeprefix("benchlake: ")
 
 
@@ -129,7 +129,14 @@ def test_an_alert_that_merged_into_another_is_not_news(lab, hook):
 def test_a_part_that_was_split_off_an_announced_alert_is_not_news(lab, hook):
     assert lab.notify(hook.url, 18) == "1 new regression"
     one_test = Selection.parse([("test", "ethip4-a")])
-    split(lab.lake, lab.snapshot, load_board(lab.lake, lab.snapshot), "one", lab.snapshot.alerts["id"][0], one_test)
+    split(
+        lab.lake,
+        lab.snapshot,
+        load_triaged_alerts(lab.lake, lab.snapshot),
+        "one",
+        lab.snapshot.alerts["id"][0],
+        one_test,
+    )
     assert (lab.notify(hook.url, 18), lab.notify(f"{hook.url}/other", 18)) == (None, "2 new regressions")
 
 
@@ -146,7 +153,11 @@ def test_a_claim_whose_answer_was_lost_is_still_sent(lab, hook, monkeypatch):
 
 def test_overlapping_runs_announce_once(lab, hook):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda pair: pair[0].announce(pair[1]), [(lab.announcer(18), Target(hook.url)) for _ in "1234"]))
+        list(
+            pool.map(
+                lambda pair: pair[0].announce(pair[1]), [(lab.announcer(18), NotifyTarget(hook.url)) for _ in "1234"]
+            )
+        )
     assert len(hook.got) == 1
 
 
@@ -163,7 +174,7 @@ def test_a_failed_delivery_is_owed_however_old_and_keeps_its_secrets(lab, hook):
 
 
 def test_a_killed_run_is_made_good(lab, hook):
-    dying = Target(hook.url)
+    dying = NotifyTarget(hook.url)
     dying.send = sys.exit
     with pytest.raises(SystemExit):
         lab.announcer(18).announce(dying)
@@ -205,7 +216,7 @@ def test_mail_has_the_runs_and_keeps_text_as_text(lab):
     server.start()
     try:
         lab.notify(url, 18)
-        Target(url).send(ODD_DIGEST)
+        NotifyTarget(url).send(ODD_DIGEST)
     finally:
         server.stop()
     assert mails[0]["Subject"] == "benchlake: 1 new regression"
@@ -218,7 +229,7 @@ def test_mail_has_the_runs_and_keeps_text_as_text(lab):
 
 @pytest.mark.parametrize("options", ["", "?blocks=yes", "?format=markdown"])
 def test_slack_keeps_text_as_text(hook, monkeypatch, options):
-    target = Target(f"slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ{options}")
+    target = NotifyTarget(f"slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ{options}")
     monkeypatch.setattr(type(target._service), "webhook_url", hook.url)
     target.send(ODD_DIGEST)
     sent = json.dumps(hook.got)
@@ -228,11 +239,11 @@ def test_slack_keeps_text_as_text(hook, monkeypatch, options):
 
 def test_a_wrong_target_or_a_missing_library_is_explained(monkeypatch):
     with pytest.raises(UsageError, match="target 1 is not") as raised:
-        Target("slak://s3cr3t")
+        NotifyTarget("slak://s3cr3t")
     assert "s3cr3t" not in str(raised.value)
     monkeypatch.setitem(sys.modules, "apprise", None)
     with pytest.raises(BenchlakeError, match=r"benchlake\[notify\]"):
-        Target("json://127.0.0.1")
+        NotifyTarget("json://127.0.0.1")
 
 
 def test_the_command(lab, hook, benchlake):

@@ -6,20 +6,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from benchlake.etl.analysis.refresh import refresh_snapshot
+from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest
-from benchlake.etl.ingest.load_shares import load_shares
-from benchlake.etl.ingest.loose import split_content
-from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.runs.storing import LoadOutcome
 from benchlake.etl.ingest.standalone_files.fragments import FragmentFile
-from benchlake.etl.ingest.storing import Outcome
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.ingest.standalone_files.splitting import split_content
+from benchlake.etl.ingest.standalone_files.storing import store_fragments
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.store import remove_superseded
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import BenchlakeError, UnreadableFileError
 from benchlake.models.settings import Settings
 
 
-def add_document(lake: Lake, data: bytes, settings: Settings, options: Options = Options()) -> int:  # noqa: B008
+def add_document(lake: LakeStore, data: bytes, settings: Settings, options: IngestOptions = IngestOptions()) -> int:  # noqa: B008
     """Store a document, such as plain JSON, and update the snapshot. Returns how many results were new or changed.
 
     The lake is made if there is none. Nothing is stored from a document that cannot be read or is refused.
@@ -36,11 +36,13 @@ def add_document(lake: Lake, data: bytes, settings: Settings, options: Options =
     ]
     _require_accepted([trouble] if trouble else [])
     if lake.exists():  # a dry run first, so that a document of several runs is stored whole or not at all
-        _require_accepted(each for _, each in load_shares(lake, fragments, replace(options, dry_run=True), Executor()))
+        _require_accepted(
+            each for _, each in store_fragments(lake, fragments, replace(options, dry_run=True), Executor())
+        )
     elif cause := next((fragment.rejected for fragment in fragments if fragment.rejected), None):
         raise UnreadableFileError(cause)
     lake.create()
-    outcomes = [each for _, each in load_shares(lake, fragments, options, Executor())]
+    outcomes = [each for _, each in store_fragments(lake, fragments, options, Executor())]
     errors = [*(error for each in outcomes for error in each.errors), *refresh_snapshot(lake, settings, Executor())]
     if errors:
         raise BenchlakeError(errors[0])
@@ -53,8 +55,8 @@ def _new_build() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
 
 
-def _require_accepted(outcomes: Iterable[Outcome]) -> None:
-    """Raise the first rejection as an UnreadableFileError, in the words of `Lake` and not of the command line."""
+def _require_accepted(outcomes: Iterable[LoadOutcome]) -> None:
+    """Raise the first rejection as an UnreadableFileError, in the words of `LakeStore` and not of the command line."""
     for outcome in outcomes:
         for problem in outcome.rejected.values():
             cause = problem.cause.replace("this file its own --testbed or --build", "it its own testbed or build")

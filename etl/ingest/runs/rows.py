@@ -12,9 +12,9 @@ import pyarrow as pa
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import Place
 from benchlake.etl.lake.schemas import COSTS, HISTOGRAMS, MEASUREMENT, RESULTS, TESTS_PER_TELEMETRY_GROUP
-from benchlake.etl.workers.heavy import claim
+from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models import environments, histograms, parameters, telemetry
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
 from benchlake.models.csit.node_costs import node_costs, thread_counters
 from benchlake.models.records import Dimensions, Measurement, Result
 from benchlake.models.telemetry import as_arrow
@@ -41,7 +41,7 @@ _COPIED_COLUMNS = (
 
 
 @dataclass(slots=True)
-class Arrival:
+class IncomingResult:
     """A result on its way into the lake."""
 
     result_id: str
@@ -58,7 +58,7 @@ class NewRows:
     Decoding adds percentiles and damage to the results, so ask for `results` last, and for `costs` after `telemetry`.
     """
 
-    def __init__(self, run: RunId, incoming: Sequence[Arrival]) -> None:
+    def __init__(self, run: RunId, incoming: Sequence[IncomingResult]) -> None:
         self._run = run
         self._incoming = sorted(incoming, key=lambda each: (each.result.test_id, each.result_id))
         names = {
@@ -76,7 +76,7 @@ class NewRows:
         for positions, texts in self._text_groups():
             samples = telemetry.decode(texts)
             if len(samples.label_sets) > USUAL_LABEL_SETS:
-                claim(_BYTES_PER_LABEL_SET * len(samples.label_sets))
+                claim_memory(_BYTES_PER_LABEL_SET * len(samples.label_sets))
                 self._rows_held += len(samples.label_sets)
             counts = np.bincount(samples.owner, minlength=len(texts))
             for position, count, bad in zip(positions, counts.tolist(), samples.bad_lines.tolist(), strict=True):
@@ -165,7 +165,7 @@ class NewRows:
                 positions.append(position)
                 texts.append(text)
                 own_lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-                claim(_BYTES_PER_LABEL_SET * own_lines)
+                claim_memory(_BYTES_PER_LABEL_SET * own_lines)
                 lines += own_lines
                 if sum(map(len, texts)) > TEXT_DECODED_TOGETHER or lines > LINES_DECODED_TOGETHER:
                     break

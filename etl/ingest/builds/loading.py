@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from benchlake.etl.formats import MAX_FILE_BYTES, read_records
 from benchlake.etl.ingest.builds.replacements import ReplacementGuard
+from benchlake.etl.ingest.context.labels import NO_LABELS, Labels
+from benchlake.etl.ingest.context.options import ALL_TIME, Window
 from benchlake.etl.ingest.discovery.file_identity import location_of
+from benchlake.etl.ingest.discovery.key_layout import KeyPosition, as_text
 from benchlake.etl.ingest.history import Problem
-from benchlake.etl.ingest.key_layout import Position, as_text
-from benchlake.etl.ingest.labels import NO_LABELS, Labels
-from benchlake.etl.ingest.plan import ALL_TIME, Window
 from benchlake.etl.ingest.reported_rejections import fingerprint
-from benchlake.etl.ingest.rows import Arrival
 from benchlake.etl.ingest.runs.imported_copies import imported_copies
 from benchlake.etl.ingest.runs.memory_budget import MemoryBudget
-from benchlake.etl.ingest.storing import (
-    Outcome,
+from benchlake.etl.ingest.runs.rows import IncomingResult
+from benchlake.etl.ingest.runs.storing import (
+    LoadOutcome,
     attempt_run,
     choose_standing,
     count_fresh,
@@ -28,13 +28,13 @@ from benchlake.etl.ingest.storing import (
     store_run,
 )
 from benchlake.etl.lake.commit import RunWriter
-from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.etl.lake.manifest import SourceFile
 from benchlake.etl.lake.result_ids import result_id
 from benchlake.etl.storage import Entry, Storage, Stored
 from benchlake.etl.storage.base import RefusedError
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import (
     FutureTimeError,
     MissingObjectError,
@@ -56,7 +56,7 @@ class RawFile(NamedTuple):
     """A result file, and where it lies in the key layout."""
 
     entry: Entry
-    position: Position
+    position: KeyPosition
 
 
 class RunTask(NamedTuple):
@@ -76,7 +76,7 @@ class RunTask(NamedTuple):
         return Problem(as_text(self.source.url_of(file.entry.key)), cause)
 
 
-def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
+def load_run(lake: LakeStore, task: RunTask, *, dry_run: bool = False) -> LoadOutcome:
     """Merge a build's new and changed files into its run. Failures are returned in the outcome."""
     try:
         require_storable(task.run)
@@ -85,11 +85,11 @@ def load_run(lake: Lake, task: RunTask, *, dry_run: bool = False) -> Outcome:
             fingerprint(task.run, file.position.key, file.entry.etag): task.problem(file, str(error))
             for file in task.files
         }
-        return Outcome(rejected=rejected)
+        return LoadOutcome(rejected=rejected)
 
-    def load(is_retry: bool) -> Outcome:
+    def load(is_retry: bool) -> LoadOutcome:
         if task.window != ALL_TIME and not is_retry and (started := _start_of(task)) and not task.window.holds(started):
-            return Outcome(passed_over=started)
+            return LoadOutcome(passed_over=started)
         return _load(lake, task, dry_run=dry_run, is_retry=is_retry)
 
     return attempt_run(load)
@@ -115,10 +115,10 @@ def _fallback_time(task: RunTask, entry: Entry) -> datetime:
     return task.labels.time or from_microseconds(time_written(entry))
 
 
-def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcome:
+def _load(lake: LakeStore, task: RunTask, *, dry_run: bool, is_retry: bool) -> LoadOutcome:
     stored = lake.read_run(task.run)
     known = stored.manifest.sources
-    outcome = Outcome()
+    outcome = LoadOutcome()
     due = [
         file
         for file in task.files
@@ -149,7 +149,7 @@ def _load(lake: Lake, task: RunTask, *, dry_run: bool, is_retry: bool) -> Outcom
 class _RunReader:
     """Parses a run's files, and enters each in the run's manifest and in the outcome."""
 
-    def __init__(self, task: RunTask, stored: StoredRun, budget: MemoryBudget, outcome: Outcome) -> None:
+    def __init__(self, task: RunTask, stored: StoredRun, budget: MemoryBudget, outcome: LoadOutcome) -> None:
         job = parse_job(task.run.job)
         self._task = task
         self._sources = stored.manifest.sources
@@ -159,7 +159,7 @@ class _RunReader:
         self._testbed = task.testbed or job.testbed or DEFAULT_TESTBED
         self._guard = ReplacementGuard(task.run, stored, may_replace=task.replace, is_renamed=task.is_renamed)
 
-    def read(self, files: Sequence[RawFile]) -> list[Arrival]:
+    def read(self, files: Sequence[RawFile]) -> list[IncomingResult]:
         """The results of all the files that could be fetched and were accepted."""
         width = 1 if any(file.entry.size > LARGE_FILE_BYTES for file in files) else FILES_IN_FLIGHT
         incoming = []
@@ -185,7 +185,7 @@ class _RunReader:
         else:
             self._outcome.errors.append(str(error))
 
-    def _read_file(self, file: RawFile, fetched: Stored) -> list[Arrival]:
+    def _read_file(self, file: RawFile, fetched: Stored) -> list[IncomingResult]:
         task = self._task
         entry, position = file
         earlier = self._sources.get(position.key)
@@ -212,7 +212,7 @@ class _RunReader:
         self._outcome.files += 1
         return incoming
 
-    def _parse(self, file: RawFile, data: bytes, source: SourceFile) -> list[Arrival]:
+    def _parse(self, file: RawFile, data: bytes, source: SourceFile) -> list[IncomingResult]:
         """A file's results, if the run may take them all. If the file has the run's span, that goes into `source`."""
         task = self._task
         entry, position = file
@@ -228,15 +228,15 @@ class _RunReader:
 
 
 def _incoming_results(
-    task: RunTask, position: Position, records: Sequence[Record], testbed: str, modified: int
-) -> list[Arrival]:
+    task: RunTask, position: KeyPosition, records: Sequence[Record], testbed: str, modified: int
+) -> list[IncomingResult]:
     """The results among a file's records, each with the options' labels, its place and its id."""
     incoming = []
     for result in records:
         if isinstance(result, Result):
             task.labels.supply(result)
             place = (task.testbed or result.testbed or testbed, position.side, position.repeat)
-            incoming.append(Arrival(result_id(result, place, modified), position.key, place, result))
+            incoming.append(IncomingResult(result_id(result, place, modified), position.key, place, result))
     if len({(each.result.test_id, each.place) for each in incoming}) < len(incoming):  # the run would keep only one
         raise UnreadableFileError(
             "it has several runs of a test, but stands for one run; ingest it alone, as NAME.json"

@@ -6,11 +6,11 @@ from dataclasses import replace as with_fields
 from datetime import datetime
 from typing import NamedTuple
 
-from benchlake.etl.ingest.ci import NO_CI, CiBuild
-from benchlake.etl.ingest.labels import NO_LABELS, Labels
+from benchlake.etl.ingest.context.ci import NO_CI, CiBuild
+from benchlake.etl.ingest.context.labels import NO_LABELS, Labels
 from benchlake.etl.lake.layout import RunId, require_storable
-from benchlake.models.credentials import redact
 from benchlake.models.errors import UnreadableFileError, UsageError
+from benchlake.models.redaction.redactor import redact
 from benchlake.models.times import EPOCH, is_in_future
 
 FUTURE_TIME = "--time lies in the future; check its year and its time zone"
@@ -30,7 +30,7 @@ ALL_TIME = Window()
 
 
 @dataclass(frozen=True)
-class Options:
+class IngestOptions:
     """What the user asked of an ingest. Making one raises UsageError for options that cannot work."""
 
     job: str | None = None
@@ -75,7 +75,7 @@ class Options:
         """Whether stored results take the labels that are given."""
         return self.replace and self.labels != NO_LABELS
 
-    def for_run(self, run: RunId) -> "Options":
+    def for_run(self, run: RunId) -> "IngestOptions":
         """The options for a file whose path names its run: `run` fills in the job and the build, and CI is ignored."""
         return with_fields(self, job=self.job or run.job, build=self.build or run.build, ci=NO_CI)
 

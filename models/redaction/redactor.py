@@ -15,15 +15,14 @@ from urllib.parse import quote, unquote
 
 from benchlake.models.redaction.addresses import (
     ESCAPED_ADDRESS,
+    MASK,
     PASSWORDS_BESIDE_TOKEN,
     QUERY_PARAMETER,
     mask_addresses,
     mask_escaped_address,
     split_address,
+    without_credentials,
 )
-from benchlake.models.redaction.addresses import MASK as MASK
-from benchlake.models.redaction.addresses import USERINFO_IN_TEXT as USERINFO_IN_TEXT
-from benchlake.models.redaction.addresses import without_credentials as without_credentials
 from benchlake.models.redaction.recognition import (
     LABEL_ENDINGS,
     REVEALING_LENGTH,

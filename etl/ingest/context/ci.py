@@ -8,10 +8,10 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from benchlake.etl.ingest.context.ci_services import SERVICES
-from benchlake.etl.ingest.labels import overrides_branch
-from benchlake.models.credentials import without_credentials
-from benchlake.models.csit.job_names import MAIN_BRANCHES, side_branch
+from benchlake.etl.ingest.context.labels import overrides_branch
+from benchlake.models.history.streams import MAIN_BRANCHES, side_branch
 from benchlake.models.records import Result
+from benchlake.models.redaction.addresses import without_credentials
 from benchlake.models.times import is_in_future, parse_time
 
 # Such as `git@host:group/project.git`.

@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries import alert_texts
 from benchlake.etl.queries.alerts import alerts
-from benchlake.etl.triage.board import load_board
 from benchlake.etl.triage.decisions import merge, split, triage
 from benchlake.etl.triage.lab_notes import add_note, remove_note
+from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from tests.raw_files import RawFiles, mrr
@@ -19,13 +19,13 @@ from tests.raw_files import RawFiles, mrr
 
 @pytest.fixture(scope="module")
 def snapshot(demo_lake):
-    return load_snapshot(Lake(str(demo_lake)))
+    return load_snapshot(LakeStore(str(demo_lake)))
 
 
 @pytest.fixture
 def lake(tmp_path):
     """Only for the records."""
-    return Lake(str(tmp_path))
+    return LakeStore(str(tmp_path))
 
 
 @pytest.fixture(scope="module")
@@ -38,24 +38,24 @@ def where(**filters):
 
 
 def test_alerts_are_ranked_and_selected_by_any_change(lake, snapshot, ip6):
-    board = load_board(lake, snapshot)
-    everything = alerts(snapshot, board, where())
+    triaged = load_triaged_alerts(lake, snapshot)
+    everything = alerts(snapshot, triaged, where())
     assert everything["impact"].is_sorted(descending=True)
-    assert len(everything) < len(alerts(snapshot, board, where(), unconfirmed=True))
-    assert alerts(snapshot, board, where(area="ip6", testbed="2n-spr")).select("id", "series").rows() == [
+    assert len(everything) < len(alerts(snapshot, triaged, where(), unconfirmed=True))
+    assert alerts(snapshot, triaged, where(area="ip6", testbed="2n-spr")).select("id", "series").rows() == [
         (ip6["id"], ip6["series"])
     ]
-    fixed = alerts(snapshot, board, where(), statuses=["Fixed,false alarm"])
+    fixed = alerts(snapshot, triaged, where(), statuses=["Fixed,false alarm"])
     assert fixed["id"].to_list() == everything.filter(pl.col("undone_by").is_not_null())["id"].to_list() != []
 
 
 def test_fields_are_set_kept_and_cleared_one_by_one(lake, snapshot, ip6):
-    triage(lake, load_board(lake, snapshot), "one", [ip6["id"]], status="expected", owner="lab", note="slow")
-    triage(lake, load_board(lake, snapshot), "two", [ip6["id"].upper()], owner="", bug="HTTPS://example.org/A")
-    board = load_board(lake, snapshot)
-    found = [getattr(board.find(ip6["id"]), name) for name in ("status", "owner", "note", "bug", "updated_by")]
+    triage(lake, load_triaged_alerts(lake, snapshot), "one", [ip6["id"]], status="expected", owner="lab", note="slow")
+    triage(lake, load_triaged_alerts(lake, snapshot), "two", [ip6["id"].upper()], owner="", bug="HTTPS://example.org/A")
+    triaged = load_triaged_alerts(lake, snapshot)
+    found = [getattr(triaged.find(ip6["id"]), name) for name in ("status", "owner", "note", "bug", "updated_by")]
     assert found == ["expected", None, "slow", "https://example.org/A", "two"]
-    assert [event.author for event in board.history(ip6["id"])] == ["one", "two"]
+    assert [event.author for event in triaged.history(ip6["id"])] == ["one", "two"]
 
 
 @pytest.mark.parametrize(
@@ -70,23 +70,23 @@ def test_fields_are_set_kept_and_cleared_one_by_one(lake, snapshot, ip6):
 )
 def test_bad_triage_writes_nothing(lake, snapshot, ip6, fields, cause):
     with pytest.raises(UsageError, match=cause):
-        triage(lake, load_board(lake, snapshot), "one", [ip6["id"]], **fields)
-    assert not load_board(lake, snapshot).records
+        triage(lake, load_triaged_alerts(lake, snapshot), "one", [ip6["id"]], **fields)
+    assert not load_triaged_alerts(lake, snapshot).records
 
 
 def test_a_split_is_summarised_anew_and_a_merge_undoes_it(lake, snapshot, ip6):
-    part = split(lake, snapshot, load_board(lake, snapshot), "one", ip6["id"], where(testbed="2n-spr"))
-    board = load_board(lake, snapshot)
-    assert board.find(part).title == "all of ip6 on 2n-spr"
-    assert board.find(part).series + board.find(ip6["id"]).series == ip6["series"]
+    part = split(lake, snapshot, load_triaged_alerts(lake, snapshot), "one", ip6["id"], where(testbed="2n-spr"))
+    triaged = load_triaged_alerts(lake, snapshot)
+    assert triaged.find(part).title == "all of ip6 on 2n-spr"
+    assert triaged.find(part).series + triaged.find(ip6["id"]).series == ip6["series"]
     with pytest.raises(UsageError, match="selects all"):
-        split(lake, snapshot, board, "one", part, where(area="ip6"))
+        split(lake, snapshot, triaged, "one", part, where(area="ip6"))
 
-    triage(lake, board, "one", [ip6["id"]], status="false_alarm")
-    merge(lake, load_board(lake, snapshot), "one", [ip6["id"], part])
-    board = load_board(lake, snapshot)
-    assert (ip6 | {"aliases": [part], "status": "open"}).items() <= vars(board.find(part)).items()
-    assert board.changes.equals(snapshot.changes)
+    triage(lake, triaged, "one", [ip6["id"]], status="false_alarm")
+    merge(lake, load_triaged_alerts(lake, snapshot), "one", [ip6["id"], part])
+    triaged = load_triaged_alerts(lake, snapshot)
+    assert (ip6 | {"aliases": [part], "status": "open"}).items() <= vars(triaged.find(part)).items()
+    assert triaged.changes.equals(snapshot.changes)
 
 
 @pytest.mark.parametrize(
@@ -98,13 +98,13 @@ def test_a_small_dismissal_does_not_silence_what_it_becomes_part_of(lake, snapsh
         return replace(snapshot, alerts=pl.DataFrame([ip6 | values], snapshot.alerts.schema))
 
     small = having(series=int(ip6["series"] * share), impact=ip6["impact"] * share)
-    triage(lake, load_board(lake, small), "one", [ip6["id"]], status="false_alarm")
-    found = load_board(lake, having(aliases=aliases)).find(ip6["id"])
+    triage(lake, load_triaged_alerts(lake, small), "one", [ip6["id"]], status="false_alarm")
+    found = load_triaged_alerts(lake, having(aliases=aliases)).find(ip6["id"])
     assert (found.status, found.reopened) == (status, status == "open")
 
 
 def test_triage_and_splits_outlive_new_runs_and_a_new_snapshot(tmp_path):
-    raw, lake, noise = RawFiles(tmp_path / "raw"), Lake(str(tmp_path / "lake")), random.Random(1)
+    raw, lake, noise = RawFiles(tmp_path / "raw"), LakeStore(str(tmp_path / "lake")), random.Random(1)
 
     def run(builds):
         for build in builds:
@@ -114,13 +114,13 @@ def test_triage_and_splits_outlive_new_runs_and_a_new_snapshot(tmp_path):
 
     snapshot = run(range(1, 21))
     (first,) = snapshot.alerts.filter("confirmed")["id"]
-    second = split(lake, snapshot, load_board(lake, snapshot), "one", first, where(test="ethip4-two"))
-    triage(lake, load_board(lake, snapshot), "one", [second], status="expected")
+    second = split(lake, snapshot, load_triaged_alerts(lake, snapshot), "one", first, where(test="ethip4-two"))
+    triage(lake, load_triaged_alerts(lake, snapshot), "one", [second], status="expected")
     raw.add(14, "one", result=mrr(8e6))  # The change moves by a run.
     raw.add(14, "two", result=mrr(8e6))
     shutil.rmtree(tmp_path / "lake/snapshot")
     later = run(range(21, 24))
-    found = alerts(later, load_board(lake, later), where())
+    found = alerts(later, load_triaged_alerts(lake, later), where())
     assert set(found.select("id", "status", "series").rows()) == {(first, "open", 1), (second, "expected", 1)}
     assert found["start_time"].max() < snapshot.alerts["start_time"][0]
 
@@ -128,21 +128,24 @@ def test_triage_and_splits_outlive_new_runs_and_a_new_snapshot(tmp_path):
 def test_notes_are_dated_placed_and_withdrawn(lake, snapshot):
     recent = add_note(lake, snapshot, "one", "Cables swapped")
     add_note(lake, snapshot, "one", "Firmware", "2026-03-01", "3N-ICX")
-    assert load_board(lake, snapshot).notes["testbed"].to_list() == ["3n-icx", None]
+    assert load_triaged_alerts(lake, snapshot).notes["testbed"].to_list() == ["3n-icx", None]
     remove_note(lake, "two", recent.id)
-    assert load_board(lake, snapshot).notes["text"].to_list() == ["Firmware"]
+    assert load_triaged_alerts(lake, snapshot).notes["text"].to_list() == ["Firmware"]
     with pytest.raises(UsageError, match="did you mean 3n-icx"):
         add_note(lake, snapshot, "one", "Firmware", testbed="3n-icz")
 
 
 def test_text_to_paste(lake, snapshot, ip6):
-    board, good, bad = load_board(lake, snapshot), *(ip6[end].partition("-g")[2] for end in ("last_good", "first_bad"))
-    ip6 = board.require(ip6["id"])
+    triaged, good, bad = (
+        load_triaged_alerts(lake, snapshot),
+        *(ip6[end].partition("-g")[2] for end in ("last_good", "first_bad")),
+    )
+    ip6 = triaged.require(ip6["id"])
     assert alert_texts.links(snapshot, ip6) == {}
     measured = replace(snapshot, results=snapshot.results.with_columns(tags=pl.lit("MRR")))
     assert alert_texts.links(measured, ip6)["Commit range"] == f"https://github.com/FDio/vpp/compare/{good}...{bad}"
-    trigger = alert_texts.bisect_trigger(snapshot, board, ip6)
+    trigger = alert_texts.bisect_trigger(snapshot, triaged, ip6)
     assert f" bisecttest {good} mrrANDnic_" in trigger
-    assert trigger in alert_texts.bug_report(snapshot, board, ip6)
-    assert alert_texts.bisect_trigger(snapshot, board, replace(ip6, first_bad=ip6.last_good)) is None
-    assert alert_texts.bisect_trigger(snapshot, board, replace(ip6, last_good="1.2.3")) is None
+    assert trigger in alert_texts.bug_report(snapshot, triaged, ip6)
+    assert alert_texts.bisect_trigger(snapshot, triaged, replace(ip6, first_bad=ip6.last_good)) is None
+    assert alert_texts.bisect_trigger(snapshot, triaged, replace(ip6, last_good="1.2.3")) is None

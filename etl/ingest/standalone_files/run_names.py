@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest
-from benchlake.etl.ingest.plan import Options
 from benchlake.etl.lake.layout import RunId
-from benchlake.models.csit.job_names import branch_build, side_branch
+from benchlake.models.history.streams import branch_build, side_branch
 from benchlake.models.records import Result
 
 DEFAULT_JOB = "benchmarks"
@@ -27,7 +27,7 @@ class UndatedRuns(NamedTuple):
     """A digest of the file, which names the build if the file holds only one."""
 
 
-def group_by_run(results: list[Result], options: Options, undated: UndatedRuns) -> dict[RunId, list[Result]]:
+def group_by_run(results: list[Result], options: IngestOptions, undated: UndatedRuns) -> dict[RunId, list[Result]]:
     """Group a file's results by run, in the file's order.
 
     Options and CI name a job or a build only where that does not merge what the file keeps apart.

@@ -7,9 +7,9 @@ from datetime import datetime
 import polars as pl
 
 from benchlake.etl.ingest.history import Problem
-from benchlake.etl.ingest.rows import Arrival, NewRows
+from benchlake.etl.ingest.runs.rows import IncomingResult, NewRows
 from benchlake.etl.lake.commit import RunWriter
-from benchlake.etl.lake.lake import Lake, StoredRun
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import SourceFile
 from benchlake.etl.lake.result_ids import beating, same_content, slot_of
@@ -20,7 +20,7 @@ from benchlake.models.errors import BenchlakeError, NewerLakeError, StorageError
 
 
 @dataclass
-class Outcome:
+class LoadOutcome:
     """What loading one run did, or would do in a dry run."""
 
     passed_over: datetime | None = None
@@ -46,7 +46,7 @@ class Outcome:
     """Whether a file may load next time: it was gone after it was listed, was refused, or is of a time to come."""
 
 
-def attempt_run(load: Callable[[bool], Outcome]) -> Outcome:
+def attempt_run(load: Callable[[bool], LoadOutcome]) -> LoadOutcome:
     """Call `load` until no other writer gets in between, and turn an expected error into an outcome.
 
     `load` is told whether it is being tried again.
@@ -56,7 +56,7 @@ def attempt_run(load: Callable[[bool], Outcome]) -> Outcome:
     except NewerLakeError:
         raise
     except BenchlakeError as error:
-        return Outcome(errors=[str(error)], is_outage=is_outage(error))
+        return LoadOutcome(errors=[str(error)], is_outage=is_outage(error))
 
 
 def is_outage(error: BenchlakeError) -> bool:
@@ -69,7 +69,9 @@ def modified_after(earlier: SourceFile | None, entry: Entry) -> int:
     return max(entry.modified, earlier.modified + 1) if earlier else entry.modified
 
 
-def count_fresh(outcome: Outcome, stored: StoredRun, winners: Sequence[Arrival], urls: Mapping[str, str]) -> None:
+def count_fresh(
+    outcome: LoadOutcome, stored: StoredRun, winners: Sequence[IncomingResult], urls: Mapping[str, str]
+) -> None:
     """Count in the outcome the results that differ from the stored ones, and their damage. `urls` are by source key."""
     before = {slot_of(identifier): identifier for identifier in stored.results["result_id"]}
     fresh = [each for each in winners if not same_content(each.result_id, before.get(slot_of(each.result_id), ""))]
@@ -77,7 +79,9 @@ def count_fresh(outcome: Outcome, stored: StoredRun, winners: Sequence[Arrival],
     outcome.damaged = [Problem(urls[each.source_key], cause) for each in fresh for cause in each.result.damage]
 
 
-def choose_standing(stored_ids: Iterable[str], incoming: Sequence[Arrival]) -> tuple[set[str], list[Arrival]]:
+def choose_standing(
+    stored_ids: Iterable[str], incoming: Sequence[IncomingResult]
+) -> tuple[set[str], list[IncomingResult]]:
     """Keep the greatest id in each slot. Returns those ids, and the incoming results that have one of them."""
     by_id = {each.result_id: each for each in incoming}
     greatest_by_slot = {slot_of(identifier): identifier for identifier in sorted([*stored_ids, *by_id])}
@@ -86,11 +90,11 @@ def choose_standing(stored_ids: Iterable[str], incoming: Sequence[Arrival]) -> t
 
 
 def store_run(
-    lake: Lake,
+    lake: LakeStore,
     run: RunId,
     stored: StoredRun,
     standing: set[str],
-    winners: Sequence[Arrival],
+    winners: Sequence[IncomingResult],
     retracted: Collection[str] = (),
 ) -> None:
     """Write the winners' details, then commit the run with the results in `standing`. May raise ConflictError.

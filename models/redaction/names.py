@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 from operator import attrgetter
 
-from benchlake.models.credentials import ADDRESSES_ONLY, Redactor, redact
 from benchlake.models.records import Result
 from benchlake.models.redaction.addresses import MASK
 from benchlake.models.redaction.recognition import SHORTEST_WORD, is_plain
+from benchlake.models.redaction.redactor import ADDRESSES_ONLY, Redactor, redact
 
 _LABELS = ("job", "build", "testbed", "branch", "release", "dut_version", "commit")
 _names_of = attrgetter("test_id", *_LABELS)
@@ -69,7 +69,7 @@ def _mask_test_ids(results: Sequence[Result], known: Redactor) -> None:
         renames = new_names((result.test_id for result in run), known)
         for result in run:
             if result.test_id in renames:
-                rename(result, renames[result.test_id], known)
+                rename_test(result, renames[result.test_id], known)
 
 
 def _mask_label(results: Sequence[Result], label: str) -> None:
@@ -81,7 +81,7 @@ def _mask_label(results: Sequence[Result], label: str) -> None:
         setattr(result, label, renames.get(value, value))
 
 
-def rename(result: Result, test_id: str, known: Redactor = ADDRESSES_ONLY) -> None:
+def rename_test(result: Result, test_id: str, known: Redactor = ADDRESSES_ONLY) -> None:
     """Give a result its masked test id, and mask its `test` dimension to match."""
     test = result.dimensions.test
     result.dimensions = result.dimensions._replace(test=test_id if test == result.test_id else masked_name(test, known))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
-from benchlake.etl.ingest.key_layout import (
+from benchlake.etl.ingest.builds.loading import RawFile
+from benchlake.etl.ingest.discovery.key_layout import (
     LINKED_SIDES,
     TREE_FOLDERS,
     as_text,
@@ -15,7 +16,6 @@ from benchlake.etl.ingest.key_layout import (
     locate,
     may_be_tool_file,
 )
-from benchlake.etl.ingest.load import RawFile
 from benchlake.etl.storage import Access, Entry, open_storage
 from benchlake.models.errors import StorageError
 
@@ -57,7 +57,7 @@ class Source:
         """Folders that could not be listed."""
         self.found = 0
         """How many builds are to be listed, as far as is known yet."""
-        self.loose: list[Entry] = []
+        self.standalone_files: list[Entry] = []
         """Files outside the key layout that may hold results, once `builds` has run."""
         self.is_file = False
         """Whether the source is a single file, once `builds` has run."""
@@ -112,7 +112,7 @@ class Source:
         entries = [entry] if entry else []
         if is_result_file(name) or is_in_csit_logs(self.url):
             return self._group(entries)
-        self.loose = entries
+        self.standalone_files = entries
         return []
 
     def _require_existing(self, known: Collection[str]) -> None:
@@ -160,7 +160,7 @@ class Source:
         """Keep the entries that may be a tool's output, and return whether there were any."""
         named = (entry for entry in entries if may_be_tool_file(entry.key))
         found = [entry for entry in named if not is_in_csit_logs(self.storage.url_of(entry.key))]
-        self.loose += found
+        self.standalone_files += found
         return bool(found)
 
     def _build_without_results(self, folder: str) -> BuildFolder:

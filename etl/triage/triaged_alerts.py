@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.etl.lake.journal import JournalCache
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
@@ -50,7 +50,7 @@ class TriageEvent(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Board:
+class TriagedAlerts:
     """All alerts of a snapshot with their triage, merges and splits, and the lab notes."""
 
     alerts: pl.DataFrame
@@ -86,7 +86,7 @@ class Board:
         return {name: alert for alert in reversed(TriagedAlert.from_table(self.alerts)) for name in alert.ids}
 
 
-def load_board(lake: Lake | JournalCache, snapshot: Snapshot) -> Board:
+def load_triaged_alerts(lake: LakeStore | JournalCache, snapshot: Snapshot) -> TriagedAlerts:
     """Apply the lake's triage records and notes to the snapshot's alerts.
 
     A long-running reader passes its JournalCache, and gets the same object until the snapshot or a journal changes.
@@ -94,23 +94,23 @@ def load_board(lake: Lake | JournalCache, snapshot: Snapshot) -> Board:
     journals = lake if isinstance(lake, JournalCache) else JournalCache(lake)
     records = journals.read(TRIAGE)
     notes = journals.read(NOTES)
-    last = _last_board(snapshot)
+    last = _last_triaged(snapshot)
     # The list is copied, since another thread may replace its entry.
-    for known_notes, board in last[:]:
-        if board.records is records and known_notes is notes:
-            return board
-    board = _apply_records(snapshot, records, notes)
-    last[:] = [(notes, board)]
-    return board
+    for known_notes, triaged in last[:]:
+        if triaged.records is records and known_notes is notes:
+            return triaged
+    triaged = _apply_records(snapshot, records, notes)
+    last[:] = [(notes, triaged)]
+    return triaged
 
 
 @per_snapshot
-def _last_board(_: Snapshot) -> list[tuple[Sequence[Note], Board]]:
+def _last_triaged(_: Snapshot) -> list[tuple[Sequence[Note], TriagedAlerts]]:
     """A cache of at most one entry: the newest result for this snapshot, with the notes that it was built from."""
     return []
 
 
-def _apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Sequence[Note]) -> Board:
+def _apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Sequence[Note]) -> TriagedAlerts:
     alerts, changes = with_edits(snapshot, [record for record in records if not isinstance(record, Triage)])
     rows = Alert.from_table(alerts)
     present_ids = {name: alert.id for alert in rows for name in alert.ids}
@@ -119,7 +119,7 @@ def _apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: S
         for alert_id in {present_ids.get(name) for name in _ids_concerned(record)}:
             records_by_alert[alert_id].append(record)
     table = TriagedAlert.to_table(_triaged(alert, records_by_alert[alert.id]) for alert in rows)
-    return Board(table, changes, notes_table(notes), records)
+    return TriagedAlerts(table, changes, notes_table(notes), records)
 
 
 def _ids_concerned(record: TriageRecord) -> tuple[str, ...]:

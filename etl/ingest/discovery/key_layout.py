@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from benchlake.etl.lake.layout import RunId
-from benchlake.models.credentials import redact
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
+from benchlake.models.redaction.redactor import redact
 
 RESULT_SUFFIXES = (".info.json", ".info.json.gz")
 # Names that begin with `._` are the metadata that macOS puts beside a copied file.
@@ -27,7 +27,7 @@ _IN_TREE = re.compile(
 )
 
 
-class Position(NamedTuple):
+class KeyPosition(NamedTuple):
     """Where a file lies in the key layout."""
 
     folder: str
@@ -77,16 +77,16 @@ def is_in_csit_logs(url: str) -> bool:
     return any(parse_job(folder).kind for folder in url.split("/")[:-1])
 
 
-def locate(url: str) -> Position:
+def locate(url: str) -> KeyPosition:
     """The position of the file at a URL. Outside a `tests` tree, the file's own folder is taken for the build's."""
     url = as_text(_DOUBLED_SLASH.sub("/", url) if "//" in url[5:] else url)
     if match := _IN_TREE.fullmatch(url):
         repeat = int(match["repeat"]) if match["repeat"] else None
-        return Position(match["above"], redact(match["key"]), match["path"], match["side"], repeat)
-    return locate_loose(url)
+        return KeyPosition(match["above"], redact(match["key"]), match["path"], match["side"], repeat)
+    return locate_standalone(url)
 
 
-def locate_loose(url: str) -> Position:
+def locate_standalone(url: str) -> KeyPosition:
     """The position of a file outside a `tests` tree."""
     folder, _, name = as_text(url).rpartition("/")
-    return Position(folder, redact(name), name)
+    return KeyPosition(folder, redact(name), name)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 
 KEY = "listings.json.zz"
 # Late files may still come, so a build is listed by every ingest until it has not changed for this long.
@@ -50,13 +50,13 @@ Listings = dict[str, Listing]
 """By the folder's URL."""
 
 
-def read_listings(lake: Lake) -> Listings:
+def read_listings(lake: LakeStore) -> Listings:
     """The stored listings. There are none if their file is missing or damaged."""
     stored = lake.storage.read_optional(KEY)
     return _decode(stored.data if stored else None)
 
 
-def update_listings(lake: Lake, change: Callable[[Listings], Listings]) -> None:
+def update_listings(lake: LakeStore, change: Callable[[Listings], Listings]) -> None:
     """Replace the stored listings by a function of them."""
     lake.storage.update(KEY, lambda data: zlib.compress(msgspec.json.encode(change(_decode(data))), 1))
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-class Workshop:
+class WorktreePool:
     """A few work trees, each with one built commit. The least recently used gives way when another is needed."""
 
     def __init__(

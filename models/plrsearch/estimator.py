@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from benchlake.models.arrays import Floats, Mask
-from benchlake.models.csit.plrsearch_curves import (
+from benchlake.models.plrsearch.curves import (
     LossCurve,
     log_critical_load,
     log_erf,

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from benchlake.models.csit.job_names import side_branch
+from benchlake.models.history.streams import side_branch
 from benchlake.models.records import Result
 
 

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import msgspec
 
 from benchlake.etl.formats import MAX_FILE_BYTES, read_records
-from benchlake.etl.ingest.ci import NO_CI
+from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED, time_written
+from benchlake.etl.ingest.context.ci import NO_CI
+from benchlake.etl.ingest.context.labels import NO_LABELS
+from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest, location_of, opening_checksums
+from benchlake.etl.ingest.discovery.key_layout import as_name, as_text, locate
 from benchlake.etl.ingest.history import Problem
-from benchlake.etl.ingest.key_layout import as_name, as_text, locate
-from benchlake.etl.ingest.labels import NO_LABELS
-from benchlake.etl.ingest.load import DEFAULT_TESTBED, time_written
-from benchlake.etl.ingest.plan import Options
 from benchlake.etl.ingest.reported_rejections import fingerprint
-from benchlake.etl.ingest.run_names import UndatedRuns, group_by_run
+from benchlake.etl.ingest.runs.storing import LoadOutcome
 from benchlake.etl.ingest.standalone_files.fragments import (
     LABELS,
     FragmentFile,
@@ -27,11 +27,11 @@ from benchlake.etl.ingest.standalone_files.fragments import (
     most_repeated_test,
     without_collector,
 )
-from benchlake.etl.ingest.storing import Outcome
+from benchlake.etl.ingest.standalone_files.run_names import UndatedRuns, group_by_run
 from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.etl.lake.manifest import PlaceInFile
 from benchlake.etl.storage import Entry, Storage
-from benchlake.models.csit.job_names import parse_job
+from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError
 from benchlake.models.records import Origin, Result
 from benchlake.models.times import from_microseconds
@@ -42,7 +42,7 @@ _DIGEST_IN_BUILD_NAME = 12
 _labels_of = attrgetter(*LABELS)
 
 
-class LooseFile(NamedTuple):
+class StandaloneFile(NamedTuple):
     """A file outside the key layout that may hold results."""
 
     source: Storage
@@ -54,20 +54,24 @@ class LooseFile(NamedTuple):
 class SplitFile(NamedTuple):
     """What came of reading one file. It is empty for a file that is gone, or is not one of results."""
 
-    shares: Sequence[RunFragment] = ()
-    trouble: Outcome | None = None
+    fragments: Sequence[RunFragment] = ()
+    trouble: LoadOutcome | None = None
     """What went wrong that no run will record."""
     refused: RunFragment | None = None
     """A fragment without a run that stands for the file, if `trouble` is its rejection."""
 
 
-def split_file(options: Options, standalone: LooseFile) -> SplitFile:
+def split_file(options: IngestOptions, standalone: StandaloneFile) -> SplitFile:
     """Read a file, and split it into a fragment for each of its runs."""
     url = as_text(standalone.source.url_of(standalone.entry.key))
     try:
         data = standalone.source.read(standalone.entry.key, MAX_FILE_BYTES + 1).data
     except StorageError as error:
-        return SplitFile() if isinstance(error, MissingObjectError) else SplitFile(trouble=Outcome(errors=[str(error)]))
+        return (
+            SplitFile()
+            if isinstance(error, MissingObjectError)
+            else SplitFile(trouble=LoadOutcome(errors=[str(error)]))
+        )
     file = FragmentFile(
         url=url,
         name=as_name(standalone.entry.key),
@@ -84,7 +88,7 @@ def split_file(options: Options, standalone: LooseFile) -> SplitFile:
     return split_content(file, data, options)
 
 
-def split_content(file: FragmentFile, data: bytes, options: Options) -> SplitFile:
+def split_content(file: FragmentFile, data: bytes, options: IngestOptions) -> SplitFile:
     """Split a file's bytes into a fragment for each of its runs, or else say why it is rejected."""
     # The options are part of the revision, so that the same file with other labels counts as new.
     revision = digest(file.content.encode(), repr((options.labels, options.testbed, options.ci)).encode())
@@ -104,11 +108,11 @@ def split_content(file: FragmentFile, data: bytes, options: Options) -> SplitFil
 
 def refused_file(file: FragmentFile, cause: str, revision: str) -> SplitFile:
     """The rejection of a file that has no one run of its own to record it in."""
-    trouble = Outcome(files=1, rejected={fingerprint(file.url, revision): Problem(file.url, cause)})
+    trouble = LoadOutcome(files=1, rejected={fingerprint(file.url, revision): Problem(file.url, cause)})
     return SplitFile(trouble=trouble, refused=RunFragment(RunId("", ""), file, revision, rejected=cause))
 
 
-def _fragments(file: FragmentFile, data: bytes, options: Options, revision: str) -> list[RunFragment]:
+def _fragments(file: FragmentFile, data: bytes, options: IngestOptions, revision: str) -> list[RunFragment]:
     written = from_microseconds(file.modified)
     testbed = options.testbed or parse_job(options.job or "").testbed or DEFAULT_TESTBED
     origin = Origin(file.name.rpartition("/")[2], testbed, options.labels.time or written)
@@ -118,7 +122,7 @@ def _fragments(file: FragmentFile, data: bytes, options: Options, revision: str)
     if results and results[0].is_exported:
         file = file._replace(is_export=True)
         # It says all there is to say of its runs. Options apply only if they were given for this very file.
-        options = replace(options, ci=NO_CI) if file.is_named else Options(window=options.window)
+        options = replace(options, ci=NO_CI) if file.is_named else IngestOptions(window=options.window)
         revision = revision if file.is_named else file.content
     undated = UndatedRuns(written, file.content[:_DIGEST_IN_BUILD_NAME])
     runs = group_by_run(results, options, undated)
@@ -137,7 +141,7 @@ def _fragments(file: FragmentFile, data: bytes, options: Options, revision: str)
 
 
 def _filled(
-    fragment: RunFragment, results: list[Result], options: Options, undated: UndatedRuns, *, is_history: bool
+    fragment: RunFragment, results: list[Result], options: IngestOptions, undated: UndatedRuns, *, is_history: bool
 ) -> RunFragment:
     """The fragment with its results, labelled by options and CI. A *history* is a file with several runs."""
     packed = b""
@@ -159,7 +163,7 @@ def _filled(
     return fragment._replace(packed=packed or msgspec.msgpack.encode(results), branch=branch)
 
 
-def _supply(results: list[Result], options: Options, *, is_history: bool) -> frozenset[str]:
+def _supply(results: list[Result], options: IngestOptions, *, is_history: bool) -> frozenset[str]:
     """Fill in what options and CI say, and return the labels that this changed."""
     changes = set()
     for result in results:

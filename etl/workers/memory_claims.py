@@ -1,8 +1,8 @@
 """Telling heavy work from ordinary work, so that only the ordinary kind is done side by side.
 
 A file's size does not say how much memory it expands to. So a task first runs under a small allowance, and calls
-`claim` before it takes memory. If it claims more than the allowance, it stops before it has written anything, and the
-executor starts it again where it has the memory to itself.
+`claim_memory` before it takes memory. If it claims more than the allowance, it stops before it writes anything,
+and the executor starts it again where it has the memory to itself.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-LIGHT_BYTES = 96 * 2**20
+TASK_ALLOWANCE_BYTES = 96 * 2**20
 """What a worker may take for a task while others work too, by the estimates of `benchlake.etl.formats.expansion`."""
 
 _allowance: ContextVar[int | None] = ContextVar("allowance", default=None)
@@ -34,7 +34,7 @@ def try_within_allowance(task: Callable[[T], R], item: T, threads: int = 1) -> R
 
     `threads` is how many tasks share this worker's allowance.
     """
-    token = _allowance.set(LIGHT_BYTES // threads)
+    token = _allowance.set(TASK_ALLOWANCE_BYTES // threads)
     try:
         return task(item)
     except _AllowanceError:
@@ -43,7 +43,7 @@ def try_within_allowance(task: Callable[[T], R], item: T, threads: int = 1) -> R
         _allowance.reset(token)
 
 
-def claim(size: int) -> None:
+def claim_memory(size: int) -> None:
     """Declare that the running task is about to hold `size` bytes.
 
     That stops the task if it runs under a smaller allowance, and otherwise does nothing.

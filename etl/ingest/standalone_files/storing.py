@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from benchlake.etl.ingest.plan import Options
+from benchlake.etl.ingest.context.options import IngestOptions
+from benchlake.etl.ingest.runs.storing import LoadOutcome, attempt_run
 from benchlake.etl.ingest.standalone_files.fragments import RunFragment, most_repeated_test, without_collector
 from benchlake.etl.ingest.standalone_files.run_merge import RunMerge
-from benchlake.etl.ingest.storing import Outcome, attempt_run
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.etl.workers.executors import Executor
-from benchlake.etl.workers.heavy import LIGHT_BYTES, TooHeavy, try_within_allowance
-from benchlake.models.csit.job_names import side_branch
+from benchlake.etl.workers.memory_claims import TASK_ALLOWANCE_BYTES, TooHeavy, try_within_allowance
 from benchlake.models.errors import UnreadableFileError
+from benchlake.models.history.streams import side_branch
 
 # A worker gets small runs in batches, three for each of its threads, as one alone is not worth sending.
 RUNS_PER_TASK = 9
@@ -27,7 +27,7 @@ RUNS_AT_ONCE = 3
 # Unpacked and stored, a fragment takes at least so many times its packed size.
 _LEAST_EXPANSION = 6
 
-LoadedRun = tuple[RunId, Outcome]
+LoadedRun = tuple[RunId, LoadOutcome]
 FragmentsOfRun = Sequence[RunFragment]
 
 
@@ -37,8 +37,8 @@ class _StoredFragments(NamedTuple):
     """The fragments that turned out to belong to other runs."""
 
 
-def load_shares(
-    lake: Lake, fragments: Sequence[RunFragment], options: Options, executor: Executor
+def store_fragments(
+    lake: LakeStore, fragments: Sequence[RunFragment], options: IngestOptions, executor: Executor
 ) -> Iterator[LoadedRun]:
     """Store fragments of any runs. Each run is written once."""
     files_with = Counter(fragment.tests for fragment in fragments if fragment.tests)
@@ -52,11 +52,11 @@ def load_shares(
 
 
 def _load_by_weight(
-    lake: Lake, options: Options, runs: Sequence[FragmentsOfRun], executor: Executor
+    lake: LakeStore, options: IngestOptions, runs: Sequence[FragmentsOfRun], executor: Executor
 ) -> Iterator[_StoredFragments]:
     """Small runs are stored by several threads of each worker, larger ones by a worker each, and heavy ones alone."""
-    small = [run for run in runs if _least_weight(run) <= LIGHT_BYTES // RUNS_AT_ONCE]
-    larger = [run for run in runs if LIGHT_BYTES // RUNS_AT_ONCE < _least_weight(run) <= LIGHT_BYTES]
+    small = [run for run in runs if _least_weight(run) <= TASK_ALLOWANCE_BYTES // RUNS_AT_ONCE]
+    larger = [run for run in runs if TASK_ALLOWANCE_BYTES // RUNS_AT_ONCE < _least_weight(run) <= TASK_ALLOWANCE_BYTES]
     tasks = (small[at : at + RUNS_PER_TASK] for at in range(0, len(small), RUNS_PER_TASK))
     attempts = chain.from_iterable(executor.map(partial(_try_small_runs, lake, options), tasks))
     for run, attempt in zip(small, attempts, strict=True):
@@ -66,7 +66,7 @@ def _load_by_weight(
             yield attempt
     load = partial(_load_single_run, lake, options)
     yield from executor.map_by_weight(load, larger)
-    yield from (executor.run_alone(load, run) for run in runs if _least_weight(run) > LIGHT_BYTES)
+    yield from (executor.run_alone(load, run) for run in runs if _least_weight(run) > TASK_ALLOWANCE_BYTES)
 
 
 def _least_weight(fragments: FragmentsOfRun) -> int:
@@ -81,24 +81,26 @@ def _by_run(fragments: Iterable[RunFragment]) -> dict[RunId, list[RunFragment]]:
     return runs
 
 
-def _try_small_runs(lake: Lake, options: Options, runs: Sequence[FragmentsOfRun]) -> list[_StoredFragments | TooHeavy]:
+def _try_small_runs(
+    lake: LakeStore, options: IngestOptions, runs: Sequence[FragmentsOfRun]
+) -> list[_StoredFragments | TooHeavy]:
     attempt = partial(try_within_allowance, partial(_load_run, lake, options), threads=min(RUNS_AT_ONCE, len(runs)))
     with without_collector(), ThreadPoolExecutor(RUNS_AT_ONCE) as threads:
         return list(threads.map(attempt, runs))
 
 
-def _load_single_run(lake: Lake, options: Options, fragments: FragmentsOfRun) -> _StoredFragments:
+def _load_single_run(lake: LakeStore, options: IngestOptions, fragments: FragmentsOfRun) -> _StoredFragments:
     with without_collector():
         return _load_run(lake, options, fragments)
 
 
-def _load_run(lake: Lake, options: Options, fragments: FragmentsOfRun) -> _StoredFragments:
+def _load_run(lake: LakeStore, options: IngestOptions, fragments: FragmentsOfRun) -> _StoredFragments:
     """Merge one run's fragments into it, again after each conflict with another writer."""
     run = fragments[0].run
     fragments = _with_common_branch(fragments)
     elsewhere: list[RunFragment] = []
 
-    def attempt(is_retry: bool) -> Outcome:
+    def attempt(is_retry: bool) -> LoadOutcome:
         merge = RunMerge(lake, run, options)
         # Retractions go first. Then the main branch: where branches have one build number, it keeps the number.
         for fragment in sorted(fragments, key=lambda each: (not each.retracts, side_branch(each.branch) is not None)):
@@ -110,7 +112,7 @@ def _load_run(lake: Lake, options: Options, fragments: FragmentsOfRun) -> _Store
     try:
         require_storable(run)
     except UnreadableFileError as error:  # a branch's name made the build's too long
-        return _StoredFragments((run, Outcome(errors=[f"{fragments[0].file.url}: {error}"])), [])
+        return _StoredFragments((run, LoadOutcome(errors=[f"{fragments[0].file.url}: {error}"])), [])
     return _StoredFragments((run, attempt_run(attempt)), elsewhere)
 
 

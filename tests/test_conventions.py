@@ -1,0 +1,44 @@
+"""The rules in CONTRIBUTING.md that a program can check, beyond those of ruff and import-linter."""
+
+import ast
+import re
+from collections import defaultdict
+
+import pytest
+
+from tests.conftest import CHECKOUT
+
+_TYPE_NAME = re.compile(r"_?[A-Z][a-z]\w*")
+
+
+@pytest.fixture(scope="module")
+def modules():
+    """The syntax tree of each source file, by its path. `rglob` does not follow the links in benchlake/."""
+    paths = [path for top in ("benchlake", "dash_app", "etl", "models") for path in (CHECKOUT / top).rglob("*.py")]
+    return {path.relative_to(CHECKOUT).as_posix(): ast.parse(path.read_text()) for path in paths}
+
+
+def defined_names(statement):
+    if isinstance(statement, ast.ClassDef):
+        return [statement.name]
+    return [target.id for target in getattr(statement, "targets", []) if isinstance(target, ast.Name)]
+
+
+def test_no_two_modules_define_a_type_of_the_same_name(modules):
+    homes = defaultdict(set)
+    for path, tree in modules.items():
+        for name in (name for statement in tree.body for name in defined_names(statement)):
+            if _TYPE_NAME.fullmatch(name):
+                homes[name.lstrip("_")].add(path)
+    assert homes["Alert"] == {"etl/snapshot/alerts.py"}
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+
+
+def test_each_assignment_has_a_line_of_its_own(modules):
+    stacked = [
+        f"{path}:{node.lineno}"
+        for path, tree in modules.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple) and isinstance(node.value, ast.Tuple)
+    ]
+    assert stacked == []
