@@ -1,4 +1,4 @@
-"""Every reading command, address and `LakeStore` method, asked about things that a lake has."""
+"""Every reading command, address and `Lake` method, asked about things that a lake has."""
 
 from datetime import timedelta
 from typing import NamedTuple

@@ -56,7 +56,7 @@ def _new_build() -> str:
 
 
 def _require_accepted(outcomes: Iterable[LoadOutcome]) -> None:
-    """Raise the first rejection as an UnreadableFileError, in the words of `LakeStore` and not of the command line."""
+    """Raise the first rejection as an UnreadableFileError, in the words of `Lake` and not of the command line."""
     for outcome in outcomes:
         for problem in outcome.rejected.values():
             cause = problem.cause.replace("this file its own --testbed or --build", "it its own testbed or build")

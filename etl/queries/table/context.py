@@ -13,7 +13,7 @@ from benchlake.models.settings import Settings
 
 @dataclass(frozen=True, kw_only=True)
 class ReadContext:
-    """A lake as one command, one call of `LakeStore` or one request to the dashboard sees it."""
+    """A lake as one command, one call of `Lake` or one request to the dashboard sees it."""
 
     lake: LakeStore
     """For what the snapshot does not hold: trials, histograms and telemetry."""

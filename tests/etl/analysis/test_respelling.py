@@ -19,7 +19,7 @@ def project(tmp_path, monkeypatch):
         patch.setattr(building, "conversion", Conversion)
         patch.setattr(plain_results, "main_metric", lambda _: "value")
         patch.setattr(
-            "benchlake.etl.analysis.respelling.present_measure", lambda metric, unit: (metric, Conversion(unit))
+            "benchlake.etl.analysis.respelling.respell_measure", lambda metric, unit: (metric, Conversion(unit))
         )
         before = project.store()
     assert before.series.select("metric", "unit").rows() == [("value", "millis")]

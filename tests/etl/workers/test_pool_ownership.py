@@ -9,7 +9,7 @@ LIBRARY = """
 import os, sys
 from benchlake.etl.ingest.pipeline import ingest
 from benchlake.etl.ingest.discovery.sources import Source
-from benchlake.etl.lake.lake import Lake
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import process_pool
 from benchlake.models.settings import Settings
@@ -18,7 +18,7 @@ def process_id(_):
     return os.getpid()
 
 with process_pool(1) as executor:
-    assert ingest(Lake(sys.argv[2]), [Source(sys.argv[1], Access())], Settings(), executor).results == 1
+    assert ingest(LakeStore(sys.argv[2]), [Source(sys.argv[1], Access())], Settings(), executor).results == 1
     print("in a worker:", list(executor.map(process_id, [0])) != [os.getpid()])
 """
 COMMAND = """

@@ -130,16 +130,16 @@ def test_a_run_that_is_too_heavy_for_a_thread_is_stored_all_the_same(tmp_path, m
 WEIGHING = """
 import json, os, time
 from benchlake.etl.workers.executors import process_pool
-from benchlake.etl.workers.memory_claims import LIGHT_BYTES, claim
+from benchlake.etl.workers.memory_claims import TASK_ALLOWANCE_BYTES, claim_memory
 
 def work(size):
-    claim(size)
+    claim_memory(size)
     started = time.monotonic()
     time.sleep(0.05)
     return size, os.getpid(), started, time.monotonic()
 
 with process_pool(2) as executor:
-    print(json.dumps(list(executor.map_by_weight(work, [1, *range(LIGHT_BYTES + 1, LIGHT_BYTES + 4), 2]))))
+    print(json.dumps(list(executor.map_by_weight(work, [1, *range(TASK_ALLOWANCE_BYTES + 1, LIGHT_BYTES + 4), 2]))))
 """
 
 
