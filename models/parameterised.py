@@ -7,6 +7,7 @@ from itertools import combinations, pairwise
 from math import isfinite
 from typing import NamedTuple
 
+from benchlake.models.parameters import BETWEEN_PAIRS, BRACKETED_PAIRS, NAMESAKE_NUMBER
 from benchlake.models.versions import natural_key
 
 MOST_OCCURRENCES = 6
@@ -15,12 +16,8 @@ MOST_OCCURRENCES = 6
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?) ?(?:([kmgt])(i?))?b?", re.IGNORECASE)
 _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
-_PAIR_NAME = r"[^\[\]=,/]{1,200}+"
 # Only JMH puts something after the brackets: its mode and its threads.
-_BRACKETED_PAIRS = re.compile(rf"\[({_PAIR_NAME}=.*)\]((?:/[\w:]+)*)$", re.DOTALL)
-_BETWEEN_PAIRS = re.compile(rf",(?={_PAIR_NAME}=)")
-# The `#2` that tells two tests of one name apart.
-_NAMESAKE_NUMBER = re.compile(r" #[0-9]+$")
+_BRACKETED_PAIRS = re.compile(rf"{BRACKETED_PAIRS}((?:/[\w:]+)*)$", re.DOTALL)
 
 _Setting = frozenset[tuple[str, str]]
 """One value for each of some parameters."""
@@ -118,7 +115,7 @@ def _split_id(test: ParameterisedTest) -> _IdParts:
     unexplained = []
     if brackets := _BRACKETED_PAIRS.search(name):
         name = name[: brackets.start()] + brackets[2]
-        for pair in _BETWEEN_PAIRS.split(brackets[1]):
+        for pair in BETWEEN_PAIRS.split(brackets[1]):
             if unspelled.pop(pair.partition("=")[0], None) is None:
                 unexplained.append(pair)
     if unspelled:
@@ -129,7 +126,7 @@ def _split_id(test: ParameterisedTest) -> _IdParts:
 
 def _without_segments(name: str, parameters: Mapping[str, str]) -> str:
     """Drop each parameter's `/8`, `/size=8` or `/size:8`, and the `-8` that Go adds for its processors."""
-    namesake = _NAMESAKE_NUMBER.search(name)
+    namesake = NAMESAKE_NUMBER.search(name)
     number = namesake[0] if namesake else ""
     name = name.removesuffix(number)
     parameters = dict(parameters)

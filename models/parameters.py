@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -12,6 +13,14 @@ MAX_PARAMETERS = 32
 MAX_TEXT_LENGTH = 200
 """Of a name or a value. Both are shown in menus and titles, and stored with every result."""
 _DIGEST_LENGTH = 8
+
+_NAME = r"[^\[\]=,/]{1,200}+"
+BRACKETED_PAIRS = rf"\[({_NAME}=.*)\]"
+"""How an id spells parameters, as in `parse[size=8,threads=2]`. It captures what is between the brackets."""
+BETWEEN_PAIRS = re.compile(rf",(?={_NAME}=)")
+"""A value may have commas, so only a comma that comes before `name=` ends one."""
+NAMESAKE_NUMBER = re.compile(r" #[0-9]+$")
+"""The `#2` that tells two tests of one name apart."""
 
 
 def bounded(parameters: Mapping[str, str]) -> dict[str, str]:

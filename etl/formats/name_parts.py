@@ -5,15 +5,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from benchlake.models.parameters import BETWEEN_PAIRS, BRACKETED_PAIRS, NAMESAKE_NUMBER
+
 UNNAMED_CASE = "case"
 """The one parameter of a pytest id such as `test_pack[8-lz4]`, where nothing gives the names of its values."""
 
-# The `#2` that tells two tests of one name apart.
-_NAMESAKE_NUMBER = re.compile(r" #[0-9]+$")
-_NAME = r"[^\[\]=,/]{1,200}+"
-_BRACKETED_PAIRS = re.compile(rf"\[({_NAME}=.*)\]$", re.DOTALL)
-# A value may have commas, so only a comma that comes before `name=` ends one.
-_BETWEEN_PAIRS = re.compile(rf",(?={_NAME}=)")
+_BRACKETED_PAIRS = re.compile(rf"{BRACKETED_PAIRS}$", re.DOTALL)
 _ADDRESS = re.compile(r"[^/]*://")
 
 _GO_ID = re.compile(r"(?:(\S+?)\.)?(Benchmark(?![a-z])\w*(?:[/-]\S*)?)")
@@ -39,7 +36,7 @@ def split_bracketed_pairs(test_id: str) -> tuple[str, dict[str, str]]:
     brackets = _BRACKETED_PAIRS.search(test_id)
     if brackets is None:
         return test_id, {}
-    pairs = (pair.partition("=") for pair in _BETWEEN_PAIRS.split(brackets[1]))
+    pairs = (pair.partition("=") for pair in BETWEEN_PAIRS.split(brackets[1]))
     return test_id[: brackets.start()], {name: value for name, _, value in pairs}
 
 
@@ -68,7 +65,7 @@ def parse_go_name(name: str, package: str | None) -> NameParts:
 
 def parse_google_name(name: str) -> NameParts:
     """`BM_copy/64/align:8/threads:2` has arg1=64, align=8 and threads=2. The suite is a fixture or a namespace."""
-    function, *arguments = _split_at_slashes(_NAMESAKE_NUMBER.sub("", name))
+    function, *arguments = _split_at_slashes(NAMESAKE_NUMBER.sub("", name))
     arguments = [part for part in arguments if not _GOOGLE_SETTING.fullmatch(part)]
     namespace, _, own_name = function.partition("<")[0].rpartition("::")
     suite = namespace or None

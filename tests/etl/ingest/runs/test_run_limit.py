@@ -139,7 +139,8 @@ def work(size):
     return size, os.getpid(), started, time.monotonic()
 
 with process_pool(2) as executor:
-    print(json.dumps(list(executor.map_by_weight(work, [1, *range(TASK_ALLOWANCE_BYTES + 1, LIGHT_BYTES + 4), 2]))))
+    sizes = [1, *range(TASK_ALLOWANCE_BYTES + 1, TASK_ALLOWANCE_BYTES + 4), 2]
+    print(json.dumps(list(executor.map_by_weight(work, sizes))))
 """
 
 
