@@ -1,6 +1,5 @@
 """An alert's links, and its text to paste."""
 
-import re
 from urllib.parse import quote
 
 import polars as pl
@@ -9,6 +8,7 @@ from benchlake.etl.analysis.alerts.summary import OTHER_CPU
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
+from benchlake.models.csit.bisect_trigger import trigger_comment
 from benchlake.models.csit.jobs import logs_url
 from benchlake.models.csit.vpp_versions import commit_of
 from benchlake.models.markdown import markdown_code, markdown_table, markdown_text
@@ -21,8 +21,6 @@ MOST_LISTED = 10
 COMMIT_RANGE = "Commit range"
 RUN_LABELS = {"regression": ("Last good", "First bad"), "progression": ("Last before", "First after")}
 """For each direction, the labels of the runs on either side of a change."""
-_PLAIN_TAG = re.compile(r"[a-z0-9][a-z0-9_.-]*")
-"""The words that may go into a Gerrit comment as they are."""
 
 
 def links(snapshot: Snapshot, alert: TriagedAlert) -> dict[str, str]:
@@ -45,21 +43,12 @@ def links(snapshot: Snapshot, alert: TriagedAlert) -> dict[str, str]:
 
 def bisect_trigger(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) -> str | None:
     """The Gerrit comment, for the first bad change, that has CSIT bisect the test that moved most clearly."""
-    good = commit_of(alert.last_good or "")
-    bad = commit_of(alert.first_bad or "")
+    good = commit_of(alert.last_good)
+    bad = commit_of(alert.first_bad)
     if not good or not bad or good == bad or alert.cause == OTHER_CPU:
         return None
     results = snapshot.results[triaged.changes_of(alert).sort("evidence", descending=True)["result_index"]]
-    is_csit = (pl.col("dut") == "vpp") & pl.col("job").cast(pl.String).str.starts_with("csit-")
-    # MRR takes seconds where a search takes minutes, at every step of the bisection.
-    for result in results.filter(is_csit).sort(pl.col("test_type") != "mrr", maintain_order=True).iter_rows(named=True):
-        tags = (result["tags"] or "").lower().split(LIST_SEPARATOR)
-        nic = next((tag for tag in tags if tag.startswith("nic_")), None)
-        driver = next((tag for tag in tags if tag.startswith("drv_")), None)
-        chosen = [result["test_type"], nic, driver, result["cores"], result["frame_size"], result["test"]]
-        if all(_PLAIN_TAG.fullmatch(word or "") for word in (*chosen, result["testbed"])):
-            return f"gha-run csit-vpp-{result['testbed']} bisecttest {good} {'AND'.join(map(str, chosen))}"
-    return None
+    return trigger_comment(results.with_columns(pl.col("tags").cast(pl.String).str.split(LIST_SEPARATOR)), good)
 
 
 def trigger_place(alert: TriagedAlert) -> str:
