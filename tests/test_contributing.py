@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import benchlake
+from benchlake.dash_app import kit
 from tests.conftest import CHECKOUT
 from tests.etl.analysis.histories import ingest_history
 
@@ -55,6 +56,12 @@ def package_with_additions(folder):
         assert not (package / new_file).exists()
         (package / new_file).write_text(source)
         apply_diff(package / table, diff)
+
+
+def test_the_parts_of_the_kit_that_it_names_exist():
+    names = set(re.findall(r"kit\.(\w+)", GUIDE))
+    assert "chart" in names
+    assert [name for name in names if not hasattr(kit, name)] == []
 
 
 def test_each_addition_works_on_a_stored_lake(tmp_path):

@@ -33,7 +33,7 @@ def keep_significant(candidates: Candidates, groups: list[Group]) -> list[Group]
         newest = np.setdiff1d(group.rows, confirmed)
         has_enough_confirmed = 100 * len(confirmed) >= LEAST_CONFIRMED_PERCENT * len(group.rows)
         group.is_confirmed = has_enough_confirmed and candidates.is_significant(confirmed)
-        # The newest run is one given moment, so none was searched for.
+        # A change in the newest run was not picked from among all moments, so it need not pay for that choice.
         if group.is_confirmed or candidates.is_significant(newest, at_given_moment=True):
             kept.append(group)
     return kept

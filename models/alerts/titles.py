@@ -7,7 +7,8 @@ import polars as pl
 from benchlake.models import parameters
 from benchlake.models.alerts.scope import WORD_TRAIT, Scope
 from benchlake.models.csit import alerts as csit
-from benchlake.models.dimensions import DIMENSIONS, parameter_dimension
+from benchlake.models.dimension import Dimension
+from benchlake.models.dimensions import BY_KEY, parameter_dimension
 from benchlake.models.versions import natural_key
 
 # A title has to fit one line of a list. Beyond this many items or characters, it counts them.
@@ -52,7 +53,7 @@ def title_of_scope(scope: Scope, tests: int, place: str, *, is_everywhere: bool)
 
     `is_everywhere` says that the tests are on each of several testbeds that could have shown the change.
     """
-    named = [_listed(scope.terms[key], _plural(key)) for key in _SUBJECTS if key in scope.terms]
+    named = [_listed(scope.terms[key], _dimension(key).plural) for key in _SUBJECTS if key in scope.terms]
     part = named[0] if named else ""
     testbeds = _listed(scope.terms.get("testbed", []), "testbeds")
     subject = " on ".join(filter(None, [part, testbeds]))
@@ -72,7 +73,7 @@ def title_of_scope(scope: Scope, tests: int, place: str, *, is_everywhere: bool)
     if not what:
         return f"{share} tests{where}"
     if not subject:
-        noun = "" if all(map(_is_parameter, others)) else " tests"
+        noun = "" if all(map(_is_spelled_with_name, others)) else " tests"
         return f"{share}{noun} with {having}{where}"
     is_narrowed = len(scope.terms) > 1 and what != part
     return f"only {what}{where}" if is_narrowed else f"{share} of {what}{where}"
@@ -82,23 +83,22 @@ def _term(key: str, values: list[str]) -> str:
     """One term of a scope in words: `avf`, `codec=zstd` or `“ipsec” in the name`."""
     if _is_word(key):
         return f"“{values[0]}” in the name"
-    if _is_parameter(key) and len(values) <= MOST_NAMED:
+    if _is_spelled_with_name(key) and len(values) <= MOST_NAMED:
         return f"{key.removeprefix(parameters.PREFIX)}={','.join(sorted(values, key=natural_key))}"
-    return _listed(values, _plural(key))
+    return _listed(values, _dimension(key).plural)
 
 
 def _is_word(key: str) -> bool:
     return key.startswith(WORD_TRAIT)
 
 
-def _is_parameter(key: str) -> bool:
-    return key.startswith(parameters.PREFIX)
+def _is_spelled_with_name(key: str) -> bool:
+    """True for a parameter, and for a dimension that is read from ids or tags. CSIT's values speak for themselves."""
+    return not _is_word(key) and _dimension(key).source is not None
 
 
-def _plural(key: str) -> str:
-    if _is_parameter(key):
-        return parameter_dimension(key.removeprefix(parameters.PREFIX)).plural
-    return next(dimension.plural for dimension in DIMENSIONS if dimension.key == key)
+def _dimension(key: str) -> Dimension:
+    return BY_KEY.get(key) or parameter_dimension(key.removeprefix(parameters.PREFIX))
 
 
 def _shared(tests: pl.DataFrame, columns: Sequence[str]) -> list[str]:

@@ -10,9 +10,13 @@ class Breakdown(NamedTuple):
     """How a change is shared between the parts of the software, such as graph nodes."""
 
     table: pl.DataFrame
-    """The largest share first: the column `part`, `share` (of the change), and `<measure>_before` and `_after`."""
+    """One row a part, the largest share first.
+
+    With `part="node"` and the measure `clocks`, its columns are `node`, `share` (of the change, where 1 is all of it),
+    `clocks_before` and `clocks_after`.
+    """
     part: str
-    """What a row is, such as `node`."""
+    """What a row is, such as `node`. It is also the name of the column with the parts' names."""
     measures: Mapping[str, str]
     """The label of each measure. The first is the cost that `share` is of."""
     per: str

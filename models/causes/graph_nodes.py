@@ -93,7 +93,7 @@ def compare_nodes(costs: pl.DataFrame) -> pl.DataFrame:
     hooks = both.group_by(_CAPTURE).agg(moved=moved).filter(pl.col("moved").is_finite())
     chosen = hooks.sort("moved", "hook", descending=[True, False]).unique("change", keep="first").drop("moved")
     kept = both.join(chosen, list(_CAPTURE), "semi", nulls_equal=True)
-    return kept.select(NODE_SCHEMA.names()).cast(NODE_SCHEMA).sort("change", "node")
+    return kept.select(NODE_SCHEMA.names()).cast(NODE_SCHEMA)
 
 
 def _mean_of_each_side(costs: pl.DataFrame) -> pl.DataFrame:

@@ -48,7 +48,7 @@ def compare_signals(samples: pl.DataFrame) -> pl.DataFrame:
     judged = sides.drop_nulls(["before", "after"]).with_columns(
         moved=pl.when(pl.col("runs_before") >= FEWEST_RUNS).then(is_clear)
     )
-    return judged.select(SIGNAL_SCHEMA.names()).cast(SIGNAL_SCHEMA).sort("change", "signal")
+    return judged.select(SIGNAL_SCHEMA.names()).cast(SIGNAL_SCHEMA)
 
 
 def describe_signals(signals: pl.DataFrame) -> str:

@@ -16,7 +16,7 @@ _LEVELS_PER_NOISE_WIDTH = 3
 _MOST_LEVELS = 2048
 """Time grows with the number of candidates, so a series that would have more gets a coarser grid."""
 _LEAST_BATCH_SERIES = 256
-"""A batch takes this many however long they are: each turn of the loop works on the levels, not on the past."""
+"""The fewest series in a batch. Long ones fit too: the work for each run grows with the levels, not the length."""
 
 
 def cheapest_steps(values: Floats, series: Stretches, noise: Floats, penalty: Floats) -> Positions:

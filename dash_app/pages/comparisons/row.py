@@ -8,6 +8,7 @@ from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts import parts as alert_parts
+from benchlake.dash_app.pages.alerts.cause import cause_card
 from benchlake.dash_app.pages.comparisons.tables import interval_text, mean_cell, verdict_badge
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison
@@ -15,7 +16,6 @@ from benchlake.etl.queries.comparisons.causes import cause_of_row
 from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions
 from benchlake.etl.triage.row_notes import MOST_ROWS, ROW_NOTES, notes_by_row
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
-from benchlake.models.causes.cause import Cause
 from benchlake.models.dimension import NameLength
 from benchlake.models.metrics import describe
 from benchlake.models.rows import Row
@@ -40,7 +40,7 @@ def row_drawer(request: Request, comparison: Comparison) -> Child:
     parts = [
         _distributions(comparison, found),
         _facts(comparison, row),
-        _cause(cause_of_row(request.lake, comparison, found)),
+        cause_card(cause) if (cause := cause_of_row(request.lake, comparison, found)) else None,
         _alerts(request, alerts_between(comparison, request.triaged, found)),
         _note(request, comparison, row),
     ]
@@ -82,10 +82,6 @@ def _facts(comparison: Comparison, row: Row) -> Child:
             "Test id": [el("span", row["test_id"], cls="mono"), " ", el("a", "Trend", href=trend)],
         }
     )
-
-
-def _cause(cause: Cause | None) -> Child:
-    return el("section", el("h3", "Cause"), el("p", cause.text), cls="row-section") if cause else None
 
 
 def _alerts(request: Request, alerts: pl.DataFrame) -> Child:

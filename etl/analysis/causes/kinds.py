@@ -55,7 +55,8 @@ def gather_evidence(
         parts = [earlier.join(samples, "change", "semi", maintain_order="left")]
         if not is_done:
             parts += _compare(kind, lake, snapshot, samples.join(earlier, "change", "anti"))
-        evidence[kind.name] = pl.concat(parts).sort("change", maintain_order=True)
+        # Sorted by every column, so that the same runs give the same snapshot in whatever order a kind returns rows.
+        evidence[kind.name] = pl.concat(parts).sort("change", pl.exclude("change"))
         samples = samples.join(evidence[kind.name], "change", "anti")
     return evidence
 

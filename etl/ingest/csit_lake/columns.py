@@ -1,4 +1,4 @@
-"""CSIT's columns, and the place of each in a result's JSON. They follow from the reader's table of result types."""
+"""CSIT's columns, and the place of each in a result's JSON. They follow from the result types of `formats`."""
 
 from typing import NamedTuple
 

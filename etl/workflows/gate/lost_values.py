@@ -40,7 +40,7 @@ MeasuresByRun = list[set[Measure]]
 
 
 def judge_values(sides: BuildSides, points: pl.DataFrame) -> pl.DataFrame:
-    """TEST, outcome, blamed, message and metric, for each value that is lost or cannot be compared.
+    """A row for each value that is lost or cannot be compared, with `metric` and the columns of `judge_tests`.
 
     `points` come from `watched_points`.
     """

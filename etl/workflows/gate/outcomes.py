@@ -21,7 +21,7 @@ REPEATS_TO_BLAME_FLAKY = 3
 
 
 def judge_tests(sides: BuildSides, *, subset: bool) -> pl.DataFrame:
-    """TEST, outcome, blamed and message, for each test that did not simply pass on both sides."""
+    """A row for each test that did not simply pass on both sides: its names, `outcome`, `blamed` and `message`."""
     runs = pl.col("runs")
     ref_passes = pl.col("ref_passes")
     is_absent = runs.is_null()

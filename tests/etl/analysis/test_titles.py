@@ -4,6 +4,9 @@ from itertools import product
 
 import pytest
 
+from benchlake.etl.analysis.alerts import watchlist
+from benchlake.models import dimensions
+from benchlake.models.dimension import Dimension
 from tests.etl.analysis.histories import ingest_history
 
 
@@ -42,3 +45,12 @@ def test_a_title_names_the_suite(tmp_path):
     tests = [{"test": f"tests/test_{module}.py::test_{case}"} for module in ("io", "db") for case in "abcdef"]
     _, snapshot = ingest_history(tmp_path, tests, lambda test: 1.2 if "_db" in test["test"] else 1)
     assert snapshot.alerts["title"].to_list() == ["all of tests/test_db.py"]
+
+
+def test_a_title_names_an_added_dimension_with_its_key(tmp_path, monkeypatch):
+    system = Dimension("os", "OS", "systems", source="tags", read=lambda tags: tags.removeprefix("os:"))
+    monkeypatch.setattr(watchlist, "DIMENSIONS", (*dimensions.DIMENSIONS, system))
+    monkeypatch.setitem(dimensions.BY_KEY, "os", system)
+    tests = [{"test": f"t{number}", "tags": ["os:bsd" if number % 2 else "os:linux"]} for number in range(12)]
+    _, snapshot = ingest_history(tmp_path, tests, lambda test: 1.2 if "os:bsd" in test["tags"] else 1)
+    assert snapshot.alerts["title"].to_list() == ["all with os=bsd"]

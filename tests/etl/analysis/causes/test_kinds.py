@@ -65,3 +65,12 @@ def test_it_explains_a_regression_in_the_gate(tmp_path, monkeypatch, capsys):
         monkeypatch.setattr("sys.argv", ["benchlake", "check", "--lake", str(tmp_path / "lake")])
         main()
     assert "### Cause\n\nThe test took 2.0 times as long." in capsys.readouterr().out
+
+
+def test_the_order_of_its_rows_does_not_reach_the_snapshot(tmp_path, monkeypatch):
+    lake, snapshot = ingest_history(tmp_path, [{"test": "parse"}], lambda test: 2)
+    samples = pl.DataFrame({"change": 0, "is_after": [False, True], "result_index": [0, 1], "metric": "time"})
+    added = add_kind(monkeypatch)
+    rows = pl.DataFrame({"change": 0, "before": [3.0, 1.0, 2.0], "after": 1.0})
+    monkeypatch.setattr(added, "compare", lambda samples: rows)
+    assert kinds.gather_evidence(lake, snapshot, samples)["durations"]["before"].to_list() == [1, 2, 3]
