@@ -130,8 +130,8 @@ def _without_segments(name: str, parameters: Mapping[str, str]) -> str:
     number = namesake[0] if namesake else ""
     name = name.removesuffix(number)
     parameters = dict(parameters)
-    if (processors := parameters.get("gomaxprocs")) and name.endswith(f"-{processors}"):
-        name = name.removesuffix(f"-{parameters.pop('gomaxprocs')}")
+    if (processors := parameters.pop("gomaxprocs", "1")) != "1":  # on one processor Go adds nothing
+        name = name.removesuffix(f"-{processors}")
     path = f"{name}/"
     for key, value in parameters.items():
         for segment in (f"/{key}={value}/", f"/{key}:{value}/", f"/{value}/"):

@@ -8,6 +8,8 @@ from functools import lru_cache
 
 PREFIX = "param."
 """Opens the filter key of a parameter, as in `param.size`."""
+SUITE_NAMES = ("suite", "class", "module", "package")
+"""A parameter with one of these names is also the test's suite. The first that it has counts."""
 MAX_PARAMETERS = 32
 """Of one test. Each becomes a filter menu, and a real test has a handful."""
 MAX_TEXT_LENGTH = 200

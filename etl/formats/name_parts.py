@@ -48,8 +48,11 @@ def parse_pytest_id(node_id: str) -> NameParts:
 
 
 def parse_go_name(name: str, package: str | None) -> NameParts:
-    """`BenchmarkPack/lz4/size=64-8` has arg1=lz4, size=64 and gomaxprocs=8, which is benchstat's name for it."""
-    parameters = {}
+    """`BenchmarkPack/lz4/size=64-8` has arg1=lz4, size=64 and gomaxprocs=8, which is benchstat's name for it.
+
+    On one processor Go adds no number. A name that itself ends in one, such as `gzip-9`, then looks as if it had.
+    """
+    parameters = {"gomaxprocs": "1"}
     if processors := _GO_PROCESSORS.search(name):
         parameters["gomaxprocs"] = processors[1]
         name = name[: processors.start()]
@@ -80,7 +83,8 @@ def parse_google_name(name: str) -> NameParts:
             parameters[named[1]] = named[2]
         else:
             parameters[_positional_name(position)] = part
-    return NameParts(parameters, suite)
+    # A name leaves out a single thread. It is a parameter all the same, to be a side of a comparison.
+    return NameParts({"threads": "1"} | parameters, suite)
 
 
 def jmh_parts(method: str, params: Mapping[str, str], mode: str, threads: str) -> NameParts:

@@ -20,6 +20,7 @@ from benchlake.models.csit.test_names import parse_test_id
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.metric_directions import usual_direction
 from benchlake.models.metrics import main_metric
+from benchlake.models.parameters import SUITE_NAMES
 from benchlake.models.records import Better, Origin, Record, Result
 from benchlake.models.times import LONGEST_SECONDS
 from benchlake.models.units import conversion, to_base
@@ -32,8 +33,6 @@ _ONE_PER_RESULT = {
     **dict.fromkeys(("commit", "version", "release", "repository", "commit_time", "pull_request"), _OWN_BUILD),
     "hosts": "give each its own `testbed` or `build`",
 }
-# A parameter with one of these names is also the test's suite. The first that it has counts.
-_SUITE_PARAMETERS = ("suite", "class", "module", "package")
 _NUMBER_THEM = "number them in a column `trial` if they are repeats"
 
 
@@ -208,7 +207,7 @@ def parts_of(entry: PlainEntry) -> NameParts:
         parameters = stated if entry.is_exported else parameters | stated
     if entry.params:
         parameters = parameters | {name: str(value) for name, value in entry.params.items()}
-    named_suites = filter(None, map(parameters.get, _SUITE_PARAMETERS))
+    named_suites = filter(None, map(parameters.get, SUITE_NAMES))
     return NameParts(parameters, entry.exported_suite or suite or next(named_suites, None))
 
 

@@ -10,7 +10,9 @@ from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, result_mask
 from benchlake.etl.snapshot.points import offsets_of
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models import parameters
 from benchlake.models.arrays import Mask
+from benchlake.models.dimensions import GROUPING, SUITE
 from benchlake.models.selection import SERIES_KEYS, Selection
 
 EXPORT_COLUMNS = (
@@ -108,10 +110,20 @@ def _unsorted_rows(snapshot: Snapshot, selection: Selection, mask: Mask) -> pl.D
 
 
 def _describe(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
-    """EXPORT_COLUMNS for these rows of `_export_rows`."""
-    results = snapshot.results.select(name for name in EXPORT_COLUMNS if name in snapshot.results.columns)
+    """The columns of an export, for these rows of `_export_rows`."""
+    columns = _export_columns(snapshot)
+    results = snapshot.results.select(name for name in columns if name in snapshot.results.columns)
     measures = snapshot.series.select(pl.col("metric", "unit", "better").gather(rows["series_index"]))
-    return results[rows["result_index"]].with_columns(*measures, rows["value"]).select(EXPORT_COLUMNS)
+    return results[rows["result_index"]].with_columns(*measures, rows["value"]).select(columns)
+
+
+@per_snapshot
+def _export_columns(snapshot: Snapshot) -> tuple[str, ...]:
+    """EXPORT_COLUMNS, and then `suite` and `parameters` if the lake has any that a CSIT id does not already give."""
+    has_own_suite = pl.col(SUITE.key).is_not_null() & pl.col(GROUPING.key).is_null()
+    has_parameters = pl.col("parameters") != parameters.encode({})
+    has_any = snapshot.tests.select((has_own_suite | has_parameters).any()).item()
+    return (*EXPORT_COLUMNS, SUITE.key, "parameters") if has_any else EXPORT_COLUMNS
 
 
 def _series_of(snapshot: Snapshot, selection: Selection, mask: Mask) -> pl.DataFrame:

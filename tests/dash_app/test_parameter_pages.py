@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
+from benchlake import Lake
 from benchlake.dash_app.app import create_app
 from benchlake.dash_app.figures.scaling import ScalingLine, parameter_figure
 from benchlake.dash_app.kit import series_style
@@ -120,3 +121,28 @@ def test_a_comparison_has_a_mean_for_each_suite(tools):
     [cell] = [link for link in find(means, "a") if quote(PYTEST, safe="=") in link["props"]["href"]]
     assert text(cell) == "+100.0"
     assert "7 rows, each" in text(shown(tools, cell["props"]["href"]))
+
+
+def test_ticking_two_values_does_not_choose_a_third_that_is_spelled_like_both(page, serve_lake, tmp_path):
+    shapes = [{"test": "pad", "params": {"shape": shape}, "value": 1, "unit": "s"} for shape in ("a", "b", "a,b")]
+    Lake(tmp_path / "lake").add(shapes)
+    page.goto(f"{serve_lake(tmp_path / 'lake')}/trending?param.shape=a")
+    page.locator('.facet[data-key="param.shape"] button').click()
+    page.locator('.menu [role="option"]').last.click()
+    page.get_by_text("2 tests on").wait_for()
+    assert page.url.endswith("param.shape=a&param.shape=b")
+
+
+def test_a_value_has_one_colour_in_all_scaling_charts_of_a_page(tmp_path):
+    codecs = {"pack": ("lz4", "zstd"), "scan": ("gzip", "lz4", "zstd")}
+    results = [
+        {"test": test, "params": {"codec": codec, "size": size}, "value": size, "unit": "s"}
+        for test, own in codecs.items()
+        for codec in own
+        for size in (8, 64)
+    ]
+    Lake(tmp_path / "lake").add(results)
+    page = shown(Site(Settings(lake=str(tmp_path / "lake")), "127.0.0.1"), "/trending?layout=scaling")
+    pack, scan = ([line["line"]["color"] for line in figure["data"]] for figure in scaling_figures(page))
+    assert pack == scan[1:]
+    assert len(set(scan)) == 3

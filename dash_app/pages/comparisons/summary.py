@@ -117,9 +117,14 @@ def _means_card(request: Request, means: pl.DataFrame, least_percent: float) -> 
 
     is_by_suite = not means[GROUPING.key].count() and means[SUITE.key].count()
     noun = (SUITE if is_by_suite else GROUPING).label.lower()
+    ungrouped = f"No {noun}" if any(groups) else f"Any {noun}"
     head = el("tr", el("td"), [el("th", testbed or "Any testbed", scope="col") for testbed in testbeds])
     body = [
-        el("tr", el("th", group or f"Any {noun}", scope="row"), [cell(group, testbed) for testbed in testbeds])
+        el(
+            "tr",
+            el("th", group or ungrouped, scope="row"),
+            [cell(group, testbed) for testbed in testbeds],
+        )
         for group in groups
     ]
     return kit.card(

@@ -1,13 +1,14 @@
 """Scaling charts: the newest values against a numeric parameter, with a line for each combination of the others."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.scaling import ScalingLine, parameter_figure
 from benchlake.dash_app.kit import Child, el
-from benchlake.dash_app.naming import joined, link_to_test, short_names
+from benchlake.dash_app.naming import ShortNames, joined, link_to_test, short_names
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.scaling import same_family, scaling_axes, scaling_lines
 from benchlake.etl.snapshot.parameter_index import Parameter, parameter_index
@@ -40,6 +41,12 @@ _CSV_COLUMNS = (
     "build",
     "start_time",
 )
+
+
+class _ChartLines(NamedTuple):
+    points: list[list[Row]]
+    """Of each line."""
+    names: ShortNames
 
 
 def scaling_view(snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame, *controls: Child) -> Child:
@@ -108,7 +115,12 @@ def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child
     rows = rows.with_columns(chart=pl.col("row").min().over(*subject, "part"))
     charts = rows.group_by("chart").agg(pl.col("watched").any()).sort("watched", "chart", descending=[True, False])
     offset, pager = kit.paging(request, len(charts), CHARTS_PER_PAGE)
-    cards = [_card(rows.filter(chart=chart), axis) for chart in charts["chart"].slice(offset, CHARTS_PER_PAGE)]
+    shown = [_chart_lines(rows.filter(chart=chart), axis) for chart in charts["chart"].slice(offset, CHARTS_PER_PAGE)]
+    # A name has one colour on the whole page, if there are colours enough.
+    page_names = list(dict.fromkeys(name for lines in shown for name in lines.names.own))
+    cards = [
+        _card(lines, axis, page_names if len(page_names) <= LINES_PER_CHART else lines.names.own) for lines in shown
+    ]
     tools = kit.row(
         switch,
         el("span", "Each point is a test's newest value in the time range", cls="marks"),
@@ -119,13 +131,17 @@ def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child
     return [tools, el("div", kit.grid(cards, column=480, stretch=True), cls="gallery")]
 
 
-def _card(rows: pl.DataFrame, axis: Parameter) -> Child:
+def _chart_lines(rows: pl.DataFrame, axis: Parameter) -> _ChartLines:
     points_of_lines = sorted((line.to_dicts() for line in rows.partition_by("line")), key=_line_order)
     # The title has the tests' name, and the axis has its parameter.
-    names = short_names([_without_axis(points[0], axis) for points in points_of_lines])
+    return _ChartLines(points_of_lines, short_names([_without_axis(points[0], axis) for points in points_of_lines]))
+
+
+def _card(chart: _ChartLines, axis: Parameter, colour_order: list[str]) -> Child:
+    names = chart.names
     lines = [
-        ScalingLine(name or points[0]["base_name"], kit.series_style(number), points)
-        for number, (name, points) in enumerate(zip(names.own, points_of_lines, strict=True))
+        ScalingLine(name or points[0]["base_name"], kit.series_style(colour_order.index(name)), points)
+        for name, points in zip(names.own, chart.points, strict=True)
     ]
     first = lines[0].points[0]
     legend = kit.legend((line.style, line.name, link_to_test(line.points[0])) for line in lines)

@@ -17,7 +17,7 @@ from benchlake.etl.snapshot.alerts import Alert
 from benchlake.models.alerts import titles
 from benchlake.models.alerts.scope import FEWEST_FOR_SCOPE, Scope, find_scope
 from benchlake.models.arrays import Mask
-from benchlake.models.csit.alerts import SOFTWARE
+from benchlake.models.csit.alerts import FAMILY, SOFTWARE
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.csit.vpp_versions import commits_between
 from benchlake.models.environments import CPU
@@ -125,7 +125,11 @@ class Summariser:
             return titles.title_of_few(tests, place)
         possible_testbeds = all_tests.filter(scope.inside & (moved | steady))["testbed"].n_unique()
         is_everywhere = tests["testbed"].n_unique() >= possible_testbeds > 1
-        return titles.title_of_scope(scope, len(tests), place, is_everywhere=is_everywhere)
+        title = titles.title_of_scope(scope, len(tests), place, is_everywhere=is_everywhere)
+        # Each stream is grouped by itself, so "all" must not seem to speak for the like tests of another job.
+        stream = tests["stream"][0]
+        is_shared = (all_tests.filter(scope.inside, "trending")["stream"] != stream).any()
+        return f"{title}, in {stream}" if is_shared and not tests[FAMILY].count() else title
 
     def _exact_parameters(self, moved: Mask, steady: Mask) -> Scope | None:
         """The parameter values that all of a few tests share and no steady test has, if there are such."""

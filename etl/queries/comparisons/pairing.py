@@ -11,11 +11,13 @@ from benchlake.models.csit import dimensions as csit
 from benchlake.models.dimensions import BY_KEY, DIMENSIONS, SUITE, is_parameter_key
 from benchlake.models.errors import UsageError
 from benchlake.models.history.streams import RELEASE_MARK
+from benchlake.models.parameters import SUITE_NAMES
 
 MOST_PAIRS = 1_000_000
 """Sides that match many series with many others make more pairs than fit in memory, so they are counted first."""
 _ID_KEYS = frozenset(("test_id", "test", "metric", *BY_KEY))
 """Sides that differ in one of these may give their counterparts different ids or testbeds."""
+_AFTER_SUITE = (".", "/", "::")
 
 
 def pairing_identities(snapshot: Snapshot, tests: pl.DataFrame, differing: frozenset[str]) -> pl.Series:
@@ -89,7 +91,14 @@ def _reduced_id(testbed: str, test_id: str, suite: str | None, differing: frozen
         return ""
     if (reduced := csit.reduced_id(test_id, testbed, differing)) is not None:
         return reduced
-    return "" if "test" in differing else test_id.removeprefix(suite or "")
+    if "test" in differing:
+        return ""
+    if suite is None:
+        return test_id
+    # A tool puts the suite first. A plain file has it among the parameters, as in `get[size=8,suite=db]`.
+    if test_id.startswith(suite) and test_id[len(suite) :].startswith(_AFTER_SUITE):
+        return test_id.removeprefix(suite)
+    return re.sub(rf"\b({'|'.join(SUITE_NAMES)})={re.escape(suite)}(?=[,\]])", r"\1=*", test_id, flags=re.IGNORECASE)
 
 
 def _masked(test_id: str, value: str | None) -> str:

@@ -54,3 +54,11 @@ def test_a_title_names_an_added_dimension_with_its_key(tmp_path, monkeypatch):
     tests = [{"test": f"t{number}", "tags": ["os:bsd" if number % 2 else "os:linux"]} for number in range(12)]
     _, snapshot = ingest_history(tmp_path, tests, lambda test: 1.2 if "os:bsd" in test["tags"] else 1)
     assert snapshot.alerts["title"].to_list() == ["all with os=bsd"]
+
+
+def test_a_title_names_its_job_where_another_job_has_like_tests(tmp_path):
+    tests = [test | {"job": job} for job in ("nightly", "weekly") for test in matrix(["pack", "unpack"], (8, 64, 512))]
+    _, snapshot = ingest_history(
+        tmp_path, tests, lambda test: 1.2 if test["job"] == "nightly" and test["params"]["size"] == 8 else 1
+    )
+    assert snapshot.alerts["title"].to_list() == ["all with size=8, in nightly"]

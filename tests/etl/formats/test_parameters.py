@@ -21,7 +21,7 @@ EXPECTED = {
     },
     "google": {
         "BM_copy/64/align:8/real_time/threads:2": ({"arg1": "64", "align": "8", "threads": "2"}, None),
-        "TreeFixture/Insert/512": ({"arg1": "512"}, "TreeFixture"),
+        "TreeFixture/Insert/512": ({"arg1": "512", "threads": "1"}, "TreeFixture"),
     },
     "jmh": {
         "org.example.Codecs.pack[codec=lz4,size=8]/thrpt/threads:4": (
@@ -71,7 +71,7 @@ def test_each_format(name):
     ],
 )
 def test_go_names(name, expected):
-    assert parse_go_name(name, None).parameters == expected
+    assert parse_go_name(name, None).parameters == {"gomaxprocs": "1"} | expected
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,8 @@ def test_go_names(name, expected):
     ],
 )
 def test_google_names(name, expected):
-    assert parse_google_name(name) == expected
+    parameters, suite = expected
+    assert parse_google_name(name) == ({"threads": "1"} | parameters, suite)
 
 
 @pytest.mark.parametrize("name", ["parse", "a/8", "parse.json", "Benchmarks of 2026", "a[0]", "sort -k=2"])
@@ -135,8 +136,8 @@ def test_secrets_are_masked(monkeypatch):
     monkeypatch.setenv("API_TOKEN", "Zq81xKw0/Pv47mRt2")
     text = "BenchmarkA/n=1/https://bot:hunter2x@example.org/a 1 2 ns/op\nBenchmarkB/Zq81xKw0/Pv47mRt2 1 2 ns/op\n"
     assert [found for found, _ in parts_in(text).values()] == [
-        {"n": "1", "arg2": "https://bot:***@example.org/a"},
-        {"arg1": "***", "arg2": "***"},
+        {"gomaxprocs": "1", "n": "1", "arg2": "https://bot:***@example.org/a"},
+        {"arg1": "***", "arg2": "***", "gomaxprocs": "***"},
     ]
     assert pytest_parameters("live", {"key": "Zq81xKw0/Pv47mRt2"}) == {"key": "***"}
 

@@ -172,6 +172,30 @@ def test_suites_are_sides(tmp_path):
     assert comparison.rows.select("ref_test_id", "test_id").rows() == [("old.py::test_a", "new.py::test_a")]
 
 
+@pytest.mark.parametrize("column", ["suite", "class"])
+def test_suites_that_a_plain_file_states_are_sides(tmp_path, column):
+    snapshot = snapshot_of(tmp_path, [entry(params={"size": 8, column: suite}) for suite in ("parse", "net")])
+    pair = compared(snapshot, "suite=parse", "suite=net").rows.select("ref_test_id", "test_id").rows()
+    assert [[f"{column}=parse" in ref, f"{column}=net" in cmp] for ref, cmp in pair] == [[True, True]]
+
+
+@pytest.mark.parametrize(
+    ("key", "one", "several"),
+    [("gomaxprocs", "BenchmarkQ/level-1", "BenchmarkQ/level-1-4"), ("threads", "BM_u/1", "BM_u/1/threads:4")],
+)
+def test_a_single_thread_is_a_side_although_the_name_leaves_it_out(tmp_path, key, one, several):
+    snapshot = snapshot_of(tmp_path, [entry(test=one), entry(test=several)])
+    comparison = compared(snapshot, f"param.{key}=1", f"param.{key}=4")
+    assert comparison.rows.select("ref_test_id", "test_id").rows() == [(one, several)]
+
+
+def test_an_export_carries_parameters_and_suites_to_another_lake(tools_lake, tools, tmp_path):
+    Lake(tmp_path / "copy").add(Lake(tools_lake).measurements())
+    described = ["test_id", "suite", "parameters"]
+    copy = load_snapshot(LakeStore(str(tmp_path / "copy")))
+    assert sorted(copy.tests.select(described).rows()) == sorted(tools.tests.select(described).rows())
+
+
 def test_tests_without_an_area_get_a_geometric_mean_for_each_suite(tmp_path):
     before = {"io.py::test_a": 1, "io.py::test_b": 1, "net.py::test_a": 2}
     after = {"io.py::test_a": 2, "io.py::test_b": 8, "net.py::test_a": 1}

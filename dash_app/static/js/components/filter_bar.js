@@ -23,7 +23,7 @@ function toggle(key, value) {
   const groups = groupsFor(key).map((group) => group.filter((item) => !same(item, value)));
   if (groups.flat().length === chosenFor(key).length) {
     const last = groups.at(-1);
-    if (last && ![value, ...last].some(isOneName)) last.push(value);
+    if (last && ![value, ...last, [...last, value].join(",")].some(isOneName)) last.push(value);
     else groups.push([value]);
   }
   navigate(withQuery({ ...removing([key]), [key]: groups.map((group) => group.join(",")).filter(Boolean) }));
