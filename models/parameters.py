@@ -1,10 +1,11 @@
 """A test's parameters, such as size=8 and codec=lz4, and how they are stored."""
 
 import hashlib
-import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+
+import msgspec
 
 PREFIX = "param."
 """Opens the filter key of a parameter, as in `param.size`."""
@@ -40,11 +41,10 @@ def _shortened(text: str) -> str:
 
 def encode(parameters: Mapping[str, str]) -> str:
     """A JSON object of texts. Equal parameters give equal text, and none give `{}`."""
-    return json.dumps(parameters, sort_keys=True, ensure_ascii=False)
+    return msgspec.json.encode(parameters, order="sorted").decode()
 
 
 @lru_cache(maxsize=32_768)
 def decode(text: str | None) -> Mapping[str, str]:
     """The inverse of `encode`. Null, as in a result from before the column existed, gives none."""
-    parameters: dict[str, str] = json.loads(text or "{}")
-    return parameters
+    return msgspec.json.decode(text or "{}", type=dict[str, str])
