@@ -10,10 +10,9 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from benchlake.etl.analysis.refresh import derive_snapshot, revisions_digest
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
-from benchlake.etl.snapshot.store import Pointer, read_pointer, read_snapshot
+from benchlake.etl.snapshot.store import Pointer, read_pointer, read_snapshot, revisions_digest
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.snapshot.writers import is_being_written
 from benchlake.etl.workers.executors import Executor
@@ -51,6 +50,9 @@ def load_snapshot(lake: LakeStore, settings: Settings | None = None, state: Lake
     has_other_trunk = pointer is not None and bool(settings.trunk) and settings.trunk != pointer.trunk
     if revisions is None and not has_other_trunk and (snapshot := read_snapshot(lake, pointer)):
         return snapshot
+    # Imported here, so that a reader of a current snapshot does not wait for the import of the analysis.
+    from benchlake.etl.analysis.refresh import derive_snapshot
+
     derived, damaged = derive_snapshot(lake, pointer, revisions or lake.revisions(), settings, Executor())
     if damaged:
         raise DamagedLakeError(damaged[0])

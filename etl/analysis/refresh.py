@@ -1,7 +1,6 @@
 """Bringing the snapshot in line with the lake, reading only the runs that differ."""
 
 from functools import partial
-from hashlib import blake2b
 from typing import NamedTuple
 
 from benchlake.etl.analysis.alerts.assemble import NewSnapshot
@@ -11,7 +10,15 @@ from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence
 from benchlake.etl.analysis.facts import Facts, facts_except, read_facts
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
-from benchlake.etl.snapshot.store import Pointer, analysis_digest, has_files, publish, read_pointer, read_snapshot
+from benchlake.etl.snapshot.store import (
+    Pointer,
+    analysis_digest,
+    has_files,
+    publish,
+    read_pointer,
+    read_snapshot,
+    revisions_digest,
+)
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workers.executors import Executor
@@ -123,11 +130,6 @@ def _all_facts(changed: _ChangedRuns) -> tuple[list[Facts], Evidence | None, lis
         return changed.parts, None, changed.damaged
     parts = [facts_except(previous, changed.outdated), *changed.parts]
     return parts, previous.evidence, changed.damaged
-
-
-def revisions_digest(revisions: dict[RunId, str]) -> str:
-    """A short text that changes whenever a run is added, rewritten or removed."""
-    return blake2b(repr(sorted(revisions.items())).encode(), digest_size=16).hexdigest()
 
 
 def _revisions_in(snapshot: Snapshot) -> dict[RunId, str]:

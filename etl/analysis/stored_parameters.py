@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from benchlake.etl.formats.stored_sources import read_stored_source
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.models import parameters
@@ -56,6 +55,9 @@ def fill_parameters(lake: LakeStore, run: RunId, results: pl.DataFrame, parsed: 
 
 def _parse_sources(lake: LakeStore, run: RunId, test_ids: set[str], parsed: ParsedTests) -> None:
     """Add these tests to `parsed`, but for those whose source can no longer be read."""
+    # The readers of all formats take a while to import, and most lakes never need them here.
+    from benchlake.etl.formats.stored_sources import read_stored_source
+
     rows = lake.read_run(run, _SOURCE_COLUMNS).results.filter(pl.col("test_id").is_in(list(test_ids)))
     for test_id, source, source_key, testbed, start_time in rows.unique("test_id", keep="first").iter_rows():
         try:

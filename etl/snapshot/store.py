@@ -12,6 +12,7 @@ import msgspec
 import polars as pl
 
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.parquet import decoding
 from benchlake.etl.snapshot.tables import Snapshot, table_names
 from benchlake.models.errors import DamagedLakeError, MissingObjectError
@@ -109,6 +110,11 @@ def publish(
         frame.write_parquet(file := io.BytesIO(), compression_level=1, statistics=False, row_group_size=2**20)
         lake.storage.write(_key(pointer.name, table), file.getvalue(), None)
     lake.storage.write(POINTER_KEY, msgspec.json.encode(pointer), replacing)
+
+
+def revisions_digest(revisions: dict[RunId, str]) -> str:
+    """A short text that changes whenever a run is added, rewritten or removed."""
+    return blake2b(repr(sorted(revisions.items())).encode(), digest_size=16).hexdigest()
 
 
 def analysis_digest(settings: Settings) -> str:
