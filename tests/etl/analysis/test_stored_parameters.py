@@ -61,7 +61,7 @@ def test_they_equal_those_of_a_fresh_ingest(fresh, tmp_path):
 def test_a_pytest_source_without_names_gives_the_case(fresh, tmp_path):
     lake = older_copy(fresh, tmp_path, lambda source: source.replace(',"params":{"size":"8","codec":"lz4"}', ""))
     row = filled(lake, {}).filter(test_id=PYTEST_ID).row(0)
-    assert row[2:] == ("tests/test_io.py::TestZip", '{"case": "8-lz4"}')
+    assert row[2:] == ("tests/test_io.py::TestZip", '{"case":"8-lz4"}')
 
 
 def test_a_source_that_cannot_be_read_gives_none(fresh, tmp_path):
