@@ -1,7 +1,7 @@
 """The alerts as an Atom feed (RFC 4287)."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from urllib.parse import urlencode
 from uuid import NAMESPACE_URL, uuid5
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -16,11 +16,10 @@ from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.etl.workflows.notify.digest import alert_facts
 from benchlake.etl.workflows.notify.rendering import one_line
 from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.times import EPOCH
 
 # Readers fetch the whole feed on every poll, so it must not grow with the lake.
 MOST_ENTRIES = 200
-# Atom requires an `updated` time, even of a feed without entries.
-_NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def send_feed(site: Site) -> flask.Response:
@@ -44,7 +43,8 @@ def _build_feed(alerts: Sequence[TriagedAlert], root: str, query: str) -> Elemen
     """The `feed` element. `root` is the dashboard's address, and `query` the feed's own query string."""
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     own_url = f"{root}/alerts.atom{query}"
-    updated = max(map(_last_updated, alerts), default=_NEVER)
+    # Atom requires an `updated` time, even of a feed without entries.
+    updated = max(map(_last_updated, alerts), default=EPOCH)
     _add_metadata(feed, own_url, "benchlake alerts", updated, f"{root}/alerts{query}")
     SubElement(feed, "link", rel="self", href=own_url)
     SubElement(SubElement(feed, "author"), "name").text = "benchlake"
@@ -73,4 +73,4 @@ def _add_metadata(parent: Element, name: str, title: str, updated: datetime, url
 
 def _last_updated(alert: TriagedAlert) -> datetime:
     """When the alert began or was last triaged, whichever is later."""
-    return max(alert.start_time, alert.updated or _NEVER)
+    return max(alert.start_time, alert.updated or EPOCH)

@@ -31,6 +31,7 @@ COUNTER_PREFIX = "counter:"
 """Begins the name of a tool's custom counter. Its file does not say which way is better, so it is not watched."""
 
 _UNNAMED = "value"
+LATENCY_METRICS = [metric for metric, info in METRICS.items() if info.family == "latency"]
 
 
 def describe(metric: str) -> MetricInfo:

@@ -20,7 +20,7 @@ _CLOCK = re.compile(
 )
 # A spreadsheet's days, or seconds or milliseconds since 1970.
 _COUNT = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?|[0-9]{9,10}(?:[.,][0-9]+)?|[0-9]{13}")
-_ANY_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?")
+ANY_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 # A number that would be an earlier date is far more likely a duration.
 _EARLIEST_COUNTED = datetime(2000, 1, 1, tzinfo=UTC)
@@ -55,7 +55,7 @@ def read_times(column: InputColumn) -> list[WrittenTime | None]:
         if cell is not None:
             readings[cell] = _read_text(cell) if column.is_text else _read_json_value(cell)
             if not any(readings[cell]):
-                cure = _CURE_FOR_DURATION if _ANY_NUMBER.fullmatch(str(cell)) or is_clock(cell) else _CURE
+                cure = _CURE_FOR_DURATION if ANY_NUMBER.fullmatch(str(cell)) or is_clock(cell) else _CURE
                 raise column.fault(cells.index(cell), f"cannot be read: it is not a date; {cure}")
     fits_day_first = all(each.day_first for each in readings.values())
     fits_month_first = all(each.month_first for each in readings.values())

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from benchlake.etl.formats.columns import InputColumn, quoted
-from benchlake.etl.formats.dates import DAY_SECONDS
+from benchlake.etl.formats.dates import ANY_NUMBER, DAY_SECONDS
 from benchlake.etl.formats.plain_entries import PlainEntry
 from benchlake.etl.formats.plain_names import own_name
 
@@ -19,7 +19,6 @@ _MEASURED_WORD = re.compile(
     r"allocs|allocations|cycles|instructions|errors|failures|accuracy|loss|mean|avg|median|stdev|stddev|p[0-9]{2,3})"
     r"(?![a-z])"
 )
-_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?")
 # People choose round parameters, such as 0.5 and 0.75. Three digits or more were probably measured.
 _UNROUND = re.compile(r"[+-]?(?=[0-9]*[.,][0-9]*[1-9])[0.,]*[1-9](?:[.,]?[0-9]){2,}(?:e[+-]?[0-9]+)?")
 # Such as 3.11, which has three digits and is chosen all the same.
@@ -49,7 +48,7 @@ def require_parameter(column: InputColumn) -> None:
     unround = sum(bool(_UNROUND.fullmatch(text) and not _PYTHON_VERSION.fullmatch(text)) for text in texts)
     first = column.cells.index(cells[0])
     is_mostly_unround = 2 * unround > len(texts)
-    if is_mostly_unround or (names_a_measurement(column.name) and all(map(_NUMBER.fullmatch, texts))):
+    if is_mostly_unround or (names_a_measurement(column.name) and all(map(ANY_NUMBER.fullmatch, texts))):
         raise column.fault(
             first, f"looks measured; give it rows of its own with a `metric`, or {_renaming_advice(column)}"
         )

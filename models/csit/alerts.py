@@ -3,14 +3,15 @@
 import polars as pl
 
 from benchlake.models.arrays import Mask
+from benchlake.models.csit.dimensions import AREA, CORES, DRIVER, DUT, FRAME_SIZE
 
-SOFTWARE = "dut"
+SOFTWARE = DUT.key
 """The column that says which software a result's version is of. Versions of VPP and of DPDK do not compare."""
-FAMILY = "area"
+FAMILY = AREA.key
 """The column with the broadest part of the lab that a test is in."""
 SUBJECTS = (FAMILY, SOFTWARE)
 """The dimensions that can be the subject of a title, as in "all of ip6". An area implies its software well enough."""
-DETAILS = ("frame_size", "cores", "driver")
+DETAILS = (FRAME_SIZE.key, CORES.key, DRIVER.key)
 """What a title adds to the names of a few tests, since those are run in many such variants."""
 
 LOOPBACK_HINT = "TRex's own loopback tests moved too, and they do not pass through the software under test."

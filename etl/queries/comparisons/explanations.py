@@ -10,11 +10,9 @@ from benchlake.etl.queries.releases.versions import VERSION_KEYS
 from benchlake.etl.triage.row_notes import RowNote, notes_by_row
 from benchlake.etl.triage.triaged_alerts import TriagedAlerts
 from benchlake.models.comparison import WORSE
-from benchlake.models.metrics import METRICS
+from benchlake.models.metrics import LATENCY_METRICS, METRICS
 from benchlake.models.selection import Selection
 from benchlake.models.versions import version_key
-
-_LATENCIES = [metric for metric, info in METRICS.items() if info.family == "latency"]
 
 
 def noted_versions(question: Question) -> str:
@@ -76,7 +74,7 @@ def alerts_between(comparison: Comparison, triaged: TriagedAlerts, rows: pl.Data
     step = pl.col("step")
     metric = pl.col("metric").cast(pl.String)
     changed = pl.col("changed_metric").cast(pl.String)
-    both_latencies = metric.is_in(_LATENCIES) & changed.is_in(_LATENCIES)
+    both_latencies = metric.is_in(LATENCY_METRICS) & changed.is_in(LATENCY_METRICS)
     is_variant = metric.is_in(list(METRICS)) & metric.str.starts_with(changed + "_")
     is_between = (ref < step) != (cmp < step)
     candidates = found.filter(is_between).select(

@@ -13,13 +13,12 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate.sides import TEST, BuildSides, on_same_cpu
 from benchlake.models.alerts.watching import watch_columns
 from benchlake.models.comparison import LEAST_PERCENT
-from benchlake.models.metrics import METRICS
+from benchlake.models.metrics import LATENCY_METRICS
 from benchlake.models.selection import SERIES_KEYS, Selection
 from benchlake.models.settings import Settings
 
 SERIES = [*TEST, "metric", "unit"]
 _RESULT_IN_RUN = [*TEST, "side", "repeat"]
-_LATENCIES = [metric for metric, info in METRICS.items() if info.family == "latency"]
 _MICROSECOND = 1e-6
 _FLOAT_ERROR = 1e-6
 """A whole number of microseconds that is stored in seconds comes back this close to whole."""
@@ -104,7 +103,7 @@ def _resolution() -> pl.Expr:
     """
     steps = pl.col("value") / _MICROSECOND
     is_rounded = (pl.col("unit") == "s") & ((steps - steps.round()).abs() < _FLOAT_ERROR)
-    may_be_rounding = pl.col("metric").is_in(_LATENCIES) | (steps * _MOST_ROUNDING >= 1)
+    may_be_rounding = pl.col("metric").is_in(LATENCY_METRICS) | (steps * _MOST_ROUNDING >= 1)
     return pl.when((is_rounded & may_be_rounding).all()).then(_MICROSECOND).otherwise(0.0)
 
 
