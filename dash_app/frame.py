@@ -1,47 +1,103 @@
 """What surrounds every page: the navigation bar and the state of the data."""
 
 from datetime import UTC, datetime
+from typing import Any
 
-from benchlake.dash_app.bundles import bundle_url
+import dash
+import dash_mantine_components as dmc
+from dash import dcc, html
+
+from benchlake.dash_app import submissions
 from benchlake.dash_app.freshness import LastIngest, age_text
-from benchlake.dash_app.kit import Child, Node, badge, el, icon, time_text
+from benchlake.dash_app.kit import Child, Node, badge, el, time_text
+from benchlake.dash_app.kit.button import theme_toggle
 from benchlake.dash_app.links import link
 from benchlake.dash_app.pages import PAGES
 from benchlake.dash_app.request import Request
+from benchlake.dash_app.routing import ADDRESS, REVISION, stock_pages
+from benchlake.dash_app.scripts import asset_url
+from benchlake.dash_app.search_box import search_box
+from benchlake.dash_app.views import Site
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import matching_values
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.errors import BenchlakeError
+
+# Mantine would otherwise put every closed menu's options into the page.
+_MENU_PROPS = {"comboboxProps": {"keepMounted": False, "position": "bottom-start", "width": "max-content", "offset": 6}}
+# What all of Mantine's controls share. assets/css/controls.css gives them our look.
+MANTINE_THEME: dict[str, Any] = {
+    "components": {
+        "Select": {"defaultProps": {**_MENU_PROPS, "allowDeselect": False, "maxDropdownHeight": 340}},
+        "MultiSelect": {"defaultProps": {**_MENU_PROPS, "maxDropdownHeight": 340}},
+        "Checkbox": {"defaultProps": {"size": "xs"}},
+    }
+}
 
 
-def frame(
-    snapshot: Snapshot | None, request: Request, content: Child, ingest: LastIngest | None, outage: str | None
-) -> Node:
-    """The page's content under the navigation bar. `outage` says why the lake cannot be read now."""
-    now = datetime.now(UTC)
-    logo = el("img", src=bundle_url("logo.svg"), alt="")
-    bar = el(
-        "div",
-        el("a", logo, el("span", "benchlake"), href=link("/"), cls="brand", aria_label="benchlake"),
-        el("nav", _tabs(snapshot, request.path), aria_label="Pages"),
-        el("SearchBox"),
-        _simulated_badge(snapshot) if snapshot else None,
-        _ingest_age(ingest, now) if ingest else None,
-        el("ThemeToggle"),
-        cls="topbar-inner",
+def layout(app: dash.Dash) -> Node:
+    """The app's layout: the navigation bar above Dash's container for pages."""
+    logo = el(html.Img, src=asset_url(app, "logo.svg"), alt="")
+    home = app.get_relative_path("/")
+    bar = [
+        el(html.A, logo, el(html.Span, "benchlake"), href=home, cls="brand", aria_label="benchlake"),
+        el(html.Nav, id="tabs", disable_n_clicks=True, aria_label="Pages"),
+        search_box(),
+        el(html.Div, id="status", disable_n_clicks=True, cls="topbar-status"),
+        theme_toggle(),
+    ]
+    retry = el(html.Button, "Try again", cls="button", data_retries=True)
+    return el(
+        dmc.MantineProvider,
+        el(html.A, "Skip to the content", href="#content", cls="button skip-link"),
+        el(html.Div, cls="progress"),
+        el(html.Header, el(html.Div, bar, cls="topbar-inner"), cls="topbar"),
+        el(html.Main, dash.page_container, id="content", disable_n_clicks=True, tabIndex=-1),
+        el(html.Div, "The server did not answer.", retry, cls="toast no-answer", role="alert"),
+        dcc.Location(id=ADDRESS, refresh=False),
+        dcc.Store(id=REVISION, data=0),
+        submissions.stores(),
+        id="mantine",
+        theme=MANTINE_THEME,
     )
-    notice = _outage_notice(snapshot, outage, now) if snapshot and outage else None
-    return el("div", el("header", bar, notice, cls="topbar"), el("main", content, cls="stack", key=request.path))
+
+
+def add_callbacks(app: dash.Dash, site: Site) -> None:
+    @app.callback(
+        dash.Output("tabs", "children"),
+        dash.Output("status", "children"),
+        dash.Input(ADDRESS, "pathname"),
+        dash.Input(REVISION, "data"),
+        prevent_initial_call=True,
+    )
+    def fill_bar(path: str, _revision: object) -> tuple[list[Node], list[Child]]:
+        request = site.request(path.removeprefix(link("")), ())
+        try:
+            snapshot = request.snapshot
+        except BenchlakeError:  # The view says so.
+            return _tabs(None, request.path), []
+        return _tabs(snapshot, request.path), _status(request, site.ingests.last())
 
 
 def _tabs(snapshot: Snapshot | None, path: str) -> list[Node]:
     """A link to the open page, and to each page that has something to show for this lake. Docs come last."""
-    section = "/" + path.split("/")[1]
-    return [
-        el("a", page.title, href=link(page.path), aria_current="page" if page.path == section else None)
-        for page in sorted(PAGES, key=lambda page: page.path == "/docs")
+    section = "/" + path.strip("/").partition("/")[0]
+    titles = {
+        page.path: page.title
+        for page in PAGES
         if page.in_navigation and (page.path == section or not snapshot or page.applies(contents(snapshot)))
+    }
+    titles |= {entry["path"]: entry["name"] for entry in stock_pages() if not entry["path_template"]}
+    return [
+        el(html.A, titles[path], href=link(path), aria_current="page" if path == section else None)
+        for path in sorted(titles, key=lambda path: path == "/docs")
     ]
+
+
+def _status(request: Request, ingest: LastIngest | None) -> list[Child]:
+    """What the bar says about the data."""
+    return [_simulated_badge(request.snapshot), _ingest_age(ingest, datetime.now(UTC)) if ingest else None]
 
 
 def _ingest_age(ingest: LastIngest, now: datetime) -> Node:
@@ -54,14 +110,7 @@ def _ingest_age(ingest: LastIngest, now: datetime) -> Node:
         hint += f" Another was due by {time_text(ingest.due)}: check the cron job."
     elif ingest.status == "failed":
         label = badge("Ingest failed", "bad")
-    return el("a", label, href=link("/jobs"), title=hint, cls="freshness")
-
-
-def _outage_notice(snapshot: Snapshot, cause: str, now: datetime) -> Node:
-    made = snapshot.created
-    shown = f"the snapshot of {time_text(made)}, {age_text(now - made)} old" if made else "what was last read"
-    text = el("span", el("b", "The lake cannot be reached. "), f"This is {shown}. ", cause)
-    return el("div", icon("alert"), text, cls="outage", role="status")
+    return el(html.A, label, href=link("/jobs"), title=hint, cls="freshness")
 
 
 @per_snapshot

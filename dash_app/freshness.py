@@ -1,12 +1,16 @@
-"""When the lake was last fed, and whether the next ingest is overdue."""
+"""How fresh the data is: when the lake was last fed, whether an ingest is overdue, and whether it can be read."""
 
 import threading
 import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from dash import html
+
+from benchlake.dash_app.kit import Child, el, icon, time_text
 from benchlake.etl.ingest import history
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import BenchlakeError
 from benchlake.models.history.schedules import rhythm_of
 
@@ -35,6 +39,17 @@ def age_text(age: timedelta) -> str:
     if age >= timedelta(hours=1):
         return f"{age // timedelta(hours=1)} h"
     return f"{max(1, age // timedelta(minutes=1))} min"
+
+
+def outage_notice(snapshot: Snapshot, cause: str | None) -> Child:
+    """A notice that the lake cannot be read now and what is shown instead, or None if there is no `cause`."""
+    if not cause:
+        return None
+    made = snapshot.created
+    now = datetime.now(UTC)
+    shown = f"the snapshot of {time_text(made)}, {age_text(now - made)} old" if made else "what was last read"
+    text = el(html.Span, el(html.B, "The lake cannot be reached. "), f"This is {shown}. ", cause)
+    return el(html.Div, icon("alert"), text, cls="notice warn outage", role="status")
 
 
 class IngestWatch:

@@ -9,10 +9,11 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from dash import html
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from benchlake.dash_app.kit import Child, el, external_link
+from benchlake.dash_app.kit import Child, Node, el, external_link
 from benchlake.dash_app.links import link
 
 FOLDER = Path(__file__).with_name("manual_pages")
@@ -62,21 +63,26 @@ def _draw(node: SyntaxTreeNode, anchors: Counter[str]) -> Child:
         case "softbreak":
             return " "
         case "code_inline":
-            return el("code", node.content)
+            return el(html.Code, node.content)
         case "fence" | "code_block":
-            return el("pre", node.content)
+            return el(html.Pre, node.content)
         case "heading":
-            return el(node.tag, children, id=anchor_of(node, anchors))
+            return el(_component_for(node), children, id=anchor_of(node, anchors), disable_n_clicks=True)
         case "link":
             return _link(str(node.attrs["href"]), children)
         case "image":
             source = str(node.attrs["src"])
             if not source.startswith("images/"):  # the browser may load nothing from other hosts
                 return children
-            return el("img", src=link(f"/docs/{source}"), alt=node.content)
+            return el(html.Img, src=link(f"/docs/{source}"), alt=node.content)
         case "ordered_list":
-            return el("ol", children, start=node.attrs.get("start"))
-    return children if node.hidden else el(node.tag, children)
+            return el(html.Ol, children, start=node.attrs.get("start"))
+    return children if node.hidden else el(_component_for(node), children)
+
+
+def _component_for(node: SyntaxTreeNode) -> type[Node]:
+    kind: type[Node] = getattr(html, node.tag.capitalize())
+    return kind
 
 
 def anchor_of(heading: SyntaxTreeNode, seen: Counter[str]) -> str:
@@ -93,6 +99,6 @@ def _link(href: str, label: Child) -> Child:
     if urlsplit(href).scheme:
         return external_link(label, href)
     if not path:
-        return el("a", label, href=href)
+        return el(html.A, label, href=href)
     name = path.removeprefix("./").removesuffix(".md")
-    return el("a", label, href=link(f"/docs/{name}") + (anchor and f"#{anchor}")) if name in titles() else label
+    return el(html.A, label, href=link(f"/docs/{name}") + (anchor and f"#{anchor}")) if name in titles() else label

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from benchlake.dash_app.access import Visitor
-from benchlake.dash_app.links import link
+from benchlake.dash_app.links import ViewLink, link
 from benchlake.etl.queries.output import Rows
 from benchlake.etl.queries.table.context import ReadContext
 from benchlake.models.dimensions import is_parameter_key
@@ -37,6 +37,8 @@ class Request(ReadContext):
     visitor: Visitor = field(default_factory=Visitor)
     static: bool = False
     """For the report, which has no server behind it: tables are whole, and nobody signs in."""
+    rejected: tuple[tuple[str, str], ...] = ()
+    """The pairs of the address that have a mistake. The page is drawn without them."""
 
     @property
     def user(self) -> str | None:
@@ -49,6 +51,13 @@ class Request(ReadContext):
     def get(self, key: str, default: str = "") -> str:
         """The key's value; of a repeated key, the last."""
         return dict(self.pairs).get(key, default)
+
+    def typed(self, key: str) -> str:
+        """The key's value as the address has it, even if it was rejected. A field shows this, to be corrected."""
+        return dict(self.rejected).get(key) or self.get(key)
+
+    def is_rejected(self, key: str) -> bool:
+        return key in dict(self.rejected)
 
     def get_all(self, key: str) -> list[str]:
         return [value for name, value in self.pairs if name == key]
@@ -76,7 +85,7 @@ class Request(ReadContext):
 
     def link(self, **changes: object) -> str:
         """This view with some keys replaced; None removes a key."""
-        return link(self.path, self.without(*changes).pairs, **changes)
+        return ViewLink(link(self.path, self.without(*changes).pairs, **changes), changes)
 
     def offer(self, filename: str, rows: Callable[[], Rows | ReadyFile]) -> str:
         """Offer a download, and return its address. That runs the page again and calls `rows`, so the two agree."""

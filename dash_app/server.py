@@ -53,6 +53,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         This runs in the worker, after the fork: the thread pools of polars and obstore would not survive one.
         """
         from benchlake.dash_app.app import create_app
+        from benchlake.dash_app.links import path_prefix
 
         try:
             app = create_app(self._settings, self._host)
@@ -69,11 +70,6 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
             elsewhere = NotFound(f"This dashboard is at {prefix}/")
             app.wsgi_app = DispatcherMiddleware(elsewhere, {prefix: app.wsgi_app})  # type: ignore[method-assign]
         return app
-
-
-def path_prefix() -> str:
-    """The path that `SCRIPT_NAME` puts the dashboard under, such as `/perf`, or an empty text."""
-    return f"/{os.environ.get('SCRIPT_NAME', '').strip('/')}".rstrip("/")
 
 
 def serve(settings: Settings, host: str, port: int, on_ready: Callable[[], None] | None = None) -> None:

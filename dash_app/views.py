@@ -3,29 +3,31 @@
 import logging
 import threading
 import weakref
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import count
 from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote
 
 import flask
-from werkzeug.exceptions import HTTPException
-from werkzeug.routing import Map, Rule
+from dash import html
 
 from benchlake.dash_app import old_links
 from benchlake.dash_app.access import AccessControl, Visitor
-from benchlake.dash_app.frame import frame
-from benchlake.dash_app.freshness import IngestWatch
+from benchlake.dash_app.freshness import IngestWatch, outage_notice
 from benchlake.dash_app.kit import Child, Node, button, el, empty_state
+from benchlake.dash_app.kit.chart import CHART_NUMBERS
 from benchlake.dash_app.links import link
+from benchlake.dash_app.mistakes import draw_without_mistakes
 from benchlake.dash_app.not_found import NotFoundError, nearest_path
-from benchlake.dash_app.pages import PAGES, Page
+from benchlake.dash_app.pages import PAGES, Page, page_at
 from benchlake.dash_app.request import Request
 from benchlake.etl.analysis.loading import SnapshotFollower
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.selection import TIME_KEYS
 from benchlake.models.settings import Settings
 
 # A smaller lake's caches fill in a moment, at the first view that needs them.
@@ -43,8 +45,6 @@ class PageView(NamedTuple):
     content: Node
     status: int
     request: Request
-    moved_to: str | None = None
-    """The address that replaces an old link in the browser."""
 
 
 def canonical(path: str) -> str:
@@ -64,7 +64,6 @@ class Site:
         self.ingests = IngestWatch(self.lake)
         self._warmed: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self._warming = threading.Lock()
-        self._routes = Map([Rule(page.path, endpoint=page) for page in PAGES], merge_slashes=False).bind("")
 
     def snapshot(self) -> Snapshot:
         """The newest snapshot. The caches of a new, large one are filled in the background."""
@@ -78,8 +77,9 @@ class Site:
     def _warm(self) -> None:
         """Draw each page once, which fills the caches that it uses."""
         try:
-            for path in (*(page.path for page in PAGES if page.in_navigation), "/search?q=warm", "/build", "/test"):
+            for path in (*(page.path for page in PAGES if page.in_navigation), "/build", "/test"):
                 self.view(path)
+            self.view("/search", [("q", "warm")])
         finally:
             self._warming.release()
 
@@ -99,53 +99,64 @@ class Site:
             get_snapshot=cache(self.snapshot),
         )
 
-    def view(self, href: str, permalink: str = "") -> PageView:
+    def view(self, path: str, pairs: Iterable[tuple[str, str]] = (), permalink: str = "") -> PageView:
         """Draw the page at an address, or one that says what went wrong.
 
-        `href` is a path without the site's prefix, and perhaps a query. `permalink` is an old link's fragment.
+        `path` is without the site's prefix, and `pairs` are the query. `permalink` is an old link's fragment.
         """
-        path, _, query = href.partition("?")
-        path = canonical(unquote(path))
-        page, parts = self._match(path)
-        request = self.request(path, tuple(parse_qsl(query)), parts)
-        snapshot = None
-        status = 200
-        notice = None
+        path = canonical(path)
+        page, parts = page_at(path)
+        request = self.request(path, tuple(pair for pair in pairs if pair[1]), parts)
+        notices: list[Child] = []
         moved_to = None
         try:
-            snapshot = request.snapshot
+            notices.append(outage_notice(request.snapshot, self.follower.error))
             if permalink:
-                target = old_links.follow(snapshot, path, permalink)
-                path = target.path
-                notice = target.notice
-                page, _ = self._match(target.path)
-                request = replace(request, path=path, pairs=tuple(target.pairs))
+                target = old_links.follow(request.snapshot, path, permalink)
+                notices.append(target.notice)
+                page, _ = page_at(target.path)
+                request = replace(request, path=target.path, pairs=tuple(target.pairs))
                 moved_to = request.link()
-            if page is None:
-                content = _not_found(path)
-                status = 404
-            elif page.needs_results and snapshot.results.is_empty():
-                content = _no_results()
-            else:
-                content = page.render(snapshot, request)
+            content, request, mistakes = draw_without_mistakes(partial(_draw, page), request)
+            notices += mistakes
+            status = 400 if mistakes else 200
         except (NotFoundError, BenchlakeError) as error:
             content, status = _explain(error, request)
         except Exception:
-            log.exception("Cannot draw %r", href)
+            log.exception("Cannot draw %r", request.link())
             content = _failed(request, "This view could not be drawn", "The server's log has the cause.")
             status = 503
-        title = page.title if page else "Not found"
-        ingest = self.ingests.last() if snapshot else None
-        framed = frame(snapshot, request, [notice, content], ingest, self.follower.error)
-        return PageView(f"{title} · benchlake", framed, status, request, moved_to)
+        return PageView(window_title(page), _root(request, notices, content, moved_to), status, request)
 
-    def _match(self, path: str) -> tuple[Page | None, dict[str, str]]:
-        """The page at a path, if there is one, and the path's variables."""
-        try:
-            page, parts = self._routes.match(path)
-        except HTTPException:
-            return None, {}
-        return page, dict(parts)
+
+def window_title(page: Page | None) -> str:
+    return f"{page.title if page else 'Not found'} · benchlake"
+
+
+def _draw(page: Page | None, request: Request) -> Child:
+    if page is None:
+        raise NotFoundError(_not_found(request.path))
+    if page.needs_results and request.snapshot.results.is_empty():
+        return _no_results()
+    CHART_NUMBERS.set(count())
+    return page.render(request.snapshot, request)
+
+
+def _root(request: Request, notices: Child, content: Child, moved_to: str | None) -> Node:
+    """The component around a view, with what assets/js/0_views.js needs to know about it."""
+    return el(
+        html.Div,
+        # One child however many notices there are, so that the page's components keep their places and their state.
+        el(html.Div, notices, cls="stack notices"),
+        content,
+        id={"type": "view", "path": request.path},
+        disable_n_clicks=True,
+        cls="stack view",
+        data_address=request.link(),
+        # The browser scrolls to the top when the subject changes, but not for a zoom, a sort or a drawer.
+        data_subject=link(request.path, request.without(*TIME_KEYS).filters),
+        data_moved_to=moved_to,
+    )
 
 
 def _explain(error: NotFoundError | BenchlakeError, request: Request) -> tuple[Child, int]:
@@ -162,13 +173,13 @@ def _not_found(path: str) -> Child:
     pages = {page.path: page for page in PAGES if page.in_navigation}
     nearest = pages[nearest_path(path, pages)]
     way_on = button(f"Go to {nearest.title}", link(nearest.path), primary=True)
-    return empty_state("No such page", ["Nothing is at ", el("code", path), "."], way_on, icon="search")
+    return empty_state("No such page", ["Nothing is at ", el(html.Code, path), "."], way_on, icon="search")
 
 
 def _no_results() -> Child:
-    advice: Child = ["Load some with ", el("code", "benchlake ingest FOLDER"), " and reload this page. "]
+    advice: Child = ["Load some with ", el(html.Code, "benchlake ingest FOLDER"), " and reload this page. "]
     return empty_state(
-        "This lake has no results yet", [advice, el("code", "benchlake demo"), " shows a simulated lab."]
+        "This lake has no results yet", [advice, el(html.Code, "benchlake demo"), " shows a simulated lab."]
     )
 
 

@@ -1,9 +1,12 @@
-"""`POST /actions/NAME`, the one way in which the dashboard changes a lake, and the sign-in that it needs."""
+"""Runs the actions of forms and of `POST /actions/NAME`, the only ways in which the dashboard changes a lake."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import flask
 import msgspec
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import Forbidden, HTTPException, NotFound, UnsupportedMediaType
+from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntityTooLarge, UnsupportedMediaType
 from werkzeug.wrappers import Response
 
 from benchlake.dash_app.access import SIGNED_IN_FOR
@@ -17,43 +20,61 @@ from benchlake.models.errors import BenchlakeError, UsageError
 # Both are far above what a form sends, and bound what one request can add to a journal.
 MOST_BYTES = 64 * 1024
 MOST_VALUES = 1000
-_FIELDS = msgspec.json.Decoder(dict[str, str | list[str]])
+
+Fields = tuple[tuple[str, str], ...]
+SetCookie = Callable[..., None]
+"""The `set_cookie` of the response."""
+
+
+class ActionOutcome(NamedTuple):
+    """How an action ended."""
+
+    status: int = 200
+    error: str | None = None
+    location: str | None = None
+    """The next view, if that is another than the present one."""
 
 
 def post(site: Site, name: str) -> ResponseReturnValue:
-    """Run the action of this name, or sign in.
+    """Answer `POST /actions/NAME`, whose body is the fields, with an object that has `error` or `location`."""
+    response = flask.Response(mimetype="application/json")
+    outcome = run_action(site, name, None, response.set_cookie)
+    response.status_code = outcome.status
+    response.data = msgspec.json.encode({"error": outcome.error} if outcome.error else {"location": outcome.location})
+    return response
 
-    The body is an object of texts or lists of texts. The answer has `error`, or `location` for the next view.
+
+def run_action(site: Site, name: str, sent: object, set_cookie: SetCookie) -> ActionOutcome:
+    """Run the action of this name for the present visitor, or sign in.
+
+    `sent` should be an object of texts or lists of texts. None stands for the request's body.
     """
     try:
         site.gate.check_write(flask.request)
-        return _sign_in(site) if name == "sign_in" else _act(site, name)
+        if name == "sign_in":
+            fields = dict(_read_fields(sent))
+            _sign_in(site, set_cookie, site.gate.sign_in(fields.get("name", ""), fields.get("token", "")))
+            return ActionOutcome()
+        return ActionOutcome(location=_act(site, name, sent, set_cookie))
     except HTTPException as error:
-        return {"error": error.description}, error.code or 400
+        return ActionOutcome(error.code or 400, error.description)
     except BenchlakeError as error:
-        return {"error": str(error)}, 400 if isinstance(error, UsageError) else 503
+        return ActionOutcome(400 if isinstance(error, UsageError) else 503, str(error))
 
 
-def _act(site: Site, name: str) -> ResponseReturnValue:
+def _act(site: Site, name: str, sent: object, set_cookie: SetCookie) -> str | None:
     if (visitor := site.gate.visitor(flask.request)).user is None:
         raise Forbidden(visitor.refusal)
     if name not in ACTIONS:
         raise NotFound(f"no such action; use one of: {', '.join(ACTIONS)}")
-    request = site.request(flask.request.path, _read_fields())
+    request = site.request(flask.request.path, _read_fields(sent))
     site.lake.exists()  # It refuses a lake that a newer version has taken over since the snapshot was read.
     site.journals.refresh()  # The action must see what other replicas have just written.
     location = ACTIONS[name](request, visitor.user)
     site.journals.refresh()
-    response = flask.jsonify(location=location)
     # By the time it expires, every replica has looked again or waits for a look.
-    response.set_cookie(JUST_WROTE_COOKIE, "1", max_age=STALE_SECONDS, path=link("/"), httponly=True, samesite="Lax")
-    return response
-
-
-def _sign_in(site: Site) -> ResponseReturnValue:
-    fields = dict(_read_fields())
-    cookie = site.gate.sign_in(fields.get("name", ""), fields.get("token", ""))
-    return _with_cookie(site, flask.jsonify(location=None), cookie)
+    set_cookie(JUST_WROTE_COOKIE, "1", max_age=STALE_SECONDS, path=link("/"), httponly=True, samesite="Lax")
+    return location
 
 
 def sign_in_by_address(site: Site) -> Response | None:
@@ -67,11 +88,13 @@ def sign_in_by_address(site: Site) -> Response | None:
     request.environ.update(RAW_URI=address, QUERY_STRING=address.partition("?")[2])
     response = flask.redirect(address)
     response.headers["Cache-Control"] = "no-store"
-    return _with_cookie(site, response, cookie) if cookie else response
+    if cookie:
+        _sign_in(site, response.set_cookie, cookie)
+    return response
 
 
-def _with_cookie(site: Site, response: Response, cookie: str) -> Response:
-    response.set_cookie(
+def _sign_in(site: Site, set_cookie: SetCookie, cookie: str) -> None:
+    set_cookie(
         site.gate.cookie,
         cookie,
         max_age=SIGNED_IN_FOR,
@@ -80,17 +103,19 @@ def _with_cookie(site: Site, response: Response, cookie: str) -> Response:
         httponly=True,
         samesite="Lax",
     )
-    return response
 
 
-def _read_fields() -> tuple[tuple[str, str], ...]:
-    """The request's body as (name, text) pairs, with one pair for each text of a list."""
+def _read_fields(sent: object) -> Fields:
+    """What was sent as (name, text) pairs, with one pair for each text of a list."""
     # Another site's page can send JSON only after a preflight, which this server never grants.
     if flask.request.mimetype != "application/json":
         raise UnsupportedMediaType("send the fields as application/json")
     flask.request.max_content_length = MOST_BYTES
+    body = flask.request.get_data() if sent is None else msgspec.json.encode(sent)
+    if len(body) > MOST_BYTES:
+        raise RequestEntityTooLarge(f"that is {len(body):,} bytes; send at most {MOST_BYTES:,} at once")
     try:
-        fields = _FIELDS.decode(flask.request.get_data())
+        fields = msgspec.json.decode(body, type=dict[str, str | list[str]])
     except (msgspec.DecodeError, UnicodeError) as error:
         raise UsageError(f"the fields cannot be read: {error}") from error
     pairs = tuple((name, text) for name, own in fields.items() for text in ([own] if isinstance(own, str) else own))

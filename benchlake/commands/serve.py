@@ -41,13 +41,13 @@ def serve(
 
 def run_server(settings: "Settings", host: str, port: int, visit: Callable[[str], object] | None = None) -> None:
     """Serve until a signal comes. Once the server is ready, log its address and call `visit` to open a browser."""
-    from benchlake.dash_app import server
+    from benchlake.dash_app import links, server
     from benchlake.dash_app.own_token import QUERY_KEY, own_token
 
     name = _LOOPBACK_OF.get(host, host)
     if ":" in name:  # an IPv6 address
         name = f"[{name}]"
-    address = f"http://{name}:{port}{server.path_prefix()}/"
+    address = f"http://{name}:{port}{links.path_prefix()}/"
     if token := own_token(settings):
         address += f"?{urlencode({QUERY_KEY: token.value})}"
 

@@ -1,5 +1,7 @@
 """Small coloured labels."""
 
+from dash import html
+
 from benchlake.dash_app.kit.nodes import Child, Node, Tone, el
 from benchlake.dash_app.kit.text import percent_text
 
@@ -8,7 +10,7 @@ DIRECTION_TONES: dict[str, Tone] = {"regression": "bad", "progression": "good"}
 
 def badge(text: Child, tone: Tone = "neutral", *, hint: str | None = None) -> Node:
     """A small label in the colour of `tone`. `hint` shows on hover."""
-    return el("span", text, cls=f"badge {tone}", title=hint)
+    return el(html.Span, text, cls=f"badge {tone}", title=hint)
 
 
 def change_badge(percent: float | None, direction: str) -> Node:

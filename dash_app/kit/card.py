@@ -1,10 +1,13 @@
 """The panel that holds one section of a page."""
 
-from benchlake.dash_app.kit.nodes import Child, Node, el
+from dash import html
+
+from benchlake.dash_app.kit.nodes import Child, InReport, Node, el
 
 
 def card(*body: Child, title: Child = None, note: Child = None, aside: Child = None, flush: bool = False) -> Node:
     """A panel. `note` stands under the title and `aside` at its right; a `flush` body has no padding."""
-    heading = el("div", el("h2", title), el("p", note) if note else None)
-    header = el("header", heading, aside) if title else None
-    return el("section", header, el("div", body, cls="card-body flush" if flush else "card-body"), cls="card")
+    heading = el(html.Div, el(html.H2, title), el(html.P, note) if note not in (None, "") else None)
+    header = el(html.Header, heading, aside) if title is not None else None
+    inside = el(html.Div, body, cls="card-body flush" if flush else "card-body", in_report=InReport.IF_FILLED)
+    return el(html.Section, header, inside, cls="card", in_report=InReport.IF_BODY)

@@ -3,14 +3,23 @@
 Plotly figures are plain dicts: graph_objects would spend longer validating one than the server has for a page.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from functools import lru_cache
 from html import escape
+from itertools import count
 from typing import Any, NamedTuple
+
+from dash import dcc, html
 
 from benchlake.dash_app.kit.nodes import Child, Node, el
 
 Figure = dict[str, Any]
+
+# Each view counts its charts from 0. So a chart keeps its id when the view changes, and Plotly redraws it in place.
+CHART_NUMBERS: ContextVar[Iterator[int]] = ContextVar("chart_numbers")
+# Charts that a page's own callbacks make are counted down, so that they get no id of the view's.
+_OTHER_CHART_NUMBERS = count(-1, -1)
 
 # The style sheet defines `--series-1` to `--series-8`.
 COLOURS = 8
@@ -86,15 +95,31 @@ def chart(
     """
     styled = {"data": figure["data"], "layout": {"template": {"layout": LAYOUT}, **figure.get("layout", {})}}
     config = CONFIG | {"doubleClick": False} if zooms_time else CONFIG
+    number = next(CHART_NUMBERS.get(_OTHER_CHART_NUMBERS))
+    graph = dcc.Graph(
+        id={"type": "graph", "number": number, "click_key": click_key or "", "zooms_time": zooms_time},
+        figure=styled,
+        config=config,  # type: ignore[arg-type]
+        responsive=True,
+        style={"height": height},
+    )
+    # assets/js/charts.js holds the graph back until this place for it scrolls into view.
     return el(
-        "Chart", figure=styled, config=config, label=label, height=height, clickKey=click_key, zoomsTime=zooms_time
+        html.Div,
+        graph,
+        id={"type": "chart", "number": number},
+        disable_n_clicks=True,
+        cls="chart",
+        role="figure",
+        aria_label=label,
+        style={"height": height},
     )
 
 
 def legend(entries: Iterable[tuple[SeriesStyle, Child, str | None]]) -> Node:
     """A legend of (style, label, link) entries. Unlike Plotly's own, it wraps and takes no room from the chart."""
     items = [
-        el("a" if href else "span", el("i", style.glyph, style={"color": style.colour}), label, href=href)
+        el(html.A if href else html.Span, el(html.I, style.glyph, style={"color": style.colour}), label, href=href)
         for style, label, href in entries
     ]
-    return el("div", items, cls="legend")
+    return el(html.Div, items, cls="legend")

@@ -1,9 +1,11 @@
 """The heading of a page."""
 
-from benchlake.dash_app.kit.nodes import Child, Node, el
+from dash import html
+
+from benchlake.dash_app.kit.nodes import Child, InReport, Node, el, row
 
 
 def page_header(title: Child, summary: Child = None, *actions: Child) -> Node:
     """A page's title, a line about what it shows, and controls at the right."""
-    heading = el("div", el("h1", title), el("p", summary) if summary else None)
-    return el("div", heading, el("div", actions, cls="row"), cls="page-header")
+    heading = el(html.Div, el(html.H1, title), el(html.P, summary) if summary else None)
+    return el(html.Div, heading, row(actions), cls="page-header", in_report=InReport.AS_HEADING)

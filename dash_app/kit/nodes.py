@@ -1,41 +1,84 @@
-"""Pages are trees of plain dicts, which the browser turns into React elements. Strings always stay text."""
+"""Shorthand for making `dash.html` components. Any other Dash component can stand among them."""
 
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from typing import Any, Literal, TypeAlias
 
-Node: TypeAlias = dict[str, Any]
+from dash import html
+from dash.development.base_component import Component
+
+from benchlake.dash_app.links import ViewLink
+
+Node: TypeAlias = Component
 Child: TypeAlias = "Node | str | int | float | Sequence[Child] | None"
 Tone = Literal["neutral", "good", "bad", "warn", "accent"]
 
 
-def el(tag: str, /, *children: Child, cls: str | None = None, **props: Any) -> Node:
-    """A node for an HTML element or, if `tag` begins with a capital, for a component of static/js/components.
+class InReport(Enum):
+    """When the static report has a component. It has no server, so controls do not work there."""
 
-    Lists of children are flattened. Props are React's, with `cls` for `className` and `aria_label` for `aria-label`.
-    Props that are None are left out.
+    ALWAYS = auto()
+    NEVER = auto()
+    IF_LINKED = auto()
+    """For a button: only if the report has the place that it leads to."""
+    IF_FILLED = auto()
+    """For a wrapper: only if something in it remains."""
+    IF_BODY = auto()
+    """For a panel with a title: only if its last child remains."""
+    AS_HEADING = auto()
+    """For a page's heading: unless the report gives the page its own."""
+
+
+def el(
+    kind: type[Node], /, *children: Child, cls: str | None = None, in_report: InReport | None = None, **props: Any
+) -> Node:
+    """A component of this kind, such as `html.Div`. Strings among its children always stay text.
+
+    Lists of children are flattened. `cls` stands for `className`, `aria_label` for `aria-label`, and `data_name` for
+    `data-name`. Props that are None are left out.
     """
-    props["className"] = cls
-    react_props = {name.replace("_", "-"): value for name, value in props.items() if value is not None}
-    return {"type": tag, "props": react_props, "children": list(_flattened(children))}
+    given = {_prop_name(name): value for name, value in props.items() if value is not None}
+    if cls:
+        given["className"] = cls
+    if children:
+        given["children"] = list(flattened(children))
+    if isinstance(href := props.get("href"), ViewLink):
+        given["data-sets"] = " ".join(href.changed_keys)
+    node = kind(**given)
+    if in_report:
+        node.in_report = in_report  # type: ignore[attr-defined]  # Dash sends only a component's own props.
+    return node
+
+
+def report_rule(node: Node) -> InReport:
+    """The `in_report` that the component was made with."""
+    return getattr(node, "in_report", InReport.ALWAYS)
 
 
 def row(*children: Child) -> Node:
     """Children side by side."""
-    return el("div", children, cls="row")
+    return el(html.Div, children, cls="row", in_report=InReport.IF_FILLED)
 
 
 def grid(*children: Child, column: int = 360, stretch: bool = False) -> Node:
     """A grid of as many columns of at least `column` pixels as fit. With `stretch`, few children fill the width."""
-    return el("div", children, cls="grid fit" if stretch else "grid", style={"--column": f"{column}px"})
+    style = {"--column": f"{column}px"}
+    return el(html.Div, children, cls="grid fit" if stretch else "grid", style=style, in_report=InReport.IF_FILLED)
 
 
 def icon(name: str) -> Node:
-    return el("Icon", name=name)
+    """One of the icons in assets/css/icons.css."""
+    return el(html.Span, cls=f"icon icon-{name}")
 
 
-def _flattened(children: Sequence[Child]) -> Iterator[Child]:
+def flattened(children: Sequence[Child]) -> Iterator[Child]:
+    """The children of nested lists, in order."""
     for child in children:
         if isinstance(child, list | tuple):
-            yield from _flattened(child)
+            yield from flattened(child)
         else:
-            yield child  # None keeps its place, so that React keeps the state of the siblings after it.
+            yield child  # None keeps its place, so that Dash keeps the state of the siblings after it.
+
+
+def _prop_name(name: str) -> str:
+    return name.replace("_", "-") if name.startswith(("aria_", "data_")) else name

@@ -3,7 +3,9 @@
 from math import ceil
 from typing import NamedTuple
 
-from benchlake.dash_app.kit.nodes import Node, el, icon
+from dash import html
+
+from benchlake.dash_app.kit.nodes import InReport, Node, el, icon
 from benchlake.dash_app.request import Request
 from benchlake.models.errors import UsageError
 
@@ -30,10 +32,18 @@ def paging(request: Request, total: int, size: int, key: str = "page") -> Paging
 
     def page_link(to: int, label: str, arrow: str) -> Node:
         href = request.link(**{key: to if to > 1 else None}) if 1 <= to <= last else None
-        return el("a", icon(arrow), href=href, cls="button square", aria_label=label, aria_disabled=href is None)
+        return el(
+            html.A,
+            icon(arrow),
+            href=href,
+            cls="button square",
+            role=None if href else "link",
+            aria_label=label,
+            aria_disabled=href is None,
+        )
 
-    shown = el("span", f"{offset + 1:,}\N{EN DASH}{min(offset + size, total):,} of {total:,}")
+    shown = el(html.Span, f"{offset + 1:,}\N{EN DASH}{min(offset + size, total):,} of {total:,}")
     back = page_link(page - 1, "Previous page", "left")
     forward = page_link(page + 1, "Next page", "right")
-    control = el("div", shown, back, forward, cls="pager")
+    control = el(html.Div, shown, back, forward, cls="pager", in_report=InReport.NEVER)
     return Paging(offset, control if last > 1 else None)

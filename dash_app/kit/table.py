@@ -5,7 +5,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import polars as pl
+from dash import html
 
+from benchlake.dash_app.kit.address_controls import query_input
 from benchlake.dash_app.kit.button import download_button
 from benchlake.dash_app.kit.nodes import Child, Node, el, icon
 from benchlake.dash_app.kit.pager import paging
@@ -67,31 +69,30 @@ def table(
         page_size = max(rows.height, 1)  # A report has no server to ask for another page.
     offset, pager = paging(request, rows.height, page_size, keys.page)
 
-    search = request.get(keys.search)
     tools = [
-        el("h2", title) if title else None,
-        el("QueryInput", name=keys.search, value=search, type="search", placeholder="Filter", aria_label="Filter"),
-        el("span", cls="spacer"),
-        pager or el("span", count_text(rows.height, "row"), cls="pager"),
+        el(html.H2, title) if title else None,
+        query_input(request, keys.search, "Filter"),
+        el(html.Span, cls="spacer"),
+        pager or el(html.Span, count_text(rows.height, "row"), cls="pager"),
         None if is_arranged else download_button(request, filename or f"{name or 'table'}.csv", lambda: rows),
         actions,
     ]
     shown_columns = [column for column in columns if not _is_blank(column, frame)]
     cells = _html_table(request, keys, rows.slice(offset, page_size), shown_columns)
-    toolbar = el("div", tools, cls="row table-tools")
-    return el("section", toolbar, el("div", cells, cls="table-scroll"), cls="card table")
+    toolbar = el(html.Div, tools, cls="row table-tools")
+    return el(html.Section, toolbar, el(html.Div, cells, cls="table-scroll"), cls="card table")
 
 
 def _html_table(request: Request, keys: _TableKeys, rows: pl.DataFrame, columns: Sequence[Column]) -> Node:
     styled = [(column, _css_class(column, rows.schema[column.name])) for column in columns]
     headings = [_heading(request, keys, column, css_class) for column, css_class in styled]
     body = [
-        el("tr", [el("td", _cell(column, row), cls=css_class) for column, css_class in styled])
+        el(html.Tr, [el(html.Td, _cell(column, row), cls=css_class) for column, css_class in styled])
         for row in rows.iter_rows(named=True)
     ]
     if not body:
-        body = [el("tr", el("td", "No rows match.", colSpan=len(columns), cls="no-rows"))]
-    return el("table", el("thead", el("tr", headings)), el("tbody", body))
+        body = [el(html.Tr, el(html.Td, "No rows match.", colSpan=len(columns), cls="no-rows"))]
+    return el(html.Table, el(html.Thead, el(html.Tr, headings)), el(html.Tbody, body))
 
 
 def _heading(request: Request, keys: _TableKeys, column: Column, css_class: str | None) -> Node:
@@ -101,7 +102,8 @@ def _heading(request: Request, keys: _TableKeys, column: Column, css_class: str 
     next_order = descending if state == "ascending" else column.name
     href = request.link(**{keys.sort: next_order, keys.page: None})
     arrow = icon("up" if state == "ascending" else "down") if state else None
-    return el("th", el("a", column.label, arrow, href=href), cls=css_class, aria_sort=state, scope="col")
+    label = el(html.A, column.label, arrow, href=href) if column.label else None
+    return el(html.Th, label, cls=css_class, aria_sort=state, scope="col")
 
 
 def _is_blank(column: Column, frame: pl.DataFrame) -> bool:

@@ -1,10 +1,13 @@
 """The control that chooses a page's time range."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import polars as pl
+from dash import html
 
-from benchlake.dash_app.kit.nodes import Node, el, row
+from benchlake.dash_app.kit.address_controls import date_input
+from benchlake.dash_app.kit.nodes import InReport, Node, el, row
+from benchlake.dash_app.kit.switches import segments
 from benchlake.dash_app.request import Request
 from benchlake.models.selection import parse_bound
 
@@ -23,7 +26,7 @@ def time_range(request: Request, times: pl.Series) -> Node:
     starts = {f"{days}d": f"{newest - timedelta(days=days - 1):%Y-%m-%d}" for days in PRESET_DAYS} | {"All": ""}
     presets = [
         el(
-            "a",
+            html.A,
             label,
             href=request.link(since=start or None, until=None, page=None),
             aria_current=(since, until) == (start, "") or None,
@@ -35,14 +38,8 @@ def time_range(request: Request, times: pl.Series) -> Node:
     # The parsed bound is the first moment outside the range, and the field shows the last day inside it.
     last_day = end - timedelta(microseconds=1) if end else newest
     return row(
-        el("div", presets, cls="segmented", role="group", aria_label="Time range"),
-        _date_input("since", first_day),
-        el("span", "to", cls="muted"),
-        _date_input("until", last_day),
+        segments(presets, "Time range"),
+        date_input(request, "since", "since", first_day.date().isoformat()),
+        el(html.Span, "to", cls="muted", in_report=InReport.NEVER),
+        date_input(request, "until", "until", last_day.date().isoformat()),
     )
-
-
-def _date_input(key: str, time: datetime) -> Node:
-    day = time.date().isoformat()
-    # The limits keep a half-typed year from being sent.
-    return el("QueryInput", name=key, value=day, type="date", min="1970-01-01", max="2999-12-31", aria_label=key)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
@@ -85,7 +86,7 @@ def _follow_trending(snapshot: Snapshot, fragment: str) -> Destination:
     elif not is_exact:
         remarks.append(_wider_view_remark("/trending", parts, options))
     if panels := _telemetry_buttons(state, filters):
-        remarks.append(kit.row(el("span", "Its telemetry panels:"), panels))
+        remarks.append(kit.row(el(html.Span, "Its telemetry panels:"), panels))
     return Destination("/trending", [*pairs, *options], remarks)
 
 
@@ -183,14 +184,14 @@ def _follow_stats(snapshot: Snapshot, fragment: str) -> Destination:
     if not (job := read_permalink(fragment, states.StatsState).job):
         return Destination("/jobs")
     if not named_job(snapshot, job):
-        raise not_found_error("This lake lacks the link's job", el("p", job), "/jobs")
+        raise not_found_error("This lake lacks the link's job", el(html.P, job), "/jobs")
     return Destination("/jobs", [("job", job)])
 
 
 def _follow_news(_snapshot: Snapshot, fragment: str) -> Destination:
     if read_permalink(fragment, states.NewsState).period != "period-long":
         return Destination("/")
-    failures = el("p", "Failed tests are under ", el("a", "Failures", href=link("/failures")), ".")
+    failures = el(html.P, "Failed tests are under ", el(html.A, "Failures", href=link("/failures")), ".")
     return Destination("/alerts", [("status", "all")], [failures])
 
 
@@ -205,7 +206,7 @@ def _follow_search(_snapshot: Snapshot, fragment: str) -> Destination:
     pattern = query.regexp or ""
     literal = _REGEXP_SYNTAX.sub(" ", pattern)
     words = " ".join(literal.replace("|", " or ").split())
-    remark = el("p", "Search takes words, so ", el("code", pattern), " became those below, which may match more.")
+    remark = el(html.P, "Search takes words, so ", el(html.Code, pattern), " became those below, which may match more.")
     return Destination("/search", [("q", words), *pairs], [remark] if words.split() != pattern.split() else [])
 
 
@@ -218,15 +219,17 @@ def _find_series(
     names = list_absent(snapshot, path, absent)
     if len(absent) == len(parts):
         raise not_found_error(f"This lake lacks the link's {'tests' if len(parts) > 1 else 'test'}", names, path)
-    remark: Child = [el("p", f"This lake lacks {len(absent)} of its {len(parts)} series:"), names]
+    remark: Child = [el(html.P, f"This lake lacks {len(absent)} of its {len(parts)} series:"), names]
     return [part for part in parts if part not in absent], [remark] if absent else []
 
 
 def _wider_view_remark(path: str, parts: Sequence[Filters], options: Sequence[tuple[str, str]]) -> Child:
     """A remark that the view shows more than the link's series, with a link to each of them."""
-    links = [el("li", el("a", describe_filters(part), href=link(path, [*part.items(), *options]))) for part in parts]
-    summary = el("summary", f"The filters also select other combinations. The link's own {len(parts)} series are:")
-    return el("details", summary, el("ul", links))
+    links = [
+        el(html.Li, el(html.A, describe_filters(part), href=link(path, [*part.items(), *options]))) for part in parts
+    ]
+    summary = el(html.Summary, f"The filters also select other combinations. The link's own {len(parts)} series are:")
+    return el(html.Details, summary, el(html.Ul, links))
 
 
 def _switches(**ticked: Sequence[str]) -> list[tuple[str, str]]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
@@ -30,7 +32,8 @@ def describe_filters(filters: Filters) -> str:
 def list_absent(snapshot: Snapshot, path: str, absent: Sequence[Filters]) -> Child:
     """A list of the selections that the lake lacks, each with a link to the nearest results on the page `path`."""
     return el(
-        "ul", [el("li", describe_filters(filters), _link_to_nearest(snapshot, path, filters)) for filters in absent]
+        html.Ul,
+        [el(html.Li, describe_filters(filters), _link_to_nearest(snapshot, path, filters)) for filters in absent],
     )
 
 
@@ -56,4 +59,4 @@ def _link_to_nearest(snapshot: Snapshot, path: str, absent: Filters) -> Child:
     else:
         label = "in other jobs"
         path = "/trending"
-    return [" — ", el("a", f"See it {label}", href=link(path, near.items()))]
+    return [" — ", el(html.A, f"See it {label}", href=link(path, near.items()))]

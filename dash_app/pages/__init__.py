@@ -1,7 +1,8 @@
-"""The table of pages. It drives the routing and the navigation bar."""
+"""The table of pages. Dash Pages routes by it, and the navigation bar lists it."""
 
 from collections.abc import Callable
-from pkgutil import resolve_name
+from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple
 
 from benchlake.dash_app.kit.nodes import Child
@@ -16,7 +17,7 @@ class Page(NamedTuple):
     """One row of PAGES: an address, and the module that draws it."""
 
     path: str
-    """A Flask rule, such as `/alerts/<id>`."""
+    """Its last part may be a variable, as in `/alerts/<id>`."""
     title: str
     module: str
     """The module in this package whose `render(snapshot, request)` draws the page."""
@@ -27,10 +28,17 @@ class Page(NamedTuple):
     """Whether the navigation bar offers it. Its address always answers, and says how to fill it."""
 
     @property
+    def variable(self) -> str:
+        """The name of the path's variable, or an empty text."""
+        return self.path.partition("<")[2].removesuffix(">")
+
+    @property
     def render(self) -> Render:
-        """The page's function. Its module is imported on first use."""
-        render: Render = resolve_name(f"{__name__}.{self.module}:render")
+        render: Render = self.import_module().render
         return render
+
+    def import_module(self) -> ModuleType:
+        return import_module(f"{__name__}.{self.module}")
 
 
 PAGES = [
@@ -51,3 +59,14 @@ PAGES = [
     Page("/docs", "Docs", "docs", needs_results=False),
     Page("/docs/<name>", "Docs", "docs", in_navigation=False, needs_results=False),
 ]
+
+
+def page_at(path: str) -> tuple[Page | None, dict[str, str]]:
+    """The page at a path, if there is one, and the value of its variable. This matches as Dash Pages does."""
+    for page in PAGES:
+        start = page.path.partition("<")[0]
+        if page.variable and path.startswith(start):
+            return page, {page.variable: path.removeprefix(start)}
+        if path == page.path:
+            return page, {}
+    return None, {}

@@ -2,6 +2,8 @@
 
 from difflib import get_close_matches
 
+from dash import html
+
 from benchlake.dash_app import manual
 from benchlake.dash_app.kit import Child, button, el, empty_state
 from benchlake.dash_app.links import link
@@ -23,8 +25,8 @@ def render(_snapshot: Snapshot, request: Request) -> Child:
         nearest = get_close_matches(name[:MOST_COMPARED_CHARACTERS], titles, n=1, cutoff=0)[0]
         suggestion = button(f"Go to {titles[nearest]}", link(f"/docs/{nearest}"), primary=True)
         body = empty_state("The manual has no such page", "Its pages are at the left.", suggestion, icon="search")
-        raise NotFoundError(el("div", menu, body, cls="manual"))
-    return el("div", menu, el("article", manual.page(name), el("ScrollToAnchor"), cls="card manual-page"), cls="manual")
+        raise NotFoundError(el(html.Div, menu, body, cls="manual"))
+    return el(html.Div, menu, el(html.Article, manual.page(name), cls="card manual-page"), cls="manual")
 
 
 def _menu(current: str) -> Child:
@@ -32,8 +34,8 @@ def _menu(current: str) -> Child:
     titles = manual.titles()
     entries = []
     for part, names in manual.contents().items():
-        entries.append(el("strong", part))
+        entries.append(el(html.Strong, part))
         for name in names:
             mark = "page" if name == current else None
-            entries.append(el("a", titles[name], href=link(f"/docs/{name}"), aria_current=mark))
-    return el("nav", entries, aria_label="Manual")
+            entries.append(el(html.A, titles[name], href=link(f"/docs/{name}"), aria_current=mark))
+    return el(html.Nav, entries, aria_label="Manual")

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
@@ -56,7 +58,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection()
     text = request.get("q").strip()
     hint = CSIT_PLACEHOLDER if contents(snapshot).network_metrics else PLACEHOLDER
-    box = el("QueryInput", name="q", value=request.get("q"), type="search", placeholder=hint, aria_label="Query")
+    box = kit.query_input(request, "q", "Query", placeholder=hint)
     help_button = kit.button("How to search", link("/docs/search"))
     try:
         found = _apply_filters(snapshot, selection, search(snapshot, request.triaged.alerts, text))
@@ -66,8 +68,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     else:
         summary = kit.count_text(len(found.tests) + len(found.others), "match", "matches")
         body = _tables(request, found, text)
-    chips = kit.filter_bar({}, "tests") if selection.filters else None
-    return [kit.page_header("Search", summary, help_button), el("div", box, cls="search-query"), chips, body]
+    chips = kit.filter_bar(request, {}, "tests") if selection.filters else None
+    return [kit.page_header("Search", summary, help_button), el(html.Div, box, cls="search-query"), chips, body]
 
 
 def _apply_filters(snapshot: Snapshot, selection: Selection, found: SearchResults) -> SearchResults:
@@ -85,12 +87,14 @@ def _tables(request: Request, found: SearchResults, text: str) -> list[kit.Node]
     tests = found.tests.drop("exact")
     others = found.others.drop("exact")
     test_columns = [
-        Column("test", "Test", lambda row: el("a", row["test"] or row["test_id"], href=link_to_test(row)), wrap=True),
+        Column(
+            "test", "Test", lambda row: el(html.A, row["test"] or row["test_id"], href=link_to_test(row)), wrap=True
+        ),
         *(column for column in _TEST_COLUMNS if tests[column.name].is_not_null().any()),
     ]
     other_columns = [
         Column("type", "What"),
-        Column("name", "Name", lambda row: el("a", entry_title(row), href=entry_link(row)), wrap=True),
+        Column("name", "Name", lambda row: el(html.A, entry_title(row), href=entry_link(row)), wrap=True),
         Column("detail", "About", wrap=True),
         Column("time", "When"),
     ]

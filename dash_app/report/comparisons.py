@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
@@ -34,9 +35,9 @@ def overview(subject: ReportSubject) -> Child:
     rows = explained_rows(request, comparison)
     whole = kit.download_button(request, "comparison.csv", partial(_csv_file, comparison, rows), "CSV of every row")
     return [
-        kit.row(el("h2", f"Against release {subject.previous_release}", cls="report-heading spacer"), whole),
-        [el("p", line, cls="footnote warning") for line in comparison.warnings],
-        summary(request, comparison, rows) if len(rows) else el("p", "No test ran in both.", cls="muted"),
+        kit.row(el(html.H2, f"Against release {subject.previous_release}", cls="report-heading spacer"), whole),
+        [el(html.P, line, cls="footnote warning") for line in comparison.warnings],
+        summary(request, comparison, rows) if len(rows) else el(html.P, "No test ran in both.", cls="muted"),
     ]
 
 

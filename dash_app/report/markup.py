@@ -1,24 +1,22 @@
-"""Writes a page's tree as HTML. Text is always escaped; whatever needs a server is left out."""
+"""Writes Dash components as HTML. Text is always escaped; whatever needs a server is left out."""
 
 import re
 from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
 
-from benchlake.dash_app.kit import Child, Node, el
+from dash import dcc, html
 
+from benchlake.dash_app.kit import Child, Figure, InReport, Node
+from benchlake.dash_app.kit.nodes import flattened, report_rule
+
+# Of a component library, only these can be written without its JavaScript.
+_HTML_TAGS = {kind: name.lower() for name, kind in vars(html).items() if isinstance(kind, type)}
 # Elements that have no closing tag.
 _VOID_TAGS = {"br", "col", "hr", "img", "wbr"}
-# Fields and controls need a server, so they are left out.
-_FORM_TAGS = {"button", "input", "label", "select", "textarea"}
-_CONTROL_CLASSES = {"segmented", "tabs", "toggle", "keep", "kept", "row-action"}
-# Links of these classes are left out if they lead nowhere in the report. Others stay as text.
-_BUTTON_CLASSES = {"button", "chip"}
-# These are left out if nothing remains inside them.
-_WRAPPER_CLASSES = {"row", "stack", "grid", "card", "card-body", "facts"}
 _ATTRIBUTE_NAMES = {"className": "class"}
-# `key` is only for React, and `href` is written once its target in the report is known.
-_SKIPPED_PROPS = {"key", "href"}
+# These are for Dash or the dashboard's scripts. `href` is written once its target in the report is known.
+_SKIPPED_PROPS = {"children", "data-sets", "disable_n_clicks", "href"}
 # React adds `px` to the number of any other style.
 _UNITLESS_STYLES = {
     "flex",
@@ -34,49 +32,41 @@ _UNITLESS_STYLES = {
 _CAPITAL = re.compile("[A-Z]")
 
 
-def classes(node: Node) -> list[str]:
-    """The CSS classes of a node."""
-    return str(node["props"].get("className", "")).split()
-
-
 class Markup:
-    """Writes the HTML of one file, and collects the data that report.js needs to draw its charts and icons.
+    """Writes the HTML of one file, and collects the data that report.js needs to draw its charts.
 
     `locate` returns where a link leads within the report, or None if the report has no such place.
     """
 
-    def __init__(self, locate: Callable[[Node], str | None]) -> None:
+    def __init__(self, locate: Callable[[str], str | None]) -> None:
         self._locate = locate
-        self.parts: list[Node] = []
-        """The components that report.js draws, by the number in `data-part`."""
+        self.charts: list[Figure] = []
+        """The figures that report.js draws, each with its `config`, by the number in `data-chart`."""
         self.texts: dict[str, int] = {}
         """What the hovers of samples say, each text once and with its number."""
 
     def html(self, child: Child) -> str:
-        """The HTML of a tree. Its components are added to `parts`."""
+        """The HTML of a tree. Its figures are added to `charts`."""
         if child is None:
             return ""
         if isinstance(child, str):
             return escape(child, quote=False)
-        if isinstance(child, dict):
-            return self._component(child) if child["type"][0].isupper() else self._element(child)
-        if isinstance(child, int | float):
-            return str(child)
-        return "".join(map(self.html, child))
+        if tag := _HTML_TAGS.get(type(child)):
+            return self._element(tag, child)  # type: ignore[arg-type]
+        if isinstance(child, list | tuple):
+            return "".join(map(self.html, child))
+        if isinstance(child, dcc.Graph):
+            return self._graph(child)
+        return str(child) if isinstance(child, int | float) else ""
 
-    def _component(self, node: Node) -> str:
-        """A placeholder for report.js to fill, or nothing if the component needs a server."""
-        props = node["props"]
-        if node["type"] == "Chart":
-            # On the dashboard, a click or a zoom changes the address. Here Plotly's own zoom is all there is.
-            config = {name: value for name, value in props["config"].items() if name != "doubleClick"}
-            figure = props["figure"] | {"data": list(map(self._pack_hovers, props["figure"]["data"]))}
-            self.parts.append(el("Chart", figure=figure, label=props["label"], height=props["height"], config=config))
-            return f'<div data-part="{len(self.parts) - 1}" style="min-height:{int(props["height"])}px"></div>'
-        if node["type"] in ("Icon", "ThemeToggle"):
-            self.parts.append(node)
-            return f'<span data-part="{len(self.parts) - 1}"></span>'
-        return ""
+    def _graph(self, graph: Node) -> str:
+        """A place for report.js to draw the figure in."""
+        props = _props_of(graph)
+        # On the dashboard, a click or a zoom changes the address. Here Plotly's own zoom is all there is.
+        config = {name: value for name, value in props["config"].items() if name != "doubleClick"}
+        data = list(map(self._pack_hovers, props["figure"]["data"]))
+        self.charts.append(props["figure"] | {"data": data, "config": config})
+        return f'<div data-chart="{len(self.charts) - 1}" style="{_style(props["style"])}"></div>'
 
     def _pack_hovers(self, trace: dict[str, Any]) -> dict[str, Any]:
         """The trace with each hover text replaced by its number in `texts`. report.js puts them back.
@@ -90,38 +80,30 @@ class Markup:
         hovers = [[texts.setdefault(text, len(texts)) for text in row[1:]] for row in trace["customdata"]]
         return {name: value for name, value in trace.items() if name != "customdata"} | {"hovers": hovers}
 
-    def _element(self, node: Node) -> str:
-        tag = node["type"]
-        props = node["props"]
-        if tag == "td":  # A short cut: cells are most of a report, and are never left out.
-            return f"<td{_attributes(props)}>{''.join(map(self.html, node['children']))}</td>"
-        css_classes = classes(node)
-        if _needs_server(tag, css_classes):
+    def _element(self, tag: str, node: Node) -> str:
+        rule = report_rule(node)
+        if rule is InReport.NEVER:
             return ""
+        props = _props_of(node)
         attributes = _attributes(props)
         if tag == "a":
-            href = self._locate(node) if "href" in props else None
-            if href:
+            if href := "href" in props and self._locate(props["href"]):
                 attributes += f' href="{escape(href)}"'
-            elif _BUTTON_CLASSES.isdisjoint(css_classes):
-                tag = "div" if "tile" in css_classes else "span"
-            else:
+            elif rule is InReport.IF_LINKED:
                 return ""
+            else:
+                tag = "span"
         if tag in _VOID_TAGS:
             return f"<{tag}{attributes}>"
-        inside = list(map(self.html, node["children"]))
-        # A card whose body was a form has only its title left.
-        is_empty = not inside[-1] if "card" in css_classes and inside else not any(inside)
-        if is_empty and not _WRAPPER_CLASSES.isdisjoint(css_classes):
+        inside = list(map(self.html, flattened([props.get("children")])))
+        if (rule is InReport.IF_FILLED and not any(inside)) or (rule is InReport.IF_BODY and not inside[-1]):
             return ""
         return f"<{tag}{attributes}>{''.join(inside)}</{tag}>"
 
 
-def _needs_server(tag: str, css_classes: list[str]) -> bool:
-    """True for a form's field, a control that changes the address, and the links of a pager."""
-    # A `span` of class `pager` is only the count of a table's rows.
-    is_pager = tag == "div" and "pager" in css_classes
-    return tag in _FORM_TAGS or is_pager or not _CONTROL_CLASSES.isdisjoint(css_classes)
+def _props_of(node: Node) -> dict[str, Any]:
+    props: dict[str, Any] = node.to_plotly_json()["props"]
+    return props
 
 
 def _attributes(props: Mapping[str, Any]) -> str:
@@ -130,6 +112,8 @@ def _attributes(props: Mapping[str, Any]) -> str:
     for name, value in props.items():
         # In HTML, an attribute such as `open` is true whenever it is there. Those like `aria-checked` spell it out.
         if name in _SKIPPED_PROPS or (value is False and "-" not in name):
+            continue
+        if isinstance(value, dict) and name == "id":  # Only callbacks use such an id.
             continue
         if name == "style":
             text = _style(value)

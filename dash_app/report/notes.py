@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
@@ -47,7 +48,9 @@ def alerts_table(request: Request, found: pl.DataFrame, title: str, name: str) -
     """A table of rows of `subject_alerts`, or None if there are none."""
     columns = [
         Column("change_percent", "Change", parts.alert_cell(request, parts.size_badge)),
-        Column("title", "What moved", lambda row: el("a", row["title"], href=parts.alert_href(row["id"])), wrap=True),
+        Column(
+            "title", "What moved", lambda row: el(html.A, row["title"], href=parts.alert_href(row["id"])), wrap=True
+        ),
         Column("first_bad", "Versions", parts.alert_cell(request, lambda alert: parts.version_range(request, alert))),
         Column("suspect", "Cause", parts.alert_cell(request, parts.suspect_label), optional=True),
         Column("status", "Status", parts.alert_cell(request, parts.status_badge)),
@@ -62,11 +65,11 @@ def _draw_notes(subject: ReportSubject, release: str, request: Request) -> Child
     issues = notes.release_issues(subject.snapshot, release, selection, known_issues)
     unexplained = notes.unexplained_failures(subject.snapshot, release, selection, known_issues)
     return [
-        el("h2", "Known issues", cls="report-heading"),
+        el(html.H2, "Known issues", cls="report-heading"),
         _issue_tables(request, issues),
-        el("h2", "Changes in performance", cls="report-heading"),
+        el(html.H2, "Changes in performance", cls="report-heading"),
         _alert_tables(request, subject_alerts(subject)),
-        el("h2", "Failures that no known issue explains", cls="report-heading"),
+        el(html.H2, "Failures that no known issue explains", cls="report-heading"),
         _unexplained_table(request, unexplained),
     ]
 
@@ -79,12 +82,12 @@ def _issue_tables(request: Request, issues: pl.DataFrame) -> Child:
         for standing, title in ISSUE_TITLES.items()
         if len(own := issues.filter(standing=standing))
     ]
-    return tables or el("p", "No recorded issue matches a failure of this release or the one before.", cls="muted")
+    return tables or el(html.P, "No recorded issue matches a failure of this release or the one before.", cls="muted")
 
 
 def _alert_tables(request: Request, found: pl.DataFrame) -> Child:
     if found.is_empty():
-        return el("p", "No alert falls in the versions that led to this release.", cls="muted")
+        return el(html.P, "No alert falls in the versions that led to this release.", cls="muted")
     has_note_or_bug = pl.any_horizontal(pl.col("note", "bug").fill_null("") != "")
     is_triaged = (pl.col("status") != "open") | has_note_or_bug
     return [
@@ -95,7 +98,7 @@ def _alert_tables(request: Request, found: pl.DataFrame) -> Child:
 
 def _unexplained_table(request: Request, failures: pl.DataFrame) -> Child:
     if failures.is_empty():
-        return el("p", "None.", cls="muted")
+        return el(html.P, "None.", cls="muted")
     columns = [Column("pattern", "Message", wrap=True), *_COUNT_COLUMNS]
     return kit.table(request, failures, columns, name="unexplained")
 

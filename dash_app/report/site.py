@@ -11,11 +11,13 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
+from dash import html
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.bundles import REPORT_SOURCES
 from benchlake.dash_app.kit import Child, Node, el
+from benchlake.dash_app.kit.button import theme_toggle
 from benchlake.dash_app.naming import joined
+from benchlake.dash_app.report.asset_files import asset_files
 from benchlake.dash_app.report.chapters import Chapter, chosen_chapters
 from benchlake.dash_app.report.markup import Markup
 from benchlake.dash_app.report.publishing import INDEX_FILE
@@ -39,7 +41,7 @@ _DOCUMENT = """<!doctype html>
 </head>
 <body class="report">
 {body}
-<script id="parts" type="application/json">{parts}</script>
+<script id="charts" type="application/json">{charts}</script>
 </body>
 </html>
 """
@@ -64,7 +66,7 @@ class _ReportBuilder:
     def __init__(self, subject: ReportSubject) -> None:
         self._subject = subject
         self._made_at = datetime.now(UTC)
-        self._files = {f"assets/{name}": source() for name, source in REPORT_SOURCES.items()}
+        self._files = {f"assets/{name}": content for name, content in asset_files().items()}
         self._taken_names: set[str] = set()
         self._sheet_files = [each for chapter in chosen_chapters(subject) for each in self._assign_files(chapter)]
         # Both are filled backwards, so that the first sheet of a chapter, or of an address, is the one that stays.
@@ -117,43 +119,41 @@ class _ReportBuilder:
         simulated = kit.badge("Simulated data", "warn") if self._is_simulated else None
         content: Child = [kit.page_header(title, breadcrumb, simulated), sheet.draw(request), self._footer(following)]
 
-        markup = Markup(lambda link: self._locate(link, sheet_file, request))
-        body = markup.html([self._navigation_bar(chapter), el("main", content, cls="stack")])
-        has_chart = any(part["type"] == "Chart" for part in markup.parts)
-        scripts = ("react", "plotly", "report") if has_chart else ("react", "report")
-        parts = msgspec.json.encode({"parts": markup.parts, "texts": list(markup.texts)}).decode()
+        markup = Markup(lambda href: self._locate(href, sheet_file, request))
+        body = markup.html([self._navigation_bar(chapter), el(html.Main, content, cls="stack")])
+        scripts = ("plotly", "report") if markup.charts else ()
+        charts = msgspec.json.encode({"charts": markup.charts, "texts": list(markup.texts)}).decode()
         return _DOCUMENT.format(
             title=escape(joined(title, self._subject.title)),
             scripts="\n".join(f'<script defer src="assets/{name}.js"></script>' for name in scripts),
             body=body,
-            parts=parts.replace("<", "\\u003c"),  # Otherwise `</script>` in a name would end the element.
+            charts=charts.replace("<", "\\u003c"),  # Otherwise `</script>` in a name would end the element.
         ).encode()
 
     def _footer(self, following: SheetFile | None) -> Node:
-        items = [el("span", f"Made by {self._made_by} at {kit.time_text(self._made_at)}", cls="spacer")]
+        items = [el(html.Span, f"Made by {self._made_by} at {kit.time_text(self._made_at)}", cls="spacer")]
         if following:
             label = f"Next: {joined(following.sheet.title, following.sheet.group)}"
-            items.append(el("a", label, href=following.file, cls="report-turn"))
-        return el("footer", items, cls="report-foot")
+            items.append(el(html.A, label, href=following.file, cls="report-turn"))
+        return el(html.Footer, items, cls="report-foot")
 
     def _navigation_bar(self, current: Chapter) -> Node:
         tabs = [
-            el("a", title, href=file, aria_current="page" if title == current.title else None)
+            el(html.A, title, href=file, aria_current="page" if title == current.title else None)
             for title, file in reversed(self._first_files.items())
         ]
-        logo = el("img", src="assets/logo.svg", alt="")
-        brand = el("a", logo, el("span", self._subject.title), href=INDEX_FILE, cls="brand")
-        inner = [brand, el("nav", tabs, aria_label="Chapters"), el("span", cls="spacer"), el("ThemeToggle")]
-        return el("header", el("div", inner, cls="topbar-inner"), cls="topbar")
+        logo = el(html.Img, src="assets/logo.svg", alt="")
+        brand = el(html.A, logo, el(html.Span, self._subject.title), href=INDEX_FILE, cls="brand")
+        inner = [brand, el(html.Nav, tabs, aria_label="Chapters"), el(html.Span, cls="spacer"), theme_toggle()]
+        return el(html.Header, el(html.Div, inner, cls="topbar-inner"), cls="topbar")
 
-    def _locate(self, link: Node, sheet_file: SheetFile, request: Request) -> str | None:
+    def _locate(self, href: str, sheet_file: SheetFile, request: Request) -> str | None:
         """Where a dashboard link leads in the report, or None if that is nowhere or the link's own sheet."""
-        href: str = link["props"]["href"]
         if href in self._taken_names or href.startswith(("https://", "http://", "#")):
             return href
         path, _, query = href.partition("?")
         path = unquote(path)
-        if path not in self._paths and "download" not in link["props"]:
+        if path not in self._paths and "download=" not in query:
             return None
         pairs = parse_qsl(query)
         download = dict(pairs).get("download")
@@ -179,6 +179,6 @@ def _contents(sheet_files: Sequence[SheetFile]) -> Child:
     """A chapter's table of contents: a line of links for each group of sheets."""
     groups: dict[str, list[Node]] = {}
     for each in sheet_files:
-        groups.setdefault(each.sheet.group, []).append(el("a", each.sheet.title, href=each.file))
-    lines = [[el("dt", group), el("dd", links)] for group, links in groups.items()]
-    return kit.card(el("dl", lines, cls="report-contents"))
+        groups.setdefault(each.sheet.group, []).append(el(html.A, each.sheet.title, href=each.file))
+    lines = [[el(html.Dt, group), el(html.Dd, links)] for group, links in groups.items()]
+    return kit.card(el(html.Dl, lines, cls="report-contents"))

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from benchlake.dash_app.kit import Child, Node, el
-from benchlake.dash_app.report.markup import classes
+from benchlake.dash_app.kit import Child, Node
+from benchlake.dash_app.kit.nodes import InReport, flattened, report_rule
 from benchlake.dash_app.request import Request
 
 
 def without_header(render: Callable[[Request], Child], request: Request) -> list[Node]:
     """The top-level nodes of a page, without its header: a sheet has its own."""
-    nodes = el("div", render(request))["children"]  # `el` flattens nested lists.
-    return [node for node in nodes if node and "page-header" not in classes(node)]
+    nodes = flattened([render(request)])
+    return [node for node in nodes if isinstance(node, Node) and report_rule(node) is not InReport.AS_HEADING]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
@@ -52,7 +53,7 @@ def _draw_trends(families: Sequence[str], request: Request) -> Child:
 
     def charts(family: str) -> Child:
         own = replace(request, pairs=(*request.pairs, ("layout", "grid"), ("family", family)))
-        heading = el("h2", trending.FAMILIES[family], cls="report-heading") if len(families) > 1 else None
+        heading = el(html.H2, trending.FAMILIES[family], cls="report-heading") if len(families) > 1 else None
         return [heading, without_header(partial(trending.render, request.snapshot), own)]
 
     return list(map(charts, families))

@@ -85,18 +85,26 @@ def filtered_column(key: str) -> str:
     return BY_KEY[key].column if key in BY_KEY else LIST_COLUMNS.get(key, key)
 
 
+def named_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
+    """A filter's text, split at its commas. A stored value, a search and an expression of tags stay whole."""
+    if key == "search":
+        return [text]
+    index = _index(snapshot, key)
+    is_whole = text.casefold() in index or (key == "tag" and _is_expression(index, text))
+    return [text] if is_whole else [piece.strip() for piece in text.split(",")]
+
+
 def matching_values(snapshot: Snapshot, key: str, text: str) -> list[str]:
     """The values of `filtered_column` that a filter's text names, in any case.
 
-    For a parameter they are keys of `Parameter.values`. Commas separate values, unless the whole text is a stored one.
+    For a parameter they are keys of `Parameter.values`.
     """
     if key == "search":
         return snapshot.tests["test_id"].filter(matching_tests(snapshot, text)).unique().to_list()
     index = _index(snapshot, key)
-    typed = text.casefold()
-    wanted = [typed] if typed in index else [piece.strip() for piece in typed.split(",")]
     if key == "tag" and _is_expression(index, text):
         return _tag_lists_matching(index, text)
+    wanted = [value.casefold() for value in named_values(snapshot, key, text)]
     if key == "commit":
         wanted += _matching_hashes(index, wanted)
     spell = match_key if is_parameter_key(key) else _SPELLINGS.get(key, str)

@@ -74,8 +74,10 @@ def page(browser):
     assert hosts <= {"127.0.0.1", None}
 
 
-SETTLED = """() => document.querySelector('.shell[aria-busy=false]') &&
-  [...document.querySelectorAll('.chart > div')].every((plot) => {
-    const box = plot.getBoundingClientRect();
-    return box.top > innerHeight || box.bottom < 0 || plot.dataset.drawn === document.documentElement.dataset.theme;
+SETTLED = """() => document.documentElement.dataset.view === 'ready' && document.querySelector('#tabs a') &&
+  [...document.querySelectorAll('.chart')].every((chart) => {
+    const box = chart.getBoundingClientRect();
+    if (box.top > innerHeight || box.bottom < 0 || !box.width) return true;
+    return chart.dataset.drawn === document.documentElement.dataset.theme &&
+      chart.querySelector('.js-plotly-plot:not(.dash-graph--pending) .main-svg');
   })"""

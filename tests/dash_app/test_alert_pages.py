@@ -12,8 +12,7 @@ from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from benchlake.models.settings import Settings
-from tests.dash_app.test_app import first_view
-from tests.dash_app.test_trending import point_at, traces, visit
+from tests.dash_app.driving import first_view, point_at, traces, visit
 from tests.raw_files import DAY_ZERO, RawFiles, ingest, mrr
 
 

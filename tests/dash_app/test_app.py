@@ -1,5 +1,4 @@
 import gzip
-import json
 import re
 import socket
 import urllib.request
@@ -10,10 +9,7 @@ from benchlake.dash_app.app import create_app
 from benchlake.dash_app.server import serve
 from benchlake.models.errors import BenchlakeError
 from benchlake.models.settings import Settings
-
-
-def first_view(response):
-    return json.dumps(json.loads(re.search(r'id="first-view"[^>]*>(.*?)</script>', response.text)[1]))
+from tests.dash_app.driving import first_view
 
 
 def test_the_root_leads_to_a_page_and_keeps_the_query(client):

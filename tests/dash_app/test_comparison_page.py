@@ -16,9 +16,8 @@ from benchlake.etl.triage.row_notes import ROW_NOTES, set_note
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
+from tests.dash_app.driving import first_view, point_at, visit
 from tests.dash_app.page_requests import request_to
-from tests.dash_app.test_app import first_view
-from tests.dash_app.test_trending import point_at, visit
 from tests.raw_files import RawFiles, id_of, mrr
 
 RELEASES = {"2602": ("26.02-release", 10), "2606": ("26.06-release", 10), "2610": ("26.10-release", 8)}

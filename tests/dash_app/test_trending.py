@@ -12,25 +12,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import export
 from benchlake.etl.queries.trends.changes import changes
 from benchlake.models.selection import Selection
-
-
-def traces(page, kind):
-    """Of the charts that are drawn."""
-    drawn = page.evaluate("[...document.querySelectorAll('.js-plotly-plot')].flatMap((plot) => plot.data)")
-    return [trace for trace in drawn if trace["meta"] == kind]
-
-
-def visit(page, url):
-    page.goto(url)
-    page.settle()
-
-
-def point_at(page, selector):
-    box = page.locator(selector).first.bounding_box()
-    centre = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.move(*centre)
-    page.locator(".hovertext").wait_for()
-    return centre
+from tests.dash_app.driving import point_at, traces, visit
 
 
 def test_it_opens_on_recent_changes_and_fits_the_screen(page, site):

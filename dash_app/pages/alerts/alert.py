@@ -2,6 +2,8 @@
 
 from difflib import get_close_matches
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
@@ -34,11 +36,11 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     cause = cause_of(snapshot, counted_changes(changes, is_confirmed=alert.confirmed))
     cause = cause._replace(suspect=alert.suspect, text=alert.cause)
     series = series_of(snapshot, changes)
-    findings = el("div", _window_card(snapshot, alert), cause_card(cause), cls="stack")
+    findings = el(html.Div, _window_card(snapshot, alert), cause_card(cause), cls="stack")
     unconfirmed_series = series["series_index"].n_unique() - alert.series
     return [
         _header(alert, requested_id, unconfirmed_series),
-        el("div", findings, triage_card(request, alert), cls="with-side"),
+        el(html.Div, findings, triage_card(request, alert), cls="with-side"),
         series_charts(snapshot, request, alert, series),
         breakdown_table(request, cause),
         series_with_split_form(request, alert, series),
@@ -58,12 +60,12 @@ def _header(alert: TriagedAlert, requested_id: str, unconfirmed_series: int) -> 
         f"{alert.direction.capitalize()} in {kit.count_text(alert.tests, 'test')} "
         f"({alert.series:,} series{others}), first seen {kit.time_text(alert.start_time)}"
     )
-    crumbs: Child = [el("a", "Alerts", href=link("/alerts")), " / ", el("span", alert.id, cls="mono")]
+    crumbs: Child = [el(html.A, "Alerts", href=link("/alerts")), " / ", el(html.Span, alert.id, cls="mono")]
     return el(
-        "div",
-        el("p", crumbs, f" · {requested_id} was merged into this alert" if was_merged else None, cls="footnote"),
-        el("h1", parts.size_badge(alert), " ", alert.title),
-        kit.row(parts.status_badge(alert), parts.mark_badges(alert), el("span", summary, cls="muted")),
+        html.Div,
+        el(html.P, crumbs, f" · {requested_id} was merged into this alert" if was_merged else None, cls="footnote"),
+        el(html.H1, parts.size_badge(alert), " ", alert.title),
+        kit.row(parts.status_badge(alert), parts.mark_badges(alert), el(html.Span, summary, cls="muted")),
         cls="alert-header",
     )
 
@@ -74,15 +76,15 @@ def _window_card(snapshot: Snapshot, alert: TriagedAlert) -> Child:
     def end(label: str, version: str, result_index: int) -> Child:
         result = snapshot.results.row(result_index, named=True)
         build = link("/trending", job=result["job"], build=result["build"])
-        run = el("a", f"build {result['build']}", href=build, title=result["job"])
+        run = el(html.A, f"build {result['build']}", href=build, title=result["job"])
         name = kit.external_link(short_version(version), commit_page(snapshot, result["commit"]))
-        place = el("p", f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
-        return el("div", el("p", label, cls="footnote"), el("p", name, cls="window-version"), place)
+        place = el(html.P, f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
+        return el(html.Div, el(html.P, label, cls="footnote"), el(html.P, name, cls="window-version"), place)
 
     before_label, after_label = alert_texts.RUN_LABELS[alert.direction]
     ends = [
         end(before_label, alert.last_good, alert.good_result_index),
-        el("div", parts.commits_text(alert), cls="window-gap"),
+        el(html.Div, parts.commits_text(alert), cls="window-gap"),
         end(after_label, alert.first_bad, alert.bad_result_index),
     ]
     links = [
@@ -90,14 +92,14 @@ def _window_card(snapshot: Snapshot, alert: TriagedAlert) -> Child:
         for label, url in alert_texts.links(snapshot, alert).items()
     ]
     relations = [
-        el("p", words, parts.alert_link(other), ".", cls="hint calm")
+        el(html.P, words, parts.alert_link(other), ".", cls="hint calm")
         for other, words in ((alert.undone_by, "This was undone by "), (alert.undoes, "This undoes "))
         if other
     ]
     return kit.card(
-        el("div", ends, cls="window"),
-        el("div", links, cls="row window-links") if links else None,
-        [el("p", hint, cls="hint") for hint in alert.hints],
+        el(html.Div, ends, cls="window"),
+        el(html.Div, links, cls="row window-links") if links else None,
+        [el(html.P, hint, cls="hint") for hint in alert.hints],
         relations,
     )
 
@@ -107,8 +109,13 @@ def _paste_card(title: str, note: str, text: str | None) -> Child:
     if not text:
         return None
     source = title.lower().replace(" ", "-")
-    copy = el("CopyButton", source=source, label=f"Copy the {title.lower()}")
-    return kit.card(el("pre", text, id=source, cls="paste", tabIndex=0), title=title, note=note, aside=copy)
+    copy = kit.copy_button(source, f"Copy the {title.lower()}")
+    return kit.card(
+        el(html.Pre, text, id=source, disable_n_clicks=True, cls="paste", tabIndex=0),
+        title=title,
+        note=note,
+        aside=copy,
+    )
 
 
 def _not_found_notice(request: Request, requested_id: str) -> Child:
@@ -117,7 +124,7 @@ def _not_found_notice(request: Request, requested_id: str) -> Child:
     known_ids = request.triaged.alerts["id"].to_list()
     nearest = get_close_matches(shortened.lower(), known_ids, n=1, cutoff=MIN_ID_SIMILARITY)
     advice: Child = [
-        ["No alert has the id ", el("code", shortened), ". "],
+        ["No alert has the id ", el(html.Code, shortened), ". "],
         "An unconfirmed alert goes away when the next runs are back on their trend.",
     ]
     guesses = [kit.button(f"Open {name}", parts.alert_href(name)) for name in nearest]

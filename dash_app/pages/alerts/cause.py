@@ -3,6 +3,7 @@
 from functools import partial
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.breakdown import SIDES, breakdown_figure
@@ -20,15 +21,15 @@ LEAST_MOVE = 0.03
 def cause_card(cause: Cause) -> Child:
     """The cause in words, with a chart of the parts that moved most if the evidence has parts."""
     if (breakdown := cause.breakdown) is None:
-        return kit.card(el("p", cause.text, cls="muted"), title="Cause") if cause.text else None
+        return kit.card(el(html.P, cause.text, cls="muted"), title="Cause") if cause.text else None
     title: Child = f"No {breakdown.part} stands out"
     if cause.suspect:
-        title = ["Cause: ", el("code", cause.suspect, cls="suspect")]
+        title = ["Cause: ", el(html.Code, cause.suspect, cls="suspect")]
     chart = breakdown_chart(
         breakdown._replace(table=breakdown.table.head(PARTS_SHOWN)), f"{breakdown.cost_label}, before and after"
     )
     legend = kit.legend((style, side.capitalize(), None) for side, style in SIDES.items())
-    return kit.card(el("p", cause.text, cls="cause-text"), chart, title=title, aside=legend)
+    return kit.card(el(html.P, cause.text, cls="cause-text"), chart, title=title, aside=legend)
 
 
 def breakdown_chart(breakdown: Breakdown, title: str) -> Child:
@@ -62,7 +63,7 @@ def before_and_after(name: str, row: Row) -> Child:
     has_moved = abs((after or 0) - (before or 0)) > LEAST_MOVE * abs(before or 0)
     percent = kit.percent_text((after / before - 1) * 100) if before and after is not None else None
     text = f"{_figure(before)} → {_figure(after)}"
-    return el("span", text, cls="moved" if has_moved else "steady", title=percent)
+    return el(html.Span, text, cls="moved" if has_moved else "steady", title=percent)
 
 
 def _figure(value: float | None) -> str:

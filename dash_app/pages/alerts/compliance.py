@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
@@ -37,12 +39,12 @@ def compliance_table(snapshot: Snapshot, request: Request, selection: Selection)
         f"{LONG_TERM.days} days and a week ago. Changes are counted {counted}."
     )
     table = kit.table(request, compliance(snapshot, selection), columns, name="compliance")
-    return [table, el("p", meaning, cls="footnote")]
+    return [table, el(html.P, meaning, cls="footnote")]
 
 
 def _change_cell(name: str, row: Row) -> Child:
     percent = row[name]
     if percent is None or abs(percent) < MIN_SHOWN_PERCENT:
-        return el("span", "n/a" if percent is None else "0.0%", cls="steady")
+        return el(html.Span, "n/a" if percent is None else "0.0%", cls="steady")
     is_improvement = (percent > 0) == (row["better"] == "higher")
     return kit.change_badge(percent, "progression" if is_improvement else "regression")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
@@ -14,17 +15,19 @@ from benchlake.etl.triage.triaged_alerts import TriagedAlert
 
 def triage_card(request: Request, alert: TriagedAlert) -> Child:
     """The alert's triage form and history. A visitor who cannot write also gets its owner and note as text."""
-    id_field = kit.hidden("id", alert.id)
+    given = {"id": alert.id}
     fields = [
         kit.select("status", "Status", STATUS_LABELS, alert.status),
         kit.text_input("owner", "Owner", alert.owner),
         kit.text_input("bug", "Bug link", alert.bug, wide=True, placeholder="https://"),
-        kit.text_area("note", "Note", alert.note, rows=2),
+        kit.text_area("note", "Note", alert.note),
     ]
-    acknowledge_form = kit.form(request, "triage", id_field, kit.hidden("status", "acknowledged"), submit="Acknowledge")
+    acknowledge = kit.action_button(
+        "Acknowledge", given={"status": "acknowledged"}, form=kit.form_name("triage", given)
+    )
     bug = kit.external_link(["Open the bug", kit.icon("external")], alert.bug) if alert.bug else None
     events = [
-        el("li", el("p", f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
+        el(html.Li, el(html.P, f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
         for event in reversed(request.triaged.history(alert.id))
     ]
     facts = {"Owner": alert.owner, "Note": alert.note}
@@ -33,40 +36,42 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
         del facts["Owner"]
     card = kit.card(
         None if request.can_write else kit.facts(facts),
-        kit.form(request, "triage", id_field, fields),
-        el("div", bug, cls="window-links") if bug else None,
-        el("ol", events, cls="history", aria_label="History") if events else None,
+        kit.form(request, "triage", fields, given=given),
+        el(html.Div, bug, cls="window-links") if bug else None,
+        el(html.Ol, events, cls="history", aria_label="History") if events else None,
         title="Triage",
-        aside=acknowledge_form if request.can_write and alert.status == "open" else None,
+        aside=acknowledge if request.can_write and alert.status == "open" else None,
     )
-    return el("div", card, cls="triage")
+    return el(html.Div, card, cls="triage")
 
 
 def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column]) -> Child:
     """The table of alerts, with a form for the ticked ones."""
-    tick = Column("id", "", lambda row: kit.checkbox(request, "bulk", "id", row["id"], f"Select {row['id']}"))
+    tick = Column("id", "", lambda row: kit.checkbox(request, row["id"], f"Select {row['id']}"))
     fields = [
         kit.select("status", "Status", {"": "Unchanged", **STATUS_LABELS}),
         kit.text_input("owner", "Owner"),
         kit.text_input("bug", "Bug link", placeholder="https://"),
         kit.text_input("note", "Note", wide=True),
-        kit.action_button("merge", "Merge"),
-        kit.check_all("id"),
+        kit.action_button("Merge", action="merge"),
+        kit.tick_buttons(),
     ]
     form = kit.form(request, "triage", fields, submit="Apply to selected", name="bulk")
-    return [kit.table(request, alerts, [tick, *columns], filename="alerts.csv"), el("div", kit.card(form), cls="bulk")]
+    table = kit.table(request, alerts, [tick, *columns], filename="alerts.csv")
+    return [kit.tick_group(request, "bulk", "id", table), el(html.Div, kit.card(form), cls="bulk")]
 
 
 def series_with_split_form(request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
     """The table of an alert's series, with a form that makes some of them an alert of their own."""
     if alert.series < 2 or not request.can_write:
         return series_table(request, series, None)
-    tick = Column("test", "", lambda row: kit.checkbox(request, "split", "test_id", row["test_id"]))
+    tick = Column("test", "", lambda row: kit.checkbox(request, row["test_id"]))
     fields = [
-        kit.hidden("id", alert.id),
         kit.select("testbed", "Testbed", {"": "Any"} | {name: name for name in series["testbed"].unique().sort()}),
         kit.text_input("where", "More filters", wide=True, placeholder="driver=avf cores=1c"),
     ]
-    form = kit.form(request, "split", fields, submit="Split off", name="split")
+    given = {"id": alert.id}
+    form = kit.form(request, "split", fields, submit="Split off", given=given)
+    table = kit.tick_group(request, kit.form_name("split", given), "test_id", series_table(request, series, tick))
     how = "Tick tests above, choose a testbed, or both. The series that match become a new alert."
-    return [series_table(request, series, tick), kit.card(form, title="Do some of them not belong here?", note=how)]
+    return [table, kit.card(form, title="Do some of them not belong here?", note=how)]

@@ -1,6 +1,7 @@
 """/alerts: the alerts by impact, and CSIT's trend compliance table."""
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
@@ -37,7 +38,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     return [
         kit.page_header("Alerts", summary, kit.time_range(request, times)),
         kit.tabs(request, "view", VIEWS),
-        kit.filter_bar(facets(snapshot, selection, trending_only=True), "tests"),
+        kit.filter_bar(request, facets(snapshot, selection, trending_only=True), "tests"),
         draw_body(snapshot, request, selection),
     ]
 
@@ -51,7 +52,7 @@ def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> C
     labels = {name: f"{label} {len(tabs[name]):,}" for name, (label, _) in STATUS_TABS.items()}
     switches = kit.row(
         kit.segmented(request, "status", labels),
-        el("span", cls="spacer"),
+        el(html.Span, cls="spacer"),
         kit.segmented(request, "direction", DIRECTIONS),
     )
     shown = tabs[request.choice("status", labels)]
@@ -65,20 +66,20 @@ def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> C
         Column("start_time", "First seen", lambda row: f"{row['start_time']:%Y-%m-%d}"),
         Column("status", "Status", parts.alert_cell(request, _status_cell)),
     ]
-    return [switches, el("div", bulk_triage(request, shown, columns), cls="alert-list")]
+    return [switches, el(html.Div, bulk_triage(request, shown, columns), cls="alert-list")]
 
 
 def _title_cell(alert: TriagedAlert) -> Child:
     facts = joined(alert.id, alert.direction, kit.count_text(alert.tests, "test"), parts.commits_text(alert))
     return [
-        el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
-        kit.row(el("span", facts, cls="footnote"), parts.mark_badges(alert)),
+        el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
+        kit.row(el(html.Span, facts, cls="footnote"), parts.mark_badges(alert)),
     ]
 
 
 def _status_cell(alert: TriagedAlert) -> Child:
     undone: Child = ["undone by ", parts.alert_link(alert.undone_by)] if alert.undone_by else None
-    return [parts.status_badge(alert), el("p", undone or alert.owner, cls="footnote")]
+    return [parts.status_badge(alert), el(html.P, undone or alert.owner, cls="footnote")]
 
 
 def _empty_notice(request: Request, has_others: bool) -> Child:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from datetime import datetime
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, Tone, el
 from benchlake.dash_app.kit.badge import DIRECTION_TONES
@@ -27,7 +29,7 @@ def alert_href(alert_id: str) -> str:
 
 def alert_link(alert_id: str | None) -> Child:
     """The id as a link to the alert's page; None without an id."""
-    return el("a", alert_id, href=alert_href(alert_id), cls="mono") if alert_id else None
+    return el(html.A, alert_id, href=alert_href(alert_id), cls="mono") if alert_id else None
 
 
 def day_text(time: datetime) -> str:
@@ -44,7 +46,7 @@ def size_badge(alert: TriagedAlert) -> Node:
     """The alert's change in percent, coloured by its direction, or as a warning while it is unconfirmed."""
     tone = DIRECTION_TONES[alert.direction] if alert.confirmed else "warn"
     hint = f"The median change of this {alert.direction}'s series"
-    return el("span", kit.percent_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
+    return el(html.Span, kit.percent_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
 
 
 def status_badge(alert: TriagedAlert) -> Node:
@@ -71,8 +73,8 @@ def limit_badge(is_at_limit: bool) -> Child:
 def suspect_label(alert: TriagedAlert) -> Child:
     """The alert's suspect, or "No suspect", with the cause as its hover text."""
     if alert.suspect:
-        return el("code", alert.suspect, cls="suspect", title=alert.cause)
-    return el("span", "No suspect", cls="steady", title=alert.cause)
+        return el(html.Code, alert.suspect, cls="suspect", title=alert.cause)
+    return el(html.Span, "No suspect", cls="steady", title=alert.cause)
 
 
 def commits_text(alert: TriagedAlert) -> str | None:
@@ -82,15 +84,15 @@ def commits_text(alert: TriagedAlert) -> str | None:
 
 def version_range(request: Request, alert: TriagedAlert) -> Child:
     """`last good → first bad`, linked to the commits in between if the repository is on the web."""
-    last_good = el("span", short_version(alert.last_good), cls="mono")
-    first_bad = el("span", short_version(alert.first_bad), cls="mono")
-    versions = el("span", last_good, el("span", " → ", cls="steady"), first_bad, cls="versions")
+    last_good = el(html.Span, short_version(alert.last_good), cls="mono")
+    first_bad = el(html.Span, short_version(alert.first_bad), cls="mono")
+    versions = el(html.Span, last_good, el(html.Span, " → ", cls="steady"), first_bad, cls="versions")
     return kit.external_link(versions, links(request.snapshot, alert).get(COMMIT_RANGE))
 
 
 def _test_cell(row: Row) -> Child:
     name = joined(row["test"], *dimension_words(row, NameLength.USUAL))
-    return el("a", name, href=link_to_test(row, metric=row["metric"]), title=row["test_id"])
+    return el(html.A, name, href=link_to_test(row, metric=row["metric"]), title=row["test_id"])
 
 
 TEST_COLUMN = Column("test_id", "Test", _test_cell, wrap=True)

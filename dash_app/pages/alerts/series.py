@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.trend import TrendLine, trend_figure
@@ -84,17 +85,17 @@ def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, ser
         place = joined(describe(row["metric"]).label, place_name(row))
         return kit.card(
             window_chart(snapshot, request, alert, trend, "point"),
-            title=el("a", row["test"], href=link_to_test(row), title=row["test_id"]),
-            note=el("span", place, title=place),
+            title=el(html.A, row["test"], href=link_to_test(row), title=row["test_id"]),
+            note=el(html.Span, place, title=place),
             aside=kit.change_badge(row["change_percent"], row["direction"]),
         )
 
     heading = kit.row(
-        el("h2", "The clearest series"), el("span", "The change lies in the shaded window", cls="footnote")
+        el(html.H2, "The clearest series"), el(html.Span, "The change lies in the shaded window", cls="footnote")
     )
-    charts = el("div", kit.grid(list(map(card, drawn))), cls="multiples")
+    charts = el(html.Div, kit.grid(list(map(card, drawn))), cls="multiples")
     scope = ChartScope.of(snapshot, request, result_mask(snapshot, Selection()), series, DisplayOptions())
-    return [el("div", heading, cls="section-title"), charts, point_drawer(scope, drawn)]
+    return [el(html.Div, heading, cls="section-title"), charts, point_drawer(scope, drawn)]
 
 
 def _change_cell(row: Row) -> Child:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Node, el
 from benchlake.dash_app.pages.comparisons.releases import releases_view
@@ -49,7 +51,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if request.choice("view", VIEWS) == "releases":
         return [
             kit.page_header("Releases side by side", None, _option_controls(request)),
-            _filter_bar(snapshot, where, {"release"}),
+            _filter_bar(request, where, {"release"}),
             _tabs(request),
             releases_view(snapshot, request, options),
         ]
@@ -66,8 +68,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     return [
         header,
         sides_bar(request, sides, _option_controls(request)),
-        _filter_bar(snapshot, where, _keys_on_both_sides(sides)),
-        el("div", body, cls="stack"),
+        _filter_bar(request, where, _keys_on_both_sides(sides)),
+        el(html.Div, body, cls="stack"),
         picker_drawer(snapshot, request, sides, where),
     ]
 
@@ -83,19 +85,11 @@ def _least_percent(request: Request) -> float:
 
 
 def _option_controls(request: Request) -> Child:
-    least = el(
-        "QueryInput",
-        name="least",
-        value=request.get("least"),
-        type="number",
-        min=0,
-        step="any",
-        placeholder=f"{LEAST_PERCENT:g}",
-    )
+    least = kit.query_input(request, "least", "Least change", placeholder=f"{LEAST_PERCENT:g}", type="text")
     return [
         normalise_toggle(request, "Normalise"),
         kit.toggle(request, "drop_outliers", "Drop outliers"),
-        el("label", "Least change", least, "%", cls="row least muted"),
+        el(html.Label, "Least change", least, "%", cls="row least muted", in_report=kit.InReport.NEVER),
     ]
 
 
@@ -103,10 +97,12 @@ def _keys_on_both_sides(sides: SideFilters) -> set[str]:
     return {key.lower() for key, _ in sides["ref"]} & {key.lower() for key, _ in sides["cmp"]}
 
 
-def _filter_bar(snapshot: Snapshot, where: Selection, overridden: set[str]) -> Child:
+def _filter_bar(request: Request, where: Selection, overridden: set[str]) -> Child:
     """The filter bar, less the menus of `overridden`: keys in lower case that the view sets itself."""
-    menus = facets(snapshot, where, [key for key in FACET_KEYS if key not in overridden])
-    return kit.filter_bar({key: options for key, options in menus.items() if key.lower() not in overridden}, "tests")
+    menus = facets(request.snapshot, where, [key for key in FACET_KEYS if key not in overridden])
+    return kit.filter_bar(
+        request, {key: options for key, options in menus.items() if key.lower() not in overridden}, "tests"
+    )
 
 
 def _header(request: Request, comparison: Comparison) -> Node:
@@ -116,7 +112,7 @@ def _header(request: Request, comparison: Comparison) -> Node:
     # With one family, "All metrics" and that family would show the same rows.
     has_choice = len(families) > 2 or bool(request.get("family"))
     return kit.page_header(
-        [cmp_label.replace("release ", "Release ", 1), el("span", " against ", cls="muted"), ref_label],
+        [cmp_label.replace("release ", "Release ", 1), el(html.Span, " against ", cls="muted"), ref_label],
         f"{kit.count_text(len(comparison.rows), 'row')}, each one metric of a test that ran on both sides",
         kit.segmented(request, "family", families) if has_choice else None,
     )
@@ -124,7 +120,7 @@ def _header(request: Request, comparison: Comparison) -> Node:
 
 def _comparison_body(request: Request, comparison: Comparison) -> Child:
     """The warnings, the summary, the chosen table, and the drawer of an opened row."""
-    warnings = [el("p", line, cls="footnote warning", role="status") for line in comparison.warnings]
+    warnings = [el(html.P, line, cls="footnote warning", role="status") for line in comparison.warnings]
     if comparison.rows.is_empty():
         advice = "No test has a result on both sides. Choose other sides, or remove a filter."
         unpaired = unpaired_table(request, comparison) if len(comparison.unpaired) else None
@@ -132,7 +128,7 @@ def _comparison_body(request: Request, comparison: Comparison) -> Child:
     rows = explained_rows(request, comparison)
     is_rows_view = request.choice("view", VIEWS) == "rows"
     return [
-        el("div", warnings) if warnings else None,
+        el(html.Div, warnings) if warnings else None,
         summary(request, comparison, rows),
         _tabs(request),
         [_row_filters(request), rows_table(request, comparison, rows)]
@@ -146,14 +142,14 @@ def _row_filters(request: Request) -> Child:
     """The switches that narrow the rows. If `verdict` in the address names several, no segment is marked."""
     segments = [
         el(
-            "a",
+            html.A,
             label,
             href=request.link(verdict=name or None, page=None),
             aria_current=name == request.get("verdict") or None,
         )
         for name, label in VERDICTS.items()
     ]
-    verdicts = el("div", segments, cls="segmented", role="group", aria_label="verdict")
+    verdicts = kit.segments(segments, "verdict")
     return kit.row(verdicts, kit.toggle(request, "unexplained", "Only unexplained regressions"))
 
 

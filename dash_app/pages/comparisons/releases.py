@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import link_to_test
@@ -35,9 +37,7 @@ def releases_view(snapshot: Snapshot, request: Request, question: Question) -> C
         names = [other for other in known if other in toggled]
         href = request.without("all.sort", "all.page").link(releases=",".join(names))
         is_disabled = not 2 <= len(names) <= MOST_RELEASES
-        return el(
-            "a", name, href=None if is_disabled else href, cls="toggle", role="switch", aria_checked=name in chosen
-        )
+        return kit.switch(name, None if is_disabled else href, is_on=name in chosen)
 
     columns = [
         Column("test_id", "Test", _name_cell, wrap=True),
@@ -49,9 +49,9 @@ def releases_view(snapshot: Snapshot, request: Request, question: Question) -> C
         if name != chosen[0]:
             columns.append(Column(f"{name} change_percent", "Change", partial(_change_cell, name)))
     rows = side_by_side(snapshot, question, chosen, request.settings)
-    hint = el("span", "Each change is against the release to its left.", cls="muted")
+    hint = el(html.Span, "Each change is against the release to its left.", cls="muted")
     table = kit.table(request, rows, columns, name="all", filename="releases.csv")
-    return [kit.row(list(map(switch, known)), hint), el("div", table, cls="comparison-rows")]
+    return [kit.row(list(map(switch, known)), hint), el(html.Div, table, cls="comparison-rows")]
 
 
 def _name_cell(row: Row) -> Child:
@@ -63,4 +63,4 @@ def _change_cell(release: str, row: Row) -> Child:
     if (verdict := row[f"{release} verdict"]) is None:
         return None
     change = kit.percent_text(row[f"{release} change_percent"])
-    return [kit.badge(change, VERDICT_TONES.get(verdict, "neutral")), el("small", verdict)]
+    return [kit.badge(change, VERDICT_TONES.get(verdict, "neutral")), el(html.Small, verdict)]

@@ -1,6 +1,7 @@
 """One row of a comparison, opened: both distributions, the cause, the alerts between the versions, and its note."""
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.comparison import distributions_figure
@@ -27,9 +28,7 @@ def row_drawer(request: Request, comparison: Comparison) -> Child:
         return None
     found = comparison.rows.filter(key=key).head(1)
     if found.is_empty():
-        return kit.drawer(
-            request, "row", "No such row", el("p", "These sides and filters do not have it.", cls="muted")
-        )
+        return kit.drawer("row", "No such row", el(html.P, "These sides and filters do not have it.", cls="muted"))
     row = found.row(0, named=True)
     title = joined(
         row["test"] or row["test_id"],
@@ -44,7 +43,7 @@ def row_drawer(request: Request, comparison: Comparison) -> Child:
         _alerts(request, alerts_between(comparison, request.triaged, found)),
         _note(request, comparison, row),
     ]
-    return kit.drawer(request, "row", title, parts, wide=True)
+    return kit.drawer("row", title, parts, wide=True)
 
 
 def _distributions(comparison: Comparison, found: pl.DataFrame) -> Child:
@@ -59,27 +58,29 @@ def _distributions(comparison: Comparison, found: pl.DataFrame) -> Child:
     }
     chart = kit.chart(distributions_figure(sides, found["unit"][0]), "The runs of both sides", height=190)
     dropped = len(values) - len(kept)
-    return el("div", chart, el("p", f"Less {kit.count_text(dropped, 'outlier')}", cls="footnote") if dropped else None)
+    return el(
+        html.Div, chart, el(html.P, f"Less {kit.count_text(dropped, 'outlier')}", cls="footnote") if dropped else None
+    )
 
 
 def _facts(comparison: Comparison, row: Row) -> Child:
     before = {name: row[f"ref_{name}"] for name in ("test_id", "testbed", "stream", "metric")}
 
     def side(prefix: str, label: str, series: Row) -> Child:
-        history = el("a", label, href=link_to_test(series, metric=series["metric"]), title=series["test_id"])
+        history = el(html.A, label, href=link_to_test(series, metric=series["metric"]), title=series["test_id"])
         return kit.row(mean_cell(row, prefix), history)
 
     split = [f"{kit.percent_text(row[f'{part}_percent'])} {part}" for part in ("software", "environment")]
     trend = link("/trending", test_id=row["test_id"], testbed=row["testbed"] or None, metric=row["metric"])
     return kit.facts(
         {
-            "Change": kit.row(el("b", kit.percent_text(row["change_percent"])), verdict_badge(row), row["remark"]),
+            "Change": kit.row(el(html.B, kit.percent_text(row["change_percent"])), verdict_badge(row), row["remark"]),
             "95% interval": interval_text(row),
             "p-value": None if row["p_value"] is None else f"{row['p_value']:.2g}, before allowing for the other rows",
             "Made of": None if row["software_percent"] is None else ", ".join(split),
             "Reference": side("ref_", comparison.labels[0], before),
             "Compared": side("cmp_", comparison.labels[1], row),
-            "Test id": [el("span", row["test_id"], cls="mono"), " ", el("a", "Trend", href=trend)],
+            "Test id": [el(html.Span, row["test_id"], cls="mono"), " ", el(html.A, "Trend", href=trend)],
         }
     )
 
@@ -90,18 +91,18 @@ def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
     def story(row: Row) -> Child:
         alert = TriagedAlert.from_row(row)
         step = f"{describe(row['changed_metric']).label} {kit.percent_text(row['step_percent'])}"
-        title = el("a", alert.title, href=alert_parts.alert_href(alert.id))
+        title = el(html.A, alert.title, href=alert_parts.alert_href(alert.id))
         said = [alert.note, kit.external_link(alert.bug, alert.bug), alert.owner]
         return el(
-            "article",
+            html.Article,
             kit.row(kit.badge(step, "bad" if row["worsens"] else "good"), title, alert_parts.status_badge(alert)),
-            el("p", alert_parts.version_range(request, alert)),
-            el("p", alert.cause, cls="muted") if alert.cause else None,
-            [el("p", part) for part in said if part],
+            el(html.P, alert_parts.version_range(request, alert)),
+            el(html.P, alert.cause, cls="muted") if alert.cause else None,
+            [el(html.P, part) for part in said if part],
         )
 
-    stories = list(map(story, alerts.to_dicts())) or el("p", "This test's trends raised none.", cls="muted")
-    return el("section", el("h3", "Alerts between the two versions"), stories, cls="row-section")
+    stories = list(map(story, alerts.to_dicts())) or el(html.P, "This test's trends raised none.", cls="muted")
+    return el(html.Section, el(html.H3, "Alerts between the two versions"), stories, cls="row-section")
 
 
 def _note(request: Request, comparison: Comparison, row: Row) -> Child:
@@ -112,15 +113,13 @@ def _note(request: Request, comparison: Comparison, row: Row) -> Child:
     alike = comparison.rows.filter(is_alike)["key"].head(MOST_ROWS)
     reach = {row["key"]: "This row", ",".join(alike): f"This test's {len(alike):,} rows with this verdict"}
     fields = [
-        kit.hidden("versions", versions),
         kit.text_area("text", "Why it changed", note.text if note else None),
-        kit.select("keys", "Applies to", reach, row["key"]) if len(alike) > 1 else kit.hidden("keys", row["key"]),
+        kit.select("keys", "Applies to", reach, row["key"]) if len(alike) > 1 else None,
     ]
     return el(
-        "section",
-        el("h3", "Note"),
-        el("p", note.text, el("small", f"{note.author}, {kit.time_text(note.time)}")) if note else None,
-        kit.form(request, "row_note", fields, submit="Save note"),
+        html.Section,
+        el(html.H3, "Note"),
+        el(html.P, note.text, el(html.Small, f"{note.author}, {kit.time_text(note.time)}")) if note else None,
+        kit.form(request, "row_note", fields, submit="Save note", given={"versions": versions, "keys": row["key"]}),
         cls="row-section",
-        key=row["key"],
     )

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.request import Request
@@ -85,20 +87,20 @@ def sides_bar(request: Request, sides: SideFilters, *options: Child) -> Child:
 
     def chip(side: str, pair: tuple[str, str]) -> Child:
         key, value = pair
-        label = el("span", label_of(key), cls="muted")
-        name = el("a", label, " ", short_version(value), href=request.link(pick=tab_of(key), row=None))
+        label = el(html.Span, label_of(key), cls="muted")
+        name = el(html.A, label, " ", short_version(value), href=request.link(pick=tab_of(key), row=None))
         without_pair = _link_to_sides(request, sides | {side: [other for other in sides[side] if other != pair]})
-        remove = el("a", kit.icon("close"), href=without_pair, aria_label=f"Remove {value}")
-        return el("span", name, remove, cls="chip")
+        remove = el(html.A, kit.icon("close"), href=without_pair, aria_label=f"Remove {value}")
+        return el(html.Span, name, remove, cls="chip")
 
     def box(side: str) -> Child:
-        chips = [chip(side, pair) for pair in sides[side]] or el("span", "Everything else", cls="muted")
-        return el("div", el("b", SIDE_LABELS[side]), chips, cls=f"row side {side}")
+        chips = [chip(side, pair) for pair in sides[side]] or el(html.Span, "Everything else", cls="muted")
+        return el(html.Div, el(html.B, SIDE_LABELS[side]), chips, cls=f"row side {side}")
 
     swapped = _link_to_sides(request, {"ref": sides["cmp"], "cmp": sides["ref"]})
-    swap = el("a", "⇄ Swap", href=swapped, cls="button quiet", aria_label="Swap sides")
+    swap = el(html.A, "⇄ Swap", href=swapped, cls="button quiet", aria_label="Swap sides", in_report=kit.InReport.NEVER)
     choose = kit.button("Choose sides", request.link(pick=first_tab, row=None))
-    return el("div", box("ref"), swap, box("cmp"), choose, el("span", cls="spacer"), options, cls="row sides")
+    return el(html.Div, box("ref"), swap, box("cmp"), choose, el(html.Span, cls="spacer"), options, cls="row sides")
 
 
 def picker_drawer(snapshot: Snapshot, request: Request, sides: SideFilters, where: Selection) -> Child:
@@ -112,14 +114,20 @@ def picker_drawer(snapshot: Snapshot, request: Request, sides: SideFilters, wher
     varying = {key, *_varying_tabs(snapshot), *(name for name, options in menus.items() if len(options) > 1)}
     offered = [name for name in tabs.values() if name in varying]
     tab_links = [
-        el("a", label_of(name), href=without_table_state.link(pick=name), aria_current=name == key or None)
+        el(html.A, label_of(name), href=without_table_state.link(pick=name), aria_current=name == key or None)
         for name in offered
     ]
     short = {side: pair_texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}
     chosen = kit.facts({SIDE_LABELS[side]: ", ".join(words) or "everything else" for side, words in short.items()})
-    body = _date_inputs(sides) if key == "dates" else _values_table(snapshot, request, sides, where, key)
+    body = _date_inputs(request, sides) if key == "dates" else _values_table(snapshot, request, sides, where, key)
     return kit.drawer(
-        without_table_state, "pick", "Choose sides", chosen, el("nav", tab_links, cls="tabs picks"), body, wide=True
+        "pick",
+        "Choose sides",
+        chosen,
+        kit.tab_row(tab_links, "Choose by", "picks"),
+        body,
+        wide=True,
+        own_keys=_PICKER_TABLE_KEYS,
     )
 
 
@@ -154,11 +162,11 @@ def _values_table(snapshot: Snapshot, request: Request, sides: SideFilters, wher
         # A build's number means something only within its job.
         pairs = [("job", row["job"])] if key == "build" else []
         pairs.append((key, row["value"]))
-        return el("div", [_side_buttons(request, sides, side, pairs) for side in SIDE_LABELS], cls="side-buttons")
+        return el(html.Div, [_side_buttons(request, sides, side, pairs) for side in SIDE_LABELS], cls="side-buttons")
 
     choices = side_choices(snapshot, where, key)
     if choices.is_empty():
-        return el("p", "The results do not differ in this.", cls="muted")
+        return el(html.P, "The results do not differ in this.", cls="muted")
     columns = [
         Column("value", label_of(key), lambda row: short_version(row["value"]), wrap=True),
         Column("job", "Job", wrap=True),
@@ -180,20 +188,20 @@ def _side_buttons(request: Request, sides: SideFilters, side: str, pairs: Filter
     toggled = [pair for pair in current if pair not in pairs] if is_chosen else _with_filters(current, pairs)
     name = f"{SIDE_LABELS[side]}: {value}"
     href = _link_to_sides(request, sides | {side: toggled})
-    toggle = el("a", SIDE_LABELS[side], href=href, cls="button primary" if is_chosen else "button", aria_label=name)
+    toggle = el(html.A, SIDE_LABELS[side], href=href, cls="button primary" if is_chosen else "button", aria_label=name)
     can_add = not is_chosen and key in dict(current) and all(pair in current for pair in context)
     if not can_add:
-        return [toggle, el("span")]
+        return [toggle, el(html.Span)]
     wider = _link_to_sides(request, sides | {side: [*current, (key, value)]})
-    add = el("a", "+", href=wider, title="Add to this side", aria_label=f"Add to {name}", cls="button quiet")
+    add = el(html.A, "+", href=wider, title="Add to this side", aria_label=f"Add to {name}", cls="button quiet")
     return [toggle, add]
 
 
-def _date_inputs(sides: SideFilters) -> Child:
+def _date_inputs(request: Request, sides: SideFilters) -> Child:
     def field(side: str, bound: str) -> Child:
         day = dict(sides[side]).get(bound, "")[: len("2026-12-31")]
         name = f"{SIDE_LABELS[side]} {bound}"
-        return [bound, el("QueryInput", name=f"{side}.{bound}", value=day, type="date", aria_label=name)]
+        return [bound, kit.date_input(request, f"{side}.{bound}", name, day)]
 
     return kit.facts(
         {label: kit.row([field(side, bound) for bound in TIME_KEYS]) for side, label in SIDE_LABELS.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.comparison import MOST_LINES, VERDICT_STYLES, changes_figure
@@ -113,22 +114,22 @@ def _means_card(request: Request, means: pl.DataFrame, least_percent: float) -> 
 
     def cell(group: str | None, testbed: str | None) -> Child:
         row = cells.get((group, testbed))
-        return el("td") if row is None else _mean_change_cell(request, row, least_percent)
+        return el(html.Td) if row is None else _mean_change_cell(request, row, least_percent)
 
     is_by_suite = not means[GROUPING.key].count() and means[SUITE.key].count()
     noun = (SUITE if is_by_suite else GROUPING).label.lower()
     ungrouped = f"No {noun}" if any(groups) else f"Any {noun}"
-    head = el("tr", el("td"), [el("th", testbed or "Any testbed", scope="col") for testbed in testbeds])
+    head = el(html.Tr, el(html.Td), [el(html.Th, testbed or "Any testbed", scope="col") for testbed in testbeds])
     body = [
         el(
-            "tr",
-            el("th", group or ungrouped, scope="row"),
+            html.Tr,
+            el(html.Th, group or ungrouped, scope="row"),
             [cell(group, testbed) for testbed in testbeds],
         )
         for group in groups
     ]
     return kit.card(
-        el("div", el("table", el("thead", head), el("tbody", body)), cls="change-means"),
+        el(html.Div, el(html.Table, el(html.Thead, head), el(html.Tbody, body)), cls="change-means"),
         title=f"{FAMILIES[family]} by {noun} and testbed" if any(groups) else f"{FAMILIES[family]} by testbed",
         note=f"Geometric mean of the changes, in percent; {better} is better",
     )
@@ -147,7 +148,9 @@ def _mean_change_cell(request: Request, row: Row, least_percent: float) -> Child
     href = request.link(**group, testbed=row["testbed"] or None, family=row["family"], page=None, row=None)
     rounded = round(row["change_percent"], 1) or 0.0  # `or` turns -0.0 into 0.0
     text = kit.percent_text(rounded).removesuffix("%")
-    return el("td", el("a", text, href=href, title=kit.count_text(row["rows"], "row")), style={"background": colour})
+    return el(
+        html.Td, el(html.A, text, href=href, title=kit.count_text(row["rows"], "row")), style={"background": colour}
+    )
 
 
 def _in_natural_order(names: Iterable[str | None]) -> list[str | None]:

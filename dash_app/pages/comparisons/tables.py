@@ -3,6 +3,7 @@
 from functools import partial
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
@@ -72,7 +73,7 @@ def rows_table(
     ]
     downloads = _downloads(request, comparison, rows)
     table = kit.table(request, rows, columns, page_size=page_size, actions=downloads, is_arranged=True)
-    return el("div", table, cls="comparison-rows")
+    return el(html.Div, table, cls="comparison-rows")
 
 
 def unpaired_table(request: Request, comparison: Comparison) -> Child:
@@ -81,20 +82,20 @@ def unpaired_table(request: Request, comparison: Comparison) -> Child:
     columns = [
         Column("status", "Status", lambda row: kit.badge(row["status"].capitalize(), _STATUS_TONES[row["status"]])),
         Column("side", "In", lambda row: labels[row["side"]]),
-        Column("test_id", "Test", lambda row: el("a", row["test_id"], href=link_to_test(row)), wrap=True),
+        Column("test_id", "Test", lambda row: el(html.A, row["test_id"], href=link_to_test(row)), wrap=True),
         Column("testbed", "Testbed"),
         Column("metrics", "Metrics", lambda row: row["metrics"] and _metrics_text(row["metrics"].split(","))),
         Column("runs", "Runs"),
         Column("message", "Message", lambda row: _shortened(row["message"]), wrap=True),
     ]
-    return el("div", kit.table(request, comparison.unpaired, columns, name="unpaired"), cls="comparison-rows")
+    return el(html.Div, kit.table(request, comparison.unpaired, columns, name="unpaired"), cls="comparison-rows")
 
 
 def name_cell(row: Row, href: str) -> Child:
     """The test's name as a link, above its testbed and dimensions."""
     testbed = _transition_text(row.get("ref_testbed", row["testbed"]), row["testbed"])
     place = joined(testbed, *dimension_words(row, NameLength.DETAILED))
-    return [el("a", row["test"] or row["test_id"], href=href, title=row["test_id"]), el("small", place)]
+    return [el(html.A, row["test"] or row["test_id"], href=href, title=row["test_id"]), el(html.Small, place)]
 
 
 def mean_cell(row: Row, prefix: str) -> Child:
@@ -110,7 +111,7 @@ def mean_cell(row: Row, prefix: str) -> Child:
         return None
     spread = f"± {_deviation_text(mean, stdev, row['unit'])}" if count > 1 else None
     details = joined(spread, kit.count_text(count, "run"), f"{failed:,} failed" if failed else None)
-    return [format_value(mean, row["unit"]), el("small", details)]
+    return [format_value(mean, row["unit"]), el(html.Small, details)]
 
 
 def interval_text(row: Row) -> str | None:
@@ -122,7 +123,7 @@ def interval_text(row: Row) -> str | None:
 
 def verdict_badge(row: Row) -> Child:
     badge = kit.badge(row["verdict"].capitalize(), VERDICT_TONES.get(row["verdict"], "neutral"), hint=row["remark"])
-    return [badge, el("small", "by its trend's noise") if row["borrowed_noise"] else None]
+    return [badge, el(html.Small, "by its trend's noise") if row["borrowed_noise"] else None]
 
 
 def _deviation_text(mean: float, stdev: float, unit: str) -> str:
@@ -137,8 +138,8 @@ def _metric_cell(row: Row) -> Child:
 
 
 def _change_cell(row: Row) -> Child:
-    spread = el("small", f"± {row['change_stdev']:.1f}%") if row["change_stdev"] else None
-    return [el("b", kit.percent_text(row["change_percent"]), title=row["remark"]), spread]
+    spread = el(html.Small, f"± {row['change_stdev']:.1f}%") if row["change_stdev"] else None
+    return [el(html.B, kit.percent_text(row["change_percent"]), title=row["remark"]), spread]
 
 
 def _percent_cell(name: str, row: Row) -> Child:
@@ -146,7 +147,7 @@ def _percent_cell(name: str, row: Row) -> Child:
 
 
 def _note_cell(row: Row) -> Child:
-    alert = el("small", "alert ", alert_link(row["alert"])) if row["alert"] else None
+    alert = el(html.Small, "alert ", alert_link(row["alert"])) if row["alert"] else None
     return [_shortened(row["note"] or row["alert_note"]), alert]
 
 
@@ -175,4 +176,4 @@ def _metrics_text(metrics: list[str]) -> str:
 def _shortened(text: str | None) -> Child:
     if not text or len(text) <= MAX_NOTE_LENGTH:
         return text
-    return el("span", text[:MAX_NOTE_LENGTH] + "…", title=text[:MAX_HOVER_LENGTH])
+    return el(html.Span, text[:MAX_NOTE_LENGTH] + "…", title=text[:MAX_HOVER_LENGTH])

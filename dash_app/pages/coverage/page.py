@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
@@ -56,7 +57,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         kit.page_header(
             "Coverage", summary, kit.toggle(request, "runs", "Each run"), _release_links(request, known, selection)
         ),
-        kit.filter_bar(facets(snapshot, selection, FACETS), "tests"),
+        kit.filter_bar(request, facets(snapshot, selection, FACETS), "tests"),
         _tiles(request, tests),
         kit.tabs(request, "view", _tab_labels(tests, section)),
         _draw_sections(snapshot, request, tests, [section]),
@@ -110,11 +111,11 @@ def _release_links(request: Request, known: list[str], selection: Selection) -> 
     """Links to the newest releases, and to any older one that is chosen."""
     chosen = selection.values("release")
     links = [
-        el("a", name, href=request.link(release=name, dut_version=None), aria_current=[name] == chosen or None)
+        el(html.A, name, href=request.link(release=name, dut_version=None), aria_current=[name] == chosen or None)
         for name in known
         if name in known[-SHOWN_RELEASES:] or name in chosen
     ]
-    return el("div", links, cls="segmented", role="group", aria_label="release")
+    return kit.segments(links, "release")
 
 
 def _tiles(request: Request, tests: pl.DataFrame) -> Child:
@@ -154,14 +155,18 @@ def _matrix(request: Request, counts: pl.DataFrame) -> Child:
     noun = GROUPING.label.lower()
     corner = GROUPING.label if has_groups else "Testbed"
     unnamed = f"No {noun}" if has_groups else "Tests"
-    head = el("tr", el("th", corner, scope="col"), [el("th", name or "No testbed", scope="col") for name in testbeds])
+    head = el(
+        html.Tr, el(html.Th, corner, scope="col"), [el(html.Th, name or "No testbed", scope="col") for name in testbeds]
+    )
 
     def line(group: str | None) -> Child:
         counted = [_matrix_cell(request, cells.get((group, testbed))) for testbed in testbeds]
-        return el("tr", el("th", group or unnamed, scope="row"), counted)
+        return el(html.Tr, el(html.Th, group or unnamed, scope="row"), counted)
 
     rows = [line(group) for group in counts[GROUPING.key].unique(maintain_order=True)]
-    table = el("div", el("table", el("thead", head), el("tbody", rows)), cls="table table-scroll coverage-matrix")
+    table = el(
+        html.Div, el(html.Table, el(html.Thead, head), el(html.Tbody, rows)), cls="table table-scroll coverage-matrix"
+    )
     note = f"How many ran in each {noun} on each testbed. An empty cell ran nothing." if has_groups else None
     download = kit.download_button(request, "coverage-matrix.csv", lambda: counts)
     return kit.card(table, title=SECTIONS[MATRIX], note=note, aside=download, flush=True)
@@ -169,8 +174,8 @@ def _matrix(request: Request, counts: pl.DataFrame) -> Child:
 
 def _matrix_cell(request: Request, cell: Row | None) -> Child:
     if cell is None:
-        return el("td")
-    faults = [el("small", f"{cell[status]:,} {status}") for status in ("failed", "mixed") if cell[status]]
+        return el(html.Td)
+    faults = [el(html.Small, f"{cell[status]:,} {status}") for status in ("failed", "mixed") if cell[status]]
     if cell["failed"]:
         tone = "bad"
     elif cell["mixed"]:
@@ -178,4 +183,4 @@ def _matrix_cell(request: Request, cell: Row | None) -> Child:
     else:
         tone = "good"
     href = request.link(**{GROUPING.key: cell[GROUPING.key]}, testbed=cell["testbed"] or None, view=cell["section"])
-    return el("td", el("a", f"{cell['tests']:,}", faults, href=href, cls=tone))
+    return el(html.Td, el(html.A, f"{cell['tests']:,}", faults, href=href, cls=tone))

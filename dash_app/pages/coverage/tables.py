@@ -1,6 +1,7 @@
 """The tables of /coverage: one for each type of test, and one of the failures."""
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
@@ -42,14 +43,14 @@ def section_table(request: Request, section: str, rows: pl.DataFrame) -> Child:
     name_columns = [Column("suite", "Suite", _suite_cell, wrap=True), *dimension_columns(named_in(NameLength.BRIEF))]
     if rows["suite"].is_null().any():
         name_columns[0] = Column("test_id", "Test", _suite_cell, wrap=True)
-    name_columns.append(Column("testbed", "Testbed", lambda row: el("span", row["testbed"], cls="unbroken")))
+    name_columns.append(Column("testbed", "Testbed", lambda row: el(html.Span, row["testbed"], cls="unbroken")))
     if rows["dut_version"].n_unique() > 1:
         name_columns.append(Column("dut_version", "Version"))
     filled = [column for column in (*name_columns, *_result_columns(section)) if rows[column.name].is_not_null().any()]
     title = "Results" if section == OTHER and not contents(request.snapshot).network_metrics else TITLES[section]
     table = kit.table(request, rows, filled, name=section, title=title, filename=f"coverage-{section}.csv")
     has_latency = any(column.name.startswith("latency_") for column in filled)
-    return el("div", el("p", LATENCY_NOTE, cls="muted") if has_latency else None, table, cls="coverage-table")
+    return el(html.Div, el(html.P, LATENCY_NOTE, cls="muted") if has_latency else None, table, cls="coverage-table")
 
 
 def _result_columns(section: str) -> list[Column]:
@@ -88,7 +89,7 @@ def _result_columns(section: str) -> list[Column]:
 
 
 def _suite_cell(row: Row) -> Child:
-    return el("a", row["suite"] or row["test_id"], href=link_to_test(row), title=row["test_id"])
+    return el(html.A, row["suite"] or row["test_id"], href=link_to_test(row), title=row["test_id"])
 
 
 def _status_cell(row: Row) -> Child:
@@ -98,7 +99,7 @@ def _status_cell(row: Row) -> Child:
         text = row["status"].capitalize() + (f" \N{MULTIPLICATION SIGN}{row['runs']}" if row["runs"] > 1 else "")
         badge = kit.badge(text, "bad" if row["failed"] else "good")
     hint = joined(f"Build {row['build']}", (row["message"] or "")[:MAX_MESSAGE_LENGTH])
-    return el("a", badge, href=link_to_build(row), title=hint)
+    return el(html.A, badge, href=link_to_build(row), title=hint)
 
 
 def _message_cell(row: Row) -> str:
@@ -122,7 +123,7 @@ def _rate_column(metric: str) -> Column:
 
     def cell(row: Row) -> Child:
         bandwidth = row[f"{metric}_bandwidth"]
-        below = None if bandwidth is None else el("div", format_value(bandwidth, "bps"), cls="muted")
+        below = None if bandwidth is None else el(html.Div, format_value(bandwidth, "bps"), cls="muted")
         return [format_value(row[metric], row["unit"] or ""), below]
 
     return Column(metric, metric.upper(), cell)
@@ -136,6 +137,6 @@ def _latency_column(load: int) -> Column:
         if None in seconds:
             return None
         figures = " / ".join(f"{value * 1e6:,.0f}" for value in seconds)
-        return el("div", figures, " ", el("span", ARROWS[direction], cls="muted", title=direction))
+        return el(html.Div, figures, " ", el(html.Span, ARROWS[direction], cls="muted", title=direction))
 
     return Column(f"latency_forward_{load}_p99", f"{load}% load", lambda row: [line(row, way) for way in DIRECTIONS])

@@ -2,6 +2,8 @@
 
 from os.path import commonprefix
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
 from benchlake.dash_app.request import Request
@@ -48,13 +50,14 @@ def issue_form(request: Request, group: Row | None) -> Child:
         kit.text_input("test", "Test id contains", common_prefix, wide=True),
         kit.text_input("message", "Message contains", group["pattern"] if group else None, wide=True),
     ]
-    return kit.form(request, "known_issue", fields, submit="Record as known")
+    name = f"known issue {group['pattern']}" if group else None
+    return kit.form(request, "known_issue", fields, submit="Record as known", name=name)
 
 
 def _id_cell(request: Request, row: Row) -> Child:
     """The issue's id, and for a visitor who can write a button that closes or reopens it."""
     is_closed = row["status"] == CLOSED
-    fields = [kit.hidden("id", row["id"]), kit.hidden("undo", "on" if is_closed else "off")]
-    form = kit.form(request, "close_issue", fields, submit="Reopen" if is_closed else "Close")
-    name = el("span", row["id"], cls="mono", title=f"{row['author']}, {kit.time_text(row['time'])}")
-    return el("div", name, form if request.can_write else None, cls="row row-action", key=row["id"])
+    given = {"id": row["id"], "undo": "on" if is_closed else "off"}
+    form = kit.form(request, "close_issue", given=given, submit="Reopen" if is_closed else "Close")
+    name = el(html.Span, row["id"], cls="mono", title=f"{row['author']}, {kit.time_text(row['time'])}")
+    return el(html.Div, name, form if request.can_write else None, cls="row row-action", in_report=kit.InReport.NEVER)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
@@ -49,7 +50,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     top: Child = [
         kit.page_header("Failures", summary, kit.time_range(ranged, times)),
         kit.tabs(request.without("message", "q", "sort"), "view", VIEWS),
-        kit.filter_bar(facets(snapshot, selection), "tests"),
+        kit.filter_bar(request, facets(snapshot, selection), "tests"),
     ]
     if view == "known":
         return [top, issues_view(snapshot, request, selection)]
@@ -94,7 +95,7 @@ def _tiles(request: Request, found: pl.DataFrame, chosen: str) -> Child:
         count = int((found["state"] == state).sum())
         href = request.link(state=None if state == chosen else state, page=None)
         node = kit.stat_tile(label, f"{count:,}", _STATE_NOTES[state], tone=tone if count else "neutral", href=href)
-        return el("div", node, cls="state-tile", aria_current=state == chosen or None)
+        return el(html.Div, node, cls="state-tile", aria_current=state == chosen or None)
 
     return kit.grid(*map(tile, parts.STATES), column=150, stretch=True)
 
@@ -109,19 +110,27 @@ def _group_list(request: Request, found: pl.DataFrame) -> Child:
     ]
     title = f"{kit.count_text(len(groups), 'message')} from {kit.count_text(len(found), 'test')}"
     tools = kit.row(pager, kit.download_button(request, "failures.csv", lambda: found.drop(NAME_COLUMNS)))
-    return el("div", kit.card(rows, title=title, aside=tools, flush=True), cls="failure-groups")
+    return el(html.Div, kit.card(rows, title=title, aside=tools, flush=True), cls="failure-groups")
 
 
 def _group_entry(request: Request, group: Row, tests: pl.DataFrame) -> Child:
     href = request.link(message=group["pattern"], page=None)
     rest = len(tests) - TESTS_PER_GROUP
-    heading = el("div", el("a", group["pattern"], href=href, cls="alert-title clamped"), _group_summary(request, group))
+    heading = el(
+        html.Div, el(html.A, group["pattern"], href=href, cls="alert-title clamped"), _group_summary(request, group)
+    )
     lines = [
-        el("div", test_link(row), el("span", row["testbed"], cls="footnote"), parts.run_strip(row), cls="failed-test")
+        el(
+            html.Div,
+            test_link(row),
+            el(html.Span, row["testbed"], cls="footnote"),
+            parts.run_strip(row),
+            cls="failed-test",
+        )
         for row in tests.head(TESTS_PER_GROUP).to_dicts()
     ]
-    more = el("a", f"{rest:,} more", href=href, cls="footnote") if rest > 0 else None
-    return el("article", heading, el("div", lines, more), cls="failure-group")
+    more = el(html.A, f"{rest:,} more", href=href, cls="footnote") if rest > 0 else None
+    return el(html.Article, heading, el(html.Div, lines, more), cls="failure-group")
 
 
 def _group_summary(request: Request, group: Row) -> Child:
@@ -134,7 +143,7 @@ def _group_summary(request: Request, group: Row) -> Child:
             for state, (label, tone) in parts.STATES.items()
             if group[state]
         ],
-        el("span", joined(place, f"since {day_text(group['since'])}"), cls="footnote"),
+        el(html.Span, joined(place, f"since {day_text(group['since'])}"), cls="footnote"),
         parts.group_issues(group, request.journals.read(KNOWN_ISSUES)),
     )
 
@@ -144,8 +153,8 @@ def _group_details(request: Request, found: pl.DataFrame) -> Child:
     group = failure_groups(found).row(0, named=True)
     return kit.card(
         el(
-            "div",
-            el("pre", (group["message"] or "No message")[:MAX_MESSAGE_LENGTH], cls="failure-message"),
+            html.Div,
+            el(html.Pre, (group["message"] or "No message")[:MAX_MESSAGE_LENGTH], cls="failure-message"),
             _group_summary(request, group),
             issue_form(request, group) if group["known"] < group["tests"] else None,
             cls="stack",
@@ -158,12 +167,12 @@ def _group_details(request: Request, found: pl.DataFrame) -> Child:
 def _tests_table(request: Request, found: pl.DataFrame) -> Child:
     columns = [
         Column("test_id", "Test", test_link, wrap=True),
-        Column("testbed", "Testbed", lambda row: el("span", row["testbed"], cls="unbroken")),
+        Column("testbed", "Testbed", lambda row: el(html.Span, row["testbed"], cls="unbroken")),
         Column("state", "State", parts.state_badge),
         Column("recent", "Recent runs", parts.run_strip),
         Column("failed", "Failed", lambda row: f"{row['failed']:,} of {row['runs']:,}"),
         Column("since", "Since", lambda row: day_text(row["since"])),
-        Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row), title=row["job"])),
+        Column("build", "Build", lambda row: el(html.A, row["build"], href=link_to_build(row), title=row["job"])),
         parts.MESSAGE_COLUMN,
     ]
     return kit.table(request, found, columns, filename="failures.csv")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, Tone, el
 from benchlake.dash_app.links import link
@@ -35,27 +37,27 @@ def run_strip(row: Row) -> Node:
     letters = row["recent"]
     tally = ", ".join(f"{letters.count(letter)} {name}" for letter, name in _MARK_CLASSES.items() if letter in letters)
     label = f"The last {kit.count_text(len(letters), 'run')}, newest at the right: {tally}"
-    marks = [el("i", cls=_MARK_CLASSES[letter]) for letter in letters]
-    return el("span", marks, cls="run-strip", role="img", aria_label=label, title=label)
+    marks = [el(html.I, cls=_MARK_CLASSES[letter]) for letter in letters]
+    return el(html.Span, marks, cls="run-strip", role="img", aria_label=label, title=label)
 
 
 def message_text(row: Row) -> Node:
     text = row["message"] or "No message"
-    return el("p", text[:MAX_MESSAGE_PREVIEW], title=text[:MAX_MESSAGE_HOVER], cls="footnote clamped")
+    return el(html.P, text[:MAX_MESSAGE_PREVIEW], title=text[:MAX_MESSAGE_HOVER], cls="footnote clamped")
 
 
 def issue_link(issue_id: str, title: str, bug: str | None) -> Node:
     """A badge that leads to a known issue, and a link to its bug if it has one."""
     href = link("/failures", view="known", q=issue_id)
-    name = el("a", f"Known: {title}", href=href, cls="badge accent")
-    return el("span", name, kit.external_link("Bug", bug) if bug else None, cls="known-issue")
+    name = el(html.A, f"Known: {title}", href=href, cls="badge accent")
+    return el(html.Span, name, kit.external_link("Bug", bug) if bug else None, cls="known-issue")
 
 
 def group_issues(group: Row, records: Sequence[KnownIssue]) -> Child:
     """The known issues of a row of `failure_groups`, and how many of its tests they leave unexplained."""
     issues = [latest_issues(records)[issue_id] for issue_id in group["known_issues"]]
     rest = group["tests"] - group["known"]
-    unexplained = el("span", f"{rest:,} not explained", cls="footnote") if issues and rest else None
+    unexplained = el(html.Span, f"{rest:,} not explained", cls="footnote") if issues and rest else None
     return [[issue_link(issue.id, issue.title, issue.bug) for issue in issues], unexplained]
 
 

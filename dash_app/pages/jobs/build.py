@@ -1,6 +1,7 @@
 """/build: one build against its trend or its parent, as `benchlake check` judges it."""
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
@@ -40,7 +41,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     run = runs.row(position, named=True)
     title = f"Build {run['build']}"
     steps = [_step_button(request, runs, position - 1, "Previous"), _step_button(request, runs, position + 1, "Next")]
-    about = el("div", kit.card(parts.run_facts(snapshot, run)), cls="build-facts")
+    about = el(html.Div, kit.card(parts.run_facts(snapshot, run)), cls="build-facts")
     rejected = parts.rejected_table(request, runs.slice(position, 1))
     if run["withdrawn"]:
         advice = f"Its results are left out everywhere: {run['withdrawn']}"
@@ -52,12 +53,12 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     names = _test_names(snapshot, run)
     return [
         kit.page_header(title, [_status_badge(judged), f" against {judged.reference}"], choice, steps),
-        kit.filter_bar({}, "tests") if selection.without("job", "build").filters else None,
+        kit.filter_bar(request, {}, "tests") if selection.without("job", "build").filters else None,
         about,
         _tiles(run, judged),
-        kit.card([el("p", note) for note in judged.notes[:MOST_ROWS]], title="Notes") if judged.notes else None,
+        kit.card([el(html.P, note) for note in judged.notes[:MOST_ROWS]], title="Notes") if judged.notes else None,
         _failures_table(snapshot, request, judged.tests, names),
-        kit.card(el("p", judged.cause.text), title="Cause") if judged.cause else None,
+        kit.card(el(html.P, judged.cause.text), title="Cause") if judged.cause else None,
         _results_table(request, judged, names),
         rejected,
     ]
@@ -87,7 +88,7 @@ def _named_runs(snapshot: Snapshot, request: Request) -> pl.DataFrame:
 
 def _not_found(title: str, name: str, next_step: Child) -> NotFoundError:
     advice: Child = [
-        el("code", name[:MAX_NAME_LENGTH]),
+        el(html.Code, name[:MAX_NAME_LENGTH]),
         " is not in the lake. It may be mistyped, or not ingested yet.",
     ]
     return NotFoundError(kit.empty_state(title, advice, next_step, icon="search"))
@@ -96,7 +97,7 @@ def _not_found(title: str, name: str, next_step: Child) -> NotFoundError:
 def _job_chooser(request: Request, runs: pl.DataFrame) -> Child:
     """A table of the jobs that have this build, as when one CI run starts several jobs under its number."""
     columns = [
-        Column("job", "Job", lambda run: el("a", run["job"], href=request.link(job=run["job"], q=None)), wrap=True),
+        Column("job", "Job", lambda run: el(html.A, run["job"], href=request.link(job=run["job"], q=None)), wrap=True),
         Column("start_time", "Started (UTC)"),
         Column("dut_version", "Version"),
         Column("passed", "Passed"),
@@ -110,7 +111,7 @@ def _job_chooser(request: Request, runs: pl.DataFrame) -> Child:
 def _step_button(request: Request, runs: pl.DataFrame, position: int, label: str) -> Child:
     """A button to the job's run at `position`, disabled if there is none. It keeps filters, but not page numbers."""
     if not 0 <= position < len(runs):
-        return el("a", label, cls="button", aria_disabled=True)
+        return el(html.A, label, cls="button", role="link", aria_disabled=True, in_report=kit.InReport.NEVER)
     carried_over = [pair for pair in request.without("job", "build").pairs if not pair[0].endswith("page")]
     return kit.button(label, link("/build", carried_over, job=runs["job"][position], build=runs["build"][position]))
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.runs import OUTCOMES, duration_figure, outcomes_figure
@@ -42,7 +43,7 @@ def job_view(snapshot: Snapshot, request: Request, name: str, selection: Selecti
         runs = runs.filter(chosen | (pl.col("withdrawn").is_not_null() & in_period))
     links = kit.row(
         kit.time_range(request, times) if len(times) else None,
-        el("span", cls="spacer"),
+        el(html.Span, cls="spacer"),
         kit.button("Trends", link("/trending", job=name)),
         kit.button("Failures", link("/failures", job=name)),
         kit.button("Ingests", link("/jobs", view="ingests")),
@@ -51,7 +52,7 @@ def job_view(snapshot: Snapshot, request: Request, name: str, selection: Selecti
     return [
         kit.page_header(name, summary, parts.retire_form(request, job)),
         links,
-        kit.filter_bar({}, "tests") if other_filters.filters else None,
+        kit.filter_bar(request, {}, "tests") if other_filters.filters else None,
         _charts(runs.filter(pl.col("withdrawn").is_null(), pl.col("start_time").is_not_null())),
         _runs_table(request, runs),
         parts.rejected_table(request, runs),
@@ -103,15 +104,14 @@ def _run_drawer(snapshot: Snapshot, request: Request, run: Row) -> Child:
     failed = snapshot.results.filter(pl.col("run_index") == run["run_index"], ~pl.col("passed"))
     shown = failed.head(MAX_NAMED_FAILURES).with_columns(pl.col(pl.Categorical).cast(pl.String))
     shown = with_known_issue(with_pattern(snapshot, shown), request.journals.read(KNOWN_ISSUES))
-    names = [el("li", parts.test_link(row), explained_message(row)) for row in shown.to_dicts()]
+    names = [el(html.Li, parts.test_link(row), explained_message(row)) for row in shown.to_dicts()]
     return kit.drawer(
-        request,
         "run",
         f"Build {run['build']}: {run['passed']:,} passed, {run['failed']:,} failed",
         parts.run_facts(snapshot, run),
         kit.row(kit.button("Open the build", link_to_build(run), primary=True)),
-        el("ul", names, cls="failed-names") if names else None,
-        el("p", f"And {len(failed) - MAX_NAMED_FAILURES:,} more", cls="footnote")
+        el(html.Ul, names, cls="failed-names") if names else None,
+        el(html.P, f"And {len(failed) - MAX_NAMED_FAILURES:,} more", cls="footnote")
         if len(failed) > MAX_NAMED_FAILURES
         else None,
     )

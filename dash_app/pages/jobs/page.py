@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
@@ -48,7 +49,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         return [top, _ingests_table(request)]
     menus = facets(snapshot, selection, ("testbed", VERSIONED.key, *keys_of(Aspect.METHOD), "branch", "release"))
     body = _jobs_table(snapshot, request, found) if view == "jobs" else _rejected_files(snapshot, request, selection)
-    return [top, kit.filter_bar(menus, "tests"), body]
+    return [top, kit.filter_bar(request, menus, "tests"), body]
 
 
 def _jobs_table(snapshot: Snapshot, request: Request, found: pl.DataFrame) -> Child:
@@ -58,10 +59,10 @@ def _jobs_table(snapshot: Snapshot, request: Request, found: pl.DataFrame) -> Ch
 
     def strip(job: Row) -> Child:
         runs = snapshot.runs.filter(snapshot.runs["job"] == job["job"]).tail(STRIP_RUNS)
-        return el("span", list(map(_run_mark, runs.to_dicts())), cls="run-strip wide")
+        return el(html.Span, list(map(_run_mark, runs.to_dicts())), cls="run-strip wide")
 
     def name(job: Row) -> Child:
-        return [parts.job_link(job), el("p", joined(job["rhythm"].capitalize(), job["dut_version"]), cls="footnote")]
+        return [parts.job_link(job), el(html.P, joined(job["rhythm"].capitalize(), job["dut_version"]), cls="footnote")]
 
     columns = [
         Column("job", "Job", name, wrap=True),
@@ -83,7 +84,7 @@ def _run_mark(run: Row) -> Child:
     label = joined(f"Build {run['build']}", run["start_time"] and kit.time_text(run["start_time"]), outcome)
     # The fill starts at a fifth, so that one failure among many tests can be seen.
     style = {"--failed": f"{20 + 80 * run['failed'] / total:.0f}%"} if total and run["failed"] else None
-    return el("a", href=link_to_build(run), title=label, cls="mixed" if total else "absent", style=style)
+    return el(html.A, href=link_to_build(run), title=label, cls="mixed" if total else "absent", style=style)
 
 
 def _rejected_files(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
@@ -94,7 +95,7 @@ def _rejected_files(snapshot: Snapshot, request: Request, selection: Selection) 
 
 def _ingests_table(request: Request) -> Child:
     if not (reports := history.recent(request.lake, MAX_INGESTS)):
-        return kit.empty_state("No ingests yet", ["Load results with ", el("code", "benchlake ingest FOLDER"), "."])
+        return kit.empty_state("No ingests yet", ["Load results with ", el(html.Code, "benchlake ingest FOLDER"), "."])
     rows = pl.DataFrame(
         {name: getattr(report, name) for name in ("start_time", "status", "runs", "results", "rejected")}
         | {"seconds": float(report.seconds), "sources": ", ".join(report.sources), "problems": _problems_text(report)}
@@ -109,7 +110,7 @@ def _ingests_table(request: Request) -> Child:
         Column(
             "problems",
             "Problems",
-            lambda row: el("p", row["problems"], title=row["problems"], cls="clamped"),
+            lambda row: el(html.P, row["problems"], title=row["problems"], cls="clamped"),
             wrap=True,
             optional=True,
         ),

@@ -1,6 +1,7 @@
 """How jobs and their runs are written, on /jobs and /build."""
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, el
@@ -36,16 +37,16 @@ def duration_text(seconds: float | None) -> str | None:
 
 
 def build_link(run: Row) -> Node:
-    return el("a", run["build"], href=link_to_build(run))
+    return el(html.A, run["build"], href=link_to_build(run))
 
 
 def job_link(run: Row) -> Node:
-    return el("a", run["job"], href=link_to_job(run))
+    return el(html.A, run["job"], href=link_to_job(run))
 
 
 def test_link(row: Row) -> Node:
     name = joined(*(row[column] for column in NAME_COLUMNS))
-    return el("a", name or row["test_id"], href=link_to_test(row), title=row["test_id"])
+    return el(html.A, name or row["test_id"], href=link_to_test(row), title=row["test_id"])
 
 
 def hosts_text(run: Row) -> str:
@@ -58,7 +59,7 @@ DURATION_COLUMN = Column("duration", "Duration", lambda run: duration_text(run["
 
 def failed_count(run: Row) -> Child:
     """The number of a run's failed tests, as a badge unless it is zero."""
-    return kit.badge(f"{run['failed']:,}", "bad") if run["failed"] else el("span", "0", cls="muted")
+    return kit.badge(f"{run['failed']:,}", "bad") if run["failed"] else el(html.Span, "0", cls="muted")
 
 
 def outside_links(run: Row) -> list[Child]:
@@ -71,7 +72,9 @@ def commit_link(snapshot: Snapshot, commit: str | None) -> Child:
     """The short hash, linked to the commit's page if the repository is on the web."""
     if not commit:
         return None
-    return kit.external_link(el("span", short_version(commit), cls="mono", title=commit), commit_page(snapshot, commit))
+    return kit.external_link(
+        el(html.Span, short_version(commit), cls="mono", title=commit), commit_page(snapshot, commit)
+    )
 
 
 def version_column(snapshot: Snapshot, runs: pl.DataFrame) -> Column:
@@ -114,9 +117,9 @@ def retire_form(request: Request, job: Row) -> Child:
     """A button that retires a late job or brings back a retired one; None for other jobs, and for readers."""
     if not request.can_write or not (job["late"] or job["retired"]):
         return None
-    fields = [kit.hidden("job", job["job"]), kit.hidden("undo", "on" if job["retired"] else "off")]
-    form = kit.form(request, "retire", fields, submit="Bring back" if job["retired"] else "Retire")
-    return el("div", form, cls="row-action", key=job["job"])
+    given = {"job": job["job"], "undo": "on" if job["retired"] else "off"}
+    form = kit.form(request, "retire", given=given, submit="Bring back" if job["retired"] else "Retire")
+    return el(html.Div, form, cls="row-action")
 
 
 def rejected_table(request: Request, runs: pl.DataFrame) -> Child:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
@@ -31,7 +32,7 @@ MAX_AGE_IN_HOURS = 48
 
 def more_link(count: int, href: str) -> Child:
     """A link such as "4 more" to the rest of a list; None if nothing is left."""
-    return el("a", f"{count:,} more", href=href, cls="news footnote") if count > 0 else None
+    return el(html.A, f"{count:,} more", href=href, cls="news footnote") if count > 0 else None
 
 
 def failures_href(request: Request, news: Briefing, **keys: object) -> str:
@@ -64,9 +65,9 @@ def _folded(rows: list[Child], total: int) -> Child:
     """The first rows, and the others behind a "more" toggle. `total` also counts entries that have no row."""
     if total <= MAX_UNFOLDED:
         return rows
-    unlisted = el("p", f"And {total - len(rows):,} others", cls="news footnote") if total > len(rows) else None
-    summary = el("summary", f"{total - MAX_UNFOLDED:,} more", cls="news footnote")
-    return [rows[:MAX_UNFOLDED], el("details", summary, rows[MAX_UNFOLDED:], unlisted)]
+    unlisted = el(html.P, f"And {total - len(rows):,} others", cls="news footnote") if total > len(rows) else None
+    summary = el(html.Summary, f"{total - MAX_UNFOLDED:,} more", cls="news footnote")
+    return [rows[:MAX_UNFOLDED], el(html.Details, summary, rows[MAX_UNFOLDED:], unlisted)]
 
 
 def _failure_entry(
@@ -86,14 +87,14 @@ def _failure_entry(
     in_state = group[group["state"]]
     message = (group["message"] or "No message")[:MAX_MESSAGE_PREVIEW]
     return el(
-        "div",
-        el("a", label, href=href, title="\n".join(hovered_ids), cls="alert-title clamped"),
+        html.Div,
+        el(html.A, label, href=href, title="\n".join(hovered_ids), cls="alert-title clamped"),
         kit.row(
             kit.badge(state if in_state == group["tests"] else f"{in_state:,} {state.lower()}", tone),
-            el("span", joined(tally, place, f"since {day_text(group['since'])}"), cls="footnote"),
+            el(html.Span, joined(tally, place, f"since {day_text(group['since'])}"), cls="footnote"),
             group_issues(group, known),
         ),
-        el("p", message, title=message, cls="footnote clamped"),
+        el(html.P, message, title=message, cls="footnote clamped"),
         cls="news",
     )
 
@@ -102,8 +103,8 @@ def _late_job_entry(job: Row, now: datetime) -> Child:
     hours = int((now - job["start_time"]).total_seconds() // 3600)
     age = kit.count_text(hours, "hour") if hours < MAX_AGE_IN_HOURS else f"{hours // 24:,} days"
     return el(
-        "div",
-        el("a", job["job"], href=link_to_job(job), cls="alert-title"),
-        el("p", f"{job['rhythm'].capitalize()} · last ran {day_text(job['start_time'])}, {age} ago", cls="footnote"),
+        html.Div,
+        el(html.A, job["job"], href=link_to_job(job), cls="alert-title"),
+        el(html.P, f"{job['rhythm'].capitalize()} · last ran {day_text(job['start_time'])}, {age} ago", cls="footnote"),
         cls="news",
     )

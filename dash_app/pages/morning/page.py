@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Tone, el
@@ -45,12 +46,12 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         kit.page_header(
             _headline(news, _has_trends(snapshot, request)),
             _as_of(news),
-            el("a", "Atom feed", href=link("/alerts.atom", request.filters), target="_blank", cls="button quiet"),
+            el(html.A, "Atom feed", href=link("/alerts.atom", request.filters), target="_blank", cls="button quiet"),
             kit.button("All alerts", link("/alerts", request.filters)),
         ),
-        kit.filter_bar({}, "tests") if request.filters else None,
+        kit.filter_bar(request, {}, "tests") if request.filters else None,
         _tiles(request, news),
-        el("div", el("div", alert_cards, cls="stack"), el("div", lab, cls="stack"), cls="with-side morning"),
+        el(html.Div, el(html.Div, alert_cards, cls="stack"), el(html.Div, lab, cls="stack"), cls="with-side morning"),
     ]
 
 
@@ -131,7 +132,7 @@ def _alerts_href(request: Request, status: str, direction: str = "regression") -
 
 def _regressions_card(snapshot: Snapshot, request: Request, news: Briefing) -> Child:
     if news.regressions.is_empty():
-        return el("div", _no_regressions_notice(snapshot, request), cls="all-clear")
+        return el(html.Div, _no_regressions_notice(snapshot, request), cls="all-clear")
     rows = _alert_rows(snapshot, request, news.regressions.head(MAX_REGRESSIONS), MAX_CHARTS)
     rest = more_link(len(news.regressions) - MAX_REGRESSIONS, _alerts_href(request, "active"))
     return kit.card(rows, rest, title="Regressions", flush=True)
@@ -150,7 +151,7 @@ def _unconfirmed_card(snapshot: Snapshot, request: Request, news: Briefing, char
         return None
     rows = _alert_rows(snapshot, request, news.unconfirmed.head(MAX_OTHER_ALERTS), min(1, charts))
     rest = more_link(len(news.unconfirmed) - MAX_OTHER_ALERTS, _alerts_href(request, "unconfirmed"))
-    aside = el("span", "The next runs will confirm or drop these", cls="footnote")
+    aside = el(html.Span, "The next runs will confirm or drop these", cls="footnote")
     return kit.card(rows, rest, title="Unconfirmed, from the latest runs", aside=aside, flush=True)
 
 
@@ -177,22 +178,22 @@ def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
         alert.owner,
     )
     suspect = parts.suspect_label(alert) if alert.suspect else None
-    cause = el("p", suspect, alert.cause.removeprefix(alert.suspect or ""), cls="footnote cause")
+    cause = el(html.P, suspect, alert.cause.removeprefix(alert.suspect or ""), cls="footnote cause")
     text = el(
-        "div",
+        html.Div,
         kit.row(
-            el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
+            el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
             parts.status_badge(alert) if alert.status != "open" else None,
             # The card's title already says if they are unconfirmed.
             parts.mark_badges(replace(alert, confirmed=True)),
-            el("span", facts, cls="footnote"),
+            el(html.Span, facts, cls="footnote"),
         ),
-        kit.row(parts.version_range(request, alert), el("span", parts.commits_text(alert), cls="footnote")),
+        kit.row(parts.version_range(request, alert), el(html.Span, parts.commits_text(alert), cls="footnote")),
         cause if alert.cause else None,
-        [el("p", hint, cls="footnote warning") for hint in alert.hints],
+        [el(html.P, hint, cls="footnote warning") for hint in alert.hints],
         cls="story",
     )
-    return el("article", parts.size_badge(alert), text, chart, cls="news alert-row", key=alert.id)
+    return el(html.Article, parts.size_badge(alert), text, chart, cls="news alert-row")
 
 
 def _progressions_card(request: Request, news: Briefing) -> Child:
@@ -201,10 +202,10 @@ def _progressions_card(request: Request, news: Briefing) -> Child:
 
     def row(alert: TriagedAlert) -> Child:
         undoes = f"undoes {alert.undoes}" if alert.undoes else None
-        title = el("a", alert.title, href=parts.alert_href(alert.id), cls="alert-title")
-        facts = el("span", joined(f"since {parts.day_text(alert.start_time)}", undoes), cls="footnote")
+        title = el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title")
+        facts = el(html.Span, joined(f"since {parts.day_text(alert.start_time)}", undoes), cls="footnote")
         suspect = parts.suspect_label(alert) if alert.suspect else None
-        return el("div", kit.row(parts.size_badge(alert), title, suspect, facts), cls="news")
+        return el(html.Div, kit.row(parts.size_badge(alert), title, suspect, facts), cls="news")
 
     rows = list(map(row, TriagedAlert.from_table(news.progressions.head(MAX_OTHER_ALERTS))))
     rest = more_link(len(news.progressions) - MAX_OTHER_ALERTS, _alerts_href(request, "active", "progression"))

@@ -5,6 +5,8 @@ from itertools import pairwise
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
@@ -76,7 +78,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         return [kit.page_header("Releases"), kit.empty_state("No releases", advice)]
     if not selection.values("release"):
         selection = selection.narrowed(release=_newest_release(snapshot, selection))
-    top = [_header(snapshot, request, selection), kit.filter_bar(facets(snapshot, selection, MENUS), "tests")]
+    top = [_header(snapshot, request, selection), kit.filter_bar(request, facets(snapshot, selection, MENUS), "tests")]
     offered = [view for view in VIEWS if view.applies(snapshot, selection)]
     if not offered:
         return [top, _no_match(snapshot, request, selection)]
@@ -116,14 +118,14 @@ def _tabs(request: Request, offered: list[ReleaseView], shown: ReleaseView) -> C
     normalise = request.get("normalise") or None
     links = [
         el(
-            "a",
+            html.A,
             view.title,
             href=link(request.path, request.filters, view=view.name, normalise=normalise),
             aria_current=view == shown or None,
         )
         for view in offered
     ]
-    return el("nav", links, cls="tabs release-tabs", aria_label="view")
+    return kit.tab_row(links, "view", "release-tabs")
 
 
 def _no_match(snapshot: Snapshot, request: Request, selection: Selection) -> Child:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.telemetry import history_figure
@@ -68,14 +69,14 @@ def history_view(snapshot: Snapshot, request: Request, selection: Selection, tes
     # The menu must offer the counter that the address names, even if the newest runs lack it.
     options = list((counters | {name: counters.get(name, name)}).items())
     tools = kit.row(
-        el("AddressSelect", name="counter", value=name, options=options, label="Counter"),
+        kit.address_select("counter", "Counter", name, options),
         kit.toggle(request, "interfaces", "Each interface"),
-        el("span", cls="spacer"),
-        el("span", _counter_caption(samples, name, by, [*wanted, *_split_values(request, "by")]), cls="marks"),
+        el(html.Span, cls="spacer"),
+        el(html.Span, _counter_caption(samples, name, by, [*wanted, *_split_values(request, "by")]), cls="marks"),
         kit.download_button(request, "telemetry.csv", lambda: points.drop("result_index", "line")),
     )
-    charts = el("div", cards, cls="stack overlay")
-    return [tools, _label_bar(samples, wanted), charts, _changes_table(request, points, by)]
+    charts = el(html.Div, cards, cls="stack overlay")
+    return [tools, _label_bar(request, samples, wanted), charts, _changes_table(request, points, by)]
 
 
 def _is_label_key(key: str) -> bool:
@@ -111,7 +112,7 @@ def _counter_caption(samples: pl.DataFrame, name: str, by: Sequence[str], asked:
     )
 
 
-def _label_bar(samples: pl.DataFrame, wanted: dict[str, list[str]]) -> Child:
+def _label_bar(request: Request, samples: pl.DataFrame, wanted: dict[str, list[str]]) -> Child:
     """A filter bar with a menu to group by, and one for each label that has several values."""
     labels = query.labels_of(samples)
     names = {"by": "Group by"} | {LABEL_PREFIX + label: label for label in (*labels, *wanted)}
@@ -119,8 +120,8 @@ def _label_bar(samples: pl.DataFrame, wanted: dict[str, list[str]]) -> Child:
     for label in labels:
         counts = samples[label].drop_nulls().value_counts(name="value").sort(label)
         options[LABEL_PREFIX + label] = counts.head(MOST_OPTIONS).rows()
-    menus = [{"key": key, "label": names[key], "options": values} for key, values in options.items() if len(values) > 1]
-    return el("FilterBar", facets=menus, labels=names, counted="samples or values")
+    menus = {key: values for key, values in options.items() if len(values) > 1}
+    return kit.filter_bar(request, menus, "samples or values", labels=names)
 
 
 def _card(
@@ -135,7 +136,7 @@ def _card(
     title = describe_counter(name).label
     if count > MOST_LINES:
         title += f": the {MOST_LINES} largest of {count} lines. Filter by a label for the others"
-    no_match = el("p", f"No sample of {name} matches. Change the counter or labels.", cls="telemetry-caption")
+    no_match = el(html.P, f"No sample of {name} matches. Change the counter or labels.", cls="telemetry-caption")
     body = [
         _chart(rates, span, joined(*(line.name for line in rates)), 130) if rates else None,
         _chart(lines, span, f"{title}. Click a sample for its run.", 300) if lines else None,
@@ -145,7 +146,7 @@ def _card(
     limit = f"the newest {MOST_RUNS} runs of {test['runs']}" if test["runs"] > MOST_RUNS else None
     return kit.card(
         body,
-        title=el("a", test["test"], href=link_to_test(test), title=test["test_id"]),
+        title=el(html.A, test["test"], href=link_to_test(test), title=test["test_id"]),
         note=joined(place_name(test), limit),
         aside=test["alert"] and kit.button(f"Open alert: {test['suspect']}", link(f"/alerts/{test['alert']}")),
     )
@@ -153,7 +154,7 @@ def _card(
 
 def _chart(lines: Sequence[TrendLine], span: Span, label: str, height: int) -> Child:
     chart = kit.chart(history_figure(lines, span), label, height=height, click_key="run", zooms_time=True)
-    return [el("p", label, cls="telemetry-caption"), chart]
+    return [el(html.P, label, cls="telemetry-caption"), chart]
 
 
 def _throughput_lines(snapshot: Snapshot, selection: Selection, test: Row, names: dict[int, str]) -> list[TrendLine]:
@@ -203,7 +204,7 @@ def _changes_table(request: Request, points: pl.DataFrame, by: Sequence[str]) ->
         return None
     columns = [
         Column("start_time", "Time"),
-        Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
+        Column("build", "Build", lambda row: el(html.A, row["build"], href=link_to_build(row))),
         *([Column("test_id", "Test", _test_link, wrap=True)] if points["test_id"].n_unique() > 1 else []),
         Column("testbed", "Testbed"),
         *(Column(label, label) for label in by),
@@ -217,4 +218,4 @@ def _changes_table(request: Request, points: pl.DataFrame, by: Sequence[str]) ->
 
 def _test_link(row: Row) -> Child:
     href = link("/test", test_id=row["test_id"], testbed=row["testbed"] or None)
-    return el("a", row["test_id"].rpartition(".")[2], href=href)
+    return el(html.A, row["test_id"].rpartition(".")[2], href=href)

@@ -1,6 +1,7 @@
 """/telemetry: the chosen tests' counters over time, one run's, or the difference between two runs."""
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
@@ -38,7 +39,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if view == "history" and len(shown) < len(tests):
         summary += f"; showing {len(shown)}. Pick another from the list below."
     header = kit.page_header("Telemetry", summary, kit.time_range(request, times))
-    filters = kit.filter_bar(facets(snapshot, selection), "tests")
+    filters = kit.filter_bar(request, facets(snapshot, selection), "tests")
     if tests.is_empty():
         return [header, filters, _no_telemetry(request)]
     if view == "history":
@@ -53,22 +54,24 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 def _tabs(request: Request, current: str) -> Child:
     # The link to the history drops `run`, which alone would open that run's view again.
     links = {view: request.link(view=view) for view in VIEWS} | {"history": request.link(view=None, run=None, ref=None)}
-    tabs = [el("a", label, href=links[view], aria_current=view == current or None) for view, label in VIEWS.items()]
-    return el("nav", tabs, cls="tabs", aria_label="view")
+    tabs = [el(html.A, label, href=links[view], aria_current=view == current or None) for view, label in VIEWS.items()]
+    return kit.tab_row(tabs, "view")
 
 
 def _tests_table(request: Request, tests: pl.DataFrame) -> Child:
     def show_link(row: Row) -> Child:
         place = {"test_id": row["test_id"], "testbed": row["testbed"] or None, "stream": row["stream"]}
-        return el("a", "Show", href=request.link(**place, run=None, ref=None, **{"tests.q": None, "tests.page": None}))
+        return el(
+            html.A, "Show", href=request.link(**place, run=None, ref=None, **{"tests.q": None, "tests.page": None})
+        )
 
     def suspect_link(row: Row) -> Child:
-        return row["alert"] and el("a", row["suspect"], href=link(f"/alerts/{row['alert']}"))
+        return row["alert"] and el(html.A, row["suspect"], href=link(f"/alerts/{row['alert']}"))
 
     places = dimension_columns([TESTBED, *named_in(NameLength.USUAL), *of_aspects(Aspect.METHOD)])
     columns = [
         Column("test_id", "Telemetry", show_link),
-        Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row)), wrap=True),
+        Column("test", "Test", lambda row: el(html.A, row["test"], href=link_to_test(row)), wrap=True),
         *(column for column in places if tests[column.name].count()),
         Column("stream", "Stream"),
         Column("runs", "Runs"),

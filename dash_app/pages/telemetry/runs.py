@@ -3,6 +3,7 @@
 from functools import partial
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.breakdown import SIDES
@@ -107,9 +108,9 @@ def _run_picker(snapshot: Snapshot, key: str, label: str, run: Row) -> Child:
         for row in query.captured_results(snapshot, run["test_index"]).reverse().to_dicts()
     ]
     return kit.row(
-        el("span", label, cls="telemetry-side"),
-        el("AddressSelect", name=key, value=name, options=places, label=f"{label}: testbed"),
-        el("AddressSelect", name=key, value=name, options=runs, label=label),
-        el("a", f"Build {run['build']}", href=link_to_build(run)),
-        el("a", run["test"], href=link_to_test(run)),
+        el(html.Span, label, cls="telemetry-side"),
+        kit.address_select(key, f"{label}: testbed", name, places),
+        kit.address_select(key, label, name, runs),
+        el(html.A, f"Build {run['build']}", href=link_to_build(run)),
+        el(html.A, run["test"], href=link_to_test(run)),
     )

@@ -1,5 +1,7 @@
 """/testbeds: every testbed at a glance, and what changed when."""
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
@@ -18,7 +20,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     header = kit.page_header(
         "Testbeds", kit.count_text(len(found.names), "testbed"), time_range_control(snapshot, request)
     )
-    filters = kit.filter_bar({}, "tests") if selection.filters else None
+    filters = kit.filter_bar(request, {}, "tests") if selection.filters else None
     if not found.names:
         everything = kit.button("Show all testbeds", link("/testbeds"), primary=True)
         advice = "Check the testbed's name, widen the time range, or load some results."
@@ -29,8 +31,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 
 def _overview(request: Request, found: Testbeds) -> Child:
     def name(row: Row) -> Child:
-        anchor = el("a", row["testbed"], href=request.without("q", "sort", "page").link(testbed=row["testbed"]))
-        return [anchor, el("p", row["cpu"], cls="footnote") if row["cpu"] else None]
+        anchor = el(html.A, row["testbed"], href=request.without("q", "sort", "page").link(testbed=row["testbed"]))
+        return [anchor, el(html.P, row["cpu"], cls="footnote") if row["cpu"] else None]
 
     def percent(column: str, label: str) -> Column:
         return Column(column, label, lambda row: noise_text(row[column]))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.machines import machines_figure
@@ -33,7 +34,7 @@ def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child
     summary = joined(kit.count_text(testbed["runs"], "run"), f"the last on {kit.time_text(testbed['last_run'])}")
     links = kit.row(
         time_range_control(snapshot, request),
-        el("span", cls="spacer"),
+        el(html.Span, cls="spacer"),
         kit.button("Trends", link("/trending", testbed=name)),
         kit.button("Alerts", link("/alerts", testbed=name)),
         kit.button("All testbeds", link("/testbeds")),
@@ -69,7 +70,7 @@ def events_table(request: Request, found: Testbeds) -> Child:
     rows = pl.concat([found.events, noted], how="diagonal").sort("start_time", descending=True, maintain_order=True)
     if rows.is_empty():
         nothing = "No change of environment, hosts or traffic generator was recorded in this time."
-        return kit.card(el("p", nothing, cls="muted"), title="What changed when")
+        return kit.card(el(html.P, nothing, cls="muted"), title="What changed when")
 
     def what(row: Row) -> Child:
         return [[kit.badge("Note"), " "] if row["build"] is None else None, row["text"]]
@@ -79,7 +80,7 @@ def events_table(request: Request, found: Testbeds) -> Child:
         *([Column("testbed", "Testbed")] if len(found.names) > 1 else []),
         Column("text", "Change", what, wrap=True),
         Column("machine", "Machine", wrap=True),
-        Column("build", "First build", lambda row: row["build"] and el("a", row["build"], href=link_to_build(row))),
+        Column("build", "First build", lambda row: row["build"] and el(html.A, row["build"], href=link_to_build(row))),
     ]
     return kit.table(request, rows, columns, name="changes", title="What changed when", page_size=10)
 
@@ -113,15 +114,15 @@ def _machines_card(found: Testbeds, styles: MachineStyles) -> Child:
         label = label_of(str(key))
         badge: Child = [" ", kit.badge("Differs", "warn")] if of_key["value"].n_unique() > 1 else None
         lines.append(_table_row([label[:1].upper() + label[1:], badge], [values.get(name, DASH) for name in styles]))
-    heads = [el("th", kit.legend([(style, name, None)]), scope="col") for name, style in styles.items()]
-    table = el("table", el("thead", el("tr", el("td"), heads)), el("tbody", lines))
+    heads = [el(html.Th, kit.legend([(style, name, None)]), scope="col") for name, style in styles.items()]
+    table = el(html.Table, el(html.Thead, el(html.Tr, el(html.Td), heads)), el(html.Tbody, lines))
     note = "As last seen." if len(facts) else "No run has recorded its environment; the agent does."
-    body = el("div", table, cls="table-scroll")
-    return el("div", kit.card(body, title="Machines", note=note, flush=True), cls="table machines")
+    body = el(html.Div, table, cls="table-scroll")
+    return el(html.Div, kit.card(body, title="Machines", note=note, flush=True), cls="table machines")
 
 
 def _table_row(label: Child, cells: list[str]) -> Child:
-    return el("tr", el("td", label, cls="muted"), [el("td", cell, cls="wrap") for cell in cells])
+    return el(html.Tr, el(html.Td, label, cls="muted"), [el(html.Td, cell, cls="wrap") for cell in cells])
 
 
 def _difference_text(percent: float | None) -> str:
@@ -145,7 +146,7 @@ def _calibration_charts(request: Request, found: Testbeds, styles: MachineStyles
     if not cards:
         return None
     download = kit.download_button(request, "calibration.csv", lambda: found.calibrations)
-    return [kit.row(el("h2", "Calibration"), el("span", cls="spacer"), download), kit.grid(cards, column=340)]
+    return [kit.row(el(html.H2, "Calibration"), el(html.Span, cls="spacer"), download), kit.grid(cards, column=340)]
 
 
 def _deviations_chart(found: Testbeds, styles: MachineStyles) -> Child:
@@ -166,7 +167,7 @@ def _noisiest_table(request: Request, found: Testbeds) -> Child:
         return None
 
     def test(row: Row) -> Child:
-        return el("a", row["test_id"], href=link("/test", test_id=row["test_id"]))
+        return el(html.A, row["test_id"], href=link("/test", test_id=row["test_id"]))
 
     columns = [
         Column("test_id", "Test", test, wrap=True),

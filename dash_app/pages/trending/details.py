@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
@@ -41,13 +42,13 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
     frame = frame.sort("start_time", descending=True, maintain_order=True)
     columns = [
         Column("start_time", "First seen (UTC)", lambda row: _point_link(request, row)),
-        Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row)), wrap=True),
+        Column("test", "Test", lambda row: el(html.A, row["test"], href=link_to_test(row)), wrap=True),
         Column("metric", "Metric", lambda row: describe(row["metric"]).label),
         Column("direction", "Direction", lambda row: row["direction"].capitalize()),
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
         value_column("trend", "New trend"),
         version_column(request.snapshot, frame),
-        Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
+        Column("build", "Build", lambda row: el(html.A, row["build"], href=link_to_build(row))),
         Column("alert", "Alert", lambda row: alert_link(row["alert"]), optional=True),
     ]
     return kit.table(request, frame, columns, name="changes", title="Changes in these charts", page_size=10)
@@ -78,4 +79,4 @@ def with_known_issues(request: Request, failed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _point_link(request: Request, row: Row) -> Child:
-    return el("a", f"{row['start_time']:%Y-%m-%d %H:%M}", href=request.link(point=row["point"]))
+    return el(html.A, f"{row['start_time']:%Y-%m-%d %H:%M}", href=request.link(point=row["point"]))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
@@ -27,12 +29,12 @@ def kept_bar(request: Request, choice: TrendChoice) -> Child:
     if test_filters and 0 < len(found) <= MOST_KEPT - len(choice.kept):
         label = "this test" if len(found) == 1 else f"these {len(found)} tests"
         href = _link_keeping(unfiltered, [*choice.kept, *map(kept_name, found.to_dicts())])
-        controls.append(el("a", f"+ Keep {label} and add others", href=href, cls="chip"))
+        controls.append(el(html.A, f"+ Keep {label} and add others", href=href, cls="chip"))
     if choice.kept and len(found):
-        controls.append(el("a", "Only the kept tests", href=_link_keeping(unfiltered, choice.kept), cls="chip"))
+        controls.append(el(html.A, "Only the kept tests", href=_link_keeping(unfiltered, choice.kept), cls="chip"))
     elif choice.kept:
-        controls.append(el("span", "Filter to add more.", cls="muted"))
-    return el("div", controls, cls="row kept") if controls else None
+        controls.append(el(html.Span, "Filter to add more.", cls="muted"))
+    return el(html.Div, controls, cls="row kept", in_report=kit.InReport.NEVER) if controls else None
 
 
 def keep_button(request: Request, test: Row) -> Child:
@@ -49,13 +51,23 @@ def keep_button(request: Request, test: Row) -> Child:
         names = [*names, name]
     else:
         return None
-    return el("a", sign, href=_link_keeping(request, names), cls="keep", title=label, aria_label=label)
+    return el(
+        html.A,
+        sign,
+        href=_link_keeping(request, names),
+        cls="keep",
+        title=label,
+        aria_label=label,
+        in_report=kit.InReport.NEVER,
+    )
 
 
 def _removal_chip(request: Request, name: str, test: Row | None) -> Child:
     href = _link_keeping(request, (other for other in request.get_all(KEY) if other != name))
-    state = el("span", "Kept" if test else "Not in this lake", cls="muted")
-    return el("a", state, full_name(test) if test else name, kit.icon("close"), href=href, cls="chip", title="Remove")
+    state = el(html.Span, "Kept" if test else "Not in this lake", cls="muted")
+    return el(
+        html.A, state, full_name(test) if test else name, kit.icon("close"), href=href, cls="chip", title="Remove"
+    )
 
 
 def _link_keeping(request: Request, names: Iterable[str]) -> str:

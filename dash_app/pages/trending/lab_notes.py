@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.trend import Remark, Span, TrendLine, padded
@@ -33,7 +34,7 @@ def notes_card(request: Request, drawn: Sequence[Trend], span: Span) -> Child:
         kit.select("testbed", "Where", {"": "The whole lab"} | {name: name for name in testbeds}),
     ]
     return kit.card(
-        el("ul", [_note_item(request, note) for note in reversed(notes)], cls="lab-notes") if notes else None,
+        el(html.Ul, [_note_item(request, note) for note in reversed(notes)], cls="lab-notes") if notes else None,
         kit.form(request, "note", fields, submit="Add the note"),
         title="Lab notes",
         note="Each is a dotted line on the charts of its testbed",
@@ -47,14 +48,13 @@ def _notes_for(request: Request, drawn: Sequence[Trend]) -> list[Row]:
 
 
 def _note_item(request: Request, note: Row) -> Child:
-    remove = kit.form(request, "remove_note", kit.hidden("id", note["id"]), submit="Remove")
-    author = None if request.static else el("span", f" · {note['author']}", cls="footnote")
+    remove = kit.form(request, "remove_note", given={"id": note["id"]}, submit="Remove")
+    author = None if request.static else el(html.Span, f" · {note['author']}", cls="footnote")
     return el(
-        "li",
-        el("span", f"{note['time']:%Y-%m-%d}", cls="muted"),
+        html.Li,
+        el(html.Span, f"{note['time']:%Y-%m-%d}", cls="muted"),
         kit.badge(note["testbed"] or "Whole lab"),
-        el("span", note["text"], author, cls="spacer"),
+        el(html.Span, note["text"], author, cls="spacer"),
         remove if request.can_write else None,
         cls="row",
-        key=note["id"],
     )

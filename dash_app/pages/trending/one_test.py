@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
@@ -83,7 +84,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     drawn = scope.trends(charted)
     return [
         top,
-        kit.row(view_switches(request), el("span", cls="spacer"), marks_legend()),
+        kit.row(view_switches(request), el(html.Span, cls="spacer"), marks_legend()),
         scope.notices(drawn),
         point_drawer(scope, drawn),
         _charts(scope, drawn),
@@ -117,7 +118,7 @@ def _subtitle(test: Row) -> Child:
     setup = joined(*dict.fromkeys(test[key] for key in SHARED_BY_RELATIVES[1:]))
     if not setup:
         return _suite_and_parameters(test)
-    return [setup, SEPARATOR, el("a", "All setups", href=link("/trending", test=test["test"]))]
+    return [setup, SEPARATOR, el(html.A, "All setups", href=link("/trending", test=test["test"]))]
 
 
 def _suite_and_parameters(test: Row) -> Child:
@@ -126,7 +127,7 @@ def _suite_and_parameters(test: Row) -> Child:
     filters = {f"{name}={value}": (parameters.PREFIX + name, value) for name, value in own.items()}
     if test["suite"]:
         filters = {test["suite"]: ("suite", test["suite"]), **filters}
-    links = [el("a", label, href=link("/trending", [pair])) for label, pair in filters.items()]
+    links = [el(html.A, label, href=link("/trending", [pair])) for label, pair in filters.items()]
     return [[SEPARATOR if number else None, each] for number, each in enumerate(links)] or None
 
 
@@ -160,10 +161,10 @@ def _testbed_tabs(request: Request, tests: pl.DataFrame) -> Child:
         return None
     labels = {"": "All testbeds"} | {name: name for name in testbeds}
     links = [
-        el("a", label, href=request.link(testbed=name or None), aria_current=name.lower() == chosen or None)
+        el(html.A, label, href=request.link(testbed=name or None), aria_current=name.lower() == chosen or None)
         for name, label in labels.items()
     ]
-    return el("nav", links, cls="tabs", aria_label="testbed")
+    return kit.tab_row(links, "testbed")
 
 
 def _charts(scope: ChartScope, drawn: Sequence[Trend]) -> Child:
@@ -186,10 +187,10 @@ def _charts(scope: ChartScope, drawn: Sequence[Trend]) -> Child:
             scope.chart(own, styles, describe(metric).label, SMALL_HEIGHT),
             kit.legend((style, label, None) for style, label in zip(styles, labels, strict=True)),
             title=describe(metric).label,
-            aside=el("span", f"{own[0].series['better'].capitalize()} is better", cls="marks"),
+            aside=el(html.Span, f"{own[0].series['better'].capitalize()} is better", cls="marks"),
         )
 
-    return el("div", kit.grid([card(*key, own) for key, own in cards.items()], stretch=True), cls="multiples")
+    return el(html.Div, kit.grid([card(*key, own) for key, own in cards.items()], stretch=True), cls="multiples")
 
 
 def _alerts_table(request: Request, snapshot: Snapshot, series: pl.DataFrame, mask: Mask) -> Child:
@@ -201,7 +202,7 @@ def _alerts_table(request: Request, snapshot: Snapshot, series: pl.DataFrame, ma
     rows = changes.join(alerts, "alert").join(names, "series_index")
     columns = [
         Column("start_time", "First seen (UTC)"),
-        Column("title", "Alert", lambda row: el("a", row["title"], href=alert_href(row["alert"])), wrap=True),
+        Column("title", "Alert", lambda row: el(html.A, row["title"], href=alert_href(row["alert"])), wrap=True),
         _TESTBED_COLUMN,
         METRIC_COLUMN,
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
@@ -216,8 +217,8 @@ def _failures_table(request: Request, failed: pl.DataFrame) -> Child:
     columns = [
         Column("start_time", "Started (UTC)"),
         _TESTBED_COLUMN,
-        Column("job", "Job", lambda row: el("a", row["job"], href=link_to_job(row)), wrap=True),
-        Column("build", "Build", lambda row: el("a", row["build"], href=link_to_build(row))),
+        Column("job", "Job", lambda row: el(html.A, row["job"], href=link_to_job(row)), wrap=True),
+        Column("build", "Build", lambda row: el(html.A, row["build"], href=link_to_build(row))),
         MESSAGE_COLUMN,
     ]
     unshown = ("test_id", "dut_version", "known_issue", "known_title", "known_bug")
@@ -242,7 +243,7 @@ def _releases_table(scope: ChartScope, series: pl.DataFrame) -> Child:
 
 def _metrics_table(scope: ChartScope, series: pl.DataFrame) -> Child:
     def metric_link(row: Row) -> Child:
-        return el("a", describe(row["metric"]).label, href=scope.request.link(metric=row["metric"], point=None))
+        return el(html.A, describe(row["metric"]).label, href=scope.request.link(metric=row["metric"], point=None))
 
     columns = [
         Column("metric", "Metric", metric_link),
@@ -266,7 +267,7 @@ def _summary_rows(
 
 def _table(request: Request, rows: pl.DataFrame, columns: Sequence[Column], title: str) -> Child:
     if rows.is_empty():
-        return el("p", f"No {title.lower()} in this selection.", cls="muted")
+        return el(html.P, f"No {title.lower()} in this selection.", cls="muted")
     return kit.table(request, rows, columns, name=title.lower(), title=title, page_size=10)
 
 
@@ -276,7 +277,7 @@ def _test_directory(snapshot: Snapshot, request: Request, selection: Selection) 
     problem = " ".join(unmatched_filters(snapshot, named))
     tests = filter_unless_empty(snapshot.tests, pl.col("trending")).select("test_id", "testbed", "stream")
     columns = [
-        Column("test_id", "Test", lambda row: el("a", row["test_id"], href=link_to_test(row)), wrap=True),
+        Column("test_id", "Test", lambda row: el(html.A, row["test_id"], href=link_to_test(row)), wrap=True),
         _TESTBED_COLUMN,
     ]
     return [

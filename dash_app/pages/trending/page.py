@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.heat_map import MARGIN, MOST_COLUMNS, ROW_HEIGHT, heat_map_figure
@@ -92,7 +93,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         kit.time_range(request, times),
         kit.download_button(request, "trending.csv", csv_rows),
     )
-    filters = kit.filter_bar(facets(snapshot, selection, trending_only=trending_only), "tests")
+    filters = kit.filter_bar(request, facets(snapshot, selection, trending_only=trending_only), "tests")
     top = [header, filters, kept.kept_bar(request, choice)]
     if series.is_empty():
         return [top, _nothing_to_draw(snapshot, request, selection)]
@@ -115,7 +116,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     switches = kit.row(kit.segmented(request, "layout", layouts), view_switches(request, values=not is_heat_map))
     return [
         top,
-        kit.row(switches, el("span", cls="spacer"), None if is_heat_map else marks_legend()),
+        kit.row(switches, el(html.Span, cls="spacer"), None if is_heat_map else marks_legend()),
         tools,
         scope.notices(drawn),
         point_drawer(scope, drawn),
@@ -192,13 +193,15 @@ def _overlay(scope: ChartScope, _choice: TrendChoice, series: pl.DataFrame) -> D
             scope.chart(own, styles, title, height),
             None if is_alone else kit.legend(zip(styles, names.own, map(scope.link, rows), strict=True)),
             title=title,
-            note=el("a", names.shared, href=scope.link(rows[0])) if is_alone else names.shared,
-            aside=el("span", f"{rows[0]['better'].capitalize()} is better", cls="marks") if agree_on_better else None,
+            note=el(html.A, names.shared, href=scope.link(rows[0])) if is_alone else names.shared,
+            aside=el(html.Span, f"{rows[0]['better'].capitalize()} is better", cls="marks")
+            if agree_on_better
+            else None,
         )
 
     # The first chart is the main one, and is taller.
     cards = [panel(own, 220 if number else 320) for number, own in enumerate(panels)]
-    return Drawing(None, el("div", cards, cls="stack overlay"), drawn)
+    return Drawing(None, el(html.Div, cards, cls="stack overlay"), drawn)
 
 
 def _rank_cards(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame, per_card: int) -> RankedCards:
@@ -219,8 +222,8 @@ def _rank_cards(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame, pe
     has_changes = series["recent_percent"].count() > 0
     tools = [
         kit.segmented(request, "family", families) if len(families) > 1 else None,
-        el("span", f"Large changes of the last {RECENT.days} days first", cls="marks") if has_changes else None,
-        el("span", cls="spacer"),
+        el(html.Span, f"Large changes of the last {RECENT.days} days first", cls="marks") if has_changes else None,
+        el(html.Span, cls="spacer"),
     ]
     return RankedCards(tools, series, cards.sort("is_kept", descending=True, maintain_order=True))
 
@@ -233,7 +236,7 @@ def _grid(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame) -> Drawi
     cards = cards.slice(offset, size)
     drawn = scope.trends(series.filter(pl.col("card").is_in(cards["card"].implode())))
     grid = kit.grid([_grid_card(scope, row, drawn) for row in cards.iter_rows(named=True)])
-    return Drawing(kit.row(tools, pager), el("div", grid, cls="multiples"), drawn)
+    return Drawing(kit.row(tools, pager), el(html.Div, grid, cls="multiples"), drawn)
 
 
 def _grid_card(scope: ChartScope, row: Row, drawn: list[Trend]) -> Child:
@@ -252,8 +255,8 @@ def _grid_card(scope: ChartScope, row: Row, drawn: list[Trend]) -> Child:
     return kit.card(
         charts,
         kit.legend((style, label, None) for style, label in zip(styles, labels, strict=True)),
-        title=el("a", row["test"], href=scope.link(row), title=row["test_id"]),
-        note=el("span", place, title=place),
+        title=el(html.A, row["test"], href=scope.link(row), title=row["test_id"]),
+        note=el(html.Span, place, title=place),
         aside=[change, kept.keep_button(scope.request, row)],
     )
 
@@ -266,7 +269,7 @@ def _heat_map(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame) -> D
     names = short_names([trend.series for trend in drawn])
     labels = [
         el(
-            "a",
+            html.A,
             name or names.shared,
             href=scope.link(trend.series),
             title=full_name(trend.series),
@@ -277,14 +280,14 @@ def _heat_map(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame) -> D
     figure = heat_map_figure(drawn, scope.snapshot.runs["history_time"].dt.date().to_list())
     height = ROW_HEIGHT * len(drawn) + MARGIN["t"] + MARGIN["b"]
     body = [
-        el("div", labels, cls="heat-names", style={"paddingTop": MARGIN["t"]}),
+        el(html.Div, labels, cls="heat-names", style={"paddingTop": MARGIN["t"]}),
         kit.chart(figure, "Change from the baseline, by test and run", height=height, click_key="point"),
     ]
     note = joined(names.shared, "Each cell is a run against its row's first trend in this time range; ✕ is a failure")
     cells = figure["data"][0]["z"]
     if len(cells[0]) == MOST_COLUMNS:
         note = joined(note, f"Only the newest {MOST_COLUMNS} runs fit")
-    card = kit.card(el("div", body, cls="heat-map"), title="Change from the baseline", note=note)
+    card = kit.card(el(html.Div, body, cls="heat-map"), title="Change from the baseline", note=note)
     return Drawing(kit.row(tools, pager), card, drawn)
 
 

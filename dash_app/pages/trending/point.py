@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.percentiles import Curve, load_curves, load_legend, percentile_figure
@@ -39,8 +40,10 @@ def point_drawer(scope: ChartScope, drawn: Sequence[Trend]) -> Child:
         for point in (*trend.points, *trend.failures):
             if point["point"] == wanted:
                 return _drawer(scope, trend, point)
-    dismiss = el("a", "Dismiss", href=scope.request.link(point=None))
-    return el("p", "The sample that this link names is not in the lake. ", dismiss, cls="trend-notice", role="status")
+    dismiss = el(html.A, "Dismiss", href=scope.request.link(point=None))
+    return el(
+        html.P, "The sample that this link names is not in the lake. ", dismiss, cls="trend-notice", role="status"
+    )
 
 
 def _trends_off_the_charts(scope: ChartScope, point: str) -> Iterator[Trend]:
@@ -66,26 +69,26 @@ def _drawer(scope: ChartScope, trend: Trend, point: Row) -> Child:
         values = stored.get((point["result_index"], series["metric"]), [])
         latency = _latency_section(scope, trend, point, result)
     except BenchlakeError as error:
-        read_error = el("p", f"Trials and latency cannot be read now: {error}", cls="trend-notice")
+        read_error = el(html.P, f"Trials and latency cannot be read now: {error}", cls="trend-notice")
     trials_text = ", ".join(format_value(value * series["factor"], series["unit"]) for value in values)
     cause = _alert_note(request, point) if "value" in point else _known_issue_link(scope, point)
     body = [_outcome(series, point), cause, read_error, latency, _run_facts(result, trials_text)]
-    return kit.drawer(request, "point", series["test"], body, wide=latency is not None)
+    return kit.drawer("point", series["test"], body, wide=latency is not None)
 
 
 def _outcome(series: Row, point: Row) -> Child:
     """The sample's value, trend and change, or for a failure, which has no value, its message."""
     if "value" not in point:
-        return [kit.row(kit.badge("Failed", "bad")), el("p", point["message"], cls="mono message")]
+        return [kit.row(kit.badge("Failed", "bad")), el(html.P, point["message"], cls="mono message")]
     change = kit.change_badge(point["change_percent"], point["direction"]) if point["direction"] else None
     unconfirmed = kit.badge("Unconfirmed", "warn") if point["direction"] and not point["confirmed"] else None
     trend = f"Trend {format_value(point['trend'], series['unit'])}" if point["trend"] is not None else None
     measured = f"Measured {format_value(point['value'] / series['factor'], series['measured_unit'])}"
     return el(
-        "div",
-        el("p", joined(describe(series["metric"]).label, BASES.get(series["normalised"])), cls="muted"),
-        kit.row(el("span", format_value(point["value"], series["unit"]), cls="point-value"), change, unconfirmed),
-        el("p", joined(trend, measured if series["factor"] != 1 else None), cls="muted"),
+        html.Div,
+        el(html.P, joined(describe(series["metric"]).label, BASES.get(series["normalised"])), cls="muted"),
+        kit.row(el(html.Span, format_value(point["value"], series["unit"]), cls="point-value"), change, unconfirmed),
+        el(html.P, joined(trend, measured if series["factor"] != 1 else None), cls="muted"),
     )
 
 
@@ -100,9 +103,11 @@ def _alert_note(request: Request, point: Row) -> Child:
     if not point["direction"]:
         return None
     if not (alert_id := alerts_by_point(request, [point]).get(point["point_index"])):
-        return el("p", "This change is in no alert: its series is not watched, or chance may explain it.", cls="muted")
+        return el(
+            html.P, "This change is in no alert: its series is not watched, or chance may explain it.", cls="muted"
+        )
     button = kit.button("Open the alert", alert_href(alert_id), primary=True)
-    return el("div", el("p", headline(request.triaged.require(alert_id))), button, cls="point-alert")
+    return el(html.Div, el(html.P, headline(request.triaged.require(alert_id))), button, cls="point-alert")
 
 
 def _latency_section(scope: ChartScope, trend: Trend, point: Row, result: Row) -> Child:
@@ -118,19 +123,19 @@ def _latency_section(scope: ChartScope, trend: Trend, point: Row, result: Row) -
     elif request.get("over"):
         note = "The other run has no latency histograms in this lake. Choose another."
     charts = [
-        [el("h3", f"Latency, {direction}"), kit.chart(figure, f"Latency percentiles, {direction}", height=200)]
+        [el(html.H3, f"Latency, {direction}"), kit.chart(figure, f"Latency percentiles, {direction}", height=200)]
         for direction in DIRECTIONS
         if (figure := percentile_figure([*curves.get(direction, []), *dotted.get(direction, [])]))["data"]
     ]
     legend = load_legend(chain.from_iterable(curves.values()))
     buttons = _overlay_buttons(request, trend, point)
-    return el("div", buttons, el("p", note, cls="muted"), charts, legend, cls="point-latency")
+    return el(html.Div, buttons, el(html.P, note, cls="muted"), charts, legend, cls="point-latency")
 
 
 def _dotted_run_note(scope: ChartScope, result: Row) -> Child:
     frequencies = scope.display.frequencies
     lacks_frequency = frequencies is not None and unknown_testbeds([result["testbed"]], frequencies)
-    build = el("a", f"build {result['build']}", href=link_to_build(result))
+    build = el(html.A, f"build {result['build']}", href=link_to_build(result))
     facts = joined(result["dut_version"], full_name(result), BASES[False] if lacks_frequency else "")
     return ["Dotted: ", build, " · ", facts]
 
@@ -160,7 +165,7 @@ def _overlay_buttons(request: Request, trend: Trend, point: Row) -> Child:
     if len(earlier) > 1:
         offers["First run"] = earlier[0]
     return kit.row(
-        el("span", "Lay over", cls="muted"),
+        el(html.Span, "Lay over", cls="muted"),
         [kit.button(label, request.link(over=other["point"])) for label, other in offers.items()],
         kit.button("Any run on the charts", request.link(over=point["point"], point=None)),
         kit.button("None", request.link(over=None)) if request.get("over") else None,
@@ -175,18 +180,18 @@ def _run_facts(result: Row, trial_values: str) -> Child:
     telemetry = link("/telemetry", **{key: result[key] for key in ("testbed", "test_id", "job", "build")})
     return kit.facts(
         {
-            "Test": el("a", result["test_id"], href=link_to_test(result)),
+            "Test": el(html.A, result["test_id"], href=link_to_test(result)),
             "Setup": place_name(result),
             "Started": kit.time_text(result["start_time"]),
             "Trials": trial_values,
             "Version": result["dut_version"],
             "Generator": joined(result["tg_type"], result["tg_version"]),
             "Commit": kit.external_link(result["commit"], commit_url(result["repository"], result["commit"])),
-            "Job": el("a", job, href=link_to_job(result)),
-            "Build": el("a", build, href=link_to_build(result)),
+            "Job": el(html.A, job, href=link_to_job(result)),
+            "Build": el(html.A, build, href=link_to_build(result)),
             "CI": kit.external_link("Open the run", run) if run else None,
             "Logs": kit.external_link("Open the logs", logs) if logs else None,
-            "Telemetry": el("a", "Open this run's telemetry", href=telemetry) if result["has_telemetry"] else None,
+            "Telemetry": el(html.A, "Open this run's telemetry", href=telemetry) if result["has_telemetry"] else None,
             "Hosts": (result["hosts"] or "").replace(LIST_SEPARATOR, ", "),
         }
     )

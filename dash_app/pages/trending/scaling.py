@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.scaling import ScalingLine, parameter_figure
@@ -76,7 +77,7 @@ def family_scaling(snapshot: Snapshot, request: Request, mask: Mask, own: pl.Dat
     rows = scaling_lines(snapshot, mask, series, axis)
     if rows.is_empty() and len(axes) == 1:
         return None
-    switch = [el("b", "Scaling"), _axis_switch(request, axes, axis)]
+    switch = [el(html.B, "Scaling"), _axis_switch(request, axes, axis)]
     is_own_line = pl.col("series_index").is_in(own["series_index"].implode()).any().over("line")
     # The lines through this test come first.
     return _charts(request, rows.sort(~is_own_line, maintain_order=True), axis, switch)
@@ -97,10 +98,10 @@ def _chosen_axis(snapshot: Snapshot, request: Request, axes: Sequence[Parameter]
 def _axis_switch(request: Request, axes: Sequence[Parameter], chosen: Parameter) -> Child:
     names = dict.fromkeys([*(axis.name for axis in axes[:MOST_AXES]), chosen.name])
     links = [
-        el("a", name, href=request.link(**{AXIS_KEY: name, "page": None}), aria_current=name == chosen.name or None)
+        el(html.A, name, href=request.link(**{AXIS_KEY: name, "page": None}), aria_current=name == chosen.name or None)
         for name in names
     ]
-    return [el("span", "against", cls="muted"), el("div", links, cls="segmented", role="group", aria_label="x axis")]
+    return [el(html.Span, "against", cls="muted"), kit.segments(links, "x axis")]
 
 
 def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child) -> Child:
@@ -123,12 +124,12 @@ def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child
     ]
     tools = kit.row(
         switch,
-        el("span", "Each point is a test's newest value in the time range", cls="marks"),
-        el("span", cls="spacer"),
+        el(html.Span, "Each point is a test's newest value in the time range", cls="marks"),
+        el(html.Span, cls="spacer"),
         pager,
         kit.download_button(request, "scaling.csv", lambda: rows.select(_CSV_COLUMNS), "Points"),
     )
-    return [tools, el("div", kit.grid(cards, column=480, stretch=True), cls="gallery")]
+    return [tools, el(html.Div, kit.grid(cards, column=480, stretch=True), cls="gallery")]
 
 
 def _chart_lines(rows: pl.DataFrame, axis: Parameter) -> _ChartLines:
@@ -149,9 +150,9 @@ def _card(chart: _ChartLines, axis: Parameter, colour_order: list[str]) -> Child
     return kit.card(
         kit.chart(parameter_figure(lines, axis.name), f"{label} against {axis.name}", height=CHART_HEIGHT),
         legend if len(lines) > 1 else None,
-        title=el("a", first["base_name"], href=link_to_test(first), title=first["base_name"]),
+        title=el(html.A, first["base_name"], href=link_to_test(first), title=first["base_name"]),
         note=names.shared,
-        aside=el("span", f"{first['better'].capitalize()} is better", cls="marks"),
+        aside=el(html.Span, f"{first['better'].capitalize()} is better", cls="marks"),
     )
 
 

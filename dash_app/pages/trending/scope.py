@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.trend import Span, TrendLine, trend_figure
@@ -104,9 +105,9 @@ class ChartScope:
         if len(self._results_needing_trials(drawn)) > MOST_RESULTS:
             texts.append(f"Trials are shown for the newest {MOST_RESULTS:,} results. Narrow the time range for others.")
         if request.get("over") and not request.get("point"):
-            cancel = el("a", "Cancel", href=request.link(over=None))
+            cancel = el(html.A, "Cancel", href=request.link(over=None))
             texts.append(["Click a sample to lay its latency over the run that you chose. ", cancel])
-        return [el("p", text, cls="trend-notice", role="status") for text in texts]
+        return [el(html.P, text, cls="trend-notice", role="status") for text in texts]
 
     def _results_needing_trials(self, drawn: Sequence[Trend]) -> set[int]:
         """The result_index of each sample whose trials are to be drawn."""
@@ -142,4 +143,6 @@ def normalise_toggle(request: Request, label: str) -> Child:
 
 
 def marks_legend() -> Child:
-    return el("div", [el("span", el("i", glyph, cls=tone), label) for glyph, tone, label in MARKS], cls="row marks")
+    return el(
+        html.Div, [el(html.Span, el(html.I, glyph, cls=tone), label) for glyph, tone, label in MARKS], cls="row marks"
+    )

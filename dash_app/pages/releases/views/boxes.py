@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.ranked import box_figure
@@ -77,7 +78,7 @@ class BoxView(NamedTuple):
         return [
             gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request) if self.can_normalise else None),
             gallery.frequency_notice(rows, frequencies),
-            el("div", cards, cls="stack gallery"),
+            el(html.Div, cards, cls="stack gallery"),
             gallery.rows_table(request, rows, COLUMNS, self.name, "q1", "q3"),
         ]
 

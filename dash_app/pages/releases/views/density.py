@@ -1,6 +1,7 @@
 """NFV service density: a heat map for each way of sharing cores, and the change between them."""
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.density import change_map, rate_map
@@ -55,10 +56,12 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     versions = [Column("version", "Weekly version")] if is_weekly else []
     cards = [_card(grid.to_dicts()) for grid in grids[offset : offset + size]]
     return [
-        el("div", el("h2", NOT_THE_RELEASE), el("p", WEEKLY), cls="stand-in", role="note") if is_weekly else None,
+        el(html.Div, el(html.H2, NOT_THE_RELEASE), el(html.P, WEEKLY), cls="stand-in", role="note")
+        if is_weekly
+        else None,
         gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
         gallery.frequency_notice(rows, frequencies),
-        el("div", cards, cls="density-grids"),
+        el(html.Div, cards, cls="density-grids"),
         gallery.rows_table(request, rows, [*versions, *COLUMNS, *change_columns], "density", "share"),
     ]
 
@@ -68,14 +71,14 @@ def _card(cells: list[Row]) -> Child:
     title = joined(gallery.chart_title(cells), "weekly runs" if is_weekly else None)
     height = 70 + 38 * len({cell["instances"] for cell in cells})
     panels = [
-        el("div", el("h3", name), kit.chart(figure, joined(title, name), height=height))
+        el(html.Div, el(html.H3, name), kit.chart(figure, joined(title, name), height=height))
         for name, figure in _maps(cells).items()
     ]
     newest = max((cell["version"] for cell in cells if cell["version"]), key=version_key, default=None)
     note = joined(cells[0]["service"], gallery.shared_setup(cells), newest)
     warning = kit.badge(NOT_THE_RELEASE, "warn", hint=WEEKLY) if is_weekly else None
     card = kit.card(kit.grid(panels, column=300, stretch=True), title=title, note=note, aside=warning)
-    return el("div", card, cls="wide" if len(panels) > 1 else None)
+    return el(html.Div, card, cls="wide" if len(panels) > 1 else None)
 
 
 def _maps(cells: list[Row]) -> dict[str, Figure]:

@@ -1,5 +1,7 @@
 """What a packet costs in processor cycles, which can be compared across testbeds and core counts."""
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.ranked import cycles_figure
 from benchlake.dash_app.kit import Child, Column, el
@@ -46,7 +48,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     return [
         gallery.toolbar(EXPLANATION, pager),
         gallery.frequency_notice(all_rows, frequencies, "Left out"),
-        el("div", [_card(chart, styles) for chart in charts], cls="stack gallery"),
+        el(html.Div, [_card(chart, styles) for chart in charts], cls="stack gallery"),
         gallery.rows_table(request, rows, COLUMNS, "efficiency", "runs"),
     ]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.ranked import Lanes
@@ -27,7 +28,9 @@ LINE_CHARTS_PER_PAGE = 8
 IDENTITY = ("release", "version", "testbed", "test_id", *columns_of(Aspect.SUBJECT), "test", *columns_of(Aspect.SETUP))
 """The columns that say which test and release a row is of. Every CSV starts with them."""
 TEST_COLUMNS = (
-    Column("test", "Test", lambda row: el("a", row["test"], href=link_to_test(row), title=row["test_id"]), wrap=True),
+    Column(
+        "test", "Test", lambda row: el(html.A, row["test"], href=link_to_test(row), title=row["test_id"]), wrap=True
+    ),
     *dimension_columns([TESTBED, *of_aspects(Aspect.SETUP)]),
 )
 LIMIT_COLUMN = Column("at_limit", "Limit", lambda row: kit.badge("At limit", "warn") if row["at_limit"] else None)
@@ -139,7 +142,7 @@ def shared_setup(chart: Sequence[Row]) -> str:
 
 
 def toolbar(explanation: str, pager: Child, *controls: Child) -> Child:
-    return kit.row(controls, el("span", explanation, cls="muted gallery-note"), pager)
+    return kit.row(controls, el(html.Span, explanation, cls="muted gallery-note"), pager)
 
 
 def requested_frequencies(request: Request) -> Frequencies:
@@ -155,7 +158,7 @@ def frequency_notice(rows: pl.DataFrame, frequencies: Frequencies, outcome: str 
     """Names the testbeds whose GHz is unknown, after `outcome`, which says what became of their rows."""
     unknown = [] if frequencies is None else unknown_testbeds(rows["testbed"].unique(), frequencies)
     text = f"{outcome}: {', '.join(unknown)}. Add the GHz to the setting `frequencies`."
-    return el("p", text, cls="trend-notice") if unknown else None
+    return el(html.P, text, cls="trend-notice") if unknown else None
 
 
 def rows_table(request: Request, rows: pl.DataFrame, columns: Sequence[Column], name: str, *extra: str) -> Child:

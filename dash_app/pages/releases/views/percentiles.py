@@ -3,6 +3,7 @@
 from itertools import chain, cycle
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.percentiles import Curve, load_curves, load_legend, percentile_figure
@@ -50,7 +51,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     return [
         gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
         gallery.frequency_notice(rows, frequencies),
-        el("div", [_card(snapshot, request, chart) for chart in charts], cls="stack gallery"),
+        el(html.Div, [_card(snapshot, request, chart) for chart in charts], cls="stack gallery"),
         gallery.rows_table(request, rows, COLUMNS, "percentiles", "runs"),
     ]
 
@@ -75,15 +76,15 @@ def _card(snapshot: Snapshot, request: Request, chart: list[Row]) -> Child:
     first = chart[0]
     panels = [
         el(
-            "div",
-            el("h3", direction.capitalize()),
+            html.Div,
+            el(html.H3, direction.capitalize()),
             kit.chart(figure, f"{first['test']}, {direction} latency", height=220),
         )
         for direction, figure in figures.items()
     ]
     return kit.card(
-        kit.grid(panels, stretch=True) if panels else el("p", "This run has no histograms.", cls="muted"),
-        title=el("a", first["test"], href=link_to_test(first), title=first["test_id"]),
+        kit.grid(panels, stretch=True) if panels else el(html.P, "This run has no histograms.", cls="muted"),
+        title=el(html.A, first["test"], href=link_to_test(first), title=first["test_id"]),
         note=joined(*(first[key] for key in PLACE_COLUMNS), *notes),
         aside=load_legend(chain.from_iterable(curves.values())),
     )

@@ -1,5 +1,7 @@
 """Throughput against the number of routes, tunnels, MACs or sessions."""
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.scaling import scale_figure
 from benchlake.dash_app.kit import Child, Column, el
@@ -36,7 +38,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     return [
         gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
         gallery.frequency_notice(rows, frequencies),
-        el("div", kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
+        el(html.Div, kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
         gallery.rows_table(request, rows, COLUMNS, "scale", "scale_unit", "family", "runs"),
     ]
 

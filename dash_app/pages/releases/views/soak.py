@@ -1,6 +1,7 @@
 """The rate that a test sustains for half an hour, beside the NDR and PDR that short trials find."""
 
 import polars as pl
+from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.ranked import box_figure
@@ -47,7 +48,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     return [
         gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
         gallery.frequency_notice(rows, frequencies),
-        el("div", list(map(_card, charts)), cls="stack gallery"),
+        el(html.Div, list(map(_card, charts)), cls="stack gallery"),
         gallery.rows_table(request, rows, COLUMNS, "soak"),
     ]
 

@@ -1,5 +1,7 @@
 """Throughput against cores, beside perfect scaling and what the NIC, its link and its PCIe slot can carry."""
 
+from dash import html
+
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.scaling import LIMITS, speedup_figure
 from benchlake.dash_app.kit import Child, Column, el
@@ -37,7 +39,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     rows, charts, pager = gallery.line_gallery(request, rows, CHART_KEYS, LINE_KEYS)
     return [
         gallery.toolbar(EXPLANATION, pager),
-        el("div", kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
+        el(html.Div, kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
         gallery.rows_table(request, rows, COLUMNS, "speedup", "stdev", "runs", *LIMITS),
     ]
 
@@ -50,5 +52,5 @@ def _card(chart: list[Row]) -> Child:
         kit.chart(speedup_figure(lines), title),
         gallery.lines_legend(lines),
         title=title,
-        note=[gallery.shared_setup(chart), el("br"), f"Limits: {joined(*limits)}" if limits else "No known limits"],
+        note=[gallery.shared_setup(chart), el(html.Br), f"Limits: {joined(*limits)}" if limits else "No known limits"],
     )

@@ -1,0 +1,78 @@
+// What the other scripts share, and the hooks of Dash's renderer. Dash loads assets in the order of their names.
+//
+// A new view replaces every property of the old one. So before Dash draws it, each component whose id has a `type`
+// passes through `benchlake.prepare[type]`, which can put back what the user has typed meanwhile.
+"use strict";
+{
+  const page = document.documentElement;
+  const benchlake = (window.benchlake = { prepare: {} });
+  // The clientside callbacks, which dashboard.py connects.
+  (window.dash_clientside ??= {}).benchlake = benchlake.callbacks = {};
+  window.dashMantineFunctions ??= {};
+
+  benchlake.elementOf = (id) => document.getElementById(dash_component_api.stringifyId(id));
+  benchlake.propsOf = (id) => (benchlake.elementOf(id) ? dash_component_api.getLayout(id)?.props : undefined);
+  benchlake.setProps = (id, props) => dash_clientside.set_props(id, props);
+
+  /** The inputs that set off the running clientside callback, each with its id, property and value. */
+  benchlake.changedInputs = () => {
+    const { inputs_list: inputs, triggered } = dash_clientside.callback_context;
+    const names = new Set(triggered.map((each) => each.prop_id));
+    return inputs.flat().filter(({ id, property }) => names.has(`${dash_component_api.stringifyId(id)}.${property}`));
+  };
+
+  /** Calls `handler` with the element, when an event comes from within one that matches the selector. */
+  benchlake.on = (type, selector, handler) =>
+    addEventListener(type, (event) => {
+      const element = event.target.closest?.(selector);
+      if (element) handler(element, event);
+    });
+
+  let revision = 0;
+  /** Draws the view anew, at the same address. */
+  benchlake.refresh = () => {
+    page.dataset.view = "loading";
+    benchlake.setProps("revision", { data: ++revision });
+  };
+  benchlake.on("click", "[data-retries]", benchlake.refresh);
+
+  const firstAddress = location.href;
+  let firstView = JSON.parse(document.getElementById("first-view").textContent);
+  benchlake.prepare["first-view"] = (node) => prepareAll(Object.assign(node, firstView));
+
+  function prepareAll(value) {
+    if (Array.isArray(value)) return value.forEach(prepareAll);
+    if (!value?.props) return;
+    const { children } = value.props;
+    prepareAll(children);
+    benchlake.prepare[value.props.id?.type]?.(value);
+  }
+
+  const inputOf = (payload, id, property) => payload?.inputs.find((each) => each.id === id && each.property === property);
+  let newestRequest;
+
+  benchlake.beforeRequest = (payload) => {
+    if (!inputOf(payload, "address", "href")) return; // It is not for a view.
+    newestRequest = payload;
+    page.dataset.view = "loading";
+    if (firstView && location.href === firstAddress) inputOf(payload, "revision", "data").value = "first-view";
+  };
+
+  benchlake.afterAnswer = (callback, { data, error, payload }) => {
+    if (callback.clientside_function) return;
+    const address = inputOf(payload, "address", "href");
+    if (address && (payload !== newestRequest || address.value !== location.href)) return; // Dash drops it too.
+    if (inputOf(payload, "submission", "data")) return benchlake.showOutcome(data?.outcome?.data);
+    if (address && !error) dispatchEvent(new Event("viewarriving"));
+    for (const props of Object.values(data ?? {})) prepareAll(props.children);
+    if (address && !error) firstView = null;
+    // By the next task, Dash has drawn the answer.
+    setTimeout(() => {
+      if (address && payload === newestRequest && address.value === benchlake.askedAddress()) {
+        page.dataset.view = error ? "failed" : "ready";
+        dispatchEvent(new Event(error ? "viewfailed" : "viewshown"));
+      }
+      dispatchEvent(new Event("answershown"));
+    });
+  };
+}

@@ -1,0 +1,73 @@
+// Changes the address without loading the page again. dcc.Link does that too, but it always scrolls to the top, takes
+// no ARIA attributes, and loses a choice whose answer has not come yet.
+"use strict";
+{
+  const page = document.documentElement;
+  let asked = location.href;
+  /** The address that Dash knows. It differs from the browser's only after an old link has been replaced. */
+  benchlake.askedAddress = () => asked;
+
+  /** Shows another view of this site. `replace` is for typing, which should not fill the history. */
+  benchlake.navigate = (href, { replace = false } = {}) => {
+    if (new URL(href, location.href).href === location.href) return benchlake.refresh();
+    history[replace ? "replaceState" : "pushState"](null, "", href);
+    dispatchEvent(new PopStateEvent("popstate")); // Each dcc.Location listens for it.
+  };
+  addEventListener("popstate", () => {
+    if (asked !== location.href) page.dataset.view = "loading";
+    asked = location.href;
+  });
+
+  function addressWith(query) {
+    const text = query.toString().replaceAll("%2C", ",").replaceAll("%3A", ":");
+    return location.pathname + (text && `?${text}`);
+  }
+
+  // `param.page` filters on a parameter; any other `NAME.page` is the page of a table.
+  const isPageKey = (key) => /(^|\.)page$/.test(key) && !/^param\./i.test(key);
+
+  /** Replaces some keys of the address, in any letter case; null or [] removes a key. Paging starts again. */
+  benchlake.setKeys = (changes, { keepsPages = false, ...options } = {}) => {
+    const changed = Object.keys(changes).map((key) => key.toLowerCase());
+    const stays = ([key]) => !changed.includes(key.toLowerCase()) && (keepsPages || !isPageKey(key));
+    const added = Object.entries(changes).flatMap(([key, values]) => [values ?? []].flat().map((value) => [key, value]));
+    const query = new URLSearchParams([...[...new URLSearchParams(location.search)].filter(stays), ...added]);
+    benchlake.navigate(addressWith(query), options);
+  };
+
+  /** Where a link leads. If a newer view of its page is on the way, that is the link's change to the newer address. */
+  function targetOf(link) {
+    const view = link.closest(".view, .drawer") && document.querySelector(".view");
+    const drawn = view && new URL(view.dataset.address, location.href);
+    const isWithinPage = drawn?.pathname === link.pathname && link.pathname === location.pathname;
+    if (!isWithinPage || page.dataset.view === "ready") return link.href;
+    const wanted = new URLSearchParams(link.search);
+    const sets = (link.dataset.sets ?? "").split(" ");
+    const isRemoved = ([key, value]) => sets.includes(key) || (drawn.searchParams.has(key, value) && !wanted.has(key, value));
+    const query = new URLSearchParams([...new URLSearchParams(location.search)].filter((pair) => !isRemoved(pair)));
+    for (const [key, value] of wanted) {
+      const isAdded = sets.includes(key) || !drawn.searchParams.has(key, value);
+      if (isAdded && !query.has(key, value)) query.append(key, value);
+    }
+    return addressWith(query);
+  }
+
+  benchlake.on("click", "a[href]", (link, event) => {
+    const isModified = event.button || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;
+    if (isModified || event.defaultPrevented || link.target || link.hasAttribute("download")) return;
+    if (link.origin !== location.origin || link.getAttribute("href").startsWith("#")) return;
+    event.preventDefault();
+    benchlake.navigate(targetOf(link));
+  });
+
+  let subject;
+  addEventListener("viewshown", () => {
+    const { subject: shown, movedTo } = document.querySelector(".view")?.dataset ?? { subject: location.pathname };
+    if (movedTo) history.replaceState(null, "", movedTo);
+    // The browser looked for the address's #anchor before the view was there.
+    const anchor = location.hash && shown !== subject && document.getElementById(location.hash.slice(1));
+    if (anchor) anchor.scrollIntoView();
+    else if (subject && shown !== subject) scrollTo(0, 0);
+    subject = shown;
+  });
+}

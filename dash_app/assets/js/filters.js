@@ -1,0 +1,68 @@
+// The menus and chips of kit/filter_bar.py.
+"use strict";
+{
+  const { callbacks, changedInputs, elementOf, prepare, propsOf, setKeys, setProps } = benchlake;
+  const menuId = (key) => ({ type: "filter", key });
+  /** The groups of each key that has changed since the view was drawn, so that quick clicks add up. */
+  const edited = new Map();
+  addEventListener("viewarriving", () => edited.clear());
+
+  const drawnGroups = (element) => JSON.parse(element.closest("[data-groups]").dataset.groups);
+  const groupsOf = (element, key) => edited.get(key) ?? drawnGroups(element)[key];
+  const offeredFor = (key) => new Set(propsOf(menuId(key))?.data.map((option) => option.value));
+
+  /** Sets each key's groups in the address and in its menu. */
+  function choose(groupsByKey) {
+    const texts = {};
+    for (const [key, groups] of Object.entries(groupsByKey)) {
+      edited.set(key, groups);
+      texts[key] = groups.map((group) => group.join(",")).filter(Boolean);
+      const offered = offeredFor(key);
+      if (offered.size) setProps(menuId(key), { value: groups.flat().filter((value) => offered.has(value)) });
+    }
+    setKeys(texts);
+  }
+
+  const without = (groups, values) =>
+    groups.map((group) => group.filter((value) => !values.includes(value))).filter((group) => group.length);
+
+  /** A comma means "either". So a value joins the last group, unless the server would read that text otherwise. */
+  function withValue(groups, value, offered) {
+    const joined = [...(groups.at(-1) ?? []), value];
+    const canJoin = groups.length && !joined.some((each) => /[, ]/.test(each)) && !offered.has(joined.join(","));
+    return canJoin ? [...groups.slice(0, -1), joined] : [...groups, [value]];
+  }
+
+  callbacks.onFilter = () => {
+    for (const { id, value: ticked } of changedInputs().filter(({ id }) => elementOf(id))) {
+      const offered = offeredFor(id.key);
+      const groups = groupsOf(elementOf(id), id.key);
+      const removed = groups.flat().filter((value) => offered.has(value) && !ticked.includes(value));
+      const added = ticked.filter((value) => !groups.flat().includes(value));
+      if (!removed.length && !added.length) continue;
+      choose({ [id.key]: added.reduce((all, value) => withValue(all, value, offered), without(groups, removed)) });
+    }
+  };
+  benchlake.on("click", "[data-filter]", (chip) => {
+    const { filter: key, value } = chip.dataset;
+    choose({ [key]: without(groupsOf(chip, key), [value]) });
+  });
+  benchlake.on("click", "[data-clears]", (button) =>
+    choose(Object.fromEntries(Object.keys(drawnGroups(button)).map((key) => [key, []]))));
+
+  // Words that are being typed in a menu stay when the answer to its last tick comes.
+  prepare.filter = ({ props }) => (props.searchValue = elementOf(props.id)?.value ?? "");
+
+  dashMantineFunctions.optionsWithWords = ({ options, search, limit }) => {
+    const words = search.toLowerCase().split(/\s+/);
+    return options.filter(({ label }) => words.every((word) => label.toLowerCase().includes(word))).slice(0, limit);
+  };
+  dashMantineFunctions.filterOption = ({ option, checked }, { counted }) => {
+    const part = (className, text, title) => React.createElement("span", { key: className, className, title }, text);
+    return [
+      part(checked ? "tick ticked" : "tick"),
+      part(option.count ? "value" : "value none", option.label),
+      part("count", option.count.toLocaleString("en"), `Matching ${counted}`),
+    ];
+  };
+}

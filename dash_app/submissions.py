@@ -1,0 +1,24 @@
+"""The callback behind every form. assets/js/forms.js sends it a form's fields, and shows its outcome."""
+
+from typing import Any
+
+import dash
+from dash import dcc
+
+from benchlake.dash_app.kit import Node
+from benchlake.dash_app.views import Site
+from benchlake.dash_app.writes import run_action
+
+# These are not in the forms themselves, so that an outcome arrives even if the view has changed meanwhile.
+_SUBMISSION = "submission"
+_OUTCOME = "outcome"
+
+
+def stores() -> list[Node]:
+    return [dcc.Store(id=_SUBMISSION), dcc.Store(id=_OUTCOME)]
+
+
+def add_callbacks(app: dash.Dash, site: Site) -> None:
+    @app.callback(dash.Output(_OUTCOME, "data"), dash.Input(_SUBMISSION, "data"), prevent_initial_call=True)
+    def submit(submission: dict[str, Any]) -> dict[str, Any]:
+        return run_action(site, submission["action"], submission["fields"], dash.ctx.response.set_cookie)._asdict()
