@@ -1,4 +1,4 @@
-"""Fixtures for the whole suite: real files, S3 over HTTP, the real command and a real browser."""
+"""Fixtures for the whole suite: real files, S3 over HTTP and the real command."""
 
 import fcntl
 import os
@@ -16,18 +16,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.browsers import NO_BROWSER, find_browser
+from tests.browsers import NO_BROWSER
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 CI_SERVICES = ("GITHUB_", "GITLAB_CI", "JENKINS_URL", "BUILDKITE", "CIRCLECI", "TF_BUILD")
-QUIET_BROWSER = (
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-)
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -114,21 +106,6 @@ def benchlake(tmp_path_factory):
         )
 
     return run
-
-
-@pytest.fixture(scope="session")
-def browser():
-    """Playwright's handle on a headless Chromium."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        if program := find_browser(playwright):
-            with playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER) as chromium:
-                yield chromium
-            return
-    if os.environ.get("CI", "").lower() in ("true", "1"):
-        pytest.fail(NO_BROWSER, pytrace=False)
-    pytest.skip(NO_BROWSER)
 
 
 def pytest_terminal_summary(terminalreporter):

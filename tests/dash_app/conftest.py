@@ -1,16 +1,30 @@
 """A lake on the production server, and a browser page that fails its test on any error or foreign request."""
 
+import os
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
+from playwright.sync_api import sync_playwright
+from werkzeug.serving import make_server
 
+from benchlake.dash_app.app import create_app
 from benchlake.models.settings import Settings
+from tests.browsers import NO_BROWSER, find_browser
 from tests.signing_in import own_cookie
 
+QUIET_BROWSER = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+)
 SERVE = (
     "import sys; from benchlake.dash_app.server import serve; from benchlake.settings import load_settings;"
     "serve(load_settings(lake=sys.argv[1]), '127.0.0.1', int(sys.argv[2]), lambda: print('ready', flush=True))"
@@ -31,10 +45,32 @@ def _served(lake, **options):
 
 
 @pytest.fixture
-def serve_lake():
-    """`serve_lake(lake)` starts a server and gives its URL. Other arguments go to Popen."""
+def serve_process():
+    """`serve_process(lake)` starts the production server and gives its URL. Other arguments go to Popen."""
     with ExitStack() as servers:
         yield lambda lake, **options: servers.enter_context(_served(lake, **options))
+
+
+@pytest.fixture(scope="session")
+def _thread_server():
+    with make_server("127.0.0.1", 0, None, threaded=True) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def serve_lake(_thread_server):
+    """`serve_lake(lake, **settings)` serves a lake from this process, in place of the last one, and gives its URL.
+
+    The URL is always the same, so the browser has its scripts already. That halves the time of a short test.
+    """
+
+    def serve(lake, **settings):
+        _thread_server.app = create_app(Settings(lake=str(lake), **settings))
+        return f"http://127.0.0.1:{_thread_server.server_port}"
+
+    return serve
 
 
 @pytest.fixture(scope="session")
@@ -47,21 +83,38 @@ def site(demo_lake):
 @pytest.fixture(scope="session")
 def client(demo_lake):
     """Flask's test client on the simulated lab, for what needs no browser."""
-    from benchlake.dash_app.app import create_app
-
     return create_app(Settings(lake=str(demo_lake))).test_client()
 
 
+@pytest.fixture(scope="session")
+def _browser_profile(tmp_path_factory):
+    """A headless Chromium with a profile on disk, which keeps Plotly and Mantine compiled from test to test."""
+    with sync_playwright() as playwright:
+        if program := find_browser(playwright):
+            with playwright.chromium.launch_persistent_context(
+                tmp_path_factory.mktemp("profile"),
+                executable_path=program,
+                args=QUIET_BROWSER,
+                viewport={"width": 1280, "height": 800},
+                timezone_id="Asia/Tokyo",
+            ) as context:
+                yield context
+            return
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(NO_BROWSER, pytrace=False)
+    pytest.skip(NO_BROWSER)
+
+
 @pytest.fixture
-def page(browser):
-    """A page of 1280 x 800, signed in to the tests' servers.
+def page(_browser_profile):
+    """A page of 1280 x 800, signed in to the tests' servers. The next test gets its context, so change only the page.
 
     A test that expects a console error takes it out of `page.problems`.
     `page.settle()` waits until the view for the address is on screen, with the charts in sight drawn.
     """
-    with browser.new_context(viewport={"width": 1280, "height": 800}, timezone_id="Asia/Tokyo") as context:
-        context.add_cookies([own_cookie()])
-        page = context.new_page()
+    _browser_profile.clear_cookies()
+    _browser_profile.add_cookies([own_cookie()])
+    with _browser_profile.new_page() as page:
         page.set_default_timeout(20_000)
         page.problems = problems = []
         hosts = set()
@@ -70,6 +123,8 @@ def page(browser):
         page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
         page.settle = lambda: page.wait_for_function(SETTLED)
         yield page
+        if page.url != "about:blank":
+            page.evaluate("localStorage.clear()")  # It has the theme.
     assert problems == []
     assert hosts <= {"127.0.0.1", None}
 

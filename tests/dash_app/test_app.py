@@ -72,8 +72,8 @@ def test_a_busy_port_is_one_line(tmp_path):
         serve(Settings(lake=str(tmp_path)), "127.0.0.1", busy.getsockname()[1])
 
 
-def test_modules_in_the_working_folder_are_not_imported(serve_lake, demo_lake, tmp_path):
+def test_modules_in_the_working_folder_are_not_imported(serve_process, demo_lake, tmp_path):
     for name in ("models", "etl", "polars"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported from the working folder')")
-    with urllib.request.urlopen(serve_lake(demo_lake, cwd=tmp_path) + "/healthz") as response:
+    with urllib.request.urlopen(serve_process(demo_lake, cwd=tmp_path) + "/healthz") as response:
         assert response.read() == b"ok\n"

@@ -49,10 +49,10 @@ def lake(bucket, tmp_path):
 
 
 @pytest.fixture
-def proxy(nginx, lake, serve_lake, tmp_path):
+def proxy(nginx, lake, serve_process, tmp_path):
     """The prefix's URL. Only the example's ports are changed."""
     settings = {"SCRIPT_NAME": "/perf", "BENCHLAKE_WRITE_TOKEN": TOKEN, "BENCHLAKE_ALLOWED_HOSTS": "perf.example.org"}
-    ports = {example: urlsplit(serve_lake(lake, env=os.environ | settings)).port for example in ("8051", "8052")}
+    ports = {example: urlsplit(serve_process(lake, env=os.environ | settings)).port for example in ("8051", "8052")}
     with socket.create_server(("127.0.0.1", 0)) as probe:
         ports["8080"] = port = probe.getsockname()[1]
     example = (CHECKOUT / "docker/nginx.conf").read_text()
@@ -122,8 +122,8 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     assert {cookie["path"] for cookie in page.context.cookies()} == {"/perf/"}
 
 
-def test_a_prefix_may_end_in_a_slash_and_other_paths_name_it(serve_lake, page, tmp_path):
-    site = serve_lake(tmp_path, env=os.environ | {"SCRIPT_NAME": "/perf/"})
+def test_a_prefix_may_end_in_a_slash_and_other_paths_name_it(serve_process, page, tmp_path):
+    site = serve_process(tmp_path, env=os.environ | {"SCRIPT_NAME": "/perf/"})
     assert page.request.get(site + "/perf").url == site + "/perf/"
     outside = page.request.get(site + "/alerts")
     assert (outside.status, "/perf/" in outside.text()) == (404, True)

@@ -317,8 +317,8 @@ def test_a_mangled_link_is_followed_or_refused(client):
     assert outcomes >= {"Destination", "PermalinkError", "NotFoundError"}
 
 
-def test_in_a_browser_under_a_prefix(page, serve_lake, demo_lake):
-    root = serve_lake(demo_lake, env=os.environ | {"SCRIPT_NAME": "/perf"}) + "/perf"
+def test_in_a_browser_under_a_prefix(page, serve_process, demo_lake):
+    root = serve_process(demo_lake, env=os.environ | {"SCRIPT_NAME": "/perf"}) + "/perf"
     page.goto(f"{root}/report/#{fragment(store_sel=[GONE | RELEASE])}")
     page.get_by_text(GONE["test"]).wait_for()
 

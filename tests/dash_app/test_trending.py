@@ -96,8 +96,8 @@ def test_the_theme_follows_the_system_until_it_is_switched(page, site):
     assert paper() == "rgb(255, 255, 255)"
 
 
-def test_it_works_under_a_prefix(page, serve_lake, demo_lake):
-    root = serve_lake(demo_lake, env=os.environ | {"SCRIPT_NAME": "/perf"}) + "/perf"
+def test_it_works_under_a_prefix(page, serve_process, demo_lake):
+    root = serve_process(demo_lake, env=os.environ | {"SCRIPT_NAME": "/perf"}) + "/perf"
     visit(page, root + "/trending")
     assert all(href.startswith(root + "/") for href in page.evaluate("[...document.links].map((a) => a.href)"))
     page.locator(".multiples h2 a").first.click()
