@@ -3,9 +3,13 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --quiet
+UV_INSTALL := $(BIN)/uv pip install --quiet --system-certs
 LOWEST ?= .venv-lowest
-INSTALL_LOWEST := $(BIN)/uv pip install --quiet --system-certs --python $(LOWEST)/bin/python
+INSTALL_LOWEST := $(UV_INSTALL) --python $(LOWEST)/bin/python
 PACKAGING := setup.cfg pyproject.toml requirements.lock
+DEV_PACKAGES := --constraint requirements.lock --editable '.[dev]'
+# As pip does. Otherwise a Python that may not write bytecode compiles each library at every start.
+export UV_COMPILE_BYTECODE ?= true
 
 .PHONY: help demo test test-lowest lint bench lock reference
 
@@ -65,7 +69,8 @@ $(VENV)/.installed-run: $(VENV)/.created $(PACKAGING)
 	$(INSTALL) --constraint requirements.lock --editable .
 	@touch $@
 
-$(VENV)/.installed-dev: $(VENV)/.created $(PACKAGING)
-	@echo "Installing benchlake and its test tools into $(VENV). The first time takes a few minutes."
-	$(INSTALL) --constraint requirements.lock --editable '.[dev]'
+# uv is several times quicker, but only pip knows of a mirror that is named in pip's settings.
+$(VENV)/.installed-dev: $(VENV)/.installed-uv $(PACKAGING)
+	@echo "Installing benchlake and its test tools into $(VENV). The first time takes about a minute."
+	$(UV_INSTALL) --python $(BIN)/python $(DEV_PACKAGES) || $(INSTALL) $(DEV_PACKAGES)
 	@touch $@ $(VENV)/.installed-run

@@ -1,13 +1,13 @@
 """Fixtures for the whole suite: real files, S3 over HTTP and the real command."""
 
 import fcntl
+import gc
 import os
 import re
 import shutil
 import socket
 import subprocess
 import sys
-import sysconfig
 import time
 import uuid
 from datetime import UTC, datetime
@@ -17,6 +17,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.browsers import NO_BROWSER
+from tests.forked_command import run_forked
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 CI_SERVICES = ("GITHUB_", "GITLAB_CI", "JENKINS_URL", "BUILDKITE", "CIRCLECI", "TF_BUILD")
@@ -25,6 +26,10 @@ settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("quick")
+
+# As in `benchlake.cli.main`: fewer garbage collections, and no BLAS threads spinning on another worker's core.
+gc.set_threshold(100_000)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -78,34 +83,37 @@ def s3_endpoint(tmp_path_factory):
             server.kill()
 
 
-@pytest.fixture
-def bucket(s3_endpoint, monkeypatch):
-    """The name of an empty bucket, with the environment pointing at its server."""
+@pytest.fixture(scope="session")
+def _bucket_maker(s3_endpoint):
+    """One client for all tests, because making one takes longer than most of them."""
     import boto3
 
+    return boto3.Session().client("s3", endpoint_url=s3_endpoint)
+
+
+@pytest.fixture
+def bucket(s3_endpoint, _bucket_maker, monkeypatch):
+    """The name of an empty bucket, with the environment pointing at its server."""
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
     name = f"test-{uuid.uuid4().hex[:12]}"
-    boto3.Session().client("s3", endpoint_url=s3_endpoint).create_bucket(Bucket=name)
+    _bucket_maker.create_bucket(Bucket=name)
     return name
 
 
 @pytest.fixture(scope="session")
 def benchlake(tmp_path_factory):
-    """Run the installed command. `env` adds to the environment; `cwd` defaults to a new, empty folder."""
-    program = Path(sysconfig.get_path("scripts")) / "benchlake"
+    """Run the command in a new process. `env` adds to the environment; `cwd` defaults to a new, empty folder."""
 
-    def run(*arguments, cwd=None, env=None, timeout=300, **options):
-        return subprocess.run(
-            [program, *map(str, arguments)],
-            cwd=cwd or tmp_path_factory.mktemp("cwd"),
-            env=os.environ | {name: str(value) for name, value in (env or {}).items()},
-            capture_output=True,
-            encoding="utf-8",
-            timeout=timeout,
-            **options,
-        )
+    def run(*arguments, cwd=None, env=None, timeout=300):
+        environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+        return run_forked(arguments, cwd or tmp_path_factory.mktemp("cwd"), environment, timeout)
 
     return run
+
+
+def pytest_collection_finish():
+    """Keep the imported modules and the collected tests out of every later garbage collection."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

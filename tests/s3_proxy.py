@@ -29,6 +29,8 @@ class _Handler(BaseHTTPRequestHandler):
         if fault == "stalled upload":
             self.server.closing.wait()
             return
+        if self.headers.get("Expect") == "100-continue":  # boto3 waits a second for this answer
+            self.handle_expect_100()
         body = b"".join(map(self.rfile.read, _blocks(int(self.headers.get("Content-Length", 0)), fault)))
         if fault in ("reset", "silence") or isinstance(fault, int | tuple):
             self.fail(fault)
