@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 
 import polars as pl
@@ -24,7 +25,10 @@ def test_its_make_targets_exist():
 
 
 def test_its_commands_work_on_a_folder_of_results(benchlake, demo_raw, tmp_path):
-    (tmp_path / "results").symlink_to(demo_raw)
+    # One testbed's nights and releases are enough, as the fixture `demo_lake` ingests the whole lab.
+    for pattern in ("*-mrr-daily-*-2n-spr", "*-report-iterative-*-2n-spr"):
+        for job in demo_raw.glob(pattern):
+            shutil.copytree(job, tmp_path / "results" / job.name)
     *finite, serve = commands("benchlake")
     for arguments in finite:
         done = benchlake(*arguments, cwd=tmp_path)
