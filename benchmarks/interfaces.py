@@ -88,7 +88,7 @@ class Subjects(NamedTuple):
             ("/testbeds", "one testbed", {"testbed": self.testbed}),
             ("/build", "one build", {"job": self.job, "build": self.builds[0]}),
             ("/test", "one test", self.test),
-            *((path, "two words", {"q": f"{self.area} {self.testbed}"}) for path in ("/search", "/search/suggestions")),
+            ("/search", "two words", {"q": f"{self.area} {self.testbed}"}),
             *((path, "whole lake", {}) for path in ("/alerts.atom", "/metrics", "/api/v1/measurements")),
             *((f"/api/v1/{name}", scope, keys) for name, scope, keys in self.tables()),
         ]

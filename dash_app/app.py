@@ -11,7 +11,6 @@ from benchlake.dash_app.api.routes import answer
 from benchlake.dash_app.dashboard import Dashboard
 from benchlake.dash_app.feed import send_feed
 from benchlake.dash_app.scripts import keep_assets, send_plotly
-from benchlake.dash_app.suggestions import send_suggestions
 from benchlake.dash_app.views import Site
 from benchlake.dash_app.writes import post, sign_in_by_address
 from benchlake.models.errors import BenchlakeError, UsageError
@@ -41,7 +40,6 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
     server.add_url_rule("/alerts.atom", "feed", lambda: send_feed(site))
     server.add_url_rule("/healthz", "healthz", lambda: _health(site))
     server.add_url_rule("/metrics", "metrics", lambda: send_metrics(site))
-    server.add_url_rule("/search/suggestions", "suggestions", lambda: send_suggestions(site))
     server.add_url_rule("/docs/images/<path>", "images", partial(flask.send_from_directory, manual.FOLDER / "images"))
     for rule in ("/api", "/api/", "/api/<path:path>"):
         server.add_url_rule(rule, rule, partial(answer, site), methods=["GET", "POST", "PUT", "PATCH", "DELETE"])

@@ -1,21 +1,19 @@
 """What the search box offers while someone types. Enter opens the first."""
 
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, Self
 
-import flask
 import polars as pl
-from flask.typing import ResponseReturnValue
 
 from benchlake.dash_app.kit import count_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined, link_to_test, place_name
 from benchlake.dash_app.pages.search import entry_link, entry_title, plot_link
-from benchlake.dash_app.views import Site
+from benchlake.dash_app.request import Request
 from benchlake.etl.snapshot.search import SearchResults, search
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import keys_of
-from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.errors import BenchlakeError
 
 # These keep the list short enough to read while typing. Its last line leads to all the matches.
 MOST_TESTS = 5
@@ -24,8 +22,8 @@ MOST_OTHERS = 6
 MOST_OF_A_TYPE = 2
 
 
-class Suggestion(TypedDict):
-    """One line under the search box, as it is sent to the browser."""
+class Suggestion(NamedTuple):
+    """One line under the search box."""
 
     type: str
     title: str
@@ -33,21 +31,29 @@ class Suggestion(TypedDict):
     href: str
 
 
-def send_suggestions(site: Site) -> ResponseReturnValue:
-    """Answer with the suggestions for the text in `q` as JSON, or with a message that says why there are none."""
-    text = flask.request.args.get("q", "").strip()
-    request = site.request("/search", ())
+class Suggestions(NamedTuple):
+    lines: list[Suggestion]
+    message: str | None = None
+    """Why there are no lines."""
+
+    @classmethod
+    def before_typing(cls) -> Self:
+        return cls([], "Find a test, testbed, job, build, branch, version, commit or alert.")
+
+
+def suggest(request: Request, text: str) -> Suggestions:
+    """The suggestions for a text. The last one leads to all its matches."""
+    if not text:
+        return Suggestions.before_typing()
     try:
         found = search(request.snapshot, request.triaged.alerts, text)
-    except BenchlakeError as error:
-        # A half-typed expression is no failure of the request.
-        status = 200 if isinstance(error, UsageError) else 503
-        return {"suggestions": [], "message": str(error)}, status
+    except BenchlakeError as error:  # A half-typed expression, or a lake that cannot be read.
+        return Suggestions([], str(error))
     count = len(found.tests) + len(found.others)
     if not count:
-        return {"suggestions": [], "message": "Nothing matches. Try fewer words."}
-    everything = _suggestion("search", f"List {count_text(count, 'match', 'matches')}", "", link("/search", q=text))
-    return {"suggestions": [*_best_suggestions(found, text), everything], "message": None}
+        return Suggestions([], "Nothing matches. Try fewer words.")
+    everything = Suggestion("search", f"List {count_text(count, 'match', 'matches')}", "", link("/search", q=text))
+    return Suggestions([*_best_suggestions(found, text), everything])
 
 
 def _best_suggestions(found: SearchResults, text: str) -> list[Suggestion]:
@@ -69,17 +75,13 @@ def _suggest_plot(tests: pl.DataFrame, text: str) -> list[Suggestion]:
     if len(shown) < 2:
         return []
     name = named["test"][0] if named["test"].n_unique() == 1 else None
-    return [_suggestion("plot", f"Plot {count_text(len(shown), 'test')}", name or "", plot_link(text, name))]
+    return [Suggestion("plot", f"Plot {count_text(len(shown), 'test')}", name or "", plot_link(text, name))]
 
 
 def _suggest_test(row: Mapping[str, Any]) -> Suggestion:
     detail = joined(*(row[key] for key in keys_of(Aspect.METHOD)), place_name(row))
-    return _suggestion("test", row["test"] or row["test_id"], detail, link_to_test(row))
+    return Suggestion("test", row["test"] or row["test_id"], detail, link_to_test(row))
 
 
 def _suggest_entry(row: Mapping[str, Any]) -> Suggestion:
-    return _suggestion(row["type"], entry_title(row), row["detail"], entry_link(row))
-
-
-def _suggestion(kind: str, title: str, detail: str, href: str) -> Suggestion:
-    return {"type": kind, "title": title, "detail": detail, "href": href}
+    return Suggestion(row["type"], entry_title(row), row["detail"], entry_link(row))
