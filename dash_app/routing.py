@@ -75,7 +75,7 @@ def _serialisable(value: object) -> object:
     return value.to_plotly_json() if isinstance(value, Node) else orjson.Fragment(to_json_plotly(value))
 
 
-def _layout(*, address: str | None = None, revision: object = None, **_keys: object) -> Node:
+def _layout(*, address: str | None = None, revision: object = None, **_keys: object) -> object:
     """The view for the browser's address."""
     if address is None:
         raise dash.exceptions.PreventUpdate  # The location has yet to report; Dash calls again when it does.
@@ -83,7 +83,8 @@ def _layout(*, address: str | None = None, revision: object = None, **_keys: obj
     permalink = fragment if _PERMALINK.match(fragment) else ""
     if revision == _HAS_FIRST_VIEW and not permalink:
         return html.Div(id={"type": _HAS_FIRST_VIEW})
-    return _site().view(*_path_and_pairs(address), permalink).content
+    view = _site().view(*_path_and_pairs(address), permalink)
+    return orjson.Fragment(as_json(view.content))  # Dash writes its answer with orjson, which takes this as it is.
 
 
 def _path_and_pairs(address: str) -> tuple[str, list[tuple[str, str]]]:

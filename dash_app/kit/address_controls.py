@@ -55,6 +55,8 @@ def address_select(key: str, label: str, value: str, options: Iterable[tuple[str
         value=value,
         data=data,
         searchable=len(data) >= LEAST_OPTIONS_TO_SEARCH,
+        selectFirstOptionOnChange=True,
+        clearSearchOnFocus=True,
         aria_label=label,
         cls="address-select",
         style={"--letters": max((len(option["label"]) for option in data), default=0)},

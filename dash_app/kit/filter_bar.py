@@ -81,21 +81,26 @@ def _menu(key: str, label: str, options: Options, groups: Groups, counted: str) 
     counts = {value: count for value, count in options if value}
     ticked = [value for value in _values_of(groups) if value in counts]
     available = sum(count > 0 for count in counts.values())
-    caption = f"{label} {len(ticked)}/{available}" if ticked else f"{label} {available}"
-    return el(
+    count = f"{len(ticked)}/{available}" if ticked else str(available)
+    button = el(html.Button, label, el(html.Span, count, cls="count"), cls="button", aria_haspopup="listbox")
+    menu = el(
         dmc.MultiSelect,
         id={"type": "filter", "key": key},
         data=[{"value": value, "label": value, "count": count} for value, count in counts.items()],
         value=ticked,
-        placeholder=caption,
+        placeholder=f"{label} {count}",
         searchable=True,
+        selectFirstOptionOnChange=True,
         limit=MOST_SHOWN_OPTIONS,
         nothingFoundMessage="Nothing matches",
         filter={"function": "optionsWithWords"},
         renderOption={"function": "filterOption", "options": {"counted": counted}},
         aria_label=label,
-        cls="facet active" if ticked else "facet",
-        style={"--caption": json.dumps(caption, ensure_ascii=False)},
+    )
+    # filters.js holds the menu back until its button is pressed, and then lays it over the button.
+    place = {"type": "facet", "key": key}
+    return el(
+        html.Div, button, menu, id=place, disable_n_clicks=True, cls="facet active" if ticked else "facet", data_key=key
     )
 
 

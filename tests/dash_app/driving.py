@@ -42,13 +42,18 @@ def type_in(field, text):
 
 def pick(menu, option):
     """Open a menu, and click the option that starts with this text."""
-    if menu.get_attribute("data-expanded") is None:
+    if not menu.evaluate("(field) => field === document.activeElement && field.closest('.facet')"):
         menu.click()
     menu.page.get_by_role("option", name=re.compile(rf"^{re.escape(option)}".replace("/", r"\/"))).first.click()
 
 
 def filter_menu(page, label):
-    return page.locator(".facet").get_by_label(label, exact=True)
+    """Open the filter bar's menu with this label unless it is open, and return its search field."""
+    field = page.locator(".facet").get_by_label(label, exact=True)
+    if not field.count():
+        page.locator(".facet").get_by_role("button", name=re.compile(rf"^{label} ?[\d/]+$".replace("/", r"\/"))).click()
+    field.wait_for()
+    return field
 
 
 def wait_for_address(page, ending):

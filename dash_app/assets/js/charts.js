@@ -23,8 +23,9 @@
   prepare.chart = ({ props }) => {
     graphs.set(props.id.number, props.children[0]);
     const element = elementOf(props.id);
-    const isRedrawn = element?.dataset.drawn && isInSight(element);
-    Object.assign(props, isRedrawn ? themedGraph(props.id.number) : { children: [] });
+    // A view's first chart is nearly always in sight, and need not wait until that is known.
+    const isDrawnNow = element ? element.dataset.drawn && isInSight(element) : props.id.number === 0 && window.Plotly;
+    Object.assign(props, isDrawnNow ? themedGraph(props.id.number) : { children: [] });
   };
 
   let plotly;

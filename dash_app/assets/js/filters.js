@@ -3,13 +3,16 @@
 {
   const { callbacks, changedInputs, elementOf, prepare, propsOf, setKeys, setProps } = benchlake;
   const menuId = (key) => ({ type: "filter", key });
+  const CLOSING_DELAY_MS = 100;
+  /** Each key's dmc.MultiSelect as the server sent it. */
+  const menus = new Map();
   /** The groups of each key that has changed since the view was drawn, so that quick clicks add up. */
   const edited = new Map();
   addEventListener("viewarriving", () => edited.clear());
 
   const drawnGroups = (element) => JSON.parse(element.closest("[data-groups]").dataset.groups);
   const groupsOf = (element, key) => edited.get(key) ?? drawnGroups(element)[key];
-  const offeredFor = (key) => new Set(propsOf(menuId(key))?.data.map((option) => option.value));
+  const offeredFor = (key) => new Set(menus.get(key)?.props.data.map((option) => option.value));
 
   /** Sets each key's groups in the address and in its menu. */
   function choose(groupsByKey) {
@@ -18,7 +21,7 @@
       edited.set(key, groups);
       texts[key] = groups.map((group) => group.join(",")).filter(Boolean);
       const offered = offeredFor(key);
-      if (offered.size) setProps(menuId(key), { value: groups.flat().filter((value) => offered.has(value)) });
+      if (elementOf(menuId(key))) setProps(menuId(key), { value: groups.flat().filter((value) => offered.has(value)) });
     }
     setKeys(texts);
   }
@@ -52,6 +55,30 @@
 
   // Words that are being typed in a menu stay when the answer to its last tick comes.
   prepare.filter = ({ props }) => (props.searchValue = elementOf(props.id)?.value ?? "");
+
+  // Drawing all the closed menus would take as long as the rest of a view, so only the open one is on the page.
+  const facetId = (key) => ({ type: "facet", key });
+  prepare.facet = ({ props }) => {
+    const [button, menu] = props.children;
+    menus.set(props.id.key, menu);
+    if (!elementOf(menu.props.id)) props.children = [button];
+  };
+  const showInFacet = (key, ...menu) => setProps(facetId(key), { children: [propsOf(facetId(key)).children[0], ...menu] });
+
+  benchlake.on("click", ".facet > button", (button) => {
+    const { key } = button.parentElement.dataset;
+    const menu = menus.get(key);
+    const value = groupsOf(button, key).flat().filter((each) => offeredFor(key).has(each));
+    showInFacet(key, { ...menu, props: { ...menu.props, value, searchValue: "", autoFocus: true } });
+  });
+  benchlake.on("focusout", ".facet input", (input) => {
+    const { key } = input.closest(".facet").dataset;
+    // Mantine tells Dash of the last tick in a task of its own, which must run first.
+    setTimeout(() => input.isConnected && document.activeElement !== input && showInFacet(key), CLOSING_DELAY_MS);
+  });
+  benchlake.on("keydown", ".facet input", (input, event) => {
+    if (event.key === "Escape") input.closest(".facet").querySelector("button").focus();
+  });
 
   dashMantineFunctions.optionsWithWords = ({ options, search, limit }) => {
     const words = search.toLowerCase().split(/\s+/);
