@@ -3,7 +3,7 @@
 from dash import html
 
 from benchlake.dash_app.kit.nodes import Child, Node, Tone, el
-from benchlake.dash_app.kit.text import percent_text
+from benchlake.dash_app.kit.text import step_text
 
 DIRECTION_TONES: dict[str, Tone] = {"regression": "bad", "progression": "good"}
 
@@ -14,5 +14,5 @@ def badge(text: Child, tone: Tone = "neutral", *, hint: str | None = None) -> No
 
 
 def change_badge(percent: float | None, direction: str) -> Node:
-    """A badge with a change in percent, coloured by whether it is a regression or a progression."""
-    return badge(percent_text(percent), DIRECTION_TONES.get(direction, "neutral"), hint=direction)
+    """A badge with the size of a step, coloured by whether it is a regression or a progression."""
+    return badge(step_text(percent), DIRECTION_TONES.get(direction, "neutral"), hint=direction)

@@ -21,31 +21,23 @@ _SUBJECTS = (*csit.SUBJECTS, "suite")
 
 def place_of(tests: pl.DataFrame) -> str:
     """Such as ` on 3n-icx`, for rows of `snapshot.tests`."""
-    return f" on {_listed(_values(tests['testbed']), 'testbeds')}"
+    return f" on {listed(_values(tests['testbed']), 'testbeds')}"
 
 
 def can_list(tests: pl.DataFrame) -> bool:
     """True if the names of these tests fit in a title."""
     names = _values(tests["test"])
-    return len(names) == 1 or (len(names) <= MOST_NAMED and len(_listed(names, "tests")) <= LONGEST_LIST)
+    return len(names) == 1 or (len(names) <= MOST_NAMED and len(listed(names, "tests")) <= LONGEST_LIST)
 
 
 def title_of_few(tests: pl.DataFrame, place: str) -> str:
     """The names of tests that are too few to have a scope, or else their number."""
     if can_list(tests):
-        subject = _listed(_values(tests["test"]), "tests")
+        subject = listed(_values(tests["test"]), "tests")
     else:
         subject = " ".join([str(len(tests)), *_shared(tests, [csit.FAMILY]), "tests"])
     details = ", ".join(_shared(tests, csit.DETAILS))
     return f"{subject} ({details}){place}" if details else subject + place
-
-
-def with_metrics(title: str, moved: list[str]) -> str:
-    """The title, followed by the metrics that moved. `moved` has the clearest first."""
-    if len(moved) > MOST_NAMED:
-        named = moved[: MOST_NAMED - 1]
-        return f"{title}: {', '.join(named)} and {len(moved) - len(named)} more metrics"
-    return f"{title}: {_listed(moved, 'metrics')}"
 
 
 def title_of_scope(scope: Scope, tests: int, place: str, *, is_everywhere: bool) -> str:
@@ -53,9 +45,9 @@ def title_of_scope(scope: Scope, tests: int, place: str, *, is_everywhere: bool)
 
     `is_everywhere` says that the tests are on each of several testbeds that could have shown the change.
     """
-    named = [_listed(scope.terms[key], _dimension(key).plural) for key in _SUBJECTS if key in scope.terms]
+    named = [listed(scope.terms[key], _dimension(key).plural) for key in _SUBJECTS if key in scope.terms]
     part = named[0] if named else ""
-    testbeds = _listed(scope.terms.get("testbed", []), "testbeds")
+    testbeds = listed(scope.terms.get("testbed", []), "testbeds")
     subject = " on ".join(filter(None, [part, testbeds]))
     others = {key: values for key, values in scope.terms.items() if key not in (*_SUBJECTS, "testbed")}
     having = " and ".join(_term(key, others[key]) for key in sorted(others, key=_is_word))
@@ -85,7 +77,7 @@ def _term(key: str, values: list[str]) -> str:
         return f"“{values[0]}” in the name"
     if _is_spelled_with_name(key) and len(values) <= MOST_NAMED:
         return f"{key.removeprefix(parameters.PREFIX)}={','.join(sorted(values, key=natural_key))}"
-    return _listed(values, _dimension(key).plural)
+    return listed(values, _dimension(key).plural)
 
 
 def _is_word(key: str) -> bool:
@@ -110,7 +102,7 @@ def _values(column: pl.Series) -> list[str]:
     return column.drop_nulls().unique().sort().to_list()
 
 
-def _listed(values: list[str], plural: str) -> str:
+def listed(values: list[str], plural: str) -> str:
     """`a, b and c`, or their number if there are more."""
     if len(values) > MOST_NAMED:
         return f"{len(values)} {plural}"

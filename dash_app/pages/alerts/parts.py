@@ -8,6 +8,7 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, Tone, el
 from benchlake.dash_app.kit.badge import DIRECTION_TONES
+from benchlake.dash_app.kit.text import step_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.request import Request
@@ -46,7 +47,7 @@ def size_badge(alert: TriagedAlert) -> Node:
     """The alert's change in percent, coloured by its direction, or as a warning while it is unconfirmed."""
     tone = DIRECTION_TONES[alert.direction] if alert.confirmed else "warn"
     hint = f"The median change of this {alert.direction}'s series"
-    return el(html.Span, kit.percent_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
+    return el(html.Span, step_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
 
 
 def status_badge(alert: TriagedAlert) -> Node:

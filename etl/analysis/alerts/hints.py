@@ -8,6 +8,7 @@ from benchlake.etl.analysis.alerts.timeline import VERSION, Timeline
 from benchlake.etl.snapshot.points import rows_of
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.alerts import LOOPBACK_HINT, loopback_tests
+from benchlake.models.versions import short_version
 
 # Enough runs on each side for hosts that take turns to turn up on both.
 RUNS_FOR_HOSTS = 5
@@ -23,7 +24,8 @@ def lab_hints(snapshot: Snapshot, timeline: Timeline, changes: pl.DataFrame, rea
 
     has_same_version = (before["version"] == after["version"]).fill_null(False)
     if has_same_version.sum() > half:
-        hints.append(f"The version did not change: it is {after['version'].filter(has_same_version)[0]} on both sides.")
+        version = short_version(after["version"].filter(has_same_version)[0])
+        hints.append(f"The version did not change: it is {version} on both sides.")
 
     has_other_generator = (before["tg_version"] != after["tg_version"]).fill_null(False)
     if has_other_generator.sum() > half:

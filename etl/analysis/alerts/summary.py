@@ -14,14 +14,13 @@ from benchlake.etl.analysis.alerts.timeline import VERSION, Timeline
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.analysis.causes.of_changes import cause_of
 from benchlake.etl.snapshot.alerts import Alert
-from benchlake.models.alerts import titles
+from benchlake.models.alerts import moved_metrics, titles
 from benchlake.models.alerts.scope import FEWEST_FOR_SCOPE, Scope, find_scope
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.alerts import FAMILY, SOFTWARE
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.csit.vpp_versions import commits_between
 from benchlake.models.environments import CPU
-from benchlake.models.metrics import METRICS
 
 OTHER_CPU = "The runs before and after were on different CPU models, so this says nothing about the code."
 # A size counts towards the impact up to this many percent, so that one wild series does not outrank a whole lab.
@@ -71,7 +70,7 @@ class Summariser:
             drift=is_drift,
             start_time=snapshot.runs["start_time"][ends["run_index"][1]],
             direction=members["direction"][0],
-            title=self._with_metrics(self._title(everyone, reactions.steady), members),
+            title=self._with_metrics(self._title(everyone, reactions.steady), members, size),
             series=members["series_index"].n_unique(),
             tests=tests,
             change_percent=size,
@@ -137,14 +136,11 @@ class Summariser:
         is_shared = bool(scope.terms) and all(len(values) == 1 for values in scope.terms.values())
         return scope if is_shared and scope.moved == moved.sum() and not scope.steady else None
 
-    def _with_metrics(self, title: str, members: pl.DataFrame) -> str:
-        """Name the metrics that moved, where the tests have several of a team's own and the title would not tell."""
-        moved = members.sort("evidence", descending=True, maintain_order=True)["metric"].unique(maintain_order=True)
-        if any(metric in METRICS for metric in moved):
-            return title
+    def _with_metrics(self, title: str, members: pl.DataFrame, size: float | None) -> str:
         watched_tests = self._watchlist.series["test_index"]
         has_several = watched_tests.filter(watched_tests.is_in(members["test_index"].implode())).is_duplicated().any()
-        return titles.with_metrics(title, moved.to_list()) if has_several else title
+        clearest_first = members.sort("evidence", descending=True, maintain_order=True)
+        return moved_metrics.with_metrics(title, clearest_first, size, has_several=has_several)
 
 
 def counted_changes(changes: pl.DataFrame, *, is_confirmed: bool) -> pl.DataFrame:

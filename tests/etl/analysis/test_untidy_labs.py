@@ -286,7 +286,8 @@ def test_zero_levels(tmp_path, seed):
     lab = UntidyLab(tmp_path, seed, tests=project_tests("leaks", "never", "stalls"))
     lab.ran[:], lab.level[0, :20], lab.level[1], lab.level[2, 40:] = True, 0, 0, 0
     rose, fell = alerts_of(lab.snapshot(), 2)
-    assert pick(rose, "title", "direction", "change_percent", "impact") == ("leaks", "regression", None, 100)
+    assert pick(rose, "direction", "change_percent", "impact") == ("regression", None, 100)
+    assert rose["title"].startswith("leaks (0 → ")
     assert pick(fell, "title", "direction", "change_percent") == ("stalls", "progression", -100)
 
 
