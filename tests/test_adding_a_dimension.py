@@ -22,14 +22,15 @@ site = Site(Settings(lake="lake"), "127.0.0.1")
 snapshot = site.request("/", ()).snapshot
 pairs = lake.compare({"protocol": "tcp"}, {"protocol": "udp"})
 [dimension] = [each for each in dimensions_of(snapshot.series) if each.key == "protocol"]
-pages = ["/", "/trending", "/alerts", "/failures", "/jobs", "/search", "/comparisons?pick=protocol"]
+picking = [("pick", "protocol")]
+pages = dict.fromkeys(["/", "/trending", "/alerts", "/failures", "/jobs", "/search"], []) | {"/comparisons": picking}
 answers = {
     "filtered": sorted(lake.measurements(protocol="UDP")["test_id"]),
     "menu": facets(snapshot, Selection())["protocol"],
     "pairs": sorted(zip(pairs["ref_test_id"], pairs["test_id"])),
     "values": sorted(dimension.values(snapshot.series).fill_null("")),
-    "statuses": sorted({site.view(f"{page}{'&' if '?' in page else '?'}protocol=tcp").status for page in pages}),
-    "offered": "Reference: udp" in str(site.view("/comparisons?pick=protocol").content),
+    "statuses": sorted({site.view(path, [*pairs, ("protocol", "tcp")]).status for path, pairs in pages.items()}),
+    "offered": "Reference: udp" in str(site.view("/comparisons", picking).content),
 }
 print(json.dumps(answers))
 """

@@ -12,21 +12,25 @@ from random import Random
 from urllib.parse import quote
 
 import pytest
+from dash import dcc, html
 
+from benchlake.dash_app.pages import PAGES
 from benchlake.dash_app.pages.releases.views.density import NOT_THE_RELEASE
 from benchlake.dash_app.views import Site
 from benchlake.etl.formats import read_records
 from benchlake.etl.queries import alert_texts
+from benchlake.etl.queries.contents import contents
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.errors import UnknownFormatError
 from benchlake.models.records import Origin
 from benchlake.models.settings import Settings
 from benchmarks.tool_outputs import WRITERS
+from tests.dash_app.reading import addresses, find, shown, text, with_class
 
 JARGON = re.compile(
     r"CSIT|VPP|DUT|NIC\b|GHz|Normalise|MRR|mrr|[NP]DR|Gerrit|Any area|By host|No telemetry|[0-9a-f]{40}"
 )
-PAGES = (
+ADDRESSES = (
     *("/", "/alerts", "/alerts?view=compliance", "/trending", "/trending?layout=grid", "/trending?layout=heatmap"),
     *("/comparisons", "/comparisons?pick=build", "/failures", "/failures?view=tests", "/jobs", "/build", "/test"),
     *("/releases", "/coverage", "/telemetry", "/search?q=bench"),
@@ -109,44 +113,16 @@ def tools(request, benchlake, tmp_path_factory):
     return Site(Settings(lake=str(lake)), "127.0.0.1")
 
 
-def walk(node):
-    if isinstance(node, dict):
-        yield node
-        for child in node["children"]:
-            yield from walk(child)
-
-
-def find(node, tag):
-    return [each for each in walk(node) if each["type"] == tag]
-
-
-def text(node):
-    """Less the text to paste, which keeps whole hashes."""
-    if not isinstance(node, dict):
-        return str(node or "")
-    return "" if node["type"] == "pre" else " ".join(map(text, node["children"])).strip()
-
-
-def shown(site, address):
-    view = site.view(address)
-    assert view.status == 200, address
-    return view.content
-
-
-def addresses(node):
-    return [link["props"].get("href") or "" for link in find(node, "a")]
-
-
 def assert_at_home(site, address):
     page = shown(site, address)
     assert not JARGON.findall(text(page)), address
-    for table in find(page, "table"):
-        headings, *rows = ([each for each in walk(row) if each["type"] in ("th", "td")] for row in find(table, "tr"))
+    for table in find(page, html.Table):
+        headings, *rows = (find(row, html.Th, html.Td) for row in find(table, html.Tr))
         # A row that spans columns is left out, or the columns beyond its last cell would go unchecked.
         rows = [cells for cells in rows if len(cells) == len(headings)]
         for heading, *cells in zip(headings, *rows, strict=True):
             # Notes are the reader's to write, and a check box has neither heading nor text.
-            assert text(heading) in ("", "Note") or any(text(cell) or find(cell, "a") for cell in cells), (
+            assert text(heading) in ("", "Note") or any(text(cell) or find(cell, html.A) for cell in cells), (
                 address,
                 text(heading),
             )
@@ -154,14 +130,14 @@ def assert_at_home(site, address):
 
 def test_no_page_of_a_plain_history_has_jargon_or_an_empty_column(project):
     alert = project.snapshot().alerts["id"][0]
-    for address in (*PAGES, f"/alerts/{alert}", "/test?test_id=benchmark", "/jobs?job=project", "/testbeds"):
+    for address in (*ADDRESSES, f"/alerts/{alert}", "/test?test_id=benchmark", "/jobs?job=project", "/testbeds"):
         assert_at_home(project, address)
 
 
 def test_nor_has_any_page_of_other_tools_and_their_branch(tools):
     test = quote(tools.snapshot().tests["test_id"][0])
     of_branch = ("/trending?branch=faster", "/build?job=ci&build=2", "/comparisons?ref=branch=main&cmp=branch=faster")
-    for address in (*PAGES, *of_branch, f"/test?test_id={test}", "/jobs?job=ci"):
+    for address in (*ADDRESSES, *of_branch, f"/test?test_id={test}", "/jobs?job=ci"):
         assert_at_home(tools, address)
 
 
@@ -171,9 +147,9 @@ def test_a_jobs_trends_leave_its_branches_out_until_one_is_named(tools):
 
 
 def test_pages_that_can_have_nothing_leave_the_navigation_bar(project):
-    tabs = addresses(find(shown(project, "/"), "nav")[0])
+    tabs = {page.path for page in PAGES if page.applies(contents(project.snapshot()))}
     assert "/trending" in tabs
-    assert not {"/releases", "/coverage", "/telemetry"} & set(tabs)
+    assert not {"/releases", "/coverage", "/telemetry"} & tabs
     assert "ingest --release" in text(shown(project, "/releases"))
 
 
@@ -189,15 +165,15 @@ def test_commit_links_name_real_commits(project, history, repository):
 
 def test_a_rise_in_time_is_red_and_a_rise_in_rate_is_green(project):
     for metric, rise, fall in (("duration", "bad", "good"), ("load_accepted", "good", "bad")):
-        table = find(shown(project, f"/trending?metric={metric}"), "table")[0]
-        badges = [each for each in find(table, "span") if text(each).endswith("%")]
-        tones = {("+" in text(each), each["props"]["className"].split()[-1]) for each in badges}
+        table = find(shown(project, f"/trending?metric={metric}"), html.Table)[0]
+        badges = [each for each in with_class(table, "badge") if text(each).endswith("%")]
+        tones = {("+" in text(each), each.className.split()[-1]) for each in badges}
         assert tones == {(True, rise), (False, fall)}
 
 
 def test_each_metric_has_its_own_axis(project):
     for layout in ("overlay", "grid"):
-        assert len(find(shown(project, f"/trending?layout={layout}"), "Chart")) == 6
+        assert len(find(shown(project, f"/trending?layout={layout}"), dcc.Graph)) == 6
 
 
 def test_alerts_name_their_metrics_and_call_no_progression_bad(project):
@@ -216,9 +192,9 @@ def test_a_job_that_runs_through_releases_keeps_each_ones_values(benchlake, tmp_
     (tmp_path / "all.json").write_text(json.dumps({"benchlake": 1, "results": results}))
     assert benchlake("ingest", "all.json", cwd=tmp_path).returncode == 0
     site = Site(Settings(lake=str(tmp_path / "lake")), "127.0.0.1")
-    assert text(find(shown(site, "/releases"), "h1")[0]) == "Release 2.0"
+    assert text(find(shown(site, "/releases"), html.H1)[0]) == "Release 2.0"
     for address in ("/releases?release=1.0,2.0", "/test?test_id=parse"):
-        rows = [[text(cell) for cell in find(row, "td")] for row in find(shown(site, address), "tr")]
+        rows = [[text(cell) for cell in find(row, html.Td)] for row in find(shown(site, address), html.Tr)]
         assert [("11 s" in row, "5 s" in row) for row in rows if "1.0" in row] == [(True, False)]
         assert [("11 s" in row, "5 s" in row) for row in rows if "2.0" in row] == [(False, True)]
     for address in ("/releases", "/coverage", "/coverage?view=other", "/comparisons"):
@@ -251,5 +227,5 @@ def test_weekly_runs_that_stand_in_for_a_release_say_so_above_and_on_every_chart
     (tmp_path / "all.json").write_text(json.dumps({"benchlake": 1, "build": 1, "results": results}))
     assert benchlake("ingest", "all.json", cwd=tmp_path).returncode == 0
     page = shown(Site(Settings(lake=str(tmp_path / "lake")), "127.0.0.1"), "/releases?view=density")
-    assert text(page).count(NOT_THE_RELEASE) == 1 + len(find(page, "Chart")) == 2
-    assert weekly["version"] in text(find(page, "table")[0])
+    assert text(page).count(NOT_THE_RELEASE) == 1 + len(find(page, dcc.Graph)) == 2
+    assert weekly["version"] in text(find(page, html.Table)[0])

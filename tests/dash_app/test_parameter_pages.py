@@ -5,6 +5,7 @@ import io
 from urllib.parse import quote
 
 import pytest
+from dash import html
 
 from benchlake import Lake
 from benchlake.dash_app.app import create_app
@@ -12,7 +13,8 @@ from benchlake.dash_app.figures.scaling import ScalingLine, parameter_figure
 from benchlake.dash_app.kit import series_style
 from benchlake.dash_app.views import Site
 from benchlake.models.settings import Settings
-from tests.dash_app.test_other_teams import addresses, find, shown, text, walk
+from tests.dash_app.driving import filter_menu, pick, visit, wait_for_address
+from tests.dash_app.reading import addresses, charts, find, shown, text, with_class
 from tests.parameterised_lakes import CASES, WRITERS, nanoseconds, write_build
 
 PYTEST = "suite=tests/test_io.py"
@@ -34,12 +36,11 @@ def tools(lake):
 
 
 def legends(page):
-    found = [node for node in walk(page) if node["props"].get("className") == "legend"]
-    return [[text(entry)[2:] for entry in legend["children"]] for legend in found]
+    return [[text(entry)[2:] for entry in legend.children] for legend in with_class(page, "legend")]
 
 
 def scaling_figures(page):
-    return [chart["props"]["figure"] for chart in find(page, "Chart") if " against " in chart["props"]["label"]]
+    return [figure for label, figure in charts(page) if " against " in label]
 
 
 def test_a_legend_names_the_parameters_that_differ(tools):
@@ -98,10 +99,10 @@ def test_an_axis_is_logarithmic_where_the_values_call_for_it(xs, ys, types):
 
 def test_a_reader_filters_by_a_parameter_and_compares_two_of_its_values(page, serve_lake, lake):
     site = serve_lake(lake)
-    page.goto(f"{site}/trending?{PYTEST}&param.CODEC=zstd")
-    page.locator('.facet[data-key="param.size"] button').click()
-    page.get_by_role("option").filter(has_text="512").click()
+    visit(page, f"{site}/trending?{PYTEST}&param.CODEC=zstd")
+    pick(filter_menu(page, "size"), "512")
     page.get_by_text("1 test on").wait_for()
+    page.keyboard.press("Escape")
     page.locator(".filter-bar .chip", has_text="zstd").click()
     page.get_by_text("2 tests on").wait_for()
     page.get_by_text("Clear all").click()
@@ -117,20 +118,19 @@ def test_a_reader_filters_by_a_parameter_and_compares_two_of_its_values(page, se
 def test_a_comparison_has_a_mean_for_each_suite(tools):
     page = shown(tools, "/comparisons?ref=build=1&cmp=build=2")
     assert "by suite and testbed" in text(page)
-    [means] = [node for node in walk(page) if node["props"].get("className") == "change-means"]
-    [cell] = [link for link in find(means, "a") if quote(PYTEST, safe="=") in link["props"]["href"]]
+    [means] = with_class(page, "change-means")
+    [cell] = [link for link in find(means, html.A) if quote(PYTEST, safe="=") in link.href]
     assert text(cell) == "+100.0"
-    assert "7 rows, each" in text(shown(tools, cell["props"]["href"]))
+    assert "7 rows, each" in text(shown(tools, cell.href))
 
 
 def test_ticking_two_values_does_not_choose_a_third_that_is_spelled_like_both(page, serve_lake, tmp_path):
     shapes = [{"test": "pad", "params": {"shape": shape}, "value": 1, "unit": "s"} for shape in ("a", "b", "a,b")]
     Lake(tmp_path / "lake").add(shapes)
-    page.goto(f"{serve_lake(tmp_path / 'lake')}/trending?param.shape=a")
-    page.locator('.facet[data-key="param.shape"] button').click()
-    page.locator('.menu [role="option"]').last.click()
+    visit(page, f"{serve_lake(tmp_path / 'lake')}/trending?param.shape=a")
+    pick(filter_menu(page, "shape"), "b")
+    wait_for_address(page, "param.shape=a&param.shape=b")
     page.get_by_text("2 tests on").wait_for()
-    assert page.url.endswith("param.shape=a&param.shape=b")
 
 
 def test_a_value_has_one_colour_in_all_scaling_charts_of_a_page(tmp_path):
