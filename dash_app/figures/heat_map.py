@@ -4,35 +4,42 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
+from benchlake.dash_app.figures.history_axis import HistoryAxis, RunAxis
 from benchlake.dash_app.kit import Figure, escape_label, percent_text
 from benchlake.etl.queries.trends.series import Trend
 from benchlake.models.rows import Row
 
-ROW_HEIGHT = 20
-MARGIN = {"l": 4, "r": 86, "t": 26, "b": 24}
+MARGIN = {"l": 4, "r": 4, "t": 46, "b": 30}
+"""The top has room for a label of two lines, and below it for a part of the first row's name on a narrow screen."""
 MOST_COLUMNS = 200
 """Only the newest runs get a column, so that cells stay wide enough to see and to click."""
 FULL_COLOUR_PERCENT = 15
 """The scale is fixed, so that a colour means the same on every page and one wild value cannot fade the rest."""
-_MOST_DATE_LABELS = 8
-"""More would overlap, as labels are not turned."""
+_LABEL_STANDOFF = 16
+_FEWEST_TICKS = 5
+_MOST_TICKS = 10
+"""Plotly aims for between these numbers of ticks, by the chart's width."""
 # Vermilion and blue stay apart under every kind of colour blindness.
-_COLOURS = [[0, "var(--bad)"], [0.5, "var(--border)"], [1, "var(--series-1)"]]
+COLOURS = ("var(--bad)", "var(--border)", "var(--series-1)")
+"""For worse, for the baseline and for better."""
 _HOVER = "<b>%{customdata[1]}</b><br>Build %{customdata[2]}<extra></extra>"
 
-RunColumn = tuple[date, int]
-"""A day, and which of that day's runs it is, from 0."""
+
+class _Grid(NamedTuple):
+    """The samples and failures of each row by column, and each column's label."""
+
+    rows: list[dict[int, Row]]
+    labels: list[str]
 
 
-def heat_map_figure(trends: Sequence[Trend], run_days: Sequence[date]) -> Figure:
+def heat_map_figure(trends: Sequence[Trend], axis: HistoryAxis, run_days: Sequence[date]) -> Figure:
     """A row of cells for each trend, for the newest MOST_COLUMNS runs, with a cross for each failure.
 
     `trends` are in percent of their baselines, and `run_days` has each run's date, by run_index.
-    Jobs share columns: the nth run of a day stands under the other rows' nth run of that day.
     """
-    rows = [_points_by_column(trend, run_days) for trend in trends]
+    rows, labels = _grid_by_run(trends, axis) if isinstance(axis, RunAxis) else _grid_by_day(trends, run_days)
     columns = sorted({column for row in rows for column in row})[-MOST_COLUMNS:]
     gains: list[list[float | None]] = [[None] * len(columns) for _ in rows]
     details: list[list[list[str] | None]] = [[None] * len(columns) for _ in rows]
@@ -48,8 +55,13 @@ def heat_map_figure(trends: Sequence[Trend], run_days: Sequence[date]) -> Figure
             elif trend.series["is_relative"]:
                 change = point["value"] - 100
                 gains[y][x] = round(sign * change, 2)
-                details[y][x] = [point["point"], percent_text(change), escape_label(point["build"])]
-    return {"data": [_heat_trace(gains, details), _failures_trace(failed)], "layout": _layout(columns, len(rows))}
+                details[y][x] = [
+                    point["point"],
+                    f"{percent_text(change)} from the baseline",
+                    escape_label(point["build"]),
+                ]
+    layout = _layout([labels[column] for column in columns], len(rows))
+    return {"data": [_heat_trace(gains, details), _failures_trace(failed)], "layout": layout}
 
 
 def _failures_trace(failed: Sequence[tuple[int, int, list[str]]]) -> dict[str, Any]:
@@ -64,17 +76,16 @@ def _failures_trace(failed: Sequence[tuple[int, int, list[str]]]) -> dict[str, A
     }
 
 
-def _layout(columns: Sequence[RunColumn], row_count: int) -> dict[str, Any]:
-    days = [day for day, _ in columns]
-    step = len(days) // _MOST_DATE_LABELS + 1
-    ticks = list(range(step // 2, len(days), step))  # A label on the edge would not fit.
-    needs_year = days and (days[-1] - days[0]).days > 365
-    date_format = "%b %-d, %Y" if needs_year else "%b %-d"
-    labels = {"tickvals": ticks, "ticktext": [days[x].strftime(date_format) for x in ticks], "side": "top"}
+def _layout(labels: Sequence[str], row_count: int) -> dict[str, Any]:
+    # Plotly picks as many column numbers as the width allows, and writes their labels instead.
+    ticks: dict[str, Any] = {"labelalias": {str(number): label for number, label in enumerate(labels)}, "side": "top"}
+    if len(labels) <= _MOST_TICKS:  # It would put ticks between the columns.
+        ticks["dtick"] = 1 if len(labels) < _FEWEST_TICKS else 2
+    ticks |= {"ticks": "", "tickangle": 0, "ticklabelstandoff": _LABEL_STANDOFF, "tickfont": {"size": 10}}
     # The page sets the rows' names beside the chart, so Plotly must neither zoom it nor move its margins.
     fixed = {"fixedrange": True, "showgrid": False, "automargin": False}
     return {
-        "xaxis": {**fixed, **labels, "range": [-0.5, len(days) - 0.5], "tickangle": 0},
+        "xaxis": {**fixed, **ticks, "range": [-0.5, len(labels) - 0.5]},
         "yaxis": {**fixed, "range": [row_count - 0.5, -0.5], "visible": False},
         "margin": MARGIN | {"autoexpand": False},
         "hoverdistance": 3,
@@ -82,29 +93,47 @@ def _layout(columns: Sequence[RunColumn], row_count: int) -> dict[str, Any]:
 
 
 def _heat_trace(gains: Sequence[object], details: Sequence[object]) -> dict[str, Any]:
-    most = FULL_COLOUR_PERCENT
-    ticks = {"tickvals": [-most, 0, most], "ticktext": [f"{most}% worse", "Baseline", f"{most}% better"]}
-    size = {"thickness": 8, "lenmode": "pixels", "len": min(140, ROW_HEIGHT * len(gains) + 20), "outlinewidth": 0}
     return {
         "meta": "heat",
         "type": "heatmap",
         "z": gains,
         "customdata": details,
-        "zmin": -most,
-        "zmax": most,
+        "zmin": -FULL_COLOUR_PERCENT,
+        "zmax": FULL_COLOUR_PERCENT,
         "ygap": 2,
-        "colorscale": _COLOURS,
-        "colorbar": {**ticks, **size, "x": 1, "y": 1, "yanchor": "top", "xpad": 6, "tickfont": {"size": 10}},
+        "colorscale": list(zip((0, 0.5, 1), COLOURS, strict=True)),
+        "showscale": False,
         "hoverongaps": False,
         "hovertemplate": _HOVER,
     }
 
 
-def _points_by_column(trend: Trend, run_days: Sequence[date]) -> dict[RunColumn, Row]:
-    """The trend's samples and failures, each under its column of the map."""
+def _grid_by_run(trends: Sequence[Trend], axis: RunAxis) -> _Grid:
+    """A column for each build or commit. Of several results in one cell, the newest is shown."""
+    marks = map(_marks_in_order, trends)
+    return _Grid([dict(zip(axis.positions(own), own, strict=True)) for own in marks], axis.labels)
+
+
+def _grid_by_day(trends: Sequence[Trend], run_days: Sequence[date]) -> _Grid:
+    """Columns that jobs share: the nth run of a day stands under the other rows' nth run of that day."""
+    rows = [_marks_by_day(trend, run_days) for trend in trends]
+    columns = sorted({column for row in rows for column in row})
+    numbers = {column: number for number, column in enumerate(columns)}
+    days = [day for day, _ in columns]
+    date_format = "%b %-d<br>%Y" if days and days[0].year != days[-1].year else "%b %-d"
+    numbered = [{numbers[column]: mark for column, mark in row.items()} for row in rows]
+    return _Grid(numbered, [day.strftime(date_format) for day in days])
+
+
+def _marks_in_order(trend: Trend) -> list[Row]:
+    return sorted((*trend.points, *trend.failures), key=itemgetter("result_index"))
+
+
+def _marks_by_day(trend: Trend, run_days: Sequence[date]) -> dict[tuple[date, int], Row]:
+    """The trend's samples and failures, each under its day and which of that day's runs it is, from 0."""
     cells = {}
     runs_on_day = Counter[date]()
-    for point in sorted((*trend.points, *trend.failures), key=itemgetter("result_index")):
+    for point in _marks_in_order(trend):
         day = run_days[point["run_index"]]
         cells[day, runs_on_day[day]] = point
         runs_on_day[day] += 1

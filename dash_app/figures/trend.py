@@ -1,14 +1,15 @@
 """Samples over time, with their trend, their changes and the runs that failed."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from textwrap import wrap
 from typing import Any, NamedTuple
 
-from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label, percent_text
+from benchlake.dash_app.figures.history_axis import HistoryAxis, Position, Span, TimeAxis, shortened
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label, percent_text, time_text
 from benchlake.dash_app.naming import joined
 from benchlake.etl.queries.trends.series import Trend
 from benchlake.models.metrics import describe
@@ -16,9 +17,8 @@ from benchlake.models.rows import Row
 from benchlake.models.units import Scale, format_value, scale_for
 from benchlake.models.versions import short_version
 
+__all__ = ["BASES", "Remark", "Span", "TrendLine", "trend_figure"]
 Trace = dict[str, Any]
-Span = tuple[datetime, datetime]
-"""The first and the last time."""
 
 MOST_TRIAL_DOTS = 4000
 """A browser is slow to draw more."""
@@ -27,14 +27,12 @@ _FEW_SAMPLES = 20
 _HOVER_WIDTH = 70
 """A longer name or message is cut, so that the hover does not cover the chart."""
 _REMARK_WIDTH = 60
-"""Plotly does not wrap a hover, so a lab note is broken into lines of so many characters."""
-_DAY_MS = 86_400_000
+"""Plotly does not wrap a hover, so a note is broken into lines of so many characters."""
 BASES = {True: "Normalised to 2 GHz", False: "Not normalised: the frequency is unknown"}
 """What to say of a series' values, by its `normalised`. That is None, and nothing is said, unless it was asked for."""
 _dim = '<span style="fill-opacity:0.65">{}</span>  '.format
 _RUN_FACTS = {"Version": ("dut_version", "commit"), "Build": ("build",), "Hosts": ("hosts",)}
 """The lines of a hover about a point's run, and the columns that can fill each."""
-_HOVER_TIME = _dim("%{x|%Y-%m-%d %H:%M} UTC")
 
 
 class TrendLine(NamedTuple):
@@ -48,39 +46,49 @@ class TrendLine(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """A lab note, drawn as a dotted line at its time."""
+    """A note, drawn as a dotted line at its time."""
 
     time: datetime
     text: str
 
 
+class _Axes(NamedTuple):
+    """What turns a result into a place on one chart."""
+
+    x: HistoryAxis
+    y: Scale
+
+
 def trend_figure(
     lines: Sequence[TrendLine],
-    span: Span,
+    axis: HistoryAxis | Span,
     *,
     compact: bool = False,
     remarks: Sequence[Remark] = (),
     window: Span | None = None,
 ) -> Figure:
-    """A chart of lines that share a unit. Charts with the same `span` have the same time axis.
+    """A chart of lines that share a unit.
 
     `compact` is for small charts: it has fewer ticks and narrower margins. `window` is shaded.
     """
     unit = lines[0].trend.series["unit"]
     largest = max((abs(point["value"]) for line in lines for point in line.trend.points), default=0.0)
+    axis = axis if isinstance(axis, HistoryAxis) else TimeAxis(axis)
     scale = scale_for(largest, unit)
+    axes = _Axes(axis, scale)
     # From back to front, so that no line's samples cover another line's changes.
     layers = (_trend_trace, _samples_trace, _failures_trace, _changes_trace, _unconfirmed_trace)
-    traces = _trial_traces(lines, scale)
-    traces += [trace for layer in layers for line in lines if (trace := layer(line, scale))["x"]]
-    if remarks:
-        traces.append(_remarks_trace(remarks))
-    shapes = [_dotted_rule(remark.time) for remark in remarks]
+    traces = _trial_traces(lines, axes)
+    traces += [trace for layer in layers for line in lines if (trace := layer(line, axes))["x"]]
+    placed = [(x, remark) for remark in remarks if (x := axis.position_at(remark.time)) is not None]
+    if placed:
+        traces.append(_remarks_trace(placed))
+    shapes = [_dotted_rule(x) for x, _ in placed]
     if window:
-        shapes.append(_shaded_window(window))
+        shapes.append(_shaded_window(*axis.between(window)))
     layout = {
         "shapes": shapes,
-        "xaxis": _time_axis(span, 5 if compact else 12),
+        "xaxis": axis.layout(compact=compact) | {"showgrid": False, "showline": True},
         "yaxis": {"title": {"text": escape_label(scale.label)}, "nticks": 5 if compact else 7, "fixedrange": True},
         # Failures and remarks have no value, so they stand on an axis of their own, along the edges.
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
@@ -91,67 +99,45 @@ def trend_figure(
     return {"data": traces, "layout": layout}
 
 
-def _time_text(time: datetime) -> str:
-    return f"{time:%Y-%m-%d %H:%M:%S}"
+def _full_height(start: Position, end: Position) -> dict[str, Any]:
+    """The position of a shape that spans this part of the x axis and the chart's whole height, behind the data."""
+    return {"x0": start, "x1": end, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
 
 
-def _full_height(start: datetime, end: datetime) -> dict[str, Any]:
-    """The position of a shape that spans these times and the chart's whole height, behind the data."""
-    return {"x0": _time_text(start), "x1": _time_text(end), "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-
-
-def _shaded_window(window: Span) -> dict[str, Any]:
+def _shaded_window(start: Position, end: Position) -> dict[str, Any]:
     return {
         "type": "rect",
-        **_full_height(*window),
+        **_full_height(start, end),
         "fillcolor": "var(--accent)",
         "opacity": 0.14,
         "line": {"width": 0},
     }
 
 
-def _dotted_rule(time: datetime) -> dict[str, Any]:
-    return {"type": "line", **_full_height(time, time), "line": {"color": "var(--faint)", "width": 1, "dash": "dot"}}
+def _dotted_rule(x: Position) -> dict[str, Any]:
+    return {"type": "line", **_full_height(x, x), "line": {"color": "var(--faint)", "width": 1, "dash": "dot"}}
 
 
-def _remarks_trace(remarks: Sequence[Remark]) -> Trace:
+def _remarks_trace(placed: Sequence[tuple[Position, Remark]]) -> Trace:
+    def text(remark: Remark) -> str:
+        return "<br>".join([*map(escape_label, wrap(remark.text, _REMARK_WIDTH)), _dim(time_text(remark.time))])
+
     return {
         "meta": "notes",
         "mode": "markers",
-        "x": [_time_text(remark.time) for remark in remarks],
-        "y": [0.96] * len(remarks),
+        "x": [x for x, _ in placed],
+        "y": [0.96] * len(placed),
         "yaxis": "y2",
         "marker": {"symbol": "square", "size": 8, "color": "var(--muted)"},
-        "text": ["<br>".join(map(escape_label, wrap(remark.text, _REMARK_WIDTH))) for remark in remarks],
-        "hovertemplate": f"<b>Lab note</b><br>%{{text}}<br>{_HOVER_TIME}<extra></extra>",
+        "text": [text(remark) for _, remark in placed],
+        "hovertemplate": "<b>Note</b><br>%{text}<extra></extra>",
     }
 
 
-def padded(span: Span) -> Span:
-    """The span that the time axis shows: a little wider, so that the first and last marks are not cut off."""
-    first, last = span
-    margin = max((last - first) / 50, timedelta(minutes=5)) if last > first else timedelta(hours=12)
-    return first - margin, last + margin
-
-
-def _time_axis(span: Span, ticks: int) -> dict[str, Any]:
-    # The label's format depends on the step between ticks: under a day, up to a month, or more.
-    formats = [([None, _DAY_MS - 1], "%b %-d %H:%M"), ([_DAY_MS, "M1"], "%b %-d"), (["M1", None], "%b %Y")]
-    return {
-        "type": "date",
-        "range": list(map(_time_text, padded(span))),
-        "nticks": ticks,
-        "tickangle": 0,
-        "tickformatstops": [{"dtickrange": steps, "value": text} for steps, text in formats],
-        "showgrid": False,
-        "showline": True,
-    }
-
-
-def _positions(points: Sequence[Row], column: str, scale: Scale) -> Trace:
+def _positions(points: Sequence[Row], column: str, axes: _Axes) -> Trace:
     """A trace's x and y. Values are rounded, which keeps the page small."""
-    values = [float(f"{point[column] / scale.divisor:.7g}") for point in points]
-    return {"x": [point["history_time"] for point in points], "y": values}
+    values = [float(f"{point[column] / axes.y.divisor:.7g}") for point in points]
+    return {"x": axes.x.positions(points), "y": values}
 
 
 def _custom_data(point: Row, *more: str) -> list[str]:
@@ -169,19 +155,19 @@ def _escaped(*texts: str | None) -> tuple[str, ...]:
     return tuple(escape_label(text or "\N{EN DASH}") for text in texts)
 
 
-def _trial_traces(lines: Sequence[TrendLine], scale: Scale) -> list[Trace]:
+def _trial_traces(lines: Sequence[TrendLine], axes: _Axes) -> list[Trace]:
     """A dot for each trial. Above MOST_TRIAL_DOTS, a stroke from each run's least trial to its greatest instead."""
-    measured = [(line.style.colour, runs) for line in lines if (runs := _trials_by_run(line, scale))]
+    measured = [(line.style.colour, runs) for line in lines if (runs := _trials_by_run(line, axes))]
     as_dots = sum(len(values) for _, runs in measured for _, values in runs) <= MOST_TRIAL_DOTS
     traces = []
     for colour, runs in measured:
         # Plotly lifts the pen at each None, so that the strokes are not joined.
-        marks = [(time, y) for time, values in runs for y in (values if as_dots else (min(values), max(values), None))]
+        marks = [(x, y) for x, values in runs for y in (values if as_dots else (min(values), max(values), None))]
         traces.append(
             {
                 "meta": "trials",
                 "mode": "markers" if as_dots else "lines",
-                "x": [time for time, _ in marks],
+                "x": [x for x, _ in marks],
                 "y": [y for _, y in marks],
                 "marker": {"color": colour, "size": 2.5},
                 "line": {"color": colour, "width": 1},
@@ -192,15 +178,15 @@ def _trial_traces(lines: Sequence[TrendLine], scale: Scale) -> list[Trace]:
     return traces
 
 
-def _trials_by_run(line: TrendLine, scale: Scale) -> list[tuple[str, list[float]]]:
-    """The time of each sample that has trials, and their values in the unit of the axis."""
+def _trials_by_run(line: TrendLine, axes: _Axes) -> list[tuple[Position, list[float]]]:
+    """The position of each sample that has trials, and their values in the unit of the axis."""
     if not line.trials:
         return []
     series = line.trend.series
-    ratio = series["factor"] / scale.divisor
+    ratio = series["factor"] / axes.y.divisor
     return [
-        (point["history_time"], [float(f"{value * ratio:.6g}") for value in values])
-        for point in line.trend.points
+        (x, [float(f"{value * ratio:.6g}") for value in values])
+        for x, point in zip(axes.x.positions(line.trend.points), line.trend.points, strict=True)
         if (values := line.trials.get((point["result_index"], series["metric"])))
     ]
 
@@ -213,24 +199,24 @@ def _change_text(point: Row) -> str:
     return f"{kind.capitalize()} {percent_text(point['change_percent'])}"
 
 
-def _trend_trace(line: TrendLine, scale: Scale) -> Trace:
+def _trend_trace(line: TrendLine, axes: _Axes) -> Trace:
     points = [point for point in line.trend.points if point["trend"] is not None]
     # A stepped line needs only the first point of each level, and the last point of all.
     corners = [next(level) for _, level in groupby(points, itemgetter("trend"))] + points[-1:]
     return {
         "meta": "trend",
         "mode": "lines",
-        **_positions(corners, "trend", scale),
+        **_positions(corners, "trend", axes),
         "line": {"color": line.style.colour, "width": 1.8, "shape": "hv"},
         "hoverinfo": "skip",
     }
 
 
-def _samples_trace(line: TrendLine, scale: Scale) -> Trace:
+def _samples_trace(line: TrendLine, axes: _Axes) -> Trace:
     points = line.trend.points
     series = line.trend.series
     levels = {level: format_value(level, series["unit"]) for level in {point["trend"] for point in points}}
-    value = f"{_dim(escape_label(describe(series['metric']).label))}<b>%{{y:,.4~r}} {escape_label(scale.label)}</b>"
+    value = f"{_dim(escape_label(describe(series['metric']).label))}<b>%{{y:,.4~r}} {escape_label(axes.y.label)}</b>"
     emphasis = {"size": 7, "opacity": 0.85} if len(points) < _FEW_SAMPLES else {"size": 4.5, "opacity": 0.55}
 
     def level(point: Row) -> str:
@@ -239,15 +225,15 @@ def _samples_trace(line: TrendLine, scale: Scale) -> Trace:
     return {
         "meta": "samples",
         "mode": "markers",
-        **_positions(points, "value", scale),
+        **_positions(points, "value", axes),
         "marker": {"color": line.style.colour, "symbol": line.style.symbol, **emphasis},
         # Of two marks in one place Plotly describes the smaller, so a sample names its change too.
         "customdata": [_custom_data(point, level(point)) for point in points],
-        "hovertemplate": _hover_template(line, value, _dim("Trend") + "%{customdata[4]}"),
+        "hovertemplate": _hover_template(line, axes, value, _dim("Trend") + "%{customdata[4]}"),
     }
 
 
-def _changes_trace(line: TrendLine, scale: Scale) -> Trace:
+def _changes_trace(line: TrendLine, axes: _Axes) -> Trace:
     """A triangle at each confirmed change. It points the way the value moved; colour and fill say if that is good."""
     changes = line.trend.changes
     series = line.trend.series
@@ -263,7 +249,7 @@ def _changes_trace(line: TrendLine, scale: Scale) -> Trace:
     return {
         "meta": "changes",
         "mode": "markers",
-        **_positions(changes, "value", scale),
+        **_positions(changes, "value", axes),
         "marker": {
             "symbol": symbols,
             "size": 11,
@@ -271,11 +257,11 @@ def _changes_trace(line: TrendLine, scale: Scale) -> Trace:
             "line": {"color": ["var(--good)" if good else "var(--bad)" for good in are_good], "width": 1.6},
         },
         "customdata": list(map(details, changes)),
-        "hovertemplate": _hover_template(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
+        "hovertemplate": _hover_template(line, axes, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
     }
 
 
-def _unconfirmed_trace(line: TrendLine, scale: Scale) -> Trace:
+def _unconfirmed_trace(line: TrendLine, axes: _Axes) -> Trace:
     """A ring round a newest run that left its trend."""
     points = line.trend.unconfirmed
     unit = line.trend.series["unit"]
@@ -288,31 +274,34 @@ def _unconfirmed_trace(line: TrendLine, scale: Scale) -> Trace:
     return {
         "meta": "unconfirmed",
         "mode": "markers",
-        **_positions(points, "value", scale),
+        **_positions(points, "value", axes),
         "marker": {"symbol": "circle-open", "size": 12, "color": "var(--warn)", "line": {"width": 1.8}},
         "cliponaxis": False,
         "customdata": list(map(details, points)),
-        "hovertemplate": _hover_template(line, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
+        "hovertemplate": _hover_template(line, axes, "<b>%{customdata[4]}</b>", "%{customdata[5]}"),
     }
 
 
-def _failures_trace(line: TrendLine, _scale: Scale) -> Trace:
+def _failures_trace(line: TrendLine, axes: _Axes) -> Trace:
     """A cross along the bottom edge for each run that failed."""
     failures = line.trend.failures
+    messages = [" ".join((failure["message"] or "").split()) for failure in failures]
     return {
         "meta": "failures",
         "mode": "markers",
-        "x": [failure["history_time"] for failure in failures],
+        "x": axes.x.positions(failures),
         "y": [0.035] * len(failures),
         "yaxis": "y2",
         "marker": {"symbol": "x-thin", "size": 6, "line": {"color": "var(--bad)", "width": 1.5}},
-        "customdata": [_custom_data(row, _shortened(" ".join((row["message"] or "").split()))) for row in failures],
-        "hovertemplate": _hover_template(line, "<b>Failed</b>", "%{customdata[4]}"),
+        "customdata": [
+            _custom_data(row, shortened(text, _HOVER_WIDTH)) for row, text in zip(failures, messages, strict=True)
+        ],
+        "hovertemplate": _hover_template(line, axes, "<b>Failed</b>", "%{customdata[4]}"),
     }
 
 
-def _hover_template(line: TrendLine, *facts: str) -> str:
-    """The line's name, these facts, those `_RUN_FACTS` that any of the line's marks has, and the time."""
+def _hover_template(line: TrendLine, axes: _Axes, *facts: str) -> str:
+    """The line's name, these facts, those `_RUN_FACTS` that any of its marks has, and on a time axis the time."""
     basis = BASES.get(line.trend.series["normalised"])
     facts = (*facts, _dim(basis)) if basis else facts
     marks = [*line.trend.points, *line.trend.failures]
@@ -321,8 +310,6 @@ def _hover_template(line: TrendLine, *facts: str) -> str:
         for number, (name, columns) in enumerate(_RUN_FACTS.items(), 1)
         if any(mark[column] for mark in marks for column in columns)
     ]
-    return "<br>".join([f"<b>{escape_label(_shortened(line.name))}</b>", *facts, *run, _HOVER_TIME]) + "<extra></extra>"
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _HOVER_WIDTH else text[: _HOVER_WIDTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    if isinstance(axes.x, TimeAxis):
+        run.append(_dim("%{x|%Y-%m-%d %H:%M} UTC"))
+    return "<br>".join([f"<b>{escape_label(shortened(line.name, _HOVER_WIDTH))}</b>", *facts, *run]) + "<extra></extra>"

@@ -6,23 +6,26 @@ import polars as pl
 from dash import html
 
 from benchlake.dash_app.kit.address_controls import date_input
-from benchlake.dash_app.kit.nodes import InReport, Node, el, row
+from benchlake.dash_app.kit.nodes import Child, InReport, el, row
 from benchlake.dash_app.kit.switches import segments
 from benchlake.dash_app.request import Request
-from benchlake.models.selection import parse_bound
+from benchlake.models.selection import TIME_KEYS, parse_bound
 
 # A week, a month and a quarter.
 PRESET_DAYS = (7, 30, 90)
 
 
-def time_range(request: Request, times: pl.Series) -> Node:
+def time_range(request: Request, times: pl.Series) -> Child:
     """Presets and two date fields, which set `since` and `until`. `times` are those of all the data on offer.
 
-    Presets count back from the newest data and not from today, so that they never select nothing.
+    Presets count back from the newest data and not from today, so that they never select nothing. There is no
+    control for data of a single day, such as an import without times, unless the address has a range.
     """
     oldest, newest = times.to_frame("time").select(first=pl.min("time"), last=pl.max("time")).row(0)
     since = request.get("since")
     until = request.get("until")
+    if oldest.date() == newest.date() and not any(map(request.typed, TIME_KEYS)):
+        return None
     starts = {f"{days}d": f"{newest - timedelta(days=days - 1):%Y-%m-%d}" for days in PRESET_DAYS} | {"All": ""}
     presets = [
         el(

@@ -16,7 +16,6 @@ class Contents(NamedTuple):
 
     releases: bool
     telemetry: bool
-    hosts: bool
     network_metrics: bool
     """CSIT's rates, bandwidths or latencies. Only these can be normalised to a clock."""
 
@@ -27,7 +26,6 @@ def contents(snapshot: Snapshot) -> Contents:
     return Contents(
         releases=results["release"].count() > 0,
         telemetry=bool(results["has_telemetry"].any()),
-        hosts=any(results["hosts"].unique()),
         network_metrics=any(describe(metric).family != "other" for metric in snapshot.series["metric"].unique()),
     )
 

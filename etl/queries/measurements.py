@@ -60,14 +60,14 @@ def with_trend(snapshot: Snapshot, points: pl.DataFrame) -> pl.DataFrame:
 
 def export(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """One row a measurement, oldest first. A result that has none, such as a failed one, is one row without a value."""
-    return _describe(snapshot, _export_rows(snapshot, selection, result_mask(snapshot, selection)))
+    return describe_rows(snapshot, _export_rows(snapshot, selection, result_mask(snapshot, selection)))
 
 
 def export_batches(snapshot: Snapshot, selection: Selection, size: int = 100_000) -> Iterator[pl.DataFrame]:
     """`export` in at least one part, for when the whole would be large."""
     rows = _export_rows(snapshot, selection, result_mask(snapshot, selection))
     for start in range(0, max(1, len(rows)), size):
-        yield _describe(snapshot, rows.slice(start, size))
+        yield describe_rows(snapshot, rows.slice(start, size))
 
 
 def export_slice(snapshot: Snapshot, selection: Selection, start: int, size: int) -> tuple[pl.DataFrame, int]:
@@ -84,7 +84,7 @@ def export_slice(snapshot: Snapshot, selection: Selection, start: int, size: int
     is_in_slice = np.zeros_like(mask)
     is_in_slice[first : last + 1] = mask[first : last + 1]
     rows = _export_rows(snapshot, selection, is_in_slice)
-    return _describe(snapshot, rows.slice(start - int(starts[first]), size)), int(starts[-1])
+    return describe_rows(snapshot, rows.slice(start - int(starts[first]), size)), int(starts[-1])
 
 
 @per_snapshot
@@ -109,8 +109,8 @@ def _unsorted_rows(snapshot: Snapshot, selection: Selection, mask: Mask) -> pl.D
     return rows
 
 
-def _describe(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
-    """The columns of an export, for these rows of `_export_rows`."""
+def describe_rows(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
+    """The columns of an export, for rows with result_index, series_index and value. The last two may be null."""
     columns = _export_columns(snapshot)
     results = snapshot.results.select(name for name in columns if name in snapshot.results.columns)
     measures = snapshot.series.select(pl.col("metric", "unit", "better").gather(rows["series_index"]))

@@ -1,17 +1,22 @@
 """The series of an alert: charts of the clearest ones, and a table of all."""
 
+import math
+from collections.abc import Sequence
 from datetime import timedelta
 
 import polars as pl
 from dash import html
 
 from benchlake.dash_app import kit
+from benchlake.dash_app.figures.history_axis import Span
 from benchlake.dash_app.figures.trend import TrendLine, trend_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import full_name, joined, link_to_test, place_name
 from benchlake.dash_app.pages.alerts.parts import TEST_COLUMN, limit_badge
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
+from benchlake.dash_app.pages.trending.axes import HistoryAxes
 from benchlake.dash_app.pages.trending.lab_notes import remarks
+from benchlake.dash_app.pages.trending.lens import lens_keys
 from benchlake.dash_app.pages.trending.point import point_drawer
 from benchlake.dash_app.pages.trending.scope import ChartScope
 from benchlake.dash_app.request import Request
@@ -29,6 +34,8 @@ from benchlake.models.units import format_value
 
 CHART_MARGIN = timedelta(days=30)
 """Charts show this much history on each side of the alert's window, so that both levels can be seen."""
+RUNS_MARGIN = 40
+"""Along builds or commits, at most this many samples on each side, or the window would be too narrow to see."""
 MAX_CHARTS = 6
 """Enough to show how widespread the change is. The table has every series."""
 _CSV_COLUMNS = (
@@ -56,7 +63,7 @@ def clearest_trends(snapshot: Snapshot, alert: TriagedAlert, series: pl.DataFram
     distinct = series.unique("series_index", keep="first", maintain_order=True)
     earlier_appearances = sum(pl.int_range(pl.len()).over(key) for key in ("testbed", "test"))
     chosen = distinct.sort(earlier_appearances, maintain_order=True).head(count)
-    start, end = snapshot.results["history_time"].gather([alert.good_result_index, alert.bad_result_index]).sort()
+    start, end = _window(snapshot, alert)
     found = trends(snapshot, Selection(since=start - CHART_MARGIN, until=end + CHART_MARGIN).on_history(), chosen)
     return [trend for trend in found if trend.points]
 
@@ -64,37 +71,72 @@ def clearest_trends(snapshot: Snapshot, alert: TriagedAlert, series: pl.DataFram
 def window_chart(
     snapshot: Snapshot, request: Request, alert: TriagedAlert, trend: Trend, click_key: str | None
 ) -> Child:
-    """A small chart of one trend with the alert's window shaded. With `click_key`, its points can be clicked."""
-    times = snapshot.results["history_time"]
-    start, end = times.gather([alert.good_result_index, alert.bad_result_index]).sort()
-    trending_times = times.filter(snapshot.results["trending"])
-    since = max(trending_times[0], start - CHART_MARGIN)
-    until = min(trending_times[-1], end + CHART_MARGIN)
-    span = (since, until)
-    lines = [TrendLine(trend, full_name(trend.series), kit.series_style(0))]
-    figure = trend_figure(lines, span, compact=True, remarks=remarks(request, lines, span), window=(start, end))
-    return kit.chart(figure, lines[0].name, height=150 if click_key else 116, click_key=click_key)
+    """A small chart of one trend with the alert's window shaded, on the axis that suits that trend alone."""
+    return _window_chart(request, alert, trend, _axes(snapshot, request, alert, [trend]), click_key)
+
+
+def _window(snapshot: Snapshot, alert: TriagedAlert) -> Span:
+    start, end = snapshot.results["history_time"].gather([alert.good_result_index, alert.bad_result_index]).sort()
+    return start, end
+
+
+def _axes(snapshot: Snapshot, request: Request, alert: TriagedAlert, drawn: Sequence[Trend]) -> HistoryAxes:
+    """The axes for charts of these trends around the alert's window."""
+    start, end = _window(snapshot, alert)
+    times = snapshot.results["history_time"].filter(snapshot.results["trending"])
+    span = (max(times[0], start - CHART_MARGIN), min(times[-1], end + CHART_MARGIN))
+    near = [_near_window(trend, alert) for trend in drawn]
+    return HistoryAxes(request, [mark["result_index"] for own in near for mark in (*own.points, *own.failures)], span)
+
+
+def _near_window(trend: Trend, alert: TriagedAlert) -> Trend:
+    """The trend up to RUNS_MARGIN samples before the alert's window and after it."""
+    start, end = sorted((alert.good_result_index, alert.bad_result_index))
+    earlier = [point["result_index"] for point in trend.points if point["result_index"] < start]
+    later = [point["result_index"] for point in trend.points if point["result_index"] > end]
+    first = earlier[-RUNS_MARGIN] if len(earlier) > RUNS_MARGIN else 0
+    last = later[RUNS_MARGIN - 1] if len(later) > RUNS_MARGIN else math.inf
+
+    def near(marks: list[Row]) -> list[Row]:
+        return [mark for mark in marks if first <= mark["result_index"] <= last]
+
+    return Trend(trend.series, near(trend.points), near(trend.failures))
+
+
+def _window_chart(
+    request: Request, alert: TriagedAlert, trend: Trend, axes: HistoryAxes, click_key: str | None
+) -> Child:
+    """With `click_key`, the chart is taller and its points can be clicked."""
+    shown = trend if axes.is_time else _near_window(trend, alert)
+    line = TrendLine(shown, full_name(trend.series), kit.series_style(0))
+    window = _window(request.snapshot, alert)
+    figure = trend_figure([line], axes.axis_of([shown]), compact=True, remarks=remarks(request, [shown]), window=window)
+    return kit.chart(figure, line.name, height=150 if click_key else 116, click_key=click_key)
 
 
 def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
     """A grid of charts of the clearest series, and the drawer of a clicked point."""
     drawn = clearest_trends(snapshot, alert, series, MAX_CHARTS)
+    axes = _axes(snapshot, request, alert, drawn)
 
     def card(trend: Trend) -> Child:
         row = trend.series
         place = joined(describe(row["metric"]).label, place_name(row))
         return kit.card(
-            window_chart(snapshot, request, alert, trend, "point"),
-            title=el(html.A, row["test"], href=link_to_test(row), title=row["test_id"]),
+            _window_chart(request, alert, trend, axes, "point"),
+            title=el(html.A, row["test"], href=link_to_test(row, **lens_keys(request)), title=row["test_id"]),
             note=el(html.Span, place, title=place),
             aside=kit.change_badge(row["change_percent"], row["direction"]),
         )
 
     heading = kit.row(
-        el(html.H2, "The clearest series"), el(html.Span, "The change lies in the shaded window", cls="footnote")
+        el(html.H2, "The clearest series"),
+        el(html.Span, "The change lies in the shaded window", cls="footnote"),
+        el(html.Span, cls="spacer"),
+        axes.switch(),
     )
     charts = el(html.Div, kit.grid(list(map(card, drawn))), cls="multiples")
-    scope = ChartScope.of(snapshot, request, result_mask(snapshot, Selection()), series, DisplayOptions())
+    scope = ChartScope(snapshot, request, result_mask(snapshot, Selection()), axes, DisplayOptions())
     return [el(html.Div, heading, cls="section-title"), charts, point_drawer(scope, drawn)]
 
 

@@ -11,6 +11,7 @@ from benchlake.dash_app.naming import full_name, link_to_build, link_to_test
 from benchlake.dash_app.pages.alerts.parts import alert_link
 from benchlake.dash_app.pages.columns import value_column
 from benchlake.dash_app.pages.jobs.parts import version_column
+from benchlake.dash_app.pages.trending.lens import range_and_lens
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.failures import with_pattern
 from benchlake.etl.queries.trends.series import Trend
@@ -18,13 +19,13 @@ from benchlake.etl.triage.known_issues import KNOWN_ISSUES, with_known_issue
 from benchlake.models.metrics import describe
 from benchlake.models.rows import Row
 
-_SERIES_COLUMNS = ("stream", "testbed", "test_id", "metric", "unit")
+_SERIES_COLUMNS = ("stream", "testbed", "test_id", "metric")
 _CHANGE_COLUMNS = (
     "point",
+    "result_index",
     "start_time",
     "direction",
     "change_percent",
-    "trend",
     "job",
     "build",
     "dut_version",
@@ -39,10 +40,11 @@ def changes_table(request: Request, drawn: Sequence[Trend]) -> Child:
         return None
     start_time = pl.col("start_time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_zone="UTC")
     frame = pl.DataFrame(rows, infer_schema_length=None).with_columns(start_time)
-    frame = frame.sort("start_time", descending=True, maintain_order=True)
+    frame = frame.sort("result_index", descending=True).drop("result_index")
+    shared_keys = range_and_lens(request)
     columns = [
         Column("start_time", "First seen (UTC)", lambda row: _point_link(request, row)),
-        Column("test", "Test", lambda row: el(html.A, row["test"], href=link_to_test(row)), wrap=True),
+        Column("test", "Test", lambda row: el(html.A, row["test"], href=link_to_test(row, **shared_keys)), wrap=True),
         Column("metric", "Metric", lambda row: describe(row["metric"]).label),
         Column("direction", "Direction", lambda row: row["direction"].capitalize()),
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
@@ -60,6 +62,7 @@ def _change_rows(request: Request, drawn: Sequence[Trend]) -> list[Row]:
         {"test": full_name(trend.series)}
         | {key: trend.series[key] for key in _SERIES_COLUMNS}
         | {key: change[key] for key in _CHANGE_COLUMNS}
+        | {"trend": trend.absolute(change["trend"]), "unit": trend.series["measured_unit"]}
         | {"alert": alerts.get(change["point_index"])}
         for trend in drawn
         for change in trend.changes

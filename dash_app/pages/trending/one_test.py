@@ -16,16 +16,21 @@ from benchlake.dash_app.pages.failures.parts import MESSAGE_COLUMN
 from benchlake.dash_app.pages.trending import kept
 from benchlake.dash_app.pages.trending.details import with_known_issues
 from benchlake.dash_app.pages.trending.lab_notes import notes_card
+from benchlake.dash_app.pages.trending.lens import (
+    VIEW_KEYS,
+    lens_keys,
+    range_and_lens,
+    range_keys,
+    requested_lens,
+    view_switches,
+)
 from benchlake.dash_app.pages.trending.point import point_drawer
 from benchlake.dash_app.pages.trending.scaling import AXIS_KEY, family_scaling
 from benchlake.dash_app.pages.trending.scope import (
     MOST_OVERLAID,
     SMALL_HEIGHT,
-    VIEW_KEYS,
     ChartScope,
     marks_legend,
-    requested_lens,
-    view_switches,
 )
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
@@ -66,25 +71,25 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     # Alerts and releases are listed for all the test's streams; the charts show only the `current` ones.
     series = _series_of_tests(snapshot, np.unique(test_of_result[mask]).tolist())
     current = _in_chosen_stream(snapshot, selection, series)
+    charted = _series_to_chart(snapshot, selection, current)
+    download = kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, charted, display))
     header = kit.page_header(
         test["test"],
-        _subtitle(test),
+        _subtitle(request, test),
         kit.time_range(request, snapshot.results["history_time"]),
-        _overlay_button(current),
-        kit.download_button(request, "test.csv", lambda: shown_values(snapshot, mask, current, display)),
+        _overlay_button(request, current),
+        download if len(charted) else None,
     )
     top = [header, _testbed_tabs(request, tests)]
     is_failure = mask & ~snapshot.results["passed"].to_numpy()
     failures = _failures_table(request, snapshot.results[np.flatnonzero(is_failure)])
     if series.is_empty():
-        wider = kit.button("Show all testbeds and times", link("/test", test_id=request.get("test_id")), primary=True)
-        return [top, kit.empty_state("No values to draw", "It failed or did not run here.", wider), failures]
+        return [top, _nothing_to_draw(request), failures]
     scope = ChartScope.of(snapshot, request, mask, current, display)
-    charted = _series_to_chart(snapshot, selection, current)
     drawn = scope.trends(charted)
     return [
         top,
-        kit.row(view_switches(request), el(html.Span, cls="spacer"), marks_legend()),
+        kit.row(scope.axes.switch(), view_switches(request, charted), el(html.Span, cls="spacer"), marks_legend()),
         scope.notices(drawn),
         point_drawer(scope, drawn),
         _charts(scope, drawn),
@@ -94,9 +99,17 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _alerts_table(request, snapshot, series, mask),
         failures,
         _releases_table(scope, series.filter(~IS_DETAIL)) if contents(snapshot).releases else None,
-        _metrics_table(scope, current),
-        notes_card(request, drawn, scope.span),
+        _metrics_table(scope, current, charted["metric"][0]),
+        notes_card(request, drawn, scope.axes),
     ]
+
+
+def _nothing_to_draw(request: Request) -> Child:
+    """Says that the test has no values here, and offers to drop the filters and the time range, if there are any."""
+    is_narrowed = any(key not in ("test_id", "stream") for key, _ in request.filters)
+    href = link("/test", test_id=request.get("test_id"), **lens_keys(request))
+    wider = kit.button("Show all testbeds and times", href, primary=True) if is_narrowed else None
+    return kit.empty_state("No values to draw", "It failed or did not run here.", wider)
 
 
 def _series_of_tests(snapshot: Snapshot, test_indexes: list[int]) -> pl.DataFrame:
@@ -106,28 +119,32 @@ def _series_of_tests(snapshot: Snapshot, test_indexes: list[int]) -> pl.DataFram
     return series.sort(place, pl.col("testbed").cast(pl.String), maintain_order=True)
 
 
-def _overlay_button(series: pl.DataFrame) -> Child:
+def _overlay_button(request: Request, series: pl.DataFrame) -> Child:
     """A button that opens /trending with the tests of these series kept."""
     tests = series.unique("test_index", maintain_order=True).head(MOST_OVERLAID).to_dicts()
     pairs = [(kept.KEY, kept_name(test)) for test in tests]
-    return kit.button("Overlay", link("/trending", pairs)) if pairs else None
+    metric = request.get("metric") or None
+    return kit.button("Overlay", link("/trending", pairs, metric=metric, **range_and_lens(request))) if pairs else None
 
 
-def _subtitle(test: Row) -> Child:
+def _subtitle(request: Request, test: Row) -> Child:
     """The test's setup and a link to its other setups, or if it has none, its suite and parameters."""
     setup = joined(*dict.fromkeys(test[key] for key in SHARED_BY_RELATIVES[1:]))
     if not setup:
-        return _suite_and_parameters(test)
-    return [setup, SEPARATOR, el(html.A, "All setups", href=link("/trending", test=test["test"]))]
+        return _suite_and_parameters(request, test)
+    href = link("/trending", test=test["test"], **range_and_lens(request))
+    return [setup, SEPARATOR, el(html.A, "All setups", href=href)]
 
 
-def _suite_and_parameters(test: Row) -> Child:
+def _suite_and_parameters(request: Request, test: Row) -> Child:
     """The test's suite and parameters, each as a link to the trends of all the tests that share it."""
     own = parameters.decode(test["parameters"])
     filters = {f"{name}={value}": (parameters.PREFIX + name, value) for name, value in own.items()}
     if test["suite"]:
         filters = {test["suite"]: ("suite", test["suite"]), **filters}
-    links = [el(html.A, label, href=link("/trending", [pair])) for label, pair in filters.items()]
+    links = [
+        el(html.A, label, href=link("/trending", [pair], **range_and_lens(request))) for label, pair in filters.items()
+    ]
     return [[SEPARATOR if number else None, each] for number, each in enumerate(links)] or None
 
 
@@ -217,7 +234,9 @@ def _failures_table(request: Request, failed: pl.DataFrame) -> Child:
     columns = [
         Column("start_time", "Started (UTC)"),
         _TESTBED_COLUMN,
-        Column("job", "Job", lambda row: el(html.A, row["job"], href=link_to_job(row)), wrap=True),
+        Column(
+            "job", "Job", lambda row: el(html.A, row["job"], href=link_to_job(row, **range_keys(request))), wrap=True
+        ),
         Column("build", "Build", lambda row: el(html.A, row["build"], href=link_to_build(row))),
         MESSAGE_COLUMN,
     ]
@@ -241,9 +260,13 @@ def _releases_table(scope: ChartScope, series: pl.DataFrame) -> Child:
     return _table(scope.request, rows, columns, "Releases")
 
 
-def _metrics_table(scope: ChartScope, series: pl.DataFrame) -> Child:
+def _metrics_table(scope: ChartScope, series: pl.DataFrame, first_charted: str) -> Child:
+    """The table of all the test's metrics. Each links to the view in which its chart comes first."""
+
     def metric_link(row: Row) -> Child:
-        return el(html.A, describe(row["metric"]).label, href=scope.request.link(metric=row["metric"], point=None))
+        label = describe(row["metric"]).label
+        href = scope.request.link(metric=row["metric"], point=None)
+        return label if row["metric"] == first_charted else el(html.A, label, href=href)
 
     columns = [
         Column("metric", "Metric", metric_link),
@@ -277,7 +300,12 @@ def _test_directory(snapshot: Snapshot, request: Request, selection: Selection) 
     problem = " ".join(unmatched_filters(snapshot, named))
     tests = filter_unless_empty(snapshot.tests, pl.col("trending")).select("test_id", "testbed", "stream")
     columns = [
-        Column("test_id", "Test", lambda row: el(html.A, row["test_id"], href=link_to_test(row)), wrap=True),
+        Column(
+            "test_id",
+            "Test",
+            lambda row: el(html.A, row["test_id"], href=link_to_test(row, **range_and_lens(request))),
+            wrap=True,
+        ),
         _TESTBED_COLUMN,
     ]
     return [

@@ -1,27 +1,26 @@
 """/trending: a few series share their charts; many get small charts or a heat map, a page at a time."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import polars as pl
 from dash import html
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.heat_map import MARGIN, MOST_COLUMNS, ROW_HEIGHT, heat_map_figure
+from benchlake.dash_app.figures.heat_map import COLOURS, FULL_COLOUR_PERCENT, MARGIN, MOST_COLUMNS, heat_map_figure
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import full_name, joined, place_name, short_names
 from benchlake.dash_app.pages.trending import kept
 from benchlake.dash_app.pages.trending.details import changes_table
 from benchlake.dash_app.pages.trending.lab_notes import notes_card
+from benchlake.dash_app.pages.trending.lens import VIEW_KEYS, range_and_lens, requested_lens, view_switches
 from benchlake.dash_app.pages.trending.point import point_drawer
-from benchlake.dash_app.pages.trending.scaling import AXIS_KEY, scaling_view
+from benchlake.dash_app.pages.trending.scaling import AXIS_KEY, scaling_points, scaling_view
 from benchlake.dash_app.pages.trending.scope import (
     MOST_OVERLAID,
-    VIEW_KEYS,
     ChartScope,
     marks_legend,
-    requested_lens,
-    view_switches,
 )
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.facets import STREAM_KEYS, facets
@@ -30,7 +29,6 @@ from benchlake.etl.queries.output import Rows
 from benchlake.etl.queries.trends.choice import TrendChoice, choose
 from benchlake.etl.queries.trends.scaling import scaling_axes
 from benchlake.etl.queries.trends.series import (
-    AS_MEASURED,
     RECENT,
     DisplayOptions,
     Trend,
@@ -61,6 +59,8 @@ class Drawing(NamedTuple):
     charts: Child
     trends: list[Trend]
     """Those that the charts show."""
+    series: pl.DataFrame
+    """Those of all its pages."""
 
 
 class RankedCards(NamedTuple):
@@ -78,24 +78,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     choice = choose(snapshot, selection, request.get_all(kept.KEY))
     display = requested_lens(request)
     series = choice.series
-    trending_only = len(series) > 0 and series["trending"].all() and not any(map(selection.values, STREAM_KEYS))
-    times = snapshot.results["history_time"]
-
-    def csv_rows() -> Rows:
-        if display == AS_MEASURED and not choice.kept:
-            return export_batches(snapshot, selection)
-        return shown_values(snapshot, choice.mask, series, display)
-
-    header = kit.page_header(
-        "Trending",
-        f"{kit.count_text(series.select('testbed', 'test_id').n_unique(), 'test')} on "
-        f"{kit.count_text(series['testbed'].n_unique(), 'testbed')}",
-        kit.time_range(request, times),
-        kit.download_button(request, "trending.csv", csv_rows),
-    )
-    filters = kit.filter_bar(request, facets(snapshot, selection, trending_only=trending_only), "tests")
-    top = [header, filters, kept.kept_bar(request, choice)]
     if series.is_empty():
+        top = _top(request, selection, choice, lambda: export_batches(snapshot, selection))
         return [top, _nothing_to_draw(snapshot, request, selection)]
 
     series = _with_families(series)
@@ -105,25 +89,44 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         request = request.without("layout")
     layout = request.choice("layout", layouts)
     if layout == "scaling":
+        top = _top(request, selection, choice, lambda: scaling_points(snapshot, request, choice.mask, series))
         return [top, scaling_view(snapshot, request, choice.mask, series, kit.segmented(request, "layout", layouts))]
     is_heat_map = layout == "heatmap"
     scope = ChartScope.of(
         snapshot, request, choice.mask, series, display._replace(percent=display.percent or is_heat_map)
     )
-    display = scope.display  # `csv_rows` runs later and reads this, so a heat map's CSV is in percent too.
     draw = {"overlay": _overlay, "grid": _grid, "heatmap": _heat_map}[layout]
-    tools, charts, drawn = draw(scope, choice, series)
-    switches = kit.row(kit.segmented(request, "layout", layouts), view_switches(request, values=not is_heat_map))
+    tools, charts, drawn, shown = draw(scope, choice, series)
+    switches = kit.row(
+        kit.segmented(request, "layout", layouts),
+        scope.axes.switch(),
+        view_switches(request, series, values=not is_heat_map),
+    )
     return [
-        top,
+        _top(request, selection, choice, lambda: shown_values(snapshot, choice.mask, shown, scope.display)),
         kit.row(switches, el(html.Span, cls="spacer"), None if is_heat_map else marks_legend()),
         tools,
         scope.notices(drawn),
         point_drawer(scope, drawn),
         charts,
         changes_table(request, drawn),
-        notes_card(request, drawn, scope.span),
+        notes_card(request, drawn, scope.axes),
     ]
+
+
+def _top(request: Request, selection: Selection, choice: TrendChoice, csv_rows: Callable[[], Rows]) -> Child:
+    """The page's header, its filters and its kept tests."""
+    series = choice.series
+    trending_only = len(series) > 0 and series["trending"].all() and not any(map(selection.values, STREAM_KEYS))
+    header = kit.page_header(
+        "Trending",
+        f"{kit.count_text(series.select('testbed', 'test_id').n_unique(), 'test')} on "
+        f"{kit.count_text(series['testbed'].n_unique(), 'testbed')}",
+        kit.time_range(request, request.snapshot.results["history_time"]),
+        kit.download_button(request, "trending.csv", csv_rows),
+    )
+    filters = kit.filter_bar(request, facets(request.snapshot, selection, trending_only=trending_only), "tests")
+    return [header, filters, kept.kept_bar(request, choice)]
 
 
 def _possible_layouts(snapshot: Snapshot, series: pl.DataFrame, display: DisplayOptions) -> dict[str, str]:
@@ -201,7 +204,7 @@ def _overlay(scope: ChartScope, _choice: TrendChoice, series: pl.DataFrame) -> D
 
     # The first chart is the main one, and is taller.
     cards = [panel(own, 220 if number else 320) for number, own in enumerate(panels)]
-    return Drawing(None, el(html.Div, cards, cls="stack overlay"), drawn)
+    return Drawing(None, el(html.Div, cards, cls="stack overlay"), drawn, series)
 
 
 def _rank_cards(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame, per_card: int) -> RankedCards:
@@ -236,7 +239,7 @@ def _grid(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame) -> Drawi
     cards = cards.slice(offset, size)
     drawn = scope.trends(series.filter(pl.col("card").is_in(cards["card"].implode())))
     grid = kit.grid([_grid_card(scope, row, drawn) for row in cards.iter_rows(named=True)])
-    return Drawing(kit.row(tools, pager), el(html.Div, grid, cls="multiples"), drawn)
+    return Drawing(kit.row(tools, pager), el(html.Div, grid, cls="multiples"), drawn, series)
 
 
 def _grid_card(scope: ChartScope, row: Row, drawn: list[Trend]) -> Child:
@@ -263,32 +266,34 @@ def _grid_card(scope: ChartScope, row: Row, drawn: list[Trend]) -> Child:
 
 def _heat_map(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame) -> Drawing:
     """One row for each series, in one family."""
-    tools, _, rows = _rank_cards(scope, choice, series, per_card=1)
+    tools, series, rows = _rank_cards(scope, choice, series, per_card=1)
     offset, pager = kit.paging(scope.request, len(rows), ROWS_PER_PAGE)
     drawn = scope.trends(rows.slice(offset, ROWS_PER_PAGE))
     names = short_names([trend.series for trend in drawn])
     labels = [
-        el(
-            html.A,
-            name or names.shared,
-            href=scope.link(trend.series),
-            title=full_name(trend.series),
-            style={"height": ROW_HEIGHT},
-        )
+        el(html.A, el(html.Span, name or names.shared), href=scope.link(trend.series), title=full_name(trend.series))
         for trend, name in zip(drawn, names.own, strict=True)
     ]
-    figure = heat_map_figure(drawn, scope.snapshot.runs["history_time"].dt.date().to_list())
-    height = ROW_HEIGHT * len(drawn) + MARGIN["t"] + MARGIN["b"]
+    run_days = scope.snapshot.runs["history_time"].dt.date().to_list()
+    figure = heat_map_figure(drawn, scope.axes.axis_of(drawn), run_days)
     body = [
-        el(html.Div, labels, cls="heat-names", style={"paddingTop": MARGIN["t"]}),
-        kit.chart(figure, "Change from the baseline, by test and run", height=height, click_key="point"),
+        el(html.Div, labels, cls="heat-names"),
+        kit.chart(figure, "Change from the baseline, by test and run", click_key="point"),
     ]
+    # The style sheet gives the chart its height, as a row's height depends on the screen's width.
+    sizes = {"--rows": len(drawn), "--top": f"{MARGIN['t']}px", "--bottom": f"{MARGIN['b']}px"}
     note = joined(names.shared, "Each cell is a run against its row's first trend in this time range; ✕ is a failure")
     cells = figure["data"][0]["z"]
     if len(cells[0]) == MOST_COLUMNS:
         note = joined(note, f"Only the newest {MOST_COLUMNS} runs fit")
-    card = kit.card(el(html.Div, body, cls="heat-map"), title="Change from the baseline", note=note)
-    return Drawing(kit.row(tools, pager), card, drawn)
+    heat_map = el(html.Div, body, cls="heat-map", style=sizes)
+    card = kit.card(_colour_key(), heat_map, title="Change from the baseline", note=note)
+    return Drawing(kit.row(tools, pager), card, drawn, series)
+
+
+def _colour_key() -> Child:
+    scale = el(html.I, style={"background": f"linear-gradient(to right, {', '.join(COLOURS)})"})
+    return el(html.Div, f"{FULL_COLOUR_PERCENT}% worse", scale, f"{FULL_COLOUR_PERCENT}% better", cls="heat-key")
 
 
 def _panel_title(own: list[Trend]) -> str:
@@ -300,7 +305,8 @@ def _panel_title(own: list[Trend]) -> str:
 
 def _nothing_to_draw(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     """Says why there is no chart: no result matches, or those that do have no values."""
-    actions = [kit.button("Clear the filters", link(request.path), primary=True)] if request.filters else []
+    unfiltered = link(request.path, **range_and_lens(request))
+    actions = [kit.button("Clear the filters", unfiltered, primary=True)] if selection.filters else []
     if selection.since or selection.until:
         actions.append(kit.button("Show all time", request.link(since=None, until=None)))
     results = select_results(snapshot, selection)

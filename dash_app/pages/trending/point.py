@@ -10,11 +10,12 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.percentiles import Curve, load_curves, load_legend, percentile_figure
 from benchlake.dash_app.figures.trend import BASES
 from benchlake.dash_app.kit import Child, el
-from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import full_name, joined, link_to_build, link_to_job, link_to_test, place_name
 from benchlake.dash_app.pages.alerts.parts import alert_href
 from benchlake.dash_app.pages.failures.parts import issue_link
+from benchlake.dash_app.pages.telemetry.links import link_to_telemetry
 from benchlake.dash_app.pages.trending.details import alerts_by_point, with_known_issues
+from benchlake.dash_app.pages.trending.lens import range_and_lens, range_keys
 from benchlake.dash_app.pages.trending.scope import ChartScope
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alert_texts import headline
@@ -70,25 +71,29 @@ def _drawer(scope: ChartScope, trend: Trend, point: Row) -> Child:
         latency = _latency_section(scope, trend, point, result)
     except BenchlakeError as error:
         read_error = el(html.P, f"Trials and latency cannot be read now: {error}", cls="trend-notice")
-    trials_text = ", ".join(format_value(value * series["factor"], series["unit"]) for value in values)
+    trials_text = ", ".join(format_value(value * series["clock_factor"], series["measured_unit"]) for value in values)
     cause = _alert_note(request, point) if "value" in point else _known_issue_link(scope, point)
-    body = [_outcome(series, point), cause, read_error, latency, _run_facts(result, trials_text)]
+    body = [_outcome(trend, point), cause, read_error, latency, _run_facts(request, result, trials_text)]
     return kit.drawer("point", series["test"], body, wide=latency is not None)
 
 
-def _outcome(series: Row, point: Row) -> Child:
+def _outcome(trend: Trend, point: Row) -> Child:
     """The sample's value, trend and change, or for a failure, which has no value, its message."""
     if "value" not in point:
         return [kit.row(kit.badge("Failed", "bad")), el(html.P, point["message"], cls="mono message")]
     change = kit.change_badge(point["change_percent"], point["direction"]) if point["direction"] else None
     unconfirmed = kit.badge("Unconfirmed", "warn") if point["direction"] and not point["confirmed"] else None
-    trend = f"Trend {format_value(point['trend'], series['unit'])}" if point["trend"] is not None else None
-    measured = f"Measured {format_value(point['value'] / series['factor'], series['measured_unit'])}"
+    series = trend.series
+    unit = series["measured_unit"]
+    value = format_value(trend.absolute(point["value"]), unit)
+    relative = format_value(point["value"], series["unit"]) if series["is_relative"] else None
+    level = f"Trend {format_value(trend.absolute(point['trend']), unit)}" if point["trend"] is not None else None
+    measured = f"Measured {format_value(point['value'] / series['factor'], unit)}"
     return el(
         html.Div,
         el(html.P, joined(describe(series["metric"]).label, BASES.get(series["normalised"])), cls="muted"),
-        kit.row(el(html.Span, format_value(point["value"], series["unit"]), cls="point-value"), change, unconfirmed),
-        el(html.P, joined(trend, measured if series["factor"] != 1 else None), cls="muted"),
+        kit.row(el(html.Span, value, cls="point-value"), change, unconfirmed),
+        el(html.P, joined(relative, level, measured if series["clock_factor"] != 1 else None), cls="muted"),
     )
 
 
@@ -172,22 +177,23 @@ def _overlay_buttons(request: Request, trend: Trend, point: Row) -> Child:
     )
 
 
-def _run_facts(result: Row, trial_values: str) -> Child:
+def _run_facts(request: Request, result: Row, trial_values: str) -> Child:
     job = result["job"]
     build = result["build"]
     logs = logs_url(job, build)
     run = run_url(job, build)
-    telemetry = link("/telemetry", **{key: result[key] for key in ("testbed", "test_id", "job", "build")})
+    telemetry = link_to_telemetry(result)
+    test = el(html.A, result["test_id"], href=link_to_test(result, **range_and_lens(request)))
     return kit.facts(
         {
-            "Test": el(html.A, result["test_id"], href=link_to_test(result)),
+            "Test": result["test_id"] if request.path == "/test" else test,
             "Setup": place_name(result),
             "Started": kit.time_text(result["start_time"]),
             "Trials": trial_values,
             "Version": result["dut_version"],
             "Generator": joined(result["tg_type"], result["tg_version"]),
             "Commit": kit.external_link(result["commit"], commit_url(result["repository"], result["commit"])),
-            "Job": el(html.A, job, href=link_to_job(result)),
+            "Job": el(html.A, job, href=link_to_job(result, **range_keys(request))),
             "Build": el(html.A, build, href=link_to_build(result)),
             "CI": kit.external_link("Open the run", run) if run else None,
             "Logs": kit.external_link("Open the logs", logs) if logs else None,

@@ -10,6 +10,7 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.scaling import ScalingLine, parameter_figure
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.naming import ShortNames, joined, link_to_test, short_names
+from benchlake.dash_app.pages.trending.lens import range_and_lens
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.scaling import same_family, scaling_axes, scaling_lines
 from benchlake.etl.snapshot.parameter_index import Parameter, parameter_index
@@ -56,6 +57,12 @@ def scaling_view(snapshot: Snapshot, request: Request, mask: Mask, series: pl.Da
     axis = _chosen_axis(snapshot, request, axes)
     rows = scaling_lines(snapshot, mask, series, axis)
     return _charts(request, rows, axis, [controls, _axis_switch(request, axes, axis)])
+
+
+def scaling_points(snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame) -> pl.DataFrame:
+    """The points on all pages of `scaling_view`, for a download."""
+    axis = _chosen_axis(snapshot, request, scaling_axes(snapshot, series))
+    return scaling_lines(snapshot, mask, series, axis).select(_CSV_COLUMNS)
 
 
 def family_scaling(snapshot: Snapshot, request: Request, mask: Mask, own: pl.DataFrame) -> Child:
@@ -120,7 +127,8 @@ def _charts(request: Request, rows: pl.DataFrame, axis: Parameter, switch: Child
     # A name has one colour on the whole page, if there are colours enough.
     page_names = list(dict.fromkeys(name for lines in shown for name in lines.names.own))
     cards = [
-        _card(lines, axis, page_names if len(page_names) <= LINES_PER_CHART else lines.names.own) for lines in shown
+        _card(request, lines, axis, page_names if len(page_names) <= LINES_PER_CHART else lines.names.own)
+        for lines in shown
     ]
     tools = kit.row(
         switch,
@@ -138,22 +146,29 @@ def _chart_lines(rows: pl.DataFrame, axis: Parameter) -> _ChartLines:
     return _ChartLines(points_of_lines, short_names([_without_axis(points[0], axis) for points in points_of_lines]))
 
 
-def _card(chart: _ChartLines, axis: Parameter, colour_order: list[str]) -> Child:
+def _card(request: Request, chart: _ChartLines, axis: Parameter, colour_order: list[str]) -> Child:
     names = chart.names
     lines = [
         ScalingLine(name or points[0]["base_name"], kit.series_style(colour_order.index(name)), points)
         for name, points in zip(names.own, chart.points, strict=True)
     ]
     first = lines[0].points[0]
-    legend = kit.legend((line.style, line.name, link_to_test(line.points[0])) for line in lines)
+    legend = kit.legend((line.style, line.name, _link_to_other_test(request, line.points[0])) for line in lines)
+    href = _link_to_other_test(request, first)
     label = joined(first["base_name"], describe(first["metric"]).label)
     return kit.card(
         kit.chart(parameter_figure(lines, axis.name), f"{label} against {axis.name}", height=CHART_HEIGHT),
         legend if len(lines) > 1 else None,
-        title=el(html.A, first["base_name"], href=link_to_test(first), title=first["base_name"]),
+        title=el(html.A if href else html.Span, first["base_name"], href=href, title=first["base_name"]),
         note=names.shared,
         aside=el(html.Span, f"{first['better'].capitalize()} is better", cls="marks"),
     )
+
+
+def _link_to_other_test(request: Request, point: Row) -> str | None:
+    """The address of the point's test, or None on that test's own page."""
+    is_here = request.path == "/test" and request.get("test_id") == point["test_id"]
+    return None if is_here else link_to_test(point, **range_and_lens(request))
 
 
 def _line_order(points: list[Row]) -> list[tuple[bool, float, str]]:

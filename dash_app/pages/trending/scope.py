@@ -1,4 +1,4 @@
-"""What the trend charts of one view share: its results, its time axis, and how it shows values."""
+"""What the trend charts of one view share: its results, its x axes, and how it shows values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,12 +8,13 @@ import polars as pl
 from dash import html
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.trend import Span, TrendLine, trend_figure
+from benchlake.dash_app.figures.trend import TrendLine, trend_figure
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.naming import full_name, link_to_test
+from benchlake.dash_app.pages.trending.axes import HistoryAxes
 from benchlake.dash_app.pages.trending.lab_notes import remarks
+from benchlake.dash_app.pages.trending.lens import WITHOUT_TRIALS, normalise_toggle, range_and_lens
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.samples import MOST_RESULTS, Trials, trials
 from benchlake.etl.queries.trends.series import MOST_HOST_SETS, DisplayOptions, Trend, trends
 from benchlake.etl.snapshot.tables import Snapshot
@@ -21,14 +22,8 @@ from benchlake.models.arrays import Mask
 from benchlake.models.csit.normalisation import unknown_testbeds
 from benchlake.models.metrics import METRICS
 from benchlake.models.rows import Row
-from benchlake.models.selection import TIME_KEYS
 
-LENS_KEYS = ("normalise", "values", "split")
-"""The keys of the address that say how values are shown."""
-VIEW_KEYS = (*LENS_KEYS, "trials", "point", "over")
-"""The keys that every page with trend charts has. `point` opens a sample, and `over` lays another's latency on it."""
-VALUES = {"absolute": "Values", "percent": "% of baseline"}
-SPLITS = {"none": "Together", "host": "By host"}
+__all__ = ["MOST_OVERLAID", "SMALL_HEIGHT", "ChartScope", "marks_legend", "normalise_toggle"]
 MARKS = (
     ("▼▲", "bad", "Regression"),
     ("△▽", "good", "Progression"),
@@ -40,8 +35,6 @@ MOST_OVERLAID = 12
 """The series that the overlay layout puts in one chart. More lines could not be told apart."""
 SMALL_HEIGHT = 200
 """A chart up to so many pixels high has room for fewer ticks, and is drawn compact."""
-_WITHOUT_TRIALS = set(METRICS) - {"mrr", "mrr_bandwidth"}
-"""Of the metrics that benchlake knows, only MRR has trials to show. Any unknown metric may have them."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +45,8 @@ class ChartScope:
     request: Request
     mask: Mask
     """The selected rows of `snapshot.results`."""
-    span: Span
-    """The times of the first and the last of them that belong to the view's tests."""
+    axes: HistoryAxes
+    """For those of them that belong to the view's tests."""
     display: DisplayOptions
     trials: Trials = field(default_factory=dict)
     """Filled by `trends`, if the address asks for trials."""
@@ -62,13 +55,12 @@ class ChartScope:
     def of(
         snapshot: Snapshot, request: Request, mask: Mask, series: pl.DataFrame, display: DisplayOptions
     ) -> "ChartScope":
-        """The scope whose time axis spans the selected results of these series' tests. There must be at least one."""
+        """The scope whose axes span the selected results of these series' tests. There must be at least one."""
         is_drawn = np.zeros(len(snapshot.tests), bool)
         is_drawn[series["test_index"].to_numpy()] = True
-        rows = np.flatnonzero(mask & is_drawn[snapshot.results["test_index"].to_numpy()])
-        times = snapshot.results["history_time"]
-        span = (times[int(rows[0])], times[int(rows[-1])])  # Results are in the order of this time.
-        return ChartScope(snapshot, request, mask, span, display)
+        is_own = mask & is_drawn[snapshot.results["test_index"].to_numpy()]
+        times = snapshot.results["history_time"].filter(is_own)  # Results are in the order of this time.
+        return ChartScope(snapshot, request, mask, HistoryAxes(request, is_own, (times[0], times[-1])), display)
 
     def trends(self, series: pl.DataFrame) -> list[Trend]:
         """Loads the trends of these series, and their trials if the address asks for them."""
@@ -77,16 +69,16 @@ class ChartScope:
         return drawn
 
     def chart(self, drawn: Sequence[Trend], styles: Sequence[kit.SeriesStyle], label: str, height: int) -> Child:
-        """One chart of trends that share a unit, with its lab notes. A click on a mark opens that point."""
+        """One chart of trends that share a unit, with its notes. A click on a mark opens that point."""
         pairs = zip(drawn, styles, strict=True)
         lines = [TrendLine(trend, full_name(trend.series), style, self.trials) for trend, style in pairs]
-        notes = remarks(self.request, lines, self.span)
-        figure = trend_figure(lines, self.span, compact=height <= SMALL_HEIGHT, remarks=notes)
-        return kit.chart(figure, label, height=height, click_key="point", zooms_time=True)
+        notes = remarks(self.request, drawn)
+        figure = trend_figure(lines, self.axes.axis_of(drawn), compact=height <= SMALL_HEIGHT, remarks=notes)
+        return kit.chart(figure, label, height=height, click_key="point", zooms_time=self.axes.is_time)
 
     def link(self, series: Row) -> str:
         """The address of the series' test page, with the same time range and the same way of showing values."""
-        return link_to_test(series, **{key: self.request.get(key) or None for key in (*TIME_KEYS, *LENS_KEYS)})
+        return link_to_test(series, **range_and_lens(self.request))
 
     def notices(self, drawn: Sequence[Trend]) -> Child:
         """A notice for each thing that the address asks and the charts could not do, and a prompt to pick a sample."""
@@ -104,42 +96,23 @@ class ChartScope:
             texts.append(f"Series that ran on more than {MOST_HOST_SETS} sets of hosts are not split. Filter by host.")
         if len(self._results_needing_trials(drawn)) > MOST_RESULTS:
             texts.append(f"Trials are shown for the newest {MOST_RESULTS:,} results. Narrow the time range for others.")
+        if self._asks_for_trials and not self.trials:
+            texts.append("These results have no single trials to show.")
         if request.get("over") and not request.get("point"):
             cancel = el(html.A, "Cancel", href=request.link(over=None))
             texts.append(["Click a sample to lay its latency over the run that you chose. ", cancel])
         return [el(html.P, text, cls="trend-notice", role="status") for text in texts]
 
+    @property
+    def _asks_for_trials(self) -> bool:
+        return kit.is_on(self.request, "trials") and self.request.get("layout").lower() != "heatmap"
+
     def _results_needing_trials(self, drawn: Sequence[Trend]) -> set[int]:
         """The result_index of each sample whose trials are to be drawn."""
-        if not kit.is_on(self.request, "trials") or self.request.get("layout").lower() == "heatmap":
+        if not self._asks_for_trials:
             return set()
-        with_trials = (trend for trend in drawn if trend.series["metric"] not in _WITHOUT_TRIALS)
+        with_trials = (trend for trend in drawn if trend.series["metric"] not in WITHOUT_TRIALS)
         return {point["result_index"] for trend in with_trials for point in trend.points}
-
-
-def requested_lens(request: Request) -> DisplayOptions:
-    """How the address asks for values to be shown."""
-    return DisplayOptions(
-        frequencies=request.settings.frequencies if kit.is_on(request, "normalise") else None,
-        percent=request.choice("values", VALUES) == "percent",
-        split=request.choice("split", SPLITS) == "host",
-    )
-
-
-def view_switches(request: Request, *, values: bool = True) -> Child:
-    """The switches for how values are shown. Without `values`, only those that apply to a view always in percent."""
-    has_hosts = contents(request.snapshot).hosts
-    split = kit.segmented(request, "split", SPLITS) if has_hosts or request.get("split") else None
-    if not values:
-        return split
-    toggles = [normalise_toggle(request, "At 2 GHz"), kit.toggle(request, "trials", "Trials")]
-    return [kit.segmented(request, "values", VALUES), split, toggles]
-
-
-def normalise_toggle(request: Request, label: str) -> Child:
-    """The switch to values at 2 GHz. None if the lake has nothing to normalise, unless it is on and must go off."""
-    is_offered = contents(request.snapshot).network_metrics or kit.is_on(request, "normalise")
-    return kit.toggle(request, "normalise", label) if is_offered else None
 
 
 def marks_legend() -> Child:

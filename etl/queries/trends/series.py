@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.queries.facets import STREAM_KEYS
-from benchlake.etl.queries.measurements import select_series, with_trend
+from benchlake.etl.queries.measurements import describe_rows, select_series, with_trend
+from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import result_mask, select_changes
 from benchlake.etl.snapshot.schemas import TEST_KEY
 from benchlake.etl.snapshot.tables import Snapshot
@@ -26,7 +27,7 @@ RECENT = timedelta(days=30)
 """Changes in this last part of a selection decide which charts come first."""
 LEAST_RECENT_PERCENT = 0.5
 """A trend that moved less in all counts as unchanged. It equals the default least change of an alert."""
-_SERIES_PER_PART = 1000
+_SERIES_PER_PART = 500
 """A download is made in parts, so that only this many series' points are in memory at once."""
 _DRAWN_BY_DEFAULT = {
     *(f"{rate}{suffix}" for rate in ("mrr", "ndr", "pdr", "soak") for suffix in ("", "_bandwidth")),
@@ -39,6 +40,8 @@ IS_DETAIL = pl.col("metric").is_in(sorted(set(METRICS) - _DRAWN_BY_DEFAULT)) | (
 """The metrics that are drawn only when asked for by name. Metrics that benchlake does not know are always drawn."""
 MOST_HOST_SETS = 4
 """A series with more is not split: its machines are made anew for each run, as in a cloud."""
+PERCENT_OF_BASELINE = "% of baseline"
+"""The unit of relative values. A plain `%` would not say of what, and a metric may be measured in it."""
 _RUN_COLUMNS = ("run_index", "start_time", "history_time", "job", "build", "dut_version", "commit", "hosts")
 _FAILURE_COLUMNS = ("result_index", *_RUN_COLUMNS, "message")
 
@@ -68,8 +71,8 @@ class Trend(NamedTuple):
 
     series: Row
     """Its row of the frame that was given to `trends`, with `unit` as shown, and: measured_unit, factor (from measured
-    to shown values), normalised (null unless asked for), is_relative (to a baseline), and host_set (null unless
-    split)."""
+    to shown values), clock_factor (from measured to normalised ones), normalised (null unless asked for), is_relative
+    (to a baseline), and host_set (null unless split)."""
     points: list[Row]
     """point, result_index, start_time, job, build, dut_version, commit, hosts, value, trend, and on the first point of
     a new level direction, change_percent, confirmed and point_index."""
@@ -85,6 +88,10 @@ class Trend(NamedTuple):
     def unconfirmed(self) -> list[Row]:
         """The first point of each new level that later runs have yet to confirm."""
         return [point for point in self.points if point["direction"] and not point["confirmed"]]
+
+    def absolute(self, shown: float) -> float:
+        """A value of its points in `measured_unit`, even if they are in percent of a baseline."""
+        return float(shown / self.series["factor"] * self.series["clock_factor"])
 
 
 def trend_series(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -170,19 +177,36 @@ def trends(
 def shown_values(
     snapshot: Snapshot, mask: Mask, series: pl.DataFrame, display: DisplayOptions
 ) -> Iterator[pl.DataFrame]:
-    """What charts of these series show, in parts: a row for each sample, then one for each failure."""
-    columns = (*TEST_KEY, "metric", "unit", "measured_unit", "normalised")
-    order = ("job", "build", *TEST_KEY, "start_time", "passed", "metric", "value", "unit", "trend", "normalised")
+    """What charts of these series show, in parts: a row for each sample, then one for each failure.
+
+    The columns are an export's, with `value` and `unit` as shown, then stream, trend, normalised, measured and
+    measured_unit.
+    """
 
     def table(part: pl.DataFrame, failed: pl.DataFrame) -> pl.DataFrame:
         part, points = _as_shown(display, snapshot, mask, part)
-        points = points.join(part.select("series_index", *columns), "series_index", maintain_order="left")
-        failed = failed.select(*TEST_KEY, *_FAILURE_COLUMNS, "passed")
-        rows = pl.concat([points.with_columns(passed=True), failed], how="diagonal_relaxed")
-        return rows.select(*order, "measured", "measured_unit", "dut_version", "hosts", "message")
+        units = part.select("series_index", "unit", "measured_unit", "normalised")
+        points = points.join(units, "series_index", maintain_order="left")
+        rows = pl.concat([points, failed.select("result_index")], how="diagonal")
+        streams = snapshot.results["stream"].gather(rows["result_index"])
+        shown = rows.select("unit", streams, "trend", "normalised", "measured", "measured_unit")
+        return describe_rows(snapshot, rows).with_columns(shown)
 
     yield from (table(part, snapshot.results.clear()) for part in series.iter_slices(_SERIES_PER_PART))
     yield table(series.clear(), _failed_results(snapshot, mask, series))
+
+
+def can_split_by_hosts(snapshot: Snapshot, series: pl.DataFrame) -> bool:
+    """True if the test of any of these series ran on more than one set of hosts."""
+    return bool(_changes_hosts(snapshot)[series["test_index"].to_numpy()].any())
+
+
+@per_snapshot
+def _changes_hosts(snapshot: Snapshot) -> Mask:
+    """For each row of `snapshot.tests`, whether its results name several sets of hosts."""
+    hosts = pl.col("hosts").to_physical()
+    tests = snapshot.results.group_by("test_index").agg(differ=hosts.min() != hosts.max()).filter("differ")
+    return np.isin(np.arange(len(snapshot.tests)), tests["test_index"].to_numpy())
 
 
 def find_point(snapshot: Snapshot, point: str) -> tuple[Row, pl.DataFrame] | None:
@@ -208,6 +232,7 @@ def _as_shown(
     series = series.with_columns(
         measured_unit="unit",
         factor=1.0,
+        clock_factor=1.0,
         normalised=pl.lit(None, pl.Boolean),
         host_set=None,
         is_split=False,
@@ -222,7 +247,8 @@ def _as_shown(
     series = series.join(firsts, "series_index", "left", maintain_order="left")
     if display.frequencies is not None:
         scale = factor(display.frequencies)
-        series = series.with_columns(factor=scale.fill_null(1.0), normalised=scale.is_not_null())
+        known = scale.fill_null(1.0)
+        series = series.with_columns(factor=known, clock_factor=known, normalised=scale.is_not_null())
     if display.percent:
         series = _in_percent(series)
     if display.split:
@@ -241,7 +267,7 @@ def _in_percent(series: pl.DataFrame) -> pl.DataFrame:
     return series.with_columns(
         is_relative=if_usable.then(True).otherwise(False),
         factor=if_usable.then(100 / pl.col("baseline")).otherwise("factor"),
-        unit=if_usable.then(pl.lit("%")).otherwise(pl.col("unit").cast(pl.String)),
+        unit=if_usable.then(pl.lit(PERCENT_OF_BASELINE)).otherwise(pl.col("unit").cast(pl.String)),
     )
 
 
