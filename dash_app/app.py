@@ -56,6 +56,7 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
 
 def _health(site: Site) -> flask.Response:
     site.snapshot()  # raises until the lake has been read once
+    site.ingests.last()  # so that an outage finds it known
     return flask.Response("ok\n", mimetype="text/plain")
 
 

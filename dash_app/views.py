@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
-from itertools import count
 from typing import NamedTuple
 
 import flask
@@ -16,7 +15,7 @@ from benchlake.dash_app import old_links
 from benchlake.dash_app.access import AccessControl, Visitor
 from benchlake.dash_app.freshness import IngestWatch, outage_notice
 from benchlake.dash_app.kit import Child, Node, button, el, empty_state
-from benchlake.dash_app.kit.chart import CHART_NUMBERS
+from benchlake.dash_app.kit.chart import numbering_charts
 from benchlake.dash_app.links import link
 from benchlake.dash_app.mistakes import draw_without_mistakes
 from benchlake.dash_app.not_found import NotFoundError, nearest_path
@@ -138,8 +137,8 @@ def _draw(page: Page | None, request: Request) -> Child:
         raise NotFoundError(_not_found(request.path))
     if page.needs_results and request.snapshot.results.is_empty():
         return _no_results()
-    CHART_NUMBERS.set(count())
-    return page.render(request.snapshot, request)
+    with numbering_charts():
+        return page.render(request.snapshot, request)
 
 
 def _root(request: Request, notices: Child, content: Child, moved_to: str | None) -> Node:

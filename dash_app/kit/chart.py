@@ -4,6 +4,7 @@ Plotly figures are plain dicts: graph_objects would spend longer validating one 
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from html import escape
@@ -16,8 +17,7 @@ from benchlake.dash_app.kit.nodes import Child, Node, el
 
 Figure = dict[str, Any]
 
-# Each view counts its charts from 0. So a chart keeps its id when the view changes, and Plotly redraws it in place.
-CHART_NUMBERS: ContextVar[Iterator[int]] = ContextVar("chart_numbers")
+_CHART_NUMBERS: ContextVar[Iterator[int]] = ContextVar("chart_numbers")
 # Charts that a page's own callbacks make are counted down, so that they get no id of the view's.
 _OTHER_CHART_NUMBERS = count(-1, -1)
 
@@ -83,6 +83,16 @@ def escape_label(text: str) -> str:
     return escape(text, quote=False).replace("%", "&#37;")
 
 
+@contextmanager
+def numbering_charts() -> Iterator[None]:
+    """Count a view's charts from 0. So a chart keeps its id when the view changes, and Plotly redraws it in place."""
+    token = _CHART_NUMBERS.set(count())
+    try:
+        yield
+    finally:
+        _CHART_NUMBERS.reset(token)
+
+
 def chart(
     figure: Figure, label: str, *, height: int = 280, click_key: str | None = None, zooms_time: bool = False
 ) -> Node:
@@ -95,7 +105,7 @@ def chart(
     """
     styled = {"data": figure["data"], "layout": {"template": {"layout": LAYOUT}, **figure.get("layout", {})}}
     config = CONFIG | {"doubleClick": False} if zooms_time else CONFIG
-    number = next(CHART_NUMBERS.get(_OTHER_CHART_NUMBERS))
+    number = next(_CHART_NUMBERS.get(_OTHER_CHART_NUMBERS))
     graph = dcc.Graph(
         id={"type": "graph", "number": number, "click_key": click_key or "", "zooms_time": zooms_time},
         figure=styled,

@@ -95,3 +95,14 @@ def components(tree, kind=None):
         if kind in (None, tree["type"]):
             yield tree["props"]
         yield from components(tree["props"].get("children"), kind)
+
+
+def navigation_bar(client, path="/", **options):
+    """The JSON that fills the navigation bar, asked for as Dash's renderer does. `options` go to the request."""
+    (callback,) = (each for each in client.get("/_dash-dependencies").json if "tabs.children" in each["output"])
+    outputs = [
+        dict(zip(("id", "property"), name.split("."), strict=True)) for name in callback["output"][2:-2].split("...")
+    ]
+    inputs = [each | {"value": path if each["property"] == "pathname" else 0} for each in callback["inputs"]]
+    body = {"output": callback["output"], "outputs": outputs, "inputs": inputs, "changedPropIds": []}
+    return json.dumps(client.post("/_dash-update-component", json=body, **options).json["response"])

@@ -9,7 +9,7 @@ from benchlake.dash_app.app import create_app
 from benchlake.dash_app.server import serve
 from benchlake.models.errors import BenchlakeError
 from benchlake.models.settings import Settings
-from tests.dash_app.driving import first_view
+from tests.dash_app.driving import components, first_view, view_of
 
 
 def test_the_root_leads_to_a_page_and_keeps_the_query(client):
@@ -30,7 +30,7 @@ def test_the_root_leads_to_a_page_and_keeps_the_query(client):
         ("/trending?area=absent", 200, "No results match"),
         ("/trending?until=1999-01-01", 200, "Show all time"),
         ("/trending?test_type=device", 200, "no values to draw"),
-        ("/trending?page=99999&point=gone", 200, '"Chart"'),
+        ("/trending?page=99999&point=gone", 200, '"Graph"'),
     ],
 )
 def test_a_stale_or_mistyped_link_gets_advice(client, address, status, advice):
@@ -59,12 +59,32 @@ def test_the_download_equals_the_export_command(client, benchlake, demo_lake):
     assert client.get("/trending?area=ip4,ip6&cores=1c&since=2001-01-01&download=trending.csv").text == exported
 
 
-def test_bundles_are_compressed_and_kept(client):
-    address = re.search(r'"(/static/\w+/plotly\.js)"', client.get("/trending").text)[1]
-    response = client.get(address, headers={"Accept-Encoding": "gzip"})
-    assert "immutable" in response.headers["Cache-Control"]
-    assert gzip.decompress(response.data) == client.get(address).data
-    assert client.get("/static/outdated/app.js").headers["Cache-Control"] == "no-store"
+def test_scripts_and_styles_are_compressed_and_kept(client):
+    addresses = re.findall(r'(?:src|href)="(/[^"]+)"', client.get("/trending").text)
+    assert len(addresses) > 10
+    for address in addresses:
+        with client.get(address, headers={"Accept-Encoding": "gzip"}) as response:
+            assert (address, response.cache_control.max_age) == (address, 31_536_000)
+            if "plotly" in address:
+                assert gzip.decompress(response.data) == client.get(address).data
+    assert client.get("/plotly/0.1.js").headers["Cache-Control"] == "no-store"
+
+
+@pytest.mark.parametrize(
+    ("query", "left_out"),
+    [
+        ("until=2026-13-45&area=ip6", ["until=2026-13-45"]),
+        ("area=ip6&since=2030-01-01&until=2029-01-01", ["until=2029-01-01"]),
+        ("aera=ip4&area=ip6&values=big", ["aera=ip4", "values=big"]),
+    ],
+)
+def test_a_mistake_is_left_out_and_the_rest_of_the_address_holds(client, query, left_out):
+    response = client.get(f"/trending?{query}")
+    view = view_of(response)
+    notices = view["props"]["children"][0]
+    assert response.status_code == 400
+    assert [code["children"][0] for code in components(notices, "Code")] == left_out
+    assert [chip["data-value"] for chip in components(view, "Button") if "data-value" in chip] == ["ip6"]
 
 
 def test_a_busy_port_is_one_line(tmp_path):

@@ -8,6 +8,7 @@ from benchlake.dash_app.pages import PAGES
 from benchlake.etl.ingest import history
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.models.settings import Settings
+from tests.dash_app.driving import navigation_bar
 from tests.raw_files import RawFiles
 from tests.s3_proxy import s3_proxy
 
@@ -54,8 +55,8 @@ def test_a_dead_cron_job_shows_in_metrics_and_pages(tmp_path):
     assert (gauges(alive)["ingest_overdue"], gauges(dead)["ingest_overdue"]) == (0, 1)
     assert gauges(dead)["last_ingest_age_seconds"] // 3600 == 30
     assert gauges(dead)['last_ingest_status{status="ok"}'] == 1
-    assert "No ingest for 30 h" in dead.get("/docs").text
-    assert "min ago" in alive.get("/docs").text
+    assert "No ingest for 30 h" in navigation_bar(dead)
+    assert "min ago" in navigation_bar(alive)
 
 
 def test_while_s3_is_down_the_last_snapshot_is_served_with_its_age(tmp_path, bucket, s3_endpoint, monkeypatch):

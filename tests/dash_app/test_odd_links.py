@@ -12,6 +12,7 @@ import pytest
 from benchlake.dash_app import pages
 from benchlake.dash_app.app import create_app
 from benchlake.dash_app.request import Request
+from benchlake.dash_app.suggestions import suggest
 from benchlake.etl.queries.table import QUERIES
 from benchlake.etl.queries.table.options import options_of
 from benchlake.models.selection import FILTER_KEYS
@@ -157,5 +158,6 @@ def test_no_endpoint_fails(visitor, endpoint):
 
 def test_no_suggestion_fails(visitor):
     client, _ = visitor
-    assert [text for text in ODD if status_of(client, f"/search/suggestions?q={quote(text)}") != 200] == []
+    request = client.application.extensions["site"].request("/search", ())
+    assert all(any(suggest(request, text)) for text in ODD)  # Each gets lines or a message.
     assert [path for path in ("/metrics", "/healthz", "/api") if status_of(client, path) != 200] == []

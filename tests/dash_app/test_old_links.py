@@ -1,5 +1,6 @@
 import ast
 import base64
+import json
 import os
 import zlib
 from random import Random
@@ -13,6 +14,7 @@ from benchlake.dash_app.old_links import follow, present_path, states
 from benchlake.dash_app.old_links.permalink import parse_literal, read_permalink
 from benchlake.dash_app.old_links.vocabulary import series_filters
 from benchlake.dash_app.pages.telemetry.history import LABEL_PREFIX
+from benchlake.dash_app.routing import as_json
 from benchlake.etl.ingest import pipeline
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.sources import Source
@@ -21,6 +23,7 @@ from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import UsageError
 from benchlake.models.settings import Settings
+from tests.dash_app.driving import components
 from tests.raw_files import RawFiles, id_of
 
 INFRA = "3n-icx-100ge2p1e810cq-avf"
@@ -60,15 +63,18 @@ def sides(parameter, value):
     return {"reference": {"set": True, "selection": SIDE}, "compare": compared}
 
 
-def text_of(node):
-    if isinstance(node, dict):
-        return text_of(node["children"])
-    return " ".join(map(text_of, node)) if isinstance(node, list | tuple) else str(node)
-
-
 def open_link(client, path, permalink):
     with client.application.test_request_context():
-        return client.application.extensions["site"].view(path, permalink)
+        return client.application.extensions["site"].view(path, permalink=permalink)
+
+
+def text_of(content):
+    parts = (props.get("children") or [] for props in components(json.loads(as_json(content))))
+    return " ".join(text for children in parts for text in children if isinstance(text, str))
+
+
+def moved_to(view):
+    return getattr(view.content, "data-moved-to", None)
 
 
 def rows_shown(view):
@@ -115,7 +121,7 @@ def test_an_address_is_redirected_under_a_prefix(client, old, new):
 def test_a_permalink_opens_its_view(client, path, state, new_path, keys):
     view = open_link(client, path, fragment(**state))
     assert view.status == 200, text_of(view.content)
-    address = urlsplit(view.moved_to)
+    address = urlsplit(moved_to(view))
     assert address.path == new_path
     assert set(parse_qsl(keys)) <= set(parse_qsl(address.query))
     assert "Nothing " not in text_of(view.content)
@@ -150,14 +156,14 @@ def builds_shown(tmp_path_factory):
     def builds(**changes):
         series = IP4 | {"phy": "3n-icx-100ge2p1e810cq-dpdk", "test": "ethip4-new"} | changes
         view = open_link(client, "/trending/", fragment(store_sel=[series]))
-        return "".join(row["build"] for row in rows_shown(view)) if view.moved_to else None, view
+        return "".join(row["build"] for row in rows_shown(view)) if moved_to(view) else None, view
 
     return builds
 
 
 def test_hosts_filter_only_if_they_leave_results_out(builds_shown):
     builds, view = builds_shown(host=["192.0.2.1", "192.0.2.2"])
-    assert (builds, "host=" in view.moved_to) == ("123", False)
+    assert (builds, "host=" in moved_to(view)) == ("123", False)
     assert builds_shown(host=["192.0.2.2"])[0] == "23"
     builds, view = builds_shown(host=["192.0.2.9"])
     assert (builds, "See it on other hosts" in text_of(view.content)) == (None, True)
@@ -175,7 +181,7 @@ def test_what_the_lake_lacks_is_named(client):
         ("/stats/", {"job": "retired-job"}, "retired-job"),
     ]:
         view = open_link(client, path, fragment(**state))
-        assert (view.status, view.moved_to) == (404, None)
+        assert (view.status, moved_to(view)) == (404, None)
         assert name in text_of(view.content)
 
 
@@ -208,8 +214,8 @@ def test_a_telemetry_panel_becomes_a_button(client):
     def button_keys(**changes):
         with client.application.test_request_context():
             (remark,) = follow(snapshot, "/trending", fragment(**WITH_TELEMETRY | changes)).remarks
-        _, button = remark["children"]
-        return dict(parse_qsl(urlsplit(button["props"]["href"]).query))
+        _, button = remark.children
+        return dict(parse_qsl(urlsplit(button.href).query))
 
     keys = button_keys()
     assert keys["counter"] == "vpp.runtime.clocks"

@@ -61,7 +61,7 @@
   benchlake.afterAnswer = (callback, { data, error, payload }) => {
     if (callback.clientside_function) return;
     const address = inputOf(payload, "address", "href");
-    if (address && (payload !== newestRequest || address.value !== location.href)) return; // Dash drops it too.
+    if (address && (payload !== newestRequest || address.value !== benchlake.askedAddress())) return; // Dash drops it too.
     if (inputOf(payload, "submission", "data")) return benchlake.showOutcome(data?.outcome?.data);
     if (address && !error) dispatchEvent(new Event("viewarriving"));
     for (const props of Object.values(data ?? {})) prepareAll(props.children);

@@ -28,7 +28,9 @@
 
   /** Replaces some keys of the address, in any letter case; null or [] removes a key. Paging starts again. */
   benchlake.setKeys = (changes, { keepsPages = false, ...options } = {}) => {
-    const changed = Object.keys(changes).map((key) => key.toLowerCase());
+    // A notice with `data-stale-keys` names keys that the view has ignored. They leave the address with the next change.
+    const stale = page.dataset.view === "ready" && document.querySelector("[data-stale-keys]")?.dataset.staleKeys;
+    const changed = [...Object.keys(changes), ...(stale ? stale.split(" ") : [])].map((key) => key.toLowerCase());
     const stays = ([key]) => !changed.includes(key.toLowerCase()) && (keepsPages || !isPageKey(key));
     const added = Object.entries(changes).flatMap(([key, values]) => [values ?? []].flat().map((value) => [key, value]));
     const query = new URLSearchParams([...[...new URLSearchParams(location.search)].filter(stays), ...added]);
@@ -44,9 +46,12 @@
     const wanted = new URLSearchParams(link.search);
     const sets = (link.dataset.sets ?? "").split(" ");
     const isRemoved = ([key, value]) => sets.includes(key) || (drawn.searchParams.has(key, value) && !wanted.has(key, value));
-    const query = new URLSearchParams([...new URLSearchParams(location.search)].filter((pair) => !isRemoved(pair)));
+    const current = new URLSearchParams(location.search);
+    const query = new URLSearchParams([...current].filter((pair) => !isRemoved(pair)));
     for (const [key, value] of wanted) {
-      const isAdded = sets.includes(key) || !drawn.searchParams.has(key, value);
+      // A link may spell out a default that it does not set. A newer choice of that key wins.
+      const isOverruled = link.dataset.sets && !drawn.searchParams.has(key) && current.has(key);
+      const isAdded = sets.includes(key) || !(drawn.searchParams.has(key, value) || isOverruled);
       if (isAdded && !query.has(key, value)) query.append(key, value);
     }
     return addressWith(query);
