@@ -5,6 +5,7 @@ from benchlake.dash_app.kit.badge import badge, change_badge
 from benchlake.dash_app.kit.button import button, copy_button, download_button, external_link
 from benchlake.dash_app.kit.card import card
 from benchlake.dash_app.kit.chart import Figure, SeriesStyle, chart, escape_label, legend, series_style
+from benchlake.dash_app.kit.column import Column
 from benchlake.dash_app.kit.drawer import drawer
 from benchlake.dash_app.kit.empty import empty_state
 from benchlake.dash_app.kit.facts import facts
@@ -24,7 +25,7 @@ from benchlake.dash_app.kit.header import page_header
 from benchlake.dash_app.kit.nodes import Child, InReport, Node, Tone, el, grid, icon, row
 from benchlake.dash_app.kit.pager import paging
 from benchlake.dash_app.kit.switches import is_on, segmented, segments, switch, tab_row, tabs, toggle
-from benchlake.dash_app.kit.table import Column, table
+from benchlake.dash_app.kit.table import table
 from benchlake.dash_app.kit.text import count_text, percent_text, time_text
 from benchlake.dash_app.kit.tile import stat_tile
 from benchlake.dash_app.kit.time_range import time_range

@@ -1,36 +1,20 @@
 """A table that filters, sorts and pages on the server, by keys of the address. Only the visible rows travel."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 from dash import html
 
 from benchlake.dash_app.kit.address_controls import query_input
 from benchlake.dash_app.kit.button import download_button
+from benchlake.dash_app.kit.column import Column
 from benchlake.dash_app.kit.nodes import Child, Node, el, icon
 from benchlake.dash_app.kit.pager import paging
+from benchlake.dash_app.kit.table_filter import matching_rows
 from benchlake.dash_app.kit.text import count_text
 from benchlake.dash_app.request import Request
 from benchlake.models.errors import UsageError
-
-# From this size on, four significant digits would leave no decimals, and soon need an exponent.
-_WHOLE_NUMBERS_FROM = 1000
-
-
-class Column(NamedTuple):
-    """One column of a `table`."""
-
-    name: str
-    """The frame's column that it sorts and filters by."""
-    label: str
-    cell: Callable[[dict[str, Any]], Child] | None = None
-    """Draws the cell from the whole row."""
-    wrap: bool = False
-    """For long names and messages, which may break anywhere to keep the table on screen."""
-    optional: bool = False
-    """Left out when no row has a value, as every column without a `cell` is."""
 
 
 class _TableKeys(NamedTuple):
@@ -50,20 +34,20 @@ def table(
     title: Child = None,
     filename: str | None = None,
     page_size: int = 25,
-    actions: Child = None,
+    actions: "Child | Callable[[pl.DataFrame], Child]" = None,
     is_arranged: bool = False,
 ) -> Node:
     """A table of `frame` with a filter box, headings that sort, a pager and a CSV download.
 
     Its keys in the address are `q`, `sort` and `page`, or `name.q` and so on if it has a `name`. The CSV has all
-    matching rows and all columns of the frame.
+    matching rows and all columns of the frame. `actions` stand beside it; a function gets the matching rows.
 
-    With `is_arranged`, the caller has applied `q` and `sort`, and offers its own downloads among the `actions`.
+    With `is_arranged`, the caller has applied `sort`, and offers its own downloads among the `actions`.
     """
     keys = _TableKeys(*(f"{name}.{key}".lstrip(".") for key in ("q", "sort", "page")))
-    rows = frame
+    shown_columns = [column for column in columns if not _is_blank(column, frame)]
+    rows = matching_rows(frame, shown_columns, request.get(keys.search))
     if not is_arranged:
-        rows = _matching(rows, columns, request.get(keys.search))
         rows = _sorted(rows, request.get(keys.sort), columns)
     if request.static:
         page_size = max(rows.height, 1)  # A report has no server to ask for another page.
@@ -75,9 +59,8 @@ def table(
         el(html.Span, cls="spacer"),
         pager or el(html.Span, count_text(rows.height, "row"), cls="pager"),
         None if is_arranged else download_button(request, filename or f"{name or 'table'}.csv", lambda: rows),
-        actions,
+        actions(rows) if callable(actions) else actions,
     ]
-    shown_columns = [column for column in columns if not _is_blank(column, frame)]
     cells = _html_table(request, keys, rows.slice(offset, page_size), shown_columns)
     toolbar = el(html.Div, tools, cls="row table-tools")
     return el(html.Section, toolbar, el(html.Div, cells, cls="table-scroll"), cls="card table")
@@ -87,7 +70,7 @@ def _html_table(request: Request, keys: _TableKeys, rows: pl.DataFrame, columns:
     styled = [(column, _css_class(column, rows.schema[column.name])) for column in columns]
     headings = [_heading(request, keys, column, css_class) for column, css_class in styled]
     body = [
-        el(html.Tr, [el(html.Td, _cell(column, row), cls=css_class) for column, css_class in styled])
+        el(html.Tr, [el(html.Td, column.draw(row), cls=css_class) for column, css_class in styled])
         for row in rows.iter_rows(named=True)
     ]
     if not body:
@@ -116,21 +99,6 @@ def _is_blank(column: Column, frame: pl.DataFrame) -> bool:
     return values.count() == 0
 
 
-def _matching(frame: pl.DataFrame, columns: Sequence[Column], search: str) -> pl.DataFrame:
-    """The rows that have every word in some visible column."""
-    if not search.split():
-        return frame
-    texts = [_as_text(column.name, frame.schema[column.name]) for column in columns]
-    line = pl.concat_str(texts, separator=" ", ignore_nulls=True).str.to_lowercase()
-    has_words = [pl.first().str.contains(word, literal=True) for word in set(search.lower().split())]
-    return frame.filter(frame.select(line).select(pl.all_horizontal(has_words)).to_series())
-
-
-def _as_text(name: str, dtype: pl.DataType) -> pl.Expr:
-    column = pl.col(name)
-    return column.cast(pl.List(pl.String)).list.join(" ") if dtype == pl.List else column.cast(pl.String)
-
-
 def _sorted(frame: pl.DataFrame, order: str, columns: Sequence[Column]) -> pl.DataFrame:
     """The rows sorted by the column that `order` names, descending if `-` stands in front of the name."""
     if not order:
@@ -148,21 +116,3 @@ def _css_class(column: Column, dtype: pl.DataType) -> str | None:
     if dtype.is_numeric():
         return "number"
     return "time" if dtype.is_temporal() else None
-
-
-def _cell(column: Column, row: dict[str, Any]) -> Child:
-    """What a cell shows: whatever the column draws, or else its value in the usual form for its type."""
-    if column.cell:
-        return column.cell(row)
-    match value := row[column.name]:
-        case None:
-            return None
-        case bool():
-            return "yes" if value else "no"
-        case float():
-            return f"{value:,.0f}" if abs(value) >= _WHOLE_NUMBERS_FROM else f"{value:.4g}"
-        case datetime():
-            return f"{value:%Y-%m-%d %H:%M}"
-        case list():
-            return ", ".join(map(str, value))
-    return str(value)
