@@ -8,7 +8,8 @@ import polars as pl
 from benchlake.dash_app.kit import count_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined, link_to_test, place_name
-from benchlake.dash_app.pages.search import entry_link, entry_title, plot_link
+from benchlake.dash_app.pages.search import entry_link, entry_title
+from benchlake.dash_app.pages.search_plot import plot_of
 from benchlake.dash_app.request import Request
 from benchlake.etl.snapshot.search import SearchResults, search
 from benchlake.models.dimension import Aspect
@@ -53,19 +54,19 @@ def suggest(request: Request, text: str) -> Suggestions:
     if not count:
         return Suggestions([], "Nothing matches. Try fewer words.")
     everything = Suggestion("search", f"List {count_text(count, 'match', 'matches')}", "", link("/search", q=text))
-    return Suggestions([*_best_suggestions(found, text), everything])
+    return Suggestions([*_best_suggestions(request, found, text), everything])
 
 
-def _best_suggestions(found: SearchResults, text: str) -> list[Suggestion]:
+def _best_suggestions(request: Request, found: SearchResults, text: str) -> list[Suggestion]:
     """The suggestions in order: exact matches that are not tests, a plot of the tests, the tests, and the rest."""
     others = found.others.filter(pl.int_range(pl.len()).over("type") < MOST_OF_A_TYPE).head(MOST_OTHERS)
     exact = map(_suggest_entry, others.filter(exact=True).to_dicts())
     inexact = map(_suggest_entry, others.filter(exact=False).to_dicts())
     tests = map(_suggest_test, found.tests.head(MOST_TESTS).to_dicts())
-    return [*exact, *_suggest_plot(found.tests, text), *tests, *inexact]
+    return [*exact, *_suggest_plot(request, found.tests, text), *tests, *inexact]
 
 
-def _suggest_plot(tests: pl.DataFrame, text: str) -> list[Suggestion]:
+def _suggest_plot(request: Request, tests: pl.DataFrame, text: str) -> list[Suggestion]:
     """A suggestion to plot the matching tests together, if there are several.
 
     A test that is named in full is plotted without those whose names merely contain its name.
@@ -75,7 +76,9 @@ def _suggest_plot(tests: pl.DataFrame, text: str) -> list[Suggestion]:
     if len(shown) < 2:
         return []
     name = named["test"][0] if named["test"].n_unique() == 1 else None
-    return [Suggestion("plot", f"Plot {count_text(len(shown), 'test')}", name or "", plot_link(text, name))]
+    searched = [("search", text)]
+    plot = plot_of(request, shown, [[*searched, ("test", name)] if name else searched])
+    return [Suggestion("plot", plot.title, joined(name, plot.reason), plot.href)] if plot.plotted else []
 
 
 def _suggest_test(row: Mapping[str, Any]) -> Suggestion:

@@ -145,7 +145,7 @@ class _Parser(NamedTuple):
         return _operation("or", operands)
 
     def syntax_error(self, cause: str) -> UsageError:
-        return UsageError(f"cannot read {self.text[:80]!r}: {cause}; write it like: mrr and (1c or 2c) and not imix")
+        return UsageError(f"cannot read {self.text[:80]!r}: {cause}; write it like: a and (b or c) and not d")
 
     def _read_and(self, depth: int) -> Expression:
         operands = [self._read_operand(depth)]

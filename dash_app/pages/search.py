@@ -1,14 +1,17 @@
 """/search: every match of some words or a tag expression."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+import polars as pl
 from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import link_to_test
+from benchlake.dash_app.pages.search_plot import plot_of
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.measurements import select_results
@@ -29,13 +32,14 @@ ENTRY_LINKS: dict[str, Callable[[MatchRow], str]] = {
     "alert": lambda entry: link(f"/alerts/{entry['name']}"),
     "testbed": lambda entry: link("/trending", testbed=entry["name"]),
     "job": lambda entry: link("/jobs", job=entry["name"]),
+    "branch": lambda entry: link("/trending", branch=entry["name"]),
     "version": lambda entry: link("/jobs", dut_version=entry["name"]),
     "commit": lambda entry: link("/jobs", commit=entry["name"]),
     "build": lambda entry: link("/build", job=entry["job"], build=entry["name"]),
 }
 """For each type of match that is not a test, the address of its page."""
 _TEST_COLUMNS = [Column(each.key, each.label) for each in (TESTBED, *SEARCHED_DIMENSIONS) if each is not VERSIONED]
-PLACEHOLDER = "Words in any order: a test, a job, a build, a commit or an alert"
+PLACEHOLDER = "Words in any order: a test, a job, a build, a branch, a commit or an alert"
 CSIT_PLACEHOLDER = "Words in any order, or tags: mrr and (1c or 2c) and not imix"
 
 
@@ -47,11 +51,6 @@ def entry_link(entry: MatchRow) -> str:
 def entry_title(entry: MatchRow) -> str:
     """The text of a row of `Matches.others`, such as `nightly #12` for a build."""
     return f"{entry['job']} #{entry['name']}" if entry["job"] else short_version(entry["name"])
-
-
-def plot_link(text: str, test: str | None = None) -> str:
-    """The address of the trends of the tests that match `text`."""
-    return link("/trending", search=text or None, test=test)
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
@@ -77,9 +76,25 @@ def _apply_filters(snapshot: Snapshot, selection: Selection, found: SearchResult
     if selection == Selection():
         return found
     key = ["testbed", "test_id"]
-    chosen = select_results(snapshot, selection).select(key).unique().cast(found.tests.select(key).schema)
-    tests = found.tests.join(chosen, key, "semi", nulls_equal=True, maintain_order="left")
-    return SearchResults(tests, found.others.clear())
+    selected = select_results(snapshot, selection).select(*key, "stream", "trending").unique()
+    ranked = selected.cast(dict.fromkeys((*key, "stream"), pl.String)).sort(~pl.col("trending"), "stream")
+    tests = found.tests.join(ranked.group_by(key).agg(streams="stream"), key, nulls_equal=True, maintain_order="left")
+    # A row's link and its plot are of a stream that has the selected results.
+    streams = pl.col("streams").list
+    stream = pl.when(streams.contains(pl.col("stream"))).then("stream").otherwise(streams.first())
+    return SearchResults(tests.with_columns(stream=stream).drop("streams"), found.others.clear())
+
+
+def _plot_button(request: Request, text: str, tests: pl.DataFrame) -> Child:
+    """The button that plots the tests which the table lists, and the reason if it leaves some out."""
+    searched = [("search", text)] if text else []
+    table_filter = request.get("tests.q").strip()
+    narrowed = [[*searched, ("search", table_filter)]] if table_filter else []
+    plot = plot_of(request, tests, [*narrowed, searched])
+    if not plot.plotted:
+        return None
+    reason = el(html.Span, plot.reason, cls="muted plot-reason") if plot.reason else None
+    return [kit.button(plot.title, plot.href, primary=True), reason]
 
 
 def _tables(request: Request, found: SearchResults, text: str) -> list[kit.Node]:
@@ -98,7 +113,7 @@ def _tables(request: Request, found: SearchResults, text: str) -> list[kit.Node]
         Column("detail", "About", wrap=True),
         Column("time", "When"),
     ]
-    plot = kit.button("Plot together", link("/trending", request.filters, search=text or None), primary=True)
+    plot = partial(_plot_button, request, text)
     tables = []
     if len(tests):
         tables.append(

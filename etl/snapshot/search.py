@@ -1,4 +1,4 @@
-"""Searching by words and tag expressions, over tests, testbeds, jobs, builds, versions, commits and alerts."""
+"""Searching by words and tag expressions: tests, testbeds, jobs, builds, branches, versions, commits and alerts."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -12,8 +12,10 @@ from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
+from benchlake.models.csit.test_names import long_names
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import of_aspects
+from benchlake.models.history.streams import side_branch
 from benchlake.models.tag_expressions import Expression, evaluate, is_plain, parse, terms
 
 SEARCHED_DIMENSIONS = of_aspects(Aspect.METHOD, Aspect.SUBJECT, Aspect.SETUP)
@@ -40,11 +42,11 @@ class _SearchIndex(NamedTuple):
     """What a search looks at in `snapshot.tests`."""
 
     lines: pl.Series
-    """Each test's TEST_WORDS as one text in lower case."""
+    """Each test's TEST_WORDS and long names as one text in lower case."""
     tagged: dict[str, list[int]]
-    """For each tag, the `test_index` of the tests that have it."""
+    """For each tag and side branch, the `test_index` of the tests that have it."""
     whole: dict[str, list[int]]
-    """The same for each value of WHOLE_WORDS, and for each `name=value` of a parameter."""
+    """The same for each value of WHOLE_WORDS, each long name, and each `name=value` of a parameter."""
     text: str
     """Every distinct word of `lines`, to tell quickly whether any test has a word."""
 
@@ -121,11 +123,17 @@ def _search_index(snapshot: Snapshot) -> _SearchIndex:
     lines = [" ".join(dict.fromkeys(row)).casefold() for row in tests.select(TEST_WORDS).iter_rows()]
     tagged = defaultdict(list)
     whole = defaultdict(list)
-    for index, (tags, *values) in enumerate(tests.select("tags", *WHOLE_WORDS).iter_rows()):
-        for tag in tags.casefold().split(LIST_SEPARATOR):
+    for index, (test_id, tag_list, *values) in enumerate(tests.select("test_id", "tags", *WHOLE_WORDS).iter_rows()):
+        tags = tag_list.casefold().split(LIST_SEPARATOR)
+        names = long_names(test_id, tags)
+        lines[index] = " ".join([lines[index], *names])
+        for tag in tags:
             tagged[tag].append(index)
-        for value in values:
+        for value in (*values, *names):
             whole[value.casefold()].append(index)
+    for index, branch in snapshot.results.select("test_index", "branch").drop_nulls().unique().iter_rows():
+        if side_branch(branch):  # A main branch has every test.
+            tagged[branch.casefold()].append(index)
     # `size=8` finds that parameter however the id spells it, and does not find size=80.
     for parameter in parameter_index(snapshot).values():
         for key, value in parameter.values.items():
@@ -137,7 +145,7 @@ def _search_index(snapshot: Snapshot) -> _SearchIndex:
 
 @per_snapshot
 def _entries(snapshot: Snapshot) -> pl.DataFrame:
-    """The entries for testbeds, jobs, versions, commits and builds."""
+    """The entries for testbeds, jobs, branches, versions, commits and builds."""
 
     def distinct(kind: str, column: str, source: pl.DataFrame) -> pl.DataFrame:
         found = source.group_by(name=column).agg(pl.col("run_index").n_unique(), time=pl.col("start_time").max())
@@ -145,13 +153,18 @@ def _entries(snapshot: Snapshot) -> pl.DataFrame:
         detail = pl.format("{} {}", runs, pl.when(runs == 1).then(pl.lit("build")).otherwise(pl.lit("builds")))
         return _as_entries(found, kind, pl.col("name"), detail, pl.col("name"))
 
-    runs = snapshot.runs.with_columns(time="start_time")
     results = snapshot.results
-    about = _joined("testbed", "dut_version")
+    branches = results.group_by("run_index").agg(pl.col("branch").last())
+    runs = snapshot.runs.join(branches, "run_index", "left").with_columns(time="start_time")
+    about = _joined("testbed", "branch", "dut_version")
     builds = _as_entries(
         runs, "build", pl.col("build"), about, _joined("job", pl.format("#{}", "build"), about, "commit"), pl.col("job")
     )
-    places = [distinct("testbed", "testbed", results), distinct("job", "job", runs)]
+    places = [
+        distinct("testbed", "testbed", results),
+        distinct("job", "job", runs),
+        distinct("branch", "branch", results),
+    ]
     sources = [distinct("version", "dut_version", results), distinct("commit", "commit", results)]
     return pl.concat([*places, *sources, builds])
 

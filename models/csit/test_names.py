@@ -1,6 +1,7 @@
 """What a CSIT test id says: `tests.<dut>.<perf|device>[.<area>...].<suite>.<case>`."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from benchlake.models.records import Dimensions
@@ -16,6 +17,10 @@ _NIC = re.compile(r"(?:\d+n(?:\d+l)?-)?(\d+ge\d+p\d[a-z0-9]*)(?:-|$)")
 _FRAME_AND_CORES = re.compile(r"(\d+k?b|imix[a-z0-9_]*)-(?:(?:\d+t)?(\d+c))?-")
 # A test's own name opens with its encapsulation, so a word before that is a driver, even a new one.
 _DRIVER = re.compile(r"(avf|rdma|mlx5|af[-_]xdp|(?!eth|dot1)[a-z][a-z0-9_]*(?=-(?:eth|dot1)))-")
+
+# What stands before the model in a NIC's code: the speed, and the numbers of ports and cards.
+_NIC_PORTS = re.compile(r"^\d+ge\d+p(?:\d(?=[a-z]))?")
+_THREADS_TAG = re.compile(r"\d+t\d+c")
 
 # The first match wins. Twelve digits times a million still fit in 64 bits.
 _COUNT = r"(?<!\d)(?P<count>\d{1,12})(?P<multiplier>[km]?)"
@@ -62,6 +67,22 @@ def parse_test_id(test_id: str, testbed: str) -> Dimensions:
         scale=scale,
         scale_unit=scale_unit,
     )
+
+
+def long_names(test_id: str, tags: Iterable[str]) -> list[str]:
+    """What CSIT calls the test in `test_name_long`, such as `e810cq-64b-1c-avf-ethip4-ip4base`. Other tools have none.
+
+    Until March 2024 the name had the number of threads too (`2t1c`), which only a tag tells. Tags are in lower case.
+    """
+    parsed = parse_test_id(test_id, "")
+    if not parsed.nic:
+        return []
+    case = test_id.lower().rpartition(".")[2]
+    if parsed.test_type != "hoststack":
+        case = case.rpartition("-")[0]
+    name = f"{_NIC_PORTS.sub('', parsed.nic)}-{case}"
+    threads = filter(_THREADS_TAG.fullmatch, tags)
+    return [name, *(name.replace(f"-{parsed.cores}-", f"-{tag}-", 1) for tag in threads)]
 
 
 def _split_driver(name: str, testbed: str) -> tuple[str, str]:
