@@ -86,7 +86,7 @@ class RunAxis:
             "range": [-margin, count - 1 + margin],
             "nticks": 4 if compact else 8,
             "autotickangles": [0, 45],
-            "title": {"text": "" if compact else self.title},
+            **({} if compact else {"title": {"text": self.title}}),
         }
 
     def _first_after(self, time: datetime) -> int | None:
@@ -113,14 +113,14 @@ def _time_text(time: datetime) -> str:
 
 
 def _labels(places: Sequence[RunPlace]) -> list[str]:
-    """Each place's name. Among several jobs, a place that only one of them has names that job too."""
+    """Each place's name. Among several jobs, a build's name that only one of them has there comes with that job's."""
     names = _short_labels({short_version(place.name) for place in places})
     jobs = _short_labels({run.job for place in places for run in place.runs})
     labels = []
     for place in places:
-        first = place.runs[0]
-        names_job = len(jobs) > 1 and all(run.job == first.job for run in place.runs)
-        labels.append(names[short_version(place.name)] + (f"<br>{jobs[first.job]}" if names_job else ""))
+        owners = [run.job for run in place.runs if run.build == place.name != run.code]
+        job = f"<br>{jobs[owners[0]]}" if len(jobs) > 1 and len(owners) == 1 else ""
+        labels.append(names[short_version(place.name)] + job)
     return labels
 
 

@@ -9,7 +9,8 @@ from textwrap import wrap
 from typing import Any, NamedTuple
 
 from benchlake.dash_app.figures.history_axis import HistoryAxis, Position, Span, TimeAxis, shortened
-from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label, percent_text, time_text
+from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label, time_text
+from benchlake.dash_app.kit.text import step_text
 from benchlake.dash_app.naming import joined
 from benchlake.etl.queries.trends.series import Trend
 from benchlake.models.metrics import describe
@@ -196,7 +197,7 @@ def _change_text(point: Row) -> str:
     if not point["direction"]:
         return ""
     kind = point["direction"] if point["confirmed"] else f"unconfirmed {point['direction']}"
-    return f"{kind.capitalize()} {percent_text(point['change_percent'])}"
+    return f"{kind.capitalize()} {step_text(point['change_percent'])}"
 
 
 def _trend_trace(line: TrendLine, axes: _Axes) -> Trace:

@@ -24,6 +24,7 @@ from benchlake.etl.queries.trends.series import DisplayOptions, Trend, trends
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
+from benchlake.models.alerts.moved_metrics import moved_like
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.dimension import NameLength
 from benchlake.models.dimensions import named_in, stored_columns
@@ -60,7 +61,9 @@ def clearest_trends(snapshot: Snapshot, alert: TriagedAlert, series: pl.DataFram
 
     A series whose testbed or test has already appeared goes further back, so the charts show the alert's breadth.
     """
-    distinct = series.unique("series_index", keep="first", maintain_order=True)
+    # The first chart stands beside the alert's size, so it must move the same way.
+    ranked = series.sort("confirmed", moved_like(alert.change_percent), descending=True, maintain_order=True)
+    distinct = ranked.unique("series_index", keep="first", maintain_order=True)
     earlier_appearances = sum(pl.int_range(pl.len()).over(key) for key in ("testbed", "test"))
     chosen = distinct.sort(earlier_appearances, maintain_order=True).head(count)
     start, end = _window(snapshot, alert)
@@ -124,7 +127,12 @@ def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, ser
         place = joined(describe(row["metric"]).label, place_name(row))
         return kit.card(
             _window_chart(request, alert, trend, axes, "point"),
-            title=el(html.A, row["test"], href=link_to_test(row, **lens_keys(request)), title=row["test_id"]),
+            title=el(
+                html.A,
+                row["test"],
+                href=link_to_test(row, metric=row["metric"], **lens_keys(request)),
+                title=row["test_id"],
+            ),
             note=el(html.Span, place, title=place),
             aside=kit.change_badge(row["change_percent"], row["direction"]),
         )

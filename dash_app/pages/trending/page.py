@@ -30,6 +30,7 @@ from benchlake.etl.queries.trends.choice import TrendChoice, choose
 from benchlake.etl.queries.trends.scaling import scaling_axes
 from benchlake.etl.queries.trends.series import (
     RECENT,
+    RECENT_SIZE,
     DisplayOptions,
     Trend,
     shown_values,
@@ -220,9 +221,9 @@ def _rank_cards(scope: ChartScope, choice: TrendChoice, series: pl.DataFrame, pe
     series = with_recent_change(scope.snapshot, choice.covering, series).with_columns(
         card=pl.col("series_index").first().over("test_index", "unit", "custom_metric", pl.col("nth") // per_card)
     )
-    largest_first = series.sort(pl.col("recent_percent").abs(), descending=True, nulls_last=True, maintain_order=True)
+    largest_first = series.sort(RECENT_SIZE, descending=True, nulls_last=True, maintain_order=True)
     cards = sort_by_recent_change(largest_first.unique("card", keep="first", maintain_order=True))
-    has_changes = series["recent_percent"].count() > 0
+    has_changes = series["recent_direction"].count() > 0
     tools = [
         kit.segmented(request, "family", families) if len(families) > 1 else None,
         el(html.Span, f"Large changes of the last {RECENT.days} days first", cls="marks") if has_changes else None,

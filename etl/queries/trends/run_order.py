@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class RunPlace(NamedTuple):
     """One place on an axis, and the runs that stand there."""
 
     name: str
-    """Their build or their commit."""
+    """The build or the commit of the first of them."""
     runs: list[HistoryRun]
 
 
@@ -58,35 +59,36 @@ def times_tell_apart(runs: pl.DataFrame) -> bool:
 def run_places(runs: pl.DataFrame, *, by_commit: bool) -> list[RunPlace]:
     """A place for each build of these `history_runs`, or for each commit, in an order that suits every job.
 
-    Jobs share a place where they ran the same commit, and by build, under the same name too.
+    Jobs share a place where they ran the same code, or if they name none, a build of the same name.
     """
-    queues = [_places_of_job(own, by_commit) for own in runs.partition_by("job")]
-    waiting = Counter(_identity(place) for queue in queues for place in queue)
+    jobs = [_places_of_job(own, by_commit) for own in runs.partition_by("job")]
+    waiting = Counter(key for own in jobs for key in own)
+    queues = [deque(own.items()) for own in jobs]
     places = []
     while queues := [queue for queue in queues if queue]:
-        by_identity: dict[tuple[str, str | None], list[deque[RunPlace]]] = {}
-        for queue in sorted(queues, key=lambda queue: queue[0].runs[0].run_index):
-            by_identity.setdefault(_identity(queue[0]), []).append(queue)
+        heads = [queue[0] for queue in queues]
+        arrived = Counter(key for key, _ in heads)
         # The oldest goes first, unless it can wait for another job to reach the same place.
-        complete = (identity for identity, heads in by_identity.items() if len(heads) == waiting[identity])
-        chosen = next(complete, next(iter(by_identity)))
-        joined = [queue.popleft() for queue in by_identity[chosen]]
+        _, _, chosen = min((arrived[key] < waiting[key], place.runs[0].run_index, key) for key, place in heads)
+        joined = [queue.popleft()[1] for queue in queues if queue[0][0] == chosen]
         waiting[chosen] -= len(joined)
         places.append(RunPlace(joined[0].name, [run for place in joined for run in place.runs]))
     return places
 
 
-def _places_of_job(runs: pl.DataFrame, by_commit: bool) -> deque[RunPlace]:
-    """One job's places. A run that names no code keeps its build's name."""
+def _places_of_job(runs: pl.DataFrame, by_commit: bool) -> dict[tuple[str, int], RunPlace]:
+    """One job's places, by their code and how often it came before. A build stands in for code that is not named."""
 
-    def name(run: HistoryRun) -> str:
-        return run.code if by_commit and run.code else run.build
+    def code(run: HistoryRun) -> str:
+        return run.code or run.build
 
-    return deque(RunPlace(key, list(own)) for key, own in groupby(map(HistoryRun._make, runs.rows()), name))
-
-
-def _identity(place: RunPlace) -> tuple[str, str | None]:
-    return place.name, place.runs[0].code
+    places = {}
+    earlier = Counter[str]()
+    for name, group in groupby(map(HistoryRun._make, runs.rows()), code if by_commit else attrgetter("build")):
+        own = list(group)
+        places[code(own[0]), earlier[code(own[0])]] = RunPlace(name, own)
+        earlier[code(own[0])] += 1
+    return places
 
 
 @per_snapshot

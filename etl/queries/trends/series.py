@@ -27,6 +27,8 @@ RECENT = timedelta(days=30)
 """Changes in this last part of a selection decide which charts come first."""
 LEAST_RECENT_PERCENT = 0.5
 """A trend that moved less in all counts as unchanged. It equals the default least change of an alert."""
+RECENT_SIZE = pl.when(pl.col("recent_direction").is_not_null()).then(pl.col("recent_percent").abs().fill_null(100))
+"""What ranks a row of `with_recent_change`. A change from zero counts as much as a doubling."""
 _SERIES_PER_PART = 500
 """A download is made in parts, so that only this many series' points are in memory at once."""
 _DRAWN_BY_DEFAULT = {
@@ -113,7 +115,8 @@ def filter_unless_empty(series: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
 def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.DataFrame) -> pl.DataFrame:
     """The series with recent_percent and recent_direction: their trend's net change in the selection's last RECENT.
 
-    A dip that recovered does not count, nor does a step that only the newest run shows.
+    A dip that recovered does not count, nor does a step that only the newest run shows. A change from zero has a
+    direction, but no percent.
     """
     times = snapshot.results["history_time"]
     end = times.filter(result_mask(snapshot, selection)).last()
@@ -127,10 +130,10 @@ def with_recent_change(snapshot: Snapshot, selection: Selection, series: pl.Data
         found.filter(is_recent, has_later_run)
         .group_by("series_index")
         .agg(before.first(), after.last(), pl.col("better").first())
-        .filter(before != 0, (after / before - 1).abs() * 100 >= LEAST_RECENT_PERCENT)
+        .filter(after != before, (after - before).abs() * 100 >= LEAST_RECENT_PERCENT * before.abs())
         .select(
             "series_index",
-            recent_percent=(after - before) / before.abs() * 100,
+            recent_percent=pl.when(before != 0).then((after - before) / before.abs() * 100),
             recent_direction=pl.when((after > before) == (pl.col("better") == "higher"))
             .then(pl.lit("progression"))
             .otherwise(pl.lit("regression")),
@@ -144,9 +147,8 @@ def sort_by_recent_change(rows: pl.DataFrame) -> pl.DataFrame:
 
     One fault moves many tests, so the nth largest change within a value of GROUPING counts for an nth of its size.
     """
-    size = pl.col("recent_percent").abs()
-    place = size.rank("ordinal", descending=True).over(GROUPING.key, "recent_direction")
-    return rows.sort(size / place, descending=True, nulls_last=True, maintain_order=True)
+    place = RECENT_SIZE.rank("ordinal", descending=True).over(GROUPING.key, "recent_direction")
+    return rows.sort(RECENT_SIZE / place, descending=True, nulls_last=True, maintain_order=True)
 
 
 def trends(
