@@ -12,7 +12,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import export
 from benchlake.etl.queries.trends.changes import changes
 from benchlake.models.selection import Selection
-from tests.dash_app.driving import point_at, traces, visit
+from tests.dash_app.driving import filter_menu, pick, point_at, reload, traces, visit, wait_for_address
 
 
 def test_it_opens_on_recent_changes_and_fits_the_screen(page, site):
@@ -29,21 +29,20 @@ def test_it_opens_on_recent_changes_and_fits_the_screen(page, site):
 def test_filters_live_in_the_address(page, site):
     visit(page, site + "/trending")
     everything = page.locator(".page-header p").inner_text()
-    page.locator("[data-key=area] > button").click()
-    page.get_by_role("option", name="ip4").first.click()
-    page.keyboard.type("IP6")
-    page.keyboard.press("Enter")
-    page.settle()
-    assert page.url == site + "/trending?area=ip4,ip6"
+    pick(filter_menu(page, "Area"), "ip4 ")
+    wait_for_address(page, "/trending?area=ip4")
+    pick(filter_menu(page, "Area"), "ip6 ")
+    wait_for_address(page, "/trending?area=ip4,ip6")
     narrowed = page.locator(".page-header p").inner_text()
     assert narrowed != everything
 
-    page.reload()
-    page.settle()
+    reload(page)
     assert page.locator(".page-header p").inner_text() == narrowed
     with page.expect_download() as download:
         page.locator(".page-header").get_by_text("CSV").click()
-    assert set(pl.read_csv(Path(download.value.path()), infer_schema=False)["area"]) == {"ip4", "ip6"}
+    rows = pl.read_csv(Path(download.value.path()), infer_schema=False)
+    assert set(rows["area"]) == {"ip4", "ip6"}
+    assert set(rows["stream"]) == {"trending"}
 
     page.go_back()
     page.go_back()

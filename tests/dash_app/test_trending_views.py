@@ -2,9 +2,9 @@
 
 import io
 import json
-import re
 import shutil
-from urllib.parse import urlencode
+from itertools import pairwise
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import polars as pl
 import pytest
@@ -17,6 +17,7 @@ from benchlake.etl.queries.measurements import export
 from benchlake.etl.triage.known_issues import add_issue
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
+from tests.dash_app.driving import components, first_view, reload, slow_answers, traces, view_of, visit
 
 SETUP = {"testbed": "2n-icx", "test": "ethip4-ip4base", "driver": "avf", "frame_size": "64b", "cores": "1c"}
 MRR, PDR = (f"/trending?{urlencode(SETUP)}&metric={metric}" for metric in ("mrr", "pdr"))
@@ -34,7 +35,7 @@ def measured(snapshot, metric):
 def view(client, address):
     response = client.get(address)
     assert response.status_code == 200
-    return re.search(r'id="first-view"[^>]*>(.*?)</script>', response.text)[1]
+    return first_view(response)
 
 
 def served_traces(client, address, kind):
@@ -45,8 +46,7 @@ def served_traces(client, address, kind):
 
 def drawn_traces(page, kind):
     page.settle()
-    drawn = page.evaluate("[...document.querySelectorAll('.js-plotly-plot')].flatMap((plot) => plot.data)")
-    return [trace for trace in drawn if trace["meta"] == kind]
+    return traces(page, kind)
 
 
 def click_on(page, selector):
@@ -64,6 +64,46 @@ def test_normalising_scales_chart_and_file_alike(client, snapshot):
     assert samples["y"] == pytest.approx((expected / 1e6).to_list(), rel=1e-6)
     rows = pl.read_csv(io.BytesIO(client.get(MRR + "&normalise=on&download=trending.csv").data), infer_schema=False)
     assert rows["value"].drop_nulls().cast(float).to_list() == pytest.approx(expected.to_list())
+
+
+@pytest.mark.parametrize(
+    ("address", "filename"),
+    [
+        ("/trending?test=ethip4-ip4base&testbed=2n-icx&driver=avf&frame_size=64b&cores=1c&layout=overlay", "trending"),
+        ("/trending?test=ethip4-ip4base&testbed=2n-icx&cores=1c&layout=grid&family=latency", "trending"),
+        (MRR + "&values=percent&split=host", "trending"),
+        ("/test?test_id={test_id}", "test"),
+    ],
+)
+def test_a_download_has_the_samples_on_the_charts_and_an_exports_columns(client, snapshot, address, filename):
+    exported = measured(snapshot, "pdr")
+    address = address.format(test_id=exported["test_id"][0])
+    rows = pl.read_csv(client.get(f"{address}&download={filename}.csv").data, infer_schema=False)
+    drawn = [point[2] for trace in served_traces(client, address, "samples") for point in trace["customdata"]]
+    assert sorted(rows.drop_nulls("value")["build"]) == sorted(drawn) != []
+    assert rows.columns == [*exported.columns, "stream", "trend", "normalised", "measured", "measured_unit"]
+
+
+def test_a_download_has_all_pages_and_the_failures(client, snapshot):
+    rows = pl.read_csv(client.get("/trending?metric=mrr&download=trending.csv").data, infer_schema=False)
+    exported = export(snapshot, Selection.parse([("test_type", "mrr"), ("stream", "trending")]))
+    assert rows["value"].count() == len(exported.filter(metric="mrr"))
+    assert len(rows.filter(passed="false")) == len(exported.filter(passed=False)) > 0
+
+
+def test_links_keep_the_time_range_and_the_lens(client, snapshot):
+    kept = {"since": "2001-01-01", "until": "2999-01-01", "values": "percent", "trials": "on", "axis": "build"}
+    point = served_traces(client, MRR, "samples")[0]["customdata"][0][0]
+    one_test = f"/test?test_id={measured(snapshot, 'mrr')['test_id'][0]}"
+    for address in (f"{one_test}&point={point}", f"/trending?metric=mrr&point={point}", "/test?q=ip4"):
+        shown = view_of(client.get(f"{address}&{urlencode(kept)}"))
+        # A link with `data-sets` is a control of this view, and may change these keys.
+        links = [urlsplit(link.get("href", "")) for link in components(shown, "A") if "data-sets" not in link]
+        wanted = {"/test": kept, "/trending": kept, "/jobs": {key: kept[key] for key in ("since", "until")}}
+        links = [link for link in links if link.path in wanted and "metric=mrr" not in link.query]
+        assert len(links) > 2
+        for link in links:
+            assert wanted[link.path].items() <= set(parse_qsl(link.query)), link.geturl()
 
 
 def test_an_unknown_frequency_is_not_guessed(benchlake, demo_raw, tmp_path):
@@ -144,7 +184,7 @@ def test_unrelated_tests_are_joined_in_one_link(page, site):
     assert len(drawn_traces(page, "samples")) == 1
 
 
-def test_a_heat_map_cell_opens_its_run(page, site):
+def test_a_heat_map_cell_opens_its_run_and_the_map_is_readable_on_a_phone(page, site):
     page.goto(site + "/trending?area=ip6&metric=mrr&layout=heatmap")
     [heat] = drawn_traces(page, "heat")
     assert len(heat["z"]) == page.locator(".heat-names a").count() > 12
@@ -155,6 +195,16 @@ def test_a_heat_map_cell_opens_its_run(page, site):
     page.mouse.down()
     page.mouse.up()
     assert heat["customdata"][0][-1][2] in page.get_by_role("dialog").inner_text()
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    visit(page, site + "/trending?area=ip6&metric=mrr&layout=heatmap")
+    dates = page.locator(".xtick text").evaluate_all("(all) => all.map((each) => each.getBoundingClientRect())")
+    dates = [box for box in dates if box["width"]]
+    assert len(dates) > 1
+    assert all(left["right"] < right["left"] for left, right in pairwise(dates))
+    is_cut = "(all) => all.some((name) => name.scrollHeight > name.clientHeight || name.offsetWidth > innerWidth)"
+    assert not page.locator(".heat-names span").evaluate_all(is_cut)
+    assert page.locator(".hm image").bounding_box()["width"] > 300
 
 
 def test_latency_percentiles_are_laid_over_another_run(page, site):
@@ -181,3 +231,11 @@ def test_a_tests_page_has_its_rates_side_by_side(page, site, snapshot):
     assert {"Alerts", "Releases", "Metrics"} <= set(page.locator("h2").all_inner_texts())
     page.locator("a[href*='metric=pdr_bandwidth']").first.click()
     page.locator(".multiples h2").first.filter(has_text="PDR bandwidth").wait_for()
+
+    slow_answers(page)
+    page.get_by_role("link", name="7d", exact=True).click()
+    page.locator("[aria-current]", has_text="7d").wait_for()
+    page.get_by_role("link", name="All setups").click()
+    reload(page)
+    assert urlsplit(page.url).path == "/trending"
+    assert page.locator("[aria-current]", has_text="7d").count() == 1
