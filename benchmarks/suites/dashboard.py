@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import polars as pl
-from playwright.sync_api import Page
+from playwright.sync_api import Browser, Page
 
 from benchlake.etl.snapshot.tables import Snapshot
 from benchmarks.bench import Bench
@@ -29,6 +29,18 @@ USERS = 20
 SECONDS_OF_USE = 15
 # A selector for the points of a chart that is drawn.
 POINT = ".js-plotly-plot .scatterlayer .point"
+# A browser's times vary by a tenth from round to round.
+BROWSER_ROUNDS = 9
+# What is timed in the browser, and how many times as long as the bare app's it may take.
+BROWSER_STEPS = {
+    "A link to a drawn chart of 12 tests, empty cache": 1.0,
+    "The same, scripts cached": 1.2,
+    "A filter change to the redrawn chart": 1.2,
+}
+DROPS_A_TEST = "document.querySelector('[data-filter=test_id]').click()"
+BARE_DROPS_A_TEST = (
+    "dash_clientside.set_props('tests', {value: dash_component_api.getLayout('tests').props.value.slice(1)})"
+)
 
 
 class Views:
@@ -87,7 +99,11 @@ def server_side(bench: Bench) -> Iterator[Row]:
         )
         slow = statistics.quantiles(waits, n=20)[-1]
         yield Row(
-            f"{USERS} users, a view a second each: 95th percentile, no error", slow, "One user's trend", trend, under=1
+            f"{USERS} users, a view a second each: 95th percentile, no error",
+            slow,
+            "One user's trend",
+            trend,
+            under=0.5,
         )
         yield Row(
             "Memory of all processes after that (PSS)", server.megabytes(), BARE_APP, bare_megabytes, "MB", under=600
@@ -117,23 +133,29 @@ def in_the_browser(bench: Bench) -> Iterator[Row]:
     with (
         lake_in_minio(bench, "lab130") as (snapshot, start),
         start() as server,
-        serving(baseline("one_chart", str(port)), port, "/") as bare,
+        serving(baseline("bare_pages", str(port)), port, "/") as bare,
         chromium() as browser,
     ):
         views = Views(snapshot)
-        rounds = []
+        ours = []
+        theirs = []
         time.sleep(CACHE_FILL_SECONDS)
-        for _ in range(max(bench.amount(3, small=1), bench.repeat)):
-            with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
-                page = context.new_page()
-                # Each twice: with an empty cache, and with its scripts cached.
-                theirs = [_seconds_to_draw(page, bare.address) for _ in range(2)]
-                ours = [_seconds_to_draw(page, server.address + views.twelve_tests()) for _ in range(2)]
-                rounds.append((*theirs, *ours, _seconds_to_filter(page)))
-    bare_cold, bare_cached, cold, cached, filtered = map(statistics.median, zip(*rounds, strict=True))
-    yield Row("A link to a drawn chart of 12 tests, empty cache", cold, BARE_APP, bare_cold, under=2.5)
-    yield Row("The same, scripts cached", cached, BARE_APP, bare_cached, under=1)
-    yield Row("A filter change to the redrawn chart", filtered, "Loading that app again", bare_cached, under=0.4)
+        for _ in range(max(bench.amount(BROWSER_ROUNDS, small=1), bench.repeat)):
+            theirs.append(_browser_seconds(browser, bare.address, BARE_DROPS_A_TEST))
+            ours.append(_browser_seconds(browser, server.address + views.twelve_tests(), DROPS_A_TEST))
+    for step, (work, most_ratio) in enumerate(BROWSER_STEPS.items()):
+        figure = statistics.median(seconds[step] for seconds in ours)
+        bare_figure = statistics.median(seconds[step] for seconds in theirs)
+        yield Row(
+            work, figure, "A bare Dash Pages app of that size", bare_figure, under=round(most_ratio * bare_figure, 3)
+        )
+
+
+def _browser_seconds(browser: Browser, address: str, drop_a_test: str) -> list[float]:
+    """Return the seconds of each of BROWSER_STEPS, in a browser that starts with an empty cache."""
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        page = context.new_page()
+        return [_seconds_to_draw(page, address), _seconds_to_draw(page, address), _seconds_to_filter(page, drop_a_test)]
 
 
 def _seconds_to_draw(page: Page, address: str) -> float:
@@ -144,12 +166,12 @@ def _seconds_to_draw(page: Page, address: str) -> float:
     return float(drawn_at.json_value()) / 1000
 
 
-def _seconds_to_filter(page: Page) -> float:
-    """Remove one test from the selection, and return the seconds until the frame in which its points are gone."""
+def _seconds_to_filter(page: Page, drop_a_test: str) -> float:
+    """Run the script that drops a test, and return the seconds until the frame in which its points are gone."""
     page.wait_for_timeout(1000)
     script = f"""async () => {{
         const count = () => document.querySelectorAll('{POINT}').length, before = count(), started = performance.now();
-        [...document.querySelectorAll('.chip')].find((chip) => chip.textContent.includes('tests.')).click();
+        {drop_a_test};
         while (count() === before || !count()) await new Promise(requestAnimationFrame);
         return performance.now() - started;
     }}"""

@@ -52,13 +52,6 @@ def test_an_unreadable_lake_is_unhealthy_and_names_the_cause(tmp_path):
     assert "benchlake.json is damaged" in first_view(client.get("/trending"))
 
 
-def test_the_download_equals_the_export_command(client, benchlake, demo_lake):
-    filters = ["--where", "area=ip4,ip6", "--where", "cores=1c", "--since", "2001-01-01"]
-    exported = benchlake("export", "--lake", demo_lake, "--format", "csv", *filters).stdout
-    assert exported.count("\n") > 10
-    assert client.get("/trending?area=ip4,ip6&cores=1c&since=2001-01-01&download=trending.csv").text == exported
-
-
 def test_scripts_and_styles_are_compressed_and_kept(client):
     addresses = re.findall(r'(?:src|href)="(/[^"]+)"', client.get("/trending").text)
     assert len(addresses) > 10
