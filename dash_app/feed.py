@@ -9,9 +9,11 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import flask
 
 from benchlake.dash_app.links import link
+from benchlake.dash_app.request import Request
 from benchlake.dash_app.views import Site
 from benchlake.etl.queries.alert_texts import headline
 from benchlake.etl.queries.alerts import select_alerts
+from benchlake.etl.triage.records import STATUSES
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.etl.workflows.notify.digest import alert_facts
 from benchlake.etl.workflows.notify.rendering import one_line
@@ -35,17 +37,23 @@ def send_feed(site: Site) -> flask.Response:
     root = site.settings.dashboard_url.rstrip("/") or flask.request.host_url.rstrip("/") + link("")
     # Sorted, so that the same filters in any order give the feed the same id.
     query = f"?{urlencode(sorted(request.pairs))}" if request.pairs else ""
-    feed = _build_feed(TriagedAlert.from_table(newest), root, query)
+    feed = _build_feed(TriagedAlert.from_table(newest), root, query, _list_query(request))
     return flask.Response(tostring(feed, "utf-8", xml_declaration=True), mimetype="application/atom+xml")
 
 
-def _build_feed(alerts: Sequence[TriagedAlert], root: str, query: str) -> Element:
+def _list_query(request: Request) -> str:
+    """The query of the page that lists the feed's alerts. That page shows one status, or all."""
+    status = ",".join(request.get_all("status"))
+    return f"?{urlencode([*request.filters, ('status', status if status in STATUSES else 'all')])}"
+
+
+def _build_feed(alerts: Sequence[TriagedAlert], root: str, query: str, list_query: str) -> Element:
     """The `feed` element. `root` is the dashboard's address, and `query` the feed's own query string."""
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     own_url = f"{root}/alerts.atom{query}"
     # Atom requires an `updated` time, even of a feed without entries.
     updated = max(map(_last_updated, alerts), default=EPOCH)
-    _add_metadata(feed, own_url, "benchlake alerts", updated, f"{root}/alerts{query}")
+    _add_metadata(feed, own_url, "benchlake alerts", updated, f"{root}/alerts{list_query}")
     SubElement(feed, "link", rel="self", href=own_url)
     SubElement(SubElement(feed, "author"), "name").text = "benchlake"
     for alert in alerts:

@@ -4,10 +4,11 @@ from urllib.parse import quote
 
 import polars as pl
 
-from benchlake.etl.analysis.alerts.summary import OTHER_CPU
+from benchlake.etl.analysis.alerts.summary import OTHER_CPU, counted_changes
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
+from benchlake.models.alerts.moved_metrics import moved_like
 from benchlake.models.csit.bisect_trigger import trigger_comment
 from benchlake.models.csit.jobs import logs_url
 from benchlake.models.csit.vpp_versions import commit_of
@@ -58,7 +59,7 @@ def trigger_place(alert: TriagedAlert) -> str:
 
 def headline(alert: TriagedAlert) -> str:
     """Plain text, such as `Regression of -14.3%: all of ip6, on every testbed`."""
-    size = "" if alert.change_percent is None else f" of {alert.change_percent:+.1f}%"
+    size = " from 0" if alert.change_percent is None else f" of {alert.change_percent:+.1f}%"
     kind = ("" if alert.confirmed else "unconfirmed ") + ("slow " if alert.drift else "") + alert.direction
     return f"{kind.capitalize()}{size}: {alert.title}"
 
@@ -83,7 +84,7 @@ def bug_report(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) 
         f"## {markdown_text(headline(alert))}",
         "These results are simulated." if _is_simulated(_results_around(snapshot, alert)[1]) else None,
         "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text),
-        _largest_changes(snapshot, triaged.changes_of(alert)),
+        _largest_changes(snapshot, alert, triaged.changes_of(alert)),
         trigger and f"To bisect, comment on {trigger_place(alert)}:\n\n    {trigger}",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -100,9 +101,11 @@ def triage_report(triaged: TriagedAlerts, alert: TriagedAlert) -> str:
     return "\n".join(["### Triage", "", *facts, *(["", "### History", "", *events] if events else [])]) + "\n"
 
 
-def _largest_changes(snapshot: Snapshot, changes: pl.DataFrame) -> str:
-    """A Markdown table of the MOST_LISTED largest changes."""
-    largest = changes.sort(pl.col("change_percent").abs(), descending=True).head(MOST_LISTED)
+def _largest_changes(snapshot: Snapshot, alert: TriagedAlert, changes: pl.DataFrame) -> str:
+    """A Markdown table of the MOST_LISTED largest changes. Those that the headline's size is of come first."""
+    changes = counted_changes(changes, is_confirmed=alert.confirmed)
+    order = (moved_like(alert.change_percent), pl.col("change_percent").abs())
+    largest = changes.sort(order, descending=True).head(MOST_LISTED)
     series = snapshot.series.select("testbed", "test_id", "metric", "unit")[largest["series_index"]]
     rows = largest.hstack(series).to_dicts()
     columns = {
@@ -111,7 +114,7 @@ def _largest_changes(snapshot: Snapshot, changes: pl.DataFrame) -> str:
         "Metric": [markdown_code(row["metric"]) for row in rows],
         "Before": [markdown_text(format_value(row["before"], row["unit"])) for row in rows],
         "After": [markdown_text(format_value(row["after"], row["unit"])) for row in rows],
-        "Change": ["from zero" if percent is None else f"{percent:+.1f}%" for percent in largest["change_percent"]],
+        "Change": ["from 0" if percent is None else f"{percent:+.1f}%" for percent in largest["change_percent"]],
     }
     table = markdown_table(columns, right_aligned=("Before", "After", "Change"))
     more = len(changes) - len(largest)

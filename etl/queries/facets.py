@@ -14,7 +14,7 @@ from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.dimension import Aspect
-from benchlake.models.dimensions import BY_KEY, SUITE, is_parameter_key, keys_of
+from benchlake.models.dimensions import BY_KEY, is_parameter_key, keys_of
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from benchlake.models.versions import natural_key
 
@@ -78,6 +78,7 @@ def facets(
 
     Each key is counted under the other keys' filters, so that more of its values can be added.
     A key with the same value everywhere is left out, and so is a value with no test, unless it is chosen.
+    A key that is then left without values has no menu.
     `trending_only` does not apply to STREAM_KEYS, which lead to the other streams.
     """
     combinations = _combinations(snapshot)
@@ -117,8 +118,7 @@ def facets(
             options = _options(
                 combinations.values[key], combinations.value_indexes[key].tests_by_value(rows), selection.values(key)
             )
-            # Suites are unlisted for some tests, and a selection of only those gets no menu of suites.
-            if options or key != SUITE.key:
+            if options:
                 menus[key] = options
     return menus
 

@@ -32,15 +32,15 @@ def _go(commit, time, seconds, allocations):
 
 
 def write_history(folder, tool):
-    """A file for each daily build of the job `ci`. Packing takes 25% longer from FIRST_SLOW_BUILD on."""
+    """A file for each daily build. Packing takes 25% longer from FIRST_SLOW_BUILD on."""
+    folder.mkdir(parents=True)
     random = Random(0)
     for build in range(1, BUILDS + 1):
         commit = sha1(b"%d" % build).hexdigest()
         time = datetime(2026, 3, 1, tzinfo=UTC) + timedelta(days=build)
         slowness = 1.25 if build >= FIRST_SLOW_BUILD else 1
         seconds = {size: size * 1e-6 * slowness * random.gauss(1, 0.003) for size in SIZES}
-        path = folder / "ci" / str(build) / "bench.json"
-        path.parent.mkdir(parents=True)
+        path = folder / f"{build}.json"
         allocations = 13 if build >= FIRST_SLOW_BUILD + 3 else 0
         path.write_text(_go(commit, time, seconds, allocations) if tool == "go" else _pytest(commit, time, seconds))
     return folder
@@ -50,5 +50,5 @@ def team_lake(benchlake, folder, tool):
     """A lake of `write_history` for "pytest" or "go". `benchlake` is the fixture that runs the command."""
     write_history(folder / "results", tool)
     (folder / "benchlake.toml").write_text(WATCH_EVERY_METRIC)
-    assert benchlake("ingest", "results", cwd=folder).returncode == 0
+    assert benchlake("ingest", "results", "--job", "ci", cwd=folder).returncode == 0
     return folder / "lake"

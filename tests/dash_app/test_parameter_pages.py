@@ -70,7 +70,7 @@ def test_every_tools_tests_make_lines_and_the_points_download(lake):
 def test_scaling_is_offered_only_where_a_number_varies(tools):
     page = shown(tools, "/trending?param.size=8&layout=scaling&x=size")
     assert "Scaling" not in text(page)
-    assert tools.view("/trending?layout=scaling&x=sise").status == 400
+    assert tools.view("/trending", [("layout", "scaling"), ("x", "sise")]).status == 400
 
 
 def test_a_tests_page_shows_how_it_scales_with_its_own_line_in_the_chart(tools):

@@ -7,6 +7,7 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import SEPARATOR, joined, link_to_build
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.alerts import parts
 from benchlake.dash_app.pages.alerts.cause import breakdown_table, cause_card
@@ -60,11 +61,13 @@ def _header(alert: TriagedAlert, requested_id: str, unconfirmed_series: int) -> 
         f"{alert.direction.capitalize()} in {kit.count_text(alert.tests, 'test')} "
         f"({alert.series:,} series{others}), first seen {kit.time_text(alert.start_time)}"
     )
+    summary = joined(summary, parts.better_note(alert))
+    merger = f" · {requested_id} was merged into this alert" if was_merged else None
     crumbs: Child = [el(html.A, "Alerts", href=link("/alerts")), " / ", el(html.Span, alert.id, cls="mono")]
     return el(
         html.Div,
-        el(html.P, crumbs, f" · {requested_id} was merged into this alert" if was_merged else None, cls="footnote"),
-        el(html.H1, parts.size_badge(alert), " ", alert.title),
+        el(html.P, crumbs, merger, cls="footnote", in_report=kit.InReport.NEVER),
+        el(html.H1, parts.size_badge(alert), " ", alert.title, in_report=kit.InReport.NEVER),
         kit.row(parts.status_badge(alert), parts.mark_badges(alert), el(html.Span, summary, cls="muted")),
         cls="alert-header",
     )
@@ -72,13 +75,14 @@ def _header(alert: TriagedAlert, requested_id: str, unconfirmed_series: int) -> 
 
 def _window_card(snapshot: Snapshot, alert: TriagedAlert) -> Child:
     """The runs on either side of the change, with links, hints, and any alert that undoes it or that it undoes."""
+    place_column = "testbed" if snapshot.tests["testbed"].n_unique() > 1 else "job"
 
     def end(label: str, version: str, result_index: int) -> Child:
         result = snapshot.results.row(result_index, named=True)
-        build = link("/trending", job=result["job"], build=result["build"])
-        run = el(html.A, f"build {result['build']}", href=build, title=result["job"])
+        run = el(html.A, f"build {result['build']}", href=link_to_build(result), title=result["job"])
         name = kit.external_link(short_version(version), commit_page(snapshot, result["commit"]))
-        place = el(html.P, f"{parts.day_text(result['start_time'])} · {result['testbed']} · ", run, cls="footnote")
+        when_and_where = joined(parts.day_text(result["start_time"]), result[place_column])
+        place = el(html.P, when_and_where, SEPARATOR, run, cls="footnote")
         return el(html.Div, el(html.P, label, cls="footnote"), el(html.P, name, cls="window-version"), place)
 
     before_label, after_label = alert_texts.RUN_LABELS[alert.direction]

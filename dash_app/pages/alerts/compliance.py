@@ -44,7 +44,9 @@ def compliance_table(snapshot: Snapshot, request: Request, selection: Selection)
 
 def _change_cell(name: str, row: Row) -> Child:
     percent = row[name]
-    if percent is None or abs(percent) < MIN_SHOWN_PERCENT:
-        return el(html.Span, "n/a" if percent is None else "0.0%", cls="steady")
-    is_improvement = (percent > 0) == (row["better"] == "higher")
+    # Only a past trend of zero gives no percentage. The present one then tells whether, and which way, it moved.
+    is_steady = row["trend"] == 0 if percent is None else abs(percent) < MIN_SHOWN_PERCENT
+    if is_steady:
+        return el(html.Span, "0.0%", cls="steady")
+    is_improvement = ((percent or row["trend"]) > 0) == (row["better"] == "higher")
     return kit.change_badge(percent, "progression" if is_improvement else "regression")

@@ -70,7 +70,8 @@ def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> C
 
 
 def _title_cell(alert: TriagedAlert) -> Child:
-    facts = joined(alert.id, alert.direction, kit.count_text(alert.tests, "test"), parts.commits_text(alert))
+    tests = kit.count_text(alert.tests, "test")
+    facts = joined(alert.id, alert.direction, parts.better_note(alert), tests, parts.commits_text(alert))
     return [
         el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
         kit.row(el(html.Span, facts, cls="footnote"), parts.mark_badges(alert)),

@@ -44,10 +44,19 @@ def alert_cell(request: Request, render: Callable[[TriagedAlert], Child]) -> Cal
 
 
 def size_badge(alert: TriagedAlert) -> Node:
-    """The alert's change in percent, coloured by its direction, or as a warning while it is unconfirmed."""
+    """The alert's size, coloured by its direction, or as a warning while it is unconfirmed."""
     tone = DIRECTION_TONES[alert.direction] if alert.confirmed else "warn"
-    hint = f"The median change of this {alert.direction}'s series"
+    hint = "The median change of the series that moved this way"
+    if alert.change_percent is None:
+        hint = "A change from zero has no percentage"
     return el(html.Span, step_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
+
+
+def better_note(alert: TriagedAlert) -> str | None:
+    """`lower is better` where the size alone would mislead: a regression that rose, or a progression that fell."""
+    if alert.change_percent is None:
+        return None
+    return "lower is better" if (alert.change_percent > 0) == (alert.direction == "regression") else None
 
 
 def status_badge(alert: TriagedAlert) -> Node:

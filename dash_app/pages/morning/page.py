@@ -47,7 +47,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
             _headline(news, _has_trends(snapshot, request)),
             _as_of(news),
             el(html.A, "Atom feed", href=link("/alerts.atom", request.filters), target="_blank", cls="button quiet"),
-            kit.button("All alerts", link("/alerts", request.filters)),
+            kit.button("All alerts", link("/alerts", request.filters, status="all")),
         ),
         kit.filter_bar(request, {}, "tests") if request.filters else None,
         _tiles(request, news),
@@ -98,7 +98,7 @@ def _tiles(request: Request, news: Briefing) -> Child:
             len(news.regressions) - acknowledged_count,
             f"{acknowledged_count:,} acknowledged",
             "bad",
-            _alerts_href(request, "active"),
+            _alerts_href(request, "open"),
         ),
         tile(
             "Unconfirmed",
@@ -126,8 +126,8 @@ def _tiles(request: Request, news: Briefing) -> Child:
     )
 
 
-def _alerts_href(request: Request, status: str, direction: str = "regression") -> str:
-    return link("/alerts", request.filters, status=status, direction=direction)
+def _alerts_href(request: Request, status: str) -> str:
+    return link("/alerts", request.filters, status=status, direction="regression")
 
 
 def _regressions_card(snapshot: Snapshot, request: Request, news: Briefing) -> Child:
@@ -173,8 +173,7 @@ def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
     facts = joined(
         kit.count_text(alert.tests, "test"),
         f"since {parts.day_text(alert.start_time)}",
-        # These alerts are regressions, so a rise needs explaining.
-        "lower is better" if (alert.change_percent or 0) > 0 else None,
+        parts.better_note(alert),
         alert.owner,
     )
     suspect = parts.suspect_label(alert) if alert.suspect else None
@@ -203,10 +202,14 @@ def _progressions_card(request: Request, news: Briefing) -> Child:
     def row(alert: TriagedAlert) -> Child:
         undoes = f"undoes {alert.undoes}" if alert.undoes else None
         title = el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title")
-        facts = el(html.Span, joined(f"since {parts.day_text(alert.start_time)}", undoes), cls="footnote")
+        since = f"since {parts.day_text(alert.start_time)}"
+        facts = el(html.Span, joined(since, parts.better_note(alert), undoes), cls="footnote")
         suspect = parts.suspect_label(alert) if alert.suspect else None
         return el(html.Div, kit.row(parts.size_badge(alert), title, suspect, facts), cls="news")
 
     rows = list(map(row, TriagedAlert.from_table(news.progressions.head(MAX_OTHER_ALERTS))))
-    rest = more_link(len(news.progressions) - MAX_OTHER_ALERTS, _alerts_href(request, "active", "progression"))
+    oldest = news.progressions["start_time"].sort()[0]
+    period = {} if request.get("since") else {"since": f"{oldest:%Y-%m-%d}"}
+    all_recent = link("/alerts", request.filters, direction="progression", **period)
+    rest = more_link(len(news.progressions) - MAX_OTHER_ALERTS, all_recent)
     return kit.card(rows, rest, title=f"Progressions of the last {RECENT.days} days", flush=True)

@@ -120,7 +120,6 @@ def _late_job_items(brief: Briefing, site: str) -> list[DigestItem]:
 
 def _failure_items(groups: pl.DataFrame, site: str) -> list[DigestItem]:
     """An item for each group of failures that share a message."""
-    url = _page_url(site, "/failures")
     items = []
     for group in groups.head(MOST_GROUPS).to_dicts():
         where = f" on {', '.join(group['testbeds'])}" if group["testbeds"] else ""
@@ -128,9 +127,9 @@ def _failure_items(groups: pl.DataFrame, site: str) -> list[DigestItem]:
         lines = [extent, *group["test_ids"][:MOST_NAMED]]
         if (more_tests := len(group["test_ids"]) - MOST_NAMED) > 0:
             lines.append(f"and {more_tests} more")
-        items.append(DigestItem(group["pattern"], lines, url))
+        items.append(DigestItem(group["pattern"], lines, _page_url(site, "/failures", message=group["pattern"])))
     if (more_groups := len(groups) - MOST_GROUPS) > 0:
-        items.append(DigestItem(f"And {_counted(more_groups, 'more message')}", (), url))
+        items.append(DigestItem(f"And {_counted(more_groups, 'more message')}", (), _page_url(site, "/failures")))
     return items
 
 

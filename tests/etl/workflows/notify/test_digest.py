@@ -33,7 +33,11 @@ def test_failures_are_grouped_and_cut_short_and_a_late_job_is_linked(tmp_path, m
     ]
     failures, late = found.sections
     assert failures.items == [
-        ("No traffic", ["5 tests on 3n-icx (new)", *map(id_of, "abc"), "and 2 more"], "https://b.example/failures"),
+        (
+            "No traffic",
+            ["5 tests on 3n-icx (new)", *map(id_of, "abc"), "and 2 more"],
+            "https://b.example/failures?message=No+traffic",
+        ),
         ("And 1 more message", (), "https://b.example/failures"),
     ]
     assert late.items == [(LATE, ["Runs daily; last ran on 2026-01-07, build 6"], f"https://b.example/jobs?job={LATE}")]
