@@ -57,6 +57,16 @@ def trigger_place(alert: TriagedAlert) -> str:
     return f"the first {'bad' if alert.direction == 'regression' else 'improved'} change in Gerrit"
 
 
+def start_word(alert: TriagedAlert) -> str:
+    """The word before the alert's date. A drift is dated by its end, so it had happened `by` then."""
+    return "by" if alert.drift else "since"
+
+
+def start_label(alert: TriagedAlert) -> str:
+    """The label of the alert's time, where that stands alone."""
+    return "Built up by" if alert.drift else "First seen"
+
+
 def headline(alert: TriagedAlert) -> str:
     """Plain text, such as `Regression of -14.3%: all of ip6, on every testbed`."""
     size = " from 0" if alert.change_percent is None else f" of {alert.change_percent:+.1f}%"
@@ -71,7 +81,7 @@ def bug_report(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) 
     before, after = RUN_LABELS[alert.direction]
     facts = {
         "Alert": f"{alert.id}, {alert.series} series",
-        "First seen": f"{alert.start_time:%Y-%m-%d %H:%M} UTC",
+        start_label(alert): f"{alert.start_time:%Y-%m-%d %H:%M} UTC",
         before: markdown_code(alert.last_good),
         after: markdown_code(alert.first_bad) + commits,
         "Cause": markdown_text(alert.cause or ""),

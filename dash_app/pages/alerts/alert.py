@@ -59,7 +59,7 @@ def _header(alert: TriagedAlert, requested_id: str, unconfirmed_series: int) -> 
     was_merged = requested_id.strip().lower() != alert.id
     summary = (
         f"{alert.direction.capitalize()} in {kit.count_text(alert.tests, 'test')} "
-        f"({alert.series:,} series{others}), first seen {kit.time_text(alert.start_time)}"
+        f"({alert.series:,} series{others}), {alert_texts.start_label(alert).lower()} {kit.time_text(alert.start_time)}"
     )
     summary = joined(summary, parts.better_note(alert))
     merger = f" · {requested_id} was merged into this alert" if was_merged else None

@@ -1,7 +1,7 @@
 """How an alert and its series are written, on every page that shows one."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from dash import html
 
@@ -12,7 +12,7 @@ from benchlake.dash_app.kit.text import step_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.alert_texts import COMMIT_RANGE, links
+from benchlake.etl.queries.alert_texts import COMMIT_RANGE, links, start_word
 from benchlake.etl.triage.records import STATUSES
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.dimension import NameLength
@@ -22,6 +22,8 @@ from benchlake.models.versions import short_version
 STATUS_LABELS: dict[str, str] = {status: status.replace("_", " ").capitalize() for status in STATUSES}
 _STATUS_TONES: dict[str, Tone] = {"open": "bad", "acknowledged": "accent", "fixed": "good"}
 _AT_LIMIT_HINT = "At the limit of the NIC or link, which can hide a regression"
+# Within half a year, a reader takes a day and a month for the right ones.
+_YEAR_IS_PLAIN_WITHIN = timedelta(days=180)
 
 
 def alert_href(alert_id: str) -> str:
@@ -34,8 +36,14 @@ def alert_link(alert_id: str | None) -> Child:
 
 
 def day_text(time: datetime) -> str:
-    """A short date, such as `Mar 5`."""
-    return f"{time:%b} {time.day}"
+    """A short date, such as `Mar 5`, or `Mar 5, 2021` for one that is not recent."""
+    year = "" if abs(datetime.now(UTC) - time) < _YEAR_IS_PLAIN_WITHIN else f", {time.year}"
+    return f"{time:%b} {time.day}{year}"
+
+
+def start_text(alert: TriagedAlert) -> str:
+    """Such as `since Mar 5`."""
+    return f"{start_word(alert)} {day_text(alert.start_time)}"
 
 
 def alert_cell(request: Request, render: Callable[[TriagedAlert], Child]) -> Callable[[Row], Child]:

@@ -172,7 +172,7 @@ def _alert_rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, char
 def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
     facts = joined(
         kit.count_text(alert.tests, "test"),
-        f"since {parts.day_text(alert.start_time)}",
+        parts.start_text(alert),
         parts.better_note(alert),
         alert.owner,
     )
@@ -202,8 +202,7 @@ def _progressions_card(request: Request, news: Briefing) -> Child:
     def row(alert: TriagedAlert) -> Child:
         undoes = f"undoes {alert.undoes}" if alert.undoes else None
         title = el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title")
-        since = f"since {parts.day_text(alert.start_time)}"
-        facts = el(html.Span, joined(since, parts.better_note(alert), undoes), cls="footnote")
+        facts = el(html.Span, joined(parts.start_text(alert), parts.better_note(alert), undoes), cls="footnote")
         suspect = parts.suspect_label(alert) if alert.suspect else None
         return el(html.Div, kit.row(parts.size_badge(alert), title, suspect, facts), cls="news")
 

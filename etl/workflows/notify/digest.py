@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 import polars as pl
 
-from benchlake.etl.queries.alert_texts import headline
+from benchlake.etl.queries.alert_texts import headline, start_word
 from benchlake.etl.queries.briefing import Briefing
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.versions import short_version
@@ -79,7 +79,7 @@ def compose(brief: Briefing, news: Sequence[TriagedAlert], site: str = "", *, ni
 
 def alert_facts(alert: TriagedAlert) -> list[str]:
     """The lines under an alert's headline: its size and start, its versions, its cause and its hints."""
-    lines: list[str | None] = [f"{alert.id}: {alert.series} series, since {alert.start_time:%Y-%m-%d}"]
+    lines: list[str | None] = [f"{alert.id}: {alert.series} series, {start_word(alert)} {alert.start_time:%Y-%m-%d}"]
     good = short_version(alert.last_good)
     bad = short_version(alert.first_bad)
     if good and bad:
