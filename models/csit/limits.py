@@ -55,7 +55,7 @@ def _wire_bits() -> pl.Expr:
     return (octets + _FRAME_OVERHEAD_BYTES) * 8
 
 
-def _directions() -> pl.Expr:
+def directions() -> pl.Expr:
     """In how many directions traffic flows, by the `test` column."""
     return pl.when(pl.col("test").cast(pl.String).str.contains(r"\budir\b")).then(1).otherwise(2)
 
@@ -63,7 +63,7 @@ def _directions() -> pl.Expr:
 def is_at_limit(rate: pl.Expr) -> pl.Expr:
     """Whether a rate is about the most that CSIT offers, by the `test`, `nic`, `frame_size` and `unit` columns."""
     one_way = pl.min_horizontal(_nic_limit("cap_pps"), _nic_limit("cap_gbps") * 1e9 / _wire_bits())
-    limit = _directions() * one_way
+    limit = directions() * one_way
     is_near = rate.is_between(AT_LIMIT * limit, limit / AT_LIMIT)
     return ((pl.col("unit") == "pps") & is_near).fill_null(False)
 
@@ -71,7 +71,7 @@ def is_at_limit(rate: pl.Expr) -> pl.Expr:
 def packet_limits() -> dict[str, pl.Expr]:
     """Each limit in packets a second over all directions, by `test`, `nic` and `frame_size`. Null if unknown."""
     return {
-        "nic_limit": _directions() * _nic_limit("cap_pps"),
-        "link_limit": _directions() * _nic_limit("link_gbps") * 1e9 / _wire_bits(),
+        "nic_limit": directions() * _nic_limit("cap_pps"),
+        "link_limit": directions() * _nic_limit("link_gbps") * 1e9 / _wire_bits(),
         "pcie_limit": _nic_limit("pcie_gbps") * 1e9 / _wire_bits(),
     }

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from benchlake.models.csit.limits import is_at_limit, packet_limits
+from benchlake.models.csit.limits import directions, is_at_limit, packet_limits
 from benchlake.models.csit.normalisation import REFERENCE_GHZ, factor
 from benchlake.models.csit.test_names import scale_family
 
@@ -43,7 +43,7 @@ def scale_lines(series: pl.DataFrame) -> pl.DataFrame:
 def speedup(statistics: pl.DataFrame) -> pl.DataFrame:
     """`core_lines` with `speedup` over one core, the `perfect` rate, `of_perfect_percent`, the limits and `at_limit`.
 
-    Perfect scaling is the core count times the line's best rate per core.
+    Perfect scaling is the core count times the line's best rate per core. The limits are for the test's `directions`.
     """
     mean = pl.col("mean")
     cores = pl.col("core_count")
@@ -52,6 +52,7 @@ def speedup(statistics: pl.DataFrame) -> pl.DataFrame:
         speedup=_ratio(mean, pl.when(cores == 1).then(mean).max().over("line")),
         perfect=perfect,
         of_perfect_percent=100 * _ratio(mean, perfect),
+        directions=directions(),
         at_limit=is_at_limit(mean),
         **{name: pl.when(pl.col("unit") == "pps").then(limit) for name, limit in packet_limits().items()},
     )

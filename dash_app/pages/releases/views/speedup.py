@@ -16,7 +16,8 @@ from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 from benchlake.models.units import format_value
 
-CHART_KEYS = ("testbed", "area", "frame_size", "nic", "metric", "unit")
+# A chart has one set of limits, and those of one-way traffic are lower.
+CHART_KEYS = ("testbed", "area", "frame_size", "nic", "metric", "unit", "directions")
 LINE_KEYS = ("test", "driver", "edition", "line")
 EXPLANATION = "Solid lines are means, as measured. Dotted lines are perfect scaling from the best rate per core."
 COLUMNS = (
@@ -40,7 +41,7 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     return [
         gallery.toolbar(EXPLANATION, pager),
         el(html.Div, kit.grid(list(map(_card, charts)), column=480), cls="gallery"),
-        gallery.rows_table(request, rows, COLUMNS, "speedup", "stdev", "runs", *LIMITS),
+        gallery.rows_table(request, rows, COLUMNS, "speedup", "stdev", "runs", *LIMITS, "directions"),
     ]
 
 
@@ -48,9 +49,14 @@ def _card(chart: list[Row]) -> Child:
     lines = gallery.chart_lines(chart, "test", "core_count", varying="cores")
     title = gallery.chart_title(chart)
     limits = [f"{label} {format_value(chart[0][name], 'pps')}" for name, label in LIMITS.items() if chart[0][name]]
+    heading = "One-way limits" if chart[0]["directions"] == 1 else "Limits"
     return kit.card(
         kit.chart(speedup_figure(lines), title),
         gallery.lines_legend(lines),
         title=title,
-        note=[gallery.shared_setup(chart), el(html.Br), f"Limits: {joined(*limits)}" if limits else "No known limits"],
+        note=[
+            gallery.shared_setup(chart),
+            el(html.Br),
+            f"{heading}: {joined(*limits)}" if limits else "No known limits",
+        ],
     )
