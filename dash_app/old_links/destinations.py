@@ -137,6 +137,7 @@ def _follow_report(snapshot: Snapshot, fragment: str) -> Destination:
     options = _switches(normalise=state.norm)
     if not state.store_sel:
         return Destination("/releases", options)
+    options.append(("view", "throughput"))  # The link is to charts, however many they are.
     parts, remarks = _find_series(snapshot, "/releases", state.store_sel)
     filters, is_exact = combine_filters(snapshot, parts)
     if not is_exact:

@@ -11,6 +11,7 @@ import pytest
 from benchlake.dash_app.app import create_app
 from benchlake.models.csit.test_names import scale_family
 from benchlake.models.settings import Settings
+from tests.dash_app.driving import components, first_view, reload, slow_answers, view_of, visit
 from tests.etl.formats import documents
 from tests.raw_files import RawFiles, id_of, mrr
 
@@ -46,6 +47,13 @@ def lab(tmp_path_factory):
     add(1, mrr(7e6), id_of(MARKUP), testbed="2n-new")
     add(2, mrr(0.0), id_of("dead", area="zero"))
     add(2, mrr(0.0), id_of("dead", area="zero", cores="2c"))
+    for cores, value in {"1c": 40e6, "2c": 58.4e6}.items():
+        for name in ("nat44ed", "nat44ed-udir"):
+            add(2, mrr(value), id_of(name, area="nat", cores=cores))
+    add(1, mrr(1e6), id_of("nat44ed", area="nat"), release="2606", version="26.06-release")
+    for build, name in ((2, "broken"), (3, "nat44ed")):
+        place = {"job": JOB.format("2610", "3n-icx"), "dut_version": "26.10-release"}
+        raw.add(build, test_id=id_of(name, area="srv6" if build == 2 else "nat"), passed=False, message="No", **place)
     raw.ingest(folder / "lake")
     return create_app(Settings(lake=str(folder / "lake"))).test_client()
 
@@ -110,6 +118,77 @@ def test_speedup_needs_a_run_on_one_core_and_draws_only_near_limits(lab):
     assert [limit["label"]["text"] for limit in limits] == ["NIC limit", "PCIe limit"]
 
 
+def test_a_one_way_test_has_a_chart_and_limits_of_its_own(lab):
+    rows = table(lab, "speedup", "area=nat").filter(cores="2c").sort("test")
+    assert rows.select("nic_limit", "at_limit").rows() == [(117e6, False), (58.5e6, True)]
+    charts = nodes(lab, "view=speedup&area=nat", lambda node: "shapes" in node)
+    assert [[shape["y0"] for shape in chart["shapes"]] for chart in charts] == [[58.5], [117]]
+    assert "One-way limits: NIC 58.5 Mpps" in first_view(lab.get("/releases?view=speedup&area=nat"))
+
+
+def links(lab, address):
+    """The words of each link that has an address, by that address."""
+    tree = view_of(lab.get(address))
+    return {link["href"]: " ".join(words(link["children"])) for link in components(tree, "A") if "href" in link}
+
+
+def words(children):
+    for child in children:
+        if isinstance(child, dict):
+            yield from words(child["props"].get("children") or [])
+        elif child:
+            yield child
+
+
+def test_the_overview_counts_each_cell_and_leads_to_its_charts(lab):
+    cells = {href.partition("?")[2]: text for href, text in links(lab, "/releases").items()}
+    assert cells["area=ip4&testbed=3n-icx&view=throughput"] == "+25.0% 6 tests"
+    assert cells["area=nat&testbed=3n-icx&view=throughput"].endswith("4 tests 1 mixed")
+    assert cells["area=ip4&testbed=2n-new&view=throughput"] == "1 test"
+    assert cells["release=2610&area=srv6&testbed=3n-icx&view=failed"] == "1 test 1 failed"
+    assert cells["release=2610"] == "Tests 21 19 passed in every run"
+    assert "No earlier release ran these tests" in first_view(lab.get("/releases?release=2606"))
+    candidate = links(lab, "/releases?view=overview&dut_version=26.10-rc1~3-gabcdef123")
+    assert "\N{MINUS SIGN}87.5% 1 test" in candidate.values()
+
+
+@pytest.mark.parametrize("query", ["", "testbed=3n-icx&cores=1c"])
+def test_the_overview_s_verdicts_are_those_of_the_comparison_that_it_links_to(client, query):
+    found = links(client, f"/releases?view=overview&{query}")
+    for verdict in ("worse", "better"):
+        in_cells = sum(map(int, re.findall(rf"(\d+) metrics? {verdict}", " ".join(found.values()))))
+        tiles = [href for href in found if href.endswith(f"verdict={verdict}")]
+        rows = [len(pl.read_csv(client.get(f"{href}&download=comparison.csv").data)) for href in tiles]
+        assert rows == ([in_cells] if in_cells else [])
+    assert in_cells > 0
+
+
+@pytest.mark.parametrize(
+    ("query", "tab"),
+    [
+        ("", "Overview"),
+        ("release=2610", "Overview"),
+        ("testbed=3n-icx", "Overview"),
+        ("area=srv6", "Overview"),
+        ("area=ip4&view=overview", "Overview"),
+        ("area=ip4", "Throughput"),  # Four charts
+        ("area=lb", "Throughput"),
+        ("release=2606,2610", "Throughput"),
+        ("page=2", "Throughput"),
+        ("normalise=on", "Throughput"),
+        ("rows.sort=mean", "Throughput"),
+    ],
+)
+def test_an_address_without_a_view_opens_on_charts_if_it_means_them(lab, query, tab):
+    shown = components(view_of(lab.get(f"/releases?{query}")), "A")
+    assert [link["children"] for link in shown if link.get("aria-current")] == [[tab]]
+
+
+def test_the_links_and_the_download_of_charts_need_no_view_in_the_address(lab):
+    assert "/releases?view=throughput" in links(lab, "/releases?normalise=on")
+    assert pl.read_csv(lab.get("/releases?download=throughput.csv").data).equals(table(lab, "throughput"))
+
+
 def test_scale_joins_only_tests_of_one_family(lab):
     assert table(lab, "scale", "area=ip4").select("scale", "change_percent").rows() == [(20_000, 0), (2_000_000, -25)]
     lines = nodes(lab, "view=scale&area=ip6", lambda node: node.get("meta") == "measured")
@@ -135,13 +214,13 @@ def test_cycles_per_packet_never_guess_a_frequency(lab):
 
 
 def test_paging_reaches_every_row_once(lab):
-    pages = [nodes(lab, f"page={page}", lambda node: node.get("type") == "box") for page in (1, 2)]
+    pages = [nodes(lab, f"page={page}", lambda node: node.get("type") == "box") for page in (1, 2, 3)]
     assert sum(len(box["y"]) for page in pages for box in page) == len(table(lab, "throughput"))
 
 
 def test_views_without_data_are_not_offered(lab):
     (tabs,) = nodes(lab, "view=speedup&area=ip6", lambda node: node.get("props", {}).get("aria-label") == "view")
-    titles = {tab["children"][0]: "aria-current" in tab["props"] for tab in tabs["children"]}
+    titles = {tab["children"][0]: "aria-current" in tab for tab in components(tabs, "A")}
     assert titles["Throughput"]
     assert "Scale" in titles
     assert not {"Speedup", "Latency", "Percentiles"} & set(titles)
@@ -161,11 +240,18 @@ def test_names_stay_text_in_charts(lab):
     assert axis["ticktext"] == ["ethip4-&lt;b&gt;&#37;{x}"]
 
 
-def test_every_chart_is_drawn_in_a_browser(site, page):
-    page.goto(f"{site}/releases")
+def test_a_cell_of_the_overview_leads_to_every_kind_of_chart(site, page):
+    visit(page, f"{site}/releases")
+    assert page.locator(".chart").count() == 0
+    slow_answers(page)
+    page.locator(".release-overview a[href*='area=ip4&testbed=3n-icx']").click()
     page.get_by_role("link", name=re.compile("^Beside")).click()
-    page.get_by_role("heading", name=re.compile(r"^Releases \d+, \d+")).wait_for()
-    marks = {"Throughput": ".box", "Percentiles": ".js-line", "Speedup": ".point", "Efficiency": ".bars .point"}
+    page.settle()
+    reload(page)
+    assert page.get_by_role("heading", level=1).inner_text() == "Releases 2606, 2610"
+    assert {title[:12] for title in page.locator(".gallery h2").all_inner_texts()} == {"3n-icx · ip4"}
+    assert page.locator(".chart .box").count() > 1
+    marks = {"Percentiles": ".js-line", "Speedup": ".point", "Efficiency": ".bars .point"}
     for title, mark in marks.items():
         page.locator("nav[aria-label=view]").get_by_role("link", name=title, exact=True).click()
         page.locator("nav[aria-label=view] [aria-current]", has_text=title).wait_for()

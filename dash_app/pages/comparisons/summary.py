@@ -48,7 +48,7 @@ def summary(request: Request, comparison: Comparison, rows: pl.DataFrame | None 
 
 def _tiles(request: Request, comparison: Comparison, counts: dict[str, int], unexplained: int) -> Child:
     def tile(label: str, count: int, note: str, tone: Tone, **keys: str) -> Child:
-        href = request.without("verdict", "unexplained", "view", "row", "page").link(**keys)
+        href = _link_unless_shown(request, **dict.fromkeys(("verdict", "unexplained", "view")) | keys)
         return kit.stat_tile(label, f"{count:,}", note, tone=tone if count else "neutral", href=href)
 
     def share(verdict: str) -> str:
@@ -66,6 +66,13 @@ def _tiles(request: Request, comparison: Comparison, counts: dict[str, int], une
         column=160,
         stretch=True,
     )
+
+
+def _link_unless_shown(request: Request, **keys: str | None) -> str | None:
+    """A link to the first page of rows with these keys, or None if the address has them already."""
+    if all(request.get(key) == (value or "") for key, value in keys.items()):
+        return None
+    return request.link(**keys, row=None, page=None)
 
 
 def _changes_plot(rows: pl.DataFrame) -> Child:
@@ -109,8 +116,8 @@ def _means_card(request: Request, means: pl.DataFrame, least_percent: float) -> 
     kinds = means.select("family", "better").unique().rows()
     family, better = min(kinds, key=lambda kind: (list(FAMILIES).index(kind[0]), kind[1]))
     cells = {(row["group"], row["testbed"]): row for row in means.filter(family=family, better=better).to_dicts()}
-    groups = _in_natural_order(group for group, _ in cells)
-    testbeds = _in_natural_order(testbed for _, testbed in cells)
+    groups = in_natural_order(group for group, _ in cells)
+    testbeds = in_natural_order(testbed for _, testbed in cells)
 
     def cell(group: str | None, testbed: str | None) -> Child:
         row = cells.get((group, testbed))
@@ -137,21 +144,28 @@ def _means_card(request: Request, means: pl.DataFrame, least_percent: float) -> 
 
 def _mean_change_cell(request: Request, row: Row, least_percent: float) -> Child:
     """One mean change, tinted by its size and linked to the rows behind it."""
-    gain = row["gain_percent"]
-    strength = min(1, abs(gain) / FULL_TINT_PERCENT)
-    tint_percent = 0 if abs(gain) < least_percent else 10 + 30 * strength
-    tone = "good" if gain > 0 else "bad"
-    colour = f"color-mix(in srgb, var(--{tone}) {tint_percent:.0f}%, var(--page))"
+    colour = change_tint(row["gain_percent"], least_percent)
     group = {GROUPING.key: row[GROUPING.key] or None}
     if row[SUITE.key]:
         group[SUITE.key] = row[SUITE.key]
-    href = request.link(**group, testbed=row["testbed"] or None, family=row["family"], page=None, row=None)
-    rounded = round(row["change_percent"], 1) or 0.0  # `or` turns -0.0 into 0.0
-    text = kit.percent_text(rounded).removesuffix("%")
+    href = _link_unless_shown(request, **group, testbed=row["testbed"] or None, family=row["family"])
+    text = mean_change_text(row["change_percent"]).removesuffix("%")
     return el(
         html.Td, el(html.A, text, href=href, title=kit.count_text(row["rows"], "row")), style={"background": colour}
     )
 
 
-def _in_natural_order(names: Iterable[str | None]) -> list[str | None]:
+def change_tint(gain_percent: float, least_percent: float) -> str:
+    """The CSS colour behind a mean change: stronger for a larger one, and plain below the least change."""
+    strength = min(1, abs(gain_percent) / FULL_TINT_PERCENT)
+    tint_percent = 0 if abs(gain_percent) < least_percent else 10 + 30 * strength
+    tone = "good" if gain_percent > 0 else "bad"
+    return f"color-mix(in srgb, var(--{tone}) {tint_percent:.0f}%, var(--page))"
+
+
+def mean_change_text(percent: float) -> str:
+    return kit.percent_text(round(percent, 1) or 0.0)  # `or` turns -0.0 into 0.0
+
+
+def in_natural_order(names: Iterable[str | None]) -> list[str | None]:
     return sorted(set(names), key=lambda name: natural_key(name or ""))

@@ -1,6 +1,7 @@
 """/releases: what one release measured, or several side by side, in the views that its results allow."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -10,21 +11,29 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
-from benchlake.dash_app.request import Request
+from benchlake.dash_app.pages.releases.views.boxes import BoxView
+from benchlake.dash_app.pages.releases.views.overview import draw_overview
+from benchlake.dash_app.request import TABLE_KEYS, ReadyFile, Request
+from benchlake.etl.queries.comparisons.summary import PLACE_KEYS, with_suite_as_group
 from benchlake.etl.queries.facets import FACET_KEYS, facets
+from benchlake.etl.queries.output import Rows
+from benchlake.etl.queries.releases.overview import release_overview
 from benchlake.etl.queries.releases.values import release_series
-from benchlake.etl.queries.releases.versions import releases
-from benchlake.etl.snapshot.matching import result_mask, unmatched_filters
+from benchlake.etl.queries.releases.versions import releases, selected_releases
+from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.selection import Selection
-from benchlake.models.versions import natural_key
 
 MENUS = ("release", *(key for key in FACET_KEYS if key not in ("release", "branch", "job")))
 """The filter bar's menus, with the release first."""
 
 
+OVERVIEW = "overview"
+"""The value of `view=` for the first tab, which has no charts."""
+
+
 class ReleaseView(NamedTuple):
-    """One tab of /releases."""
+    """One tab of charts on /releases."""
 
     name: str
     """The value of `view=`."""
@@ -44,15 +53,18 @@ class ReleaseView(NamedTuple):
         """The body, without header or filter bar. The selection names the release."""
         return self._load_function("render")
 
+    @property
+    def owner(self) -> object:
+        """What `module` names. It is imported on first use."""
+        return resolve_name(f"benchlake.dash_app.pages.releases.views.{self.module}")
+
     def _load_function(self, name: str) -> Callable[..., Any]:
-        """Imports the view's module on first use, and returns its function of this name."""
-        owner = resolve_name(f"benchlake.dash_app.pages.releases.views.{self.module}")
-        function: Callable[..., Any] = getattr(owner, name)
+        function: Callable[..., Any] = getattr(self.owner, name)
         return function
 
 
 VIEWS: list[ReleaseView] = [
-    # The first that applies is the default.
+    # The first that applies is the default among the charts.
     ReleaseView("throughput", "Throughput", "boxes:throughput"),
     ReleaseView("bandwidth", "Bandwidth", "boxes:bandwidth"),
     ReleaseView("latency", "Latency", "boxes:latency"),
@@ -80,14 +92,50 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         selection = selection.narrowed(release=_newest_release(snapshot, selection))
     top = [_header(snapshot, request, selection), kit.filter_bar(request, facets(snapshot, selection, MENUS), "tests")]
     offered = [view for view in VIEWS if view.applies(snapshot, selection)]
+    wanted = request.choice("view", [OVERVIEW, *(view.name for view in VIEWS)])
+    if offered and not request.get("view") and _opens_on_charts(snapshot, request, selection, offered[0]):
+        wanted = offered[0].name
+    if wanted == OVERVIEW and (overview := release_overview(snapshot, selection)):
+        first = (offered or VIEWS)[0]
+        if offered:
+            _offer_table(request, selection, first)
+        body = draw_overview(_at_view(request, OVERVIEW), overview, first.name)
+        return [top, _tabs(request, offered, OVERVIEW), body]
     if not offered:
         return [top, _no_match(snapshot, request, selection)]
     # A view can drop out when a filter changes, which is no mistake in the link.
-    wanted = request.choice("view", [view.name for view in VIEWS])
     shown = next((view for view in offered if view.name == wanted), offered[0])
-    # "Other metrics" would be an odd name for the only tab.
-    tabs = _tabs(request, offered, shown) if len(offered) > 1 or shown.name != "other" else None
-    return [top, tabs, shown.render(snapshot, request, selection)]
+    return [top, _tabs(request, offered, shown.name), shown.render(snapshot, _at_view(request, shown.name), selection)]
+
+
+def _opens_on_charts(snapshot: Snapshot, request: Request, selection: Selection, first: ReleaseView) -> bool:
+    """Whether an address without `view` means charts: it has a key of theirs, or an overview would add nothing."""
+    if len(request.filters) < len(request.pairs) or len(selected_releases(snapshot, selection)) > 1:
+        return True
+    series = release_series(snapshot, selection)
+    if with_suite_as_group(series).n_unique(PLACE_KEYS) == 1:
+        return True
+    # A whole release keeps its overview however small it is.
+    is_narrowed = bool(request.without("release").filters)
+    owner = first.owner
+    return is_narrowed and isinstance(owner, BoxView) and owner.fits_on_a_page(snapshot, selection)
+
+
+def _offer_table(request: Request, selection: Selection, view: ReleaseView) -> None:
+    """Offer a view's CSV without drawing the view, for the addresses of downloads that have no `view`."""
+    filename = f"{view.name}.csv"
+
+    def rows() -> Rows | ReadyFile:
+        own = replace(request, downloads={})
+        view.render(request.snapshot, own, selection)
+        return own.downloads[filename]()
+
+    request.offer(filename, rows)
+
+
+def _at_view(request: Request, name: str) -> Request:
+    """The request with `view` in it, so that the view's own links and downloads stay in that view."""
+    return request if request.get("view") else replace(request, pairs=(*request.pairs, ("view", name)))
 
 
 def _newest_release(snapshot: Snapshot, selection: Selection) -> str:
@@ -99,31 +147,37 @@ def _newest_release(snapshot: Snapshot, selection: Selection) -> str:
 def _header(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     """The title, the counts, and a button that adds the release before the oldest one shown."""
     series = release_series(snapshot, selection)
-    present = snapshot.results["release"].filter(result_mask(snapshot, selection)).unique().drop_nulls()
-    names = sorted(present, key=natural_key) or selection.values("release")
+    names = selected_releases(snapshot, selection) or selection.values("release")
     tests = series.select("testbed", "test_id").n_unique()
-    testbeds = series["testbed"].n_unique()
-    summary = f"{kit.count_text(tests, 'test')} measured on {kit.count_text(testbeds, 'testbed')}"
+    testbeds = sum(map(bool, series["testbed"].unique()))
+    summary = f"{kit.count_text(tests, 'test')} measured"
+    if testbeds:
+        summary += f" on {kit.count_text(testbeds, 'testbed')}"
     previous_release = dict(pairwise(reversed(releases(snapshot))))
     before = previous_release.get(names[0])
-    beside = kit.button(f"Beside {before}", request.link(release=",".join([before, *names]))) if before else None
+    # Only charts stand side by side, and an address with several releases opens on them.
+    view = {"view": None} if request.get("view").lower() == OVERVIEW else {}
+    beside = before and kit.button(f"Beside {before}", request.link(release=",".join([before, *names]), **view))
     return kit.page_header(f"{'Releases' if len(names) > 1 else 'Release'} {', '.join(names)}", summary, beside)
 
 
-def _tabs(request: Request, offered: list[ReleaseView], shown: ReleaseView) -> Child:
-    """A tab for each offered view.
+def _tabs(request: Request, offered: list[ReleaseView], shown: str) -> Child:
+    """A tab for the overview and for each offered view.
 
     Unlike `kit.tabs`, these leave a view's own keys behind: another view's table has other columns to sort by.
     """
-    normalise = request.get("normalise") or None
+    titles = {view.name: view.title for view in offered}
+    if list(titles) == ["other"]:  # "Other metrics" would be an odd name for the only charts.
+        titles["other"] = "Charts"
+    own_keys = ["page", *(f"rows.{key}" for key in TABLE_KEYS), *(key for view in VIEWS for key in view.keys)]
     links = [
         el(
             html.A,
-            view.title,
-            href=link(request.path, request.filters, view=view.name, normalise=normalise),
-            aria_current=view == shown or None,
+            title,
+            href=request.link(**dict.fromkeys(own_keys) | {"view": name}),
+            aria_current=name == shown or None,
         )
-        for view in offered
+        for name, title in {OVERVIEW: "Overview", **titles}.items()
     ]
     return kit.tab_row(links, "view", "release-tabs")
 

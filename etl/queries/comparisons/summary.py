@@ -7,6 +7,9 @@ import polars as pl
 from benchlake.models.comparison import VERDICTS
 from benchlake.models.dimensions import GROUPING, SUITE
 
+PLACE_KEYS = (GROUPING.key, SUITE.key, "testbed")
+"""The columns that changes are averaged by, after `with_suite_as_group`."""
+
 
 class Summary(NamedTuple):
     """The counts of some rows' verdicts, and the geometric means of their changes."""
@@ -25,9 +28,13 @@ def summarise(rows: pl.DataFrame) -> Summary:
     The tests that have no value of GROUPING get a mean for each suite. In other means `suite` is null.
     """
     counts = dict(rows["verdict"].value_counts().rows())
-    suite = pl.when(pl.col(GROUPING.key).is_null()).then(SUITE.key)
-    means = _geometric_means(rows.with_columns(suite), [GROUPING.key, SUITE.key, "testbed", "family", "better"])
+    means = _geometric_means(with_suite_as_group(rows), [*PLACE_KEYS, "family", "better"])
     return Summary({verdict: counts.get(verdict, 0) for verdict in VERDICTS}, means)
+
+
+def with_suite_as_group(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with `suite` only where it stands in for a missing value of GROUPING."""
+    return rows.with_columns(pl.when(pl.col(GROUPING.key).is_null()).then(SUITE.key))
 
 
 def _geometric_means(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

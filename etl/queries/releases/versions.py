@@ -21,6 +21,12 @@ def releases(snapshot: Snapshot) -> list[str]:
     return sorted(snapshot.results["release"].drop_nulls().unique().to_list(), key=natural_key)
 
 
+def selected_releases(snapshot: Snapshot, selection: Selection) -> list[str]:
+    """The names of the releases that have a selected result, oldest first."""
+    present = snapshot.results["release"].filter(result_mask(snapshot, selection)).unique().drop_nulls()
+    return sorted(present, key=natural_key)
+
+
 def newest_version_mask(snapshot: Snapshot, selection: Selection) -> Mask:
     """`result_mask`, less the results of a release's older versions unless the selection names a version."""
     mask = result_mask(snapshot, selection)

@@ -1,1 +1,1 @@
-"""The views of /releases. Each module has `applies` and `render`; see `page.ReleaseView`."""
+"""The views of /releases. Each view of charts has `applies` and `render`; see `page.ReleaseView`."""

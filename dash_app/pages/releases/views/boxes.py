@@ -65,6 +65,12 @@ class BoxView(NamedTuple):
     def applies(self, snapshot: Snapshot, selection: Selection) -> bool:
         return not self._series(snapshot, selection).is_empty()
 
+    def fits_on_a_page(self, snapshot: Snapshot, selection: Selection) -> bool:
+        """Whether the selection has charts here, and no more than one page holds."""
+        chart_keys, test_keys, most = self.grouping
+        tests = self._series(snapshot, selection).group_by(chart_keys).agg(tests=pl.struct(test_keys).n_unique())
+        return 0 < (tests["tests"] / most).ceil().sum() <= CHARTS_PER_PAGE
+
     def render(self, snapshot: Snapshot, request: Request, selection: Selection) -> Child:
         frequencies = gallery.requested_frequencies(request) if self.can_normalise else None
         rows = series_statistics(snapshot, selection, self._series(snapshot, selection), frequencies)

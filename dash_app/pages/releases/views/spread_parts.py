@@ -24,7 +24,7 @@ def rate_columns(*rates: str) -> list[Column]:
 
 def share_column(name: str, label: str) -> Column:
     """A column of percentages without a sign."""
-    return Column(name, label, lambda row: "n/a" if row[name] is None else f"{row[name]:.1f}%")
+    return Column(name, label, lambda row: "\N{EN DASH}" if row[name] is None else f"{row[name]:.1f}%")
 
 
 def change_column(name: str, label: str) -> Column:

@@ -1,0 +1,102 @@
+"""A release in a few figures: its tests and failures by group and testbed, and how they stand against the last one."""
+
+from functools import lru_cache
+from typing import NamedTuple, get_args
+from weakref import ref
+
+import polars as pl
+
+from benchlake.etl.queries.comparisons import Question, compare, summarise
+from benchlake.etl.queries.comparisons.summary import PLACE_KEYS, with_suite_as_group
+from benchlake.etl.queries.releases.notes import RELEASE_KEYS
+from benchlake.etl.queries.releases.values import release_series
+from benchlake.etl.queries.releases.versions import newest_version_mask, selected_releases
+from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.comparison import BETTER, WORSE
+from benchlake.models.metric_info import Family
+from benchlake.models.selection import Selection
+from benchlake.models.settings import Settings
+from benchlake.models.versions import natural_key
+
+# An overview is a few hundred numbers, and comparing two whole releases for it takes most of a view's time.
+_CACHED_OVERVIEWS = 64
+_CHANGE_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys((*PLACE_KEYS, "family", "better"), pl.String()),
+        **dict.fromkeys(("change_percent", "gain_percent"), pl.Float64()),
+        **dict.fromkeys(("rows", "worse_rows", "better_rows"), pl.UInt32()),
+    }
+)
+
+
+class ReleaseOverview(NamedTuple):
+    release: str
+    question: Question | None
+    """The previous release against this one. None if no earlier release has a result for the filters."""
+    cells: pl.DataFrame
+    """A row for each of PLACE_KEYS that has a result.
+
+    - `tests`, and those that `failed` in every run, are `mixed`, or are `measured`.
+    - `rows` of the comparison, with `worse_rows` and `better_rows`; 0 where nothing pairs up.
+    - `change_percent` and `gain_percent`, as in `Summary.means`, of the cell's first `family` and `better`; or null.
+    """
+
+
+def release_overview(snapshot: Snapshot, selection: Selection) -> ReleaseOverview | None:
+    """The overview of the newest release that the selection names. None if it selects no result."""
+    return _overview(ref(snapshot), selection)
+
+
+@lru_cache(maxsize=_CACHED_OVERVIEWS)
+def _overview(weak_snapshot: ref[Snapshot], selection: Selection) -> ReleaseOverview | None:
+    """The reference is weak, so that the cache does not keep a superseded snapshot in memory."""
+    snapshot = weak_snapshot()
+    assert snapshot is not None
+    if not (names := selected_releases(snapshot, selection)):
+        return None
+    own = selection.narrowed(release=names[-1])
+    question = _against_previous(snapshot, own, names)
+    changes = _changes(snapshot, question) if question else pl.DataFrame(schema=_CHANGE_SCHEMA)
+    cells = _test_counts(snapshot, own).join(changes, PLACE_KEYS, "left", nulls_equal=True)
+    return ReleaseOverview(names[-1], question, cells.with_columns(pl.col("^.*rows$").fill_null(0)))
+
+
+def _against_previous(snapshot: Snapshot, selection: Selection, names: list[str]) -> Question | None:
+    """The last of `names` against the one before it there, or else against the lake's release before it."""
+    where = selection.without(*RELEASE_KEYS)
+    candidates = names if len(names) > 1 else selected_releases(snapshot, where)
+    earlier = [name for name in candidates if natural_key(name) < natural_key(names[-1])]
+    if not earlier:
+        return None
+    compared = Selection(tuple(pair for pair in selection.filters if pair[0] in RELEASE_KEYS))
+    return Question(Selection((("release", earlier[-1]),)), compared, where)
+
+
+def _test_counts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    results = snapshot.results.select("test_index", "passed").filter(newest_version_mask(snapshot, selection))
+    tests = results.group_by("test_index").agg(ever=pl.col("passed").any(), always=pl.col("passed").all())
+    places = with_suite_as_group(snapshot.tests.select(PLACE_KEYS)[tests["test_index"]]).cast(pl.String)
+    measured = release_series(snapshot, selection)["test_index"].unique()
+    counted = tests.hstack(places).group_by(PLACE_KEYS)
+    return counted.agg(
+        tests=pl.len(),
+        failed=(~pl.col("ever")).sum(),
+        mixed=(pl.col("ever") & ~pl.col("always")).sum(),
+        measured=pl.col("test_index").is_in(measured.implode()).sum(),
+    )
+
+
+def _changes(snapshot: Snapshot, question: Question) -> pl.DataFrame:
+    """The verdicts of each cell, and the mean change of its first family: rates and delays have no common mean."""
+    rows = compare(snapshot, question, Settings()).rows  # Only normalising reads the settings.
+    verdict = pl.col("verdict")
+    counts = (
+        with_suite_as_group(rows)
+        .group_by(PLACE_KEYS)
+        .agg(rows=pl.len(), worse_rows=(verdict == WORSE).sum(), better_rows=(verdict == BETTER).sum())
+    )
+    means = summarise(rows).means.drop("rows")
+    first_means = means.sort(pl.col("family").cast(pl.Enum(get_args(Family))), pl.col("better").cast(pl.String))
+    first_means = first_means.unique(PLACE_KEYS, keep="first")
+    joined = counts.join(first_means, PLACE_KEYS, "left", nulls_equal=True)
+    return joined.select(_CHANGE_SCHEMA.names()).cast(_CHANGE_SCHEMA)
