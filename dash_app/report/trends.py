@@ -7,8 +7,8 @@ from functools import partial
 import polars as pl
 from dash import html
 
-from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.kit.text import step_text
 from benchlake.dash_app.pages.alerts import alert
 from benchlake.dash_app.pages.alerts import parts as alert_parts
 from benchlake.dash_app.pages.trending import page as trending
@@ -42,7 +42,7 @@ def alert_sheets(subject: ReportSubject) -> Iterator[Sheet]:
     if len(found) and not subject.release:
         yield Sheet("All alerts", partial(_draw_all_alerts, found), "/alerts")
     for row in found.sort("start_time", descending=True).to_dicts():
-        title = f"{kit.percent_text(row['change_percent'])} {row['title']}"
+        title = f"{step_text(row['change_percent'])} {row['title']}"
         path = alert_parts.alert_href(row["id"])
         day = f"{row['start_time']:%Y-%m-%d}"
         yield Sheet(title, partial(_draw_alert, row), path, group=day, name=f"alert {row['id']}")

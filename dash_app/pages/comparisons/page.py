@@ -6,6 +6,7 @@ from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Node, el
+from benchlake.dash_app.links import link
 from benchlake.dash_app.pages.comparisons.releases import releases_view
 from benchlake.dash_app.pages.comparisons.row import row_drawer
 from benchlake.dash_app.pages.comparisons.sides import (
@@ -18,7 +19,7 @@ from benchlake.dash_app.pages.comparisons.sides import (
 )
 from benchlake.dash_app.pages.comparisons.summary import summary
 from benchlake.dash_app.pages.comparisons.tables import FAMILIES, explained_rows, rows_table, unpaired_table
-from benchlake.dash_app.pages.trending.scope import normalise_toggle
+from benchlake.dash_app.pages.trending.lens import normalise_toggle
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison, Question, compare, parse_percent
 from benchlake.etl.queries.contents import contents
@@ -154,4 +155,5 @@ def _row_filters(request: Request) -> Child:
 
 
 def _empty_notice(request: Request, title: str, advice: str) -> Child:
-    return kit.empty_state(title, advice, kit.button("Start again", replace(request, pairs=()).link()))
+    actions = [kit.button("Start again", link(request.path))] if request.pairs else []
+    return kit.empty_state(title, advice, *actions)

@@ -6,6 +6,7 @@ from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.kit.text import compared_text
 from benchlake.dash_app.naming import link_to_test
 from benchlake.dash_app.pages.columns import METRIC_COLUMN
 from benchlake.dash_app.pages.comparisons.tables import VERDICT_TONES, mean_cell, name_cell
@@ -35,7 +36,7 @@ def releases_view(snapshot: Snapshot, request: Request, question: Question) -> C
         """A link that adds or removes one release. It is disabled if that would leave too few or too many."""
         toggled = set(chosen) ^ {name}
         names = [other for other in known if other in toggled]
-        href = request.without("all.sort", "all.page").link(releases=",".join(names))
+        href = request.link(releases=",".join(names), **dict.fromkeys(("all.sort", "all.page")))
         is_disabled = not 2 <= len(names) <= MOST_RELEASES
         return kit.switch(name, None if is_disabled else href, is_on=name in chosen)
 
@@ -62,5 +63,6 @@ def _name_cell(row: Row) -> Child:
 def _change_cell(release: str, row: Row) -> Child:
     if (verdict := row[f"{release} verdict"]) is None:
         return None
-    change = kit.percent_text(row[f"{release} change_percent"])
+    # With a verdict, only a reference of zero gives no percentage.
+    change = compared_text(row[f"{release} change_percent"], 0, row[f"{release} mean"])
     return [kit.badge(change, VERDICT_TONES.get(verdict, "neutral")), el(html.Small, verdict)]

@@ -7,6 +7,7 @@ from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.links import ViewLink
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import default_question, side_texts
 from benchlake.etl.queries.comparisons.side_choices import side_choices
@@ -23,7 +24,7 @@ from benchlake.models.dimensions import (
 )
 from benchlake.models.errors import UsageError
 from benchlake.models.rows import Row
-from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
+from benchlake.models.selection import TIME_KEYS, Selection, parse_bound, split_pairs
 from benchlake.models.versions import short_version
 
 FilterPairs = list[tuple[str, str]]
@@ -66,6 +67,7 @@ def read_sides(snapshot: Snapshot, request: Request, where: Selection) -> tuple[
             sides = {"ref": split_pairs(side_texts(question.ref)), "cmp": split_pairs(side_texts(question.cmp))}
     for key in filter(request.get, DATE_KEYS):
         side, bound = key.split(".")
+        parse_bound(request.get(key), bound)  # A wrong date is then left out, and stays in its field to be corrected.
         sides[side] = _with_filters(sides[side], [(bound, request.get(key))])
         request = _with_sides(request.without(key), sides)
     return request, sides
@@ -85,10 +87,15 @@ def sides_bar(request: Request, sides: SideFilters, *options: Child) -> Child:
             return "dates"
         return key if key in _all_tabs(request.snapshot) else first_tab
 
+    def link_to_drawer(tab: str) -> str:
+        # Default sides are spelled out, so that clicks in the drawer have something to change while an answer is late.
+        return _with_sides(request, sides).link(pick=tab, row=None, **dict.fromkeys(_PICKER_TABLE_KEYS))
+
     def chip(side: str, pair: tuple[str, str]) -> Child:
         key, value = pair
         label = el(html.Span, label_of(key), cls="muted")
-        name = el(html.A, label, " ", short_version(value), href=request.link(pick=tab_of(key), row=None))
+        href = None if request.get("pick") == tab_of(key) else link_to_drawer(tab_of(key))
+        name = el(html.A, label, " ", short_version(value), href=href)
         without_pair = _link_to_sides(request, sides | {side: [other for other in sides[side] if other != pair]})
         remove = el(html.A, kit.icon("close"), href=without_pair, aria_label=f"Remove {value}")
         return el(html.Span, name, remove, cls="chip")
@@ -97,10 +104,11 @@ def sides_bar(request: Request, sides: SideFilters, *options: Child) -> Child:
         chips = [chip(side, pair) for pair in sides[side]] or el(html.Span, "Everything else", cls="muted")
         return el(html.Div, el(html.B, SIDE_LABELS[side]), chips, cls=f"row side {side}")
 
-    swapped = _link_to_sides(request, {"ref": sides["cmp"], "cmp": sides["ref"]})
+    swapped = _link_to_sides(request, {"ref": sides["cmp"], "cmp": sides["ref"]}, *SIDE_LABELS)
     swap = el(html.A, "⇄ Swap", href=swapped, cls="button quiet", aria_label="Swap sides", in_report=kit.InReport.NEVER)
-    choose = kit.button("Choose sides", request.link(pick=first_tab, row=None))
-    return el(html.Div, box("ref"), swap, box("cmp"), choose, el(html.Span, cls="spacer"), options, cls="row sides")
+    choose = None if request.get("pick") else kit.button("Choose sides", link_to_drawer(first_tab))
+    boxes = [box("ref"), swap if sides["ref"] != sides["cmp"] else None, box("cmp")]
+    return el(html.Div, boxes, choose, el(html.Span, cls="spacer"), options, cls="row sides")
 
 
 def picker_drawer(snapshot: Snapshot, request: Request, sides: SideFilters, where: Selection) -> Child:
@@ -109,12 +117,12 @@ def picker_drawer(snapshot: Snapshot, request: Request, sides: SideFilters, wher
         return None
     tabs = {name.lower(): name for name in _all_tabs(snapshot)}
     key = tabs[request.choice("pick", tabs)]
-    without_table_state = request.without(*_PICKER_TABLE_KEYS)
+    no_table_state = dict.fromkeys(_PICKER_TABLE_KEYS)
     menus = facets(snapshot, where, [ANY_PARAMETER])
     varying = {key, *_varying_tabs(snapshot), *(name for name, options in menus.items() if len(options) > 1)}
     offered = [name for name in tabs.values() if name in varying]
     tab_links = [
-        el(html.A, label_of(name), href=without_table_state.link(pick=name), aria_current=name == key or None)
+        el(html.A, label_of(name), href=request.link(pick=name, **no_table_state), aria_current=name == key or None)
         for name in offered
     ]
     short = {side: pair_texts([(name, short_version(value)) for name, value in pairs]) for side, pairs in sides.items()}
@@ -187,7 +195,7 @@ def _side_buttons(request: Request, sides: SideFilters, side: str, pairs: Filter
     is_chosen = all(pair in current for pair in pairs)
     toggled = [pair for pair in current if pair not in pairs] if is_chosen else _with_filters(current, pairs)
     name = f"{SIDE_LABELS[side]}: {value}"
-    href = _link_to_sides(request, sides | {side: toggled})
+    href = _link_to_sides(request, sides | {side: toggled}, side)
     toggle = el(html.A, SIDE_LABELS[side], href=href, cls="button primary" if is_chosen else "button", aria_label=name)
     can_add = not is_chosen and key in dict(current) and all(pair in current for pair in context)
     if not can_add:
@@ -225,5 +233,7 @@ def _with_sides(request: Request, sides: SideFilters) -> Request:
     return replace(request, pairs=(*pairs, *request.without(*SIDE_LABELS).pairs))
 
 
-def _link_to_sides(request: Request, sides: SideFilters) -> str:
-    return _with_sides(request, sides).link(row=None, page=None)
+def _link_to_sides(request: Request, sides: SideFilters, *replaced: str) -> str:
+    """A link to these sides. While an answer is late, it replaces the sides in `replaced`, and adds to the others."""
+    cleared = dict.fromkeys(("row", "page"))
+    return ViewLink(_with_sides(request, sides).link(**cleared), [*cleared, *replaced])

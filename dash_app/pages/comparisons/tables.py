@@ -7,6 +7,7 @@ from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
+from benchlake.dash_app.kit.text import compared_text
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts.parts import alert_link
 from benchlake.dash_app.request import ReadyFile, Request
@@ -54,7 +55,7 @@ def rows_table(
     """
     rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
     rows = rows.filter("unexplained") if kit.is_on(request, "unexplained") else rows
-    rows = filter_and_sort(rows, request.get_all("verdict"), request.get("sort"), request.get("q"))
+    rows = filter_and_sort(rows, request.get_all("verdict"), request.get("sort"))
     attribution_columns = [
         Column(name, label, partial(_percent_cell, name))
         for name, label in (("software_percent", "Software"), ("environment_percent", "Environment"))
@@ -71,7 +72,7 @@ def rows_table(
         Column("verdict", "Verdict", verdict_badge),
         Column("note", "Note", _note_cell, wrap=True),
     ]
-    downloads = _downloads(request, comparison, rows)
+    downloads = partial(_downloads, request, comparison)
     table = kit.table(request, rows, columns, page_size=page_size, actions=downloads, is_arranged=True)
     return el(html.Div, table, cls="comparison-rows")
 
@@ -139,7 +140,8 @@ def _metric_cell(row: Row) -> Child:
 
 def _change_cell(row: Row) -> Child:
     spread = el(html.Small, f"± {row['change_stdev']:.1f}%") if row["change_stdev"] else None
-    return [el(html.B, kit.percent_text(row["change_percent"]), title=row["remark"]), spread]
+    change = compared_text(row["change_percent"], row["ref_mean"], row["cmp_mean"])
+    return [el(html.B, change, title=row["remark"]), spread]
 
 
 def _percent_cell(name: str, row: Row) -> Child:
