@@ -26,7 +26,7 @@ from benchlake.dash_app.kit.nodes import Child, InReport, Node, Tone, el, grid, 
 from benchlake.dash_app.kit.pager import paging
 from benchlake.dash_app.kit.switches import is_on, segmented, segments, switch, tab_row, tabs, toggle
 from benchlake.dash_app.kit.table import table
-from benchlake.dash_app.kit.text import count_text, percent_text, time_text
+from benchlake.dash_app.kit.text import compared_text, count_text, percent_text, step_text, time_text
 from benchlake.dash_app.kit.tile import stat_tile
 from benchlake.dash_app.kit.time_range import time_range
 
@@ -46,6 +46,7 @@ __all__ = [
     "change_badge",
     "chart",
     "checkbox",
+    "compared_text",
     "copy_button",
     "count_text",
     "date_input",
@@ -73,6 +74,7 @@ __all__ = [
     "select",
     "series_style",
     "stat_tile",
+    "step_text",
     "switch",
     "tab_row",
     "table",

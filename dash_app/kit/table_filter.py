@@ -127,7 +127,7 @@ class _Cells:
             texts = {name: _folded(str(value)) for name, value in varied.row(row, named=True).items() if value}
             labels[row] = set()
             for word in _folded(" ".join(_pieces(cell))).split():
-                sources = [name for name, text in texts.items() if word.strip("…,") in text]
+                sources = [name for name, text in texts.items() if word.strip("…,#()") in text]
                 shown_names.update(sources)
                 if not sources and not _NUMBER.fullmatch(word):
                     labels[row].add(word)

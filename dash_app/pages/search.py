@@ -30,7 +30,7 @@ ROWS_PER_PAGE = 15
 """Fewer than usual, since the page has two tables."""
 ENTRY_LINKS: dict[str, Callable[[MatchRow], str]] = {
     "alert": lambda entry: link(f"/alerts/{entry['name']}"),
-    "testbed": lambda entry: link("/trending", testbed=entry["name"]),
+    "testbed": lambda entry: link("/testbeds", testbed=entry["name"]),
     "job": lambda entry: link("/jobs", job=entry["name"]),
     "branch": lambda entry: link("/trending", branch=entry["name"]),
     "version": lambda entry: link("/jobs", dut_version=entry["name"]),

@@ -177,9 +177,9 @@ def test_no_key_of_the_box_is_lost_while_answers_are_slow(page, site, client):
 
     page.keyboard.press("/")
     page.keyboard.type("ip6 1c", delay=KEY_DELAY_MS)
-    page.keyboard.press("ArrowUp")
+    page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    wait_for_address(page, "/search?q=ip6+1c")
+    wait_for_address(page, suggestions(client, "ip6 1c")[1].href)
     assert box.input_value() == ""
 
     page.keyboard.press("Control+k")

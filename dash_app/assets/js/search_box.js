@@ -2,7 +2,7 @@
 "use strict";
 {
   // If Enter has had no suggestions by then, the page of all matches opens. It can say that the server is down.
-  const LONGEST_WAIT_MS = 5000;
+  const LONGEST_WAIT_MS = 10_000;
   const field = () => document.getElementById("search");
   const list = () => document.getElementById("suggestion-list");
   /** How many lines the arrows have moved since the last letter. They count even before the answer comes. */
