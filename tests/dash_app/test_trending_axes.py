@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from hashlib import sha1
+from html import unescape
 from random import Random
 
 import plotly.graph_objects as go
@@ -107,7 +108,7 @@ def test_a_change_is_written_in_its_unit_or_says_what_it_is_relative_to(own_clie
     address = "/trending?metric=time&values=percent"
     [figure] = figures(own_client, address)
     [[point, *_, text]] = next(trace["customdata"] for trace in figure["data"] if trace["meta"] == "changes")
-    assert re.fullmatch(r"1[23].* % of baseline, new trend 1[23].* % of baseline", text)
+    assert re.fullmatch(r"1[23].* % of baseline, new trend 1[23].* % of baseline", unescape(text))
     for view in (address, "/trending?metric=time&layout=heatmap"):
         cells = [cell["children"] for cell in components(view_of(own_client.get(view)), "Td")]
         assert any(re.fullmatch(r"\['1[23](\.\d+)? ms'\]", str(cell)) for cell in cells)
