@@ -48,8 +48,8 @@ def create_app(settings: Settings, host: str = "127.0.0.1") -> flask.Flask:
     server.before_request(lambda: sign_in_by_address(site))
     server.register_error_handler(BenchlakeError, _as_text)
     server.after_request(_add_policies)
-    server.after_request(keep_assets)
     Compress(server)
+    server.after_request(keep_assets)  # The last to be added runs first.
     Dashboard(server, site)
     return server
 

@@ -22,7 +22,10 @@ def asset_url(app: dash.Dash, name: str) -> str:
 
 def keep_assets(response: flask.Response) -> flask.Response:
     """Let browsers keep an asset whose address has its time of change. They would ask for each on every visit."""
-    if flask.request.path.startswith("/assets/") and "m" in flask.request.args and response.status_code == 200:
+    if not flask.request.path.startswith("/assets/"):
+        return response
+    response.make_sequence()  # Flask-Compress would leave a streamed file open.
+    if "m" in flask.request.args and response.status_code == 200:
         response.headers["Cache-Control"] = _KEEP_FOR_A_YEAR
     return response
 

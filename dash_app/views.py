@@ -178,7 +178,7 @@ def _not_found(path: str) -> Child:
 def _no_results() -> Child:
     advice: Child = ["Load some with ", el(html.Code, "benchlake ingest FOLDER"), " and reload this page. "]
     return empty_state(
-        "This lake has no results yet", [advice, el(html.Code, "benchlake demo"), " shows a simulated lab."]
+        "This lake has no results yet", [advice, el(html.Code, "benchlake demo"), " shows simulated results."]
     )
 
 
