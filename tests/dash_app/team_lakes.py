@@ -20,13 +20,13 @@ def _pytest(commit, time, seconds):
     return json.dumps({"benchmarks": benchmarks, "machine_info": {}, "commit_info": code, "datetime": time.isoformat()})
 
 
-def _go(commit, time, seconds, allocations):
-    """Each size has a time and a rate. BenchmarkScan only starts to allocate."""
+def _go(commit, time, seconds, allocations, passes):
+    """Each size has a time and a rate. BenchmarkScan only starts to allocate, and BenchmarkOpen may fail."""
     lines = [
         *("goos: linux", "pkg: example.com/simulated", f"commit: {commit}", "branch: main"),
         *(f"BenchmarkPack/size={n}-8\t100\t{s * 1e9:.0f} ns/op\t{n / s / 1e6:.4f} MB/s" for n, s in seconds.items()),
         f"BenchmarkScan-8\t100\t500 ns/op\t{allocations} allocs/op",
-        "PASS\n",
+        "BenchmarkOpen-8\t100\t900 ns/op\nPASS\n" if passes else "--- FAIL: BenchmarkOpen-8\n    no file\nFAIL\n",
     ]
     return json.dumps({"Time": time.isoformat(), "Action": "output", "Output": "\n".join(lines)})
 
@@ -42,7 +42,9 @@ def write_history(folder, tool):
         seconds = {size: size * 1e-6 * slowness * random.gauss(1, 0.003) for size in SIZES}
         path = folder / f"{build}.json"
         allocations = 13 if build >= FIRST_SLOW_BUILD + 3 else 0
-        path.write_text(_go(commit, time, seconds, allocations) if tool == "go" else _pytest(commit, time, seconds))
+        path.write_text(
+            _go(commit, time, seconds, allocations, build < BUILDS) if tool == "go" else _pytest(commit, time, seconds)
+        )
     return folder
 
 
