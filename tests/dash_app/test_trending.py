@@ -106,9 +106,12 @@ def test_it_works_under_a_prefix(page, serve_process, demo_lake):
 
 def test_it_says_when_the_server_is_away(page, site):
     visit(page, site + "/trending")
-    page.route("**/_dash-update-component*", lambda route: route.abort(), times=1)
+    page.route("**/_dash-update-component*", lambda route: route.abort())
     page.get_by_label("Next page").first.click()
-    page.get_by_role("alert").get_by_text("Try again").click()
+    retry = page.get_by_role("alert").get_by_text("Try again")
+    retry.wait_for()
+    page.unroute_all()
+    retry.click()
     page.get_by_text("13\N{EN DASH}24 of").wait_for()
     page.problems.clear()
 

@@ -13,7 +13,7 @@ from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.naming import full_name, link_to_test
 from benchlake.dash_app.pages.trending.axes import HistoryAxes
 from benchlake.dash_app.pages.trending.lab_notes import remarks
-from benchlake.dash_app.pages.trending.lens import WITHOUT_TRIALS, normalise_toggle, range_and_lens
+from benchlake.dash_app.pages.trending.lens import WITHOUT_TRIALS, range_and_lens
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.samples import MOST_RESULTS, Trials, trials
 from benchlake.etl.queries.trends.series import MOST_HOST_SETS, DisplayOptions, Trend, trends
@@ -23,7 +23,6 @@ from benchlake.models.csit.normalisation import unknown_testbeds
 from benchlake.models.metrics import METRICS
 from benchlake.models.rows import Row
 
-__all__ = ["MOST_OVERLAID", "SMALL_HEIGHT", "ChartScope", "marks_legend", "normalise_toggle"]
 MARKS = (
     ("▼▲", "bad", "Regression"),
     ("△▽", "good", "Progression"),
