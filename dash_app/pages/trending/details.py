@@ -82,4 +82,6 @@ def with_known_issues(request: Request, failed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _point_link(request: Request, row: Row) -> Child:
-    return el(html.A, f"{row['start_time']:%Y-%m-%d %H:%M}", href=request.link(point=row["point"]))
+    is_open = request.get("point") == row["point"]
+    href = request.link(point=row["point"])
+    return el(html.A, f"{row['start_time']:%Y-%m-%d %H:%M}", href=href, aria_current=is_open or None)
