@@ -68,7 +68,7 @@ def _draw_rows(comparison: Comparison, rows: pl.DataFrame, request: Request) -> 
     """The comparison page's table of these rows, with only the downloads that a report has."""
     table = rows_table(request, comparison, rows)
     for form in DOWNLOADS.keys() - _KEPT_DOWNLOADS:
-        del request.downloads[DOWNLOADS[form].filename]
+        del request.downloads[request.link(download=DOWNLOADS[form].filename)]
     return table
 
 

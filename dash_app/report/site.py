@@ -151,14 +151,13 @@ class _ReportBuilder:
         """Where a dashboard link leads in the report, or None if that is nowhere or the link's own sheet."""
         if href in self._taken_names or href.startswith(("https://", "http://", "#")):
             return href
+        if href in request.downloads:
+            return self._add_download(href, sheet_file, request)
         path, _, query = href.partition("?")
         path = unquote(path)
-        if path not in self._paths and "download=" not in query:
+        if path not in self._paths:
             return None
         pairs = parse_qsl(query)
-        download = dict(pairs).get("download")
-        if download in request.downloads:
-            return self._add_download(download, sheet_file, request)
         found = self._files_by_address.get((path, frozenset(pairs)))
         if not found:
             # A sheet may hold several views of its page.
@@ -166,11 +165,11 @@ class _ReportBuilder:
             found = self._files_by_address.get((path, without_view))
         return found if found != sheet_file.file else None
 
-    def _add_download(self, filename: str, sheet_file: SheetFile, request: Request) -> str:
+    def _add_download(self, href: str, sheet_file: SheetFile, request: Request) -> str:
         """Add a download that a sheet offers to the report's files, and return its name there."""
-        name = PurePosixPath(filename)
+        name = PurePosixPath(dict(parse_qsl(href.partition("?")[2]))["download"])
         file = "data/" + self._claim_name(f"{sheet_file.file.removesuffix('.html')} {name.stem}", name.suffix)
-        content = request.downloads[filename]()
+        content = request.downloads[href]()
         self._files[file] = content.data if isinstance(content, ReadyFile) else b"".join(csv_chunks(content))
         return file
 

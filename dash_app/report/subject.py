@@ -1,7 +1,7 @@
 """What a report is about, and the sheets that its chapters are made of."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ import polars as pl
 
 from benchlake.dash_app.kit import Child
 from benchlake.dash_app.report.outline import Outline
-from benchlake.dash_app.request import Request
+from benchlake.dash_app.request import ReadyFile, Request
 from benchlake.etl.queries.comparisons import Comparison, Question, compare
+from benchlake.etl.queries.output import Rows
 from benchlake.etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
 from benchlake.etl.queries.releases.versions import newest_version_mask
 from benchlake.etl.snapshot.matching import matching_values, result_mask, unmatched_filters
@@ -22,6 +23,15 @@ from benchlake.models.versions import natural_key
 
 AddressPairs = tuple[tuple[str, str], ...]
 """The keys and values of an address's query, as in `Request.pairs`."""
+
+
+class SheetRequest(Request):
+    """A request whose `downloads` are kept by their addresses, since two tables of a sheet can share a file name."""
+
+    def offer(self, filename: str, rows: Callable[[], Rows | ReadyFile]) -> str:
+        href = self.link(download=filename)
+        self.downloads[href] = rows
+        return href
 
 
 class Sheet(NamedTuple):
@@ -125,7 +135,8 @@ class ReportSubject:
 
         All such requests share one `downloads`, which is emptied for each sheet.
         """
-        return replace(self.request, path=path, pairs=pairs)
+        shared = {field.name: getattr(self.request, field.name) for field in fields(self.request) if field.init}
+        return replace(SheetRequest(**shared), path=path, pairs=pairs)
 
     def narrowed(self, **filters: str | None) -> AddressPairs:
         """`pairs`, narrowed by those of `filters` that have a value."""

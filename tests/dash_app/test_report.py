@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import boto3
 import polars as pl
 import pytest
+from dash import html
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,10 +85,10 @@ def test_text_stays_text(text):
         def handle_starttag(self, tag, attrs):
             seen.append((tag, attrs))
 
-    html = Markup(lambda _: None).html(el("p", text, title=text))
-    Reader().feed(html)
+    written = Markup(lambda _: None).html(el(html.P, text, title=text))
+    Reader().feed(written)
     assert seen == [("p", [("title", text)])]
-    assert unescape(html.partition(">")[2].removesuffix("</p>")) == text
+    assert unescape(written.partition(">")[2].removesuffix("</p>")) == text
 
 
 def test_controls_are_left_out_and_tables_are_whole(small_lake):
@@ -97,9 +98,9 @@ def test_controls_are_left_out_and_tables_are_whole(small_lake):
         kit.row(kit.toggle(request, "trials", "Trials"), kit.button("Elsewhere", "/jobs")),
         kit.table(request, pl.DataFrame({"n": range(60)}), [kit.Column("n", "N")]),
     ]
-    html = Markup(lambda _: None).html(tree)
-    assert html.count("<td") == 60
-    assert not re.search("A form|Trials|Elsewhere|<input|<a", html)
+    written = Markup(lambda _: None).html(tree)
+    assert written.count("<td") == 60
+    assert not re.search("A form|Trials|Elsewhere|<input|<a", written)
 
 
 def test_every_page_of_charts_is_kept_in_one_place(small_lake):
@@ -166,8 +167,26 @@ def test_a_lake_without_releases_gets_every_trend(tmp_path):
             raw.add(build, f"test{number}", result=mrr(5e6 + build))
     raw.ingest(tmp_path / "lake")
     files = files_of(tmp_path / "lake")
-    assert files["trends.html"].count(b'"type":"Chart"') == 14
+    assert files["trends.html"].count(b"data-chart=") == 14
     assert "release-notes.html" not in files
+
+
+def test_a_sheet_has_one_title_and_no_control_or_empty_wrapper(report, demo_lake):
+    sheets = {path.name: path.read_text() for path in report.glob("*.html")}
+    alerts = files_of(demo_lake, Outline(chapters=("alerts",)), area="crypto")
+    sheets |= {name: data.decode() for name, data in alerts.items() if name.startswith("alert")}
+    assert any("clearest series" in text for text in sheets.values())
+    for name, text in sheets.items():
+        content = text.partition("<main")[2].partition("</main>")[0]
+        assert content.count("<h1") == 1, name
+        controls = r'<(?:input|button|form|select|textarea|label|nav)\b|role="(?:switch|group)"'
+        assert re.findall(rf'{controls}|<div class="(?:row|stack)"></div>', content) == [], name
+
+
+def test_each_table_of_a_sheet_has_its_own_csv(demo_lake):
+    files = files_of(demo_lake, Outline(chapters=("trends",)), trends=True, testbed="3n-icx", test="eth-l2xcbase")
+    tables = re.findall(r'href="(data/trends-changes[^"]*)"', files["trends.html"].decode())
+    assert [rows_of(files[name])[0]["metric"] for name in tables[:2]] == ["mrr", "mrr_bandwidth"]
 
 
 def test_a_sample_keeps_its_hover(tmp_path, page):
