@@ -2,12 +2,14 @@ import io
 import random
 import re
 import shutil
+from urllib.parse import parse_qsl, urlsplit
 
 import polars as pl
 import pytest
 
 from benchlake.dash_app.actions import ACTIONS
 from benchlake.dash_app.app import create_app
+from benchlake.etl.ingest.context.labels import Labels
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import DOWNLOADS, Question, compare
 from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions, with_explanations
@@ -16,9 +18,20 @@ from benchlake.etl.triage.row_notes import ROW_NOTES, set_note
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
-from tests.dash_app.driving import first_view, point_at, visit
+from tests.dash_app.driving import (
+    components,
+    first_view,
+    point_at,
+    reload,
+    slow_answers,
+    type_in,
+    view_of,
+    visit,
+    wait_for_address,
+)
 from tests.dash_app.page_requests import request_to
-from tests.raw_files import RawFiles, id_of, mrr
+from tests.parameterised_lakes import write_build
+from tests.raw_files import RawFiles, id_of, ingest, mrr
 
 RELEASES = {"2602": ("26.02-release", 10), "2606": ("26.06-release", 10), "2610": ("26.10-release", 8)}
 STEP_BUILD = 13
@@ -127,8 +140,7 @@ def test_three_releases_stand_side_by_side_and_keep_a_test_that_one_skipped(hist
 
 def test_downloads_have_the_rows_of_the_screen_in_their_order(client):
     address = "/comparisons?verdict=worse&family=throughput&q=2n-icx&sort=-cmp_mean"
-    table = first_view(client.get(address)).partition("comparison-rows")[2]
-    shown = re.findall(r"row=([0-9a-f]+)", table)
+    shown = re.findall(r"row=([0-9a-f]+)", first_view(client.get(address)))
     rows = pl.read_csv(
         io.BytesIO(client.get(f"{address}&download=comparison.csv").data), schema_overrides={"key": pl.String}
     )
@@ -154,12 +166,88 @@ def test_downloads_have_the_rows_of_the_screen_in_their_order(client):
         ("view=unpaired", 200, "Vanished"),
         ("pick=build", 200, "Last run"),
         ("ref.since=2020-01-01&pick=dates", 200, "since=2020-01-01"),
+        ("ref.since=2020-13-45&pick=dates", 400, "leaves out"),
     ],
 )
 def test_every_address_gets_an_answer(client, query, status, advice):
     answer = client.get(f"/comparisons?{query}")
     assert answer.status_code == status
     assert advice in first_view(answer)
+
+
+@pytest.fixture(scope="module")
+def tools(tmp_path_factory):
+    """Two releases of pytest's, Go's and other tools' results. Everything takes twice as long in the second."""
+    folder = tmp_path_factory.mktemp("tools")
+    for build in (1, 2):
+        files = write_build(folder / str(build), slowdown=build)
+        ingest(folder / "lake", files, job="ci", build=str(build), labels=Labels(release=f"{build}.0"))
+    return create_app(Settings(lake=str(folder / "lake"))).test_client()
+
+
+def links_to_itself(view, address):
+    """The links that lead to this address, apart from the chosen one among tabs or segments."""
+
+    def place(href):
+        return urlsplit(href).path, sorted(parse_qsl(urlsplit(href).query))
+
+    links = [link for link in components(view, "A") if "href" in link and not link.get("aria-current")]
+    return [link["children"] for link in links if place(link["href"]) == place(address)]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("/releases", "/releases?view=other", "/releases?release=1.0", "/releases?release=3.0", "/releases?test=x"),
+        *("/comparisons", "/comparisons?verdict=too_few", "/comparisons?view=unpaired", "/comparisons?test=x"),
+        *("/comparisons?view=releases", "/comparisons?suite=tests/test_io.py&family=other"),
+        "/comparisons?ref=release=1.0&cmp=release=2.0&pick=release",
+    ],
+)
+def test_other_tools_get_no_words_of_a_network_lab_and_no_link_to_the_same_view(tools, address):
+    answer = tools.get(address)
+    assert answer.status_code == 200
+    assert re.findall(r"\b(?:NIC|[Tt]raffic generator|[Ll]ab|GHz|[Aa]rea)\b", texts(view_of(answer))) == []
+    assert links_to_itself(view_of(answer), address) == []
+
+
+def texts(view):
+    children = (child for props in components(view) for child in props.get("children") or ())
+    return " ".join(child for child in children if isinstance(child, str))
+
+
+def test_one_build_has_nothing_to_compare_and_no_button_that_returns_to_it(tmp_path):
+    ingest(tmp_path / "lake", write_build(tmp_path / "raw"), job="ci", build="1")
+    view = view_of(create_app(Settings(lake=str(tmp_path / "lake"))).test_client().get("/comparisons"))
+    assert "Nothing to compare" in texts(view)
+    assert links_to_itself(view, "/comparisons") == []
+
+
+def test_quick_clicks_and_typing_with_slow_answers_give_what_was_asked(page, serve_lake, history):
+    def sides():
+        return sorted(pair for pair in parse_qsl(urlsplit(page.url).query) if pair[0] in ("ref", "cmp"))
+
+    visit(page, serve_lake(history) + "/comparisons")
+    slow_answers(page, 400)
+    page.get_by_label("Swap sides").click()
+    page.get_by_role("link", name="Choose sides").click()
+    page.settle()
+    assert sides() == [("cmp", "release=2606"), ("ref", "release=2610")]
+    for label in ("Reference: 2606", "Compared: 2610", "Reference: 2602"):
+        page.get_by_label(label, exact=True).click()
+    page.settle()
+    assert sides() == [("cmp", "release=2610"), ("ref", "release=2602")]
+
+    page.get_by_role("link", name="Dates").click()
+    type_in(page.get_by_label("Reference until"), "2026-01-12")
+    wait_for_address(page, "ref.until=2026-01-12")
+    page.get_by_label("Close").click()
+    type_in(page.get_by_label("Least change"), "25")
+    wait_for_address(page, "least=25")
+    reload(page)
+    assert page.get_by_role("heading", level=1).inner_text() == "Release 2610 against until 2026-01-12"
+    assert page.get_by_label("Least change").input_value() == "25"
+    assert set(page.locator(".comparison-rows .badge").all_inner_texts()) == {"No clear change"}  # The fall is 20%.
 
 
 def test_two_clicks_from_the_root_download_what_the_command_writes(page, site, demo_lake, benchlake, tmp_path):

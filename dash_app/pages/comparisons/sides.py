@@ -87,15 +87,16 @@ def sides_bar(request: Request, sides: SideFilters, *options: Child) -> Child:
             return "dates"
         return key if key in _all_tabs(request.snapshot) else first_tab
 
-    def link_to_drawer(tab: str) -> str:
+    def opener(tab: str, *text: Child, cls: str | None = None) -> Child:
         # Default sides are spelled out, so that clicks in the drawer have something to change while an answer is late.
-        return _with_sides(request, sides).link(pick=tab, row=None, **dict.fromkeys(_PICKER_TABLE_KEYS))
+        href = _with_sides(request, sides).link(pick=tab, row=None, **dict.fromkeys(_PICKER_TABLE_KEYS))
+        is_open = request.get("pick") == tab
+        return el(html.A, text, href=href, cls=cls, aria_current=is_open or None, in_report=kit.InReport.NEVER)
 
     def chip(side: str, pair: tuple[str, str]) -> Child:
         key, value = pair
         label = el(html.Span, label_of(key), cls="muted")
-        href = None if request.get("pick") == tab_of(key) else link_to_drawer(tab_of(key))
-        name = el(html.A, label, " ", short_version(value), href=href)
+        name = opener(tab_of(key), label, " ", short_version(value))
         without_pair = _link_to_sides(request, sides | {side: [other for other in sides[side] if other != pair]})
         remove = el(html.A, kit.icon("close"), href=without_pair, aria_label=f"Remove {value}")
         return el(html.Span, name, remove, cls="chip")
@@ -106,7 +107,7 @@ def sides_bar(request: Request, sides: SideFilters, *options: Child) -> Child:
 
     swapped = _link_to_sides(request, {"ref": sides["cmp"], "cmp": sides["ref"]}, *SIDE_LABELS)
     swap = el(html.A, "⇄ Swap", href=swapped, cls="button quiet", aria_label="Swap sides", in_report=kit.InReport.NEVER)
-    choose = None if request.get("pick") else kit.button("Choose sides", link_to_drawer(first_tab))
+    choose = opener(first_tab, "Choose sides", cls="button")
     boxes = [box("ref"), swap if sides["ref"] != sides["cmp"] else None, box("cmp")]
     return el(html.Div, boxes, choose, el(html.Span, cls="spacer"), options, cls="row sides")
 

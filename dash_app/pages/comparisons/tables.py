@@ -62,7 +62,7 @@ def rows_table(
         if comparison.rows[name].count()
     ]
     columns = [
-        Column("test_id", "Test", lambda row: name_cell(row, request.link(row=row["key"], pick=None)), wrap=True),
+        Column("test_id", "Test", partial(_opening_cell, request), wrap=True),
         Column("metric", "Metric", _metric_cell),
         Column("ref_mean", comparison.labels[0], lambda row: mean_cell(row, "ref_")),
         Column("cmp_mean", comparison.labels[1], lambda row: mean_cell(row, "cmp_")),
@@ -92,11 +92,16 @@ def unpaired_table(request: Request, comparison: Comparison) -> Child:
     return el(html.Div, kit.table(request, comparison.unpaired, columns, name="unpaired"), cls="comparison-rows")
 
 
-def name_cell(row: Row, href: str) -> Child:
+def _opening_cell(request: Request, row: Row) -> Child:
+    return name_cell(row, request.link(row=row["key"], pick=None), is_open=request.get("row") == row["key"])
+
+
+def name_cell(row: Row, href: str, *, is_open: bool = False) -> Child:
     """The test's name as a link, above its testbed and dimensions."""
     testbed = _transition_text(row.get("ref_testbed", row["testbed"]), row["testbed"])
     place = joined(testbed, *dimension_words(row, NameLength.DETAILED))
-    return [el(html.A, row["test"] or row["test_id"], href=href, title=row["test_id"]), el(html.Small, place)]
+    name = el(html.A, row["test"] or row["test_id"], href=href, title=row["test_id"], aria_current=is_open or None)
+    return [name, el(html.Small, place)]
 
 
 def mean_cell(row: Row, prefix: str) -> Child:

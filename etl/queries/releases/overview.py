@@ -12,7 +12,7 @@ from benchlake.etl.queries.releases.notes import RELEASE_KEYS
 from benchlake.etl.queries.releases.values import release_series
 from benchlake.etl.queries.releases.versions import newest_version_mask, selected_releases
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.comparison import BETTER, WORSE
+from benchlake.models.comparison import BETTER, TOO_FEW, WORSE
 from benchlake.models.metric_info import Family
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
@@ -24,7 +24,7 @@ _CHANGE_SCHEMA = pl.Schema(
     {
         **dict.fromkeys((*PLACE_KEYS, "family", "better"), pl.String()),
         **dict.fromkeys(("change_percent", "gain_percent"), pl.Float64()),
-        **dict.fromkeys(("rows", "worse_rows", "better_rows"), pl.UInt32()),
+        **dict.fromkeys(("rows", "worse_rows", "better_rows", "too_few_rows"), pl.UInt32()),
     }
 )
 
@@ -37,7 +37,7 @@ class ReleaseOverview(NamedTuple):
     """A row for each of PLACE_KEYS that has a result.
 
     - `tests`, and those that `failed` in every run, are `mixed`, or are `measured`.
-    - `rows` of the comparison, with `worse_rows` and `better_rows`; 0 where nothing pairs up.
+    - `rows` of the comparison, with `worse_rows`, `better_rows` and `too_few_rows`; 0 where nothing pairs up.
     - `change_percent` and `gain_percent`, as in `Summary.means`, of the cell's first `family` and `better`; or null.
     """
 
@@ -93,7 +93,12 @@ def _changes(snapshot: Snapshot, question: Question) -> pl.DataFrame:
     counts = (
         with_suite_as_group(rows)
         .group_by(PLACE_KEYS)
-        .agg(rows=pl.len(), worse_rows=(verdict == WORSE).sum(), better_rows=(verdict == BETTER).sum())
+        .agg(
+            rows=pl.len(),
+            worse_rows=(verdict == WORSE).sum(),
+            better_rows=(verdict == BETTER).sum(),
+            too_few_rows=(verdict == TOO_FEW).sum(),
+        )
     )
     means = summarise(rows).means.drop("rows")
     first_means = means.sort(pl.col("family").cast(pl.Enum(get_args(Family))), pl.col("better").cast(pl.String))

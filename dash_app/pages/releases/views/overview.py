@@ -46,12 +46,15 @@ def _tiles(request: Request, overview: ReleaseOverview) -> Child:
     ]
     if (question := overview.question) and totals["rows"]:
         previous = question.ref.values("release")[0]
-        note = f"of {kit.count_text(totals['rows'], 'paired metric')}"
+        note = f"of {kit.count_text(totals['rows'], 'metric')}"
+        verdicts: list[tuple[str, str, Tone]] = [
+            ("worse", f"Worse than {previous}", "bad"),
+            ("better", f"Better than {previous}", "good"),
+            ("too_few", "Too few to judge", "neutral"),
+        ]
         tiles += [
-            tile(f"Worse than {previous}", totals["worse_rows"], note, "bad", _rows_link(request, question, "worse")),
-            tile(
-                f"Better than {previous}", totals["better_rows"], note, "good", _rows_link(request, question, "better")
-            ),
+            tile(label, totals[f"{verdict}_rows"], note, tone, _rows_link(request, question, verdict))
+            for verdict, label, tone in verdicts
         ]
     return kit.grid(tiles, column=150, stretch=True)
 
