@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from benchlake.dash_app.pages.coverage.page import SECTIONS
-from benchlake.dash_app.pages.releases.page import VIEWS
+from benchlake.dash_app.pages.releases.page import OVERVIEW, VIEWS
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.releases.versions import releases
@@ -50,6 +50,7 @@ def release_views(bench: Bench) -> Iterator[Row]:
         ]
         for view in VIEWS
     } | {f"/coverage?view={section}": releases(snapshot) for section in SECTIONS}
+    views[f"/releases?view={OVERVIEW}"] = releases(snapshot)
     port = free_port()
     with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
         time.sleep(CACHE_FILL_SECONDS)
