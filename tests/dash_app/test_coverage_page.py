@@ -3,6 +3,8 @@ import io
 import polars as pl
 import pytest
 
+from tests.dash_app.driving import components, reload, slow_answers, view_of, visit
+
 
 def download(client, address):
     response = client.get(address)
@@ -11,10 +13,14 @@ def download(client, address):
 
 
 def test_the_matrix_leads_to_a_failed_test_and_its_file_has_it(site, page):
-    page.goto(f"{site}/coverage")
+    visit(page, f"{site}/coverage")
+    slow_answers(page)
+    # Most of this cell's tests are of type MRR, and its failure is not.
     page.locator(".coverage-matrix tr", has_text="crypto").locator("a.bad").click()
     page.wait_for_url("**area=crypto**")
     page.settle()
+    reload(page)
+    assert page.locator("tbody .badge").all_inner_texts() == ["Failed"]
     page.get_by_role("link", name="NDR and PDR").click()
     page.get_by_role("columnheader", name="90% load").wait_for()
     page.settle()
@@ -36,6 +42,31 @@ def test_the_tabs_together_hold_every_test_of_the_matrix(client):
     tabs = [download(client, f"/coverage?view={view}&download=coverage-{view}.csv") for view in views]
     assert sum(map(len, tabs)) == matrix["tests"].sum()
     assert sum(tab["runs"].sum() for tab in tabs) == matrix["results"].sum()
+
+
+def test_each_cell_with_a_fault_opens_all_of_its_failures(client):
+    cells = components(view_of(client.get("/coverage?failed.q=nothing")), "A")
+    faulty = [cell for cell in cells if cell.get("className") in ("bad", "warn")]
+    opened = [download(client, f"{cell['href']}&download=coverage-failed.csv") for cell in faulty]
+    assert [rows.select("area", "test_type", "status").rows() for rows in opened] == [
+        [("container_memif", "mrr", "mixed")],
+        [("crypto", "ndrpdr", "failed")],
+        [("ip4", "device", "failed")],
+    ]
+
+
+@pytest.mark.parametrize(("query", "count"), [("", 2), ("view=failed", 0), ("release=2606", 0)])
+def test_a_tile_leads_to_failures_only_if_there_are_some_elsewhere(client, query, count):
+    links = components(view_of(client.get(f"/coverage?{query}")), "A")
+    assert sum("tile" in each.get("className", "") for each in links) == count
+
+
+def test_a_time_range_is_shown_and_passed_on_and_an_order_may_go_stale(client):
+    response = client.get("/coverage?view=soak&since=2020-01-01&soak.sort=dut_version")
+    assert response.status_code == 200
+    page = view_of(response)
+    assert next(components(page, "DateInput"))["value"] == "2020-01-01"
+    assert {"since=2020-01-01" in each["href"] for each in components(page, "A") if "/test?" in each["href"]} == {True}
 
 
 def test_a_version_alone_chooses_its_release(client):

@@ -9,6 +9,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.telemetry.cache import TelemetryCache
 from benchlake.etl.queries.telemetry.runs import run_name
 from benchlake.models.settings import Settings
+from tests.dash_app.driving import components, pick, view_of, visit
 from tests.raw_files import DAILY, RawFiles, compressed, id_of, sample
 
 STEP, LAST = 7, 12
@@ -66,6 +67,15 @@ def test_the_costliest_nodes_lead_and_lines_outlast_hosts_and_interfaces(get):
     assert csv(get, "telemetry", "interfaces=on")["node_name"].n_unique() == 3 + 2 * LAST
 
 
+def test_the_download_has_the_lines_that_are_drawn(get):
+    page = view_of(get(f"test_id={id_of()}&testbed=3n-icx&interfaces=on"))
+    *_, chart = components(page, "Graph")
+    drawn = [value for trace in chart["figure"]["data"] if trace["meta"] == "samples" for value in trace["y"]]
+    rows = csv(get, "telemetry-drawn", "interfaces=on")
+    assert rows["node_name"].n_unique() == 8
+    assert rows["value"].to_list() == pytest.approx(drawn)
+
+
 @pytest.mark.parametrize(
     ("query", "label", "expected"),
     [
@@ -104,12 +114,15 @@ def test_two_testbeds_differ(get, lake):
 @pytest.mark.parametrize(
     ("query", "status", "text"),
     [
-        ("run=1~00", 400, "no run with telemetry"),
+        ("run=1~00", 400, "no run is named"),
         ("counter=nothing", 200, "No sample of nothing"),
         ("label.node_name=nothing", 200, "No sample of"),
         ("by=thread_name", 200, "this counter lacks it: thread_name"),
         (f"test_id={id_of('bare')}", 200, "No telemetry matches"),
-        (f"test_id={id_of('zz')}&view=diff", 200, "Reference"),
+        (f"test_id={id_of('zz')}&view=diff", 200, "no earlier run with telemetry"),
+        ("counter=heat&changes.sort=node_name", 200, "Changes in this counter"),
+        ("view=run&runtime.sort=gone", 200, "Runtime"),
+        ("view=diff&difference.sort=hook", 200, "Nodes, per packet"),
         ("area=ip4", 200, "3 tests with telemetry"),
     ],
 )
@@ -136,8 +149,7 @@ def test_the_cache_follows_a_runs_revision_and_keeps_its_bound(tmp_path):
 
 
 def test_from_the_costliest_nodes_to_a_run_and_its_difference(page, site):
-    page.goto(site + "/telemetry")
-    page.settle()
+    visit(page, site + "/telemetry")
     suspect = page.get_by_role("link", name="Open alert:").inner_text().removeprefix("Open alert: ")
     assert page.locator(".legend", has_text=suspect).count() == 1
     rates, nodes = page.evaluate("[...document.querySelectorAll('.js-plotly-plot')].map((p) => p.layout.xaxis.range)")
@@ -149,7 +161,10 @@ def test_from_the_costliest_nodes_to_a_run_and_its_difference(page, site):
     page.mouse.up()
     page.get_by_role("heading", name="Packets per worker").wait_for()
     page.get_by_role("link", name="Difference").click()
-    page.get_by_label("Compared", exact=True).select_option(index=0)
+    page.settle()
+    clicked = page.url
+    pick(page.get_by_label("Compared", exact=True).first, "20")  # The first option is the newest run.
+    page.wait_for_function("(before) => location.href !== before", arg=clicked)
     page.settle()
     assert suspect in page.locator("tbody tr").first.inner_text()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -9,6 +9,7 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.address_keys import period_keys, table_reset
 from benchlake.dash_app.pages.coverage.tables import FAILED, TITLES, section_table
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.facets import facets
@@ -21,7 +22,7 @@ from benchlake.etl.queries.releases.coverage import (
     section_results,
     what_ran_where,
 )
-from benchlake.etl.queries.releases.versions import releases
+from benchlake.etl.queries.releases.versions import VERSION_KEYS, releases
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import (
@@ -58,6 +59,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
             "Coverage", summary, kit.toggle(request, "runs", "Each run"), _release_links(request, known, selection)
         ),
         kit.filter_bar(request, facets(snapshot, selection, FACETS), "tests"),
+        # A release has no time range of its own, but one in the address applies, so it must be in sight.
+        kit.time_range(request, snapshot.results["start_time"]) if any(period_keys(request).values()) else None,
         _tiles(request, tests),
         kit.tabs(request, "view", _tab_labels(tests, section)),
         _draw_sections(snapshot, request, tests, [section]),
@@ -110,8 +113,9 @@ def _draw_sections(snapshot: Snapshot, request: Request, tests: pl.DataFrame, se
 def _release_links(request: Request, known: list[str], selection: Selection) -> Child:
     """Links to the newest releases, and to any older one that is chosen."""
     chosen = selection.values("release")
+    any_version = dict.fromkeys(VERSION_KEYS)  # A version, commit or build belongs to one release.
     links = [
-        el(html.A, name, href=request.link(release=name, dut_version=None), aria_current=[name] == chosen or None)
+        el(html.A, name, href=request.link(release=name, **any_version), aria_current=[name] == chosen or None)
         for name in known
         if name in known[-SHOWN_RELEASES:] or name in chosen
     ]
@@ -123,7 +127,6 @@ def _tiles(request: Request, tests: pl.DataFrame) -> Child:
     counts = dict(tests["status"].value_counts().rows())
     failed = counts.get("failed", 0)
     mixed = counts.get("mixed", 0)
-    failures = request.link(view=FAILED)
     suites = tests["suite"].drop_nulls().n_unique()
     places = joined(
         kit.count_text(suites, "suite") if suites else None, kit.count_text(tests["testbed"].n_unique(), "testbed")
@@ -133,18 +136,23 @@ def _tiles(request: Request, tests: pl.DataFrame) -> Child:
         tiles = [
             kit.stat_tile("Results", f"{len(tests):,}", places),
             kit.stat_tile("Passed", f"{len(tests) - failed:,}"),
-            kit.stat_tile("Failed", f"{failed:,}", tone="bad" if failed else "neutral", href=failures),
+            _failures_tile(request, "Failed", failed, None, "bad"),
         ]
     else:
         tiles = [
             kit.stat_tile("Tests", f"{len(tests):,}", joined(results, places)),
             kit.stat_tile("Passed", f"{counts.get('passed', 0):,}", "in every run"),
-            kit.stat_tile(
-                "Mixed", f"{mixed:,}", "failed in some runs", tone="warn" if mixed else "neutral", href=failures
-            ),
-            kit.stat_tile("Failed", f"{failed:,}", "in every run", tone="bad" if failed else "neutral", href=failures),
+            _failures_tile(request, "Mixed", mixed, "failed in some runs", "warn"),
+            _failures_tile(request, "Failed", failed, "in every run", "bad"),
         ]
     return kit.grid(*tiles, column=180, stretch=True)
+
+
+def _failures_tile(request: Request, label: str, count: int, note: str | None, tone: kit.Tone) -> Child:
+    """A count that leads to the table of failures, unless it is zero or that table is open."""
+    is_link = count > 0 and request.choice("view", SECTIONS) != FAILED
+    href = request.link(view=FAILED, **table_reset(FAILED)) if is_link else None
+    return kit.stat_tile(label, f"{count:,}", note, tone=tone if count else "neutral", href=href)
 
 
 def _matrix(request: Request, counts: pl.DataFrame) -> Child:
@@ -168,7 +176,7 @@ def _matrix(request: Request, counts: pl.DataFrame) -> Child:
         html.Div, el(html.Table, el(html.Thead, head), el(html.Tbody, rows)), cls="table table-scroll coverage-matrix"
     )
     note = f"How many ran in each {noun} on each testbed. An empty cell ran nothing." if has_groups else None
-    download = kit.download_button(request, "coverage-matrix.csv", lambda: counts)
+    download = kit.download_button(request, "coverage-matrix.csv", lambda: counts.drop("section"))
     return kit.card(table, title=SECTIONS[MATRIX], note=note, aside=download, flush=True)
 
 
@@ -182,5 +190,9 @@ def _matrix_cell(request: Request, cell: Row | None) -> Child:
         tone = "warn"
     else:
         tone = "good"
-    href = request.link(**{GROUPING.key: cell[GROUPING.key]}, testbed=cell["testbed"] or None, view=cell["section"])
+    # A cell's failures can be of several types, and only this table has them all.
+    section = FAILED if faults else cell["section"]
+    place = {GROUPING.key: cell[GROUPING.key], "testbed": cell["testbed"]}
+    # No filter asks for a missing value. The present filter for that key then stays.
+    href = request.link(**{key: value for key, value in place.items() if value}, view=section, **table_reset(section))
     return el(html.Td, el(html.A, f"{cell['tests']:,}", faults, href=href, cls=tone))

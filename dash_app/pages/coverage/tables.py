@@ -1,11 +1,14 @@
 """The tables of /coverage: one for each type of test, and one of the failures."""
 
+from functools import partial
+
 import polars as pl
 from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test
+from benchlake.dash_app.pages.address_keys import period_keys, without_stale_sort
 from benchlake.dash_app.pages.columns import dimension_columns
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
@@ -40,15 +43,17 @@ MAX_MESSAGE_LENGTH = 200
 
 def section_table(request: Request, section: str, rows: pl.DataFrame) -> Child:
     """The table of one section of TITLES, less the columns that are empty in every row."""
-    name_columns = [Column("suite", "Suite", _suite_cell, wrap=True), *dimension_columns(named_in(NameLength.BRIEF))]
+    suite_cell = partial(_suite_cell, request)
+    name_columns = [Column("suite", "Suite", suite_cell, wrap=True), *dimension_columns(named_in(NameLength.BRIEF))]
     if rows["suite"].is_null().any():
-        name_columns[0] = Column("test_id", "Test", _suite_cell, wrap=True)
+        name_columns[0] = Column("test_id", "Test", suite_cell, wrap=True)
     name_columns.append(Column("testbed", "Testbed", lambda row: el(html.Span, row["testbed"], cls="unbroken")))
     if rows["dut_version"].n_unique() > 1:
         name_columns.append(Column("dut_version", "Version"))
     filled = [column for column in (*name_columns, *_result_columns(section)) if rows[column.name].is_not_null().any()]
     title = "Results" if section == OTHER and not contents(request.snapshot).network_metrics else TITLES[section]
-    table = kit.table(request, rows, filled, name=section, title=title, filename=f"coverage-{section}.csv")
+    sortable = without_stale_sort(request, section, filled)
+    table = kit.table(sortable, rows, filled, name=section, title=title, filename=f"coverage-{section}.csv")
     has_latency = any(column.name.startswith("latency_") for column in filled)
     return el(html.Div, el(html.P, LATENCY_NOTE, cls="muted") if has_latency else None, table, cls="coverage-table")
 
@@ -88,8 +93,9 @@ def _result_columns(section: str) -> list[Column]:
     return [Column("status", "Result", _status_cell), *measured[section]]
 
 
-def _suite_cell(row: Row) -> Child:
-    return el(html.A, row["suite"] or row["test_id"], href=link_to_test(row), title=row["test_id"])
+def _suite_cell(request: Request, row: Row) -> Child:
+    href = link_to_test(row, **period_keys(request))
+    return el(html.A, row["suite"] or row["test_id"], href=href, title=row["test_id"])
 
 
 def _status_cell(row: Row) -> Child:

@@ -1,6 +1,7 @@
 """A counter over time, under each test's throughput."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -13,9 +14,11 @@ from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.kit.chart import COLOURS
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place_name
+from benchlake.dash_app.pages.address_keys import period_keys, without_stale_sort
 from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.telemetry import history as query
-from benchlake.etl.queries.telemetry.runs import captured_results, read_result, run_name
+from benchlake.etl.queries.telemetry.runs import captured_results, read_result, run_names
 from benchlake.etl.queries.trends.series import Trend, trend_series, trends
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
@@ -48,8 +51,7 @@ class CounterHistory(NamedTuple):
 def history_view(snapshot: Snapshot, request: Request, selection: Selection, tests: pl.DataFrame) -> Child:
     """The counter that the address names: its controls, a card for each of `tests`, and a table of its changes."""
     selected = result_mask(snapshot, selection)
-    captured = [captured_results(snapshot, index) for index in tests["test_index"]]
-    runs = [own.filter(selected[own["result_index"].to_numpy()]).tail(MOST_RUNS) for own in captured]
+    runs = [captured_results(snapshot, index, selected).tail(MOST_RUNS) for index in tests["test_index"]]
     results = pl.concat(runs)
     counters = _counter_options(snapshot, request, tests)
     name = request.get("counter").strip() or next(iter(counters))
@@ -64,19 +66,31 @@ def history_view(snapshot: Snapshot, request: Request, selection: Selection, tes
         of_test = matching.filter(pl.col("result_index").is_in(own["result_index"].implode()))
         histories.append(CounterHistory(test, own, query.with_runs(snapshot, query.history(of_test, name, by))))
     times = results["history_time"].sort()
-    cards = [_card(snapshot, selection, history, name, by, (times[0], times[-1])) for history in histories]
+    cards = [_card(request, selection, history, name, by, (times[0], times[-1])) for history in histories]
     points = pl.concat([history.points for history in histories]).with_columns(counter=pl.lit(name))
     # The menu must offer the counter that the address names, even if the newest runs lack it.
     options = list((counters | {name: counters.get(name, name)}).items())
     tools = kit.row(
         kit.address_select("counter", "Counter", name, options),
-        kit.toggle(request, "interfaces", "Each interface"),
+        kit.toggle(request, "interfaces", "Each interface") if "node_name" in samples.columns else None,
         el(html.Span, cls="spacer"),
         el(html.Span, _counter_caption(samples, name, by, [*wanted, *_split_values(request, "by")]), cls="marks"),
-        kit.download_button(request, "telemetry.csv", lambda: points.drop("result_index", "line")),
+        _downloads(request, points),
     )
     charts = el(html.Div, cards, cls="stack overlay")
     return [tools, _label_bar(request, samples, wanted), charts, _changes_table(request, points, by)]
+
+
+def _downloads(request: Request, points: pl.DataFrame) -> Child:
+    """A button for the lines that are drawn, and one for all of them if the charts leave some out."""
+    rows = points.drop("result_index", "line")
+    is_drawn = points["line"] < MOST_LINES
+    if is_drawn.all():
+        return kit.download_button(request, "telemetry.csv", lambda: rows)
+    return [
+        kit.download_button(request, "telemetry-drawn.csv", lambda: rows.filter(is_drawn)),
+        kit.download_button(request, "telemetry.csv", lambda: rows, "CSV of all lines"),
+    ]
 
 
 def _is_label_key(key: str) -> bool:
@@ -96,7 +110,10 @@ def _counter_options(snapshot: Snapshot, request: Request, tests: pl.DataFrame) 
 
     sampled = {name: name for name in newest("telemetry")["metric"].unique().sort()}
     costs = {name: counter.label for name, counter in COSTS.items()}
-    return costs | sampled if len(newest("costs")) else sampled | costs
+    if len(newest("costs")):
+        return costs | sampled
+    # Earlier runs may have costs, but only in a lake of packet rates.
+    return sampled | costs if contents(snapshot).network_metrics or not sampled else sampled
 
 
 def _counter_caption(samples: pl.DataFrame, name: str, by: Sequence[str], asked: Sequence[str]) -> str:
@@ -125,13 +142,12 @@ def _label_bar(request: Request, samples: pl.DataFrame, wanted: dict[str, list[s
 
 
 def _card(
-    snapshot: Snapshot, selection: Selection, history: CounterHistory, name: str, by: Sequence[str], span: Span
+    request: Request, selection: Selection, history: CounterHistory, name: str, by: Sequence[str], span: Span
 ) -> Child:
     """One test's throughput above its counter, on the same time axis."""
     test, runs, points = history
-    names = {row["result_index"]: run_name(row) for row in runs.iter_rows(named=True)}
-    rates = _throughput_lines(snapshot, selection, test, names)
-    lines = _counter_lines(points, name, by, names)
+    rates = _throughput_lines(request.snapshot, selection, test)
+    lines = _counter_lines(points, name, by, run_names(request.snapshot, runs["result_index"]))
     count = points["line"].n_unique()
     title = describe_counter(name).label
     if count > MOST_LINES:
@@ -146,7 +162,7 @@ def _card(
     limit = f"the newest {MOST_RUNS} runs of {test['runs']}" if test["runs"] > MOST_RUNS else None
     return kit.card(
         body,
-        title=el(html.A, test["test"], href=link_to_test(test), title=test["test_id"]),
+        title=el(html.A, test["test"], href=link_to_test(test, **period_keys(request)), title=test["test_id"]),
         note=joined(place_name(test), limit),
         aside=test["alert"] and kit.button(f"Open alert: {test['suspect']}", link(f"/alerts/{test['alert']}")),
     )
@@ -157,21 +173,18 @@ def _chart(lines: Sequence[TrendLine], span: Span, label: str, height: int) -> C
     return [el(html.P, label, cls="telemetry-caption"), chart]
 
 
-def _throughput_lines(snapshot: Snapshot, selection: Selection, test: Row, names: dict[int, str]) -> list[TrendLine]:
-    """Lines for the test's rates, or for the metrics that the filter names.
-
-    `names` has the name of each run with telemetry, by result_index. A click on any other run opens the newest of
-    those.
-    """
+def _throughput_lines(snapshot: Snapshot, selection: Selection, test: Row) -> list[TrendLine]:
+    """Lines for the test's rates, or for the metrics that the filter names. Each mark names its own run."""
     series = trend_series(snapshot, selection.narrowed(stream=test["stream"]))
     own = series.filter(pl.col("test_index") == test["test_index"]).to_dicts()
     # One chart has one unit: that of the throughput, if the test has any.
     own.sort(key=lambda row: describe(row["metric"]).family != "throughput")
     alike = [row["series_index"] for row in own if row["unit"] == own[0]["unit"]]
     drawn = trends(snapshot, selection, series.filter(pl.col("series_index").is_in(alike)))
-    for trend in drawn:
-        for point in (*trend.points, *trend.failures):
-            point["point"] = names.get(point["result_index"], names[max(names)])
+    marks = [mark for trend in drawn for mark in (*trend.points, *trend.failures)]
+    names = run_names(snapshot, {mark["result_index"] for mark in marks})
+    for mark in marks:
+        mark["point"] = names[mark["result_index"]]
     # All rates have the last colour, which the counter's lines take last, and differ by their markers.
     return [
         TrendLine(trend, describe(trend.series["metric"]).label, kit.series_style(COLOURS * (number + 1) - 1))
@@ -205,7 +218,11 @@ def _changes_table(request: Request, points: pl.DataFrame, by: Sequence[str]) ->
     columns = [
         Column("start_time", "Time"),
         Column("build", "Build", lambda row: el(html.A, row["build"], href=link_to_build(row))),
-        *([Column("test_id", "Test", _test_link, wrap=True)] if points["test_id"].n_unique() > 1 else []),
+        *(
+            [Column("test_id", "Test", partial(_test_link, request), wrap=True)]
+            if points["test_id"].n_unique() > 1
+            else []
+        ),
         Column("testbed", "Testbed"),
         *(Column(label, label) for label in by),
         Column("before", "Before"),
@@ -213,9 +230,10 @@ def _changes_table(request: Request, points: pl.DataFrame, by: Sequence[str]) ->
         Column("change_percent", "Change", lambda row: kit.change_badge(row["change_percent"], row["direction"])),
     ]
     rows = steps.drop("result_index", "line", "value")
-    return kit.table(request, rows, columns, name="changes", title="Changes in this counter", page_size=10)
+    sortable = without_stale_sort(request, "changes", columns)
+    return kit.table(sortable, rows, columns, name="changes", title="Changes in this counter", page_size=10)
 
 
-def _test_link(row: Row) -> Child:
-    href = link("/test", test_id=row["test_id"], testbed=row["testbed"] or None)
+def _test_link(request: Request, row: Row) -> Child:
+    href = link("/test", test_id=row["test_id"], testbed=row["testbed"] or None, **period_keys(request))
     return el(html.A, row["test_id"].rpartition(".")[2], href=href)

@@ -1,5 +1,7 @@
 """/telemetry: the chosen tests' counters over time, one run's, or the difference between two runs."""
 
+from dataclasses import replace
+
 import polars as pl
 from dash import html
 
@@ -7,17 +9,21 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import link_to_test
+from benchlake.dash_app.pages.address_keys import period_keys, table_reset, without_stale_sort
 from benchlake.dash_app.pages.columns import dimension_columns
+from benchlake.dash_app.pages.telemetry.chosen_runs import choose_runs, left_out_notice
 from benchlake.dash_app.pages.telemetry.history import LABEL_PREFIX, history_view
 from benchlake.dash_app.pages.telemetry.runs import difference_view, run_view
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.facets import facets
-from benchlake.etl.queries.telemetry.runs import find_run, telemetry_tests
+from benchlake.etl.queries.telemetry.runs import run_name, telemetry_tests
+from benchlake.etl.snapshot.matching import named_values, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect, NameLength
 from benchlake.models.dimensions import TESTBED, named_in, of_aspects
 from benchlake.models.rows import Row
+from benchlake.models.selection import Selection
 
 VIEWS = {"history": "Over time", "run": "One run", "diff": "Difference"}
 OWN_KEYS = ("view", "counter", "by", "interfaces", "run", "ref")
@@ -28,10 +34,9 @@ MOST_TESTS = 3
 def render(snapshot: Snapshot, request: Request) -> Child:
     label_keys = [key for key, _ in request.pairs if key.startswith(LABEL_PREFIX)]
     selection = request.selection(*OWN_KEYS, *label_keys).on_history()
-    # A click on a sample sets `run` alone.
-    view = "run" if request.get("run") and not request.get("view") else request.choice("view", VIEWS)
-    if not contents(snapshot).telemetry and not request.filters:
-        return [kit.page_header("Telemetry"), _no_telemetry(request)]
+    view = _chosen_view(snapshot, request, selection)
+    if not contents(snapshot).telemetry:
+        return [kit.page_header("Telemetry"), _no_telemetry(request, "This lake has no telemetry")]
     tests = telemetry_tests(snapshot, request.triaged, selection)
     times = snapshot.results["history_time"]
     shown = tests.head(MOST_TESTS if selection.filters else 1)
@@ -41,29 +46,61 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     header = kit.page_header("Telemetry", summary, kit.time_range(request, times))
     filters = kit.filter_bar(request, facets(snapshot, selection), "tests")
     if tests.is_empty():
-        return [header, filters, _no_telemetry(request)]
+        clear = kit.button("Clear the filters", link(request.path), primary=True)
+        return [header, filters, _no_telemetry(request, "No telemetry matches", clear)]
     if view == "history":
-        body = history_view(snapshot, request, selection, shown)
-    else:
-        name = request.get("run")
-        run = find_run(snapshot, name) if name else snapshot.results.row(tests["newest"][0], named=True)
-        body = run_view(snapshot, request, run) if view == "run" else difference_view(snapshot, request, run)
-    return [header, filters, _tabs(request, view), body, _tests_table(request, tests) if len(tests) > 1 else None]
+        newest = snapshot.results.row(tests["newest"][0], named=True)
+        body = [_tabs(request, selection, view, newest), history_view(snapshot, request, selection, shown)]
+        return [header, filters, body, _tests_table(request, tests)]
+    chosen = choose_runs(snapshot, request, result_mask(snapshot, selection), tests)
+    # Links name the view, which may only have been implied, and do not pass on a run that is not shown.
+    request = replace(request, pairs=(*request.without("view", *chosen.left_out).pairs, ("view", view)))
+    body = [
+        _tabs(request, selection, view, chosen.run),
+        left_out_notice(chosen, shows_reference=view == "diff"),
+        (run_view if view == "run" else difference_view)(snapshot, request, chosen),
+    ]
+    return [header, filters, body, _tests_table(request, tests)]
 
 
-def _tabs(request: Request, current: str) -> Child:
-    # The link to the history drops `run`, which alone would open that run's view again.
-    links = {view: request.link(view=view) for view in VIEWS} | {"history": request.link(view=None, run=None, ref=None)}
+def _chosen_view(snapshot: Snapshot, request: Request, selection: Selection) -> str:
+    """The key of VIEWS that the address names or implies."""
+    view = request.choice("view", VIEWS)
+    if view == "history" and request.get("run"):  # A click on a sample sets `run` alone.
+        return "run"
+    if not request.get("view") and _names_one_build(snapshot, selection):  # Its history would be one dot.
+        return "diff"
+    return view
+
+
+def _names_one_build(snapshot: Snapshot, selection: Selection) -> bool:
+    return len({build for text in selection.values("build") for build in named_values(snapshot, "build", text)}) == 1
+
+
+def _tabs(request: Request, selection: Selection, current: str, run: Row) -> Child:
+    """The links to the views. `run` is the one that the views of a run show."""
+    every_build = {"build": None} if _names_one_build(request.snapshot, selection) else {}
+    links = {
+        "history": request.link(view=None, run=None, ref=None, **every_build),
+        "run": request.link(view="run"),
+        # With the run in the address, a reference that is picked for it goes when the filters leave it out.
+        "diff": request.link(view="diff", run=run_name(run)),
+    }
     tabs = [el(html.A, label, href=links[view], aria_current=view == current or None) for view, label in VIEWS.items()]
     return kit.tab_row(tabs, "view")
 
 
 def _tests_table(request: Request, tests: pl.DataFrame) -> Child:
+    """The table that leads to each of the tests; None if there is only one."""
+    if len(tests) == 1:
+        return None
+
     def show_link(row: Row) -> Child:
         place = {"test_id": row["test_id"], "testbed": row["testbed"] or None, "stream": row["stream"]}
-        return el(
-            html.A, "Show", href=request.link(**place, run=None, ref=None, **{"tests.q": None, "tests.page": None})
-        )
+        return el(html.A, "Show", href=request.link(**place, run=None, ref=None, **table_reset("tests")))
+
+    def test_link(row: Row) -> Child:
+        return el(html.A, row["test"], href=link_to_test(row, **period_keys(request)))
 
     def suspect_link(row: Row) -> Child:
         return row["alert"] and el(html.A, row["suspect"], href=link(f"/alerts/{row['alert']}"))
@@ -71,21 +108,20 @@ def _tests_table(request: Request, tests: pl.DataFrame) -> Child:
     places = dimension_columns([TESTBED, *named_in(NameLength.USUAL), *of_aspects(Aspect.METHOD)])
     columns = [
         Column("test_id", "Telemetry", show_link),
-        Column("test", "Test", lambda row: el(html.A, row["test"], href=link_to_test(row)), wrap=True),
+        Column("test", "Test", test_link, wrap=True),
         *(column for column in places if tests[column.name].count()),
         Column("stream", "Stream"),
         Column("runs", "Runs"),
         Column("suspect", "Open alert's suspect", suspect_link),
     ]
     rows = tests.select(*(column.name for column in columns), "alert")
-    return kit.table(request, rows, columns, name="tests", title="Tests with telemetry", page_size=10)
+    sortable = without_stale_sort(request, "tests", columns)
+    return kit.table(sortable, rows, columns, name="tests", title="Tests with telemetry", page_size=10)
 
 
-def _no_telemetry(request: Request) -> Child:
+def _no_telemetry(request: Request, title: str, action: Child = None) -> Child:
     advice = (
         "A result has telemetry if its file holds lines of Prometheus text under the key telemetry, "
         "or if the plan that ran it collects some. Measurements are under Trending."
     )
-    clear = kit.button("Clear the filters", link(request.path), primary=True) if request.filters else None
-    title = "No telemetry matches" if request.filters else "This lake has no telemetry"
-    return kit.empty_state(title, advice, clear, kit.button("Trending", link("/trending", request.filters)))
+    return kit.empty_state(title, advice, action, kit.button("Trending", link("/trending", request.filters)))

@@ -6,16 +6,19 @@ import polars as pl
 from dash import html
 
 from benchlake.dash_app import kit
-from benchlake.dash_app.figures.machines import machines_figure
+from benchlake.dash_app.figures.machines import MOST_POINTS, machines_figure
 from benchlake.dash_app.kit import Child, Column, SeriesStyle, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined, link_to_build
+from benchlake.dash_app.pages.address_keys import period_keys, without_stale_sort
 from benchlake.dash_app.request import Request
+from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.lab.machines import machine_runs
 from benchlake.etl.queries.lab.testbeds import Testbeds
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.environments import CPU, label_of
 from benchlake.models.rows import Row
+from benchlake.models.selection import Selection
 from benchlake.models.units import scale_for
 
 NOISIEST_SHOWN = 8
@@ -26,21 +29,19 @@ DASH = "\N{EN DASH}"
 MachineStyles = Mapping[str, SeriesStyle]
 
 
-def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child:
+def testbed_view(snapshot: Snapshot, request: Request, selection: Selection, found: Testbeds) -> Child:
     """The page of the one testbed in `found`."""
     testbed = found.overview().row(0, named=True)
     name = testbed["testbed"]
     styles = {machine: kit.series_style(position) for position, machine in enumerate(found.machines["machine"])}
     summary = joined(kit.count_text(testbed["runs"], "run"), f"the last on {kit.time_text(testbed['last_run'])}")
-    links = kit.row(
-        time_range_control(snapshot, request),
-        el(html.Span, cls="spacer"),
-        kit.button("Trends", link("/trending", testbed=name)),
-        kit.button("Alerts", link("/alerts", testbed=name)),
-        kit.button("All testbeds", link("/testbeds")),
-    )
+    heading = [
+        kit.page_header(f"Testbed {name}" if name else "No testbed", summary),
+        _range_and_links(snapshot, request, selection, name),
+        filter_chips(request, selection) if selection.without("testbed").filters else None,
+    ]
     return [
-        None if request.static else [kit.page_header(f"Testbed {name}", summary), links],
+        None if request.static else heading,
         _tiles(testbed),
         _machines_card(found, styles),
         _calibration_charts(request, found, styles),
@@ -48,6 +49,26 @@ def testbed_view(snapshot: Snapshot, request: Request, found: Testbeds) -> Child
         events_table(request, found),
         _noisiest_table(request, found),
     ]
+
+
+def _range_and_links(snapshot: Snapshot, request: Request, selection: Selection, name: str) -> Child:
+    """The time range, and the links that take it to other pages."""
+    filters = request.without("testbed").filters
+    # With no other testbed in the time range, the list of them would be this page.
+    has_others = len(Testbeds(snapshot, Selection(since=selection.since, until=selection.until)).names) > 1
+    return kit.row(
+        time_range_control(snapshot, request),
+        el(html.Span, cls="spacer"),
+        kit.button("Trends", link("/trending", filters, testbed=name or None)),
+        kit.button("Alerts", link("/alerts", filters, testbed=name or None)),
+        kit.button("All testbeds", link("/testbeds", **period_keys(request))) if has_others else None,
+    )
+
+
+def filter_chips(request: Request, selection: Selection) -> Child:
+    """A chip for each filter, and what those for tests mean here."""
+    meaning = el(html.P, "Filters choose the testbeds. The figures are of all their tests.", cls="muted")
+    return [kit.filter_bar(request, {}, "tests"), meaning if selection.without("testbed").filters else None]
 
 
 def time_range_control(snapshot: Snapshot, request: Request) -> Child:
@@ -69,7 +90,9 @@ def events_table(request: Request, found: Testbeds) -> Child:
     noted = found.in_period(notes.select("testbed", "text", start_time="time", what=pl.lit("note")))
     rows = pl.concat([found.events, noted], how="diagonal").sort("start_time", descending=True, maintain_order=True)
     if rows.is_empty():
-        nothing = "No change of environment, hosts or traffic generator was recorded in this time."
+        has_generator = contents(request.snapshot).network_metrics
+        kinds = "environment, hosts or traffic generator" if has_generator else "environment or hosts"
+        nothing = f"No change of {kinds} was recorded in this time."
         return kit.card(el(html.P, nothing, cls="muted"), title="What changed when")
 
     def what(row: Row) -> Child:
@@ -82,7 +105,8 @@ def events_table(request: Request, found: Testbeds) -> Child:
         Column("machine", "Machine", wrap=True),
         Column("build", "First build", lambda row: row["build"] and el(html.A, row["build"], href=link_to_build(row))),
     ]
-    return kit.table(request, rows, columns, name="changes", title="What changed when", page_size=10)
+    sortable = without_stale_sort(request, "changes", columns)
+    return kit.table(sortable, rows, columns, name="changes", title="What changed when", page_size=10)
 
 
 def _tiles(testbed: Row) -> Child:
@@ -142,11 +166,20 @@ def _calibration_charts(request: Request, found: Testbeds, styles: MachineStyles
         figure = machines_figure(measured.with_columns(pl.col("value") / divisor), label, styles, found.events)
         title = str(metric).replace("_", " ").capitalize().replace("Mlc ", "MLC ")
         chart = kit.chart(figure, f"{title} in each run", height=190, zooms_time=True)
-        cards.append(kit.card(chart, title=title, note=f"{str(better).capitalize()} is better"))
+        note = joined(f"{str(better).capitalize()} is better", _limit_note(measured))
+        cards.append(kit.card(chart, title=title, note=note))
     if not cards:
         return None
-    download = kit.download_button(request, "calibration.csv", lambda: found.calibrations)
+    is_cut = any(map(_limit_note, calibrations.partition_by("metric", "unit", "better")))
+    label = "CSV of all runs" if is_cut else "CSV"
+    download = kit.download_button(request, "calibration.csv", lambda: found.calibrations, label)
     return [kit.row(el(html.H2, "Calibration"), el(html.Span, cls="spacer"), download), kit.grid(cards, column=340)]
+
+
+def _limit_note(rows: pl.DataFrame) -> str | None:
+    """Says so if `machines_figure` leaves some of these rows out."""
+    is_cut = rows.select(pl.len().over("machine").max()).item() > MOST_POINTS
+    return f"Each machine's newest {MOST_POINTS} runs" if is_cut else None
 
 
 def _deviations_chart(found: Testbeds, styles: MachineStyles) -> Child:
@@ -154,10 +187,11 @@ def _deviations_chart(found: Testbeds, styles: MachineStyles) -> Child:
         return None
     figure = machines_figure(runs.rename({"deviation": "value"}), "%", styles, found.events)
     legend = kit.legend((style, name, None) for name, style in styles.items()) if len(styles) > 1 else None
+    meaning = "A run's median series. Above zero is better; a lasting change moves the trend instead."
     return kit.card(
         kit.chart(figure, "Each run against the trend", height=220, zooms_time=True),
         title="Each run against the trend",
-        note="A run's median series. Above zero is better; a lasting change moves the trend instead.",
+        note=joined(meaning, _limit_note(runs)),
         aside=legend,
     )
 
@@ -167,7 +201,8 @@ def _noisiest_table(request: Request, found: Testbeds) -> Child:
         return None
 
     def test(row: Row) -> Child:
-        return el(html.A, row["test_id"], href=link("/test", test_id=row["test_id"]))
+        href = link("/test", test_id=row["test_id"], testbed=row["testbed"] or None, **period_keys(request))
+        return el(html.A, row["test_id"], href=href)
 
     columns = [
         Column("test_id", "Test", test, wrap=True),

@@ -1,5 +1,6 @@
 """Which tests and runs have telemetry, the tables of one run's telemetry, and how two runs differ."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 
 import polars as pl
@@ -11,10 +12,12 @@ from benchlake.etl.queries.telemetry.history import CAPTURE, expand_other_labels
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlerts
+from benchlake.models.arrays import Mask
 from benchlake.models.causes.graph_nodes import MEASURES
 from benchlake.models.csit.counters import PACKETS
 from benchlake.models.csit.node_costs import PER_PACKET
 from benchlake.models.csit.show_runtime import NOT_RECEIVING_NODES, RECEIVING_STATES
+from benchlake.models.detection.robust import RUNS_TO_CONFIRM
 from benchlake.models.dimension import Aspect, NameLength
 from benchlake.models.dimensions import columns_of, named_in, stored_columns
 from benchlake.models.errors import UsageError
@@ -57,17 +60,30 @@ def _all_counts(snapshot: Snapshot) -> pl.DataFrame:
     return _counts(snapshot.results)
 
 
-def captured_results(snapshot: Snapshot, test_index: int) -> pl.DataFrame:
-    """One test's results that have telemetry, oldest first."""
-    results = snapshot.results
-    return results[((results["test_index"] == test_index) & results["has_telemetry"]).arg_true()]
+def captured_results(snapshot: Snapshot, test_index: int, selected: Mask | None = None) -> pl.DataFrame:
+    """One test's results that have telemetry, oldest first. `selected` limits them."""
+    return _captured(snapshot, snapshot.results["test_index"] == test_index, selected)
 
 
-def counterparts(snapshot: Snapshot, result: Row) -> pl.DataFrame:
-    """The newest result with telemetry of the same test on each testbed, NIC, driver and stream."""
+def counterparts(snapshot: Snapshot, result: Row, selected: Mask | None = None) -> pl.DataFrame:
+    """The newest result with telemetry of the same test on each testbed, NIC, driver and stream.
+
+    `selected` limits the results.
+    """
     alike = snapshot.tests.filter(pl.col(name).eq_missing(result[name]) for name in _SHARED_BY_COUNTERPARTS)
-    newest = _all_counts(snapshot).join(alike, "test_index", "semi").sort("test_index")["newest"]
-    return snapshot.results[newest]
+    results = _captured(snapshot, snapshot.results["test_index"].is_in(alike["test_index"].implode()), selected)
+    return results.unique("test_index", keep="last").sort("test_index")
+
+
+def _captured(snapshot: Snapshot, is_wanted: pl.Series, selected: Mask | None) -> pl.DataFrame:
+    indexes = (is_wanted & snapshot.results["has_telemetry"]).arg_true().to_numpy()
+    return snapshot.results[indexes if selected is None else indexes[selected[indexes]]]
+
+
+def are_counterparts(first: Row, second: Row) -> bool:
+    """Whether two results are of the same test, on any testbed, NIC, driver and stream."""
+    is_same = first["test_index"] == second["test_index"]
+    return is_same or all(first[name] == second[name] for name in _SHARED_BY_COUNTERPARTS)
 
 
 def run_name(result: Row) -> str:
@@ -76,30 +92,52 @@ def run_name(result: Row) -> str:
     return f"{result['build']}~{digest}"
 
 
+def run_names(snapshot: Snapshot, result_indexes: Iterable[int]) -> dict[int, str]:
+    """The `run_name` of each of these results, by its index."""
+    rows = snapshot.results.select("result_index", *RESULT_IDENTITY)[list(result_indexes)]
+    return {row["result_index"]: run_name(row) for row in rows.iter_rows(named=True)}
+
+
 def find_run(snapshot: Snapshot, name: str) -> Row:
-    """The result with this `run_name`. Raises a UsageError if none with telemetry has it."""
-    results = snapshot.results
-    rows = results[((results["build"] == name.rpartition("~")[0]) & results["has_telemetry"]).arg_true()]
-    for row in rows.select("result_index", *RESULT_IDENTITY).iter_rows(named=True):
-        if run_name(row) == name:
-            return results.row(row["result_index"], named=True)
-    raise UsageError(f"no run with telemetry is named {name[:60]!r}; choose one by clicking a sample")
+    """The result with this `run_name`, which may lack telemetry. Raises a UsageError if there is none."""
+    of_build = (snapshot.results["build"] == name.rpartition("~")[0]).arg_true()
+    for index, own_name in run_names(snapshot, of_build).items():
+        if own_name == name:
+            return snapshot.results.row(index, named=True)
+    raise UsageError(f"no run is named {name[:60]!r}; choose one by clicking a sample")
 
 
-def earlier_run(snapshot: Snapshot, result: Row) -> Row:
-    """The result to compare this one with: the last with telemetry before the test's latest confirmed change.
+def default_reference(snapshot: Snapshot, result: Row) -> Row | None:
+    """The result with telemetry to compare this one with, or None if there is none.
 
-    Changes after this result do not count. Without such a one, it is the previous result with telemetry, or this one.
+    For a patch it is its parent in the same build. Otherwise it is the last before the test's latest change, or
+    without a change the previous one.
     """
-    own = snapshot.series.select("test_index", "watched")[snapshot.changes["series_index"]]
-    steps = snapshot.changes.filter((own["test_index"] == result["test_index"]) & own["watched"], "confirmed")
-    starts = [index for index in steps["result_index"] if index <= result["result_index"]]
-    latest_change = [max(starts)] if starts else []
+    if result["side"] == "current":
+        same = {name: result[name] for name in ("job", "build", "testbed", "test_id")}
+        if len(parents := snapshot.results.filter("has_telemetry", side="parent", **same)):
+            return parents.row(-1, named=True)
     captured = captured_results(snapshot, result["test_index"])
-    for end in (*latest_change, result["result_index"]):
+    for end in (_start_of_latest_change(snapshot, result), result["result_index"]):
         if len(earlier := captured.filter(pl.col("result_index") < end)):
             return earlier.row(-1, named=True)
-    return result
+    return None
+
+
+def _start_of_latest_change(snapshot: Snapshot, result: Row) -> int:
+    """The first result_index of the test's latest change up to this result, confirmed or not; 0 without a change.
+
+    One change can show a run or two later in a noisier series of the test. Then the earliest start counts.
+    """
+    own = snapshot.series.select("test_index", "watched")[snapshot.changes["series_index"]]
+    steps = snapshot.changes.filter((own["test_index"] == result["test_index"]) & own["watched"])
+    steps = steps.filter(pl.col("result_index") <= result["result_index"])
+    starts: list[int] = steps.group_by("series_index").agg(pl.col("result_index").max())["result_index"].to_list()
+    if not starts:
+        return 0
+    runs = (snapshot.results["test_index"] == result["test_index"]).arg_true()
+    nearby = runs.filter(runs <= max(starts)).tail(RUNS_TO_CONFIRM)
+    return min(start for start in starts if start >= nearby[0])
 
 
 def read_result(lake: LakeStore, snapshot: Snapshot, table: str, result_index: int) -> pl.DataFrame:
