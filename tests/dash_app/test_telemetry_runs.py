@@ -144,10 +144,11 @@ def test_from_a_failure_to_a_difference_and_on_to_other_filters(page, serve_lake
 
     visit(page, serve_lake(lake) + "/telemetry?area=ip6&stream=trending&testbed=3n-icx")
     slow_answers(page, 300)
-    page.mouse.click(*point_at(page, ".js-plotly-plot .xy2 .point, .js-plotly-plot .overplot .xy2 .point"))
-    page.get_by_text("The link is down").first.wait_for()
-    page.get_by_role("link", name="Difference").click()
+    page.mouse.click(*point_at(page, ".js-plotly-plot .xy2 .point"))
+    page.wait_for_url("**run=**")
+    page.get_by_role("link", name="Difference").click()  # Before the answer.
     page.settle()
+    assert "The link is down" in page.locator(".empty").inner_text()
     assert builds() == ["Build 3", f"Build {FAILED_BUILD}"]
     pick_and_wait(page.get_by_label("Compared", exact=True).first, "2026-01-17")
     assert builds() == ["Build 14", "Build 16"]
@@ -176,7 +177,9 @@ def test_a_project_gets_no_words_of_a_network_lab_and_no_link_to_the_same_page(t
     telemetry = ("/telemetry", "/telemetry?view=run", "/telemetry?view=diff", "/telemetry?test=none")
     coverage = ("/coverage", "/coverage?view=other", "/coverage?view=failed")
     for address in (*telemetry, *coverage, "/testbeds", "/testbeds?since=2026-03-02", "/testbeds?testbed=none"):
-        page = view_of(client.get(address))
+        response = client.get(address)
+        assert response.status_code == 200, address
+        page = view_of(response)
         assert not re.findall(r"\b(?:NIC|DUT|VPP|lab|traffic generator|packet)s?\b", json.dumps(page)), address
         others = [each["href"] for each in components(page, "A") if not each.get("aria-current")]
         assert address not in others

@@ -17,7 +17,7 @@ from benchlake.dash_app.pages.telemetry.runs import difference_view, run_view
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.facets import facets
-from benchlake.etl.queries.telemetry.runs import run_name, telemetry_tests
+from benchlake.etl.queries.telemetry.runs import telemetry_tests
 from benchlake.etl.snapshot.matching import named_values, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect, NameLength
@@ -49,14 +49,13 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         clear = kit.button("Clear the filters", link(request.path), primary=True)
         return [header, filters, _no_telemetry(request, "No telemetry matches", clear)]
     if view == "history":
-        newest = snapshot.results.row(tests["newest"][0], named=True)
-        body = [_tabs(request, selection, view, newest), history_view(snapshot, request, selection, shown)]
+        body = [_tabs(request, selection, view), history_view(snapshot, request, selection, shown)]
         return [header, filters, body, _tests_table(request, tests)]
     chosen = choose_runs(snapshot, request, result_mask(snapshot, selection), tests)
     # Links name the view, which may only have been implied, and do not pass on a run that is not shown.
     request = replace(request, pairs=(*request.without("view", *chosen.left_out).pairs, ("view", view)))
     body = [
-        _tabs(request, selection, view, chosen.run),
+        _tabs(request, selection, view),
         left_out_notice(chosen, shows_reference=view == "diff"),
         (run_view if view == "run" else difference_view)(snapshot, request, chosen),
     ]
@@ -77,15 +76,11 @@ def _names_one_build(snapshot: Snapshot, selection: Selection) -> bool:
     return len({build for text in selection.values("build") for build in named_values(snapshot, "build", text)}) == 1
 
 
-def _tabs(request: Request, selection: Selection, current: str, run: Row) -> Child:
-    """The links to the views. `run` is the one that the views of a run show."""
+def _tabs(request: Request, selection: Selection, current: str) -> Child:
+    # The link to the history drops `run` and a single build, as either would open that run's view again.
     every_build = {"build": None} if _names_one_build(request.snapshot, selection) else {}
-    links = {
-        "history": request.link(view=None, run=None, ref=None, **every_build),
-        "run": request.link(view="run"),
-        # With the run in the address, a reference that is picked for it goes when the filters leave it out.
-        "diff": request.link(view="diff", run=run_name(run)),
-    }
+    links = {view: request.link(view=view) for view in VIEWS}
+    links["history"] = request.link(view=None, run=None, ref=None, **every_build)
     tabs = [el(html.A, label, href=links[view], aria_current=view == current or None) for view, label in VIEWS.items()]
     return kit.tab_row(tabs, "view")
 

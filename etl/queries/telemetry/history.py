@@ -22,7 +22,7 @@ LEAST_STEP = 0.01
 _MERGED_BY_DEFAULT = ("hostname", "thread_id", "thread_name", "thread_lcore", "state")
 _THREAD_NODE = ("result_index", "hostname", *CAPTURE, "node_name", "thread_id")
 _FIGURES = ("result_index", "value", "weight")
-_RUN_COLUMNS = ("job", "build", "testbed", "test_id", "start_time", "history_time", "dut_version", "hosts")
+_RUN_COLUMNS = ("job", "build", "testbed", "test_id", "start_time", "history_time", "dut_version", "hosts", "commit")
 _RESERVED_NAMES = {
     *LABELS,
     *_FIGURES,
