@@ -8,7 +8,6 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.breakdown import SIDES, breakdown_figure
 from benchlake.dash_app.kit import Child, Column, el
-from benchlake.dash_app.kit.text import compared_text
 from benchlake.dash_app.request import Request
 from benchlake.models.causes.cause import Breakdown, Cause
 from benchlake.models.rows import Row
@@ -63,7 +62,7 @@ def before_and_after(name: str, row: Row) -> Child:
     after = row[f"{name}_after"]
     has_moved = abs((after or 0) - (before or 0)) > LEAST_MOVE * abs(before or 0)
     percent = (after / before - 1) * 100 if before and after is not None else None
-    hint = None if None in (before, after) else compared_text(percent, before, after)
+    hint = None if None in (before, after) else kit.compared_text(percent, before, after)
     text = f"{_figure(before)} → {_figure(after)}"
     return el(html.Span, text, cls="moved" if has_moved else "steady", title=hint)
 

@@ -8,7 +8,6 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, Tone, el
 from benchlake.dash_app.kit.badge import DIRECTION_TONES
-from benchlake.dash_app.kit.text import step_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.request import Request
@@ -57,7 +56,7 @@ def size_badge(alert: TriagedAlert) -> Node:
     hint = "The median change of the series that moved this way"
     if alert.change_percent is None:
         hint = "A change from zero has no percentage"
-    return el(html.Span, step_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
+    return el(html.Span, kit.step_text(alert.change_percent), cls=f"alert-size {tone}", title=hint)
 
 
 def better_note(alert: TriagedAlert) -> str | None:
