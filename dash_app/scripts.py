@@ -24,7 +24,9 @@ def keep_assets(response: flask.Response) -> flask.Response:
     """Let browsers keep an asset whose address has its time of change. They would ask for each on every visit."""
     if not flask.request.path.startswith("/assets/"):
         return response
-    response.make_sequence()  # Flask-Compress would leave a streamed file open.
+    # Flask-Compress would leave a streamed file open.
+    response.direct_passthrough = False
+    response.make_sequence()
     if "m" in flask.request.args and response.status_code == 200:
         response.headers["Cache-Control"] = _KEEP_FOR_A_YEAR
     return response

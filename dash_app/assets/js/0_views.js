@@ -48,31 +48,42 @@
     benchlake.prepare[value.props.id?.type]?.(value);
   }
 
-  const inputOf = (payload, id, property) => payload?.inputs.find((each) => each.id === id && each.property === property);
+  const inputOf = ({ inputs }, id, property) => inputs.find((each) => each.id === id && each.property === property);
+  const addressInput = (callbackOrPayload) => inputOf(callbackOrPayload, "address", "href");
   let newestRequest;
+  const isNewest = (payload) => payload === newestRequest && addressInput(payload).value === benchlake.askedAddress();
 
   benchlake.beforeRequest = (payload) => {
-    if (!inputOf(payload, "address", "href")) return; // It is not for a view.
+    if (!addressInput(payload)) return; // It is not for a view.
     newestRequest = payload;
     page.dataset.view = "loading";
     if (firstView && location.href === firstAddress) inputOf(payload, "revision", "data").value = "first-view";
   };
 
-  benchlake.afterAnswer = (callback, { data, error, payload }) => {
-    if (callback.clientside_function) return;
-    const address = inputOf(payload, "address", "href");
-    if (address && (payload !== newestRequest || address.value !== benchlake.askedAddress())) return; // Dash drops it too.
-    if (inputOf(payload, "submission", "data")) return benchlake.showOutcome(data?.outcome?.data);
-    if (address && !error) dispatchEvent(new Event("viewarriving"));
-    for (const props of Object.values(data ?? {})) prepareAll(props.children);
-    if (address && !error) firstView = null;
-    // By the next task, Dash has drawn the answer.
-    setTimeout(() => {
-      if (address && payload === newestRequest && address.value === benchlake.askedAddress()) {
-        page.dataset.view = error ? "failed" : "ready";
-        dispatchEvent(new Event(error ? "viewfailed" : "viewshown"));
-      }
-      dispatchEvent(new Event("answershown"));
+  /** Calls `then` once Dash has drawn the answer that is being handled, which it has by the next task. */
+  const whenDrawn = (then) => setTimeout(() => (then?.(), dispatchEvent(new Event("answershown"))));
+  const prepareAnswer = (data) => Object.values(data ?? {}).forEach((props) => prepareAll(props.children));
+
+  function receiveView({ data, error, payload }) {
+    const request = payload ?? newestRequest; // An error comes without its request.
+    if (!isNewest(request)) return; // Dash drops such an answer too.
+    if (!error) {
+      dispatchEvent(new Event("viewarriving"));
+      prepareAnswer(data);
+      firstView = null;
+    }
+    whenDrawn(() => {
+      if (!isNewest(request)) return;
+      page.dataset.view = error ? "failed" : "ready";
+      dispatchEvent(new Event(error ? "viewfailed" : "viewshown"));
     });
+  }
+
+  benchlake.afterAnswer = (callback, result) => {
+    if (callback.clientside_function) return;
+    if (addressInput(callback)) return receiveView(result);
+    if (inputOf(callback, "submission", "data")) return benchlake.showOutcome(result.data?.outcome?.data);
+    prepareAnswer(result.data);
+    whenDrawn();
   };
 }
