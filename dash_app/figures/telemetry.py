@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from benchlake.dash_app.figures.trend import Span, TrendLine, trend_figure
+from benchlake.dash_app.figures.history_axis import HistoryAxis
+from benchlake.dash_app.figures.trend import TrendLine, trend_figure
 from benchlake.dash_app.kit import Figure, escape_label
 from benchlake.dash_app.naming import joined
 from benchlake.models.rows import Row
 
 
-def history_figure(lines: Sequence[TrendLine], span: Span) -> Figure:
+def history_figure(lines: Sequence[TrendLine], axis: HistoryAxis) -> Figure:
     """A trend chart for a stack of them. Where neither way is better, a change is drawn as a diamond."""
-    figure = trend_figure(lines, span)
+    figure = trend_figure(lines, axis)
     # A fixed margin keeps the time axes of stacked charts in line.
     figure["layout"]["yaxis"]["automargin"] = False
     if lines[0].trend.series["better"] is None:

@@ -18,7 +18,6 @@ from benchlake.models.rows import Row
 from benchlake.models.units import Scale, format_value, scale_for
 from benchlake.models.versions import short_version
 
-__all__ = ["BASES", "Remark", "Span", "TrendLine", "trend_figure"]
 Trace = dict[str, Any]
 
 MOST_TRIAL_DOTS = 4000
@@ -62,7 +61,7 @@ class _Axes(NamedTuple):
 
 def trend_figure(
     lines: Sequence[TrendLine],
-    axis: HistoryAxis | Span,
+    axis: HistoryAxis,
     *,
     compact: bool = False,
     remarks: Sequence[Remark] = (),
@@ -74,7 +73,6 @@ def trend_figure(
     """
     unit = lines[0].trend.series["unit"]
     largest = max((abs(point["value"]) for line in lines for point in line.trend.points), default=0.0)
-    axis = axis if isinstance(axis, HistoryAxis) else TimeAxis(axis)
     scale = scale_for(largest, unit)
     axes = _Axes(axis, scale)
     # From back to front, so that no line's samples cover another line's changes.

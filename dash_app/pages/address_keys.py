@@ -1,15 +1,9 @@
-"""Keys of the address that a page passes on to another, or that stop applying when its view changes."""
+"""Keys of the address that stop applying to a table when its view changes."""
 
 from collections.abc import Sequence
 
 from benchlake.dash_app.kit import Column
 from benchlake.dash_app.request import Request
-from benchlake.models.selection import TIME_KEYS
-
-
-def period_keys(request: Request) -> dict[str, str | None]:
-    """The request's time range, as keys for `link`."""
-    return {key: request.get(key) or None for key in TIME_KEYS}
 
 
 def table_reset(name: str) -> dict[str, None]:

@@ -9,8 +9,9 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined
-from benchlake.dash_app.pages.address_keys import period_keys, table_reset
+from benchlake.dash_app.pages.address_keys import table_reset
 from benchlake.dash_app.pages.coverage.tables import FAILED, TITLES, section_table
+from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.parameter_menus import ANY_PARAMETER
@@ -60,7 +61,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         ),
         kit.filter_bar(request, facets(snapshot, selection, FACETS), "tests"),
         # A release has no time range of its own, but one in the address applies, so it must be in sight.
-        kit.time_range(request, snapshot.results["start_time"]) if any(period_keys(request).values()) else None,
+        kit.time_range(request, snapshot.results["start_time"]) if range_keys(request) else None,
         _tiles(request, tests),
         kit.tabs(request, "view", _tab_labels(tests, section)),
         _draw_sections(snapshot, request, tests, [section]),

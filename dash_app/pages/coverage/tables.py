@@ -8,8 +8,9 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test
-from benchlake.dash_app.pages.address_keys import period_keys, without_stale_sort
+from benchlake.dash_app.pages.address_keys import without_stale_sort
 from benchlake.dash_app.pages.columns import dimension_columns
+from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.releases.coverage import OTHER, PERCENTILES
@@ -94,7 +95,7 @@ def _result_columns(section: str) -> list[Column]:
 
 
 def _suite_cell(request: Request, row: Row) -> Child:
-    href = link_to_test(row, **period_keys(request))
+    href = link_to_test(row, **range_keys(request))
     return el(html.A, row["suite"] or row["test_id"], href=href, title=row["test_id"])
 
 

@@ -8,13 +8,16 @@ import polars as pl
 from dash import html
 
 from benchlake.dash_app import kit
+from benchlake.dash_app.figures.history_axis import HistoryAxis, TimeAxis
 from benchlake.dash_app.figures.telemetry import history_figure
-from benchlake.dash_app.figures.trend import Span, TrendLine
+from benchlake.dash_app.figures.trend import TrendLine
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.kit.chart import COLOURS
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place_name
-from benchlake.dash_app.pages.address_keys import period_keys, without_stale_sort
+from benchlake.dash_app.pages.address_keys import without_stale_sort
+from benchlake.dash_app.pages.trending.axes import HistoryAxes
+from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.telemetry import history as query
@@ -66,13 +69,16 @@ def history_view(snapshot: Snapshot, request: Request, selection: Selection, tes
         of_test = matching.filter(pl.col("result_index").is_in(own["result_index"].implode()))
         histories.append(CounterHistory(test, own, query.with_runs(snapshot, query.history(of_test, name, by))))
     times = results["history_time"].sort()
-    cards = [_card(request, selection, history, name, by, (times[0], times[-1])) for history in histories]
+    of_tests = snapshot.results["test_index"].is_in(tests["test_index"].implode()).to_numpy()
+    axes = HistoryAxes(request, selected & of_tests, (times[0], times[-1]))
+    cards = [_card(request, selection, history, name, by, axes) for history in histories]
     points = pl.concat([history.points for history in histories]).with_columns(counter=pl.lit(name))
     # The menu must offer the counter that the address names, even if the newest runs lack it.
     options = list((counters | {name: counters.get(name, name)}).items())
     tools = kit.row(
         kit.address_select("counter", "Counter", name, options),
         kit.toggle(request, "interfaces", "Each interface") if "node_name" in samples.columns else None,
+        axes.switch(),
         el(html.Span, cls="spacer"),
         el(html.Span, _counter_caption(samples, name, by, [*wanted, *_split_values(request, "by")]), cls="marks"),
         _downloads(request, points),
@@ -142,7 +148,7 @@ def _label_bar(request: Request, samples: pl.DataFrame, wanted: dict[str, list[s
 
 
 def _card(
-    request: Request, selection: Selection, history: CounterHistory, name: str, by: Sequence[str], span: Span
+    request: Request, selection: Selection, history: CounterHistory, name: str, by: Sequence[str], axes: HistoryAxes
 ) -> Child:
     """One test's throughput above its counter, on the same time axis."""
     test, runs, points = history
@@ -153,23 +159,25 @@ def _card(
     if count > MOST_LINES:
         title += f": the {MOST_LINES} largest of {count} lines. Filter by a label for the others"
     no_match = el(html.P, f"No sample of {name} matches. Change the counter or labels.", cls="telemetry-caption")
+    axis = axes.axis_of(line.trend for line in (*rates, *lines))
     body = [
-        _chart(rates, span, joined(*(line.name for line in rates)), 130) if rates else None,
-        _chart(lines, span, f"{title}. Click a sample for its run.", 300) if lines else None,
+        _chart(rates, axis, joined(*(line.name for line in rates)), 130) if rates else None,
+        _chart(lines, axis, f"{title}. Click a sample for its run.", 300) if lines else None,
         kit.legend((line.style, line.name, None) for line in lines),
         None if lines else no_match,
     ]
     limit = f"the newest {MOST_RUNS} runs of {test['runs']}" if test["runs"] > MOST_RUNS else None
     return kit.card(
         body,
-        title=el(html.A, test["test"], href=link_to_test(test, **period_keys(request)), title=test["test_id"]),
+        title=el(html.A, test["test"], href=link_to_test(test, **range_keys(request)), title=test["test_id"]),
         note=joined(place_name(test), limit),
         aside=test["alert"] and kit.button(f"Open alert: {test['suspect']}", link(f"/alerts/{test['alert']}")),
     )
 
 
-def _chart(lines: Sequence[TrendLine], span: Span, label: str, height: int) -> Child:
-    chart = kit.chart(history_figure(lines, span), label, height=height, click_key="run", zooms_time=True)
+def _chart(lines: Sequence[TrendLine], axis: HistoryAxis, label: str, height: int) -> Child:
+    is_time = isinstance(axis, TimeAxis)
+    chart = kit.chart(history_figure(lines, axis), label, height=height, click_key="run", zooms_time=is_time)
     return [el(html.P, label, cls="telemetry-caption"), chart]
 
 
@@ -235,5 +243,5 @@ def _changes_table(request: Request, points: pl.DataFrame, by: Sequence[str]) ->
 
 
 def _test_link(request: Request, row: Row) -> Child:
-    href = link("/test", test_id=row["test_id"], testbed=row["testbed"] or None, **period_keys(request))
+    href = link("/test", test_id=row["test_id"], testbed=row["testbed"] or None, **range_keys(request))
     return el(html.A, row["test_id"].rpartition(".")[2], href=href)

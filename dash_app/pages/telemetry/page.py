@@ -9,11 +9,13 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import link_to_test
-from benchlake.dash_app.pages.address_keys import period_keys, table_reset, without_stale_sort
+from benchlake.dash_app.pages.address_keys import table_reset, without_stale_sort
 from benchlake.dash_app.pages.columns import dimension_columns
 from benchlake.dash_app.pages.telemetry.chosen_runs import choose_runs, left_out_notice
 from benchlake.dash_app.pages.telemetry.history import LABEL_PREFIX, history_view
 from benchlake.dash_app.pages.telemetry.runs import difference_view, run_view
+from benchlake.dash_app.pages.trending.axes import HISTORY_AXIS_KEY
+from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.facets import facets
@@ -26,7 +28,7 @@ from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
 VIEWS = {"history": "Over time", "run": "One run", "diff": "Difference"}
-OWN_KEYS = ("view", "counter", "by", "interfaces", "run", "ref")
+OWN_KEYS = ("view", "counter", "by", "interfaces", "run", "ref", HISTORY_AXIS_KEY)
 MOST_TESTS = 3
 """Each test that is drawn reads the telemetry of all its runs from the lake. Without a filter, only one is drawn."""
 
@@ -95,7 +97,7 @@ def _tests_table(request: Request, tests: pl.DataFrame) -> Child:
         return el(html.A, "Show", href=request.link(**place, run=None, ref=None, **table_reset("tests")))
 
     def test_link(row: Row) -> Child:
-        return el(html.A, row["test"], href=link_to_test(row, **period_keys(request)))
+        return el(html.A, row["test"], href=link_to_test(row, **range_keys(request)))
 
     def suspect_link(row: Row) -> Child:
         return row["alert"] and el(html.A, row["suspect"], href=link(f"/alerts/{row['alert']}"))

@@ -10,9 +10,10 @@ from benchlake.dash_app.figures.breakdown import SIDES
 from benchlake.dash_app.figures.telemetry import workers_figure
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place_name
-from benchlake.dash_app.pages.address_keys import period_keys, without_stale_sort
+from benchlake.dash_app.pages.address_keys import without_stale_sort
 from benchlake.dash_app.pages.alerts.cause import before_and_after, breakdown_chart
 from benchlake.dash_app.pages.telemetry.chosen_runs import ChosenRuns, warning
+from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.telemetry import runs as query
@@ -139,7 +140,8 @@ def _difference_badge(row: Row) -> Child:
     """A node's difference in clocks, coloured as good or bad unless it is small."""
     is_small = row["change_percent"] is not None and abs(row["change_percent"]) <= SMALL_PERCENT
     tone: kit.Tone = "neutral" if is_small else "bad" if row["difference"] > 0 else "good"
-    return kit.badge(f"{row['difference']:+.1f}", tone, hint=kit.percent_text(row["change_percent"]))
+    hint = kit.compared_text(row["change_percent"], row["clocks_before"], row["clocks_after"])
+    return kit.badge(f"{row['difference']:+.1f}", tone, hint=hint)
 
 
 def _run_picker(request: Request, key: str, label: str, run: Row, offered: Mask | None = None) -> Child:
@@ -159,7 +161,7 @@ def _run_picker(request: Request, key: str, label: str, run: Row, offered: Mask 
         kit.address_select(key, f"{label}: testbed", name, places),
         kit.address_select(key, label, name, runs),
         el(html.A, f"Build {run['build']}", href=link_to_build(run)),
-        el(html.A, run["test"], href=link_to_test(run, **period_keys(request))),
+        el(html.A, run["test"], href=link_to_test(run, **range_keys(request))),
     )
 
 

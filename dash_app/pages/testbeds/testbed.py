@@ -10,7 +10,8 @@ from benchlake.dash_app.figures.machines import MOST_POINTS, machines_figure
 from benchlake.dash_app.kit import Child, Column, SeriesStyle, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined, link_to_build
-from benchlake.dash_app.pages.address_keys import period_keys, without_stale_sort
+from benchlake.dash_app.pages.address_keys import without_stale_sort
+from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.lab.machines import machine_runs
@@ -61,7 +62,7 @@ def _range_and_links(snapshot: Snapshot, request: Request, selection: Selection,
         el(html.Span, cls="spacer"),
         kit.button("Trends", link("/trending", filters, testbed=name or None)),
         kit.button("Alerts", link("/alerts", filters, testbed=name or None)),
-        kit.button("All testbeds", link("/testbeds", **period_keys(request))) if has_others else None,
+        kit.button("All testbeds", link("/testbeds", **range_keys(request))) if has_others else None,
     )
 
 
@@ -201,7 +202,7 @@ def _noisiest_table(request: Request, found: Testbeds) -> Child:
         return None
 
     def test(row: Row) -> Child:
-        href = link("/test", test_id=row["test_id"], testbed=row["testbed"] or None, **period_keys(request))
+        href = link("/test", test_id=row["test_id"], testbed=row["testbed"] or None, **range_keys(request))
         return el(html.A, row["test_id"], href=href)
 
     columns = [
