@@ -34,6 +34,8 @@ class Visitor(NamedTuple):
     can_sign_in: bool = False
     refusal: str = "this dashboard is read-only here"
     """Why they may not write, or how to sign in."""
+    can_sign_out: bool = False
+    """False for a user whom a proxy names, since only the proxy can sign them out."""
 
 
 class AccessControl:
@@ -80,8 +82,10 @@ class AccessControl:
         """The user whom a trusted proxy, a bearer token or a cookie names, or else one who may only read."""
         if self._is_read_only:
             return Visitor(refusal="this dashboard is read-only, by its setting read_only")
-        if user := self._named_by_proxy(request) or self._token_holder(request):
+        if user := self._named_by_proxy(request):
             return Visitor(user)
+        if user := self._token_holder(request):
+            return Visitor(user, can_sign_out=True)
         if self._token:
             return Visitor(None, True, _how_to_sign_in(self._own_token))
         return Visitor(refusal="the proxy did not say who you are; sign in there")

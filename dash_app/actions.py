@@ -1,70 +1,119 @@
-"""The table of what a form can do. An action checks its fields, writes, and may name the page to go to."""
+"""The table of what a form can do. An action checks its fields, writes, and says what it did."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
+from benchlake.dash_app.kit import count_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.request import Request
 from benchlake.etl.triage import decisions, known_issues, lab_notes, row_notes
 from benchlake.etl.triage.retirements import set_retired
+from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection, split_pairs
 
-Action = Callable[[Request, str], str | None]
+WAS = "was."
+"""`was.NAME` is the value that the field NAME had when its editing began."""
+
+
+class Done(NamedTuple):
+    """What an action did."""
+
+    message: str
+    location: str | None = None
+    """The next view, if that is another than the present one."""
+
+
+Action = Callable[[Request, str], Done]
 """It gets the form's fields as the request's keys, and who sent them. A UsageError is shown in the form."""
 
 
-def _triage(request: Request, author: str) -> None:
-    ids = request.get_all("id")
-    triaged = request.triaged
-    sent = dict(request.pairs)
-    # None leaves a field as it is. An empty text clears it, except that an alert always has a status.
-    fields = {name: sent.get(name) for name in ("owner", "note", "bug")}
-    fields["status"] = sent.get("status") or None
-    if len(ids) == 1:  # One alert's form comes filled in, and only what differs belongs in its history.
-        alert = triaged.require(ids[0])
-        changed = {name: None if text == (getattr(alert, name) or "") else text for name, text in fields.items()}
-        has_changes = any(text is not None for text in changed.values())
-        fields = changed if has_changes else {"status": fields["status"]}
-    decisions.triage(request.lake, triaged, author, ids, **fields)
+def _triage(request: Request, author: str) -> Done:
+    ids = _alert_ids(request)
+    fields = _triage_fields(request)
+    if was := _starting_values(request):
+        if len(ids) != 1:
+            raise UsageError(f"{WAS}NAME is what one alert had; give exactly one id with it")
+        decisions.edit_alert(request.lake, request.snapshot, author, ids[0], fields, was)
+        return Done(f"Saved {ids[0]}")
+    if len(ids) == 1:  # Only what differs belongs in the alert's history.
+        alert = request.triaged.require(ids[0])
+        changed = {name: text for name, text in fields.items() if text != (getattr(alert, name) or "")}
+        fields = changed or {name: text for name, text in fields.items() if name == "status"}
+    saved = decisions.triage(request.lake, request.triaged, author, ids, **fields)
+    return Done(f"Saved {count_text(len(saved), 'alert')}")
 
 
-def _merge(request: Request, author: str) -> None:
-    decisions.merge(request.lake, request.triaged, author, request.get_all("id"))
+def _merge(request: Request, author: str) -> Done:
+    merged_id = decisions.merge(request.lake, request.triaged, author, _alert_ids(request), **_triage_fields(request))
+    return Done(f"Merged into {merged_id}")
 
 
-def _split(request: Request, author: str) -> str:
+def _alert_ids(request: Request) -> list[str]:
+    """The alerts to act on. A script's `id` may be an old one, but a `ticked` alert must still be there itself."""
+    ticked = request.get_all("ticked")
+    for name in ticked:
+        if (alert := request.triaged.find(name)) is None:
+            raise UsageError(f"the alert {name[:40]} is no longer there; untick it")
+        if alert.id != name:
+            raise UsageError(f"{name} has been merged into {alert.id}; untick it, and tick that one if you mean it")
+    return [*request.get_all("id"), *ticked]
+
+
+def _triage_fields(request: Request) -> dict[str, str]:
+    """The fields of an alert that were sent. An empty text clears one, except that an alert always has a status."""
+    return {name: text for name, text in request.pairs if name in decisions.FIELD_CHECKS and (text or name != "status")}
+
+
+def _starting_values(request: Request) -> dict[str, str]:
+    return {name.removeprefix(WAS): text for name, text in request.pairs if name.startswith(WAS)}
+
+
+def _split(request: Request, author: str) -> Done:
     # Filters come as words in the field `where`, or as fields of their own, which may be empty.
     typed = split_pairs(word for text in request.get_all("where") for word in text.split())
     selection = Selection.parse([*typed, *(pair for pair in request.filters if pair[1])])
-    new_id = decisions.split(request.lake, request.snapshot, request.triaged, author, request.get("id"), selection)
-    return link(f"/alerts/{new_id}")
+    alert_id = request.get("id")
+    new_id = decisions.split(
+        request.lake, request.snapshot, request.triaged, author, alert_id, selection, request.get_all("ticked")
+    )
+    return Done(f"Split {new_id} off {alert_id}", link(f"/alerts/{new_id}"))
 
 
-def _note(request: Request, author: str) -> None:
+def _note(request: Request, author: str) -> Done:
     text = request.get("text")
-    lab_notes.add_note(request.lake, request.snapshot, author, text, request.get("time"), request.get("testbed"))
+    note = lab_notes.add_note(request.lake, request.snapshot, author, text, request.get("time"), request.get("testbed"))
+    # The page lists only the notes on its own charts, so this says where the note went.
+    return Done(f"Added the note on {note.time:%Y-%m-%d}, for {note.testbed or 'all testbeds'}")
 
 
-def _remove_note(request: Request, author: str) -> None:
+def _remove_note(request: Request, author: str) -> Done:
     lab_notes.remove_note(request.lake, author, request.get("id"))
+    return Done("Removed the note")
 
 
-def _known_issue(request: Request, author: str) -> None:
+def _known_issue(request: Request, author: str) -> Done:
     fields = {name: request.get(name) for name in ("title", "bug", "test", "message")}
-    known_issues.add_issue(request.lake, author, **fields)
+    return Done(f"Recorded the known issue {known_issues.add_issue(request.lake, author, **fields).id}")
 
 
-def _close_issue(request: Request, author: str) -> None:
-    known_issues.set_closed(request.lake, author, request.get("id"), not _is_undo(request))
+def _close_issue(request: Request, author: str) -> Done:
+    closed = not _is_undo(request)
+    known_issues.set_closed(request.lake, author, request.get("id"), closed)
+    return Done(f"{'Closed' if closed else 'Reopened'} the known issue {request.get('id')}")
 
 
-def _row_note(request: Request, author: str) -> None:
+def _row_note(request: Request, author: str) -> Done:
     keys = request.get("keys").split(",")
-    row_notes.set_note(request.lake, author, keys, request.get("versions"), request.get("text"))
+    was = _starting_values(request)
+    seen = row_notes.SeenNote(request.get("row", keys[0]), was["text"]) if "text" in was else None
+    row_notes.set_note(request.lake, author, keys, request.get("versions"), request.get("text"), seen)
+    return Done(f"Saved the note of {count_text(len(keys), 'row')}")
 
 
-def _retire(request: Request, author: str) -> None:
+def _retire(request: Request, author: str) -> Done:
     retired = not _is_undo(request)
     set_retired(request.lake, request.snapshot, request.get("job"), retired, author, request.get("note"))
+    return Done(f"{'Retired' if retired else 'Brought back'} {request.get('job')}")
 
 
 def _is_undo(request: Request) -> bool:

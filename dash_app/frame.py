@@ -1,4 +1,4 @@
-"""What surrounds every page: the navigation bar and the state of the data."""
+"""What surrounds every page: the navigation bar, with the state of the data and who is signed in."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -7,7 +7,7 @@ import dash
 import dash_mantine_components as dmc
 from dash import dcc, html
 
-from benchlake.dash_app import submissions
+from benchlake.dash_app import account, submissions
 from benchlake.dash_app.freshness import LastIngest, age_text
 from benchlake.dash_app.kit import Child, Node, badge, el, time_text
 from benchlake.dash_app.kit.button import theme_toggle
@@ -45,6 +45,7 @@ def layout(app: dash.Dash) -> Node:
         el(html.Nav, id="tabs", disable_n_clicks=True, aria_label="Pages"),
         search_box(),
         el(html.Div, id="status", disable_n_clicks=True, cls="topbar-status"),
+        el(html.Div, id=account.IN_BAR, disable_n_clicks=True, cls="account"),
         theme_toggle(),
     ]
     retry = el(html.Button, "Try again", cls="button", data_retries=True)
@@ -57,7 +58,8 @@ def layout(app: dash.Dash) -> Node:
         el(html.Div, "The server did not answer.", retry, cls="toast no-answer", role="alert"),
         dcc.Location(id=ADDRESS, refresh=False),
         dcc.Store(id=REVISION, data=0),
-        submissions.stores(),
+        submissions.components(),
+        account.components(),
         id="mantine",
         theme=MANTINE_THEME,
     )
@@ -67,17 +69,21 @@ def add_callbacks(app: dash.Dash, site: Site) -> None:
     @app.callback(
         dash.Output("tabs", "children"),
         dash.Output("status", "children"),
+        dash.Output(account.IN_BAR, "children"),
+        dash.Output(account.DIALOG, "children"),
         dash.Input(ADDRESS, "pathname"),
         dash.Input(REVISION, "data"),
+        dash.Input(account.RECHECK, "data"),
         prevent_initial_call=True,
     )
-    def fill_bar(path: str, _revision: object) -> tuple[list[Node], list[Child]]:
+    def fill_bar(path: str, *_signals: object) -> tuple[Child, ...]:
         request = site.request(path.removeprefix(link("")), ())
+        visitor_parts = (account.bar_item(request.visitor), account.dialog_body(request.visitor))
         try:
             snapshot = request.snapshot
         except BenchlakeError:  # The view says so.
-            return _tabs(None, request.path), []
-        return _tabs(snapshot, request.path), _status(request, site.ingests.last())
+            return _tabs(None, request.path), [], *visitor_parts
+        return _tabs(snapshot, request.path), _status(request, site.ingests.last()), *visitor_parts
 
 
 def _tabs(snapshot: Snapshot | None, path: str) -> list[Node]:

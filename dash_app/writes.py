@@ -10,11 +10,12 @@ from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntit
 from werkzeug.wrappers import Response
 
 from benchlake.dash_app.access import SIGNED_IN_FOR
-from benchlake.dash_app.actions import ACTIONS
+from benchlake.dash_app.actions import ACTIONS, Done
 from benchlake.dash_app.links import link
 from benchlake.dash_app.own_token import QUERY_KEY
 from benchlake.dash_app.views import JUST_WROTE_COOKIE, Site, canonical
 from benchlake.etl.lake.journal import STALE_SECONDS
+from benchlake.etl.triage.conflicts import EditConflictError
 from benchlake.models.errors import BenchlakeError, UsageError
 
 # Both are far above what a form sends, and bound what one request can add to a journal.
@@ -31,8 +32,9 @@ class ActionOutcome(NamedTuple):
 
     status: int = 200
     error: str | None = None
+    message: str | None = None
     location: str | None = None
-    """The next view, if that is another than the present one."""
+    """With `message`, as in `Done`."""
 
 
 def post(site: Site, name: str) -> ResponseReturnValue:
@@ -45,24 +47,35 @@ def post(site: Site, name: str) -> ResponseReturnValue:
 
 
 def run_action(site: Site, name: str, sent: object, set_cookie: SetCookie) -> ActionOutcome:
-    """Run the action of this name for the present visitor, or sign in.
+    """Run the action of this name for the present visitor, or sign in or out.
 
     `sent` should be an object of texts or lists of texts. None stands for the request's body.
     """
     try:
         site.gate.check_write(flask.request)
-        if name == "sign_in":
-            fields = dict(_read_fields(sent))
-            _sign_in(site, set_cookie, site.gate.sign_in(fields.get("name", ""), fields.get("token", "")))
-            return ActionOutcome()
-        return ActionOutcome(location=_act(site, name, sent, set_cookie))
+        done = _change_account(site, name, sent, set_cookie) or _act(site, name, sent, set_cookie)
     except HTTPException as error:
         return ActionOutcome(error.code or 400, error.description)
+    except EditConflictError as error:
+        return ActionOutcome(409, str(error))
     except BenchlakeError as error:
         return ActionOutcome(400 if isinstance(error, UsageError) else 503, str(error))
+    return ActionOutcome(message=done.message, location=done.location)
 
 
-def _act(site: Site, name: str, sent: object, set_cookie: SetCookie) -> str | None:
+def _change_account(site: Site, name: str, sent: object, set_cookie: SetCookie) -> Done | None:
+    """Sign in or out, if the action is one of these two, which need no right to write."""
+    if name not in ("sign_in", "sign_out"):
+        return None
+    fields = dict(_read_fields(sent))
+    if name == "sign_out":
+        set_cookie(site.gate.cookie, "", max_age=0, path=link("/"))
+        return Done("You are signed out")
+    _sign_in(site, set_cookie, site.gate.sign_in(fields.get("name", ""), fields.get("token", "")))
+    return Done("You are signed in")
+
+
+def _act(site: Site, name: str, sent: object, set_cookie: SetCookie) -> Done:
     if (visitor := site.gate.visitor(flask.request)).user is None:
         raise Forbidden(visitor.refusal)
     if name not in ACTIONS:
@@ -70,11 +83,11 @@ def _act(site: Site, name: str, sent: object, set_cookie: SetCookie) -> str | No
     request = site.request(flask.request.path, _read_fields(sent))
     site.lake.exists()  # It refuses a lake that a newer version has taken over since the snapshot was read.
     site.journals.refresh()  # The action must see what other replicas have just written.
-    location = ACTIONS[name](request, visitor.user)
+    done = ACTIONS[name](request, visitor.user)
     site.journals.refresh()
     # By the time it expires, every replica has looked again or waits for a look.
     set_cookie(JUST_WROTE_COOKIE, "1", max_age=STALE_SECONDS, path=link("/"), httponly=True, samesite="Lax")
-    return location
+    return done
 
 
 def sign_in_by_address(site: Site) -> Response | None:

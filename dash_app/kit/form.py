@@ -10,6 +10,7 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import html
 
+from benchlake.dash_app.access import Visitor
 from benchlake.dash_app.kit.nodes import Child, InReport, Node, el, flattened
 from benchlake.dash_app.request import Request
 
@@ -24,56 +25,59 @@ def form(
     submit: str = "Save",
     given: Values | None = None,
     name: str | None = None,
+    edits: bool = False,
 ) -> Node:
     """A form that sends its fields to `action`, together with the values in `given`. `parts` are fields and buttons.
 
     What is typed belongs to the form with this `name`, which is by default made of the action and the given values.
-    A visitor who may not write gets the reason instead, with the sign-in form if signing in is possible.
+    One that `edits` stored values also sends `was.NAME`, the value that each field started from.
+    A visitor who may not write gets a button to sign in instead, or else the reason.
     """
-    name = name or form_name(action, given)
     if request.can_write or request.static:
-        return open_form(action, *parts, submit=submit, given=given, name=name)
-    refusal = request.visitor.refusal
-    advice = el(html.P, f"{refusal[0].upper()}{refusal[1:]}.", cls="muted")
-    if not request.visitor.can_sign_in:
-        return advice
-    return el(html.Details, el(html.Summary, "Sign in to make changes"), advice, sign_in_form(f"sign_in for {name}"))
+        return open_form(action, *parts, submit=submit, given=given, name=name, edits=edits)
+    if request.visitor.can_sign_in:
+        return el(html.Div, account_button("Sign in to make changes"))
+    return refusal_text(request.visitor)
 
 
-def form_name(action: str, given: Values | None = None) -> str:
-    """The name that a form has by default."""
-    return " ".join([action, *(given or {}).values()])
-
-
-def open_form(action: str, *parts: Child, submit: str, given: Values | None = None, name: str) -> Node:
+def open_form(
+    action: str, *parts: Child, submit: str, given: Values | None = None, name: str | None = None, edits: bool = False
+) -> Node:
     """A form that every visitor gets, whether or not they may write. Its arguments are those of `form`."""
-    for part in flattened(parts):
-        if isinstance(part, _FIELD_KINDS):
-            part.id = _field_id(name, part.name)
+    name = name or form_name(action, given)
+    fields = [part for part in flattened(parts) if isinstance(part, _FIELD_KINDS)]
+    for field in fields:
+        field.id = _field_id(name, field.name)
     # Enter presses a form's first button, so that is the main one. The style sheet puts the buttons last.
     main_button = el(html.Button, submit, cls="button primary")
     status = el(html.P, id={"type": "form-status", "form": name}, cls="form-status", role="status")
+    discard = el(html.Button, "Discard changes", type="button", cls="button quiet", data_discards=True)
     return el(
         html.Form,
-        [main_button, parts, status],
-        id=_element_id(name),
-        disable_n_clicks=True,
+        [main_button, parts, status, discard if fields else None],
         method="post",
         cls="form",
         data_form=name,
         data_action=action,
         data_given=json.dumps(given or {}),
+        data_edits=edits or None,
         in_report=InReport.NEVER,
     )
 
 
-def sign_in_form(name: str) -> Node:
-    """The form that takes a name and the token. Each one on a page needs its own `name`."""
-    credentials = [
-        text_input("name", "Your name", required=True, autoComplete="username"),
-        text_input("token", "Token", required=True, type="password", autoComplete="current-password"),
-    ]
-    return open_form("sign_in", credentials, submit="Sign in", name=name)
+def form_name(action: str, given: Values | None) -> str:
+    """The name that a form has by default."""
+    return action + json.dumps(given) if given else action
+
+
+def account_button(label: Child, cls: str = "button", **props: Any) -> Node:
+    """A button that opens the dialog of account.py, to sign in or out."""
+    return el(html.Button, label, type="button", cls=cls, data_opens_account=True, in_report=InReport.NEVER, **props)
+
+
+def refusal_text(visitor: Visitor) -> Node:
+    """Why a visitor may not write, or how they can sign in."""
+    return el(html.P, f"{visitor.refusal[0].upper()}{visitor.refusal[1:]}.", cls="muted")
 
 
 def text_input(
@@ -106,7 +110,9 @@ def action_button(
     return el(
         html.Button,
         label,
-        form=_element_id(form) if form else None,
+        # As a submit button that comes before the form, it would be the one that Enter presses.
+        type="button" if form else "submit",
+        data_sends=form,
         cls="button",
         data_action=action,
         data_given=json.dumps(given or {}),
@@ -114,9 +120,12 @@ def action_button(
     )
 
 
-def tick_group(request: Request, form: str, name: str, table: Child) -> Child:
-    """A table whose ticked `checkbox`es are the field `name` of the form `form`, on whichever of its pages they are."""
-    return el(dmc.CheckboxGroup, table, id=_field_id(form, name), value=[]) if request.can_write else table
+def tick_group(request: Request, form: str, table: Child) -> Child:
+    """A table whose ticked `checkbox`es, on whichever of its pages, are the field `ticked` of the form `form`.
+
+    That form needs `tick_buttons` among its parts.
+    """
+    return el(dmc.CheckboxGroup, table, id=_field_id(form, "ticked"), value=[]) if request.can_write else table
 
 
 def checkbox(request: Request, value: str, label: str | None = None) -> Child:
@@ -124,12 +133,13 @@ def checkbox(request: Request, value: str, label: str | None = None) -> Child:
     return el(dmc.Checkbox, value=value, aria_label=label or value) if request.can_write else None
 
 
-def tick_buttons() -> Child:
-    """A form's buttons that tick every box in sight of its `tick_group`, and that clear all its ticks."""
-    return [
+def tick_buttons(form: str) -> Node:
+    """Buttons that tick all or none in a form's `tick_group`, with a count that names the ticks out of sight."""
+    buttons = [
         el(html.Button, label, type="button", cls="button quiet", data_ticks=which)
         for which, label in (("all", "Select all"), ("none", "Select none"))
     ]
+    return el(html.Div, buttons, el(html.Div, id={"type": "form-ticks", "form": form}), cls="tick-summary")
 
 
 def _field(kind: type[Node], name: str, label: str, value: str | None, *, wide: bool, **props: Any) -> Node:
@@ -138,8 +148,3 @@ def _field(kind: type[Node], name: str, label: str, value: str | None, *, wide: 
 
 def _field_id(form: str, name: str) -> dict[str, str]:
     return {"type": "field", "form": form, "name": name}
-
-
-def _element_id(form: str) -> str:
-    """An id for the form's element. Dash takes one that starts with a brace for JSON, and HTML allows no spaces."""
-    return "form-" + "-".join(form.split())

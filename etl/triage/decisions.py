@@ -1,14 +1,20 @@
 """Triaging, merging and splitting alerts. Each call checks all its input, then writes all its records at once."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import polars as pl
 
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.matching import select_changes
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.conflicts import FieldEdit, refuse_conflicts
 from benchlake.etl.triage.edits import anchors_of
 from benchlake.etl.triage.records import (
+    LONGEST_NAME,
     STATUSES,
     TRIAGE,
     Merge,
@@ -20,45 +26,62 @@ from benchlake.etl.triage.records import (
     checked_text,
     parse_status,
 )
-from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
+from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts, apply_records
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 
+FIELD_CHECKS: dict[str, Callable[[str], Any]] = {
+    "status": parse_status,
+    "owner": partial(checked_name, "owner"),
+    "note": partial(checked_text, "note"),
+    "bug": checked_link,
+}
+"""The fields of an alert that people set, each with the function that gives a typed text as it is stored."""
 
-def triage(
-    lake: LakeStore,
-    triaged: TriagedAlerts,
-    author: str,
-    ids: Sequence[str],
-    *,
-    status: str | None = None,
-    owner: str | None = None,
-    note: str | None = None,
-    bug: str | None = None,
-) -> list[str]:
-    """Set the given fields of these alerts, and return the alerts' present ids.
+
+def triage(lake: LakeStore, triaged: TriagedAlerts, author: str, ids: Sequence[str], **fields: str | None) -> list[str]:
+    """Set the given `status`, `owner`, `note` and `bug` of these alerts, and return the alerts' present ids.
 
     None leaves a field as it is, and an empty text clears it.
     """
-    if all(field is None for field in (status, owner, note, bug)):
+    if not (checked := _checked(fields)):
         raise UsageError("nothing to record; give a status, an owner, a note or a bug link")
-    fields = (
-        None if status is None else parse_status(status),
-        owner and checked_name("owner", owner),
-        note and checked_text("note", note),
-        bug and checked_link(bug),
-    )
     now = datetime.now(UTC)
     alerts = _require_alerts(triaged, ids)
-    TRIAGE.append(lake, [Triage(now, author, each.ids, each.series, each.impact, *fields) for each in alerts])
+    TRIAGE.append(lake, [Triage(now, author, each.ids, each.series, each.impact, **checked) for each in alerts])
     return [alert.id for alert in alerts]
 
 
-def merge(lake: LakeStore, triaged: TriagedAlerts, author: str, ids: Sequence[str]) -> str:
-    """Make these alerts one, and return its id, which is that of the first.
+def edit_alert(
+    lake: LakeStore, snapshot: Snapshot, author: str, alert_id: str, fields: Mapping[str, str], was: Mapping[str, str]
+) -> None:
+    """Set those of an alert's fields that differ from what they were when the author began, which `was` has.
 
-    It takes the most pressing of their statuses, so that a closed part does not silence an open one.
+    If someone else has since set one of those to something else, this raises EditConflictError and writes nothing.
     """
+    wanted = _checked({name: text for name, text in fields.items() if text != was.get(name)})
+
+    # It runs between the journal's read and its conditional write, so no thread or replica can come between.
+    def new_records(stored: list[TriageRecord]) -> list[TriageRecord]:
+        triaged = apply_records(snapshot, stored)
+        alert = triaged.require(alert_id)
+        changed = {name: text for name, text in wanted.items() if text != (getattr(alert, name) or "")}
+        # A field that differs from `was` only in its spacing has not been edited.
+        changed = {name: text for name, text in changed.items() if text != was.get(name)}
+        refuse_conflicts(
+            [_field_edit(triaged, alert, name, was[name], changed[name]) for name in changed if name in was]
+        )
+        return [Triage(datetime.now(UTC), author, alert.ids, alert.series, alert.impact, **changed)] if changed else []
+
+    TRIAGE.extend(lake, new_records)
+
+
+def merge(lake: LakeStore, triaged: TriagedAlerts, author: str, ids: Sequence[str], **fields: str | None) -> str:
+    """Make these alerts one, with these `fields` as in `triage`, and return its id, which is that of the first.
+
+    Without a status it takes the most pressing of theirs, so that a closed part does not silence an open one.
+    """
+    checked = _checked(fields)
     alerts = _require_alerts(triaged, ids)
     if len(alerts) < 2:
         raise UsageError("merging takes two or more different alerts")
@@ -68,21 +91,38 @@ def merge(lake: LakeStore, triaged: TriagedAlerts, author: str, ids: Sequence[st
     all_ids = tuple(name for alert in alerts for name in alert.ids)
     records: list[TriageRecord] = [Merge(now, author, tuple(alert.id for alert in alerts))]
     if len(statuses := {alert.status for alert in alerts}) > 1:
+        checked.setdefault("status", min(statuses, key=STATUSES.index))
+    if checked:
         series = sum(each.series for each in alerts)
         # Impact grows with the root of the number of tests, so parts add up in squares.
         impact = sum(each.impact**2 for each in alerts) ** 0.5
-        records.append(Triage(now, author, all_ids, series, impact, min(statuses, key=STATUSES.index)))
+        records.append(Triage(now, author, all_ids, series, impact, **checked))
     TRIAGE.append(lake, records)
     return all_ids[0]
 
 
 def split(
-    lake: LakeStore, snapshot: Snapshot, triaged: TriagedAlerts, author: str, alert_id: str, selection: Selection
+    lake: LakeStore,
+    snapshot: Snapshot,
+    triaged: TriagedAlerts,
+    author: str,
+    alert_id: str,
+    selection: Selection,
+    test_ids: Sequence[str] = (),
 ) -> str:
-    """Make the selected series of an alert a new, open one, and return its id."""
+    """Make the selected series of an alert a new, open one, and return its id.
+
+    With `test_ids`, only the series of exactly these tests are selected, and each test must be in the alert.
+    """
     alert = triaged.require(alert_id)
     own = triaged.changes_of(alert)
-    chosen = own.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
+    candidates = own
+    if test_ids:
+        own_tests = snapshot.series["test_id"].gather(own["series_index"]).cast(pl.String)
+        if gone := sorted(set(test_ids) - set(own_tests)):
+            raise UsageError(f"{gone[0][:LONGEST_NAME]} is no longer in {alert.id}; untick it")
+        candidates = own.filter(own_tests.is_in(list(test_ids)))
+    chosen = candidates.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
     anchors = dict(anchors_of(snapshot, chosen))
     if len(anchors) in (0, own["series_index"].n_unique()):
         share = "all" if anchors else "none"
@@ -91,6 +131,23 @@ def split(
     record = Split(datetime.now(UTC), author, alert.ids, new_id, alert.direction, tuple(anchors.items()))
     TRIAGE.append(lake, [record])
     return new_id
+
+
+def _checked(fields: Mapping[str, str | None]) -> dict[str, Any]:
+    """The fields that are not None, as they are stored."""
+    return {name: FIELD_CHECKS[name](text) for name, text in fields.items() if text is not None}
+
+
+def _field_edit(triaged: TriagedAlerts, alert: TriagedAlert, name: str, was: str, wanted: str) -> FieldEdit:
+    stored = getattr(alert, name) or ""
+    authors = [
+        record.author
+        for record in triaged.records
+        if isinstance(record, Triage) and getattr(record, name) == stored and set(record.ids) & set(alert.ids)
+    ]
+    # A status also changes without a record, as when a later alert undoes this one.
+    author = authors[-1] if authors else "the analysis"
+    return FieldEdit("bug link" if name == "bug" else name, was, wanted, stored, author, FIELD_CHECKS[name])
 
 
 def _require_alerts(triaged: TriagedAlerts, ids: Sequence[str]) -> list[TriagedAlert]:

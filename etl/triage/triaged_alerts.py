@@ -99,7 +99,7 @@ def load_triaged_alerts(lake: LakeStore | JournalCache, snapshot: Snapshot) -> T
     for known_notes, triaged in last[:]:
         if triaged.records is records and known_notes is notes:
             return triaged
-    triaged = _apply_records(snapshot, records, notes)
+    triaged = apply_records(snapshot, records, notes)
     last[:] = [(notes, triaged)]
     return triaged
 
@@ -110,7 +110,8 @@ def _last_triaged(_: Snapshot) -> list[tuple[Sequence[Note], TriagedAlerts]]:
     return []
 
 
-def _apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Sequence[Note]) -> TriagedAlerts:
+def apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Sequence[Note] = ()) -> TriagedAlerts:
+    """The snapshot's alerts after these records. `load_triaged_alerts` reads the records and caches the result."""
     alerts, changes = with_edits(snapshot, [record for record in records if not isinstance(record, Triage)])
     rows = Alert.from_table(alerts)
     present_ids = {name: alert.id for alert in rows for name in alert.ids}

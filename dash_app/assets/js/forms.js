@@ -4,116 +4,183 @@
 "use strict";
 {
   const { callbacks, changedInputs, elementOf, prepare, propsOf, setProps } = benchlake;
+  const CONFLICT = 409;
+  const UNAVAILABLE = 503;
+  const NO_ANSWER = { status: UNAVAILABLE, error: "the server did not answer" };
+  const MESSAGE_MS = 5000;
 
-  /** By a form's name: its `fields`, each with the value that it `was` given and the one that it has, and its state. */
-  const forms = new Map();
+  /**
+   * Each form by its name, with the `outcome` of its last submission and its `fields`. A field has its `value`, the
+   * one that its draft started from (`was`), and the one in the newest view (`given`). Ticks are a list.
+   */
+  const forms = (benchlake.forms = new Map());
   const formNamed = (name) => forms.get(name) ?? forms.set(name, { name, fields: new Map() }).get(name);
-  const isEdited = (field) => JSON.stringify(field.value) !== JSON.stringify(field.was);
+  const isTicks = (field) => Array.isArray(field.value);
+  const isEdited = (field) => (isTicks(field) ? field.value.length > 0 : field.value !== field.was);
+  const typedFields = (form) => [...form.fields.values()].filter((field) => !isTicks(field));
   const statusId = (form) => ({ type: "form-status", form: form.name });
+  const formElement = (form) => elementOf(statusId(form))?.closest("form");
+  const isSaved = (form) => Boolean(form.outcome?.message);
 
-  /** Notes the values of a form's fields that are on the page. */
-  function readFields(form) {
-    for (const field of form.fields.values()) {
-      const element = elementOf(field.id);
-      // Mantine tells Dash of a key a moment later, so text is read from the page. A menu's input has no name.
-      if (element) field.value = element.name ? element.value : (propsOf(field.id).value ?? "");
-    }
+  /** Notes a field's value, if it is on the page. */
+  function readField(field) {
+    const element = elementOf(field.id);
+    // Mantine tells Dash of a key a moment later, so text is read from the page. A menu's input has no name.
+    if (element) field.value = element.name ? element.value : (propsOf(field.id).value ?? "");
   }
-  addEventListener("viewarriving", () => forms.forEach(readFields));
+  addEventListener("viewarriving", () => forms.forEach((form) => form.fields.forEach(readField)));
+
+  function setField(field, value) {
+    field.value = value;
+    if (elementOf(field.id)) setProps(field.id, { value });
+  }
 
   prepare.field = ({ props }) => {
     const form = formNamed(props.id.form);
-    readFields(form);
-    const field = form.fields.get(props.id.name);
+    const old = form.fields.get(props.id.name);
+    if (old) readField(old);
     const given = props.value;
-    if (field && isEdited(field)) props.value = field.value;
+    const isOffered = (value) => !props.data || props.data.some((option) => option.value === value);
+    const hasDraft = old && isEdited(old) && old.value !== given && isOffered(old.value);
+    if (hasDraft) props.value = old.value;
     // A draft remembers the value that it started from, until the user has been shown a conflict.
-    if (!field || !isEdited(field) || form.hasConflict) {
-      form.fields.set(props.id.name, { id: props.id, was: given, value: props.value });
-    }
+    const wasShown = form.awaitsView && form.outcome.status === CONFLICT;
+    form.fields.set(props.id.name, { id: props.id, given, value: props.value, was: hasDraft && !wasShown ? old.was : given });
   };
+
+  function errorText({ status, error }) {
+    const text = status === UNAVAILABLE ? `this may not be saved: ${error}. Nothing that you typed is lost; try again` : error;
+    return `${text[0].toUpperCase()}${text.slice(1)}.`;
+  }
 
   function statusOf(form) {
-    const fields = [...form.fields.values()];
-    const ticks = fields.flatMap((field) => (Array.isArray(field.value) ? field.value : []));
-    const isTyped = fields.some((field) => !Array.isArray(field.value) && isEdited(field));
-    const state = (children, name) => ({ children, className: `form-status ${name}` });
+    const isTyped = typedFields(form).some(isEdited);
+    const state = (children, name) => ({ children, className: `form-status ${name}${isTyped ? " draft" : ""}` });
     if (form.isBusy) return state("Saving…", "busy");
-    if (form.error) return state(form.error[0].toUpperCase() + form.error.slice(1), "form-error");
-    if (ticks.length && !form.isSaved) return state(`${ticks.length.toLocaleString("en")} selected`, "selected");
-    return isTyped ? state("Not saved yet", "draft") : state(form.isSaved ? "Saved" : "", "saved");
+    if (form.outcome?.error) return state(errorText(form.outcome), "form-error");
+    return state(isTyped ? "Not saved yet" : isSaved(form) ? "Saved" : "", "idle");
   }
-  const showStatus = (form) => elementOf(statusId(form)) && setProps(statusId(form), statusOf(form));
   prepare["form-status"] = ({ props }) => Object.assign(props, statusOf(formNamed(props.id.form)));
 
+  function showStatus(form) {
+    const shown = propsOf(statusId(form));
+    const status = statusOf(form);
+    if (shown && (shown.children !== status.children || shown.className !== status.className)) setProps(statusId(form), status);
+  }
+
   callbacks.onField = () => {
-    for (const form of new Set(changedInputs().map(({ id }) => formNamed(id.form)))) {
-      readFields(form);
-      if ([...form.fields.values()].some(isEdited)) form.isSaved = false;
-      if (propsOf(statusId(form))?.children !== statusOf(form).children) showStatus(form);
+    for (const name of new Set(changedInputs().map(({ id }) => id.form))) {
+      const form = forms.get(name);
+      if (!form) continue;
+      form.fields.forEach(readField);
+      if (isSaved(form) && !form.isBusy && [...form.fields.values()].some(isEdited)) form.outcome = null;
+      showStatus(form);
+      benchlake.showTicks(form);
     }
   };
+
+  benchlake.on("click", "[data-discards]", (button) => {
+    const form = formNamed(button.form.dataset.form);
+    for (const field of typedFields(form)) setField(field, (field.was = field.given));
+    form.outcome = null;
+    button.form.querySelector("button").focus(); // This button is about to be hidden.
+    showStatus(form);
+  });
 
   /** The submissions whose outcome has yet to come. Dash would drop the answer to one if a second overtook it. */
   const waiting = [];
   const sendFirst = () => setProps("submission", { data: { ...waiting[0].request, time: performance.now() } });
 
+  /** Sends a form. `button` is the data of the button that was pressed, which may replace the action and values. */
+  function submit(form, button) {
+    if (form.isBusy) {
+      form.nextButton = button;
+      return;
+    }
+    form.fields.forEach(readField);
+    const { action, given, edits } = formElement(form).dataset;
+    const replaced = JSON.parse(button.given ?? "{}");
+    const fields = { ...JSON.parse(given), ...replaced };
+    const values = [...form.fields].map(([name, field]) => [name, replaced[name] ?? field.value]);
+    for (const [name, value] of values) {
+      const field = form.fields.get(name);
+      if (name in replaced) setField(field, value); // After a conflict, the main button then saves the same.
+      if (value.length || field.was.length) fields[name] = value;
+      if (edits) fields[`was.${name}`] = field.was;
+    }
+    form.isBusy = true;
+    showStatus(form);
+    waiting.push({ form, values, request: { action: button.action ?? action, fields } });
+    if (waiting.length === 1) sendFirst();
+  }
+
   benchlake.on("submit", "[data-form]", (element, event) => {
     event.preventDefault();
-    const form = formNamed(element.dataset.form);
-    if (form.isBusy) return;
-    readFields(form);
-    const button = event.submitter?.dataset ?? {};
-    const fields = JSON.parse(element.dataset.given);
-    const sent = new Map();
-    for (const [name, { value, was }] of form.fields) {
-      sent.set(name, value);
-      if (value.length || was.length) fields[name] = value;
-      if (!Array.isArray(was)) fields[`was.${name}`] = was;
-    }
-    Object.assign(fields, JSON.parse(button.given ?? "{}"));
-    Object.assign(form, { isBusy: true, hasConflict: false });
-    showStatus(form);
-    waiting.push({ form, sent, request: { action: button.action ?? element.dataset.action, fields } });
-    if (waiting.length === 1) sendFirst();
+    submit(formNamed(element.dataset.form), { ...event.submitter?.dataset });
   });
+  benchlake.on("click", "[data-sends]", ({ dataset }, event) => event.detail < 2 && submit(formNamed(dataset.sends), { ...dataset }));
+  // After a quick answer, a double click or a held key would press the button that has taken this one's place.
+  benchlake.on("click", "[data-form] button", (_, event) => event.detail > 1 && event.preventDefault());
+  benchlake.on("keydown", "[data-form] :is(button, input)", (_, event) => event.repeat && event.key === "Enter" && event.preventDefault());
 
-  const CONFLICT = 409;
-  benchlake.showOutcome = (outcome = { error: "the server did not confirm this; try again" }) => {
-    const { form, sent } = waiting.shift();
-    Object.assign(form, { error: outcome.error, isSaved: !outcome.error, hasConflict: outcome.status === CONFLICT });
-    // A field that still has what was saved takes the next view's value. One that was typed in since stays a draft.
-    if (form.isSaved) sent.forEach((value, name) => (form.fields.get(name).was = value));
-    const needsView = form.isSaved || form.hasConflict;
-    // Until that view is there, a second press would save the same again.
-    form.awaitsView = needsView;
-    form.isBusy = needsView;
+  /** Makes what was saved no longer a draft. What was typed or ticked since stays one. */
+  function markSaved(form, values) {
+    for (const [name, value] of values) {
+      const field = form.fields.get(name);
+      if (isTicks(field)) setField(field, field.value.filter((tick) => !value.includes(tick)));
+      else field.was = value;
+    }
+  }
+
+  function notify(message, options) {
+    const closeButtonProps = { "aria-label": "Dismiss" };
+    const notification = { action: "show", id: `outcome-${performance.now()}`, message, closeButtonProps, ...options };
+    setProps("outcome-messages", { sendNotifications: [notification] });
+  }
+
+  benchlake.showOutcome = (outcome = NO_ANSWER) =>
+    // By the next task, Dash has emptied the submission's store.
     setTimeout(() => {
-      if (outcome.location) benchlake.navigate(outcome.location);
-      else if (needsView) benchlake.refresh();
-      else if (elementOf(statusId(form))) showStatus(form);
-      else alert(`Your change was not saved: ${form.error}. Go back to find what you typed.`);
+      const { form, values, request } = waiting.shift();
+      const isShown = Boolean(formElement(form));
+      form.outcome = outcome;
+      if (isSaved(form)) {
+        markSaved(form, values);
+        notify(outcome.message, { autoClose: MESSAGE_MS, withCloseButton: false, className: "outcome-done" });
+      } else if (!isShown) {
+        notify(`${errorText(outcome)} Go back to find what you typed.`, { autoClose: false, className: "outcome-failed" });
+      }
+      // Until the next view is there, a second press would save the same again.
+      form.isBusy = form.awaitsView = isSaved(form) || outcome.status === CONFLICT;
+      if (!isSaved(form)) form.nextButton = null;
+      showStatus(form);
+      dispatchEvent(new CustomEvent("formanswered", { detail: { action: request.action, outcome } }));
+      if (outcome.location && isShown) benchlake.navigate(outcome.location);
+      else if (form.awaitsView) benchlake.refresh();
       if (waiting.length) sendFirst();
     });
-  };
+
+  /** True if a press that came during a save has anything more to save. */
+  function hasNews(form, button) {
+    const replaced = JSON.parse(button.given ?? "{}");
+    form.fields.forEach(readField);
+    return [...form.fields].some(([name, field]) => isEdited(field) || (replaced[name] ?? field.value) !== field.value);
+  }
 
   function endWaits() {
-    for (const form of [...forms.values()].filter((each) => each.awaitsView)) {
-      Object.assign(form, { awaitsView: false, isBusy: false, hasConflict: false });
+    for (const form of forms.values()) {
+      if (isSaved(form) && !formElement(form)) form.outcome = null;
+      if (!form.awaitsView) continue;
+      const { nextButton } = form;
+      Object.assign(form, { awaitsView: false, isBusy: false, nextButton: null });
       showStatus(form);
+      if (nextButton && formElement(form) && hasNews(form, nextButton)) submit(form, nextButton);
     }
   }
   addEventListener("viewshown", endWaits);
   addEventListener("viewfailed", endWaits);
 
-  benchlake.on("click", "[data-ticks]", (button) => {
-    const { fields } = formNamed(button.form.dataset.form);
-    const { id } = [...fields.values()].find((field) => Array.isArray(field.was));
-    const inSight = [...elementOf(id).querySelectorAll("input[type=checkbox]")].map((box) => box.value);
-    setProps(id, { value: button.dataset.ticks === "all" ? [...new Set([...propsOf(id).value, ...inSight])] : [] });
-  });
-
   addEventListener("beforeunload", (event) => {
-    if (document.querySelector(".form-status.draft")) event.preventDefault();
+    if (waiting.length || document.querySelector(":is(main, .drawer) .form-status.draft")) event.preventDefault();
   });
 }

@@ -15,16 +15,14 @@ from benchlake.etl.triage.triaged_alerts import TriagedAlert
 
 def triage_card(request: Request, alert: TriagedAlert) -> Child:
     """The alert's triage form and history. A visitor who cannot write also gets its owner and note as text."""
-    given = {"id": alert.id}
+    name = f"triage {request.path}"  # A merge can change the alert's id while someone types, but not the address.
     fields = [
         kit.select("status", "Status", STATUS_LABELS, alert.status),
         kit.text_input("owner", "Owner", alert.owner),
         kit.text_input("bug", "Bug link", alert.bug, wide=True, placeholder="https://"),
         kit.text_area("note", "Note", alert.note),
     ]
-    acknowledge = kit.action_button(
-        "Acknowledge", given={"status": "acknowledged"}, form=kit.form_name("triage", given)
-    )
+    acknowledge = kit.action_button("Acknowledge", given={"status": "acknowledged"}, form=name)
     bug = kit.external_link(["Open the bug", kit.icon("external")], alert.bug) if alert.bug else None
     events = [
         el(html.Li, el(html.P, f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
@@ -36,7 +34,7 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
         del facts["Owner"]
     card = kit.card(
         None if request.can_write else kit.facts(facts),
-        kit.form(request, "triage", fields, given=given),
+        kit.form(request, "triage", fields, given={"id": alert.id}, name=name, edits=True),
         el(html.Div, bug, cls="window-links") if bug else None,
         el(html.Ol, events, cls="history", aria_label="History") if events else None,
         title="Triage",
@@ -49,16 +47,16 @@ def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column
     """The table of alerts, with a form for the ticked ones."""
     tick = Column("id", "", lambda row: kit.checkbox(request, row["id"], f"Select {row['id']}"))
     fields = [
+        kit.tick_buttons("bulk"),
         kit.select("status", "Status", {"": "Unchanged", **STATUS_LABELS}),
         kit.text_input("owner", "Owner"),
         kit.text_input("bug", "Bug link", placeholder="https://"),
         kit.text_input("note", "Note", wide=True),
         kit.action_button("Merge", action="merge"),
-        kit.tick_buttons(),
     ]
     form = kit.form(request, "triage", fields, submit="Apply to selected", name="bulk")
     table = kit.table(request, alerts, [tick, *columns], filename="alerts.csv")
-    return [kit.tick_group(request, "bulk", "id", table), el(html.Div, kit.card(form), cls="bulk")]
+    return [kit.tick_group(request, "bulk", table), el(html.Div, kit.card(form), cls="bulk")]
 
 
 def series_with_split_form(request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
@@ -66,12 +64,13 @@ def series_with_split_form(request: Request, alert: TriagedAlert, series: pl.Dat
     if alert.series < 2 or not request.can_write:
         return series_table(request, series, None)
     tick = Column("test", "", lambda row: kit.checkbox(request, row["test_id"]))
+    form_name = f"split {request.path}"
     fields = [
+        kit.tick_buttons(form_name),
         kit.select("testbed", "Testbed", {"": "Any"} | {name: name for name in series["testbed"].unique().sort()}),
         kit.text_input("where", "More filters", wide=True, placeholder="driver=avf cores=1c"),
     ]
-    given = {"id": alert.id}
-    form = kit.form(request, "split", fields, submit="Split off", given=given)
-    table = kit.tick_group(request, kit.form_name("split", given), "test_id", series_table(request, series, tick))
+    form = kit.form(request, "split", fields, submit="Split off", given={"id": alert.id}, name=form_name)
+    table = kit.tick_group(request, form_name, series_table(request, series, tick))
     how = "Tick tests above, choose a testbed, or both. The series that match become a new alert."
     return [table, kit.card(form, title="Do some of them not belong here?", note=how)]

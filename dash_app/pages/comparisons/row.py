@@ -108,10 +108,14 @@ def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
 def _note(request: Request, comparison: Comparison, row: Row) -> Child:
     """The row's note, and a form that saves one for it or for all of its test's rows with the same verdict."""
     versions = noted_versions(comparison.question)
-    note = notes_by_row(request.journals.read(ROW_NOTES), versions).get(row["key"])
+    notes = notes_by_row(request.journals.read(ROW_NOTES), versions)
+    note = notes.get(row["key"])
     is_alike = [pl.col(name).eq_missing(row[name]) for name in ("testbed", "test_id", "verdict")]
     alike = comparison.rows.filter(is_alike)["key"].head(MOST_ROWS)
-    reach = {row["key"]: "This row", ",".join(alike): f"This test's {len(alike):,} rows with this verdict"}
+    other_texts = {notes[key].text for key in alike if key in notes} - {note.text if note else ""}
+    warning = f", replacing {kit.count_text(len(other_texts), 'other note')}" if other_texts else ""
+    reach = {row["key"]: "This row", ",".join(alike): f"This test's {len(alike):,} rows with this verdict{warning}"}
+    given = {"versions": versions, "row": row["key"], "keys": row["key"]}
     fields = [
         kit.text_area("text", "Why it changed", note.text if note else None),
         kit.select("keys", "Applies to", reach, row["key"]) if len(alike) > 1 else None,
@@ -120,6 +124,6 @@ def _note(request: Request, comparison: Comparison, row: Row) -> Child:
         html.Section,
         el(html.H3, "Note"),
         el(html.P, note.text, el(html.Small, f"{note.author}, {kit.time_text(note.time)}")) if note else None,
-        kit.form(request, "row_note", fields, submit="Save note", given={"versions": versions, "keys": row["key"]}),
+        kit.form(request, "row_note", fields, submit="Save note", given=given, edits=True),
         cls="row-section",
     )

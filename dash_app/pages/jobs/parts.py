@@ -5,6 +5,7 @@ from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, el
+from benchlake.dash_app.kit.form import account_button
 from benchlake.dash_app.naming import joined, link_to_build, link_to_job, link_to_test
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import commit_page
@@ -114,12 +115,19 @@ def job_status(job: Row) -> Node:
 
 
 def retire_form(request: Request, job: Row) -> Child:
-    """A button that retires a late job or brings back a retired one; None for other jobs, and for readers."""
-    if not request.can_write or not (job["late"] or job["retired"]):
+    """A button that retires a late job or brings back a retired one; None for other jobs.
+
+    A reader gets a button to sign in instead, if they can.
+    """
+    if not (job["late"] or job["retired"]):
         return None
-    given = {"job": job["job"], "undo": "on" if job["retired"] else "off"}
-    form = kit.form(request, "retire", given=given, submit="Bring back" if job["retired"] else "Retire")
-    return el(html.Div, form, cls="row-action")
+    label = "Bring back" if job["retired"] else "Retire"
+    if request.can_write:
+        given = {"job": job["job"], "undo": "on" if job["retired"] else "off"}
+        return el(html.Div, kit.form(request, "retire", given=given, submit=label), cls="row-action")
+    if request.visitor.can_sign_in:
+        return el(html.Div, account_button(f"Sign in to {label.lower()}"), cls="row-action")
+    return None
 
 
 def rejected_table(request: Request, runs: pl.DataFrame) -> Child:
