@@ -59,15 +59,15 @@ def edit_alert(
 
     If someone else has since set one of those to something else, this raises EditConflictError and writes nothing.
     """
-    wanted = _checked({name: text for name, text in fields.items() if text != was.get(name)})
+    typed = _checked({name: text for name, text in fields.items() if text != was.get(name)})
+    # A field that differs from `was` only in its spacing has not been edited either.
+    wanted = {name: text for name, text in typed.items() if text != was.get(name)}
 
     # It runs between the journal's read and its conditional write, so no thread or replica can come between.
     def new_records(stored: list[TriageRecord]) -> list[TriageRecord]:
         triaged = apply_records(snapshot, stored)
         alert = triaged.require(alert_id)
         changed = {name: text for name, text in wanted.items() if text != (getattr(alert, name) or "")}
-        # A field that differs from `was` only in its spacing has not been edited.
-        changed = {name: text for name, text in changed.items() if text != was.get(name)}
         refuse_conflicts(
             [_field_edit(triaged, alert, name, was[name], changed[name]) for name in changed if name in was]
         )
