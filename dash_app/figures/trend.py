@@ -91,7 +91,8 @@ def trend_figure(
         "yaxis": {"title": {"text": escape_label(scale.label)}, "nticks": 5 if compact else 7, "fixedrange": True},
         # Failures and remarks have no value, so they stand on an axis of their own, along the edges.
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-        "margin": {"l": 60, "r": 14, "t": 10, "b": 28} if compact else {"l": 64, "r": 20, "t": 12, "b": 30},
+        # These have room for the usual labels. Where Plotly has to widen one, it draws the whole chart a second time.
+        "margin": {"l": 60, "r": 22, "t": 10, "b": 34} if compact else {"l": 64, "r": 22, "t": 12, "b": 35},
     }
     if not any(trace.get("yaxis") for trace in traces):
         del layout["yaxis2"]
