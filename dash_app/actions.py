@@ -61,7 +61,8 @@ def _alert_ids(request: Request) -> list[str]:
 
 def _triage_fields(request: Request) -> dict[str, str]:
     """The fields of an alert that were sent. An empty text clears one, except that an alert always has a status."""
-    return {name: text for name, text in request.pairs if name in decisions.FIELD_CHECKS and (text or name != "status")}
+    sent = dict(request.pairs)
+    return {name: sent[name] for name in decisions.FIELD_CHECKS if name in sent and (sent[name] or name != "status")}
 
 
 def _starting_values(request: Request) -> dict[str, str]:

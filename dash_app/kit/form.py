@@ -125,7 +125,11 @@ def tick_group(request: Request, form: str, table: Child) -> Child:
 
     That form needs `tick_buttons` among its parts.
     """
-    return el(dmc.CheckboxGroup, table, id=_field_id(form, "ticked"), value=[]) if request.can_write else table
+    if not request.can_write:
+        return table
+    group = el(dmc.CheckboxGroup, table, id=_field_id(form, "ticked"), value=[])
+    # Mantine puts a group's id on no element, so the scripts find the group by this one.
+    return el(html.Div, group, id={"type": "tick-area", "form": form}, disable_n_clicks=True)
 
 
 def checkbox(request: Request, value: str, label: str | None = None) -> Child:

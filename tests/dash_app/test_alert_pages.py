@@ -10,9 +10,9 @@ import pytest
 from benchlake.dash_app.app import create_app
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from benchlake.models.settings import Settings
-from tests.dash_app.driving import first_view, point_at, traces, visit
+from tests.dash_app.alert_lab import triaged_alerts_of
+from tests.dash_app.driving import first_view, pick, point_at, traces, visit
 from tests.raw_files import DAY_ZERO, RawFiles, ingest, mrr
 
 
@@ -20,11 +20,6 @@ from tests.raw_files import DAY_ZERO, RawFiles, ingest, mrr
 def lake(demo_lake, tmp_path):
     """A copy to write to."""
     return shutil.copytree(demo_lake, tmp_path / "lake")
-
-
-def triaged_alerts_of(lake):
-    opened = LakeStore(str(lake))
-    return load_triaged_alerts(opened, load_snapshot(opened))
 
 
 def alert_for(lake, suspect):
@@ -87,7 +82,7 @@ def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):
     page.context.grant_permissions(["clipboard-read"])
     page.get_by_label("Copy the bug report").click()
     assert page.evaluate("navigator.clipboard.readText()").startswith("## Regression of")
-    page.locator("#split select").select_option("2n-spr")
+    pick(page.locator("[data-action=split]").get_by_role("textbox", name="Testbed"), "2n-spr")
     page.get_by_role("button", name="Split off").click()
     page.wait_for_url(lambda url: alert["id"] not in url)
     page.settle()  # leaving the page would cut off its request for the view
@@ -102,6 +97,7 @@ def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):
     page.get_by_label("Owner").fill("<b>owner</b>")
     apply_to_both("Apply to selected")
     page.get_by_text("<b>owner</b>").nth(1).wait_for()
+    page.settle()
     apply_to_both("Merge")
     page.get_by_text("<b>owner</b>").nth(1).wait_for(state="detached")
     page.settle()

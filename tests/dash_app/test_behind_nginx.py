@@ -6,6 +6,8 @@ import shutil
 import socket
 import subprocess
 import time
+from base64 import b64encode
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,8 +16,11 @@ from benchlake.dash_app.pages import PAGES
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.records import TRIAGE
 from tests.conftest import CHECKOUT
+from tests.dash_app.alert_lab import make_lab, triaged_alerts_of
+from tests.dash_app.driving import reload, type_in, visit
 from tests.raw_files import RawFiles, id_of, mrr
 
+EXAMPLE = (CHECKOUT / "docker/nginx.conf").read_text()
 TOKEN = "a-token-only-for-tests"
 NO_NGINX = "no nginx found; install it with `apt install nginx-light`"
 AROUND_THE_EXAMPLE = """
@@ -53,9 +58,15 @@ def proxy(nginx, lake, serve_process, tmp_path):
     """The prefix's URL. Only the example's ports are changed."""
     settings = {"SCRIPT_NAME": "/perf", "BENCHLAKE_WRITE_TOKEN": TOKEN, "BENCHLAKE_ALLOWED_HOSTS": "perf.example.org"}
     ports = {example: urlsplit(serve_process(lake, env=os.environ | settings)).port for example in ("8051", "8052")}
+    with running(nginx, EXAMPLE, ports, tmp_path) as url:
+        yield url
+
+
+@contextmanager
+def running(nginx, example, ports, tmp_path):
+    """Run nginx with this example, in which `ports` replace those of the replicas, and give the prefix's URL."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         ports["8080"] = port = probe.getsockname()[1]
-    example = (CHECKOUT / "docker/nginx.conf").read_text()
     (tmp_path / "example.conf").write_text(re.sub(r"(?<=127\.0\.0\.1:)\d+", lambda at: str(ports[at[0]]), example))
     (tmp_path / "nginx.conf").write_text(AROUND_THE_EXAMPLE)
     with subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as server:
@@ -105,11 +116,12 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     page.get_by_label("Your name").first.fill("tester")
     page.get_by_label("Token").first.fill(TOKEN)
     page.keyboard.press("Enter")
+    page.get_by_role("dialog").wait_for(state="detached")
     # The replicas take turns, so the view after each write comes from the other one.
     while len(writers) < 2:
         owner = f"owner-{len(TRIAGE.read(LakeStore(lake)))}"
         page.get_by_label("Owner").fill(owner)
-        with page.expect_response("**/actions/triage") as write:
+        with page.expect_response(lambda response: '"action":"triage"' in (response.request.post_data or "")) as write:
             page.keyboard.press("Enter")
         writers.add(write.value.headers["x-replica"])
         page.get_by_label("History").get_by_text(owner).wait_for()
@@ -120,6 +132,32 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     own = {address for address in addresses if urlsplit(address).hostname == "127.0.0.1"}
     assert {address for address in own if not address.startswith(proxy + "/")} == set()
     assert {cookie["path"] for cookie in page.context.cookies()} == {"/perf/"}
+
+
+def test_nginx_s_sign_in_names_the_author(nginx, page, serve_process, tmp_path):
+    lake = make_lab(tmp_path, tmp_path / "lake")
+    settings = {
+        "SCRIPT_NAME": "/perf",
+        "BENCHLAKE_USER_HEADER": "X-Forwarded-User",
+        "BENCHLAKE_TRUSTED_PROXIES": "127.0.0.1",
+    }
+    port = urlsplit(serve_process(lake, env=os.environ | settings)).port
+    (tmp_path / "users").write_text("tester:{PLAIN}only-for-tests\n")
+    asks = 'X-Forwarded-User $remote_user; auth_basic "perf"; auth_basic_user_file users;'
+    example = EXAMPLE.replace('X-Forwarded-User "";', asks)
+    with running(nginx, example, {"8051": port, "8052": port}, tmp_path) as proxy:
+        address = f"{proxy}/alerts/{triaged_alerts_of(lake).alerts['id'][0]}"
+        assert page.request.get(address).status == 401
+        page.set_extra_http_headers({"Authorization": "Basic " + b64encode(b"tester:only-for-tests").decode()})
+        visit(page, address)
+        type_in(page.get_by_label("Owner"), "al")
+        page.get_by_role("button", name="Acknowledge").click()
+        page.get_by_label("History").wait_for()
+        reload(page)
+        assert page.get_by_label("Owner").input_value() == "al"
+        assert (page.locator("#account").inner_text(), page.locator("#account button").count()) == ("tester", 0)
+    [record] = TRIAGE.read(LakeStore(str(lake)))
+    assert (record.author, record.status, record.owner) == ("tester", "acknowledged", "al")
 
 
 def test_a_prefix_may_end_in_a_slash_and_other_paths_name_it(serve_process, page, tmp_path):

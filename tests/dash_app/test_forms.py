@@ -184,7 +184,9 @@ def test_a_note_outlasts_a_silent_server_and_an_ended_sign_in(page, serve_lake, 
     visit(page, f"{site}/trending?test_id={id_of('lone')}")
     text = page.get_by_label("What happened")
     type_in(text, "fan")
-    page.evaluate("() => { const real = fetch; fetch = () => { fetch = real; return Promise.reject(Error('away')); }; }")
+    page.evaluate(
+        "() => { const real = fetch; fetch = () => { fetch = real; return Promise.reject(Error('away')); }; }"
+    )
     page.keyboard.press("Enter")
     expect(page.locator(".form-error")).to_contain_text("the server did not answer")
     page.context.clear_cookies()

@@ -64,8 +64,8 @@ def test_the_printed_address_signs_in_once_and_outlasts_a_restart(page, state, l
     root = f"http://127.0.0.1:{port}/"
     with printed_address(lake, port) as address:
         page.goto(root + "trending")
-        page.get_by_text("Sign in to make changes").wait_for(state="attached")
-        assert "open the address that the server printed" in page.content()
+        page.get_by_text("Sign in to make changes").click()
+        page.get_by_text("open the address that the server printed").wait_for()
         assert page.evaluate(NOTE) == 403
         page.goto(address)
         page.settle()

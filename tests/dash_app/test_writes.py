@@ -111,11 +111,11 @@ def test_signing_in_an_error_and_a_save_in_the_browser(page, serve_process, demo
     page.get_by_label("Your name").first.fill("tester")
     page.get_by_label("Token").first.fill(TOKEN)
     page.keyboard.press("Enter")
+    page.get_by_role("dialog").wait_for(state="detached")
 
     page.locator("[name=bug]").fill("ftp://example.org/1")
     page.keyboard.press("Enter")
-    page.get_by_role("alert").get_by_text("not a web address").wait_for()
-    page.problems[:] = [problem for problem in page.problems if "400" not in problem]
+    page.get_by_role("status").get_by_text("not a web address").wait_for()
     page.locator("[name=bug]").fill("https://example.org/1")
     page.keyboard.press("Enter")
     page.get_by_text("bug: https://example.org/1").wait_for()

@@ -22,17 +22,19 @@
   const formElement = (form) => elementOf(statusId(form))?.closest("form");
   const isSaved = (form) => Boolean(form.outcome?.message);
 
+  const fieldElement = (field) => elementOf(isTicks(field) ? { type: "tick-area", form: field.id.form } : field.id);
+
   /** Notes a field's value, if it is on the page. */
   function readField(field) {
-    const element = elementOf(field.id);
+    const element = fieldElement(field);
     // Mantine tells Dash of a key a moment later, so text is read from the page. A menu's input has no name.
-    if (element) field.value = element.name ? element.value : (propsOf(field.id).value ?? "");
+    if (element) field.value = element.name ? element.value : (dash_component_api.getLayout(field.id).props.value ?? "");
   }
   addEventListener("viewarriving", () => forms.forEach((form) => form.fields.forEach(readField)));
 
   function setField(field, value) {
     field.value = value;
-    if (elementOf(field.id)) setProps(field.id, { value });
+    if (fieldElement(field)) setProps(field.id, { value });
   }
 
   prepare.field = ({ props }) => {

@@ -7,7 +7,9 @@
 
   const html = (type, props) => ({ namespace: "dash_html_components", type, props });
   const groupId = (formName) => ({ type: "field", form: formName, name: "ticked" });
-  const valuesInSight = (id) => [...elementOf(id).querySelectorAll("input[type=checkbox]")].map((box) => box.value);
+  const areaOf = ({ form }) => elementOf({ type: "tick-area", form });
+  const ticksOf = (id) => dash_component_api.getLayout(id).props.value;
+  const valuesInSight = (id) => [...areaOf(id).querySelectorAll("input[type=checkbox]")].map((box) => box.value);
 
   function chip(value) {
     const children = [value, html("Span", { className: "icon icon-close" })];
@@ -17,8 +19,8 @@
   benchlake.showTicks = ({ name }) => {
     const id = groupId(name);
     const summaryId = { type: "form-ticks", form: name };
-    if (!elementOf(id) || !elementOf(summaryId)) return;
-    const ticks = propsOf(id).value;
+    if (!areaOf(id) || !elementOf(summaryId)) return;
+    const ticks = ticksOf(id);
     const inSight = valuesInSight(id);
     const hidden = ticks.filter((value) => !inSight.includes(value));
     const count = `${ticks.length} selected${hidden.length ? `, ${hidden.length} not in the rows above:` : ""}`;
@@ -31,7 +33,7 @@
 
   benchlake.on("click", "[data-ticks], [data-unticks]", ({ form, dataset }) => {
     const id = groupId(form.dataset.form);
-    const ticks = propsOf(id).value;
+    const ticks = ticksOf(id);
     if (dataset.unticks) setProps(id, { value: ticks.filter((value) => value !== dataset.unticks) });
     else setProps(id, { value: dataset.ticks === "all" ? [...new Set([...ticks, ...valuesInSight(id)])] : [] });
   });

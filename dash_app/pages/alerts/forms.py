@@ -40,7 +40,7 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
         title="Triage",
         aside=acknowledge if request.can_write and alert.status == "open" else None,
     )
-    return el(html.Div, card, cls="triage")
+    return el(html.Div, card, cls="triage", in_report=kit.InReport.IF_FILLED)
 
 
 def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column]) -> Child:
@@ -64,13 +64,16 @@ def series_with_split_form(request: Request, alert: TriagedAlert, series: pl.Dat
     if alert.series < 2 or not request.can_write:
         return series_table(request, series, None)
     tick = Column("test", "", lambda row: kit.checkbox(request, row["test_id"]))
+    testbeds = {name: name for name in series["testbed"].unique().sort()}
+    has_choice = len(testbeds) > 1
     form_name = f"split {request.path}"
     fields = [
         kit.tick_buttons(form_name),
-        kit.select("testbed", "Testbed", {"": "Any"} | {name: name for name in series["testbed"].unique().sort()}),
-        kit.text_input("where", "More filters", wide=True, placeholder="driver=avf cores=1c"),
+        kit.select("testbed", "Testbed", {"": "Any"} | testbeds) if has_choice else None,
+        kit.text_input("where", "More filters", wide=True, placeholder=f"metric={series['metric'][0]}"),
     ]
     form = kit.form(request, "split", fields, submit="Split off", given={"id": alert.id}, name=form_name)
     table = kit.tick_group(request, form_name, series_table(request, series, tick))
-    how = "Tick tests above, choose a testbed, or both. The series that match become a new alert."
+    other_way = "choose a testbed" if has_choice else "give filters"
+    how = f"Tick tests above, {other_way}, or both. The series that match become a new alert."
     return [table, kit.card(form, title="Do some of them not belong here?", note=how)]

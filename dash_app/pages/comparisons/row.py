@@ -6,6 +6,7 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.comparison import distributions_figure
 from benchlake.dash_app.kit import Child, el
+from benchlake.dash_app.kit.text import compared_text, step_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts import parts as alert_parts
@@ -67,14 +68,18 @@ def _facts(comparison: Comparison, row: Row) -> Child:
     before = {name: row[f"ref_{name}"] for name in ("test_id", "testbed", "stream", "metric")}
 
     def side(prefix: str, label: str, series: Row) -> Child:
-        history = el(html.A, label, href=link_to_test(series, metric=series["metric"]), title=series["test_id"])
-        return kit.row(mean_cell(row, prefix), history)
+        history = el(html.A, "History", href=link_to_test(series, metric=series["metric"]), title=series["test_id"])
+        return kit.row(mean_cell(row, prefix), label, history)
 
     split = [f"{kit.percent_text(row[f'{part}_percent'])} {part}" for part in ("software", "environment")]
     trend = link("/trending", test_id=row["test_id"], testbed=row["testbed"] or None, metric=row["metric"])
     return kit.facts(
         {
-            "Change": kit.row(el(html.B, kit.percent_text(row["change_percent"])), verdict_badge(row), row["remark"]),
+            "Change": kit.row(
+                el(html.B, compared_text(row["change_percent"], row["ref_mean"], row["cmp_mean"])),
+                verdict_badge(row),
+                row["remark"],
+            ),
             "95% interval": interval_text(row),
             "p-value": None if row["p_value"] is None else f"{row['p_value']:.2g}, before allowing for the other rows",
             "Made of": None if row["software_percent"] is None else ", ".join(split),
@@ -90,7 +95,7 @@ def _alerts(request: Request, alerts: pl.DataFrame) -> Child:
 
     def story(row: Row) -> Child:
         alert = TriagedAlert.from_row(row)
-        step = f"{describe(row['changed_metric']).label} {kit.percent_text(row['step_percent'])}"
+        step = f"{describe(row['changed_metric']).label} {step_text(row['step_percent'])}"
         title = el(html.A, alert.title, href=alert_parts.alert_href(alert.id))
         said = [alert.note, kit.external_link(alert.bug, alert.bug), alert.owner]
         return el(

@@ -5,6 +5,7 @@ from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Tone, el
+from benchlake.dash_app.kit.text import compared_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.columns import METRIC_COLUMN, value_column
@@ -179,7 +180,11 @@ def _results_table(request: Request, judged: check.Judgement, names: pl.DataFram
         METRIC_COLUMN,
         value_column("ref_mean", "Reference"),
         value_column("cmp_mean", "This build"),
-        Column("change_percent", "Change", lambda row: kit.percent_text(row["change_percent"])),
+        Column(
+            "change_percent",
+            "Change",
+            lambda row: compared_text(row["change_percent"], row["ref_mean"], row["cmp_mean"]),
+        ),
         Column(
             "verdict", "Verdict", lambda row: kit.badge(row["verdict"], _VERDICT_TONES.get(row["verdict"], "neutral"))
         ),
