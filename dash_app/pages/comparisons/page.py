@@ -7,6 +7,7 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Node, el
 from benchlake.dash_app.links import link
+from benchlake.dash_app.pages.comparisons.last_comparison import comparison_for
 from benchlake.dash_app.pages.comparisons.releases import releases_view
 from benchlake.dash_app.pages.comparisons.row import row_drawer
 from benchlake.dash_app.pages.comparisons.sides import (
@@ -21,7 +22,7 @@ from benchlake.dash_app.pages.comparisons.summary import summary
 from benchlake.dash_app.pages.comparisons.tables import FAMILIES, explained_rows, rows_table, unpaired_table
 from benchlake.dash_app.pages.trending.lens import normalise_toggle
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.comparisons import Comparison, Question, compare, parse_percent
+from benchlake.etl.queries.comparisons import Comparison, Question, parse_percent
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.facets import FACET_KEYS, facets
 from benchlake.etl.snapshot.tables import Snapshot
@@ -59,7 +60,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     request, sides = read_sides(snapshot, request, where)
     try:
         asked = Question.parse(snapshot, pair_texts(sides["ref"]), pair_texts(sides["cmp"]), where)
-        comparison = compare(snapshot, replace(options, ref=asked.ref, cmp=asked.cmp), request.settings)
+        comparison = comparison_for(request, replace(options, ref=asked.ref, cmp=asked.cmp))
     except UsageError as error:  # On the way from one pair of sides to another, the reader needs the controls.
         header = kit.page_header("Comparisons")
         body = _empty_notice(request, "Nothing to compare", str(error))
