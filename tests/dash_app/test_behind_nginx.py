@@ -117,16 +117,18 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     page.get_by_label("Token").first.fill(TOKEN)
     page.keyboard.press("Enter")
     page.get_by_role("dialog").wait_for(state="detached")
-    # The replicas take turns, so the view after each write comes from the other one.
-    while len(writers) < 2:
-        owner = f"owner-{len(TRIAGE.read(LakeStore(lake)))}"
+    # The replicas take turns. With one more request after only the second write, each of them gets a write.
+    for number in range(3):
+        owner = f"owner-{number}"
         page.get_by_label("Owner").fill(owner)
         with page.expect_response(lambda response: '"action":"triage"' in (response.request.post_data or "")) as write:
             page.keyboard.press("Enter")
         writers.add(write.value.headers["x-replica"])
         page.get_by_label("History").get_by_text(owner).wait_for()
         look()
-        page.request.get(proxy + "/healthz")
+        if number == 1:
+            page.request.get(proxy + "/healthz")
+    assert len(writers) == 2
     assert {record.author for record in TRIAGE.read(LakeStore(lake))} == {"tester"}
 
     own = {address for address in addresses if urlsplit(address).hostname == "127.0.0.1"}
