@@ -73,7 +73,7 @@ def test_the_regression_is_one_click_away_and_stays_acknowledged(page, serve_lak
     visit(page, site)
     assert "Acknowledged" in page.locator(".alert-row", has_text="ip6-lookup").inner_text()
     visit(page, f"{site}/alerts/{alert['id']}")
-    assert "status: acknowledged" in page.get_by_label("History").inner_text()
+    assert "status: acknowledged" in page.get_by_label("History", exact=True).inner_text()
 
 
 def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):

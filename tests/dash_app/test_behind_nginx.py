@@ -124,7 +124,7 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
         with page.expect_response(lambda response: '"action":"triage"' in (response.request.post_data or "")) as write:
             page.keyboard.press("Enter")
         writers.add(write.value.headers["x-replica"])
-        page.get_by_label("History").get_by_text(owner).wait_for()
+        page.get_by_label("History", exact=True).get_by_text(owner).wait_for()
         look()
         if number == 1:
             page.request.get(proxy + "/healthz")
@@ -154,7 +154,7 @@ def test_nginx_s_sign_in_names_the_author(nginx, page, serve_process, tmp_path):
         visit(page, address)
         type_in(page.get_by_label("Owner"), "al")
         page.get_by_role("button", name="Acknowledge").click()
-        page.get_by_label("History").wait_for()
+        page.get_by_label("History", exact=True).wait_for()
         reload(page)
         assert page.get_by_label("Owner").input_value() == "al"
         assert (page.locator("#account").inner_text(), page.locator("#account button").count()) == ("tester", 0)

@@ -122,7 +122,7 @@ def test_two_people_keep_each_other_s_changes_and_see_a_conflict(page, serve_lak
     expect(page.locator(".form-error")).to_contain_text("token set the owner to “cy”")
     assert fields_of(lake, lone)[1] == "cy"
     press(page, "Save")
-    page.get_by_label("History").get_by_text("owner: bo").wait_for()
+    page.get_by_label("History", exact=True).get_by_text("owner: bo").wait_for()
 
     type_in(page.get_by_label("Note"), "no")
     press(page, "Discard changes")

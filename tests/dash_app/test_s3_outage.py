@@ -28,7 +28,7 @@ def test_what_was_typed_during_an_outage_is_saved_after_it(
         proxy.fault = lambda request: None
         assert TRIAGE.read(LakeStore(lake)) == []
         page.get_by_role("button", name="Acknowledge").click()
-        page.get_by_label("History").wait_for()
+        page.get_by_label("History", exact=True).wait_for()
         reload(page)
         assert page.get_by_label("Owner").input_value() == "al"
         assert fields_of(lake, alert_id) == ("acknowledged", "al", None, None)
