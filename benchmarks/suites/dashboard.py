@@ -1,4 +1,4 @@
-"""The dashboard on the 130-day lab, with its lake in MinIO. No selection is asked for twice."""
+"""The dashboard on the 130-day lab, with its lake in MinIO. No server time is of a selection that was asked for before."""
 
 import random
 import statistics
@@ -14,6 +14,7 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchmarks.bench import Bench
 from benchmarks.browser import chromium
 from benchmarks.processes import baseline, free_port, serving
+from benchmarks.same_size import write_contents
 from benchmarks.site import (
     BARE_APP,
     CACHE_FILL_SECONDS,
@@ -38,9 +39,7 @@ BROWSER_STEPS = {
     "A filter change to the redrawn chart": 1.2,
 }
 DROPS_A_TEST = "document.querySelector('[data-filter=test_id]').click()"
-BARE_DROPS_A_TEST = (
-    "dash_clientside.set_props('tests', {value: dash_component_api.getLayout('tests').props.value.slice(1)})"
-)
+BARE_DROPS_A_TEST = "dash_clientside.set_props('menu-0', {value: dash_component_api.getLayout('menu-0').props.options})"
 
 
 class Views:
@@ -130,19 +129,18 @@ def _waits_under_load(address: str, paths: list[str]) -> list[float]:
 def in_the_browser(bench: Bench) -> Iterator[Row]:
     """Links and filters to a drawn chart, in Chromium."""
     port = free_port()
-    with (
-        lake_in_minio(bench, "lab130") as (snapshot, start),
-        start() as server,
-        serving(baseline("bare_pages", str(port)), port, "/") as bare,
-        chromium() as browser,
-    ):
+    ours = []
+    theirs = []
+    with lake_in_minio(bench, "lab130") as (snapshot, start), start() as server, chromium() as browser:
         views = Views(snapshot)
-        ours = []
-        theirs = []
-        time.sleep(CACHE_FILL_SECONDS)
-        for _ in range(max(bench.amount(BROWSER_ROUNDS, small=1), bench.repeat)):
-            theirs.append(_browser_seconds(browser, bare.address, BARE_DROPS_A_TEST))
-            ours.append(_browser_seconds(browser, server.address + views.twelve_tests(), DROPS_A_TEST))
+        rounds = max(bench.amount(BROWSER_ROUNDS, small=1), bench.repeat)
+        addresses = [server.address + views.twelve_tests() for _ in range(rounds)]
+        contents = write_contents(bench.new_folder() / "views.json", addresses)
+        with serving(baseline("bare_pages", contents, str(port)), port, "/") as bare:
+            time.sleep(CACHE_FILL_SECONDS)
+            for number, address in enumerate(addresses):
+                theirs.append(_browser_seconds(browser, f"{bare.address}/?view={number}", BARE_DROPS_A_TEST))
+                ours.append(_browser_seconds(browser, address, DROPS_A_TEST))
     for step, (work, most_ratio) in enumerate(BROWSER_STEPS.items()):
         figure = statistics.median(seconds[step] for seconds in ours)
         bare_figure = statistics.median(seconds[step] for seconds in theirs)
