@@ -1,7 +1,7 @@
 """A table that filters, sorts and pages on the server, by keys of the address. Only the visible rows travel."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 from dash import html
@@ -70,22 +70,29 @@ def _html_table(request: Request, keys: _TableKeys, rows: pl.DataFrame, columns:
     styled = [(column, _css_class(column, rows.schema[column.name])) for column in columns]
     headings = [_heading(request, keys, column, css_class) for column, css_class in styled]
     body = [
-        el(html.Tr, [el(html.Td, column.draw(row), cls=css_class) for column, css_class in styled])
+        el(html.Tr, [_cell(column, row, css_class) for column, css_class in styled])
         for row in rows.iter_rows(named=True)
     ]
     if not body:
         body = [el(html.Tr, el(html.Td, "No rows match.", colSpan=len(columns), cls="no-rows"))]
-    return el(html.Table, el(html.Thead, el(html.Tr, headings)), el(html.Tbody, body))
+    return el(html.Table, el(html.Thead, el(html.Tr, headings)), el(html.Tbody, body), cls="stacking")
+
+
+def _cell(column: Column, row: dict[str, Any], css_class: str | None) -> Node:
+    """A cell with its column's label, which table_stacking.css shows on a narrow screen."""
+    return el(html.Td, column.draw(row), cls=css_class, data_label=column.label or None)
 
 
 def _heading(request: Request, keys: _TableKeys, column: Column, css_class: str | None) -> Node:
     """A column's heading. A click sorts by the column, and a second click reverses the order."""
+    if not column.label:
+        return el(html.Td)
     descending = f"-{column.name}"
     state = {column.name: "ascending", descending: "descending"}.get(request.get(keys.sort))
     next_order = descending if state == "ascending" else column.name
     href = request.link(**{keys.sort: next_order, keys.page: None})
     arrow = icon("up" if state == "ascending" else "down") if state else None
-    label = el(html.A, column.label, arrow, href=href) if column.label else None
+    label = el(html.A, column.label, arrow, href=href)
     return el(html.Th, label, cls=css_class, aria_sort=state, scope="col")
 
 

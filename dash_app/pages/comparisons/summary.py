@@ -135,8 +135,9 @@ def _means_card(request: Request, means: pl.DataFrame, least_percent: float) -> 
         )
         for group in groups
     ]
+    table = el(html.Table, el(html.Thead, head), el(html.Tbody, body), cls="stacking matrix")
     return kit.card(
-        el(html.Div, el(html.Table, el(html.Thead, head), el(html.Tbody, body)), cls="change-means"),
+        el(html.Div, table, cls="change-means"),
         title=f"{FAMILIES[family]} by {noun} and testbed" if any(groups) else f"{FAMILIES[family]} by testbed",
         note=f"Geometric mean of the changes, in percent; {better} is better",
     )
@@ -150,9 +151,8 @@ def _mean_change_cell(request: Request, row: Row, least_percent: float) -> Child
         group[SUITE.key] = row[SUITE.key]
     href = _link_unless_shown(request, **group, testbed=row["testbed"] or None, family=row["family"])
     text = mean_change_text(row["change_percent"]).removesuffix("%")
-    return el(
-        html.Td, el(html.A, text, href=href, title=kit.count_text(row["rows"], "row")), style={"background": colour}
-    )
+    change = el(html.A, text, href=href, title=kit.count_text(row["rows"], "row"), style={"background": colour})
+    return el(html.Td, change, data_label=row["testbed"] or None)
 
 
 def change_tint(gain_percent: float, least_percent: float) -> str:

@@ -173,9 +173,8 @@ def _matrix(request: Request, counts: pl.DataFrame) -> Child:
         return el(html.Tr, el(html.Th, group or unnamed, scope="row"), counted)
 
     rows = [line(group) for group in counts[GROUPING.key].unique(maintain_order=True)]
-    table = el(
-        html.Div, el(html.Table, el(html.Thead, head), el(html.Tbody, rows)), cls="table table-scroll coverage-matrix"
-    )
+    matrix = el(html.Table, el(html.Thead, head), el(html.Tbody, rows), cls="stacking matrix")
+    table = el(html.Div, matrix, cls="table table-scroll coverage-matrix")
     note = f"How many ran in each {noun} on each testbed. An empty cell ran nothing." if has_groups else None
     download = kit.download_button(request, "coverage-matrix.csv", lambda: counts.drop("section"))
     return kit.card(table, title=SECTIONS[MATRIX], note=note, aside=download, flush=True)
@@ -196,4 +195,6 @@ def _matrix_cell(request: Request, cell: Row | None) -> Child:
     place = {GROUPING.key: cell[GROUPING.key], "testbed": cell["testbed"]}
     # No filter asks for a missing value. The present filter for that key then stays.
     href = request.link(**{key: value for key, value in place.items() if value}, view=section, **table_reset(section))
-    return el(html.Td, el(html.A, f"{cell['tests']:,}", faults, href=href, cls=tone))
+    return el(
+        html.Td, el(html.A, f"{cell['tests']:,}", faults, href=href, cls=tone), data_label=cell["testbed"] or None
+    )

@@ -1,6 +1,6 @@
 """/testbeds?testbed=T: one testbed's machines, calibration, noise and changes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 from dash import html
@@ -128,26 +128,31 @@ def _machines_card(found: Testbeds, styles: MachineStyles) -> Child:
     """A table with a column for each machine, so that a difference between siblings can be read across."""
     machines = found.machines.to_dicts()
     facts = found.environments()
-    lines = [_table_row("Runs", [f"{each['runs']:,}" for each in machines])]
+    lines = [_table_row("Runs", styles, [f"{each['runs']:,}" for each in machines])]
     if len(machines) > 1:
         others = [each["difference_percent"] for each in machines[1:]]
-        lines.append(_table_row("Results", ["The reference", *map(_difference_text, others)]))
-        lines.append(_table_row("Typical noise", [noise_text(each["noise_percent"]) for each in machines]))
+        lines.append(_table_row("Results", styles, ["The reference", *map(_difference_text, others)]))
+        lines.append(_table_row("Typical noise", styles, [noise_text(each["noise_percent"]) for each in machines]))
     cpu_first = facts.sort(pl.col("key") != CPU, "key")
     for (key,), of_key in cpu_first.group_by("key", maintain_order=True):
         values = dict(of_key.select("machine", "value").rows())
         label = label_of(str(key))
         badge: Child = [" ", kit.badge("Differs", "warn")] if of_key["value"].n_unique() > 1 else None
-        lines.append(_table_row([label[:1].upper() + label[1:], badge], [values.get(name, DASH) for name in styles]))
+        lines.append(
+            _table_row([label[:1].upper() + label[1:], badge], styles, [values.get(name, DASH) for name in styles])
+        )
     heads = [el(html.Th, kit.legend([(style, name, None)]), scope="col") for name, style in styles.items()]
-    table = el(html.Table, el(html.Thead, el(html.Tr, el(html.Td), heads)), el(html.Tbody, lines))
+    table = el(
+        html.Table, el(html.Thead, el(html.Tr, el(html.Td), heads)), el(html.Tbody, lines), cls="stacking matrix"
+    )
     note = "As last seen." if len(facts) else "No run has recorded its environment; the agent does."
     body = el(html.Div, table, cls="table-scroll")
     return el(html.Div, kit.card(body, title="Machines", note=note, flush=True), cls="table machines")
 
 
-def _table_row(label: Child, cells: list[str]) -> Child:
-    return el(html.Tr, el(html.Td, label, cls="muted"), [el(html.Td, cell, cls="wrap") for cell in cells])
+def _table_row(label: Child, machines: Iterable[str], texts: list[str]) -> Child:
+    cells = [el(html.Td, text, cls="wrap", data_label=name) for name, text in zip(machines, texts, strict=True)]
+    return el(html.Tr, el(html.Th, label, scope="row"), cells)
 
 
 def _difference_text(percent: float | None) -> str:

@@ -88,7 +88,7 @@ def _table_card(request: Request, overview: ReleaseOverview, charts_view: str) -
 
     head = el(html.Tr, el(html.Td), [el(html.Th, name or "Any testbed", scope="col") for name in testbeds])
     body = list(map(line, groups[offset : offset + GROUPS_PER_PAGE]))
-    table = el(html.Table, el(html.Thead, head) if any(testbeds) else None, el(html.Tbody, body))
+    table = el(html.Table, el(html.Thead, head) if any(testbeds) else None, el(html.Tbody, body), cls="stacking matrix")
     keys = [name for name, values in ((noun, groups), ("testbed", testbeds)) if any(values)]
     return kit.card(
         el(html.Div, table, cls="release-overview"),
@@ -140,4 +140,4 @@ def _cell(row: Row, href: str, usual_kind: MeanKind | None) -> Child:
         el(html.Div, marks) if marks else None,
     ]
     tint = {"background": change_tint(row["gain_percent"], LEAST_PERCENT)} if has_change else None
-    return el(html.Td, el(html.A, inside, href=href, style=tint, data_testbed=row["testbed"] or None))
+    return el(html.Td, el(html.A, inside, href=href, style=tint), data_label=row["testbed"] or None)
