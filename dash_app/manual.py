@@ -65,7 +65,11 @@ def _draw(node: SyntaxTreeNode, anchors: Counter[str]) -> Child:
         case "code_inline":
             return el(html.Code, node.content)
         case "fence" | "code_block":
-            return el(html.Pre, node.content)
+            return el(html.Pre, node.content, tabIndex=0)  # The arrow keys can then scroll it.
+        case "table":
+            return el(html.Table, children, cls="stacking")
+        case "td":
+            return el(html.Td, children, cls="wrap", data_label=_column_title(node) or None)
         case "heading":
             return el(_component_for(node), children, id=anchor_of(node, anchors), disable_n_clicks=True)
         case "link":
@@ -85,10 +89,21 @@ def _component_for(node: SyntaxTreeNode) -> type[Node]:
     return kind
 
 
+def _plain_text(node: SyntaxTreeNode) -> str:
+    return "".join(part.content for part in node.walk() if part.type in ("text", "code_inline"))
+
+
+def _column_title(cell: SyntaxTreeNode) -> str:
+    table = cell
+    while table.type != "table" and table.parent:
+        table = table.parent
+    headings = table.children[0].children[0].children
+    return _plain_text(headings[cell.siblings.index(cell)])
+
+
 def anchor_of(heading: SyntaxTreeNode, seen: Counter[str]) -> str:
     """The heading's anchor as GitHub names it, so that links work in both places. `seen` counts repeated ones."""
-    text = "".join(node.content for node in heading.walk() if node.type in ("text", "code_inline"))
-    name = re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-")
+    name = re.sub(r"[^\w\- ]", "", _plain_text(heading).lower()).replace(" ", "-")
     seen[name] += 1
     return name if seen[name] == 1 else f"{name}-{seen[name] - 1}"
 

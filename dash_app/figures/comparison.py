@@ -6,6 +6,7 @@ from math import asinh
 import polars as pl
 
 from benchlake.dash_app.kit import Figure, SeriesStyle, count_text, escape_label, percent_text, series_style
+from benchlake.dash_app.kit.chart import named_rows
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.units import scale_for
 
@@ -56,11 +57,12 @@ def changes_figure(rows: pl.DataFrame) -> Figure:
         "zeroline": True,
         "zerolinecolor": "var(--border-strong)",
     }
-    order = [escape_label(line) for line in sorted(marks["line"].unique(), reverse=True)]
+    names = sorted(marks["line"].unique(), reverse=True)
+    order = list(map(escape_label, names))
     y_axis = {"type": "category", "categoryarray": order, "fixedrange": True, "range": [-0.6, len(order) - 0.4]}
     # Later traces cover earlier ones, so the changes for the worse come last.
     traces = [_marks_trace(marks.filter(verdict=verdict), verdict) for verdict in reversed(VERDICT_STYLES)]
-    return {"data": traces, "layout": {"xaxis": x_axis, "yaxis": y_axis}}
+    return {"data": traces, "layout": {"xaxis": x_axis, "yaxis": y_axis, **named_rows(names)}}
 
 
 def _marks_trace(marks: pl.DataFrame, verdict: str) -> dict[str, object]:

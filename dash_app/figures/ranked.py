@@ -1,10 +1,10 @@
 """Tests one under another, as boxes or bars. Each release has a lane in a test's row."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from benchlake.dash_app.kit import Figure, SeriesStyle, escape_label
+from benchlake.dash_app.kit.chart import named_rows, wrapped_label
 from benchlake.models.rows import Row
 from benchlake.models.units import format_value, scale_for
 
@@ -53,9 +53,10 @@ class Lanes(NamedTuple):
     def layout(self, x_axis: Mapping[str, Any]) -> dict[str, Any]:
         """The figure's layout, with the first test at the top."""
         count = len(self.names)
-        ticks = {"tickvals": list(range(count)), "ticktext": list(map(_wrapped, self.names)), "showgrid": True}
+        labels = [wrapped_label(name, NAME_WIDTH) for name in self.names]
+        ticks = {"tickvals": list(range(count)), "ticktext": labels, "showgrid": True}
         y_axis = {**ticks, "range": [count - 0.5, -0.5], "fixedrange": True, "tickfont": {"color": "var(--muted)"}}
-        return {"xaxis": x_axis, "yaxis": y_axis, "margin": MARGIN}
+        return {"xaxis": x_axis, "yaxis": y_axis, "margin": MARGIN, **named_rows(self.names)}
 
 
 def box_figure(rows: Sequence[Row], lanes: Lanes) -> Figure:
@@ -139,7 +140,3 @@ def cycles_figure(rows: Sequence[Row], lanes: Lanes) -> Figure:
 def _summary(row: Row) -> str:
     q1, median, q3 = (escape_label(format_value(row[name], row["unit"])) for name in ("q1", "median", "q3"))
     return f"median {median} of {row['runs']} runs<br>Quartiles {q1} to {q3}" if row["runs"] > 1 else "one run"
-
-
-def _wrapped(name: str) -> str:
-    return "<br>".join(map(escape_label, textwrap.wrap(name, NAME_WIDTH, max_lines=2, placeholder="…")))

@@ -3,7 +3,8 @@
 Plotly figures are plain dicts: graph_objects would spend longer validating one than the server has for a page.
 """
 
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
@@ -20,6 +21,12 @@ Figure = dict[str, Any]
 _CHART_NUMBERS: ContextVar[Iterator[int]] = ContextVar("chart_numbers")
 # Charts that a page's own callbacks make are counted down, so that they get no id of the view's.
 _OTHER_CHART_NUMBERS = count(-1, -1)
+
+# On a phone, a line above a chart's row has room for so many characters, and needs a row of so many pixels.
+_PHONE_NAME_WIDTH = 56
+_PHONE_ROW_HEIGHT = 44
+# The x axis, with its title.
+_PHONE_AXIS_HEIGHT = 46
 
 # The style sheet defines `--series-1` to `--series-8`.
 COLOURS = 8
@@ -83,6 +90,28 @@ def escape_label(text: str) -> str:
     return escape(text, quote=False).replace("%", "&#37;")
 
 
+def wrapped_label(text: str, width: int) -> str:
+    """A name as `escape_label` gives it, in at most two lines of `width` characters."""
+    return "<br>".join(map(escape_label, textwrap.wrap(text, width, max_lines=2, placeholder="…")))
+
+
+def named_rows(names: Sequence[str]) -> dict[str, Any]:
+    """What to add to the layout of a figure with long names along its y axis, at 0, 1 and so on.
+
+    assets/js/phone_charts.js then puts each name above its row on a phone. The axis needs a `range`.
+    """
+    return {"meta": {"rows": [wrapped_label(name, _PHONE_NAME_WIDTH) for name in names]}}
+
+
+def _height_style(figure: Figure, height: int) -> dict[str, int | str]:
+    """A chart's height, and the one that its `named_rows` need on a phone."""
+    names = figure.get("layout", {}).get("meta", {}).get("rows")
+    if not names:
+        return {"height": height}
+    lines = 1 + max(name.count("<br>") for name in names)
+    return {"height": height, "--phone-height": f"{len(names) * lines * _PHONE_ROW_HEIGHT + _PHONE_AXIS_HEIGHT}px"}
+
+
 @contextmanager
 def numbering_charts() -> Iterator[None]:
     """Count a view's charts from 0. So a chart keeps its id when the view changes, and Plotly redraws it in place."""
@@ -106,12 +135,13 @@ def chart(
     styled = {"data": figure["data"], "layout": {"template": {"layout": LAYOUT}, **figure.get("layout", {})}}
     config = CONFIG | {"doubleClick": False} if zooms_time else CONFIG
     number = next(_CHART_NUMBERS.get(_OTHER_CHART_NUMBERS))
+    style = _height_style(figure, height)
     graph = dcc.Graph(
         id={"type": "graph", "number": number, "click_key": click_key or "", "zooms_time": zooms_time},
         figure=styled,
         config=config,  # type: ignore[arg-type]
         responsive=True,
-        style={"height": height},
+        style=style,
     )
     # assets/js/charts.js holds the graph back until this place for it scrolls into view.
     return el(
@@ -122,7 +152,7 @@ def chart(
         cls="chart",
         role="figure",
         aria_label=label,
-        style={"height": height},
+        style=style,
     )
 
 

@@ -38,6 +38,7 @@ def paging(request: Request, total: int, size: int, key: str = "page") -> Paging
             href=href,
             cls="button square",
             role=None if href else "link",
+            tabIndex=None if href else -1,  # It keeps the focus when it has led to the last page.
             aria_label=label,
             aria_disabled=href is None,
         )

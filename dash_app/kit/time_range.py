@@ -6,7 +6,7 @@ import polars as pl
 from dash import html
 
 from benchlake.dash_app.kit.address_controls import date_input
-from benchlake.dash_app.kit.nodes import Child, InReport, el, row
+from benchlake.dash_app.kit.nodes import Child, InReport, el
 from benchlake.dash_app.kit.switches import segments
 from benchlake.dash_app.request import Request
 from benchlake.models.selection import TIME_KEYS, parse_bound
@@ -40,9 +40,12 @@ def time_range(request: Request, times: pl.Series) -> Child:
     end = parse_bound(until, "until")
     # The parsed bound is the first moment outside the range, and the field shows the last day inside it.
     last_day = end - timedelta(microseconds=1) if end else newest
-    return row(
+    return el(
+        html.Div,
         segments(presets, "Time range"),
         date_input(request, "since", "since", first_day.date().isoformat()),
-        el(html.Span, "to", cls="muted", in_report=InReport.NEVER),
+        el(html.Span, "to", cls="muted"),
         date_input(request, "until", "until", last_day.date().isoformat()),
+        cls="row time-range",
+        in_report=InReport.NEVER,
     )

@@ -24,7 +24,7 @@ def render(_snapshot: Snapshot, request: Request) -> Child:
     if name not in titles:
         nearest = get_close_matches(name[:MOST_COMPARED_CHARACTERS], titles, n=1, cutoff=0)[0]
         suggestion = button(f"Go to {titles[nearest]}", link(f"/docs/{nearest}"), primary=True)
-        body = empty_state("The manual has no such page", "Its pages are at the left.", suggestion, icon="search")
+        body = empty_state("The manual has no such page", "The menu lists its pages.", suggestion, icon="search")
         raise NotFoundError(el(html.Div, menu, body, cls="manual"))
     return el(html.Div, menu, el(html.Article, manual.page(name), cls="card manual-page"), cls="manual")
 

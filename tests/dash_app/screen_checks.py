@@ -7,13 +7,13 @@ TABLET = {"width": 768, "height": 1024}
 
 _AXE_SOURCE = files("axe_playwright_python").joinpath("axe.min.js").read_text(encoding="utf-8")
 _RUN_AXE = """async ([within, rules]) => {
-  const { violations } = await axe.run(within ?? document, { runOnly: rules ?? undefined, resultTypes: ['violations'] });
+  const options = { runOnly: rules ?? undefined, resultTypes: ['violations'], preload: false };
+  const { violations } = await axe.run(within ?? document, options);
   return violations.flatMap(({ id, impact, nodes }) =>
     nodes.map((node) => ({ impact, text: `${id}: ${node.html.slice(0, 160)} ${node.failureSummary}` })));
 }"""
 
-# Code keeps its lines, and a text field scrolls with its cursor.
-_SIDEWAYS = """() => [...document.querySelectorAll('html, body *:not(pre, input, svg *)')].flatMap((element) => {
+_SIDEWAYS = """() => [...document.querySelectorAll('html, body *:not(svg *)')].flatMap((element) => {
   const name = `${element.localName}.${element.getAttribute('class')}`;
   const scrolls = element.localName === 'html' || /auto|scroll/.test(getComputedStyle(element).overflowX);
   if (scrolls && element.scrollWidth > element.clientWidth + 1) return [`${name} scrolls sideways`];

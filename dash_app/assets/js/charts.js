@@ -11,7 +11,7 @@
   addEventListener("viewarriving", () => graphs.clear());
   const themedGraph = (number) => {
     const graph = graphs.get(number);
-    const props = { ...graph.props, figure: inTheme(graph.props.figure) };
+    const props = { ...graph.props, figure: inTheme(forScreen(graph.props.figure)) };
     return { children: [{ ...graph, props }], "data-drawn": page.dataset.theme };
   };
 
@@ -59,6 +59,12 @@
   }
   addEventListener("answershown", watchCharts);
   addEventListener("themechange", watchCharts);
+  addEventListener("phonechange", () => {
+    for (const element of document.querySelectorAll(".chart[data-drawn]")) {
+      const id = JSON.parse(element.id);
+      if (graphs.get(id.number)?.props.figure.layout.meta) setProps(id, themedGraph(id.number));
+    }
+  });
 
   /** Plotly's "2026-03-01 12:30:45.1" as a time for the address. */
   const addressTime = (text) => `${(text + " 00:00:00".slice(text.length - 10)).slice(0, 19).replace(" ", "T")}Z`;

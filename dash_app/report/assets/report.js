@@ -13,7 +13,7 @@
   /** Draws a place's figure, unless it is there in this theme and width. */
   function draw(place) {
     if (place.dataset.drawn === page.dataset.theme && place.layout.width === place.clientWidth) return;
-    const { data, layout, config } = inTheme(charts[place.dataset.chart]);
+    const { data, layout, config } = inTheme(forScreen(charts[place.dataset.chart]));
     Plotly.react(place, data, { ...layout, width: place.clientWidth, height: place.clientHeight }, config);
     place.dataset.drawn = page.dataset.theme;
   }
