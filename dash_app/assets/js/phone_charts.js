@@ -18,6 +18,7 @@
     const rowsAxis = {
       ...yaxis,
       showticklabels: false,
+      gridcolor: "var(--border-strong)",
       tickvals: meta.rows.map((_, row) => row - up * MARKS_REACH), // The grid's lines part the rows.
       range: up > 0 ? [-MARKS_REACH, last + 1 - MARKS_REACH] : [last + MARKS_REACH, MARKS_REACH - 1],
     };
