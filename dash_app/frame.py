@@ -24,13 +24,25 @@ from benchlake.etl.snapshot.matching import matching_values
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import BenchlakeError
 
-# Mantine would otherwise put every closed menu's options into the page.
-_MENU_PROPS = {"comboboxProps": {"keepMounted": False, "position": "bottom-start", "width": "max-content", "offset": 6}}
+_MENU_PROPS = {
+    # Mantine would otherwise put every closed menu's options into the page.
+    "comboboxProps": {"keepMounted": False, "position": "bottom-start", "width": "max-content", "offset": 6},
+    "maxDropdownHeight": 340,
+    # What scrolls must be able to take the focus, and in a list box it then needs a role.
+    "scrollAreaProps": {"viewportProps": {"tabIndex": 0, "role": "group"}},
+}
+# The calendar's arrows have no names of their own.
+_CALENDAR_LABELS = {
+    f"{step}{span}": f"{step.capitalize()} {span.lower()}"
+    for step in ("previous", "next")
+    for span in ("Month", "Year", "Decade")
+}
 # What all of Mantine's controls share. assets/css/controls.css gives them our look.
 MANTINE_THEME: dict[str, Any] = {
     "components": {
-        "Select": {"defaultProps": {**_MENU_PROPS, "allowDeselect": False, "maxDropdownHeight": 340}},
-        "MultiSelect": {"defaultProps": {**_MENU_PROPS, "maxDropdownHeight": 340}},
+        "Select": {"defaultProps": {**_MENU_PROPS, "allowDeselect": False}},
+        "MultiSelect": {"defaultProps": _MENU_PROPS},
+        "DateInput": {"defaultProps": {"ariaLabels": _CALENDAR_LABELS}},
         "Checkbox": {"defaultProps": {"size": "xs"}},
     }
 }

@@ -15,7 +15,8 @@ def drawer(key: str, title: str, *body: Child, wide: bool = False, own_keys: Seq
     return el(
         dmc.Drawer,
         body,
-        id={"type": "drawer", "key": " ".join([key, *own_keys])},
+        # Mantine names the drawer by an id made of this one, which must therefore have no space.
+        id={"type": "drawer", "key": ",".join([key, *own_keys])},
         title=title,
         opened=True,
         position="right",

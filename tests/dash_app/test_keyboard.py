@@ -14,9 +14,9 @@ def press(page, key, on=None):
     """Press a key, `on` an element or where the focus is, and wait for the view that it asks for."""
     if on:
         on.focus()
-    page.evaluate("() => { window.shown = new Promise((done) => addEventListener('viewshown', done)); }")
+    page.evaluate("window.isShown = false; addEventListener('viewshown', () => (isShown = true), { once: true })")
     page.keyboard.press(key)
-    page.evaluate("Promise.race([shown.then(() => null), new Promise((_, fail) => setTimeout(fail, 20_000))])")
+    page.wait_for_function("() => isShown")
 
 
 def test_the_focus_keeps_its_place_among_tabs_tables_and_filters(page, site):
@@ -103,7 +103,9 @@ def test_the_focus_comes_back_from_a_drawer_a_dialog_and_a_saved_form(page, serv
     expect(account).to_be_focused()
     page.keyboard.press("Enter")
     expect(name).to_be_focused()
-    page.keyboard.type(f"ann\t{TOKEN}")
+    page.keyboard.type("ann")
+    page.keyboard.press("Tab")
+    page.keyboard.type(TOKEN)
     press(page, "Enter")
     expect(account).to_have_text("ann")
     expect(account).to_be_focused()

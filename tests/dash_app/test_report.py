@@ -28,6 +28,7 @@ from benchlake.etl.triage.known_issues import KNOWN_ISSUES, add_issue
 from benchlake.models.errors import StorageError, UsageError
 from benchlake.models.selection import Selection
 from tests.dash_app.page_requests import request_to
+from tests.dash_app.screen_checks import PHONE, axe_faults, layout_faults
 from tests.raw_files import RawFiles, mrr
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -250,6 +251,18 @@ def test_its_comparison_equals_the_commands(report, demo_lake, benchlake):
     printed = benchlake("compare", "--lake", demo_lake, *where, "--format", "csv").stdout
     assert len(rows_of(printed.encode())) > 10
     assert rows_of((report / "data/index-comparison.csv").read_bytes()) == rows_of(printed.encode())
+
+
+def test_it_fits_a_phone_and_passes_axe(report, page):
+    page.set_viewport_size(PHONE)
+    for theme, rules in (("light", None), ("dark", ["color-contrast"])):
+        page.emulate_media(color_scheme=theme)
+        page.goto((report / "index.html").as_uri())
+        assert layout_faults(page) + axe_faults(page, rules=rules) == []
+    page.get_by_role("link", name="Charts", exact=True).click()
+    page.get_by_role("link", name="Throughput", exact=True).click()
+    page.wait_for_selector(".chart .annotation")
+    assert layout_faults(page) + axe_faults(page) == []
 
 
 def test_it_opens_from_disk_and_prints_every_chart(report, page):

@@ -87,7 +87,7 @@ def test_menus_drawers_and_dialogs_fit_a_phone_and_pass_axe(page, serve_lake, de
     def check(name, selector):
         opened = page.locator(selector)
         expect(opened).to_have_css("opacity", "1")
-        page.wait_for_function("document.getAnimations().length === 0")
+        page.wait_for_function("() => document.getAnimations().length === 0")
         found[name] = faults(page, f"{selector}, :focus")
         page.keyboard.press("Escape")
 
@@ -109,12 +109,12 @@ def test_menus_drawers_and_dialogs_fit_a_phone_and_pass_axe(page, serve_lake, de
 
 
 def test_a_chart_has_its_names_above_its_rows_only_on_a_phone(page, site):
-    visit(page, f"{site}/releases?view=throughput&area=ip4&testbed=2n-icx&cores=1c&type=mrr")
+    visit(page, f"{site}/releases?view=throughput&area=ip4&testbed=2n-icx&cores=1c")
     chart = page.locator(".chart").first
     names = chart.locator(".ytick").all_text_contents()
     assert len(names) > 1
     page.set_viewport_size(PHONE)
     expect(chart.locator(".annotation")).to_have_text(names)
     expect(chart.locator(".ytick")).to_have_count(0)
-    page.wait_for_function("document.querySelector('.chart .nsewdrag').getBoundingClientRect().width < 390")
+    page.wait_for_function("() => document.querySelector('.chart .nsewdrag').getBoundingClientRect().width < 390")
     assert chart.locator(".nsewdrag").bounding_box()["width"] > 300

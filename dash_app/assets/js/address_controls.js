@@ -49,7 +49,7 @@
 
   callbacks.onDrawer = () => {
     for (const { id } of changedInputs().filter(({ value }) => value === false)) {
-      setKeys(Object.fromEntries(id.key.split(" ").map((key) => [key, null])), { keepsPages: true });
+      setKeys(Object.fromEntries(id.key.split(",").map((key) => [key, null])), { keepsPages: true });
     }
   };
 }

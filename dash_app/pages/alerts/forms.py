@@ -36,7 +36,7 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
         None if request.can_write else kit.facts(facts),
         kit.form(request, "triage", fields, given={"id": alert.id}, name=name, edits=True),
         el(html.Div, bug, cls="window-links") if bug else None,
-        el(html.Ol, events, cls="history", aria_label="History") if events else None,
+        el(html.Ol, events, cls="history", aria_label="History", tabIndex=0) if events else None,
         title="Triage",
         aside=acknowledge if request.can_write and alert.status == "open" else None,
     )

@@ -154,7 +154,7 @@ def _group_details(request: Request, found: pl.DataFrame) -> Child:
     return kit.card(
         el(
             html.Div,
-            el(html.Pre, (group["message"] or "No message")[:MAX_MESSAGE_LENGTH], cls="failure-message"),
+            el(html.Pre, (group["message"] or "No message")[:MAX_MESSAGE_LENGTH], cls="failure-message", tabIndex=0),
             _group_summary(request, group),
             issue_form(request, group) if group["known"] < group["tests"] else None,
             cls="stack",

@@ -39,7 +39,9 @@ def notes_card(request: Request, drawn: Sequence[Trend], axes: HistoryAxes) -> C
         kit.select("testbed", "Where", places) if len(testbeds) > 1 else None,
     ]
     return kit.card(
-        el(html.Ul, [_note_item(request, note) for note in reversed(notes)], cls="lab-notes") if notes else None,
+        el(html.Ul, [_note_item(request, note) for note in reversed(notes)], cls="lab-notes", tabIndex=0)
+        if notes
+        else None,
         kit.form(request, "note", fields, submit="Add the note"),
         title="Notes",
         note="Each is a dotted line on the charts that it concerns",
