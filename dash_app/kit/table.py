@@ -79,7 +79,7 @@ def _html_table(request: Request, keys: _TableKeys, rows: pl.DataFrame, columns:
 
 
 def _cell(column: Column, row: dict[str, Any], css_class: str | None) -> Node:
-    """A cell with its column's label, which table_stacking.css shows on a narrow screen."""
+    """A cell with its column's label, which table.css shows on a narrow screen."""
     return el(html.Td, column.draw(row), cls=css_class, data_label=column.label or None)
 
 

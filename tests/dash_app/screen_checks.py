@@ -28,16 +28,17 @@ _CUT_WORDS = """() => {
   const SHORTEST_LINE_PX = 130;
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   const range = new Range();
+  const lineCount = () => new Set([...range.getClientRects()].map((box) => box.top)).size;
   const faults = [];
   for (let text; (text = texts.nextNode()); ) {
     range.selectNode(text);
-    const lines = range.getClientRects().length;
+    const lines = lineCount();
     if (lines < 2 || range.getBoundingClientRect().width >= SHORTEST_LINE_PX) continue;
     if (lines > 3) faults.push(`${lines} short lines: ${text.data}`);
     for (const word of text.data.matchAll(/[a-z0-9]+/gi)) {
       range.setStart(text, word.index);
       range.setEnd(text, word.index + word[0].length);
-      if (range.getClientRects().length > 1) faults.push(`${word[0]} is cut: ${text.data}`);
+      if (lineCount() > 1) faults.push(`${word[0]} is cut: ${text.data}`);
     }
   }
   return faults;
@@ -49,8 +50,8 @@ def layout_faults(page):
     return page.evaluate(_SIDEWAYS) + page.evaluate(_CUT_WORDS)
 
 
-def axe_faults(page, within=None, rules=None, impacts=("serious", "critical")):
+def axe_faults(page, within=None, rules=None):
     """What axe-core finds in the page or `within` a selector, by all of its `rules` unless some are named."""
     if not page.evaluate("'axe' in window"):
         page.evaluate(_AXE_SOURCE)  # The pages' content policy forbids a script tag with the source in it.
-    return [found["text"] for found in page.evaluate(_RUN_AXE, [within, rules]) if found["impact"] in impacts]
+    return [found["text"] for found in page.evaluate(_RUN_AXE, [within, rules]) if found["impact"] in ("serious", "critical")]

@@ -6,7 +6,7 @@ from benchlake.dash_app.pages import PAGES
 from tests.dash_app.driving import filter_menu, visit
 from tests.dash_app.screen_checks import PHONE, TABLET, axe_faults, layout_faults
 
-# Short lists keep axe-core quick. Each of its rows is like the next.
+# The filters keep lists short, and so axe-core quick.
 WALK = (
     "/",
     "/trending?test=ethip6-ip6scale2m&testbed=3n-icx&cores=1c",
@@ -103,6 +103,7 @@ def test_menus_drawers_and_dialogs_fit_a_phone_and_pass_axe(page, serve_lake, de
     page.get_by_role("button", name="Sign in", exact=True).click()
     page.get_by_label("Token").wait_for()
     check("the sign-in", ".mantine-Modal-content")
+    found["the search box, after use"] = axe_faults(page, ".search-box")
     open_view(page, "/comparisons?area=gso&pick=release")
     check("a drawer", ".drawer")
     assert_none(found)

@@ -64,6 +64,7 @@
   benchlake.on("focusin", "#search", (input) => (input.ariaExpanded = true));
   benchlake.on("focusout", "#search", (input) => {
     input.ariaExpanded = false;
+    input.removeAttribute("aria-activedescendant");
     stopWaiting();
   });
 

@@ -47,7 +47,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     selection = request.selection("view", "runs")
     if not (known := releases(snapshot)):
         advice = "Results belong to a release when their file, their job's name or benchlake ingest --release says so."
-        return kit.empty_state("This lake has no releases", advice, kit.button("Read more", link("/docs/coverage")))
+        manual = kit.button("Read more", link("/docs/coverage"))
+        return [kit.page_header("Coverage"), kit.empty_state("This lake has no releases", advice, manual)]
     if not selection.values("release"):
         selection = selection.narrowed(release=newest_release(snapshot, selection))
     tests = _covered_tests(snapshot, request, selection)
