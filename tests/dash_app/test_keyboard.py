@@ -74,9 +74,13 @@ def test_the_focus_keeps_its_place_among_tabs_tables_and_filters(page, site):
 
 def test_the_focus_comes_back_from_a_drawer_a_dialog_and_a_saved_form(page, serve_lake, demo_lake, tmp_path):
     site = serve_lake(shutil.copytree(demo_lake, tmp_path / "lake"), write_token=TOKEN)
-    visit(page, f"{site}/comparisons?area=gso")
+    visit(page, f"{site}/comparisons?area=gso&pick=release")
     drawer = page.locator(".drawer")
     close = drawer.get_by_label("Close")
+    expect(close).to_be_focused()
+    press(page, "Escape")
+    expect(page.get_by_role("main")).to_be_focused()  # No link had opened this one.
+
     opener = page.get_by_role("link", name="Choose sides")
     for key in ("Escape", "Enter"):
         press(page, "Enter", opener)
