@@ -54,4 +54,8 @@ def axe_faults(page, within=None, rules=None):
     """What axe-core finds in the page or `within` a selector, by all of its `rules` unless some are named."""
     if not page.evaluate("'axe' in window"):
         page.evaluate(_AXE_SOURCE)  # The pages' content policy forbids a script tag with the source in it.
-    return [found["text"] for found in page.evaluate(_RUN_AXE, [within, rules]) if found["impact"] in ("serious", "critical")]
+    return [
+        found["text"]
+        for found in page.evaluate(_RUN_AXE, [within, rules])
+        if found["impact"] in ("serious", "critical")
+    ]
