@@ -1,5 +1,6 @@
 """The dashboard on gunicorn: one process that holds the data, and threads for the requests."""
 
+import gc
 import os
 import socket
 import sys
@@ -65,6 +66,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         if health.status_code != 200:
             print(health.text, end="", file=sys.stderr, flush=True)
         client.get("/", follow_redirects=True)  # Fills the caches before the first visitor comes.
+        gc.freeze()  # A full collection would otherwise walk every imported module, in the middle of some request.
         if prefix := path_prefix():
             del os.environ["SCRIPT_NAME"]  # gunicorn would answer 500 outside it, and mistake a slash at its end.
             elsewhere = NotFound(f"This dashboard is at {prefix}/")

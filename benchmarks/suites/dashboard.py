@@ -1,4 +1,4 @@
-"""The dashboard on the 130-day lab, with its lake in MinIO. No server time is of a selection that was asked for before."""
+"""The dashboard on the 130-day lab, with its lake in MinIO. Server times are of new selections."""
 
 import random
 import statistics

@@ -146,7 +146,7 @@ def _custom_data(point: Row, *more: str) -> list[str]:
     So a hover template finds the first of `more` at `customdata[4]`.
     """
     version = point["dut_version"] or short_version(point["commit"] or "")
-    return [point["point"], *_escaped(version, point["build"], point["hosts"], *more)]
+    return [point["point"], *_escaped(version, point["build"], point["hosts"]), *_escaped(*more)]
 
 
 @lru_cache(maxsize=1024)

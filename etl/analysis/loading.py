@@ -21,6 +21,8 @@ from benchlake.models.settings import Settings
 
 # How long a request waits for a look at S3, so that the first view after a quiet night is not stale.
 _SECONDS_FOR_QUICK_LAKE = 1.0
+# A look at a lake on disk starts this much later, so that it does not slow down the request that set it off.
+_SECONDS_FOR_A_REQUEST = 0.5
 
 
 class LakeState(NamedTuple):
@@ -80,9 +82,14 @@ class SnapshotFollower:
             with self._looking:
                 return self._snapshot or self._look()
         if not self.lake.storage.is_remote:
-            if self._is_due() or self._folder_times() != self._seen_times:
-                self._looking.acquire()
-                self._look_and_release()
+            if self._folder_times() != self._seen_times or (self.error and self._is_due()):
+                self._look_when_free()
+            elif self._is_due():
+                # Only a file that was overwritten in place escapes those times, so this request need not wait.
+                self._next_look = time.monotonic() + self._interval
+                looker = threading.Timer(_SECONDS_FOR_A_REQUEST, self._look_when_free)
+                looker.daemon = True
+                looker.start()
         elif self._is_due() and self._looking.acquire(blocking=False):
             looker = threading.Thread(target=self._look_and_release, daemon=True)
             looker.start()
@@ -105,6 +112,10 @@ class SnapshotFollower:
         self.error = None
         return self._snapshot
 
+    def _look_when_free(self) -> None:
+        self._looking.acquire()
+        self._look_and_release()
+
     def _look_and_release(self) -> None:
         try:
             self._look()
@@ -116,9 +127,14 @@ class SnapshotFollower:
             self._looking.release()
 
     def _folder_times(self) -> list[int]:
-        """When a file last came or went in each job's folder on disk. That is far quicker to read than every run."""
+        """When a file last came or went in each job's folder on disk, and when the snapshot's files last changed.
+
+        That is far quicker to read than every run.
+        """
         if self.lake.storage.is_remote:
             return []
-        with suppress(OSError), os.scandir(self.lake.storage.url_of("results")) as folders:
-            return [folder.stat().st_mtime_ns for folder in folders]
-        return []
+        times: list[int] = []
+        for name in ("results", "snapshot"):
+            with suppress(OSError), os.scandir(self.lake.storage.url_of(name)) as entries:
+                times += [entry.stat().st_mtime_ns for entry in entries]
+        return times

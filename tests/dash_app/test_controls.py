@@ -25,7 +25,8 @@ def query(page):
 
 
 def chosen(page):
-    return page.locator(".segmented [aria-current]").all_inner_texts()
+    """The chosen time range, and way of showing values."""
+    return [page.get_by_role("group", name=name).locator("[aria-current]").inner_text() for name in ("Time range", "values")]
 
 
 @pytest.mark.parametrize("delay", [0, 600])
@@ -76,16 +77,16 @@ def test_clicks_before_the_answer_add_up(page, site):
     slow_answers(page)
     for name in ("30d", "% of baseline"):
         page.get_by_role("link", name=name).click()
-    assert chosen(page)[:3] == ["All", "Overlay", "Values"]  # No answer has come yet.
+    assert chosen(page) == ["All", "Values"]  # No answer has come yet.
     page.settle()
     reload(page)
-    assert chosen(page)[:3] == ["30d", "Overlay", "% of baseline"]
+    assert chosen(page) == ["30d", "% of baseline"]
 
     slow_answers(page)
     for name in ("7d", "Values", "30d"):  # The last is what the stale view shows as chosen.
         page.get_by_role("link", name=name, exact=True).click()
     page.settle()
-    assert chosen(page)[:3] == ["30d", "Overlay", "Values"]
+    assert chosen(page) == ["30d", "Values"]
 
 
 def test_ticks_and_removed_chips_add_up(page, site):
