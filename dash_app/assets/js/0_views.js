@@ -48,6 +48,20 @@
     benchlake.prepare[value.props.id?.type]?.(value);
   }
 
+  /** `fresh`, with each part that equals the same part of `shown` replaced by that. Dash does not draw those again. */
+  function reusing(shown, fresh) {
+    if (shown === fresh || !shown || !fresh || typeof shown !== "object" || typeof fresh !== "object") return fresh;
+    const keys = Object.keys(fresh);
+    let isSame = keys.length === Object.keys(shown).length && Array.isArray(shown) === Array.isArray(fresh);
+    for (const key of keys) {
+      if (key !== "figure") fresh[key] = reusing(shown[key], fresh[key]);
+      isSame &&= key === "figure" ? isSameFigure(shown.figure, fresh.figure) : fresh[key] === shown[key];
+    }
+    return isSame ? shown : fresh;
+  }
+  // Plotly writes into a figure's parts, so a new figure must share none with the old one.
+  const isSameFigure = (shown, fresh) => shown?.data?.length === fresh.data?.length && JSON.stringify(shown) === JSON.stringify(fresh);
+
   const inputOf = ({ inputs }, id, property) => inputs.find((each) => each.id === id && each.property === property);
   const addressInput = (callbackOrPayload) => inputOf(callbackOrPayload, "address", "href");
   let newestRequest;
@@ -70,6 +84,9 @@
     if (!error) {
       dispatchEvent(new Event("viewarriving"));
       prepareAnswer(data);
+      for (const [id, props] of Object.entries(data ?? {})) {
+        if (props.children) props.children = reusing(benchlake.propsOf(id)?.children, props.children);
+      }
       firstView = null;
     }
     whenDrawn(() => {
