@@ -10,6 +10,7 @@ import orjson
 from dash import html
 from plotly.io.json import to_json_plotly
 
+from benchlake.dash_app.components import component_json
 from benchlake.dash_app.kit import Node
 from benchlake.dash_app.links import link
 from benchlake.dash_app.pages import PAGES
@@ -72,7 +73,7 @@ def as_json(content: Node | None) -> str:
 
 def _serialisable(value: object) -> object:
     """What orjson writes for a value that it does not know. Plotly's encoder would first copy every figure."""
-    return value.to_plotly_json() if isinstance(value, Node) else orjson.Fragment(to_json_plotly(value))
+    return component_json(value) if isinstance(value, Node) else orjson.Fragment(to_json_plotly(value))
 
 
 def _layout(*, address: str | None = None, revision: object = None, **_keys: object) -> object:

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from dash import html
 from dash.development.base_component import Component
 
+from benchlake.dash_app.components import new_component
 from benchlake.dash_app.links import ViewLink
 
 Node: TypeAlias = Component
@@ -44,7 +45,7 @@ def el(
         given["children"] = list(flattened(children))
     if isinstance(href := props.get("href"), ViewLink):
         given["data-sets"] = " ".join(href.changed_keys)
-    node = kind(**given)
+    node = new_component(kind, given)
     if in_report:
         node.in_report = in_report  # type: ignore[attr-defined]  # Dash sends only a component's own props.
     return node

@@ -11,7 +11,9 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.pages.trending import kept
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.choice import choose, kept_name
+from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.schemas import TEST_KEY
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import SERIES_KEYS, TIME_KEYS
 
@@ -49,12 +51,12 @@ def plot_of(request: Request, tests: pl.DataFrame, candidates: Sequence[Filters]
     Each of `candidates` may select them, along with the request's filters. The first that selects no other test is
     used, and the tests that it misses are named one by one, as far as the address has room.
     """
-    measured = request.snapshot.series.select(TEST_KEY).unique().cast(pl.String)
-    plottable = tests.join(measured, TEST_KEY, "semi", nulls_equal=True, maintain_order="left")
+    plottable = tests.join(_measured_tests(request.snapshot), TEST_KEY, "semi", nulls_equal=True, maintain_order="left")
     # These keys choose no tests, so with them alone only the named tests are plotted.
     unfiltered = [(key, value) for key, value in request.filters if key in (*TIME_KEYS, *SERIES_KEYS)]
     best = unfiltered
     fewest_missing = plottable
+    best_found = plottable.clear()
     for filters in _with_streams([[*request.filters, *each] for each in candidates], plottable):
         try:
             found = _plotted(request, filters)
@@ -66,13 +68,19 @@ def plot_of(request: Request, tests: pl.DataFrame, candidates: Sequence[Filters]
         if has_others or (filters == unfiltered and len(missing)) or len(missing) >= len(fewest_missing):
             continue
         best = filters
+        best_found = found
         fewest_missing = missing
         if len(missing) <= kept.MOST_KEPT:
             break
     names = [kept_name(test) for test in fewest_missing.head(kept.MOST_KEPT).to_dicts()]
     href = link("/trending", [*best, *((kept.KEY, name) for name in names)])
-    plotted = len(_plotted(request, best, names)) if len(plottable) else 0
+    plotted = len(_plotted(request, best, names) if names else best_found)
     return Plot(href, plotted, len(tests), is_cut=len(names) < len(fewest_missing))
+
+
+@per_snapshot
+def _measured_tests(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.series.select(TEST_KEY).unique().cast(pl.String)
 
 
 def _with_streams(candidates: Sequence[Filters], tests: pl.DataFrame) -> Iterator[Filters]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from dash import dcc, html
 
+from benchlake.dash_app.components import props_of
 from benchlake.dash_app.kit import Child, Figure, InReport, Node
 from benchlake.dash_app.kit.nodes import flattened, report_rule
 
@@ -61,7 +62,7 @@ class Markup:
 
     def _graph(self, graph: Node) -> str:
         """A place for report.js to draw the figure in."""
-        props = _props_of(graph)
+        props = props_of(graph)
         # On the dashboard, a click or a zoom changes the address. Here Plotly's own zoom is all there is.
         config = {name: value for name, value in props["config"].items() if name != "doubleClick"}
         data = list(map(self._pack_hovers, props["figure"]["data"]))
@@ -84,7 +85,7 @@ class Markup:
         rule = report_rule(node)
         if rule is InReport.NEVER:
             return ""
-        props = _props_of(node)
+        props = props_of(node)
         attributes = _attributes(props)
         if tag == "a":
             if href := "href" in props and self._locate(props["href"]):
@@ -99,11 +100,6 @@ class Markup:
         if (rule is InReport.IF_FILLED and not any(inside)) or (rule is InReport.IF_BODY and not inside[-1]):
             return ""
         return f"<{tag}{attributes}>{''.join(inside)}</{tag}>"
-
-
-def _props_of(node: Node) -> dict[str, Any]:
-    props: dict[str, Any] = node.to_plotly_json()["props"]
-    return props
 
 
 def _attributes(props: Mapping[str, Any]) -> str:

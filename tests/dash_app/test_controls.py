@@ -26,7 +26,9 @@ def query(page):
 
 def chosen(page):
     """The chosen time range, and way of showing values."""
-    return [page.get_by_role("group", name=name).locator("[aria-current]").inner_text() for name in ("Time range", "values")]
+    return [
+        page.get_by_role("group", name=name).locator("[aria-current]").inner_text() for name in ("Time range", "values")
+    ]
 
 
 @pytest.mark.parametrize("delay", [0, 600])
