@@ -87,9 +87,9 @@ class SnapshotFollower:
             elif self._is_due():
                 # Only a file that was overwritten in place escapes those times, so this request need not wait.
                 self._next_look = time.monotonic() + self._interval
-                looker = threading.Timer(_SECONDS_FOR_A_REQUEST, self._look_when_free)
-                looker.daemon = True
-                looker.start()
+                timer = threading.Timer(_SECONDS_FOR_A_REQUEST, self._look_when_free)
+                timer.daemon = True
+                timer.start()
         elif self._is_due() and self._looking.acquire(blocking=False):
             looker = threading.Thread(target=self._look_and_release, daemon=True)
             looker.start()
