@@ -8,12 +8,12 @@ from typing import Any
 
 from dash.development.base_component import Component
 
-_Shape = tuple[type[Component], tuple[str, ...]]
+_ComponentShape = tuple[type[Component], tuple[str, ...]]
 """A kind of component, and the names of its props or attributes."""
 
-_own_attributes: dict[_Shape, dict[str, Any]] = {}
+_own_attributes: dict[_ComponentShape, dict[str, Any]] = {}
 """What Dash's constructor sets on a component besides its props."""
-_json_outlines: dict[_Shape, tuple[dict[str, Any], list[str]]] = {}
+_json_outlines: dict[_ComponentShape, tuple[dict[str, Any], list[str]]] = {}
 """What Dash writes for a component besides its props, and which of its attributes are props."""
 
 

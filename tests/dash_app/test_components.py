@@ -22,9 +22,9 @@ def test_components_of_one_shape_share_no_props():
     made = [new_component(html.A, {"href": href, "aria-label": href}) for href in ("/a", "/b", "/c")]
     made[1].title = "Set later"
     assert [component_json(each)["props"] for each in made] == [
-        {"href": "/a", "aria-label": "/a"},
-        {"href": "/b", "aria-label": "/b", "title": "Set later"},
-        {"href": "/c", "aria-label": "/c"},
+        {"children": None, "href": "/a", "aria-label": "/a"},
+        {"children": None, "href": "/b", "aria-label": "/b", "title": "Set later"},
+        {"children": None, "href": "/c", "aria-label": "/c"},
     ]
 
 
