@@ -61,5 +61,5 @@ def _suspects(request: Request, error: UsageError) -> list[tuple[str, str]]:
 
 def _notice(pair: tuple[str, str], error: UsageError) -> Child:
     typed = "=".join(pair)[:MOST_SHOWN_CHARACTERS]
-    text = el(html.Span, el(html.B, "This view leaves out ", el(html.Code, typed), ": "), str(error))
+    text = el(html.Span, el(html.B, "Left out of this view: "), el(html.Code, typed), " · ", str(error))
     return el(html.Div, icon("alert"), text, cls="notice bad", role="alert")

@@ -1,6 +1,7 @@
 """Fields that each set one key of the address. assets/js/address_controls.js does that."""
 
 from collections.abc import Iterable
+from datetime import date
 
 import dash_mantine_components as dmc
 
@@ -33,17 +34,26 @@ def query_input(
 def date_input(request: Request, key: str, label: str, day: str) -> Node:
     """A box with a calendar, which shows `day` (YYYY-MM-DD, or empty) or else the wrong value that the address has."""
     is_wrong = request.is_rejected(key)
+    shown = request.typed(key) if is_wrong else day
     return el(
         dmc.DateInput,
         id=_control_id("address-date", key, label),
-        value=(request.typed(key) if is_wrong else day) or None,
+        value=shown if _is_day(shown) else None,
         valueFormat="YYYY-MM-DD",
-        placeholder="YYYY-MM-DD",
+        placeholder=shown or "YYYY-MM-DD",
         fixOnBlur=False,  # The server says what is wrong with a date; Mantine would guess another.
         error=is_wrong,
         aria_label=label,
         cls="date-input",
     )
+
+
+def _is_day(text: str) -> bool:
+    """True for a real day as YYYY-MM-DD. Mantine would show 2026-13-45 as a day in February."""
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
 
 
 def address_select(key: str, label: str, value: str, options: Iterable[tuple[str, str]]) -> Node:

@@ -61,6 +61,9 @@ def test_a_wrong_date_keeps_the_page_and_can_be_corrected(page, site):
     assert until.input_value() == "2026-13-45"
     assert page.locator(".filter-bar [data-filter]").count() == 3
     assert traces(page, "samples")
+    reload(page)
+    page.problems.remove("Failed to load resource: the server responded with a status of 400 (BAD REQUEST)")
+    assert (until.input_value(), until.get_attribute("placeholder")) == ("", "2026-13-45")
     type_in(until, newest)
     wait_for_address(page, f"{ONE_CHART}&until={newest}")
     assert page.locator(".notice").count() == 0
