@@ -9,9 +9,19 @@ from benchlake.dash_app.request import ReadyFile, Request
 from benchlake.etl.queries.output import Rows
 
 
-def button(label: Child, href: str, *, primary: bool = False) -> Node:
-    """A link that looks like a button. `primary` highlights it as the main action."""
-    return el(html.A, label, href=href, cls="button primary" if primary else "button", in_report=InReport.IF_LINKED)
+def button(label: Child, href: str, *, primary: bool = False, of_view: bool = False) -> Node:
+    """A link that looks like a button. `primary` highlights it as the main action.
+
+    One that is `of_view` acts on all that the view shows, so a click on it waits for a view that is on the way.
+    """
+    return el(
+        html.A,
+        label,
+        href=href,
+        cls="button primary" if primary else "button",
+        data_of_view=of_view or None,
+        in_report=InReport.IF_LINKED,
+    )
 
 
 def external_link(label: Child, href: str | None) -> Child:

@@ -40,6 +40,7 @@ def paging(request: Request, total: int, size: int, key: str = "page") -> Paging
             role=None if href else "link",
             tabIndex=None if href else -1,  # It keeps the focus when it has led to the last page.
             aria_label=label,
+            data_steps=True,
             aria_disabled=href is None,
         )
 

@@ -36,7 +36,16 @@ def tab_row(links: Child, label: str, cls: str = "") -> Node:
 
 def switch(label: str, href: str | None, *, is_on: bool) -> Node:
     """Any link in the look of `toggle`. Without an address it is disabled."""
-    return el(html.A, label, href=href, cls="toggle", role="switch", aria_checked=is_on, in_report=InReport.NEVER)
+    return el(
+        html.A,
+        label,
+        href=href,
+        cls="toggle",
+        role="switch",
+        aria_checked=is_on,
+        data_steps=True,
+        in_report=InReport.NEVER,
+    )
 
 
 def is_on(request: Request, key: str) -> bool:

@@ -94,7 +94,7 @@ def _plot_button(request: Request, text: str, tests: pl.DataFrame) -> Child:
     if not plot.plotted:
         return None
     reason = el(html.Span, plot.reason, cls="muted plot-reason") if plot.reason else None
-    return [kit.button(plot.title, plot.href, primary=True), reason]
+    return [kit.button(plot.title, plot.href, primary=True, of_view=True), reason]
 
 
 def _tables(request: Request, found: SearchResults, text: str) -> list[kit.Node]:

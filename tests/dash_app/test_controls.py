@@ -94,6 +94,34 @@ def test_clicks_before_the_answer_add_up(page, site):
     assert chosen(page) == ["30d", "Values"]
 
 
+def test_a_switch_a_pager_and_a_link_go_on_from_the_view_that_is_on_the_way(page, site):
+    visit(page, site + "/test")
+    slow_answers(page, 400)
+    for _ in range(3):
+        page.get_by_label("Next page").click()
+    wait_for_address(page, "/test?tests.page=4")
+
+    page.evaluate("(address) => benchlake.navigate(address)", ONE_CHART)
+    page.settle()
+    page.get_by_role("switch", name="Trials").dblclick()
+    wait_for_address(page, ONE_CHART)
+    page.get_by_role("link", name="7d").click()
+    page.locator(".legend a").first.click()
+    page.wait_for_url("**/test?*")
+    assert "since" in query(page)
+
+
+def test_a_download_waits_for_what_has_just_been_typed(page, site):
+    visit(page, site + "/search?q=ip4")
+    slow_answers(page)
+    page.get_by_label("Filter", exact=True).first.press_sequentially("2n-spr 4c")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").first.click()
+    _, *rows = download.value.path().read_text().splitlines()
+    assert 0 < len(rows) == page.locator(".table").first.locator("tbody tr").count()
+    assert all("2n-spr" in row for row in rows)
+
+
 def test_ticks_and_removed_chips_add_up(page, site):
     visit(page, site + "/failures?area=ip4,ip6,l2")
     slow_answers(page)

@@ -125,11 +125,45 @@ def test_two_people_keep_each_other_s_changes_and_see_a_conflict(page, serve_lak
     page.get_by_label("History", exact=True).get_by_text("owner: bo").wait_for()
 
     type_in(page.get_by_label("Note"), "no")
+    post("triage", id=lone, note="theirs")
+    press(page, "Save")
+    expect(page.locator(".form-error")).to_contain_text("theirs")
     press(page, "Discard changes")
-    expect(page.get_by_label("Note")).to_have_value("hm")
+    expect(page.get_by_label("Note")).to_have_value("theirs")
+    expect(page.locator(".triage .form-status")).to_have_text("")
     reload(page)
     assert page.get_by_label("Owner").input_value() == "bo"
-    assert fields_of(lake, lone) == ("expected", "bo", BUG, "hm")
+    assert fields_of(lake, lone) == ("expected", "bo", BUG, "theirs")
+
+
+def test_a_press_during_a_save_sends_what_the_form_held_at_the_press(page, serve_lake, lake, ids):
+    wide, lone = ids
+    visit(page, f"{serve_lake(lake)}/alerts")
+    slow_answers(page, 1500)
+    for alert_id, owner in ((wide, "al"), (lone, "bo")):
+        page.get_by_label(f"Select {alert_id}").check()
+        page.get_by_label("Owner").fill(owner)
+        page.keyboard.press("Enter")
+        page.keyboard.press("Enter")
+        page.get_by_label(f"Select {alert_id}").uncheck()
+    page.get_by_label(f"Select {wide}").check()
+    page.get_by_label("Note").fill("a draft")
+    expect(page.locator(".bulk .form-status")).to_have_text("Not saved yet", timeout=20_000)
+    assert [(record.ids[0], record.owner, record.note) for record in records(lake)] == [
+        (wide, "al", None),
+        (lone, "bo", None),
+    ]
+
+
+def test_a_save_that_fails_while_the_page_is_being_left_says_so(page, serve_lake, lake, ids):
+    visit(page, f"{serve_lake(lake)}/alerts/{ids[1]}")
+    slow_answers(page)
+    page.get_by_label("Bug link").fill("B-1")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Jobs").click()
+    expect(page.locator(".outcome-failed")).to_contain_text("not a web address", timeout=20_000)
+    page.go_back()
+    expect(page.get_by_label("Bug link")).to_have_value("B-1", timeout=20_000)
 
 
 def test_ticks_on_two_pages_are_split_off_and_a_draft_outlasts_that(page, serve_lake, lake, ids):

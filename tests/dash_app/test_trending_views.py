@@ -234,8 +234,8 @@ def test_a_tests_page_has_its_rates_side_by_side(page, site, snapshot):
 
     slow_answers(page)
     page.get_by_role("link", name="7d", exact=True).click()
-    page.locator("[aria-current]", has_text="7d").wait_for()
     page.get_by_role("link", name="All setups").click()
+    page.wait_for_url("**/trending?*")
     reload(page)
     assert urlsplit(page.url).path == "/trending"
     assert page.locator("[aria-current]", has_text="7d").count() == 1

@@ -28,6 +28,9 @@
       if (element) handler(element, event);
     });
 
+  /** True while a newer view is on the way. */
+  benchlake.isLoading = () => page.dataset.view === "loading";
+
   let revision = 0;
   /** Draws the view anew, at the same address. */
   benchlake.refresh = () => {

@@ -1,5 +1,4 @@
-// Changes the address without loading the page again. dcc.Link does that too, but it always scrolls to the top, takes
-// no ARIA attributes, and loses a choice whose answer has not come yet.
+// Changes the address without loading the page again, and scrolls when its view has come.
 "use strict";
 {
   const page = document.documentElement;
@@ -18,10 +17,11 @@
     asked = location.href;
   });
 
-  function addressWith(query) {
+  /** This page's address with another query. */
+  benchlake.addressWith = (query) => {
     const text = query.toString().replaceAll("%2C", ",").replaceAll("%3A", ":");
     return location.pathname + (text && `?${text}`);
-  }
+  };
 
   // `param.page` filters on a parameter; any other `NAME.page` is the page of a table.
   const isPageKey = (key) => /(^|\.)page$/.test(key) && !/^param\./i.test(key);
@@ -34,36 +34,8 @@
     const stays = ([key]) => !changed.includes(key.toLowerCase()) && (keepsPages || !isPageKey(key));
     const added = Object.entries(changes).flatMap(([key, values]) => [values ?? []].flat().map((value) => [key, value]));
     const query = new URLSearchParams([...[...new URLSearchParams(location.search)].filter(stays), ...added]);
-    benchlake.navigate(addressWith(query), options);
+    benchlake.navigate(benchlake.addressWith(query), options);
   };
-
-  /** Where a link leads. If a newer view of its page is on the way, that is the link's change to the newer address. */
-  function targetOf(link) {
-    const view = link.closest(".view, .drawer") && document.querySelector(".view");
-    const drawn = view && new URL(view.dataset.address, location.href);
-    const isWithinPage = drawn?.pathname === link.pathname && link.pathname === location.pathname;
-    if (!isWithinPage || page.dataset.view === "ready") return link.href;
-    const wanted = new URLSearchParams(link.search);
-    const sets = (link.dataset.sets ?? "").split(" ");
-    const isRemoved = ([key, value]) => sets.includes(key) || (drawn.searchParams.has(key, value) && !wanted.has(key, value));
-    const current = new URLSearchParams(location.search);
-    const query = new URLSearchParams([...current].filter((pair) => !isRemoved(pair)));
-    for (const [key, value] of wanted) {
-      // A link may spell out a default that it does not set. A newer choice of that key wins.
-      const isOverruled = link.dataset.sets && !drawn.searchParams.has(key) && current.has(key);
-      const isAdded = sets.includes(key) || !(drawn.searchParams.has(key, value) || isOverruled);
-      if (isAdded && !query.has(key, value)) query.append(key, value);
-    }
-    return addressWith(query);
-  }
-
-  benchlake.on("click", "a[href]", (link, event) => {
-    const isModified = event.button || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;
-    if (isModified || event.defaultPrevented || link.target || link.hasAttribute("download")) return;
-    if (link.origin !== location.origin || link.getAttribute("href").startsWith("#")) return;
-    event.preventDefault();
-    benchlake.navigate(targetOf(link));
-  });
 
   let subject;
   addEventListener("viewshown", () => {

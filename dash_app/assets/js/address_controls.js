@@ -22,6 +22,8 @@
     typedIn = input;
     if (input.closest(".date-input") && isWholeDate(input.value)) send(JSON.parse(input.id), input.value);
   });
+  // A click that follows must not overtake the last keys.
+  benchlake.on("focusout", ".query-input input", (input) => typedIn === input && input.isConnected && send(JSON.parse(input.id), input.value));
   addEventListener("popstate", (event) => event.isTrusted && (typedIn = null)); // Back or Forward
   benchlake.on("click", "a[href]", () => (typedIn = null));
 

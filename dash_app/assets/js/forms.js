@@ -46,7 +46,7 @@
     const hasDraft = old && isEdited(old) && old.value !== given && isOffered(old.value);
     if (hasDraft) props.value = old.value;
     // A draft remembers the value that it started from, until the user has been shown a conflict.
-    const wasShown = form.awaitsView && form.outcome.status === CONFLICT;
+    const wasShown = form.awaitsView && form.outcome?.status === CONFLICT;
     form.fields.set(props.id.name, { id: props.id, given, value: props.value, was: hasDraft && !wasShown ? old.was : given });
   };
 
@@ -58,7 +58,7 @@
   function statusOf(form) {
     const isTyped = typedFields(form).some(isEdited);
     const state = (children, name) => ({ children, className: `form-status ${name}${isTyped ? " draft" : ""}` });
-    if (form.isBusy) return state("Saving…", "busy");
+    if (isBusy(form)) return state("Saving…", "busy");
     if (form.outcome?.error) return state(errorText(form.outcome), "form-error");
     return state(isTyped ? "Not saved yet" : isSaved(form) ? "Saved" : "", "idle");
   }
@@ -71,11 +71,11 @@
   }
 
   callbacks.onField = () => {
-    for (const name of new Set(changedInputs().map(({ id }) => id.form))) {
-      const form = forms.get(name);
-      if (!form) continue;
-      form.fields.forEach(readField);
-      if (isSaved(form) && !form.isBusy && [...form.fields.values()].some(isEdited)) form.outcome = null;
+    const changed = changedInputs().filter(({ id }) => forms.get(id.form)?.fields.has(id.name));
+    // The page's text may still be the old one here, if the value has just been set for it.
+    for (const { id, value } of changed) forms.get(id.form).fields.get(id.name).value = value ?? "";
+    for (const form of new Set(changed.map(({ id }) => forms.get(id.form)))) {
+      if (isSaved(form) && !isBusy(form) && [...form.fields.values()].some(isEdited)) form.outcome = null;
       showStatus(form);
       benchlake.showTicks(form);
     }
@@ -91,28 +91,35 @@
 
   /** The submissions whose outcome has yet to come. Dash would drop the answer to one if a second overtook it. */
   const waiting = [];
-  const sendFirst = () => setProps("submission", { data: { ...waiting[0].request, time: performance.now() } });
+  const isBusy = (form) => form.awaitsView || waiting.some((each) => each.form === form);
 
-  /** Sends a form. `button` is the data of the button that was pressed, which may replace the action and values. */
-  function submit(form, button) {
-    if (form.isBusy) {
-      form.nextButton = button;
-      return;
-    }
-    form.fields.forEach(readField);
-    const { action, given, edits } = formElement(form).dataset;
-    const replaced = JSON.parse(button.given ?? "{}");
-    const fields = { ...JSON.parse(given), ...replaced };
-    const values = [...form.fields].map(([name, field]) => [name, replaced[name] ?? field.value]);
+  function sendFirst() {
+    const { action, given, values, was, edits } = waiting[0];
+    const fields = { ...given };
     for (const [name, value] of values) {
-      const field = form.fields.get(name);
-      if (name in replaced) setField(field, value); // After a conflict, the main button then saves the same.
-      if (value.length || field.was.length) fields[name] = value;
-      if (edits) fields[`was.${name}`] = field.was;
+      if (value.length || was.get(name).length) fields[name] = value;
+      if (edits) fields[`was.${name}`] = was.get(name);
     }
-    form.isBusy = true;
+    setProps("submission", { data: { action, fields, time: performance.now() } });
+  }
+
+  /** Sends what a form holds now. `button` is the data of the pressed button, which may replace the action and values. */
+  function submit(form, button) {
+    form.fields.forEach(readField);
+    const own = formElement(form).dataset;
+    const action = button.action ?? own.action;
+    const replaced = JSON.parse(button.given ?? "{}");
+    const values = [...form.fields].map(([name, field]) => [name, replaced[name] ?? field.value]);
+    // A second press during a save counts only if it has something new. Saved ticks are cleared, which is nothing new.
+    const isNew = ([name, value]) => [value].flat().some((each) => ![form.lastValues.get(name)].flat().includes(each));
+    if (isBusy(form) && action === form.lastAction && !values.some(isNew)) return;
+    Object.assign(form, { lastAction: action, lastValues: new Map(values) });
+    for (const [name, value] of values) {
+      if (name in replaced) setField(form.fields.get(name), value); // After a conflict, the main button saves the same.
+    }
+    const was = new Map([...form.fields].map(([name, field]) => [name, field.was]));
+    waiting.push({ form, action, given: { ...JSON.parse(own.given), ...replaced }, values, was, edits: own.edits });
     showStatus(form);
-    waiting.push({ form, values, request: { action: button.action ?? action, fields } });
     if (waiting.length === 1) sendFirst();
   }
 
@@ -127,10 +134,12 @@
 
   /** Makes what was saved no longer a draft. What was typed or ticked since stays one. */
   function markSaved(form, values) {
+    const later = waiting.filter((each) => each.form === form);
     for (const [name, value] of values) {
       const field = form.fields.get(name);
       if (isTicks(field)) setField(field, field.value.filter((tick) => !value.includes(tick)));
       else field.was = value;
+      for (const { was } of later) was.set(name, field.was);
     }
   }
 
@@ -140,43 +149,37 @@
     setProps("outcome-messages", { sendNotifications: [notification] });
   }
 
+  /** Tells of a failed save whose form, which would say so, is no longer on the page. */
+  function tellOfUnseenFailure(form) {
+    const advice = `${errorText(form.outcome)} Go back to find what you typed.`;
+    if (!formElement(form)) notify(advice, { autoClose: false, className: "outcome-failed" });
+  }
+
   benchlake.showOutcome = (outcome = NO_ANSWER) =>
     // By the next task, Dash has emptied the submission's store.
     setTimeout(() => {
-      const { form, values, request } = waiting.shift();
-      const isShown = Boolean(formElement(form));
+      const { form, values, action } = waiting.shift();
       form.outcome = outcome;
       if (isSaved(form)) {
         markSaved(form, values);
         notify(outcome.message, { autoClose: MESSAGE_MS, withCloseButton: false, className: "outcome-done" });
-      } else if (!isShown) {
-        notify(`${errorText(outcome)} Go back to find what you typed.`, { autoClose: false, className: "outcome-failed" });
-      }
+      } else if (benchlake.isLoading()) form.mayHaveLeft = true;
+      else tellOfUnseenFailure(form);
       // Until the next view is there, a second press would save the same again.
-      form.isBusy = form.awaitsView = isSaved(form) || outcome.status === CONFLICT;
-      if (!isSaved(form)) form.nextButton = null;
+      form.awaitsView = isSaved(form) || outcome.status === CONFLICT;
       showStatus(form);
-      dispatchEvent(new CustomEvent("formanswered", { detail: { action: request.action, outcome } }));
-      if (outcome.location && isShown) benchlake.navigate(outcome.location);
+      dispatchEvent(new CustomEvent("formanswered", { detail: { action, outcome } }));
+      if (outcome.location && formElement(form) && !benchlake.isLoading()) benchlake.navigate(outcome.location);
       else if (form.awaitsView) benchlake.refresh();
       if (waiting.length) sendFirst();
     });
 
-  /** True if a press that came during a save has anything more to save. */
-  function hasNews(form, button) {
-    const replaced = JSON.parse(button.given ?? "{}");
-    form.fields.forEach(readField);
-    return [...form.fields].some(([name, field]) => isEdited(field) || (replaced[name] ?? field.value) !== field.value);
-  }
-
   function endWaits() {
     for (const form of forms.values()) {
+      if (form.mayHaveLeft && form.outcome?.error) tellOfUnseenFailure(form);
       if (isSaved(form) && !formElement(form)) form.outcome = null;
-      if (!form.awaitsView) continue;
-      const { nextButton } = form;
-      Object.assign(form, { awaitsView: false, isBusy: false, nextButton: null });
+      Object.assign(form, { awaitsView: false, mayHaveLeft: false });
       showStatus(form);
-      if (nextButton && formElement(form) && hasNews(form, nextButton)) submit(form, nextButton);
     }
   }
   addEventListener("viewshown", endWaits);

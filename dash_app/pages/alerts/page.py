@@ -80,7 +80,7 @@ def _title_cell(alert: TriagedAlert) -> Child:
 
 def _status_cell(alert: TriagedAlert) -> Child:
     undone: Child = ["undone by ", parts.alert_link(alert.undone_by)] if alert.undone_by else None
-    return [parts.status_badge(alert), el(html.P, undone or alert.owner, cls="footnote")]
+    return [parts.status_badge(alert), [el(html.P, line, cls="footnote") for line in (undone, alert.owner) if line]]
 
 
 def _empty_notice(request: Request, has_others: bool) -> Child:

@@ -106,7 +106,15 @@ def sides_bar(request: Request, sides: SideFilters, *options: Child) -> Child:
         return el(html.Div, el(html.B, SIDE_LABELS[side]), chips, cls=f"row side {side}")
 
     swapped = _link_to_sides(request, {"ref": sides["cmp"], "cmp": sides["ref"]}, *SIDE_LABELS)
-    swap = el(html.A, "⇄ Swap", href=swapped, cls="button quiet", aria_label="Swap sides", in_report=kit.InReport.NEVER)
+    swap = el(
+        html.A,
+        "⇄ Swap",
+        href=swapped,
+        cls="button quiet",
+        aria_label="Swap sides",
+        data_steps=True,
+        in_report=kit.InReport.NEVER,
+    )
     choose = opener(first_tab, "Choose sides", cls="button")
     boxes = [box("ref"), swap if sides["ref"] != sides["cmp"] else None, box("cmp")]
     return el(html.Div, boxes, choose, el(html.Span, cls="spacer"), options, cls="row sides")
