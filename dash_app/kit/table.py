@@ -92,7 +92,7 @@ def _heading(request: Request, keys: _TableKeys, column: Column, css_class: str 
     next_order = descending if state == "ascending" else column.name
     href = request.link(**{keys.sort: next_order, keys.page: None})
     arrow = icon("up" if state == "ascending" else "down") if state else None
-    label = el(html.A, column.label, arrow, href=href)
+    label = el(html.A, column.label, arrow, href=href, data_steps=True)
     return el(html.Th, label, cls=css_class, aria_sort=state, scope="col")
 
 

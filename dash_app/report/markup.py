@@ -17,7 +17,7 @@ _HTML_TAGS = {kind: name.lower() for name, kind in vars(html).items() if isinsta
 _VOID_TAGS = {"br", "col", "hr", "img", "wbr"}
 _ATTRIBUTE_NAMES = {"className": "class"}
 # These are for Dash or the dashboard's scripts. `href` is written once its target in the report is known.
-_SKIPPED_PROPS = {"children", "data-sets", "disable_n_clicks", "href"}
+_SKIPPED_PROPS = {"children", "data-sets", "data-steps", "disable_n_clicks", "href"}
 # React adds `px` to the number of any other style.
 _UNITLESS_STYLES = {
     "flex",
