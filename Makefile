@@ -6,16 +6,18 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --quiet
 UV_INSTALL := $(BIN)/uv pip install --quiet --system-certs
 LOWEST ?= .venv-lowest
 INSTALL_LOWEST := $(UV_INSTALL) --python $(LOWEST)/bin/python
+CHOSEN_TESTS := not slow
 PACKAGING := setup.cfg pyproject.toml requirements.lock
 DEV_PACKAGES := --constraint requirements.lock --editable '.[dev]'
 # As pip does. Otherwise a Python that may not write bytecode compiles each library at every start.
 export UV_COMPILE_BYTECODE ?= true
 
-.PHONY: help demo test test-lowest lint bench lock reference
+.PHONY: help demo test test-all test-lowest lint bench lock reference
 
 help:
 	@echo "make demo   simulate a lab and open its dashboard (options: ARGS='--port 8080')"
 	@echo "make test   run the tests on all cores (a part of them: ARGS=tests/models)"
+	@echo "make test-all   run the slow tests too"
 	@echo "make test-lowest   run the tests with every dependency at its lower bound in setup.cfg"
 	@echo "make lint   check style, types and layers"
 	@echo "make bench  measure speed against the baselines (only check that it runs: ARGS='--size small --repeat 1')"
@@ -27,7 +29,10 @@ demo: $(VENV)/.installed-run
 
 test: $(VENV)/.installed-dev
 	@$(BIN)/python -m tests.browsers
-	$(BIN)/pytest --numprocesses logical --dist worksteal -ra $(ARGS)
+	$(BIN)/pytest --numprocesses logical --dist worksteal -ra -m "$(CHOSEN_TESTS)" $(ARGS)
+
+test-all: CHOSEN_TESTS :=
+test-all: test
 
 # Made anew each time, because uv keeps any installed version that is within the bounds.
 test-lowest: $(VENV)/.installed-uv

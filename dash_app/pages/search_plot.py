@@ -17,7 +17,7 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import SERIES_KEYS, TIME_KEYS
 
-FilterPairs = list[tuple[str, str]]
+PlotFilters = list[tuple[str, str]]
 # A lake with many branches has more streams than an address can name.
 MOST_STREAMS = 20
 _LISTED_BY = ["testbed", "test_id"]
@@ -45,7 +45,7 @@ class Plot(NamedTuple):
         return None if self.plotted == self.listed else "Tests without a measured value are left out."
 
 
-def plot_of(request: Request, tests: pl.DataFrame, candidates: Sequence[FilterPairs]) -> Plot:
+def plot_of(request: Request, tests: pl.DataFrame, candidates: Sequence[PlotFilters]) -> Plot:
     """The plot of these rows of `SearchResults.tests`.
 
     Each of `candidates` may select them, along with the request's filters. The first that selects no other test is
@@ -83,7 +83,7 @@ def _measured_tests(snapshot: Snapshot) -> pl.DataFrame:
     return snapshot.series.select(TEST_KEY).unique().cast(pl.String)
 
 
-def _with_streams(candidates: Sequence[FilterPairs], tests: pl.DataFrame) -> Iterator[FilterPairs]:
+def _with_streams(candidates: Sequence[PlotFilters], tests: pl.DataFrame) -> Iterator[PlotFilters]:
     """The candidates, and then each with the tests' streams: /trending leaves out releases and branches by itself."""
     yield from candidates
     streams = [("stream", stream) for stream in tests["stream"].unique().sort()]
@@ -91,7 +91,7 @@ def _with_streams(candidates: Sequence[FilterPairs], tests: pl.DataFrame) -> Ite
         yield from ([*filters, *streams] for filters in candidates)
 
 
-def _plotted(request: Request, filters: FilterPairs, names: Sequence[str] = ()) -> pl.DataFrame:
+def _plotted(request: Request, filters: PlotFilters, names: Sequence[str] = ()) -> pl.DataFrame:
     """The testbed and test_id of each test that /trending shows for these filters and kept tests."""
     selection = replace(request, pairs=tuple(filters)).selection().on_history()
     return choose(request.snapshot, selection, names).series.select(_LISTED_BY).unique().cast(pl.String)

@@ -5,6 +5,7 @@ import pkgutil
 from importlib import import_module
 
 import polars as pl
+import pytest
 
 import benchmarks.suites
 from benchlake import Lake
@@ -42,6 +43,7 @@ def test_only_the_extra_cases_need_data_from_outside_the_repository():
     assert users == {("bench", "shared"), *extras}
 
 
+@pytest.mark.slow
 def test_a_lab_in_csits_format_imports_to_the_same_values_as_its_raw_files(benchlake, tmp_path, monkeypatch):
     monkeypatch.chdir(CHECKOUT)
     bench = Bench(labs_folder(tmp_path, SMALL), tmp_path, repeat=1, size=SMALL)

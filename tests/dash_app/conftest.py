@@ -1,4 +1,4 @@
-"""A lake on the production server, and a browser page that fails its test on any error or foreign request."""
+"""A lake on the production server, and a browser page that fails its test on any error."""
 
 import os
 import socket
@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, contextmanager
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -25,6 +24,7 @@ QUIET_BROWSER = (
     "--disable-sync",
     "--no-first-run",
 )
+DESKTOP = {"width": 1280, "height": 800}
 SERVE = (
     "import sys; from benchlake.dash_app.server import serve; from benchlake.settings import load_settings;"
     "serve(load_settings(lake=sys.argv[1]), '127.0.0.1', int(sys.argv[2]), lambda: print('ready', flush=True))"
@@ -95,7 +95,7 @@ def _browser_profile(tmp_path_factory):
                 tmp_path_factory.mktemp("profile"),
                 executable_path=program,
                 args=QUIET_BROWSER,
-                viewport={"width": 1280, "height": 800},
+                viewport=DESKTOP,
                 timezone_id="Asia/Tokyo",
             ) as context:
                 yield context
@@ -106,27 +106,39 @@ def _browser_profile(tmp_path_factory):
 
 
 @pytest.fixture
-def page(_browser_profile):
-    """A page of 1280 x 800, signed in to the tests' servers. The next test gets its context, so change only the page.
+def page(_browser_profile, monkeypatch):
+    """A page of 1280 x 800, signed in to the tests' servers. Tests share one tab, because a new one starts slowly.
 
-    A test that expects a console error takes it out of `page.problems`.
-    `page.settle()` waits until the view for the address is on screen, with the charts in sight drawn.
+    A test that expects a console error takes it out of `page.problems`. A request to another host is such an error,
+    by the pages' content policy. `page.settle()` waits until the view is on screen, with the charts in sight drawn.
     """
     _browser_profile.clear_cookies()
     _browser_profile.add_cookies([own_cookie()])
-    with _browser_profile.new_page() as page:
-        page.set_default_timeout(20_000)
-        page.problems = problems = []
-        hosts = set()
+    page = _browser_profile.pages[0]
+    page.set_default_timeout(20_000)
+    page.problems = problems = []
+    page.settle = lambda: page.wait_for_function(SETTLED)
+    with ExitStack() as cleanup:
+
+        def listen(event, listener):
+            type(page).on(page, event, listener)
+            cleanup.callback(page.remove_listener, event, listener)
+
+        monkeypatch.setattr(page, "on", listen)
+        cleanup.callback(_reset, page)
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
-        page.settle = lambda: page.wait_for_function(SETTLED)
         yield page
-        if page.url != "about:blank":
-            page.evaluate("localStorage.clear()")  # It has the theme.
     assert problems == []
-    assert hosts <= {"127.0.0.1", None}
+
+
+def _reset(page):
+    if page.url.startswith(("http:", "file:")):
+        page.evaluate("localStorage.clear()")  # It has the theme.
+    page.goto("about:blank")
+    page.unroute_all()
+    page.emulate_media(color_scheme="light", media="null")
+    page.set_viewport_size(DESKTOP)
 
 
 SETTLED = """() => document.documentElement.dataset.view === 'ready' && document.querySelector('#tabs a') &&

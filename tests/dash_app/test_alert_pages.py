@@ -48,6 +48,7 @@ def run_again(demo_raw, lake, folder):
     ingest(lake, folder)
 
 
+@pytest.mark.slow
 def test_the_regression_is_one_click_away_and_stays_acknowledged(page, serve_lake, lake, demo_raw, tmp_path):
     alert, site = alert_for(lake, "ip6-lookup"), serve_lake(lake)
     answer = (alert["last_good"], alert["first_bad"], "ip6-lookup")

@@ -52,6 +52,13 @@ def test_an_unreadable_lake_is_unhealthy_and_names_the_cause(tmp_path):
     assert "benchlake.json is damaged" in first_view(client.get("/trending"))
 
 
+def test_the_browser_may_load_nothing_from_other_hosts(client):
+    policy = client.get("/trending").headers["Content-Security-Policy"]
+    sources = {source for rule in policy.split(";") for source in rule.split()[1:] if not source.startswith("'sha256-")}
+    assert policy.startswith("default-src 'self';")
+    assert sources == {"'self'", "'none'", "'unsafe-eval'", "'unsafe-inline'", "data:", "blob:"}
+
+
 def test_scripts_and_styles_are_compressed_and_kept(client):
     addresses = re.findall(r'(?:src|href)="(/[^"]+)"', client.get("/trending").text)
     assert len(addresses) > 10

@@ -17,7 +17,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.triage.records import TRIAGE
 from tests.conftest import CHECKOUT
 from tests.dash_app.alert_lab import make_lab, triaged_alerts_of
-from tests.dash_app.driving import reload, type_in, visit
+from tests.dash_app.driving import open_view, reload, type_in, visit
 from tests.raw_files import RawFiles, id_of, mrr
 
 EXAMPLE = (CHECKOUT / "docker/nginx.conf").read_text()
@@ -90,8 +90,11 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
 
     assert page.request.get(proxy).url == proxy + "/"
     assert page.request.get(proxy + "/alerts/").url == proxy + "/alerts"
-    for path in (*(entry.path for entry in PAGES if entry.in_navigation), "/docs/quickstart"):
-        assert page.goto(proxy + path).ok
+    assert page.goto(proxy + "/docs/quickstart").ok
+    look()
+    for path in (entry.path for entry in PAGES if entry.in_navigation):
+        assert page.request.get(proxy + path).ok
+        open_view(page, "/perf" + path)
         look()
 
     page.keyboard.press("/")

@@ -166,7 +166,7 @@ def test_downloads_have_the_rows_of_the_screen_in_their_order(client):
         ("view=unpaired", 200, "Vanished"),
         ("pick=build", 200, "Last run"),
         ("ref.since=2020-01-01&pick=dates", 200, "since=2020-01-01"),
-        ("ref.since=2020-13-45&pick=dates", 400, "leaves out"),
+        ("ref.since=2020-13-45&pick=dates", 400, "Left out of this view"),
     ],
 )
 def test_every_address_gets_an_answer(client, query, status, advice):

@@ -7,6 +7,7 @@ import pytest
 
 from tests.dash_app.driving import (
     filter_menu,
+    open_view,
     pick,
     point_at,
     reload,
@@ -101,8 +102,7 @@ def test_a_switch_a_pager_and_a_link_go_on_from_the_view_that_is_on_the_way(page
         page.get_by_label("Next page").click()
     wait_for_address(page, "/test?tests.page=4")
 
-    page.evaluate("(address) => benchlake.navigate(address)", ONE_CHART)
-    page.settle()
+    open_view(page, ONE_CHART)
     page.get_by_role("switch", name="Trials").dblclick()
     wait_for_address(page, ONE_CHART)
     page.get_by_role("link", name="7d").click()

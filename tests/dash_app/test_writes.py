@@ -100,9 +100,9 @@ def test_unsafe_settings_stop_the_server(tmp_path, settings):
         client_for(tmp_path, **settings)
 
 
-def test_signing_in_an_error_and_a_save_in_the_browser(page, serve_process, demo_lake, tmp_path):
+def test_signing_in_an_error_and_a_save_in_the_browser(page, serve_lake, demo_lake, tmp_path):
     lake = shutil.copytree(demo_lake, tmp_path / "lake", copy_function=os.link)
-    site = serve_process(lake, env=os.environ | {"BENCHLAKE_WRITE_TOKEN": TOKEN})
+    site = serve_lake(lake, write_token=TOKEN)
     page.goto(f"{site}/alerts?area=ip6&testbed=2n-spr")
     page.locator("tbody a[href^='/alerts/']").first.click()
     page.wait_for_url("**/alerts/*")

@@ -47,6 +47,7 @@ def dask(tmp_path):
         yield json.loads(contact.read_text())["address"], workers
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_nothing(dask, benchlake, tmp_path):
     (address, workers), raw = dask, RawFiles(tmp_path / "raw")
     for build in range(BUILDS):

@@ -43,6 +43,7 @@ def command(source, lake):
 
 
 @pytest.mark.parametrize("fault", ["kill", "full disk"])
+@pytest.mark.slow
 def test_a_stop_at_every_write(tmp_path, fault):
     raw = RawFiles(tmp_path / "raw")
     add_run(raw, 1)
@@ -114,6 +115,7 @@ def test_two_commands_at_once(lab, tmp_path):
 
 @pytest.mark.parametrize("with_telemetry", ["old", "new", "old new"])
 @pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+@pytest.mark.slow
 def test_another_version_is_ingested_before_every_write(tmp_path, with_telemetry, order):
     for value, age in enumerate(("old", "new"), 1):
         lines = telemetry(value) if age in with_telemetry else []
@@ -148,6 +150,7 @@ def files(tmp_path_factory):
 
 @settings(max_examples=10)
 @given(data=st.data())
+@pytest.mark.slow
 def test_any_order_and_batching_gives_the_same_lake(files, tmp_path_factory, data):
     urls, clean = files
     lake, waiting = tmp_path_factory.mktemp("lake"), data.draw(st.permutations([*urls, urls[0]]))

@@ -193,6 +193,7 @@ def test_telemetry_that_waits_on_disk_gives_the_same_lake(raw, lake, tmp_path, m
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory as Linux counts it")
+@pytest.mark.slow
 def test_many_hostile_files_in_one_run_take_little_memory(raw, lake):
     """Together they inflate to 750 MiB."""
     raw.add(1, "zz", result=mrr(7))

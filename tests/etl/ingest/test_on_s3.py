@@ -48,6 +48,7 @@ def raw(bucket, proxy):
         ("GET .*prefix=raw/(&|$)", "cut body", True),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_ends_in_a_clean_lake(bucket, proxy, tmp_path, monkeypatch, pattern, fault, lasts):
     if fault == "silence":
         monkeypatch.setattr(s3_client, "READ_TIMEOUT", timedelta(seconds=2))
@@ -98,6 +99,7 @@ def test_builds_are_listed_for_three_days_and_then_in_rotation(raw, proxy, tmp_p
 
 
 @pytest.mark.parametrize("stray", ["1/logs//a.log", "1//a.log", "/a.log", "1/tests/a//b.log", "1/a\tb.log"])
+@pytest.mark.slow
 def test_a_stray_key_costs_nothing(raw, bucket, tmp_path, stray):
     raw.add(result=mrr(1))
     client = boto3.client("s3")

@@ -74,6 +74,7 @@ def test_odd_characters_stay_as_they_are(storage, name):
         assert [item["Key"] for item in listing["Contents"]] == [f"a root/{key}"]
 
 
+@pytest.mark.slow
 def test_listing_goes_past_a_thousand_keys(storage):
     written = [f"{number:04}/x" for number in range(1005)]
     list(storage.overlap(lambda key: storage.write(key, b"", None), written, width=4))

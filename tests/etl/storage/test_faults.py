@@ -61,6 +61,7 @@ def appending(line):
     return lambda data: (data or b"") + line
 
 
+@pytest.mark.slow
 def test_a_transfer_outlasts_the_time_out_while_bytes_move(impatient, proxy):
     data = random.Random(1).randbytes(SLOW_BLOCK_BYTES * round(2 * TIMEOUT_SECONDS / SLOW_PAUSE_SECONDS))
     proxy.fault = lambda request: "slow"

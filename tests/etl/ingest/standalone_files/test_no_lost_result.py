@@ -370,6 +370,7 @@ def test_counts_that_come_again_in_an_overwritten_file_are_later_runs(tmp_path, 
 
 
 @pytest.mark.parametrize("seed", [*range(10), 90, 232])
+@pytest.mark.slow
 def test_each_value_is_in_the_lake_or_in_a_refusal(tmp_path, lake, seed):
     chance = random.Random(seed)
     values = iter(range(1, 10**6))

@@ -90,6 +90,7 @@ def test_telemetry_and_histograms_are_as_heavy_as_csits(tmp_path):
         assert histogram.get_mean_value() == pytest.approx(load["avg"], abs=0.5)
 
 
+@pytest.mark.slow
 def test_the_alerts_are_the_planted_changes(tmp_path):
     size = LabSize(days=36, testbeds=1, tests=18, quick_compression=True)
     truth = write_sized_lab(tmp_path / "raw", size, last_day=LAST_DAY)
