@@ -23,6 +23,12 @@ def visit(page, url):
     page.settle()
 
 
+def open_view(page, address):
+    """Show another view without loading the page again, as a link does."""
+    page.evaluate("(address) => benchlake.navigate(address)", address)
+    page.settle()
+
+
 def reload(page):
     page.reload()
     page.settle()

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from benchlake.dash_app.pages import PAGES
-from tests.dash_app.driving import filter_menu, visit
+from tests.dash_app.driving import filter_menu, open_view, visit
 from tests.dash_app.screen_checks import PHONE, TABLET, axe_faults, layout_faults
 
 # The filters keep lists short, and so axe-core quick.
@@ -40,11 +40,6 @@ def faults(page, within=None):
 def assert_none(found):
     lines = [f"{place}: {fault}" for place, of_place in found.items() for fault in of_place]
     assert not lines, "\n".join(lines)
-
-
-def open_view(page, address):
-    page.evaluate("(address) => benchlake.navigate(address)", address)
-    page.settle()
 
 
 def test_the_walk_has_every_page():
