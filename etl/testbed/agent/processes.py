@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import tempfile
 import time
+import weakref
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -123,6 +124,9 @@ class RunningCommand:
         self.name = without_secrets(command if isinstance(command, str) else shlex.join(command))[:_NAME_LENGTH]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._output = tempfile.TemporaryFile() if capture else None  # noqa: SIM115
+        # An interrupt can come before the caller has this object, and could then not close them.
+        for file in filter(None, (self._errors, self._output)):
+            weakref.finalize(self, file.close)
         self._start_time = time.monotonic()
         arguments = ("sh", "-c", command) if isinstance(command, str) else command
         try:
