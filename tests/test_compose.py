@@ -116,6 +116,7 @@ def test_compose_cannot_delete_the_data():
     assert all(volume["external"] for volume in COMPOSE["volumes"].values())
 
 
+@pytest.mark.slow
 def test_results_go_from_a_testbed_to_the_dashboard(deployment, tmp_path):
     raw = RawFiles(tmp_path)
     for build in range(1, 4):

@@ -22,6 +22,7 @@ def test_a_notebook_is_stored_without_outputs(path):
     assert {(len(cell.outputs), cell.execution_count) for cell in code_of(notebook)} == {(0, None)}
 
 
+@pytest.mark.slow
 def test_the_notebooks_run_and_find_the_node(demo_lake, tmp_path, monkeypatch):
     monkeypatch.setenv("BENCHLAKE_LAKE", str(demo_lake))
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))

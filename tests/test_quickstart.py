@@ -46,6 +46,7 @@ def step(job, name, folder, number, ref="refs/heads/main"):
     return shell(found["run"], where, GITHUB_STEP_SUMMARY=str(folder / "summary.md"), **variables)
 
 
+@pytest.mark.slow
 def test_the_workflow_keeps_its_lake_on_a_branch_and_judges_forks(tmp_path):
     output("git init -q --bare origin.git; git clone -q origin.git code", tmp_path)
     output(NEW_BRANCH, tmp_path / "code", TMPDIR=str(tmp_path))

@@ -77,6 +77,7 @@ def test_the_regression_is_one_click_away_and_stays_acknowledged(page, serve_lak
     assert "status: acknowledged" in page.get_by_label("History", exact=True).inner_text()
 
 
+@pytest.mark.slow
 def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):
     alert, site = alert_for(lake, "ip6-lookup"), serve_lake(lake)
     visit(page, f"{site}/alerts/{alert['id']}")
@@ -108,6 +109,7 @@ def test_alerts_are_split_merged_and_triaged_together(page, serve_lake, lake):
     assert "was merged into this alert" in page.locator(".alert-header").inner_text()
 
 
+@pytest.mark.slow
 def test_trend_charts_show_notes_and_lead_from_an_unconfirmed_run_to_its_alert(page, serve_lake, lake):
     alert, text = alert_for(lake, "l2-learn"), "<b>firmware</b> %{x}"
     visit(page, f"{serve_lake(lake)}/alerts/{alert['id']}")

@@ -79,6 +79,7 @@ def running(nginx, example, ports, tmp_path):
             server.terminate()
 
 
+@pytest.mark.slow
 def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     addresses, writers = set(), set()
     page.context.clear_cookies()

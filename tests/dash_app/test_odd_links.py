@@ -123,6 +123,7 @@ def spoilt(random, path, pairs, own_keys):
 
 
 @pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.path)
+@pytest.mark.slow
 def test_no_page_fails(visitor, known_links, page_keys, page):
     (client, tries), random = visitor, Random(page.path)
     bare = re.sub(r"<.+?>", lambda _: quote(random.choice(ODD)), page.path)
@@ -134,6 +135,7 @@ def test_no_page_fails(visitor, known_links, page_keys, page):
 
 
 @pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.path)
+@pytest.mark.slow
 def test_no_page_fails_on_any_key_of_its_own(client, known_links, page_keys, page):
     """Each key gets one odd value, in a link that has the key if there is one, since only some views read it."""
     random = Random(page.path)

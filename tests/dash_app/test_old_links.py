@@ -323,6 +323,7 @@ def test_a_mangled_link_is_followed_or_refused(client):
     assert outcomes >= {"Destination", "PermalinkError", "NotFoundError"}
 
 
+@pytest.mark.slow
 def test_in_a_browser_under_a_prefix(page, serve_process, demo_lake):
     root = serve_process(demo_lake, env=os.environ | {"SCRIPT_NAME": "/perf"}) + "/perf"
     page.goto(f"{root}/report/#{fragment(store_sel=[GONE | RELEASE])}")

@@ -253,6 +253,7 @@ def test_its_comparison_equals_the_commands(report, demo_lake, benchlake):
     assert rows_of((report / "data/index-comparison.csv").read_bytes()) == rows_of(printed.encode())
 
 
+@pytest.mark.slow
 def test_it_fits_a_phone_and_passes_axe(report, page):
     page.set_viewport_size(PHONE)
     for theme, rules in (("light", None), ("dark", ["color-contrast"])):

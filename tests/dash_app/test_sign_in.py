@@ -60,6 +60,7 @@ def printed_address(lake, port, **variables):
             process.terminate()
 
 
+@pytest.mark.slow
 def test_the_printed_address_signs_in_once_and_outlasts_a_restart(page, state, lake, port):
     root = f"http://127.0.0.1:{port}/"
     with printed_address(lake, port) as address:

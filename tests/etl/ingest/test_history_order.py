@@ -48,6 +48,7 @@ def pytest_file(path, number, measured, made=None):
 
 
 @pytest.mark.parametrize("by_option", [False, True])
+@pytest.mark.slow
 def test_commits_that_are_measured_newest_first_keep_their_order_and_their_alert(tmp_path, lake, by_option):
     ids = set()
     for turn, number in enumerate(reversed(range(12))):

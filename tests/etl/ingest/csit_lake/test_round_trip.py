@@ -238,6 +238,7 @@ def test_an_export_has_the_columns_and_types_that_csits_dashboard_asks_for(whole
 
 
 @pytest.mark.parametrize("on_s3", [True, False])
+@pytest.mark.slow
 def test_an_export_reads_with_each_of_csits_schemas(whole_lake, shared, request, tmp_path, on_s3):
     target = open_storage(f"s3://{request.getfixturevalue('bucket')}/csit" if on_s3 else str(tmp_path))
     exported(whole_lake, target.url)

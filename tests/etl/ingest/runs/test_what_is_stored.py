@@ -95,6 +95,7 @@ def test_build_100_follows_99_when_their_times_tie(raw, lake):
 
 
 @pytest.mark.parametrize("place", ["disk", "s3"])
+@pytest.mark.slow
 def test_a_source_at_each_depth_names_the_same_run(place, request, tmp_path):
     root = f"s3://{request.getfixturevalue('bucket')}" if place == "s3" else str(tmp_path)
     below = RawFiles(f"{root}/raw").add(7).removeprefix(root).split("/")

@@ -334,6 +334,7 @@ def test_a_history_whose_times_all_shift_is_not_doubled(tmp_path, lake):
 )
 @pytest.mark.parametrize("is_constant", [False, True])
 @pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.slow
 def test_rows_that_leave_a_file_stay_in_the_lake(tmp_path, lake, versions, is_constant, order):
     for rows in versions:
         rows = [(day, 7 if is_constant else value) for day, value in rows[::order]]

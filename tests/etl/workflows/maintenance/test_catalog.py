@@ -9,6 +9,7 @@ from benchlake.models.errors import UsageError
 from tests.raw_files import DAILY, RawFiles, ingest
 
 
+@pytest.mark.slow
 def test_tables_and_jobs_are_registered_and_new_jobs_follow(bucket, s3_endpoint, tmp_path):
     raw, lake, database = RawFiles(tmp_path), LakeStore(f"s3://{bucket}/lake"), bucket.replace("-", "_")
     glue = boto3.Session().client("glue", endpoint_url=s3_endpoint)
