@@ -80,6 +80,7 @@ def test_the_workflow_keeps_its_lake_on_a_branch_and_judges_forks(tmp_path):
         ([entry(value=None, samples=[10, float("inf")])], 4),
     ],
 )
+@pytest.mark.slow
 def test_the_workflow_forgives_a_new_cpu_model_and_no_more(tmp_path, results, status):
     Project(tmp_path).add(entry(), times=5, job="bench", environment={"cpu": "Old"}).store()
     document = {"benchlake": 1, "environment": {"cpu": "New"}, "results": results}

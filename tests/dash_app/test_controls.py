@@ -35,7 +35,7 @@ def chosen(page):
 @pytest.mark.parametrize("delay", [0, 600])
 def test_a_typed_end_date_gives_its_range_and_nothing_in_between(page, site, delay):
     visit(page, site + ONE_CHART)
-    page.get_by_role("link", name="30d").click()
+    page.get_by_role("link", name="30d", exact=True).click()
     page.settle()
     since = query(page)["since"]
     until = str(date.fromisoformat(since) + timedelta(days=12))
@@ -82,7 +82,7 @@ def test_clicks_before_the_answer_add_up(page, site):
     visit(page, site + ONE_CHART)
     slow_answers(page)
     for name in ("30d", "% of baseline"):
-        page.get_by_role("link", name=name).click()
+        page.get_by_role("link", name=name, exact=True).click()
     assert chosen(page) == ["All", "Values"]  # No answer has come yet.
     page.settle()
     reload(page)
@@ -105,7 +105,7 @@ def test_a_switch_a_pager_and_a_link_go_on_from_the_view_that_is_on_the_way(page
     open_view(page, ONE_CHART)
     page.get_by_role("switch", name="Trials").dblclick()
     wait_for_address(page, ONE_CHART)
-    page.get_by_role("link", name="7d").click()
+    page.get_by_role("link", name="7d", exact=True).click()
     page.locator(".legend a").first.click()
     page.wait_for_url("**/test?*")
     assert "since" in query(page)

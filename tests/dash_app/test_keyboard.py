@@ -28,7 +28,7 @@ def test_the_focus_keeps_its_place_among_tabs_tables_and_filters(page, site):
     expect(skip).to_be_in_viewport(ratio=1)
     page.keyboard.press("Enter")
     page.keyboard.press("Tab")
-    expect(page.get_by_role("link", name="7d")).to_be_focused()
+    expect(page.get_by_role("link", name="7d", exact=True)).to_be_focused()
     assert page.url == f"{site}/testbeds"
 
     press(page, "Enter", page.get_by_label("Pages").get_by_role("link", name="Jobs"))
@@ -57,6 +57,7 @@ def test_the_focus_keeps_its_place_among_tabs_tables_and_filters(page, site):
     expect(field).to_be_focused()
     page.keyboard.press("Tab")
     expect(page.locator(".facet[data-key=testbed] + .facet > button")).to_be_focused()
+    expect(field).to_have_count(0)
 
     press(page, "Enter", page.locator("[data-filter=testbed]"))
     assert "testbed" not in page.url

@@ -155,6 +155,7 @@ def test_from_a_failure_to_a_difference_and_on_to_other_filters(page, serve_lake
     pick_and_wait(page.get_by_label("Reference", exact=True).first, "2026-01-03")
 
     page.locator(".chip[data-value='3n-icx']").click()
+    page.settle()  # The answer changes the menu's options, which would move under the click.
     pick_and_wait(filter_menu(page, "Testbed"), "2n-icx")
     reload(page)
     assert builds() == ["Build 21", "Build 22"]

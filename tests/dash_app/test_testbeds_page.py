@@ -20,7 +20,7 @@ def test_the_overview_finds_the_slower_sibling(client):
 def test_a_testbed_shows_its_calibration_and_what_changed(page, site):
     visit(page, f"{site}/testbeds")
     slow_answers(page)
-    page.get_by_role("link", name="90d").click()
+    page.get_by_role("link", name="90d", exact=True).click()
     page.get_by_role("link", name=story.TRANSIENT_FAULT.testbed, exact=True).click()
     page.get_by_role("heading", name="Memory bandwidth").wait_for()
     page.settle()

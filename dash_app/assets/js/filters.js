@@ -3,12 +3,12 @@
 {
   const { callbacks, changedInputs, elementOf, prepare, propsOf, setKeys, setProps } = benchlake;
   const menuId = (key) => ({ type: "filter", key });
+  const facetId = (key) => ({ type: "facet", key });
   const CLOSING_DELAY_MS = 100;
   /** Each key's dmc.MultiSelect as the server sent it. */
   const menus = new Map();
   /** The groups of each key that has changed since the view was drawn, so that quick clicks add up. */
   const edited = new Map();
-  addEventListener("viewarriving", () => edited.clear());
 
   const drawnGroups = (element) => JSON.parse(element.closest("[data-groups]").dataset.groups);
   const groupsOf = (element, key) => edited.get(key) ?? drawnGroups(element)[key];
@@ -36,16 +36,29 @@
     return canJoin ? [...groups.slice(0, -1), joined] : [...groups, [value]];
   }
 
-  callbacks.onFilter = () => {
-    for (const { id, value: ticked } of changedInputs().filter(({ id }) => elementOf(id))) {
-      const offered = offeredFor(id.key);
-      const groups = groupsOf(elementOf(id), id.key);
-      const removed = groups.flat().filter((value) => offered.has(value) && !ticked.includes(value));
-      const added = ticked.filter((value) => !groups.flat().includes(value));
-      if (!removed.length && !added.length) continue;
-      choose({ [id.key]: added.reduce((all, value) => withValue(all, value, offered), without(groups, removed)) });
-    }
-  };
+  /** What a menu's ticks add to the chosen values, and take from them. */
+  function changeOf(key, ticked) {
+    const chosen = groupsOf(elementOf(facetId(key)), key).flat();
+    const offered = offeredFor(key);
+    const removed = chosen.filter((value) => offered.has(value) && !ticked.includes(value));
+    return { key, removed, added: ticked.filter((value) => !chosen.includes(value)) };
+  }
+  function apply({ key, added, removed }) {
+    if (!(added.length || removed.length) || !elementOf(facetId(key))) return;
+    const others = without(groupsOf(elementOf(facetId(key)), key), [...removed, ...added]);
+    choose({ [key]: added.reduce((all, value) => withValue(all, value, offeredFor(key)), others) });
+  }
+  callbacks.onFilter = () => changedInputs().forEach(({ id, value }) => elementOf(id) && apply(changeOf(id.key, value)));
+
+  // Mantine tells Dash of a tick a moment later, and a view that came in between would undo it.
+  addEventListener("viewarriving", () => {
+    const facet = document.activeElement.closest(".facet:has(input)");
+    const ticked = facet && [...facet.querySelectorAll(".mantine-Pill-label")].map((pill) => pill.textContent);
+    const change = facet && changeOf(facet.dataset.key, ticked);
+    edited.clear();
+    if (change) addEventListener("viewshown", () => apply(change), { once: true });
+  });
+
   benchlake.on("click", "[data-filter]", (chip) => {
     const { filter: key, value } = chip.dataset;
     choose({ [key]: without(groupsOf(chip, key), [value]) });
@@ -57,7 +70,6 @@
   prepare.filter = ({ props }) => (props.searchValue = elementOf(props.id)?.value ?? "");
 
   // Drawing all the closed menus would take as long as the rest of a view, so only the open one is on the page.
-  const facetId = (key) => ({ type: "facet", key });
   prepare.facet = ({ props }) => {
     const [button, menu] = props.children;
     menus.set(props.id.key, menu);

@@ -6,8 +6,8 @@ import shlex
 import subprocess
 import tempfile
 import time
-import weakref
 import uuid
+import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path

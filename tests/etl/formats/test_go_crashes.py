@@ -103,6 +103,7 @@ def test_a_benchmark_that_dies_fails(go_test, deed, place, options, name, cause)
         ),
     ],
 )
+@pytest.mark.slow
 def test_what_a_benchmark_prints_changes_nothing(go_test, text, place, options):
     results = go_test("print", place, *options, text=text)
     assert list(results) == NAMES

@@ -206,6 +206,7 @@ def whole_lake(tmp_path_factory):
     return folder / "lake"
 
 
+@pytest.mark.slow
 def test_an_export_to_s3_imports_as_the_same_lake(whole_lake, bucket, tmp_path):
     assert exported(whole_lake, f"s3://{bucket}/csit").results == 17
     assert imported(tmp_path / "lake", f"s3://{bucket}/csit").status == "ok"
