@@ -28,7 +28,8 @@
   function successor({ element, name, position }, area) {
     if (element.isConnected) return element;
     const controls = controlsIn(area);
-    const distance = (control) => Math.abs(controls.indexOf(control) - position);
+    // Of two that are equally near, the later one wins.
+    const distance = (control) => Math.abs(controls.indexOf(control) - position - 0.25);
     const namesakes = controls.filter((control) => nameOf(control) === name);
     const candidates = namesakes.length ? namesakes : controls.filter((control) => !control.matches(FIELDS));
     return candidates.sort((one, other) => distance(one) - distance(other))[0];
