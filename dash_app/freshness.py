@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dash import html
 
-from benchlake.dash_app.kit import Child, el, icon, time_text
+from benchlake.dash_app.kit import Child, el, notice, time_text
 from benchlake.etl.ingest import history
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
@@ -48,8 +48,7 @@ def outage_notice(snapshot: Snapshot, cause: str | None) -> Child:
     made = snapshot.created
     now = datetime.now(UTC)
     shown = f"the snapshot of {time_text(made)}, {age_text(now - made)} old" if made else "what was last read"
-    text = el(html.Span, el(html.B, "The lake cannot be reached. "), f"This is {shown}. ", cause)
-    return el(html.Div, icon("alert"), text, cls="notice warn outage", role="status")
+    return notice(el(html.B, "The lake cannot be reached. "), f"This is {shown}. ", cause, cls="warn outage")
 
 
 class IngestWatch:

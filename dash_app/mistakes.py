@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dash import html
 
-from benchlake.dash_app.kit import Child, el, icon
+from benchlake.dash_app.kit import Child, el, notice
 from benchlake.dash_app.request import Request
 from benchlake.models.errors import UsageError
 
@@ -61,5 +61,5 @@ def _suspects(request: Request, error: UsageError) -> list[tuple[str, str]]:
 
 def _notice(pair: tuple[str, str], error: UsageError) -> Child:
     typed = "=".join(pair)[:MOST_SHOWN_CHARACTERS]
-    text = el(html.Span, el(html.B, "Left out of this view: "), el(html.Code, typed), " · ", str(error))
-    return el(html.Div, icon("alert"), text, cls="notice bad", role="alert")
+    lead = el(html.B, "Left out of this view: ")
+    return notice(lead, el(html.Code, typed), " · ", str(error), cls="bad", role="alert")

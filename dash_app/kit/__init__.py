@@ -23,6 +23,7 @@ from benchlake.dash_app.kit.form import (
 )
 from benchlake.dash_app.kit.header import page_header
 from benchlake.dash_app.kit.nodes import Child, InReport, Node, Tone, el, grid, icon, row
+from benchlake.dash_app.kit.notice import notice
 from benchlake.dash_app.kit.pager import paging
 from benchlake.dash_app.kit.switches import is_on, segmented, segments, switch, tab_row, tabs, toggle
 from benchlake.dash_app.kit.table import table
@@ -64,6 +65,7 @@ __all__ = [
     "icon",
     "is_on",
     "legend",
+    "notice",
     "page_header",
     "paging",
     "percent_text",

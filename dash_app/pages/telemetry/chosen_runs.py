@@ -70,14 +70,7 @@ def left_out_notice(chosen: ChosenRuns, *, shows_reference: bool) -> Child:
     if not lines:
         return None
     # The next change takes these keys out of the address. Otherwise they would overrule a newly picked reference.
-    return warning(lines, stale_keys=" ".join(chosen.left_out) if shows_reference else None)
-
-
-def warning(text: Child, stale_keys: str | None = None) -> Child:
-    """A notice that the view may not be what its reader expects."""
-    return el(
-        html.Div, kit.icon("alert"), el(html.Span, text), cls="notice warn", role="status", data_stale_keys=stale_keys
-    )
+    return kit.notice(lines, stale_keys=" ".join(chosen.left_out) if shows_reference else None)
 
 
 def _describe(run: Row) -> str:

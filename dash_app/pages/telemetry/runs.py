@@ -12,7 +12,7 @@ from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.naming import joined, link_to_build, link_to_test, place_name
 from benchlake.dash_app.pages.address_keys import without_stale_sort
 from benchlake.dash_app.pages.alerts.cause import before_and_after, breakdown_chart
-from benchlake.dash_app.pages.telemetry.chosen_runs import ChosenRuns, warning
+from benchlake.dash_app.pages.telemetry.chosen_runs import ChosenRuns
 from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
@@ -95,7 +95,7 @@ def difference_view(snapshot: Snapshot, request: Request, chosen: ChosenRuns) ->
         if len(nodes := query.difference(before, after)):
             return [pickers, _other_place_notice(request, run, ref), _node_differences(request, nodes)]
         reason = "These runs have no costs per node in common"
-    return [pickers, warning(f"{reason}, so the compared run is shown alone."), _run_tables(snapshot, request, run)]
+    return [pickers, kit.notice(f"{reason}, so the compared run is shown alone."), _run_tables(snapshot, request, run)]
 
 
 def _other_place_notice(request: Request, run: Row, ref: Row) -> Child:
@@ -107,7 +107,7 @@ def _other_place_notice(request: Request, run: Row, ref: Row) -> Child:
         names = [ref["test_id"], run["test_id"]]
     places = f"The reference is of {names[0]}, and the compared run of {names[1]}."
     own = el(html.A, "Use the default reference", href=request.link(ref=None))
-    return warning([places, " A difference may come from that, and not from the code. ", own])
+    return kit.notice([places, " A difference may come from that, and not from the code. ", own])
 
 
 def _node_differences(request: Request, nodes: pl.DataFrame) -> Child:
