@@ -1,6 +1,6 @@
 """The last stage of a snapshot: its changes become alerts, with causes and lasting ids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from benchlake.etl.analysis.alerts.controls import ControlSeries
 from benchlake.etl.analysis.alerts.evidence import moderated_evidence
+from benchlake.etl.analysis.alerts.groups import alert_groups
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS, AlertId, identify
 from benchlake.etl.analysis.alerts.summary import Summariser
-from benchlake.etl.analysis.alerts.timeline import Timeline
 from benchlake.etl.analysis.alerts.undoing import with_undoing
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence, covered_changes, gather_evidence, lone_suspects
@@ -20,9 +19,7 @@ from benchlake.etl.analysis.causes.of_changes import expectations, samples_aroun
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.alerts.candidates import NO_EVIDENCE, NO_SUSPECT, Background, Candidates, Group
-from benchlake.models.alerts.grouping import group_changes
-from benchlake.models.arrays import Mask, Positions
+from benchlake.models.alerts.candidates import NO_EVIDENCE, NO_SUSPECT
 
 
 class NewSnapshot(NamedTuple):
@@ -44,7 +41,7 @@ def with_alerts(snapshot: Snapshot, lake: LakeStore, known: Evidence | None = No
     # Suspects steer the grouping. Other evidence is read afterwards, only for the changes that made an alert.
     evidence = gather_evidence(lake, snapshot, samples, known=known, only_with_suspects=True)
     watchlist = Watchlist(snapshot)
-    groups = list(_groups(watchlist, _with_suspects(snapshot, watched, evidence)))
+    groups = list(alert_groups(watchlist, _with_suspects(snapshot, watched, evidence)))
     if not groups:
         return NewSnapshot(snapshot, [])
     members = pl.concat(rows.with_columns(group=pl.lit(number, pl.Int64)) for number, (_, rows) in enumerate(groups))
@@ -80,33 +77,4 @@ def _with_suspects(snapshot: Snapshot, changes: pl.DataFrame, evidence: Evidence
     unnamed = pl.when(has_evidence).then(NO_SUSPECT).otherwise(NO_EVIDENCE)
     return changes.join(numbered, "change", "left", maintain_order="left").with_columns(
         pl.col("suspect").fill_null(unnamed)
-    )
-
-
-def _groups(watchlist: Watchlist, watched: pl.DataFrame) -> Iterator[tuple[Group, pl.DataFrame]]:
-    """Each group with its rows of `watched`. Streams and directions are grouped apart."""
-    timeline = Timeline(watchlist)
-    controls = ControlSeries(watchlist)
-    described = watched.hstack(watchlist.snapshot.series.select("stream", "test_index")[watched["series_index"]])
-    for part in described.sort("stream", "direction", maintain_order=True).partition_by("stream", "direction"):
-        for group in group_changes(_candidates(part, watchlist, timeline, controls)):
-            yield group, part.select(watched.columns)[group.rows]
-
-
-def _candidates(changes: pl.DataFrame, watchlist: Watchlist, timeline: Timeline, controls: ControlSeries) -> Candidates:
-    def steady_tests(rows: Positions, start: float, end: float) -> Mask:
-        return controls.reactions(changes[rows], start, end).steady
-
-    return Candidates(
-        series=changes["series_index"].to_numpy().astype(np.intp),
-        test=changes["test_index"].to_numpy().astype(np.intp),
-        likeliest=timeline.likeliest(changes),
-        plausible=timeline.plausible(changes),
-        nearby=timeline.nearby(changes),
-        evidence=changes["evidence"].to_numpy(),
-        confirmed=changes["confirmed"].to_numpy(),
-        drift=changes["drift"].to_numpy(),
-        ramp=changes["ramp"].to_numpy(),
-        suspect=changes["suspect"].to_numpy(),
-        background=Background(watchlist.family, watchlist.traits, steady_tests, watchlist.search_space),
     )
