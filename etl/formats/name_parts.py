@@ -56,6 +56,12 @@ def parse_go_name(name: str, package: str | None) -> NameParts:
     if processors := _GO_PROCESSORS.search(name):
         parameters["gomaxprocs"] = processors[1]
         name = name[: processors.start()]
+    return NameParts(slashed_parameters(name, parameters), package)
+
+
+def slashed_parameters(name: str, known: Mapping[str, str]) -> dict[str, str]:
+    """The `known` parameters, and the parts after the name's first slash: `pack/lz4/size=64` has arg1=lz4, size=64."""
+    parameters = dict(known)
     for position, part in enumerate(_split_at_slashes(name)[1:], start=1):
         key, equals, value = part.partition("=")
         is_named = bool(key and equals) and "/" not in key and key not in parameters
@@ -63,7 +69,7 @@ def parse_go_name(name: str, package: str | None) -> NameParts:
             parameters[key] = value
         else:
             parameters[_positional_name(position)] = part
-    return NameParts(parameters, package)
+    return parameters
 
 
 def parse_google_name(name: str) -> NameParts:
