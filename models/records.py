@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 Better = Literal["higher", "lower"]
 
@@ -62,6 +62,8 @@ class Result:
     repository: str | None = None
     commit_time: datetime | None = None
     """When the code was committed. It orders a history, while `start_time` says when the test ran."""
+    commit_subject: str | None = None
+    """The first line of the commit's message."""
     pull_request: str | None = None
     """The number of the pull request or change that a CI service was building."""
     side: str | None = None
@@ -74,6 +76,8 @@ class Result:
     release: str | None = None
     is_exported: bool = False
     """Whether it was read from an export, which has all that a lake knew of its run."""
+    is_archived: bool = False
+    """Whether it was read from another tool's store of past results. See `models.history.archive_runs`."""
     tg_type: str | None = None
     tg_version: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
@@ -95,6 +99,16 @@ class RunSpan(NamedTuple):
     duration: float | None
 
 
+class Folder(Protocol):
+    """The folder that a file lies in, for a tool that spreads what it knows over several files."""
+
+    def names(self, prefix: str) -> list[str]:
+        """The names of its files that start with `prefix`."""
+
+    def document(self, path: str) -> object:
+        """The JSON of the file at a path such as `a.json` or `../a.json`, or None if there is none."""
+
+
 class Origin(NamedTuple):
     """What is known of a file from where it was found, for a reader to use where the content does not say."""
 
@@ -103,6 +117,7 @@ class Origin(NamedTuple):
     testbed: str
     time: datetime | None = None
     """When the tests ran, for a file that does not say."""
+    folder: Folder | None = None
 
 
 Record = Result | RunSpan

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from benchlake.etl.formats import expansion, google_benchmark
+from benchlake.etl.formats.action_benchmark import json_in_script
 from benchlake.etl.formats.cleaning import clean_results
 from benchlake.etl.formats.decoding import (
     MAX_FILE_BYTES,
@@ -41,7 +42,7 @@ def read_records(data: bytes, origin: Origin) -> list[Record]:
 
 
 def _read(data: bytes, origin: Origin) -> list[Record]:
-    content = decompress(data)
+    content = json_in_script(decompress(data))
     if not content:
         return []
     if not opens_as_json(content):

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from benchlake.etl.formats import (
+    action_benchmark,
+    asv,
+    criterion_folder,
     csit,
     go_bench,
     google_benchmark,
@@ -38,6 +41,9 @@ _BENCHMARKS_KEY = r'"benchmarks":\s*+\['
 FORMATS = (
     Format("plain", "json", plain.recognises, plain.read),
     Format("CSIT", "json", csit.recognises, csit.read),
+    Format("github-action-benchmark", "json", action_benchmark.recognises, action_benchmark.read),
+    Format("asv", "json", asv.recognises, asv.read),
+    Format("Criterion's folder", "json", criterion_folder.recognises, criterion_folder.read),
     Format("pytest-benchmark", "json", pytest_benchmark.recognises, pytest_benchmark.read, _BENCHMARKS_KEY),
     Format("Google Benchmark", "json", google_benchmark.recognises, google_benchmark.read, _BENCHMARKS_KEY),
     Format("JMH", "json", jmh.recognises, jmh.read, r'"primaryMetric":'),

@@ -158,8 +158,24 @@ class FileIngest(Ingest):
             seen = done + plan.unchanged
             found = sum(source.found + len(source.standalone_files) for source in self._sources)
             progress("Loading", seen, max(seen, found))
-        if plan.new_listings and not self._options.dry_run:
-            update_listings(self._lake, lambda listings: listings | plan.new_listings)
+        barren = [source for source in self._sources if self._has_only_other_files(source)]
+        for source in barren:
+            self._tally.fail(
+                f"{source.url} has files, but no results in a known format; check the path, or ingest one of its files "
+                "alone to see why it is passed over"
+            )
+        # Without its listings, a source that had no results is looked into again, and fails again.
+        prefixes = tuple(f"{source.url}/" for source in barren)
+        new = {url: listing for url, listing in plan.new_listings.items() if not url.startswith(prefixes)}
+        if new and not self._options.dry_run:
+            update_listings(self._lake, lambda listings: listings | new)
+
+    def _has_only_other_files(self, source: Source) -> bool:
+        """True if the source has files and has never had results. The lake's own files do not count."""
+        if source.has_results or source.errors:
+            return False
+        folders = (f"{source.storage.url_of(key)}/" for key in source.folders_with_files)
+        return any(not folder.startswith(f"{self._lake.url}/") for folder in folders)
 
     def _load_builds(self, plan: BuildPlanner, executor: Executor) -> Iterator[tuple[RunId | None, LoadOutcome]]:
         planned, to_load = tee(plan.tasks(self._sources))

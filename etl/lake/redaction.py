@@ -15,7 +15,7 @@ from benchlake.models.redaction.redactor import ADDRESSES_ONLY, Redactor, assign
 IDENTIFYING_COLUMNS = ("build", "test_id", "result_id", "testbed", "source_key")
 _JSON_COLUMNS = ("source", "environment", "parameters", "other_labels")
 # Secret values are masked only in these. The other columns name things, and lose only the credentials of addresses.
-_FREE_TEXT_COLUMNS = ("message", "damage", "repository", "rejected", *_JSON_COLUMNS)
+_FREE_TEXT_COLUMNS = ("message", "damage", "repository", "rejected", "commit_subject", *_JSON_COLUMNS)
 
 
 def redacted_table(table: pa.Table) -> pa.Table:

@@ -41,7 +41,7 @@ _RESULTS: dict[str, Any] = (
     | _strings("source_key", "source")
     | {"run_duration": pl.Float64, "withdrawn": pl.Boolean}
     | _strings("environment")
-    | {"commit_time": TIME, "pull_request": pl.String, "parameters": pl.String}
+    | {"commit_time": TIME, "pull_request": pl.String, "parameters": pl.String, "commit_subject": pl.String}
 )
 RESULTS = pl.Schema(_RESULTS)
 MEASUREMENTS = pl.Schema(_RESULT_KEY | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT)

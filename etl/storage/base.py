@@ -90,6 +90,10 @@ class Storage(ABC):
     def delete(self, key: str) -> None:
         """Remove an object, if it is there."""
 
+    @abstractmethod
+    def parent(self) -> "Storage":
+        """The storage one folder further up. At the top of a disk or a bucket, it is the same place."""
+
     def url_of(self, key: str) -> str:
         return f"{self.url}/{key}" if key else self.url
 

@@ -87,6 +87,9 @@ class DiskStorage(Storage):
         with suppress(MissingObjectError), self._errors("delete", key):
             (self.root / key).unlink()
 
+    def parent(self) -> Storage:
+        return DiskStorage(self.root.parent)
+
     def _scan(self, folder: str) -> tuple[list[tuple[str, os.DirEntry[str]]], list[Entry]]:
         """The folders and the files directly in a folder.
 

@@ -50,6 +50,9 @@ class S3Storage(Storage):
         """The client that lists and reads. It is looked up each time, so that it is not pickled with the storage."""
         return connect(self._bucket, self._access)
 
+    def parent(self) -> Storage:
+        return S3Storage(self._bucket, self._prefix.rstrip("/").rpartition("/")[0], self._access)
+
     def walk(self, folder: str = "") -> list[Entry]:
         with self._errors("list", folder):
             try:

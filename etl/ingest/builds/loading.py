@@ -6,12 +6,14 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from benchlake.etl.formats import MAX_FILE_BYTES, read_records
+from benchlake.etl.formats import read_records
 from benchlake.etl.ingest.builds.replacements import ReplacementGuard
 from benchlake.etl.ingest.context.labels import NO_LABELS, Labels
 from benchlake.etl.ingest.context.options import ALL_TIME, Window
 from benchlake.etl.ingest.discovery.file_identity import location_of
 from benchlake.etl.ingest.discovery.key_layout import KeyPosition, as_text
+from benchlake.etl.ingest.discovery.neighbours import Neighbours
+from benchlake.etl.ingest.discovery.tool_folders import read_result_file
 from benchlake.etl.ingest.history import Problem
 from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.ingest.runs.imported_copies import imported_copies
@@ -99,7 +101,7 @@ def _start_of(task: RunTask) -> datetime | None:
     """When the run started, by its suite file, which has the shortest path, or else by the first readable result."""
     for entry, position in sorted(task.files, key=lambda file: file.position.path.count("/")):
         with suppress(UnreadableFileError, MissingObjectError, RefusedError):
-            data = task.source.read(entry.key, MAX_FILE_BYTES + 1).data
+            data = read_result_file(task.source, entry.key).data
             for record in read_records(data, Origin(position.path, DEFAULT_TESTBED, _fallback_time(task, entry))):
                 return record.start_time
     return None
@@ -173,7 +175,7 @@ class _RunReader:
     def _fetch(self, file: RawFile) -> Stored | StorageError:
         try:
             # One byte past the limit is enough for the reader to refuse the file.
-            return self._task.source.read(file.entry.key, MAX_FILE_BYTES + 1)
+            return read_result_file(self._task.source, file.entry.key)
         except StorageError as error:
             return error
 
@@ -216,7 +218,8 @@ class _RunReader:
         """A file's results, if the run may take them all. If the file has the run's span, that goes into `source`."""
         task = self._task
         entry, position = file
-        records = read_records(data, Origin(position.path, self._testbed, _fallback_time(task, entry)))
+        origin = Origin(position.path, self._testbed, _fallback_time(task, entry), Neighbours(task.source, entry.key))
+        records = read_records(data, origin)
         incoming = _incoming_results(task, position, records, self._testbed, source.modified)
         if task.replace or not self._is_csit:
             self._guard.admit(incoming, location_of(position.folder), is_in_tree=position.is_in_tree)

@@ -69,7 +69,11 @@ class BuildPlanner:
     def _tasks_of(self, source: Source) -> Iterator[PlannedBuild]:
         lists_all = self.options.rescan or not source.storage.is_remote
         settling = {folder for folder, listing in self._known.items() if listing.can_settle}
+        # Its builds may have settled, or their raw files may have expired.
+        own = (listing for folder, listing in self._known.items() if f"{folder}/".startswith(f"{source.url}/"))
+        source.has_results = any(listing.has_run or listing.passed_over for listing in own)
         for build in source.builds(settling, lambda folder: lists_all or self._is_due(folder)):
+            source.has_results |= bool(build.files)
             known = self._known.get(build.folder)
             digest = build.digest()
             is_same = known is not None and known.digest == digest

@@ -9,7 +9,9 @@ from benchlake.models.redaction.redactor import redact
 
 RESULT_SUFFIXES = (".info.json", ".info.json.gz")
 # Names that begin with `._` are the metadata that macOS puts beside a copied file.
-_TOOL_FILE = re.compile(r"(?!\._).*\.(?:json|csv|tsv|txt|bench|out)(?:\.gz)?", re.IGNORECASE | re.DOTALL)
+_TOOL_FILE = re.compile(
+    r"(?!\._)(?:.*\.(?:json|csv|tsv|txt|bench|out|xml)|data\.js)(?:\.gz)?", re.IGNORECASE | re.DOTALL
+)
 _IGNORED_FOLDERS = {".git", ".venv", ".tox", "node_modules", "site-packages"}
 _DOUBLED_SLASH = re.compile("(?<!^s3:)//+")
 # A bisect build's `csit_early`, `csit_late` and `csit_mid` are links to its other trees, or copies of them.
@@ -70,6 +72,12 @@ def may_be_tool_file(key: str) -> bool:
     """True if, by its name alone, the file may be a benchmark tool's output."""
     *folders, name = key.split("/")
     return bool(_TOOL_FILE.fullmatch(name)) and not is_result_file(key) and _IGNORED_FOLDERS.isdisjoint(folders)
+
+
+def is_hidden(key: str) -> bool:
+    """True for a file such as `.gitkeep`, and for one in a folder such as `.git`."""
+    *folders, name = key.split("/")
+    return name.startswith(".") or not _IGNORED_FOLDERS.isdisjoint(folders)
 
 
 def is_in_csit_logs(url: str) -> bool:

@@ -11,11 +11,13 @@ from benchlake.etl.ingest.discovery.key_layout import (
     LINKED_SIDES,
     TREE_FOLDERS,
     as_text,
+    is_hidden,
     is_in_csit_logs,
     is_result_file,
     locate,
     may_be_tool_file,
 )
+from benchlake.etl.ingest.discovery.tool_folders import is_asv_clutter, result_files
 from benchlake.etl.storage import Access, Entry, open_storage
 from benchlake.models.errors import StorageError
 
@@ -61,6 +63,10 @@ class Source:
         """Files outside the key layout that may hold results, once `builds` has run."""
         self.is_file = False
         """Whether the source is a single file, once `builds` has run."""
+        self.has_results = False
+        """Whether a file in it has had results, new or not, or was rejected. Loading sets it."""
+        self.folders_with_files: set[str] = set()
+        """The keys of the folders without builds in which any file was seen."""
         self._access = access
 
     def builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[BuildFolder]:
@@ -72,6 +78,8 @@ class Source:
             yield from self._builds(known, is_due)
         except StorageError as error:
             self.errors.append(str(error))
+        if not self.is_file:
+            self.standalone_files = result_files(self.storage, self.standalone_files)
 
     def _builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[BuildFolder]:
         parent, _, name = self.url.rpartition("/")
@@ -94,6 +102,8 @@ class Source:
                 yield from self._builds_directly_in(folder, entries, has_children=bool(children))
                 for child in children:
                     url = self.storage.url_of(child)
+                    if is_asv_clutter(url):
+                        continue
                     if url not in known:
                         to_descend.append(child)
                     elif is_due(url):
@@ -156,8 +166,9 @@ class Source:
         builds = self._group(filter(_is_result, entries))
         return builds or ([] if self._note_standalone_files(entries) else [self._build_without_results(folder)])
 
-    def _note_standalone_files(self, entries: Iterable[Entry]) -> bool:
+    def _note_standalone_files(self, entries: list[Entry]) -> bool:
         """Keep the entries that may be a tool's output, and return whether there were any."""
+        self.folders_with_files |= {entry.key.rpartition("/")[0] for entry in entries if not is_hidden(entry.key)}
         named = (entry for entry in entries if may_be_tool_file(entry.key))
         found = [entry for entry in named if not is_in_csit_logs(self.storage.url_of(entry.key))]
         self.standalone_files += found

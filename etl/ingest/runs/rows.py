@@ -36,7 +36,7 @@ _COUNTERS_HELD = 300_000
 _BYTES_PER_LABEL_SET = 2048
 _COPIED_COLUMNS = (
     *("test_id", "start_time", "duration", "passed", "message", "dut_version", "commit", "repository"),
-    *("tg_type", "tg_version", "source", "commit_time", "pull_request"),
+    *("tg_type", "tg_version", "source", "commit_time", "commit_subject", "pull_request"),
 )
 
 

@@ -83,6 +83,8 @@ class RunFragment(NamedTuple):
     """The ids of stored results that its own may replace."""
     retracts: frozenset[str] = frozenset()
     """The ids of stored results that the file now has in another run, or under another name."""
+    first_build: str | None = None
+    """If the file is an archive, the name of the first run of the fragment's commit."""
 
     def results(self) -> list[Result]:
         """Unpack the results. Each call gives new objects."""

@@ -7,39 +7,31 @@ One that disagrees without that, such as another machine's file of the same name
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
-from itertools import chain
-from typing import NamedTuple, TypeVar
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from benchlake.etl.ingest.context.options import ALL_TIME, IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import file_name_of, keys_named
 from benchlake.etl.ingest.runs.summaries import (
-    SUMMARY_COLUMNS,
     ResultSummary,
     conflict_cause,
     outgrown_cause,
     outgrown_results,
-    stored_summaries,
     summarise,
 )
 from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment, place_of
 from benchlake.etl.ingest.standalone_files.rejections import Sources
 from benchlake.etl.ingest.standalone_files.splitting import SplitFile, refused_file
+from benchlake.etl.ingest.standalone_files.stored_runs import read_sources, read_summaries
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import PlaceInFile, SourceFile
 from benchlake.etl.lake.result_ids import slot
 from benchlake.etl.workers.executors import Executor
-from benchlake.models.errors import DamagedLakeError
 from benchlake.models.history.corrections import HistoryRow, moved_rows
 from benchlake.models.history.streams import branch_build, side_branch
 from benchlake.models.times import EPOCH, from_microseconds
 
-T = TypeVar("T")
-# Reading one run's manifest is too little work to be worth sending to a worker.
-RUNS_PER_TASK = 50
 # A file from another path is a version of a stored one only if more than this fraction of their rows agree. Two
 # machines' rounded values agree in some rows by chance, but not in most.
 MIN_UNCHANGED_FRACTION = 0.5
@@ -90,8 +82,7 @@ def review_history(
     file = fragments[0].file
     runs = {run for job in {fragment.run.job for fragment in fragments} for run in lake.runs_of(job)}
     fragments = [_in_run_of_its_branch(fragment, runs) for fragment in fragments]
-    read_sources = partial(_read_sources, lake)
-    sources = _read_each(executor, read_sources, [fragment.run for fragment in fragments if fragment.run in runs])
+    sources = read_sources(lake, [fragment.run for fragment in fragments if fragment.run in runs], executor)
     due = [
         fragment
         for fragment in fragments
@@ -100,12 +91,12 @@ def review_history(
     if not (due or options.replace) or not runs:
         return SplitFile(due)
     # An earlier version of the file may have had rows in runs that this one does not name.
-    others = _read_each(executor, read_sources, sorted(runs - sources.keys()))
+    others = read_sources(lake, sorted(runs - sources.keys()), executor)
     others = {run: own for run, own in others.items() if _is_among(file, own)}
     if not others and not options.replace and not any(fragment.run in runs for fragment in due):
         return SplitFile(due)  # the file has only grown
     sources |= others
-    summaries = _read_each(executor, partial(_read_summaries, lake), [run for run in sources if sources[run]])
+    summaries = read_summaries(lake, [run for run in sources if sources[run]], executor)
     return _review_rows(fragments, due, _stored_rows(summaries, sources), options, present)
 
 
@@ -167,25 +158,6 @@ def _is_loaded(fragment: RunFragment, sources: Sources) -> bool:
     """True if the run has this revision of the fragment's file, and no rejected file of its name."""
     own = [sources[key] for key in keys_named(sources, fragment.file.name)]
     return any(each.etag == fragment.revision for each in own) and not any(each.rejected for each in own)
-
-
-def _read_each(executor: Executor, read: Callable[[Sequence[RunId]], list[T]], runs: list[RunId]) -> dict[RunId, T]:
-    """Call `read` on batches of the runs, in the workers, and return its answer for each run."""
-    batches = [runs[at : at + RUNS_PER_TASK] for at in range(0, len(runs), RUNS_PER_TASK)]
-    return dict(zip(runs, chain.from_iterable(executor.map(read, batches)), strict=True))
-
-
-def _read_sources(lake: LakeStore, runs: Sequence[RunId]) -> list[Sources]:
-    def read(run: RunId) -> Sources:
-        with suppress(DamagedLakeError):  # storing the run, or the snapshot, reports it
-            return lake.read_manifest(run).sources
-        return {}
-
-    return list(lake.storage.overlap(read, runs))
-
-
-def _read_summaries(lake: LakeStore, runs: Sequence[RunId]) -> list[dict[str, ResultSummary]]:
-    return list(lake.storage.overlap(lambda run: stored_summaries(lake.read_run(run, SUMMARY_COLUMNS).results), runs))
 
 
 def _is_among(file: FragmentFile, sources: Sources) -> bool:

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from uuid import uuid4
 
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import location_of
 from benchlake.etl.ingest.discovery.key_layout import as_text
 from benchlake.etl.ingest.discovery.sources import Source
 from benchlake.etl.ingest.runs.storing import LoadOutcome
+from benchlake.etl.ingest.standalone_files.archive_review import ArchiveReview
 from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment
 from benchlake.etl.ingest.standalone_files.history_review import review_history
 from benchlake.etl.ingest.standalone_files.run_names import DEFAULT_JOB
@@ -31,8 +33,9 @@ def load_standalone_files(
     lake: LakeStore, sources: Sequence[Source], executor: Executor, options: IngestOptions
 ) -> Iterator[tuple[RunId | None, LoadOutcome]]:
     """Load the standalone files that were found in the sources. Yields each outcome with its run, if it has one."""
+    ingest = uuid4().hex
     files = [
-        StandaloneFile(source.storage, entry, source.is_file)
+        StandaloneFile(source.storage, entry, source.is_file, ingest)
         for source in sources
         for entry in sorted(source.standalone_files, key=lambda entry: natural_key(entry.key))
     ]
@@ -40,20 +43,28 @@ def load_standalone_files(
         return
     present = {location_of(as_text(file.source.url_of(file.entry.key))) for file in files}
     unplaced = _UnplacedRejections(lake, options)
+    archives = ArchiveReview(lake, options, executor)
+    owners = [source for source in sources for _ in source.standalone_files]
     exports: list[StandaloneFile] = []
     ignored = 0
 
     def split_each(files: Sequence[StandaloneFile]) -> Iterator[SplitFile]:
         return executor.map_by_weight(partial(split_file, options), files, has_large_results=True)
 
+    def review(fragments: Sequence[RunFragment]) -> SplitFile:
+        if fragments[0].first_build:
+            return archives.review(fragments)
+        return review_history(lake, fragments, options, executor, present)
+
     def reviewed() -> Iterator[SplitFile]:
         nonlocal ignored
-        for file, found in zip(files, split_each(files), strict=True):
+        for file, source, found in zip(files, owners, split_each(files), strict=True):
             ignored += not (found.fragments or found.trouble)
+            source.has_results |= bool(found.fragments or found.trouble)
             if found.fragments and found.fragments[0].file.only_fills_gaps:
                 exports.append(file)  # read again at the end, so that the files that they were made from come first
                 continue
-            split = review_history(lake, found.fragments, options, executor, present) if found.fragments else found
+            split = review(found.fragments) if found.fragments else found
             yield split._replace(fragments=[*split.fragments, *unplaced.fragments_for(found, split)])
 
     yield from _store(lake, reviewed(), executor, options)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest
 from benchlake.etl.lake.layout import RunId
+from benchlake.models.history.archive_runs import COMMIT_DIGITS
 from benchlake.models.history.streams import branch_build, side_branch
 from benchlake.models.records import Result
 
 DEFAULT_JOB = "benchmarks"
-# A run's name has this much of its commit's hash: enough to tell commits apart, and short enough to read.
-_COMMIT_DIGITS = 10
 
 
 class UndatedRuns(NamedTuple):
@@ -95,4 +94,4 @@ def _build_name(results: list[Result], undated: UndatedRuns, *, is_alone: bool) 
 def code_names(result: Result) -> list[str]:
     """The words for a result's code in the name of a run."""
     code = (side_branch(result.branch), result.release, result.dut_version)
-    return list(filter(None, (*dict.fromkeys(code), (result.commit or "")[:_COMMIT_DIGITS])))
+    return list(filter(None, (*dict.fromkeys(code), (result.commit or "")[:COMMIT_DIGITS])))

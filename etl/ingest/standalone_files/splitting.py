@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from benchlake.etl.formats import MAX_FILE_BYTES, read_records
+from benchlake.etl.formats import read_records
 from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED, time_written
 from benchlake.etl.ingest.context.ci import NO_CI
 from benchlake.etl.ingest.context.labels import NO_LABELS
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest, location_of, opening_checksums
 from benchlake.etl.ingest.discovery.key_layout import as_name, as_text, locate
+from benchlake.etl.ingest.discovery.neighbours import Neighbours
+from benchlake.etl.ingest.discovery.tool_folders import read_result_file
 from benchlake.etl.ingest.history import Problem
 from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.ingest.runs.storing import LoadOutcome
@@ -33,7 +35,8 @@ from benchlake.etl.lake.manifest import PlaceInFile
 from benchlake.etl.storage import Entry, Storage
 from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError
-from benchlake.models.records import Origin, Result
+from benchlake.models.history.archive_runs import first_build
+from benchlake.models.records import Folder, Origin, Result
 from benchlake.models.times import from_microseconds
 
 # So much of a file's digest names a build that has neither a name nor a time.
@@ -49,6 +52,8 @@ class StandaloneFile(NamedTuple):
     entry: Entry
     is_named: bool
     """Whether the user named the file, and not just a folder that it is in."""
+    ingest: str | None = None
+    """Names the ingest, whose files share what is read from around them."""
 
 
 class SplitFile(NamedTuple):
@@ -56,22 +61,24 @@ class SplitFile(NamedTuple):
 
     fragments: Sequence[RunFragment] = ()
     trouble: LoadOutcome | None = None
-    """What went wrong that no run will record."""
+    """What went wrong that no run will record, or that all its runs lie outside the window."""
     refused: RunFragment | None = None
     """A fragment without a run that stands for the file, if `trouble` is its rejection."""
 
 
 def split_file(options: IngestOptions, standalone: StandaloneFile) -> SplitFile:
     """Read a file, and split it into a fragment for each of its runs."""
-    url = as_text(standalone.source.url_of(standalone.entry.key))
     try:
-        data = standalone.source.read(standalone.entry.key, MAX_FILE_BYTES + 1).data
+        return _read_and_split(options, standalone)
+    except MissingObjectError:
+        return SplitFile()
     except StorageError as error:
-        return (
-            SplitFile()
-            if isinstance(error, MissingObjectError)
-            else SplitFile(trouble=LoadOutcome(errors=[str(error)]))
-        )
+        return SplitFile(trouble=LoadOutcome(errors=[str(error)]))
+
+
+def _read_and_split(options: IngestOptions, standalone: StandaloneFile) -> SplitFile:
+    url = as_text(standalone.source.url_of(standalone.entry.key))
+    data = read_result_file(standalone.source, standalone.entry.key).data
     file = FragmentFile(
         url=url,
         name=as_name(standalone.entry.key),
@@ -85,16 +92,16 @@ def split_file(options: IngestOptions, standalone: StandaloneFile) -> SplitFile:
     if "/" in (place := locate(url)).key and place.run.build.isdigit():  # a tool's file, put in the key layout
         file = file._replace(names_its_run=options.build is None)
         options = options.for_run(place.run)
-    return split_content(file, data, options)
+    return split_content(file, data, options, Neighbours(standalone.source, standalone.entry.key, standalone.ingest))
 
 
-def split_content(file: FragmentFile, data: bytes, options: IngestOptions) -> SplitFile:
+def split_content(file: FragmentFile, data: bytes, options: IngestOptions, folder: Folder | None = None) -> SplitFile:
     """Split a file's bytes into a fragment for each of its runs, or else say why it is rejected."""
     # The options are part of the revision, so that the same file with other labels counts as new.
     revision = digest(file.content.encode(), repr((options.labels, options.testbed, options.ci)).encode())
     try:
         with without_collector():
-            return SplitFile(_fragments(file, data, options, revision))
+            return _split(file, data, options, revision, folder)
     except UnreadableFileError as error:
         if isinstance(error, UnknownFormatError) and not file.is_named:
             return SplitFile()
@@ -112,10 +119,10 @@ def refused_file(file: FragmentFile, cause: str, revision: str) -> SplitFile:
     return SplitFile(trouble=trouble, refused=RunFragment(RunId("", ""), file, revision, rejected=cause))
 
 
-def _fragments(file: FragmentFile, data: bytes, options: IngestOptions, revision: str) -> list[RunFragment]:
+def _split(file: FragmentFile, data: bytes, options: IngestOptions, revision: str, folder: Folder | None) -> SplitFile:
     written = from_microseconds(file.modified)
     testbed = options.testbed or parse_job(options.job or "").testbed or DEFAULT_TESTBED
-    origin = Origin(file.name.rpartition("/")[2], testbed, options.labels.time or written)
+    origin = Origin(file.name.rpartition("/")[2], testbed, options.labels.time or written, folder)
     results = [each for each in read_records(data, origin) if isinstance(each, Result)]
     if file.is_named and not results:
         raise UnreadableFileError("it holds no results; check that the benchmark ran")
@@ -124,6 +131,11 @@ def _fragments(file: FragmentFile, data: bytes, options: IngestOptions, revision
         # It says all there is to say of its runs. Options apply only if they were given for this very file.
         options = replace(options, ci=NO_CI) if file.is_named else IngestOptions(window=options.window)
         revision = revision if file.is_named else file.content
+    is_archive = bool(results) and results[0].is_archived
+    if is_archive:
+        # It names its own runs. Of several commits, CI's branch may be that of only one.
+        is_of_one_commit = len({each.commit for each in results}) == 1
+        options = replace(options, build=None, ci=options.ci if is_of_one_commit else NO_CI)
     undated = UndatedRuns(written, file.content[:_DIGEST_IN_BUILD_NAME])
     runs = group_by_run(results, options, undated)
     starts = {run: min(each.start_time for each in of_run) for run, of_run in runs.items()}
@@ -135,9 +147,13 @@ def _fragments(file: FragmentFile, data: bytes, options: IngestOptions, revision
         for result in runs[run]:
             result.testbed = options.testbed or result.testbed or testbed
         _require_one_of_each(runs[run])
-        empty = RunFragment(run, file, revision, listed=listed)
-        fragments.append(_filled(empty, runs[run], options, undated, is_history=len(runs) > 1))
-    return fragments
+        empty = RunFragment(
+            run, file, revision, listed=listed, first_build=first_build(runs[run][0]) if is_archive else None
+        )
+        fragments.append(_filled(empty, runs[run], options, undated, is_history=is_archive or len(runs) > 1))
+    if runs and not fragments:
+        return SplitFile(trouble=LoadOutcome(passed_over=min(starts.values())))
+    return SplitFile(fragments)
 
 
 def _filled(
