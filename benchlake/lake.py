@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import polars.selectors as cs
 
-from benchlake.arguments import Filter, ResultRow, as_document, as_pairs
+from benchlake.arguments import Filter, ResultRow, Value, as_document, as_pairs
 from benchlake.etl.analysis.loading import LakeState, lake_state, load_snapshot
 from benchlake.etl.lake import lake
 from benchlake.etl.lake.journal import JournalCache
@@ -18,6 +18,10 @@ from benchlake.etl.queries.table.context import ReadContext
 from benchlake.etl.queries.table.options import options_of, parse_options
 from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage import decisions, lab_notes, splitting
+from benchlake.etl.triage.history import TriageEvent
+from benchlake.etl.triage.records import author_name
+from benchlake.etl.triage.undo import undo
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection
 from benchlake.settings import load_settings
@@ -59,9 +63,11 @@ class Lake:
         """The steps found in each series, oldest first. `unconfirmed` adds those that only the newest run shows."""
         return self._ask("changes", filters, unconfirmed=unconfirmed)
 
-    def alerts(self, *, status: Filter = None, unconfirmed: bool = False, **filters: Filter) -> pd.DataFrame:
-        """The alerts that have a selected change, the greatest impact first."""
-        return self._ask("alerts", filters, status=status, unconfirmed=unconfirmed)
+    def alerts(
+        self, *, status: Filter = None, unconfirmed: bool = False, found_since: Filter = None, **filters: Filter
+    ) -> pd.DataFrame:
+        """The alerts that have a selected change, the greatest impact first. `found_since` is a time, as `since` is."""
+        return self._ask("alerts", filters, status=status, unconfirmed=unconfirmed, found_since=found_since)
 
     def failures(self, **filters: Filter) -> pd.DataFrame:
         """One row for each job and test that failed or was not run."""
@@ -123,6 +129,67 @@ class Lake:
 
         return add_document(self._lake, as_document(results, shared), self._settings, IngestOptions(replace=replace))
 
+    def triage(
+        self,
+        ids: str | Iterable[str],
+        *,
+        status: str | None = None,
+        owner: str | None = None,
+        note: str | None = None,
+        bug: str | None = None,
+        author: str | None = None,
+    ) -> list[str]:
+        """Set these fields of one alert or several, and return their present ids. An empty text clears a field.
+
+        Here and below, `author` is who is recorded: by default your login name.
+        """
+        fields = {"status": status, "owner": owner, "note": note, "bug": bug}
+        return decisions.triage(self._lake, self._context().triaged, author_name(author), _as_ids(ids), **fields)
+
+    def merge(self, ids: Iterable[str], *, author: str | None = None) -> str:
+        """Make several alerts one, and return its id, which is that of the first."""
+        return decisions.merge(self._lake, self._context().triaged, author_name(author), _as_ids(ids))
+
+    def split(self, alert_id: str, /, *, author: str | None = None, **filters: Filter) -> str:
+        """Make the selected series their own alert, and return its id. Without filters, the id leaves its merge."""
+        context = self._context()
+        selection = _as_selection(filters)
+        return splitting.split(self._lake, context.snapshot, context.triaged, author_name(author), alert_id, selection)
+
+    def history(self, alert_id: str) -> pd.DataFrame:
+        """One row for each edit of an alert, oldest first."""
+        triaged = self._context().triaged
+        events = triaged.history(triaged.require(alert_id).id)
+        return pd.DataFrame(events, columns=list(TriageEvent._fields))
+
+    def undo(self, target: str, *, author: str | None = None) -> str:
+        """Take back an alert's newest edit, or the `edit` of a row of `history`. Returns a line on what was undone."""
+        return undo(self._lake, self._context().triaged, author_name(author), target)
+
+    def note(
+        self, text: str, *, time: Value | None = None, testbed: str | None = None, author: str | None = None
+    ) -> str:
+        """Add a lab note, which charts show, and return its id. By default it is dated now, and for the whole lab."""
+        when = dict(as_pairs({"time": time})).get("time")
+        return lab_notes.add_note(self._lake, self._snapshot(), author_name(author), text, when, testbed).id
+
+    def notes(self) -> pd.DataFrame:
+        """The lab notes, oldest first."""
+        return _as_pandas(self._context().triaged.notes)
+
+    def remove_note(self, note_id: str, *, author: str | None = None) -> None:
+        """Withdraw a lab note."""
+        self._lake.require()
+        lab_notes.remove_note(self._lake, author_name(author), note_id)
+
+    def _context(self) -> ReadContext:
+        """The lake as it is now."""
+        snapshot = self._snapshot()
+        self._journals.refresh()
+        return ReadContext(
+            lake=self._lake, settings=self._settings, journals=self._journals, get_snapshot=lambda: snapshot
+        )
+
     def _snapshot(self) -> Snapshot:
         """The newest snapshot. Unlike a page, a script waits while that is loaded."""
         state = lake_state(self._lake)
@@ -134,19 +201,19 @@ class Lake:
     def _ask(self, name: str, filters: Mapping[str, Filter], **options: Filter) -> pd.DataFrame:
         """Run a query. Only public methods may call this, so that a warning points at the user's own line."""
         query = QUERIES[name]
-        snapshot = self._snapshot()
+        context = self._context()
         selection = _as_selection(filters)
-        self._journals.refresh()
-        context = ReadContext(
-            lake=self._lake, settings=self._settings, journals=self._journals, get_snapshot=lambda: snapshot
-        )
         # Options are read as the REST API reads them, so that they take the same values as filters do.
         url_keys = {option.name: option.url_key for option in options_of(query.options)}
         pairs = as_pairs({url_keys[keyword]: value for keyword, value in options.items()})
         rows = pl.concat(parts_of(query.rows(context, selection, parse_options(query.options, pairs))))
-        for line in unmatched_filters(snapshot, selection.without(*query.open_keys)):
+        for line in unmatched_filters(context.snapshot, selection.without(*query.open_keys)):
             warnings.warn(line, stacklevel=3)
         return _as_pandas(rows)
+
+
+def _as_ids(ids: str | Iterable[str]) -> list[str]:
+    return [ids] if isinstance(ids, str) else list(map(str, ids))
 
 
 def _as_selection(filters: Mapping[str, Filter]) -> Selection:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from benchlake.dash_app.kit import count_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.request import Request
-from benchlake.etl.triage import decisions, known_issues, lab_notes, row_notes
+from benchlake.etl.triage import decisions, known_issues, lab_notes, row_notes, splitting
 from benchlake.etl.triage.retirements import set_retired
+from benchlake.etl.triage.undo import undo
 from benchlake.models.errors import UsageError
-from benchlake.models.selection import Selection, split_pairs
+from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
 
 WAS = "was."
 """`was.NAME` is the value that the field NAME had when its editing began."""
@@ -72,12 +73,18 @@ def _starting_values(request: Request) -> dict[str, str]:
 def _split(request: Request, author: str) -> Done:
     # Filters come as words in the field `where`, or as fields of their own, which may be empty.
     typed = split_pairs(word for text in request.get_all("where") for word in text.split())
-    selection = Selection.parse([*typed, *(pair for pair in request.filters if pair[1])])
-    alert_id = request.get("id")
-    new_id = decisions.split(
-        request.lake, request.snapshot, request.triaged, author, alert_id, selection, request.get_all("ticked")
+    pairs = [*typed, *(pair for pair in request.filters if pair[1])]
+    times = dict(pairs)
+    filters = [pair for pair in pairs if pair[0] not in TIME_KEYS]
+    selection = Selection.parse(filters, times.get("since"), times.get("until"))
+    new_id = splitting.split(
+        request.lake, request.snapshot, request.triaged, author, request.get("id"), selection, request.get_all("ticked")
     )
-    return Done(f"Split {new_id} off {alert_id}", link(f"/alerts/{new_id}"))
+    return Done(f"Split off {new_id}", link(f"/alerts/{new_id}"))
+
+
+def _undo(request: Request, author: str) -> Done:
+    return Done(undo(request.lake, request.triaged, author, request.get("id")))
 
 
 def _note(request: Request, author: str) -> Done:
@@ -125,6 +132,7 @@ ACTIONS: dict[str, Action] = {
     "triage": _triage,
     "merge": _merge,
     "split": _split,
+    "undo": _undo,
     "note": _note,
     "remove_note": _remove_note,
     "known_issue": _known_issue,

@@ -80,5 +80,5 @@ def _add_metadata(parent: Element, name: str, title: str, updated: datetime, url
 
 
 def _last_updated(alert: TriagedAlert) -> datetime:
-    """When the alert began or was last triaged, whichever is later."""
-    return max(alert.start_time, alert.updated or EPOCH)
+    """When the alert began, was last triaged or recovered, whichever is latest."""
+    return max(alert.start_time, alert.updated or EPOCH, alert.recovered or EPOCH)

@@ -23,7 +23,8 @@ def published(url):
 
 def state_of(url):
     snapshot = published(url).stored_tables()
-    return tables_of(url), {name: table.select(pl.exclude("revision")).rows() for name, table in snapshot.items()}
+    lasting = pl.exclude("revision", "found")  # These two depend on when the lake was written.
+    return tables_of(url), {name: table.select(lasting).rows() for name, table in snapshot.items()}
 
 
 def values_of(url):

@@ -83,13 +83,34 @@ def merge(
 
 
 @app.command()
-def split(alert_id: AlertArgument, lake: LakeUrl = None, where: Where = None, author: Author = None) -> None:
-    """Make the series that --where selects an alert of their own, and print its id."""
+def split(
+    alert_id: AlertArgument,
+    lake: LakeUrl = None,
+    where: Where = None,
+    since: Since = None,
+    until: Until = None,
+    author: Author = None,
+) -> None:
+    """Make the selected series an alert of their own, and print its id. Without filters, ID leaves its merge."""
     from benchlake.commands.reading import open_selection
-    from benchlake.etl.triage import decisions
+    from benchlake.etl.triage import splitting
 
-    context, selection = open_selection(lake, where)
-    print(decisions.split(context.lake, context.snapshot, context.triaged, author_name(author), alert_id, selection))
+    context, selection = open_selection(lake, where, since, until)
+    print(splitting.split(context.lake, context.snapshot, context.triaged, author_name(author), alert_id, selection))
+
+
+@app.command()
+def undo(
+    target: Annotated[str, Argument(metavar="ID", help="An alert, for its newest edit; or an edit from its history.")],
+    lake: LakeUrl = None,
+    author: Author = None,
+) -> None:
+    """Take back a change of triage, a merge, a split or an undo."""
+    from benchlake.commands.reading import open_context
+    from benchlake.etl.triage import undo as undoing
+
+    context = open_context(lake)
+    print(re.sub(CONTROL_CHARACTERS, " ", undoing.undo(context.lake, context.triaged, author_name(author), target)))
 
 
 @app.command()

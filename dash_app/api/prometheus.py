@@ -15,6 +15,7 @@ from benchlake.dash_app.views import Site
 from benchlake.etl.ingest.history import IngestStatus
 from benchlake.etl.queries.lab.jobs import jobs
 from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.etl.triage.standing import FixState
 from benchlake.models.errors import BenchlakeError
 from benchlake.models.selection import Selection
 
@@ -50,6 +51,8 @@ def _snapshot_gauges(request: Request, now: datetime) -> Iterator[GaugeMetricFam
     alerts = request.triaged.alerts.filter("confirmed", status="open")
     counts = {direction: len(alerts.filter(direction=direction)) for direction in ("regression", "progression")}
     yield _labelled_gauge("open_alerts", "Confirmed alerts with the status open.", "direction", counts)
+    fixes = {state: len(request.triaged.alerts.filter("confirmed", fix=state)) for state in get_args(FixState)}
+    yield _labelled_gauge("fixes", "Regressions marked fixed, by what the runs since say.", "state", fixes)
     late = jobs(snapshot, Selection(), now, request.journals.read(RETIREMENTS)).filter("late")
     yield _gauge("late_jobs", "Jobs that are late by their own rhythm, and not retired.", len(late))
 

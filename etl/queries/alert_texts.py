@@ -5,6 +5,8 @@ from urllib.parse import quote
 import polars as pl
 
 from benchlake.etl.analysis.alerts.summary import OTHER_CPU, counted_changes
+from benchlake.etl.queries.alert_states import state_sentences
+from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
@@ -24,7 +26,7 @@ RUN_LABELS = {"regression": ("Last good", "First bad"), "progression": ("Last be
 """For each direction, the labels of the runs on either side of a change."""
 
 
-def links(snapshot: Snapshot, alert: TriagedAlert) -> dict[str, str]:
+def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
     """The addresses of the alert's commit range and logs, by label.
 
     Simulated results have none, because their commits and builds do not exist.
@@ -57,7 +59,7 @@ def trigger_place(alert: TriagedAlert) -> str:
     return f"the first {'bad' if alert.direction == 'regression' else 'improved'} change in Gerrit"
 
 
-def start_word(alert: TriagedAlert) -> str:
+def start_word(alert: Alert) -> str:
     """The word before the alert's date. A drift is dated by its end, so it had happened `by` then."""
     return "by" if alert.drift else "since"
 
@@ -84,10 +86,12 @@ def bug_report(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) 
         start_label(alert): f"{alert.start_time:%Y-%m-%d %H:%M} UTC",
         before: markdown_code(alert.last_good),
         after: markdown_code(alert.first_bad) + commits,
+        "All ranges": ", ".join(map(markdown_code, alert.ranges)),
         "Cause": markdown_text(alert.cause or ""),
         "Hints": markdown_text(" ".join(alert.hints)),
         "Limit": at_limit if alert.at_limit else None,
         "Undone by": alert.undone_by,
+        "Since then": markdown_text(" ".join(state_sentences(alert))),
     } | {label: f"<{quote(url, safe=':/%?=&#~')}>" for label, url in links(snapshot, alert).items()}
     trigger = bisect_trigger(snapshot, triaged, alert)
     parts = [
@@ -102,10 +106,12 @@ def bug_report(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) 
 
 def triage_report(triaged: TriagedAlerts, alert: TriagedAlert) -> str:
     """The alert's status and who did what to it, as Markdown."""
-    fields = {"Status": alert.status, "Owner": alert.owner, "Note": alert.note, "Bug": alert.bug}
+    found = f"{alert.found:%Y-%m-%d %H:%M} UTC" if alert.found else None
+    fields = {"Status": alert.status, "Found": found, "Owner": alert.owner, "Note": alert.note, "Bug": alert.bug}
     facts = [f"- **{label}:** {markdown_text(text)}" for label, text in fields.items() if text]
     events = [
-        f"- {event.time:%Y-%m-%d %H:%M} UTC, {markdown_text(f'{event.author}: {event.text}')}"
+        f"- {event.time:%Y-%m-%d %H:%M} UTC, {markdown_text(f'{event.author}: {event.text}')} "
+        f"({event.edit}{', undone' * event.is_undone})"
         for event in triaged.history(alert.id)
     ]
     return "\n".join(["### Triage", "", *facts, *(["", "### History", "", *events] if events else [])]) + "\n"
@@ -131,7 +137,7 @@ def _largest_changes(snapshot: Snapshot, alert: TriagedAlert, changes: pl.DataFr
     return table + (f"\n\nAnd {more} more." if more else "")
 
 
-def _results_around(snapshot: Snapshot, alert: TriagedAlert) -> list[Row]:
+def _results_around(snapshot: Snapshot, alert: Alert) -> list[Row]:
     """The alert's last result before the change, and its first one after."""
     return snapshot.results[[alert.good_result_index, alert.bad_result_index]].to_dicts()
 

@@ -1,6 +1,7 @@
 """The alerts that have a selected change."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 import polars as pl
 
@@ -18,6 +19,7 @@ def select_alerts(
     *,
     unconfirmed: bool = False,
     statuses: Iterable[str] | None = None,
+    found_since: datetime | None = None,
 ) -> pl.DataFrame:
     """The rows of `triaged.alerts` that have a selected change, the greatest impact first.
 
@@ -27,6 +29,8 @@ def select_alerts(
     found = triaged.alerts.join(chosen, left_on="id", right_on="alert", how="semi")
     if wanted := [parse_status(name) for text in statuses or () for name in text.split(",")]:
         found = found.filter(pl.col("status").is_in(wanted))
+    if found_since:
+        found = found.filter(pl.col("found") >= found_since)
     return (found if unconfirmed else found.filter("confirmed")).sort("impact", "id", descending=[True, False])
 
 
@@ -37,11 +41,17 @@ def alerts(
     *,
     unconfirmed: bool = False,
     statuses: Iterable[str] | None = None,
+    found_since: datetime | None = None,
 ) -> pl.DataFrame:
     """`select_alerts` as a flat table, for CSV and JSON."""
-    return select_alerts(snapshot, triaged, selection, unconfirmed=unconfirmed, statuses=statuses).select(
+    found = select_alerts(
+        snapshot, triaged, selection, unconfirmed=unconfirmed, statuses=statuses, found_since=found_since
+    )
+    return found.select(
         *("id", "start_time", "direction", "status", "series", "change_percent", "last_good", "first_bad", "suspect"),
         *("title", "cause", pl.col("hints").list.join(" "), "tests", "commits", "impact", "at_limit"),
         *("confirmed", "drift", "undone_by", "undoes", pl.col("aliases").list.join(",")),
         *("owner", "note", "bug", "updated_by", "updated", "reopened"),
+        *("found", "fix", "fix_marked", "recovery", "recovered", "series_left", "left_percent"),
+        pl.col("ranges").list.join(" "),
     )

@@ -31,6 +31,10 @@ class Briefing(NamedTuple):
     """Unconfirmed regressions that a job's latest run shows."""
     progressions: pl.DataFrame
     """Confirmed progressions that began within RECENT."""
+    recovered: pl.DataFrame
+    """Regressions that are fixed, and whose series came back within RECENT."""
+    awaiting_runs: pl.DataFrame
+    """Regressions that were marked fixed, and that later runs can still confirm or open again."""
     failures: pl.DataFrame
     """`failure_groups` of `failed_tests`."""
     failed_tests: pl.DataFrame
@@ -70,6 +74,7 @@ def briefing(
     current = working.filter(is_current)["job"]
 
     found = select_alerts(snapshot, triaged, selection, unconfirmed=True, statuses=UNRESOLVED_STATUSES)
+    fixed = select_alerts(snapshot, triaged, selection, statuses=["fixed"])
     is_regression = pl.col("direction") == "regression"
     confirmed = pl.col("confirmed")
     failed = _failed_tests(snapshot, selection, current, known)
@@ -78,6 +83,8 @@ def briefing(
         regressions=found.filter(is_regression, confirmed).sort(pl.col("status") != "open", maintain_order=True),
         unconfirmed=found.filter(is_regression, ~confirmed, is_still_shown),
         progressions=found.filter(~is_regression, confirmed, pl.col("start_time") >= recent),
+        recovered=fixed.filter(pl.col("recovered") >= recent),
+        awaiting_runs=fixed.filter(pl.col("recovery").ne_missing("stopped"), fix="waiting"),
         failures=failure_groups(failed),
         failed_tests=failed,
         jobs=chosen,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, Literal, Self, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
 import polars as pl
 
@@ -45,6 +45,8 @@ class Alert:
     hints: list[str]
     """Sentences on what else changed at the same time, such as the hosts."""
     start_time: datetime
+    found: datetime | None = None
+    """When an analysis first confirmed it; while it is unconfirmed, when one first saw it."""
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -82,7 +84,8 @@ _COLUMN_TYPES = _PLAIN_TYPES | {kind | None: dtype for kind, dtype in _PLAIN_TYP
 
 
 def _column_type(annotation: Any) -> Any:
-    return pl.String if get_origin(annotation) is Literal else _COLUMN_TYPES[annotation]
+    is_choice = any(get_origin(each) is Literal for each in (annotation, *get_args(annotation)))
+    return pl.String if is_choice else _COLUMN_TYPES[annotation]
 
 
 ALERTS = Alert.schema()

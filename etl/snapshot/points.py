@@ -76,8 +76,8 @@ class Points:
         first = int(results.argmax()) if results.any() else 0
         beyond = len(results) - int(results[::-1].argmax()) if results.any() else 0
         starts, ends = self.bounds(series)
-        starts = self._first_from(starts, ends, first)
-        counts = self._first_from(starts, ends, beyond) - starts
+        starts = self.first_from(starts, ends, first)
+        counts = self.first_from(starts, ends, beyond) - starts
         indexes = rows_of(starts, counts)
         owners = np.repeat(series.astype(np.uint32), counts)
         if not results[first:beyond].all():
@@ -90,13 +90,17 @@ class Points:
         """How many points each result has."""
         return np.bincount(self._results, minlength=result_count)
 
-    def _first_from(self, starts: Positions, ends: Positions, result: int) -> Positions:
-        """In each span, the first point of this result or a later one, or else its end. All are bisected at once."""
+    def first_from(self, starts: Positions, ends: Positions, result: int | Indexes) -> Positions:
+        """In each span, the first point of this result or a later one, or else its end. All are bisected at once.
+
+        `result` is one for all spans, or one for each.
+        """
+        wanted = np.broadcast_to(result, len(starts))
         low = starts.copy()
         high = ends.copy()
         while len(wide := np.flatnonzero(low < high)):
             middle = (low[wide] + high[wide]) // 2
-            is_earlier = self._results[middle] < result
+            is_earlier = self._results[middle] < wanted[wide]
             low[wide] = np.where(is_earlier, middle + 1, low[wide])
             high[wide] = np.where(is_earlier, high[wide], middle)
         return low

@@ -20,7 +20,7 @@ from benchlake.models.history.trunks import TrunkSetting
 from benchlake.models.settings import Settings
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
-SNAPSHOT_VERSION = 7
+SNAPSHOT_VERSION = 8
 FOLDER = "snapshot"
 POINTER_KEY = f"{FOLDER}/current.json"
 # Far longer than any reader takes from reading the pointer to reading the last file.

@@ -1,24 +1,17 @@
-"""Triaging, merging and splitting alerts. Each call checks all its input, then writes all its records at once."""
+"""Triaging and merging alerts. Each call checks all its input, then writes all its records at once."""
 
-import secrets
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-import polars as pl
-
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.snapshot.matching import select_changes
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.conflicts import FieldEdit, refuse_conflicts
-from benchlake.etl.triage.edits import anchors_of
+from benchlake.etl.triage.history import records_in_force
 from benchlake.etl.triage.records import (
-    LONGEST_NAME,
-    STATUSES,
     TRIAGE,
     Merge,
-    Split,
     Triage,
     TriageRecord,
     checked_link,
@@ -28,7 +21,6 @@ from benchlake.etl.triage.records import (
 )
 from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts, apply_records
 from benchlake.models.errors import UsageError
-from benchlake.models.selection import Selection
 
 FIELD_CHECKS: dict[str, Callable[[str], Any]] = {
     "status": parse_status,
@@ -48,7 +40,7 @@ def triage(lake: LakeStore, triaged: TriagedAlerts, author: str, ids: Sequence[s
         raise UsageError("nothing to record; give a status, an owner, a note or a bug link")
     now = datetime.now(UTC)
     alerts = _require_alerts(triaged, ids)
-    TRIAGE.append(lake, [Triage(now, author, each.ids, each.series, each.impact, **checked) for each in alerts])
+    TRIAGE.append(lake, [_record(triaged, [alert], now, author, checked) for alert in alerts])
     return [alert.id for alert in alerts]
 
 
@@ -71,7 +63,7 @@ def edit_alert(
         refuse_conflicts(
             [_field_edit(triaged, alert, name, was[name], changed[name]) for name in changed if name in was]
         )
-        return [Triage(datetime.now(UTC), author, alert.ids, alert.series, alert.impact, **changed)] if changed else []
+        return [_record(triaged, [alert], datetime.now(UTC), author, changed)] if changed else []
 
     TRIAGE.extend(lake, new_records)
 
@@ -79,7 +71,7 @@ def edit_alert(
 def merge(lake: LakeStore, triaged: TriagedAlerts, author: str, ids: Sequence[str], **fields: str | None) -> str:
     """Make these alerts one, with these `fields` as in `triage`, and return its id, which is that of the first.
 
-    Without a status it takes the most pressing of theirs, so that a closed part does not silence an open one.
+    Without a status it shows the most pressing of theirs, so that a closed part does not silence an open one.
     """
     checked = _checked(fields)
     alerts = _require_alerts(triaged, ids)
@@ -88,49 +80,28 @@ def merge(lake: LakeStore, triaged: TriagedAlerts, author: str, ids: Sequence[st
     if len({alert.direction for alert in alerts}) > 1:
         raise UsageError("a regression and a progression cannot be one alert; choose alerts of one direction")
     now = datetime.now(UTC)
-    all_ids = tuple(name for alert in alerts for name in alert.ids)
     records: list[TriageRecord] = [Merge(now, author, tuple(alert.id for alert in alerts))]
-    if len(statuses := {alert.status for alert in alerts}) > 1:
-        checked.setdefault("status", min(statuses, key=STATUSES.index))
     if checked:
-        series = sum(each.series for each in alerts)
-        # Impact grows with the root of the number of tests, so parts add up in squares.
-        impact = sum(each.impact**2 for each in alerts) ** 0.5
-        records.append(Triage(now, author, all_ids, series, impact, **checked))
+        records.append(_record(triaged, alerts, now, author, checked))
     TRIAGE.append(lake, records)
-    return all_ids[0]
+    return alerts[0].id
 
 
-def split(
-    lake: LakeStore,
-    snapshot: Snapshot,
-    triaged: TriagedAlerts,
-    author: str,
-    alert_id: str,
-    selection: Selection,
-    test_ids: Sequence[str] = (),
-) -> str:
-    """Make the selected series of an alert a new, open one, and return its id.
-
-    With `test_ids`, only the series of exactly these tests are selected, and each test must be in the alert.
-    """
-    alert = triaged.require(alert_id)
-    own = triaged.changes_of(alert)
-    candidates = own
-    if test_ids:
-        own_tests = snapshot.series["test_id"].gather(own["series_index"]).cast(pl.String)
-        if gone := sorted(set(test_ids) - set(own_tests)):
-            raise UsageError(f"{gone[0][:LONGEST_NAME]} is no longer in {alert.id}; untick it")
-        candidates = own.filter(own_tests.is_in(list(test_ids)))
-    chosen = candidates.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
-    anchors = dict(anchors_of(snapshot, chosen))
-    if len(anchors) in (0, own["series_index"].n_unique()):
-        share = "all" if anchors else "none"
-        raise UsageError(f"that selects {share} of the series of {alert.id}; select only those that are to leave")
-    new_id = f"{alert.direction[0]}{secrets.token_hex(4)}"  # Longer than any id from analysis.
-    record = Split(datetime.now(UTC), author, alert.ids, new_id, alert.direction, tuple(anchors.items()))
-    TRIAGE.append(lake, [record])
-    return new_id
+def _record(
+    triaged: TriagedAlerts, alerts: Sequence[TriagedAlert], time: datetime, author: str, fields: Mapping[str, Any]
+) -> Triage:
+    """The record that sets these fields of one alert, or of several that become one, with how they stand now."""
+    return Triage(
+        time,
+        author,
+        ids=tuple(name for alert in alerts for name in alert.ids),
+        series=sum(alert.series for alert in alerts),
+        # Impact grows with the root of the number of tests, so parts add up in squares.
+        impact=sum(alert.impact**2 for alert in alerts) ** 0.5,
+        newest=max(triaged.newest_runs[alert.id] for alert in alerts),
+        had_recovered=all(alert.recovery == "recovered" for alert in alerts),
+        **fields,
+    )
 
 
 def _checked(fields: Mapping[str, str | None]) -> dict[str, Any]:
@@ -142,10 +113,10 @@ def _field_edit(triaged: TriagedAlerts, alert: TriagedAlert, name: str, was: str
     stored = getattr(alert, name) or ""
     authors = [
         record.author
-        for record in triaged.records
+        for record in records_in_force(triaged.records)
         if isinstance(record, Triage) and getattr(record, name) == stored and set(record.ids) & set(alert.ids)
     ]
-    # A status also changes without a record, as when a later alert undoes this one.
+    # A status also changes without a record, as when its series recover.
     author = authors[-1] if authors else "the analysis"
     return FieldEdit("bug link" if name == "bug" else name, was, wanted, stored, author, FIELD_CHECKS[name])
 

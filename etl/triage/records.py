@@ -1,11 +1,12 @@
 """The stored records of triage, and the checks of what people type into any record.
 
-Statuses, merges and splits share one journal, because their order matters.
+Statuses, merges, splits and undos share one journal, because their order matters.
 """
 
 import getpass
 import re
 from datetime import datetime
+from hashlib import blake2b
 from typing import Literal, cast, get_args
 
 import msgspec
@@ -19,6 +20,10 @@ STATUSES: tuple[AlertStatus, ...] = get_args(AlertStatus)
 """The most pressing first."""
 CLOSED: tuple[AlertStatus, ...] = ("expected", "false_alarm", "fixed")
 """The statuses of an alert that needs no more attention."""
+TEXT_FIELDS = ("owner", "note", "bug")
+
+Anchor = tuple[str, int]
+"""Identifies a change: a digest of its series' key, and the second at which its first bad result started."""
 
 # A journal is kept for good and read whole, so what goes into it is limited.
 LONGEST_NAME = 200
@@ -36,6 +41,16 @@ class _TriageEntry(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="k
     ids: tuple[str, ...]
     """Every id that the alert had then, its own first."""
 
+    @property
+    def edit(self) -> str:
+        """The id of the edit, such as `e07c1d94a2b`. The records that one call writes share their time, and so this."""
+        return "e" + blake2b(self.time.isoformat().encode(), digest_size=5).hexdigest()
+
+    @property
+    def concerned_ids(self) -> tuple[str, ...]:
+        """The ids of the alerts in whose history it belongs."""
+        return self.ids
+
 
 class Triage(_TriageEntry, frozen=True):
     """Sets an alert's status, owner, note or bug link. None leaves a field as it was, and an empty text clears it."""
@@ -47,6 +62,10 @@ class Triage(_TriageEntry, frozen=True):
     owner: str | None = None
     note: str | None = None
     bug: str | None = None
+    newest: datetime | None = None
+    """Where the newest run of its series stood in the history. Only later runs can refute a fix."""
+    had_recovered: bool = False
+    """Whether its series were back when it was judged. A status then holds in spite of that."""
 
 
 class Merge(_TriageEntry, frozen=True):
@@ -58,11 +77,37 @@ class Split(_TriageEntry, frozen=True):
 
     new_id: str
     direction: str
-    anchors: tuple[tuple[str, int], ...]
-    """The changes that leave: a digest of a series' key, and the second at which its first bad result started."""
+    anchors: tuple[Anchor, ...]
+    """The changes that leave."""
+    staying: tuple[Anchor, ...] = ()
+    """Some of the changes that stay."""
+    filters: tuple[tuple[str, str], ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    test_ids: tuple[str, ...] = ()
+    """These four are what the author selected. A series that joins the alert later leaves too if they select it."""
+    taken: tuple[str, ...] = ()
+    """The ids of the merged alerts that leave whole. `new_id` is then the first of them."""
+    only_parts: bool = False
+    """Whether nothing leaves but those."""
+
+    @property
+    def concerned_ids(self) -> tuple[str, ...]:
+        return (*self.ids, self.new_id)
+
+    @property
+    def staying_ids(self) -> tuple[str, ...]:
+        return tuple(name for name in self.ids if name not in self.taken)
 
 
-TriageRecord = Triage | Merge | Split
+class Undo(_TriageEntry, frozen=True):
+    """Takes back an edit of the alerts in `ids`."""
+
+    undone: str
+    """The `edit` of the records that no longer count."""
+
+
+TriageRecord = Triage | Merge | Split | Undo
 TRIAGE: Journal[TriageRecord] = Journal("triage", cast("type[TriageRecord]", TriageRecord))
 
 
@@ -72,6 +117,11 @@ def local_user() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "local"
+
+
+def author_name(given: str | None) -> str:
+    """The name that someone gave, once it is checked, or else the user's login name."""
+    return checked_name("author", given or "") or local_user()
 
 
 def parse_status(text: str) -> AlertStatus:

@@ -1,12 +1,12 @@
-"""The alerts as people see them: what analysis found, with what people then said and did."""
+"""The alerts as people see them: what analysis found, with what people then said and did, and what the data did."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
 
+import msgspec
 import polars as pl
 
 from benchlake.etl.lake.journal import JournalCache
@@ -14,22 +14,19 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.edits import with_edits
+from benchlake.etl.triage.anchors import points_near
+from benchlake.etl.triage.edits import EditedAlerts, with_edits
+from benchlake.etl.triage.history import TriageEvent, events_of, records_in_force
 from benchlake.etl.triage.lab_notes import NOTES, Note, notes_table
-from benchlake.etl.triage.records import CLOSED, STATUSES, TRIAGE, AlertStatus, Merge, Split, Triage, TriageRecord
+from benchlake.etl.triage.records import TEXT_FIELDS, TRIAGE, AlertStatus, Merge, Split, Triage, TriageRecord
+from benchlake.etl.triage.recovery import Recoveries, RecoveryState
+from benchlake.etl.triage.standing import FixState, Standing, most_pressing, standing_of
 from benchlake.models.errors import UsageError
-
-_TEXT_FIELDS = ("owner", "note", "bug")
-REOPEN_FACTOR = 4
-"""A closed alert opens again above this many times the impact that was judged, as with over sixteen times the tests.
-
-By then it is no longer the alert that someone closed.
-"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TriagedAlert(Alert):
-    """An alert with what people have said of it."""
+    """An alert with what people have said of it, and what its series have done since."""
 
     status: AlertStatus
     owner: str | None
@@ -38,15 +35,19 @@ class TriagedAlert(Alert):
     updated_by: str | None
     updated: datetime | None
     reopened: bool
-    """Whether it was closed, and has since grown well beyond what was judged."""
-
-
-class TriageEvent(NamedTuple):
-    """One line of an alert's history."""
-
-    time: datetime
-    author: str
-    text: str
+    """Whether it was closed, and has since grown well beyond what was judged, or its fix has failed."""
+    fix: FixState | None
+    """For a regression that someone marked fixed: whether the runs have confirmed that, refuted it, or neither yet."""
+    fix_marked: datetime | None
+    recovery: RecoveryState | None
+    """`recovered`; `partly`; `offset`, if only by a gain with another suspect; or `stopped`, if its tests have."""
+    recovered: datetime | None
+    """When the last of its series came back."""
+    series_left: int | None
+    left_percent: float | None
+    """How many of its series are still worse than before, and their median distance from the old level."""
+    ranges: list[str]
+    """Each range of versions as `GOOD..BAD`, if a merge gave it several."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +56,25 @@ class TriagedAlerts:
 
     alerts: pl.DataFrame
     """Oldest first: a column for each field of TriagedAlert."""
-    changes: pl.DataFrame
-    """`snapshot.changes`, row for row, with `alert` after merges and splits."""
+    edited: EditedAlerts
     notes: pl.DataFrame
     """Oldest first: id, time, text, testbed (null for the whole lab), author, created."""
     records: Sequence[TriageRecord]
     """The journal that was applied, oldest first."""
+    former_ids: dict[str, str]
+    """For the id of each split that is undone or has no changes left, the id of the alert that it leads to."""
+    newest_runs: dict[str, datetime]
+    """For each alert, where the newest run of its series stands in the history."""
+
+    @property
+    def changes(self) -> pl.DataFrame:
+        """`snapshot.changes`, row for row, with `alert` after merges and splits."""
+        return self.edited.changes
 
     def find(self, alert_id: str) -> TriagedAlert | None:
-        """The alert that has this id, or had it before a merge."""
-        return self._by_id.get(alert_id.strip().lower())
+        """The alert that has this id, or has the changes that it stood for."""
+        name = alert_id.strip().lower()
+        return self._by_id.get(self.former_ids.get(name, name))
 
     def require(self, alert_id: str) -> TriagedAlert:
         """Like `find`, but an unknown id is an error."""
@@ -75,11 +85,17 @@ class TriagedAlerts:
     def changes_of(self, alert: TriagedAlert) -> pl.DataFrame:
         return self.changes.filter(pl.col("alert") == alert.id)
 
+    def parts_of(self, alert: TriagedAlert) -> list[Alert]:
+        """The alerts that people merged into this one, itself first. Empty if there are none."""
+        return self.edited.parts.get(alert.id, [])
+
+    def ranges_of(self, alert: TriagedAlert) -> Sequence[Alert]:
+        """A summary of the alert's changes in each of its ranges of versions, oldest first. Most have one."""
+        return self.edited.ranges.get(alert.id, [alert])
+
     def history(self, alert_id: str) -> list[TriageEvent]:
         """What people did to this alert and to those that merged into it, oldest first."""
-        ids = set(alert.ids) if (alert := self.find(alert_id)) else set()
-        own = [record for record in self.records if ids.intersection(_ids_concerned(record))]
-        return [TriageEvent(record.time, record.author, _describe(record)) for record in own]
+        return events_of(self.records, alert.ids) if (alert := self.find(alert_id)) else []
 
     @cached_property
     def _by_id(self) -> dict[str, TriagedAlert]:
@@ -112,37 +128,55 @@ def _last_triaged(_: Snapshot) -> list[tuple[Sequence[Note], TriagedAlerts]]:
 
 def apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Sequence[Note] = ()) -> TriagedAlerts:
     """The snapshot's alerts after these records. `load_triaged_alerts` reads the records and caches the result."""
-    alerts, changes = with_edits(snapshot, [record for record in records if not isinstance(record, Triage)])
-    rows = Alert.from_table(alerts)
-    present_ids = {name: alert.id for alert in rows for name in alert.ids}
+    in_force = records_in_force(records)
+    edited = with_edits(snapshot, [record for record in in_force if not isinstance(record, Triage)])
+    alerts = Alert.from_table(edited.alerts)
+    present_ids = {name: alert.id for alert in alerts for name in alert.ids}
     records_by_alert = defaultdict(list)
-    for record in records:
-        for alert_id in {present_ids.get(name) for name in _ids_concerned(record)}:
+    for record in _without_lapsed_triage(in_force):
+        for alert_id in {present_ids.get(name) for name in record.concerned_ids}:
             records_by_alert[alert_id].append(record)
-    table = TriagedAlert.to_table(_triaged(alert, records_by_alert[alert.id]) for alert in rows)
-    return TriagedAlerts(table, changes, notes_table(notes), records)
+    of_alerts = Recoveries(snapshot, edited.changes)
+    of_parts = Recoveries(snapshot, edited.part_labels)
+    table = TriagedAlert.to_table(
+        _triaged(alert, records_by_alert[alert.id], edited, of_alerts, of_parts) for alert in alerts
+    )
+    former_ids = _former_ids(snapshot, edited, records, present_ids)
+    return TriagedAlerts(table, edited, notes_table(notes), records, former_ids, _newest_runs(snapshot, edited))
 
 
-def _ids_concerned(record: TriageRecord) -> tuple[str, ...]:
-    return (*record.ids, record.new_id) if isinstance(record, Split) else record.ids
+def _newest_runs(snapshot: Snapshot, edited: EditedAlerts) -> dict[str, datetime]:
+    changes = edited.changes.drop_nulls("alert")
+    _, ends = snapshot.points.bounds(changes["series_index"].to_numpy())
+    times = snapshot.results["history_time"].gather(snapshot.points.results_at(ends - 1))
+    return dict(changes.select("alert", times).group_by("alert").max().rows())
 
 
-def _triaged(alert: Alert, records: Sequence[TriageRecord]) -> TriagedAlert:
-    """Apply an alert's records, oldest first. A regression that was undone counts as fixed unless someone judged it."""
+def _triaged(
+    alert: Alert, records: Sequence[TriageRecord], edited: EditedAlerts, of_alerts: Recoveries, of_parts: Recoveries
+) -> TriagedAlert:
+    """Apply an alert's records, oldest first."""
     triages = [record for record in records if isinstance(record, Triage)]
     texts = _latest_texts(triages)
-    verdicts = {name: record for record in triages if record.status for name in record.ids}
-    status = _status(alert, verdicts)
-    is_undone = alert.direction == "regression" and alert.undone_by
+
+    def judge(own: Alert, recoveries: Recoveries) -> Standing:
+        return standing_of(own, triages, recoveries.of(own.id), partial(recoveries.has_fix_failed, own.id))
+
+    parts = edited.parts.get(alert.id)
+    standing = most_pressing([judge(part, of_parts) for part in parts]) if parts else judge(alert, of_alerts)
     return TriagedAlert(
         **vars(alert),
-        status=status or ("fixed" if is_undone else "open"),
+        **of_alerts.of(alert.id)._asdict(),
+        status=standing.status,
         owner=texts.get("owner"),
         note=texts.get("note"),
         bug=texts.get("bug"),
         updated_by=records[-1].author if records else None,
         updated=records[-1].time if records else None,
-        reopened=bool(verdicts) and not status and not is_undone,
+        reopened=standing.reopened,
+        fix=standing.fix,
+        fix_marked=standing.fix_mark.time if standing.fix_mark else None,
+        ranges=[f"{each.last_good}..{each.first_bad}" for each in edited.ranges.get(alert.id, [])],
     )
 
 
@@ -150,39 +184,39 @@ def _latest_texts(triages: Sequence[Triage]) -> dict[str, str | None]:
     """The last value that was given for each text field. None for one that was cleared."""
     texts = {}
     for record in triages:
-        for name in _TEXT_FIELDS:
+        for name in TEXT_FIELDS:
             if (text := getattr(record, name)) is not None:
                 texts[name] = text or None
     return texts
 
 
-def _status(alert: Alert, verdicts: dict[str, Triage]) -> AlertStatus | None:
-    """The most pressing status that was given to any of the alert's ids. `verdicts` has the last record of each id.
-
-    None if there is none, or if the alert was closed and has outgrown what was judged.
-    """
-    standing = {verdicts[name] for name in alert.ids if name in verdicts}
-    if not standing:
-        return None
-    status = min((record.status or "open" for record in standing), key=STATUSES.index)
-    if status not in CLOSED:
-        return status
-    # Impact grows with the root of the number of tests, so parts add up in squares.
-    judged_squares = sum(record.impact**2 for record in standing)
-    if all(name in verdicts for name in alert.ids):
-        return status if alert.impact**2 <= REOPEN_FACTOR**2 * judged_squares else None
-    # The alert has merged with parts that nobody judged. It stays closed only if most of it was judged.
-    judged_series = sum(record.series for record in standing)
-    return status if 2 * judged_series > alert.series and 2 * judged_squares > alert.impact**2 else None
+def _without_lapsed_triage(records: Sequence[TriageRecord]) -> list[TriageRecord]:
+    """The records, in which what was given with a merge no longer holds for a part that is by itself again."""
+    merged_ids = {record.time: set(record.ids) for record in records if isinstance(record, Merge)}
+    kept = list(records)
+    given = []
+    for place, record in enumerate(records):
+        if isinstance(record, Triage) and record.time in merged_ids:
+            given.append(place)
+        elif isinstance(record, Split) and record.taken:
+            for earlier in given:
+                triage = kept[earlier]
+                sides = [set(triage.ids) & set(record.taken), set(triage.ids) - set(record.taken)]
+                lapsed = {name for side in sides if len(side & merged_ids[triage.time]) < 2 for name in side}
+                kept[earlier] = msgspec.structs.replace(triage, ids=tuple(set(triage.ids) - lapsed))
+    return kept
 
 
-def _describe(record: TriageRecord) -> str:
-    if isinstance(record, Merge):
-        return f"merged {', '.join(record.ids[1:])} into {record.ids[0]}"
-    if isinstance(record, Split):
-        return f"split {len(record.anchors)} series off {record.ids[0]}, as {record.new_id}"
-    status = record.status and record.status.replace("_", " ")
-    given = {"status": status} | {name: getattr(record, name) for name in _TEXT_FIELDS}
-    return "; ".join(
-        f"{name}: {text}" if text else f"{name} cleared" for name, text in given.items() if text is not None
-    )
+def _former_ids(
+    snapshot: Snapshot, edited: EditedAlerts, records: Sequence[TriageRecord], present_ids: dict[str, str]
+) -> dict[str, str]:
+    """Where the ids lead that splits gave out and no alert has: to most of their changes, or else to their source."""
+    former: dict[str, str] = {}
+    for split in records:
+        if isinstance(split, Split) and split.new_id not in present_ids:
+            points = points_near(snapshot, split.direction, split.anchors)
+            holders = edited.changes.filter(pl.col("point_index").is_in(list(points)))["alert"].mode().sort()
+            sources = (present_ids.get(name) or former.get(name) for name in split.ids)
+            if heir := next(filter(None, (*holders, *sources)), None):
+                former[split.new_id] = heir
+    return former

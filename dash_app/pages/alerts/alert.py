@@ -1,5 +1,6 @@
 """/alerts/<id>: what moved, between which builds, why, and what people did about it."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from dash import html
@@ -11,13 +12,15 @@ from benchlake.dash_app.naming import SEPARATOR, joined, link_to_build
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.alerts import parts
 from benchlake.dash_app.pages.alerts.cause import breakdown_table, cause_card
-from benchlake.dash_app.pages.alerts.forms import series_with_split_form, triage_card
+from benchlake.dash_app.pages.alerts.forms import parts_card, series_with_split_form, triage_card
 from benchlake.dash_app.pages.alerts.series import series_charts, series_of
 from benchlake.dash_app.request import Request
 from benchlake.etl.analysis.alerts.summary import counted_changes
 from benchlake.etl.analysis.causes.of_changes import cause_of
 from benchlake.etl.queries import alert_texts
+from benchlake.etl.queries.alert_states import state_sentences
 from benchlake.etl.queries.contents import commit_page
+from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.versions import short_version
@@ -37,7 +40,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     cause = cause_of(snapshot, counted_changes(changes, is_confirmed=alert.confirmed))
     cause = cause._replace(suspect=alert.suspect, text=alert.cause)
     series = series_of(snapshot, changes)
-    findings = el(html.Div, _window_card(snapshot, alert), cause_card(cause), cls="stack")
+    window = _window_card(snapshot, alert, triaged.ranges_of(alert))
+    findings = el(html.Div, window, cause_card(cause), parts_card(request, alert), cls="stack")
     unconfirmed_series = series["series_index"].n_unique() - alert.series
     return [
         _header(alert, requested_id, unconfirmed_series),
@@ -61,7 +65,8 @@ def _header(alert: TriagedAlert, requested_id: str, unconfirmed_series: int) -> 
         f"{alert.direction.capitalize()} in {kit.count_text(alert.tests, 'test')} "
         f"({alert.series:,} series{others}), {alert_texts.start_label(alert).lower()} {kit.time_text(alert.start_time)}"
     )
-    summary = joined(summary, parts.better_note(alert))
+    found = f"found {kit.time_text(alert.found)}" if alert.found else None
+    summary = joined(summary, found, parts.better_note(alert))
     merger = f" · {requested_id} was merged into this alert" if was_merged else None
     crumbs: Child = [el(html.A, "Alerts", href=link("/alerts")), " / ", el(html.Span, alert.id, cls="mono")]
     return el(
@@ -73,8 +78,24 @@ def _header(alert: TriagedAlert, requested_id: str, unconfirmed_series: int) -> 
     )
 
 
-def _window_card(snapshot: Snapshot, alert: TriagedAlert) -> Child:
-    """The runs on either side of the change, with links, hints, and any alert that undoes it or that it undoes."""
+def _window_card(snapshot: Snapshot, alert: TriagedAlert, ranges: Sequence[Alert]) -> Child:
+    """The alert's ranges of versions, its hints, what the runs have shown since, and what undoes it or it undoes."""
+    relations = [
+        el(html.P, words, parts.alert_link(other), ".", cls="hint calm")
+        for other, words in ((alert.undone_by, "This was undone by "), (alert.undoes, "This undoes "))
+        if other
+    ]
+    state = " ".join(state_sentences(alert))
+    return kit.card(
+        [_window(snapshot, each, is_one_of_several=len(ranges) > 1) for each in ranges],
+        [el(html.P, hint, cls="hint") for hint in alert.hints],
+        el(html.P, state, cls="hint" if alert.fix == "failed" else "hint calm") if state else None,
+        relations,
+    )
+
+
+def _window(snapshot: Snapshot, alert: Alert, *, is_one_of_several: bool) -> Child:
+    """The runs on either side of a change, with links."""
     place_column = "testbed" if snapshot.tests["testbed"].n_unique() > 1 else "job"
 
     def end(label: str, version: str, result_index: int) -> Child:
@@ -86,26 +107,17 @@ def _window_card(snapshot: Snapshot, alert: TriagedAlert) -> Child:
         return el(html.Div, el(html.P, label, cls="footnote"), el(html.P, name, cls="window-version"), place)
 
     before_label, after_label = alert_texts.RUN_LABELS[alert.direction]
+    size = f"{kit.step_text(alert.change_percent)} in {alert.series:,} series" if is_one_of_several else None
     ends = [
         end(before_label, alert.last_good, alert.good_result_index),
-        el(html.Div, parts.commits_text(alert), cls="window-gap"),
+        el(html.Div, joined(size, parts.commits_text(alert)), cls="window-gap"),
         end(after_label, alert.first_bad, alert.bad_result_index),
     ]
     links = [
         kit.external_link([label, kit.icon("external")], url)
         for label, url in alert_texts.links(snapshot, alert).items()
     ]
-    relations = [
-        el(html.P, words, parts.alert_link(other), ".", cls="hint calm")
-        for other, words in ((alert.undone_by, "This was undone by "), (alert.undoes, "This undoes "))
-        if other
-    ]
-    return kit.card(
-        el(html.Div, ends, cls="window"),
-        el(html.Div, links, cls="row window-links") if links else None,
-        [el(html.P, hint, cls="hint") for hint in alert.hints],
-        relations,
-    )
+    return [el(html.Div, ends, cls="window"), el(html.Div, links, cls="row window-links") if links else None]
 
 
 def _paste_card(title: str, note: str, text: str | None) -> Child:

@@ -7,9 +7,12 @@ from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
-from benchlake.dash_app.pages.alerts.parts import STATUS_LABELS
+from benchlake.dash_app.naming import joined
+from benchlake.dash_app.pages.alerts.parts import STATUS_LABELS, size_badge, start_text
 from benchlake.dash_app.pages.alerts.series import series_table
 from benchlake.dash_app.request import Request
+from benchlake.etl.snapshot.alerts import Alert
+from benchlake.etl.triage.history import TriageEvent
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 
 
@@ -24,10 +27,7 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
     ]
     acknowledge = kit.action_button("Acknowledge", given={"status": "acknowledged"}, form=name)
     bug = kit.external_link(["Open the bug", kit.icon("external")], alert.bug) if alert.bug else None
-    events = [
-        el(html.Li, el(html.P, f"{event.author} · {kit.time_text(event.time)}", cls="footnote"), event.text)
-        for event in reversed(request.triaged.history(alert.id))
-    ]
+    events = [_event_item(request, event) for event in reversed(request.triaged.history(alert.id))]
     facts = {"Owner": alert.owner, "Note": alert.note}
     if request.static:  # A report is published, so it names nobody and has no note that was since withdrawn.
         events.clear()
@@ -41,6 +41,29 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
         aside=acknowledge if request.can_write and alert.status == "open" else None,
     )
     return el(html.Div, card, cls="triage", in_report=kit.InReport.IF_FILLED)
+
+
+def _event_item(request: Request, event: TriageEvent) -> Child:
+    """A line of the history. An undo has the button that redoes its edit."""
+    heading = joined(event.author, kit.time_text(event.time), event.edit)
+    text: Child = [el(html.S, event.text), " (undone)"] if event.is_undone else event.text
+    label = "Redo" if event.is_undo else "Undo"
+    can_undo = request.can_write and not event.is_undone
+    button = kit.form(request, "undo", submit=label, given={"id": event.edit}) if can_undo else None
+    return el(html.Li, el(html.Div, el(html.P, heading, cls="footnote"), text), button)
+
+
+def parts_card(request: Request, alert: TriagedAlert) -> Child:
+    """The alerts that people merged into this one, each with a button that makes it its own again."""
+
+    def row(part: Alert) -> Child:
+        facts = joined(part.id, kit.count_text(part.tests, "test"), start_text(part))
+        summary = kit.row(size_badge(part), part.title, el(html.Span, facts, cls="footnote"))
+        button = kit.form(request, "split", submit="Split back", given={"id": part.id}) if request.can_write else None
+        return el(html.Li, summary, button)
+
+    rows = list(map(row, request.triaged.parts_of(alert)))
+    return kit.card(el(html.Ul, rows, cls="merged-parts"), title="Merged from") if rows else None
 
 
 def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column]) -> Child:
@@ -61,7 +84,7 @@ def bulk_triage(request: Request, alerts: pl.DataFrame, columns: Sequence[Column
 
 def series_with_split_form(request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
     """The table of an alert's series, with a form that makes some of them an alert of their own."""
-    if alert.series < 2 or not request.can_write:
+    if len(series) < 2 or not request.can_write:
         return series_table(request, series, None)
     tick = Column("test", "", lambda row: kit.checkbox(request, row["test_id"]))
     testbeds = {name: name for name in series["testbed"].unique().sort()}

@@ -1,5 +1,7 @@
 """/alerts: the alerts by impact, and CSIT's trend compliance table."""
 
+from datetime import datetime
+
 import polars as pl
 from dash import html
 
@@ -15,7 +17,7 @@ from benchlake.etl.queries.alerts import alerts
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
-from benchlake.models.selection import Selection
+from benchlake.models.selection import Selection, parse_bound
 
 VIEWS = {"alerts": "Alerts", "compliance": "Trend compliance"}
 DIRECTIONS = {"both": "Both", "regression": "Regressions", "progression": "Progressions"}
@@ -30,7 +32,7 @@ STATUS_TABS = {
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
-    selection = request.selection("view", "status", "direction")
+    selection = request.selection("view", "status", "direction", "found_since")
     times = snapshot.results["start_time"]
     is_list = request.choice("view", VIEWS) == "alerts"
     summary = "Changes that belong together, the greatest impact first" if is_list else "Every series against its past"
@@ -45,7 +47,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 
 def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     """The switches for status and direction, and the table of the alerts that they choose."""
-    found = alerts(snapshot, request.triaged, selection, unconfirmed=True)
+    found_since = parse_bound(request.get("found_since"), "found_since")
+    found = alerts(snapshot, request.triaged, selection, unconfirmed=True, found_since=found_since)
     if (direction := request.choice("direction", DIRECTIONS)) != "both":
         found = found.filter(pl.col("direction") == direction)
     tabs = {name: found.filter(wanted) for name, (_, wanted) in STATUS_TABS.items()}
@@ -53,6 +56,7 @@ def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> C
     switches = kit.row(
         kit.segmented(request, "status", labels),
         el(html.Span, cls="spacer"),
+        _found_since_note(request, found_since),
         kit.segmented(request, "direction", DIRECTIONS),
     )
     shown = tabs[request.choice("status", labels)]
@@ -67,6 +71,13 @@ def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> C
         Column("status", "Status", parts.alert_cell(request, _status_cell)),
     ]
     return [switches, el(html.Div, bulk_triage(request, shown, columns), cls="alert-list")]
+
+
+def _found_since_note(request: Request, since: datetime | None) -> Child:
+    if since is None:
+        return None
+    everything = el(html.A, "Show older ones too", href=request.link(found_since=None))
+    return el(html.Span, f"Found since {kit.time_text(since)}. ", everything, cls="footnote")
 
 
 def _title_cell(alert: TriagedAlert) -> Child:
@@ -88,7 +99,7 @@ def _empty_notice(request: Request, has_others: bool) -> Child:
     if has_others:
         everything = kit.button("Show every status", request.link(status="all"), primary=True)
         return kit.empty_state("No alerts with this status", "The other tabs have some.", everything, icon="check")
-    if request.filters:
+    if request.filters or request.get("found_since"):
         clear = kit.button("Clear the filters", link(request.path), primary=True)
         return kit.empty_state("No alerts match", "Remove a filter or widen the time range.", clear, icon="search")
     advice = "An alert appears here when a trend changes by more than chance can explain."

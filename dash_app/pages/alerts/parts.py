@@ -11,7 +11,9 @@ from benchlake.dash_app.kit.badge import DIRECTION_TONES
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.request import Request
+from benchlake.etl.queries.alert_states import recovery_label, state_sentences, status_label
 from benchlake.etl.queries.alert_texts import COMMIT_RANGE, links, start_word
+from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.triage.records import STATUSES
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.dimension import NameLength
@@ -40,7 +42,7 @@ def day_text(time: datetime) -> str:
     return f"{time:%b} {time.day}{year}"
 
 
-def start_text(alert: TriagedAlert) -> str:
+def start_text(alert: Alert) -> str:
     """Such as `since Mar 5`."""
     return f"{start_word(alert)} {day_text(alert.start_time)}"
 
@@ -50,7 +52,7 @@ def alert_cell(request: Request, render: Callable[[TriagedAlert], Child]) -> Cal
     return lambda row: render(request.triaged.require(row["id"]))
 
 
-def size_badge(alert: TriagedAlert) -> Node:
+def size_badge(alert: Alert) -> Node:
     """The alert's size, coloured by its direction, or as a warning while it is unconfirmed."""
     tone = DIRECTION_TONES[alert.direction] if alert.confirmed else "warn"
     hint = "The median change of the series that moved this way"
@@ -67,17 +69,23 @@ def better_note(alert: TriagedAlert) -> str | None:
 
 
 def status_badge(alert: TriagedAlert) -> Node:
-    status = alert.status
-    is_good_news = status == "open" and alert.direction == "progression"
-    return kit.badge(STATUS_LABELS[status], "neutral" if is_good_news else _STATUS_TONES.get(status, "neutral"))
+    is_good_news = alert.status == "open" and alert.direction == "progression"
+    tone = "neutral" if is_good_news or alert.fix == "waiting" else _STATUS_TONES.get(alert.status, "neutral")
+    return kit.badge(status_label(alert), tone, hint=" ".join(state_sentences(alert)) or None)
 
 
 def mark_badges(alert: TriagedAlert) -> Child:
     """Badges for whatever sets this alert apart from a plain, confirmed step."""
+    state = " ".join(state_sentences(alert))
+    recovery = recovery_label(alert)
+    has_grown = alert.reopened and not alert.fix
     return [
         None if alert.confirmed else kit.badge("Unconfirmed", "warn", hint="The next runs will confirm or drop it"),
         kit.badge("Slow drift", hint="It built up over many runs") if alert.drift else None,
-        kit.badge("Reopened", "warn", hint="It has grown since it was closed") if alert.reopened else None,
+        kit.badge("Reopened", "warn", hint="It has grown since it was closed") if has_grown else None,
+        kit.badge("Reopened: the fix failed", "warn", hint=state) if alert.fix == "failed" else None,
+        kit.badge(recovery, "good" if alert.recovery == "recovered" else "neutral", hint=state) if recovery else None,
+        kit.badge(f"{len(alert.ranges)} ranges", hint=", ".join(alert.ranges)) if alert.ranges else None,
         kit.badge(f"{alert.at_limit:,} at limit", "warn", hint=_AT_LIMIT_HINT) if alert.at_limit else None,
     ]
 
@@ -94,7 +102,7 @@ def suspect_label(alert: TriagedAlert) -> Child:
     return el(html.Span, "No suspect", cls="steady", title=alert.cause)
 
 
-def commits_text(alert: TriagedAlert) -> str | None:
+def commits_text(alert: Alert) -> str | None:
     """The number of commits between the alert's versions, such as `3 commits`; None if it knows of none."""
     return kit.count_text(alert.commits, "commit") if alert.commits else None
 

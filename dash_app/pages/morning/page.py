@@ -13,7 +13,9 @@ from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.alerts import parts
 from benchlake.dash_app.pages.alerts.series import clearest_trends, series_of, window_chart
 from benchlake.dash_app.pages.morning.lab import failures_card, failures_href, jobs_card, more_link
+from benchlake.dash_app.pages.morning.recent import fixes_line, new_badge, new_notice, with_new_flags
 from benchlake.dash_app.request import Request
+from benchlake.dash_app.visits import record_visit
 from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
 from benchlake.etl.queries.measurements import select_series
 from benchlake.etl.snapshot.tables import Snapshot
@@ -34,12 +36,15 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     now = datetime.now(UTC)
     known = request.journals.read(KNOWN_ISSUES)
     news = briefing(snapshot, request.triaged, request.selection(), now, request.journals.read(RETIREMENTS), known)
+    seen = record_visit(request, now)
+    news = with_new_flags(news, seen)
     # With few alerts there is room for each one's chart.
     spare_charts = MAX_CHARTS + 1 - len(news.regressions)
     alert_cards = [
         _regressions_card(snapshot, request, news),
         _unconfirmed_card(snapshot, request, news, spare_charts),
         _progressions_card(request, news),
+        fixes_line(request, news),
     ]
     lab = [failures_card(snapshot, request, news, known), jobs_card(news, now)]
     return [
@@ -50,6 +55,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
             kit.button("All alerts", link("/alerts", request.filters, status="all")),
         ),
         kit.filter_bar(request, {}, "tests") if request.filters else None,
+        new_notice(request, news, seen),
         _tiles(request, news),
         el(html.Div, el(html.Div, alert_cards, cls="stack"), el(html.Div, lab, cls="stack"), cls="with-side morning"),
     ]
@@ -164,12 +170,12 @@ def _alert_rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, char
         return [window_chart(snapshot, request, alert, trend, None) for trend in clearest]
 
     return [
-        _alert_row(request, alert, chart(alert) if position < charts else None)
+        _alert_row(request, alert, alerts["is_new"][position], chart(alert) if position < charts else None)
         for position, alert in enumerate(TriagedAlert.from_table(alerts))
     ]
 
 
-def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
+def _alert_row(request: Request, alert: TriagedAlert, is_new: bool, chart: Child) -> Child:
     facts = joined(
         kit.count_text(alert.tests, "test"),
         parts.start_text(alert),
@@ -182,6 +188,7 @@ def _alert_row(request: Request, alert: TriagedAlert, chart: Child) -> Child:
         html.Div,
         kit.row(
             el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title"),
+            new_badge(is_new),
             parts.status_badge(alert) if alert.status != "open" else None,
             # The card's title already says if they are unconfirmed.
             parts.mark_badges(replace(alert, confirmed=True)),
@@ -199,14 +206,16 @@ def _progressions_card(request: Request, news: Briefing) -> Child:
     if news.progressions.is_empty():
         return None
 
-    def row(alert: TriagedAlert) -> Child:
+    def row(alert: TriagedAlert, is_new: bool) -> Child:
         undoes = f"undoes {alert.undoes}" if alert.undoes else None
         title = el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title")
         facts = el(html.Span, joined(parts.start_text(alert), parts.better_note(alert), undoes), cls="footnote")
         suspect = parts.suspect_label(alert) if alert.suspect else None
-        return el(html.Div, kit.row(parts.size_badge(alert), title, suspect, facts), cls="news")
+        return el(html.Div, kit.row(parts.size_badge(alert), title, new_badge(is_new), suspect, facts), cls="news")
 
-    rows = list(map(row, TriagedAlert.from_table(news.progressions.head(MAX_OTHER_ALERTS))))
+    rows = list(
+        map(row, TriagedAlert.from_table(news.progressions.head(MAX_OTHER_ALERTS)), news.progressions["is_new"])
+    )
     oldest = news.progressions["start_time"].sort()[0]
     period = {} if request.get("since") else {"since": f"{oldest:%Y-%m-%d}"}
     all_recent = link("/alerts", request.filters, direction="progression", **period)

@@ -45,7 +45,9 @@ def with_alerts(snapshot: Snapshot, lake: LakeStore, known: Evidence | None = No
     if not groups:
         return NewSnapshot(snapshot, [])
     members = pl.concat(rows.with_columns(group=pl.lit(number, pl.Int64)) for number, (_, rows) in enumerate(groups))
-    ids, new_ids = identify(watchlist, members, ALERT_IDS.read(lake), datetime.now(UTC))
+    confirmed = {number for number, (group, _) in enumerate(groups) if group.is_confirmed}
+    identities, new_ids = identify(watchlist, members, confirmed, ALERT_IDS.read(lake), datetime.now(UTC))
+    ids = {number: identity.ids for number, identity in identities.items()}
     evidence = gather_evidence(lake, snapshot, samples.join(members, "change", "semi"), known=known, done=evidence)
 
     snapshot = replace(snapshot, evidence=evidence)
@@ -54,6 +56,7 @@ def with_alerts(snapshot: Snapshot, lake: LakeStore, known: Evidence | None = No
         summariser.summarise(ids[number], rows, is_confirmed=group.is_confirmed, is_drift=group.is_drift)
         for number, (group, rows) in enumerate(groups)
     )
+    alerts = alerts.with_columns(found=pl.Series([identities[number].found for number in range(len(groups))]))
     alert_id = pl.col("group").replace_strict({number: own[0] for number, own in ids.items()}, return_dtype=pl.String)
     labels = members.select("point_index", "change", alert=alert_id)
     changes = snapshot.changes.drop("alert", "change").join(labels, "point_index", "left", maintain_order="left")

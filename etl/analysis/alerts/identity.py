@@ -4,6 +4,7 @@ from collections.abc import Container, Sequence
 from datetime import datetime
 from hashlib import blake2b
 from itertools import zip_longest
+from typing import NamedTuple
 
 import msgspec
 import polars as pl
@@ -19,7 +20,7 @@ MOST_ANCHORS = 40
 
 
 class AlertId(msgspec.Struct, frozen=True):
-    """The record of an id that was given out."""
+    """The record of an id that was given out. One that was given to an unconfirmed alert gets a second if it lasts."""
 
     id: str
     direction: str
@@ -28,51 +29,75 @@ class AlertId(msgspec.Struct, frozen=True):
     """A digest of a series' key, and the second at which its first bad run started."""
     builds: tuple[str, ...] = ()
     """For each anchor, that run's build: runs that have only a date share their second."""
+    confirmed: bool = True
+
+
+class Identity(NamedTuple):
+    """What the records say of an alert."""
+
+    ids: list[str]
+    """Oldest first."""
+    found: datetime
 
 
 ALERT_IDS = Journal("alert_ids", AlertId)
 
 
 def identify(
-    watchlist: Watchlist, changes: pl.DataFrame, known: Sequence[AlertId], now: datetime
-) -> tuple[dict[int, list[str]], list[AlertId]]:
-    """For each `group` of these changes its ids, oldest first, and the records of the ids that are new.
+    watchlist: Watchlist, changes: pl.DataFrame, confirmed: Container[int], known: Sequence[AlertId], now: datetime
+) -> tuple[dict[int, Identity], list[AlertId]]:
+    """The identity of each `group` of these changes, and the records that are new.
 
-    An id goes to the group that has the most of its anchors, in the same direction and within two runs.
+    `confirmed` has the numbers of the confirmed groups. An id goes to the group that has the most of its anchors, in
+    the same direction and within two runs.
     """
     members = _anchored(watchlist, changes)
-    ids = _inherited_ids(watchlist.snapshot, members, known)
+    records = _inherited_records(watchlist.snapshot, members, known)
+    complete = [
+        group for group, own in records.items() if group not in confirmed or any(each.confirmed for each in own)
+    ]
     taken = {record.id for record in known}
     new_records = []
-    unnamed = members.filter(~pl.col("group").is_in(list(ids))).sort("evidence", "anchor", descending=[True, False])
-    for own in unnamed.sort("group", maintain_order=True).partition_by("group"):
-        record = _new_id(own.head(MOST_ANCHORS), taken, now)
-        taken.add(record.id)
-        ids[own["group"][0]] = [record.id]
-        new_records.append(record)
-    return ids, new_records
+    others = members.filter(~pl.col("group").is_in(complete)).sort("evidence", "anchor", descending=[True, False])
+    for rows in others.sort("group", maintain_order=True).partition_by("group"):
+        group = rows["group"][0]
+        own = records.setdefault(group, [])
+        clearest = rows.head(MOST_ANCHORS)
+        anchors = tuple(clearest.select("anchor", "second").rows())
+        direction = rows["direction"][0]
+        name = own[0].id if own else _new_id(direction, anchors[0], taken)
+        taken.add(name)
+        own.append(AlertId(name, direction, now, anchors, tuple(clearest["build"]), group in confirmed))
+        new_records.append(own[-1])
+    return {group: _identity(own) for group, own in records.items()}, new_records
 
 
-def _inherited_ids(snapshot: Snapshot, members: pl.DataFrame, known: Sequence[AlertId]) -> dict[int, list[str]]:
-    """The known ids that each group takes over, oldest first. Of two equal claims, the nearer group's wins."""
+def _identity(records: Sequence[AlertId]) -> Identity:
+    # Lists leave out unconfirmed alerts, so an alert counts as found anew when it is confirmed.
+    dating = [record for record in records if record.confirmed] or records
+    return Identity(list(dict.fromkeys(record.id for record in records)), min(record.created for record in dating))
+
+
+def _inherited_records(snapshot: Snapshot, members: pl.DataFrame, known: Sequence[AlertId]) -> dict[int, list[AlertId]]:
+    """The records of the ids that each group takes over, oldest first. Of two equal claims, the nearer group's wins."""
     matches = _placed(snapshot, known).join(members, ["anchor", "direction"])
     matches = matches.filter(pl.col("was").is_between("earliest", "latest"))
-    claims = matches.group_by("age", "group").agg(pl.len(), distance=(pl.col("was") - pl.col("place")).abs().mean())
-    best_first = claims.sort("age", "len", "distance", "group", descending=[False, True, False, False])
-    ids: dict[int, list[str]] = {}
-    for age, group in best_first.unique("age", keep="first", maintain_order=True).select("age", "group").rows():
-        ids.setdefault(group, []).append(known[age].id)
-    return ids
+    claims = matches.group_by("id", "group").agg(pl.len(), distance=(pl.col("was") - pl.col("place")).abs().mean())
+    best = claims.sort("len", "distance", "group", descending=[True, False, False]).unique("id", keep="first")
+    heirs = dict(best.select("id", "group").rows())
+    records: dict[int, list[AlertId]] = {}
+    for record in known:
+        if record.id in heirs:
+            records.setdefault(heirs[record.id], []).append(record)
+    return records
 
 
-def _new_id(changes: pl.DataFrame, taken: Container[str], now: datetime) -> AlertId:
+def _new_id(direction: str, first_anchor: tuple[str, int], taken: Container[str]) -> str:
     """An id such as `r3fa21c`. It is a digest of the first anchor, so two writers give an alert the same one."""
-    anchors = tuple(changes.select("anchor", "second").rows())
-    direction = changes["direction"][0]
     attempt = 0
-    while (identifier := direction[0] + _digest(f"{anchors[0]}{attempt}", 3)) in taken:
+    while (identifier := direction[0] + _digest(f"{first_anchor}{attempt}", 3)) in taken:
         attempt += 1
-    return AlertId(identifier, direction, now, anchors, tuple(changes["build"]))
+    return identifier
 
 
 def series_anchors(snapshot: Snapshot, changes: pl.DataFrame) -> list[str]:
@@ -100,11 +125,11 @@ def _placed(snapshot: Snapshot, known: Sequence[AlertId]) -> pl.DataFrame:
     """The recorded anchors. `was` is where the run of each stands in the history now, which a backfill can change."""
     anchors = pl.DataFrame(
         [
-            (age, record.direction, *anchor, build)
-            for age, record in enumerate(known)
+            (record.id, record.direction, *anchor, build)
+            for record in known
             for anchor, build in zip_longest(record.anchors, record.builds)
         ],
-        {"age": pl.Int64, "direction": pl.String, "anchor": pl.String, "second": pl.Int64, "build": pl.String},
+        {"id": pl.String, "direction": pl.String, "anchor": pl.String, "second": pl.Int64, "build": pl.String},
         orient="row",
     )
     moved = snapshot.runs.filter(pl.col("history_time") != pl.col("start_time")).select(

@@ -19,13 +19,20 @@ UNCONFIRMED = Help("Also those that only the newest run shows.")
 class AlertOptions(NamedTuple):
     status: Annotated[Repeated, Help(f"Only {STATUS_NAMES}; a,b means either.", "S")] = ()
     unconfirmed: Annotated[bool, UNCONFIRMED] = False
+    found_since: Annotated[str | None, Help("Only those found from this date, time or age (1d) on.", "TIME")] = None
 
 
 def rows(context: ReadContext, selection: Selection, options: AlertOptions) -> Rows:
     from benchlake.etl.queries.alerts import alerts
+    from benchlake.models.selection import parse_bound
 
     return alerts(
-        context.snapshot, context.triaged, selection, unconfirmed=options.unconfirmed, statuses=options.status
+        context.snapshot,
+        context.triaged,
+        selection,
+        unconfirmed=options.unconfirmed,
+        statuses=options.status,
+        found_since=parse_bound(options.found_since, "found_since"),
     )
 
 
@@ -33,8 +40,11 @@ def brief_columns(found: Rows, options: AlertOptions) -> Sequence[str]:
     from benchlake.etl.queries.output import parts_of
 
     columns = ["id", "start_time", "direction", "status", "series", "change_percent", "last_good", "first_bad"]
-    if any(part["suspect"].count() for part in parts_of(found)):
-        columns.append("suspect")
+    columns += [name for name in ("suspect", "fix", "recovery") if any(part[name].count() for part in parts_of(found))]
+    if any((part["recovery"] == "partly").any() for part in parts_of(found)):
+        columns.append("left_percent")
+    if options.found_since:
+        columns.append("found")
     if options.unconfirmed:
         columns.append("confirmed")
     return [*columns, "title"]

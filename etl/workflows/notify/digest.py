@@ -6,8 +6,9 @@ from urllib.parse import quote, urlencode
 
 import polars as pl
 
+from benchlake.etl.queries.alert_states import state_sentences
 from benchlake.etl.queries.alert_texts import headline, start_word
-from benchlake.etl.queries.briefing import Briefing
+from benchlake.etl.queries.briefing import RECENT, Briefing
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.versions import short_version
 
@@ -49,16 +50,22 @@ class Digest(NamedTuple):
 
 
 def compose(brief: Briefing, news: Sequence[TriagedAlert], site: str = "", *, nightly: bool = False) -> Digest:
-    """The digest that announces the alerts in `news`. A `nightly` one also lists the regressions that are still open.
+    """The digest that announces the alerts in `news`. A `nightly` one also says how the earlier regressions stand.
 
     `site` is the dashboard's address. Without it, the digest has no links.
     """
-    regressions = [alert for alert in news if alert.confirmed and alert.direction == "regression"]
+    unfixed = [alert for alert in news if alert.fix == "failed"]
+    regressions = [alert for alert in news if alert.confirmed and alert.direction == "regression" and not alert.fix]
     progressions = [alert for alert in news if alert.confirmed and alert.direction == "progression"]
     unconfirmed = [alert for alert in news if not alert.confirmed]
-    earlier = brief.regressions.filter(~pl.col("id").is_in([alert.id for alert in news]))
+    standing = {
+        "Still open": brief.regressions.filter(~pl.col("id").is_in([alert.id for alert in news])),
+        "Marked fixed, awaiting runs": brief.awaiting_runs,
+        f"Recovered in the last {RECENT.days} days": brief.recovered,
+    }
     counts = {
         "new regression": len(regressions),
+        "reopened regression": len(unfixed),
         "unconfirmed regression": len(unconfirmed),
         "progression": len(progressions),
         "failed test": int(brief.failures["failing"].sum()),
@@ -67,9 +74,10 @@ def compose(brief: Briefing, news: Sequence[TriagedAlert], site: str = "", *, ni
     summary = ", ".join(_counted(count, noun) for noun, count in counts.items() if count) or "nothing new"
     items_by_title = {
         "New regressions": _alert_items(regressions, site),
+        "Open again: marked fixed, but still worse": _alert_items(unfixed, site),
         "Unconfirmed: only the newest run shows these": _alert_items(unconfirmed, site),
         "Progressions": _alert_items(progressions, site),
-        "Still open": _alert_items(TriagedAlert.from_table(earlier), site) if nightly else [],
+        **{title: _alert_items(TriagedAlert.from_table(own), site) for title, own in standing.items() if nightly},
         "Failures in the latest runs": _failure_items(brief.failures, site),
         "Late jobs": _late_job_items(brief, site),
     }
@@ -78,14 +86,16 @@ def compose(brief: Briefing, news: Sequence[TriagedAlert], site: str = "", *, ni
 
 
 def alert_facts(alert: TriagedAlert) -> list[str]:
-    """The lines under an alert's headline: its size and start, its versions, its cause and its hints."""
+    """The lines under an alert's headline: its size and start, its versions, its cause, its hints and its recovery."""
     lines: list[str | None] = [f"{alert.id}: {alert.series} series, {start_word(alert)} {alert.start_time:%Y-%m-%d}"]
     good = short_version(alert.last_good)
     bad = short_version(alert.first_bad)
     if good and bad:
         is_regression = alert.direction == "regression"
         lines.append(f"Last good {good}, first bad {bad}" if is_regression else f"From {good} to {bad}")
-    return [line for line in (*lines, alert.cause, *alert.hints) if line]
+    if alert.ranges:
+        lines.append(f"All ranges: {', '.join(alert.ranges)}")
+    return [line for line in (*lines, alert.cause, *alert.hints, *state_sentences(alert)) if line]
 
 
 def _alert_items(alerts: Sequence[TriagedAlert], site: str) -> list[DigestItem]:

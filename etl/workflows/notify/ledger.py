@@ -10,6 +10,7 @@ import polars as pl
 from benchlake.etl.lake.journal import Journal
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.records import Split
+from benchlake.etl.triage.recovery import RUNS_TO_REFUTE
 from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
 
 FRESH_PERIOD = timedelta(days=7)
@@ -18,6 +19,8 @@ LONGEST_GAP = timedelta(days=9)
 """A weekly job's latest run is never older than this, so tests that have not run for longer have stopped."""
 RUNS_TO_CONFIRM = 3
 """An alert with at most this many runs since it began can only just have been confirmed, however old it is."""
+LONGEST_FIX_WAIT = RUNS_TO_REFUTE * LONGEST_GAP
+"""A fix that was marked longer than this before a target's first call had failed by then, even in a weekly job."""
 CLAIM_LIFETIME = timedelta(minutes=30)
 """After this, a process that claimed alerts and never recorded the outcome is taken to have died."""
 
@@ -60,9 +63,16 @@ class TargetNews(NamedTuple):
 def delivery_keys(alert: TriagedAlert) -> list[str]:
     """The names under which an alert's delivery is recorded: its ids, with a `?` while it is unconfirmed.
 
-    So an alert of which a target was warned is announced again when it is confirmed.
+    So an alert of which a target was warned is announced again when it is confirmed. A failed fix has names too.
     """
-    return [name if alert.confirmed else f"{name}?" for name in alert.ids]
+    return [*(name if alert.confirmed else f"{name}?" for name in alert.ids), *_failed_fix_keys(alert)]
+
+
+def _failed_fix_keys(alert: TriagedAlert) -> list[str]:
+    """The alert's ids with the time at which it was marked fixed, so that each fix that fails is announced once."""
+    if alert.fix != "failed" or alert.fix_marked is None:
+        return []
+    return [f"{name}!{alert.fix_marked.isoformat()}" for name in alert.ids]
 
 
 def find_news(
@@ -80,8 +90,11 @@ def find_news(
     told = _with_split_parts(told, triaged)
     seen = _with_split_parts({name for each in checkpoints for name in each.confirmed}, triaged)
     has_only_new_runs = bool(checkpoints) and _gained_only_new_runs(snapshot, checkpoints[-1])
+    first_call = checkpoints[0].time if checkpoints else now
 
     def is_news(alert: TriagedAlert) -> bool:
+        if alert.fix == "failed" and alert.fix_marked and first_call - alert.fix_marked <= LONGEST_FIX_WAIT:
+            return told.isdisjoint(_failed_fix_keys(alert))
         if told.intersection([*delivery_keys(alert), *alert.ids]):
             return False
         is_owed = bool(owed.intersection(delivery_keys(alert)))
@@ -111,10 +124,10 @@ def _told_and_owed(deliveries: Sequence[Delivery], now: datetime) -> tuple[set[s
 
 
 def _with_split_parts(ids: set[str], triaged: TriagedAlerts) -> set[str]:
-    """These ids, and those of the alerts that people split off them."""
+    """These ids, and those of the alerts that people split off them. One that was merged in keeps its own past."""
     found = set(ids)
     for record in triaged.records:
-        if isinstance(record, Split) and found.intersection(record.ids):
+        if isinstance(record, Split) and not record.taken and found.intersection(record.ids):
             found.add(record.new_id)
     return found
 

@@ -9,8 +9,9 @@ from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries import alert_texts
 from benchlake.etl.queries.alerts import alerts
-from benchlake.etl.triage.decisions import merge, split, triage
+from benchlake.etl.triage.decisions import merge, triage
 from benchlake.etl.triage.lab_notes import add_note, remove_note
+from benchlake.etl.triage.splitting import split
 from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection

@@ -16,7 +16,7 @@ from aiosmtpd.controller import Controller
 
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.triage.decisions import split
+from benchlake.etl.triage.splitting import split
 from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
 from benchlake.etl.workflows.notify.announce import Announcer
 from benchlake.etl.workflows.notify.digest import Digest, DigestItem, DigestSection, LatestRun
