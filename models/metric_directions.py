@@ -31,6 +31,8 @@ _ENDS_IN_COST = re.compile(
     r"(?: (?:total|count|sum|rate|ratio|avg|mean|median|min|max|peak|p\d+|\d+|rx|tx|in|out|per|s|sec|second|minute"
     r"|[fpqrt]ps|packets|pkts|frames|requests|responses|messages|events))*$"
 )
+# How busy a processor was. Alone, `load` and `usage` may name the work that a test does.
+_PROCESSOR_USE = re.compile(r"\bcpu (?:load|usage|use|utili[sz]ation)\b")
 # With one of these, the name is that of useful work: `rate_without_drops`, or CSIT's `partial_drop_rate`.
 _QUALIFIERS = frozenset({"no", "non", "not", "zero", "partial", "with", "without", "at", "on", "under", "after"})
 _WORD = re.compile(r"[45]xx|p\d+|[a-z]+|\d+")
@@ -46,7 +48,7 @@ def usual_direction(metric: str, unit: str) -> Better | None:
         return better
     if not _DIRECTION_WORDS.keys().isdisjoint(_words(f"{metric} {unit}")):
         return named_direction(f"{metric} {unit}")
-    if _names_a_cost(metric, unit):
+    if _names_a_cost(metric, unit) or _PROCESSOR_USE.search(" ".join(_words(metric))):
         return "lower"
     return "higher" if is_rate(unit) else None
 

@@ -40,7 +40,7 @@ _OPERATIONS = _with_plurals("op operation iter iteration call loop run") + " it"
 # What is counted, with the base unit of so many a second.
 _RATE_NUMERATORS = {
     **_spellings(_OPERATIONS, "ops/s"),
-    **_spellings(_with_plurals("item"), "items/s"),
+    **_spellings(_with_plurals("item elem element"), "items/s"),
     **_spellings(_with_plurals("bit"), "bps"),
     **_spellings(_with_plurals("packet pkt"), "pps"),
     **_spellings(_with_plurals("connection conn"), "cps"),
@@ -85,6 +85,8 @@ _SYMBOL_PREFIXES = {
 _BYTE_SYMBOLS = {f"{prefix}B": Conversion("B", size) for prefix, size in _SYMBOL_PREFIXES.items()}
 _BIT_SYMBOLS = {f"{prefix}b": Conversion("bps", size) for prefix, size in _SYMBOL_PREFIXES.items()}
 _BYTE_RATES = {f"{symbol}ps": Conversion("B/s", each.multiplier) for symbol, each in _BYTE_SYMBOLS.items()}
+# Samples a second, as signal processing writes them. In any other case, `ms/s` is a share of time.
+_SAMPLE_RATES = {f"{prefix}S/s": Conversion("samples/s", _SYMBOL_PREFIXES[prefix]) for prefix in "kMG"}
 # In lower case these would be misread: `MBps` as megabits, and `mHz` as megahertz.
 _CASE_SENSITIVE_RATE = re.compile(r".*B(?:ps|PS)|mHz")
 
@@ -96,6 +98,8 @@ _MICRO = str.maketrans(dict.fromkeys("\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}", 
 def conversion(unit: str) -> Conversion:
     """How to bring a value into its base unit. An unknown unit is its own base."""
     amount, per = split_unit(unit)
+    if unit in _SAMPLE_RATES:
+        return _SAMPLE_RATES[unit]
     if per is None:
         found = _time(amount) or _size(amount) or _named_rate(amount)
     elif period := _time(per):

@@ -10,12 +10,11 @@ import msgspec
 from benchlake.etl.formats import expansion
 from benchlake.etl.formats.building import known_facts, measure, measure_repeats, new_result, unread_runs_note
 from benchlake.etl.formats.decoding import log_text
-from benchlake.etl.formats.delimited import MAX_ROWS
 from benchlake.etl.formats.go_lines import FIGURES, NAME, SETTING, WHOLE_PACKAGE, has_no_iterations
 from benchlake.etl.formats.go_output import GoBenchmark, GoOutput
 from benchlake.etl.formats.name_parts import parse_go_name
 from benchlake.etl.formats.shapes import Shape, read_time, source_of
-from benchlake.models.errors import UnreadableFileError
+from benchlake.etl.formats.tools.logs import count_log
 from benchlake.models.metric_directions import usual_direction
 from benchlake.models.metrics import COUNTER_PREFIX
 from benchlake.models.records import Better, Origin, Record, Result
@@ -27,8 +26,6 @@ _SIGN_OF_GO = re.compile(
 )
 _EVENT = re.compile(r'^\{(?:"(?:Time|ImportPath)": ?"[^"\n]*+", ?)?"Action": ?"', re.MULTILINE)
 # Memory, for the limit on what a file expands to. Four characters of figures can be a value and a new unit.
-_COPIES_OF_LOG = 4
-_BYTES_PER_LINE = 128
 _BYTES_PER_CHARACTER = 12
 _SPLITTING_PER_CHARACTER = 48
 _BYTES_PER_UNIT = 512
@@ -59,9 +56,7 @@ def recognises(content: bytes) -> bool:
 
 def read(content: bytes, origin: Origin) -> list[Record]:
     text = log_text(content)
-    if text.count("\n") > MAX_ROWS:
-        raise UnreadableFileError(f"more than the limit of {MAX_ROWS:,} lines; split the file")
-    expansion.count(_COPIES_OF_LOG * len(text) + _BYTES_PER_LINE * text.count("\n"))
+    count_log(text)
     stamp, packages = _printed_by_package(text) if _has_events(text) else (None, [("", text)])
     time = read_time(stamp, origin.time)
     output = GoOutput()

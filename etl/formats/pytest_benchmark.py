@@ -11,11 +11,9 @@ from benchlake.etl.formats.fields import clean
 from benchlake.etl.formats.name_parts import UNNAMED_CASE, NameParts, parse_pytest_id
 from benchlake.etl.formats.pytest_parameters import name_parameters
 from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
+from benchlake.etl.formats.tools.samples import MAX_SAMPLES, spread_evenly
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record
-
-MAX_SAMPLES = 2000
-"""Kept of one test. A quick function has hundreds of thousands of rounds."""
 
 # What the tool writes where it cannot tell the commit or the branch.
 _PLACEHOLDERS = frozenset({"", "unversioned", "unknown", "(unknown)", "(detached head)", "HEAD"})
@@ -120,6 +118,4 @@ def _samples(stats: PytestStats) -> list[float]:
     samples = [each for each in stats.data or () if isinstance(each, float)]
     if len(samples) < min(stats.rounds or 0, MAX_SAMPLES):
         return []
-    if len(samples) <= MAX_SAMPLES:
-        return samples
-    return [samples[place * len(samples) // MAX_SAMPLES] for place in range(MAX_SAMPLES)]
+    return spread_evenly(samples)

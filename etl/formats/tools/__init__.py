@@ -1,0 +1,1 @@
+"""The readers of benchmark tools' own files. `known_formats` lists them."""
