@@ -19,7 +19,10 @@ class MethodChoice(StrEnum):
 
 @app.command()
 def detect(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, plain or gzip, with the columns series,value.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="A CSV, plain or gzip, with the columns series,value and perhaps run."),
+    ],
     method: Annotated[
         MethodChoice, typer.Option(case_sensitive=False, help="How changes are found.")
     ] = MethodChoice.ROBUST,

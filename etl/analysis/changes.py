@@ -15,6 +15,7 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.alerts.watching import watch_columns
 from benchlake.models.arrays import Positions
 from benchlake.models.detection.judging import CHANGE_PERCENT, judge
+from benchlake.models.detection.peers import Company
 from benchlake.models.detection.siblings import without_host_effects
 from benchlake.models.detection.stretches import gather_ranges
 from benchlake.models.settings import Method, Settings
@@ -58,12 +59,20 @@ def _analyse(
     results = snapshot.points.results_at(indexes)
     for codes in machine_codes:
         values = without_host_effects(values, own, codes[results])
-    segments, levels, stdevs, changes = judge(values, own, method)
+    segments, levels, stdevs, changes = judge(values, own, method, company=_company(snapshot, series, indexes))
     # The detector gives places in `values`, which become the snapshot's indexes here.
     columns = [series[own.holding(segments.starts)], indexes[segments.starts], segments.sizes, levels, stdevs]
     places = {name: indexes[changes[name].to_numpy()] for name in ("position", "earliest", "latest")}
     changes = changes.with_columns(series_index=series[own.holding(changes["position"].to_numpy())], **places)
     return pl.DataFrame(columns, LEVELS, orient="col"), _described(snapshot, changes)
+
+
+def _company(snapshot: Snapshot, series: Positions, indexes: Positions) -> Company | None:
+    """Which points of a slice were measured together. Only watched series are worth the time that this costs."""
+    if not snapshot.stored_series["watched"][int(series[0])]:
+        return None
+    runs = snapshot.results["run_index"].to_numpy()[snapshot.points.results_at(indexes)]
+    return Company(runs, snapshot.stored_series["test_index"].to_numpy()[series])
 
 
 def _slices(snapshot: Snapshot) -> Iterator[Positions]:

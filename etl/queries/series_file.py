@@ -11,6 +11,7 @@ import polars as pl
 from benchlake.etl.formats.decoding import MAX_FILE_BYTES, decompress
 from benchlake.etl.formats.delimited import read_table
 from benchlake.models.detection.judging import CHANGE_PERCENT, judge
+from benchlake.models.detection.peers import Company
 from benchlake.models.detection.stretches import Stretches
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.settings import Method
@@ -22,12 +23,15 @@ _SPACE = re.compile(r"\s+")
 
 
 def changes_in_file(path: Path, method: Method, *, unconfirmed: bool = False) -> pl.DataFrame:
-    """One row for each change in a CSV file with the columns `series` and `value`."""
+    """One row for each change in a CSV file with the columns `series` and `value`, and perhaps `run`."""
     try:
         with path.open("rb") as file:
-            table = read_table(decompress(file.read(MAX_FILE_BYTES + 1)), ("series", "value"))
+            table = read_table(decompress(file.read(MAX_FILE_BYTES + 1)), ("series", "value"), ("run",))
         columns = {"series": _unify_spellings(table.texts("series")), "value": table.numbers("value")}
-        found = _changes(pl.DataFrame(columns, {"series": pl.String, "value": pl.Float64}), method)
+        rows = pl.DataFrame(columns, {"series": pl.String, "value": pl.Float64})
+        if "run" in table.columns:
+            rows = rows.with_columns(run=pl.Series(table.columns["run"], dtype=pl.String))
+        found = _changes(rows, method)
     except OSError as error:
         raise UnreadableFileError(f"cannot read {path}: {error.strerror}") from error
     except UnreadableFileError as error:
@@ -64,7 +68,7 @@ def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
     sizes = points.group_by("series", maintain_order=True).len()
     _refuse_long_series(sizes, method)
     series = Stretches.of(sizes["len"].to_numpy().astype(np.int64))
-    found = judge(points["value"].to_numpy(), series, method).changes
+    found = judge(points["value"].to_numpy(), series, method, company=_company(points, len(sizes))).changes
     index = points["index"]
     return found.select(
         points["series"].gather(found["position"]),
@@ -77,6 +81,18 @@ def _changes(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
         "confirmed",
         "drift",
     )
+
+
+def _company(points: pl.DataFrame, series_count: int) -> Company | None:
+    """Which values were measured together, if the file says so. A value with an empty `run` was measured alone."""
+    if "run" not in points.columns:
+        return None
+    place = pl.int_range(pl.len())
+    # A series that has a run twice pairs its second value there with the second of other series.
+    repeated = points.select("run", place=place, repeat=place.over("series", "run"))
+    first_place = pl.col("place").min().over("run", "repeat")
+    runs = repeated.select(pl.when(pl.col("run") != "").then(first_place).otherwise("place")).to_series()
+    return Company(runs.to_numpy(), np.arange(series_count))
 
 
 def _refuse_long_series(sizes: pl.DataFrame, method: Method) -> None:

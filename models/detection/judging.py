@@ -1,6 +1,5 @@
 """The changes of series: a detector's steps with their size and evidence, drifts, and unusual newest runs."""
 
-from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +8,19 @@ from numpy.typing import ArrayLike
 
 from benchlake.models.arrays import Floats, Integers, Mask, Positions
 from benchlake.models.detection import mdl, robust
-from benchlake.models.detection.drifts import SMALL_STEP, find_ramps
-from benchlake.models.detection.evidence import newest_run_evidence, plausible_range, step_evidence
-from benchlake.models.detection.noise import OUTLIER_SCORE, Fit, fit, noise_at
-from benchlake.models.detection.scaling import Scaled, rescaled
+from benchlake.models.detection.batches import require_finite
+from benchlake.models.detection.drift_sizes import drift_sizes
+from benchlake.models.detection.drifts import CLEAR_ADVANTAGE, SHARP_JUMP, RampSearch, is_small, jump_scores
+from benchlake.models.detection.evidence import newest_run_evidence, support_of
+from benchlake.models.detection.noise import fit
+from benchlake.models.detection.partitioning import OUTLIER_SCORE
+from benchlake.models.detection.peers import Company
+from benchlake.models.detection.periods import History
+from benchlake.models.detection.scaling import rescaled
 from benchlake.models.detection.stretches import Stretches
+from benchlake.models.detection.views import Steps, steps_in_any_view
 from benchlake.models.settings import Method
 
-DETECTORS = {"robust": robust.find_steps, "mdl": mdl.find_steps}
 CHANGES: dict[str, type[pl.DataType]] = {
     "position": pl.Int64,
     "earliest": pl.Int64,
@@ -41,8 +45,6 @@ _FEWEST_EARLIER_RUNS = 5
 """Fewer say too little about the noise to judge a newest run by."""
 _MOST_PENDING_RUNS = robust.RUNS_TO_CONFIRM + 2
 """A step in a long or correlated series may need a few more runs than the fewest before it pays its penalty."""
-_CLEAR_DRIFT_ADVANTAGE = 3
-"""In log-likelihood: a ramp replaces steps if it is 20 times as likely."""
 _UNTRIED_RAMP_ADVANTAGE = -1.0
 """For a small step that was not tried as a ramp: a drift is less likely, but not ruled out as for a large step."""
 
@@ -57,27 +59,37 @@ class Judged(NamedTuple):
     """It has the columns CHANGES."""
 
 
-def judge(values: Floats, series: Stretches, method: Method = "robust", *, drifts: bool = True) -> Judged:
-    """Find the steps of each series, and measure its levels and changes.
+def judge(
+    values: Floats, series: Stretches, method: Method = "robust", *, company: Company | None = None, drifts: bool = True
+) -> Judged:
+    """Find the steps of each series, and measure its levels and changes. Levels are always those of `values`.
 
-    `mdl` keeps its groups as they are: plain means, lone values as groups, no drifts and no unconfirmed changes.
+    With `company`, the noise that series share is allowed for. `mdl` keeps its groups as they are: plain means, lone
+    values as groups, no shared noise, no drifts and no unconfirmed changes.
     """
-    steps = DETECTORS[method](values, series.offsets)
-    scaled = rescaled(values, series)
-    fitted = fit(scaled.values, series, steps)
+    require_finite(values)
+    history = History.of(*rescaled(values, series), series)
+    steps = steps_in_any_view(history, company) if method == "robust" else _mdl_steps(values, history)
+    fitted = steps.fitted
     segments = fitted.segments
-    scores = (scaled.values - segments.spread(fitted.levels)) / np.maximum(series.spread(fitted.noise), scaled.rounding)
+    scores = (history.values - segments.spread(fitted.levels)) / np.maximum(fitted.noise, history.rounding)
 
     is_inlier = (np.abs(scores) <= OUTLIER_SCORE) | (method == "mdl")
     levels, stdevs = _levels(values, segments, is_inlier)
 
-    changes = _step_changes(scaled, series, fitted, steps, levels)
+    changes = _step_changes(steps, levels)
     if method == "robust":
-        if drifts and len(steps):
-            changes = _merge_drifts(changes, values, scaled.values, series, fitted)
+        if drifts and len(changes):
+            changes = _merge_drifts(changes, values, history.values, steps)
         unconfirmed = _unconfirmed_changes(values, scores, series, segments, levels)
         changes = pl.concat([changes, unconfirmed]).sort("position")
     return Judged(segments, levels, stdevs, changes.filter(pl.col("before") != pl.col("after")))
+
+
+def _mdl_steps(values: Floats, history: History) -> Steps:
+    steps = mdl.find_steps(values, history.series.offsets)
+    fitted = fit(history, steps)
+    return Steps(support_of(steps, history, fitted), jump_scores(steps, history, fitted), fitted)
 
 
 def _levels(values: Floats, segments: Stretches, is_inlier: Mask) -> tuple[Floats, Floats]:
@@ -94,53 +106,51 @@ def _moments(values: Floats, stretches: Stretches) -> tuple[Floats, Floats]:
     return means * largest, np.sqrt(stretches.mean((shares - stretches.spread(means)) ** 2)).clip(0, 1) * largest
 
 
-def _step_changes(scaled: Scaled, series: Stretches, fitted: Fit, steps: Positions, levels: Floats) -> pl.DataFrame:
+def _step_changes(steps: Steps, levels: Floats) -> pl.DataFrame:
     """One confirmed change for each step."""
-    after = fitted.segments.holding(steps)
-    noise = noise_at(steps, scaled, series, fitted)
-    earliest, latest = plausible_range(scaled.values, series, fitted, steps, noise)
-    is_small = np.abs(fitted.rises(after)) < SMALL_STEP * noise
+    support = steps.support
+    after = steps.fitted.segments.holding(support.position)
+    ramp = np.where(steps.jumps > SHARP_JUMP, -(steps.jumps**2) / 2, _UNTRIED_RAMP_ADVANTAGE)
     return _change_table(
-        steps,
-        earliest=earliest,
-        latest=latest,
+        **support._asdict(),
         before=levels[after - 1],
         after=levels[after],
-        evidence=step_evidence(scaled.values, series, fitted, steps, noise),
         confirmed=True,
         drift=False,
-        ramp=np.where(is_small, _UNTRIED_RAMP_ADVANTAGE, -np.inf),
+        ramp=np.where(is_small(support.position, steps.fitted), ramp, -np.inf),
     )
 
 
-def _merge_drifts(
-    changes: pl.DataFrame, values: Floats, scaled: Floats, series: Stretches, fitted: Fit
-) -> pl.DataFrame:
+def _merge_drifts(changes: pl.DataFrame, values: Floats, scaled: Floats, steps: Steps) -> pl.DataFrame:
     """Replace each staircase of steps that a ramp fits clearly better by one change, which spans the ramp."""
     columns = {column.name: column.to_numpy(writable=True) for column in changes}
-    steps = columns["position"].copy()
-    segments = fitted.segments
+    positions = steps.support.position
     is_kept = np.ones(len(changes), bool)
-    for ramp in find_ramps(scaled, fitted, steps, fitted.noise[series.holding(steps)]):
-        members = slice(ramp.first, ramp.last)
-        columns["ramp"][members] = ramp.advantage
-        if ramp.advantage > _CLEAR_DRIFT_ADVANTAGE:
-            after = segments.holding(steps[members])
-            start = segments.offsets[after[0] - 1]
-            stop = segments.offsets[after[-1] + 1]
-            drift = {
-                "position": steps[(ramp.first + ramp.last - 1) // 2],
-                "earliest": ramp.onset,
-                "latest": ramp.end,
-                "before": median_low(values[start : ramp.onset + 1]),
-                "after": median_low(values[ramp.end - 1 : stop]),
-                "evidence": columns["evidence"][members].sum() + ramp.advantage,
-                "drift": True,
-            }
-            # The drift takes the row of its first step.
-            for name, value in drift.items():
-                columns[name][ramp.first] = value
-            is_kept[ramp.first + 1 : ramp.last] = False
+    for ramp in RampSearch(scaled, steps.fitted, positions, steps.jumps > SHARP_JUMP).ramps():
+        columns["ramp"][ramp.stairs] = ramp.advantage
+        if ramp.advantage <= CLEAR_ADVANTAGE:
+            continue
+        sizes = drift_sizes(values, ramp, positions[ramp.crossed])
+        # The few runs at the ends may be too noisy to show even the direction. The steps then stay as they are.
+        rows = [ramp.stairs[0], *ramp.crossed]
+        rises = np.append(sizes.after, sizes.steps_after) > np.append(sizes.before, sizes.steps_before)
+        if (rises != (columns["after"][rows] > columns["before"][rows])).any():
+            continue
+        columns["before"][ramp.crossed] = sizes.steps_before
+        columns["after"][ramp.crossed] = sizes.steps_after
+        drift = {
+            "earliest": ramp.onset,
+            "latest": ramp.end,
+            "before": sizes.before,
+            "after": sizes.after,
+            "evidence": columns["evidence"][ramp.stairs].sum() + ramp.advantage,
+            "drift": True,
+        }
+        # The drift takes the row of its middle step.
+        row = ramp.stairs[(len(ramp.stairs) - 1) // 2]
+        for name, value in drift.items():
+            columns[name][row] = value
+        is_kept[ramp.stairs] = ramp.stairs == row
     return pl.DataFrame(columns, CHANGES).filter(is_kept)
 
 

@@ -3,29 +3,30 @@
 import numpy as np
 
 from benchlake.models.arrays import Floats, Positions
-from benchlake.models.detection.noise import OUTLIER_SCORE, Fit, lag_sums
-from benchlake.models.detection.stretches import Stretches
+from benchlake.models.detection.noise import Fit, lag_sums
+from benchlake.models.detection.partitioning import OUTLIER_SCORE
+from benchlake.models.detection.periods import History
 
 _ORDER = 2  # the fewest that can describe a wave
 _TINY = 1e-30  # keeps the ratios finite in a series without noise
 
 
-def gains_over_autoregression(values: Floats, series: Stretches, fitted: Fit, steps: Positions) -> Floats:
+def gains_over_autoregression(history: History, fitted: Fit, steps: Positions) -> Floats:
     """For each step: twice the log-likelihood ratio of an autoregression with the step against one without.
 
     An autoregression explains a wave or a slow excursion as well as steps do. It cannot explain a real step, which is
     sudden and then stays.
     """
-    segments = fitted.segments
+    series = history.series
     owners = series.holding(steps)
-    after = fitted.segments.holding(steps)
-    cap = series.spread(OUTLIER_SCORE * fitted.noise)
-    residuals = np.clip(values - segments.spread(fitted.levels), -cap, cap)
+    levels = fitted.segments.spread(fitted.levels)
+    residuals = np.clip((history.values - levels) / fitted.noise, -OUTLIER_SCORE, OUTLIER_SCORE)
 
-    # Without the step, its two segments reflection one level. The rest of the series keeps its residuals.
-    rows, pairs = fitted.around(after)
-    levels = segments.spread(fitted.levels)[rows]
-    merged = residuals[rows] + levels - pairs.spread(pairs.mean(levels))
+    # Without the step, its two segments share one level. The rest of the series keeps its residuals.
+    rows, pairs = fitted.around(fitted.segments.holding(steps))
+    weights = fitted.noise[rows] ** -2
+    shared_level = pairs.sum(levels[rows] * weights) / pairs.sum(weights)
+    merged = residuals[rows] + (levels[rows] - pairs.spread(shared_level)) / fitted.noise[rows]
     with_step = lag_sums(residuals, series, _ORDER)[:, owners]
     without = with_step - lag_sums(residuals[rows], pairs, _ORDER) + lag_sums(merged, pairs, _ORDER)
     return np.asarray(series.sizes[owners] * np.log(_unexplained_squares(without) / _unexplained_squares(with_step)))

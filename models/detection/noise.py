@@ -4,17 +4,16 @@ A *noise width* is the standard deviation of that noise, and a *score* is a dist
 are on the scale of `scaling.rescaled`. The constants were chosen on the simulated series of benchmarks/planted.py.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from benchlake.models.arrays import Floats, Integers, Mask, Positions
-from benchlake.models.detection.scaling import Scaled
+from benchlake.models.detection.partitioning import OUTLIER_SCORE
+from benchlake.models.detection.periods import History
 from benchlake.models.detection.stretches import Stretches, gather_ranges
 
-OUTLIER_SCORE = 3.0
-"""A value further than this from its level is an outlier, and costs no more for being further. Normal noise goes
-beyond it three times in a thousand."""
 _CAPPED_VARIANCE = 0.995
 """The variance of standard normal noise that is capped at OUTLIER_SCORE."""
 _LEAST_NOISE = 1e-7
@@ -30,6 +29,8 @@ _NEARBY_RUNS = 12
 """On each side of a step: enough for an estimate of the noise, and few enough to lie within one noisy period."""
 _CLEARLY_NOISIER = 1.3
 """The noise of so few runs is uncertain by about 15%, so it counts only as far as it exceeds twice that margin."""
+_WILD_SCORE = 1e4
+"""Scores are divided by this and capped at 1, so that `Stretches.sorted` can take them."""
 
 _CORRELATION_LAGS = 4
 """Each further lag would add as much error to the sum of correlations as the first."""
@@ -49,9 +50,9 @@ class Fit(NamedTuple):
     levels: Floats
     """For each segment."""
     noise: Floats
-    """For each series: the standard deviation around its levels, outliers capped."""
+    """For each value: the standard deviation around the levels in its period, outliers capped."""
     inflation: Floats
-    """For each series: how many times as much its sums vary as they would if runs were independent. The manual's w."""
+    """For each value: how many times as much sums vary in its period as they would if runs were independent."""
 
     def around(self, after: Positions) -> tuple[Positions, Stretches]:
         """The positions in the two segments around each step, and the stretch that each such pair forms.
@@ -70,43 +71,106 @@ def continues_direction(after: Positions, rises: Floats) -> Mask:
     return np.asarray((np.diff(after) == 1) & (rises[1:] * rises[:-1] > 0))
 
 
-def fit(values: Floats, series: Stretches, steps: Positions) -> Fit:
+def fit(history: History, steps: Positions) -> Fit:
     """The levels between these steps, and the noise that is left around them."""
+    values, _, series, periods = history
     segments = series.cut_at(steps)
-    freedom = series.sizes - np.bincount(series.holding(segments.starts), minlength=len(series.sizes))
+    freedom = periods.sizes - np.bincount(periods.holding(segments.starts), minlength=len(periods.sizes))
 
     # Medians give first levels that outliers cannot move.
     medians = segments.median(values)
     residuals = values - segments.spread(medians)
+    noise = periods.spread(np.maximum(_noise_width(np.abs(residuals), periods, freedom), _flicker_noise(history)))
+
+    # The mean of the values that are not outliers is more precise. Those of a quiet period count for more.
+    cap = OUTLIER_SCORE * noise
+    weights = (np.abs(residuals) <= cap) / noise**2
+    levels = medians + segments.sum(residuals * weights) / np.maximum(_LEAST_NOISE, segments.sum(weights))
+    capped = np.clip(values - segments.spread(levels), -cap, cap)
+    return Fit(segments, levels, noise, periods.spread(variance_inflation(capped, periods, freedom)))
+
+
+def noise_of_differences(history: History) -> Floats:
+    """Each value's noise, from the differences of neighbours. It needs no levels: a step spoils only one difference."""
+    periods = history.periods
+    width = _noise_width(periods.distances(history.values) / np.sqrt(2), periods, periods.sizes - 1)
+    return periods.spread(np.maximum(width, _flicker_noise(history)))
+
+
+class Pairs(NamedTuple):
+    """The two segments around each step, end to end. A segment between two steps is in two pairs."""
+
+    stretches: Stretches
+    rows: Positions
+    values: Floats
+    levels: Floats
+    noise: Floats
+    """These four have an item for each value. `noise` is raised where the step's surroundings call for it."""
+    is_after: Mask
+    old: Floats
+    new: Floats
+    inflation: Floats
+    """These three have an item for each step."""
+
+    def gains(self, cost: Callable[[Floats], Floats]) -> Floats:
+        """How much more each pair would cost at one level than at two. `cost` prices scores.
+
+        Where runs are correlated, the variance and the gain each take the root of the inflation. A small step so
+        counts for as many times less, and a large one needs few more runs.
+        """
+        noise = self.noise * self.stretches.spread(self.inflation**0.25)
+
+        def total(levels: Floats) -> Floats:
+            return self.stretches.sum(cost((self.values - levels) / noise)) / self.inflation**0.5
+
+        # With a cost that spares outliers, the best single level may be one segment's own.
+        old_weight, new_weight = self.weights()
+        mean = (self.old * old_weight + self.new * new_weight) / (old_weight + new_weight)
+        at_one_level = np.min([total(self.stretches.spread(level)) for level in (mean, self.old, self.new)], axis=0)
+        return np.asarray(at_one_level - total(self.levels))
+
+    def weights(self) -> tuple[Floats, Floats]:
+        """How precisely the old and the new level are known: the inverses of their variances."""
+        weights = self.noise**-2
+        return self.stretches.sum(weights * ~self.is_after), self.stretches.sum(weights * self.is_after)
+
+    def t_scores(self) -> Floats:
+        """Each step in standard errors."""
+        old_weight, new_weight = self.weights()
+        return np.asarray((self.new - self.old) / np.sqrt(self.inflation * (1 / old_weight + 1 / new_weight)))
+
+
+def pairs_around(steps: Positions, history: History, fitted: Fit) -> Pairs:
+    """The pairs of these steps. Their noise is raised if the runs near the step are clearly noisier, or rounded."""
+    after = fitted.segments.holding(steps)
+    rows, stretches = fitted.around(after)
+    rounding = np.sqrt(history.rounding[steps - 1] * history.rounding[steps])
     noise = np.maximum(
-        _noise_width(np.abs(residuals), series, freedom), _flicker_noise(_differences(values, series), series)
+        fitted.noise[rows] * stretches.spread(_nearby_excess(steps, history, fitted)), stretches.spread(rounding)
+    )
+    return Pairs(
+        stretches,
+        rows,
+        history.values[rows],
+        fitted.segments.spread(fitted.levels)[rows],
+        noise,
+        is_after=rows >= stretches.spread(steps),
+        old=fitted.levels[after - 1],
+        new=fitted.levels[after],
+        inflation=stretches.mean(fitted.inflation[rows]),
     )
 
-    # The mean of the values that are not outliers is more precise.
-    cap = series.spread(OUTLIER_SCORE * noise)
-    is_inlier = np.abs(residuals) <= cap
-    levels = medians + segments.sum(residuals * is_inlier) / np.maximum(1, segments.sum(is_inlier))
-    capped = np.clip(values - segments.spread(levels), -cap, cap)
-    return Fit(segments, levels, noise, _variance_inflation(capped, series, freedom))
 
-
-def noise_of_differences(values: Floats, series: Stretches) -> Floats:
-    """Each series' noise, from the differences of neighbours. It needs no levels: a step spoils only one difference."""
-    differences = _differences(values, series)
-    width = _noise_width(differences / np.sqrt(2), series, series.sizes - 1)
-    return np.maximum(width, _flicker_noise(differences, series))
-
-
-def noise_at(steps: Positions, scaled: Scaled, series: Stretches, fitted: Fit) -> Floats:
-    """For each step: its series' noise, or more where the runs around it are clearly noisier or coarsely rounded."""
+def _nearby_excess(steps: Positions, history: History, fitted: Fit) -> Floats:
+    """For each step: how many times as noisy as their periods the runs around it clearly are; at least 1."""
+    series = history.series
     owners = series.holding(steps)
     window_starts = np.maximum(series.starts[owners], steps - _NEARBY_RUNS)
     window_ends = np.minimum(series.offsets[owners + 1], steps + _NEARBY_RUNS)
     rows, windows = gather_ranges(window_starts, window_ends)
-    residuals = scaled.values[rows] - fitted.levels[fitted.segments.holding(rows)]
-    nearby = _noise_width(np.abs(residuals), windows, windows.sizes - 1) / _CLEARLY_NOISIER
-    rounding = np.sqrt(scaled.rounding[steps - 1] * scaled.rounding[steps])
-    return np.asarray(np.max([fitted.noise[owners], nearby, rounding], axis=0))
+    scores = np.abs(history.values[rows] - fitted.levels[fitted.segments.holding(rows)]) / fitted.noise[rows]
+    width = _noise_width(np.minimum(scores / _WILD_SCORE, 1), windows, windows.sizes - 1) * _WILD_SCORE
+    return np.asarray(np.maximum(1, width / _CLEARLY_NOISIER))
 
 
 def student_cost(scores: Floats, freedom: float = _TAIL_FREEDOM) -> Floats:
@@ -119,13 +183,6 @@ def lag_sums(residuals: Floats, series: Stretches, lags: int) -> Floats:
     return np.array(
         [series.sum(residuals * np.roll(residuals, lag) * (series.ranks >= lag)) for lag in range(lags + 1)]
     )
-
-
-def _differences(values: Floats, series: Stretches) -> Floats:
-    """Each value's distance from the one before it; zero for the first of a series."""
-    differences = np.abs(np.diff(values, prepend=0))
-    differences[series.starts] = 0
-    return differences
 
 
 def _noise_width(deviations: Floats, series: Stretches, freedom: Integers) -> Floats:
@@ -142,16 +199,20 @@ def _noise_width(deviations: Floats, series: Stretches, freedom: Integers) -> Fl
     return np.maximum(np.sqrt(variance), _LEAST_NOISE)
 
 
-def _flicker_noise(differences: Floats, series: Stretches) -> Floats:
-    """The noise of rounded values that mostly repeat, from how often they move by their smallest difference."""
-    smallest = series.reduce(np.minimum, np.where(differences > 0, differences, 1))
-    is_smallest_move = (differences > 0) & (differences < 2 * series.spread(smallest))
+def _flicker_noise(history: History) -> Floats:
+    """Each period's noise if rounded values mostly repeat, from how often they move by their smallest difference."""
+    series = history.series
+    periods = history.periods
+    distances = series.distances(history.values)
+    smallest = series.reduce(np.minimum, np.where(distances > 0, distances, 1))
+    is_smallest_move = (distances > 0) & (distances < 2 * series.spread(smallest))
     flickers = np.maximum(0, series.sum(is_smallest_move) - 1)  # one such move may be a real step
     # Values that flicker between two neighbours deviate by half their distance at most.
-    return np.asarray(smallest * np.minimum(0.5, np.sqrt(2 * flickers / series.sizes)))
+    noise = smallest * np.minimum(0.5, np.sqrt(2 * flickers / series.sizes))
+    return np.asarray(noise[series.holding(periods.starts)])
 
 
-def _variance_inflation(residuals: Floats, series: Stretches, freedom: Integers) -> Floats:
+def variance_inflation(residuals: Floats, series: Stretches, freedom: Integers) -> Floats:
     """`Fit.inflation`: the larger of two estimates from the correlation between runs.
 
     The first lag shows a short memory. A faint but long one shows only in the sum of several lags.

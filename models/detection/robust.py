@@ -9,24 +9,27 @@ from benchlake.models.arrays import Floats, Integers, Mask, Positions
 from benchlake.models.detection.batches import require_finite
 from benchlake.models.detection.memory import gains_over_autoregression
 from benchlake.models.detection.noise import (
-    OUTLIER_SCORE,
     Fit,
+    Pairs,
     continues_direction,
     fit,
-    noise_at,
     noise_of_differences,
+    pairs_around,
     student_cost,
 )
-from benchlake.models.detection.partitioning import cheapest_steps
-from benchlake.models.detection.scaling import Scaled, rescaled
-from benchlake.models.detection.stretches import Stretches, gather_ranges
+from benchlake.models.detection.partitioning import OUTLIER_SCORE, cheapest_steps, step_penalty
+from benchlake.models.detection.periods import History
+from benchlake.models.detection.scaling import rescaled
+from benchlake.models.detection.stretches import Stretches
 
 RUNS_TO_CONFIRM = 3
 """The fewest runs on each side of a step. One or two may be spikes."""
-_STEP_MARGIN = 7
-"""What a step must gain beyond the best that chance offers. With it, one outlier can never pay for a step."""
 _AUTOREGRESSION_MARGIN = 3
-"""The same against an autoregression. It is lower, as an autoregression explains a part of any real step too."""
+"""What a step must gain over an autoregression, beyond chance. It is low, as that explains a part of any step."""
+_STRAY_MARGIN = 12
+"""The same over stray runs. It is higher, as runners of one kind tend to come in a row."""
+_FEWEST_STRAYS = 3
+"""Fewer do not show that a level is visited by chance, and may be the step itself, misplaced."""
 _MOST_FIRST_PENALTY = 20
 """A smooth drift gains about 25 a step in the first search, and must show however long its series is."""
 _MOST_SHIFT = 8
@@ -37,102 +40,102 @@ def find_steps(values: Floats, offsets: Positions) -> Positions:
     """The sorted positions in `values` of each first value at a new level, in the series that `offsets` delimit."""
     require_finite(values)
     series = Stretches(np.unique(offsets))
-    scaled = rescaled(values, series)
-    rough_steps = _search_with_rough_noise(scaled.values, series)
+    return steps_in(History.of(*rescaled(values, series), series))
+
+
+def steps_in(history: History) -> Positions:
+    """`find_steps` for series that are scaled already."""
+    rough_steps = _search_with_rough_noise(history)
 
     # The rough noise is on the low side, so a series that showed no step with it has none. Only the others go on.
-    stepped = np.unique(series.holding(rough_steps))
-    rows, series = gather_ranges(series.starts[stepped], series.offsets[stepped + 1])
-    scaled = Scaled(scaled.values[rows], scaled.rounding[rows])
-
-    steps = _search_with_fitted_noise(scaled.values, series, np.searchsorted(rows, rough_steps))
-    steps = _prune(scaled, series, steps)
-    return rows[_centre(scaled.values, series, steps)]
+    rows, history = history.of_series(np.unique(history.series.holding(rough_steps)))
+    steps = _search_with_fitted_noise(history, np.searchsorted(rows, rough_steps))
+    return np.asarray(rows[centred(history, _prune(history, steps))])
 
 
-def _search_with_rough_noise(values: Floats, series: Stretches) -> Positions:
+def _search_with_rough_noise(history: History) -> Positions:
     """The first search, with the noise of the differences between neighbours."""
-    penalty = np.minimum(_penalty(series.sizes), _MOST_FIRST_PENALTY)
-    return cheapest_steps(values, series, noise_of_differences(values, series), penalty)
+    series = history.series
+    penalty = np.minimum(step_penalty(series.sizes), _MOST_FIRST_PENALTY)
+    return cheapest_steps(history.values, series, noise_of_differences(history), series.spread(penalty))
 
 
-def _search_with_fitted_noise(values: Floats, series: Stretches, rough_steps: Positions) -> Positions:
-    """The second search, with the noise around the levels that the first found."""
-    noise, penalty = _allow_for_correlation(fit(values, series, rough_steps), series)
-    return cheapest_steps(values, series, noise, penalty)
-
-
-def _penalty(sizes: Integers, margin: float = _STEP_MARGIN) -> Floats:
-    """What a step must gain in a series of each size. The best step that chance offers gains up to about 2 log n."""
-    return np.asarray(2 * np.log(sizes) + margin)
-
-
-def _allow_for_correlation(fitted: Fit, series: Stretches) -> tuple[Floats, Floats]:
-    """Each series' noise and penalty, raised for the correlation of its runs.
+def _search_with_fitted_noise(history: History, rough_steps: Positions) -> Positions:
+    """The second search, with the noise around the levels that the first found.
 
     The variance and the penalty each take the root of the inflation, so a large step needs few more runs to count.
     """
-    return fitted.noise * fitted.inflation**0.25, _penalty(series.sizes) * fitted.inflation**0.5
+    series = history.series
+    fitted = fit(history, rough_steps)
+    penalty = series.spread(step_penalty(series.sizes)) * fitted.inflation**0.5
+    return cheapest_steps(history.values, series, fitted.noise * fitted.inflation**0.25, penalty)
 
 
-def _prune(scaled: Scaled, series: Stretches, steps: Positions) -> Positions:
-    """Drop the steps that fail a test of `_strengths`, the weakest first."""
+def _prune(history: History, steps: Positions) -> Positions:
+    """Drop the steps that fail a test of `strengths`, the weakest first."""
+    settled = []
     while len(steps):
-        strengths = _strengths(scaled, series, steps)
-        # Dropping a step changes the levels of its neighbours, so they are judged again in the next round.
-        is_dropped = (strengths < 1) & _is_weaker_than_neighbours(strengths, series.holding(steps))
-        if not is_dropped.any():
-            break
-        steps = steps[~is_dropped]
-    return steps
+        # Only the series that lost a step are judged again.
+        owners = history.series.holding(steps)
+        rows, part = history.of_series(np.unique(owners))
+        is_dropped = history.series.weakest_failures(steps, strengths(part, np.searchsorted(rows, steps)))
+        is_unsettled = np.isin(owners, owners[is_dropped])
+        settled.append(steps[~is_unsettled])
+        steps = steps[is_unsettled & ~is_dropped]
+    return np.sort(np.concatenate([steps, *settled]))
 
 
-def _strengths(scaled: Scaled, series: Stretches, steps: Positions) -> Floats:
+def strengths(history: History, steps: Positions) -> Floats:
     """For each step: its gain over the gain that it needs, in the test where it does worst. Below 1, it fails."""
-    fitted = fit(scaled.values, series, steps)
-    owners = series.holding(steps)
+    fitted = fit(history, steps)
+    lengths = history.series.sizes[history.series.holding(steps)]
     after = fitted.segments.holding(steps)
 
-    # Noisy periods and rounded values: the step must pay its penalty with the noise around it.
-    raised_noise, penalty = _allow_for_correlation(fitted, series)
-    noise = noise_at(steps, scaled, series, fitted) * (raised_noise / fitted.noise)[owners]
-    strengths = _gains(scaled.values, fitted, after, noise) / penalty[owners]
+    # Noisy stretches and rounded values: the step must pay its penalty with the noise around it.
+    pairs = pairs_around(steps, history, fitted)
+    strength = pairs.gains(lambda scores: np.minimum(scores**2, OUTLIER_SCORE**2)) / step_penalty(lengths)
 
     # Waves: it must beat an autoregression. A staircase is spared, as it may be a drift, which would fail this test.
-    wave_gains = gains_over_autoregression(scaled.values, series, fitted, steps)
-    wave_strengths = wave_gains / _penalty(series.sizes[owners], _AUTOREGRESSION_MARGIN)
-    strengths = np.where(_is_in_staircase(fitted, after), strengths, np.minimum(strengths, wave_strengths))
+    wave_strength = gains_over_autoregression(history, fitted, steps) / step_penalty(lengths, _AUTOREGRESSION_MARGIN)
+    strength = np.where(_is_in_staircase(fitted, after), strength, np.minimum(strength, wave_strength))
+
+    # Rare bands: a few runs in a row at a level that stray runs have too may be chance.
+    strength = np.minimum(strength, _gains_over_strays(pairs, history.series) / step_penalty(lengths, _STRAY_MARGIN))
 
     # Spikes: both levels need enough runs. Steps that lack them get a negative strength, but keep their order.
     sizes = fitted.segments.sizes
     is_short = np.minimum(sizes[after - 1], sizes[after]) < RUNS_TO_CONFIRM
-    return np.where(is_short, -1 / (1 + np.abs(strengths)), strengths)
+    return np.where(is_short, -1 / (1 + np.abs(strength)), strength)
 
 
-def _is_weaker_than_neighbours(strengths: Floats, owners: Positions) -> Mask:
-    """Whether each step is weaker than the steps beside it in its series. Of two equals, the earlier is."""
-    is_same_series = owners[1:] == owners[:-1]
-    previous = np.concatenate(([np.inf], np.where(is_same_series, strengths[:-1], np.inf)))
-    following = np.concatenate((np.where(is_same_series, strengths[1:], np.inf), [np.inf]))
-    return np.asarray((strengths < previous) & (strengths <= following))
+def _gains_over_strays(pairs: Pairs, series: Stretches) -> Floats:
+    """For each step: twice the log-likelihood ratio of its shorter segment against a streak of the other's outliers.
 
+    It is infinite if the longer segment has too few outliers that are nearer to the shorter one's level.
+    """
+    spread = pairs.stretches.spread
+    total = pairs.stretches.sum
+    is_after_shorter = 2 * total(pairs.is_after) < pairs.stretches.sizes
+    in_shorter = pairs.is_after == spread(is_after_shorter)
+    to_shorter = np.abs(pairs.values - spread(np.where(is_after_shorter, pairs.new, pairs.old)))
+    to_longer = np.abs(pairs.values - spread(np.where(is_after_shorter, pairs.old, pairs.new)))
+    is_nearer = to_shorter < to_longer
 
-def _gains(values: Floats, fitted: Fit, after: Positions, noise: Floats) -> Floats:
-    """How much more the two segments around each step would cost at one level."""
-    sizes = fitted.segments.sizes
-    old = fitted.levels[after - 1]
-    new = fitted.levels[after]
-    rows, pairs = fitted.around(after)
-    paired_values = values[rows]
-    width = pairs.spread(noise)
-
-    def cost(level: Floats) -> Floats:
-        return pairs.sum(np.minimum(((paired_values - level) / width) ** 2, OUTLIER_SCORE**2))
-
-    # With a capped cost, the best single level may be one segment's own, with the other's values as outliers.
-    mean = (old * sizes[after - 1] + new * sizes[after]) / pairs.sizes
-    at_one_level = np.min([cost(pairs.spread(level)) for level in (mean, old, new)], axis=0)
-    return np.asarray(at_one_level - cost(fitted.segments.spread(fitted.levels)[rows]))
+    # Only strays as near to that level as its own values count, or spikes of any size would explain any step.
+    reach = spread(OUTLIER_SCORE * pairs.stretches.reduce(np.minimum, np.where(in_shorter, pairs.noise, np.inf)))
+    is_stray = ~in_shorter & is_nearer & (to_longer > reach) & (to_shorter < reach)
+    strays = total(is_stray)
+    chance = np.maximum(1, strays) / (total(~in_shorter) + 1)
+    size = total(in_shorter)
+    hits = total(in_shorter & is_nearer)
+    misses = size - hits
+    gains = hits * np.log(np.maximum(1, hits) / size / chance) + misses * np.log(
+        np.maximum(1, misses) / size / (1 - chance)
+    )
+    # A streak that is over was also picked from among all lengths.
+    is_newest = is_after_shorter & np.isin(pairs.rows[pairs.stretches.offsets[1:] - 1] + 1, series.offsets)
+    gains -= np.log(size) * ~is_newest
+    return np.where(strays >= _FEWEST_STRAYS, 2 * gains, np.inf)
 
 
 def _is_in_staircase(fitted: Fit, after: Positions) -> Mask:
@@ -141,25 +144,39 @@ def _is_in_staircase(fitted: Fit, after: Positions) -> Mask:
     return np.asarray(np.append(continues, False) | np.append(False, continues))
 
 
-def _centre(values: Floats, series: Stretches, steps: Positions) -> Positions:
+def centred(history: History, steps: Positions, most_shift: int = _MOST_SHIFT) -> Positions:
     """Move each step to the median of where it may be, which errs less than the single likeliest place."""
     if not len(steps):
         return steps
-    fitted = fit(values, series, steps)
-    noise = fitted.noise[series.holding(steps), None]
+    fitted = fit(history, steps)
     after = fitted.segments.holding(steps)
 
-    # The tables below are indexed [step, shift]. Each shift to the right puts one more value on the old level.
-    shifts = np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
-    passed = values[np.clip(steps[:, None] + shifts - 1, 0, len(values) - 1)]
-    at_old = student_cost((passed - fitted.levels[after - 1, None]) / noise)
-    at_new = student_cost((passed - fitted.levels[after, None]) / noise)
+    # The tables below are indexed [step, shift]. A shift to the right puts one more value on the old level.
+    shifts = np.arange(-most_shift, most_shift + 1)
+    rows = np.clip(steps[:, None] + shifts, 1, len(history.values) - 1)
+    old = fitted.levels[after - 1, None]
+    new = fitted.levels[after, None]
+    # Where runs are correlated, each is judged by what the one before it leads to expect. A step is then a jolt.
+    inflation = fitted.inflation[steps, None]
+    memory = (inflation - 1) / (inflation + 1)
+    noise = fitted.noise[rows]
 
-    # A segment keeps enough runs even if the steps at both its ends move into it.
-    spare_runs = (fitted.segments.sizes - RUNS_TO_CONFIRM) // 2
-    is_allowed = (-spare_runs[after - 1, None] <= shifts) & (shifts <= spare_runs[after, None])
-    cost = np.where(is_allowed, np.cumsum(at_old - at_new, axis=1), np.inf)
+    def cost_at(previous_level: Floats, level: Floats) -> Floats:
+        carried = np.clip(history.values[rows - 1] - previous_level, -OUTLIER_SCORE * noise, OUTLIER_SCORE * noise)
+        return student_cost((history.values[rows] - level - memory * carried) / (noise * np.sqrt(1 - memory**2)))
+
+    at_old = cost_at(old, old)
+    total = np.cumsum(at_old - cost_at(new, new), axis=1) - at_old + cost_at(old, new)
+
+    spare = spare_runs(fitted.segments)
+    is_allowed = (-spare[after - 1, None] <= shifts) & (shifts <= spare[after, None])
+    cost = np.where(is_allowed, total, np.inf)
 
     cumulative_likelihood = np.cumsum(np.exp(cost.min(axis=1, keepdims=True) - cost), axis=1)
     median = (cumulative_likelihood >= cumulative_likelihood[:, -1:] / 2).argmax(axis=1)
     return np.asarray(steps + shifts[median])
+
+
+def spare_runs(segments: Stretches) -> Integers:
+    """How far a step may move into each segment. It keeps enough runs even if the steps at both its ends do."""
+    return np.asarray(np.maximum(0, segments.sizes - RUNS_TO_CONFIRM) // 2)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchlake.models.arrays import Floats, Positions
+from benchlake.models.arrays import Floats, Mask, Positions
 
 SORTABLE_LIMIT = 1.9
 """Clip values to plus and minus this before `Stretches.sorted` or `median`, which need them within -2 and 2."""
@@ -49,6 +49,10 @@ class Stretches:
         """For each position, the number of the stretch that holds it."""
         return np.searchsorted(self.offsets, positions, side="right") - 1
 
+    def gather(self, numbers: Positions) -> tuple[Positions, "Stretches"]:
+        """The positions in some of the stretches, and the stretches that they form end to end."""
+        return gather_ranges(self.offsets[numbers], self.offsets[numbers + 1])
+
     def spread(self, each: NDArray[Any]) -> NDArray[Any]:
         """Repeat each stretch's one value for all its items."""
         return np.repeat(each, self.sizes)
@@ -74,6 +78,32 @@ class Stretches:
         """Each stretch's median. The values must lie within -2 and 2."""
         ordered = self.sorted(values)
         return np.asarray((ordered[self.starts + (self.sizes - 1) // 2] + ordered[self.starts + self.sizes // 2]) / 2)
+
+    def quantile_ranks(self, values: Floats) -> Floats:
+        """For each value, the share of its stretch that is below it, with equal values counted by half.
+
+        The values must lie within -2 and 2.
+        """
+        lifted = values + self.spread(np.arange(len(self.sizes)) * _SORT_SPACING)
+        _, equals, counts = np.unique(lifted, return_inverse=True, return_counts=True)
+        below = (np.cumsum(counts) - counts / 2)[equals]
+        return np.asarray((below - self.spread(self.starts)) / self.spread(self.sizes))
+
+    def distances(self, values: Floats) -> Floats:
+        """Each value's distance from the one before it; zero for the first of a stretch."""
+        distances = np.abs(np.diff(values, prepend=0))
+        distances[self.starts] = 0
+        return distances
+
+    def weakest_failures(self, cuts: Positions, strengths: Floats) -> Mask:
+        """Which of these sorted cuts have a strength below 1 and below that of their neighbours in the stretch.
+
+        Of two equals, the earlier is the weaker. Dropping a cut changes its neighbours, so they wait a round.
+        """
+        is_same_stretch = np.diff(self.holding(cuts)) == 0
+        previous = np.concatenate(([np.inf], np.where(is_same_stretch, strengths[:-1], np.inf)))
+        following = np.concatenate((np.where(is_same_stretch, strengths[1:], np.inf), [np.inf]))
+        return np.asarray((strengths < 1) & (strengths < previous) & (strengths <= following))
 
 
 def gather_ranges(starts: Positions, ends: Positions) -> tuple[Positions, Stretches]:
