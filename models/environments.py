@@ -1,15 +1,38 @@
 """The facts that a result records about its machine: how they are stored, and how a change is put in words."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 CPU = "cpu"
+HOST = "host"
 CALIBRATION_TEST = "calibration"
 CALIBRATION_TAG = "CALIBRATION"
-_LABELS = {CPU: "CPU model", "nics": "NICs", "os": "OS", "governor": "frequency governor", "cores": "number of cores"}
+_LABELS = {
+    CPU: "CPU model",
+    "nics": "NICs",
+    "os": "OS",
+    "governor": "frequency governor",
+    "cores": "number of cores",
+    "python": "Python version",
+    "go": "Go version",
+    "jvm": "JVM",
+    "jvm_version": "JVM version",
+}
+# Of several facts that changed together, a title names the first whose key matches: the likeliest to explain the rest.
+_LEADING_KEYS = (
+    re.compile(rf"{CPU}$"),
+    re.compile(r"python|pypy|jvm|jdk|java|go(lang)?(_?version)?$|node|ruby|julia|dotnet|runtime|interpreter", re.I),
+    re.compile(r"compiler|toolchain|gcc|clang|rust|cc$|cxx$", re.I),
+    re.compile(rf"{HOST}|machine|arch|os$|kernel$", re.I),
+)
+# What makers add to every CPU's name, as in `Intel(R) Xeon(R) Gold 6338 CPU @ 2.00GHz`.
+_CPU_FILLER = re.compile(r"\((?:R|TM)\)| CPU\b| @ [\d.]+ ?GHz| \d+-Core\b| Processor\b", re.I)
+# Two values that are longer than this together leave no room for the tests in a title.
+_LONGEST_VALUES = 70
 _WORD_LISTS = ("kernel_command_line",)  # too long to quote whole, so only the words that differ are named
 # A fact that changes this often, and in more than this share of its runs, describes the moment and not the machine.
 FEWEST_CHANGES_TO_VARY = 4
@@ -29,6 +52,22 @@ class EnvironmentChange(NamedTuple):
         if self.key in _WORD_LISTS and (clauses := self._word_changes()):
             return f"The {label_of(self.key)} {' and '.join(clauses)}."
         return f"The {label_of(self.key)} changed from {self.before} to {self.after}."
+
+    @property
+    def headline(self) -> str:
+        """The change in a few words that begin a title, such as `Python 3.11 → 3.12`."""
+        values = [self.before, self.after]
+        if self.key == CPU and len(set(short := [_CPU_FILLER.sub("", value) for value in values])) > 1:
+            values = short
+        label = label_of(self.key).removesuffix(" version")
+        if self.key in _WORD_LISTS or len("".join(values)) > _LONGEST_VALUES:
+            return f"{label_of(self.key)} changed"
+        return f"{label} {' → '.join(values)}"
+
+    @property
+    def rank(self) -> int:
+        """Of the changes of one moment, that with the lowest rank is named first."""
+        return next((rank for rank, keys in enumerate(_LEADING_KEYS) if keys.match(self.key)), len(_LEADING_KEYS))
 
     def _word_changes(self) -> list[str]:
         """Such as ["gained isolcpus=1", "lost quiet"]. It is empty if the words only changed places."""

@@ -1,6 +1,6 @@
 """The changes that are being grouped, and what every step of the grouping asks of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +23,10 @@ class Background(NamedTuple):
 
     family: Positions
     """For each test, a number for the broadest part of the lab that it is in."""
+    suite: Positions
+    """For each test, a number for its suite, or for its area if it is one of CSIT's."""
+    site: Positions
+    """For each test, a number for its job and testbed."""
     traits: Callable[[Mask], Mapping[str, Trait]]
     """What the flagged tests might have in common."""
     steady_tests: Callable[[Positions, float, float], Mask]
@@ -39,6 +43,12 @@ class Group:
     is_drift: bool = False
     is_confirmed: bool = False
 
+    @staticmethod
+    def union(steps: Sequence["Group"]) -> "Group":
+        """One group of these steps. It is confirmed if any of them is."""
+        rows = np.sort(np.concatenate([group.rows for group in steps]))
+        return Group(rows, is_confirmed=any(group.is_confirmed for group in steps))
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -52,12 +62,18 @@ class Candidates:
     """Wide enough for every run that could be the first bad one."""
     nearby: Windows
     """Two runs wider again, since an outlier beside a step can misplace it."""
+    far: Windows
+    """As far as a step that is nearly lost in the noise may be placed off."""
+    size: Floats
+    """The logarithm of the factor by which it changed, without its sign. NaN for a count, and from or to zero."""
     evidence: Floats
     """The log-likelihood ratio of a change against none."""
     confirmed: Mask
     drift: Mask
     ramp: Floats
     """How much better a ramp fits than a step, in log-likelihood. Not finite for a step too large to doubt."""
+    sharp: Mask
+    """Whether it is clearly a step, and so no part of a drift."""
     suspect: Positions
     """A number for the suspect that alone explains it, or NO_SUSPECT or NO_EVIDENCE."""
     background: Background
@@ -71,6 +87,16 @@ class Candidates:
     def in_tests_of(self, rows: Positions) -> Mask:
         """For each change, whether it is in the same test as one of these."""
         return np.isin(self.test, self.test[rows])
+
+    def shares_series(self, rows: Positions, others: Positions) -> Mask:
+        """For each of `rows`, whether its series has a change among the others. A group takes one of each series."""
+        return np.isin(self.series[rows], self.series[others])
+
+    def first_of_each_series(self, rows: Positions, ranks: Floats) -> Positions:
+        """Of each series' changes among these, the one with the lowest rank."""
+        ranked = rows[np.argsort(ranks, kind="stable")]
+        _, first = np.unique(self.series[ranked], return_index=True)
+        return np.sort(ranked[first])
 
     def scope_of(self, rows: Positions, start: float, end: float) -> Scope | None:
         """The part of the lab in which these changes are nearly all tests that could show one, if there is such."""

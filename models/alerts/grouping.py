@@ -10,6 +10,7 @@ from benchlake.models.alerts.candidates import Candidates, Group
 from benchlake.models.alerts.drift_groups import take_drifts
 from benchlake.models.alerts.joining import join_alike, split_by_suspect
 from benchlake.models.alerts.step_groups import take_steps
+from benchlake.models.alerts.suite_sizes import split_by_size
 
 # With less than this percentage of its changes confirmed, a group is judged by its newest runs alone.
 LEAST_CONFIRMED_PERCENT = 10
@@ -22,6 +23,7 @@ def group_changes(candidates: Candidates) -> list[Group]:
     steps = take_steps(candidates, is_free)
     steps = [part for group in steps for part in split_by_suspect(candidates, group)]
     steps = join_alike(candidates, steps)
+    steps = [part for group in steps for part in split_by_size(candidates, group)]
     return keep_significant(candidates, [*drifts, *steps])
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchlake.models.alerts.candidates import NO_SUSPECT, Candidates, Group
+from benchlake.models.alerts.candidates import NO_EVIDENCE, NO_SUSPECT, Candidates, Group
 from benchlake.models.alerts.scope import FEWEST_FOR_SCOPE
 from benchlake.models.arrays import Positions
 
@@ -65,13 +65,28 @@ def join_alike(candidates: Candidates, groups: list[Group]) -> list[Group]:
     for group in sorted(groups, key=lambda each: -len(each.rows)):
         start, end = candidates.likeliest.at(group.rows).busiest()
         smaller = _Placed(group, start, end, candidates.suspect_of(group.rows))
-        for larger in kept:
+        far = candidates.far.at(group.rows)
+        first = far.opens.min()
+        last = far.closes.max()
+        for larger in (each for each in kept if each.start <= last and each.end >= first):
             if _has_same_cause(candidates, smaller, larger) or _is_misplaced_part(candidates, group, larger.group):
-                larger.group.rows = np.union1d(larger.group.rows, group.rows)
+                _join(candidates, group, larger.group)
+            if not len(group.rows):
                 break
         else:
             kept.append(smaller)
     return [placed.group for placed in kept]
+
+
+def _join(candidates: Candidates, smaller: Group, larger: Group) -> None:
+    """Move the smaller group's changes over, except those whose series has one there already.
+
+    If most have, the groups are two successive changes of the same tests, and nothing moves.
+    """
+    is_second = candidates.shares_series(smaller.rows, larger.rows)
+    if is_second.mean() < 0.5:
+        larger.rows = np.union1d(larger.rows, smaller.rows[~is_second])
+        smaller.rows = smaller.rows[is_second]
 
 
 def _has_same_cause(candidates: Candidates, smaller: _Placed, larger: _Placed) -> bool:
@@ -81,10 +96,18 @@ def _has_same_cause(candidates: Candidates, smaller: _Placed, larger: _Placed) -
         return _may_share_moment(candidates, smaller.group, larger.start)
     if smaller.suspect != NO_SUSPECT:
         return True
-    # One moment and no suspects: a group with a scope of its own, or a few tests, may have moved for its own reason.
     group = smaller.group
+    if _are_alike_runs(candidates, np.concatenate([group.rows, larger.group.rows])):
+        return candidates.is_significant(group.rows, at_given_moment=True)
+    # One moment and no suspects: a group with a scope of its own, or a few tests, may have moved for its own reason.
     is_scattered = group.scope is None and len(np.unique(candidates.test[group.rows])) >= FEWEST_FOR_SCOPE
     return is_scattered and candidates.is_significant(group.rows)
+
+
+def _are_alike_runs(candidates: Candidates, rows: Positions) -> bool:
+    """True for changes of one job and testbed that have no telemetry. Only their sizes can tell them apart."""
+    sites = candidates.background.site[candidates.test[rows]]
+    return bool((sites == sites[0]).all() and (candidates.suspect[rows] == NO_EVIDENCE).all())
 
 
 def _may_share_moment(candidates: Candidates, group: Group, moment: float) -> bool:
@@ -105,4 +128,4 @@ def _is_misplaced_part(candidates: Candidates, smaller: Group, larger: Group) ->
     is_faint = np.isfinite(candidates.ramp)  # only a step of a few noise widths is weighed against a ramp
     if not is_faint[rows].all() or is_faint[larger.rows].mean() <= MOSTLY_FAINT:
         return False
-    return not np.isin(candidates.series[rows], candidates.series[larger.rows]).any()
+    return not candidates.shares_series(rows, larger.rows).any()

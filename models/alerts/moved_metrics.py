@@ -1,10 +1,32 @@
 """The part of an alert's title that says what its size is a figure of."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import median_low
+from typing import NamedTuple
+
 import polars as pl
 
-from benchlake.models.alerts.titles import MOST_NAMED, listed
-from benchlake.models.metrics import METRICS, SIDE_METRICS, describe
+from benchlake.models.alerts.counts import ALLOCATIONS, is_side_count
+from benchlake.models.alerts.names import MOST_NAMED, shortened
+from benchlake.models.metrics import COUNTER_PREFIX, METRICS, SIDE_METRICS, describe
 from benchlake.models.units import format_value
+
+
+class Move(NamedTuple):
+    """One change, with the metric and unit of its series."""
+
+    metric: str
+    unit: str
+    before: float
+    after: float
+    change_percent: float | None
+
+    def is_like(self, size: float | None) -> bool:
+        """As `moved_like`, for one change."""
+        if size is None or self.change_percent is None:
+            return size is self.change_percent
+        return (self.change_percent > 0) == (size > 0)
 
 
 def moved_like(size: float | None) -> pl.Expr:
@@ -13,64 +35,84 @@ def moved_like(size: float | None) -> pl.Expr:
     return percent.is_null() if size is None else ((percent > 0) == (size > 0)).fill_null(False)
 
 
-def with_metrics(title: str, changes: pl.DataFrame, size: float | None, *, has_several: bool) -> str:
+def sizing_metrics(metrics: set[str]) -> set[str]:
+    """Those that give an alert its size. Counts jump by far more than times do, so they give it only by themselves."""
+    return {metric for metric in metrics if not is_side_count(metric)} or metrics & {ALLOCATIONS} or metrics
+
+
+def with_metrics(title: str, moves: Sequence[Move], size: float | None, *, has_several: bool) -> str:
     """The title and the metrics of its size, as in `load: throughput, while latency rose` or `Pack (0 → 13 allocs)`.
 
-    `changes` has the columns of their series too, and the clearest first. `has_several` says that some of their tests
-    have more than one watched metric. Metrics that go without saying are not named.
+    The clearest move comes first. `has_several` says that some of their tests have more than one watched metric,
+    besides counts. Metrics that go without saying are not named.
     """
-    sized = changes.filter(moved_like(size))
+    sizing = sizing_metrics({move.metric for move in moves})
+    sized = [move for move in moves if move.metric in sizing and move.is_like(size)]
+    counts = [move for move in moves if is_side_count(move.metric)]
+    if len(counts) == len(moves):
+        ordered = [*sized, *counts]
+        return f"{title}: {shortened(_names(ordered), 'metrics')} ({_levels(ordered)})"
     names = _names(sized)
-    others = _other_moves(changes.filter(~moved_like(size)), names)
+    others = _other_moves([move for move in moves if move.metric in sizing and not move.is_like(size)], names)
+    if counts:
+        shown = sizing_metrics({move.metric for move in counts})
+        first = next(move for move in counts if move.metric in shown)
+        levels = _levels([move for move in counts if move.metric == first.metric])
+        others.append(f"{_name(first.metric)} {_way(first)} ({levels})")
     if others or (has_several and _needs_names(sized)):
-        title += f": {_shortened(names)}"
+        title += f": {shortened(names, 'metrics')}"
     if size is None:
-        title += f" ({_new_levels(sized)})"
+        title += f" ({_levels(sized)})"
     return f"{title}, while {' and '.join(others)}" if others else title
 
 
-def _needs_names(changes: pl.DataFrame) -> bool:
+def _needs_names(moves: Sequence[Move]) -> bool:
     """True for a team's own metrics, and for a side metric that is another quantity than the main one, as memory is."""
-    is_side = changes["metric"].is_in(list(SIDE_METRICS))
-    main_units = set(changes["unit"].filter(~is_side))
-    return METRICS.keys().isdisjoint(changes["metric"]) or not main_units.issuperset(changes["unit"].filter(is_side))
+    main_units = {move.unit for move in moves if move.metric not in SIDE_METRICS}
+    side_units = {move.unit for move in moves if move.metric in SIDE_METRICS}
+    return not any(move.metric in METRICS for move in moves) or not main_units >= side_units
 
 
-def _other_moves(changes: pl.DataFrame, named: list[str]) -> list[str]:
+def _way(move: Move) -> str:
+    return "rose" if move.after > move.before else "fell"
+
+
+def _other_moves(moves: Sequence[Move], named: list[str]) -> list[str]:
     """A clause such as `latency rose` for each way in which these changes went, without the metrics in `named`."""
-    way = pl.when(pl.col("after") > pl.col("before")).then(pl.lit("rose")).otherwise(pl.lit("fell"))
-    origin = pl.when(pl.col("change_percent").is_null()).then(pl.lit(" from 0")).otherwise(pl.lit(""))
-    clauses = []
-    for (verb,), group in changes.group_by((way + origin).alias("verb"), maintain_order=True):
-        if names := [name for name in _names(group) if name not in named]:
-            clauses.append(f"{_shortened(names)} {verb}")
-    return clauses
+    by_verb = defaultdict(list)
+    for move in moves:
+        if _name(move.metric) not in named:
+            by_verb[_way(move) + (" from 0" if move.change_percent is None else "")].append(move)
+    return [f"{shortened(_names(own), 'metrics')} {verb}" for verb, own in by_verb.items()]
 
 
-def _new_levels(changes: pl.DataFrame) -> str:
-    """Such as `0 → 128 B, 0 → 13 allocs`: the median level of each of the first metrics."""
-    levels = changes.group_by("metric", "unit", maintain_order=True).agg(pl.col("after").median()).head(MOST_NAMED)
-    return ", ".join(f"0 → {format_value(level, unit)}" for _, unit, level in levels.rows())
+def _levels(moves: Sequence[Move]) -> str:
+    """Such as `2 → 13 allocs, 0 → 128 B`: for each of the first metrics, the levels of its median change."""
+    by_measure = defaultdict(list)
+    for move in moves:
+        by_measure[move.metric, move.unit].append((move.after - move.before, move))
+    middles = [median_low(own)[1] for own in list(by_measure.values())[:MOST_NAMED]]
+    return ", ".join(map(_from_and_to, middles))
 
 
-def _names(changes: pl.DataFrame) -> list[str]:
-    return list(dict.fromkeys(map(_name, changes["metric"].unique(maintain_order=True))))
+def _from_and_to(move: Move) -> str:
+    """The unit is said once, unless the two levels have different scales."""
+    before, _, unit = format_value(move.before, move.unit).partition(" ")
+    after = format_value(move.after, move.unit)
+    is_implied = move.before == 0 or after.partition(" ")[2] == unit
+    return f"{before} → {after}" if is_implied else f"{before} {unit} → {after}"
+
+
+def _names(moves: Sequence[Move]) -> list[str]:
+    return list(dict.fromkeys(map(_name, dict.fromkeys(move.metric for move in moves))))
 
 
 def _name(metric: str) -> str:
     """A metric's name within a sentence. CSIT's many rates and latencies go by their family."""
     if metric not in METRICS:
-        return metric
+        return metric.removeprefix(COUNTER_PREFIX)
     info = describe(metric)
     if info.family != "other":
         return info.family
     starts_with_acronym = info.label[:2].isupper()
     return info.label if starts_with_acronym else info.label[0].lower() + info.label[1:]
-
-
-def _shortened(names: list[str]) -> str:
-    """`a, b and c`, or `a, b and 2 more metrics`."""
-    if len(names) <= MOST_NAMED:
-        return listed(names, "metrics")
-    first = names[: MOST_NAMED - 1]
-    return f"{', '.join(first)} and {len(names) - len(first)} more metrics"

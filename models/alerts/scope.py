@@ -33,8 +33,20 @@ class Trait(NamedTuple):
     def of(column: pl.Series) -> "Trait":
         text = column.cast(pl.String)
         values = text.drop_nulls().unique().sort().to_list()
+        if not values:  # as most of CSIT's dimensions are for other tools' tests
+            return Trait(np.zeros(len(text), np.intp), [None])
         codes = text.cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(len(values))
         return Trait(codes.to_numpy(), [*values, None])
+
+    def among(self, tests: Mask) -> list[str]:
+        """The values that the flagged tests have, in order."""
+        return [value for code in np.unique(self.codes[tests]) if (value := self.values[code]) is not None]
+
+    def like(self, tests: Mask) -> Mask:
+        """For each test, whether it has the value of one of the flagged ones."""
+        is_taken = np.zeros(len(self.values), bool)
+        is_taken[self.codes[tests]] = True
+        return is_taken[self.codes]
 
 
 class Scope(NamedTuple):
@@ -78,7 +90,7 @@ def find_scope(traits: Mapping[str, Trait], moved: Mask, steady: Mask) -> Scope:
         offers = [
             _best_term(name, trait, moved & inside, steady & inside, total)
             for name, trait in traits.items()
-            if name not in terms
+            if name not in terms and len(trait.values) > 1
         ]
         best = max(offers, key=lambda term: term.merit, default=None)
         if best is None or best.score < score + TERM_COST:

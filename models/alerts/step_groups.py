@@ -42,9 +42,7 @@ def _one_per_series(candidates: Candidates, rows: Positions, moment: float) -> P
     """Of each series' changes among these, the one nearest to the moment."""
     windows = candidates.likeliest.at(rows)
     distance = np.maximum(windows.opens - moment, moment - windows.closes)
-    nearest_first = rows[np.argsort(distance, kind="stable")]
-    _, first_of_series = np.unique(candidates.series[nearest_first], return_index=True)
-    return np.sort(nearest_first[first_of_series])
+    return candidates.first_of_each_series(rows, distance)
 
 
 def _without_coincidences(candidates: Candidates, rows: Positions) -> Positions:

@@ -1,74 +1,79 @@
-"""A few words for the tests of an alert."""
+"""A few words for the tests of an alert, from their scope or from CSIT's dimensions. See `names` for other tests."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
 from benchlake.models import parameters
+from benchlake.models.alerts.names import MOST_NAMED, can_list, listed, shortened
 from benchlake.models.alerts.scope import WORD_TRAIT, Scope
 from benchlake.models.csit import alerts as csit
 from benchlake.models.dimension import Dimension
-from benchlake.models.dimensions import BY_KEY, parameter_dimension
+from benchlake.models.dimensions import BY_KEY, SUITE, parameter_dimension
 from benchlake.models.versions import natural_key
 
-# A title has to fit one line of a list. Beyond this many items or characters, it counts them.
-MOST_NAMED = 3
-LONGEST_LIST = 45
 # The share from which a title says "all". Noise hides a change in the odd test.
 NEARLY_ALL = 0.9
-_SUBJECTS = (*csit.SUBJECTS, "suite")
+_SUBJECTS = (*csit.SUBJECTS, SUITE.key)
 
 
-def place_of(tests: pl.DataFrame) -> str:
-    """Such as ` on 3n-icx`, for rows of `snapshot.tests`."""
-    return f" on {listed(_values(tests['testbed']), 'testbeds')}"
-
-
-def can_list(tests: pl.DataFrame) -> bool:
-    """True if the names of these tests fit in a title."""
+def title_of_csit_tests(tests: pl.DataFrame) -> str:
+    """The names of some rows of `snapshot.tests`, or else their number and their areas."""
     names = _values(tests["test"])
-    return len(names) == 1 or (len(names) <= MOST_NAMED and len(listed(names, "tests")) <= LONGEST_LIST)
-
-
-def title_of_few(tests: pl.DataFrame, place: str) -> str:
-    """The names of tests that are too few to have a scope, or else their number."""
-    if can_list(tests):
-        subject = listed(_values(tests["test"]), "tests")
+    areas = _values(tests[csit.FAMILY])
+    if can_list(names):
+        subject = listed(names, "tests")
+    elif len(areas) == 1:
+        subject = f"{len(tests)} {areas[0]} tests"
     else:
-        subject = " ".join([str(len(tests)), *_shared(tests, [csit.FAMILY]), "tests"])
+        subject = f"{len(tests)} tests in {shortened(areas, BY_KEY[csit.FAMILY].plural)}"
     details = ", ".join(_shared(tests, csit.DETAILS))
-    return f"{subject} ({details}){place}" if details else subject + place
+    return f"{subject} ({details})" if details else subject
 
 
-def title_of_scope(scope: Scope, tests: int, place: str, *, is_everywhere: bool) -> str:
-    """Such as `all of ip6, on every testbed` or `all with codec=zstd`, for an alert of this many tests.
+def share_of(scope: Scope) -> str:
+    """`all` or `most`: how many of the scope's tests moved."""
+    return "all" if scope.moved >= NEARLY_ALL * (scope.moved + scope.steady) else "most"
 
-    `is_everywhere` says that the tests are on each of several testbeds that could have shown the change.
-    """
-    named = [listed(scope.terms[key], _dimension(key).plural) for key in _SUBJECTS if key in scope.terms]
-    part = named[0] if named else ""
-    testbeds = listed(scope.terms.get("testbed", []), "testbeds")
-    subject = " on ".join(filter(None, [part, testbeds]))
-    others = {key: values for key, values in scope.terms.items() if key not in (*_SUBJECTS, "testbed")}
-    having = " and ".join(_term(key, others[key]) for key in sorted(others, key=_is_word))
+
+def describes_all(scope: Scope, tests: int) -> bool:
+    """True if the scope is a fair description of an alert of this many tests."""
+    return scope.is_precise and scope.moved >= NEARLY_ALL * tests
+
+
+def title_of_scope(scope: Scope, where: str) -> str:
+    """Such as `all of ip6, on every testbed` or `all with codec=zstd`. `where` names the testbeds."""
+    part, subject, having = _in_words(scope)
     what = " with ".join(filter(None, [subject, having]))
-
-    if not scope.is_precise or scope.moved < NEARLY_ALL * tests:  # the scope describes them only roughly
-        if what and scope.moved > tests / 2:
-            return f"{tests} tests, most {'in' if subject else 'with'} {what}"
-        return f"{tests} tests{place}"
-
-    where = ", on every testbed" if is_everywhere else place
-    if testbeds:
+    if "testbed" in scope.terms:
         where = ""
-    share = "all" if scope.moved >= NEARLY_ALL * (scope.moved + scope.steady) else "most"
+    share = share_of(scope)
     if not what:
         return f"{share} tests{where}"
     if not subject:
-        noun = "" if all(map(_is_spelled_with_name, others)) else " tests"
+        noun = "" if all(map(_is_spelled_with_name, scope.terms)) else " tests"
         return f"{share}{noun} with {having}{where}"
     is_narrowed = len(scope.terms) > 1 and what != part
     return f"only {what}{where}" if is_narrowed else f"{share} of {what}{where}"
+
+
+def rough_title(scope: Scope, tests: int) -> str | None:
+    """Such as `21 tests, most in ip4`, if most of an alert's tests are in the scope."""
+    _, subject, having = _in_words(scope)
+    if not scope.terms or scope.moved <= tests / 2:
+        return None
+    what = " with ".join(filter(None, [subject, having]))
+    return f"{tests} tests{'' if scope.moved == tests else ', most'} {'in' if subject else 'with'} {what}"
+
+
+def _in_words(scope: Scope) -> tuple[str, str, str]:
+    """The scope's area or suite; that with its testbeds; and its other terms."""
+    named = [shortened(scope.terms[key], _dimension(key).plural) for key in _SUBJECTS if key in scope.terms]
+    part = named[0] if named else ""
+    testbeds = listed(scope.terms.get("testbed", []), "testbeds")
+    others = {key: values for key, values in scope.terms.items() if key not in (*_SUBJECTS, "testbed")}
+    having = " and ".join(_term(key, others[key]) for key in sorted(others, key=_is_word))
+    return part, " on ".join(filter(None, [part, testbeds])), having
 
 
 def _term(key: str, values: list[str]) -> str:
@@ -100,10 +105,3 @@ def _shared(tests: pl.DataFrame, columns: Sequence[str]) -> list[str]:
 
 def _values(column: pl.Series) -> list[str]:
     return column.drop_nulls().unique().sort().to_list()
-
-
-def listed(values: list[str], plural: str) -> str:
-    """`a, b and c`, or their number if there are more."""
-    if len(values) > MOST_NAMED:
-        return f"{len(values)} {plural}"
-    return " and ".join(filter(None, [", ".join(values[:-1]), *values[-1:]]))

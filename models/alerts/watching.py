@@ -6,16 +6,23 @@ import re
 import polars as pl
 
 from benchlake.models import parameters
+from benchlake.models.alerts.counts import IS_COUNTER, IS_KNOWN_COUNT
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.metrics import MAIN_RATES, WATCHED_METRICS, WATCHED_WITHOUT_RATE
 from benchlake.models.dimensions import BY_KEY, is_parameter_key
-from benchlake.models.metrics import COUNTER_PREFIX, METRICS, SIDE_METRICS
+from benchlake.models.metrics import METRICS, SIDE_METRICS
 from benchlake.models.parameterised import match_key
 from benchlake.models.settings import Settings
 
 
-def watch_columns(series: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """The columns `watched` and `least_change` for these series. A later rule overrides an earlier one."""
-    watched = _is_watched_by_default()
+def watch_columns(series: pl.DataFrame, settings: Settings, is_exact: Mask | None = None) -> pl.DataFrame:
+    """The columns `watched` and `least_change` for these series. A later rule overrides an earlier one.
+
+    `is_exact` flags the series whose values are known to repeat from run to run.
+    """
+    watched = _is_main() | IS_KNOWN_COUNT
+    if is_exact is not None:
+        watched |= IS_COUNTER & pl.lit(pl.Series(is_exact))
     least = pl.lit(settings.least_alert_percent, pl.Float32)
     for rule in settings.alerts:
         applies = pl.all_horizontal(True, *(_matches(series, key, pattern) for key, pattern in rule.patterns))
@@ -26,10 +33,10 @@ def watch_columns(series: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     return series.select(watched=watched & pl.col("trending"), least_change=least)
 
 
-def _is_watched_by_default() -> pl.Expr:
+def _is_main() -> pl.Expr:
     """True for a test's main metrics, and for those that take their place in a test that has none."""
     metric = pl.col("metric")
-    is_teams_own = ~metric.is_in(list(METRICS)) & ~metric.cast(pl.String).str.starts_with(COUNTER_PREFIX)
+    is_teams_own = ~metric.is_in(list(METRICS)) & ~IS_COUNTER
     is_main = is_teams_own | metric.is_in(WATCHED_METRICS)
     replaces_main = metric.is_in(list(SIDE_METRICS)) & ~is_main.any().over("test_index")
     lacks_rate = ~metric.is_in(MAIN_RATES).any().over("test_index")

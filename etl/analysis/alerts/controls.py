@@ -1,5 +1,6 @@
 """What the other watched tests did at the time of some changes, read from their values."""
 
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ import polars as pl
 
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.snapshot.points import offsets_of
+from benchlake.models.alerts.counts import is_side_count
+from benchlake.models.alerts.scope import Trait
 from benchlake.models.arrays import Floats, Integers, Mask, Positions
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.metrics import describe
@@ -24,10 +27,28 @@ _END_OF_TIME = 2**_TIME_BITS - 1
 
 
 class Reactions(NamedTuple):
-    """A flag for each test. One that did not run on both sides, is too noisy or is at its NIC's limit has neither."""
+    """A flag for each test. One that did not run on both sides, is too noisy or is at its NIC's limit has no say."""
 
     steady: Mask
     followed: Mask
+    opposed: Mask
+    """It moved the other way."""
+    ran: Mask
+    """It ran on both sides, whether or not it has a say."""
+
+
+class _Kind(IntEnum):
+    """Only series of one kind speak for each other: steady allocations or latencies say nothing of a rate."""
+
+    MAIN = 0
+    LATENCY = 1
+    COUNT = 2
+
+
+def _kind_of(metric: str) -> _Kind:
+    if is_side_count(metric):
+        return _Kind.COUNT
+    return _Kind.LATENCY if describe(metric).family == "latency" else _Kind.MAIN
 
 
 class _History(NamedTuple):
@@ -47,11 +68,21 @@ class ControlSeries:
         self._snapshot = watchlist.snapshot
         self._series = watchlist.series
         self._run_seconds = watchlist.run_seconds
+        self._indexes = self._series["series_index"].to_numpy()
+        self._tests_of_series = self._snapshot.series["test_index"].to_numpy()
+        self._streams = watchlist.streams.codes[self._tests_of_series]
+        self._gain_signs = np.where((self._snapshot.series["better"] == "higher").to_numpy(), 1, -1)
 
     def reactions(self, changes: pl.DataFrame, start: float, end: float) -> Reactions:
         """Compare the runs before `start` with those after `end`, in the series that are like these changes'."""
-        percent = changes["change_percent"].median()
-        size = percent / 100 if isinstance(percent, float) else 1
+        own = changes["series_index"].to_numpy()
+        kind = np.bincount(self._kinds[own]).argmax()
+        gains = changes["change_percent"].to_numpy() * self._gain_signs[own] / 100
+        gains = gains[(self._kinds[own] == kind) & ~np.isnan(gains)]
+        # Where the changes went both ways, the commoner way counts. Without a percentage, the level doubled.
+        gain = np.copysign(np.median(np.abs(gains)), np.sign(gains).sum()) if len(gains) else self._gain_signs[own[0]]
+        # A series that is better higher follows one that is better lower by moving the other way.
+        size = gain * self._gain_signs[self._indexes]
         since, until = self._lifetime(changes)
         before_end = self._points_after(start)
         before_start = np.clip(self._points_after(since), before_end - RUNS_EACH_SIDE, before_end)
@@ -67,10 +98,14 @@ class ControlSeries:
             error = self._history.noise * np.sqrt(1 / runs_before + 1 / runs_after)
             is_clear = error < np.abs(full_change) / STANDARD_ERRORS
             progress = (after - before) / full_change
-        is_clear &= self._are_comparable(changes)
+        is_in_stream = np.isin(self._streams[self._indexes], self._streams[own])
+        is_comparable = is_in_stream & (self._kinds[self._indexes] == kind) & ~self._is_at_limit
+        is_clear &= is_comparable
         return Reactions(
             steady=self._tests(is_clear & (np.abs(progress) < FOLLOWED)),
             followed=self._tests(is_clear & (progress >= FOLLOWED)),
+            opposed=self._tests(is_clear & (progress <= -FOLLOWED)),
+            ran=self._tests(is_comparable & (runs_before > 0) & (runs_after > 0)),
         )
 
     def _points_after(self, second: float) -> Positions:
@@ -78,18 +113,9 @@ class ControlSeries:
         series_keys = np.arange(len(self._series), dtype=np.int64) << _TIME_BITS
         return np.searchsorted(self._history.keys, series_keys + int(second), "right")
 
-    def _are_comparable(self, changes: pl.DataFrame) -> Mask:
-        """Which watched series could show these changes: latency says nothing of a rate, nor a rate of latency."""
-        own = changes["series_index"].to_numpy()
-        is_about_latency = self._is_latency[own].mean() > 0.5
-        is_alike: Mask = self._is_latency[self._series["series_index"].to_numpy()] == is_about_latency
-        is_in_stream: Mask = (self._series["stream"] == self._snapshot.series["stream"][int(own[0])]).to_numpy()
-        return is_alike & is_in_stream & ~self._is_at_limit
-
     def _lifetime(self, changes: pl.DataFrame) -> tuple[float, float]:
         """When the old level began and the new one ended: a weekly test that missed a short fault says nothing."""
-        starts = self._snapshot.levels["start"].to_numpy()
-        ends = starts + self._snapshot.levels["count"].to_numpy()
+        starts, ends = self._level_bounds
         began = starts[np.searchsorted(starts, changes["earliest"].to_numpy() - 1, "right") - 1]
         ended = ends[np.searchsorted(starts, changes["latest"].to_numpy(), "right") - 1]
         series_starts, series_ends = self._snapshot.points.bounds(changes["series_index"].to_numpy())
@@ -106,8 +132,13 @@ class ControlSeries:
 
     def _tests(self, series: Mask) -> Mask:
         flags = np.zeros(len(self._snapshot.tests), bool)
-        flags[self._series["test_index"].to_numpy()[series]] = True
+        flags[self._tests_of_series[self._indexes[series]]] = True
         return flags
+
+    @cached_property
+    def _level_bounds(self) -> tuple[Positions, Positions]:
+        starts = self._snapshot.levels["start"].to_numpy()
+        return starts, starts + self._snapshot.levels["count"].to_numpy()
 
     @cached_property
     def _is_at_limit(self) -> Mask:
@@ -116,10 +147,10 @@ class ControlSeries:
         return self._series.select(is_at_limit(pl.lit(newest))).to_series().to_numpy()
 
     @cached_property
-    def _is_latency(self) -> Mask:
-        """For each series of the snapshot."""
-        metrics = self._snapshot.series["metric"]
-        return metrics.is_in([name for name in metrics.unique() if describe(name).family == "latency"]).to_numpy()
+    def _kinds(self) -> Positions:
+        """For each series of the snapshot, its _Kind."""
+        metrics = Trait.of(self._snapshot.series["metric"])
+        return np.array([_kind_of(name or "") for name in metrics.values], np.intp)[metrics.codes]
 
     @cached_property
     def _history(self) -> _History:

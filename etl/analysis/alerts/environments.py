@@ -2,54 +2,141 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.environments import EnvironmentChange, decode, differences, varying_keys
+from benchlake.etl.analysis.alerts.controls import Reactions
+from benchlake.etl.analysis.alerts.watchlist import Watchlist
+from benchlake.models.arrays import Positions
+from benchlake.models.environments import (
+    CPU,
+    FEWEST_CHANGES_TO_VARY,
+    HOST,
+    EnvironmentChange,
+    decode,
+    differences,
+    varying_keys,
+)
 
 # Enough runs to tell a lasting change from a fact that keeps changing.
 RUNS_EACH_SIDE = 20
 MOST_SHARED = 0.25
 """Where the two levels have more of their runs than this on the same value, machines merely take turns."""
+# An alert's series ran on few machines, so this many of them, evenly spread, speak for all.
+MOST_ASKED = 50
+# Tests that are too noisy to tell have no say, but this share of all must be seen to move to blame the machine.
+LEAST_SEEN = 1 / 3
 
 Environment = Mapping[str, str]
-EnvironmentTexts = tuple[str | None, ...]
+_Runs = tuple[int, ...]
+"""For some consecutive runs of a series, the place of each one's environment among the snapshot's distinct ones."""
 
 
-def environment_changes(snapshot: Snapshot, changes: pl.DataFrame) -> list[EnvironmentChange]:
-    """The differences that most of these changes came with."""
-    if not snapshot.results["environment"].count():
-        return []
-    found = Counter(each for sides in _sides(snapshot, changes) for each in _lasting(*sides))
-    votes = Counter(difference.key for difference in found.elements())
-    commonest = {difference.key: difference for difference, _ in reversed(found.most_common())}
-    return [commonest[key] for key, count in votes.items() if count > len(changes) / 2]
+class Difference(NamedTuple):
+    change: EnvironmentChange
+    is_rare: bool
+    """Whether the fact changes so seldom that it is unlikely to have met the step by chance."""
 
 
-def _sides(snapshot: Snapshot, changes: pl.DataFrame) -> Iterator[tuple[EnvironmentTexts, EnvironmentTexts]]:
-    """For each change, the environments at the old level and at the new, less the runs that may be of either."""
-    starts = snapshot.levels["start"].to_numpy()
-    steps = snapshot.changes["point_index"].to_numpy()
-    borders = np.union1d(np.union1d(starts, steps), snapshot.points.bounds())
-    for earliest, latest in changes.select("earliest", "latest").rows():
-        low = max(borders[max(0, np.searchsorted(borders, earliest) - 1)], earliest - RUNS_EACH_SIDE)
-        high = min(borders[np.searchsorted(borders, latest, "right")], latest + RUNS_EACH_SIDE)
-        texts = tuple(snapshot.results["environment"].gather(snapshot.points.results_at(np.arange(low, high))))
-        yield texts[: earliest - low], texts[latest - low :]
+class Environments:
+    """Finds the facts about the machine that changed with some series of a snapshot. The hosts count as one."""
+
+    def __init__(self, watchlist: Watchlist) -> None:
+        self._snapshot = watchlist.snapshot
+        self._sites = watchlist.sites
+        self._known: dict[tuple[_Runs, _Runs, _Runs], list[Difference]] = {}
+
+    @property
+    def ever_change(self) -> bool:
+        return len(self._environments) > 1
+
+    def differences(self, changes: pl.DataFrame) -> list[Difference]:
+        """The differences that most of these changes came with, the likeliest cause first."""
+        if not self.ever_change:
+            return []
+        asked = changes.gather_every(-(-len(changes) // MOST_ASKED))
+        found = Counter(each for runs in self._runs_around(asked) for each in self._lasting(*runs))
+        votes = Counter(difference.change.key for difference in found.elements())
+        commonest = {difference.change.key: difference for difference, _ in reversed(found.most_common())}
+        agreed = [commonest[key] for key, count in votes.items() if count > len(asked) / 2]
+        return sorted(agreed, key=lambda each: each.change.rank)
+
+    def is_to_blame(self, change: EnvironmentChange, tests: Positions, reactions: Reactions) -> bool:
+        """True for another CPU model, and for any other fact if most of what ran on those machines moved."""
+        moved = np.zeros(len(reactions.steady), bool)
+        moved[tests] = True
+        others = self._sites.like(moved) & reactions.ran & ~moved
+        shifted = moved.sum() + (others & (reactions.followed | reactions.opposed)).sum()
+        is_most = shifted > (others & reactions.steady).sum() and shifted >= LEAST_SEEN * (moved | others).sum()
+        return change.key == CPU or bool(is_most)
+
+    def _runs_around(self, changes: pl.DataFrame) -> Iterator[tuple[_Runs, _Runs, _Runs]]:
+        """For each change, the runs that are surely at the old level, those surely at the new, and all around it."""
+        points = self._snapshot.points
+        borders = self._borders
+        starts, ends = points.bounds(changes["series_index"].to_numpy())
+        for earliest, latest, start, end in zip(changes["earliest"], changes["latest"], starts, ends, strict=True):
+            first = max(start, earliest - RUNS_EACH_SIDE)
+            beyond = min(end, latest + RUNS_EACH_SIDE)
+            low = max(first, borders[max(0, np.searchsorted(borders, earliest) - 1)])
+            high = min(beyond, borders[np.searchsorted(borders, latest, "right")])
+            runs = tuple(self._codes[points.results_at(np.arange(first, beyond))].tolist())
+            yield runs[low - first : earliest - first], runs[latest - first : high - first], runs
+
+    def _lasting(self, old: _Runs, new: _Runs, around: _Runs) -> list[Difference]:
+        key = (old, new, around)
+        if key not in self._known:
+            sides = ([facts for code in runs if (facts := self._environments[code])] for runs in key)
+            self._known[key] = _lasting(*sides)
+        return self._known[key]
+
+    @cached_property
+    def _borders(self) -> Positions:
+        """The points at which a series, a level or a change begins."""
+        starts = self._snapshot.levels["start"].to_numpy()
+        steps = self._snapshot.changes["point_index"].to_numpy()
+        return np.union1d(np.union1d(starts, steps), self._snapshot.points.bounds())
+
+    @cached_property
+    def _codes(self) -> Positions:
+        """For each result, the place of its environment in `_environments`."""
+        physical = pl.col("environment", "hosts").to_physical()
+        ranks = self._snapshot.results.select(pl.struct(physical).rank("dense")).to_series()
+        return ranks.to_numpy().astype(np.intp) - 1
+
+    @cached_property
+    def _environments(self) -> list[Environment]:
+        examples = np.zeros(self._codes.max(initial=-1) + 1, np.intp)
+        examples[self._codes] = np.arange(len(self._codes))
+        rows = self._snapshot.results.select("environment", "hosts")[examples].rows()
+        return [{**({HOST: hosts} if hosts else {}), **decode(text)} for text, hosts in rows]
 
 
-@lru_cache(maxsize=256)
-def _lasting(old: EnvironmentTexts, new: EnvironmentTexts) -> list[EnvironmentChange]:
+def likeliest_cause(found: Sequence[Difference]) -> EnvironmentChange | None:
+    """The first of these differences that may lead a title."""
+    return next((each.change for each in found if each.is_rare or each.change.key == CPU), None)
+
+
+def _lasting(before: list[Environment], after: list[Environment], around: list[Environment]) -> list[Difference]:
     """The differences at the step that hold for most runs on either side."""
-    before, after = ([decode(text) for text in side if text] for side in (old, new))
     if not before or not after:
         return []
     varying = varying_keys([*before, *after])
-    steady = [each for each in differences(before[-1], after[0]) if each.key not in varying]
-    return [each for each in steady if _shared(each.key, before, after) <= MOST_SHARED]
+    found = []
+    for change in differences(before[-1], after[0]):
+        values = [each[change.key] for each in around if change.key in each]
+        is_rare = sum(one != other for one, other in pairwise(values)) < FEWEST_CHANGES_TO_VARY
+        if change.key in varying or (shared := _shared(change.key, before, after)) > MOST_SHARED:
+            continue
+        # In a pool of runners, only a model that the old level never ran on is news, and only if models recur at all.
+        if change.key == CPU and not is_rare and (shared or len(set(values)) > len(values) / 2):
+            continue
+        found.append(Difference(change, is_rare))
+    return found
 
 
 def _shared(key: str, before: Sequence[Environment], after: Sequence[Environment]) -> float:

@@ -7,41 +7,51 @@ from benchlake.etl.analysis.alerts.controls import Reactions
 from benchlake.etl.analysis.alerts.timeline import VERSION, Timeline
 from benchlake.etl.snapshot.points import rows_of
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.csit.alerts import LOOPBACK_HINT, loopback_tests
+from benchlake.models.csit.alerts import LOOPBACK_HINT, SOFTWARE, loopback_tests
 from benchlake.models.versions import short_version
 
 # Enough runs on each side for hosts that take turns to turn up on both.
 RUNS_FOR_HOSTS = 5
 
 
-def lab_hints(snapshot: Snapshot, timeline: Timeline, changes: pl.DataFrame, reactions: Reactions) -> list[str]:
-    """A sentence for each sign that most of these changes show. `changes` has the columns of their series too."""
-    labels = snapshot.results.select("tg_version", version=VERSION)
-    before = labels[changes["previous_result_index"]]
-    after = labels[changes["result_index"]]
-    half = len(changes) / 2
-    hints = []
+class LabHints:
+    """Words the signs that some changes of one snapshot show."""
 
-    has_same_version = (before["version"] == after["version"]).fill_null(False)
-    if has_same_version.sum() > half:
-        version = short_version(after["version"].filter(has_same_version)[0])
-        hints.append(f"The version did not change: it is {version} on both sides.")
+    def __init__(self, snapshot: Snapshot, timeline: Timeline) -> None:
+        self._snapshot = snapshot
+        self._timeline = timeline
+        self._versions = snapshot.results.select(VERSION).to_series()
 
-    has_other_generator = (before["tg_version"] != after["tg_version"]).fill_null(False)
-    if has_other_generator.sum() > half:
-        old = before["tg_version"].filter(has_other_generator)[0]
-        new = after["tg_version"].filter(has_other_generator)[0]
-        hints.append(f"The traffic generator changed from {old} to {new}.")
+    def of(self, changes: pl.DataFrame, reactions: Reactions) -> list[str]:
+        """A sentence for each sign that most of these changes show. `changes` has the columns of their series too."""
+        snapshot = self._snapshot
+        half = len(changes) / 2
+        hints = []
 
-    moves = _host_moves(snapshot, timeline, changes)
-    if len(moves) > half:
-        hints.append(f"The hosts changed from {moves[0][0]} to {moves[0][1]}.")
+        kept = [old for old, new in _on_both_sides(self._versions, changes) if old == new]
+        if len(kept) > half:
+            hints.append(f"The version did not change: it is {short_version(kept[0])} on both sides.")
 
-    # Loopback tests run weekly, so their values tell weeks before a change of their own is confirmed.
-    is_loopback = loopback_tests(snapshot.tests, changes)
-    if reactions.followed[is_loopback].sum() > reactions.steady[is_loopback].sum():
-        hints.append(LOOPBACK_HINT)
-    return hints
+        generators = [(old, new) for old, new in _on_both_sides(snapshot.results["tg_version"], changes) if old != new]
+        if len(generators) > half:
+            hints.append(f"The traffic generator changed from {generators[0][0]} to {generators[0][1]}.")
+
+        moves = _host_moves(snapshot, self._timeline, changes) if snapshot.results["hosts"].count() else []
+        if len(moves) > half:
+            hints.append(f"The hosts changed from {moves[0][0]} to {moves[0][1]}.")
+
+        # Loopback tests run weekly, so their values tell weeks before a change of their own is confirmed.
+        if snapshot.tests[SOFTWARE].count():
+            is_loopback = loopback_tests(snapshot.tests, changes)
+            if reactions.followed[is_loopback].sum() > reactions.steady[is_loopback].sum():
+                hints.append(LOOPBACK_HINT)
+        return hints
+
+
+def _on_both_sides(labels: pl.Series, changes: pl.DataFrame) -> list[tuple[str, str]]:
+    """The labels of the results before and after each change that has both."""
+    before, after = (labels[changes[side].to_numpy()].to_list() for side in ("previous_result_index", "result_index"))
+    return [(old, new) for old, new in zip(before, after, strict=True) if old is not None and new is not None]
 
 
 def _host_moves(snapshot: Snapshot, timeline: Timeline, changes: pl.DataFrame) -> list[tuple[str, str]]:

@@ -2,29 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from benchlake.etl.analysis.alerts.controls import ControlSeries
-from benchlake.etl.analysis.alerts.environments import environment_changes
-from benchlake.etl.analysis.alerts.hints import lab_hints
+from benchlake.etl.analysis.alerts.environments import Environments, likeliest_cause
+from benchlake.etl.analysis.alerts.hints import LabHints
 from benchlake.etl.analysis.alerts.timeline import VERSION, Timeline
+from benchlake.etl.analysis.alerts.titling import Titler
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.analysis.causes.of_changes import cause_of
 from benchlake.etl.snapshot.alerts import Alert
-from benchlake.models.alerts import moved_metrics, titles
-from benchlake.models.alerts.scope import FEWEST_FOR_SCOPE, Scope, find_scope
+from benchlake.models.alerts.counts import is_side_count
+from benchlake.models.alerts.moved_metrics import Move, sizing_metrics, with_metrics
 from benchlake.models.arrays import Mask
-from benchlake.models.csit.alerts import FAMILY, SOFTWARE
+from benchlake.models.causes.cause import Cause
+from benchlake.models.csit.alerts import SOFTWARE
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.csit.vpp_versions import commits_between
-from benchlake.models.environments import CPU
+from benchlake.models.environments import CPU, HOST
 
 OTHER_CPU = "The runs before and after were on different CPU models, so this says nothing about the code."
 # A size counts towards the impact up to this many percent, so that one wild series does not outrank a whole lab.
 MOST_PERCENT = 100
+_SERIES_COLUMNS = ("test_index", "metric", "unit", "better", "testbed", "test", "nic", "frame_size", SOFTWARE)
 
 
 class _Range(NamedTuple):
@@ -46,35 +50,50 @@ class Summariser:
         self._snapshot = watchlist.snapshot
         self._timeline = Timeline(watchlist)
         self._controls = ControlSeries(watchlist)
+        self._environments = Environments(watchlist)
+        self._titler = Titler(watchlist)
+        self._hints = LabHints(watchlist.snapshot, self._timeline)
+        self._series = watchlist.snapshot.series.select(_SERIES_COLUMNS)
 
     def summarise(self, ids: Sequence[str], changes: pl.DataFrame, *, is_confirmed: bool, is_drift: bool) -> Alert:
         """The alert for these rows of `snapshot.changes`. `ids` has its own id first, and then its aliases."""
         snapshot = self._snapshot
-        everyone = changes.hstack(snapshot.series.drop("series_index", "start", "count")[changes["series_index"]])
+        everyone = changes.hstack(self._series[changes["series_index"].to_numpy()])
         members = counted_changes(everyone, is_confirmed=is_confirmed)
+        # Only a change of the machine moves tests both ways. Those that got worse must not hide among the others.
+        leading = _where(members, members["direction"] == alert_direction(members))
         of_one_software = _commonest(members, SOFTWARE)
         where = self._drift_range(of_one_software) if is_drift else self._step_range(of_one_software)
-        ends = snapshot.results[[where.good_result, where.bad_result]]
-        last_good, first_bad = ends.select(pl.coalesce(VERSION, "build")).to_series()
+        last_good = self._versions[where.good_result]
+        first_bad = self._versions[where.bad_result]
         # Noisy series show only a part of a drift, as a step, so they do not give its size.
-        median = _commonest(where.agreeing if is_drift else members, "better")["change_percent"].median()
-        size = median if isinstance(median, float) else None
-        tests = members["test_index"].n_unique()
-        cause = cause_of(snapshot, members)
+        size = _size(where.agreeing if is_drift else leading)
+        cause = cause_of(snapshot, leading) if self._may_have_cause else Cause("")
         reactions = self._controls.reactions(members, where.start, where.end)
-        differences = environment_changes(snapshot, where.agreeing)
+        differences = self._environments.differences(where.agreeing)
+        tests = _clearest_first(everyone, "test_index").unique(maintain_order=True).to_numpy()
+        blamed = likeliest_cause(differences)
+        if blamed and blamed.key != CPU and is_drift:  # a drift is long enough to meet any change by chance
+            blamed = None
+        if blamed and not self._environments.is_to_blame(blamed, tests, reactions):
+            blamed = None
+
+        title = self._titler.title(tests, reactions, prefers_job=blamed is not None)
+        title = self._with_metrics(title + _both_ways(members), leading, size)
+        hints = [each.change.text for each in differences if each.change.key != HOST]
         alert = Alert(
             id=ids[0],
             aliases=list(ids[1:]),
             confirmed=is_confirmed,
             drift=is_drift,
-            start_time=snapshot.runs["start_time"][ends["run_index"][1]],
-            direction=members["direction"][0],
-            title=self._with_metrics(self._title(everyone, reactions.steady), members, size),
+            start_time=snapshot.runs["start_time"][snapshot.results["run_index"][where.bad_result]],
+            direction=leading["direction"][0],
+            title=f"{blamed.headline}: {title}" if blamed else title,
             series=members["series_index"].n_unique(),
-            tests=tests,
+            tests=members["test_index"].n_unique(),
             change_percent=size,
-            impact=(MOST_PERCENT if size is None else min(MOST_PERCENT, abs(size))) * tests**0.5,
+            impact=min(MOST_PERCENT, abs(MOST_PERCENT if size is None else size))
+            * leading["test_index"].n_unique() ** 0.5,
             last_good=last_good,
             first_bad=first_bad,
             commits=commits_between(last_good, first_bad),
@@ -82,19 +101,16 @@ class Summariser:
             bad_result_index=where.bad_result,
             suspect=cause.suspect,
             cause=cause.text,
-            hints=[each.text for each in differences] + lab_hints(snapshot, self._timeline, where.agreeing, reactions),
-            at_limit=members.select(is_at_limit(pl.max_horizontal("before", "after")).sum()).item(),
+            hints=hints + self._hints.of(where.agreeing, reactions),
+            at_limit=_at_limit(members),
         )
-        if any(each.key == CPU for each in differences):
-            title = f"{alert.title}, on another CPU model"
-            return replace(alert, title=title, suspect=None, cause=OTHER_CPU, commits=None)
-        return alert
+        return replace(alert, suspect=None, cause=OTHER_CPU, commits=None) if blamed and blamed.key == CPU else alert
 
     def _step_range(self, changes: pl.DataFrame) -> _Range:
         """The narrowest range of versions that the most changes agree on."""
         windows = self._timeline.likeliest(changes)
         start, end = windows.busiest()
-        agreeing = changes.filter((windows.opens <= start) & (windows.closes >= end))
+        agreeing = _where(changes, pl.Series((windows.opens <= start) & (windows.closes >= end)))
         goods = np.sort(agreeing["previous_result_index"].to_numpy())
         bads = np.sort(agreeing["result_index"].to_numpy())
         debuts = self._timeline.debuts
@@ -110,44 +126,73 @@ class Summariser:
         bad = self._timeline.results_at(drifts, drifts["latest"].to_numpy())[last]
         return _Range(drifts, int(good), int(bad), opens[first], closes[last])
 
-    def _title(self, members: pl.DataFrame, steady: Mask) -> str:
-        all_tests = self._snapshot.tests
-        moved = np.isin(np.arange(len(all_tests)), members["test_index"].to_numpy())
-        tests = all_tests.filter(moved)
-        place = titles.place_of(tests) if all_tests["testbed"].n_unique() > 1 else ""
-        scope: Scope | None = None
-        if len(tests) >= FEWEST_FOR_SCOPE:
-            scope = find_scope(self._watchlist.traits(moved), moved, steady & ~moved)
-        elif not titles.can_list(tests):
-            scope = self._exact_parameters(moved, steady & ~moved)
-        if scope is None:
-            return titles.title_of_few(tests, place)
-        possible_testbeds = all_tests.filter(scope.inside & (moved | steady))["testbed"].n_unique()
-        is_everywhere = tests["testbed"].n_unique() >= possible_testbeds > 1
-        title = titles.title_of_scope(scope, len(tests), place, is_everywhere=is_everywhere)
-        # Each stream is grouped by itself, so "all" must not seem to speak for the like tests of another job.
-        stream = tests["stream"][0]
-        is_shared = (all_tests.filter(scope.inside, "trending")["stream"] != stream).any()
-        return f"{title}, in {stream}" if is_shared and not tests[FAMILY].count() else title
-
-    def _exact_parameters(self, moved: Mask, steady: Mask) -> Scope | None:
-        """The parameter values that all of a few tests share and no steady test has, if there are such."""
-        scope = find_scope(self._watchlist.parameter_traits(moved), moved, steady)
-        is_shared = bool(scope.terms) and all(len(values) == 1 for values in scope.terms.values())
-        return scope if is_shared and scope.moved == moved.sum() and not scope.steady else None
-
     def _with_metrics(self, title: str, members: pl.DataFrame, size: float | None) -> str:
-        watched_tests = self._watchlist.series["test_index"]
-        has_several = watched_tests.filter(watched_tests.is_in(members["test_index"].implode())).is_duplicated().any()
-        clearest_first = members.sort("evidence", descending=True, maintain_order=True)
-        return moved_metrics.with_metrics(title, clearest_first, size, has_several=has_several)
+        has_several = bool(self._has_several_metrics[members["test_index"].to_numpy()].any())
+        moves = list(map(Move, *(_clearest_first(members, column) for column in Move._fields)))
+        return with_metrics(title, moves, size, has_several=has_several)
+
+    @cached_property
+    def _has_several_metrics(self) -> Mask:
+        """For each test, whether it has more than one watched metric besides counts."""
+        series = self._watchlist.series
+        tests = [test for test, metric in series.select("test_index", "metric").rows() if not is_side_count(metric)]
+        return np.bincount(np.array(tests, np.intp), minlength=len(self._snapshot.tests)) > 1
+
+    @cached_property
+    def _versions(self) -> pl.Series:
+        """For each result, its version, or else its commit or its build."""
+        return self._snapshot.results.select(pl.coalesce(VERSION, "build")).to_series()
+
+    @cached_property
+    def _may_have_cause(self) -> bool:
+        snapshot = self._snapshot
+        return snapshot.results["has_telemetry"].any() or any(map(len, snapshot.evidence.values()))
+
+
+def alert_direction(changes: pl.DataFrame) -> str:
+    """An alert is a regression if any of the changes that speak for it is one."""
+    return "regression" if "regression" in changes["direction"].to_list() else "progression"
 
 
 def counted_changes(changes: pl.DataFrame, *, is_confirmed: bool) -> pl.DataFrame:
     """The changes that speak for an alert. Once it is confirmed, those that are not yet have no say."""
-    return changes.filter("confirmed") if is_confirmed and changes["confirmed"].any() else changes
+    return _where(changes, changes["confirmed"]) if is_confirmed and changes["confirmed"].any() else changes
+
+
+def _size(changes: pl.DataFrame) -> float | None:
+    """The median change, of metrics that compare: not a time with a count, nor with a rate."""
+    metrics = changes["metric"].to_list()
+    sizing = sizing_metrics(set(metrics))
+    sized = _where(changes, pl.Series([metric in sizing for metric in metrics]))
+    median = _commonest(sized, "better")["change_percent"].median()
+    return median if isinstance(median, float) else None
+
+
+def _both_ways(changes: pl.DataFrame) -> str:
+    """Such as ` (2 worse, 9 better)` where tests moved both ways. One that did both counts as worse."""
+    pairs = list(zip(changes["test_index"], changes["direction"], strict=True))
+    worse = {test for test, direction in pairs if direction == "regression"}
+    better = {test for test, _ in pairs} - worse
+    return f" ({len(worse)} worse, {len(better)} better)" if worse and better else ""
+
+
+def _at_limit(changes: pl.DataFrame) -> int:
+    if not changes["nic"].count():
+        return 0
+    return int(changes.select(is_at_limit(pl.max_horizontal("before", "after")).sum()).item())
+
+
+def _clearest_first(changes: pl.DataFrame, column: str) -> pl.Series:
+    return changes[column][np.argsort(-changes["evidence"].to_numpy(), kind="stable")]
 
 
 def _commonest(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     """The rows that have the commonest value in this column."""
+    if rows[column].n_unique() == 1:
+        return rows
     return rows.filter(pl.col(column).eq_missing(rows[column].mode().sort()[0]))
+
+
+def _where(rows: pl.DataFrame, flags: pl.Series) -> pl.DataFrame:
+    """`filter`, without its fixed cost where every row is kept. A long history has hundreds of small alerts."""
+    return rows if flags.all() else rows.filter(flags)

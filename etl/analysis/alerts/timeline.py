@@ -37,9 +37,11 @@ class Timeline:
         """Wide enough for every run that could be the first bad one, and `slack` more runs on each side."""
         first = changes["earliest"].to_numpy() - 1 - slack
         last = changes["latest"].to_numpy() + slack
-        outer = self._between(changes, first, last)
+        # Each end has the margin of its own two runs. That of the whole would cut off a burst of commits.
+        opens = self._between(changes, first, first + 1).opens
+        closes = self._between(changes, last - 1, last).closes
         inner = self.likeliest(changes)
-        return Windows(np.minimum(outer.opens, inner.opens), np.maximum(outer.closes, inner.closes))
+        return Windows(np.minimum(opens, inner.opens), np.maximum(closes, inner.closes))
 
     def nearby(self, changes: pl.DataFrame) -> Windows:
         """`plausible` with slack, and open until the bad run itself: a fault of the lab comes whatever the version."""

@@ -5,14 +5,16 @@ from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models import parameters
+from benchlake.models.alerts.names import suite_in_name
 from benchlake.models.alerts.scope import WORD_TRAIT, Trait
 from benchlake.models.alerts.significance import SearchSpace
 from benchlake.models.arrays import Floats, Mask, Positions
 from benchlake.models.csit import alerts as csit
-from benchlake.models.dimensions import DIMENSIONS, parameter_dimension
+from benchlake.models.dimensions import DIMENSIONS, SUITE, parameter_dimension
 
 # A word describes an alert only if it is in the names of this share of its tests.
 LEAST_SHARE_WITH_WORD = 0.9
@@ -43,6 +45,32 @@ class Watchlist:
         """For each test, a number for the broadest part of the lab that it is in."""
         return self._dimension_traits[csit.FAMILY].codes
 
+    @cached_property
+    def suites(self) -> Trait:
+        """Each test's suite, or else the module or group that its name begins with. CSIT's tests have none."""
+        tests = self.snapshot.tests
+        rows = tests.select(SUITE.key, "test", csit.FAMILY).rows()
+        suites = [None if area else suite or suite_in_name(name or "") for suite, name, area in rows]
+        return Trait.of(pl.Series(suites, dtype=pl.String))
+
+    @property
+    def suite_or_family(self) -> Positions:
+        """For each test, a number for its suite, or for its area if it is one of CSIT's."""
+        return self.family * len(self.suites.values) + self.suites.codes
+
+    @cached_property
+    def names(self) -> Trait:
+        return Trait.of(self.snapshot.tests["test"])
+
+    @cached_property
+    def streams(self) -> Trait:
+        return Trait.of(self.snapshot.tests["stream"])
+
+    @cached_property
+    def sites(self) -> Trait:
+        """Each test's job and testbed. The tests of one site run together, on one machine."""
+        return Trait.of(self.snapshot.tests.select(pl.concat_str("job", "testbed", separator="\0")).to_series())
+
     def traits(self, moved: Mask) -> dict[str, Trait]:
         """Everything that the flagged tests might have in common: dimensions, parameters, and words in their names."""
         return self._dimension_traits | self.parameter_traits(moved) | self._word_traits(moved)
@@ -59,7 +87,7 @@ class Watchlist:
 
     def _word_traits(self, moved: Mask) -> dict[str, Trait]:
         """A trait for each word that nearly all of the flagged tests have in their names, the longest first."""
-        names = self._names
+        names = self.names
         counts = np.bincount(names.codes[moved], minlength=len(names.values))
         commonest = np.argsort(-counts, kind="stable")[:NAMES_TRIED]
         words = {word for code in commonest for word in _words_of(names.values[code])}
@@ -73,20 +101,17 @@ class Watchlist:
     @cached_property
     def _dimension_traits(self) -> dict[str, Trait]:
         tests = self.snapshot.tests
-        return {dimension.key: Trait.of(csit.for_scope(dimension.values(tests), tests)) for dimension in DIMENSIONS}
+        traits = {dimension.key: Trait.of(csit.for_scope(dimension.values(tests), tests)) for dimension in DIMENSIONS}
+        return traits | {SUITE.key: self.suites}
 
     @cached_property
     def _parameter_texts(self) -> Trait:
         return Trait.of(self.snapshot.tests["parameters"])
 
     @cached_property
-    def _names(self) -> Trait:
-        return Trait.of(self.snapshot.tests["test"])
-
-    @cached_property
     def _names_with_word(self) -> dict[str, list[int]]:
         codes = defaultdict(list)
-        for code, name in enumerate(self._names.values):
+        for code, name in enumerate(self.names.values):
             for word in _words_of(name):
                 codes[word].append(code)
         return codes

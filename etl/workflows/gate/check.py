@@ -13,6 +13,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate import gaps, impossible, lost_values
+from benchlake.etl.workflows.gate.allocations import with_allocation_rules
 from benchlake.etl.workflows.gate.bad_samples import find_bad_samples
 from benchlake.etl.workflows.gate.choice import choose_run
 from benchlake.etl.workflows.gate.far_worse import FAR_FACTOR, with_far_worse
@@ -132,6 +133,7 @@ def _judge_and_explain(
     series = judge_series(rows, points, sides.against, partial(read_trials, lake), is_branch=sides.is_branch)
     # The rule for a short trend does not apply against a parent, so there it gets no points.
     series = with_far_worse(series, points if sides.against == "trend" else points.clear(), is_branch=sides.is_branch)
+    series = with_allocation_rules(series, points, sides.against)
     cause, suspects = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
     return _worst_first(series.join(suspects, "row", "left")).drop("row"), cause
 

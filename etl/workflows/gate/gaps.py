@@ -7,6 +7,7 @@ import polars as pl
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate.series_rows import LOSS_SIGN
 from benchlake.etl.workflows.gate.sides import TEST, BuildSides
+from benchlake.models.alerts.counts import IS_SIDE_COUNT, is_too_small
 from benchlake.models.comparison import TOO_FEW
 
 SUSPECT_PERCENT = 20.0
@@ -25,7 +26,9 @@ def unjudged_series(series: pl.DataFrame) -> list[str]:
     is_unjudged = pl.col("verdict") == TOO_FEW
     if series.select(is_unjudged.all()).item():
         return []  # The headline already says that there is nothing to judge.
-    counts = series.group_by("testbed").agg(unjudged=is_unjudged.sum(), total=pl.len()).sort("testbed")
+    # A count beside a test's main metric neither stands in for it, nor holds up a build that has just begun to count.
+    main = series.filter(~IS_SIDE_COUNT | IS_SIDE_COUNT.all().over(TEST))
+    counts = main.group_by("testbed").agg(unjudged=is_unjudged.sum(), total=pl.len()).sort("testbed")
     mostly_unjudged = counts.filter(2 * pl.col("unjudged") > pl.col("total"))
     lines = [
         f"{unjudged:,} of the {total:,} series on the testbed {testbed} are too few to judge."
@@ -33,7 +36,8 @@ def unjudged_series(series: pl.DataFrame) -> list[str]:
     ]
     loss = (pl.col("cmp_mean") - pl.col("ref_mean")) * LOSS_SIGN
     least = pl.max_horizontal("least_percent", SUSPECT_PERCENT) / 100 * pl.col("ref_mean").abs()
-    if suspects := series.filter(is_unjudged, loss > least).height:
+    is_fraction = is_too_small(pl.col("ref_mean"), pl.col("cmp_mean"))
+    if suspects := series.filter(is_unjudged, loss > least, ~is_fraction).height:
         lines.append(f"Series that are too few to judge, but look over {SUSPECT_PERCENT:.0f}% worse: {suspects:,}.")
     return lines
 

@@ -11,7 +11,9 @@ from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.gate.sides import TEST, BuildSides, on_same_cpu
+from benchlake.models.alerts.counts import IS_COUNTER, are_exact
 from benchlake.models.alerts.watching import watch_columns
+from benchlake.models.arrays import Mask
 from benchlake.models.comparison import LEAST_PERCENT
 from benchlake.models.metrics import LATENCY_METRICS
 from benchlake.models.selection import SERIES_KEYS, Selection
@@ -39,7 +41,7 @@ def watched_points(
     """
     results = _results_with_roles(sides)
     series = snapshot.series.join(results, "test_index", "semi")
-    series = _with_watch_rules(series, sides, settings, least_percent)
+    series = _with_watch_rules(series, sides, settings, least_percent, _exact_counters(snapshot, series, results))
     series = series.filter("watched", *conditions(snapshot, selection, SERIES_KEYS))
     series_of_each_point = np.repeat(np.arange(len(series)), series["count"].to_numpy())
     return (
@@ -58,8 +60,22 @@ def _results_with_roles(sides: BuildSides) -> pl.DataFrame:
     return results.join(cpus, "result_index", "left")
 
 
+def _exact_counters(snapshot: Snapshot, series: pl.DataFrame, results: pl.DataFrame) -> Mask:
+    """For each of these series, whether it is a counter whose values repeated in the runs before the build."""
+    counters = series.filter(IS_COUNTER)
+    if counters.is_empty():
+        return np.zeros(len(series), bool)
+    keys = counters.select(SERIES)[np.repeat(np.arange(len(counters)), counters["count"].to_numpy())]
+    earlier = results.filter(pl.col("role") != "cmp")
+    points = snapshot.points.of_spans(counters).hstack(keys).join(earlier, "result_index", "semi")
+    runs = points.sort(*SERIES, "result_index").group_by(SERIES, maintain_order=True).agg("value")
+    is_exact = are_exact(runs["value"].explode().to_numpy(), runs["value"].list.len().to_numpy().astype(np.int64))
+    found = series.join(runs.select(*SERIES, is_exact=is_exact), SERIES, "left", maintain_order="left")
+    return found["is_exact"].fill_null(False).to_numpy()
+
+
 def _with_watch_rules(
-    series: pl.DataFrame, sides: BuildSides, settings: Settings, least_percent: float | None
+    series: pl.DataFrame, sides: BuildSides, settings: Settings, least_percent: float | None, is_exact: Mask
 ) -> pl.DataFrame:
     """Add `watched` and `least_change`, as the `alerts` rules of the settings give them."""
     least = max(LEAST_PERCENT, settings.least_alert_percent) if least_percent is None else least_percent
@@ -70,7 +86,7 @@ def _with_watch_rules(
         stream=pl.coalesce(pl.lit(stream, pl.String), "stream"),
         test_index=pl.struct(TEST).rank("dense"),
     )
-    return series.with_columns(watch_columns(as_trend, replace(settings, least_alert_percent=least)))
+    return series.with_columns(watch_columns(as_trend, replace(settings, least_alert_percent=least), is_exact))
 
 
 def comparable_series(sides: BuildSides, points: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

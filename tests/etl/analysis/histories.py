@@ -20,15 +20,26 @@ STEP = 14
 
 def ingest_history(folder, tests, slowdown, builds=BUILDS):
     """`tests` are results without a value. From the build STEP on, each takes `slowdown(test)` times as long."""
+
+    def fields(test, build):
+        return {"value": slowdown(test) if build >= STEP else 1}
+
+    snapshot = history_of(folder, tests, fields, builds)
+    return LakeStore(str(folder / "lake")), snapshot
+
+
+def history_of(folder, tests, fields, builds=BUILDS):
+    """The snapshot of daily builds. `fields(test, build)` completes a result; its value gets noise unless `exact`."""
     noise = random.Random(0)
-    results = [
-        {**test, "build": str(build), "time": (DAY_ZERO + timedelta(days=build)).isoformat(), "unit": "s"}
-        | {"value": seconds, "duration": seconds}
-        for build in range(builds)
-        for test in tests
-        for seconds in [(slowdown(test) if build >= STEP else 1) * noise.gauss(1, 0.004)]
-    ]
+    results = []
+    for build in range(builds):
+        shared = {"build": str(build), "time": (DAY_ZERO + timedelta(days=build)).isoformat(), "unit": "s"}
+        for test in tests:
+            result = shared | test | fields(test, build)
+            if not result.pop("exact", False):
+                result["value"] = result["duration"] = result["value"] * noise.gauss(1, 0.004)
+            results.append(result)
     source = Source(write(folder / "history.json", *results, job="bench"), Access())
     lake = LakeStore(str(folder / "lake"))
     pipeline.ingest(lake, [source], Settings(), Executor(), IngestOptions())
-    return lake, load_snapshot(lake)
+    return load_snapshot(lake)

@@ -33,12 +33,12 @@ def test_a_title_names_the_parameters_that_the_tests_share(tmp_path, names, slow
     assert snapshot.alerts["title"].to_list() == [title]
 
 
-def test_a_few_tests_are_counted_if_a_steady_one_has_their_parameter_too(tmp_path):
+def test_a_few_tests_are_named_if_a_steady_one_has_their_parameter_too(tmp_path):
     def slowdown(test):
         return 1.2 if test["params"]["codec"] == "zstd" and test["params"]["size"] < 512 else 1
 
     _, snapshot = ingest_history(tmp_path, matrix(["decompress_a_block"], (8, 64, 512)), slowdown)
-    assert snapshot.alerts["title"].to_list() == ["2 tests"]
+    assert snapshot.alerts["title"].to_list() == ["decompress_a_block[codec=zstd,size={64,8}]"]
 
 
 def test_a_title_names_the_suite(tmp_path):

@@ -115,7 +115,8 @@ def test_hints_that_the_lab_changed(lab, what, value, hint):
     getattr(lab, what)[tests, SINCE_30] = value
     lab.fault(tests, SINCE_30, -6)
     (alert,) = alerts_of(lab.snapshot(), 1)
-    assert pick(alert, "night", "hints", "title") == (30, [hint], "only vpp on 2n-spr")
+    lead = "host 2n-spr-s0 → 2n-spr-s1: " if what == "hosts" else ""
+    assert pick(alert, "night", "hints", "title") == (30, [hint], f"{lead}only vpp on 2n-spr")
 
 
 def test_heavy_tails_and_lone_dips(lab):
@@ -279,7 +280,8 @@ def test_a_small_project(tmp_path, seed):
     lab.commit(lab.where(test=["parse", "load"]), 20, 10)
     lab.commit(lab.where(), 40, -20)
     found = [pick(alert, "night", "direction", "title", "suspect") for alert in alerts_of(lab.snapshot(), 2)]
-    assert found == [(20, "regression", "load and parse", None), (40, "progression", "all tests", None)]
+    whole_job = f"all of {lab.snapshot().runs['job'][0]}"
+    assert found == [(20, "regression", "load and parse", None), (40, "progression", whole_job, None)]
 
 
 def test_zero_levels(tmp_path, seed):

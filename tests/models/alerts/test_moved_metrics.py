@@ -1,7 +1,6 @@
-import polars as pl
 import pytest
 
-from benchlake.models.alerts.moved_metrics import with_metrics
+from benchlake.models.alerts.moved_metrics import Move, with_metrics
 from benchlake.models.metrics import LATENCY_METRICS
 
 TIME = ("time", "s", 4.0, 5.0)
@@ -17,7 +16,7 @@ LATENCIES = [(metric, "s", 4.0, 5.0) for metric in LATENCY_METRICS[:2]]
         ([TIME, ("cpu_time", "s", 4.0, 5.0)], 25, "a"),
         ([("peak_memory", "B", 4.0, 5.0)], 25, "a: peak memory"),
         ([("cpu_time", "s", 4.0, 5.0)], 25, "a: CPU time"),
-        ([ALLOCATIONS, TIME], 25, "a: time, while allocations rose from 0"),
+        ([ALLOCATIONS, TIME], 25, "a: time, while allocations rose (0 → 13 allocs)"),
         (
             [ALLOCATIONS, ("bytes_per_op", "B", 0.0, 2000.0)],
             None,
@@ -31,6 +30,5 @@ LATENCIES = [(metric, "s", 4.0, 5.0) for metric in LATENCY_METRICS[:2]]
     ],
 )
 def test_a_title_names_the_metrics_that_its_size_could_be_mistaken_for(moves, size, title):
-    changes = pl.DataFrame(moves, ["metric", "unit", "before", "after"], orient="row")
-    percent = pl.when(pl.col("before") != 0).then(100 * (pl.col("after") / pl.col("before") - 1))
-    assert with_metrics("a", changes.with_columns(change_percent=percent), size, has_several=True) == title
+    changes = [Move(*move, 100 * (move[3] / move[2] - 1) if move[2] else None) for move in moves]
+    assert with_metrics("a", changes, size, has_several=True) == title
