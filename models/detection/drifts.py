@@ -114,14 +114,14 @@ class RampSearch:
     def ramps(self) -> Iterator[Ramp]:
         """The best ramp for each staircase that might be a drift."""
         for stairs in self._staircases():
-            ramp = self._ramp(stairs, may_cross=True)
-            has_sharp_step = self._is_sharp[max(0, stairs[0] - 1) : stairs[-1] + 2].any()
-            if ramp and (ramp.advantage > CLEAR_ADVANTAGE or not has_sharp_step):
-                yield ramp
-            elif has_sharp_step:
+            first = stairs[0] - self._goes_on(stairs[0], -1)
+            last = stairs[-1] + self._goes_on(stairs[-1], 1)
+            ramps = [self._ramp(stairs, first, last)]
+            if self._is_sharp[first : last + 1].any() and not (ramps[0] and ramps[0].advantage > CLEAR_ADVANTAGE):
                 # No one drift goes on across the sharp steps, but there may be one between them.
                 flights = np.split(stairs, np.flatnonzero(np.diff(stairs) > 1) + 1)
-                yield from filter(None, (self._ramp(flight, may_cross=False) for flight in flights))
+                ramps = [self._ramp(flight, flight[0], flight[-1]) for flight in flights]
+            yield from filter(None, ramps)
 
     def _staircases(self) -> list[Positions]:
         """Groups of steps that go the same way, are each small or tilted, and have only sharp steps between them."""
@@ -148,9 +148,8 @@ class RampSearch:
         beyond = self._after[step] - (side < 0)
         return bool(self._directions[stair] * self._products[beyond] > _CLEAR_TILT * np.sqrt(self._squares[beyond]))
 
-    def _ramp(self, stairs: Positions, *, may_cross: bool) -> Ramp | None:
-        first = stairs[0] - (may_cross and self._goes_on(stairs[0], -1))
-        last = stairs[-1] + (may_cross and self._goes_on(stairs[-1], 1))
+    def _ramp(self, stairs: Positions, first: int, last: int) -> Ramp | None:
+        """The best ramp through the segments around the steps from `first` to `last`, if it goes the stairs' way."""
         start, stop = map(int, self._fitted.segments.offsets[[self._after[first] - 1, self._after[last] + 1]])
         if stop - start <= _SHORTEST_DRIFT:
             return None
@@ -166,7 +165,8 @@ class RampSearch:
         if slope * self._directions[stairs[0]] <= 0 or not is_on_ramp.any():
             return None
         if not is_on_ramp.all():
-            return self._ramp(stairs[is_on_ramp], may_cross=may_cross)
+            stairs = stairs[is_on_ramp]
+            return self._ramp(stairs, stairs[0], stairs[-1])
 
         # The noise around steps includes their misfit, so that around the ramp counts if it is lower.
         variance = np.clip(squares / (len(scores) - _RAMP_PARAMETERS), _TINY, 1)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from tests.etl.analysis.histories import history_of
 from tests.raw_files import RawFiles, mrr
 
 
@@ -19,3 +20,15 @@ def test_the_newest_run_is_listed_only_when_asked_for(benchlake, tmp_path):
     step = ("13", True, pytest.approx(-10, abs=0.5))
     assert changes() == [step]
     assert changes("--unconfirmed") == [step, ("21", False, pytest.approx(-11.1, abs=0.5))]
+
+
+def test_a_step_below_the_runners_noise_is_an_alert_and_the_measured_values_stay(tmp_path):
+    runner = np.random.default_rng(0).normal(1, 0.06, 60)
+
+    def fields(test, build):
+        return {"value": runner[build] * (1.06 if test["test"] == "parse" and build >= 40 else 1)}
+
+    snapshot = history_of(tmp_path, [{"test": name} for name in ("load", "parse", "save", "scan")], fields, builds=60)
+    (change,) = snapshot.changes.filter("confirmed").to_dicts()
+    assert change["alert"] and change["point_index"] == 60 + 40
+    assert snapshot.points.values_at(np.arange(60)) == pytest.approx(runner, rel=0.02)

@@ -1,4 +1,5 @@
 import gzip
+import random
 
 import pytest
 
@@ -97,3 +98,21 @@ def test_the_command(benchlake, tmp_path):
 def test_two_spaces_in_a_name_are_one(tmp_path):
     (tmp_path / "a.csv").write_text(CLEAN.replace("\na,", "\na b,").replace("a b", "a  b", 7))
     assert changes_in_file(tmp_path / "a.csv", "robust").select("series", "index").row(0) == ("a b", 8)
+
+
+def test_series_that_share_a_run_explain_each_others_noise(detect):
+    noise = random.Random(0)
+    runner = [noise.gauss(1, 0.06) for _ in range(120)]
+    rows = [
+        (test, run, runner[run] * noise.gauss(1, 0.004) * (1.04 if test == "b" and run >= 60 else 1))
+        for test in "abcd"
+        for run in range(120)
+    ]
+
+    def steps(header, run_name):
+        lines = (f"{test},{run_name(run)},{value}\n" for test, run, value in rows)
+        return detect((header + "".join(lines)).encode()).select("series", "index").rows()
+
+    assert steps("series,Run,value\n", "build {}".format) == [("b", 60)]
+    assert steps("series,run,value\n", lambda run: "" if run % 40 == 0 and run else run // 2) == [("b", 60)]
+    assert steps("series,run,value\n", lambda run: "") == steps("series,other,value\n", str) == []
