@@ -59,6 +59,33 @@ def go(timings: Timings, _time: str) -> str:
     return "goos: linux\ngoarch: amd64\npkg: simulated\n" + "".join(lines)
 
 
+def criterion(timings: Timings, _time: str) -> str:
+    estimates = {test: " ".join([f"{fmean(samples) * 1e6:.4f} us"] * 3) for test, samples in timings.items()}
+    return "".join(f"{test:24}time:   [{estimate}]\n" for test, estimate in estimates.items())
+
+
+def catch2(timings: Timings, _time: str) -> str:
+    rows = (
+        f'<BenchmarkResults name="{test}"><mean value="{fmean(samples) * 1e9:g}"/></BenchmarkResults>\n'
+        for test, samples in timings.items()
+    )
+    return f'<Catch2TestRun><TestCase name="simulated">\n{"".join(rows)}</TestCase></Catch2TestRun>\n'
+
+
+def benchmark_dotnet(timings: Timings, _time: str) -> str:
+    nanoseconds = {test: [each * 1e9 for each in samples] for test, samples in timings.items()}
+    benchmarks = [
+        {"Method": test, "FullName": test, "Statistics": {"Mean": fmean(each), "OriginalValues": each}}
+        for test, each in nanoseconds.items()
+    ]
+    return json.dumps({"HostEnvironmentInfo": {"ProcessorName": "Simulated"}, "Benchmarks": benchmarks})
+
+
+def pyperf(timings: Timings, time: str) -> str:
+    benchmarks = [{"metadata": {"name": test}, "runs": [{"values": samples}]} for test, samples in timings.items()]
+    return json.dumps({"version": "1.0", "metadata": {"date": time}, "benchmarks": benchmarks})
+
+
 # By the tool's name: a function from the timings and the run's time to the text of its file.
 WRITERS: dict[str, Callable[[Timings, str], str]] = {
     "plain JSON": plain_json,
@@ -68,4 +95,8 @@ WRITERS: dict[str, Callable[[Timings, str], str]] = {
     "JMH": jmh,
     "hyperfine": hyperfine,
     "Go": go,
+    "Criterion": criterion,
+    "Catch2": catch2,
+    "BenchmarkDotNet": benchmark_dotnet,
+    "pyperf": pyperf,
 }

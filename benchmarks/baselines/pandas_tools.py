@@ -14,9 +14,15 @@ for number, path in enumerate(sorted(path for path in raw.rglob("*") if path.is_
         frame = pd.read_csv(path)
     elif text.startswith("goos"):
         frame = pd.read_csv(path, sep=r"\s+", skiprows=3, names=["test", "iterations", "value", "unit"])
+    elif text.startswith("<"):
+        frame = pd.read_xml(path, xpath=".//mean", parser="etree")
+    elif not text.startswith(("{", "[")):
+        frame = pd.read_csv(path, sep=r"\s+", header=None, usecols=[0, 4, 5], names=["test", "value", "unit"])
     else:
         document = json.loads(text)
-        entries = document if isinstance(document, list) else document.get("results") or document["benchmarks"]
+        entries = document
+        if isinstance(document, dict):
+            entries = document.get("results") or document.get("benchmarks") or document["Benchmarks"]
         frame = pd.json_normalize(entries)
     frame.to_parquet(lake / f"{number}.parquet")
     rows += len(frame)

@@ -1,4 +1,4 @@
-"""The whole `benchlake ingest` command on other tools' output. iperf3 is left out: its file holds one result."""
+"""The whole `benchlake ingest` command on other tools' output. Those with few results, such as k6, are left out."""
 
 import json
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def write_runs(folder: Path, name: str, runs: int) -> Path:
         seconds = (levels * rng.normal(1, 0.02, (TESTS, SAMPLES))).tolist()
         time = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=number)
         timings = {f"Case{test}": samples for test, samples in enumerate(seconds)}
-        suffix = {"plain CSV": "csv", "Go": "txt"}.get(name, "json")
+        suffix = {"plain CSV": "csv", "Go": "txt", "Criterion": "txt", "Catch2": "xml"}.get(name, "json")
         (folder / f"{number}.{suffix}").write_text(WRITERS[name](timings, time.isoformat()))
     return folder
 

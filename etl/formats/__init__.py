@@ -60,7 +60,7 @@ def _read(data: bytes, origin: Origin) -> list[Record]:
 
 
 def _none_of(formats: Sequence[Format]) -> str:
-    return f"none of the known formats ({', '.join(known.name for known in formats)})"
+    return f"none of the known formats ({', '.join(dict.fromkeys(known.name for known in formats))})"
 
 
 def _read_as(formats: Sequence[Format], document: Any, origin: Origin) -> list[Record] | None:

@@ -17,6 +17,21 @@ from benchlake.etl.formats import (
     plain_csv,
     pytest_benchmark,
 )
+from benchlake.etl.formats.tools import (
+    bencher,
+    benchmark_dotnet,
+    benchmark_js,
+    cargo_bench,
+    catch2_text,
+    catch2_xml,
+    custom_entries,
+    fio,
+    julia,
+    k6,
+    luau,
+    pyperf,
+    vitest,
+)
 from benchlake.models.records import Origin, Record
 
 Syntax = Literal["json", "text", "log"]
@@ -39,6 +54,7 @@ _BENCHMARKS_KEY = r'"benchmarks":\s*+\['
 
 # The first row that recognises a file reads it.
 FORMATS = (
+    Format("github-action-benchmark", "json", custom_entries.recognises, custom_entries.read),
     Format("plain", "json", plain.recognises, plain.read),
     Format("CSIT", "json", csit.recognises, csit.read),
     Format("github-action-benchmark", "json", action_benchmark.recognises, action_benchmark.read),
@@ -48,7 +64,21 @@ FORMATS = (
     Format("Google Benchmark", "json", google_benchmark.recognises, google_benchmark.read, _BENCHMARKS_KEY),
     Format("JMH", "json", jmh.recognises, jmh.read, r'"primaryMetric":'),
     Format("hyperfine", "json", hyperfine.recognises, hyperfine.read, r'"results":\s*+\[\s*+\{\s*+"command":'),
+    Format("BenchmarkDotNet", "json", benchmark_dotnet.recognises, benchmark_dotnet.read, r'"HostEnvironmentInfo":'),
+    Format("Vitest", "json", vitest.recognises, vitest.read, r'"samples?Count":'),
+    Format("k6", "json", k6.recognises, k6.read, r'"(?:iteration_duration|k6Version)":'),
+    Format("fio", "json", fio.recognises, fio.read),
+    Format("pyperf", "json", pyperf.recognises, pyperf.read, r'"perf_version":'),
+    Format("BenchmarkTools.jl", "json", julia.recognises, julia.read, r'"BenchmarkTools":'),
+    Format("Bencher", "json", bencher.recognises, bencher.read, r'"(?:latency|throughput)":\s*+\{\s*+"value":'),
+    # Its output ends in a table, which would be taken for CSV.
+    Format("Luau", "log", luau.recognises, luau.read),
     Format("CSV with the columns test and value", "text", plain_csv.recognises, plain_csv.read),
     Format("Go benchmarks", "log", go_bench.recognises, go_bench.read),
     Format("iperf3", "log", iperf3.recognises, iperf3.read),
+    Format("fio", "log", fio.recognises_log, fio.read_log),
+    Format("cargo bench", "log", cargo_bench.recognises, cargo_bench.read),
+    Format("Catch2", "log", catch2_xml.recognises, catch2_xml.read),
+    Format("Catch2", "log", catch2_text.recognises, catch2_text.read),
+    Format("Benchmark.js", "log", benchmark_js.recognises, benchmark_js.read),
 )

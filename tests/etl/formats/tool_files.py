@@ -23,3 +23,7 @@ def read_sample(shared, name):
 
 def values(result):
     return {each.metric: each.value for each in result.measurements}
+
+
+def failures(results):
+    return {test_id: result.message for test_id, result in results.items() if not result.passed}
