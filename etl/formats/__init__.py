@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from benchlake.etl.formats import expansion, google_benchmark
+from benchlake.etl.formats import expansion
 from benchlake.etl.formats.action_benchmark import json_in_script
 from benchlake.etl.formats.cleaning import clean_results
 from benchlake.etl.formats.decoding import (
@@ -17,6 +17,7 @@ from benchlake.etl.formats.decoding import (
 )
 from benchlake.etl.formats.json_logs import BrokenDocument, split_documents
 from benchlake.etl.formats.known_formats import FORMATS, Format
+from benchlake.etl.formats.tools import google_benchmark
 from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError
 from benchlake.models.records import Origin, Record, Result

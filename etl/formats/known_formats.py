@@ -9,13 +9,8 @@ from benchlake.etl.formats import (
     criterion_folder,
     csit,
     go_bench,
-    google_benchmark,
-    hyperfine,
-    iperf3,
-    jmh,
     plain,
     plain_csv,
-    pytest_benchmark,
 )
 from benchlake.etl.formats.tools import (
     bencher,
@@ -26,10 +21,15 @@ from benchlake.etl.formats.tools import (
     catch2_xml,
     custom_entries,
     fio,
+    google_benchmark,
+    hyperfine,
+    iperf3,
+    jmh,
     julia,
     k6,
     luau,
     pyperf,
+    pytest_benchmark,
     vitest,
 )
 from benchlake.models.records import Origin, Record

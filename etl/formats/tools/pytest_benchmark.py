@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from benchlake.etl.formats.building import known_facts, measure, new_result
 from benchlake.etl.formats.fields import clean
 from benchlake.etl.formats.name_parts import UNNAMED_CASE, NameParts, parse_pytest_id
-from benchlake.etl.formats.pytest_parameters import name_parameters
 from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
+from benchlake.etl.formats.tools.pytest_parameters import name_parameters
 from benchlake.etl.formats.tools.samples import MAX_SAMPLES, spread_evenly
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Origin, Record

@@ -7,9 +7,9 @@ from msgspec import field
 
 from benchlake.etl.formats.building import measure, new_result, with_parameters
 from benchlake.etl.formats.decoding import log_text
-from benchlake.etl.formats.iperf3_log import may_have_tests, tests_in
 from benchlake.etl.formats.name_parts import iperf3_parts
 from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
+from benchlake.etl.formats.tools.iperf3_log import may_have_tests, tests_in
 from benchlake.models.records import Origin, Record, Result
 from benchlake.models.times import LONGEST_SECONDS
 
