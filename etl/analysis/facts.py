@@ -1,6 +1,6 @@
 """What the snapshot takes from runs, before it is put in order."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from benchlake.etl.analysis.respelling import respelled
 from benchlake.etl.analysis.stored_parameters import ParsedTests, fill_parameters
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.schemas import RESULTS
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR, RUNS
 from benchlake.etl.snapshot.tables import Snapshot
@@ -64,33 +65,46 @@ def read_facts(lake: LakeStore, runs: Sequence[RunId]) -> tuple[Facts, list[str]
         if isinstance(stored, DamagedLakeError):
             damaged.append(str(stored))
         elif stored.revision is not None:
-            rows.append(_run_row(run, stored))
+            rows.append(_run_row(run, stored.revision, stored.manifest, stored.results["start_time"].min()))
             frames.append(stored.results if stored.manifest.withdrawn is None else stored.results.clear())
     run_table = pl.DataFrame(rows, _RUNS, orient="row")
     # The job is in a file's path and not in its rows.
     lengths = np.array([len(frame) for frame in frames[1:]], int)
     jobs = run_table["job"].gather(np.repeat(np.arange(len(rows)), lengths))
-    results = with_run_environments(pl.concat(frames, rechunk=True).with_columns(jobs))
-    return _facts_of(run_table, results.filter(~IS_CALIBRATION), calibrations_of(results)), damaged
+    return _facts_of(run_table, pl.concat(frames, rechunk=True).with_columns(jobs)), damaged
 
 
-def _run_row(run: RunId, stored: StoredRun) -> tuple[object, ...]:
-    """A row of _RUNS."""
-    manifest = stored.manifest
+def facts_of_runs(
+    job: str, revisions: Mapping[str, str], manifests: Mapping[str, Manifest], results: pl.DataFrame
+) -> Facts:
+    """What `read_facts` would give for runs of one job that were just written. The mappings are by build."""
+    starts = dict(results.group_by("build").agg(pl.col("start_time").min()).rows())
+    rows = [
+        _run_row(RunId(job, build), revision, manifests[build], starts[build]) for build, revision in revisions.items()
+    ]
+    own = results.select(*_READ_COLUMNS, job=pl.lit(job)).rechunk()
+    return _facts_of(pl.DataFrame(rows, _RUNS, orient="row"), own)
+
+
+def _run_row(run: RunId, revision: str, manifest: Manifest, first_start: object) -> tuple[object, ...]:
+    """A row of _RUNS. `first_start` is that of the run's earliest result, if it has any."""
     job = parse_job(run.job)
     start, duration = manifest.span()
     rejected = [{"key": key, "cause": each.rejected} for key, each in manifest.sources.items() if each.rejected]
-    start_time = start or stored.results["start_time"].min()
+    start_time = start or first_start
     if start_time is None and rejected:  # `check` must find such a run to be the newest, not pass an older one
         start_time = from_microseconds(max(each.modified for each in manifest.sources.values()))
     file, listed = manifest.first_listed()
     withdrawn = manifest.withdrawn if manifest.withdrawn is not None else manifest.emptied
     described = (job.kind, job.release, withdrawn, start_time, duration, rejected)
-    return (*run, stored.revision, *described, file, listed.written, listed.row)
+    return (*run, revision, *described, file, listed.written, listed.row)
 
 
-def _facts_of(runs: pl.DataFrame, results: pl.DataFrame, calibrations: pl.DataFrame) -> Facts:
+def _facts_of(runs: pl.DataFrame, results: pl.DataFrame) -> Facts:
     """Take the measurements out of results as the lake holds them, and make their text compact."""
+    results = with_run_environments(results)
+    calibrations = calibrations_of(results)
+    results = results.filter(~IS_CALIBRATION)
     nested = results.select("measurements").with_row_index("result_index")
     flat = nested.filter(pl.col("measurements").list.len() > 0).explode("measurements").unnest("measurements")
     measures, measure_index = distinct_rows(flat.select(pl.col(MEASURE).cast(pl.Categorical)))

@@ -1,5 +1,6 @@
 """Bringing the snapshot in line with the lake, reading only the runs that differ."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -41,26 +42,35 @@ class _ChangedRuns(NamedTuple):
 class SnapshotRefresh:
     """A refresh in two steps. Making it reads the changed runs with the executor; `publish` needs no workers."""
 
-    def __init__(self, lake: LakeStore, settings: Settings, executor: Executor, *, from_scratch: bool = False) -> None:
+    def __init__(
+        self,
+        lake: LakeStore,
+        settings: Settings,
+        executor: Executor,
+        *,
+        from_scratch: bool = False,
+        written: Sequence[Facts] = (),
+    ) -> None:
+        """`written` has the facts of runs that the caller has just stored, which then need not be read."""
         self._lake = lake
         self._settings = settings
         self._from_scratch = from_scratch
         self._changed: _ChangedRuns | None = None
         """None if the published snapshot is up to date."""
-        self._read(executor)
+        self._read(executor, written)
 
     def publish(self) -> list[str]:
         """Analyse and publish a new snapshot if one is due. Returns a line for each damaged run that is left out."""
         return retry_conflicts(self._attempt)
 
-    def _read(self, executor: Executor) -> None:
+    def _read(self, executor: Executor, written: Sequence[Facts] = ()) -> None:
         # The pointer is read before the listing, so a snapshot never replaces one of a later state of the lake.
         pointer, self._pointer_etag = read_pointer(self._lake)
         self._revisions = self._lake.revisions()
         if self._from_scratch:
             pointer = None
         if not (pointer and self._is_up_to_date(pointer)):
-            self._changed = _read_changed_runs(self._lake, pointer, self._revisions, self._settings, executor)
+            self._changed = _read_changed_runs(self._lake, pointer, self._revisions, self._settings, executor, written)
 
     def _is_up_to_date(self, pointer: Pointer) -> bool:
         return (
@@ -109,16 +119,30 @@ def current_facts(
 
 
 def _read_changed_runs(
-    lake: LakeStore, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
+    lake: LakeStore,
+    pointer: Pointer | None,
+    revisions: dict[RunId, str],
+    settings: Settings,
+    executor: Executor,
+    written: Sequence[Facts] = (),
 ) -> _ChangedRuns:
     # Renaming overwrites what a test's old name said of it, so other aliases need the runs themselves.
     previous = read_snapshot(lake, pointer) if pointer and pointer.aliases == settings.aliases else None
     known = _revisions_in(previous) if previous else {}
     changed = sorted(run for run, revision in revisions.items() if known.get(run) != revision)
     gone = known.keys() - revisions.keys()
-    batches = [changed[at : at + RUNS_PER_TASK] for at in range(0, len(changed), RUNS_PER_TASK)]
-    read = list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, changed)]
-    parts = [facts for facts, _ in read]
+    unread = {run: revisions[run] for run in changed}
+    parts = []
+    for facts in written:
+        own = _revisions_in(facts)
+        if own.items() <= unread.items():  # or another writer has replaced or published one of them meanwhile
+            parts.append(facts)
+            for run in own:
+                del unread[run]
+    runs = list(unread)
+    batches = [runs[at : at + RUNS_PER_TASK] for at in range(0, len(runs), RUNS_PER_TASK)]
+    read = list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, runs)]
+    parts += [facts for facts, _ in read]
     damaged = [line for _, lines in read for line in lines]
     return _ChangedRuns(previous, [*changed, *gone], parts, damaged)
 
@@ -132,6 +156,6 @@ def _all_facts(changed: _ChangedRuns) -> tuple[list[Facts], Evidence | None, lis
     return parts, previous.evidence, changed.damaged
 
 
-def _revisions_in(snapshot: Snapshot) -> dict[RunId, str]:
-    rows = snapshot.runs.select("job", "build", "revision").rows()
+def _revisions_in(tables: Snapshot | Facts) -> dict[RunId, str]:
+    rows = tables.runs.select("job", "build", "revision").rows()
     return {RunId(job, build): revision for job, build, revision in rows}

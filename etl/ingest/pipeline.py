@@ -104,7 +104,8 @@ class Ingest(ExitStack, ABC):
     def _start_refresh(self, executor: Executor) -> None:
         try:
             self._lake.create()
-            self._refresh = SnapshotRefresh(self._lake, self._settings, executor)
+            self._refresh = SnapshotRefresh(self._lake, self._settings, executor, written=self._tally.written)
+            self._tally.written.clear()  # so that the refresh can free them
         except BenchlakeError as error:
             self._tally.fail(str(error))
 

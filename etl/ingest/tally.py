@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 
+from benchlake.etl.analysis.facts import Facts
 from benchlake.etl.ingest.discovery.key_layout import as_text
 from benchlake.etl.ingest.history import IngestReport, Problem
 from benchlake.etl.ingest.reported_rejections import ReportedRejections
@@ -26,6 +27,8 @@ class Tally:
         self._lake = lake
         self._report = report
         self.rejections = ReportedRejections(lake)
+        self.written: list[Facts] = []
+        """The facts that came with the outcomes."""
 
     def count(self, outcomes: Iterable[tuple[RunId | None, LoadOutcome]]) -> Iterator[int]:
         """Enter each outcome in the report, and yield how many are done. Raises StorageError during an outage."""
@@ -55,6 +58,8 @@ class Tally:
     def _add(self, run: RunId | None, outcome: LoadOutcome) -> None:
         report = self._report
         newly_rejected = self.rejections.take_new(outcome.rejected)
+        if outcome.facts:
+            self.written.append(outcome.facts)
         report.results += outcome.results
         report.files += outcome.files
         report.rejected += len(newly_rejected)

@@ -1,6 +1,7 @@
 """Where a run's files are. The path depends on the job and the build alone."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -42,6 +43,7 @@ def run_of(key: str) -> RunId | None:
     return RunId(unquote(match[1]), unquote(match[2])) if match else None
 
 
+@lru_cache(maxsize=1024)  # a run's names are escaped for each of its files
 def _escape(name: str) -> str:
     if not name or not name.isprintable():
         raise UnreadableFileError(f"{name!r} cannot name a job or a build; pass --job and --build")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
@@ -14,24 +14,29 @@ from benchlake.models.errors import DamagedLakeError
 
 # Their values seldom repeat, so a dictionary would save nothing.
 _UNIQUE_TEXT_COLUMNS = {"source", "source_key", "hdrh"}
+# In a file with no more rows, dictionaries and compression save nothing but in long texts, and take half of the time.
+_FEW_ROWS = 16
+_LONG_TEXT_COMPRESSION = dict.fromkeys(("source", "message", "hdrh"), "zstd")
 
 
 def encode(groups: Iterable[pa.Table], schema: pl.Schema, footer: Mapping[str, str] | None = None) -> bytes:
     """A file with one row group for each table. They must all have the same Arrow types."""
     tables = iter(groups)
     first = next(tables, None) or pl.DataFrame(schema=schema).to_arrow()
+    following = list(islice(tables, 1)) if first.num_rows <= _FEW_ROWS else []
+    is_small = first.num_rows <= _FEW_ROWS and not following
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         first.schema,
-        compression="zstd",
-        use_dictionary=_dictionary_columns(schema),
+        compression=_LONG_TEXT_COMPRESSION if is_small else "zstd",
+        use_dictionary=not is_small and _dictionary_columns(schema),
         write_batch_size=2**16,
         write_page_checksum=True,
         write_statistics=["test_id"],
         store_schema=False,  # so that readers see plain strings, however they were held here
     ) as writer:
-        for table in chain([first], tables):
+        for table in chain([first], following, tables):
             writer.write_table(table)
         if footer:
             writer.add_key_value_metadata(footer)

@@ -1,9 +1,10 @@
 """Taking secrets out of the rows and the manifest of a run."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
@@ -20,8 +21,27 @@ _FREE_TEXT_COLUMNS = ("message", "damage", "repository", "rejected", "commit_sub
 
 def redacted_table(table: pa.Table) -> pa.Table:
     """The rows without secrets, but for IDENTIFYING_COLUMNS: the same object, if they have none."""
-    texts = {name: _text_in(table[name]) for name in table.column_names}
-    redactor = _redactor_of(table, texts)
+    texts = _texts_of(table)
+    return _redacted_with(_redactor_of(_secret_values(table, texts), texts), table, texts)
+
+
+def redacted_by_parts(table: pa.Table, spans: Iterable[range]) -> pa.Table:
+    """The rows without secrets, as if each of these consecutive spans were passed to `redacted_table` alone."""
+    texts = _texts_of(table)
+    values = _secret_values(table, texts)
+    redactor = _redactor_of(values, texts)
+    # Unless some rows say what is a secret, every span has the same redactor, and one pass does for all.
+    if values == redactor.values == redactor_for(os.environ).values:
+        return _redacted_with(redactor, table, texts)
+    # A slice would still hold the other rows' texts.
+    return pa.concat_tables([table[:0], *(redacted_table(table.take(np.array(span))) for span in spans)])
+
+
+def _texts_of(table: pa.Table) -> dict[str, str]:
+    return {name: _text_in(table[name]) for name in table.column_names}
+
+
+def _redacted_with(redactor: Redactor, table: pa.Table, texts: dict[str, str]) -> pa.Table:
     for name, text in texts.items():
         if name in IDENTIFYING_COLUMNS:
             continue
@@ -51,6 +71,8 @@ def _with_cleaned(table: pa.Table, name: str, clean: Callable[[str], str]) -> pa
 
 def redacted_manifest(manifest: Manifest) -> Manifest:
     """A copy, without secrets in the causes of rejections and the reason for a withdrawal."""
+    if not manifest.withdrawn and not any(source.rejected for source in manifest.sources.values()):
+        return replace(manifest)
     redactor = redactor_for(os.environ)
     sources = {
         key: replace(source, rejected=redactor.text(source.rejected)) if source.rejected else source
@@ -59,14 +81,18 @@ def redacted_manifest(manifest: Manifest) -> Manifest:
     return replace(manifest, sources=sources, withdrawn=manifest.withdrawn and redactor.text(manifest.withdrawn))
 
 
-def _redactor_of(table: pa.Table, texts: dict[str, str]) -> Redactor:
-    """A redactor for this process's secret variables, and for secrets in the rows' repositories and messages."""
+def _secret_values(table: pa.Table, texts: dict[str, str]) -> frozenset[str]:
+    """The values of this process's secret variables, and the secrets in the rows' repositories and messages."""
 
     def cells(column: str, sign: str) -> list[str]:
         return table[column].drop_null().unique().to_pylist() if sign in texts.get(column, "") else []
 
     values = redactor_for(os.environ, cells("repository", "@")).values
-    values |= set(assigned_secrets("\n".join(cells("message", "="))))
+    return values | set(assigned_secrets("\n".join(cells("message", "="))))
+
+
+def _redactor_of(values: frozenset[str], texts: dict[str, str]) -> Redactor:
+    """A redactor for those of the values that are secrets in a table with these texts."""
     if not values:
         return ADDRESSES_ONLY
     # A password that is also the name of a test or a testbed is an ordinary word here.

@@ -3,9 +3,9 @@
 import random
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from benchlake.etl.workers.executors import Executor
@@ -103,6 +103,16 @@ class Storage(ABC):
             return self.read(key)
         except MissingObjectError:
             return None
+
+    def create_all(self, files: Mapping[str, bytes]) -> dict[str, str]:
+        """Store each of these objects of one folder whole, unless it exists. Returns the ETags of the new ones."""
+
+        def create(key: str) -> str | None:
+            with suppress(ConflictError):
+                return self.write(key, files[key], None)
+            return None
+
+        return {key: etag for key, etag in zip(files, self.overlap(create, files), strict=True) if etag}
 
     def update(self, key: str, change: Callable[[bytes | None], bytes | None]) -> None:
         """Replace an object with a function of its content, however many other writers do the same.

@@ -3,10 +3,11 @@
 import errno
 import fcntl
 import os
+import shutil
 import stat
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,8 @@ from benchlake.models.errors import ConflictError, MissingObjectError, StorageEr
 # A write goes to this file, which is then renamed. Each folder has one, used under the folder's lock, so the next write
 # clears what a killed writer left. Parquet readers skip names that begin with a dot.
 PENDING_NAME = ".pending"
+# The same for `create_all`, which has many files pending. The next such call clears it.
+PENDING_FOLDER = ".pending-files"
 _MISSING_ERRNOS = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EISDIR)
 
 
@@ -83,6 +86,25 @@ class DiskStorage(Storage):
             os.fsync(folder)  # makes the rename survive a power cut
             return _etag(path.stat())
 
+    def create_all(self, files: Mapping[str, bytes]) -> dict[str, str]:
+        """As safe as a `write` of each, but the disk is waited for about once, and not twice for every file."""
+        if not files:
+            return {}
+        folder_key = next(iter(files)).rpartition("/")[0]
+        pending = self.root / folder_key / PENDING_FOLDER
+        with self._errors("write", folder_key), _locked(pending.parent) as folder:
+            new = [key for key in files if not os.path.lexists(self.url_of(key))]
+            shutil.rmtree(pending, ignore_errors=True)
+            pending.mkdir()
+            try:
+                etags = _write_durably({f"{pending}/{number}": files[key] for number, key in enumerate(new)})
+                for number, key in enumerate(new):
+                    os.replace(f"{pending}/{number}", self.url_of(key))  # noqa: PTH105 - a fraction of Path's cost
+            finally:
+                shutil.rmtree(pending, ignore_errors=True)
+            os.fsync(folder)
+        return dict(zip(new, etags, strict=True))
+
     def delete(self, key: str) -> None:
         with suppress(MissingObjectError), self._errors("delete", key):
             (self.root / key).unlink()
@@ -106,7 +128,8 @@ class DiskStorage(Storage):
         for item in items:
             try:
                 if item.is_dir():
-                    folders.append((prefix + item.name, item))
+                    if item.name != PENDING_FOLDER:
+                        folders.append((prefix + item.name, item))
                 elif item.is_file() and item.name != PENDING_NAME:
                     entries.append(_entry(prefix + item.name, item.stat()))
             except OSError as error:
@@ -138,6 +161,24 @@ def _locked(folder: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _write_durably(files: Mapping[str, bytes]) -> list[str]:
+    """Write new files by their paths, wait until the disk has them all, and return their ETags."""
+    with ExitStack() as stack:
+        descriptors = []
+        for path, data in files.items():
+            file = stack.enter_context(open(path, "wb"))  # noqa: PTH123
+            file.write(data)
+            file.flush()
+            descriptors.append(file.fileno())
+            stamp = time.time_ns()
+            os.utime(file.fileno(), ns=(stamp, stamp))
+            if hasattr(os, "posix_fadvise"):  # this starts the writing, so that the first `fsync` waits for them all
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        for descriptor in descriptors:
+            os.fsync(descriptor)
+        return [_etag(os.fstat(descriptor)) for descriptor in descriptors]
 
 
 def _etag(status: os.stat_result) -> str:

@@ -36,6 +36,8 @@ class RunLimit:
     def __init__(self, stored: pl.DataFrame) -> None:
         """Start from the weight of `stored`, the results that the run keeps."""
         self._weight = stored_weight(stored)
+        if stored.is_empty():
+            return
         claim_memory(self._weight)
         # Stored telemetry is read again to merge new rows into it, a few results at a time.
         claim_memory(_BYTES_PER_STORED_SAMPLE * cast(int, stored["telemetry_samples"].max() or 0))

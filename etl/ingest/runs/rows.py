@@ -116,37 +116,8 @@ class NewRows:
         yield pl.DataFrame(rows, HISTOGRAMS, orient="row").to_arrow()
 
     def results(self) -> pl.DataFrame:
-        """The rows of the table `results`. A column that nothing here fills is null."""
-        job = parse_job(self._run.job)
-        incoming = self._incoming
-        results = [each.result for each in incoming]
-        columns: dict[str, Sequence[object]] = defaultdict(lambda: [None] * len(results))
-        columns |= {name: [getattr(each, name) for each in results] for name in _COPIED_COLUMNS}
-        columns |= {
-            name: [getattr(each, name) for each in incoming]
-            for name in ("result_id", "source_key", "telemetry_samples", "histograms")
-        }
-        columns |= zip(Dimensions._fields, zip(*(each.dimensions for each in results), strict=True), strict=False)
-        columns |= zip(
-            ("testbed", "side", "repeat"), zip(*(each.place for each in incoming), strict=True), strict=False
-        )
-        columns["environment"] = [environments.encode(each.environment) for each in results]
-        columns["parameters"] = [parameters.encode(each.parameters) for each in results]
-        columns["branch"] = [each.branch or job.branch for each in results]
-        columns["release"] = [each.release or job.release for each in results]
-        for name, value in {"build": self._run.build, "kind": job.kind}.items():
-            columns[name] = [value] * len(results)
-        nested = {
-            name: _list_series([getattr(each, name) for each in results], pl.String())
-            for name in ("hosts", "tags", "damage")
-        }
-        nested["measurements"] = _nested_measurements(results)
-        return pl.DataFrame(
-            {
-                name: nested[name] if name in nested else pl.Series(columns[name], dtype=kind)
-                for name, kind in RESULTS.items()
-            }
-        )
+        """The rows of the table `results`."""
+        return result_rows(self._run.job, [self._run.build] * len(self._incoming), self._incoming)
 
     def _sum_counters(self) -> None:
         if self._counters:
@@ -187,6 +158,37 @@ class NewRows:
                     )
                 except ValueError as error:
                     each.result.damage.append(f"telemetry: {error}")
+
+
+def result_rows(job_name: str, builds: Sequence[str], incoming: Sequence[IncomingResult]) -> pl.DataFrame:
+    """Rows of the table `results`, each with its build. A column that nothing here fills is null."""
+    job = parse_job(job_name)
+    results = [each.result for each in incoming]
+    columns: dict[str, Sequence[object]] = defaultdict(lambda: [None] * len(results))
+    columns |= {name: [getattr(each, name) for each in results] for name in _COPIED_COLUMNS}
+    columns |= {
+        name: [getattr(each, name) for each in incoming]
+        for name in ("result_id", "source_key", "telemetry_samples", "histograms")
+    }
+    columns |= zip(Dimensions._fields, zip(*(each.dimensions for each in results), strict=True), strict=False)
+    columns |= zip(("testbed", "side", "repeat"), zip(*(each.place for each in incoming), strict=True), strict=False)
+    columns["environment"] = [environments.encode(each.environment) for each in results]
+    columns["parameters"] = [parameters.encode(each.parameters) for each in results]
+    columns["branch"] = [each.branch or job.branch for each in results]
+    columns["release"] = [each.release or job.release for each in results]
+    columns["build"] = builds
+    columns["kind"] = [job.kind] * len(results)
+    nested = {
+        name: _list_series([getattr(each, name) for each in results], pl.String())
+        for name in ("hosts", "tags", "damage")
+    }
+    nested["measurements"] = _nested_measurements(results)
+    return pl.DataFrame(
+        {
+            name: nested[name] if name in nested else pl.Series(columns[name], dtype=kind)
+            for name, kind in RESULTS.items()
+        }
+    )
 
 
 def cost_rows(owners: pl.DataFrame, costs: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import polars as pl
 
+from benchlake.etl.analysis.facts import Facts
 from benchlake.etl.ingest.history import Problem
 from benchlake.etl.ingest.runs.rows import IncomingResult, NewRows
 from benchlake.etl.lake.commit import RunWriter
@@ -44,6 +45,8 @@ class LoadOutcome:
     """Whether other runs are likely to fail for the same reason."""
     is_unfinished: bool = False
     """Whether a file may load next time: it was gone after it was listed, was refused, or is of a time to come."""
+    facts: Facts | None = None
+    """What the snapshot needs of the runs that were created together with this one, on one of their outcomes."""
 
 
 def attempt_run(load: Callable[[bool], LoadOutcome]) -> LoadOutcome:
@@ -73,7 +76,8 @@ def count_fresh(
     outcome: LoadOutcome, stored: StoredRun, winners: Sequence[IncomingResult], urls: Mapping[str, str]
 ) -> None:
     """Count in the outcome the results that differ from the stored ones, and their damage. `urls` are by source key."""
-    before = {slot_of(identifier): identifier for identifier in stored.results["result_id"]}
+    identifiers = () if stored.results.is_empty() else stored.results["result_id"]
+    before = {slot_of(identifier): identifier for identifier in identifiers}
     fresh = [each for each in winners if not same_content(each.result_id, before.get(slot_of(each.result_id), ""))]
     outcome.results = len(fresh)
     outcome.damaged = [Problem(urls[each.source_key], cause) for each in fresh for cause in each.result.damage]

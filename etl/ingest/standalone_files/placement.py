@@ -1,13 +1,16 @@
 """Whether a fragment belongs in the run that it names, or in one of its own."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
+
+import msgspec
 
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest
 from benchlake.etl.ingest.runs.rows import IncomingResult
 from benchlake.etl.ingest.runs.summaries import ResultSummary, summarise_incoming
-from benchlake.etl.ingest.standalone_files.fragments import RunFragment
+from benchlake.etl.ingest.standalone_files.fragments import RunFragment, most_repeated_test
 from benchlake.etl.ingest.standalone_files.run_names import code_names
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
@@ -122,3 +125,26 @@ def _is_other_label(fragment: RunFragment, name: str, summary: ResultSummary, ol
     # Naming a build and its file again fills in a label that was left out.
     may_be_filled = fragment.file.is_named and fragment.named_by == "options" and getattr(old, name) is None
     return bool(getattr(summary, name) != getattr(old, name)) and not may_be_filled
+
+
+def with_common_branch(fragments: Sequence[RunFragment]) -> Sequence[RunFragment]:
+    """Give a build's fragments without a branch the side branch that the others name.
+
+    Of one build's files, often only one says which branch it is. The others would join the main trend.
+    """
+    branches = {fragment.branch for fragment in fragments if fragment.packed}
+    named = branches - {None}
+    if None not in branches or len(named) != 1 or not (branch := side_branch(named.pop())):
+        return fragments
+    results = [fragment.results() for fragment in fragments]
+    _, _, repeats = most_repeated_test(chain.from_iterable(results))
+    if repeats > 1:
+        return fragments  # two builds with one number
+    for result in chain.from_iterable(results):
+        result.branch = branch
+    return [
+        fragment._replace(branch=branch, packed=msgspec.msgpack.encode(own), supplied=fragment.supplied | {"branch"})
+        if own and fragment.branch is None
+        else fragment
+        for fragment, own in zip(fragments, results, strict=True)
+    ]

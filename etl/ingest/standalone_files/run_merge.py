@@ -29,12 +29,18 @@ from benchlake.etl.ingest.runs.summaries import (
     summarise_incoming,
 )
 from benchlake.etl.ingest.standalone_files.fragments import RunFragment, place_of
-from benchlake.etl.ingest.standalone_files.placement import FragmentOverlap, find_other_run, is_relabelled
+from benchlake.etl.ingest.standalone_files.placement import (
+    FragmentOverlap,
+    find_other_run,
+    is_relabelled,
+    with_common_branch,
+)
 from benchlake.etl.ingest.standalone_files.rejections import clear_rejections, is_at_same_place, record_rejection
-from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import SourceFile
 from benchlake.etl.lake.result_ids import SLOT, beating, result_id, slot_of
+from benchlake.models.history.streams import side_branch
 from benchlake.models.records import Result
 
 PARTLY_REPLACED = "replaced"
@@ -55,11 +61,12 @@ class _MergeDecisions(NamedTuple):
 class RunMerge:
     """One attempt to bring fragments into a run. `commit` may raise ConflictError."""
 
-    def __init__(self, lake: LakeStore, run: RunId, options: IngestOptions) -> None:
+    def __init__(self, lake: LakeStore, run: RunId, options: IngestOptions, stored: StoredRun) -> None:
         self._lake = lake
-        self._run = run
+        self.run = run
         self._options = options
-        self._stored = lake.read_run(run)
+        self._stored = stored
+        self.manifest = stored.manifest
         self._limit = RunLimit(self._stored.results)
         self._sources = self._stored.manifest.sources
         self._sources_before = dict(self._sources)
@@ -93,11 +100,11 @@ class RunMerge:
         elif is_relabelled(overlap, self._options):
             if fragment.file.is_named and fragment.named_by != "file":
                 self.outcome.remarks.append(
-                    f"{self._run} has {fragment.file.url} with another commit, version or release; "
+                    f"{self.run} has {fragment.file.url} with another commit, version or release; "
                     "to change that, pass --replace"
                 )
         elif old := self._outgrown_results(fragment, new):
-            self._reject(fragment, outgrown_cause(self._run, old[0]))
+            self._reject(fragment, outgrown_cause(self.run, old[0]))
         else:
             self._merge(fragment, new, current)
 
@@ -115,8 +122,16 @@ class RunMerge:
             elif self._sources_before:
                 stored.manifest.emptied = "its rejected file has since been loaded"
             if not self._options.dry_run:
-                store_run(self._lake, self._run, stored, standing, winners, self._retracted.values())
+                store_run(self._lake, self.run, stored, standing, winners, self._retracted.values())
         count_fresh(self.outcome, stored, winners, self._urls)
+
+    @property
+    def incoming(self) -> list[IncomingResult]:
+        return list(self._incoming.values())
+
+    def count_created(self) -> None:
+        """In place of `commit`, for a new run that the caller has written from `incoming` and `manifest`."""
+        count_fresh(self.outcome, self._stored, self.incoming, self._urls)
 
     def _is_loaded(self, fragment: RunFragment) -> bool:
         """True if the run has this very revision of the file, and `--replace` does not ask for it again."""
@@ -151,7 +166,7 @@ class RunMerge:
 
         if not all(map(is_known, new)):
             self.outcome.remarks.append(
-                f"the export {fragment.file.url} differs from {self._run}, which stays as it is; "
+                f"the export {fragment.file.url} differs from {self.run}, which stays as it is; "
                 "to load it, name the file"
             )
 
@@ -175,13 +190,14 @@ class RunMerge:
         """The branches of the results that the run has by now."""
         results = self._stored.results
         staying = results.filter(~SLOT.is_in(list(self._retracted))) if self._retracted else results
-        return {*staying["branch"].unique(), *(each.result.branch for each in self._incoming.values())}
+        stored = () if staying.is_empty() else staying["branch"].unique()
+        return {*stored, *(each.result.branch for each in self._incoming.values())}
 
     def _merge(self, fragment: RunFragment, new: Sequence[IncomingResult], current: dict[str, ResultSummary]) -> None:
         """Take a file's results, unless one conflicts with the run or they do not fit: then reject the file."""
         taken, replaced, conflicts = self._compare(fragment, new, current)
         if conflicts:
-            self._reject(fragment, conflict_cause(self._run, *conflicts[0], len(conflicts)))
+            self._reject(fragment, conflict_cause(self.run, *conflicts[0], len(conflicts)))
             return
         try:
             self._limit.add((each.result for each in taken), self._weight_replaced_by(taken, current))
@@ -190,12 +206,12 @@ class RunMerge:
             return
         if clear_rejections(self._sources, fragment.file, is_replacing=self._options.replace):
             self.outcome.remarks.append(
-                f"another {fragment.file.name} stays rejected in {self._run}; "
+                f"another {fragment.file.name} stays rejected in {self.run}; "
                 f"if {fragment.file.url} is its repair, pass --replace"
             )
         if taken:
             self._take(fragment, taken, current)
-        self.outcome.replaced += [Problem(fragment.file.url, replacement_note(self._run, *each)) for each in replaced]
+        self.outcome.replaced += [Problem(fragment.file.url, replacement_note(self.run, *each)) for each in replaced]
 
     def _compare(
         self, fragment: RunFragment, new: Sequence[IncomingResult], current: dict[str, ResultSummary]
@@ -290,7 +306,7 @@ class RunMerge:
         self.outcome.files += 1
 
     def _reject(self, fragment: RunFragment, cause: str) -> None:
-        mark = fingerprint(self._run, fragment.file.name, fragment.revision)
+        mark = fingerprint(self.run, fragment.file.name, fragment.revision)
         self.outcome.rejected[mark] = Problem(fragment.file.url, cause)
         self.outcome.files += record_rejection(self._sources, fragment, cause)
 
@@ -300,7 +316,7 @@ class RunMerge:
         for slot, old in stored_summaries(self._stored.results, slots).items():
             if old.result_id in fragment.retracts:
                 self._retracted[slot] = old.result_id
-                self.outcome.replaced.append(Problem(fragment.file.url, replacement_note(self._run, old, None)))
+                self.outcome.replaced.append(Problem(fragment.file.url, replacement_note(self.run, old, None)))
                 if source := self._sources.get(old.source_key):
                     self._sources[old.source_key] = replace(source, etag=PARTLY_REPLACED)
 
@@ -312,3 +328,16 @@ class RunMerge:
         for key in before - now:
             if key in self._sources and self._sources[key].etag == PARTLY_REPLACED:
                 del self._sources[key]
+
+
+def merged_run(
+    lake: LakeStore, options: IngestOptions, fragments: Sequence[RunFragment], stored: StoredRun
+) -> RunMerge:
+    """The merge of one run's fragments with what is stored of it, ready to be committed."""
+    merge = RunMerge(lake, fragments[0].run, options, stored)
+    # Retractions go first. Then the main branch: where branches have one build number, it keeps the number.
+    for fragment in sorted(
+        with_common_branch(fragments), key=lambda each: (not each.retracts, side_branch(each.branch) is not None)
+    ):
+        merge.add(fragment)
+    return merge

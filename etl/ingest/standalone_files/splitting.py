@@ -37,6 +37,7 @@ from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import MissingObjectError, StorageError, UnknownFormatError, UnreadableFileError
 from benchlake.models.history.archive_runs import first_build
 from benchlake.models.records import Folder, Origin, Result
+from benchlake.models.redaction.mail_addresses import without_mail_addresses
 from benchlake.models.times import from_microseconds
 
 # So much of a file's digest names a build that has neither a name nor a time.
@@ -133,6 +134,7 @@ def _split(file: FragmentFile, data: bytes, options: IngestOptions, revision: st
         revision = revision if file.is_named else file.content
     is_archive = bool(results) and results[0].is_archived
     if is_archive:
+        file = file._replace(name=without_mail_addresses(file.name))  # asv names a file after its requirements
         # It names its own runs. Of several commits, CI's branch may be that of only one.
         is_of_one_commit = len({each.commit for each in results}) == 1
         options = replace(options, build=None, ci=options.ci if is_of_one_commit else NO_CI)

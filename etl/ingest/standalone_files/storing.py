@@ -7,25 +7,31 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-import msgspec
-
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.runs.storing import LoadOutcome, attempt_run
-from benchlake.etl.ingest.standalone_files.fragments import RunFragment, most_repeated_test, without_collector
-from benchlake.etl.ingest.standalone_files.run_merge import RunMerge
+from benchlake.etl.ingest.standalone_files.fragments import RunFragment, without_collector
+from benchlake.etl.ingest.standalone_files.new_runs import store_new_runs
+from benchlake.etl.ingest.standalone_files.run_merge import merged_run
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, require_storable
+from benchlake.etl.lake.withdrawals import recorded_withdrawals
 from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workers.memory_claims import TASK_ALLOWANCE_BYTES, TooHeavy, try_within_allowance
 from benchlake.models.errors import UnreadableFileError
-from benchlake.models.history.streams import side_branch
 
 # A worker gets small runs in batches, three for each of its threads, as one alone is not worth sending.
 RUNS_PER_TASK = 9
 # A small run's writer spends much of its time waiting for the disk or S3, so a worker has this many threads.
 RUNS_AT_ONCE = 3
+# New runs are written together, at most so many: enough that what a batch costs once is small beside its files, and
+# few enough to keep those open together.
+NEW_RUNS_PER_TASK = 100
+# With fewer runs of a job, listing the lake's costs more than writing them together saves.
+FEWEST_NEW_RUNS = 10
 # Unpacked and stored, a fragment takes at least so many times its packed size.
 _LEAST_EXPANSION = 6
+# Short numbers expand several times more than that, so a batch takes only this part of a worker's allowance.
+_BATCH_WEIGHT = TASK_ALLOWANCE_BYTES // 8
 
 LoadedRun = tuple[RunId, LoadOutcome]
 FragmentsOfRun = Sequence[RunFragment]
@@ -44,11 +50,44 @@ def store_fragments(
     files_with = Counter(fragment.tests for fragment in fragments if fragment.tests)
     due = [fragment._replace(has_siblings=files_with[fragment.tests] > 1) for fragment in fragments]
     while due:  # a fragment that turns out to belong to another run is stored there in the next round
-        runs = list(_by_run(due).values())
+        runs = _by_run(due)
         due = []
-        for done in _load_by_weight(lake, options, runs, executor):
+        batches = [] if options.dry_run else list(_batches_of_new_runs(lake, runs))
+        for outcomes in executor.map(partial(_try_new_runs, lake, options), batches):
+            for run, outcome in outcomes.items():
+                del runs[run]
+                yield run, outcome
+        for done in _load_by_weight(lake, options, list(runs.values()), executor):
             yield done.loaded
             due += done.elsewhere
+
+
+def _batches_of_new_runs(lake: LakeStore, runs: dict[RunId, list[RunFragment]]) -> Iterator[list[FragmentsOfRun]]:
+    """Yield batches of the small runs that the lake has never had, each of one job and within a worker's memory."""
+    by_job = defaultdict(list)
+    for run, fragments in runs.items():
+        if _least_weight(fragments) <= _BATCH_WEIGHT:
+            by_job[run.job].append(run)
+    for job, own in by_job.items():
+        if len(own) < FEWEST_NEW_RUNS:
+            continue
+        known = {*lake.runs_of(job), *recorded_withdrawals(lake)}
+        batch: list[FragmentsOfRun] = []
+        weight = 0
+        for fragments in (runs[run] for run in own if run not in known):
+            weight += _least_weight(fragments)
+            if len(batch) == NEW_RUNS_PER_TASK or weight > _BATCH_WEIGHT:
+                yield batch
+                batch = []
+                weight = _least_weight(fragments)
+            batch.append(fragments)
+        if batch:
+            yield batch
+
+
+def _try_new_runs(lake: LakeStore, options: IngestOptions, runs: Sequence[FragmentsOfRun]) -> dict[RunId, LoadOutcome]:
+    with without_collector():
+        return store_new_runs(lake, options, runs)
 
 
 def _load_by_weight(
@@ -97,14 +136,10 @@ def _load_single_run(lake: LakeStore, options: IngestOptions, fragments: Fragmen
 def _load_run(lake: LakeStore, options: IngestOptions, fragments: FragmentsOfRun) -> _StoredFragments:
     """Merge one run's fragments into it, again after each conflict with another writer."""
     run = fragments[0].run
-    fragments = _with_common_branch(fragments)
     elsewhere: list[RunFragment] = []
 
     def attempt(is_retry: bool) -> LoadOutcome:
-        merge = RunMerge(lake, run, options)
-        # Retractions go first. Then the main branch: where branches have one build number, it keeps the number.
-        for fragment in sorted(fragments, key=lambda each: (not each.retracts, side_branch(each.branch) is not None)):
-            merge.add(fragment)
+        merge = merged_run(lake, options, fragments, lake.read_run(run))
         merge.commit(is_retry=is_retry)
         elsewhere[:] = merge.elsewhere
         return merge.outcome
@@ -114,26 +149,3 @@ def _load_run(lake: LakeStore, options: IngestOptions, fragments: FragmentsOfRun
     except UnreadableFileError as error:  # a branch's name made the build's too long
         return _StoredFragments((run, LoadOutcome(errors=[f"{fragments[0].file.url}: {error}"])), [])
     return _StoredFragments((run, attempt_run(attempt)), elsewhere)
-
-
-def _with_common_branch(fragments: Sequence[RunFragment]) -> Sequence[RunFragment]:
-    """Give a build's fragments without a branch the side branch that the others name.
-
-    Of one build's files, often only one says which branch it is. The others would join the main trend.
-    """
-    branches = {fragment.branch for fragment in fragments if fragment.packed}
-    named = branches - {None}
-    if None not in branches or len(named) != 1 or not (branch := side_branch(named.pop())):
-        return fragments
-    results = [fragment.results() for fragment in fragments]
-    _, _, repeats = most_repeated_test(chain.from_iterable(results))
-    if repeats > 1:
-        return fragments  # two builds with one number
-    for result in chain.from_iterable(results):
-        result.branch = branch
-    return [
-        fragment._replace(branch=branch, packed=msgspec.msgpack.encode(own), supplied=fragment.supplied | {"branch"})
-        if own and fragment.branch is None
-        else fragment
-        for fragment, own in zip(fragments, results, strict=True)
-    ]
