@@ -125,44 +125,45 @@ def _inflation(ranks: Floats, split: int) -> float:
 
 def _moved_bands(history: History, rows: Positions, split: int) -> tuple[int, int, int] | None:
     """The position, earliest and latest of a step near rows[split], if a shift makes the bands of both sides meet."""
-    rows = rows[max(0, split - _MOST_RUNS) : split + _MOST_RUNS]
-    split = min(split, _MOST_RUNS)
-    values = history.values[rows]
-    old, new = values[:split], values[split:]
-    reach = max(
-        _BAND_REACH * np.quantile(np.abs(np.diff(values)), _NARROW_SHARE), history.rounding[rows[split]], _LEAST_REACH
-    )
+    old = history.values[rows[:split][-_MOST_RUNS:]]
+    new = history.values[rows[split:][:_MOST_RUNS]]
+    narrow_distance = np.quantile(np.abs(np.diff(np.append(old, new))), _NARROW_SHARE)
+    reach = max(_BAND_REACH * narrow_distance, history.rounding[rows[split]], _LEAST_REACH)
+    shift = _shift_of_bands(old, new, reach)
+    if shift is None:
+        return None
 
+    support = _support_of_places(old, new, shift, reach)
+    cumulative = np.cumsum(np.exp(support))
+    places = rows[split] + np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
+    plausible = places[support >= -PLAUSIBLE_LOSS]
+    return places[(cumulative >= cumulative[-1] / 2).argmax()], plausible[0], plausible[-1]
+
+
+def _shift_of_bands(old: Floats, new: Floats, reach: float) -> float | None:
+    """The shift that brings the most pairs of an old and a new value within `reach`. None if no bands moved."""
     gaps = np.sort((new[:, None] - old).ravel())
     shifts = np.append(0, gaps)
     overlaps = np.searchsorted(gaps, shifts + reach, "right") - np.searchsorted(gaps, shifts - reach)
-    shift = shifts[overlaps.argmax()]
+    shift = float(shifts[overlaps.argmax()])
     # Correlated noise also has close neighbours, but no more close pairs than normal noise of its width.
-    width = np.append(old, new - shift).std()
-    if overlaps.max() / len(gaps) < _LEAST_CROWDING * reach / (np.sqrt(np.pi) * width + reach):
-        return None
+    normal_share = reach / (np.sqrt(np.pi) * np.append(old, new - shift).std() + reach)
+    has_bands = overlaps.max() >= _LEAST_CROWDING * normal_share * len(gaps)
+    has_moved = overlaps.max() >= _LEAST_OVERLAP_RATIO * overlaps[0]
     # The levels that are reported are means, so they must have moved the way that the bands did.
-    if overlaps.max() < _LEAST_OVERLAP_RATIO * overlaps[0] or shift * (new.mean() - old.mean()) <= 0:
-        return None
+    return shift if has_bands and has_moved and shift * (new.mean() - old.mean()) > 0 else None
 
-    # Each run near the split is likelier under the old bands or under the shifted ones.
-    near = values[split - _MOST_SHIFT : split + _MOST_SHIFT]
+
+def _support_of_places(old: Floats, new: Floats, shift: float, reach: float) -> Floats:
+    """The log-likelihood of the step at each place within _MOST_SHIFT of the split, less that of the likeliest."""
+    near = np.append(old[-_MOST_SHIFT:], new[:_MOST_SHIFT])
     known = np.append(old[:-_MOST_SHIFT], new[_MOST_SHIFT:] - shift)
 
     def log_density(points: Floats) -> Floats:
-        distances = points[:, None] - known
-        narrow, wide = (
-            np.mean(width / (width**2 + distances**2), axis=1) for width in (2 * reach, known.std() + reach)
-        )
+        """How likely each point is under the old bands: a narrow and a wide Cauchy curve around every known value."""
+        squares = (points[:, None] - known) ** 2
+        narrow, wide = (np.mean(width / (width**2 + squares), axis=1) for width in (2 * reach, known.std() + reach))
         return np.asarray(np.log((1 - _STRAY_SHARE) * narrow + _STRAY_SHARE * wide))
 
     support = np.cumsum(np.append(0, log_density(near) - log_density(near - shift)))
-    support -= support.max()
-    cumulative = np.cumsum(np.exp(support))
-    plausible = np.flatnonzero(support >= -PLAUSIBLE_LOSS)
-    first = int(rows[split]) - _MOST_SHIFT
-    return (
-        first + int((cumulative >= cumulative[-1] / 2).argmax()),
-        first + int(plausible[0]),
-        first + int(plausible[-1]),
-    )
+    return np.asarray(support - support.max())

@@ -186,14 +186,17 @@ def _best_ramp(values: Floats, weights: Floats, parts: Stretches) -> tuple[int, 
     """The onset, end, slope and weighted sum of squared residuals of the best ramp. Each part has its own height."""
     knots = np.unique(np.linspace(0, len(values) - 1, _KNOTS).astype(np.int64))
     leaves, arrives = (knots[side] for side in np.nonzero(knots[None, :] - knots[:, None] >= _SHORTEST_DRIFT))
-    # Each row is one candidate, rising from 0 to 1, and the values are the last row. The rest is a linear regression.
-    shapes = np.clip((np.arange(len(values)) - leaves[:, None]) / (arrives - leaves)[:, None], 0, 1)
-    table = np.vstack((shapes, values))
-    means = np.add.reduceat(table * weights, parts.starts, axis=1) / parts.sum(weights)
-    table = (table - np.repeat(means, parts.sizes, axis=1)) * np.sqrt(weights)
-    products = table[:-1] @ table[-1]
-    rises = products / np.maximum(_TINY, (table[:-1] ** 2).sum(axis=1))
-    squares = table[-1] @ table[-1] - rises * products
+    # Each row is one candidate, rising from 0 to 1. The rest is a linear regression.
+    shapes = (np.arange(len(values)) - leaves[:, None]) / (arrives - leaves)[:, None]
+    np.clip(shapes, 0, 1, out=shapes)
+    totals = parts.sum(weights)
+    weighted = shapes * weights
+    centred = values - parts.spread(parts.sum(values * weights) / totals)
+    part_sums = np.add.reduceat(weighted, parts.starts, axis=1)
+    variations = np.einsum("ij,ij->i", weighted, shapes) - (part_sums**2 / totals).sum(axis=1)
+    products = weighted @ centred
+    rises = products / np.maximum(_TINY, variations)
+    squares = centred**2 @ weights - rises * products
     best = squares.argmin()
     return (
         int(leaves[best]) + 1,

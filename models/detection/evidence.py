@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchlake.models.arrays import Floats, Integers, Mask, Positions
-from benchlake.models.detection.noise import Fit, Pairs, continues_direction, fit, pairs_around, student_cost
+from benchlake.models.detection.noise import Fit, continues_direction, fit, student_cost
+from benchlake.models.detection.pairs import Pairs, pairs_around
 from benchlake.models.detection.periods import History
 from benchlake.models.detection.stretches import Stretches, gather_ranges
 

@@ -4,7 +4,6 @@ A *noise width* is the standard deviation of that noise, and a *score* is a dist
 are on the scale of `scaling.rescaled`. The constants were chosen on the simulated series of benchmarks/planted.py.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +23,6 @@ _TAIL_SHARE = 0.2
 _NORMAL_80TH = 1.2816  # the 80th percentile of the standard normal distribution
 _FAR_BEYOND_CAP = 2
 """A deviation of this many times the cap is a spike, which says nothing about the noise."""
-
-_NEARBY_RUNS = 12
-"""On each side of a step: enough for an estimate of the noise, and few enough to lie within one noisy period."""
-_CLEARLY_NOISIER = 1.3
-"""The noise of so few runs is uncertain by about 15%, so it counts only as far as it exceeds twice that margin."""
-_WILD_SCORE = 1e4
-"""Scores are divided by this and capped at 1, so that `Stretches.sorted` can take them."""
 
 _CORRELATION_LAGS = 4
 """Each further lag would add as much error to the sum of correlations as the first."""
@@ -80,7 +72,7 @@ def fit(history: History, steps: Positions) -> Fit:
     # Medians give first levels that outliers cannot move.
     medians = segments.median(values)
     residuals = values - segments.spread(medians)
-    noise = periods.spread(np.maximum(_noise_width(np.abs(residuals), periods, freedom), _flicker_noise(history)))
+    noise = periods.spread(np.maximum(noise_width(np.abs(residuals), periods, freedom), _flicker_noise(history)))
 
     # The mean of the values that are not outliers is more precise. Those of a quiet period count for more.
     cap = OUTLIER_SCORE * noise
@@ -93,84 +85,8 @@ def fit(history: History, steps: Positions) -> Fit:
 def noise_of_differences(history: History) -> Floats:
     """Each value's noise, from the differences of neighbours. It needs no levels: a step spoils only one difference."""
     periods = history.periods
-    width = _noise_width(periods.distances(history.values) / np.sqrt(2), periods, periods.sizes - 1)
+    width = noise_width(periods.distances(history.values) / np.sqrt(2), periods, periods.sizes - 1)
     return periods.spread(np.maximum(width, _flicker_noise(history)))
-
-
-class Pairs(NamedTuple):
-    """The two segments around each step, end to end. A segment between two steps is in two pairs."""
-
-    stretches: Stretches
-    rows: Positions
-    values: Floats
-    levels: Floats
-    noise: Floats
-    """These four have an item for each value. `noise` is raised where the step's surroundings call for it."""
-    is_after: Mask
-    old: Floats
-    new: Floats
-    inflation: Floats
-    """These three have an item for each step."""
-
-    def gains(self, cost: Callable[[Floats], Floats]) -> Floats:
-        """How much more each pair would cost at one level than at two. `cost` prices scores.
-
-        Where runs are correlated, the variance and the gain each take the root of the inflation. A small step so
-        counts for as many times less, and a large one needs few more runs.
-        """
-        noise = self.noise * self.stretches.spread(self.inflation**0.25)
-
-        def total(levels: Floats) -> Floats:
-            return self.stretches.sum(cost((self.values - levels) / noise)) / self.inflation**0.5
-
-        # With a cost that spares outliers, the best single level may be one segment's own.
-        old_weight, new_weight = self.weights()
-        mean = (self.old * old_weight + self.new * new_weight) / (old_weight + new_weight)
-        at_one_level = np.min([total(self.stretches.spread(level)) for level in (mean, self.old, self.new)], axis=0)
-        return np.asarray(at_one_level - total(self.levels))
-
-    def weights(self) -> tuple[Floats, Floats]:
-        """How precisely the old and the new level are known: the inverses of their variances."""
-        weights = self.noise**-2
-        return self.stretches.sum(weights * ~self.is_after), self.stretches.sum(weights * self.is_after)
-
-    def t_scores(self) -> Floats:
-        """Each step in standard errors."""
-        old_weight, new_weight = self.weights()
-        return np.asarray((self.new - self.old) / np.sqrt(self.inflation * (1 / old_weight + 1 / new_weight)))
-
-
-def pairs_around(steps: Positions, history: History, fitted: Fit) -> Pairs:
-    """The pairs of these steps. Their noise is raised if the runs near the step are clearly noisier, or rounded."""
-    after = fitted.segments.holding(steps)
-    rows, stretches = fitted.around(after)
-    rounding = np.sqrt(history.rounding[steps - 1] * history.rounding[steps])
-    noise = np.maximum(
-        fitted.noise[rows] * stretches.spread(_nearby_excess(steps, history, fitted)), stretches.spread(rounding)
-    )
-    return Pairs(
-        stretches,
-        rows,
-        history.values[rows],
-        fitted.segments.spread(fitted.levels)[rows],
-        noise,
-        is_after=rows >= stretches.spread(steps),
-        old=fitted.levels[after - 1],
-        new=fitted.levels[after],
-        inflation=stretches.mean(fitted.inflation[rows]),
-    )
-
-
-def _nearby_excess(steps: Positions, history: History, fitted: Fit) -> Floats:
-    """For each step: how many times as noisy as their periods the runs around it clearly are; at least 1."""
-    series = history.series
-    owners = series.holding(steps)
-    window_starts = np.maximum(series.starts[owners], steps - _NEARBY_RUNS)
-    window_ends = np.minimum(series.offsets[owners + 1], steps + _NEARBY_RUNS)
-    rows, windows = gather_ranges(window_starts, window_ends)
-    scores = np.abs(history.values[rows] - fitted.levels[fitted.segments.holding(rows)]) / fitted.noise[rows]
-    width = _noise_width(np.minimum(scores / _WILD_SCORE, 1), windows, windows.sizes - 1) * _WILD_SCORE
-    return np.asarray(np.maximum(1, width / _CLEARLY_NOISIER))
 
 
 def student_cost(scores: Floats, freedom: float = _TAIL_FREEDOM) -> Floats:
@@ -185,7 +101,7 @@ def lag_sums(residuals: Floats, series: Stretches, lags: int) -> Floats:
     )
 
 
-def _noise_width(deviations: Floats, series: Stretches, freedom: Integers) -> Floats:
+def noise_width(deviations: Floats, series: Stretches, freedom: Integers) -> Floats:
     """Each series' standard deviation, from its absolute deviations.
 
     A high quantile gives a rough width. That caps the deviations, whose mean square then varies less than a quantile.

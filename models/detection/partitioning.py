@@ -1,4 +1,4 @@
-"""The search of the `robust` method: the steps that give each series its lowest cost.
+"""The search itself: the steps that give each series its lowest cost.
 
 A value costs its squared score, up to that of an outlier, and a step costs a penalty.
 """

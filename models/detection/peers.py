@@ -81,11 +81,12 @@ class Peers:
                 if steps is not None:
                     is_candidate &= ~is_near_step[:, cohort.columns(steps[batch])].T
                 rows, parts = gather_ranges(starts[batch], ends[batch])
-                cells = (parts.spread(np.arange(len(batch))), cohort.columns(rows))
-                targets = np.full((len(batch), cohort.runs.size), np.nan, np.float32)
+                columns, column_of_row = np.unique(cohort.columns(rows), return_inverse=True)
+                cells = (parts.spread(np.arange(len(batch))), column_of_row)
+                targets = np.full((len(batch), len(columns)), np.nan, np.float32)
                 targets[cells] = self._differences[rows]
-                weights = _regress(targets, differences, is_candidate, _PEERS if second_choice else 0)
-                predicted[ranges.gather(batch)[0]] = (weights @ residuals)[cells]
+                weights = _regress(targets, differences[:, columns], is_candidate, _PEERS if second_choice else 0)
+                predicted[ranges.gather(batch)[0]] = (weights @ residuals[:, columns])[cells]
         return predicted
 
 

@@ -1,5 +1,6 @@
-"""The `robust` method: penalised optimal partitioning with a capped squared loss. docs/detection.md derives it.
+"""The steps in one view of a series, by penalised optimal partitioning with a capped squared loss.
 
+docs/detection.md derives it, and `views` has the whole method.
 The constants were chosen on the simulated series of benchmarks/planted.py.
 """
 
@@ -8,18 +9,12 @@ import numpy as np
 from benchlake.models.arrays import Floats, Integers, Mask, Positions
 from benchlake.models.detection.batches import require_finite
 from benchlake.models.detection.memory import gains_over_autoregression
-from benchlake.models.detection.noise import (
-    Fit,
-    Pairs,
-    continues_direction,
-    fit,
-    noise_of_differences,
-    pairs_around,
-    student_cost,
-)
+from benchlake.models.detection.noise import Fit, continues_direction, fit, noise_of_differences, student_cost
+from benchlake.models.detection.pairs import pairs_around
 from benchlake.models.detection.partitioning import OUTLIER_SCORE, cheapest_steps, step_penalty
 from benchlake.models.detection.periods import History
 from benchlake.models.detection.scaling import rescaled
+from benchlake.models.detection.strays import gains_over_strays
 from benchlake.models.detection.stretches import Stretches
 
 RUNS_TO_CONFIRM = 3
@@ -28,8 +23,6 @@ _AUTOREGRESSION_MARGIN = 3
 """What a step must gain over an autoregression, beyond chance. It is low, as that explains a part of any step."""
 _STRAY_MARGIN = 12
 """The same over stray runs. It is higher, as runners of one kind tend to come in a row."""
-_FEWEST_STRAYS = 3
-"""Fewer do not show that a level is visited by chance, and may be the step itself, misplaced."""
 _MOST_FIRST_PENALTY = 20
 """A smooth drift gains about 25 a step in the first search, and must show however long its series is."""
 _MOST_SHIFT = 8
@@ -37,7 +30,10 @@ _MOST_SHIFT = 8
 
 
 def find_steps(values: Floats, offsets: Positions) -> Positions:
-    """The sorted positions in `values` of each first value at a new level, in the series that `offsets` delimit."""
+    """The sorted positions in `values` of each first value at a new level, in the series that `offsets` delimit.
+
+    Each series is taken alone and as measured. `judging.judge` also looks at its peers and its bands.
+    """
     require_finite(values)
     series = Stretches(np.unique(offsets))
     return steps_in(History.of(*rescaled(values, series), series))
@@ -100,42 +96,12 @@ def strengths(history: History, steps: Positions) -> Floats:
     strength = np.where(_is_in_staircase(fitted, after), strength, np.minimum(strength, wave_strength))
 
     # Rare bands: a few runs in a row at a level that stray runs have too may be chance.
-    strength = np.minimum(strength, _gains_over_strays(pairs, history.series) / step_penalty(lengths, _STRAY_MARGIN))
+    strength = np.minimum(strength, gains_over_strays(pairs, history.series) / step_penalty(lengths, _STRAY_MARGIN))
 
     # Spikes: both levels need enough runs. Steps that lack them get a negative strength, but keep their order.
     sizes = fitted.segments.sizes
     is_short = np.minimum(sizes[after - 1], sizes[after]) < RUNS_TO_CONFIRM
     return np.where(is_short, -1 / (1 + np.abs(strength)), strength)
-
-
-def _gains_over_strays(pairs: Pairs, series: Stretches) -> Floats:
-    """For each step: twice the log-likelihood ratio of its shorter segment against a streak of the other's outliers.
-
-    It is infinite if the longer segment has too few outliers that are nearer to the shorter one's level.
-    """
-    spread = pairs.stretches.spread
-    total = pairs.stretches.sum
-    is_after_shorter = 2 * total(pairs.is_after) < pairs.stretches.sizes
-    in_shorter = pairs.is_after == spread(is_after_shorter)
-    to_shorter = np.abs(pairs.values - spread(np.where(is_after_shorter, pairs.new, pairs.old)))
-    to_longer = np.abs(pairs.values - spread(np.where(is_after_shorter, pairs.old, pairs.new)))
-    is_nearer = to_shorter < to_longer
-
-    # Only strays as near to that level as its own values count, or spikes of any size would explain any step.
-    reach = spread(OUTLIER_SCORE * pairs.stretches.reduce(np.minimum, np.where(in_shorter, pairs.noise, np.inf)))
-    is_stray = ~in_shorter & is_nearer & (to_longer > reach) & (to_shorter < reach)
-    strays = total(is_stray)
-    chance = np.maximum(1, strays) / (total(~in_shorter) + 1)
-    size = total(in_shorter)
-    hits = total(in_shorter & is_nearer)
-    misses = size - hits
-    gains = hits * np.log(np.maximum(1, hits) / size / chance) + misses * np.log(
-        np.maximum(1, misses) / size / (1 - chance)
-    )
-    # A streak that is over was also picked from among all lengths.
-    is_newest = is_after_shorter & np.isin(pairs.rows[pairs.stretches.offsets[1:] - 1] + 1, series.offsets)
-    gains -= np.log(size) * ~is_newest
-    return np.where(strays >= _FEWEST_STRAYS, 2 * gains, np.inf)
 
 
 def _is_in_staircase(fitted: Fit, after: Positions) -> Mask:

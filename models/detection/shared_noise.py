@@ -6,7 +6,8 @@ import numpy as np
 
 from benchlake.models.arrays import Floats, Mask, Positions
 from benchlake.models.detection import robust
-from benchlake.models.detection.noise import fit, pairs_around
+from benchlake.models.detection.noise import fit
+from benchlake.models.detection.pairs import pairs_around
 from benchlake.models.detection.peers import SAME_MOMENT, Company, Peers
 from benchlake.models.detection.periods import History
 from benchlake.models.detection.stretches import Stretches, gather_ranges
