@@ -38,12 +38,20 @@ def ordered_runs(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_history_times(results: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
-    """Add `run_index` and `history_time`. The results of a run that was moved all stand at the run's place."""
-    moved_to = pl.when(pl.col("history_time") != pl.col("start_time")).then("history_time")
-    joined = results.drop("history_time", strict=False).join(
-        runs.select("job", "build", "run_index", history_time=moved_to), ["job", "build"]
+    """Add `run_index` and `history_time`. A result stands at its run's place if that was moved, or if it came late."""
+    places = runs.select(
+        "job",
+        "build",
+        "run_index",
+        run_time="history_time",
+        is_moved=pl.col("history_time") != pl.col("start_time"),
+        next_time=pl.col("history_time").shift(-1).over("job"),
     )
-    return joined.with_columns(pl.coalesce("history_time", "start_time"))
+    # A second machine may measure a commit long after the first, and in any order. CSIT's runs merely overlap.
+    is_late = (pl.col("start_time") > pl.col("next_time")) & pl.col("commit").is_not_null() & pl.col("kind").is_null()
+    time = pl.when(pl.col("is_moved") | is_late).then("run_time").otherwise("start_time")
+    joined = results.drop("history_time", strict=False).join(places, ["job", "build"])
+    return joined.with_columns(history_time=time).drop("run_time", "is_moved", "next_time")
 
 
 def _described(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:

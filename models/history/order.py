@@ -22,6 +22,9 @@ ROLLBACK_RUNS = 5
 ROLLBACK_SPAN = 7 * DAY
 # A commit that ran within this time was measured by CI as it came, and not by a later backfill.
 _PROMPT_RUN_DELAY = DAY
+# A run that began this long after the next commit was made filled in the past. It is drawn at its commit's time, or a
+# history of years that was measured in one night would be drawn within that night.
+BACKFILL_DELAY = 7 * DAY
 _NO_COMMIT = frozenset({None, "HEAD", "unknown"})
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 _DIGITS = re.compile(r"[0-9]+")
@@ -131,11 +134,13 @@ def in_code_order(runs: Sequence[RunFacts]) -> list[RunFacts]:
 
 
 def history_times(runs: Sequence[RunFacts]) -> list[int]:
-    """A rising time for each of these ordered runs. As many as possible keep their own start.
+    """A rising time for each of these ordered runs. As many as possible keep their own start, unless backfilled.
 
     The others stand at their commit's time if that fits, or else just after the run before them.
     """
-    times = {position: runs[position].start for position in _longest_rising_subsequence(runs)}
+    timely = _timely_positions(runs)
+    rising = _longest_rising_subsequence([runs[position] for position in timely])
+    times = {timely[place]: runs[timely[place]].start for place in rising}
     times |= _commit_times_that_fit(runs, times)
     for before, after in pairwise([-1, *sorted(times), len(runs)]):
         if count := after - before - 1:
@@ -143,6 +148,19 @@ def history_times(runs: Sequence[RunFacts]) -> list[int]:
             filled = _times_between(previous, times.get(before), times.get(after), count)
             times.update(zip(range(before + 1, after), filled, strict=True))
     return [times[position] for position in range(len(runs))]
+
+
+def _timely_positions(runs: Sequence[RunFacts]) -> list[int]:
+    """The positions of the runs that were not backfilled. The last is always among them."""
+    positions: list[int] = []
+    next_made = None
+    for made, group in groupby(reversed(range(len(runs))), lambda position: runs[position].commit_time):
+        if made is None or next_made is None:
+            positions += group
+        else:
+            positions += [position for position in group if runs[position].start - next_made < BACKFILL_DELAY]
+        next_made = next_made if made is None else made
+    return positions[::-1]
 
 
 def _commit_times_that_fit(runs: Sequence[RunFacts], times: dict[int, int]) -> dict[int, int]:

@@ -139,8 +139,14 @@ def test_history_times_rise_and_are_as_measured_where_the_order_allows(seed):
     spread = in_run_order(runs)
     times = history_times(chance.sample(spread, len(spread)))
     assert times == sorted(set(times))
-    in_order = sorted({run.start: run for run in runs}.values(), key=lambda run: run.start)
+    timely = {run.start: run._replace(commit_time=run.start - HOUR if run.commit_time else None) for run in runs}
+    in_order = sorted(timely.values(), key=lambda run: run.start)
     assert history_times(in_order) == [run.start for run in in_order]
+
+
+def test_a_backfill_stands_at_its_commits_times_even_in_the_right_order():
+    runs = [RunFacts(n, "", 900 * DAY + n * HOUR, 900 * DAY + n * HOUR, commit_time=n * 30 * DAY) for n in range(1, 5)]
+    assert history_times(runs) == [30 * DAY, 60 * DAY, 90 * DAY, runs[-1].start]
 
 
 @pytest.mark.parametrize(
