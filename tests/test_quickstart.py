@@ -10,11 +10,15 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests import archive_files
 from tests.etl.workflows.gate.lakes import Project, entry
 
 GUIDE = (Path(__file__).parent.parent / "docs/quickstart.md").read_text()
 JOBS = yaml.safe_load(re.search(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)[1])["jobs"]
-NEW_BRANCH = next(each for each in re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL) if "git init" in each)
+
+
+def commands_with(words):
+    return next(each for each in re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL) if words in each)
 
 
 def shell(script, folder, **variables):
@@ -46,10 +50,36 @@ def step(job, name, folder, number, ref="refs/heads/main"):
     return shell(found["run"], where, GITHUB_STEP_SUMMARY=str(folder / "summary.md"), **variables)
 
 
+STEP_AT = 12
+SECONDS = [(2 if number >= STEP_AT else 1) + number % 3 / 100 for number in range(2 * STEP_AT)]
+
+
+@pytest.mark.slow
+def test_a_history_of_the_action_raises_its_alert_and_the_tools_own_file_continues_it(tmp_path):
+    benches = [archive_files.bench("t.py::test_pack", 1 / each, "iter/sec") for each in SECONDS]
+    entries = [archive_files.action_entry(number, each, tool="pytest") for number, each in enumerate(benches)]
+    archive_files.write(tmp_path / "origin/dev/bench/data.js", archive_files.data_js(Benchmark=entries))
+    output("git init -q -b gh-pages; git add .; git commit -qm Results", tmp_path / "origin")
+    script = f"git init -q; git remote add origin ../origin\n{commands_with('gh-pages')}"
+    assert archive_files.commit(STEP_AT)[:7] in output(script, tmp_path / "code")
+
+    own = {"machine_info": {}, "benchmarks": [{"fullname": "t.py::test_pack", "stats": {"mean": 3}}]}
+    archive_files.write(tmp_path / "code/results.json", own)
+    judged = shell("benchlake check results.json --lake my-lake --job bench --testbed Benchmark", tmp_path / "code")
+    assert judged.returncode == 3, judged.stderr
+
+
+@pytest.mark.slow
+def test_a_history_of_asv_raises_its_alert(tmp_path):
+    for number, seconds in enumerate(SECONDS):
+        archive_files.write_asv(tmp_path / ".asv/results", archive_files.asv_document(number, {"time_a": [[seconds]]}))
+    assert archive_files.commit(STEP_AT)[:7] in output(commands_with(".asv"), tmp_path)
+
+
 @pytest.mark.slow
 def test_the_workflow_keeps_its_lake_on_a_branch_and_judges_forks(tmp_path):
     output("git init -q --bare origin.git; git clone -q origin.git code", tmp_path)
-    output(NEW_BRANCH, tmp_path / "code", TMPDIR=str(tmp_path))
+    output(commands_with("git init"), tmp_path / "code", TMPDIR=str(tmp_path))
     past = "build,time,test,value,unit\n" + "".join(f"{n},2026-01-0{n},a,10.0{n % 3},ms\n" for n in range(1, 7))
     first = checked_out(tmp_path, "first", "test,value,unit\na,10.01,ms\n")
     assert step("check", "Judge", first, 7).returncode == 0

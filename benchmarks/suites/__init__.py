@@ -9,6 +9,7 @@ from benchmarks.suites import (
     detection,
     formats,
     gate,
+    histories,
     ingest,
     mdl,
     python_api,
@@ -23,6 +24,7 @@ SUITES = {
     "startup": startup.CASES,
     "ingest": ingest.CASES,
     "formats": formats.CASES,
+    "histories": histories.CASES,
     "csit": csit.CASES,
     "detection": detection.CASES,
     "mdl": mdl.CASES,
@@ -37,4 +39,4 @@ SUITES = {
 }
 
 # These score on public data that a clone does not have, and are skipped without it. Every other case makes its inputs.
-EXTRA_CASES = [detection.errors_in_real_noise]
+EXTRA_CASES = [detection.errors_in_real_noise, detection.steps_planted_in_real_histories, histories.real_history]

@@ -13,10 +13,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from benchlake.etl.formats.action_tools import Bench, tool_named
-from benchlake.etl.formats.archives import mark_archived, namesake_endings, read_milliseconds
+from benchlake.etl.formats.archives import mark_archived, read_milliseconds
 from benchlake.etl.formats.building import known_facts, new_result
 from benchlake.etl.formats.fields import clean
 from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
+from benchlake.etl.formats.tools.namesakes import distinct_ids
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.history.archive_runs import CommitRuns, measured_together, numbered_build
 from benchlake.models.records import Origin, Record, Result
@@ -119,8 +120,8 @@ def _results(file: ActionDocument, suite: str, entry: ActionEntry) -> Iterator[R
         bench.extra = without_mail_addresses(bench.extra) if isinstance(bench.extra, str) else None
     tool = tool_named(entry.tool, entry.benches)
     tests = tool.tests(entry.benches)
-    for test, ending in zip(tests, namesake_endings([each.test_id for each in tests]), strict=True):
-        ending = ending or file.namesake
+    for test, test_id in zip(tests, distinct_ids([each.test_id for each in tests]), strict=True):
+        ending = test_id.removeprefix(test.test_id) or file.namesake
         own = {suite: [replace(entry, benches=test.benches)]}
         source = source_of({"repoUrl": file.repo_url, "entries": own} | ({"namesake": ending} if ending else {}))
         result = new_result(test.test_id + ending, time, source, parts=test.parts)

@@ -33,6 +33,7 @@ from benchlake.models.units import conversion, is_rate
 
 _NUMBER = r"[-+]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,3})?"
 _DEVIATION = re.compile(rf"(?:stddev:|\N{{PLUS-MINUS SIGN}}|\+/-) ?({_NUMBER})")
+_BETWEEN_DOTNET_ARGUMENTS = re.compile(r", (?=\w++: )")
 _GO_PROCESSORS = re.compile(r"([0-9]{1,6}) procs")
 # From version 1.21, in a file of several packages.
 _GO_PACKAGE = re.compile(r"(\S+) \((\S+)\)")
@@ -131,6 +132,13 @@ def _measure_luau(result: Result, benches: Sequence[Bench]) -> None:
     _measure_value(result, [Bench(each.name, each.value, each.unit.lstrip("0123456789")) for each in benches])
 
 
+def _dotnet_parts(name: str) -> NameParts:
+    """`App.Sorts.Quick(N: 100, Kind: "a")` has the suite `App.Sorts`, and the parameters N=100 and Kind=a."""
+    method, _, arguments = name.partition("(")
+    pairs = (pair.partition(": ") for pair in _BETWEEN_DOTNET_ARGUMENTS.split(arguments.removesuffix(")")))
+    return NameParts({key: value.strip('"') for key, colon, value in pairs if colon}, method.rpartition(".")[0] or None)
+
+
 def _custom_tests(benches: Sequence[Bench]) -> list[ActionTest]:
     """Benches of one name are one test if their units differ, as those of its time and its memory do."""
     tests = []
@@ -185,8 +193,8 @@ def _measure_go(result: Result, benches: Sequence[Bench]) -> None:
 def _google_tests(benches: Sequence[Bench]) -> list[ActionTest]:
     """Repetitions have one name and come with aggregates, which count only where there is nothing else."""
     names = {each.name for each in benches}
-    repeated = {name.removesuffix("_mean") for name in names if f"{name.removesuffix('_mean')}_stddev" in names}
-    repeated = {name for name in repeated if f"{name}_mean" in names}
+    with_mean = {name.removesuffix("_mean") for name in names if name.endswith("_mean")}
+    repeated = {name for name in with_mean if f"{name}_stddev" in names}
     tests: list[ActionTest] = []
     with_repeats: dict[str, ActionTest] = {}
     for bench in benches:
@@ -203,10 +211,8 @@ def _google_tests(benches: Sequence[Bench]) -> list[ActionTest]:
 
 def _measure_google(result: Result, benches: Sequence[Bench]) -> None:
     name = NAMESAKE_NUMBER.sub("", result.test_id)
-    counted = [each for each in benches if each.name == name] or [
-        each for each in benches if each.name == f"{name}_mean"
-    ]
-    counted = counted or [*benches]
+    repeats = [each for each in benches if each.name == name]
+    counted = repeats or [each for each in benches if each.name == f"{name}_mean"] or benches
     measure_repeats(result, "time", counted[0].unit, "lower", [each.number for each in counted])
     if cpu_times := [found for each in counted if (found := each.in_extra(_GOOGLE_CPU_TIME))]:
         measure_repeats(result, "cpu_time", cpu_times[0][2], "lower", [float(found[1]) for found in cpu_times])
@@ -235,10 +241,10 @@ def _measure_jmh(result: Result, benches: Sequence[Bench]) -> None:
 
 _CUSTOM = ActionTool(_custom_tests, _measure_value)
 _TOOLS = {
-    "benchmarkdotnet": ActionTool(_one_each(guess_parts), _measure_mean),
+    "benchmarkdotnet": ActionTool(_one_each(_dotnet_parts), _measure_mean),
     "benchmarkjs": ActionTool(_custom_tests, lambda result, benches: _measure_value(result, benches, "higher")),
     "benchmarkluau": ActionTool(_one_each(guess_parts), _measure_luau),
-    "cargo": ActionTool(_one_each(criterion_parts), lambda result, benches: _measure_value(result, benches, "lower")),
+    "cargo": ActionTool(_one_each(criterion_parts), _measure_value),
     "catch2": ActionTool(_one_each(guess_parts), _measure_mean),
     "customBiggerIsBetter": ActionTool(
         _custom_tests, lambda result, benches: _measure_value(result, benches, "higher")
@@ -249,7 +255,7 @@ _TOOLS = {
     "go": ActionTool(_go_tests, _measure_go),
     "googlecpp": ActionTool(_google_tests, _measure_google),
     "jmh": ActionTool(lambda benches: [*map(_jmh_test, benches)], _measure_jmh),
-    "julia": ActionTool(_one_each(guess_parts), _measure_julia),
+    "julia": ActionTool(_one_each(criterion_parts), _measure_julia),
     "pytest": ActionTool(_one_each(parse_pytest_id), _measure_pytest),
 }
 

@@ -1,7 +1,5 @@
 """What the readers of archives share. An *archive* is another tool's own store of past results, commit by commit."""
 
-from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime
 
 from benchlake.etl.formats.shapes import read_time
@@ -21,13 +19,3 @@ def mark_archived(result: Result, job: str | None, testbed: str, commit: str) ->
     result.testbed = testbed
     result.commit = commit
     result.build = first_build(result)
-
-
-def namesake_endings(names: Sequence[object]) -> list[str]:
-    """For each name, what tells it from earlier ones that are equal: nothing, then ` #2` and so on."""
-    seen = Counter[object]()
-    endings = []
-    for name in names:
-        seen[name] += 1
-        endings.append(f" #{seen[name]}" if seen[name] > 1 else "")
-    return endings

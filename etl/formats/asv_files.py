@@ -1,7 +1,7 @@
 """The shapes of asv's files in their two versions, and the testbed that a file of results stands for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from benchlake.etl.formats.shapes import Shape, convert_to
 from benchlake.models.records import Origin
@@ -36,7 +36,7 @@ class AsvFile(Shape):
     commit_hash: str
     date: float
     """When the commit was made."""
-    params: dict[str, str | int | float | None]
+    params: Mapping[str, object]
     """Of the machine and the environment."""
     results: dict[str, object]
     version: int = 1
@@ -82,6 +82,8 @@ def testbed_of(file: AsvFile, origin: Origin) -> str:
         return file.testbed
     pinned = sorted(f"{name}{version or ''}" for name, version in file.requirements.items())
     whole = file.env_name or _NOT_IN_NAMES.sub("_", "-".join([f"py{file.python or ''}", *pinned]))
+    if whole.startswith("existing-") and file.python:  # named after the interpreter's path, which CI services change
+        whole = f"existing-py{_NOT_IN_NAMES.sub('_', file.python)}"
     smaller = list(_smaller_environments(file, whole, origin))
     name = f"{whole}-"
     for requirement, version in file.requirements.items():

@@ -83,7 +83,7 @@ class ArchiveReview:
             file = fragments[0].file
             if cause := self._refusal(file, results, len(by_commit)):
                 return refused_file(file, cause, file.content)
-            placed = []
+            placed: list[RunFragment] = []
             for first, pairs in unpacked.items():
                 in_file = {_test_of(each) for each in results[first]}
                 for fragment, own in pairs:

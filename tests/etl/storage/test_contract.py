@@ -156,3 +156,11 @@ def test_wrong_s3_settings_name_their_cause(bucket, s3_endpoint, monkeypatch, tm
 def test_other_locations_are_refused(url):
     with pytest.raises(UsageError, match="give a path or s3://"):
         open_storage(url)
+
+
+def test_creating_many_objects_leaves_those_that_exist(storage):
+    old = storage.write("a/old", b"old", None)
+    created = storage.create_all({"a/old": b"lost", "a/new": b"new"})
+    assert created == {"a/new": storage.read("a/new").etag}
+    assert storage.read("a/old") == (b"old", old)
+    assert keys(storage.parent().walk("a root")) == ["a root/a/new", "a root/a/old"]
