@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?) ?(?:
 _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
 # Only JMH puts something after the brackets: its mode and its threads.
 _BRACKETED_PAIRS = re.compile(rf"{BRACKETED_PAIRS}((?:/[\w:]+)*)$", re.DOTALL)
+_ARGUMENT_KEY = re.compile(r"(?:^|, )(\w+): ")
 
 _Setting = frozenset[tuple[str, str]]
 """One value for each of some parameters."""
@@ -119,9 +120,23 @@ def _split_id(test: ParameterisedTest) -> _IdParts:
             if unspelled.pop(pair.partition("=")[0], None) is None:
                 unexplained.append(pair)
     if unspelled:
+        name = _without_arguments(name, unspelled)
+    if unspelled:
         name = _without_segments(name, unspelled)
     may_hold_values = brackets is not None and not suite and not unspelled
     return _IdParts(suite + name, ",".join(unexplained), may_hold_values=may_hold_values)
+
+
+def _without_arguments(name: str, unspelled: dict[str, str]) -> str:
+    """Drop BenchmarkDotNet's `(N: 8, Codec: "lz4")`, and take the parameters that it spells out of `unspelled`."""
+    method, _, rest = name.partition("(")
+    arguments, _, job = rest.rpartition(")")
+    keys = _ARGUMENT_KEY.findall(arguments)
+    if not keys or not all(key in unspelled for key in keys):
+        return name
+    for key in keys:
+        unspelled.pop(key, None)
+    return method + job
 
 
 def _without_segments(name: str, parameters: Mapping[str, str]) -> str:

@@ -85,7 +85,7 @@ def _read_answer(output: str) -> _CommandAnswer:
 
 
 class _Iperf3Totals(Struct):
-    """The counts of one side. `etl.formats.iperf3` reads the same object, but only its rates."""
+    """The counts of one side. `etl.formats.tools.iperf3` reads the same object, but only its rates."""
 
     seconds: float = 0
     bytes: int = 0

@@ -256,3 +256,14 @@ def test_which_values_are_numbers():
     numbers = {"8": 8, "-0.5": -0.5, "1e3": 1000, "4kB": 4000, "2MiB": 2 << 20, "1M": 1e6}
     others = dict.fromkeys(["nan", "inf", "1e999", "5m", "1.2.3", "lz4", ""])
     assert {text: as_number(text) for text in numbers | others} == numbers | others
+
+
+def test_benchmarkdotnets_arguments_are_parameters():
+    tests = [
+        ParameterisedTest(f'App.Zip.{method}(N: {size}, Codec: "{codec}")/Short', parameters, "App.Zip")
+        for method, size, codec in [("Pack", 8, "lz4"), ("Pack", 8, "zstd"), ("Pack", 64, "lz4"), ("Unpack", 8, "lz4")]
+        for parameters in [{"N": str(size), "Codec": codec, "job": "Short"}]
+    ]
+    alike = likenesses(tests, ["codec"])
+    assert [alike.index(each) for each in alike] == [0, 0, 2, 3]
+    assert alike[0].name == "App.Zip.Pack"
