@@ -22,6 +22,7 @@ _LABELS = {
     "jvm": "JVM",
     "jvm_version": "JVM version",
 }
+_SHORT_LABELS = {"python": "Python", "go": "Go", "jvm_version": "JVM"}
 # Of several facts that changed together, a title names the first whose key matches: the likeliest to explain the rest.
 _LEADING_KEYS = (
     re.compile(rf"{CPU}$"),
@@ -59,10 +60,9 @@ class EnvironmentChange(NamedTuple):
         values = [self.before, self.after]
         if self.key == CPU and len(set(short := [_CPU_FILLER.sub("", value) for value in values])) > 1:
             values = short
-        label = label_of(self.key).removesuffix(" version")
         if self.key in _WORD_LISTS or len("".join(values)) > _LONGEST_VALUES:
             return f"{label_of(self.key)} changed"
-        return f"{label} {' → '.join(values)}"
+        return f"{_SHORT_LABELS.get(self.key) or label_of(self.key)} {' → '.join(values)}"
 
     @property
     def rank(self) -> int:

@@ -92,19 +92,21 @@ def _join(candidates: Candidates, smaller: Group, larger: Group) -> None:
 def _has_same_cause(candidates: Candidates, smaller: _Placed, larger: _Placed) -> bool:
     if smaller.suspect != larger.suspect:
         return False
+    if _are_of_one_site(candidates, np.concatenate([smaller.group.rows, larger.group.rows])):
+        start, end = candidates.plausible.at(larger.group.rows).busiest()
+        may_coincide = candidates.plausible.at(smaller.group.rows).overlaps(start, end).mean() > 0.5
+        return bool(may_coincide) and candidates.is_significant(smaller.group.rows, at_given_moment=True)
     if smaller.end < larger.start or larger.end < smaller.start:
         return _may_share_moment(candidates, smaller.group, larger.start)
     if smaller.suspect != NO_SUSPECT:
         return True
-    group = smaller.group
-    if _are_alike_runs(candidates, np.concatenate([group.rows, larger.group.rows])):
-        return candidates.is_significant(group.rows, at_given_moment=True)
     # One moment and no suspects: a group with a scope of its own, or a few tests, may have moved for its own reason.
+    group = smaller.group
     is_scattered = group.scope is None and len(np.unique(candidates.test[group.rows])) >= FEWEST_FOR_SCOPE
     return is_scattered and candidates.is_significant(group.rows)
 
 
-def _are_alike_runs(candidates: Candidates, rows: Positions) -> bool:
+def _are_of_one_site(candidates: Candidates, rows: Positions) -> bool:
     """True for changes of one job and testbed that have no telemetry. Only their sizes can tell them apart."""
     sites = candidates.background.site[candidates.test[rows]]
     return bool((sites == sites[0]).all() and (candidates.suspect[rows] == NO_EVIDENCE).all())

@@ -14,6 +14,7 @@ LONGEST_LIST = 45
 # Names without their suite are all that tells alerts apart, so they may take more of the line.
 LONGEST_SHORT_LIST = 75
 LONGEST_SUITE = 30
+LONGEST_VALUE = 24
 MOST_PARAMETERS = 2
 
 # `file.py::` and `package.Class.` end at their last separator, and `group/` at its first. Brackets hold parameters.
@@ -21,7 +22,8 @@ _SUITE_IN_NAME = re.compile(r"([^\s\[(]+)::|([\w.]+)\.(?=[^\W\d]\w*(?:$|[\[(/]))
 _BEFORE_PART_OF_SUITE = re.compile(r"(?=::|/|\.(?![a-z]{1,3}(?:$|::)))")  # not before `.py`
 _AFTER_SUITE = re.compile(r"::|[./]| > ")
 _WORD_OR_SEPARATOR = re.compile(r"[^\W_]+|.", re.DOTALL)
-_KEY_OF_WORDY_VALUE = re.compile(r"(?<=[\[,])\w+=(?=[A-Za-z]{3})")
+_COMMA_OR_BRACKET = re.compile(r"[,\[\]]")
+_WORDY = re.compile(r"(?!(?i:true|false|none)$)…?[A-Za-z]{3}")  # such a value needs no key
 
 
 class NamedTest(NamedTuple):
@@ -30,7 +32,7 @@ class NamedTest(NamedTuple):
     """The name without its parameters."""
     suite: str | None
     parameters: Mapping[str, str]
-    """Only those in which the job's tests differ."""
+    """Only those that have several values in the lake."""
 
 
 def suite_in_name(name: str) -> str | None:
@@ -78,13 +80,30 @@ def name_tests(tests: Sequence[NamedTest], labels: Mapping[str, str]) -> str:
     names = sorted(test.name for test in tests)
     if can_list(names) and len(names[0]) <= LONGEST_SHORT_LIST:
         return listed(names, "")
-    short = [_without_suite(test.name, test.suite) for test in tests]
-    if len(set(short)) < len(short):
-        return _listed_briefly(names) or _first_and_more([test.name for test in tests])
     where = _in_suites([labels[test.suite] for test in tests if test.suite], len(tests)) if len(labels) > 1 else ""
+    short = [_short_name(test) for test in tests]
+    if len(set(short)) < len(short):  # only their suites tell them apart
+        return _listed_briefly(names) or (_by_parameters(tests) or _first_and_more(tests)) + where
     if subject := _listed_briefly(sorted(short)):
         return subject + where if len(subject + where) <= LONGEST_SHORT_LIST else subject
-    return (_by_parameters(tests) or _first_and_more(short)) + where
+    return (_by_parameters(tests) or _first_and_more(tests)) + where
+
+
+def _short_name(test: NamedTest) -> str:
+    """Without its suite. If it is still long, it keeps only the parameters that vary, and only the ends of values."""
+    name = _without_suite(test.name, test.suite)
+    if len(name) <= LONGEST_LIST or test.base == test.name:
+        return name
+    pairs = [value if _WORDY.match(value) else f"{key}={value}" for key, value in _clipped_parameters(test).items()]
+    return _without_suite(test.base, test.suite) + (f"[{','.join(pairs)}]" if pairs else "")
+
+
+def _clipped_parameters(test: NamedTest) -> dict[str, str]:
+    """A long value is often a path, whose end tells most."""
+    return {
+        key: value if len(value) <= LONGEST_VALUE else f"…{value[-LONGEST_VALUE:]}"
+        for key, value in test.parameters.items()
+    }
 
 
 def _without_suite(name: str, suite: str | None) -> str:
@@ -97,8 +116,6 @@ def _without_suite(name: str, suite: str | None) -> str:
 
 def _listed_briefly(names: list[str]) -> str | None:
     """All of the names, if they fit: as they are, or with what they share said once, as in `get_{hit,miss}`."""
-    if len(names) == 1:
-        return names[0] if len(names[0]) <= LONGEST_SHORT_LIST else _KEY_OF_WORDY_VALUE.sub("", names[0])
     if can_list(names, LONGEST_SHORT_LIST):
         return listed(names, "")
     if len(names) > MOST_NAMED:
@@ -107,7 +124,7 @@ def _listed_briefly(names: list[str]) -> str | None:
     head, tail = _shared_ends(words)
     middles = ["".join(each[len(head) : len(each) - len(tail)]) for each in words]
     text = f"{''.join(head)}{{{','.join(middles)}}}{''.join(tail)}"
-    is_readable = all(each and "," not in each for each in middles)
+    is_readable = all(each and not _COMMA_OR_BRACKET.search(each) for each in middles)
     return text if is_readable and len(text) <= LONGEST_SHORT_LIST else None
 
 
@@ -126,26 +143,34 @@ def _by_parameters(tests: Sequence[NamedTest]) -> str | None:
     bases = sorted({_without_suite(test.base, test.suite) for test in tests})
     if len(bases) == len(tests) or not can_list(bases):
         return None
-    keys = [key for key in tests[0].parameters if all(key in test.parameters for test in tests)]
-    values = {key: sorted({test.parameters[key] for test in tests}, key=value_order) for key in keys}
+    settings = [_clipped_parameters(test) for test in tests]
+    keys = [key for key in settings[0] if all(key in each for each in settings)]
+    values = {key: sorted({each[key] for each in settings}, key=value_order) for key in keys}
     terms: list[str] = []
     for key in sorted(keys, key=lambda key: len(values[key]))[:MOST_PARAMETERS]:
         term = f"{key}={','.join(values[key])}"
-        if len(values[key]) <= MOST_NAMED and can_list([*terms, term]):
+        if len(values[key]) <= MOST_NAMED and len(listed([*terms, term], "")) <= LONGEST_LIST:
             terms.append(term)
     return " with ".join(filter(None, [listed(bases, ""), " and ".join(terms)])) + f" ({len(tests)} tests)"
 
 
-def _first_and_more(names: list[str]) -> str:
-    first = names[:2] if len(names) > 2 and can_list(names[:2]) else [_listed_briefly(names[:1]) or ""]
-    return f"{', '.join(first)} and {len(names) - len(first)} more"
+def _first_and_more(tests: Sequence[NamedTest]) -> str:
+    """The first two tests, or the first. A long name goes without its parameters."""
+    names = [_short_name(test) for test in tests[:2]]
+    if len(tests) > 2 and names[0] != names[1] and can_list(names):
+        return f"{', '.join(names)} and {len(tests) - 2} more"
+    first = names[0] if len(names[0]) <= LONGEST_LIST else _without_suite(tests[0].base, tests[0].suite)
+    return f"{first} and {len(tests) - 1} more"
 
 
 def _in_suites(labels: list[str], tests: int) -> str:
+    """Such as ` in a and b`, from the suite of each of the tests that has one."""
     suites = Counter(labels)
     if not suites:
         return ""
     if len(labels) == tests and can_list(sorted(suites), LONGEST_SUITE * 2):
         return f" in {listed(sorted(suites), '')}"
     commonest, count = suites.most_common(1)[0]
-    return f", {'most' if count > tests / 2 else count} in {commonest}"
+    if count > tests / 2:
+        return f", most in {commonest}"
+    return f" in {len(suites)} suites" if len(labels) == tests else ""

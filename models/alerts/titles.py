@@ -70,7 +70,7 @@ def _in_words(scope: Scope) -> tuple[str, str, str]:
     """The scope's area or suite; that with its testbeds; and its other terms."""
     named = [shortened(scope.terms[key], _dimension(key).plural) for key in _SUBJECTS if key in scope.terms]
     part = named[0] if named else ""
-    testbeds = listed(scope.terms.get("testbed", []), "testbeds")
+    testbeds = shortened(scope.terms.get("testbed", []), "testbeds")
     others = {key: values for key, values in scope.terms.items() if key not in (*_SUBJECTS, "testbed")}
     having = " and ".join(_term(key, others[key]) for key in sorted(others, key=_is_word))
     return part, " on ".join(filter(None, [part, testbeds])), having

@@ -34,7 +34,7 @@ class Reactions(NamedTuple):
     opposed: Mask
     """It moved the other way."""
     ran: Mask
-    """It ran on both sides, whether or not it has a say."""
+    """Its history spans the time, whether or not it has a say."""
 
 
 class _Kind(IntEnum):
@@ -59,6 +59,8 @@ class _History(NamedTuple):
     """The sum of the values before each point."""
     noise: Floats
     """Of each series."""
+    bounds: Positions
+    """Where each series starts, and where the last one ends."""
 
 
 class ControlSeries:
@@ -101,11 +103,12 @@ class ControlSeries:
         is_in_stream = np.isin(self._streams[self._indexes], self._streams[own])
         is_comparable = is_in_stream & (self._kinds[self._indexes] == kind) & ~self._is_at_limit
         is_clear &= is_comparable
+        bounds = self._history.bounds
         return Reactions(
             steady=self._tests(is_clear & (np.abs(progress) < FOLLOWED)),
             followed=self._tests(is_clear & (progress >= FOLLOWED)),
             opposed=self._tests(is_clear & (progress <= -FOLLOWED)),
-            ran=self._tests(is_comparable & (runs_before > 0) & (runs_after > 0)),
+            ran=self._tests(is_comparable & (after_start > bounds[:-1]) & (before_end < bounds[1:])),
         )
 
     def _points_after(self, second: float) -> Positions:
@@ -165,4 +168,4 @@ class ControlSeries:
         mean_stdev = (pl.col("stdev") * pl.col("count")).sum() / pl.col("count").sum()
         stdevs = self._snapshot.levels.group_by("series_index").agg(mean_stdev)
         noise = self._series.select("series_index").join(stdevs, "series_index", "left", maintain_order="left")
-        return _History(keys, sums, noise["stdev"].to_numpy() / scale)
+        return _History(keys, sums, noise["stdev"].to_numpy() / scale, offsets_of(counts))

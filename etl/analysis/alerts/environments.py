@@ -27,13 +27,13 @@ RUNS_EACH_SIDE = 20
 MOST_SHARED = 0.25
 """Where the two levels have more of their runs than this on the same value, machines merely take turns."""
 # An alert's series ran on few machines, so this many of them, evenly spread, speak for all.
-MOST_ASKED = 50
+MOST_ASKED = 25
 # Tests that are too noisy to tell have no say, but this share of all must be seen to move to blame the machine.
 LEAST_SEEN = 1 / 3
 
 Environment = Mapping[str, str]
-_Runs = tuple[int, ...]
-"""For some consecutive runs of a series, the place of each one's environment among the snapshot's distinct ones."""
+_Runs = tuple[tuple[str | None, str | None], ...]
+"""The stored environment and the hosts of some consecutive runs of a series."""
 
 
 class Difference(NamedTuple):
@@ -48,11 +48,12 @@ class Environments:
     def __init__(self, watchlist: Watchlist) -> None:
         self._snapshot = watchlist.snapshot
         self._sites = watchlist.sites
+        self._stored = watchlist.snapshot.results.select("environment", "hosts")
         self._known: dict[tuple[_Runs, _Runs, _Runs], list[Difference]] = {}
 
-    @property
+    @cached_property
     def ever_change(self) -> bool:
-        return len(self._environments) > 1
+        return any(column.n_unique() > 1 for column in self._stored)
 
     def differences(self, changes: pl.DataFrame) -> list[Difference]:
         """The differences that most of these changes came with, the likeliest cause first."""
@@ -63,6 +64,8 @@ class Environments:
         votes = Counter(difference.change.key for difference in found.elements())
         commonest = {difference.change.key: difference for difference, _ in reversed(found.most_common())}
         agreed = [commonest[key] for key, count in votes.items() if count > len(asked) / 2]
+        # A fact of which each test has its own value, such as a digest of its code, does not describe the machine.
+        agreed = [each._replace(is_rare=found[each] > len(asked) / 2 and each.is_rare) for each in agreed]
         return sorted(agreed, key=lambda each: each.change.rank)
 
     def is_to_blame(self, change: EnvironmentChange, tests: Positions, reactions: Reactions) -> bool:
@@ -84,41 +87,31 @@ class Environments:
             beyond = min(end, latest + RUNS_EACH_SIDE)
             low = max(first, borders[max(0, np.searchsorted(borders, earliest) - 1)])
             high = min(beyond, borders[np.searchsorted(borders, latest, "right")])
-            runs = tuple(self._codes[points.results_at(np.arange(first, beyond))].tolist())
+            runs = tuple(self._stored[points.results_at(np.arange(first, beyond))].rows())
             yield runs[low - first : earliest - first], runs[latest - first : high - first], runs
 
     def _lasting(self, old: _Runs, new: _Runs, around: _Runs) -> list[Difference]:
         key = (old, new, around)
         if key not in self._known:
-            sides = ([facts for code in runs if (facts := self._environments[code])] for runs in key)
+            sides = ([facts for run in runs if (facts := _facts(*run))] for runs in key)
             self._known[key] = _lasting(*sides)
         return self._known[key]
 
     @cached_property
     def _borders(self) -> Positions:
-        """The points at which a series, a level or a change begins."""
-        starts = self._snapshot.levels["start"].to_numpy()
-        steps = self._snapshot.changes["point_index"].to_numpy()
-        return np.union1d(np.union1d(starts, steps), self._snapshot.points.bounds())
-
-    @cached_property
-    def _codes(self) -> Positions:
-        """For each result, the place of its environment in `_environments`."""
-        physical = pl.col("environment", "hosts").to_physical()
-        ranks = self._snapshot.results.select(pl.struct(physical).rank("dense")).to_series()
-        return ranks.to_numpy().astype(np.intp) - 1
-
-    @cached_property
-    def _environments(self) -> list[Environment]:
-        examples = np.zeros(self._codes.max(initial=-1) + 1, np.intp)
-        examples[self._codes] = np.arange(len(self._codes))
-        rows = self._snapshot.results.select("environment", "hosts")[examples].rows()
-        return [{**({HOST: hosts} if hosts else {}), **decode(text)} for text, hosts in rows]
+        """The points at which a level or a change begins, in order, and the end of the last series."""
+        snapshot = self._snapshot
+        borders = [snapshot.levels["start"], snapshot.changes["point_index"], [len(snapshot.points)]]
+        return np.sort(np.concatenate(borders), kind="stable")  # which merges the sorted parts
 
 
 def likeliest_cause(found: Sequence[Difference]) -> EnvironmentChange | None:
     """The first of these differences that may lead a title."""
     return next((each.change for each in found if each.is_rare or each.change.key == CPU), None)
+
+
+def _facts(environment: str | None, hosts: str | None) -> Environment:
+    return {**({HOST: hosts} if hosts else {}), **decode(environment)}
 
 
 def _lasting(before: list[Environment], after: list[Environment], around: list[Environment]) -> list[Difference]:

@@ -21,6 +21,7 @@ class LabHints:
         self._snapshot = snapshot
         self._timeline = timeline
         self._versions = snapshot.results.select(VERSION).to_series()
+        self._has_several_hosts = snapshot.results["hosts"].n_unique() > 1
 
     def of(self, changes: pl.DataFrame, reactions: Reactions) -> list[str]:
         """A sentence for each sign that most of these changes show. `changes` has the columns of their series too."""
@@ -36,7 +37,7 @@ class LabHints:
         if len(generators) > half:
             hints.append(f"The traffic generator changed from {generators[0][0]} to {generators[0][1]}.")
 
-        moves = _host_moves(snapshot, self._timeline, changes) if snapshot.results["hosts"].count() else []
+        moves = _host_moves(snapshot, self._timeline, changes) if self._has_several_hosts else []
         if len(moves) > half:
             hints.append(f"The hosts changed from {moves[0][0]} to {moves[0][1]}.")
 

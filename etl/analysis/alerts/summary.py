@@ -71,7 +71,7 @@ class Summariser:
         cause = cause_of(snapshot, leading) if self._may_have_cause else Cause("")
         reactions = self._controls.reactions(members, where.start, where.end)
         differences = self._environments.differences(where.agreeing)
-        tests = _clearest_first(everyone, "test_index").unique(maintain_order=True).to_numpy()
+        tests = _clearest_first(everyone)["test_index"].unique(maintain_order=True).to_numpy()
         blamed = likeliest_cause(differences)
         if blamed and blamed.key != CPU and is_drift:  # a drift is long enough to meet any change by chance
             blamed = None
@@ -128,7 +128,7 @@ class Summariser:
 
     def _with_metrics(self, title: str, members: pl.DataFrame, size: float | None) -> str:
         has_several = bool(self._has_several_metrics[members["test_index"].to_numpy()].any())
-        moves = list(map(Move, *(_clearest_first(members, column) for column in Move._fields)))
+        moves = list(map(Move._make, _clearest_first(members)[list(Move._fields)].rows()))
         return with_metrics(title, moves, size, has_several=has_several)
 
     @cached_property
@@ -170,7 +170,7 @@ def _size(changes: pl.DataFrame) -> float | None:
 
 def _both_ways(changes: pl.DataFrame) -> str:
     """Such as ` (2 worse, 9 better)` where tests moved both ways. One that did both counts as worse."""
-    pairs = list(zip(changes["test_index"], changes["direction"], strict=True))
+    pairs = list(zip(changes["test_index"].to_list(), changes["direction"].to_list(), strict=True))
     worse = {test for test, direction in pairs if direction == "regression"}
     better = {test for test, _ in pairs} - worse
     return f" ({len(worse)} worse, {len(better)} better)" if worse and better else ""
@@ -182,8 +182,8 @@ def _at_limit(changes: pl.DataFrame) -> int:
     return int(changes.select(is_at_limit(pl.max_horizontal("before", "after")).sum()).item())
 
 
-def _clearest_first(changes: pl.DataFrame, column: str) -> pl.Series:
-    return changes[column][np.argsort(-changes["evidence"].to_numpy(), kind="stable")]
+def _clearest_first(changes: pl.DataFrame) -> pl.DataFrame:
+    return changes[np.argsort(-changes["evidence"].to_numpy(), kind="stable")]
 
 
 def _commonest(rows: pl.DataFrame, column: str) -> pl.DataFrame:

@@ -53,10 +53,17 @@ class Watchlist:
         suites = [None if area else suite or suite_in_name(name or "") for suite, name, area in rows]
         return Trait.of(pl.Series(suites, dtype=pl.String))
 
-    @property
+    @cached_property
     def suite_or_family(self) -> Positions:
-        """For each test, a number for its suite, or for its area if it is one of CSIT's."""
-        return self.family * len(self.suites.values) + self.suites.codes
+        """For each test, a number for its suite, or for its area if it is one of CSIT's.
+
+        A testbed that shares no test with another counts as a suite of its own.
+        """
+        tests = self.snapshot.tests.with_columns(suite=self.suites.codes, family=self.family)
+        is_apart = (pl.col("testbed").n_unique().over("stream", "test_id") == 1).all().over("stream", "testbed")
+        testbed = pl.when(is_apart & pl.col(csit.FAMILY).is_null()).then(pl.col("testbed").to_physical())
+        parts = tests.with_columns(apart=testbed).select(pl.struct("family", "suite", "apart").rank("dense"))
+        return parts.to_series().to_numpy().astype(np.intp)
 
     @cached_property
     def names(self) -> Trait:
