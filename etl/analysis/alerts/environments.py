@@ -101,8 +101,8 @@ class Environments:
     def _borders(self) -> Positions:
         """The points at which a level or a change begins, in order, and the end of the last series."""
         snapshot = self._snapshot
-        borders = [snapshot.levels["start"], snapshot.changes["point_index"], [len(snapshot.points)]]
-        return np.sort(np.concatenate(borders), kind="stable")  # which merges the sorted parts
+        starts = pl.concat([snapshot.levels["start"], snapshot.changes["point_index"]]).to_numpy()
+        return np.sort(np.append(starts, len(snapshot.points)), kind="stable")  # which merges the sorted parts
 
 
 def likeliest_cause(found: Sequence[Difference]) -> EnvironmentChange | None:
