@@ -1,6 +1,7 @@
 """What the snapshot takes from runs, before it is put in order."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ _RUNS = pl.Schema(
         )
     }
 )
+# Each part has a cost of its own, which fewer runs would not make up for.
+_FEWEST_READ_TOGETHER = 10
 MEASURE = ("metric", "unit", "better")
 
 
@@ -74,13 +77,33 @@ def read_facts(lake: LakeStore, runs: Sequence[RunId]) -> tuple[Facts, list[str]
     return _facts_of(run_table, pl.concat(frames, rechunk=True).with_columns(jobs)), damaged
 
 
+def read_fact_parts(lake: LakeStore, runs: Sequence[RunId]) -> tuple[list[Facts], list[str]]:
+    """Like `read_facts`, but in several parts, as the small runs of each job on a disk are read together."""
+    parts = []
+    others: list[RunId] = []
+    for job, group in groupby(runs, lambda run: run.job):
+        own = list(group)
+        if len(own) >= _FEWEST_READ_TOGETHER and not lake.storage.is_remote:
+            revisions, manifests, results = lake.read_small_runs(own, _READ_COLUMNS)
+            # Results from before the column `parameters` have theirs filled in run by run.
+            if revisions and not results["parameters"].has_nulls() and set(results["build"]) <= revisions.keys():
+                parts.append(facts_of_runs(job, revisions, manifests, results))
+                own = [run for run in own if run.build not in revisions]
+        others += own
+    if parts and not others:
+        return parts, []
+    facts, damaged = read_facts(lake, others)
+    return [*parts, facts], damaged
+
+
 def facts_of_runs(
     job: str, revisions: Mapping[str, str], manifests: Mapping[str, Manifest], results: pl.DataFrame
 ) -> Facts:
-    """What `read_facts` would give for runs of one job that were just written. The mappings are by build."""
+    """What `read_facts` would give for these results of one job's runs. The mappings are by build."""
     starts = dict(results.group_by("build").agg(pl.col("start_time").min()).rows())
     rows = [
-        _run_row(RunId(job, build), revision, manifests[build], starts[build]) for build, revision in revisions.items()
+        _run_row(RunId(job, build), revision, manifests[build], starts.get(build))
+        for build, revision in revisions.items()
     ]
     own = results.select(*_READ_COLUMNS, job=pl.lit(job)).rechunk()
     return _facts_of(pl.DataFrame(rows, _RUNS, orient="row"), own)

@@ -8,7 +8,7 @@ from benchlake.etl.analysis.alerts.assemble import NewSnapshot
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence
-from benchlake.etl.analysis.facts import Facts, facts_except, read_facts
+from benchlake.etl.analysis.facts import Facts, facts_except, read_fact_parts
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.store import (
@@ -141,8 +141,12 @@ def _read_changed_runs(
                 del unread[run]
     runs = list(unread)
     batches = [runs[at : at + RUNS_PER_TASK] for at in range(0, len(runs), RUNS_PER_TASK)]
-    read = list(executor.map(partial(read_facts, lake), batches)) if len(batches) > 1 else [read_facts(lake, runs)]
-    parts += [facts for facts, _ in read]
+    read = (
+        list(executor.map(partial(read_fact_parts, lake), batches))
+        if len(batches) > 1
+        else [read_fact_parts(lake, runs)]
+    )
+    parts += [facts for own, _ in read for facts in own]
     damaged = [line for _, lines in read for line in lines]
     return _ChangedRuns(previous, [*changed, *gone], parts, damaged)
 

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from benchlake.etl.formats.action_tools import Bench, tool_named
 from benchlake.etl.formats.archives import mark_archived, read_milliseconds
 from benchlake.etl.formats.building import known_facts, new_result
+from benchlake.etl.formats.decoding import log_text
 from benchlake.etl.formats.fields import clean
 from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
 from benchlake.etl.formats.tools.namesakes import distinct_ids
@@ -27,7 +28,9 @@ from benchlake.models.redaction.mail_addresses import without_mail_addresses
 MAX_SUBJECT_LENGTH = 200
 """Every result stores its commit's subject, and a message without a line break may be pages long."""
 
-_ASSIGNMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*+window\.BENCHMARK_DATA\s*+=")
+_ASSIGNMENT = re.compile(r"\s*+window\.BENCHMARK_DATA\s*+=")
+# The assignment is looked for in this much of a file.
+_OPENING_BYTES = 256
 _PULL_REQUEST = re.compile(r"/pull/([0-9]{1,12})/commits/")
 
 
@@ -70,13 +73,12 @@ class ActionDocument(Shape, rename="camel"):
 
 def json_in_script(content: bytes) -> bytes:
     """The JSON that a `data.js` assigns to its variable. Any other content stays as it is. Nothing is ever run."""
-    assignment = _ASSIGNMENT.match(content)
-    if assignment is None:
+    if not _ASSIGNMENT.match(log_text(content[:_OPENING_BYTES])):
         return content
-    document = content[assignment.end() :].rstrip().removesuffix(b";")
-    if not document.lstrip().startswith(b"{"):
+    document = log_text(content).partition("=")[2].strip().removesuffix(";")
+    if not document.startswith("{"):
         raise UnreadableFileError("BENCHMARK_DATA is not a JSON object, as github-action-benchmark writes it")
-    return document
+    return document.encode()
 
 
 def recognises(document: object) -> bool:

@@ -106,6 +106,7 @@ def test_the_script_and_the_json_read_alike_however_they_were_saved():
     expected = read_all(script)
     assert read_all(script.partition("=")[2]) == expected
     assert read_all("\ufeff" + script.replace("\n", "\r\n") + ";\r\n") == expected
+    assert read_records(script.encode("utf-16"), ORIGIN) == list(expected.values())  # as PowerShell redirects it
     assert read_all(data_js(Linux=[action_entry(1), action_entry(1)])) == expected
 
 

@@ -2,11 +2,14 @@
 
 import errno
 import os
+import shutil
 
 import pytest
 
+from benchlake.etl.analysis import facts
 from benchlake.etl.ingest.standalone_files import storing
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.layout import run_key
 from tests.archive_files import write
 from tests.lake_state import state_of
 from tests.raw_files import ingest
@@ -16,7 +19,7 @@ RUNS = storing.FEWEST_NEW_RUNS + 2
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    """A file, and the state of its lake when each run is written alone."""
+    """A file, and the state of its lake when each run is written and read alone."""
     folder = tmp_path_factory.mktemp("history")
     results = [
         {"build": str(build), "time": f"2026-01-{build + 1:02}", "test": test, "unit": "ms", "samples": [build, 2]}
@@ -29,6 +32,7 @@ def history(tmp_path_factory):
     path = write(folder / "history.json", {"benchlake": 1, "results": results})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(storing, "FEWEST_NEW_RUNS", 2 * RUNS)
+        patch.setattr(facts, "_FEWEST_READ_TOGETHER", 2 * RUNS)
         assert ingest(folder / "lake", path).results == len(results)
     return path, state_of(folder / "lake")
 
@@ -38,6 +42,19 @@ def test_a_batch_gives_the_same_lake_and_snapshot(history, lake):
     report = ingest(lake, path)
     assert (report.runs, report.results) == (RUNS + 1, 2 * RUNS + 2)
     assert state_of(lake) == expected
+
+    shutil.rmtree(lake / "snapshot")
+    assert ingest(lake, path).results == 0
+    assert state_of(lake) == expected
+
+
+def test_one_damaged_run_does_not_hide_those_that_are_read_with_it(history, lake):
+    shutil.copytree(history[0].with_name("lake") / "results", lake / "results")
+    store = LakeStore(str(lake))
+    (lake / run_key("results", min(store.revisions()))).write_bytes(b"PAR1")
+    parts, (damaged,) = facts.read_fact_parts(store, sorted(store.revisions()))
+    assert "0.parquet is damaged" in damaged
+    assert sum(len(each.runs) for each in parts) == RUNS
 
 
 @pytest.mark.parametrize("renames", [3, RUNS + 3])
