@@ -28,7 +28,7 @@ METRICS: dict[str, MetricInfo] = {
 }
 """A tool's main metric and a user's own metrics are not listed: they go by their names."""
 COUNTER_PREFIX = "counter:"
-"""Begins the name of a tool's custom counter. Its file does not say which way is better, so it is not watched."""
+"""Begins the name of a tool's custom counter. It is watched only if it is exact; see `alerts.counts`."""
 
 _UNNAMED = "value"
 LATENCY_METRICS = [metric for metric, info in METRICS.items() if info.family == "latency"]

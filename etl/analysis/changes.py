@@ -8,12 +8,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from benchlake.etl.analysis.exact_counts import exact_counts
 from benchlake.etl.analysis.machines import cpu_models
 from benchlake.etl.snapshot.points import offsets_of
 from benchlake.etl.snapshot.schemas import CHANGES, LEVELS, STORED_SERIES, conformed
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.alerts.watching import watch_columns
-from benchlake.models.arrays import Positions
+from benchlake.models.arrays import Mask, Positions
 from benchlake.models.detection.judging import CHANGE_PERCENT, judge
 from benchlake.models.detection.peers import Company
 from benchlake.models.detection.siblings import without_host_effects
@@ -28,9 +29,10 @@ THREADS = 2
 
 def analysed(snapshot: Snapshot, settings: Settings) -> Snapshot:
     """The snapshot with its `levels` and `changes`, and with each series marked as watched or not."""
-    series = snapshot.stored_series.with_columns(watch_columns(snapshot.series, settings))
+    is_exact = exact_counts(snapshot)
+    series = snapshot.stored_series.with_columns(watch_columns(snapshot.series, settings, is_exact))
     snapshot = replace(snapshot, stored_series=conformed(series, STORED_SERIES))
-    analyse = partial(_analyse, snapshot, settings.method, _machine_codes(snapshot, settings.method))
+    analyse = partial(_analyse, snapshot, settings.method, _machine_codes(snapshot, settings.method), is_exact)
     with ThreadPoolExecutor(THREADS) as threads:
         found = list(threads.map(analyse, _slices(snapshot)))
     levels = pl.concat([LEVELS.to_frame(), *(own for own, _ in found)], rechunk=True)
@@ -51,7 +53,7 @@ def _machine_codes(snapshot: Snapshot, method: Method) -> list[Positions]:
 
 
 def _analyse(
-    snapshot: Snapshot, method: Method, machine_codes: list[Positions], series: Positions
+    snapshot: Snapshot, method: Method, machine_codes: list[Positions], is_exact: Mask, series: Positions
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of LEVELS and of CHANGES for these series."""
     indexes, own = gather_ranges(*snapshot.points.bounds(series))
@@ -59,7 +61,8 @@ def _analyse(
     results = snapshot.points.results_at(indexes)
     for codes in machine_codes:
         values = without_host_effects(values, own, codes[results])
-    segments, levels, stdevs, changes = judge(values, own, method, company=_company(snapshot, series, indexes))
+    company = _company(snapshot, series, indexes)
+    segments, levels, stdevs, changes = judge(values, own, method, company=company, is_exact=is_exact[series])
     # The detector gives places in `values`, which become the snapshot's indexes here.
     columns = [series[own.holding(segments.starts)], indexes[segments.starts], segments.sizes, levels, stdevs]
     places = {name: indexes[changes[name].to_numpy()] for name in ("position", "earliest", "latest")}

@@ -6,18 +6,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from benchlake.models.arrays import Floats, Integers, Mask, Positions
-from benchlake.models.detection import mdl, robust
+from benchlake.models.arrays import Floats, Mask, Positions
+from benchlake.models.detection import mdl
 from benchlake.models.detection.batches import require_finite
 from benchlake.models.detection.drift_sizes import drift_sizes
 from benchlake.models.detection.drifts import CLEAR_ADVANTAGE, SHARP_JUMP, RampSearch, is_small, jump_scores
-from benchlake.models.detection.evidence import newest_run_evidence, support_of
-from benchlake.models.detection.noise import fit
+from benchlake.models.detection.evidence import support_of
+from benchlake.models.detection.newest_runs import unusual_newest_runs
+from benchlake.models.detection.noise import Fit, fit
 from benchlake.models.detection.partitioning import OUTLIER_SCORE
 from benchlake.models.detection.peers import Company
 from benchlake.models.detection.periods import History
 from benchlake.models.detection.scaling import rescaled
-from benchlake.models.detection.stretches import Stretches
+from benchlake.models.detection.stretches import Stretches, gather_ranges
 from benchlake.models.detection.views import Steps, steps_in_any_view
 from benchlake.models.settings import Method
 
@@ -38,13 +39,6 @@ _PERCENT = (pl.col("after") / pl.col("before").abs() - pl.col("before").sign()) 
 CHANGE_PERCENT = pl.when(_PERCENT.is_finite()).then(_PERCENT)
 """Null where `before` is zero."""
 
-_UNUSUAL_SCORE = 3.5
-"""In noise widths: a newest run further from its level is an unconfirmed change. Normal noise goes that far about
-once in 2,000 runs."""
-_FEWEST_EARLIER_RUNS = 5
-"""Fewer say too little about the noise to judge a newest run by."""
-_MOST_PENDING_RUNS = robust.RUNS_TO_CONFIRM + 2
-"""A step in a long or correlated series may need a few more runs than the fewest before it pays its penalty."""
 _UNTRIED_RAMP_ADVANTAGE = -1.0
 """For a small step that was not tried as a ramp: a drift is less likely, but not ruled out as for a large step."""
 
@@ -60,28 +54,36 @@ class Judged(NamedTuple):
 
 
 def judge(
-    values: Floats, series: Stretches, method: Method = "robust", *, company: Company | None = None, drifts: bool = True
+    values: Floats,
+    series: Stretches,
+    method: Method = "robust",
+    *,
+    company: Company | None = None,
+    is_exact: Mask | None = None,
+    drifts: bool = True,
 ) -> Judged:
     """Find the steps of each series, and measure its levels and changes. Levels are always those of `values`.
 
-    With `company`, the noise that series share is allowed for. `mdl` keeps its groups as they are: plain means, lone
-    values as groups, no shared noise, no drifts and no unconfirmed changes.
+    With `company`, the noise that series share is allowed for. `is_exact` flags the series that are exact counts.
+    `mdl` keeps its groups as they are: plain means, lone values as groups, no shared noise, no drifts and no
+    unconfirmed changes.
     """
     require_finite(values)
-    history = History.of(*rescaled(values, series), series)
+    scaled, rounding = rescaled(values, series)
+    if is_exact is not None:  # the whole numbers of an exact count are not rounded, so a step of 1 is no wobble
+        rounding = np.where(series.spread(is_exact), 0, rounding)
+    history = History.of(scaled, rounding, series)
     steps = steps_in_any_view(history, company) if method == "robust" else _mdl_steps(values, history)
     fitted = steps.fitted
     segments = fitted.segments
-    scores = (history.values - segments.spread(fitted.levels)) / np.maximum(fitted.noise, history.rounding)
-
-    is_inlier = (np.abs(scores) <= OUTLIER_SCORE) | (method == "mdl")
+    is_inlier = (np.abs(fitted.scores(history)) <= OUTLIER_SCORE) | (method == "mdl")
     levels, stdevs = _levels(values, segments, is_inlier)
 
     changes = _step_changes(steps, levels)
     if method == "robust":
         if drifts and len(changes):
             changes = _merge_drifts(changes, values, history.values, steps)
-        unconfirmed = _unconfirmed_changes(values, scores, series, segments, levels)
+        unconfirmed = _unconfirmed_changes(values, history, fitted, is_inlier)
         changes = pl.concat([changes, unconfirmed]).sort("position")
     return Judged(segments, levels, stdevs, changes.filter(pl.col("before") != pl.col("after")))
 
@@ -154,44 +156,22 @@ def _merge_drifts(changes: pl.DataFrame, values: Floats, scaled: Floats, steps: 
     return pl.DataFrame(columns, CHANGES).filter(is_kept)
 
 
-def _unconfirmed_changes(
-    values: Floats, scores: Floats, series: Stretches, segments: Stretches, levels: Floats
-) -> pl.DataFrame:
+def _unconfirmed_changes(values: Floats, history: History, fitted: Fit, is_inlier: Mask) -> pl.DataFrame:
     """One change for each series whose newest runs all lie far to one side of its last level."""
-    pending, counts = _pending_runs(scores, series, segments)
-    changed = np.flatnonzero(counts)
-    groups = Stretches.of(counts[changed])
-    ends = series.offsets[changed + 1]
-
-    is_past_outlier = np.abs(scores) > _UNUSUAL_SCORE
-    is_past_outlier[pending] = False
-    freedom = groups.spread(series.sizes[changed] - groups.sizes - 1)
-    new_levels, _ = _moments(values[pending], groups)
-    position = ends - groups.sizes
+    pending, groups, evidence = unusual_newest_runs(history, fitted)
+    position = pending[groups.starts]
+    rows, earlier = gather_ranges(fitted.segments.starts[fitted.segments.holding(position)], position)
     return _change_table(
         position,
         earliest=position,
         latest=position,
-        before=levels[segments.holding(ends - 1)],
-        after=new_levels,
-        evidence=groups.sum(newest_run_evidence(scores, pending, is_past_outlier, freedom)),
+        before=_levels(values[rows], earlier, is_inlier[rows])[0],
+        after=_moments(values[pending], groups)[0],
+        evidence=evidence,
         confirmed=False,
         drift=False,
         ramp=-np.inf,
     )
-
-
-def _pending_runs(scores: Floats, series: Stretches, segments: Stretches) -> tuple[Positions, Integers]:
-    """The positions of the unusual newest runs, which later runs have yet to confirm, and their count by series."""
-    lasts = series.offsets[1:] - 1
-    # The tables below are indexed [series, age], with the newest run first.
-    ages = np.arange(_MOST_PENDING_RUNS)
-    newest = np.clip(lasts[:, None] - ages, 0, None)
-    is_unusual = scores[newest] * np.sign(scores[lasts])[:, None] > _UNUSUAL_SCORE
-    leaves_a_level = ages < segments.sizes[segments.holding(lasts), None] - 1
-    is_pending = np.logical_and.accumulate(is_unusual & leaves_a_level, axis=1)
-    is_pending &= (series.sizes - is_pending.sum(axis=1) >= _FEWEST_EARLIER_RUNS)[:, None]
-    return newest[is_pending], is_pending.sum(axis=1)
 
 
 def _change_table(position: Positions, **others: ArrayLike) -> pl.DataFrame:

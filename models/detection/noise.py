@@ -53,6 +53,11 @@ class Fit(NamedTuple):
         """
         return gather_ranges(self.segments.offsets[after - 1], self.segments.offsets[after + 1])
 
+    def scores(self, history: History) -> Floats:
+        """How far each value lies from its level, in its noise or its rounding, whichever is larger."""
+        residuals = history.values - self.segments.spread(self.levels)
+        return np.asarray(residuals / np.maximum(self.noise, history.rounding))
+
     def rises(self, after: Positions) -> Floats:
         """The new level less the old one, for each step."""
         return np.asarray(self.levels[after] - self.levels[after - 1])

@@ -4,8 +4,6 @@ import random
 
 import pytest
 
-from benchlake.etl.analysis.alerts.watched import watched_series
-from benchlake.models.settings import Settings
 from tests.etl.analysis.histories import history_of
 
 TIME = {"test": "Scan", "metric": "time"}
@@ -15,7 +13,7 @@ def count(metric, unit="allocs"):
     return {"test": "Scan", "metric": metric, "unit": unit, "better": "lower", "exact": True}
 
 
-@pytest.mark.parametrize(("builds", "step", "before", "after"), [(7, 6, 2, 13), (9, 5, 2, 13), (60, 30, 0, 1)])
+@pytest.mark.parametrize(("builds", "step", "before", "after"), [(7, 6, 2, 13), (6, 3, 0, 1), (60, 59, 0, 1)])
 def test_more_allocations_are_an_alert(tmp_path, builds, step, before, after):
     def fields(test, build):
         return {"value": 1 if test is TIME else after if build >= step else before}
@@ -50,5 +48,5 @@ def test_only_counters_that_repeat_or_count_instructions_are_watched(tmp_path):
     }
     tests = [count(metric, "") for metric in values]
     snapshot = history_of(tmp_path, tests, lambda test, build: {"value": values[test["metric"]](build)})
-    watched = snapshot.series["metric"].filter(watched_series(snapshot, Settings())["watched"])
-    assert set(watched) == {"time", "counter:queries", "counter:instructions"}
+    assert set(snapshot.series.filter("watched")["metric"]) == {"time", "counter:queries", "counter:instructions"}
+    assert snapshot.alerts["title"].to_list() == ["Scan: queries (4 → 5)"]

@@ -49,6 +49,13 @@ def test_three_runs_confirm_a_step_and_fewer_are_unconfirmed():
         assert judged(noisy([100, 90], [60, runs])).changes.select("position", "confirmed").rows() == [(60, False)]
 
 
+@pytest.mark.parametrize("earlier", [5, 7, 10])
+def test_a_change_in_a_short_series_stays_reported_with_every_further_run(earlier):
+    for runs in range(1, 6):
+        found = judged(*(noisy([100, 115], [earlier, runs], seed) for seed in range(50))).changes
+        assert (found["position"] % (earlier + runs) == earlier).sum() >= 48
+
+
 @pytest.mark.parametrize("spike", [0, 50, 1e3, -1e300, 1e300])
 @pytest.mark.parametrize("place", [0, 10, 45])
 def test_a_spike_is_no_step_and_hides_none(spike, place):

@@ -1,18 +1,10 @@
-"""Which of a snapshot's series are exact counts, and which can raise an alert."""
+"""Which of a snapshot's series are exact counts."""
 
 import numpy as np
-import polars as pl
 
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.alerts.counts import HAS_UNIT_OF_COUNT, IS_SIDE_COUNT, are_exact
-from benchlake.models.alerts.watching import watch_columns
 from benchlake.models.arrays import Mask
-from benchlake.models.settings import Settings
-
-
-def watched_series(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
-    """The columns `watched` and `least_change`, for every series."""
-    return watch_columns(snapshot.series, settings, exact_counts(snapshot))
 
 
 def exact_counts(snapshot: Snapshot) -> Mask:
