@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-import numpy as np
-from numpy.typing import ArrayLike
+from benchlake.models.arrays import Floats, Mask
 
-from benchlake.models.arrays import Mask
+Numbers = TypeVar("Numbers", float, Floats)
 
 ALL_BUT_GONE = 0.1
 """A series is back when less than this share of its change is left. A fix seldom restores the very same level."""
@@ -55,16 +54,15 @@ class Course(NamedTuple):
     """The point of its next regression that has an alert."""
 
 
-def share_left(value: ArrayLike, before: ArrayLike, after: ArrayLike) -> np.ndarray:
+def share_left(value: Numbers, before: Numbers, after: Numbers) -> Numbers:
     """How much of a change remains at `value`: 1 at the level after it, and 0 at the level before."""
-    return np.asarray(np.subtract(value, before) / np.subtract(after, before))
+    return (value - before) / (after - before)
 
 
-def is_back(value: ArrayLike, stdev: ArrayLike, before: ArrayLike, after: ArrayLike) -> Mask:
+def is_back(value: Numbers, stdev: Numbers, before: Numbers, after: Numbers) -> bool | Mask:
     """True where `value` is as good as the level before a change, or better."""
     left = share_left(value, before, after)
-    is_within_noise = np.abs(np.subtract(value, before)) < np.asarray(stdev)
-    return np.asarray((left < ALL_BUT_GONE) | ((left < GONE_IF_WITHIN_NOISE) & is_within_noise))
+    return (left < ALL_BUT_GONE) | ((left < GONE_IF_WITHIN_NOISE) & (abs(value - before) < stdev))
 
 
 def course_after(step: Step, steps: Sequence[Step], levels: Sequence[Level]) -> Course:
@@ -78,7 +76,7 @@ def course_after(step: Step, steps: Sequence[Step], levels: Sequence[Level]) -> 
         back_at = _mirror_of(step, later_steps)
     candidates = [present.value, *(each.before for each in later_alerts)]
     return Course(
-        level=min(candidates, key=lambda value: float(share_left(value, step.before, step.after))),
+        level=min(candidates, key=lambda value: share_left(value, step.before, step.after)),
         stdev=present.stdev,
         back_at=back_at,
         is_offset=back_at is not None and _is_offset(step, later_steps, back_at),

@@ -46,6 +46,7 @@ ARGUMENTS = {
     "retire": [DAILY],
     "split": [ALERT, "--where", "cores=1"],
     "triage": [ALERT, "--status", "fixed"],
+    "undo": [ALERT],
     "withdraw": [DAILY, "1", "--reason", "Text"],
 }
 

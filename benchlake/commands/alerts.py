@@ -24,9 +24,14 @@ def alert(
 ) -> None:
     """Print an alert in full, as Markdown: a bug report, the bisect trigger, and its triage."""
     from benchlake.commands.reading import open_context
+    from benchlake.etl.analysis.alerts.identity import ALERT_IDS
     from benchlake.etl.queries.alert_texts import bug_report, triage_report
+    from benchlake.etl.queries.dropped_alerts import dropped_alert
 
     context = open_context(lake)
+    is_missing = context.triaged.find(alert_id) is None
+    if is_missing and (dropped := dropped_alert(context.snapshot, ALERT_IDS.read(context.lake), alert_id)):
+        raise UsageError(dropped.explanation)
     found = context.triaged.require(alert_id)
     text = bug_report(context.snapshot, context.triaged, found)
     if not report:

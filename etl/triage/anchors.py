@@ -58,7 +58,9 @@ def points_near(snapshot: Snapshot, direction: str, anchors: Collection[Anchor])
     if not anchors:
         return set()
     seconds = [second for _, second in anchors]
-    alerted = snapshot.changes.filter(pl.col("alert").is_not_null(), direction=direction)
+    # An alert about a change of the machine has changes in both directions.
+    is_in_like_alert = pl.col("alert").is_in(snapshot.alerts.filter(direction=direction)["id"].implode())
+    alerted = snapshot.changes.drop_nulls("alert").filter((pl.col("direction") == direction) | is_in_like_alert)
     period = (min(seconds) - SAME_CHANGE_SECONDS, max(seconds) + SAME_CHANGE_SECONDS)
     near = alerted.filter(_start_seconds(snapshot, alerted).is_between(*period))
     candidates = defaultdict(list)

@@ -8,14 +8,21 @@ from typing import NamedTuple
 
 import polars as pl
 
-from benchlake.etl.analysis.alerts.summary import Summariser
 from benchlake.etl.analysis.alerts.undoing import with_undoing
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.triage.edited_summary import EditedSummariser
 from benchlake.etl.triage.records import Merge, Split
 from benchlake.etl.triage.regrouping import Parts, ids_of, points_of, regrouped
+
+
+class VersionRange(NamedTuple):
+    """The changes of an alert that lie between the same two versions."""
+
+    summary: Alert
+    changes: pl.DataFrame
 
 
 class EditedAlerts(NamedTuple):
@@ -27,8 +34,8 @@ class EditedAlerts(NamedTuple):
     """For each `point_index` in a merged alert, the id of its part in `alert`."""
     parts: Mapping[str, list[Alert]]
     """For each merged alert, its parts as they would be by themselves."""
-    ranges: Mapping[str, list[Alert]]
-    """For each alert whose changes lie in several ranges of versions, a summary of those in each, oldest first."""
+    ranges: Mapping[str, list[VersionRange]]
+    """For each alert that has several ranges of versions, those, oldest first."""
 
 
 def with_edits(snapshot: Snapshot, edits: Sequence[Merge | Split]) -> EditedAlerts:
@@ -50,7 +57,7 @@ def _last_edited(_: Snapshot) -> dict[tuple[Merge | Split, ...], EditedAlerts]:
 
 
 def _edited(snapshot: Snapshot, alerts: Sequence[Parts]) -> EditedAlerts:
-    summaries = _Summaries(snapshot)
+    summaries = _AlertSummaries(snapshot)
     by_id = {ids_of(parts)[0]: parts for parts in alerts}
     merged = {name: parts for name, parts in by_id.items() if len(parts) > 1}
     points = {name: points_of(parts) for name, parts in by_id.items()}
@@ -62,7 +69,7 @@ def _edited(snapshot: Snapshot, alerts: Sequence[Parts]) -> EditedAlerts:
         changes=changes,
         part_labels=_labels({part.ids[0]: part.points for parts in merged.values() for part in parts}),
         parts={name: [summaries.of(part.ids, part.points) for part in parts] for name, parts in merged.items()},
-        ranges={name: ranges for name, own in points.items() if len(ranges := summaries.by_range(own)) > 1},
+        ranges={name: ranges for name, own in points.items() if (ranges := summaries.several_ranges(own))},
     )
 
 
@@ -71,7 +78,7 @@ def _labels(points_by_id: Mapping[str, set[int]]) -> pl.DataFrame:
     return pl.DataFrame(rows, {"point_index": pl.Int64, "alert": pl.String}, orient="row")
 
 
-class _Summaries:
+class _AlertSummaries:
     """Describes any set of alerted changes as an alert. One that analysis found as it is needs no work."""
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -83,19 +90,27 @@ class _Summaries:
     def of(self, ids: Sequence[str], points: set[int]) -> Alert:
         return replace(self._summary(points), id=ids[0], aliases=list(ids[1:]))
 
-    def by_range(self, points: set[int]) -> list[Alert]:
-        """A summary for each range of versions in which analysis put some of these changes, oldest first."""
+    def several_ranges(self, points: set[int]) -> list[VersionRange]:
+        """The ranges of versions in which analysis put these changes, oldest first. Empty if there is only one."""
         ranges: dict[tuple[str, str], set[int]] = defaultdict(set)
         for name, own in self._by_origin(points).items():
             ranges[self._found[name].last_good, self._found[name].first_bad] |= own
-        return sorted(map(self._summary, ranges.values()), key=lambda alert: alert.bad_result_index)
+        if len(ranges) == 1:
+            return []
+        found = [VersionRange(self._summary(own), self._changes_at(own)) for own in ranges.values()]
+        return sorted(found, key=lambda each: each.summary.bad_result_index)
+
+    def _changes_at(self, points: set[int]) -> pl.DataFrame:
+        return self._snapshot.changes.filter(pl.col("point_index").is_in(list(points)))
 
     def _summary(self, points: set[int]) -> Alert:
         key = frozenset(points)
         if key not in self._known:
             origins = [self._found[name] for name in sorted(self._by_origin(points))]
             confirmed = [each for each in origins if each.confirmed]
-            own = self._snapshot.changes.filter(pl.col("point_index").is_in(list(points)))
+            own = self._changes_at(points)
+            all_changes = self._snapshot.changes.filter(pl.col("alert").is_in([each.id for each in origins]))
+            self._summariser.set_origins(all_changes)
             alert = self._summariser.summarise(
                 origins[0].ids,
                 own,
@@ -114,5 +129,5 @@ class _Summaries:
         return groups
 
     @cached_property
-    def _summariser(self) -> Summariser:
-        return Summariser(Watchlist(self._snapshot))
+    def _summariser(self) -> EditedSummariser:
+        return EditedSummariser(Watchlist(self._snapshot))

@@ -1,6 +1,6 @@
 """The triage journal as a history of edits, each of which can be undone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -38,22 +38,34 @@ def records_in_force(records: Sequence[TriageRecord]) -> list[Triage | Merge | S
 def events_of(records: Sequence[TriageRecord], ids: Sequence[str]) -> list[TriageEvent]:
     """What people did to the alert with these ids, oldest first."""
     undone = undone_edits(records)
+    edits = by_edit(records)
     wanted = set(ids)
-    own: dict[str, list[TriageRecord]] = {each.edit: [] for each in records if wanted.intersection(each.concerned_ids)}
-    for record in records:
-        if record.edit in own:
-            own[record.edit].append(record)
     return [
-        TriageEvent(edit, group[0].time, group[0].author, describe(group), edit in undone, isinstance(group[0], Undo))
-        for edit, group in own.items()
+        TriageEvent(edit, own[0].time, own[0].author, describe(edits, edit), edit in undone, isinstance(own[0], Undo))
+        for edit, own in edits.items()
+        if any(wanted.intersection(record.concerned_ids) for record in own)
     ]
 
 
-def describe(edit: Sequence[TriageRecord]) -> str:
-    """What the records of one edit did."""
-    triaged_alerts = sum(isinstance(record, Triage) for record in edit)
-    text = "; ".join(dict.fromkeys(map(_describe_record, edit)))
-    return f"{text} (on {triaged_alerts} alerts)" if triaged_alerts > 1 else text
+def by_edit(records: Sequence[TriageRecord]) -> dict[str, list[TriageRecord]]:
+    """The records of each edit, by its id, oldest first."""
+    edits: dict[str, list[TriageRecord]] = {}
+    for record in records:
+        edits.setdefault(record.edit, []).append(record)
+    return edits
+
+
+def describe(edits: Mapping[str, Sequence[TriageRecord]], edit: str) -> str:
+    """What one of these edits did."""
+    own = edits[edit]
+    undos = 0
+    while isinstance(own[0], Undo) and own[0].undone in edits:
+        own = edits[own[0].undone]
+        undos += 1
+    text = "; ".join(dict.fromkeys(map(_describe_record, own)))
+    if (triaged_alerts := sum(isinstance(record, Triage) for record in own)) > 1:
+        text += f" (on {triaged_alerts} alerts)"
+    return f"{'undid' if undos % 2 else 'redid'} “{text}”" if undos else text
 
 
 def _describe_record(record: TriageRecord) -> str:

@@ -12,13 +12,20 @@ from benchlake.etl.triage.records import Triage
 from benchlake.etl.triage.regressed_series import WINDOW_RUNS, regressed_series, window_of
 from benchlake.models.arrays import Mask
 from benchlake.models.detection.judging import CHANGE_PERCENT
-from benchlake.models.recovery import ALL_BUT_GONE, share_left
+from benchlake.models.recovery import RELAPSED, share_left
 from benchlake.models.rows import Row
 
 RUNS_TO_REFUTE = 5
 """Bad runs that must start after a fix was marked before it has failed. The fix may take a run or two to land."""
 LATE_RUNS_TO_REFUTE = 10
 """Or this many that reach the lake after the mark, whenever they started. A few may just have been on their way."""
+MOST_LEFT_IF_PARTLY = 0.8
+"""A regression has partly recovered with at most this share left. Real levels wander by less."""
+LEAST_BACK_IF_PARTLY = 0.1
+"""Or with this share of its series back. In a wide alert, the odd one is by chance."""
+STRAGGLERS = ((0.9, 1 / 3), (0.99, 2 / 3))
+"""With this share of an alert's series back, another may keep this share of its change. Among hundreds of series,
+noise has put the old level of some too high or too low."""
 
 RecoveryState = Literal["recovered", "partly", "offset", "stopped"]
 
@@ -43,6 +50,12 @@ class Recoveries:
     def of(self, alert_id: str) -> Recovery:
         """The alert's recovery. One that is no confirmed regression has None in every field."""
         return self._by_id.get(alert_id, Recovery())
+
+    def by_change(self, alert_id: str) -> pl.DataFrame:
+        """`point_index`, `has_stopped` and `left_percent` of its regressions. That is 0 where a series is back."""
+        has_stopped = pl.col("has_stopped") & pl.col("back_at").is_null()
+        left = pl.when(pl.col("is_bad") | has_stopped).then("left_percent").otherwise(0)
+        return self._rows.filter(alert=alert_id).select("point_index", has_stopped, left_percent=left)
 
     def has_fix_failed(self, alert_id: str, mark: Triage) -> bool:
         """True if enough runs since the alert was marked fixed show that one of its series is still bad."""
@@ -115,7 +128,8 @@ def _refute_fix(snapshot: Snapshot, rows: pl.DataFrame, mark: Triage) -> Mask:
 def _may_have_followed(snapshot: Snapshot, rows: pl.DataFrame) -> Mask:
     """Which series have not been clearly bad since most of their alert came back.
 
-    Detection misses the way back in some noisy series of a wide alert, and those must not keep it open.
+    Detection misses the way back in some noisy series of a wide alert, and those must not keep it open. Nor must
+    the odd one among hundreds that ends a little short of its old level.
     """
     back_result = pl.col("back_result")
     is_most_back = 2 * back_result.count() >= pl.len()
@@ -124,7 +138,14 @@ def _may_have_followed(snapshot: Snapshot, rows: pl.DataFrame) -> Mask:
     since_result = returns.fill_null(len(snapshot.results)).to_numpy()
     starts = snapshot.points.first_from(rows["settled"].to_numpy(), ends, since_result)
     since = window_of(snapshot, rows, starts, np.minimum(ends, starts + WINDOW_RUNS))
-    return np.asarray((since.runs > 0) & (since.is_back | ~since.differs_from(rows["before"])))
+    left = share_left(since.median, rows["before"].to_numpy(), rows["after"].to_numpy())
+    is_unclear = ~since.differs_from(rows["before"])
+    # Without runs, `left` is NaN, which passes no comparison.
+    has_followed = since.is_back | (is_unclear & (left < RELAPSED))
+    settled = rows.select("alert", is_settled=back_result.is_not_null() | pl.Series(has_followed))
+    share_back = settled.select(pl.col("is_settled").mean().over("alert")).to_series().to_numpy()
+    is_straggler = [(share_back >= back) & ((left < most) | is_unclear) for back, most in STRAGGLERS]
+    return np.asarray(has_followed | ((since.runs > 0) & np.any(is_straggler, axis=0)))
 
 
 def _recovery(snapshot: Snapshot, summary: Row) -> Recovery:
@@ -133,5 +154,6 @@ def _recovery(snapshot: Snapshot, summary: Row) -> Recovery:
         return Recovery(state, snapshot.results["start_time"][summary["back_result"]], 0, 0.0)
     if not summary["series_left"]:
         return Recovery("stopped")
-    is_partly_back = summary["share"] <= 1 - ALL_BUT_GONE
+    is_partly_back = summary["share"] <= MOST_LEFT_IF_PARTLY
+    is_partly_back |= summary["back"] >= LEAST_BACK_IF_PARTLY * summary["changes"]
     return Recovery("partly" if is_partly_back else None, None, summary["series_left"], summary["left_percent"])

@@ -26,12 +26,14 @@ USUAL_GAPS_FOR_STOP = 5
 # For normal noise: the deviation in units of the median absolute one, and a median's error in units of a mean's.
 _STDEV_PER_MAD = 1.4826
 _MEDIAN_ERROR = 1.2533
+# The level that a window is compared with has an error too, which is taken to be as large.
+_BOTH_SIDES = 2**0.5
 _COURSES = pl.Schema(
     {"level": pl.Float64, "stdev": pl.Float64, "back_at": pl.Int64, "is_offset": pl.Boolean, "next_alert_at": pl.Int64}
 )
 
 
-class Window(NamedTuple):
+class RunWindow(NamedTuple):
     """Some consecutive runs of each of several regressed series. A window without runs has NaN for its numbers."""
 
     runs: Integers
@@ -40,7 +42,7 @@ class Window(NamedTuple):
     is_back: Mask
 
     def differs_from(self, levels: pl.Series) -> Mask:
-        return np.asarray(np.abs(self.median - levels.to_numpy()) > CLEAR_ERRORS * self.error)
+        return np.asarray(np.abs(self.median - levels.to_numpy()) > CLEAR_ERRORS * _BOTH_SIDES * self.error)
 
 
 @per_snapshot
@@ -59,7 +61,7 @@ def regressed_series(snapshot: Snapshot) -> pl.DataFrame:
     return _with_gradual_returns(snapshot, rows)
 
 
-def window_of(snapshot: Snapshot, rows: pl.DataFrame, starts: Positions, ends: Positions) -> Window:
+def window_of(snapshot: Snapshot, rows: pl.DataFrame, starts: Positions, ends: Positions) -> RunWindow:
     """For these rows of `regressed_series`, the points from `starts` up to `ends`."""
     runs = np.maximum(ends - starts, 0)
     value = pl.col("value")
@@ -74,7 +76,8 @@ def window_of(snapshot: Snapshot, rows: pl.DataFrame, starts: Positions, ends: P
     spread[found["row"].to_numpy()] = found["spread"].to_numpy()
     stdev = rows["stdev"].to_numpy()
     error = _MEDIAN_ERROR * np.maximum(stdev, _STDEV_PER_MAD * spread) / np.sqrt(np.maximum(runs, 1))
-    return Window(runs, median, error, is_back(median, stdev, rows["before"].to_numpy(), rows["after"].to_numpy()))
+    back = is_back(median, stdev, rows["before"].to_numpy(), rows["after"].to_numpy())
+    return RunWindow(runs, median, error, np.asarray(back))
 
 
 def _steps(snapshot: Snapshot) -> pl.DataFrame:

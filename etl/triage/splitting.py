@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS, MOST_ANCHORS
+from benchlake.etl.analysis.alerts.summary import alert_direction, counted_changes
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.tables import Snapshot
@@ -43,12 +44,13 @@ def split(
     whole = [part for part in triaged.parts_of(alert) if _changes_of_part(triaged, part, others).is_empty()]
     taken = [name for part in whole for name in part.ids]
     taken = taken or _aliases_leaving(lake, triaged, alert, anchors, anchors_of(snapshot, others))
+    direction = alert_direction(counted_changes(chosen, is_confirmed=alert.confirmed))
     record = Split(
         datetime.now(UTC),
         author,
         alert.ids,
-        new_id=taken[0] if taken else f"{alert.direction[0]}{secrets.token_hex(4)}",  # Longer than any from analysis.
-        direction=alert.direction,
+        new_id=taken[0] if taken else f"{direction[0]}{secrets.token_hex(4)}",  # Longer than any from analysis.
+        direction=direction,
         anchors=tuple(anchors),
         staying=tuple(anchors_of(snapshot, _telling_changes(others, chosen))),
         filters=selection.filters,
@@ -93,10 +95,9 @@ def _aliases_leaving(
     """Of the ids of alerts that analysis merged, those that were given for series of which none stays."""
     if not alert.aliases:
         return []
-    series = {name: set[str]() for name in alert.ids}
-    for record in ALERT_IDS.read(lake):
-        if record.id in series:
-            series[record.id].update(anchor for anchor, _ in record.anchors)
+    # An id's oldest record says what it was given for.
+    first_records = {record.id: record for record in reversed(ALERT_IDS.read(lake))}
+    series = {name: dict(first_records[name].anchors).keys() for name in alert.ids if name in first_records}
     leaving_series = dict(leaving).keys()
     staying_series = dict(staying).keys()
     names = [name for name, own in series.items() if own & leaving_series and not own & staying_series]

@@ -15,7 +15,7 @@ from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.anchors import points_near
-from benchlake.etl.triage.edits import EditedAlerts, with_edits
+from benchlake.etl.triage.edits import EditedAlerts, VersionRange, with_edits
 from benchlake.etl.triage.history import TriageEvent, events_of, records_in_force
 from benchlake.etl.triage.lab_notes import NOTES, Note, notes_table
 from benchlake.etl.triage.records import TEXT_FIELDS, TRIAGE, AlertStatus, Merge, Split, Triage, TriageRecord
@@ -57,6 +57,7 @@ class TriagedAlerts:
     alerts: pl.DataFrame
     """Oldest first: a column for each field of TriagedAlert."""
     edited: EditedAlerts
+    recoveries: Recoveries
     notes: pl.DataFrame
     """Oldest first: id, time, text, testbed (null for the whole lab), author, created."""
     records: Sequence[TriageRecord]
@@ -89,9 +90,9 @@ class TriagedAlerts:
         """The alerts that people merged into this one, itself first. Empty if there are none."""
         return self.edited.parts.get(alert.id, [])
 
-    def ranges_of(self, alert: TriagedAlert) -> Sequence[Alert]:
-        """A summary of the alert's changes in each of its ranges of versions, oldest first. Most have one."""
-        return self.edited.ranges.get(alert.id, [alert])
+    def ranges_of(self, alert: TriagedAlert) -> list[VersionRange]:
+        """The alert's ranges of versions, oldest first. Only a merge gives it several."""
+        return self.edited.ranges.get(alert.id) or [VersionRange(alert, self.changes_of(alert))]
 
     def history(self, alert_id: str) -> list[TriageEvent]:
         """What people did to this alert and to those that merged into it, oldest first."""
@@ -142,7 +143,9 @@ def apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Se
         _triaged(alert, records_by_alert[alert.id], edited, of_alerts, of_parts) for alert in alerts
     )
     former_ids = _former_ids(snapshot, edited, records, present_ids)
-    return TriagedAlerts(table, edited, notes_table(notes), records, former_ids, _newest_runs(snapshot, edited))
+    return TriagedAlerts(
+        table, edited, of_alerts, notes_table(notes), records, former_ids, _newest_runs(snapshot, edited)
+    )
 
 
 def _newest_runs(snapshot: Snapshot, edited: EditedAlerts) -> dict[str, datetime]:
@@ -176,7 +179,7 @@ def _triaged(
         reopened=standing.reopened,
         fix=standing.fix,
         fix_marked=standing.fix_mark.time if standing.fix_mark else None,
-        ranges=[f"{each.last_good}..{each.first_bad}" for each in edited.ranges.get(alert.id, [])],
+        ranges=[f"{each.last_good}..{each.first_bad}" for each, _ in edited.ranges.get(alert.id, [])],
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.triage.history import describe, records_in_force, undone_edits
+from benchlake.etl.triage.history import by_edit, describe, records_in_force, undone_edits
 from benchlake.etl.triage.records import TRIAGE, Triage, TriageRecord, Undo
 from benchlake.etl.triage.triaged_alerts import TriagedAlerts
 from benchlake.models.errors import UsageError
@@ -13,7 +13,7 @@ from benchlake.models.errors import UsageError
 def undo(lake: LakeStore, triaged: TriagedAlerts, author: str, target: str) -> str:
     """Undo the edit with this id, or the newest edit of the alert with this id. Returns a line on what was undone."""
     edit = _edit_named(triaged, target.strip().lower())
-    records = [record for record in triaged.records if record.edit == edit]
+    records = by_edit(triaged.records)[edit]
     ids = tuple(dict.fromkeys(name for record in records for name in record.concerned_ids))
     new = Undo(datetime.now(UTC), author, ids, edit)
 
@@ -27,7 +27,8 @@ def undo(lake: LakeStore, triaged: TriagedAlerts, author: str, target: str) -> s
         return [new]
 
     TRIAGE.extend(lake, new_records)
-    return f"Undid {edit}: {describe(records)}"
+    text = describe(by_edit([*triaged.records, new]), new.edit)
+    return text[0].upper() + text[1:]
 
 
 def _edit_named(triaged: TriagedAlerts, target: str) -> str:
@@ -59,4 +60,5 @@ def _refuse_if_built_on(stored: Sequence[TriageRecord], new: Undo) -> None:
             later.append(record)
     if later:
         last = later[-1]
-        raise UsageError(f"{last.author} has since {describe([last])}; undo that first, by its id {last.edit}")
+        text = describe(by_edit([last]), last.edit)
+        raise UsageError(f"{last.author} has since {text}; undo that first, by its id {last.edit}")

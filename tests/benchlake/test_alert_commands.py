@@ -23,6 +23,11 @@ def test_an_alert_is_triaged_split_merged_and_printed(demo_lake, tmp_path, bench
     assert (row["id"], row["suspect"], row["note"], row["aliases"]) == (whole, "ip6-lookup", "Loose cable", part)
     assert "tester: status: acknowledged" in run("alert", part)
     assert "Loose cable" not in run("alert", part, "--report")
+    assert run("split", part) == part
+    assert run("undo", part).startswith("Undid “split ")
+    for since, is_listed in (("2000-01-01", True), ("2099-01-01", False)):
+        run("alerts", "--found-since", since, "-o", str(tmp_path / "found.csv"))
+        assert (whole in (tmp_path / "found.csv").read_text()) == is_listed
 
     note = run("note", "Firmware", "--time", "2026-03-01")
     run("notes", "-o", str(tmp_path / "notes.csv"))

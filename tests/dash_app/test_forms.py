@@ -130,7 +130,7 @@ def test_two_people_keep_each_other_s_changes_and_see_a_conflict(page, serve_lak
     expect(page.locator(".form-error")).to_contain_text("theirs")
     press(page, "Discard changes")
     expect(page.get_by_label("Note")).to_have_value("theirs")
-    expect(page.locator(".triage .form-status")).to_have_text("")
+    expect(page.locator(".triage .form-status >> nth=0")).to_have_text("")
     reload(page)
     assert page.get_by_label("Owner").input_value() == "bo"
     assert fields_of(lake, lone) == ("expected", "bo", BUG, "theirs")

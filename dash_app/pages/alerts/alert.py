@@ -1,7 +1,6 @@
 """/alerts/<id>: what moved, between which builds, why, and what people did about it."""
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 from dash import html
 
@@ -13,6 +12,7 @@ from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.alerts import parts
 from benchlake.dash_app.pages.alerts.cause import breakdown_table, cause_card
 from benchlake.dash_app.pages.alerts.forms import parts_card, series_with_split_form, triage_card
+from benchlake.dash_app.pages.alerts.missing import missing_notice
 from benchlake.dash_app.pages.alerts.series import series_charts, series_of
 from benchlake.dash_app.request import Request
 from benchlake.etl.analysis.alerts.summary import counted_changes
@@ -25,28 +25,26 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.versions import short_version
 
-MAX_ID_LENGTH = 40
-"""An unknown id comes from the address and can be any length, so it is cut before it is compared and shown."""
-MIN_ID_SIMILARITY = 0.8
-"""An id this like an unknown one is suggested. That allows for a mistyped character."""
-
 
 def render(snapshot: Snapshot, request: Request) -> Child:
     triaged = request.triaged
     requested_id = request.parts["id"]
     if (alert := triaged.find(requested_id)) is None:
-        raise NotFoundError(_not_found_notice(request, requested_id))
+        raise NotFoundError(missing_notice(request, requested_id))
     changes = triaged.changes_of(alert)
     cause = cause_of(snapshot, counted_changes(changes, is_confirmed=alert.confirmed))
     cause = cause._replace(suspect=alert.suspect, text=alert.cause)
     series = series_of(snapshot, changes)
-    window = _window_card(snapshot, alert, triaged.ranges_of(alert))
+    if alert.recovery:
+        series = series.join(triaged.recoveries.by_change(alert.id), "point_index", "left", maintain_order="left")
+    ranges = triaged.ranges_of(alert)
+    window = _window_card(snapshot, alert, [each.summary for each in ranges])
     findings = el(html.Div, window, cause_card(cause), parts_card(request, alert), cls="stack")
     unconfirmed_series = series["series_index"].n_unique() - alert.series
     return [
         _header(alert, requested_id, unconfirmed_series),
         el(html.Div, findings, triage_card(request, alert), cls="with-side"),
-        series_charts(snapshot, request, alert, series),
+        series_charts(snapshot, request, ranges),
         breakdown_table(request, cause),
         series_with_split_form(request, alert, series),
         _paste_card(
@@ -132,17 +130,3 @@ def _paste_card(title: str, note: str, text: str | None) -> Child:
         note=note,
         aside=copy,
     )
-
-
-def _not_found_notice(request: Request, requested_id: str) -> Child:
-    """Say that no alert has this id, and offer the most similar id if there is one."""
-    shortened = requested_id[:MAX_ID_LENGTH]
-    known_ids = request.triaged.alerts["id"].to_list()
-    nearest = get_close_matches(shortened.lower(), known_ids, n=1, cutoff=MIN_ID_SIMILARITY)
-    advice: Child = [
-        ["No alert has the id ", el(html.Code, shortened), ". "],
-        "An unconfirmed alert goes away when the next runs are back on their trend.",
-    ]
-    guesses = [kit.button(f"Open {name}", parts.alert_href(name)) for name in nearest]
-    everything = kit.button("See all alerts", link("/alerts", status="all"), primary=True)
-    return kit.empty_state("No such alert", advice, everything, guesses, icon="search")

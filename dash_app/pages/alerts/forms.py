@@ -44,13 +44,12 @@ def triage_card(request: Request, alert: TriagedAlert) -> Child:
 
 
 def _event_item(request: Request, event: TriageEvent) -> Child:
-    """A line of the history. An undo has the button that redoes its edit."""
-    heading = joined(event.author, kit.time_text(event.time), event.edit)
+    """A line of the history, with a button that undoes it."""
+    heading = joined(event.author, kit.time_text(event.time))
     text: Child = [el(html.S, event.text), " (undone)"] if event.is_undone else event.text
-    label = "Redo" if event.is_undo else "Undo"
     can_undo = request.can_write and not event.is_undone
-    button = kit.form(request, "undo", submit=label, given={"id": event.edit}) if can_undo else None
-    return el(html.Li, el(html.Div, el(html.P, heading, cls="footnote"), text), button)
+    button = kit.form(request, "undo", submit="Undo", given={"id": event.edit}) if can_undo else None
+    return el(html.Li, el(html.Div, el(html.P, heading, cls="footnote", title=event.edit), text), button)
 
 
 def parts_card(request: Request, alert: TriagedAlert) -> Child:

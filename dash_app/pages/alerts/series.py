@@ -21,9 +21,10 @@ from benchlake.dash_app.pages.trending.point import point_drawer
 from benchlake.dash_app.pages.trending.scope import ChartScope
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.series import DisplayOptions, Trend, trends
+from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.matching import result_mask
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.triaged_alerts import TriagedAlert
+from benchlake.etl.triage.edits import VersionRange
 from benchlake.models.alerts.moved_metrics import moved_like
 from benchlake.models.csit.limits import is_at_limit
 from benchlake.models.dimension import NameLength
@@ -56,7 +57,7 @@ def series_of(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def clearest_trends(snapshot: Snapshot, alert: TriagedAlert, series: pl.DataFrame, count: int) -> list[Trend]:
+def clearest_trends(snapshot: Snapshot, alert: Alert, series: pl.DataFrame, count: int) -> list[Trend]:
     """The trends of up to `count` of the clearest series, around the alert's window.
 
     A series whose testbed or test has already appeared goes further back, so the charts show the alert's breadth.
@@ -71,19 +72,17 @@ def clearest_trends(snapshot: Snapshot, alert: TriagedAlert, series: pl.DataFram
     return [trend for trend in found if trend.points]
 
 
-def window_chart(
-    snapshot: Snapshot, request: Request, alert: TriagedAlert, trend: Trend, click_key: str | None
-) -> Child:
+def window_chart(snapshot: Snapshot, request: Request, alert: Alert, trend: Trend, click_key: str | None) -> Child:
     """A small chart of one trend with the alert's window shaded, on the axis that suits that trend alone."""
     return _window_chart(request, alert, trend, _axes(snapshot, request, alert, [trend]), click_key)
 
 
-def _window(snapshot: Snapshot, alert: TriagedAlert) -> Span:
+def _window(snapshot: Snapshot, alert: Alert) -> Span:
     start, end = snapshot.results["history_time"].gather([alert.good_result_index, alert.bad_result_index]).sort()
     return start, end
 
 
-def _axes(snapshot: Snapshot, request: Request, alert: TriagedAlert, drawn: Sequence[Trend]) -> HistoryAxes:
+def _axes(snapshot: Snapshot, request: Request, alert: Alert, drawn: Sequence[Trend]) -> HistoryAxes:
     """The axes for charts of these trends around the alert's window."""
     start, end = _window(snapshot, alert)
     times = snapshot.results["history_time"].filter(snapshot.results["trending"])
@@ -92,7 +91,7 @@ def _axes(snapshot: Snapshot, request: Request, alert: TriagedAlert, drawn: Sequ
     return HistoryAxes(request, [mark["result_index"] for own in near for mark in (*own.points, *own.failures)], span)
 
 
-def _near_window(trend: Trend, alert: TriagedAlert) -> Trend:
+def _near_window(trend: Trend, alert: Alert) -> Trend:
     """The trend up to RUNS_MARGIN samples before the alert's window and after it."""
     start, end = sorted((alert.good_result_index, alert.bad_result_index))
     earlier = [point["result_index"] for point in trend.points if point["result_index"] < start]
@@ -106,9 +105,7 @@ def _near_window(trend: Trend, alert: TriagedAlert) -> Trend:
     return Trend(trend.series, near(trend.points), near(trend.failures))
 
 
-def _window_chart(
-    request: Request, alert: TriagedAlert, trend: Trend, axes: HistoryAxes, click_key: str | None
-) -> Child:
+def _window_chart(request: Request, alert: Alert, trend: Trend, axes: HistoryAxes, click_key: str | None) -> Child:
     """With `click_key`, the chart is taller and its points can be clicked."""
     shown = trend if axes.is_time else _near_window(trend, alert)
     line = TrendLine(shown, full_name(trend.series), kit.series_style(0))
@@ -117,12 +114,12 @@ def _window_chart(
     return kit.chart(figure, line.name, height=150 if click_key else 116, click_key=click_key)
 
 
-def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, series: pl.DataFrame) -> Child:
-    """A grid of charts of the clearest series, and the drawer of a clicked point."""
-    drawn = clearest_trends(snapshot, alert, series, MAX_CHARTS)
-    axes = _axes(snapshot, request, alert, drawn)
+def series_charts(snapshot: Snapshot, request: Request, ranges: Sequence[VersionRange]) -> Child:
+    """A grid of charts of the clearest series in each of an alert's ranges, and the drawer of a clicked point."""
+    cards: list[Child] = []
+    drawn: list[Trend] = []
 
-    def card(trend: Trend) -> Child:
+    def card(alert: Alert, trend: Trend, axes: HistoryAxes) -> Child:
         row = trend.series
         place = joined(describe(row["metric"]).label, place_name(row))
         return kit.card(
@@ -137,13 +134,18 @@ def series_charts(snapshot: Snapshot, request: Request, alert: TriagedAlert, ser
             aside=kit.change_badge(row["change_percent"], row["direction"]),
         )
 
+    for alert, changes in ranges[-MAX_CHARTS:]:
+        own = clearest_trends(snapshot, alert, series_of(snapshot, changes), max(1, MAX_CHARTS // len(ranges)))
+        axes = _axes(snapshot, request, alert, own)
+        cards += [card(alert, trend, axes) for trend in own]
+        drawn += own
     heading = kit.row(
         el(html.H2, "The clearest series"),
         el(html.Span, "The change lies in the shaded window", cls="footnote"),
         el(html.Span, cls="spacer"),
         axes.switch(),
     )
-    charts = el(html.Div, kit.grid(list(map(card, drawn))), cls="multiples")
+    charts = el(html.Div, kit.grid(cards), cls="multiples")
     scope = ChartScope(snapshot, request, result_mask(snapshot, Selection()), axes, DisplayOptions())
     return [el(html.Div, heading, cls="section-title"), charts, point_drawer(scope, drawn)]
 
@@ -153,8 +155,22 @@ def _change_cell(row: Row) -> Child:
     return [unconfirmed, " ", kit.change_badge(row["change_percent"], row["direction"])]
 
 
+def _left_cell(row: Row) -> Child:
+    if row["has_stopped"] is None:  # It is unconfirmed, or it got better.
+        return None
+    if row["has_stopped"]:
+        return kit.badge("Not measured")
+    return (
+        kit.badge("Back", "good") if row["left_percent"] == 0 else kit.change_badge(row["left_percent"], "regression")
+    )
+
+
 def series_table(request: Request, series: pl.DataFrame, checkbox_column: Column | None) -> Child:
-    """The table of all rows of `series_of`, after a column of checkboxes if one is given."""
+    """The table of all rows of `series_of`, after a column of checkboxes if one is given.
+
+    With the columns of `Recoveries.by_change`, it also says what is left of each change.
+    """
+    has_left = "left_percent" in series.columns
     columns = [
         *([checkbox_column] if checkbox_column else []),
         TEST_COLUMN,
@@ -165,6 +181,7 @@ def series_table(request: Request, series: pl.DataFrame, checkbox_column: Column
             "after", "After", lambda row: [limit_badge(row["at_limit"]), " ", format_value(row["after"], row["unit"])]
         ),
         Column("change_percent", "Change", _change_cell),
+        *([Column("left_percent", "Left", _left_cell)] if has_left else []),
     ]
-    rows = series.select(_CSV_COLUMNS)
+    rows = series.select(*_CSV_COLUMNS, *(("left_percent", "has_stopped") if has_left else ()))
     return kit.table(request, rows, columns, name="series", title="All series", page_size=15)

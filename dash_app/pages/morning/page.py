@@ -42,9 +42,9 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     spare_charts = MAX_CHARTS + 1 - len(news.regressions)
     alert_cards = [
         _regressions_card(snapshot, request, news),
+        fixes_line(request, news),
         _unconfirmed_card(snapshot, request, news, spare_charts),
         _progressions_card(request, news),
-        fixes_line(request, news),
     ]
     lab = [failures_card(snapshot, request, news, known), jobs_card(news, now)]
     return [
@@ -165,9 +165,10 @@ def _alert_rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, char
     """A row for each alert. The first `charts` of them have a chart of their clearest series."""
 
     def chart(alert: TriagedAlert) -> Child:
-        series = series_of(snapshot, request.triaged.changes_of(alert))
-        clearest = clearest_trends(snapshot, alert, series, 1)
-        return [window_chart(snapshot, request, alert, trend, None) for trend in clearest]
+        ranges = request.triaged.ranges_of(alert)
+        shown, changes = next((each for each in ranges if each.summary.first_bad == alert.first_bad), ranges[0])
+        clearest = clearest_trends(snapshot, shown, series_of(snapshot, changes), 1)
+        return [window_chart(snapshot, request, shown, trend, None) for trend in clearest]
 
     return [
         _alert_row(request, alert, alerts["is_new"][position], chart(alert) if position < charts else None)

@@ -35,8 +35,11 @@ def new_badge(is_new: bool) -> Child:
 
 def new_notice(request: Request, news: Briefing, seen: datetime | None) -> Child:
     """A line that counts the new alerts of `with_new_flags`, or None if there are none."""
-    cards = {"regression": news.regressions, "unconfirmed regression": news.unconfirmed}
-    cards["progression"] = news.progressions
+    cards = {
+        "regression": news.regressions,
+        "unconfirmed regression": news.unconfirmed,
+        "progression": news.progressions,
+    }
     counts = [kit.count_text(count, noun) for noun, own in cards.items() if (count := int(own["is_new"].sum()))]
     if not counts or seen is None:
         return None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
+from benchlake.etl.analysis.alerts.summary import alert_direction, counted_changes
 from benchlake.etl.analysis.alerts.timeline import RUNS_OF_SLACK, Timeline
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.analysis.respelling import stored_measure
@@ -20,7 +21,7 @@ MOST_ANCHORS = 40
 
 
 class AlertId(msgspec.Struct, frozen=True):
-    """The record of an id that was given out. One that was given to an unconfirmed alert gets a second if it lasts."""
+    """The record of an id that was given out. It gets another when its alert is confirmed, or has moved or grown."""
 
     id: str
     direction: str
@@ -43,33 +44,66 @@ class Identity(NamedTuple):
 ALERT_IDS = Journal("alert_ids", AlertId)
 
 
+class _Member(NamedTuple):
+    """A change, as a record refers to it."""
+
+    point_index: int
+    direction: str
+    anchor: str
+    second: int
+    build: str
+
+
 def identify(
     watchlist: Watchlist, changes: pl.DataFrame, confirmed: Container[int], known: Sequence[AlertId], now: datetime
 ) -> tuple[dict[int, Identity], list[AlertId]]:
     """The identity of each `group` of these changes, and the records that are new.
 
-    `confirmed` has the numbers of the confirmed groups. An id goes to the group that has the most of its anchors, in
-    the same direction and within two runs.
+    `confirmed` has the numbers of the confirmed groups.
     """
-    members = _anchored(watchlist, changes)
-    records = _inherited_records(watchlist.snapshot, members, known)
-    complete = [
-        group for group, own in records.items() if group not in confirmed or any(each.confirmed for each in own)
-    ]
+    members = _anchored(watchlist, changes).sort("evidence", "anchor", descending=[True, False])
+    matches = _matches(watchlist.snapshot, members, known)
+    records = _inherited_records(matches, known)
+    anchored = set(matches.filter("is_near").select("id", "point_index").rows())
     taken = {record.id for record in known}
     new_records = []
-    others = members.filter(~pl.col("group").is_in(complete)).sort("evidence", "anchor", descending=[True, False])
-    for rows in others.sort("group", maintain_order=True).partition_by("group"):
-        group = rows["group"][0]
+    for group, rows in sorted(members.select("group", *_Member._fields).rows_by_key("group").items()):
+        clearest = list(map(_Member._make, rows))
         own = records.setdefault(group, [])
-        clearest = rows.head(MOST_ANCHORS)
-        anchors = tuple(clearest.select("anchor", "second").rows())
-        direction = rows["direction"][0]
-        name = own[0].id if own else _new_id(direction, anchors[0], taken)
-        taken.add(name)
-        own.append(AlertId(name, direction, now, anchors, tuple(clearest["build"]), group in confirmed))
-        new_records.append(own[-1])
+        directions = _outdated_ids(own, clearest, anchored) if group in confirmed else {}
+        if not own:
+            counted = counted_changes(members.filter(group=group), is_confirmed=group in confirmed)
+            first = _anchors_for(alert_direction(counted), clearest)[0]
+            directions = {_new_id(first, taken): first.direction}
+            taken.update(directions)
+        for name, direction in directions.items():
+            chosen = _anchors_for(direction, clearest)
+            anchors = tuple((each.anchor, each.second) for each in chosen)
+            own.append(AlertId(name, direction, now, anchors, tuple(each.build for each in chosen), group in confirmed))
+            new_records.append(own[-1])
     return {group: _identity(own) for group, own in records.items()}, new_records
+
+
+def _outdated_ids(
+    records: Sequence[AlertId], clearest: Sequence[_Member], anchored: Container[tuple[str, int]]
+) -> dict[str, str]:
+    """The ids of a confirmed alert that need a new record, with their directions.
+
+    `anchored` has each id with the points that its records name.
+    """
+    confirmed = {record.id: record.direction for record in records if record.confirmed}
+    if not confirmed:
+        return {record.id: record.direction for record in records[:1]}
+
+    def is_outdated(name: str) -> bool:
+        wanted = _anchors_for(confirmed[name], clearest)
+        return 2 * sum((name, each.point_index) in anchored for each in wanted) < len(wanted)
+
+    return {name: direction for name, direction in confirmed.items() if is_outdated(name)}
+
+
+def _anchors_for(direction: str, clearest: Sequence[_Member]) -> list[_Member]:
+    return [each for each in clearest if each.direction == direction][:MOST_ANCHORS]
 
 
 def _identity(records: Sequence[AlertId]) -> Identity:
@@ -78,12 +112,24 @@ def _identity(records: Sequence[AlertId]) -> Identity:
     return Identity(list(dict.fromkeys(record.id for record in records)), min(record.created for record in dating))
 
 
-def _inherited_records(snapshot: Snapshot, members: pl.DataFrame, known: Sequence[AlertId]) -> dict[int, list[AlertId]]:
-    """The records of the ids that each group takes over, oldest first. Of two equal claims, the nearer group's wins."""
-    matches = _placed(snapshot, known).join(members, ["anchor", "direction"])
-    matches = matches.filter(pl.col("was").is_between("earliest", "latest"))
-    claims = matches.group_by("id", "group").agg(pl.len(), distance=(pl.col("was") - pl.col("place")).abs().mean())
-    best = claims.sort("len", "distance", "group", descending=[True, False, False]).unique("id", keep="first")
+def _matches(snapshot: Snapshot, members: pl.DataFrame, known: Sequence[AlertId]) -> pl.DataFrame:
+    """Each recorded anchor with each change that may be the same one: it `is_near`, or could as well lie there."""
+    was = pl.col("was")
+    pairs = _placed(snapshot, known).join(members, ["anchor", "direction"])
+    # An unconfirmed alert is often a lone outlier, which must not name a later step.
+    is_plausible = pl.col("was_confirmed") & was.is_between("first_plausible", "last_plausible")
+    return pairs.with_columns(is_near=was.is_between("earliest", "latest")).filter(pl.col("is_near") | is_plausible)
+
+
+def _inherited_records(matches: pl.DataFrame, known: Sequence[AlertId]) -> dict[int, list[AlertId]]:
+    """The records of the ids that each group takes over, oldest first.
+
+    An id goes by its oldest record that still matches, to the group with the most of its anchors, or the nearer one.
+    """
+    distance = (pl.col("was") - pl.col("place")).abs().mean()
+    claims = matches.group_by("id", "is_near", "age", "group").agg(pl.len(), distance=distance)
+    ranked = claims.sort("is_near", "age", "len", "distance", "group", descending=[True, False, True, False, False])
+    best = ranked.unique("id", keep="first")
     heirs = dict(best.select("id", "group").rows())
     records: dict[int, list[AlertId]] = {}
     for record in known:
@@ -92,10 +138,10 @@ def _inherited_records(snapshot: Snapshot, members: pl.DataFrame, known: Sequenc
     return records
 
 
-def _new_id(direction: str, first_anchor: tuple[str, int], taken: Container[str]) -> str:
+def _new_id(first: _Member, taken: Container[str]) -> str:
     """An id such as `r3fa21c`. It is a digest of the first anchor, so two writers give an alert the same one."""
     attempt = 0
-    while (identifier := direction[0] + _digest(f"{first_anchor}{attempt}", 3)) in taken:
+    while (identifier := first.direction[0] + _digest(f"{(first.anchor, first.second)}{attempt}", 3)) in taken:
         attempt += 1
     return identifier
 
@@ -125,11 +171,12 @@ def _placed(snapshot: Snapshot, known: Sequence[AlertId]) -> pl.DataFrame:
     """The recorded anchors. `was` is where the run of each stands in the history now, which a backfill can change."""
     anchors = pl.DataFrame(
         [
-            (record.id, record.direction, *anchor, build)
-            for record in known
+            (age, record.id, record.confirmed, record.direction, *anchor, build)
+            for age, record in enumerate(known)
             for anchor, build in zip_longest(record.anchors, record.builds)
         ],
-        {"id": pl.String, "direction": pl.String, "anchor": pl.String, "second": pl.Int64, "build": pl.String},
+        {"age": pl.Int64, "id": pl.String, "was_confirmed": pl.Boolean, "direction": pl.String}
+        | {"anchor": pl.String, "second": pl.Int64, "build": pl.String},
         orient="row",
     )
     moved = snapshot.runs.filter(pl.col("history_time") != pl.col("start_time")).select(
@@ -144,19 +191,26 @@ def _placed(snapshot: Snapshot, known: Sequence[AlertId]) -> pl.DataFrame:
 
 
 def _anchored(watchlist: Watchlist, changes: pl.DataFrame) -> pl.DataFrame:
-    """Each change's anchor, its `place` in the history, and the `earliest` and `latest` that count as that place."""
+    """Each change's anchor, its `place` in the history, and the `earliest` and `latest` that count as that place.
+
+    `first_plausible` and `last_plausible` are wider, where noise leaves the place unsure.
+    """
     timeline = Timeline(watchlist)
     position = pl.col("point_index")
     positions = changes.select(
         place=position,
         earliest=pl.when("drift").then("earliest").otherwise(position) - RUNS_OF_SLACK,
         latest=pl.when("drift").then("latest").otherwise(position) + RUNS_OF_SLACK,
+        first_plausible=pl.col("earliest") - RUNS_OF_SLACK,
+        last_plausible=pl.col("latest") + RUNS_OF_SLACK,
     )
     seconds = {each.name: watchlist.run_seconds[timeline.results_at(changes, each.to_numpy())] for each in positions}
     snapshot = watchlist.snapshot
     runs = snapshot.runs.select("start_time", "build")[snapshot.results["run_index"].gather(changes["result_index"])]
-    return changes.select("group", "evidence", pl.col("direction").cast(pl.String)).with_columns(
-        *pl.DataFrame(seconds).with_columns(pl.col("earliest").floor()),
+    return changes.select(
+        "group", "point_index", "evidence", "confirmed", pl.col("direction").cast(pl.String)
+    ).with_columns(
+        *pl.DataFrame(seconds).with_columns(pl.col("earliest", "first_plausible").floor()),
         runs["build"].cast(pl.String),
         second=runs["start_time"].dt.epoch("s"),
         anchor=pl.Series(series_anchors(snapshot, changes), dtype=pl.String),

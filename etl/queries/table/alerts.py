@@ -19,7 +19,7 @@ UNCONFIRMED = Help("Also those that only the newest run shows.")
 class AlertOptions(NamedTuple):
     status: Annotated[Repeated, Help(f"Only {STATUS_NAMES}; a,b means either.", "S")] = ()
     unconfirmed: Annotated[bool, UNCONFIRMED] = False
-    found_since: Annotated[str | None, Help("Only those found from this date, time or age (1d) on.", "TIME")] = None
+    found_since: Annotated[str, Help("Only those found from this date, time or age (1d) on.", "TIME")] = ""
 
 
 def rows(context: ReadContext, selection: Selection, options: AlertOptions) -> Rows:

@@ -79,6 +79,7 @@ def test_a_split_is_summarised_anew_and_a_merge_undoes_it(lake, snapshot, ip6):
     part = split(lake, snapshot, load_triaged_alerts(lake, snapshot), "one", ip6["id"], where(testbed="2n-spr"))
     triaged = load_triaged_alerts(lake, snapshot)
     assert triaged.find(part).title == "all of ip6 on 2n-spr"
+    assert "every testbed" in ip6["title"] and "every testbed" not in triaged.find(ip6["id"]).title
     assert triaged.find(part).series + triaged.find(ip6["id"]).series == ip6["series"]
     with pytest.raises(UsageError, match="selects all"):
         split(lake, snapshot, triaged, "one", part, where(area="ip6"))
