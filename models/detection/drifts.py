@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchlake.models.arrays import Floats, Mask, Positions
-from benchlake.models.detection.noise import Fit
+from benchlake.models.detection.noise import Fit, student_cost
 from benchlake.models.detection.partitioning import OUTLIER_SCORE
 from benchlake.models.detection.periods import History
 from benchlake.models.detection.stretches import Stretches, gather_ranges
@@ -28,8 +28,10 @@ _SHORTEST_DRIFT = 8
 # In standard errors: the slope within the segments around a step. A true step leaves them flat.
 _CLEAR_TILT = 2  # even a large step may then be part of a drift
 _SLIGHT_TILT = 1.5  # a lone small step is then worth trying as a ramp
-_RESIDUAL_CAP = 2 * OUTLIER_SCORE
-"""In noise widths. It is wider than for a level, because steps leave a part of a drift in their residuals."""
+_STRAY_SCORE = 1.2 * OUTLIER_SCORE
+"""Values further from their level are left out, as a few can tilt a line. It is wider than for a level, because steps
+leave a part of a drift in their residuals."""
+_STRAY_WEIGHT = 1e-6  # not zero, as a short segment may have nothing else
 _KNOTS = 20
 """A ramp's ends are tried at this many even places, so its cost is linear in its length."""
 _RAMP_PARAMETERS = 4  # two levels and two ends
@@ -65,9 +67,9 @@ def jump_scores(steps: Positions, history: History, fitted: Fit) -> Floats:
     def line_at_step(starts: Positions, ends: Positions, levels: Floats) -> tuple[Floats, Floats]:
         """The height of each side's line between the two runs of the step, and its variance."""
         rows, sides = gather_ranges(starts, ends)
-        noise = fitted.noise[rows]
-        residuals = np.clip(history.values[rows] - sides.spread(levels), -OUTLIER_SCORE * noise, OUTLIER_SCORE * noise)
-        weights = np.maximum(noise, history.rounding[rows]) ** -2
+        noise = np.maximum(fitted.noise[rows], history.rounding[rows])
+        scores, weights = _without_strays((history.values[rows] - sides.spread(levels)) / noise, noise)
+        residuals = scores * noise
         total = sides.sum(weights)
         time = rows - sides.spread(steps) + 0.5
         middle = sides.sum(weights * time) / total
@@ -83,6 +85,12 @@ def jump_scores(steps: Positions, history: History, fitted: Fit) -> Floats:
         steps, np.minimum(segments.offsets[after + 1], steps + _JUMP_RUNS), fitted.levels[after]
     )
     return np.asarray((new - old) * np.sign(fitted.rises(after)) / np.sqrt(old_variance + new_variance))
+
+
+def _without_strays(scores: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """The scores, with zero for a stray, and the weight of each value in a regression."""
+    is_stray = np.abs(scores) > _STRAY_SCORE
+    return np.where(is_stray, 0, scores), np.where(is_stray, _STRAY_WEIGHT, 1) / noise**2
 
 
 def is_small(steps: Positions, fitted: Fit) -> Mask:
@@ -102,7 +110,7 @@ class RampSearch:
         self._after = segments.holding(steps)
         self._directions = np.sign(fitted.rises(self._after))
         self._levels = segments.spread(fitted.levels)
-        self._scores = np.clip((values - self._levels) / fitted.noise, -_RESIDUAL_CAP, _RESIDUAL_CAP)
+        self._scores, self._weights = _without_strays((values - self._levels) / fitted.noise, fitted.noise)
 
         # The slope that is left in each segment is its products over its squares.
         time = segments.ranks - segments.spread(segments.sizes - 1) / 2
@@ -157,7 +165,8 @@ class RampSearch:
         parts = Stretches(np.array([start, *self._steps[crossed], stop]) - start)
         scores = self._scores[start:stop]
         noise = self._fitted.noise[start:stop]
-        onset, end, slope, squares = _best_ramp(self._levels[start:stop] + scores * noise, noise**-2, parts)
+        values = self._levels[start:stop] + scores * noise
+        onset, end, slope, residuals = _best_ramp(values, self._weights[start:stop], parts)
         # A ramp stands only for the stairs that lie on it, give or take the distance between two knots.
         margin = len(scores) // _KNOTS + 1
         places = self._steps[stairs] - start
@@ -169,10 +178,11 @@ class RampSearch:
             return self._ramp(stairs, stairs[0], stairs[-1])
 
         # The noise around steps includes their misfit, so that around the ramp counts if it is lower.
-        variance = np.clip(squares / (len(scores) - _RAMP_PARAMETERS), _TINY, 1)
-        gain = float((scores @ scores - squares) / (2 * variance))
+        ramp_scores = residuals * np.sqrt(self._weights[start:stop])
+        width = np.sqrt(np.clip(ramp_scores @ ramp_scores / (len(scores) - _RAMP_PARAMETERS), _TINY, 1))
+        gain = float(np.sum(student_cost(scores / width) - student_cost(ramp_scores / width)))
         advantage = gain + _CHARGE_PER_FURTHER_STEP * (len(stairs) - 1) - _CHARGE_FOR_RAMP
-        slope /= float(noise.mean() * np.sqrt(variance))
+        slope /= float(noise.mean() * width)
         onset = min(start + onset, int(self._steps[stairs[0]]))
         end = max(start + end, int(self._steps[stairs[-1]]))
         # Sharp steps beyond the ramp's ends only bound the levels there.
@@ -182,8 +192,8 @@ class RampSearch:
         return Ramp(stairs, crossed[(onset <= places) & (places <= end)], start, onset, end, stop, slope, advantage)
 
 
-def _best_ramp(values: Floats, weights: Floats, parts: Stretches) -> tuple[int, int, float, float]:
-    """The onset, end, slope and weighted sum of squared residuals of the best ramp. Each part has its own height."""
+def _best_ramp(values: Floats, weights: Floats, parts: Stretches) -> tuple[int, int, float, Floats]:
+    """The onset, end, slope and residuals of the ramp that fits best. Each part has its own height."""
     knots = np.unique(np.linspace(0, len(values) - 1, _KNOTS).astype(np.int64))
     leaves, arrives = (knots[side] for side in np.nonzero(knots[None, :] - knots[:, None] >= _SHORTEST_DRIFT))
     # Each row is one candidate, rising from 0 to 1. The rest is a linear regression.
@@ -196,11 +206,6 @@ def _best_ramp(values: Floats, weights: Floats, parts: Stretches) -> tuple[int, 
     variations = np.einsum("ij,ij->i", weighted, shapes) - (part_sums**2 / totals).sum(axis=1)
     products = weighted @ centred
     rises = products / np.maximum(_TINY, variations)
-    squares = centred**2 @ weights - rises * products
-    best = squares.argmin()
-    return (
-        int(leaves[best]) + 1,
-        int(arrives[best]),
-        float(rises[best] / (arrives - leaves)[best]),
-        float(squares[best]),
-    )
+    best = (rises * products).argmax()
+    residuals = centred - rises[best] * (shapes[best] - parts.spread(part_sums[best] / totals))
+    return int(leaves[best]) + 1, int(arrives[best]), float(rises[best] / (arrives - leaves)[best]), residuals

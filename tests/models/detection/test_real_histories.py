@@ -38,6 +38,7 @@ def test_a_sharp_step_is_found_as_a_step(changes, project, name, steps):
 def test_a_small_change_in_a_quiet_year_is_found(changes):
     found = changes("py-pdf+pypdf", "CPython", "test_merge").filter(pl.col("index").is_between(1493, 1503))
     assert found["change_percent"].to_list() == [pytest.approx(4, abs=1)]
+    assert not found["drift"].any()
 
 
 def test_a_drift_has_the_size_that_the_medians_at_its_ends_give(changes):
