@@ -31,6 +31,8 @@ MAX_SUBJECT_LENGTH = 200
 _ASSIGNMENT = re.compile(r"\s*+window\.BENCHMARK_DATA\s*+=")
 # The assignment is looked for in this much of a file.
 _OPENING_BYTES = 256
+# The action accepts a bench without a name, and one such entry must not keep out years of others.
+_UNNAMED = "unnamed"
 _PULL_REQUEST = re.compile(r"/pull/([0-9]{1,12})/commits/")
 
 
@@ -93,7 +95,7 @@ def read(document: object, origin: Origin) -> list[Record]:
         seen = set()
         for entry in entries:
             # Resolving a merge conflict by hand may leave an entry in the file twice.
-            identity = (entry.commit.id, entry.date)
+            identity = (entry.commit.id, entry.date, *(each.name for each in entry.benches))
             if identity not in seen:
                 for result in _results(file, without_mail_addresses(suite), entry):
                     by_commit[result.build or ""].append(result)
@@ -119,6 +121,7 @@ def _results(file: ActionDocument, suite: str, entry: ActionEntry) -> Iterator[R
     environment = known_facts(cpu=cpu.brand, cores=cpu.cores, python=entry.extra and entry.extra.python_version)
     job = file.repo_url.rstrip("/").rpartition("/")[2] or None
     for bench in entry.benches:
+        bench.name = bench.name.strip() or _UNNAMED
         bench.extra = without_mail_addresses(bench.extra) if isinstance(bench.extra, str) else None
     tool = tool_named(entry.tool, entry.benches)
     tests = tool.tests(entry.benches)

@@ -53,7 +53,7 @@ class Bench(Shape):
     value: float | str | None = None
     """JavaScript writes null for what is not a number. Older versions copied a custom tool's text as it was."""
     unit: str = ""
-    range: str | float | None = None
+    range: object = None
     extra: object = None
 
     @property
@@ -91,7 +91,7 @@ class ActionTool(NamedTuple):
 def _one_each(parts_of: Callable[[str], NameParts]) -> Callable[[Sequence[Bench]], list[ActionTest]]:
     """For a tool whose every bench is a test, under the bench's name."""
     known_parts = lru_cache(maxsize=4096)(parts_of)  # entry after entry has the same names
-    return lambda benches: [ActionTest(each.name.strip(), known_parts(each.name.strip()), [each]) for each in benches]
+    return lambda benches: [ActionTest(each.name, known_parts(each.name), [each]) for each in benches]
 
 
 def _measure_value(result: Result, benches: Sequence[Bench], better: Better | None = None) -> None:
@@ -144,7 +144,7 @@ def _custom_tests(benches: Sequence[Bench]) -> list[ActionTest]:
     tests = []
     latest: dict[str, tuple[ActionTest, set[str]]] = {}
     for bench in benches:
-        name = bench.name.strip()
+        name = bench.name
         unit = conversion(bench.unit).base
         if name not in latest or unit in latest[name][1]:
             tests.append(ActionTest(name, guess_parts(name), []))

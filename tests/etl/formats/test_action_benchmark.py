@@ -40,6 +40,7 @@ def read(tool, *benches):
         ),
         ("customBiggerIsBetter", bench("free", "3", "MB"), "free", ("value", 3e6, "B", "higher", None)),
         ("customSmallerIsBetter", bench("a", 3, "req/s"), "a", ("throughput", 3, "rps", "lower", None)),
+        ("customSmallerIsBetter", bench("", 3, "s", range=[2, 4]), "unnamed", ("time", 3, "s", "lower", None)),
         ("of a fork", bench("a", 3, "req/s"), "a", ("throughput", 3, "rps", "higher", None)),
     ],
 )
