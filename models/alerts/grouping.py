@@ -9,8 +9,8 @@ import numpy as np
 from benchlake.models.alerts.candidates import Candidates, Group
 from benchlake.models.alerts.drift_groups import take_drifts
 from benchlake.models.alerts.joining import join_alike, split_by_suspect
+from benchlake.models.alerts.sizes import split_by_size, split_off_outstanding
 from benchlake.models.alerts.step_groups import take_steps
-from benchlake.models.alerts.suite_sizes import split_by_size
 
 # With less than this percentage of its changes confirmed, a group is judged by its newest runs alone.
 LEAST_CONFIRMED_PERCENT = 10
@@ -24,6 +24,7 @@ def group_changes(candidates: Candidates) -> list[Group]:
     steps = [part for group in steps for part in split_by_suspect(candidates, group)]
     steps = join_alike(candidates, steps)
     steps = [part for group in steps for part in split_by_size(candidates, group)]
+    steps = [part for group in steps for part in split_off_outstanding(candidates, group)]
     return keep_significant(candidates, [*drifts, *steps])
 
 

@@ -72,7 +72,7 @@ def _evidence(pairs: Pairs, steps: Positions, history: History) -> Floats:
 
 
 def _evidence_with_neighbour(steps: Positions, history: History, fitted: Fit) -> Floats:
-    """For two steps the same way in quick succession: each one's part of the evidence for both. Zero for any other.
+    """For two steps the same way in quick succession: the evidence for both, or less for the smaller. Else zero.
 
     The few runs between them prove little, and a large change must not go unreported because it came in two parts.
     """
@@ -92,8 +92,9 @@ def _evidence_with_neighbour(steps: Positions, history: History, fitted: Fit) ->
     both = _evidence(pairs_around(joints, outer, fit(outer, joints)), joints, outer)
 
     evidence = np.zeros(len(steps))
+    larger = np.maximum(np.abs(rises[firsts]), np.abs(rises[seconds]))
     for own in (firsts, seconds):
-        evidence[own] = np.maximum(evidence[own], both * (rises[own] / (rises[firsts] + rises[seconds])) ** 2)
+        evidence[own] = np.maximum(evidence[own], both * (rises[own] / larger) ** 2)
     return evidence
 
 

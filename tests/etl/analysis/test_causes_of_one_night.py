@@ -45,6 +45,12 @@ def test_two_suites_are_two_alerts_if_their_sizes_differ_clearly(tmp_path, facto
     assert titles(snapshot) == expected
 
 
+def test_a_test_that_moved_far_more_than_the_rest_is_not_hidden_by_their_median(tmp_path):
+    snapshot = history_of(tmp_path, EIGHT, stepping(lambda test: 30 if test["test"] == "t3" else 1.05))
+    sizes = snapshot.alerts.sort("series").select("series", "change_percent").rows()
+    assert sizes == [(1, pytest.approx(2900, rel=0.01)), (7, pytest.approx(5, abs=0.5))]
+
+
 @pytest.mark.parametrize(("jobs", "expected"), [("ab", ["all of a", "all of b"]), ("abc", ["all of a, b and c"])])
 def test_many_jobs_that_move_at_one_commit_are_one_alert(tmp_path, jobs, expected):
     tests = [test | {"job": job} for job, test in product(jobs, EIGHT)]

@@ -1,4 +1,4 @@
-"""Grouping, step 5: without telemetry, telling two changes of one night apart by their sizes in different suites."""
+"""Grouping, step 5: without telemetry, telling two changes of one night apart by their sizes."""
 
 import numpy as np
 
@@ -13,6 +13,25 @@ LEAST_FACTOR = 1.5
 LEAST_SPREADS = 3
 # The spread is the distance between these quantiles, so that the odd test with both changes does not count.
 SPREAD_QUANTILES = (0.1, 0.9)
+# A test stands out if it at least doubled or halved, and its logarithm is this many times the group's lower median.
+LEAST_OUTSTANDING_SIZE = np.log(2)
+OUTSTANDING_FACTOR = 5
+
+
+def split_off_outstanding(candidates: Candidates, group: Group) -> list[Group]:
+    """Give the tests that moved far more than the rest a group of their own, as the median would hide them."""
+    rows = group.rows
+    sized = rows[~np.isnan(candidates.size[rows])]
+    if not len(sized) or group.is_drift or (candidates.suspect[rows] != NO_EVIDENCE).any():
+        return [group]
+    sizes = candidates.size[sized]
+    least = max(LEAST_OUTSTANDING_SIZE, OUTSTANDING_FACTOR * np.quantile(sizes, 0.5, method="lower"))
+    # A test's metrics stay together, so it stands out only if all of them do.
+    is_ordinary = candidates.in_tests_of(sized[sizes < least])
+    stands_out = (candidates.in_tests_of(sized) & ~is_ordinary)[rows]
+    if not stands_out.any() or not candidates.is_significant(rows[stands_out]):
+        return [group]
+    return [Group(rows[~stands_out], group.scope), Group(rows[stands_out])]
 
 
 def split_by_size(candidates: Candidates, group: Group) -> list[Group]:
