@@ -94,7 +94,8 @@ def alert_facts(alert: TriagedAlert) -> list[str]:
         is_regression = alert.direction == "regression"
         lines.append(f"Last good {good}, first bad {bad}" if is_regression else f"From {good} to {bad}")
     if alert.ranges:
-        lines.append(f"All ranges: {', '.join(alert.ranges)}")
+        ranges = (" to ".join(map(short_version, each.split(".."))) for each in alert.ranges)
+        lines.append(f"All ranges: {', '.join(ranges)}")
     return [line for line in (*lines, alert.cause, *alert.hints, *state_sentences(alert)) if line]
 
 
