@@ -135,10 +135,10 @@ def test_asvs_folder_loads_alike_from_any_depth(tmp_path):
 
 def test_a_machines_folder_on_s3_finds_its_descriptions(tmp_path, lake, bucket):
     write_asv(tmp_path / "results", asv_document(1, pack(1.0, 2)), NAMED)
-    storage = Source(bucket, Access()).storage
+    storage = Source(f"s3://{bucket}", Access()).storage
     for path in (tmp_path / "results").rglob("*.json"):
         storage.write(str(path.relative_to(tmp_path)), path.read_bytes(), None)
-    assert load(lake, f"{bucket}/results/lab") == (1, [])
+    assert load(lake, f"s3://{bucket}/results/lab") == (1, [])
     assert stored(lake, "test_id") == [("io.time_pack[size=8]",)]
 
 
