@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -17,12 +18,14 @@ from benchlake.models.detection.stretches import Stretches
 from benchlake.models.settings import Settings
 from benchmarks.bench import Bench, expect, shared
 from benchmarks.planted import HARD_NOISES, Planted, score, suite
-from benchmarks.processes import benchlake, run
+from benchmarks.processes import benchlake, python, run
 from benchmarks.suites.mdl import LONG_SAMPLE, LONG_SERIES, SAMPLED_SERIES, jumpavg_steps
 from benchmarks.table import Row
 
 SEED = 2027
 """No constant of the detector was chosen on this seed."""
+LEAST_FOUND = 90
+"""The target for the steps that are planted in real histories."""
 
 
 def errors_in_real_noise(bench: Bench) -> Iterator[Row]:
@@ -37,7 +40,31 @@ def errors_in_real_noise(bench: Bench) -> Iterator[Row]:
     for row in _rows(shared("data/detection/truth.csv").read_text()):
         steps[row["series"]].append(int(row["index"]))
     planted = [Planted(name, np.array(own), steps[name]) for name, own in values.items()]
-    yield _count_errors(bench, "simulated and real noise", planted, under=51)
+    yield _count_errors(bench, "simulated and real noise", planted, under=41)
+
+
+def steps_planted_in_real_histories(bench: Bench) -> Iterator[Row]:
+    """Steps of 10% planted in public histories, and false steps in shuffled copies of them. An extra, as above."""
+    scorer = shared("tools/score_real.py")
+    folder = bench.new_folder()
+    series = folder / "series.csv"
+    found = folder / "found.csv"
+    run(python(scorer, "make", series))
+
+    def errors(method: str) -> tuple[int, int, int, int]:
+        """The missed steps, all planted steps, the false steps and the shuffled series."""
+        found.write_text(run(benchlake("detect", series, "--method", method, "--format", "csv")).output)
+        hits, planted, false, shuffled = map(
+            int, re.findall(r"\d+", run(python(scorer, "score", series, found)).output)
+        )
+        return planted - hits, planted, false, shuffled
+
+    missed, planted, false, shuffled = errors("robust")
+    their_missed, _, their_false, _ = errors("mdl")
+    label = "jumpavg's method"
+    work = f"`detect` on {planted} steps planted in real histories: {planted - missed} found"
+    yield Row(work, missed, label, their_missed, "missed", under=planted - LEAST_FOUND + 1)
+    yield Row(f"`detect` on {shuffled} shuffled real series", false, label, their_false, "false steps", under=6)
 
 
 def errors_in_simulated_noise(bench: Bench) -> Iterator[Row]:
@@ -98,4 +125,4 @@ def _rows(text: str) -> Iterator[dict[str, str]]:
     return csv.DictReader(io.StringIO(text))
 
 
-CASES = [errors_in_real_noise, errors_in_simulated_noise, long_series, whole_lab]
+CASES = [errors_in_real_noise, steps_planted_in_real_histories, errors_in_simulated_noise, long_series, whole_lab]
