@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 CPU = "cpu"
 HOST = "host"
+BENCHMARK_VERSION = "benchmark_version"
+"""A digest of the test's own code, which asv records. It is no fact of the machine."""
 CALIBRATION_TEST = "calibration"
 CALIBRATION_TAG = "CALIBRATION"
 _LABELS = {

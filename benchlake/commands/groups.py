@@ -11,7 +11,7 @@ COMMAND_GROUPS = {
     "Load and view results": ("ingest", "serve", "notify", "report", "demo"),
     "Query results": (*(query.command for query in QUERIES.values()), "detect"),
     "Judge a change": ("check", "bisect"),
-    "Triage alerts": ("alert", "triage", "merge", "split", "note", "notes"),
+    "Triage alerts": ("alert", "triage", "merge", "split", "undo", "note", "notes"),
     "Track failures": ("known-issues", "known-issue", "close-issue", "retire"),
     "Run tests on a testbed": ("run", "push"),
     "Maintain the lake": ("history", "rejected", "verify", "withdraw", "restore", "catalog"),

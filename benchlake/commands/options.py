@@ -36,6 +36,6 @@ Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]
 
 def author_name(given: str | None) -> str:
     """The value of `--author` once it is checked, or else the user's login name."""
-    from benchlake.etl.triage.records import checked_name, local_user
+    from benchlake.etl.triage import records
 
-    return checked_name("author", given or "") or local_user()
+    return records.author_name(given)

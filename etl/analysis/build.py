@@ -101,7 +101,7 @@ def _with_summaries(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
         "run_index"
     )
     last_result = described.agg(pl.col("result_index").max())["result_index"]
-    labels = results.select("run_index", "testbed", "dut_version", "commit", "hosts")[last_result]
+    labels = results.select("run_index", "testbed", "dut_version", "commit", "commit_subject", "hosts")[last_result]
     counts = results.group_by("run_index").agg(pl.col("passed").sum(), failed=(~pl.col("passed")).sum())
     joined = runs.join(labels, "run_index", "left").join(counts, "run_index", "left")
     return joined.with_columns(pl.col("passed", "failed").fill_null(0)).sort("run_index")

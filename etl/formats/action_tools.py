@@ -15,7 +15,6 @@ import msgspec
 
 from benchlake.etl.formats.building import measure, measure_repeats, with_parameters
 from benchlake.etl.formats.criterion_names import criterion_parts
-from benchlake.etl.formats.go_bench import _metric as go_metric
 from benchlake.etl.formats.name_parts import (
     NameParts,
     guess_parts,
@@ -25,6 +24,7 @@ from benchlake.etl.formats.name_parts import (
     parse_pytest_id,
 )
 from benchlake.etl.formats.shapes import Shape
+from benchlake.etl.formats.tools.go_bench import metric_of_unit
 from benchlake.models.metric_directions import unit_direction, usual_direction
 from benchlake.models.metrics import main_metric
 from benchlake.models.parameters import NAMESAKE_NUMBER
@@ -187,7 +187,7 @@ def _measure_go(result: Result, benches: Sequence[Bench]) -> None:
         for value, unit in _GO_FIGURE.findall(bench.unit):
             in_lines.setdefault(unit, []).append(float(value))
     for unit, values in (in_lines | apart).items():
-        measure_repeats(result, *go_metric(unit), values)
+        measure_repeats(result, *metric_of_unit(unit), values)
 
 
 def _google_tests(benches: Sequence[Bench]) -> list[ActionTest]:

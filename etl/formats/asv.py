@@ -36,6 +36,8 @@ _UNITS = {"time": "s", "mem": "B", "peakmem": "B"}
 _UNSTATED_UNIT = "unit"
 _QUOTED = re.compile(r"""u?(['"])(.*)\1""", re.DOTALL)
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+# The memory that Linux reports differs by a few kilobytes after each boot, so only these digits are kept.
+_MEMORY_DIGITS = 3
 _FACTS = {"cpu": "cpu", "num_cpu": "cores", "arch": "architecture", "os": "os", "ram": "memory"}
 
 
@@ -110,6 +112,8 @@ def _result(header: AsvFile, name: str, row: AsvRow, description: AsvDescription
     result.commit_time = committed
     result.duration = row.duration
     facts = {_FACTS[key]: fact for key, fact in header.params.items()}
+    if (memory := str(facts.get("memory"))).isdecimal():
+        facts["memory"] = str(round(int(memory), _MEMORY_DIGITS - len(memory)))
     version = row.version and row.version[:_VERSION_DIGITS]
     result.environment = known_facts(**facts, python=header.python, benchmark_version=version)
     mark_archived(result, JOB, header.testbed or "", header.commit_hash)

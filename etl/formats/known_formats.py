@@ -8,7 +8,6 @@ from benchlake.etl.formats import (
     asv,
     criterion_folder,
     csit,
-    go_bench,
     plain,
     plain_csv,
 )
@@ -21,6 +20,7 @@ from benchlake.etl.formats.tools import (
     catch2_xml,
     custom_entries,
     fio,
+    go_bench,
     google_benchmark,
     hyperfine,
     iperf3,

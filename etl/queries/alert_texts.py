@@ -6,6 +6,7 @@ import polars as pl
 
 from benchlake.etl.analysis.alerts.summary import OTHER_CPU, counted_changes
 from benchlake.etl.queries.alert_states import state_sentences
+from benchlake.etl.queries.contents import subject_at
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
@@ -86,6 +87,7 @@ def bug_report(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) 
         start_label(alert): f"{alert.start_time:%Y-%m-%d %H:%M} UTC",
         before: markdown_code(alert.last_good),
         after: markdown_code(alert.first_bad) + commits,
+        "Its subject": markdown_text(subject_at(snapshot, alert.bad_result_index) or ""),
         "All ranges": ", ".join(map(markdown_code, alert.ranges)),
         "Cause": markdown_text(alert.cause or ""),
         "Hints": markdown_text(" ".join(alert.hints)),

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
+from benchlake.etl.queries.contents import subject_at
 from benchlake.etl.snapshot.matching import select_changes
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.records import parse_status
@@ -54,4 +55,7 @@ def alerts(
         *("owner", "note", "bug", "updated_by", "updated", "reopened"),
         *("found", "fix", "fix_marked", "recovery", "recovered", "series_left", "left_percent"),
         pl.col("ranges").list.join(" "),
+        first_bad_subject=pl.Series(
+            [subject_at(snapshot, index) for index in found["bad_result_index"]], dtype=pl.String
+        ),
     )

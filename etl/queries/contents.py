@@ -1,4 +1,4 @@
-"""Which kinds of data a lake has, so that pages can hide the views that would be empty."""
+"""Which kinds of data a lake has, so that pages can hide empty views, and what it knows of its commits."""
 
 from typing import NamedTuple
 
@@ -33,6 +33,21 @@ def contents(snapshot: Snapshot) -> Contents:
 def commit_page(snapshot: Snapshot, commit: str | None) -> str | None:
     """The web address of a commit. A simulated one does not exist, so it has none."""
     return commit_url(_repositories(snapshot).get(commit or ""), commit)
+
+
+def commit_subject(snapshot: Snapshot, commit: str | None) -> str | None:
+    """The first line of a commit's message, if any result brought it."""
+    return _subjects(snapshot).get(commit or "")
+
+
+def subject_at(snapshot: Snapshot, result_index: int) -> str | None:
+    """The subject of the commit that a result measured."""
+    return commit_subject(snapshot, snapshot.results["commit"][result_index])
+
+
+@per_snapshot
+def _subjects(snapshot: Snapshot) -> dict[str, str]:
+    return dict(snapshot.results.select("commit", "commit_subject").drop_nulls().unique("commit", keep="first").rows())
 
 
 @per_snapshot

@@ -43,7 +43,7 @@ _RUNS: dict[str, Any] = {
     "written": pl.Int64,
     "row": pl.Int64,
     "history_time": TIME,
-    **_categories("testbed", "dut_version", "commit", "hosts"),  # of the run's last result
+    **_categories("testbed", "dut_version", "commit", "commit_subject", "hosts"),  # of the run's last result
     "passed": pl.UInt32,
     "failed": pl.UInt32,
 }
@@ -62,7 +62,7 @@ _RESULTS: dict[str, Any] = {
     "history_time": TIME,  # equals start_time, unless the run was measured out of the code's order
     "duration": pl.Float64,
     "passed": pl.Boolean,
-    **_categories("message", "dut_version", "commit", "repository", "tg_type", "tg_version"),
+    **_categories("message", "dut_version", "commit", "commit_subject", "repository", "tg_type", "tg_version"),
     "commit_time": TIME,
     **_categories("hosts", "tags"),  # each joined by LIST_SEPARATOR
     "has_telemetry": pl.Boolean,

@@ -35,7 +35,7 @@ SAME_MOMENT = 20
 _MOST_MEMBERS = 256
 _MOST_CELLS = 2**21
 
-Table = NDArray[np.float32]
+Matrix = NDArray[np.float32]
 
 
 class Company(NamedTuple):
@@ -100,7 +100,7 @@ class _Cohort:
         self._cells = (own.spread(np.arange(len(members))), columns)
         self._shape = (len(members), len(self.runs))
 
-    def table(self, values: Floats | Mask) -> Table:
+    def table(self, values: Floats | Mask) -> Matrix:
         """These values of the members, and zero for a run that a member missed."""
         table = np.zeros(self._shape, np.float32)
         table[self._cells] = values[self._rows]
@@ -151,7 +151,7 @@ def _cohorts(
             yield members, own
 
 
-def _regress(targets: Table, candidates: Table, is_candidate: Mask, skipped: int) -> Table:
+def _regress(targets: Matrix, candidates: Matrix, is_candidate: Mask, skipped: int) -> Matrix:
     """Indexed [target, candidate]: the weights that predict each target, which are zero but for its peers.
 
     Both tables have a column for each run. A target is NaN outside its range. Its `skipped` best peers are not used.
@@ -177,6 +177,6 @@ def _regress(targets: Table, candidates: Table, is_candidate: Mask, skipped: int
     coefficients = np.linalg.solve(among_peers, likeness[:, :, None])[:, :, 0]
     is_useful = (coefficients * likeness).sum(axis=1, keepdims=True) >= _LEAST_EXPLAINED
 
-    weights: Table = np.zeros_like(correlations)
+    weights: Matrix = np.zeros_like(correlations)
     weights[each, peers] = coefficients * is_useful * target_norms / norms[each, peers]
     return weights

@@ -8,9 +8,12 @@ from playwright.sync_api import expect
 from benchlake import Lake, UsageError
 from benchlake.dash_app import visits
 from benchlake.dash_app.app import create_app
+from benchlake.dash_app.views import Site
 from benchlake.models.settings import Settings
+from tests.archive_files import action_entry, bench, data_js, write
 from tests.dash_app.driving import first_view, reload, visit
-from tests.raw_files import DAY_ZERO
+from tests.dash_app.reading import shown, text
+from tests.raw_files import DAY_ZERO, ingest
 
 STEPS = {"early": 5, "middle": 10, "late": 20}
 
@@ -81,3 +84,15 @@ def test_a_lake_is_triaged_from_python_and_its_pages_follow(tmp_path, page, serv
     assert lake.notes().empty
     with pytest.raises(UsageError, match="no alert has the id"):
         lake.triage("r000000", status="fixed")
+
+
+def test_an_alert_of_a_history_that_moved_in_names_its_commits_subject(tmp_path):
+    entries = [action_entry(day, bench(value=(13 if day >= 8 else 10) + day % 3 / 50)) for day in range(14)]
+    entries[8]["commit"]["message"] = "Copy <b>every</b> buffer\n\nIt is safer."
+    ingest(tmp_path / "lake", write(tmp_path / "data.js", data_js(Linux=entries)))
+    lake = Lake(tmp_path / "lake")
+    (alert,) = lake.alerts().itertuples()
+    assert alert.first_bad_subject == "Copy <b>every</b> buffer"
+    site = Site(Settings(lake=lake.url), "127.0.0.1")
+    for address in ("/", f"/alerts/{alert.id}", f"/build?job=codec&build={alert.first_bad[:10]}"):
+        assert alert.first_bad_subject in text(shown(site, address))

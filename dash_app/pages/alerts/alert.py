@@ -19,7 +19,7 @@ from benchlake.etl.analysis.alerts.summary import counted_changes
 from benchlake.etl.analysis.causes.of_changes import cause_of
 from benchlake.etl.queries import alert_texts
 from benchlake.etl.queries.alert_states import state_sentences
-from benchlake.etl.queries.contents import commit_page
+from benchlake.etl.queries.contents import commit_page, commit_subject
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
@@ -102,7 +102,14 @@ def _window(snapshot: Snapshot, alert: Alert, *, is_one_of_several: bool) -> Chi
         name = kit.external_link(short_version(version), commit_page(snapshot, result["commit"]))
         when_and_where = joined(parts.day_text(result["start_time"]), result[place_column])
         place = el(html.P, when_and_where, SEPARATOR, run, cls="footnote")
-        return el(html.Div, el(html.P, label, cls="footnote"), el(html.P, name, cls="window-version"), place)
+        subject = commit_subject(snapshot, result["commit"])
+        return el(
+            html.Div,
+            el(html.P, label, cls="footnote"),
+            el(html.P, name, cls="window-version"),
+            el(html.P, subject, cls="window-subject") if subject else None,
+            place,
+        )
 
     before_label, after_label = alert_texts.RUN_LABELS[alert.direction]
     size = f"{kit.step_text(alert.change_percent)} in {alert.series:,} series" if is_one_of_several else None

@@ -8,7 +8,7 @@ from benchlake.dash_app.kit import Child, Column, Node, el
 from benchlake.dash_app.kit.form import account_button
 from benchlake.dash_app.naming import joined, link_to_build, link_to_job, link_to_test
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.contents import commit_page
+from benchlake.etl.queries.contents import commit_page, commit_subject
 from benchlake.etl.queries.lab.jobs import rejected_files
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
@@ -74,7 +74,8 @@ def commit_link(snapshot: Snapshot, commit: str | None) -> Child:
     if not commit:
         return None
     return kit.external_link(
-        el(html.Span, short_version(commit), cls="mono", title=commit), commit_page(snapshot, commit)
+        el(html.Span, short_version(commit), cls="mono", title=joined(commit, commit_subject(snapshot, commit))),
+        commit_page(snapshot, commit),
     )
 
 
@@ -95,6 +96,7 @@ def run_facts(snapshot: Snapshot, run: Row) -> Node:
             "Duration": duration_text(run["duration"]),
             "Version": run["dut_version"],
             "Commit": commit_link(snapshot, run["commit"]),
+            "Subject": commit_subject(snapshot, run["commit"]),
             "Branch": ", ".join(sorted(branches.drop_nulls().unique())),
             "Testbed": run["testbed"],
             "Hosts": hosts_text(run),

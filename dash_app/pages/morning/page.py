@@ -17,6 +17,7 @@ from benchlake.dash_app.pages.morning.recent import fixes_line, new_badge, new_n
 from benchlake.dash_app.request import Request
 from benchlake.dash_app.visits import record_visit
 from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
+from benchlake.etl.queries.contents import subject_at
 from benchlake.etl.queries.measurements import select_series
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
@@ -171,12 +172,12 @@ def _alert_rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, char
         return [window_chart(snapshot, request, shown, trend, None) for trend in clearest]
 
     return [
-        _alert_row(request, alert, alerts["is_new"][position], chart(alert) if position < charts else None)
+        _alert_row(snapshot, request, alert, alerts["is_new"][position], chart(alert) if position < charts else None)
         for position, alert in enumerate(TriagedAlert.from_table(alerts))
     ]
 
 
-def _alert_row(request: Request, alert: TriagedAlert, is_new: bool, chart: Child) -> Child:
+def _alert_row(snapshot: Snapshot, request: Request, alert: TriagedAlert, is_new: bool, chart: Child) -> Child:
     facts = joined(
         kit.count_text(alert.tests, "test"),
         parts.start_text(alert),
@@ -185,6 +186,7 @@ def _alert_row(request: Request, alert: TriagedAlert, is_new: bool, chart: Child
     )
     suspect = parts.suspect_label(alert) if alert.suspect else None
     cause = el(html.P, suspect, alert.cause.removeprefix(alert.suspect or ""), cls="footnote cause")
+    subject = subject_at(snapshot, alert.bad_result_index)
     text = el(
         html.Div,
         kit.row(
@@ -195,7 +197,10 @@ def _alert_row(request: Request, alert: TriagedAlert, is_new: bool, chart: Child
             parts.mark_badges(replace(alert, confirmed=True)),
             el(html.Span, facts, cls="footnote"),
         ),
-        kit.row(parts.version_range(request, alert), el(html.Span, parts.commits_text(alert), cls="footnote")),
+        kit.row(
+            parts.version_range(request, alert),
+            el(html.Span, joined(parts.commits_text(alert), subject), cls="footnote"),
+        ),
         cause if alert.cause else None,
         [el(html.P, hint, cls="footnote warning") for hint in alert.hints],
         cls="story",

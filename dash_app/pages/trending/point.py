@@ -193,6 +193,7 @@ def _run_facts(request: Request, result: Row, trial_values: str) -> Child:
             "Version": result["dut_version"],
             "Generator": joined(result["tg_type"], result["tg_version"]),
             "Commit": kit.external_link(result["commit"], commit_url(result["repository"], result["commit"])),
+            "Subject": result["commit_subject"],
             "Job": el(html.A, job, href=link_to_job(result, **range_keys(request))),
             "Build": el(html.A, build, href=link_to_build(result)),
             "CI": kit.external_link("Open the run", run) if run else None,

@@ -51,7 +51,7 @@ def _kind_of(metric: str) -> _Kind:
     return _Kind.LATENCY if describe(metric).family == "latency" else _Kind.MAIN
 
 
-class _History(NamedTuple):
+class _RunningSums(NamedTuple):
     """All watched series end to end, each scaled to its own size so that one running sum serves them all."""
 
     keys: Integers
@@ -156,7 +156,7 @@ class ControlSeries:
         return np.array([_kind_of(name or "") for name in metrics.values], np.intp)[metrics.codes]
 
     @cached_property
-    def _history(self) -> _History:
+    def _history(self) -> _RunningSums:
         counts = self._series["count"].to_numpy()
         points = self._snapshot.points.of_spans(self._series)
         seconds = self._run_seconds[points["result_index"].to_numpy()].astype(np.int64)
@@ -168,4 +168,4 @@ class ControlSeries:
         mean_stdev = (pl.col("stdev") * pl.col("count")).sum() / pl.col("count").sum()
         stdevs = self._snapshot.levels.group_by("series_index").agg(mean_stdev)
         noise = self._series.select("series_index").join(stdevs, "series_index", "left", maintain_order="left")
-        return _History(keys, sums, noise["stdev"].to_numpy() / scale, offsets_of(counts))
+        return _RunningSums(keys, sums, noise["stdev"].to_numpy() / scale, offsets_of(counts))

@@ -36,7 +36,7 @@ _Runs = tuple[tuple[str | None, str | None], ...]
 """The stored environment and the hosts of some consecutive runs of a series."""
 
 
-class Difference(NamedTuple):
+class LastingChange(NamedTuple):
     change: EnvironmentChange
     is_rare: bool
     """Whether the fact changes so seldom that it is unlikely to have met the step by chance."""
@@ -49,13 +49,13 @@ class Environments:
         self._snapshot = watchlist.snapshot
         self._sites = watchlist.sites
         self._stored = watchlist.snapshot.results.select("environment", "hosts")
-        self._known: dict[tuple[_Runs, _Runs, _Runs], list[Difference]] = {}
+        self._known: dict[tuple[_Runs, _Runs, _Runs], list[LastingChange]] = {}
 
     @cached_property
     def ever_change(self) -> bool:
         return any(column.n_unique() > 1 for column in self._stored)
 
-    def differences(self, changes: pl.DataFrame) -> list[Difference]:
+    def differences(self, changes: pl.DataFrame) -> list[LastingChange]:
         """The differences that most of these changes came with, the likeliest cause first."""
         if not self.ever_change:
             return []
@@ -90,7 +90,7 @@ class Environments:
             runs = tuple(self._stored[points.results_at(np.arange(first, beyond))].rows())
             yield runs[low - first : earliest - first], runs[latest - first : high - first], runs
 
-    def _lasting(self, old: _Runs, new: _Runs, around: _Runs) -> list[Difference]:
+    def _lasting(self, old: _Runs, new: _Runs, around: _Runs) -> list[LastingChange]:
         key = (old, new, around)
         if key not in self._known:
             sides = ([facts for run in runs if (facts := _facts(*run))] for runs in key)
@@ -105,7 +105,7 @@ class Environments:
         return np.sort(np.append(starts, len(snapshot.points)), kind="stable")  # which merges the sorted parts
 
 
-def likeliest_cause(found: Sequence[Difference]) -> EnvironmentChange | None:
+def likeliest_cause(found: Sequence[LastingChange]) -> EnvironmentChange | None:
     """The first of these differences that may lead a title."""
     return next((each.change for each in found if each.is_rare or each.change.key == CPU), None)
 
@@ -114,7 +114,7 @@ def _facts(environment: str | None, hosts: str | None) -> Environment:
     return {**({HOST: hosts} if hosts else {}), **decode(environment)}
 
 
-def _lasting(before: list[Environment], after: list[Environment], around: list[Environment]) -> list[Difference]:
+def _lasting(before: list[Environment], after: list[Environment], around: list[Environment]) -> list[LastingChange]:
     """The differences at the step that hold for most runs on either side."""
     if not before or not after:
         return []
@@ -128,7 +128,7 @@ def _lasting(before: list[Environment], after: list[Environment], around: list[E
         # In a pool of runners, only a model that the old level never ran on is news, and only if models recur at all.
         if change.key == CPU and not is_rare and (shared or len(set(values)) > len(values) / 2):
             continue
-        found.append(Difference(change, is_rare))
+        found.append(LastingChange(change, is_rare))
     return found
 
 

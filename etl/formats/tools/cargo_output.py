@@ -32,7 +32,7 @@ _PANIC = re.compile(r"thread '[^']*+'(?: \([0-9]++\))? panicked at (?:'(.*)', )?
 _PANIC_WITHOUT_TEXT = "It panicked"
 
 
-class Figure(NamedTuple):
+class PrintedValue(NamedTuple):
     value: float
     unit: str
 
@@ -42,7 +42,7 @@ class RustBenchmark:
     name: str
     program: str | None
     """The test binary, which cargo names on stderr."""
-    figures: list[Figure] = field(default_factory=list)
+    figures: list[PrintedValue] = field(default_factory=list)
     """The main figure and then any rates. There are none if it failed."""
     failure: str = "failed"
 
@@ -160,8 +160,8 @@ class _CargoOutput:
         if not self._running:
             return False
         if found := _LIBTEST_RESULT.search(text):
-            rates = [Figure(read_number(found[3]), "MB/s")] if found[3] else []
-            self._finish(self._running, [Figure(read_number(found[1]), found[2]), *rates])
+            rates = [PrintedValue(read_number(found[3]), "MB/s")] if found[3] else []
+            self._finish(self._running, [PrintedValue(read_number(found[1]), found[2]), *rates])
         elif text == "FAILED":
             self._fail(self._running, self._panic or "failed")
         elif text in ("ok", "ignored") or text.startswith("ignored, "):
@@ -181,8 +181,8 @@ class _CargoOutput:
             self._end_tests()
         elif event.type == "bench" and event.median is not None and event.median >= 0:
             rate = event.mib_per_second or 0
-            rates = [Figure(rate, "MB/s")] if rate > 0 else []
-            self._finish(one_line(event.name), [Figure(event.median, "ns/iter"), *rates])
+            rates = [PrintedValue(rate, "MB/s")] if rate > 0 else []
+            self._finish(one_line(event.name), [PrintedValue(event.median, "ns/iter"), *rates])
         elif event.event == "started":
             self._running = one_line(event.name)
         elif event.event == "failed":
@@ -200,17 +200,17 @@ class _CargoOutput:
         elif time := _CRITERION_TIME.search(line):
             # A name that is too long for its column has the line above to itself.
             name = line[: time.start()].strip() or previous.strip()
-            self._finish(name, [Figure(read_number(time[1]), time[2])])
+            self._finish(name, [PrintedValue(read_number(time[1]), time[2])])
         elif (rate := _CRITERION_RATE.match(line)) and self.benchmarks and self.benchmarks[-1].figures:
             expansion.count(expansion.BYTES_PER_RESULT)
-            self.benchmarks[-1].figures.append(Figure(read_number(rate[1]), rate[2]))
+            self.benchmarks[-1].figures.append(PrintedValue(read_number(rate[1]), rate[2]))
         elif (cut := _CRITERION_CUT.search(line)) and previous.strip() != "change:":
             self._running = line[: cut.start()].strip() or previous.strip()
         else:
             return False
         return True
 
-    def _finish(self, name: str, figures: list[Figure]) -> None:
+    def _finish(self, name: str, figures: list[PrintedValue]) -> None:
         self._add(RustBenchmark(name, self._program, figures))
         if self._program is None:
             self._measured_without_program.add(name)

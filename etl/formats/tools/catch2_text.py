@@ -42,7 +42,7 @@ def read(content: bytes, origin: Origin) -> list[Record]:
         # Each section, and each value of a generator, has the case's header again.
         if not cases or cases[-1].name != name:
             cases.append(CatchCase(name))
-        _Table(cases[-1], sections).read(body)
+        _BenchmarkTable(cases[-1], sections).read(body)
     last_heading = max(place for place, line in enumerate(lines) if _HEADING.match(line))
     if not any(_rule_of(line) == "=" for line in lines[last_heading:]):
         banners = [found[1] for line in lines if (found := _BANNER.match(line))]
@@ -75,7 +75,7 @@ def _blocks(lines: list[str]) -> Iterator[tuple[list[str], list[str]]]:
     yield header, lines[start:]
 
 
-class _Table:
+class _BenchmarkTable:
     """Adds the benchmarks and the failure under one header to their test case.
 
     A benchmark has a row with its name and counts, one with its mean, and one with its deviation. What it prints

@@ -11,7 +11,7 @@ from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.detection.siblings import SWITCHES_TO_TAKE_TURNS
-from benchlake.models.environments import decode, differences, varying_keys
+from benchlake.models.environments import BENCHMARK_VERSION, decode, differences, varying_keys
 
 RUN_COLUMNS = ("job", "build", "testbed")
 MAX_MACHINES = 8
@@ -101,7 +101,7 @@ def _environment_events(runs: pl.DataFrame) -> Iterator[EventRow]:
         state = last_seen.setdefault((testbed, machine, job), {})
         for change in differences(state, decode(text)):
             is_reported = reported.get((testbed, machine, change.key)) == change.after
-            if not is_reported and change.key not in varying[testbed, machine, job]:
+            if not is_reported and change.key not in {BENCHMARK_VERSION, *varying[testbed, machine, job]}:
                 reported[testbed, machine, change.key] = change.after
                 yield time, testbed, machine, change.key, change.before, change.after, change.text, job, build
         state |= decode(text)

@@ -2,7 +2,7 @@
 
 import re
 
-from benchlake.etl.formats import go_lines
+from benchlake.etl.formats.tools import go_lines
 
 _HEADER_ORDER = ("goos", "goarch", "pkg", "cpu")
 _SMALL_NUMBER = re.compile(r"\b[0-9]{1,6}\b")

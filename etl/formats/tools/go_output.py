@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from benchlake.etl.formats import go_lines
-from benchlake.etl.formats.go_lines import (
+from benchlake.etl.formats.tools import go_lines
+from benchlake.etl.formats.tools.go_lines import (
     MAX_TEXT_LENGTH,
     WHOLE_PACKAGE,
     failure_cause,
@@ -18,7 +18,7 @@ from benchlake.etl.formats.go_lines import (
     is_cut_short,
     is_printed_by_go,
 )
-from benchlake.etl.formats.go_settings import printed_settings
+from benchlake.etl.formats.tools.go_settings import printed_settings
 from benchlake.models.records import Better
 
 _MAX_SUFFIXES = 16

@@ -10,10 +10,10 @@ import msgspec
 from benchlake.etl.formats import expansion
 from benchlake.etl.formats.building import known_facts, measure, measure_repeats, new_result, unread_runs_note
 from benchlake.etl.formats.decoding import log_text
-from benchlake.etl.formats.go_lines import FIGURES, NAME, SETTING, WHOLE_PACKAGE, has_no_iterations
-from benchlake.etl.formats.go_output import GoBenchmark, GoOutput
 from benchlake.etl.formats.name_parts import parse_go_name
 from benchlake.etl.formats.shapes import Shape, read_time, source_of
+from benchlake.etl.formats.tools.go_lines import FIGURES, NAME, SETTING, WHOLE_PACKAGE, has_no_iterations
+from benchlake.etl.formats.tools.go_output import GoBenchmark, GoOutput
 from benchlake.etl.formats.tools.logs import count_log
 from benchlake.models.metric_directions import usual_direction
 from benchlake.models.metrics import COUNTER_PREFIX
@@ -120,7 +120,7 @@ def _result(benchmark: GoBenchmark, directions: dict[str, Better], time: datetim
     if not result.passed:
         return result
     for unit, values in by_unit.items():
-        metric, base, better = _metric(unit)
+        metric, base, better = metric_of_unit(unit)
         measure_repeats(result, metric, base, stated.get(unit, better), values)
     if unread := sum(len(figures.split(maxsplit=1)) < 2 for figures in benchmark.repeats):
         result.damage.append(unread_runs_note(unread, len(benchmark.repeats)))
@@ -158,7 +158,7 @@ def _source(benchmark: GoBenchmark, directions: dict[str, Better]) -> str:
 
 
 @lru_cache(maxsize=256)
-def _metric(unit: str) -> tuple[str, str, Better]:
+def metric_of_unit(unit: str) -> tuple[str, str, Better]:
     """The metric, unit and direction for one of Go's units. A custom unit may end in a known one, as `p99-ns` does."""
     last = unit.rpartition("-")[2]
     return _METRICS.get(unit) or (COUNTER_PREFIX + unit, last, usual_direction(unit, last) or "lower")
