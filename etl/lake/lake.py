@@ -128,7 +128,9 @@ class LakeStore:
             with self.storage.open(key) as file, parquet.decoding(self.storage.url_of(key)):
                 if test_ids is None:
                     return list(parquet.read_groups(file, columns))
-                return list(parquet.read_tests(file, test_ids, TABLES[table], columns))
+                return list(
+                    parquet.read_tests(file, test_ids, TABLES[table], columns, is_remote=self.storage.is_remote)
+                )
 
         with suppress(MissingObjectError):
             if found := retry_conflicts(attempt):

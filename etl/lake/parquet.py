@@ -57,7 +57,12 @@ def read_groups(file: BinaryIO | pa.NativeFile, columns: Sequence[str] | None = 
 
 
 def read_tests(
-    file: BinaryIO, test_ids: Collection[str], schema: pl.Schema, columns: Sequence[str] | None = None
+    file: BinaryIO,
+    test_ids: Collection[str],
+    schema: pl.Schema,
+    columns: Sequence[str] | None = None,
+    *,
+    is_remote: bool,
 ) -> Iterator[pl.DataFrame]:
     """Of each row group that has some of these tests, the rows from the first of them to the last.
 
@@ -66,7 +71,8 @@ def read_tests(
     names = list(columns or schema)
     wanted = set(test_ids)
     coded = [name for name in _dictionary_columns(schema) if schema[name] == pl.String]
-    parquet = pq.ParquetFile(file, read_dictionary=coded, pre_buffer=True, page_checksum_verification=True)
+    # Fetching ahead saves requests, but on a disk its threads cost more than the reads.
+    parquet = pq.ParquetFile(file, read_dictionary=coded, pre_buffer=is_remote, page_checksum_verification=True)
     for number in _groups_with(parquet, wanted):
         group = parquet.read_row_group(number, [*dict.fromkeys([*names, "test_id"])], use_threads=False)
         if not len(group):
@@ -77,8 +83,8 @@ def read_tests(
         rows = np.flatnonzero(is_wanted.take(test_of_row))
         if len(rows):
             span = group.select(names).slice(rows[0], rows[-1] + 1 - rows[0])
-            plain = [field.with_type(pa.large_string()) if field.name in coded else field for field in span.schema]
-            yield pl.DataFrame(span.cast(pa.schema(plain)))
+            plain = [span[name].cast(pa.large_string()) if name in coded else span[name] for name in names]
+            yield pl.DataFrame(pa.table(plain, names))
 
 
 def _groups_with(parquet: pq.ParquetFile, test_ids: Collection[str]) -> Iterator[int]:

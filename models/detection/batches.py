@@ -51,7 +51,8 @@ def require_finite(values: Floats) -> None:
 def batches(values: Floats, offsets: Positions, cells: int = BATCH_CELLS, least_series: int = 1) -> Iterator[Batch]:
     """Group the series values[offsets[i]:offsets[i + 1]] by length. Constant ones have no step, and are left out.
 
-    A batch holds at most `cells` values, unless `least_series` series of its length need more.
+    A batch holds at most `cells` values, unless `least_series` series of its length need more. While it has
+    fewer series and room to spare, it takes much shorter ones too: a loop of their own would cost more than padding.
     """
     require_finite(values)
     starts, lengths = _varying_series(values, offsets)
@@ -60,6 +61,7 @@ def batches(values: Floats, offsets: Positions, cells: int = BATCH_CELLS, least_
     while first < len(starts):
         longest = int(lengths[first])
         end_of_similar = int(np.searchsorted(negated_lengths, -int(longest * _SHORTEST_SHARE), side="right"))
+        end_of_similar = max(end_of_similar, first + min(least_series, cells // longest))
         most_series = max(cells // longest, least_series)
         members = slice(first, min(end_of_similar, first + most_series))
         yield _gather(values, starts[members], lengths[members])

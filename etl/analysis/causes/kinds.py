@@ -1,6 +1,7 @@
 """The table of the kinds of cause, and the functions through which alerts, the gate and comparisons use them."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -20,8 +21,9 @@ CAUSE_KINDS: tuple[CauseKind, ...] = (
 
 # More runs on a side say little more, and each costs a read from the lake.
 RUNS_EACH_SIDE = 3
-# Evidence is read for this many changes at a time, which bounds the memory used.
-CHANGES_TOGETHER = 5000
+# Evidence is read in batches of this many changes, and for so many batches at once. That bounds the memory used.
+CHANGES_TOGETHER = 2000
+BATCHES_AT_ONCE = 2
 
 Evidence = Mapping[str, pl.DataFrame]
 """What each kind's `compare` returned, by the kind's name."""
@@ -89,12 +91,17 @@ def _compare(kind: CauseKind, lake: LakeStore, snapshot: Snapshot, samples: pl.D
     """Rows of the kind's schema, for the changes that it covers on both sides, some changes at a time."""
     covered = samples.filter(_flags(snapshot, kind.covers(), samples["result_index"]))
     wanted = covered.filter(pl.col("is_after").n_unique().over("change") == 2)
-    # Changes of one time share their runs, so they go in one batch.
+    # Changes of one job and time share their runs, so they go in one batch.
     wanted = wanted.with_columns(batch=pl.col("result_index").min().over("change"))
-    wanted = wanted.with_columns(batch=(pl.struct("batch", "change").rank("dense") - 1) // CHANGES_TOGETHER)
-    for batch in wanted.partition_by("batch", include_key=False):
+    job = pl.lit(snapshot.results["job"].gather(wanted["batch"]).to_physical())
+    wanted = wanted.with_columns(batch=(pl.struct(job, "batch", "change").rank("dense") - 1) // CHANGES_TOGETHER)
+
+    def compare(batch: pl.DataFrame) -> pl.DataFrame:
         found = kind.read(lake, snapshot.results[batch["result_index"].unique().sort()])
-        yield conformed(kind.compare(found.join(batch, "result_index")), kind.schema)
+        return conformed(kind.compare(found.join(batch, "result_index")), kind.schema)
+
+    with ThreadPoolExecutor(BATCHES_AT_ONCE) as threads:
+        yield from threads.map(compare, wanted.partition_by("batch", include_key=False))
 
 
 def _flags(snapshot: Snapshot, condition: pl.Expr, result_index: pl.Series) -> pl.Series:
