@@ -12,7 +12,7 @@ from benchlake.dash_app.views import Site
 from benchlake.models.settings import Settings
 from tests.archive_files import action_entry, bench, data_js, write
 from tests.dash_app.driving import first_view, reload, visit
-from tests.dash_app.reading import shown, text
+from tests.dash_app.reading import charts, shown, text
 from tests.raw_files import DAY_ZERO, ingest
 
 STEPS = {"early": 5, "middle": 10, "late": 20}
@@ -86,8 +86,8 @@ def test_a_lake_is_triaged_from_python_and_its_pages_follow(tmp_path, page, serv
         lake.triage("r000000", status="fixed")
 
 
-def test_an_alert_of_a_history_that_moved_in_names_its_commits_subject(tmp_path):
-    entries = [action_entry(day, bench(value=(13 if day >= 8 else 10) + day % 3 / 50)) for day in range(14)]
+def test_an_alert_of_a_history_that_moved_in_names_its_commits_subject_and_charts_its_rare_runs(tmp_path):
+    entries = [action_entry(20 * run, bench(value=(13 if run >= 8 else 10) + run % 3 / 50)) for run in range(14)]
     entries[8]["commit"]["message"] = "Copy <b>every</b> buffer\n\nIt is safer."
     ingest(tmp_path / "lake", write(tmp_path / "data.js", data_js(Linux=entries)))
     lake = Lake(tmp_path / "lake")
@@ -96,3 +96,5 @@ def test_an_alert_of_a_history_that_moved_in_names_its_commits_subject(tmp_path)
     site = Site(Settings(lake=lake.url), "127.0.0.1")
     for address in ("/", f"/alerts/{alert.id}", f"/build?job=codec&build={alert.first_bad[:10]}"):
         assert alert.first_bad_subject in text(shown(site, address))
+    ((_, figure),) = charts(shown(site, f"/alerts/{alert.id}"))
+    assert max(len(trace["y"]) for trace in figure["data"] if trace["mode"] == "markers") == 14

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 from dash import html
 
@@ -36,6 +37,8 @@ from benchlake.models.units import format_value
 
 CHART_MARGIN = timedelta(days=30)
 """Charts show this much history on each side of the alert's window, so that both levels can be seen."""
+FEWEST_RUNS = 12
+"""Or more, until each series has this many runs on each side of its change. A quiet project has few in a month."""
 RUNS_MARGIN = 40
 """Along builds or commits, at most this many samples on each side, or the window would be too narrow to see."""
 MAX_CHARTS = 6
@@ -68,7 +71,13 @@ def clearest_trends(snapshot: Snapshot, alert: Alert, series: pl.DataFrame, coun
     earlier_appearances = sum(pl.int_range(pl.len()).over(key) for key in ("testbed", "test"))
     chosen = distinct.sort(earlier_appearances, maintain_order=True).head(count)
     start, end = _window(snapshot, alert)
-    found = trends(snapshot, Selection(since=start - CHART_MARGIN, until=end + CHART_MARGIN).on_history(), chosen)
+    firsts, ends = snapshot.points.bounds(chosen["series_index"].to_numpy())
+    changed = chosen["point_index"].to_numpy()
+    beside = np.append(np.maximum(firsts, changed - FEWEST_RUNS), np.minimum(ends, changed + FEWEST_RUNS) - 1)
+    times = snapshot.results["history_time"].gather(snapshot.points.results_at(beside))
+    until = max([end + CHART_MARGIN, *times]) + timedelta.resolution  # a selection ends just before its `until`
+    shown = Selection(since=min([start - CHART_MARGIN, *times]), until=until)
+    found = trends(snapshot, shown.on_history(), chosen)
     return [trend for trend in found if trend.points]
 
 
@@ -86,7 +95,9 @@ def _axes(snapshot: Snapshot, request: Request, alert: Alert, drawn: Sequence[Tr
     """The axes for charts of these trends around the alert's window."""
     start, end = _window(snapshot, alert)
     times = snapshot.results["history_time"].filter(snapshot.results["trending"])
-    span = (max(times[0], start - CHART_MARGIN), min(times[-1], end + CHART_MARGIN))
+    outermost = [trend.points[place]["result_index"] for trend in drawn for place in (0, -1)]
+    reached = snapshot.results["history_time"].gather(outermost)
+    span = (min([max(times[0], start - CHART_MARGIN), *reached]), max([min(times[-1], end + CHART_MARGIN), *reached]))
     near = [_near_window(trend, alert) for trend in drawn]
     return HistoryAxes(request, [mark["result_index"] for own in near for mark in (*own.points, *own.failures)], span)
 

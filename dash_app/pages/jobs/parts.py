@@ -88,7 +88,8 @@ def version_column(snapshot: Snapshot, runs: pl.DataFrame) -> Column:
 
 def run_facts(snapshot: Snapshot, run: Row) -> Node:
     """The list of facts about a row of `job_runs`: its job, time, version, hosts and so on."""
-    branches = snapshot.results["branch"].filter(snapshot.results["run_index"] == run["run_index"])
+    own = snapshot.results.select("branch", "testbed").filter(snapshot.results["run_index"] == run["run_index"])
+    branches, testbeds = (", ".join(sorted(column.drop_nulls().unique())) for column in own)
     return kit.facts(
         {
             "Job": job_link(run),
@@ -97,8 +98,8 @@ def run_facts(snapshot: Snapshot, run: Row) -> Node:
             "Version": run["dut_version"],
             "Commit": commit_link(snapshot, run["commit"]),
             "Subject": commit_subject(snapshot, run["commit"]),
-            "Branch": ", ".join(sorted(branches.drop_nulls().unique())),
-            "Testbed": run["testbed"],
+            "Branch": branches,
+            "Testbed": testbeds or run["testbed"],
             "Hosts": hosts_text(run),
             "Links": outside_links(run),
             "Withdrawn": run["withdrawn"],
