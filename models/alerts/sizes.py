@@ -13,8 +13,8 @@ LEAST_FACTOR = 1.5
 LEAST_SPREADS = 3
 # The spread is the distance between these quantiles, so that the odd test with both changes does not count.
 SPREAD_QUANTILES = (0.1, 0.9)
-# A test stands out if it at least doubled or halved, and its logarithm is this many times the group's lower median.
-LEAST_OUTSTANDING_SIZE = np.log(2)
+# A test stands out if it moved by a quarter or more, and its logarithm is this many times the group's lower median.
+LEAST_OUTSTANDING_SIZE = np.log(1.25)
 OUTSTANDING_FACTOR = 5
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from benchlake.models import parameters
-from benchlake.models.alerts.names import MOST_NAMED, can_list, listed, shortened
+from benchlake.models.alerts.names import LONGEST_SHORT_LIST, MOST_NAMED, can_list, listed, shortened
 from benchlake.models.alerts.scope import WORD_TRAIT, Scope
 from benchlake.models.csit import alerts as csit
 from benchlake.models.dimension import Dimension
@@ -39,6 +39,12 @@ def share_of(scope: Scope) -> str:
 def describes_all(scope: Scope, tests: int) -> bool:
     """True if the scope is a fair description of an alert of this many tests."""
     return scope.is_precise and scope.moved >= NEARLY_ALL * tests
+
+
+def is_readable(scope: Scope) -> bool:
+    """False if a parameter's values are too many or too long to read. The tests' own names then say more."""
+    spelled = [values for key, values in scope.terms.items() if _is_spelled_with_name(key)]
+    return all(len(values) <= MOST_NAMED and len(",".join(values)) <= LONGEST_SHORT_LIST for values in spelled)
 
 
 def title_of_scope(scope: Scope, where: str) -> str:

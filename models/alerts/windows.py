@@ -34,10 +34,14 @@ class Windows(NamedTuple):
     def overlaps(self, start: float, end: float) -> Mask:
         return (self.opens <= end) & (self.closes >= start)
 
-    def busiest(self) -> tuple[float, float]:
-        """The start and the end of the first stretch of time that the most windows share."""
-        opens = np.sort(self.opens)
-        closes = np.sort(self.closes)
-        sharing = np.searchsorted(opens, opens, side="right") - np.searchsorted(closes, opens, side="left")
-        start = opens[sharing.argmax()]
+    def busiest(self, weights: Floats | None = None) -> tuple[float, float]:
+        """The start and the end of the first stretch of time that the most windows share, or the greatest weight."""
+        weights = np.ones(len(self.opens)) if weights is None else weights
+        by_open = np.argsort(self.opens)
+        by_close = np.argsort(self.closes)
+        opens = self.opens[by_open]
+        closes = self.closes[by_close]
+        opened = np.cumsum(np.append(0, weights[by_open]))[np.searchsorted(opens, opens, side="right")]
+        closed = np.cumsum(np.append(0, weights[by_close]))[np.searchsorted(closes, opens, side="left")]
+        start = opens[(opened - closed).argmax()]
         return float(start), float(closes[np.searchsorted(closes, start, side="left")])

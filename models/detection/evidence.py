@@ -68,7 +68,7 @@ def support_of(steps: Positions, history: History, fitted: Fit) -> Support:
 
 def _evidence(pairs: Pairs, steps: Positions, history: History) -> Floats:
     lengths = history.series.sizes[history.series.holding(steps)]
-    return _limit_to_t_test(pairs.gains(student_cost), pairs.t_scores(), lengths - 2)
+    return _limit_to_t_test(pairs.gains(student_cost), (pairs.new - pairs.old) / pairs.standard_errors(), lengths - 2)
 
 
 def _evidence_with_neighbour(steps: Positions, history: History, fitted: Fit) -> Floats:

@@ -39,6 +39,7 @@ _PERCENT = (pl.col("after") / pl.col("before").abs() - pl.col("before").sign()) 
 CHANGE_PERCENT = pl.when(_PERCENT.is_finite()).then(_PERCENT)
 """Null where `before` is zero."""
 
+_TINY = 1e-12  # for a segment of equal values
 _UNTRIED_RAMP_ADVANTAGE = -1.0
 """For a small step that was not tried as a ramp: a drift is less likely, but not ruled out as for a large step."""
 
@@ -62,7 +63,7 @@ def judge(
     is_exact: Mask | None = None,
     drifts: bool = True,
 ) -> Judged:
-    """Find the steps of each series, and measure its levels and changes. Levels are always those of `values`.
+    """Find the steps of each series, and measure its levels and changes. `levels` are always those of `values`.
 
     With `company`, the noise that series share is allowed for. `is_exact` flags the series that are exact counts.
     `mdl` keeps its groups as they are: plain means, lone values as groups, no shared noise, no drifts and no
@@ -79,7 +80,8 @@ def judge(
     is_inlier = (np.abs(fitted.scores(history)) <= OUTLIER_SCORE) | (method == "mdl")
     levels, stdevs = _levels(values, segments, is_inlier)
 
-    changes = _step_changes(steps, levels)
+    sides = _levels_beside(steps, levels, stdevs, history.values, is_inlier)
+    changes = _step_changes(steps, sides)
     if method == "robust":
         if drifts and len(changes):
             changes = _merge_drifts(changes, values, history.values, steps)
@@ -91,7 +93,12 @@ def judge(
 def _mdl_steps(values: Floats, history: History) -> Steps:
     steps = mdl.find_steps(values, history.series.offsets)
     fitted = fit(history, steps)
-    return Steps(support_of(steps, history, fitted), jump_scores(steps, history, fitted), fitted)
+    return Steps(
+        support_of(steps, history, fitted),
+        jump_scores(steps, history, fitted),
+        fitted,
+        np.full((2, len(steps)), np.nan),
+    )
 
 
 def _levels(values: Floats, segments: Stretches, is_inlier: Mask) -> tuple[Floats, Floats]:
@@ -108,15 +115,30 @@ def _moments(values: Floats, stretches: Stretches) -> tuple[Floats, Floats]:
     return means * largest, np.sqrt(stretches.mean((shares - stretches.spread(means)) ** 2)).clip(0, 1) * largest
 
 
-def _step_changes(steps: Steps, levels: Floats) -> pl.DataFrame:
+def _levels_beside(steps: Steps, levels: Floats, stdevs: Floats, scaled: Floats, is_inlier: Mask) -> Floats:
+    """Indexed [before or after, step]: the measured levels, less the runners' luck in them where peers tell it."""
+    segments = steps.fitted.segments
+    after = segments.holding(steps.support.position)
+    beside = np.stack((after - 1, after))
+    is_cleared = np.isfinite(steps.cleared_levels)
+    sides = levels[beside]
+    if is_cleared.any():
+        # Within a segment, the ratio of the deviations converts from the detector's scale to the values' unit.
+        scaled_levels, scaled_stdevs = _levels(scaled, segments, is_inlier)
+        own = beside[is_cleared]
+        scores = (steps.cleared_levels[is_cleared] - scaled_levels[own]) / np.maximum(scaled_stdevs[own], _TINY)
+        sides[is_cleared] += np.clip(scores, -OUTLIER_SCORE, OUTLIER_SCORE) * stdevs[own]
+    return np.asarray(sides)
+
+
+def _step_changes(steps: Steps, sides: Floats) -> pl.DataFrame:
     """One confirmed change for each step."""
     support = steps.support
-    after = steps.fitted.segments.holding(support.position)
     ramp = np.where(steps.jumps > SHARP_JUMP, -(steps.jumps**2) / 2, _UNTRIED_RAMP_ADVANTAGE)
     return _change_table(
         **support._asdict(),
-        before=levels[after - 1],
-        after=levels[after],
+        before=sides[0],
+        after=sides[1],
         confirmed=True,
         drift=False,
         ramp=np.where(is_small(support.position, steps.fitted), ramp, -np.inf),

@@ -55,10 +55,10 @@ class Pairs(NamedTuple):
         weights = self.noise**-2
         return self.stretches.sum(weights * ~self.is_after), self.stretches.sum(weights * self.is_after)
 
-    def t_scores(self) -> Floats:
-        """Each step in standard errors."""
+    def standard_errors(self) -> Floats:
+        """That of each step's size."""
         old_weight, new_weight = self.weights()
-        return np.asarray((self.new - self.old) / np.sqrt(self.inflation * (1 / old_weight + 1 / new_weight)))
+        return np.asarray(np.sqrt(self.inflation * (1 / old_weight + 1 / new_weight)))
 
 
 def pairs_around(steps: Positions, history: History, fitted: Fit) -> Pairs:

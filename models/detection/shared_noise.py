@@ -15,9 +15,11 @@ from benchlake.models.detection.stretches import Stretches, gather_ranges
 _REACH = 100
 """In runs, to each side of a step: what its close-up holds. Runs further off say little more about it."""
 _LEAST_MEASURED_SCORE = 1.5
-"""In standard errors: how far the measured values must have moved with a step that only its peers bring out."""
+"""In standard errors: how far the measured values must have moved with a step that only one set of peers shows."""
 _OWNER_SCORE = 2
 """The same where only they can tell it from a step of its peers. Chance gives so much one time in 40."""
+_ODDS_OF_ONE_SERIES = 2
+"""In log-likelihood: how much likelier it is that one series steps than that six peers do, all alike."""
 _LEAST_SHARE = 0.5
 """Of a step's size: what any other look at it must show. Below it, no step at all fits that look better."""
 _MARGIN = 0.45
@@ -68,13 +70,19 @@ class SharedNoise:
         known[close.numbers] = close.positions
 
         new = self._new_steps(known)
-        scores = self._measured_scores(new, known)
+        if not len(new):
+            return known
+        scores, expected = self._measured_scores(new, known)
+        is_visible = scores >= _LEAST_SHARE * expected
+        # The log-likelihood ratio of a step in this series against the opposite step in all of its peers.
+        is_plausible = scores * expected - expected**2 / 2 >= -_ODDS_OF_ONE_SERIES
 
         # A step in one series shows in reverse in its peers. So each is tried again with peers that show none there.
-        confirmed, was_tried = self._retried(known, new, scores >= _LEAST_MEASURED_SCORE)
+        is_borne_out = is_visible & (scores >= _LEAST_MEASURED_SCORE)
+        confirmed, was_tried = self._retried(known, new, is_plausible, is_borne_out)
         # Where all its peers show one, the measured values must tell whose step it is.
-        is_owner = scores >= _OWNER_SCORE
-        owned, _ = self._retried(known, new[is_owner], ~was_tried[is_owner])
+        is_owner = is_visible & (scores >= _OWNER_SCORE)
+        owned, _ = self._retried(known, new[is_owner], ~was_tried[is_owner], is_borne_out[is_owner])
         return np.union1d(known, np.append(confirmed, owned))
 
     def close_ups(self, steps: Positions, is_wanted: Mask | bool = True, *, second_choice: bool = False) -> CloseUps:
@@ -108,19 +116,20 @@ class SharedNoise:
         distance = np.minimum(found - segments.offsets[holder], segments.offsets[holder + 1] - found)
         return np.asarray(found[distance >= robust.RUNS_TO_CONFIRM])
 
-    def _measured_scores(self, new: Positions, known: Positions) -> Floats:
-        """How many standard errors the measured values moved with each new step. Zero if they moved too little."""
-        if not len(new):
-            return np.empty(0)
+    def _measured_scores(self, new: Positions, known: Positions) -> tuple[Floats, Floats]:
+        """How far the measured values moved with each new step, and how far it should move them: in standard errors."""
         both = np.union1d(known, new)
         measured = pairs_around(new, self._history, fit(self._history, both))
         adjusted = fit(self._adjusted, np.flatnonzero(np.isin(self._rows, both)))
         rises = adjusted.rises(adjusted.segments.holding(np.searchsorted(self._rows, new)))
-        is_large_enough = np.abs(measured.new - measured.old) >= _LEAST_SHARE * np.abs(rises)
-        return np.asarray(measured.t_scores() * np.sign(rises) * is_large_enough)
+        errors = measured.standard_errors()
+        return (measured.new - measured.old) * np.sign(rises) / errors, np.abs(rises) / errors
 
-    def _retried(self, known: Positions, new: Positions, is_wanted: Mask) -> tuple[Positions, Mask]:
-        """Where the wanted new steps lie that hold in their close-ups, and which of `new` had a close-up."""
+    def _retried(self, known: Positions, new: Positions, is_wanted: Mask, is_borne_out: Mask) -> tuple[Positions, Mask]:
+        """Where the wanted new steps lie that hold in their close-ups, and which of `new` had a close-up.
+
+        A step that the measured values do not bear out needs a second set of peers to agree.
+        """
         both = np.union1d(known, new)
         close = self.close_ups(both, np.isin(both, new[is_wanted]))
         holds = robust.strengths(close.history, close.steps)[close.centres] >= 1
@@ -128,8 +137,9 @@ class SharedNoise:
         # A peer may have a step that went unseen. So where there are further peers, they must not deny it.
         again = self.close_ups(both, np.isin(np.arange(len(both)), close.numbers[holds]), second_choice=True)
         first_rises = close.rises()[np.searchsorted(close.numbers, again.numbers)]
-        is_denied = again.rises() / first_rises < _LEAST_SHARE
-        holds &= ~np.isin(close.numbers, again.numbers[is_denied])
+        is_seconded = np.isin(close.numbers, again.numbers[again.rises() / first_rises >= _LEAST_SHARE])
+        is_unopposed = ~np.isin(close.numbers, again.numbers)
+        holds &= is_seconded | (is_unopposed & np.isin(both[close.numbers], new[is_borne_out]))
         return close.positions[holds], np.isin(new, both[close.numbers])
 
 

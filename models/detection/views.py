@@ -15,6 +15,8 @@ from benchlake.models.detection.shared_noise import SharedNoise
 
 _LEAST_EVIDENCE = 2
 """A step with less was one view's rough version of a step that another view has placed beside it."""
+_CLEARLY_BETTER = 2
+"""With this many times the evidence, the view without shared noise also gives the better size."""
 
 
 class Steps(NamedTuple):
@@ -23,6 +25,8 @@ class Steps(NamedTuple):
     """For each step, its `drifts.jump_scores` in the view where it is sharpest."""
     fitted: Fit
     """The levels and the noise of the measured values."""
+    cleared_levels: Floats
+    """Indexed [before or after, step]: the levels without shared noise, where that view is the best. Otherwise NaN."""
 
 
 def steps_in_any_view(history: History, company: Company | None) -> Steps:
@@ -41,15 +45,21 @@ def steps_in_any_view(history: History, company: Company | None) -> Steps:
     jumps = jump_scores(steps, history, fitted)
     best = best.improved(*bands.support_of(best, history, fitted))
     best = best.improved(np.searchsorted(steps, hidden.position), hidden)
+    cleared = np.full((2, len(steps)), np.nan)
     if shared:
         close = shared.close_ups(steps)
         close_fit = fit(close.history, close.steps)
         centres = close.steps[close.centres]
         position, earliest, latest, evidence = support_of(centres, close.history, close_fit)
-        best = best.improved(
-            close.numbers, Support(close.rows[position], close.rows[earliest], close.rows[latest], evidence)
-        )
+        is_best = evidence > _CLEARLY_BETTER * best.evidence[close.numbers]
+        after = close_fit.segments.holding(centres[is_best])
+        cleared[:, close.numbers[is_best]] = close_fit.levels[[after - 1, after]]
+        support = Support(close.rows[position], close.rows[earliest], close.rows[latest], evidence)
+        best = best.improved(close.numbers, support)
         jumps[close.numbers] = np.maximum(jumps[close.numbers], jump_scores(centres, close.history, close_fit))
+
     is_kept = best.evidence >= _LEAST_EVIDENCE
     best = best.at(is_kept)
-    return Steps(best, jumps[is_kept], fitted if np.array_equal(best.position, steps) else fit(history, best.position))
+    if not np.array_equal(best.position, steps):
+        fitted = fit(history, best.position)
+    return Steps(best, jumps[is_kept], fitted, cleared[:, is_kept])

@@ -28,6 +28,8 @@ from benchlake.models.environments import CPU, HOST
 OTHER_CPU = "The runs before and after were on different CPU models, so this says nothing about the code."
 # A size counts towards the impact up to this many percent, so that one wild series does not outrank a whole lab.
 MOST_PERCENT = 100
+# In placing an alert, no change counts for more than this evidence, so that one series cannot outvote many.
+DECISIVE_EVIDENCE = 30
 _SERIES_COLUMNS = ("test_index", "metric", "unit", "better", "testbed", "test", "nic", "frame_size", SOFTWARE)
 
 
@@ -107,9 +109,11 @@ class Summariser:
         return replace(alert, suspect=None, cause=OTHER_CPU, commits=None) if blamed and blamed.key == CPU else alert
 
     def _step_range(self, changes: pl.DataFrame) -> _Range:
-        """The narrowest range of versions that the most changes agree on."""
+        """The narrowest range of versions that the most changes agree on. One that is sure of its place weighs most."""
         windows = self._timeline.likeliest(changes)
-        start, end = windows.busiest()
+        places = changes["latest"].to_numpy() - changes["earliest"].to_numpy() + 1
+        # Whole numbers, so that rounding breaks no tie.
+        start, end = windows.busiest(np.ceil(np.clip(changes["evidence"].to_numpy(), 1, DECISIVE_EVIDENCE) / places))
         agreeing = _where(changes, pl.Series((windows.opens <= start) & (windows.closes >= end)))
         goods = np.sort(agreeing["previous_result_index"].to_numpy())
         bads = np.sort(agreeing["result_index"].to_numpy())

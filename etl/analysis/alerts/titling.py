@@ -49,6 +49,8 @@ class Titler:
         else:
             scope = None if can_list(names) else self._exact_scope(moved, others)
 
+        if scope and not titles.is_readable(scope):
+            scope = None
         if scope and titles.describes_all(scope, len(tests)) and self._is_mostly_seen(scope, moved, reactions):
             return self._of_scope(scope, moved, others)
         if self._is_csit[tests].all():

@@ -51,6 +51,28 @@ def test_a_test_that_moved_far_more_than_the_rest_is_not_hidden_by_their_median(
     assert sizes == [(1, pytest.approx(2900, rel=0.01)), (7, pytest.approx(5, abs=0.5))]
 
 
+def test_a_sharp_step_sets_the_range_and_not_a_faint_one_beside_it(tmp_path):
+    def fields(test, build):
+        if test["test"] == "sharp":
+            return {"value": 1.2 if build >= 34 else 1}
+        level = 1.06 if build >= 34 else 1.032 if build >= 30 else 1
+        return {"value": level + (build * 7 % 5 - 2) / 100 * (not 30 <= build < 34), "exact": True}
+
+    snapshot = history_of(tmp_path, [{"test": "faint"}, {"test": "sharp"}], fields, builds=60)
+    assert snapshot.changes["point_index"].to_list()[0] < 34
+    assert snapshot.alerts.select("series", "last_good", "first_bad").rows() == [(2, "33", "34")]
+
+
+def test_a_parameter_with_many_long_values_gives_way_to_the_functions_name(tmp_path):
+    def cases(name, folder):
+        paths = [f"/data/{folder}/grid-{number}.nc" for number in range(6)]
+        return [{"test": f"{name}[file={path}]", "params": {"file": path}} for path in paths]
+
+    tests = cases("bounds", "fine") + cases("bounds", "coarse")
+    (title,) = titles(history_of(tmp_path, tests, stepping(lambda test: 1.3 if "fine" in test["test"] else 1)))
+    assert "bounds" in title and "values of" not in title
+
+
 @pytest.mark.parametrize(("jobs", "expected"), [("ab", ["all of a", "all of b"]), ("abc", ["all of a, b and c"])])
 def test_many_jobs_that_move_at_one_commit_are_one_alert(tmp_path, jobs, expected):
     tests = [test | {"job": job} for job, test in product(jobs, EIGHT)]

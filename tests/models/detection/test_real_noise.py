@@ -54,6 +54,14 @@ def test_a_step_below_the_runners_noise_is_found_in_the_tests_that_have_it(tests
     assert len(near(changes_of_jobs(logs, together=False), AT)) <= 0.7 * len(right)
 
 
+def test_a_steps_size_is_free_of_the_runners_luck():
+    logs = jobs(20, 8)
+    logs[:, 0, AT:] += np.log(1.04)
+    found = near(changes_of_jobs(logs), AT).filter(test=0)
+    assert len(found) >= 15
+    assert (found["after"] / found["before"]).to_list() == pytest.approx([1.04] * len(found), abs=0.012)
+
+
 def test_shared_noise_alone_gives_no_more_steps_than_without_peers():
     logs = jobs(40, 8)
     assert len(changes_of_jobs(logs)) <= len(changes_of_jobs(logs, together=False)) + 1
