@@ -83,7 +83,8 @@ class SharedNoise:
         # Where all its peers show one, the measured values must tell whose step it is.
         is_owner = is_visible & (scores >= _OWNER_SCORE)
         owned, _ = self._retried(known, new[is_owner], ~was_tried[is_owner], is_borne_out[is_owner])
-        return np.union1d(known, np.append(confirmed, owned))
+        added = np.append(confirmed, owned)
+        return np.union1d(np.setdiff1d(known, self._misplaced(known, added)), added)
 
     def close_ups(self, steps: Positions, is_wanted: Mask | bool = True, *, second_choice: bool = False) -> CloseUps:
         """A close-up of each wanted step for which there are peers."""
@@ -115,6 +116,15 @@ class SharedNoise:
         holder = segments.holding(found)
         distance = np.minimum(found - segments.offsets[holder], segments.offsets[holder + 1] - found)
         return np.asarray(found[distance >= robust.RUNS_TO_CONFIRM])
+
+    def _misplaced(self, known: Positions, added: Positions) -> Positions:
+        """The known steps that fail in their close-ups once an added one lies beside them: they were that step."""
+        both = np.union1d(known, added)
+        is_added = np.isin(both, added)
+        is_pair = (np.diff(both) <= SAME_MOMENT) & (np.diff(self._history.series.holding(both)) == 0)
+        beside = np.union1d(both[:-1][is_pair & is_added[1:]], both[1:][is_pair & is_added[:-1]])
+        close = self.close_ups(both, np.isin(both, beside) & ~is_added)
+        return np.asarray(both[close.numbers[robust.strengths(close.history, close.steps)[close.centres] < 1]])
 
     def _measured_scores(self, new: Positions, known: Positions) -> tuple[Floats, Floats]:
         """How far the measured values moved with each new step, and how far it should move them: in standard errors."""

@@ -54,10 +54,12 @@ def test_a_step_below_the_runners_noise_is_found_in_the_tests_that_have_it(tests
     assert len(near(changes_of_jobs(logs, together=False), AT)) <= 0.7 * len(right)
 
 
-def test_a_steps_size_is_free_of_the_runners_luck():
+def test_a_step_is_reported_once_with_a_size_that_is_free_of_the_runners_luck():
     logs = jobs(20, 8)
     logs[:, 0, AT:] += np.log(1.04)
-    found = near(changes_of_jobs(logs), AT).filter(test=0)
+    found = changes_of_jobs(logs).filter(test=0)
+    assert found["job"].is_unique().all()
+    found = near(found, AT)
     assert len(found) >= 15
     assert (found["after"] / found["before"]).to_list() == pytest.approx([1.04] * len(found), abs=0.012)
 
