@@ -17,6 +17,7 @@ from benchlake.etl.formats.decoding import (
 )
 from benchlake.etl.formats.json_logs import BrokenDocument, split_documents
 from benchlake.etl.formats.known_formats import FORMATS, Format
+from benchlake.etl.formats.near_misses import refuse_near_miss
 from benchlake.etl.formats.tools import google_benchmark
 from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError
@@ -78,6 +79,7 @@ def _read_text(content: bytes, origin: Origin, formats: Sequence[Format], otherw
     if records is None:
         records = _read_tool_documents(log_text(content), origin)
     if records is None:
+        refuse_near_miss(content)
         raise otherwise
     return records
 

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import pytest
 from dash import dcc, html
 
+from benchlake import Lake
 from benchlake.dash_app.pages import PAGES
 from benchlake.dash_app.pages.releases.views.density import NOT_THE_RELEASE
 from benchlake.dash_app.views import Site
@@ -229,3 +230,11 @@ def test_weekly_runs_that_stand_in_for_a_release_say_so_above_and_on_every_chart
     page = shown(Site(Settings(lake=str(tmp_path / "lake")), "127.0.0.1"), "/releases?view=density")
     assert text(page).count(NOT_THE_RELEASE) == 1 + len(find(page, dcc.Graph)) == 2
     assert weekly["version"] in text(find(page, html.Table)[0])
+
+
+@pytest.mark.parametrize("testbeds", [["linux"], ["linux", "macos"]])
+def test_a_build_names_the_testbed_of_each_result_if_it_has_several(testbeds, tmp_path):
+    measured = {"test": "parse", "value": 5, "unit": "ms", "time": "2026-03-01", "build": 1}
+    Lake(tmp_path / "lake").add([measured | {"testbed": testbed} for testbed in testbeds], job="ci")
+    [table] = find(shown(Site(Settings(lake=str(tmp_path / "lake")), "127.0.0.1"), "/build"), html.Table)
+    assert re.findall("linux|macos", text(find(table, html.Td))) == (testbeds if len(testbeds) > 1 else [])

@@ -29,7 +29,6 @@ MAX_NAME_LENGTH = 200
 """An unknown job or build comes from the address and can be any length, so it is cut before it is shown."""
 _STATUS_TONES: dict[str, Tone] = {"pass": "good", "regression": "bad", "nothing to judge": "neutral"}
 _VERDICT_TONES: dict[str, Tone] = {WORSE: "bad", BETTER: "good"}
-_TEST_COLUMN = Column("test_id", "Test", parts.test_link, wrap=True)
 
 
 def render(snapshot: Snapshot, request: Request) -> Child:
@@ -58,7 +57,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         about,
         _tiles(run, judged),
         kit.card([el(html.P, note) for note in judged.notes[:MOST_ROWS]], title="Notes") if judged.notes else None,
-        _failures_table(snapshot, request, judged.tests, names),
+        _failures_table(snapshot, request, judged, names),
         kit.card(el(html.P, judged.cause.text), title="Cause") if judged.cause else None,
         _results_table(request, judged, names),
         rejected,
@@ -154,9 +153,16 @@ def _tiles(run: Row, judged: check.Judgement) -> Child:
     )
 
 
-def _failures_table(snapshot: Snapshot, request: Request, tests: pl.DataFrame, names: pl.DataFrame) -> Child:
+def _test_columns(judged: check.Judgement) -> list[Column]:
+    """The test's name, and its testbed if the build ran on several, which may all have a test of that name."""
+    testbeds = {*judged.series["testbed"].unique(), *judged.tests["testbed"].unique()}
+    test = Column("test_id", "Test", parts.test_link, wrap=True)
+    return [test, Column("testbed", "Testbed", wrap=True)] if len(testbeds) > 1 else [test]
+
+
+def _failures_table(snapshot: Snapshot, request: Request, judged: check.Judgement, names: pl.DataFrame) -> Child:
     """The tests that the check has an outcome for, such as failed, vanished or fixed. New tests are left out."""
-    if (tests := tests.filter(pl.col("outcome") != "new")).is_empty():
+    if (tests := judged.tests.filter(pl.col("outcome") != "new")).is_empty():
         return None
     rows = tests.join(names, TEST, "left", maintain_order="left").with_columns(pl.col(pl.Categorical).cast(pl.String))
     rows = with_known_issue(with_pattern(snapshot, rows), request.journals.read(KNOWN_ISSUES))
@@ -165,7 +171,7 @@ def _failures_table(snapshot: Snapshot, request: Request, tests: pl.DataFrame, n
         unblamed_tone: Tone = "good" if row["outcome"] == "fixed" else "neutral"
         return kit.badge(row["outcome"].capitalize(), "bad" if row["blamed"] else unblamed_tone)
 
-    columns = [_TEST_COLUMN, Column("outcome", "Outcome", outcome), MESSAGE_COLUMN]
+    columns = [*_test_columns(judged), Column("outcome", "Outcome", outcome), MESSAGE_COLUMN]
     return kit.table(request, rows, columns, name="failures", title="Failures", page_size=10)
 
 
@@ -176,7 +182,7 @@ def _results_table(request: Request, judged: check.Judgement, names: pl.DataFram
         return kit.empty_state("No measurements to judge", "No selected test passed with a watched metric.")
 
     columns = [
-        _TEST_COLUMN,
+        *_test_columns(judged),
         METRIC_COLUMN,
         value_column("ref_mean", "Reference"),
         value_column("cmp_mean", "This build"),

@@ -29,6 +29,13 @@ SPELLINGS = {
 REFUSALS = {
     "not valid JSON": [PLAIN[:-9], b"<html>", b"\xff\xfe\xfd", b"1" * 5000],
     "none of the known formats": [b"[]", b"null", b'{"name": "app", "version": "1.0.0"}'],
+    "run k6 with --summary-export": [
+        b'{"type":"Metric","data":{"type":"gauge"},"metric":"vus"}\n{"type":"Point","data":{"value":5},"metric":"vus"}\n'
+    ],
+    "cargo measured no benchmark": [
+        b"running 0 tests\n\ntest result: %b. 0 passed; 0 failed; 0 ignored; 0 measured; 2 filtered out\n" % verdict
+        for verdict in (b"ok", b"\x1b[32mok\x1b(B\x1b[m")
+    ],
     "truncated gzip": [PACKED[:-3], PACKED[:50], PACKED[:2], PACKED + PACKED[:50]],
     "damaged gzip": [PACKED[:-8] + bytes(8), PACKED + b"not another member"],
     "64 levels": [b"[" * 65 + b"]" * 65, b"[" * 100_000, b'{"a":' * 500 + b"1" + b"}" * 500],

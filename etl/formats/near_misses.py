@@ -1,0 +1,25 @@
+"""Output of a known tool that has no results in it. Its refusal says what to run instead."""
+
+import re
+
+from benchlake.etl.formats.decoding import log_text
+from benchlake.models.errors import UnknownFormatError
+
+_CURES = (
+    (
+        re.compile(r'^\{"type":"Metric","data":\{', re.MULTILINE),
+        "k6's stream of samples, not its summary; run k6 with --summary-export",
+    ),
+    (
+        re.compile(r"test result: .{2,20}? [0-9]++ passed; [0-9]++ failed; [0-9]++ ignored; 0 measured"),
+        "cargo measured no benchmark; run `cargo bench`, and check its filter and features",
+    ),
+)
+
+
+def refuse_near_miss(content: bytes) -> None:
+    """Raise UnknownFormatError with the cure, if this text that no reader recognises is such output."""
+    text = log_text(content)
+    for sign, cure in _CURES:
+        if sign.search(text):
+            raise UnknownFormatError(cure)
