@@ -6,7 +6,14 @@ import polars as pl
 
 from benchlake.models.csit.jobs import parse_job
 from benchlake.models.history.streams import branch_stream, stream_of
-from benchlake.models.history.trunks import USUAL_TRUNK, Trunk, TrunkSetting, choose_trunk, configured_trunk
+from benchlake.models.history.trunks import (
+    PULL_REQUESTS,
+    USUAL_TRUNK,
+    Trunk,
+    TrunkSetting,
+    choose_trunk,
+    configured_trunk,
+)
 from benchlake.models.versions import natural_key
 
 _STREAM_KEY = ["job", "branch", "side", "release", "pull_request"]
@@ -21,7 +28,9 @@ def with_streams(results: pl.DataFrame, setting: TrunkSetting) -> pl.DataFrame:
     trending = []
     for job, branch, side, release, request in keys.rows():
         is_trunk = branch in trunks.get(job, USUAL_TRUNK)
-        if request and is_trunk:  # a fork's branch may well have the trunk's name
+        if request and PULL_REQUESTS in configured_trunk(setting, job):
+            stream = stream_of(job, None, side, release)
+        elif request and is_trunk:  # a fork's branch may well have the trunk's name
             stream = stream_of(job, f"pull/{request}", side, release)
         elif not is_trunk and branch in USUAL_TRUNK and not (side or release):  # `main` in a job with another trunk
             stream = branch_stream(job, f"heads/{branch}")

@@ -14,6 +14,8 @@ TrunkSetting = dict[str, tuple[str, ...] | str] | str
 """The branches for all jobs, or a table of them by a pattern of jobs."""
 
 USUAL_TRUNK: Trunk = frozenset((None, *MAIN_BRANCHES))
+PULL_REQUESTS = "pull/*"
+"""In the setting `trunk`, this stands for every pull request. Git allows no `*` in a branch's name."""
 _LONG_LIVED = re.compile(r"dev|devel|develop|development|default|mainline|next|stable|unstable", re.IGNORECASE)
 _SHORT_LIVED = re.compile(
     r"(?:pull|pr|mr|changes|tags|gh-readonly-queue|feature|feat|fix|bugfix|hotfix|dependabot|renovate)(?:$|[/_-]|\d)",

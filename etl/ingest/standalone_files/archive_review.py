@@ -4,6 +4,7 @@ Unlike a history that people edit, an archive says of every result when it was m
 nothing is inferred from what the archive no longer has: what it trims or overwrites stays in the lake.
 """
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,12 +24,15 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.history.archive_runs import CommitRuns, measured_together, numbered_build
+from benchlake.models.history.trunks import PULL_REQUESTS
 from benchlake.models.records import Result
 
 # One or two commits may have been measured again. An archive that has other results than the lake at this many, and at
 # most of its commits, is another machine's.
 FEWEST_CLASHES = 3
 _NUMBERED_BUILD = re.compile(r"(.+)-([0-9]{1,6})")
+
+log = logging.getLogger(__name__)
 
 _Test = tuple[str | None, str]
 """A testbed and a test's id."""
@@ -83,6 +87,8 @@ class ArchiveReview:
             file = fragments[0].file
             if cause := self._refusal(file, results, len(by_commit)):
                 return refused_file(file, cause, file.content)
+            if len(due) == len(by_commit):  # only when it is first loaded
+                _tell_of_pull_requests(file, results)
             placed: list[RunFragment] = []
             for first, pairs in unpacked.items():
                 in_file = {_test_of(each) for each in results[first]}
@@ -165,6 +171,16 @@ class ArchiveReview:
             # One piece must not pass for the whole, in case the ingest is killed before it has stored the others.
             revision = fragment.revision if len(by_number) == 1 else digest(packed)
             yield fragment._replace(run=run, packed=packed, revision=revision, corrects=frozenset(corrects))
+
+
+def _tell_of_pull_requests(file: FragmentFile, results: dict[RunId, list[Result]]) -> None:
+    """Log why a history that is mostly of pull requests has a short trend, or none."""
+    requests = sum(own[0].pull_request is not None for own in results.values())
+    if requests > max(1, len(results) / 2):
+        log.info(
+            '%s: %d of %d commits are of pull requests, which join the trend only with the setting trunk = "%s"',
+            *(file.url, requests, len(results), PULL_REQUESTS),
+        )
 
 
 def _test_of(result: Result) -> _Test:

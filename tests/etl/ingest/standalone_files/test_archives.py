@@ -1,5 +1,6 @@
 """Whole histories of other tools, loaded again and again as they change."""
 
+import csv
 import random
 import zlib
 
@@ -98,6 +99,23 @@ def test_another_machines_history_is_refused_until_it_has_its_own_testbed(tmp_pa
     assert count == 3
     assert "its own --testbed" in cause
     assert load(lake, path, testbed="mac") == (3, [])
+
+
+def test_a_history_of_pull_requests_says_how_to_get_its_alerts(tmp_path, benchlake):
+    def entry(number):
+        url = f"https://example.org/team/codec/pull/{number // 2}/commits/{commit(number)}"
+        return action_entry(number, bench(value=(20 if number >= 10 else 10) + number % 3 / 10), url=url, tree_id=None)
+
+    def alerts(**env):
+        rows = csv.DictReader(benchlake("alerts", "--format", "csv", cwd=tmp_path, env=env).stdout.splitlines())
+        return [(row["direction"], row["first_bad"][:10]) for row in rows]
+
+    write(tmp_path / "data.js", data_js(Linux=[entry(number) for number in range(20)]))
+    told = '20 of 20 commits are of pull requests, which join the trend only with the setting trunk = "pull/*"'
+    assert told in benchlake("ingest", "data.js", cwd=tmp_path).stderr
+    assert "pull requests" not in benchlake("ingest", "data.js", cwd=tmp_path).stderr
+    assert alerts() == []
+    assert alerts(BENCHLAKE_TRUNK="pull/*") == [("regression", commit(10)[:10])]
 
 
 def test_no_mail_address_reaches_the_lake(tmp_path, lake):
