@@ -26,8 +26,9 @@ SPELLINGS = {
     "gzip-members": gzip.compress(PLAIN[:50]) + gzip.compress(b"") + gzip.compress(PLAIN[50:]),
     "gzip-padded": PACKED + bytes(100),
 }
+CUT_OFF_WITH_CARGOS_WORDS = encode(message="test result: FAILED. 3 passed; 1 failed; 0 ignored; 0 measured")[:-1]
 REFUSALS = {
-    "not valid JSON": [PLAIN[:-9], b"<html>", b"\xff\xfe\xfd", b"1" * 5000],
+    "not valid JSON": [PLAIN[:-9], b"<html>", b"\xff\xfe\xfd", b"1" * 5000, CUT_OFF_WITH_CARGOS_WORDS],
     "none of the known formats": [b"[]", b"null", b'{"name": "app", "version": "1.0.0"}'],
     "run k6 with --summary-export": [
         b'{"type":"Metric","data":{"type":"gauge"},"metric":"vus"}\n{"type":"Point","data":{"value":5},"metric":"vus"}\n'
