@@ -121,8 +121,10 @@ class SharedNoise:
         """The known steps that fail in their close-ups once an added one lies beside them: they were that step."""
         both = np.union1d(known, added)
         is_added = np.isin(both, added)
+        # One that lies just where the series shows a step alone has not moved, so it replaces nothing.
+        has_moved = is_added & ~np.isin(both, self._own_steps)
         is_pair = (np.diff(both) <= SAME_MOMENT) & (np.diff(self._history.series.holding(both)) == 0)
-        beside = np.union1d(both[:-1][is_pair & is_added[1:]], both[1:][is_pair & is_added[:-1]])
+        beside = np.union1d(both[:-1][is_pair & has_moved[1:]], both[1:][is_pair & has_moved[:-1]])
         close = self.close_ups(both, np.isin(both, beside) & ~is_added)
         return np.asarray(both[close.numbers[robust.strengths(close.history, close.steps)[close.centres] < 1]])
 

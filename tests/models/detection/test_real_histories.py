@@ -44,3 +44,7 @@ def test_a_small_change_in_a_quiet_year_is_found(changes):
 def test_a_drift_has_the_size_that_the_medians_at_its_ends_give(changes):
     drift = changes("yamadashy+repomix", "Linux").filter("drift", pl.col("index") > 110)
     assert drift["change_percent"].to_list() == [pytest.approx(15, abs=3)]
+
+
+def test_a_sharp_step_keeps_its_run_beside_a_smaller_one_that_peers_bring_out(changes):
+    assert 218 in changes("executablebooks+markdown-it-py", "::test_markdown_it_py ")["index"]
