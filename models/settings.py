@@ -73,6 +73,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     trunk: Annotated[
         TrunkSetting, Meta(description="The branch that makes the trend, or a [table by job](histories.md#the-trunk).")
     ] = ""
+    git: Annotated[
+        str, Meta(description="A git repository, from which ingest stores the [commits](commits.md) of the results.")
+    ] = ""
     frequencies: Annotated[
         dict[str, Annotated[float, Meta(gt=0, le=100)]],
         Meta(description="Each testbed's processor frequency in GHz, for normalising. It adds to CSIT's table."),

@@ -35,6 +35,7 @@ def ingest(
     release: Annotated[str | None, Option(help="The release, if a file lacks it.")] = None,
     time: Annotated[str | None, Option(help="The run's place in the history, such as its commit's time.")] = None,
     replace: Annotated[bool, Option("--replace", help="The files correct results that are stored.")] = False,
+    git: Annotated[str | None, Option(metavar="DIR", help="Store the results' commits from this repository.")] = None,
     since: Since = None,
     until: Until = None,
     rescan: Annotated[bool, Option("--rescan", help="List settled builds on S3 too.")] = False,
@@ -64,7 +65,7 @@ def ingest(
     from benchlake.models.times import CLOCK_SKEW, has_zone, is_in_future
     from benchlake.settings import load_settings
 
-    settings = load_settings(lake=lake, workers=workers)
+    settings = load_settings(lake=lake, workers=workers, git=git)
     window = Window(parse_bound(since, "since"), parse_bound(until, "until"))
     labels = Labels(version, commit, branch, repository, release, parse_bound(time, "time"))
     if labels.time and has_zone(time or "") and is_in_future(labels.time, CLOCK_SKEW):

@@ -38,6 +38,10 @@ class Cause(NamedTuple):
     suspect: str | None = None
     """The one part to blame, where the evidence is clear."""
     breakdown: Breakdown | None = None
+    file: str | None = None
+    """The suspect's source file, where the evidence names it."""
+    callers: tuple[str, ...] = ()
+    """The project's own functions through which the suspect's new cost came, the likeliest first."""
 
 
 def expected_cost_change(better: pl.Expr, before: pl.Expr, after: pl.Expr) -> pl.Expr:

@@ -1,0 +1,1 @@
+"""The code under test: its commits, and which of them likely caused a change."""

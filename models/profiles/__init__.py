@@ -1,0 +1,1 @@
+"""Profiles: where a program spent its time, whichever profiler recorded it."""
