@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from benchlake.cli import app
-from benchlake.etl.workflows.bisect.scripts import named_files
+from benchlake.etl.workflows.measuring.scripts import named_files
 
 PRINT_COST = "import product; print(product.COST)\n"
 # At run $STOP it interrupts bisect, as a cancelled job would.

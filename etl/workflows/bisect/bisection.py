@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from benchlake.etl.testbed.agent.processes import TestError
-from benchlake.etl.workflows.bisect.benchmarks import FollowedMetric, Readings
-from benchlake.etl.workflows.bisect.evidence import is_like
-from benchlake.etl.workflows.bisect.outcome import BisectOutcome, BisectVerdict, PercentChange
+from benchlake.etl.workflows.bisect.outcome import BisectOutcome, BisectVerdict
 from benchlake.etl.workflows.bisect.progress import BisectProgress, Pair, Scripts, Skip
-from benchlake.etl.workflows.bisect.repository import Repository
-from benchlake.etl.workflows.bisect.scripts import digests
 from benchlake.etl.workflows.bisect.search import FEWEST_PAIRS, Limits, SearchResult, UnmeasurableError, search
-from benchlake.etl.workflows.bisect.worktree_pool import WorktreePool
+from benchlake.etl.workflows.measuring.benchmarks import FollowedMetric, Readings
+from benchlake.etl.workflows.measuring.pairs import PercentChange, is_like
+from benchlake.etl.workflows.measuring.repository import Repository
+from benchlake.etl.workflows.measuring.scripts import digests
+from benchlake.etl.workflows.measuring.worktree_pool import WorktreePool
 from benchlake.models.errors import BenchlakeError
 
 # One value may be an outlier, so a commit counts as measuring differently only if this many in a row do.

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from benchlake.etl.workflows.bisect.evidence import GapEstimate, percent
+from benchlake.etl.workflows.measuring.pairs import PercentChange
 
 MOST_LISTED = 20
 """Suspects that are printed, so that the report fits a screen. `--json` has them all."""
@@ -14,21 +14,6 @@ WHOLE_CHANGE_SHARE = 0.7
 
 BisectVerdict = Literal["found", "range", "same", "unused", "unclear"]
 """docs/bisect.md explains each."""
-
-
-class PercentChange(msgspec.Struct):
-    """A change and its confidence interval, in percent."""
-
-    change_percent: float
-    low: float
-    high: float
-
-    @staticmethod
-    def of(change: GapEstimate) -> "PercentChange":
-        return PercentChange(percent(change.size), percent(change.low), percent(change.high))
-
-    def __str__(self) -> str:
-        return f"{self.change_percent:+.1f}% ({self.low:+.1f}% to {self.high:+.1f}%)"
 
 
 class BisectOutcome(msgspec.Struct):

@@ -1,7 +1,5 @@
 """What has been measured so far. The search is deterministic, so it resumes by being given these again."""
 
-import fcntl
-import shutil
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +8,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from benchlake.models.errors import BenchlakeError
+from benchlake.etl.workflows.measuring.work_folder import locked_folder
 
 
 # The names of these three classes are their tags in the file.
@@ -95,23 +93,6 @@ class BisectProgress:
 
 @contextmanager
 def open_progress(folder: Path, *, restart: bool) -> Iterator[BisectProgress]:
-    """Lock `folder` and give the progress in it. The folder is removed when the work ends, or if it has no records."""
-    path = folder / "progress.jsonl"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        file = path.open("a+b")
-    except OSError as error:
-        raise BenchlakeError(f"{folder}: {error.strerror}; name another folder with --work-dir") from error
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BenchlakeError(f"the same bisect is running in {folder}; wait for it, or stop it") from None
-        if restart:
-            file.truncate(0)
-        try:
-            yield BisectProgress(file)
-            file.truncate(0)  # not reached after an error or an interruption, so the records stay
-        finally:
-            if not path.stat().st_size:
-                shutil.rmtree(folder, ignore_errors=True)
+    """Lock `folder`, as `locked_folder` does, and give the progress in it."""
+    with locked_folder(folder, restart=restart) as file:
+        yield BisectProgress(file)

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from benchlake.etl.workflows.bisect.evidence import GapEstimate, StepPosterior, gap
+from benchlake.etl.workflows.bisect.posterior import StepPosterior
+from benchlake.etl.workflows.measuring.pairs import GapEstimate, gap
 
 FEWEST_PAIRS = 8
 """No comparison ends sooner, as a handful of pairs says too little about the noise."""

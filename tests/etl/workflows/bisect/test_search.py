@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlake.etl.workflows.bisect.benchmarks import choose_target
-from benchlake.etl.workflows.bisect.evidence import gap, percent
 from benchlake.etl.workflows.bisect.progress import Pair, Skip, open_progress
 from benchlake.etl.workflows.bisect.search import Limits, UnmeasurableError, search
+from benchlake.etl.workflows.measuring.benchmarks import choose_target
+from benchlake.etl.workflows.measuring.pairs import gap, percent
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.records import Measurement
 from benchmarks.suites.bisect import COMMITS, Machine, misses, searched

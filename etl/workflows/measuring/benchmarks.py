@@ -1,17 +1,17 @@
 """What is run at each commit, and which of its numbers is followed."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from benchlake.etl.formats import MAX_FILE_BYTES, read_records
 from benchlake.etl.testbed.agent.processes import Command, ProcessScope, TestError
 from benchlake.etl.testbed.agent.timing import time_command
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError, UsageError
-from benchlake.models.records import Better, Measurement, Origin, Result
+from benchlake.models.records import Better, Dimensions, Measurement, Origin, Result
 
 COMMAND_TEST_ID = "command"
 """The test's name where a command is timed or prints a bare number."""
@@ -21,15 +21,34 @@ _MOST_LISTED_TESTS = 10  # keeps the error to one readable line
 _NUMBER = re.compile(r"(?<![\w.,+-])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?(?![\d,]|\.\d)")
 
 Readings = dict[str, list[Measurement]]
-"""The measurements of one run of the benchmark, by test id. A test's main metric comes first."""
-Benchmark = Callable[[Path], Readings]
-"""Runs the benchmark once in the given folder. Raises TestError."""
+"""The measurements of one run of the benchmark, by test id. A test's main metric comes first; a failed one has none."""
+Profiles = dict[str, bytes]
+"""Profile files by test id, or under ALL_TESTS."""
+ALL_TESTS = ""
+"""The key of a profile of the whole command, which belongs to every test that the command reports."""
 
 
-def readings_of(data: bytes, name: str) -> Readings:
-    """The measurements in a file of any format that `ingest` reads."""
-    records = read_records(data, Origin(name, "bisect", datetime.now(UTC)))
-    return {each.test_id: each.measurements for each in records if isinstance(each, Result)}
+class Benchmark(Protocol):
+    """A command or a plan."""
+
+    def run(self, folder: Path) -> list[Result]:
+        """Run it once in `folder`. Raises TestError if it gives no results, not even failed ones."""
+
+    def profile(self, folder: Path, profiler: str, tests: Collection[str] | None = None) -> Profiles:
+        """Run it under a profiler: all of it, or at least `tests`. Raises TestError if that gives no profile."""
+
+    def texts(self) -> list[str]:
+        """Every text in it that may name a script or a program."""
+
+
+def results_in(data: bytes, name: str) -> list[Result]:
+    """The results in a file of any format that `ingest` reads."""
+    records = read_records(data, Origin(name, "local", datetime.now(UTC)))
+    return [each for each in records if isinstance(each, Result)]
+
+
+def readings_of(results: Iterable[Result]) -> Readings:
+    return {each.test_id: each.measurements for each in results}
 
 
 @dataclass
@@ -45,10 +64,10 @@ class CommandBenchmark:
     number: Better | None = None
     """Which way is better, if the command prints a bare number."""
 
-    def __call__(self, folder: Path) -> Readings:
+    def run(self, folder: Path) -> list[Result]:
         if self.is_timed:
             seconds = time_command(self.command, folder, self.timeout).seconds
-            return {COMMAND_TEST_ID: [Measurement("time", seconds, "s", "lower")]}
+            return [command_result(Measurement("time", seconds, "s", "lower"))]
         try:
             return self._run_and_read(folder)
         except (UnreadableFileError, OSError) as error:
@@ -57,24 +76,38 @@ class CommandBenchmark:
             cure = "" if self.results else "; to time the command instead, add --timed"
             raise TestError(f"{self.results or 'the output'} cannot be read: {error}{cure}") from error
 
-    def _run_and_read(self, folder: Path) -> Readings:
+    def profile(self, folder: Path, profiler: str, tests: Collection[str] | None = None) -> Profiles:
+        from benchlake.etl.testbed.agent.profilers import record_profile
+
+        return {ALL_TESTS: record_profile(self.command, folder, self.timeout, profiler)}
+
+    def texts(self) -> list[str]:
+        return [self.command] if isinstance(self.command, str) else list(self.command)
+
+    def _run_and_read(self, folder: Path) -> list[Result]:
         if self.results:
             (folder / self.results).unlink(missing_ok=True)  # or an earlier run's file could be read
         with ProcessScope(folder) as scope:
             output = scope.run(self.command, self.timeout, capture=not self.results)
         if self.results:
             with (folder / self.results).open("rb") as file:
-                return readings_of(file.read(MAX_FILE_BYTES + 1), self.results.name)
+                return results_in(file.read(MAX_FILE_BYTES + 1), self.results.name)
         if self.number:
-            return {COMMAND_TEST_ID: [Measurement("value", _only_number(output), "", self.number)]}
-        if not (found := readings_of(output.encode(), "output")) and self.is_timed is None:
+            return [command_result(Measurement("value", _only_number(output), "", self.number))]
+        if not (found := results_in(output.encode(), "output")) and self.is_timed is None:
             return self._switch_to_timing(folder)
         self.is_timed = False
         return found
 
-    def _switch_to_timing(self, folder: Path) -> Readings:
+    def _switch_to_timing(self, folder: Path) -> list[Result]:
         self.is_timed = True
-        return self(folder)
+        return self.run(folder)
+
+
+def command_result(*measurements: Measurement) -> Result:
+    """The result of a command that names no tests of its own."""
+    dimensions = Dimensions(COMMAND_TEST_ID)
+    return Result(COMMAND_TEST_ID, datetime.now(UTC), True, dimensions, measurements=list(measurements))
 
 
 def _only_number(output: str) -> float:

@@ -14,7 +14,7 @@ class Repository:
         try:
             self.root = Path(git(folder, "rev-parse", "--show-toplevel"))
         except GitError as error:
-            raise UsageError(f"{error}; run bisect in a checkout, or name one with --repo") from None
+            raise UsageError(f"{error}; run this in a checkout, or name one with --repo") from None
         self.subfolder = git(folder, "rev-parse", "--show-prefix")
 
     def resolve(self, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Files outside the work trees that a bisection's commands name, such as a script that is not committed."""
+"""Files outside the work trees that the build and the benchmark name, such as a script that is not committed."""
 
 import os
 import re

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchlake.etl.workflows.bisect.repository import Repository
+from benchlake.etl.workflows.measuring.repository import Repository
 
 # Where Python projects usually keep their packages.
 _SOURCE_FOLDERS = ("", "src", "lib", "python")

@@ -1,14 +1,16 @@
 """Builds commits in work trees of its own, and measures them there."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from benchlake.etl.testbed.agent.processes import ProcessScope, TestError
-from benchlake.etl.workflows.bisect.benchmarks import Benchmark, Readings
-from benchlake.etl.workflows.bisect.repository import Repository
-from benchlake.etl.workflows.bisect.search_paths import exported, search_paths
+from benchlake.etl.workflows.measuring.benchmarks import Benchmark, Profiles, Readings, readings_of
+from benchlake.etl.workflows.measuring.repository import Repository
+from benchlake.etl.workflows.measuring.search_paths import exported, search_paths
+from benchlake.models.records import Result
 
 TREES = 4
 """Both ends, and two commits between."""
@@ -42,14 +44,23 @@ class WorktreePool:
 
     def measure(self, commit: str, read: Callable[[Readings], T]) -> T:
         """Run the benchmark at `commit`, and return what `read` takes from its readings. Raises TestError."""
-        return self._run(self.prepare(commit), read)
+        return self._run(self.prepare(commit), lambda results: read(readings_of(results)))
+
+    def results(self, commit: str) -> list[Result]:
+        """Run the benchmark at `commit`, and return its whole results, failed ones included. Raises TestError."""
+        return self._run(self.prepare(commit), list)
+
+    def profile(self, commit: str, profiler: str, tests: Collection[str] | None = None) -> Profiles:
+        """Run the benchmark at `commit` under a profiler: all of it, or at least `tests`. Raises TestError."""
+        with self._inside(self.prepare(commit)) as folder:
+            return self._benchmark.profile(folder, profiler, tests)
 
     def measure_without_files(self, commit: str, read: Callable[[Readings], T]) -> T:
         """Run the benchmark in an empty tree. Raises TestError, as any benchmark of the commit's code should."""
         tree = self._free_tree()
         self._repository.add_tree(tree, commit, empty=True)
         (tree / self._repository.subfolder).mkdir(parents=True, exist_ok=True)
-        return self._run(tree, read)
+        return self._run(tree, lambda results: read(readings_of(results)))
 
     def prepare(self, commit: str) -> Path:
         """This commit's tree, once it is built and warmed up. Raises TestError."""
@@ -69,7 +80,7 @@ class WorktreePool:
         if self._build:
             with ProcessScope(tree / self._repository.subfolder) as scope:
                 scope.run(self._build, self._timeout)
-        self._run(tree, dict)  # a warm-up, whose readings are not used
+        self._run(tree, list)  # a warm-up, whose results are not used
         return tree
 
     def _free_tree(self) -> Path:
@@ -77,11 +88,16 @@ class WorktreePool:
         free = [tree for tree in self._trees if tree not in self._built.values()]
         return free[0] if free else self._built.pop(next(iter(self._built)))
 
-    def _run(self, tree: Path, read: Callable[[Readings], T]) -> T:
+    def _run(self, tree: Path, read: Callable[[list[Result]], T]) -> T:
         """Run the benchmark in a tree. A failure is tried once more, as it may be the machine's, not the commit's."""
-        folder = tree / self._repository.subfolder
-        with exported(search_paths(self._repository, tree, self.scripts)):
+        with self._inside(tree) as folder:
             try:
-                return read(self._benchmark(folder))
+                return read(self._benchmark.run(folder))
             except TestError:
-                return read(self._benchmark(folder))
+                return read(self._benchmark.run(folder))
+
+    @contextmanager
+    def _inside(self, tree: Path) -> Iterator[Path]:
+        """Export the tree's search paths, and give the folder in which the benchmark runs."""
+        with exported(search_paths(self._repository, tree, self.scripts)):
+            yield tree / self._repository.subfolder
