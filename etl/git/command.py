@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchlake.models.errors import BenchlakeError
@@ -14,14 +15,22 @@ class GitError(BenchlakeError):
     """A git command failed. The message has its error output."""
 
 
-def git(folder: Path, *arguments: str | Path) -> str:
+def git(folder: Path, *arguments: str | Path, input: str | None = None) -> str:
     """Run git in `folder`, without the user's hooks, and return its output. Raises GitError."""
-    command = ["git", "-C", folder, "-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", *arguments]
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
+    stdin = None if input is None else input.encode()
+    return git_bytes(folder, arguments, environment, stdin).decode(errors="replace").strip()
+
+
+def git_bytes(
+    folder: Path, arguments: Sequence[str | Path], environment: Mapping[str, str], stdin: bytes | None = None
+) -> bytes:
+    """Run git as `git` does, but in the given environment, and return its output untouched."""
+    command = ["git", "-C", folder, "-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", *arguments]
     try:
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", env=environment)
+        done = subprocess.run(command, input=stdin, capture_output=True, env=environment)
     except FileNotFoundError:
         raise BenchlakeError("git is not installed; install it to read a repository") from None
     if done.returncode:
-        raise GitError(f"git {arguments[0]} in {folder}: {done.stderr.strip()}")
-    return done.stdout.strip()
+        raise GitError(f"git {arguments[0]} in {folder}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout

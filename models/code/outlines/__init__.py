@@ -1,0 +1,1 @@
+"""Splitting a source file into its functions, without compiling or preprocessing it."""

@@ -1,0 +1,122 @@
+"""The functions of C and C++, with the macros that real code defines them by."""
+
+import re
+
+from benchlake.models.code.outlines.braces import Opening, Opens, flattened, function_spans, without_generics
+from benchlake.models.code.outlines.comments import C_TEXT, without_comments
+from benchlake.models.code.outlines.outline import Outline, Span
+
+_DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(?P<word>\w*)(?P<rest>(?:[^\n\\]++|\\\n?)*+)")
+_MACRO_WITH_PARAMETERS = re.compile(r"\s+(\w+)\(")
+_OPERATOR = re.compile(r"\boperator\b\s*(?:«»|[^«]{1,40}?)\s*(?=«)")
+_CALL = re.compile(r"(?<![\w~])(?P<name>(?:\w++\s*+::\s*+)*+~?\w++)\s*+«(?P<inside> *+)»(?P<again>\s*+«)?")
+_INITIALISERS = re.compile(r"»[\w\s]*+:(?!:)")
+_SCOPE = re.compile(r"\b(?:namespace|class|struct|union|extern)\b(?P<names>[\w\s:«»\"\[\]+]*?)(?:(?<!:):(?!:)[^«]*)?$")
+_ACCESS = re.compile(r".*\b(?:public|private|protected|signals|slots)\s*:(?!:)", re.DOTALL)
+# Words that take parentheses in a heading without being the function's name.
+_NOT_A_NAME = re.compile(
+    r"__attribute\w*|__declspec|__(?:acquires|releases|must_hold|printf|aligned|section|launch_bounds__)|"
+    r"alignas|decltype|noexcept|throw|requires|typeof|sizeof|if|for|while|switch|catch|void|int|char"
+)
+_PLAIN_ARGUMENTS = re.compile(r"\s*(\w+)\s*(?:,\s*(\w+)\s*$|,|$)")
+
+
+def outline_c(text: str) -> Outline:
+    """Split C or C++ into its functions. A macro with parameters counts as a function."""
+    code = "\n" + without_comments(text, C_TEXT)
+    plain, macros = _without_directives(code)
+    spans = function_spans(plain, _read_heading)
+    # A heading starts after the last declaration, and so would take in the directives that lie between.
+    spans = [span._replace(start=_first_code(plain, span)) for span in spans]
+    return Outline.from_spans(code, [*spans, *_outside(macros, spans)])
+
+
+def _first_code(code: str, span: Span) -> int:
+    return span.end - len(code[span.start : span.end].lstrip())
+
+
+def _outside(macros: list[Span], functions: list[Span]) -> list[Span]:
+    """Return the macros that are not local to a function."""
+    kept = []
+    ended = 0
+    macro_set = set(macros)
+    for span in sorted([*macros, *functions]):
+        if span in macro_set and span.start >= ended:
+            kept.append(span)
+        ended = max(ended, span.end)
+    return kept
+
+
+def _without_directives(code: str) -> tuple[str, list[Span]]:
+    """Return the code with its directives blanked, and the macros that have parameters.
+
+    Where each branch of an `#if` opens the same block, only the first branch keeps its braces.
+    """
+    parts = []
+    macros = []
+    in_later_branch: list[bool] = []
+    done = 0
+    for directive in _DIRECTIVE.finditer(code):
+        between = code[done : directive.start()]
+        word = directive["word"]
+        if in_later_branch and in_later_branch[-1] and between.count("{") != between.count("}"):
+            between = between.replace("{", " ").replace("}", " ")
+        parts += [between, "\n".ljust(len(directive[0]))]
+        done = directive.end()
+        if word.startswith("if"):
+            in_later_branch.append(False)
+        elif word.startswith("el") and in_later_branch:
+            in_later_branch[-1] = True
+        elif word == "endif" and in_later_branch:
+            in_later_branch.pop()
+        elif word == "define" and (macro := _MACRO_WITH_PARAMETERS.match(directive["rest"])) and macro[1] != "_":
+            macros.append(Span(directive.start() + 1, directive.end(), macro[1]))
+    return "".join([*parts, code[done:]]), macros
+
+
+def _read_heading(heading: str) -> Opening:
+    flat = flattened(heading)
+    if "(" in flat:
+        return Opening(Opens.PART)
+    if access := _ACCESS.match(flat):
+        flat = flat[access.end() :].rjust(len(flat))
+    if operator := _OPERATOR.search(flat):
+        flat = flat[: operator.start()] + "operator".ljust(len(operator[0])) + flat[operator.end() :]
+    flat = without_generics(flat)
+    if initialisers := _INITIALISERS.search(flat):
+        if not flat.rstrip().endswith(("»", "}", ".")) and not _SCOPE.search(flat):
+            return Opening(Opens.PART)  # as in `Point() : x{0} {`
+        flat = flat[: initialisers.start() + 1]
+    if "=" in flat:
+        return Opening(Opens.DATA)
+    if (scope := _SCOPE.search(flat)) and not _has_parameters(scope["names"]):
+        return Opening(Opens.SCOPE, _scope_name(scope["names"]))
+    return _function(heading, flat)
+
+
+def _has_parameters(names: str) -> bool:
+    """True for `struct point make(int x)`, and False for `struct ALIGNED(8) point`."""
+    return any(_is_plain_name(call["name"]) or call["again"] for call in _CALL.finditer(names))
+
+
+def _is_plain_name(name: str) -> bool:
+    return not name.isupper() and not _NOT_A_NAME.fullmatch(name)
+
+
+def _scope_name(names: str) -> str:
+    words = [word for word in re.findall(r'(?<!["\w])\w[\w:]*', names) if word != "final"]
+    return words[-1].replace("::", ".") if words else ""
+
+
+def _function(heading: str, flat: str) -> Opening:
+    """Find the function's name among the words that take parentheses. Words in capitals are macros."""
+    calls = [call for call in _CALL.finditer(flat) if not _NOT_A_NAME.fullmatch(call["name"])]
+    if not calls:
+        return Opening(Opens.DATA)
+    call = next((call for call in reversed(calls) if call["again"] or not call["name"].isupper()), calls[-1])
+    name = re.sub(r"\s*::\s*", ".", call["name"])
+    arguments = _PLAIN_ARGUMENTS.match(heading[call.start("inside") : call.end("inside")])
+    # As in `VLIB_NODE_FN (lookup_node) (vlib_main_t *vm) {` and `TEST(Parser, Reads) {`.
+    if arguments and arguments[1] != "void" and (call["again"] or name.isupper()):
+        name = ".".join(filter(None, arguments.groups()))
+    return Opening(Opens.FUNCTION, name, call.start())

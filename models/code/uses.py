@@ -1,0 +1,46 @@
+"""Which functions of a file use which names."""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from benchlake.models.code.outlines.outline import Outline
+
+IDENTIFIER = re.compile(r"[^\W\d]\w*")
+# Compilers inline a few levels of small functions, and a profile then shows only the outermost.
+MAX_CALL_DEPTH = 3
+
+
+def short_name(name: str) -> str:
+    """Return a dotted name's last part, which is what a call spells."""
+    return name.rpartition(".")[2]
+
+
+class Uses:
+    """The uses of names in one file. It goes by spelling alone, so it takes namesakes for one function."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._functions = outline.functions
+
+    @cached_property
+    def _users(self) -> dict[str, list[str]]:
+        users = defaultdict(list)
+        for function, code in self._functions.items():
+            for name in set(IDENTIFIER.findall(code)) - {short_name(function)}:
+                users[name].append(function)
+        return users
+
+    def callers(self, name: str) -> list[str]:
+        """Return the functions that use `name`."""
+        return self._users.get(short_name(name), [])
+
+    def indirect_callers(self, name: str) -> list[str]:
+        """Return the functions that use `name` only through others, the nearest first."""
+        level = self.callers(name)
+        seen = {name, *level}
+        found: list[str] = []
+        for _ in range(MAX_CALL_DEPTH - 1):
+            level = list(dict.fromkeys(user for each in level for user in self.callers(each) if user not in seen))
+            seen.update(level)
+            found += level
+        return found
