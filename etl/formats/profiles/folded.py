@@ -1,0 +1,66 @@
+"""Folded stacks, as py-spy, async-profiler and the stackcollapse scripts write them: `main;parse;read 12`."""
+
+import re
+
+import polars as pl
+
+from benchlake.etl.formats.decoding import log_text
+from benchlake.etl.formats.profiles import limits
+from benchlake.etl.formats.profiles.building import build_profile, require_weights
+from benchlake.etl.formats.profiles.weights import samples_in_counts
+from benchlake.models.profiles.profile import FlatStacks, Profile
+
+NAME = "folded"
+
+_COUNT = r"[ \t](-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)"
+# A separator before the count would make it a row of CSV. An empty stack is a count alone.
+_LINE = re.compile(rf"(?:.*[^;,\s])?{_COUNT}|[0-9]+")
+
+
+def recognises(head: str) -> bool:
+    """Whether every line is a stack and a count, and some stack has a caller."""
+    lines = _whole_lines(head)
+    return any(";" in line for line in lines) and all(map(_LINE.fullmatch, lines))
+
+
+def resembles(head: str) -> bool:
+    """Whether it starts as folded stacks do. That is too little to tell them from other text among result files."""
+    first = next((line for line in _whole_lines(head) if not line.isdigit()), None)
+    # The first stack may be longer than the head.
+    return bool(_LINE.fullmatch(first)) if first else ";" in head and "\n" not in head
+
+
+def read(content: bytes) -> Profile:
+    limits.require_at_most(limits.MAX_RECORDS, content.count(b"\n") + content.count(b"\r"), "lines")
+    limits.require_room_for_frames(content.count(b";"))
+    lines = _stacks_and_weights(log_text(content))
+    frames = lines["stack"].str.split(";")
+    names = frames.explode()
+    distinct = names.unique(maintain_order=True)
+    limits.require_at_most(limits.MAX_FUNCTIONS, len(distinct), "functions")
+    numbers = names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
+    stacks = FlatStacks(numbers.to_numpy(), frames.list.len().cast(pl.Int64).to_numpy(), lines["weight"].to_numpy())
+    require_weights(stacks)
+    written = [(name, None) for name in distinct.to_list()]
+    return build_profile(written, stacks, "samples", samples_in_counts(stacks.weights), NAME)
+
+
+def _whole_lines(head: str) -> list[str]:
+    """The lines that are neither blank, comments, nor cut off by the end of the head."""
+    lines = [line.strip() for line in head.split("\n")[:-1]]
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def _stacks_and_weights(text: str) -> pl.DataFrame:
+    """The `stack` and `weight` of each line that has a stack."""
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        parts = line.rsplit(None, 1)
+        if not parts or line.startswith("#") or (len(parts) == 1 and parts[0].isdigit()):
+            continue
+        try:
+            rows.append((parts[-2], float(parts[-1])))
+        except (ValueError, IndexError):
+            raise limits.damaged(f"line {number} does not end in a count") from None
+    columns = {"stack": [stack for stack, _ in rows], "weight": [weight for _, weight in rows]}
+    return pl.DataFrame(columns, {"stack": pl.String, "weight": pl.Float64})
