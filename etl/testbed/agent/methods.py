@@ -10,6 +10,7 @@ from benchlake.etl.testbed.agent.command_runner import LEAD_IN_SHARE, CommandRun
 from benchlake.etl.testbed.agent.generators import IPERF3_FRAME_SIZE, open_generator
 from benchlake.etl.testbed.agent.plan import Iperf3, Mrr, NdrPdr, RateSearch, Reconf, Simulated, Soak, Traffic
 from benchlake.etl.testbed.agent.processes import TestError, ends_within
+from benchlake.etl.testbed.agent.profile_trial import profile_beside
 from benchlake.etl.testbed.agent.traffic import Trial
 from benchlake.models.csit.metrics import DIRECTIONS, LOADS
 
@@ -19,10 +20,11 @@ _GAP_AND_PREAMBLE_BYTES = 20  # what Ethernet adds to each frame on the wire
 
 
 class MethodResult(NamedTuple):
-    """What a test measured: the `result` of its file, and its telemetry lines."""
+    """What a test measured: the `result` of its file, its telemetry lines, and the content of its profile's file."""
 
     result: Json
     telemetry: list[str]
+    profile: bytes | None = None
 
 
 class TrialRunner:
@@ -55,6 +57,11 @@ class TrialRunner:
         duration = self.spec.telemetry_duration
         return telemetry.capture(self.commands, rate, duration, lambda: self.offer(load, duration))
 
+    def capture_profile(self, load: float) -> bytes | None:
+        """The profile of an extra trial at `load`, if the test asks for one."""
+        duration = self.spec.telemetry_duration
+        return profile_beside(self.commands, duration, lambda: self.offer(load, duration))
+
 
 def measure_traffic(spec: Mrr | NdrPdr | Reconf | Soak, commands: CommandRunner) -> MethodResult:
     """Warm up, and then measure by the test's method. Raises TestError."""
@@ -76,7 +83,8 @@ def _measure_mrr(spec: Mrr, trials: TrialRunner) -> MethodResult:
     rates = [trials.trial(spec.max_load, spec.trial_duration).receive_rate for _ in range(spec.trials)]
     if not any(rates):
         raise TestError("No traffic forwarded")
-    return MethodResult(csit_model.mrr(rates, trials.wire_bits), trials.capture_telemetry("mrr", spec.max_load))
+    lines = trials.capture_telemetry("mrr", spec.max_load)
+    return MethodResult(csit_model.mrr(rates, trials.wire_bits), lines, trials.capture_profile(spec.max_load))
 
 
 def _measure_ndrpdr(spec: NdrPdr, trials: TrialRunner) -> MethodResult:
@@ -87,7 +95,7 @@ def _measure_ndrpdr(spec: NdrPdr, trials: TrialRunner) -> MethodResult:
     lines = trials.capture_telemetry("pdr", pdr)
     if ndr != pdr:
         lines += trials.capture_telemetry("ndr", ndr)
-    return MethodResult(result, lines)
+    return MethodResult(result, lines, trials.capture_profile(pdr))
 
 
 def _measure_latencies(spec: NdrPdr, trials: TrialRunner, pdr: float) -> Json:
@@ -106,6 +114,7 @@ def _measure_reconf(spec: Reconf, trials: TrialRunner) -> MethodResult:
     """Find NDR, and count the packets that are lost at that rate while the test's command runs."""
     (ndr,) = _search_rates(spec, trials, (0,))
     captured = trials.capture_telemetry("ndr", ndr)
+    profile = trials.capture_profile(ndr)
     trials.commands.reset()
     change = trials.commands.start_later(spec.command, spec.duration * LEAD_IN_SHARE)
     trial = trials.offer(ndr, spec.duration)
@@ -113,14 +122,15 @@ def _measure_reconf(spec: Reconf, trials: TrialRunner) -> MethodResult:
     if not isinstance(spec.generator, Simulated) and not ends_within(change.process.pid, 0):
         raise TestError(f"`{change.name}` outlasted the traffic of {spec.duration:g} s; raise `duration`")
     change.wait(trials.commands.time_limit(spec.duration))
-    return MethodResult(csit_model.reconf(ndr, trial.lost, trials.wire_bits), captured)
+    return MethodResult(csit_model.reconf(ndr, trial.lost, trials.wire_bits), captured, profile)
 
 
 def _measure_soak(spec: Soak, trials: TrialRunner) -> MethodResult:
     from benchlake.etl.testbed.agent.soak import soak_search
 
     lower, upper = soak_search(trials, spec.min_load, spec.max_load, spec.duration, spec.loss_ratio)
-    return MethodResult(csit_model.soak(lower, upper, trials.wire_bits), trials.capture_telemetry("plr", lower))
+    lines = trials.capture_telemetry("plr", lower)
+    return MethodResult(csit_model.soak(lower, upper, trials.wire_bits), lines, trials.capture_profile(lower))
 
 
 def _search_rates(spec: RateSearch, trials: TrialRunner, loss_ratios: Sequence[float]) -> list[float]:

@@ -16,6 +16,8 @@ from msgspec import Meta, Struct
 from benchlake.etl.formats.building import MAX_TEST_ID_LENGTH, with_parameters
 from benchlake.etl.storage.toml_files import read_toml
 from benchlake.etl.testbed.agent.parameters import MatrixValue, as_text, fill, fill_command
+from benchlake.etl.testbed.agent.profilers.known_profilers import check_profiler
+from benchlake.etl.testbed.agent.profilers.own_command import COMMAND_PLACEHOLDER, FILE_PLACEHOLDER
 from benchlake.models import tag_expressions
 from benchlake.models.errors import UsageError
 from benchlake.models.redaction.names import masked_name
@@ -80,6 +82,7 @@ class _CommonSpec(_PlanTable, tag_field="method", kw_only=True):
     timeout: Positive = math.inf
     command_timeout: Positive = 600
     telemetry: list[Probe] = []
+    profile: bool | Text = False
 
 
 class Timed(_CommonSpec, tag="time", kw_only=True):
@@ -88,6 +91,13 @@ class Timed(_CommonSpec, tag="time", kw_only=True):
     command: CommandValue
     runs: Annotated[int, Meta(ge=1, le=100_000)] = 10
     warmup_runs: Annotated[int, Meta(ge=0, le=100_000)] = 1
+
+    def __post_init__(self) -> None:
+        if isinstance(self.profile, str):
+            try:
+                check_profiler(self.profile)
+            except UsageError as error:
+                raise ValueError(str(error)) from error
 
 
 class Traffic(_CommonSpec, kw_only=True):
@@ -104,6 +114,11 @@ class Traffic(_CommonSpec, kw_only=True):
     def __post_init__(self) -> None:
         if not isinstance(self, Mrr) and self.min_load >= self.max_load:
             raise ValueError(f"min_load ({self.min_load:g}) must be below max_load")
+        if self.profile and not _runs_beside_traffic(self.profile):
+            raise ValueError(
+                "a traffic test has no command to profile; "
+                f"set `profile` to a command that profiles the device and writes {FILE_PLACEHOLDER}"
+            )
 
 
 class Mrr(Traffic, tag="mrr", kw_only=True):
@@ -159,6 +174,7 @@ class PlanSettings(_PlanTable):
     command_timeout: Positive = 600
     calibrate: bool = True
     calibration_tools: list[CommandValue] = []
+    profile: bool | Text = False
     defaults: dict[str, Any] = {}
     test: list[dict[str, Any]] = []
 
@@ -216,7 +232,7 @@ def _expand_plan(settings: PlanSettings) -> list[PlannedTest]:
     known = {"method", "matrix"}.union(*(kind.__struct_fields__ for kind in METHODS.values()))
     if unknown := settings.defaults.keys() - known:
         raise ValueError(f"[defaults] has the unknown key `{min(unknown)}`; correct or remove it")
-    defaults = {"command_timeout": settings.command_timeout} | settings.defaults
+    defaults = {"command_timeout": settings.command_timeout, "profile": settings.profile} | settings.defaults
     tests: list[PlannedTest] = []
     for number, table in enumerate(settings.test, start=1):
         try:
@@ -236,12 +252,19 @@ def _expand_test(table: dict[str, Any], defaults: dict[str, Any], earlier: int) 
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"the method {method!r} is not known; use one of {', '.join(METHODS)}")
     applicable = {key: value for key, value in defaults.items() if key in METHODS[method].__struct_fields__}
+    if issubclass(METHODS[method], Traffic) and not _runs_beside_traffic(applicable["profile"]):
+        del applicable["profile"]
     merged = applicable | table | {"method": method}
     matrix = _read_matrix(merged.pop("matrix", defaults.get("matrix", {})))
     if earlier + math.prod(map(len, matrix.values())) > MAX_TESTS:
         raise ValueError(f"the plan has more than the limit of {MAX_TESTS:,} tests; split it")
     for values in itertools.product(*matrix.values()):
         yield _planned_test(merged, METHODS[method], dict(zip(matrix, map(as_text, values), strict=True)))
+
+
+def _runs_beside_traffic(profile: object) -> bool:
+    """True if this value of `profile` is a profiler's command that needs no command of the test."""
+    return isinstance(profile, str) and FILE_PLACEHOLDER in profile and COMMAND_PLACEHOLDER not in profile
 
 
 def _read_matrix(table: object) -> dict[str, list[MatrixValue]]:
@@ -276,6 +299,10 @@ def _filled(value: Any, parameters: Mapping[str, str], key: str = "") -> Any:
         return {name: _filled(item, parameters, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_filled(item, parameters) for item in value]
+    if isinstance(value, str) and key == "profile":
+        placeholders = (FILE_PLACEHOLDER, COMMAND_PLACEHOLDER)  # these win over parameters of the same names
+        others = {name: text for name, text in parameters.items() if f"{{{name}}}" not in placeholders}
+        return fill_command(value, others)
     if isinstance(value, str):
         return fill_command(value, parameters) if key in _COMMAND_KEYS else fill(value, parameters)
     return value

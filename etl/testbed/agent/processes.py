@@ -161,6 +161,10 @@ class RunningCommand:
             said = without_secrets(_read(self._errors) or _read(self._output))[-_MESSAGE_LENGTH:].strip()
             raise CommandError(f"`{self.name}` {how} {end.si_status}" + (f": {said}" if said else ""))
 
+    def has_printed(self) -> bool:
+        """True if there is captured output that has not been taken."""
+        return bool(self._output and os.fstat(self._output.fileno()).st_size)
+
     def take_output(self) -> str:
         """Return what the command has printed, with secrets masked, and empty the file.
 

@@ -52,13 +52,17 @@ class TestOutcome(NamedTuple):
 
 
 def write_result(run: RunFolder, settings: PlanSettings, outcome: TestOutcome) -> None:
+    """Write the test's file, after its profile, so that no reader finds a result whose profile is missing."""
     spec = outcome.test.spec
+    stem = _file_stem(stored_id(outcome.test))
+    profile = outcome.measured.profile if outcome.measured else None
+    reference = _write_profile(run.folder, f"{stem}.pprof", profile) if profile else {}
     document = (
-        _csit_document(run, settings, outcome, spec)
+        _csit_document(run, settings, outcome, spec) | reference
         if isinstance(spec, Traffic)
-        else _plain_document(run, settings, outcome)
+        else _plain_document(run, settings, outcome, reference)
     )
-    write_document(run.folder, f"{_file_stem(stored_id(outcome.test))}.info.json", document)
+    write_document(run.folder, f"{stem}.info.json", document)
 
 
 def write_span(run: RunFolder, start: datetime, end: datetime) -> None:
@@ -71,6 +75,12 @@ def write_document(folder: Path, key: str, document: Json) -> None:
     DiskStorage(folder).update(key, lambda _: ADDRESSES_ONLY.json(json.dumps(document, indent=1)).encode())
 
 
+def _write_profile(folder: Path, key: str, profile: bytes) -> Json:
+    """Write a profile, and return the key with which a result beside it names it."""
+    DiskStorage(folder).update(key, lambda _: profile)
+    return {"profile": key.rpartition("/")[2]}
+
+
 def _file_stem(test_id: str) -> str:
     """The path of a test's file within the run, without its ending. A CSIT id gets the path that CSIT gives it."""
     if _CSIT_ID.fullmatch(test_id):
@@ -81,7 +91,7 @@ def _file_stem(test_id: str) -> str:
     return f"tests/{words or 'test'}-{digest}"
 
 
-def _plain_document(run: RunFolder, settings: PlanSettings, outcome: TestOutcome) -> Json:
+def _plain_document(run: RunFolder, settings: PlanSettings, outcome: TestOutcome, profile: Json) -> Json:
     test = outcome.test
     measured = outcome.measured
     result = {
@@ -93,6 +103,7 @@ def _plain_document(run: RunFolder, settings: PlanSettings, outcome: TestOutcome
         "message": outcome.message,
         "duration": (outcome.end - outcome.start).total_seconds(),
         **(measured.result | {"telemetry": measured.telemetry} if measured else {}),
+        **profile,
     }
     return {
         "benchlake": 1,

@@ -7,6 +7,7 @@ from benchlake.etl.testbed.agent import telemetry
 from benchlake.etl.testbed.agent.command_runner import CommandRunner
 from benchlake.etl.testbed.agent.methods import MethodResult
 from benchlake.etl.testbed.agent.plan import Timed
+from benchlake.etl.testbed.agent.profile_trial import profile_command
 from benchlake.etl.testbed.agent.timing import Timing, time_command
 
 
@@ -28,4 +29,5 @@ def measure_time(spec: Timed, commands: CommandRunner) -> MethodResult:
     }
     lines = [f"{name} {value} {time.time_ns() // 10**6}" for name, value in usage.items()]
     lines += telemetry.capture(commands, "time", statistics.median(seconds), time_once)
-    return MethodResult({"metric": "time", "samples": list(seconds), "unit": "s", "better": "lower"}, lines)
+    result = {"metric": "time", "samples": list(seconds), "unit": "s", "better": "lower"}
+    return MethodResult(result, lines, profile_command(spec, commands))
