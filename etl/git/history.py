@@ -1,67 +1,138 @@
 """Reading commits into records."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from benchlake.etl.git.diffs import FileDiff, count_lines, list_files
-from benchlake.etl.git.objects import GitObject, ObjectStore, open_objects
-from benchlake.models.code.commits import Commit
-from benchlake.models.code.edits import Versions, with_functions
-from benchlake.models.code.outlines.languages import is_source, outline_of
-from benchlake.models.code.outlines.outline import NO_CODE
+from benchlake.etl.git.nodes import map_nodes
+from benchlake.etl.git.objects import ObjectStore, open_objects
+from benchlake.etl.git.sources import SourceReader
+from benchlake.models.code.commits import Commit, TouchedFile
+from benchlake.models.code.edits import FileVersions, with_functions
+from benchlake.models.code.outlines.languages import is_source
+from benchlake.models.code.paths import FileRole, role_of
+from benchlake.models.csit.node_sources import VPP_PREFIX, NodeMap, may_be_node
+from benchlake.models.redaction.redactor import redact
 
+# A commit past these limits imports or reformats a whole project. They bound its record and its time.
 MAX_FILES = 2000
-MAX_FILE_BYTES = 2 * 2**20
 MAX_COMMIT_BYTES = 32 * 2**20
+MAX_TEXT_LENGTH = 300
+# Each batch takes the same few git processes, and its lists of files are in memory at once.
+_BATCH = 200
+_LAST_SECOND = 253402300799  # of the year 9999, where Python's times end
 _HASH = re.compile(r"[0-9a-fA-F]{4,64}")
+_MAIL_DOMAIN = re.compile(r"(?<=\w)@(?:[\w-]+\.)+[^\W\d]{2,}")
 
 
-def read_commits(folder: Path, hashes: Sequence[str]) -> list[Commit]:
-    """Return the records of these commits, in the same order. A hash that the repository lacks is left out."""
+def read_commits(folder: Path, hashes: Sequence[str], mentioning: Sequence[str] = ()) -> list[Commit]:
+    """Return the records of these commits, in the same order and each once.
+
+    A hash may be abbreviated. One that the repository lacks is left out. With `mentioning`, only the files that have
+    one of these names are read as code, which is quicker and enough to rank against those names.
+    """
     with open_objects(folder) as store:
         found = store.find(f"{name}^{{commit}}" for name in hashes if _HASH.fullmatch(name))
-        contents = store.read(each.id for each in found.values())
-        commits = [_parse(name, content.decode(errors="replace")) for name, content in contents.items()]
-        return [each for at in range(0, len(commits), 100) for each in _with_files(store, commits[at : at + 100])]
+        commits = _read_headers(store, [each.id for each in found.values()])
+        sources = SourceReader(store)
+        batches = (commits[at : at + _BATCH] for at in range(0, len(commits), _BATCH))
+        return [commit for batch in batches for commit in _with_files(store, sources, batch, mentioning)]
 
 
-def _parse(name: str, text: str) -> Commit:
-    head, _, message = text.partition("\n\n")
-    author = re.search(r"^author ([^<\n]*)", head, re.M)
-    time = re.search(r"^committer .*> (\d+)", head, re.M)
-    parents = tuple(re.findall(r"^parent (\w+)", head, re.M))
-    when = datetime.fromtimestamp(int(time[1]) if time else 0, UTC)
-    return Commit(
-        name, parents, message.partition("\n")[0], author[1].partition("@")[0].strip() if author else "", when
+def _read_headers(store: ObjectStore, hashes: Sequence[str]) -> list[Commit]:
+    if not hashes:
+        return []
+    output = store.run("log", "--no-walk=unsorted", "--stdin", "-z", "--format=%H%n%P%n%an%n%ct%n%s", lines=hashes)
+    commits = []
+    for entry in output.decode(errors="replace").split("\0")[:-1]:
+        name, parents, author, seconds, subject = entry.split("\n", 4)
+        time = datetime.fromtimestamp(min(int(seconds) if seconds.isdigit() else 0, _LAST_SECOND), UTC)
+        # Some people give their address as their name.
+        commits.append(Commit(name, tuple(parents.split()), _storable(subject), _storable(author.split("@")[0]), time))
+    return commits
+
+
+def _storable(text: str) -> str:
+    """Return the text cut to length, without secrets or the domain of an e-mail address."""
+    return _MAIL_DOMAIN.sub("", redact(text))[:MAX_TEXT_LENGTH].strip()
+
+
+def _with_files(
+    store: ObjectStore, sources: SourceReader, commits: Sequence[Commit], mentioning: Sequence[str]
+) -> Iterator[Commit]:
+    """Yield each commit with what it touched."""
+    diffs = _read_diffs(store, sources, commits)
+    readable = [_readable(sources, diffs.get(commit.hash, [])) for commit in commits]
+    names = [name.encode(errors="replace") for name in mentioning]
+    nodes = NodeMap()
+    # Which headers a node runs seldom changes within a batch, so that is read once, at the newest commit.
+    needs_nodes = not names or any(map(may_be_node, mentioning))
+    if needs_nodes and _touches_vpp_header(sources, chain.from_iterable(readable)):
+        newest = max((commit for commit in commits if commit.hash in diffs), key=lambda commit: commit.time)
+        nodes = map_nodes(store, sources, newest.hash, names)
+    node_files = nodes.paths()
+    for at, (commit, files) in enumerate(zip(commits, readable, strict=True)):
+        sources.load(_blobs(files), chain.from_iterable(map(_blobs, readable[at:])))
+        wanted = [
+            own for own in files if not names or own.file.path in node_files or sources.mentions(own.blobs, names)
+        ]
+        code = {file.path: nodes.applied_to(file) for file in _read_code(sources, wanted)}
+        listed = [each.file for each in diffs.get(commit.hash, [])]
+        is_all_read = len(listed) <= MAX_FILES and len(files) == sum(is_source(file.path) for file in listed)
+        touched = tuple(code.get(file.path, file) for file in listed[:MAX_FILES])
+        yield replace(commit, files=touched, complete=commit.hash in diffs and is_all_read)
+
+
+def _read_diffs(store: ObjectStore, sources: SourceReader, commits: Sequence[Commit]) -> dict[str, list[FileDiff]]:
+    """Return the files of each commit that can be compared with its first parent. A shallow clone's last cannot."""
+    needs = {commit.hash: [f"{name}^{{tree}}" for name in (commit.hash, *commit.parents[:1])] for commit in commits}
+    trees = store.find(chain.from_iterable(needs.values()))
+    known = [commit for commit in commits if all(tree in trees for tree in needs[commit.hash])]
+    diffs = list_files(store, known)
+    for files in diffs.values():
+        if len(files) > MAX_FILES:  # so that the limit drops documents and tests first
+            files.sort(key=lambda each: (role_of(each.file.path) is not FileRole.CODE, not is_source(each.file.path)))
+    blobs = {name: _blobs(files[:MAX_FILES]) for name, files in diffs.items()}
+    sources.look_up(chain.from_iterable(blobs.values()))
+    small = {name for name, own in blobs.items() if sources.has(own) and sources.size(own) <= MAX_COMMIT_BYTES}
+    return diffs | count_lines(
+        store, [each for each in known if each.hash in small and len(diffs[each.hash]) <= MAX_FILES]
     )
 
 
-def _with_files(store: ObjectStore, commits: Sequence[Commit]) -> Iterator[Commit]:
-    parents = store.find(parent for commit in commits for parent in commit.parents[:1])
-    known = [commit for commit in commits if not commit.parents or commit.parents[0] in parents]
-    diffs = list_files(store, known)
-    sizes = store.find(blob for files in diffs.values() for file in files for blob in file.blobs)
-    diffs |= count_lines(store, [each for each in known if all(_fits(file, sizes) for file in diffs[each.hash])])
-    read = {
-        name: [f for f in files[:MAX_FILES] if is_source(f.file.path) and _fits(f, sizes)]
-        for name, files in diffs.items()
-    }
-    blobs = store.read(blob for files in read.values() for file in files for blob in file.blobs)
-    outline = lru_cache(500)(lambda path, blob: outline_of(path, blobs[blob]) if blob else NO_CODE)
-    for commit in commits:
-        versions = [
-            Versions(f.file, outline(f.file.path, f.old_blob), outline(f.file.path, f.new_blob))
-            for f in read.get(commit.hash, [])
-        ]
-        done = {file.path: file for file in with_functions(versions)}
-        files = tuple(done.get(f.file.path, f.file) for f in diffs.get(commit.hash, [])[:MAX_FILES])
-        yield replace(commit, files=files, complete=commit.hash in diffs)
+def _readable(sources: SourceReader, files: Sequence[FileDiff]) -> list[FileDiff]:
+    """Return a commit's source files, as far as the limits allow."""
+    found = []
+    room = MAX_COMMIT_BYTES
+    for each in files[:MAX_FILES]:
+        if is_source(each.file.path) and sources.can_read(each.blobs) and sources.size(each.blobs) <= room:
+            room -= sources.size(each.blobs)
+            found.append(each)
+    return found
 
 
-def _fits(file: FileDiff, sizes: dict[str, GitObject]) -> bool:
-    return all(blob in sizes and sizes[blob].size <= MAX_FILE_BYTES for blob in file.blobs)
+def _blobs(files: Sequence[FileDiff]) -> list[str]:
+    return [blob for each in files for blob in each.blobs]
+
+
+def _read_code(sources: SourceReader, files: Sequence[FileDiff]) -> list[TouchedFile]:
+    """Return the records of one commit's source files, with the nodes that they register themselves."""
+    versions = [
+        FileVersions(file, sources.outline(file.path, old), sources.outline(file.path, new))
+        for file, old, new in files
+        if sources.is_text(filter(None, (old, new)))
+    ]
+    nodes = NodeMap()
+    for file, old, new in versions:
+        nodes.add(file.path, {file.path: old if file.edit == "deleted" else new})
+    return [nodes.applied_to(file) for file in with_functions(versions)]
+
+
+def _touches_vpp_header(sources: SourceReader, files: Iterable[FileDiff]) -> bool:
+    headers = {each.file.path: each.new_blob for each in files if each.new_blob and each.file.path.endswith(".h")}
+    return any(sources.mentions([blob], [VPP_PREFIX]) for _, blob in sources.each(headers))

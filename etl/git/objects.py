@@ -49,6 +49,11 @@ class ObjectStore:
         rows = zip(wanted, map(str.split, answers), strict=True)
         return {name: GitObject(row[0], int(row[2])) for name, row in rows if row[-1].isdigit()}
 
+    def files(self, commit: str) -> dict[str, str]:
+        """Return the blob of each file in a commit's tree, by its path."""
+        entries = self.run("ls-tree", "-r", "-z", commit).decode(errors="replace").split("\0")[:-1]
+        return {path: head.split()[2] for head, path in (entry.split("\t", 1) for entry in entries)}
+
     def read(self, ids: Iterable[str]) -> dict[str, bytes]:
         """Return the content of objects that exist."""
         wanted = list(dict.fromkeys(ids))

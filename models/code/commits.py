@@ -11,6 +11,11 @@ from benchlake.models.code.paths import FileRole, role_of
 
 Edit = Literal["changed", "new", "deleted"]
 
+# The most functions in a list of a file's, and the most names in any other list. They keep the record of generated
+# code small. Code that people write seldom reaches them.
+MAX_FUNCTIONS = 1000
+MAX_NAMES = 40
+
 
 class TouchedFunction(msgspec.Struct, frozen=True):
     """A function whose code a commit changed. Comments, blank lines and layout are not code."""

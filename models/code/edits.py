@@ -10,13 +10,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from benchlake.models.code.commits import Edit, TouchedFile, TouchedFunction
+from benchlake.models.code.commits import MAX_FUNCTIONS, MAX_NAMES, Edit, TouchedFile, TouchedFunction
 from benchlake.models.code.outlines.outline import Outline
 from benchlake.models.code.uses import Uses
-
-# These keep the record of generated code small. Code that people write seldom reaches them.
-MAX_FUNCTIONS = 1000
-MAX_NAMES = 40
 
 _CALL = re.compile(r"\b([^\W\d]\w*+)\s*+!?\(")
 _NOT_CALLS = frozenset({"if", "elif", "for", "while", "switch", "return", "sizeof", "catch", "func", "function", "in"})
@@ -28,7 +24,7 @@ _DECLARED = re.compile(
 )
 
 
-class Versions(NamedTuple):
+class FileVersions(NamedTuple):
     """A source file before and after a commit."""
 
     file: TouchedFile
@@ -36,7 +32,7 @@ class Versions(NamedTuple):
     new: Outline
 
 
-def with_functions(files: Sequence[Versions]) -> list[TouchedFile]:
+def with_functions(files: Sequence[FileVersions]) -> list[TouchedFile]:
     """Return the source files of one commit, each with what changed in its code."""
     left = {name: code for _, old, new in files for name, code in old.functions.items() if name not in new.functions}
     came = {name for _, old, new in files for name in new.functions if name not in old.functions}
@@ -44,7 +40,7 @@ def with_functions(files: Sequence[Versions]) -> list[TouchedFile]:
     return [_compare_file(versions, moved) for versions in files]
 
 
-def _compare_file(versions: Versions, moved: dict[str, str]) -> TouchedFile:
+def _compare_file(versions: FileVersions, moved: dict[str, str]) -> TouchedFile:
     """`moved` has the earlier code of the functions that went from one file to another."""
     file, old, new = versions
     uses = Uses(new)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from benchlake.models.code.outlines.outline import Outline
 
-IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_IDENTIFIER = re.compile(r"[^\W\d]\w*")
 # Compilers inline a few levels of small functions, and a profile then shows only the outermost.
 MAX_CALL_DEPTH = 3
 
@@ -14,6 +14,11 @@ MAX_CALL_DEPTH = 3
 def short_name(name: str) -> str:
     """Return a dotted name's last part, which is what a call spells."""
     return name.rpartition(".")[2]
+
+
+def names_in(code: str) -> frozenset[str]:
+    """Return every identifier in a piece of code."""
+    return frozenset(_IDENTIFIER.findall(code))
 
 
 class Uses:
@@ -26,7 +31,7 @@ class Uses:
     def _users(self) -> dict[str, list[str]]:
         users = defaultdict(list)
         for function, code in self._functions.items():
-            for name in set(IDENTIFIER.findall(code)) - {short_name(function)}:
+            for name in names_in(code) - {short_name(function)}:
                 users[name].append(function)
         return users
 
