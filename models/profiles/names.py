@@ -13,6 +13,9 @@ from benchlake.models.profiles.profile import Function
 
 UNKNOWN = "[unknown]"
 """The name of code without a symbol, in no known binary."""
+ANONYMOUS = "(anonymous)"
+TOP_LEVEL = "(top level)"
+"""The name for a script's own statements."""
 MAX_NAME_LENGTH = 300
 """Longer names and paths are cut. Without its template arguments, even a C++ name is far shorter."""
 
@@ -34,7 +37,7 @@ _NOT_A_FUNCTION = re.compile(
     re.VERBOSE,
 )
 _NO_SYMBOL = re.compile(r"(?:0x[0-9a-fA-F]+|[0-9a-f]{12,16}|\?+|\[unknown\]|<unknown>|)")
-_ANONYMOUS = frozenset({"(anonymous)", "(anonymous function)", "<anonymous>"})
+_SPELLINGS_OF_ANONYMOUS = frozenset({ANONYMOUS, "(anonymous function)", "<anonymous>"})
 
 # Frames that have their file in their name, by profiler.
 _NAME_WITH_FILE = tuple(
@@ -126,14 +129,14 @@ def stable_function(name: str, file: str | None = None) -> Function | None:
         return None
     for pattern in _NAME_WITH_FILE:
         if found := pattern.fullmatch(name):
-            name = found["name"] or "(anonymous)"
+            name = found["name"] or ANONYMOUS
             file = found["file"]
             break
     file = stable_file(file) if file else None
     name = _stable_name(name)
     if _NO_SYMBOL.fullmatch(name):
         name = f"[{posixpath.basename(file).strip('[]')}]" if file else UNKNOWN
-    elif name in _ANONYMOUS and file:
+    elif name in _SPELLINGS_OF_ANONYMOUS and file:
         name = anonymous_in(posixpath.basename(file))
     return Function(name[:MAX_NAME_LENGTH], file)
 
@@ -161,6 +164,11 @@ def stable_file(path: str) -> str | None:
         path = "/" + unquote(re.split("[?#]", path)[0]).split("/", 3)[-1]
     path = _printable(posixpath.normpath(path))
     return _VERSION.sub("", _without_local_folders(path))[-MAX_NAME_LENGTH:] or None
+
+
+def is_library_file(file: str) -> bool:
+    """Whether a stable file is an installed library's, the runtime's or the system's."""
+    return file.startswith((*(folder for _, folder in _LIBRARY_FOLDERS), "node:", "<frozen ", "["))
 
 
 def _without_local_folders(path: str) -> str:

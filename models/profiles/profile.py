@@ -8,10 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from benchlake.models.arrays import Floats, Integers, Mask
 from benchlake.models.errors import BenchlakeError
-
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 FUNCTIONS = pl.Schema({"name": pl.String(), "file": pl.String(), "calls": pl.Float64()})
 """`name` is the same from run to run: it has no address or line number. `file` is the source file, or else the binary
@@ -91,10 +89,19 @@ class FlatStacks(NamedTuple):
     """How many frames each stack has."""
     weights: Floats
 
+    @staticmethod
+    def joined(parts: Sequence["FlatStacks"]) -> "FlatStacks":
+        """The stacks of all the parts, which number their functions alike."""
+        return FlatStacks(*map(np.concatenate, zip(*parts, strict=True)))
+
     def stack_of_each_frame(self) -> Integers:
         return np.repeat(np.arange(len(self.depths)), self.depths)
 
-    def only_frames(self, keep: NDArray[np.bool_]) -> "FlatStacks":
+    def leaves(self) -> Integers:
+        """The place among the frames of the leaf of each stack that is not empty."""
+        return np.cumsum(self.depths)[self.depths > 0] - 1
+
+    def only_frames(self, keep: Mask) -> "FlatStacks":
         """The same stacks with only the frames that `keep` marks. A stack may become empty."""
         if keep.all():
             return self
@@ -112,10 +119,8 @@ def merged(profiles: Sequence[Profile]) -> Profile:
         raise BenchlakeError(f"profiles in {' and in '.join(units)} cannot be added up; record them in the same way")
     first_rows = np.cumsum([0] + [len(profile.functions) for profile in profiles])
     parts = [profile.flat_stacks() for profile in profiles]
-    stacks = FlatStacks(
-        np.concatenate([part.frames + first_row for part, first_row in zip(parts, first_rows, strict=False)]),
-        np.concatenate([part.depths for part in parts]),
-        np.concatenate([part.weights for part in parts]),
+    stacks = FlatStacks.joined(
+        [part._replace(frames=part.frames + first_row) for part, first_row in zip(parts, first_rows, strict=False)]
     )
     functions = pl.concat([profile.functions for profile in profiles])
     counts = [profile.samples for profile in profiles if profile.samples is not None]

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from benchlake.etl.formats.decoding import decompress, log_text
 from benchlake.etl.formats.profiles import folded
+from benchlake.etl.formats.profiles.errors import EmptyProfileError
 from benchlake.etl.formats.profiles.known_formats import FORMATS, REFUSED, Head, ProfileFormat
 from benchlake.etl.formats.profiles.limits import MAX_PROFILE_BYTES
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError
 from benchlake.models.profiles.profile import Profile
 
-__all__ = ["HEAD_BYTES", "MAX_PROFILE_BYTES", "is_profile", "read_profile", "read_profile_file"]
+__all__ = ["HEAD_BYTES", "MAX_PROFILE_BYTES", "EmptyProfileError", "is_profile", "read_profile", "read_profile_file"]
 
 HEAD_BYTES = 64_000
 """So much of a file's start decides whether it is a profile."""

@@ -1,20 +1,20 @@
 """The last step of every reader: from stacks and names as the profiler wrote them to a Profile."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from benchlake.etl.formats.profiles import limits
+from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
+from benchlake.etl.formats.profiles.stacks import ranges
+from benchlake.models.arrays import Integers
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.profiles.names import UNKNOWN, stable_function
-from benchlake.models.profiles.profile import FUNCTIONS, FlatStacks, Function, Integers, Profile
+from benchlake.models.profiles.profile import FUNCTIONS, FlatStacks, Function, Profile
 
 WrittenFunction = tuple[str, str | None]
 """A name and a file as the profiler wrote them."""
-
-NO_PARENT = -1
 
 
 def build_profile(
@@ -39,12 +39,8 @@ def build_profile(
     }
     profile = Profile.from_frames(pl.DataFrame(columns, FUNCTIONS), stacks, unit, samples, format)
     if profile.stacks.is_empty():
-        raise no_samples()
+        raise EmptyProfileError
     return profile
-
-
-def no_samples() -> UnreadableFileError:
-    return UnreadableFileError("the profile has no samples; let the program run for longer")
 
 
 def require_weights(stacks: FlatStacks) -> None:
@@ -54,13 +50,13 @@ def require_weights(stacks: FlatStacks) -> None:
             "it has negative weights, as a difference of two profiles has; give one run's profile"
         )
     if not (stacks.weights <= limits.MAX_WEIGHT).all():
-        raise limits.damaged(f"a weight is above {limits.MAX_WEIGHT:g}")
+        raise damaged(f"a weight is above {limits.MAX_WEIGHT:g}")
 
 
 def require_within(places: Integers, count: int, what: str) -> None:
     """Refuse places that are outside a table of `count` rows."""
     if len(places) and not 0 <= places.min() <= places.max() < count:
-        raise limits.damaged(f"it refers to a {what} that it does not have")
+        raise damaged(f"it refers to a {what} that it does not have")
 
 
 def places_of(wanted: Integers, ids: Integers, what: str) -> Integers:
@@ -75,50 +71,6 @@ def places_of(wanted: Integers, ids: Integers, what: str) -> Integers:
     return places
 
 
-def ranges(starts: Integers, lengths: Integers) -> Integers:
-    """The numbers of each range, one range after the other."""
-    ends = np.cumsum(lengths)
-    return np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
-
-
-def listed_stacks(stacks: Sequence[Sequence[int]], weights: Sequence[float]) -> FlatStacks:
-    """From a list of frames for each stack, root first."""
-    depths = np.fromiter(map(len, stacks), np.int64, len(stacks))
-    limits.require_room_for_frames(depths.sum())
-    return FlatStacks(np.fromiter(chain.from_iterable(stacks), np.int64), depths, np.array(weights, np.float64))
-
-
-class CallTree:
-    """Stacks that share their callers. A node is a function below a parent node, and stands for one stack."""
-
-    def __init__(self) -> None:
-        self.nodes: dict[tuple[int, int], int] = {}
-        self.parents: list[int] = []
-        self.functions: list[int] = []
-        self.depths: list[int] = []
-
-    def node(self, parent: int, function: int) -> int:
-        """The node of this function below `parent`, which may be NO_PARENT. It is added if it is new."""
-        node = self.nodes.setdefault((parent, function), len(self.parents))
-        if node == len(self.parents):
-            self.parents.append(parent)
-            self.functions.append(function)
-            self.depths.append(1 if parent == NO_PARENT else self.depths[parent] + 1)
-        return node
-
-    def stacks(self, weights: Mapping[int, float]) -> FlatStacks:
-        """The stacks of these nodes, with their weights."""
-        limits.require_room_for_frames(sum(self.depths[node] for node in weights))
-        return listed_stacks([self._path_to(node) for node in weights], list(weights.values()))
-
-    def _path_to(self, node: int) -> list[int]:
-        path = []
-        while node != NO_PARENT:
-            path.append(self.functions[node])
-            node = self.parents[node]
-        return path[::-1]
-
-
 def _without_odd_frames(stacks: FlatStacks, functions: Sequence[Function | None]) -> FlatStacks:
     """The stacks without frames that are no functions, and without callers of which nothing is known.
 
@@ -128,8 +80,7 @@ def _without_odd_frames(stacks: FlatStacks, functions: Sequence[Function | None]
         stacks = stacks.only_frames(np.array([function is not None for function in functions])[stacks.frames])
     if Function(UNKNOWN) in functions:
         keep = np.array([function != Function(UNKNOWN) for function in functions])[stacks.frames]
-        leaves = np.cumsum(stacks.depths)[stacks.depths > 0] - 1
-        keep[leaves] = True
+        keep[stacks.leaves()] = True
         stacks = stacks.only_frames(keep)
     return stacks
 

@@ -7,6 +7,7 @@ import polars as pl
 from benchlake.etl.formats.decoding import log_text
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import build_profile, require_weights
+from benchlake.etl.formats.profiles.errors import damaged
 from benchlake.etl.formats.profiles.weights import samples_in_counts
 from benchlake.models.profiles.profile import FlatStacks, Profile
 
@@ -31,7 +32,7 @@ def resembles(head: str) -> bool:
 
 
 def read(content: bytes) -> Profile:
-    limits.require_at_most(limits.MAX_RECORDS, content.count(b"\n") + content.count(b"\r"), "lines")
+    limits.require_room_for_lines(content, limits.MAX_RECORDS)
     limits.require_room_for_frames(content.count(b";"))
     lines = _stacks_and_weights(log_text(content))
     frames = lines["stack"].str.split(";")
@@ -61,6 +62,6 @@ def _stacks_and_weights(text: str) -> pl.DataFrame:
         try:
             rows.append((parts[-2], float(parts[-1])))
         except (ValueError, IndexError):
-            raise limits.damaged(f"line {number} does not end in a count") from None
+            raise damaged(f"line {number} does not end in a count") from None
     columns = {"stack": [stack for stack, _ in rows], "weight": [weight for _, weight in rows]}
     return pl.DataFrame(columns, {"stack": pl.String, "weight": pl.Float64})

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchlake.etl.formats.profiles import folded, pprof
+from benchlake.etl.formats.profiles import callgrind, cpuprofile, folded, jfr, perf_script, pprof, speedscope
 from benchlake.models.profiles.profile import Profile
 
 
@@ -25,6 +25,11 @@ class ProfileFormat(NamedTuple):
 # The first row that recognises a file reads it.
 FORMATS = (
     ProfileFormat(pprof.NAME, lambda head: pprof.recognises(head.data), pprof.read),
+    ProfileFormat(jfr.NAME, lambda head: jfr.recognises(head.text), jfr.read),
+    ProfileFormat(cpuprofile.NAME, lambda head: cpuprofile.recognises(head.text), cpuprofile.read),
+    ProfileFormat(speedscope.NAME, lambda head: speedscope.recognises(head.text), speedscope.read),
+    ProfileFormat(callgrind.NAME, lambda head: callgrind.recognises(head.text), callgrind.read),
+    ProfileFormat(perf_script.NAME, lambda head: perf_script.recognises(head.text), perf_script.read),
     ProfileFormat(folded.NAME, lambda head: folded.recognises(head.text), folded.read),
 )
 

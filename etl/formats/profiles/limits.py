@@ -12,6 +12,10 @@ MAX_RECORDS = 2_000_000
 """Samples, nodes, events and other records that are read one by one."""
 MAX_FUNCTIONS = 200_000
 """As the file names them, so each line of a function may count. Every name goes through the rules of `names`."""
+MAX_CALLS = 500_000
+"""Pairs of a caller and a callee in a call graph. Each becomes a stack at least."""
+MAX_THREADS = 10_000
+"""Of a file that has a profile for each."""
 MAX_DEPTH = 1024
 """A deeper stack, which only recursion makes, loses frames from its middle."""
 MAX_WEIGHT = 1e30
@@ -27,12 +31,15 @@ def require_at_most(limit: int, count: float, what: str) -> None:
         raise UnreadableFileError(f"more than the limit of {limit:,} {what}; record for less time or at a lower rate")
 
 
-def require_room_for_frames(count: float) -> None:
+def require_room_for_frames(count: float, what: str = "frames") -> None:
     """Refuse the profile if its stacks have too many frames. Call it before making them."""
-    require_at_most(MAX_FRAMES, count, "frames")
+    require_at_most(MAX_FRAMES, count, what)
     claim_memory(_BYTES_PER_FRAME * int(count))
 
 
-def damaged(cause: str) -> UnreadableFileError:
-    """The error for a profile that breaks its format's rules."""
-    return UnreadableFileError(f"a damaged profile: {cause}; copy or record it again")
+def require_room_for_lines(content: bytes, limit: int) -> None:
+    """Refuse a text that has more than `limit` lines. Call it before splitting the text."""
+    # A line ends in either of these, or in both.
+    count = content.count(b"\n") + (content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else 0)
+    require_at_most(limit, count, "lines")
+    require_room_for_frames(count)

@@ -10,16 +10,17 @@ from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import (
     WrittenFunction,
     build_profile,
-    no_samples,
     places_of,
-    ranges,
     require_weights,
     require_within,
 )
+from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
 from benchlake.etl.formats.profiles.protobuf import VARINT, WITH_LENGTH, Document, Messages, walk_fields
+from benchlake.etl.formats.profiles.stacks import ranges
 from benchlake.etl.formats.profiles.weights import base_unit, sample_count, samples_in_counts, samples_in_sums
+from benchlake.models.arrays import Floats, Integers
 from benchlake.models.errors import UnreadableFileError
-from benchlake.models.profiles.profile import FlatStacks, Floats, Integers, Profile
+from benchlake.models.profiles.profile import FlatStacks, Profile
 
 NAME = "pprof"
 
@@ -52,6 +53,9 @@ _FUNCTION_NAME = 2
 _FUNCTION_SYSTEM_NAME = 3
 _FUNCTION_FILE = 4
 
+_CALLS = ("calls", "count")
+"""A type that counts the calls of each sample's leaf. Only a profiler that counts exactly can have it."""
+
 _KEYS = {field << 3 | WITH_LENGTH for field in (1, 2, 3, 4, 5, 6, 11, 13)}
 _KEYS |= {field << 3 | VARINT for field in (7, 8, 9, 10, 12, 13, 14, 15)}
 # The format has no magic number. Every profile has this many fields, and other files hardly start with them by chance.
@@ -73,7 +77,7 @@ def read(content: bytes) -> Profile:
     types = _value_types(document.messages(Field.SAMPLE_TYPE), strings)
     samples = document.messages(Field.SAMPLE)
     if not samples.count:
-        raise no_samples()
+        raise EmptyProfileError
     values = _values(samples, len(types))
     chosen = _default_type(document, types, strings)
     written, stacks = _stacks(document, strings, samples, values[:, chosen])
@@ -81,7 +85,18 @@ def read(content: bytes) -> Profile:
     kind, written_unit = types[chosen]
     unit, factor = base_unit(kind if written_unit == "count" else written_unit)
     count = _count_samples(document, strings, types, values, chosen)
-    return build_profile(written, stacks._replace(weights=stacks.weights * factor), unit, count, NAME)
+    stacks = stacks._replace(weights=stacks.weights * factor)
+    calls = None
+    if _CALLS in types:
+        calls = _calls_by_function(stacks._replace(weights=values[::-1, types.index(_CALLS)]), len(written))
+    return build_profile(written, stacks, unit, count, NAME, calls)
+
+
+def _calls_by_function(stacks: FlatStacks, function_count: int) -> list[float | None]:
+    """For each function, the sum of the weights of the stacks whose leaf it is, or None."""
+    require_weights(stacks)
+    sums = np.bincount(stacks.frames[stacks.leaves()], stacks.weights[stacks.depths > 0], function_count)
+    return [calls or None for calls in sums.tolist()]
 
 
 def _texts(messages: Messages, field: int, strings: list[str]) -> list[str]:
@@ -99,7 +114,7 @@ def _values(samples: Messages, type_count: int) -> Floats:
     """A row for each sample and a column for each type."""
     values, counts = samples.numbers(_SAMPLE_VALUES)
     if not type_count or (counts != type_count).any():
-        raise limits.damaged("a sample does not have one value of each type")
+        raise damaged("a sample does not have one value of each type")
     return values.reshape(-1, type_count).astype(np.float64)
 
 
@@ -112,11 +127,13 @@ def _default_type(document: Document, types: list[tuple[str, str]], strings: lis
 
 def _count_samples(
     document: Document, strings: list[str], types: list[tuple[str, str]], values: Floats, chosen: int
-) -> int:
-    """How many samples were taken. One record of the file may stand for many."""
+) -> int | None:
+    """How many samples were taken, or None for exact counts. One record of the file may stand for many."""
     for column, (name, unit) in enumerate(types):
         if name in ("samples", "sample") and unit == "count":
             return sample_count(values[:, column].sum())
+    if _CALLS in types:
+        return None
     weights = values[:, chosen]
     unit = types[chosen][1]
     period = document.number(Field.PERIOD)

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchlake.etl.formats.profiles import limits
-from benchlake.etl.formats.profiles.building import ranges
-from benchlake.models.profiles.profile import Integers
+from benchlake.etl.formats.profiles.errors import damaged
+from benchlake.etl.formats.profiles.stacks import ranges
+from benchlake.models.arrays import Integers
 
 VARINT = 0
 WITH_LENGTH = 2
@@ -65,7 +66,7 @@ class Messages:
         packed = self.data[ranges(found.starts, lengths)]
         list_ends = np.cumsum(lengths)
         if (packed[list_ends[lengths > 0] - 1] >= _MORE).any():
-            raise limits.damaged(_CUT_SHORT)
+            raise damaged(_CUT_SHORT)
         ends = np.flatnonzero(packed < _MORE) + 1
         limits.require_room_for_frames(len(ends))
         values, _ = _read_varints(packed, np.concatenate([[0], ends])[:-1])
@@ -124,7 +125,7 @@ def walk_fields(content: bytes) -> Iterator[tuple[int, int, int]]:
         else:
             key, value, start, position = _read_field(content, position)
         if position > size:
-            raise limits.damaged(_CUT_SHORT)
+            raise damaged(_CUT_SHORT)
         yield key, value, start
 
 
@@ -139,7 +140,7 @@ def _read_field(content: bytes, position: int) -> tuple[int, int, int, int]:
         return key, value, start, end
     if wire_type == WITH_LENGTH:
         return key, value, end, end + value
-    raise limits.damaged("a field has an unknown wire type")
+    raise damaged("a field has an unknown wire type")
 
 
 def _read_varint(content: bytes, position: int) -> tuple[int, int]:
@@ -149,7 +150,7 @@ def _read_varint(content: bytes, position: int) -> tuple[int, int]:
         value |= (byte & 0x7F) << 7 * place
         if byte < _MORE:
             return value, position + place + 1
-    raise limits.damaged(_CUT_SHORT)
+    raise damaged(_CUT_SHORT)
 
 
 def _read_varints(data: Bytes, positions: Integers) -> tuple[Integers, Integers]:
@@ -168,7 +169,7 @@ def _read_varints(data: Bytes, positions: Integers) -> tuple[Integers, Integers]
         if not len(goes_on):
             return values, ends
         unfinished = goes_on if isinstance(unfinished, slice) else unfinished[goes_on]
-    raise limits.damaged(_CUT_SHORT)
+    raise damaged(_CUT_SHORT)
 
 
 def _read_fields(data: Bytes, positions: Integers, ends: Integers) -> Fields:
@@ -193,10 +194,10 @@ def _read_next_fields(data: Bytes, owners: Integers, positions: Integers, ends: 
     keys, starts = _read_varints(data, positions)
     wire_types = keys & 7
     if not np.isin(wire_types, [VARINT, WITH_LENGTH]).all():
-        raise limits.damaged("a field has an unknown wire type")
+        raise damaged("a field has an unknown wire type")
     values, after_values = _read_varints(data, starts)
     has_length = wire_types == WITH_LENGTH
     lengths = np.where(has_length, values, 0)
     if ((lengths < 0) | (lengths > ends - after_values)).any():
-        raise limits.damaged(_CUT_SHORT)
+        raise damaged(_CUT_SHORT)
     return Fields(owners, keys, values, np.where(has_length, after_values, starts)), after_values + lengths

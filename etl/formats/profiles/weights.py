@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from benchlake.models.profiles.profile import Floats
+from benchlake.models.arrays import Floats
 
 _SECONDS = {"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "seconds": 1.0}
 _SECONDS |= {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}

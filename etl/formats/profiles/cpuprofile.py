@@ -1,0 +1,104 @@
+"""V8's .cpuprofile, as `node --cpu-prof` and Chrome write it: a call tree, and samples of its nodes."""
+
+import re
+from collections import Counter
+from typing import Annotated
+
+from msgspec import Meta
+
+from benchlake.etl.formats.profiles import limits
+from benchlake.etl.formats.profiles.building import WrittenFunction, build_profile
+from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
+from benchlake.etl.formats.profiles.json_profiles import decode_profile
+from benchlake.etl.formats.profiles.stacks import NO_PARENT, CallTree
+from benchlake.etl.formats.profiles.weights import sample_count
+from benchlake.etl.formats.shapes import Shape
+from benchlake.models.profiles.names import ANONYMOUS, TOP_LEVEL, anonymous_in
+from benchlake.models.profiles.profile import Profile
+
+NAME = "cpuprofile"
+
+_SIGN = re.compile(r'"nodes"\s*:\s*\[\s*\{[^{}]{0,10000}"callFrame"\s*:')
+# Chrome's traces have pieces of such profiles among their events.
+_TRACE = '"traceEvents"'
+# Waiting for an event is no work. `(program)` and `(garbage collector)` are, and stay as functions without a caller.
+_IDLE = "(idle)"
+_SECONDS_PER_TICK = 1e-6
+
+
+class CallFrame(Shape, rename="camel"):
+    function_name: str = ""
+    url: str = ""
+    line_number: int = -1
+    column_number: int = -1
+
+
+class Node(Shape, rename="camel"):
+    id: int
+    call_frame: CallFrame
+    hit_count: Annotated[int, Meta(ge=0, le=2**62)] = 0
+    children: tuple[int, ...] = ()
+
+
+class Document(Shape, rename="camel"):
+    nodes: list[Node]
+    start_time: float = 0
+    end_time: float = 0
+    samples: tuple[int, ...] = ()
+
+
+def recognises(head: str) -> bool:
+    return head.lstrip().startswith("{") and _TRACE not in head and _SIGN.search(head) is not None
+
+
+def read(content: bytes) -> Profile:
+    document = decode_profile(content, Document)
+    limits.require_at_most(limits.MAX_RECORDS, len(document.nodes), "nodes")
+    nodes = {node.id: node for node in document.nodes}
+    hits = Counter(document.samples) or Counter({node.id: node.hit_count for node in document.nodes})
+    if not hits.total():
+        raise EmptyProfileError
+    written, tree, places = _call_tree(nodes)
+    if hits.keys() - places.keys():
+        raise damaged("a sample is of a node that is not in its tree")
+    # Every sample weighs the same. A long gap between two means that the machine was busy, and not that function.
+    interval = (document.end_time - document.start_time) * _SECONDS_PER_TICK / hits.total()
+    unit, weight = ("s", interval) if interval > 0 else ("samples", 1.0)
+    counts: Counter[int] = Counter()
+    for node_id, count in hits.items():
+        if count and nodes[node_id].call_frame.function_name != _IDLE:
+            counts[places[node_id]] += count
+    stacks = tree.stacks(counts)
+    return build_profile(
+        written, stacks._replace(weights=stacks.weights * weight), unit, sample_count(counts.total()), NAME
+    )
+
+
+def _call_tree(nodes: dict[int, Node]) -> tuple[list[WrittenFunction], CallTree, dict[int, int]]:
+    """The functions, their tree, and for each node's id its place in that tree."""
+    children = {child for node in nodes.values() for child in node.children}
+    functions: dict[WrittenFunction, int] = {}
+    tree = CallTree()
+    places: dict[int, int] = {}
+    # Each entry is a node's id, its parent's place, and the nearest caller that has a name and a script.
+    waiting = [(node_id, NO_PARENT, CallFrame()) for node_id in nodes if node_id not in children]
+    while waiting:
+        node_id, parent, named_caller = waiting.pop()
+        if node_id in places or node_id not in nodes:
+            raise damaged("its nodes are not a tree")
+        frame = nodes[node_id].call_frame
+        function = functions.setdefault((_name_of(frame, named_caller), frame.url), len(functions))
+        places[node_id] = tree.node(parent, function)
+        if frame.function_name and frame.url:
+            named_caller = frame
+        waiting += [(child, places[node_id], named_caller) for child in nodes[node_id].children]
+    return list(functions), tree, places
+
+
+def _name_of(frame: CallFrame, named_caller: CallFrame) -> str:
+    """A callback takes its name from its caller in the same script, which is usually the function that defines it."""
+    if frame.function_name:
+        return frame.function_name
+    if frame.line_number == frame.column_number == 0:
+        return TOP_LEVEL
+    return anonymous_in(named_caller.function_name) if frame.url and frame.url == named_caller.url else ANONYMOUS
