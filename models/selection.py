@@ -51,6 +51,8 @@ class Selection:
     """The first moment after the period."""
     clock: str = "start_time"
     """The column that `since` and `until` apply to."""
+    exact_commits: bool = False
+    """Whether `commit` names only the results that measured it, and not also the first that contained it."""
 
     @staticmethod
     def parse(pairs: Iterable[tuple[str, str]] = (), since: str | None = None, until: str | None = None) -> "Selection":

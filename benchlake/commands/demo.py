@@ -7,6 +7,7 @@ import tempfile
 import webbrowser
 from contextlib import nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -51,6 +52,7 @@ def _simulate(root: Path) -> None:
     The marker is written first, to claim the folder, and filled in last, so that an interrupted lab is redone.
     """
     from benchlake.etl.testbed.simulator import write_lab
+    from benchlake.etl.testbed.simulator.code import write_program_and_commits
     from benchlake.etl.workers.executors import process_pool
 
     marker = root / MARKER_NAME
@@ -61,5 +63,8 @@ def _simulate(root: Path) -> None:
     if not marker.read_text():
         log.info("simulating a lab in %s", root)
         with process_pool() as executor:
-            write_lab(root / "raw", end=datetime.now(UTC), executor=executor)
+            end = datetime.now(UTC)
+            write_lab(root / "raw", end=end, executor=executor)
+            # In a worker, because it uses polars, whose threads would not survive the server's fork.
+            list(executor.map(partial(write_program_and_commits, root / "raw", str(root / "lake")), [end]))
         marker.write_text("The results in this folder are simulated, by `benchlake demo`.\n")

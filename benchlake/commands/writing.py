@@ -95,7 +95,7 @@ def _cell_text(name: str, kind: pl.DataType) -> pl.Expr:
     text = column.cast(pl.String)
     if name == "message":
         text = text.str.head(_MESSAGE_CHARACTERS)
-    if name in ("last_good", "first_bad"):
+    if name in ("last_good", "first_bad", "culprit"):
         text = text.map_elements(short_version, pl.String)
     return text.str.replace_all(CONTROL_CHARACTERS, " ")
 

@@ -54,6 +54,7 @@ PAGES = [
     Page("/jobs", "Jobs", "jobs.page", needs_results=False),
     Page("/testbeds", "Testbeds", "testbeds.page", needs_results=False),
     Page("/build", "Build", "jobs.build", in_navigation=False),
+    Page("/commits/<hash>", "Commit", "commits.page", in_navigation=False),
     Page("/test", "Test", "trending.one_test", in_navigation=False),
     Page("/search", "Search", "search", in_navigation=False),
     Page("/docs", "Docs", "docs", needs_results=False),

@@ -11,6 +11,7 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import link_to_test
+from benchlake.dash_app.pages.commits.parts import commit_href
 from benchlake.dash_app.pages.search_plot import plot_of
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
@@ -34,7 +35,7 @@ ENTRY_LINKS: dict[str, Callable[[MatchRow], str]] = {
     "job": lambda entry: link("/jobs", job=entry["name"]),
     "branch": lambda entry: link("/trending", branch=entry["name"]),
     "version": lambda entry: link("/jobs", dut_version=entry["name"]),
-    "commit": lambda entry: link("/jobs", commit=entry["name"]),
+    "commit": lambda entry: commit_href(entry["name"]),
     "build": lambda entry: link("/build", job=entry["job"], build=entry["name"]),
 }
 """For each type of match that is not a test, the address of its page."""

@@ -9,11 +9,14 @@ import polars as pl
 from benchlake.etl.analysis.alerts.assemble import NewSnapshot, with_alerts
 from benchlake.etl.analysis.causes.kinds import Evidence
 from benchlake.etl.analysis.changes import analysed
+from benchlake.etl.analysis.culprits.placing import without_unranked_files
 from benchlake.etl.analysis.facts import Facts, distinct_rows
 from benchlake.etl.analysis.ordering import ordered_runs, with_history_times
 from benchlake.etl.analysis.renaming import renamed
 from benchlake.etl.analysis.streams import with_streams
+from benchlake.etl.lake.commits import read_stored_commits
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.snapshot.code import graph_of
 from benchlake.etl.snapshot.points import Points, offsets_of
 from benchlake.etl.snapshot.schemas import RESULTS, RUNS, TEST_KEY, conformed
 from benchlake.etl.snapshot.tables import Snapshot
@@ -27,16 +30,17 @@ def build_snapshot(
 
     `parts` is emptied, to free its memory for the analysis. `known` is an earlier snapshot's evidence.
     """
-    snapshot = _ordered(parts, settings)
+    snapshot = _ordered(parts, settings, read_stored_commits(lake))
     parts.clear()
-    return with_alerts(analysed(snapshot, settings), lake, known)
+    snapshot, new_ids = with_alerts(analysed(snapshot, settings), lake, known)
+    return NewSnapshot(without_unranked_files(snapshot), new_ids)
 
 
-def _ordered(parts: Sequence[Facts], settings: Settings) -> Snapshot:
+def _ordered(parts: Sequence[Facts], settings: Settings, commits: pl.DataFrame) -> Snapshot:
     """A snapshot that has its runs, results, series and points, and no analysis yet."""
     results = renamed(pl.concat((part.results for part in parts), how="diagonal"), settings.aliases)
     results = with_streams(results, settings.trunk)
-    runs = ordered_runs(pl.concat(part.runs for part in parts), results)
+    runs = ordered_runs(pl.concat(part.runs for part in parts), results, graph_of(commits))
     results = _ordered_results(results, runs)
     # For each result in the order of `parts`, its row in `results`.
     new_index = np.empty(len(results), np.uint32)
@@ -52,6 +56,7 @@ def _ordered(parts: Sequence[Facts], settings: Settings) -> Snapshot:
         series,
         points,
         calibrations=calibrations,
+        commits=commits,
         created=datetime.now(UTC),
     )
 

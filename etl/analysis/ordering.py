@@ -6,17 +6,18 @@
 import polars as pl
 
 from benchlake.etl.lake.schemas import TIME
+from benchlake.models.code.graph import CommitGraph
 from benchlake.models.history.order import RunFacts, history_times, in_code_order, in_run_order
 from benchlake.models.versions import natural_key
 
 
-def ordered_runs(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+def ordered_runs(runs: pl.DataFrame, results: pl.DataFrame, graph: CommitGraph) -> pl.DataFrame:
     """The runs in the order of their histories, with `run_index` and `history_time`."""
     runs = runs.with_columns(pl.col("job", "build", "kind", "release").cast(pl.Categorical))
     # For each row of `runs` that has results: its history_time, and its position among its job's runs.
     places: dict[int, tuple[int, int]] = {}
     for _, own in _described(runs, results).group_by("job"):
-        ordered = in_run_order(RunFacts(*row) for row in own.select(RunFacts._fields).rows())
+        ordered = in_run_order(_with_ancestry(RunFacts(*row), graph) for row in own.select(RunFacts._fields).rows())
         places |= {run.number: (run.start, position) for position, run in enumerate(ordered)}
         # Only the trend is reordered by code: a release or a pull request may measure any commit at any time.
         trending = set(own.filter("trending")["number"])
@@ -52,6 +53,12 @@ def with_history_times(results: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFram
     time = pl.when(pl.col("is_moved") | is_late).then("run_time").otherwise("start_time")
     joined = results.drop("history_time", strict=False).join(places, ["job", "build"])
     return joined.with_columns(history_time=time).drop("run_time", "is_moved", "next_time")
+
+
+def _with_ancestry(run: RunFacts, graph: CommitGraph) -> RunFacts:
+    """The run with a time for its commit that is in the order of the ancestry, if the lake has the commit."""
+    commit = graph.find(run.commit)
+    return run._replace(commit=commit, commit_time=graph.code_time(commit)) if commit else run
 
 
 def _described(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:

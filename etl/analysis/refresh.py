@@ -9,6 +9,7 @@ from benchlake.etl.analysis.alerts.identity import ALERT_IDS
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence
 from benchlake.etl.analysis.facts import Facts, facts_except, read_fact_parts
+from benchlake.etl.lake.commits import commits_digest
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.store import (
@@ -63,9 +64,16 @@ class SnapshotRefresh:
         """Analyse and publish a new snapshot if one is due. Returns a line for each damaged run that is left out."""
         return retry_conflicts(self._attempt)
 
+    def measured_commits(self) -> set[str]:
+        """Every commit that a result in the lake names."""
+        previous = self._changed.previous if self._changed else read_snapshot(self._lake, self._pointer)
+        parts = [previous, *(self._changed.parts if self._changed else ())]
+        return {name for part in parts if part is not None for name in part.results["commit"].unique().drop_nulls()}
+
     def _read(self, executor: Executor, written: Sequence[Facts] = ()) -> None:
         # The pointer is read before the listing, so a snapshot never replaces one of a later state of the lake.
         pointer, self._pointer_etag = read_pointer(self._lake)
+        self._pointer = pointer
         self._revisions = self._lake.revisions()
         if self._from_scratch:
             pointer = None
@@ -77,12 +85,15 @@ class SnapshotRefresh:
             pointer.runs == revisions_digest(self._revisions)
             and pointer.analysis == analysis_digest(self._settings)
             and pointer.cause_kinds == tuple(kind.name for kind in CAUSE_KINDS)
+            and pointer.commits == commits_digest(self._lake)
             and pointer.is_whole
             and has_files(self._lake, pointer)
         )
 
     def _attempt(self, number: int) -> list[str]:
-        if number > 0:  # another writer has published meanwhile, so start again from its snapshot
+        commits = commits_digest(self._lake)
+        has_new_commits = self._changed is None and self._pointer is not None and self._pointer.commits != commits
+        if number > 0 or has_new_commits:  # after a conflict, this starts from the other writer's snapshot
             self._read(Executor())
         if self._changed is None:
             return []
@@ -92,7 +103,7 @@ class SnapshotRefresh:
         ALERT_IDS.append(self._lake, new_ids)
         # A damaged run counts as seen, so that readers use the snapshot. Each ingest still reports it.
         runs = revisions_digest(self._revisions | _revisions_in(snapshot))
-        publish(self._lake, snapshot, runs, self._settings, self._pointer_etag, is_whole=not damaged)
+        publish(self._lake, snapshot, runs, self._settings, self._pointer_etag, is_whole=not damaged, commits=commits)
         return damaged
 
 

@@ -4,8 +4,10 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
-from benchlake.etl.analysis.refresh import refresh_snapshot
+from benchlake.etl.analysis.refresh import SnapshotRefresh
+from benchlake.etl.ingest.commits import store_commits
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest
 from benchlake.etl.ingest.runs.storing import LoadOutcome
@@ -43,7 +45,13 @@ def add_document(lake: LakeStore, data: bytes, settings: Settings, options: Inge
         raise UnreadableFileError(cause)
     lake.create()
     outcomes = [each for _, each in store_fragments(lake, fragments, options, Executor())]
-    errors = [*(error for each in outcomes for error in each.errors), *refresh_snapshot(lake, settings, Executor())]
+    refresh = SnapshotRefresh(lake, settings, Executor())
+    errors = [error for each in outcomes for error in each.errors]
+    try:
+        if settings.git:
+            store_commits(lake, Path(settings.git), refresh.measured_commits())
+    finally:
+        errors += refresh.publish()
     if errors:
         raise BenchlakeError(errors[0])
     _require_accepted(outcomes)  # another writer may have come between

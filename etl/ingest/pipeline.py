@@ -7,11 +7,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain, tee
+from pathlib import Path
 
 from benchlake.etl.analysis.refresh import SnapshotRefresh
 from benchlake.etl.ingest import history
 from benchlake.etl.ingest.builds.loading import load_run
 from benchlake.etl.ingest.builds.planning import BuildPlanner
+from benchlake.etl.ingest.commits import store_commits
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.key_layout import as_text
 from benchlake.etl.ingest.discovery.listings import update_listings
@@ -106,6 +108,8 @@ class Ingest(ExitStack, ABC):
             self._lake.create()
             self._refresh = SnapshotRefresh(self._lake, self._settings, executor, written=self._tally.written)
             self._tally.written.clear()  # so that the refresh can free them
+            if self._settings.git:
+                store_commits(self._lake, Path(self._settings.git), self._refresh.measured_commits())
         except BenchlakeError as error:
             self._tally.fail(str(error))
 

@@ -6,8 +6,8 @@ import polars as pl
 
 from benchlake.etl.analysis.alerts.summary import OTHER_CPU, counted_changes
 from benchlake.etl.queries.alert_states import state_sentences
-from benchlake.etl.queries.contents import subject_at
 from benchlake.etl.snapshot.alerts import Alert
+from benchlake.etl.snapshot.code import commit_subject
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts
@@ -18,7 +18,7 @@ from benchlake.models.csit.vpp_versions import commit_of
 from benchlake.models.markdown import markdown_code, markdown_table, markdown_text
 from benchlake.models.rows import Row
 from benchlake.models.units import format_value
-from benchlake.models.versions import compare_url
+from benchlake.models.versions import compare_url, short_version
 
 MOST_LISTED = 10
 """Series in a bug report's table. An alert can have thousands, and a report should stay short."""
@@ -35,10 +35,10 @@ def links(snapshot: Snapshot, alert: Alert) -> dict[str, str]:
     good, bad = _results_around(snapshot, alert)
     if _is_simulated(good) or _is_simulated(bad):
         return {}
-    has_range = good["commit"] != bad["commit"] and alert.cause != OTHER_CPU
+    has_range = alert.good_commit != alert.bad_commit and alert.cause != OTHER_CPU
     before, after = RUN_LABELS[alert.direction]
     found = {
-        COMMIT_RANGE: compare_url(bad["repository"], good["commit"], bad["commit"]) if has_range else None,
+        COMMIT_RANGE: compare_url(bad["repository"], alert.good_commit, alert.bad_commit) if has_range else None,
         f"{before} logs": logs_url(good["job"], good["build"]),
         f"{after} logs": logs_url(bad["job"], bad["build"]),
     }
@@ -49,7 +49,7 @@ def bisect_trigger(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAle
     """The Gerrit comment, for the first bad change, that has CSIT bisect the test that moved most clearly."""
     good = commit_of(alert.last_good)
     bad = commit_of(alert.first_bad)
-    if not good or not bad or good == bad or alert.cause == OTHER_CPU:
+    if not good or not bad or good == bad or (alert.narrowed and alert.culprit) or alert.cause == OTHER_CPU:
         return None
     results = snapshot.results[triaged.changes_of(alert).sort("evidence", descending=True)["result_index"]]
     return trigger_comment(results.with_columns(pl.col("tags").cast(pl.String).str.split(LIST_SEPARATOR)), good)
@@ -77,6 +77,14 @@ def headline(alert: TriagedAlert) -> str:
     return f"{kind.capitalize()}{size}: {alert.title}"
 
 
+def culprit_text(alert: Alert) -> str | None:
+    """Plain text, such as `3f2a9c1d0e4b Escape quotes (changes 3 lines of escape)`; None without a culprit."""
+    if not alert.culprit:
+        return None
+    reason = None if alert.narrowed else f"({alert.culprit_reason})"
+    return " ".join(filter(None, (short_version(alert.culprit), alert.culprit_subject, reason)))
+
+
 def bug_report(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) -> str:
     """The alert as Markdown for a bug tracker: its facts, its largest changes, and how to bisect it."""
     commits = f" ({alert.commits} commit{'s' * (alert.commits > 1)} later)" if alert.commits else ""
@@ -87,9 +95,11 @@ def bug_report(snapshot: Snapshot, triaged: TriagedAlerts, alert: TriagedAlert) 
         start_label(alert): f"{alert.start_time:%Y-%m-%d %H:%M} UTC",
         before: markdown_code(alert.last_good),
         after: markdown_code(alert.first_bad) + commits,
-        "Its subject": markdown_text(subject_at(snapshot, alert.bad_result_index) or ""),
+        "Its subject": markdown_text(commit_subject(snapshot, alert.bad_commit) or ""),
         "All ranges": ", ".join(map(markdown_code, alert.ranges)),
         "Cause": markdown_text(alert.cause or ""),
+        "Culprit": markdown_text(culprit_text(alert) or ""),
+        "Measured": markdown_text(alert.narrowed or ""),
         "Hints": markdown_text(" ".join(alert.hints)),
         "Limit": at_limit if alert.at_limit else None,
         "Undone by": alert.undone_by,

@@ -1,12 +1,14 @@
 """The alerts that have a selected change."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
 
-from benchlake.etl.queries.contents import subject_at
-from benchlake.etl.snapshot.matching import select_changes
+from benchlake.etl.queries.commits import alerts_holding
+from benchlake.etl.snapshot.code import commit_subject
+from benchlake.etl.snapshot.matching import named_values, select_changes
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.records import parse_status
 from benchlake.etl.triage.triaged_alerts import TriagedAlerts
@@ -26,13 +28,25 @@ def select_alerts(
 
     Each of `statuses` may name several, as in `open,acknowledged`.
     """
-    chosen = triaged.changes.join(select_changes(snapshot, selection, unconfirmed=True), "point_index", "semi")
-    found = triaged.alerts.join(chosen, left_on="id", right_on="alert", how="semi")
+    found = triaged.alerts.filter(pl.col("id").is_in(_selected_ids(snapshot, triaged, selection)))
     if wanted := [parse_status(name) for text in statuses or () for name in text.split(",")]:
         found = found.filter(pl.col("status").is_in(wanted))
     if found_since:
         found = found.filter(pl.col("found") >= found_since)
     return (found if unconfirmed else found.filter("confirmed")).sort("impact", "id", descending=[True, False])
+
+
+def _selected_ids(snapshot: Snapshot, triaged: TriagedAlerts, selection: Selection) -> list[str]:
+    """The alerts with a selected change. A commit selects those that it first showed in, or whose range holds it."""
+
+    def having(chosen: Selection) -> set[str]:
+        changes = triaged.changes.join(select_changes(snapshot, chosen, unconfirmed=True), "point_index", "semi")
+        return set(changes["alert"].drop_nulls().unique())
+
+    found = having(replace(selection, exact_commits=True))
+    if names := [name for text in selection.values("commit") for name in named_values(snapshot, "commit", text)]:
+        found |= having(selection.without("commit")).intersection(alerts_holding(snapshot, triaged, names))
+    return list(found)
 
 
 def alerts(
@@ -55,7 +69,6 @@ def alerts(
         *("owner", "note", "bug", "updated_by", "updated", "reopened"),
         *("found", "fix", "fix_marked", "recovery", "recovered", "series_left", "left_percent"),
         pl.col("ranges").list.join(" "),
-        first_bad_subject=pl.Series(
-            [subject_at(snapshot, index) for index in found["bad_result_index"]], dtype=pl.String
-        ),
+        pl.Series("first_bad_subject", [commit_subject(snapshot, name) for name in found["bad_commit"]], pl.String),
+        *("culprit", "culprit_subject", "culprit_reason", "narrowed"),
     )

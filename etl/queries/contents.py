@@ -5,6 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.code import commit_graph
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import describe
@@ -32,22 +33,13 @@ def contents(snapshot: Snapshot) -> Contents:
 
 def commit_page(snapshot: Snapshot, commit: str | None) -> str | None:
     """The web address of a commit. A simulated one does not exist, so it has none."""
-    return commit_url(_repositories(snapshot).get(commit or ""), commit)
-
-
-def commit_subject(snapshot: Snapshot, commit: str | None) -> str | None:
-    """The first line of a commit's message, if any result brought it."""
-    return _subjects(snapshot).get(commit or "")
-
-
-def subject_at(snapshot: Snapshot, result_index: int) -> str | None:
-    """The subject of the commit that a result measured."""
-    return commit_subject(snapshot, snapshot.results["commit"][result_index])
-
-
-@per_snapshot
-def _subjects(snapshot: Snapshot) -> dict[str, str]:
-    return dict(snapshot.results.select("commit", "commit_subject").drop_nulls().unique("commit", keep="first").rows())
+    repositories = _repositories(snapshot)
+    if commit in repositories or not (whole := commit_graph(snapshot).find(commit)):
+        return commit_url(repositories.get(commit or ""), commit)
+    # No result measured it, so it takes the repository of one that contains it.
+    graph = commit_graph(snapshot)
+    containing = graph.containing(whole)
+    return commit_url(next((url for name, url in repositories.items() if graph.find(name) in containing), None), whole)
 
 
 @per_snapshot

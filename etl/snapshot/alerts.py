@@ -18,9 +18,28 @@ class Alert:
     title: str
     last_good: str
     first_bad: str
-    """The versions on either side, or the commits or builds where results name no version."""
+    """The versions on either side, or the commits or builds where results name no version.
+
+    They are those of the two runs below, unless a measurement has narrowed the range.
+    """
+    good_commit: str | None = None
+    bad_commit: str | None = None
+    """The commits of `last_good` and `first_bad`."""
+    narrowed: str | None = None
+    """A sentence on the measurement that narrowed or confirmed the range."""
+    narrowing_run_index: int | None = None
+    """The run that made that measurement, if the lake has it."""
     suspect: str | None
-    """What to blame, such as a graph node."""
+    """What to blame, such as a function or a graph node."""
+    suspect_file: str | None
+    callers: list[str]
+    """As in `Cause`. With the suspect, they rank the commits."""
+    blames_machine: bool
+    """Whether a change of the machine explains it, so that no commit does."""
+    culprit: str | None = None
+    culprit_subject: str | None = None
+    culprit_reason: str | None = None
+    """The commit to blame, where one clearly leads; its subject; and why."""
     cause: str
     """What the evidence says, in a sentence or two. It may be empty."""
     undone_by: str | None = None
@@ -29,7 +48,7 @@ class Alert:
     series: int
     tests: int
     commits: int | None
-    """How many lie between the two versions, where their names tell."""
+    """How many lie between the two versions, where that is known."""
     at_limit: int
     """How many of its series are at the NIC's limit."""
     good_result_index: int

@@ -3,16 +3,19 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.code import commit_graph, first_results_with
 from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.search import matching_tests
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
+from benchlake.models.code.graph import SHORTEST_HASH
 from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimensions import BY_KEY, DIMENSIONS, is_parameter_key, label_of
 from benchlake.models.history.streams import build_number
@@ -20,8 +23,6 @@ from benchlake.models.parameterised import match_key
 from benchlake.models.selection import LIST_COLUMNS, SERIES_KEYS, Selection
 from benchlake.models.tag_expressions import evaluate, parse, terms
 
-SHORTEST_COMMIT = 4
-"""A filter may shorten a hash to this many characters, as git allows."""
 _LONGEST_SUGGESTED = 200
 """Only this much of a mistyped text is compared with the known ones, since that is slow for long texts."""
 # For some keys, a function from another spelling of a value to the stored one.
@@ -51,7 +52,12 @@ def select_changes(snapshot: Snapshot, selection: Selection, *, unconfirmed: boo
 
 def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]:
     """The conditions that a row of `snapshot.results` must meet, the period included."""
-    found = conditions(snapshot, selection, {key for key, _ in selection.filters} - set(SERIES_KEYS))
+    keys = {key for key, _ in selection.filters} - set(SERIES_KEYS)
+    found = conditions(snapshot, selection, keys - {"commit"})
+    if "commit" in keys:
+        firsts = [first_results_with(snapshot, commit) for commit in _followed_commits(snapshot, selection)]
+        is_first = (pl.col("result_index").is_in(indexes.implode()) for indexes in firsts)
+        found.append(pl.any_horizontal(*conditions(snapshot, selection, ["commit"]), *is_first))
     if selection.since:
         found.append(pl.col(selection.clock) >= selection.since)
     if selection.until:
@@ -118,6 +124,8 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
         if is_parameter_key(key) and key.lower() not in parameter_index(snapshot):
             lines.append(_unknown_parameter(snapshot, key))
             continue
+        if key == "commit" and _followed_commits(snapshot, replace(selection, filters=((key, text),))):
+            continue
         names = {} if key == "search" else _index(snapshot, key)
         unknown = [] if matching_values(snapshot, key, text) else [text]
         if key == "tag" and _is_expression(names, text):
@@ -131,9 +139,17 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
     return lines
 
 
+def _followed_commits(snapshot: Snapshot, selection: Selection) -> list[str]:
+    """The stored commits that the selection names, unless it wants only the results that measured them."""
+    if selection.exact_commits:
+        return []
+    names = [name for text in selection.values("commit") for name in named_values(snapshot, "commit", text)]
+    return list(filter(None, map(commit_graph(snapshot).find, names)))
+
+
 def _matching_hashes(index: _NameIndex, typed: list[str]) -> list[str]:
     """The stored hashes that start with a typed one, or that a typed one starts with. Either may be shortened."""
-    prefixes = tuple(text for text in typed if len(text) >= SHORTEST_COMMIT)
+    prefixes = tuple(text for text in typed if len(text) >= SHORTEST_HASH)
     return [name for name in index if name.startswith(prefixes) or any(text.startswith(name) for text in prefixes)]
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from benchlake.etl.lake.schemas import TIME
 from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.code import commit_graph
 from benchlake.etl.snapshot.parameter_index import parameter_index
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
@@ -27,6 +28,7 @@ ENTRIES = pl.Schema({"type": pl.String(), "name": pl.String(), "detail": pl.Stri
 """The columns of whatever can be found that is not a test."""
 SHORTEST_HASH = 7
 """Git's usual length for a shortened hash. A shorter name could start a whole hash by chance."""
+_TAGS = pl.col("tags").list.join(" ")
 
 
 class SearchResults(NamedTuple):
@@ -165,12 +167,20 @@ def _entries(snapshot: Snapshot) -> pl.DataFrame:
         distinct("job", "job", runs),
         distinct("branch", "branch", results),
     ]
-    sources = [distinct("version", "dut_version", results), distinct("commit", "commit", results)]
+    graph = commit_graph(snapshot)
+    not_stored = [name for name in results["commit"].unique().drop_nulls() if not graph.find(name)]
+    stored = _as_entries(
+        snapshot.commits, "commit", pl.col("commit"), pl.col("subject"), _joined("commit", "subject", "author", _TAGS)
+    )
+    measured = distinct(
+        "commit", "commit", results.filter(pl.col("commit").is_in(not_stored)) if len(graph) else results
+    )
+    sources = [distinct("version", "dut_version", results), measured, stored]
     return pl.concat([*places, *sources, builds])
 
 
 def _alert_entries(alerts: pl.DataFrame) -> pl.DataFrame:
-    about = ("title", "direction", "status", "last_good", "first_bad", "suspect", "owner", "note", "bug")
+    about = ("title", "direction", "status", "last_good", "first_bad", "suspect", "culprit", "owner", "note", "bug")
     line = _joined("id", pl.col("aliases").list.join(" "), *about)
     return _as_entries(alerts.with_columns(time="start_time"), "alert", pl.col("id"), pl.col("title"), line)
 

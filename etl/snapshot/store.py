@@ -20,7 +20,7 @@ from benchlake.models.history.trunks import TrunkSetting
 from benchlake.models.settings import Settings
 
 # Raise it whenever a snapshot's tables or their meaning change: one of another version is built again.
-SNAPSHOT_VERSION = 8
+SNAPSHOT_VERSION = 9
 FOLDER = "snapshot"
 POINTER_KEY = f"{FOLDER}/current.json"
 # Far longer than any reader takes from reading the pointer to reading the last file.
@@ -39,6 +39,8 @@ class Pointer(msgspec.Struct, frozen=True):
     """A digest of the revisions of the runs that it was made from."""
     analysis: str
     """A digest of the settings that it was made with."""
+    commits: str = ""
+    """A digest of the stored commits that it was made from."""
     aliases: dict[str, str] = {}
     trunk: TrunkSetting = ""
     is_whole: bool = True
@@ -90,7 +92,14 @@ def has_files(lake: LakeStore, pointer: Pointer) -> bool:
 
 
 def publish(
-    lake: LakeStore, snapshot: Snapshot, runs: str, settings: Settings, replacing: str | None, *, is_whole: bool = True
+    lake: LakeStore,
+    snapshot: Snapshot,
+    runs: str,
+    settings: Settings,
+    replacing: str | None,
+    *,
+    is_whole: bool = True,
+    commits: str = "",
 ) -> None:
     """Write a snapshot and point to it. Raises ConflictError unless the pointer still has the ETag `replacing`."""
     now = datetime.now(UTC)
@@ -101,6 +110,7 @@ def publish(
         created=now,
         runs=runs,
         analysis=analysis_digest(settings),
+        commits=commits,
         aliases=settings.aliases,
         trunk=settings.trunk,
         is_whole=is_whole,

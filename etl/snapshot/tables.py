@@ -7,11 +7,12 @@ from functools import cached_property
 
 import polars as pl
 
+from benchlake.etl.lake.commits import STORED_COMMITS
 from benchlake.etl.snapshot.alerts import ALERTS
 from benchlake.etl.snapshot.points import Points
 from benchlake.etl.snapshot.schemas import CALIBRATIONS, CHANGES, LEVELS, TESTS
 
-_PLAIN_TABLES = ("runs", "results", "stored_series", "levels", "changes", "alerts", "calibrations")
+_PLAIN_TABLES = ("runs", "results", "stored_series", "levels", "changes", "alerts", "calibrations", "commits")
 _EVIDENCE = "evidence-"
 
 
@@ -34,6 +35,8 @@ class Snapshot:
     """A table for each kind of cause, by its name: what differs before and after each change of an alert."""
     calibrations: pl.DataFrame = field(default_factory=CALIBRATIONS.to_frame)
     """CALIBRATIONS, oldest first. They measure the machine, so they are in none of the other tables."""
+    commits: pl.DataFrame = field(default_factory=STORED_COMMITS.to_frame)
+    """STORED_COMMITS, oldest first. `files` is null outside the alerts' ranges, as it is most of the table's size."""
     created: datetime | None = None
 
     @cached_property

@@ -15,6 +15,7 @@ from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.anchors import points_near
+from benchlake.etl.triage.bisections import BISECTIONS, Bisection, with_bisections
 from benchlake.etl.triage.edits import EditedAlerts, VersionRange, with_edits
 from benchlake.etl.triage.history import TriageEvent, events_of, records_in_force
 from benchlake.etl.triage.lab_notes import NOTES, Note, notes_table
@@ -62,6 +63,7 @@ class TriagedAlerts:
     """Oldest first: id, time, text, testbed (null for the whole lab), author, created."""
     records: Sequence[TriageRecord]
     """The journal that was applied, oldest first."""
+    bisections: Sequence[Bisection]
     former_ids: dict[str, str]
     """For the id of each split that is undone or has no changes left, the id of the alert that it leads to."""
     newest_runs: dict[str, datetime]
@@ -111,12 +113,13 @@ def load_triaged_alerts(lake: LakeStore | JournalCache, snapshot: Snapshot) -> T
     journals = lake if isinstance(lake, JournalCache) else JournalCache(lake)
     records = journals.read(TRIAGE)
     notes = journals.read(NOTES)
+    bisections = journals.read(BISECTIONS)
     last = _last_triaged(snapshot)
     # The list is copied, since another thread may replace its entry.
     for known_notes, triaged in last[:]:
-        if triaged.records is records and known_notes is notes:
+        if triaged.records is records and known_notes is notes and triaged.bisections is bisections:
             return triaged
-    triaged = apply_records(snapshot, records, notes)
+    triaged = apply_records(snapshot, records, notes, bisections)
     last[:] = [(notes, triaged)]
     return triaged
 
@@ -127,11 +130,16 @@ def _last_triaged(_: Snapshot) -> list[tuple[Sequence[Note], TriagedAlerts]]:
     return []
 
 
-def apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Sequence[Note] = ()) -> TriagedAlerts:
+def apply_records(
+    snapshot: Snapshot,
+    records: Sequence[TriageRecord],
+    notes: Sequence[Note] = (),
+    bisections: Sequence[Bisection] = (),
+) -> TriagedAlerts:
     """The snapshot's alerts after these records. `load_triaged_alerts` reads the records and caches the result."""
     in_force = records_in_force(records)
     edited = with_edits(snapshot, [record for record in in_force if not isinstance(record, Triage)])
-    alerts = Alert.from_table(edited.alerts)
+    alerts = [with_bisections(snapshot, alert, edited.changes, bisections) for alert in Alert.from_table(edited.alerts)]
     present_ids = {name: alert.id for alert in alerts for name in alert.ids}
     records_by_alert = defaultdict(list)
     for record in _without_lapsed_triage(in_force):
@@ -143,9 +151,8 @@ def apply_records(snapshot: Snapshot, records: Sequence[TriageRecord], notes: Se
         _triaged(alert, records_by_alert[alert.id], edited, of_alerts, of_parts) for alert in alerts
     )
     former_ids = _former_ids(snapshot, edited, records, present_ids)
-    return TriagedAlerts(
-        table, edited, of_alerts, notes_table(notes), records, former_ids, _newest_runs(snapshot, edited)
-    )
+    newest_runs = _newest_runs(snapshot, edited)
+    return TriagedAlerts(table, edited, of_alerts, notes_table(notes), records, bisections, former_ids, newest_runs)
 
 
 def _newest_runs(snapshot: Snapshot, edited: EditedAlerts) -> dict[str, datetime]:

@@ -11,16 +11,18 @@ from benchlake.dash_app.naming import SEPARATOR, joined, link_to_build
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.alerts import parts
 from benchlake.dash_app.pages.alerts.cause import breakdown_table, cause_card
+from benchlake.dash_app.pages.alerts.commits import commit_cards
 from benchlake.dash_app.pages.alerts.forms import parts_card, series_with_split_form, triage_card
 from benchlake.dash_app.pages.alerts.missing import missing_notice
 from benchlake.dash_app.pages.alerts.series import series_charts, series_of
+from benchlake.dash_app.pages.commits.parts import linked_to_commit
 from benchlake.dash_app.request import Request
 from benchlake.etl.analysis.alerts.summary import counted_changes
 from benchlake.etl.analysis.causes.of_changes import cause_of
 from benchlake.etl.queries import alert_texts
 from benchlake.etl.queries.alert_states import state_sentences
-from benchlake.etl.queries.contents import commit_page, commit_subject
 from benchlake.etl.snapshot.alerts import Alert
+from benchlake.etl.snapshot.code import commit_subject
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.versions import short_version
@@ -39,11 +41,13 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         series = series.join(triaged.recoveries.by_change(alert.id), "point_index", "left", maintain_order="left")
     ranges = triaged.ranges_of(alert)
     window = _window_card(snapshot, alert, [each.summary for each in ranges])
-    findings = el(html.Div, window, cause_card(cause), parts_card(request, alert), cls="stack")
+    culprit, commits = commit_cards(snapshot, request, alert)
+    findings = el(html.Div, window, culprit, cause_card(cause), parts_card(request, alert), cls="stack")
     unconfirmed_series = series["series_index"].n_unique() - alert.series
     return [
         _header(alert, requested_id, unconfirmed_series),
         el(html.Div, findings, triage_card(request, alert), cls="with-side"),
+        commits,
         series_charts(snapshot, request, ranges),
         breakdown_table(request, cause),
         series_with_split_form(request, alert, series),
@@ -96,10 +100,11 @@ def _window(snapshot: Snapshot, alert: Alert, *, is_one_of_several: bool) -> Chi
     """The runs on either side of a change, with links."""
     place_column = "testbed" if snapshot.tests["testbed"].n_unique() > 1 else "job"
 
-    def end(label: str, version: str, result_index: int) -> Child:
+    def end(label: str, result_index: int) -> Child:
         result = snapshot.results.row(result_index, named=True)
+        version = result["dut_version"] or result["commit"] or result["build"]
         run = el(html.A, f"build {result['build']}", href=link_to_build(result), title=result["job"])
-        name = kit.external_link(short_version(version), commit_page(snapshot, result["commit"]))
+        name = linked_to_commit(snapshot, result["commit"], short_version(version))
         when_and_where = joined(parts.day_text(result["start_time"]), result[place_column])
         place = el(html.P, when_and_where, SEPARATOR, run, cls="footnote")
         subject = commit_subject(snapshot, result["commit"])
@@ -113,10 +118,15 @@ def _window(snapshot: Snapshot, alert: Alert, *, is_one_of_several: bool) -> Chi
 
     before_label, after_label = alert_texts.RUN_LABELS[alert.direction]
     size = f"{kit.step_text(alert.change_percent)} in {alert.series:,} series" if is_one_of_several else None
+    commits = parts.commits_text(alert)
     ends = [
-        end(before_label, alert.last_good, alert.good_result_index),
-        el(html.Div, joined(size, parts.commits_text(alert)), cls="window-gap"),
-        end(after_label, alert.first_bad, alert.bad_result_index),
+        end(before_label, alert.good_result_index),
+        el(
+            html.Div,
+            joined(size, f"narrowed to {commits}" if commits and alert.narrowed else commits),
+            cls="window-gap",
+        ),
+        end(after_label, alert.bad_result_index),
     ]
     links = [
         kit.external_link([label, kit.icon("external")], url)

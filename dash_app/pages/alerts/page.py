@@ -12,6 +12,7 @@ from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.alerts import parts
 from benchlake.dash_app.pages.alerts.compliance import compliance_table
 from benchlake.dash_app.pages.alerts.forms import bulk_triage
+from benchlake.dash_app.pages.commits.parts import culprit_link
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alerts import alerts
 from benchlake.etl.queries.facets import facets
@@ -66,6 +67,7 @@ def _alert_list(snapshot: Snapshot, request: Request, selection: Selection) -> C
         Column("change_percent", "Change", parts.alert_cell(request, parts.size_badge)),
         Column("title", "What moved", parts.alert_cell(request, _title_cell), wrap=True),
         Column("suspect", "Cause", parts.alert_cell(request, parts.suspect_label), optional=True),
+        Column("culprit", "Commit", parts.alert_cell(request, culprit_link), optional=True),
         Column("first_bad", "Versions", parts.alert_cell(request, lambda alert: parts.version_range(request, alert))),
         Column("start_time", "First seen", lambda row: f"{row['start_time']:%Y-%m-%d}"),
         Column("status", "Status", parts.alert_cell(request, _status_cell)),

@@ -7,9 +7,10 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, Node, el
 from benchlake.dash_app.kit.form import account_button
 from benchlake.dash_app.naming import joined, link_to_build, link_to_job, link_to_test
+from benchlake.dash_app.pages.commits.parts import commit_link
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.contents import commit_page, commit_subject
 from benchlake.etl.queries.lab.jobs import rejected_files
+from benchlake.etl.snapshot.code import commit_subject
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect, NameLength
@@ -19,7 +20,6 @@ from benchlake.models.dimensions import (
     stored_columns,
 )
 from benchlake.models.rows import Row
-from benchlake.models.versions import short_version
 
 NAME_COLUMNS = ("test", *stored_columns(named_in(NameLength.USUAL)), *columns_of(Aspect.METHOD))
 """The columns whose values make up a test's name in `test_link`."""
@@ -67,16 +67,6 @@ def outside_links(run: Row) -> list[Child]:
     """Links to the run in CI and to its logs, for a row of `job_runs` that has them."""
     addresses = {"CI": run["ci_url"], "Logs": run["logs_url"]}
     return [[kit.external_link(label, url), " "] for label, url in addresses.items() if url]
-
-
-def commit_link(snapshot: Snapshot, commit: str | None) -> Child:
-    """The short hash, linked to the commit's page if the repository is on the web."""
-    if not commit:
-        return None
-    return kit.external_link(
-        el(html.Span, short_version(commit), cls="mono", title=joined(commit, commit_subject(snapshot, commit))),
-        commit_page(snapshot, commit),
-    )
 
 
 def version_column(snapshot: Snapshot, runs: pl.DataFrame) -> Column:

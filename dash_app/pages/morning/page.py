@@ -12,13 +12,14 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.alerts import parts
 from benchlake.dash_app.pages.alerts.series import clearest_trends, series_of, window_chart
+from benchlake.dash_app.pages.commits.parts import culprit_link
 from benchlake.dash_app.pages.morning.lab import failures_card, failures_href, jobs_card, more_link
 from benchlake.dash_app.pages.morning.recent import fixes_line, new_badge, new_notice, with_new_flags
 from benchlake.dash_app.request import Request
 from benchlake.dash_app.visits import record_visit
 from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
-from benchlake.etl.queries.contents import subject_at
 from benchlake.etl.queries.measurements import select_series
+from benchlake.etl.snapshot.code import commit_subject
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 from benchlake.etl.triage.retirements import RETIREMENTS
@@ -167,7 +168,9 @@ def _alert_rows(snapshot: Snapshot, request: Request, alerts: pl.DataFrame, char
 
     def chart(alert: TriagedAlert) -> Child:
         ranges = request.triaged.ranges_of(alert)
-        shown, changes = next((each for each in ranges if each.summary.first_bad == alert.first_bad), ranges[0])
+        shown, changes = next(
+            (each for each in ranges if each.summary.bad_result_index == alert.bad_result_index), ranges[0]
+        )
         clearest = clearest_trends(snapshot, shown, series_of(snapshot, changes), 1)
         return [window_chart(snapshot, request, shown, trend, None) for trend in clearest]
 
@@ -186,7 +189,8 @@ def _alert_row(snapshot: Snapshot, request: Request, alert: TriagedAlert, is_new
     )
     suspect = parts.suspect_label(alert) if alert.suspect else None
     cause = el(html.P, suspect, alert.cause.removeprefix(alert.suspect or ""), cls="footnote cause")
-    subject = subject_at(snapshot, alert.bad_result_index)
+    commits = joined(parts.commits_text(alert), None if alert.culprit else commit_subject(snapshot, alert.bad_commit))
+    culprit = el(html.P, culprit_link(alert), " ", alert.culprit_subject or alert.culprit_reason, cls="footnote cause")
     text = el(
         html.Div,
         kit.row(
@@ -199,9 +203,10 @@ def _alert_row(snapshot: Snapshot, request: Request, alert: TriagedAlert, is_new
         ),
         kit.row(
             parts.version_range(request, alert),
-            el(html.Span, joined(parts.commits_text(alert), subject), cls="footnote"),
+            el(html.Span, commits, cls="footnote"),
         ),
         cause if alert.cause else None,
+        culprit if alert.culprit else None,
         [el(html.P, hint, cls="footnote warning") for hint in alert.hints],
         cls="story",
     )
@@ -217,7 +222,11 @@ def _progressions_card(request: Request, news: Briefing) -> Child:
         title = el(html.A, alert.title, href=parts.alert_href(alert.id), cls="alert-title")
         facts = el(html.Span, joined(parts.start_text(alert), parts.better_note(alert), undoes), cls="footnote")
         suspect = parts.suspect_label(alert) if alert.suspect else None
-        return el(html.Div, kit.row(parts.size_badge(alert), title, new_badge(is_new), suspect, facts), cls="news")
+        return el(
+            html.Div,
+            kit.row(parts.size_badge(alert), title, new_badge(is_new), suspect, culprit_link(alert), facts),
+            cls="news",
+        )
 
     rows = list(
         map(row, TriagedAlert.from_table(news.progressions.head(MAX_OTHER_ALERTS)), news.progressions["is_new"])

@@ -15,6 +15,7 @@ from benchlake.etl.analysis.alerts.timeline import VERSION, Timeline
 from benchlake.etl.analysis.alerts.titling import Titler
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.analysis.causes.of_changes import cause_of
+from benchlake.etl.analysis.culprits.placing import place_alert
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.models.alerts.counts import is_side_count
 from benchlake.models.alerts.moved_metrics import Move, sizing_metrics, with_metrics
@@ -98,15 +99,22 @@ class Summariser:
             * leading["test_index"].n_unique() ** 0.5,
             last_good=last_good,
             first_bad=first_bad,
+            good_commit=snapshot.results["commit"][where.good_result],
+            bad_commit=snapshot.results["commit"][where.bad_result],
             commits=commits_between(last_good, first_bad),
             good_result_index=where.good_result,
             bad_result_index=where.bad_result,
             suspect=cause.suspect,
+            suspect_file=cause.file,
+            callers=list(cause.callers),
+            blames_machine=blamed is not None,
             cause=cause.text,
             hints=hints + self._hints.of(where.agreeing, reactions),
             at_limit=_at_limit(members),
         )
-        return replace(alert, suspect=None, cause=OTHER_CPU, commits=None) if blamed and blamed.key == CPU else alert
+        if blamed and blamed.key == CPU:
+            return replace(alert, suspect=None, cause=OTHER_CPU, commits=None)
+        return place_alert(snapshot, alert, leading)
 
     def _step_range(self, changes: pl.DataFrame) -> _Range:
         """The narrowest range of versions that the most changes agree on. One that is sure of its place weighs most."""

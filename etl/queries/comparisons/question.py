@@ -76,7 +76,9 @@ class Question:
 
     def _with_shared_filters(self, side: Selection) -> Selection:
         shared = self.where.without(*(key for key, _ in side.filters))
-        return Selection((*shared.filters, *side.filters), side.since or shared.since, side.until or shared.until)
+        filters = (*shared.filters, *side.filters)
+        # A later run that merely contains a side's commit may contain the other side's too.
+        return Selection(filters, side.since or shared.since, side.until or shared.until, exact_commits=True)
 
 
 def default_question(snapshot: Snapshot, where: Selection | None = None) -> Question:

@@ -40,7 +40,8 @@ def brief_columns(found: Rows, options: AlertOptions) -> Sequence[str]:
     from benchlake.etl.queries.output import parts_of
 
     columns = ["id", "start_time", "direction", "status", "series", "change_percent", "last_good", "first_bad"]
-    columns += [name for name in ("suspect", "fix", "recovery") if any(part[name].count() for part in parts_of(found))]
+    optional = ("suspect", "culprit", "fix", "recovery")
+    columns += [name for name in optional if any(part[name].count() for part in parts_of(found))]
     if any((part["recovery"] == "partly").any() for part in parts_of(found)):
         columns.append("left_percent")
     if options.found_since:
@@ -51,5 +52,5 @@ def brief_columns(found: Rows, options: AlertOptions) -> Sequence[str]:
 
 
 def count_records(context: ReadContext) -> int:
-    """The length of the triage journal. Triage changes the alerts without a new snapshot."""
-    return len(context.triaged.records)
+    """How many records of triage and of bisections there are. They change the alerts without a new snapshot."""
+    return len(context.triaged.records) + len(context.triaged.bisections)

@@ -55,10 +55,19 @@ class ScheduledRun:
 
 def master_version(days_ago: float, tags: Sequence[tuple[str, float]] = story.MASTER_TAGS) -> str:
     """Return master's version at that time, as `git describe` counts it. `tags` has names and ages, oldest first."""
+    place = master_place(days_ago, tags)
+    return f"{place}-g{simulated_hash(place)[:9]}"
+
+
+def master_place(days_ago: float, tags: Sequence[tuple[str, float]] = story.MASTER_TAGS) -> str:
+    """Return master's last tag and its count of commits since, such as `27.02-rc0~130`."""
     tag, tagged = next(entry for entry in reversed(tags) if entry[1] >= days_ago)
-    count = int((tagged - days_ago) * story.COMMITS_PER_DAY)
-    commit = hashlib.sha256(f"{tag}~{count}".encode()).hexdigest()[:9]
-    return f"{tag}~{count}-g{commit}"
+    return f"{tag}~{int((tagged - days_ago) * story.COMMITS_PER_DAY)}"
+
+
+def simulated_hash(name: str) -> str:
+    """Return a commit's hash that depends on the name alone."""
+    return hashlib.sha256(name.encode()).hexdigest()[:40]
 
 
 def demo_runs() -> list[ScheduledRun]:

@@ -38,6 +38,8 @@ class CodeChange(StoryEvent):
     clocks: float
     instructions: float
     misses: float = 1.0
+    subject: str = ""
+    file: str = ""  # which registers the node
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,9 +87,31 @@ class Story:
     """The share of results that fail at random."""
 
 
-REGRESSION = CodeChange(since=8.75, node="ip6-lookup", clocks=1.55, instructions=1.3, misses=3.5)
-PROGRESSION = CodeChange(since=32.5, node="esp4-encrypt-tun", clocks=0.72, instructions=0.7)
-LAST_NIGHT_DROP = CodeChange(since=0.5, node="l2-learn", clocks=1.9, instructions=1.8)
+REGRESSION = CodeChange(
+    since=8.75,
+    node="ip6-lookup",
+    clocks=1.55,
+    instructions=1.3,
+    misses=3.5,
+    subject="ip6: look up the longest prefix first",
+    file="src/vnet/ip/ip6_forward.c",
+)
+PROGRESSION = CodeChange(
+    since=32.5,
+    node="esp4-encrypt-tun",
+    clocks=0.72,
+    instructions=0.7,
+    subject="ipsec: encrypt four packets at a time",
+    file="src/vnet/ipsec/esp_encrypt.c",
+)
+LAST_NIGHT_DROP = CodeChange(
+    since=0.5,
+    node="l2-learn",
+    clocks=1.9,
+    instructions=1.8,
+    subject="l2: refresh the age of an entry for each packet",
+    file="src/vnet/l2/l2_learn.c",
+)
 # These two fall outside the nightly runs, so only a comparison of releases shows them.
 RELEASE_REGRESSION = CodeChange(since=90, node="memif-input", clocks=1.35, instructions=1.3, misses=1.4)
 CANDIDATE_REGRESSION = CodeChange(since=25.75, until=25.25, node="ip4-rewrite", clocks=1.4, instructions=1.4)

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 import polars as pl
 
 from benchlake.etl.queries.alert_states import state_sentences
-from benchlake.etl.queries.alert_texts import headline, start_word
+from benchlake.etl.queries.alert_texts import culprit_text, headline, start_word
 from benchlake.etl.queries.briefing import RECENT, Briefing
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.versions import short_version
@@ -96,7 +96,10 @@ def alert_facts(alert: TriagedAlert) -> list[str]:
     if alert.ranges:
         ranges = (" to ".join(map(short_version, each.split(".."))) for each in alert.ranges)
         lines.append(f"All ranges: {', '.join(ranges)}")
-    return [line for line in (*lines, alert.cause, *alert.hints, *state_sentences(alert)) if line]
+    culprit = f"Culprit: {culprit_text(alert)}" if alert.culprit else None
+    return [
+        line for line in (*lines, alert.cause, culprit, alert.narrowed, *alert.hints, *state_sentences(alert)) if line
+    ]
 
 
 def _alert_items(alerts: Sequence[TriagedAlert], site: str) -> list[DigestItem]:

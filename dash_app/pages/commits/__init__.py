@@ -1,0 +1,1 @@
+"""The page of one commit, and how commits are written on other pages."""
