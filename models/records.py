@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
+from msgspec import UNSET, UnsetType
+
 Better = Literal["higher", "lower"]
 
 
@@ -90,6 +92,10 @@ class Result:
     """Entries as the file has them: compressed blocks or plain lines."""
     damage: list[str] = field(default_factory=list)
     """The parts that could not be read and were left out, each with its cause."""
+    profiles: tuple[str, ...] | UnsetType = UNSET
+    """The paths of the files that make its profile, relative to its own file.
+
+    An unset field takes no room where results are packed, so it leaves the digests of stored histories as they are."""
 
 
 class RunSpan(NamedTuple):

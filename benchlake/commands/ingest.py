@@ -35,6 +35,9 @@ def ingest(
     release: Annotated[str | None, Option(help="The release, if a file lacks it.")] = None,
     time: Annotated[str | None, Option(help="The run's place in the history, such as its commit's time.")] = None,
     replace: Annotated[bool, Option("--replace", help="The files correct results that are stored.")] = False,
+    profile: Annotated[
+        list[str] | None, Option(metavar="FILE", help="A profile of the file's results. Several are merged.")
+    ] = None,
     git: Annotated[str | None, Option(metavar="DIR", help="Store the results' commits from this repository.")] = None,
     since: Since = None,
     until: Until = None,
@@ -58,6 +61,7 @@ def ingest(
     from benchlake.etl.ingest.context.options import FUTURE_TIME, IngestOptions, Window
     from benchlake.etl.ingest.discovery.sources import Source
     from benchlake.etl.ingest.pipeline import FileIngest
+    from benchlake.etl.ingest.profiles.files import ProfileFile
     from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.storage import Access
     from benchlake.models.errors import UsageError
@@ -70,8 +74,12 @@ def ingest(
     labels = Labels(version, commit, branch, repository, release, parse_bound(time, "time"))
     if labels.time and has_zone(time or "") and is_in_future(labels.time, CLOCK_SKEW):
         raise UsageError(FUTURE_TIME)
-    options = IngestOptions(job, build, testbed, window, rescan, dry_run, labels, read_ci(os.environ), replace)
     access = Access(source_profile, source_endpoint, source_region, source_anonymous)
+    profiles = tuple(ProfileFile.at(url, access) for url in profile or ())
+    if profiles and len(sources) > 1:
+        raise UsageError("--profile belongs to one file of results; ingest each SOURCE by itself, with its own profile")
+    ci = read_ci(os.environ)
+    options = IngestOptions(job, build, testbed, window, rescan, dry_run, labels, ci, replace, profiles=profiles)
     target = LakeStore(settings.lake)
     opened = [Source(url, access) for url in sources]
     pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])
@@ -86,6 +94,8 @@ def conclude(report: "IngestReport", verb: str, *, as_json: bool) -> NoReturn:
     if report.status != "failed" or report.files:
         counts = (report.results, report.runs, report.rejected, report.seconds)
         log.info("%s %d results of %d runs, %d files rejected, in %.1f s", verb, *counts)
+    if report.profiles:
+        log.info("%s %d %s", verb, report.profiles, "profile" if report.profiles == 1 else "profiles")
     if as_json:
         print(msgspec.json.encode(report).decode())
     raise typer.Exit(EXIT_STATUS[report.status])

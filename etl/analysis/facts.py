@@ -135,11 +135,20 @@ def _facts_of(runs: pl.DataFrame, results: pl.DataFrame) -> Facts:
         results.drop("measurements")
         .with_columns(pl.col("hosts", "tags").list.join(LIST_SEPARATOR), has_telemetry=pl.col("telemetry_samples") > 0)
         .drop("telemetry_samples")
+        .with_columns(has_profile=pl.col("profile").is_not_null(), shares_profile=_shares_profile(results))
         .with_columns(pl.col(pl.String).cast(pl.Categorical))
         .with_columns(stored_test_id="test_id")
     )
     points = flat.select("result_index", "value", measure_index=measure_index)
     return Facts(runs, *respelled(results, measures, points), calibrations)
+
+
+def _shares_profile(results: pl.DataFrame) -> pl.Expr:
+    """True for a result whose profile is also that of another test of its run."""
+    if results["profile"].null_count() == len(results):
+        return pl.lit(False)
+    tests = pl.col("test_id").n_unique().over("job", "build", "profile")
+    return pl.col("profile").is_not_null() & (tests > 1)
 
 
 def facts_except(snapshot: Snapshot, dropped: Sequence[RunId]) -> Facts:

@@ -23,7 +23,7 @@ from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError
 from benchlake.models.records import Origin, Record, Result
 
-__all__ = ["MAX_FILE_BYTES", "read_records"]
+__all__ = ["MAX_FILE_BYTES", "ProfileAsResultsError", "read_records"]
 
 # The memory that a line of text may come to take, as a row of CSV does that is one result.
 _BYTES_PER_LINE = 2048
@@ -35,12 +35,30 @@ _EMBEDDED_FORMATS = [each for each in FORMATS if each.sign]
 _SIGN_OF_A_TOOL = re.compile("|".join(dict.fromkeys(each.sign for each in FORMATS if each.sign)))
 
 
+class ProfileAsResultsError(UnknownFormatError):
+    """A profile was given where results were expected."""
+
+
 @expansion.limited
 def read_records(data: bytes, origin: Origin) -> list[Record]:
     """A file's records, with no secret in a name. Whatever the bytes are, the only error is UnreadableFileError."""
-    records = _read(data, origin)
+    try:
+        records = _read(data, origin)
+    except UnreadableFileError:
+        _refuse_profile(data)
+        raise
     clean_results([record for record in records if isinstance(record, Result)])
     return records
+
+
+def _refuse_profile(data: bytes) -> None:
+    """Raise ProfileAsResultsError if the file is a profile."""
+    # Imported here, as the readers of profiles import this package.
+    from benchlake.etl.formats.profiles import is_profile
+
+    if is_profile(data):
+        cure = "attach it to a file of results: benchlake ingest RESULTS --profile PROFILE"
+        raise ProfileAsResultsError(f"it is a profile, which holds no results; {cure}") from None
 
 
 def _read(data: bytes, origin: Origin) -> list[Record]:

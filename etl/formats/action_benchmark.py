@@ -14,9 +14,8 @@ from msgspec.structs import replace
 
 from benchlake.etl.formats.action_tools import Bench, tool_named
 from benchlake.etl.formats.archives import mark_archived, read_milliseconds
-from benchlake.etl.formats.building import known_facts, new_result
+from benchlake.etl.formats.building import known_facts, new_result, subject_of
 from benchlake.etl.formats.decoding import log_text
-from benchlake.etl.formats.fields import clean
 from benchlake.etl.formats.shapes import Shape, convert_to, read_time, source_of
 from benchlake.etl.formats.tools.namesakes import distinct_ids
 from benchlake.models.errors import UnreadableFileError
@@ -24,9 +23,6 @@ from benchlake.models.history.archive_runs import CommitRuns, measured_together,
 from benchlake.models.records import Origin, Record, Result
 from benchlake.models.redaction.addresses import without_credentials
 from benchlake.models.redaction.mail_addresses import without_mail_addresses
-
-MAX_SUBJECT_LENGTH = 200
-"""Every result stores its commit's subject, and a message without a line break may be pages long."""
 
 _ASSIGNMENT = re.compile(r"\s*+window\.BENCHMARK_DATA\s*+=")
 # The assignment is looked for in this much of a file.
@@ -112,7 +108,7 @@ def read(document: object, origin: Origin) -> list[Record]:
 def _results(file: ActionDocument, suite: str, entry: ActionEntry) -> Iterator[Result]:
     """Yield the results of one entry."""
     commit = entry.commit
-    commit.message = _subject(commit.message or "")
+    commit.message = subject_of(commit.message or "")
     request = _PULL_REQUEST.search(commit.url or "")
     commit.url = request and request[0]  # the rest of it repeats the repository and the commit
     commit_time = _commit_time(commit)
@@ -140,12 +136,6 @@ def _results(file: ActionDocument, suite: str, entry: ActionEntry) -> Iterator[R
         mark_archived(result, job, suite, commit.id)
         tool.measure(result, test.benches)
         yield result
-
-
-def _subject(message: str) -> str | None:
-    """The first line of a commit's message, without e-mail addresses."""
-    line = message.lstrip().partition("\n")[0]
-    return without_mail_addresses(clean(line))[:MAX_SUBJECT_LENGTH].strip() or None
 
 
 def _commit_time(commit: ActionCommit) -> datetime | None:

@@ -4,13 +4,17 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from benchlake.etl.formats.fields import clean
 from benchlake.etl.formats.name_parts import NameParts
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.records import Better, Dimensions, Measurement, Result
+from benchlake.models.redaction.mail_addresses import without_mail_addresses
 from benchlake.models.units import conversion
 
 MAX_TEST_ID_LENGTH = 1024
 """An id is repeated in every row of the lake's tables, so its length multiplies."""
+MAX_SUBJECT_LENGTH = 200
+"""Every result stores its commit's subject, and a message without a line break may be pages long."""
 BAD_SAMPLES_NOTE = r"^(?:(.+): \d+ of \d+ samples are not numbers|\d+ of \d+ runs have no figures that can be read)$"
 """Matches the two notes below, and captures the metric of the first. They are stored and `check` reads them, so their
 words must stay."""
@@ -86,6 +90,12 @@ def measure_repeats(result: Result, metric: str, unit: str, better: Better, valu
         measure(result, metric, unit, better, values[0])
     else:
         measure(result, metric, unit, better, None, values)
+
+
+def subject_of(message: str) -> str | None:
+    """The first line of a commit's message, without e-mail addresses."""
+    line = message.lstrip().partition("\n")[0]
+    return without_mail_addresses(clean(line))[:MAX_SUBJECT_LENGTH].strip() or None
 
 
 def known_facts(**facts: object) -> dict[str, str]:

@@ -105,6 +105,8 @@ def _read_test(document: Document, origin: Origin, newer: bool) -> Result:
     for name in added:
         if name in document:
             setattr(result, name, fields.optional_text(document, name, damage))
+    if profile := fields.optional_text(document, "profile", damage):
+        result.profiles = (profile,)
     result.parameters = _agent_parameters(test_id, document)
     # Telemetry and histograms have tables of their own, so the stored source leaves them out.
     document.pop("telemetry", None)

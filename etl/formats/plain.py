@@ -6,7 +6,7 @@ from typing import Any
 
 from benchlake.etl.formats import expansion, own_tables, plain_outcomes
 from benchlake.etl.formats.building import with_parameters
-from benchlake.etl.formats.columns import columns_of_rows, quoted, require_few_columns
+from benchlake.etl.formats.columns import InputColumn, columns_of_rows, quoted, require_few_columns
 from benchlake.etl.formats.delimited import require_few_cells
 from benchlake.etl.formats.plain_columns import filled_entries, group_by_key, read_entries
 from benchlake.etl.formats.plain_entries import VERSION, PlainDocument, PlainEntry, SharedFields
@@ -88,7 +88,7 @@ def _build_document(top: JsonRow, rows: list[JsonRow]) -> PlainDocument:
     """
     shared = {}
     defaults: dict[str, Any] = {}
-    for key, columns in group_by_key(columns_of_rows([top], lambda _: "the top")).items():
+    for key, columns in _top_by_key(top).items():
         for name in (column.name for column in columns):
             if key in _OF_ONE_RESULT or (key == PARAMETER and not is_prefixed(name)):
                 cure = "move it into each result, or into `params`, `environment` or `details`"
@@ -114,6 +114,14 @@ def _build_document(top: JsonRow, rows: list[JsonRow]) -> PlainDocument:
         for entry in entries:
             entry.params = facts.params | (entry.params or {})
     return PlainDocument(VERSION, entries, **{name: getattr(facts, name) for name in SharedFields.__struct_fields__})
+
+
+def _top_by_key(top: JsonRow) -> dict[str, list[InputColumn]]:
+    """The keys at the top by their meaning. No parameter stands there, so `profile` is a path however it looks."""
+    columns = columns_of_rows([top], lambda _: "the top")
+    profiles = [column for column in columns if key_of(column.name) == "profile"]
+    by_key = group_by_key([column for column in columns if column not in profiles])
+    return by_key | {"profile": profiles} if profiles else by_key
 
 
 def _read_rows(rows: list[JsonRow]) -> list[PlainEntry]:

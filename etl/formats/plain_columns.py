@@ -8,6 +8,7 @@ from datetime import time, timedelta
 from typing import Any, get_type_hints
 
 from benchlake.etl.formats import expansion, plain_outcomes
+from benchlake.etl.formats.building import subject_of
 from benchlake.etl.formats.columns import WHOLE_NUMBER, InputColumn, quoted
 from benchlake.etl.formats.dates import is_clock, read_times, with_clock
 from benchlake.etl.formats.delimited import NO_VALUE
@@ -43,6 +44,8 @@ _MAX_REPEAT = 2**31 - 1
 # A message lists only so many columns, to stay one line.
 _MAX_LISTED = 12
 _HASH = re.compile(r"[0-9a-fA-F]{6,64}")
+# A folder, or an ending such as `.pprof`. A version such as `4.1` has neither.
+_SIGN_OF_A_PATH = re.compile(r"[/\\]|\.[A-Za-z]")
 # With a unit of time and without a value, these hold what was measured.
 _MEASURED_TIMES = ("time", "duration", "elapsed", "realtime", "walltime", "runtime", "latency", "median")
 
@@ -137,9 +140,16 @@ def _key_by_cells(column: InputColumn) -> str:
         return PARAMETER
     if name == "timeout" and not all(truth_of(cell) is not None and not _is_number(cell) for cell in cells):
         return PARAMETER  # seconds
+    if name == "profile" and not all(map(_names_files, cells)):
+        return PARAMETER  # debug and release
     if name in ("error", "err") and _holds_fractions(column):
         return DETAIL  # the margin of error
     return key_of(column.name)
+
+
+def _names_files(cell: object) -> bool:
+    """Whether the cell is a path or a list, or else is empty."""
+    return isinstance(cell, list) or (isinstance(cell, str) and (not cell or _SIGN_OF_A_PATH.search(cell) is not None))
 
 
 def _holds_fractions(column: InputColumn) -> bool:
@@ -185,6 +195,8 @@ def _read_field(column: InputColumn, key: str) -> list[Any]:
             return column.labels(_TYPES[key])
         case "telemetry" if column.is_text:
             return [cell and cell.splitlines() for cell in column.cells]
+        case "commit_subject":
+            return [cell and subject_of(cell) for cell in column.typed(str)]
         case "tree_repeat":
             return _repeats(column)
     return column.typed(_TYPES[key])

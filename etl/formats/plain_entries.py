@@ -24,6 +24,9 @@ class SharedFields(Shape, kw_only=True):
     environment: dict[str, str | int | float] | None = None
     commit_time: str | float | None = None
     pull_request: str | int | None = None
+    commit_subject: str | None = None
+    profile: str | list[str] | None = None
+    """The path of a profile, relative to the file. Several are merged."""
 
 
 class PlainEntry(SharedFields):

@@ -30,6 +30,7 @@ _SPELLINGS = {
     "message": "msg reason",
     "duration": "duration_s duration_sec duration_seconds",
     "telemetry": "",
+    "profile": "",
     "trial": "trial_id trial_number repeat repetition repetition_index rep replicate "
     "iteration iter round sample attempt",
     "job": "job_name",
@@ -40,6 +41,7 @@ _SPELLINGS = {
     "version": "dut_version",
     "commit": "sha hash rev revision commit_id commit_sha commit_hash git_commit git_sha git_hash git_rev git_revision",
     "commit_time": "commit_date commit_timestamp committed committed_at committer_date",
+    "commit_subject": "",
     "branch": "branch_name git_branch",
     "pull_request": "pr pr_number merge_request",
     "repository": "repo repo_url repository_url git_repo",
@@ -51,7 +53,7 @@ _SPELLINGS = {
     "tree_side": "",
     "tree_repeat": "",
     "name_params": "",
-    "exported_suite": "",
+    "exported_suite": "name_suite",
 }
 # Notes and further statistics. They stay in the source, and are no part of a test's id.
 _DETAILS = (

@@ -135,6 +135,7 @@ def _require_one_result(
             require_same(
                 "time", [times[_field_of(each, file, "time")] for each in same], f"{_NUMBER_THEM}, or {_OWN_BUILD}"
             )
+            require_same("profile", [each.profile for each in same], f"{_NUMBER_THEM}, or rename it to `param.profile`")
             if all(each.passed for each in same):
                 require_same("message", [each.message or None for each in same], _NUMBER_THEM)
             for name in {name: None for each in same for name in each.details or ()}:
@@ -193,9 +194,17 @@ def result_of(
             result.duration = entry.duration
     if len(entries) > 1 and any(entry.tags for entry in entries):
         result.tags = list(dict.fromkeys(tag for entry in entries for tag in entry.tags or ()))
+    if file.profile or any(entry.profile for entry in entries):
+        result.profiles = _profiles_of(entries) or _profiles_of([file])
     if result.passed:
         _measure(result, entries)
     return result
+
+
+def _profiles_of(entries: Sequence[SharedFields]) -> tuple[str, ...]:
+    """The paths of the profiles that these name, each once."""
+    named = ([each.profile] if isinstance(each.profile, str) else each.profile or [] for each in entries)
+    return tuple(dict.fromkeys(path for paths in named for path in paths if path))
 
 
 def parts_of(entry: PlainEntry) -> NameParts:
@@ -239,6 +248,7 @@ def _apply_shared_fields(result: Result, facts: SharedFields) -> None:
         result.release = str(facts.release) or None
     if facts.pull_request is not None:
         result.pull_request = str(facts.pull_request) or None
+    result.commit_subject = facts.commit_subject or result.commit_subject
     if facts.commit_time is not None:
         result.commit_time = _commit_time(facts.commit_time)
     if facts.environment:

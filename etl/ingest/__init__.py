@@ -8,8 +8,9 @@ An ingest (`pipeline`) takes these steps:
 3. `builds` chooses the builds that have something new, and loads each in a worker.
 4. `standalone_files` splits each of those files by run, compares it with the lake, and loads it.
 5. Both pass their results to `runs`, which merges them with the stored ones and writes the run.
-6. `tally` adds each run's outcome to the report, and `reported_rejections` says which rejected files are new.
-7. The snapshot is refreshed, and the report joins the lake's `history`.
+6. `profiles` attaches the profiles that the stored results name.
+7. `tally` adds each run's outcome to the report, and `reported_rejections` says which rejected files are new.
+8. The snapshot is refreshed, and the report joins the lake's `history`.
 
 `csit_lake` replaces steps 2 to 4 to import CSIT's Parquet files. `in_memory` stores results that a program passes
 without a file. `cluster` runs the workers' tasks on Dask.

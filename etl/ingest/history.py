@@ -37,6 +37,7 @@ class IngestReport(msgspec.Struct):
     rejected: int = 0
     damaged: int = 0
     replaced: int = 0
+    profiles: int = 0
     rejected_files: list[Problem] = []
     errors: list[str] = []
 

@@ -64,6 +64,7 @@ class Tally:
         report.files += outcome.files
         report.rejected += len(newly_rejected)
         report.replaced += len(outcome.replaced)
+        report.profiles += outcome.profiles
         report.damaged += len(outcome.damaged)
         report.rejected_files += newly_rejected[: PROBLEMS_KEPT - len(report.rejected_files)]
         self._log(run, outcome, newly_rejected)

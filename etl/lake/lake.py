@@ -77,6 +77,11 @@ class LakeStore:
     def has_run(self, run: RunId) -> bool:
         return self.storage.stat(run_key("results", run)) is not None
 
+    def read_file(self, key: str) -> bytes | None:
+        """The content of a file that belongs to no one run, such as a profile; None if the lake does not have it."""
+        stored = self.storage.read_optional(key)
+        return stored.data if stored else None
+
     def read_manifest(self, run: RunId) -> Manifest:
         """A run's manifest, which is empty if the lake does not have the run."""
         key = run_key("results", run)

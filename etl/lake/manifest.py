@@ -48,6 +48,8 @@ class SourceFile(msgspec.Struct, omit_defaults=True):
     testbed: str | None = None
     """With `branch`, what options or CI said of a rejected file."""
     branch: str | None = None
+    profiles: dict[str, tuple[str, ...]] = {}
+    """In the key layout, the paths of the profiles that its results name, by slot. They may arrive after it."""
 
 
 class Manifest(msgspec.Struct, omit_defaults=True):

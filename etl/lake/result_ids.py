@@ -65,6 +65,11 @@ def slot_of(identifier: str) -> str:
     return identifier[:_SLOT_LENGTH]
 
 
+def slot_and_content(identifier: str) -> str:
+    """The parts of an id that stay the same when the same result is stored again."""
+    return slot_of(identifier) + identifier[-_CONTENT_LENGTH:]
+
+
 def same_content(one: str, other: str) -> bool:
     """True if two ids end in the same checksum, so that their results say the same."""
     return one[-_CONTENT_LENGTH:] == other[-_CONTENT_LENGTH:]

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from benchlake.models.csit.node_costs import COST_COLUMNS
+from benchlake.models.profiles.profile import FUNCTIONS
 from benchlake.models.records import Dimensions
 from benchlake.models.telemetry import LABEL_COLUMNS
 
@@ -17,7 +18,7 @@ def _strings(*names: str) -> dict[str, Any]:
     return dict.fromkeys(names, pl.String)
 
 
-# Every table begins with these, which say what result a row belongs to.
+# Each table of a run begins with these, which say what result a row belongs to.
 _RESULT_KEY = _strings("build", "test_id", "result_id")
 _PLACE: dict[str, Any] = {"testbed": pl.String, "side": pl.String, "repeat": pl.Int32, "start_time": TIME}
 DIMENSIONS = _strings(*Dimensions._fields) | {"scale": pl.Int64}
@@ -42,6 +43,7 @@ _RESULTS: dict[str, Any] = (
     | {"run_duration": pl.Float64, "withdrawn": pl.Boolean}
     | _strings("environment")
     | {"commit_time": TIME, "pull_request": pl.String, "parameters": pl.String, "commit_subject": pl.String}
+    | _strings("profile")
 )
 RESULTS = pl.Schema(_RESULTS)
 MEASUREMENTS = pl.Schema(_RESULT_KEY | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT)
@@ -49,6 +51,17 @@ HISTOGRAMS = pl.Schema(_RESULT_KEY | {"name": pl.String, "count": pl.Int64, "hdr
 TELEMETRY = pl.Schema(_RESULT_KEY | _strings("metric", *LABEL_COLUMNS) | {"value": pl.Float64, "time": TIME})
 COSTS = pl.Schema(_RESULT_KEY | _strings("hook", "rate", "node_name") | dict.fromkeys(COST_COLUMNS, pl.Float32))
 
+_PROFILES: dict[str, Any] = _strings("profile", "format", "unit") | {
+    "samples": pl.Int64,
+    "functions": pl.List(pl.Struct(FUNCTIONS)),
+    "stacks": pl.List(pl.List(pl.Int32)),  # signed, as Athena and Spark have no other kind
+    "weights": pl.List(pl.Float64),
+}
+PROFILES = pl.Schema(_PROFILES)
+PROFILES_TABLE = "profiles"
+"""It has a file for each profile, and is therefore not among TABLES."""
+
+# The tables that have a file for each run.
 TABLES = {
     "results": RESULTS,
     "measurements": MEASUREMENTS,

@@ -66,6 +66,9 @@ _RESULTS: dict[str, Any] = {
     "commit_time": TIME,
     **_categories("hosts", "tags"),  # each joined by LIST_SEPARATOR
     "has_telemetry": pl.Boolean,
+    "has_profile": pl.Boolean,
+    **_categories("profile"),  # its digest, which `etl.lake.profiles` reads it by
+    "shares_profile": pl.Boolean,  # whether other tests of its run have the same one, so that it holds their work too
     **_categories("environment"),  # JSON, with what the other results of its run say
     **_categories("stored_test_id"),  # its name in the lake, before aliases
     **_categories("stored_measures"),  # JSON; null unless the lake holds its metrics under other spellings

@@ -1,6 +1,7 @@
 """Loading one run from its files in the key layout: the unit of work that a worker gets."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -15,6 +16,7 @@ from benchlake.etl.ingest.discovery.key_layout import KeyPosition, as_text
 from benchlake.etl.ingest.discovery.neighbours import Neighbours
 from benchlake.etl.ingest.discovery.tool_folders import read_result_file
 from benchlake.etl.ingest.history import Problem
+from benchlake.etl.ingest.profiles.files import ProfileFile, ResultFile, wanted_profiles
 from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.ingest.runs.imported_copies import imported_copies
 from benchlake.etl.ingest.runs.memory_budget import MemoryBudget
@@ -33,7 +35,7 @@ from benchlake.etl.lake.commit import RunWriter
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.etl.lake.manifest import SourceFile
-from benchlake.etl.lake.result_ids import result_id
+from benchlake.etl.lake.result_ids import result_id, slot_of
 from benchlake.etl.storage import Entry, Storage, Stored
 from benchlake.etl.storage.base import RefusedError
 from benchlake.models.csit.jobs import parse_job
@@ -45,6 +47,7 @@ from benchlake.models.errors import (
     UnreadableFileError,
 )
 from benchlake.models.records import Origin, Record, Result, RunSpan
+from benchlake.models.redaction.redactor import redact
 from benchlake.models.times import from_microseconds, is_in_future
 
 DEFAULT_TESTBED = "default"
@@ -73,6 +76,8 @@ class RunTask(NamedTuple):
     replace: bool = False
     is_renamed: bool = False
     """Whether options name the run, in place of the files' path."""
+    profiles: tuple[ProfileFile, ...] = ()
+    """Together, the profile of each result that names none itself."""
 
     def problem(self, file: RawFile, cause: str) -> Problem:
         return Problem(as_text(self.source.url_of(file.entry.key)), cause)
@@ -140,12 +145,35 @@ def _load(lake: LakeStore, task: RunTask, *, dry_run: bool, is_retry: bool) -> L
     urls = {key: as_text(task.source.url_of(file.entry.key)) for key, file in due_files.items()}
     count_fresh(outcome, stored, winners, urls)
     outcome.is_stored = bool(known)
+    if task.profiles or any(source.profiles for source in known.values()):
+        _want_profiles(task, stored, standing, winners, outcome)
     outcome.rejected |= {
         fingerprint(task.run, file.position.key, source.etag, source.modified): task.problem(file, source.rejected)
         for file in task.files
         if (source := known.get(file.position.key)) and source.rejected
     }
     return outcome
+
+
+def _want_profiles(
+    task: RunTask, stored: StoredRun, standing: set[str], winners: Sequence[IncomingResult], outcome: LoadOutcome
+) -> None:
+    """Note in the outcome the profiles of the results that the run now has from the task's files."""
+    rows = stored.results.select("result_id", "source_key", "profile").rows()
+    rows += [(each.result_id, each.source_key, each.profile) for each in winners]
+    result_ids = defaultdict(list)
+    for identifier, key, _ in rows:
+        if identifier in standing:
+            result_ids[key].append(identifier)
+    for entry, position in task.files:
+        source = stored.manifest.sources.get(position.key)
+        if source and not source.rejected:
+            paths = {each: source.profiles.get(slot_of(each), ()) for each in result_ids[position.key]}
+            file = ResultFile(task.source, entry.key)
+            outcome.wanted_profiles += wanted_profiles(file, paths, task.profiles, is_named=False)
+    # Until an ingest finds that they all have their profiles, each one comes back to the build.
+    lacking = {identifier for identifier, _, profile in rows if profile is None}
+    outcome.is_unfinished |= any(not lacking.isdisjoint(each.result_ids) for each in outcome.wanted_profiles)
 
 
 class _RunReader:
@@ -224,6 +252,9 @@ class _RunReader:
         if task.replace or not self._is_csit:
             self._guard.admit(incoming, location_of(position.folder), is_in_tree=position.is_in_tree)
         self._budget.admit([each.result for each in incoming])
+        for each in incoming:
+            if each.result.profiles:
+                source.profiles[slot_of(each.result_id)] = tuple(map(redact, each.result.profiles))
         for record in records:
             if isinstance(record, RunSpan) and (source.span is None or record.start_time >= source.span[0]):
                 source.span = record

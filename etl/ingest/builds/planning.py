@@ -45,8 +45,9 @@ class BuildPlanner:
 
     def __post_init__(self) -> None:
         self._is_renamed = self.options.job is not None or self.options.build is not None
-        # Listings know a run only by its folder's name, and `--replace` loads even what has not changed.
-        self._known = {} if self._is_renamed or self.options.replace else read_listings(self.lake)
+        # Listings know a run only by its folder's name, and these options apply even to what has not changed.
+        loads_all = self._is_renamed or self.options.replace or self.options.profiles
+        self._known = {} if loads_all else read_listings(self.lake)
         self._runs = self.lake.revisions() if self._known else {}
 
     def tasks(self, sources: Sequence[Source]) -> Iterator[PlannedBuild]:
@@ -119,4 +120,5 @@ class BuildPlanner:
             options.labels,
             options.replace,
             self._is_renamed,
+            options.profiles,
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from benchlake.etl.ingest.context.ci import NO_CI, CiBuild
 from benchlake.etl.ingest.context.labels import NO_LABELS, Labels
+from benchlake.etl.ingest.profiles.files import ProfileFile
 from benchlake.etl.lake.layout import RunId, require_storable
 from benchlake.models.errors import UnreadableFileError, UsageError
 from benchlake.models.redaction.redactor import redact
@@ -46,6 +47,8 @@ class IngestOptions:
     replace: bool = False
     """Whether files may replace stored results that differ from theirs."""
     aliases: Mapping[str, str] = field(default_factory=dict)
+    profiles: tuple[ProfileFile, ...] = ()
+    """Together, the profile of each result that names none itself."""
 
     def __post_init__(self) -> None:
         for option in ("job", "build", "testbed", "labels", "ci"):

@@ -50,6 +50,8 @@ class IncomingResult:
     result: Result
     telemetry_samples: int = 0
     histograms: int = 0
+    profile: str | None = None
+    """The digest of a profile that the lake already has for it."""
 
 
 class NewRows:
@@ -168,7 +170,7 @@ def result_rows(job_name: str, builds: Sequence[str], incoming: Sequence[Incomin
     columns |= {name: [getattr(each, name) for each in results] for name in _COPIED_COLUMNS}
     columns |= {
         name: [getattr(each, name) for each in incoming]
-        for name in ("result_id", "source_key", "telemetry_samples", "histograms")
+        for name in ("result_id", "source_key", "telemetry_samples", "histograms", "profile")
     }
     columns |= zip(Dimensions._fields, zip(*(each.dimensions for each in results), strict=True), strict=False)
     columns |= zip(("testbed", "side", "repeat"), zip(*(each.place for each in incoming), strict=True), strict=False)

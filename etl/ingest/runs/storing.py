@@ -8,7 +8,9 @@ import polars as pl
 
 from benchlake.etl.analysis.facts import Facts
 from benchlake.etl.ingest.history import Problem
+from benchlake.etl.ingest.profiles.files import WantedProfile
 from benchlake.etl.ingest.runs.rows import IncomingResult, NewRows
+from benchlake.etl.ingest.runs.summaries import stored_summaries, summarise_incoming
 from benchlake.etl.lake.commit import RunWriter
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
@@ -45,6 +47,10 @@ class LoadOutcome:
     """Whether other runs are likely to fail for the same reason."""
     is_unfinished: bool = False
     """Whether a file may load next time: it was gone after it was listed, was refused, or is of a time to come."""
+    wanted_profiles: list[WantedProfile] = field(default_factory=list)
+    """The profiles that are named for the run's results. `profiles.attaching` takes them from here."""
+    profiles: int = 0
+    """How many were attached."""
     facts: Facts | None = None
     """What the snapshot needs of the runs that were created together with this one, on one of their outcomes."""
 
@@ -111,6 +117,7 @@ def store_run(
     committed = {slot_of(each): each for each in stored.results["result_id"]}
     visible = {min(each, committed.get(slot_of(each), each)) for each in standing}
     writer = RunWriter(lake, run, visible)
+    _pass_on_profiles(stored.results, winners)
     rows = NewRows(run, winners)
     new_ids = {each.result_id for each in winners}
     writer.merge("telemetry", rows.telemetry(), new_ids)
@@ -124,6 +131,21 @@ def store_run(
     writer.commit(pl.concat([kept, rows.results()]), stored.manifest, stored.revision)
     if visible != standing or tombstones:
         prune(writer)
+
+
+def _pass_on_profiles(stored: pl.DataFrame, winners: Sequence[IncomingResult]) -> None:
+    """Give each winner the profile of the result that it replaces, if both are of the same execution of the test."""
+    if stored["profile"].null_count() == len(stored):
+        return
+    profiled = stored.drop_nulls("profile")
+    digests = dict(profiled.select("result_id", "profile").rows())
+    summaries = stored_summaries(profiled, [slot_of(each.result_id) for each in winners])
+    for winner in winners:
+        if old := summaries.get(slot_of(winner.result_id)):
+            new = summarise_incoming(winner)
+            has_its_figures = new.has_same_figures(old) or new.extends(old)
+            if same_content(new.result_id, old.result_id) or (has_its_figures and new.start_time == old.start_time):
+                winner.profile = digests[old.result_id]
 
 
 def prune(writer: RunWriter) -> None:

@@ -16,7 +16,12 @@ import msgspec
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest, file_name_of
 from benchlake.etl.ingest.runs.summaries import ResultSummary, summarise
-from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment, without_collector
+from benchlake.etl.ingest.standalone_files.fragments import (
+    FragmentFile,
+    RunFragment,
+    for_profiles_only,
+    without_collector,
+)
 from benchlake.etl.ingest.standalone_files.rejections import Sources
 from benchlake.etl.ingest.standalone_files.splitting import SplitFile, refused_file
 from benchlake.etl.ingest.standalone_files.stored_runs import read_sources, read_summaries
@@ -94,7 +99,8 @@ class ArchiveReview:
                 in_file = {_test_of(each) for each in results[first]}
                 for fragment, own in pairs:
                     placed += self._placed(first, fragment, own, in_file)
-        return SplitFile(placed)
+        loaded = (fragment for first in by_commit.keys() - unpacked for fragment in by_commit[first])
+        return SplitFile([*placed, *for_profiles_only(loaded)])
 
     def _due_commits(self, by_commit: dict[RunId, list[RunFragment]]) -> list[RunId]:
         """The commits with a fragment that none of their runs has loaded."""

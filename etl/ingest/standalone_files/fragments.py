@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED
+from benchlake.etl.ingest.profiles.files import ResultFile
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import PlaceInFile
 from benchlake.etl.lake.result_ids import Place
@@ -44,6 +45,8 @@ class FragmentFile(NamedTuple):
     """As given with the file."""
     is_export: bool = False
     """Whether benchlake itself exported it."""
+    stored_at: ResultFile | None = None
+    """Where the paths of its results' profiles start from. None if a program passed its content."""
 
     @property
     def only_fills_gaps(self) -> bool:
@@ -85,10 +88,19 @@ class RunFragment(NamedTuple):
     """The ids of stored results that the file now has in another run, or under another name."""
     first_build: str | None = None
     """If the file is an archive, the name of the first run of the fragment's commit."""
+    has_profiles: bool = False
+    """Whether its results name profiles, or the user does."""
+    is_only_for_profiles: bool = False
+    """Whether its results are not to be stored, and only the stored ones are to get their profiles."""
 
     def results(self) -> list[Result]:
         """Unpack the results. Each call gives new objects."""
         return _unpack(self.packed) if self.packed else []
+
+
+def for_profiles_only(fragments: Iterable[RunFragment]) -> list[RunFragment]:
+    """Those with profiles of some fragments whose results need no storing. A profile may come after its result."""
+    return [fragment._replace(is_only_for_profiles=True) for fragment in fragments if fragment.has_profiles]
 
 
 def place_of(result: Result) -> Place:

@@ -19,7 +19,7 @@ from benchlake.etl.ingest.runs.summaries import (
     outgrown_results,
     summarise,
 )
-from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment, place_of
+from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment, for_profiles_only, place_of
 from benchlake.etl.ingest.standalone_files.rejections import Sources
 from benchlake.etl.ingest.standalone_files.splitting import SplitFile, refused_file
 from benchlake.etl.ingest.standalone_files.stored_runs import read_sources, read_summaries
@@ -79,9 +79,26 @@ def review_history(
     """
     if len(fragments) < 2:
         return SplitFile(fragments)
-    file = fragments[0].file
     runs = {run for job in {fragment.run.job for fragment in fragments} for run in lake.runs_of(job)}
     fragments = [_in_run_of_its_branch(fragment, runs) for fragment in fragments]
+    reviewed = _review_runs(lake, fragments, runs, options, executor, present)
+    if reviewed.refused:
+        return reviewed
+    due = {fragment.run for fragment in reviewed.fragments if fragment.packed}
+    loaded = for_profiles_only(fragment for fragment in fragments if fragment.run not in due)
+    return SplitFile([*reviewed.fragments, *loaded])
+
+
+def _review_runs(
+    lake: LakeStore,
+    fragments: Sequence[RunFragment],
+    runs: set[RunId],
+    options: IngestOptions,
+    executor: Executor,
+    present: Collection[str],
+) -> SplitFile:
+    """The fragments that are not loaded yet, or the file's refusal. `runs` has those of their jobs in the lake."""
+    file = fragments[0].file
     sources = read_sources(lake, [fragment.run for fragment in fragments if fragment.run in runs], executor)
     due = [
         fragment

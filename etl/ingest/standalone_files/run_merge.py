@@ -14,6 +14,7 @@ from benchlake.etl.formats.expansion import storing_weight
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import file_name_of, free_key, keys_named
 from benchlake.etl.ingest.history import Problem
+from benchlake.etl.ingest.profiles.files import wanted_profiles
 from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.ingest.runs.memory_budget import RunFullError, RunLimit, stored_weight
 from benchlake.etl.ingest.runs.rows import IncomingResult
@@ -82,6 +83,12 @@ class RunMerge:
 
     def add(self, fragment: RunFragment) -> None:
         """Take a fragment's results, reject its file, or set it aside in `elsewhere`. Nothing is written yet."""
+        if not fragment.is_only_for_profiles:
+            self._add_results(fragment)
+        if fragment.has_profiles:
+            self._want_profiles(fragment)
+
+    def _add_results(self, fragment: RunFragment) -> None:
         if fragment.retracts:
             self._retract(fragment)
         if not (fragment.packed or fragment.rejected) or self._is_loaded(fragment):
@@ -132,6 +139,24 @@ class RunMerge:
     def count_created(self) -> None:
         """In place of `commit`, for a new run that the caller has written from `incoming` and `manifest`."""
         count_fresh(self.outcome, self._stored, self.incoming, self._urls)
+
+    def _want_profiles(self, fragment: RunFragment) -> None:
+        """Note in the outcome the profiles of those of the fragment's results that the run has by now."""
+        is_elsewhere = any(each.file is fragment.file for each in self.elsewhere)
+        if is_elsewhere or self._rejection_mark(fragment) in self.outcome.rejected:
+            return
+        new = [self._with_id(fragment, result) for result in fragment.results()]
+        current = self._current_results(new)
+        paths: dict[str, Sequence[str]] = {}
+        for candidate in new:
+            summary = summarise_incoming(candidate)
+            old = current.get(slot_of(candidate.result_id))
+            if old and old.passed == summary.passed and summary.figures <= old.figures:
+                paths[old.result_id] = candidate.result.profiles or ()
+        file = fragment.file
+        self.outcome.wanted_profiles += wanted_profiles(
+            file.stored_at, paths, self._options.profiles, is_named=file.is_named
+        )
 
     def _is_loaded(self, fragment: RunFragment) -> bool:
         """True if the run has this very revision of the file, and `--replace` does not ask for it again."""
@@ -306,9 +331,11 @@ class RunMerge:
         self.outcome.files += 1
 
     def _reject(self, fragment: RunFragment, cause: str) -> None:
-        mark = fingerprint(self.run, fragment.file.name, fragment.revision)
-        self.outcome.rejected[mark] = Problem(fragment.file.url, cause)
+        self.outcome.rejected[self._rejection_mark(fragment)] = Problem(fragment.file.url, cause)
         self.outcome.files += record_rejection(self._sources, fragment, cause)
+
+    def _rejection_mark(self, fragment: RunFragment) -> str:
+        return fingerprint(self.run, fragment.file.name, fragment.revision)
 
     def _retract(self, fragment: RunFragment) -> None:
         """Take out the stored results that the fragment retracts."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from benchlake.etl.formats import read_records
+from benchlake.etl.formats import ProfileAsResultsError, read_records
 from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED, time_written
 from benchlake.etl.ingest.context.ci import NO_CI
 from benchlake.etl.ingest.context.labels import NO_LABELS
@@ -20,6 +20,7 @@ from benchlake.etl.ingest.discovery.key_layout import as_name, as_text, locate
 from benchlake.etl.ingest.discovery.neighbours import Neighbours
 from benchlake.etl.ingest.discovery.tool_folders import read_result_file
 from benchlake.etl.ingest.history import Problem
+from benchlake.etl.ingest.profiles.files import ResultFile
 from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.ingest.runs.storing import LoadOutcome
 from benchlake.etl.ingest.standalone_files.fragments import (
@@ -89,6 +90,7 @@ def _read_and_split(options: IngestOptions, standalone: StandaloneFile) -> Split
         opening=opening_checksums(data),
         is_named=standalone.is_named,
         testbed=options.testbed,
+        stored_at=ResultFile(standalone.source, standalone.entry.key),
     )
     if "/" in (place := locate(url)).key and place.run.build.isdigit():  # a tool's file, put in the key layout
         file = file._replace(names_its_run=options.build is None)
@@ -106,6 +108,8 @@ def split_content(file: FragmentFile, data: bytes, options: IngestOptions, folde
     except UnreadableFileError as error:
         if isinstance(error, UnknownFormatError) and not file.is_named:
             return SplitFile()
+        if isinstance(error, ProfileAsResultsError):  # no result is missing for it, so no run records it
+            return refused_file(file, str(error), revision)._replace(refused=None)
         job = options.job or options.ci.job
         build = options.build or options.ci.build
         if job and build:  # the run is recorded, so that `check` cannot pass an older build in its place
@@ -127,6 +131,8 @@ def _split(file: FragmentFile, data: bytes, options: IngestOptions, revision: st
     results = [each for each in read_records(data, origin) if isinstance(each, Result)]
     if file.is_named and not results:
         raise UnreadableFileError("it holds no results; check that the benchmark ran")
+    if not any(each.profiles for each in results):
+        file = file._replace(stored_at=None)  # each of a long history's fragments would carry it between processes
     if results and results[0].is_exported:
         file = file._replace(is_export=True)
         # It says all there is to say of its runs. Options apply only if they were given for this very file.
@@ -178,7 +184,8 @@ def _filled(
     elif is_history or build not in (options.build, options.ci.build, results[0].build):
         fragment = fragment._replace(named_by="file")
     branch = next((each.branch for each in results if each.branch), None)
-    return fragment._replace(packed=packed or msgspec.msgpack.encode(results), branch=branch)
+    has_profiles = bool(options.profiles) or any(each.profiles for each in results)
+    return fragment._replace(packed=packed or msgspec.msgpack.encode(results), branch=branch, has_profiles=has_profiles)
 
 
 def _supply(results: list[Result], options: IngestOptions, *, is_history: bool) -> frozenset[str]:

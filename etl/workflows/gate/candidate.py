@@ -24,7 +24,7 @@ from benchlake.etl.snapshot.store import read_pointer
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workflows.gate.check import CheckRequest, Judgement, check_build
-from benchlake.etl.workflows.gate.files import require_loaded
+from benchlake.etl.workflows.gate.files import load_whole, require_loaded
 from benchlake.models.errors import BenchlakeError, DamagedLakeError, UsageError
 from benchlake.models.history.streams import branch_build, side_branch
 from benchlake.models.settings import Settings
@@ -51,6 +51,9 @@ class _LakeWithCandidate(LakeStore):
         self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
     ) -> pl.DataFrame:
         return (self._other if run == self._run else self._lake).read_rows(table, run, test_ids, columns)
+
+    def read_file(self, key: str) -> bytes | None:
+        return self._other.read_file(key) or self._lake.read_file(key)
 
 
 def is_per_patch(path: str) -> bool:
@@ -103,7 +106,7 @@ def _load_files(scratch: LakeStore, source: Source, options: IngestOptions) -> N
             run = build.files[0].position.run
             run = RunId(options.job or run.job, options.build or run.build)
             task = RunTask(run, source.storage, build.files, options.testbed, labels=options.labels)
-            require_loaded(load_run(scratch, task))
+            load_whole(scratch, [(run, load_run(scratch, task._replace(profiles=options.profiles)))], options)
     if source.errors:
         raise BenchlakeError(source.errors[0])
     for entry in sorted(source.standalone_files):
@@ -112,8 +115,7 @@ def _load_files(scratch: LakeStore, source: Source, options: IngestOptions) -> N
             continue
         if trouble:
             require_loaded(trouble)
-        for _, outcome in store_fragments(scratch, shares, options, Executor()):
-            require_loaded(outcome)
+        load_whole(scratch, store_fragments(scratch, shares, options, Executor()), options)
 
 
 def _facts_without(lake: LakeStore, run: RunId, settings: Settings) -> list[Facts]:

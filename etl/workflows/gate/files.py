@@ -1,7 +1,8 @@
 """Judging result files without a lake: they are loaded into a temporary one, as the sides of one per-patch build."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
@@ -13,12 +14,14 @@ from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED, RawFile, RunTas
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.key_layout import as_text, locate_standalone
 from benchlake.etl.ingest.discovery.sources import Source
+from benchlake.etl.ingest.profiles.attaching import with_profiles
 from benchlake.etl.ingest.runs.storing import LoadOutcome
 from benchlake.etl.ingest.standalone_files.splitting import StandaloneFile, split_file
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.storage import Access, Entry
+from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workflows.gate.check import CheckRequest, Judgement, check_build
 from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import BenchlakeError, UsageError
@@ -27,6 +30,8 @@ from benchlake.models.settings import Settings
 _RUN = RunId("files", "1")
 _BISECT_SIDES = {"parent": "earliest", "current": "latest"}
 """The tree of a bisect build that stands for each side."""
+
+log = logging.getLogger(__name__)
 
 
 class _JoinedLakes(LakeStore):
@@ -46,6 +51,9 @@ class _JoinedLakes(LakeStore):
         self, table: str, run: RunId, test_ids: Collection[str] | None = None, columns: Sequence[str] | None = None
     ) -> pl.DataFrame:
         return pl.concat(part.read_rows(table, run, test_ids, columns) for part in self._parts)
+
+    def read_file(self, key: str) -> bytes | None:
+        return next(filter(None, (part.read_file(key) for part in self._parts)), None)
 
 
 def check_files(ref: str, cmp: str, settings: Settings, request: CheckRequest) -> Judgement:
@@ -85,8 +93,22 @@ def _has_results(source: Source, entry: Entry) -> bool:
 
 def require_loaded(outcome: LoadOutcome) -> None:
     """Raise an error for the first file that could not be read or was rejected."""
-    if problems := [*outcome.errors, *(f"{each.url}: {each.cause}" for each in outcome.rejected.values())]:
+    if problems := _problems_of(outcome):
         raise BenchlakeError(problems[0])
+
+
+def load_whole(lake: LakeStore, loaded: Iterable[tuple[RunId, LoadOutcome]], options: IngestOptions) -> None:
+    """Require that these runs have loaded, and attach their profiles. One that cannot be read is only a warning."""
+    runs = list(loaded)
+    for _, outcome in runs:
+        require_loaded(outcome)
+    for _, outcome in with_profiles(lake, runs, Executor(), options):
+        for problem in _problems_of(outcome):
+            log.warning("%s", problem)
+
+
+def _problems_of(outcome: LoadOutcome) -> list[str]:
+    return [*outcome.errors, *(f"{each.url}: {each.cause}" for each in outcome.rejected.values())]
 
 
 def _files_of(source: Source, side: str, *, must_have_sides: bool) -> list[RawFile]:
@@ -131,4 +153,4 @@ def _load_side(lake: LakeStore, source: Source, files: list[RawFile], side: str,
         placed = at._replace(key=f"{side}/{url}", side=side, repeat=repeat)
         by_testbed[common_testbed or _testbed_of(file)].append(RawFile(file.entry, placed))
     for testbed, own in by_testbed.items():
-        require_loaded(load_run(lake, RunTask(_RUN, source.storage, own, testbed)))
+        load_whole(lake, [(_RUN, load_run(lake, RunTask(_RUN, source.storage, own, testbed)))], IngestOptions())

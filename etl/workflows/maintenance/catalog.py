@@ -7,13 +7,14 @@ import polars as pl
 
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import run_key
-from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.lake.schemas import PROFILES, PROFILES_TABLE, TABLES
 from benchlake.etl.storage import Access
 from benchlake.models.errors import BenchlakeError, UsageError
 
 if TYPE_CHECKING:
     import boto3
 
+_ALL_TABLES = TABLES | {PROFILES_TABLE: PROFILES}
 _ATHENA_TYPES: dict[Any, str] = {
     pl.String: "string",
     pl.Boolean: "boolean",
@@ -44,9 +45,9 @@ def register(lake: LakeStore, database: str) -> int:
     try:
         session = boto3.Session(region_name=region_of(Access()))
         wr.catalog.create_database(database, exist_ok=True, boto3_session=session)
-        for table in TABLES:
+        for table in _ALL_TABLES:
             _require_own_table(lake, database, table, session)
-        for table, schema in TABLES.items():
+        for table, schema in _ALL_TABLES.items():
             columns = {name: athena_type(kind) for name, kind in schema.items()}
             # "overwrite" would drop the partitions, and queries would miss rows until they are added again.
             wr.catalog.create_parquet_table(

@@ -24,6 +24,6 @@ class Loss(NamedTuple):
     key: str
     cause: str
     result_ids: frozenset[str] = frozenset()
-    """The results that lack their rows. Empty for a results file, as nothing says what that held."""
+    """The results that lack their rows. Empty for a results file and a profile, which are lost whole."""
     is_new: bool = False
     """True if no earlier `verify` can have seen this loss."""

@@ -14,6 +14,7 @@ import polars as pl
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId, job_folder, run_key
+from benchlake.etl.lake.profiles import ProfileId
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.workflows.maintenance.findings import Finding
 from benchlake.models.errors import DamagedLakeError, StorageError, UnreadableFileError
@@ -63,9 +64,15 @@ def _move(lake: LakeStore, run: RunId) -> None:
     # The results file goes last, so that the next `verify` still finds a run whose move was stopped.
     for table in (*_DETAILS, "results"):
         lake.storage.delete(run_key(table, run))
-        if job != run.job and not lake.storage.is_remote:
-            with suppress(OSError):  # it has other runs, which move next
-                Path(lake.storage.url_of(job_folder(table, run.job))).rmdir()
+        if job != run.job:
+            remove_empty_folder(lake, table, run.job)
+
+
+def remove_empty_folder(lake: LakeStore, table: str, job: str) -> None:
+    """Remove a job's folder from a table on disk, unless it still has files."""
+    if not lake.storage.is_remote:
+        with suppress(OSError):
+            Path(lake.storage.url_of(job_folder(table, job))).rmdir()
 
 
 def _result_summaries(stored: StoredRun) -> Counter[str]:
@@ -87,6 +94,10 @@ def _copy(lake: LakeStore, run: RunId, stored: StoredRun, target: RunId) -> None
             data = parquet.encode((group.with_columns(build).to_arrow() for group in groups), TABLES[table])
         left_over = lake.storage.stat(run_key(table, target))
         lake.storage.write(run_key(table, target), data, left_over.etag if left_over else None)
+    # Other runs of the old job may share these, so the originals go only once no result has them.
+    for digest in stored.results["profile"].drop_nulls().unique():
+        if profile := lake.read_file(ProfileId(run.job, digest).key):
+            lake.storage.create_all({ProfileId(target.job, digest).key: profile})
     rows = stored.results.with_columns(build).to_arrow()
     data = parquet.encode([rows], TABLES["results"], stored.manifest.to_footer())
     lake.storage.write(run_key("results", target), data, None)

@@ -17,7 +17,7 @@ from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.result_ids import slot_of
 from benchlake.etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES
-from benchlake.etl.storage import Stored
+from benchlake.etl.storage import Entry, Stored
 from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workflows.maintenance.cleaning import HAS_SECRET, cleaned_parquet
 from benchlake.etl.workflows.maintenance.details import DetailFile, derive_costs, read_detail, same_costs
@@ -26,6 +26,7 @@ from benchlake.etl.workflows.maintenance.losses import Acceptance
 from benchlake.etl.workflows.maintenance.renaming import NamePair, Renames
 from benchlake.etl.workflows.maintenance.reparse import reparse
 from benchlake.models.errors import ConflictError, DamagedLakeError, StorageError
+from benchlake.models.times import from_microseconds
 
 # Rows that lead their results file for less than this may be those of an ingest that is still at work.
 WRITER_GRACE = timedelta(hours=1)
@@ -42,6 +43,10 @@ class VerifyOptions:
     dry_run: bool = False
     acceptance: Acceptance | None = None
     """Given if the losses that are found are to be accepted."""
+
+    def is_recent(self, entry: Entry) -> bool:
+        """True if the ingest that wrote this file may still be at work."""
+        return from_microseconds(entry.modified) > self.now - WRITER_GRACE
 
 
 class RunToVerify(NamedTuple):
@@ -65,6 +70,8 @@ class RunReport:
     withdrawn: str | None = None
     renamed: set[NamePair] = field(default_factory=set)
     """The tests and testbeds whose names held secrets."""
+    profiles: set[str] = field(default_factory=set)
+    """The digests of its results' profiles."""
 
 
 def verify_run(lake: LakeStore, options: VerifyOptions, subject: RunToVerify) -> RunReport:
@@ -82,6 +89,12 @@ def verify_run(lake: LakeStore, options: VerifyOptions, subject: RunToVerify) ->
     except StorageError as error:
         report.findings.append(Finding("failed", lake.storage.url_of(run_key("results", subject.run)), str(error)))
     return report
+
+
+def set_aside(lake: LakeStore, key: str, data: bytes) -> None:
+    """Keep a copy of a file that is about to be replaced or deleted."""
+    with suppress(ConflictError):  # the same bytes are there already
+        lake.storage.write(f"{ASIDE_FOLDER}/{key}.{blake2b(data, digest_size=4).hexdigest()}", data, None)
 
 
 class _Repair:
@@ -125,6 +138,7 @@ class _Repair:
     def carry_out(self, report: RunReport) -> None:
         """Check every file, write the repairs, and only then add to `report`, as an attempt may be repeated."""
         stored = self._stored
+        report.profiles = set(stored.results["profile"].drop_nulls())
         details = self._details.values()
         is_damaged = self._key in self._to_set_aside
         is_missing = stored.revision is None and self._subject.was_published
@@ -176,13 +190,12 @@ class _Repair:
         if any(detail.is_damaged for detail in self._details.values()):
             return False  # no writer gets past a damaged file
         committed = {slot_of(identifier): identifier for identifier in self._result_ids}
-        recent = (self._options.now - WRITER_GRACE).timestamp() * 1e6  # in microseconds, as `modified` is
         entries = (
             self._storage.stat(detail.key)
             for detail in self._details.values()
             if any(identifier > committed.get(slot_of(identifier), "") for identifier in detail.counts)
         )
-        return any(entry and entry.modified > recent for entry in entries)
+        return any(entry and self._options.is_recent(entry) for entry in entries)
 
     def _check_counted(self, table: str) -> set[str]:
         """Compare a table's rows with the counts in `results`, and drop stray ones. Returns the ids that lack rows."""
@@ -243,8 +256,7 @@ class _Repair:
     def _write(self, results: pl.DataFrame) -> None:
         """Set files aside, replace the detail files, and commit. After a conflict, the replaced files are put back."""
         for key, (data, _) in self._to_set_aside.items():
-            with suppress(ConflictError):  # the same bytes are there already
-                self._storage.write(f"{ASIDE_FOLDER}/{key}.{blake2b(data, digest_size=4).hexdigest()}", data, None)
+            set_aside(self._lake, key, data)
         written: list[tuple[DetailFile, str]] = []
         try:
             for table, data in self._replacements.items():

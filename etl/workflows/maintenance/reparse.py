@@ -47,14 +47,16 @@ def reparse(
         result.histograms = encoded[identifier]
         stored_damage[identifier] = row["damage"]
         place = (row["testbed"], row["side"], row["repeat"])
-        arrivals.append(IncomingResult(identifier, row["source_key"], place, result, row["telemetry_samples"]))
+        profile = row["profile"]
+        samples = row["telemetry_samples"]
+        arrivals.append(IncomingResult(identifier, row["source_key"], place, result, samples, profile=profile))
         # Two tests of one name were once stored as one. The second gets a row of its own.
         for other in namesakes:
             if (own_slot := slot(other.test_id, place)) not in taken_slots:
                 taken_slots.add(own_slot)
                 other_id = own_slot + identifier.removeprefix(slot_of(identifier))
                 stored_damage[other_id] = []
-                arrivals.append(IncomingResult(other_id, row["source_key"], place, other))
+                arrivals.append(IncomingResult(other_id, row["source_key"], place, other, profile=profile))
     if not arrivals:
         return results, refused
     rows = NewRows(run, arrivals)

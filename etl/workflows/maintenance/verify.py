@@ -24,6 +24,7 @@ from benchlake.etl.workflows.maintenance.cleaning import clean_other_files, remo
 from benchlake.etl.workflows.maintenance.findings import Finding
 from benchlake.etl.workflows.maintenance.losses import LossLedger
 from benchlake.etl.workflows.maintenance.moving import masked_run, move_run
+from benchlake.etl.workflows.maintenance.profiles import profiles_in_use, remove_unused_profiles, verify_profile
 from benchlake.etl.workflows.maintenance.renaming import move_anchors, renamed_stream
 from benchlake.etl.workflows.maintenance.repair import RunReport, RunToVerify, VerifyOptions, verify_run
 from benchlake.etl.workflows.maintenance.withdrawal import record_missing
@@ -105,9 +106,23 @@ class Verification:
             reports[subject.run] = report
             self._add((*report.findings, *ledger.judge(report.losses)))
             progress("Checking", done, len(subjects))
+        self._check_profiles(executor, ledger, reports)
         if not self._options.dry_run:
             _record(self._lake, ledger, reports)
         return reports
+
+    def _check_profiles(self, executor: Executor, ledger: LossLedger, reports: dict[RunId, RunReport]) -> None:
+        """Check the profiles that the runs have, enter their losses in those runs' reports, and remove the others."""
+        in_use = profiles_in_use(reports)
+        checked = executor.map(partial(verify_profile, self._lake, self._options), in_use)
+        for runs, (finding, loss) in zip(in_use.values(), checked, strict=True):
+            if finding:
+                self._report.add(finding)
+            if loss:
+                self._add(ledger.judge([loss._replace(cause=f"the profile of results of {runs[0]} {loss.cause}")]))
+                for run in runs:
+                    reports[run].losses.append(loss)
+        self._add(remove_unused_profiles(self._lake, self._options, reports, in_use))
 
     def _follow_renamings(self, reports: Iterable[RunReport], moved_runs: Iterable[RunId]) -> None:
         """Point people's records at the new names of what was renamed to take a secret out."""
