@@ -21,6 +21,8 @@ class Breakdown(NamedTuple):
     """The label of each measure. The first is the cost that `share` is of."""
     per: str
     """What the measures are counted for, such as `packet`."""
+    unit: str = ""
+    """Of the cost, where its label does not say."""
 
     @property
     def cost(self) -> str:
@@ -29,7 +31,7 @@ class Breakdown(NamedTuple):
     @property
     def cost_label(self) -> str:
         """Such as `Clocks per packet`."""
-        return f"{self.measures[self.cost]} per {self.per}"
+        return f"{self.measures[self.cost]} per {self.per}" + (f" ({self.unit})" if self.unit else "")
 
 
 class Cause(NamedTuple):

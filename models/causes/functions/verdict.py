@@ -1,0 +1,166 @@
+"""From the findings to a verdict: which function, if any, is to blame."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from benchlake.models.arrays import Floats, Mask
+from benchlake.models.causes.functions.moves import Move, settle
+from benchlake.models.causes.functions.noise import Noise
+from benchlake.models.causes.functions.search import Extent, Finding, is_harness, search, stacks_of
+from benchlake.models.causes.functions.stacks import Stacks
+
+# The part of the whole change that a suspect must account for.
+LEAST_EXPLAINED = 0.3
+# The least change of a function that is reported, as a share of the old total: in samples, and in exact counts.
+LEAST_SIZE = 0.01
+LEAST_SIZE_OF_COUNTS = 0.001
+# Two opposite changes are one move if the smaller is at least this part of the larger.
+_LEAST_OFFSET = 0.5
+# A function with this share holds any large change in the measured cost, although its share cannot rise.
+_DOMINANT_SHARE = 0.9
+_LEAST_DOMINANT_CHANGE = 0.05
+# The other functions must be within this many standard errors of what they cost before.
+_STEADY_ERRORS = 2
+
+
+class Change(NamedTuple):
+    finding: Finding
+    size: float
+    """What it adds to the cost, as a share of the old total, against the functions that did not move."""
+    is_dominant: bool = False
+    """True if it is blamed only because it has nearly all of the cost."""
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    stacks: Stacks
+    """With the moves undone."""
+    changes: list[Change]
+    """The findings that are beyond noise and are no move. Those that go the way of the whole come first, by size."""
+    nearest_miss: Finding | None
+    moves: list[Move]
+    old_names: dict[int, int]
+    measured_scale: float | None
+    steady_scale: float
+    """The cost after as a multiple of that before, going by the functions that did not move."""
+    threshold: float
+
+    @cached_property
+    def noise(self) -> Noise:
+        return Noise.of(self.stacks)
+
+    @property
+    def scale(self) -> float:
+        """The factor that turns a share after into a share of the old total."""
+        return self.measured_scale or self.steady_scale
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(np.isinf(self.stacks.samples_per_weight).all())
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether the whole is known to cost more or less, so that a share of that change means something."""
+        if self.measured_scale:
+            return self.measured_scale != 1
+        return bool(self.changes) and abs(self.scale - 1) >= LEAST_EXPLAINED * abs(self.changes[0].size)
+
+    @property
+    def suspect(self) -> Change | None:
+        if self.changes and self.has_changed and self.changes[0].size / (self.scale - 1) >= LEAST_EXPLAINED:
+            return self.changes[0]
+        return None
+
+    def shares(self, is_counted: Mask) -> tuple[float, float]:
+        """The share of the flagged stacks, before and after."""
+        before, after = self.noise.shares(self.stacks.cost_of(is_counted))
+        return float(before), float(after)
+
+    def growth(self, parts: Floats) -> Floats:
+        """What each part adds to the cost, as `Change.size`."""
+        before, after = self.noise.shares(parts)
+        return self.steady_scale * after - before
+
+
+def judge(stacks: Stacks, cost_ratio: float | None, totals_ratio: float) -> Verdict:
+    """`cost_ratio` is the measured cost of an operation after over that before. `totals_ratio` is the profiles'."""
+    expected = cost_ratio or totals_ratio
+    is_measured = cost_ratio not in (None, 1)
+    stacks, old_names, moves = settle(stacks, expected, is_measured=is_measured)
+    findings, scale, threshold = search(stacks, expected, is_measured=is_measured)
+    clear = [each for each in findings if each.is_clear]
+    changes, offsets = _without_offsets(stacks, [_sized(stacks, each, scale) for each in clear], scale, threshold)
+    least = LEAST_SIZE_OF_COUNTS if np.isinf(stacks.samples_per_weight).all() else LEAST_SIZE
+    direction = 1 if (cost_ratio or scale) >= 1 else -1
+    changes = sorted((each for each in changes if abs(each.size) >= least), key=lambda each: -direction * each.size)
+    if cost_ratio and not changes and (dominant := _dominant(stacks, cost_ratio)):
+        changes = [dominant]
+        scale = cost_ratio
+    elif not clear:
+        scale = Noise.of(stacks).steady_scale(stacks.cost_by(stacks.leaves)) or scale
+    nearest_miss = findings[0] if findings and not clear else None
+    return Verdict(stacks, changes, nearest_miss, moves + offsets, old_names, cost_ratio, scale, threshold)
+
+
+def _sized(stacks: Stacks, finding: Finding, scale: float) -> Change:
+    before, after = Noise.of(stacks).shares(stacks.cost_of(finding.stacks))
+    return Change(finding, float(scale * after - before))
+
+
+def _without_offsets(
+    stacks: Stacks, changes: list[Change], scale: float, threshold: float
+) -> tuple[list[Change], list[Move]]:
+    """Net each rise against a like fall in a neighbour, which is work that went from one function to another."""
+    is_steady = ~np.any([np.zeros(len(stacks.weights), bool), *(each.finding.stacks for each in changes)], axis=0)
+    waiting = sorted(changes, key=lambda each: -abs(each.size))
+    kept = []
+    moves = []
+    while waiting:
+        change = waiting.pop(0)
+        offsets = [
+            place
+            for place, other in enumerate(waiting)
+            if -other.size / change.size >= _LEAST_OFFSET and _are_neighbours(stacks, change.finding, other.finding)
+        ]
+        if not offsets:
+            kept.append(change)
+            continue
+        other = waiting.pop(offsets[0])
+        source, target = sorted((change, other), key=lambda each: each.size)
+        moves.append(Move(source.finding.function, target.finding.function, abs(other.size)))
+        both = change.finding.stacks | other.finding.stacks
+        if abs(Noise.of(stacks, both | is_steady).shifts(stacks.cost_of(both)).errors) >= threshold:
+            kept.append(change._replace(size=change.size + other.size))
+    return kept, moves
+
+
+def _are_neighbours(stacks: Stacks, first: Finding, second: Finding) -> bool:
+    """True if one function calls the other, or they have a caller in common."""
+
+    def with_callers(finding: Finding) -> set[int]:
+        is_own = (stacks.frames == finding.function) & finding.stacks[stacks.stack_of]
+        return {finding.function, *np.unique(stacks.callers[is_own]).tolist()}
+
+    return bool(with_callers(first) & with_callers(second))
+
+
+def _dominant(stacks: Stacks, cost_ratio: float) -> Change | None:
+    """The function that has nearly all the cost, if the samples allow that the measured change is all its own."""
+    if abs(np.log(cost_ratio)) < _LEAST_DOMINANT_CHANGE:
+        return None
+    noise = Noise.of(stacks)
+    for extent, leaves in ((Extent.LIBRARIES, stacks.own_leaves), (Extent.SELF, stacks.leaves)):
+        shares = noise.shares(stacks.cost_by(leaves))[cost_ratio > 1]
+        function = int(shares.argmax())
+        if shares[function] < _DOMINANT_SHARE or (extent == Extent.LIBRARIES and is_harness(stacks.name(function))):
+            continue
+        is_own = stacks_of(stacks, function, extent)
+        before, after = noise.shares(stacks.cost_of(~is_own))
+        is_steady = abs(cost_ratio * after - before) <= _STEADY_ERRORS * noise.change_errors(before, after, cost_ratio)
+        if is_steady and noise.is_sampled(stacks.cost_of(is_own)):
+            finding = Finding(function, extent, is_own, errors=0, is_clear=True)
+            return _sized(stacks, finding, cost_ratio)._replace(is_dominant=True)
+    return None
