@@ -2,10 +2,32 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from benchlake.models.code.clues import Clue, ClueFinder
 from benchlake.models.code.commits import Commit
+from benchlake.models.code.paths import FileRole, role_of
+from benchlake.models.code.symbols import parse_symbol
+from benchlake.models.code.words import SharedWords, shared_words
+
+# These weights are on the scale of those in clues.py.
+# Any commit may be the culprit without a clue. The whole range shares this weight.
+_NO_CLUE = 10.0
+# For a commit whose subject and paths have all the words of the suspect or of the tests.
+_SAME_WORDS = 8.0
+# A commit whose code is unknown may have changed the suspect.
+_UNREAD = 10.0
+# What is left of the weight of a commit that changes no code, was undone, or only repeats others.
+_HARMLESS = 0.02
+# One commit clearly leads if it is likelier than all the others together, and this many times likelier than the next.
+_CLEAR_SCORE = 0.5
+_CLEAR_LEAD = 5.0
+# A reason stays a short sentence.
+_CLUES_TOLD = 2
+_WORDS_TOLD = 3
+_REVERT = re.compile(r'Revert "(.+)"(?: \(#\d+\))?')
 
 
 class Leads(NamedTuple):
@@ -16,6 +38,7 @@ class Leads(NamedTuple):
     file: str | None = None
     """The suspect's source file or binary, on any machine."""
     callers: Sequence[str] = ()
+    """The functions that call the suspect, the most important first."""
     words: Sequence[str] = ()
     """The names and areas of the tests that changed."""
 
@@ -23,25 +46,116 @@ class Leads(NamedTuple):
 class RankedCommit(NamedTuple):
     commit: Commit
     score: float
-    """From 0 to 1."""
+    """Its share of the evidence. The scores of a range add up to 1."""
     reason: str
     weak: bool = True
-    """True if nothing ties the commit's code to the suspect's."""
+    """True if it changes nothing that is the suspect, runs inside it or calls it."""
 
 
 def rank_commits(commits: Sequence[Commit], leads: Leads) -> list[RankedCommit]:
-    """Return all the commits, the likeliest first. Those that tie keep their order."""
-    name = re.split(r"[.:]", leads.suspect or "")[-1].replace("-", "_")
-    ranked = []
-    for commit in commits:
-        touched = [each for file in commit.files for each in file.functions if each.name.split(".")[-1] == name]
-        lines = sum(each.added + each.removed for each in touched)
-        reason = f"changes {lines} lines of {name}" if lines else ""
-        ranked.append(RankedCommit(commit, 1 - math.exp(-lines), reason, not lines))
+    """Return all the commits of a range, the likeliest first. Those that tie keep their order."""
+    names = list(leads.words)
+    finder = None
+    if leads.suspect:
+        suspect = parse_symbol(leads.suspect, leads.file)
+        finder = ClueFinder(commits, suspect, [parse_symbol(caller) for caller in leads.callers])
+        names = [" ".join([*suspect.scopes[-1:], suspect.name]), *_as_one(names)]
+    excuses = _repeating_merges(commits) | _undone(commits)
+    verdicts = [
+        _judge(commit, finder.clues(commit) if finder else [], words, excuses.get(commit.hash), leads, len(commits))
+        for commit, words in zip(commits, shared_words(commits, names), strict=True)
+    ]
+    total = sum(verdict.weight for verdict in verdicts)
+    ranked = [
+        RankedCommit(commit, verdict.weight / total, verdict.text, weak=not verdict.is_strong)
+        for commit, verdict in zip(commits, verdicts, strict=True)
+    ]
     return sorted(ranked, key=lambda each: -each.score)
 
 
 def clear_leader(ranked: Sequence[RankedCommit]) -> Commit | None:
-    """Return the first commit if it clearly leads."""
-    strong = [each for each in ranked if not each.weak]
-    return strong[0].commit if len(strong) == 1 else None
+    """Return the first commit of a ranking if it clearly leads. Weak evidence alone never does."""
+    if not ranked or ranked[0].weak or ranked[0].score < _CLEAR_SCORE:
+        return None
+    runner_up = ranked[1].score if len(ranked) > 1 else 0.0
+    return ranked[0].commit if ranked[0].score >= _CLEAR_LEAD * runner_up else None
+
+
+def names_to_read(leads: Leads) -> list[str]:
+    """Return names such that a file which has none of them gives no clue in its code. Empty without a suspect."""
+    symbols = map(parse_symbol, (leads.suspect, *leads.callers)) if leads.suspect else ()
+    return [name for symbol in symbols for name in symbol.spellings]
+
+
+def _as_one(names: list[str]) -> list[str]:
+    """Join the tests' names, so that many of them do not outweigh the suspect's."""
+    return [" ".join(dict.fromkeys(names))] if names else []
+
+
+def _judge(
+    commit: Commit, clues: list[Clue], words: SharedWords, excuse: str | None, leads: Leads, range_size: int
+) -> Clue:
+    """Return a commit's whole weight and its reason."""
+    # Many small clues, such as a call added in fifty places, must not add up to more than one change of the suspect.
+    weight = sum(clue.weight / place for place, clue in enumerate(clues, 1))
+    weight = weight * (1 + words.share) + _SAME_WORDS * math.sqrt(words.share) + _NO_CLUE / range_size
+    strong = [clue.text for clue in clues if clue.is_strong]
+    if not commit.complete and not strong:
+        weight += _UNREAD if leads.suspect else 0.0
+    if excuse:
+        return Clue(weight * _HARMLESS, excuse)
+    if strong:
+        return Clue(weight, _sentence("; ".join(strong[:_CLUES_TOLD])), is_strong=True)
+    if not commit.changes_code:
+        return Clue(weight * _HARMLESS, _sentence(_what_it_touches(commit)))
+    return Clue(weight, _weak_reason(commit, clues, words, leads))
+
+
+def _weak_reason(commit: Commit, clues: list[Clue], words: SharedWords, leads: Leads) -> str:
+    if clues:
+        return f"Weak: {clues[0].text}"
+    if not commit.complete and (leads.suspect or not words.words):
+        return "Weak: not all of its code could be read"
+    if words.words:
+        source = "the tests" if not leads.suspect else "the suspect or the tests" if leads.words else "the suspect"
+        return f"Weak: its subject or paths share {', '.join(map(repr, words.words[:_WORDS_TOLD]))} with {source}"
+    return f"Nothing ties it to {'the suspect' if leads.suspect else 'the tests'}"
+
+
+def _what_it_touches(commit: Commit) -> str:
+    roles = {role_of(file.path) for file in commit.files}
+    kinds = sorted("comments, layout or the place of code" if role is FileRole.CODE else role.value for role in roles)
+    return f"changes only {' and '.join(kinds)}" if kinds else "changes no file"
+
+
+def _sentence(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _repeating_merges(commits: Sequence[Commit]) -> dict[str, str]:
+    """Return a reason for each merge that only repeats other commits.
+
+    A merge's record has all that its branch changed. It stands for that branch only in a list of first parents.
+    """
+    listed = {commit.hash for commit in commits}
+    merges = [commit for commit in commits if len(commit.parents) > 1]
+    if any(parent in listed for merge in merges for parent in merge.parents[1:]):
+        return {merge.hash: "A merge; the commits that it brought are ranked themselves" for merge in merges}
+    return {}
+
+
+def _undone(commits: Sequence[Commit]) -> dict[str, str]:
+    """Return a reason for each commit that was reverted within the range and not applied again, and for its revert."""
+    reasons = {}
+    by_subject = {commit.subject: commit for commit in commits}
+    for revert in commits:
+        named = _REVERT.fullmatch(revert.subject)
+        original = by_subject.get(named[1]) if named else None
+        if not original or sum(original.subject in commit.subject for commit in commits) != 2:
+            continue
+        added = Counter((file.path, file.added, file.removed) for file in original.files)
+        removed = Counter((file.path, file.removed, file.added) for file in revert.files)
+        if added == removed and original.time <= revert.time:
+            reasons[original.hash] = f"Reverted within the range, by {revert.hash[:12]}"
+            reasons[revert.hash] = f"Reverts {original.hash[:12]}, which is in the range too"
+    return reasons
