@@ -19,6 +19,7 @@ from benchlake.etl.ingest.discovery.key_layout import as_text
 from benchlake.etl.ingest.discovery.listings import update_listings
 from benchlake.etl.ingest.discovery.sources import Source
 from benchlake.etl.ingest.history import IngestReport
+from benchlake.etl.ingest.profiles.attaching import with_profiles
 from benchlake.etl.ingest.runs.storing import LoadOutcome
 from benchlake.etl.ingest.standalone_files.loading import load_standalone_files
 from benchlake.etl.ingest.tally import Tally
@@ -159,7 +160,7 @@ class FileIngest(Ingest):
         # Both are lazy. The standalone files are known only once the sources have been listed for builds.
         builds = self._load_builds(plan, executor)
         standalone = load_standalone_files(self._lake, self._sources, executor, self._options)
-        for done in self._tally.count(chain(builds, standalone)):
+        for done in self._tally.count(with_profiles(self._lake, chain(builds, standalone), executor, self._options)):
             seen = done + plan.unchanged
             found = sum(source.found + len(source.standalone_files) for source in self._sources)
             progress("Loading", seen, max(seen, found))

@@ -18,7 +18,6 @@ FOLDER = "commits"
 STORED_COMMITS = pl.Schema({**COMMITS, "tags": pl.List(pl.String())})
 """`tags` has those of a commit's tags by which results name it."""
 _MONTH = "%Y-%m"
-_DISTINCT_TAGS = pl.col("tags").drop_nulls().unique().sort()
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +79,7 @@ def _merged(tables: list[pl.DataFrame]) -> pl.DataFrame:
     """A row for each commit, with all its tags. A shallow clone lacks files, so a row that has them is preferred."""
     rows = pl.concat(tables)
     if rows["commit"].is_duplicated().any():
-        tags = rows.select("commit", "tags").explode("tags").group_by("commit").agg(_DISTINCT_TAGS)
+        tags = rows.group_by("commit").agg(pl.col("tags").explode().drop_nulls().unique().sort())
         fullest = rows.sort("complete", pl.col("files").list.len(), descending=True, maintain_order=True)
         rows = fullest.unique("commit", keep="first").drop("tags").join(tags, "commit")
     return rows.sort("time", "commit").rechunk()

@@ -6,6 +6,7 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import link
+from benchlake.dash_app.naming import joined
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.alerts import parts as alert_parts
 from benchlake.dash_app.pages.commits.parts import commit_link, culprit_link
@@ -36,7 +37,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     web_page = commit_page(snapshot, name)
     return [
         kit.page_header(
-            [el(html.Span, short_version(name), cls="mono"), " ", commit_subject(snapshot, name)],
+            joined(f"Commit {short_version(name)}", commit_subject(snapshot, name)),
             _verdict(outcome),
             kit.external_link(["See the diff", kit.icon("external")], web_page) if web_page else None,
         ),

@@ -43,9 +43,8 @@ def pins_of_paired_builds(snapshot: Snapshot, ancestry: Ancestry, changes: pl.Da
 
 def _measured_span(ancestry: Ancestry, rows: pl.DataFrame) -> CodeRange | None:
     """The two neighbouring trees of one build between which the step lies."""
-    trees = [Code(*row) for row in rows.sort("order", "dut_version", "commit")["commit", "dut_version"].rows()]
-    trees = list(dict.fromkeys(trees))
-    trees.sort(key=lambda tree: sum(ancestry.contains(tree, other) for other in set(trees) if other != tree))
+    by_side = dict.fromkeys(map(Code._make, rows.sort("order", "commit")["commit", "dut_version"].rows()))
+    trees = sorted(by_side, key=lambda tree: sum(ancestry.contains(tree, other) for other in by_side))
     complete = rows.filter(pl.struct("commit", "dut_version").n_unique().over(_SERIES) == len(trees))
     if len(trees) < 2 or complete.is_empty():
         return None
@@ -72,7 +71,7 @@ def _expected_steps(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
 
 @per_snapshot
 def _paired_values(snapshot: Snapshot) -> pl.DataFrame:
-    """Every positive value of a watched metric's name in a tree of a per-patch or bisect build."""
+    """Every positive value in a tree of a per-patch or bisect build."""
     results = snapshot.results
     is_paired = (results["side"].is_not_null() & results["commit"].is_not_null()).to_numpy()
     if not is_paired.any():
