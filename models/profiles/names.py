@@ -18,12 +18,15 @@ TOP_LEVEL = "(top level)"
 """The name for a script's own statements."""
 MAX_NAME_LENGTH = 300
 """Longer names and paths are cut. Without its template arguments, even a C++ name is far shorter."""
+MAX_WRITTEN_LENGTH = 4096
+"""The rules see only this much of a name, which bounds their time. It leaves room for long template arguments."""
 
-# The rules see only this much of a name, which bounds their time. It leaves room for long template arguments.
-_MAX_WRITTEN_LENGTH = 4096
 # The profiles of one ingest share most of their names. This is enough for a large program.
 _CACHED_NAMES = 2**15
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+# perf's offset into a function, and the mark of a calling convention on Go's symbols
+_OFFSET = re.compile(r"(?:\.abi0)?\+0x[0-9a-f]+$|\.abi0$")
 
 _NOT_A_FUNCTION = re.compile(
     r"""
@@ -32,7 +35,7 @@ _NOT_A_FUNCTION = re.compile(
     | [Tt]hread\ \((?:0x)?[0-9A-Fa-f]+\).*  # py-spy --threads
     | process\ \d+:.*                       # py-spy --subprocesses, with the whole command line
     | \[.*tid=\d+\]                         # async-profiler --threads
-    | P\d+ | T\d+:[0-9a-f]+                 # Austin
+    | \[self\] | (?:CPU|UNMANAGED_CODE)_TIME  # How pyinstrument and dotnet-trace mark a function's own time
     """,
     re.VERBOSE,
 )
@@ -48,12 +51,11 @@ _NAME_WITH_FILE = tuple(
             r"(?:JS|LazyCompile|Function|Script|Eval):[*~^+]?'?(?P<name>(?:[gs]et )?\S*) (?P<file>.+?)(?::\d+){0,2}",
             # Python's map for perf
             r"py::(?P<name>[^:]+):(?P<file>.+)",
-            # py-spy
+            # py-spy: Python's frames, and those of native code and of scripts without a suffix
+            r"(?P<name>\S+) \((?P<file>.+\.py)(?::\d+)?\)",
             r"(?P<name>.+?) \((?P<file>[^()]*\.\w[\w.]{0,20}|<[^()]*>|[^()]+(?=:\d))(?::\d+)?\)",
             # rbspy
             r"(?P<name>.+?) - (?P<file>\S+\.rb|\(unknown\))(?::\d+)?",
-            # Austin
-            r"(?P<file>[^:]+\.py|<[^:]+>):(?P<name>[^:]+):\d+",
         ),
     )
 )
@@ -64,17 +66,21 @@ _NAME_RULES = tuple(
     for pattern, replacement in (
         # How async-profiler and stackcollapse mark compiled, inlined and kernel frames
         (r"_\[[jikw01]\]$", ""),
-        # An offset into the function, a line of it, or a symbol's version
-        (r"\+0x[0-9a-f]+$|:\d+$|@@?[A-Z][A-Z_]*[\d.]+$", ""),
-        # The copies of a function that GCC and LLVM specialise or split, and Go's mark of a calling convention
-        (r"\.(?:(?:isra|constprop|part|lto_priv|llvm|__uniq|cold)\.\d[\w.]*|abi0)$| ?\[clone \..*", ""),
+        # A line of the function, or a symbol's version
+        (r":\d+$|@@?[A-Z][A-Z_]*[\d.]+$", ""),
+        # The copies of a function that GCC and LLVM specialise or split
+        (r"\.(?:isra|constprop|part|lto_priv|llvm|__uniq|cold)\.\d.*| ?\[clone \..*", ""),
         (r"^(?!main\.)(\w+)\.cold$", r"\1"),
-        # The hashes in Rust's symbols
-        (r"::h[0-9a-f]{16}$|\[[0-9a-f]{8,16}\](?=::)", ""),
+        # The hashes in Rust's symbols, demangled or not
+        (r"::h[0-9a-f]{16}$|\[[0-9a-f]{8,16}\](?=::)|17h[0-9a-f]{16}(?=E$)", ""),
+        # Rust's way to start type arguments, which are removed with C++'s
+        (r"::<(?!impl )", "<"),
         # Go's name for a package that was given as a list of files
         (r"^command-line-arguments(?:_test)?\.", "main."),
         # Go's type arguments
-        (r"\[(?:\.\.\.|go\.shape\.).*\]", ""),
+        (r"\[(?:\.\.\.|go\.shape\.)(?:.*\]|.*)", ""),
+        # A method in Java's map for perf, as in `Ljava/util/HashMap;::put`, and after stackcollapse
+        (r"^L?((?:[a-z]\w*/)+[\w$]+)(?:;\.|;::|:\.|:::)([\w$<>]+).*", r"\1.\2"),
         # The numbers and addresses of classes and methods that Java generates
         (r"\$\$Lambda[$/.+][\d$/.+]*(?:x[0-9a-f]+[\d/.]*)?(?=\.\D)", "$$Lambda"),
         (r"[/.+]0x[0-9a-f]{8,}(?:[/.]\d+)?(?=\.)", ""),
@@ -87,7 +93,7 @@ _JAVA_METHOD = re.compile(r"(?:[a-z_]\w*/)+[A-Z][\w$]*\.[\w$<>]+")
 # An operator's symbol is one token, so that it is not taken for a bracket.
 _BRACKET_OR_TEXT = re.compile(r"operator ?(?:\(\)|<=>|<<=?|>>=?|[<>]=?|->\*?)|->|\w+|.")
 _QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+")
-_RETURN_TYPE = re.compile(r"(?:(?!operator)[\w:*&]+ )+(?=[\w(][^ ]*(?: namespace\)[^ ]*)?$)")
+_RETURN_TYPE = re.compile(r"(?:(?!operator)[\w:*&]+ )+(?=operator|[\w(][^ ]*(?: namespace\)[^ ]*)?$)")
 
 _GO_LIBRARY = (
     "archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|embed|encoding|errors|expvar|flag|fmt|go|"
@@ -108,7 +114,7 @@ _LIBRARY_FOLDERS = tuple(
         (r".*/pkg/mod/", "pkg/mod/"),
         (r".*/\.?cargo/registry/src/[^/]+/", ".cargo/registry/"),
         (r"/rustc/[0-9a-f]+/|.*/rustlib/src/rust/", "rustc/"),
-        (r".*/gems/", "gems/"),
+        (r".*/gems/(?=[^/]+-\d)", "gems/"),
         (r"/usr/(?:local/)?include/(?:c\+\+/[\d.]+/)?", "/usr/include/"),
         (r"/(?:usr/)?lib(?:32|64)?/(?:.*/)?", "/usr/lib/"),
     )
@@ -121,10 +127,14 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|\.\./")
 _NAMED_BY_FOLDER = frozenset({"__init__.py", "__main__.py", "mod.rs"})
 
 
-@lru_cache(_CACHED_NAMES)
 def stable_function(name: str, file: str | None = None) -> Function | None:
     """The function that a profiler's frame stands for, or None if it is no function, such as a thread's label."""
-    name = _printable(name)
+    return _stable_function(name[:MAX_WRITTEN_LENGTH], file and file[-MAX_WRITTEN_LENGTH:])
+
+
+@lru_cache(_CACHED_NAMES)
+def _stable_function(name: str, file: str | None) -> Function | None:
+    name = _OFFSET.sub("", _printable(name))
     if _NOT_A_FUNCTION.fullmatch(name):
         return None
     for pattern in _NAME_WITH_FILE:
@@ -132,7 +142,7 @@ def stable_function(name: str, file: str | None = None) -> Function | None:
             name = found["name"] or ANONYMOUS
             file = found["file"]
             break
-    file = stable_file(file) if file else None
+    file = _stable_file(file) if file else None
     name = _stable_name(name)
     if _NO_SYMBOL.fullmatch(name):
         name = f"[{posixpath.basename(file).strip('[]')}]" if file else UNKNOWN
@@ -143,16 +153,16 @@ def stable_function(name: str, file: str | None = None) -> Function | None:
 
 def anonymous_in(place: str) -> str:
     """The name for the anonymous functions of a function or a file. A line number would change with every edit."""
-    return f"(anonymous in {place})"
+    return f"(anonymous in {place[:MAX_NAME_LENGTH]})"
 
 
 def without_call_context(name: str) -> str:
     """A function of callgrind's without the depth of its recursion and its callers, as in `walk'2'main`."""
-    return re.split(r"(?<=[^<&, ])'", name, maxsplit=1)[0]
+    return re.split(r"(?<=[^<&, ])'", name[:MAX_WRITTEN_LENGTH], maxsplit=1)[0]
 
 
 @lru_cache(_CACHED_NAMES)
-def stable_file(path: str) -> str | None:
+def _stable_file(path: str) -> str | None:
     """The part of a path that is the same on every machine and in every checkout.
 
     Nothing in an absolute path says where the checkout ends, so of the project's own files only the name is kept.
@@ -164,6 +174,15 @@ def stable_file(path: str) -> str | None:
         path = "/" + unquote(re.split("[?#]", path)[0]).split("/", 3)[-1]
     path = _printable(posixpath.normpath(path))
     return _VERSION.sub("", _without_local_folders(path))[-MAX_NAME_LENGTH:] or None
+
+
+def file_of_compiled(source: str, binary: str) -> str:
+    """The path by which to know a function, when a profiler gives both.
+
+    It is the source file, unless the binary is the system's. Those have relative paths that look like a project's.
+    """
+    is_in_library = is_library_file(_stable_file(binary[-MAX_WRITTEN_LENGTH:]) or "")
+    return source if _stable_file(source[-MAX_WRITTEN_LENGTH:]) and not is_in_library else binary
 
 
 def is_library_file(file: str) -> bool:
@@ -182,13 +201,15 @@ def _without_local_folders(path: str) -> str:
 
 
 def _printable(text: str) -> str:
-    return _UNPRINTABLE.sub(" ", text[:_MAX_WRITTEN_LENGTH]).strip()
+    return _UNPRINTABLE.sub(" ", text).strip()
 
 
+@lru_cache(_CACHED_NAMES)
 def _stable_name(name: str) -> str:
     for pattern, replacement in _NAME_RULES:
         name = pattern.sub(replacement, name)
-    if "(" in name or "<" in name:
+    # V8 names compiled regular expressions by their text.
+    if ("(" in name or "<" in name) and not name.startswith("RegExp:"):
         name = _without_signature(name)
     return name.replace("/", ".") if _JAVA_METHOD.fullmatch(name) else name
 

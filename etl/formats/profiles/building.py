@@ -1,6 +1,7 @@
 """The last step of every reader: from stacks and names as the profiler wrote them to a Profile."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,9 +9,10 @@ import polars as pl
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
 from benchlake.etl.formats.profiles.stacks import ranges
+from benchlake.etl.formats.profiles.weights import sample_count
 from benchlake.models.arrays import Integers
 from benchlake.models.errors import UnreadableFileError
-from benchlake.models.profiles.names import UNKNOWN, stable_function
+from benchlake.models.profiles.names import MAX_WRITTEN_LENGTH, UNKNOWN, stable_function
 from benchlake.models.profiles.profile import FUNCTIONS, FlatStacks, Function, Profile
 
 WrittenFunction = tuple[str, str | None]
@@ -29,6 +31,8 @@ def build_profile(
     limits.require_at_most(limits.MAX_FUNCTIONS, len(written), "functions")
     require_within(stacks.frames, len(written), "function")
     require_weights(stacks)
+    characters = sum(min(len(name) + len(file or ""), 2 * MAX_WRITTEN_LENGTH) for name, file in written)
+    limits.require_at_most(limits.MAX_NAME_CHARACTERS, characters, "characters of names")
     stable = [stable_function(name, file) for name, file in written]
     stacks = _cut_to_depth(_without_odd_frames(stacks, stable))
     named = [function or Function(UNKNOWN) for function in stable]
@@ -40,7 +44,9 @@ def build_profile(
     profile = Profile.from_frames(pl.DataFrame(columns, FUNCTIONS), stacks, unit, samples, format)
     if profile.stacks.is_empty():
         raise EmptyProfileError
-    return profile
+    # Samples that had no function on their stack say nothing about the shares.
+    kept = profile.total / float(stacks.weights.sum())
+    return replace(profile, samples=samples and sample_count(samples * kept))
 
 
 def require_weights(stacks: FlatStacks) -> None:

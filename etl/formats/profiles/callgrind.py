@@ -10,7 +10,7 @@ from benchlake.etl.formats.profiles.building import WrittenFunction, build_profi
 from benchlake.etl.formats.profiles.call_graph import stacks_of_graph
 from benchlake.etl.formats.profiles.errors import damaged
 from benchlake.etl.formats.profiles.weights import base_unit, samples_in_traced_time
-from benchlake.models.profiles.names import is_library_file, stable_file, without_call_context
+from benchlake.models.profiles.names import file_of_compiled, without_call_context
 from benchlake.models.profiles.profile import Profile
 
 NAME = "callgrind"
@@ -56,10 +56,7 @@ def read(content: bytes) -> Profile:
 
 
 def _function_of(symbol: Symbol) -> WrittenFunction:
-    """A system library is known by its binary, as its debugging information has paths that look like a project's."""
-    is_in_library = is_library_file(stable_file(symbol.binary) or "")
-    file = symbol.file if stable_file(symbol.file) and not is_in_library else symbol.binary
-    return without_call_context(symbol.name), file
+    return without_call_context(symbol.name), file_of_compiled(symbol.file, symbol.binary)
 
 
 def _read_graph(text: str) -> "GraphReader":

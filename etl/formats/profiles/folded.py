@@ -8,14 +8,16 @@ from benchlake.etl.formats.decoding import log_text
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import build_profile, require_weights
 from benchlake.etl.formats.profiles.errors import damaged
-from benchlake.etl.formats.profiles.weights import samples_in_counts
+from benchlake.etl.formats.profiles.weights import estimate_samples
 from benchlake.models.profiles.profile import FlatStacks, Profile
 
 NAME = "folded"
 
-_COUNT = r"[ \t](-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)"
+_COUNT = r"[ \t]++-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 # A separator before the count would make it a row of CSV. An empty stack is a count alone.
 _LINE = re.compile(rf"(?:.*[^;,\s])?{_COUNT}|[0-9]+")
+# py-spy's frame for a process. Its command line may have semicolons and line breaks, as after `python -c`.
+_PROCESS = re.compile(r'process \d+:"(?:(?!process \d+:").)*?"(?=;| \d+$)', re.DOTALL | re.MULTILINE)
 
 
 def recognises(head: str) -> bool:
@@ -28,13 +30,13 @@ def resembles(head: str) -> bool:
     """Whether it starts as folded stacks do. That is too little to tell them from other text among result files."""
     first = next((line for line in _whole_lines(head) if not line.isdigit()), None)
     # The first stack may be longer than the head.
-    return bool(_LINE.fullmatch(first)) if first else ";" in head and "\n" not in head
+    return bool(_LINE.fullmatch(first)) if first else ";" in head and "\n" not in head and not head.startswith("{")
 
 
 def read(content: bytes) -> Profile:
     limits.require_room_for_lines(content, limits.MAX_RECORDS)
     limits.require_room_for_frames(content.count(b";"))
-    lines = _stacks_and_weights(log_text(content))
+    lines = _stacks_and_weights(_without_command_lines(log_text(content)))
     frames = lines["stack"].str.split(";")
     names = frames.explode()
     distinct = names.unique(maintain_order=True)
@@ -43,12 +45,16 @@ def read(content: bytes) -> Profile:
     stacks = FlatStacks(numbers.to_numpy(), frames.list.len().cast(pl.Int64).to_numpy(), lines["weight"].to_numpy())
     require_weights(stacks)
     written = [(name, None) for name in distinct.to_list()]
-    return build_profile(written, stacks, "samples", samples_in_counts(stacks.weights), NAME)
+    return build_profile(written, stacks, "samples", estimate_samples(stacks.weights, "samples"), NAME)
+
+
+def _without_command_lines(text: str) -> str:
+    return _PROCESS.sub("process 0:", text) if text.startswith("process ") else text
 
 
 def _whole_lines(head: str) -> list[str]:
     """The lines that are neither blank, comments, nor cut off by the end of the head."""
-    lines = [line.strip() for line in head.split("\n")[:-1]]
+    lines = [line.strip() for line in _without_command_lines(head).split("\n")[:-1]]
     return [line for line in lines if line and not line.startswith("#")]
 
 

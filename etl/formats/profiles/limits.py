@@ -12,6 +12,8 @@ MAX_RECORDS = 2_000_000
 """Samples, nodes, events and other records that are read one by one."""
 MAX_FUNCTIONS = 200_000
 """As the file names them, so each line of a function may count. Every name goes through the rules of `names`."""
+MAX_NAME_CHARACTERS = 20_000_000
+"""Of those functions and their files together, which bounds the time that the rules take."""
 MAX_CALLS = 500_000
 """Pairs of a caller and a callee in a call graph. Each becomes a stack at least."""
 MAX_THREADS = 10_000

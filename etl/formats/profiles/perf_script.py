@@ -25,14 +25,15 @@ NAME = "perf script"
 
 # Which fields there are depends on perf's version and on `-F`. The command's name may have spaces and digits.
 _HEADER = re.compile(
-    r"\ *+\S.{0,63}?\ ++-?\d++(?:/-?\d++)?"  # the command, and its process and thread
-    r"(?:\ ++\[-?\d++\])?"  # the CPU
-    r"(?:\ ++(?P<time>\d++\.\d++):)?"
-    r"(?:\ ++(?P<period>\d{1,20}+)(?!\S))?"
-    r"(?:\ ++(?P<event>[^\s:]\S*):)?"
-    r"(?:\ ++(?P<rest>.*))?"
+    r" *+\S.{0,63}? ++-?\d++(?:/-?\d++)?"  # the command, and its process and thread
+    r"(?: ++\[-?\d++\])?"  # the CPU
+    r"(?= ++(?:\d++\.\d++:|(?:\d++ ++)?[^\s\d:]\S{0,200}:(?!\S)))"  # a time or an event must follow
+    r"(?: ++\d++\.\d++:)?"
+    r"(?: ++(?P<period>\d{1,20}+)(?!\S))?"
+    r"(?: ++(?P<event>[^\s:]\S{0,200}):(?!\S))?"
+    r"(?: ++(?P<rest>.*))?"
 )
-_ADDRESS = re.compile(r"\s*+[0-9a-f]{1,16}+(?:\ |$)")
+_ADDRESS = re.compile(r"\s*+[0-9a-f]{1,16}+(?: |$)")
 _INLINED = "inlined"
 # In the order of preference, if several events were recorded.
 _EVENTS_OF_TIME = ("cpu-clock", "task-clock", "cycles", "cpu-cycles", "instructions")
@@ -63,7 +64,9 @@ def recognises(head: str) -> bool:
     """Whether a header with a frame is among the first lines."""
     lines = [line for line in head.split("\n") if line.strip() and not line.startswith("#")][:_FIRST_LINES]
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if (header := _header_of(line)) and any(map(_is_whole_frame, (header["rest"] or "", following))):
+        if (header := _HEADER.fullmatch(line.rstrip())) and any(
+            map(_is_whole_frame, (header["rest"] or "", following))
+        ):
             return True
     return False
 
@@ -83,11 +86,6 @@ def read(content: bytes) -> Profile:
     frames = [[numbers[line] for line in reversed(stack)] for stack in samples.weights]
     stacks = listed_stacks(frames, [weight * factor for weight in samples.weights.values()])
     return build_profile(list(functions), stacks, unit, samples.count, NAME)
-
-
-def _header_of(line: str) -> re.Match[str] | None:
-    header = _HEADER.fullmatch(line.rstrip())
-    return header if header and (header["time"] or header["event"]) else None
 
 
 def _is_whole_frame(line: str) -> bool:
@@ -115,7 +113,7 @@ def _samples(text: str) -> Iterator[Sample]:
             frames.append(line)
         elif not line or line.startswith("#"):
             continue
-        elif found := _header_of(line):
+        elif found := _HEADER.fullmatch(line.rstrip()):
             if header:
                 yield _sample_of(header, frames)
             header = found
@@ -129,7 +127,7 @@ def _samples(text: str) -> Iterator[Sample]:
 def _sample_of(header: re.Match[str], frames: list[str]) -> Sample:
     if not frames and _ADDRESS.match(header["rest"] or ""):
         frames = [header["rest"]]
-    event = _EVENT_DETAILS.sub("", (header["event"] or "events")[:100])
+    event = _EVENT_DETAILS.sub("", header["event"] or "events")
     return Sample(event, int(header["period"]) if header["period"] else None, tuple(frames))
 
 

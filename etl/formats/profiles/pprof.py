@@ -17,7 +17,7 @@ from benchlake.etl.formats.profiles.building import (
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
 from benchlake.etl.formats.profiles.protobuf import VARINT, WITH_LENGTH, Document, Messages, walk_fields
 from benchlake.etl.formats.profiles.stacks import ranges
-from benchlake.etl.formats.profiles.weights import base_unit, sample_count, samples_in_counts, samples_in_sums
+from benchlake.etl.formats.profiles.weights import base_unit, estimate_samples, sample_count
 from benchlake.models.arrays import Floats, Integers
 from benchlake.models.errors import UnreadableFileError
 from benchlake.models.profiles.profile import FlatStacks, Profile
@@ -140,7 +140,8 @@ def _count_samples(
     period_units = [each for _, each in _value_types(document.messages(Field.PERIOD_TYPE), strings)]
     if period and period_units == [unit]:
         return sample_count(weights.sum() / float(period))
-    return samples_in_counts(weights) if unit == "count" else samples_in_sums(weights)
+    base, factor = base_unit("samples" if unit == "count" else unit)
+    return estimate_samples(weights * factor, base)
 
 
 def _stacks(

@@ -12,7 +12,7 @@ from benchlake.etl.formats.profiles.building import build_profile, require_weigh
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
 from benchlake.etl.formats.profiles.json_profiles import decode_profile
 from benchlake.etl.formats.profiles.stacks import NO_PARENT, CallTree, listed_stacks
-from benchlake.etl.formats.profiles.weights import base_unit, samples_in_counts, samples_in_sums, samples_in_traced_time
+from benchlake.etl.formats.profiles.weights import base_unit, estimate_samples, samples_in_traced_time
 from benchlake.etl.formats.shapes import Shape
 from benchlake.models.profiles.profile import FlatStacks, Profile
 
@@ -101,14 +101,10 @@ def _read_thread(thread: Sampled | Evented) -> tuple[FlatStacks, int]:
     else:
         raise damaged("it does not have one weight for each sample")
     require_weights(stacks)
-    weights = stacks.weights[stacks.depths > 0]
-    if unit == "samples":
-        count = samples_in_counts(weights)
-    elif isinstance(thread, Evented) and unit == "s":
-        count = samples_in_traced_time(weights.sum() * factor)
-    else:
-        count = samples_in_sums(weights)
-    return stacks._replace(weights=stacks.weights * factor), max(count, int(np.count_nonzero(weights)))
+    weights = stacks.weights * factor
+    is_traced = isinstance(thread, Evented) and unit == "s"
+    count = samples_in_traced_time(weights.sum()) if is_traced else estimate_samples(weights, unit)
+    return stacks._replace(weights=weights), max(count, int(np.count_nonzero(weights)))
 
 
 def _stacks_of_events(events: list[Event]) -> FlatStacks:

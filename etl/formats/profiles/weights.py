@@ -13,6 +13,8 @@ _MAX_UNIT_LENGTH = 40
 _MAX_SAMPLES = 10**12
 # Traced times are no exact counts. They are trusted as far as samples at this interval, which is pyinstrument's.
 _TRACED_INTERVAL_S = 1e-3
+# Hardly any profiler samples more often. A smaller common divisor of times is only the resolution of a clock.
+_LEAST_INTERVAL_S = 1e-4
 # No profiler takes this many samples of a typical stack: it is a minute and a half of each, at 100 Hz.
 _LEAST_PERIOD = 10_000
 # With fewer stacks, each may well have that many samples.
@@ -37,7 +39,14 @@ def samples_in_traced_time(seconds: float) -> int:
     return sample_count(seconds / _TRACED_INTERVAL_S)
 
 
-def samples_in_counts(weights: Floats) -> int:
+def estimate_samples(weights: Floats, unit: str) -> int:
+    """The number of samples behind the weights, for a file that does not say. `unit` is a base unit."""
+    if unit == "samples":
+        return _samples_in_counts(weights)
+    return _samples_in_seconds(weights) if unit == "s" else _samples_in_sums(weights)
+
+
+def _samples_in_counts(weights: Floats) -> int:
     """The number of samples behind weights without a unit.
 
     They are usually counts, but some tools add up each sample's period or time. The lighter stacks then have one
@@ -48,10 +57,17 @@ def samples_in_counts(weights: Floats) -> int:
     are_whole = np.array_equal(weights, weights.round())
     if are_whole and (len(weights) < _LEAST_STACKS or np.median(weights) < _LEAST_PERIOD):
         return sample_count(total)
-    return samples_in_sums(weights)
+    return _samples_in_sums(weights)
 
 
-def samples_in_sums(weights: Floats) -> int:
+def _samples_in_seconds(seconds: Floats) -> int:
+    """The number of samples behind times. If they are all multiples of a likely interval, that is the interval."""
+    nanoseconds = (seconds * 1e9).round().clip(max=2**62).astype(np.int64)
+    interval = int(np.gcd.reduce(nanoseconds)) / 1e9
+    return sample_count(seconds.sum() / interval) if interval >= _LEAST_INTERVAL_S else _samples_in_sums(seconds)
+
+
+def _samples_in_sums(weights: Floats) -> int:
     """The number of samples behind weights that are each the period of one sample, or the sum of several."""
     weights = weights[weights > 0]
     if not len(weights):
