@@ -47,7 +47,7 @@ def profile_beside(commands: CommandRunner, duration: float, work: Callable[[], 
             running = commands.start_later(writing_to(spec.profile, target), duration * LEAD_IN_SHARE)
             work()
             running.await_end(running.process.pid, commands.time_limit(duration))
-            return as_one_file(read_recorded([written_file(target)]), commands.scope.cwd or Path())
+            return as_one_file(read_recorded([written_file(target)]))
     except (BenchlakeError, OSError) as error:
         log.warning("%s has no profile: %s", spec.name, error)
         return None

@@ -12,6 +12,7 @@ from benchlake.etl.ingest.discovery.unfinished import FIRST_KEY, LAST_KEY
 from benchlake.etl.storage import Entry, Storage
 from benchlake.etl.storage.base import RefusedError
 from benchlake.etl.storage.disk import DiskStorage
+from benchlake.etl.testbed.agent.named_profiles import named_profiles
 from benchlake.models.errors import BenchlakeError, ConflictError, StorageError, UsageError
 
 T = TypeVar("T")
@@ -43,15 +44,19 @@ class _Upload(NamedTuple):
 
     local: Entry
     key: str
+    is_profile: bool = False
 
 
 def push(source: Path, target: Storage, options: PushOptions) -> PushReport:
-    """Store the result files in `source`, and read each back. Nothing local is removed until all are verified."""
+    """Store the results in `source` and their profiles, and read each back. None is removed until all are verified."""
     if not source.exists():
         raise UsageError(f"{source}: there is nothing at this path; give the folder that `benchlake run` wrote")
     source = source.resolve()
     local = DiskStorage(source if source.is_dir() else source.parent)
     files = _plan_uploads(_result_files(source, local, target), local, options)
+    files += _profile_uploads(files, local)
+    if source.is_dir():
+        _report_others(files, local)
     try:
         states = _with_retries(partial(_compare_with_stored, local, target), files, target, options.pauses)
         if not options.replace and (others := [file for file in files if states[file] == "different"]):
@@ -60,7 +65,7 @@ def push(source: Path, target: Storage, options: PushOptions) -> PushReport:
                 "give another --build, or --replace"
             )
         missing = [file for file in files if states[file] != "same"]
-        tool_files = [file for file in files if not is_result_file(file.key)]
+        tool_files = [file for file in files if not is_result_file(file.key) and not file.is_profile]
         _with_retries(partial(_require_loadable, target), tool_files, target, options.pauses)
         uploader = _Uploader(local, target, replace=options.replace)
         for stage in _stages(missing):
@@ -77,10 +82,7 @@ def _result_files(source: Path, local: DiskStorage, target: Storage) -> list[Ent
     if not target.is_remote and source.is_relative_to(target.url):
         raise UsageError(f"{source} is inside the destination {target.url}; push it somewhere else")
     if source.is_dir():
-        every = local.walk()
-        entries = [entry for entry in every if is_result_file(entry.key)]
-        if others := [entry.key for entry in every if may_be_tool_file(entry.key)]:
-            log.info("%d other files stay here, such as %s; to push one, name it", len(others), others[0])
+        entries = [entry for entry in local.walk() if is_result_file(entry.key)]
     else:
         entries = [entry] if (entry := local.stat(source.name)) else []
     # The destination may lie inside the source.
@@ -88,6 +90,13 @@ def _result_files(source: Path, local: DiskStorage, target: Storage) -> list[Ent
     if not entries:
         raise BenchlakeError(f"{source}: holds no *.info.json files; give the folder that `benchlake run` wrote")
     return entries
+
+
+def _report_others(files: list[_Upload], local: DiskStorage) -> None:
+    """Log that files which look like another tool's results are not among those to push."""
+    pushed = {file.local.key for file in files}
+    if others := [entry.key for entry in local.walk() if may_be_tool_file(entry.key) and entry.key not in pushed]:
+        log.info("%d other files stay here, such as %s; to push one, name it", len(others), others[0])
 
 
 def _plan_uploads(entries: list[Entry], local: DiskStorage, options: PushOptions) -> list[_Upload]:
@@ -107,22 +116,42 @@ def _plan_uploads(entries: list[Entry], local: DiskStorage, options: PushOptions
         # For another tool's file, `ingest` takes the job and the build from the path only inside a `tests` folder.
         needs_folder = not is_in_run_folder and not is_result_file(position.key)
         key = "/".join([*names, *(["tests"] if needs_folder else []), position.key])
-        if key in placed:
-            other = local.url_of(placed[key].local.key)
-            raise UsageError(f"{other} and {url} would both be stored as {key}; push one run at a time")
-        placed[key] = _Upload(entry, key)
+        _place(_Upload(entry, key), placed, local)
     return list(placed.values())
+
+
+def _profile_uploads(results: list[_Upload], local: DiskStorage) -> list[_Upload]:
+    """The profiles that these files name, each with the key at which the stored file will find it."""
+    placed: dict[str, _Upload] = {}
+    for result in results:
+        run = "/".join(result.key.split("/")[:2])
+        for entry, profile in named_profiles(local, result.local.key):
+            key = profile._replace(named_in=result.key).key
+            if key.startswith(f"{run}/"):
+                _place(_Upload(entry, key, is_profile=True), placed, local)
+            else:
+                log.warning("%s is not pushed, as it is outside its run's folder; move it there", profile.url)
+    return list(placed.values())
+
+
+def _place(file: _Upload, placed: dict[str, _Upload], local: DiskStorage) -> None:
+    """Add the file to those by key. Raises UsageError if another has its key."""
+    if (other := placed.setdefault(file.key, file)).local.key != file.local.key:
+        both = f"{local.url_of(other.local.key)} and {local.url_of(file.local.key)}"
+        raise UsageError(f"{both} would both be stored as {file.key}; push one run at a time")
 
 
 def _stages(files: list[_Upload]) -> list[list[_Upload]]:
     """The files in groups, to be uploaded one after another.
 
-    A run's environment goes first and its suite file last, so that `ingest` can tell when more is to come.
+    A run's environment goes first and its suite file last, so that `ingest` can tell when more is to come. Profiles
+    go before the results that name them.
     """
     first = [file for file in files if file.key.endswith(f"/{FIRST_KEY}")]
     last = [file for file in files if file.key.endswith(f"/{LAST_KEY}")]
-    ends = {*first, *last}
-    return [first, [file for file in files if file not in ends], last]
+    profiles = [file for file in files if file.is_profile]
+    staged = {*first, *profiles, *last}
+    return [first, profiles, [file for file in files if file not in staged], last]
 
 
 def _require_loadable(target: Storage, file: _Upload) -> None:

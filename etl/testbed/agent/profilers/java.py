@@ -1,9 +1,14 @@
 """The JVM, with its Flight Recorder."""
 
 import os
+import re
 import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import msgspec
+
+from benchlake.etl.formats.profiles.jfr import Frame, JavaClass, Method, Sample, StackTrace
 from benchlake.etl.testbed.agent.profilers.execution import Execution
 
 # Only this event is recorded. The JDK's own settings also record environment variables and command lines.
@@ -16,6 +21,7 @@ _SETTINGS = """<?xml version="1.0" encoding="UTF-8"?>
 </configuration>
 """
 _STACK_DEPTH = 64  # as many frames as the JVM records; `jfr print` would show five
+_PRINTED_FRAME = re.compile(r"    (?P<type>[^(]+)\.(?P<method>[^.(]+)\(")  # such as `    a.Bench.count(int) line: 4`
 
 
 def record_with_jfr(execution: Execution) -> list[Path]:
@@ -33,7 +39,29 @@ def record_with_jfr(execution: Execution) -> list[Path]:
         "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
     ]
     execution.run(variables={"JAVA_TOOL_OPTIONS": " ".join(options)})
-    printer = [jfr, "print", "--json", "--events", "jdk.ExecutionSample", "--stack-depth", str(_STACK_DEPTH)]
+    printer = [jfr, "print", "--stack-depth", str(_STACK_DEPTH)]
     del execution.scope.variables["JAVA_TOOL_OPTIONS"]  # `jfr` is a JVM too
     recordings = sorted(path for path in execution.output.glob("*.jfr") if path.stat().st_size)
-    return [execution.convert([*printer, str(path)], path.with_suffix(".json")) for path in recordings]
+    return [_as_json(execution.convert([*printer, str(path)], path.with_suffix(".txt"))) for path in recordings]
+
+
+def _as_json(printed: Path) -> Path:
+    """Write JFR's JSON with only the methods' names, from the text of `jfr print`, and return its path.
+
+    `jfr print --json` takes over 1 kB a frame, so one fork of JMH would pass the limit of a profile's size.
+    """
+    with printed.open(errors="replace") as lines:
+        events = [{"type": "jdk.ExecutionSample", "values": Sample(trace)} for trace in _stack_traces(lines)]
+    target = printed.with_suffix(".json")
+    target.write_bytes(msgspec.json.encode({"recording": {"events": events}}))
+    return target
+
+
+def _stack_traces(lines: Iterable[str]) -> Iterator[StackTrace]:
+    frames = []
+    for line in lines:
+        if found := _PRINTED_FRAME.match(line):
+            frames.append(Frame(Method(JavaClass(found["type"]), found["method"])))
+        elif frames:
+            yield StackTrace(frames)
+            frames = []

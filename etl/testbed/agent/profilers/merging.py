@@ -1,13 +1,10 @@
 """One profile file from those of several processes and executions."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 
-import polars as pl
-
-from benchlake.etl.formats.profiles import read_profile_file
+from benchlake.etl.formats.profiles import EmptyProfileError, read_profile_file
 from benchlake.etl.testbed.agent.processes import TestError
 from benchlake.etl.testbed.agent.profilers.pprof_writer import as_pprof
 from benchlake.models.errors import UnreadableFileError
@@ -15,26 +12,20 @@ from benchlake.models.profiles.profile import Profile, merged
 
 
 def read_recorded(files: Sequence[Path]) -> list[Profile]:
-    """The profiles in these files, less those without samples. Raises TestError."""
+    """The profiles in these files, less those of processes that gave no sample. Raises TestError."""
     profiles = []
     for path in files:
         try:
-            if path.stat().st_size:
-                profiles.append(read_profile_file(path))
+            with suppress(EmptyProfileError):
+                profiles += [read_profile_file(path)] if path.stat().st_size else []
         except UnreadableFileError as error:
-            if "no samples" not in str(error):
-                raise TestError(str(error)) from error
+            cause = str(error).removeprefix(f"{path}: ")  # the file is gone by the time that the user reads this
+            raise TestError(f"its profile cannot be read: {cause}") from error
     return profiles
 
 
-def as_one_file(profiles: Sequence[Profile], folder: Path) -> bytes:
-    """The sum of the profiles as pprof. Files in the folder's checkout are named from its top, as git names them."""
-    profile = merged(profiles)
-    functions = profile.functions.with_columns(pl.col("file").str.strip_prefix(f"{_top_of_checkout(folder)}/"))
-    return as_pprof(replace(profile, functions=functions))
-
-
-def _top_of_checkout(folder: Path) -> Path:
-    """The top of the git checkout or work tree that holds the folder, or else the folder."""
-    folder = folder.resolve()
-    return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
+def as_one_file(profiles: Sequence[Profile]) -> bytes:
+    """The sum of the profiles, as pprof. Raises TestError if there are none."""
+    if not profiles:
+        raise TestError("the profiler took no samples; let it record for longer")
+    return as_pprof(merged(profiles))

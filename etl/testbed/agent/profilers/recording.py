@@ -49,7 +49,7 @@ def record_profile(
 
     `profiler` is one of PROFILER_NAMES or the user's own command. The command is repeated until there are enough
     samples or `repeat_seconds` have passed; `timeout` is for each execution, and `reset` is called before each.
-    Files in the folder's checkout are named relative to its top. Raises TestError.
+    Raises TestError.
     """
     if profiler == AUTO:
         reset()
@@ -67,7 +67,7 @@ def record_profile(
 
     for way in filter(None, (chosen.record, chosen.second_way)):
         if recorded := _repeated(partial(execute, way), repeat_seconds):
-            return as_one_file(recorded, folder)
+            return as_one_file(recorded)
     raise TestError(
         f"{chosen.name} took no samples, as it sees only {chosen.sees}; "
         "give the benchmark more work, or name another profiler"
