@@ -10,9 +10,11 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlake.etl.git.command import git
+from benchlake.etl.git.command import GitError, git
 
 RANGE_COMMITS = 100
+# The newest fixes that are read. This bounds the time in a very large history.
+_MAX_FIXES = 1500
 
 _TAG = re.compile(r"^Fixes: +(?:commit )?([0-9a-f]{7,40})\b", re.MULTILINE)
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@ ?(.*)")
@@ -47,6 +49,7 @@ def questions_in(repository: Path) -> list[Question]:
     patches = git(
         repository,
         *("log", "--first-parent", "--no-merges", "--grep=^Fixes: ", "--format=%x00%H%n%B%x00"),
+        f"--max-count={_MAX_FIXES}",
         *("--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-color", "--no-prefix"),
     ).split("\0")[1:]
     questions = []
@@ -77,6 +80,14 @@ def _most_changed_function(patch: str) -> tuple[str, str] | None:
             if function:
                 lines[function[1] or function[2], file] += int(hunk[1] or 1) + int(hunk[2] or 1)
     return lines.most_common(1)[0][0] if lines else None
+
+
+def could_be_profiled(repository: Path, question: Question) -> bool:
+    """True if the function is in its file at the end of the range. Otherwise it was renamed, moved or written later."""
+    try:
+        return bool(git(repository, "grep", "-lwF", "-e", question.function, question.commits[0], "--", question.file))
+    except GitError:  # which is how git says that nothing matches
+        return False
 
 
 def by_log_of_file(repository: Path, question: Question) -> list[str]:

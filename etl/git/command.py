@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchlake.models.errors import BenchlakeError
+from benchlake.models.errors import BenchlakeError, UsageError
 
 # A git hook sets these, and they would aim our checkouts at the user's files.
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -20,6 +20,14 @@ def git(folder: Path, *arguments: str | Path, input: str | None = None) -> str:
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
     stdin = None if input is None else input.encode()
     return git_bytes(folder, arguments, environment, stdin).decode(errors="replace").strip()
+
+
+def resolve_commit(folder: Path, name: str) -> str:
+    """Return the full hash of the commit that a branch, tag or other name stands for. Raises UsageError."""
+    try:
+        return git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    except GitError:
+        raise UsageError(f"{folder} has no commit {name!r}; check the name, or fetch it") from None
 
 
 def git_bytes(
