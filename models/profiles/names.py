@@ -95,11 +95,12 @@ _BRACKET_OR_TEXT = re.compile(r"operator ?(?:\(\)|<=>|<<=?|>>=?|[<>]=?|->\*?)|->
 _QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+")
 _RETURN_TYPE = re.compile(r"(?:(?!operator)[\w:*&]+ )+(?=operator|[\w(][^ ]*(?: namespace\)[^ ]*)?$)")
 
-_GO_LIBRARY = (
+GO_LIBRARY = (
     "archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|embed|encoding|errors|expvar|flag|fmt|go|"
     "hash|html|image|index|internal|io|iter|log|maps|math|mime|net|os|path|plugin|reflect|regexp|runtime|slices|sort|"
     "strconv|strings|sync|syscall|testing|text|time|unicode|unique|vendor|weak"
 )
+"""A pattern for the first part of each import path in Go's standard library."""
 # Where other people's code is installed. The start of the path, which differs between machines, is replaced.
 _LIBRARY_FOLDERS = tuple(
     (re.compile(pattern), folder)
@@ -108,7 +109,7 @@ _LIBRARY_FOLDERS = tuple(
         (r"(?:.*/)?node_modules/", "node_modules/"),
         (r".*/lib(?:64)?/python\d[\d.]*t?/", "lib/python/"),
         (
-            rf"(?:.*/(?:go|golang|go-?\d[^/]*|toolchain@[^/]*|go/\d[^/]*/\w+)|\$GOROOT)/src/(?=(?:{_GO_LIBRARY})/)",
+            rf"(?:.*/(?:go|golang|go-?\d[^/]*|toolchain@[^/]*|go/\d[^/]*/\w+)|\$GOROOT)/src/(?=(?:{GO_LIBRARY})/)",
             "go/src/",
         ),
         (r".*/pkg/mod/", "pkg/mod/"),

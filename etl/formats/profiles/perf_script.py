@@ -16,7 +16,7 @@ from typing import NamedTuple
 from benchlake.etl.formats.decoding import log_text
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import WrittenFunction, build_profile
-from benchlake.etl.formats.profiles.errors import EmptyProfileError
+from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
 from benchlake.etl.formats.profiles.stacks import listed_stacks
 from benchlake.etl.formats.profiles.weights import base_unit
 from benchlake.models.profiles.profile import Profile
@@ -108,20 +108,17 @@ def _samples(text: str) -> Iterator[Sample]:
     """Comments, warnings and the source lines of `-F +srcline` are skipped."""
     header = None
     frames: list[str] = []
-    for line in text.split("\n"):
-        if line.startswith("\t"):
-            frames.append(line)
-        elif not line or line.startswith("#"):
-            continue
-        elif found := _HEADER.fullmatch(line.rstrip()):
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        found = None if line.startswith(("\t", "#")) else _HEADER.fullmatch(line.rstrip())
+        if found or not line or line.isspace():
             if header:
                 yield _sample_of(header, frames)
             header = found
             frames = []
-        elif _is_whole_frame(line):
+        elif line.startswith("\t") or _is_whole_frame(line):
+            if not header:
+                raise damaged(f"the call chain at line {number} has no header")
             frames.append(line)
-    if header:
-        yield _sample_of(header, frames)
 
 
 def _sample_of(header: re.Match[str], frames: list[str]) -> Sample:

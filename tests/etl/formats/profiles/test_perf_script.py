@@ -1,6 +1,7 @@
 import pytest
 
 from benchlake.etl.formats.profiles import read_profile
+from benchlake.models.errors import UnreadableFileError
 from tests.etl.formats.profiles.profile_files import (
     column_of,
     stacks_of,
@@ -57,3 +58,8 @@ def test_odd_frames():
     assert stacks_of(profile) == {"render;[libz.so];Hash::add;mix": 1}
     files = {"mix": "app", "Hash::add": "app", "[libz.so]": "/usr/lib/libz.so", "render": "page.js"}
     assert column_of(profile, "file") == files
+
+
+def test_a_call_chain_without_its_header_is_not_joined_to_the_sample_before():
+    with pytest.raises(UnreadableFileError, match="line 5 has no header"):
+        read("app 7 1.01: 1 cycles:", "\t 1c f (/ci/app)", "", "app 7 1.0", "\t 2c g (/ci/app)")
