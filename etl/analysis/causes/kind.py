@@ -10,7 +10,11 @@ from typing import ClassVar
 import polars as pl
 
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.cause import Cause
+
+# More runs on a side say little more, and each costs a read from the lake.
+RUNS_EACH_SIDE = 3
 
 SAMPLES = pl.Schema(
     {"change": pl.UInt64(), "is_after": pl.Boolean(), "result_index": pl.UInt32(), "metric": pl.Categorical()}
@@ -19,7 +23,7 @@ SAMPLES = pl.Schema(
 SUSPECTS = pl.Schema({"change": pl.UInt64, "suspect": pl.String})
 
 
-class CauseKind(ABC):
+class BaseKind(ABC):
     """One kind of evidence, such as graph nodes. List an instance in `kinds.CAUSE_KINDS`.
 
     `changes` has a row for each change: `change`, `worse` (1 for a regression, -1 for a gain), and `expected`, the
@@ -29,13 +33,31 @@ class CauseKind(ABC):
     name: ClassVar[str]
     """Names its table in the snapshot."""
     schema: ClassVar[pl.Schema]
-    """The columns that `compare` returns. One of them is `change`."""
+    """The columns of its evidence. One of them is `change`."""
     names_suspects: ClassVar[bool] = False
     """Whether it implements `lone_suspects`. Its evidence is then read for every change, to group changes by."""
+    reach: ClassVar[int] = RUNS_EACH_SIDE
+    """How many runs away from a step its evidence is looked for."""
 
     def covers(self) -> pl.Expr:
         """Which rows of `snapshot.results` may have this evidence. The others are never read."""
         return pl.col("has_telemetry")
+
+    @abstractmethod
+    def gather(self, lake: LakeStore, snapshot: Snapshot, samples: pl.DataFrame) -> pl.DataFrame:
+        """Rows of `schema` for the changes in `samples`, which are SAMPLES. A change without rows has no evidence."""
+
+    @abstractmethod
+    def describe(self, compared: pl.DataFrame, changes: pl.DataFrame) -> Cause:
+        """What some changes' rows of evidence say together. There is at least one row."""
+
+    def lone_suspects(self, compared: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
+        """SUSPECTS, for each change that one thing explains by itself."""
+        return SUSPECTS.to_frame()
+
+
+class CauseKind(BaseKind):
+    """A kind whose evidence for one result is rows of a table, so that all changes are compared in one query."""
 
     @abstractmethod
     def read(self, lake: LakeStore, results: pl.DataFrame) -> pl.DataFrame:
@@ -45,10 +67,6 @@ class CauseKind(ABC):
     def compare(self, samples: pl.DataFrame) -> pl.DataFrame:
         """Rows of `schema`, from what `read` returned joined with SAMPLES. A change without rows has no evidence."""
 
-    @abstractmethod
-    def describe(self, compared: pl.DataFrame, changes: pl.DataFrame) -> Cause:
-        """What some changes' rows of `compare` say together. There is at least one row."""
-
-    def lone_suspects(self, compared: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
-        """SUSPECTS, for each change that one thing explains by itself."""
-        return SUSPECTS.to_frame()
+    def gather(self, lake: LakeStore, snapshot: Snapshot, samples: pl.DataFrame) -> pl.DataFrame:
+        found = self.read(lake, snapshot.results[samples["result_index"].unique().sort()])
+        return self.compare(found.join(samples, "result_index"))

@@ -5,33 +5,55 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
+from benchlake.etl.analysis.causes.functions import Functions
 from benchlake.etl.analysis.causes.graph_nodes import GraphNodes
-from benchlake.etl.analysis.causes.kind import SAMPLES, SUSPECTS, CauseKind
+from benchlake.etl.analysis.causes.kind import RUNS_EACH_SIDE as RUNS_EACH_SIDE
+from benchlake.etl.analysis.causes.kind import SAMPLES, SUSPECTS, BaseKind
 from benchlake.etl.analysis.causes.signals import Signals
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.schemas import conformed
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.cause import Cause
 
-CAUSE_KINDS: tuple[CauseKind, ...] = (
+CAUSE_KINDS: tuple[BaseKind, ...] = (
+    Functions(),
     GraphNodes(),
     Signals(),
 )
 """A change is explained by the first kind that has evidence for it. Those that name suspects come first."""
 
-# More runs on a side say little more, and each costs a read from the lake.
-RUNS_EACH_SIDE = 3
 # Evidence is read in batches of this many changes, and for so many batches at once. That bounds the memory used.
 CHANGES_TOGETHER = 2000
 BATCHES_AT_ONCE = 2
 
 Evidence = Mapping[str, pl.DataFrame]
-"""What each kind's `compare` returned, by the kind's name."""
+"""What each kind's `gather` returned, by the kind's name."""
 
 
 def may_have_evidence(snapshot: Snapshot, result_index: pl.Series) -> pl.Series:
     """For each of these results, whether any kind covers it."""
     return _flags(snapshot, pl.any_horizontal(kind.covers() for kind in CAUSE_KINDS), result_index)
+
+
+def furthest_reach(snapshot: Snapshot) -> int:
+    """How many runs away from a step any evidence that this snapshot has is looked for."""
+    present = [kind for kind in CAUSE_KINDS if snapshot.results.select(kind.covers().any()).item()]
+    return max((kind.reach for kind in present), default=RUNS_EACH_SIDE)
+
+
+def nearest_with_evidence(snapshot: Snapshot, runs: pl.DataFrame, *, is_within_reach: bool = False) -> pl.DataFrame:
+    """Of these results, the RUNS_EACH_SIDE nearest on each side that each kind covers.
+
+    `runs` has `row`, `is_after`, `result_index` and `distance`. `is_within_reach` keeps that below the kind's `reach`.
+    """
+    chosen = []
+    for kind in CAUSE_KINDS:
+        is_covered = pl.lit(_flags(snapshot, kind.covers(), runs["result_index"]))
+        if is_within_reach:
+            is_covered &= pl.col("distance") < kind.reach
+        distances = runs.select("row", "is_after", distance=pl.when(is_covered).then("distance"))
+        chosen.append(distances.select(pl.col("distance").rank("ordinal").over("row", "is_after")).to_series())
+    return runs.filter(pl.any_horizontal(rank <= RUNS_EACH_SIDE for rank in chosen))
 
 
 def gather_evidence(
@@ -64,7 +86,7 @@ def gather_evidence(
 
 
 def explain(evidence: Evidence, changes: pl.DataFrame) -> Cause | None:
-    """The cause of these changes together, or None if none has evidence. CauseKind describes `changes`."""
+    """The cause of these changes together, or None if none has evidence. BaseKind describes `changes`."""
     for kind, compared in _by_kind(evidence):
         own = compared.join(changes, "change", "semi", maintain_order="left")
         if len(own):
@@ -83,11 +105,11 @@ def covered_changes(evidence: Evidence) -> pl.Series:
     return pl.concat([SAMPLES.to_frame()["change"], *(compared["change"].unique() for compared in evidence.values())])
 
 
-def _by_kind(evidence: Evidence) -> list[tuple[CauseKind, pl.DataFrame]]:
+def _by_kind(evidence: Evidence) -> list[tuple[BaseKind, pl.DataFrame]]:
     return [(kind, evidence[kind.name]) for kind in CAUSE_KINDS if kind.name in evidence]
 
 
-def _compare(kind: CauseKind, lake: LakeStore, snapshot: Snapshot, samples: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _compare(kind: BaseKind, lake: LakeStore, snapshot: Snapshot, samples: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Rows of the kind's schema, for the changes that it covers on both sides, some changes at a time."""
     covered = samples.filter(_flags(snapshot, kind.covers(), samples["result_index"]))
     wanted = covered.filter(pl.col("is_after").n_unique().over("change") == 2)
@@ -97,8 +119,7 @@ def _compare(kind: CauseKind, lake: LakeStore, snapshot: Snapshot, samples: pl.D
     wanted = wanted.with_columns(batch=(pl.struct(job, "batch", "change").rank("dense") - 1) // CHANGES_TOGETHER)
 
     def compare(batch: pl.DataFrame) -> pl.DataFrame:
-        found = kind.read(lake, snapshot.results[batch["result_index"].unique().sort()])
-        return conformed(kind.compare(found.join(batch, "result_index")), kind.schema)
+        return conformed(kind.gather(lake, snapshot, batch), kind.schema)
 
     with ThreadPoolExecutor(BATCHES_AT_ONCE) as threads:
         yield from threads.map(compare, wanted.partition_by("batch", include_key=False))

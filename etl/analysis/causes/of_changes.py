@@ -2,9 +2,12 @@
 
 import polars as pl
 
-from benchlake.etl.analysis.causes.kinds import RUNS_EACH_SIDE, explain, may_have_evidence
+from benchlake.etl.analysis.causes.functions import compared_profiles
+from benchlake.etl.analysis.causes.kinds import explain, furthest_reach, nearest_with_evidence
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.cause import Cause, expected_cost_change
+from benchlake.models.causes.functions import ProfileSides
 
 
 def samples_around(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
@@ -14,10 +17,10 @@ def samples_around(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
     """
     around = _positions_around(snapshot, changes)
     points = snapshot.points.at(around["position"].to_numpy())
-    names = snapshot.results.select("job", "build", "testbed", "test_id")[points["result_index"]]
+    names = snapshot.results.select("job", "build", "testbed", "test_id", "profile")[points["result_index"]]
     samples = around.with_columns(*points, *names, snapshot.series["metric"].gather(around["series_index"]))
-    identity = pl.struct(pl.col("job", "build", "testbed", "test_id", "metric").cast(pl.String), "is_after", "value")
-    return samples.filter(may_have_evidence(snapshot, samples["result_index"])).select(
+    identity = pl.struct(pl.col(*names.columns, "metric").cast(pl.String), "is_after", "value")
+    return nearest_with_evidence(snapshot, samples, is_within_reach=True).select(
         "row", "is_after", "result_index", "metric", change=identity.hash().bitwise_xor().over("row")
     )
 
@@ -33,9 +36,11 @@ def _positions_around(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame
         high=pl.when(series == series.shift(-1)).then(step.shift(-1)).otherwise(pl.Series(ends)),
     )
     offset = pl.col("offset")
+    reach = furthest_reach(snapshot)
     return (
-        bounded.join(pl.DataFrame({"offset": range(-RUNS_EACH_SIDE, RUNS_EACH_SIDE)}), how="cross")
+        bounded.join(pl.DataFrame({"offset": range(-reach, reach)}), how="cross")
         .with_columns(position=pl.when(offset < 0).then("earliest").otherwise("latest") + offset, is_after=offset >= 0)
+        .with_columns(distance=pl.when(offset < 0).then(-1 - offset).otherwise(offset))
         .filter(pl.col("position").is_between("low", "high", closed="left"))
     )
 
@@ -56,3 +61,8 @@ def cause_of(snapshot: Snapshot, changes: pl.DataFrame) -> Cause:
         return cause
     # That telemetry is missing is no news to a team that never collects any.
     return Cause("No telemetry covers this change." if snapshot.results["has_telemetry"].any() else "")
+
+
+def profiles_of(lake: LakeStore, snapshot: Snapshot, changes: pl.DataFrame) -> ProfileSides | None:
+    """The profiles that `cause_of` speaks of, or None if it speaks of none."""
+    return compared_profiles(lake, snapshot.evidence, expectations(snapshot, changes))

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from benchlake.models.causes.cause import Cause
+from benchlake.models.causes.functions.parts import cost_name
 from benchlake.models.causes.functions.reasons import Reason, reason_for
 from benchlake.models.causes.functions.stacks import Stacks
 from benchlake.models.causes.functions.table import as_breakdown, function_table
@@ -13,8 +14,7 @@ from benchlake.models.causes.functions.verdict import Verdict, judge
 from benchlake.models.causes.functions.wording import describe
 from benchlake.models.profiles.profile import Profile
 
-TIME = "time"
-_COSTS = {"s": TIME, "samples": TIME, "cycles": TIME, "B": "bytes"}
+__all__ = ["ProfileSides", "cost_name", "explain_and_scale", "explain_profiles"]
 
 
 class ProfileSides(NamedTuple):
@@ -27,36 +27,39 @@ class ProfileSides(NamedTuple):
     test_id: str
 
 
-def cost_name(profile: Profile) -> str:
-    """What a profile weighs, such as `time`, `instructions` or `bytes`. Only profiles of one cost can be compared."""
-    return _COSTS.get(profile.unit, profile.unit)
-
-
 def explain_profiles(before: Sequence[Profile], after: Sequence[Profile], cost_ratio: float | None = None) -> Cause:
     """The function to blame for the difference between two sides, or else why there is none. Each profile is one run.
 
     `cost_ratio` is the measured cost of an operation after, divided by that before: above 1 for a slowdown.
     """
+    return explain_and_scale(before, after, cost_ratio)[0]
+
+
+def explain_and_scale(
+    before: Sequence[Profile], after: Sequence[Profile], cost_ratio: float | None = None
+) -> tuple[Cause, float | None]:
+    """As `explain_profiles`, with the scale that it used. That is None if the profiles cannot be compared."""
     before = [profile for profile in before if len(profile.stacks)]
     after = [profile for profile in after if len(profile.stacks)]
     if not before or not after:
-        return Cause("One side has no samples, so the profiles cannot tell.")
+        return Cause("One side has no samples, so the profiles cannot tell."), None
     costs = sorted(set(map(cost_name, [*before, *after])))
     if len(costs) > 1:
-        return Cause(f"Profiles of {' and of '.join(costs)} cannot be compared.")
+        return Cause(f"Profiles of {' and of '.join(costs)} cannot be compared."), None
     if cost_ratio is not None and not 0 < cost_ratio < math.inf:
         cost_ratio = None
-    return cause_of_verdict(judge(Stacks.of(before, after), cost_ratio, totals_ratio(before, after)), costs[0])
+    verdict = judge(Stacks.of(before, after), cost_ratio, _totals_ratio(before, after))
+    return _as_cause(verdict, costs[0]), verdict.scale
 
 
-def totals_ratio(before: Sequence[Profile], after: Sequence[Profile]) -> float:
+def _totals_ratio(before: Sequence[Profile], after: Sequence[Profile]) -> float:
     """The mean total after over that before. It is 1 if the profiles' units differ."""
     if len({profile.unit for profile in [*before, *after]}) > 1:
         return 1.0
     return fmean(profile.total for profile in after) / fmean(profile.total for profile in before)
 
 
-def cause_of_verdict(verdict: Verdict, cost: str) -> Cause:
+def _as_cause(verdict: Verdict, cost: str) -> Cause:
     suspect = verdict.suspect
     reason = reason_for(verdict, suspect) if suspect else Reason("", ())
     name, file = verdict.stacks.functions.row(suspect.finding.function) if suspect else (None, None)

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import special
 
 from benchlake.models.arrays import Floats, Mask
+from benchlake.models.causes.functions.benchmark_frames import TEST_FRAME
 from benchlake.models.causes.functions.noise import Noise
 from benchlake.models.causes.functions.stacks import NOBODY, Stacks
-from benchlake.models.causes.functions.benchmark_frames import TEST_FRAME
 from benchlake.models.profiles.ownership import Owner
 
 # The chance that noise alone gives a finding, over all the functions tried.

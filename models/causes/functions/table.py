@@ -31,10 +31,9 @@ def function_table(verdict: Verdict) -> pl.DataFrame:
         weights[:, finding.function] = verdict.shares(stacks_of(stacks, finding.function, finding.extent))
     costs = weights * [[100], [100 * verdict.scale]]
     growth = costs[1] - costs[0]
+    direction = np.sign(findings[0].errors) if findings else 1
     if verdict.has_changed:
         direction = np.sign(verdict.scale - 1)
-    else:
-        direction = np.sign(findings[0].errors) if findings else 1
     leading = list(dict.fromkeys(each.function for each in findings if growth[each.function] * direction > 0))
     places = np.full(len(growth), len(leading))
     places[leading] = range(len(leading))
