@@ -8,7 +8,10 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.breakdown import SIDES, breakdown_figure
 from benchlake.dash_app.kit import Child, Column, el
+from benchlake.dash_app.pages.alerts.functions import function_bars, function_table
+from benchlake.dash_app.pages.flame_card import flame_card
 from benchlake.dash_app.request import Request
+from benchlake.etl.queries.flame import runs_of_changes
 from benchlake.models.causes.cause import Breakdown, Cause
 from benchlake.models.rows import Row
 
@@ -18,18 +21,32 @@ LEAST_MOVE = 0.03
 """Smaller moves inside a part are written faintly, so that the eye finds the others."""
 
 
-def cause_card(cause: Cause) -> Child:
+def cause_card(cause: Cause, request: Request | None = None) -> Child:
     """The cause in words, with a chart of the parts that moved most if the evidence has parts."""
     if (breakdown := cause.breakdown) is None:
         return kit.card(el(html.P, cause.text, cls="muted"), title="Cause") if cause.text else None
     title: Child = f"No {breakdown.part} stands out"
     if cause.suspect:
         title = ["Cause: ", el(html.Code, cause.suspect, cls="suspect")]
-    chart = breakdown_chart(
-        breakdown._replace(table=breakdown.table.head(PARTS_SHOWN)), f"{breakdown.cost_label}, before and after"
-    )
+    leading = breakdown._replace(table=breakdown.table.head(PARTS_SHOWN))
+    if has_profiles(cause) and request:
+        chart = function_bars(request, leading)
+    else:
+        chart = breakdown_chart(leading, f"{breakdown.cost_label}, before and after")
     legend = kit.legend((style, side.capitalize(), None) for side, style in SIDES.items())
     return kit.card(el(html.P, cause.text, cls="cause-text"), chart, title=title, aside=legend)
+
+
+def has_profiles(cause: Cause) -> bool:
+    """True if the cause was found in profiles, so that it has a flame graph."""
+    return cause.breakdown is not None and cause.breakdown.part == "function"
+
+
+def cause_flame(request: Request, cause: Cause, changes: pl.DataFrame) -> Child:
+    """The flame graph of the cause of these rows of `snapshot.changes`, if it has one."""
+    if not has_profiles(cause):
+        return None
+    return flame_card(request, partial(runs_of_changes, request.lake, request.snapshot, changes), cause)
 
 
 def breakdown_chart(breakdown: Breakdown, title: str) -> Child:
@@ -41,6 +58,8 @@ def breakdown_table(request: Request, cause: Cause) -> Child:
     """Every part, with each measure that was captured."""
     if (breakdown := cause.breakdown) is None:
         return None
+    if has_profiles(cause):
+        return function_table(request, breakdown)
     part = breakdown.part
     columns = [
         Column(part, part.capitalize()),

@@ -20,6 +20,7 @@ from benchlake.dash_app.pages.comparisons.sides import (
 )
 from benchlake.dash_app.pages.comparisons.summary import summary
 from benchlake.dash_app.pages.comparisons.tables import FAMILIES, explained_rows, rows_table, unpaired_table
+from benchlake.dash_app.pages.flame_card import FLAME_KEYS
 from benchlake.dash_app.pages.trending.lens import normalise_toggle
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison, Question, parse_percent
@@ -32,7 +33,7 @@ from benchlake.models.selection import Selection
 
 OPTIONS = (
     *("ref", "cmp", "normalise", "drop_outliers", "least", "view", "family", "verdict", "unexplained"),
-    *("row", "pick", "releases", *DATE_KEYS),
+    *("row", "pick", "releases", *DATE_KEYS, *FLAME_KEYS),
 )
 """The page's own keys in the address. Any other key is a filter."""
 VIEWS = {"rows": "Rows", "unpaired": "Failed, vanished and new", "releases": "Releases side by side"}

@@ -1,5 +1,7 @@
 """One row of a comparison, opened: both distributions, the cause, the alerts between the versions, and its note."""
 
+from functools import partial
+
 import polars as pl
 from dash import html
 
@@ -10,15 +12,17 @@ from benchlake.dash_app.kit.text import compared_text, step_text
 from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts import parts as alert_parts
-from benchlake.dash_app.pages.alerts.cause import cause_card
+from benchlake.dash_app.pages.alerts.cause import cause_card, has_profiles
 from benchlake.dash_app.pages.comparisons.tables import interval_text, mean_cell, verdict_badge
+from benchlake.dash_app.pages.flame_card import FLAME_KEYS, flame_card
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison
-from benchlake.etl.queries.comparisons.causes import cause_of_row
 from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions
+from benchlake.etl.queries.flame import kept_cause_of_row, runs_of_row
 from benchlake.etl.triage.row_notes import MOST_ROWS, ROW_NOTES, notes_by_row
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 from benchlake.models.dimension import NameLength
+from benchlake.models.errors import BenchlakeError
 from benchlake.models.metrics import describe
 from benchlake.models.rows import Row
 
@@ -40,11 +44,26 @@ def row_drawer(request: Request, comparison: Comparison) -> Child:
     parts = [
         _distributions(comparison, found),
         _facts(comparison, row),
-        cause_card(cause) if (cause := cause_of_row(request.lake, comparison, found)) else None,
+        _cause(request, comparison, found),
         _alerts(request, alerts_between(comparison, request.triaged, found)),
         _note(request, comparison, row),
     ]
-    return kit.drawer("row", title, parts, wide=True)
+    return kit.drawer("row", title, parts, wide=True, own_keys=FLAME_KEYS)
+
+
+def _cause(request: Request, comparison: Comparison, found: pl.DataFrame) -> Child:
+    """The row's cause, and its flame graph if it has one. The evidence comes from the lake's files."""
+    try:
+        cause = kept_cause_of_row(request.lake, comparison, found)
+    except BenchlakeError as error:
+        return kit.notice(f"The cause cannot be found now: {error}")
+    if cause is None:
+        return None
+    read = partial(runs_of_row, request.lake, comparison, found)
+    return [
+        cause_card(cause, request),
+        flame_card(request, read, cause, in_drawer=True) if has_profiles(cause) else None,
+    ]
 
 
 def _distributions(comparison: Comparison, found: pl.DataFrame) -> Child:
@@ -85,7 +104,7 @@ def _facts(comparison: Comparison, row: Row) -> Child:
             "Made of": None if row["software_percent"] is None else ", ".join(split),
             "Reference": side("ref_", comparison.labels[0], before),
             "Compared": side("cmp_", comparison.labels[1], row),
-            "Test id": [el(html.Span, row["test_id"], cls="mono"), " ", el(html.A, "Trend", href=trend)],
+            "Test id": el(html.P, el(html.Span, row["test_id"], cls="mono"), " ", el(html.A, "Trend", href=trend)),
         }
     )
 

@@ -10,6 +10,7 @@ from benchlake.dash_app.kit import Child, Column, Tone, el
 from benchlake.dash_app.kit.text import compared_text
 from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts.parts import alert_link
+from benchlake.dash_app.pages.flame_card import FLAME_KEYS
 from benchlake.dash_app.request import ReadyFile, Request
 from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, filter_and_sort, write
 from benchlake.etl.queries.comparisons.explanations import with_explanations
@@ -93,7 +94,8 @@ def unpaired_table(request: Request, comparison: Comparison) -> Child:
 
 
 def _opening_cell(request: Request, row: Row) -> Child:
-    return name_cell(row, request.link(row=row["key"], pick=None), is_open=request.get("row") == row["key"])
+    href = request.without(*FLAME_KEYS).link(row=row["key"], pick=None)
+    return name_cell(row, href, is_open=request.get("row") == row["key"])
 
 
 def name_cell(row: Row, href: str, *, is_open: bool = False) -> Child:

@@ -1,6 +1,7 @@
 """The drawer with one point's details."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -13,12 +14,14 @@ from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.naming import full_name, joined, link_to_build, link_to_job, link_to_test, place_name
 from benchlake.dash_app.pages.alerts.parts import alert_href
 from benchlake.dash_app.pages.failures.parts import issue_link
+from benchlake.dash_app.pages.flame_card import FLAME_KEYS, flame_card
 from benchlake.dash_app.pages.telemetry.links import link_to_telemetry
 from benchlake.dash_app.pages.trending.details import alerts_by_point, with_known_issues
 from benchlake.dash_app.pages.trending.lens import range_and_lens, range_keys
 from benchlake.dash_app.pages.trending.scope import ChartScope
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alert_texts import headline
+from benchlake.etl.queries.flame import run_of_result
 from benchlake.etl.queries.samples import histograms, trials
 from benchlake.etl.queries.trends.series import Trend, find_point, trends
 from benchlake.etl.snapshot.schemas import LIST_SEPARATOR
@@ -73,8 +76,11 @@ def _drawer(scope: ChartScope, trend: Trend, point: Row) -> Child:
         read_error = el(html.P, f"Trials and latency cannot be read now: {error}", cls="trend-notice")
     trials_text = ", ".join(format_value(value * series["clock_factor"], series["measured_unit"]) for value in values)
     cause = _alert_note(request, point) if "value" in point else _known_issue_link(scope, point)
-    body = [_outcome(trend, point), cause, read_error, latency, _run_facts(request, result, trials_text)]
-    return kit.drawer("point", series["test"], body, wide=latency is not None)
+    read_profile = partial(run_of_result, request.lake, scope.snapshot, point["result_index"])
+    flame = flame_card(request, read_profile, in_drawer=True) if result["has_profile"] else None
+    body = [_outcome(trend, point), cause, read_error, latency, flame, _run_facts(request, result, trials_text)]
+    is_wide = latency is not None or flame is not None
+    return kit.drawer("point", series["test"], body, wide=is_wide, own_keys=FLAME_KEYS)
 
 
 def _outcome(trend: Trend, point: Row) -> Child:
