@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from benchlake.models.arrays import Integers
-from benchlake.models.profiles.names import _GO_LIBRARY as GO_LIBRARY
-from benchlake.models.profiles.names import is_library_file
+from benchlake.models.profiles.names import GO_LIBRARY, is_library_file
 
 
 class Owner(IntEnum):
