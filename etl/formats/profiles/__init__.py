@@ -21,7 +21,10 @@ _GZIP_WINDOW = 31
 
 def read_profile(data: bytes) -> Profile:
     """The profile in a plain or gzipped file. Whatever the bytes are, the only error is UnreadableFileError."""
-    content = decompress(data)
+    try:
+        content = decompress(data)
+    except UnreadableFileError as error:
+        raise UnreadableFileError(f"{error}; copy it again, or record for less time") from None
     head = _head_of(content)
     if known := _format_of(head):
         return known.read(content)

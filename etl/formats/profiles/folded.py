@@ -13,17 +13,18 @@ from benchlake.models.profiles.profile import FlatStacks, Profile
 
 NAME = "folded"
 
-_COUNT = r"[ \t]++-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
-# A separator before the count would make it a row of CSV. An empty stack is a count alone.
-_LINE = re.compile(rf"(?:.*[^;,\s])?{_COUNT}|[0-9]+")
+# An empty stack is a count alone.
+_LINE = re.compile(r"(?P<stack>.*\S)[ \t]++-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|[0-9]+")
 # py-spy's frame for a process. Its command line may have semicolons and line breaks, as after `python -c`.
 _PROCESS = re.compile(r'process \d+:"(?:(?!process \d+:").)*?"(?=;| \d+$)', re.DOTALL | re.MULTILINE)
 
 
 def recognises(head: str) -> bool:
-    """Whether every line is a stack and a count, and some stack has a caller."""
-    lines = _whole_lines(head)
-    return any(";" in line for line in lines) and all(map(_LINE.fullmatch, lines))
+    """Whether every line is a stack and a count, and the lines are not rows of CSV such as `parse; 12`."""
+    lines = [_LINE.fullmatch(line) for line in _whole_lines(head)]
+    stacks = [line["stack"] for line in lines if line and line["stack"]]
+    like_csv = sum(stack.endswith((";", ",")) for stack in stacks)
+    return all(lines) and any(";" in stack for stack in stacks) and like_csv < len(stacks) / 2
 
 
 def resembles(head: str) -> bool:
@@ -66,7 +67,7 @@ def _stacks_and_weights(text: str) -> pl.DataFrame:
         if not parts or line.startswith("#") or (len(parts) == 1 and parts[0].isdigit()):
             continue
         try:
-            rows.append((parts[-2], float(parts[-1])))
+            rows.append((parts[-2].removesuffix(";"), float(parts[-1])))
         except (ValueError, IndexError):
             raise damaged(f"line {number} does not end in a count") from None
     columns = {"stack": [stack for stack, _ in rows], "weight": [weight for _, weight in rows]}

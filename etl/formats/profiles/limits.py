@@ -1,4 +1,4 @@
-"""The limits that bound the time and memory that one profile can take."""
+"""The limits that bound the time and memory that one profile can take. At these, reading stays under a gigabyte."""
 
 from benchlake.etl.formats.decoding import MAX_FILE_BYTES
 from benchlake.etl.workers.memory_claims import claim_memory
@@ -6,9 +6,9 @@ from benchlake.models.errors import UnreadableFileError
 
 MAX_PROFILE_BYTES = MAX_FILE_BYTES
 """Of the file, and of its content if it is gzipped."""
-MAX_FRAMES = 10_000_000
+MAX_FRAMES = 5_000_000
 """In all the stacks together. A small file can have more, because stacks share their callers."""
-MAX_RECORDS = 2_000_000
+MAX_RECORDS = 1_000_000
 """Samples, nodes, events and other records that are read one by one."""
 MAX_FUNCTIONS = 200_000
 """As the file names them, so each line of a function may count. Every name goes through the rules of `names`."""
@@ -24,7 +24,7 @@ MAX_WEIGHT = 1e30
 """Far above any count of nanoseconds or cycles, and low enough that sums and squares stay finite."""
 
 # The arrays that hold a frame while a profile is built, together
-_BYTES_PER_FRAME = 64
+_BYTES_PER_FRAME = 96
 
 
 def require_at_most(limit: int, count: float, what: str) -> None:

@@ -6,6 +6,7 @@ numbers are varints: seven bits a byte, lowest first, with the top bit set in al
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -91,11 +92,9 @@ class Document:
         self.content = content
         # For each key, the value and the start of each of its fields, one after the other.
         self.fields: dict[int, list[int]] = defaultdict(list)
-        walked = walk_fields(content)
-        for _, (key, value, start) in zip(range(limits.MAX_RECORDS), walked, strict=False):
+        for key, value, start in islice(walk_fields(content), limits.MAX_RECORDS + 1):
             self.fields[key] += (value, start)
-        if next(walked, None):
-            limits.require_at_most(limits.MAX_RECORDS, limits.MAX_RECORDS + 1, "records")
+        limits.require_at_most(limits.MAX_RECORDS, sum(map(len, self.fields.values())) // 2, "records")
 
     def number(self, field: int) -> int:
         """The value of an integer field, or 0."""

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from benchlake.models.profiles.names import MAX_NAME_LENGTH, is_library_file, stable_function, without_call_context
@@ -109,3 +111,20 @@ def test_callgrinds_context_is_cut_but_not_a_rust_lifetime():
 
 def test_long_names_are_cut():
     assert [len(text) for text in stable_function("x" * 10**6, "y" * 10**6)] == [MAX_NAME_LENGTH] * 2
+
+
+def rows_of_the_manual(heading):
+    page = (Path(__file__).parents[3] / "docs/profile-formats.md").read_text()
+    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    rows = [
+        [cell.strip(" `") or None for cell in line.split("|")[1:-1]] for line in section.split("\n") if "| `" in line
+    ]
+    assert rows
+    return rows
+
+
+def test_the_manuals_examples():
+    for written, name, file in rows_of_the_manual("Names"):
+        assert stable_function(written) == (name, file)
+    for path, file in rows_of_the_manual("Files"):
+        assert stable_function("f", path).file == file

@@ -24,6 +24,10 @@ def test_repeated_empty_and_weightless_stacks():
     assert stacks_of(profile) == {"a;b": 7}
 
 
+def test_a_semicolon_after_the_leaf_is_no_frame():
+    assert stacks_of(read_profile(b"a;b; 1\na;b;  2\n")) == {"a;b": 3}
+
+
 def test_unknown_callers_are_dropped_and_an_unknown_leaf_is_kept():
     profile = read_profile(b"[unknown];0x7f3a11;main;f 1\nmain;f 1\nmain;0x7f3a99 1\nmain;[unknown];[unknown] 1\n")
     assert stacks_of(profile) == {"main;f": 2, "main;[unknown]": 2}

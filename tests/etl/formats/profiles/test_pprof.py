@@ -55,5 +55,5 @@ def test_a_bad_sample_is_refused(sample, cause):
 
 
 def test_inlining_that_expands_past_the_limit_is_refused():
-    with pytest.raises(UnreadableFileError, match="limit of 10,000,000 frames"):
+    with pytest.raises(UnreadableFileError, match="limit of 5,000,000 frames"):
         read_profile(pprof_of([([1] * 30_000, [1, 1])], {1: ["spin"] * 400}))

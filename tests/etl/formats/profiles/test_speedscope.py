@@ -40,7 +40,7 @@ def test_the_number_of_samples_follows_from_the_times(weights, samples):
         (sampled([[0]], [1, 2]), "one weight for each"),
         (evented(("O", 0, 2), ("C", 0, 1)), "order"),
         (evented(("O", 0, 1), ("C", 1, 2)), "innermost"),
-        (evented(*(("O", 0, time) for time in range(5000))), "limit of 10,000,000 frames"),
+        (evented(*(("O", 0, time) for time in range(5000))), "limit of 5,000,000 frames"),
     ],
 )
 def test_a_bad_thread_is_refused(thread, cause):
