@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.lake.commits import STORED_COMMITS
+from benchlake.etl.lake.schemas import PROFILES, TABLES
 from benchlake.models.selection import FILTER_KEYS
 from benchlake.reference import reference
 from tests.conftest import CHECKOUT
@@ -34,6 +35,11 @@ def test_every_filter_key_is_described():
 @pytest.mark.parametrize("table", TABLES)
 def test_every_column_is_described(table):
     assert first_column(section("Tables") + section(table)) == set(TABLES[table])
+
+
+@pytest.mark.parametrize(("table", "schema"), [("profiles", PROFILES), ("commits", STORED_COMMITS)])
+def test_every_column_of_the_other_tables_is_described(table, schema):
+    assert first_column(section(table)) == set(schema)
 
 
 @pytest.mark.parametrize("reader", ["pandas", "awswrangler", "DuckDB"])

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -56,6 +57,7 @@ def ingest(
     Exits with 3 if files were newly rejected, and with 1 if anything else failed.
     """
     from benchlake.commands.workers import open_executor, run_ingest
+    from benchlake.etl.ingest.commits import checked_out_commit
     from benchlake.etl.ingest.context.ci import read_ci
     from benchlake.etl.ingest.context.labels import Labels
     from benchlake.etl.ingest.context.options import FUTURE_TIME, IngestOptions, Window
@@ -79,6 +81,9 @@ def ingest(
     if profiles and len(sources) > 1:
         raise UsageError("--profile belongs to one file of results; ingest each SOURCE by itself, with its own profile")
     ci = read_ci(os.environ)
+    # Only the option says that the file is of this checkout. The setting holds for every ingest.
+    if git and len(sources) == 1 and not (commit or ci.commit):
+        ci = ci._replace(commit=checked_out_commit(Path(git), Path(sources[0])))
     options = IngestOptions(job, build, testbed, window, rescan, dry_run, labels, ci, replace, profiles=profiles)
     target = LakeStore(settings.lake)
     opened = [Source(url, access) for url in sources]

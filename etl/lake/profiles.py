@@ -7,6 +7,7 @@ that many results share is stored once, and a reader fetches only the profiles t
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from benchlake.etl.lake.layout import job_folder
 from benchlake.etl.lake.schemas import PROFILES, PROFILES_TABLE
 from benchlake.etl.storage import Entry
 from benchlake.etl.storage.base import retry_conflicts
+from benchlake.models.errors import DamagedLakeError
 from benchlake.models.profiles.profile import FUNCTIONS, STACKS, Profile
 from benchlake.models.redaction.names import masked_name
 from benchlake.models.redaction.redactor import redactor_for
@@ -29,6 +31,8 @@ from benchlake.models.redaction.redactor import redactor_for
 # 96 bits: two of a billion profiles share a digest with a chance of 1 in 10^11.
 _DIGEST_LENGTH = 24
 _PROFILE_FILE = re.compile(rf"{PROFILES_TABLE}/job=([^/]+)/([0-9a-f]{{{_DIGEST_LENGTH}}})\.parquet")
+# `verify` leaves a file without rows in place of a damaged one. That takes a fifth of this.
+_LARGEST_EMPTY_FILE = 4096
 # How many profiles are fetched from S3 at once.
 _PROFILES_IN_FLIGHT = 8
 
@@ -66,6 +70,14 @@ def read_profiles(lake: LakeStore, results: pl.DataFrame) -> dict[int, Profile]:
 def _read(lake: LakeStore, profile_id: ProfileId) -> Profile | None:
     data = lake.read_file(profile_id.key)
     return None if data is None else decode_profile(data, lake.storage.url_of(profile_id.key))
+
+
+def has_profile(lake: LakeStore, profile_id: ProfileId) -> bool:
+    """True if the lake has the profile. A large file is not read for that."""
+    entry = lake.storage.stat(profile_id.key)
+    with suppress(DamagedLakeError):
+        return entry is not None and (entry.size > _LARGEST_EMPTY_FILE or _read(lake, profile_id) is not None)
+    return False
 
 
 def write_profile(lake: LakeStore, profile_id: ProfileId, profile: Profile) -> None:
@@ -130,10 +142,12 @@ def encode_profile(digest: str, profile: Profile) -> bytes:
     return bytes(sink.getvalue())
 
 
-def decode_profile(data: bytes, url: str) -> Profile:
-    """The reverse of `encode_profile`. Raises DamagedLakeError, which names `url`."""
+def decode_profile(data: bytes, url: str) -> Profile | None:
+    """The reverse of `encode_profile`; None for a file without rows. Raises DamagedLakeError, which names `url`."""
     with parquet.decoding(url):
         (row,) = parquet.read_groups(pa.BufferReader(data), PROFILES.names())
+        if row.is_empty():
+            return None
         functions = row["functions"].item().struct.unnest().cast(FUNCTIONS)
         stacks = pl.DataFrame({"stack": row["stacks"].item(), "weight": row["weights"].item()}).cast(STACKS)
         return Profile(functions, stacks, *row.select("unit", "samples", "format").row(0))

@@ -10,7 +10,7 @@ from benchlake.etl.ingest.profiles.files import ProfileFile
 from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.ingest.runs.storing import LoadOutcome, is_outage
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.lake.profiles import ProfileId, profile_digest, write_profile
+from benchlake.etl.lake.profiles import ProfileId, has_profile, profile_digest, write_profile
 from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import BenchlakeError, StorageError, UnreadableFileError
 from benchlake.models.profiles.profile import Profile, merged
@@ -60,7 +60,7 @@ def store_profile(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> Store
 def _store(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> StoredProfile:
     is_kept = task.attached is not None and not task.may_replace
     # So a folder that is ingested every night costs no reading of its old profiles, and these may even be deleted.
-    if is_kept and not task.is_named and _has_profile(lake, ProfileId(task.job, str(task.attached))):
+    if is_kept and not task.is_named and has_profile(lake, ProfileId(task.job, str(task.attached))):
         return StoredProfile(None, LoadOutcome())
     contents = _read_files(task.files)
     profile_id = ProfileId(task.job, profile_digest(list(contents)))
@@ -68,15 +68,11 @@ def _store(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> StoredProfil
         url = task.files[0].url
         remark = f"{url} is not attached, as its results have another profile; to change that, pass --replace"
         return StoredProfile(None, LoadOutcome(remarks=[remark]))
-    if task.attached is None or task.may_replace or not _has_profile(lake, profile_id):
+    if task.attached is None or task.may_replace or not has_profile(lake, profile_id):
         profile = _parse(contents)
         if not dry_run:
             write_profile(lake, profile_id, profile)
     return StoredProfile(profile_id.digest, LoadOutcome())
-
-
-def _has_profile(lake: LakeStore, profile_id: ProfileId) -> bool:
-    return lake.storage.stat(profile_id.key) is not None
 
 
 def _read_files(files: tuple[ProfileFile, ...]) -> dict[bytes, ProfileFile]:

@@ -9,7 +9,6 @@ from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import location_of
 from benchlake.etl.ingest.discovery.key_layout import as_text
 from benchlake.etl.ingest.discovery.sources import Source
-from benchlake.etl.ingest.profiles.attaching import with_profiles
 from benchlake.etl.ingest.runs.storing import LoadOutcome
 from benchlake.etl.ingest.standalone_files.archive_review import ArchiveReview
 from benchlake.etl.ingest.standalone_files.fragments import FragmentFile, RunFragment
@@ -68,7 +67,7 @@ def load_standalone_files(
             split = review(found.fragments) if found.fragments else found
             yield split._replace(fragments=[*split.fragments, *unplaced.fragments_for(found, split)])
 
-    yield from with_profiles(lake, _store(lake, reviewed(), executor, options), executor, options)
+    yield from _store(lake, reviewed(), executor, options)
     yield from _store(lake, split_each(exports), executor, options)
     if ignored:
         log.info("passed over %d files without results to load; ingest one alone to see why", ignored)

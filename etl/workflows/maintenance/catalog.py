@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from benchlake.etl.lake import commits
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import run_key
 from benchlake.etl.lake.schemas import PROFILES, PROFILES_TABLE, TABLES
@@ -14,7 +15,7 @@ from benchlake.models.errors import BenchlakeError, UsageError
 if TYPE_CHECKING:
     import boto3
 
-_ALL_TABLES = TABLES | {PROFILES_TABLE: PROFILES}
+_TABLES_BY_JOB = TABLES | {PROFILES_TABLE: PROFILES}
 _ATHENA_TYPES: dict[Any, str] = {
     pl.String: "string",
     pl.Boolean: "boolean",
@@ -45,21 +46,12 @@ def register(lake: LakeStore, database: str) -> int:
     try:
         session = boto3.Session(region_name=region_of(Access()))
         wr.catalog.create_database(database, exist_ok=True, boto3_session=session)
-        for table in _ALL_TABLES:
+        for table in (*_TABLES_BY_JOB, commits.FOLDER):
             _require_own_table(lake, database, table, session)
-        for table, schema in _ALL_TABLES.items():
-            columns = {name: athena_type(kind) for name, kind in schema.items()}
-            # "overwrite" would drop the partitions, and queries would miss rows until they are added again.
-            wr.catalog.create_parquet_table(
-                database,
-                table,
-                _location(lake, table),
-                columns,
-                partitions_types={"job": "string"},
-                compression="zstd",
-                mode="append",
-                boto3_session=session,
-            )
+        _create_table(lake, database, commits.FOLDER, _columns_of(commits.STORED_COMMITS), session)
+        for table, schema in _TABLES_BY_JOB.items():
+            columns = _columns_of(schema)
+            _create_table(lake, database, table, columns, session)
             folders = {_location(lake, run_key(table, run).rpartition("/")[0]): [job] for job, run in runs.items()}
             # It sends 100 at a time, which is Glue's limit, and passes over those that exist.
             wr.catalog.add_parquet_partitions(
@@ -77,6 +69,29 @@ def athena_type(kind: Any) -> str:
     if isinstance(kind, pl.Struct):
         return f"struct<{','.join(f'{field.name}:{athena_type(field.dtype)}' for field in kind.fields)}>"
     return _ATHENA_TYPES[kind.base_type()]
+
+
+def _columns_of(schema: pl.Schema) -> dict[str, str]:
+    return {name: athena_type(kind) for name, kind in schema.items()}
+
+
+def _create_table(
+    lake: LakeStore, database: str, table: str, columns: dict[str, str], session: "boto3.Session"
+) -> None:
+    """Create a table, or add the columns that it lacks."""
+    import awswrangler as wr
+
+    wr.catalog.create_parquet_table(
+        database,
+        table,
+        _location(lake, table),
+        columns,
+        partitions_types={"job": "string"} if table in _TABLES_BY_JOB else None,
+        compression="zstd",
+        # "overwrite" would drop the partitions, and queries would miss rows until they are added again.
+        mode="append",
+        boto3_session=session,
+    )
 
 
 def _require_own_table(lake: LakeStore, database: str, table: str, session: "boto3.Session") -> None:

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.profiles import ProfileId, decode_profile, stored_profiles, without_secrets, write_profile
-from benchlake.etl.lake.schemas import PROFILES_TABLE
+from benchlake.etl.lake.schemas import PROFILES, PROFILES_TABLE
 from benchlake.etl.workflows.maintenance.cleaning import HAS_SECRET
 from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding, Loss
 from benchlake.etl.workflows.maintenance.moving import remove_empty_folder
@@ -44,15 +45,17 @@ def verify_profile(lake: LakeStore, options: VerifyOptions, profile_id: ProfileI
 def _verify(lake: LakeStore, profile_id: ProfileId, *, dry_run: bool) -> ProfileReport:
     key = profile_id.key
     url = lake.storage.url_of(key)
-    if (data := lake.read_file(key)) is None:
-        return ProfileReport(loss=Loss(key, "is missing"))
+    data, etag = lake.storage.read_optional(key) or (b"", None)
     try:
-        profile = decode_profile(data, url)
+        profile = decode_profile(data, url) if etag else None
     except DamagedLakeError:
         if not dry_run:
             set_aside(lake, key, data)
-            lake.storage.delete(key)
+            # Deleting it would need a permission that an ingest's account lacks.
+            lake.storage.write(key, parquet.encode([], PROFILES), etag)
         return ProfileReport(loss=Loss(key, f"is damaged, and belongs in {ASIDE_FOLDER}/", is_new=True))
+    if profile is None:
+        return ProfileReport(loss=Loss(key, "is missing"))
     if without_secrets(profile) is profile:
         return ProfileReport()
     if not dry_run:

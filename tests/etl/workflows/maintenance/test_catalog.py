@@ -17,7 +17,8 @@ def test_tables_and_jobs_are_registered_and_new_jobs_follow(bucket, s3_endpoint,
     raw.ingest(lake.url)
     assert register(lake, database) == 1
     tables = {table["Name"]: table for table in glue.get_tables(DatabaseName=database)["TableList"]}
-    assert set(tables) == set(TABLES)
+    assert set(tables) == {*TABLES, "profiles", "commits"}
+    assert [name for name, table in tables.items() if not table["PartitionKeys"]] == ["commits"]
     types = {column["Name"]: column["Type"] for column in tables["results"]["StorageDescriptor"]["Columns"]}
     assert [types[name] for name in ("start_time", "repeat", "tags")] == ["timestamp", "int", "array<string>"]
     assert types["measurements"] == (
