@@ -119,8 +119,16 @@ def ends_of(span: str) -> tuple[str, str]:
 
 
 def profiler_of(option: str) -> str | None:
-    """The value of `--profiler` as `WorktreePool.profile` takes it, or None if nothing is to be profiled."""
-    return None if option == "none" else option
+    """The value of `--profiler` as `WorktreePool.profile` takes it, or None if nothing is to be profiled.
+
+    Raises UsageError for an unknown name.
+    """
+    from benchlake.etl.testbed.agent.profilers import check_profiler
+
+    if option == "none":
+        return None
+    check_profiler(option)
+    return option
 
 
 @contextmanager

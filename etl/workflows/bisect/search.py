@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from benchlake.etl.workflows.bisect.posterior import StepPosterior
-from benchlake.etl.workflows.measuring.pairs import GapEstimate, gap
+from benchlake.etl.workflows.measuring.pairs import GapEstimate, balanced_orders, gap
 
 FEWEST_PAIRS = 8
 """No comparison ends sooner, as a handful of pairs says too little about the noise."""
@@ -70,7 +70,7 @@ class _CommitSearch:
         self._limits = limits
         self._random = random.Random(seed)
         self._usable = np.ones(commits, bool)
-        self._pending_orders: list[bool] = []
+        self._orders = balanced_orders(self._random)
         self._budget = SEARCH_BUDGETS * limits.max_pairs
 
     def run(self) -> SearchResult:
@@ -110,9 +110,8 @@ class _CommitSearch:
         return self._compare(0, self._last, CONFIDENCE, lambda seen: seen.largest <= least or self._matters(seen))
 
     def _measure_gap(self, before: int, after: int) -> float:
-        """Measure one pair. Of every two pairs one is reversed, at random, so that the order favours neither commit."""
-        self._pending_orders = self._pending_orders or self._random.sample([True, False], 2)
-        if self._pending_orders.pop():
+        """Measure one pair, in the order whose turn it is."""
+        if next(self._orders):
             return gap(*self._measure(before, after))
         return -gap(*self._measure(after, before))
 
@@ -120,7 +119,7 @@ class _CommitSearch:
         self, before: int, after: int, confidence: float, is_settled: Callable[[GapEstimate], bool]
     ) -> tuple[GapEstimate, list[float]]:
         """Measure pairs until their estimate `is_settled` or the limit is reached. Returns it, and the gaps."""
-        self._pending_orders = []
+        self._orders = balanced_orders(self._random)
         gaps = [self._measure_gap(before, after) for _ in range(FEWEST_PAIRS)]
         while not is_settled(change := GapEstimate.of(gaps, confidence)) and len(gaps) < self._limits.max_pairs:
             gaps.append(self._measure_gap(before, after))

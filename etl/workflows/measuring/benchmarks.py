@@ -1,14 +1,15 @@
 """What is run at each commit, and which of its numbers is followed."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from benchlake.etl.formats import MAX_FILE_BYTES, read_records
 from benchlake.etl.testbed.agent.processes import Command, ProcessScope, TestError
+from benchlake.etl.testbed.agent.profilers import choose_profiler, record_profile
 from benchlake.etl.testbed.agent.timing import time_command
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError, UsageError
 from benchlake.models.records import Better, Dimensions, Measurement, Origin, Result
@@ -24,18 +25,28 @@ Readings = dict[str, list[Measurement]]
 """The measurements of one run of the benchmark, by test id. A test's main metric comes first; a failed one has none."""
 Profiles = dict[str, bytes]
 """Profile files by test id, or under ALL_TESTS."""
+Stopwatch = Callable[[Command, Path, float], list[Measurement]]
+"""Runs a command once in a folder, within a timeout, and measures it. Raises TestError."""
 ALL_TESTS = ""
 """The key of a profile of the whole command, which belongs to every test that the command reports."""
+
+
+class ProfileRequest(NamedTuple):
+    profiler: str
+    tests: Collection[str] | None
+    """The tests that are needed, if not all are."""
+    seconds: float
+    """For how long a command is repeated, at most, to get enough samples."""
 
 
 class Benchmark(Protocol):
     """A command or a plan."""
 
-    def run(self, folder: Path) -> list[Result]:
-        """Run it once in `folder`. Raises TestError if it gives no results, not even failed ones."""
+    def run(self, folder: Path, tests: Collection[str] | None = None) -> list[Result]:
+        """Run it once in `folder`: all of it, or at least `tests`. Raises TestError if it fails as a whole."""
 
-    def profile(self, folder: Path, profiler: str, tests: Collection[str] | None = None) -> Profiles:
-        """Run it under a profiler: all of it, or at least `tests`. Raises TestError if that gives no profile."""
+    def profile(self, folder: Path, request: ProfileRequest) -> Profiles:
+        """Run it under a profiler. Raises TestError if that gives no profile."""
 
     def texts(self) -> list[str]:
         """Every text in it that may name a script or a program."""
@@ -51,6 +62,10 @@ def readings_of(results: Iterable[Result]) -> Readings:
     return {each.test_id: each.measurements for each in results}
 
 
+def wall_time(command: Command, folder: Path, timeout: float) -> list[Measurement]:
+    return [Measurement("time", time_command(command, folder, timeout).seconds, "s", "lower")]
+
+
 @dataclass
 class CommandBenchmark:
     """A command as the benchmark: it is timed, or its output or results file is read."""
@@ -63,11 +78,13 @@ class CommandBenchmark:
     """The file that the command writes its results to, relative to the folder in which it runs."""
     number: Better | None = None
     """Which way is better, if the command prints a bare number."""
+    stopwatch: Stopwatch = field(default=wall_time, repr=False)
+    _profilers: dict[str, str] = field(default_factory=dict, repr=False)
+    """The profiler that each request stood for. `auto` is settled once, so that all commits get the same one."""
 
-    def run(self, folder: Path) -> list[Result]:
+    def run(self, folder: Path, tests: Collection[str] | None = None) -> list[Result]:
         if self.is_timed:
-            seconds = time_command(self.command, folder, self.timeout).seconds
-            return [command_result(Measurement("time", seconds, "s", "lower"))]
+            return [_command_result(*self.stopwatch(self.command, folder, self.timeout))]
         try:
             return self._run_and_read(folder)
         except (UnreadableFileError, OSError) as error:
@@ -76,10 +93,11 @@ class CommandBenchmark:
             cure = "" if self.results else "; to time the command instead, add --timed"
             raise TestError(f"{self.results or 'the output'} cannot be read: {error}{cure}") from error
 
-    def profile(self, folder: Path, profiler: str, tests: Collection[str] | None = None) -> Profiles:
-        from benchlake.etl.testbed.agent.profilers import record_profile
-
-        return {ALL_TESTS: record_profile(self.command, folder, self.timeout, profiler)}
+    def profile(self, folder: Path, request: ProfileRequest) -> Profiles:
+        if request.profiler not in self._profilers:
+            self._profilers[request.profiler] = choose_profiler(self.command, folder, self.timeout, request.profiler)
+        profiler = self._profilers[request.profiler]
+        return {ALL_TESTS: record_profile(self.command, folder, self.timeout, profiler, repeat_seconds=request.seconds)}
 
     def texts(self) -> list[str]:
         return [self.command] if isinstance(self.command, str) else list(self.command)
@@ -93,7 +111,7 @@ class CommandBenchmark:
             with (folder / self.results).open("rb") as file:
                 return results_in(file.read(MAX_FILE_BYTES + 1), self.results.name)
         if self.number:
-            return [command_result(Measurement("value", _only_number(output), "", self.number))]
+            return [_command_result(Measurement("value", _only_number(output), "", self.number))]
         if not (found := results_in(output.encode(), "output")) and self.is_timed is None:
             return self._switch_to_timing(folder)
         self.is_timed = False
@@ -104,7 +122,7 @@ class CommandBenchmark:
         return self.run(folder)
 
 
-def command_result(*measurements: Measurement) -> Result:
+def _command_result(*measurements: Measurement) -> Result:
     """The result of a command that names no tests of its own."""
     dimensions = Dimensions(COMMAND_TEST_ID)
     return Result(COMMAND_TEST_ID, datetime.now(UTC), True, dimensions, measurements=list(measurements))
@@ -153,14 +171,27 @@ def choose_target(
     return FollowedMetric(name, chosen.metric, chosen.unit, chosen.better)
 
 
+def matching_tests(known: list[str], test: str | None) -> list[str]:
+    """The known test whose id is `test`, or else those whose ids contain it, in any case. Without `test`, all."""
+    part = (test or "").casefold()
+    exact = [name for name in known if name.casefold() == part]
+    return exact or [name for name in known if part in name.casefold()]
+
+
+def require_tests(known: list[str], test: str | None) -> list[str]:
+    """As `matching_tests`, but raises UsageError if there are tests and none matches."""
+    if not (names := matching_tests(known, test)) and known:
+        listed = ", ".join(known[:_MOST_LISTED_TESTS])
+        raise UsageError(f"none of the benchmark's tests matches {test!r}; name one with --test: {listed}")
+    return names
+
+
 def choose_test(known: list[str], test: str | None, preferred: Sequence[str]) -> str:
     """The one known test whose id is `test` or contains it, in any case. Of several, the first that is `preferred`.
 
     Raises UsageError if that does not settle it.
     """
-    part = (test or "").casefold()
-    exact = [name for name in known if name.casefold() == part]
-    names = exact or [name for name in known if part in name.casefold()]
+    names = matching_tests(known, test)
     if len(names) == 1:
         return names[0]
     spellings = {name.casefold(): name for name in names}

@@ -1,6 +1,7 @@
 """What pairs of measurements say. The two of a pair are taken back to back, so a machine's drift cancels."""
 
-from collections.abc import Sequence
+import random
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -18,6 +19,15 @@ def gap(before: float, after: float) -> float:
     Unlike a ratio, it only changes sign if the two swap, and it takes zero and negative values.
     """
     return 2 * (after - before) / (abs(after) + abs(before)) if after != before else 0.0
+
+
+def balanced_orders(chance: random.Random) -> Iterator[bool]:
+    """For each pair, whether the older commit runs first. Of every two pairs one is reversed, at random.
+
+    So neither going first nor a rhythm of the machine favours one commit.
+    """
+    while True:
+        yield from reversed(chance.sample([True, False], 2))
 
 
 def is_like(value: float, earlier: Sequence[float]) -> bool:

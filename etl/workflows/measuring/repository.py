@@ -39,16 +39,21 @@ class Repository:
         """Every commit that `bad` has and `good` lacks, those of merged branches included, oldest first."""
         return git(self.root, "rev-list", "--topo-order", "--reverse", f"{good}..{bad}").split()
 
+    def merge_base(self, first: str, second: str) -> str | None:
+        """The commit at which the two parted, or None if their histories are unrelated or cut short."""
+        try:
+            return git(self.root, "merge-base", first, second)
+        except GitError:
+            return None
+
+    def have_same_files(self, first: str, second: str) -> bool:
+        return len(set(git(self.root, "rev-parse", f"{first}^{{tree}}", f"{second}^{{tree}}").split())) == 1
+
     def merged_branches(self, before: str, merge: str) -> list[tuple[str, str]]:
         """For each branch that a commit brought in, where it parted from `before`, and its tip."""
         branches = []
         for tip in git(self.root, "rev-parse", f"{merge}^@").split():
-            # An unrelated history has no such point, and git then fails.
-            try:
-                base = git(self.root, "merge-base", before, tip)
-            except GitError:
-                continue
-            if base != tip:
+            if (base := self.merge_base(before, tip)) and base != tip:
                 branches.append((base, tip))
         return branches
 

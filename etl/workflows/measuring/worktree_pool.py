@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchlake.etl.testbed.agent.processes import ProcessScope, TestError
-from benchlake.etl.workflows.measuring.benchmarks import Benchmark, Profiles, Readings, readings_of
+from benchlake.etl.testbed.agent.profilers.recording import REPEAT_SECONDS
+from benchlake.etl.workflows.measuring.benchmarks import Benchmark, ProfileRequest, Profiles, Readings, readings_of
 from benchlake.etl.workflows.measuring.repository import Repository
 from benchlake.etl.workflows.measuring.search_paths import exported, search_paths
 from benchlake.models.records import Result
@@ -46,14 +47,19 @@ class WorktreePool:
         """Run the benchmark at `commit`, and return what `read` takes from its readings. Raises TestError."""
         return self._run(self.prepare(commit), lambda results: read(readings_of(results)))
 
-    def results(self, commit: str) -> list[Result]:
-        """Run the benchmark at `commit`, and return its whole results, failed ones included. Raises TestError."""
-        return self._run(self.prepare(commit), list)
+    def results(self, commit: str, tests: Collection[str] | None = None) -> list[Result]:
+        """Run the benchmark at `commit`, or at least `tests`, and return its results, failed ones too.
 
-    def profile(self, commit: str, profiler: str, tests: Collection[str] | None = None) -> Profiles:
-        """Run the benchmark at `commit` under a profiler: all of it, or at least `tests`. Raises TestError."""
+        Raises TestError.
+        """
+        return self._run(self.prepare(commit), list, tests)
+
+    def profile(
+        self, commit: str, profiler: str, tests: Collection[str] | None = None, seconds: float = REPEAT_SECONDS
+    ) -> Profiles:
+        """Run the benchmark at `commit` under a profiler, as `ProfileRequest` describes. Raises TestError."""
         with self._inside(self.prepare(commit)) as folder:
-            return self._benchmark.profile(folder, profiler, tests)
+            return self._benchmark.profile(folder, ProfileRequest(profiler, tests, seconds))
 
     def measure_without_files(self, commit: str, read: Callable[[Readings], T]) -> T:
         """Run the benchmark in an empty tree. Raises TestError, as any benchmark of the commit's code should."""
@@ -88,13 +94,13 @@ class WorktreePool:
         free = [tree for tree in self._trees if tree not in self._built.values()]
         return free[0] if free else self._built.pop(next(iter(self._built)))
 
-    def _run(self, tree: Path, read: Callable[[list[Result]], T]) -> T:
+    def _run(self, tree: Path, read: Callable[[list[Result]], T], tests: Collection[str] | None = None) -> T:
         """Run the benchmark in a tree. A failure is tried once more, as it may be the machine's, not the commit's."""
         with self._inside(tree) as folder:
             try:
-                return read(self._benchmark.run(folder))
+                return read(self._benchmark.run(folder, tests))
             except TestError:
-                return read(self._benchmark.run(folder))
+                return read(self._benchmark.run(folder, tests))
 
     @contextmanager
     def _inside(self, tree: Path) -> Iterator[Path]:

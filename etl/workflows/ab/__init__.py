@@ -1,0 +1,1 @@
+"""The gate that measures two commits against each other."""
