@@ -34,6 +34,7 @@ def define(lake: LakeStore, request: BackfillRequest, trees: WorktreePool) -> De
         journal.extend(lake, lambda records: [] if definition_in(records) else [first])
     stored = definition_in(journal.read(lake))
     assert stored
+    _require_reference(stored, request)
     scripts = _script_digests(trees)
     edited = [name for name, digest in stored.scripts.items() if scripts.get(name) != digest]
     if stored.digest == request.digest and not edited:
@@ -47,6 +48,16 @@ def define(lake: LakeStore, request: BackfillRequest, trees: WorktreePool) -> De
     changed = msgspec.structs.replace(stored, command=_shown(request), digest=request.digest, scripts=scripts)
     journal.append(lake, [changed])
     return changed
+
+
+def _require_reference(stored: Definition, request: BackfillRequest) -> None:
+    try:
+        request.repository.resolve(stored.reference)
+    except UsageError:
+        raise UsageError(
+            f"{request.site} was filled from a repository with the commit {stored.reference[:12]}, "
+            f"which {request.repository.root} lacks; fetch it, or give another --job"
+        ) from None
 
 
 def _first_definition(request: BackfillRequest, trees: WorktreePool) -> Definition:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.testbed.agent.processes import TestError
@@ -17,7 +16,7 @@ from benchlake.etl.workflows.backfill.known import Known
 from benchlake.etl.workflows.backfill.merges import search_merge, unsearched_merges
 from benchlake.etl.workflows.backfill.outcome import BackfillOutcome, conclude
 from benchlake.etl.workflows.backfill.planner import Compare, Task, tasks
-from benchlake.etl.workflows.backfill.reading import read_known
+from benchlake.etl.workflows.backfill.reading import RangeState, read_range
 from benchlake.etl.workflows.backfill.request import BackfillRequest
 from benchlake.etl.workflows.backfill.rounds import gaps_of, measure_round, run_of
 from benchlake.etl.workflows.backfill.storing import CommitRun, store_runs
@@ -62,30 +61,27 @@ class _Backfill:
     def run(self, progress: BisectProgress) -> BackfillOutcome:
         """Fill the main line, and then search the merges at which it has a step."""
         request = self._request
-        snapshot, records, known = self._read()
+        state = self._read()
         if self._is_first:
-            self._warn_of_other_runs(snapshot)
-        if request.retry_skipped and known.skipped:
-            self._record(Retry([request.line[position] for position in sorted(known.skipped)]))
-            snapshot, records, known = self._read()
-        while task := self._next_task(known):
-            known_before = known
-            self._do(task, known)
-            snapshot, records, known = self._read()
-            _require_progress(known_before, known, request)
-        is_finished = next(tasks(known, request.samples), None) is None
-        for step in unsearched_merges(request, known, records):
+            self._warn_of_other_runs(state.snapshot)
+        if request.retry_skipped and state.known.skipped:
+            self._record(Retry([request.line[position] for position in sorted(state.known.skipped)]))
+            state = self._read()
+        while task := self._next_task(state.known):
+            self._do(task, state.known)
+            earlier = state.known
+            state = self._read()
+            _require_progress(earlier, state.known, request)
+        is_finished = next(tasks(state.known, request.samples), None) is None
+        for step in unsearched_merges(request, state.known, state.records):
             if self._is_out_of_time():
                 is_finished = False
                 break
             self._record(search_merge(request, step, self._trees, progress))
-        records = self._journal.read(self._lake)
-        return conclude(self._lake, request, snapshot, records, known, self._new_runs, is_finished=is_finished)
+        return conclude(self._lake, request, self._read(), self._new_runs, is_finished=is_finished)
 
-    def _read(self) -> tuple[Snapshot, list[BackfillRecord], Known]:
-        snapshot = load_snapshot(self._lake, self._settings)
-        records = self._journal.read(self._lake)
-        return snapshot, records, read_known(self._request, snapshot, records, self._settings.aliases)
+    def _read(self) -> RangeState:
+        return read_range(self._lake, self._settings, self._request)
 
     def _warn_of_other_runs(self, snapshot: Snapshot) -> None:
         site = self._request.site

@@ -18,6 +18,13 @@ class Neighbours(NamedTuple):
     before: int
     after: int
 
+    def hold(self, sides: "Neighbours") -> bool:
+        """True if a change between runs of these `sides` lies here.
+
+        One noisy run can put it among the runs of either commit, and no further run moves it from there.
+        """
+        return set(sides) <= set(self)
+
 
 @dataclass(frozen=True)
 class Series:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,12 @@ SKIPS_IN_A_ROW = 4
 Verdict = Literal["confirmed", "refuted", "open"]
 
 
+class ConfirmedStep(NamedTuple):
+    series: Series
+    neighbours: Neighbours
+    gap: GapEstimate
+
+
 def estimate(known: Known, series: Series, neighbours: Neighbours) -> GapEstimate | None:
     """The gap between two commits by their pairs of measurements, or None if those are too few."""
     comparison = known.comparisons.get(neighbours)
@@ -44,17 +50,24 @@ def verdict(known: Known, step: Step, neighbours: Neighbours) -> Verdict:
     return "refuted" if found.pairs >= MOST_PAIRS else "open"
 
 
-def confirmed_steps(known: Known) -> list[Step]:
+def confirmed_steps(known: Known) -> list[ConfirmedStep]:
     """The detector's steps that pairs of measurements have confirmed where it has them, the largest first."""
     steps = [step for series in known.series for step in detected_steps(series)]
-    confirmed = [step for step in steps if verdict(known, step, step.beside) == "confirmed"]
-    return sorted(confirmed, key=lambda step: -abs(step.size))
+    return list(filter(None, (_confirmed(known, step) for step in sorted(steps, key=lambda step: -abs(step.size)))))
+
+
+def _confirmed(known: Known, step: Step) -> ConfirmedStep | None:
+    for neighbours in known.comparisons:
+        found = estimate(known, step.series, neighbours) if neighbours.hold(step.beside) else None
+        if found and verdict(known, step, neighbours) == "confirmed":
+            return ConfirmedStep(step.series, neighbours, found)
+    return None
 
 
 def locate(known: Known, step: Step) -> Neighbours | int | None:
     """The neighbours that likely have the step, or else the commit to measure next. None if it cannot be placed."""
-    if verdict(known, step, step.beside) == "confirmed":
-        return step.beside
+    if confirmed := _confirmed(known, step):
+        return confirmed.neighbours
     positions = step.series.positions[step.start : step.end]
     span = np.arange(positions[0], positions[-1] + 1)
     is_usable = _usable(known, step.series)[span]

@@ -6,9 +6,8 @@ from functools import partial
 
 from benchlake.etl.workflows.backfill.journal import BackfillRecord, MergeSearch
 from benchlake.etl.workflows.backfill.known import Known
-from benchlake.etl.workflows.backfill.locating import confirmed_steps
+from benchlake.etl.workflows.backfill.locating import ConfirmedStep, confirmed_steps
 from benchlake.etl.workflows.backfill.request import BackfillRequest
-from benchlake.etl.workflows.backfill.steps import Step
 from benchlake.etl.workflows.bisect.bisection import bisect
 from benchlake.etl.workflows.bisect.progress import BisectProgress
 from benchlake.etl.workflows.bisect.search import Limits
@@ -22,20 +21,25 @@ MOST_PAIRS = 60
 log = logging.getLogger(__name__)
 
 
-def unsearched_merges(request: BackfillRequest, known: Known, records: Sequence[BackfillRecord]) -> Iterator[Step]:
+def unsearched_merges(
+    request: BackfillRequest, known: Known, records: Sequence[BackfillRecord]
+) -> Iterator[ConfirmedStep]:
     """The largest confirmed step at each merge that has an alert and has not been searched."""
     searched = {record.merge for record in records if isinstance(record, MergeSearch)}
     for step in confirmed_steps(known):
-        before, after = (request.line[position] for position in step.beside)
-        is_due = step.beside in known.alerts and step.beside.after == step.beside.before + 1 and after not in searched
-        if is_due and request.repository.merged_branches(before, after):
+        before, after = (request.line[position] for position in step.neighbours)
+        is_due = after not in searched and any(map(step.neighbours.hold, known.alerts))
+        is_single = step.neighbours.after == step.neighbours.before + 1
+        if is_due and is_single and request.repository.merged_branches(before, after):
             searched.add(after)
             yield step
 
 
-def search_merge(request: BackfillRequest, step: Step, trees: WorktreePool, progress: BisectProgress) -> MergeSearch:
+def search_merge(
+    request: BackfillRequest, step: ConfirmedStep, trees: WorktreePool, progress: BisectProgress
+) -> MergeSearch:
     """Bisect from the commit before a merge to the merge, which leads into its branch."""
-    before, merge = (request.line[position] for position in step.beside)
+    before, merge = (request.line[position] for position in step.neighbours)
     test_id, metric = step.series.name
     choose = partial(choose_target, test=test_id, metric=metric)
     limits = Limits(100 * step.series.least_size, MOST_PAIRS)

@@ -5,16 +5,24 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.triaged_alerts import TriagedAlert, TriagedAlerts, load_triaged_alerts
 from benchlake.etl.workflows.backfill.journal import BackfillRecord, MergeSearch, Round, skips_in
-from benchlake.etl.workflows.backfill.known import Known, Neighbours
-from benchlake.etl.workflows.backfill.locating import confirmed_steps, estimate
-from benchlake.etl.workflows.backfill.reading import ends_of, results_in_range
+from benchlake.etl.workflows.backfill.locating import ConfirmedStep, confirmed_steps
+from benchlake.etl.workflows.backfill.reading import RangeState, alerts_within
 from benchlake.etl.workflows.backfill.request import BackfillRequest
-from benchlake.etl.workflows.backfill.steps import Step
 from benchlake.etl.workflows.bisect.alert_range import record_bisection
-from benchlake.etl.workflows.measuring.pairs import PercentChange
+from benchlake.etl.workflows.measuring.pairs import PercentChange, percent
+
+
+class PairedStep(msgspec.Struct):
+    """What pairs of measurements showed between two neighbours."""
+
+    test_id: str
+    metric: str
+    change: PercentChange
+
+    def __str__(self) -> str:
+        return f"{self.metric} of {self.test_id} changes by {self.change}"
 
 
 class FoundAlert(msgspec.Struct):
@@ -27,8 +35,8 @@ class FoundAlert(msgspec.Struct):
     last_good: str
     first_bad: str
     drift: bool
-    step: PercentChange | None
-    """What pairs of measurements showed between the neighbours at which it lies. None if they confirmed none."""
+    step: PairedStep | None
+    """None if pairs have confirmed no step where it lies."""
     suspect: str | None
     cause: str
     culprit: str | None
@@ -42,7 +50,7 @@ class FoundAlert(msgspec.Struct):
         else:
             yield f"  Commits:   {self.last_good[:12]}..{self.first_bad[:12]}"
         if self.suspect:
-            yield f"  Function:  {self.suspect}"
+            yield f"  Suspect:   {self.suspect}"
         if self.cause:
             yield f"  Cause:     {self.cause}"
         without_step = "none, as the change is gradual" if self.drift else "they have not confirmed a step here"
@@ -81,80 +89,70 @@ class BackfillOutcome(msgspec.Struct):
 
 
 def conclude(
-    lake: LakeStore,
-    request: BackfillRequest,
-    snapshot: Snapshot,
-    records: Sequence[BackfillRecord],
-    known: Known,
-    new_runs: int,
-    *,
-    is_finished: bool,
+    lake: LakeStore, request: BackfillRequest, state: RangeState, new_runs: int, *, is_finished: bool
 ) -> BackfillOutcome:
     """Record each confirmed step for its alert, and sum up the range."""
-    results = results_in_range(request, snapshot)
-    position_of = dict(results.select("result_index", "position").rows())
-    triaged = load_triaged_alerts(lake, snapshot)
-    steps = {}
-    for alert in TriagedAlert.from_table(triaged.alerts):
-        if alert.confirmed and (ends := ends_of(alert, position_of)):
-            steps[alert.id] = _record_step(lake, request, snapshot, records, known, triaged, alert, ends)
-    triaged = load_triaged_alerts(lake, snapshot)
+    triaged = load_triaged_alerts(lake, state.snapshot)
+    steps = _steps_of_alerts(state, triaged)
+    for alert_id, step in steps.items():
+        if step:
+            place = _narrowest_place(request, state.records, step)
+            record_bisection(lake, state.snapshot, triaged, alert_id, request.repository.root, *place)
+    narrowed = load_triaged_alerts(lake, state.snapshot)
     return BackfillOutcome(
-        *request.site,
+        job=request.site.job,
+        testbed=request.site.testbed,
         finished=is_finished,
-        commits=known.commits,
-        measured=len(+known.runs),
-        runs=known.runs.total(),
+        commits=state.known.commits,
+        measured=len(+state.known.runs),
+        runs=state.known.runs.total(),
         new_runs=new_runs,
-        skipped={commit: cause for commit, cause in skips_in(records).items() if commit in request.positions},
-        alerts=[_found(triaged.require(alert_id), step) for alert_id, step in steps.items()],
-        notes=list(_notes(request, records, is_finished=is_finished, is_trending=results["trending"].any())),
+        skipped={commit: cause for commit, cause in skips_in(state.records).items() if commit in request.positions},
+        alerts=[_found(narrowed.require(alert_id), step) for alert_id, step in steps.items()],
+        notes=list(_notes(request, state, is_finished=is_finished)),
     )
 
 
-def _record_step(
-    lake: LakeStore,
-    request: BackfillRequest,
-    snapshot: Snapshot,
-    records: Sequence[BackfillRecord],
-    known: Known,
-    triaged: TriagedAlerts,
-    alert: TriagedAlert,
-    ends: Neighbours,
-) -> PercentChange | None:
-    """If pairs have confirmed the alert's step, record where, and return its size."""
-    own = set(snapshot.series[triaged.changes_of(alert)["series_index"]].select("test_id", "metric").rows())
-    steps: list[Step] = [step for step in confirmed_steps(known) if step.beside == ends and step.series.name in own]
-    if not steps or not (found := estimate(known, steps[0].series, ends)):
-        return None
-    change = PercentChange.of(found)
-    good, bad = (request.line[position] for position in ends)
-    place = (good, bad, steps[0].series.name.test_id, change.change_percent)
-    tests = {test_id for test_id, _ in own}
+def _steps_of_alerts(state: RangeState, triaged: TriagedAlerts) -> dict[str, ConfirmedStep | None]:
+    """For each alert of the range, the largest of its steps that pairs have confirmed."""
+    confirmed = confirmed_steps(state.known)
+    steps = {}
+    for alert_id, sides in alerts_within(triaged.alerts, state.results).items():
+        alert = triaged.require(alert_id)
+        changes = triaged.changes_of(alert).filter(direction=alert.direction)
+        names = state.snapshot.series[changes["series_index"]].select("test_id", "metric").rows()
+        own = (step for step in confirmed if step.neighbours.hold(sides) and step.series.name in names)
+        steps[alert_id] = next(own, None)
+    return steps
+
+
+def _narrowest_place(
+    request: BackfillRequest, records: Sequence[BackfillRecord], step: ConfirmedStep
+) -> tuple[str, str, str, float]:
+    """The good and the bad commit, the test, and the change in percent. At a merge, they may be of its branch."""
+    good, bad = (request.line[position] for position in step.neighbours)
+    test_id = step.series.name.test_id
     for each in records:
-        if isinstance(each, MergeSearch) and each.merge == bad and each.test_id in tests and each.change_percent:
-            place = (each.good, each.bad, each.test_id, each.change_percent)
-    record_bisection(lake, snapshot, triaged, alert.id, request.repository.root, *place)
-    return change
+        if isinstance(each, MergeSearch) and (each.merge, each.test_id) == (bad, test_id) and each.change_percent:
+            return each.good, each.bad, test_id, each.change_percent
+    return good, bad, test_id, percent(step.gap.size)
 
 
-def _found(alert: TriagedAlert, step: PercentChange | None) -> FoundAlert:
-    return FoundAlert(
-        step=step, **{name: getattr(alert, name) for name in FoundAlert.__struct_fields__ if name != "step"}
-    )
+def _found(alert: TriagedAlert, step: ConfirmedStep | None) -> FoundAlert:
+    fields = {name: getattr(alert, name) for name in FoundAlert.__struct_fields__ if name != "step"}
+    paired = PairedStep(*step.series.name, PercentChange.of(step.gap)) if step else None
+    return FoundAlert(step=paired, **fields)
 
 
-def _notes(
-    request: BackfillRequest, records: Sequence[BackfillRecord], *, is_finished: bool, is_trending: bool
-) -> Iterator[str]:
+def _notes(request: BackfillRequest, state: RangeState, *, is_finished: bool) -> Iterator[str]:
     """What the user can do to learn more."""
-    rounds = [each for each in records if isinstance(each, Round) and each.after in request.positions]
+    rounds = [each for each in state.records if isinstance(each, Round) and each.after in request.positions]
     last_errors = {each.after: each.profile_error for each in rounds}
     if error := next(filter(None, last_errors.values()), None):
         yield f"No profiles, so no function is named: {error}. To try again, give another --profiler."
     if not is_finished:
         yield "The budget is spent. Give the same command again to go on."
-    elif not is_trending:
+    elif not state.results["trending"].any():
         yield (
             f"Changes were not looked for, as {request.branch} is not the job's trunk. "
             "Name it in the setting `trunk`, and give the same command again."

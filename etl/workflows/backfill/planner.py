@@ -61,7 +61,7 @@ def _needs_round(known: Known, step: Step, neighbours: Neighbours) -> bool:
         return False
     if verdict(known, step, neighbours) != "confirmed":
         return comparison.rounds < MOST_PAIRS  # a test that keeps failing gives no pairs
-    lacks_alert = neighbours not in known.alerts and comparison.rounds < MOST_ROUNDS_FOR_ALERT
+    lacks_alert = not any(map(neighbours.hold, known.alerts)) and comparison.rounds < MOST_ROUNDS_FOR_ALERT
     return lacks_alert or comparison.profiled_rounds < FEWEST_ROUNDS
 
 

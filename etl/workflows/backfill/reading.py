@@ -2,48 +2,63 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from benchlake.etl.snapshot.alerts import Alert
+from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.workflows.backfill.journal import BackfillRecord, Round, skips_in
+from benchlake.etl.workflows.backfill.journal import BackfillRecord, Round, journal_of, skips_in
 from benchlake.etl.workflows.backfill.known import Comparison, Known, Neighbours, Series, SeriesName
 from benchlake.etl.workflows.backfill.request import BackfillRequest
 from benchlake.models.history.aliases import present_name
+from benchlake.models.settings import Settings
 
 
-def read_known(
-    request: BackfillRequest, snapshot: Snapshot, records: Sequence[BackfillRecord], aliases: Mapping[str, str]
-) -> Known:
+class RangeState(NamedTuple):
+    """What the lake holds at one moment."""
+
+    snapshot: Snapshot
+    records: list[BackfillRecord]
+    results: pl.DataFrame
+    """The site's rows of `snapshot.results` that are of the range's commits, with the `position` of each."""
+    known: Known
+
+
+def read_range(lake: LakeStore, settings: Settings, request: BackfillRequest) -> RangeState:
     """The range's runs and changes from the snapshot, and its skips and comparisons from the journal."""
-    results = results_in_range(request, snapshot)
-    position_of = dict(results.select("result_index", "position").rows())
-    alerts = [alert for alert in Alert.from_table(snapshot.alerts) if alert.confirmed]
-    return Known(
+    snapshot = load_snapshot(lake, settings)
+    records = journal_of(request.site).read(lake)
+    results = _results_in_range(request, snapshot)
+    known = Known(
         commits=len(request.line),
         runs=Counter(results.unique("run_index")["position"].to_list()),
         skipped={request.positions[commit] for commit in skips_in(records) if commit in request.positions},
         series=list(_series(snapshot, results)),
-        comparisons=_comparisons(request, records, aliases),
-        alerts={ends for alert in alerts if (ends := ends_of(alert, position_of))},
+        comparisons=_comparisons(request, records, settings.aliases),
+        alerts=set(alerts_within(snapshot.alerts, results).values()),
     )
+    return RangeState(snapshot, records, results, known)
 
 
-def results_in_range(request: BackfillRequest, snapshot: Snapshot) -> pl.DataFrame:
-    """The site's rows of `snapshot.results` that are of the range's commits, with the `position` of each."""
+def alerts_within(alerts: pl.DataFrame, results: pl.DataFrame) -> dict[str, Neighbours]:
+    """By id, the commits of the runs on either side of each confirmed alert that has both among these results."""
+    position_of = dict(results.select("result_index", "position").rows())
+    ends = alerts.filter("confirmed").select("id", "good_result_index", "bad_result_index").rows()
+    return {
+        alert_id: Neighbours(position_of[good], position_of[bad])
+        for alert_id, good, bad in ends
+        if good in position_of and bad in position_of
+    }
+
+
+def _results_in_range(request: BackfillRequest, snapshot: Snapshot) -> pl.DataFrame:
     is_of_branch = pl.col("trending") | pl.col("branch").eq_missing(request.branch)
     results = snapshot.results.filter(is_of_branch, pl.col("side").is_null(), **request.site._asdict())
     position = pl.col("commit").cast(pl.String).replace_strict(request.positions, default=None, return_dtype=pl.Int64)
     return results.with_columns(position=position).drop_nulls("position")
-
-
-def ends_of(alert: Alert, position_of: Mapping[int, int]) -> Neighbours | None:
-    """The commits of the runs on either side of an alert, if both are among these results."""
-    if alert.good_result_index in position_of and alert.bad_result_index in position_of:
-        return Neighbours(position_of[alert.good_result_index], position_of[alert.bad_result_index])
-    return None
 
 
 def _series(snapshot: Snapshot, results: pl.DataFrame) -> Iterator[Series]:

@@ -20,8 +20,12 @@ SUSPECT_PENALTY = OUTLIER_SCORE**2 + 0.5
 costs only a few runs, and raises no alert."""
 FEWEST_COMMITS = 4
 """Fewer say nothing about the noise."""
-STRAY_DEVIATIONS = 4
+STRAY_DEVIATIONS = 3.5
 """A commit this far from its level may have a change that lasted too briefly for other commits to show it."""
+LEAST_SHARE_OF_DRIFT = 1 / 3
+"""A jump between two runs that makes this much of a drift is a step: with few runs, a row of them looks gradual."""
+CLEAR_JUMP = 4
+"""It must also be this many times the median jump, which normal noise gives less than once in a hundred."""
 _DEVIATIONS_PER_MEDIAN = 1.4826  # normal noise's deviation over its median distance from the level
 
 
@@ -94,7 +98,18 @@ def _steps_between(series: Series, level_starts: Sequence[int]) -> list[Step]:
     for start, point, end in zip(bounds, bounds[1:], bounds[2:], strict=False):
         level = float(np.median(series.values[start:point]))
         size = gap(level, float(np.median(series.values[point:end])))
-        is_gradual = any(first < point <= last for first, last in series.drifts)
-        if size and abs(size) >= series.least_size and not is_gradual:
+        if size and abs(size) >= series.least_size and not _is_gradual(series, point):
             steps.append(Step(series, start, point, end, level, size))
     return steps
+
+
+def _is_gradual(series: Series, point: int) -> bool:
+    """True if this run lies within a drift, and does not make a clear jump by much of it."""
+    values = series.values
+    jumps = np.abs(np.diff(values))
+    is_clear = jumps[point - 1] > CLEAR_JUMP * np.median(jumps)
+    return any(
+        not is_clear or jumps[point - 1] < LEAST_SHARE_OF_DRIFT * abs(values[last] - values[first])
+        for first, last in series.drifts
+        if first < point <= last
+    )
