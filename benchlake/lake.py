@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -25,6 +26,8 @@ from benchlake.etl.triage.undo import undo
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection
 from benchlake.settings import load_settings
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Lake:
@@ -105,6 +108,26 @@ class Lake:
             unexplained=unexplained,
             unpaired=unpaired,
         )
+
+    def why(
+        self,
+        alert_id: str | None = None,
+        *,
+        ref: Paths | None = None,
+        cmp: Paths | None = None,
+        cost_ratio: float | None = None,
+    ) -> pd.DataFrame:
+        """The functions or graph nodes behind an alert, the likeliest first. The first row's `cause` is the sentence.
+
+        In place of an alert, `ref` and `cmp` name profiles or folders of them, and the lake is not read.
+        """
+        from benchlake.etl.queries.why import cause_of_alert, cause_of_files, why_table
+
+        if alert_id is None and ref and cmp:
+            return _as_pandas(why_table(cause_of_files(_as_paths(ref), _as_paths(cmp), cost_ratio)))
+        if alert_id is None or ref or cmp or cost_ratio is not None:
+            raise UsageError("name either an alert, or profiles with both ref and cmp")
+        return _as_pandas(why_table(cause_of_alert(self._context(), alert_id)))
 
     def query(self, name: str, /, **keywords: Filter) -> pd.DataFrame:
         """Any table of the REST API, by its name. Keywords are filters, or its command's options with `_` for `-`."""
@@ -214,6 +237,10 @@ class Lake:
 
 def _as_ids(ids: str | Iterable[str]) -> list[str]:
     return [ids] if isinstance(ids, str) else list(map(str, ids))
+
+
+def _as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
 
 
 def _as_selection(filters: Mapping[str, Filter]) -> Selection:

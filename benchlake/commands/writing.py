@@ -23,9 +23,14 @@ _SIGNIFICANT_DIGITS = 7
 _PERCENT_DECIMALS = 2
 
 
+def format_of(form: TableFormat | None, output: Path | None) -> TableFormat:
+    """The format that was asked for, or else the one that the ending of `output` names, or else `table`."""
+    return form or _FORMAT_OF_ENDING.get(output.suffix.lower() if output else "", TableFormat.TABLE)
+
+
 def write_rows(rows: Rows, form: TableFormat | None, output: Path | None, shown: Sequence[str] | None = None) -> None:
     """Write a table to `output`, or to stdout. `shown` are the columns of the `table` format; CSV and JSON have all."""
-    form = form or _FORMAT_OF_ENDING.get(output.suffix.lower() if output else "")
+    form = format_of(form, output)
     if form == TableFormat.CSV:
         write_chunks(csv_chunks(rows), output)
     elif form == TableFormat.JSON:

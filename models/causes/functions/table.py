@@ -45,7 +45,7 @@ def function_table(verdict: Verdict) -> pl.DataFrame:
         share=pl.Series(growth / 100 / (verdict.scale - 1)) if verdict.has_changed else None,
         **{f"{name}_{side}": pair[place] for name, pair in measures.items() for place, side in enumerate(_SIDES)},
     )
-    order = np.lexsort((-total[1], -direction * growth.round(9), places))
+    order = np.lexsort((-total[1], -own[1], -direction * growth.round(9), places))
     is_present = (total[0] + total[1])[order] > 0
     return table[order[is_present]].select(FUNCTION_TABLE.names()).cast(FUNCTION_TABLE).fill_nan(None)
 
