@@ -114,7 +114,7 @@ _LIBRARY_FOLDERS = tuple(
         ),
         (r".*/pkg/mod/", "pkg/mod/"),
         (r".*/\.?cargo/registry/src/[^/]+/", ".cargo/registry/"),
-        (r"/rustc/[0-9a-f]+/|.*/rustlib/src/rust/", "rustc/"),
+        (r"/rustc/[0-9a-f]+/|.*/rustlib/src/rust/|/rust/(?=deps/)", "rustc/"),
         (r".*/gems/(?=[^/]+-\d)", "gems/"),
         (r"/usr/(?:local/)?include/(?:c\+\+/[\d.]+/)?", "/usr/include/"),
         (r"/(?:usr/)?lib(?:32|64)?/(?:.*/)?", "/usr/lib/"),
@@ -143,7 +143,7 @@ def _stable_function(name: str, file: str | None) -> Function | None:
             name = found["name"] or ANONYMOUS
             file = found["file"]
             break
-    file = _stable_file(file) if file else None
+    file = stable_file(file) if file else None
     name = _stable_name(name)
     if _NO_SYMBOL.fullmatch(name):
         name = f"[{posixpath.basename(file).strip('[]')}]" if file else UNKNOWN
@@ -163,7 +163,7 @@ def without_call_context(name: str) -> str:
 
 
 @lru_cache(_CACHED_NAMES)
-def _stable_file(path: str) -> str | None:
+def stable_file(path: str) -> str | None:
     """The part of a path that is the same on every machine and in every checkout.
 
     Nothing in an absolute path says where the checkout ends, so of the project's own files only the name is kept.
@@ -182,8 +182,8 @@ def file_of_compiled(source: str, binary: str) -> str:
 
     It is the source file, unless the binary is the system's. Those have relative paths that look like a project's.
     """
-    is_in_library = is_library_file(_stable_file(binary[-MAX_WRITTEN_LENGTH:]) or "")
-    return source if _stable_file(source[-MAX_WRITTEN_LENGTH:]) and not is_in_library else binary
+    is_in_library = is_library_file(stable_file(binary[-MAX_WRITTEN_LENGTH:]) or "")
+    return source if stable_file(source[-MAX_WRITTEN_LENGTH:]) and not is_in_library else binary
 
 
 def is_library_file(file: str) -> bool:

@@ -9,7 +9,7 @@ from msgspec import Meta
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import WrittenFunction, build_profile
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
-from benchlake.etl.formats.profiles.json_profiles import decode_profile
+from benchlake.etl.formats.profiles.json_profiles import Number, decode_profile
 from benchlake.etl.formats.profiles.stacks import NO_PARENT, CallTree
 from benchlake.etl.formats.profiles.weights import sample_count
 from benchlake.etl.formats.shapes import Shape
@@ -42,8 +42,8 @@ class Node(Shape, rename="camel"):
 
 class Document(Shape, rename="camel"):
     nodes: list[Node]
-    start_time: float = 0
-    end_time: float = 0
+    start_time: Number = 0
+    end_time: Number = 0
     samples: tuple[int, ...] = ()
 
 

@@ -22,11 +22,11 @@ _SIGN = re.compile(r'\s*\{\s*"recording"\s*:\s*\{\s*"events"\s*:\s*\[')
 _EXECUTION_SAMPLE = "jdk.ExecutionSample"
 
 
-class JavaClass(Shape, frozen=True):
+class JavaClass(msgspec.Struct, frozen=True):
     name: str | None = None
 
 
-class Method(Shape, frozen=True):
+class Method(msgspec.Struct, frozen=True):
     type: JavaClass | None = None
     name: str | None = None
 

@@ -1,6 +1,6 @@
 """Decoding for the profiles that are JSON. Only the declared fields are made into objects; the rest is skipped."""
 
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -9,6 +9,8 @@ from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.errors import damaged
 
 T = TypeVar("T")
+Number = Annotated[float, msgspec.Meta(ge=-limits.MAX_WEIGHT, le=limits.MAX_WEIGHT)]
+"""A time or a weight that is small enough to calculate with."""
 
 # msgspec's message may quote the file.
 _MAX_CAUSE_LENGTH = 200

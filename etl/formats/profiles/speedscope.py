@@ -10,7 +10,7 @@ from msgspec import Meta
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import build_profile, require_weights
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
-from benchlake.etl.formats.profiles.json_profiles import decode_profile
+from benchlake.etl.formats.profiles.json_profiles import Number, decode_profile
 from benchlake.etl.formats.profiles.stacks import NO_PARENT, CallTree, listed_stacks
 from benchlake.etl.formats.profiles.weights import base_unit, estimate_samples, samples_in_traced_time
 from benchlake.etl.formats.shapes import Shape
@@ -26,7 +26,6 @@ _SIGN = re.compile(
 )
 
 FrameNumber = Annotated[int, Meta(ge=0, le=limits.MAX_FRAMES)]
-Number = Annotated[float, Meta(ge=-limits.MAX_WEIGHT, le=limits.MAX_WEIGHT)]
 
 
 class Frame(Shape):

@@ -15,7 +15,8 @@ NO_PARENT = -1
 def ranges(starts: Integers, lengths: Integers) -> Integers:
     """The numbers of each range, one range after the other."""
     ends = np.cumsum(lengths)
-    return np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
+    offsets: Integers = np.repeat(starts - (ends - lengths), lengths)
+    return offsets + np.arange(len(offsets))
 
 
 def listed_stacks(stacks: Sequence[Sequence[int]], weights: Sequence[float]) -> FlatStacks:

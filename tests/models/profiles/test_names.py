@@ -62,6 +62,7 @@ LIBRARY_FILES = {
     "/ci/go/pkg/mod/golang.org/x/text@v0.14.0/width/width.go": "pkg/mod/golang.org/x/text/width/width.go",
     "/ci/.cargo/registry/src/index-6f17d22bba15001f/itoa-1.0.11/src/lib.rs": ".cargo/registry/itoa/src/lib.rs",
     "/rustc/59807616e1fa/library/core/src/ptr/mod.rs": "rustc/library/core/src/ptr/mod.rs",
+    "/rust/deps/hashbrown-0.16.1/src/map.rs": "rustc/deps/hashbrown/src/map.rs",
     "/usr/include/c++/12/bits/stl_algo.h": "/usr/include/bits/stl_algo.h",
     "/lib/x86_64-linux-gnu/libstdc++.so.6.0.30": "/usr/lib/libstdc++.so",
 }
