@@ -39,4 +39,5 @@ def _paths_in(data: bytes, key: str) -> list[str]:
         records = read_records(data, Origin(key, "default", datetime.now(UTC)))
     except UnreadableFileError:
         return []
-    return list(dict.fromkeys(path for record in records if isinstance(record, Result) for path in record.profiles))
+    results = (record for record in records if isinstance(record, Result))
+    return list(dict.fromkeys(path for result in results for path in result.profiles or ()))

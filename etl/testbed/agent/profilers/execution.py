@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,3 +52,7 @@ class Execution:
         if path := shutil.which(name, path=os.pathsep.join(folders)):
             return path
         raise TestError(f"{name} is not installed; {cure}")
+
+
+Recorder = Callable[[Execution], list[Path]]
+"""Runs the command once, and returns the files that `read_profile` can read. Raises TestError."""

@@ -5,11 +5,14 @@ and one that a slow shim such as pyenv's turns into. So here each Python process
 waits until a py-spy of its own is attached.
 """
 
+import itertools
 import os
 import re
 import signal
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from benchlake.etl.testbed.agent.processes import CommandError, RunningCommand, TestError, ends_within
@@ -70,9 +73,10 @@ def record_with_py_spy(execution: Execution) -> list[Path]:
     deadline = time.monotonic() + execution.timeout
     running = execution.start(variables=variables)
     spies: list[RunningCommand] = []
+    targets = (execution.output / f"{number}.folded" for number in itertools.count())
     while not ends_within(running.process.pid, _POLL_SECONDS) and time.monotonic() < deadline:
         for request in execution.output.glob("*.waiting"):
-            spies.append(_attach(recorder, request.stem, execution.output / f"{len(spies)}.folded", execution))
+            spies = [*_still_running(spies), _attach(recorder, request.stem, next(targets), execution)]
             request.unlink()
     running.await_end(running.process.pid, 0)
     for spy in spies:
@@ -95,6 +99,16 @@ def _recorder(execution: Execution) -> list[str]:
     """The start of py-spy's command line."""
     program = execution.find_program("py-spy", "run `pip install py-spy`", beside=[sys.executable])
     return [program, "record", f"--rate={_SAMPLES_PER_SECOND}", "--format=raw", "--full-filenames", "--function"]
+
+
+def _still_running(spies: list[RunningCommand]) -> Iterator[RunningCommand]:
+    """Those that have not ended. The others' files are closed, as a command may start thousands of Pythons."""
+    for spy in spies:
+        if ends_within(spy.process.pid, 0):
+            with suppress(CommandError):
+                spy.wait(0)
+        else:
+            yield spy
 
 
 def _without_hook(path: Path) -> Path:
