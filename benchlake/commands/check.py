@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +31,7 @@ def check(
     build: Annotated[str | None, Option(help="The build. Default: the newest.")] = None,
     branch: Annotated[str | None, Option(help="The build's branch. Default: any; of several, CI's.")] = None,
     testbed: Annotated[str | None, Option(help="The testbed of PATH, as given to ingest.")] = None,
+    profile: Annotated[list[str] | None, Option(metavar="FILE", help="A profile of PATH, as in ingest.")] = None,
     against: Annotated[
         AgainstChoice | None, Option(case_sensitive=False, help="Default: parent for a per-patch build, or else trend.")
     ] = None,
@@ -41,6 +43,9 @@ def check(
     allow_short_trend: Annotated[
         bool, Option("--allow-short-trend", help="Exit with 0, not 4, if only earlier runs on this CPU are lacking.")
     ] = False,
+    allow_spikes: Annotated[
+        bool, Option("--allow-spikes", help="Exit with 0, not 4, if tests only need to be run again.")
+    ] = False,
     summary: Annotated[Path | None, Option(metavar="FILE", help="Also append the Markdown to this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -51,6 +56,8 @@ def check(
     from benchlake.commands.reading import open_selection
     from benchlake.etl.ingest.context.ci import read_ci
     from benchlake.etl.ingest.context.options import IngestOptions
+    from benchlake.etl.ingest.profiles.files import ProfileFile
+    from benchlake.etl.storage import Access
     from benchlake.etl.workflows.gate import summary as texts
     from benchlake.etl.workflows.gate.candidate import check_candidate, is_per_patch
     from benchlake.etl.workflows.gate.check import CheckRequest, check_build
@@ -67,13 +74,16 @@ def check(
     is_candidate = path and not (ref or cmp) and not is_per_patch(path)
     if testbed is not None and not is_candidate:
         raise UsageError("--testbed names the testbed of PATH; otherwise choose one with --where testbed=NAME")
+    if profile and not is_candidate:
+        raise UsageError("--profile belongs to PATH; to compare two profiles, use `benchlake why`")
     # What is judged: result files against the lake, files against other files, or a build that is in the lake.
     if path and is_candidate:
         selection = Selection.parse(split_pairs(where or []))
         request = CheckRequest(
             selection, against.value if against else None, least_percent, subset, of_files=True, job=job
         )
-        options = IngestOptions(job, build, testbed, ci=read_ci(os.environ))
+        profiles = tuple(ProfileFile.at(url, Access()) for url in profile or ())
+        options = IngestOptions(job, build, testbed, ci=read_ci(os.environ), profiles=profiles)
         judged = check_candidate(path, load_settings(lake=lake), options, request)
     elif paths := [each for each in (path, ref, cmp) if each]:
         if lake or job or build or against is AgainstChoice.TREND or (path and len(paths) > 1):
@@ -83,6 +93,7 @@ def check(
     else:
         named = [f"{key}={value}" for key, value in {"job": job, "build": build, "branch": branch}.items() if value]
         context, selection = open_selection(lake, [*(where or []), *named], open_keys=("branch",))
+        selection = replace(selection, exact_commits=True)
         request = CheckRequest(
             selection, against.value if against else None, least_percent, subset, read_ci(os.environ)
         )
@@ -91,8 +102,7 @@ def check(
     typer.echo(texts.as_json(judged) if as_json else markdown, nl=False)
     if summary:
         _append_summary(summary, markdown)
-    is_forgiven = allow_short_trend and judged.status == "nothing to judge" and judged.lacks_only_history
-    raise typer.Exit(0 if is_forgiven else EXIT_STATUS[judged.status])
+    raise typer.Exit(EXIT_STATUS[judged.status_allowing(short_trend=allow_short_trend, spikes=allow_spikes)])
 
 
 def _append_summary(path: Path, markdown: str) -> None:

@@ -48,6 +48,18 @@ def worse_tests(values: Floats) -> list[int]:
     return judge_series(*as_points(values), "trend", pl.DataFrame.clear).filter(verdict=WORSE)["row"].to_list()
 
 
+def flagged_tests(values: Floats) -> list[int]:
+    """Return the tests that `check` calls worse, or whose doubt keeps the build from passing."""
+    judged = judge_series(*as_points(values), "trend", pl.DataFrame.clear)
+    return judged.filter((pl.col("verdict") == WORSE) | pl.col("is_rare"))["row"].to_list()
+
+
+def listed_tests(values: Floats) -> list[int]:
+    """Return the tests that `check` calls worse, or lists to be run again."""
+    judged = judge_series(*as_points(values), "trend", pl.DataFrame.clear)
+    return judged.filter((pl.col("verdict") == WORSE) | pl.col("run_again"))["row"].to_list()
+
+
 def _past_threshold(values: Floats) -> list[int]:
     """Return the tests that fell by more than THRESHOLD from the build before."""
     return [int(each) for each in np.flatnonzero(values[:, -1] < values[:, -2] * (1 - THRESHOLD))]
@@ -78,4 +90,22 @@ def errors(bench: Bench) -> Iterator[Row]:
             yield Row(label, 100 * own / seeds, baseline, 100 * other / seeds, "%", under=5)
 
 
-CASES = [errors]
+def doubts(bench: Bench) -> Iterator[Row]:
+    """What `check` says of a slowdown that it cannot tell from a spike."""
+    baseline = "only the verdict `worse`"
+    seeds = bench.amount(SEEDS, small=1)
+    for name, noise in NOISES.items():
+        failed, missed = error_counts(noise, seeds, worse_tests)
+        held, passed = error_counts(noise, seeds, flagged_tests)
+        _, unlisted = error_counts(noise, seeds, listed_tests)
+        works = {
+            "slowdowns that are not listed": (unlisted, missed, 5),
+            "slowdowns that pass": (passed, missed, 5),
+            "unchanged builds that do not pass": (held, failed, 25),
+        }
+        for work, (own, other, limit) in works.items():
+            label = f"`check`, {name} noise: {work}, of {seeds}"
+            yield Row(label, 100 * own / seeds, baseline, 100 * other / seeds, "%", under=limit)
+
+
+CASES = [errors, doubts]

@@ -27,7 +27,15 @@ from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 
 GateStatus = Literal["pass", "regression", "nothing to judge"]
-_NO_SERIES = pl.Schema({"verdict": pl.String(), "inherited": pl.Boolean(), "newest_main": pl.Float64()})
+_NO_SERIES = pl.Schema(
+    {
+        "verdict": pl.String(),
+        "inherited": pl.Boolean(),
+        "newest_main": pl.Float64(),
+        "run_again": pl.Boolean(),
+        "test_id": pl.String(),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -69,11 +77,20 @@ class Judgement:
     lacks_only_history: bool = False
     """Whether the build is sound, so that whatever was not judged lacks only earlier runs on its CPU model."""
 
+    doubts: tuple[str, ...] = ()
+    """The gaps that running some tests again would close."""
+
     @property
     def status(self) -> GateStatus:
+        return self.status_allowing(short_trend=False, spikes=False)
+
+    def status_allowing(self, *, short_trend: bool, spikes: bool) -> GateStatus:
+        """The status, if a lack of earlier runs or a doubt about spikes is no reason to hold the build back."""
         if (self.series["verdict"] == WORSE).any() or self.tests["blamed"].any():
             return "regression"
-        return "pass" if self.has_verdicts and not self.gaps else "nothing to judge"
+        is_judged = self.has_verdicts and self.gaps == self.doubts
+        is_excused = short_trend and self.lacks_only_history
+        return "pass" if (is_judged or is_excused) and (spikes or not self.doubts) else "nothing to judge"
 
     @property
     def has_verdicts(self) -> bool:
@@ -81,7 +98,14 @@ class Judgement:
         return bool((self.series["verdict"] != TOO_FEW).any())
 
     @property
+    def to_run_again(self) -> list[str]:
+        """The ids of the tests whose result may be a slowdown or a spike, the worst first."""
+        return self.series.filter("run_again")["test_id"].unique(maintain_order=True).to_list()
+
+    @property
     def headline(self) -> str:
+        if self.status != "regression" and (tests := len(self.to_run_again)):
+            return f"Run {tests:,} test{'s' * (tests > 1)} again"
         if self.status == "nothing to judge":
             return "Not fully judged" if self.has_verdicts else "Nothing to judge"
         return "Regression" if self.status == "regression" else "No regression"
@@ -101,7 +125,8 @@ def check_build(
 
     faults = _faults_of_build(run, sides, request)
     new_bad_samples, old_bad_samples = find_bad_samples(lake, sides, series)
-    unjudged = (*faults, *gaps.unjudged_series(series), *new_bad_samples)
+    doubts = gaps.rare_spikes(series)
+    unjudged = (*faults, *gaps.unjudged_series(series), *new_bad_samples, *doubts)
     elsewhere = gaps.trends_elsewhere(snapshot, sides)
     is_sound = not (faults or new_bad_samples or elsewhere or series.is_empty() or FAILS in tests["outcome"])
     return Judgement(
@@ -112,6 +137,7 @@ def check_build(
         cause=cause,
         notes=(*unjudged, *elsewhere, *_notes(sides, series), *old_bad_samples),
         gaps=unjudged,
+        doubts=tuple(doubts),
         lacks_only_history=is_sound and sides.against == "trend",
     )
 
@@ -134,6 +160,7 @@ def _judge_and_explain(
     # The rule for a short trend does not apply against a parent, so there it gets no points.
     series = with_far_worse(series, points if sides.against == "trend" else points.clear(), is_branch=sides.is_branch)
     series = with_allocation_rules(series, points, sides.against)
+    series = series.with_columns(pl.col("run_again", "is_rare") & (pl.col("verdict") == UNCLEAR))
     cause, suspects = _explain(lake, snapshot, series.filter(verdict=WORSE), points, sides.against)
     return _worst_first(series.join(suspects, "row", "left")).drop("row"), cause
 

@@ -42,6 +42,12 @@ def unjudged_series(series: pl.DataFrame) -> list[str]:
     return lines
 
 
+def rare_spikes(series: pl.DataFrame) -> list[str]:
+    """A line if some series are so far out that few builds have such a spike, and yet may be one."""
+    count = series["is_rare"].sum()
+    return [f"Series that are either worse, or have an unusually large spike: {count:,}."] if count else []
+
+
 def absent_testbeds(sides: BuildSides) -> list[str]:
     """A line if the previous build also ran on testbeds on which this one has no results."""
     if not sides.absent_testbeds:

@@ -69,6 +69,7 @@ def as_markdown(judged: Judgement) -> str:
         *_section("Worse", series.filter(verdict=WORSE), _SERIES | _suspect_column(judged.cause)),
         *_cause_section(judged.cause),
         *_section("Tests that newly fail, vanished or lost a value", tests.filter("blamed"), _OUTCOMES),
+        *_section("A slowdown or a spike: run these again", series.filter("run_again"), _SERIES),
         *_section("Better", series.filter(verdict=BETTER), _SERIES),
         *_section("Already worse on the main branch", series.filter("inherited"), _SERIES),
         *_section("Worse than the main branch's newest run", series.drop_nulls("newest_main"), _MISSED_GAINS),
@@ -83,6 +84,7 @@ def as_json(judged: Judgement) -> str:
     cause = judged.cause
     document = {
         **{name: getattr(judged, name) for name in ("status", "subject", "reference", "notes", "gaps")},
+        "run_again": judged.to_run_again,
         "suspect": cause.suspect if cause else None,
         "cause": cause.text if cause else None,
         "series": json.loads(judged.series.write_json()),
@@ -112,6 +114,11 @@ def _advice(judged: Judgement) -> list[str]:
     if outcomes.is_in(lost_values.BLAMED).any():
         advice.append(
             "If a metric was removed or changed on purpose, mute it in benchlake.toml, or leave it out with --where."
+        )
+    if judged.to_run_again:
+        advice.append(
+            "The history has spikes as large as some changes here, so one run cannot tell. Run those tests again, "
+            "and check the new results with --subset, or measure the two commits with `benchlake ab`."
         )
     if TOO_FEW in judged.series["verdict"]:
         advice.append("A verdict needs three earlier runs, or repeated runs or trials on both sides.")

@@ -1,5 +1,7 @@
 """When a change counts: it must stand out from the noise, and be large enough to matter."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -11,10 +13,15 @@ from benchlake.etl.workflows.gate.trend import TrendFit
 from benchlake.models import comparison
 from benchlake.models.arrays import Floats
 from benchlake.models.baselines import spike_p_values, tail_p_values
-from benchlake.models.comparison import ratio
+from benchlake.models.comparison import UNCLEAR, WORSE, ratio
 
 FALSE_ALARMS = 0.035
 """The share of unchanged builds that may fail. It leaves a margin below 5%, since real noise fits no model exactly."""
+RARE_SPIKES = 0.2
+"""A value that may be a spike holds a build back if at most this share of unchanged builds has one as far out.
+
+With more, a lab of thousands of tests would hardly ever pass a build.
+"""
 _PERCENT_OF_ROUNDING_STEP = 101
 """A rounded value must move by just over one step, since rounding alone can move it by one."""
 
@@ -22,12 +29,19 @@ _PERCENT_OF_ROUNDING_STEP = 101
 def give_verdicts(
     rows: pl.DataFrame, points: pl.DataFrame, against: ReferenceKind, trend: TrendFit, read_trials: TrialReader
 ) -> pl.DataFrame:
-    """`rows` with each side's mean and number of runs, the change, its p-value, `noise_from` and `verdict`."""
+    """`rows` with each side's mean and number of runs, the change, its p-value, `noise_from` and `verdict`.
+
+    `run_again` marks a series that would be worse if its history had no spikes. `is_rare` marks those of them that are
+    too far out to pass, by RARE_SPIKES.
+    """
     compared = estimate_noise(rows, points, against, trend, read_trials)
     p_values = _allow_for_outliers(compared, trend)
     least_percent = _least_change(rows, compared.ref.mean)
-    verdicts = _correct_for_many_series(rows, compared, p_values, least_percent)
-    return _with_figures(rows, compared, p_values, verdicts)
+    judge = partial(_correct_for_many_series, rows, compared, least_percent)
+    verdicts = judge(p_values, FALSE_ALARMS)
+    run_again = (verdicts == UNCLEAR) & (judge(compared.difference.p_value(), FALSE_ALARMS) == WORSE)
+    is_rare = run_again & (judge(p_values, RARE_SPIKES) == WORSE)
+    return _with_figures(rows, compared, p_values, verdicts).with_columns(run_again=run_again, is_rare=is_rare)
 
 
 def _allow_for_outliers(compared: NoisyDifference, trend: TrendFit) -> Floats:
@@ -48,11 +62,11 @@ def _least_change(rows: pl.DataFrame, ref_mean: Floats) -> Floats:
 
 
 def _correct_for_many_series(
-    rows: pl.DataFrame, compared: NoisyDifference, p_values: Floats, least_percent: Floats
+    rows: pl.DataFrame, compared: NoisyDifference, least_percent: Floats, p_values: Floats, false_alarms: float
 ) -> NDArray[np.str_]:
     """The verdict of each series, allowing for how many were compared."""
     # Half of the significance goes to each direction, and only `worse` fails a build.
-    significance = 2 * FALSE_ALARMS
+    significance = 2 * false_alarms
     return comparison.verdicts(
         compared.ref.mean, compared.cmp.mean, p_values, is_higher_better(rows), least_percent, significance
     )
