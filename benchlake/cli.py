@@ -10,11 +10,15 @@ from typing import Annotated
 import typer
 
 from benchlake.commands import (
+    ab,
     alerts,
+    backfill,
     bisect,
     check,
+    comment,
     compare,
     csit,
+    culprits,
     demo,
     detect,
     failures,
@@ -26,6 +30,7 @@ from benchlake.commands import (
     report,
     run,
     serve,
+    why,
 )
 from benchlake.commands.groups import CommandsByTask
 from benchlake.models.errors import BenchlakeError, UsageError
@@ -45,11 +50,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": HELP_WIDTH},
 )
 for commands in (
+    ab,
     alerts,
+    backfill,
     bisect,
     check,
+    comment,
     compare,
     csit,
+    culprits,
     demo,
     detect,
     failures,
@@ -61,6 +70,7 @@ for commands in (
     report,
     run,
     serve,
+    why,
 ):
     app.add_typer(commands.app)
 

@@ -10,7 +10,8 @@ from benchlake.etl.queries.table import QUERIES
 COMMAND_GROUPS = {
     "Load and view results": ("ingest", "serve", "notify", "report", "demo"),
     "Query results": (*(query.command for query in QUERIES.values()), "detect"),
-    "Judge a change": ("check", "bisect"),
+    "Judge a change": ("check", "ab", "comment"),
+    "Find the cause": ("why", "culprits", "bisect", "backfill"),
     "Triage alerts": ("alert", "triage", "merge", "split", "undo", "note", "notes"),
     "Track failures": ("known-issues", "known-issue", "close-issue", "retire"),
     "Run tests on a testbed": ("run", "push"),
