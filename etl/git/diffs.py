@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from benchlake.etl.git.objects import ObjectStore
 from benchlake.models.code.commits import Commit, Edit, TouchedFile
+from benchlake.models.code.outlines.languages import is_source
 
 # Git compares every deleted file with every new one to find renames, so it needs a limit.
 _MAX_RENAMES = 400
@@ -23,6 +24,11 @@ class FileDiff(NamedTuple):
     @property
     def blobs(self) -> list[str]:
         return [blob for blob in (self.old_blob, self.new_blob) if blob]
+
+    @property
+    def has_source(self) -> bool:
+        """True if the file is in a language whose functions are read."""
+        return bool(self.blobs) and is_source(self.file.path)
 
 
 def list_files(store: ObjectStore, commits: Sequence[Commit]) -> dict[str, list[FileDiff]]:

@@ -1,7 +1,7 @@
 """Reading commits into records."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
@@ -9,14 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchlake.etl.git.diffs import FileDiff, count_lines, list_files
-from benchlake.etl.git.nodes import map_nodes
+from benchlake.etl.git.nodes import map_nodes, touches_vpp_header
 from benchlake.etl.git.objects import ObjectStore, open_objects
 from benchlake.etl.git.sources import SourceReader
 from benchlake.models.code.commits import Commit, TouchedFile
 from benchlake.models.code.edits import FileVersions, with_functions
-from benchlake.models.code.outlines.languages import is_source
 from benchlake.models.code.paths import FileRole, role_of
-from benchlake.models.csit.node_sources import VPP_PREFIX, NodeMap, may_be_node
+from benchlake.models.csit.node_sources import NodeMap, may_be_node
 from benchlake.models.redaction.redactor import redact
 
 # A commit past these limits imports or reformats a whole project. They bound its record and its time.
@@ -70,21 +69,21 @@ def _with_files(
     readable = [_readable(sources, diffs.get(commit.hash, [])) for commit in commits]
     names = [name.encode(errors="replace") for name in mentioning]
     nodes = NodeMap()
-    # Which headers a node runs seldom changes within a batch, so that is read once, at the newest commit.
-    needs_nodes = not names or any(map(may_be_node, mentioning))
-    if needs_nodes and _touches_vpp_header(sources, chain.from_iterable(readable)):
+    if diffs and (not names or any(map(may_be_node, mentioning))):
+        # Which headers a node runs seldom changes within a batch, so that is read once, at the newest commit.
         newest = max((commit for commit in commits if commit.hash in diffs), key=lambda commit: commit.time)
-        nodes = map_nodes(store, sources, newest.hash, names)
+        if touches_vpp_header(store, sources, newest.hash, chain.from_iterable(readable)):
+            nodes = map_nodes(store, sources, newest.hash, names)
     node_files = nodes.paths()
     for at, (commit, files) in enumerate(zip(commits, readable, strict=True)):
         sources.load(_blobs(files), chain.from_iterable(map(_blobs, readable[at:])))
         wanted = [
-            own for own in files if not names or own.file.path in node_files or sources.mentions(own.blobs, names)
+            each for each in files if not names or each.file.path in node_files or sources.mentions(each.blobs, names)
         ]
         code = {file.path: nodes.applied_to(file) for file in _read_code(sources, wanted)}
-        listed = [each.file for each in diffs.get(commit.hash, [])]
-        is_all_read = len(listed) <= MAX_FILES and len(files) == sum(is_source(file.path) for file in listed)
-        touched = tuple(code.get(file.path, file) for file in listed[:MAX_FILES])
+        listed = diffs.get(commit.hash, [])
+        is_all_read = len(listed) <= MAX_FILES and len(files) == sum(each.has_source for each in listed)
+        touched = tuple(code.get(each.file.path, each.file) for each in listed[:MAX_FILES])
         yield replace(commit, files=touched, complete=commit.hash in diffs and is_all_read)
 
 
@@ -96,13 +95,15 @@ def _read_diffs(store: ObjectStore, sources: SourceReader, commits: Sequence[Com
     diffs = list_files(store, known)
     for files in diffs.values():
         if len(files) > MAX_FILES:  # so that the limit drops documents and tests first
-            files.sort(key=lambda each: (role_of(each.file.path) is not FileRole.CODE, not is_source(each.file.path)))
+            files.sort(key=lambda each: (role_of(each.file.path) is not FileRole.CODE, not each.has_source))
     blobs = {name: _blobs(files[:MAX_FILES]) for name, files in diffs.items()}
     sources.look_up(chain.from_iterable(blobs.values()))
-    small = {name for name, own in blobs.items() if sources.has(own) and sources.size(own) <= MAX_COMMIT_BYTES}
-    return diffs | count_lines(
-        store, [each for each in known if each.hash in small and len(diffs[each.hash]) <= MAX_FILES]
-    )
+    countable = {
+        name
+        for name, own in blobs.items()
+        if len(diffs[name]) <= MAX_FILES and sources.has(own) and sources.size(own) <= MAX_COMMIT_BYTES
+    }
+    return diffs | count_lines(store, [commit for commit in known if commit.hash in countable])
 
 
 def _readable(sources: SourceReader, files: Sequence[FileDiff]) -> list[FileDiff]:
@@ -110,7 +111,7 @@ def _readable(sources: SourceReader, files: Sequence[FileDiff]) -> list[FileDiff
     found = []
     room = MAX_COMMIT_BYTES
     for each in files[:MAX_FILES]:
-        if is_source(each.file.path) and sources.can_read(each.blobs) and sources.size(each.blobs) <= room:
+        if each.has_source and sources.can_read(each.blobs) and sources.size(each.blobs) <= room:
             room -= sources.size(each.blobs)
             found.append(each)
     return found
@@ -131,8 +132,3 @@ def _read_code(sources: SourceReader, files: Sequence[FileDiff]) -> list[Touched
     for file, old, new in versions:
         nodes.add(file.path, {file.path: old if file.edit == "deleted" else new})
     return [nodes.applied_to(file) for file in with_functions(versions)]
-
-
-def _touches_vpp_header(sources: SourceReader, files: Iterable[FileDiff]) -> bool:
-    headers = {each.file.path: each.new_blob for each in files if each.new_blob and each.file.path.endswith(".h")}
-    return any(sources.mentions([blob], [VPP_PREFIX]) for _, blob in sources.each(headers))

@@ -1,18 +1,27 @@
 """Finding VPP's graph nodes in a commit's tree, and the headers that they run."""
 
-import os.path
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from benchlake.etl.git.diffs import FileDiff
 from benchlake.etl.git.objects import ObjectStore
 from benchlake.etl.git.sources import SourceReader
 from benchlake.models.code.outlines.outline import Outline
-from benchlake.models.csit.node_sources import REGISTRATION, NodeMap
+from benchlake.models.csit.node_sources import REGISTRATION, VPP_HEADER, VPP_PREFIX, NodeMap
 
 # A node's inline functions are in the headers that its file includes, or in theirs. Further ones serve every node.
 _INCLUDE_DEPTH = 2
 _INCLUDE = re.compile(r'#\s*include\s*[<"]([^>"\n]+)')
+
+
+def touches_vpp_header(store: ObjectStore, sources: SourceReader, commit: str, files: Iterable[FileDiff]) -> bool:
+    """True if one of the files is a header, and the repository at `commit` is VPP or a plugin of it."""
+    headers = {each.file.path: each.new_blob for each in files if each.new_blob and each.file.path.endswith(".h")}
+    if headers and store.find([f"{commit}:{VPP_HEADER}"]):
+        return True
+    return any(sources.mentions([blob], [VPP_PREFIX]) for _, blob in sources.each(headers))
 
 
 def map_nodes(store: ObjectStore, sources: SourceReader, commit: str, mentioning: Sequence[bytes]) -> NodeMap:
@@ -53,5 +62,5 @@ def _included(path: str, outline: Outline, headers: dict[str, list[str]]) -> lis
     for written in _INCLUDE.findall(outline.rest):
         fitting = [each for each in headers.get(written.rpartition("/")[2], ()) if f"/{each}".endswith(f"/{written}")]
         if fitting:
-            found.append(max(fitting, key=lambda header: (len(os.path.commonprefix([header, path])), -len(header))))
+            found.append(max(fitting, key=lambda header: (len(posixpath.commonpath([header, path])), -len(header))))
     return found

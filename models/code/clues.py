@@ -26,9 +26,10 @@ _REMOVED_LINE = 0.2
 # A change that calls something new is twice as often the culprit.
 _WITH_NEW_CALLS = 2.0
 
-# For a new call of the suspect, in a function that the profile shows calling it, or in any other.
+# For a new call: in a function that the profile shows calling the suspect, in any other, and perhaps of a namesake.
 _CALL_FROM_CALLER = 400.0
 _CALL = 40.0
+_DOUBTFUL_CALL = 10.0
 # For other code in the suspect's file. It grows slowly, to stay below one line of the suspect itself.
 _SAME_FILE = 10.0
 _SAME_FILE_GROWTH = 0.25
@@ -107,18 +108,20 @@ class ClueFinder:
     def _inside_suspect(self, path: str, part: TouchedFunction, verb: str) -> Iterator[Clue]:
         """Yield a clue if the suspect runs or uses this part. A profile shows an inlined function as its caller."""
         name = self._suspect.name
-        if name in part.nodes:
+        if name in part.nodes or self._is_node_function_of(path, part):
             weight = _SUSPECT if len(part.nodes) <= _FEW_NODES else _CALLEE
-            yield Clue(weight * _size(part), f"{_edit_text(part)}, which the node {name} runs", is_strong=True)
+            runner = f"the node {name}" if name in part.nodes else name
+            yield Clue(weight * _size(part), f"{_edit_text(part)}, which {runner} runs", is_strong=True)
         elif any((path, caller) in self._found.own for caller in part.callers):
             yield Clue(_CALLEE * _size(part), f"{_edit_text(part)}, which {name} {verb}", is_strong=True)
-        elif any(self._is_suspect(path, caller, part) for caller in part.indirect_callers):
+        elif any((path, caller) in self._found.own for caller in part.indirect_callers):
             text = f"{_edit_text(part)}, which {name} reaches through other functions"
             yield Clue(_INDIRECT_CALLEE * _size(part), text, is_strong=True)
 
-    def _is_suspect(self, path: str, caller: str, part: TouchedFunction) -> bool:
-        """A caller is in the same file, unless it is the function of one of the part's nodes."""
-        return (path, caller) in self._found.own or (bool(part.nodes) and caller in self._suspect.spellings)
+    def _is_node_function_of(self, path: str, part: TouchedFunction) -> bool:
+        """True if the suspect is the function of a node in another file, into which the part is inlined."""
+        is_elsewhere = bool(part.nodes) and path not in self._found.paths
+        return is_elsewhere and any(name in part.indirect_callers for name in self._suspect.spellings)
 
     def _new_call(self, path: str, caller: TouchedFunction, *, is_known_caller: bool) -> Clue:
         text = f"adds a call of {self._suspect.name} to {caller.name}"
@@ -126,7 +129,9 @@ class ClueFinder:
             return Clue(_CALL_FROM_CALLER, text, is_strong=True)
         # Many functions are called `get`. And where the profile names the callers, this is not one of them.
         is_distinct = len(words_of(self._suspect.name)) > 1 or path in self._found.paths
-        return Clue(_CALL, text, is_strong=True) if is_distinct and not self._has_callers else Clue(_NAMESAKE, text)
+        return (
+            Clue(_CALL, text, is_strong=True) if is_distinct and not self._has_callers else Clue(_DOUBTFUL_CALL, text)
+        )
 
     def _near_suspect(self, file: TouchedFile) -> Iterator[Clue]:
         name = self._suspect.name

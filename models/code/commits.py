@@ -31,7 +31,7 @@ class TouchedFunction(msgspec.Struct, frozen=True):
     callers: tuple[str, ...] = ()
     """The functions of the same file that use it."""
     indirect_callers: tuple[str, ...] = ()
-    """The functions of the same file that use it through others, the nearest first."""
+    """The functions of the same file that use it through others, the nearest first, and its nodes' functions."""
     nodes: tuple[str, ...] = ()
     """The VPP graph nodes that run it."""
 
@@ -50,7 +50,7 @@ class TouchedFile(msgspec.Struct, frozen=True):
     """Lines of code added and removed. None if the file was not read as code."""
     functions: tuple[TouchedFunction, ...] = ()
     declarations: tuple[TouchedFunction, ...] = ()
-    """The constants, variables and types that changed outside any function, where a function of the file uses them."""
+    """The constants and variables outside any function that changed, if a function of the file uses them."""
     defines: tuple[str, ...] = ()
     """The file's other functions, which did not change."""
     nodes: tuple[str, ...] = ()

@@ -13,16 +13,16 @@ from benchlake.models.code.symbols import parse_symbol
 from benchlake.models.code.words import SharedWords, shared_words
 
 # These weights are on the scale of those in clues.py.
-# Any commit may be the culprit without a clue. The whole range shares this weight.
-_NO_CLUE = 10.0
+# Any commit may be the culprit without a clue. A long range shares this weight; in a short one each has 1.
+_NO_CLUE = 20.0
 # For a commit whose subject and paths have all the words of the suspect or of the tests.
-_SAME_WORDS = 8.0
+_SAME_WORDS = 5.0
 # A commit whose code is unknown may have changed the suspect.
 _UNREAD = 10.0
 # What is left of the weight of a commit that changes no code, was undone, or only repeats others.
 _HARMLESS = 0.02
-# One commit clearly leads if it is likelier than all the others together, and this many times likelier than the next.
-_CLEAR_SCORE = 0.5
+# One commit clearly leads if it is this many times likelier than the next, and than all together that may have changed
+# the suspect. Commits with weak evidence do not add up, or a project of one file would never have a leader.
 _CLEAR_LEAD = 5.0
 # A reason stays a short sentence.
 _CLUES_TOLD = 2
@@ -75,10 +75,12 @@ def rank_commits(commits: Sequence[Commit], leads: Leads) -> list[RankedCommit]:
 
 def clear_leader(ranked: Sequence[RankedCommit]) -> Commit | None:
     """Return the first commit of a ranking if it clearly leads. Weak evidence alone never does."""
-    if not ranked or ranked[0].weak or ranked[0].score < _CLEAR_SCORE:
+    if not ranked or ranked[0].weak:
         return None
-    runner_up = ranked[1].score if len(ranked) > 1 else 0.0
-    return ranked[0].commit if ranked[0].score >= _CLEAR_LEAD * runner_up else None
+    first, *others = ranked
+    rivals = sum(each.score for each in others if not each.weak or not each.commit.complete)
+    runner_up = others[0].score if others else 0.0
+    return first.commit if first.score >= _CLEAR_LEAD * max(runner_up, rivals) else None
 
 
 def names_to_read(leads: Leads) -> list[str]:
@@ -98,7 +100,7 @@ def _judge(
     """Return a commit's whole weight and its reason."""
     # Many small clues, such as a call added in fifty places, must not add up to more than one change of the suspect.
     weight = sum(clue.weight / place for place, clue in enumerate(clues, 1))
-    weight = weight * (1 + words.share) + _SAME_WORDS * math.sqrt(words.share) + _NO_CLUE / range_size
+    weight = weight * (1 + words.share) + _SAME_WORDS * math.sqrt(words.share) + min(_NO_CLUE / range_size, 1.0)
     strong = [clue.text for clue in clues if clue.is_strong]
     if not commit.complete and not strong:
         weight += _UNREAD if leads.suspect else 0.0

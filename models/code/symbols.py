@@ -31,6 +31,7 @@ _TO_SOURCE = tuple(
         # Java's lambdas, constructors and inner classes
         (r"lambda\$(\w+?)(?:\$\d+)?$", r"\1"),
         (r"(\w+)(?:\.|::)<init>$", r"\1.\1"),
+        (r"(?<=\w)\$\d+(?=\.)", ""),
         (r"(?<=\w)\$(?=\w)", "."),
         # What links a call to a shared library
         (r"@plt$", ""),

@@ -14,7 +14,9 @@ from benchlake.models.code.uses import MAX_CALL_DEPTH, names_in
 
 REGISTRATION = "VLIB_REGISTER_NODE"
 VPP_PREFIX = b"vlib_"
-"""Code that deals with VPP's graph has names that start so."""
+"""Code that deals with VPP's graph has names that start so, even in a plugin's own repository."""
+VPP_HEADER = "src/vlib/node.h"
+"""VPP's own repository has this file."""
 
 _REGISTERED = re.compile(rf"{REGISTRATION}\s*\(\s*(?P<variable>\w+)[^()]*\)\s*=\s*\{{(?P<fields>[^;]*)")
 _NAME_FIELD = re.compile(r'\.name\s*=\s*"([\w.:/-]{1,100})"')
@@ -24,8 +26,10 @@ _PROCESSOR = re.compile(
     r"_(?:hsw|trm|skx|icl|adl|spr|gnr|znver\d|avx2|avx512|scalar|x86_64_v\d|"
     r"octeontx2|thunderx2t99|qdf24xx|cortexa72|neoverse[nv]\d)$"
 )
-# What VLIB_NODE_FN, VNET_DEVICE_CLASS_TX_FN and CLIB_MARCH_FN add to a name, and the key sizes that BV adds.
-_ADDED_BY_MACRO = re.compile(r"(?:_tx_fn|_fn|_ma|_\d+_\d+)$")
+# What VLIB_NODE_FN, VNET_DEVICE_CLASS_TX_FN and CLIB_MARCH_FN add to a name.
+_ADDED_BY_MACRO = re.compile(r"(?:_tx_fn|_fn|_ma)$")
+# Without a processor, only these endings are surely a macro's. BV adds the sizes of a hash table's keys and values.
+_SURELY_ADDED = re.compile(r"(?<=_node)_fn$|(?<=_class)_tx_fn$|_\d+_(?:8|16|32)$")
 _NODE_NAME = re.compile(r"[a-zA-Z]\w*(?:-\w+)+")
 # A node's function is often only a wrapper, which takes one level.
 _NODE_CALL_DEPTH = MAX_CALL_DEPTH + 1
@@ -55,7 +59,8 @@ def source_spellings(name: str) -> list[str]:
         stem = name.replace("-", "_")
         return [name, f"{stem}_node", f"{stem}_inline", f"{stem}_node_fn", stem]
     plain = _PROCESSOR.sub("", name)
-    return list(dict.fromkeys([name, plain, _ADDED_BY_MACRO.sub("", plain)]))
+    added = _SURELY_ADDED if plain == name else _ADDED_BY_MACRO
+    return list(dict.fromkeys([name, plain, added.sub("", plain)]))
 
 
 def may_be_node(name: str) -> bool:

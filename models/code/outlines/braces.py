@@ -14,8 +14,14 @@ from benchlake.models.code.outlines.outline import Span
 _MAX_HEADING = 3000
 # No real code nests its named blocks this deep, and names would grow without bound.
 _MAX_NAME = 300
+MAX_NESTING = 16
+"""Of brackets in a heading, and of `#if`. What lies deeper is not taken apart, which bounds the time."""
+# A heading is read again after each pair of braces in it. This many pairs end it.
+_MAX_PARTS = 12
 _BRACE = re.compile(r"[{}]")
 _INNERMOST_PARENTHESES = re.compile(r"\([^()]*\)")
+_INNERMOST_GENERICS = re.compile(r"<(?:[-=]>|[^<>])*+>")
+_BRACKET_OR_SEMICOLON = re.compile(r"[][(){};]")
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
 
 
@@ -37,8 +43,8 @@ class Opens(Enum):
 class Opening(NamedTuple):
     opens: Opens
     name: str = ""
-    at: int = 0
-    """Where the name is in the heading."""
+    start: int = 0
+    """Where a function starts in the heading. Declarations that no semicolon ended may lie before it."""
 
 
 class _OpenBlock(NamedTuple):
@@ -49,12 +55,12 @@ class _OpenBlock(NamedTuple):
 
 
 def function_spans(code: str, read_heading: Callable[[str], Opening]) -> list[Span]:
-    """Return the functions in code that has no comments. One that is never closed ends with the file."""
+    """Return the functions in code that has no comments."""
     spans = []
     blocks = [_OpenBlock(Opens.SCOPE, "", 0)]
     heading_start = 0
     skipped = 0  # the depth inside a block whose inner headings do not matter
-    for brace in _BRACE.finditer(code + "}"):
+    for brace in _BRACE.finditer(code):
         if brace[0] == "{":
             if skipped:
                 skipped += 1
@@ -62,46 +68,61 @@ def function_spans(code: str, read_heading: Callable[[str], Opening]) -> list[Sp
             blocks.append(_open_block(code, heading_start, brace.start(), blocks[-1].name, read_heading))
             skipped = int(blocks[-1].opens in (Opens.FUNCTION, Opens.DATA, Opens.PART))
             heading_start = brace.end()
-        elif skipped > 1 and brace.start() < len(code):
+        elif skipped > 1:
             skipped -= 1
         else:
             skipped = 0
             block = blocks.pop() if len(blocks) > 1 else blocks[0]
-            heading_start = block.start if block.opens in (Opens.PART, Opens.LITERAL) else brace.end()
+            heading_start = block.start if _heading_goes_on(block, code, brace.end()) else brace.end()
             if block.opens in (Opens.FUNCTION, Opens.OUTER_FUNCTION):
                 spans.append(Span(block.start, brace.end(), block.name))
     return spans
 
 
+def _heading_goes_on(block: _OpenBlock, code: str, end: int) -> bool:
+    is_part = block.opens in (Opens.PART, Opens.LITERAL)
+    return is_part and end - block.start < _MAX_HEADING and code.count("{", block.start, end) < _MAX_PARTS
+
+
 def _open_block(code: str, start: int, end: int, outer: str, read_heading: Callable[[str], Opening]) -> _OpenBlock:
     start = max(start, end - _MAX_HEADING)
     start += _statement_start(code[start:end])
-    heading = code[start:end]
-    opening = read_heading(heading)
-    # What lies above a blank line is another declaration, even if no semicolon ended it.
-    start += max((blank.end() for blank in _BLANK_LINE.finditer(heading, 0, opening.at)), default=0)
-    return _OpenBlock(opening.opens, ".".join(filter(None, (outer, opening.name)))[-_MAX_NAME:], start)
+    opening = read_heading(code[start:end])
+    name = ".".join(filter(None, (outer, opening.name)))[-_MAX_NAME:]
+    return _OpenBlock(opening.opens, name, start + opening.start)
 
 
 def _statement_start(text: str) -> int:
     """Return the position after the last semicolon that is outside all brackets, or 0."""
     at = text.rfind(";")
-    while at >= 0 and any(text.count(pair[1], at) > text.count(pair[0], at) for pair in ("()", "[]", "{}")):
-        at = text.rfind(";", 0, at)
-    return at + 1
+    if at < 0 or all(text.count(pair[0], at) >= text.count(pair[1], at) for pair in ("()", "[]", "{}")):
+        return at + 1  # the usual case, which spares a look at every bracket
+    depth = 0
+    for mark in reversed(list(_BRACKET_OR_SEMICOLON.finditer(text))):
+        if mark[0] == ";" and not depth:
+            return mark.end()
+        depth = max(0, depth + (mark[0] in ")]}") - (mark[0] in "([{"))
+    return 0
+
+
+def paragraph_start(heading: str, at: int) -> int:
+    """Return the position after the last blank line before `at`. A function's types and annotations start there."""
+    return max((blank.end() for blank in _BLANK_LINE.finditer(heading, 0, at)), default=0)
 
 
 def flattened(heading: str) -> str:
     """Return the heading with each outermost pair of parentheses as `«   »`, and every position as it was."""
-    count = 1
-    while count:
-        heading, count = _INNERMOST_PARENTHESES.subn(lambda found: f"«{' ' * (len(found[0]) - 2)}»", heading)
-    return heading
+    return _from_inside_out(_INNERMOST_PARENTHESES, lambda found: f"«{' ' * (len(found[0]) - 2)}»", heading)
 
 
 def without_generics(text: str) -> str:
     """Return the text with spaces in place of each `<...>`, and every position as it was."""
-    count = 1
-    while count:
-        text, count = re.subn(r"<(?:[-=]>|[^<>])*+>", lambda found: " " * len(found[0]), text)
+    return _from_inside_out(_INNERMOST_GENERICS, lambda found: " " * len(found[0]), text)
+
+
+def _from_inside_out(innermost: re.Pattern[str], replacement: Callable[[re.Match[str]], str], text: str) -> str:
+    for _ in range(MAX_NESTING):
+        text, count = innermost.subn(replacement, text)
+        if not count:
+            break
     return text

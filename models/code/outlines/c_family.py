@@ -1,8 +1,17 @@
 """The functions of C and C++, with the macros that real code defines them by."""
 
 import re
+from typing import NamedTuple
 
-from benchlake.models.code.outlines.braces import Opening, Opens, flattened, function_spans, without_generics
+from benchlake.models.code.outlines.braces import (
+    MAX_NESTING,
+    Opening,
+    Opens,
+    flattened,
+    function_spans,
+    paragraph_start,
+    without_generics,
+)
 from benchlake.models.code.outlines.comments import C_TEXT, without_comments
 from benchlake.models.code.outlines.outline import Outline, Span
 
@@ -18,14 +27,24 @@ _NOT_A_NAME = re.compile(
     r"__attribute\w*|__declspec|__(?:acquires|releases|must_hold|printf|aligned|section|launch_bounds__)|"
     r"alignas|decltype|noexcept|throw|requires|typeof|sizeof|if|for|while|switch|catch|void|int|char"
 )
-_PLAIN_ARGUMENTS = re.compile(r"\s*(\w+)\s*(?:,\s*(\w+)\s*$|,|$)")
+_PLAIN_ARGUMENTS = re.compile(r"[\s*]*(\w+)\s*(?:,\s*(\w+)\s*$|[,(]|$)")
+# Before C89, the types of the parameters lay between the parentheses and the body.
+_OLD_PARAMETERS = re.compile(r"\)(?:\s*+\w[\w \t*,\[\]]{2,200}+;){1,30}+(?=\s*+\{)")
+
+
+class _Branch(NamedTuple):
+    """A branch of an `#if` that is still open. The first one that is not `#if 0` is taken."""
+
+    first_part: int
+    is_taken: bool
+    follows_taken: bool = False
 
 
 def outline_c(text: str) -> Outline:
     """Split C or C++ into its functions. A macro with parameters counts as a function."""
     code = "\n" + without_comments(text, C_TEXT)
     plain, macros = _without_directives(code)
-    spans = function_spans(plain, _read_heading)
+    spans = function_spans(_OLD_PARAMETERS.sub(lambda found: found[0].replace(";", ","), plain), _read_heading)
     # A heading starts after the last declaration, and so would take in the directives that lie between.
     spans = [span._replace(start=_first_code(plain, span)) for span in spans]
     return Outline.from_spans(code, [*spans, *_outside(macros, spans)])
@@ -48,30 +67,32 @@ def _outside(macros: list[Span], functions: list[Span]) -> list[Span]:
 
 
 def _without_directives(code: str) -> tuple[str, list[Span]]:
-    """Return the code with its directives blanked, and the macros that have parameters.
-
-    Where each branch of an `#if` opens the same block, only the first branch keeps its braces.
-    """
-    parts = []
+    """Return the code with its directives blanked, and the macros that have parameters."""
+    parts: list[str] = []
     macros = []
-    in_later_branch: list[bool] = []
+    branches: list[_Branch] = []
     done = 0
     for directive in _DIRECTIVE.finditer(code):
-        between = code[done : directive.start()]
-        word = directive["word"]
-        if in_later_branch and in_later_branch[-1] and between.count("{") != between.count("}"):
-            between = between.replace("{", " ").replace("}", " ")
-        parts += [between, "\n".ljust(len(directive[0]))]
+        parts += [code[done : directive.start()], "\n".ljust(len(directive[0]))]
         done = directive.end()
+        word = directive["word"]
         if word.startswith("if"):
-            in_later_branch.append(False)
-        elif word.startswith("el") and in_later_branch:
-            in_later_branch[-1] = True
-        elif word == "endif" and in_later_branch:
-            in_later_branch.pop()
+            branches.append(_Branch(len(parts), is_taken=directive["rest"].strip() != "0"))
+        elif word.startswith(("el", "endif")) and branches:
+            ended = branches.pop()
+            if not ended.is_taken and len(branches) < MAX_NESTING:
+                parts[ended.first_part :] = [_balanced("".join(parts[ended.first_part :]))]
+            if word != "endif":
+                was_taken = ended.is_taken or ended.follows_taken
+                branches.append(_Branch(len(parts), is_taken=not was_taken, follows_taken=was_taken))
         elif word == "define" and (macro := _MACRO_WITH_PARAMETERS.match(directive["rest"])) and macro[1] != "_":
             macros.append(Span(directive.start() + 1, directive.end(), macro[1]))
     return "".join([*parts, code[done:]]), macros
+
+
+def _balanced(branch: str) -> str:
+    """Blank a branch's braces unless they pair up. Otherwise `#if` and `#else` might both open the same block."""
+    return branch if branch.count("{") == branch.count("}") else branch.replace("{", " ").replace("}", " ")
 
 
 def _read_heading(heading: str) -> Opening:
@@ -104,19 +125,19 @@ def _is_plain_name(name: str) -> bool:
 
 
 def _scope_name(names: str) -> str:
-    words = [word for word in re.findall(r'(?<!["\w])\w[\w:]*', names) if word != "final"]
+    words = [word for word in re.findall(r'(?<!["\w])\w[\w:]*+(?!\s*«)', names) if word != "final"]
     return words[-1].replace("::", ".") if words else ""
 
 
 def _function(heading: str, flat: str) -> Opening:
     """Find the function's name among the words that take parentheses. Words in capitals are macros."""
-    calls = [call for call in _CALL.finditer(flat) if not _NOT_A_NAME.fullmatch(call["name"])]
+    calls = [call for call in _CALL.finditer(flat) if call["again"] or not _NOT_A_NAME.fullmatch(call["name"])]
     if not calls:
         return Opening(Opens.DATA)
     call = next((call for call in reversed(calls) if call["again"] or not call["name"].isupper()), calls[-1])
     name = re.sub(r"\s*::\s*", ".", call["name"])
     arguments = _PLAIN_ARGUMENTS.match(heading[call.start("inside") : call.end("inside")])
-    # As in `VLIB_NODE_FN (lookup_node) (vlib_main_t *vm) {` and `TEST(Parser, Reads) {`.
+    # As in `VLIB_NODE_FN (lookup_node) (vlib_main_t *vm) {`, `int (isdigit)(int c) {` and `TEST(Parser, Reads) {`.
     if arguments and arguments[1] != "void" and (call["again"] or name.isupper()):
         name = ".".join(filter(None, arguments.groups()))
-    return Opening(Opens.FUNCTION, name, call.start())
+    return Opening(Opens.FUNCTION, name, paragraph_start(heading, call.start()))

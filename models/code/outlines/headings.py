@@ -1,8 +1,8 @@
-"""What a heading opens in Go, Java, Rust and JavaScript."""
+"""What a heading opens in Go, Java and Rust."""
 
 import re
 
-from benchlake.models.code.outlines.braces import Opening, Opens, flattened, without_generics
+from benchlake.models.code.outlines.braces import Opening, Opens, flattened, paragraph_start, without_generics
 
 _GO_FUNCTION = re.compile(
     r"^(?:func\s*(?:\((?:\s*\w+\s+)?[\s*]*(?P<type>\w+)[^()]*\)\s*)?(?P<name>\w+)\s*[(\[]"
@@ -13,25 +13,13 @@ _GO_DECLARATION = re.compile(r"^(?:func|var|type|const)\b", re.MULTILINE)
 _GO_TYPE = re.compile(r"\b(?:struct|interface)\s*$")
 
 _JAVA_TYPE = re.compile(r"(?<![.\w])(?:class|interface|enum|record|struct|namespace)\s+(?P<name>[\w.]+)")
+_JAVA_ANNOTATION_OPEN = re.compile(r"@[\w.]++\s*+\(")
+_JAVA_STATEMENT = re.compile(r"[=(]|->|\b(?:new|if|for|while|switch|catch|try)\b|\bsynchronized\s*«")
 _JAVA_METHOD = re.compile(r"(?<![@\w.])(?P<name>\w++)\s*+«")
 
 _RUST_FUNCTION = re.compile(r"\b(?:fn|macro_rules!)\s+(?:r#)?(?P<name>\w+)")
 _RUST_SCOPE = re.compile(r"\b(?:mod|trait)\s+(?P<name>\w+)")
 _RUST_IMPL = re.compile(r"\bimpl\b(?:.*\bfor\b)?(?:[\s&]|'\w+|mut\b|dyn\b|\w+::)*+(?P<name>\w+)", re.DOTALL)
-
-_NAME = r"(?<![\w$.#])(?P<name>[\w$.#]++)"
-_PARAMETERS = r"\s*+« *+»\s*+(?::[^«=]*+)?"
-_ASSIGNED = rf"{_NAME}[\"']?\s*+(?::[^=«\n,]*+)?[=:]\s*+(?:async\b\s*+)?"
-_SCRIPT_FUNCTIONS = (
-    re.compile(rf"\bfunction\b[\s*]*+{_NAME}{_PARAMETERS}$"),
-    re.compile(rf"{_ASSIGNED}function\b[\s*]*+{_PARAMETERS}$"),
-    re.compile(rf"{_ASSIGNED}(?:{_PARAMETERS}|[\w$]++\s*+)=>\s*+$"),
-    re.compile(rf"{_NAME}\??{_PARAMETERS}$"),
-)
-_SCRIPT_KEYWORDS = frozenset({"if", "for", "while", "switch", "catch", "with", "function", "await", "async", "return"})
-_SCRIPT_SCOPE = re.compile(r"\b(?:class|namespace)\s+(?!extends\b)(?P<name>[\w$]+)[\w\s$.,«»]*$")
-_SCRIPT_TYPE_FOLLOWS = re.compile(r"»\s*:(?:[^«=]*[<|&,])?\s*$")
-_SCRIPT_PARAMETER_FOLLOWS = re.compile(r"\((?:[^()]*[,:=<|&])?\s*$")
 
 
 def go_heading(heading: str) -> Opening:
@@ -47,36 +35,20 @@ def go_heading(heading: str) -> Opening:
 def java_heading(heading: str) -> Opening:
     """Also reads C#."""
     flat = without_generics(flattened(heading))
-    if "(" in flat and "=" not in flat:
-        return Opening(Opens.PART)  # an annotation's array
+    if _JAVA_ANNOTATION_OPEN.search(flat):
+        return Opening(Opens.PART)
     if found := _JAVA_TYPE.search(flat):
         return Opening(Opens.SCOPE, found["name"])
     found = _JAVA_METHOD.search(flat)
-    # A field's anonymous class, or a constant of an enum, may have methods.
-    if not found or "=" in flat or found["name"].isupper():
-        return Opening(Opens.SCOPE)
-    return Opening(Opens.FUNCTION, found["name"], found.start())
+    if not found or _JAVA_STATEMENT.search(flat):
+        return Opening(Opens.SCOPE)  # which may be an initialiser's anonymous class
+    # A name in capitals may be a constant of an enum, with methods of its own.
+    opens = Opens.OUTER_FUNCTION if found["name"].isupper() else Opens.FUNCTION
+    return Opening(opens, found["name"], paragraph_start(heading, found.start()))
 
 
 def rust_heading(heading: str) -> Opening:
     if found := _RUST_FUNCTION.search(heading):
-        return Opening(Opens.OUTER_FUNCTION, found["name"], found.start())
+        return Opening(Opens.OUTER_FUNCTION, found["name"], paragraph_start(heading, found.start()))
     found = _RUST_SCOPE.search(heading) or _RUST_IMPL.search(without_generics(heading).partition("where")[0])
     return Opening(Opens.SCOPE, found["name"] if found else "")
-
-
-def javascript_heading(heading: str) -> Opening:
-    """Also reads TypeScript. A function without a name belongs to the function around it."""
-    flat = flattened(heading)
-    if _SCRIPT_TYPE_FOLLOWS.search(flat):
-        return Opening(Opens.PART)
-    flat = without_generics(flat)
-    if found := _SCRIPT_SCOPE.search(flat):
-        return Opening(Opens.SCOPE, found["name"])
-    for pattern in _SCRIPT_FUNCTIONS:
-        if (found := pattern.search(flat)) and found["name"] not in _SCRIPT_KEYWORDS:
-            name = re.sub(r"^(?:this|module\.exports|exports)\.|prototype\.|#", "", found["name"])
-            return Opening(Opens.OUTER_FUNCTION, name, found.start())
-    if _SCRIPT_PARAMETER_FOLLOWS.search(flat):
-        return Opening(Opens.LITERAL)
-    return Opening(Opens.SCOPE)

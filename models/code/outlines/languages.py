@@ -7,6 +7,7 @@ from functools import partial
 from benchlake.models.code.outlines import comments, headings
 from benchlake.models.code.outlines.braces import Opening, function_spans
 from benchlake.models.code.outlines.c_family import outline_c
+from benchlake.models.code.outlines.javascript import outline_javascript
 from benchlake.models.code.outlines.outline import Outline
 from benchlake.models.code.outlines.python import outline_python
 
@@ -22,7 +23,7 @@ _LANGUAGES: dict[str, Callable[[str], Outline]] = {
     "go": partial(_outline_braces, comments.GO_TEXT, headings.go_heading),
     "java cs": partial(_outline_braces, comments.JAVA_TEXT, headings.java_heading),
     "rs": partial(_outline_braces, comments.RUST_TEXT, headings.rust_heading),
-    "js mjs cjs jsx ts mts cts tsx": partial(_outline_braces, comments.JAVASCRIPT_TEXT, headings.javascript_heading),
+    "js mjs cjs jsx ts mts cts tsx": outline_javascript,
 }
 _BY_ENDING = {ending: read for endings, read in _LANGUAGES.items() for ending in endings.split()}
 

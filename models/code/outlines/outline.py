@@ -39,3 +39,9 @@ class Outline(NamedTuple):
 
 
 NO_CODE = Outline({}, "")
+
+
+def opened_brackets(code: str) -> int:
+    """Return how many more brackets of any kind the code opens than it closes."""
+    count = code.count
+    return count("(") + count("[") + count("{") - count(")") - count("]") - count("}")

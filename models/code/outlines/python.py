@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchlake.models.code.outlines.comments import PYTHON_TEXT, without_comments
-from benchlake.models.code.outlines.outline import Outline, Span
+from benchlake.models.code.outlines.outline import Outline, Span, opened_brackets
 
 _DEFINITION = re.compile(r"(?:async\s+)?(?:(?P<function>c?p?def)|class)\s+(?P<name>\w+)")
 _DOCSTRING = re.compile(r"""[rRuU]?(?:"\S*"|'\S*')""")
@@ -54,7 +54,7 @@ def _statements(code: str) -> Iterator[tuple[int, str]]:
         if not line.strip():
             continue
         lines.append(line.rstrip("\\"))
-        depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+        depth += opened_brackets(line)
         if depth <= 0 and not line.endswith("\\"):
             statement = "\n".join(lines).strip()
             if not _DOCSTRING.fullmatch(statement):
