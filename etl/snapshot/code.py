@@ -7,13 +7,13 @@ import polars as pl
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.code.commits import Commit, from_table
-from benchlake.models.code.graph import CommitGraph, GraphNode
+from benchlake.models.code.graph import CommitGraph, CommitLinks
 
 
 def graph_of(commits: pl.DataFrame) -> CommitGraph:
     """The ancestry in rows of STORED_COMMITS."""
     rows = commits.select("commit", "parents", pl.col("time").dt.epoch("us"), "tags").iter_rows()
-    return CommitGraph(map(GraphNode._make, rows))
+    return CommitGraph(map(CommitLinks._make, rows))
 
 
 @per_snapshot

@@ -16,7 +16,7 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.code.pins import Code, CodeRange
 
 
-class Bisection(msgspec.Struct, frozen=True):
+class RecordedBisection(msgspec.Struct, frozen=True):
     """A step that pairs of measurements confirmed, in one test of an alert."""
 
     time: datetime
@@ -36,10 +36,12 @@ class Bisection(msgspec.Struct, frozen=True):
     """None from a level of zero."""
 
 
-BISECTIONS = Journal("bisections", Bisection)
+BISECTIONS = Journal("bisections", RecordedBisection)
 
 
-def with_bisections(snapshot: Snapshot, alert: Alert, changes: pl.DataFrame, records: Sequence[Bisection]) -> Alert:
+def with_bisections(
+    snapshot: Snapshot, alert: Alert, changes: pl.DataFrame, records: Sequence[RecordedBisection]
+) -> Alert:
     """The alert as its bisections narrow it. Where they disagree, the newest holds.
 
     `changes` has the changes of all alerts, with their ids in `alert`.
@@ -53,7 +55,7 @@ def with_bisections(snapshot: Snapshot, alert: Alert, changes: pl.DataFrame, rec
     return replace(placed, culprit_subject=placed.culprit_subject or subjects.get(placed.culprit or ""))
 
 
-def _still_applies(snapshot: Snapshot, alert: Alert, record: Bisection) -> bool:
+def _still_applies(snapshot: Snapshot, alert: Alert, record: RecordedBisection) -> bool:
     """False if later runs have moved the alert's range, and the lake lacks the commits to tell whether they overlap."""
     ancestry = Ancestry(snapshot)
     ends = [ancestry.code_at(alert.good_result_index), ancestry.code_at(alert.bad_result_index)]
@@ -62,6 +64,6 @@ def _still_applies(snapshot: Snapshot, alert: Alert, record: Bisection) -> bool:
     return all(is_same_commit(end.commit, then) for end, then in zip(ends, record.searched, strict=True))
 
 
-def _pin(record: Bisection) -> Pin:
+def _pin(record: RecordedBisection) -> Pin:
     source = f"A bisection on {record.time:%Y-%m-%d}"
     return Pin(CodeRange(Code(record.good), Code(record.bad)), source, record.commits)

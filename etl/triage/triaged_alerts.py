@@ -15,7 +15,7 @@ from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.anchors import points_near
-from benchlake.etl.triage.bisections import BISECTIONS, Bisection, with_bisections
+from benchlake.etl.triage.bisections import BISECTIONS, RecordedBisection, with_bisections
 from benchlake.etl.triage.edits import EditedAlerts, VersionRange, with_edits
 from benchlake.etl.triage.history import TriageEvent, events_of, records_in_force
 from benchlake.etl.triage.lab_notes import NOTES, Note, notes_table
@@ -63,7 +63,7 @@ class TriagedAlerts:
     """Oldest first: id, time, text, testbed (null for the whole lab), author, created."""
     records: Sequence[TriageRecord]
     """The journal that was applied, oldest first."""
-    bisections: Sequence[Bisection]
+    bisections: Sequence[RecordedBisection]
     former_ids: dict[str, str]
     """For the id of each split that is undone or has no changes left, the id of the alert that it leads to."""
     newest_runs: dict[str, datetime]
@@ -134,7 +134,7 @@ def apply_records(
     snapshot: Snapshot,
     records: Sequence[TriageRecord],
     notes: Sequence[Note] = (),
-    bisections: Sequence[Bisection] = (),
+    bisections: Sequence[RecordedBisection] = (),
 ) -> TriagedAlerts:
     """The snapshot's alerts after these records. `load_triaged_alerts` reads the records and caches the result."""
     in_force = records_in_force(records)

@@ -13,7 +13,7 @@ SHORTEST_HASH = 4
 _HASH = re.compile(r"[0-9a-f]+")
 
 
-class GraphNode(NamedTuple):
+class CommitLinks(NamedTuple):
     commit: str
     parents: Sequence[str]
     time: int
@@ -24,7 +24,7 @@ class GraphNode(NamedTuple):
 class CommitGraph:
     """Answers which commit contains which. Every method but `find` takes and returns whole hashes that it knows."""
 
-    def __init__(self, nodes: Iterable[GraphNode]) -> None:
+    def __init__(self, nodes: Iterable[CommitLinks]) -> None:
         self._nodes = {node.commit: node for node in nodes}
         self._hashes = sorted(self._nodes)
         self._tagged = {tag: node.commit for node in self._nodes.values() for tag in node.tags}

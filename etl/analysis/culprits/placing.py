@@ -79,8 +79,14 @@ def _narrowed_by(ancestry: Ancestry, span: CodeRange, pin: Pin, *, is_first: boo
         return pin.span if is_first else None  # a bisection had the checkout, so it lay inside the range
     if all(map(ancestry.is_stored, span)) and not all(map(ancestry.is_stored, pin.span)):
         return None  # a patch that was never merged, or not as it was measured
-    is_same = all(ancestry.contains(a, b) and ancestry.contains(b, a) for a, b in zip(span, pin.span, strict=True))
-    return span if is_same and is_first else narrowed(span, pin.span, ancestry.contains)
+    if found := narrowed(span, pin.span, ancestry.contains):
+        return found
+    shared_ends = [[ancestry.is_same(own, measured) for measured in pin.span] for own in span]
+    if is_first and shared_ends[0][0] and shared_ends[1][1]:
+        return span
+    # Noise can put a trend's step a run early or late, even between two runs of one commit. Pairs know better.
+    is_beside = pin.run_index is None and (shared_ends[0][1] or shared_ends[1][0])
+    return pin.span if is_first and is_beside else None
 
 
 def _count(ancestry: Ancestry, span: CodeRange, pin: Pin) -> int | None:
@@ -90,8 +96,8 @@ def _count(ancestry: Ancestry, span: CodeRange, pin: Pin) -> int | None:
 def _with_narrower_range(alert: Alert, span: CodeRange, pin: Pin, commits: int | None) -> Alert:
     """The alert with the range that a measurement left, and a sentence that says so."""
     left = "one commit" if commits == 1 else f"{commits:,} commits" if commits else "fewer commits"
-    if commits and commits == alert.commits:
-        text = f"{pin.source} measured the change across the same {left.removeprefix('one ')}."
+    if commits and alert.commits is not None and commits >= alert.commits:
+        text = f"{pin.source} measured the change across {left}."
     else:
         earlier = f" from {alert.commits:,} commits" if alert.commits else ""
         text = f"{pin.source} narrowed the range{earlier} to {left}."

@@ -20,10 +20,6 @@ class Ancestry:
     def is_stored(self, code: Code) -> bool:
         return self._graph.find(code.commit) is not None
 
-    def whole_hash(self, code: Code) -> str | None:
-        """The commit's whole hash if it is stored, or else the name that the result gave."""
-        return self._graph.find(code.commit) or code.commit
-
     def contains(self, code: Code, ancestor: Code) -> bool:
         """True if `code` is known to be `ancestor`, or to have it in its history."""
         later = self._graph.find(code.commit)
@@ -34,6 +30,9 @@ class Ancestry:
             return True
         # Equal counts with other hashes are two patches on one parent.
         return bool(commits_between(ancestor.version or "", code.version or ""))
+
+    def is_same(self, code: Code, other: Code) -> bool:
+        return self.contains(code, other) and self.contains(other, code)
 
     def commits_in(self, span: CodeRange) -> list[str] | None:
         """The range's whole hashes, the newest first. None unless the lake has them all."""

@@ -44,7 +44,7 @@ _Test = tuple[str | None, str]
 
 
 @dataclass
-class _Commit:
+class _ArchivedCommit:
     """What one commit's runs have, in the lake or from earlier files of this ingest."""
 
     runs: CommitRuns = field(default_factory=CommitRuns)
@@ -77,7 +77,7 @@ class ArchiveReview:
         self._stored_runs: dict[RunId, dict[RunId, int]] = defaultdict(dict)
         """By commit, the number of each run that the lake had when its job was listed."""
         self._sources: dict[RunId, Sources] = {}
-        self._commits: dict[RunId, _Commit] = {}
+        self._commits: dict[RunId, _ArchivedCommit] = {}
 
     def review(self, fragments: Sequence[RunFragment]) -> SplitFile:
         """The fragments of what is new or corrected in one file, each for its run; or the file's refusal."""
@@ -127,7 +127,7 @@ class ArchiveReview:
         runs = [run for first in unread for run in self._stored_runs[first]]
         summaries = read_summaries(self._lake, runs, self._executor)
         for first in unread:
-            commit = _Commit()
+            commit = _ArchivedCommit()
             self._commits[first] = commit
             for run, number in self._stored_runs[first].items():
                 for old in summaries[run].values():

@@ -27,7 +27,7 @@ FILES = {
     "/usr/lib/python3.11/urllib/parse.py": ("quote", "urlsplit"),
 }
 FILE_OF = {function: file for file, functions in FILES.items() for function in functions}
-_TESTS = ("render_readme", "render_tables", "render_code", "parse_links")
+_TESTS = ("readme", "tables", "listings", "links")
 # The milliseconds that each of _TESTS spends at the end of each stack.
 _COSTS = {
     "parse_blocks": (1.1, 1.0, 0.8, 0.9),

@@ -13,7 +13,7 @@ from benchlake.etl.git.command import git
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.commits import ranking_of
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.bisections import BISECTIONS, Bisection
+from benchlake.etl.triage.bisections import BISECTIONS, RecordedBisection
 from benchlake.etl.triage.records import LONGEST_TEXT, local_user
 from benchlake.etl.triage.triaged_alerts import TriagedAlerts
 from benchlake.models.code.pins import LEAST_SHARE
@@ -78,7 +78,7 @@ def record_bisection(
         return False
     subject = git(repository_root, "log", "-1", "--no-show-signature", "--format=%s", bad)
     searched = snapshot.results["commit"].gather([alert.good_result_index, alert.bad_result_index])
-    record = Bisection(
+    record = RecordedBisection(
         time=datetime.now(UTC),
         author=local_user(),
         ids=alert.ids,
@@ -91,7 +91,7 @@ def record_bisection(
         change_percent=change_percent if math.isfinite(change_percent) else None,
     )
 
-    def unless_repeated(stored: list[Bisection]) -> list[Bisection]:
+    def unless_repeated(stored: list[RecordedBisection]) -> list[RecordedBisection]:
         own = [(each.searched, each.good, each.bad) for each in stored if not set(each.ids).isdisjoint(alert.ids)]
         return [] if own[-1:] == [(record.searched, good, bad)] else [record]
 

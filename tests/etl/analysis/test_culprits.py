@@ -188,6 +188,9 @@ def test_a_bisection_narrows_its_alert_and_a_later_one_overrules_it(repository, 
     assert alert["culprit_subject"].startswith("Change escape")
     again = alert_range(snapshot, load_triaged_alerts(store, snapshot), alert_id)
     assert (again.good, again.bad, next(iter(again.likeliest))) == (hashes[32], hashes[36], hashes[CULPRIT])
+    # Pairs that put the step just beside the trend's range overrule it.
+    assert record(37, 30.0)
+    assert only_alert(lake)["culprit"] == hashes[37]
 
 
 def test_a_commit_finds_its_first_run_and_the_alerts_that_hold_it(repository, nightly):

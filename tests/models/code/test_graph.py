@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from benchlake.models.code.graph import CommitGraph, GraphNode
+from benchlake.models.code.graph import CommitGraph, CommitLinks
 from benchlake.models.code.pins import Code, CodeRange, narrowed, step_between_trees
 
 
@@ -17,7 +17,7 @@ def random_history(seed, count=25):
         name = f"{random.getrandbits(64):016x}"
         parents = random.sample(list(ancestors)[-5:], min(number, random.choice([1, 1, 2])))
         ancestors[name] = {name}.union(*(ancestors[parent] for parent in parents))
-        nodes.append(GraphNode(name, parents or ["f" * 16], random.choice([number, number, 0, 100])))
+        nodes.append(CommitLinks(name, parents or ["f" * 16], random.choice([number, number, 0, 100])))
     random.shuffle(nodes)
     return CommitGraph(nodes), ancestors
 
@@ -37,7 +37,7 @@ def test_the_graph_agrees_with_sets_of_ancestors(seed):
 
 
 def test_a_name_is_found_by_a_unique_start_in_any_case_or_by_a_tag():
-    graph = CommitGraph([GraphNode("abcd1111", [], 0, ["v1"]), GraphNode("abcd2222", [], 0)])
+    graph = CommitGraph([CommitLinks("abcd1111", [], 0, ["v1"]), CommitLinks("abcd2222", [], 0)])
     names = ["ABCD1", "v1", "abcd", "abc", "abcd3", "", None]
     assert list(map(graph.find, names)) == ["abcd1111", "abcd1111", None, None, None, None, None]
 
