@@ -34,6 +34,7 @@ from benchlake.models.profiles.flame_search import (
     widest_first,
     zoom_of,
 )
+from benchlake.models.profiles.profile import Function
 
 ZOOM_KEY = "flame.zoom"
 SEARCH_KEY = "flame.q"
@@ -44,7 +45,7 @@ FLAME_KEYS = (ZOOM_KEY, SEARCH_KEY, SIDE_KEY, ORDER_KEY)
 
 ORDERS = {"top-down": "Top down", "bottom-up": "Bottom up"}
 SIDES: dict[Side, str] = {"before": "Before", "after": "After"}
-# They fit on one line.
+# More would push the graph down.
 MATCHES_NAMED = 4
 # About so many letters fit across a graph on a desktop.
 LETTERS_ON_A_PAGE = 160
@@ -68,12 +69,12 @@ def flame_card(
     try:
         pooled = read(bottom_up)
     except BenchlakeError as error:
-        return kit.notice(f"No flame graph, because the profiles cannot be read: {error}")
+        return kit.notice(f"No flame graph can be drawn: {error}")
     tree = pooled.tree
     noun = pooled.cost
     view = _view(request, tree)
-    suspect = cause.suspect if cause and cause.suspect in tree.names else None
-    marks = {SUSPECT: Marks.of(tree, named(tree, suspect, cause.file))} if cause and suspect else {}
+    suspect = Function(cause.suspect, cause.file) if cause and cause.suspect else None
+    marks = {SUSPECT: Marks.of(tree, named(tree, *suspect))} if suspect else {}
     if text := request.get(SEARCH_KEY).strip():
         marks[MATCH] = Marks.of(tree, matching(tree, text))
     flame = lay_out(tree, view.frame, view.group, view.side, marks)
@@ -81,6 +82,7 @@ def flame_card(
     style = FlameStyle(noun, LETTERS_IN_A_DRAWER if in_drawer else LETTERS_ON_A_PAGE, link_to)
     body = [
         _controls(request, tree, view, suspect),
+        _lost_notice(pooled.lost),
         view.notice,
         _matches_line(request, marks[MATCH], noun) if MATCH in marks else None,
         _zoomed_line(request, tree, view, flame.boxes[flame.zoomed_row], noun),
@@ -90,11 +92,12 @@ def flame_card(
     return kit.card(el(html.Div, body, cls="flame-body"), title="Flame graph", note=_note(pooled, view.side, bottom_up))
 
 
-def function_link(request: Request, name: str, label: Child = None, cls: str = "function-name") -> Node:
+def function_link(request: Request, function: Function, label: Child = None, cls: str = "function-name") -> Node:
     """A link that zooms the page's flame graph to a function, and brings the graph into sight."""
     if request.static:
-        return el(html.Span, label or name, cls=cls)
-    return el(html.A, label or name, href=request.link(**{ZOOM_KEY: name}), cls=cls, data_shows_flame=True)
+        return el(html.Span, label or function.name, cls=cls)
+    href = request.link(**{ZOOM_KEY: Zoom(function.name, file=function.file)})
+    return el(html.A, label or function.name, href=href, cls=cls, data_shows_flame=True)
 
 
 def _sides(tree: CallTree) -> list[Side]:
@@ -121,6 +124,12 @@ def _view(request: Request, tree: CallTree) -> _View:
     return _View(frame, None, side, None)
 
 
+def _lost_notice(lost: int) -> Child:
+    if not lost:
+        return None
+    return kit.notice(f"The lake has lost {lost} of the cause's profiles, so the graph's figures may differ from it.")
+
+
 def _note(pooled: PooledRuns, side: Side, bottom_up: bool) -> str:
     """Which runs are drawn, and how to read them."""
     runs = pooled.tree.runs
@@ -132,7 +141,7 @@ def _note(pooled: PooledRuns, side: Side, bottom_up: bool) -> str:
     return joined(pooled.test_id, counts, f"{reading}. Width is the share {side}, and colour the change in cost")
 
 
-def _controls(request: Request, tree: CallTree, view: _View, suspect: str | None) -> Node:
+def _controls(request: Request, tree: CallTree, view: _View, suspect: Function | None) -> Node:
     to_suspect = function_link(request, suspect, "Zoom to the suspect", "button") if suspect else None
     return el(
         html.Div,
@@ -187,7 +196,7 @@ def _matches_line(request: Request, matches: Marks, noun: str) -> Node:
         html.P,
         el(html.B, f"{kit.count_text(count, 'function matches', 'functions match')}: "),
         joined(*cost_lines(cost, noun)),
-        [[SEPARATOR, function_link(request, name, short_name(name, LONGEST_LABEL))] for name in names],
+        [[SEPARATOR, function_link(request, Function(name), short_name(name, LONGEST_LABEL))] for name in names],
         f"{SEPARATOR}…" if count > MATCHES_NAMED else None,
         cls="flame-line",
         role="status",

@@ -8,7 +8,7 @@ import polars as pl
 
 from benchlake.etl.analysis.causes.of_changes import profiles_of
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.lake.profiles import read_profiles
+from benchlake.etl.lake.profiles import ProfileId, has_profile, read_profiles
 from benchlake.etl.queries.bounded_cache import BoundedCache
 from benchlake.etl.queries.comparisons.causes import cause_of_row, profiles_of_row
 from benchlake.etl.queries.comparisons.engine import Comparison
@@ -22,6 +22,7 @@ from benchlake.models.profiles.call_tree import CallTree
 MOST_BYTES = 64 * 2**20
 """For each process that serves pages. Six runs of 10,000 stacks each take about a tenth of it."""
 MOST_BYTES_OF_CAUSES = 8 * 2**20
+_LOST = "a profile's file is missing from the lake; run `benchlake verify`"
 
 
 class PooledRuns(NamedTuple):
@@ -29,6 +30,8 @@ class PooledRuns(NamedTuple):
     test_id: str
     cost: str
     """What the profiles weigh, such as `time` or `instructions`."""
+    lost: int
+    """How many of the cause's profiles the lake no longer has."""
 
 
 def _size_of_cause(cause: Cause) -> int:
@@ -40,12 +43,27 @@ _causes: BoundedCache[Cause] = BoundedCache(MOST_BYTES_OF_CAUSES, _size_of_cause
 
 
 def kept_cause_of_row(lake: LakeStore, comparison: Comparison, row: pl.DataFrame) -> Cause | None:
-    """`cause_of_row`, which is kept if it has parts. Each zoom draws the row again, and must not read its profiles."""
+    """`cause_of_row`, which is kept if it has parts: each zoom draws the row again, and must not read its profiles.
+
+    Raises a BenchlakeError if the evidence cannot be read.
+    """
     key = (weakref.ref(comparison.snapshot), comparison.question, row["key"].item())
     cause = _causes.get(key) or cause_of_row(lake, comparison, row)
+    if cause is None and _has_lost_profile(lake, comparison, row):
+        raise DamagedLakeError(_LOST)
     if cause and cause.breakdown:
         _causes.put(key, cause)
     return cause
+
+
+def _has_lost_profile(lake: LakeStore, comparison: Comparison, row: pl.DataFrame) -> bool:
+    """True if the file of either side's newest profile is gone."""
+    for name, side in zip(("ref", "cmp"), comparison.sides, strict=True):
+        indexes = side.values.filter(series_index=row[f"{name}_series"].item())["result_index"].sort()
+        newest = comparison.snapshot.results.select("job", "profile")[indexes].drop_nulls().tail(1)
+        if len(newest) and not has_profile(lake, ProfileId(*newest.row(0))):
+            return True
+    return False
 
 
 def runs_of_changes(lake: LakeStore, snapshot: Snapshot, changes: pl.DataFrame, bottom_up: bool) -> PooledRuns:
@@ -78,8 +96,8 @@ def _pooled(snapshot: Snapshot, key: Hashable, bottom_up: bool, read: Callable[[
         return pooled
     sides = read()
     if sides is None or not sides.after:
-        raise DamagedLakeError("the lake no longer has them; run `benchlake verify`")
+        raise DamagedLakeError(_LOST)
     tree = CallTree.pool(sides.before, sides.after, sides.cost_ratio or 1.0, bottom_up=bottom_up)
-    pooled = PooledRuns(tree, sides.test_id, cost_name(sides.after[0]))
+    pooled = PooledRuns(tree, sides.test_id, cost_name(sides.after[0]), sides.lost)
     _trees.put(whole_key, pooled)
     return pooled

@@ -12,11 +12,23 @@ from benchlake.models.profiles.flame_costs import Cost, costs_of
 
 # The hash tells frames apart, so an address needs only as much of a name as a reader does.
 _NAME_IN_ADDRESS = 60
-_ZOOM = re.compile(r"(?P<name>.*?)(~(?P<path>[0-9a-f]{8}))?(~(?P<start>[0-9]{1,9})-(?P<stop>[0-9]{1,9}))?", re.DOTALL)
+_ZOOM = re.compile(
+    r"""
+    (?P<name>.*?)
+    (?: ~in:(?P<file>.+)
+      | (?:~(?P<path>[0-9a-f]{8}))? (?:~(?P<start>[0-9]{1,9})-(?P<stop>[0-9]{1,9}))?
+    )
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 
 
 class Zoom(NamedTuple):
-    """What a graph is zoomed to. In an address it is `escape`, `escape~1c291ca3` or `escape~1c291ca3~40-95`."""
+    """What a graph is zoomed to.
+
+    In an address, a function is `escape` or `escape~in:html.go`, one frame of it `escape~1c291ca3`, and a group of
+    that frame's children `escape~1c291ca3~40-95`.
+    """
 
     name: str
     """A function's name, or with a `path` its beginning. It is empty for the root."""
@@ -24,18 +36,22 @@ class Zoom(NamedTuple):
     """The hash of the path to one of the function's frames. Without it, the frame that matters most is meant."""
     group: range | None = None
     """Some of the frame's children, counted from the widest."""
+    file: str | None = None
+    """In place of a `path`, tells functions of one name apart."""
 
     @staticmethod
     def parse(text: str) -> "Zoom":
         found = _ZOOM.fullmatch(text)
         assert found  # Any text is a name.
         path = int(found["path"], 16) if found["path"] else None
-        return Zoom(found["name"], path, range(int(found["start"]), int(found["stop"])) if found["start"] else None)
+        group = range(int(found["start"]), int(found["stop"])) if found["start"] else None
+        return Zoom(found["name"], path, group, found["file"])
 
     def __str__(self) -> str:
         path = "" if self.path is None else f"~{self.path:08x}"
         group = "" if self.group is None else f"~{self.group.start}-{self.group.stop}"
-        return self.name + path + group
+        file = f"~in:{self.file}" if self.file else ""
+        return self.name + path + group + file
 
     def to_group(self, start: int, stop: int) -> "Zoom":
         """The zoom to some of the frames that are drawn directly below this one."""
@@ -54,12 +70,14 @@ def find_frame(tree: CallTree, zoom: Zoom) -> Frames | None:
     """The frame that a zoom names, or if these runs lack its path, the function's main frame. None without either."""
     if not zoom.name:
         return tree.root
-    if zoom.path is not None:
-        stacks, depths = tree.calls_of(np.array([name[:_NAME_IN_ADDRESS] == zoom.name for name in tree.names]))
-        for frame in _frames_of_calls(tree, stacks, depths):
+    if zoom.path is None:
+        functions = named(tree, zoom.name, zoom.file)
+    else:
+        functions = np.array([name[:_NAME_IN_ADDRESS] == zoom.name for name in tree.names])
+        for frame in _frames_of_calls(tree, *tree.calls_of(functions)):
             if tree.path_hash(frame) == zoom.path:
                 return frame
-    return next(iter(places_of(tree, named(tree, zoom.name))), None)
+    return next(iter(places_of(tree, functions)), None)
 
 
 def places_of(tree: CallTree, is_wanted: Mask) -> list[Frames]:

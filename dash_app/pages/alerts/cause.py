@@ -7,6 +7,7 @@ from dash import html
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.figures.breakdown import SIDES, breakdown_figure
+from benchlake.dash_app.figures.flame import LONGEST_LABEL, short_name
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.pages.alerts.functions import function_bars, function_table
 from benchlake.dash_app.pages.flame_card import flame_card
@@ -27,7 +28,8 @@ def cause_card(cause: Cause, request: Request | None = None) -> Child:
         return kit.card(el(html.P, cause.text, cls="muted"), title="Cause") if cause.text else None
     title: Child = f"No {breakdown.part} stands out"
     if cause.suspect:
-        title = ["Cause: ", el(html.Code, cause.suspect, cls="suspect")]
+        name = short_name(cause.suspect, LONGEST_LABEL) if has_profiles(cause) else cause.suspect
+        title = ["Cause: ", el(html.Code, name, cls="suspect")]
     leading = breakdown._replace(table=breakdown.table.head(PARTS_SHOWN))
     if has_profiles(cause) and request:
         chart = function_bars(request, leading)

@@ -13,11 +13,8 @@ from benchlake.dash_app.kit import Child, Column, Node, el
 from benchlake.dash_app.pages.flame_card import function_link
 from benchlake.dash_app.request import Request
 from benchlake.models.causes.cause import Breakdown
+from benchlake.models.profiles.profile import Function
 from benchlake.models.rows import Row
-
-ROWS_ON_A_PAGE = 8
-# A report has no pages, and a profile has thousands of functions.
-ROWS_IN_A_REPORT = 25
 
 
 def function_bars(request: Request, breakdown: Breakdown) -> Node:
@@ -34,7 +31,7 @@ def function_bars(request: Request, breakdown: Breakdown) -> Node:
         ]
         return el(
             html.Tr,
-            el(html.Td, function_link(request, row["function"]), _extent_note(row)),
+            el(html.Td, _link(request, row), _extent_note(row)),
             el(html.Td, el(html.Div, bars, role="img", aria_label=_cost_change(row), title=_cost_change(row))),
             el(html.Td, f"{share_text(row['weight_before'])} → {share_text(row['weight_after'])}"),
             el(html.Td, _share_of_change(row)),
@@ -45,7 +42,7 @@ def function_bars(request: Request, breakdown: Breakdown) -> Node:
 
 
 def function_table(request: Request, breakdown: Breakdown) -> Node:
-    """Every function, with its shares of both sides."""
+    """The functions that moved most, with its shares of both sides."""
     cost = breakdown.measures[breakdown.cost].lower()
     before = pl.col("cost_before")
     rows = breakdown.table.with_columns(
@@ -54,13 +51,16 @@ def function_table(request: Request, breakdown: Breakdown) -> Node:
     columns = [
         Column("function", "Function", partial(_name_cell, request), wrap=True),
         Column("share", "Of the change", _share_of_change, optional=True),
-        Column("change_percent", "Cost", _cost_change),
+        Column("change_percent", "Change in cost", _cost_change),
         Column("self_after", f"Own share of the {cost}", partial(_shares, "self")),
         Column("total_after", "With callees", partial(_shares, "total")),
         Column("calls_after", "Calls", _calls, optional=True),
     ]
-    shown = rows.head(ROWS_IN_A_REPORT) if request.static else rows
-    return kit.table(request, shown, columns, name="functions", title="Functions", page_size=ROWS_ON_A_PAGE)
+    return kit.table(request, rows, columns, name="functions", title="Functions that moved most")
+
+
+def _link(request: Request, row: Row) -> Node:
+    return function_link(request, Function(row["function"], row["file"]))
 
 
 def _extent_note(row: Row) -> Child:
@@ -71,7 +71,7 @@ def _extent_note(row: Row) -> Child:
 
 def _name_cell(request: Request, row: Row) -> Child:
     file = [" ", el(html.Span, row["file"], cls="footnote")] if row["file"] else None
-    return [function_link(request, row["function"]), file]
+    return [_link(request, row), file]
 
 
 def _share_of_change(row: Row) -> str | None:

@@ -56,7 +56,7 @@ def _cause(request: Request, comparison: Comparison, found: pl.DataFrame) -> Chi
     try:
         cause = kept_cause_of_row(request.lake, comparison, found)
     except BenchlakeError as error:
-        return kit.notice(f"The cause cannot be found now: {error}")
+        return kit.notice(f"No cause can be found: {error}")
     if cause is None:
         return None
     read = partial(runs_of_row, request.lake, comparison, found)

@@ -78,7 +78,7 @@ def _drawer(scope: ChartScope, trend: Trend, point: Row) -> Child:
     cause = _alert_note(request, point) if "value" in point else _known_issue_link(scope, point)
     read_profile = partial(run_of_result, request.lake, scope.snapshot, point["result_index"])
     flame = flame_card(request, read_profile, in_drawer=True) if result["has_profile"] else None
-    body = [_outcome(trend, point), cause, read_error, latency, flame, _run_facts(request, result, trials_text)]
+    body = [_outcome(trend, point), cause, read_error, latency, _run_facts(request, result, trials_text), flame]
     is_wide = latency is not None or flame is not None
     return kit.drawer("point", series["test"], body, wide=is_wide, own_keys=FLAME_KEYS)
 

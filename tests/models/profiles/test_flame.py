@@ -196,6 +196,15 @@ def test_a_zoom_names_the_same_frame_in_other_runs():
     assert find_frame(CallTree.pool([], [profile({"main": 1})]), zoom) is None
 
 
+def test_a_file_tells_functions_of_one_name_apart():
+    stacks = [([Function("setup", "a.py")], 9), ([Function("setup", "b~1.py")], 1)]
+    tree = CallTree.pool([], [Profile.from_stacks(stacks, "s", None, "folded")])
+
+    zooms = [Zoom("setup"), Zoom("setup", file="b~1.py"), Zoom("setup", file="gone.py")]
+
+    assert [drawn(tree, zoom).boxes[-1].file for zoom in zooms] == ["a.py", "b~1.py", "a.py"]
+
+
 @pytest.mark.parametrize("name", ["Foo::~Foo", "a~1-2", "a~deadbeef", "<b>&x=1#\n", "é" * 200])
 def test_any_name_survives_the_address(name):
     tree = CallTree.pool([], [profile({("main", name): 1, ("main", "other"): 2})])
