@@ -117,7 +117,9 @@ def test_says_when_the_ends_do_not_differ(history, bisect):
     assert (done.exit_code, done.stdout[:22]) == (4, "The ends do not differ")
 
 
-def test_takes_the_range_and_the_test_from_an_alert(history, bisect, tmp_path):
+@pytest.fixture
+def alerted_lake(history, tmp_path):
+    """A lake with one alert, whose range holds the culprit, commit 2."""
     history.finish([1, 1, 2, 2])
     lake, commits = Lake(tmp_path / "lake"), (history.hash(0), history.hash(3))
     rows = [
@@ -125,8 +127,28 @@ def test_takes_the_range_and_the_test_from_an_alert(history, bisect, tmp_path):
         for day in range(1, 29)
     ]
     lake.add(rows, test="parse", unit="s", better="lower", job="nightly")
-    done = bisect("--lake", lake.url, "--", "sh bench.sh", span=lake.alerts()["id"].item())
+    return lake
+
+
+def test_takes_the_range_and_the_test_from_an_alert_and_narrows_it(history, bisect, alerted_lake):
+    done = bisect("--lake", alerted_lake.url, "--", "sh bench.sh", span=alerted_lake.alerts()["id"].item())
     assert f"The regression came with {history.hash(2)[:12]} Change 2" in done.stdout
+    assert Lake(alerted_lake.url).alerts()["culprit"].item() == history.hash(2)
+
+
+def test_a_step_the_other_way_does_not_narrow_the_alert(bisect, alerted_lake):
+    alert = alerted_lake.alerts()["id"].item()
+    done = bisect("--lake", alerted_lake.url, "--number", "higher", "--", "cat cost", span=alert)
+    assert "The progression came with" in done.stdout
+    assert Lake(alerted_lake.url).alerts()["culprit"].isna().all()
+
+
+def test_a_lake_that_cannot_be_written_loses_no_result(history, bisect, alerted_lake, tmp_path):
+    alert = alerted_lake.alerts()["id"].item()
+    # The benchmark puts a file in the place of the lake, which has been read by then.
+    spoil = f"rm -r {tmp_path}/lake; touch {tmp_path}/lake; cat cost"
+    done = bisect("--lake", alerted_lake.url, "--number", "lower", "--", spoil, span=alert)
+    assert (done.exit_code, history.hash(2)[:12] in done.stdout) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -172,3 +172,25 @@ def test_a_benchmark_that_needs_no_commit_is_not_called_the_same(project, tmp_pa
     done = project.bisect("--build", f"cp cost {tmp_path}/installed", "--", f"cat {tmp_path}/installed")
     assert (done.exit_code, json.loads(done.stdout)["verdict"]) == (4, "unused")
     assert project.outcome("--", "cat steady || echo 0")["verdict"] == "same"
+
+
+def test_the_commit_that_changed_the_suspect_is_built_first_even_in_a_merged_branch(project, tmp_path):
+    def add_harmless_commits(name):
+        for number in range(5):
+            project.commit({name: str(number)})
+
+    project.commit({"cost": "1", "text.py": "def escape(text):\n    return text\n"})
+    add_harmless_commits("early")
+    project._git("switch", "-c", "topic")
+    project.commit({"cost": "2", "text.py": "def escape(text):\n    return text.strip()\n"})
+    culprit = project.commits[-1]
+    add_harmless_commits("topic")
+    project._git("switch", "-")
+    project._git("-c", "user.name=Test", "-c", "user.email=test@localhost", "merge", "--no-ff", "--no-edit", "topic")
+    merge = project._git("rev-parse", "HEAD")
+    project.commit({"late": ""})
+    built = tmp_path / "built"
+    outcome = project.outcome("--suspect", "escape", "--build", f"git rev-parse HEAD >> {built}", "--", "cat cost")
+    assert outcome["commit"] == culprit
+    ends = {project.commits[0], project.commits[-1]}
+    assert set(built.read_text().split()) == {*ends, project.commits[5], merge, project.commits[-2], culprit}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchlake.etl.formats.profiles import read_profile
+from benchlake.etl.workflows.ab.instructions import INSTRUCTIONS
 from benchlake.etl.workflows.ab.pairs_so_far import PairsSoFar
 from benchlake.etl.workflows.ab.report import SeriesRow
 from benchlake.etl.workflows.ab.stopwatch import CPU_TIME, TIME
@@ -20,6 +21,9 @@ PROFILE_SECONDS = 4.0
 """For how long a quick command is repeated under the profiler at each commit. Someone is waiting for the verdict."""
 MOST_PROFILED = 3
 """Only the worst tests of a plan are profiled, for the same reason."""
+SHORT_SECONDS = 0.1
+SAMPLED_PERCENT = 30
+"""A command that short gives a few hundred samples in that time, which show only a change of about this size."""
 WAITING_SHARE = 0.7
 """A slowdown is put down to waiting if CPU time leaves this share of it unexplained."""
 
@@ -52,7 +56,10 @@ def profiled_causes(
     if not (wanted := [row.test_id for row in worse if worst.get(row.test_id) is row][:MOST_PROFILED]):
         return {}
     log.info("profiling both commits; --profiler none leaves that out")
-    before, after = (trees.profile(commit, profiler, wanted, PROFILE_SECONDS) for commit in commits)
+    counts = _is_too_fine_to_sample(worst[wanted[0]])
+    before, after = (
+        trees.profile(each, profiler, wanted, seconds=PROFILE_SECONDS, wants_counts=counts) for each in commits
+    )
 
     def explain(key: str, row: SeriesRow | None) -> Cause:
         return explain_profiles([read_profile(before[key])], [read_profile(after[key])], row and _cost_ratio(row))
@@ -61,6 +68,11 @@ def profiled_causes(
         # One test's change does not tell how the cost of several together has changed.
         return dict.fromkeys(worst, explain(ALL_TESTS, worst[wanted[0]] if tests == 1 else None))
     return {test_id: explain(test_id, worst[test_id]) for test_id in wanted if test_id in before and test_id in after}
+
+
+def _is_too_fine_to_sample(row: SeriesRow) -> bool:
+    is_short = row.test_id == COMMAND_TEST_ID and row.unit == "s" and row.ref_value < SHORT_SECONDS
+    return row.metric == INSTRUCTIONS or (is_short and (row.change_percent or 0) < SAMPLED_PERCENT)
 
 
 def _cost_ratio(row: SeriesRow) -> float | None:

@@ -1,6 +1,7 @@
 """Running two commits in turns until every watched series has a verdict. It knows nothing of git or of processes."""
 
 import itertools
+import math
 import random
 import time
 from collections.abc import Callable, Collection
@@ -56,7 +57,7 @@ def run_experiment(
     started = clock()
     pairs = PairsSoFar()
     judge = _Judge(pairs, choice, subset=subset)
-    most_pairs = budget.pairs or float("inf")
+    failing_since = math.inf
     asked = None
     orders = balanced_orders(random.Random(0))
     for count in itertools.count(1):
@@ -64,8 +65,8 @@ def run_experiment(
         runs = {side: run(side, asked) for side in sides}
         pairs.add(runs["base"], runs["head"], asked)
         findings = judge.findings(clock() - started)
-        if findings.fails:
-            most_pairs = min(most_pairs, max(PAIRS_AFTER_FAILURE * count, CHEAP_PAIRS))
+        failing_since = min(failing_since, count) if findings.fails else math.inf
+        most_pairs = min(budget.pairs or math.inf, max(PAIRS_AFTER_FAILURE * failing_since, CHEAP_PAIRS))
         has_time_for_another = findings.seconds * (count + 1) / count <= budget.seconds
         asked = _open_tests(findings)
         if count >= most_pairs or not has_time_for_another or asked == set():
@@ -79,8 +80,9 @@ def _open_tests(findings: Findings) -> set[str] | None:
     if pairs.count < FEWEST_RUNS:
         return None
     is_cheap = pairs.count < CHEAP_PAIRS and findings.seconds < CHEAP_SECONDS
-    worse = {each.series.test_id for each in findings.series if each.verdict == WORSE and each.watch.is_supporting}
-    unsettled = {each.series.test_id for each in findings.series if not each.is_settled} - worse
+    unsettled = {each.series.test_id for each in findings.series if not each.is_settled}
+    if pairs.count >= CHEAP_PAIRS:  # a command whose CPU time is worse need not wait for its wall time
+        unsettled -= {each.series.test_id for each in findings.series if each.watch.is_supporting and findings.fails}
     return unsettled | {each.series.test_id for each in findings.series if is_cheap and not each.is_exact}
 
 

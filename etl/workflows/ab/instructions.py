@@ -14,6 +14,7 @@ from benchlake.etl.workflows.measuring.plans import PlanBenchmark, with_keys
 from benchlake.models.errors import UsageError
 from benchlake.models.records import Measurement, Result
 
+INSTRUCTIONS = "instructions"
 LEAST_PERCENT = 0.1
 """The default least change. Counts repeat far more closely than this, even an interpreter's."""
 FIXED_VARIABLES = ("PYTHONHASHSEED=0", "PERL_HASH_SEED=0")
@@ -82,4 +83,4 @@ def _count_in(output: Path) -> list[Measurement]:
     totals = [int(total) for file in output.iterdir() for total in _TOTAL.findall(file.read_bytes())]
     if not totals:
         raise TestError("valgrind wrote no count; the command must end by itself")
-    return [Measurement("instructions", sum(totals), "count", "lower")]
+    return [Measurement(INSTRUCTIONS, sum(totals), "count", "lower")]

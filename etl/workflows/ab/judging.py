@@ -92,8 +92,8 @@ def _note_findings(report: AbReport, findings: Findings) -> None:
         return
     if undecided := [each.to_rule_out for each in findings.series if each.verdict == TOO_FEW]:
         report.gaps.append(
-            f"The budget ran out before {len(undecided)} series showed a change or ruled out one of "
-            f"{min(undecided):g}%. Raise --max-seconds, --max-pairs or --least-percent, or count --instructions."
+            f"The budget ran out with {len(undecided)} series undecided, in which a change of {min(undecided):g}% "
+            "is not ruled out. Raise --max-seconds, --max-pairs or --least-percent, or count --instructions."
         )
     if not findings.series:
         report.gaps.append("No test that passes at both commits has a watched metric.")

@@ -11,6 +11,7 @@ import polars as pl
 from benchlake.etl.workflows.ab.report import AbReport
 from benchlake.etl.workflows.gate.outcomes import VANISHED
 from benchlake.etl.workflows.gate.summary import LONGEST_MESSAGE, _cause_section, _CellWriters, _escape, _section
+from benchlake.models.causes.cause import Cause
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.units import format_value
 
@@ -60,7 +61,7 @@ def as_markdown(report: AbReport) -> str:
         f"Judged {_escape(report.subject)} against {_escape(report.reference)}.",
         *map(_escape, [*report.gaps, _effort(report), _sensitivity(report), *report.notes, _advice(report)]),
         *series(WORSE),
-        *_cause_section(report.cause),
+        *_cause_section(_without_noise(report.cause)),
         *tests("Tests that newly fail, vanished or lost a value", blamed=True),
         *series(TOO_FEW),
         *series(BETTER),
@@ -100,10 +101,14 @@ def _effort(report: AbReport) -> str:
 
 
 def _sensitivity(report: AbReport) -> str:
-    if (size := detectable_percent(report)) is None:
+    if report.status == "regression" or (size := detectable_percent(report)) is None:
         return ""
-    others = " in the other series" if report.series[0].verdict == WORSE else ""
-    return f"A change for the worse of over {_percent_text(size, sign='')}{others} would have been seen."
+    return f"A change for the worse of over {_percent_text(size, sign='')} would have been seen."
+
+
+def _without_noise(cause: Cause | None) -> Cause | None:
+    """Without a suspect, a table of functions would only rank the noise of their samples."""
+    return cause._replace(breakdown=None) if cause and not cause.suspect else cause
 
 
 def _advice(report: AbReport) -> str:

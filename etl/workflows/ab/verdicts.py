@@ -24,6 +24,8 @@ a build passes only if every series does."""
 MARGIN_FACTOR = 1.5
 NARROWEST_MARGIN = 0.1
 WIDEST_MARGIN = 1.5
+PATIENCE_WITH_GAINS = 3
+"""A series that looks better gets this multiple of the fewest pairs to show it."""
 EXACT_SHARE = 0.25
 """A count needs no statistics if the values of each side spread over less than this share of the margin."""
 MOST_DISTINCT_SHARE = 0.75
@@ -69,7 +71,10 @@ class SeriesEvidence:
     @property
     def is_settled(self) -> bool:
         """True if it has a verdict, and has had the pairs that any verdict needs."""
-        return self.verdict != TOO_FEW and (self.is_exact or len(self._gaps) >= fewest_pairs(self._risk))
+        # A gain rules out a slowdown before it is proven itself.
+        may_be_better = self.verdict == UNCLEAR and -self._size > self._gap_of(self.to_rule_out, -1)
+        needed = fewest_pairs(self._risk) * (PATIENCE_WITH_GAINS if may_be_better else 1)
+        return self.verdict != TOO_FEW and (self.is_exact or self._is_fraction or len(self._gaps) >= needed)
 
     @property
     def to_rule_out(self) -> float:

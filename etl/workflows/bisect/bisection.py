@@ -1,13 +1,14 @@
 """A search through a repository: along its main line, and then into the branch that a merge brought in."""
 
 import logging
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 from benchlake.etl.testbed.agent.processes import TestError
 from benchlake.etl.workflows.bisect.outcome import BisectOutcome, BisectVerdict
-from benchlake.etl.workflows.bisect.progress import BisectProgress, Pair, Scripts, Skip
+from benchlake.etl.workflows.bisect.progress import BisectProgress, Pair, Ranking, Scripts, Skip
 from benchlake.etl.workflows.bisect.search import FEWEST_PAIRS, Limits, SearchResult, UnmeasurableError, search
 from benchlake.etl.workflows.measuring.benchmarks import FollowedMetric, Readings
 from benchlake.etl.workflows.measuring.pairs import PercentChange, is_like
@@ -32,9 +33,11 @@ def bisect(
     progress: BisectProgress,
     choose: Callable[[Readings], FollowedMetric],
     limits: Limits,
+    likeliest: Mapping[str, float] | None = None,
 ) -> BisectOutcome:
     """Find the commit of `line` (oldest first) that changed the metric which `choose` picks from the first readings.
 
+    `likeliest` has the scores of commits to try first, by their full or short hashes.
     Raises BenchlakeError if either end cannot be measured.
     """
     scripts = digests(trees.scripts)
@@ -50,6 +53,8 @@ def bisect(
     scripts = dict(scripts.items() & digests(trees.scripts).items())
     bisection = _Bisection(repository, trees, progress, target, limits)
     bisection.resume(line, scripts)
+    if not progress.resumed:
+        progress.add(Ranking(dict(likeliest or {})))
     return bisection.run(line)
 
 
@@ -155,7 +160,16 @@ class _Bisection:
             self.pairs += 1
             return values
 
-        return search(len(line), measure, self.limits)
+        return search(len(line), measure, self.limits, scores=self._scores_along(line))
+
+    def _scores_along(self, line: list[str]) -> dict[int, float]:
+        """The ranking's scores by position. A commit of a merged branch counts for the merge that brought it."""
+        ranking = self.progress.ranking
+        lengths = set(map(len, ranking))
+        scores: dict[int, float] = defaultdict(float)
+        for commit, position in self.repository.arrivals(line).items() if ranking else ():
+            scores[position] += sum(ranking.get(commit[:length], 0) for length in lengths)
+        return scores
 
     def _value(self, commit: str) -> float:
         return self.trees.measure(commit, self.target.value_in)

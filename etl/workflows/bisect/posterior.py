@@ -33,10 +33,10 @@ class StepPosterior:
         # The gap spans the step if that lies after `before`, and no later than `after`.
         self._log_weights[before + 1 : after + 1] += with_step - without_step
 
-    def cumulative(self) -> Floats:
-        """For each commit, the probability that it has the change."""
+    def cumulative(self, prior: Floats | float = 1) -> Floats:
+        """For each commit, the probability that it has the change. `prior` weighs each as the first changed one."""
         weights = np.exp(self._log_weights - self._log_weights.max())
-        sums: Floats = weights.sum(axis=1).cumsum()
+        sums: Floats = (prior * weights.sum(axis=1)).cumsum()
         return sums / float(sums[-1])
 
     def _log_density(self, residual: float | Floats) -> Floats:

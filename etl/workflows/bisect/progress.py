@@ -11,7 +11,7 @@ import msgspec
 from benchlake.etl.workflows.measuring.work_folder import locked_folder
 
 
-# The names of these three classes are their tags in the file.
+# The names of these classes are their tags in the file.
 class Pair(msgspec.Struct, tag=True):
     """Two commits that were measured back to back, in this order."""
 
@@ -32,7 +32,13 @@ class Scripts(msgspec.Struct, tag=True):
     digests: dict[str, str]
 
 
-ProgressRecord = Pair | Skip | Scripts
+class Ranking(msgspec.Struct, tag=True):
+    """The scores by which the search chose its commits. A lake may rank them otherwise by the time that it resumes."""
+
+    scores: dict[str, float]
+
+
+ProgressRecord = Pair | Skip | Scripts | Ranking
 
 
 class BisectProgress:
@@ -41,6 +47,7 @@ class BisectProgress:
     def __init__(self, file: BinaryIO) -> None:
         self.skipped: dict[str, str] = {}
         self.scripts: dict[str, str] = {}
+        self.ranking: dict[str, float] = {}
         self.resumed = 0
         """How many pairs an earlier attempt left."""
         self._values: dict[str, list[float]] = defaultdict(list)
@@ -78,7 +85,7 @@ class BisectProgress:
         """Drop every record, to start afresh."""
         self._file.truncate(0)
         self.resumed = 0
-        for kept in (self.skipped, self.scripts, self._values, self._unreplayed):
+        for kept in (self.skipped, self.scripts, self.ranking, self._values, self._unreplayed):
             kept.clear()
 
     def _remember(self, record: ProgressRecord) -> None:
@@ -86,6 +93,8 @@ class BisectProgress:
             self.skipped[record.commit] = record.cause
         elif isinstance(record, Scripts):
             self.scripts = dict(record.digests)
+        elif isinstance(record, Ranking):
+            self.ranking = dict(record.scores)
         else:
             for commit, value in zip(record.commits, record.values, strict=True):
                 self._values[commit].append(value)

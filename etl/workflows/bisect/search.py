@@ -1,7 +1,7 @@
 """The search along a line of commits, known here by their positions. It does no I/O of its own."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from benchlake.etl.workflows.bisect.posterior import StepPosterior
 from benchlake.etl.workflows.measuring.pairs import GapEstimate, balanced_orders, gap
+from benchlake.models.arrays import Floats
 
 FEWEST_PAIRS = 8
 """No comparison ends sooner, as a handful of pairs says too little about the noise."""
@@ -23,6 +24,10 @@ SEARCH_BUDGETS = 4
 """Locating the step may take this many times the pairs of one comparison."""
 LEAST_SHARE = 0.25
 """A step that is surely below this share of the whole change is not the one sought."""
+
+RANKING_SHARE = 0.75
+"""The most of the prior probability that a ranking gets. The rest is spread evenly, so that a ranking which is wrong
+costs about two builds."""
 
 MeasurePair = Callable[[int, int], tuple[float, float]]
 """Measures two commits, in this order. Raises UnmeasurableError."""
@@ -55,21 +60,33 @@ class SearchResult(NamedTuple):
     step: GapEstimate | None = None
 
 
-def search(commits: int, measure: MeasurePair, limits: Limits, seed: int = 0) -> SearchResult:
+def search(
+    commits: int, measure: MeasurePair, limits: Limits, seed: int = 0, scores: Mapping[int, float] | None = None
+) -> SearchResult:
     """Find the step among the positions 0 to `commits - 1`. Raises UnmeasurableError if an end cannot be measured.
 
-    The same seed and measurements give the same search, which is how a bisection resumes.
+    `scores` says how likely a ranking holds some positions to be the step. It only steers which are measured.
+    The same seed, scores and measurements give the same search, which is how a bisection resumes.
     """
-    return _CommitSearch(commits, measure, limits, seed).run()
+    return _CommitSearch(measure, limits, seed, _prior_of(commits, scores or {})).run()
+
+
+def _prior_of(commits: int, scores: Mapping[int, float]) -> Floats:
+    """The probability of each position, before anything is measured."""
+    ranked = np.zeros(commits)
+    ranked[list(scores)] = list(scores.values())
+    ranked *= RANKING_SHARE / max(ranked.sum(), 1)
+    return ranked + (1 - ranked.sum()) / commits
 
 
 class _CommitSearch:
-    def __init__(self, commits: int, measure: MeasurePair, limits: Limits, seed: int) -> None:
-        self._last = commits - 1
+    def __init__(self, measure: MeasurePair, limits: Limits, seed: int, prior: Floats) -> None:
+        self._last = len(prior) - 1
+        self._prior = prior
         self._measure = measure
         self._limits = limits
         self._random = random.Random(seed)
-        self._usable = np.ones(commits, bool)
+        self._usable = np.ones(len(prior), bool)
         self._orders = balanced_orders(self._random)
         self._budget = SEARCH_BUDGETS * limits.max_pairs
 
@@ -130,12 +147,12 @@ class _CommitSearch:
         probe = 0
         while self._budget:
             usable = np.flatnonzero(self._usable)
-            changed = posterior.cumulative()
-            step_chances = np.diff(changed[usable])
+            step_chances = np.diff(posterior.cumulative()[usable])  # from the measurements alone
             best = int(step_chances.argmax())
             if step_chances[best] >= CONFIDENCE:
                 return int(usable[best]), int(usable[best + 1])
             # The commit that is as likely to have the change as not tells most.
+            changed = posterior.cumulative(self._prior)
             doubt = np.minimum(changed, 1 - changed) * self._usable
             if doubt[probe] < LEAST_DOUBT_SHARE * doubt.max():
                 probe = int(doubt.argmax())

@@ -1,6 +1,7 @@
 """What is run at each commit, and which of its numbers is followed."""
 
 import re
+import shutil
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from typing import NamedTuple, Protocol
 from benchlake.etl.formats import MAX_FILE_BYTES, read_records
 from benchlake.etl.testbed.agent.processes import Command, ProcessScope, TestError
 from benchlake.etl.testbed.agent.profilers import choose_profiler, record_profile
+from benchlake.etl.testbed.agent.profilers.known_profilers import AUTO
 from benchlake.etl.testbed.agent.timing import time_command
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError, UsageError
 from benchlake.models.records import Better, Dimensions, Measurement, Origin, Result
@@ -37,6 +39,8 @@ class ProfileRequest(NamedTuple):
     """The tests that are needed, if not all are."""
     seconds: float
     """For how long a command is repeated, at most, to get enough samples."""
+    wants_counts: bool
+    """Whether `auto` should profile a compiled command with callgrind, which is slow but has no noise."""
 
 
 class Benchmark(Protocol):
@@ -97,6 +101,8 @@ class CommandBenchmark:
         if request.profiler not in self._profilers:
             self._profilers[request.profiler] = choose_profiler(self.command, folder, self.timeout, request.profiler)
         profiler = self._profilers[request.profiler]
+        if request.wants_counts and (request.profiler, profiler) == (AUTO, "perf") and shutil.which("valgrind"):
+            profiler = "callgrind"
         return {ALL_TESTS: record_profile(self.command, folder, self.timeout, profiler, repeat_seconds=request.seconds)}
 
     def texts(self) -> list[str]:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from benchlake.etl.git.command import GitError, git
+from benchlake.etl.git.command import GitError, git, resolve_commit
 from benchlake.models.errors import UsageError
 
 
@@ -19,21 +19,29 @@ class Repository:
 
     def resolve(self, name: str) -> str:
         """The full hash of the commit that a branch, tag or other name stands for."""
-        try:
-            return git(self.root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-        except GitError:
-            raise UsageError(f"{self.root} has no commit {name!r}; check the name, or fetch it") from None
+        return resolve_commit(self.root, name)
 
     def line(self, good: str, bad: str) -> list[str]:
         """The commits from `good` to `bad`, by first parents wherever those lead to `good`."""
-        listed = git(self.root, "rev-list", "--parents", "--ancestry-path", f"{good}..{bad}").splitlines()
-        parents = {commit: own for commit, *own in map(str.split, listed)}
+        parents = self._parents_in(good, bad, "--ancestry-path")
         if bad not in parents:
             raise UsageError(f"{good[:12]} is not an ancestor of {bad[:12]}; write the range as OLDER..NEWER")
         line = [bad]
         while line[-1] != good:
             line.append(next(parent for parent in parents[line[-1]] if parent in parents or parent == good))
         return line[::-1]
+
+    def arrivals(self, line: list[str]) -> dict[str, int]:
+        """For each commit between the ends of `line`, the position of the first on the line that contains it."""
+        parents = self._parents_in(line[0], line[-1])
+        positions = {}
+        for position, commit in enumerate(line):
+            waiting = [commit]
+            while waiting:
+                if (each := waiting.pop()) in parents:
+                    positions[each] = position
+                    waiting += parents.pop(each)
+        return positions
 
     def between(self, good: str, bad: str) -> list[str]:
         """Every commit that `bad` has and `good` lacks, those of merged branches included, oldest first."""
@@ -70,3 +78,8 @@ class Repository:
 
     def remove_tree(self, tree: Path) -> None:
         git(self.root, "worktree", "remove", "--force", "--force", tree)
+
+    def _parents_in(self, good: str, bad: str, *options: str) -> dict[str, list[str]]:
+        """The parents of each commit that `git rev-list` lists for this range."""
+        listed = git(self.root, "rev-list", "--parents", *options, f"{good}..{bad}").splitlines()
+        return {commit: own for commit, *own in map(str.split, listed)}

@@ -55,11 +55,17 @@ class WorktreePool:
         return self._run(self.prepare(commit), list, tests)
 
     def profile(
-        self, commit: str, profiler: str, tests: Collection[str] | None = None, seconds: float = REPEAT_SECONDS
+        self,
+        commit: str,
+        profiler: str,
+        tests: Collection[str] | None = None,
+        *,
+        seconds: float = REPEAT_SECONDS,
+        wants_counts: bool = False,
     ) -> Profiles:
         """Run the benchmark at `commit` under a profiler, as `ProfileRequest` describes. Raises TestError."""
         with self._inside(self.prepare(commit)) as folder:
-            return self._benchmark.profile(folder, ProfileRequest(profiler, tests, seconds))
+            return self._benchmark.profile(folder, ProfileRequest(profiler, tests, seconds, wants_counts))
 
     def measure_without_files(self, commit: str, read: Callable[[Readings], T]) -> T:
         """Run the benchmark in an empty tree. Raises TestError, as any benchmark of the commit's code should."""

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlake.etl.workflows.bisect.progress import Pair, Skip, open_progress
+from benchlake.etl.workflows.bisect.progress import Pair, Ranking, Skip, open_progress
 from benchlake.etl.workflows.bisect.search import Limits, UnmeasurableError, search
 from benchlake.etl.workflows.measuring.benchmarks import choose_target
 from benchlake.etl.workflows.measuring.pairs import gap, percent
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.records import Measurement
-from benchmarks.suites.bisect import COMMITS, Machine, misses, searched
+from benchmarks.suites.bisect import COMMITS, Machine, builds_and_misses, misses, searched
 
 
 def test_finds_a_slowdown_of_five_percent_over_many_seeds():
@@ -57,6 +57,7 @@ def test_a_gap_converts_to_the_usual_change(before, after):
 def test_progress_survives_a_torn_line_and_admits_one_user(tmp_path):
     with pytest.raises(KeyboardInterrupt), open_progress(tmp_path, restart=False) as progress:
         progress.add(Pair(("a", "b"), (1, 2)))
+        progress.add(Ranking({"b": 0.5}))
         progress.add(Skip("c", "no compiler"))
         with pytest.raises(BenchlakeError, match="is running"), open_progress(tmp_path, restart=True):
             pass
@@ -65,7 +66,7 @@ def test_progress_survives_a_torn_line_and_admits_one_user(tmp_path):
         file.write('{"type":"Pa')
     with open_progress(tmp_path, restart=False) as progress:
         assert [progress.replay(("a", "b")) for _ in range(2)] == [(1, 2), None]
-        assert progress.skipped == {"c": "no compiler"}
+        assert (progress.skipped, progress.ranking) == ({"c": "no compiler"}, {"b": 0.5})
     assert not tmp_path.exists()
 
 
@@ -88,3 +89,18 @@ def test_a_coarse_clock_hides_no_slowdown():
     for machine in machines:
         finding = search(COMMITS + 1, lambda *pair, own=machine: [round(each, 1) for each in own.pair(*pair)], Limits())
         assert (finding.verdict, finding.after) == ("found", machine.culprit)
+
+
+def test_a_right_ranking_saves_builds_and_a_wrong_one_changes_no_answer():
+    plain, _ = builds_and_misses(8, lambda *_: {})
+    right, missed_if_right = builds_and_misses(8, lambda _, culprit: {culprit: 0.8})
+    wrong, missed_if_wrong = builds_and_misses(8, lambda _, culprit: {culprit % COMMITS + 1: 1, 1: 1})
+    assert (missed_if_right, missed_if_wrong) == (0, 0)
+    assert right < 5 < plain
+    assert wrong < plain + 3
+
+
+@given(st.integers(1, 19), st.dictionaries(st.integers(1, 19), st.floats(0, 1)))
+def test_any_ranking_leads_to_the_same_commit(culprit, scores):
+    finding = search(20, lambda *pair: tuple(1 + (commit >= culprit) for commit in pair), Limits(), scores=scores)
+    assert (finding.verdict, finding.after) == ("found", culprit)
