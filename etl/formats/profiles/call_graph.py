@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from benchlake.etl.formats.profiles import limits
-from benchlake.etl.formats.profiles.stacks import NO_PARENT, CallTree
+from benchlake.etl.formats.profiles.stacks import NO_PARENT, StackTree
 from benchlake.models.profiles.profile import FlatStacks
 
 # A graph has exponentially many paths. Beside one for each call, about this many of the dearest are kept.
@@ -28,7 +28,7 @@ def stacks_of_graph(own_costs: Mapping[int, float], calls: Calls) -> FlatStacks:
     order = _callers_first(own_costs, calls)
     callers = _earlier_callers(order, calls)
     least_cost = sum(sum(costs.values()) for costs in callers.values()) / MAX_FURTHER_PATHS
-    tree = CallTree()
+    tree = StackTree()
     paths: dict[int, list[Path]] = {}
     for function in order:
         total = sum(callers[function].values())

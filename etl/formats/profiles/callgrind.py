@@ -32,7 +32,7 @@ _INSTRUCTIONS = "Ir"
 _UNITS = {_INSTRUCTIONS: ("instructions", 1.0), "Time_(10ns)": ("s", 1e-8), "Time": ("s", 1e-6)}
 
 
-class Symbol(NamedTuple):
+class GraphFunction(NamedTuple):
     """A node of the call graph. Its name still has callgrind's marks of recursion and callers."""
 
     name: str
@@ -55,7 +55,7 @@ def read(content: bytes) -> Profile:
     return build_profile(list(map(_function_of, graph.symbols)), stacks, unit, samples, NAME, calls)
 
 
-def _function_of(symbol: Symbol) -> WrittenFunction:
+def _function_of(symbol: GraphFunction) -> WrittenFunction:
     return without_call_context(symbol.name), file_of_compiled(symbol.file, symbol.binary)
 
 
@@ -78,7 +78,7 @@ class GraphReader:
     """Collects a call graph from lines in the order of the file. A bad line raises ValueError or LookupError."""
 
     def __init__(self) -> None:
-        self.symbols: dict[Symbol, int] = {}
+        self.symbols: dict[GraphFunction, int] = {}
         self.own_costs: dict[int, float] = defaultdict(float)
         self.call_costs: dict[tuple[int, int], float] = defaultdict(float)
         self.calls: dict[int, float] = defaultdict(float)
@@ -135,7 +135,7 @@ class GraphReader:
         names["cfi" if key == "cfl" else key] = name
         if key == "fn":
             # Lines that were inlined from another file belong to the function, so they only matter to its calls.
-            self._function = self._number_of(Symbol(name, names["fi"], names["ob"]))
+            self._function = self._number_of(GraphFunction(name, names["fi"], names["ob"]))
         elif key in ("fl", "fe"):
             names["fi"] = name
 
@@ -144,10 +144,10 @@ class GraphReader:
         names = self._names
         file = names.pop("cfi", None) or names["fi"]
         binary = names.pop("cob", None) or names["ob"]
-        self._callee = self._number_of(Symbol(names["cfn"], file, binary))
+        self._callee = self._number_of(GraphFunction(names["cfn"], file, binary))
         self.calls[self._callee] += count
 
-    def _number_of(self, symbol: Symbol) -> int:
+    def _number_of(self, symbol: GraphFunction) -> int:
         limits.require_at_most(limits.MAX_FUNCTIONS, len(self.symbols), "functions")
         return self.symbols.setdefault(symbol, len(self.symbols))
 

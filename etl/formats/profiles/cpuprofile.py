@@ -9,8 +9,8 @@ from msgspec import Meta
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import WrittenFunction, build_profile
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
-from benchlake.etl.formats.profiles.json_profiles import Number, decode_profile
-from benchlake.etl.formats.profiles.stacks import NO_PARENT, CallTree
+from benchlake.etl.formats.profiles.json_profiles import BoundedFloat, decode_profile
+from benchlake.etl.formats.profiles.stacks import NO_PARENT, StackTree
 from benchlake.etl.formats.profiles.weights import sample_count
 from benchlake.etl.formats.shapes import Shape
 from benchlake.models.profiles.names import ANONYMOUS, TOP_LEVEL, anonymous_in
@@ -40,10 +40,10 @@ class Node(Shape, rename="camel"):
     children: tuple[int, ...] = ()
 
 
-class Document(Shape, rename="camel"):
+class V8Profile(Shape, rename="camel"):
     nodes: list[Node]
-    start_time: Number = 0
-    end_time: Number = 0
+    start_time: BoundedFloat = 0
+    end_time: BoundedFloat = 0
     samples: tuple[int, ...] = ()
 
 
@@ -52,7 +52,7 @@ def recognises(head: str) -> bool:
 
 
 def read(content: bytes) -> Profile:
-    document = decode_profile(content, Document)
+    document = decode_profile(content, V8Profile)
     limits.require_at_most(limits.MAX_RECORDS, len(document.nodes), "nodes")
     nodes = {node.id: node for node in document.nodes}
     hits = Counter(document.samples) or Counter({node.id: node.hit_count for node in document.nodes})
@@ -74,11 +74,11 @@ def read(content: bytes) -> Profile:
     )
 
 
-def _call_tree(nodes: dict[int, Node]) -> tuple[list[WrittenFunction], CallTree, dict[int, int]]:
+def _call_tree(nodes: dict[int, Node]) -> tuple[list[WrittenFunction], StackTree, dict[int, int]]:
     """The functions, their tree, and for each node's id its place in that tree."""
     children = {child for node in nodes.values() for child in node.children}
     functions: dict[WrittenFunction, int] = {}
-    tree = CallTree()
+    tree = StackTree()
     places: dict[int, int] = {}
     # Each entry is a node's id, its parent's place, and the nearest caller that has a name and a script.
     waiting = [(node_id, NO_PARENT, CallFrame()) for node_id in nodes if node_id not in children]

@@ -26,34 +26,34 @@ class JavaClass(msgspec.Struct, frozen=True):
     name: str | None = None
 
 
-class Method(msgspec.Struct, frozen=True):
+class JavaMethod(msgspec.Struct, frozen=True):
     type: JavaClass | None = None
     name: str | None = None
 
 
-class Frame(Shape):
-    method: Method | None
+class JavaFrame(Shape):
+    method: JavaMethod | None
 
 
 class StackTrace(Shape):
-    frames: list[Frame]
+    frames: list[JavaFrame]
     """The leaf is first."""
 
 
-class Sample(Shape, rename="camel"):
+class ExecutionSample(Shape, rename="camel"):
     stack_trace: StackTrace | None = None
 
 
-class Event(Shape):
+class JfrEvent(Shape):
     type: str
     values: msgspec.Raw
 
 
 class Recording(Shape):
-    events: list[Event]
+    events: list[JfrEvent]
 
 
-class Document(Shape):
+class JfrDocument(Shape):
     recording: Recording
 
 
@@ -62,12 +62,12 @@ def recognises(head: str) -> bool:
 
 
 def read(content: bytes) -> Profile:
-    events = decode_profile(content, Document).recording.events
+    events = decode_profile(content, JfrDocument).recording.events
     limits.require_at_most(limits.MAX_RECORDS, len(events), "events")
-    methods: dict[Method | None, int] = {}
+    methods: dict[JavaMethod | None, int] = {}
     counts: Counter[tuple[int, ...]] = Counter()
     for event in events:
-        trace = decode_part(event.values, Sample).stack_trace if event.type == _EXECUTION_SAMPLE else None
+        trace = decode_part(event.values, ExecutionSample).stack_trace if event.type == _EXECUTION_SAMPLE else None
         if trace and trace.frames:
             counts[tuple(methods.setdefault(frame.method, len(methods)) for frame in reversed(trace.frames))] += 1
     if not counts:
@@ -77,7 +77,7 @@ def read(content: bytes) -> Profile:
     return build_profile(list(map(_function_of, methods)), stacks, "samples", counts.total(), NAME)
 
 
-def _function_of(method: Method | None) -> WrittenFunction:
+def _function_of(method: JavaMethod | None) -> WrittenFunction:
     """JFR names no source file. It is taken to be that of the outermost class, in its package's folder."""
     if not method or not method.name:
         return "", None

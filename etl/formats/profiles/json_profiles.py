@@ -9,7 +9,7 @@ from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.errors import damaged
 
 T = TypeVar("T")
-Number = Annotated[float, msgspec.Meta(ge=-limits.MAX_WEIGHT, le=limits.MAX_WEIGHT)]
+BoundedFloat = Annotated[float, msgspec.Meta(ge=-limits.MAX_WEIGHT, le=limits.MAX_WEIGHT)]
 """A time or a weight that is small enough to calculate with."""
 
 # msgspec's message may quote the file.

@@ -44,7 +44,7 @@ _EVENT_DETAILS = re.compile(r":[ukhpPGHISDWeb]+$|^(?:cpu|arm)[^/-]*/(?=[^/=]+/)|
 _FIRST_LINES = 10
 
 
-class Sample(NamedTuple):
+class PerfSample(NamedTuple):
     event: str
     period: int | None
     frames: tuple[str, ...]
@@ -104,7 +104,7 @@ def _samples_by_event(text: str) -> dict[str, EventSamples]:
     return events
 
 
-def _samples(text: str) -> Iterator[Sample]:
+def _samples(text: str) -> Iterator[PerfSample]:
     """Comments, warnings and the source lines of `-F +srcline` are skipped."""
     header = None
     frames: list[str] = []
@@ -121,11 +121,11 @@ def _samples(text: str) -> Iterator[Sample]:
             frames.append(line)
 
 
-def _sample_of(header: re.Match[str], frames: list[str]) -> Sample:
+def _sample_of(header: re.Match[str], frames: list[str]) -> PerfSample:
     if not frames and _ADDRESS.match(header["rest"] or ""):
         frames = [header["rest"]]
     event = _EVENT_DETAILS.sub("", header["event"] or "events")
-    return Sample(event, int(header["period"]) if header["period"] else None, tuple(frames))
+    return PerfSample(event, int(header["period"]) if header["period"] else None, tuple(frames))
 
 
 def _functions_of(lines: list[str]) -> dict[str, WrittenFunction]:

@@ -15,7 +15,7 @@ from benchlake.etl.formats.profiles.building import (
     require_within,
 )
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
-from benchlake.etl.formats.profiles.protobuf import VARINT, WITH_LENGTH, Document, Messages, walk_fields
+from benchlake.etl.formats.profiles.protobuf import VARINT, WITH_LENGTH, Messages, OuterMessage, walk_fields
 from benchlake.etl.formats.profiles.stacks import ranges
 from benchlake.etl.formats.profiles.weights import base_unit, estimate_samples, sample_count
 from benchlake.models.arrays import Floats, Integers
@@ -72,7 +72,7 @@ def recognises(head: bytes) -> bool:
 
 
 def read(content: bytes) -> Profile:
-    document = Document(content)
+    document = OuterMessage(content)
     strings = document.texts(Field.STRING_TABLE)
     types = _value_types(document.messages(Field.SAMPLE_TYPE), strings)
     samples = document.messages(Field.SAMPLE)
@@ -118,7 +118,7 @@ def _values(samples: Messages, type_count: int) -> Floats:
     return values.reshape(-1, type_count).astype(np.float64)
 
 
-def _default_type(document: Document, types: list[tuple[str, str]], strings: list[str]) -> int:
+def _default_type(document: OuterMessage, types: list[tuple[str, str]], strings: list[str]) -> int:
     """The column that pprof itself shows: the one that the file names, or else the last."""
     names = [name for name, _ in types]
     place = document.number(Field.DEFAULT_SAMPLE_TYPE)
@@ -126,7 +126,7 @@ def _default_type(document: Document, types: list[tuple[str, str]], strings: lis
 
 
 def _count_samples(
-    document: Document, strings: list[str], types: list[tuple[str, str]], values: Floats, chosen: int
+    document: OuterMessage, strings: list[str], types: list[tuple[str, str]], values: Floats, chosen: int
 ) -> int | None:
     """How many samples were taken, or None for exact counts. One record of the file may stand for many."""
     for column, (name, unit) in enumerate(types):
@@ -145,7 +145,7 @@ def _count_samples(
 
 
 def _stacks(
-    document: Document, strings: list[str], samples: Messages, weights: Floats
+    document: OuterMessage, strings: list[str], samples: Messages, weights: Floats
 ) -> tuple[list[WrittenFunction], FlatStacks]:
     """The functions, and the samples' stacks with a frame for each inlined call too."""
     locations = document.messages(Field.LOCATION)
@@ -162,7 +162,7 @@ def _stacks(
 
 
 def _frames_of_locations(
-    document: Document, strings: list[str], locations: Messages
+    document: OuterMessage, strings: list[str], locations: Messages
 ) -> tuple[list[WrittenFunction], Integers, Integers]:
     """The functions; each location's frames, innermost first; and how many frames each location has.
 

@@ -29,7 +29,7 @@ _CUT_SHORT = "a field runs past the end of its message"
 Bytes = NDArray[np.uint8]
 
 
-class Fields(NamedTuple):
+class WireFields(NamedTuple):
     """Fields of several messages, each message's in the order of the file."""
 
     owners: Integers
@@ -79,13 +79,13 @@ class Messages:
         found = self._select(field, WITH_LENGTH)
         return Messages(self.data, found.starts, found.values), np.bincount(found.owners, minlength=self.count)
 
-    def _select(self, field: int, *wire_types: int) -> Fields:
+    def _select(self, field: int, *wire_types: int) -> WireFields:
         rows = np.flatnonzero(np.isin(self.fields.keys, [field << 3 | each for each in wire_types]))
         rows = rows[np.argsort(self.fields.owners[rows], kind="stable")]
-        return Fields(*(column[rows] for column in self.fields))
+        return WireFields(*(column[rows] for column in self.fields))
 
 
-class Document:
+class OuterMessage:
     """The outermost message. It has too many fields for `Messages`, so they are found one by one."""
 
     def __init__(self, content: bytes) -> None:
@@ -112,7 +112,7 @@ class Document:
 
 
 def walk_fields(content: bytes) -> Iterator[tuple[int, int, int]]:
-    """The key, value and start of each field of one message, as in `Fields`."""
+    """The key, value and start of each field of one message, as in `WireFields`."""
     position = 0
     size = len(content)
     while position < size:
@@ -171,7 +171,7 @@ def _read_varints(data: Bytes, positions: Integers) -> tuple[Integers, Integers]
     raise damaged(_CUT_SHORT)
 
 
-def _read_fields(data: Bytes, positions: Integers, ends: Integers) -> Fields:
+def _read_fields(data: Bytes, positions: Integers, ends: Integers) -> WireFields:
     """The fields of all the messages. Each round reads the next field of every message that has one."""
     owners = np.arange(len(positions))
     rounds = []
@@ -182,13 +182,15 @@ def _read_fields(data: Bytes, positions: Integers, ends: Integers) -> Fields:
         fields, positions = _read_next_fields(data, owners, positions[has_more], ends[owners])
         rounds.append(fields)
         if not len(owners):
-            return Fields(*map(np.concatenate, zip(*rounds, strict=True)))
+            return WireFields(*map(np.concatenate, zip(*rounds, strict=True)))
         count += len(owners)
         limits.require_at_most(_MAX_FIELDS_OF_MESSAGE, len(rounds), "fields in one record")
         limits.require_room_for_frames(count)
 
 
-def _read_next_fields(data: Bytes, owners: Integers, positions: Integers, ends: Integers) -> tuple[Fields, Integers]:
+def _read_next_fields(
+    data: Bytes, owners: Integers, positions: Integers, ends: Integers
+) -> tuple[WireFields, Integers]:
     """The field at each position, and where each ends. `ends` are those of their messages."""
     keys, starts = _read_varints(data, positions)
     wire_types = keys & 7
@@ -199,4 +201,4 @@ def _read_next_fields(data: Bytes, owners: Integers, positions: Integers, ends: 
     lengths = np.where(has_length, values, 0)
     if ((lengths < 0) | (lengths > ends - after_values)).any():
         raise damaged(_CUT_SHORT)
-    return Fields(owners, keys, values, np.where(has_length, after_values, starts)), after_values + lengths
+    return WireFields(owners, keys, values, np.where(has_length, after_values, starts)), after_values + lengths

@@ -10,8 +10,8 @@ from msgspec import Meta
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import build_profile, require_weights
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
-from benchlake.etl.formats.profiles.json_profiles import Number, decode_profile
-from benchlake.etl.formats.profiles.stacks import NO_PARENT, CallTree, listed_stacks
+from benchlake.etl.formats.profiles.json_profiles import BoundedFloat, decode_profile
+from benchlake.etl.formats.profiles.stacks import NO_PARENT, StackTree, listed_stacks
 from benchlake.etl.formats.profiles.weights import base_unit, estimate_samples, samples_in_traced_time
 from benchlake.etl.formats.shapes import Shape
 from benchlake.models.profiles.profile import FlatStacks, Profile
@@ -28,34 +28,34 @@ _SIGN = re.compile(
 FrameNumber = Annotated[int, Meta(ge=0, le=limits.MAX_FRAMES)]
 
 
-class Frame(Shape):
+class SharedFrame(Shape):
     name: str | None
     file: str | None = None
 
 
-class Event(Shape):
+class FrameEvent(Shape):
     type: Literal["O", "C"]
     """Whether the frame opens or closes."""
-    at: Number
+    at: BoundedFloat
     frame: FrameNumber
 
 
 class Sampled(Shape, tag="sampled"):
     samples: list[list[FrameNumber]]
-    weights: list[Number]
+    weights: list[BoundedFloat]
     unit: str = "none"
 
 
 class Evented(Shape, tag="evented"):
-    events: list[Event]
+    events: list[FrameEvent]
     unit: str = "none"
 
 
 class Shared(Shape):
-    frames: list[Frame]
+    frames: list[SharedFrame]
 
 
-class Document(Shape):
+class SpeedscopeDocument(Shape):
     shared: Shared
     profiles: list[Sampled | Evented]
 
@@ -65,7 +65,7 @@ def recognises(head: str) -> bool:
 
 
 def read(content: bytes) -> Profile:
-    document = decode_profile(content, Document)
+    document = decode_profile(content, SpeedscopeDocument)
     limits.require_at_most(limits.MAX_THREADS, len(document.profiles), "threads")
     threads = [each for each in document.profiles if (each.events if isinstance(each, Evented) else each.samples)]
     if not threads:
@@ -106,10 +106,10 @@ def _read_thread(thread: Sampled | Evented) -> tuple[FlatStacks, int]:
     return stacks._replace(weights=weights), max(count, int(np.count_nonzero(weights)))
 
 
-def _stacks_of_events(events: list[Event]) -> FlatStacks:
+def _stacks_of_events(events: list[FrameEvent]) -> FlatStacks:
     """Each stack with the time for which it was the whole stack. Frames that stay open end with the last event."""
     limits.require_at_most(limits.MAX_RECORDS, len(events), "events")
-    tree = CallTree()
+    tree = StackTree()
     weights: dict[int, float] = defaultdict(float)
     node = NO_PARENT
     time = events[0].at

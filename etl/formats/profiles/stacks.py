@@ -26,7 +26,7 @@ def listed_stacks(stacks: Sequence[Sequence[int]], weights: Sequence[float]) -> 
     return FlatStacks(np.fromiter(chain.from_iterable(stacks), np.int64), depths, np.array(weights, np.float64))
 
 
-class CallTree:
+class StackTree:
     """Stacks that share their callers. A node is a function below a parent node, and stands for one stack."""
 
     def __init__(self) -> None:

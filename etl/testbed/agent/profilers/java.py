@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchlake.etl.formats.profiles.jfr import Frame, JavaClass, Method, Sample, StackTrace
+from benchlake.etl.formats.profiles.jfr import ExecutionSample, JavaClass, JavaFrame, JavaMethod, StackTrace
 from benchlake.etl.testbed.agent.profilers.execution import Execution
 
 # Only this event is recorded. The JDK's own settings also record environment variables and command lines.
@@ -51,7 +51,7 @@ def _as_json(printed: Path) -> Path:
     `jfr print --json` takes over 1 kB a frame, so one fork of JMH would pass the limit of a profile's size.
     """
     with printed.open(errors="replace") as lines:
-        events = [{"type": "jdk.ExecutionSample", "values": Sample(trace)} for trace in _stack_traces(lines)]
+        events = [{"type": "jdk.ExecutionSample", "values": ExecutionSample(trace)} for trace in _stack_traces(lines)]
     target = printed.with_suffix(".json")
     target.write_bytes(msgspec.json.encode({"recording": {"events": events}}))
     return target
@@ -61,7 +61,7 @@ def _stack_traces(lines: Iterable[str]) -> Iterator[StackTrace]:
     frames = []
     for line in lines:
         if found := _PRINTED_FRAME.match(line):
-            frames.append(Frame(Method(JavaClass(found["type"]), found["method"])))
+            frames.append(JavaFrame(JavaMethod(JavaClass(found["type"]), found["method"])))
         elif frames:
             yield StackTrace(frames)
             frames = []
