@@ -29,10 +29,10 @@ def test_its_commands_work_on_a_folder_of_results(benchlake, demo_raw, tmp_path)
     for pattern in ("*-mrr-daily-*-2n-spr", "*-report-iterative-*-2n-spr"):
         for job in demo_raw.glob(pattern):
             shutil.copytree(job, tmp_path / "results" / job.name)
-    *finite, serve = commands("benchlake")
+    *finite, serve, backfill, ab = commands("benchlake")
     for arguments in finite:
         done = benchlake(*arguments, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     assert set(pl.read_csv(tmp_path / "mrr.csv", infer_schema=False)["metric"].drop_nulls()) == {"mrr"}
     assert "worse" in pl.read_csv(tmp_path / "signoff.csv", infer_schema=False)["verdict"]
-    assert serve == ["serve"]  # which the dashboard's tests run
+    assert [serve, backfill[0], ab[0]] == [["serve"], "backfill", "ab"]  # which have tests of their own

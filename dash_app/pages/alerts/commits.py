@@ -53,7 +53,7 @@ def _measurement(snapshot: Snapshot, alert: TriagedAlert) -> Child:
         return None
     index = alert.narrowing_run_index
     href = None if index is None else link_to_build(snapshot.runs.row(index, named=True))
-    build = [" ", el(html.A, "See that build", href=href, in_report=kit.InReport.NEVER)] if href else None
+    build: Child = [" ", el(html.A, "See that build", href=href, in_report=kit.InReport.NEVER)] if href else None
     return el(html.P, alert.narrowed, build, cls="hint calm")
 
 
