@@ -12,7 +12,7 @@ from benchlake import Lake
 from benchmarks.bench import Bench, expect
 from benchmarks.browser import chromium
 from benchmarks.processes import baseline, benchlake, free_port, run, serving
-from benchmarks.suites.profiles import _write_profiles, _write_results
+from benchmarks.suites.profiles import write_profiles, write_results
 from benchmarks.table import Row
 
 TARGET_SECONDS = 1.5
@@ -34,9 +34,9 @@ _BOXES = """() => [...document.querySelectorAll('.flame-row')].map((row) => [...
 
 def drawing(bench: Bench) -> Iterator[Row]:
     """From a link to the painted graph, and from a click to the zoomed one."""
-    inputs = _write_profiles(bench.new_folder(), bench.amount(100, small=20), bench.amount(10_000, small=50))
+    inputs = write_profiles(bench.new_folder(), bench.amount(100, small=20), bench.amount(10_000, small=50))
     lake = bench.new_folder()
-    run(benchlake("ingest", _write_results(inputs, "pprof", is_history=True), "--lake", lake))
+    run(benchlake("ingest", write_results(inputs, "pprof", is_history=True), "--lake", lake))
     alerts = Lake(lake).query("alerts")
     expect("alerts with a suspect", alerts["suspect"].count(), 1)
     path = f"/alerts/{alerts.dropna(subset='suspect')['id'].item()}"

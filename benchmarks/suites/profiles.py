@@ -25,7 +25,7 @@ NOISE = 0.005
 FIRST_RUN_SECONDS = 1_750_000_000
 
 
-class _Inputs(NamedTuple):
+class ProfileFolder(NamedTuple):
     """A folder with the same profiles in each format."""
 
     folder: Path
@@ -36,12 +36,12 @@ class _Inputs(NamedTuple):
 
 def ingesting(bench: Bench) -> Iterator[Row]:
     """Profiles as one run of many tests and as many runs of one test, in each format."""
-    inputs = _write_profiles(bench.new_folder(), bench.amount(100, small=2), bench.amount(10_000, small=50))
+    inputs = write_profiles(bench.new_folder(), bench.amount(100, small=2), bench.amount(10_000, small=50))
     lakes: dict[str, Path] = {}
 
     def ours(ending: str, *, is_history: bool) -> float:
         lake = lakes[ending] = bench.new_folder()
-        file = _write_results(inputs, ending, is_history=is_history)
+        file = write_results(inputs, ending, is_history=is_history)
         seconds, output = run(benchlake("ingest", file, "--lake", lake, "--json"))
         expect("profiles", json.loads(output)["profiles"], inputs.count)
         stacks = pl.scan_parquet(lake / "profiles").select(pl.col("stacks").list.len().sum()).collect().item()
@@ -69,16 +69,17 @@ def ingesting(bench: Bench) -> Iterator[Row]:
     yield Row(f"{profiles} in the lake", stored, BASELINE, _megabytes(lakes["pandas"], "parquet"), "MB")
 
 
-def _write_profiles(folder: Path, count: int, stacks: int) -> _Inputs:
+def write_profiles(folder: Path, count: int, stacks: int) -> ProfileFolder:
+    """Write so many profiles of one simulated program in each format. The later half has the slowdown."""
     program = SimulatedProgram.of_size(stacks)
     for number in range(count):
         profile = program.profile(number, program.hottest if number >= count // 2 else None, SLOWDOWN)
         for ending, write in WRITERS.items():
             (folder / f"{number}.{ending}").write_bytes(write(profile))
-    return _Inputs(folder, count, stacks)
+    return ProfileFolder(folder, count, stacks)
 
 
-def _write_results(inputs: _Inputs, ending: str, *, is_history: bool) -> Path:
+def write_results(inputs: ProfileFolder, ending: str, *, is_history: bool) -> Path:
     """A file of plain JSON with a result for each profile."""
     noise = np.random.default_rng(0).normal(1, NOISE, inputs.count)
     results = [

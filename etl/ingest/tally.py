@@ -78,7 +78,8 @@ class Tally:
             log.warning("rejected %s: %s", problem.url, problem.cause)
         for problem in outcome.rejected.values():
             # An old rejection is repeated only to a user who named that very file.
-            if problem not in newly_rejected and problem.url in self._report.sources:
+            is_named = outcome.repeats_rejections or problem.url in self._report.sources
+            if is_named and problem not in newly_rejected:
                 log.warning("%s is still rejected: %s", problem.url, problem.cause)
         for problem in outcome.replaced:
             log.warning("corrected by %s: %s", problem.url, problem.cause)

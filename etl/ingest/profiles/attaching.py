@@ -21,7 +21,7 @@ from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import DamagedLakeError
 
-LoadedRun = tuple[RunId | None, LoadOutcome]
+RunOutcome = tuple[RunId | None, LoadOutcome]
 
 
 class _StoredResult(NamedTuple):
@@ -39,8 +39,8 @@ class _Attachments(NamedTuple):
 
 
 def with_profiles(
-    lake: LakeStore, loaded: Iterable[LoadedRun], executor: Executor, options: IngestOptions
-) -> Iterator[LoadedRun]:
+    lake: LakeStore, loaded: Iterable[RunOutcome], executor: Executor, options: IngestOptions
+) -> Iterator[RunOutcome]:
     """Yield the outcomes of loading some runs, then attach the profiles that they want, and yield those outcomes."""
     wanted: dict[RunId, list[WantedProfile]] = defaultdict(list)
     for run, outcome in loaded:
@@ -81,7 +81,7 @@ def _plan(
             is_asked_for = each.is_named or each.is_given
             urls = tuple(file.url for file in each.files)
             for identity in map(slot_and_content, each.result_ids):
-                task = ProfileTask(run.job, each.files, attached.get(identity), is_asked_for, options.replace)
+                task = ProfileTask(run, each.files, attached.get(identity), is_asked_for, options.replace)
                 _, results = tasks.setdefault((run.job, urls, task.attached, is_asked_for), (task, []))
                 results.append(_StoredResult(run, identity))
     return list(tasks.values())

@@ -10,6 +10,7 @@ from benchlake.etl.ingest.profiles.files import ProfileFile
 from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.ingest.runs.storing import LoadOutcome, is_outage
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.profiles import ProfileId, has_profile, profile_digest, write_profile
 from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import BenchlakeError, StorageError, UnreadableFileError
@@ -22,7 +23,8 @@ _COPIES_WHILE_READING = 4
 class ProfileTask(NamedTuple):
     """A profile to store, for results that all have the same one so far."""
 
-    job: str
+    run: RunId
+    """The first that wants it. Any others are of the same job."""
     files: tuple[ProfileFile, ...]
     attached: str | None
     """The digest of the profile that they have."""
@@ -51,8 +53,9 @@ def store_profile(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> Store
     try:
         return _store(lake, task, dry_run=dry_run)
     except _RefusedProfileError as error:
-        problem = error.problem
-        return StoredProfile(None, LoadOutcome(rejected={fingerprint(task.job, problem.url, problem.cause): problem}))
+        # The run is part of it, because build after build may name a profile at the same path.
+        rejected = {fingerprint(task.run, error.problem.url, error.problem.cause): error.problem}
+        return StoredProfile(None, LoadOutcome(rejected=rejected, repeats_rejections=task.is_named))
     except StorageError as error:
         return StoredProfile(None, LoadOutcome(errors=[str(error)], is_outage=is_outage(error)))
 
@@ -60,10 +63,10 @@ def store_profile(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> Store
 def _store(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> StoredProfile:
     is_kept = task.attached is not None and not task.may_replace
     # So a folder that is ingested every night costs no reading of its old profiles, and these may even be deleted.
-    if is_kept and not task.is_named and has_profile(lake, ProfileId(task.job, str(task.attached))):
+    if is_kept and not task.is_named and has_profile(lake, ProfileId(task.run.job, str(task.attached))):
         return StoredProfile(None, LoadOutcome())
     contents = _read_files(task.files)
-    profile_id = ProfileId(task.job, profile_digest(list(contents)))
+    profile_id = ProfileId(task.run.job, profile_digest(list(contents)))
     if is_kept and profile_id.digest != task.attached:
         url = task.files[0].url
         remark = f"{url} is not attached, as its results have another profile; to change that, pass --replace"

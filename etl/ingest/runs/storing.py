@@ -36,6 +36,8 @@ class LoadOutcome:
     """How many were added or replaced by different ones."""
     rejected: dict[str, Problem] = field(default_factory=dict)
     """Every listed file that stands rejected, new or not, by a fingerprint of its revision."""
+    repeats_rejections: bool = False
+    """Whether those that were reported before are logged again, as the user has asked for these files."""
     damaged: list[Problem] = field(default_factory=list)
     replaced: list[Problem] = field(default_factory=list)
     """The stored results that gave way to a correction."""

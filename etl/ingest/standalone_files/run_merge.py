@@ -40,12 +40,13 @@ from benchlake.etl.ingest.standalone_files.rejections import clear_rejections, i
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import SourceFile
-from benchlake.etl.lake.result_ids import SLOT, beating, result_id, slot_of
+from benchlake.etl.lake.result_ids import SLOT, beating, result_id, same_content, slot_of
 from benchlake.models.history.streams import side_branch
 from benchlake.models.records import Result
 
 PARTLY_REPLACED = "replaced"
 """The ETag of a file of which the run no longer has every result, so that it does not count as loaded."""
+_KEPT_LABELS = ("commit", "commit_time", "dut_version", "release", "repository", "pull_request")
 
 
 class _MergeDecisions(NamedTuple):
@@ -254,6 +255,8 @@ class RunMerge:
             if fragment.named_by == "file" and not self._options.relabels:  # the labels of an earlier run's rows stand
                 for name in fragment.supplied:
                     setattr(candidate.result, name, getattr(old, name))
+            if same_content(candidate.result_id, old.result_id) and not self._options.replace:
+                self._keep_labels(candidate.result, old)
             summary = summarise_incoming(candidate)
             is_dated = fragment.file.is_dated(summary.start_time)
             if self._is_rewritten(fragment, old, summary) or summary.extends(old, is_dated=is_dated):
@@ -266,6 +269,17 @@ class RunMerge:
             else:
                 found.conflicts.append((old, summary))
         return found
+
+    def _keep_labels(self, result: Result, old: ResultSummary) -> None:
+        """Give a result that comes again what options said of it the first time, where they now say nothing."""
+        for name, label in zip(_KEPT_LABELS, self._stored_labels.get(old.result_id, ()), strict=False):
+            if getattr(result, name) is None:
+                setattr(result, name, label)
+
+    @cached_property
+    def _stored_labels(self) -> dict[str, list[object]]:
+        rows = self._stored.results.select("result_id", *_KEPT_LABELS).rows()
+        return {identifier: labels for identifier, *labels in rows}
 
     @cached_property
     def _renamed(self) -> dict[str, ResultSummary]:

@@ -1,5 +1,6 @@
 """Splitting a standalone file into a fragment for each run. Its content, and not its path, decides the runs."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from benchlake.etl.formats import ProfileAsResultsError, read_records
+from benchlake.etl.formats.profiles import HEAD_BYTES, is_profile
 from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED, time_written
 from benchlake.etl.ingest.context.ci import NO_CI
 from benchlake.etl.ingest.context.labels import NO_LABELS
@@ -18,7 +20,7 @@ from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.file_identity import digest, location_of, opening_checksums
 from benchlake.etl.ingest.discovery.key_layout import as_name, as_text, locate
 from benchlake.etl.ingest.discovery.neighbours import Neighbours
-from benchlake.etl.ingest.discovery.tool_folders import read_result_file
+from benchlake.etl.ingest.discovery.tool_folders import CRITERION_ENDING, read_result_file
 from benchlake.etl.ingest.history import Problem
 from benchlake.etl.ingest.profiles.files import ResultFile
 from benchlake.etl.ingest.reported_rejections import fingerprint
@@ -43,8 +45,12 @@ from benchlake.models.times import from_microseconds
 
 # So much of a file's digest names a build that has neither a name nor a time.
 _DIGEST_IN_BUILD_NAME = 12
+# Trying every format on a file this large takes long enough that its start is first checked for being a profile's.
+_LARGE_FILE_BYTES = 2**20
 
 _labels_of = attrgetter(*LABELS)
+
+log = logging.getLogger(__name__)
 
 
 class StandaloneFile(NamedTuple):
@@ -79,6 +85,8 @@ def split_file(options: IngestOptions, standalone: StandaloneFile) -> SplitFile:
 
 
 def _read_and_split(options: IngestOptions, standalone: StandaloneFile) -> SplitFile:
+    if _is_large_profile_in_folder(standalone):
+        return SplitFile()
     url = as_text(standalone.source.url_of(standalone.entry.key))
     data = read_result_file(standalone.source, standalone.entry.key).data
     file = FragmentFile(
@@ -96,6 +104,13 @@ def _read_and_split(options: IngestOptions, standalone: StandaloneFile) -> Split
         file = file._replace(names_its_run=options.build is None)
         options = options.for_run(place.run)
     return split_content(file, data, options, Neighbours(standalone.source, standalone.entry.key, standalone.ingest))
+
+
+def _is_large_profile_in_folder(standalone: StandaloneFile) -> bool:
+    source, entry, is_named, _ = standalone
+    if is_named or entry.size < _LARGE_FILE_BYTES or entry.key.endswith(CRITERION_ENDING):
+        return False
+    return is_profile(source.read(entry.key, HEAD_BYTES).data)
 
 
 def split_content(file: FragmentFile, data: bytes, options: IngestOptions, folder: Folder | None = None) -> SplitFile:
@@ -133,6 +148,8 @@ def _split(file: FragmentFile, data: bytes, options: IngestOptions, revision: st
         raise UnreadableFileError("it holds no results; check that the benchmark ran")
     if not any(each.profiles for each in results):
         file = file._replace(stored_at=None)  # each of a long history's fragments would carry it between processes
+    elif file.stored_at is None:
+        log.warning("`profile` is passed over, as these results are in no file; write them to one, and ingest that")
     if results and results[0].is_exported:
         file = file._replace(is_export=True)
         # It says all there is to say of its runs. Options apply only if they were given for this very file.

@@ -7,7 +7,9 @@ import shutil
 
 import pytest
 
+from benchlake import Lake
 from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.ingest.context.labels import Labels
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.profiles import read_profiles
 from benchlake.etl.storage.disk import DiskStorage
@@ -123,6 +125,14 @@ def test_another_profile_needs_replace_and_other_figures_lose_theirs(tmp_path, l
     assert (attached(lake), exported(lake)) == ({"parse": None}, [20])
 
 
+def test_a_later_profile_needs_no_repeat_of_the_first_options(tmp_path, lake):
+    file = results(tmp_path)
+    ingest(lake, file, labels=Labels("1.2", "abc1234", repository="https://example.org/app"))
+    ingest(lake, file, profiles=given(write_profile(tmp_path / "cpu", "scan")))
+    expected = ("1.2", "abc1234", "https://example.org/app", True)
+    assert stored(lake, "dut_version", "commit", "repository", "has_profile") == [expected]
+
+
 def test_a_build_number_of_two_branches_keeps_their_profiles_apart(tmp_path, lake):
     for branch in ("main", "topic"):
         profile = given(write_profile(tmp_path / f"{branch}.folded", branch))
@@ -143,6 +153,13 @@ def test_a_damaged_profile_is_rejected_alone(tmp_path, lake, content, cause):
     assert (problem.url, cause in problem.cause) == (str(tmp_path / "bad.folded"), True)
     assert attached(lake) == {"a": {"scan": 5}, "b": None}
     assert load_snapshot(LakeStore(str(lake))).runs["rejected"].to_list() == [[]]  # or `check` would fail the build
+
+
+def test_each_build_hears_of_its_missing_profile(tmp_path, lake, caplog):
+    missing = given(tmp_path / "cpu.pprof")
+    statuses = [ingest(lake, results(tmp_path, build=build), profiles=missing).status for build in (1, 1, 2)]
+    assert statuses == ["rejected", "ok", "rejected"]
+    assert caplog.text.count("check the path of --profile") == 3
 
 
 def test_files_past_the_limit_together_are_refused(tmp_path, lake, monkeypatch):
@@ -179,11 +196,17 @@ def test_a_path_stays_in_the_source(tmp_path, lake):
 
 def test_a_profile_among_the_sources(tmp_path, lake):
     profile = write_profile(tmp_path / "raw" / "cpu.txt", "scan")
+    (tmp_path / "raw" / "large.txt").write_bytes(folded("scan") * 100_000)
     results(tmp_path / "raw")
     assert ingest(lake, tmp_path / "raw").status == "ok"
     report = ingest(lake, profile, job="nightly", build="1")
     assert "ingest RESULTS --profile" in report.rejected_files[0].cause
     assert load_snapshot(LakeStore(str(lake))).runs["rejected"].to_list() == [[]]
+
+
+def test_results_without_a_file_say_that_they_get_no_profile(lake, caplog):
+    assert Lake(lake).add([entry(profile="cpu.folded")]) == 1
+    assert "`profile` is passed over" in caplog.text
 
 
 def test_a_dry_run_counts_and_writes_nothing(tmp_path, lake):
@@ -224,6 +247,7 @@ def test_the_option_reaches_a_loaded_build_in_the_key_layout(tmp_path, raw, lake
 
 @pytest.mark.parametrize("name", ["out.json", "lab/1/tests/out.info.json"])
 @pytest.mark.parametrize("event", ["kill", "rival"])
+@pytest.mark.slow
 def test_a_kill_or_another_writer_at_every_write(tmp_path, name, event):
     def source(test):
         file = tmp_path / test / name.replace("out", test)
