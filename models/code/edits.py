@@ -15,7 +15,8 @@ from benchlake.models.code.outlines.outline import Outline, opened_brackets
 from benchlake.models.code.uses import Uses, short_name
 
 _CALL = re.compile(r"\b([^\W\d]\w*+)\s*+!?\(")
-_NOT_CALLS = frozenset({"if", "elif", "for", "while", "switch", "return", "sizeof", "catch", "func", "function", "in"})
+# Keywords, and the wrappers of Rust's results
+_NOT_A_CALL = re.compile(r"if|elif|for|while|switch|match|return|sizeof|catch|func|function|in|and|or|not|Some|Ok|Err")
 # A macro, or a constant or variable with its value, which may have a type before or after its name.
 _DECLARED = re.compile(r"(?:#\s*define|^var)\s+(\w+)|(?<![.\w])(\w++)\s*+(?:\[[^\]]*+\]\s*+)*+(?::[^=]*+)?=(?!=)")
 # The name is near the start of a declaration, which may be a large table on one line.
@@ -76,7 +77,7 @@ def _compare_function(name: str, old: str, new: str, uses: Uses) -> TouchedFunct
     added, removed = _changed_lines(old, new)
     edit: Edit = "changed" if old and new else "new" if new else "deleted"
     more_calls = Counter(_CALL.findall(new)) - Counter(_CALL.findall(old))
-    calls = [call for call in more_calls if call not in _NOT_CALLS and call != short_name(name)]
+    calls = [call for call in more_calls if not _NOT_A_CALL.fullmatch(call) and call != short_name(name)]
     function = TouchedFunction(name, edit, added.total(), removed.total(), tuple(calls[:MAX_NAMES]))
     return _with_callers(function, uses) if new else function
 

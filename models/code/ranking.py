@@ -98,14 +98,15 @@ def _judge(
     commit: Commit, clues: list[Clue], words: SharedWords, excuse: str | None, leads: Leads, range_size: int
 ) -> Clue:
     """Return a commit's whole weight and its reason."""
+    no_clue = min(_NO_CLUE / range_size, 1.0)
     # Many small clues, such as a call added in fifty places, must not add up to more than one change of the suspect.
     weight = sum(clue.weight / place for place, clue in enumerate(clues, 1))
-    weight = weight * (1 + words.share) + _SAME_WORDS * math.sqrt(words.share) + min(_NO_CLUE / range_size, 1.0)
+    weight = weight * (1 + words.share) + _SAME_WORDS * math.sqrt(words.share) + no_clue
     strong = [clue.text for clue in clues if clue.is_strong]
     if not commit.complete and not strong:
         weight += _UNREAD if leads.suspect else 0.0
     if excuse:
-        return Clue(weight * _HARMLESS, excuse)
+        return Clue(min(weight * _HARMLESS, no_clue), excuse)
     if strong:
         return Clue(weight, _sentence("; ".join(strong[:_CLUES_TOLD])), is_strong=True)
     if not commit.changes_code:

@@ -1,7 +1,7 @@
 """Which functions of a file use which names."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 
 from benchlake.models.code.outlines.outline import Outline
@@ -22,7 +22,7 @@ def names_in(code: str) -> frozenset[str]:
 
 
 class Uses:
-    """The uses of names in one file. It goes by spelling alone, so it takes namesakes for one function."""
+    """The uses of names in one file. It goes by spelling alone, and knows no types."""
 
     def __init__(self, outline: Outline) -> None:
         self._functions = outline.functions
@@ -35,9 +35,18 @@ class Uses:
                 users[name].append(function)
         return users
 
+    @cached_property
+    def _namesakes(self) -> Counter[str]:
+        return Counter(map(short_name, self._functions))
+
     def callers(self, name: str) -> list[str]:
         """Return the functions that use `name`."""
-        return self._users.get(short_name(name), [])
+        scope, _, short = name.rpartition(".")
+        users = self._users.get(short, [])
+        if not scope or self._namesakes[short] < 2:
+            return users
+        # Of several methods called `new`, a function means that of its own class or of a class that it names.
+        return [user for user in users if user.startswith(scope) or short_name(scope) in self._functions[user]]
 
     def indirect_callers(self, name: str) -> list[str]:
         """Return the functions that use `name` only through others, the nearest first."""

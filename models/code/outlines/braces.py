@@ -34,10 +34,6 @@ class Opens(Enum):
     """A class, a namespace or a nameless block, which may have functions inside."""
     DATA = auto()
     """A block without functions."""
-    PART = auto()
-    """Braces within a heading that goes on after them, such as a parameter's type."""
-    LITERAL = auto()
-    """A PART that may have functions inside, such as an object among a call's arguments."""
 
 
 class Opening(NamedTuple):
@@ -45,6 +41,11 @@ class Opening(NamedTuple):
     name: str = ""
     start: int = 0
     """Where a function starts in the heading. Declarations that no semicolon ended may lie before it."""
+    is_part: bool = False
+    """True for braces within a heading that goes on after them, such as a parameter's type or default."""
+
+
+PART = Opening(Opens.DATA, is_part=True)
 
 
 class _OpenBlock(NamedTuple):
@@ -52,6 +53,8 @@ class _OpenBlock(NamedTuple):
     name: str
     """Dotted. A nameless block has the name of the block around it."""
     start: int
+    within_heading: int | None = None
+    """Where the heading starts that it is a part of."""
 
 
 def function_spans(code: str, read_heading: Callable[[str], Opening]) -> list[Span]:
@@ -66,22 +69,24 @@ def function_spans(code: str, read_heading: Callable[[str], Opening]) -> list[Sp
                 skipped += 1
                 continue
             blocks.append(_open_block(code, heading_start, brace.start(), blocks[-1].name, read_heading))
-            skipped = int(blocks[-1].opens in (Opens.FUNCTION, Opens.DATA, Opens.PART))
+            skipped = int(blocks[-1].opens in (Opens.FUNCTION, Opens.DATA))
             heading_start = brace.end()
         elif skipped > 1:
             skipped -= 1
         else:
             skipped = 0
             block = blocks.pop() if len(blocks) > 1 else blocks[0]
-            heading_start = block.start if _heading_goes_on(block, code, brace.end()) else brace.end()
+            heading_start = _next_heading(code, block.within_heading, brace.end())
             if block.opens in (Opens.FUNCTION, Opens.OUTER_FUNCTION):
                 spans.append(Span(block.start, brace.end(), block.name))
     return spans
 
 
-def _heading_goes_on(block: _OpenBlock, code: str, end: int) -> bool:
-    is_part = block.opens in (Opens.PART, Opens.LITERAL)
-    return is_part and end - block.start < _MAX_HEADING and code.count("{", block.start, end) < _MAX_PARTS
+def _next_heading(code: str, start: int | None, end: int) -> int:
+    """Return where the heading after a block starts: at `start` if the block was a part of one, or else at `end`."""
+    if start is not None and end - start < _MAX_HEADING and code.count("{", start, end) < _MAX_PARTS:
+        return start
+    return end
 
 
 def _open_block(code: str, start: int, end: int, outer: str, read_heading: Callable[[str], Opening]) -> _OpenBlock:
@@ -89,7 +94,7 @@ def _open_block(code: str, start: int, end: int, outer: str, read_heading: Calla
     start += _statement_start(code[start:end])
     opening = read_heading(code[start:end])
     name = ".".join(filter(None, (outer, opening.name)))[-_MAX_NAME:]
-    return _OpenBlock(opening.opens, name, start + opening.start)
+    return _OpenBlock(opening.opens, name, start + opening.start, start if opening.is_part else None)
 
 
 def _statement_start(text: str) -> int:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from benchlake.models.code.outlines.braces import (
     MAX_NESTING,
+    PART,
     Opening,
     Opens,
     flattened,
@@ -98,7 +99,7 @@ def _balanced(branch: str) -> str:
 def _read_heading(heading: str) -> Opening:
     flat = flattened(heading)
     if "(" in flat:
-        return Opening(Opens.PART)
+        return PART
     if access := _ACCESS.match(flat):
         flat = flat[access.end() :].rjust(len(flat))
     if operator := _OPERATOR.search(flat):
@@ -106,7 +107,7 @@ def _read_heading(heading: str) -> Opening:
     flat = without_generics(flat)
     if initialisers := _INITIALISERS.search(flat):
         if not flat.rstrip().endswith(("»", "}", ".")) and not _SCOPE.search(flat):
-            return Opening(Opens.PART)  # as in `Point() : x{0} {`
+            return PART  # as in `Point() : x{0} {`
         flat = flat[: initialisers.start() + 1]
     if "=" in flat:
         return Opening(Opens.DATA)

@@ -2,7 +2,7 @@
 
 import re
 
-from benchlake.models.code.outlines.braces import Opening, Opens, flattened, paragraph_start, without_generics
+from benchlake.models.code.outlines.braces import PART, Opening, Opens, flattened, paragraph_start, without_generics
 
 _GO_FUNCTION = re.compile(
     r"^(?:func\s*(?:\((?:\s*\w+\s+)?[\s*]*(?P<type>\w+)[^()]*\)\s*)?(?P<name>\w+)\s*[(\[]"
@@ -28,7 +28,7 @@ def go_heading(heading: str) -> Opening:
     if not found:
         return Opening(Opens.DATA)
     if _GO_TYPE.search(heading):
-        return Opening(Opens.PART)
+        return PART
     return Opening(Opens.FUNCTION, ".".join(filter(None, found.groups())), start)
 
 
@@ -36,7 +36,7 @@ def java_heading(heading: str) -> Opening:
     """Also reads C#."""
     flat = without_generics(flattened(heading))
     if _JAVA_ANNOTATION_OPEN.search(flat):
-        return Opening(Opens.PART)
+        return PART
     if found := _JAVA_TYPE.search(flat):
         return Opening(Opens.SCOPE, found["name"])
     found = _JAVA_METHOD.search(flat)

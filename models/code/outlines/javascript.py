@@ -6,7 +6,7 @@ from benchlake.models.code.outlines.braces import Opening, Opens, flattened, fun
 from benchlake.models.code.outlines.comments import JAVASCRIPT_TEXT, without_comments
 from benchlake.models.code.outlines.outline import Outline, Span
 
-_NAME = r"(?<![\w$.#])(?P<name>[\w$.#]++)"
+_NAME = r"(?<![\w$.])(?P<name>[\w$.]++)"
 _PARAMETERS = r"\s*+« *+»\s*+(?::[^=]*+)?"
 _ASSIGNED = rf"{_NAME}[\"']?\s*+(?::[^=«\n,]*+)?[=:]\s*+(?:async\b\s*+)?"
 # `function name() {`, `name = function () {`, `name = () => {`, and a method. They match flattened headings.
@@ -19,7 +19,6 @@ _FUNCTIONS = (
 _KEYWORDS = frozenset({"if", "for", "while", "switch", "catch", "with", "function", "await", "async", "return"})
 _CLASS = re.compile(r"\b(?:class|namespace)\s+(?!extends\b)(?P<name>[\w$]+)[\w\s$.,«»]*$")
 _TYPE_FOLLOWS = re.compile(r"(?:»|\b(?:const|let)\s++[\w$]++)\s*+:(?:[^«=]*[<|&,])?\s*+$|\b(?:extends|is) $")
-_PARAMETER_FOLLOWS = re.compile(r"\((?:[^()]*[,:=<|&])?\s*$")
 # As in `const twice = (x) => 2 * x`. It goes on over the lines that are indented further or close a bracket.
 _WITHOUT_BRACES = re.compile(
     r"^(?P<indent>[ \t]*+)(?:export )?(?:const|let|var) (?P<name>[\w$]++)(?::[^=\n]*+)? ?= ?(?:async ?)?(?:<[^=\n(]*+)?"
@@ -39,14 +38,13 @@ def _read_heading(heading: str) -> Opening:
     """A function without a name belongs to the function around it."""
     flat = flattened(heading)
     if _TYPE_FOLLOWS.search(flat):
-        return Opening(Opens.LITERAL)  # a type, unless the colon is that of `test ? make() : {`
+        return Opening(Opens.SCOPE, is_part=True)  # a type, unless the colon is that of `test ? make() : {`
+    is_part = "(" in flat
     flat = without_generics(flat)
     if found := _CLASS.search(flat):
         return Opening(Opens.SCOPE, found["name"])
     for pattern in _FUNCTIONS:
         if (found := pattern.search(flat)) and found["name"] not in _KEYWORDS:
-            name = re.sub(r"^(?:this|module\.exports|exports)\.|prototype\.|#", "", found["name"])
-            return Opening(Opens.OUTER_FUNCTION, name, heading.rfind("\n", 0, found.start()) + 1)
-    if _PARAMETER_FOLLOWS.search(flat):
-        return Opening(Opens.LITERAL)
-    return Opening(Opens.SCOPE)
+            name = re.sub(r"^(?:this|module\.exports|exports)\.|prototype\.", "", found["name"])
+            return Opening(Opens.OUTER_FUNCTION, name, heading.rfind("\n", 0, found.start()) + 1, is_part)
+    return Opening(Opens.SCOPE, is_part=is_part)

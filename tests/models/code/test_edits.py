@@ -112,3 +112,9 @@ def test_records_come_back_from_their_table():
 )
 def test_the_role_of_a_path(role, paths):
     assert {path: role_of(path) for path in paths.split()} == dict.fromkeys(paths.split(), role)
+
+
+def test_a_method_with_namesakes_is_called_only_where_its_class_is_at_hand():
+    source = "impl A { fn new() { 8 } fn own() { Self::new() } } impl B { fn new() {} }\n"
+    source += "fn first() { A::new() } fn second() { B::new() }"
+    assert edited("8", "9", "a.rs", source).functions[0].callers == ("A.own", "first")

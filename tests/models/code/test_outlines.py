@@ -132,6 +132,7 @@ export const View: FC<{ title: string; }> = ({ title }) => { IN_View; return <p>
 const short = (x) => IN_short + 1;
 class Store<T> extends Base {
   private static async *each<K>(key?: K): AsyncIterable<K> { IN_Store__each }
+  later(done = () => {}) { IN_Store__later }
   get size() { IN_Store__size }
   #hidden = (event) => { IN_Store__hidden }
 }
