@@ -4,6 +4,7 @@ The tree is never built. The stacks are sorted, so those that pass through a fra
 and a range of stacks. Its cost is the difference between two running sums. So only the frames that are drawn take time.
 """
 
+import sys
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -145,8 +146,9 @@ class CallTree:
 
     @property
     def size_in_bytes(self) -> int:
-        arrays = [self.calls, self.starts, self.lengths, self.common, *(runs.sums for runs in self.runs.values())]
-        return sum(array.nbytes for array in arrays) + sum(len(text or "") for text in [*self.names, *self.files])
+        stacks = self.calls.nbytes + self.starts.nbytes + self.lengths.nbytes + self.common.nbytes
+        sums = sum(runs.sums.nbytes for runs in self.runs.values())
+        return stacks + sums + sum(map(sys.getsizeof, [*self.names, *self.files]))
 
 
 def _distinct_stacks(stacks: Stacks, bottom_up: bool) -> tuple[pl.Series, Floats]:

@@ -96,7 +96,7 @@ def places_of(tree: CallTree, is_wanted: Mask) -> list[Frames]:
 def _frames_of_calls(tree: CallTree, stacks: Positions, depths: Positions) -> list[Frames]:
     """The frames that these calls belong to."""
     is_first = tree.common[stacks] <= depths
-    frames = []
+    frames: list[Frames] = []
     for depth in np.unique(depths).tolist():
         level = tree.frames_at(depth, tree.root)
         indexes = np.searchsorted(level.firsts, stacks[is_first & (depths == depth)])

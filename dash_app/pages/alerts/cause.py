@@ -31,6 +31,7 @@ def cause_card(cause: Cause, request: Request | None = None) -> Child:
         name = short_name(cause.suspect, LONGEST_LABEL) if has_profiles(cause) else cause.suspect
         title = ["Cause: ", el(html.Code, name, cls="suspect")]
     leading = breakdown._replace(table=breakdown.table.head(PARTS_SHOWN))
+    chart: Child
     if has_profiles(cause) and request:
         chart = function_bars(request, leading)
     else:

@@ -70,7 +70,7 @@ def _extent_note(row: Row) -> Child:
 
 
 def _name_cell(request: Request, row: Row) -> Child:
-    file = [" ", el(html.Span, row["file"], cls="footnote")] if row["file"] else None
+    file: Child = [" ", el(html.Span, row["file"], cls="footnote")] if row["file"] else None
     return [_link(request, row), file]
 
 
