@@ -15,7 +15,7 @@ from benchlake.commands.options import LakeUrl
 from benchlake.terminal import CONTROL_CHARACTERS
 
 if TYPE_CHECKING:
-    from benchlake.etl.workflows.backfill.journal import Site
+    from benchlake.etl.workflows.backfill.journal import BackfillSite
 
 app = typer.Typer()
 DEFAULT_SAMPLES = 24  # two a month for a year, and enough for the detector to know the noise
@@ -25,13 +25,13 @@ DEFAULT_REPEATS = 3  # the fewest of which a median ignores an outlier
 @app.command()
 def backfill(
     span: Annotated[str, Argument(metavar="FIRST..LAST", help="The range of commits, with both ends.")],
-    command: measuring.Command = None,
+    command: measuring.BenchmarkCommand = None,
     *,
     plan: measuring.Plan = None,
     build: measuring.Build = None,
     results: measuring.Results = None,
-    number: measuring.Number = None,
-    timed: measuring.Timed = False,
+    number: measuring.PrintsNumber = None,
+    timed: measuring.IsTimed = False,
     job: Annotated[str | None, Option(help="The job's name. Default: from the plan, or the checkout's name.")] = None,
     testbed: Annotated[str | None, Option(help="The testbed. Default: from the plan.")] = None,
     branch: Annotated[str | None, Option(help="The runs' branch. Default: the one that holds LAST.")] = None,
@@ -101,11 +101,11 @@ def backfill(
         print(re.sub(CONTROL_CHARACTERS, " ", text))
 
 
-def _site(setup: measuring.Setup, job: str | None, testbed: str | None) -> "Site":
+def _site(setup: measuring.Setup, job: str | None, testbed: str | None) -> "BackfillSite":
     """The job and the testbed as ingest will store them. Raises UsageError for a name that it would refuse."""
     from benchlake.etl.ingest.builds.loading import DEFAULT_TESTBED
     from benchlake.etl.ingest.context.options import IngestOptions
-    from benchlake.etl.workflows.backfill.journal import Site
+    from benchlake.etl.workflows.backfill.journal import BackfillSite
     from benchlake.etl.workflows.measuring.plans import PlanBenchmark
     from benchlake.models.csit.jobs import parse_job
 
@@ -114,4 +114,4 @@ def _site(setup: measuring.Setup, job: str | None, testbed: str | None) -> "Site
         testbed = testbed or setup.benchmark.plan.settings.testbed
     job = job or setup.repository.root.name
     cleaned = IngestOptions(job=job, testbed=testbed or parse_job(job).testbed or DEFAULT_TESTBED)
-    return Site(str(cleaned.job), str(cleaned.testbed))
+    return BackfillSite(str(cleaned.job), str(cleaned.testbed))

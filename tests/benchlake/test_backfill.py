@@ -104,11 +104,23 @@ def test_a_last_commit_that_does_not_build_leaves_no_lake(history, tmp_path):
 
 def test_a_second_backfill_of_the_job_is_refused_while_the_first_runs(history):
     history.finish([1] * 3)
-    backfill(history, "--max-minutes", 0, build=f"ls {history.work} > {history.work.parent}/$(echo name)")
-    folder = history.work / (history.work.parent / "name").read_text().strip()
+    listing = history.work.parent / "listing"
+    build = f"ls {history.work} | tee {listing}-$$"
+    backfill(history, "--max-minutes", 0, build=build)
+    folder = history.work / next(listing.parent.glob("listing-*")).read_text().strip()
 
     with locked_folder(folder, restart=False), pytest.raises(BenchlakeError, match="is running"):
-        backfill(history, span="c1..c2", build=f"ls {history.work} > {history.work.parent}/$(echo name)")
+        backfill(history, span="c1..c2", build=build)
+
+
+def test_warns_of_a_benchmark_that_does_not_use_the_commits(history, benchlake):
+    history.finish([1] * 3)
+    history.script.write_text("echo 12")
+
+    done = benchlake(*arguments(history, "--number", "lower", "--max-minutes", 0), cwd=history.folder)
+
+    assert done.returncode == 0
+    assert "also runs in a work tree without any files" in done.stderr
 
 
 @pytest.mark.slow

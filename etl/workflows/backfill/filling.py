@@ -4,6 +4,7 @@ import logging
 import random
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -11,11 +12,11 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.testbed.agent.processes import TestError
 from benchlake.etl.workflows.backfill.defining import define
-from benchlake.etl.workflows.backfill.journal import BackfillRecord, Retry, Round, Skip, journal_of
+from benchlake.etl.workflows.backfill.journal import BackfillRecord, RetriedCommits, Round, SkippedCommit, journal_of
 from benchlake.etl.workflows.backfill.known import Known
 from benchlake.etl.workflows.backfill.merges import search_merge, unsearched_merges
 from benchlake.etl.workflows.backfill.outcome import BackfillOutcome, conclude
-from benchlake.etl.workflows.backfill.planner import Compare, Task, tasks
+from benchlake.etl.workflows.backfill.planner import BackfillTask, CompareNeighbours, tasks
 from benchlake.etl.workflows.backfill.reading import RangeState, read_range
 from benchlake.etl.workflows.backfill.request import BackfillRequest
 from benchlake.etl.workflows.backfill.rounds import gaps_of, measure_round, run_of
@@ -65,7 +66,7 @@ class _Backfill:
         if self._is_first:
             self._warn_of_other_runs(state.snapshot)
         if request.retry_skipped and state.known.skipped:
-            self._record(Retry([request.line[position] for position in sorted(state.known.skipped)]))
+            self._record(RetriedCommits([request.line[position] for position in sorted(state.known.skipped)]))
             state = self._read()
         while task := self._next_task(state.known):
             self._do(task, state.known)
@@ -92,7 +93,7 @@ class _Backfill:
                 *(site, count),
             )
 
-    def _next_task(self, known: Known) -> Task | None:
+    def _next_task(self, known: Known) -> BackfillTask | None:
         """The most useful task that the budget allows."""
         if self._is_out_of_time():
             return None
@@ -108,15 +109,13 @@ class _Backfill:
         minutes = self._request.max_minutes
         return minutes is not None and time.monotonic() - self._started >= 60 * minutes
 
-    def _do(self, task: Task, known: Known) -> None:
+    def _do(self, task: BackfillTask, known: Known) -> None:
         commits = [self._request.line[position] for position in task]
-        verb = "comparing" if isinstance(task, Compare) else "measuring"
+        verb = "comparing" if isinstance(task, CompareNeighbours) else "measuring"
         names = " with ".join(commit[:12] for commit in commits)
         log.info("%s %s (%d of %d commits have runs)", verb, names, len(+known.runs), known.commits)
-        try:
-            self._measure(commits, is_comparison=isinstance(task, Compare))
-        except _SkippedError:
-            return
+        with suppress(_SkippedError):
+            self._measure(commits, is_comparison=isinstance(task, CompareNeighbours))
 
     def _measure(self, commits: list[str], *, is_comparison: bool) -> None:
         """Give each commit a run. The two of a comparison are also profiled, and their gaps recorded."""
@@ -151,6 +150,7 @@ class _Backfill:
         try:
             return {commit: self._trees.profile(commit, profiler) for commit in commits}, None
         except TestError as error:
+            log.warning("going on without profiles: %s", error)
             return {}, redact(str(error))
 
     def _attempt(self, commit: str, work: Callable[[str], T]) -> T:
@@ -164,7 +164,7 @@ class _Backfill:
                     f"{error}; mend that and give the same command again, or give another --job"
                 ) from error
             log.warning("skipping %s: %s", commit[:12], error)
-            self._record(Skip(commit, redact(str(error))))
+            self._record(SkippedCommit(commit, redact(str(error))))
             raise _SkippedError from error
 
     def _record(self, record: BackfillRecord) -> None:

@@ -10,7 +10,7 @@ from benchlake.etl.lake.journal import Journal
 from benchlake.etl.workflows.backfill.known import SeriesName
 
 
-class Site(NamedTuple):
+class BackfillSite(NamedTuple):
     """A job on a testbed. It has one benchmark and one reference commit."""
 
     job: str
@@ -37,14 +37,14 @@ class Definition(msgspec.Struct, tag=True):
     """The first values of the reference commit."""
 
 
-class Skip(msgspec.Struct, tag=True):
+class SkippedCommit(msgspec.Struct, tag=True):
     """A commit that could not be built or measured."""
 
     commit: str
     cause: str
 
 
-class Retry(msgspec.Struct, tag=True):
+class RetriedCommits(msgspec.Struct, tag=True):
     """Cancels the skips so far of these commits."""
 
     commits: list[str]
@@ -72,10 +72,10 @@ class MergeSearch(msgspec.Struct, tag=True):
     """None if the search found no narrower place than the merge."""
 
 
-BackfillRecord = Definition | Skip | Retry | Round | MergeSearch
+BackfillRecord = Definition | SkippedCommit | RetriedCommits | Round | MergeSearch
 
 
-def journal_of(site: Site) -> Journal[BackfillRecord]:
+def journal_of(site: BackfillSite) -> Journal[BackfillRecord]:
     """The site's journal. Its name is a digest, since a job's may hold any character."""
     name = blake2b(msgspec.json.encode(site), digest_size=8).hexdigest()
     return Journal(f"backfill-{name}", cast("type[BackfillRecord]", BackfillRecord))
@@ -89,9 +89,9 @@ def skips_in(records: Sequence[BackfillRecord]) -> dict[str, str]:
     """The commits that are skipped, each with the cause."""
     skipped: dict[str, str] = {}
     for record in records:
-        if isinstance(record, Skip):
+        if isinstance(record, SkippedCommit):
             skipped[record.commit] = record.cause
-        elif isinstance(record, Retry):
+        elif isinstance(record, RetriedCommits):
             for commit in record.commits:
                 skipped.pop(commit, None)
     return skipped

@@ -12,16 +12,16 @@ class SeriesName(NamedTuple):
     metric: str
 
 
-class Neighbours(NamedTuple):
-    """Two commits with none between them that can be measured."""
+class CommitPair(NamedTuple):
+    """Two commits, as a rule *neighbours*: with none between them that can be measured."""
 
     before: int
     after: int
 
-    def hold(self, sides: "Neighbours") -> bool:
+    def hold(self, sides: "CommitPair") -> bool:
         """True if a change between runs of these `sides` lies here.
 
-        One noisy run can put it among the runs of either commit, and no further run moves it from there.
+        One noisy run can put it among the runs of either commit.
         """
         return set(sides) <= set(self)
 
@@ -43,7 +43,7 @@ class Series:
 
 
 @dataclass
-class Comparison:
+class PairedRounds:
     """What the rounds that measured two neighbours back to back have shown."""
 
     rounds: int = 0
@@ -63,6 +63,6 @@ class Known:
     skipped: set[int] = field(default_factory=set)
     """The commits that did not build or run."""
     series: list[Series] = field(default_factory=list)
-    comparisons: dict[Neighbours, Comparison] = field(default_factory=dict)
-    alerts: set[Neighbours] = field(default_factory=set)
+    comparisons: dict[CommitPair, PairedRounds] = field(default_factory=dict)
+    alerts: set[CommitPair] = field(default_factory=set)
     """The last good and the first bad commit of each confirmed alert."""

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from benchlake.etl.workflows.backfill.known import Known, Neighbours, Series
-from benchlake.etl.workflows.backfill.steps import Step, detected_steps
+from benchlake.etl.workflows.backfill.known import CommitPair, Known, Series
+from benchlake.etl.workflows.backfill.steps import SeriesStep, detected_steps
 from benchlake.etl.workflows.bisect.posterior import StepPosterior
 from benchlake.etl.workflows.bisect.search import ATTEMPTS, CONFIRMING_CONFIDENCE, FEWEST_PAIRS, LEAST_SHARE
 from benchlake.etl.workflows.measuring.pairs import GapEstimate, gap
@@ -22,23 +22,23 @@ MOST_RUNS_IN_DOUBT = 30
 SKIPS_IN_A_ROW = 4
 """Once so many tries in a row have failed, the commits between them are taken to fail too."""
 
-Verdict = Literal["confirmed", "refuted", "open"]
+PairsVerdict = Literal["confirmed", "refuted", "open"]
 
 
 class ConfirmedStep(NamedTuple):
     series: Series
-    neighbours: Neighbours
+    neighbours: CommitPair
     gap: GapEstimate
 
 
-def estimate(known: Known, series: Series, neighbours: Neighbours) -> GapEstimate | None:
+def estimate(known: Known, series: Series, neighbours: CommitPair) -> GapEstimate | None:
     """The gap between two commits by their pairs of measurements, or None if those are too few."""
     comparison = known.comparisons.get(neighbours)
     gaps = comparison.gaps.get(series.name, []) if comparison else []
     return GapEstimate.of(gaps, CONFIRMING_CONFIDENCE) if len(gaps) >= FEWEST_PAIRS else None
 
 
-def verdict(known: Known, step: Step, neighbours: Neighbours) -> Verdict:
+def verdict(known: Known, step: SeriesStep, neighbours: CommitPair) -> PairsVerdict:
     """Whether the pairs of measurements of two commits show this step, or a good part of it."""
     if (found := estimate(known, step.series, neighbours)) is None:
         return "open"
@@ -56,7 +56,7 @@ def confirmed_steps(known: Known) -> list[ConfirmedStep]:
     return list(filter(None, (_confirmed(known, step) for step in sorted(steps, key=lambda step: -abs(step.size)))))
 
 
-def _confirmed(known: Known, step: Step) -> ConfirmedStep | None:
+def _confirmed(known: Known, step: SeriesStep) -> ConfirmedStep | None:
     for neighbours in known.comparisons:
         found = estimate(known, step.series, neighbours) if neighbours.hold(step.beside) else None
         if found and verdict(known, step, neighbours) == "confirmed":
@@ -64,7 +64,7 @@ def _confirmed(known: Known, step: Step) -> ConfirmedStep | None:
     return None
 
 
-def locate(known: Known, step: Step) -> Neighbours | int | None:
+def locate(known: Known, step: SeriesStep) -> CommitPair | int | None:
     """The neighbours that likely have the step, or else the commit to measure next. None if it cannot be placed."""
     if confirmed := _confirmed(known, step):
         return confirmed.neighbours
@@ -84,7 +84,7 @@ def locate(known: Known, step: Step) -> Neighbours | int | None:
     return _choose(known, usable, chances / chances.sum())
 
 
-def _chances_of_having(step: Step, span: Positions) -> Floats:
+def _chances_of_having(step: SeriesStep, span: Positions) -> Floats:
     """For each commit of `span`, the probability that it has the step."""
     series = step.series
     posterior = StepPosterior(len(span), step.size)
@@ -93,11 +93,11 @@ def _chances_of_having(step: Step, span: Positions) -> Floats:
     return posterior.cumulative()
 
 
-def _choose(known: Known, usable: Positions, chances: Floats) -> Neighbours | int | None:
+def _choose(known: Known, usable: Positions, chances: Floats) -> CommitPair | int | None:
     """As `locate`, given the chance that the step lies after each usable commit."""
     best = int(chances.argmax())
     if chances[best] >= LIKELY:
-        return Neighbours(int(usable[best]), int(usable[best + 1]))
+        return CommitPair(int(usable[best]), int(usable[best + 1]))
     having = np.concatenate(([0], chances.cumsum()))
     doubt = np.minimum(having, 1 - having)
     in_doubt = usable[doubt >= min((1 - LIKELY) / 2, doubt.max())]

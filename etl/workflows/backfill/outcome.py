@@ -10,8 +10,12 @@ from benchlake.etl.workflows.backfill.journal import BackfillRecord, MergeSearch
 from benchlake.etl.workflows.backfill.locating import ConfirmedStep, confirmed_steps
 from benchlake.etl.workflows.backfill.reading import RangeState, alerts_within
 from benchlake.etl.workflows.backfill.request import BackfillRequest
+from benchlake.etl.workflows.backfill.steps import noise_of
 from benchlake.etl.workflows.bisect.alert_range import record_bisection
 from benchlake.etl.workflows.measuring.pairs import PercentChange, percent
+
+VISIBLE_DEVIATIONS = 3
+"""A survey finds most steps of this many times the noise, and few of half as many."""
 
 
 class PairedStep(msgspec.Struct):
@@ -157,3 +161,10 @@ def _notes(request: BackfillRequest, state: RangeState, *, is_finished: bool) ->
             f"Changes were not looked for, as {request.branch} is not the job's trunk. "
             "Name it in the setting `trunk`, and give the same command again."
         )
+    elif noisiest := max(state.known.series, key=noise_of, default=None):
+        hidden = VISIBLE_DEVIATIONS * noise_of(noisiest)
+        if hidden > noisiest.least_size:
+            yield (
+                f"A change under about {100 * hidden:.0f}% can hide in the noise of {noisiest.name.test_id}, "
+                f"{noisiest.name.metric}. More --samples show smaller ones."
+            )

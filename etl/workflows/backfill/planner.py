@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from benchlake.etl.workflows.backfill.known import Comparison, Known, Neighbours, Series
+from benchlake.etl.workflows.backfill.known import CommitPair, Known, PairedRounds, Series
 from benchlake.etl.workflows.backfill.locating import MOST_PAIRS, locate, verdict
-from benchlake.etl.workflows.backfill.steps import Step, detected_steps, strays, suspected_steps
+from benchlake.etl.workflows.backfill.steps import SeriesStep, detected_steps, strays, suspected_steps
 from benchlake.etl.workflows.backfill.survey import survey
 
 FEWEST_ROUNDS = 3
@@ -17,25 +17,25 @@ MOST_RUNS_OF_STRAY = 5
 """So many runs outweigh the cost of the two steps that the detector needs for a level of their own."""
 
 
-class Measure(NamedTuple):
+class MeasureCommit(NamedTuple):
     """Give a commit another run."""
 
     position: int
 
 
-class Compare(NamedTuple):
+class CompareNeighbours(NamedTuple):
     """Give two neighbours another run each, measured back to back, and profile them."""
 
     before: int
     after: int
 
 
-Task = Measure | Compare
+BackfillTask = MeasureCommit | CompareNeighbours
 
 
-def tasks(known: Known, samples: int) -> Iterator[Task]:
+def tasks(known: Known, samples: int) -> Iterator[BackfillTask]:
     """What is left to do, the most useful first. Do one, and then ask again."""
-    yield from map(Measure, survey(known, samples))
+    yield from map(MeasureCommit, survey(known, samples))
     for find_steps in (detected_steps, suspected_steps):
         steps = [step for series in known.series for step in find_steps(series)]
         for step in sorted(steps, key=lambda step: -abs(step.size)):
@@ -43,25 +43,27 @@ def tasks(known: Known, samples: int) -> Iterator[Task]:
     for series in known.series:
         unsettled = [position for position in strays(series) if known.runs[position] < MOST_RUNS_OF_STRAY]
         wanted = (*unsettled, *_gaps_in_drifts(known, series, samples))
-        yield from (Measure(position) for position in wanted if position not in known.skipped)
+        yield from (MeasureCommit(position) for position in wanted if position not in known.skipped)
 
 
-def _tasks_for_step(known: Known, step: Step) -> Iterator[Task]:
+def _tasks_for_step(known: Known, step: SeriesStep) -> Iterator[BackfillTask]:
     place = locate(known, step)
     if isinstance(place, int):
-        yield Measure(place)
+        yield MeasureCommit(place)
     elif place and _needs_round(known, step, place):
-        yield Compare(*place)
+        yield CompareNeighbours(*place)
 
 
-def _needs_round(known: Known, step: Step, neighbours: Neighbours) -> bool:
+def _needs_round(known: Known, step: SeriesStep, neighbours: CommitPair) -> bool:
     """True until pairs confirm the step, both commits are profiled, and the lake has an alert between them."""
-    comparison = known.comparisons.get(neighbours, Comparison())
+    comparison = known.comparisons.get(neighbours, PairedRounds())
     if not known.skipped.isdisjoint(neighbours):
         return False
     if verdict(known, step, neighbours) != "confirmed":
         return comparison.rounds < MOST_PAIRS  # a test that keeps failing gives no pairs
-    lacks_alert = not any(map(neighbours.hold, known.alerts)) and comparison.rounds < MOST_ROUNDS_FOR_ALERT
+    # New runs of the later commit come after its old ones, so they cannot move an alert that lies among those.
+    settled = {neighbours, CommitPair(neighbours.after, neighbours.after)}
+    lacks_alert = known.alerts.isdisjoint(settled) and comparison.rounds < MOST_ROUNDS_FOR_ALERT
     return lacks_alert or comparison.profiled_rounds < FEWEST_ROUNDS
 
 

@@ -11,7 +11,7 @@ from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.workflows.backfill.journal import BackfillRecord, Round, journal_of, skips_in
-from benchlake.etl.workflows.backfill.known import Comparison, Known, Neighbours, Series, SeriesName
+from benchlake.etl.workflows.backfill.known import CommitPair, Known, PairedRounds, Series, SeriesName
 from benchlake.etl.workflows.backfill.request import BackfillRequest
 from benchlake.models.history.aliases import present_name
 from benchlake.models.settings import Settings
@@ -43,12 +43,12 @@ def read_range(lake: LakeStore, settings: Settings, request: BackfillRequest) ->
     return RangeState(snapshot, records, results, known)
 
 
-def alerts_within(alerts: pl.DataFrame, results: pl.DataFrame) -> dict[str, Neighbours]:
+def alerts_within(alerts: pl.DataFrame, results: pl.DataFrame) -> dict[str, CommitPair]:
     """By id, the commits of the runs on either side of each confirmed alert that has both among these results."""
     position_of = dict(results.select("result_index", "position").rows())
     ends = alerts.filter("confirmed").select("id", "good_result_index", "bad_result_index").rows()
     return {
-        alert_id: Neighbours(position_of[good], position_of[bad])
+        alert_id: CommitPair(position_of[good], position_of[bad])
         for alert_id, good, bad in ends
         if good in position_of and bad in position_of
     }
@@ -88,13 +88,15 @@ def _series(snapshot: Snapshot, results: pl.DataFrame) -> Iterator[Series]:
 
 def _comparisons(
     request: BackfillRequest, records: Sequence[BackfillRecord], aliases: Mapping[str, str]
-) -> dict[Neighbours, Comparison]:
-    comparisons: dict[Neighbours, Comparison] = {}
+) -> dict[CommitPair, PairedRounds]:
+    comparisons: dict[CommitPair, PairedRounds] = {}
     positions = request.positions
     for record in records:
         if not isinstance(record, Round) or record.before not in positions or record.after not in positions:
             continue
-        comparison = comparisons.setdefault(Neighbours(positions[record.before], positions[record.after]), Comparison())
+        comparison = comparisons.setdefault(
+            CommitPair(positions[record.before], positions[record.after]), PairedRounds()
+        )
         comparison.rounds += 1
         # A profiler that failed is not tried again, but another is.
         has_profiles = record.profiler is not None and record.profile_error is None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from benchlake.etl.git.command import GitError, git
-from benchlake.etl.workflows.backfill.journal import Site
+from benchlake.etl.workflows.backfill.journal import BackfillSite
 from benchlake.etl.workflows.measuring.repository import Repository
 from benchlake.models.history.streams import MAIN_BRANCHES
 
@@ -14,7 +14,7 @@ class BackfillRequest:
     repository: Repository
     line: list[str]
     """The range's main line, oldest first, with both ends."""
-    site: Site
+    site: BackfillSite
     branch: str | None
     command: str
     """The build and the benchmark, for people to read."""

@@ -16,19 +16,19 @@ from benchlake.etl.workflows.measuring.pairs import gap
 from benchlake.models.records import Measurement, Result
 from benchlake.models.units import is_rate
 
-Values = dict[SeriesName, float]
+SeriesValues = dict[SeriesName, float]
 Execute = Callable[[str], list[Result]]
 """Runs the benchmark once at a commit."""
 
 
-class Execution(NamedTuple):
+class PairedExecution(NamedTuple):
     """What the benchmark gave for a commit, and what it gave for the reference just before or after."""
 
     results: list[Result]
     reference: list[Result]
 
 
-class Run(NamedTuple):
+class CorrectedRun(NamedTuple):
     """A commit's results. Each value is the median of its executions without the drift, which are its trials."""
 
     results: list[Result]
@@ -38,20 +38,20 @@ class Run(NamedTuple):
 
 def measure_round(
     commits: Sequence[str], reference: str, repeats: int, execute: Execute, chance: random.Random
-) -> list[list[Execution]]:
+) -> list[list[PairedExecution]]:
     """Execute the commits and the reference in turns, `repeats` times. Returns the executions of each commit."""
-    executions: list[list[Execution]] = [[] for _ in commits]
+    executions: list[list[PairedExecution]] = [[] for _ in commits]
     places = chance.sample(range(len(commits)), len(commits))
     order = [*places, None] if chance.random() < 1 / 2 else [None, *places]
     for _ in range(repeats):
         results = {place: execute(reference if place is None else commits[place]) for place in order}
         for place, own in enumerate(executions):
-            own.append(Execution(results[place], results[None]))
+            own.append(PairedExecution(results[place], results[None]))
         order.reverse()  # so that going first favours no commit
     return executions
 
 
-def levels_of(executions: Iterable[list[Result]]) -> Values:
+def levels_of(executions: Iterable[list[Result]]) -> SeriesValues:
     """The median of each metric over some executions of one commit."""
     values = defaultdict(list)
     for results in executions:
@@ -60,7 +60,7 @@ def levels_of(executions: Iterable[list[Result]]) -> Values:
     return {name: median(own) for name, own in values.items()}
 
 
-def gaps_of(before: Sequence[Execution], after: Sequence[Execution]) -> dict[SeriesName, list[float]]:
+def gaps_of(before: Sequence[PairedExecution], after: Sequence[PairedExecution]) -> dict[SeriesName, list[float]]:
     """For each metric, the gap between two commits in each turn of a round."""
     gaps = defaultdict(list)
     for first, second in zip(before, after, strict=True):
@@ -71,7 +71,7 @@ def gaps_of(before: Sequence[Execution], after: Sequence[Execution]) -> dict[Ser
     return dict(gaps)
 
 
-def run_of(executions: Sequence[Execution], levels: Values) -> Run:
+def run_of(executions: Sequence[PairedExecution], levels: SeriesValues) -> CorrectedRun:
     """Sum up a commit's executions. `levels` are the reference's first values. A test fails if it never passed."""
     results: dict[str, Result] = {}
     described: dict[SeriesName, Measurement] = {}
@@ -89,10 +89,12 @@ def run_of(executions: Sequence[Execution], levels: Values) -> Run:
     measurements = defaultdict(list)
     for name, trials in corrected.items():
         measurements[name.test_id].append(described[name]._replace(value=median(trials), stdev=None, trials=trials))
-    return Run([replace(each, measurements=measurements[each.test_id]) for each in results.values()], dict(measured))
+    return CorrectedRun(
+        [replace(each, measurements=measurements[each.test_id]) for each in results.values()], dict(measured)
+    )
 
 
-def _slowdowns(reference: list[Result], levels: Values) -> Values:
+def _slowdowns(reference: list[Result], levels: SeriesValues) -> SeriesValues:
     """For each metric that depends on the machine's speed, how many times slower the reference is than at first."""
     return {
         name: (each.value / levels[name]) ** power

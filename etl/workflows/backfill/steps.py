@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchlake.etl.workflows.backfill.known import Neighbours, Series
+from benchlake.etl.workflows.backfill.known import CommitPair, Series
 from benchlake.etl.workflows.measuring.pairs import gap
 from benchlake.models.arrays import Floats, Positions
 from benchlake.models.detection.noise import fit, noise_of_differences
@@ -29,7 +29,7 @@ CLEAR_JUMP = 4
 _DEVIATIONS_PER_MEDIAN = 1.4826  # normal noise's deviation over its median distance from the level
 
 
-class Step(NamedTuple):
+class SeriesStep(NamedTuple):
     """A change of level in a series. `start`, `point` and `end` are indexes of its runs."""
 
     series: Series
@@ -45,17 +45,17 @@ class Step(NamedTuple):
     """The `gap` from the old level to the new one."""
 
     @property
-    def beside(self) -> Neighbours:
+    def beside(self) -> CommitPair:
         """The commits of the runs on either side. They need not be neighbours yet."""
-        return Neighbours(*self.series.positions[self.point - 1 : self.point + 1].tolist())
+        return CommitPair(*self.series.positions[self.point - 1 : self.point + 1].tolist())
 
 
-def detected_steps(series: Series) -> list[Step]:
+def detected_steps(series: Series) -> list[SeriesStep]:
     """The steps that the lake's detector has found."""
     return _steps_between(series, series.level_starts)
 
 
-def suspected_steps(series: Series) -> list[Step]:
+def suspected_steps(series: Series) -> list[SeriesStep]:
     """Other steps, which a laxer search finds. The few runs of a survey are often too few for the detector."""
     first_runs, values = _by_commit(series)
     if len(values) < FEWEST_COMMITS:
@@ -72,14 +72,23 @@ def suspected_steps(series: Series) -> list[Step]:
 
 def strays(series: Series) -> list[int]:
     """The commits whose runs all lie far to one side of their level."""
-    bounds = pairwise([*series.level_starts, len(series.values)])
-    levels = np.concatenate([np.full(end - start, np.median(series.values[start:end])) for start, end in bounds])
-    gaps = np.array(list(map(gap, levels.tolist(), series.values.tolist())))
+    gaps = _gaps_from_levels(series)
     first_runs, _ = _by_commit(series)
-    deviation = _DEVIATIONS_PER_MEDIAN * np.median(np.abs(gaps[first_runs]))
-    far = max(STRAY_DEVIATIONS * deviation, series.least_size)
+    far = max(STRAY_DEVIATIONS * noise_of(series), series.least_size)
     is_stray = (np.minimum.reduceat(gaps, first_runs) > far) | (np.maximum.reduceat(gaps, first_runs) < -far)
     return list(series.positions[first_runs[is_stray]].tolist())
+
+
+def noise_of(series: Series) -> float:
+    """The deviation of a commit's first run from its level, as a gap."""
+    first_runs, _ = _by_commit(series)
+    return _DEVIATIONS_PER_MEDIAN * float(np.median(np.abs(_gaps_from_levels(series)[first_runs])))
+
+
+def _gaps_from_levels(series: Series) -> Floats:
+    bounds = pairwise([*series.level_starts, len(series.values)])
+    levels = np.concatenate([np.full(end - start, np.median(series.values[start:end])) for start, end in bounds])
+    return np.array(list(map(gap, levels.tolist(), series.values.tolist())))
 
 
 def _by_commit(series: Series) -> tuple[Positions, Floats]:
@@ -91,15 +100,16 @@ def _by_commit(series: Series) -> tuple[Positions, Floats]:
     return first_runs, np.array([np.median(own) for own in np.split(series.values, first_runs[1:])])
 
 
-def _steps_between(series: Series, level_starts: Sequence[int]) -> list[Step]:
+def _steps_between(series: Series, level_starts: Sequence[int]) -> list[SeriesStep]:
     """The steps between these levels that are large enough for an alert, and not part of a drift."""
     bounds = [*level_starts, len(series.values)]
     steps = []
     for start, point, end in zip(bounds, bounds[1:], bounds[2:], strict=False):
         level = float(np.median(series.values[start:point]))
         size = gap(level, float(np.median(series.values[point:end])))
-        if size and abs(size) >= series.least_size and not _is_gradual(series, point):
-            steps.append(Step(series, start, point, end, level, size))
+        has_several_commits = series.positions[start] < series.positions[end - 1]
+        if has_several_commits and size and abs(size) >= series.least_size and not _is_gradual(series, point):
+            steps.append(SeriesStep(series, start, point, end, level, size))
     return steps
 
 

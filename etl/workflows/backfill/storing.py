@@ -2,12 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from benchlake.etl.formats.csit_model import Json
 from benchlake.etl.formats.plain_entries import VERSION
 from benchlake.etl.git.command import git
 from benchlake.etl.ingest.context.options import IngestOptions
@@ -19,13 +20,11 @@ from benchlake.etl.testbed.agent.environment import describe_machine, git_facts
 from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workflows.backfill.known import SeriesName
 from benchlake.etl.workflows.backfill.request import BackfillRequest
-from benchlake.etl.workflows.backfill.rounds import Run
+from benchlake.etl.workflows.backfill.rounds import CorrectedRun
 from benchlake.etl.workflows.measuring.benchmarks import ALL_TESTS, Profiles
 from benchlake.models.errors import BenchlakeError
 from benchlake.models.records import Result
 from benchlake.models.settings import Settings
-
-Json = dict[str, object]
 
 
 class CommitRun(NamedTuple):
@@ -33,7 +32,7 @@ class CommitRun(NamedTuple):
 
     commit: str
     start: datetime
-    run: Run
+    run: CorrectedRun
     profiles: Profiles
 
 
@@ -54,18 +53,10 @@ def _write_run(folder: Path, request: BackfillRequest, stored: CommitRun) -> Pat
     profile_names = {test_id: f"{number}.profile" for number, test_id in enumerate(stored.profiles)}
     for test_id, name in profile_names.items():
         (folder / name).write_bytes(stored.profiles[test_id])
-    root = request.repository.root
-    commit_time, _, subject = git(root, "log", "-1", "--no-show-signature", "--format=%cI %s", stored.commit).partition(
-        " "
-    )
     document = {
         "benchlake": VERSION,
         "time": stored.start.isoformat(),
-        "commit": stored.commit,
-        "commit_time": commit_time,
-        "commit_subject": subject,
-        "branch": request.branch,
-        "repository": git_facts(root).get("repository"),
+        **_code_facts(request, stored.commit),
         "environment": describe_machine(),
         "results": [
             _stated(entry | {"profile": profile_names.get(result.test_id, profile_names.get(ALL_TESTS))})
@@ -78,7 +69,22 @@ def _write_run(folder: Path, request: BackfillRequest, stored: CommitRun) -> Pat
     return path
 
 
-def _entries(result: Result, run: Run) -> Iterator[Json]:
+def _code_facts(request: BackfillRequest, commit: str) -> Json:
+    """The plain format's keys that say what was measured."""
+    root = request.repository.root
+    seconds, _, subject = git(root, "log", "-1", "--no-show-signature", "--format=%ct %s", commit).partition(" ")
+    # A committer's clock may have been wrong, and ingest refuses a time in the future.
+    time = datetime.fromtimestamp(min(int(seconds or 0), datetime.now(UTC).timestamp()), UTC)
+    return {
+        "commit": commit,
+        "commit_time": time.isoformat(),
+        "commit_subject": subject,
+        "branch": request.branch,
+        "repository": git_facts(root).get("repository"),
+    }
+
+
+def _entries(result: Result, run: CorrectedRun) -> Iterator[Json]:
     """The result as entries of the plain format: one for each metric, or one for its failure."""
     test: Json = {
         "test": result.test_id,

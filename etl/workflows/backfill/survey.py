@@ -14,6 +14,14 @@ def survey(known: Known, samples: int) -> Iterator[int]:
 
     The ends come first, then the middle, then the quarters, so that the first few already show the whole trend.
     """
+    missing = list(_missing_samples(known, samples))
+    usable = [position for position in +known.runs if position not in known.skipped]
+    if not missing and usable and known.runs.total() < FEWEST_RUNS:
+        missing.append(min(usable, key=lambda position: (known.runs[position], position)))
+    yield from missing
+
+
+def _missing_samples(known: Known, samples: int) -> Iterator[int]:
     stretches = _stretches(known.commits, min(samples, known.commits))
     for number in _coarse_to_fine(len(stretches)):
         stretch = stretches[number]
@@ -23,9 +31,6 @@ def survey(known: Known, samples: int) -> Iterator[int]:
                 yield end
         elif not any(known.runs[position] for position in stretch):
             yield from _choices(stretch, known)[:1]
-    usable = [position for position in +known.runs if position not in known.skipped]
-    if usable and known.runs.total() < FEWEST_RUNS:
-        yield min(usable, key=lambda position: (known.runs[position], position))
 
 
 def _stretches(commits: int, count: int) -> list[range]:

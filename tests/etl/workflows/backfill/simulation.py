@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from benchlake.etl.workflows.backfill.known import Comparison, Known, Neighbours, Series, SeriesName
+from benchlake.etl.workflows.backfill.known import CommitPair, Known, PairedRounds, Series, SeriesName
 from benchlake.etl.workflows.backfill.locating import confirmed_steps
-from benchlake.etl.workflows.backfill.planner import Compare, tasks
+from benchlake.etl.workflows.backfill.planner import CompareNeighbours, tasks
 from benchlake.etl.workflows.backfill.rounds import gaps_of, levels_of, measure_round, run_of
 from benchlake.models.detection.judging import judge
 from benchlake.models.detection.stretches import Stretches
@@ -78,8 +78,8 @@ class Simulation:
         executions = measure_round(list(map(str, task)), self._reference, 3, self._execute, self._chance)
         for position, own in zip(task, executions, strict=True):
             self._runs.append((position, run_of(own, self._levels).results[0].measurements[0].value))
-        if isinstance(task, Compare):
-            comparison = self.known.comparisons.setdefault(Neighbours(*task), Comparison())
+        if isinstance(task, CompareNeighbours):
+            comparison = self.known.comparisons.setdefault(CommitPair(*task), PairedRounds())
             comparison.rounds += 1
             comparison.profiled_rounds += 1
             comparison.gaps.setdefault(NAME, []).extend(gaps_of(*executions)[NAME])
@@ -94,4 +94,4 @@ class Simulation:
         drifts = [(first - 1, last) for first, last in judged.changes.filter("drift")["earliest", "latest"].rows()]
         self.known.series = [Series(NAME, positions, values, judged.segments.starts.tolist(), drifts, 0.005)]
         points = judged.changes.filter("confirmed")["position"]
-        self.known.alerts = {Neighbours(positions[point - 1], positions[point]) for point in points}
+        self.known.alerts = {CommitPair(positions[point - 1], positions[point]) for point in points}

@@ -1,12 +1,14 @@
 """The planner, on simulated histories."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
-from benchlake.etl.workflows.backfill.known import Known
-from benchlake.etl.workflows.backfill.planner import Compare, Measure, tasks
+from benchlake.etl.workflows.backfill.known import Known, Series
+from benchlake.etl.workflows.backfill.planner import CompareNeighbours, MeasureCommit, tasks
 from benchlake.etl.workflows.backfill.survey import FEWEST_RUNS, survey
-from tests.etl.workflows.backfill.simulation import Simulation, costs_with
+from tests.etl.workflows.backfill.simulation import NAME, Simulation, costs_with
 
 
 def surveyed(known, samples, broken=()):
@@ -110,11 +112,31 @@ def test_neighbours_are_compared_again_while_they_lack_profiles():
     done = Simulation(costs_with(100, {40: 1.3})).fill()
     done.known.comparisons[39, 40].profiled_rounds = 0
 
-    assert set(tasks(done.known, done.samples)) == {Compare(39, 40)}
+    assert set(tasks(done.known, done.samples)) == {CompareNeighbours(39, 40)}
+
+
+def test_a_step_within_the_runs_of_a_lone_commit_is_left_alone():
+    series = Series(NAME, np.full(6, 9), np.array([1.0, 1, 1, 2, 2, 2]), [0, 3], [], 0.005)
+
+    assert list(tasks(Known(10, Counter({9: 6}), series=[series]), 2)) == [MeasureCommit(0)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_comes_to_an_end_on_any_history_and_confirms_only_what_is_there(seed):
+    chance = np.random.default_rng(seed)
+    commits = int(chance.choice([2, 3, 8, 40]))
+    steps = {int(chance.integers(1, commits)): chance.choice([0.5, 0.9, 1.1, 3]) for _ in range(chance.integers(3))}
+    broken = frozenset(np.flatnonzero(chance.random(commits - 1) < chance.choice([0, 0.3])).tolist())
+    costs = costs_with(commits, steps)
+
+    done = Simulation(costs, seed, broken=broken, samples=int(chance.integers(2, 20))).fill()
+
+    assert all(costs[before] != costs[after] for before, after in done.confirmed())
+    assert not broken.intersection(done.known.runs)
 
 
 def test_a_quiet_history_costs_only_the_survey():
     done = Simulation(np.ones(500), spikes=0).fill()
 
     assert len(done.done) == done.samples
-    assert all(isinstance(task, Measure) for task in done.done)
+    assert all(isinstance(task, MeasureCommit) for task in done.done)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from benchlake.etl.workflows.backfill.rounds import Execution, levels_of, measure_round, run_of
+from benchlake.etl.workflows.backfill.rounds import PairedExecution, levels_of, measure_round, run_of
 from benchlake.models.records import Measurement
 from tests.etl.workflows.backfill.simulation import result_with
 
@@ -28,7 +28,9 @@ def values(run):
 
 def test_times_and_rates_are_corrected_and_memory_is_not():
     levels = levels_of([[result("parse", 1)]])
-    run = run_of([Execution([result("parse", 6), result("removed", 8)], [result("parse", 2, memory=150)])], levels)
+    run = run_of(
+        [PairedExecution([result("parse", 6), result("removed", 8)], [result("parse", 2, memory=150)])], levels
+    )
 
     assert values(run) == {"parse": pytest.approx([3, 1 / 3, 100]), "removed": pytest.approx([4, 1 / 4, 100])}
     assert run.measured["parse", "time"] == [6]
@@ -37,7 +39,7 @@ def test_times_and_rates_are_corrected_and_memory_is_not():
 def test_a_test_fails_only_if_it_never_passed():
     reference = [result("flaky", 1)]
     turns = [[failed("flaky"), failed("broken")], [result("flaky", 2), failed("broken")], [failed("flaky")]]
-    run = run_of([Execution(results, reference) for results in turns], levels_of([reference]))
+    run = run_of([PairedExecution(results, reference) for results in turns], levels_of([reference]))
 
     assert {each.test_id: each.passed for each in run.results} == {"flaky": True, "broken": False}
     assert values(run) == {"flaky": [2, 0.5, 100], "broken": []}
