@@ -25,15 +25,15 @@ BLIND_TO_WAITING = "Instructions were counted, so time spent waiting or on cache
 @app.command()
 def ab(
     span: Annotated[str, Argument(metavar="RANGE", help="BASE..HEAD, or BASE...HEAD from where the two parted.")],
-    command: measuring.Command = None,
+    command: measuring.BenchmarkCommand = None,
     *,
     plan: measuring.Plan = None,
     build: measuring.Build = None,
     test: Annotated[str | None, Option(metavar="NAME", help="Judge only the tests whose ids contain this.")] = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="Default: every watched metric.")] = None,
     results: measuring.Results = None,
-    number: measuring.Number = None,
-    timed: measuring.Timed = False,
+    number: measuring.PrintsNumber = None,
+    timed: measuring.IsTimed = False,
     instructions: Annotated[bool, Option("--instructions", help="Count instructions under valgrind.")] = False,
     least_percent: Annotated[
         float | None,

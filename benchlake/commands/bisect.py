@@ -27,15 +27,15 @@ EXIT_STATUS = {"found": 0, "range": 0, "unclear": 1, "same": 4, "unused": 4}
 @app.command()
 def bisect(
     span: Annotated[str, Argument(metavar="RANGE", help="GOOD..BAD, or the id of an alert.")],
-    command: measuring.Command = None,
+    command: measuring.BenchmarkCommand = None,
     *,
     plan: measuring.Plan = None,
     build: measuring.Build = None,
     test: Annotated[str | None, Option(metavar="NAME", help="The test to follow, if there are several.")] = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="Default: the test's main metric.")] = None,
     results: measuring.Results = None,
-    number: measuring.Number = None,
-    timed: measuring.Timed = False,
+    number: measuring.PrintsNumber = None,
+    timed: measuring.IsTimed = False,
     suspect: Annotated[
         str | None, Option(metavar="NAME", help="Try first the commits that changed this function.")
     ] = None,

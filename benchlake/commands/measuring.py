@@ -31,14 +31,14 @@ class Direction(StrEnum):
     LOWER = "lower"
 
 
-Command = Annotated[
+BenchmarkCommand = Annotated[
     list[str] | None, Argument(metavar="[-- COMMAND]", help="The benchmark: a program, or one line for sh.")
 ]
 Plan = Annotated[Path | None, Option(metavar="FILE", help="The benchmark is this plan, not a command.")]
 Build = Annotated[str | None, Option(metavar="LINE", help="Builds a commit, in its own work tree.")]
 Results = Annotated[Path | None, Option(metavar="FILE", help="The command writes its results here.")]
-Number = Annotated[Direction | None, Option(help="The command prints a plain number, and this way is better.")]
-Timed = Annotated[bool, Option("--timed", help="Time the command, even if it prints results.")]
+PrintsNumber = Annotated[Direction | None, Option(help="The command prints a plain number, and this way is better.")]
+IsTimed = Annotated[bool, Option("--timed", help="Time the command, even if it prints results.")]
 Timeout = Annotated[float, Option(min=0.001, metavar="SECONDS", help="For each build and command.")]
 Repo = Annotated[Path, Option(metavar="FOLDER", help="The checkout. It is left as it is.")]
 WorkDir = Annotated[

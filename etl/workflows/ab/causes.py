@@ -9,7 +9,7 @@ from benchlake.etl.formats.profiles import read_profile
 from benchlake.etl.workflows.ab.instructions import INSTRUCTIONS
 from benchlake.etl.workflows.ab.pairs_so_far import PairsSoFar
 from benchlake.etl.workflows.ab.report import SeriesRow
-from benchlake.etl.workflows.ab.stopwatch import CPU_TIME, TIME
+from benchlake.etl.workflows.ab.stopwatch import CPU_TIME, TIME, TIME_AT_EQUAL_CPU
 from benchlake.etl.workflows.measuring.benchmarks import ALL_TESTS, COMMAND_TEST_ID, FollowedMetric
 from benchlake.etl.workflows.measuring.pairs import gap
 from benchlake.etl.workflows.measuring.worktree_pool import WorktreePool
@@ -26,6 +26,7 @@ SAMPLED_PERCENT = 30
 """A command that short gives a few hundred samples in that time, which show only a change of about this size."""
 WAITING_SHARE = 0.7
 """A slowdown is put down to waiting if CPU time leaves this share of it unexplained."""
+_WAITING = Cause("The extra time is spent waiting, such as in a sleep or for a disk or a lock, and not on the CPU.")
 
 log = logging.getLogger(__name__)
 
@@ -34,14 +35,15 @@ def waiting_cause(worse: Sequence[SeriesRow], pairs: PairsSoFar) -> Cause | None
     """The cause if a timed command got slower by waiting, which no profile of the processor would show."""
     wall = FollowedMetric(COMMAND_TEST_ID, TIME, "s", "lower")
     cpu = pairs.values.get(wall._replace(metric=CPU_TIME), [])
-    if [(row.test_id, row.metric) for row in worse] != [wall[:2]] or len(cpu) != len(pairs.values[wall]):
+    series = [(row.test_id, row.metric) for row in worse]
+    if series == [(COMMAND_TEST_ID, TIME_AT_EQUAL_CPU)]:
+        return _WAITING
+    if series != [wall[:2]] or len(cpu) != len(pairs.values[wall]):
         return None
     # Relative changes are compared, since queueing for a core multiplies the wall time and its change alike.
     slowdowns = np.array([gap(*pair) for pair in pairs.values[wall]])
     unexplained = slowdowns - [gap(*pair) for pair in cpu]
-    if np.median(unexplained) < WAITING_SHARE * np.median(slowdowns):
-        return None
-    return Cause("The extra time is spent waiting, such as in a sleep or for a disk or a lock, and not on the CPU.")
+    return _WAITING if np.median(unexplained) >= WAITING_SHARE * np.median(slowdowns) else None
 
 
 def profiled_causes(
@@ -62,7 +64,8 @@ def profiled_causes(
     )
 
     def explain(key: str, row: SeriesRow | None) -> Cause:
-        return explain_profiles([read_profile(before[key])], [read_profile(after[key])], row and _cost_ratio(row))
+        ratio = _cost_ratio(row) if row else None
+        return explain_profiles([read_profile(before[key])], [read_profile(after[key])], ratio)
 
     if ALL_TESTS in before:
         # One test's change does not tell how the cost of several together has changed.

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from benchlake.etl.workflows.ab.cpu_time import with_help_of_cpu_time
 from benchlake.etl.workflows.ab.outcomes import Outcome, judge_tests
-from benchlake.etl.workflows.ab.pairs_so_far import PairsSoFar, Run
+from benchlake.etl.workflows.ab.pairs_so_far import BenchmarkRun, PairsSoFar
+from benchlake.etl.workflows.ab.time_parts import with_help_of_parts
 from benchlake.etl.workflows.ab.verdicts import SeriesEvidence
 from benchlake.etl.workflows.ab.watching import Choice, Watch, watched_series
 from benchlake.etl.workflows.measuring.benchmarks import FollowedMetric, require_tests
@@ -25,8 +25,8 @@ CHEAP_SECONDS = 3.0
 PAIRS_AFTER_FAILURE = 2
 """Once the build is sure to fail, the undecided series get this multiple of the pairs so far, and no more."""
 
-Side = Literal["base", "head"]
-RunSide = Callable[[Side, Collection[str] | None], Run]
+AbSide = Literal["base", "head"]
+RunSide = Callable[[AbSide, Collection[str] | None], BenchmarkRun]
 """Runs the benchmark at one commit: all of it, or at least the tests that are given."""
 
 
@@ -61,7 +61,7 @@ def run_experiment(
     asked = None
     orders = balanced_orders(random.Random(0))
     for count in itertools.count(1):
-        sides: tuple[Side, Side] = ("base", "head") if next(orders) else ("head", "base")
+        sides: tuple[AbSide, AbSide] = ("base", "head") if next(orders) else ("head", "base")
         runs = {side: run(side, asked) for side in sides}
         pairs.add(runs["base"], runs["head"], asked)
         findings = judge.findings(clock() - started)
@@ -81,8 +81,8 @@ def _open_tests(findings: Findings) -> set[str] | None:
         return None
     is_cheap = pairs.count < CHEAP_PAIRS and findings.seconds < CHEAP_SECONDS
     unsettled = {each.series.test_id for each in findings.series if not each.is_settled}
-    if pairs.count >= CHEAP_PAIRS:  # a command whose CPU time is worse need not wait for its wall time
-        unsettled -= {each.series.test_id for each in findings.series if each.watch.is_supporting and findings.fails}
+    if pairs.count >= CHEAP_PAIRS:  # if a part of a time is worse, the whole need not show it too
+        unsettled -= {each.series.test_id for each in findings.series if each.watch.is_part and findings.fails}
     return unsettled | {each.series.test_id for each in findings.series if is_cheap and not each.is_exact}
 
 
@@ -110,7 +110,7 @@ class _Judge:
             if series in pairs.values
         ]
         outcomes = judge_tests(pairs, tests, self._watched, subset=self._subset)
-        return Findings(with_help_of_cpu_time(evidence), outcomes, pairs, seconds)
+        return Findings(with_help_of_parts(evidence), outcomes, pairs, seconds)
 
     def _check_metric(self, tests: set[str]) -> None:
         """Raise UsageError if none of these tests has the metric that the user named."""

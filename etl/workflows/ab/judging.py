@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from benchlake.etl.testbed.agent.processes import TestError
 from benchlake.etl.workflows.ab.causes import profiled_causes, waiting_cause
-from benchlake.etl.workflows.ab.experiment import Budget, Findings, Side, run_experiment
+from benchlake.etl.workflows.ab.experiment import AbSide, Budget, Findings, run_experiment
 from benchlake.etl.workflows.ab.outcomes import Outcome
-from benchlake.etl.workflows.ab.pairs_so_far import Run
+from benchlake.etl.workflows.ab.pairs_so_far import BenchmarkRun
 from benchlake.etl.workflows.ab.report import AbReport, SeriesRow
 from benchlake.etl.workflows.ab.watching import Choice
 from benchlake.etl.workflows.gate.outcomes import NEWLY_FAILS
@@ -40,16 +40,16 @@ class AbRequest:
 
 def judge_commits(repository: Repository, trees: WorktreePool, request: AbRequest) -> AbReport:
     """Measure the head against the base. Raises BenchlakeError if neither can be measured."""
-    commits: dict[Side, str] = {"base": request.base, "head": request.head}
+    commits: dict[AbSide, str] = {"base": request.base, "head": request.head}
     report = AbReport(repository.describe(request.head), repository.describe(request.base), request.head, request.base)
     if _note_broken_commit(report, trees):
         return report
 
-    def run(side: Side, tests: Collection[str] | None) -> Run:
+    def run(side: AbSide, tests: Collection[str] | None) -> BenchmarkRun:
         try:
-            return Run(trees.results(commits[side], tests))
+            return BenchmarkRun(trees.results(commits[side], tests))
         except TestError as error:
-            return Run([], str(error))
+            return BenchmarkRun([], str(error))
 
     log.info("measuring, for at most %g s", request.budget.seconds)
     findings = run_experiment(run, request.choice, request.budget, subset=request.subset)

@@ -10,7 +10,7 @@ from benchlake.etl.workflows.measuring.benchmarks import FollowedMetric
 from benchlake.models.records import Measurement, Result
 
 
-class Run(NamedTuple):
+class BenchmarkRun(NamedTuple):
     """One run of the benchmark at one commit."""
 
     results: list[Result]
@@ -19,7 +19,7 @@ class Run(NamedTuple):
 
 
 @dataclass
-class Tally:
+class CommitTally:
     """How one commit's tests have fared."""
 
     passes: Counter[str] = field(default_factory=Counter)
@@ -28,7 +28,7 @@ class Tally:
     values: Counter[FollowedMetric] = field(default_factory=Counter)
     """How many values each series had."""
 
-    def add(self, run: Run, asked: Collection[str]) -> dict[str, list[Measurement]]:
+    def add(self, run: BenchmarkRun, asked: Collection[str]) -> dict[str, list[Measurement]]:
         """Count a run of the tests that were `asked` for, and return the measurements of those that passed."""
         if run.failure:
             self.messages |= dict.fromkeys(asked, run.failure)
@@ -41,8 +41,8 @@ class Tally:
 class PairsSoFar:
     def __init__(self) -> None:
         self.count = 0
-        self.base = Tally()
-        self.head = Tally()
+        self.base = CommitTally()
+        self.head = CommitTally()
         self.tests: dict[str, Result] = {}
         """A result of each test that either commit has, for its dimensions and parameters."""
         self.asked: Counter[str] = Counter()
@@ -52,7 +52,7 @@ class PairsSoFar:
         self.impossible: Counter[FollowedMetric] = Counter()
         """How often the head gave a time of zero or less, where the base gave a real one."""
 
-    def add(self, base: Run, head: Run, asked: Collection[str] | None = None) -> None:
+    def add(self, base: BenchmarkRun, head: BenchmarkRun, asked: Collection[str] | None = None) -> None:
         """Add a pair of runs. `asked` has the tests that they were to run, if not all."""
         self.count += 1
         self.tests |= {result.test_id: result for result in (*base.results, *head.results)}

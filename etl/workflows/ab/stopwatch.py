@@ -15,6 +15,9 @@ TIME = "time"
 CPU_TIME = "cpu_time"
 UNQUEUED_TIME = "time without queueing"
 """The wall time less the waits for a core. Unlike CPU time, it includes sleeping and waiting for a disk or a lock."""
+TIME_AT_EQUAL_CPU = "time_at_equal_cpu"
+"""What UNQUEUED_TIME would be if both runs of a pair had taken the same CPU time. It changes only with the waiting,
+and so is free of the noise in the processor's speed."""
 SERIAL_SHARE = 0.9
 """Linux tells the queueing of one thread. That stands for the command if the thread did this share of its work."""
 _NANOSECOND = 1e-9
@@ -47,22 +50,33 @@ def times_of(command: Command, folder: Path, timeout: float) -> list[Measurement
     times = {TIME: wall, CPU_TIME: _cpu_of_children() - cpu_before}
     if main_thread.running >= SERIAL_SHARE * times[CPU_TIME]:
         times[UNQUEUED_TIME] = max(wall - main_thread.queueing - lateness, main_thread.running)
-    return [Measurement(metric, seconds, "s", "lower") for metric, seconds in times.items()]
+    return _in_seconds(times)
 
 
 def comparable(base: list[Measurement], head: list[Measurement]) -> tuple[list[Measurement], list[Measurement]]:
-    """A pair's measurements, with UNQUEUED_TIME as their TIME if both have it.
+    """A pair's measurements. If both have UNQUEUED_TIME, that becomes their TIME, and they get TIME_AT_EQUAL_CPU.
 
     If only one had its queueing taken off, the other would look slower on a busy machine.
     """
-    both_have_it = all(any(each.metric == UNQUEUED_TIME for each in side) for side in (base, head))
-    dropped = TIME if both_have_it else UNQUEUED_TIME
+    before = {each.metric: each.value for each in base}
+    after = {each.metric: each.value for each in head}
+    if UNQUEUED_TIME not in before or UNQUEUED_TIME not in after:
+        return _without_unqueued(base), _without_unqueued(head)
+    mean_cpu = (before[CPU_TIME] + after[CPU_TIME]) / 2
 
-    def chosen(side: list[Measurement]) -> list[Measurement]:
-        kept = (each for each in side if each.metric != dropped)
-        return [each._replace(metric=TIME) if each.metric == UNQUEUED_TIME else each for each in kept]
+    def unqueued(times: dict[str, float]) -> list[Measurement]:
+        at_equal_cpu = times[UNQUEUED_TIME] - times[CPU_TIME] + mean_cpu
+        return _in_seconds({TIME: times[UNQUEUED_TIME], CPU_TIME: times[CPU_TIME], TIME_AT_EQUAL_CPU: at_equal_cpu})
 
-    return chosen(base), chosen(head)
+    return unqueued(before), unqueued(after)
+
+
+def _without_unqueued(measurements: list[Measurement]) -> list[Measurement]:
+    return [each for each in measurements if each.metric != UNQUEUED_TIME]
+
+
+def _in_seconds(times: dict[str, float]) -> list[Measurement]:
+    return [Measurement(metric, seconds, "s", "lower") for metric, seconds in times.items()]
 
 
 def _without_fork(command: Command) -> Command:

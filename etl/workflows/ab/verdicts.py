@@ -14,7 +14,7 @@ from benchlake.etl.workflows.measuring.pairs import gap, percent
 from benchlake.models.alerts.counts import ALLOCATION_METRICS, FEWEST_RUNS, LEAST_ALLOCATED
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 
-FALSE_FAILURES = 0.01
+FALSE_FAILURES = 0.015
 """The share of unchanged builds that may fail. It is divided among the series."""
 FALSE_PASSES = 0.05
 """The chance that a series passes though it is worse by just the change that was to be ruled out. It is not divided:
@@ -32,7 +32,7 @@ MOST_DISTINCT_SHARE = 0.75
 """Values count as rounded if no more than this share of them differ."""
 
 
-class Bounds(NamedTuple):
+class ChangeBounds(NamedTuple):
     """The change is surely between these, in percent. None where the pairs are too few to say."""
 
     low: float | None
@@ -101,16 +101,16 @@ class SeriesEvidence:
         return self._percent_of(self._size)
 
     @cached_property
-    def bounds(self) -> Bounds:
+    def bounds(self) -> ChangeBounds:
         """Each bound is wrong with a chance of FALSE_PASSES."""
         if self.is_exact:
             ends = [self._gaps.min(), self._gaps.max()]
         elif (least := self._bound(1)) is None or (most := self._bound(-1)) is None:
-            return Bounds(None, None)
+            return ChangeBounds(None, None)
         else:
             # A bound stays where it was tightest, so a machine that changed can leave the estimate outside.
             ends = [min(least, self._size), max(most, self._size)]
-        return Bounds(*map(self._percent_of, ends[:: self._sign]))
+        return ChangeBounds(*map(self._percent_of, ends[:: self._sign]))
 
     @property
     def worst_percent(self) -> float | None:

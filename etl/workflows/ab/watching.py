@@ -7,7 +7,7 @@ import polars as pl
 
 from benchlake.etl.lake.schemas import DIMENSIONS
 from benchlake.etl.workflows.ab.pairs_so_far import PairsSoFar
-from benchlake.etl.workflows.ab.stopwatch import CPU_TIME
+from benchlake.etl.workflows.ab.stopwatch import CPU_TIME, TIME_AT_EQUAL_CPU
 from benchlake.etl.workflows.measuring.benchmarks import COMMAND_TEST_ID, FollowedMetric, matching_tests
 from benchlake.models import parameters
 from benchlake.models.alerts.counts import HAS_UNIT_OF_COUNT, IS_SIDE_COUNT, are_exact
@@ -33,8 +33,8 @@ class Watch(NamedTuple):
 
     least_percent: float
     is_count: bool
-    is_supporting: bool = False
-    """True for the CPU time of a timed command. It is judged only to help with the wall time; see `cpu_time`."""
+    is_part: bool = False
+    """True for a part of a timed command's time. It is judged only to help with the whole; see `time_parts`."""
     tolerated_percent: float = 0
     """If set, it is enough to rule out a change of this size."""
 
@@ -46,19 +46,20 @@ def watched_series(pairs: PairsSoFar, choice: Choice) -> dict[FollowedMetric, Wa
     if not series:
         return {}
     table = pl.DataFrame([_row(each, pairs) for each in series], _COLUMNS)
-    is_supporting = (pl.col("test_id") == COMMAND_TEST_ID) & (pl.col("metric") == CPU_TIME) & (not choice.metric)
+    is_of_command = (pl.col("test_id") == COMMAND_TEST_ID) & (not choice.metric)
+    is_part = is_of_command & pl.col("metric").is_in([CPU_TIME, TIME_AT_EQUAL_CPU])
     table = table.with_columns(
         trending=True,
-        # As a test's only metric, CPU time is watched unless a rule mutes it.
-        test_index=pl.struct("test_id", is_supporting.alias("is_supporting")).rank("dense"),
+        # Each part counts as a test of its own, so that it is watched unless a rule mutes it.
+        test_index=pl.struct("test_id", pl.when(is_part).then("metric").alias("part")).rank("dense"),
         is_count=IS_SIDE_COUNT | HAS_UNIT_OF_COUNT,
-        is_supporting=is_supporting,
+        is_part=is_part,
     )
     is_exact = np.array([_is_exact(pairs.values.get(each, [])) for each in series])
     table = table.with_columns(watch_columns(table, choice.settings, is_exact))
     if choice.metric:
         table = table.with_columns(watched=pl.col("metric").str.to_lowercase() == choice.metric.lower())
-    rules = table.select("watched", pl.col("least_change").cast(pl.Float64).round(6), "is_count", "is_supporting")
+    rules = table.select("watched", pl.col("least_change").cast(pl.Float64).round(6), "is_count", "is_part")
     return {each: Watch(*watch) for each, (watched, *watch) in zip(series, rules.rows(), strict=True) if watched}
 
 

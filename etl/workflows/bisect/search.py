@@ -76,7 +76,7 @@ def _prior_of(commits: int, scores: Mapping[int, float]) -> Floats:
     ranked = np.zeros(commits)
     ranked[list(scores)] = list(scores.values())
     ranked *= RANKING_SHARE / max(ranked.sum(), 1)
-    return ranked + (1 - ranked.sum()) / commits
+    return ranked + (1 - float(ranked.sum())) / commits
 
 
 class _CommitSearch:

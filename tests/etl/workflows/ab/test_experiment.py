@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchlake.etl.workflows.ab.experiment import Budget, run_experiment
-from benchlake.etl.workflows.ab.pairs_so_far import Run
+from benchlake.etl.workflows.ab.pairs_so_far import BenchmarkRun
 from benchlake.etl.workflows.ab.sequential import fewest_pairs, lie_above, lower_bound
 from benchlake.etl.workflows.ab.stopwatch import UNQUEUED_TIME
 from benchlake.etl.workflows.ab.verdicts import SeriesEvidence
@@ -35,7 +35,7 @@ def experiment(results_of, pairs=300, rules=(), test=None, metric=None, subset=F
     choice = Choice(Settings(least_alert_percent=1, alerts=rules), test, metric)
 
     def run(side, _):
-        return Run(results_of(int(side == "head")))
+        return BenchmarkRun(results_of(int(side == "head")))
 
     return run_experiment(run, choice, Budget(1e9, pairs), subset=subset, clock=lambda: 2 * next(seconds))
 
@@ -97,7 +97,7 @@ def test_noise_that_outlasts_the_budget_gives_no_pass():
 
 def test_no_pair_is_begun_that_would_end_after_the_budget():
     clock = itertools.count(step=10)
-    run = Run([result("a", time=1)])
+    run = BenchmarkRun([result("a", time=1)])
     assert run_experiment(lambda *_: run, Choice(Settings()), Budget(45), clock=lambda: next(clock)).pairs.count == 4
 
 
@@ -116,7 +116,7 @@ def test_only_undecided_tests_are_asked_for_again():
     noises = {"quiet": 0.001, "noisy": 0.1}
 
     def run(_, tests):
-        return Run([result(test, time=rng.lognormal(0, noises[test])) for test in tests or noises])
+        return BenchmarkRun([result(test, time=rng.lognormal(0, noises[test])) for test in tests or noises])
 
     found = run_experiment(run, Choice(Settings()), Budget(1e9, 60))
     assert (found.pairs.asked, found.outcomes) == ({"quiet": 30, "noisy": 60}, [])
@@ -204,10 +204,18 @@ def test_cpu_time_helps_where_the_wall_time_is_noisy(wall, cpu, expected):
 
 
 def test_queueing_is_taken_off_both_commits_or_neither():
-    def results_of(known_at):
-        return lambda head: [
-            result("command", time=2 + head * len(known_at) // 2, **{UNQUEUED_TIME: 1} if head in known_at else {})
-        ]
+    serial = result("command", time=2, cpu_time=1, **{UNQUEUED_TIME: 1})
+    forking = result("command", time=2, cpu_time=1)
+    assert experiment(lambda head: [(serial, forking)[head]]).series[0].levels == (2, 2)
+    assert experiment(lambda _: [serial]).series[0].levels == (1, 1)
 
-    assert experiment(results_of({0})).series[0].levels == (2, 2)
-    assert experiment(results_of({0, 1})).series[0].levels == (1, 1)
+
+def test_a_short_sleep_shows_through_a_processor_of_unsteady_speed():
+    rng = np.random.default_rng(0)
+
+    def results_of(head):
+        cpu = rng.uniform(0.8, 1.2)
+        return [result("command", time=2 * cpu, cpu_time=cpu, **{UNQUEUED_TIME: cpu + 0.03 * head})]
+
+    found = experiment(results_of)
+    assert (found.fails, found.pairs.count < 60) == (True, True)
