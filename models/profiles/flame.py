@@ -63,7 +63,9 @@ class _Place:
     left: float
     width: float
     zoom: Zoom | None
+    is_zoomed: bool = False
     hidden: list[Frames] = field(default_factory=list)
+    """The frames in it or directly below it that are not drawn."""
 
     @property
     def is_group(self) -> bool:
@@ -75,18 +77,20 @@ def lay_out(tree: CallTree, frame: Frames, group: range | None, side: Side, mark
 
     What it is zoomed to must have a cost on that side.
     """
-    depths = [ROOT_DEPTH, *range(max(frame.depth - CALLERS_SHOWN, 0), frame.depth + 1)]
+    skipped_callers = max(frame.depth - CALLERS_SHOWN, 0)
+    depths = [ROOT_DEPTH, *range(skipped_callers, frame.depth + 1)]
     path = [tree.ancestor(frame, depth) for depth in depths]
     places = [_Place(each, row, 0.0, 1.0, zoom_of(tree, each)) for row, each in enumerate(path)]
     if group is not None:
         members = widest_first(tree, tree.children(frame), side).take(slice(group.start, group.stop))
         places.append(_Place(members, len(places), 0.0, 1.0, zoom_of(tree, frame, group)))
     zoomed = places[-1]
+    zoomed.is_zoomed = True
     places += _places_below(tree, zoomed, side)
     places.sort(key=lambda place: (place.row, place.left))
     costs = costs_of(tree, [place.frames for place in places])
     boxes = [_box(tree, place, cost, marks) for place, cost in zip(places, costs, strict=True)]
-    return Flame(boxes, zoomed.row, max(frame.depth - CALLERS_SHOWN, 0))
+    return Flame(boxes, zoomed.row, skipped_callers)
 
 
 def _places_below(tree: CallTree, zoomed: _Place, side: Side) -> list[_Place]:
@@ -99,7 +103,7 @@ def _places_below(tree: CallTree, zoomed: _Place, side: Side) -> list[_Place]:
         *_, parent = heapq.heappop(waiting)
         children = parent.frames if parent.is_group else tree.children(parent.frames)
         is_full = len(places) >= MOST_BOXES or parent.row + 1 >= MOST_ROWS
-        if is_full or (parent.is_group and parent is not zoomed):
+        if is_full or (parent.is_group and not parent.is_zoomed):
             parent.hidden.append(children)
         elif children.size:
             for place in _places_of_children(tree, parent, widest_first(tree, children, side), side, whole):
@@ -119,11 +123,13 @@ def _places_of_children(tree: CallTree, parent: _Place, children: Frames, side: 
     for start, stop in pairwise(_group_edges(widths, wide)):
         members = children.take(slice(start, stop))
         width = float(widths[start:stop].sum())
-        if width < LEAST_WIDTH:
+        if width < LEAST_WIDTH and not parent.is_zoomed:
             parent.hidden.append(members)
-        else:
-            zoom = (parent.zoom or Zoom("")).to_group(start, stop)
-            yield _Place(members, parent.row + 1, float(lefts[start]), width, zoom)
+            continue
+        # No zoom can widen the zoomed frame, so even its narrowest group is drawn wide enough to click.
+        width = max(width, LEAST_WIDTH)
+        zoom = (parent.zoom or Zoom("")).to_group(start, stop)
+        yield _Place(members, parent.row + 1, min(float(lefts[start]), 1 - width), width, zoom)
 
 
 def _group_edges(widths: Floats, wide: int) -> list[int]:

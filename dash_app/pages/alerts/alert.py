@@ -10,7 +10,7 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.naming import SEPARATOR, joined, link_to_build
 from benchlake.dash_app.not_found import NotFoundError
 from benchlake.dash_app.pages.alerts import parts
-from benchlake.dash_app.pages.alerts.cause import breakdown_table, cause_card
+from benchlake.dash_app.pages.alerts.cause import breakdown_table, cause_card, cause_flame
 from benchlake.dash_app.pages.alerts.commits import commit_cards
 from benchlake.dash_app.pages.alerts.forms import parts_card, series_with_split_form, triage_card
 from benchlake.dash_app.pages.alerts.missing import missing_notice
@@ -34,7 +34,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if (alert := triaged.find(requested_id)) is None:
         raise NotFoundError(missing_notice(request, requested_id))
     changes = triaged.changes_of(alert)
-    cause = cause_of(snapshot, counted_changes(changes, is_confirmed=alert.confirmed))
+    counted = counted_changes(changes, is_confirmed=alert.confirmed)
+    cause = cause_of(snapshot, counted)
     cause = cause._replace(suspect=alert.suspect, text=alert.cause)
     series = series_of(snapshot, changes)
     if alert.recovery:
@@ -42,11 +43,12 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     ranges = triaged.ranges_of(alert)
     window = _window_card(snapshot, alert, [each.summary for each in ranges])
     culprit, commits = commit_cards(snapshot, request, alert)
-    findings = el(html.Div, window, culprit, cause_card(cause), parts_card(request, alert), cls="stack")
+    findings = el(html.Div, window, culprit, cause_card(request, cause), parts_card(request, alert), cls="stack")
     unconfirmed_series = series["series_index"].n_unique() - alert.series
     return [
         _header(alert, requested_id, unconfirmed_series),
         el(html.Div, findings, triage_card(request, alert), cls="with-side"),
+        cause_flame(request, cause, counted),
         commits,
         series_charts(snapshot, request, ranges),
         breakdown_table(request, cause),

@@ -22,7 +22,7 @@ LEAST_MOVE = 0.03
 """Smaller moves inside a part are written faintly, so that the eye finds the others."""
 
 
-def cause_card(cause: Cause, request: Request | None = None) -> Child:
+def cause_card(request: Request, cause: Cause) -> Child:
     """The cause in words, with a chart of the parts that moved most if the evidence has parts."""
     if (breakdown := cause.breakdown) is None:
         return kit.card(el(html.P, cause.text, cls="muted"), title="Cause") if cause.text else None
@@ -32,7 +32,7 @@ def cause_card(cause: Cause, request: Request | None = None) -> Child:
         title = ["Cause: ", el(html.Code, name, cls="suspect")]
     leading = breakdown._replace(table=breakdown.table.head(PARTS_SHOWN))
     chart: Child
-    if has_profiles(cause) and request:
+    if has_profiles(cause):
         chart = function_bars(request, leading)
     else:
         chart = breakdown_chart(leading, f"{breakdown.cost_label}, before and after")

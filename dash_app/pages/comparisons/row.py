@@ -61,7 +61,7 @@ def _cause(request: Request, comparison: Comparison, found: pl.DataFrame) -> Chi
         return None
     read = partial(runs_of_row, request.lake, comparison, found)
     return [
-        cause_card(cause, request),
+        cause_card(request, cause),
         flame_card(request, read, cause, in_drawer=True) if has_profiles(cause) else None,
     ]
 

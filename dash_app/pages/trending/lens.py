@@ -4,6 +4,7 @@ import polars as pl
 
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child
+from benchlake.dash_app.pages.flame_card import FLAME_KEYS
 from benchlake.dash_app.pages.trending.axes import HISTORY_AXIS_KEY
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
@@ -13,7 +14,7 @@ from benchlake.models.selection import TIME_KEYS
 
 LENS_KEYS = ("normalise", "values", "split", "trials", HISTORY_AXIS_KEY)
 """The keys of the address that say how values are shown."""
-VIEW_KEYS = (*LENS_KEYS, "point", "over")
+VIEW_KEYS = (*LENS_KEYS, "point", "over", *FLAME_KEYS)
 """The keys that every page with trend charts has. `point` opens a sample, and `over` lays another's latency on it."""
 VALUES = {"absolute": "Values", "percent": "% of baseline"}
 SPLITS = {"none": "Together", "host": "By host"}

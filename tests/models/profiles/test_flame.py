@@ -158,7 +158,7 @@ def test_zooming_reaches_every_function_that_was_pruned():
 
     assert set(by_name(drawn(tree))) == {None, "main", "big"}
     assert {f"leaf{number}" for number in range(700)} <= set(reachable(tree).values())
-    assert "speck" in by_name(drawn(tree, "tiny"))
+    assert "speck" in reachable(tree, "big").values()
 
 
 def test_a_box_says_that_it_hides_a_match():
