@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchlake.etl.formats.profiles import read_profile
+from benchlake.etl.testbed.agent.profilers.recording import REPEAT_SECONDS
 from benchlake.etl.workflows.ab.instructions import INSTRUCTIONS
 from benchlake.etl.workflows.ab.pairs_so_far import PairsSoFar
 from benchlake.etl.workflows.ab.report import SeriesRow
@@ -17,13 +18,13 @@ from benchlake.models.alerts.counts import is_side_count
 from benchlake.models.causes.cause import Cause
 from benchlake.models.causes.functions import explain_profiles
 
-PROFILE_SECONDS = 4.0
-"""For how long a quick command is repeated under the profiler at each commit. Someone is waiting for the verdict."""
 MOST_PROFILED = 3
-"""Only the worst tests of a plan are profiled, for the same reason."""
+"""Only the worst tests of a plan are profiled, since someone is waiting for the verdict."""
 SHORT_SECONDS = 0.1
+SHORT_PROFILE_SECONDS = 4.0
+"""A command that short is judged in seconds, so it is repeated under the profiler for no longer than this."""
 SAMPLED_PERCENT = 30
-"""A command that short gives a few hundred samples in that time, which show only a change of about this size."""
+"""That gives a few hundred samples, which show only a change of about this size."""
 WAITING_SHARE = 0.7
 """A slowdown is put down to waiting if CPU time leaves this share of it unexplained."""
 _WAITING = Cause("The extra time is spent waiting, such as in a sleep or for a disk or a lock, and not on the CPU.")
@@ -58,10 +59,11 @@ def profiled_causes(
     if not (wanted := [row.test_id for row in worse if worst.get(row.test_id) is row][:MOST_PROFILED]):
         return {}
     log.info("profiling both commits; --profiler none leaves that out")
-    counts = _is_too_fine_to_sample(worst[wanted[0]])
-    before, after = (
-        trees.profile(each, profiler, wanted, seconds=PROFILE_SECONDS, wants_counts=counts) for each in commits
-    )
+    first = worst[wanted[0]]
+    is_short = first.test_id == COMMAND_TEST_ID and first.unit == "s" and first.ref_value < SHORT_SECONDS
+    seconds = SHORT_PROFILE_SECONDS if is_short else REPEAT_SECONDS
+    counts = first.metric == INSTRUCTIONS or (is_short and (first.change_percent or 0) < SAMPLED_PERCENT)
+    before, after = (trees.profile(each, profiler, wanted, seconds=seconds, wants_counts=counts) for each in commits)
 
     def explain(key: str, row: SeriesRow | None) -> Cause:
         ratio = _cost_ratio(row) if row else None
@@ -69,13 +71,8 @@ def profiled_causes(
 
     if ALL_TESTS in before:
         # One test's change does not tell how the cost of several together has changed.
-        return dict.fromkeys(worst, explain(ALL_TESTS, worst[wanted[0]] if tests == 1 else None))
+        return dict.fromkeys(worst, explain(ALL_TESTS, first if tests == 1 else None))
     return {test_id: explain(test_id, worst[test_id]) for test_id in wanted if test_id in before and test_id in after}
-
-
-def _is_too_fine_to_sample(row: SeriesRow) -> bool:
-    is_short = row.test_id == COMMAND_TEST_ID and row.unit == "s" and row.ref_value < SHORT_SECONDS
-    return row.metric == INSTRUCTIONS or (is_short and (row.change_percent or 0) < SAMPLED_PERCENT)
 
 
 def _cost_ratio(row: SeriesRow) -> float | None:

@@ -28,6 +28,8 @@ PATIENCE_WITH_GAINS = 3
 """A series that looks better gets this multiple of the fewest pairs to show it."""
 EXACT_SHARE = 0.25
 """A count needs no statistics if the values of each side spread over less than this share of the margin."""
+STANDARD_ERRORS = 2
+"""A mean lies within so many standard errors of the truth 19 times in 20."""
 MOST_DISTINCT_SHARE = 0.75
 """Values count as rounded if no more than this share of them differ."""
 
@@ -147,9 +149,12 @@ class SeriesEvidence:
 
     @cached_property
     def _is_fraction(self) -> bool:
-        """True for allocations that always differ by less than one that counts, however many percent that is."""
-        is_enough = self.series.metric in ALLOCATION_METRICS and len(self.values) >= FEWEST_RUNS
-        return is_enough and bool(np.abs(np.diff(self.values)).max() < LEAST_ALLOCATED)
+        """True for allocations whose means clearly differ by less than one that counts, in however many percent."""
+        if self.series.metric not in ALLOCATION_METRICS or len(self.values) < FEWEST_RUNS:
+            return False
+        differences = np.diff(self.values)
+        error = differences.std(ddof=1) / math.sqrt(len(differences))
+        return bool(abs(differences.mean()) + STANDARD_ERRORS * error < LEAST_ALLOCATED)
 
     @cached_property
     def _resolution(self) -> float:

@@ -152,6 +152,12 @@ def test_allocations_need_three_pairs(before, after, verdict):
     assert (evidence.verdict, evidence.is_settled) == (verdict, True)
 
 
+def test_a_stray_byte_now_and_then_is_no_change():
+    rng = np.random.default_rng(0)
+    found = experiment(lambda head: [result("a", unit="B", bytes_per_op=float(rng.random() < 0.1 + 0.1 * head))])
+    assert (verdicts(found), found.pairs.count < 40) == ({("a", "bytes_per_op"): UNCLEAR}, True)
+
+
 @pytest.mark.parametrize(
     ("base", "head", "outcome", "blamed"),
     [
