@@ -71,11 +71,12 @@ def _store(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> StoredProfil
         url = task.files[0].url
         remark = f"{url} is not attached, as its results have another profile; to change that, pass --replace"
         return StoredProfile(None, LoadOutcome(remarks=[remark]))
-    if task.attached is None or task.may_replace or not has_profile(lake, profile_id):
+    is_restored = profile_id.digest == task.attached and not has_profile(lake, profile_id)
+    if not is_kept or is_restored:
         profile = _parse(contents)
         if not dry_run:
             write_profile(lake, profile_id, profile)
-    return StoredProfile(profile_id.digest, LoadOutcome())
+    return StoredProfile(profile_id.digest, LoadOutcome(profiles=int(is_restored)))
 
 
 def _read_files(files: tuple[ProfileFile, ...]) -> dict[bytes, ProfileFile]:

@@ -63,7 +63,7 @@ def test_a_lost_profile_is_named_and_loaded_again(lake, store, name, how):
     assert attached(lake) == {"parse": None}
     check(store, acceptance=Acceptance("ci", "gone"))
     assert [each.kind for each in check(store).findings] == ["accepted"]
-    ingest(lake, lake.parent / "raw")
+    assert ingest(lake, lake.parent / "raw").profiles == 1
     assert (check(store).findings, attached(lake)) == ([], SCAN)
 
 
