@@ -43,7 +43,7 @@ class Frames(NamedTuple):
         return self.take(slice(index, index + 1))
 
 
-class Runs(NamedTuple):
+class SideRuns(NamedTuple):
     """The runs of one side."""
 
     sums: Floats
@@ -74,7 +74,7 @@ class CallTree:
     lengths: Positions
     common: Positions
     """How many functions each stack begins with that the stack before it also begins with."""
-    runs: dict[Side, Runs]
+    runs: dict[Side, SideRuns]
     """A single run's tree has only `after`."""
     cost_ratio: float
     """The whole cost after, where the whole cost before is 1."""
@@ -90,7 +90,7 @@ class CallTree:
         distinct, weights = _distinct_stacks(stacks, bottom_up)
         sums = np.vstack([np.zeros(len(noise.totals)), np.cumsum(weights / noise.totals, axis=0)])
         parts_before, parts_after = noise.shares(np.diag(noise.totals))
-        runs: dict[Side, Runs] = {"after": _runs(after, sums, parts_after, stacks.is_after)}
+        runs: dict[Side, SideRuns] = {"after": _runs(after, sums, parts_after, stacks.is_after)}
         if before:
             runs["before"] = _runs(before, sums, parts_before, ~stacks.is_after)
 
@@ -165,10 +165,10 @@ def _distinct_stacks(stacks: Stacks, bottom_up: bool) -> tuple[pl.Series, Floats
     return table["stack"].filter(is_new), weights
 
 
-def _runs(profiles: Sequence[Profile], sums: Floats, parts: Floats, is_own: Mask) -> Runs:
+def _runs(profiles: Sequence[Profile], sums: Floats, parts: Floats, is_own: Mask) -> SideRuns:
     """One side's runs, from the `sums` and `parts` of both sides."""
     samples = sum(profile.samples or 0 for profile in profiles)
-    return Runs(sums[:, is_own], parts[is_own], samples or None)
+    return SideRuns(sums[:, is_own], parts[is_own], samples or None)
 
 
 def _common_lengths(calls: NDArray[np.uint32], starts: Positions, lengths: Positions) -> Positions:

@@ -55,7 +55,7 @@ class Flame(NamedTuple):
 
 
 @dataclass
-class _Place:
+class _BoxPlace:
     """Where a frame or a group is drawn."""
 
     frames: Frames
@@ -80,10 +80,10 @@ def lay_out(tree: CallTree, frame: Frames, group: range | None, side: Side, mark
     skipped_callers = max(frame.depth - CALLERS_SHOWN, 0)
     depths = [ROOT_DEPTH, *range(skipped_callers, frame.depth + 1)]
     path = [tree.ancestor(frame, depth) for depth in depths]
-    places = [_Place(each, row, 0.0, 1.0, zoom_of(tree, each)) for row, each in enumerate(path)]
+    places = [_BoxPlace(each, row, 0.0, 1.0, zoom_of(tree, each)) for row, each in enumerate(path)]
     if group is not None:
         members = widest_first(tree, tree.children(frame), side).take(slice(group.start, group.stop))
-        places.append(_Place(members, len(places), 0.0, 1.0, zoom_of(tree, frame, group)))
+        places.append(_BoxPlace(members, len(places), 0.0, 1.0, zoom_of(tree, frame, group)))
     zoomed = places[-1]
     zoomed.is_zoomed = True
     places += _places_below(tree, zoomed, side)
@@ -93,10 +93,10 @@ def lay_out(tree: CallTree, frame: Frames, group: range | None, side: Side, mark
     return Flame(boxes, zoomed.row, skipped_callers)
 
 
-def _places_below(tree: CallTree, zoomed: _Place, side: Side) -> list[_Place]:
+def _places_below(tree: CallTree, zoomed: _BoxPlace, side: Side) -> list[_BoxPlace]:
     """The places under the zoomed one. Each is told which of its frames are not drawn."""
     whole = float(tree.runs[side].pooled(zoomed.frames).sum())
-    places: list[_Place] = []
+    places: list[_BoxPlace] = []
     tie_breakers = count()
     waiting = [(0.0, next(tie_breakers), zoomed)]
     while waiting:
@@ -112,14 +112,16 @@ def _places_below(tree: CallTree, zoomed: _Place, side: Side) -> list[_Place]:
     return places
 
 
-def _places_of_children(tree: CallTree, parent: _Place, children: Frames, side: Side, whole: float) -> Iterator[_Place]:
+def _places_of_children(
+    tree: CallTree, parent: _BoxPlace, children: Frames, side: Side, whole: float
+) -> Iterator[_BoxPlace]:
     """Yield a place for each wide child, then for each group of narrow ones. `whole` is the share of the full width."""
     widths = tree.runs[side].pooled(children) / whole
     lefts = parent.left + np.cumsum(widths) - widths
     wide = int(np.count_nonzero(widths >= LEAST_WIDTH))
     for index in range(wide):
         child = children.one(index)
-        yield _Place(child, parent.row + 1, float(lefts[index]), float(widths[index]), zoom_of(tree, child))
+        yield _BoxPlace(child, parent.row + 1, float(lefts[index]), float(widths[index]), zoom_of(tree, child))
     for start, stop in pairwise(_group_edges(widths, wide)):
         members = children.take(slice(start, stop))
         width = float(widths[start:stop].sum())
@@ -129,7 +131,7 @@ def _places_of_children(tree: CallTree, parent: _Place, children: Frames, side: 
         # No zoom can widen the zoomed frame, so even its narrowest group is drawn wide enough to click.
         width = max(width, LEAST_WIDTH)
         zoom = (parent.zoom or Zoom("")).to_group(start, stop)
-        yield _Place(members, parent.row + 1, min(float(lefts[start]), 1 - width), width, zoom)
+        yield _BoxPlace(members, parent.row + 1, min(float(lefts[start]), 1 - width), width, zoom)
 
 
 def _group_edges(widths: Floats, wide: int) -> list[int]:
@@ -141,7 +143,7 @@ def _group_edges(widths: Floats, wide: int) -> list[int]:
     return [wide, *(wide + 1 + np.flatnonzero(np.diff(numbers))).tolist(), wide + len(narrow)]
 
 
-def _box(tree: CallTree, place: _Place, cost: Cost, marks: dict[str, Marks]) -> Box:
+def _box(tree: CallTree, place: _BoxPlace, cost: Cost, marks: dict[str, Marks]) -> Box:
     is_function = not place.is_group and place.frames.depth != ROOT_DEPTH
     function = int(tree.functions(place.frames)[0]) if is_function else None
     return Box(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchlake.models.arrays import Floats
-from benchlake.models.profiles.call_tree import CallTree, Frames, Runs
+from benchlake.models.profiles.call_tree import CallTree, Frames, SideRuns
 
 # A graph has up to a thousand frames. At this many deviations, chance colours about three of them.
 LEAST_DEVIATIONS = 3.0
@@ -50,7 +50,7 @@ def costs_of(tree: CallTree, sets: Sequence[Frames]) -> list[Cost]:
     ]
 
 
-def _shares(runs: Runs, sets: Sequence[Frames]) -> tuple[Floats, Floats]:
+def _shares(runs: SideRuns, sets: Sequence[Frames]) -> tuple[Floats, Floats]:
     """Each set's share of the pooled runs, and its variance: that of sampling, or that between the runs if greater."""
     together = Frames(0, np.concatenate([each.firsts for each in sets]), np.concatenate([each.ends for each in sets]))
     sizes = np.array([each.size for each in sets])
