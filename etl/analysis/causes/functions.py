@@ -23,7 +23,7 @@ _SEPARATOR = "/"
 _PROFILE_KEY = pl.concat_str("profile", "job", separator=_SEPARATOR)
 
 
-class Source(NamedTuple):
+class ProfileSource(NamedTuple):
     """Which profiles a change was explained by, and which part of them."""
 
     before: list[str]
@@ -51,7 +51,7 @@ class Functions(BaseKind):
         for own in changes.partition_by("before", "after"):
             before, after = own.select("before", "after").row(0)
             sharers = shared.filter(pl.col("key").is_in([*before, *after]))["stored_test_id"].unique().to_list()
-            found += _evidence(lake, Source(before, after, [], bool(sharers)), sharers, own)
+            found += _evidence(lake, ProfileSource(before, after, [], bool(sharers)), sharers, own)
         return pl.concat(conformed(each, FUNCTION_SCHEMA) for each in found)
 
     def describe(self, compared: pl.DataFrame, changes: pl.DataFrame) -> Cause:
@@ -67,9 +67,11 @@ def compared_profiles(lake: LakeStore, kept: Mapping[str, pl.DataFrame], changes
     if own.is_empty():
         return None
     first = evidence.leading_change(own, changes).row(0, named=True)
-    source = Source(*json.loads(first["source"]))
-    before, after = _parts(_read(lake, source), source)
-    return ProfileSides(before, after, first["scale"], first["test_id"]) if before and after else None
+    source = ProfileSource(*json.loads(first["source"]))
+    sides = _read(lake, source)
+    lost = len(source.before) + len(source.after) - sum(map(len, sides))
+    before, after = _parts(sides, source)
+    return ProfileSides(before, after, first["scale"], first["test_id"], lost) if before and after else None
 
 
 def _changes(snapshot: Snapshot, samples: pl.DataFrame) -> pl.DataFrame:
@@ -103,7 +105,7 @@ def _with_values(snapshot: Snapshot, samples: pl.DataFrame) -> pl.DataFrame:
     return rows.join(series, ["test_index", "metric"]).join(points, ["series_index", "result_index"])
 
 
-def _read(lake: LakeStore, source: Source) -> tuple[list[Profile], list[Profile]]:
+def _read(lake: LakeStore, source: ProfileSource) -> tuple[list[Profile], list[Profile]]:
     """The profiles of each side, less any whose file is lost."""
     keys = [key.split(_SEPARATOR, 1) for key in (*source.before, *source.after)]
     found = read_profiles(lake, pl.DataFrame(keys, ["profile", "job"], orient="row").with_row_index("result_index"))
@@ -111,14 +113,16 @@ def _read(lake: LakeStore, source: Source) -> tuple[list[Profile], list[Profile]
     return before, [profile for place, profile in found.items() if place >= len(source.before)]
 
 
-def _parts(sides: tuple[list[Profile], list[Profile]], source: Source) -> tuple[list[Profile], list[Profile]]:
+def _parts(sides: tuple[list[Profile], list[Profile]], source: ProfileSource) -> tuple[list[Profile], list[Profile]]:
     before, after = (
         [part_of(each, source.frames, keeps_other_threads=not source.is_shared) for each in side] for side in sides
     )
     return [each for each in before if len(each.stacks)], [each for each in after if len(each.stacks)]
 
 
-def _evidence(lake: LakeStore, whole: Source, sharers: list[str], changes: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _evidence(
+    lake: LakeStore, whole: ProfileSource, sharers: list[str], changes: pl.DataFrame
+) -> Iterator[pl.DataFrame]:
     """The evidence of some changes with the same profiles. `sharers` are the tests that those hold, if several."""
     sides = _read(lake, whole)
     profiles = [*sides[0], *sides[1]]
@@ -141,7 +145,9 @@ def _evidence(lake: LakeStore, whole: Source, sharers: list[str], changes: pl.Da
             yield evidence.as_evidence(change["change"], change["test_id"], compared)
 
 
-def _compare(sides: tuple[list[Profile], list[Profile]], source: Source, cost_ratio: float | None) -> Compared | None:
+def _compare(
+    sides: tuple[list[Profile], list[Profile]], source: ProfileSource, cost_ratio: float | None
+) -> Compared | None:
     before, after = _parts(sides, source)
     cause, scale = explain_and_scale(before, after, cost_ratio)
     return None if scale is None else Compared(cause, scale, cost_name(before[0]), json.dumps(source))

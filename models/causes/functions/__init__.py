@@ -25,6 +25,8 @@ class ProfileSides(NamedTuple):
     cost_ratio: float | None
     """The scale of the shares after: measured, or else found from the functions that did not move."""
     test_id: str
+    lost: int = 0
+    """How many more were compared, whose files are gone."""
 
 
 def explain_profiles(before: Sequence[Profile], after: Sequence[Profile], cost_ratio: float | None = None) -> Cause:

@@ -85,7 +85,7 @@ def find_cause(evidence: pl.DataFrame, changes: pl.DataFrame) -> Cause:
     breakdown = as_breakdown(table.select(FUNCTION_TABLE.names()), first["cost"])
     text = first["text"]
     if first["compared"] > 1:
-        text += f" That is in {first['test_id']}."
+        text += f" That is in the test {first['test_id']}."
     if first["compared"] > 1 and first["agreeing"]:
         text += f" {first['commonest']} leads in {first['agreeing']} of {first['compared']} profiled tests."
     if not first["suspect"] or first["agreeing"] < LEAST_REACH * first["compared"]:

@@ -24,7 +24,7 @@ _ODDS_OF_NEW_COST = 1.5
 _FEWEST_FOR_SCALE = 30
 
 
-class Move(NamedTuple):
+class MovedCost(NamedTuple):
     source: int
     target: int
     share: float
@@ -36,7 +36,7 @@ class Settled(NamedTuple):
     """With a renamed function under its new name on both sides, and an inlined or extracted one inside its caller."""
     old_names: dict[int, int]
     """For each function that took another's place, that other."""
-    moves: list[Move]
+    moves: list[MovedCost]
 
 
 def settle(stacks: Stacks, expected_scale: float, *, is_measured: bool) -> Settled:
@@ -54,7 +54,7 @@ def settle(stacks: Stacks, expected_scale: float, *, is_measured: bool) -> Settl
             if _was_callers_cost(stacks, function, is_inside, is_lone, sign, expected_scale, is_measured):
                 is_dissolved |= is_lone[stacks.frames] & is_inside[stacks.stack_of]
                 source, target = (caller, function)[::sign]
-                moves.append(Move(source, target, shares[function]))
+                moves.append(MovedCost(source, target, shares[function]))
     return Settled(stacks.dissolved(is_dissolved), old_names, moves)
 
 
@@ -67,7 +67,7 @@ def _is_lone(stacks: Stacks, shares: Floats, other_shares: Floats) -> Mask:
     return (other_shares < ABSENT * shares) & Noise.of(stacks).is_sampled(stacks.inclusive_costs())
 
 
-def _renames(stacks: Stacks) -> list[Move]:
+def _renames(stacks: Stacks) -> list[MovedCost]:
     """Pair vanished functions with new ones of the same caller, from the root down, the most alike first."""
     before, after = _inclusive_shares(stacks)
     gone = _by_caller(stacks, _is_lone(stacks, before, after) & (after == 0), before)
@@ -86,7 +86,7 @@ def _renames(stacks: Stacks) -> list[Move]:
             if old in gone[old_caller] and fresh in new[new_caller]:
                 gone[old_caller].remove(old)
                 new[new_caller].remove(fresh)
-                moves.append(Move(old, fresh, max(before[old], after[fresh])))
+                moves.append(MovedCost(old, fresh, max(before[old], after[fresh])))
                 waiting.append((old, fresh))
     return moves
 
@@ -104,7 +104,7 @@ def _by_caller(stacks: Stacks, is_wanted: Mask, shares: Floats) -> dict[int, set
     return found
 
 
-def _renamed(stacks: Stacks, moves: list[Move]) -> Stacks:
+def _renamed(stacks: Stacks, moves: list[MovedCost]) -> Stacks:
     numbers = np.arange(len(stacks.functions))
     calls = stacks.calls.copy()
     for move in moves:

@@ -1,6 +1,6 @@
 """Whether a part's share of the cost moved by more than sampling and the spread between runs explain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,10 +26,17 @@ FEWEST_SAMPLES = 8
 _STEADY_ERRORS = 3
 # The scale is sought among the ratios of this many of the costliest functions.
 _SCALES_TRIED = 50
-# The median of the square of a standard normal variable.
-_MEDIAN_SQUARE = 0.455
-# The expected noise counts as this many functions beside the observed one.
-_PRIOR_FUNCTIONS = 4
+# Fewer parts cannot show whether they scatter or changed.
+_FEWEST_FOR_SCATTER = 8
+# A part's squared standard errors count up to this, so that a few parts that changed do not pass for scatter.
+_LARGEST_SQUARE = 5
+_CLUMP_STEP = 1.3
+# A part of fewer clumps than this cannot scatter as the others do.
+_FEWEST_CLUMPS = 2
+# Clumps differ in size, which gives long tails. So where there are any, the noise is widened until this is left.
+_SCATTER_OF_CLUMPS = 0.7
+# Each part gets this many samples more on each side, so that a handful where there were none is no finding.
+_PRIOR_SAMPLES = 2
 
 
 class Shifts(NamedTuple):
@@ -58,6 +65,7 @@ class Noise:
         totals = stacks.cost_of(np.ones(len(stacks.weights), bool) if is_counted is None else is_counted)
         is_exact = np.isinf(stacks.samples_per_weight)
         samples = np.where(is_exact, _SAMPLES_OF_COUNTS, totals * np.where(is_exact, 0, stacks.samples_per_weight))
+        samples /= stacks.clump_size
         spreads = np.where(is_exact, RUN_SPREAD_OF_COUNTS, RUN_SPREAD)
         return Noise(totals, samples * (totals > 0), spreads, stacks.is_after)
 
@@ -79,8 +87,10 @@ class Noise:
     def shifts(self, parts: Floats) -> Shifts:
         before, after = self.shares(parts)
         worth_before, worth_after = (self._worth[side].sum() for side in self._sides)
-        pooled = (worth_before * before + worth_after * after) / (worth_before + worth_after)
-        deviance = worth_before * _deviance(before, pooled) + worth_after * _deviance(after, pooled)
+        prior = 2 * _PRIOR_SAMPLES / (worth_before + worth_after)
+        old, new = ((share + prior) / (1 + 2 * prior) for share in (before, after))
+        pooled = (worth_before * old + worth_after * new) / (worth_before + worth_after)
+        deviance = worth_before * _deviance(old, pooled) + worth_after * _deviance(new, pooled)
         # The deviance is nearer to its distribution than a difference is when counts are small. It assumes the
         # variance `assumed`, so it is corrected to the variance of this part.
         assumed = pooled * (1 - pooled) * (1 / worth_before + 1 / worth_after)
@@ -97,7 +107,8 @@ class Noise:
         expected = (before + scale * after) / 2
         per_share = _ratio(self._run_weights**2, self.samples)
         sampling = expected * (per_share[~self.is_after].sum() + scale * per_share[self.is_after].sum())
-        return np.sqrt(sampling + expected**2 * ((self._run_weights * self.spreads) ** 2).sum())
+        variance: Floats = sampling + expected**2 * ((self._run_weights * self.spreads) ** 2).sum()
+        return np.sqrt(variance)
 
     def steady_scale(self, parts: Floats) -> float | None:
         """The factor on the shares after at which most of these disjoint parts cost what they did. None if no part is
@@ -113,19 +124,27 @@ class Noise:
         is_steady = distances[best] < _STEADY_ERRORS
         return float(before[is_steady].sum() / after[is_steady].sum())
 
-    def dispersion(self, parts: Floats) -> float:
-        """How many times the expected variance these disjoint parts show, most of which did not change. At least 1.
+    def clump_size(self, parts: Floats) -> float:
+        """How many samples are worth one independent one, going by these disjoint parts, most of which did not change.
 
-        It is large where samples come in clumps, as on a busy machine, or where a weight is not one sample.
+        It is above 1 where samples come in clumps, as when a profiler goes on counting a process that waits for a core.
         """
-        sampled = parts[self.is_sampled(parts)]
-        if (scale := self.steady_scale(sampled)) is None:
-            return 1.0
-        before, after = self.shares(sampled)
+        parts = parts[self.is_sampled(parts)]
+        size = 1.0
+        limit = 1 + max(1, len(parts)) ** -0.5
+        while replace(self, samples=self.samples / size)._scatter(parts) > limit:
+            size *= _CLUMP_STEP
+            limit = _SCATTER_OF_CLUMPS
+        return size
+
+    def _scatter(self, parts: Floats) -> float:
+        """The parts' variance as a multiple of this noise's. Zero if they are too few to tell."""
+        parts = parts[self._run_shares(parts) @ self.samples >= _FEWEST_CLUMPS]
+        if len(parts) < _FEWEST_FOR_SCATTER or (scale := self.steady_scale(parts)) is None:
+            return 0.0
+        before, after = self.shares(parts)
         squares = ((scale * after - before) / self.change_errors(before, after, scale)) ** 2
-        # One part is spent on the scale.
-        observed = len(squares) - 1
-        return max(1.0, float(np.median(squares) / _MEDIAN_SQUARE) ** (observed / (observed + _PRIOR_FUNCTIONS)))
+        return float(np.minimum(squares, _LARGEST_SQUARE).mean())
 
     @cached_property
     def _sides(self) -> tuple[Mask, Mask]:
@@ -152,15 +171,17 @@ class Noise:
         """How many times the expected variance each part shows between the runs of one side. At least 1."""
         means = np.where(self.is_after, after[..., None], before[..., None])
         squares = _ratio((self._run_shares(parts) - means) ** 2, self._run_variances(means)).sum(axis=-1)
-        freedom = max(0, np.count_nonzero(self.samples) - 2)
-        return np.maximum(1, (squares + _PRIOR_RUNS) / (freedom + _PRIOR_RUNS))
+        freedom = max(0, int(np.count_nonzero(self.samples)) - 2)
+        excess: Floats = (squares + _PRIOR_RUNS) / (freedom + _PRIOR_RUNS)
+        return np.maximum(1, excess)
 
 
 def _deviance(share: Floats, expected: Floats) -> Floats:
     """The binomial deviance of one sample."""
     share = np.clip(share, 0, 1)
     expected = np.clip(expected, 1e-12, 1 - 1e-12)
-    return np.maximum(0, 2 * (special.rel_entr(share, expected) + special.rel_entr(1 - share, 1 - expected)))
+    divergence: Floats = special.rel_entr(share, expected) + special.rel_entr(1 - share, 1 - expected)
+    return np.maximum(0, 2 * divergence)
 
 
 def _ratio(numerator: Floats, denominator: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchlake.models.arrays import Floats, Mask, Positions
-from benchlake.models.causes.functions.search import Extent, stacks_of
+from benchlake.models.causes.functions.finding import Extent, stacks_of
 from benchlake.models.causes.functions.stacks import NOBODY
 from benchlake.models.causes.functions.verdict import Change, Verdict
 
@@ -33,6 +33,8 @@ def reason_for(verdict: Verdict, change: Change) -> Reason:
     frames = stacks.last_frames(stacks.frames == function)
     is_above = np.arange(len(stacks.frames)) < frames[stacks.stack_of]
     own_callers = stacks.functions_at(stacks.last_frames(is_other_own & is_above))
+    if change.finding.extent == Extent.INLINED:
+        own_callers = np.where(frames == NOBODY, stacks.leaves, own_callers)
     callers = _main_parts(verdict, change, own_callers)[:MOST_CALLERS]
     names = tuple(map(stacks.name, callers))
     sentences = [_how(verdict, change, own_callers, callers)]
@@ -62,6 +64,8 @@ def _how(verdict: Verdict, change: Change, own_callers: Positions, callers: list
         return f"It is new, and is called{by}." if by else "It is new."
     if after == 0:
         return f"It is gone; it was called{by}." if by else "It is gone."
+    if change.finding.extent == Extent.INLINED:
+        return "Its own code and theirs moved together, and V8 counts much of an inlined function as its caller."
     if change.finding.extent == Extent.LIBRARIES and (text := _in_libraries(verdict, change)):
         return text
     return _by_calls(verdict, change, by) or _by_shape(verdict, change, own_callers, callers, by)

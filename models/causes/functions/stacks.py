@@ -40,6 +40,8 @@ class Stacks:
     """Of each run."""
     samples_per_weight: Floats
     """Of each run. Infinite where weights are exact counts."""
+    clump_size: float = 1.0
+    """How many samples are worth one independent one."""
 
     @staticmethod
     def of(before: Sequence[Profile], after: Sequence[Profile]) -> "Stacks":

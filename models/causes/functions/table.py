@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from benchlake.models.causes.cause import Breakdown
-from benchlake.models.causes.functions.search import stacks_of
 from benchlake.models.causes.functions.verdict import Verdict
 
 _SIDES = ("before", "after")
@@ -28,21 +27,21 @@ def function_table(verdict: Verdict) -> pl.DataFrame:
     weights = np.array(own)
     findings = [each.finding for each in verdict.changes] or [each for each in [verdict.nearest_miss] if each]
     for finding in reversed(findings):
-        weights[:, finding.function] = verdict.shares(stacks_of(stacks, finding.function, finding.extent))
+        weights[:, finding.function] = verdict.shares(verdict.counted(finding))
     costs = weights * [[100], [100 * verdict.scale]]
     growth = costs[1] - costs[0]
     direction = np.sign(findings[0].errors) if findings else 1
     if verdict.has_changed:
-        direction = np.sign(verdict.scale - 1)
+        direction = np.sign(verdict.whole_change)
     leading = list(dict.fromkeys(each.function for each in findings if growth[each.function] * direction > 0))
     places = np.full(len(growth), len(leading))
     places[leading] = range(len(leading))
-    calls = [stacks.calls[:, side].mean(axis=1) for side in (~stacks.is_after, stacks.is_after)]
+    calls = np.array([stacks.calls[:, side].mean(axis=1) for side in (~stacks.is_after, stacks.is_after)])
     measures = dict(zip(_MEASURES, (costs, weights, 100 * np.array(own), 100 * np.array(total), calls), strict=True))
     table = stacks.functions.select(
         "file",
         function="name",
-        share=pl.Series(growth / 100 / (verdict.scale - 1)) if verdict.has_changed else None,
+        share=pl.Series(growth / 100 / verdict.whole_change) if verdict.has_changed else None,
         **{f"{name}_{side}": pair[place] for name, pair in measures.items() for place, side in enumerate(_SIDES)},
     )
     order = np.lexsort((-total[1], -own[1], -direction * growth.round(9), places))

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from benchlake.models.arrays import Floats, Mask
-from benchlake.models.causes.functions.moves import Move, settle
+from benchlake.models.causes.functions.blame import is_harness
+from benchlake.models.causes.functions.finding import Extent, FunctionFinding, stacks_of
+from benchlake.models.causes.functions.moves import MovedCost, settle
 from benchlake.models.causes.functions.noise import Noise
-from benchlake.models.causes.functions.search import Extent, Finding, is_harness, search, stacks_of
+from benchlake.models.causes.functions.search import search, with_clump_size
 from benchlake.models.causes.functions.stacks import Stacks
 
 # The part of the whole change that a suspect must account for.
@@ -27,7 +29,7 @@ _STEADY_ERRORS = 2
 
 
 class Change(NamedTuple):
-    finding: Finding
+    finding: FunctionFinding
     size: float
     """What it adds to the cost, as a share of the old total, against the functions that did not move."""
     is_dominant: bool = False
@@ -40,8 +42,8 @@ class Verdict:
     """With the moves undone."""
     changes: list[Change]
     """The findings that are beyond noise and are no move. Those that go the way of the whole come first, by size."""
-    nearest_miss: Finding | None
-    moves: list[Move]
+    nearest_miss: FunctionFinding | None
+    moves: list[MovedCost]
     old_names: dict[int, int]
     measured_scale: float | None
     steady_scale: float
@@ -62,17 +64,28 @@ class Verdict:
         return bool(np.isinf(self.stacks.samples_per_weight).all())
 
     @property
+    def whole_change(self) -> float:
+        """The relative change in cost: as measured, or else what the changes add up to."""
+        return self.measured_scale - 1 if self.measured_scale else sum(each.size for each in self.changes)
+
+    @property
     def has_changed(self) -> bool:
         """Whether the whole is known to cost more or less, so that a share of that change means something."""
         if self.measured_scale:
             return self.measured_scale != 1
-        return bool(self.changes) and abs(self.scale - 1) >= LEAST_EXPLAINED * abs(self.changes[0].size)
+        return bool(self.changes) and abs(self.whole_change) >= LEAST_EXPLAINED * abs(self.changes[0].size)
 
     @property
     def suspect(self) -> Change | None:
-        if self.changes and self.has_changed and self.changes[0].size / (self.scale - 1) >= LEAST_EXPLAINED:
+        if self.changes and self.has_changed and self.changes[0].size / self.whole_change >= LEAST_EXPLAINED:
             return self.changes[0]
         return None
+
+    def counted(self, finding: FunctionFinding) -> Mask:
+        """The stacks that are reported as a finding's cost: all of its function's, if those show the change."""
+        is_all = stacks_of(self.stacks, finding.function, finding.extent)
+        of_all, of_found = self.growth(np.array([self.stacks.cost_of(is_all), self.stacks.cost_of(finding.stacks)]))
+        return is_all if finding.extent != Extent.INLINED and of_all * of_found > of_found**2 / 2 else finding.stacks
 
     def shares(self, is_counted: Mask) -> tuple[float, float]:
         """The share of the flagged stacks, before and after."""
@@ -90,12 +103,12 @@ def judge(stacks: Stacks, cost_ratio: float | None, totals_ratio: float) -> Verd
     expected = cost_ratio or totals_ratio
     is_measured = cost_ratio not in (None, 1)
     stacks, old_names, moves = settle(stacks, expected, is_measured=is_measured)
+    stacks = with_clump_size(stacks, expected)
     findings, scale, threshold = search(stacks, expected, is_measured=is_measured)
     clear = [each for each in findings if each.is_clear]
     changes, offsets = _without_offsets(stacks, [_sized(stacks, each, scale) for each in clear], scale, threshold)
     least = LEAST_SIZE_OF_COUNTS if np.isinf(stacks.samples_per_weight).all() else LEAST_SIZE
-    direction = 1 if (cost_ratio or scale) >= 1 else -1
-    changes = sorted((each for each in changes if abs(each.size) >= least), key=lambda each: -direction * each.size)
+    changes = _in_order([each for each in changes if abs(each.size) >= least], cost_ratio)
     if cost_ratio and not changes and (dominant := _dominant(stacks, cost_ratio)):
         changes = [dominant]
         scale = cost_ratio
@@ -105,14 +118,26 @@ def judge(stacks: Stacks, cost_ratio: float | None, totals_ratio: float) -> Verd
     return Verdict(stacks, changes, nearest_miss, moves + offsets, old_names, cost_ratio, scale, threshold)
 
 
-def _sized(stacks: Stacks, finding: Finding, scale: float) -> Change:
+def _in_order(changes: list[Change], cost_ratio: float | None) -> list[Change]:
+    """By how far they go the way of the whole. The program's own come first if they can be blamed, because the garbage
+    collector's work follows from theirs."""
+    whole = cost_ratio - 1 if cost_ratio else sum(each.size for each in changes)
+
+    def place(change: Change) -> tuple[bool, float]:
+        part = change.size / (whole or 1)
+        return change.finding.is_background or part < LEAST_EXPLAINED, -part
+
+    return sorted(changes, key=place)
+
+
+def _sized(stacks: Stacks, finding: FunctionFinding, scale: float) -> Change:
     before, after = Noise.of(stacks).shares(stacks.cost_of(finding.stacks))
     return Change(finding, float(scale * after - before))
 
 
 def _without_offsets(
     stacks: Stacks, changes: list[Change], scale: float, threshold: float
-) -> tuple[list[Change], list[Move]]:
+) -> tuple[list[Change], list[MovedCost]]:
     """Net each rise against a like fall in a neighbour, which is work that went from one function to another."""
     is_steady = ~np.any([np.zeros(len(stacks.weights), bool), *(each.finding.stacks for each in changes)], axis=0)
     waiting = sorted(changes, key=lambda each: -abs(each.size))
@@ -130,17 +155,17 @@ def _without_offsets(
             continue
         other = waiting.pop(offsets[0])
         source, target = sorted((change, other), key=lambda each: each.size)
-        moves.append(Move(source.finding.function, target.finding.function, abs(other.size)))
+        moves.append(MovedCost(source.finding.function, target.finding.function, abs(other.size)))
         both = change.finding.stacks | other.finding.stacks
         if abs(Noise.of(stacks, both | is_steady).shifts(stacks.cost_of(both)).errors) >= threshold:
             kept.append(change._replace(size=change.size + other.size))
     return kept, moves
 
 
-def _are_neighbours(stacks: Stacks, first: Finding, second: Finding) -> bool:
+def _are_neighbours(stacks: Stacks, first: FunctionFinding, second: FunctionFinding) -> bool:
     """True if one function calls the other, or they have a caller in common."""
 
-    def with_callers(finding: Finding) -> set[int]:
+    def with_callers(finding: FunctionFinding) -> set[int]:
         is_own = (stacks.frames == finding.function) & finding.stacks[stacks.stack_of]
         return {finding.function, *np.unique(stacks.callers[is_own]).tolist()}
 
@@ -161,6 +186,6 @@ def _dominant(stacks: Stacks, cost_ratio: float) -> Change | None:
         before, after = noise.shares(stacks.cost_of(~is_own))
         is_steady = abs(cost_ratio * after - before) <= _STEADY_ERRORS * noise.change_errors(before, after, cost_ratio)
         if is_steady and noise.is_sampled(stacks.cost_of(is_own)):
-            finding = Finding(function, extent, is_own, errors=0, is_clear=True)
+            finding = FunctionFinding(function, extent, is_own, errors=0, is_clear=True)
             return _sized(stacks, finding, cost_ratio)._replace(is_dominant=True)
     return None

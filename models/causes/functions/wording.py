@@ -2,8 +2,8 @@
 
 import math
 
-from benchlake.models.causes.functions.moves import Move
-from benchlake.models.causes.functions.search import Extent, Finding, stacks_of
+from benchlake.models.causes.functions.finding import Extent, FunctionFinding
+from benchlake.models.causes.functions.moves import MovedCost
 from benchlake.models.causes.functions.verdict import LEAST_EXPLAINED, Verdict
 
 # A move is mentioned from this share of the cost.
@@ -12,7 +12,12 @@ _LEAST_MOVE_MENTIONED = 0.02
 _NEAR_MISS = 0.6
 # The share of the function for which a sentence says what change the samples would have shown.
 _TYPICAL_SHARE = 0.1
-_EXTENTS = {Extent.SELF: "", Extent.LIBRARIES: " with its library calls", Extent.CALLEES: " with its callees"}
+_EXTENTS = {
+    Extent.SELF: "",
+    Extent.LIBRARIES: " with its library calls",
+    Extent.CALLEES: " with its callees",
+    Extent.INLINED: " with its callers' own code",
+}
 
 
 def describe(verdict: Verdict, reason: str, cost: str) -> str:
@@ -24,7 +29,7 @@ def describe(verdict: Verdict, reason: str, cost: str) -> str:
 def _of_suspect(verdict: Verdict, reason: str, cost: str) -> list[str]:
     first, *others = verdict.changes
     sentences = [f"{_went(verdict, first.finding, cost)}, {_share_of_change(verdict, first.finding)}.", reason]
-    if others and others[0].size / (verdict.scale - 1) >= LEAST_EXPLAINED / 2:
+    if others and others[0].size / verdict.whole_change >= LEAST_EXPLAINED / 2:
         second = others[0].finding
         sentences.append(f"Also, {_went(verdict, second, cost)}, {_share_of_change(verdict, second)}.")
     return sentences
@@ -35,11 +40,14 @@ def _of_no_suspect(verdict: Verdict, cost: str) -> list[str]:
     if verdict.changes:
         went = _went(verdict, verdict.changes[0].finding, cost)
         if verdict.has_changed:
-            return [f"The profiles explain little of this change of {verdict.scale - 1:+.1%}, although {went}.", moved]
+            return [
+                f"The profiles explain little of this change of {verdict.whole_change:+.1%}, although {went}.",
+                moved,
+            ]
         return [f"Cost only moved between functions, and the whole is about the same: {went}."]
     if verdict.is_exact:
         return ["No function stands out: the shares are as they were.", moved]
-    samples = verdict.noise.fewest_samples
+    samples = verdict.noise.fewest_samples * verdict.stacks.clump_size
     sentences = [f"No function stands out beyond the noise of {samples:,.0f} samples.", moved]
     miss = verdict.nearest_miss
     if miss and abs(miss.errors) >= _NEAR_MISS * verdict.threshold:
@@ -47,9 +55,9 @@ def _of_no_suspect(verdict: Verdict, cost: str) -> list[str]:
     return [*sentences, _limit(verdict)]
 
 
-def _went(verdict: Verdict, finding: Finding, cost: str) -> str:
+def _went(verdict: Verdict, finding: FunctionFinding, cost: str) -> str:
     stacks = verdict.stacks
-    is_counted = stacks_of(stacks, finding.function, finding.extent)
+    is_counted = verdict.counted(finding)
     before, after = verdict.shares(is_counted)
     is_leaf = (stacks.leaves[is_counted] == finding.function).all()
     extent = "" if is_leaf else _EXTENTS[finding.extent]
@@ -59,13 +67,13 @@ def _went(verdict: Verdict, finding: Finding, cost: str) -> str:
     )
 
 
-def _share_of_change(verdict: Verdict, finding: Finding) -> str:
-    before, after = verdict.shares(stacks_of(verdict.stacks, finding.function, finding.extent))
-    return f"{min(1, (verdict.scale * after - before) / (verdict.scale - 1)):.0%} of the change"
+def _share_of_change(verdict: Verdict, finding: FunctionFinding) -> str:
+    before, after = verdict.shares(verdict.counted(finding))
+    return f"{min(1, (verdict.scale * after - before) / verdict.whole_change):.0%} of the change"
 
 
 def _largest_move(verdict: Verdict) -> str:
-    move: Move | None = max(verdict.moves, key=lambda each: each.share, default=None)
+    move: MovedCost | None = max(verdict.moves, key=lambda each: each.share, default=None)
     if move is None or move.share < _LEAST_MOVE_MENTIONED:
         return ""
     source, target = map(verdict.stacks.name, (move.source, move.target))
