@@ -42,10 +42,17 @@ class Runner:
         for name, described in ACTION["inputs"].items():
             self._context[f"inputs.{name}"] = inputs.get(name, evaluate(described["default"], self._context))
         self.variables = {
-            "GITHUB_ACTIONS": "true", "GITHUB_ACTION_PATH": str(CHECKOUT), "RUNNER_TEMP": str(self.temporary),
-            "GITHUB_API_URL": api.url, "GITHUB_SERVER_URL": root.as_uri(), "GITHUB_REPOSITORY": "team/code",
-            "GITHUB_RUN_ID": str(number), "GITHUB_RUN_NUMBER": str(number), "GITHUB_SHA": commit,
-            "GITHUB_EVENT_NAME": event, "GITHUB_REF": "refs/heads/main" if event == "push" else "refs/pull/7/merge",
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_ACTION_PATH": str(CHECKOUT),
+            "RUNNER_TEMP": str(self.temporary),
+            "GITHUB_API_URL": api.url,
+            "GITHUB_SERVER_URL": root.as_uri(),
+            "GITHUB_REPOSITORY": "team/code",
+            "GITHUB_RUN_ID": str(number),
+            "GITHUB_RUN_NUMBER": str(number),
+            "GITHUB_SHA": commit,
+            "GITHUB_EVENT_NAME": event,
+            "GITHUB_REF": "refs/heads/main" if event == "push" else "refs/pull/7/merge",
             "GITHUB_STEP_SUMMARY": str(self.temporary / "summary.md"),
         }
         self._steps = list(ACTION["runs"]["steps"])

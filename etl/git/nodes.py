@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from benchlake.etl.git.diffs import FileDiff
 from benchlake.etl.git.objects import ObjectStore
 from benchlake.etl.git.sources import SourceReader
-from benchlake.models.code.outlines.outline import Outline
+from benchlake.models.code.outlines.outline import FileOutline
 from benchlake.models.csit.node_sources import REGISTRATION, VPP_HEADER, VPP_PREFIX, NodeMap
 
 # A node's inline functions are in the headers that its file includes, or in theirs. Further ones serve every node.
@@ -56,7 +56,7 @@ def _by_name(paths: Iterable[str]) -> dict[str, list[str]]:
     return found
 
 
-def _included(path: str, outline: Outline, headers: dict[str, list[str]]) -> list[str]:
+def _included(path: str, outline: FileOutline, headers: dict[str, list[str]]) -> list[str]:
     """Return the headers that a file includes. The include path is unknown, so the nearest that fits is taken."""
     found = []
     for written in _INCLUDE.findall(outline.rest):

@@ -5,7 +5,7 @@ from itertools import islice
 
 from benchlake.etl.git.objects import ObjectStore
 from benchlake.models.code.outlines.languages import outline_of
-from benchlake.models.code.outlines.outline import NO_CODE, Outline
+from benchlake.models.code.outlines.outline import NO_CODE, FileOutline
 
 # A larger source file is generated, or a whole library in one file.
 MAX_FILE_BYTES = 2 * 2**20
@@ -20,7 +20,7 @@ class SourceReader:
         self._store = store
         self._sizes: dict[str, int] = {}
         self._contents: dict[str, bytes] = {}
-        self._outlines: dict[tuple[str, str], Outline] = {}
+        self._outlines: dict[tuple[str, str], FileOutline] = {}
 
     def look_up(self, blobs: Iterable[str]) -> None:
         """Learn which of these blobs the clone has, and their sizes."""
@@ -61,7 +61,7 @@ class SourceReader:
         """False if a loaded blob is binary, such as a video whose name ends with `.ts`."""
         return not self.mentions(blobs, [b"\0"])
 
-    def outline(self, path: str, blob: str | None) -> Outline:
+    def outline(self, path: str, blob: str | None) -> FileOutline:
         """Return the outline of a loaded blob."""
         if blob is None:
             return NO_CODE

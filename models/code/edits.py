@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchlake.models.code.commits import MAX_FUNCTIONS, MAX_NAMES, Edit, TouchedFile, TouchedFunction
-from benchlake.models.code.outlines.outline import Outline, opened_brackets
+from benchlake.models.code.outlines.outline import FileOutline, opened_brackets
 from benchlake.models.code.uses import Uses, short_name
 
 _CALL = re.compile(r"\b([^\W\d]\w*+)\s*+!?\(")
@@ -29,8 +29,8 @@ class FileVersions(NamedTuple):
     """A source file before and after a commit."""
 
     file: TouchedFile
-    old: Outline
-    new: Outline
+    old: FileOutline
+    new: FileOutline
 
 
 def with_functions(files: Sequence[FileVersions]) -> list[TouchedFile]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from benchlake.models.code.outlines.outline import Outline
+from benchlake.models.code.outlines.outline import FileOutline
 
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 # Compilers inline a few levels of small functions, and a profile then shows only the outermost.
@@ -24,7 +24,7 @@ def names_in(code: str) -> frozenset[str]:
 class Uses:
     """The uses of names in one file. It goes by spelling alone, and knows no types."""
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: FileOutline) -> None:
         self._functions = outline.functions
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchlake.models.code.commits import MAX_NAMES, TouchedFile, TouchedFunction
-from benchlake.models.code.outlines.outline import Outline
+from benchlake.models.code.outlines.outline import FileOutline
 from benchlake.models.code.uses import MAX_CALL_DEPTH, names_in
 
 REGISTRATION = "VLIB_REGISTER_NODE"
@@ -43,7 +43,7 @@ class GraphNode(NamedTuple):
     """The function that VPP calls for each vector of packets."""
 
 
-def registered_nodes(outline: Outline) -> list[GraphNode]:
+def registered_nodes(outline: FileOutline) -> list[GraphNode]:
     """Return the nodes that a file registers. Without a `.function`, VLIB_NODE_FN defines one under the variable."""
     nodes = []
     for found in _REGISTERED.finditer(outline.rest):
@@ -75,7 +75,7 @@ class NodeMap:
         self._of_file: dict[str, set[GraphNode]] = defaultdict(set)
         self._of_function: dict[tuple[str, str], set[GraphNode]] = defaultdict(set)
 
-    def add(self, path: str, outlines: Mapping[str, Outline], includes: Sequence[str] = ()) -> None:
+    def add(self, path: str, outlines: Mapping[str, FileOutline], includes: Sequence[str] = ()) -> None:
         """Add the nodes that `path` registers.
 
         `outlines` has that file first, and then the headers that it sees. It names `includes` itself.
@@ -113,7 +113,7 @@ class NodeMap:
         )
 
 
-def _called_from(entry: str, homes: Mapping[str, str], outlines: Mapping[str, Outline]) -> set[str]:
+def _called_from(entry: str, homes: Mapping[str, str], outlines: Mapping[str, FileOutline]) -> set[str]:
     """Return `entry` and the functions that it uses, of those in `homes`."""
     level = {entry} & homes.keys()
     found = set(level)

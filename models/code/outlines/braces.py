@@ -8,7 +8,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from benchlake.models.code.outlines.outline import Span
+from benchlake.models.code.outlines.outline import CodeSpan
 
 # Longer than any real signature. It bounds the work for each brace.
 _MAX_HEADING = 3000
@@ -57,7 +57,7 @@ class _OpenBlock(NamedTuple):
     """Where the heading starts that it is a part of."""
 
 
-def function_spans(code: str, read_heading: Callable[[str], Opening]) -> list[Span]:
+def function_spans(code: str, read_heading: Callable[[str], Opening]) -> list[CodeSpan]:
     """Return the functions in code that has no comments."""
     spans = []
     blocks = [_OpenBlock(Opens.SCOPE, "", 0)]
@@ -78,7 +78,7 @@ def function_spans(code: str, read_heading: Callable[[str], Opening]) -> list[Sp
             block = blocks.pop() if len(blocks) > 1 else blocks[0]
             heading_start = _next_heading(code, block.within_heading, brace.end())
             if block.opens in (Opens.FUNCTION, Opens.OUTER_FUNCTION):
-                spans.append(Span(block.start, brace.end(), block.name))
+                spans.append(CodeSpan(block.start, brace.end(), block.name))
     return spans
 
 

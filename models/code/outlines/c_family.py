@@ -14,7 +14,7 @@ from benchlake.models.code.outlines.braces import (
     without_generics,
 )
 from benchlake.models.code.outlines.comments import C_TEXT, without_comments
-from benchlake.models.code.outlines.outline import Outline, Span
+from benchlake.models.code.outlines.outline import CodeSpan, FileOutline
 
 _DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(?P<word>\w*)(?P<rest>(?:[^\n\\]++|\\\n?)*+)")
 _MACRO_WITH_PARAMETERS = re.compile(r"\s+(\w+)\(")
@@ -41,21 +41,21 @@ class _Branch(NamedTuple):
     follows_taken: bool = False
 
 
-def outline_c(text: str) -> Outline:
+def outline_c(text: str) -> FileOutline:
     """Split C or C++ into its functions. A macro with parameters counts as a function."""
     code = "\n" + without_comments(text, C_TEXT)
     plain, macros = _without_directives(code)
     spans = function_spans(_OLD_PARAMETERS.sub(lambda found: found[0].replace(";", ","), plain), _read_heading)
     # A heading starts after the last declaration, and so would take in the directives that lie between.
     spans = [span._replace(start=_first_code(plain, span)) for span in spans]
-    return Outline.from_spans(code, [*spans, *_outside(macros, spans)])
+    return FileOutline.from_spans(code, [*spans, *_outside(macros, spans)])
 
 
-def _first_code(code: str, span: Span) -> int:
+def _first_code(code: str, span: CodeSpan) -> int:
     return span.end - len(code[span.start : span.end].lstrip())
 
 
-def _outside(macros: list[Span], functions: list[Span]) -> list[Span]:
+def _outside(macros: list[CodeSpan], functions: list[CodeSpan]) -> list[CodeSpan]:
     """Return the macros that are not local to a function."""
     kept = []
     ended = 0
@@ -67,7 +67,7 @@ def _outside(macros: list[Span], functions: list[Span]) -> list[Span]:
     return kept
 
 
-def _without_directives(code: str) -> tuple[str, list[Span]]:
+def _without_directives(code: str) -> tuple[str, list[CodeSpan]]:
     """Return the code with its directives blanked, and the macros that have parameters."""
     parts: list[str] = []
     macros = []
@@ -87,7 +87,7 @@ def _without_directives(code: str) -> tuple[str, list[Span]]:
                 was_taken = ended.is_taken or ended.follows_taken
                 branches.append(_Branch(len(parts), is_taken=not was_taken, follows_taken=was_taken))
         elif word == "define" and (macro := _MACRO_WITH_PARAMETERS.match(directive["rest"])) and macro[1] != "_":
-            macros.append(Span(directive.start() + 1, directive.end(), macro[1]))
+            macros.append(CodeSpan(directive.start() + 1, directive.end(), macro[1]))
     return "".join([*parts, code[done:]]), macros
 
 

@@ -4,7 +4,7 @@ import re
 
 from benchlake.models.code.outlines.braces import Opening, Opens, flattened, function_spans, without_generics
 from benchlake.models.code.outlines.comments import JAVASCRIPT_TEXT, without_comments
-from benchlake.models.code.outlines.outline import Outline, Span
+from benchlake.models.code.outlines.outline import CodeSpan, FileOutline
 
 _NAME = r"(?<![\w$.])(?P<name>[\w$.]++)"
 _PARAMETERS = r"\s*+« *+»\s*+(?::[^=]*+)?"
@@ -27,11 +27,11 @@ _WITHOUT_BRACES = re.compile(
 )
 
 
-def outline_javascript(text: str) -> Outline:
+def outline_javascript(text: str) -> FileOutline:
     """Split JavaScript or TypeScript into its functions."""
     code = without_comments(text, JAVASCRIPT_TEXT)
-    arrows = [Span(found.start(), found.end(), found["name"]) for found in _WITHOUT_BRACES.finditer(code)]
-    return Outline.from_spans(code, [*function_spans(code, _read_heading), *arrows])
+    arrows = [CodeSpan(found.start(), found.end(), found["name"]) for found in _WITHOUT_BRACES.finditer(code)]
+    return FileOutline.from_spans(code, [*function_spans(code, _read_heading), *arrows])
 
 
 def _read_heading(heading: str) -> Opening:

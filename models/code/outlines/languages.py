@@ -8,16 +8,16 @@ from benchlake.models.code.outlines import comments, headings
 from benchlake.models.code.outlines.braces import Opening, function_spans
 from benchlake.models.code.outlines.c_family import outline_c
 from benchlake.models.code.outlines.javascript import outline_javascript
-from benchlake.models.code.outlines.outline import Outline
+from benchlake.models.code.outlines.outline import FileOutline
 from benchlake.models.code.outlines.python import outline_python
 
 
-def _outline_braces(strings: re.Pattern[str], read_heading: Callable[[str], Opening], text: str) -> Outline:
+def _outline_braces(strings: re.Pattern[str], read_heading: Callable[[str], Opening], text: str) -> FileOutline:
     code = comments.without_comments(text, strings)
-    return Outline.from_spans(code, function_spans(code, read_heading))
+    return FileOutline.from_spans(code, function_spans(code, read_heading))
 
 
-_LANGUAGES: dict[str, Callable[[str], Outline]] = {
+_LANGUAGES: dict[str, Callable[[str], FileOutline]] = {
     "c h cc cpp cxx c++ hh hpp hxx h++ inl inc ipp tcc cu cuh": outline_c,
     "py pyi pyw": outline_python,
     "go": partial(_outline_braces, comments.GO_TEXT, headings.go_heading),
@@ -33,7 +33,7 @@ def is_source(path: str) -> bool:
     return "." in path and _ending(path) in _BY_ENDING
 
 
-def outline_of(path: str, content: bytes) -> Outline:
+def outline_of(path: str, content: bytes) -> FileOutline:
     """Split a file for which `is_source` holds into its functions."""
     return _BY_ENDING[_ending(path)](content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 
-class Span(NamedTuple):
+class CodeSpan(NamedTuple):
     """Where a function starts and ends in a file's code."""
 
     start: int
@@ -12,7 +12,7 @@ class Span(NamedTuple):
     name: str
 
 
-class Outline(NamedTuple):
+class FileOutline(NamedTuple):
     """A file's code, without its comments."""
 
     functions: dict[str, str]
@@ -21,12 +21,12 @@ class Outline(NamedTuple):
     """The code outside every function."""
 
     @staticmethod
-    def from_spans(code: str, spans: Iterable[Span]) -> "Outline":
+    def from_spans(code: str, spans: Iterable[CodeSpan]) -> "FileOutline":
         """Give each part of `code` to the innermost span around it."""
         parts: dict[str, list[str]] = {}
-        around = [Span(0, len(code), "")]
+        around = [CodeSpan(0, len(code), "")]
         done = 0
-        for span in [*sorted(spans, key=lambda span: (span.start, -span.end)), Span(len(code), len(code), "")]:
+        for span in [*sorted(spans, key=lambda span: (span.start, -span.end)), CodeSpan(len(code), len(code), "")]:
             while len(around) > 1 and around[-1].end <= span.start:
                 ended = around.pop()
                 parts.setdefault(ended.name, []).append(code[done : ended.end])
@@ -35,10 +35,10 @@ class Outline(NamedTuple):
             done = max(done, span.start)
             around.append(span)
         rest = "\n".join(parts.pop(""))
-        return Outline({name: "\n".join(texts) for name, texts in parts.items()}, rest)
+        return FileOutline({name: "\n".join(texts) for name, texts in parts.items()}, rest)
 
 
-NO_CODE = Outline({}, "")
+NO_CODE = FileOutline({}, "")
 
 
 def opened_brackets(code: str) -> int:

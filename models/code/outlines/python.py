@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchlake.models.code.outlines.comments import PYTHON_TEXT, without_comments
-from benchlake.models.code.outlines.outline import Outline, Span, opened_brackets
+from benchlake.models.code.outlines.outline import CodeSpan, FileOutline, opened_brackets
 
 _DEFINITION = re.compile(r"(?:async\s+)?(?:(?P<function>c?p?def)|class)\s+(?P<name>\w+)")
 _DOCSTRING = re.compile(r"""[rRuU]?(?:"\S*"|'\S*')""")
@@ -13,7 +13,7 @@ _DOCSTRING = re.compile(r"""[rRuU]?(?:"\S*"|'\S*')""")
 _LEVEL = "\x0f"
 
 
-class _Suite(NamedTuple):
+class _IndentedBlock(NamedTuple):
     """A class or function that is still open."""
 
     indent: int
@@ -22,11 +22,11 @@ class _Suite(NamedTuple):
     is_function: bool
 
 
-def outline_python(text: str) -> Outline:
+def outline_python(text: str) -> FileOutline:
     """Split Python source into its functions. Docstrings count as comments."""
     lines: list[str] = []
-    spans: list[Span] = []
-    suites: list[_Suite] = []
+    spans: list[CodeSpan] = []
+    suites: list[_IndentedBlock] = []
     indents: list[int] = []
     offset = 0
     start = 0  # of the statement, or of the decorators above it
@@ -34,16 +34,16 @@ def outline_python(text: str) -> Outline:
         while suites and suites[-1].indent >= indent:
             ended = suites.pop()
             if ended.is_function:
-                spans.append(Span(ended.start, offset, ended.name))
+                spans.append(CodeSpan(ended.start, offset, ended.name))
         indents = [*(outer for outer in indents if outer < indent), indent]
         if found := _DEFINITION.match(statement):
             name = f"{suites[-1].name}.{found['name']}" if suites else found["name"]
-            suites.append(_Suite(indent, start, name, bool(found["function"])))
+            suites.append(_IndentedBlock(indent, start, name, bool(found["function"])))
         lines.append(f"{_LEVEL * (len(indents) - 1)}{statement}\n")
         offset += len(lines[-1])
         if not statement.startswith("@"):
             start = offset
-    return Outline.from_spans("".join(lines), spans)
+    return FileOutline.from_spans("".join(lines), spans)
 
 
 def _statements(code: str) -> Iterator[tuple[int, str]]:

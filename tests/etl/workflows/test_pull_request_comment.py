@@ -15,8 +15,13 @@ def api():
 
 def run(api, number=1, token="workflow-token", **more):
     variables = {
-        "GITHUB_ACTIONS": "true", "GITHUB_API_URL": api.url, "GITHUB_SERVER_URL": api.url, "GITHUB_TOKEN": token,
-        "GITHUB_REPOSITORY": "team/code", "GITHUB_RUN_ID": str(number), "GITHUB_REF": "refs/pull/7/merge",
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_API_URL": api.url,
+        "GITHUB_SERVER_URL": api.url,
+        "GITHUB_TOKEN": token,
+        "GITHUB_REPOSITORY": "team/code",
+        "GITHUB_RUN_ID": str(number),
+        "GITHUB_REF": "refs/pull/7/merge",
     }
     return WorkflowRun.from_variables(variables | more)
 
