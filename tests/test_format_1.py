@@ -33,6 +33,7 @@ NEWER = f"has format {FORMAT_VERSION + 1}, from a newer benchlake"
 # What the commands need besides --lake. Those that are not named need nothing.
 ARGUMENTS = {
     "alert": [ALERT],
+    "backfill": ["HEAD~1..HEAD", "--", "true"],
     "bisect": [ALERT, "--", "true"],
     "close-issue": ["k1"],
     "export-csit": ["s3://unused/csit"],
@@ -47,6 +48,7 @@ ARGUMENTS = {
     "split": [ALERT, "--where", "cores=1"],
     "triage": [ALERT, "--status", "fixed"],
     "undo": [ALERT],
+    "why": [ALERT],
     "withdraw": [DAILY, "1", "--reason", "Text"],
 }
 
@@ -136,7 +138,10 @@ def test_the_commands_with_a_lake_are_found():
 
 @pytest.mark.parametrize("command", sorted(commands_with_a_lake() - {"serve", "catalog"}))
 def test_a_command_refuses_a_newer_lake(newer, tmp_path, command, caplog):
-    subprocess.run(["git", "init", "--quiet"], check=True)  # for bisect
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@localhost"]
+    subprocess.run([*git, "init", "--quiet"], check=True)  # for bisect and backfill
+    for subject in ("One", "Two") if command == "backfill" else ():
+        subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message", subject], check=True)
     RawFiles(tmp_path / "raw").add(13)
     done = CliRunner().invoke(app, [command, "--lake", str(newer), *ARGUMENTS.get(command, [])])
     assert done.exit_code == 1, done.output

@@ -26,7 +26,8 @@ def test_people_get_the_sentence_and_programs_only_the_rows(benchlake, sides):
     assert lines[3].split() == ["escape", "9.0%", "33.1%", "100.0%"]
     done = benchlake(*options, "--format", "json", "--cost-ratio", "1.4")
     first = json.loads(done.stdout)[0]
-    assert (first["name"], first["ref_share"], first["share_of_change"]) == pytest.approx(("escape", 0.09, 0.933), 1e-3)
+    assert first["name"] == "escape"
+    assert (first["ref_share"], first["share_of_change"]) == pytest.approx((0.09, 0.933), 1e-3)
     assert first["cause"] in done.stderr
 
 

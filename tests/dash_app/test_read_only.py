@@ -63,6 +63,7 @@ def test_reading_leaves_the_lake_as_it_is(lakes, tmp_path, snapshot):
     addresses = {
         "/alerts/<id>": f"/alerts/{lake.alerts()['id'][0]}",
         "/build": f"/build?job={DAILY}&build=8",
+        "/commits/<hash>": f"/commits/{lake.measurements()['commit'].iloc[0]}",
         "/test": f"/test?test_id={id_of()}",
         "/docs/<name>": "/docs/reference",
     }

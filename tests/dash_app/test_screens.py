@@ -71,6 +71,10 @@ def test_every_page_fits_a_phone_and_a_tablet_and_passes_axe(page, site):
     page.locator(".alert-title").first.click()
     page.settle()
     found["an alert"] = faults(page)
+    open_view(page, "/alerts?area=ip6")
+    page.locator("a[href^='/commits/']").first.click()
+    page.settle()
+    found["a commit"] = faults(page, "main")
     assert_none(found)
 
 

@@ -20,12 +20,18 @@
     hover.style.top = `${fitsBelow ? bottom + GAP : top - height - GAP}px`;
   }
   const showForKeyboard = () => (document.activeElement.matches(`${BOX}:focus-visible`) ? showHover(document.activeElement) : hideHover());
+  function followScroll() {
+    if (!hover.isConnected) return;
+    const pointedAt = document.querySelector(`${BOX}:hover`);
+    if (pointedAt && !document.activeElement.matches(`${BOX}:focus-visible`)) showHover(pointedAt, parseFloat(hover.style.left));
+    else showForKeyboard();
+  }
 
   benchlake.on("pointermove", BOX, (box, event) => event.pointerType !== "touch" && showHover(box, event.clientX));
   benchlake.on("pointerout", BOX, hideHover);
   benchlake.on("focusin", BOX, showForKeyboard);
   benchlake.on("focusout", BOX, hideHover);
-  addEventListener("scroll", () => hover.isConnected && showForKeyboard(), { capture: true, passive: true });
+  addEventListener("scroll", followScroll, { capture: true, passive: true });
 
   const leftOf = (box) => parseFloat(box.style.left);
   const widthOf = (box) => parseFloat(box.style.width);

@@ -146,6 +146,8 @@ def test_text_to_paste(lake, snapshot, ip6):
     assert alert_texts.links(snapshot, ip6) == {}
     measured = replace(snapshot, results=snapshot.results.with_columns(tags=pl.lit("MRR")))
     assert alert_texts.links(measured, ip6)["Commit range"] == f"https://github.com/FDio/vpp/compare/{good}...{bad}"
+    assert alert_texts.bisect_trigger(snapshot, triaged, ip6) is None  # the per-patch build has settled it
+    ip6 = replace(ip6, narrowed=None, culprit=None)
     trigger = alert_texts.bisect_trigger(snapshot, triaged, ip6)
     assert f" bisecttest {good} mrrANDnic_" in trigger
     assert trigger in alert_texts.bug_report(snapshot, triaged, ip6)
