@@ -56,6 +56,7 @@ def uncalled(monkeypatch):
     for view in VIEWS:
         assert view.owner
     modules = [import_module(each.name) for each in pkgutil.walk_packages(figures.__path__, f"{figures.__name__}.")]
+    modules.remove(figures.flame)  # it draws HTML, without Plotly
     names = {
         function: f"{module.__name__}.{name}"
         for module in modules
