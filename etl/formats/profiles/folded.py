@@ -17,6 +17,9 @@ NAME = "folded"
 _LINE = re.compile(r"(?P<stack>.*\S)[ \t]++-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|[0-9]+")
 # py-spy's frame for a process. Its command line may have semicolons and line breaks, as after `python -c`.
 _PROCESS = re.compile(r'process \d+:"(?:(?!process \d+:").)*?"(?=;| \d+$)', re.DOTALL | re.MULTILINE)
+# `py-spy --nonblocking` now and then reads other memory for a name, which may hold line breaks. Up to this share of a
+# file's lines may be the first part of such a stack. They are left out, and the last part keeps the count.
+_MOST_BROKEN_LINES = 0.02
 
 
 def recognises(head: str) -> bool:
@@ -62,13 +65,17 @@ def _whole_lines(head: str) -> list[str]:
 def _stacks_and_weights(text: str) -> pl.DataFrame:
     """The `stack` and `weight` of each line that has a stack."""
     rows = []
-    for number, line in enumerate(text.split("\n"), 1):
+    uncounted = []
+    for number, line in enumerate(text.rstrip().split("\n"), 1):
         parts = line.rsplit(None, 1)
         if not parts or line.startswith("#") or (len(parts) == 1 and parts[0].isdigit()):
             continue
         try:
             rows.append((parts[-2].removesuffix(";"), float(parts[-1])))
         except (ValueError, IndexError):
-            raise damaged(f"line {number} does not end in a count") from None
+            uncounted.append(number)
+    # A file that was cut off lacks the count of its last line.
+    if uncounted and (len(uncounted) > _MOST_BROKEN_LINES * len(rows) or uncounted[-1] == number):
+        raise damaged(f"line {uncounted[0]} does not end in a count")
     columns = {"stack": [stack for stack, _ in rows], "weight": [weight for _, weight in rows]}
     return pl.DataFrame(columns, {"stack": pl.String, "weight": pl.Float64})

@@ -62,3 +62,11 @@ def test_varying_periods_give_about_the_number_of_samples():
 def test_a_bad_line_is_refused(line, cause):
     with pytest.raises(UnreadableFileError, match=cause):
         read_profile(f"a;b 1\n{line}\n".encode())
+
+
+def test_a_rare_name_with_a_line_break_loses_no_sample_but_a_cut_file_is_refused():
+    lines = [f"main (a.py:1);f{number} (a.py:{number}) 2" for number in range(200)]
+    lines.insert(150, "main (a.py:1);\t (\n);f7 (a.py:7) 1")
+    assert read_profile("\n".join(lines).encode()).samples == 401
+    with pytest.raises(UnreadableFileError, match="does not end in a count"):
+        read_profile("\n".join([*lines[:150], "main (a.py:1);f"]).encode())
