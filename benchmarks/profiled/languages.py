@@ -60,6 +60,7 @@ class Language(ABC):
 
 class Python(Language):
     profiler = "py-spy"
+    samples_a_second = 500  # as a plan records it
     suffix = ".py"
     copy_prefix = "own_"
     step_seconds = 2e-8
@@ -100,7 +101,7 @@ builtins.PLANT = types.SimpleNamespace(steps=0, calls=0, call=os.path.basename)
         if profile is None:
             run(command)
             return
-        options = ["--rate", str(self.samples_a_second), "--nonblocking", "--full-filenames", "--format", "raw"]
+        options = ["--rate", str(self.samples_a_second), "--full-filenames", "--format", "raw"]
         try:
             run([installed("py-spy"), "record", *options, "--output", profile, "--", *command])
         except RuntimeError:

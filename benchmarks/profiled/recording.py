@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from benchlake.etl.formats.profiles import read_profile_file
@@ -16,6 +17,8 @@ from benchmarks.profiled.languages import LANGUAGES
 from benchmarks.profiled.programs import Program
 
 PLANTED_SHARE = 0.1
+# A compiler may optimise the changed program far worse. That is another change than the one meant, and is drawn again.
+_MOST_ADDED = 0.2
 # A function is drawn from those with at least this share of the time, with their callees.
 _LEAST_SHARE = 0.01
 # With fewer steps a call, rounding would spoil the planted size.
@@ -93,11 +96,18 @@ def _record(program: Program, amounts: Amounts, kept: Path, scratch: Path) -> li
             continue
         language.build(build, program.work)
         if steps := _calibrated(program, build, unchanged[0].seconds, _LIBRARY_STEP if calls_library else 1):
-            profile(build, str(len(planted)), amounts.planted_runs, steps)
-            planted.append(function)
+            label = str(len(planted))
+            profile(build, label, amounts.planted_runs, steps)
+            added = _seconds(_runs(kept, label)) / _seconds(unchanged) - 1
+            if added <= _MOST_ADDED:
+                planted.append(function)
         if len(planted) == amounts.plants:
             break
     return planted
+
+
+def _seconds(runs: list[Run]) -> float:
+    return median(run.seconds for run in runs)
 
 
 def _copy(program: Program, folder: Path) -> Path:

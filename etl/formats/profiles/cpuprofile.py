@@ -1,16 +1,19 @@
 """V8's .cpuprofile, as `node --cpu-prof` and Chrome write it: a call tree, and samples of its nodes."""
 
+import itertools
 import re
 from collections import Counter
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from benchlake.etl.formats.profiles import limits
 from benchlake.etl.formats.profiles.building import WrittenFunction, build_profile
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
 from benchlake.etl.formats.profiles.json_profiles import BoundedFloat, decode_profile
 from benchlake.etl.formats.profiles.stacks import NO_PARENT, StackTree
+from benchlake.etl.formats.profiles.v8_inlining import Definition, InlinedCalls
 from benchlake.etl.formats.profiles.weights import sample_count
 from benchlake.etl.formats.shapes import Shape
 from benchlake.models.profiles.names import ANONYMOUS, TOP_LEVEL, anonymous_in
@@ -32,12 +35,22 @@ class CallFrame(Shape, rename="camel"):
     line_number: int = -1
     column_number: int = -1
 
+    @property
+    def definition(self) -> Definition:
+        return Definition(self.url, self.line_number + 1, self.column_number)
+
+
+class LineTicks(Shape):
+    line: int
+    ticks: Annotated[int, Meta(ge=0, le=2**62)]
+
 
 class Node(Shape, rename="camel"):
     id: int
     call_frame: CallFrame
     hit_count: Annotated[int, Meta(ge=0, le=2**62)] = 0
     children: tuple[int, ...] = ()
+    position_ticks: tuple[LineTicks, ...] = ()
 
 
 class V8Profile(Shape, rename="camel"):
@@ -58,9 +71,12 @@ def read(content: bytes) -> Profile:
     hits = Counter(document.samples) or Counter({node.id: node.hit_count for node in document.nodes})
     if not hits.total():
         raise EmptyProfileError
+    if hits.keys() - nodes.keys():
+        raise damaged("a sample is of a node that is not in its tree")
+    _add_inlined_calls(nodes, hits)
     written, tree, places = _call_tree(nodes)
     if hits.keys() - places.keys():
-        raise damaged("a sample is of a node that is not in its tree")
+        raise damaged("its nodes are not a tree")
     # Every sample weighs the same. A long gap between two means that the machine was busy, and not that function.
     interval = (document.end_time - document.start_time) * _SECONDS_PER_TICK / hits.total()
     unit, weight = ("s", interval) if interval > 0 else ("samples", 1.0)
@@ -72,6 +88,33 @@ def read(content: bytes) -> Profile:
     return build_profile(
         written, stacks._replace(weights=stacks.weights * weight), unit, sample_count(counts.total()), NAME
     )
+
+
+def _add_inlined_calls(nodes: dict[int, Node], hits: Counter[int]) -> None:
+    """Give the samples that were taken in inlined functions to new nodes for those."""
+    in_scripts = {node.id: node.call_frame.definition for node in nodes.values() if node.call_frame.url}
+    frames = {definition: nodes[node_id].call_frame for node_id, definition in in_scripts.items()}
+    lines: dict[Definition, set[int]] = {definition: set() for definition in frames}
+    calls = []
+    for node_id, definition in in_scripts.items():
+        lines[definition].update(each.line for each in nodes[node_id].position_ticks)
+        calls += [(definition, in_scripts[child]) for child in nodes[node_id].children if child in in_scripts]
+    inlined = InlinedCalls(calls, lines)
+    new_ids = itertools.count(max(nodes) + 1)
+    for node_id, definition in in_scripts.items():
+        counts: Counter[tuple[Definition, ...]] = Counter()
+        for each in nodes[node_id].position_ticks:
+            counts[inlined.path_to(definition, each.line)] += each.ticks
+        for path, count in counts.items():
+            innermost = node_id
+            for callee in path:
+                child = Node(next(new_ids), frames[callee])
+                nodes[innermost] = replace(nodes[innermost], children=(*nodes[innermost].children, child.id))
+                nodes[child.id], innermost = child, child.id
+            moved = min(count, hits[node_id])
+            hits[node_id] -= moved
+            hits[innermost] += moved
+        limits.require_at_most(limits.MAX_RECORDS, len(nodes), "nodes")
 
 
 def _call_tree(nodes: dict[int, Node]) -> tuple[list[WrittenFunction], StackTree, dict[int, int]]:
