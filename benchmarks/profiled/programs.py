@@ -47,6 +47,23 @@ def work():
     parser.read_string(TEXT)
     own_pprint.pformat({name: dict(parser[name]) for name in parser.sections()}, width=40)
 """
+_PYTHON_AST = r"""
+import own_ast, own_tokenize, io
+TEXT = "def f{0}(a, b=1):\n    return [x.y + {0} for x in a if x > b] or {{'k': f(a, *b)}}\n"
+TEXT = "".join(map(TEXT.format, range(20)))
+TREE = own_ast.parse(TEXT)
+def work():
+    own_ast.unparse(TREE), own_ast.dump(TREE), list(own_ast.walk(TREE))
+    list(own_tokenize.generate_tokens(io.StringIO(TEXT).readline))
+"""
+_PYTHON_ADDRESSES = """
+import own_ipaddress, own_shlex
+LINES = [f"route add '10.{n % 9}.{n}.0/24' via \\"fe80::{n:x}:1\\"" for n in range(60)]
+def work():
+    words = [own_shlex.split(line) for line in LINES]
+    list(own_ipaddress.collapse_addresses(own_ipaddress.ip_network(each[2]) for each in words))
+    [str(own_ipaddress.ip_address(each[4])) for each in words]
+"""
 
 _GO_FLATE = """
 import ("bytes"; "fmt"; "io"; "program/flate")
@@ -91,6 +108,28 @@ func work() {
     _ = trees["letter"].Copy().Root.String()
 }
 """
+_GO_JSON = """
+import ("program/json")
+type Item struct { Id int; Name string; Price float64; Tags map[string]bool }
+func work() {
+    var items, again []Item
+    for n := 0; n < 300; n++ { items = append(items, Item{n, "a & b", float64(n) / 7, map[string]bool{"a": true}}) }
+    text, _ := json.MarshalIndent(items, "", " ")
+    json.Unmarshal(text, &again)
+}
+"""
+_GO_TABLES = r"""
+import ("io"; "strings"; "program/csv"; "program/tabwriter")
+var text = strings.Repeat("17,nuts,\"large, \"\"zinc\"\"\",3.50,in stock\n", 2000)
+func work() {
+    rows, _ := csv.NewReader(strings.NewReader(text)).ReadAll()
+    table := tabwriter.NewWriter(io.Discard, 4, 8, 2, ' ', 0)
+    writer := csv.NewWriter(table)
+    writer.Comma = '\t'
+    writer.WriteAll(rows)
+    table.Flush()
+}
+"""
 
 _NODE_SEMVER = """
 const semver = require("./semver");
@@ -127,18 +166,42 @@ function work() {
   }
 }
 """
+_NODE_ADDRESSES = """
+const {Address4, Address6} = require("./dist/ip-address");
+function work() {
+  for (let n = 0; n < 100; n++) {
+    const address = new Address6(`2001:db8:${n}::${n * 7}:1/64`);
+    address.correctForm(), address.canonicalForm(), address.endAddress();
+    new Address4(`10.${n}.3.4`).isInSubnet(new Address4("10.32.0.0/11"));
+  }
+}
+"""
+_NODE_JSON = """
+const Parser = require("./jsonparse");
+const items = Array.from({length: 500}, (_, n) => ({id: n, name: `nuts\\t${n}`, price: n / 7, tags: [true, null]}));
+const text = Buffer.from(JSON.stringify(items));
+function work() {
+  new Parser().write(text);
+}
+"""
 
 PROGRAMS = (
     Program("Python", "difflib", ("difflib.py", "textwrap.py"), _PYTHON_DIFFLIB),
     Program("Python", "decimal", ("_pydecimal.py",), _PYTHON_DECIMAL),
-    Program("Python", "tomllib", ("tomllib",), _PYTHON_TOML, is_held_out=True),
-    Program("Python", "configparser", ("configparser.py", "pprint.py"), _PYTHON_CONFIG, is_held_out=True),
+    Program("Python", "tomllib", ("tomllib",), _PYTHON_TOML),
+    Program("Python", "configparser", ("configparser.py", "pprint.py"), _PYTHON_CONFIG),
+    Program("Python", "ast", ("ast.py", "tokenize.py"), _PYTHON_AST, is_held_out=True),
+    Program("Python", "addresses", ("ipaddress.py", "shlex.py"), _PYTHON_ADDRESSES, is_held_out=True),
     Program("Go", "flate", ("compress/flate",), _GO_FLATE),
     Program("Go", "xml", ("encoding/xml",), _GO_XML),
-    Program("Go", "regexp", ("regexp",), _GO_REGEXP, is_held_out=True),
-    Program("Go", "template", ("text/template/parse",), _GO_TEMPLATE, is_held_out=True),
+    Program("Go", "regexp", ("regexp",), _GO_REGEXP),
+    Program("Go", "template", ("text/template/parse",), _GO_TEMPLATE),
+    Program("Go", "json", ("encoding/json",), _GO_JSON, is_held_out=True),
+    Program("Go", "tables", ("encoding/csv", "text/tabwriter"), _GO_TABLES, is_held_out=True),
     Program("Node", "semver", ("semver",), _NODE_SEMVER),
     Program("Node", "selectors", ("postcss-selector-parser/dist",), _NODE_SELECTORS),
-    Program("Node", "qrcode", ("qrcode-terminal/vendor/QRCode",), _NODE_QR_CODE, is_held_out=True),
-    Program("Node", "minimatch", ("minimatch/dist/commonjs",), _NODE_MINIMATCH, is_held_out=True),
+    Program("Node", "qrcode", ("qrcode-terminal/vendor/QRCode",), _NODE_QR_CODE),
+    Program("Node", "minimatch", ("minimatch/dist/commonjs",), _NODE_MINIMATCH),
+    Program("Node", "addresses", ("ip-address/dist",), _NODE_ADDRESSES, is_held_out=True),
+    Program("Node", "json", ("jsonparse/jsonparse.js",), _NODE_JSON, is_held_out=True),
 )

@@ -19,7 +19,7 @@ from benchmarks.profiled.programs import PROGRAMS
 from benchmarks.profiled.recording import PLANTED_SHARE, Amounts, Recorded, Run, recorded
 from benchmarks.table import Row
 
-FULL = Amounts(samples=1000, unchanged_runs=6, plants=3, planted_runs=3)
+FULL = Amounts(samples=1000, unchanged_runs=6, plants=4, planted_runs=3)
 SMALL = Amounts(samples=100, unchanged_runs=2, plants=1, planted_runs=1)
 PROGRAMS_AT_ONCE = 2
 BASELINE = "largest rise in a function's own share"

@@ -13,11 +13,12 @@ from benchlake.models.profiles.ownership import Owner
 
 # A part of a candidate replaces it unless its deviance is lower by this much: changes are more often small in extent.
 _NARROWING_MARGIN = 3
-# A function with this share of the cost is the program's driver, and blaming it says nothing.
+# A function with this share of the cost is the program's driver, and to blame it for a call that it always made says
+# nothing.
 _DRIVER_SHARE = 0.9
 _ENTRY_POINT = r"^(?:<module>|\(top level\)|\(anonymous in .*\.[cm]?js\)|(?:.*[.:])?main)$"
-# V8 counts much of an inlined function as its caller's own code. The function is known by its samples from before it
-# was inlined, if those moved by this many standard errors.
+# V8 counts an inlined function as its caller's own code, and a sample's line does not always tell them apart. The
+# function is then known by its samples from before it was inlined, if those moved by this many standard errors.
 _INLINED_ERRORS = 2.5
 _V8_FILE = r"\.[cm]?[jt]sx?$"
 
@@ -33,10 +34,11 @@ def blamed(stacks: Stacks, found: FunctionFinding, is_left: Mask) -> FunctionFin
 def _inlined_callee(stacks: Stacks, found: FunctionFinding, is_left: Mask) -> FunctionFinding:
     """In place of a JavaScript function whose own code changed, a callee whose own code changed as well."""
     file = stacks.functions["file"][found.function] or ""
-    if found.extent != Extent.SELF or not re.search(_V8_FILE, file):
-        return found
     is_rest = is_left & ~found.stacks
-    errors = Noise.of(stacks, is_rest).shifts(stacks.cost_by(stacks.leaves, is_rest)).errors * np.sign(found.errors)
+    noise = Noise.of(stacks, is_rest)
+    if found.extent != Extent.SELF or not re.search(_V8_FILE, file) or not noise.fewest_samples:
+        return found
+    errors = noise.shifts(stacks.cost_by(stacks.leaves, is_rest)).errors * np.sign(found.errors)
     # If two functions call each other, either may be inlined into the other.
     callees = np.setdiff1d(
         stacks.frames[stacks.callers == found.function], stacks.callers[stacks.frames == found.function]
@@ -84,11 +86,11 @@ def _own_caller(stacks: Stacks, noise: Noise, found: FunctionFinding, is_left: M
     through_entry = is_callers & (entries == entry)
     # If the call as a whole fits worse, the change is inside the library, or comes through several callers.
     enough = _fit(stacks, noise, found.stacks, found) - _NARROWING_MARGIN
-    if not through_entry.any() or _fit(stacks, noise, through_entry, found) < enough or _is_driver(stacks, caller):
+    if not through_entry.any() or _fit(stacks, noise, through_entry, found) < enough or is_harness(stacks.name(caller)):
         return found
     # A package may be the project itself, so its function keeps the blame unless the call is new or gone.
     is_on_both_sides = min(noise.shares(stacks.cost_of(through_entry))) > 0
-    if stacks.owners[found.function] == Owner.PACKAGE and is_on_both_sides:
+    if is_on_both_sides and (stacks.owners[found.function] == Owner.PACKAGE or _is_driver(stacks, caller)):
         return found
     return found._replace(function=caller, extent=Extent.LIBRARIES, stacks=through_entry)
 
@@ -100,4 +102,4 @@ def is_harness(name: str) -> bool:
 
 def _is_driver(stacks: Stacks, function: int) -> bool:
     share = min(Noise.of(stacks).shares(stacks.cost_of(stacks_of(stacks, function, Extent.CALLEES))))
-    return bool(share >= _DRIVER_SHARE) or is_harness(stacks.name(function))
+    return bool(share >= _DRIVER_SHARE)

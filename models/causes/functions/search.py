@@ -32,6 +32,10 @@ _ODDS_OF_A_RISE = 1.5
 _ODDS_OF_MEASURED_DIRECTION = 6
 # The totals count as evidence only as far as they agree with a candidate, down to this relative difference.
 _CLOSEST_TOTALS = 0.01
+# A candidate with this share moves whenever the little outside it does, such as the start of the program. So the totals
+# must show at least the second figure's part of the change that it implies.
+_NEARLY_ALL = 0.9
+_LEAST_IN_TOTALS = 0.3
 # A subtree's move must show in its leaves by this part of what it implies for them. That can be told only if its leaves
 # differ from the others' by the second figure, where 1 means that they have none in common.
 _LEAST_IN_LEAVES = 0.4
@@ -121,15 +125,23 @@ def _best(
             function, extent, is_tried & stacks_of(stacks, function, extent), float(shifts.errors[row])
         )
 
+    def implied_scale(row: int) -> float:
+        return float(max(1 - shifts.before[row], 1e-9) / max(1 - shifts.after[row], 1e-9))
+
+    def is_only_the_rest(row: int) -> bool:
+        """Whether it holds nearly everything, and the totals did not move as they would if it had changed."""
+        is_nearly_all = min(shifts.before[row], shifts.after[row]) >= _NEARLY_ALL
+        implied = np.log(implied_scale(row))
+        return bool(is_nearly_all and np.log(expected_scale) * implied < _LEAST_IN_TOTALS * implied**2)
+
     def best_row(sign: int) -> int | None:
         rows = np.argsort(-sign * shifts.fit, kind="stable")[:_CANDIDATES_CHECKED].tolist()
         # Rounding leaves a deviance far below this where nothing moved.
-        moved = (row for row in rows if sign * shifts.fit[row] > 1e-6)
+        moved = (row for row in rows if sign * shifts.fit[row] > 1e-6 and not is_only_the_rest(row))
         return next((row for row in moved if _shows_in_leaves(stacks, noise, finding(row), is_left)), None)
 
     def log_odds(row: int) -> float:
-        implied = max(1 - shifts.before[row], 1e-9) / max(1 - shifts.after[row], 1e-9)
-        agreement = -np.log1p((np.log(implied / expected_scale) / _CLOSEST_TOTALS) ** 2) / 2
+        agreement = -np.log1p((np.log(implied_scale(row) / expected_scale) / _CLOSEST_TOTALS) ** 2) / 2
         is_favoured = (shifts.fit[row] > 0) == (expected_scale >= 1 or not is_measured)
         odds = _ODDS_OF_MEASURED_DIRECTION if is_measured else _ODDS_OF_A_RISE
         return float(abs(shifts.fit[row]) / 2 + agreement + odds * is_favoured)

@@ -12,7 +12,7 @@ from benchlake.models.causes.functions.finding import Extent, FunctionFinding, s
 from benchlake.models.causes.functions.moves import MovedCost, settle
 from benchlake.models.causes.functions.noise import Noise
 from benchlake.models.causes.functions.search import search, with_clump_size
-from benchlake.models.causes.functions.stacks import Stacks
+from benchlake.models.causes.functions.stacks import NOBODY, Stacks
 
 # The part of the whole change that a suspect must account for.
 LEAST_EXPLAINED = 0.3
@@ -21,6 +21,8 @@ LEAST_SIZE = 0.01
 LEAST_SIZE_OF_COUNTS = 0.001
 # Two opposite changes are one move if the smaller is at least this part of the larger.
 _LEAST_OFFSET = 0.5
+# A function has few callers and callees, so the opposite change of one of those needs only so many standard errors.
+_OFFSET_ERRORS = 2
 # A function with this share holds any large change in the measured cost, although its share cannot rise.
 _DOMINANT_SHARE = 0.9
 _LEAST_DOMINANT_CHANGE = 0.05
@@ -150,16 +152,32 @@ def _without_offsets(
             for place, other in enumerate(waiting)
             if -other.size / change.size >= _LEAST_OFFSET and _are_neighbours(stacks, change.finding, other.finding)
         ]
-        if not offsets:
+        other = waiting.pop(offsets[0]) if offsets else _faint_offset(stacks, change, is_steady, scale)
+        if not other:
             kept.append(change)
             continue
-        other = waiting.pop(offsets[0])
+        is_steady &= ~other.finding.stacks
         source, target = sorted((change, other), key=lambda each: each.size)
         moves.append(MovedCost(source.finding.function, target.finding.function, abs(other.size)))
         both = change.finding.stacks | other.finding.stacks
         if abs(Noise.of(stacks, both | is_steady).shifts(stacks.cost_of(both)).errors) >= threshold:
             kept.append(change._replace(size=change.size + other.size))
     return kept, moves
+
+
+def _faint_offset(stacks: Stacks, change: Change, is_steady: Mask, scale: float) -> Change | None:
+    """A caller or callee whose own code went as far the other way, though not clearly enough to be a finding."""
+    function = change.finding.function
+    neighbours = np.union1d(stacks.callers[stacks.frames == function], stacks.frames[stacks.callers == function])
+    neighbours = neighbours[neighbours != NOBODY]
+    noise = Noise.of(stacks, is_steady)
+    if not len(neighbours) or not noise.fewest_samples:
+        return None
+    errors = noise.shifts(stacks.cost_by(stacks.leaves, is_steady)[neighbours]).errors
+    best = int((errors * -change.size).argmax())
+    is_own = is_steady & (stacks.leaves == neighbours[best])
+    other = _sized(stacks, FunctionFinding(int(neighbours[best]), Extent.SELF, is_own, float(errors[best])), scale)
+    return other if abs(errors[best]) >= _OFFSET_ERRORS and -other.size / change.size >= _LEAST_OFFSET else None
 
 
 def _are_neighbours(stacks: Stacks, first: FunctionFinding, second: FunctionFinding) -> bool:

@@ -208,3 +208,19 @@ def test_any_small_profiles_with_recursion_get_an_answer_that_holds_together():
         assert table.select(pl.col("self_before", "self_after").sum()).row(0) == pytest.approx((100, 100))
         assert cause.suspect in (None, table["function"][0])
         assert "nan" not in cause.text
+
+
+def test_the_root_is_not_blamed_when_only_the_little_outside_it_shrinks():
+    for seed in range(10):
+        cause = explain(SERVER | {"parse;scan": 2, "render": 1, "store;copy": 2}, SERVER, samples=1500, seed=seed)
+        assert cause.suspect != "main"
+
+
+def test_a_function_with_nearly_all_the_time_is_blamed_for_a_library_call_that_is_new():
+    before = {"main;match": 40, "main;match;step": 58, "main": 2}
+    assert explain(before, before | {"main;match;memcpy": 10}).suspect == "match"
+
+
+def test_a_move_to_the_caller_that_is_barely_beyond_noise_is_seldom_blamed():
+    after = SERVER | {"main;render;escape": 4, "main;render": SERVER["main;render"] + 5}
+    assert sum(explain(SERVER, after, samples=1500, seed=seed).suspect is not None for seed in range(40)) <= 8

@@ -44,3 +44,20 @@ def test_anonymous_functions_keep_their_names_when_they_move(folder, line):
 def test_nodes_that_are_no_tree_are_refused(children):
     with pytest.raises(UnreadableFileError, match="tree"):
         read(*(v8_node(own_id, "f", own, hits=1) for own_id, own in enumerate(children, 1)))
+
+
+def sampled(node, **ticks):
+    lines = [{"line": int(name.removeprefix("line_")), "ticks": count} for name, count in ticks.items()]
+    return node | {"hitCount": sum(ticks.values()), "positionTicks": lines}
+
+
+def test_samples_in_inlined_code_go_to_the_callee_that_has_their_line():
+    profile = read(
+        sampled(v8_node(1, "parse", [2, 4, 5], line=99), line_101=5, line_10=30, line_20=4, line_150=7, line_202=9),
+        v8_node(2, "lookUp", [3], line=49),
+        sampled(v8_node(3, "get", [], "file:///home/ci/app/cache.js", line=8), line_12=1),
+        sampled(v8_node(4, "split", [], line=199), line_203=1),
+        # Its lines may as well be the caller's own, since it is in another file.
+        sampled(v8_node(5, "log", [], "file:///home/ci/app/log.js", line=144), line_150=2),
+    )
+    assert stacks_of(profile) == {"parse": 16, "parse;lookUp;get": 31, "parse;split": 10, "parse;log": 2}
