@@ -17,8 +17,8 @@ from benchmarks.profiled.languages import LANGUAGES
 from benchmarks.profiled.programs import Program
 
 PLANTED_SHARE = 0.1
-# A compiler may optimise the changed program far worse. That is another change than the one meant, and is drawn again.
-_MOST_ADDED = 0.2
+# A compiler may optimise the changed program otherwise. If the slowdown is then off by this factor, it is drawn again.
+_MOST_OFF = 2
 # A function is drawn from those with at least this share of the time, with their callees.
 _LEAST_SHARE = 0.01
 # With fewer steps a call, rounding would spoil the planted size.
@@ -99,7 +99,7 @@ def _record(program: Program, amounts: Amounts, kept: Path, scratch: Path) -> li
             label = str(len(planted))
             profile(build, label, amounts.planted_runs, steps)
             added = _seconds(_runs(kept, label)) / _seconds(unchanged) - 1
-            if added <= _MOST_ADDED:
+            if PLANTED_SHARE / _MOST_OFF <= added <= PLANTED_SHARE * _MOST_OFF:
                 planted.append(function)
         if len(planted) == amounts.plants:
             break

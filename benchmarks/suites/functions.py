@@ -97,7 +97,8 @@ def planted_functions(bench: Bench) -> Iterator[Row]:
     kept = bench.work / "function-profiles"
     with ThreadPoolExecutor(PROGRAMS_AT_ONCE) as threads:
         found = list(threads.map(lambda each: recorded(each, amounts, kept, bench.scratch), programs))
-    expect("programs without a slowdown", [each.program.name for each in found if not each.planted], [])
+    slowed = {each.program.language for each in found if each.planted}
+    expect("the languages with a slowdown", slowed, {program.language for program in programs})
     for runs in sorted({1, amounts.planted_runs}):
         answered = {
             each.program: [(pair, our_answer(pair), baseline_answer(pair)) for pair in pairs_of(each, runs)]

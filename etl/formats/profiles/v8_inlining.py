@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 # So many of a function's nearest callees, direct or not, may have been inlined into it. That bounds the time.
 _MOST_CALLEES = 50
+# A profile says where a function starts, but not where it ends. Few are longer than so many lines.
+_LONGEST_FUNCTION = 300
 
 
 class Definition(NamedTuple):
@@ -36,9 +38,10 @@ class InlinedCalls:
 
     def path_to(self, function: Definition, line: int) -> tuple[Definition, ...]:
         """The inlined calls from the function to the one that has the line. Empty if the line may be its own."""
+        is_outside = not function.line <= line <= function.line + _LONGEST_FUNCTION
 
         def has_line(callee: Definition) -> bool:
-            is_foreign = line < function.line or (callee.url == function.url and callee.line > function.line)
+            is_foreign = is_outside or (callee.url == function.url and callee.line > function.line)
             return is_foreign and callee.line <= line <= self._last_lines[callee]
 
         if function not in self._paths:

@@ -17,8 +17,9 @@ from benchlake.models.causes.functions.noise import Noise
 from benchlake.models.causes.functions.stacks import Stacks
 from benchlake.models.profiles.ownership import Owner
 
-# The chance that noise alone gives a finding, over all the functions tried.
-FALSE_FINDINGS = 0.01
+# The chance that noise alone gives a finding, over all the functions tried. Real runs vary more than the noise
+# model says, and give one about four times as often.
+FALSE_FINDINGS = 0.0025
 MOST_FINDINGS = 6
 # With fewer samples on a side, what is left is not searched further.
 _FEWEST_LEFT = 20
