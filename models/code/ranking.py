@@ -19,6 +19,9 @@ _NO_CLUE = 20.0
 _SAME_WORDS = 5.0
 # A commit whose code is unknown may have changed the suspect.
 _UNREAD = 10.0
+# With weak evidence, a commit weighs less the fewer lines of code it adds, below this many.
+_LARGE_COMMIT = 1000
+_SIZE_GROWTH = 0.2
 # What is left of the weight of a commit that changes no code, was undone, or only repeats others.
 _HARMLESS = 0.02
 # One commit clearly leads if it is this many times likelier than the next, and than all together that may have changed
@@ -111,6 +114,9 @@ def _judge(
         return Clue(weight, _sentence("; ".join(strong[:_CLUES_TOLD])), is_strong=True)
     if not commit.changes_code:
         return Clue(weight * _HARMLESS, _sentence(_what_it_touches(commit)))
+    if leads.suspect and commit.complete:
+        lines = 1 + sum(file.added for file in commit.files if file.changes_code)
+        weight *= min(lines / _LARGE_COMMIT, 1) ** _SIZE_GROWTH
     return Clue(weight, _weak_reason(commit, clues, words, leads))
 
 
