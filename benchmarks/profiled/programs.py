@@ -10,7 +10,7 @@ class Program(NamedTuple):
     """Files or folders, below the language's installed libraries."""
     work: str
     is_held_out: bool = False
-    """True if its profiles were not looked at while the method and its constants were chosen."""
+    """True if no rule or constant of the method was chosen on its profiles."""
 
 
 _PYTHON_DIFFLIB = """

@@ -32,13 +32,14 @@ def blamed(stacks: Stacks, found: FunctionFinding, is_left: Mask) -> FunctionFin
 
 
 def _inlined_callee(stacks: Stacks, found: FunctionFinding, is_left: Mask) -> FunctionFinding:
-    """In place of a JavaScript function whose own code changed, a callee whose own code changed as well."""
+    """In place of a JavaScript function whose own code changed, a callee that changed as well."""
     file = stacks.functions["file"][found.function] or ""
-    is_rest = is_left & ~found.stacks
+    is_in_function = found.stacks & (stacks.leaves == found.function)
+    is_rest = is_left & ~is_in_function
     noise = Noise.of(stacks, is_rest)
-    if found.extent != Extent.SELF or not re.search(_V8_FILE, file) or not noise.fewest_samples:
+    if found.extent == Extent.LIBRARIES or not re.search(_V8_FILE, file) or not noise.fewest_samples:
         return found
-    errors = noise.shifts(stacks.cost_by(stacks.leaves, is_rest)).errors * np.sign(found.errors)
+    errors = noise.shifts(stacks.cost_by(stacks.own_leaves, is_rest)).errors * np.sign(found.errors)
     # If two functions call each other, either may be inlined into the other.
     callees = np.setdiff1d(
         stacks.frames[stacks.callers == found.function], stacks.callers[stacks.frames == found.function]
@@ -49,7 +50,13 @@ def _inlined_callee(stacks: Stacks, found: FunctionFinding, is_left: Mask) -> Fu
     callee = int(callees[errors[callees].argmax()])
     callers = np.unique(stacks.callers[(stacks.frames == callee) & (stacks.callers != NOBODY)])
     moved = [callee, *callers[errors[callers] >= _INLINED_ERRORS]]
-    is_moved = found.stacks | (is_left & np.isin(stacks.leaves, moved))
+    is_moved = is_in_function | (is_left & np.isin(stacks.own_leaves, moved))
+    whole = Noise.of(stacks, is_left)
+    # If its other callees moved too, the function as a whole did.
+    if found.extent == Extent.CALLEES and _fit(stacks, whole, is_moved, found) <= _fit(
+        stacks, whole, found.stacks, found
+    ):
+        return found
     return found._replace(function=callee, extent=Extent.INLINED, stacks=is_moved)
 
 

@@ -224,3 +224,14 @@ def test_a_function_with_nearly_all_the_time_is_blamed_for_a_library_call_that_i
 def test_a_move_to_the_caller_that_is_barely_beyond_noise_is_seldom_blamed():
     after = SERVER | {"main;render;escape": 4, "main;render": SERVER["main;render"] + 5}
     assert sum(explain(SERVER, after, samples=1500, seed=seed).suspect is not None for seed in range(40)) <= 8
+
+
+def test_time_that_v8_splits_between_an_inlined_function_and_its_caller_is_blamed_on_the_function():
+    def in_javascript(program):
+        return {";".join(f"{frame}@app.js" for frame in stack.split(";")): cost for stack, cost in program.items()}
+
+    before = in_javascript(SERVER)
+    for own, callers in ((3, 7), (6, 6)):
+        after = in_javascript(SERVER | {"main;render;escape": 9 + own, "main;render": 10 + callers})
+        assert explain(before, after, samples=20_000).suspect == "escape"
+    assert explain(before, in_javascript(scaled(SERVER, "main;render", 1.4)), samples=20_000).suspect == "render"
