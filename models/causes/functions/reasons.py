@@ -18,6 +18,8 @@ _MAIN_PART = 0.75
 _TELLING_ERRORS = 3
 # They held steady if they show under this part of that growth.
 _STEADY_PART = 0.35
+# They did not if their own cost moved by this part of itself.
+_LARGE_MOVE = 0.5
 
 
 class Reason(NamedTuple):
@@ -136,16 +138,18 @@ def _moved_alike(verdict: Verdict, is_other: Mask, is_changed: Mask) -> bool:
 
 def _followed(verdict: Verdict, is_other: Mask, is_changed: Mask) -> float | None:
     """How far the other stacks followed the changed ones: 0 for not at all, 1 for in proportion. None if the samples
-    are too few to tell."""
+    are too few to tell. A clear and large move of their own counts as 1, however much further the others went."""
     parts: Floats = np.array([verdict.stacks.cost_of(is_other), verdict.stacks.cost_of(is_changed)])
     before, after = verdict.noise.shares(parts)
     growth = verdict.growth(parts)
     if before[0] == 0 or growth[1] == 0:
         return None
+    error = verdict.noise.change_errors(before, after, verdict.steady_scale)[0]
+    if growth[0] * np.sign(growth[1]) >= max(_TELLING_ERRORS * error, _LARGE_MOVE * before[0]):
+        return 1.0
     if before[1] == 0:
         return 0.0
     in_proportion = before[0] * growth[1] / before[1]
-    error = verdict.noise.change_errors(before, after, verdict.steady_scale)[0]
     return float(growth[0] / in_proportion) if abs(in_proportion) >= _TELLING_ERRORS * error else None
 
 

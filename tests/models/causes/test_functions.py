@@ -41,6 +41,7 @@ def test_the_sentence_has_both_shares_and_the_share_of_the_change():
         (SERVER, scaled(SERVER, "main;render;layout", 1.8), "layout", "probably called more by render"),
         (SERVER, SERVER | {"main;store;copy": 21}, "copy", "It is called more by store"),
         (SERVER, SERVER | {"main;store;copy": 14, "main;parse;scan;copy": 12}, "copy", "under more than one caller"),
+        (SERVER, SERVER | {"main;store;copy": 100, "main;parse;scan;copy": 18}, "copy", "under more than one caller"),
         (SERVER, SERVER | {"main;store;check": 10}, "check", "It is new, and is called by store"),
         (SERVER | {"main;store;check": 10}, SERVER, "check", "It is gone"),
         (SERVER | {"main;render": 30}, SERVER, "render", "Its own code became cheaper"),
