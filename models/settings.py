@@ -1,5 +1,6 @@
 """What a lab can set in `benchlake.toml`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -94,6 +95,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = ()
     allowed_hosts: Annotated[NameList, Meta(description="The host names under which the dashboard is reached.")] = ()
     read_only: Annotated[bool, Meta(description="Refuse every change through the dashboard.")] = False
+
+    @property
+    def git_folder(self) -> Path:
+        """The folder of `git`, which is the current one if that is not set."""
+        return Path(self.git).expanduser()
 
     def __post_init__(self) -> None:
         check_aliases(self.aliases)

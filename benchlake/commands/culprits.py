@@ -1,7 +1,6 @@
 """The command that ranks a range of commits."""
 
 import logging
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -59,7 +58,7 @@ def culprits(
         raise UsageError("--file and --caller describe a suspect; name it with --suspect")
     if not leads.suspect and not tests:
         raise UsageError("nothing to rank by; name a function with --suspect, or else the tests with --test")
-    ranked = rank_range(Path(load_settings(git=git).git).expanduser(), *ends_of(span), leads)
+    ranked = rank_range(load_settings(git=git).git_folder, *ends_of(span), leads)
     table = _table_of(ranked)
     is_for_people = form is TableFormat.TABLE or (form is None and output is None)
     write_rows(_shortened(table) if is_for_people else table, form, output, _SHOWN)

@@ -24,7 +24,9 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 
 @app.command()
 def ingest(
-    sources: Annotated[list[str], Argument(metavar="SOURCE", help="Files, folders or s3:// prefixes.")],
+    sources: Annotated[
+        list[str] | None, Argument(metavar="SOURCE", help="Files, folders or s3:// prefixes. Optional with --git.")
+    ] = None,
     lake: LakeUrl = None,
     job: Annotated[str | None, Option(help="The job's name. Default: from the path, the file or CI.")] = None,
     build: Annotated[str | None, Option(help="The build's name. Default: from the path, the file or CI.")] = None,
@@ -71,6 +73,9 @@ def ingest(
     from benchlake.models.times import CLOCK_SKEW, has_zone, is_in_future
     from benchlake.settings import load_settings
 
+    sources = sources or []
+    if not sources and (not git or profile):
+        raise UsageError("give a SOURCE: a file, a folder or an s3:// prefix")
     settings = load_settings(lake=lake, workers=workers, git=git)
     window = Window(parse_bound(since, "since"), parse_bound(until, "until"))
     labels = Labels(version, commit, branch, repository, release, parse_bound(time, "time"))
@@ -82,10 +87,25 @@ def ingest(
         raise UsageError("--profile belongs to one file of results; ingest each SOURCE by itself, with its own profile")
     ci = read_ci(os.environ)
     # Only the option says that the file is of this checkout. The setting holds for every ingest.
-    if git and len(sources) == 1 and not (commit or ci.commit):
-        ci = ci._replace(commit=checked_out_commit(Path(git), Path(sources[0])))
-    options = IngestOptions(job, build, testbed, window, rescan, dry_run, labels, ci, replace, profiles=profiles)
+    is_guessed = bool(git) and len(sources) == 1 and not (commit or ci.commit)
+    if is_guessed:
+        ci = ci._replace(commit=checked_out_commit(settings.git_folder, Path(sources[0]).expanduser()))
+    options = IngestOptions(
+        job,
+        build,
+        testbed,
+        window,
+        rescan,
+        dry_run,
+        labels,
+        ci,
+        replace,
+        profiles=profiles,
+        is_commit_guessed=is_guessed,
+    )
     target = LakeStore(settings.lake)
+    if not sources and not target.exists():
+        raise UsageError(f"{target.url} has no results whose commits could be stored; give a SOURCE, or check --lake")
     opened = [Source(url, access) for url in sources]
     pool = open_executor(scheduler, settings.workers, target.storage, [source.storage for source in opened])
     report = run_ingest(FileIngest(target, opened, settings, options), pool)

@@ -29,14 +29,17 @@ log = logging.getLogger(__name__)
 
 
 def checked_out_commit(folder: Path, results_file: Path) -> str | None:
-    """The checkout's commit, if it may be the one that a file measured: the file was written after it was made."""
+    """The checkout's commit, if it may be the one that a file measured: it was checked out when that was written."""
     try:
         if git(folder, "rev-parse", "--is-inside-work-tree") != "true" or not results_file.is_file():
             return None
         commit, time = git(folder, "log", "-1", "--no-show-signature", "--format=%H %ct").split()
+        # As in `HEAD@{1700000000}`. It is empty where no log of the checkouts is kept.
+        last_move = git(folder, "log", "-1", "--no-show-signature", "--walk-reflogs", "--date=unix", "--format=%gd")
     except GitError:  # a new repository has no commit
         return None
-    return commit if results_file.stat().st_mtime >= int(time) else None
+    since = max(map(int, [time, *re.findall(r"@\{(\d+)\}", last_move)]))
+    return commit if results_file.stat().st_mtime >= since else None
 
 
 def store_commits(lake: LakeStore, folder: Path, names: Collection[str]) -> int:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from benchlake.etl.analysis.refresh import SnapshotRefresh
 from benchlake.etl.ingest.commits import store_commits
@@ -49,7 +48,7 @@ def add_document(lake: LakeStore, data: bytes, settings: Settings, options: Inge
     errors = [error for each in outcomes for error in each.errors]
     try:
         if settings.git:
-            store_commits(lake, Path(settings.git), refresh.measured_commits())
+            store_commits(lake, settings.git_folder, refresh.measured_commits())
     finally:
         errors += refresh.publish()
     if errors:

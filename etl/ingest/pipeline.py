@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain, tee
-from pathlib import Path
 
 from benchlake.etl.analysis.refresh import SnapshotRefresh
 from benchlake.etl.ingest import history
@@ -110,7 +109,7 @@ class Ingest(ExitStack, ABC):
             self._refresh = SnapshotRefresh(self._lake, self._settings, executor, written=self._tally.written)
             self._tally.written.clear()  # so that the refresh can free them
             if self._settings.git:
-                store_commits(self._lake, Path(self._settings.git), self._refresh.measured_commits())
+                store_commits(self._lake, self._settings.git_folder, self._refresh.measured_commits())
         except BenchlakeError as error:
             self._tally.fail(str(error))
 

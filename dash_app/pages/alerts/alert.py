@@ -125,7 +125,7 @@ def _window(snapshot: Snapshot, alert: Alert, *, is_one_of_several: bool) -> Chi
         end(before_label, alert.good_result_index),
         el(
             html.Div,
-            joined(size, f"narrowed to {commits}" if commits and alert.narrowed else commits),
+            joined(size, f"narrowed to {commits} in between" if commits and alert.narrowed else commits),
             cls="window-gap",
         ),
         end(after_label, alert.bad_result_index),

@@ -13,7 +13,7 @@ from benchlake.etl.formats.profiles.building import WrittenFunction, build_profi
 from benchlake.etl.formats.profiles.errors import EmptyProfileError, damaged
 from benchlake.etl.formats.profiles.json_profiles import BoundedFloat, decode_profile
 from benchlake.etl.formats.profiles.stacks import NO_PARENT, StackTree
-from benchlake.etl.formats.profiles.v8_inlining import Definition, InlinedCalls
+from benchlake.etl.formats.profiles.v8_inlining import FunctionStart, InlinedCalls
 from benchlake.etl.formats.profiles.weights import sample_count
 from benchlake.etl.formats.shapes import Shape
 from benchlake.models.profiles.names import ANONYMOUS, TOP_LEVEL, anonymous_in
@@ -36,8 +36,8 @@ class CallFrame(Shape, rename="camel"):
     column_number: int = -1
 
     @property
-    def definition(self) -> Definition:
-        return Definition(self.url, self.line_number + 1, self.column_number)
+    def definition(self) -> FunctionStart:
+        return FunctionStart(self.url, self.line_number + 1, self.column_number)
 
 
 class LineTicks(Shape):
@@ -94,7 +94,7 @@ def _add_inlined_calls(nodes: dict[int, Node], hits: Counter[int]) -> None:
     """Give the samples that were taken in inlined functions to new nodes for those."""
     in_scripts = {node.id: node.call_frame.definition for node in nodes.values() if node.call_frame.url}
     frames = {definition: nodes[node_id].call_frame for node_id, definition in in_scripts.items()}
-    lines: dict[Definition, set[int]] = {definition: set() for definition in frames}
+    lines: dict[FunctionStart, set[int]] = {definition: set() for definition in frames}
     calls = []
     for node_id, definition in in_scripts.items():
         lines[definition].update(each.line for each in nodes[node_id].position_ticks)
@@ -102,7 +102,7 @@ def _add_inlined_calls(nodes: dict[int, Node], hits: Counter[int]) -> None:
     inlined = InlinedCalls(calls, lines)
     new_ids = itertools.count(max(nodes) + 1)
     for node_id, definition in in_scripts.items():
-        counts: Counter[tuple[Definition, ...]] = Counter()
+        counts: Counter[tuple[FunctionStart, ...]] = Counter()
         for each in nodes[node_id].position_ticks:
             counts[inlined.path_to(definition, each.line)] += each.ticks
         for path, count in counts.items():
@@ -110,7 +110,8 @@ def _add_inlined_calls(nodes: dict[int, Node], hits: Counter[int]) -> None:
             for callee in path:
                 child = Node(next(new_ids), frames[callee])
                 nodes[innermost] = replace(nodes[innermost], children=(*nodes[innermost].children, child.id))
-                nodes[child.id], innermost = child, child.id
+                nodes[child.id] = child
+                innermost = child.id
             moved = min(count, hits[node_id])
             hits[node_id] -= moved
             hits[innermost] += moved

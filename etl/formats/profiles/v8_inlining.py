@@ -17,7 +17,7 @@ _MOST_CALLEES = 50
 _LONGEST_FUNCTION = 300
 
 
-class Definition(NamedTuple):
+class FunctionStart(NamedTuple):
     """Where a function starts. Lines count from 1."""
 
     url: str
@@ -28,19 +28,21 @@ class Definition(NamedTuple):
 class InlinedCalls:
     """The functions of one profile: which calls which, and on which lines each was seen."""
 
-    def __init__(self, calls: Iterable[tuple[Definition, Definition]], lines: dict[Definition, set[int]]) -> None:
+    def __init__(
+        self, calls: Iterable[tuple[FunctionStart, FunctionStart]], lines: dict[FunctionStart, set[int]]
+    ) -> None:
         """`calls` are callers with their callees. `lines` has every function, with the lines of its samples."""
-        self._callees: dict[Definition, list[Definition]] = defaultdict(list)
+        self._callees: dict[FunctionStart, list[FunctionStart]] = defaultdict(list)
         for caller, callee in dict.fromkeys(calls):
             self._callees[caller].append(callee)
         self._last_lines = _last_lines(lines)
-        self._paths: dict[Definition, list[tuple[Definition, ...]]] = {}
+        self._paths: dict[FunctionStart, list[tuple[FunctionStart, ...]]] = {}
 
-    def path_to(self, function: Definition, line: int) -> tuple[Definition, ...]:
+    def path_to(self, function: FunctionStart, line: int) -> tuple[FunctionStart, ...]:
         """The inlined calls from the function to the one that has the line. Empty if the line may be its own."""
         is_outside = not function.line <= line <= function.line + _LONGEST_FUNCTION
 
-        def has_line(callee: Definition) -> bool:
+        def has_line(callee: FunctionStart) -> bool:
             is_foreign = is_outside or (callee.url == function.url and callee.line > function.line)
             return is_foreign and callee.line <= line <= self._last_lines[callee]
 
@@ -49,9 +51,9 @@ class InlinedCalls:
         paths = (path for path in self._paths[function] if has_line(path[-1]))
         return max(paths, key=lambda path: path[-1].line, default=())
 
-    def _nearest_calls(self, function: Definition) -> list[tuple[Definition, ...]]:
+    def _nearest_calls(self, function: FunctionStart) -> list[tuple[FunctionStart, ...]]:
         """The shortest path to each of the nearest callees."""
-        paths: dict[Definition, tuple[Definition, ...]] = {function: ()}
+        paths: dict[FunctionStart, tuple[FunctionStart, ...]] = {function: ()}
         waiting = deque([function])
         while waiting and len(paths) <= _MOST_CALLEES:
             caller = waiting.popleft()
@@ -62,7 +64,7 @@ class InlinedCalls:
         return [path for path in paths.values() if path]
 
 
-def _last_lines(lines: dict[Definition, set[int]]) -> dict[Definition, int]:
+def _last_lines(lines: dict[FunctionStart, set[int]]) -> dict[FunctionStart, int]:
     """Each function's last line with a sample, before the next function of its file starts. Else its first line."""
     starts: dict[str, list[float]] = defaultdict(list)
     for function in sorted(lines):

@@ -49,6 +49,8 @@ class IngestOptions:
     aliases: Mapping[str, str] = field(default_factory=dict)
     profiles: tuple[ProfileFile, ...] = ()
     """Together, the profile of each result that names none itself."""
+    is_commit_guessed: bool = False
+    """Whether the commit of `ci` is only the one that is checked out, which says nothing of a file loaded before."""
 
     def __post_init__(self) -> None:
         for option in ("job", "build", "testbed", "labels", "ci"):

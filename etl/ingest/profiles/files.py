@@ -53,7 +53,7 @@ class ProfileFile(NamedTuple):
         if entry := self.storage.stat(self.key):
             return entry
         if self.named_in is None:
-            raise UnreadableFileError("there is no such file; check the path of --profile")
+            raise UnreadableFileError("there is no such file; check the path of --profile, which takes no folder")
         raise UnreadableFileError(
             f"there is no such file; put it there, or correct `profile` in {as_text(self.named_in)}, "
             "or rename that key to `param.profile` if it is a parameter"

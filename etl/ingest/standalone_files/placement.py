@@ -79,7 +79,7 @@ def find_other_run(
     ):
         return RunId(job, f"{build}-{digest(name.encode())[:_NAME_DIGEST_LENGTH]}")
     if fragment.named_by != "options" and is_relabelled(overlap, options):
-        if not _is_measured_again(fragment, sources):
+        if not _is_measured_again(fragment, sources, options):
             return None
         return RunId(job, "-".join([build, *(code_names(overlap.new[0].result) or MAIN_BRANCHES[:1])]))
     return _run_of_own_branch(lake, overlap, options, sources, branches)
@@ -110,12 +110,12 @@ def _run_of_own_branch(
     return None if may_be_one_build and not lake.has_run(own) else own
 
 
-def _is_measured_again(fragment: RunFragment, sources: Mapping[str, SourceFile]) -> bool:
+def _is_measured_again(fragment: RunFragment, sources: Mapping[str, SourceFile], options: IngestOptions) -> bool:
     """True if an undated file was written anew for other code. That is a new run, even if its values are the same."""
     if fragment.named_by != "content" or fragment.has_siblings:
         return False
     written = {source.listed.written if source.listed else source.modified for source in sources.values()}
-    return fragment.file.is_named or fragment.file.modified not in written
+    return (fragment.file.is_named and not options.is_commit_guessed) or fragment.file.modified not in written
 
 
 def _is_other_label(fragment: RunFragment, name: str, summary: ResultSummary, old: ResultSummary) -> bool:

@@ -106,7 +106,7 @@ class RunMerge:
         elif fragment.rejected:
             self._reject(fragment, fragment.rejected)
         elif is_relabelled(overlap, self._options):
-            if fragment.file.is_named and fragment.named_by != "file":
+            if fragment.file.is_named and fragment.named_by != "file" and not self._options.is_commit_guessed:
                 self.outcome.remarks.append(
                     f"{self.run} has {fragment.file.url} with another commit, version or release; "
                     "to change that, pass --replace"
@@ -255,7 +255,10 @@ class RunMerge:
             if fragment.named_by == "file" and not self._options.relabels:  # the labels of an earlier run's rows stand
                 for name in fragment.supplied:
                     setattr(candidate.result, name, getattr(old, name))
-            if same_content(candidate.result_id, old.result_id) and not self._options.replace:
+            # With a profile, `--replace` is meant for that.
+            if same_content(candidate.result_id, old.result_id) and (
+                not self._options.replace or self._options.profiles
+            ):
                 self._keep_labels(candidate.result, old)
             summary = summarise_incoming(candidate)
             is_dated = fragment.file.is_dated(summary.start_time)

@@ -144,7 +144,7 @@ def _cause_section(cause: Cause | None) -> list[str]:
         part: lambda row: row[breakdown.part],
         f"{breakdown.cost_label} before": lambda row: f"{row[f'{breakdown.cost}_before']:.1f}",
         "After": lambda row: f"{row[f'{breakdown.cost}_after']:.1f}",
-        "Share of the change": lambda row: f"{row['share']:.0%}",
+        "Share of the change": lambda row: f"{min(row['share'], 1):.0%}",  # as the sentence has it
     }
     return [f"### {part}s that moved", _escape(cause.text), _table(moved, columns) if len(moved) else ""]
 

@@ -23,6 +23,8 @@ class Repository:
 
     def line(self, good: str, bad: str) -> list[str]:
         """The commits from `good` to `bad`, by first parents wherever those lead to `good`."""
+        if good == bad:
+            raise UsageError(f"both ends of the range are {good[:12]}; write it as OLDER..NEWER")
         parents = self._parents_in(good, bad, "--ancestry-path")
         if bad not in parents:
             raise UsageError(f"{good[:12]} is not an ancestor of {bad[:12]}; write the range as OLDER..NEWER")

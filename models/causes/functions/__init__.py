@@ -50,7 +50,10 @@ def explain_and_scale(
         return Cause(f"Profiles of {' and of '.join(costs)} cannot be compared."), None
     if cost_ratio is not None and not 0 < cost_ratio < math.inf:
         cost_ratio = None
-    verdict = judge(Stacks.of(before, after), cost_ratio, _totals_ratio(before, after))
+    stacks = Stacks.of(before, after)
+    if not stacks.has_common_function:
+        return Cause("The two sides have no function in common, so they seem to be of different programs."), None
+    verdict = judge(stacks, cost_ratio, _totals_ratio(before, after))
     return _as_cause(verdict, costs[0]), verdict.scale
 
 

@@ -89,6 +89,11 @@ class Stacks:
             run_of=self.run_of[is_kept],
         )
 
+    @property
+    def has_common_function(self) -> bool:
+        is_after = self.is_after[self.run_of[self.stack_of]]
+        return bool(np.isin(self.frames[is_after], self.frames[~is_after]).any())
+
     @cached_property
     def ends(self) -> Positions:
         """The last frame of each stack."""

@@ -20,7 +20,8 @@ with its callees, those too. `cost` is that in percent of the old total, and `sh
 
 
 def function_table(verdict: Verdict) -> pl.DataFrame:
-    """FUNCTION_TABLE: the findings, and then the other functions by how far their own cost went the whole's way."""
+    """FUNCTION_TABLE: the findings, or else the function that went furthest the whole's way, and then the others by how
+    far their own cost moved."""
     stacks = verdict.stacks
     own = verdict.noise.shares(stacks.cost_by(stacks.leaves))
     total = verdict.noise.shares(stacks.inclusive_costs())
@@ -34,6 +35,7 @@ def function_table(verdict: Verdict) -> pl.DataFrame:
     if verdict.has_changed:
         direction = np.sign(verdict.whole_change)
     leading = list(dict.fromkeys(each.function for each in findings if growth[each.function] * direction > 0))
+    leading = leading or [int((direction * growth).argmax())]
     places = np.full(len(growth), len(leading))
     places[leading] = range(len(leading))
     calls = np.array([stacks.calls[:, side].mean(axis=1) for side in (~stacks.is_after, stacks.is_after)])
@@ -44,7 +46,7 @@ def function_table(verdict: Verdict) -> pl.DataFrame:
         share=pl.Series(growth / 100 / verdict.whole_change) if verdict.has_changed else None,
         **{f"{name}_{side}": pair[place] for name, pair in measures.items() for place, side in enumerate(_SIDES)},
     )
-    order = np.lexsort((-total[1], -own[1], -direction * growth.round(9), places))
+    order = np.lexsort((-total[1], -own[1], -np.abs(growth).round(9), places))
     is_present = (total[0] + total[1])[order] > 0
     return table[order[is_present]].select(FUNCTION_TABLE.names()).cast(FUNCTION_TABLE).fill_nan(None)
 

@@ -1,6 +1,8 @@
 """Commits in the lake: how they are stored, how they order a history, and how alerts are placed in them."""
 
+import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -58,7 +60,7 @@ def test_an_alert_names_the_function_and_the_commit(repository, tmp_path, benchl
     assert benchlake("ingest", raw, cwd=tmp_path).returncode == 0
     assert only_alert(tmp_path / "lake")["culprit"] is None
     # The repository may be given after the results.
-    assert benchlake("ingest", raw, "--git", folder, cwd=tmp_path).returncode == 0
+    assert benchlake("ingest", f"--git=~/{folder.name}", cwd=tmp_path, env={"HOME": folder.parent}).returncode == 0
     alert = only_alert(tmp_path / "lake")
     assert (alert["suspect"], alert["culprit"], alert["commits"]) == ("escape", hashes[CULPRIT], 4)
     assert "escape" in alert["culprit_reason"]
@@ -139,6 +141,31 @@ def test_a_file_takes_the_checked_out_commit_only_if_it_is_newer(repository, tmp
     assert checked_out_commit(folder, file) == hashes[-1]
     assert checked_out_commit(folder, tmp_path) is None
     assert checked_out_commit(folder / ".git", file) is None
+
+
+def test_a_file_from_before_the_last_checkout_takes_no_commit(repository, tmp_path):
+    git(tmp_path, "clone", "-q", repository[0], "clone")
+    file = tmp_path / "out.json"
+    file.touch()
+    os.utime(file, (time.time() - 60,) * 2)
+    assert checked_out_commit(tmp_path / "clone", file) is None
+
+
+def test_a_stored_commit_outlasts_the_checkouts_and_a_new_profile(repository, tmp_path, benchlake):
+    folder, hashes = repository
+    (tmp_path / "out.txt").write_text("BenchmarkScan-2 1000 512 ns/op\n")
+    for name in ("first", "second"):
+        (tmp_path / name).write_text(f"main;{name} 5\nmain;rest 3\n")
+    for options in (
+        ("--commit", hashes[3], "--profile", "first"),
+        ("--git", folder),
+        ("--profile", "second", "--replace"),
+        ("--profile", "first", "--replace", "--git", folder),
+    ):
+        done = benchlake("ingest", "out.txt", *options, cwd=tmp_path)
+        assert (done.returncode, "pass --replace" in done.stderr) == (0, False), done.stderr
+        assert Lake(str(tmp_path / "lake")).measurements()["commit"].tolist() == [hashes[3]]
+    assert benchlake("ingest", "--git", folder, "--lake", "absent", cwd=tmp_path).returncode == 2
 
 
 @pytest.mark.parametrize(

@@ -205,6 +205,8 @@ def test_any_small_profiles_with_recursion_get_an_answer_that_holds_together():
 
     for _ in range(60):
         cause = explain_profiles([profile(), profile()], [profile()], [None, 0.5, 1, 3][random.integers(4)])
+        if "no function in common" in cause.text:
+            continue
         table = cause.breakdown.table
         assert table.select(pl.col("self_before", "self_after").sum()).row(0) == pytest.approx((100, 100))
         assert cause.suspect in (None, table["function"][0])
@@ -236,3 +238,16 @@ def test_time_that_v8_splits_between_an_inlined_function_and_its_caller_is_blame
         after = in_javascript(SERVER | {"main;render;escape": 9 + own, "main;render": 10 + callers})
         assert explain(before, after, samples=20_000).suspect == "escape"
     assert explain(before, in_javascript(scaled(SERVER, "main;render", 1.4)), samples=20_000).suspect == "render"
+
+
+def test_profiles_of_different_programs_are_not_compared():
+    cause = explain(SERVER, {"Bench.main;Bench.escape": 60, "Bench.main;Bench.layout": 40})
+    assert (cause.suspect, cause.breakdown) == (None, None)
+    assert "no function in common" in cause.text
+
+
+def test_functions_without_a_cost_of_their_own_come_last_in_the_table():
+    before = {"launch;main;escape": 25, "launch;main;layout": 75}
+    for ratio in (1.7, 1.8):
+        table = explain(before, before | {"launch;main;escape": 100}, ratio).breakdown.table
+        assert table["function"][:2].to_list() == ["escape", "layout"]
