@@ -59,7 +59,8 @@ int main(int count, char **arguments) {
 MOST_SORTED = 4096  # the program's SLOTS
 CALIBRATIONS = 4
 CHECK_RUNS = 20  # of each side, one side after the other, as a user of hyperfine would give them to `check`
-MAX_SECONDS = 40  # twice the target, so that a slow answer is told from none
+TARGET_SECONDS = 20
+MAX_SECONDS = 2 * TARGET_SECONDS  # so that a slow answer is told from none
 CHECK = "`check --ref --cmp`"
 
 
@@ -158,7 +159,11 @@ def timed_on_a_busy_machine(bench: Bench) -> Iterator[Row]:
     for words, pick in {"median": statistics.median, "longest": max}.items():
         ours, theirs = map(pick, zip(*seconds, strict=True))
         label = f"`ab`, 20 ms on busy cores, with builds and profiles: the {words} of {len(seconds)}"
-        yield Row(label, ours, f"{CHECK}, without those", theirs, under=20)
+        yield Row(label, ours, f"{CHECK}, without those", theirs, under=TARGET_SECONDS)
+    ours, theirs = (
+        100 * statistics.fmean(each > TARGET_SECONDS for each in side) for side in zip(*seconds, strict=True)
+    )
+    yield Row(f"`ab`, 20 ms on busy cores: over {TARGET_SECONDS} s, of {len(seconds)}", ours, CHECK, theirs, "%")
 
 
 def counting_instructions(bench: Bench) -> Iterator[Row]:
