@@ -123,18 +123,19 @@ def _window(snapshot: Snapshot, alert: Alert, *, is_one_of_several: bool) -> Chi
     commits = parts.commits_text(alert)
     ends = [
         end(before_label, alert.good_result_index),
-        el(
-            html.Div,
-            joined(size, f"narrowed to {commits} in between" if commits and alert.narrowed else commits),
-            cls="window-gap",
-        ),
+        el(html.Div, joined(size, None if alert.narrowed else commits), cls="window-gap"),
         end(after_label, alert.bad_result_index),
     ]
     links = [
         kit.external_link([label, kit.icon("external")], url)
         for label, url in alert_texts.links(snapshot, alert).items()
     ]
-    return [el(html.Div, ends, cls="window"), el(html.Div, links, cls="row window-links") if links else None]
+    narrowed = f"Narrowed to {commits}: " if commits else "Narrowed to "
+    return [
+        el(html.Div, ends, cls="window"),
+        el(html.P, narrowed, parts.versions(alert), cls="hint calm") if alert.narrowed else None,
+        el(html.Div, links, cls="row window-links") if links else None,
+    ]
 
 
 def _paste_card(title: str, note: str, text: str | None) -> Child:

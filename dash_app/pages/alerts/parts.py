@@ -107,12 +107,16 @@ def commits_text(alert: Alert) -> str | None:
     return kit.count_text(alert.commits, "commit") if alert.commits else None
 
 
-def version_range(request: Request, alert: TriagedAlert) -> Child:
-    """`last good → first bad`, linked to the commits in between if the repository is on the web."""
+def versions(alert: Alert) -> Child:
+    """`last good → first bad`."""
     last_good = el(html.Span, short_version(alert.last_good), cls="mono")
     first_bad = el(html.Span, short_version(alert.first_bad), cls="mono")
-    versions = el(html.Span, last_good, el(html.Span, " → ", cls="steady"), first_bad, cls="versions")
-    return kit.external_link(versions, links(request.snapshot, alert).get(COMMIT_RANGE))
+    return el(html.Span, last_good, el(html.Span, " → ", cls="steady"), first_bad, cls="versions")
+
+
+def version_range(request: Request, alert: TriagedAlert) -> Child:
+    """The versions, linked to the commits in between if the repository is on the web."""
+    return kit.external_link(versions(alert), links(request.snapshot, alert).get(COMMIT_RANGE))
 
 
 def _test_cell(row: Row) -> Child:
