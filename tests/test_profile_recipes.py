@@ -16,7 +16,7 @@ CASES = {
     "Python": ("python", 200, ["hyperfine", "py-spy"]),
     "Go": ("go", 0, ["go"]),
     "Node": ("node", 60, ["hyperfine", "node"]),
-    "Java": ("java", 400, ["hyperfine", "javac", "jfr"]),
+    "Java": ("java", 2000, ["hyperfine", "javac", "jfr"]),  # JFR takes only 100 samples a second
     "C, C++ and Rust": ("c", 200, ["hyperfine", "cc"]),
     "Without perf": ("c", 20, ["hyperfine", "cc", "valgrind"]),
 }
