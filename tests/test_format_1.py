@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import polars as pl
@@ -25,6 +24,7 @@ from benchlake.models.settings import Settings
 from tests.conftest import CHECKOUT
 from tests.raw_files import DAILY, RawFiles, id_of, mrr
 from tests.signing_in import as_owner
+from tests.team_repository import git
 
 FIXTURE = CHECKOUT / "tests/fixtures/lake-format-1"
 ALERT = "rfcd9aa"
@@ -138,10 +138,9 @@ def test_the_commands_with_a_lake_are_found():
 
 @pytest.mark.parametrize("command", sorted(commands_with_a_lake() - {"serve", "catalog"}))
 def test_a_command_refuses_a_newer_lake(newer, tmp_path, command, caplog):
-    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@localhost"]
-    subprocess.run([*git, "init", "--quiet"], check=True)  # for bisect and backfill
+    git(".", "init")  # for bisect and backfill
     for subject in ("One", "Two") if command == "backfill" else ():
-        subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message", subject], check=True)
+        git(".", "-c", "user.name=Test", "-c", "user.email=test@localhost", "commit", "--allow-empty", "-m", subject)
     RawFiles(tmp_path / "raw").add(13)
     done = CliRunner().invoke(app, [command, "--lake", str(newer), *ARGUMENTS.get(command, [])])
     assert done.exit_code == 1, done.output

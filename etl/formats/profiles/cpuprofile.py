@@ -36,7 +36,7 @@ class CallFrame(Shape, rename="camel"):
     column_number: int = -1
 
     @property
-    def definition(self) -> FunctionStart:
+    def start(self) -> FunctionStart:
         return FunctionStart(self.url, self.line_number + 1, self.column_number)
 
 
@@ -92,19 +92,19 @@ def read(content: bytes) -> Profile:
 
 def _add_inlined_calls(nodes: dict[int, Node], hits: Counter[int]) -> None:
     """Give the samples that were taken in inlined functions to new nodes for those."""
-    in_scripts = {node.id: node.call_frame.definition for node in nodes.values() if node.call_frame.url}
-    frames = {definition: nodes[node_id].call_frame for node_id, definition in in_scripts.items()}
-    lines: dict[FunctionStart, set[int]] = {definition: set() for definition in frames}
+    in_scripts = {node.id: node.call_frame.start for node in nodes.values() if node.call_frame.url}
+    frames = {start: nodes[node_id].call_frame for node_id, start in in_scripts.items()}
+    lines: dict[FunctionStart, set[int]] = {start: set() for start in frames}
     calls = []
-    for node_id, definition in in_scripts.items():
-        lines[definition].update(each.line for each in nodes[node_id].position_ticks)
-        calls += [(definition, in_scripts[child]) for child in nodes[node_id].children if child in in_scripts]
+    for node_id, start in in_scripts.items():
+        lines[start].update(each.line for each in nodes[node_id].position_ticks)
+        calls += [(start, in_scripts[child]) for child in nodes[node_id].children if child in in_scripts]
     inlined = InlinedCalls(calls, lines)
     new_ids = itertools.count(max(nodes) + 1)
-    for node_id, definition in in_scripts.items():
+    for node_id, start in in_scripts.items():
         counts: Counter[tuple[FunctionStart, ...]] = Counter()
         for each in nodes[node_id].position_ticks:
-            counts[inlined.path_to(definition, each.line)] += each.ticks
+            counts[inlined.path_to(start, each.line)] += each.ticks
         for path, count in counts.items():
             innermost = node_id
             for callee in path:

@@ -80,6 +80,14 @@ class IngestOptions:
         """Whether stored results take the labels that are given."""
         return self.replace and self.labels != NO_LABELS
 
+    @property
+    def keeps_labels(self) -> bool:
+        """Whether a result that comes again keeps the labels that are now left out.
+
+        `--replace` drops them, unless it comes with a profile, which is then the thing to replace.
+        """
+        return not self.replace or bool(self.profiles)
+
     def for_run(self, run: RunId) -> "IngestOptions":
         """The options for a file whose path names its run: `run` fills in the job and the build, and CI is ignored."""
         return with_fields(self, job=self.job or run.job, build=self.build or run.build, ci=NO_CI)

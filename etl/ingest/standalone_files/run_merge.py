@@ -255,10 +255,7 @@ class RunMerge:
             if fragment.named_by == "file" and not self._options.relabels:  # the labels of an earlier run's rows stand
                 for name in fragment.supplied:
                     setattr(candidate.result, name, getattr(old, name))
-            # With a profile, `--replace` is meant for that.
-            if same_content(candidate.result_id, old.result_id) and (
-                not self._options.replace or self._options.profiles
-            ):
+            if same_content(candidate.result_id, old.result_id) and self._options.keeps_labels:
                 self._keep_labels(candidate.result, old)
             summary = summarise_incoming(candidate)
             is_dated = fragment.file.is_dated(summary.start_time)

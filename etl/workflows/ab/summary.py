@@ -10,7 +10,7 @@ import polars as pl
 
 from benchlake.etl.workflows.ab.report import AbReport
 from benchlake.etl.workflows.gate.outcomes import VANISHED
-from benchlake.etl.workflows.gate.summary import LONGEST_MESSAGE, _cause_section, _CellWriters, _escape, _section
+from benchlake.etl.workflows.gate.summary import LONGEST_MESSAGE, CellWriters, cause_section, escaped, table_section
 from benchlake.models.causes.cause import Cause
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.units import format_value
@@ -31,7 +31,7 @@ def _bounds_text(row: dict[str, Any]) -> str:
     return f"{_percent_text(row['change_low'])} to {_percent_text(row['change_high'])}"
 
 
-_SERIES: _CellWriters = {
+_SERIES: CellWriters = {
     "Test": lambda row: row["test_id"],
     "Metric": lambda row: row["metric"],
     "Before": lambda row: format_value(row["ref_value"], row["unit"]),
@@ -41,7 +41,7 @@ _SERIES: _CellWriters = {
     "Pairs": lambda row: str(row["pairs"]),
     "Function": lambda row: row["suspect"],
 }
-_OUTCOMES: _CellWriters = {
+_OUTCOMES: CellWriters = {
     "Test": lambda row: row["test_id"],
     "Outcome": lambda row: row["outcome"],
     "Message": lambda row: _shortened(row["message"]),
@@ -51,17 +51,17 @@ _OUTCOMES: _CellWriters = {
 def as_markdown(report: AbReport) -> str:
     def series(verdict: str) -> list[str]:
         rows = [row for row in report.series if row.verdict == verdict]
-        return _section(_SERIES_TITLES[verdict], _table_of(rows), _SERIES)
+        return table_section(_SERIES_TITLES[verdict], _table_of(rows), _SERIES)
 
     def tests(title: str, *, blamed: bool) -> list[str]:
-        return _section(title, _table_of([test for test in report.tests if test.blamed == blamed]), _OUTCOMES)
+        return table_section(title, _table_of([test for test in report.tests if test.blamed == blamed]), _OUTCOMES)
 
     parts = [
         f"## {HEADLINES[report.status]}",
-        f"Judged {_escape(report.subject)} against {_escape(report.reference)}.",
-        *map(_escape, [*report.gaps, _effort(report), _sensitivity(report), *report.notes, _advice(report)]),
+        f"Judged {escaped(report.subject)} against {escaped(report.reference)}.",
+        *map(escaped, [*report.gaps, _effort(report), _sensitivity(report), *report.notes, _advice(report)]),
         *series(WORSE),
-        *_cause_section(_without_noise(report.cause)),
+        *cause_section(_without_noise(report.cause)),
         *tests("Tests that newly fail, vanished or lost a value", blamed=True),
         *series(TOO_FEW),
         *series(BETTER),

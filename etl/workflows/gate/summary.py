@@ -27,7 +27,7 @@ LONGEST_MESSAGE = 200
 """A failure's message is cut to this many characters, to fit a cell."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
-_CellWriters = dict[str, Callable[[dict[str, Any]], str | None]]
+CellWriters = dict[str, Callable[[dict[str, Any]], str | None]]
 """The columns of a table: each heading, and the function that gives a row's text under it."""
 
 
@@ -37,8 +37,8 @@ def _change_text(row: dict[str, Any]) -> str:
     return "from zero" if row["ref_n"] else "no reference"
 
 
-_TEST: _CellWriters = {"Testbed": lambda row: row["testbed"], "Test": lambda row: row["test_id"]}
-_SERIES: _CellWriters = _TEST | {
+_TEST: CellWriters = {"Testbed": lambda row: row["testbed"], "Test": lambda row: row["test_id"]}
+_SERIES: CellWriters = _TEST | {
     "Metric": lambda row: row["metric"],
     "Before": lambda row: format_value(row["ref_mean"], row["unit"]),
     "After": lambda row: format_value(row["cmp_mean"], row["unit"]),
@@ -46,13 +46,13 @@ _SERIES: _CellWriters = _TEST | {
     "Runs": lambda row: f"{row['ref_n']} and {row['cmp_n']}",
     "Noise from": lambda row: row["noise_from"],
 }
-_MISSED_GAINS: _CellWriters = _TEST | {
+_MISSED_GAINS: CellWriters = _TEST | {
     "Metric": _SERIES["Metric"],
     "Trend": _SERIES["Before"],
     "Newest run": lambda row: format_value(row["newest_main"], row["unit"]),
     "This build": _SERIES["After"],
 }
-_OUTCOMES: _CellWriters = _TEST | {
+_OUTCOMES: CellWriters = _TEST | {
     "Outcome": lambda row: row["outcome"],
     "Message": lambda row: (row["message"] or "")[:LONGEST_MESSAGE],
 }
@@ -63,18 +63,18 @@ def as_markdown(judged: Judgement) -> str:
     tests = judged.tests
     parts = [
         f"## {judged.headline}",
-        f"Judged {_escape(judged.subject)} against {_escape(judged.reference)}.",
+        f"Judged {escaped(judged.subject)} against {escaped(judged.reference)}.",
         _counts(judged),
-        *map(_escape, [*judged.notes[:MOST_ROWS], *_advice(judged)]),
-        *_section("Worse", series.filter(verdict=WORSE), _SERIES | _suspect_column(judged.cause)),
-        *_cause_section(judged.cause),
-        *_section("Tests that newly fail, vanished or lost a value", tests.filter("blamed"), _OUTCOMES),
-        *_section("A slowdown or a spike: run these again", series.filter("run_again"), _SERIES),
-        *_section("Better", series.filter(verdict=BETTER), _SERIES),
-        *_section("Already worse on the main branch", series.filter("inherited"), _SERIES),
-        *_section("Worse than the main branch's newest run", series.drop_nulls("newest_main"), _MISSED_GAINS),
-        *_section("Too few to judge", series.filter(verdict=TOO_FEW), _SERIES),
-        *_section("Not held against this build", tests.filter(~pl.col("blamed")), _OUTCOMES),
+        *map(escaped, [*judged.notes[:MOST_ROWS], *_advice(judged)]),
+        *table_section("Worse", series.filter(verdict=WORSE), _SERIES | _suspect_column(judged.cause)),
+        *cause_section(judged.cause),
+        *table_section("Tests that newly fail, vanished or lost a value", tests.filter("blamed"), _OUTCOMES),
+        *table_section("A slowdown or a spike: run these again", series.filter("run_again"), _SERIES),
+        *table_section("Better", series.filter(verdict=BETTER), _SERIES),
+        *table_section("Already worse on the main branch", series.filter("inherited"), _SERIES),
+        *table_section("Worse than the main branch's newest run", series.drop_nulls("newest_main"), _MISSED_GAINS),
+        *table_section("Too few to judge", series.filter(verdict=TOO_FEW), _SERIES),
+        *table_section("Not held against this build", tests.filter(~pl.col("blamed")), _OUTCOMES),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -127,39 +127,39 @@ def _advice(judged: Judgement) -> list[str]:
     return advice
 
 
-def _suspect_column(cause: Cause | None) -> _CellWriters:
+def _suspect_column(cause: Cause | None) -> CellWriters:
     heading = cause.breakdown.part.capitalize() if cause and cause.breakdown else "Suspect"
     return {heading: lambda row: row["suspect"]}
 
 
-def _cause_section(cause: Cause | None) -> list[str]:
+def cause_section(cause: Cause | None) -> list[str]:
     """The section on the cause, with the parts that moved most if the evidence has parts."""
     if cause is None:
         return []
     if (breakdown := cause.breakdown) is None:
-        return ["### Cause", _escape(cause.text)]
+        return ["### Cause", escaped(cause.text)]
     moved = breakdown.table.filter(pl.col("share").abs() >= LEAST_SHARE).head(MOST_PARTS)
     part = breakdown.part.capitalize()
-    columns: _CellWriters = {
+    columns: CellWriters = {
         part: lambda row: row[breakdown.part],
         f"{breakdown.cost_label} before": lambda row: f"{row[f'{breakdown.cost}_before']:.1f}",
         "After": lambda row: f"{row[f'{breakdown.cost}_after']:.1f}",
         "Share of the change": lambda row: f"{min(row['share'], 1):.0%}",  # as the sentence has it
     }
-    return [f"### {part}s that moved", _escape(cause.text), _table(moved, columns) if len(moved) else ""]
+    return [f"### {part}s that moved", escaped(cause.text), _table(moved, columns) if len(moved) else ""]
 
 
-def _section(title: str, rows: pl.DataFrame, columns: _CellWriters) -> list[str]:
+def table_section(title: str, rows: pl.DataFrame, columns: CellWriters) -> list[str]:
     """The paragraphs of a titled table, or none if it has no rows."""
     more = f"And {len(rows) - MOST_ROWS} more; `--json` lists them all." if len(rows) > MOST_ROWS else ""
     return [f"### {title}", _table(rows.head(MOST_ROWS), columns), more] if len(rows) else []
 
 
-def _table(rows: pl.DataFrame, columns: _CellWriters) -> str:
+def _table(rows: pl.DataFrame, columns: CellWriters) -> str:
     """A Markdown table, without the columns in which every cell is empty."""
-    cells = {title: [_escape(cell(row) or "") for row in rows.to_dicts()] for title, cell in columns.items()}
+    cells = {title: [escaped(cell(row) or "") for row in rows.to_dicts()] for title, cell in columns.items()}
     return markdown_table({title: texts for title, texts in cells.items() if any(texts)})
 
 
-def _escape(text: str) -> str:
+def escaped(text: str) -> str:
     return markdown_text(_CONTROL.sub(" ", text))

@@ -27,19 +27,20 @@ def blamed(stacks: Stacks, found: FunctionFinding, is_left: Mask) -> FunctionFin
     """The finding, moved to the function that is likeliest to have changed. It was found among the flagged stacks."""
     noise = Noise.of(stacks, is_left)
     found = _narrowed(stacks, noise, found)
-    found = _inlined_callee(stacks, found, is_left)
+    found = _inlined_callee(stacks, noise, found, is_left)
     return _own_caller(stacks, noise, found, is_left)
 
 
-def _inlined_callee(stacks: Stacks, found: FunctionFinding, is_left: Mask) -> FunctionFinding:
+def _inlined_callee(stacks: Stacks, noise: Noise, found: FunctionFinding, is_left: Mask) -> FunctionFinding:
     """In place of a JavaScript function whose own code changed, a callee that changed as well."""
-    file = stacks.functions["file"][found.function] or ""
+    if found.extent == Extent.LIBRARIES or not re.search(_V8_FILE, stacks.functions["file"][found.function] or ""):
+        return found
     is_in_function = found.stacks & (stacks.leaves == found.function)
     is_rest = is_left & ~is_in_function
-    noise = Noise.of(stacks, is_rest)
-    if found.extent == Extent.LIBRARIES or not re.search(_V8_FILE, file) or not noise.fewest_samples:
+    rest = Noise.of(stacks, is_rest)
+    if not rest.fewest_samples:
         return found
-    errors = noise.shifts(stacks.cost_by(stacks.own_leaves, is_rest)).errors * np.sign(found.errors)
+    errors = rest.shifts(stacks.cost_by(stacks.own_leaves, is_rest)).errors * np.sign(found.errors)
     # If two functions call each other, either may be inlined into the other.
     callees = np.setdiff1d(
         stacks.frames[stacks.callers == found.function], stacks.callers[stacks.frames == found.function]
@@ -51,11 +52,9 @@ def _inlined_callee(stacks: Stacks, found: FunctionFinding, is_left: Mask) -> Fu
     callers = np.unique(stacks.callers[(stacks.frames == callee) & (stacks.callers != NOBODY)])
     moved = [callee, *callers[errors[callers] >= _INLINED_ERRORS]]
     is_moved = is_in_function | (is_left & np.isin(stacks.own_leaves, moved))
-    whole = Noise.of(stacks, is_left)
+    fits_no_better = _fit(stacks, noise, is_moved, found) <= _fit(stacks, noise, found.stacks, found)
     # If its other callees moved too, the function as a whole did.
-    if found.extent == Extent.CALLEES and _fit(stacks, whole, is_moved, found) <= _fit(
-        stacks, whole, found.stacks, found
-    ):
+    if found.extent == Extent.CALLEES and fits_no_better:
         return found
     return found._replace(function=callee, extent=Extent.INLINED, stacks=is_moved)
 

@@ -67,8 +67,7 @@ class Verdict:
 
     @property
     def whole_change(self) -> float:
-        """The relative change in cost: as measured, or else what the changes add up to."""
-        return self.measured_scale - 1 if self.measured_scale else sum(each.size for each in self.changes)
+        return _whole_change(self.changes, self.measured_scale)
 
     @property
     def has_changed(self) -> bool:
@@ -120,10 +119,15 @@ def judge(stacks: Stacks, cost_ratio: float | None, totals_ratio: float) -> Verd
     return Verdict(stacks, changes, nearest_miss, moves + offsets, old_names, cost_ratio, scale, threshold)
 
 
+def _whole_change(changes: list[Change], cost_ratio: float | None) -> float:
+    """The relative change in cost: as measured, or else what the changes add up to."""
+    return cost_ratio - 1 if cost_ratio else sum(each.size for each in changes)
+
+
 def _in_order(changes: list[Change], cost_ratio: float | None) -> list[Change]:
     """By how far they go the way of the whole. The program's own come first if they can be blamed, because the garbage
     collector's work follows from theirs."""
-    whole = cost_ratio - 1 if cost_ratio else sum(each.size for each in changes)
+    whole = _whole_change(changes, cost_ratio)
 
     def place(change: Change) -> tuple[bool, float]:
         part = change.size / (whole or 1)

@@ -203,10 +203,18 @@ def test_any_small_profiles_with_recursion_get_an_answer_that_holds_together():
         }
         return profile_of(stacks, [1, 50, 5000, None][random.integers(4)])
 
+    def sampled_names(profiles):
+        return {name for each in profiles for name in each.functions["name"].gather(each.flat_stacks().frames)}
+
     for _ in range(60):
-        cause = explain_profiles([profile(), profile()], [profile()], [None, 0.5, 1, 3][random.integers(4)])
-        if "no function in common" in cause.text:
+        before, after = [profile(), profile()], [profile()]
+        cause = explain_profiles(before, after, [None, 0.5, 1, 3][random.integers(4)])
+        shared = sampled_names(before) & sampled_names(after)
+        if cause.breakdown is None:
+            assert shared <= {"<listcomp>"}  # which is a part of its caller
+            assert cause.suspect is None
             continue
+        assert shared
         table = cause.breakdown.table
         assert table.select(pl.col("self_before", "self_after").sum()).row(0) == pytest.approx((100, 100))
         assert cause.suspect in (None, table["function"][0])
