@@ -106,7 +106,8 @@ class ProcessScope:
                 if (session := os.getsid(pid)) in (0, os.getsid(0)):
                     continue
                 process = psutil.Process(pid)
-                if (session in sessions or self._mark in process.environ()) and process.status() != "zombie":
+                # Its status would not do: that is "zombie" once the first thread has ended, while others may still run.
+                if (session in sessions or self._mark in process.environ()) and not ends_within(pid, 0):
                     members.add(process)
         return members
 

@@ -150,6 +150,18 @@ def test_an_interruption_tears_down_and_leaves_no_process(tmp_path, ending):
     assert survivors(tmp_path / "pids") == []
 
 
+def test_a_process_whose_first_thread_has_ended_is_ended_and_reaped():
+    program = "import ctypes, threading; threading.Timer(600, print).start(); ctypes.CDLL(None).pthread_exit(0)"
+    with ProcessScope() as scope:
+        process = scope.start([sys.executable, "-Sc", program]).process
+        while psutil.Process(process.pid).status() != "zombie":
+            time.sleep(0.002)
+    status = process.returncode
+    process.kill()
+    process.wait()
+    assert status == -signal.SIGTERM
+
+
 def test_peak_memory_is_the_commands_own():
     assert time_command(["true"], None, 60).peak_memory < 10e6
     assert 50e6 < time_command([sys.executable, "-Sc", "b'x' * 50_000_000"], None, 60).peak_memory < 80e6
