@@ -111,6 +111,11 @@ def benchlake(tmp_path_factory):
     return run
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of the tests' names. All workers must agree on those, and an archive holds the current time."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_finish():
     """Keep the imported modules and the collected tests out of every later garbage collection."""
     gc.freeze()
