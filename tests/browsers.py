@@ -7,23 +7,25 @@ import sys
 from pathlib import Path
 
 SETTING = "TEST_BROWSER"
-COMMANDS = (
+FULL_BROWSERS = (
     "chromium",
     "chromium-browser",
     "google-chrome",
     "google-chrome-stable",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
+# The headless shell has Chromium's engine without its window, which takes a tenth of a test's time.
+BROWSERS = ("chromium-headless-shell", *FULL_BROWSERS)
 NO_BROWSER = (
     "No Chromium or Chrome found. Install one (`apt install chromium`, or `.venv/bin/playwright install chromium`), "
     f"or set {SETTING} to its path."
 )
 
 
-def find_browser(playwright):
+def find_browser(playwright, commands=BROWSERS):
     """The browser that the setting names; without the setting, the first on PATH, or else Playwright's own."""
     chosen = os.environ.get(SETTING)
-    candidates = [chosen] if chosen else [*COMMANDS, playwright.chromium.executable_path]
+    candidates = [chosen] if chosen else [*commands, playwright.chromium.executable_path]
     return next(map(Path, filter(None, map(shutil.which, candidates))), None)
 
 

@@ -1,6 +1,6 @@
-"""Run the real command in a process of its own, forked from a server that has already imported the large libraries.
+"""Run the real command in a process of its own, forked from a server that has already imported most of it.
 
-benchlake itself is imported anew each time. Use `subprocess` to test start-up, exit, signals, pipes or memory.
+Use `subprocess` to test imports, start-up, exit, signals, pipes or memory.
 """
 
 import multiprocessing
@@ -10,11 +10,25 @@ import sys
 import tempfile
 from pathlib import Path
 
-# Importing these is half of a short command's time. `process_pool` forks after the same imports.
-LIBRARIES = ["msgspec", "numpy", "polars", "pyarrow.compute", "pyarrow.parquet", "scipy.special", "typer"]
+# Importing these is most of a short command's time. `process_pool` forks after the same imports.
+# None of them may run a Polars query as it is imported, because Polars' threads do not survive a fork.
+PRELOADED = [
+    "benchlake.cli",
+    "benchlake.commands.reading",
+    "benchlake.commands.workers",
+    "benchlake.commands.writing",
+    "benchlake.etl.ingest.pipeline",
+    "benchlake.etl.workflows.gate.files",
+    "benchlake.lake",
+    "pyarrow.compute",
+    "pyarrow.parquet",
+    "pydantic.main",
+    "pydantic.type_adapter",
+    "scipy.special",
+]
 
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(LIBRARIES)
+_SERVER.set_forkserver_preload(PRELOADED)
 
 
 def run_forked(arguments, cwd, environment, timeout):
