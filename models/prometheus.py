@@ -18,7 +18,7 @@ MAX_LABEL_SET_LENGTH = 2000
 _SAMPLE = re.compile(
     rf"""
     (?P<name>(?>{METRIC_NAME}))?
-    (?: [ \t]*+ \{{ (?P<labels>(?: [^"'}}] | "(?:[^"\\]|\\.)*+" | '[^']*+' )*+) \}} [ \t]*+ | [ \t]++ )
+    (?: [ \t]*+ \{{ (?P<labels>(?> [^"'}}] | "(?>[^"\\]|\\.)*+" | '[^']*+' )*+) \}} [ \t]*+ | [ \t]++ )
     (?P<value>\S++)
     # An exemplar is dropped. A time before one would be in OpenMetrics' seconds, so such a line does not match.
     (?: [ \t]++ (?P<milliseconds>-?\d{{1,18}}) | [ \t]++ \# [ \t]++ \{{.*\}} [ \t]++ \S.* )?

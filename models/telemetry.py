@@ -30,7 +30,7 @@ MAX_LINES = 200_000
 LABEL_COLUMNS = (*LABELS, "other_labels")
 """Labels are an open set: those without a column are kept together, as a JSON object."""
 # CSIT's single quotes have no escapes. Prometheus's double quotes have these three.
-_LABEL = re.compile(r"""\s*([^=,\s]+)\s*=\s*(?:'(.*?)'|"((?:[^"\\]|\\.)*+)")\s*(?:,|$)""")
+_LABEL = re.compile(r"""\s*([^=,\s]+)\s*=\s*(?:'(.*?)'|"((?>[^"\\]|\\.)*+)")\s*(?:,|$)""")
 _ESCAPE = re.compile(r'\\([\\"n])')
 _SCAN_BYTES = 2**18  # a piece of text this large stays in the processor's cache
 _TIME_LIMIT_MS = 2**47  # in the year 6429: a larger number is not a time in milliseconds

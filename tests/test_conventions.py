@@ -9,6 +9,9 @@ import pytest
 from tests.conftest import CHECKOUT
 
 _TYPE_NAME = re.compile(r"_?[A-Z][a-z]\w*")
+# An escape, a set of characters, an f-string's field or a parenthesis.
+_PATTERN_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])+\]|(?P<name>\{[A-Z_]+\})|[()]")
+_POSSESSIVE = re.compile(r"(?:[*+?]|\{+[\d,]+\}+)\+")
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +45,22 @@ def test_each_assignment_has_a_line_of_its_own(modules):
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple) and isinstance(node.value, ast.Tuple)
     ]
     assert stacked == []
+
+
+def possessive_groups(line):
+    """Yield each group of a line's patterns that is repeated possessively, and each `{NAME}` that is."""
+    starts = []
+    for token in _PATTERN_TOKEN.finditer(line):
+        if token[0] == "(":
+            starts.append(token.start())
+        elif token[0] == ")" or token["name"]:
+            start = starts.pop() if token[0] == ")" and starts else token.start()
+            if _POSSESSIVE.match(line, token.end()):
+                yield line[start : token.end()]
+
+
+def test_only_atomic_groups_are_repeated_possessively(modules):
+    """Before 3.11.5, Python loses its place in `(?:ab?c)*+`, and may never end (CPython issue 106052)."""
+    assert list(possessive_groups(r"(?:a[)]\)(b))*+ (c)+ {D}{{1,2}}+ e++")) == [r"(?:a[)]\)(b))", "{D}"]
+    lines = [(path, line) for path in modules for line in (CHECKOUT / path).read_text().splitlines() if "+" in line]
+    assert [(path, group) for path, line in lines for group in possessive_groups(line) if group[:3] != "(?>"] == []

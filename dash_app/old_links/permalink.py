@@ -30,7 +30,7 @@ _ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-
 # One token of a literal. The quantifiers are possessive (`*+`, `++`), so that no input makes them backtrack.
 # A comma before a closing bracket is dropped, since JSON does not allow it.
 _TOKEN = re.compile(
-    rf"""\s*+(?:(?P<text>'(?:[^'\\]++|{_ESCAPE})*+'|"(?:[^"\\]++|{_ESCAPE})*+")|(?P<number>-?[0-9.]++)"""
+    rf"""\s*+(?:(?P<text>'(?>[^'\\]++|{_ESCAPE})*+'|"(?>[^"\\]++|{_ESCAPE})*+")|(?P<number>-?[0-9.]++)"""
     r"|(?P<open>[\[({])|(?:,\s*+)?(?P<close>[\])}])|(?P<word>True|False|None|[,:]))"
 )
 _IN_JSON = {"(": "[", ")": "]", "True": "true", "False": "false", "None": "null"}

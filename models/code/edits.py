@@ -18,7 +18,7 @@ _CALL = re.compile(r"\b([^\W\d]\w*+)\s*+!?\(")
 # Keywords, and the wrappers of Rust's results
 _NOT_A_CALL = re.compile(r"if|elif|for|while|switch|match|return|sizeof|catch|func|function|in|and|or|not|Some|Ok|Err")
 # A macro, or a constant or variable with its value, which may have a type before or after its name.
-_DECLARED = re.compile(r"(?:#\s*define|^var)\s+(\w+)|(?<![.\w])(\w++)\s*+(?:\[[^\]]*+\]\s*+)*+(?::[^=]*+)?=(?!=)")
+_DECLARED = re.compile(r"(?:#\s*define|^var)\s+(\w+)|(?<![.\w])(\w++)\s*+(?>\[[^\]]*+\]\s*+)*+(?::[^=]*+)?=(?!=)")
 # The name is near the start of a declaration, which may be a large table on one line.
 _DECLARED_WITHIN = 200
 # The members of these are declarations of their own. The last two are Go's.

@@ -39,14 +39,14 @@ from benchlake.models.redaction.recognition import (
 MOST_ASSIGNMENTS = 50
 
 
-_SUSPECT_ADDRESS = re.compile(r'://(?:[^\s"@=:]++|:(?!//))*+[@=]')
+_SUSPECT_ADDRESS = re.compile(r'://(?>[^\s"@=:]++|:(?!//))*+[@=]')
 # In the Go driver's form, `user:password@tcp(host)/db`.
 _MYSQL_PASSWORD = re.compile(r"""(?<=\w:)(?!//)[^\s"']{1,200}?(?=@(?:tcp|unix)\()""")
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]{1,60})=["']?([^\s"'$`](?:[^\s"'`]|'\\''){0,4000})""")
 _LABEL = rf"(?<![\w-])([\w-]{{0,60}}(?:{'|'.join(LABEL_ENDINGS)}))"
 # A header, or an entry of a mapping as Python, JSON or YAML write it.
 _LABELLED = re.compile(
-    _LABEL + r"""((?:\\?["']: *|: +|:(?=[a-z]))\\?["']?((?:bearer|basic|token) +)?+)(\w[^\s"'\\,;&)\]}`]*)""",
+    _LABEL + r"""((?:\\?["']: *|: +|:(?=[a-z]))\\?["']?(?>((?:bearer|basic|token) +)?))(\w[^\s"'\\,;&)\]}`]*)""",
     re.IGNORECASE,
 )
 # For the quick test. Patterns that each start with fixed text are searched far sooner than one with alternatives.
@@ -54,9 +54,9 @@ _SUSPECT_LABELS = [
     re.compile(word + r"""\w{0,40}+\\?["']? ?:""")
     for word in ("token", "secret", r"pass(?!ed)", "auth(?!or_)", "key", "pwd", "cred", "webhook")
 ]
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{6,}+(?:(?<=[A-Za-z0-9+/]{60})\r?\n[A-Za-z0-9+/]++)*+=*")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{6,}+(?>(?<=[A-Za-z0-9+/]{60})\r?\n[A-Za-z0-9+/]++)*+=*")
 # The groups: `"key": ` if one comes first, that key, the string, and a colon if the string is itself a key.
-_JSON_STRING = re.compile(r'("([\w.-]{1,80})"\s*:\s*(?="))?("(?:[^"\\]++|\\.)*+")(\s*:)?')
+_JSON_STRING = re.compile(r'("([\w.-]{1,80})"\s*:\s*(?="))?("(?>[^"\\]++|\\.)*+")(\s*:)?')
 
 
 def credentials_in(address: str) -> Iterator[str]:

@@ -6,8 +6,8 @@ NAME = r"Benchmark(?![a-z])\S*+"
 _SHORT_NAME = r"Benchmark(?![a-z])\S{1,1100}+"
 """A name that is little longer than an id may be. Without a limit, a search within a line takes quadratic time."""
 _NUMBER = r"(?:[-+]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?|NaN|[-+]?Inf)"
-_PAIRS = rf"(?:[ \t]++{_NUMBER}[ \t]++(?![0-9]++\s)\S++)"
-FIGURES = rf"[0-9]++{_PAIRS}++"
+_PAIR = rf"[ \t]++{_NUMBER}[ \t]++(?![0-9]++\s)\S++"
+FIGURES = rf"[0-9]++(?>{_PAIR})++"
 """The number of iterations, then values with their units."""
 WHOLE_PACKAGE = "(package)"
 """The name of a failure for which no benchmark can be blamed."""
@@ -26,8 +26,8 @@ LATE_RESULT = re.compile(rf"({_SHORT_NAME}) ++[0-9]++ ++{_NUMBER} ns/op")
 # A name alone on its line, as `-v` prints it.
 ANNOUNCED = re.compile(r"(Benchmark(?![a-z])\w++(?:/\S*+|-[0-9]++)?)\s*+")
 # Figures that end a line, after whatever the benchmark printed.
-LAST_FIGURES = re.compile(rf"(?<![0-9])([0-9]++(?=\t| ++\S++ ++ns/op){_PAIRS}{{1,200}}+)\s*+$")
-ONLY_FIGURES = re.compile(rf"\s*+([0-9]++{_PAIRS}*+)\s*+")
+LAST_FIGURES = re.compile(rf"(?<![0-9])([0-9]++(?=\t| ++\S++ ++ns/op)(?>{_PAIR}){{1,200}}+)\s*+$")
+ONLY_FIGURES = re.compile(rf"\s*+([0-9]++(?>{_PAIR})*+)\s*+")
 FAILED = re.compile(rf"--- FAIL: ({NAME}|{re.escape(WHOLE_PACKAGE)})")
 # A configuration line, which holds for the results after it. HEADER has those that Go itself prints.
 SETTING = re.compile(r"(pkg|commit|branch|cpu|goos|goarch):\s+(.*)")

@@ -20,7 +20,7 @@ MAX_NESTING = 16
 _MAX_PARTS = 12
 _BRACE = re.compile(r"[{}]")
 _INNERMOST_PARENTHESES = re.compile(r"\([^()]*\)")
-_INNERMOST_GENERICS = re.compile(r"<(?:[-=]>|[^<>])*+>")
+_INNERMOST_GENERICS = re.compile(r"<(?>[-=]>|[^<>])*+>")
 _BRACKET_OR_SEMICOLON = re.compile(r"[][(){};]")
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
 

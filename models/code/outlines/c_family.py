@@ -16,10 +16,10 @@ from benchlake.models.code.outlines.braces import (
 from benchlake.models.code.outlines.comments import C_TEXT, without_comments
 from benchlake.models.code.outlines.outline import CodeSpan, FileOutline
 
-_DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(?P<word>\w*)(?P<rest>(?:[^\n\\]++|\\\n?)*+)")
+_DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(?P<word>\w*)(?P<rest>(?>[^\n\\]++|\\\n?)*+)")
 _MACRO_WITH_PARAMETERS = re.compile(r"\s+(\w+)\(")
 _OPERATOR = re.compile(r"\boperator\b\s*(?:«»|[^«]{1,40}?)\s*(?=«)")
-_CALL = re.compile(r"(?<![\w~])(?P<name>(?:\w++\s*+::\s*+)*+~?\w++)\s*+«(?P<inside> *+)»(?P<again>\s*+«)?")
+_CALL = re.compile(r"(?<![\w~])(?P<name>(?>\w++\s*+::\s*+)*+~?\w++)\s*+«(?P<inside> *+)»(?P<again>\s*+«)?")
 _INITIALISERS = re.compile(r"»[\w\s]*+:(?!:)")
 _SCOPE = re.compile(r"\b(?:namespace|class|struct|union|extern)\b(?P<names>[\w\s:«»\"\[\]+]*?)(?:(?<!:):(?!:)[^«]*)?$")
 _ACCESS = re.compile(r".*\b(?:public|private|protected|signals|slots)\s*:(?!:)", re.DOTALL)
@@ -30,7 +30,7 @@ _NOT_A_NAME = re.compile(
 )
 _PLAIN_ARGUMENTS = re.compile(r"[\s*]*(\w+)\s*(?:,\s*(\w+)\s*$|[,(]|$)")
 # Before C89, the types of the parameters lay between the parentheses and the body.
-_OLD_PARAMETERS = re.compile(r"\)(?:\s*+\w[\w \t*,\[\]]{2,200}+;){1,30}+(?=\s*+\{)")
+_OLD_PARAMETERS = re.compile(r"\)(?>\s*+\w[\w \t*,\[\]]{2,200}+;){1,30}+(?=\s*+\{)")
 
 
 class _Branch(NamedTuple):

@@ -19,7 +19,7 @@ _JAVA_METHOD = re.compile(r"(?<![@\w.])(?P<name>\w++)\s*+«")
 
 _RUST_FUNCTION = re.compile(r"\b(?:fn|macro_rules!)\s+(?:r#)?(?P<name>\w+)")
 _RUST_SCOPE = re.compile(r"\b(?:mod|trait)\s+(?P<name>\w+)")
-_RUST_IMPL = re.compile(r"\bimpl\b(?:.*\bfor\b)?(?:[\s&]|'\w+|mut\b|dyn\b|\w+::)*+(?P<name>\w+)", re.DOTALL)
+_RUST_IMPL = re.compile(r"\bimpl\b(?:.*\bfor\b)?(?>[\s&]|'\w+|mut\b|dyn\b|\w+::)*+(?P<name>\w+)", re.DOTALL)
 
 
 def go_heading(heading: str) -> Opening:

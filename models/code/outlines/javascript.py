@@ -22,7 +22,7 @@ _TYPE_FOLLOWS = re.compile(r"(?:»|\b(?:const|let)\s++[\w$]++)\s*+:(?:[^«=]*[<|
 # As in `const twice = (x) => 2 * x`. It goes on over the lines that are indented further or close a bracket.
 _WITHOUT_BRACES = re.compile(
     r"^(?P<indent>[ \t]*+)(?:export )?(?:const|let|var) (?P<name>[\w$]++)(?::[^=\n]*+)? ?= ?(?:async ?)?(?:<[^=\n(]*+)?"
-    r"(?:\([^()]{0,1000}+\)(?::[^=\n]*+)?|[\w$]++) ?=>(?!\s*+\{).*+(?:\n(?P=indent)[ \t)\]}].*+)*+",
+    r"(?:\([^()]{0,1000}+\)(?::[^=\n]*+)?|[\w$]++) ?=>(?!\s*+\{).*+(?>\n(?P=indent)[ \t)\]}].*+)*+",
     re.MULTILINE,
 )
 
