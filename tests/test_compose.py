@@ -45,7 +45,7 @@ class Deployment:
     def local(self, text):
         text = _VARIABLE.sub(lambda found: self.secrets.get(found[1], found[2]), text).replace("$$", "$")
         here = {"/setup": DOCKER, "/data": self.folder, "0.0.0.0": "127.0.0.1", "http://s3:9000": self.endpoint}
-        return re.sub("|".join(here), lambda found: str(here[found[0]]), text)
+        return re.sub("|".join(map(re.escape, here)), lambda found: str(here[found[0]]), text)
 
     def command(self, service):
         return [self.local(word) for part in ("entrypoint", "command") for word in COMPOSE["services"][service][part]]

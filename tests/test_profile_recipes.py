@@ -15,7 +15,7 @@ RECIPES = dict(re.findall(r"### ([^\n]+)\n.*?```sh\n(.*?)```", _SECTION, re.DOTA
 CASES = {
     "Python": ("python", 200, ["hyperfine", "py-spy"]),
     "Go": ("go", 0, ["go"]),
-    "Node": ("node", 60, ["hyperfine", "node"]),
+    "Node": ("node", 150, ["hyperfine", "node"]),
     "Java": ("java", 2000, ["hyperfine", "javac", "jfr"]),  # JFR takes only 100 samples a second
     "C, C++ and Rust": ("c", 200, ["hyperfine", "cc"]),
     "Without perf": ("c", 20, ["hyperfine", "cc", "valgrind"]),
