@@ -24,7 +24,7 @@ QUIET_BROWSER = (
     "--disable-sync",
     "--no-first-run",
 )
-# A test's page lives for seconds, too short for optimised code and a small heap to pay. This saves a seventh of its CPU.
+# A test's page lives for seconds, so optimising its code and keeping its heap small cost more than they save.
 _V8_FLAGS = "--js-flags=--no-turbofan --min-semi-space-size=32 --initial-old-space-size=512 --no-flush-bytecode"
 DESKTOP = {"width": 1280, "height": 800}
 SERVE = (
