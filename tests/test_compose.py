@@ -136,6 +136,7 @@ def test_results_go_from_a_testbed_to_the_dashboard(deployment, tmp_path):
         assert len(answer.readlines()) == 1 + 3
 
 
+@pytest.mark.slow
 def test_one_of_several_writers_wins(storage):
     def write(data, replacing):
         with suppress(ConflictError):
@@ -148,11 +149,13 @@ def test_one_of_several_writers_wins(storage):
             assert storage.read("contested").etag == etag
 
 
+@pytest.mark.slow
 def test_a_folder_is_not_an_object(storage):
     storage.write("v1.0/file", b"data", None)
     assert (storage.stat("v1.0"), storage.read_optional("v1.0")) == (None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("user", "path", "allowed"),
     [
@@ -188,6 +191,7 @@ def test_each_user_may_do_only_its_own_work(deployment, user, path, allowed):
     assert done == allowed
 
 
+@pytest.mark.slow
 def test_the_port_that_changes_users_is_closed(deployment):
     def greeting(name):
         with socket.create_connection(("127.0.0.1", deployment.ports[name]), timeout=30) as connection:
@@ -198,6 +202,7 @@ def test_the_port_that_changes_users_is_closed(deployment):
     assert not greeting("s3.port.grpc")
 
 
+@pytest.mark.slow
 def test_what_was_overwritten_is_kept_until_it_expires(deployment):
     s3 = deployment.client("admin")
     keys = ["old/journal", "old/snapshot/current", "old/snapshot/gone"]

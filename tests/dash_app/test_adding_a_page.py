@@ -3,6 +3,7 @@
 import os
 
 import polars as pl
+import pytest
 
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
@@ -21,6 +22,7 @@ dash.callback(Output("heard", "children"), Input("said", "value"))(lambda text: 
 """
 
 
+@pytest.mark.slow
 def test_pages_with_stock_components_and_callbacks_work(page, serve_process, demo_lake, tmp_path):
     package_with_additions(tmp_path)
     (tmp_path / "benchlake/dash_app/pages/echo.py").write_text(STOCK_PAGE)

@@ -33,6 +33,7 @@ def id_of(lake, test):
     return lake.alerts(test=test)["id"].item()
 
 
+@pytest.mark.slow
 def test_a_lake_is_triaged_from_python_and_its_pages_follow(tmp_path, page, serve_lake, monkeypatch):
     lake = Lake(tmp_path / "lake")
     add(lake, range(16))

@@ -140,6 +140,7 @@ def test_the_dashboard_works_through_either_replica(proxy, page, lake):
     assert {cookie["path"] for cookie in page.context.cookies()} == {"/perf/"}
 
 
+@pytest.mark.slow
 def test_nginx_s_sign_in_names_the_author(nginx, page, serve_process, tmp_path):
     lake = make_lab(tmp_path, tmp_path / "lake")
     settings = {

@@ -32,7 +32,7 @@ def chosen(page):
     ]
 
 
-@pytest.mark.parametrize("delay", [0, 600])
+@pytest.mark.parametrize("delay", [pytest.param(0, marks=pytest.mark.slow), 600])
 def test_a_typed_end_date_gives_its_range_and_nothing_in_between(page, site, delay):
     visit(page, site + ONE_CHART)
     page.get_by_role("link", name="30d", exact=True).click()
@@ -52,6 +52,7 @@ def test_a_typed_end_date_gives_its_range_and_nothing_in_between(page, site, del
     assert since <= min(days) <= max(days) <= until
 
 
+@pytest.mark.slow
 def test_a_wrong_date_keeps_the_page_and_can_be_corrected(page, site):
     visit(page, site + ONE_CHART)
     until = page.get_by_label("until")
@@ -95,6 +96,7 @@ def test_clicks_before_the_answer_add_up(page, site):
     assert chosen(page) == ["30d", "Values"]
 
 
+@pytest.mark.slow
 def test_a_switch_a_pager_and_a_link_go_on_from_the_view_that_is_on_the_way(page, site):
     visit(page, site + "/test")
     slow_answers(page, 400)

@@ -227,6 +227,7 @@ def test_the_mouse_and_the_keyboard_zoom_and_search_and_each_view_is_a_link(page
     expect(page.locator(".flame .match")).to_have_text(MARKUP)
 
 
+@pytest.mark.slow
 def test_the_graph_and_the_breakdown_fit_a_phone_and_pass_axe(page, serve_lake, lake, alert, row):
     page.set_viewport_size(PHONE)
     visit(page, f"{serve_lake(lake)}{alert}?flame.side=before")

@@ -166,6 +166,7 @@ def test_a_save_that_fails_while_the_page_is_being_left_says_so(page, serve_lake
     expect(page.get_by_label("Bug link")).to_have_value("B-1", timeout=20_000)
 
 
+@pytest.mark.slow
 def test_ticks_on_two_pages_are_split_off_and_a_draft_outlasts_that(page, serve_lake, lake, ids):
     wide, _ = ids
     visit(page, f"{serve_lake(lake)}/alerts/{wide}")
@@ -193,6 +194,7 @@ def test_ticks_on_two_pages_are_split_off_and_a_draft_outlasts_that(page, serve_
     assert {box.get_attribute("value") for box in boxes.all()} == {first, second}
 
 
+@pytest.mark.slow
 def test_a_note_outlasts_a_silent_server_and_an_ended_sign_in(page, serve_lake, lake):
     site = serve_lake(lake, write_token=TOKEN)
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.dash_app.driving import KEY_DELAY_MS, slow_answers, visit
@@ -73,6 +74,7 @@ def test_the_focus_keeps_its_place_among_tabs_tables_and_filters(page, site):
     expect(page.get_by_label("Previous page")).to_be_focused()
 
 
+@pytest.mark.slow
 def test_the_focus_comes_back_from_a_drawer_a_dialog_and_a_saved_form(page, serve_lake, demo_lake, tmp_path):
     site = serve_lake(shutil.copytree(demo_lake, tmp_path / "lake"), write_token=TOKEN)
     visit(page, f"{site}/comparisons?area=gso&pick=release")

@@ -240,6 +240,7 @@ def test_names_stay_text_in_charts(lab):
     assert axis["ticktext"] == ["ethip4-&lt;b&gt;&#37;{x}"]
 
 
+@pytest.mark.slow
 def test_a_cell_of_the_overview_leads_to_every_kind_of_chart(site, page):
     visit(page, f"{site}/releases")
     assert page.locator(".chart").count() == 0

@@ -1,5 +1,6 @@
 """Triage in a browser, on a lake whose S3 goes down and comes back."""
 
+import pytest
 from playwright.sync_api import expect
 
 from benchlake.etl.lake.lake import LakeStore
@@ -9,6 +10,7 @@ from tests.dash_app.driving import reload, type_in, visit
 from tests.s3_proxy import s3_proxy
 
 
+@pytest.mark.slow
 def test_what_was_typed_during_an_outage_is_saved_after_it(
     page, serve_lake, s3_endpoint, bucket, tmp_path, monkeypatch
 ):

@@ -1,5 +1,6 @@
 """Every page on a phone and a tablet, and what axe-core finds in it in both themes."""
 
+import pytest
 from playwright.sync_api import expect
 
 from benchlake.dash_app.pages import PAGES
@@ -46,6 +47,7 @@ def test_the_walk_has_every_page():
     assert {address.partition("?")[0] for address in WALK} >= {each.path for each in PAGES if "<" not in each.path}
 
 
+@pytest.mark.slow
 def test_every_page_fits_a_phone_and_a_tablet_and_passes_axe(page, site):
     page.set_viewport_size(PHONE)
     visit(page, f"{site}/docs")

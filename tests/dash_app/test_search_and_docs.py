@@ -163,6 +163,7 @@ def test_another_teams_branch_is_found_and_no_word_is_csits(benchlake, tmp_path)
         assert not re.findall(r"(?i)\b(?:mrr|imix|nic|1c|dut|lab)\b", shown)
 
 
+@pytest.mark.slow
 def test_no_key_of_the_box_is_lost_while_answers_are_slow(page, site, client):
     asked = []
     page.on("request", lambda request: "suggestions.children" in (request.post_data or "") and asked.append(request))

@@ -31,7 +31,7 @@ STARTS = (
 )
 
 
-@pytest.fixture(scope="module", params=["pytest", "go"])
+@pytest.fixture(scope="module", params=["pytest", pytest.param("go", marks=pytest.mark.slow)])
 def lake(request, benchlake, tmp_path_factory):
     return team_lake(benchlake, tmp_path_factory.mktemp(request.param), request.param)
 

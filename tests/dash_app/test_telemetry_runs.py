@@ -132,6 +132,7 @@ def test_each_mark_opens_its_own_run(view, results):
     assert "This run has no telemetry" in json.dumps(page)
 
 
+@pytest.mark.slow
 def test_from_a_failure_to_a_difference_and_on_to_other_filters(page, serve_lake, lake):
     def builds():
         return page.get_by_role("link", name=re.compile("^Build ")).all_inner_texts()

@@ -172,6 +172,7 @@ def test_short_names_keep_only_what_differs():
     assert short_names([one, one | {"testbed": "y", "nic": "m"}]) == (["x", "y"], "a · 1c · MRR")
 
 
+@pytest.mark.slow
 def test_unrelated_tests_are_joined_in_one_link(page, site):
     page.goto(site + MRR)
     page.get_by_text("Keep this test and add others").click()
@@ -219,6 +220,7 @@ def test_latency_percentiles_are_laid_over_another_run(page, site):
     assert curves[3]["y"] != curves[7]["y"]
 
 
+@pytest.mark.slow
 def test_a_tests_page_has_its_rates_side_by_side(page, site, snapshot):
     page.goto(site + MRR)
     page.locator(".overlay header a").click()
