@@ -30,6 +30,7 @@ from benchlake.commands import (
     report,
     run,
     serve,
+    signoff,
     why,
 )
 from benchlake.commands.groups import CommandsByTask
@@ -61,6 +62,7 @@ for commands in (
     culprits,
     demo,
     detect,
+    signoff,
     failures,
     ingest,
     notify,

@@ -4,7 +4,9 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import pandas as pd
 import polars as pl
 import polars.selectors as cs
@@ -15,8 +17,10 @@ from benchlake.etl.lake import lake
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.queries.output import parts_of
 from benchlake.etl.queries.table import QUERIES
+from benchlake.etl.queries.table.compare import QUESTION_OPTIONS, CompareOptions, choose_rows, review_sides
 from benchlake.etl.queries.table.context import ReadContext
-from benchlake.etl.queries.table.options import options_of, parse_options
+from benchlake.etl.queries.table.options import OptionsT, options_of, parse_options
+from benchlake.etl.queries.table.query import Query
 from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage import decisions, lab_notes, splitting
@@ -27,7 +31,12 @@ from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection
 from benchlake.settings import load_settings
 
+if TYPE_CHECKING:
+    from benchlake.etl.queries.findings.review import Review
+
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Keyword = Filter | Mapping[str, Filter]
+"""A keyword of `Lake.compare`: a filter, an option or a side."""
 
 
 class Lake:
@@ -88,12 +97,16 @@ class Lake:
         family: str | None = None,
         unexplained: bool = False,
         unpaired: bool = False,
+        findings: bool = False,
+        finding: Filter = None,
+        rerun: bool = False,
+        match: str | None = None,
         **filters: Filter,
     ) -> pd.DataFrame:
         """One row for each pair of series, the worst first. By default, the latest release and the one before.
 
-        `ref` and `cmp` are filters for one side, and keywords are for both. `unpaired` gives the failed, vanished and
-        new tests instead.
+        `ref` and `cmp` are filters for one side, and keywords are for both. In place of the rows, `unpaired` gives the
+        failed, vanished and new tests, `findings` the findings, and `rerun` what to run again.
         """
         return self._ask(
             "compare",
@@ -107,7 +120,60 @@ class Lake:
             family=family,
             unexplained=unexplained,
             unpaired=unpaired,
+            findings=findings,
+            finding=finding,
+            rerun=rerun,
+            match=match,
         )
+
+    def annotate(
+        self, text: str, *, key: str | Iterable[str] = (), author: str | None = None, **keywords: Keyword
+    ) -> int:
+        """Write a note on the rows that `compare` gives for the same keywords, or on those of them with these keys.
+
+        An empty text removes their notes. Returns the number of rows.
+        """
+        from benchlake.etl.workflows import signoff as signing
+
+        review, options = self._review(keywords)
+        is_narrowed = bool(keywords.keys() - set(QUESTION_OPTIONS))
+        rows = choose_rows(review, options)
+        return signing.annotate(review, author_name(author), text, rows, _as_ids(key), is_narrowed=is_narrowed)
+
+    def decide(
+        self,
+        ids: str | Iterable[str],
+        decision: str,
+        *,
+        reason: str = "",
+        bug: str = "",
+        author: str | None = None,
+        **keywords: Keyword,
+    ) -> None:
+        """Set findings to `accepted`, `blocks` or `undecided`. The keywords are those of `compare` that listed them."""
+        from benchlake.etl.workflows import signoff as signing
+
+        signing.decide(self._review(keywords)[0], author_name(author), _as_ids(ids), decision, reason=reason, bug=bug)
+
+    def signoff(self, **keywords: Keyword) -> dict[str, Any]:
+        """Where the sign-off of a comparison stands, as `signoff --format json` has it. Keywords are `compare`'s."""
+        from benchlake.etl.queries.findings.record import record_json
+        from benchlake.etl.queries.findings.signoff import signoff_of
+
+        record: dict[str, Any] = msgspec.json.decode(record_json(signoff_of(self._review(keywords)[0])))
+        return record
+
+    def approve(
+        self, *, note: str = "", withdraw: bool = False, author: str | None = None, **keywords: Keyword
+    ) -> None:
+        """Record your approval of a comparison as it stands, or `withdraw` it. Keywords are `compare`'s."""
+        from benchlake.etl.workflows import signoff as signing
+
+        review, _ = self._review(keywords)
+        if withdraw:
+            signing.withdraw(review, author_name(author))
+        else:
+            signing.approve(review, author_name(author), note)
 
     def why(
         self,
@@ -221,18 +287,28 @@ class Lake:
             self._loaded = (state, load_snapshot(self._lake, self._settings, state))
         return self._loaded[1]
 
+    def _review(self, keywords: Mapping[str, Keyword]) -> "tuple[Review, CompareOptions]":
+        """The comparison that these keywords of `compare` ask for."""
+        plain = {name: _side_texts(value) if isinstance(value, Mapping) else value for name, value in keywords.items()}
+        filters = {name: value for name, value in plain.items() if name not in CompareOptions._fields}
+        options = _as_options(QUERIES["compare"], {name: plain[name] for name in plain.keys() - filters.keys()})
+        return review_sides(self._context(), _as_selection(filters), options), options
+
     def _ask(self, name: str, filters: Mapping[str, Filter], **options: Filter) -> pd.DataFrame:
         """Run a query. Only public methods may call this, so that a warning points at the user's own line."""
         query = QUERIES[name]
         context = self._context()
         selection = _as_selection(filters)
-        # Options are read as the REST API reads them, so that they take the same values as filters do.
-        url_keys = {option.name: option.url_key for option in options_of(query.options)}
-        pairs = as_pairs({url_keys[keyword]: value for keyword, value in options.items()})
-        rows = pl.concat(parts_of(query.rows(context, selection, parse_options(query.options, pairs))))
+        rows = pl.concat(parts_of(query.rows(context, selection, _as_options(query, options))))
         for line in unmatched_filters(context.snapshot, selection.without(*query.open_keys)):
             warnings.warn(line, stacklevel=3)
         return _as_pandas(rows)
+
+
+def _as_options(query: Query[OptionsT], options: Mapping[str, Filter]) -> OptionsT:
+    """Options are read as the REST API reads them, so that they take the same values as filters do."""
+    url_keys = {option.name: option.url_key for option in options_of(query.options)}
+    return parse_options(query.options, as_pairs({url_keys[keyword]: value for keyword, value in options.items()}))
 
 
 def _as_ids(ids: str | Iterable[str]) -> list[str]:

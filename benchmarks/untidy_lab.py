@@ -77,6 +77,8 @@ class UntidyLab(LakeStore):
         )
         self.version = np.tile(night, (shape[0], 1))
         """The night on which the software under test was built."""
+        self.releases: list[str | None] = [None] * nights
+        """The release that each night's results belong to."""
         self.hosts = np.zeros(shape, int)
         """Which of the testbed's sets of machines ran the test."""
         self.generator = np.zeros(shape, int)
@@ -166,9 +168,10 @@ class UntidyLab(LakeStore):
         results = self.tests[test].with_columns(
             *(
                 pl.lit(None, pl.String).alias(name)
-                for name in ("release", "side", "branch", "pull_request", "commit", "repository", "tags", "environment")
+                for name in ("side", "branch", "pull_request", "commit", "repository", "tags", "environment")
             ),
             job=pl.Series(self._jobs, dtype=pl.String).gather(test),
+            release=pl.Series(self.releases, dtype=pl.String).gather(night),
             build=pl.Series(night).cast(pl.String),
             start_time=pl.Series(seconds * 10**6).cast(TIME),
             commit_time=pl.lit(None, TIME),
@@ -184,7 +187,7 @@ class UntidyLab(LakeStore):
         runs = (
             results.select("job", "build", "kind", "release", "start_time")
             .unique()
-            .with_columns(revision="build", withdrawn="release", duration=600.0, rejected=None)
+            .with_columns(revision="build", withdrawn=pl.lit(None, pl.String), duration=600.0, rejected=None)
             .with_columns(file="build", written=0, row=0)
         )
         results = results.with_columns(pl.col(pl.String).cast(pl.Categorical))

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from benchlake.dash_app.kit import count_text
 from benchlake.dash_app.links import link
+from benchlake.dash_app.pages.comparisons.last_comparison import review_of_form
 from benchlake.dash_app.request import Request
 from benchlake.etl.triage import decisions, known_issues, lab_notes, row_notes, splitting
 from benchlake.etl.triage.retirements import set_retired
 from benchlake.etl.triage.undo import undo
+from benchlake.etl.workflows import signoff
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
 
@@ -114,8 +116,26 @@ def _row_note(request: Request, author: str) -> Done:
     keys = request.get("keys").split(",")
     was = _starting_values(request)
     seen = row_notes.SeenNote(request.get("row", keys[0]), was["text"]) if "text" in was else None
-    row_notes.set_note(request.lake, author, keys, request.get("versions"), request.get("text"), seen)
-    return Done(f"Saved the note of {count_text(len(keys), 'row')}")
+    rows = dict.fromkeys(keys, request.get("versions"))
+    row_notes.set_note(request.lake, author, rows, request.get("text"), request.get("question"), seen)
+    return Done(f"{'Saved' if request.get('text').strip() else 'Removed'} the note of {count_text(len(keys), 'row')}")
+
+
+def _decide(request: Request, author: str) -> Done:
+    said = {name: request.get(name) for name in ("reason", "bug")}
+    seen = dict(request.pairs).get("seen")
+    signoff.decide(review_of_form(request), author, [request.get("id")], request.get("status"), **said, seen=seen)
+    return Done("Saved the decision")
+
+
+def _approve(request: Request, author: str) -> Done:
+    signoff.approve(review_of_form(request), author, request.get("note"), dict(request.pairs).get("seen"))
+    return Done("Recorded your approval")
+
+
+def _withdraw_approval(request: Request, author: str) -> Done:
+    signoff.withdraw(review_of_form(request), author)
+    return Done("Withdrew your approval")
 
 
 def _retire(request: Request, author: str) -> Done:
@@ -138,5 +158,8 @@ ACTIONS: dict[str, Action] = {
     "known_issue": _known_issue,
     "close_issue": _close_issue,
     "row_note": _row_note,
+    "decide": _decide,
+    "approve": _approve,
+    "withdraw_approval": _withdraw_approval,
     "retire": _retire,
 }

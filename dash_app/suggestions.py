@@ -11,6 +11,7 @@ from benchlake.dash_app.naming import joined, link_to_test, place_name
 from benchlake.dash_app.pages.search import entry_link, entry_title
 from benchlake.dash_app.pages.search_plot import plot_of
 from benchlake.dash_app.request import Request
+from benchlake.etl.queries.findings.entries import said_entries
 from benchlake.etl.snapshot.search import SearchResults, search
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import keys_of
@@ -47,7 +48,7 @@ def suggest(request: Request, text: str) -> Suggestions:
     if not text:
         return Suggestions.before_typing()
     try:
-        found = search(request.snapshot, request.triaged.alerts, text)
+        found = search(request.snapshot, request.triaged.alerts, text, said_entries(request.journals))
     except BenchlakeError as error:  # A half-typed expression, or a lake that cannot be read.
         return Suggestions([], str(error))
     count = len(found.tests) + len(found.others)

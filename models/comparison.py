@@ -21,6 +21,11 @@ ROWS_TO_SHARE_NOISE = 10
 """Fewer variances say too little about how alike the rows are."""
 _PRIOR_FREEDOMS = np.geomspace(0.1, 100, 200)
 """The weights that are tried for the shared variance, from next to nothing to that of a hundred runs."""
+_PRIOR_SCATTERS = special.polygamma(1, _PRIOR_FREEDOMS / 2)
+_MEDIAN_DISTANCE = 0.6745  # of normal noise from its centre, in deviations
+# A cluster starts as the densest half, and grows in so many rounds to all within so many of its deviations.
+_CLUSTER_ROUNDS = 5
+_CLUSTER_REACH = 5
 
 
 class SampleStatistics(NamedTuple):
@@ -89,6 +94,30 @@ def difference_with_noise(ref: SampleStatistics, cmp: SampleStatistics, noise: F
     return Difference(cmp.mean - ref.mean, error, np.where(freedom > 0, freedom, np.nan))
 
 
+def widened_noise(noise: Floats, freedom: Floats, own: Floats, own_freedom: Floats) -> tuple[Floats, Floats]:
+    """A borrowed noise and its degrees of freedom, raised to a side's `own` deviation where that is larger.
+
+    Either may be NaN. The excess is only as certain as the side's few runs, by Satterthwaite's rule.
+    """
+    borrowed = np.nan_to_num(noise) ** 2
+    excess = np.maximum(np.nan_to_num(own) ** 2 - borrowed, 0)
+    doubt = np.nan_to_num(ratio(borrowed**2, freedom)) + np.nan_to_num(ratio(excess**2, own_freedom))
+    return np.sqrt(borrowed + excess), ratio((borrowed + excess) ** 2, doubt)
+
+
+def scatter_of_most(values: Floats) -> tuple[float, float]:
+    """The centre and the deviation of the values in their densest cluster. Nearly half may lie elsewhere."""
+    ordered = np.sort(values)
+    half = len(ordered) // 2
+    start = int((ordered[half:] - ordered[: len(ordered) - half]).argmin())
+    is_near = (values >= ordered[start]) & (values <= ordered[start + half])
+    for _ in range(_CLUSTER_ROUNDS):
+        centre = float(np.median(values[is_near]))
+        deviation = float(np.median(np.abs(values[is_near] - centre))) / _MEDIAN_DISTANCE
+        is_near = np.abs(values - centre) <= _CLUSTER_REACH * deviation
+    return centre, deviation
+
+
 def shared_noise(variance: Floats, freedom: Floats) -> tuple[float, float]:
     """The variance that these rows have in common, and how many degrees of freedom it is worth to each.
 
@@ -102,7 +131,7 @@ def shared_noise(variance: Floats, freedom: Floats) -> tuple[float, float]:
     logs = np.log(variance[is_usable]) - special.digamma(half) + np.log(half)
     excess = logs.var(ddof=1) - special.polygamma(1, half).mean()
     # The prior that explains the excess, but worth no more than half of all the rows' own freedom.
-    prior = _PRIOR_FREEDOMS[np.abs(special.polygamma(1, _PRIOR_FREEDOMS / 2) - excess).argmin()]
+    prior = _PRIOR_FREEDOMS[np.abs(_PRIOR_SCATTERS - excess).argmin()]
     prior = min(prior, half.sum())
     return float(np.exp(logs.mean() + special.digamma(prior / 2) - np.log(prior / 2))), float(prior)
 

@@ -13,6 +13,7 @@ COMMAND_GROUPS = {
     "Judge a change": ("check", "ab", "comment"),
     "Find the cause": ("why", "culprits", "bisect", "backfill"),
     "Triage alerts": ("alert", "triage", "merge", "split", "undo", "note", "notes"),
+    "Sign off a release": ("signoff", "decide", "annotate"),
     "Track failures": ("known-issues", "known-issue", "close-issue", "retire"),
     "Run tests on a testbed": ("run", "push"),
     "Maintain the lake": ("history", "rejected", "verify", "withdraw", "restore", "catalog"),

@@ -1,7 +1,7 @@
 """A query's options as options of its command."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Annotated, Any
 
 from typer import Option
@@ -12,17 +12,21 @@ from benchlake.etl.queries.table.query import Query
 CommandFunction = Callable[..., None]
 
 
-def with_options_of(query: Query[Any]) -> Callable[[CommandFunction], CommandFunction]:
-    """A decorator that gives a command the query's options. It gets their values in `**values`.
+def with_options_of(
+    query: Query[Any], names: Container[str] | None = None
+) -> Callable[[CommandFunction], CommandFunction]:
+    """A decorator that gives a command the query's options, or those named. It gets their values in `**values`.
 
-    Typer finds a command's options in its signature, so that is rewritten. They go before the parameter `form`.
+    Typer finds a command's options in its signature, so that is rewritten. They go after the parameter `until`.
     """
 
     def decorate(command: CommandFunction) -> CommandFunction:
         declared = inspect.signature(command).parameters
         parameters = [each for each in declared.values() if each.kind is not each.VAR_KEYWORD]
-        place = list(declared).index("form")
-        parameters[place:place] = map(_as_parameter, options_of(query.options))
+        place = list(declared).index("until") + 1
+        parameters[place:place] = [
+            _as_parameter(each) for each in options_of(query.options) if not names or each.name in names
+        ]
         command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         return command
 

@@ -35,3 +35,11 @@ def open_selection(
     for line in unmatched_filters(context.snapshot, selection.without(*open_keys)):
         log.warning("%s", line)
     return context, selection
+
+
+def open_comparison(
+    lake_url: str | None, where: list[str] | None, since: str | None, until: str | None
+) -> tuple[ReadContext, Selection]:
+    """`open_selection` without its warnings, since a comparison has its own for filters that match nothing."""
+    keys = tuple(key for key, _ in Selection.parse(split_pairs(where or [])).filters)
+    return open_selection(lake_url, where, since, until, open_keys=keys)

@@ -31,8 +31,11 @@ def query_input(
     )
 
 
-def date_input(request: Request, key: str, label: str, day: str) -> Node:
-    """A box with a calendar, which shows `day` (YYYY-MM-DD, or empty) or else the wrong value that the address has."""
+def date_input(request: Request, key: str, label: str, day: str, *, when_cleared: str | None = None) -> Node:
+    """A box with a calendar, which shows `day` (YYYY-MM-DD, or empty) or else the wrong value that the address has.
+
+    Clearing it removes the key, or sets it to `when_cleared`.
+    """
     is_wrong = request.is_rejected(key)
     shown = request.typed(key) if is_wrong else day
     return el(
@@ -44,6 +47,7 @@ def date_input(request: Request, key: str, label: str, day: str) -> Node:
         fixOnBlur=False,  # The server says what is wrong with a date; Mantine would guess another.
         error=is_wrong,
         aria_label=label,
+        data_when_cleared=when_cleared,
         cls="date-input",
     )
 

@@ -163,7 +163,7 @@ def _follow_comparisons(snapshot: Snapshot, fragment: str) -> Destination:
     shared = [pair for pair in ref.items() if pair in cmp.items()]
     sides = {"ref": ref, "cmp": cmp}
     own = [(name, "=".join(pair)) for name, side in sides.items() for pair in side.items() if pair not in shared]
-    return Destination("/comparisons", [*own, *shared, *options])
+    return Destination("/comparisons", [*own, *shared, *options, ("view", "rows")])
 
 
 def _follow_coverage(snapshot: Snapshot, fragment: str) -> Destination:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import parse_qsl
 
 import polars as pl
 from dash import html
@@ -15,6 +16,7 @@ from benchlake.dash_app.pages.commits.parts import commit_href
 from benchlake.dash_app.pages.search_plot import plot_of
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
+from benchlake.etl.queries.findings.entries import said_entries
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.snapshot.search import SEARCHED_DIMENSIONS, SearchResults, search
 from benchlake.etl.snapshot.tables import Snapshot
@@ -37,6 +39,7 @@ ENTRY_LINKS: dict[str, Callable[[MatchRow], str]] = {
     "version": lambda entry: link("/jobs", dut_version=entry["name"]),
     "commit": lambda entry: commit_href(entry["name"]),
     "build": lambda entry: link("/build", job=entry["job"], build=entry["name"]),
+    **dict.fromkeys(("note", "decision", "approval"), lambda entry: link("/comparisons", parse_qsl(entry["address"]))),
 }
 """For each type of match that is not a test, the address of its page."""
 _TEST_COLUMNS = [Column(each.key, each.label) for each in (TESTBED, *SEARCHED_DIMENSIONS) if each is not VERSIONED]
@@ -60,8 +63,9 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     hint = CSIT_PLACEHOLDER if contents(snapshot).network_metrics else PLACEHOLDER
     box = kit.query_input(request, "q", "Query", placeholder=hint)
     help_button = kit.button("How to search", link("/docs/search"))
+    said = said_entries(request.journals)
     try:
-        found = _apply_filters(snapshot, selection, search(snapshot, request.triaged.alerts, text))
+        found = _apply_filters(snapshot, selection, search(snapshot, request.triaged.alerts, text, said))
     except UsageError as error:  # The box stays, since its text may be half typed.
         summary = None
         body = [kit.empty_state("This search cannot be read", str(error), icon="alert")]

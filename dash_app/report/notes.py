@@ -9,11 +9,16 @@ from dash import html
 from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.pages.alerts import parts
+from benchlake.dash_app.pages.comparisons.findings import decision_line
 from benchlake.dash_app.report.subject import ReportSubject, Sheet
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.alerts import alerts
+from benchlake.etl.queries.findings.decisions import DecidedFinding
+from benchlake.etl.queries.findings.review import Review
+from benchlake.etl.queries.findings.signoff import NotedRows, noted_rows
 from benchlake.etl.queries.releases import notes
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
+from benchlake.etl.triage.signoffs import Decision
 from benchlake.models.rows import Row
 from benchlake.models.selection import Selection
 
@@ -23,7 +28,7 @@ ISSUE_TITLES = {
     notes.FIXED: "Fixed: the previous release had them, and their tests pass now",
     notes.NOT_RETESTED: "Not retested: the previous release had them, and their tests have not passed since",
 }
-# A report is made to be published, so its files name nobody.
+# A report is made to be published, so its tables of alerts name nobody.
 _PERSON_COLUMNS = ("owner", "updated_by")
 _COUNT_COLUMNS = [Column("testbeds", "Testbeds"), Column("tests", "Tests"), Column("failed", "Failures")]
 
@@ -38,7 +43,7 @@ def subject_alerts(subject: ReportSubject) -> pl.DataFrame:
     """The alerts that belong in the report, without the columns that name people."""
     snapshot = subject.snapshot
     triaged = subject.request.triaged
-    selection = Selection(subject.filters)
+    selection = Selection(subject.filters, subject.since)
     if subject.release:
         return notes.release_alerts(snapshot, triaged, subject.release, selection).drop(_PERSON_COLUMNS)
     return alerts(snapshot, triaged, selection).drop(_PERSON_COLUMNS)
@@ -65,6 +70,7 @@ def _draw_notes(subject: ReportSubject, release: str, request: Request) -> Child
     issues = notes.release_issues(subject.snapshot, release, selection, known_issues)
     unexplained = notes.unexplained_failures(subject.snapshot, release, selection, known_issues)
     return [
+        _said_of_comparison(request, subject.review) if subject.review else None,
         el(html.H2, "Known issues", cls="report-heading"),
         _issue_tables(request, issues),
         el(html.H2, "Changes in performance", cls="report-heading"),
@@ -72,6 +78,25 @@ def _draw_notes(subject: ReportSubject, release: str, request: Request) -> Child
         el(html.H2, "Failures that no known issue explains", cls="report-heading"),
         _unexplained_table(request, unexplained),
     ]
+
+
+def _said_of_comparison(request: Request, review: Review) -> Child:
+    """Each decision and each note on the comparison's rows, in full."""
+
+    def decided(each: DecidedFinding, decision: Decision) -> Child:
+        size = "" if each.finding.rows is None else f"{kit.step_text(each.finding.change_percent)} "
+        return el(html.Article, el(html.B, size + each.finding.title), decision_line(decision), cls="news")
+
+    def noted(note: NotedRows) -> Child:
+        tests = el(html.Span, ", ".join(note.tests), cls="footnote")
+        return el(html.Article, el(html.P, note.text, cls="said"), tests, cls="news")
+
+    sections = {
+        "Decisions": [decided(each, each.standing) for each in review.findings if each.standing],
+        "Notes on single tests": list(map(noted, noted_rows(review))),
+    }
+    cards = [kit.card(items, title=title, flush=True) for title, items in sections.items() if items]
+    return el(html.Div, cards, cls="stack findings", in_report=kit.InReport.IF_FILLED)
 
 
 def _issue_tables(request: Request, issues: pl.DataFrame) -> Child:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from benchlake.dash_app.report.document import GENERATOR
 from benchlake.etl.storage import Storage
 from benchlake.models.errors import UsageError
 
@@ -55,6 +56,14 @@ def publish(storage: Storage, files: Mapping[str, bytes]) -> None:
         list(storage.overlap(write, names))
     list(storage.overlap(storage.delete, ours.keys() - wanted.keys()))
     storage.write(MANIFEST_FILE, _encode_manifest({name: [digest] for name, digest in wanted.items()}), etag)
+
+
+def publish_one(storage: Storage, name: str, data: bytes) -> None:
+    """Write a report that is one file. Raises UsageError if a file of that name is not such a report."""
+    existing = storage.read_optional(name)
+    if existing and (GENERATOR.encode() not in existing.data or b'src="assets/' in existing.data):
+        raise _in_the_way_error(storage, name)
+    storage.write(name, data, existing.etag if existing else None)
 
 
 def _decode_manifest(storage: Storage, data: bytes) -> dict[str, list[str]]:

@@ -11,6 +11,7 @@ from benchlake.dash_app.pages.releases.page import VIEWS, ReleaseView
 from benchlake.dash_app.report.subject import ReportSubject, Sheet
 from benchlake.dash_app.report.trees import without_header
 from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.coverage import VANISHED, vanished_tests
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 
@@ -35,10 +36,12 @@ def chart_sheets(subject: ReportSubject) -> Iterator[Sheet]:
 
 
 def coverage_sheets(subject: ReportSubject) -> Iterator[Sheet]:
-    """Yield sheets of what ran where and of any failures, then one of results for each of `subject.parts`."""
+    """Yield sheets of what ran where, failed or vanished, then one of results for each of `subject.parts`."""
     if not subject.release:
         return
     overviews = [coverage.MATRIX] if subject.results["passed"].all() else [coverage.MATRIX, FAILED]
+    if len(vanished_tests(subject.snapshot, Selection(subject.pairs))):
+        overviews.append(VANISHED)
     for section in overviews:
         draw = partial(_draw_coverage, [section], Selection(subject.pairs))
         yield Sheet(coverage.SECTIONS[section], draw, "/coverage", (*subject.pairs, ("view", section)), "All testbeds")

@@ -11,7 +11,6 @@ from benchlake.dash_app.pages.jobs import parts
 from benchlake.dash_app.report.subject import ReportSubject, Sheet, distinct_values
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.lab.jobs import job_runs
-from benchlake.etl.queries.releases.versions import newest_version_mask
 
 
 def build_sheets(subject: ReportSubject) -> Iterator[Sheet]:
@@ -35,8 +34,8 @@ def _runs_of(subject: ReportSubject, results: pl.DataFrame) -> pl.DataFrame:
 def _draw_builds(subject: ReportSubject, request: Request) -> Child:
     title = f"Release {subject.release}" if subject.release else None
     tables = [_runs_table(request, _runs_of(subject, subject.results), "builds", title)]
-    if comparison := subject.comparison:
-        before = subject.snapshot.results.filter(newest_version_mask(subject.snapshot, comparison.question.ref))
+    if review := subject.review:
+        before = subject.snapshot.results.filter(review.comparison.sides[0].mask)
         title = f"Release {subject.previous_release}, for the comparisons"
         tables.append(_runs_table(request, _runs_of(subject, before), "previous", title))
     return tables

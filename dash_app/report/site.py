@@ -2,15 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from html import escape
-from importlib.metadata import version
 from itertools import count, zip_longest
 from pathlib import PurePosixPath
 from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl
 
-import msgspec
 from dash import html
 
 from benchlake.dash_app import kit
@@ -19,32 +15,15 @@ from benchlake.dash_app.kit.button import theme_toggle
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.report.asset_files import asset_files
 from benchlake.dash_app.report.chapters import Chapter, chosen_chapters
+from benchlake.dash_app.report.document import document
 from benchlake.dash_app.report.markup import Markup
 from benchlake.dash_app.report.publishing import INDEX_FILE
-from benchlake.dash_app.report.subject import ReportSubject, Sheet
+from benchlake.dash_app.report.subject import ReportSubject, Sheet, SheetPlaces, made_by
 from benchlake.dash_app.request import ReadyFile, Request
 from benchlake.etl.queries.output import csv_chunks
 
 # Leaves room for a number and an ending, well within the 255 bytes that most disks allow a name.
 LONGEST_NAME = 100
-_DOCUMENT = """<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>{title}</title>
-<link rel="icon" type="image/svg+xml" href="assets/logo.svg">
-<script src="assets/theme.js"></script>
-<link rel="stylesheet" href="assets/report.css">
-{scripts}
-</head>
-<body class="report">
-{body}
-<script id="charts" type="application/json">{charts}</script>
-</body>
-</html>
-"""
 
 
 class SheetFile(NamedTuple):
@@ -65,17 +44,13 @@ class _ReportBuilder:
 
     def __init__(self, subject: ReportSubject) -> None:
         self._subject = subject
-        self._made_at = datetime.now(UTC)
         self._files = {f"assets/{name}": content for name, content in asset_files().items()}
         self._taken_names: set[str] = set()
         self._sheet_files = [each for chapter in chosen_chapters(subject) for each in self._assign_files(chapter)]
-        # Both are filled backwards, so that the first sheet of a chapter, or of an address, is the one that stays.
-        backwards = self._sheet_files[::-1]
-        self._first_files = {each.chapter.title: each.file for each in backwards}
-        self._files_by_address = {(each.sheet.path, frozenset(each.sheet.pairs)): each.file for each in backwards}
-        self._paths = {each.sheet.path for each in self._sheet_files}
-        self._is_simulated = not subject.select(("tag", "SIMULATED")).is_empty()
-        self._made_by = f"benchlake {version('benchlake')}"
+        # It is filled backwards, so that the first sheet of a chapter is the one that stays.
+        self._first_files = {each.chapter.title: each.file for each in reversed(self._sheet_files)}
+        self._places = SheetPlaces((each.sheet, each.file) for each in self._sheet_files)
+        self._made_by = made_by()
 
     def files(self) -> dict[str, bytes]:
         for current, following in zip_longest(self._sheet_files, self._sheet_files[1:]):
@@ -116,22 +91,15 @@ class _ReportBuilder:
         title = joined(sheet.title, sheet.group)
         opens_chapter = sheet_file.file == self._first_files[chapter.title]
         breadcrumb = joined(self._subject.title, None if opens_chapter else chapter.title)
-        simulated = kit.badge("Simulated data", "warn") if self._is_simulated else None
-        content: Child = [kit.page_header(title, breadcrumb, simulated), sheet.draw(request), self._footer(following)]
+        header = kit.page_header(title, breadcrumb, self._subject.simulated_badge)
+        content: Child = [header, sheet.draw(request), self._footer(following)]
 
         markup = Markup(lambda href: self._locate(href, sheet_file, request))
         body = markup.html([self._navigation_bar(chapter), el(html.Main, content, cls="stack")])
-        scripts = ("plotly", "report") if markup.charts else ()
-        charts = msgspec.json.encode({"charts": markup.charts, "texts": list(markup.texts)}).decode()
-        return _DOCUMENT.format(
-            title=escape(joined(title, self._subject.title)),
-            scripts="\n".join(f'<script defer src="assets/{name}.js"></script>' for name in scripts),
-            body=body,
-            charts=charts.replace("<", "\\u003c"),  # Otherwise `</script>` in a name would end the element.
-        ).encode()
+        return document(joined(title, self._subject.title), body, markup, lambda name: f"assets/{name}")
 
     def _footer(self, following: SheetFile | None) -> Node:
-        items = [el(html.Span, f"Made by {self._made_by} at {kit.time_text(self._made_at)}", cls="spacer")]
+        items = [el(html.Span, self._made_by, cls="spacer")]
         if following:
             label = f"Next: {joined(following.sheet.title, following.sheet.group)}"
             items.append(el(html.A, label, href=following.file, cls="report-turn"))
@@ -153,16 +121,7 @@ class _ReportBuilder:
             return href
         if href in request.downloads:
             return self._add_download(href, sheet_file, request)
-        path, _, query = href.partition("?")
-        path = unquote(path)
-        if path not in self._paths:
-            return None
-        pairs = parse_qsl(query)
-        found = self._files_by_address.get((path, frozenset(pairs)))
-        if not found:
-            # A sheet may hold several views of its page.
-            without_view = frozenset(pair for pair in pairs if pair[0] not in ("view", "family"))
-            found = self._files_by_address.get((path, without_view))
+        found = self._places.find(href)
         return found if found != sheet_file.file else None
 
     def _add_download(self, href: str, sheet_file: SheetFile, request: Request) -> str:

@@ -1,24 +1,29 @@
 """What a report is about, and the sheets that its chapters are made of."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
 from functools import cached_property
+from importlib.metadata import version
 from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote
 
 import polars as pl
 
+from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child
 from benchlake.dash_app.report.outline import Outline
 from benchlake.dash_app.request import ReadyFile, Request
-from benchlake.etl.queries.comparisons import Comparison, Question, compare
+from benchlake.etl.queries.comparisons import Question, compare, side_texts
+from benchlake.etl.queries.findings.review import Review
 from benchlake.etl.queries.output import Rows
 from benchlake.etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
-from benchlake.etl.queries.releases.versions import newest_version_mask
+from benchlake.etl.queries.releases.versions import release_version_mask
 from benchlake.etl.snapshot.matching import matching_values, result_mask, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimensions import GROUPING
 from benchlake.models.errors import UsageError
-from benchlake.models.selection import Selection
+from benchlake.models.selection import Selection, split_pairs
 from benchlake.models.versions import natural_key
 
 AddressPairs = tuple[tuple[str, str], ...]
@@ -48,6 +53,24 @@ class Sheet(NamedTuple):
     """The words to name its file by, if the title could change from one report to the next."""
 
 
+class SheetPlaces:
+    """Finds the sheet that a dashboard's address leads to. Of several with one address, it is the first."""
+
+    def __init__(self, sheets: Iterable[tuple[Sheet, str]]) -> None:
+        """Each sheet comes with its place: a file's name, or an anchor."""
+        self._places = {(sheet.path, frozenset(sheet.pairs)): place for sheet, place in reversed(list(sheets))}
+        self._paths = {path for path, _ in self._places}
+
+    def find(self, href: str) -> str | None:
+        path, _, query = href.partition("?")
+        if (path := unquote(path)) not in self._paths:
+            return None
+        pairs = frozenset(parse_qsl(query))
+        # A sheet may hold several views of its page.
+        without_view = frozenset(pair for pair in pairs if pair[0] not in ("view", "family"))
+        return self._places.get((path, pairs)) or self._places.get((path, without_view))
+
+
 class ReportPart(NamedTuple):
     """The results of one testbed in one area, or in one section of the settings file."""
 
@@ -68,6 +91,8 @@ class ReportSubject:
     """The filters that every result of the report meets, apart from the release."""
     release: str | None
     """None in a report of trends."""
+    since: datetime | None = None
+    """Where a report of trends begins."""
 
     @staticmethod
     def of(request: Request, outline: Outline, selection: Selection, *, trends: bool) -> "ReportSubject":
@@ -82,7 +107,9 @@ class ReportSubject:
             raise UsageError("; ".join(mistakes))
         filters = (*selection.without("release").filters, *tags)
         release = _choose_release(snapshot, selection.values("release"), filters, trends)
-        subject = ReportSubject(request, outline, filters, release)
+        if release and selection.since:
+            raise UsageError("--since is for a report of trends; add --trends")
+        subject = ReportSubject(request, outline, filters, release, selection.since)
         if subject.results.is_empty():
             raise UsageError("no result meets all the filters; remove one")
         for section in outline.sections:
@@ -110,13 +137,23 @@ class ReportSubject:
         return next(reversed(earlier), None)
 
     @cached_property
-    def comparison(self) -> Comparison | None:
+    def review(self) -> Review | None:
         """The release compared with the previous one, or None if there is none."""
         if not self.previous_release:
             return None
-        own = Selection(self.pairs)
-        before = own.without(*RELEASE_KEYS).narrowed(release=self.previous_release)
-        return compare(self.snapshot, Question(before, own), self.request.settings)
+        own = Selection(tuple(pair for pair in self.pairs if pair[0] in RELEASE_KEYS))
+        before = Selection((("release", self.previous_release),))
+        question = Question(before, own, Selection(self.filters).without(*RELEASE_KEYS))
+        return Review(self.request, compare(self.snapshot, question, self.request.settings))
+
+    @cached_property
+    def simulated_badge(self) -> Child:
+        return kit.badge("Simulated data", "warn") if len(self.select(("tag", "SIMULATED"))) else None
+
+    @property
+    def period(self) -> AddressPairs:
+        """`since`, as an address has it."""
+        return tuple(split_pairs(side_texts(Selection(since=self.since))))
 
     @cached_property
     def results(self) -> pl.DataFrame:
@@ -125,9 +162,9 @@ class ReportSubject:
 
     def select(self, *more: tuple[str, str]) -> pl.DataFrame:
         """The report's results that also meet the filters in `more`."""
-        selection = Selection((*self.pairs, *more))
+        selection = Selection((*self.pairs, *more), self.since).on_history()
         if self.release:
-            return self.snapshot.results.filter(newest_version_mask(self.snapshot, selection))
+            return self.snapshot.results.filter(release_version_mask(self.snapshot, selection))
         return self.snapshot.results.filter(result_mask(self.snapshot, selection)).filter("trending")
 
     def request_for(self, path: str, pairs: AddressPairs) -> Request:
@@ -155,6 +192,10 @@ class ReportSubject:
                     yield ReportPart(
                         testbed, group or "All tests", self.narrowed(testbed=testbed, **{GROUPING.key: group})
                     )
+
+
+def made_by() -> str:
+    return f"Made by benchlake {version('benchlake')} at {kit.time_text(datetime.now(UTC))}"
 
 
 def distinct_values(results: pl.DataFrame, column: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The first sheet: how much ran, how it went, and what changed."""
+"""The first sheet: the decision and the findings, how much ran, how it went, and what changed."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,11 +9,13 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.jobs.parts import failed_count
-from benchlake.dash_app.report.comparisons import overview
+from benchlake.dash_app.report.comparisons import decision, overview
 from benchlake.dash_app.report.notes import alerts_table, subject_alerts
 from benchlake.dash_app.report.subject import ReportSubject, Sheet
 from benchlake.dash_app.request import Request
+from benchlake.etl.queries.releases.versions import set_aside
 from benchlake.models.dimensions import VERSIONED
+from benchlake.models.selection import Selection
 from benchlake.models.versions import version_key
 
 # The summary is to be read at a glance. The chapter of alerts has them all.
@@ -28,6 +30,7 @@ def _draw_summary(subject: ReportSubject, request: Request) -> Child:
     results = subject.results
     active = subject_alerts(subject).filter(pl.col("status").is_in(["open", "acknowledged"]), direction="regression")
     return [
+        decision(subject),
         kit.grid(_tiles(results, len(active)), column=180, stretch=True),
         kit.card(_facts(subject)),
         overview(subject),
@@ -55,12 +58,14 @@ def _facts(subject: ReportSubject) -> Child:
     times = subject.results["start_time"]
     tested = subject.results.select(VERSIONED.key, "dut_version").unique().rows()
     versions = sorted((" ".join(filter(None, each)) for each in tested), key=version_key)
+    strays = set_aside(subject.snapshot, Selection(subject.pairs)) if subject.release else []
     return kit.facts(
         {
             "Versions": ", ".join(versions) if subject.release else None,
             "Previous release": subject.previous_release,
             "Tested": f"{times[0]:%Y-%m-%d} to {times[-1]:%Y-%m-%d}",
-            "Filters": joined(*(f"{key}={value}" for key, value in subject.filters)),
+            "Filters": joined(*(f"{key}={value}" for key, value in (*subject.filters, *subject.period))),
+            "Set aside": "; ".join(each.text for each in strays),
         }
     )
 

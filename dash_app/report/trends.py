@@ -13,7 +13,7 @@ from benchlake.dash_app.pages.alerts import alert
 from benchlake.dash_app.pages.alerts import parts as alert_parts
 from benchlake.dash_app.pages.trending import page as trending
 from benchlake.dash_app.report.notes import alerts_table, subject_alerts
-from benchlake.dash_app.report.subject import ReportSubject, Sheet
+from benchlake.dash_app.report.subject import AddressPairs, ReportSubject, Sheet
 from benchlake.dash_app.report.trees import without_header
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.trends.series import trend_series
@@ -30,7 +30,9 @@ def trend_sheets(subject: ReportSubject) -> Iterator[Sheet]:
         metrics = trend_series(subject.snapshot, Selection(part.pairs))["metric"].unique()
         found = {describe(metric).family for metric in metrics}
         if families := [family for family in trending.FAMILIES if family in found]:
-            yield Sheet(part.title, partial(_draw_trends, families), "/trending", part.pairs, part.testbed)
+            yield Sheet(
+                part.title, partial(_draw_trends, families, subject.period), "/trending", part.pairs, part.testbed
+            )
 
 
 def alert_sheets(subject: ReportSubject) -> Iterator[Sheet]:
@@ -48,11 +50,11 @@ def alert_sheets(subject: ReportSubject) -> Iterator[Sheet]:
         yield Sheet(title, partial(_draw_alert, row), path, group=day, name=f"alert {row['id']}")
 
 
-def _draw_trends(families: Sequence[str], request: Request) -> Child:
+def _draw_trends(families: Sequence[str], period: AddressPairs, request: Request) -> Child:
     """The trending page's grid of charts, once for each family of metrics."""
 
     def charts(family: str) -> Child:
-        own = replace(request, pairs=(*request.pairs, ("layout", "grid"), ("family", family)))
+        own = replace(request, pairs=(*request.pairs, *period, ("layout", "grid"), ("family", family)))
         heading = el(html.H2, trending.FAMILIES[family], cls="report-heading") if len(families) > 1 else None
         return [heading, without_header(partial(trending.render, request.snapshot), own)]
 

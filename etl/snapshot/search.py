@@ -24,8 +24,9 @@ TEST_WORDS = ("test_id", "testbed", "test", *(dimension.key for dimension in SEA
 """The columns of a test in which a word is looked for."""
 WHOLE_WORDS = tuple(dimension.key for dimension in SEARCHED_DIMENSIONS if dimension.is_whole_word)
 """A word that is a value of one of these finds only the tests that have that value."""
-ENTRIES = pl.Schema({"type": pl.String(), "name": pl.String(), "detail": pl.String(), "job": pl.String(), "time": TIME})
-"""The columns of whatever can be found that is not a test."""
+_TEXT = pl.String()
+ENTRIES = pl.Schema({"type": _TEXT, "name": _TEXT, "detail": _TEXT, "job": _TEXT, "time": TIME, "address": _TEXT})
+"""The columns of whatever can be found that is not a test. `address` is the query of a note's comparison."""
 SHORTEST_HASH = 7
 """Git's usual length for a shortened hash. A shorter name could start a whole hash by chance."""
 _TAGS = pl.col("tags").list.join(" ")
@@ -53,13 +54,13 @@ class _SearchIndex(NamedTuple):
     """Every distinct word of `lines`, to tell quickly whether any test has a word."""
 
 
-def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str) -> SearchResults:
+def search(snapshot: Snapshot, alerts: pl.DataFrame, text: str, said: pl.DataFrame | None = None) -> SearchResults:
     """Find the tests and the other entries that match a text. An empty text matches everything.
 
-    `alerts` are the alerts with their triage.
+    `alerts` are the alerts with their triage, and `said` further ENTRIES, each with its `line` to search.
     """
     tests = _with_dimensions(snapshot).select(pl.col(*TEST_WORDS, "stream", "tags").cast(pl.String), "trending")
-    others = pl.concat([_alert_entries(alerts), _entries(snapshot)])
+    others = pl.concat([_alert_entries(alerts), *([] if said is None else [said]), _entries(snapshot)])
     words: list[str] = []
     if text.strip():
         tests = tests.filter(matching_tests(snapshot, text))
@@ -191,7 +192,7 @@ def _as_entries(
     """These rows as ENTRIES, newest first, with a `line` to search: the type, then the given `line`."""
     job = pl.lit(None) if job is None else job
     found = rows.with_columns(type=pl.lit(kind), name=name, detail=detail, job=job, line=_joined(pl.lit(kind), line))
-    found = found.select(*ENTRIES, pl.col("line").str.to_lowercase()).cast(ENTRIES)
+    found = found.with_columns(address=None).select(*ENTRIES, pl.col("line").str.to_lowercase()).cast(ENTRIES)
     return found.filter(pl.col("name") != "").sort("time", "name", descending=[True, False], nulls_last=True)
 
 

@@ -15,13 +15,13 @@ class _TitlerOfPart(Titler):
 
     origin_tests: Positions = np.empty(0, np.intp)
 
-    def title(self, tests: Positions, reactions: Reactions, *, prefers_job: bool) -> str:
+    def title(self, tests: Positions, reactions: Reactions, *, prefers_job: bool, is_rough: bool = True) -> str:
         others = np.setdiff1d(self.origin_tests, tests)
         # Whole testbeds that left need no term of their own, since a title names its testbeds anyway.
         shares_testbed = np.isin(self._testbeds.codes[others], self._testbeds.codes[tests])
         steady = reactions.steady.copy()
         steady[others[shares_testbed]] = True
-        title = super().title(tests, reactions._replace(steady=steady), prefers_job=prefers_job)
+        title = super().title(tests, reactions._replace(steady=steady), prefers_job=prefers_job, is_rough=is_rough)
         if shares_testbed.all():
             return title
         return title.replace(", on every testbed", self._place(np.isin(np.arange(len(steady)), tests)))

@@ -28,6 +28,7 @@ Anchor = tuple[str, int]
 # A journal is kept for good and read whole, so what goes into it is limited.
 LONGEST_NAME = 200
 LONGEST_TEXT = 2000
+_LONGEST_ADDRESS = 8000
 
 _WEB_LINK = re.compile(r"(https?)(://[^\s/?#\\]\S*)", re.IGNORECASE)
 # Control characters other than tab and newline, and the surrogates that stand for bytes that are not UTF-8.
@@ -148,6 +149,13 @@ def checked_text(name: str, text: str, longest: int = LONGEST_TEXT) -> str:
 def checked_name(name: str, text: str) -> str:
     """Like `checked_text`, for a short text on one line."""
     return " ".join(checked_text(name, text, LONGEST_NAME).split())
+
+
+def checked_address(query: str) -> str:
+    """The query of a page's address, which a record keeps so that a search can lead back to it."""
+    if len(query) > _LONGEST_ADDRESS or _CONTROL.search(query):
+        raise UsageError(f"the filters are not text of at most {_LONGEST_ADDRESS:,} characters; use fewer")
+    return query
 
 
 def checked_link(typed: str) -> str:

@@ -20,7 +20,7 @@ def watch_columns(series: pl.DataFrame, settings: Settings, is_exact: Mask | Non
 
     `is_exact` flags the series whose values are known to repeat from run to run.
     """
-    watched = _is_main() | IS_KNOWN_COUNT
+    watched = is_main_metric()
     if is_exact is not None:
         watched |= IS_COUNTER & pl.lit(pl.Series(is_exact))
     least = pl.lit(settings.least_alert_percent, pl.Float32)
@@ -33,14 +33,14 @@ def watch_columns(series: pl.DataFrame, settings: Settings, is_exact: Mask | Non
     return series.select(watched=watched & pl.col("trending"), least_change=least)
 
 
-def _is_main() -> pl.Expr:
-    """True for a test's main metrics, and for those that take their place in a test that has none."""
+def is_main_metric() -> pl.Expr:
+    """True for a test's main metrics and known counts, and for those that take their place in a test that has none."""
     metric = pl.col("metric")
     is_teams_own = ~metric.is_in(list(METRICS)) & ~IS_COUNTER
     is_main = is_teams_own | metric.is_in(WATCHED_METRICS)
     replaces_main = metric.is_in(list(SIDE_METRICS)) & ~is_main.any().over("test_index")
     lacks_rate = ~metric.is_in(MAIN_RATES).any().over("test_index")
-    return is_main | replaces_main | ((metric == WATCHED_WITHOUT_RATE) & lacks_rate)
+    return is_main | IS_KNOWN_COUNT | replaces_main | ((metric == WATCHED_WITHOUT_RATE) & lacks_rate)
 
 
 def _matches(series: pl.DataFrame, key: str, pattern: str) -> pl.Expr:

@@ -61,6 +61,14 @@ class CommitGraph:
             waiting += newer
         return ancestor in seen
 
+    def ancestors(self, commit: str) -> set[str]:
+        """Every commit that this one `contains`."""
+        found = {commit}
+        for each in reversed(self._oldest_first):
+            if each in found:
+                found.update(self._parents[each])
+        return found
+
     def containing(self, ancestor: str) -> set[str]:
         """Every commit that `contains` this one."""
         found = {ancestor}

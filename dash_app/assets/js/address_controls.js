@@ -13,7 +13,7 @@
     if (value === known.get(nameOf(id))) return;
     known.set(nameOf(id), value);
     const isTyped = typedIn === elementOf(id);
-    setKeys({ [id.key]: value || null }, { replace: isTyped && hasSent });
+    setKeys({ [id.key]: value || elementOf(id)?.dataset.whenCleared || null }, { replace: isTyped && hasSent });
     hasSent = isTyped;
   }
 

@@ -13,6 +13,7 @@ from benchlake.dash_app.pages.comparisons.tables import VERDICT_TONES, mean_cell
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Question
 from benchlake.etl.queries.comparisons.side_by_side import MOST_RELEASES, side_by_side
+from benchlake.etl.queries.comparisons.version_names import listed_versions
 from benchlake.etl.queries.releases.versions import releases
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import UsageError
@@ -46,13 +47,20 @@ def releases_view(snapshot: Snapshot, request: Request, question: Question) -> C
         METRIC_COLUMN,
     ]
     for name in chosen:
-        columns.append(Column(f"{name} mean", name, partial(mean_cell, prefix=f"{name} ")))
+        columns.append(Column(f"{name} mean", name, partial(_mean_or_failure, name)))
         if name != chosen[0]:
             columns.append(Column(f"{name} change_percent", "Change", partial(_change_cell, name)))
     rows = side_by_side(snapshot, question, chosen, request.settings)
-    hint = el(html.Span, "Each change is against the release to its left.", cls="muted")
+    versions = "; ".join(listed_versions(rows[f"{name} version"].drop_nulls().unique().sort()) for name in chosen)
+    hint = el(html.Span, f"Each change is against the release to its left. Versions: {versions}.", cls="muted")
     table = kit.table(request, rows, columns, name="all", filename="releases.csv")
     return [kit.row(list(map(switch, known)), hint), el(html.Div, table, cls="comparison-rows")]
+
+
+def _mean_or_failure(release: str, row: Row) -> Child:
+    if row[f"{release} failed"] and not row[f"{release} n"]:
+        return [kit.badge("Failed", "bad"), el(html.Small, kit.count_text(row[f"{release} failed"], "run"))]
+    return mean_cell(row, f"{release} ")
 
 
 def _name_cell(row: Row) -> Child:

@@ -9,7 +9,8 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.kit import Child, Column, el
 from benchlake.dash_app.links import ViewLink
 from benchlake.dash_app.request import Request
-from benchlake.etl.queries.comparisons import default_question, side_texts
+from benchlake.etl.queries.comparisons import Question, default_question, side_texts
+from benchlake.etl.queries.comparisons.question import is_side_branch
 from benchlake.etl.queries.comparisons.side_choices import side_choices
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.parameter_menus import ANY_PARAMETER
@@ -23,6 +24,7 @@ from benchlake.models.dimensions import (
     label_of,
 )
 from benchlake.models.errors import UsageError
+from benchlake.models.history.streams import MAIN_BRANCHES
 from benchlake.models.rows import Row
 from benchlake.models.selection import TIME_KEYS, Selection, parse_bound, split_pairs
 from benchlake.models.versions import short_version
@@ -35,6 +37,8 @@ SideFilters = dict[str, FilterPairs]
 SIDE_LABELS = {"ref": "Reference", "cmp": "Compared"}
 DATE_KEYS = tuple(f"{side}.{bound}" for side in SIDE_LABELS for bound in TIME_KEYS)
 """What the date inputs put in the address."""
+_NO_DATE = "any"
+"""What a cleared date input puts there. The date may be a part of its side by then, which an absent key would leave."""
 _TAB_ORDER = (
     *("release", "dut_version", "commit", "build", "dates", "testbed", "host"),
     *keys_of(Aspect.SETUP),
@@ -64,11 +68,16 @@ def read_sides(snapshot: Snapshot, request: Request, where: Selection) -> tuple[
         except UsageError:
             pass  # The page says so, and still lets the reader choose.
         else:
-            sides = {"ref": split_pairs(side_texts(question.ref)), "cmp": split_pairs(side_texts(question.cmp))}
+            sides = _sides_of(question)
+    elif not sides["ref"] and is_side_branch([value for key, value in sides["cmp"] if key == "branch"]):
+        sides["ref"] = [("branch", MAIN_BRANCHES[0])]
     for key in filter(request.get, DATE_KEYS):
         side, bound = key.split(".")
-        parse_bound(request.get(key), bound)  # A wrong date is then left out, and stays in its field to be corrected.
-        sides[side] = _with_filters(sides[side], [(bound, request.get(key))])
+        if request.get(key) == _NO_DATE:
+            sides[side] = [pair for pair in sides[side] if pair[0] != bound]
+        else:
+            parse_bound(request.get(key), bound)  # A wrong date is left out, and stays in its field to be corrected.
+            sides[side] = _with_filters(sides[side], [(bound, request.get(key))])
         request = _with_sides(request.without(key), sides)
     return request, sides
 
@@ -76,6 +85,15 @@ def read_sides(snapshot: Snapshot, request: Request, where: Selection) -> tuple[
 def pair_texts(pairs: FilterPairs) -> list[str]:
     """Each pair as `key=value`."""
     return [f"{key}={value}" for key, value in pairs]
+
+
+def link_to_question(request: Request, question: Question) -> str:
+    """A link to this view with the question's sides."""
+    return _link_to_sides(request, _sides_of(question), *SIDE_LABELS)
+
+
+def _sides_of(question: Question) -> SideFilters:
+    return {"ref": split_pairs(side_texts(question.ref)), "cmp": split_pairs(side_texts(question.cmp))}
 
 
 def sides_bar(request: Request, sides: SideFilters, *options: Child) -> Child:
@@ -218,7 +236,7 @@ def _date_inputs(request: Request, sides: SideFilters) -> Child:
     def field(side: str, bound: str) -> Child:
         day = dict(sides[side]).get(bound, "")[: len("2026-12-31")]
         name = f"{SIDE_LABELS[side]} {bound}"
-        return [bound, kit.date_input(request, f"{side}.{bound}", name, day)]
+        return [bound, kit.date_input(request, f"{side}.{bound}", name, day, when_cleared=_NO_DATE)]
 
     return kit.facts(
         {label: kit.row([field(side, bound) for bound in TIME_KEYS]) for side, label in SIDE_LABELS.items()}
@@ -230,7 +248,8 @@ def _with_filters(side: FilterPairs, pairs: Sequence[tuple[str, str]]) -> Filter
     dropped = {key for key, _ in pairs}
     other_ways = [keys for keys in _WAYS_TO_SAY_WHEN if not dropped & keys]
     says_when = len(other_ways) < len(_WAYS_TO_SAY_WHEN)
-    if says_when:
+    # A branch means its present level, unless a date or a version is chosen after it.
+    if says_when or "branch" in dropped:
         dropped = dropped.union(*other_ways)
         if "build" in dict(side):
             dropped.add("job")  # It was chosen along with the build.
@@ -244,5 +263,5 @@ def _with_sides(request: Request, sides: SideFilters) -> Request:
 
 def _link_to_sides(request: Request, sides: SideFilters, *replaced: str) -> str:
     """A link to these sides. While an answer is late, it replaces the sides in `replaced`, and adds to the others."""
-    cleared = dict.fromkeys(("row", "page"))
+    cleared = dict.fromkeys(("row", "page", "finding"))
     return ViewLink(_with_sides(request, sides).link(**cleared), [*cleared, *replaced])

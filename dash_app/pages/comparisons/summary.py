@@ -9,9 +9,13 @@ from benchlake.dash_app import kit
 from benchlake.dash_app.figures.comparison import MOST_LINES, VERDICT_STYLES, changes_figure
 from benchlake.dash_app.kit import Child, Tone, el
 from benchlake.dash_app.naming import SEPARATOR
-from benchlake.dash_app.pages.comparisons.tables import FAMILIES, explained_rows, of_family
+from benchlake.dash_app.pages.comparisons.tables import FAMILIES, of_family
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.comparisons import Comparison, summarise
+from benchlake.etl.queries.comparisons.summary import count_verdicts
+from benchlake.etl.queries.comparisons.version_names import listed_versions
+from benchlake.etl.queries.findings.review import Review
+from benchlake.etl.queries.releases.versions import set_aside
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.dimension import NameLength
 from benchlake.models.dimensions import (
@@ -21,34 +25,46 @@ from benchlake.models.dimensions import (
     stored_columns,
 )
 from benchlake.models.rows import Row
-from benchlake.models.versions import natural_key
+from benchlake.models.versions import natural_key, short_version
 
+MARKS = {"judged": "With a verdict", "all": "All"}
 FULL_TINT_PERCENT = 10
 """A mean change of this size gets the strongest colour, so that one huge change does not make the others pale."""
 MAX_TESTBEDS_BESIDE_PLOT = 7
 """With more, the means take the whole width, or some would be out of sight."""
 
 
-def summary(request: Request, comparison: Comparison, rows: pl.DataFrame | None = None) -> Child:
-    """Tiles that count the verdicts, the plot of all changes, and the table of means.
+def versions_text(comparison: Comparison) -> str:
+    """What each side measured, and which earlier versions of their releases do not count."""
+    ref, cmp = comparison.versions
+    selections = comparison.question.selections
+    earlier = [
+        each.version for side in selections for each in set_aside(comparison.snapshot, side) if not each.is_stray
+    ]
+    return f"{cmp} against {ref}" + (
+        f"; not counted: {listed_versions(map(short_version, earlier))}" if earlier else ""
+    )
 
-    `rows` are `explained_rows`, for a caller that has them already.
-    """
-    rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
-    counts, means = summarise(rows)
-    cards = [
-        card for card in (_changes_plot(rows), _means_card(request, means, comparison.question.least_percent)) if card
-    ]
+
+def summary(request: Request, review: Review) -> Child:
+    """Tiles that count the verdicts, the plot of the changes, and the table of means."""
+    rows = of_family(request, review.explained_rows)
+    tiles = _tiles(request, review.comparison, count_verdicts(rows), int(rows["unexplained"].sum()))
+    return [tiles, overview_cards(request, review.comparison, rows)]
+
+
+def overview_cards(request: Request, comparison: Comparison, rows: pl.DataFrame) -> Child:
+    """The plot of these rows' changes, and the table of their means."""
+    means = (comparison.summary if len(rows) == len(comparison.rows) else summarise(rows)).means
+    cards = [_changes_plot(request, rows), _means_card(request, means, comparison.question.least_percent)]
+    cards = [card for card in cards if card]
     fit_side_by_side = means["testbed"].n_unique() <= MAX_TESTBEDS_BESIDE_PLOT
-    return [
-        _tiles(request, comparison, counts, int(rows["unexplained"].sum())),
-        kit.grid(cards, column=520, stretch=True) if fit_side_by_side else cards,
-    ]
+    return kit.grid(cards, column=520, stretch=True) if fit_side_by_side else cards
 
 
 def _tiles(request: Request, comparison: Comparison, counts: dict[str, int], unexplained: int) -> Child:
     def tile(label: str, count: int, note: str, tone: Tone, **keys: str) -> Child:
-        href = _link_unless_shown(request, **dict.fromkeys(("verdict", "unexplained", "view")) | keys)
+        href = _link_unless_shown(request, **dict.fromkeys(("verdict", "unexplained", "view", "finding")) | keys)
         return kit.stat_tile(label, f"{count:,}", note, tone=tone if count else "neutral", href=href)
 
     def share(verdict: str) -> str:
@@ -58,7 +74,7 @@ def _tiles(request: Request, comparison: Comparison, counts: dict[str, int], une
     statuses = ", ".join(f"{unpaired.get(status, 0):,} {status}" for status in ("failed", "vanished", "new"))
     return kit.grid(
         tile("Worse", counts[WORSE], share(WORSE), "bad", verdict="worse"),
-        tile("Unexplained", unexplained, "worse, and without a note", "warn", unexplained="on"),
+        tile("Unexplained", unexplained, "worse, with no note or decision", "warn", unexplained="on"),
         tile("Better", counts[BETTER], share(BETTER), "good", verdict="better"),
         tile("No clear change", counts[UNCLEAR], share(UNCLEAR), "neutral", verdict="unclear"),
         tile("Too few to judge", counts[TOO_FEW], share(TOO_FEW), "neutral", verdict="too_few"),
@@ -75,32 +91,45 @@ def _link_unless_shown(request: Request, **keys: str | None) -> str | None:
     return request.link(**keys, row=None, page=None)
 
 
-def _changes_plot(rows: pl.DataFrame) -> Child:
-    """Every finite change as a mark, on a line for its group, or for its metric if it has no group."""
+def _changes_plot(request: Request, rows: pl.DataFrame) -> Child:
+    """The changes as marks, on a line for their group, or for their metric if they have no group.
+
+    At first it has only those that are better or worse, since the noisiest of the others would set its scale.
+    """
     change = pl.col("change_percent")
-    changes = rows.filter(change.is_finite()).select(
-        pl.col("verdict").cast(pl.String),
-        row="key",
-        line=pl.coalesce(pl.col(GROUPING.key).cast(pl.String), pl.col("metric").cast(pl.String)),
-        name=pl.concat_str(
-            pl.coalesce("test", "test_id"),
-            "testbed",
-            *stored_columns(named_in(NameLength.BRIEF)),
-            "metric",
-            separator=SEPARATOR,
-            ignore_nulls=True,
-        ),
-        gain=pl.when(pl.col("better") == "higher").then(change).otherwise(-change),
+    has_verdict = pl.col("verdict").is_in([BETTER, WORSE]) & change.is_finite()
+    has_choice = rows.select(has_verdict.any() & ~has_verdict.all()).item()
+    shows_all = request.choice("marks", MARKS) == "all" or not has_choice
+    changes = (
+        rows.lazy()
+        .filter(change.is_finite() if shows_all else has_verdict)
+        .select(
+            pl.col("verdict").cast(pl.String),
+            row="key",
+            line=pl.coalesce(pl.col(GROUPING.key).cast(pl.String), pl.col("metric").cast(pl.String)),
+            name=pl.concat_str(
+                pl.coalesce("test", "test_id"),
+                "testbed",
+                *stored_columns(named_in(NameLength.BRIEF)),
+                "metric",
+                separator=SEPARATOR,
+                ignore_nulls=True,
+            ),
+            gain=pl.when(pl.col("better") == "higher").then(change).otherwise(-change),
+        )
+        .collect()
     )
     if changes.is_empty():
         return None
     lines = min(max(changes["line"].n_unique(), 3), MOST_LINES)
     height = 90 + 24 * lines
+    verdicts = list(VERDICT_STYLES) if shows_all else [WORSE, BETTER]
     return kit.card(
-        kit.chart(changes_figure(changes), "All changes", height=height, click_key="row"),
-        kit.legend((style, verdict.capitalize(), None) for verdict, style in VERDICT_STYLES.items()),
-        title="All changes",
+        kit.chart(changes_figure(changes), "Changes", height=height, click_key="row"),
+        kit.legend((VERDICT_STYLES[verdict], verdict.capitalize(), None) for verdict in verdicts),
+        title="All changes" if shows_all else "Better and worse rows",
         note="A larger mark holds more rows",
+        aside=kit.segmented(request, "marks", MARKS) if has_choice else None,
     )
 
 
@@ -149,7 +178,8 @@ def _mean_change_cell(request: Request, row: Row, least_percent: float) -> Child
     group = {GROUPING.key: row[GROUPING.key] or None}
     if row[SUITE.key]:
         group[SUITE.key] = row[SUITE.key]
-    href = _link_unless_shown(request, **group, testbed=row["testbed"] or None, family=row["family"])
+    view = {} if request.static else {"view": "rows"}
+    href = _link_unless_shown(request, **group, testbed=row["testbed"] or None, family=row["family"], **view)
     text = mean_change_text(row["change_percent"]).removesuffix("%")
     change = el(html.A, text, href=href, title=kit.count_text(row["rows"], "row"), style={"background": colour})
     return el(html.Td, change, data_label=row["testbed"] or None)

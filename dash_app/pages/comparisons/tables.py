@@ -1,5 +1,6 @@
 """The tables of a comparison, and its downloads."""
 
+from collections.abc import Callable
 from functools import partial
 
 import polars as pl
@@ -13,9 +14,9 @@ from benchlake.dash_app.pages.alerts.parts import alert_link
 from benchlake.dash_app.pages.flame_card import FLAME_KEYS
 from benchlake.dash_app.request import ReadyFile, Request
 from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, filter_and_sort, write
-from benchlake.etl.queries.comparisons.explanations import with_explanations
+from benchlake.etl.queries.comparisons.unpaired import listed_unpaired
 from benchlake.etl.queries.contents import contents
-from benchlake.etl.triage.row_notes import ROW_NOTES
+from benchlake.etl.queries.findings.review import Review
 from benchlake.models.comparison import BETTER, WORSE
 from benchlake.models.dimension import NameLength
 from benchlake.models.metrics import describe
@@ -37,33 +38,29 @@ MAX_HOVER_LENGTH = 1000
 _STATUS_TONES: dict[str, Tone] = {"failed": "bad", "vanished": "warn", "new": "accent"}
 
 
-def explained_rows(request: Request, comparison: Comparison) -> pl.DataFrame:
-    """The comparison's rows, with the notes and alerts that explain them."""
-    return with_explanations(comparison, request.triaged, request.journals.read(ROW_NOTES))
-
-
 def of_family(request: Request, rows: pl.DataFrame) -> pl.DataFrame:
     """The rows of the family of metrics that the address chooses."""
     return filter_and_sort(rows, family=request.get("family", "all"))
 
 
-def rows_table(
-    request: Request, comparison: Comparison, rows: pl.DataFrame | None = None, page_size: int = 25
-) -> Child:
+def rows_table(request: Request, review: Review, rows: pl.DataFrame | None = None) -> Child:
     """The table of paired rows, filtered and sorted as the address says, with its downloads.
 
-    `rows` are `explained_rows`, for a caller that has them already.
+    `rows` are some of `review.explained_rows`; by default all.
     """
-    rows = of_family(request, explained_rows(request, comparison) if rows is None else rows)
-    rows = rows.filter("unexplained") if kit.is_on(request, "unexplained") else rows
+    comparison = review.comparison
+    counted = of_family(request, review.explained_rows if rows is None else rows)
+    rows = counted.filter("unexplained") if kit.is_on(request, "unexplained") else counted
+    rows = review.rows_of(rows, request.get_all("finding"))
     rows = filter_and_sort(rows, request.get_all("verdict"), request.get("sort"))
+    has_streams = comparison.rows.select(pl.struct("testbed", "test_id", "metric").is_duplicated().any()).item()
     attribution_columns = [
         Column(name, label, partial(_percent_cell, name))
         for name, label in (("software_percent", "Software"), ("environment_percent", "Environment"))
         if comparison.rows[name].count()
     ]
     columns = [
-        Column("test_id", "Test", partial(_opening_cell, request), wrap=True),
+        Column("test_id", "Test", partial(_opening_cell, request, has_streams), wrap=True),
         Column("metric", "Metric", _metric_cell),
         Column("ref_mean", comparison.labels[0], lambda row: mean_cell(row, "ref_")),
         Column("cmp_mean", comparison.labels[1], lambda row: mean_cell(row, "cmp_")),
@@ -71,10 +68,13 @@ def rows_table(
         Column("change_low", "95% interval", interval_text, optional=True),
         *attribution_columns,
         Column("verdict", "Verdict", verdict_badge),
-        Column("note", "Note", _note_cell, wrap=True),
+        Column("note", "Note", partial(_note_cell, request), wrap=True),
     ]
-    downloads = partial(_downloads, request, comparison)
-    table = kit.table(request, rows, columns, page_size=page_size, actions=downloads, is_arranged=True)
+
+    def downloads(matching: pl.DataFrame) -> Child:
+        return download_buttons(request, review, lambda: matching, lambda: counted)
+
+    table = kit.table(request, rows, columns, actions=downloads, is_arranged=True)
     return el(html.Div, table, cls="comparison-rows")
 
 
@@ -90,12 +90,15 @@ def unpaired_table(request: Request, comparison: Comparison) -> Child:
         Column("runs", "Runs"),
         Column("message", "Message", lambda row: _shortened(row["message"]), wrap=True),
     ]
-    return el(html.Div, kit.table(request, comparison.unpaired, columns, name="unpaired"), cls="comparison-rows")
+    table = kit.table(request, listed_unpaired(comparison.unpaired), columns, name="unpaired")
+    return el(html.Div, table, cls="comparison-rows")
 
 
-def _opening_cell(request: Request, row: Row) -> Child:
+def _opening_cell(request: Request, has_streams: bool, row: Row) -> Child:
+    """`has_streams` says that some tests have rows in several streams, which only their names tell apart."""
     href = request.without(*FLAME_KEYS).link(row=row["key"], pick=None)
-    return name_cell(row, href, is_open=request.get("row") == row["key"])
+    streams = el(html.Small, _transition_text(row["ref_stream"], row["stream"])) if has_streams else None
+    return [name_cell(row, href, is_open=request.get("row") == row["key"]), streams]
 
 
 def name_cell(row: Row, href: str, *, is_open: bool = False) -> Child:
@@ -131,7 +134,7 @@ def interval_text(row: Row) -> str | None:
 
 def verdict_badge(row: Row) -> Child:
     badge = kit.badge(row["verdict"].capitalize(), VERDICT_TONES.get(row["verdict"], "neutral"), hint=row["remark"])
-    return [badge, el(html.Small, "by its trend's noise") if row["borrowed_noise"] else None]
+    return [badge, el(html.Small, f"noise from {row['noise_from']}") if row["noise_from"] else None]
 
 
 def _deviation_text(mean: float, stdev: float, unit: str) -> str:
@@ -155,16 +158,21 @@ def _percent_cell(name: str, row: Row) -> Child:
     return None if row[name] is None else kit.percent_text(row[name])
 
 
-def _note_cell(row: Row) -> Child:
+def _note_cell(request: Request, row: Row) -> Child:
+    """The row's note, or else the reason for its finding's decision, or its alert's note. A report has it whole."""
+    text = row["note"] or row["reason"] or row["alert_note"]
+    decision = el(html.Small, row["decision"]) if row["decision"] else None
     alert = el(html.Small, "alert ", alert_link(row["alert"])) if row["alert"] else None
-    return [_shortened(row["note"] or row["alert_note"]), alert]
+    return [text if request.static else _shortened(text), decision, alert]
 
 
-def _downloads(request: Request, comparison: Comparison, rows: pl.DataFrame) -> Child:
+def download_buttons(
+    request: Request, review: Review, rows: Callable[[], pl.DataFrame], counted: Callable[[], pl.DataFrame]
+) -> Child:
     """A button for each download format. CSIT's format is offered only by a lake with network metrics."""
 
     def file(form: str) -> ReadyFile:
-        return ReadyFile(write(comparison, rows, form), DOWNLOADS[form].mimetype)
+        return ReadyFile(write(review.listing(rows(), counted()), form), DOWNLOADS[form].mimetype)
 
     return [
         kit.download_button(request, download.filename, partial(file, form), download.label)

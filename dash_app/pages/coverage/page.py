@@ -16,14 +16,17 @@ from benchlake.dash_app.request import Request
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.parameter_menus import ANY_PARAMETER
 from benchlake.etl.queries.releases.coverage import (
+    INTERNAL_COLUMNS,
     OTHER,
+    VANISHED,
     covered_tests,
     failed_tests,
     newest_release,
     section_results,
+    vanished_tests,
     what_ran_where,
 )
-from benchlake.etl.queries.releases.versions import VERSION_KEYS, releases
+from benchlake.etl.queries.releases.versions import VERSION_KEYS, releases, stray_warnings
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import (
@@ -52,6 +55,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
     if not selection.values("release"):
         selection = selection.narrowed(release=newest_release(snapshot, selection))
     tests = _covered_tests(snapshot, request, selection)
+    vanished = vanished_tests(snapshot, selection)
     section = request.choice("view", SECTIONS)
     versions = sorted(tests["dut_version"].drop_nulls().unique(), key=natural_key)
     summary = joined(f"Release {', '.join(selection.values('release'))}", *versions[:SHOWN_VERSIONS])
@@ -63,9 +67,10 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         kit.filter_bar(request, facets(snapshot, selection, FACETS), "tests"),
         # A release has no time range of its own, but one in the address applies, so it must be in sight.
         kit.time_range(request, snapshot.results["start_time"]) if range_keys(request) else None,
-        _tiles(request, tests),
-        kit.tabs(request, "view", _tab_labels(tests, section)),
-        _draw_sections(snapshot, request, tests, [section]),
+        [el(html.P, line, cls="footnote warning") for line in stray_warnings(snapshot, selection)],
+        _tiles(request, tests, len(vanished)),
+        kit.tabs(request, "view", _tab_labels(tests, vanished, section)),
+        _draw_sections(snapshot, request, tests, vanished, [section]),
     ]
 
 
@@ -74,40 +79,47 @@ def coverage_sections(
 ) -> Child:
     """The totals and those SECTIONS that have rows, one under another. `selection` names the release."""
     tests = _covered_tests(snapshot, request, selection)
-    return [_tiles(request, tests), _draw_sections(snapshot, request, tests, sections)]
+    vanished = vanished_tests(snapshot, selection)
+    return [_tiles(request, tests, len(vanished)), _draw_sections(snapshot, request, tests, vanished, sections)]
 
 
 def _covered_tests(snapshot: Snapshot, request: Request, selection: Selection) -> pl.DataFrame:
     return covered_tests(snapshot, selection, each_run=kit.is_on(request, "runs"))
 
 
-def _sections_with_rows(tests: pl.DataFrame) -> set[str]:
+def _sections_with_rows(tests: pl.DataFrame, vanished: pl.DataFrame) -> set[str]:
     sections = set(tests["section"].unique())
-    if len(tests):
+    if len(tests) or len(vanished):
         sections.add(MATRIX)
+    if len(vanished):
+        sections.add(VANISHED)
     if tests["failed"].sum():
         sections.add(FAILED)
     return sections
 
 
-def _tab_labels(tests: pl.DataFrame, open_section: str) -> dict[str, str]:
+def _tab_labels(tests: pl.DataFrame, vanished: pl.DataFrame, open_section: str) -> dict[str, str]:
     """The labels of the sections that have rows, and of the open one."""
-    present = _sections_with_rows(tests)
+    present = _sections_with_rows(tests, vanished)
     labels = {name: label for name, label in SECTIONS.items() if name in present or name == open_section}
     # "Other tests" makes no sense where they are the only ones.
-    if OTHER in labels and labels.keys() <= {MATRIX, OTHER, FAILED}:
+    if OTHER in labels and labels.keys() <= {MATRIX, OTHER, FAILED, VANISHED}:
         labels[OTHER] = "Results"
     return labels
 
 
-def _draw_sections(snapshot: Snapshot, request: Request, tests: pl.DataFrame, sections: Collection[str]) -> Child:
+def _draw_sections(
+    snapshot: Snapshot, request: Request, tests: pl.DataFrame, vanished: pl.DataFrame, sections: Collection[str]
+) -> Child:
     def draw(section: str) -> Child:
         if section == MATRIX:
-            return _matrix(request, what_ran_where(tests))
+            return _matrix(request, what_ran_where(tests, vanished))
+        if section == VANISHED:
+            return section_table(request, section, vanished.drop(*INTERNAL_COLUMNS, "failed"))
         rows = failed_tests(tests) if section == FAILED else section_results(snapshot, tests, section)
         return section_table(request, section, rows)
 
-    present = _sections_with_rows(tests)
+    present = _sections_with_rows(tests, vanished)
     drawn = [draw(section) for section in sections if section in present]
     return drawn or kit.empty_state("No such results", "Choose another tab or release, or remove a filter.")
 
@@ -124,7 +136,7 @@ def _release_links(request: Request, known: list[str], selection: Selection) -> 
     return kit.segments(links, "release")
 
 
-def _tiles(request: Request, tests: pl.DataFrame) -> Child:
+def _tiles(request: Request, tests: pl.DataFrame, vanished: int) -> Child:
     """The totals. With "Each run" on, a row is one result, so none is mixed."""
     counts = dict(tests["status"].value_counts().rows())
     failed = counts.get("failed", 0)
@@ -147,6 +159,10 @@ def _tiles(request: Request, tests: pl.DataFrame) -> Child:
             _failures_tile(request, "Mixed", mixed, "failed in some runs", "warn"),
             _failures_tile(request, "Failed", failed, "in every run", "bad"),
         ]
+    if vanished:
+        is_open = request.choice("view", SECTIONS) == VANISHED
+        href = None if is_open else request.link(view=VANISHED, **table_reset(VANISHED))
+        tiles.append(kit.stat_tile("Vanished", f"{vanished:,}", "ran in the release before", tone="warn", href=href))
     return kit.grid(*tiles, column=180, stretch=True)
 
 
@@ -184,15 +200,17 @@ def _matrix(request: Request, counts: pl.DataFrame) -> Child:
 def _matrix_cell(request: Request, cell: Row | None) -> Child:
     if cell is None:
         return el(html.Td)
-    faults = [el(html.Small, f"{cell[status]:,} {status}") for status in ("failed", "mixed") if cell[status]]
+    faults = [el(html.Small, f"{cell[status]:,} {status}") for status in ("failed", "mixed", VANISHED) if cell[status]]
     if cell["failed"]:
         tone = "bad"
-    elif cell["mixed"]:
+    elif faults:
         tone = "warn"
     else:
         tone = "good"
     # A cell's failures can be of several types, and only this table has them all.
-    section = FAILED if faults else cell["section"]
+    section = FAILED if cell["failed"] or cell["mixed"] else cell["section"]
+    if section != FAILED and cell[VANISHED]:
+        section = VANISHED
     place = {GROUPING.key: cell[GROUPING.key], "testbed": cell["testbed"]}
     # No filter asks for a missing value. The present filter for that key then stays.
     href = request.link(**{key: value for key, value in place.items() if value}, view=section, **table_reset(section))

@@ -1,4 +1,4 @@
-"""The tables of /coverage: one for each type of test, and one of the failures."""
+"""The tables of /coverage: one for each type of test, one of the failures, and one of the tests that vanished."""
 
 from functools import partial
 
@@ -13,7 +13,7 @@ from benchlake.dash_app.pages.columns import dimension_columns
 from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.contents import contents
-from benchlake.etl.queries.releases.coverage import OTHER, PERCENTILES
+from benchlake.etl.queries.releases.coverage import OTHER, PERCENTILES, VANISHED
 from benchlake.models.csit.metrics import DIRECTIONS, LOADS
 from benchlake.models.dimension import NameLength
 from benchlake.models.dimensions import (
@@ -32,6 +32,7 @@ TITLES = {
     "device": "Device",
     OTHER: "Other tests",
     FAILED: "Failures",
+    VANISHED: "Vanished",
 }
 ARROWS = dict(zip(DIRECTIONS, ("\N{RIGHTWARDS ARROW}", "\N{LEFTWARDS ARROW}"), strict=True))
 LATENCY_NOTE = (
@@ -61,6 +62,8 @@ def section_table(request: Request, section: str, rows: pl.DataFrame) -> Child:
 
 def _result_columns(section: str) -> list[Column]:
     """The status column, and the columns of what this section's tests measure."""
+    if section == VANISHED:
+        return [Column("job", "Last ran in", lambda row: el(html.A, row["job"], href=link_to_build(row)), wrap=True)]
     message = Column("message", "Message", _message_cell, wrap=True)
     measured = {
         "ndrpdr": [

@@ -18,11 +18,14 @@ from benchlake.dash_app.pages.morning.recent import fixes_line, new_badge, new_n
 from benchlake.dash_app.request import Request
 from benchlake.dash_app.visits import record_visit
 from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
+from benchlake.etl.queries.findings.signoff import approvals_of, release_subject
 from benchlake.etl.queries.measurements import select_series
+from benchlake.etl.queries.releases.versions import releases
 from benchlake.etl.snapshot.code import commit_subject
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
 from benchlake.etl.triage.retirements import RETIREMENTS
+from benchlake.etl.triage.signoffs import SIGNOFFS
 from benchlake.etl.triage.triaged_alerts import TriagedAlert
 
 # These three keep the page to about one screen. Each card links to the rest of its alerts.
@@ -54,6 +57,7 @@ def render(snapshot: Snapshot, request: Request) -> Child:
             _headline(news, _has_trends(snapshot, request)),
             _as_of(news),
             el(html.A, "Atom feed", href=link("/alerts.atom", request.filters), target="_blank", cls="button quiet"),
+            _signoff_button(snapshot, request),
             kit.button("All alerts", link("/alerts", request.filters, status="all")),
         ),
         kit.filter_bar(request, {}, "tests") if request.filters else None,
@@ -61,6 +65,14 @@ def render(snapshot: Snapshot, request: Request) -> Child:
         _tiles(request, news),
         el(html.Div, el(html.Div, alert_cards, cls="stack"), el(html.Div, lab, cls="stack"), cls="with-side morning"),
     ]
+
+
+def _signoff_button(snapshot: Snapshot, request: Request) -> Child:
+    """A way to the newest release's findings, until someone has approved it."""
+    names = releases(snapshot)
+    if len(names) < 2 or approvals_of(release_subject(*names[-2:]), request.journals.read(SIGNOFFS)):
+        return None
+    return kit.button(f"Sign off release {names[-1]}", link("/comparisons"))
 
 
 def _has_trends(snapshot: Snapshot, request: Request) -> bool:

@@ -14,12 +14,11 @@ from benchlake.etl.analysis.alerts.identity import ALERT_IDS, AlertId, identify
 from benchlake.etl.analysis.alerts.summary import Summariser
 from benchlake.etl.analysis.alerts.undoing import with_undoing
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
-from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence, covered_changes, gather_evidence, lone_suspects
+from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence, gather_evidence, with_suspects
 from benchlake.etl.analysis.causes.of_changes import expectations, samples_around
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.alerts.candidates import NO_EVIDENCE, NO_SUSPECT
 
 
 class NewSnapshot(NamedTuple):
@@ -41,7 +40,7 @@ def with_alerts(snapshot: Snapshot, lake: LakeStore, known: Evidence | None = No
     # Suspects steer the grouping. Other evidence is read afterwards, only for the changes that made an alert.
     evidence = gather_evidence(lake, snapshot, samples, known=known, only_with_suspects=True)
     watchlist = Watchlist(snapshot)
-    groups = list(alert_groups(watchlist, _with_suspects(snapshot, watched, evidence)))
+    groups = list(alert_groups(watchlist, with_suspects(watched, evidence, expectations(snapshot, watched))))
     if not groups:
         return NewSnapshot(snapshot, [])
     members = pl.concat(rows.with_columns(group=pl.lit(number, pl.Int64)) for number, (_, rows) in enumerate(groups))
@@ -70,14 +69,3 @@ def _watched_changes(snapshot: Snapshot) -> pl.DataFrame:
     is_large = snapshot.changes["change_percent"].abs().fill_null(np.inf) >= rules["least_change"]
     changes = snapshot.changes.with_columns(evidence=moderated_evidence(snapshot, snapshot.changes))
     return changes.filter(rules["watched"] & is_large)
-
-
-def _with_suspects(snapshot: Snapshot, changes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
-    """Add the column `suspect`, as Candidates takes it."""
-    named = lone_suspects(evidence, expectations(snapshot, changes))
-    numbered = named.with_columns(pl.col("suspect").rank("dense").cast(pl.Int64))
-    has_evidence = pl.col("change").is_in(covered_changes(evidence).implode()).fill_null(False)
-    unnamed = pl.when(has_evidence).then(NO_SUSPECT).otherwise(NO_EVIDENCE)
-    return changes.join(numbered, "change", "left", maintain_order="left").with_columns(
-        pl.col("suspect").fill_null(unnamed)
-    )

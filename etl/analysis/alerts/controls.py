@@ -1,6 +1,5 @@
 """What the other watched tests did at the time of some changes, read from their values."""
 
-from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,18 +8,12 @@ import polars as pl
 
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.snapshot.points import offsets_of
-from benchlake.models.alerts.counts import is_side_count
-from benchlake.models.alerts.scope import Trait
+from benchlake.models.alerts.controls import FOLLOWED, STANDARD_ERRORS, kinds_of
 from benchlake.models.arrays import Floats, Integers, Mask, Positions
 from benchlake.models.csit.limits import is_at_limit
-from benchlake.models.metrics import describe
 
 # Enough runs to average noise out, and few enough to seldom reach a series' next change.
 RUNS_EACH_SIDE = 5
-# A series has a say only if a change of the alert's size would be this many standard errors in it.
-STANDARD_ERRORS = 2.5
-# A series followed the change if it moved at least this share of the way. Otherwise it held steady.
-FOLLOWED = 0.5
 # A key has the series' number above these bits and the second below them, so one search serves all series.
 _TIME_BITS = 40
 _END_OF_TIME = 2**_TIME_BITS - 1
@@ -35,20 +28,6 @@ class Reactions(NamedTuple):
     """It moved the other way."""
     ran: Mask
     """Its history spans the time, whether or not it has a say."""
-
-
-class _Kind(IntEnum):
-    """Only series of one kind speak for each other: steady allocations or latencies say nothing of a rate."""
-
-    MAIN = 0
-    LATENCY = 1
-    COUNT = 2
-
-
-def _kind_of(metric: str) -> _Kind:
-    if is_side_count(metric):
-        return _Kind.COUNT
-    return _Kind.LATENCY if describe(metric).family == "latency" else _Kind.MAIN
 
 
 class _RunningSums(NamedTuple):
@@ -151,9 +130,8 @@ class ControlSeries:
 
     @cached_property
     def _kinds(self) -> Positions:
-        """For each series of the snapshot, its _Kind."""
-        metrics = Trait.of(self._snapshot.series["metric"])
-        return np.array([_kind_of(name or "") for name in metrics.values], np.intp)[metrics.codes]
+        """For each series of the snapshot, its MetricKind."""
+        return kinds_of(self._snapshot.series["metric"])
 
     @cached_property
     def _history(self) -> _RunningSums:

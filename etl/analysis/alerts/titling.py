@@ -29,16 +29,21 @@ from benchlake.models.parameterised import ParameterisedTest, base_name
 class Titler:
     """Names some tests of one snapshot by what they have in common, or else by the first of them."""
 
-    def __init__(self, watchlist: Watchlist) -> None:
+    def __init__(self, watchlist: Watchlist, compared: Mask | None = None) -> None:
+        """`compared` flags the tests of a comparison, for the titles of its findings."""
         self._watchlist = watchlist
         self._tests = watchlist.snapshot.tests
         self._testbeds = Trait.of(self._tests["testbed"])
         self._jobs = Trait.of(self._tests["job"])
         self._is_csit = self._tests[FAMILY].is_not_null().to_numpy()
         self._is_trending = self._tests["trending"].to_numpy()
+        self._compared = compared
 
-    def title(self, tests: Positions, reactions: Reactions, *, prefers_job: bool) -> str:
-        """`tests` are rows of `snapshot.tests`, the clearest first. `prefers_job` names even a small job."""
+    def title(self, tests: Positions, reactions: Reactions, *, prefers_job: bool, is_rough: bool = True) -> str:
+        """`tests` are rows of `snapshot.tests`, the clearest first. `prefers_job` names even a small job.
+
+        `is_rough` allows a scope that describes only most of the tests.
+        """
         moved = np.zeros(len(self._tests), bool)
         moved[tests] = True
         others = (reactions.steady | reactions.opposed) & ~moved
@@ -54,7 +59,7 @@ class Titler:
         if scope and titles.describes_all(scope, len(tests)) and self._is_mostly_seen(scope, moved, reactions):
             return self._of_scope(scope, moved, others)
         if self._is_csit[tests].all():
-            rough = titles.rough_title(scope, len(tests)) if scope else None
+            rough = titles.rough_title(scope, len(tests)) if scope and is_rough else None
             return rough or titles.title_of_csit_tests(self._tests[tests]) + self._place(moved)
         title = name_tests(self._named(tests), self._suite_labels(moved)) + self._place(moved)
         # Names that are cut short, or that another job has too, do not say where to look.
@@ -97,9 +102,13 @@ class Titler:
 
     def _with_job(self, title: str, moved: Mask, alike: Mask) -> str:
         """Add the job if another has tests that are `alike`, since the title must not seem to speak for those."""
-        is_shared = (alike & self._is_trending & ~self._in_stream_of(moved)).any()
         jobs = self._jobs_of(moved)
-        return f"{title}, in {shortened(jobs, 'jobs')}" if len(jobs) > 1 or (jobs and is_shared) else title
+        elsewhere = alike & ~self._in_stream_of(moved)
+        if self._compared is None:
+            is_needed = len(jobs) > 1 or (elsewhere & self._is_trending).any()
+        else:
+            is_needed = (elsewhere & self._compared & self._testbeds.like(moved)).any()
+        return f"{title}, in {shortened(jobs, 'jobs')}" if jobs and is_needed else title
 
     def _jobs_of(self, moved: Mask) -> list[str]:
         """It is empty for CSIT's jobs, which share a stream."""

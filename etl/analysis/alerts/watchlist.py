@@ -1,7 +1,7 @@
 """The watched series of a snapshot, as the background against which changes are grouped."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -43,7 +43,7 @@ class Watchlist:
     @property
     def family(self) -> Positions:
         """For each test, a number for the broadest part of the lab that it is in."""
-        return self._dimension_traits[csit.FAMILY].codes
+        return self.dimension_traits[csit.FAMILY].codes
 
     @cached_property
     def suites(self) -> Trait:
@@ -80,7 +80,7 @@ class Watchlist:
 
     def traits(self, moved: Mask) -> dict[str, Trait]:
         """Everything that the flagged tests might have in common: dimensions, parameters, and words in their names."""
-        return self._dimension_traits | self.parameter_traits(moved) | self._word_traits(moved)
+        return self.dimension_traits | self.parameter_traits(moved) | self._word_traits(moved)
 
     def parameter_traits(self, moved: Mask) -> dict[str, Trait]:
         """A trait for each parameter that one of the flagged tests has. A lake may have hundreds of others."""
@@ -91,6 +91,14 @@ class Watchlist:
             if dimension.key not in self._parameter_traits:
                 self._parameter_traits[dimension.key] = Trait.of(dimension.values(self.snapshot.tests))
         return {dimension.key: self._parameter_traits[dimension.key] for dimension in dimensions}
+
+    def tests_by_word(self, moved: Mask) -> dict[str, Positions]:
+        """For each word that several names of the flagged tests have, the longest first: all tests that have it."""
+        counts = Counter(word for name in self.names.among(moved) for word in _words_of(name))
+        words = sorted((word for word, count in counts.items() if count > 1), key=lambda word: (-len(word), word))
+        return {
+            word: np.concatenate([self._tests_by_name[code] for code in self._names_with_word[word]]) for word in words
+        }
 
     def _word_traits(self, moved: Mask) -> dict[str, Trait]:
         """A trait for each word that nearly all of the flagged tests have in their names, the longest first."""
@@ -106,7 +114,8 @@ class Watchlist:
         return traits
 
     @cached_property
-    def _dimension_traits(self) -> dict[str, Trait]:
+    def dimension_traits(self) -> dict[str, Trait]:
+        """A trait for each of DIMENSIONS."""
         tests = self.snapshot.tests
         traits = {dimension.key: Trait.of(csit.for_scope(dimension.values(tests), tests)) for dimension in DIMENSIONS}
         return traits | {SUITE.key: self.suites}
@@ -114,6 +123,11 @@ class Watchlist:
     @cached_property
     def _parameter_texts(self) -> Trait:
         return Trait.of(self.snapshot.tests["parameters"])
+
+    @cached_property
+    def _tests_by_name(self) -> list[Positions]:
+        codes = self.names.codes
+        return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))
 
     @cached_property
     def _names_with_word(self) -> dict[str, list[int]]:

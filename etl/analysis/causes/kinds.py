@@ -13,6 +13,7 @@ from benchlake.etl.analysis.causes.signals import Signals
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.schemas import conformed
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.alerts.candidates import NO_EVIDENCE, NO_SUSPECT
 from benchlake.models.causes.cause import Cause
 
 CAUSE_KINDS: tuple[BaseKind, ...] = (
@@ -98,6 +99,16 @@ def lone_suspects(evidence: Evidence, changes: pl.DataFrame) -> pl.DataFrame:
     """SUSPECTS, for each of these changes that one thing explains by itself."""
     found = [conformed(kind.lone_suspects(compared, changes), SUSPECTS) for kind, compared in _by_kind(evidence)]
     return pl.concat([SUSPECTS.to_frame(), *found])
+
+
+def with_suspects(rows: pl.DataFrame, evidence: Evidence, changes: pl.DataFrame) -> pl.DataFrame:
+    """Rows that have a `change`, with the column `suspect` as Candidates takes it. BaseKind describes `changes`."""
+    numbered = lone_suspects(evidence, changes).with_columns(pl.col("suspect").rank("dense").cast(pl.Int64))
+    has_evidence = pl.col("change").is_in(covered_changes(evidence).implode()).fill_null(False)
+    unnamed = pl.when(has_evidence).then(NO_SUSPECT).otherwise(NO_EVIDENCE)
+    return rows.join(numbered, "change", "left", maintain_order="left").with_columns(
+        pl.col("suspect").fill_null(unnamed)
+    )
 
 
 def covered_changes(evidence: Evidence) -> pl.Series:

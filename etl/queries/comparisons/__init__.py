@@ -2,8 +2,9 @@
 
 question = Question.parse(snapshot, ["release=2606"], ["release=2610"], where)  # or default_question(snapshot)
 comparison = compare(snapshot, question, settings)
-rows = arranged(comparison.rows, verdicts=["worse"], sort="-change_percent")
-data = write(comparison, rows, "csv")  # one of DOWNLOADS
+review = Review(context, comparison)  # of `queries.findings`, which adds notes and decisions
+rows = filter_and_sort(review.rows, verdicts=["worse"], sort="-change_percent")
+data = write(review.listing(rows), "csv")  # one of DOWNLOADS
 """
 
 from benchlake.etl.queries.comparisons.downloads import DOWNLOADS, table, write

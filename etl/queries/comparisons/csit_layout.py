@@ -8,6 +8,17 @@ from benchlake.etl.queries.comparisons.engine import Comparison
 _UNITS = {"pps": (1e6, "Mpps"), "cps": (1e6, "Mcps"), "rps": (1e6, "Mrps"), "bps": (1e9, "Gbps"), "s": (1e-6, "us")}
 # CSIT's table has one of each of these, so its names leave them out.
 _CONTEXT = ("stream", "testbed", "dut", "nic", "driver", "metric")
+# These follow CSIT's own columns, which keep their names and places.
+_ADDED = {
+    "Reference Version": "ref_version",
+    "Compared Version": "cmp_version",
+    "Normalised": "normalised",
+    "Note": "note",
+    "Decision": "decision",
+    "Reason": "reason",
+    "Bug": "bug",
+    "Decided By": "decided_by",
+}
 
 
 def csit_layout(comparison: Comparison, rows: pl.DataFrame) -> pl.DataFrame:
@@ -30,7 +41,7 @@ def csit_layout(comparison: Comparison, rows: pl.DataFrame) -> pl.DataFrame:
         "Relative Change [%] Stdev": pl.col("change_stdev"),
     }
     names = _names(rows) if len(units) == 1 else _names(rows) + " [" + rows["shown"] + "]"
-    return rows.with_row_index("").select("", names.alias("Test Name"), **figures, **changes)
+    return rows.with_row_index("").select("", names.alias("Test Name"), **figures, **changes, **_ADDED)
 
 
 def _names(rows: pl.DataFrame) -> pl.Series:

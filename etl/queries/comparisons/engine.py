@@ -1,21 +1,26 @@
 """Running a comparison: read both sides, pair their series, and judge each pair."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from hashlib import blake2s
 
 import polars as pl
 
+from benchlake.etl.queries.comparisons.branches import names_main
 from benchlake.etl.queries.comparisons.judging import judge_pairs
 from benchlake.etl.queries.comparisons.order import worst_first
 from benchlake.etl.queries.comparisons.pairing import pair_series, pairing_identities
-from benchlake.etl.queries.comparisons.question import Question
-from benchlake.etl.queries.comparisons.sides import ComparisonSide, read_side, rerun_mask, side_masks
+from benchlake.etl.queries.comparisons.question import Question, newest_within, side_texts
+from benchlake.etl.queries.comparisons.sides import ComparisonSide, bare_branches, read_side, rerun_mask, side_masks
 from benchlake.etl.queries.comparisons.summary import Summary, summarise
 from benchlake.etl.queries.comparisons.unpaired import list_unpaired
+from benchlake.etl.queries.comparisons.version_names import listed_versions, versions_of
+from benchlake.etl.queries.releases.versions import stray_warnings
 from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.etl.snapshot.schemas import TEST_KEY
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.comparison import TOO_FEW
 from benchlake.models.csit.normalisation import factor, unknown_testbeds
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import columns_of
@@ -28,6 +33,8 @@ TEST_DESCRIPTION = (*columns_of(Aspect.SUBJECT, Aspect.SETUP), "test", *columns_
 """The columns that describe a row's test, beside its id and testbed."""
 _RERUN_COLUMNS = ("software_percent", "environment_percent")
 _RUN_COLUMNS = ("job", "build", "start_time", "dut_version", "hosts", "testbed", "test_id")
+_SIDE_COLUMNS = ("mean", "stdev", "n", "series_index", "version", "first_result", "last_result", "spans_step")
+_SIDE_NAMES = {"ref": "the reference", "cmp": "the compared side"}
 _FAMILIES = {metric: info.family for metric, info in METRICS.items()}
 # The lengths of the digests in a row's key. Stored notes and links hold keys, so these must not change.
 _TEST_DIGEST_BYTES = 5
@@ -46,14 +53,17 @@ class Comparison:
     - `testbed test_id metric unit better family suite` and TEST_DESCRIPTION describe the compared side;
       `ref_testbed ref_test_id ref_metric ref_stream` the reference.
     - `ref_mean ref_stdev ref_n ref_failed`, and the same for `cmp`: over runs, with population deviations.
-    - `change_percent change_stdev`, and the 95% interval `change_low change_high`, all in percent.
-    - `p_value`, `verdict` (of `models.comparison.VERDICTS`), `borrowed_noise`, and a `remark` on missing figures.
+    - `change_percent change_stdev`, the 95% interval `change_low change_high`, and `error_percent`, its standard error.
+    - `p_value`, `verdict` (of `models.comparison.VERDICTS`), `borrowed_noise`, `noise_from`, and a `remark`.
     - `software_percent environment_percent`, where the old version ran again in the new release.
-    - `ref_series cmp_series`: rows of `snapshot.series`.
+    - `ref_version cmp_version`: what each side measured. `normalised` says whether the values are scaled.
+    - `ref_series cmp_series`: rows of `snapshot.series`; `ref_first_result`, `ref_last_result` and the same for `cmp`.
+    - `chance`: the most cautious p-value, on which the verdict rests.
     """
     unpaired: pl.DataFrame
     """A row for each test: status (failed, vanished or new), side (ref or cmp: where it failed, or where it ran),
-    testbed, test_id, metrics (those without a counterpart), runs, message, the GROUPING, test and stream."""
+    testbed, test_id, metrics (those without a counterpart), runs, message, the GROUPING, test, stream,
+    version and test_index."""
     warnings: list[str]
     snapshot: Snapshot
     sides: tuple[ComparisonSide, ComparisonSide]
@@ -62,6 +72,11 @@ class Comparison:
     def labels(self) -> tuple[str, str]:
         """Of the reference and of the compared side."""
         return self.question.labels
+
+    @property
+    def versions(self) -> tuple[str, str]:
+        """What the reference and the compared side measured, in a few words each."""
+        return listed_versions(self.sides[0].versions), listed_versions(self.sides[1].versions)
 
     @cached_property
     def summary(self) -> Summary:
@@ -72,14 +87,14 @@ class Comparison:
         """`values_of` all rows. It is large, so it is made only when asked for."""
         return self.values_of(self.rows)
 
-    def values_of(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def values_of(self, rows: pl.DataFrame, kept: Sequence[str] = ()) -> pl.DataFrame:
         """A row for each run behind these rows, in their order.
 
         The columns are key, side (ref or cmp), job, build, start_time, dut_version, hosts, testbed, test_id, metric,
-        unit, value (normalised if asked), and outlier (left out of the statistics).
+        unit, value, outlier (left out of the statistics), version, normalised, and the rows' own columns in `kept`.
         """
         parts = [
-            rows.select("key", series_index=f"{name}_series", side=pl.lit(name))
+            rows.select("key", "normalised", *kept, series_index=f"{name}_series", side=pl.lit(name))
             .with_row_index("row")
             .join(side.values, "series_index", maintain_order="left_right")
             for name, side in zip(("ref", "cmp"), self.sides, strict=True)
@@ -87,15 +102,17 @@ class Comparison:
         values = pl.concat(parts).sort("row", maintain_order=True)
         runs = self.snapshot.results.select(_RUN_COLUMNS)[values["result_index"]]
         measures = self.snapshot.series.select("metric", "unit")[values["series_index"]]
-        return values.select("key", "side", *runs, *measures, "value", "outlier")
+        version = versions_of(self.snapshot, values["result_index"]).alias("version")
+        return values.select("key", "side", *runs, *measures, "value", "outlier", version, "normalised", *kept)
 
 
 def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Comparison:
     """Pair the series of the question's two sides, and judge each pair."""
     ref_mask, cmp_mask = side_masks(snapshot, question)
     ref_selection, cmp_selection = question.selections
-    ref = read_side(snapshot, ref_mask, ref_selection, question, settings)
-    cmp = read_side(snapshot, cmp_mask, cmp_selection, question, settings)
+    is_ref_branch, is_cmp_branch = bare_branches(question)
+    ref = read_side(snapshot, ref_mask, ref_selection, question, settings, is_branch=is_ref_branch)
+    cmp = read_side(snapshot, cmp_mask, cmp_selection, question, settings, is_branch=is_cmp_branch)
     differing = _differing_keys(question, ref, cmp)
     ref, cmp = _with_pair_ids(snapshot, ref, cmp, differing)
     pairs = pair_series(ref.series, cmp.series, differing)
@@ -109,10 +126,11 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
         rows = _with_rerun_split(rows, read_side(snapshot, rerun, cmp_selection, question, settings))
     else:
         rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _RERUN_COLUMNS)
-    rows = worst_first(rows.with_columns(remark=_remark(is_as_measured)))
+    is_scaled = ~is_as_measured & (factor(settings.frequencies) != 1) if question.normalise else pl.lit(False)
+    rows = worst_first(rows.with_columns(remark=_remark(is_as_measured), normalised=is_scaled))
     is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
     unpaired_tests = list_unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
-    warnings = _warnings(snapshot, question, settings, ref, cmp)
+    warnings = [*_warnings(snapshot, question, settings, ref, cmp), *_step_warnings(rows)]
     return Comparison(question, rows, unpaired_tests, warnings, snapshot, (ref, cmp))
 
 
@@ -146,7 +164,7 @@ def _describe_pairs(
     figures = [
         column.alias(f"{name}_{column.name.removesuffix('_index')}")
         for name, series, tests in (("ref", before, old), ("cmp", after, new))
-        for column in (*series.select("mean", "stdev", "n", "series_index"), tests["failed"])
+        for column in (*series.select(_SIDE_COLUMNS), tests["failed"])
     ]
     return new.drop("failed").with_columns(
         *after.select("metric", "unit", "better"),
@@ -207,22 +225,43 @@ def _require_frequencies(rows: pl.DataFrame, settings: Settings) -> None:
 
 
 def _remark(is_as_measured: pl.Expr) -> pl.Expr:
-    """Why a row lacks a figure or is not normalised; null if neither is so."""
-    return (
+    """Why a row lacks a figure or is not normalised, and which of its sides span a step; null if none is so."""
+    lack = (
         pl.when(pl.col("ref_mean") == 0)
         .then(pl.lit("no ratio: the reference is zero"))
         .when(pl.col("p_value").is_null())
-        .then(pl.lit("one run, and no noise to borrow from a trend"))
+        .then(pl.lit("too few runs, and no noise to borrow"))
+        .when(pl.col("verdict") == TOO_FEW)
+        .then(pl.lit("one run lies far out, which another would confirm or clear"))
         .when(is_as_measured)
         .then(pl.lit("as measured: the testbed's frequency is unknown"))
     )
+    steps = [pl.when(f"{side}_spans_step").then(pl.lit(f"{name} spans a step")) for side, name in _SIDE_NAMES.items()]
+    return pl.concat_str(lack, *steps, separator="; ", ignore_nulls=True).replace("", None)
+
+
+def _step_warnings(rows: pl.DataFrame) -> list[str]:
+    """A line for each side whose means mix the levels before and after a step."""
+    counts = {name: int(rows[f"{side}_spans_step"].sum()) for side, name in _SIDE_NAMES.items()}
+    return [
+        f"{name} spans a step in {count:,} of {len(rows):,} rows, so its mean mixes two levels; narrow its dates"
+        for name, count in counts.items()
+        if count
+    ]
 
 
 def _warnings(
     snapshot: Snapshot, question: Question, settings: Settings, ref: ComparisonSide, cmp: ComparisonSide
 ) -> list[str]:
-    """A line for each filter that matches nothing, and one for the testbeds that cannot be normalised."""
-    lines = [line for selection in question.selections for line in unmatched_filters(snapshot, selection)]
+    """Lines on filters that match nothing, stray versions, and testbeds that cannot be normalised."""
+    lines = []
+    for selection, side in zip(question.selections, (ref, cmp), strict=True):
+        is_main = side.mask.any() and all(map(names_main, selection.values("branch")))
+        lines += unmatched_filters(snapshot, selection.without("branch") if is_main else selection)
+        lines += stray_warnings(snapshot, selection)
+    if not ref.mask.any() and not cmp.mask.any() and not lines and (other := newest_within(snapshot, question.where)):
+        sides = " against ".join(" ".join(side_texts(side)) for side in (other.cmp, other.ref))
+        lines.append(f"neither side has a result for these filters; the newest that do are {sides}")
     testbeds = pl.concat([ref.tests["testbed"], cmp.tests["testbed"]]).unique().to_list()
     if question.normalise and (unknown := unknown_testbeds(testbeds, settings.frequencies)):
         lines.append(f"not normalised, for want of a frequency: {', '.join(unknown)}; add it to `frequencies`")

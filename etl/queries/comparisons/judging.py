@@ -1,14 +1,19 @@
 """The change, its interval and the verdict of each pair of series."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
+from benchlake.etl.queries.comparisons.like_noise import like_noise
 from benchlake.etl.queries.comparisons.noise import moderated_deviations, trend_baselines, trend_spread, trends_of
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.arrays import Floats
+from benchlake.models.arrays import Floats, Positions
 from benchlake.models.baselines import tail_p_values
 from benchlake.models.comparison import (
     SIGNIFICANCE,
+    TOO_FEW,
+    UNCLEAR,
     Difference,
     SampleStatistics,
     change_deviation,
@@ -17,7 +22,25 @@ from benchlake.models.comparison import (
     relative_change,
     verdicts,
     welch,
+    widened_noise,
 )
+
+NOISE_SOURCES = ("its trend", "tests like it", "the other side")
+"""Where a row with a single run on a side gets its noise: from the first of these that has any."""
+FEWEST_RUNS_ALONE = 3
+"""With nothing to borrow, a side needs this many runs for its spread to serve the other too."""
+_DOUBTFUL_SCORE = 3
+"""A single run that lies so many errors out, and still falls short of a verdict, needs another run to clear it."""
+_SHIFT_DEVIATIONS = 2
+"""Like tests have moved together if their common change is over this many times the noise of one run."""
+
+
+class _Borrowed(NamedTuple):
+    """For each row, what holds under a borrowed noise. The error is above zero only where there is one."""
+
+    difference: Difference
+    p_values: Floats
+    source: pl.Series
 
 
 def judge_pairs(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_percent: float) -> pl.DataFrame:
@@ -28,23 +51,32 @@ def judge_pairs(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_
     before = _sample(ref)
     after = _sample(cmp)
     own = welch(before, after)
-    borrowed, tails = _under_trend_noise(snapshot, ref["series_index"], cmp["series_index"], before, after)
-    is_borrowed = borrowed.error > 0
-    difference = Difference(*(np.where(is_borrowed, *parts) for parts in zip(borrowed, own, strict=True)))
-    p_values = np.maximum(difference.p_value(), tails)
-    cautious = _cautious_p_values(snapshot, ref, before, after, np.where(is_borrowed, np.nan, p_values))
+    borrowed = _under_borrowed_noise(snapshot, ref["series_index"], cmp["series_index"], before, after)
+    is_borrowed = borrowed.difference.error > 0
+    difference = Difference(*(np.where(is_borrowed, *parts) for parts in zip(borrowed.difference, own, strict=True)))
+    p_values = np.where(is_borrowed, borrowed.p_values, own.p_value())
+    is_from_own_runs = ~is_borrowed | borrowed.source.eq_missing(NOISE_SOURCES[-1]).to_numpy()
+    cautious = _cautious_p_values(snapshot, ref, before, after, np.where(is_from_own_runs, p_values, np.nan))
+    chance = np.fmax(p_values, cautious)
     low, high = difference.interval()
     deviation = change_deviation(before.mean, ref["stdev"].to_numpy(), after.mean, cmp["stdev"].to_numpy())
     is_higher = (cmp["better"] == "higher").to_numpy()
+    # The verdict must also hold under the cautious p-value, which is not shown.
+    found = verdicts(before.mean, after.mean, chance, is_higher, least_percent)
+    change = 100 * relative_change(before.mean, after.mean)
+    is_doubtful = (np.abs(difference.score()) > _DOUBTFUL_SCORE) & ~(np.abs(change) < least_percent)
+    is_without_trend = borrowed.source.is_in(NOISE_SOURCES[1:]).fill_null(False).to_numpy()
     columns = {
-        "change_percent": 100 * relative_change(before.mean, after.mean),
+        "change_percent": change,
         "change_stdev": 100 * deviation,
         "change_low": 100 * ratio(low, np.abs(before.mean)),
         "change_high": 100 * ratio(high, np.abs(before.mean)),
+        "error_percent": 100 * ratio(difference.error, np.abs(before.mean)),
         "p_value": p_values,
-        # The verdict must also hold under the cautious p-value, which is not shown.
-        "verdict": verdicts(before.mean, after.mean, np.fmax(p_values, cautious), is_higher, least_percent),
+        "verdict": np.where((found == UNCLEAR) & is_without_trend & is_doubtful, TOO_FEW, found),
+        "chance": chance,
         "borrowed_noise": is_borrowed,
+        "noise_from": borrowed.source,
     }
     return pl.DataFrame(columns, nan_to_null=True)
 
@@ -55,26 +87,55 @@ def _sample(side: pl.DataFrame) -> SampleStatistics:
     return SampleStatistics(side["mean"].to_numpy(), side["stdev"].to_numpy() * np.sqrt(ratio(size, size - 1)), size)
 
 
-def _under_trend_noise(
+def _under_borrowed_noise(
     snapshot: Snapshot, ref: pl.Series, cmp: pl.Series, before: SampleStatistics, after: SampleStatistics
-) -> tuple[Difference, Floats]:
-    """For rows with a single run on a side, the difference under the trend's noise, and its p-value under its tails."""
+) -> _Borrowed:
+    """Judge the rows with a single run on a side by the first of NOISE_SOURCES, and by the other side's spread."""
+    is_single = np.minimum(before.size, after.size) < 2
+    magnitude = _magnitude(before, after)
+    noise, freedom, past_scores = _trend_noise(snapshot, ref, cmp, np.flatnonzero(is_single))
+    has_trend = noise > 0
+    shift = np.zeros(len(ref))
+    if len(rest := np.flatnonzero(is_single & ~has_trend)):
+        changes = ratio(after.mean - before.mean, magnitude)[rest]
+        noise[rest], freedom[rest], shift[rest] = like_noise(snapshot, cmp.gather(rest), changes)
+    has_noise = noise > 0
+
+    runs = np.maximum(before.size, after.size)
+    is_usable = is_single & (has_noise | (runs >= FEWEST_RUNS_ALONE))
+    spread = np.where(is_usable, ratio(np.fmax(before.stdev, after.stdev), magnitude), np.nan)
+    noise, freedom = widened_noise(noise, freedom, spread, runs - 1)
+    difference = difference_with_noise(before, after, noise * magnitude, freedom)
+    p_values = difference.p_value()
+    rows = np.flatnonzero(has_trend & (difference.error > 0))
+    p_values[rows] = np.maximum(p_values[rows], tail_p_values(difference.score()[rows], past_scores))
+
+    # One run a side cannot tell a change of all tests from another machine or day. Only a change beyond theirs counts.
+    rows = np.flatnonzero(shift)
+    _, error, freedom = difference
+    beyond_shift = Difference((difference.estimate - shift * magnitude)[rows], error[rows], freedom[rows]).p_value()
+    is_shifted = np.abs(shift[rows]) > _SHIFT_DEVIATIONS * noise[rows]
+    cannot_tell = is_shifted & (p_values[rows] <= SIGNIFICANCE) & (beyond_shift > SIGNIFICANCE)
+    p_values[rows] = np.maximum(p_values[rows], beyond_shift)
+    difference.error[rows[cannot_tell]] = np.nan
+
+    is_borrowed = difference.error > 0
+    places = np.select([~is_borrowed, has_trend, has_noise], [len(NOISE_SOURCES), 0, 1], 2)
+    return _Borrowed(difference, p_values, pl.Series([*NOISE_SOURCES, None]).gather(places))
+
+
+def _trend_noise(snapshot: Snapshot, ref: pl.Series, cmp: pl.Series, rows: Positions) -> tuple[Floats, Floats, Floats]:
+    """The noise and its freedom for those of `rows` that have a trend, or else NaN; and the trends' past scores."""
     noise = np.full(len(ref), np.nan)
     freedom = np.full(len(ref), np.nan)
-    tails = np.zeros(len(ref))
-    single_runs = np.flatnonzero(np.minimum(before.size, after.size) < 2)
-    of_ref, ref_trends = trends_of(snapshot, ref.gather(single_runs))
-    of_cmp, cmp_trends = trends_of(snapshot, cmp.gather(single_runs))
+    of_ref, ref_trends = trends_of(snapshot, ref.gather(rows))
+    of_cmp, cmp_trends = trends_of(snapshot, cmp.gather(rows))
     # Where both sides have a trend, the reference's is used.
     places, first = np.unique(np.concatenate([of_ref, of_cmp]), return_index=True)
-    rows = single_runs[places]
     trend = trend_baselines(snapshot, np.concatenate([ref_trends, cmp_trends])[first])
-    noise[rows] = ratio(trend.noise, np.abs(trend.level))
-    freedom[rows] = trend.freedom
-    difference = difference_with_noise(before, after, noise * _magnitude(before, after), freedom)
-    rows = np.flatnonzero(difference.error > 0)
-    tails[rows] = tail_p_values(difference.score()[rows], trend.scores)
-    return difference, tails
+    noise[rows[places]] = ratio(trend.noise, np.abs(trend.level))
+    freedom[rows[places]] = trend.freedom
+    return noise, freedom, trend.scores
 
 
 def _cautious_p_values(
@@ -87,7 +148,7 @@ def _cautious_p_values(
     """
     magnitude = _magnitude(before, after)
     freedom = before.size + after.size - 2
-    squares = before.stdev**2 * (before.size - 1) + after.stdev**2 * (after.size - 1)
+    squares = np.nansum([side.stdev**2 * (side.size - 1) for side in (before, after)], axis=0)
     noise = moderated_deviations(ratio(squares, freedom * magnitude**2), freedom, ref["metric"])
     rows = np.flatnonzero(p_values <= SIGNIFICANCE)
     places, trends = trends_of(snapshot, ref["series_index"].gather(rows))

@@ -50,6 +50,19 @@ def trend_spread(snapshot: Snapshot, trends: Positions) -> Floats:
     """How widely the runs of each trend lie around its levels. NaN for a short one."""
     if snapshot.levels.is_empty():
         return np.full(len(trends), np.nan)
+    known = _known_spreads(snapshot)
+    if len(unknown := np.unique(trends[known[trends] < 0])):
+        known[unknown] = _spreads(snapshot, unknown)
+    return known[trends]
+
+
+@per_snapshot
+def _known_spreads(snapshot: Snapshot) -> Floats:
+    """`trend_spread` for each series, or -1 until it is first asked for."""
+    return np.full(len(snapshot.series), -1.0)
+
+
+def _spreads(snapshot: Snapshot, trends: Positions) -> Floats:
     rows, own = _newest_points(snapshot, trends)
     level_rows = np.searchsorted(snapshot.levels["start"].to_numpy(), rows, "right") - 1
     level = snapshot.levels["level"].to_numpy()[level_rows]

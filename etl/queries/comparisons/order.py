@@ -12,13 +12,13 @@ from benchlake.models.metric_info import Family
 _WORST_FIRST = (WORSE, BETTER, UNCLEAR, TOO_FEW)
 _SPELLINGS = {"unclear": UNCLEAR, "too few": TOO_FEW} | {verdict: verdict for verdict in _WORST_FIRST}
 _FAMILIES = ("all", *get_args(Family))
-_SEARCHED = ("testbed", "test_id", "metric", "verdict")
+_SEARCHED = ("testbed", "test_id", "metric", "verdict", "note", "decision", "reason", "bug")
 
 
 def filter_and_sort(
     rows: pl.DataFrame, verdicts: Sequence[str] = (), sort: str = "", text: str = "", family: str = "all"
 ) -> pl.DataFrame:
-    """The rows with one of these verdicts and of this family of metrics, whose names have every word of `text`.
+    """The rows with one of these verdicts and of this family, whose names or notes have every word of `text`.
 
     `sort` is a column, with `-` in front for descending order; commas join several. Ties keep their order.
     """
@@ -29,7 +29,7 @@ def filter_and_sort(
     if family != "all":
         rows = rows.filter(family=family)
     for word in text.lower().split():
-        rows = rows.filter(pl.any_horizontal(_contains(rows[name], word) for name in _SEARCHED))
+        rows = rows.filter(pl.any_horizontal(_contains(rows[name], word) for name in _SEARCHED if name in rows))
     return _sorted_by(rows, sort)
 
 
@@ -45,7 +45,8 @@ def _sorted_by(rows: pl.DataFrame, sort: str) -> pl.DataFrame:
 def worst_first(rows: pl.DataFrame) -> pl.DataFrame:
     """Regressions, then improvements, then the rest; within each, the largest change first."""
     rank = pl.col("verdict").cast(pl.Enum(_WORST_FIRST))
-    return rows.sort(rank, -pl.col("change_percent").abs(), nulls_last=True, maintain_order=True)
+    order = pl.arg_sort_by(rank, -pl.col("change_percent").abs(), nulls_last=True, maintain_order=True)
+    return rows[rows.select(order).to_series()]
 
 
 def _parse_verdict(typed: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from benchlake.etl.queries.alike import without_parameters
@@ -72,6 +73,9 @@ def _job_of(stream: pl.Expr) -> pl.Expr:
 
 def _refuse_too_many(ref: pl.DataFrame, cmp: pl.DataFrame, key: list[str]) -> None:
     """Raise a UsageError if joining the sides on `key` would give more than MOST_PAIRS rows."""
+    # Most often each test has one counterpart, which is far quicker to see than the number of pairs.
+    if "metric" in key and (np.bincount(ref.unique("test_row")["pair_id"]).max(initial=0) * len(cmp) <= MOST_PAIRS):
+        return
     counts = ref.group_by(key).len().join(cmp.group_by(key).len(), key, nulls_equal=True)
     total = counts.select(pl.col("len").cast(pl.Int64).dot("len_right")).item() or 0
     if total > MOST_PAIRS:

@@ -9,13 +9,17 @@ import polars as pl
 
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.queries.releases.versions import releases
-from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.snapshot.matching import matching_values, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.comparison import LEAST_PERCENT
 from benchlake.models.dimensions import is_parameter_key, label_of
 from benchlake.models.errors import UsageError
+from benchlake.models.history.streams import MAIN_BRANCHES
 from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
-from benchlake.models.versions import short_version
+from benchlake.models.versions import natural_key, short_version
+
+_HISTORY_KEYS = ("job", "branch", "stream")
+"""Each job and branch has builds of its own. In a lake without releases, these filters say whose are meant."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,11 @@ class Question:
     ) -> "Question":
         """Make a question from `KEY=VALUE` texts for each side, which may include `since` and `until`.
 
-        If both sides are empty, they are those of `default_question`.
+        If both sides are empty, they are those of `default_question`. A branch alone is compared with main.
         """
         sides = Question(_parse_side(ref), _parse_side(cmp), where) if ref or cmp else default_question(snapshot, where)
+        if not ref and is_side_branch(sides.cmp.values("branch")):
+            sides = replace(sides, ref=Selection((("branch", MAIN_BRANCHES[0]),)))
         return replace(sides, normalise=normalise, drop_outliers=drop_outliers, least_percent=least_percent)
 
     def swapped(self) -> "Question":
@@ -74,6 +80,14 @@ class Question:
         cmp = side_texts(self.cmp)
         return _label([text for text in ref if text not in cmp]), _label([text for text in cmp if text not in ref])
 
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """The keys and values of an address that asks this question."""
+        sides = [(name, text) for name, side in (("ref", self.ref), ("cmp", self.cmp)) for text in side_texts(side)]
+        switches = [(name, "on") for name in ("normalise", "drop_outliers") if getattr(self, name)]
+        least = [("least", f"{self.least_percent:g}")] if self.least_percent != LEAST_PERCENT else []
+        return [*sides, *split_pairs(side_texts(self.where)), *switches, *least]
+
     def _with_shared_filters(self, side: Selection) -> Selection:
         shared = self.where.without(*(key for key, _ in side.filters))
         filters = (*shared.filters, *side.filters)
@@ -82,8 +96,19 @@ class Question:
 
 
 def default_question(snapshot: Snapshot, where: Selection | None = None) -> Question:
-    """The latest release against the one before. Without two, the newest version or else build against the previous."""
+    """The lake's latest release against the one before. Without two, its newest version or build against the previous.
+
+    `where` filters both sides, and does not change which they are.
+    """
     where = where or Selection()
+    history = [pair for pair in where.filters if pair[0] in _HISTORY_KEYS and len(releases(snapshot)) < 2]
+    if (question := newest_within(snapshot, Selection(tuple(history)))) is None:
+        raise UsageError("there are no two releases, versions or builds to compare; name both sides")
+    return replace(question, where=where)
+
+
+def newest_within(snapshot: Snapshot, where: Selection) -> Question | None:
+    """The two newest releases, or else versions, commits or builds, among the results that `where` selects."""
     present = snapshot.results["release"].filter(result_mask(snapshot, where.without("release"))).unique().to_list()
     if len(names := [name for name in releases(snapshot) if name in present]) > 1:
         return Question(Selection((("release", names[-2]),)), Selection((("release", names[-1]),)), where)
@@ -92,7 +117,20 @@ def default_question(snapshot: Snapshot, where: Selection | None = None) -> Ques
         for keys in (["dut_version"], ["commit"], ["job", "build"]):
             if sides := _newest_two(candidates, keys):
                 return Question(*sides, where)
-    raise UsageError("there are no two releases, versions or builds to compare; widen the filters, or name both sides")
+    return None
+
+
+def is_side_branch(branches: Sequence[str]) -> bool:
+    """True if a side names branches, and none of them is a main one."""
+    return bool(branches) and not any(name.casefold() in MAIN_BRANCHES for name in branches)
+
+
+def sides_of_release(snapshot: Snapshot, name: str) -> tuple[str, str]:
+    """The release before this one, and this one, as `KEY=VALUE`. It need not have results yet."""
+    own = next(iter(matching_values(snapshot, "release", name)), name.strip())
+    if not (earlier := [other for other in releases(snapshot) if natural_key(other) < natural_key(own)]):
+        raise UsageError(f"the lake has no release before {own[:40]!r} to compare it with; name both sides")
+    return f"release={earlier[-1]}", f"release={own}"
 
 
 def parse_percent(text: str) -> float:

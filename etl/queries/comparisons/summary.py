@@ -27,9 +27,14 @@ def summarise(rows: pl.DataFrame) -> Summary:
 
     The tests that have no value of GROUPING get a mean for each suite. In other means `suite` is null.
     """
-    counts = dict(rows["verdict"].value_counts().rows())
     means = _geometric_means(with_suite_as_group(rows), [*PLACE_KEYS, "family", "better"])
-    return Summary({verdict: counts.get(verdict, 0) for verdict in VERDICTS}, means)
+    return Summary(count_verdicts(rows), means)
+
+
+def count_verdicts(rows: pl.DataFrame) -> dict[str, int]:
+    """The rows of each of VERDICTS."""
+    counts = dict(rows["verdict"].value_counts().rows())
+    return {verdict: counts.get(verdict, 0) for verdict in VERDICTS}
 
 
 def with_suite_as_group(rows: pl.DataFrame) -> pl.DataFrame:

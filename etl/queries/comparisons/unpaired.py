@@ -6,7 +6,10 @@ from benchlake.etl.queries.comparisons.sides import ComparisonSide
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import GROUPING, columns_of
 
-_COLUMNS = ("status", "side", "testbed", "test_id", "metrics", "runs", "message", GROUPING.key, "test", "stream")
+_COLUMNS = (
+    *("status", "side", "testbed", "test_id", "metrics", "runs", "message", GROUPING.key, "test", "stream"),
+    "version",
+)
 
 
 def list_unpaired(ref: ComparisonSide, cmp: ComparisonSide, *, by_metric: bool, is_filtered: bool) -> pl.DataFrame:
@@ -15,13 +18,23 @@ def list_unpaired(ref: ComparisonSide, cmp: ComparisonSide, *, by_metric: bool, 
     `by_metric` says that counterparts must have the same metric, and `is_filtered` that only some metrics were asked
     for.
     """
+    vanished = {"status": pl.lit("vanished"), "side": pl.lit("ref")}
+    new = {"status": pl.lit("new"), "side": pl.lit("cmp")}
     parts = [
         _failed_tests(cmp, ref, "cmp", is_filtered),
-        _failed_tests(ref, cmp, "ref", is_filtered),
-        _without_counterpart(ref, cmp, by_metric).with_columns(status=pl.lit("vanished"), side=pl.lit("ref")),
-        _without_counterpart(cmp, ref, by_metric).with_columns(status=pl.lit("new"), side=pl.lit("cmp")),
+        # One that failed in the reference and then did not run is listed as vanished.
+        _failed_tests(ref, cmp, "ref", is_filtered).join(cmp.tests, "pair_id", "semi", maintain_order="left"),
+        _without_counterpart(ref, cmp, by_metric).with_columns(**vanished),
+        _unmeasured_alone(ref, cmp, is_filtered).with_columns(**vanished),
+        _without_counterpart(cmp, ref, by_metric).with_columns(**new),
+        _unmeasured_alone(cmp, ref, is_filtered).filter(pl.col("failed") < pl.col("runs")).with_columns(**new),
     ]
-    return pl.concat(part.select(_COLUMNS) for part in parts)
+    return pl.concat(part.select(*_COLUMNS, "test_index", "pair_id") for part in parts)
+
+
+def listed_unpaired(unpaired: pl.DataFrame) -> pl.DataFrame:
+    """The rows with only the columns that users get."""
+    return unpaired.select(_COLUMNS)
 
 
 def _all_failed(side: ComparisonSide) -> pl.DataFrame:
@@ -31,13 +44,24 @@ def _all_failed(side: ComparisonSide) -> pl.DataFrame:
 
 def _failed_tests(own: ComparisonSide, other: ComparisonSide, name: str, is_filtered: bool) -> pl.DataFrame:
     """The rows for the tests that failed in every run of the side `own`, which is called `name`."""
-    failed = _all_failed(own)
-    if is_filtered:
-        # A failed test has no metrics to filter by, so it stays if a test of the same type has a wanted metric.
-        method = columns_of(Aspect.METHOD)
-        measured = pl.concat(side.tests.select(method)[side.series["test_row"].unique()] for side in (own, other))
-        failed = failed.join(measured.unique(), method, "semi", nulls_equal=True, maintain_order="left")
+    failed = _of_wanted_types(_all_failed(own), own, other) if is_filtered else _all_failed(own)
     return failed.with_columns(status=pl.lit("failed"), side=pl.lit(name), metrics=pl.lit(None, pl.String))
+
+
+def _unmeasured_alone(own: ComparisonSide, other: ComparisonSide, is_filtered: bool) -> pl.DataFrame:
+    """The tests of `own` that have no values, as functional tests and failed ones, and that `other` did not run."""
+    unmeasured = own.tests.with_row_index("test_row").join(own.series, "test_row", "anti", maintain_order="left")
+    alone = unmeasured.join(other.tests, "pair_id", "anti", maintain_order="left")
+    if is_filtered:  # One that passed has measured something else than what was asked for.
+        alone = _of_wanted_types(alone.filter(pl.col("failed") == pl.col("runs")), own, other)
+    return alone.with_columns(metrics=pl.lit(None, pl.String))
+
+
+def _of_wanted_types(tests: pl.DataFrame, *sides: ComparisonSide) -> pl.DataFrame:
+    """A failed test has no metrics to filter by, so it stays if a test of the same type has a wanted metric."""
+    method = columns_of(Aspect.METHOD)
+    measured = pl.concat(side.tests.select(method)[side.series["test_row"].unique()] for side in sides)
+    return tests.join(measured.unique(), method, "semi", nulls_equal=True, maintain_order="left")
 
 
 def _without_counterpart(own: ComparisonSide, other: ComparisonSide, by_metric: bool) -> pl.DataFrame:

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.queries.measurements import select_points
-from benchlake.etl.queries.releases.versions import newest_version_mask, releases
-from benchlake.etl.snapshot.matching import result_mask
+from benchlake.etl.queries.releases.versions import VERSION_KEYS, release_version_mask, releases
+from benchlake.etl.snapshot.matching import matching_values, result_mask
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.arrays import Mask
 from benchlake.models.csit.metrics import DIRECTIONS, LOADS
 from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimension import Aspect, NameLength
@@ -32,6 +33,8 @@ The first of each is a rate. Its unit varies from test to test, and goes in the 
 """
 OTHER = "other"
 """The section for tests whose type is not in TYPE_METRICS."""
+VANISHED = "vanished"
+"""The status of a test that only the release before ran."""
 TEST_COLUMNS = (
     "release",
     "testbed",
@@ -56,8 +59,11 @@ def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = 
     `status` is passed, failed (every run) or mixed. `message`, `job` and `build` are those of the newest failure, or
     else of the newest run.
     """
-    columns = ("result_index", "test_index", "passed", "dut_version")
-    results = snapshot.results.select(columns).filter(newest_version_mask(snapshot, selection))
+    return _tests_of(snapshot, release_version_mask(snapshot, selection), each_run=each_run)
+
+
+def _tests_of(snapshot: Snapshot, mask: Mask, *, each_run: bool) -> pl.DataFrame:
+    results = snapshot.results.select("result_index", "test_index", "passed", "dut_version").filter(mask)
     versions = {name: without_build_tail(name) for name in results["dut_version"].drop_nulls().unique()}
     version = pl.col("dut_version").cast(pl.String).replace(versions)
     index = pl.col("result_index")
@@ -121,15 +127,37 @@ def failed_tests(tests: pl.DataFrame) -> pl.DataFrame:
     return tests.filter(pl.col("failed") > 0).sort("status", maintain_order=True).drop(INTERNAL_COLUMNS)
 
 
-def what_ran_where(tests: pl.DataFrame) -> pl.DataFrame:
-    """For each area and testbed of `covered_tests`: its tests by status, and the commonest type as `section`."""
+def vanished_tests(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The `covered_tests` of the release before the selected one that this one did not run, under the same filters."""
+    named = [name for text in selection.values("release") for name in matching_values(snapshot, "release", text)]
+    earlier = releases(snapshot)[: releases(snapshot).index(named[0])] if len(named) == 1 else []
+    # These filters choose a part of the release, which lacks much of the one before by intent.
+    is_part = selection.since or selection.until or any(map(selection.values, ("job", "build", "stream", "host")))
+    previous = selection.without(*VERSION_KEYS).narrowed(release=earlier[-1]) if earlier and not is_part else None
+    mask = release_version_mask(snapshot, previous) if previous else np.zeros(len(snapshot.results), bool)
+    key = ["testbed", "test_id"]
+    tests = snapshot.tests.select("test_index", *key)
+    indexes = snapshot.results["test_index"]
+    # A test that merely lost a tag has not vanished.
+    ran = tests[indexes.filter(release_version_mask(snapshot, selection.without("tag", "search"))).unique()]
+    gone = tests[indexes.filter(mask).unique()].join(ran, key, "anti", nulls_equal=True)["test_index"]
+    found = _tests_of(snapshot, mask & indexes.is_in(gone.implode()).to_numpy(), each_run=False)
+    return found.with_columns(status=pl.lit(VANISHED), failed=pl.lit(0, found.schema["failed"]))
+
+
+def what_ran_where(tests: pl.DataFrame, vanished: pl.DataFrame) -> pl.DataFrame:
+    """For each area and testbed: its tests by status, how many vanished, and the commonest type as `section`."""
     status = pl.col("status")
-    cells = tests.group_by(GROUPING.key, "testbed").agg(
-        tests=pl.len(),
+    ran = status != VANISHED
+    columns = (GROUPING.key, "testbed", "status", "runs", "section")
+    both = pl.concat([tests.select(columns), vanished.select(columns)])
+    cells = both.group_by(GROUPING.key, "testbed").agg(
+        tests=ran.sum(),
         failed=(status == "failed").sum(),
         mixed=(status == "mixed").sum(),
-        results=pl.col("runs").sum(),
+        results=pl.col("runs").filter(ran).sum(),
         section=pl.col("section").mode().sort().first(),
+        vanished=(~ran).sum(),
     )
     places = cells.select(GROUPING.key, "testbed").rows()
     sort_keys = [(natural_key(area or ""), natural_key(testbed or "")) for area, testbed in places]

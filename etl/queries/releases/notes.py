@@ -8,7 +8,7 @@ import polars as pl
 
 from benchlake.etl.queries.alerts import alerts
 from benchlake.etl.queries.lab.failures import with_pattern
-from benchlake.etl.queries.releases.versions import VERSION_KEYS, newest_version_mask, releases
+from benchlake.etl.queries.releases.versions import VERSION_KEYS, release_version_mask, releases
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KnownIssue, explains_failure, latest_issues
 from benchlake.etl.triage.triaged_alerts import TriagedAlerts
@@ -115,7 +115,7 @@ def earlier_releases(snapshot: Snapshot, release: str, selection: Selection) -> 
 
 
 def _release_results(snapshot: Snapshot, release: str, selection: Selection) -> pl.DataFrame:
-    return snapshot.results.filter(newest_version_mask(snapshot, selection.narrowed(release=release)))
+    return snapshot.results.filter(release_version_mask(snapshot, selection.narrowed(release=release)))
 
 
 def _failures(snapshot: Snapshot, results: pl.DataFrame) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from benchlake.etl.queries.comparisons import Question, compare, summarise
 from benchlake.etl.queries.comparisons.summary import PLACE_KEYS, with_suite_as_group
 from benchlake.etl.queries.releases.notes import RELEASE_KEYS
 from benchlake.etl.queries.releases.values import release_series
-from benchlake.etl.queries.releases.versions import newest_version_mask, selected_releases
+from benchlake.etl.queries.releases.versions import release_version_mask, selected_releases
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.comparison import BETTER, TOO_FEW, WORSE
 from benchlake.models.metric_info import Family
@@ -73,7 +73,7 @@ def _against_previous(snapshot: Snapshot, selection: Selection, names: list[str]
 
 
 def _test_counts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    results = snapshot.results.select("test_index", "passed").filter(newest_version_mask(snapshot, selection))
+    results = snapshot.results.select("test_index", "passed").filter(release_version_mask(snapshot, selection))
     tests = results.group_by("test_index").agg(ever=pl.col("passed").any(), always=pl.col("passed").all())
     places = with_suite_as_group(snapshot.tests.select(PLACE_KEYS)[tests["test_index"]]).cast(pl.String)
     measured = release_series(snapshot, selection)["test_index"].unique()

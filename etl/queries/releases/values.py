@@ -8,7 +8,7 @@ from weakref import ref
 import numpy as np
 import polars as pl
 
-from benchlake.etl.queries.releases.versions import newest_version_mask
+from benchlake.etl.queries.releases.versions import release_version_mask
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
@@ -104,7 +104,7 @@ def _select_passed(weak_snapshot: ref[Snapshot], selection: Selection) -> _Passe
     """
     snapshot = weak_snapshot()
     assert snapshot is not None
-    mask = newest_version_mask(snapshot, selection) & snapshot.results["passed"].to_numpy()
+    mask = release_version_mask(snapshot, selection) & snapshot.results["passed"].to_numpy()
     has_passed = np.zeros(len(snapshot.tests), bool)
     has_passed[snapshot.results["test_index"].to_numpy()[mask]] = True
     series = snapshot.series.filter(has_passed[snapshot.series["test_index"].to_numpy()])

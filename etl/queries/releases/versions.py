@@ -1,6 +1,11 @@
-"""Which results count for a release: those of its newest version, so that release candidates are not pooled with it."""
+"""Which results count for a release: those of the version that it was measured on, without candidates and strays."""
 
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import result_mask
@@ -8,11 +13,33 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimensions import VERSIONED
+from benchlake.models.release_versions import MeasuredVersion, is_stray, release_version
 from benchlake.models.selection import Selection
-from benchlake.models.versions import natural_key, version_key
+from benchlake.models.versions import natural_key, short_version
 
 VERSION_KEYS = ("dut_version", "commit", "build")
-"""The filter keys that choose a version. With one of them, a selection is not limited to the newest."""
+"""The filter keys that choose a version. With one of them, a selection is not limited to the release's own."""
+
+
+class SetAside(NamedTuple):
+    """Results of a release that do not count, because they are of another version than the release's."""
+
+    release: str
+    version: str
+    results: int
+    is_stray: bool
+    """False for an earlier version with runs of its own, such as a candidate."""
+
+    @property
+    def text(self) -> str:
+        count = f"{self.results:,} result{'s' * (self.results != 1)}"
+        return f"{count} of release {self.release} with the version {short_version(self.version)}"
+
+
+class _OtherVersions(NamedTuple):
+    versions: list[SetAside]
+    of_result: NDArray[np.int32]
+    """For each result, its place in `versions`, or -1 if it counts."""
 
 
 @per_snapshot
@@ -27,25 +54,56 @@ def selected_releases(snapshot: Snapshot, selection: Selection) -> list[str]:
     return sorted(present, key=natural_key)
 
 
-def newest_version_mask(snapshot: Snapshot, selection: Selection) -> Mask:
-    """`result_mask`, less the results of a release's older versions unless the selection names a version."""
+def release_version_mask(snapshot: Snapshot, selection: Selection) -> Mask:
+    """`result_mask`, less the results of a release's other versions unless the selection names a version."""
     mask = result_mask(snapshot, selection)
-    return mask if any(map(selection.values, VERSION_KEYS)) else mask & ~_superseded_mask(snapshot)
+    return mask if _names_version(selection) else mask & (_other_versions(snapshot).of_result < 0)
+
+
+def set_aside(snapshot: Snapshot, selection: Selection) -> list[SetAside]:
+    """The selected results that `release_version_mask` leaves out, by version."""
+    versions, of_result = _other_versions(snapshot)
+    if not versions or _names_version(selection):
+        return []
+    counts = np.bincount(of_result[result_mask(snapshot, selection) & (of_result >= 0)], minlength=len(versions))
+    return [each._replace(results=count) for each, count in zip(versions, counts.tolist(), strict=True) if count]
+
+
+def stray_warnings(snapshot: Snapshot, selection: Selection) -> list[str]:
+    """A line for each stray version among the selected results."""
+    strays = [each for each in set_aside(snapshot, selection) if each.is_stray]
+    return [f"set aside: {each.text}; name it as dut_version to see them" for each in strays]
+
+
+def _names_version(selection: Selection) -> bool:
+    return any(map(selection.values, VERSION_KEYS))
 
 
 @per_snapshot
-def _superseded_mask(snapshot: Snapshot) -> Mask:
-    """True for each result that is not of its release's newest version.
-
-    Each device under test numbers its own versions, so each has its own newest.
-    """
-    results = snapshot.results.select("release", VERSIONED.key, "dut_version")
-    versions = results.drop_nulls(["release", "dut_version"]).unique()
-    superseded = pl.lit(False)
-    for (release, program), own in versions.group_by("release", VERSIONED.key):
-        names = own["dut_version"].to_list()
-        newest = without_build_tail(max(names, key=version_key))
-        if older := [name for name in names if without_build_tail(name) != newest]:
-            is_own = (pl.col("release") == release) & pl.col(VERSIONED.key).eq_missing(program)
-            superseded |= is_own & pl.col("dut_version").is_in(older)
-    return results.with_columns(superseded=superseded.fill_null(False))["superseded"].to_numpy()
+def _other_versions(snapshot: Snapshot) -> _OtherVersions:
+    """The versions that do not count. Each device under test numbers its own, so each has its own that does."""
+    columns = ("result_index", "run_index", "test_index", "release", VERSIONED.key, "dut_version", "start_time")
+    results = snapshot.results.select(columns).drop_nulls(["release", "dut_version"])
+    names = {name: without_build_tail(name) for name in results["dut_version"].unique()}
+    results = results.with_columns(pl.col("dut_version").cast(pl.String).replace(names))
+    key = ("release", VERSIONED.key, "dut_version")
+    in_run = pl.len().over("run_index", *key) / pl.len().over("run_index", "release", VERSIONED.key)
+    measured = results.with_columns(in_run=in_run).group_by(key)
+    table = measured.agg(
+        results=pl.len(),
+        tests=pl.col("test_index").n_unique(),
+        fills_a_run=(pl.col("in_run") > 0.5).any(),
+        last_run=pl.col("start_time").max(),
+        indexes="result_index",
+    )
+    by_program = defaultdict(list)
+    for release, program, *figures, indexes in table.sort(pl.col(key).cast(pl.String)).rows():
+        by_program[release, program].append((MeasuredVersion(*figures), indexes))
+    found = _OtherVersions([], np.full(len(snapshot.results), -1, np.int32))
+    for (release, _), own in by_program.items():
+        chosen = release_version(release, [version for version, _ in own])
+        for version, indexes in own:
+            if version is not chosen:
+                found.of_result[indexes] = len(found.versions)
+                found.versions.append(SetAside(release, version.name, version.results, is_stray(version, chosen)))
+    return found

@@ -36,6 +36,7 @@ _ROWS: tuple[Query[Any], ...] = (
         "Compare two selections, with a verdict for each test. By default, the latest release and the one before.",
         compare.rows,
         compare.CompareOptions,
+        count_records=compare.count_records,
     ),
     Query(
         "measurements",

@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from benchlake.etl.queries.table.options import Help, Percentage, Repeated
+from benchlake.models.errors import UsageError
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from benchlake.etl.queries.comparisons import Comparison
+    from benchlake.etl.queries.comparisons import Question
+    from benchlake.etl.queries.findings.review import Review
     from benchlake.etl.queries.output import Rows
     from benchlake.etl.queries.table.context import ReadContext
+    from benchlake.etl.snapshot.tables import Snapshot
     from benchlake.models.selection import Selection
 
 
@@ -24,27 +27,51 @@ class CompareOptions(NamedTuple):
     least_percent: Annotated[Percentage, Help("The least change that matters.", "PERCENT", url_key="least")] = 1.0
     verdict: Annotated[Repeated, Help("Only worse, better, unclear or too_few; a,b means either.", "NAME")] = ()
     family: Annotated[str, Help("Only throughput, bandwidth, latency or other.", "NAME")] = "all"
-    unexplained: Annotated[bool, Help("Only regressions without a note or a triaged alert.")] = False
-    match: Annotated[str, Help("Only rows whose names have all these words.", "WORDS", url_key="q")] = ""
+    unexplained: Annotated[bool, Help("Only regressions without a note, a decision or a triaged alert.")] = False
+    match: Annotated[
+        str, Help("Only rows whose names, notes or reasons have all these words.", "WORDS", url_key="q")
+    ] = ""
     sort: Annotated[str, Help("-COLUMN descends. Default: the worst first.", "COLUMN")] = ""
     unpaired: Annotated[bool, Help("List the failed, vanished and new tests instead.")] = False
+    findings: Annotated[bool, Help("List the findings instead: the better and worse rows by cause.")] = False
+    finding: Annotated[Repeated, Help("Only the rows of this finding. Repeatable.", "ID")] = ()
+    rerun: Annotated[bool, Help("List what to run again instead, for the rows with too few runs.")] = False
+
+
+QUESTION_OPTIONS = ("ref", "cmp", "normalise", "drop_outliers", "least_percent")
+"""The options that say what is compared, and not which of its rows are listed."""
 
 
 def rows(context: ReadContext, selection: Selection, options: CompareOptions) -> Rows:
     from benchlake.etl.queries import comparisons
 
-    comparison = compare_sides(context, selection, options)
-    if options.unpaired:
-        return comparison.unpaired
-    return comparisons.table(choose_rows(context, comparison, options))
+    review = review_sides(context, selection, options)
+    other = other_table(review, options)
+    return comparisons.table(choose_rows(review, options)) if other is None else other
 
 
-def compare_sides(context: ReadContext, selection: Selection, options: CompareOptions) -> Comparison:
+def count_records(context: ReadContext) -> int:
+    """How many notes, decisions and records of triage there are. They change the rows without a new snapshot."""
+    from benchlake.etl.triage.row_notes import ROW_NOTES
+    from benchlake.etl.triage.signoffs import SIGNOFFS
+
+    return len(context.journals.read(ROW_NOTES)) + len(context.journals.read(SIGNOFFS)) + len(context.triaged.records)
+
+
+def review_sides(context: ReadContext, selection: Selection, options: CompareOptions) -> Review:
     """The whole comparison of `options.ref` with `options.cmp`. `selection` applies to both."""
-    from benchlake.etl.queries import comparisons
+    from benchlake.etl.queries.comparisons import compare
+    from benchlake.etl.queries.findings.review import Review
 
-    question = comparisons.Question.parse(
-        context.snapshot,
+    snapshot = context.snapshot
+    return Review(context, compare(snapshot, question_of(snapshot, selection, options), context.settings))
+
+
+def question_of(snapshot: Snapshot, selection: Selection, options: CompareOptions) -> Question:
+    from benchlake.etl.queries.comparisons import Question
+
+    return Question.parse(
+        snapshot,
         options.ref,
         options.cmp,
         selection,
@@ -52,16 +79,50 @@ def compare_sides(context: ReadContext, selection: Selection, options: CompareOp
         drop_outliers=options.drop_outliers,
         least_percent=options.least_percent,
     )
-    return comparisons.compare(context.snapshot, question, context.settings)
 
 
-def choose_rows(context: ReadContext, comparison: Comparison, options: CompareOptions) -> pl.DataFrame:
+def other_table(review: Review, options: CompareOptions) -> pl.DataFrame | None:
+    """The table that the options ask for in place of the rows, if they do."""
+    from benchlake.etl.queries.comparisons.reruns import reruns
+    from benchlake.etl.queries.comparisons.unpaired import listed_unpaired
+
+    if options.unpaired + options.findings + options.rerun > 1:
+        raise UsageError("unpaired, findings and rerun are three different tables; ask for one")
+    if options.unpaired:
+        return listed_unpaired(review.comparison.unpaired)
+    if options.rerun:
+        return reruns(review.comparison, choose_rows(review, options))
+    return _choose_findings(review, options) if options.findings else None
+
+
+def choose_rows(review: Review, options: CompareOptions) -> pl.DataFrame:
     """The comparison's rows that the options keep, in the order that they ask for."""
-    from benchlake.etl.queries import comparisons
-    from benchlake.etl.queries.comparisons.explanations import with_explanations
-    from benchlake.etl.triage.row_notes import ROW_NOTES
+    from benchlake.etl.queries.comparisons import filter_and_sort
 
-    kept = comparison.rows
-    if options.unexplained:
-        kept = with_explanations(comparison, context.triaged, context.journals.read(ROW_NOTES)).filter("unexplained")
-    return comparisons.filter_and_sort(kept, options.verdict, options.sort, options.match, options.family)
+    kept = review.explained_rows.filter("unexplained") if options.unexplained else review.rows
+    kept = review.rows_of(kept, options.finding)
+    return filter_and_sort(kept, options.verdict, options.sort, options.match, options.family)
+
+
+def _choose_findings(review: Review, options: CompareOptions) -> pl.DataFrame:
+    """The findings that have a chosen row. The words to match may also be in a finding's title or cause."""
+    import polars as pl
+
+    from benchlake.etl.queries.comparisons import filter_and_sort
+
+    def ids_with_rows(options: CompareOptions) -> pl.Expr:
+        keys = choose_rows(review, options._replace(sort=""))["key"].implode()
+        findings = [each.finding for each in review.findings]
+        return pl.col("id").is_in(
+            [each.id for each in findings if each.rows is not None and each.rows["key"].is_in(keys).any()]
+        )
+
+    table = review.table()
+    if options.verdict or options.finding or options.unexplained or options.family != "all":
+        table = table.filter(ids_with_rows(options._replace(match="")))
+    if words := options.match.lower().split():
+        text = pl.concat_str("title", "cause", "decision", separator=" ").str.to_lowercase()
+        table = table.filter(
+            ids_with_rows(options) | pl.all_horizontal(text.str.contains(word, literal=True) for word in words)
+        )
+    return filter_and_sort(table, sort=options.sort)

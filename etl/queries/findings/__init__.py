@@ -1,0 +1,1 @@
+"""A comparison as a few findings, what people decided about them, and where its sign-off stands."""
