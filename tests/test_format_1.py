@@ -33,6 +33,8 @@ NEWER = f"has format {FORMAT_VERSION + 1}, from a newer benchlake"
 # What the commands need besides --lake. Those that are not named need nothing.
 ARGUMENTS = {
     "alert": [ALERT],
+    "annotate": ["Text", "--match", "ip4"],
+    "decide": ["f1", "--undo"],
     "backfill": ["HEAD~1..HEAD", "--", "true"],
     "bisect": [ALERT, "--", "true"],
     "close-issue": ["k1"],
@@ -75,7 +77,9 @@ def assert_the_records_hold(lake):
     assert (alert["id"], alert["status"], alert["owner"]) == (ALERT, "acknowledged", "tester")
     assert alert["suspect"] == "ip4-lookup"
     assert "The link stays down" in listed("failures", "--where", "build=11")
-    explained = opened.compare({"build": "1"}, {"build": "11"}, job=DAILY)["key"].tolist()
+    compared = opened.compare({"build": "1"}, {"build": "11"}, job=DAILY)
+    explained = compared["key"].tolist()
+    assert compared["note"].tolist() == ["Accepted for now"]
     assert "12" not in set(opened.measurements()["build"])  # withdrawn
     stored = LakeStore(str(lake))
     assert [note.text for note in NOTES.read(stored)] == ["Firmware upgraded"]

@@ -9,6 +9,7 @@ from benchmarks.suites import (
     culprits,
     dashboard,
     detection,
+    findings,
     flame,
     formats,
     functions,
@@ -44,6 +45,7 @@ SUITES = {
     "culprits": culprits.CASES,
     "python": python_api.CASES,
     "releases": releases.CASES,
+    "findings": findings.CASES,
     "dashboard": dashboard.CASES,
     "report": report.CASES,
 }

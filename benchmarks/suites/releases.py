@@ -50,15 +50,20 @@ def comparisons(bench: Bench) -> Iterator[Row]:
         time.sleep(CACHE_FILL_SECONDS)
         fetch(server.address, "/comparisons")
         # Each request has its own least change, so that no answer comes from a cache.
-        least = iter(np.linspace(1, 1.1, 3 * bench.repeat))
+        least = iter(np.linspace(1, 1.1, 5 * bench.repeat))
 
         def served(path: str, **keys: str) -> Callable[[], float]:
             return lambda: fetch(server.address, f"{path}?{urlencode({**keys, 'least': next(least)})}").seconds
 
         yield measure(
-            f"Comparison of {size} tests, server time", served("/comparisons", **few), lambda: plain(**few), 90
+            f"Comparison of {size} tests, server time",
+            served("/comparisons", view="rows", **few),
+            lambda: plain(**few),
+            90,
         )
-        yield measure("Two whole releases, server time", served("/comparisons"), plain, 300)
+        yield measure("Findings of two whole releases, server time", served("/comparisons"), plain, 500)
+        yield measure("The same from the API", served("/api/v1/compare", findings="on"), plain, 500)
+        yield measure("Rows of two whole releases, server time", served("/comparisons", view="rows"), plain, 300)
         yield measure(
             "Two whole releases as CSV", served("/api/v1/compare", format="csv"), lambda: plain().to_csv(), 500
         )

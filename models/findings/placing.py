@@ -8,15 +8,18 @@ import numpy as np
 from benchlake.models.alerts.candidates import Group
 from benchlake.models.alerts.controls import MetricKind
 from benchlake.models.alerts.scope import PRECISE, Scope
+from benchlake.models.alerts.sizes import LEAST_FACTOR
 from benchlake.models.arrays import Mask, Positions
 from benchlake.models.findings.moves import MovedTests
 from benchlake.models.findings.nesting import settle_overlaps, split_off_larger
-from benchlake.models.findings.scopes import clearest_scope
+from benchlake.models.findings.scopes import clearest_scope, exact_scopes
 
 ROUNDS = 2
 """The scopes of the gains are known only after the first round, and may clear up those of the losses."""
 MOST_SCOPES = 30
 """For each kind of metric and each direction. Nobody reads more, and the rest are listed as scattered."""
+MOST_FOR_SIZES = 12
+"""Among more changes than this, a few are sure to share something and to agree in size."""
 
 
 class PlacedTests(NamedTuple):
@@ -68,7 +71,20 @@ def _next_scope(moved: MovedTests, rows: Positions, steady: Mask, is_contested: 
     scope = clearest_scope(moved.features, tests & ~is_contested, steady & ~is_contested)
     if scope is None and (tests & is_contested).any():
         scope = clearest_scope(moved.features, tests, steady)
-    return scope or _whole_lab(moved, rows, steady)
+    return scope or _whole_lab(moved, rows, steady) or _among_few(moved, rows, steady)
+
+
+def _among_few(moved: MovedTests, rows: Positions, steady: Mask) -> Scope | None:
+    """A part in which all tests clearly moved, and by about as much. A small lab has too few for counts to prove it."""
+    clear = rows[moved.is_beyond_luck(rows)]
+    if len(rows) > MOST_FOR_SIZES or len(clear) < 2:
+        return None
+    others = steady | moved.candidates.tests_of(np.setdiff1d(rows, clear))
+    for scope in exact_scopes(moved.features, moved.candidates.tests_of(clear), others):
+        sizes = moved.candidates.size[clear[scope.inside[moved.candidates.test[clear]]]]
+        if sizes.max() <= LEAST_FACTOR * sizes.min():
+            return scope
+    return None
 
 
 def _whole_lab(moved: MovedTests, rows: Positions, steady: Mask) -> Scope | None:

@@ -4,7 +4,7 @@ An alert's scope covers all changes of one night. Between two releases many caus
 the most evidence is taken first, whatever share of the changes it has.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +71,7 @@ class Features(NamedTuple):
         return np.bincount(self.features[tests[self.tests]], minlength=len(self.terms))
 
 
-class _Part(NamedTuple):
+class _LabPart(NamedTuple):
     """The tests that have all of some features."""
 
     score: float
@@ -100,17 +100,24 @@ def clearest_scope(features: Features, moved: Mask, steady: Mask) -> Scope | Non
     return _scope_of(features, terms, moved, steady)
 
 
+def exact_scopes(features: Features, moved: Mask, steady: Mask) -> Iterator[Scope]:
+    """Each feature that several moved tests have and no steady one, the commonest first."""
+    hits = np.where(features.counts(steady) == 0, features.counts(moved), 0)
+    for feature in np.argsort(-hits, kind="stable")[: np.count_nonzero(hits > 1)]:
+        yield _scope_of(features, [int(feature)], moved, steady)
+
+
 def _scope_of(features: Features, chosen: Sequence[int], moved: Mask, steady: Mask) -> Scope:
     inside = features.having_all(chosen, len(moved))
     terms = {name: [value] for name, value in (features.terms[feature] for feature in chosen)}
     return Scope(terms, inside, int((moved & inside).sum()), int((steady & inside).sum()))
 
 
-def _clearest_part(features: Features, moved: Mask, steady: Mask) -> _Part | None:
+def _clearest_part(features: Features, moved: Mask, steady: Mask) -> _LabPart | None:
     """The best part with up to MOST_TERMS features, found by narrowing the best few, one feature at a time."""
     totals = int(moved.sum()), int(steady.sum())
-    pursued = [(_Part(0, (), *totals), features)]
-    found: list[_Part] = []
+    pursued = [(_LabPart(0, (), *totals), features)]
+    found: list[_LabPart] = []
     for _ in range(MOST_TERMS):
         offers = [(part, own) for parent, own in pursued for part in _narrower(parent, own, moved, steady, totals)]
         found += [part for part, _ in offers]
@@ -125,7 +132,7 @@ def _clearest_part(features: Features, moved: Mask, steady: Mask) -> _Part | Non
     return chosen if chosen and chosen.score >= -np.log(FALSE_ALERTS) else None
 
 
-def _narrower(parent: _Part, own: Features, moved: Mask, steady: Mask, totals: tuple[int, int]) -> list[_Part]:
+def _narrower(parent: _LabPart, own: Features, moved: Mask, steady: Mask, totals: tuple[int, int]) -> list[_LabPart]:
     """The best parts with one more feature than `parent`, and the best in which enough tests moved."""
     hits = own.counts(moved)
     misses = own.counts(steady)
@@ -139,7 +146,7 @@ def _narrower(parent: _Part, own: Features, moved: Mask, steady: Mask, totals: t
     ranked = np.argsort(-scores.round(9), kind="stable")
     enough = ranked[(hits >= LEAST_SHARE_MOVED * (hits + misses))[ranked]]
     return [
-        _Part(float(scores[place]), (*parent.features, int(useful[place])), int(hits[place]), int(misses[place]))
+        _LabPart(float(scores[place]), (*parent.features, int(useful[place])), int(hits[place]), int(misses[place]))
         for place in dict.fromkeys([*ranked[: 2 * SCOPES_PURSUED], *enough[:1]])
     ]
 
@@ -150,9 +157,9 @@ def _fit(moved: Positions, steady: Positions) -> Floats:
     return np.asarray(special.xlogy(moved, moved / total) + special.xlogy(steady, steady / total))
 
 
-def _distinct(offers: Iterable[tuple[_Part, Features]]) -> list[tuple[_Part, Features]]:
+def _distinct(offers: Iterable[tuple[_LabPart, Features]]) -> list[tuple[_LabPart, Features]]:
     """The first of the parts that have the same counts. An area and a word in its tests' names are one part."""
-    by_counts: dict[tuple[int, int], tuple[_Part, Features]] = {}
+    by_counts: dict[tuple[int, int], tuple[_LabPart, Features]] = {}
     for part, own in offers:
         by_counts.setdefault((part.moved, part.steady), (part, own))
     return list(by_counts.values())

@@ -91,7 +91,7 @@ def test_the_feed_and_the_bug_report_say_the_same(lake, team, alerts):
 def test_a_rise_from_zero_is_said_in_every_table(team, alerts):
     for address in (
         *("/alerts?view=compliance&test=scan", f"/alerts/{alerts[FROM_ZERO].id}", "/test?test_id=scan"),
-        *("/trending?test=scan", "/build?job=ci&build=26", "/comparisons?ref=build=25&cmp=build=26"),
+        *("/trending?test=scan", "/build?job=ci&build=26", "/comparisons?ref=build=25&cmp=build=26&view=rows"),
     ):
         cells = text(find(shown(team, address), html.Td))
         assert ("from 0" in cells, "n/a" in cells) == (True, False), address

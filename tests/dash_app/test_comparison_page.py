@@ -7,14 +7,16 @@ from urllib.parse import parse_qsl, urlsplit
 import polars as pl
 import pytest
 
+from benchlake import Lake
 from benchlake.dash_app.actions import ACTIONS
 from benchlake.dash_app.app import create_app
 from benchlake.etl.ingest.context.labels import Labels
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import DOWNLOADS, Question, compare
-from benchlake.etl.queries.comparisons.explanations import alerts_between, noted_versions, with_explanations
+from benchlake.etl.queries.comparisons.explanations import alerts_between
+from benchlake.etl.queries.findings.review import Review
 from benchlake.etl.triage.decisions import triage
-from benchlake.etl.triage.row_notes import ROW_NOTES, set_note
+from benchlake.etl.triage.row_notes import ROW_NOTES
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
@@ -68,7 +70,7 @@ def comparison_of(lake, ref, cmp):
 
 
 def explained(lake, ref="release=2606", cmp="release=2610"):
-    rows = with_explanations(comparison_of(lake, ref, cmp), request_to(lake).triaged, ROW_NOTES.read(lake))
+    rows = Review(request_to(lake), comparison_of(lake, ref, cmp)).explained_rows
     return {row["test"].removeprefix("ethip4-"): row for row in rows.to_dicts()}
 
 
@@ -100,21 +102,20 @@ def test_a_regression_is_explained_by_its_note_or_by_a_triaged_alert(lake):
     ]
 
     triage(lake, triaged, "tester", [alert], note="A new check")
-    set_note(lake, "tester", [rows["l2base"]["key"]], ">", "Accepted")
+    Lake(lake.url).annotate("Accepted", key=rows["l2base"]["key"])
     rows = explained(lake)
     assert (rows["ip4base"]["alert_note"], rows["l2base"]["note"]) == ("A new check", "Accepted")
     assert not any(row["unexplained"] for row in rows.values())
     assert explained(lake, "release=2602", "release=2606")["l2base"]["note"] is None
 
-    set_note(lake, "tester", [rows["l2base"]["key"]], ">", "")
+    Lake(lake.url).annotate("", key=rows["l2base"]["key"])
     triage(lake, triaged, "tester", [alert], status="false_alarm")
     assert all(row["unexplained"] for row in explained(lake).values())
 
 
 def test_a_note_stays_with_the_versions_that_it_was_written_for(lake):
     sides = ("commit=00000000c", "commit=00000000d")
-    comparison = comparison_of(lake, *sides)
-    set_note(lake, "tester", comparison.rows["key"].to_list(), noted_versions(comparison.question), "Known")
+    Lake(lake.url).annotate("Known", ref=sides[0], cmp=sides[1], match="ip4base")
     assert explained(lake, *sides)["ip4base"]["note"] == "Known"
     assert explained(lake, sides[0], "commit=00000000e")["ip4base"]["note"] is None
 
@@ -227,7 +228,7 @@ def test_quick_clicks_and_typing_with_slow_answers_give_what_was_asked(page, ser
     def sides():
         return sorted(pair for pair in parse_qsl(urlsplit(page.url).query) if pair[0] in ("ref", "cmp"))
 
-    visit(page, serve_lake(history) + "/comparisons")
+    visit(page, serve_lake(history) + "/comparisons?view=rows")
     slow_answers(page, 400)
     page.get_by_label("Swap sides").click()
     page.get_by_role("link", name="Choose sides").click()

@@ -46,7 +46,7 @@ def test_the_tabs_together_hold_every_test_of_the_matrix(client):
 
 def test_each_cell_with_a_fault_opens_all_of_its_failures(client):
     cells = components(view_of(client.get("/coverage?failed.q=nothing")), "A")
-    faulty = [cell for cell in cells if cell.get("className") in ("bad", "warn")]
+    faulty = [cell for cell in cells if cell.get("className") in ("bad", "warn") and "vanished" not in cell["href"]]
     opened = [download(client, f"{cell['href']}&download=coverage-failed.csv") for cell in faulty]
     assert [rows.select("area", "test_type", "status").rows() for rows in opened] == [
         [("container_memif", "mrr", "mixed")],
@@ -58,7 +58,7 @@ def test_each_cell_with_a_fault_opens_all_of_its_failures(client):
 @pytest.mark.parametrize(("query", "count"), [("", 2), ("view=failed", 0), ("release=2606", 0)])
 def test_a_tile_leads_to_failures_only_if_there_are_some_elsewhere(client, query, count):
     links = components(view_of(client.get(f"/coverage?{query}")), "A")
-    assert sum("tile" in each.get("className", "") for each in links) == count
+    assert sum("tile" in each.get("className", "") and "view=failed" in each["href"] for each in links) == count
 
 
 def test_a_time_range_is_shown_and_passed_on_and_an_order_may_go_stale(client):

@@ -71,7 +71,7 @@ def alert(views):
 
 @pytest.fixture(scope="module")
 def row(views):
-    return next(address for address in addresses(shown(views, COMPARISON)) if "row=" in address)
+    return next(address for address in addresses(shown(views, f"{COMPARISON}&view=rows")) if "row=" in address)
 
 
 def boxes(view):
@@ -99,7 +99,7 @@ def test_a_function_that_vanished_is_seen_in_the_old_widths(views, alert):
 
 
 def test_a_gain_is_drawn_with_the_old_widths(views):
-    swapped = "/comparisons?cmp=build=7,8,9&ref=build=10,11,12"
+    swapped = "/comparisons?cmp=build=7,8,9&ref=build=10,11,12&view=rows"
     opened = next(address for address in addresses(shown(views, swapped)) if "row=" in address)
     escape = boxes(shown(views, opened))["escape"]
     assert (escape.className, escape.style["width"][:2]) == ("cheaper-3 suspect", "42")

@@ -108,7 +108,7 @@ def test_a_reader_filters_by_a_parameter_and_compares_two_of_its_values(page, se
     page.get_by_text("Clear all").click()
     page.wait_for_url(f"{site}/trending")
 
-    page.goto(f"{site}/comparisons?{PYTEST}&ref=param.CODEC=lz4&pick=build")
+    page.goto(f"{site}/comparisons?{PYTEST}&ref=param.CODEC=lz4&view=rows&pick=build")
     page.locator(".picks").get_by_text("codec").click()
     page.get_by_label("Compared: zstd").click()
     page.get_by_role("heading", name="codec=zstd against codec=lz4").wait_for()

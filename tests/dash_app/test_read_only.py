@@ -60,6 +60,7 @@ def test_reading_leaves_the_lake_as_it_is(lakes, tmp_path, snapshot):
         done = CliRunner().invoke(app, [query.command, *flags, "--lake", lake.url, "-o", str(tmp_path / "out.csv")])
         assert done.exit_code == 0, done.exception
 
+    assert lake.signoff(ref="build=1,2,3", cmp="build=8,9,10")["status"] == "held"
     addresses = {
         "/alerts/<id>": f"/alerts/{lake.alerts()['id'][0]}",
         "/build": f"/build?job={DAILY}&build=8",

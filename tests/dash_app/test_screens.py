@@ -11,7 +11,9 @@ from tests.dash_app.screen_checks import PHONE, TABLET, axe_faults, layout_fault
 WALK = (
     "/",
     "/trending?test=ethip6-ip6scale2m&testbed=3n-icx&cores=1c",
-    "/comparisons?area=gso",
+    "/comparisons",
+    "/comparisons?area=gso&view=rows",
+    "/comparisons?view=rerun",
     "/releases?area=crypto",
     "/releases?view=percentiles&test=ethip4-ip4base&testbed=2n-icx&cores=1c&driver=avf",
     "/coverage?area=crypto",

@@ -74,7 +74,7 @@ def _tiles(request: Request, comparison: Comparison, counts: dict[str, int], une
     statuses = ", ".join(f"{unpaired.get(status, 0):,} {status}" for status in ("failed", "vanished", "new"))
     return kit.grid(
         tile("Worse", counts[WORSE], share(WORSE), "bad", verdict="worse"),
-        tile("Unexplained", unexplained, "worse, with no note or decision", "warn", unexplained="on"),
+        tile("Unexplained", unexplained, "no note or decision", "warn", unexplained="on"),
         tile("Better", counts[BETTER], share(BETTER), "good", verdict="better"),
         tile("No clear change", counts[UNCLEAR], share(UNCLEAR), "neutral", verdict="unclear"),
         tile("Too few to judge", counts[TOO_FEW], share(TOO_FEW), "neutral", verdict="too_few"),

@@ -84,7 +84,9 @@ class Titler:
         labels = self._suite_labels(moved)
         if suites := scope.terms.get(SUITE.key):
             scope = scope._replace(terms=scope.terms | {SUITE.key: [labels[suite] for suite in suites]})
-        if scope.terms or not (jobs := self._jobs_of(moved)):
+        jobs = self._jobs_of(moved)
+        is_all_compared = self._compared is not None and not (self._compared & ~self._in_stream_of(moved)).any()
+        if scope.terms or not jobs or (is_all_compared and len(jobs) > 1):
             return self._with_job(titles.title_of_scope(scope, where), moved, scope.inside)
         whole = shortened(jobs, "jobs")
         suites = [labels[suite] for suite in self._watchlist.suites.among(moved)]

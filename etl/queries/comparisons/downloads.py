@@ -8,7 +8,7 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons.csit_layout import csit_layout
 from benchlake.etl.queries.comparisons.engine import TEST_DESCRIPTION
-from benchlake.etl.queries.comparisons.listing import REMARK_COLUMNS, Listing
+from benchlake.etl.queries.comparisons.listing import REMARK_COLUMNS, ListedRows
 from benchlake.etl.queries.comparisons.texts import comparison_text
 from benchlake.etl.queries.output import csv_chunks
 
@@ -27,7 +27,7 @@ class Download(NamedTuple):
     label: str
     filename: str
     mimetype: str
-    content: Callable[[Listing], bytes]
+    content: Callable[[ListedRows], bytes]
 
 
 def table(rows: pl.DataFrame) -> pl.DataFrame:
@@ -35,7 +35,7 @@ def table(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(COLUMNS)
 
 
-def write(listing: Listing, form: str) -> bytes:
+def write(listing: ListedRows, form: str) -> bytes:
     """The listed rows, in their order, in one of DOWNLOADS."""
     return DOWNLOADS[form].content(listing)
 
@@ -44,12 +44,12 @@ def _csv(rows: pl.DataFrame) -> bytes:
     return b"".join(csv_chunks(rows))
 
 
-def _csit_csv(listing: Listing) -> bytes:
+def _csit_csv(listing: ListedRows) -> bytes:
     """`csit_layout` as CSV. Its first heading is empty, and loses the quotes that polars gives it."""
     return _csv(csit_layout(listing.comparison, listing.rows)).removeprefix(b'""')
 
 
-def _raw_csv(listing: Listing) -> bytes:
+def _raw_csv(listing: ListedRows) -> bytes:
     return _csv(listing.comparison.values_of(listing.rows, REMARK_COLUMNS))
 
 

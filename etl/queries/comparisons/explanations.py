@@ -40,12 +40,17 @@ def alerts_between(comparison: Comparison, triaged: TriagedAlerts, rows: pl.Data
     changes = triaged.changes.drop_nulls("alert")
     trends = snapshot.series.select("testbed", "test_id", changed_metric="metric")[changes["series_index"]]
     steps = trends.hstack(changes.select("alert", "direction", step="result_index", step_percent="change_percent"))
+    one_range = pl.when(pl.col("ranges").list.len() == 0).then("bad_result_index")
+    steps = steps.join(triaged.alerts.select(alert="id", began=one_range), "alert")
+    steps = steps.with_columns(began=pl.coalesce("began", "step").cast(steps.schema["step"]))
     same_test = [pl.col(name).eq_missing(pl.col(f"ref_{name}")) for name in ("testbed", "test_id")]
     ends = {"ref": "ref_last_result", "cmp": "cmp_last_result"}
     is_one_series = pl.col("ref_series") == pl.col("cmp_series")
     found = rows.filter(same_test).select("key", "testbed", "test_id", "metric", **ends, is_one_series=is_one_series)
     found = found.join(steps, ["testbed", "test_id"], nulls_equal=True)
-    found = found.with_columns(places_in_code(snapshot, found, ("ref", "cmp", "step"), pl.col("is_one_series")))
+    found = found.with_columns(
+        places_in_code(snapshot, found, ("ref", "cmp", "step", "began"), pl.col("is_one_series"))
+    )
     ref = pl.col("ref")
     cmp = pl.col("cmp")
     step = pl.col("step")
@@ -53,7 +58,9 @@ def alerts_between(comparison: Comparison, triaged: TriagedAlerts, rows: pl.Data
     changed = pl.col("changed_metric").cast(pl.String)
     both_latencies = metric.is_in(LATENCY_METRICS) & changed.is_in(LATENCY_METRICS)
     is_variant = metric.is_in(list(METRICS)) & metric.str.starts_with(changed + "_")
-    is_between = (ref < step) != (cmp < step)
+    # A weekly test's step can join an alert that began later, which is then no account of these versions.
+    began = pl.when("is_one_series").then(step).otherwise("began")
+    is_between = ((ref < step) != (cmp < step)) & ((ref < began) != (cmp < began))
     candidates = found.filter(is_between).select(
         *("key", "changed_metric", "step_percent"),
         id="alert",

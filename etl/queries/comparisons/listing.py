@@ -12,7 +12,7 @@ REMARK_COLUMNS = ("note", "decision", "reason", "bug", "decided_by")
 """What people said of a row, and of its finding."""
 
 
-class Listing(NamedTuple):
+class ListedRows(NamedTuple):
     comparison: Comparison
     rows: pl.DataFrame
     """Those to list, in their order, with REMARK_COLUMNS."""

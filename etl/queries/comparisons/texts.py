@@ -3,7 +3,7 @@
 import polars as pl
 
 from benchlake.etl.queries.comparisons.document import CellsByHeading, TextDocument, findings_table, percent_cell
-from benchlake.etl.queries.comparisons.listing import Listing
+from benchlake.etl.queries.comparisons.listing import ListedRows
 from benchlake.etl.queries.comparisons.summary import count_verdicts, summarise
 from benchlake.models.dimensions import GROUPING, SUITE, label_of
 from benchlake.models.units import format_value
@@ -12,7 +12,7 @@ _LONGEST_MESSAGE = 100
 """A failure's message is cut here, because one long cell widens its whole column."""
 
 
-def comparison_text(listing: Listing, *, is_markdown: bool) -> bytes:
+def comparison_text(listing: ListedRows, *, is_markdown: bool) -> bytes:
     """The findings, the listed rows, their means and the unpaired tests."""
     ref, cmp = listing.comparison.labels
     document = TextDocument(is_markdown=is_markdown).heading(1, f"{cmp} against {ref}").paragraphs(*_preamble(listing))
@@ -22,7 +22,7 @@ def comparison_text(listing: Listing, *, is_markdown: bool) -> bytes:
     return document.table("Not compared", _unpaired(listing.comparison.unpaired)).encode()
 
 
-def _preamble(listing: Listing) -> list[str]:
+def _preamble(listing: ListedRows) -> list[str]:
     """The paragraphs above the tables: the versions, the counts and options, then each warning."""
     comparison, rows, counted, _ = listing
     question = comparison.question

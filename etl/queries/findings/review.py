@@ -12,7 +12,7 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons import Comparison
 from benchlake.etl.queries.comparisons.explanations import alerts_between, lasting, with_explanations
-from benchlake.etl.queries.comparisons.listing import Listing
+from benchlake.etl.queries.comparisons.listing import ListedRows
 from benchlake.etl.queries.comparisons.notes import RowNotes, notes_of
 from benchlake.etl.queries.findings.changes import ChangedFindings, changed_findings
 from benchlake.etl.queries.findings.decisions import DecidedFinding, with_decisions
@@ -183,10 +183,10 @@ class Review:
             )
         return pl.DataFrame(rows, _FINDINGS)
 
-    def listing(self, rows: pl.DataFrame, counted: pl.DataFrame | None = None) -> Listing:
+    def listing(self, rows: pl.DataFrame, counted: pl.DataFrame | None = None) -> ListedRows:
         """Some of `self.rows` for a download. `counted` are those that its summary counts; by default all."""
         counted = self.comparison.rows if counted is None else counted
-        return Listing(self.comparison, rows, counted, lambda: list(map(as_signed, self.findings)))
+        return ListedRows(self.comparison, rows, counted, lambda: list(map(as_signed, self.findings)))
 
 
 def as_signed(decided: DecidedFinding) -> SignedFinding:

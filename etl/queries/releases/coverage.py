@@ -48,9 +48,17 @@ INTERNAL_COLUMNS = ("result_indexes", "test_index", "section")
 
 
 def newest_release(snapshot: Snapshot, selection: Selection) -> str:
-    """The newest release that has a selected result, or else the newest of all. The lake must have a release."""
+    """The newest release that has a selected result, or else the newest of all. The lake must have a release.
+
+    If the selected tests vanished in the release after it, that one is returned, so that their absence shows.
+    """
     selected = snapshot.results["release"].filter(result_mask(snapshot, selection)).drop_nulls().unique().to_list()
-    return max(selected or releases(snapshot), key=natural_key)
+    known = releases(snapshot)
+    newest = max(selected or known, key=natural_key)
+    later = known[known.index(newest) + 1 :]
+    names_version = any(map(selection.values, VERSION_KEYS))
+    has_vanished = later and not names_version and len(vanished_tests(snapshot, selection.narrowed(release=later[0])))
+    return later[0] if has_vanished else newest
 
 
 def covered_tests(snapshot: Snapshot, selection: Selection, *, each_run: bool = False) -> pl.DataFrame:

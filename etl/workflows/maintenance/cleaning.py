@@ -17,7 +17,7 @@ from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.redaction import redacted_manifest, redacted_table
 from benchlake.etl.lake.schemas import ROW_ORDER
 from benchlake.etl.snapshot import store
-from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding
+from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, LakeFinding
 from benchlake.etl.workflows.maintenance.renaming import Renames, masked_table, with_masked_files
 from benchlake.models.errors import DamagedLakeError
 from benchlake.models.redaction.addresses import USERINFO_IN_TEXT
@@ -61,7 +61,7 @@ def _row_groups(data: bytes, coded: Collection[str] = ()) -> Iterator[pa.Table]:
     return (file.read_row_group(number, use_threads=False) for number in range(file.num_row_groups))
 
 
-def clean_other_files(lake: LakeStore, *, dry_run: bool) -> Iterator[Finding]:
+def clean_other_files(lake: LakeStore, *, dry_run: bool) -> Iterator[LakeFinding]:
     """Remove secrets from the ingest history, the journals, the listings and the files that were moved aside.
 
     Gives a finding for each file that had any. Runs and snapshots are cleaned elsewhere.
@@ -70,14 +70,14 @@ def clean_other_files(lake: LakeStore, *, dry_run: bool) -> Iterator[Finding]:
     files = [(entry.key, clean) for folder, clean in cleaners.items() for entry in lake.storage.walk(folder)]
     files.append((listings.KEY, _cleaned_listings))
 
-    def visit(file: tuple[str, Callable[[bytes], bytes]]) -> Finding | None:
+    def visit(file: tuple[str, Callable[[bytes], bytes]]) -> LakeFinding | None:
         key, clean = file
         stored = lake.storage.read_optional(key)
         if stored is None or clean(stored.data) == stored.data:
             return None
         if not dry_run:
             lake.storage.update(key, lambda data: data and clean(data))
-        return Finding("repaired", lake.storage.url_of(key), HAS_SECRET)
+        return LakeFinding("repaired", lake.storage.url_of(key), HAS_SECRET)
 
     return filter(None, lake.storage.overlap(visit, files))
 
@@ -117,7 +117,7 @@ def _cleaned_damaged_file(data: bytes) -> bytes:
         return text.encode("latin-1")
 
 
-def remove_tainted_snapshots(lake: LakeStore, *, dry_run: bool) -> Iterator[Finding]:
+def remove_tainted_snapshots(lake: LakeStore, *, dry_run: bool) -> Iterator[LakeFinding]:
     """Delete the files of superseded snapshots that hold a secret. A reader that misses one takes the current one."""
     entries = lake.storage.walk(store.FOLDER)
     pointer = store.read_pointer(lake).pointer
@@ -126,7 +126,7 @@ def remove_tainted_snapshots(lake: LakeStore, *, dry_run: bool) -> Iterator[Find
         if not is_current and (stored := lake.storage.read_optional(key)) and _has_secret(stored.data):
             if not dry_run:
                 lake.storage.delete(key)
-            yield Finding("repaired", lake.storage.url_of(key), HAS_SECRET)
+            yield LakeFinding("repaired", lake.storage.url_of(key), HAS_SECRET)
 
 
 def _has_secret(data: bytes) -> bool:

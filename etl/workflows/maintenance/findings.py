@@ -10,7 +10,7 @@ ASIDE_FOLDER = "damaged"
 FindingKind = Literal["repaired", "lost", "accepted", "failed", "skipped"]
 
 
-class Finding(msgspec.Struct, frozen=True):
+class LakeFinding(msgspec.Struct, frozen=True):
     """One line of the report: what was wrong with a file, and what became of that."""
 
     kind: FindingKind

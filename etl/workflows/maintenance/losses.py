@@ -9,7 +9,7 @@ import msgspec
 from benchlake.etl.lake.journal import Journal
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_of
-from benchlake.etl.workflows.maintenance.findings import Finding, Loss
+from benchlake.etl.workflows.maintenance.findings import LakeFinding, Loss
 
 _CURE = (
     "the next ingest reloads what its sources still have; "
@@ -60,7 +60,7 @@ class LossLedger:
         self._in_force = {file: record for file, record in latest.items() if isinstance(record, Accepted)}
         self._new: list[Accepted | Ended] = []
 
-    def judge(self, losses: Sequence[Loss]) -> Iterator[Finding]:
+    def judge(self, losses: Sequence[Loss]) -> Iterator[LakeFinding]:
         """A finding for each loss: `accepted` if a record covers all of it, and otherwise `lost`."""
         for loss in losses:
             record = self._in_force.pop(loss.key, None)
@@ -72,10 +72,10 @@ class LossLedger:
                 self._new.append(record)
             url = self._lake.storage.url_of(loss.key)
             if record is None:
-                yield Finding("lost", url, f"{loss.cause}; {_CURE}")
+                yield LakeFinding("lost", url, f"{loss.cause}; {_CURE}")
             else:
                 decision = f"{record.author}, {record.time:%Y-%m-%d}: {record.reason}"
-                yield Finding("accepted", url, f"{loss.cause} ({decision})")
+                yield LakeFinding("accepted", url, f"{loss.cause} ({decision})")
 
     def save(self, unchecked: Collection[RunId]) -> None:
         """Append the new records, and end the acceptances of files that have come back.

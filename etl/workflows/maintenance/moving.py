@@ -16,7 +16,7 @@ from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId, job_folder, run_key
 from benchlake.etl.lake.profiles import ProfileId
 from benchlake.etl.lake.schemas import TABLES
-from benchlake.etl.workflows.maintenance.findings import Finding
+from benchlake.etl.workflows.maintenance.findings import LakeFinding
 from benchlake.models.errors import DamagedLakeError, StorageError, UnreadableFileError
 from benchlake.models.redaction.names import numbered
 from benchlake.models.redaction.redactor import redact
@@ -30,7 +30,7 @@ def masked_run(run: RunId) -> RunId:
     return RunId(redact(run.job), redact(run.build))
 
 
-def move_run(lake: LakeStore, run: RunId, *, dry_run: bool) -> Finding:
+def move_run(lake: LakeStore, run: RunId, *, dry_run: bool) -> LakeFinding:
     """Give the run its masked name, or say why it has to keep its own."""
     url = lake.storage.url_of(run_key("results", run))
     try:
@@ -39,8 +39,8 @@ def move_run(lake: LakeStore, run: RunId, *, dry_run: bool) -> Finding:
             lake.storage.delete(f"{run_key('results', run)}.absent")
             _move(lake, run)
     except (StorageError, DamagedLakeError, UnreadableFileError) as error:
-        return Finding("skipped", url, f"{_CAUSE}, which cannot be moved: {error}")
-    return Finding("repaired", url, _CAUSE)
+        return LakeFinding("skipped", url, f"{_CAUSE}, which cannot be moved: {error}")
+    return LakeFinding("repaired", url, _CAUSE)
 
 
 def _move(lake: LakeStore, run: RunId) -> None:

@@ -10,7 +10,7 @@ from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.profiles import ProfileId, decode_profile, stored_profiles, without_secrets, write_profile
 from benchlake.etl.lake.schemas import PROFILES, PROFILES_TABLE
 from benchlake.etl.workflows.maintenance.cleaning import HAS_SECRET
-from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding, Loss
+from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, LakeFinding, Loss
 from benchlake.etl.workflows.maintenance.moving import remove_empty_folder
 from benchlake.etl.workflows.maintenance.repair import RunReport, VerifyOptions, set_aside
 from benchlake.models.errors import DamagedLakeError, StorageError
@@ -20,7 +20,7 @@ from benchlake.models.redaction.redactor import redact
 class ProfileReport(NamedTuple):
     """What checking one profile found."""
 
-    finding: Finding | None = None
+    finding: LakeFinding | None = None
     loss: Loss | None = None
     """Its cause lacks a subject, as in `is missing`."""
 
@@ -39,7 +39,7 @@ def verify_profile(lake: LakeStore, options: VerifyOptions, profile_id: ProfileI
     try:
         return _verify(lake, profile_id, dry_run=options.dry_run)
     except StorageError as error:
-        return ProfileReport(Finding("failed", lake.storage.url_of(profile_id.key), str(error)))
+        return ProfileReport(LakeFinding("failed", lake.storage.url_of(profile_id.key), str(error)))
 
 
 def _verify(lake: LakeStore, profile_id: ProfileId, *, dry_run: bool) -> ProfileReport:
@@ -60,12 +60,12 @@ def _verify(lake: LakeStore, profile_id: ProfileId, *, dry_run: bool) -> Profile
         return ProfileReport()
     if not dry_run:
         write_profile(lake, profile_id, profile)
-    return ProfileReport(Finding("repaired", url, HAS_SECRET))
+    return ProfileReport(LakeFinding("repaired", url, HAS_SECRET))
 
 
 def remove_unused_profiles(
     lake: LakeStore, options: VerifyOptions, reports: Mapping[RunId, RunReport], in_use: Collection[ProfileId]
-) -> Iterator[Finding]:
+) -> Iterator[LakeFinding]:
     """Delete the profiles that no result has, such as replaced ones, and yield a finding for each."""
     # A results file that was not read, or that is lost and may be restored, could refer to any profile of its job.
     unsure = {run.job for run, report in reports.items() if not report.is_checked or _has_lost_results(run, report)}
@@ -78,9 +78,9 @@ def remove_unused_profiles(
         try:
             if not options.dry_run:
                 _delete(lake, options, profile_id)
-            yield Finding("repaired", url, "no result has this profile")
+            yield LakeFinding("repaired", url, "no result has this profile")
         except StorageError as error:
-            yield Finding("skipped", url, f"no result has this profile, but it stays: {error}")
+            yield LakeFinding("skipped", url, f"no result has this profile, but it stays: {error}")
 
 
 def _delete(lake: LakeStore, options: VerifyOptions, profile_id: ProfileId) -> None:

@@ -21,7 +21,7 @@ from benchlake.etl.storage import Entry, Stored
 from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workflows.maintenance.cleaning import HAS_SECRET, cleaned_parquet
 from benchlake.etl.workflows.maintenance.details import DetailFile, derive_costs, read_detail, same_costs
-from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, Finding, FindingKind, Loss
+from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, FindingKind, LakeFinding, Loss
 from benchlake.etl.workflows.maintenance.losses import Acceptance
 from benchlake.etl.workflows.maintenance.renaming import NamePair, Renames
 from benchlake.etl.workflows.maintenance.reparse import reparse
@@ -63,7 +63,7 @@ class RunToVerify(NamedTuple):
 class RunReport:
     """What checking one run found."""
 
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[LakeFinding] = field(default_factory=list)
     losses: list[Loss] = field(default_factory=list)
     is_checked: bool = False
     """False if the run may have losses that were not looked for."""
@@ -87,7 +87,7 @@ def verify_run(lake: LakeStore, options: VerifyOptions, subject: RunToVerify) ->
     try:
         retry_conflicts(attempt)
     except StorageError as error:
-        report.findings.append(Finding("failed", lake.storage.url_of(run_key("results", subject.run)), str(error)))
+        report.findings.append(LakeFinding("failed", lake.storage.url_of(run_key("results", subject.run)), str(error)))
     return report
 
 
@@ -107,7 +107,7 @@ class _Repair:
         self._subject = subject
         self._run = subject.run
         self._key = run_key("results", subject.run)
-        self._findings: list[Finding] = []
+        self._findings: list[LakeFinding] = []
         self._losses: list[Loss] = []
         self._to_set_aside: dict[str, Stored] = {}
         """The files to copy to ASIDE_FOLDER, by key."""
@@ -131,7 +131,7 @@ class _Repair:
                 if stored and (cleaned := cleaned_parquet(stored.data, renames)):
                     if not self._options.dry_run:
                         self._storage.write(key, cleaned, stored.etag)
-                    report.findings.append(Finding("repaired", self._storage.url_of(key), HAS_SECRET))
+                    report.findings.append(LakeFinding("repaired", self._storage.url_of(key), HAS_SECRET))
                     has_secrets = True
         return has_secrets
 
@@ -290,4 +290,4 @@ class _Repair:
         return ConflictError(f"{self._storage.url_of(self._key)}: another writer keeps replacing it; try again")
 
     def _add_finding(self, kind: FindingKind, key: str, cause: str) -> None:
-        self._findings.append(Finding(kind, self._storage.url_of(key), cause))
+        self._findings.append(LakeFinding(kind, self._storage.url_of(key), cause))

@@ -21,7 +21,7 @@ from benchlake.etl.lake.withdrawals import recorded_withdrawals
 from benchlake.etl.snapshot.store import POINTER_KEY, read_pointer, read_snapshot
 from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workflows.maintenance.cleaning import clean_other_files, remove_tainted_snapshots
-from benchlake.etl.workflows.maintenance.findings import Finding
+from benchlake.etl.workflows.maintenance.findings import LakeFinding
 from benchlake.etl.workflows.maintenance.losses import LossLedger
 from benchlake.etl.workflows.maintenance.moving import masked_run, move_run
 from benchlake.etl.workflows.maintenance.profiles import profiles_in_use, remove_unused_profiles, verify_profile
@@ -43,9 +43,9 @@ class VerifyReport(msgspec.Struct):
     """In a dry run, what it would be."""
     dry_run: bool = False
     runs: int = 0
-    findings: list[Finding] = []
+    findings: list[LakeFinding] = []
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: LakeFinding) -> None:
         """Log a finding and keep it, both without secrets."""
         finding = replace(finding, url=redact(finding.url), cause=redact(finding.cause))
         label = "would repair" if self.dry_run and finding.kind == "repaired" else finding.kind
@@ -90,9 +90,9 @@ class Verification:
         """Replace a wrong snapshot, remove old ones that hold secrets, and return all the findings."""
         url = self._lake.storage.url_of(POINTER_KEY)
         if self._refresh:
-            self._add(Finding("failed", url, line) for line in self._refresh.publish())
+            self._add(LakeFinding("failed", url, line) for line in self._refresh.publish())
         if self._is_snapshot_wrong:
-            self._report.add(Finding("repaired", url, "the snapshot does not agree with the runs"))
+            self._report.add(LakeFinding("repaired", url, "the snapshot does not agree with the runs"))
         self._add(remove_tainted_snapshots(self._lake, dry_run=self._options.dry_run))
         return self._report
 
@@ -133,7 +133,7 @@ class Verification:
         if renamed:
             move_anchors(self._lake, self._settings, renamed)
 
-    def _add(self, findings: Iterable[Finding]) -> None:
+    def _add(self, findings: Iterable[LakeFinding]) -> None:
         for finding in findings:
             self._report.add(finding)
 

@@ -98,7 +98,9 @@ def test_failures_and_the_matrix_count_every_test(snapshot):
         ("ethip4-broken", "No traffic forwarded"),
         ("ethip4-base", "No traffic forwarded"),
     ]
-    cells = what_ran_where(tests).filter(area="ip4").select("testbed", "tests", "failed", "mixed", "results")
+    cells = (
+        what_ran_where(tests, tests.clear()).filter(area="ip4").select("testbed", "tests", "failed", "mixed", "results")
+    )
     assert cells.rows() == [("2n-spr", 1, 0, 0, 1), ("3n-icx", 9, 1, 1, 16)]
 
 

@@ -8,6 +8,7 @@ from benchlake import Lake
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import Question, compare, write
+from benchlake.etl.queries.comparisons.listing import ListedRows
 from benchlake.etl.queries.facets import facets
 from benchlake.etl.queries.lab.failures import select_failures
 from benchlake.etl.queries.measurements import select_results
@@ -205,7 +206,8 @@ def test_tests_without_an_area_get_a_geometric_mean_for_each_suite(tmp_path):
         ("io.py", 2, pytest.approx(300)),
         ("net.py", 1, pytest.approx(-50)),
     ]
-    words = write(comparison, comparison.rows, "text").decode().split()
+    rows = comparison.rows.with_columns(note=None, decision=None)
+    words = write(ListedRows(comparison, rows, rows, list), "text").decode().split()
     assert "io.py default other lower 2 +300.00%" in " ".join(words)
 
 

@@ -11,19 +11,22 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from benchlake.dash_app.app import create_app
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import (
     DOWNLOADS,
     Question,
     compare,
-    default_question,
     filter_and_sort,
     side_texts,
     write,
 )
+from benchlake.etl.queries.comparisons.question import newest_within
+from benchlake.etl.queries.findings.review import Review
 from benchlake.models.comparison import BETTER, TOO_FEW, UNCLEAR, WORSE
 from benchlake.models.errors import UsageError
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
+from tests.dash_app.page_requests import request_to
 from tests.etl.formats import documents
 from tests.raw_files import RawFiles, id_of, mrr
 
@@ -94,6 +97,11 @@ def releases(snapshot):
     return ask(snapshot)
 
 
+def written(lake, comparison, form, *choice):
+    review = Review(request_to(LakeStore(str(lake))), comparison)
+    return write(review.listing(filter_and_sort(review.rows, *choice)), form)
+
+
 def row(comparison, name):
     return comparison.rows.row(by_predicate=pl.col("test_id") == id_of(name), named=True)
 
@@ -103,7 +111,8 @@ def test_verdicts_of_the_latest_release(releases):
     wanted = {"same": UNCLEAR, "slower": WORSE, "faster": BETTER, "slight": UNCLEAR, "constant": UNCLEAR}
     wanted |= {"zero": BETTER, "once": TOO_FEW, "trended": WORSE, "spiky": UNCLEAR, "flaky": UNCLEAR}
     assert {name: row(releases, name)["verdict"] for name in wanted} == wanted
-    assert releases.rows.filter("borrowed_noise")["test_id"].to_list() == [id_of("trended")]
+    borrowed = releases.rows.filter("borrowed_noise").select("test_id", "noise_from").rows()
+    assert borrowed == [(id_of("trended"), "its trend"), (id_of("once"), "tests like it")]
     assert releases.rows.filter(metric="latency_forward_50_avg")["verdict"].to_list() == [WORSE]
 
 
@@ -117,11 +126,11 @@ def test_statistics_agree_with_scipy(releases):
     assert found["change_stdev"] == pytest.approx(deviation)
 
 
-def test_a_zero_reference_keeps_its_row_and_says_why(releases):
+def test_a_zero_reference_keeps_its_row_and_says_why(lake, releases):
     assert row(releases, "zero")["change_percent"] is None
     assert "zero" in row(releases, "zero")["remark"]
     for form in DOWNLOADS:
-        text = write(releases, releases.rows, form).decode().lower()
+        text = written(lake, releases, form).decode().lower()
         assert "ethip4-zero" in text
         assert "nan" not in text
         assert "inf" not in text
@@ -199,7 +208,7 @@ def test_normalising_and_dropping_outliers(snapshot, releases):
 
 
 def test_without_releases_the_newest_build_is_compared(snapshot):
-    question = default_question(snapshot, Selection.parse([("kind", "daily")]))
+    question = newest_within(snapshot, Selection.parse([("kind", "daily")]))
     assert question.labels == ("build 99", "build 100")
     assert row(compare(snapshot, question, Settings()), "trended")["verdict"] == UNCLEAR
 
@@ -223,16 +232,15 @@ def test_repeats_within_a_run_are_one_value(tmp_path):
     assert found.rows.select("ref_mean", "ref_n", "cmp_mean", "verdict").rows() == [(101, 1, 91, TOO_FEW)]
 
 
-def test_nothing_selected_is_an_empty_table_and_a_warning(snapshot):
+def test_nothing_selected_is_an_empty_table_and_a_warning(lake, snapshot):
     nothing = ask(snapshot, "release=2602", "release=2702")
     assert nothing.rows.is_empty()
     assert "no result has release=2602" in nothing.warnings[0]
-    assert all(write(nothing, nothing.rows, form) for form in DOWNLOADS)
+    assert all(written(lake, nothing, form) for form in DOWNLOADS)
 
 
-def test_downloads_follow_the_rows_and_keep_text_as_text(releases):
-    rows = filter_and_sort(releases.rows, ["unclear,worse"], "-change_percent", "MRR")
-    files = {form: write(releases, rows, form) for form in DOWNLOADS}
+def test_downloads_follow_the_rows_and_keep_text_as_text(lake, releases):
+    files = {form: written(lake, releases, form, ["unclear,worse"], "-change_percent", "MRR") for form in DOWNLOADS}
     plain, csit, raw = (pd.read_csv(io.BytesIO(files[form])) for form in ("csv", "csit", "raw"))
     assert plain["change_percent"].is_monotonic_decreasing
     assert set(plain["verdict"]) == {UNCLEAR, WORSE}
