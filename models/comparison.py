@@ -1,5 +1,6 @@
 """Statistics for many comparisons at once. Each argument has one entry a row; NaN stands for "cannot be known"."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ ROWS_TO_SHARE_NOISE = 10
 """Fewer variances say too little about how alike the rows are."""
 _PRIOR_FREEDOMS = np.geomspace(0.1, 100, 200)
 """The weights that are tried for the shared variance, from next to nothing to that of a hundred runs."""
+_INVERSE_FREEDOMS = np.linspace(1e-12, 1, 8192)
 _PRIOR_SCATTERS = special.polygamma(1, _PRIOR_FREEDOMS / 2)
 _MEDIAN_DISTANCE = 0.6745  # of normal noise from its centre, in deviations
 # A cluster starts as the densest half, and grows in so many rounds to all within so many of its deviations.
@@ -55,8 +57,20 @@ class Difference(NamedTuple):
 
     def interval(self, confidence: float = 0.95) -> tuple[Floats, Floats]:
         """The lower and upper end of the confidence interval."""
-        margin = special.stdtrit(self.freedom, (1 + confidence) / 2) * self.error
+        margin = _t_quantiles(self.freedom, (1 + confidence) / 2) * self.error
         return self.estimate - margin, self.estimate + margin
+
+
+def _t_quantiles(freedom: Floats, share: float) -> Floats:
+    """Student's quantile for each of the degrees of freedom. Many are read from a table, which is right to 8 digits."""
+    if np.size(freedom) < len(_INVERSE_FREEDOMS) or (freedom < 1).any():
+        return np.asarray(special.stdtrit(freedom, share))
+    return np.asarray(np.exp(np.interp(1 / freedom, _INVERSE_FREEDOMS, _log_quantiles(share))))
+
+
+@lru_cache(maxsize=4)
+def _log_quantiles(share: float) -> Floats:
+    return np.asarray(np.log(special.stdtrit(1 / _INVERSE_FREEDOMS, share)))
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:

@@ -50,7 +50,7 @@ def comparisons(bench: Bench) -> Iterator[Row]:
         time.sleep(CACHE_FILL_SECONDS)
         fetch(server.address, "/comparisons")
         # Each request has its own least change, so that no answer comes from a cache.
-        least = iter(np.linspace(1, 1.1, 5 * bench.repeat))
+        least = iter(np.linspace(1, 1.1, 5 * bench.repeat + 1))
 
         def served(path: str, **keys: str) -> Callable[[], float]:
             return lambda: fetch(server.address, f"{path}?{urlencode({**keys, 'least': next(least)})}").seconds
@@ -62,7 +62,17 @@ def comparisons(bench: Bench) -> Iterator[Row]:
             90,
         )
         yield measure("Findings of two whole releases, server time", served("/comparisons"), plain, 500)
-        yield measure("The same from the API", served("/api/v1/compare", findings="on"), plain, 500)
+        swapped = {"ref": f"release={names[1]}", "cmp": f"release={names[0]}"}
+        first = served("/comparisons", **swapped)()
+        yield Row(
+            "The same, with their telemetry still to read (once)",
+            first * 1000,
+            BASELINE,
+            1000 * seconds_of(plain),
+            "ms",
+            under=500,
+        )
+        yield measure("Findings from the API", served("/api/v1/compare", findings="on"), plain, 500)
         yield measure("Rows of two whole releases, server time", served("/comparisons", view="rows"), plain, 300)
         yield measure(
             "Two whole releases as CSV", served("/api/v1/compare", format="csv"), lambda: plain().to_csv(), 500

@@ -86,10 +86,11 @@ def _are_neighbours(moved: MovedTests, first: Group, second: Group) -> bool:
     terms = first.scope.terms
     shares_term = any(terms.get(name) == values for name, values in second.scope.terms.items())
     has_one_trait = len(terms) == 1 and terms.keys() == second.scope.terms.keys()
-    small, large = sorted(moved.typical_size(group.rows) for group in (first, second))
-    if not (shares_term or has_one_trait) or large - small > SAME_SIZE * large:
+    if not (shares_term or has_one_trait):
         return False
-    return moved.candidates.suspect_of(first.rows) == moved.candidates.suspect_of(second.rows)
+    small, large = sorted(moved.typical_size(group.rows) for group in (first, second))
+    suspects = {moved.candidates.suspect_of(group.rows) for group in (first, second)}
+    return large - small <= SAME_SIZE * large and len(suspects) == 1
 
 
 def _join_by_suspect(moved: MovedTests, groups: list[Group]) -> list[Group]:

@@ -1,6 +1,8 @@
 """What the tests of a comparison did, as the grouping takes it."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +55,11 @@ class MovedTests:
 
     def typical_size(self, rows: Positions) -> float:
         """The median size. A change from or to zero has none, and counts as a doubling."""
-        return float(np.median(np.nan_to_num(self.candidates.size[rows], nan=np.log(2))))
+        return float(median(self._sizes[rows].tolist()))
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return np.nan_to_num(self.candidates.size, nan=np.log(2))
 
     def is_beyond_luck(self, rows: Positions) -> Mask:
         """For each of these tests, whether chance would hardly move any of the compared tests so clearly."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from math import ceil
 
 import polars as pl
 
@@ -26,6 +27,8 @@ CAUSE_KINDS: tuple[BaseKind, ...] = (
 # Evidence is read in batches of this many changes, and for so many batches at once. That bounds the memory used.
 CHANGES_TOGETHER = 2000
 BATCHES_AT_ONCE = 2
+# Fewer changes are not split between the threads, which would then read the same files.
+_FEWEST_TOGETHER = 60
 
 Evidence = Mapping[str, pl.DataFrame]
 """What each kind's `gather` returned, by the kind's name."""
@@ -127,7 +130,8 @@ def _compare(kind: BaseKind, lake: LakeStore, snapshot: Snapshot, samples: pl.Da
     # Changes of one job and time share their runs, so they go in one batch.
     wanted = wanted.with_columns(batch=pl.col("result_index").min().over("change"))
     job = pl.lit(snapshot.results["job"].gather(wanted["batch"]).to_physical())
-    wanted = wanted.with_columns(batch=(pl.struct(job, "batch", "change").rank("dense") - 1) // CHANGES_TOGETHER)
+    together = min(CHANGES_TOGETHER, max(_FEWEST_TOGETHER, ceil(wanted["change"].n_unique() / BATCHES_AT_ONCE)))
+    wanted = wanted.with_columns(batch=(pl.struct(job, "batch", "change").rank("dense") - 1) // together)
 
     def compare(batch: pl.DataFrame) -> pl.DataFrame:
         return conformed(kind.gather(lake, snapshot, batch), kind.schema)

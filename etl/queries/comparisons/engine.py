@@ -1,6 +1,7 @@
 """Running a comparison: read both sides, pair their series, and judge each pair."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from hashlib import blake2s
@@ -111,14 +112,22 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
     ref_mask, cmp_mask = side_masks(snapshot, question)
     ref_selection, cmp_selection = question.selections
     is_ref_branch, is_cmp_branch = bare_branches(question)
-    ref = read_side(snapshot, ref_mask, ref_selection, question, settings, is_branch=is_ref_branch)
-    cmp = read_side(snapshot, cmp_mask, cmp_selection, question, settings, is_branch=is_cmp_branch)
-    differing = _differing_keys(question, ref, cmp)
-    ref, cmp = _with_pair_ids(snapshot, ref, cmp, differing)
-    pairs = pair_series(ref.series, cmp.series, differing)
-    before = ref.series[pairs["ref_row"]]
-    after = cmp.series[pairs["cmp_row"]]
-    rows = _describe_pairs(ref, cmp, before, after).hstack(judge_pairs(snapshot, before, after, question.least_percent))
+    # Most of this work is in polars and numpy, which leave the second core to the other thread.
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(
+            read_side, snapshot, ref_mask, ref_selection, question, settings, is_branch=is_ref_branch
+        )
+        cmp = read_side(snapshot, cmp_mask, cmp_selection, question, settings, is_branch=is_cmp_branch)
+        ref = reading.result()
+        differing = _differing_keys(question, ref, cmp)
+        ref, cmp = _with_pair_ids(snapshot, ref, cmp, differing)
+        pairs = pair_series(ref.series, cmp.series, differing)
+        before = ref.series[pairs["ref_row"]]
+        after = cmp.series[pairs["cmp_row"]]
+        judging = thread.submit(judge_pairs, snapshot, before, after, question.least_percent)
+        is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
+        unpaired_tests = list_unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
+        rows = _describe_pairs(ref, cmp, before, after).hstack(judging.result())
     is_as_measured = factor(settings.frequencies).is_null() if question.normalise else pl.lit(False)
     if question.normalise:
         _require_frequencies(rows, settings)
@@ -128,8 +137,6 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
         rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _RERUN_COLUMNS)
     is_scaled = ~is_as_measured & (factor(settings.frequencies) != 1) if question.normalise else pl.lit(False)
     rows = worst_first(rows.with_columns(remark=_remark(is_as_measured), normalised=is_scaled))
-    is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
-    unpaired_tests = list_unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
     warnings = [*_warnings(snapshot, question, settings, ref, cmp), *_step_warnings(rows)]
     return Comparison(question, rows, unpaired_tests, warnings, snapshot, (ref, cmp))
 

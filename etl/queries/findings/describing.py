@@ -1,6 +1,7 @@
 """What a finding says, from its group of tests: its title, its size and its cause."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,8 @@ class Describer(NamedTuple):
 
     def findings(self, grouped: Grouped) -> list[Finding]:
         """The findings by impact, and then the one of scattered changes."""
-        found = sorted(map(self._finding, grouped.groups), key=_impact, reverse=True)
+        with ThreadPoolExecutor(2) as threads:
+            found = sorted(threads.map(self._finding, grouped.groups), key=_impact, reverse=True)
         return [*found, self._finding(Group(grouped.scattered), is_scattered=True)] if len(grouped.scattered) else found
 
     def _finding(self, group: Group, *, is_scattered: bool = False) -> Finding:

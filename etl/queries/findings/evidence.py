@@ -14,6 +14,8 @@ from benchlake.etl.analysis.causes.kinds import (
 )
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import Comparison
+from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Positions
 from benchlake.models.causes.cause import Cause, expected_cost_change
 from benchlake.models.comparison import WORSE
@@ -22,6 +24,8 @@ MOST_TESTS_READ = 3000
 """The evidence of only so many tests is read. The others follow the tests that are like them."""
 MOST_COSTLY_TESTS = 24
 """The same for profiles, and for telemetry other than node costs. One test's costs as much as hundreds of those."""
+MOST_KEPT_ROWS = 200_000
+"""Of the evidence that was read for earlier comparisons. That is some 20 MB."""
 
 
 class SideEvidence(NamedTuple):
@@ -42,24 +46,37 @@ def read_evidence(lake: LakeStore, comparison: Comparison, leading: pl.DataFrame
     Raises a BenchlakeError if the lake's files cannot be read.
     """
     snapshot = comparison.snapshot
-    rows = leading.with_row_index("row")[wanted].with_columns(change=pl.col("row").cast(pl.UInt64))
+    rows = leading.with_row_index("row")[wanted]
     is_profiled = pl.lit(snapshot.results["has_profile"].gather(rows["cmp_last_result"])).fill_null(False)
     rows = rows.filter(~is_profiled | (is_profiled.cum_sum() <= MOST_COSTLY_TESTS)).head(MOST_TESTS_READ)
     samples = _samples(comparison, rows)
-    evidence = gather_evidence(lake, snapshot, samples, only_with_suspects=True)
-    unexplained = rows.filter(~pl.col("change").is_in(covered_changes(evidence).implode())).head(MOST_COSTLY_TESTS)
-    others = gather_evidence(lake, snapshot, samples.join(unexplained, "row", "semi"), done=evidence)
-    return _side_evidence(leading, {**others, **evidence})
+    kept = _kept_evidence(snapshot)
+    evidence = gather_evidence(lake, snapshot, samples, known=dict(kept), only_with_suspects=True)
+    unexplained = samples.filter(~pl.col("change").is_in(covered_changes(evidence).implode()))
+    first = rows.join(unexplained, "row", "semi", maintain_order="left").head(MOST_COSTLY_TESTS)
+    others = gather_evidence(lake, snapshot, samples.join(first, "row", "semi"), known=dict(kept), done=evidence)
+    evidence = {**others, **evidence}
+    for kind, table in evidence.items():
+        earlier = kept.get(kind, table.clear()).join(table, "change", "anti")
+        kept[kind] = pl.concat([earlier, table]) if len(earlier) + len(table) <= MOST_KEPT_ROWS else table
+    return _side_evidence(leading, samples, evidence)
 
 
 def without_evidence(leading: pl.DataFrame) -> SideEvidence:
-    return _side_evidence(leading, {})
+    return _side_evidence(leading, pl.DataFrame(schema={"row": pl.UInt32, "change": pl.UInt64}), {})
 
 
-def _side_evidence(leading: pl.DataFrame, evidence: Evidence) -> SideEvidence:
-    number = pl.int_range(pl.len(), dtype=pl.UInt64)
-    changes = leading.select(
-        change=pl.when(number.is_in(covered_changes(evidence).implode())).then(number),
+@per_snapshot
+def _kept_evidence(_snapshot: Snapshot) -> dict[str, pl.DataFrame]:
+    """Another filter or least change has mostly the same tests and runs, whose files need not be read again."""
+    return {}
+
+
+def _side_evidence(leading: pl.DataFrame, samples: pl.DataFrame, evidence: Evidence) -> SideEvidence:
+    read = samples.select("row", "change").unique().filter(pl.col("change").is_in(covered_changes(evidence).implode()))
+    changes = leading.with_row_index("row").join(read, "row", "left", maintain_order="left")
+    changes = changes.select(
+        "change",
         worse=pl.when(pl.col("verdict") == WORSE).then(1).otherwise(-1),
         expected=expected_cost_change(pl.col("better"), pl.col("ref_mean"), pl.col("cmp_mean")),
     )
@@ -67,14 +84,15 @@ def _side_evidence(leading: pl.DataFrame, evidence: Evidence) -> SideEvidence:
 
 
 def _samples(comparison: Comparison, rows: pl.DataFrame) -> pl.DataFrame:
-    """SAMPLES and `row`, for the newest runs of each side that may have evidence."""
+    """SAMPLES and `row`, for the newest runs of each side that may have evidence. `change` is a digest of those."""
     snapshot = comparison.snapshot
     runs = pl.concat(
-        rows.select("row", "change", series_index=f"{name}_series")
+        rows.select("row", series_index=f"{name}_series")
         .join(side.values, "series_index")
         .remove("outlier")
-        .select("row", "change", "series_index", "result_index", is_after=name == "cmp")
+        .select("row", "series_index", "result_index", is_after=name == "cmp")
         for name, side in zip(("ref", "cmp"), comparison.sides, strict=True)
     )
     newest = nearest_with_evidence(snapshot, runs.with_columns(distance=-pl.col("result_index").cast(pl.Int64)))
-    return newest.with_columns(snapshot.series["metric"].gather(newest["series_index"]))
+    digest = pl.struct("series_index", "result_index", "is_after").hash().bitwise_xor().over("row")
+    return newest.with_columns(snapshot.series["metric"].gather(newest["series_index"]), change=digest)
