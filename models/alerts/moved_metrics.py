@@ -51,8 +51,8 @@ def with_metrics(title: str, moves: Sequence[Move], size: float | None, *, has_s
     counts = [move for move in moves if is_side_count(move.metric)]
     if len(counts) == len(moves):
         ordered = [*sized, *counts]
-        return f"{title}: {shortened(_names(ordered), 'metrics')} ({_levels(ordered)})"
-    names = _names(sized)
+        return f"{title}: {shortened(metric_names(ordered), 'metrics')} ({_levels(ordered)})"
+    names = metric_names(sized)
     others = _other_moves([move for move in moves if move.metric in sizing and not move.is_like(size)], names)
     if counts:
         shown = sizing_metrics({move.metric for move in counts})
@@ -83,7 +83,7 @@ def _other_moves(moves: Sequence[Move], named: list[str]) -> list[str]:
     for move in moves:
         if _name(move.metric) not in named:
             by_verb[_way(move) + (" from 0" if move.change_percent is None else "")].append(move)
-    return [f"{shortened(_names(own), 'metrics')} {verb}" for verb, own in by_verb.items()]
+    return [f"{shortened(metric_names(own), 'metrics')} {verb}" for verb, own in by_verb.items()]
 
 
 def _levels(moves: Sequence[Move]) -> str:
@@ -103,7 +103,8 @@ def _from_and_to(move: Move) -> str:
     return f"{before} → {after}" if is_implied else f"{before} {unit} → {after}"
 
 
-def _names(moves: Sequence[Move]) -> list[str]:
+def metric_names(moves: Sequence[Move]) -> list[str]:
+    """What a sentence calls the metrics of these changes, each once."""
     return list(dict.fromkeys(map(_name, dict.fromkeys(move.metric for move in moves))))
 
 

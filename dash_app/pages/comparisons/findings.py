@@ -41,8 +41,8 @@ def finding_cards(request: Request, review: Review, findings: Sequence[DecidedFi
 
 def decision_line(decision: Decision, lapse: str = "") -> Child:
     """Who decided what and when, with the reason and the bug. A decision that does not hold says why."""
-    verb = "accepted" if decision.status == ACCEPTED else "marked as blocking"
-    who = joined(f"{decision.author} {verb} it {lapse.replace('>', '→')}".strip(), kit.time_text(decision.time))
+    verb = "accepted it" if decision.status == ACCEPTED else "said that it blocks"
+    who = joined(f"{decision.author} {verb} {lapse.replace('>', '→')}".strip(), kit.time_text(decision.time))
     bug = [" ", kit.external_link(decision.bug, decision.bug)] if decision.bug else None
     return el(html.P, el(html.Span, who, cls="footnote"), el(html.Br), decision.reason, bug, cls="said")
 
@@ -142,7 +142,7 @@ def _alert(request: Request, linked: LinkedAlert) -> Child:
 
 
 def _form(request: Request, review: Review, decided: DecidedFinding) -> Child:
-    """The decision's form. It is folded away unless the release is waiting for it."""
+    """The decision's form. It is folded away unless the release is waiting for a decision."""
     finding = decided.finding
     if not request.can_write or (finding.verdict == BETTER and not decided.decision):
         return None
@@ -155,7 +155,7 @@ def _form(request: Request, review: Review, decided: DecidedFinding) -> Child:
     ]
     given = {"id": finding.id, "status": ACCEPTED, "seen": stamp_of(decided), **question_field(review.comparison)}
     form = kit.form(request, "decide", parts, submit="Accept", given=given, name=f"decide {finding.id}")
-    if decided.holds:
+    if decided.holds and not decided.standing:
         return form
     label = "Change the decision" if decided.standing else "Decide"
     return el(html.Details, el(html.Summary, label), form, in_report=kit.InReport.NEVER)

@@ -21,7 +21,7 @@ def reruns_table(request: Request, comparison: Comparison, rows: pl.DataFrame) -
     columns = [
         Column("job", "Job", wrap=True),
         Column("testbed", "Testbed"),
-        Column("version", "Version"),
+        Column("version", "Version", lambda row: el(html.Span, row["version"], cls="unbroken")),
         Column("tests", "Tests"),
         Column("selected", "Selected"),
         Column("tags", "What to run", _selection_cell, wrap=True),

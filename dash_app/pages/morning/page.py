@@ -18,9 +18,8 @@ from benchlake.dash_app.pages.morning.recent import fixes_line, new_badge, new_n
 from benchlake.dash_app.request import Request
 from benchlake.dash_app.visits import record_visit
 from benchlake.etl.queries.briefing import RECENT, Briefing, briefing
-from benchlake.etl.queries.findings.signoff import approvals_of, release_subject
+from benchlake.etl.queries.findings.signoff import unapproved_release
 from benchlake.etl.queries.measurements import select_series
-from benchlake.etl.queries.releases.versions import releases
 from benchlake.etl.snapshot.code import commit_subject
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KNOWN_ISSUES
@@ -69,10 +68,8 @@ def render(snapshot: Snapshot, request: Request) -> Child:
 
 def _signoff_button(snapshot: Snapshot, request: Request) -> Child:
     """A way to the newest release's findings, until someone has approved it."""
-    names = releases(snapshot)
-    if len(names) < 2 or approvals_of(release_subject(*names[-2:]), request.journals.read(SIGNOFFS)):
-        return None
-    return kit.button(f"Sign off release {names[-1]}", link("/comparisons"))
+    release = unapproved_release(snapshot, request.journals.read(SIGNOFFS))
+    return kit.button(f"Sign off release {release}", link("/comparisons")) if release else None
 
 
 def _has_trends(snapshot: Snapshot, request: Request) -> bool:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from benchlake.etl.queries.comparisons.like_noise import like_noise
 from benchlake.etl.queries.comparisons.noise import moderated_deviations, trend_baselines, trend_spread, trends_of
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models.arrays import Floats, Positions
+from benchlake.models.arrays import Floats, Mask, Positions
 from benchlake.models.baselines import tail_p_values
 from benchlake.models.comparison import (
     SIGNIFICANCE,
@@ -60,12 +61,11 @@ def judge_pairs(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_
     chance = np.fmax(p_values, cautious)
     low, high = difference.interval()
     deviation = change_deviation(before.mean, ref["stdev"].to_numpy(), after.mean, cmp["stdev"].to_numpy())
-    is_higher = (cmp["better"] == "higher").to_numpy()
-    # The verdict must also hold under the cautious p-value, which is not shown.
-    found = verdicts(before.mean, after.mean, chance, is_higher, least_percent)
-    change = 100 * relative_change(before.mean, after.mean)
-    is_doubtful = (np.abs(difference.score()) > _DOUBTFUL_SCORE) & ~(np.abs(change) < least_percent)
     is_without_trend = borrowed.source.is_in(NOISE_SOURCES[1:]).fill_null(False).to_numpy()
+    change = 100 * relative_change(before.mean, after.mean)
+    # The verdict must also hold under the cautious p-value, which is not shown.
+    found = _verdicts(cmp, before, after, chance, is_without_trend, least_percent)
+    is_doubtful = (np.abs(difference.score()) > _DOUBTFUL_SCORE) & ~(np.abs(change) < least_percent)
     columns = {
         "change_percent": change,
         "change_stdev": 100 * deviation,
@@ -79,6 +79,29 @@ def judge_pairs(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_
         "noise_from": borrowed.source,
     }
     return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _verdicts(
+    cmp: pl.DataFrame,
+    before: SampleStatistics,
+    after: SampleStatistics,
+    p_values: Floats,
+    is_without_trend: Mask,
+    least_percent: float,
+) -> NDArray[np.str_]:
+    """The verdicts, after the correction for the number of rows.
+
+    Many real changes in one metric loosen that for all. So a single run without a trend must also pass it among the
+    other such rows of its own metric.
+    """
+    is_higher = (cmp["better"] == "higher").to_numpy()
+    found = verdicts(before.mean, after.mean, p_values, is_higher, least_percent)
+    by_metric = cmp.select("metric").with_row_index().filter(is_without_trend).group_by("metric").agg("index")
+    for rows in (each.to_numpy() for each in by_metric["index"]):
+        if (found[rows] != UNCLEAR).any():
+            alone = verdicts(before.mean[rows], after.mean[rows], p_values[rows], is_higher[rows], least_percent)
+            found[rows[alone == UNCLEAR]] = UNCLEAR
+    return found
 
 
 def _sample(side: pl.DataFrame) -> SampleStatistics:

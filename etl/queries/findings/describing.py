@@ -14,7 +14,8 @@ from benchlake.etl.queries.findings.evidence import SideEvidence
 from benchlake.etl.queries.findings.finding import Finding
 from benchlake.models.alerts.candidates import Group
 from benchlake.models.alerts.controls import FOLLOWED
-from benchlake.models.alerts.moved_metrics import Move, with_metrics
+from benchlake.models.alerts.moved_metrics import Move, metric_names, with_metrics
+from benchlake.models.alerts.names import shortened
 from benchlake.models.arrays import Mask, Positions
 from benchlake.models.comparison import SIGNIFICANCE
 from benchlake.models.findings.grouping import Grouped
@@ -98,7 +99,9 @@ def _with_metrics(title: str, speaking: pl.DataFrame, size: float | None) -> str
     # The size may be that of a metric which too few tests have to be named, and must then be named all the same.
     common = [move for move in moves if move.metric in named]
     shown = common if any(move.is_like(size) for move in common) else moves
-    return with_metrics(title, shown, size, has_several=not is_plain)
+    whole = with_metrics(title, shown, size, has_several=not is_plain)
+    # An alert is of a main metric, which needs no name. A finding may be of any.
+    return whole if is_plain or whole != title else f"{title}: {shortened(metric_names(shown), 'metrics')}"
 
 
 def _impact(finding: Finding) -> tuple[float, str]:

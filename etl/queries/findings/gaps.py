@@ -15,6 +15,7 @@ MOST_MESSAGES = 4
 """The failures with each of the commonest messages are a finding. The others are one more."""
 LONGEST_MESSAGE = 200
 _ANCHOR_BYTES = 8
+_JOB = ["job", "testbed"]
 
 
 def gap_findings(comparison: Comparison) -> list[Finding]:
@@ -25,18 +26,22 @@ def gap_findings(comparison: Comparison) -> list[Finding]:
     )
     vanished = unpaired.filter(status="vanished").join(jobs, "test_index", "anti", maintain_order="left")
     return [
-        *(_missing_job(comparison, own) for own in jobs.sort("job").partition_by("job")),
+        *(_missing_job(comparison, own) for own in jobs.sort(pl.col(_JOB).cast(pl.String)).partition_by(_JOB)),
         *_failures(comparison, unpaired.filter(status="failed", side="cmp")),
         *([_vanished(comparison, vanished)] if len(vanished) else []),
     ]
 
 
 def _missing_jobs(comparison: Comparison) -> pl.DataFrame:
-    """The tests of each job of the reference that has no namesake on the other side, unless it was only renamed."""
+    """The tests of each job of the reference that has no namesake on the other side, unless it was only renamed.
+
+    A job that runs on several testbeds counts once for each.
+    """
     ref, cmp = (_tests_by_job(comparison, side) for side in comparison.sides)
-    in_new_jobs = cmp.join(ref, "namesake", "anti")["pair_id"].implode()
-    alone = ref.join(cmp, "namesake", "anti")
-    return alone.filter(pl.col("pair_id").is_in(in_new_jobs).mean().over("job") <= 0.5)
+    key = ["namesake", "testbed"]
+    in_new_jobs = cmp.join(ref, key, "anti", nulls_equal=True)["pair_id"].implode()
+    alone = ref.join(cmp, key, "anti", nulls_equal=True)
+    return alone.filter(pl.col("pair_id").is_in(in_new_jobs).mean().over(_JOB) <= 0.5)
 
 
 def _tests_by_job(comparison: Comparison, side: ComparisonSide) -> pl.DataFrame:
@@ -50,13 +55,15 @@ def _tests_by_job(comparison: Comparison, side: ComparisonSide) -> pl.DataFrame:
 
 
 def _missing_job(comparison: Comparison, tests: pl.DataFrame) -> Finding:
-    job = tests["job"][0]
+    job, testbed = tests.select(_JOB).row(0)
+    has_several = comparison.sides[0].tests["testbed"].n_unique() > 1
+    where = f" on {testbed}" if has_several and testbed and testbed not in job else ""
     first = tests.sort("test_index").head(1)
     versions = f"{first['version'].item()} > {_version_on(comparison.sides[1], first[VERSIONED.key].item())}"
     return Finding(
         verdict=MISSING,
-        title=f"missing job: {job}",
-        anchors=_anchors([versions], [job]),
+        title=f"missing job: {job}{where}",
+        anchors=_anchors([versions], [f"{job}\n{testbed}"]),
         tests=len(tests),
         detail=f"It ran {_tests_text(len(tests))} for {comparison.labels[0]}, and nothing ran in its place.",
     )

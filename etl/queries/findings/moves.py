@@ -32,7 +32,15 @@ _USED_COLUMNS = (
     *("chance", "testbed", "test_id", "ref_testbed", "ref_test_id", "test", "nic", "frame_size", "ref_version"),
     *("cmp_version", "ref_series", "cmp_series", "ref_last_result", "cmp_last_result"),
 )
-_CLEAREST_FIRST = ("kind", ~pl.col("is_main"), -pl.col("evidence"), "key")
+_CLEAR_EVIDENCE = 7.0
+"""A p-value of one in a thousand. Of a test's rows that are this clear, the largest change leads."""
+_LEADING_FIRST = (
+    "kind",
+    ~pl.col("is_main"),
+    -pl.col("evidence").clip(upper_bound=_CLEAR_EVIDENCE),
+    -pl.col("size").fill_null(np.inf),
+    "key",
+)
 
 
 class _SeriesFacts(NamedTuple):
@@ -64,11 +72,11 @@ def described_rows(comparison: Comparison) -> pl.DataFrame:
 
 
 def with_leading_flags(rows: pl.DataFrame) -> pl.DataFrame:
-    """The better and worse `described_rows`, of which one of each test and verdict `leads`: its clearest main metric.
+    """The better and worse `described_rows`, of which one of each test and verdict `leads`: a main metric's.
 
     Each row that `speaks` is a leading one, or another main metric.
     """
-    moved = rows.filter(pl.col("verdict").is_in([WORSE, BETTER])).sort(_CLEAREST_FIRST)
+    moved = rows.filter(pl.col("verdict").is_in([WORSE, BETTER])).sort(_LEADING_FIRST)
     leads = pl.struct("test_index", "verdict").is_first_distinct()
     return moved.with_columns(leads=leads, speaks=leads | pl.col("is_main"), versions=VERSION_PAIR)
 

@@ -10,8 +10,11 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons import Comparison, side_texts
 from benchlake.etl.queries.comparisons.sides import ComparisonSide
+from benchlake.etl.queries.comparisons.version_names import versions_of
 from benchlake.etl.queries.findings.differences import differences
 from benchlake.etl.queries.findings.review import Review, as_signed
+from benchlake.etl.queries.releases.versions import release_version_mask, releases
+from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.signoffs import BLOCKS, SIGNOFFS, Approval, SignedBuild, SignedState, SignoffRecord
 from benchlake.models.comparison import BETTER, UNCLEAR, WORSE
 from benchlake.models.selection import Selection
@@ -118,9 +121,17 @@ def approvals_of(subject: str, records: Sequence[SignoffRecord]) -> list[Approva
     return sorted((each for each in newest.values() if each.state), key=lambda each: each.time, reverse=True)
 
 
-def release_subject(ref: str, cmp: str) -> str:
-    """`subject_of` two whole releases."""
-    return " > ".join(_name_of(Selection((("release", name),))) for name in (ref, cmp))
+def unapproved_release(snapshot: Snapshot, records: Sequence[SignoffRecord]) -> str | None:
+    """The newest release, if it has one before it and nobody has approved its present version."""
+    if len(names := releases(snapshot)) < 2:
+        return None
+    sides = [Selection((("release", name),)) for name in names[-2:]]
+    approvals = approvals_of(" > ".join(map(_name_of, sides)), records)
+    signed = [version for each in approvals if each.state for version in each.state.cmp_versions]
+    if not signed:
+        return names[-1]
+    newest = snapshot.results["result_index"].filter(release_version_mask(snapshot, sides[1])).tail(1)
+    return None if any(version.endswith(versions_of(snapshot, newest).item()) for version in signed) else names[-1]
 
 
 def noted_rows(review: Review) -> list[NotedRows]:

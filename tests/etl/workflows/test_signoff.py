@@ -10,6 +10,7 @@ import pytest
 from benchlake import Lake
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.comparisons import DOWNLOADS, write
+from benchlake.etl.queries.findings.signoff import unapproved_release
 from benchlake.etl.queries.table.compare import CompareOptions, review_sides
 from benchlake.etl.triage.conflicts import EditConflictError
 from benchlake.etl.triage.signoffs import SIGNOFFS
@@ -92,8 +93,10 @@ def test_what_was_said_of_the_candidate_is_only_offered_for_the_final(lake, raw)
     lake.annotate("Will be fixed", match="acl6")
     lake.decide(regression(lake)["id"], "accepted", reason="Will be fixed")
     lake.approve(author="one")
+    assert unapproved_release(review_of(lake).comparison.snapshot, records(lake)) is None
     add_builds(raw, "2610", range(5, 9), ip6=8)
     ingest(lake.url, raw.url)
+    assert unapproved_release(review_of(lake).comparison.snapshot, records(lake)) == "2610"
 
     assert lake.compare()["note"].isna().all()
     review = review_of(lake)
@@ -213,3 +216,17 @@ def test_the_tags_to_run_again_select_the_tests_with_too_few_runs(lake, raw):
     assert reruns[["version", "tags", "test_ids"]].to_numpy().tolist() == [
         [version, "rare", id_of("once")] for version in ("26.06-release", "26.10-rc1")
     ]
+
+
+def test_one_leg_of_a_matrix_is_a_missing_job_and_a_renamed_job_is_none(tmp_path):
+    lake = Lake(tmp_path / "matrix")
+    legs = [("1.0", "ci", "linux"), ("1.0", "ci", "macos"), ("1.0", "old", "arm")]
+    legs += [("2.0", "ci", "linux"), ("2.0", "new", "arm")]
+    names = ("release", "job", "testbed")
+    rows = [
+        dict(zip(names, leg, strict=True)) | {"build": f"{leg[0]}-{run}", "value": 9 + run}
+        for leg in legs
+        for run in (1, 2)
+    ]
+    lake.add([row | {"test": "parse", "unit": "s"} for row in rows])
+    assert [each["title"] for each in lake.signoff()["state"]["findings"]] == ["missing job: ci on macos"]
