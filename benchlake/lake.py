@@ -17,7 +17,7 @@ from benchlake.etl.lake import lake
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.queries.output import parts_of
 from benchlake.etl.queries.table import QUERIES
-from benchlake.etl.queries.table.compare import QUESTION_OPTIONS, CompareOptions, choose_rows, review_sides
+from benchlake.etl.queries.table.compare import CompareOptions, review_sides
 from benchlake.etl.queries.table.context import ReadContext
 from benchlake.etl.queries.table.options import OptionsT, options_of, parse_options
 from benchlake.etl.queries.table.query import Query
@@ -136,9 +136,7 @@ class Lake:
         from benchlake.etl.workflows import signoff as signing
 
         review, options = self._review(keywords)
-        is_narrowed = bool(keywords.keys() - set(QUESTION_OPTIONS))
-        rows = choose_rows(review, options)
-        return signing.annotate(review, author_name(author), text, rows, _as_ids(key), is_narrowed=is_narrowed)
+        return signing.annotate(review, author_name(author), text, options, _as_ids(key))
 
     def decide(
         self,

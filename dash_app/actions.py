@@ -123,8 +123,9 @@ def _row_note(request: Request, author: str) -> Done:
 
 def _decide(request: Request, author: str) -> Done:
     said = {name: request.get(name) for name in ("reason", "bug")}
-    seen = dict(request.pairs).get("seen")
-    signoff.decide(review_of_form(request), author, [request.get("id")], request.get("status"), **said, seen=seen)
+    seen, extent = map(dict(request.pairs).get, ("seen", "extent"))
+    review = review_of_form(request)
+    signoff.decide(review, author, [request.get("id")], request.get("status"), **said, seen=seen, extent=extent)
     return Done("Saved the decision")
 
 

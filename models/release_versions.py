@@ -51,6 +51,12 @@ def is_stray(version: MeasuredVersion, chosen: MeasuredVersion) -> bool:
     return not (is_alike and version.fills_a_run and version.last_run < chosen.last_run)
 
 
+def is_unfinished(release: str, version: MeasuredVersion, chosen: MeasuredVersion) -> bool:
+    """True for a newer version of the release itself that has runs of its own, but too few tests to count yet."""
+    is_newer = _is_of_release(version.name, release) and version_key(version.name) > version_key(chosen.name)
+    return is_newer and version.fills_a_run and version.results > 1
+
+
 def has_order(version: str) -> bool:
     """True for a version with a number such as 1.2, by which `version_key` can place it."""
     return _NUMBER.search(version) is not None

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from benchlake.commands.options import FORMAT_HELP, Author, LakeUrl, OutputFile, Since, Until, Where, author_name
 from benchlake.commands.query_options import given_options, with_options_of
 from benchlake.etl.queries.table import QUERIES
-from benchlake.etl.queries.table.compare import QUESTION_OPTIONS, CompareOptions, choose_rows, review_sides
+from benchlake.etl.queries.table.compare import QUESTION_OPTIONS, ROW_OPTIONS, CompareOptions, review_sides
 from benchlake.models.errors import UsageError
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ class RecordFormat(StrEnum):
 
 _QUERY = QUERIES["compare"]
 _FORMAT_OF_ENDING = {".json": RecordFormat.JSON, ".md": RecordFormat.MARKDOWN}
-_ROW_OPTIONS = ("verdict", "family", "match", "finding")
 ReleaseOption = Annotated[
     str | None, Option("--release", metavar="NAME", help="This release against the one before, in place of both sides.")
 ]
@@ -68,6 +67,7 @@ def signoff(
     review, _ = _open_review(lake, where, since, until, release, values)
     if approve:
         signing.approve(review, author_name(author), note)
+        log.info("recorded your approval")
     elif withdraw:
         signing.withdraw(review, author_name(author))
     review.context.journals.refresh()
@@ -113,7 +113,7 @@ def decide(
 
 
 @app.command()
-@with_options_of(_QUERY, (*QUESTION_OPTIONS, *_ROW_OPTIONS))
+@with_options_of(_QUERY, (*QUESTION_OPTIONS, *ROW_OPTIONS))
 def annotate(
     text: Annotated[str, Argument(metavar="TEXT", help="The note. An empty one removes the rows' notes.")],
     *,
@@ -130,10 +130,7 @@ def annotate(
     from benchlake.etl.workflows import signoff as signing
 
     review, options = _open_review(lake, where, since, until, release, values)
-    is_narrowed = bool(where) or any(getattr(options, name) != getattr(CompareOptions(), name) for name in _ROW_OPTIONS)
-    count = signing.annotate(
-        review, author_name(author), text, choose_rows(review, options), key or (), is_narrowed=is_narrowed
-    )
+    count = signing.annotate(review, author_name(author), text, options, key or ())
     log.info("%s the note of %d row%s", "saved" if text.strip() else "removed", count, "s" * (count != 1))
 
 

@@ -68,7 +68,7 @@ def sheets(subject: ReportSubject) -> Iterator[Sheet]:
             pairs = (*subject.filters, ("verdict", verdict))
             yield Sheet(verdict.capitalize(), partial(_draw_rows, review, own), _PATH, pairs, _GROUP)
     if len(comparison.unpaired):
-        draw = partial(unpaired_table, comparison=comparison)
+        draw = partial(unpaired_table, review=review)
         yield Sheet("Failed, vanished and new", draw, _PATH, (*subject.filters, ("view", "unpaired")), _GROUP)
     for each in review.findings:
         if (finding := each.finding).rows is not None:

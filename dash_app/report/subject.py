@@ -18,7 +18,7 @@ from benchlake.etl.queries.comparisons import Question, compare, side_texts
 from benchlake.etl.queries.findings.review import Review
 from benchlake.etl.queries.output import Rows
 from benchlake.etl.queries.releases.notes import RELEASE_KEYS, earlier_releases
-from benchlake.etl.queries.releases.versions import release_version_mask
+from benchlake.etl.queries.releases.versions import release_version_mask, selected_releases
 from benchlake.etl.snapshot.matching import matching_values, result_mask, unmatched_filters
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimensions import GROUPING
@@ -218,5 +218,4 @@ def _choose_release(snapshot: Snapshot, named: list[str], filters: AddressPairs,
         raise UsageError(f"a report is of one release; choose among {', '.join(sorted(wanted))}")
     if trends or wanted:
         return next(iter(wanted), None)
-    found = snapshot.results["release"].filter(result_mask(snapshot, Selection(filters))).drop_nulls().unique()
-    return max(found, key=natural_key, default=None)
+    return next(reversed(selected_releases(snapshot, Selection(filters))), None)

@@ -10,6 +10,7 @@ from benchlake.etl.queries.comparisons.version_names import VERSION_PAIR
 from benchlake.etl.queries.findings.decisions import DecidedFinding, with_decisions
 from benchlake.etl.queries.findings.review import Review
 from benchlake.etl.queries.findings.signoff import approvals_of, signoff_of, subject_of
+from benchlake.etl.queries.table.compare import ROW_OPTIONS, CompareOptions, choose_rows
 from benchlake.etl.triage.conflicts import EditConflictError
 from benchlake.etl.triage.records import checked_address, checked_link, checked_text
 from benchlake.etl.triage.row_notes import set_note
@@ -28,14 +29,11 @@ from benchlake.models.errors import UsageError
 _STATUSES = {"accept": ACCEPTED, ACCEPTED: ACCEPTED, "block": BLOCKS, BLOCKS: BLOCKS, UNDECIDED: UNDECIDED}
 
 
-def annotate(
-    review: Review, author: str, text: str, rows: pl.DataFrame, keys: Sequence[str], *, is_narrowed: bool
-) -> int:
-    """Give some rows, or those of them with these keys, a note; an empty text removes theirs. Returns their number.
-
-    `is_narrowed` says that a filter chose the rows. Without one or a key, a slip would replace every note.
-    """
-    if not (keys or is_narrowed):
+def annotate(review: Review, author: str, text: str, options: CompareOptions, keys: Sequence[str]) -> int:
+    """Give the chosen rows, or those of them with these keys, a note, and count them. An empty text removes theirs."""
+    rows = choose_rows(review, options)
+    is_narrowed = any(getattr(options, name) != getattr(CompareOptions(), name) for name in ROW_OPTIONS)
+    if not (keys or is_narrowed or review.comparison.question.where.filters):  # A slip would replace every note.
         raise UsageError("say which rows get the note: by their key, words to match, a verdict or a filter")
     if unknown := set(keys).difference(rows["key"]):
         raise UsageError(f"no selected row has the key {min(unknown)[:40]!r}; the column `key` of `compare` has them")
@@ -55,11 +53,12 @@ def decide(
     reason: str = "",
     bug: str = "",
     seen: str | None = None,
+    extent: str | None = None,
 ) -> list[DecidedFinding]:
     """Accept some findings, say that they block, or make them undecided again. Returns them as they were.
 
-    `seen` is the `stamp_of` the decision that the author had in view. If someone else has made another since, this
-    raises EditConflictError and writes nothing.
+    `seen` is the `stamp_of` the decision that the author had in view, and `extent` that of the finding. If someone else
+    has decided since, or results have changed what is accepted, this raises EditConflictError and writes nothing.
     """
     wanted = _parse_status(status)
     reason = "" if wanted == UNDECIDED else checked_text("reason", reason)
@@ -67,6 +66,8 @@ def decide(
     if wanted != UNDECIDED and not reason:
         raise UsageError("a decision needs a reason; say why the finding is accepted, or why it blocks")
     chosen = list(map(review.require, dict.fromkeys(finding_ids)))
+    if wanted == ACCEPTED and extent is not None and any(each.finding.extent != extent for each in chosen):
+        raise EditConflictError("nothing was saved, because new results have changed this finding; look at it again")
     common = (datetime.now(UTC), author, _address(review), wanted, reason, bug)
 
     def records(stored: list[SignoffRecord]) -> list[Decision]:

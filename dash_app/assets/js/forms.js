@@ -180,6 +180,8 @@
       if (isSaved(form) && !formElement(form)) form.outcome = null;
       Object.assign(form, { awaitsView: false, mayHaveLeft: false });
       showStatus(form);
+      // The new view may have folded the form away, and its error with it.
+      if (form.outcome?.error) formElement(form)?.closest("details")?.setAttribute("open", "");
     }
   }
   addEventListener("viewshown", endWaits);

@@ -13,7 +13,7 @@ from benchlake.dash_app.pages.commits.parts import culprit_link
 from benchlake.dash_app.pages.comparisons.last_comparison import ROW_KEYS, question_field
 from benchlake.dash_app.request import Request
 from benchlake.etl.queries.findings.decisions import DecidedFinding
-from benchlake.etl.queries.findings.finding import FAILED, MISSING, VANISHED, Finding
+from benchlake.etl.queries.findings.finding import FAILED, MISSING, UNJUDGED, VANISHED, Finding
 from benchlake.etl.queries.findings.review import LinkedAlert, Review
 from benchlake.etl.triage.signoffs import ACCEPTED, BLOCKS, UNDECIDED, Decision
 from benchlake.etl.workflows.signoff import stamp_of
@@ -22,7 +22,7 @@ from benchlake.models.comparison import BETTER, WORSE
 DECISION_TONES: dict[str, Tone] = {ACCEPTED: "good", BLOCKS: "bad", UNDECIDED: "warn"}
 _SECTIONS = {
     "Regressions": (WORSE,),
-    "Results that are lacking": (MISSING, FAILED, VANISHED),
+    "Results that are lacking": (MISSING, FAILED, UNJUDGED, VANISHED),
     "Improvements": (BETTER,),
 }
 _LONGEST_SUSPECT = 60
@@ -94,10 +94,12 @@ def _rows_link(request: Request, finding: Finding) -> str:
         own = ("view", "unpaired") if finding.rows is None else ("finding", finding.id)
         return link(request.path, (*request.pairs, own))
     cleared = dict.fromkeys((*ROW_KEYS, "row", "family"))
-    if finding.rows is None:
+    if finding.test_indexes is not None:
         return request.link(
             **cleared, view="unpaired", **{"unpaired.q": FAILED if finding.verdict == FAILED else VANISHED}
         )
+    if finding.rows is None:
+        return request.link(**cleared | {"view": "rows"})
     return request.link(**cleared | {"finding": finding.id, "view": "rows"})
 
 
@@ -153,7 +155,8 @@ def _form(request: Request, review: Review, decided: DecidedFinding) -> Child:
         kit.action_button("Blocks", given={"status": BLOCKS}),
         kit.action_button("Undo", given={"status": UNDECIDED}) if decided.standing else None,
     ]
-    given = {"id": finding.id, "status": ACCEPTED, "seen": stamp_of(decided), **question_field(review.comparison)}
+    seen = {"seen": stamp_of(decided), "extent": finding.extent}
+    given = {"id": finding.id, "status": ACCEPTED, **seen, **question_field(review.comparison)}
     form = kit.form(request, "decide", parts, submit="Accept", given=given, name=f"decide {finding.id}")
     if decided.holds and not decided.standing:
         return form

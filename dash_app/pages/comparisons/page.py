@@ -165,7 +165,7 @@ def _comparison_body(request: Request, review: Review) -> Child:
         el(html.Div, [el(html.P, line, cls="footnote warning", role="status") for line in lines]) if lines else None
     )
     if comparison.rows.is_empty():
-        unpaired = unpaired_table(request, comparison) if len(comparison.unpaired) else None
+        unpaired = unpaired_table(request, review) if len(comparison.unpaired) else None
         lacking = [signoff_card(request, review), finding_cards(request, review)] if review.findings else None
         return [warnings, _nothing_pairs_up(request, comparison), lacking, unpaired]
     if view == "findings":
@@ -175,7 +175,7 @@ def _comparison_body(request: Request, review: Review) -> Child:
     elif view == "rerun":
         body = reruns_table(request, comparison, of_family(request, comparison.rows))
     else:
-        body = unpaired_table(request, comparison)
+        body = unpaired_table(request, review)
     return [warnings, _tabs(request), body, row_drawer(request, review)]
 
 

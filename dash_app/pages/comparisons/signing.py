@@ -9,7 +9,7 @@ from benchlake.dash_app.kit import Child, Tone, el
 from benchlake.dash_app.naming import joined
 from benchlake.dash_app.pages.comparisons.last_comparison import question_field
 from benchlake.dash_app.request import ReadyFile, Request
-from benchlake.etl.queries.findings.finding import FAILED, MISSING
+from benchlake.etl.queries.findings.finding import FAILED, MISSING, UNJUDGED
 from benchlake.etl.queries.findings.record import approval_text, record_json, record_text
 from benchlake.etl.queries.findings.review import Review
 from benchlake.etl.queries.findings.signoff import Signoff, StandingApproval, signoff_of
@@ -26,8 +26,9 @@ _HEADLINES: dict[str, tuple[str, Tone]] = {
 }
 _UNDECIDED_NOUNS = {
     WORSE: ("regression is undecided", "regressions are undecided"),
-    MISSING: ("job is missing", "jobs are missing"),
+    MISSING: ("job is missing or incomplete", "jobs are missing or incomplete"),
     FAILED: ("new failure is undecided", "new failures are undecided"),
+    UNJUDGED: ("finding needs more runs", "findings need more runs"),
 }
 
 

@@ -13,8 +13,7 @@ from benchlake.dash_app.naming import dimension_words, joined, link_to_test
 from benchlake.dash_app.pages.alerts.parts import alert_link
 from benchlake.dash_app.pages.flame_card import FLAME_KEYS
 from benchlake.dash_app.request import ReadyFile, Request
-from benchlake.etl.queries.comparisons import DOWNLOADS, Comparison, filter_and_sort, write
-from benchlake.etl.queries.comparisons.unpaired import listed_unpaired
+from benchlake.etl.queries.comparisons import DOWNLOADS, filter_and_sort, write
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.findings.review import Review
 from benchlake.models.comparison import BETTER, WORSE
@@ -78,9 +77,9 @@ def rows_table(request: Request, review: Review, rows: pl.DataFrame | None = Non
     return el(html.Div, table, cls="comparison-rows")
 
 
-def unpaired_table(request: Request, comparison: Comparison) -> Child:
+def unpaired_table(request: Request, review: Review) -> Child:
     """The table of tests without a pair: those that failed, vanished or are new."""
-    labels = dict(zip(("ref", "cmp"), comparison.labels, strict=True))
+    labels = dict(zip(("ref", "cmp"), review.comparison.labels, strict=True))
     columns = [
         Column("status", "Status", lambda row: kit.badge(row["status"].capitalize(), _STATUS_TONES[row["status"]])),
         Column("side", "In", lambda row: labels[row["side"]]),
@@ -90,7 +89,9 @@ def unpaired_table(request: Request, comparison: Comparison) -> Child:
         Column("runs", "Runs"),
         Column("message", "Message", lambda row: _shortened(row["message"]), wrap=True),
     ]
-    table = kit.table(request, listed_unpaired(comparison.unpaired), columns, name="unpaired")
+    if review.unpaired["decision"].count():
+        columns += [Column("decision", "Decision"), Column("reason", "Reason", wrap=True)]
+    table = kit.table(request, review.unpaired, columns, name="unpaired")
     return el(html.Div, table, cls="comparison-rows")
 
 

@@ -40,6 +40,9 @@ _FAMILIES = {metric: info.family for metric, info in METRICS.items()}
 # The lengths of the digests in a row's key. Stored notes and links hold keys, so these must not change.
 _TEST_DIGEST_BYTES = 5
 _MEASURE_DIGEST_BYTES = 3
+TEST_KEY_LENGTH = 2 * _TEST_DIGEST_BYTES
+HALF_KEY_LENGTH = 2 * (_TEST_DIGEST_BYTES + _MEASURE_DIGEST_BYTES)
+"""A row's key starts with so many characters for the reference's test, and for its series."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,13 +180,13 @@ def _describe_pairs(
         *after.select("metric", "unit", "better"),
         *old.select(pl.col(TEST_KEY).name.prefix("ref_")),
         *figures,
-        key=_series_keys(ref, before) + _series_keys(cmp, after),
+        key=series_keys(ref, before) + series_keys(cmp, after),
         ref_metric=before["metric"],
         family=after["metric"].cast(pl.String).replace_strict(_FAMILIES, default="other", return_dtype=pl.String),
     )
 
 
-def _series_keys(side: ComparisonSide, series: pl.DataFrame) -> pl.Series:
+def series_keys(side: ComparisonSide, series: pl.DataFrame) -> pl.Series:
     """For each of a side's series, its half of a row's `key`: digests of its test, and of its metric and unit."""
     tests = pl.Series([_digest(row, _TEST_DIGEST_BYTES) for row in side.tests.select(TEST_KEY).rows()], dtype=pl.String)
     measures = series.select("metric", "unit").unique()

@@ -138,7 +138,7 @@ def _under_borrowed_noise(
     _, error, freedom = difference
     beyond_shift = Difference((difference.estimate - shift * magnitude)[rows], error[rows], freedom[rows]).p_value()
     is_shifted = np.abs(shift[rows]) > _SHIFT_DEVIATIONS * noise[rows]
-    cannot_tell = is_shifted & (p_values[rows] <= SIGNIFICANCE) & (beyond_shift > SIGNIFICANCE)
+    cannot_tell = is_shifted & (p_values[rows] <= SIGNIFICANCE) & (beyond_shift * len(rows) > SIGNIFICANCE)
     p_values[rows] = np.maximum(p_values[rows], beyond_shift)
     difference.error[rows[cannot_tell]] = np.nan
 

@@ -17,6 +17,8 @@ FEWEST_FOR_SCATTER = 20
 """The changes of fewer rows say too little about what is usual among them."""
 SCATTER_FREEDOM = 3
 """One change of each test cannot show how unequal their noise is, so it is taken to be very unequal."""
+_CLUSTERS_APART = 4
+"""In deviations of the one around zero."""
 _LEAST_NOISE = 1e-12
 _LIKENESS = ["testbed", "metric", "unit"]
 
@@ -46,11 +48,20 @@ def like_noise(snapshot: Snapshot, series: pl.Series, changes: Floats) -> LikeNo
             # Rounded values that mostly repeat cannot show a change. One that repeats too needs no further run.
             found.noise[places[changes[places] == 0]] = max(_LEAST_NOISE, float(np.std(changes[places])))
             continue
-        centre, scatter = scatter_of_most(changes[places])
+        centre, scatter = _steadiest_cluster(changes[places])
         # A change is the difference of two runs.
         found.noise[places] = scatter / np.sqrt(2) or np.nan
         found.shift[places] = centre
     return found
+
+
+def _steadiest_cluster(changes: Floats) -> tuple[float, float]:
+    """The centre and scatter of the densest cluster; or of one around zero, where half of the tests have moved."""
+    centre, scatter = scatter_of_most(changes)
+    smallest = changes[np.argsort(np.abs(changes))[: 2 * len(changes) // 3]]
+    near_centre, near_scatter = scatter_of_most(smallest)
+    is_apart = abs(centre - near_centre) > _CLUSTERS_APART * near_scatter
+    return (near_centre, near_scatter) if is_apart and abs(near_centre) <= near_scatter else (centre, scatter)
 
 
 @per_snapshot

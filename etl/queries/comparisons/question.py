@@ -8,15 +8,15 @@ from datetime import timedelta
 import polars as pl
 
 from benchlake.etl.queries.measurements import select_results
-from benchlake.etl.queries.releases.versions import releases
-from benchlake.etl.snapshot.matching import matching_values, result_mask
+from benchlake.etl.queries.releases.versions import releases, releases_before, selected_releases
+from benchlake.etl.snapshot.matching import matching_values
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.comparison import LEAST_PERCENT
 from benchlake.models.dimensions import is_parameter_key, label_of
 from benchlake.models.errors import UsageError
 from benchlake.models.history.streams import MAIN_BRANCHES
 from benchlake.models.selection import TIME_KEYS, Selection, split_pairs
-from benchlake.models.versions import natural_key, short_version
+from benchlake.models.versions import short_version
 
 _HISTORY_KEYS = ("job", "branch", "stream")
 """Each job and branch has builds of its own. In a lake without releases, these filters say whose are meant."""
@@ -109,8 +109,7 @@ def default_question(snapshot: Snapshot, where: Selection | None = None) -> Ques
 
 def newest_within(snapshot: Snapshot, where: Selection) -> Question | None:
     """The two newest releases, or else versions, commits or builds, among the results that `where` selects."""
-    present = snapshot.results["release"].filter(result_mask(snapshot, where.without("release"))).unique().to_list()
-    if len(names := [name for name in releases(snapshot) if name in present]) > 1:
+    if len(names := selected_releases(snapshot, where.without("release"))) > 1:
         return Question(Selection((("release", names[-2]),)), Selection((("release", names[-1]),)), where)
     results = select_results(snapshot, where)
     for candidates in (results.filter("trending"), results):
@@ -128,7 +127,7 @@ def is_side_branch(branches: Sequence[str]) -> bool:
 def sides_of_release(snapshot: Snapshot, name: str) -> tuple[str, str]:
     """The release before this one, and this one, as `KEY=VALUE`. It need not have results yet."""
     own = next(iter(matching_values(snapshot, "release", name)), name.strip())
-    if not (earlier := [other for other in releases(snapshot) if natural_key(other) < natural_key(own)]):
+    if not (earlier := releases_before(snapshot, own)):
         raise UsageError(f"the lake has no release before {own[:40]!r} to compare it with; name both sides")
     return f"release={earlier[-1]}", f"release={own}"
 

@@ -55,7 +55,7 @@ def _of_findings(signed: Sequence[SignedFinding], present: Sequence[SignedFindin
         if now.decision != then.decision:
             yield f"The decision went from “{then.decision}” to “{now.decision}”: {now.title}."
     for then in left:
-        yield f"No longer {then.verdict}: {then.title}{_size(then, ' ({})')}."
+        yield f"No longer listed as {then.verdict}: {then.title}{_size(then, ' ({})')}."
 
 
 def _is_same(first: SignedFinding, second: SignedFinding) -> bool:

@@ -9,11 +9,12 @@ import polars as pl
 from benchlake.models.causes.cause import Cause
 from benchlake.models.comparison import WORSE
 
-# Besides `worse` and `better`, a finding's verdict can say that results are lacking.
+# Besides `worse` and `better`, a finding's verdict can say that results are lacking or too few.
 MISSING = "missing"
 FAILED = "failed"
 VANISHED = "vanished"
-HOLDING_VERDICTS = (WORSE, MISSING, FAILED)
+UNJUDGED = "unjudged"
+HOLDING_VERDICTS = (WORSE, MISSING, FAILED, UNJUDGED)
 """A finding with one of these holds a release until someone accepts it."""
 _ID_BYTES = 4
 
@@ -29,6 +30,8 @@ class Finding:
     tests: int
     rows: pl.DataFrame | None = None
     """Its rows of the comparison, if it is better or worse."""
+    test_indexes: pl.Series | None = None
+    """Its rows of `snapshot.tests`, if they failed or left no result."""
     change_percent: float | None = None
     """The median over its tests. None from a level of zero."""
     least_percent: float | None = None
@@ -47,6 +50,11 @@ class Finding:
         """Such as `f07c1d94a`. It stays while the title and the versions do."""
         names = (self.verdict, self.title, *self.anchors["versions"].unique().sort(), str(self.namesakes))
         return "f" + blake2s("\n".join(names).encode(), digest_size=_ID_BYTES).hexdigest()
+
+    @property
+    def extent(self) -> str:
+        """A text that changes when the finding gains or loses rows, or its size moves by about a point."""
+        return f"{len(self.anchors)} {self.change_percent or 0:.0f}"
 
     @property
     def suspect(self) -> str | None:

@@ -71,6 +71,10 @@ def described_rows(comparison: Comparison) -> pl.DataFrame:
     )
 
 
+def main_metric_flags(snapshot: Snapshot, series: pl.Series) -> pl.Series:
+    return _series_facts(snapshot).is_main.gather(series)
+
+
 def with_leading_flags(rows: pl.DataFrame) -> pl.DataFrame:
     """The better and worse `described_rows`, of which one of each test and verdict `leads`: a main metric's.
 

@@ -14,10 +14,13 @@ from benchlake.etl.queries.comparisons import Comparison
 from benchlake.etl.queries.comparisons.explanations import alerts_between, lasting, with_explanations
 from benchlake.etl.queries.comparisons.listing import ListedRows
 from benchlake.etl.queries.comparisons.notes import RowNotes, notes_of
+from benchlake.etl.queries.comparisons.unpaired import listed_unpaired
+from benchlake.etl.queries.findings.blocks import lasting_blocks
 from benchlake.etl.queries.findings.changes import ChangedFindings, changed_findings
 from benchlake.etl.queries.findings.decisions import DecidedFinding, with_decisions
 from benchlake.etl.queries.findings.finding import Finding
 from benchlake.etl.queries.findings.gaps import gap_findings
+from benchlake.etl.queries.findings.unjudged import unjudged_findings
 from benchlake.etl.queries.table.context import ReadContext
 from benchlake.etl.triage.row_notes import ROW_NOTES
 from benchlake.etl.triage.signoffs import SIGNOFFS, Decision, SignedFinding
@@ -46,6 +49,7 @@ _FINDINGS = pl.Schema(
         "alerts": _TEXT,
         "culprit": _TEXT,
         **dict.fromkeys((*_DECISION_COLUMNS, "ref_version", "cmp_version"), _TEXT),
+        "normalised": pl.Boolean(),
     }
 )
 
@@ -72,15 +76,22 @@ class Review:
         if (known := _grouped.get(self.comparison)) is None:
             changed, error = changed_findings(self.context.lake, self.comparison)
             worse = [each for each in changed if each.verdict == WORSE]
-            known = ChangedFindings(_numbered([*worse, *gap_findings(self.comparison), *changed[len(worse) :]]), error)
+            lacking = [*self._gaps, *unjudged_findings(self.comparison)]
+            known = ChangedFindings(_numbered([*worse, *lacking, *changed[len(worse) :]]), error)
             if error is None:
                 _grouped[self.comparison] = known
         return known
 
     @cached_property
+    def _gaps(self) -> list[Finding]:
+        return gap_findings(self.comparison)
+
+    @cached_property
     def findings(self) -> list[DecidedFinding]:
-        """The worse ones, those of lacking results, and the better ones."""
-        return with_decisions(self._all.findings, self.context.journals.read(SIGNOFFS))
+        """Blocks that outlast their finding, the worse ones, those of lacking results, and the better ones."""
+        records = self.context.journals.read(SIGNOFFS)
+        blocks = _numbered(lasting_blocks(self.comparison, self._all.findings, records))
+        return with_decisions([*blocks, *self._all.findings], records)
 
     @property
     def warnings(self) -> list[str]:
@@ -139,11 +150,24 @@ class Review:
         parts = [pl.DataFrame(schema=dict.fromkeys(("key", *_DECISION_COLUMNS), _TEXT))]
         for each in self.findings if self.has_decisions else ():
             if each.finding.rows is not None and each.standing:
-                signed = as_signed(each)
-                said = {name: pl.lit(getattr(signed, name), _TEXT) for name in _DECISION_COLUMNS}
-                parts.append(each.finding.rows.select("key", **said))
+                parts.append(each.finding.rows.select("key", **_decision_columns(each)))
         decided = rows.select("key").join(pl.concat(parts), "key", "left", maintain_order="left")
         return rows.with_columns(*decided.drop("key"), note=note)
+
+    @cached_property
+    def unpaired(self) -> pl.DataFrame:
+        """The tests without a counterpart as users get them, with the same four columns of their finding's decision."""
+        tests = self.comparison.unpaired
+        parts = [
+            pl.DataFrame(schema={"test_index": tests["test_index"].dtype, **dict.fromkeys(_DECISION_COLUMNS, _TEXT)})
+        ]
+        records = self.context.journals.read(SIGNOFFS)
+        for each in with_decisions(self._gaps, records) if records else ():
+            if each.finding.test_indexes is not None and each.standing:
+                parts.append(each.finding.test_indexes.to_frame().with_columns(**_decision_columns(each)))
+        said = pl.concat(parts).unique("test_index", keep="first")
+        decided = tests.select("test_index").join(said, "test_index", "left", maintain_order="left")
+        return listed_unpaired(tests).hstack(decided.drop("test_index"))
 
     @cached_property
     def explained_rows(self) -> pl.DataFrame:
@@ -180,6 +204,7 @@ class Review:
                 | {"alerts": " ".join(alert.id for alert in alerts) or None}
                 | {"culprit": alerts[0].culprit if alerts else None}
                 | {"ref_version": ref_version, "cmp_version": cmp_version}
+                | {"normalised": self.comparison.question.normalise}
             )
         return pl.DataFrame(rows, _FINDINGS)
 
@@ -208,6 +233,11 @@ def as_signed(decided: DecidedFinding) -> SignedFinding:
         decided_by=decision.author if decision else None,
         holds=decided.holds,
     )
+
+
+def _decision_columns(decided: DecidedFinding) -> dict[str, pl.Expr]:
+    signed = as_signed(decided)
+    return {name: pl.lit(getattr(signed, name), _TEXT) for name in _DECISION_COLUMNS}
 
 
 def _numbered(findings: list[Finding]) -> list[Finding]:

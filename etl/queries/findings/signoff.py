@@ -1,5 +1,6 @@
 """Where the sign-off of a comparison stands: what holds it, who has approved it, and what has changed since."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from hashlib import blake2s
@@ -21,6 +22,7 @@ from benchlake.models.selection import Selection
 
 _VERSION_FILTERS = ("release", "dut_version", "commit")
 _SIDES = ("ref", "cmp")
+_TIME_OF_DAY = re.compile(r"^((?:since|until)=[0-9-]+)T.*")
 
 
 class StandingApproval(msgspec.Struct, frozen=True):
@@ -144,7 +146,9 @@ def noted_rows(review: Review) -> list[NotedRows]:
 
 
 def _name_of(selection: Selection) -> str:
-    return " ".join(sorted(text.casefold() for text in side_texts(selection)))
+    """Times count by their day, or one such as `30d` would make another subject every second."""
+    texts = [_TIME_OF_DAY.sub(r"\1", text) for text in side_texts(selection)]
+    return " ".join(sorted(text.casefold() for text in texts))
 
 
 def _builds(comparison: Comparison, name: str, side: ComparisonSide) -> list[SignedBuild]:

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.queries.measurements import select_points
-from benchlake.etl.queries.releases.versions import VERSION_KEYS, release_version_mask, releases
-from benchlake.etl.snapshot.matching import matching_values, result_mask
+from benchlake.etl.queries.releases.versions import VERSION_KEYS, release_version_mask, releases, selected_releases
+from benchlake.etl.snapshot.matching import matching_values
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.metrics import DIRECTIONS, LOADS
@@ -52,9 +52,8 @@ def newest_release(snapshot: Snapshot, selection: Selection) -> str:
 
     If the selected tests vanished in the release after it, that one is returned, so that their absence shows.
     """
-    selected = snapshot.results["release"].filter(result_mask(snapshot, selection)).drop_nulls().unique().to_list()
     known = releases(snapshot)
-    newest = max(selected or known, key=natural_key)
+    newest = (selected_releases(snapshot, selection) or known)[-1]
     later = known[known.index(newest) + 1 :]
     names_version = any(map(selection.values, VERSION_KEYS))
     has_vanished = later and not names_version and len(vanished_tests(snapshot, selection.narrowed(release=later[0])))

@@ -10,13 +10,12 @@ from benchlake.etl.queries.comparisons import Question, compare, summarise
 from benchlake.etl.queries.comparisons.summary import PLACE_KEYS, with_suite_as_group
 from benchlake.etl.queries.releases.notes import RELEASE_KEYS
 from benchlake.etl.queries.releases.values import release_series
-from benchlake.etl.queries.releases.versions import release_version_mask, selected_releases
+from benchlake.etl.queries.releases.versions import release_version_mask, releases_before, selected_releases
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.comparison import BETTER, TOO_FEW, WORSE
 from benchlake.models.metric_info import Family
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
-from benchlake.models.versions import natural_key
 
 # An overview is a few hundred numbers, and comparing two whole releases for it takes most of a view's time.
 _CACHED_OVERVIEWS = 64
@@ -65,7 +64,7 @@ def _against_previous(snapshot: Snapshot, selection: Selection, names: list[str]
     """The last of `names` against the one before it there, or else against the lake's release before it."""
     where = selection.without(*RELEASE_KEYS)
     candidates = names if len(names) > 1 else selected_releases(snapshot, where)
-    earlier = [name for name in candidates if natural_key(name) < natural_key(names[-1])]
+    earlier = [name for name in candidates if name in releases_before(snapshot, names[-1])]
     if not earlier:
         return None
     compared = Selection(tuple(pair for pair in selection.filters if pair[0] in RELEASE_KEYS))

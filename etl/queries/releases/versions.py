@@ -13,9 +13,9 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimensions import VERSIONED
-from benchlake.models.release_versions import MeasuredVersion, is_stray, release_version
+from benchlake.models.release_versions import MeasuredVersion, is_stray, is_unfinished, release_version
 from benchlake.models.selection import Selection
-from benchlake.models.versions import natural_key, short_version
+from benchlake.models.versions import short_version, version_key
 
 VERSION_KEYS = ("dut_version", "commit", "build")
 """The filter keys that choose a version. With one of them, a selection is not limited to the release's own."""
@@ -27,8 +27,11 @@ class SetAside(NamedTuple):
     release: str
     version: str
     results: int
+    tests: int
     is_stray: bool
     """False for an earlier version with runs of its own, such as a candidate."""
+    is_unfinished: bool
+    """True for a newer version of the release that is still being tested."""
 
     @property
     def text(self) -> str:
@@ -44,14 +47,24 @@ class _OtherVersions(NamedTuple):
 
 @per_snapshot
 def releases(snapshot: Snapshot) -> list[str]:
-    """The names of the lake's releases, oldest first."""
-    return sorted(snapshot.results["release"].drop_nulls().unique().to_list(), key=natural_key)
+    """The names of the lake's releases, oldest first: by their numbers, or by their first runs if one has none."""
+    names: list[str] = snapshot.results["release"].drop_nulls().unique(maintain_order=True).to_list()
+    return sorted(names, key=version_key) if all(map(_has_number, names)) else names
+
+
+def releases_before(snapshot: Snapshot, name: str) -> list[str]:
+    """The lake's releases before this one, which need not have results yet."""
+    known = releases(snapshot)
+    if name in known:
+        return known[: known.index(name)]
+    is_numbered = all(map(_has_number, (name, *known)))
+    return [other for other in known if not is_numbered or version_key(other) < version_key(name)]
 
 
 def selected_releases(snapshot: Snapshot, selection: Selection) -> list[str]:
     """The names of the releases that have a selected result, oldest first."""
-    present = snapshot.results["release"].filter(result_mask(snapshot, selection)).unique().drop_nulls()
-    return sorted(present, key=natural_key)
+    present = set(snapshot.results["release"].filter(result_mask(snapshot, selection)).unique())
+    return [name for name in releases(snapshot) if name in present]
 
 
 def release_version_mask(snapshot: Snapshot, selection: Selection) -> Mask:
@@ -73,6 +86,10 @@ def stray_warnings(snapshot: Snapshot, selection: Selection) -> list[str]:
     """A line for each stray version among the selected results."""
     strays = [each for each in set_aside(snapshot, selection) if each.is_stray]
     return [f"set aside: {each.text}; name it as dut_version to see them" for each in strays]
+
+
+def _has_number(name: str) -> bool:
+    return any(map(str.isdigit, name))
 
 
 def _names_version(selection: Selection) -> bool:
@@ -105,5 +122,6 @@ def _other_versions(snapshot: Snapshot) -> _OtherVersions:
         for version, indexes in own:
             if version is not chosen:
                 found.of_result[indexes] = len(found.versions)
-                found.versions.append(SetAside(release, version.name, version.results, is_stray(version, chosen)))
+                flags = is_stray(version, chosen), is_unfinished(release, version, chosen)
+                found.versions.append(SetAside(release, version.name, version.results, version.tests, *flags))
     return found

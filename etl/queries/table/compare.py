@@ -40,6 +40,8 @@ class CompareOptions(NamedTuple):
 
 QUESTION_OPTIONS = ("ref", "cmp", "normalise", "drop_outliers", "least_percent")
 """The options that say what is compared, and not which of its rows are listed."""
+ROW_OPTIONS = ("verdict", "family", "unexplained", "match", "finding")
+"""Those that choose rows."""
 
 
 def rows(context: ReadContext, selection: Selection, options: CompareOptions) -> Rows:
@@ -68,12 +70,20 @@ def review_sides(context: ReadContext, selection: Selection, options: CompareOpt
 
 
 def question_of(snapshot: Snapshot, selection: Selection, options: CompareOptions) -> Question:
-    from benchlake.etl.queries.comparisons import Question
+    """The question that the options ask. Without sides, a `release` filter says which release is meant."""
+    from benchlake.etl.queries.comparisons.question import Question, sides_of_release
+    from benchlake.etl.queries.releases.versions import releases
 
+    ref = options.ref
+    cmp = options.cmp
+    named = selection.values("release")
+    if len(named) == 1 and not (ref or cmp) and list(named) != releases(snapshot):
+        ref, cmp = ([side] for side in sides_of_release(snapshot, named[0]))
+        selection = selection.without("release")
     return Question.parse(
         snapshot,
-        options.ref,
-        options.cmp,
+        ref,
+        cmp,
         selection,
         normalise=options.normalise,
         drop_outliers=options.drop_outliers,
@@ -83,13 +93,13 @@ def question_of(snapshot: Snapshot, selection: Selection, options: CompareOption
 
 def other_table(review: Review, options: CompareOptions) -> pl.DataFrame | None:
     """The table that the options ask for in place of the rows, if they do."""
+    from benchlake.etl.queries.comparisons import filter_and_sort
     from benchlake.etl.queries.comparisons.reruns import reruns
-    from benchlake.etl.queries.comparisons.unpaired import listed_unpaired
 
     if options.unpaired + options.findings + options.rerun > 1:
         raise UsageError("unpaired, findings and rerun are three different tables; ask for one")
     if options.unpaired:
-        return listed_unpaired(review.comparison.unpaired)
+        return filter_and_sort(review.unpaired, text=options.match)
     if options.rerun:
         return reruns(review.comparison, choose_rows(review, options))
     return _choose_findings(review, options) if options.findings else None
