@@ -34,5 +34,5 @@ def test_its_commands_work_on_a_folder_of_results(benchlake, demo_raw, tmp_path)
         done = benchlake(*arguments, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     assert set(pl.read_csv(tmp_path / "mrr.csv", infer_schema=False)["metric"].drop_nulls()) == {"mrr"}
-    assert "worse" in pl.read_csv(tmp_path / "signoff.csv", infer_schema=False)["verdict"]
+    assert "is undecided" in (tmp_path / "signoff.md").read_text()
     assert [serve, backfill[0], ab[0]] == [["serve"], "backfill", "ab"]  # which have tests of their own

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from hashlib import blake2s
+from functools import cached_property
 
 import polars as pl
 
 from benchlake.etl.queries.comparisons.branches import names_main
 from benchlake.etl.queries.comparisons.judging import judge_pairs
+from benchlake.etl.queries.comparisons.keys import series_keys
 from benchlake.etl.queries.comparisons.order import worst_first
 from benchlake.etl.queries.comparisons.pairing import pair_series, pairing_identities
 from benchlake.etl.queries.comparisons.question import Question, newest_within, side_texts
@@ -37,12 +37,6 @@ _RUN_COLUMNS = ("job", "build", "start_time", "dut_version", "hosts", "testbed",
 _SIDE_COLUMNS = ("mean", "stdev", "n", "series_index", "version", "first_result", "last_result", "spans_step")
 _SIDE_NAMES = {"ref": "the reference", "cmp": "the compared side"}
 _FAMILIES = {metric: info.family for metric, info in METRICS.items()}
-# The lengths of the digests in a row's key. Stored notes and links hold keys, so these must not change.
-_TEST_DIGEST_BYTES = 5
-_MEASURE_DIGEST_BYTES = 3
-TEST_KEY_LENGTH = 2 * _TEST_DIGEST_BYTES
-HALF_KEY_LENGTH = 2 * (_TEST_DIGEST_BYTES + _MEASURE_DIGEST_BYTES)
-"""A row's key starts with so many characters for the reference's test, and for its series."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +124,7 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
         judging = thread.submit(judge_pairs, snapshot, before, after, question.least_percent)
         is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
         unpaired_tests = list_unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
-        rows = _describe_pairs(ref, cmp, before, after).hstack(judging.result())
+        rows = _describe_pairs(snapshot, ref, cmp, before, after).hstack(judging.result())
     is_as_measured = factor(settings.frequencies).is_null() if question.normalise else pl.lit(False)
     if question.normalise:
         _require_frequencies(rows, settings)
@@ -166,7 +160,7 @@ def _with_pair_ids(
 
 
 def _describe_pairs(
-    ref: ComparisonSide, cmp: ComparisonSide, before: pl.DataFrame, after: pl.DataFrame
+    snapshot: Snapshot, ref: ComparisonSide, cmp: ComparisonSide, before: pl.DataFrame, after: pl.DataFrame
 ) -> pl.DataFrame:
     """The names and each side's figures for every pair. `before` and `after` are the sides' series, pair by pair."""
     old = ref.tests.select(*TEST_KEY, "failed")[before["test_row"]]
@@ -180,25 +174,10 @@ def _describe_pairs(
         *after.select("metric", "unit", "better"),
         *old.select(pl.col(TEST_KEY).name.prefix("ref_")),
         *figures,
-        key=series_keys(ref, before) + series_keys(cmp, after),
+        key=series_keys(snapshot, ref.tests, before) + series_keys(snapshot, cmp.tests, after),
         ref_metric=before["metric"],
         family=after["metric"].cast(pl.String).replace_strict(_FAMILIES, default="other", return_dtype=pl.String),
     )
-
-
-def series_keys(side: ComparisonSide, series: pl.DataFrame) -> pl.Series:
-    """For each of a side's series, its half of a row's `key`: digests of its test, and of its metric and unit."""
-    tests = pl.Series([_digest(row, _TEST_DIGEST_BYTES) for row in side.tests.select(TEST_KEY).rows()], dtype=pl.String)
-    measures = series.select("metric", "unit").unique()
-    digests = [_digest(row, _MEASURE_DIGEST_BYTES) for row in measures.rows()]
-    measures = measures.with_columns(digest=pl.Series(digests, dtype=pl.String))
-    own = series.select("metric", "unit").join(measures, ["metric", "unit"], nulls_equal=True, maintain_order="left")
-    return tests.gather(series["test_row"]) + own["digest"]
-
-
-@lru_cache(maxsize=65_536)
-def _digest(names: tuple[str | None, ...], size: int) -> str:
-    return blake2s("\n".join(name or "" for name in names).encode(), digest_size=size).hexdigest()
 
 
 def _with_rerun_split(rows: pl.DataFrame, rerun: ComparisonSide) -> pl.DataFrame:

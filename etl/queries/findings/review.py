@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -74,10 +75,11 @@ class Review:
     @cached_property
     def _all(self) -> ChangedFindings:
         if (known := _grouped.get(self.comparison)) is None:
-            changed, error = changed_findings(self.context.lake, self.comparison)
+            with ThreadPoolExecutor(1) as thread:
+                lacking = thread.submit(lambda: [*self._gaps, *unjudged_findings(self.comparison)])
+                changed, error = changed_findings(self.context.lake, self.comparison)
             worse = [each for each in changed if each.verdict == WORSE]
-            lacking = [*self._gaps, *unjudged_findings(self.comparison)]
-            known = ChangedFindings(_numbered([*worse, *lacking, *changed[len(worse) :]]), error)
+            known = ChangedFindings(_numbered([*worse, *lacking.result(), *changed[len(worse) :]]), error)
             if error is None:
                 _grouped[self.comparison] = known
         return known
