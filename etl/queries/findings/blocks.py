@@ -8,7 +8,7 @@ import polars as pl
 from benchlake.etl.queries.comparisons import Comparison
 from benchlake.etl.queries.comparisons.keys import HALF_KEY_LENGTH, TEST_KEY_LENGTH, series_keys
 from benchlake.etl.queries.comparisons.version_names import VERSION_PAIR
-from benchlake.etl.queries.findings.finding import FAILED, VANISHED, Finding
+from benchlake.etl.queries.findings.finding import FAILED, UNJUDGED, VANISHED, Finding
 from benchlake.etl.triage.signoffs import ACCEPTED, BLOCKS, Decision, SignoffRecord
 from benchlake.models.comparison import TOO_FEW, WORSE
 
@@ -16,10 +16,10 @@ _PREFIX = "blocked earlier: "
 _DETAIL = "The results no longer show it, but it has not been cleared by measuring another version."
 
 
-def lasting_blocks(
+def with_lasting_blocks(
     comparison: Comparison, findings: Sequence[Finding], records: Sequence[SignoffRecord]
 ) -> list[Finding]:
-    """A finding for each block on a regression or a failure that none of `findings` stands for."""
+    """The findings, after one more for each block on a regression or a failure that none of them stands for."""
     found = []
     for block, anchors in _blocks(records):
         present = [each.anchors["anchor"] for each in findings if each.verdict == block.verdict]
@@ -36,7 +36,10 @@ def lasting_blocks(
             own = own.select(versions=pl.lit(block.versions[0]), anchor="anchor", size=pl.lit(None, pl.Float64))
             title = _PREFIX + block.title.removeprefix(_PREFIX)
             found.append(Finding(verdict=block.verdict, title=title, anchors=own, tests=tests, detail=_DETAIL))
-    return found
+    blocked = {anchor for each in found for anchor in each.anchors["anchor"]}
+    # Blocked rows that have lost their verdict would otherwise be listed twice.
+    others = [each for each in findings if each.verdict != UNJUDGED or not blocked.issuperset(each.anchors["anchor"])]
+    return [*found, *others]
 
 
 def _blocks(records: Sequence[SignoffRecord]) -> Iterator[tuple[Decision, list[str]]]:

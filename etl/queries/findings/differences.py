@@ -44,7 +44,7 @@ def _of_findings(signed: Sequence[SignedFinding], present: Sequence[SignedFindin
     for now in present:
         alike = sorted((each for each in left if _is_same(each, now)), key=lambda each: each.title != now.title)
         if not alike:
-            yield f"New, {now.verdict}: {now.title}{_size(now, ' ({})')}."
+            yield f"New: {_described(now)}."
             continue
         then = alike[0]
         left.remove(then)
@@ -55,7 +55,7 @@ def _of_findings(signed: Sequence[SignedFinding], present: Sequence[SignedFindin
         if now.decision != then.decision:
             yield f"The decision went from “{then.decision}” to “{now.decision}”: {now.title}."
     for then in left:
-        yield f"No longer listed as {then.verdict}: {then.title}{_size(then, ' ({})')}."
+        yield f"No longer listed: {_described(then)}."
 
 
 def _is_same(first: SignedFinding, second: SignedFinding) -> bool:
@@ -64,6 +64,11 @@ def _is_same(first: SignedFinding, second: SignedFinding) -> bool:
     return first.verdict == second.verdict and (
         has_one_suspect or _COUNT.sub("", first.title) == _COUNT.sub("", second.title)
     )
+
+
+def _described(finding: SignedFinding) -> str:
+    """The title, with the verdict and size of a finding that has rows. The title of any other says what it is."""
+    return f"{finding.title} ({finding.verdict}{_size(finding, ', {}')})" if finding.rows else finding.title
 
 
 def _size(finding: SignedFinding, form: str) -> str:

@@ -16,7 +16,7 @@ from benchlake.etl.queries.comparisons.explanations import alerts_between, lasti
 from benchlake.etl.queries.comparisons.listing import ListedRows
 from benchlake.etl.queries.comparisons.notes import RowNotes, notes_of
 from benchlake.etl.queries.comparisons.unpaired import listed_unpaired
-from benchlake.etl.queries.findings.blocks import lasting_blocks
+from benchlake.etl.queries.findings.blocks import with_lasting_blocks
 from benchlake.etl.queries.findings.changes import ChangedFindings, changed_findings
 from benchlake.etl.queries.findings.decisions import DecidedFinding, with_decisions
 from benchlake.etl.queries.findings.finding import Finding
@@ -92,8 +92,7 @@ class Review:
     def findings(self) -> list[DecidedFinding]:
         """Blocks that outlast their finding, the worse ones, those of lacking results, and the better ones."""
         records = self.context.journals.read(SIGNOFFS)
-        blocks = _numbered(lasting_blocks(self.comparison, self._all.findings, records))
-        return with_decisions([*blocks, *self._all.findings], records)
+        return with_decisions(_numbered(with_lasting_blocks(self.comparison, self._all.findings, records)), records)
 
     @property
     def warnings(self) -> list[str]:
@@ -247,6 +246,6 @@ def _numbered(findings: list[Finding]) -> list[Finding]:
     seen: Counter[str] = Counter()
     numbered = []
     for finding in findings:
-        numbered.append(replace(finding, namesakes=seen[finding.id]))
+        numbered.append(replace(finding, namesakes=seen[finding.id]) if seen[finding.id] else finding)
         seen[finding.id] += 1
     return numbered

@@ -71,8 +71,9 @@ def test_a_block_lasts_until_it_is_lifted_or_another_version_clears_it(tmp_path,
         (runs("1.1", "1.1.0-rc1", 10, parse=1.5) + runs("1.1", "1.1.0", 12, tests=TESTS[-2:]), "missing", 22),
         (runs("1.1", "1.1.0-rc1", 10) + runs("1.1", "1.1.0-rc2", 12, parse=1.5, tests=TESTS[:6]), "unjudged", 6),
         (runs("1.1", "1.1.0", 10, count=1) + runs("1.1", "1.1.0", 11, parse=FAILS), "failed", 6),
+        (runs("1.1", "1.1.0", 10, parse=1.3) + runs("1.1", "1.1.0", 11, count=1, parse=30), "unjudged", 6),
     ],
-    ids=["the final has hardly run", "a newer candidate has hardly run", "most runs fail"],
+    ids=["the final has hardly run", "a newer candidate has hardly run", "most runs fail", "one run is wild"],
 )
 def test_lacking_results_hold_the_release(tmp_path, rows, verdict, tests):
     lake = lake_with(tmp_path, rows)
