@@ -63,9 +63,12 @@ class Difference(NamedTuple):
 
 def _t_quantiles(freedom: Floats, share: float) -> Floats:
     """Student's quantile for each of the degrees of freedom. Many are read from a table, which is right to 8 digits."""
-    if np.size(freedom) < len(_INVERSE_FREEDOMS) or (freedom < 1).any():
+    if np.size(freedom) < len(_INVERSE_FREEDOMS):
         return np.asarray(special.stdtrit(freedom, share))
-    return np.asarray(np.exp(np.interp(1 / freedom, _INVERSE_FREEDOMS, _log_quantiles(share))))
+    quantiles = np.exp(np.interp(1 / np.maximum(freedom, 1), _INVERSE_FREEDOMS, _log_quantiles(share)))
+    is_below_table = freedom < 1
+    quantiles[is_below_table] = special.stdtrit(freedom[is_below_table], share)
+    return np.asarray(quantiles)
 
 
 @lru_cache(maxsize=4)

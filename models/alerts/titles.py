@@ -110,4 +110,4 @@ def _shared(tests: pl.DataFrame, columns: Sequence[str]) -> list[str]:
 
 
 def _values(column: pl.Series) -> list[str]:
-    return column.drop_nulls().unique().sort().to_list()
+    return sorted(set(column.to_list()) - {None})

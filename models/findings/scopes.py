@@ -116,17 +116,17 @@ def _scope_of(features: Features, chosen: Sequence[int], moved: Mask, steady: Ma
 def _clearest_part(features: Features, moved: Mask, steady: Mask) -> _LabPart | None:
     """The best part with up to MOST_TERMS features, found by narrowing the best few, one feature at a time."""
     totals = int(moved.sum()), int(steady.sum())
-    pursued = [(_LabPart(0, (), *totals), features)]
+    best = [(_LabPart(0, (), *totals), features)]
     found: list[_LabPart] = []
     for _ in range(MOST_TERMS):
+        pursued = [
+            (part, own.within(own.having_all(part.features[-1:], len(moved))) if part.features else own)
+            for part, own in _distinct(best)[:SCOPES_PURSUED]
+            if part.steady or not part.features
+        ]
         offers = [(part, own) for parent, own in pursued for part in _narrower(parent, own, moved, steady, totals)]
         found += [part for part, _ in offers]
         best = sorted(offers, key=lambda offer: -offer[0].score)
-        pursued = [
-            (part, own.within(own.having_all(part.features[-1:], len(moved))))
-            for part, own in _distinct(best)[:SCOPES_PURSUED]
-            if part.steady
-        ]
     enough = [part for part in found if part.moved >= LEAST_SHARE_MOVED * (part.moved + part.steady)]
     chosen = max(enough, key=lambda part: part.score, default=None)
     return chosen if chosen and chosen.score >= -np.log(FALSE_ALERTS) else None

@@ -226,3 +226,15 @@ def test_a_report_of_trends_begins_where_since_says(tmp_path, benchlake):
     trends = (tmp_path / "site/trends.html").read_text()
     assert ("2026-03-20" in trends, "2026-03-10" in trends) == (True, False)
     assert list((tmp_path / "site").glob("alert*")) == []
+
+
+def test_a_decision_made_meanwhile_is_shown_with_the_typed_reason_still_in_view(page, serve_lake, tmp_path):
+    with_candidate(tmp_path / "raw").ingest(tmp_path / "lake")
+    lake = Lake(tmp_path / "lake")
+    visit(page, serve_lake(tmp_path / "lake") + "/comparisons")
+    page.get_by_label("Reason").fill("Fine")
+    lake.decide(lake.compare(findings=True)["id"], "blocks", reason="Not fine", author="other")
+    page.get_by_role("button", name="Accept").click()
+    page.get_by_text("other said that it blocks").wait_for()
+    page.locator(".finding").get_by_text("meanwhile other decided").wait_for()
+    assert page.get_by_label("Reason").input_value() == "Fine"

@@ -80,22 +80,27 @@ def gather_evidence(
             continue
         is_done = done is not None and kind.name in done
         earlier = ((done if is_done else known) or {}).get(kind.name, kind.schema.to_frame())
-        parts = [earlier.join(samples, "change", "semi", maintain_order="left")]
+        parts = [earlier.filter(_is_among(samples))]
         if not is_done:
-            parts += _compare(kind, lake, snapshot, samples.join(earlier, "change", "anti"))
+            parts += _compare(kind, lake, snapshot, samples.remove(_is_among(earlier)))
         # Sorted by every column, so that the same runs give the same snapshot in whatever order a kind returns rows.
         evidence[kind.name] = pl.concat(parts).sort("change", pl.exclude("change"))
-        samples = samples.join(evidence[kind.name], "change", "anti")
+        samples = samples.remove(_is_among(evidence[kind.name]))
     return evidence
 
 
 def explain(evidence: Evidence, changes: pl.DataFrame) -> Cause | None:
     """The cause of these changes together, or None if none has evidence. BaseKind describes `changes`."""
     for kind, compared in _by_kind(evidence):
-        own = compared.join(changes, "change", "semi", maintain_order="left")
+        own = compared.filter(_is_among(changes))
         if len(own):
             return kind.describe(own, changes)
     return None
+
+
+def _is_among(rows: pl.DataFrame) -> pl.Expr:
+    """True for the changes that these rows have. On tables this small it is quicker than a join."""
+    return pl.col("change").is_in(rows["change"].implode())
 
 
 def lone_suspects(evidence: Evidence, changes: pl.DataFrame) -> pl.DataFrame:

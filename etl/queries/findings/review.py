@@ -121,13 +121,13 @@ class Review:
     def _alerts(self) -> dict[str, list[LinkedAlert]]:
         triaged = self.context.triaged
         parts = [
-            each.rows.filter("leads").with_columns(finding=pl.lit(each.id))
+            each.rows.hstack([pl.Series("finding", [each.id] * len(each.rows))])
             for each in self._all.findings
             if each.rows is not None and not each.is_scattered
         ]
         if not parts or triaged.alerts.is_empty():
             return {}
-        leading = pl.concat(parts)
+        leading = pl.concat(parts, rechunk=True).filter("leads")
         between = alerts_between(self.comparison, triaged, leading).filter("same_measure")
         own = pl.concat(
             lasting(between, worsens=verdict == WORSE).join(
