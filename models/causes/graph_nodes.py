@@ -118,23 +118,28 @@ def _suffixed(suffix: str) -> pl.Expr:
 
 
 def lone_suspects(nodes: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
-    """change and suspect, for each change that one node explains by itself. `changes` is as for `find_cause`."""
+    """change and suspect, for each change that one node explains by itself. `changes` is as for `find_causes`."""
     shares = _with_shares(nodes.join(changes, "change"), by=["change"])
     second_share = pl.col("share").top_k(2).min().over("change")
     alone = shares.filter(_IS_SUSPECT, pl.col("share") >= LONE_SHARE, second_share < RIVAL_SHARE)
     return alone.select("change", suspect="node")
 
 
-def find_cause(nodes: pl.DataFrame, changes: pl.DataFrame) -> Cause:
-    """Pool the nodes of several changes, and blame the one with the largest share if it clearly stands out.
+def find_causes(nodes: pl.DataFrame, changes: pl.DataFrame) -> dict[int, Cause]:
+    """For each group of changes, pool their nodes, and blame the one with the largest share if it clearly stands out.
 
-    `changes` has change, worse (1 or -1), and expected (the relative change in cost that the change in rate implies).
+    `changes` has group, change, worse (1 or -1), and expected (the relative change in cost that the change in rate
+    implies).
     """
     ranked = (
-        _with_shares(_pooled(nodes.join(changes, "change")), by=None)
+        _with_shares(_pooled(nodes.join(changes, "change")), by=["group"])
         .with_columns(is_suspect=_IS_SUSPECT & (pl.col("reach") >= LEAST_REACH))
         .sort(pl.col("difference") * pl.col("worse"), "node", descending=[True, False])
     )
+    return {group: _cause_of(own) for (group,), own in ranked.partition_by("group", as_dict=True).items()}
+
+
+def _cause_of(ranked: pl.DataFrame) -> Cause:
     top = ranked.row(0, named=True)
     table = ranked.select("node", "share", pl.col(r"^.*_(before|after)$"))
     return Cause(
@@ -145,34 +150,41 @@ def find_cause(nodes: pl.DataFrame, changes: pl.DataFrame) -> Cause:
 
 
 def _pooled(rows: pl.DataFrame) -> pl.DataFrame:
-    """One row a node, averaged over the changes. `reach` is the share of the changes in which it stands out."""
-    count = rows["change"].n_unique()
+    """A row for each group and node, averaged over changes. `reach` is the share of those in which it stands out."""
+    clocks = pl.col("clocks_before")
+    is_first = pl.col("change").is_first_distinct()
+    groups = rows.group_by("group").agg(
+        pl.col("worse").first(),
+        pl.col("expected").filter(is_first).mean().cast(pl.Float64),
+        count=is_first.sum(),
+        mean_total=clocks.cast(pl.Float64).sum() / is_first.sum(),
+    )
     # Tests differ in cost, so each is scaled to the mean total before they are averaged.
-    total = pl.col("clocks_before").sum().over("change")
-    scale = rows["clocks_before"].cast(pl.Float64).sum() / count / total
+    scale = pl.col("mean_total") / clocks.sum().over("group", "change")
     summed = [f"{name}_{side}" for name in PER_PACKET for side in ("before", "after")]
     averaged = [f"{name}_{side}" for name in _AVERAGED for side in ("before", "after")]
-    per_change = rows.unique("change")
+    count = pl.col("count").first()
     return (
-        _with_shares(rows, by=["change"])
+        _with_shares(rows, by=["group", "change"])
+        .join(groups.select("group", "count", "mean_total"), "group", maintain_order="left")
         .with_columns(pl.col(*summed, "error").cast(pl.Float64) * scale)
-        .group_by("node")
+        .group_by("group", "node")
         .agg(
             pl.col(summed).mean() * pl.col(summed).count() / count,
             pl.col(averaged).cast(pl.Float64).mean(),
             error=(pl.col("error") ** 2).sum().sqrt() / count,
             reach=_STANDS_OUT.sum() / count,
         )
-        .with_columns(worse=per_change["worse"][0], expected=pl.lit(per_change["expected"].mean(), pl.Float64))
+        .join(groups.select("group", "worse", "expected"), "group")
     )
 
 
-def _with_shares(nodes: pl.DataFrame, by: list[str] | None) -> pl.DataFrame:
+def _with_shares(nodes: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     """Add each node's `difference`, its `share` of that and its `weight` in the cost; and for the whole graph, the
     `relative` change in cost and how much of the expected change that `explained`."""
 
     def total(expression: pl.Expr) -> pl.Expr:
-        return expression.sum().over(by) if by else expression.sum()
+        return expression.sum().over(by)
 
     before = pl.col("clocks_before")
     difference = pl.col("clocks_after") - before

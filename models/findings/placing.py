@@ -37,9 +37,13 @@ def place_both_ways(worse: MovedTests, better: MovedTests) -> tuple[PlacedTests,
     """Place the worse and the better tests. Where a gain and a loss overlap, a test says nothing about either."""
     nobody = np.zeros(worse.responses.gain.shape[1], np.intp)
     gains: list[Group] = []
+    in_losses = None
     for _ in range(ROUNDS):
         losses = _scoped_groups(worse, _scope_counts(gains, nobody) > 0)
-        gains = _scoped_groups(better, _scope_counts(losses, nobody) > 0)
+        before = in_losses
+        in_losses = _scope_counts(losses, nobody) > 0
+        if before is None or not np.array_equal(before, in_losses):
+            gains = _scoped_groups(better, in_losses)
         if not gains or not len(worse.kind):
             break
     in_several = _scope_counts([*_of_main_metrics(worse, losses), *_of_main_metrics(better, gains)], nobody) > 1

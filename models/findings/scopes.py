@@ -124,7 +124,7 @@ def _clearest_part(features: Features, moved: Mask, steady: Mask) -> _LabPart | 
             for part, own in _distinct(best)[:SCOPES_PURSUED]
             if part.steady or not part.features
         ]
-        offers = [(part, own) for parent, own in pursued for part in _narrower(parent, own, moved, steady, totals)]
+        offers = [(part, own) for parent, own in pursued for part in _narrower(parent, own, moved, totals)]
         found += [part for part, _ in offers]
         best = sorted(offers, key=lambda offer: -offer[0].score)
     enough = [part for part in found if part.moved >= LEAST_SHARE_MOVED * (part.moved + part.steady)]
@@ -132,10 +132,10 @@ def _clearest_part(features: Features, moved: Mask, steady: Mask) -> _LabPart | 
     return chosen if chosen and chosen.score >= -np.log(FALSE_ALERTS) else None
 
 
-def _narrower(parent: _LabPart, own: Features, moved: Mask, steady: Mask, totals: tuple[int, int]) -> list[_LabPart]:
+def _narrower(parent: _LabPart, own: Features, moved: Mask, totals: tuple[int, int]) -> list[_LabPart]:
     """The best parts with one more feature than `parent`, and the best in which enough tests moved."""
     hits = own.counts(moved)
-    misses = own.counts(steady)
+    misses = np.bincount(own.features, minlength=len(hits)) - hits  # Its other tests are all steady.
     is_denser = hits * (parent.moved + parent.steady) > parent.moved * (hits + misses)
     useful = np.flatnonzero((hits > 1) & is_denser)
     hits = hits[useful]

@@ -32,7 +32,10 @@ class GraphNodes(CauseKind):
         return graph_nodes.compare_nodes(samples.filter(is_at_own_load | (pl.col("loads") == 1)))
 
     def describe(self, compared: pl.DataFrame, changes: pl.DataFrame) -> Cause:
-        return graph_nodes.find_cause(compared, changes)
+        return self.describe_groups(compared, changes.with_columns(group=0))[0]
+
+    def describe_groups(self, compared: pl.DataFrame, changes: pl.DataFrame) -> dict[int, Cause]:
+        return graph_nodes.find_causes(compared, changes)
 
     def lone_suspects(self, compared: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
         return graph_nodes.lone_suspects(compared, changes)

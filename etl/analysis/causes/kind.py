@@ -51,6 +51,14 @@ class BaseKind(ABC):
     def describe(self, compared: pl.DataFrame, changes: pl.DataFrame) -> Cause:
         """What some changes' rows of evidence say together. There is at least one row."""
 
+    def describe_groups(self, compared: pl.DataFrame, changes: pl.DataFrame) -> dict[int, Cause]:
+        """`describe` for each value of a further column `group` in `changes`, if it has a row of evidence."""
+        causes = {}
+        for (group,), own in changes.partition_by("group", include_key=False, as_dict=True).items():
+            if len(rows := compared.join(own, "change", "semi", maintain_order="left")):
+                causes[group] = self.describe(rows, own)
+        return causes
+
     def lone_suspects(self, compared: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
         """SUSPECTS, for each change that one thing explains by itself."""
         return SUSPECTS.to_frame()

@@ -98,6 +98,16 @@ def explain(evidence: Evidence, changes: pl.DataFrame) -> Cause | None:
     return None
 
 
+def explain_groups(evidence: Evidence, changes: pl.DataFrame) -> dict[int, Cause]:
+    """`explain` for each value of the column `group` in `changes`. A group without evidence is left out."""
+    causes: dict[int, Cause] = {}
+    for kind, compared in _by_kind(evidence):
+        left = changes.remove(pl.col("group").is_in(list(causes)))
+        if len(own := compared.filter(_is_among(left))):
+            causes |= kind.describe_groups(own, left)
+    return causes
+
+
 def _is_among(rows: pl.DataFrame) -> pl.Expr:
     """True for the changes that these rows have. On tables this small it is quicker than a join."""
     return pl.col("change").is_in(rows["change"].implode())

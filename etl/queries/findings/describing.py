@@ -2,6 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,16 +43,18 @@ class Describer(NamedTuple):
 
     def findings(self, grouped: Grouped) -> list[Finding]:
         """The findings by impact, and then the one of scattered changes."""
-        with ThreadPoolExecutor(2) as threads:
-            found = sorted(threads.map(self._finding, grouped.groups), key=_impact, reverse=True)
+        with ThreadPoolExecutor(1) as thread:
+            causes = thread.submit(self.evidence.causes_of, [self._unmixed(group) for group in grouped.groups])
+            plain = list(map(self._finding, grouped.groups))
+        found = [replace(finding, cause=cause) for finding, cause in zip(plain, causes.result(), strict=True)]
+        found.sort(key=_impact, reverse=True)
         return [*found, self._finding(Group(grouped.scattered), is_scattered=True)] if len(grouped.scattered) else found
 
     def _finding(self, group: Group, *, is_scattered: bool = False) -> Finding:
         places = np.sort(group.rows)
         rows = self.rows.filter(self.tests.candidates.tests_of(places)[self.rows["test_index"].to_numpy()])
         speaking = rows.filter("speaks")
-        is_own = ~self.is_mixed[self.tests.candidates.test[places]]
-        own = places[is_own] if is_own.any() and not is_scattered else places
+        own = places if is_scattered else self._unmixed(group)
         sizes = self._sizes(places)
         size = float(np.median(own_sizes)) if (own_sizes := self._sizes(own)) else None
         if is_scattered:
@@ -67,10 +70,15 @@ class Describer(NamedTuple):
             change_percent=size,
             least_percent=sizes[0] if sizes else None,
             most_percent=sizes[-1] if sizes else None,
-            cause=None if is_scattered else self.evidence.cause_of(own),
             # The correction for the number of rows lets through this share of false verdicts, on average.
             by_chance=SIGNIFICANCE / 2 * len(self.rows) if is_scattered else None,
         )
+
+    def _unmixed(self, group: Group) -> Positions:
+        """The group's rows whose tests have no other cause too; all of them, if there are none such."""
+        places = np.sort(group.rows)
+        is_own = ~self.is_mixed[self.tests.candidates.test[places]]
+        return places[is_own] if is_own.any() else places
 
     def _sizes(self, places: Positions) -> list[float]:
         """The changes of the tests that compare with the most others, the smallest first: no rate with a time."""

@@ -1,13 +1,15 @@
 """The telemetry and profiles behind the tests that moved in a comparison."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from benchlake.etl.analysis.causes.kinds import (
     Evidence,
     covered_changes,
-    explain,
+    explain_groups,
     gather_evidence,
     nearest_with_evidence,
     with_suspects,
@@ -35,9 +37,14 @@ class SideEvidence(NamedTuple):
     """A row for each leading row: `change` (null if nothing was read), `worse`, `expected`, and `suspect`."""
     evidence: Evidence
 
-    def cause_of(self, rows: Positions) -> Cause | None:
-        """What the evidence of some of the leading rows says together."""
-        return explain(self.evidence, self.changes[rows].drop("suspect").drop_nulls("change"))
+    def causes_of(self, groups: Sequence[Positions]) -> list[Cause | None]:
+        """For each group of leading rows, what their evidence says together."""
+        if not groups:
+            return []
+        numbers = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+        changes = self.changes.drop("suspect")[np.concatenate(groups)].with_columns(group=numbers)
+        causes = explain_groups(self.evidence, changes.drop_nulls("change"))
+        return [causes.get(number) for number in range(len(groups))]
 
 
 def read_evidence(lake: LakeStore, comparison: Comparison, leading: pl.DataFrame, wanted: Positions) -> SideEvidence:
