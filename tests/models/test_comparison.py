@@ -75,3 +75,10 @@ def test_noise_is_shared_as_far_as_rows_are_alike():
     assert common == pytest.approx(9, rel=0.05)
     assert worth > 20
     assert comparison.shared_noise(variance * rng.lognormal(0, 3, 2000), freedom)[1] < 2
+
+
+def test_intervals_of_many_rows_are_students_at_any_degrees_of_freedom():
+    freedom = np.random.default_rng(0).lognormal(1.5, 1, 10_000)
+    _, high = comparison.Difference(np.zeros_like(freedom), np.ones_like(freedom), freedom).interval()
+    assert freedom.min() < 1
+    assert np.allclose(high, stats.t.ppf(0.975, freedom), rtol=1e-7)
