@@ -15,7 +15,7 @@ from benchlake.models.errors import DamagedLakeError, UsageError
 from benchlake.models.redaction.redactor import redact
 from benchlake.models.settings import Settings
 
-# LakeFinding the nearest name takes time that grows with the square of its length, and no stored name is this long.
+# Finding the nearest name takes time that grows with the square of its length, and no stored name is this long.
 _LONGEST_NAME_COMPARED = 300
 
 
