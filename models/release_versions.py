@@ -40,14 +40,14 @@ def release_version(release: str, versions: Sequence[MeasuredVersion]) -> Measur
     if ordered := own or [each for each in serious if has_order(each.name)]:
         return max(ordered, key=lambda each: version_key(each.name))
     # Hashes and other names have no order of their own. One without a digit, such as `unknown`, names no build.
-    return max(serious, key=lambda each: (any(map(str.isdigit, each.name)), each.last_run, each.name))
+    return max(serious, key=lambda each: (has_digit(each.name), each.last_run, each.name))
 
 
 def is_stray(version: MeasuredVersion, chosen: MeasuredVersion) -> bool:
     """True unless a version that does not count is an earlier one that had runs of its own, as a candidate is."""
     if has_order(version.name) and has_order(chosen.name):
         return not version.fills_a_run or version_key(version.name) > version_key(chosen.name)
-    is_alike = has_order(version.name) == has_order(chosen.name) and any(map(str.isdigit, version.name))
+    is_alike = has_order(version.name) == has_order(chosen.name) and has_digit(version.name)
     return not (is_alike and version.fills_a_run and version.last_run < chosen.last_run)
 
 
@@ -60,6 +60,10 @@ def is_unfinished(release: str, version: MeasuredVersion, chosen: MeasuredVersio
 def has_order(version: str) -> bool:
     """True for a version with a number such as 1.2, by which `version_key` can place it."""
     return _NUMBER.search(version) is not None
+
+
+def has_digit(name: str) -> bool:
+    return any(map(str.isdigit, name))
 
 
 def _is_of_release(version: str, release: str) -> bool:

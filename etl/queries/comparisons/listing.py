@@ -8,7 +8,8 @@ import polars as pl
 from benchlake.etl.queries.comparisons.engine import Comparison
 from benchlake.etl.triage.signoffs import SignedFinding
 
-REMARK_COLUMNS = ("note", "decision", "reason", "bug", "decided_by")
+DECISION_COLUMNS = ("decision", "reason", "bug", "decided_by")
+REMARK_COLUMNS = ("note", *DECISION_COLUMNS)
 """What people said of a row, and of its finding."""
 
 

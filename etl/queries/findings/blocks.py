@@ -58,12 +58,12 @@ def _blocks(records: Sequence[SignoffRecord]) -> Iterator[tuple[Decision, list[s
 
 def _uncleared_rows(comparison: Comparison, block: Decision, keys: list[str]) -> list[str]:
     """The blocked rows that are still of the same versions, have too few runs, or were not measured again."""
-    rows = comparison.rows.select("key", "verdict", versions=VERSION_PAIR).filter(pl.col("key").is_in(keys))
+    rows = comparison.rows.filter(pl.col("key").is_in(keys)).select("key", "verdict", versions=VERSION_PAIR)
     left = rows.filter(pl.col("versions").is_in(block.versions) | (pl.col("verdict") == TOO_FEW))["key"].to_list()
-    if _is_of_same_side(comparison, block):
+    if (unmeasured := set(keys).difference(rows["key"])) and _is_of_same_side(comparison, block):
         ref = comparison.sides[0]
         in_reference = set(series_keys(comparison.snapshot, ref.tests, ref.series))
-        left += [key for key in set(keys).difference(rows["key"]) if key[:HALF_KEY_LENGTH] in in_reference]
+        left += [key for key in unmeasured if key[:HALF_KEY_LENGTH] in in_reference]
     return left
 
 

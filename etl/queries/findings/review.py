@@ -13,7 +13,7 @@ import polars as pl
 
 from benchlake.etl.queries.comparisons import Comparison
 from benchlake.etl.queries.comparisons.explanations import alerts_between, lasting, with_explanations
-from benchlake.etl.queries.comparisons.listing import ListedRows
+from benchlake.etl.queries.comparisons.listing import DECISION_COLUMNS, ListedRows
 from benchlake.etl.queries.comparisons.notes import RowNotes, notes_of
 from benchlake.etl.queries.comparisons.unpaired import listed_unpaired
 from benchlake.etl.queries.findings.blocks import with_lasting_blocks
@@ -32,7 +32,6 @@ from benchlake.models.errors import UsageError
 LEAST_SHARE_OF_ALERT = 0.25
 """An alert belongs to a finding if it has this share of as many of its tests as the best alert has."""
 MOST_ALERTS = 3
-_DECISION_COLUMNS = ("decision", "reason", "bug", "decided_by")
 _TEXT = pl.String()
 _FINDINGS = pl.Schema(
     {
@@ -49,7 +48,7 @@ _FINDINGS = pl.Schema(
         "by_chance": pl.Float64(),
         "alerts": _TEXT,
         "culprit": _TEXT,
-        **dict.fromkeys((*_DECISION_COLUMNS, "ref_version", "cmp_version"), _TEXT),
+        **dict.fromkeys((*DECISION_COLUMNS, "ref_version", "cmp_version"), _TEXT),
         "normalised": pl.Boolean(),
     }
 )
@@ -148,27 +147,18 @@ class Review:
         rows = self.comparison.rows
         texts = {key: note.text for key, note in self.notes.present.items()}
         note = pl.col("key").replace_strict(texts, default=None, return_dtype=pl.String)
-        parts = [pl.DataFrame(schema=dict.fromkeys(("key", *_DECISION_COLUMNS), _TEXT))]
-        for each in self.findings if self.has_decisions else ():
-            if each.finding.rows is not None and each.standing:
-                parts.append(each.finding.rows.select("key", **_decision_columns(each)))
-        decided = rows.select("key").join(pl.concat(parts), "key", "left", maintain_order="left")
-        return rows.with_columns(*decided.drop("key"), note=note)
+        findings = self.findings if self.has_decisions else ()
+        owned = [(each, each.finding.rows["key"]) for each in findings if each.finding.rows is not None]
+        return rows.with_columns(*_decisions_of(rows["key"], owned), note=note)
 
     @cached_property
     def unpaired(self) -> pl.DataFrame:
         """The tests without a counterpart as users get them, with the same four columns of their finding's decision."""
         tests = self.comparison.unpaired
-        parts = [
-            pl.DataFrame(schema={"test_index": tests["test_index"].dtype, **dict.fromkeys(_DECISION_COLUMNS, _TEXT)})
-        ]
         records = self.context.journals.read(SIGNOFFS)
-        for each in with_decisions(self._gaps, records) if records else ():
-            if each.finding.test_indexes is not None and each.standing:
-                parts.append(each.finding.test_indexes.to_frame().with_columns(**_decision_columns(each)))
-        said = pl.concat(parts).unique("test_index", keep="first")
-        decided = tests.select("test_index").join(said, "test_index", "left", maintain_order="left")
-        return listed_unpaired(tests).hstack(decided.drop("test_index"))
+        findings = with_decisions(self._gaps, records) if records else ()
+        owned = [(each, each.finding.test_indexes) for each in findings if each.finding.test_indexes is not None]
+        return listed_unpaired(tests).hstack(_decisions_of(tests["test_index"], owned))
 
     @cached_property
     def explained_rows(self) -> pl.DataFrame:
@@ -236,9 +226,16 @@ def as_signed(decided: DecidedFinding) -> SignedFinding:
     )
 
 
-def _decision_columns(decided: DecidedFinding) -> dict[str, pl.Expr]:
-    signed = as_signed(decided)
-    return {name: pl.lit(getattr(signed, name), _TEXT) for name in _DECISION_COLUMNS}
+def _decisions_of(keys: pl.Series, owned: Sequence[tuple[DecidedFinding, pl.Series]]) -> pl.DataFrame:
+    """DECISION_COLUMNS for each key, from the first decided finding that has it. `owned` has each finding's keys."""
+    parts = [pl.DataFrame(schema={keys.name: keys.dtype, **dict.fromkeys(DECISION_COLUMNS, _TEXT)})]
+    for decided, own in owned:
+        if decided.standing:
+            signed = as_signed(decided)
+            said = {name: pl.lit(getattr(signed, name), _TEXT) for name in DECISION_COLUMNS}
+            parts.append(own.to_frame().with_columns(**said))
+    decisions = pl.concat(parts).unique(keys.name, keep="first")
+    return keys.to_frame().join(decisions, keys.name, "left", maintain_order="left").drop(keys.name)
 
 
 def _numbered(findings: list[Finding]) -> list[Finding]:

@@ -6,7 +6,13 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.queries.measurements import select_points
-from benchlake.etl.queries.releases.versions import VERSION_KEYS, release_version_mask, releases, selected_releases
+from benchlake.etl.queries.releases.versions import (
+    VERSION_KEYS,
+    release_version_mask,
+    releases,
+    releases_before,
+    selected_releases,
+)
 from benchlake.etl.snapshot.matching import matching_values
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
@@ -137,7 +143,7 @@ def failed_tests(tests: pl.DataFrame) -> pl.DataFrame:
 def vanished_tests(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The `covered_tests` of the release before the selected one that this one did not run, under the same filters."""
     named = [name for text in selection.values("release") for name in matching_values(snapshot, "release", text)]
-    earlier = releases(snapshot)[: releases(snapshot).index(named[0])] if len(named) == 1 else []
+    earlier = releases_before(snapshot, named[0]) if len(named) == 1 else []
     # These filters choose a part of the release, which lacks much of the one before by intent.
     is_part = selection.since or selection.until or any(map(selection.values, ("job", "build", "stream", "host")))
     previous = selection.without(*VERSION_KEYS).narrowed(release=earlier[-1]) if earlier and not is_part else None

@@ -8,7 +8,7 @@ import polars as pl
 
 from benchlake.etl.queries.alerts import alerts
 from benchlake.etl.queries.lab.failures import with_pattern
-from benchlake.etl.queries.releases.versions import VERSION_KEYS, release_version_mask, releases
+from benchlake.etl.queries.releases.versions import VERSION_KEYS, release_version_mask, releases_before
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage.known_issues import KnownIssue, explains_failure, latest_issues
 from benchlake.etl.triage.triaged_alerts import TriagedAlerts
@@ -108,9 +108,8 @@ def release_alerts(snapshot: Snapshot, triaged: TriagedAlerts, release: str, sel
 
 def earlier_releases(snapshot: Snapshot, release: str, selection: Selection) -> dict[str, pl.DataFrame]:
     """The selected results of each release before this one, oldest first. Releases without any are left out."""
-    known = releases(snapshot)
     any_release = selection.without(*RELEASE_KEYS)
-    found = {name: _release_results(snapshot, name, any_release) for name in known[: known.index(release)]}
+    found = {name: _release_results(snapshot, name, any_release) for name in releases_before(snapshot, release)}
     return {name: results for name, results in found.items() if len(results)}
 
 

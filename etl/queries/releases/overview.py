@@ -64,7 +64,7 @@ def _against_previous(snapshot: Snapshot, selection: Selection, names: list[str]
     """The last of `names` against the one before it there, or else against the lake's release before it."""
     where = selection.without(*RELEASE_KEYS)
     candidates = names if len(names) > 1 else selected_releases(snapshot, where)
-    earlier = [name for name in candidates if name in releases_before(snapshot, names[-1])]
+    earlier = [name for name in releases_before(snapshot, names[-1]) if name in candidates]
     if not earlier:
         return None
     compared = Selection(tuple(pair for pair in selection.filters if pair[0] in RELEASE_KEYS))

@@ -13,7 +13,7 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Mask
 from benchlake.models.csit.vpp_versions import without_build_tail
 from benchlake.models.dimensions import VERSIONED
-from benchlake.models.release_versions import MeasuredVersion, is_stray, is_unfinished, release_version
+from benchlake.models.release_versions import MeasuredVersion, has_digit, is_stray, is_unfinished, release_version
 from benchlake.models.selection import Selection
 from benchlake.models.versions import short_version, version_key
 
@@ -49,7 +49,7 @@ class _OtherVersions(NamedTuple):
 def releases(snapshot: Snapshot) -> list[str]:
     """The names of the lake's releases, oldest first: by their numbers, or by their first runs if one has none."""
     names: list[str] = snapshot.results["release"].drop_nulls().unique(maintain_order=True).to_list()
-    return sorted(names, key=version_key) if all(map(_has_number, names)) else names
+    return sorted(names, key=version_key) if all(map(has_digit, names)) else names
 
 
 def releases_before(snapshot: Snapshot, name: str) -> list[str]:
@@ -57,7 +57,7 @@ def releases_before(snapshot: Snapshot, name: str) -> list[str]:
     known = releases(snapshot)
     if name in known:
         return known[: known.index(name)]
-    is_numbered = all(map(_has_number, (name, *known)))
+    is_numbered = all(map(has_digit, (name, *known)))
     return [other for other in known if not is_numbered or version_key(other) < version_key(name)]
 
 
@@ -86,10 +86,6 @@ def stray_warnings(snapshot: Snapshot, selection: Selection) -> list[str]:
     """A line for each stray version among the selected results."""
     strays = [each for each in set_aside(snapshot, selection) if each.is_stray]
     return [f"set aside: {each.text}; name it as dut_version to see them" for each in strays]
-
-
-def _has_number(name: str) -> bool:
-    return any(map(str.isdigit, name))
 
 
 def _names_version(selection: Selection) -> bool:
