@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from hashlib import blake2b
 from typing import NamedTuple
 
 import polars as pl
@@ -70,6 +71,11 @@ class LakeStore:
     def revisions(self, table: str = "results") -> dict[RunId, str]:
         """The ETag of each run's file in a table."""
         return {run: entry.etag for entry in self.storage.walk(table) if (run := run_of(entry.key))}
+
+    def fingerprint(self) -> str:
+        """A digest of the listing of the results files. It changes whenever `revisions` may, and reads no file."""
+        listing = "\0".join(f"{entry.key}\0{entry.etag}" for entry in self.storage.walk("results"))
+        return blake2b(listing.encode(errors="surrogateescape"), digest_size=16).hexdigest()
 
     def runs_of(self, job: str) -> list[RunId]:
         return [run for entry in self.storage.walk(job_folder("results", job)) if (run := run_of(entry.key))]
