@@ -9,30 +9,6 @@ from typing import Annotated
 
 import typer
 
-from benchlake.commands import (
-    ab,
-    alerts,
-    backfill,
-    bisect,
-    check,
-    comment,
-    compare,
-    csit,
-    culprits,
-    demo,
-    detect,
-    failures,
-    ingest,
-    notify,
-    operations,
-    push,
-    queries,
-    report,
-    run,
-    serve,
-    signoff,
-    why,
-)
 from benchlake.commands.groups import CommandsByTask
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.terminal import configure_logging, hide_secrets
@@ -50,31 +26,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": HELP_WIDTH},
 )
-for commands in (
-    ab,
-    alerts,
-    backfill,
-    bisect,
-    check,
-    comment,
-    compare,
-    csit,
-    culprits,
-    demo,
-    detect,
-    signoff,
-    failures,
-    ingest,
-    notify,
-    operations,
-    push,
-    queries,
-    report,
-    run,
-    serve,
-    why,
-):
-    app.add_typer(commands.app)
 
 
 def _show_version(wanted: bool) -> None:

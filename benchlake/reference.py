@@ -24,6 +24,7 @@ def reference() -> str:
 
 def _commands() -> Iterator[str]:
     root: Any = typer.main.get_command(app)
+    root.load_commands()
     for title, names in COMMAND_GROUPS.items():
         yield f"## {title}"
         for name in names:

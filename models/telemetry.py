@@ -18,44 +18,21 @@ import pyarrow as pa
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from benchlake.models.arrays import Floats, Integers
 from benchlake.models.csit.telemetry_labels import LABELS, respell_early_labels
 from benchlake.models.prometheus import MAX_LABEL_SET_LENGTH, METRIC_NAME, with_times
+from benchlake.models.telemetry_samples import LABEL_COLUMNS, Codes, LabelSet, Samples
 
 MAX_TEXT_BYTES = 16 * 2**20
 """For one result, decompressed. The largest real ones have about 1 MB."""
 MAX_LINES = 200_000
 """For one result. The largest real ones have about 6,000."""
 
-LABEL_COLUMNS = (*LABELS, "other_labels")
-"""Labels are an open set: those without a column are kept together, as a JSON object."""
 # CSIT's single quotes have no escapes. Prometheus's double quotes have these three.
 _LABEL = re.compile(r"""\s*([^=,\s]+)\s*=\s*(?:'(.*?)'|"((?>[^"\\]|\\.)*+)")\s*(?:,|$)""")
 _ESCAPE = re.compile(r'\\([\\"n])')
 _SCAN_BYTES = 2**18  # a piece of text this large stays in the processor's cache
 _TIME_LIMIT_MS = 2**47  # in the year 6429: a larger number is not a time in milliseconds
 _GAPS_PER_SAMPLE = 3  # before the value, before the time, and the newline
-
-Codes = NDArray[np.int32]
-LabelSet = tuple[str | None, ...]
-"""The values of LABEL_COLUMNS."""
-
-
-class Samples(NamedTuple):
-    """The lines of several results. Each array has one item a line."""
-
-    owner: Codes
-    """Which of the texts the line is from."""
-    metric: Codes
-    label_set: Codes
-    """Places in `metrics` and `label_sets`."""
-    value: Floats
-    time: Integers
-    """Milliseconds since the epoch."""
-    metrics: list[str]
-    label_sets: list[LabelSet]
-    bad_lines: NDArray[np.intp]
-    """For each text, how many lines were left out."""
 
 
 def unpack(entries: Sequence[str], time: datetime | None = None) -> bytes:

@@ -10,14 +10,18 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchlake.commands.groups import COMMAND_MODULES
+
 # Importing these is most of a short command's time. `process_pool` forks after the same imports.
 # None of them may run a Polars query as it is imported, because Polars' threads do not survive a fork.
 PRELOADED = [
     "benchlake.cli",
+    *(f"benchlake.commands.{module}" for module in COMMAND_MODULES),
     "benchlake.commands.reading",
     "benchlake.commands.workers",
     "benchlake.commands.writing",
     "benchlake.etl.ingest.pipeline",
+    "benchlake.etl.triage.triaged_alerts",
     "benchlake.etl.workflows.gate.files",
     "benchlake.lake",
     "pyarrow.compute",

@@ -131,7 +131,9 @@ def newer(lake):
 
 
 def commands_with_a_lake():
-    commands = get_command(app).commands
+    root = get_command(app)
+    root.load_commands()
+    commands = root.commands
     return {name for name, command in commands.items() if any("--lake" in each.opts for each in command.params)}
 
 

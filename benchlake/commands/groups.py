@@ -1,7 +1,9 @@
-"""The commands by task, as `--help` and the reference list them."""
+"""The commands by task, as `--help` and the reference list them, and the modules that define them."""
 
+from importlib import import_module
 from typing import Any
 
+import typer
 from typer.core import TyperGroup
 
 from benchlake.etl.queries.table import QUERIES
@@ -19,6 +21,11 @@ COMMAND_GROUPS = {
     "Maintain the lake": ("history", "rejected", "verify", "withdraw", "restore", "catalog"),
     "Move from CSIT": ("import-csit", "export-csit"),
 }
+# The modules of this package that have commands. They are searched in this order, so those that only read come first.
+COMMAND_MODULES = (
+    *("queries", "compare", "alerts", "failures", "why", "culprits", "detect", "signoff", "ingest", "check", "comment"),
+    *("operations", "notify", "report", "serve", "demo", "csit", "run", "push", "ab", "bisect", "backfill"),
+)
 # Around a command's name, its line of help has an indent of 2, a gap of 2, and 2 columns spare.
 _HELP_MARGINS = 6
 
@@ -26,7 +33,21 @@ _HELP_MARGINS = 6
 class CommandsByTask(TyperGroup):
     """The top-level command, whose help has a section for each of COMMAND_GROUPS."""
 
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        self.load_commands(until=cmd_name)
+        return self.commands.get(cmd_name)
+
+    def load_commands(self, until: str | None = None) -> None:
+        """Add the commands of COMMAND_MODULES, and stop once there is one named `until`."""
+        for module in COMMAND_MODULES:
+            if until in self.commands:
+                return
+            holder = typer.Typer(rich_markup_mode=self.rich_markup_mode)
+            holder.add_typer(import_module(f"benchlake.commands.{module}").app)
+            self.commands.update(typer.main.get_group(holder).commands)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
+        self.load_commands()
         name_width = max(map(len, self.commands))
         help_width = formatter.width - name_width - _HELP_MARGINS
         for title, names in COMMAND_GROUPS.items():

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from hashlib import blake2b
+from io import BytesIO
 
 import polars as pl
-import pyarrow as pa
 
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import LakeStore
@@ -69,7 +69,7 @@ def _decode(lake: LakeStore, key: str, data: bytes) -> pl.DataFrame:
     url = lake.storage.url_of(key)
     try:
         with parquet.decoding(url):
-            rows = pl.concat([STORED_COMMITS.to_frame(), *parquet.read_groups(pa.BufferReader(data))], how="diagonal")
+            rows = pl.concat([STORED_COMMITS.to_frame(), *parquet.read_groups(BytesIO(data))], how="diagonal")
             return rows.select(STORED_COMMITS.names())
     except DamagedLakeError as error:
         raise DamagedLakeError(f"{url} is damaged; delete it, and ingest with --git to store it again") from error

@@ -1,16 +1,23 @@
-"""Parquet files as the lake writes them."""
+"""Parquet files as the lake writes them.
+
+pyarrow is imported where it is used, since a command that only reads the snapshot does without it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from benchlake.models.errors import DamagedLakeError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
 # Their values seldom repeat, so a dictionary would save nothing.
 _UNIQUE_TEXT_COLUMNS = {"source", "source_key", "hdrh"}
@@ -21,6 +28,9 @@ _LONG_TEXT_COMPRESSION = dict.fromkeys(("source", "message", "hdrh"), "zstd")
 
 def encode(groups: Iterable[pa.Table], schema: pl.Schema, footer: Mapping[str, str] | None = None) -> bytes:
     """A file with one row group for each table. They must all have the same Arrow types."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     tables = iter(groups)
     first = next(tables, None) or pl.DataFrame(schema=schema).to_arrow()
     following = list(islice(tables, 1)) if first.num_rows <= _FEW_ROWS else []
@@ -51,6 +61,8 @@ def _dictionary_columns(schema: pl.Schema) -> list[str]:
 
 def read_groups(file: BinaryIO | pa.NativeFile, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
     """A file's rows, one row group at a time. Each page's checksum is verified."""
+    import pyarrow.parquet as pq
+
     parquet = pq.ParquetFile(file, pre_buffer=True, page_checksum_verification=True)
     for number in range(parquet.num_row_groups):
         yield pl.DataFrame(parquet.read_row_group(number, columns, use_threads=False))
@@ -68,6 +80,9 @@ def read_tests(
 
     Text stays in its dictionaries until the other rows are cut off: spelling it out is most of a read's cost.
     """
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     names = list(columns or schema)
     wanted = set(test_ids)
     coded = [name for name in _dictionary_columns(schema) if schema[name] == pl.String]
@@ -105,6 +120,12 @@ def decoding(url: str) -> Iterator[None]:
     """Turn the errors of decoding a file into a DamagedLakeError that names it."""
     try:
         yield
-    except (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
+    except _decoding_errors() as error:
         cause = str(error).partition("\n")[0]
         raise DamagedLakeError(f"{url} is damaged ({cause}); run `benchlake verify`") from error
+
+
+def _decoding_errors() -> tuple[type[BaseException], ...]:
+    import pyarrow as pa
+
+    return (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)

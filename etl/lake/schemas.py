@@ -7,7 +7,7 @@ import polars as pl
 from benchlake.models.csit.node_costs import COST_COLUMNS
 from benchlake.models.profiles.profile import FUNCTIONS
 from benchlake.models.records import Dimensions
-from benchlake.models.telemetry import LABEL_COLUMNS
+from benchlake.models.telemetry_samples import LABEL_COLUMNS
 
 # It rises only when an older benchlake would misread the lake, and not for new columns or files.
 FORMAT_VERSION = 1

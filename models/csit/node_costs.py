@@ -5,7 +5,7 @@ import polars as pl
 
 from benchlake.models.csit.show_runtime import node_name, receives
 from benchlake.models.csit.telemetry_labels import LABELS
-from benchlake.models.telemetry import LabelSet, Samples
+from benchlake.models.telemetry_samples import LabelSet, Samples
 
 _COUNTERS = {
     "vpp.runtime.vectors": "vectors",

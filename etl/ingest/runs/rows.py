@@ -18,6 +18,7 @@ from benchlake.models.csit.jobs import parse_job
 from benchlake.models.csit.node_costs import node_costs, thread_counters
 from benchlake.models.records import Dimensions, Measurement, Result
 from benchlake.models.telemetry import as_arrow
+from benchlake.models.telemetry_samples import LABEL_COLUMNS, Codes, Samples
 
 # Each histogram gives these as metrics, such as `latency_forward_50_p99`.
 PERCENTILES = (50, 90, 99)
@@ -200,9 +201,9 @@ def cost_rows(owners: pl.DataFrame, costs: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.when(pl.col(pl.Float32).is_finite()).then(pl.col(pl.Float32)))
 
 
-def _row_groups(owners: pa.Table, samples: telemetry.Samples) -> Iterator[pa.Table]:
+def _row_groups(owners: pa.Table, samples: Samples) -> Iterator[pa.Table]:
     """Cut decoded samples into row groups. `owners` has the build, test and id of each result in the batch."""
-    labels = pl.DataFrame(samples.label_sets, dict.fromkeys(telemetry.LABEL_COLUMNS, pl.String), orient="row")
+    labels = pl.DataFrame(samples.label_sets, dict.fromkeys(LABEL_COLUMNS, pl.String), orient="row")
     metrics = pl.DataFrame({"metric": samples.metrics}, {"metric": pl.String})
     shared = _as_dictionary_columns(metrics.to_arrow(), samples.metric) | _as_dictionary_columns(
         labels.to_arrow(), samples.label_set
@@ -219,7 +220,7 @@ def _row_groups(owners: pa.Table, samples: telemetry.Samples) -> Iterator[pa.Tab
         yield pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
-def _as_dictionary_columns(table: pa.Table, rows: telemetry.Codes) -> dict[str, pa.Array]:
+def _as_dictionary_columns(table: pa.Table, rows: Codes) -> dict[str, pa.Array]:
     """These rows of a small table, as dictionary columns that Parquet stores without hashing them again."""
     indices = as_arrow(rows)
     return {name: table[name].combine_chunks().dictionary_encode().take(indices) for name in table.column_names}

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.etl.triage.triaged_alerts import TriagedAlerts, load_triaged_alerts
 from benchlake.models.settings import Settings
+
+if TYPE_CHECKING:
+    from benchlake.etl.triage.triaged_alerts import TriagedAlerts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,9 @@ class ReadContext:
         return self.get_snapshot()
 
     @cached_property
-    def triaged(self) -> TriagedAlerts:
+    def triaged(self) -> "TriagedAlerts":
         """The snapshot's alerts, with what people decided about them."""
+        # Imported here, as it brings much of the analysis, and most queries need none of it.
+        from benchlake.etl.triage.triaged_alerts import load_triaged_alerts
+
         return load_triaged_alerts(self.journals, self.snapshot)

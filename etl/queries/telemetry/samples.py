@@ -11,7 +11,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.selection import Selection
-from benchlake.models.telemetry import LABEL_COLUMNS
+from benchlake.models.telemetry_samples import LABEL_COLUMNS
 
 _SAMPLE_COLUMNS = ("metric", "node_name", "value", "time", *(name for name in LABEL_COLUMNS if name != "node_name"))
 _LEAST_SIMILARITY = 0.8

@@ -17,7 +17,7 @@ from benchlake.etl.lake.schemas import COSTS, ROW_ORDER, TABLES
 from benchlake.etl.storage import Stored
 from benchlake.models.csit.node_costs import COST_COLUMNS, node_costs, thread_counters
 from benchlake.models.errors import DamagedLakeError
-from benchlake.models.telemetry import LABEL_COLUMNS, Samples
+from benchlake.models.telemetry_samples import LABEL_COLUMNS, Samples
 
 # Costs are sums in single precision, and the order of their terms is free.
 COST_TOLERANCE = 1e-5

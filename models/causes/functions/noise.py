@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # loads `scipy.special` at its first use, which most commands never reach
 
 from benchlake.models.arrays import Floats, Mask
 from benchlake.models.causes.functions.stacks import Stacks
@@ -180,7 +180,7 @@ def _deviance(share: Floats, expected: Floats) -> Floats:
     """The binomial deviance of one sample."""
     share = np.clip(share, 0, 1)
     expected = np.clip(expected, 1e-12, 1 - 1e-12)
-    divergence: Floats = special.rel_entr(share, expected) + special.rel_entr(1 - share, 1 - expected)
+    divergence: Floats = scipy.special.rel_entr(share, expected) + scipy.special.rel_entr(1 - share, 1 - expected)
     return np.maximum(0, 2 * divergence)
 
 

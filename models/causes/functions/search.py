@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # loads `scipy.special` at its first use, which most commands never reach
 
 from benchlake.models.arrays import Mask
 from benchlake.models.causes.functions.blame import blamed
@@ -58,7 +58,7 @@ def search(stacks: Stacks, expected_scale: float, *, is_measured: bool) -> Searc
     """`expected_scale` is the measured cost after over that before, or else the ratio of the profiles' totals."""
     noise = Noise.of(stacks)
     tried = max(1, int(noise.is_sampled(stacks.inclusive_costs()).sum()))
-    threshold = float(-special.ndtri(FALSE_FINDINGS / 2 / tried))
+    threshold = float(-scipy.special.ndtri(FALSE_FINDINGS / 2 / tried))
 
     def best_within(is_counted: Mask, *, is_measured: bool = False) -> FunctionFinding | None:
         before, after = noise.shares(stacks.cost_of(is_counted))
