@@ -44,7 +44,7 @@ def ingest(
     git: Annotated[str | None, Option(metavar="DIR", help="Store the results' commits from this repository.")] = None,
     since: Since = None,
     until: Until = None,
-    rescan: Annotated[bool, Option("--rescan", help="List settled builds on S3 too.")] = False,
+    rescan: Annotated[bool, Option("--rescan", help="List every build, however old.")] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
     workers: Workers = None,

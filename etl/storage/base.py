@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
+from datetime import datetime
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from benchlake.etl.workers.executors import Executor
@@ -96,6 +97,10 @@ class Storage(ABC):
 
     def url_of(self, key: str) -> str:
         return f"{self.url}/{key}" if key else self.url
+
+    def has_changed(self, folder: str, since: datetime) -> bool:
+        """True if a folder has been replaced, or has gained or lost a direct member. Only a disk can tell."""
+        return False
 
     def read_optional(self, key: str) -> Stored | None:
         """Like `read`, but returns None if there is no such object."""

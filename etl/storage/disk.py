@@ -8,6 +8,7 @@ import stat
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -48,6 +49,13 @@ class DiskStorage(Storage):
     def children(self, folder: str = "") -> tuple[list[str], list[Entry]]:
         folders, entries = self._scan(folder)
         return sorted(key for key, _ in folders), sorted(entries)
+
+    def has_changed(self, folder: str, since: datetime) -> bool:
+        try:
+            # `rsync` and `tar` put the time of modification back, but cannot set this one.
+            return os.stat(self.url_of(folder)).st_ctime >= since.timestamp()  # noqa: PTH116 - a third of Path's cost
+        except OSError:
+            return True
 
     def stat(self, key: str) -> Entry | None:
         with suppress(MissingObjectError), self._errors("read", key):

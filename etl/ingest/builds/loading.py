@@ -145,6 +145,8 @@ def _load(lake: LakeStore, task: RunTask, *, dry_run: bool, is_retry: bool) -> L
     urls = {key: as_text(task.source.url_of(file.entry.key)) for key, file in due_files.items()}
     count_fresh(outcome, stored, winners, urls)
     outcome.is_stored = bool(known)
+    starts = [*stored.results["start_time"], *(each.result.start_time for each in winners)]
+    outcome.last_start = max(starts, default=None)
     if task.profiles or any(source.profiles for source in known.values()):
         _want_profiles(task, stored, standing, winners, outcome)
     outcome.rejected |= {

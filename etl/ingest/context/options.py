@@ -39,7 +39,7 @@ class IngestOptions:
     testbed: str | None = None
     window: Window = ALL_TIME
     rescan: bool = False
-    """Whether settled builds on S3 are listed too."""
+    """Whether every build is listed, and not only those whose turn it is."""
     dry_run: bool = False
     labels: Labels = NO_LABELS
     ci: CiBuild = NO_CI

@@ -1,6 +1,7 @@
 """What a raw file's key says: `<job>/<build>/[csit_<side>/[<n>/]]tests/...`."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from benchlake.etl.lake.layout import RunId
@@ -27,6 +28,8 @@ _IN_TREE = re.compile(
     r"(?P<path>tests/(?!(?:.*/)?tests/)(?:[^/]+/(?:perf|device)/.+|(?:[^/]+/)?[^/]+)))",
     re.DOTALL,
 )
+# Jobs' names, builds' numbers and files' keys come again and again in a source.
+_redacted_name = lru_cache(maxsize=2**14)(redact)
 
 
 class KeyPosition(NamedTuple):
@@ -48,9 +51,13 @@ class KeyPosition(NamedTuple):
 
     @property
     def run(self) -> RunId:
-        """The run that the last two parts of the build's folder name."""
-        job, build = ["", "", *self.folder.split("/")][-2:]
-        return RunId(redact(job), redact(build))
+        return run_of_folder(self.folder)
+
+
+def run_of_folder(folder: str) -> RunId:
+    """The run that the last two parts of a build's folder name."""
+    above, _, build = folder.rpartition("/")
+    return RunId(_redacted_name(above.rpartition("/")[2]), _redacted_name(build))
 
 
 def as_text(name: str) -> str:
@@ -90,7 +97,7 @@ def locate(url: str) -> KeyPosition:
     url = as_text(_DOUBLED_SLASH.sub("/", url) if "//" in url[5:] else url)
     if match := _IN_TREE.fullmatch(url):
         repeat = int(match["repeat"]) if match["repeat"] else None
-        return KeyPosition(match["above"], redact(match["key"]), match["path"], match["side"], repeat)
+        return KeyPosition(match["above"], _redacted_name(match["key"]), match["path"], match["side"], repeat)
     return locate_standalone(url)
 
 

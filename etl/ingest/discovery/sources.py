@@ -28,6 +28,8 @@ _LISTINGS_IN_FLIGHT = 8
 
 _FolderContent = tuple[list[str], list[Entry]]
 """The folders and the files directly in a folder."""
+ChooseFolders = Callable[[list[str]], list[str]]
+"""A function from the keys of the known builds' folders that a source still has to those that are to be listed."""
 
 
 @dataclass
@@ -37,6 +39,8 @@ class BuildFolder:
     folder: str
     """A URL."""
     files: list[RawFile] = field(default_factory=list)
+    other_files: int = 0
+    """How many logs and the like were listed with them."""
 
     @property
     def holds_only_itself(self) -> bool:
@@ -69,19 +73,19 @@ class Source:
         """The keys of the folders without builds in which any file was seen."""
         self._access = access
 
-    def builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[BuildFolder]:
-        """Yield each build as soon as it is listed, except those whose folder's URL is `known` and not due.
+    def builds(self, known: Collection[str] = (), choose: ChooseFolders = list) -> Iterator[BuildFolder]:
+        """Yield each build as soon as it is listed. Those whose folder's URL is `known` come last, if they are chosen.
 
         A folder that cannot be listed is noted in `errors`.
         """
         try:
-            yield from self._builds(known, is_due)
+            yield from self._builds(known, choose)
         except StorageError as error:
             self.errors.append(str(error))
         if not self.is_file:
             self.standalone_files = result_files(self.storage, self.standalone_files)
 
-    def _builds(self, known: Collection[str], is_due: Callable[[str], bool]) -> Iterator[BuildFolder]:
+    def _builds(self, known: Collection[str], choose: ChooseFolders) -> Iterator[BuildFolder]:
         parent, _, name = self.url.rpartition("/")
         if self._is_file(parent, name):
             yield from self._builds_of_file(parent, name)
@@ -92,6 +96,7 @@ class Source:
         # Going down a level at a time finds the builds' folders without listing the files of those that are not due.
         level = [("", top)]
         depth = 0
+        known_folders = []
         while level:
             to_descend = []
             to_list_whole = []
@@ -102,17 +107,19 @@ class Source:
                 yield from self._builds_directly_in(folder, entries, has_children=bool(children))
                 for child in children:
                     url = self.storage.url_of(child)
-                    if is_asv_clutter(url):
-                        continue
-                    if url not in known:
+                    if url in known:
+                        known_folders.append(child)
+                    elif not is_asv_clutter(url):
                         to_descend.append(child)
-                    elif is_due(url):
-                        to_list_whole.append(child)
-            self.found += len(to_list_whole)
-            for builds in self.storage.overlap(self._builds_below, to_list_whole, _LISTINGS_IN_FLIGHT):
-                yield from builds
+            yield from self._list_whole(to_list_whole)
             level = list(zip(to_descend, self.storage.overlap(self._children, to_descend), strict=True))
             depth += 1
+        yield from self._list_whole(choose(known_folders))
+
+    def _list_whole(self, folders: list[str]) -> Iterator[BuildFolder]:
+        self.found += len(folders)
+        for builds in self.storage.overlap(self._builds_below, folders, _LISTINGS_IN_FLIGHT):
+            yield from builds
 
     def _builds_of_file(self, parent: str, name: str) -> list[BuildFolder]:
         """The build of a source that is one file, unless that is a standalone file."""
@@ -141,7 +148,7 @@ class Source:
         has_only_logs = entries and not (builds or has_standalone_files or has_children)
         # A numbered folder with only logs is a build too: noting it saves looking into it every night.
         if has_only_logs and folder.rpartition("/")[2].isdigit():
-            return [self._build_without_results(folder)]
+            return [self._build_without_results(folder, entries)]
         return builds
 
     def _is_file(self, parent: str, name: str) -> bool:
@@ -164,7 +171,10 @@ class Source:
             return []
         # Whatever else lies in the folder of a build with results is its logs.
         builds = self._group(filter(_is_result, entries))
-        return builds or ([] if self._note_standalone_files(entries) else [self._build_without_results(folder)])
+        if builds:
+            builds[0].other_files = len(entries) - sum(len(build.files) for build in builds)
+            return builds
+        return [] if self._note_standalone_files(entries) else [self._build_without_results(folder, entries)]
 
     def _note_standalone_files(self, entries: list[Entry]) -> bool:
         """Keep the entries that may be a tool's output, and return whether there were any."""
@@ -174,8 +184,8 @@ class Source:
         self.standalone_files += found
         return bool(found)
 
-    def _build_without_results(self, folder: str) -> BuildFolder:
-        return BuildFolder(as_text(self.storage.url_of(folder)))
+    def _build_without_results(self, folder: str, entries: list[Entry]) -> BuildFolder:
+        return BuildFolder(as_text(self.storage.url_of(folder)), other_files=len(entries))
 
     def _group(self, entries: Iterable[Entry]) -> list[BuildFolder]:
         """Group result files by their build's folder."""

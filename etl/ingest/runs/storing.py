@@ -28,6 +28,8 @@ class LoadOutcome:
 
     passed_over: datetime | None = None
     """When the run started, if that is outside the window."""
+    last_start: datetime | None = None
+    """When the last of the run's results started."""
     is_stored: bool = False
     """Whether the lake has the run now."""
     files: int = 0

@@ -58,9 +58,7 @@ class _LakeWithCandidate(LakeStore):
 
 def is_per_patch(path: str) -> bool:
     """True if the path holds the trees of a per-patch or bisect build, and so brings its own reference."""
-    return any(
-        file.position.side for build in Source(path, Access()).builds((), lambda _: True) for file in build.files
-    )
+    return any(file.position.side for build in Source(path, Access()).builds() for file in build.files)
 
 
 def check_candidate(path: str, settings: Settings, options: IngestOptions, request: CheckRequest) -> Judgement:
@@ -101,7 +99,7 @@ def _candidate_options(lake: LakeStore, options: IngestOptions) -> IngestOptions
 
 def _load_files(scratch: LakeStore, source: Source, options: IngestOptions) -> None:
     """Load every result file of `source` into the scratch lake. A file that cannot be read is an error."""
-    for build in source.builds((), lambda _: True):
+    for build in source.builds():
         if build.files:
             run = build.files[0].position.run
             run = RunId(options.job or run.job, options.build or run.build)

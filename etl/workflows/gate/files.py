@@ -78,7 +78,7 @@ def check_files(ref: str, cmp: str, settings: Settings, request: CheckRequest) -
 
 def _result_files(source: Source) -> list[RawFile]:
     """The result files of a source. In a folder, those of other tools are told from unrelated files by content."""
-    files = [file for build in source.builds((), lambda _: True) for file in build.files]
+    files = [file for build in source.builds() for file in build.files]
     if source.errors:
         raise BenchlakeError(source.errors[0])
     loose = [each for each in sorted(source.standalone_files) if source.is_file or _has_results(source, each)]

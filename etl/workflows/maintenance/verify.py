@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.facts import read_facts
 from benchlake.etl.analysis.refresh import RUNS_PER_TASK, SnapshotRefresh
-from benchlake.etl.ingest.discovery.key_layout import KeyPosition
+from benchlake.etl.ingest.discovery.key_layout import run_of_folder
 from benchlake.etl.ingest.discovery.listings import Listings, update_listings
 from benchlake.etl.ingest.pipeline import ProgressCallback, ignore_progress
 from benchlake.etl.lake.lake import LakeStore
@@ -176,7 +176,7 @@ def _mark_unsettled(runs: Collection[RunId], listings: Listings) -> Listings:
     return listings | {
         folder: replace(listing, digest="", changed=listing.listed)
         for folder, listing in listings.items()
-        if KeyPosition(folder, "", "").run in runs
+        if run_of_folder(folder) in runs
     }
 
 

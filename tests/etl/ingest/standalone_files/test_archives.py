@@ -35,7 +35,7 @@ NAMED = {"io.time_pack": {"param_names": ["size"]}}
 def load(lake, path, **options):
     """Store without analysing. Returns how many results were new, and the causes of rejections."""
     source = Source(str(path), Access())
-    assert not [build for build in source.builds((), lambda _: True) if build.files]
+    assert not [build for build in source.builds() if build.files]
     store = LakeStore(str(lake))
     outcomes = [each for _, each in load_standalone_files(store, [source], Executor(), IngestOptions(**options))]
     assert not [error for each in outcomes for error in each.errors]
