@@ -1,5 +1,6 @@
 """What earlier runs say about the next one: its level, its noise, and how often it strays far."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 
 from benchlake.models.arrays import Floats, Mask
 from benchlake.models.comparison import moderated_variance, ratio, shared_noise
+from benchlake.models.detection.batches import BATCH_CELLS
 from benchlake.models.detection.judging import judge
 from benchlake.models.detection.stretches import SORTABLE_LIMIT, Stretches
 
@@ -50,6 +52,18 @@ class Baselines(NamedTuple):
 NO_BASELINES = Baselines(*[np.empty(0)] * len(Baselines._fields))
 
 
+class _Residuals(NamedTuple):
+    """How far the values of some series lie from their levels."""
+
+    series: Stretches
+    segments: Stretches
+    residuals: Floats
+    is_usual: Mask
+    """False for a spike."""
+    sums: tuple[Floats, Floats, Floats, Floats]
+    """For each series: its last noise unit, and its usual residuals' count, sum of squares and of fourth powers."""
+
+
 def baselines(values: Floats, series: Stretches) -> Baselines:
     """The level since each series' last step, and the noise around all its levels."""
     if not len(values):
@@ -60,34 +74,66 @@ def baselines(values: Floats, series: Stretches) -> Baselines:
 
 def baselines_around(values: Floats, series: Stretches, segments: Stretches, levels: Floats) -> Baselines:
     """`baselines` for series whose steps are known: `segments` cut the series, and each has one of `levels`."""
-    lasts = series.offsets[1:] - 1
-    last_segments = segments.holding(lasts)
-    unit = _noise_unit(values, series, segments.spread(levels))
-    residuals = (values - segments.spread(levels)) / unit
-    is_usual = _is_not_spike(residuals, series)
-    squares = np.where(is_usual & (np.abs(residuals) > _LEAST_RESIDUAL), residuals**2, 0)
+    first_segments = segments.holding(series.offsets)
+    last_segments = first_segments[1:] - 1
+    places = _parts(series)
+    parts = []
+    for own, rows in places:
+        cuts = slice(first_segments[own.start], first_segments[own.stop])
+        stretches = Stretches.of(series.sizes[own]), Stretches.of(segments.sizes[cuts])
+        parts.append(_residuals(values[rows], *stretches, levels[cuts]))
+    unit, counts, squares, fourths = map(np.concatenate, zip(*(part.sums for part in parts), strict=True))
 
     # Each series' own variance is drawn towards the one that all share.
-    level_counts = last_segments - segments.holding(series.starts) + 1
-    own_freedom = series.sum(is_usual) - level_counts
-    own_variance = ratio(series.sum(squares), own_freedom)
-    shared = shared_noise(own_variance, own_freedom * _efficiency(squares, is_usual, series))
+    own_freedom = counts - np.diff(first_segments)
+    own_variance = ratio(squares, own_freedom)
+    shared = shared_noise(own_variance, own_freedom * _efficiency(counts, squares, fourths))
     variance, freedom = moderated_variance(own_variance, own_freedom, shared)
 
-    # A value pulls its level and its noise towards itself, which the next run will not. Its score leaves that out.
-    sizes = segments.spread(segments.sizes).astype(float)
-    pull = ratio(sizes, sizes - 1)
-    variance_of_others = ratio(series.spread(variance * freedom) - squares * pull, series.spread(freedom) - is_usual)
-    noise_of_others = np.sqrt(np.where(variance_of_others > _LEAST_VARIANCE, variance_of_others, 0))
-    scores = ratio(residuals * np.sqrt(pull), noise_of_others)
-    scores[series.spread(series.sizes < RUNS_TO_TELL_SPIKES)] = np.nan
-
-    noise = np.where(series.sizes >= LEAST_RUNS, np.sqrt(variance) * unit[lasts], np.nan)
+    scores = np.empty(len(values))
+    for (own, rows), part in zip(places, parts, strict=True):
+        scores[rows] = _scores(part, variance[own], freedom[own])
+    noise = np.where(series.sizes >= LEAST_RUNS, np.sqrt(variance) * unit, np.nan)
     return Baselines(levels[last_segments], segments.sizes[last_segments].astype(float), noise, freedom, scores)
+
+
+def _parts(series: Stretches) -> list[tuple[slice, slice]]:
+    """The series and the values of each part. A part has whole series, and stays in the processor's cache."""
+    firsts = np.unique(series.holding(np.arange(0, series.offsets[-1], BATCH_CELLS)))
+    bounds = pairwise([*firsts, len(series.sizes)])
+    return [(slice(first, end), slice(series.offsets[first], series.offsets[end])) for first, end in bounds]
+
+
+def _residuals(values: Floats, series: Stretches, segments: Stretches, levels: Floats) -> _Residuals:
+    level_of_value = segments.spread(levels)
+    unit = _noise_unit(values, series, level_of_value)
+    residuals = (values - level_of_value) / unit
+    is_usual = _is_not_spike(residuals, series)
+    squares = _usual_squares(residuals, is_usual)
+    sums = (unit[series.offsets[1:] - 1], series.sum(is_usual), series.sum(squares), series.sum(squares**2))
+    return _Residuals(series, segments, residuals, is_usual, sums)
+
+
+def _usual_squares(residuals: Floats, is_usual: Mask) -> Floats:
+    return np.where(is_usual & (np.abs(residuals) > _LEAST_RESIDUAL), residuals**2, 0)
+
+
+def _scores(part: _Residuals, variance: Floats, freedom: Floats) -> Floats:
+    """`Baselines.scores` for a part whose series have this variance and freedom."""
+    series, segments, residuals, is_usual, _ = part
+    # A value pulls its level and its noise towards itself, which the next run will not. Its score leaves that out.
+    sizes = segments.sizes.astype(float)
+    pull = segments.spread(ratio(sizes, sizes - 1))
+    others = series.spread(variance * freedom) - _usual_squares(residuals, is_usual) * pull
+    variance_of_others = ratio(others, series.spread(freedom) - is_usual)
+    is_known = (variance_of_others > _LEAST_VARIANCE) & series.spread(series.sizes >= RUNS_TO_TELL_SPIKES)
+    return np.asarray(residuals * np.sqrt(pull / np.where(is_known, variance_of_others, np.nan)))
 
 
 def _noise_unit(values: Floats, series: Stretches, level_of_value: Floats) -> Floats:
     """For each value, what its noise is relative to: its level, or the largest size if its series is not positive."""
+    if values.min() > 0:
+        return level_of_value
     is_positive = series.reduce(np.minimum, values) > 0
     largest = series.reduce(np.maximum, np.abs(values))
     return np.where(series.spread(is_positive), level_of_value, series.spread(np.where(largest, largest, 1)))
@@ -99,13 +145,12 @@ def _is_not_spike(residuals: Floats, series: Stretches) -> Mask:
     return np.asarray((np.abs(residuals) <= _SPIKE_SCORE * series.spread(width)) | series.spread(cannot_tell))
 
 
-def _efficiency(squares: Floats, is_usual: Mask, series: Stretches) -> float:
+def _efficiency(counts: Floats, squares: Floats, fourths: Floats) -> float:
     """How much a value tells about a variance, from 0 to 1, where a value of normal noise tells 1.
 
     With heavy tails it tells less, and series with the same noise would otherwise seem to differ.
     """
-    counts = series.sum(is_usual)
-    kurtosis = ratio(counts * series.sum(squares**2), series.sum(squares) ** 2) * (counts + 2) / np.maximum(1, counts)
+    kurtosis = ratio(counts * fourths, squares**2) * (counts + 2) / np.maximum(1, counts)
     known = kurtosis[np.isfinite(kurtosis) & (counts >= RUNS_TO_TELL_SPIKES)]
     return 2 / max(2, float(known.mean()) - 1) if len(known) else 1
 
@@ -118,7 +163,8 @@ def tail_p_values(scores: Floats, past: Floats) -> Floats:
     past = past[np.isfinite(past) & (past != 0)]
     if len(past) < _SCORES_TO_FIT_TAILS:
         return np.zeros(len(scores))
-    squares = np.sort(past**2)
+    squares = np.square(past, out=past)
+    squares.sort()
     if len(squares) > _MOST_SCORES:
         squares = squares[((np.arange(_MOST_SCORES) + 0.5) * len(squares) / _MOST_SCORES).astype(int)]
     _, freedom, width = max(_fit_student(squares, freedom) for freedom in _TAIL_FREEDOMS)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from benchlake.models.arrays import Floats, Mask
+from benchlake.models.arrays import Floats, Mask, Positions
 
 BETTER = "better"
 WORSE = "worse"
@@ -146,7 +146,8 @@ def shared_noise(variance: Floats, freedom: Floats) -> tuple[float, float]:
     half = freedom[is_usable] / 2
     # The logarithms of the variances, freed of their bias, scatter by chance and by real differences between rows.
     logs = np.log(variance[is_usable]) - special.digamma(half) + np.log(half)
-    excess = logs.var(ddof=1) - special.polygamma(1, half).mean()
+    halves, counts = np.unique(half, return_counts=True)  # they are few, and polygamma is slow
+    excess = logs.var(ddof=1) - np.average(special.polygamma(1, halves), weights=counts)
     # The prior that explains the excess, but worth no more than half of all the rows' own freedom.
     prior = _PRIOR_FREEDOMS[np.abs(_PRIOR_SCATTERS - excess).argmin()]
     prior = min(prior, half.sum())
@@ -159,11 +160,16 @@ def moderated_variance(variance: Floats, freedom: Floats, shared: tuple[float, f
     return ratio(variance * freedom + common * worth, freedom + worth), freedom + worth
 
 
-def adjust_for_multiple_tests(p_values: Floats) -> Floats:
-    """The p-values after Benjamini and Hochberg's correction for their number. Those that are NaN do not count."""
-    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
-    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
-    result = np.full(len(p_values), np.nan)
+def adjust_for_multiple_tests(p_values: Floats, limit: float = 1.0) -> Floats:
+    """The p-values after Benjamini and Hochberg's correction for their number. Those that are NaN do not count.
+
+    Only results up to `limit` are exact, which spares sorting the larger p-values.
+    """
+    is_unknown = np.isnan(p_values)
+    small = np.flatnonzero(p_values <= limit)
+    order = small[np.argsort(p_values[small])]
+    scaled = p_values[order] * np.count_nonzero(~is_unknown) / np.arange(1, len(order) + 1)
+    result = np.where(is_unknown, np.nan, 1.0)
     result[order] = np.minimum(1, np.minimum.accumulate(scaled[::-1])[::-1])
     return result
 
@@ -176,17 +182,29 @@ def verdicts(
     least_percent: Floats | float = LEAST_PERCENT,
     significance: float = SIGNIFICANCE,
 ) -> NDArray[np.str_]:
-    """One of VERDICTS for each two-sided p-value, allowing for their number.
+    """One of VERDICTS for each two-sided p-value, allowing for their number."""
+    return np.array(VERDICTS).take(verdict_codes(ref, cmp, p_values, higher_is_better, least_percent, significance))
+
+
+def verdict_codes(
+    ref: Floats,
+    cmp: Floats,
+    p_values: Floats,
+    higher_is_better: Mask,
+    least_percent: Floats | float = LEAST_PERCENT,
+    significance: float = SIGNIFICANCE,
+) -> Positions:
+    """`verdicts` as places in VERDICTS.
 
     Each direction is corrected by itself, or many gains would make a chance loss look real.
     """
     gain = np.where(higher_is_better, cmp - ref, ref - cmp)
     is_large = np.abs(gain) * 100 >= least_percent * np.abs(ref)
+    limit = significance / 2
 
     def is_clear(went_this_way: Mask) -> Mask:
         one_sided = np.where(went_this_way, p_values / 2, 1 - p_values / 2)
-        return np.asarray(is_large & went_this_way & (adjust_for_multiple_tests(one_sided) <= significance / 2))
+        return np.asarray(is_large & went_this_way & (adjust_for_multiple_tests(one_sided, limit) <= limit))
 
-    better = is_clear(gain > 0)
-    worse = is_clear(gain < 0)
-    return np.select([np.isnan(p_values), better, worse], [TOO_FEW, BETTER, WORSE], UNCLEAR)
+    cases = {TOO_FEW: np.isnan(p_values), BETTER: is_clear(gain > 0), WORSE: is_clear(gain < 0)}
+    return np.select(list(cases.values()), list(map(VERDICTS.index, cases)), VERDICTS.index(UNCLEAR))

@@ -43,7 +43,8 @@ class Stretches:
 
     def cut_at(self, positions: Positions) -> "Stretches":
         """Smaller stretches: a new one also starts at each of these positions."""
-        return Stretches(np.union1d(self.offsets, positions))
+        offsets = np.sort(np.concatenate((self.offsets, positions)))  # `np.union1d` takes many times as long
+        return Stretches(offsets[np.diff(offsets, prepend=-1) > 0])
 
     def holding(self, positions: Positions) -> Positions:
         """For each position, the number of the stretch that holds it."""

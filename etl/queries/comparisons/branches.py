@@ -88,8 +88,12 @@ def spans_step(snapshot: Snapshot, series: pl.DataFrame) -> pl.Series:
     """For each row, whether a confirmed change of its series lies between `first_result` and `last_result`."""
     if not series["trending"].any():
         return series["trending"]
-    changes = snapshot.changes.filter("confirmed").select("series_index", "previous_result_index", "result_index")
-    inside = series.join(changes, "series_index").filter(
-        pl.col("first_result") <= pl.col("previous_result_index"), pl.col("result_index") <= pl.col("last_result")
-    )
-    return series["series_index"].is_in(inside["series_index"].implode())
+    row_of_series = np.full(len(snapshot.series), -1)
+    row_of_series[series["series_index"].to_numpy()] = np.arange(len(series))
+    changes = snapshot.changes
+    rows = row_of_series[changes["series_index"].to_numpy()]
+    is_after_first = series["first_result"].to_numpy()[rows] <= changes["previous_result_index"].to_numpy()
+    is_before_last = changes["result_index"].to_numpy() <= series["last_result"].to_numpy()[rows]
+    spans = np.zeros(len(series), bool)
+    spans[rows[(rows >= 0) & changes["confirmed"].to_numpy() & is_after_first & is_before_last]] = True
+    return pl.Series(spans)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import polars as pl
 
 from benchlake.etl.queries.comparisons.branches import names_main
-from benchlake.etl.queries.comparisons.judging import judge_pairs
-from benchlake.etl.queries.comparisons.keys import series_keys
+from benchlake.etl.queries.comparisons.judging import JUDGED_COLUMNS, judge_pairs
+from benchlake.etl.queries.comparisons.keys import key_parts
+from benchlake.etl.queries.comparisons.measures import measures_of
 from benchlake.etl.queries.comparisons.order import worst_first
 from benchlake.etl.queries.comparisons.pairing import pair_series, pairing_identities
 from benchlake.etl.queries.comparisons.question import Question, newest_within, side_texts
@@ -26,7 +28,6 @@ from benchlake.models.csit.normalisation import factor, unknown_testbeds
 from benchlake.models.dimension import Aspect
 from benchlake.models.dimensions import columns_of
 from benchlake.models.errors import UsageError
-from benchlake.models.metrics import METRICS
 from benchlake.models.selection import SERIES_KEYS
 from benchlake.models.settings import Settings
 
@@ -36,7 +37,6 @@ _RERUN_COLUMNS = ("software_percent", "environment_percent")
 _RUN_COLUMNS = ("job", "build", "start_time", "dut_version", "hosts", "testbed", "test_id")
 _SIDE_COLUMNS = ("mean", "stdev", "n", "series_index", "version", "first_result", "last_result", "spans_step")
 _SIDE_NAMES = {"ref": "the reference", "cmp": "the compared side"}
-_FAMILIES = {metric: info.family for metric, info in METRICS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +118,15 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
         ref = reading.result()
         differing = _differing_keys(question, ref, cmp)
         ref, cmp = _with_pair_ids(snapshot, ref, cmp, differing)
-        pairs = pair_series(ref.series, cmp.series, differing)
-        before = ref.series[pairs["ref_row"]]
-        after = cmp.series[pairs["cmp_row"]]
-        judging = thread.submit(judge_pairs, snapshot, before, after, question.least_percent)
         is_filtered = any(side.values(key) for side in question.selections for key in SERIES_KEYS)
-        unpaired_tests = list_unpaired(ref, cmp, by_metric="metric" not in differing, is_filtered=is_filtered)
-        rows = _describe_pairs(snapshot, ref, cmp, before, after).hstack(judging.result())
+        unpaired_tests = thread.submit(list_unpaired, ref, cmp, is_filtered=is_filtered)
+        pairs = pair_series(ref.series, cmp.series)
+        before = ref.series.select(JUDGED_COLUMNS)[pairs["ref_row"]]
+        after = cmp.series.select(JUDGED_COLUMNS)[pairs["cmp_row"]]
+        judged = judge_pairs(snapshot, before, after, question.least_percent)
+    # Sorted before they are described, while they have a quarter of their columns.
+    judged = worst_first(judged.hstack(pairs))
+    rows = _describe_pairs(snapshot, ref, cmp, judged).hstack(judged.drop(pairs.columns))
     is_as_measured = factor(settings.frequencies).is_null() if question.normalise else pl.lit(False)
     if question.normalise:
         _require_frequencies(rows, settings)
@@ -133,9 +135,9 @@ def compare(snapshot: Snapshot, question: Question, settings: Settings) -> Compa
     else:
         rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _RERUN_COLUMNS)
     is_scaled = ~is_as_measured & (factor(settings.frequencies) != 1) if question.normalise else pl.lit(False)
-    rows = worst_first(rows.with_columns(remark=_remark(is_as_measured), normalised=is_scaled))
+    rows = rows.with_columns(remark=_remark(is_as_measured), normalised=is_scaled)
     warnings = [*_warnings(snapshot, question, settings, ref, cmp), *_step_warnings(rows)]
-    return Comparison(question, rows, unpaired_tests, warnings, snapshot, (ref, cmp))
+    return Comparison(question, rows, unpaired_tests.result(), warnings, snapshot, (ref, cmp))
 
 
 def _differing_keys(question: Question, ref: ComparisonSide, cmp: ComparisonSide) -> frozenset[str]:
@@ -149,20 +151,26 @@ def _differing_keys(question: Question, ref: ComparisonSide, cmp: ComparisonSide
 def _with_pair_ids(
     snapshot: Snapshot, ref: ComparisonSide, cmp: ComparisonSide, differing: frozenset[str]
 ) -> tuple[ComparisonSide, ComparisonSide]:
-    """Both sides with `pair_id` in their tests and series: a number that counterparts share."""
+    """Both sides with `pair_id` in their tests and `match` in their series: numbers that counterparts share."""
     pair_id = pl.concat(pairing_identities(snapshot, side.tests, differing) for side in (ref, cmp)).rank("dense")
+    measures = measures_of(snapshot).table
 
     def numbered(side: ComparisonSide, own: pl.Series) -> ComparisonSide:
-        series = side.series.with_columns(pair_id=own.gather(side.series["test_row"]))
+        measure = side.series["measure"]
+        kind = measures["quantity"].gather(measure) if "metric" in differing else measure
+        series = side.series.with_columns(
+            match=own.cast(pl.Int64).gather(side.series["test_row"]) * len(measures) + kind
+        )
         return replace(side, tests=side.tests.with_columns(pair_id=own), series=series)
 
     return numbered(ref, pair_id.head(len(ref.tests))), numbered(cmp, pair_id.slice(len(ref.tests)))
 
 
-def _describe_pairs(
-    snapshot: Snapshot, ref: ComparisonSide, cmp: ComparisonSide, before: pl.DataFrame, after: pl.DataFrame
-) -> pl.DataFrame:
-    """The names and each side's figures for every pair. `before` and `after` are the sides' series, pair by pair."""
+def _describe_pairs(snapshot: Snapshot, ref: ComparisonSide, cmp: ComparisonSide, pairs: pl.DataFrame) -> pl.DataFrame:
+    """The names and each side's figures, for rows of `pair_series`."""
+    before = ref.series.select("test_row", "measure", *_SIDE_COLUMNS)[pairs["ref_row"]]
+    after = cmp.series.select("test_row", "measure", *_SIDE_COLUMNS)[pairs["cmp_row"]]
+    measures = measures_of(snapshot).table
     old = ref.tests.select(*TEST_KEY, "failed")[before["test_row"]]
     new = cmp.tests.select("testbed", "test_id", *TEST_DESCRIPTION, "suite", "failed")[after["test_row"]]
     figures = [
@@ -171,12 +179,11 @@ def _describe_pairs(
         for column in (*series.select(_SIDE_COLUMNS), tests["failed"])
     ]
     return new.drop("failed").with_columns(
-        *after.select("metric", "unit", "better"),
+        *measures.select("metric", "unit", "better", "family")[after["measure"]],
         *old.select(pl.col(TEST_KEY).name.prefix("ref_")),
         *figures,
-        key=series_keys(snapshot, ref.tests, before) + series_keys(snapshot, cmp.tests, after),
-        ref_metric=before["metric"],
-        family=after["metric"].cast(pl.String).replace_strict(_FAMILIES, default="other", return_dtype=pl.String),
+        key=pl.concat_str([*key_parts(snapshot, ref.tests, before), *key_parts(snapshot, cmp.tests, after)]),
+        ref_metric=measures["metric"].gather(before["measure"]),
     )
 
 
@@ -215,18 +222,17 @@ def _require_frequencies(rows: pl.DataFrame, settings: Settings) -> None:
 
 def _remark(is_as_measured: pl.Expr) -> pl.Expr:
     """Why a row lacks a figure or is not normalised, and which of its sides span a step; null if none is so."""
-    lack = (
-        pl.when(pl.col("ref_mean") == 0)
-        .then(pl.lit("no ratio: the reference is zero"))
-        .when(pl.col("p_value").is_null())
-        .then(pl.lit("too few runs, and no noise to borrow"))
-        .when(pl.col("verdict") == TOO_FEW)
-        .then(pl.lit("one run lies far out, which another would confirm or clear"))
-        .when(is_as_measured)
-        .then(pl.lit("as measured: the testbed's frequency is unknown"))
-    )
-    steps = [pl.when(f"{side}_spans_step").then(pl.lit(f"{name} spans a step")) for side, name in _SIDE_NAMES.items()]
-    return pl.concat_str(lack, *steps, separator="; ", ignore_nulls=True).replace("", None)
+    lacks = {
+        "no ratio: the reference is zero": pl.col("ref_mean") == 0,
+        "too few runs, and no noise to borrow": pl.col("p_value").is_null(),
+        "one run lies far out, which another would confirm or clear": pl.col("verdict") == TOO_FEW,
+        "as measured: the testbed's frequency is unknown": is_as_measured,
+    }
+    steps = [(None, f"{name} spans a step") for name in _SIDE_NAMES.values()]
+    # Every possible remark is spelled once, and each row gets the number of its own.
+    remarks = ["; ".join(filter(None, parts)) or None for parts in product([*lacks, None], *steps)]
+    lack = pl.coalesce(*(pl.when(applies).then(number) for number, applies in enumerate(lacks.values())), len(lacks))
+    return pl.lit(pl.Series(remarks)).gather(4 * lack + 2 * pl.col("ref_spans_step") + pl.col("cmp_spans_step"))
 
 
 def _step_warnings(rows: pl.DataFrame) -> list[str]:

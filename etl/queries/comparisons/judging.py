@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from benchlake.etl.queries.comparisons.like_noise import like_noise
 from benchlake.etl.queries.comparisons.noise import moderated_deviations, trend_baselines, trend_spread, trends_of
@@ -15,17 +14,20 @@ from benchlake.models.comparison import (
     SIGNIFICANCE,
     TOO_FEW,
     UNCLEAR,
+    VERDICTS,
     Difference,
     SampleStatistics,
     change_deviation,
     difference_with_noise,
     ratio,
     relative_change,
-    verdicts,
+    verdict_codes,
     welch,
     widened_noise,
 )
 
+JUDGED_COLUMNS = ("series_index", "metric", "better", "mean", "stdev", "n")
+"""Those of a side's series that `judge_pairs` reads."""
 NOISE_SOURCES = ("its trend", "tests like it", "the other side")
 """Where a row with a single run on a side gets its noise: from the first of these that has any."""
 FEWEST_RUNS_ALONE = 3
@@ -34,6 +36,7 @@ _DOUBTFUL_SCORE = 3
 """A single run that lies so many errors out, and still falls short of a verdict, needs another run to clear it."""
 _SHIFT_DEVIATIONS = 2
 """Like tests have moved together if their common change is over this many times the noise of one run."""
+_UNCLEAR = VERDICTS.index(UNCLEAR)
 
 
 class _Borrowed(NamedTuple):
@@ -66,6 +69,7 @@ def judge_pairs(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_
     # The verdict must also hold under the cautious p-value, which is not shown.
     found = _verdicts(cmp, before, after, chance, is_without_trend, least_percent)
     is_doubtful = (np.abs(difference.score()) > _DOUBTFUL_SCORE) & ~(np.abs(change) < least_percent)
+    found[(found == _UNCLEAR) & is_without_trend & is_doubtful] = VERDICTS.index(TOO_FEW)
     columns = {
         "change_percent": change,
         "change_stdev": 100 * deviation,
@@ -73,7 +77,7 @@ def judge_pairs(snapshot: Snapshot, ref: pl.DataFrame, cmp: pl.DataFrame, least_
         "change_high": 100 * ratio(high, np.abs(before.mean)),
         "error_percent": 100 * ratio(difference.error, np.abs(before.mean)),
         "p_value": p_values,
-        "verdict": np.where((found == UNCLEAR) & is_without_trend & is_doubtful, TOO_FEW, found),
+        "verdict": pl.Series(VERDICTS).gather(found),
         "chance": chance,
         "borrowed_noise": is_borrowed,
         "noise_from": borrowed.source,
@@ -88,19 +92,19 @@ def _verdicts(
     p_values: Floats,
     is_without_trend: Mask,
     least_percent: float,
-) -> NDArray[np.str_]:
-    """The verdicts, after the correction for the number of rows.
+) -> Positions:
+    """The verdicts as places in VERDICTS, after the correction for the number of rows.
 
     Many real changes in one metric loosen that for all. So a single run without a trend must also pass it among the
     other such rows of its own metric.
     """
     is_higher = (cmp["better"] == "higher").to_numpy()
-    found = verdicts(before.mean, after.mean, p_values, is_higher, least_percent)
+    found = verdict_codes(before.mean, after.mean, p_values, is_higher, least_percent)
     by_metric = cmp.select("metric").with_row_index().filter(is_without_trend).group_by("metric").agg("index")
     for rows in (each.to_numpy() for each in by_metric["index"]):
-        if (found[rows] != UNCLEAR).any():
-            alone = verdicts(before.mean[rows], after.mean[rows], p_values[rows], is_higher[rows], least_percent)
-            found[rows[alone == UNCLEAR]] = UNCLEAR
+        if (found[rows] != _UNCLEAR).any():
+            alone = verdict_codes(before.mean[rows], after.mean[rows], p_values[rows], is_higher[rows], least_percent)
+            found[rows[alone == _UNCLEAR]] = _UNCLEAR
     return found
 
 
@@ -154,10 +158,13 @@ def _trend_noise(snapshot: Snapshot, ref: pl.Series, cmp: pl.Series, rows: Posit
     of_ref, ref_trends = trends_of(snapshot, ref.gather(rows))
     of_cmp, cmp_trends = trends_of(snapshot, cmp.gather(rows))
     # Where both sides have a trend, the reference's is used.
-    places, first = np.unique(np.concatenate([of_ref, of_cmp]), return_index=True)
-    trend = trend_baselines(snapshot, np.concatenate([ref_trends, cmp_trends])[first])
-    noise[rows[places]] = ratio(trend.noise, np.abs(trend.level))
-    freedom[rows[places]] = trend.freedom
+    chosen = np.full(len(rows), -1)
+    chosen[of_cmp] = cmp_trends
+    chosen[of_ref] = ref_trends
+    rows = rows[chosen >= 0]
+    trend = trend_baselines(snapshot, chosen[chosen >= 0])
+    noise[rows] = ratio(trend.noise, np.abs(trend.level))
+    freedom[rows] = trend.freedom
     return noise, freedom, trend.scores
 
 

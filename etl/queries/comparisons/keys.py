@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from benchlake.etl.queries.comparisons.measures import measures_of
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.schemas import TEST_KEY
 from benchlake.etl.snapshot.tables import Snapshot
@@ -18,17 +19,20 @@ _MEASURE_KEY_LENGTH = 6
 HALF_KEY_LENGTH = TEST_KEY_LENGTH + _MEASURE_KEY_LENGTH
 
 
-def series_keys(snapshot: Snapshot, tests: pl.DataFrame, series: pl.DataFrame) -> pl.Series:
-    """For each of some series of a side, its half of a row's key. `tests` are all that the side has."""
+def key_parts(snapshot: Snapshot, tests: pl.DataFrame, series: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    """For some series of a side, the two digests that are its half of a row's key. `tests` are all that it has."""
     known = _test_digests(snapshot)
     indexes = tests["test_index"].to_numpy()
     is_new = known[indexes] == b""
     known[indexes[is_new]] = [_digest(row, TEST_KEY_LENGTH) for row in tests.select(TEST_KEY).filter(is_new).rows()]
-    measures = series.select("metric", "unit").unique()
-    digests = [_digest(row, _MEASURE_KEY_LENGTH) for row in measures.rows()]
-    measures = measures.with_columns(digest=pl.Series(digests, dtype=pl.String))
-    own = series.select("metric", "unit").join(measures, ["metric", "unit"], nulls_equal=True, maintain_order="left")
-    return pl.Series(known[indexes], dtype=pl.Binary).cast(pl.String).gather(series["test_row"]) + own["digest"]
+    of_tests = pl.Series(known[indexes], dtype=pl.Binary).cast(pl.String)
+    return of_tests.gather(series["test_row"]), _measure_digests(snapshot).gather(series["measure"])
+
+
+@per_snapshot
+def _measure_digests(snapshot: Snapshot) -> pl.Series:
+    measures = measures_of(snapshot).table.select("metric", "unit").rows()
+    return pl.Series([_digest(row, _MEASURE_KEY_LENGTH) for row in measures], dtype=pl.String)
 
 
 @per_snapshot

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.snapshot.points import rows_of
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.arrays import Floats, Positions
 from benchlake.models.baselines import NO_BASELINES, Baselines, baselines_around
@@ -37,13 +38,9 @@ def trend_baselines(snapshot: Snapshot, trends: Positions) -> Baselines:
     """
     if not len(trends):
         return NO_BASELINES
-    rows, own = _newest_points(snapshot, trends)
     is_level = (pl.col("count") >= RUNS_TO_CONFIRM) | pl.col("series_index").ne_missing(pl.col("series_index").shift())
-    groups = snapshot.levels.select("start", "level", is_level=is_level).filter("is_level")
-    group = np.searchsorted(groups["start"].to_numpy(), rows, "right") - 1
-    segments = own.cut_at(np.flatnonzero(np.diff(group)) + 1)
-    levels = groups["level"].to_numpy()[group[segments.starts]]
-    return baselines_around(snapshot.points.values_at(rows), own, segments, levels)
+    levels = snapshot.levels.select("start", "level", is_level=is_level).filter("is_level")
+    return baselines_around(*_newest_runs(snapshot, trends, levels))
 
 
 def trend_spread(snapshot: Snapshot, trends: Positions) -> Floats:
@@ -63,10 +60,9 @@ def _known_spreads(snapshot: Snapshot) -> Floats:
 
 
 def _spreads(snapshot: Snapshot, trends: Positions) -> Floats:
-    rows, own = _newest_points(snapshot, trends)
-    level_rows = np.searchsorted(snapshot.levels["start"].to_numpy(), rows, "right") - 1
-    level = snapshot.levels["level"].to_numpy()[level_rows]
-    distances = np.nan_to_num(ratio(np.abs(snapshot.points.values_at(rows) - level), np.abs(level)))
+    values, own, segments, levels = _newest_runs(snapshot, trends, snapshot.levels)
+    level = segments.spread(levels)
+    distances = np.nan_to_num(ratio(np.abs(values - level), np.abs(level)))
     ordered = own.sorted(np.minimum(distances, _LARGEST_DISTANCE))
     quantile_rank = (_SPREAD_QUANTILE * (own.sizes - 1)).round().astype(int)
     spread = ordered[own.starts + quantile_rank] / _DEVIATIONS_AT_QUANTILE
@@ -82,10 +78,23 @@ def moderated_deviations(variance: Floats, freedom: Floats, metrics: pl.Series) 
     return np.sqrt(drawn)
 
 
-def _newest_points(snapshot: Snapshot, series: Positions) -> tuple[Positions, Stretches]:
-    """The point_index of each series' NEWEST_RUNS, and which of them belong to which series."""
+def _newest_runs(
+    snapshot: Snapshot, series: Positions, levels: pl.DataFrame
+) -> tuple[Floats, Stretches, Stretches, Floats]:
+    """The values of each series' NEWEST_RUNS, their stretches by series and by level, and each stretch's level.
+
+    `levels` are some rows of `snapshot.levels`. Each lasts until the next.
+    """
     starts, ends = snapshot.points.bounds(series)
-    return gather_ranges(np.maximum(starts, ends - NEWEST_RUNS), ends)
+    starts = np.maximum(starts, ends - NEWEST_RUNS)
+    own = Stretches.of(ends - starts)
+    level_starts = levels["start"].to_numpy()
+    first_levels = np.searchsorted(level_starts, starts, "right") - 1
+    used, by_series = gather_ranges(first_levels, np.searchsorted(level_starts, ends))
+    within_series = level_starts[used] - by_series.spread(starts)
+    within_series[by_series.starts] = 0
+    segments = Stretches(np.append(by_series.spread(own.starts) + within_series, own.offsets[-1]))
+    return snapshot.points.values_at(rows_of(starts, own.sizes)), own, segments, levels["level"].to_numpy()[used]
 
 
 @per_snapshot

@@ -39,31 +39,30 @@ def pairing_identities(snapshot: Snapshot, tests: pl.DataFrame, differing: froze
     return pl.Series("identity", texts, pl.String)
 
 
-def pair_series(ref: pl.DataFrame, cmp: pl.DataFrame, differing: frozenset[str]) -> pl.DataFrame:
-    """`ref_row` and `cmp_row`: the places of each pair in two tables of series.
+def pair_series(ref: pl.DataFrame, cmp: pl.DataFrame) -> pl.DataFrame:
+    """`ref_row` and `cmp_row`: the places of each pair in two tables of series. Counterparts share their `match`.
 
     A series that has a counterpart in its own stream is not also paired across streams.
     """
-    key = ["pair_id", "unit", "better", *([] if "metric" in differing else ["metric"])]
-    _refuse_too_many(ref, cmp, key)
-    left = ref.select(*key, ref_stream="stream").with_row_index("ref_row")
-    right = cmp.select(*key, cmp_stream="stream").with_row_index("cmp_row")
-    pairs = left.join(right, key, nulls_equal=True)
+    _refuse_too_many(ref, cmp)
+    left = ref.select("match", ref_stream="stream").with_row_index("ref_row")
+    right = cmp.select("match", cmp_stream="stream").with_row_index("cmp_row")
+    pairs = left.join(right, "match", maintain_order="right_left")
     ref_stream = pl.col("ref_stream")
     cmp_stream = pl.col("cmp_stream")
     pairs = _prefer_pairs(pairs, ref_stream == cmp_stream)
     if any(RELEASE_MARK in name for side in (ref, cmp) for name in side["stream"].unique()):
         pairs = _prefer_pairs(pairs, _job_of(ref_stream) == _job_of(cmp_stream))
-    return pairs.select("ref_row", "cmp_row").sort("cmp_row", "ref_row")
+    return pairs.select("ref_row", "cmp_row")
 
 
 def _prefer_pairs(pairs: pl.DataFrame, is_preferred: pl.Expr) -> pl.DataFrame:
     """Drop the other pairs of each series that is in a preferred pair."""
     preferred = pairs.filter(is_preferred)
-    if preferred.is_empty():
+    if len(preferred) in (0, len(pairs)):
         return pairs
-    is_free = [~pl.col(row).is_in(preferred[row].implode()) for row in ("ref_row", "cmp_row")]
-    return pairs.filter(is_preferred | pl.all_horizontal(is_free))
+    is_taken = [np.isin(pairs[row].to_numpy(), preferred[row].to_numpy()) for row in ("ref_row", "cmp_row")]
+    return pairs.filter(is_preferred | pl.Series(~np.logical_or(*is_taken)))
 
 
 def _job_of(stream: pl.Expr) -> pl.Expr:
@@ -71,12 +70,13 @@ def _job_of(stream: pl.Expr) -> pl.Expr:
     return stream.cast(pl.String).str.replace(f"@{RELEASE_MARK}.*", "")
 
 
-def _refuse_too_many(ref: pl.DataFrame, cmp: pl.DataFrame, key: list[str]) -> None:
-    """Raise a UsageError if joining the sides on `key` would give more than MOST_PAIRS rows."""
-    # Most often each test has one counterpart, which is far quicker to see than the number of pairs.
-    if "metric" in key and (np.bincount(ref.unique("test_row")["pair_id"]).max(initial=0) * len(cmp) <= MOST_PAIRS):
+def _refuse_too_many(ref: pl.DataFrame, cmp: pl.DataFrame) -> None:
+    """Raise a UsageError if joining the sides would give more than MOST_PAIRS rows."""
+    counts = ref["match"].sort().rle().struct.unnest()
+    # Most often each series has one counterpart, which is quicker to see than the number of pairs.
+    if counts["len"].to_numpy().max(initial=0).item() * len(cmp) <= MOST_PAIRS:
         return
-    counts = ref.group_by(key).len().join(cmp.group_by(key).len(), key, nulls_equal=True)
+    counts = counts.join(cmp.group_by(value="match").len(), "value")
     total = counts.select(pl.col("len").cast(pl.Int64).dot("len_right")).item() or 0
     if total > MOST_PAIRS:
         raise UsageError(f"these sides make {total:,} pairs, and the limit is {MOST_PAIRS:,}; narrow the filters")

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from benchlake.etl.queries.comparisons import branches
+from benchlake.etl.queries.comparisons.measures import measures_of
 from benchlake.etl.queries.comparisons.question import Question
 from benchlake.etl.queries.comparisons.version_names import WHOLE_HISTORY, version_spans
 from benchlake.etl.snapshot.matching import conditions, result_mask
@@ -31,7 +32,7 @@ class ComparisonSide:
     tests: pl.DataFrame
     """Rows of `snapshot.tests`, with `runs`, `failed`, the newest failure's `message`, and `version`."""
     series: pl.DataFrame
-    """series_index, test_row, stream, metric, unit, better, mean, stdev (the population's), n, first_result,
+    """series_index, test_row, stream, metric, better, measure, mean, stdev (the population's), n, first_result,
     last_result, version and spans_step."""
     values: pl.DataFrame
     """series_index, result_index, value and outlier; a row for each run."""
@@ -39,11 +40,15 @@ class ComparisonSide:
     """Which of the snapshot's results it selects."""
 
     @cached_property
+    def unmeasured_tests(self) -> pl.DataFrame:
+        """The `tests` that have no series."""
+        return self.tests.filter(np.bincount(self.series["test_row"].to_numpy(), minlength=len(self.tests)) == 0)
+
+    @cached_property
     def versions(self) -> list[str]:
         """The versions that it measured, the commonest first."""
-        of_series = self.series.unique("test_row")["version"]
-        others = self.tests.with_row_index("test_row").join(self.series, "test_row", "anti")["version"]
-        counts = pl.concat([of_series, others]).value_counts()
+        of_series = self.series["version"].filter(self.series["test_row"].is_first_distinct())
+        counts = pl.concat([of_series, self.unmeasured_tests["version"]]).value_counts()
         return counts.sort("count", "version", descending=[True, False])["version"].to_list()
 
 
@@ -105,7 +110,7 @@ def read_side(
     """
     is_open_ended = not is_branch and not branches.says_when(selection)
     tests = _with_versions(snapshot, _tests_with_counts(snapshot, mask), is_open_ended)
-    row_of_test = np.full(len(snapshot.tests), -1)
+    row_of_test = np.full(len(snapshot.tests), -1, np.int32)
     row_of_test[tests["test_index"].to_numpy()] = np.arange(len(tests))
     test_row = row_of_test[snapshot.series["test_index"].to_numpy()]
     is_chosen = test_row >= 0
@@ -117,9 +122,12 @@ def read_side(
         factors = own.select(factor(settings.frequencies)).to_series().fill_null(1)
         values = values.with_columns(pl.col("value") * factors)
     values = values.with_columns(outlier=_outliers(values) if question.drop_outliers else False)
-    series = _statistics(values.remove("outlier")).hstack(_first_and_last(values))
-    described = snapshot.series.select("stream", "trending", "metric", "unit", "better")[series["series_index"]]
-    series = series.with_columns(*described, test_row=test_row[series["series_index"].to_numpy()])
+    usual = values.remove("outlier") if question.drop_outliers else values
+    series = _statistics(usual).hstack(_first_and_last(values))
+    described = snapshot.series.select("stream", "trending", "metric", "better", measures_of(snapshot).of_series)
+    series = series.with_columns(
+        *described[series["series_index"]], test_row=test_row[series["series_index"].to_numpy()]
+    )
     series = series.with_columns(spans_step=branches.spans_step(snapshot, series))
     return ComparisonSide(tests, _with_versions(snapshot, series, is_open_ended), values, mask)
 
@@ -127,8 +135,8 @@ def read_side(
 def _with_versions(snapshot: Snapshot, rows: pl.DataFrame, is_open_ended: bool) -> pl.DataFrame:
     """Tests or series with their `version`, from `first_result` and `last_result`."""
     spans = version_spans(snapshot, rows["first_result"], rows["last_result"])
-    is_whole = pl.col("trending") & is_open_ended
-    return rows.with_columns(version=pl.when(is_whole).then(pl.lit(WHOLE_HISTORY)).otherwise(spans))
+    whole = pl.when("trending").then(pl.lit(WHOLE_HISTORY)).otherwise(spans)
+    return rows.with_columns(version=whole if is_open_ended else spans)
 
 
 def _first_and_last(values: pl.DataFrame) -> pl.DataFrame:

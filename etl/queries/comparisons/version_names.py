@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from benchlake.etl.snapshot.caching import per_snapshot
@@ -33,9 +34,14 @@ def versions_of(snapshot: Snapshot, results: pl.Series) -> pl.Series:
 
 def version_spans(snapshot: Snapshot, first: pl.Series, last: pl.Series) -> pl.Series:
     """For runs from each `first` result to its `last`: their version, or `A to B` if they have several."""
-    ends = pl.DataFrame({"oldest": versions_of(snapshot, first), "newest": versions_of(snapshot, last)})
+    names, of_result = _names(snapshot)
+    # Few pairs of versions occur, so each is spelled once.
+    pairs = (of_result.gather(first).cast(pl.Int64) * len(names) + of_result.gather(last)).to_numpy()
+    distinct = np.sort(pl.Series(pairs).unique().to_numpy())
+    oldest, newest = np.divmod(distinct, max(len(names), 1))
+    ends = pl.DataFrame({"oldest": names.gather(oldest), "newest": names.gather(newest)})
     span = pl.when(pl.col("oldest") == pl.col("newest")).then("oldest").otherwise(pl.format("{} to {}", *ends.columns))
-    return ends.select(version=span).to_series()
+    return ends.select(version=span).to_series().gather(np.searchsorted(distinct, pairs))
 
 
 def listed_versions(names: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 import polars as pl
 
 from benchlake.etl.queries.comparisons import Comparison
-from benchlake.etl.queries.comparisons.keys import HALF_KEY_LENGTH, TEST_KEY_LENGTH, series_keys
+from benchlake.etl.queries.comparisons.keys import HALF_KEY_LENGTH, TEST_KEY_LENGTH, key_parts
 from benchlake.etl.queries.comparisons.version_names import VERSION_PAIR
 from benchlake.etl.queries.findings.finding import FAILED, UNJUDGED, VANISHED, Finding
 from benchlake.etl.triage.signoffs import ACCEPTED, BLOCKS, Decision, SignoffRecord
@@ -62,7 +62,8 @@ def _uncleared_rows(comparison: Comparison, block: Decision, keys: list[str]) ->
     left = rows.filter(pl.col("versions").is_in(block.versions) | (pl.col("verdict") == TOO_FEW))["key"].to_list()
     if (unmeasured := set(keys).difference(rows["key"])) and _is_of_same_side(comparison, block):
         ref = comparison.sides[0]
-        in_reference = set(series_keys(comparison.snapshot, ref.tests, ref.series))
+        of_tests, of_measures = key_parts(comparison.snapshot, ref.tests, ref.series)
+        in_reference = set(of_tests + of_measures)
         left += [key for key in unmeasured if key[:HALF_KEY_LENGTH] in in_reference]
     return left
 
