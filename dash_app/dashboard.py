@@ -69,6 +69,8 @@ class Dashboard(dash.Dash):
         status = view.status if view else 200
         if view and status == 200 and (filename := flask.request.args.get("download")):
             return _download(view, filename)
+        if view:
+            view.request.downloads.clear()  # They and the request hold each other, and the page's tables.
         flask.g.first_view = view
         page = super().index(*args, **kwargs)  # type: ignore[no-untyped-call]
         flask.g.script_hashes = self.csp_hashes()

@@ -85,6 +85,7 @@ def _layout(*, address: str | None = None, revision: object = None, **_keys: obj
     if revision == _HAS_FIRST_VIEW and not permalink:
         return html.Div(id={"type": _HAS_FIRST_VIEW})
     view = _site().view(*_path_and_pairs(address), permalink)
+    view.request.downloads.clear()  # They and the request hold each other, and the page's tables.
     return orjson.Fragment(as_json(view.content))  # Dash writes its answer with orjson, which takes this as it is.
 
 

@@ -11,6 +11,7 @@ from gunicorn.app.base import BaseApplication
 from werkzeug.exceptions import NotFound
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
+from benchlake.dash_app.memory import configure_allocators, release_when_quiet
 from benchlake.models.errors import BenchlakeError
 from benchlake.models.settings import Settings
 
@@ -61,6 +62,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         except BenchlakeError as error:
             print(error, file=sys.stderr, flush=True)
             sys.exit(_BOOT_ERROR)
+        release_when_quiet(app)
         client = app.test_client()
         health = client.get("/healthz")
         if health.status_code != 200:
@@ -84,6 +86,7 @@ def serve(settings: Settings, host: str, port: int, on_ready: Callable[[], None]
         if on_ready and worker.age == 1:  # not for a worker that replaces a dead one
             on_ready()
 
+    configure_allocators()
     options = {**_GUNICORN_OPTIONS, "bind": f"fd://{_listen(host, port).detach()}", "post_worker_init": announce}
     master = os.getpid()
     try:

@@ -1,20 +1,21 @@
 """Which tests are alike in everything but some of their parameters."""
 
-from collections.abc import Callable
-from functools import lru_cache, partial
+import weakref
 
 import polars as pl
 
+from benchlake.etl.queries.bounded_cache import BoundedCache, frame_bytes
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.parameter_index import parameters_of_tests
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models import parameters
 from benchlake.models.parameterised import Likeness, ParameterisedTest, likenesses
 
-CACHED_ANSWERS = 8
-"""For each snapshot. An answer has a row for every test, and an address can ask for any set of parameters."""
+MOST_BYTES = 32 * 2**20
+"""Of the answers that are kept. Each has a row for every test, and an address can ask for any set of parameters."""
 
 ParameterKeys = frozenset[str] | None
+_kept: BoundedCache[pl.DataFrame] = BoundedCache(MOST_BYTES, frame_bytes)
 
 
 def without_parameters(snapshot: Snapshot, keys: ParameterKeys = None) -> pl.DataFrame:
@@ -22,17 +23,14 @@ def without_parameters(snapshot: Snapshot, keys: ParameterKeys = None) -> pl.Dat
 
     `keys` are the filter keys of the parameters to set aside; None sets all of them aside.
     """
-    return _cached(snapshot)(keys)
+    return _kept.get_or_compute((weakref.ref(snapshot), keys), lambda: _likenesses(_tests_of(snapshot), keys))
 
 
 @per_snapshot
-def _cached(snapshot: Snapshot) -> Callable[[ParameterKeys], pl.DataFrame]:
-    """A function that answers `without_parameters` for this snapshot, and remembers its answers."""
-    # The function holds no reference to the snapshot, which would keep a superseded one in memory.
+def _tests_of(snapshot: Snapshot) -> list[ParameterisedTest]:
     test_ids = snapshot.tests["test_id"].to_list()
     suites = snapshot.tests["suite"].to_list()
-    tests = list(map(ParameterisedTest, test_ids, parameters_of_tests(snapshot), suites))
-    return lru_cache(CACHED_ANSWERS)(partial(_likenesses, tests))
+    return list(map(ParameterisedTest, test_ids, parameters_of_tests(snapshot), suites))
 
 
 def _likenesses(tests: list[ParameterisedTest], keys: ParameterKeys) -> pl.DataFrame:

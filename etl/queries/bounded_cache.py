@@ -1,11 +1,19 @@
-"""A cache with a limit in bytes, for what pages read from the lake on demand."""
+"""A cache with a limit in bytes, for what pages read from the lake or work out on demand."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Generic, TypeVar
 
+import polars as pl
+
 T = TypeVar("T")
+_FRAME_BYTES = 8 * 2**10  # what a frame and its key take beside the values
+
+
+def frame_bytes(frame: pl.DataFrame) -> int:
+    """The size of a frame as an entry of a cache."""
+    return int(frame.estimated_size()) + _FRAME_BYTES
 
 
 class BoundedCache(Generic[T]):
@@ -24,6 +32,13 @@ class BoundedCache(Generic[T]):
                 return None
             self._entries.move_to_end(key)
             return self._entries[key][0]
+
+    def get_or_compute(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The kept value, or else a new one, which is kept. Two threads may both compute it."""
+        if (value := self.get(key)) is None:
+            value = compute()
+            self.put(key, value)
+        return value
 
     def put(self, key: Hashable, value: T) -> None:
         size = self._size_of(value)

@@ -91,13 +91,11 @@ def run_of_result(lake: LakeStore, snapshot: Snapshot, result_index: int, bottom
 def _pooled(snapshot: Snapshot, key: Hashable, bottom_up: bool, read: Callable[[], ProfileSides | None]) -> PooledRuns:
     """The tree of what `read` returns, unless it is kept. Raises a BenchlakeError if the profiles cannot be read."""
     # Row numbers hold only within a snapshot. A weak reference lets a superseded one be freed.
-    whole_key = (weakref.ref(snapshot), key, bottom_up)
-    if pooled := _trees.get(whole_key):
-        return pooled
-    sides = read()
+    return _trees.get_or_compute((weakref.ref(snapshot), key, bottom_up), lambda: _pool(read(), bottom_up))
+
+
+def _pool(sides: ProfileSides | None, bottom_up: bool) -> PooledRuns:
     if sides is None or not sides.after:
         raise DamagedLakeError(_LOST)
     tree = CallTree.pool(sides.before, sides.after, sides.cost_ratio or 1.0, bottom_up=bottom_up)
-    pooled = PooledRuns(tree, sides.test_id, cost_name(sides.after[0]), sides.lost)
-    _trees.put(whole_key, pooled)
-    return pooled
+    return PooledRuns(tree, sides.test_id, cost_name(sides.after[0]), sides.lost)

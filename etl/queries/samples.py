@@ -1,28 +1,39 @@
 """The trials and histograms behind single results, read from the lake when a view asks for them."""
 
-from collections import OrderedDict
+import weakref
 from collections.abc import Collection
-from threading import Lock
 
 import polars as pl
 
 from benchlake.etl.lake.details import read_details
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.snapshot.caching import per_snapshot
+from benchlake.etl.queries.bounded_cache import BoundedCache
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.metrics import respell_measure
 
 MOST_RESULTS = 3000
-"""How many results' trials are read at once, and kept in memory."""
+"""How many results' trials are read at once."""
 MOST_TRIALS = 50
-"""Of one measurement. With MOST_RESULTS, this bounds the size of the cache."""
+"""Of one measurement."""
+MOST_BYTES = 16 * 2**20
+"""Of the trials that are kept. That holds MOST_RESULTS with two measurements of MOST_TRIALS each."""
+# What Python takes for a result's key and dict, for a list, and for a float in it.
+_RESULT_BYTES = 500
+_LIST_BYTES = 100
+_TRIAL_BYTES = 32
 _RUNS_PER_BATCH = 32
 """Runs are read in batches, because each frame has a fixed cost however few rows it holds."""
 
 Trials = dict[tuple[int, str], list[float]]
 """Trial values by result_index and metric."""
 _TrialsByResult = dict[int, dict[str, list[float]]]
-_lock = Lock()
+
+
+def _size_of(by_metric: dict[str, list[float]]) -> int:
+    return _RESULT_BYTES + sum(_LIST_BYTES + _TRIAL_BYTES * len(values) for values in by_metric.values())
+
+
+_kept: BoundedCache[dict[str, list[float]]] = BoundedCache(MOST_BYTES, _size_of)
 
 
 def trials(lake: LakeStore, snapshot: Snapshot, results: Collection[int]) -> Trials:
@@ -31,17 +42,13 @@ def trials(lake: LakeStore, snapshot: Snapshot, results: Collection[int]) -> Tri
     More than MOST_TRIALS are thinned to evenly spaced ranks, which keeps the least and the greatest.
     """
     wanted = sorted(set(results))[-MOST_RESULTS:]
-    cache = _cache(snapshot)
-    with _lock:
-        found = {index: cache[index] for index in wanted if index in cache}
+    # Row numbers hold only within a snapshot. A weak reference lets a superseded one be freed.
+    source = weakref.ref(snapshot)
+    found = {index: own for index in wanted if (own := _kept.get((source, index))) is not None}
     if missing := [index for index in wanted if index not in found]:
         found |= _read_trials(lake, snapshot, missing)
-    with _lock:
-        for index, own in found.items():
-            cache[index] = own
-            cache.move_to_end(index)
-        while len(cache) > MOST_RESULTS:
-            cache.popitem(last=False)
+        for index in missing:
+            _kept.put((source, index), found[index])
     return {(index, metric): values for index, own in found.items() for metric, values in own.items()}
 
 
@@ -67,9 +74,3 @@ def _thinned(values: list[float]) -> list[float]:
         return values
     ranked = sorted(values)
     return [ranked[step * (len(ranked) - 1) // (MOST_TRIALS - 1)] for step in range(MOST_TRIALS)]
-
-
-@per_snapshot
-def _cache(_snapshot: Snapshot) -> OrderedDict[int, dict[str, list[float]]]:
-    """The trials read for this snapshot, by result_index and metric; the least recently used first."""
-    return OrderedDict()

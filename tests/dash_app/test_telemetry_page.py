@@ -143,7 +143,7 @@ def test_the_cache_follows_a_runs_revision_and_keeps_its_bound(tmp_path):
     raw.add(2, day=3, telemetry=[compressed([sample(5, hook="a")])])
     snapshot, small = raw.ingest(lake.url), TelemetryCache(10_000)
     assert values(small, snapshot) == [1, 5]
-    assert 0 < small.size <= 10_000
+    assert 0 < small.frames.size <= 10_000
     next((tmp_path / "lake/telemetry").glob("*/1.parquet")).unlink()
     assert values(cache, snapshot) == [1, 5]
 

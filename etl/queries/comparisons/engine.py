@@ -76,6 +76,12 @@ class Comparison:
         """What the reference and the compared side measured, in a few words each."""
         return listed_versions(self.sides[0].versions), listed_versions(self.sides[1].versions)
 
+    @property
+    def size_in_bytes(self) -> int:
+        """An estimate, from its large tables."""
+        tables = [self.rows, *(table for side in self.sides for table in (side.series, side.values))]
+        return int(sum(table.estimated_size() for table in tables))
+
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.rows)

@@ -23,7 +23,8 @@ _AFTER_SUITE = (".", "/", "::")
 
 def pairing_identities(snapshot: Snapshot, tests: pl.DataFrame, differing: frozenset[str]) -> pl.Series:
     """For some rows of `snapshot.tests`, a text that each shares with its counterparts on the other side."""
-    keys = differing & _ID_KEYS
+    if not (keys := differing & _ID_KEYS) and not any(map(is_parameter_key, differing)):
+        return tests.select(identity=pl.concat_str("testbed", "test_id", separator="\n", ignore_nulls=True)).to_series()
     names = tests["test_id"].to_list()
     rests = [""] * len(tests)
     if parameter_keys := frozenset(filter(is_parameter_key, differing)):

@@ -26,8 +26,8 @@ MOST_TESTS_READ = 3000
 """The evidence of only so many tests is read. The others follow the tests that are like them."""
 MOST_COSTLY_TESTS = 24
 """The same for profiles, and for telemetry other than node costs. One test's costs as much as hundreds of those."""
-MOST_KEPT_ROWS = 200_000
-"""Of the evidence that was read for earlier comparisons. That is some 20 MB."""
+MOST_KEPT_BYTES = 16 * 2**20
+"""Of each kind of evidence that was read for earlier comparisons."""
 
 
 class SideEvidence(NamedTuple):
@@ -65,7 +65,8 @@ def read_evidence(lake: LakeStore, comparison: Comparison, leading: pl.DataFrame
     evidence = {**others, **evidence}
     for kind, table in evidence.items():
         earlier = kept.get(kind, table.clear()).join(table, "change", "anti")
-        kept[kind] = pl.concat([earlier, table]) if len(earlier) + len(table) <= MOST_KEPT_ROWS else table
+        both = pl.concat([earlier, table])
+        kept[kind] = both if both.estimated_size() <= MOST_KEPT_BYTES else table
     return _side_evidence(leading, samples, evidence)
 
 

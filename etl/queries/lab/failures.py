@@ -138,7 +138,7 @@ def _latest_outcomes(snapshot: Snapshot, history: OutcomeHistory, selection: Sel
     is_counted = is_chosen[history.outcomes["place"].to_numpy()]
     is_failure = ~history.outcomes["passed"].to_numpy()
     slot_of_outcome = history.outcomes["slot"].to_numpy()
-    last = history.outcomes[last_row]
+    last = history.outcomes[last_row].cast({pl.Int32: pl.Int64})
     found = last.with_columns(
         trending=snapshot.results["trending"].gather(last["result_index"]),
         missed=slots["end"] - pl.col("place"),

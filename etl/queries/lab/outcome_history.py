@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.points import offsets_of
@@ -18,12 +19,12 @@ from benchlake.models.arrays import Integers, Positions
 class OutcomeHistory(NamedTuple):
     runs: pl.DataFrame
     """Each lane's runs, oldest first: lane, run_index, build, start_time. A `place` is a row number in this table."""
-    place_of_result: Positions
+    place_of_result: NDArray[np.int32]
     """The place of each row of `snapshot.results`."""
     outcomes: pl.DataFrame
     """One row for each slot and run, in that order. A test that was repeated in a run failed if any repeat did.
 
-    The columns are slot, lane, place, result_index, passed, and three row numbers in this table: slot_start,
+    The columns are slot, place, result_index, passed, and three row numbers in this table: slot_start,
     streak_start and last_failure.
     """
     keys: Integers
@@ -31,7 +32,7 @@ class OutcomeHistory(NamedTuple):
     onsets: Integers
     """How many streaks of failures start before each row of `outcomes`."""
     slots: pl.DataFrame
-    """The first outcome of each slot."""
+    """The first outcome of each slot, with its `lane`."""
 
 
 @per_snapshot
@@ -57,8 +58,8 @@ def outcome_history(snapshot: Snapshot) -> OutcomeHistory:
     is_onset = outcomes.select(~pl.col("passed") & (pl.col("streak_start") == row)).to_series().to_numpy()
     return OutcomeHistory(
         runs=runs,
-        place_of_result=place,
-        outcomes=outcomes,
+        place_of_result=place.astype(np.int32),
+        outcomes=outcomes.drop("lane").cast({pl.Int64: pl.Int32}),
         keys=outcomes["slot"].to_numpy() * len(runs) + outcomes["place"].to_numpy(),
         onsets=offsets_of(is_onset.astype(np.int64)),
         slots=outcomes.filter(pl.col("slot_start") == row),

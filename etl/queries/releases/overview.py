@@ -1,11 +1,11 @@
 """A release in a few figures: its tests and failures by group and testbed, and how they stand against the last one."""
 
-from functools import lru_cache
 from typing import NamedTuple, get_args
 from weakref import ref
 
 import polars as pl
 
+from benchlake.etl.queries.bounded_cache import BoundedCache, frame_bytes
 from benchlake.etl.queries.comparisons import Question, compare, summarise
 from benchlake.etl.queries.comparisons.summary import PLACE_KEYS, with_suite_as_group
 from benchlake.etl.queries.releases.notes import RELEASE_KEYS
@@ -18,7 +18,7 @@ from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 
 # An overview is a few hundred numbers, and comparing two whole releases for it takes most of a view's time.
-_CACHED_OVERVIEWS = 64
+MOST_BYTES = 2**20
 _CHANGE_SCHEMA = pl.Schema(
     {
         **dict.fromkeys((*PLACE_KEYS, "family", "better"), pl.String()),
@@ -41,18 +41,18 @@ class ReleaseOverview(NamedTuple):
     """
 
 
+_kept: BoundedCache[ReleaseOverview] = BoundedCache(MOST_BYTES, lambda overview: frame_bytes(overview.cells))
+
+
 def release_overview(snapshot: Snapshot, selection: Selection) -> ReleaseOverview | None:
     """The overview of the newest release that the selection names. None if it selects no result."""
-    return _overview(ref(snapshot), selection)
-
-
-@lru_cache(maxsize=_CACHED_OVERVIEWS)
-def _overview(weak_snapshot: ref[Snapshot], selection: Selection) -> ReleaseOverview | None:
-    """The reference is weak, so that the cache does not keep a superseded snapshot in memory."""
-    snapshot = weak_snapshot()
-    assert snapshot is not None
     if not (names := selected_releases(snapshot, selection)):
         return None
+    # The reference is weak, so that the cache does not keep a superseded snapshot in memory.
+    return _kept.get_or_compute((ref(snapshot), selection), lambda: _overview(snapshot, selection, names))
+
+
+def _overview(snapshot: Snapshot, selection: Selection, names: list[str]) -> ReleaseOverview:
     own = selection.narrowed(release=names[-1])
     question = _against_previous(snapshot, own, names)
     changes = _changes(snapshot, question) if question else pl.DataFrame(schema=_CHANGE_SCHEMA)

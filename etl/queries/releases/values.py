@@ -1,13 +1,13 @@
 """What a release measured: the value of each run, and the statistics of each series."""
 
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 from weakref import ref
 
 import numpy as np
 import polars as pl
 
+from benchlake.etl.queries.bounded_cache import BoundedCache, frame_bytes
 from benchlake.etl.queries.releases.versions import release_version_mask
 from benchlake.etl.snapshot.matching import conditions
 from benchlake.etl.snapshot.tables import Snapshot
@@ -20,10 +20,8 @@ SERIES_VERSION_KEY = ("series_index", "release", "version")
 """The columns that identify a row of `series_statistics`."""
 Frequencies = Mapping[str, float] | None
 """`Settings.frequencies` to normalise to 2 GHz, or None for values as measured."""
-
-
-# A page asks about one or two selections, many times each. An entry holds a flag for every result, so few are kept.
-_CACHED_SELECTIONS = 8
+MOST_BYTES = 16 * 2**20
+"""Of the selections that are kept. A page asks about one or two, many times each."""
 
 
 class _PassedSelection(NamedTuple):
@@ -33,12 +31,17 @@ class _PassedSelection(NamedTuple):
     """The selected series of the tests that have such a result."""
 
 
+_kept: BoundedCache[_PassedSelection] = BoundedCache(
+    MOST_BYTES, lambda passed: passed.result_mask.nbytes + frame_bytes(passed.series)
+)
+
+
 def release_series(snapshot: Snapshot, selection: Selection, metrics: Collection[str] | None = None) -> pl.DataFrame:
     """The rows of `snapshot.series` whose test passed in the selection, and that have one of `metrics` if given.
 
     It reads no points, so every view of a release can use it to say whether it applies.
     """
-    series = _select_passed(ref(snapshot), selection).series
+    series = _select_passed(snapshot, selection).series
     return series if metrics is None else series.filter(pl.col("metric").is_in(list(metrics)))
 
 
@@ -53,7 +56,7 @@ def run_values(
     points = snapshot.points.of_spans(series)
     factor = 1.0 if frequencies is None else normalised(pl.lit(1.0), frequencies)
     factors = series.with_columns(factor=factor)["factor"]
-    is_selected = _select_passed(ref(snapshot), selection).result_mask
+    is_selected = _select_passed(snapshot, selection).result_mask
     # The points come series by series, so repeating a series' value by its count lines it up with them.
     values = points.select(
         pl.Series("series_index", np.repeat(series["series_index"].to_numpy(), counts)),
@@ -95,15 +98,13 @@ def series_statistics(
     return series.drop("release").join(statistics, on="series_index", maintain_order="left_right")
 
 
-@lru_cache(maxsize=_CACHED_SELECTIONS)
-def _select_passed(weak_snapshot: ref[Snapshot], selection: Selection) -> _PassedSelection:
-    """The selected results that passed, and their series.
+def _select_passed(snapshot: Snapshot, selection: Selection) -> _PassedSelection:
+    """The selected results that passed, and their series."""
+    # The reference is weak, so that the cache does not keep a superseded snapshot in memory.
+    return _kept.get_or_compute((ref(snapshot), selection), lambda: _find_passed(snapshot, selection))
 
-    It is cached because every view asks for the same selection. The reference is weak, so that the cache does not keep
-    a superseded snapshot in memory.
-    """
-    snapshot = weak_snapshot()
-    assert snapshot is not None
+
+def _find_passed(snapshot: Snapshot, selection: Selection) -> _PassedSelection:
     mask = release_version_mask(snapshot, selection) & snapshot.results["passed"].to_numpy()
     has_passed = np.zeros(len(snapshot.tests), bool)
     has_passed[snapshot.results["test_index"].to_numpy()[mask]] = True

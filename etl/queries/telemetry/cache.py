@@ -1,24 +1,19 @@
 """The telemetry and node costs of the results that were looked at last."""
 
-from collections import OrderedDict
-from threading import Lock
-
 import polars as pl
 
 from benchlake.etl.lake.details import read_details
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.queries.bounded_cache import BoundedCache, frame_bytes
 from benchlake.etl.snapshot.tables import Snapshot
 
 MOST_BYTES = 40 * 2**20
 """Each process that serves pages has a cache of its own, so it is kept small."""
-_FRAME_BYTES = 8 * 2**10  # what a frame takes beside its values
 _RUNS_PER_BATCH = 32  # each frame that is read has a fixed cost, however few rows it holds
 _UNREAD_COLUMNS = ("build", "test_id", "result_id", "time")
 RESULT_IDENTITY = ("job", "build", "testbed", "test_id", "side", "repeat")
 """The columns that name one result in every snapshot."""
-
-CacheKey = tuple[object, ...]
 
 
 class TelemetryCache:
@@ -28,10 +23,7 @@ class TelemetryCache:
     """
 
     def __init__(self, most_bytes: int = MOST_BYTES) -> None:
-        self.most_bytes = most_bytes
-        self.size = 0
-        self._frames: OrderedDict[CacheKey, pl.DataFrame] = OrderedDict()
-        self._lock = Lock()
+        self.frames: BoundedCache[pl.DataFrame] = BoundedCache(most_bytes, frame_bytes)
 
     def read(self, lake: LakeStore, snapshot: Snapshot, table: str, results: pl.DataFrame) -> pl.DataFrame:
         """result_index and the table's own columns, text as Categorical, for these rows of `snapshot.results`."""
@@ -42,7 +34,7 @@ class TelemetryCache:
         revisions = snapshot.runs["revision"].gather(results["run_index"])
         rows = results.select("result_index", *RESULT_IDENTITY, revisions).rows()
         keys = {index: (lake.url, table, *identity) for index, *identity in rows}
-        found = {index: frame for index, key in keys.items() if (frame := self._get(key)) is not None}
+        found = {index: frame for index, key in keys.items() if (frame := self.frames.get(key)) is not None}
         if missing := [index for index in keys if index not in found]:
             unread = results.filter(pl.col("result_index").is_in(missing))
             for batch in read_details(lake, table, unread, list(columns), runs_together=_RUNS_PER_BATCH):
@@ -50,29 +42,10 @@ class TelemetryCache:
                 found |= {index: part for (index,), part in parts.items()}
             # A result without rows is cached too, or it would be read again each time.
             for index in missing:
-                self._put(keys[index], found.setdefault(index, empty))
+                self.frames.put(keys[index], found.setdefault(index, empty))
         frames = [found[index] for index in keys]
         owners = results["result_index"].to_numpy().repeat([len(frame) for frame in frames])
         return pl.concat([empty, *frames], rechunk=True).with_columns(pl.Series("result_index", owners))
-
-    def _get(self, key: CacheKey) -> pl.DataFrame | None:
-        with self._lock:
-            if key in self._frames:
-                self._frames.move_to_end(key)
-            return self._frames.get(key)
-
-    def _put(self, key: CacheKey, frame: pl.DataFrame) -> None:
-        with self._lock:
-            if key not in self._frames:
-                self._frames[key] = frame
-                self.size += _size_of(frame)
-            while self.size > self.most_bytes:
-                _, oldest = self._frames.popitem(last=False)
-                self.size -= _size_of(oldest)
-
-
-def _size_of(frame: pl.DataFrame) -> int:
-    return int(frame.estimated_size()) + _FRAME_BYTES
 
 
 read_cached = TelemetryCache().read
