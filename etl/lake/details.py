@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from benchlake.etl.lake.lake import LakeStore
@@ -30,16 +31,17 @@ def read_details(
         results.group_by("run_index", maintain_order=True).agg(pl.col("job", "build").first(), "stored_test_id").rows()
     )
 
-    def read(run: tuple[int, str, str, list[str]]) -> pl.DataFrame:
+    def read(run: tuple[int, str, str, list[str]]) -> tuple[int, pl.DataFrame]:
         run_index, job, build, test_ids = run
-        rows = lake.read_rows(table, RunId(job, build), test_ids, [*dict.fromkeys([*columns, "result_id"])])
-        return rows.hstack([pl.Series("run_index", [run_index], pl.UInt32).new_from_index(0, len(rows))])
+        return run_index, lake.read_rows(table, RunId(job, build), test_ids, [*dict.fromkeys([*columns, "result_id"])])
 
     if not runs:
         yield pl.DataFrame(schema={"result_index": pl.UInt32, **{name: TABLES[table][name] for name in columns}})
     waiting = lake.storage.overlap(read, runs, width=_RUNS_IN_FLIGHT)
     while parts := list(islice(waiting, runs_together)):
-        rows = pl.concat(parts, rechunk=True)
+        indexes, frames = zip(*parts, strict=True)
+        run_of_row = np.repeat(np.array(indexes, np.uint32), list(map(len, frames)))
+        rows = pl.concat(frames, rechunk=True).hstack([pl.Series("run_index", run_of_row)])
         # While a writer replaces a result, a table can hold both; the greater id is the one that will stand.
         newest = rows.select("run_index", "result_id").unique().group_by("run_index", slot=SLOT).max()
         owned = rows.join(newest.join(owners, ["run_index", "slot"]), ["run_index", "result_id"], maintain_order="left")

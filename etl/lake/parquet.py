@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from itertools import chain, islice
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -86,8 +87,10 @@ def read_tests(
     names = list(columns or schema)
     wanted = set(test_ids)
     coded = [name for name in _dictionary_columns(schema) if schema[name] == pl.String]
-    # Fetching ahead saves requests, but on a disk its threads cost more than the reads.
-    parquet = pq.ParquetFile(file, read_dictionary=coded, pre_buffer=is_remote, page_checksum_verification=True)
+    source = pa.BufferReader(file.getvalue()) if isinstance(file, BytesIO) else file
+    # Fetching ahead saves requests, but on a disk or in memory its threads cost more than the reads.
+    fetches = is_remote and source is file
+    parquet = pq.ParquetFile(source, read_dictionary=coded, pre_buffer=fetches, page_checksum_verification=True)
     for number in _groups_with(parquet, wanted):
         group = parquet.read_row_group(number, [*dict.fromkeys([*names, "test_id"])], use_threads=False)
         if not len(group):
@@ -97,9 +100,11 @@ def read_tests(
         test_of_row = np.from_dlpack(tests.indices).astype(np.intp)
         rows = np.flatnonzero(is_wanted.take(test_of_row))
         if len(rows):
-            span = group.select(names).slice(rows[0], rows[-1] + 1 - rows[0])
-            plain = [span[name].cast(pa.large_string()) if name in coded else span[name] for name in names]
-            yield pl.DataFrame(pa.table(plain, names))
+            span = [group[name].combine_chunks()[rows[0] : rows[-1] + 1] for name in names]
+            plain = [
+                part.cast(pa.large_string()) if name in coded else part for name, part in zip(names, span, strict=True)
+            ]
+            yield pl.DataFrame(pa.record_batch(plain, names))
 
 
 def _groups_with(parquet: pq.ParquetFile, test_ids: Collection[str]) -> Iterator[int]:

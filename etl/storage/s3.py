@@ -24,8 +24,8 @@ from benchlake.models.errors import ConflictError, MissingObjectError, StorageEr
 if TYPE_CHECKING:
     from obstore import GetOptions, ObjectMeta
 
-# A Parquet footer is read from the end, and nearly always fits in this.
-TAIL_BYTES = 64 * 1024
+# A Parquet file is read from its end. This much takes less time than a second request, and is all of many files.
+TAIL_BYTES = 256 * 1024
 # S3 allows 2 kB of metadata, and this many ids take under half of that.
 REMEMBERED_WRITES = 50
 _WRITE_IDS = "benchlake-write"
@@ -87,7 +87,7 @@ class S3Storage(Storage):
     @contextmanager
     def open(self, key: str) -> Iterator[BinaryIO]:
         with self._errors("read", key), _RangeReader(self._store, self._prefix + key) as file:
-            yield file  # type: ignore[misc]
+            yield file.in_memory() or file  # type: ignore[misc]
 
     def write(self, key: str, data: bytes, replacing: str | None) -> str:
         """Store an object if its ETag still is `replacing`, and return the new ETag.
@@ -238,6 +238,10 @@ class _RangeReader(io.RawIOBase):
         self._size = _require_object(response.meta)["size"]
         self._etag = response.meta["e_tag"]
         self._tail = response.bytes().to_bytes()
+
+    def in_memory(self) -> io.BytesIO | None:
+        """The whole object, if the first request has fetched it."""
+        return io.BytesIO(self._tail) if len(self._tail) == self._size else None
 
     def readable(self) -> bool:
         return True

@@ -111,12 +111,12 @@ def _split_values(request: Request, key: str) -> list[str]:
 def _counter_options(snapshot: Snapshot, request: Request, tests: pl.DataFrame) -> dict[str, str]:
     """The label of each counter in the tests' newest runs, by name. Costs come first, if those runs have any."""
 
-    def newest(table: str) -> pl.DataFrame:
-        return pl.concat([read_result(request.lake, snapshot, table, index) for index in tests["newest"]])
+    def newest(table: str, column: str) -> pl.DataFrame:
+        return pl.concat([read_result(request.lake, snapshot, table, index, column) for index in tests["newest"]])
 
-    sampled = {name: name for name in newest("telemetry")["metric"].unique().sort()}
+    sampled = {name: name for name in newest("telemetry", "metric")["metric"].unique().sort()}
     costs = {name: counter.label for name, counter in COSTS.items()}
-    if len(newest("costs")):
+    if len(newest("costs", "visits")):
         return costs | sampled
     # Earlier runs may have costs, but only in a lake of packet rates.
     return sampled | costs if contents(snapshot).network_metrics or not sampled else sampled

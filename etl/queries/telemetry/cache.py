@@ -25,15 +25,20 @@ class TelemetryCache:
     def __init__(self, most_bytes: int = MOST_BYTES) -> None:
         self.frames: BoundedCache[pl.DataFrame] = BoundedCache(most_bytes, frame_bytes)
 
-    def read(self, lake: LakeStore, snapshot: Snapshot, table: str, results: pl.DataFrame) -> pl.DataFrame:
-        """result_index and the table's own columns, text as Categorical, for these rows of `snapshot.results`."""
-        columns = {name: kind for name, kind in TABLES[table].items() if name not in _UNREAD_COLUMNS}
+    def read(
+        self, lake: LakeStore, snapshot: Snapshot, table: str, results: pl.DataFrame, names: tuple[str, ...] = ()
+    ) -> pl.DataFrame:
+        """result_index and these columns, or all the table's own, for these rows of `snapshot.results`.
+
+        Text is Categorical.
+        """
+        columns = {name: TABLES[table][name] for name in names or TABLES[table] if name not in _UNREAD_COLUMNS}
         empty = pl.DataFrame(
             schema={name: pl.Categorical if kind == pl.String else kind for name, kind in columns.items()}
         )
         revisions = snapshot.runs["revision"].gather(results["run_index"])
         rows = results.select("result_index", *RESULT_IDENTITY, revisions).rows()
-        keys = {index: (lake.url, table, *identity) for index, *identity in rows}
+        keys = {index: (lake.url, table, names, *identity) for index, *identity in rows}
         found = {index: frame for index, key in keys.items() if (frame := self.frames.get(key)) is not None}
         if missing := [index for index in keys if index not in found]:
             unread = results.filter(pl.col("result_index").is_in(missing))

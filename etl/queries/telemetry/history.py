@@ -40,8 +40,9 @@ def counter_samples(
     `fold` merges the interfaces' own nodes, as `fold_interfaces` does.
     """
     if name in COSTS:
-        rows = read_cached(lake, snapshot, "costs", results)
-        rows = rows.select("result_index", *CAPTURE, "node_name", value=name.removeprefix(COST_PREFIX), weight="visits")
+        cost = name.removeprefix(COST_PREFIX)
+        rows = read_cached(lake, snapshot, "costs", results, (*CAPTURE, "node_name", cost, "visits"))
+        rows = rows.select("result_index", *CAPTURE, "node_name", value=cost, weight="visits")
     else:
         rows = expand_other_labels(_with_weights(read_cached(lake, snapshot, "telemetry", results), name))
     rows = rows.filter(pl.col("value").is_finite(), pl.col("weight") > 0)

@@ -140,9 +140,9 @@ def _start_of_latest_change(snapshot: Snapshot, result: Row) -> int:
     return min(start for start in starts if start >= nearby[0])
 
 
-def read_result(lake: LakeStore, snapshot: Snapshot, table: str, result_index: int) -> pl.DataFrame:
-    """One result's rows of the table `telemetry` or `costs`."""
-    rows = read_cached(lake, snapshot, table, snapshot.results.slice(result_index, 1))
+def read_result(lake: LakeStore, snapshot: Snapshot, table: str, result_index: int, *names: str) -> pl.DataFrame:
+    """One result's rows of the table `telemetry` or `costs`, with all columns or those named."""
+    rows = read_cached(lake, snapshot, table, snapshot.results.slice(result_index, 1), names)
     return rows.drop("result_index").cast({pl.Categorical: pl.String})
 
 

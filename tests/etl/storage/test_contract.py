@@ -9,6 +9,7 @@ import boto3
 import pytest
 
 from benchlake.etl.storage import Access, open_storage
+from benchlake.etl.storage.s3 import TAIL_BYTES
 from benchlake.models.errors import ConflictError, MissingObjectError, StorageError, UsageError
 
 
@@ -82,7 +83,7 @@ def test_listing_goes_past_a_thousand_keys(storage):
     assert storage.children()[0] == [key[:4] for key in written]
 
 
-@pytest.mark.parametrize("size", [0, 10, 200_000])
+@pytest.mark.parametrize("size", [0, 10, 2 * TAIL_BYTES])
 def test_ranged_reads(storage, size):
     rng = random.Random(size)
     data = rng.randbytes(size)
@@ -99,10 +100,10 @@ def test_ranged_reads(storage, size):
 
 
 def test_an_open_object_never_mixes_revisions(storage):
-    etag = storage.write("key", b"1" * 200_000, None)
+    etag = storage.write("key", b"1" * 2 * TAIL_BYTES, None)
     with storage.open("key") if not storage.is_remote else pytest.raises(ConflictError), storage.open("key") as file:
-        storage.write("key", b"2" * 200_000, etag)
-        assert file.read() == b"1" * 200_000
+        storage.write("key", b"2" * 2 * TAIL_BYTES, etag)
+        assert file.read() == b"1" * 2 * TAIL_BYTES
 
 
 def test_no_update_is_lost_on_disk(tmp_path):
