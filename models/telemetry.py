@@ -30,7 +30,10 @@ MAX_LINES = 200_000
 # CSIT's single quotes have no escapes. Prometheus's double quotes have these three.
 _LABEL = re.compile(r"""\s*([^=,\s]+)\s*=\s*(?:'(.*?)'|"((?>[^"\\]|\\.)*+)")\s*(?:,|$)""")
 _ESCAPE = re.compile(r'\\([\\"n])')
-_SCAN_BYTES = 2**18  # a piece of text this large stays in the processor's cache
+# A batch is full past this many bytes or lines, which bounds memory whatever the files hold.
+_BATCH_BYTES = 12 * 2**20
+_BATCH_LINES = 150_000
+_ODD = slice(1, None, 2)
 _TIME_LIMIT_MS = 2**47  # in the year 6429: a larger number is not a time in milliseconds
 _GAPS_PER_SAMPLE = 3  # before the value, before the time, and the newline
 
@@ -91,53 +94,90 @@ class _Lines(NamedTuple):
     ends: Codes
 
 
-def decode(texts: Sequence[bytes]) -> Samples:
-    """Split the texts that `unpack` gave. A line that is not a sample is counted and left out."""
-    text = _join_lines(texts)
-    lines, line_counts = _find_lines(text, [len(each) + 1 for each in texts])
-    value = pl.Series(_copy_slices(text, lines.before_value + 1, lines.before_time)).cast(pl.Float64, strict=False)
-    time = pl.Series(_copy_slices(text, lines.before_time + 1, lines.ends)).cast(pl.Int64, strict=False)
-    times = time.fill_null(-1).to_numpy()
+class TextBatch:
+    """The texts that `unpack` gave for several results, which are quicker to decode together than one by one.
 
-    # A name is `metric{labels}`. Only the distinct ones are split and checked.
-    name, names = _dictionary_encode(_slices_between_nulls(text, lines.starts, lines.before_value), slice(1, None, 2))
-    halves = names.str.splitn("{", 2).struct.unnest()
-    metric, metrics = _dictionary_encode(halves.to_series(0).to_arrow())
-    label_set, label_texts = _dictionary_encode(halves.to_series(1).fill_null("}").to_arrow())
-    label_sets = [_parse_labels(each) for each in label_texts.to_list()]
-    is_named = metrics.str.contains(f"^{METRIC_NAME}$").to_numpy()[metric]
-    is_labelled = np.array([each is not None for each in label_sets], bool)[label_set]
+    Each is searched for its lines as it is added, while it is still in the processor's cache.
+    """
 
-    has_numbers = value.is_not_null().to_numpy() & (times >= 0) & (times < _TIME_LIMIT_MS)
-    is_sample = (is_named & is_labelled)[name] & has_numbers
-    keep = slice(None) if is_sample.all() else is_sample  # a slice copies nothing
-    return Samples(
-        owner=lines.owner[keep],
-        metric=metric[name[keep]],
-        label_set=label_set[name[keep]],
-        value=value.to_numpy()[keep],
-        time=times[keep],
-        metrics=metrics.to_list(),
-        label_sets=[each or (None,) * len(LABEL_COLUMNS) for each in label_sets],
-        bad_lines=line_counts - np.bincount(lines.owner[keep], minlength=len(texts)),
-    )
+    def __init__(self) -> None:
+        # Only the pages that are used take memory. As each batch asks for the same size, it gets those of the last.
+        self._text = np.empty(_BATCH_BYTES + MAX_TEXT_BYTES + 1, np.uint8)
+        self._size = 0
+        self._gaps: list[Codes] = []
+        """Where each text's spaces and newlines are."""
+        self._is_newline: list[NDArray[np.bool_]] = []
+        self._line_counts: list[int] = []
+
+    @property
+    def is_full(self) -> bool:
+        return self._size > _BATCH_BYTES or sum(self._line_counts) > _BATCH_LINES
+
+    def add(self, text: bytes) -> int:
+        """Add a result's text to a batch that is not full, and return its number of lines."""
+        octets = self._text[self._size : self._size + len(text) + 1]
+        octets[:-1] = np.frombuffer(text, np.uint8)
+        octets[-1] = ord("\n")
+        gaps = (octets <= ord(" ")).nonzero()[0]
+        self._is_newline.append(octets[gaps] == ord("\n"))
+        self._gaps.append(np.add(gaps, self._size, dtype=np.int32, casting="unsafe"))
+        self._line_counts.append(int(np.count_nonzero(self._is_newline[-1])))
+        self._size += len(octets)
+        return self._line_counts[-1]
+
+    def decode(self) -> Samples:
+        """Split the texts, of which there must be one or more. A line that is not a sample is counted and left out."""
+        text = pa.py_buffer(self._text)
+        lines, line_counts = self._find_lines()
+        value = _parse_numbers(_slices_between_nulls(text, lines.before_value + 1, lines.before_time), pl.Float64())
+        time = _parse_numbers(_slices_between_nulls(text, lines.before_time + 1, lines.ends), pl.Int64())
+        times = time.fill_null(-1).to_numpy()
+
+        # A name is `metric{labels}`. Only the distinct ones are split and checked.
+        name, names = _dictionary_encode(_slices_between_nulls(text, lines.starts, lines.before_value), _ODD)
+        halves = names.str.splitn("{", 2).struct.unnest()
+        metric, metrics = _dictionary_encode(halves.to_series(0).to_arrow())
+        label_set, label_texts = _dictionary_encode(halves.to_series(1).fill_null("}").to_arrow())
+        label_sets = [_parse_labels(each) for each in label_texts.to_list()]
+        is_named = metrics.str.contains(f"^{METRIC_NAME}$").to_numpy()[metric]
+        is_labelled = np.array([each is not None for each in label_sets], bool)[label_set]
+
+        has_numbers = value.is_not_null().to_numpy() & (times >= 0) & (times < _TIME_LIMIT_MS)
+        is_sample = (is_named & is_labelled).take(name) & has_numbers
+        keep = slice(None) if is_sample.all() else is_sample  # a slice copies nothing
+        owner = lines.owner[keep]
+        return Samples(
+            owner=owner,
+            metric=metric.take(name[keep]),
+            label_set=label_set.take(name[keep]),
+            value=value.to_numpy()[keep],
+            time=times[keep],
+            metrics=metrics.to_list(),
+            label_sets=[each or (None,) * len(LABEL_COLUMNS) for each in label_sets],
+            bad_lines=line_counts - count_by_owner(owner, len(line_counts)),
+        )
+
+    def _find_lines(self) -> tuple[_Lines, NDArray[np.intp]]:
+        """The lines that have enough fields for a sample, and each owner's count of lines that are not empty."""
+        gaps = np.concatenate(self._gaps)
+        newlines = np.concatenate(self._is_newline).nonzero()[0]
+        ends = gaps.take(newlines)
+        starts = np.concatenate(([0], ends[:-1] + 1), dtype=np.int32)
+        owner = np.arange(len(self._line_counts), dtype=np.int32).repeat(self._line_counts)
+        line_counts = self._line_counts - count_by_owner(owner[ends == starts], len(self._line_counts))
+
+        # Label values may hold spaces, so the fields are found from the right.
+        is_whole = np.diff(newlines, prepend=-1) >= _GAPS_PER_SAMPLE
+        newlines = newlines[is_whole]
+        lines = _Lines(
+            owner[is_whole], starts[is_whole], gaps.take(newlines - 2), gaps.take(newlines - 1), ends[is_whole]
+        )
+        return lines, line_counts
 
 
-def _find_lines(text: pa.Buffer, owner_lengths: Sequence[int]) -> tuple[_Lines, NDArray[np.intp]]:
-    """The lines that have enough fields for a sample, and each owner's count of lines that are not empty."""
-    octets = np.frombuffer(text, np.uint8)
-    gaps = _find_gaps(octets)
-    newlines = np.flatnonzero(octets[gaps] == ord("\n"))
-    ends = gaps[newlines]
-    starts = np.concatenate(([0], ends + 1), dtype=np.int32)[:-1]
-    owner = np.searchsorted(np.cumsum(owner_lengths), ends, side="right").astype(np.int32)
-    line_counts = np.bincount(owner[ends > starts], minlength=len(owner_lengths))
-
-    # Label values may hold spaces, so the fields are found from the right.
-    is_whole = np.diff(newlines, prepend=-1) >= _GAPS_PER_SAMPLE
-    newlines = newlines[is_whole]
-    lines = _Lines(owner[is_whole], starts[is_whole], gaps[newlines - 2], gaps[newlines - 1], ends[is_whole])
-    return lines, line_counts
+def count_by_owner(owner: Codes, owners: int) -> NDArray[np.intp]:
+    """How often each of so many owners is in a sorted array."""
+    return np.diff(owner.searchsorted(np.arange(owners + 1, dtype=np.int32)))
 
 
 def as_arrow(numbers: NDArray[Any]) -> pa.Array:
@@ -147,26 +187,6 @@ def as_arrow(numbers: NDArray[Any]) -> pa.Array:
     """
     buffer = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
-
-
-def _join_lines(texts: Sequence[bytes]) -> pa.Buffer:
-    """The texts end to end, each followed by a newline.
-
-    Arrow's allocator keeps its pages; `bytes.join` would have the kernel clear new ones for every batch.
-    """
-    joined = pa.allocate_buffer(sum(map(len, texts)) + len(texts))
-    writer = pa.FixedSizeBufferWriter(joined)
-    for text in texts:
-        writer.write(text)
-        writer.write(b"\n")
-    return joined
-
-
-def _find_gaps(octets: NDArray[np.uint8]) -> Codes:
-    """Where the spaces and newlines are. The text is scanned in pieces that stay in the processor's cache."""
-    starts = range(0, len(octets), _SCAN_BYTES)
-    found = [np.flatnonzero(octets[start : start + _SCAN_BYTES] <= ord(" ")) + start for start in starts]
-    return np.concatenate(found or [np.empty(0, np.int32)], dtype=np.int32)
 
 
 def _slices_between_nulls(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
@@ -179,8 +199,10 @@ def _slices_between_nulls(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Arr
     return pa.Array.from_buffers(pa.string(), 2 * len(starts), [pa.py_buffer(each) for each in buffers])
 
 
-def _copy_slices(text: pa.Buffer, starts: Codes, ends: Codes) -> pa.Array:
-    return _slices_between_nulls(text, starts, ends).take(as_arrow(np.arange(1, 2 * len(starts), 2, dtype=np.int32)))
+def _parse_numbers(slices: pa.Array, kind: pl.DataType) -> pl.Series:
+    """The odd items of `_slices_between_nulls` as numbers. One that is not a number is null."""
+    odd = as_arrow(np.arange(1, len(slices), 2, dtype=np.int32))
+    return pl.Series(slices.take(odd)).cast(kind, strict=False)
 
 
 def _dictionary_encode(strings: pa.Array, valid: slice = slice(None)) -> tuple[Codes, pl.Series]:

@@ -1,4 +1,4 @@
-"""Telemetry samples in columns, as `telemetry.decode` gives them."""
+"""Telemetry samples in columns, as `telemetry.TextBatch` gives them."""
 
 from typing import NamedTuple
 

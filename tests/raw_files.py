@@ -19,6 +19,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.storage import Access, open_storage
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.settings import Settings
+from benchlake.models.telemetry import TextBatch
 from tests.etl.formats import documents
 
 DAILY = "csit-vpp-perf-mrr-daily-master-3n-icx"
@@ -42,6 +43,14 @@ def sample(value, metric="vpp.runtime.clocks", **labels):
 
 def compressed(lines):
     return base64.b64encode(zlib.compress("\n".join(lines).encode())).decode()
+
+
+def samples_of(texts):
+    """The samples of some results' unpacked telemetry."""
+    batch = TextBatch()
+    for text in texts:
+        batch.add(text)
+    return batch.decode()
 
 
 def ingest(lake, *sources, now=None, **options):

@@ -51,7 +51,9 @@ def thread_counters(samples: Samples) -> pl.DataFrame:
     is_input[row[label_set_receives[label_set]]] = True
     labels = pl.DataFrame(list(identities), dict.fromkeys(_IDENTITY, pl.String), orient="row")
     numbers = {"owner": row_keys // width, "receives": is_input, **dict(zip(_COUNTERS.values(), counters, strict=True))}
-    return pl.DataFrame(numbers, nan_to_null=True).hstack(labels[row_keys % width])
+    # Given the arrays themselves, a frame would start a pool of threads to convert them.
+    columns = [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
+    return pl.DataFrame(columns).hstack(labels[row_keys % width])
 
 
 def _identity(labels: LabelSet) -> LabelSet:

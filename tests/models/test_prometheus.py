@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 import pytest
 
 from benchlake.models import telemetry
+from tests.raw_files import samples_of
 
 RESULT_TIME = datetime.fromtimestamp(9, UTC)
 
 
 def decoded(text):
     """Each sample as (name, labels, value, milliseconds), and the number of damaged lines."""
-    samples = telemetry.decode([telemetry.unpack([text], RESULT_TIME)])
+    samples = samples_of([telemetry.unpack([text], RESULT_TIME)])
     names = [samples.metrics[code] for code in samples.metric]
     labels = [json.loads(samples.label_sets[code][-1] or "{}") for code in samples.label_set]
     return list(zip(names, labels, samples.value, samples.time, strict=True)), samples.bad_lines.item()

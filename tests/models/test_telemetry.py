@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlake.models.csit.telemetry_labels import LABELS
-from benchlake.models.telemetry import decode, unpack
-from tests.raw_files import compressed, sample
+from benchlake.models.telemetry import unpack
+from tests.raw_files import compressed, sample, samples_of
 
 LINE = re.compile(r"([\w.]+)\{(.*)\} ([-+.e\d]+) (\d+)")
 labels = st.dictionaries(st.sampled_from([*LABELS, "extra", "zone"]), st.text('ab0 ,={}/"é-', max_size=8), max_size=5)
@@ -25,7 +25,7 @@ def read_plainly(owner, line):
 
 @given(st.lists(st.tuples(st.lists(good | bad, max_size=8), st.booleans()), min_size=1, max_size=4))
 def test_decoding_agrees_with_a_plain_reader(results):
-    found = decode([unpack([compressed(lines)] if is_packed else lines) for lines, is_packed in results])
+    found = samples_of([unpack([compressed(lines)] if is_packed else lines) for lines, is_packed in results])
     label_sets = [found.label_sets[code] for code in found.label_set]
     rows = [
         (owner, found.metrics[metric], list(named[:-1]), json.loads(named[-1] or "{}"), value, time)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -24,9 +25,6 @@ from benchlake.models.telemetry_samples import LABEL_COLUMNS, Codes, Samples
 PERCENTILES = (50, 90, 99)
 # Telemetry is decoded in batches, which is quicker than test by test. A batch is a whole number of row groups.
 TESTS_DECODED_TOGETHER = 6 * TESTS_PER_TELEMETRY_GROUP
-# A batch ends early past this many bytes or lines, which bounds memory whatever the files hold.
-TEXT_DECODED_TOGETHER = 12 * 2**20
-LINES_DECODED_TOGETHER = 150_000
 # A real group of results has a few thousand label sets, and a real result about a hundred rows of costs.
 USUAL_LABEL_SETS = 20_000
 MAX_TELEMETRY_ROWS_HELD = 1_500_000
@@ -76,12 +74,11 @@ class NewRows:
 
     def telemetry(self) -> Iterator[pa.Table]:
         """Decode the telemetry and yield it a row group at a time, noting each result's count of samples and damage."""
-        for positions, texts in self._text_groups():
-            samples = telemetry.decode(texts)
+        for positions, samples in self._decoded_batches():
             if len(samples.label_sets) > USUAL_LABEL_SETS:
                 claim_memory(_BYTES_PER_LABEL_SET * len(samples.label_sets))
                 self._rows_held += len(samples.label_sets)
-            counts = np.bincount(samples.owner, minlength=len(texts))
+            counts = telemetry.count_by_owner(samples.owner, len(positions))
             for position, count, bad in zip(positions, counts.tolist(), samples.bad_lines.tolist(), strict=True):
                 self._incoming[position].telemetry_samples = count
                 if bad:
@@ -128,24 +125,22 @@ class NewRows:
             self._rows_held += len(self._costs[-1])
             self._counters = []
 
-    def _text_groups(self) -> Iterator[tuple[list[int], list[bytes]]]:
-        """Yield batches of telemetry to decode: the positions of some results, and the text of each."""
+    def _decoded_batches(self) -> Iterator[tuple[list[int], Samples]]:
+        """Yield the positions of some results, and their samples."""
         waiting = self._texts()
         while True:
             positions = []
-            texts = []
-            lines = 0
+            batch = telemetry.TextBatch()
             for position, text in islice(waiting, TESTS_DECODED_TOGETHER):
                 positions.append(position)
-                texts.append(text)
-                own_lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-                claim_memory(_BYTES_PER_LABEL_SET * own_lines)
-                lines += own_lines
-                if sum(map(len, texts)) > TEXT_DECODED_TOGETHER or lines > LINES_DECODED_TOGETHER:
+                claim_memory(_BYTES_PER_LABEL_SET * batch.add(text))
+                if batch.is_full:
                     break
-            if not texts:
+            if not positions:
                 return
-            yield positions, texts
+            samples = batch.decode()
+            del batch  # so that the next one gets its memory
+            yield positions, samples
 
     def _texts(self) -> Iterator[tuple[int, bytes]]:
         """Yield the position and the unpacked telemetry of each result that has any, or note why it is left out."""
@@ -168,9 +163,9 @@ def result_rows(job_name: str, builds: Sequence[str], incoming: Sequence[Incomin
     job = parse_job(job_name)
     results = [each.result for each in incoming]
     columns: dict[str, Sequence[object]] = defaultdict(lambda: [None] * len(results))
-    columns |= {name: [getattr(each, name) for each in results] for name in _COPIED_COLUMNS}
+    columns |= {name: list(map(attrgetter(name), results)) for name in _COPIED_COLUMNS}
     columns |= {
-        name: [getattr(each, name) for each in incoming]
+        name: list(map(attrgetter(name), incoming))
         for name in ("result_id", "source_key", "telemetry_samples", "histograms", "profile")
     }
     columns |= zip(Dimensions._fields, zip(*(each.dimensions for each in results), strict=True), strict=False)
@@ -187,11 +182,15 @@ def result_rows(job_name: str, builds: Sequence[str], incoming: Sequence[Incomin
     }
     nested["measurements"] = _nested_measurements(results)
     return pl.DataFrame(
-        {
-            name: nested[name] if name in nested else pl.Series(columns[name], dtype=kind)
-            for name, kind in RESULTS.items()
-        }
+        {name: nested[name] if name in nested else _series(columns[name], kind) for name, kind in RESULTS.items()}
     )
+
+
+def _series(values: Sequence[object], kind: pl.DataType) -> pl.Series:
+    # Most columns of a run are empty, and polars would search those in Python for their first value.
+    if values and values[0] is None and values.count(None) == len(values):
+        return pl.Series(dtype=kind).clear(len(values))
+    return pl.Series(values, dtype=kind)
 
 
 def cost_rows(owners: pl.DataFrame, costs: pl.DataFrame) -> pl.DataFrame:
@@ -231,9 +230,7 @@ def _nested_measurements(results: Sequence[Result]) -> pl.Series:
     flat = [measurement for result in results for measurement in result.measurements]
     fields = dict(zip(MEASUREMENT, zip(*flat, strict=True), strict=False))
     trials = _list_series([each or () for each in fields.get("trials", ())], pl.Float64())
-    scalars = {
-        name: pl.Series(fields.get(name, ()), dtype=kind) for name, kind in MEASUREMENT.items() if name != "trials"
-    }
+    scalars = {name: _series(fields.get(name, ()), kind) for name, kind in MEASUREMENT.items() if name != "trials"}
     return _split_into_lists(
         pl.DataFrame(scalars | {"trials": trials}).to_struct(), [len(each.measurements) for each in results]
     )

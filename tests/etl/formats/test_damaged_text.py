@@ -21,7 +21,7 @@ from benchlake.models.records import Origin
 from tests.etl.formats import documents
 from tests.etl.formats.test_read_records import assert_storable
 from tests.etl.formats.tool_files import ORIGIN
-from tests.raw_files import RawFiles, sample
+from tests.raw_files import RawFiles, sample, samples_of
 
 ODD = ["", "\n", " ", "\0", '"', "'", "\\", ",", "=", "{", "]", "-1", "9" * 300, "9" * 400, "1e999", "nan", "²"]
 MACHINE = """Linux Jitter testing program
@@ -61,7 +61,7 @@ def accepted(parse, text, error):
 
 
 def decoded(text):
-    return telemetry.decode([telemetry.unpack(read_telemetry(text, "DUT1", "mrr"))])
+    return samples_of([telemetry.unpack(read_telemetry(text, "DUT1", "mrr"))])
 
 
 def test_the_machines_tools():

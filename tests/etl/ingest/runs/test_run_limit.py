@@ -14,6 +14,7 @@ from benchlake.etl.lake.layout import RunId
 from benchlake.etl.workers import memory_claims
 from benchlake.etl.workflows.gate.check import CheckRequest
 from benchlake.etl.workflows.gate.files import check_files
+from benchlake.models import telemetry
 from benchlake.models.errors import BenchlakeError, UnreadableFileError
 from benchlake.models.settings import Settings
 from tests.etl.formats.tool_files import ORIGIN
@@ -108,7 +109,7 @@ def test_go_figures_are_counted_before_they_are_made(lines, units):
 
 
 def test_telemetry_of_ever_new_labels_ends_with_a_note(tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "LINES_DECODED_TOGETHER", 50)
+    monkeypatch.setattr(telemetry, "_BATCH_LINES", 50)
     monkeypatch.setattr(rows, "USUAL_LABEL_SETS", 50)
     monkeypatch.setattr(rows, "MAX_TELEMETRY_ROWS_HELD", 150)
     raw = RawFiles(tmp_path / "raw")

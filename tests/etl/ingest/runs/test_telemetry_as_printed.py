@@ -12,7 +12,7 @@ from benchlake.etl.testbed.agent import processes
 from benchlake.etl.testbed.agent.telemetry import read_telemetry
 from benchlake.models import telemetry
 from benchlake.models.csit.node_costs import node_costs, thread_counters
-from tests.raw_files import RawFiles, ingest, sample
+from tests.raw_files import RawFiles, ingest, sample, samples_of
 
 LONG = "acl-plugin-fa-worker-cleaner-process"
 NODES = [
@@ -37,7 +37,7 @@ def show_runtime(column="Packet-Clocks"):
 
 
 def decoded(text):
-    return telemetry.decode([telemetry.unpack(read_telemetry(text, "DUT1", "mrr"))])
+    return samples_of([telemetry.unpack(read_telemetry(text, "DUT1", "mrr"))])
 
 
 def test_every_row_is_read_and_every_input_counts():
@@ -90,7 +90,7 @@ def stored(tmp_path, lines):
 
 def test_any_prometheus_text_is_decoded():
     lines = ["queue_depth 100", "# HELP up Up.\n  up\t1  5000\n", 'hits { path = "/a 1}", } 2e1', "not a sample", "#"]
-    samples = telemetry.decode([telemetry.unpack(lines, datetime.fromtimestamp(9, UTC))])
+    samples = samples_of([telemetry.unpack(lines, datetime.fromtimestamp(9, UTC))])
     names = [samples.metrics[code] for code in samples.metric]
     found = list(zip(names, samples.value, samples.time, strict=True))
     assert found == [("queue_depth", 100, 9000), ("up", 1, 5000), ("hits", 20, 9000)]

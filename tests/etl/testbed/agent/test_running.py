@@ -24,6 +24,7 @@ from benchlake.models import telemetry
 from benchlake.models.csit.node_costs import node_costs, thread_counters
 from benchlake.models.errors import UsageError
 from benchlake.models.records import Origin, Result
+from tests.raw_files import samples_of
 
 RUNTIME = """Thread 0 vpp_main (lcore 1)
 Time 1.0, 10 sec internal node vector rate 0.00 loops/sec 100.00
@@ -78,7 +79,7 @@ def test_steps_run_in_order_and_an_earlier_run_is_kept(tmp_path):
     order = ["first", "setup", "warmup", *["reset", "command"] * 3, "teardown", "last"]
     assert (tmp_path / "log").read_text().split() == order
     assert len(result.measurements[0].trials) == 2
-    assert "process_peak_memory_bytes" in telemetry.decode([telemetry.unpack(result.telemetry)]).metrics
+    assert "process_peak_memory_bytes" in samples_of([telemetry.unpack(result.telemetry)]).metrics
     with pytest.raises(UsageError, match="earlier run"):
         carry_out(tmp_path, plan)
 
@@ -209,7 +210,7 @@ def test_a_json_command_gives_rates_latency_telemetry_and_reconfiguration_loss(t
     assert found["pdr_bandwidth"] == pytest.approx(found["pdr"] * 84 * 8)
     assert [found[f"latency_forward_{load}_avg"] for load in (0, 10, 50, 90)] == pytest.approx([9e-6, 1e-5, 5e-5, 9e-5])
     assert "latency_reverse_50_avg" not in found
-    costs = node_costs(thread_counters(telemetry.decode([telemetry.unpack(results["search"].telemetry)])))
+    costs = node_costs(thread_counters(samples_of([telemetry.unpack(results["search"].telemetry)])))
     assert dict(costs.filter(rate="pdr").select("node_name", "clocks").rows()) == pytest.approx(
         {"dpdk-input": 20.2, "VirtualFunctionEthernet0/7/0-o": 5}
     )
@@ -226,7 +227,7 @@ def test_a_generator_that_falls_short_does_not_pass_the_load(tmp_path):
 
 def test_prometheus_text_keeps_its_labels():
     text = '# HELP up Up.\nup 1\nhttp_total{path="/a b}",code="200",} 1.5e3 17\nidle NaN\nnot a sample\n'
-    samples = telemetry.decode([telemetry.unpack(read_telemetry(text, "DUT1", "mrr"))])
+    samples = samples_of([telemetry.unpack(read_telemetry(text, "DUT1", "mrr"))])
     assert (samples.metrics, list(samples.value), list(samples.bad_lines)) == (["up", "http_total"], [1, 1500], [0])
     assert json.loads(samples.label_sets[1][-1]) == {"path": "/a b}", "code": "200"}
 
