@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 
 from benchlake.etl.ingest.csit_lake.layout import STATS, CsitFile, list_files
 from benchlake.etl.ingest.csit_lake.loading import Task, load_runs, rejection
@@ -21,7 +21,7 @@ from benchlake.models.errors import StorageError, UnreadableFileError
 from benchlake.models.settings import Settings
 
 # What a worker holds of CSIT's files at a time. Smaller tasks would read a day's file more often.
-TASK_BYTES = 32 * 2**20
+TASK_BYTES = 64 * 2**20
 # Small runs would otherwise all fit in one task, and leave the other workers idle.
 RUNS_PER_TASK = 32
 
@@ -83,14 +83,23 @@ def _is_storable(run: RunId) -> bool:
 
 def _tasks(files_by_run: Task, sizes: Mapping[RunId, int]) -> Iterator[Task]:
     """Divide the runs into tasks. Runs that lie in the same files go together, so that those are read less often."""
+
+    def files_of(run: RunId) -> list[str]:
+        return [file.key for file in files_by_run[run] if file.dataset != STATS]
+
     task: dict[RunId, Sequence[CsitFile]] = {}
     task_bytes = 0
-    for run in sorted(files_by_run, key=lambda run: [file.key for file in files_by_run[run] if file.dataset != STATS]):
-        if task and (task_bytes + sizes[run] > TASK_BYTES or len(task) == RUNS_PER_TASK):
-            yield task
-            task = {}
-            task_bytes = 0
-        task[run] = files_by_run[run]
-        task_bytes += sizes[run]
+    for _, group in groupby(sorted(files_by_run, key=files_of), files_of):
+        runs = list(group)
+        for place, run in enumerate(runs):
+            # Unless they all fit in this task, they begin a new one: each task with some of them reads their files.
+            coming = [run] if place else runs
+            is_full = task_bytes + sum(sizes[each] for each in coming) > TASK_BYTES
+            if task and (is_full or len(task) + len(coming) > RUNS_PER_TASK):
+                yield task
+                task = {}
+                task_bytes = 0
+            task[run] = files_by_run[run]
+            task_bytes += sizes[run]
     if task:
         yield task

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -13,6 +14,7 @@ from benchlake.etl.ingest.csit_lake.layout import STATS, CsitFile
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.storage import Storage
 from benchlake.models.errors import UnreadableFileError
+from benchlake.models.telemetry import as_arrow
 
 # A day is one row group, so it is read in pieces of this size.
 BUFFER_BYTES = 4 * 2**20
@@ -46,7 +48,8 @@ def rows_of_runs(storage: Storage, file: CsitFile, runs: Collection[RunId]) -> d
             rows = _with_plain_times(batch)
             rows.validate(full=True)
             for run in found.keys() & set(owners):
-                found[run].append(rows.filter(pa.array([owner == run for owner in owners])))
+                places = np.flatnonzero([owner == run for owner in owners])
+                found[run].append(rows.take(as_arrow(places)))
     return found
 
 
