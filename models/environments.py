@@ -84,7 +84,12 @@ class EnvironmentChange(NamedTuple):
 
 def encode(environment: Mapping[str, str]) -> str | None:
     """The environment as JSON, or None if it is empty. Equal environments give equal text."""
-    return json.dumps(environment, sort_keys=True, ensure_ascii=False) if environment else None
+    return _encode(tuple(environment.items())) if environment else None
+
+
+@lru_cache(maxsize=16)  # a run's results mostly have one environment
+def _encode(facts: tuple[tuple[str, str], ...]) -> str:
+    return json.dumps(dict(facts), sort_keys=True, ensure_ascii=False)
 
 
 @lru_cache(maxsize=4096)

@@ -71,6 +71,7 @@ def _names_a_cost(name: str, unit: str) -> bool:
     return bool(_WENT_WRONG.search(text) or (_ENDS_IN_COST.search(text) and conversion(unit).base not in _DATA_RATES))
 
 
+@lru_cache(maxsize=256)
 def unit_direction(unit: str) -> Better | None:
     """Which way is better, by the unit alone. None for `%`, `1/s` and the like.
 

@@ -1,10 +1,11 @@
 """The one general model that every input format is read into."""
 
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Struct, UnsetType
+
+from benchlake.models.redaction.redactor import Redactor
 
 Better = Literal["higher", "lower"]
 
@@ -44,8 +45,7 @@ class Dimensions(NamedTuple):
     scale_unit: str | None = None
 
 
-@dataclass(slots=True)
-class Result:
+class Result(Struct, gc=False):
     """One execution of one test. A failed result has no measurements."""
 
     test_id: str
@@ -56,8 +56,8 @@ class Result:
     """The input as JSON, less telemetry and histograms, so that it can be parsed again."""
     duration: float | None = None
     message: str = ""
-    hosts: list[str] = field(default_factory=list)
-    tags: list[str] = field(default_factory=list)
+    hosts: list[str] = []
+    tags: list[str] = []
     dut_version: str | None = None
     commit: str | None = None
     branch: str | None = None
@@ -82,15 +82,15 @@ class Result:
     """Whether it was read from another tool's store of past results. See `models.history.archive_runs`."""
     tg_type: str | None = None
     tg_version: str | None = None
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = {}
     """What the machine was like, such as `cpu`, `governor`, `kernel` and `memory`. Nothing that varies by run."""
-    parameters: dict[str, str] = field(default_factory=dict)
+    parameters: dict[str, str] = {}
     """What the tool varied from test to test, such as `size` and `codec`. They are the same on every run of a test."""
-    measurements: list[Measurement] = field(default_factory=list)
-    histograms: list[Histogram] = field(default_factory=list)
-    telemetry: list[str] = field(default_factory=list)
+    measurements: list[Measurement] = []
+    histograms: list[Histogram] = []
+    telemetry: list[str] = []
     """Entries as the file has them: compressed blocks or plain lines."""
-    damage: list[str] = field(default_factory=list)
+    damage: list[str] = []
     """The parts that could not be read and were left out, each with its cause."""
     profiles: tuple[str, ...] | UnsetType = UNSET
     """The paths of the files that make its profile, relative to its own file.
@@ -124,6 +124,8 @@ class Origin(NamedTuple):
     time: datetime | None = None
     """When the tests ran, for a file that does not say."""
     folder: Folder | None = None
+    redactor: Redactor | None = None
+    """That of this process's secret variables, from a caller that reads too many files to look for them each time."""
 
 
 Record = Result | RunSpan

@@ -1,5 +1,6 @@
 """Result files in, records out. A file's content decides its format, whatever its name says."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +23,7 @@ from benchlake.etl.formats.tools import google_benchmark
 from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import UnknownFormatError, UnreadableFileError
 from benchlake.models.records import Origin, Record, Result
+from benchlake.models.redaction.redactor import redactor_for
 
 __all__ = ["MAX_FILE_BYTES", "ProfileAsResultsError", "read_records"]
 
@@ -47,7 +49,8 @@ def read_records(data: bytes, origin: Origin) -> list[Record]:
     except UnreadableFileError:
         _refuse_profile(data)
         raise
-    clean_results([record for record in records if isinstance(record, Result)])
+    known = origin.redactor or redactor_for(os.environ)
+    clean_results([record for record in records if isinstance(record, Result)], known)
     return records
 
 

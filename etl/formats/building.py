@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 
 from benchlake.etl.formats.fields import clean
 from benchlake.etl.formats.name_parts import NameParts
@@ -39,16 +40,21 @@ def new_result(
     test_id: str, time: datetime, source: str, failure: str | None = None, parts: NameParts | None = None
 ) -> Result:
     """A result without measurements. It has passed unless there is a `failure`, which becomes its message."""
+    suite = parts.suite if parts else None
+    result = Result(test_id, time, failure is None, _dimensions_of(test_id, suite), source, message=failure or "")
+    if parts:
+        result.parameters = parts.parameters
+    return result
+
+
+@lru_cache(maxsize=2**14)  # run after run has the same tests
+def _dimensions_of(test_id: str, suite: str | None) -> Dimensions:
+    """What a test's name says. Raises UnreadableFileError if it is empty or too long."""
     if not test_id.strip():
         raise UnreadableFileError("a test has no name; give it one")
     if len(test_id) > MAX_TEST_ID_LENGTH:
         raise UnreadableFileError(f"the name {test_id[:40]!r}... is over {MAX_TEST_ID_LENGTH} characters; shorten it")
-    if parts is None:
-        return Result(test_id, time, failure is None, Dimensions(test_id), source, message=failure or "")
-    dimensions = Dimensions(test_id, suite=parts.suite)
-    return Result(
-        test_id, time, failure is None, dimensions, source, message=failure or "", parameters=parts.parameters
-    )
+    return Dimensions(test_id, suite=suite)
 
 
 def measure(

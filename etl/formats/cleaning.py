@@ -1,6 +1,5 @@
 """The last step of reading any file: names lose their secrets, and parameters are cut to their limits."""
 
-import os
 from collections.abc import Sequence
 
 from benchlake.etl.formats.name_parts import NameParts
@@ -8,12 +7,11 @@ from benchlake.models import parameters
 from benchlake.models.records import Result
 from benchlake.models.redaction.addresses import MASK
 from benchlake.models.redaction.names import mask_results, masked_name
-from benchlake.models.redaction.redactor import Redactor, redactor_for
+from benchlake.models.redaction.redactor import Redactor
 
 
-def clean_results(results: Sequence[Result]) -> None:
+def clean_results(results: Sequence[Result], known: Redactor) -> None:
     """Clean the names, parameters and suites of one file's results, in place."""
-    known = redactor_for(os.environ)
     written_ids = [result.test_id for result in results]
     mask_results(results, known)
     clean_parameters(results, written_ids, known)

@@ -3,8 +3,10 @@
 import io
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 from isal import igzip, isal_zlib
 
 from benchlake.etl.workers.memory_claims import TASK_ALLOWANCE_BYTES, claim_memory
@@ -84,13 +86,20 @@ def decode_json(content: bytes) -> Any:
     """The document in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     check_values(content)
     try:
-        document = json.loads(content)
+        document = _parse(content)
     except RecursionError:
         raise UnreadableFileError(TOO_DEEP) from None
     except ValueError as error:
         raise InvalidJsonError(f"not valid JSON: {error}") from None
     check_nesting(document)
     return document
+
+
+def _parse(content: bytes) -> Any:
+    # msgspec is several times as fast, but takes only strict JSON in UTF-8: no NaN, byte order mark or lone surrogate.
+    with suppress(msgspec.DecodeError, UnicodeError):
+        return msgspec.json.decode(content)
+    return json.loads(content)
 
 
 def log_text(content: bytes) -> str:

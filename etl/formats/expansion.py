@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import wraps
 from heapq import nlargest
+from operator import attrgetter
 from typing import TypeVar
 
 from benchlake.etl.workers.memory_claims import claim_memory
@@ -44,6 +45,9 @@ _CHARACTERS_OF_VALUE = 11
 _STORING_COPIES_OF_TEXT = 8
 # Below this, what a source describes weighs little beside the result itself.
 _SHORT_SOURCE = 256
+
+_labels_of = attrgetter("test_id", "testbed", "dut_version", "branch", "release", "side")
+_descriptions_of = attrgetter("message", "commit", "repository", "pull_request")
 
 # The bytes counted so far for the file that is being read, as the one item of a list.
 _used: ContextVar[list[int] | None] = ContextVar("expanded_bytes", default=None)
@@ -105,7 +109,7 @@ def _require_storable(results: Sequence[Result]) -> None:
     if _is_surely_within_limits(results, sum(nlargest(_LARGEST_RUNS, sizes.values()))):
         return
     # The snapshot takes these texts from all the runs together.
-    if _STORING_COPIES_OF_TEXT * sum(map(_described_length, results)) > MAX_BYTES:
+    if _STORING_COPIES_OF_TEXT * sum(_label_length(each) + _described_length(each) for each in results) > MAX_BYTES:
         raise _too_large("its results expand")
     weights: Counter[object] = Counter()
     for result, run in zip(results, runs, strict=True):
@@ -128,31 +132,34 @@ def _is_surely_within_limits(results: Sequence[Result], in_largest_runs: int) ->
 
 def _label_length(result: Result) -> int:
     """The length of what the table of measurements repeats in each of the result's rows."""
-    labels = (result.test_id, result.testbed, result.dut_version, result.branch, result.release, result.side)
-    return sum(map(len, filter(None, labels)))
+    return len("".join(filter(None, _labels_of(result))))
 
 
 def _described_length(result: Result) -> int:
-    """The length of the texts that are stored in columns of their own, beside the source."""
-    texts = [result.message, result.commit, result.repository, result.pull_request, *result.hosts, *result.tags]
-    texts += [*result.environment, *result.environment.values()]
-    texts += [each.metric + each.unit for each in result.measurements]
-    return _label_length(result) + sum(map(len, filter(None, texts)))
+    """The length of the other texts that are stored in columns of their own, beside the source."""
+    environment = result.environment
+    texts = [*filter(None, _descriptions_of(result)), *result.hosts, *result.tags, *environment, *environment.values()]
+    for each in result.measurements:
+        texts += each.metric, each.unit
+    return sum(map(len, texts))
 
 
 def storing_weight(result: Result) -> int:
     """The memory that a result takes while its run is written."""
     source = result.source
     text = len(source)
-    if result.histograms:
-        text += sum(len(encoded) for _, encoded in result.histograms)
+    for _, encoded in result.histograms:
+        text += len(encoded)
     values = source.count(",")
     repeated = 0
     if len(source) > _SHORT_SOURCE:
-        text += _described_length(result)
-        values = max(values, sum(len(each.trials or ()) for each in result.measurements))
-        values += len(result.hosts) + len(result.tags) + 2 * len(result.environment)
-        repeated = _label_length(result) * len(result.measurements)
+        labels = _label_length(result)
+        text += labels + _described_length(result)
+        trials = 0
+        for each in result.measurements:
+            trials += len(each.trials or ())
+        values = max(values, trials) + len(result.hosts) + len(result.tags) + 2 * len(result.environment)
+        repeated = labels * len(result.measurements)
     wide_text = text if source.isascii() else text * _WIDE_TEXT
     return weight_of(1, len(result.measurements), values, wide_text) + COPIES_OF_TEXT * repeated
 

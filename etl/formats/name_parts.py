@@ -22,6 +22,8 @@ _GOOGLE_NAMED_ARGUMENT = re.compile(r"([^:]+):(?!:|//)(.+)")
 _GOOGLE_SETTING = re.compile(r"(?:process|manual|real)_time|(?:min_time|min_warmup_time|iterations|repeats):[0-9.]+")
 _JMH_ID = re.compile(r"([\w.$]+)(\[.*\])?/(thrpt|avgt|sample|ss)(?:/threads:([0-9]+))?", re.DOTALL)
 _IPERF3_NAME = re.compile(r".+/(tcp|udp|sctp)")
+# Run after run has the same names.
+_cached = lru_cache(maxsize=32_768)
 
 
 class NameParts(NamedTuple):
@@ -40,6 +42,7 @@ def split_bracketed_pairs(test_id: str) -> tuple[str, dict[str, str]]:
     return test_id[: brackets.start()], {name: value for name, _, value in pairs}
 
 
+@_cached
 def parse_pytest_id(node_id: str) -> NameParts:
     """The suite of `tests/test_io.py::TestZip::test_pack[8-lz4]` is `tests/test_io.py::TestZip`."""
     path, bracket, case = node_id.partition("[")
@@ -47,6 +50,7 @@ def parse_pytest_id(node_id: str) -> NameParts:
     return NameParts(parameters, path.rpartition("::")[0] or None)
 
 
+@_cached
 def parse_go_name(name: str, package: str | None) -> NameParts:
     """`BenchmarkPack/lz4/size=64-8` has arg1=lz4, size=64 and gomaxprocs=8, which is benchstat's name for it.
 
@@ -72,6 +76,7 @@ def slashed_parameters(name: str, known: Mapping[str, str]) -> dict[str, str]:
     return parameters
 
 
+@_cached
 def parse_google_name(name: str) -> NameParts:
     """`BM_copy/64/align:8/threads:2` has arg1=64, align=8 and threads=2. The suite is a fixture or a namespace."""
     function, *arguments = _split_at_slashes(NAMESAKE_NUMBER.sub("", name))
@@ -103,7 +108,7 @@ def iperf3_parts(protocol: str, options: Mapping[str, str]) -> NameParts:
     return NameParts({"protocol": protocol, "direction": "forward", **options})
 
 
-@lru_cache(maxsize=32_768)
+@_cached
 def guess_parts(test_id: str) -> NameParts:
     """The parts of an id whose tool is not known, as in a table or an export. Its shape decides which tool made it."""
     if jmh := _JMH_ID.fullmatch(test_id):

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 # Their values seldom repeat, so a dictionary would save nothing.
 _UNIQUE_TEXT_COLUMNS = {"source", "source_key", "hdrh"}
-# In a file with no more rows, dictionaries and compression save nothing but in long texts, and take half of the time.
+# In a file with no more rows, dictionaries save nothing that compression does not, and take a quarter of the time.
+_MOST_ROWS_WITHOUT_DICTIONARIES = 1000
+# With no more rows, compression too saves nothing but in long texts.
 _FEW_ROWS = 16
 _LONG_TEXT_COMPRESSION = dict.fromkeys(("source", "message", "hdrh"), "zstd")
 
@@ -34,13 +36,13 @@ def encode(groups: Iterable[pa.Table], schema: pl.Schema, footer: Mapping[str, s
 
     tables = iter(groups)
     first = next(tables, None) or pl.DataFrame(schema=schema).to_arrow()
-    following = list(islice(tables, 1)) if first.num_rows <= _FEW_ROWS else []
-    is_small = first.num_rows <= _FEW_ROWS and not following
+    following = list(islice(tables, 1)) if first.num_rows <= _MOST_ROWS_WITHOUT_DICTIONARIES else []
+    is_small = first.num_rows <= _MOST_ROWS_WITHOUT_DICTIONARIES and not following
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         first.schema,
-        compression=_LONG_TEXT_COMPRESSION if is_small else "zstd",
+        compression=_LONG_TEXT_COMPRESSION if is_small and first.num_rows <= _FEW_ROWS else "zstd",
         use_dictionary=not is_small and _dictionary_columns(schema),
         write_batch_size=2**16,
         write_page_checksum=True,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from xml.etree.ElementTree import Element, SubElement, tostring
+from html import escape
 
 from benchlake.etl.formats import expansion
 from benchlake.etl.formats.building import measure, new_result
@@ -80,11 +80,14 @@ def _result(test_id: str, suite: str, benchmark: CatchBenchmark, time: datetime)
 
 def _source(test_id: str, suite: str, benchmark: CatchBenchmark, failure: str | None) -> str:
     """XML that reads as this benchmark alone, under its id."""
-    run = Element("Catch2TestRun")
-    element = SubElement(SubElement(run, "TestCase", name=suite), "BenchmarkResults", name=test_id)
     if failure:
-        SubElement(element, "failed", message=failure)
+        content = f"<failed message={_quoted(failure)} />"
     else:
-        SubElement(element, "mean", value=str(benchmark.mean))
-        SubElement(element, "standardDeviation", value=str(benchmark.stdev or 0))
-    return tostring(run, encoding="unicode")
+        content = f'<mean value="{benchmark.mean}" /><standardDeviation value="{benchmark.stdev or 0}" />'
+    element = f"<BenchmarkResults name={_quoted(test_id)}>{content}</BenchmarkResults>"
+    return f"<Catch2TestRun><TestCase name={_quoted(suite)}>{element}</TestCase></Catch2TestRun>"
+
+
+def _quoted(text: str) -> str:
+    """Printable text as an attribute's value. ElementTree would take longer to write it than to read the file."""
+    return '"' + escape(text, quote=False).replace('"', "&quot;") + '"'

@@ -1,5 +1,6 @@
 """Loading one run from its files in the key layout: the unit of work that a worker gets."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -47,7 +48,7 @@ from benchlake.models.errors import (
     UnreadableFileError,
 )
 from benchlake.models.records import Origin, Record, Result, RunSpan
-from benchlake.models.redaction.redactor import redact
+from benchlake.models.redaction.redactor import redact, redactor_for
 from benchlake.models.times import from_microseconds, is_in_future
 
 DEFAULT_TESTBED = "default"
@@ -189,6 +190,7 @@ class _RunReader:
         self._outcome = outcome
         self._is_csit = job.kind is not None
         self._testbed = task.testbed or job.testbed or DEFAULT_TESTBED
+        self._redactor = redactor_for(os.environ)
         self._guard = ReplacementGuard(task.run, stored, may_replace=task.replace, is_renamed=task.is_renamed)
 
     def read(self, files: Sequence[RawFile]) -> list[IncomingResult]:
@@ -248,7 +250,8 @@ class _RunReader:
         """A file's results, if the run may take them all. If the file has the run's span, that goes into `source`."""
         task = self._task
         entry, position = file
-        origin = Origin(position.path, self._testbed, _fallback_time(task, entry), Neighbours(task.source, entry.key))
+        folder = Neighbours(task.source, entry.key)
+        origin = Origin(position.path, self._testbed, _fallback_time(task, entry), folder, self._redactor)
         records = read_records(data, origin)
         incoming = _incoming_results(task, position, records, self._testbed, source.modified)
         if task.replace or not self._is_csit:

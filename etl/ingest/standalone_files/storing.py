@@ -31,7 +31,7 @@ FEWEST_NEW_RUNS = 10
 # Unpacked and stored, a fragment takes at least so many times its packed size.
 _LEAST_EXPANSION = 6
 # Short numbers expand several times more than that, so a batch takes only this part of a worker's allowance.
-_BATCH_WEIGHT = TASK_ALLOWANCE_BYTES // 8
+_BATCH_WEIGHT = TASK_ALLOWANCE_BYTES // 4
 
 LoadedRun = tuple[RunId, LoadOutcome]
 FragmentsOfRun = Sequence[RunFragment]

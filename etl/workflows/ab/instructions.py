@@ -7,6 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import structs
+
 from benchlake.etl.testbed.agent.plan import PlannedTest, Timed, stored_id
 from benchlake.etl.testbed.agent.processes import Command, ProcessScope, TestError
 from benchlake.etl.workflows.measuring.benchmarks import Benchmark, CommandBenchmark, ProfileRequest, Profiles
@@ -56,7 +58,7 @@ class _CountedPlan:
             counted = [_under_cachegrind(test, folders[stored_id(test)]) for test in plan.tests]
             results = PlanBenchmark(plan._replace(tests=counted)).run(folder)
             return [
-                replace(each, measurements=_count_in(folders[each.test_id])) if each.passed else each
+                structs.replace(each, measurements=_count_in(folders[each.test_id])) if each.passed else each
                 for each in results
             ]
 

@@ -7,9 +7,10 @@ The reference is the same code throughout a backfill. So if it now takes 5% long
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from benchlake.etl.workflows.backfill.known import SeriesName
 from benchlake.etl.workflows.measuring.pairs import gap

@@ -1,9 +1,9 @@
-import dataclasses
 import gzip
 import json
 import math
 from datetime import UTC, datetime
 
+import msgspec
 import pytest
 
 from benchlake.etl.formats import read_records
@@ -71,7 +71,9 @@ def test_every_result_type(kind):
 @pytest.mark.parametrize("kind", RESULTS)
 def test_the_source_reads_the_same_less_telemetry_and_histograms(kind):
     result = read(result=RESULTS[kind], message="naïve \ud800", duration=math.nan)
-    assert read_records(result.source.encode(), ORIGIN) == [dataclasses.replace(result, telemetry=[], histograms=[])]
+    assert read_records(result.source.encode(), ORIGIN) == [
+        msgspec.structs.replace(result, telemetry=[], histograms=[])
+    ]
 
 
 def test_every_metric_is_described():

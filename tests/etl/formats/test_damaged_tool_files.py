@@ -39,4 +39,4 @@ def test_a_damaged_file_gives_storable_results_or_a_cause(name):
     assert causes or name == "go" or name.endswith((".txt", ".jsonl", ".js"))  # a log may hold any line
     assert all(cause.isprintable() for cause in causes)
     for result in results:
-        assert_storable([getattr(result, name) for name in Result.__slots__])
+        assert_storable([getattr(result, name) for name in Result.__struct_fields__])

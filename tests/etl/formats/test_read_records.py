@@ -132,6 +132,6 @@ def test_any_damaged_file_gives_storable_records_or_a_cause():
     assert min(len(causes), len(results)) > 500
     assert all(cause.isprintable() for cause in causes)
     for result in results:
-        assert_storable([getattr(result, name) for name in Result.__slots__])
+        assert_storable([getattr(result, name) for name in Result.__struct_fields__])
         (again,) = read_records(result.source.encode(), ORIGIN)
         assert (again.source, again.measurements) == (result.source, result.measurements)

@@ -169,6 +169,6 @@ def test_a_damaged_copy_gives_storable_results_or_a_cause():
             text = "".join(words[: rng.choice([None, None, rng.randrange(len(words))])])
             with suppress(UnreadableFileError):
                 for result in read_records(text.encode(), ORIGIN):
-                    assert_storable([getattr(result, name) for name in Result.__slots__])
+                    assert_storable([getattr(result, name) for name in Result.__struct_fields__])
                     count += 1
     assert count > 500

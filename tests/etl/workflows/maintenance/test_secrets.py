@@ -75,7 +75,7 @@ def storing_secrets():
         patch.setattr(commit, "redacted_manifest", lambda manifest: manifest)
         patch.setattr("benchlake.etl.ingest.history.without_secrets", lambda line, sources: line)
         patch.setattr(records, "redact", lambda text: text)
-        patch.setattr("benchlake.etl.formats.clean_results", lambda results: None)
+        patch.setattr("benchlake.etl.formats.clean_results", lambda *_: None)
         patch.setattr("benchlake.etl.ingest.context.options.redact", str)
         patch.setattr("benchlake.etl.ingest.discovery.key_layout.redact", str)
         yield
