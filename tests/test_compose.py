@@ -164,6 +164,8 @@ def test_a_folder_is_not_an_object(storage):
         ("ingest", "bench-results/a.log", {"get"}),
         ("ingest", "bench-lake/lake/scratch/a", {"get", "put"}),
         ("ingest", "bench-lake/lake/snapshot/a", {"get", "put", "delete"}),
+        ("ingest", "bench-lake/lake/packs/a", {"get", "put", "delete"}),
+        ("ingest", "bench-lake/lake/records/a", {"get", "put"}),
         ("dashboard", "bench-results/a.log", set()),
         ("dashboard", "bench-lake/lake/scratch/a", {"get"}),
         ("dashboard", "bench-lake/lake/records/notes.jsonl", {"get", "put"}),

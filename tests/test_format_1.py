@@ -2,8 +2,10 @@
 
 import re
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 from typer.main import get_command
@@ -14,15 +16,21 @@ from benchlake.cli import app
 from benchlake.dash_app.app import create_app
 from benchlake.dash_app.pages import PAGES
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.packs import policy
 from benchlake.etl.lake.schemas import FORMAT_VERSION, TABLES
 from benchlake.etl.triage.lab_notes import NOTES
 from benchlake.etl.triage.retirements import RETIREMENTS
 from benchlake.etl.triage.row_notes import ROW_NOTES
+from benchlake.etl.workers.executors import Executor
+from benchlake.etl.workflows.maintenance.repair import VerifyOptions
+from benchlake.etl.workflows.maintenance.verify import verify
 from benchlake.etl.workflows.notify.ledger import DELIVERIES
 from benchlake.models.errors import NewerLakeError
 from benchlake.models.settings import Settings
 from tests.conftest import CHECKOUT
-from tests.raw_files import DAILY, RawFiles, id_of, mrr
+from tests.etl.lake.packed_lakes import runs_in
+from tests.interruptions import killed_at
+from tests.raw_files import DAILY, RawFiles, id_of, ingest, mrr
 from tests.signing_in import as_owner
 from tests.team_repository import git
 
@@ -114,6 +122,35 @@ def test_it_takes_a_new_run_and_a_late_file(lake, tmp_path, benchlake):
     assert Lake(lake).measurements(build=["9", "13"], metric="mrr")["value"].sum() == 8e6 + 5e6 + 8e6
     assert_the_records_hold(lake)
     assert '"sound"' in benchlake("verify", "--lake", lake, "--json", "--workers", 1).stdout
+
+
+def test_reading_does_not_migrate_it(lake):
+    before = contents(lake)
+    assert_the_records_hold(lake)
+    report = verify(LakeStore(str(lake)), Settings(), Executor(), VerifyOptions(datetime.now(UTC), dry_run=True))
+    assert [finding for finding in report.findings if "/measurements/" in finding.url] == []
+    assert contents(lake) == before
+
+
+@pytest.mark.parametrize(("fewest_packed", "kills"), [(20, [0, 1, 5, 8]), (2, [0, 6, 9, 12, 3])])
+def test_its_migration_survives_kills(lake, tmp_path, monkeypatch, fewest_packed, kills):
+    monkeypatch.setattr(policy, "FEWEST_PACKED_RUNS", fewest_packed)
+    (tmp_path / "raw").mkdir()
+    before = runs_in(lake)
+    revisions = LakeStore(str(lake)).revisions()
+    values = sorted(pd.read_parquet(lake / "measurements")["value"])
+    for number in kills:
+        with killed_at(number) as steps:
+            ingest(lake, tmp_path / "raw")
+        assert steps.was_reached
+        assert {run: own[:2] for run, own in runs_in(lake).items()} == {run: own[:2] for run, own in before.items()}
+    assert ingest(lake, tmp_path / "raw").status == "ok"
+    assert (lake / "benchlake.json").read_text() == '{"format": 2}'
+    assert LakeStore(str(lake)).revisions() == revisions
+    assert bool(list(lake.glob("results/*/pack@*"))) == (fewest_packed == 2)
+    rows = pl.read_parquet(lake / "measurements/*/*.parquet")  # which fails if the files differ in their columns
+    assert (sorted(rows["value"]), "ip4" in rows["area"]) == (values, True)
+    assert_the_records_hold(lake)
 
 
 def test_the_manual_names_every_journal():

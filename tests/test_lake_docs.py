@@ -5,6 +5,7 @@ import re
 import pytest
 
 from benchlake.etl.lake.commits import STORED_COMMITS
+from benchlake.etl.lake.packs import policy
 from benchlake.etl.lake.schemas import PROFILES, TABLES
 from benchlake.models.selection import FILTER_KEYS
 from benchlake.reference import reference
@@ -43,7 +44,8 @@ def test_every_column_of_the_other_tables_is_described(table, schema):
 
 
 @pytest.mark.parametrize("reader", ["pandas", "awswrangler", "DuckDB"])
-def test_the_examples_read_the_lake(reader, request, tmp_path):
+def test_the_examples_read_the_lake(reader, request, tmp_path, monkeypatch):
+    monkeypatch.setattr(policy, "FEWEST_PACKED_RUNS", 2)  # the daily job is packed, and the other is not
     raw = RawFiles(tmp_path / "raw")
     raw.add(1, result=mrr(10))
     raw.add(2, result=mrr(20))

@@ -15,6 +15,9 @@ from benchmarks.table import Row
 HISTORY = "data/real-histories/py-pdf+pypdf.csv.gz"
 SMALL_VALUES = 100
 TARGET_SECONDS = 3
+TARGET_FILES = 100
+TARGET_MB = 2
+BASELINE = "pandas, only a Parquet file for each commit"
 
 
 def real_history(bench: Bench) -> Iterator[Row]:
@@ -27,22 +30,32 @@ def real_history(bench: Bench) -> Iterator[Row]:
     script = bench.new_folder() / "data.js"
     script.write_text(_as_data_js(list(csv.DictReader(lines))))
     runs = {}
+    lakes: dict[Path | str, Path] = {}
 
     def ours(path: Path) -> float:
-        seconds, output = run(benchlake("ingest", path, "--lake", bench.new_folder(), "--json"))
+        lakes[path] = bench.new_folder()
+        seconds, output = run(benchlake("ingest", path, "--lake", lakes[path], "--json"))
         expect("results", json.loads(output)["results"], values)
         runs[path] = json.loads(output)["runs"]
         return seconds
 
     def pandas() -> float:
-        seconds, output = run(baseline("pandas_history", table, bench.new_folder()))
+        lakes["pandas"] = bench.new_folder()
+        seconds, output = run(baseline("pandas_history", table, lakes["pandas"]))
         expect("the baseline's count", int(output), values)
         return seconds
 
     *figures, theirs = bench.medians(lambda: ours(table), lambda: ours(script), pandas)
     for path, form, figure in zip((table, script), ("CSV", "data.js"), figures, strict=True):
         work = f"pypdf's history to its alerts: {values:,} values in {runs[path]:,} runs, {form}"
-        yield Row(work, figure, "pandas, only a Parquet file for each commit", theirs, under=TARGET_SECONDS)
+        yield Row(work, figure, BASELINE, theirs, under=TARGET_SECONDS)
+    sizes, their_sizes = (_file_sizes(lakes[key]) for key in (table, "pandas"))
+    yield Row("pypdf's history: files in the lake", len(sizes), BASELINE, len(their_sizes), "files", TARGET_FILES)
+    yield Row("pypdf's history: size of the lake", sum(sizes) / 1e6, BASELINE, sum(their_sizes) / 1e6, "MB", TARGET_MB)
+
+
+def _file_sizes(folder: Path) -> list[int]:
+    return [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
 
 
 def _as_data_js(rows: list[dict[str, str]]) -> str:

@@ -78,12 +78,12 @@ def read_facts(lake: LakeStore, runs: Sequence[RunId]) -> tuple[Facts, list[str]
 
 
 def read_fact_parts(lake: LakeStore, runs: Sequence[RunId]) -> tuple[list[Facts], list[str]]:
-    """Like `read_facts`, but in several parts, as the small runs of each job on a disk are read together."""
+    """Like `read_facts`, but in several parts, as each job's packed and small runs are read together."""
     parts = []
     others: list[RunId] = []
     for job, group in groupby(runs, lambda run: run.job):
         own = list(group)
-        if len(own) >= _FEWEST_READ_TOGETHER and not lake.storage.is_remote:
+        if len(own) >= _FEWEST_READ_TOGETHER:
             revisions, manifests, results = lake.read_small_runs(own, _READ_COLUMNS)
             # Results from before the column `parameters` have theirs filled in run by run.
             if revisions and not results["parameters"].has_nulls() and set(results["build"]) <= revisions.keys():

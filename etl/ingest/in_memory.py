@@ -14,6 +14,8 @@ from benchlake.etl.ingest.standalone_files.fragments import FragmentFile
 from benchlake.etl.ingest.standalone_files.splitting import split_content
 from benchlake.etl.ingest.standalone_files.storing import store_fragments
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.migration import begin_migration
+from benchlake.etl.lake.upkeep import tidy_lake
 from benchlake.etl.snapshot.store import remove_superseded
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import BenchlakeError, UnreadableFileError
@@ -43,7 +45,9 @@ def add_document(lake: LakeStore, data: bytes, settings: Settings, options: Inge
     elif cause := next((fragment.rejected for fragment in fragments if fragment.rejected), None):
         raise UnreadableFileError(cause)
     lake.create()
+    begin_migration(lake)
     outcomes = [each for _, each in store_fragments(lake, fragments, options, Executor())]
+    tidy_lake(lake, Executor())
     refresh = SnapshotRefresh(lake, settings, Executor())
     errors = [error for each in outcomes for error in each.errors]
     try:

@@ -24,6 +24,8 @@ from benchlake.etl.ingest.standalone_files.loading import load_standalone_files
 from benchlake.etl.ingest.tally import Tally
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.migration import begin_migration
+from benchlake.etl.lake.upkeep import tidy_lake
 from benchlake.etl.snapshot.store import remove_superseded
 from benchlake.etl.snapshot.writers import writing
 from benchlake.etl.workers.executors import Executor
@@ -63,6 +65,8 @@ class Ingest(ExitStack, ABC):
         report = self._report
         try:
             self._lake.exists()
+            if not report.dry_run:
+                begin_migration(self._lake)
         except BenchlakeError as error:
             self._tally.fail(str(error))
             return
@@ -77,6 +81,7 @@ class Ingest(ExitStack, ABC):
         self._is_recorded = not report.dry_run and (not report.errors or _is_readable(self._lake))
         if self._is_recorded:
             progress("Analysing", 0, 0)
+            self._tidy(executor)
             self._start_refresh(executor)
 
     def publish(self) -> IngestReport:
@@ -103,9 +108,15 @@ class Ingest(ExitStack, ABC):
     def _load_runs(self, executor: Executor, progress: ProgressCallback) -> None:
         """Store what is new in the sources, and pass each run's outcome to the tally."""
 
-    def _start_refresh(self, executor: Executor) -> None:
+    def _tidy(self, executor: Executor) -> None:
         try:
             self._lake.create()
+            tidy_lake(self._lake, executor, self._report.start_time)
+        except BenchlakeError as error:
+            self._tally.fail(str(error))
+
+    def _start_refresh(self, executor: Executor) -> None:
+        try:
             self._refresh = SnapshotRefresh(self._lake, self._settings, executor, written=self._tally.written)
             self._tally.written.clear()  # so that the refresh can free them
             if self._settings.git:

@@ -17,9 +17,11 @@ from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.manifest import Manifest
+from benchlake.etl.lake.measurements import flat_measurements
+from benchlake.etl.lake.packs.committing import is_packed, write_results
 from benchlake.etl.lake.redaction import redacted_manifest, redacted_table
 from benchlake.etl.lake.result_ids import SLOT, slot_of
-from benchlake.etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES, TESTS_PER_TELEMETRY_GROUP
+from benchlake.etl.lake.schemas import RESULTS, ROW_ORDER, TABLES, TESTS_PER_TELEMETRY_GROUP
 from benchlake.etl.lake.withdrawals import recorded_withdrawals
 from benchlake.models.errors import MissingObjectError
 
@@ -54,7 +56,7 @@ class RunWriter:
         if table == "telemetry":
             merged = _interleave(_in_pieces(kept), map(_as_frame, _in_pieces(new)))
         else:
-            rows = pl.concat([pl.DataFrame(schema=TABLES[table]), *kept, *map(_as_frame, new)])
+            rows = pl.concat([pl.DataFrame(schema=TABLES[table]), *kept, *map(_as_frame, new)], how="diagonal")
             merged = iter([rows.sort(ROW_ORDER, maintain_order=True).to_arrow()])
         if (data := parquet.encode(merged, TABLES[table])) != stored.data:
             self._storage.write(key, data, stored.etag)
@@ -74,16 +76,15 @@ class RunWriter:
         manifest = redacted_manifest(manifest)
         if revision is None and manifest.withdrawn is None:  # the run may be one that has lost its file
             manifest.withdrawn = recorded_withdrawals(self._lake).get(self._run)
-        is_withdrawn = manifest.withdrawn is not None
         results = results.sort(ROW_ORDER).with_columns(
-            run_duration=pl.lit(manifest.span()[1], pl.Float64), withdrawn=pl.lit(is_withdrawn)
+            run_duration=pl.lit(manifest.span()[1], pl.Float64), withdrawn=pl.lit(manifest.withdrawn is not None)
         )
-        flat = [] if is_withdrawn else [flat_measurements(results).to_arrow()]
         # The results file goes last: until it is replaced, readers see the run as it was.
-        self.merge("measurements", flat, self._standing.values())
+        if not is_packed(self._storage, self._run):  # compaction derives the measurements of a pack
+            self.merge("measurements", [flat_measurements(results).to_arrow()], self._standing.values())
         rows = redacted_table(results.select(RESULTS.names()).to_arrow())
         data = parquet.encode([rows], RESULTS, manifest.to_footer())
-        self._storage.write(run_key("results", self._run), data, revision)
+        write_results(self._storage, self._run, data, revision)
 
     def _kept_rows(self, key: str, data: bytes, rewritten: Collection[str]) -> Iterator[pl.DataFrame]:
         """A stored file's rows, less those of replaced results and of the `rewritten` ones."""
@@ -92,13 +93,6 @@ class RunWriter:
         with parquet.decoding(self._storage.url_of(key)):
             for group in parquet.read_groups(pa.BufferReader(data)):
                 yield group.filter(is_kept)
-
-
-def flat_measurements(results: pl.DataFrame) -> pl.DataFrame:
-    """A row for each measurement of these results, as in the table `measurements`."""
-    measured = results.filter(pl.col("measurements").list.len() > 0)
-    nested = measured.select(*(name for name in MEASUREMENTS if name in RESULTS), "measurements")
-    return nested.explode("measurements").unnest("measurements")
 
 
 def _as_frame(table: pa.Table) -> pl.DataFrame:

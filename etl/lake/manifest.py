@@ -9,7 +9,7 @@ import msgspec
 from benchlake.etl.lake.schemas import FORMAT_VERSION
 from benchlake.models.errors import NewerLakeError
 
-_FORMAT_KEY = "benchlake.format"
+FORMAT_KEY = "benchlake.format"
 _MANIFEST_KEY = "benchlake.manifest"
 
 
@@ -82,13 +82,13 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     def to_footer(self) -> dict[str, str]:
         """The key-value metadata of the results file: the format's version, and this as compressed JSON."""
         packed = base64.b64encode(zlib.compress(msgspec.json.encode(self, order="sorted")))
-        return {_FORMAT_KEY: str(FORMAT_VERSION), _MANIFEST_KEY: packed.decode()}
+        return {FORMAT_KEY: str(FORMAT_VERSION), _MANIFEST_KEY: packed.decode()}
 
     @staticmethod
     def from_footer(footer: dict[str, str], url: str) -> "Manifest":
         """The reverse of `to_footer`. Raises ValueError if the footer is damaged."""
         try:
-            require_known_format(int(footer[_FORMAT_KEY]), url)
+            require_known_format(int(footer[FORMAT_KEY]), url)
             return msgspec.json.decode(zlib.decompress(base64.b64decode(footer[_MANIFEST_KEY])), type=Manifest)
         except (KeyError, zlib.error, msgspec.DecodeError) as error:
             raise ValueError("its footer has no list of sources") from error

@@ -10,7 +10,7 @@ from benchlake.models.records import Dimensions
 from benchlake.models.telemetry_samples import LABEL_COLUMNS
 
 # It rises only when an older benchlake would misread the lake, and not for new columns or files.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TIME = pl.Datetime("us", "UTC")
 
 
@@ -46,7 +46,11 @@ _RESULTS: dict[str, Any] = (
     | _strings("profile")
 )
 RESULTS = pl.Schema(_RESULTS)
-MEASUREMENTS = pl.Schema(_RESULT_KEY | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT)
+# The files of format 1 lack these columns of `measurements`.
+CODE_AND_TEST: dict[str, Any] = {"commit": pl.String, "commit_time": TIME} | DIMENSIONS | _strings("parameters")
+MEASUREMENTS = pl.Schema(
+    _RESULT_KEY | _PLACE | _strings("kind", "release", "branch", "dut_version") | MEASUREMENT | CODE_AND_TEST
+)
 HISTOGRAMS = pl.Schema(_RESULT_KEY | {"name": pl.String, "count": pl.Int64, "hdrh": pl.String})
 TELEMETRY = pl.Schema(_RESULT_KEY | _strings("metric", *LABEL_COLUMNS) | {"value": pl.Float64, "time": TIME})
 COSTS = pl.Schema(_RESULT_KEY | _strings("hook", "rate", "node_name") | dict.fromkeys(COST_COLUMNS, pl.Float32))
@@ -69,6 +73,8 @@ TABLES = {
     "telemetry": TELEMETRY,
     "costs": COSTS,
 }
+# In these, a settled run's rows move to a pack. The files of the others are large as they are, and seldom listed.
+PACKED_TABLES = ("results", "measurements")
 # Rows are sorted by test, so that a reader can skip row groups by their least and greatest test id.
 ROW_ORDER = ("test_id", "result_id")
 # A row group is the least that can be read, so one test's telemetry costs that of this many.

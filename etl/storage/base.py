@@ -60,6 +60,13 @@ class Storage(ABC):
     """The root, without a final slash."""
     is_remote: bool
 
+    def __eq__(self, other: object) -> bool:
+        """Storages of one place are equal, so that a worker's caches outlast the copy that came with a task."""
+        return isinstance(other, Storage) and other.url == self.url
+
+    def __hash__(self) -> int:
+        return hash(self.url)
+
     @abstractmethod
     def walk(self, folder: str = "") -> list[Entry]:
         """Every object below a folder, at any depth. A folder that does not exist is empty."""
@@ -108,6 +115,14 @@ class Storage(ABC):
             return self.read(key)
         except MissingObjectError:
             return None
+
+    def may_delete(self, folder: str) -> bool:
+        """True if this account may delete in a folder. Deleting an object that is not there shows that."""
+        try:
+            self.delete(f"{folder}/absent")
+        except RefusedError:
+            return False
+        return True
 
     def create_all(self, files: Mapping[str, bytes]) -> dict[str, str]:
         """Store each of these objects of one folder whole, unless it exists. Returns the ETags of the new ones."""

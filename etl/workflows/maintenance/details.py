@@ -13,7 +13,7 @@ from benchlake.etl.ingest.runs.rows import cost_rows
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
-from benchlake.etl.lake.schemas import COSTS, ROW_ORDER, TABLES
+from benchlake.etl.lake.schemas import CODE_AND_TEST, COSTS, MEASUREMENTS, ROW_ORDER, TABLES
 from benchlake.etl.storage import Stored
 from benchlake.models.csit.node_costs import COST_COLUMNS, node_costs, thread_counters
 from benchlake.models.errors import DamagedLakeError
@@ -34,29 +34,35 @@ class DetailFile:
     is_damaged: bool = False
     counts: Counter[str] = field(default_factory=Counter)
     """The number of rows, by result id."""
+    schema: pl.Schema = field(default_factory=pl.Schema)
+    """The columns that it should have."""
 
     def groups(self, owners: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
         """The row groups, with only the rows of the result ids in `owners`. A missing or damaged file has none."""
         if self.stored is not None and not self.is_damaged:
             for group in parquet.read_groups(pa.BufferReader(self.stored.data)):
-                rows = group.select(TABLES[self.table].names()).cast(TABLES[self.table])
+                rows = group.select(self.schema.names()).cast(self.schema)
                 yield rows if owners is None else rows.filter(pl.col("result_id").is_in(list(owners)))
 
     def rows(self, owners: Collection[str] | None = None) -> pl.DataFrame:
         """The same rows as `groups` gives, in one table."""
-        return pl.concat([pl.DataFrame(schema=TABLES[self.table]), *self.groups(owners)])
+        return pl.concat([pl.DataFrame(schema=self.schema), *self.groups(owners)])
 
 
 def read_detail(lake: LakeStore, table: str, run: RunId) -> DetailFile:
     """Read a run's file of `table`, and count its rows. A file that cannot be decoded is marked as damaged."""
     key = run_key(table, run)
-    detail = DetailFile(table, key, lake.storage.read_optional(key))
+    detail = DetailFile(table, key, lake.storage.read_optional(key), schema=TABLES[table])
     try:
         with parquet.decoding(key):
+            if table == "measurements" and detail.stored and "commit" not in pl.read_parquet_schema(detail.stored.data):
+                detail.schema = pl.Schema(
+                    {name: kind for name, kind in MEASUREMENTS.items() if name not in CODE_AND_TEST}
+                )
             for group in detail.groups():
                 detail.counts.update(dict(group["result_id"].fill_null("").value_counts().rows()))
     except DamagedLakeError:
-        return DetailFile(table, key, detail.stored, is_damaged=True)
+        return DetailFile(table, key, detail.stored, is_damaged=True, schema=TABLES[table])
     return detail
 
 

@@ -14,6 +14,7 @@ import polars as pl
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId, job_folder, run_key
+from benchlake.etl.lake.packs.committing import is_packed, write_results
 from benchlake.etl.lake.profiles import ProfileId
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.workflows.maintenance.findings import LakeFinding
@@ -35,7 +36,7 @@ def move_run(lake: LakeStore, run: RunId, *, dry_run: bool) -> LakeFinding:
     url = lake.storage.url_of(run_key("results", run))
     try:
         if not dry_run:
-            # Deleting a file that is not occupant shows the permission. Without it, the lake would have the run twice.
+            # Deleting a file that is not there shows the permission. Without it, the lake would have the run twice.
             lake.storage.delete(f"{run_key('results', run)}.absent")
             _move(lake, run)
     except (StorageError, DamagedLakeError, UnreadableFileError) as error:
@@ -46,6 +47,8 @@ def move_run(lake: LakeStore, run: RunId, *, dry_run: bool) -> LakeFinding:
 def _move(lake: LakeStore, run: RunId) -> None:
     """Copy the run to its masked name, numbered if another run has that, and then delete the original."""
     stored = lake.read_run(run)
+    if is_packed(lake.storage, run):
+        raise StorageError("it is in a pack")
     job, build = masked_run(run)
     for number in count(1):
         target = RunId(job, numbered(build, number))
@@ -89,7 +92,7 @@ def _copy(lake: LakeStore, run: RunId, stored: StoredRun, target: RunId) -> None
         if (detail := lake.storage.read_optional(run_key(table, run))) is None:
             continue
         data = detail.data
-        with suppress(DamagedLakeError), parquet.decoding(table):  # a damaged one moves as it is, to be found occupant
+        with suppress(DamagedLakeError), parquet.decoding(table):  # a damaged one moves as it is, to be found there
             groups = parquet.read_groups(BytesIO(data))
             data = parquet.encode((group.with_columns(build).to_arrow() for group in groups), TABLES[table])
         left_over = lake.storage.stat(run_key(table, target))
@@ -100,4 +103,4 @@ def _copy(lake: LakeStore, run: RunId, stored: StoredRun, target: RunId) -> None
             lake.storage.create_all({ProfileId(target.job, digest).key: profile})
     rows = stored.results.with_columns(build).to_arrow()
     data = parquet.encode([rows], TABLES["results"], stored.manifest.to_footer())
-    lake.storage.write(run_key("results", target), data, None)
+    write_results(lake.storage, target, data, None)

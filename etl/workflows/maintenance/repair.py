@@ -11,12 +11,14 @@ from typing import NamedTuple
 import polars as pl
 
 from benchlake.etl.lake import parquet
-from benchlake.etl.lake.commit import RunWriter, flat_measurements
+from benchlake.etl.lake.commit import RunWriter
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.manifest import Manifest
+from benchlake.etl.lake.measurements import flat_measurements
+from benchlake.etl.lake.packs.committing import is_packed, write_results
 from benchlake.etl.lake.result_ids import slot_of
-from benchlake.etl.lake.schemas import MEASUREMENTS, RESULTS, ROW_ORDER, TABLES
+from benchlake.etl.lake.schemas import PACKED_TABLES, RESULTS, ROW_ORDER, TABLES
 from benchlake.etl.storage import Entry, Stored
 from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workflows.maintenance.cleaning import HAS_SECRET, cleaned_parquet
@@ -113,8 +115,12 @@ class _Repair:
         """The files to copy to ASIDE_FOLDER, by key."""
         self._replacements: dict[str, bytes] = {}
         """The new content of detail files, by table."""
+        self._location = lake.locate(self._run)
+        self._is_damaged = False
         self._stored = self._read_results()
-        self._details = {table: read_detail(lake, table, self._run) for table in TABLES if table != "results"}
+        self._is_packed = is_packed(lake.storage, self._run)
+        elsewhere = PACKED_TABLES if self._is_packed else ("results",)
+        self._details = {table: read_detail(lake, table, self._run) for table in TABLES if table not in elsewhere}
         self._result_ids = set(self._stored.results["result_id"])
         self._must_commit = False
         """True once the results or their manifest differ from the stored ones."""
@@ -122,7 +128,7 @@ class _Repair:
     def remove_secrets(self, report: RunReport) -> bool:
         """Replace the files that hold any. Returns whether there were some, so that what was read is out of date."""
         files = {detail.key: detail.stored for detail in self._details.values()}
-        files[self._key] = self._storage.read_optional(self._key)
+        files[self._key] = self._results_file()
         renames = Renames(self._stored)
         report.renamed |= renames.pairs
         has_secrets = False
@@ -130,7 +136,7 @@ class _Repair:
             with suppress(DamagedLakeError):  # it is cleaned once it has been moved aside
                 if stored and (cleaned := cleaned_parquet(stored.data, renames)):
                     if not self._options.dry_run:
-                        self._storage.write(key, cleaned, stored.etag)
+                        self._replace(key, cleaned, stored.etag)
                     report.findings.append(LakeFinding("repaired", self._storage.url_of(key), HAS_SECRET))
                     has_secrets = True
         return has_secrets
@@ -140,9 +146,8 @@ class _Repair:
         stored = self._stored
         report.profiles = set(stored.results["profile"].drop_nulls())
         details = self._details.values()
-        is_damaged = self._key in self._to_set_aside
         is_missing = stored.revision is None and self._subject.was_published
-        is_gone = is_damaged or is_missing
+        is_gone = self._is_damaged or is_missing
         if not is_gone and self._is_being_written():
             self._add_finding(
                 "skipped", self._key, "an ingest is writing this run, or was stopped within the last hour"
@@ -163,7 +168,8 @@ class _Repair:
         lost = {table: self._check_counted(table) for table in COUNTED_IN}
         self._check_costs(lost["telemetry"])
         results = self._reparsed(lost["histograms"]) if self._options.reparse else stored.results
-        self._check_measurements(results)
+        if not self._is_packed:
+            self._check_measurements(results)
         if self._findings or self._losses:
             self._require_same_revision()
         if not self._options.dry_run and (self._replacements or self._must_commit):
@@ -175,15 +181,32 @@ class _Repair:
 
     def _read_results(self) -> StoredRun:
         """The stored run. A damaged results file is noted to be set aside, and reads as an empty run."""
-        before = self._storage.stat(self._key)
         try:
             return self._lake.read_run(self._run)
         except DamagedLakeError:
-            damaged = self._storage.read_optional(self._key)
-            if before is None or damaged is None or damaged.etag != before.etag:
+            location = self._location
+            damaged = self._storage.read_optional(location.key) if location else None
+            if location is None or self._lake.locate(self._run) != location:
                 raise self._conflict_error() from None
-            self._to_set_aside[self._key] = damaged
-            return StoredRun(pl.DataFrame(schema=RESULTS), Manifest(), damaged.etag)
+            self._is_damaged = True
+            if damaged:  # a pack's file may be missing, with its index still there
+                self._to_set_aside[location.key] = damaged
+            return StoredRun(pl.DataFrame(schema=RESULTS), Manifest(), location.revision)
+
+    def _results_file(self) -> Stored | None:
+        """The run's own results file, or for a packed run the one that it would have."""
+        results, manifest, revision = self._stored
+        if not self._is_packed:
+            return self._storage.read_optional(self._key)
+        return (
+            Stored(parquet.encode([results.to_arrow()], RESULTS, manifest.to_footer()), revision) if revision else None
+        )
+
+    def _replace(self, key: str, data: bytes, etag: str) -> None:
+        if key == self._key:
+            write_results(self._storage, self._run, data, etag)
+        else:
+            self._storage.write(key, data, etag)
 
     def _is_being_written(self) -> bool:
         """True if a detail file has recent rows that are newer than the results file, as during an ingest."""
@@ -232,9 +255,8 @@ class _Repair:
     def _check_measurements(self, results: pl.DataFrame) -> None:
         """Replace the measurements file if it differs from `results`. That of a withdrawn run is empty."""
         detail = self._details["measurements"]
-        shown = results if self._stored.manifest.withdrawn is None else results.clear()
-        expected = flat_measurements(shown).select(MEASUREMENTS.names())
-        if detail.is_damaged or not expected.equals(detail.rows()):
+        expected = flat_measurements(results.with_columns(withdrawn=self._stored.manifest.withdrawn is not None))
+        if detail.is_damaged or not expected.select(detail.schema.names()).equals(detail.rows()):
             self._plan_replacement(detail, [expected], "it does not agree with the run's results")
 
     def _reparsed(self, without_histograms: set[str]) -> pl.DataFrame:
@@ -278,12 +300,12 @@ class _Repair:
             RunWriter(self._lake, self._run, set(results["result_id"])).commit(results, manifest, revision)
         else:  # S3 gives the same bytes the same ETag, so the footer gets a random mark
             footer = manifest.to_footer() | {"benchlake.repair": secrets.token_hex(8)}
-            self._storage.write(self._key, parquet.encode([results.to_arrow()], RESULTS, footer), revision)
+            write_results(self._storage, self._run, parquet.encode([results.to_arrow()], RESULTS, footer), revision)
 
     def _require_same_revision(self) -> None:
         """Raise ConflictError if the run changed since it was read, as the findings may then be a writer's work."""
-        entry = self._storage.stat(self._key)
-        if (entry.etag if entry else None) != self._stored.revision:
+        location = self._lake.locate(self._run)
+        if location != self._location or (location.revision if location else None) != self._stored.revision:
             raise self._conflict_error()
 
     def _conflict_error(self) -> ConflictError:

@@ -16,7 +16,9 @@ from benchlake.etl.ingest.discovery.listings import Listings, update_listings
 from benchlake.etl.ingest.pipeline import ProgressCallback, ignore_progress
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.migration import begin_migration
 from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.lake.upkeep import tidy_lake
 from benchlake.etl.lake.withdrawals import recorded_withdrawals
 from benchlake.etl.snapshot.store import POINTER_KEY, read_pointer, read_snapshot
 from benchlake.etl.workers.executors import Executor
@@ -24,6 +26,7 @@ from benchlake.etl.workflows.maintenance.cleaning import clean_other_files, remo
 from benchlake.etl.workflows.maintenance.findings import LakeFinding
 from benchlake.etl.workflows.maintenance.losses import LossLedger
 from benchlake.etl.workflows.maintenance.moving import masked_run, move_run
+from benchlake.etl.workflows.maintenance.packs import outdated_packs, verify_packs
 from benchlake.etl.workflows.maintenance.profiles import profiles_in_use, remove_unused_profiles, verify_profile
 from benchlake.etl.workflows.maintenance.renaming import move_anchors, renamed_stream
 from benchlake.etl.workflows.maintenance.repair import RunReport, RunToVerify, VerifyOptions, verify_run
@@ -74,10 +77,18 @@ class Verification:
         lake = self._lake
         dry_run = self._options.dry_run
         lake.require()
+        if not dry_run:
+            begin_migration(lake)
+        packs = verify_packs(lake, executor, dry_run=dry_run)
+        self._add(packs.findings)
+        if not dry_run:  # a backup that was put back joins its run here
+            tidy_lake(lake, executor, self._options.now)
         misnamed = [run for run in sorted(lake.revisions()) if masked_run(run) != run]
         self._add(move_run(lake, run, dry_run=dry_run) for run in misnamed)
-        reports = self._check_runs(executor, progress)
+        reports = self._check_runs(executor, progress, set(packs.unindexed if dry_run else ()))
         if not dry_run:
+            tidy_lake(lake, executor, self._options.now)
+            self._add(outdated_packs(lake))
             self._follow_renamings(reports.values(), misnamed)
         # Before the snapshot, as the records of alerts name builds.
         self._add(clean_other_files(lake, dry_run=dry_run))
@@ -96,8 +107,10 @@ class Verification:
         self._add(remove_tainted_snapshots(self._lake, dry_run=self._options.dry_run))
         return self._report
 
-    def _check_runs(self, executor: Executor, progress: ProgressCallback) -> dict[RunId, RunReport]:
-        subjects = _runs_to_check(self._lake)
+    def _check_runs(
+        self, executor: Executor, progress: ProgressCallback, unreadable: Collection[RunId]
+    ) -> dict[RunId, RunReport]:
+        subjects = [subject for subject in _runs_to_check(self._lake) if subject.run not in unreadable]
         self._report.runs = len(subjects)
         ledger = LossLedger(self._lake, self._options.now, self._options.acceptance)
         reports: dict[RunId, RunReport] = {}

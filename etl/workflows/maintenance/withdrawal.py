@@ -8,6 +8,8 @@ from benchlake.etl.analysis.refresh import refresh_snapshot
 from benchlake.etl.lake.commit import RunWriter
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.migration import begin_migration
+from benchlake.etl.lake.upkeep import tidy_lake
 from benchlake.etl.lake.withdrawals import WITHDRAWALS, Withdrawal, recorded_withdrawals
 from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workers.executors import Executor
@@ -25,6 +27,7 @@ def set_withdrawn(lake: LakeStore, settings: Settings, run: RunId, reason: str |
         raise UsageError("--reason must be one line that says why the run is withdrawn")
     lake.require()
     _require_run(lake, run)
+    begin_migration(lake)
     reason = reason and redact(reason)
     if recorded_withdrawals(lake).get(run) != reason:
         WITHDRAWALS.append(lake, [Withdrawal(*run, reason, datetime.now(UTC))])
@@ -38,6 +41,7 @@ def set_withdrawn(lake: LakeStore, settings: Settings, run: RunId, reason: str |
         return earlier != reason
 
     has_changed = retry_conflicts(attempt)
+    tidy_lake(lake, Executor())
     if damaged := refresh_snapshot(lake, settings, Executor()):
         raise DamagedLakeError(damaged[0])
     return has_changed

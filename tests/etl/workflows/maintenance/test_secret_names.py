@@ -9,6 +9,7 @@ import pytest
 from benchlake import Lake
 from benchlake.etl.ingest.context.labels import Labels
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.packs import policy
 from benchlake.etl.storage.disk import DiskStorage
 from benchlake.models.errors import StorageError
 from tests.etl.workflows.maintenance.test_secrets import SECRET, check, files_with_the_secret, storing_secrets, write
@@ -67,6 +68,15 @@ def test_runs_that_differ_only_in_a_password_both_stay(tmp_path):
             ingest(lake := tmp_path / "lake", file, build=ADDRESS.replace("@", f"{value}@"))
     require_clean(lake)
     assert values_by(lake, "build") == {MASKED: 1, f"{MASKED} #2": 2}
+
+
+def test_a_run_with_a_secret_in_its_name_is_not_packed_before_it_is_moved(tmp_path, monkeypatch):
+    with storing_secrets():
+        results = [{"test": "a", "value": 1, "unit": "s", "time": "2026-01-01"}]
+        ingest(lake := tmp_path / "lake", write(tmp_path / "r.json", results), build=ADDRESS)
+    monkeypatch.setattr(policy, "FEWEST_PACKED_RUNS", 1)
+    require_clean(lake)
+    assert values_by(lake, "build") == {MASKED: 1}
 
 
 def test_a_run_stays_whole_where_nothing_may_be_deleted(tmp_path, monkeypatch):

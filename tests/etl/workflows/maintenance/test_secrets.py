@@ -155,7 +155,7 @@ def tainted(tmp_path, benchlake):
     (alert,) = Lake(lake).alerts()["id"]
     assert benchlake("triage", alert, "--status", "acknowledged", "--note", "NOTE", "--lake", lake).returncode == 0
     stored.storage.update("records/triage.jsonl", lambda data: data.replace(b"NOTE", ADDRESSES[0].encode()))
-    stored.storage.write("damaged/whole", stored.storage.read("results/job=nightly/1.parquet").data, None)
+    stored.storage.write("damaged/whole", next(lake.glob("results/job=nightly/pack@*")).read_bytes(), None)
     stored.storage.write("damaged/part", b"PAR1\x00" + ADDRESSES[0].encode() + b"\x00", None)
     return lake
 
