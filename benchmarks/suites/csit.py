@@ -14,7 +14,7 @@ from benchmarks.processes import benchlake, peak_megabytes, run
 from benchmarks.table import Row
 
 # The targets.
-HISTORY_SECONDS = 360
+HISTORY_SECONDS = 120
 HISTORY_MEGABYTES = 1500
 FILES_PER_UPLOAD = 8  # only so many are in memory at a time
 

@@ -15,6 +15,7 @@ from benchmarks.tool_outputs import WRITERS
 RUNS = 200
 TESTS = 500
 SAMPLES = 5
+TARGET_SECONDS = 2
 
 
 def every_format(bench: Bench) -> Iterator[Row]:
@@ -39,7 +40,7 @@ def _measure_format(bench: Bench, name: str) -> Row:
 
     figure, theirs = bench.medians(ours, pandas)
     work = f"{runs * TESTS:,} results in {runs} runs, {name}"
-    return Row(work, figure, "pandas, only flattening to Parquet", theirs, under=5)
+    return Row(work, figure, "pandas, only flattening to Parquet", theirs, under=TARGET_SECONDS)
 
 
 def write_runs(folder: Path, name: str, runs: int) -> Path:

@@ -12,7 +12,7 @@ same run whatever the order in which files arrive or writers act.
 """
 
 import zlib
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -45,9 +45,14 @@ def slot(test_id: str, place: Place) -> str:
 
 def result_id(result: Result, place: Place, modified: int, origin: int = RAW) -> str:
     """The id of a result. `modified` is when its file was written, in microseconds."""
-    start = (result.start_time - EPOCH) // _MICROSECOND
     content = zlib.crc32(result.source.encode())
-    return f"{slot(result.test_id, place)}-{start:015x}-{origin}{max(0, modified):015x}-{content:08x}"
+    return f"{slot(result.test_id, place)}-{_age(result.start_time, origin, modified)}-{content:08x}"
+
+
+@lru_cache(maxsize=1)  # the results of one file often have one time
+def _age(start_time: datetime, origin: int, modified: int) -> str:
+    """The middle of an id, which orders the results of a slot."""
+    return f"{(start_time - EPOCH) // _MICROSECOND:015x}-{origin}{max(0, modified):015x}"
 
 
 def beating(identifier: str, beaten: str) -> str:
