@@ -12,7 +12,7 @@ import polars as pl
 import polars.selectors as cs
 
 from benchlake.arguments import Filter, ResultRow, Value, as_document, as_pairs
-from benchlake.etl.analysis.loading import LakeState, lake_state, load_snapshot
+from benchlake.etl.analysis.loading import SnapshotLoader, lake_state
 from benchlake.etl.lake import lake
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.queries.output import parts_of
@@ -21,13 +21,13 @@ from benchlake.etl.queries.table.compare import CompareOptions, review_sides
 from benchlake.etl.queries.table.context import ReadContext
 from benchlake.etl.queries.table.options import OptionsT, options_of, parse_options
 from benchlake.etl.queries.table.query import Query
-from benchlake.etl.snapshot.matching import unmatched_filters
-from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.triage import decisions, lab_notes, splitting
 from benchlake.etl.triage.history import TriageEvent
 from benchlake.etl.triage.records import author_name
+from benchlake.etl.triage.related_alerts import extent_of_alerts
 from benchlake.etl.triage.undo import undo
 from benchlake.models.errors import UsageError
+from benchlake.models.extent import RECENT, Extent
 from benchlake.models.selection import TIME_KEYS, Selection
 from benchlake.settings import load_settings
 
@@ -54,7 +54,7 @@ class Lake:
         self._settings = load_settings(lake=None if url is None else os.fspath(url))
         self._lake = lake.LakeStore(self._settings.lake)
         self._journals = JournalCache(self._lake)
-        self._loaded: tuple[LakeState, Snapshot] | None = None
+        self._loaded: SnapshotLoader | None = None
 
     @property
     def url(self) -> str:
@@ -191,7 +191,7 @@ class Lake:
             return _as_pandas(why_table(cause_of_files(_as_paths(ref), _as_paths(cmp), cost_ratio)))
         if alert_id is None or ref or cmp or cost_ratio is not None:
             raise UsageError("name either an alert, or profiles with both ref and cmp")
-        return _as_pandas(why_table(cause_of_alert(self._context(), alert_id)))
+        return _as_pandas(why_table(cause_of_alert(self._context(alert_ids=[alert_id]), alert_id)))
 
     def query(self, name: str, /, **keywords: Filter) -> pd.DataFrame:
         """Any table of the REST API, by its name. Keywords are filters, or its command's options with `_` for `-`."""
@@ -231,34 +231,36 @@ class Lake:
         Here and below, `author` is who is recorded: by default your login name.
         """
         fields = {"status": status, "owner": owner, "note": note, "bug": bug}
-        return decisions.triage(self._lake, self._context().triaged, author_name(author), _as_ids(ids), **fields)
+        ids = _as_ids(ids)
+        return decisions.triage(self._lake, self._context(alert_ids=ids).triaged, author_name(author), ids, **fields)
 
     def merge(self, ids: Iterable[str], *, author: str | None = None) -> str:
         """Make several alerts one, and return its id, which is that of the first."""
-        return decisions.merge(self._lake, self._context().triaged, author_name(author), _as_ids(ids))
+        ids = _as_ids(ids)
+        return decisions.merge(self._lake, self._context(alert_ids=ids).triaged, author_name(author), ids)
 
     def split(self, alert_id: str, /, *, author: str | None = None, **filters: Filter) -> str:
         """Make the selected series their own alert, and return its id. Without filters, the id leaves its merge."""
-        context = self._context()
+        context = self._context(alert_ids=[alert_id])
         selection = _as_selection(filters)
         return splitting.split(self._lake, context.snapshot, context.triaged, author_name(author), alert_id, selection)
 
     def history(self, alert_id: str) -> pd.DataFrame:
         """One row for each edit of an alert, oldest first."""
-        triaged = self._context().triaged
+        triaged = self._context(alert_ids=[alert_id]).triaged
         events = triaged.history(triaged.require(alert_id).id)
         return pd.DataFrame(events, columns=list(TriageEvent._fields))
 
     def undo(self, target: str, *, author: str | None = None) -> str:
         """Take back an alert's newest edit, or the `edit` of a row of `history`. Returns a line on what was undone."""
-        return undo(self._lake, self._context().triaged, author_name(author), target)
+        return undo(self._lake, self._context(alert_ids=[target]).triaged, author_name(author), target)
 
     def note(
         self, text: str, *, time: Value | None = None, testbed: str | None = None, author: str | None = None
     ) -> str:
         """Add a lab note, which charts show, and return its id. By default it is dated now, and for the whole lab."""
         when = dict(as_pairs({"time": time})).get("time")
-        return lab_notes.add_note(self._lake, self._snapshot(), author_name(author), text, when, testbed).id
+        return lab_notes.add_note(self._lake, self._context().snapshot, author_name(author), text, when, testbed).id
 
     def notes(self) -> pd.DataFrame:
         """The lab notes, oldest first."""
@@ -269,36 +271,40 @@ class Lake:
         self._lake.require()
         lab_notes.remove_note(self._lake, author_name(author), note_id)
 
-    def _context(self) -> ReadContext:
-        """The lake as it is now."""
-        snapshot = self._snapshot()
+    def _context(self, extent: Extent = RECENT, alert_ids: Iterable[str] = ()) -> ReadContext:
+        """The lake as it is now, as far back as the extent and these alerts need."""
+        loader = self._loader()
         self._journals.refresh()
+        snapshot = loader.load(extent_of_alerts(self._journals, alert_ids, extent))
         return ReadContext(
             lake=self._lake, settings=self._settings, journals=self._journals, get_snapshot=lambda: snapshot
         )
 
-    def _snapshot(self) -> Snapshot:
-        """The newest snapshot. Unlike a page, a script waits while that is loaded."""
+    def _loader(self) -> SnapshotLoader:
+        """The loader of the newest snapshot. Unlike a page, a script waits while that is loaded."""
         state = lake_state(self._lake)
-        if self._loaded is None or state != self._loaded[0]:
+        if self._loaded is None or state != self._loaded.state:
             self._lake.require()
-            self._loaded = (state, load_snapshot(self._lake, self._settings, state))
-        return self._loaded[1]
+            self._loaded = SnapshotLoader(self._lake, self._settings, state)
+        return self._loaded
 
     def _review(self, keywords: Mapping[str, Keyword]) -> "tuple[Review, CompareOptions]":
         """The comparison that these keywords of `compare` ask for."""
         plain = {name: _side_texts(value) if isinstance(value, Mapping) else value for name, value in keywords.items()}
         filters = {name: value for name, value in plain.items() if name not in CompareOptions._fields}
         options = _as_options(QUERIES["compare"], {name: plain[name] for name in plain.keys() - filters.keys()})
-        return review_sides(self._context(), _as_selection(filters), options), options
+        selection = _as_selection(filters)
+        return review_sides(self._context(QUERIES["compare"].extent(selection, options)), selection, options), options
 
     def _ask(self, name: str, filters: Mapping[str, Filter], **options: Filter) -> pd.DataFrame:
         """Run a query. Only public methods may call this, so that a warning points at the user's own line."""
         query = QUERIES[name]
-        context = self._context()
         selection = _as_selection(filters)
-        rows = pl.concat(parts_of(query.rows(context, selection, _as_options(query, options))))
-        for line in unmatched_filters(context.snapshot, selection.without(*query.open_keys)):
+        given = _as_options(query, options)
+        context = self._context(query.extent(selection, given))
+        rows = pl.concat(parts_of(query.rows(context, selection, given)))
+        assert self._loaded
+        for line in self._loaded.unmatched_filters(context.snapshot, selection.without(*query.open_keys)):
             warnings.warn(line, stacklevel=3)
         return _as_pandas(rows)
 

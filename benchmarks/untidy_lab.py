@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from benchlake.etl.analysis.alerts.identity import ALERT_IDS
 from benchlake.etl.analysis.build import build_snapshot
-from benchlake.etl.analysis.facts import MEASURE, Facts, distinct_rows, facts_except, read_facts
+from benchlake.etl.analysis.facts import Facts, facts_except, read_facts
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.result_ids import slot
 from benchlake.etl.lake.schemas import COSTS, DIMENSIONS, TIME
+from benchlake.etl.snapshot.schemas import MEASURE, distinct_rows
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.settings import Settings
 
@@ -137,7 +138,7 @@ class UntidyLab(LakeStore):
         since = (previous.runs["start_time"][-1] - FIRST_NIGHT).days + 1 if previous else 0
         parts = [*([facts_except(previous, [])] if previous else []), self._facts(slice(since, until))]
         known = previous.evidence if previous else None
-        snapshot, new_ids = build_snapshot(self, parts, settings or Settings(), known)
+        snapshot, new_ids, _ = build_snapshot(self, parts, settings or Settings(), known)
         ALERT_IDS.append(self, new_ids)
         return snapshot
 

@@ -13,6 +13,8 @@ from benchlake.models.selection import TIME_KEYS, Selection, is_filter_key
 
 # A second table on a page has a name, and these keys become `name.sort` and so on.
 TABLE_KEYS = ("sort", "q", "page")
+HISTORY_KEY = "history"
+"""With the value `all`, any page covers the whole of a long history."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Request(ReadContext):
 
     def selection(self, *options: str) -> Selection:
         """The filters. `options` are the page's own keys; any other unknown key is a usage error."""
-        own = {*options, *TIME_KEYS}
+        own = {*options, *TIME_KEYS, HISTORY_KEY}
         pairs = [(key, value) for key, value in self.pairs if key not in own and not _is_table_key(key)]
         return Selection.parse(pairs, self.get("since") or None, self.get("until") or None)
 

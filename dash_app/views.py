@@ -20,12 +20,14 @@ from benchlake.dash_app.links import link
 from benchlake.dash_app.mistakes import draw_without_mistakes
 from benchlake.dash_app.not_found import NotFoundError, nearest_path
 from benchlake.dash_app.pages import PAGES, Page, page_at
+from benchlake.dash_app.reach import extent_of_view, history_notice
 from benchlake.dash_app.request import Request
-from benchlake.etl.analysis.loading import SnapshotFollower
+from benchlake.etl.analysis.following import SnapshotFollower
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import BenchlakeError, UsageError
+from benchlake.models.extent import RECENT, Extent
 from benchlake.models.selection import TIME_KEYS
 from benchlake.models.settings import Settings
 
@@ -64,14 +66,15 @@ class Site:
         self._warmed: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self._warming = threading.Lock()
 
-    def snapshot(self) -> Snapshot:
-        """The newest snapshot. The caches of a new, large one are filled in the background."""
-        snapshot = self.follower.current()
+    def snapshot(self, extent: Extent = RECENT) -> Snapshot:
+        """The newest snapshot with this extent. A large lake's caches are filled in the background."""
+        loader = self.follower.current()
+        snapshot = loader.load()
         is_cold = len(snapshot.results) >= LEAST_RESULTS_TO_WARM and snapshot not in self._warmed
         if is_cold and self._warming.acquire(blocking=False):
             self._warmed.add(snapshot)
             threading.Thread(target=self._warm, name="warming", daemon=False).start()
-        return snapshot
+        return loader.load(extent)
 
     def _warm(self) -> None:
         """Draw each page once, which fills the caches that it uses."""
@@ -95,7 +98,7 @@ class Site:
             lake=self.lake,
             settings=self.settings,
             journals=self.journals,
-            get_snapshot=cache(self.snapshot),
+            get_snapshot=cache(lambda: self.snapshot(extent_of_view(self.journals, pairs, parts or {}))),
         )
 
     def view(self, path: str, pairs: Iterable[tuple[str, str]] = (), permalink: str = "") -> PageView:
@@ -117,7 +120,7 @@ class Site:
                 request = replace(request, path=target.path, pairs=tuple(target.pairs))
                 moved_to = request.link()
             content, request, mistakes = draw_without_mistakes(partial(_draw, page), request)
-            notices += mistakes
+            notices += [*mistakes, history_notice(request) if page and page.module != "docs" else None]
             status = 400 if mistakes else 200
         except (NotFoundError, BenchlakeError) as error:
             content, status = _explain(error, request)

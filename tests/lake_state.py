@@ -4,7 +4,9 @@ import polars as pl
 
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TABLES
-from benchlake.etl.snapshot.store import read_pointer, read_snapshot
+from benchlake.etl.snapshot.files import SnapshotFiles
+from benchlake.etl.snapshot.store import read_pointer
+from benchlake.etl.snapshot.stored import StoredSnapshot
 from tests.etl.formats.documents import ndrpdr
 from tests.raw_files import mrr, sample
 
@@ -18,7 +20,8 @@ def tables_of(url):
 
 def published(url):
     lake = LakeStore(str(url))
-    return read_snapshot(lake, read_pointer(lake).pointer)
+    pointer = read_pointer(lake).pointer
+    return pointer and StoredSnapshot(pointer, SnapshotFiles(lake)).from_window(0)
 
 
 def state_of(url):

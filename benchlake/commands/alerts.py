@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from benchlake.commands.options import Author, LakeUrl, OutputFile, OutputFormat, Since, Until, Where, author_name
 from benchlake.etl.queries.table.alerts import STATUS_NAMES, UNCONFIRMED
+from benchlake.etl.queries.table.extents import every_selected, recent_or_named
 from benchlake.models.errors import UsageError
 from benchlake.terminal import CONTROL_CHARACTERS
 
@@ -28,7 +29,7 @@ def alert(
     from benchlake.etl.queries.alert_texts import bug_report, triage_report
     from benchlake.etl.queries.dropped_alerts import dropped_alert
 
-    context = open_context(lake)
+    context = open_context(lake, [alert_id])
     is_missing = context.triaged.find(alert_id) is None
     if is_missing and (dropped := dropped_alert(context.snapshot, ALERT_IDS.read(context.lake), alert_id)):
         raise UsageError(dropped.explanation)
@@ -61,7 +62,8 @@ def triage(
 
     if bool(ids) == bool(where or since or until):
         raise UsageError("name the alerts either by their ids or by --where, --since and --until")
-    context, selection = open_selection(lake, where, since, until)
+    extent = recent_or_named if ids else every_selected
+    context, selection = open_selection(lake, where, since, until, extent=extent, alert_ids=ids or ())
     triaged = context.triaged
     if not ids:
         found = select_alerts(context.snapshot, triaged, selection, unconfirmed=unconfirmed, statuses=[from_status])
@@ -83,7 +85,7 @@ def merge(
     from benchlake.commands.reading import open_context
     from benchlake.etl.triage import decisions
 
-    context = open_context(lake)
+    context = open_context(lake, ids)
     print(decisions.merge(context.lake, context.triaged, author_name(author), ids))
 
 
@@ -100,7 +102,7 @@ def split(
     from benchlake.commands.reading import open_selection
     from benchlake.etl.triage import splitting
 
-    context, selection = open_selection(lake, where, since, until)
+    context, selection = open_selection(lake, where, since, until, alert_ids=[alert_id])
     print(splitting.split(context.lake, context.snapshot, context.triaged, author_name(author), alert_id, selection))
 
 
@@ -114,7 +116,7 @@ def undo(
     from benchlake.commands.reading import open_context
     from benchlake.etl.triage import undo as undoing
 
-    context = open_context(lake)
+    context = open_context(lake, [target])
     print(re.sub(CONTROL_CHARACTERS, " ", undoing.undo(context.lake, context.triaged, author_name(author), target)))
 
 

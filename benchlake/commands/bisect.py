@@ -96,7 +96,7 @@ def _lake_of_alert(span: str, lake: str | None) -> "ReadContext":
     from benchlake.commands.reading import open_context
 
     try:
-        return open_context(lake)
+        return open_context(lake, [span])
     except BenchlakeError as error:
         raise UsageError(f"{span!r} is not a range such as v1.2..HEAD, nor can it be an alert: {error}") from error
 

@@ -61,7 +61,7 @@ def compare(
     if other and form.name not in TableFormat.__members__:
         raise UsageError(f"--{other} has no format {form}; use table, csv or json")
 
-    review = review_sides(*open_comparison(lake, where, since, until), options)
+    review = review_sides(*open_comparison(lake, where, since, until, options.ref, options.cmp), options)
     comparison = review.comparison
     table = other_table(review, options)
     rows = choose_rows(review, options) if table is None else table

@@ -56,7 +56,6 @@ def verify(
     verification = Verification(target, settings, options)
     with open_executor(scheduler, settings.workers, target.storage) as executor, progress_bar("Listing") as progress:
         verification.check(executor, progress)
-    with progress_bar("Analysing"):
         verdict = verification.finish()
     kinds = [finding.kind for finding in verdict.findings]
     counts = (kinds.count("repaired"), "to repair" if dry_run else "repaired", kinds.count("lost"))
@@ -119,11 +118,16 @@ def history(
 @app.command()
 def rejected(lake: LakeUrl = None, form: OutputFormat = None, output: OutputFile = None) -> None:
     """List the files that are rejected now, with their causes."""
-    from benchlake.commands.reading import open_context
     from benchlake.commands.writing import write_rows
+    from benchlake.etl.analysis.loading import SnapshotLoader
+    from benchlake.etl.lake.lake import LakeStore
     from benchlake.etl.workflows.maintenance.monitoring import rejected_files
+    from benchlake.settings import load_settings
 
-    write_rows(rejected_files(open_context(lake).snapshot), form, output)
+    settings = load_settings(lake=lake)
+    target = LakeStore(settings.lake)
+    target.require()
+    write_rows(rejected_files(SnapshotLoader(target, settings).runs()), form, output)
 
 
 @app.command()

@@ -29,7 +29,9 @@ def _add_command(query: Query[Any]) -> None:
         from benchlake.commands.writing import write_rows
 
         options = given_options(query, values)
-        context, selection = open_selection(lake, where, since, until, query.open_keys)
+        context, selection = open_selection(
+            lake, where, since, until, query.open_keys, extent=lambda selection: query.extent(selection, options)
+        )
         rows = query.rows(context, selection, options)
         write_rows(rows, form, output, query.brief_columns(rows, options) if query.brief_columns else None)
 

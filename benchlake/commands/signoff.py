@@ -146,7 +146,8 @@ def _open_review(
     from benchlake.etl.queries.comparisons.question import sides_of_release
 
     options: CompareOptions = given_options(_QUERY, values)
-    context, selection = open_comparison(lake, where, since, until)
+    sides = (options.ref, options.cmp) if release is None else ([f"release={release}"],)
+    context, selection = open_comparison(lake, where, since, until, *sides)
     if release is not None:
         if options.ref or options.cmp:
             raise UsageError("--release chooses both sides; leave out --ref and --cmp")

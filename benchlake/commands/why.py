@@ -49,7 +49,7 @@ def why(
     if alert_id is None:
         cause = cause_of_files(ref or [], cmp or [], cost_ratio)
     else:
-        cause = cause_of_alert(open_context(lake), alert_id)
+        cause = cause_of_alert(open_context(lake, [alert_id]), alert_id)
     rows = why_table(cause)
     is_for_people = format_of(form, output) == TableFormat.TABLE
     sentence = re.sub(CONTROL_CHARACTERS, " ", cause.text)

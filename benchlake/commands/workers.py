@@ -19,10 +19,7 @@ def open_executor(
 
 
 def run_ingest(ingest: Ingest, pool: AbstractContextManager[Executor]) -> IngestReport:
-    """Load with the pool open, and analyse once it is closed, so that the workers' memory is free by then."""
-    with ingest:
-        # The pool comes first: its workers must be forked before the progress bar starts a thread.
-        with pool as executor, progress_bar("Listing") as progress:
-            ingest.load(executor, progress)
-        with progress_bar("Analysing"):
-            return ingest.publish()
+    """Load and analyse with the pool open."""
+    # The pool comes first: its workers must be forked before the progress bar starts a thread.
+    with pool as executor, progress_bar("Listing") as progress:
+        return ingest.run(executor, progress)

@@ -1,6 +1,8 @@
 """/api/v1: the table of queries over HTTP. Whatever goes wrong is answered as JSON."""
 
 import logging
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import flask
@@ -17,7 +19,6 @@ from benchlake.etl.queries.output import json_chunks
 from benchlake.etl.queries.table import QUERIES
 from benchlake.etl.queries.table.options import options_of, parse_options
 from benchlake.etl.queries.table.query import Query
-from benchlake.etl.snapshot.matching import unmatched_filters
 from benchlake.models.errors import BenchlakeError, UsageError
 from benchlake.models.selection import TIME_KEYS, Selection
 
@@ -54,11 +55,14 @@ def _send_rows(site: Site, query: Query[Any], request: Request) -> flask.Respons
     option_keys = [option.url_key for option in options_of(query.options)]
     filters = request.without("format", *PAGING_KEYS, *TIME_KEYS, *option_keys).pairs
     selection = Selection.parse(filters, request.get("since"), request.get("until"))
-    if request.choice("format", ("json", "csv")) == "csv":
+    is_csv = request.choice("format", ("json", "csv")) == "csv"
+    extent = query.extent(selection, parse_options(query.options, request.pairs))
+    request = replace(request, get_snapshot=cache(partial(site.snapshot, extent)))
+    if is_csv:
         return _send_whole_csv(query, request, selection)
     page = read_page(query, request, selection)
     snapshot = request.snapshot
-    warnings = unmatched_filters(snapshot, selection.without(*query.open_keys))
+    warnings = site.follower.current().unmatched_filters(snapshot, selection.without(*query.open_keys))
     if site.follower.error:
         warnings.append(f"the lake cannot be reached, so this is its last snapshot: {site.follower.error}")
     return _json(

@@ -1,7 +1,9 @@
 """Building a snapshot from facts. The same runs give the same snapshot, however they were batched."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,62 +12,112 @@ from benchlake.etl.analysis.alerts.assemble import NewSnapshot, with_alerts
 from benchlake.etl.analysis.causes.kinds import Evidence
 from benchlake.etl.analysis.changes import analysed
 from benchlake.etl.analysis.culprits.placing import without_unranked_files
-from benchlake.etl.analysis.facts import Facts, distinct_rows
+from benchlake.etl.analysis.facts import Facts
 from benchlake.etl.analysis.ordering import ordered_runs, with_history_times
 from benchlake.etl.analysis.renaming import renamed
-from benchlake.etl.analysis.streams import with_streams
+from benchlake.etl.analysis.streams import find_trunks, with_streams
 from benchlake.etl.lake.commits import read_stored_commits
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.code import graph_of
+from benchlake.etl.snapshot.pieces import series_and_points
 from benchlake.etl.snapshot.points import Points, offsets_of
-from benchlake.etl.snapshot.schemas import RESULTS, RUNS, TEST_KEY, conformed
+from benchlake.etl.snapshot.present_names import with_present_dimensions
+from benchlake.etl.snapshot.schemas import (
+    LABEL_KEYS,
+    LABELS,
+    RESULT_ORDER,
+    RESULTS,
+    RUNS,
+    TEST_KEY,
+    conformed,
+    distinct_rows,
+)
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.models.history.trunks import Trunk
 from benchlake.models.settings import Settings
+
+
+class Placement(NamedTuple):
+    """What depends on all of a lake's runs: their order, and their streams."""
+
+    runs: pl.DataFrame
+    """In order, with `run_index` and `history_time`."""
+    labels: pl.DataFrame
+    """LABELS, with `stream` and `trending`."""
+    trunks: dict[str, Trunk]
 
 
 def build_snapshot(
     lake: LakeStore, parts: list[Facts], settings: Settings, known: Evidence | None = None
 ) -> NewSnapshot:
-    """Put the runs in order, find the changes, and group those into alerts.
+    """Put the runs in order, find the changes, and group those into alerts: all in memory, as one window.
 
     `parts` is emptied, to free its memory for the analysis. `known` is an earlier snapshot's evidence.
     """
-    snapshot = _ordered(parts, settings, read_stored_commits(lake))
+    commits = read_stored_commits(lake)
+    runs = pl.concat(part.runs for part in parts)
+    placement = place_runs(runs, labels_of(parts), settings, commits, lambda: results_in(parts))
+    snapshot = ordered(parts, placement, settings)
     parts.clear()
-    snapshot, new_ids = with_alerts(analysed(snapshot, settings), lake, known)
-    return NewSnapshot(without_unranked_files(snapshot), new_ids)
+    snapshot = replace(snapshot, results=with_present_dimensions(snapshot.results), commits=commits)
+    new = with_alerts(analysed(snapshot, settings), lake, known)
+    return new._replace(snapshot=without_unranked_files(new.snapshot))
 
 
-def _ordered(parts: Sequence[Facts], settings: Settings, commits: pl.DataFrame) -> Snapshot:
-    """A snapshot that has its runs, results, series and points, and no analysis yet."""
-    results = renamed(pl.concat((part.results for part in parts), how="diagonal"), settings.aliases)
-    results = with_streams(results, settings.trunk)
-    runs = ordered_runs(pl.concat(part.runs for part in parts), results, graph_of(commits))
-    results = _ordered_results(results, runs)
+def results_in(parts: Sequence[Facts]) -> pl.DataFrame:
+    return pl.concat((part.results for part in parts), how="diagonal")
+
+
+def labels_of(parts: Sequence[Facts]) -> pl.DataFrame:
+    """LABELS of these facts."""
+    start = pl.col("start_time")
+    results = pl.concat(part.results.select(*LABEL_KEYS, start, "commit_time") for part in parts)
+    labels = results.group_by(LABEL_KEYS).agg(
+        start.min(), pl.col("commit_time").max(), end=start.max(), results=pl.len()
+    )
+    return conformed(labels, LABELS)
+
+
+def place_runs(
+    runs: pl.DataFrame,
+    labels: pl.DataFrame,
+    settings: Settings,
+    commits: pl.DataFrame,
+    all_results: Callable[[], pl.DataFrame],
+) -> Placement:
+    """Order all of a lake's runs. `all_results` is called only in the rare case that their labels leave doubt."""
+    trunks = find_trunks(labels, settings.trunk, lambda: renamed(all_results(), settings.aliases))
+    labels = with_streams(labels, trunks, settings.trunk)
+    return Placement(ordered_runs(runs, labels, graph_of(commits)), labels, trunks)
+
+
+def ordered(parts: Sequence[Facts], placement: Placement, settings: Settings) -> Snapshot:
+    """A snapshot of all the placed runs, with the results, series and points of these facts and no analysis yet."""
+    results = with_streams(renamed(results_in(parts), settings.aliases), placement.trunks, settings.trunk)
+    results = _ordered_results(results, placement.runs)
     # For each result in the order of `parts`, its row in `results`.
     new_index = np.empty(len(results), np.uint32)
     new_index[results["arrival"].to_numpy()] = results["result_index"].to_numpy()
-    results = results.drop("arrival")
     series, points = _ordered_points(parts, new_index, results["test_index"].to_numpy())
-    calibrations = pl.concat(part.calibrations for part in parts).sort(
-        "start_time", "job", "build", "testbed", "metric"
-    )
     return Snapshot(
-        conformed(_with_summaries(runs, results), RUNS),
+        conformed(_with_summaries(placement.runs, results), RUNS),
         conformed(results, RESULTS),
         series,
         points,
-        calibrations=calibrations,
-        commits=commits,
+        calibrations=in_calibration_order(pl.concat(part.calibrations for part in parts)),
         created=datetime.now(UTC),
     )
+
+
+def in_calibration_order(calibrations: pl.DataFrame) -> pl.DataFrame:
+    return calibrations.sort("start_time", "job", "build", "testbed", "metric")
 
 
 def _ordered_results(results: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
     _, test_index = distinct_rows(results.select(TEST_KEY))
     return (
         with_history_times(results.with_columns(test_index=test_index).with_row_index("arrival"), runs)
-        .sort("history_time", "run_index", "test_index", "repeat")
+        .sort(RESULT_ORDER)
         .with_row_index("result_index")
     )
 
@@ -80,23 +132,13 @@ def _ordered_points(
         for table in ("results", "measures", "points")
     )
     result_index = np.empty(first_points[-1], np.uint32)
-    series_key = np.empty(first_points[-1], np.int64)
-    # A series' key is test * len(measures) + measure. It is built in place, as these arrays are the largest.
+    measure_index = np.empty(first_points[-1], np.uint32)
     for number, part in enumerate(parts):
         own = slice(first_points[number], first_points[number + 1])
         result_index[own] = new_index[first_results[number] :][part.points["result_index"].to_numpy()]
-        series_key[own] = test_of_result[result_index[own]]
-        series_key[own] *= len(measures)
-        series_key[own] += new_measure.to_numpy()[first_measures[number] :][part.points["measure_index"].to_numpy()]
-
-    values = pl.concat(part.points["value"] for part in parts)
-    points, keys = Points.sort(series_key, result_index, values)
-    test_index, measure_index = np.divmod(keys, max(1, len(measures)))
-    starts, ends = points.bounds()
-    series = measures[measure_index].with_columns(
-        test_index=test_index.astype(np.uint32), count=(ends - starts).astype(np.uint32)
-    )
-    return series, points
+        measure_index[own] = new_measure.to_numpy()[first_measures[number] :][part.points["measure_index"].to_numpy()]
+    points = pl.DataFrame({"result_index": result_index, "value": pl.concat(part.points["value"] for part in parts)})
+    return series_and_points(measures, measure_index, test_of_result, points)
 
 
 def _with_summaries(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.schemas import RESULTS
-from benchlake.etl.snapshot.schemas import LIST_SEPARATOR, RUNS
+from benchlake.etl.snapshot.schemas import LIST_SEPARATOR, MEASURE, RUNS, conformed, distinct_rows
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.csit.jobs import parse_job
 from benchlake.models.errors import DamagedLakeError
@@ -34,7 +34,6 @@ _RUNS = pl.Schema(
 )
 # Each part has a cost of its own, which fewer runs would not make up for.
 _FEWEST_READ_TOGETHER = 10
-MEASURE = ("metric", "unit", "better")
 
 
 class Facts(NamedTuple):
@@ -153,8 +152,7 @@ def _shares_profile(results: pl.DataFrame) -> pl.Expr:
 
 def facts_except(snapshot: Snapshot, dropped: Sequence[RunId]) -> Facts:
     """The facts that a snapshot was made from, less those of some runs."""
-    gone = pl.DataFrame(list(dropped), dict.fromkeys(RunId._fields, pl.String), orient="row")
-    runs = snapshot.runs.with_columns(pl.col(pl.Categorical).cast(pl.String)).join(gone, RunId._fields, "anti")
+    runs = without_runs(snapshot.runs, dropped)
     is_kept = snapshot.results["run_index"].is_in(runs["run_index"].implode()).to_numpy()
     results = snapshot.results.drop("result_index", "run_index", "test_index").filter(is_kept)
     measures, measure_of_series = distinct_rows(snapshot.stored_series.select(MEASURE))
@@ -165,12 +163,15 @@ def facts_except(snapshot: Snapshot, dropped: Sequence[RunId]) -> Facts:
         old_index = points["result_index"].to_numpy()
         new_index = (np.cumsum(is_kept) - 1).astype(np.uint32)[old_index]
         points = points.with_columns(result_index=new_index).filter(is_kept[old_index])
-    calibrations = snapshot.calibrations.join(gone, RunId._fields, "anti")
-    return Facts(runs.select(_RUNS.names()), results, measures, points, calibrations)
+    return Facts(as_unplaced(runs), results, measures, points, without_runs(snapshot.calibrations, dropped))
 
 
-def distinct_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
-    """The distinct rows in sorted order, and for each row of the frame its place among them."""
-    distinct = frame.unique().sort(frame.columns)
-    places = distinct.with_row_index("place")
-    return distinct, frame.join(places, frame.columns, "left", nulls_equal=True, maintain_order="left")["place"]
+def as_unplaced(runs: pl.DataFrame) -> pl.DataFrame:
+    """Rows of RUNS with only what their own files say, as `Facts` has them."""
+    return conformed(runs, _RUNS)
+
+
+def without_runs(table: pl.DataFrame, dropped: Sequence[RunId]) -> pl.DataFrame:
+    """A table that has `job` and `build`, less the rows of these runs."""
+    gone = pl.DataFrame(list(dropped), {name: table.schema[name] for name in RunId._fields}, orient="row")
+    return table.join(gone, RunId._fields, "anti", maintain_order="left")

@@ -1,36 +1,48 @@
-"""The snapshot that a reader answers from.
+"""The snapshots that a reader answers from.
 
 On S3 only benchlake writes runs, and it publishes after them. A lake on disk also changes by `git pull`, `rsync` or a
 restored backup, so there the snapshot is compared with the runs, and brought up to date in memory.
 """
 
-import os
+import logging
 import threading
 import time
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import polars as pl
 
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.lake.layout import RunId
-from benchlake.etl.snapshot.store import Pointer, read_pointer, read_snapshot, revisions_digest
+from benchlake.etl.snapshot.files import BrokenSnapshotError, SnapshotFiles
+from benchlake.etl.snapshot.locating import EraFinder
+from benchlake.etl.snapshot.matching import unmatched_filters
+from benchlake.etl.snapshot.pointer import Pointer, revisions_digest
+from benchlake.etl.snapshot.schemas import LABEL_KEYS
+from benchlake.etl.snapshot.store import read_pointer
+from benchlake.etl.snapshot.stored import StoredSnapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.snapshot.writers import is_being_written
 from benchlake.etl.workers.executors import Executor
-from benchlake.models.errors import BenchlakeError, DamagedLakeError
+from benchlake.models.errors import DamagedLakeError
+from benchlake.models.extent import RECENT, WHOLE, Extent
+from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 
-# How long a request waits for a look at S3, so that the first view after a quiet night is not stale.
-_SECONDS_FOR_QUICK_LAKE = 1.0
-# A look at a lake on disk starts this much later, so that it does not slow down the request that set it off.
-_SECONDS_FOR_A_REQUEST = 0.5
+T = TypeVar("T")
+
+# A snapshot of more than the recent months may take gigabytes, so it is dropped once nobody has asked for this long.
+IDLE_SECONDS = 300
+
+log = logging.getLogger(__name__)
 
 
 class LakeState(NamedTuple):
-    """What a reader's snapshot depends on. While it stays equal, the snapshot need not be loaded again."""
+    """What a reader's snapshots depend on. While it stays equal, they need not be loaded again."""
 
     pointer: Pointer | None
-    revisions: dict[RunId, str] | None
-    """The lake's runs, if they are not those that the pointer was made from."""
+    listing: str | None
+    """The lake's fingerprint, if its runs are not those that the pointer was made from."""
 
 
 def lake_state(lake: LakeStore) -> LakeState:
@@ -38,103 +50,116 @@ def lake_state(lake: LakeStore) -> LakeState:
     pointer = read_pointer(lake).pointer
     if pointer and lake.storage.is_remote:
         return LakeState(pointer, None)
-    revisions = lake.revisions()
+    listing = lake.fingerprint()
     # A running ingest publishes what it has written when it ends. Until then, its runs are not due.
-    if pointer and (pointer.runs == revisions_digest(revisions) or is_being_written(lake)):
+    if pointer and (
+        pointer.listing == listing or is_being_written(lake) or pointer.runs == revisions_digest(lake.revisions())
+    ):
         return LakeState(pointer, None)
-    return LakeState(pointer, revisions)
+    return LakeState(pointer, listing)
 
 
-def load_snapshot(lake: LakeStore, settings: Settings | None = None, state: LakeState | None = None) -> Snapshot:
-    """The published snapshot. If it is missing or stale, one is derived here, as a reader may not be able to write."""
-    settings = settings or Settings()
-    pointer, revisions = state or lake_state(lake)
-    has_other_trunk = pointer is not None and bool(settings.trunk) and settings.trunk != pointer.trunk
-    if revisions is None and not has_other_trunk and (snapshot := read_snapshot(lake, pointer)):
+def load_snapshot(lake: LakeStore, settings: Settings | None = None, extent: Extent = WHOLE) -> Snapshot:
+    """A snapshot of the lake as it is, by default of its whole history."""
+    return SnapshotLoader(lake, settings).load(extent)
+
+
+class _Cached(NamedTuple):
+    key: object
+    snapshot: Snapshot
+    used: float
+
+
+class SnapshotLoader:
+    """Loads what questions need of one state of a lake. Threads may share it.
+
+    It keeps three snapshots at most: the recent months, the last longer history, and the last that had only results.
+    """
+
+    def __init__(self, lake: LakeStore, settings: Settings | None = None, state: LakeState | None = None) -> None:
+        """If the published snapshot is missing or stale, one is derived here, as a reader may not be able to write."""
+        self._lake = lake
+        self._settings = settings or Settings()
+        self.state = state or lake_state(lake)
+        self._recent: Snapshot | None = None
+        self._others: dict[bool, _Cached] = {}
+        """By whether they are analysed."""
+        self._loading = threading.Lock()
+        pointer, listing = self.state
+        trunk = self._settings.trunk
+        if pointer and listing is None and (not trunk or trunk == pointer.trunk):
+            self._use(StoredSnapshot(pointer, SnapshotFiles(lake)))
+        else:
+            self._derive(pointer)
+
+    def load(self, extent: Extent = RECENT) -> Snapshot:
+        """A snapshot that has all that the extent asks for."""
+        return self._mending(lambda: self._load(extent))
+
+    def runs(self) -> pl.DataFrame:
+        """RUNS of the whole lake."""
+        return self._mending(lambda: self._stored.runs)
+
+    def unmatched_filters(self, snapshot: Snapshot, selection: Selection) -> list[str]:
+        """`matching.unmatched_filters`, without those that name only something outside this snapshot."""
+        lines = []
+        for key, text in selection.filters:
+            alone = replace(selection, filters=((key, text),))
+            if unmatched_filters(snapshot, alone):
+                others = self._mending(lambda: self._finder.labels) if key in LABEL_KEYS else self.load()
+                lines += unmatched_filters(others, alone)
+        return lines
+
+    def _load(self, extent: Extent) -> Snapshot:
+        for kind, cached in list(self._others.items()):
+            if cached.used < time.monotonic() - IDLE_SECONDS:
+                self._others.pop(kind, None)
+        first = self._finder.first_window(extent) if extent.is_analysed or self._recent else None
+        if first == self._finder.last_window:
+            if self._recent is None:
+                with self._loading:
+                    self._recent = self._recent or self._stored.from_window(first)
+            return self._recent
+        if extent.is_analysed:
+            return self._other(True, first, lambda: self._stored.from_window(first or 0))
+        (selection,) = extent.selected
+        eras = self._finder.eras_with_results(selection)
+        # A filter's text is one name, or several between commas.
+        tests = {name.strip() for text in selection.values("test_id") for name in (text, *text.split(","))}
+        return self._other(False, (eras, tests), lambda: self._stored.results_of(eras, tests))
+
+    def _other(self, is_analysed: bool, key: object, read: Callable[[], Snapshot]) -> Snapshot:
+        """The cached snapshot with this key, or else a new one in its place. One is loaded at a time."""
+        with self._loading:
+            cached = self._others.pop(is_analysed, None)
+            snapshot = cached.snapshot if cached and cached.key == key else None
+            del cached  # frees the old one first
+            snapshot = snapshot or read()
+            self._others[is_analysed] = _Cached(key, snapshot, time.monotonic())
         return snapshot
-    # Imported here, so that a reader of a current snapshot does not wait for the import of the analysis.
-    from benchlake.etl.analysis.refresh import derive_snapshot
 
-    derived, damaged = derive_snapshot(lake, pointer, revisions or lake.revisions(), settings, Executor())
-    if damaged:
-        raise DamagedLakeError(damaged[0])
-    return derived.snapshot
-
-
-class SnapshotFollower:
-    """The newest snapshot, for a long-running reader. While the lake is out of reach it keeps the last one."""
-
-    def __init__(self, lake: LakeStore, settings: Settings | None = None, interval: float = 2.0) -> None:
-        self.lake = lake
-        self.error: str | None = None
-        """Why the last look at the lake failed."""
-        self._settings = settings
-        self._interval = interval
-        self._snapshot: Snapshot | None = None
-        self._state: LakeState | None = None
-        self._seen_times: list[int] = []
-        self._next_look = 0.0
-        self._looking = threading.Lock()
-
-    def current(self) -> Snapshot:
-        """The newest snapshot known. Only the first call waits for S3; later ones look again in the background."""
-        if self._snapshot is None:
-            with self._looking:
-                return self._snapshot or self._look()
-        if not self.lake.storage.is_remote:
-            if self._folder_times() != self._seen_times or (self.error and self._is_due()):
-                self._look_when_free()
-            elif self._is_due():
-                # Only a file that was overwritten in place escapes those times, so this request need not wait.
-                self._next_look = time.monotonic() + self._interval
-                timer = threading.Timer(_SECONDS_FOR_A_REQUEST, self._look_when_free)
-                timer.daemon = True
-                timer.start()
-        elif self._is_due() and self._looking.acquire(blocking=False):
-            looker = threading.Thread(target=self._look_and_release, daemon=True)
-            looker.start()
-            looker.join(0 if self.error else _SECONDS_FOR_QUICK_LAKE)
-        return self._snapshot
-
-    def _is_due(self) -> bool:
-        return time.monotonic() >= self._next_look
-
-    def _look(self) -> Snapshot:
-        """Load the snapshot again if the lake has changed. The caller holds `_looking`."""
-        times = self._folder_times()
-        state = lake_state(self.lake)
-        if self._snapshot is None or state != self._state:
-            self.lake.exists()  # raises if the lake has a newer format
-            self._snapshot = load_snapshot(self.lake, self._settings, state)
-            self._state = state
-        self._seen_times = times
-        self._next_look = time.monotonic() + self._interval
-        self.error = None
-        return self._snapshot
-
-    def _look_when_free(self) -> None:
-        self._looking.acquire()
-        self._look_and_release()
-
-    def _look_and_release(self) -> None:
+    def _mending(self, read: Callable[[], T]) -> T:
+        """What `read` gives, from a newer or a derived snapshot if the published one has lost a file."""
         try:
-            self._look()
-        except BenchlakeError as error:
-            self._seen_times = self._folder_times()
-            self._next_look = time.monotonic() + self._interval
-            self.error = str(error)
-        finally:
-            self._looking.release()
+            return read()
+        except BrokenSnapshotError as error:
+            newer = read_pointer(self._lake).pointer
+            if newer and newer != self.state.pointer:
+                self._derive(newer)
+            else:
+                log.warning("the snapshot is being built again: %s", error)
+                self._derive(None)
+        return read()
 
-    def _folder_times(self) -> list[int]:
-        """When a file last came or went in each job's folder on disk, and when the snapshot's files last changed.
+    def _derive(self, pointer: Pointer | None) -> None:
+        # Imported here, so that a reader of a current snapshot does not wait for the import of the analysis.
+        from benchlake.etl.analysis.refresh import derive_snapshot
 
-        That is far quicker to read than every run.
-        """
-        if self.lake.storage.is_remote:
-            return []
-        times: list[int] = []
-        for name in ("results", "snapshot"):
-            with suppress(OSError), os.scandir(self.lake.storage.url_of(name)) as entries:
-                times += [entry.stat().st_mtime_ns for entry in entries]
-        return times
+        stored, _, damaged = derive_snapshot(self._lake, pointer, self._settings, Executor())
+        if damaged:
+            raise DamagedLakeError(damaged[0])
+        self._use(stored)
+
+    def _use(self, stored: StoredSnapshot) -> None:
+        self._stored = stored
+        self._finder = EraFinder(stored)

@@ -11,12 +11,12 @@ from benchlake.models.history.order import RunFacts, history_times, in_code_orde
 from benchlake.models.versions import natural_key
 
 
-def ordered_runs(runs: pl.DataFrame, results: pl.DataFrame, graph: CommitGraph) -> pl.DataFrame:
+def ordered_runs(runs: pl.DataFrame, labels: pl.DataFrame, graph: CommitGraph) -> pl.DataFrame:
     """The runs in the order of their histories, with `run_index` and `history_time`."""
     runs = runs.with_columns(pl.col("job", "build", "kind", "release").cast(pl.Categorical))
     # For each row of `runs` that has results: its history_time, and its position among its job's runs.
     places: dict[int, tuple[int, int]] = {}
-    for _, own in _described(runs, results).group_by("job"):
+    for _, own in _described(runs, labels).group_by("job"):
         ordered = in_run_order(_with_ancestry(RunFacts(*row), graph) for row in own.select(RunFacts._fields).rows())
         places |= {run.number: (run.start, position) for position, run in enumerate(ordered)}
         # Only the trend is reordered by code: a release or a pull request may measure any commit at any time.
@@ -61,14 +61,14 @@ def _with_ancestry(run: RunFacts, graph: CommitGraph) -> RunFacts:
     return run._replace(commit=commit, commit_time=graph.code_time(commit)) if commit else run
 
 
-def _described(runs: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+def _described(runs: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     """The columns of RunFacts for each run that has results, with its job and whether it is in the trend."""
-    by_run = results.group_by("job", "build").agg(
+    by_run = labels.group_by("job", "build").agg(
         pl.col("commit").drop_nulls().unique().cast(pl.String).max(),
         pl.col("commit_time").max(),
         pl.col("trending").any(),
         version=pl.col("dut_version").drop_nulls().unique().cast(pl.String).max(),
-        end=pl.col("start_time").max(),
+        end=pl.col("end").max(),
     )
     return (
         runs.with_row_index("number")

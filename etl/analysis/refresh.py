@@ -1,27 +1,26 @@
 """Bringing the snapshot in line with the lake, reading only the runs that differ."""
 
+import logging
+from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from benchlake.etl.analysis.alerts.assemble import NewSnapshot
-from benchlake.etl.analysis.alerts.identity import ALERT_IDS
-from benchlake.etl.analysis.build import build_snapshot
-from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS, Evidence
+import polars as pl
+
+from benchlake.etl.analysis.alerts.identity import ALERT_IDS, AlertId
+from benchlake.etl.analysis.causes.kinds import CAUSE_KINDS
+from benchlake.etl.analysis.eras import ChangedRuns, update_eras
 from benchlake.etl.analysis.facts import Facts, facts_except, read_fact_parts
-from benchlake.etl.lake.commits import commits_digest
+from benchlake.etl.analysis.windows import WindowAnalysis
+from benchlake.etl.lake.commits import commits_digest, read_stored_commits
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
-from benchlake.etl.snapshot.store import (
-    Pointer,
-    analysis_digest,
-    has_files,
-    publish,
-    read_pointer,
-    read_snapshot,
-    revisions_digest,
-)
-from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.snapshot.files import BrokenSnapshotError, SnapshotFiles, part_of
+from benchlake.etl.snapshot.pointer import SNAPSHOT_VERSION, Pointer, analysis_digest, digest_of, revisions_digest
+from benchlake.etl.snapshot.store import has_files, publish, read_pointer
+from benchlake.etl.snapshot.stored import StoredSnapshot
 from benchlake.etl.storage.base import retry_conflicts
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.settings import Settings
@@ -29,19 +28,21 @@ from benchlake.models.settings import Settings
 # Reading one run is too little work to be worth sending to a worker.
 RUNS_PER_TASK = 40
 
+log = logging.getLogger(__name__)
 
-class _ChangedRuns(NamedTuple):
-    """What has been read for a new snapshot: the previous one, and the runs that differ from it."""
 
-    previous: Snapshot | None
-    outdated: list[RunId]
-    """The runs to leave out of the previous snapshot, as they have changed or gone."""
-    parts: list[Facts]
+class Derived(NamedTuple):
+    """A snapshot whose new parts are still in memory."""
+
+    stored: StoredSnapshot
+    new_ids: Sequence[AlertId]
+    """To be recorded before it is published."""
     damaged: list[str]
+    """A line for each damaged run that is left out."""
 
 
 class SnapshotRefresh:
-    """A refresh in two steps. Making it reads the changed runs with the executor; `publish` needs no workers."""
+    """A refresh in two steps, so that commits can be stored between them. Making it reads the changed runs."""
 
     def __init__(
         self,
@@ -55,10 +56,11 @@ class SnapshotRefresh:
         """`written` has the facts of runs that the caller has just stored, which then need not be read."""
         self._lake = lake
         self._settings = settings
+        self._executor = executor
         self._from_scratch = from_scratch
-        self._changed: _ChangedRuns | None = None
+        self._changed: ChangedRuns | None = None
         """None if the published snapshot is up to date."""
-        self._read(executor, written)
+        self._read(written)
 
     def publish(self) -> list[str]:
         """Analyse and publish a new snapshot if one is due. Returns a line for each damaged run that is left out."""
@@ -66,44 +68,42 @@ class SnapshotRefresh:
 
     def measured_commits(self) -> set[str]:
         """Every commit that a result in the lake names."""
-        previous = self._changed.previous if self._changed else read_snapshot(self._lake, self._pointer)
-        parts = [previous, *(self._changed.parts if self._changed else ())]
-        return {name for part in parts if part is not None for name in part.results["commit"].unique().drop_nulls()}
+        changed = self._changed or self._changed_runs()
+        tables = [part.results for part in changed.parts] + ([changed.previous.labels] if changed.previous else [])
+        return {name for table in tables for name in table["commit"].unique().drop_nulls()}
 
-    def _read(self, executor: Executor, written: Sequence[Facts] = ()) -> None:
+    def _read(self, written: Sequence[Facts] = ()) -> None:
         # The pointer is read before the listing, so a snapshot never replaces one of a later state of the lake.
-        pointer, self._pointer_etag = read_pointer(self._lake)
-        self._pointer = pointer
-        self._revisions = self._lake.revisions()
-        if self._from_scratch:
-            pointer = None
-        if not (pointer and self._is_up_to_date(pointer)):
-            self._changed = _read_changed_runs(self._lake, pointer, self._revisions, self._settings, executor, written)
+        self._published = read_pointer(self._lake)
+        self._listing = self._lake.fingerprint()
+        pointer = self._published.pointer
+        self._pointer = pointer if pointer and not self._from_scratch and has_files(self._lake, pointer) else None
+        self._changed = None if self._is_up_to_date() else self._changed_runs(written)
 
-    def _is_up_to_date(self, pointer: Pointer) -> bool:
+    def _changed_runs(self, written: Sequence[Facts] = ()) -> ChangedRuns:
+        self._revisions = self._lake.revisions()
+        return read_changed_runs(self._lake, self._pointer, self._revisions, self._settings, self._executor, written)
+
+    def _is_up_to_date(self) -> bool:
         return (
-            pointer.runs == revisions_digest(self._revisions)
+            (pointer := self._pointer) is not None
+            and pointer.listing == self._listing
             and pointer.analysis == analysis_digest(self._settings)
-            and pointer.cause_kinds == tuple(kind.name for kind in CAUSE_KINDS)
+            and pointer.cause_kinds == _cause_kinds()
             and pointer.commits == commits_digest(self._lake)
             and pointer.is_whole
-            and has_files(self._lake, pointer)
         )
 
     def _attempt(self, number: int) -> list[str]:
-        commits = commits_digest(self._lake)
-        has_new_commits = self._changed is None and self._pointer is not None and self._pointer.commits != commits
-        if number > 0 or has_new_commits:  # after a conflict, this starts from the other writer's snapshot
-            self._read(Executor())
+        if number > 0 or (self._changed is None and not self._is_up_to_date()):
+            self._read()  # after a conflict, this starts from the other writer's snapshot
         if self._changed is None:
             return []
-        parts, evidence, damaged = _all_facts(self._changed)
-        self._changed = None  # frees the previous snapshot before the analysis
-        snapshot, new_ids = build_snapshot(self._lake, parts, self._settings, evidence)
+        stored, new_ids, damaged = _derive(
+            self._lake, self._changed, self._revisions, self._listing, self._settings, self._executor
+        )
         ALERT_IDS.append(self._lake, new_ids)
-        # A damaged run counts as seen, so that readers use the snapshot. Each ingest still reports it.
-        runs = revisions_digest(self._revisions | _revisions_in(snapshot))
-        publish(self._lake, snapshot, runs, self._settings, self._pointer_etag, is_whole=not damaged, commits=commits)
+        publish(self._lake, stored.pointer, stored.files, self._published)
         return damaged
 
 
@@ -114,63 +114,127 @@ def refresh_snapshot(
     return SnapshotRefresh(lake, settings, executor, from_scratch=from_scratch).publish()
 
 
-def derive_snapshot(
-    lake: LakeStore, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
-) -> tuple[NewSnapshot, list[str]]:
-    """The snapshot of these runs, and a line for each damaged one that is left out."""
-    parts, evidence, damaged = current_facts(lake, pointer, revisions, settings, executor)
-    return build_snapshot(lake, parts, settings, evidence), damaged
+def derive_snapshot(lake: LakeStore, pointer: Pointer | None, settings: Settings, executor: Executor) -> Derived:
+    """The snapshot of the lake as it is, with the parts of the pointer's that still hold. Nothing is written."""
+    listing = lake.fingerprint()
+    revisions = lake.revisions()
+    changed = read_changed_runs(lake, pointer, revisions, settings, executor)
+    return _derive(lake, changed, revisions, listing, settings, executor)
 
 
-def current_facts(
-    lake: LakeStore, pointer: Pointer | None, revisions: dict[RunId, str], settings: Settings, executor: Executor
-) -> tuple[list[Facts], Evidence | None, list[str]]:
-    """The facts of these runs, from the pointer's snapshot where it has them; its evidence; and the damaged runs."""
-    return _all_facts(_read_changed_runs(lake, pointer, revisions, settings, executor))
+def recent_facts(
+    lake: LakeStore, revisions: dict[RunId, str], settings: Settings, executor: Executor
+) -> tuple[list[Facts], list[str]]:
+    """The facts of these runs, but for old ones that the published snapshot's last window lacks; and the damaged."""
+    previous, outdated, parts, damaged = read_changed_runs(
+        lake, read_pointer(lake).pointer, revisions, settings, executor
+    )
+    if previous:
+        try:
+            parts.append(facts_except(previous.last_results(), outdated))
+        except BrokenSnapshotError:
+            _, _, parts, damaged = read_changed_runs(lake, None, revisions, settings, executor)
+    return parts, damaged
 
 
-def _read_changed_runs(
+def read_changed_runs(
     lake: LakeStore,
     pointer: Pointer | None,
     revisions: dict[RunId, str],
     settings: Settings,
     executor: Executor,
     written: Sequence[Facts] = (),
-) -> _ChangedRuns:
-    # Renaming overwrites what a test's old name said of it, so other aliases need the runs themselves.
-    previous = read_snapshot(lake, pointer) if pointer and pointer.aliases == settings.aliases else None
-    known = _revisions_in(previous) if previous else {}
+) -> ChangedRuns:
+    """Read those of these runs that the pointer's snapshot does not have as they are now."""
+    previous = _previous_snapshot(lake, pointer, settings)
+    known = _revisions_in(previous.runs) if previous else {}
     changed = sorted(run for run, revision in revisions.items() if known.get(run) != revision)
     gone = known.keys() - revisions.keys()
     unread = {run: revisions[run] for run in changed}
     parts = []
     for facts in written:
-        own = _revisions_in(facts)
+        own = _revisions_in(facts.runs)
         if own.items() <= unread.items():  # or another writer has replaced or published one of them meanwhile
             parts.append(facts)
             for run in own:
                 del unread[run]
     runs = list(unread)
     batches = [runs[at : at + RUNS_PER_TASK] for at in range(0, len(runs), RUNS_PER_TASK)]
-    read = (
-        list(executor.map(partial(read_fact_parts, lake), batches))
-        if len(batches) > 1
-        else [read_fact_parts(lake, runs)]
-    )
+    if len(batches) > 1:
+        read = list(executor.map(partial(read_fact_parts, lake), batches))
+    else:
+        read = [read_fact_parts(lake, runs)] if runs or not parts else []
     parts += [facts for own, _ in read for facts in own]
-    damaged = [line for _, lines in read for line in lines]
-    return _ChangedRuns(previous, [*changed, *gone], parts, damaged)
+    return ChangedRuns(previous, [*changed, *gone], parts, [line for _, lines in read for line in lines])
 
 
-def _all_facts(changed: _ChangedRuns) -> tuple[list[Facts], Evidence | None, list[str]]:
-    """Add what still holds of the previous snapshot to the facts of the changed runs."""
-    previous = changed.previous
-    if previous is None:
-        return changed.parts, None, changed.damaged
-    parts = [facts_except(previous, changed.outdated), *changed.parts]
-    return parts, previous.evidence, changed.damaged
+def _previous_snapshot(lake: LakeStore, pointer: Pointer | None, settings: Settings) -> StoredSnapshot | None:
+    """The pointer's snapshot with its runs and labels read, unless it is of no use."""
+    if pointer is None or pointer.aliases != settings.aliases:  # an era has its tests under their present names
+        return None
+    previous = StoredSnapshot(pointer, SnapshotFiles(lake))
+    try:
+        _ = previous.runs, previous.labels
+    except BrokenSnapshotError as error:
+        log.warning("the snapshot is being built again: %s", error)
+        return None
+    return previous
 
 
-def _revisions_in(tables: Snapshot | Facts) -> dict[RunId, str]:
-    rows = tables.runs.select("job", "build", "revision").rows()
-    return {RunId(job, build): revision for job, build, revision in rows}
+def _derive(
+    lake: LakeStore,
+    changed: ChangedRuns,
+    revisions: dict[RunId, str],
+    listing: str,
+    settings: Settings,
+    executor: Executor,
+) -> Derived:
+    previous = changed.previous.pointer if changed.previous else None
+    files = SnapshotFiles(lake)
+    stored_commits = commits_digest(lake)
+    commits = read_stored_commits(lake)
+    try:
+        divided = update_eras(changed, settings, commits, files)
+        analysis = WindowAnalysis(lake, settings, divided, commits, files, previous)
+        analysis.run(digest_of(analysis_digest(settings), _cause_kinds()), executor)
+    except BrokenSnapshotError as error:
+        if previous is None:
+            raise
+        log.warning("the snapshot is being built again: %s", error)
+        return derive_snapshot(lake, None, settings, executor)
+    name = files.add(
+        {
+            "runs": divided.runs,
+            "labels": divided.labels,
+            "calibrations": divided.calibrations,
+            "commits": commits.with_columns(files=pl.lit(None, commits.schema["files"])),
+        }
+    )
+    counts = Counter(map(part_of, files.unwritten)) + Counter(previous.files if previous else {})
+    pointer = Pointer(
+        version=SNAPSHOT_VERSION,
+        name=name,
+        created=datetime.now(UTC),
+        # A damaged run counts as seen, so that readers use the snapshot. Each ingest still reports it.
+        runs=revisions_digest(revisions | _revisions_in(divided.runs)),
+        listing=listing,
+        analysis=analysis_digest(settings),
+        commits=stored_commits,
+        aliases=settings.aliases,
+        trunk=settings.trunk,
+        is_whole=not changed.damaged,
+        cause_kinds=_cause_kinds(),
+        eras=divided.eras,
+        windows=tuple(analysis.windows),
+        files={},
+    )
+    pointer.files.update({part: counts[part] for part in pointer.parts})
+    return Derived(StoredSnapshot(pointer, files), analysis.new_ids, changed.damaged)
+
+
+def _cause_kinds() -> tuple[str, ...]:
+    return tuple(kind.name for kind in CAUSE_KINDS)
+
+
+def _revisions_in(runs: pl.DataFrame) -> dict[RunId, str]:
+    return {RunId(job, build): revision for job, build, revision in runs.select("job", "build", "revision").rows()}

@@ -1,6 +1,7 @@
-"""Giving each result its stream. This needs all of a job's results: its trunk may be the branch that it builds most."""
+"""Giving each result its stream. This needs all of a job's runs: its trunk may be the branch that it builds most."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -18,12 +19,12 @@ from benchlake.models.versions import natural_key
 
 _STREAM_KEY = ["job", "branch", "side", "release", "pull_request"]
 _IS_ORDINARY_BUILD = pl.all_horizontal(pl.col("side", "release", "pull_request").is_null())
+_IS_USUAL_BRANCH = pl.col("branch").is_null() | pl.col("branch").is_in([name for name in USUAL_TRUNK if name])
 
 
-def with_streams(results: pl.DataFrame, setting: TrunkSetting) -> pl.DataFrame:
-    """Set `stream` and `trending`. Rows keep their order."""
+def with_streams(results: pl.DataFrame, trunks: Mapping[str, Trunk], setting: TrunkSetting) -> pl.DataFrame:
+    """Set `stream` and `trending`, in results or in LABELS. Rows keep their order."""
     keys = results.select(_STREAM_KEY).unique()
-    trunks = _trunks(results, keys, setting)
     names = []
     trending = []
     for job, branch, side, release, request in keys.rows():
@@ -46,23 +47,35 @@ def with_streams(results: pl.DataFrame, setting: TrunkSetting) -> pl.DataFrame:
     )
 
 
-def _trunks(results: pl.DataFrame, keys: pl.DataFrame, setting: TrunkSetting) -> dict[str, Trunk]:
+def find_trunks(
+    labels: pl.DataFrame, setting: TrunkSetting, all_results: Callable[[], pl.DataFrame]
+) -> dict[str, Trunk]:
     """The trunk of each job that builds other branches than the usual ones. CSIT's jobs name theirs."""
-    is_usual = pl.col("branch").is_null() | pl.col("branch").is_in([name for name in USUAL_TRUNK if name])
-    jobs = [job for job in keys.filter(~is_usual)["job"].unique() if parse_job(job).kind is None]
+    jobs = [job for job in labels.filter(~_IS_USUAL_BRANCH)["job"].unique() if parse_job(job).kind is None]
     if not jobs:
         return {}
-    ordinary = results.select(*_STREAM_KEY, "build", "testbed", "test_id", "start_time").filter(_IS_ORDINARY_BUILD)
-    own = ordinary.filter(pl.col("job").is_in(jobs))
+    own = labels.filter(_IS_ORDINARY_BUILD, pl.col("job").is_in(jobs))
     builds: dict[str, list[str | None]] = defaultdict(list)
     starts = own.group_by("job", "branch", "build").agg(pl.col("start_time").min()).rows()
     for job, branch, _, _ in sorted(starts, key=lambda row: (row[3], natural_key(row[2]), row[1] or "")):
         builds[job].append(branch)
-    # A job whose tests another job runs on the main branch is one for side branches.
-    on_main = ordinary.filter(is_usual).select("testbed", "test_id", main_job="job").unique()
-    shared = own.select("job", "testbed", "test_id").unique().join(on_main, ["testbed", "test_id"])
-    beside_main = set(shared.filter(pl.col("job") != pl.col("main_job"))["job"].unique())
-    return {
-        job: choose_trunk(branches, configured_trunk(setting, job), has_main_elsewhere=job in beside_main)
-        for job, branches in builds.items()
-    }
+
+    def trunks(*, has_main_elsewhere: bool) -> dict[str, Trunk]:
+        return {
+            job: choose_trunk(branches, configured_trunk(setting, job), has_main_elsewhere=has_main_elsewhere)
+            for job, branches in builds.items()
+        }
+
+    alone = trunks(has_main_elsewhere=False)
+    beside_main = trunks(has_main_elsewhere=True)
+    if alone == beside_main:
+        return alone
+    return alone | {job: beside_main[job] for job in _jobs_beside_main(all_results()) if job in alone}
+
+
+def _jobs_beside_main(results: pl.DataFrame) -> list[str]:
+    """The jobs whose tests another job runs on the main branch. Those are jobs for side branches."""
+    ordinary = results.select(*_STREAM_KEY, "testbed", "test_id").filter(_IS_ORDINARY_BUILD)
+    on_main = ordinary.filter(_IS_USUAL_BRANCH).select("testbed", "test_id", main_job="job").unique()
+    shared = ordinary.select("job", "testbed", "test_id").unique().join(on_main, ["testbed", "test_id"])
+    return shared.filter(pl.col("job") != pl.col("main_job"))["job"].unique().to_list()

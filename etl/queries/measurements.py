@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.matching import conditions, result_mask
 from benchlake.etl.snapshot.points import offsets_of
+from benchlake.etl.snapshot.schemas import HAS_PARAMETERS
 from benchlake.etl.snapshot.tables import Snapshot
-from benchlake.models import parameters
 from benchlake.models.arrays import Mask
-from benchlake.models.dimensions import GROUPING, SUITE
+from benchlake.models.dimensions import SUITE
 from benchlake.models.selection import SERIES_KEYS, Selection
 
 EXPORT_COLUMNS = (
@@ -120,9 +120,7 @@ def describe_rows(snapshot: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
 @per_snapshot
 def _export_columns(snapshot: Snapshot) -> tuple[str, ...]:
     """EXPORT_COLUMNS, and then `suite` and `parameters` if the lake has any that a CSIT id does not already give."""
-    has_own_suite = pl.col(SUITE.key).is_not_null() & pl.col(GROUPING.key).is_null()
-    has_parameters = pl.col("parameters") != parameters.encode({})
-    has_any = snapshot.tests.select((has_own_suite | has_parameters).any()).item()
+    has_any = snapshot.has_parameters or snapshot.tests.select(HAS_PARAMETERS.any()).item()
     return (*EXPORT_COLUMNS, SUITE.key, "parameters") if has_any else EXPORT_COLUMNS
 
 

@@ -55,7 +55,7 @@ def result_conditions(snapshot: Snapshot, selection: Selection) -> list[pl.Expr]
     keys = {key for key, _ in selection.filters} - set(SERIES_KEYS)
     found = conditions(snapshot, selection, keys - {"commit"})
     if "commit" in keys:
-        firsts = [first_results_with(snapshot, commit) for commit in _followed_commits(snapshot, selection)]
+        firsts = [first_results_with(snapshot, commit) for commit in followed_commits(snapshot, selection)]
         is_first = (pl.col("result_index").is_in(indexes.implode()) for indexes in firsts)
         found.append(pl.any_horizontal(*conditions(snapshot, selection, ["commit"]), *is_first))
     if selection.since:
@@ -124,7 +124,7 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
         if is_parameter_key(key) and key.lower() not in parameter_index(snapshot):
             lines.append(_unknown_parameter(snapshot, key))
             continue
-        if key == "commit" and _followed_commits(snapshot, replace(selection, filters=((key, text),))):
+        if key == "commit" and followed_commits(snapshot, replace(selection, filters=((key, text),))):
             continue
         names = {} if key == "search" else _index(snapshot, key)
         unknown = [] if matching_values(snapshot, key, text) else [text]
@@ -139,7 +139,7 @@ def unmatched_filters(snapshot: Snapshot, selection: Selection) -> list[str]:
     return lines
 
 
-def _followed_commits(snapshot: Snapshot, selection: Selection) -> list[str]:
+def followed_commits(snapshot: Snapshot, selection: Selection) -> list[str]:
     """The stored commits that the selection names, unless it wants only the results that measured them."""
     if selection.exact_commits:
         return []

@@ -40,6 +40,23 @@ class Points:
         lengths = pl.Series(series_keys[order]).rle().struct.unnest()
         return Points(table, lengths["len"].to_numpy()), lengths["value"].to_numpy()
 
+    @staticmethod
+    def sort_spans(
+        series_keys: Integers, counts: Indexes, results: Indexes, values: pl.Series
+    ) -> tuple["Points", Integers]:
+        """Like `sort`, for points in spans that each have one key. It is quick if a series' spans come in order."""
+        order = np.argsort(series_keys, kind="stable")
+        rows = rows_of(offsets_of(counts)[order], counts[order])
+        keys = series_keys[order]
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        offsets = offsets_of(counts[order])[np.append(firsts, len(keys))]
+        owners = results[rows]
+        # Runs that overlap in time can lie in different spans.
+        if not np.isin(np.flatnonzero(owners[1:] < owners[:-1]) + 1, offsets).all():
+            return Points.sort(np.repeat(series_keys, counts), results, values)
+        table = pl.DataFrame({"result_index": owners, "value": values.to_numpy()[rows]}, POINTS)
+        return Points(table, np.diff(offsets)), keys[firsts]
+
     def __len__(self) -> int:
         return len(self._table)
 
@@ -114,5 +131,6 @@ def offsets_of(counts: Indexes) -> Positions:
 def rows_of(starts: Indexes, counts: Indexes) -> Positions:
     """The row numbers of several spans, end to end."""
     offsets = offsets_of(counts)
-    rows: Positions = np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+    rows: Positions = np.repeat(starts - offsets[:-1], counts)
+    rows += np.arange(offsets[-1])
     return rows

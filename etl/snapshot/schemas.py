@@ -8,11 +8,21 @@ from typing import Any
 import polars as pl
 
 from benchlake.etl.lake.schemas import DIMENSIONS, TIME
+from benchlake.models import parameters
+from benchlake.models.dimensions import GROUPING, SUITE
 
 LIST_SEPARATOR = ","
 """Joins a result's hosts, and its tags, into one text."""
 TEST_KEY = ("stream", "testbed", "test_id")
 """What makes one row of `tests`."""
+MEASURE = ("metric", "unit", "better")
+"""What tells the series of one test apart."""
+SERIES_KEY = (*TEST_KEY, *MEASURE)
+RESULT_ORDER = ("history_time", "run_index", "test_index", "repeat")
+HAS_PARAMETERS = (pl.col(SUITE.key).is_not_null() & pl.col(GROUPING.key).is_null()) | (
+    pl.col("parameters") != parameters.encode({})
+)
+"""True for a test with parameters or a suite that a CSIT id does not already give."""
 
 
 def _categories(*names: str) -> dict[str, Any]:
@@ -74,6 +84,15 @@ _RESULTS: dict[str, Any] = {
     **_categories("stored_measures"),  # JSON; null unless the lake holds its metrics under other spellings
 }
 RESULTS = pl.Schema(_RESULTS)
+
+LABEL_KEYS = ("job", "build", "testbed", "kind", "release", "branch", "pull_request", "side", "dut_version", "commit")
+LABELS = pl.Schema(
+    {**_categories(*LABEL_KEYS), "start_time": TIME, "end": TIME, "commit_time": TIME, "results": pl.UInt32()}
+)
+"""A row for the results that have the same LABEL_KEYS, which is most often a run. `end` is when the last started.
+
+It is all that ordering the runs needs, and tells where a question's results are without reading them.
+"""
 
 _TESTS: dict[str, Any] = {"test_index": pl.UInt32, **_TEST, **_categories("tags", "job", "kind")}
 TESTS = pl.Schema(_TESTS)
@@ -139,3 +158,10 @@ CALIBRATIONS = pl.Schema(_CALIBRATIONS)
 def conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """The table with exactly these columns, in this order and of these types."""
     return table.select(schema.names()).cast(schema)
+
+
+def distinct_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The distinct rows in sorted order, and for each row of the frame its place among them."""
+    distinct = frame.unique().sort(frame.columns)
+    places = distinct.with_row_index("place")
+    return distinct, frame.join(places, frame.columns, "left", nulls_equal=True, maintain_order="left")["place"]

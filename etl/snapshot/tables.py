@@ -1,6 +1,6 @@
 """The snapshot in memory. `schemas` has the columns of its tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -13,11 +13,13 @@ from benchlake.etl.snapshot.points import Points
 from benchlake.etl.snapshot.schemas import CALIBRATIONS, CHANGES, LEVELS, TESTS
 
 _PLAIN_TABLES = ("runs", "results", "stored_series", "levels", "changes", "alerts", "calibrations", "commits")
-_EVIDENCE = "evidence-"
+EVIDENCE_PREFIX = "evidence-"
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """The whole history of a lake, or the part that a question needs. Row numbers hold only within one snapshot."""
+
     runs: pl.DataFrame
     """RUNS, in the order of `history_time`."""
     results: pl.DataFrame
@@ -38,6 +40,10 @@ class Snapshot:
     commits: pl.DataFrame = field(default_factory=STORED_COMMITS.to_frame)
     """STORED_COMMITS, oldest first. `files` is null outside the alerts' ranges, as it is most of the table's size."""
     created: datetime | None = None
+    since: datetime | None = None
+    """If it lacks older runs, the time from which it has all. Each test may have a few older results."""
+    has_parameters: bool = False
+    """Whether the lake is known to have a test with HAS_PARAMETERS, which this snapshot may lack."""
 
     @cached_property
     def tests(self) -> pl.DataFrame:
@@ -53,21 +59,7 @@ class Snapshot:
         return own.hstack(self.tests.drop("test_index")[own["test_index"]])
 
     def stored_tables(self) -> dict[str, pl.DataFrame]:
-        """The tables from which `from_stored_tables` makes this snapshot again, by name."""
+        """Every table that is not worked out from the others, by name."""
         tables = {name: getattr(self, name) for name in _PLAIN_TABLES}
-        evidence = {f"{_EVIDENCE}{kind}": table for kind, table in self.evidence.items()}
+        evidence = {f"{EVIDENCE_PREFIX}{kind}": table for kind, table in self.evidence.items()}
         return {**tables, "points": self.points.to_table(), **evidence}
-
-    @staticmethod
-    def from_stored_tables(tables: Mapping[str, pl.DataFrame], created: datetime) -> "Snapshot":
-        return Snapshot(
-            **{name: tables[name] for name in _PLAIN_TABLES},
-            points=Points(tables["points"], tables["stored_series"]["count"].to_numpy()),
-            evidence={name.removeprefix(_EVIDENCE): tables[name] for name in tables if name.startswith(_EVIDENCE)},
-            created=created,
-        )
-
-
-def table_names(kinds: Iterable[str]) -> tuple[str, ...]:
-    """The names of `stored_tables` in a snapshot with these kinds of cause."""
-    return (*_PLAIN_TABLES, "points", *(f"{_EVIDENCE}{kind}" for kind in kinds))

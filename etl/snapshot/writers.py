@@ -11,7 +11,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.snapshot.store import FOLDER
+from benchlake.etl.snapshot.files import FOLDER
 
 _SUFFIX = ".writing"
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from benchlake.etl.analysis.alerts.undoing import with_undoing
 from benchlake.etl.analysis.alerts.watchlist import Watchlist
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.caching import per_snapshot
 from benchlake.etl.snapshot.tables import Snapshot
+from benchlake.etl.snapshot.undoing import with_undoing
 from benchlake.etl.triage.edited_summary import EditedSummariser
 from benchlake.etl.triage.records import Merge, Split
 from benchlake.etl.triage.regrouping import Parts, ids_of, points_of, regrouped

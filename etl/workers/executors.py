@@ -28,6 +28,8 @@ R = TypeVar("R")
 TASKS_AHEAD_PER_WORKER = 16
 # Finished results wait in memory for their turn, so for large ones the queue is this many times shorter.
 _FEWER_IF_LARGE = 8
+# numpy releases the GIL for only a part of its work, and each further thread holds another task in memory.
+_THREADS = 2
 
 
 class Executor:
@@ -43,6 +45,10 @@ class Executor:
         self._pool = pool
         self._width = width
         self._launcher = launcher
+
+    @property
+    def has_workers(self) -> bool:
+        return self._pool is not None
 
     def map(self, task: Callable[[T], R], items: Iterable[T], *, has_large_results: bool = False) -> Iterator[R]:
         """Yield the task's result for each item, in order.
@@ -122,6 +128,13 @@ def process_pool(workers: int = 0) -> Iterator[Executor]:
     finally:
         pool.shutdown(cancel_futures=True)
         launcher.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def thread_pool() -> Iterator[Executor]:
+    """Open a few threads, for array code in a process that can no longer fork."""
+    with futures.ThreadPoolExecutor(_THREADS) as pool:
+        yield Executor(pool, TASKS_AHEAD_PER_WORKER * _THREADS)
 
 
 def _usable_cores() -> int:

@@ -55,17 +55,23 @@ class _Member(NamedTuple):
 
 
 def identify(
-    watchlist: Watchlist, changes: pl.DataFrame, confirmed: Container[int], known: Sequence[AlertId], now: datetime
+    watchlist: Watchlist,
+    changes: pl.DataFrame,
+    confirmed: Container[int],
+    known: Sequence[AlertId],
+    now: datetime,
+    in_use: Container[str] = (),
 ) -> tuple[dict[int, Identity], list[AlertId]]:
     """The identity of each `group` of these changes, and the records that are new.
 
-    `confirmed` has the numbers of the confirmed groups.
+    `confirmed` has the numbers of the confirmed groups. The ids `in_use` belong to other alerts than these.
     """
+    taken = {record.id for record in known}
+    known = [record for record in known if record.id not in in_use]
     members = _anchored(watchlist, changes).sort("evidence", "anchor", descending=[True, False])
     matches = _matches(watchlist.snapshot, members, known)
     records = _inherited_records(matches, known)
     anchored = set(matches.filter("is_near").select("id", "point_index").rows())
-    taken = {record.id for record in known}
     new_records = []
     for group, rows in sorted(members.select("group", *_Member._fields).rows_by_key("group").items()):
         clearest = list(map(_Member._make, rows))

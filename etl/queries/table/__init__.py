@@ -6,7 +6,7 @@ inside its functions.
 
 from typing import Any
 
-from benchlake.etl.queries.table import alerts, changes, compare, failures, measurements, telemetry
+from benchlake.etl.queries.table import alerts, changes, compare, extents, failures, measurements, telemetry
 from benchlake.etl.queries.table.query import Query
 
 _ROWS: tuple[Query[Any], ...] = (
@@ -30,12 +30,14 @@ _ROWS: tuple[Query[Any], ...] = (
         "List the tests that failed or did not run, each with its state and known issue.",
         failures.rows,
         brief_columns=failures.brief_columns,
+        extent=extents.recent_or_named,
     ),
     Query(
         "compare",
         "Compare two selections, with a verdict for each test. By default, the latest release and the one before.",
         compare.rows,
         compare.CompareOptions,
+        extent=extents.both_sides,
         count_records=compare.count_records,
     ),
     Query(
@@ -44,6 +46,7 @@ _ROWS: tuple[Query[Any], ...] = (
         measurements.rows,
         command_name="export",
         brief_columns=measurements.brief_columns,
+        extent=extents.only_selected,
         read_slice=measurements.read_slice,
     ),
     Query(
@@ -52,6 +55,7 @@ _ROWS: tuple[Query[Any], ...] = (
         telemetry.rows,
         brief_columns=telemetry.brief_columns,
         open_keys=("metric",),
+        extent=extents.only_selected,
         read_parts=telemetry.read_parts,
     ),
 )

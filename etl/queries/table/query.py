@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Generic, NamedTuple
 
+from benchlake.etl.queries.table.extents import every_selected
 from benchlake.etl.queries.table.options import NoOptions, OptionsT
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
     from benchlake.etl.queries.output import Rows
     from benchlake.etl.queries.table.context import ReadContext
+    from benchlake.models.extent import Extent
     from benchlake.models.selection import Selection
 
 
@@ -31,6 +33,9 @@ class Query(NamedTuple, Generic[OptionsT]):
     """The columns that a terminal shows. By default all, as in CSV and JSON."""
     open_keys: tuple[str, ...] = ()
     """Filter keys that may have values which the snapshot does not know, so that those get no warning."""
+
+    extent: Callable[[Selection, OptionsT], Extent] = every_selected
+    """How much of a long history it reads. By default, all from the first selected result on."""
 
     # The rest serve the API, which would otherwise work out all the rows for each page of JSON.
     read_slice: Callable[[ReadContext, Selection, int, int], tuple[pl.DataFrame, int]] | None = None

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchlake.etl.analysis.build import build_snapshot
 from benchlake.etl.analysis.facts import Facts, read_facts
-from benchlake.etl.analysis.refresh import current_facts
+from benchlake.etl.analysis.refresh import recent_facts
 from benchlake.etl.ingest.builds.loading import RunTask, load_run
 from benchlake.etl.ingest.context.options import IngestOptions
 from benchlake.etl.ingest.discovery.key_layout import as_text
@@ -20,7 +20,6 @@ from benchlake.etl.ingest.standalone_files.storing import store_fragments
 from benchlake.etl.lake.lake import LakeStore, StoredRun
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.schemas import TIME
-from benchlake.etl.snapshot.store import read_pointer
 from benchlake.etl.storage import Access
 from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workflows.gate.check import CheckRequest, Judgement, check_build
@@ -117,9 +116,9 @@ def _load_files(scratch: LakeStore, source: Source, options: IngestOptions) -> N
 
 
 def _facts_without(lake: LakeStore, run: RunId, settings: Settings) -> list[Facts]:
-    """The facts of every stored run but `run`."""
+    """The facts of the lake's recent runs but `run`."""
     revisions = {each: revision for each, revision in lake.revisions().items() if each != run}
-    parts, _, damaged = current_facts(lake, read_pointer(lake).pointer, revisions, settings, Executor())
+    parts, damaged = recent_facts(lake, revisions, settings, Executor())
     if damaged:
         raise DamagedLakeError(damaged[0])
     return parts

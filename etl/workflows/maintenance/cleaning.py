@@ -17,6 +17,7 @@ from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.redaction import redacted_manifest, redacted_table
 from benchlake.etl.lake.schemas import ROW_ORDER
 from benchlake.etl.snapshot import store
+from benchlake.etl.snapshot.files import FOLDER, part_of
 from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, LakeFinding
 from benchlake.etl.workflows.maintenance.renaming import Renames, masked_table, with_masked_files
 from benchlake.models.errors import DamagedLakeError
@@ -119,10 +120,10 @@ def _cleaned_damaged_file(data: bytes) -> bytes:
 
 def remove_tainted_snapshots(lake: LakeStore, *, dry_run: bool) -> Iterator[LakeFinding]:
     """Delete the files of superseded snapshots that hold a secret. A reader that misses one takes the current one."""
-    entries = lake.storage.walk(store.FOLDER)
+    entries = lake.storage.walk(FOLDER)
     pointer = store.read_pointer(lake).pointer
     for key in (entry.key for entry in entries if entry.key != store.POINTER_KEY):
-        is_current = pointer is not None and pointer.name in key
+        is_current = pointer is not None and part_of(key) in pointer.files
         if not is_current and (stored := lake.storage.read_optional(key)) and _has_secret(stored.data):
             if not dry_run:
                 lake.storage.delete(key)

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from benchlake.etl.analysis.facts import distinct_rows
 from benchlake.etl.ingest.runs.rows import cost_rows
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.schemas import CODE_AND_TEST, COSTS, MEASUREMENTS, ROW_ORDER, TABLES
+from benchlake.etl.snapshot.schemas import distinct_rows
 from benchlake.etl.storage import Stored
 from benchlake.models.csit.node_costs import COST_COLUMNS, node_costs, thread_counters
 from benchlake.models.errors import DamagedLakeError

@@ -5,7 +5,6 @@ import polars as pl
 from benchlake.etl.ingest import history
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TIME
-from benchlake.etl.snapshot.tables import Snapshot
 
 _INGESTS = pl.Schema(
     {"start_time": TIME, "status": pl.String(), "seconds": pl.Float64()}
@@ -21,7 +20,7 @@ def ingests(lake: LakeStore, count: int) -> pl.DataFrame:
     return table.with_columns(pl.col("sources").list.join(" "), pl.col("errors").list.join("; "))
 
 
-def rejected_files(snapshot: Snapshot) -> pl.DataFrame:
-    """The files that are rejected now, oldest run first. A key is relative to its build's folder."""
-    runs = snapshot.runs.select("job", "build", "rejected").filter(pl.col("rejected").list.len() > 0)
+def rejected_files(runs: pl.DataFrame) -> pl.DataFrame:
+    """The rejected files of these RUNS, oldest run first. A key is relative to its build's folder."""
+    runs = runs.select("job", "build", "rejected").filter(pl.col("rejected").list.len() > 0)
     return runs.explode("rejected").unnest("rejected")

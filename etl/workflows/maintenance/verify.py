@@ -2,15 +2,14 @@
 
 import logging
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from benchlake.etl.analysis.build import build_snapshot
-from benchlake.etl.analysis.facts import read_facts
-from benchlake.etl.analysis.refresh import RUNS_PER_TASK, SnapshotRefresh
+from benchlake.etl.analysis.refresh import SnapshotRefresh, derive_snapshot
 from benchlake.etl.ingest.discovery.key_layout import run_of_folder
 from benchlake.etl.ingest.discovery.listings import Listings, update_listings
 from benchlake.etl.ingest.pipeline import ProgressCallback, ignore_progress
@@ -20,7 +19,10 @@ from benchlake.etl.lake.migration import begin_migration
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.lake.upkeep import tidy_lake
 from benchlake.etl.lake.withdrawals import recorded_withdrawals
-from benchlake.etl.snapshot.store import POINTER_KEY, read_pointer, read_snapshot
+from benchlake.etl.snapshot.files import BrokenSnapshotError, SnapshotFiles
+from benchlake.etl.snapshot.pointer import revisions_digest
+from benchlake.etl.snapshot.store import POINTER_KEY, read_pointer
+from benchlake.etl.snapshot.stored import StoredSnapshot
 from benchlake.etl.workers.executors import Executor
 from benchlake.etl.workflows.maintenance.cleaning import clean_other_files, remove_tainted_snapshots
 from benchlake.etl.workflows.maintenance.findings import LakeFinding
@@ -174,10 +176,7 @@ def _record(lake: LakeStore, ledger: LossLedger, reports: dict[RunId, RunReport]
 
 def _runs_to_check(lake: LakeStore) -> list[RunToVerify]:
     """Every run that has a file, or had one when the snapshot was made."""
-    published = {}
-    if snapshot := read_snapshot(lake, read_pointer(lake).pointer):
-        rows = snapshot.runs.select("job", "build", "withdrawn").rows()
-        published = {RunId(job, build): withdrawn for job, build, withdrawn in rows}
+    published = {RunId(job, build): withdrawn for job, build, withdrawn in _published_runs(lake)}
     reasons = published | recorded_withdrawals(lake)
     # A run with a secret in its name is gone because it was moved.
     runs = {run for run in published if masked_run(run) == run}.union(*map(lake.revisions, TABLES))
@@ -193,18 +192,22 @@ def _mark_unsettled(runs: Collection[RunId], listings: Listings) -> Listings:
     }
 
 
+def _published_runs(lake: LakeStore) -> list[tuple[str, str, str | None]]:
+    """The job, the build and the withdrawal of each run in the published snapshot, if that can be read."""
+    if pointer := read_pointer(lake).pointer:
+        with suppress(BrokenSnapshotError):
+            return StoredSnapshot(pointer, SnapshotFiles(lake)).runs.select("job", "build", "withdrawn").rows()
+    return []
+
+
 def _is_snapshot_right(lake: LakeStore, settings: Settings, executor: Executor) -> bool:
     """True if the published snapshot equals one that is built from the runs alone."""
-    if (published := read_snapshot(lake, read_pointer(lake).pointer)) is None:
+    pointer = read_pointer(lake).pointer
+    if pointer is None or pointer.runs != revisions_digest(lake.revisions()):
         return False
-    revisions = lake.revisions()
-    if sorted(published.runs["revision"]) != sorted(revisions.values()):
+    try:
+        return StoredSnapshot(pointer, SnapshotFiles(lake)).equals(
+            derive_snapshot(lake, None, settings, executor).stored
+        )
+    except BrokenSnapshotError:
         return False
-    runs = sorted(revisions)
-    batches = [runs[at : at + RUNS_PER_TASK] for at in range(0, len(runs), RUNS_PER_TASK)] or [[]]
-    parts = [facts for facts, _ in executor.map(partial(read_facts, lake), batches)]
-    derived = build_snapshot(lake, parts, settings).snapshot
-    return all(
-        ours.select(sorted(ours.columns)).equals(theirs.select(sorted(theirs.columns)))
-        for ours, theirs in zip(derived.stored_tables().values(), published.stored_tables().values(), strict=True)
-    )

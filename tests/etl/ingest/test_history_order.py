@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from benchlake import Lake
-from benchlake.etl.analysis.loading import SnapshotFollower, load_snapshot
+from benchlake.etl.analysis.following import SnapshotFollower
+from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.ingest.context.ci import CiBuild
 from benchlake.etl.ingest.context.labels import Labels
 from benchlake.etl.ingest.context.options import IngestOptions
@@ -273,10 +274,10 @@ def test_readers_on_disk_see_runs_that_came_without_an_ingest(benchlake, tmp_pat
     clone = shutil.copytree(lake, tmp_path / "clone")
     public = Lake(clone)
     follower = SnapshotFollower(LakeStore(str(clone)), interval=3600)
-    assert len(public.measurements()) == len(follower.current().runs) == 7
+    assert len(public.measurements()) == len(follower.current().runs()) == 7
     ingest(lake, write_csv(tmp_path / "h.csv", "build,value", rows))
     shutil.copytree(lake, clone, dirs_exist_ok=True, ignore=shutil.ignore_patterns("snapshot"))
-    assert len(public.measurements()) == len(follower.current().runs) == 8
+    assert len(public.measurements()) == len(follower.current().runs()) == 8
     assert benchlake("check", "--lake", clone).returncode == 3
     (clone / "results/job=benchmarks/7.parquet").unlink()
     assert len(public.measurements()) == 7

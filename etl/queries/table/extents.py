@@ -1,0 +1,35 @@
+"""How much of a long history each kind of query reads."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from benchlake.etl.queries.table.compare import CompareOptions
+    from benchlake.models.extent import Extent
+    from benchlake.models.selection import Selection
+
+
+def every_selected(selection: Selection, _options: object = None) -> Extent:
+    """The history and its analysis, from the first selected result on."""
+    from benchlake.models.extent import Extent
+
+    return Extent(selected=(selection,))
+
+
+def only_selected(selection: Selection, _options: object = None) -> Extent:
+    """The selected results, without trends or alerts."""
+    return every_selected(selection)._replace(is_analysed=False)
+
+
+def recent_or_named(selection: Selection, _options: object = None) -> Extent:
+    """The recent months, unless the selection names older runs."""
+    from benchlake.models.extent import Extent
+
+    return Extent(named=(selection,))
+
+
+def both_sides(selection: Selection, options: CompareOptions) -> Extent:
+    from benchlake.models.extent import extent_of_sides
+
+    return extent_of_sides(selection, options.ref, options.cmp)
