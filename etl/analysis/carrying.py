@@ -16,13 +16,17 @@ POINTS_CARRIED = 1_000_000
 FEWEST_CARRIED = 12
 MOST_CARRIED = 200
 RELEASES_CARRIED = 3
-"""The newest releases are passed on whole, so that each of the last two can be compared with the one before."""
+"""So many of the newest releases are passed on whole, and always the last that began before the next window."""
 
 
-def carried_releases(snapshot: Snapshot) -> list[str]:
-    """The releases that were tested last, oldest first."""
-    last = snapshot.results.drop_nulls("release").group_by("release").agg(pl.col("result_index").max())
-    return last.sort("result_index")["release"].tail(RELEASES_CARRIED).to_list()
+def carried_releases(snapshot: Snapshot, start: datetime) -> list[str]:
+    """The releases that the window from `start` on gets whole, oldest first."""
+    time = pl.col("history_time")
+    tested = snapshot.results.drop_nulls("release").group_by("release").agg(first=time.min(), last=time.max())
+    tested = tested.sort("last", "release")
+    earlier = tested.filter(pl.col("first") < start)["release"].tail(1)
+    chosen = {*earlier, *tested["release"].tail(RELEASES_CARRIED)}
+    return [name for name in tested["release"] if name in chosen]
 
 
 def is_carried(snapshot: Snapshot, changes: pl.DataFrame, start: datetime, middle: datetime) -> Mask:
@@ -37,7 +41,7 @@ def is_carried(snapshot: Snapshot, changes: pl.DataFrame, start: datetime, middl
         results.select(
             (pl.col("trending") & pl.Series(is_needed))
             | (pl.col("history_time") >= start)
-            | pl.col("release").is_in(carried_releases(snapshot)).fill_null(False)
+            | pl.col("release").is_in(carried_releases(snapshot, start)).fill_null(False)
         )
         .to_series()
         .to_numpy()

@@ -79,7 +79,11 @@ def update_eras(changed: ChangedRuns, settings: Settings, commits: pl.DataFrame,
         kept = without_runs(previous.runs, changed.outdated).select("job", "build", *_SUMMARY)
         runs = runs.update(kept, ["job", "build"], include_nulls=True, maintain_order="left")
     return DividedLake(
-        tuple(eras), runs, labels.select(*LABELS, "era"), calibrations, built if is_stale.all() else None
+        tuple(eras),
+        runs,
+        labels.select(*LABELS, "era", "history_time"),
+        calibrations,
+        built if is_stale.all() else None,
     )
 
 

@@ -105,7 +105,9 @@ class WindowAnalysis:
         taken = ownership.handover()
         handover = digest_of(_results_digest(bare, passed_on), taken.write_csv(), ids)
         name = self._files.add(tables | piece_tables(bare, passed_on, 1) | {_TAKEN: taken})
-        return Window(name, digest, ids, handover, tuple(carried_releases(done)))
+        changed = done.results["history_time"].gather(done.changes["result_index"]).sort()
+        last_change = changed[-1] if len(changed) else None
+        return Window(name, digest, ids, handover, tuple(carried_releases(done, middle)), last_change)
 
     def _results_of(self, number: int) -> Snapshot:
         if self._count == 1 and self._divided.whole:

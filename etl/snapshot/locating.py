@@ -2,14 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from benchlake.etl.snapshot.matching import conditions, followed_commits
-from benchlake.etl.snapshot.pointer import ERAS_IN_WINDOW
 from benchlake.etl.snapshot.points import Points
 from benchlake.etl.snapshot.schemas import LABEL_KEYS, POINTS, STORED_SERIES
 from benchlake.etl.snapshot.stored import StoredSnapshot
@@ -20,6 +19,7 @@ from benchlake.models.selection import Selection
 
 # A filter with one of these keys means particular runs, however old. Any other also selects new runs as they come.
 _NAMING_KEYS = ("build", "release", "dut_version", "commit")
+_SHOWN_OF_OLD_RUNS = timedelta(weeks=16)
 
 
 class EraFinder:
@@ -45,13 +45,12 @@ class EraFinder:
         firsts = [
             number for number, window in enumerate(self._pointer.windows) if wanted.intersection(window.alert_ids)
         ]
+        times = [time for selection in extent.named for time in self._times_named(selection)]
         for selection in extent.selected:
-            firsts += self._not_carried(self._matching(selection))["era"]
-        for selection in extent.named:
-            firsts += self._eras_named(selection)
-        for selection in (*extent.selected, *extent.named):
-            firsts += (self._era_at(time) for time in self._times_of_commits(selection))
-        return max(0, min([self.last_window, *firsts]))
+            times += self._not_carried(self._matching(selection))["history_time"].sort().head(1).to_list()
+        times += [time for selection in (*extent.selected, *extent.named) for time in self._commit_times(selection)]
+        starts = [self._pointer.complete_from(window) for window in range(1, self.last_window + 1)]
+        return min([self.last_window, *firsts, *(bisect_right(starts, time) for time in times)])
 
     def eras_with_results(self, selection: Selection) -> list[int]:
         """The eras that are needed to list a selection's results. There is at least one."""
@@ -63,15 +62,18 @@ class EraFinder:
         is_by_test = any(key == "search" or is_parameter_key(key) for key, _ in selection.filters)
         return list(range(found[0], count)) if is_by_test or self._pointer.aliases else found
 
-    def _eras_named(self, selection: Selection) -> Iterator[int]:
-        """Eras that a page of this selection must have. One that selects only old runs shows the last of them."""
+    def _times_named(self, selection: Selection) -> Iterator[datetime]:
+        """Times that a page of this selection must reach back to. If it selects only old runs, it shows the last."""
         if selection.since:
-            yield self._era_at(selection.since)
-        eras = self._not_carried(matching := self._matching(selection))["era"].unique().to_list()
+            yield selection.since
+        matching = self._matching(selection)
+        times = self._not_carried(matching)["history_time"].sort()
+        if times.is_empty():
+            return
         if selection.since or any(map(selection.values, _NAMING_KEYS)):
-            yield from eras
-        elif eras and (selection.until or max(matching["era"]) < self.last_window):
-            yield max(min(eras), max(eras) - ERAS_IN_WINDOW + 1)
+            yield times[0]
+        elif selection.until or (matching["era"] < self.last_window).all():
+            yield max(times[0], times[-1] - _SHOWN_OF_OLD_RUNS)
 
     def _matching(self, selection: Selection) -> pl.DataFrame:
         """The labels that may be of selected results."""
@@ -80,15 +82,12 @@ class EraFinder:
             found.append(pl.col("end") >= selection.since)
         if selection.until:
             found.append(pl.col("start_time") < selection.until)
-        return self._stored.labels.select(*LABEL_KEYS, "start_time", "end", "era").filter(True, *found)
+        return self._stored.labels.select(*LABEL_KEYS, "start_time", "end", "era", "history_time").filter(True, *found)
 
     def _not_carried(self, labels: pl.DataFrame) -> pl.DataFrame:
         """The labels, less those of the releases that the last window has together with the release before them."""
-        return labels.remove(pl.col("release").is_in(self._pointer.windows[-2].releases[-2:]))
+        return labels.remove(pl.col("release").is_in(self._pointer.windows[-2].releases[1:]))
 
-    def _times_of_commits(self, selection: Selection) -> list[datetime]:
+    def _commit_times(self, selection: Selection) -> list[datetime]:
         commits = followed_commits(self.labels, selection)
         return self._stored.commits.filter(pl.col("commit").is_in(commits))["time"].to_list() if commits else []
-
-    def _era_at(self, time: datetime) -> int:
-        return bisect_right([era.start for era in self._pointer.eras], time) - 1

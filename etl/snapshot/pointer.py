@@ -3,7 +3,7 @@
 A part is a few tables under one name. It is never changed, so a new snapshot names the parts that still hold.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import blake2b
 
 import msgspec
@@ -40,6 +40,8 @@ class Window(msgspec.Struct, frozen=True):
     """A digest of what it passes on to the next window. The last window has none."""
     releases: tuple[str, ...] = ()
     """The releases that it passes on, oldest first."""
+    last_change: datetime | None = None
+    """Where its newest change lies. An alert's later changes go with it, even past its middle era."""
 
 
 class Pointer(msgspec.Struct, frozen=True):
@@ -67,6 +69,13 @@ class Pointer(msgspec.Struct, frozen=True):
     """How many files each part has, by its name."""
     retired: dict[str, datetime] = {}
     """When each part was superseded that a reader may still be loading."""
+
+    def complete_from(self, window: int) -> datetime:
+        """The time from which a snapshot that begins with this window has every run, change and alert."""
+        start = self.eras[window].start
+        # It has the changes of the window before it, but not those of the one before that.
+        missing = self.windows[window - 2].last_change if window > 1 else None
+        return missing + timedelta(microseconds=1) if missing and missing >= start else start
 
     @property
     def parts(self) -> list[str]:

@@ -30,7 +30,7 @@ class StoredSnapshot:
 
     @cached_property
     def labels(self) -> pl.DataFrame:
-        """LABELS of the whole lake, each with the number of its `era`."""
+        """LABELS of the whole lake, each with the `era` and the `history_time` of its run."""
         return self.files.read(self.pointer.name, "labels").rechunk()
 
     @cached_property
@@ -54,7 +54,7 @@ class StoredSnapshot:
             self.pointer.cause_kinds,
             stored[number - 1] if number else None,
         )
-        return replace(snapshot, since=eras[number].start if number else None)
+        return replace(snapshot, since=self.pointer.complete_from(number) if number else None)
 
     def results_of(self, eras: Sequence[int], test_ids: Collection[str] | None = None) -> Snapshot:
         """The results and points of some eras, without analysis. With `test_ids`, most other tests are left out."""

@@ -164,8 +164,8 @@ def test_superseded_snapshots_go_after_an_hour_and_a_lost_one_comes_back(raw, la
         raw.ingest(lake)
     for minutes, left in [(59, 2), (61, 1)]:
         ingest(lake, raw.url, now=datetime.now(UTC) + timedelta(minutes=minutes))
-        assert len(list(lake.glob("snapshot/*_points.parquet"))) == left
-    next(lake.glob("snapshot/*_points.parquet")).unlink()
+        assert len(list(lake.glob("snapshot/*_points-0.parquet"))) == left
+    next(lake.glob("snapshot/*_points-0.parquet")).unlink()
     ingest(lake, raw.url)
     assert len(values_of(lake)) == 2
 

@@ -94,8 +94,8 @@ def test_wrong_costs_are_derived_again_and_kept_aside(lake):
 
 def test_a_snapshot_with_wrong_values_is_rebuilt(lake):
     points = load_snapshot(lake).points.to_table()
-    (path,) = Path(lake.url).glob("snapshot/*points.parquet")
-    points.with_columns(pl.col("value") * 2).write_parquet(path)
+    (path,) = Path(lake.url).glob("snapshot/*points-0.parquet")
+    pl.read_parquet(path).with_columns(pl.col("value") * 2).write_parquet(path)
     assert check(lake).status == "repaired"
     assert load_snapshot(lake).points.to_table().equals(points)
 
