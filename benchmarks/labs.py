@@ -28,6 +28,7 @@ CSIT_SUFFIX = "-csit"
 _FULL_LABS = {
     "lab1": LabSize(days=1),
     "lab130": LabSize(days=130, releases=True, quick_compression=True),
+    "lab130plain": LabSize(days=130, releases=True, telemetry=False),
     "lab1300": LabSize(days=1300, releases=True, telemetry=False),
 }
 # 40 days hold two planted changes, and 21 tests are one suite of each family.

@@ -1,6 +1,7 @@
 """The order of versions and builds, and links to the commits behind them."""
 
 import re
+from functools import lru_cache
 from urllib.parse import quote
 
 from benchlake.models.csit.vpp_versions import (
@@ -19,6 +20,7 @@ _NUMBER = re.compile(r"[0-9]+")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#][^\s?#]*", re.IGNORECASE)
 
 
+@lru_cache(maxsize=2**14)  # job after job has the same builds, files and versions
 def natural_key(text: str) -> str:
     """A string that sorts numbers by value, so build 99 comes before 100. Different texts get different keys."""
     return f"{_NUMBER.sub(_sortable_number, text)} {text}"
@@ -36,6 +38,7 @@ def short_version(version: str) -> str:
     return version[:_SHORT_HASH_LENGTH] if _FULL_HASH.fullmatch(version) else version
 
 
+@lru_cache(maxsize=2**12)
 def version_key(version: str) -> tuple[str, str]:
     """A sort key for any text: by release, candidate and count of commits, with the release itself last."""
     name = without_build_tail(version)
@@ -44,6 +47,7 @@ def version_key(version: str) -> tuple[str, str]:
     return natural_key(name), natural_key(version)
 
 
+@lru_cache(maxsize=2**12)
 def version_family(version: str) -> str | None:
     """The numbering scheme of a version, within which `version_key` is the order of the code. None if it has none."""
     if is_vpp_version(version):

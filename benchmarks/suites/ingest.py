@@ -59,21 +59,26 @@ def day_in_minio(bench: Bench) -> Iterator[Row]:
 
 def added_day(bench: Bench) -> Iterator[Row]:
     """Add a day to a 130-day lake."""
-    lab = bench.lab("lab130")
     day = bench.lab("lab1")
-    before = bench.lake("lab130", "--until", str(LAST_DAY - timedelta(days=1)))
+    ours, alone = bench.medians(
+        lambda: time_added_day(bench, "lab130"), lambda: _time_ingest(day.raw, bench.new_folder(), day.results)
+    )
+    work = f"Add a day to a lake of {bench.lab('lab130').results - day.results:,} results, analysis included"
+    yield Row(work, ours, "That day into an empty lake", alone, under=5)
 
-    def add() -> float:
-        # A file's revision includes its inode, so in a plain copy every run would look changed. Links are safe,
-        # because the lake replaces files and never writes into them.
-        lake = shutil.copytree(before, bench.scratch / "copy", copy_function=os.link)
-        seconds = _time_ingest(lab.raw, lake, day.results)
-        shutil.rmtree(lake)
-        return seconds
 
-    ours, alone = bench.medians(add, lambda: _time_ingest(day.raw, bench.new_folder(), day.results))
-    work = f"Add a day to a lake of {lab.results - day.results:,} results, analysis included"
-    yield Row(work, ours, "That day into an empty lake", alone, under=15)
+def lake_before_last_day(bench: Bench, name: str) -> Path:
+    return bench.lake(name, "--until", str(LAST_DAY - timedelta(days=1)))
+
+
+def time_added_day(bench: Bench, name: str) -> float:
+    """Return the seconds in which a lab's last day is found in its whole source, loaded and analysed."""
+    # A file's revision includes its inode, so in a plain copy every run would look changed. Links are safe, because
+    # the lake replaces files and never writes into them.
+    lake = shutil.copytree(lake_before_last_day(bench, name), bench.scratch / "copy", copy_function=os.link)
+    seconds = _time_ingest(bench.lab(name).raw, lake, bench.lab("lab1").results)
+    shutil.rmtree(lake)
+    return seconds
 
 
 def nothing_new(bench: Bench) -> Iterator[Row]:

@@ -47,7 +47,7 @@ def respelled(
 
 def stored_measure(stored_measures: str | None, metric: str, unit: str) -> tuple[str, str]:
     """The metric and the unit under which the lake holds a measurement of a result."""
-    for present, stored_metric, stored_unit in json.loads(stored_measures or "[]"):
+    for present, stored_metric, stored_unit in json.loads(stored_measures) if stored_measures else ():
         if present == metric:
             return stored_metric, stored_unit
     return metric, unit

@@ -83,43 +83,49 @@ def read_piece(files: SnapshotFiles, part: str, shards: int, test_ids: Collectio
     return Piece(read("results", _RESULT_COLUMNS), read("series", _SERIES_COLUMNS), read("points", POINTS.names()))
 
 
-def joined(runs: pl.DataFrame, pieces: Sequence[Piece]) -> Snapshot:
-    """A snapshot without analysis. `runs` has RUNS, at least those of the pieces, which come oldest first."""
-    runs = runs.with_columns(run_index=pl.int_range(pl.len(), dtype=pl.UInt32))
-    results = pl.concat(piece.results for piece in pieces)
-    _, test_index = distinct_rows(results.select(TEST_KEY))
-    owners = results.select("job", "build").join(
-        runs.select("job", "build", "run_index"), ["job", "build"], "left", maintain_order="left"
-    )
-    results = results.with_columns(owners["run_index"], test_index=test_index)
-    order = results.select(pl.arg_sort_by(RESULT_ORDER)).to_series()
-    new_index = np.empty(len(results), np.uint32)
-    new_index[order.to_numpy()] = np.arange(len(results))
-    results = results.select(RESULTS.names())[order].with_columns(result_index=pl.int_range(pl.len(), dtype=pl.UInt32))
+def joined(runs: pl.DataFrame, pieces: list[Piece]) -> Snapshot:
+    """A snapshot without analysis. `runs` has RUNS, at least those of the pieces, which come oldest first.
 
-    owner_of_point = []
+    `pieces` is emptied, so that what has been put in order is not held twice.
+    """
+    runs = runs.with_columns(run_index=pl.int_range(pl.len(), dtype=pl.UInt32))
+    own_indexes = [piece.results["result_index"].to_numpy() for piece in pieces]
+    own_points = [piece.points for piece in pieces]
+    spans = pl.concat(piece.series for piece in pieces)
+    columns = pl.concat(piece.results for piece in pieces).to_dict()
+    pieces.clear()
+    results, new_index = _ordered_results(runs, columns)
+
     first = 0
-    for piece in pieces:
-        own = piece.results["result_index"].to_numpy()
+    for number, own in enumerate(own_indexes):
         renumbered = np.empty(int(own.max(initial=0)) + 1, np.uint32)
         renumbered[own] = new_index[first : first + len(own)]
-        owner_of_point.append(renumbered[piece.points["result_index"].to_numpy()])
+        owners = pl.Series(renumbered).gather(own_points[number]["result_index"])
+        own_points[number] = own_points[number].with_columns(result_index=owners)
         first += len(own)
-    spans = pl.concat(piece.series for piece in pieces)
+    points = pl.concat(own_points, rechunk=True)
+    own_points.clear()
     measures, measure_of_span = distinct_rows(spans.select(MEASURE))
-    series, points = series_and_points(
-        measures,
-        measure_of_span.to_numpy(),
-        results["test_index"].to_numpy(),
-        pl.DataFrame(
-            {
-                "result_index": np.concatenate(owner_of_point),
-                "value": pl.concat(each.points["value"] for each in pieces),
-            }
-        ),
-        spans["count"].to_numpy(),
+    series, ordered = series_and_points(
+        measures, measure_of_span.to_numpy(), results["test_index"].to_numpy(), points, spans["count"].to_numpy()
     )
-    return Snapshot(runs, results, series, points)
+    return Snapshot(runs, results, series, ordered)
+
+
+def _ordered_results(runs: pl.DataFrame, columns: dict[str, pl.Series]) -> tuple[pl.DataFrame, np.ndarray]:
+    """RESULTS from the pieces' columns, which are used up; and the `result_index` that each of their rows has now."""
+
+    def table(names: Sequence[str]) -> pl.DataFrame:
+        return pl.DataFrame({name: columns[name] for name in names})
+
+    run_key = ["job", "build"]
+    owners = table(run_key).join(runs.select(*run_key, "run_index"), run_key, "left", maintain_order="left")
+    columns |= {"run_index": owners["run_index"], "test_index": distinct_rows(table(TEST_KEY))[1]}
+    order = table(RESULT_ORDER).select(pl.arg_sort_by(RESULT_ORDER)).to_series()
+    results = pl.DataFrame({name: columns.pop(name).rechunk().gather(order) for name in RESULTS})
+    new_index = np.empty(len(order), np.uint32)
+    new_index[order.to_numpy()] = np.arange(len(order))
+    return results.with_columns(result_index=pl.int_range(pl.len(), dtype=pl.UInt32)), new_index
 
 
 def series_and_points(

@@ -13,6 +13,8 @@ from benchlake.models.arrays import Floats, Integers, Mask, Positions
 
 Indexes = NDArray[np.integer]
 
+_SPANS_TOGETHER = 2048
+
 
 class Points:
     """All points are in memory, in two plain arrays, so a series is a slice of each."""
@@ -46,16 +48,27 @@ class Points:
     ) -> tuple["Points", Integers]:
         """Like `sort`, for points in spans that each have one key. It is quick if a series' spans come in order."""
         order = np.argsort(series_keys, kind="stable")
-        rows = rows_of(offsets_of(counts)[order], counts[order])
+        sources = offsets_of(counts)[order]
+        lengths = counts[order]
+        targets = offsets_of(lengths)
+        unordered = values.to_numpy()
+        owners = np.empty_like(results)
+        ordered = np.empty_like(unordered)
+        # A few spans at a time, as the row numbers of all would take more memory than the points do.
+        for first in range(0, len(order), _SPANS_TOGETHER):
+            own = slice(first, first + _SPANS_TOGETHER)
+            rows = rows_of(sources[own], lengths[own])
+            place = slice(targets[first], targets[first] + len(rows))
+            results.take(rows, out=owners[place], mode="clip")
+            unordered.take(rows, out=ordered[place], mode="clip")
         keys = series_keys[order]
         firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-        offsets = offsets_of(counts[order])[np.append(firsts, len(keys))]
-        owners = results[rows]
-        # Runs that overlap in time can lie in different spans.
-        if not np.isin(np.flatnonzero(owners[1:] < owners[:-1]) + 1, offsets).all():
+        offsets = targets[np.append(firsts, len(keys))]
+        goes_back = owners[1:] < owners[:-1]
+        goes_back[offsets[1:-1] - 1] = False
+        if goes_back.any():  # runs that overlap in time can lie in different spans
             return Points.sort(np.repeat(series_keys, counts), results, values)
-        table = pl.DataFrame({"result_index": owners, "value": values.to_numpy()[rows]}, POINTS)
-        return Points(table, np.diff(offsets)), keys[firsts]
+        return Points(pl.DataFrame({"result_index": owners, "value": ordered}, POINTS), np.diff(offsets)), keys[firsts]
 
     def __len__(self) -> int:
         return len(self._table)

@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby, pairwise, zip_longest
 from typing import Any, NamedTuple
 
@@ -49,6 +50,7 @@ class RunFacts(NamedTuple):
     """The run's place in a file that holds several."""
 
 
+@lru_cache(maxsize=1024)
 def numbered_series(name: str) -> str:
     """What names such as `run-01.json` and `run-12.json` have in common."""
     return _DIGITS.sub("0", name)
