@@ -7,8 +7,9 @@ from urllib.parse import urlencode
 import polars as pl
 
 from benchlake.dash_app.pages import PAGES
-from benchlake.etl.analysis.loading import load_snapshot
+from benchlake.etl.analysis.loading import SnapshotLoader, load_snapshot
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.models.extent import RECENT
 
 Keys = dict[str, str | dict[str, str]]
 """Filters and options. A side of a comparison has filters of its own."""
@@ -98,7 +99,7 @@ class Subjects(NamedTuple):
 
 def choose_subjects(url: str) -> Subjects:
     """Choose what to ask the lake at that URL about."""
-    snapshot = load_snapshot(LakeStore(url))
+    snapshot = load_snapshot(LakeStore(url), extent=RECENT)
     daily = snapshot.runs.filter(kind="daily")
     job = daily.group_by("job").agg(pl.col("passed").sum()).sort("passed", "job")["job"][-1]
     runs = daily.filter(pl.col("job") == job, pl.col("passed") > 0)
@@ -106,7 +107,7 @@ def choose_subjects(url: str) -> Subjects:
     area = newest.group_by("area").len().sort("len", "area")["area"][-1]
     last_day = runs["start_time"][-1].date()
     return Subjects(
-        results=len(snapshot.results),
+        results=SnapshotLoader(LakeStore(url)).runs().select(pl.col("passed").sum() + pl.col("failed").sum()).item(),
         job=job,
         builds=runs["build"].tail(2).to_list(),
         testbed=newest["testbed"][0],
