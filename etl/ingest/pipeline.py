@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -40,27 +40,17 @@ def ignore_progress(stage: str, done: int, found: int) -> None:
     """The progress callback of a caller that shows none."""
 
 
-class Ingest(ExitStack, ABC):
-    """An ingest in two steps, to be called inside `with`: `load` uses workers, and `publish` does not.
-
-    So the caller can close its pool between them, and the memory that idle workers keep is free for the analysis.
-    Failures are logged and end up in the report: whatever could be loaded is still published.
-    """
+class Ingest(ABC):
+    """One ingest. Failures are logged and end up in the report: whatever could be loaded is still published."""
 
     def __init__(self, lake: LakeStore, settings: Settings, report: IngestReport) -> None:
-        super().__init__()
         self._lake = lake
         self._settings = settings
         self._report = report
         self._tally = Tally(lake, report)
-        self._started: datetime | None = None
-        """None until the lake has proved readable."""
-        self._is_recorded = False
-        """Whether the ingest gets a line in the lake's history."""
-        self._refresh: SnapshotRefresh | None = None
 
-    def load(self, executor: Executor, progress: ProgressCallback = ignore_progress) -> None:
-        """Store the new results, and read the runs that the snapshot lacks."""
+    def run(self, executor: Executor, progress: ProgressCallback = ignore_progress) -> IngestReport:
+        """Store the new results, analyse the lake, and record the ingest in the lake's history."""
         started = datetime.now(UTC)
         report = self._report
         try:
@@ -69,76 +59,52 @@ class Ingest(ExitStack, ABC):
                 begin_migration(self._lake)
         except BenchlakeError as error:
             self._tally.fail(str(error))
-            return
-        self._started = started
-        if not report.dry_run:
-            self.enter_context(writing(self._lake))
-        try:
-            self._load_runs(executor, progress)
-        except BenchlakeError as error:
-            self._tally.fail(str(error))
-        # A first ingest that failed at once, as with a mistyped source, leaves no empty lake behind.
-        self._is_recorded = not report.dry_run and (not report.errors or _is_readable(self._lake))
-        if self._is_recorded:
-            progress("Analysing", 0, 0)
-            self._tidy(executor)
-            self._start_refresh(executor)
-
-    def publish(self) -> IngestReport:
-        """Analyse the lake, publish the snapshot, and record the ingest in the lake's history."""
-        report = self._report
-        if self._started is None:
             return report
-        if self._refresh:
-            self._finish_refresh(self._refresh)
-        report.seconds = round((datetime.now(UTC) - self._started).total_seconds(), 3)
+        with nullcontext() if report.dry_run else writing(self._lake):
+            with self._noting_failure():
+                self._load_runs(executor, progress)
+            # A first ingest that failed at once, as with a mistyped source, leaves no empty lake behind.
+            is_recorded = not report.dry_run and (not report.errors or _is_readable(self._lake))
+            if is_recorded:
+                progress("Analysing", 0, 0)
+                with self._noting_failure():
+                    self._lake.create()
+                    tidy_lake(self._lake, executor, report.start_time)
+                with self._noting_failure():
+                    self._analyse(executor)
+        report.seconds = round((datetime.now(UTC) - started).total_seconds(), 3)
         if not report.errors:
             report.status = "rejected" if report.rejected else "ok"
-        if self._is_recorded:
-            self._record()
+        if is_recorded:
+            with self._noting_failure():
+                self._record()
         return report
-
-    def run(self, executor: Executor, progress: ProgressCallback = ignore_progress) -> IngestReport:
-        """Take both steps at once, for a caller that has no pool to close between them."""
-        with self:
-            self.load(executor, progress)
-            return self.publish()
 
     @abstractmethod
     def _load_runs(self, executor: Executor, progress: ProgressCallback) -> None:
         """Store what is new in the sources, and pass each run's outcome to the tally."""
 
-    def _tidy(self, executor: Executor) -> None:
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
         try:
-            self._lake.create()
-            tidy_lake(self._lake, executor, self._report.start_time)
+            yield
         except BenchlakeError as error:
             self._tally.fail(str(error))
 
-    def _start_refresh(self, executor: Executor) -> None:
-        try:
-            self._refresh = SnapshotRefresh(self._lake, self._settings, executor, written=self._tally.written)
-            self._tally.written.clear()  # so that the refresh can free them
-            if self._settings.git:
-                store_commits(self._lake, self._settings.git_folder, self._refresh.measured_commits())
-        except BenchlakeError as error:
-            self._tally.fail(str(error))
-
-    def _finish_refresh(self, refresh: SnapshotRefresh) -> None:
-        try:
-            for message in refresh.publish():
-                self._tally.fail(message)
-            remove_superseded(self._lake, self._report.start_time)
-        except BenchlakeError as error:
-            self._tally.fail(str(error))
+    def _analyse(self, executor: Executor) -> None:
+        refresh = SnapshotRefresh(self._lake, self._settings, executor, written=self._tally.written)
+        self._tally.written.clear()  # so that the refresh can free them
+        if self._settings.git:
+            with self._noting_failure():
+                store_commits(self._lake, self._settings.git_folder, refresh.measured_commits())
+        for message in refresh.publish():
+            self._tally.fail(message)
+        remove_superseded(self._lake, self._report.start_time)
 
     def _record(self) -> None:
-        try:
-            history.record(self._lake, self._report)
-            if self._report.status == "rejected":  # last of all: until here, the next ingest would report them again
-                self._tally.rejections.mark_reported()
-        except BenchlakeError as error:
-            self._tally.fail(str(error))
+        history.record(self._lake, self._report)
+        if self._report.status == "rejected":  # last of all: until here, the next ingest would report them again
+            self._tally.rejections.mark_reported()
 
 
 class FileIngest(Ingest):

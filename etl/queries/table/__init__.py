@@ -30,7 +30,6 @@ _ROWS: tuple[Query[Any], ...] = (
         "List the tests that failed or did not run, each with its state and known issue.",
         failures.rows,
         brief_columns=failures.brief_columns,
-        extent=extents.recent_or_named,
     ),
     Query(
         "compare",

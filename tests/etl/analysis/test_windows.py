@@ -1,6 +1,9 @@
 """A long history is analysed a window at a time, and gives what one analysis of all of it would."""
 
+import os
 import random
+import shutil
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -13,10 +16,14 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.snapshot.files import SnapshotFiles
 from benchlake.etl.snapshot.store import read_pointer
+from benchlake.etl.workers.executors import Executor
+from benchlake.etl.workflows.maintenance.repair import VerifyOptions
+from benchlake.etl.workflows.maintenance.verify import verify
 from benchlake.etl.workflows.maintenance.withdrawal import set_withdrawn
 from benchlake.models.extent import RECENT
 from benchlake.models.metrics import COUNTER_PREFIX
 from benchlake.models.settings import Settings
+from tests.interruptions import before_steps, killed_at
 from tests.long_histories import (
     DAYS,
     ERA_DAYS,
@@ -155,15 +162,27 @@ def test_an_alert_keeps_its_id_while_windows_come_and_go(lake, tmp_path):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
-def test_any_batching_gives_what_one_ingest_does(seed, tmp_path):
+def test_any_batching_with_compaction_and_kills_gives_what_one_ingest_does(seed, tmp_path):
     chance = random.Random(seed)
     steps = [Step(chance.choice(SUITES), chance.randrange(10, DAYS - 10), chance.uniform(0.8, 1.3)) for _ in range(6)]
-    cuts = sorted(chance.sample(range(1, DAYS), 4))
+    cuts = sorted(chance.sample(range(1, DAYS), 3))
     batches = [range(first, beyond) for first, beyond in zip([0, *cuts], [*cuts, DAYS], strict=True)]
     files = [write_days(tmp_path / f"part-{days[0]}.json", days, steps, seed) for days in batches]
     ingest(tmp_path / "once", *files)
-    for file in chance.sample(files, len(files)):
-        ingest(tmp_path / "batched", file)
+    lake = tmp_path / "batched"
+    for number, file in enumerate(chance.sample(files, len(files))):
+        # A trial on a copy tells how many writes there are, so that kills fall on loading, packing and publishing.
+        trial = tmp_path / f"trial-{number}"
+        if lake.exists():
+            shutil.copytree(lake, trial, copy_function=os.link)
+        with before_steps(lambda _: False, None) as counted:
+            ingest(trial, file)
+        with killed_at(chance.randrange(counted.count)) as killed:
+            ingest(lake, file)
+        assert killed.was_reached
+        ingest(lake, file)
+    assert len(list(lake.glob("results/*/*.parquet"))) < DAYS / 4
     expected = findings_of(whole(tmp_path / "once"))
     assert expected["alerts"]
-    assert findings_of(whole(tmp_path / "batched")) == expected
+    assert findings_of(whole(lake)) == expected
+    assert verify(LakeStore(str(lake)), Settings(), Executor(), VerifyOptions(datetime.now(UTC))).status == "sound"

@@ -9,12 +9,15 @@ from contextlib import ExitStack
 
 import pytest
 
+from benchlake.etl.analysis import changes
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.ingest import cluster
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.schemas import TABLES
 from benchlake.etl.storage import open_storage
+from benchlake.models.detection import judging
 from benchlake.models.errors import BenchlakeError, UsageError
+from tests.long_histories import DAYS, Step, alert_days, findings_of, ingest, use_short_eras, whole, write_days
 from tests.raw_files import RawFiles, sample
 
 BUILDS = 40
@@ -70,6 +73,19 @@ def test_a_killed_worker_costs_nothing(dask, benchlake, tmp_path):
     assert load_snapshot(lake).points.to_table().equals(expected.points.to_table())
     checked = benchlake("verify", "--lake", lake.url, "--scheduler", address, "--json")
     assert json.loads(checked.stdout)["status"] == "sound"
+
+
+def test_analysis_on_a_cluster_equals_the_local_one(dask, tmp_path, monkeypatch):
+    use_short_eras(monkeypatch)
+    monkeypatch.setattr(changes, "POINTS_PER_SLICE", 300)
+    history = write_days(tmp_path / "all.json", range(DAYS), [Step("parse", 50, 1.2), Step("store", 190, 0.8)])
+    ingest(tmp_path / "local", history)
+    with cluster.dask_cluster(dask[0], open_storage(str(tmp_path))) as executor:
+        # Workers have their own copy of the detector, so only a search in this process would fail.
+        monkeypatch.setattr(judging, "judge", None)
+        ingest(tmp_path / "remote", history, executor=executor)
+    assert alert_days(whole(tmp_path / "remote")) == [(50, "regression", 3), (190, "progression", 3)]
+    assert findings_of(whole(tmp_path / "remote")) == findings_of(whole(tmp_path / "local"))
 
 
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
