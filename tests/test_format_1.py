@@ -53,6 +53,7 @@ ARGUMENTS = {
     "merge": [ALERT, "r000000"],
     "note": ["Text"],
     "notify": ["--dry-run"],
+    "prune": ["--older-than", "1d"],
     "restore": [DAILY, "12"],
     "retire": [DAILY],
     "split": [ALERT, "--where", "cores=1"],

@@ -72,6 +72,8 @@ def export_csit(
     log.info("exported %d results in %d files; %d files were up to date, and %d removed", *counts)
     if done.left_out:
         log.info("left out %d results: CSIT's lake holds only its own trending and release tests", done.left_out)
+    if done.pruned:
+        log.warning("%d runs were exported without the raw telemetry that `benchlake prune` has dropped", done.pruned)
     if done.waiting:
         log.info("left %d new runs to CSIT's own ETL; they are exported if it misses a night", done.waiting)
     if as_json:

@@ -18,7 +18,7 @@ COMMAND_GROUPS = {
     "Sign off a release": ("signoff", "decide", "annotate"),
     "Track failures": ("known-issues", "known-issue", "close-issue", "retire"),
     "Run tests on a testbed": ("run", "push"),
-    "Maintain the lake": ("history", "rejected", "verify", "withdraw", "restore", "catalog"),
+    "Maintain the lake": ("history", "rejected", "verify", "withdraw", "restore", "prune", "catalog"),
     "Move from CSIT": ("import-csit", "export-csit"),
 }
 # The modules of this package that have commands. They are searched in this order, so those that only read come first.

@@ -98,6 +98,40 @@ def _set_withdrawn(lake: str | None, job: str, build: str, reason: str | None) -
 
 
 @app.command()
+def prune(
+    older_than: Annotated[str, Option(metavar="AGE", help="An age such as 180d, or a date.")],
+    lake: LakeUrl = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Delete old raw telemetry and profiles.
+
+    Measurements, node costs, releases and the evidence of alerts are kept.
+    """
+    import msgspec
+
+    from benchlake.commands.workers import open_executor
+    from benchlake.etl.lake.lake import LakeStore
+    from benchlake.etl.workflows.maintenance.prune import prune_lake
+    from benchlake.models.selection import parse_bound
+    from benchlake.settings import load_settings
+
+    before = parse_bound(older_than, "--older-than")
+    if before is None or before > datetime.now(UTC):
+        raise UsageError("--older-than must be an age such as 180d, or a date that has passed")
+    settings = load_settings(lake=lake, workers=workers)
+    target = LakeStore(settings.lake)
+    with open_executor(None, settings.workers, target.storage) as executor, progress_bar("Pruning"):
+        done = prune_lake(target, settings, executor, before, dry_run=dry_run)
+    figures = (done.runs, done.profiles, f"{before:%Y-%m-%d}", done.bytes / 1e6)
+    verb = "would drop" if dry_run else "dropped"
+    log.info("%s raw telemetry of %d runs and %d profiles from before %s: %.1f MB", verb, *figures)
+    if as_json:
+        print(msgspec.json.encode(done).decode())
+
+
+@app.command()
 def history(
     lake: LakeUrl = None,
     last: Annotated[int | None, Option(min=1, max=_ALL_INGESTS, metavar="N", help="Only the newest N.")] = None,

@@ -9,6 +9,7 @@ import polars as pl
 from benchlake.etl.analysis.causes.of_changes import profiles_of
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.profiles import ProfileId, has_profile, read_profiles
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.queries.bounded_cache import BoundedCache
 from benchlake.etl.queries.comparisons.causes import cause_of_row, profiles_of_row
 from benchlake.etl.queries.comparisons.engine import Comparison
@@ -16,13 +17,14 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.causes.cause import Cause
 from benchlake.models.causes.functions import ProfileSides
 from benchlake.models.causes.functions.parts import cost_name
-from benchlake.models.errors import DamagedLakeError
+from benchlake.models.errors import BenchlakeError, DamagedLakeError
 from benchlake.models.profiles.call_tree import CallTree
 
 MOST_BYTES = 64 * 2**20
 """For each process that serves pages. Six runs of 10,000 stacks each take about a tenth of it."""
 MOST_BYTES_OF_CAUSES = 8 * 2**20
 _LOST = "a profile's file is missing from the lake; run `benchlake verify`"
+_PRUNED = "`benchlake prune` has dropped the profile of an old run"
 
 
 class PooledRuns(NamedTuple):
@@ -49,21 +51,27 @@ def kept_cause_of_row(lake: LakeStore, comparison: Comparison, row: pl.DataFrame
     """
     key = (weakref.ref(comparison.snapshot), comparison.question, row["key"].item())
     cause = _causes.get(key) or cause_of_row(lake, comparison, row)
-    if cause is None and _has_lost_profile(lake, comparison, row):
-        raise DamagedLakeError(_LOST)
+    if cause is None:
+        _require_newest_profiles(lake, comparison, row)
     if cause and cause.breakdown:
         _causes.put(key, cause)
     return cause
 
 
-def _has_lost_profile(lake: LakeStore, comparison: Comparison, row: pl.DataFrame) -> bool:
-    """True if the file of either side's newest profile is gone."""
+def _require_newest_profiles(lake: LakeStore, comparison: Comparison, row: pl.DataFrame) -> None:
+    """Raise a BenchlakeError if the file of either side's newest profile is gone."""
     for name, side in zip(("ref", "cmp"), comparison.sides, strict=True):
         indexes = side.values.filter(series_index=row[f"{name}_series"].item())["result_index"].sort()
         newest = comparison.snapshot.results.select("job", "profile")[indexes].drop_nulls().tail(1)
         if len(newest) and not has_profile(lake, ProfileId(*newest.row(0))):
-            return True
-    return False
+            _require_unpruned(lake, newest)
+            raise DamagedLakeError(_LOST)
+
+
+def _require_unpruned(lake: LakeStore, results: pl.DataFrame) -> None:
+    """Raise a BenchlakeError that says so if the profile of one of these results was pruned."""
+    if read_pruned(lake).took_profile(results):
+        raise BenchlakeError(_PRUNED)
 
 
 def runs_of_changes(lake: LakeStore, snapshot: Snapshot, changes: pl.DataFrame, bottom_up: bool) -> PooledRuns:
@@ -83,7 +91,9 @@ def run_of_result(lake: LakeStore, snapshot: Snapshot, result_index: int, bottom
 
     def read() -> ProfileSides:
         result = snapshot.results.slice(result_index, 1)
-        return ProfileSides([], list(read_profiles(lake, result).values()), None, result["test_id"].item())
+        if not (found := read_profiles(lake, result)):
+            _require_unpruned(lake, result)
+        return ProfileSides([], list(found.values()), None, result["test_id"].item())
 
     return _pooled(snapshot, ("result", result_index), bottom_up, read)
 

@@ -11,6 +11,7 @@ from benchlake.etl.analysis.alerts.identity import ALERT_IDS
 from benchlake.etl.analysis.alerts.summary import alert_direction, counted_changes
 from benchlake.etl.analysis.causes.of_changes import cause_of
 from benchlake.etl.formats.profiles import read_profile_file
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.queries.dropped_alerts import dropped_alert
 from benchlake.etl.queries.table.context import ReadContext
 from benchlake.etl.snapshot.schemas import conformed
@@ -63,7 +64,11 @@ def cause_of_alert(context: ReadContext, alert_id: str) -> Cause:
     changes = counted_changes(triaged.changes_of(alert), is_confirmed=alert.confirmed)
     cause = cause_of(context.snapshot, changes.filter(direction=alert_direction(changes)))
     text = alert.cause
-    if cause.breakdown is None:
+    pruned = read_pruned(context.lake)
+    beside = context.snapshot.results[pl.concat([changes["previous_result_index"], changes["result_index"]])]
+    if cause.breakdown is None and (pruned.took_profile(beside) or pruned.telemetry_notice(beside)):
+        text += " `benchlake prune` had dropped its runs' profiles or raw telemetry before it was found."
+    elif cause.breakdown is None:
         text += " It has no profiles or graph nodes on both sides; `ingest --profile` attaches a profile to results."
     return cause._replace(suspect=alert.suspect, text=text.strip())
 

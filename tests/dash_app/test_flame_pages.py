@@ -10,7 +10,10 @@ from playwright.sync_api import expect
 
 from benchlake.dash_app.figures.flame import short_name
 from benchlake.dash_app.views import Site
+from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.bounded_cache import BoundedCache
+from benchlake.etl.queries.flame import run_of_result
+from benchlake.models.errors import BenchlakeError
 from benchlake.models.settings import Settings
 from tests.dash_app.driving import open_view, reload, type_in, visit, wait_for_address
 from tests.dash_app.reading import addresses, shown, text, with_class
@@ -153,6 +156,18 @@ def test_the_graph_says_when_it_has_fewer_runs_than_the_cause_had(views, lake, a
 
     assert "3 runs before and 2 after" in words
     assert "lost 1 of the cause's profiles" in words
+
+
+def test_pruned_profiles_give_a_notice_and_the_alert_keeps_its_graph(views, lake, alert, tmp_path, benchlake):
+    copy = shutil.copytree(lake, tmp_path / "lake")
+    assert benchlake("prune", "--older-than", "1d", "--lake", copy, "--workers", 1).returncode == 0
+    site = site_of(copy)
+    early = shown(site, "/comparisons?ref=build=1,2&cmp=build=15,16&view=rows")
+
+    assert set(boxes(shown(site, alert))) == set(boxes(shown(views, alert)))
+    assert "prune` has dropped" in text(shown(site, next(each for each in addresses(early) if "row=" in each)))
+    with pytest.raises(BenchlakeError, match="prune` has dropped"):
+        run_of_result(LakeStore(str(copy)), site.snapshot(), 0, bottom_up=False)
 
 
 def test_profiles_are_read_once(lake, alert, row, tmp_path):

@@ -19,6 +19,7 @@ from benchlake.dash_app.pages.address_keys import without_stale_sort
 from benchlake.dash_app.pages.trending.axes import HistoryAxes
 from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.telemetry import history as query
 from benchlake.etl.queries.telemetry.runs import captured_results, read_result, run_names
@@ -84,7 +85,9 @@ def history_view(snapshot: Snapshot, request: Request, selection: Selection, tes
         _downloads(request, points),
     )
     charts = el(html.Div, cards, cls="stack overlay")
-    return [tools, _label_bar(request, samples, wanted), charts, _changes_table(request, points, by)]
+    pruned = None if name in COSTS else read_pruned(request.lake).telemetry_notice(results)
+    notice = kit.notice(f"{pruned}. Any node costs are kept.") if pruned else None
+    return [tools, notice, _label_bar(request, samples, wanted), charts, _changes_table(request, points, by)]
 
 
 def _downloads(request: Request, points: pl.DataFrame) -> Child:

@@ -15,6 +15,7 @@ from benchlake.dash_app.pages.alerts.cause import before_and_after, breakdown_ch
 from benchlake.dash_app.pages.telemetry.chosen_runs import ChosenRuns
 from benchlake.dash_app.pages.trending.lens import range_keys
 from benchlake.dash_app.request import Request
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.queries.contents import contents
 from benchlake.etl.queries.telemetry import runs as query
 from benchlake.etl.snapshot.tables import Snapshot
@@ -44,6 +45,8 @@ def _run_tables(snapshot: Snapshot, request: Request, run: Row) -> Child:
     if not run["has_telemetry"]:
         return _run_without_telemetry(run)
     samples = query.read_result(request.lake, snapshot, "telemetry", run["result_index"])
+    if notice := read_pruned(request.lake).telemetry_notice(snapshot.results[[run["result_index"]]]):
+        return kit.empty_state("This run's telemetry was pruned", f"{notice}. Any node costs are kept.")
     nodes = query.runtime(samples)
     # In CSIT's results a hook is a device under test. Elsewhere it is any place that was sampled.
     labels = LABELS if contents(snapshot).network_metrics else LABELS | {"hook": "Hook"}

@@ -19,6 +19,7 @@ from benchlake.etl.ingest.pipeline import ProgressCallback, ignore_progress
 from benchlake.etl.ingest.reported_rejections import fingerprint
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.storage import Storage
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.csit.jobs import parse_job
@@ -48,6 +49,8 @@ class ExportReport:
     """Results that have no place in CSIT's layout."""
     waiting: int = 0
     """Runs that CSIT's own ETL has yet to load."""
+    pruned: int = 0
+    """Runs in the written files whose raw telemetry `prune` has dropped."""
 
 
 def export_csit(
@@ -84,6 +87,8 @@ def export_csit(
     written = {key: digest for key, digest in digests.items() if key in own_keys and earlier.get(key) == digest}
     due = [key for key in plan if key not in written]
     outcome.unchanged = len(written)
+    with_results = (content for partition, content in map(plan.__getitem__, due) if partition.dataset != STATS)
+    outcome.pruned = len(read_pruned(lake).runs.keys() & {run for content in with_results for run in content})
     _write_digests(target, digests_key, written)  # first, in case this export is killed between a file and its digest
     try:
         counts = executor.map(partial(_write_partition, lake, target), ((key, *plan[key]) for key in due))

@@ -12,6 +12,7 @@ from benchlake.etl.ingest.runs.storing import LoadOutcome, is_outage
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.profiles import ProfileId, has_profile, profile_digest, write_profile
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.workers.memory_claims import claim_memory
 from benchlake.models.errors import BenchlakeError, StorageError, UnreadableFileError
 from benchlake.models.profiles.profile import Profile, merged
@@ -63,7 +64,7 @@ def store_profile(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> Store
 def _store(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> StoredProfile:
     is_kept = task.attached is not None and not task.may_replace
     # So a folder that is ingested every night costs no reading of its old profiles, and these may even be deleted.
-    if is_kept and not task.is_named and has_profile(lake, ProfileId(task.run.job, str(task.attached))):
+    if is_kept and not task.is_named and not _is_lost(lake, ProfileId(task.run.job, str(task.attached))):
         return StoredProfile(None, LoadOutcome())
     contents = _read_files(task.files)
     profile_id = ProfileId(task.run.job, profile_digest(list(contents)))
@@ -71,12 +72,16 @@ def _store(lake: LakeStore, task: ProfileTask, *, dry_run: bool) -> StoredProfil
         url = task.files[0].url
         remark = f"{url} is not attached, as its results have another profile; to change that, pass --replace"
         return StoredProfile(None, LoadOutcome(remarks=[remark]))
-    is_restored = profile_id.digest == task.attached and not has_profile(lake, profile_id)
+    is_restored = profile_id.digest == task.attached and _is_lost(lake, profile_id)
     if not is_kept or is_restored:
         profile = _parse(contents)
         if not dry_run:
             write_profile(lake, profile_id, profile)
     return StoredProfile(profile_id.digest, LoadOutcome(profiles=int(is_restored)))
+
+
+def _is_lost(lake: LakeStore, profile_id: ProfileId) -> bool:
+    return not has_profile(lake, profile_id) and profile_id not in read_pruned(lake).profiles
 
 
 def _read_files(files: tuple[ProfileFile, ...]) -> dict[bytes, ProfileFile]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from benchlake.etl.lake.details import read_details
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.queries.measurements import select_results
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.selection import Selection
@@ -33,6 +34,8 @@ def telemetry_batches(
     of_samples = list(named - of_tests)
     selection = selection.narrowed(metric=",".join(of_tests)) if of_tests else selection.without("metric")
     results = select_results(snapshot, selection).filter("has_telemetry")
+    if notice := read_pruned(lake).telemetry_notice(results):
+        warn(notice)
     owners = snapshot.results.select("job", "build", "testbed", "test_id", "side", "repeat")
     unseen = set(of_samples)
     warned = set[str]()

@@ -37,7 +37,8 @@ def move_run(lake: LakeStore, run: RunId, *, dry_run: bool) -> LakeFinding:
     try:
         if not dry_run:
             # Deleting a file that is not there shows the permission. Without it, the lake would have the run twice.
-            lake.storage.delete(f"{run_key('results', run)}.absent")
+            for table in TABLES:
+                lake.storage.delete(f"{run_key(table, run)}.absent")
             _move(lake, run)
     except (StorageError, DamagedLakeError, UnreadableFileError) as error:
         return LakeFinding("skipped", url, f"{_CAUSE}, which cannot be moved: {error}")

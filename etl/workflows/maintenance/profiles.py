@@ -8,6 +8,7 @@ from benchlake.etl.lake import parquet
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.profiles import ProfileId, decode_profile, stored_profiles, without_secrets, write_profile
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.lake.schemas import PROFILES, PROFILES_TABLE
 from benchlake.etl.workflows.maintenance.cleaning import HAS_SECRET
 from benchlake.etl.workflows.maintenance.findings import ASIDE_FOLDER, LakeFinding, Loss
@@ -55,7 +56,7 @@ def _verify(lake: LakeStore, profile_id: ProfileId, *, dry_run: bool) -> Profile
             lake.storage.write(key, parquet.encode([], PROFILES), etag)
         return ProfileReport(loss=Loss(key, f"is damaged, and belongs in {ASIDE_FOLDER}/", is_new=True))
     if profile is None:
-        return ProfileReport(loss=Loss(key, "is missing"))
+        return ProfileReport(loss=None if profile_id in read_pruned(lake).profiles else Loss(key, "is missing"))
     if without_secrets(profile) is profile:
         return ProfileReport()
     if not dry_run:

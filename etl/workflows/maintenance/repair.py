@@ -17,6 +17,7 @@ from benchlake.etl.lake.layout import RunId, run_key
 from benchlake.etl.lake.manifest import Manifest
 from benchlake.etl.lake.measurements import flat_measurements
 from benchlake.etl.lake.packs.committing import is_packed, write_results
+from benchlake.etl.lake.prunings import read_pruned
 from benchlake.etl.lake.result_ids import slot_of
 from benchlake.etl.lake.schemas import PACKED_TABLES, RESULTS, ROW_ORDER, TABLES
 from benchlake.etl.storage import Entry, Stored
@@ -165,8 +166,9 @@ class _Repair:
         if is_placeholder:
             cause = f"the results file was damaged or missing, and what was left belongs in {ASIDE_FOLDER}/"
             self._losses.append(Loss(self._key, cause, is_new=self._must_commit))
-        lost = {table: self._check_counted(table) for table in COUNTED_IN}
-        self._check_costs(lost["telemetry"])
+        pruned = self._pruned_results()
+        lost = {table: self._check_counted(table, pruned if table == "telemetry" else set()) for table in COUNTED_IN}
+        self._check_costs(lost["telemetry"] | pruned)
         results = self._reparsed(lost["histograms"]) if self._options.reparse else stored.results
         if not self._is_packed:
             self._check_measurements(results)
@@ -220,12 +222,25 @@ class _Repair:
         )
         return any(entry and self._options.is_recent(entry) for entry in entries)
 
-    def _check_counted(self, table: str) -> set[str]:
+    def _pruned_results(self) -> set[str]:
+        """The ids of the results whose telemetry `prune` dropped. None counts if the costs that it kept are lost."""
+        rows = self._stored.results.filter(pl.col("telemetry_samples") > 0).select("result_id", "start_time").rows()
+        absent = [
+            (identifier, start) for identifier, start in rows if not self._details["telemetry"].counts[identifier]
+        ]
+        if not absent:
+            return set()
+        pruned = read_pruned(self._lake)
+        if self._run in pruned.runs and pruned.runs[self._run].has_costs and not self._details["costs"].counts:
+            return set()
+        return {each for each, start in absent if pruned.took_telemetry(self._run, slot_of(each), start)}
+
+    def _check_counted(self, table: str, pruned: set[str]) -> set[str]:
         """Compare a table's rows with the counts in `results`, and drop stray ones. Returns the ids that lack rows."""
         detail = self._details[table]
         lost = set()
         for identifier, key, count in self._stored.results.select("result_id", "source_key", COUNTED_IN[table]).rows():
-            if detail.counts[identifier] != count:
+            if detail.counts[identifier] != count and identifier not in pruned:
                 lost.add(identifier)
                 if (source := self._stored.manifest.sources.get(key)) and source.etag:
                     source.etag = ""  # the next ingest takes the raw file for changed, and reloads it
