@@ -1,16 +1,20 @@
-"""A pack's Parquet files. Its results are sorted by build, and the footer has its index and its runs' manifests."""
+"""A pack's Parquet files. Its results are sorted by build, and the footer has its index and its runs' manifests.
+
+pyarrow is imported where it is used, since a command that only reads the snapshot does without it.
+"""
+
+from __future__ import annotations
 
 import base64
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
-from typing import BinaryIO, NamedTuple
+from io import BytesIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import msgspec
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from benchlake.etl.lake import parquet
 from benchlake.etl.lake.layout import PackId
@@ -21,6 +25,9 @@ from benchlake.etl.lake.run_files import StoredRun, with_all_columns
 from benchlake.etl.lake.schemas import FORMAT_VERSION, MEASUREMENTS, RESULTS
 from benchlake.etl.storage.base import Storage
 from benchlake.models.errors import DamagedLakeError, MissingObjectError
+
+if TYPE_CHECKING:
+    import pyarrow.parquet as pq
 
 _INDEX_KEY = "benchlake.index"
 _MANIFESTS_KEY = "benchlake.manifests.{group}"
@@ -42,7 +49,7 @@ class RunToPack(NamedTuple):
     """The bytes that it takes in memory."""
 
     @staticmethod
-    def of(results: pl.DataFrame, manifest: Manifest, revisions: tuple[str, ...]) -> "RunToPack":
+    def of(results: pl.DataFrame, manifest: Manifest, revisions: tuple[str, ...]) -> RunToPack:
         text = msgspec.json.encode(manifest, order="sorted")
         return RunToPack(results, text, revisions, int(results.estimated_size()) + len(text))
 
@@ -73,7 +80,7 @@ def encode_pack(runs: Mapping[str, RunToPack]) -> tuple[bytes, PackIndex]:
 def measurements_of_pack(data: bytes, url: str) -> Iterator[pl.DataFrame]:
     """The rows of a pack's measurements file, a row group at a time, from the bytes of its results file."""
     with parquet.decoding(url):
-        for group in parquet.read_groups(pa.BufferReader(data), source_columns()):
+        for group in parquet.read_groups(BytesIO(data), source_columns()):
             yield flat_measurements(with_all_columns(group, source_columns()))
 
 
@@ -86,8 +93,10 @@ def encode_measurements(data: bytes, url: str) -> bytes:
 
 def index_in(data: bytes, url: str) -> PackIndex:
     """The copy of the index in a pack's results file."""
+    import pyarrow.parquet as pq
+
     with parquet.decoding(url):
-        return msgspec.json.decode(_footer_entry(pq.read_metadata(pa.BufferReader(data)), _INDEX_KEY), type=PackIndex)
+        return msgspec.json.decode(_footer_entry(pq.read_metadata(BytesIO(data)), _INDEX_KEY), type=PackIndex)
 
 
 def read_packed_run(storage: Storage, pack: Pack, build: str, columns: Sequence[str] | None) -> StoredRun:
@@ -146,6 +155,8 @@ class _PackReader:
         self._footer: pq.FileMetaData | None = None
 
     def footer(self) -> pq.FileMetaData:
+        import pyarrow.parquet as pq
+
         if self._footer is None:
             with open_pack(self._storage, self._id) as file, parquet.decoding(self.url):
                 footer = pq.read_metadata(file)
@@ -154,6 +165,8 @@ class _PackReader:
         return self._footer
 
     def read_group(self, number: int, columns: Sequence[str]) -> pl.DataFrame:
+        import pyarrow.parquet as pq
+
         footer = self.footer()
         with open_pack(self._storage, self._id) as file, parquet.decoding(self.url):
             is_remote = self._storage.is_remote
@@ -180,11 +193,15 @@ def _manifests(reader: _PackReader, group: int) -> dict[str, msgspec.Raw]:
 
 def _compressed(value: object) -> str:
     """A value as JSON, compressed, in base64. zstd finds the files' names again in the next run; zlib would not."""
+    import pyarrow as pa
+
     return base64.b64encode(pa.compress(msgspec.json.encode(value), "zstd", asbytes=True)).decode()
 
 
 def _footer_entry(footer: pq.FileMetaData, key: str) -> bytes:
     """The JSON that `_compressed` was given for this key. Raises ValueError if there is none."""
+    import pyarrow as pa
+
     if (text := (footer.metadata or {}).get(key.encode())) is None:
         raise ValueError(f"its footer lacks {key}")
     return bytes(pa.CompressedInputStream(pa.BufferReader(base64.b64decode(text)), "zstd").read())
