@@ -25,21 +25,30 @@ def new_component(kind: type[Component], props: dict[str, Any]) -> Component:
         _own_attributes[shape] = {name: value for name, value in vars(component).items() if name not in props}
         return component
     component = object.__new__(kind)
-    vars(component).update(attributes, **props)
+    component.__dict__ = attributes | props
     return component
 
 
 def component_json(component: Component) -> dict[str, Any]:
     """The same as `component.to_plotly_json()`."""
+    envelope, names = _json_outline(component)
     attributes = vars(component)
-    shape = (type(component), tuple(attributes))
-    if (outline := _json_outlines.get(shape)) is None:
-        written = component.to_plotly_json()
-        outline = _json_outlines[shape] = (written | {"props": None}, list(written["props"]))
-    envelope, names = outline
     return envelope | {"props": {name: attributes[name] for name in names}}
+
+
+def prop_names(component: Component) -> list[str]:
+    """The names of the component's props, which are among its attributes."""
+    return _json_outline(component)[1]
 
 
 def props_of(component: Component) -> dict[str, Any]:
     props: dict[str, Any] = component_json(component)["props"]
     return props
+
+
+def _json_outline(component: Component) -> tuple[dict[str, Any], list[str]]:
+    shape = (type(component), tuple(vars(component)))
+    if (outline := _json_outlines.get(shape)) is None:
+        written = component.to_plotly_json()
+        outline = _json_outlines[shape] = (written | {"props": None}, list(written["props"]))
+    return outline

@@ -51,7 +51,10 @@ def scale_for(magnitude: float, unit: str) -> Scale:
         scales = [Scale(divisor, f"{label}/{per}") for divisor, label in _SCALES[amount]]
     if not scales or not magnitude or not math.isfinite(magnitude):
         return Scale(1.0, unit)
-    return next((scale for scale in reversed(scales) if abs(magnitude) >= scale.divisor), scales[0])
+    for scale in reversed(scales):
+        if abs(magnitude) >= scale.divisor:
+            return scale
+    return scales[0]
 
 
 def format_value(value: float | None, unit: str) -> str:

@@ -1,7 +1,8 @@
 """Shorthand for making `dash.html` components. Any other Dash component can stand among them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 from dash import html
@@ -13,12 +14,12 @@ from benchlake.dash_app.links import ViewLink
 Node: TypeAlias = Component
 Child: TypeAlias = "Node | str | int | float | Sequence[Child] | None"
 Tone = Literal["neutral", "good", "bad", "warn", "accent"]
+_LISTS = (list, tuple)  # `list | tuple` would be made anew for each child
 
 
 class InReport(Enum):
     """When the static report has a component. It has no server, so controls do not work there."""
 
-    ALWAYS = auto()
     NEVER = auto()
     IF_LINKED = auto()
     """For a button: only if the report has the place that it leads to."""
@@ -38,12 +39,12 @@ def el(
     Lists of children are flattened. `cls` stands for `className`, `aria_label` for `aria-label`, and `data_name` for
     `data-name`. Props that are None are left out.
     """
-    given = {_prop_name(name): value for name, value in props.items() if value is not None}
+    given = {_prop_name(name): value for name, value in props.items() if value is not None} if props else {}
     if cls:
         given["className"] = cls
     if children:
-        given["children"] = list(flattened(children))
-    if isinstance(href := props.get("href"), ViewLink):
+        given["children"] = flattened(children)
+    if "href" in given and isinstance(href := given["href"], ViewLink):
         given["data-sets"] = " ".join(href.changed_keys)
     node = new_component(kind, given)
     if in_report:
@@ -51,9 +52,9 @@ def el(
     return node
 
 
-def report_rule(node: Node) -> InReport:
-    """The `in_report` that the component was made with."""
-    return getattr(node, "in_report", InReport.ALWAYS)
+def report_rule(node: Node) -> InReport | None:
+    """The `in_report` that the component was made with. Without one, a report always has it."""
+    return vars(node).get("in_report")
 
 
 def row(*children: Child) -> Node:
@@ -72,14 +73,17 @@ def icon(name: str) -> Node:
     return el(html.Span, cls=f"icon icon-{name}")
 
 
-def flattened(children: Sequence[Child]) -> Iterator[Child]:
+def flattened(children: Sequence[Child]) -> list[Child]:
     """The children of nested lists, in order."""
+    flat: list[Child] = []
     for child in children:
-        if isinstance(child, list | tuple):
-            yield from flattened(child)
+        if isinstance(child, _LISTS):
+            flat += flattened(child)
         else:
-            yield child  # None keeps its place, so that Dash keeps the state of the siblings after it.
+            flat.append(child)  # None keeps its place, so that Dash keeps the state of the siblings after it.
+    return flat
 
 
+@cache
 def _prop_name(name: str) -> str:
     return name.replace("_", "-") if name.startswith(("aria_", "data_")) else name

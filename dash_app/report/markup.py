@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from html import escape
 from typing import Any
 
 from dash import dcc, html
 
-from benchlake.dash_app.components import props_of
+from benchlake.dash_app.components import prop_names, props_of
 from benchlake.dash_app.kit import Child, Figure, InReport, Node
 from benchlake.dash_app.kit.nodes import flattened, report_rule
 
@@ -54,7 +55,7 @@ class Markup:
             return escape(child, quote=False)
         if tag := _HTML_TAGS.get(type(child)):
             return self._element(tag, child)  # type: ignore[arg-type]
-        if isinstance(child, list | tuple):
+        if isinstance(child, (list, tuple)):
             return "".join(map(self.html, child))
         if isinstance(child, dcc.Graph):
             return self._graph(child)
@@ -85,8 +86,12 @@ class Markup:
         rule = report_rule(node)
         if rule is InReport.NEVER:
             return ""
-        props = props_of(node)
-        attributes = _attributes(props)
+        props = vars(node)
+        attributes = ""
+        for name in prop_names(node):
+            if name not in _SKIPPED_PROPS:
+                value = props[name]
+                attributes += _text_attribute(name, value) if type(value) is str else _attribute(name, value)
         if tag == "a":
             if href := "href" in props and self._locate(props["href"]):
                 attributes += f' href="{escape(href)}"'
@@ -96,29 +101,29 @@ class Markup:
                 tag = "span"
         if tag in _VOID_TAGS:
             return f"<{tag}{attributes}>"
+        if rule is None:
+            return f"<{tag}{attributes}>{self.html(props.get('children'))}</{tag}>"
         inside = list(map(self.html, flattened([props.get("children")])))
         if (rule is InReport.IF_FILLED and not any(inside)) or (rule is InReport.IF_BODY and not inside[-1]):
             return ""
         return f"<{tag}{attributes}>{''.join(inside)}</{tag}>"
 
 
-def _attributes(props: Mapping[str, Any]) -> str:
-    """React's props as HTML attributes, each with a space in front."""
-    written = ""
-    for name, value in props.items():
-        # In HTML, an attribute such as `open` is true whenever it is there. Those like `aria-checked` spell it out.
-        if name in _SKIPPED_PROPS or (value is False and "-" not in name):
-            continue
-        if isinstance(value, dict) and name == "id":  # Only callbacks use such an id.
-            continue
-        if name == "style":
-            text = _style(value)
-        elif isinstance(value, bool):
-            text = str(value).lower()
-        else:
-            text = str(value)
-        written += f' {_ATTRIBUTE_NAMES.get(name, name.lower())}="{escape(text)}"'
-    return written
+def _attribute(name: str, value: Any) -> str:
+    """One of React's props as an HTML attribute with a space in front, or an empty text if HTML does without it."""
+    # In HTML, an attribute such as `open` is true whenever it is there. Those like `aria-checked` spell it out.
+    if value is False and "-" not in name:
+        return ""
+    if isinstance(value, dict) and name == "id":  # Only callbacks use such an id.
+        return ""
+    if name == "style":
+        return _text_attribute(name, _style(value))
+    return _text_attribute(name, str(value).lower() if isinstance(value, bool) else str(value))
+
+
+@lru_cache(maxsize=4096)  # row after row of a table has the same classes and labels
+def _text_attribute(name: str, text: str) -> str:
+    return f' {_ATTRIBUTE_NAMES.get(name, name.lower())}="{escape(text)}"'
 
 
 def _style(style: Mapping[str, Any]) -> str:

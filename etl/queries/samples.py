@@ -52,10 +52,13 @@ def trials(lake: LakeStore, snapshot: Snapshot, results: Collection[int]) -> Tri
     return {(index, metric): values for index, own in found.items() for metric, values in own.items()}
 
 
-def histograms(lake: LakeStore, snapshot: Snapshot, result_index: int) -> dict[str, str]:
-    """A result's encoded histograms, by name, such as `latency_forward_50`."""
-    parts = read_details(lake, "histograms", snapshot.results[[result_index]], ["name", "hdrh"])
-    return {name: encoded for part in parts for _, name, encoded in part.rows()}
+def histograms(lake: LakeStore, snapshot: Snapshot, results: Collection[int]) -> dict[int, dict[str, str]]:
+    """Each result's encoded histograms, by name, such as `latency_forward_50`."""
+    found: dict[int, dict[str, str]] = {index: {} for index in results}
+    for batch in read_details(lake, "histograms", snapshot.results[list(found)], ["name", "hdrh"], _RUNS_PER_BATCH):
+        for index, name, encoded in batch.rows():
+            found[index][name] = encoded
+    return found
 
 
 def _read_trials(lake: LakeStore, snapshot: Snapshot, results: list[int]) -> _TrialsByResult:

@@ -59,7 +59,7 @@ def rows_table(request: Request, review: Review, rows: pl.DataFrame | None = Non
         if comparison.rows[name].count()
     ]
     columns = [
-        Column("test_id", "Test", partial(_opening_cell, request, has_streams), wrap=True),
+        Column("test_id", "Test", partial(_opening_cell, request.without(*FLAME_KEYS), has_streams), wrap=True),
         Column("metric", "Metric", _metric_cell),
         Column("ref_mean", comparison.labels[0], lambda row: mean_cell(row, "ref_")),
         Column("cmp_mean", comparison.labels[1], lambda row: mean_cell(row, "cmp_")),
@@ -97,7 +97,7 @@ def unpaired_table(request: Request, review: Review) -> Child:
 
 def _opening_cell(request: Request, has_streams: bool, row: Row) -> Child:
     """`has_streams` says that some tests have rows in several streams, which only their names tell apart."""
-    href = request.without(*FLAME_KEYS).link(row=row["key"], pick=None)
+    href = request.link(row=row["key"], pick=None)
     streams = el(html.Small, _transition_text(row["ref_stream"], row["stream"])) if has_streams else None
     return [name_cell(row, href, is_open=request.get("row") == row["key"]), streams]
 

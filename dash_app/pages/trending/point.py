@@ -153,7 +153,7 @@ def _dotted_run_note(scope: ChartScope, result: Row) -> Child:
 
 def _curves_by_direction(scope: ChartScope, result: Row, dash: str) -> dict[str, list[Curve]]:
     """The result's latency curves, normalised like the charts. A direction without histograms is left out."""
-    found = histograms(scope.request.lake, scope.snapshot, result["result_index"])
+    (found,) = histograms(scope.request.lake, scope.snapshot, [result["result_index"]]).values()
     factor = 1.0
     if scope.display.frequencies is not None:
         # `normalised` goes by the metric. All latencies scale alike, so any one of them gives the factor.

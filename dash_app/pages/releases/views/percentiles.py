@@ -48,24 +48,31 @@ def render(snapshot: Snapshot, request: Request, selection: Selection) -> Child:
     rows, charts, pager = gallery.gallery(
         request, rows, CHART_KEYS, ["edition"], most=len(DASHES), per_page=CHARTS_PER_PAGE
     )
+    drawn = [row["result_index"] for chart in charts for row in _newest_rows(chart).values()]
+    encoded = histograms(request.lake, snapshot, drawn)
     return [
         gallery.toolbar(EXPLANATION, pager, gallery.normalise_toggle(request)),
         gallery.frequency_notice(rows, frequencies),
-        el(html.Div, [_card(snapshot, request, chart) for chart in charts], cls="stack gallery"),
+        el(html.Div, [_card(snapshot, chart, encoded) for chart in charts], cls="stack gallery"),
         gallery.rows_table(request, rows, COLUMNS, "percentiles", "runs"),
     ]
 
 
-def _card(snapshot: Snapshot, request: Request, chart: list[Row]) -> Child:
+def _newest_rows(chart: list[Row]) -> dict[int, Row]:
+    """The row of each edition's newest run, by its slot."""
+    return {row["slot"]: row for row in sorted(chart, key=lambda row: row["result_index"])}
+
+
+def _card(snapshot: Snapshot, chart: list[Row], encoded: dict[int, dict[str, str]]) -> Child:
     """One test's percentile plots, a panel for each direction, from the newest run of each edition."""
-    newest = {row["slot"]: row for row in sorted(chart, key=lambda row: row["result_index"])}
+    newest = _newest_rows(chart)
     curves: dict[str, list[Curve]] = {direction: [] for direction in DIRECTIONS}
     notes = []
     for slot, dash in zip(sorted(newest, reverse=True), cycle(DASHES)):
         row = newest[slot]
         run = f"{row['edition']} build {snapshot.results['build'][row['result_index']]}"
         notes.append(f"{run} ({DASHES[dash]})" if len(newest) > 1 else run)
-        found = histograms(request.lake, snapshot, row["result_index"])
+        found = encoded[row["result_index"]]
         for direction, of_direction in curves.items():
             of_direction += load_curves(found, direction, run, dash=dash, factor=row["factor"])
     figures = {
