@@ -13,20 +13,25 @@ from benchlake.models.extent import RECENT
 
 Keys = dict[str, str | dict[str, str]]
 """Filters and options. A side of a comparison has filters of its own."""
+_ON = "true"
 
 
 class Subjects(NamedTuple):
-    """Things to ask a lake about, taken from its busiest daily job and that job's newest run."""
+    """Things to ask a lake about, taken from its busiest trending job and that job's newest run."""
 
     results: int
     job: str
     builds: list[str]
     """The newest two."""
-    testbed: str
-    area: str
+    testbed: str | None
+    area: str | None
     test_ids: list[str]
-    alert: str
+    alert: str | None
     """The id of the one with the most series."""
+    explained_alert: str | None
+    """The same, of those with a suspect."""
+    commit: str | None
+    """The newest that the lake has stored."""
     week: str
     """The day on which the job's last week began."""
     month: str
@@ -36,22 +41,30 @@ class Subjects(NamedTuple):
 
     @property
     def test(self) -> Keys:
-        return {"testbed": self.testbed, "test_id": self.test_ids[0]}
+        return _given(testbed=self.testbed, test_id=self.test_ids[0])
 
     @property
     def place(self) -> Keys:
-        return {"testbed": self.testbed, "area": self.area}
+        return _given(testbed=self.testbed, area=self.area)
 
     def tables(self) -> list[tuple[str, str, Keys]]:
         """Return what the commands, the API and `Lake` all offer: a table, a name for the selection, and its keys."""
         ref, cmp = ({"build": build} for build in self.builds)
         return [
             ("measurements", "one test", self.test),
-            ("measurements", "a testbed's month", {"testbed": self.testbed, "since": self.month}),
+            ("measurements", "a testbed's month", _given(testbed=self.testbed, since=self.month)),
             *([("telemetry", "one test's month", self.test | {"since": self.month})] if self.has_telemetry else []),
             *((name, "whole lake", {}) for name in ("changes", "alerts", "failures", "compare")),
             ("compare", "two builds", {"job": self.job, "ref": ref, "cmp": cmp}),
+            ("compare", "findings", {"findings": _ON}),
         ]
+
+    def methods(self) -> dict[str, tuple[str, Keys]]:
+        """Return each reading method of `Lake` and its keywords, by its name in the table."""
+        asked: list[tuple[str, str, Keys]] = [*self.tables(), ("signoff", "whole lake", {}), ("notes", "all", {})]
+        for name, alert in (("history", self.alert), ("why", self.explained_alert)):
+            asked += [(name, "one alert", {"alert_id": alert})] if alert else []
+        return {f"`Lake.{name}`, {scope}": (name, keys) for name, scope, keys in asked}
 
     def commands(self) -> dict[str, list[str]]:
         """Return the arguments of each command, by its name in the table. `report` writes to the working folder."""
@@ -62,8 +75,9 @@ class Subjects(NamedTuple):
         }
         release = {"`report`, one area of a release": ["report", *_options(self.place)]} if self.has_releases else {}
         return tables | {
-            **{f"`{name}`": [name] for name in ("known-issues", "history", "rejected", "notes")},
-            "`alert`": ["alert", self.alert],
+            **{f"`{name}`": [name] for name in ("known-issues", "history", "rejected", "notes", "signoff")},
+            **({"`alert`": ["alert", self.alert]} if self.alert else {}),
+            **({"`why`": ["why", self.explained_alert]} if self.explained_alert else {}),
             "`check`, one build": ["check", "--job", self.job],
             "`notify --dry-run`": ["notify", "--dry-run", "--nightly"],
             "`report --trends`, one area": ["report", "trends", "--trends", *_options(self.place)],
@@ -84,25 +98,28 @@ class Subjects(NamedTuple):
             ("/trending", "12 tests", twelve),
             ("/trending", "one test's trials", self.test | {"trials": "on"}),
             ("/comparisons", "a week against the month", weeks),
+            *(("/comparisons", f"view {name}", {"view": name}) for name in ("rows", "unpaired", "rerun", "releases")),
             ("/telemetry", "one test", self.test),
             ("/jobs", "one job", {"job": self.job}),
-            ("/testbeds", "one testbed", {"testbed": self.testbed}),
+            ("/testbeds", "one testbed", _given(testbed=self.testbed)),
             ("/build", "one build", {"job": self.job, "build": self.builds[0]}),
             ("/test", "one test", self.test),
-            ("/search", "two words", {"q": f"{self.area} {self.testbed}"}),
+            ("/search", "two words", {"q": f"{self.area or self.job} {self.testbed or ''}"}),
             *((path, "whole lake", {}) for path in ("/alerts.atom", "/metrics", "/api/v1/measurements")),
             *((f"/api/v1/{name}", scope, keys) for name, scope, keys in self.tables()),
         ]
         found = {f"`{path}`, {scope}": _address(path, keys) for path, scope, keys in asked if not absent.get(path)}
-        return found | {"`/alerts/ID`": f"/alerts/{self.alert}"}
+        alert = {"`/alerts/ID`": f"/alerts/{self.alert}"} if self.alert else {}
+        return found | alert | ({"`/commits/HASH`": f"/commits/{self.commit}"} if self.commit else {})
 
 
 def choose_subjects(url: str) -> Subjects:
     """Choose what to ask the lake at that URL about."""
     snapshot = load_snapshot(LakeStore(url), extent=RECENT)
-    daily = snapshot.runs.filter(kind="daily")
-    job = daily.group_by("job").agg(pl.col("passed").sum()).sort("passed", "job")["job"][-1]
-    runs = daily.filter(pl.col("job") == job, pl.col("passed") > 0)
+    trending = snapshot.results.select("job", "run_index", "passed", "trending").filter("passed", "trending")
+    job = trending.group_by("job").len().sort("len", "job")["job"][-1]
+    runs = snapshot.runs[trending.filter(job=job)["run_index"].unique().sort()]
+    alerts = snapshot.alerts.sort("series")
     newest = snapshot.results.filter("passed", run_index=runs["run_index"][-1]).sort("test_id")
     area = newest.group_by("area").len().sort("len", "area")["area"][-1]
     last_day = runs["start_time"][-1].date()
@@ -112,13 +129,24 @@ def choose_subjects(url: str) -> Subjects:
         builds=runs["build"].tail(2).to_list(),
         testbed=newest["testbed"][0],
         area=area,
-        test_ids=newest.filter(area=area)["test_id"].head(12).to_list(),
-        alert=snapshot.alerts.sort("series")["id"][-1],
+        test_ids=newest.filter(pl.col("area").eq_missing(area))["test_id"].head(12).to_list(),
+        alert=_last(alerts["id"]),
+        explained_alert=_last(alerts.drop_nulls("suspect")["id"]),
+        commit=_last(snapshot.commits["commit"]),
         week=str(last_day - timedelta(days=7)),
         month=str(last_day - timedelta(days=30)),
         has_telemetry=snapshot.results["has_telemetry"].any(),
         has_releases=snapshot.results["release"].count() > 0,
     )
+
+
+def _last(texts: pl.Series) -> str | None:
+    return texts[-1] if len(texts) else None
+
+
+def _given(**keys: str | None) -> Keys:
+    """Return the keys that have a value. A lake of another tool's results may have no testbeds or areas."""
+    return {key: value for key, value in keys.items() if value}
 
 
 def _pairs(keys: Keys) -> list[tuple[str, str]]:
@@ -135,6 +163,10 @@ def _address(path: str, keys: Keys) -> str:
 
 
 def _options(keys: Keys) -> list[str]:
-    return [
-        f"--{key}={text}" if key in ("ref", "cmp", "since") else f"--where={key}={text}" for key, text in _pairs(keys)
-    ]
+    return [_option(key, text) for key, text in _pairs(keys)]
+
+
+def _option(key: str, text: str) -> str:
+    if text == _ON:
+        return f"--{key}"
+    return f"--{key}={text}" if key in ("ref", "cmp", "since") else f"--where={key}={text}"
