@@ -22,9 +22,9 @@ _AFTER_SUITE = (".", "/", "::")
 
 
 def pairing_identities(snapshot: Snapshot, tests: pl.DataFrame, differing: frozenset[str]) -> pl.Series:
-    """For some rows of `snapshot.tests`, a text that each shares with its counterparts on the other side."""
+    """For some rows of `snapshot.tests`, a value that each shares with its counterparts on the other side."""
     if not (keys := differing & _ID_KEYS) and not any(map(is_parameter_key, differing)):
-        return tests.select(identity=pl.concat_str("testbed", "test_id", separator="\n", ignore_nulls=True)).to_series()
+        return tests.select(identity=pl.struct(pl.col("testbed", "test_id").to_physical())).to_series()
     names = tests["test_id"].to_list()
     rests = [""] * len(tests)
     if parameter_keys := frozenset(filter(is_parameter_key, differing)):
