@@ -21,7 +21,7 @@ MOST_BYTES = 16 * 2**20
 _RESULT_BYTES = 500
 _LIST_BYTES = 100
 _TRIAL_BYTES = 32
-_RUNS_PER_BATCH = 32
+_RUNS_PER_BATCH = 128
 """Runs are read in batches, because each frame has a fixed cost however few rows it holds."""
 
 Trials = dict[tuple[int, str], list[float]]
