@@ -47,6 +47,15 @@ class Subjects(NamedTuple):
     def place(self) -> Keys:
         return _given(testbed=self.testbed, area=self.area)
 
+    @property
+    def week_against_month(self) -> str:
+        """The address of that comparison, for the whole lake."""
+        return _address("/comparisons", self._weeks)
+
+    @property
+    def _weeks(self) -> Keys:
+        return {"ref": {"since": self.month, "until": self.week}, "cmp": {"since": self.week}}
+
     def tables(self) -> list[tuple[str, str, Keys]]:
         """Return what the commands, the API and `Lake` all offer: a table, a name for the selection, and its keys."""
         ref, cmp = ({"build": build} for build in self.builds)
@@ -87,7 +96,6 @@ class Subjects(NamedTuple):
     def addresses(self) -> dict[str, str]:
         """Return the address of each page and API call that the lake has data for, by its name in the table."""
         twelve = self.test | {"test_id": ",".join(self.test_ids)}
-        weeks = {"ref": {"since": self.month, "until": self.week}, "cmp": {"since": self.week}}
         absent = {
             "/telemetry": not self.has_telemetry,
             **dict.fromkeys(("/releases", "/coverage"), not self.has_releases),
@@ -97,7 +105,7 @@ class Subjects(NamedTuple):
             *((path, "one area", self.place) for path in ("/", "/alerts", "/trending", "/comparisons", "/failures")),
             ("/trending", "12 tests", twelve),
             ("/trending", "one test's trials", self.test | {"trials": "on"}),
-            ("/comparisons", "a week against the month", weeks),
+            ("/comparisons", "a week against the month", self._weeks),
             *(("/comparisons", f"view {name}", {"view": name}) for name in ("rows", "unpaired", "rerun", "releases")),
             ("/telemetry", "one test", self.test),
             ("/jobs", "one job", {"job": self.job}),

@@ -8,12 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import polars as pl
+import psutil
 from playwright.sync_api import Browser, Page
 
+from benchlake.dash_app.memory import QUIET_SECONDS
 from benchlake.etl.snapshot.tables import Snapshot
 from benchmarks.bench import Bench
 from benchmarks.browser import chromium
-from benchmarks.processes import baseline, free_port, serving
+from benchmarks.interfaces import choose_subjects
+from benchmarks.processes import baseline, benchlake, free_port, high_water_megabytes, serving
 from benchmarks.same_size import write_contents
 from benchmarks.site import (
     BARE_APP,
@@ -109,6 +112,25 @@ def server_side(bench: Bench) -> Iterator[Row]:
         )
 
 
+def memory_after_every_view(bench: Bench) -> Iterator[Row]:
+    """The server's memory after every view, with the lake on disk."""
+    lake = bench.lake("lab130")
+    port = free_port()
+    with serving(baseline("one_chart", str(port)), port, "/") as bare:
+        floor = psutil.Process(bare.pid).memory_info().rss / 1e6
+    paths = choose_subjects(str(lake)).addresses().values()
+    port = free_port()
+    with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
+        time.sleep(CACHE_FILL_SECONDS)
+        for path in paths:
+            fetch(server.address, path)
+        time.sleep(2 * QUIET_SECONDS)
+        (worker,) = psutil.Process(server.pid).children()
+        resident = worker.memory_info().rss / 1e6
+        yield Row("The worker's resident memory after every view", resident, BARE_APP, floor, "MB", under=500)
+        yield Row("Its peak", high_water_megabytes(worker.pid), BARE_APP, floor, "MB")
+
+
 def _waits_under_load(address: str, paths: list[str]) -> list[float]:
     """Ask for USERS of the paths each second, and return the wait for each.
 
@@ -190,10 +212,10 @@ def telemetry_history(bench: Bench) -> Iterator[Row]:
     rows = sum(len(pl.read_parquet(path)) for path in files)
     whole = f"Reading that job's {rows:,} samples from disk with polars", time.perf_counter() - started
     yield Row(
-        "One test's telemetry history, cold", statistics.median(each.seconds for each in answers), *whole, under=1
+        "One test's telemetry history, cold", statistics.median(each.seconds for each in answers), *whole, under=0.2
     )
     stored = sum(path.stat().st_size for path in files) / 1e6
     yield Row("What that sends", max(each.size for each in answers) / 1e6, "The job's telemetry", stored, "MB", under=1)
 
 
-CASES = [server_side, in_the_browser, telemetry_history]
+CASES = [server_side, memory_after_every_view, in_the_browser, telemetry_history]

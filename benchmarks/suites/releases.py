@@ -1,7 +1,8 @@
-"""Comparisons of releases on the 130-day lab, beside pandas and scipy on the same measurements."""
+"""Comparisons on the 130-day lab, beside pandas and scipy on the same measurements."""
 
 import time
 from collections.abc import Callable, Iterator
+from datetime import date
 from functools import partial
 from urllib.parse import urlencode
 
@@ -17,6 +18,7 @@ from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 from benchmarks.baselines import pandas_compare
 from benchmarks.bench import Bench, expect, seconds_of
+from benchmarks.interfaces import choose_subjects
 from benchmarks.processes import benchlake, free_port, serving
 from benchmarks.site import CACHE_FILL_SECONDS, fetch
 from benchmarks.table import Row
@@ -86,4 +88,23 @@ def _smallest_choice(rows: pl.DataFrame, fewest: int) -> tuple[int, dict[str, st
     return choice.pop("len"), choice
 
 
-CASES = [comparisons]
+def week_against_month(bench: Bench) -> Iterator[Row]:
+    """The whole lab, a week against the month."""
+    lake = str(bench.lake("lab130"))
+    asked = choose_subjects(lake)
+    measurements = export(load_snapshot(LakeStore(lake)), Selection.parse([], asked.month)).drop_nulls("value")
+    # The baseline tells its sides apart by `release`.
+    is_in_week = pl.col("start_time").dt.date() >= date.fromisoformat(asked.week)
+    sides = measurements.select(*pandas_compare.KEY, "value", release=is_in_week.cast(pl.String))
+    plain = partial(pandas_compare.compare, sides.cast({pl.Categorical: pl.String}).to_pandas(), "false", "true")
+    port = free_port()
+    with serving(benchlake("serve", "--lake", lake, "--port", str(port)), port, "/healthz") as server:
+        time.sleep(CACHE_FILL_SECONDS)
+        # Each request has its own least change, so that the comparison is made afresh.
+        paths = (f"{asked.week_against_month}&least={least}" for least in np.linspace(1, 1.1, bench.repeat))
+        ours, theirs = bench.medians(lambda: fetch(server.address, next(paths)).seconds, partial(seconds_of, plain))
+    work = "The whole lab, a week against the month, server time"
+    yield Row(work, ours * 1000, BASELINE, theirs * 1000, "ms", under=200)
+
+
+CASES = [comparisons, week_against_month]

@@ -1,4 +1,4 @@
-"""A whole release of the 130-day lab: its report, and the server time of the views that the report is made of."""
+"""Files from the 130-day lab: one test's export, a whole release's report, and the views that it is made of."""
 
 import statistics
 import time
@@ -11,9 +11,18 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.releases.versions import releases
 from benchlake.models.selection import Selection
 from benchmarks.bench import Bench, expect
-from benchmarks.processes import baseline, benchlake, free_port, run, serving
+from benchmarks.interfaces import choose_subjects
+from benchmarks.processes import baseline, benchlake, free_port, python, run, serving
 from benchmarks.site import BARE_APP, CACHE_FILL_SECONDS, bare_app_milliseconds, fetch
 from benchmarks.table import Row
+
+
+def one_test(bench: Bench) -> Iterator[Row]:
+    """The export of one test."""
+    lake = bench.lake("lab130")
+    export = benchlake(*choose_subjects(str(lake)).commands()["`export`, one test"], "--lake", lake)
+    ours, floor = bench.medians(lambda: run(export).seconds, lambda: run(python("-c", "import numpy, polars")).seconds)
+    yield Row("`export` of one test, whole process", ours, "Python importing numpy and polars", floor, under=0.4)
 
 
 def whole_release(bench: Bench) -> Iterator[Row]:
@@ -61,4 +70,4 @@ def release_views(bench: Bench) -> Iterator[Row]:
                 )
 
 
-CASES = [whole_release, release_views]
+CASES = [one_test, whole_release, release_views]
