@@ -16,6 +16,7 @@ from benchlake.cli import app
 from benchlake.dash_app.app import create_app
 from benchlake.dash_app.pages import PAGES
 from benchlake.etl.lake.lake import LakeStore
+from benchlake.etl.lake.layout import RunId
 from benchlake.etl.lake.packs import policy
 from benchlake.etl.lake.schemas import FORMAT_VERSION, TABLES
 from benchlake.etl.triage.lab_notes import NOTES
@@ -113,6 +114,11 @@ def test_it_opens_whole(lake, has_snapshot):
     client = create_app(Settings(lake=str(lake))).test_client()
     paths = [*(page.path for page in PAGES if page.in_navigation), f"/alerts/{ALERT}", "/testbeds?testbed=default"]
     assert {path: client.get(path).status_code for path in paths} == dict.fromkeys(paths, 200)
+
+
+def test_one_tests_measurements_are_read_without_the_later_columns(lake):
+    rows = LakeStore(str(lake)).read_rows("measurements", RunId(DAILY, "9"), [id_of()], ["test_id", "metric", "value"])
+    assert rows.filter(test_id=id_of(), metric="mrr")["value"].to_list() == [8e6]
 
 
 def test_it_takes_a_new_run_and_a_late_file(lake, tmp_path, benchlake):

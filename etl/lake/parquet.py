@@ -88,13 +88,15 @@ def read_tests(
 
     names = list(columns or schema)
     wanted = set(test_ids)
-    coded = [name for name in _dictionary_columns(schema) if schema[name] == pl.String]
+    needed = [*dict.fromkeys([*names, "test_id"])]
+    # Only those, as an older file may lack the others.
+    coded = [name for name in _dictionary_columns(schema) if schema[name] == pl.String and name in needed]
     source = pa.BufferReader(file.getvalue()) if isinstance(file, BytesIO) else file
     # Fetching ahead saves requests, but on a disk or in memory its threads cost more than the reads.
     fetches = is_remote and source is file
     parquet = pq.ParquetFile(source, read_dictionary=coded, pre_buffer=fetches, page_checksum_verification=True)
     for number in _groups_with(parquet, wanted):
-        group = parquet.read_row_group(number, [*dict.fromkeys([*names, "test_id"])], use_threads=False)
+        group = parquet.read_row_group(number, needed, use_threads=False)
         if not len(group):
             continue
         tests = group["test_id"].combine_chunks()
