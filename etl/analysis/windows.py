@@ -10,7 +10,7 @@ import polars as pl
 
 from benchlake.etl.analysis.alerts.assemble import with_alerts
 from benchlake.etl.analysis.alerts.identity import AlertId
-from benchlake.etl.analysis.carrying import carried_releases, is_carried
+from benchlake.etl.analysis.carrying import RELEASES_CARRIED, carried_releases, is_carried
 from benchlake.etl.analysis.causes.kinds import Evidence
 from benchlake.etl.analysis.changes import analysed
 from benchlake.etl.analysis.culprits.placing import without_unranked_files
@@ -107,7 +107,9 @@ class WindowAnalysis:
         name = self._files.add(tables | piece_tables(bare, passed_on, 1) | {_TAKEN: taken})
         changed = done.results["history_time"].gather(done.changes["result_index"]).sort()
         last_change = changed[-1] if len(changed) else None
-        return Window(name, digest, ids, handover, tuple(carried_releases(done, middle)), last_change)
+        releases = carried_releases(done, middle)
+        comparable = releases if len(releases) < RELEASES_CARRIED else releases[1:]
+        return Window(name, digest, ids, handover, tuple(comparable), last_change)
 
     def _results_of(self, number: int) -> Snapshot:
         if self._count == 1 and self._divided.whole:

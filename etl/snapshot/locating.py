@@ -86,7 +86,7 @@ class EraFinder:
 
     def _not_carried(self, labels: pl.DataFrame) -> pl.DataFrame:
         """The labels, less those of the releases that the last window has together with the release before them."""
-        return labels.remove(pl.col("release").is_in(self._pointer.windows[-2].releases[1:]))
+        return labels.remove(pl.col("release").is_in(self._pointer.windows[-2].releases))
 
     def _commit_times(self, selection: Selection) -> list[datetime]:
         commits = followed_commits(self.labels, selection)

@@ -39,7 +39,7 @@ class Window(msgspec.Struct, frozen=True):
     handover: str = ""
     """A digest of what it passes on to the next window. The last window has none."""
     releases: tuple[str, ...] = ()
-    """The releases that it passes on, oldest first."""
+    """The releases that it passes on whole, each with the one before it."""
     last_change: datetime | None = None
     """Where its newest change lies. An alert's later changes go with it, even past its middle era."""
 
