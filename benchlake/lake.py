@@ -27,7 +27,7 @@ from benchlake.etl.triage.records import author_name
 from benchlake.etl.triage.related_alerts import extent_of_alerts
 from benchlake.etl.triage.undo import undo
 from benchlake.models.errors import UsageError
-from benchlake.models.extent import RECENT, Extent
+from benchlake.models.extent import RECENT, HistoryExtent
 from benchlake.models.selection import TIME_KEYS, Selection
 from benchlake.settings import load_settings
 
@@ -271,7 +271,7 @@ class Lake:
         self._lake.require()
         lab_notes.remove_note(self._lake, author_name(author), note_id)
 
-    def _context(self, extent: Extent = RECENT, alert_ids: Iterable[str] = ()) -> ReadContext:
+    def _context(self, extent: HistoryExtent = RECENT, alert_ids: Iterable[str] = ()) -> ReadContext:
         """The lake as it is now, as far back as the extent and these alerts need."""
         loader = self._loader()
         self._journals.refresh()

@@ -9,13 +9,13 @@ from benchlake.dash_app.kit import Child, el
 from benchlake.dash_app.request import HISTORY_KEY, Request
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.triage.related_alerts import extent_of_alerts
-from benchlake.models.extent import WHOLE, Extent, extent_of_sides, lenient_selection
+from benchlake.models.extent import WHOLE, HistoryExtent, extent_of_sides, lenient_selection
 
 # The keys of addresses and forms that may hold an alert's id.
 _ALERT_KEYS = ("id", "ticked", "alert", "q")
 
 
-def extent_of_view(journals: JournalCache, pairs: Sequence[tuple[str, str]], parts: Mapping[str, str]) -> Extent:
+def extent_of_view(journals: JournalCache, pairs: Sequence[tuple[str, str]], parts: Mapping[str, str]) -> HistoryExtent:
     """What a page or a form needs: the recent months, and whatever older it names."""
     pairs = [*pairs, *parse_qsl(dict(pairs).get("question", "")), *parts.items()]
     if dict(pairs).get(HISTORY_KEY) == "all":

@@ -27,7 +27,7 @@ from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.errors import BenchlakeError, UsageError
-from benchlake.models.extent import RECENT, Extent
+from benchlake.models.extent import RECENT, HistoryExtent
 from benchlake.models.selection import TIME_KEYS
 from benchlake.models.settings import Settings
 
@@ -66,7 +66,7 @@ class Site:
         self._warmed: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self._warming = threading.Lock()
 
-    def snapshot(self, extent: Extent = RECENT) -> Snapshot:
+    def snapshot(self, extent: HistoryExtent = RECENT) -> Snapshot:
         """The newest snapshot with this extent. A large lake's caches are filled in the background."""
         loader = self.follower.current()
         snapshot = loader.load()

@@ -8,7 +8,7 @@ from benchlake.models.errors import UsageError
 from benchlake.models.selection import TIME_KEYS, Selection, is_filter_key
 
 
-class Extent(NamedTuple):
+class HistoryExtent(NamedTuple):
     """The recent months, and as much before them as these fields ask for."""
 
     named: tuple[Selection, ...] = ()
@@ -20,15 +20,15 @@ class Extent(NamedTuple):
     """False if only the results of the one `selected` are needed, and no trends, changes or alerts."""
 
 
-RECENT = Extent()
-WHOLE = Extent(selected=(Selection(),))
+RECENT = HistoryExtent()
+WHOLE = HistoryExtent(selected=(Selection(),))
 
 
-def extent_of_sides(where: Selection, *sides: Sequence[str]) -> Extent:
+def extent_of_sides(where: Selection, *sides: Sequence[str]) -> HistoryExtent:
     """What a comparison needs. Each side has `KEY=VALUE` texts, and one with a period takes every run in it."""
     own = [lenient_selection(text.partition("=")[::2] for text in side) for side in sides if side]
     if not own:
-        return Extent(named=(where,))
+        return HistoryExtent(named=(where,))
     whole = [
         Selection(
             (*where.without(*dict(side.filters)).filters, *side.filters),
@@ -37,7 +37,7 @@ def extent_of_sides(where: Selection, *sides: Sequence[str]) -> Extent:
         )
         for side in own
     ]
-    return Extent(named=tuple(whole), selected=tuple(side for side in whole if side.since or side.until))
+    return HistoryExtent(named=tuple(whole), selected=tuple(side for side in whole if side.since or side.until))
 
 
 def lenient_selection(pairs: Iterable[tuple[str, str]]) -> Selection:

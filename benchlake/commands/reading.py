@@ -8,7 +8,7 @@ from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.queries.table.context import ReadContext
 from benchlake.etl.queries.table.extents import recent_or_named
-from benchlake.models.extent import RECENT, Extent, extent_of_sides
+from benchlake.models.extent import RECENT, HistoryExtent, extent_of_sides
 from benchlake.models.selection import Selection, split_pairs
 from benchlake.settings import load_settings
 
@@ -27,7 +27,7 @@ def open_selection(
     until: str | None = None,
     open_keys: tuple[str, ...] = (),
     *,
-    extent: Callable[[Selection], Extent] = recent_or_named,
+    extent: Callable[[Selection], HistoryExtent] = recent_or_named,
     alert_ids: Sequence[str] = (),
 ) -> tuple[ReadContext, Selection]:
     """Parse a command's filters and open its lake. Warn of each filter that matches nothing, but for `open_keys`."""
@@ -43,7 +43,7 @@ def open_comparison(
     return _open(lake_url, extent_of_sides(selection, *sides), (), Selection()), selection
 
 
-def _open(lake_url: str | None, extent: Extent, alert_ids: Sequence[str], checked: Selection) -> ReadContext:
+def _open(lake_url: str | None, extent: HistoryExtent, alert_ids: Sequence[str], checked: Selection) -> ReadContext:
     settings = load_settings(lake=lake_url)
     lake = LakeStore(settings.lake)
     lake.require()

@@ -25,7 +25,7 @@ from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.snapshot.writers import is_being_written
 from benchlake.etl.workers.executors import Executor
 from benchlake.models.errors import DamagedLakeError
-from benchlake.models.extent import RECENT, WHOLE, Extent
+from benchlake.models.extent import RECENT, WHOLE, HistoryExtent
 from benchlake.models.selection import Selection
 from benchlake.models.settings import Settings
 
@@ -59,7 +59,7 @@ def lake_state(lake: LakeStore) -> LakeState:
     return LakeState(pointer, listing)
 
 
-def load_snapshot(lake: LakeStore, settings: Settings | None = None, extent: Extent = WHOLE) -> Snapshot:
+def load_snapshot(lake: LakeStore, settings: Settings | None = None, extent: HistoryExtent = WHOLE) -> Snapshot:
     """A snapshot of the lake as it is, by default of its whole history."""
     return SnapshotLoader(lake, settings).load(extent)
 
@@ -92,7 +92,7 @@ class SnapshotLoader:
         else:
             self._derive(pointer)
 
-    def load(self, extent: Extent = RECENT) -> Snapshot:
+    def load(self, extent: HistoryExtent = RECENT) -> Snapshot:
         """A snapshot that has all that the extent asks for."""
         return self._mending(lambda: self._load(extent))
 
@@ -110,7 +110,7 @@ class SnapshotLoader:
                 lines += unmatched_filters(others, alone)
         return lines
 
-    def _load(self, extent: Extent) -> Snapshot:
+    def _load(self, extent: HistoryExtent) -> Snapshot:
         for kind, cached in list(self._others.items()):
             if cached.used < time.monotonic() - IDLE_SECONDS:
                 self._others.pop(kind, None)

@@ -21,7 +21,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.analyses import SPARE_PREFIX, analysis_tables, read_evidence
 from benchlake.etl.snapshot.files import SnapshotFiles
 from benchlake.etl.snapshot.pieces import piece_tables
-from benchlake.etl.snapshot.pointer import ERAS_IN_WINDOW, Pointer, Window, digest_of
+from benchlake.etl.snapshot.pointer import ERAS_IN_WINDOW, EraWindow, Pointer, digest_of
 from benchlake.etl.snapshot.present_names import with_present_dimensions
 from benchlake.etl.snapshot.schemas import TEST_KEY
 from benchlake.etl.snapshot.stored import join_eras, middle_of
@@ -53,7 +53,7 @@ class WindowAnalysis:
         self._files = files
         self._previous = previous
         self._count = max(1, len(self._eras) - ERAS_IN_WINDOW + 1)
-        self.windows: list[Window] = []
+        self.windows: list[EraWindow] = []
         self.new_ids: list[AlertId] = []
         """To be recorded before the snapshot is published."""
 
@@ -81,7 +81,7 @@ class WindowAnalysis:
             return self._commits
         return self._commits.filter(pl.col("time") < self._eras[number + ERAS_IN_WINDOW].start)
 
-    def _analyse(self, number: int, digest: str, commits: pl.DataFrame, executor: Executor) -> Window:
+    def _analyse(self, number: int, digest: str, commits: pl.DataFrame, executor: Executor) -> EraWindow:
         eras = self._eras
         bare = self._results_of(number)
         snapshot = replace(bare, results=with_present_dimensions(bare.results), commits=commits)
@@ -98,7 +98,7 @@ class WindowAnalysis:
         ids = tuple(name for own, aliases in done.alerts.select("id", "aliases").rows() for name in (own, *aliases))
         if self._is_last(number):
             spare = {SPARE_PREFIX + kind: table for kind, table in new.spare_evidence.items()}
-            return Window(self._files.add(tables | detections.tables() | spare), digest, ids)
+            return EraWindow(self._files.add(tables | detections.tables() | spare), digest, ids)
 
         is_older = bare.results["run_index"] < (bare.runs["history_time"].fill_null(eras[0].start) < middle).sum()
         passed_on = is_carried(done, snapshot.changes, middle, eras[number + 2].start) & is_older.to_numpy()
@@ -109,7 +109,7 @@ class WindowAnalysis:
         last_change = changed[-1] if len(changed) else None
         releases = carried_releases(done, middle)
         comparable = releases if len(releases) < RELEASES_CARRIED else releases[1:]
-        return Window(name, digest, ids, handover, tuple(comparable), last_change)
+        return EraWindow(name, digest, ids, handover, tuple(comparable), last_change)
 
     def _results_of(self, number: int) -> Snapshot:
         if self._count == 1 and self._divided.whole:

@@ -14,7 +14,7 @@ from benchlake.etl.snapshot.schemas import LABEL_KEYS, POINTS, STORED_SERIES
 from benchlake.etl.snapshot.stored import StoredSnapshot
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.models.dimensions import is_parameter_key
-from benchlake.models.extent import Extent
+from benchlake.models.extent import HistoryExtent
 from benchlake.models.selection import Selection
 
 # A filter with one of these keys means particular runs, however old. Any other also selects new runs as they come.
@@ -37,7 +37,7 @@ class EraFinder:
         stored = self._stored
         return Snapshot(stored.runs, stored.labels, STORED_SERIES.to_frame(), none, commits=stored.commits)
 
-    def first_window(self, extent: Extent) -> int:
+    def first_window(self, extent: HistoryExtent) -> int:
         """The newest window from which on the history has all that the extent asks for."""
         if self.last_window == 0:
             return 0

@@ -23,7 +23,7 @@ _RESULT_COLUMNS = [name for name in RESULTS if name not in ("run_index", "test_i
 _SERIES_COLUMNS = [*MEASURE, "count"]
 
 
-class Piece(NamedTuple):
+class HistoryPiece(NamedTuple):
     """Some results, numbered by their own `result_index`, and their points."""
 
     results: pl.DataFrame
@@ -68,7 +68,7 @@ def piece_tables(snapshot: Snapshot, is_wanted: Mask, shards: int) -> dict[str, 
     return stored
 
 
-def read_piece(files: SnapshotFiles, part: str, shards: int, test_ids: Collection[str] | None = None) -> Piece:
+def read_piece(files: SnapshotFiles, part: str, shards: int, test_ids: Collection[str] | None = None) -> HistoryPiece:
     """A stored piece. With `test_ids`, in any letter case, it has those tests and seldom another."""
     numbers: Iterable[int] = range(shards)
     where = None
@@ -80,10 +80,12 @@ def read_piece(files: SnapshotFiles, part: str, shards: int, test_ids: Collectio
     def read(table: str, columns: Sequence[str]) -> pl.DataFrame:
         return files.read(part, *(f"{table}-{number}" for number in numbers), where=where, columns=columns)
 
-    return Piece(read("results", _RESULT_COLUMNS), read("series", _SERIES_COLUMNS), read("points", POINTS.names()))
+    return HistoryPiece(
+        read("results", _RESULT_COLUMNS), read("series", _SERIES_COLUMNS), read("points", POINTS.names())
+    )
 
 
-def joined(runs: pl.DataFrame, pieces: list[Piece]) -> Snapshot:
+def joined(runs: pl.DataFrame, pieces: list[HistoryPiece]) -> Snapshot:
     """A snapshot without analysis. `runs` has RUNS, at least those of the pieces, which come oldest first.
 
     `pieces` is emptied, so that what has been put in order is not held twice.

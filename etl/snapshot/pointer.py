@@ -29,7 +29,7 @@ class Era(msgspec.Struct, frozen=True):
     has_parameters: bool
 
 
-class Window(msgspec.Struct, frozen=True):
+class EraWindow(msgspec.Struct, frozen=True):
     """The part with the analysis of consecutive eras. Window `n` begins with era `n`."""
 
     name: str
@@ -64,7 +64,7 @@ class Pointer(msgspec.Struct, frozen=True):
     cause_kinds: tuple[str, ...]
     """The names of its tables of evidence."""
     eras: tuple[Era, ...]
-    windows: tuple[Window, ...]
+    windows: tuple[EraWindow, ...]
     files: dict[str, int]
     """How many files each part has, by its name."""
     retired: dict[str, datetime] = {}

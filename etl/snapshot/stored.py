@@ -9,8 +9,8 @@ import polars as pl
 
 from benchlake.etl.snapshot.analyses import SPARE_PREFIX, StoredAnalysis, with_analyses
 from benchlake.etl.snapshot.files import SnapshotFiles, part_of, table_of
-from benchlake.etl.snapshot.pieces import Piece, joined, read_piece
-from benchlake.etl.snapshot.pointer import Era, Pointer, Window
+from benchlake.etl.snapshot.pieces import HistoryPiece, joined, read_piece
+from benchlake.etl.snapshot.pointer import Era, EraWindow, Pointer
 from benchlake.etl.snapshot.present_names import with_present_dimensions
 from benchlake.etl.snapshot.schemas import RUNS
 from benchlake.etl.snapshot.tables import Snapshot
@@ -106,11 +106,11 @@ def join_eras(
     runs: pl.DataFrame,
     eras: Sequence[Era],
     numbers: Sequence[int],
-    before: Window | None = None,
+    before: EraWindow | None = None,
     test_ids: Collection[str] | None = None,
 ) -> Snapshot:
     """The runs, results and points of these eras, after those that the window `before` passes on."""
-    pieces: list[Piece] = [read_piece(files, eras[each].name, eras[each].shards, test_ids) for each in numbers]
+    pieces: list[HistoryPiece] = [read_piece(files, eras[each].name, eras[each].shards, test_ids) for each in numbers]
     is_held = pl.col("era").is_in(list(numbers))
     if before:
         pieces.insert(0, read_piece(files, before.name, 1))

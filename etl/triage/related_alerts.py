@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from benchlake.etl.lake.journal import JournalCache
 from benchlake.etl.triage.records import TRIAGE
-from benchlake.models.extent import RECENT, Extent
+from benchlake.models.extent import RECENT, HistoryExtent
 
 
-def extent_of_alerts(journals: JournalCache, ids: Iterable[str], extent: Extent = RECENT) -> Extent:
+def extent_of_alerts(journals: JournalCache, ids: Iterable[str], extent: HistoryExtent = RECENT) -> HistoryExtent:
     """The extent with these alerts or edits, and with all that were merged with them or split from them."""
     names = {name.strip().lower() for name in ids}
     if not names:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from benchlake.etl.queries.output import Rows
     from benchlake.etl.queries.table.context import ReadContext
-    from benchlake.models.extent import Extent
+    from benchlake.models.extent import HistoryExtent
     from benchlake.models.selection import Selection
 
 
@@ -34,7 +34,7 @@ class Query(NamedTuple, Generic[OptionsT]):
     open_keys: tuple[str, ...] = ()
     """Filter keys that may have values which the snapshot does not know, so that those get no warning."""
 
-    extent: Callable[[Selection, OptionsT], Extent] = every_selected
+    extent: Callable[[Selection, OptionsT], HistoryExtent] = every_selected
     """How much of a long history it reads. By default, all from the first selected result on."""
 
     # The rest serve the API, which would otherwise work out all the rows for each page of JSON.

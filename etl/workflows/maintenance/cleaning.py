@@ -119,15 +119,17 @@ def _cleaned_damaged_file(data: bytes) -> bytes:
 
 
 def remove_tainted_snapshots(lake: LakeStore, *, dry_run: bool) -> Iterator[LakeFinding]:
-    """Delete the files of superseded snapshots that hold a secret. A reader that misses one takes the current one."""
+    """Delete the superseded parts of snapshots if one holds a secret. A reader that misses one takes the current."""
     entries = lake.storage.walk(FOLDER)
     pointer = store.read_pointer(lake).pointer
-    for key in (entry.key for entry in entries if entry.key != store.POINTER_KEY):
-        is_current = pointer is not None and part_of(key) in pointer.files
-        if not is_current and (stored := lake.storage.read_optional(key)) and _has_secret(stored.data):
-            if not dry_run:
-                lake.storage.delete(key)
-            yield LakeFinding("repaired", lake.storage.url_of(key), HAS_SECRET)
+    current = pointer.files if pointer else {}
+    old = [entry.key for entry in entries if entry.key.endswith(".parquet") and part_of(entry.key) not in current]
+    tainted = [key for key in old if (stored := lake.storage.read_optional(key)) and _has_secret(stored.data)]
+    # The other tables may have it too, within a longer name or a nested column.
+    if tainted and not dry_run:
+        for key in old:
+            lake.storage.delete(key)
+    return (LakeFinding("repaired", lake.storage.url_of(key), HAS_SECRET) for key in tainted)
 
 
 def _has_secret(data: bytes) -> bool:
