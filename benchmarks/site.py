@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchlake.etl.analysis.loading import load_snapshot
 from benchlake.etl.lake.lake import LakeStore
-from benchlake.etl.lake.layout import run_of
+from benchlake.etl.lake.layout import job_of
 from benchlake.etl.snapshot.tables import Snapshot
 from benchmarks.bench import Bench, expect
 from benchmarks.minio import minio
@@ -67,6 +67,6 @@ def bare_app_milliseconds(address: str) -> float:
 
 def _objects_to_upload(folder: Path) -> Iterator[tuple[str, bytes]]:
     for path in folder.rglob("*"):
-        run = run_of(key := path.relative_to(folder).as_posix())
-        if path.is_file() and (run is None or run.job == VIEWED_JOB):
+        key = path.relative_to(folder).as_posix()
+        if path.is_file() and job_of(key) in (None, VIEWED_JOB):
             yield key, path.read_bytes()

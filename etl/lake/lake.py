@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from hashlib import blake2b
 from typing import NamedTuple, TypeVar
 
@@ -146,8 +147,9 @@ class LakeStore:
 
         A withdrawn run is left out, and so are all if one is damaged: `read_run` reads those.
         """
-        with suppress(DamagedLakeError, MissingObjectError):
-            return read_with_packs(self.storage, runs[0].job, lambda packs: self._read_together(runs, columns, packs))
+        if runs:
+            with suppress(DamagedLakeError, MissingObjectError):
+                return read_with_packs(self.storage, runs[0].job, partial(self._read_together, runs, columns))
         return SmallRuns({}, {}, absent_run(columns).results)
 
     def read_rows(

@@ -55,7 +55,10 @@ def commit_pack(
         storage.write(pack_id.index_key, msgspec.json.encode(index if is_as_read else PackIndex("abandoned")), etag)
         if is_as_read:
             return True
-    storage.delete(pack_id.staged_key)
+    # Only its packer could still commit it, so the packer alone may delete an abandoned index.
+    if any(pack.id == pack_id and pack.contents.state == "abandoned" for pack in current_packs(storage, job).packs):
+        storage.delete(pack_id.staged_key)
+        storage.delete(pack_id.index_key)
     return False
 
 
@@ -74,7 +77,7 @@ def abandon_proposals(storage: Storage, job: str, builds: Collection[str], but: 
 
 def abandon(storage: Storage, pack: Pack) -> None:
     """Stop a proposed pack. Raises ConflictError if it has been decided meanwhile."""
-    # The index stays for good: MinIO would let the packer commit over a missing one.
+    # The index is not deleted, as MinIO would let the packer commit over a missing one.
     storage.write(pack.id.index_key, msgspec.json.encode(PackIndex("abandoned")), pack.etag)
 
 

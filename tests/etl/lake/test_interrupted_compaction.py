@@ -101,6 +101,7 @@ def test_another_process_acts_before_every_step(due, raw, urls, tmp_path, other)
         if "compacts" not in other:
             compact_lake(lake)
         assert plain_rows(lake) == expected[1], number
+        assert len(files_of(lake, "packs/**/*")) == len(files_of(lake, "results/*/pack@*")), number
         assert_tidy(lake)
     assert number > 20
 
