@@ -92,8 +92,7 @@ def _names(column: pa.Array) -> list[str]:
     A build may be stored as an integer, as text, or beside a null as a double.
     """
     whole = column.cast(pa.int64()) if pa.types.is_floating(column.type) else column
-    names: list[str] = whole.cast(pa.string()).fill_null("").to_pylist()
-    return names
+    return [name or "" for name in whole.cast(pa.string()).to_pylist()]
 
 
 def _with_plain_times(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -102,5 +101,6 @@ def _with_plain_times(batch: pa.RecordBatch) -> pa.RecordBatch:
     if not pa.types.is_timestamp(times.type):
         return batch
     text = times.cast(pa.timestamp("us"), safe=False).cast(pa.string())
-    spelt = pc.binary_join_element_wise(pc.replace_substring(text, " ", "T"), "Z", "")
+    # Giving Arrow the `Z` as a scalar would import pandas, in every worker.
+    spelt = pc.replace_substring_regex(text, " (.*)", r"T\1Z")
     return batch.set_column(batch.schema.get_field_index("start_time"), "start_time", spelt)
