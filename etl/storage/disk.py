@@ -146,8 +146,10 @@ class DiskStorage(Storage):
 
     def _raise_unless_missing(self, error: OSError, folder: str) -> None:
         """Raise StorageError, unless the error is of a broken link or of something that has just been removed."""
-        with suppress(MissingObjectError), self._errors("list", folder):
-            raise error
+        # Raising it again would make a cycle, which keeps all that the callers hold until the collector runs.
+        if error.errno not in _MISSING_ERRNOS:
+            with self._errors("list", folder):
+                raise error
 
     @contextmanager
     def _errors(self, action: str, key: str) -> Iterator[None]:
