@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchlake.etl.lake.schemas import TABLES
+from benchlake.etl.storage.base import Storage
 from benchlake.etl.storage.disk import DiskStorage
 from tests.lake_state import add_run, assert_whole_runs, state_of, telemetry, values_of
 from tests.raw_files import DAILY, RawFiles, ingest, mrr
@@ -35,6 +36,7 @@ def before_write(patch, number, action):
         return write(*arguments)
 
     patch.setattr(DiskStorage, "write", counted)
+    patch.setattr(DiskStorage, "create_all", Storage.create_all)  # so that each of its files is a write
     return happened
 
 
