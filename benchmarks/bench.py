@@ -102,7 +102,10 @@ class Bench:
 
 @cache
 def _ingest_once(raw: Path, lake: Path, options: tuple[str, ...]) -> None:
-    run(benchlake("ingest", raw, "--lake", lake, *options))
+    with tempfile.TemporaryDirectory() as nothing:
+        # With a period, an ingest lists the whole source. A lake that has had one needs only a current snapshot.
+        is_loaded = options and (lake / "snapshot/current.json").exists()
+        run(benchlake("ingest", nothing if is_loaded else raw, "--lake", lake, *options))
 
 
 Case = Callable[[Bench], Iterator[Row]]

@@ -51,7 +51,8 @@ def _create_packs(
     settled = [
         build for build, last in ends if policy.is_settled(last, now) and policy.may_be_packed(RunId(job, build))
     ]
-    if len(settled) < policy.FEWEST_PACKED_RUNS or not may_pack(lake.storage, job):
+    size = results.estimated_size() * len(settled) / len(ends) if ends else 0
+    if (len(settled) < policy.FEWEST_PACKED_RUNS and size < policy.SIZEABLE_BYTES) or not may_pack(lake.storage, job):
         return {}
     token = secrets.token_hex(6)
     runs = {

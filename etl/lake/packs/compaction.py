@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 def compact(lake: LakeStore, executor: Executor, now: datetime) -> None:
     """Compact each job that has something due. It changes no run's content or revision."""
-    jobs = [survey.job for survey in survey_lake(lake.storage) if _may_have_work(survey)]
+    jobs = [survey.job for survey in survey_lake(lake.storage) if _may_have_work(survey, now)]
     task = partial(_compact_job, lake, now)
     if not all(list(executor.map(task, jobs) if len(jobs) > 1 else map(task, jobs))):
         log.warning(
@@ -45,16 +45,16 @@ def compact(lake: LakeStore, executor: Executor, now: datetime) -> None:
         )
 
 
-def _may_have_work(survey: JobSurvey) -> bool:
-    return len(_small_unpacked(survey)) >= policy.FEWEST_PACKED_RUNS or _is_unfinished(survey)
+def _may_have_work(survey: JobSurvey, now: datetime) -> bool:
+    return len(_small_unpacked(survey)) >= policy.FEWEST_PACKED_RUNS or _is_unfinished(survey, now)
 
 
-def _is_unfinished(survey: JobSurvey) -> bool:
+def _is_unfinished(survey: JobSurvey, now: datetime) -> bool:
     """True if there is work on the packs that the job already has."""
     return bool(
         survey.without_index()
         or survey.packs.proposed
-        or _to_rewrite(survey)
+        or _to_rewrite(survey, now)
         or survey.replaced_rows()
         or survey.unpublished()
         or any(survey.leftovers())
@@ -136,7 +136,7 @@ class _JobCompaction:
 
     def _rewrite(self, survey: JobSurvey) -> bool:
         """Replace the packs that are outdated or should be joined."""
-        groups = _to_rewrite(survey, self._damaged)
+        groups = _to_rewrite(survey, self._now, self._damaged)
         for group in groups:
             runs: list[tuple[str, RunToPack]] = []
             for pack in group:
@@ -195,7 +195,9 @@ def _small_unpacked(survey: JobSurvey) -> dict[RunId, Entry]:
     return {run: entry for run, entry in survey.unpacked().items() if entry.size <= policy.LARGEST_PACKED_FILE}
 
 
-def _to_rewrite(survey: JobSurvey, damaged: Iterable[PackId] = ()) -> Sequence[list[Pack]]:
+def _to_rewrite(survey: JobSurvey, now: datetime, damaged: Iterable[PackId] = ()) -> Sequence[list[Pack]]:
     """The groups of packs that should each become one new pack."""
-    groups = policy.joined(pack for pack in survey.live if pack.id not in damaged)
+    sound = [pack for pack in survey.live if pack.id not in damaged]
+    due = {pack.id for pack in sound if policy.may_be_joined(pack, survey.written(pack), now)}
+    groups = policy.joined(pack for pack in sound if pack.id in due) + [[pack] for pack in sound if pack.id not in due]
     return [group for group in groups if len(group) > 1 or survey.is_outdated(group[0])]

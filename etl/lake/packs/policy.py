@@ -18,6 +18,10 @@ LARGEST_PACKED_FILE = 2**20
 # These bound the memory and the time that rewriting one pack takes.
 MOST_RUNS = 1000
 MOST_BYTES = 48 * 2**20
+# A pack of this size in memory is worth having by itself, however few runs it has.
+SIZEABLE_BYTES = 2 * 2**20
+# Such a pack is not joined at once: more of a history often follows, and each piece would rewrite the others.
+JOINED_AFTER = timedelta(hours=1)
 
 
 def is_settled(moment: datetime, now: datetime) -> bool:
@@ -43,6 +47,10 @@ def in_packs(runs: Iterable[tuple[str, RunToPack]]) -> Iterator[dict[str, RunToP
         size += run.size
     if pack:
         yield pack
+
+
+def may_be_joined(pack: Pack, written: datetime, now: datetime) -> bool:
+    return pack.contents.size < SIZEABLE_BYTES or written <= now - JOINED_AFTER
 
 
 def joined(packs: Iterable[Pack]) -> list[list[Pack]]:

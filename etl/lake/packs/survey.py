@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 from benchlake.etl.lake.layout import PACKS_FOLDER, PackId, RunId, amendment_of, job_folder, pack_of, run_of
@@ -10,6 +11,7 @@ from benchlake.etl.lake.schemas import PACKED_TABLES
 from benchlake.etl.storage import Entry
 from benchlake.etl.storage.base import Storage
 from benchlake.models.errors import MissingObjectError
+from benchlake.models.times import from_microseconds
 
 
 class OtherCopy(NamedTuple):
@@ -45,6 +47,10 @@ class JobSurvey:
         """True if some of a live pack's runs have been amended, or count in another pack."""
         builds = self.builds[pack.id]
         return len(builds) < len(pack.contents.runs) or not self.amended.keys().isdisjoint(builds)
+
+    def written(self, pack: Pack) -> datetime:
+        """When a pack was committed."""
+        return from_microseconds(self.files[pack.id.index_key].modified)
 
     def unpublished(self) -> list[Pack]:
         """The live packs that lack their file in a table."""
