@@ -120,13 +120,17 @@ class SnapshotLoader:
                 with self._loading:
                     self._recent = self._recent or self._stored.from_window(first)
             return self._recent
-        if extent.is_analysed:
-            return self._other(True, first, lambda: self._stored.from_window(first or 0))
+        if first is not None and (extent.is_analysed or self._holds_from(first)):
+            self._others.pop(False, None)
+            return self._other(True, first, lambda: self._stored.from_window(first))
         (selection,) = extent.selected
         eras = self._finder.eras_with_results(selection)
         # A filter's text is one name, or several between commas.
         tests = {name.strip() for text in selection.values("test_id") for name in (text, *text.split(","))}
         return self._other(False, (eras, tests), lambda: self._stored.results_of(eras, tests))
+
+    def _holds_from(self, window: int) -> bool:
+        return (cached := self._others.get(True)) is not None and cached.key == window
 
     def _other(self, is_analysed: bool, key: object, read: Callable[[], Snapshot]) -> Snapshot:
         """The cached snapshot with this key, or else a new one in its place. One is loaded at a time."""
