@@ -44,7 +44,7 @@ def verify(
     from benchlake.etl.triage.records import checked_text
     from benchlake.etl.workflows.maintenance.losses import Acceptance
     from benchlake.etl.workflows.maintenance.repair import VerifyOptions
-    from benchlake.etl.workflows.maintenance.verify import Verification
+    from benchlake.etl.workflows.maintenance.verify import verify as verify_lake
     from benchlake.settings import load_settings
 
     settings = load_settings(lake=lake, workers=workers)
@@ -53,10 +53,8 @@ def verify(
         raise UsageError("--accept-loss needs a reason, which goes on record; say why the files cannot come back")
     target = LakeStore(settings.lake)
     options = VerifyOptions(datetime.now(UTC), reparse, dry_run, acceptance)
-    verification = Verification(target, settings, options)
     with open_executor(scheduler, settings.workers, target.storage) as executor, progress_bar("Listing") as progress:
-        verification.check(executor, progress)
-        verdict = verification.finish()
+        verdict = verify_lake(target, settings, executor, options, progress)
     kinds = [finding.kind for finding in verdict.findings]
     counts = (kinds.count("repaired"), "to repair" if dry_run else "repaired", kinds.count("lost"))
     log.info("checked %d runs: %d files %s, %d with losses", verdict.runs, *counts)

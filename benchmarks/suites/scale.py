@@ -72,8 +72,8 @@ def time_server(lake: Path, asked: Subjects) -> Cells:
 
 def time_methods(folder: Path, asked: Subjects) -> list[tuple[str, str]]:
     lake = Lake(folder)
-    calls = {"The first call, which loads the snapshot": partial(lake.alerts, **asked.test)} | {
-        f"`Lake.{name}`, {scope}": partial(getattr(lake, name), **keys) for name, scope, keys in asked.tables()
+    calls = {"The first call, which loads the recent months": lake.notes} | {
+        title: partial(getattr(lake, name), **keys) for title, (name, keys) in asked.methods().items()
     }
     return [("**Python**", ""), *((name, _cell(partial(seconds_of, call))) for name, call in calls.items())]
 

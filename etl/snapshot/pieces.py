@@ -74,7 +74,7 @@ def read_piece(files: SnapshotFiles, part: str, shards: int, test_ids: Collectio
     where = None
     if test_ids:
         codes = _name_codes(test_ids)
-        numbers = np.unique(_shard_of(codes, shards)).tolist()
+        numbers = sorted(set(_shard_of(codes, shards).tolist()))
         where = pl.col("code").is_in(codes.tolist())
 
     def read(table: str, columns: Sequence[str]) -> pl.DataFrame:
@@ -124,7 +124,15 @@ def _ordered_results(runs: pl.DataFrame, columns: dict[str, pl.Series]) -> tuple
     owners = table(run_key).join(runs.select(*run_key, "run_index"), run_key, "left", maintain_order="left")
     columns |= {"run_index": owners["run_index"], "test_index": distinct_rows(table(TEST_KEY))[1]}
     order = table(RESULT_ORDER).select(pl.arg_sort_by(RESULT_ORDER)).to_series()
-    results = pl.DataFrame({name: columns.pop(name).rechunk().gather(order) for name in RESULTS})
+    nulls: dict[pl.DataType, pl.Series] = {}
+
+    def in_order(column: pl.Series) -> pl.Series:
+        if column.count():
+            return column.rechunk().gather(order)
+        # Every lake has a dozen columns that it never fills, and they can share their memory.
+        return nulls.setdefault(column.dtype, column.clear(len(order)))
+
+    results = pl.DataFrame({name: in_order(columns.pop(name)) for name in RESULTS})
     new_index = np.empty(len(order), np.uint32)
     new_index[order.to_numpy()] = np.arange(len(order))
     return results.with_columns(result_index=pl.int_range(pl.len(), dtype=pl.UInt32)), new_index

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from benchlake.etl.analysis.refresh import SnapshotRefresh, derive_snapshot
+from benchlake.etl.analysis.refresh import derive_snapshot, refresh_snapshot
 from benchlake.etl.ingest.discovery.key_layout import run_of_folder
 from benchlake.etl.ingest.discovery.listings import Listings, update_listings
 from benchlake.etl.ingest.pipeline import ProgressCallback, ignore_progress
@@ -60,22 +60,17 @@ class VerifyReport(msgspec.Struct):
             self.status = max(self.status, finding.kind, key=_STATUSES_BEST_FIRST.index)
 
 
-class Verification:
-    """A check of the lake in two steps: `check` uses workers, and `finish` does not.
-
-    So the caller can close its pool between them, and the memory that idle workers keep is free for the analysis.
-    """
+class _Verification:
+    """One check of a lake."""
 
     def __init__(self, lake: LakeStore, settings: Settings, options: VerifyOptions) -> None:
         self._lake = lake
         self._settings = settings
         self._options = options
         self._report = VerifyReport(dry_run=options.dry_run)
-        self._is_snapshot_wrong = False
-        self._refresh: SnapshotRefresh | None = None
 
-    def check(self, executor: Executor, progress: ProgressCallback = ignore_progress) -> None:
-        """Check and repair every run and the lake's other files, and compare the snapshot with the runs."""
+    def run(self, executor: Executor, progress: ProgressCallback) -> VerifyReport:
+        """Check and repair every run, the lake's other files and the snapshot, and return all the findings."""
         lake = self._lake
         dry_run = self._options.dry_run
         lake.require()
@@ -95,18 +90,13 @@ class Verification:
         # Before the snapshot, as the records of alerts name builds.
         self._add(clean_other_files(lake, dry_run=dry_run))
         progress("Analysing", 0, 0)
-        self._is_snapshot_wrong = not _is_snapshot_right(lake, self._settings, executor)
-        if self._is_snapshot_wrong and not dry_run:
-            self._refresh = SnapshotRefresh(lake, self._settings, executor, from_scratch=True)
-
-    def finish(self) -> VerifyReport:
-        """Replace a wrong snapshot, remove old ones that hold secrets, and return all the findings."""
-        url = self._lake.storage.url_of(POINTER_KEY)
-        if self._refresh:
-            self._add(LakeFinding("failed", url, line) for line in self._refresh.publish())
-        if self._is_snapshot_wrong:
+        if not _is_snapshot_right(lake, self._settings, executor):
+            url = lake.storage.url_of(POINTER_KEY)
+            if not dry_run:
+                damaged = refresh_snapshot(lake, self._settings, executor, from_scratch=True)
+                self._add(LakeFinding("failed", url, line) for line in damaged)
             self._report.add(LakeFinding("repaired", url, "the snapshot does not agree with the runs"))
-        self._add(remove_tainted_snapshots(self._lake, dry_run=self._options.dry_run))
+        self._add(remove_tainted_snapshots(lake, dry_run=dry_run))
         return self._report
 
     def _check_runs(
@@ -160,10 +150,8 @@ def verify(
     options: VerifyOptions,
     progress: ProgressCallback = ignore_progress,
 ) -> VerifyReport:
-    """Check and repair the lake in one call. The executor stays open."""
-    verification = Verification(lake, settings, options)
-    verification.check(executor, progress)
-    return verification.finish()
+    """Check and repair the lake and its snapshot. The executor stays open."""
+    return _Verification(lake, settings, options).run(executor, progress)
 
 
 def _record(lake: LakeStore, ledger: LossLedger, reports: dict[RunId, RunReport]) -> None:
