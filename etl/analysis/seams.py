@@ -5,7 +5,7 @@ So the earlier one decides first, and hands over what it took. The later one als
 leaves out what it was handed.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +18,17 @@ from benchlake.models.arrays import Mask, Positions
 
 RUNS_TO_BE_SURE = 6
 """A window with fewer runs of a series after a step may have missed it, so the next one looks there again."""
-# What lies this many runs before a seam or less is handed over. It covers all that the next window looks at.
+# What lies this many runs before a window's first era or less is still handed over. It covers all that is looked at.
 _RUNS_HANDED_OVER = RUNS_TO_BE_SURE + 2 * SEAM_RUNS
+OVERHANG = timedelta(weeks=2)
+"""A weekly test shows a change days after the daily ones, so an alert may have changes this long past its seam."""
 
 
 class Seam(NamedTuple):
     """Where a window takes over from the one before."""
 
+    since: datetime
+    """The start of this window."""
     time: datetime
     seen_until: datetime
     """The end of the earlier window."""
@@ -42,22 +46,32 @@ class Ownership:
         self._points = changes["point_index"].to_numpy()
         self._series = changes["series_index"].to_numpy()
         self._latest = changes["latest"].to_numpy()
+        self._times = snapshot.results["history_time"].gather(snapshot.points.results_at(self._latest))
+        none = np.zeros(len(changes), bool)
         self._taken = None
-        self.is_considered = np.ones(len(changes), bool)
+        self.is_considered = ~none
         """For each change, whether this window has a say in it."""
-        self._is_taken = np.zeros(len(changes), bool)
-        self._is_left = np.zeros(len(changes), bool)
-        """Whether it is left to the next window."""
+        self._is_taken = none
+        self._is_past_seam = none
+        """Whether it lies too late for the earlier window to have had a say."""
+        self._is_left = none
+        """Whether it is left to the next window, unless most of its group are not."""
+        self._is_orphan = none.copy()
         if start:
             seams = anchors(snapshot, start.time)
             self._taken = self._located(start.taken, seams)
-            self.is_considered = self._is_near(seams, SEAM_RUNS) | self._is_near(
-                anchors(snapshot, start.seen_until), RUNS_TO_BE_SURE
-            )
             self._is_taken = self._matches(self._taken)
+            self._is_past_seam = self._is_from(start.time + OVERHANG)
+            self.is_considered = (
+                self._is_near(seams, SEAM_RUNS)
+                | self._is_near(anchors(snapshot, start.seen_until), RUNS_TO_BE_SURE)
+                # Two windows may see a drift's end weeks apart.
+                | (changes["drift"].to_numpy() & self._is_from(start.since))
+            )
         self._ends = None if end is None else anchors(snapshot, end)
-        if self._ends is not None:
-            # By its last good run, as a weekly test shows a change days after the daily ones do.
+        if end is not None and self._ends is not None:
+            # A change after a pause, or a drift that goes on, must not join an earlier step and be taken with it.
+            self.is_considered &= ~self._is_from(end + OVERHANG)
             self._is_left = (self._latest > self._ends[self._series]) | ~changes["confirmed"].to_numpy()
         self._is_kept = self.is_considered & ~self._is_taken & ~self._is_left
 
@@ -66,27 +80,37 @@ class Ownership:
         rows = np.searchsorted(self._points, members["point_index"].to_numpy())
         is_new = ~self._is_taken[rows]
         if is_new.mean() <= 0.5:
+            self._is_orphan[rows] = self._is_kept[rows] & self._is_past_seam[rows]
             return members.clear()
         if self._ends is not None and (self._is_left[rows].mean() > 0.5 or not is_confirmed):
             self._is_kept[rows] &= ~self._is_near(self._ends, SEAM_RUNS)[rows]
+            self._is_orphan[rows] = self._is_kept[rows]
             return members.clear()
         self._is_kept[rows] = is_new
         return members if is_new.all() else members.filter(is_new)
+
+    def orphans(self, changes: pl.DataFrame) -> pl.DataFrame:
+        """Those of these changes that are clearly this window's, but were in a group of another window."""
+        return changes.filter(self._is_orphan[np.searchsorted(self._points, changes["point_index"].to_numpy())])
 
     def own_changes(self, changes: pl.DataFrame) -> pl.DataFrame:
         """This window's rows of `snapshot.changes`. Call it after `own_members` of every group."""
         return changes.filter(self._is_kept)
 
-    def handover(self) -> pl.DataFrame:
-        """`Seam.taken` for the next window."""
+    def handover(self, since: datetime) -> pl.DataFrame:
+        """`Seam.taken` for the next window, which starts at `since`."""
         assert self._ends is not None
         taken = self.own_changes(self._snapshot.changes).select("series_index", "direction", "earliest", "latest")
         if self._taken is not None:
             taken = pl.concat([self._taken, taken])
-        seams = pl.Series(self._ends[taken["series_index"].to_numpy()])
-        near = taken.with_columns(pl.col("earliest", "latest") - seams).filter(pl.col("latest") >= -_RUNS_HANDED_OVER)
-        near = near.sort("series_index", "latest")
+        firsts = anchors(self._snapshot, since)[taken["series_index"].to_numpy()]
+        near = taken.filter(taken["latest"].to_numpy() >= firsts - _RUNS_HANDED_OVER).sort("series_index", "latest")
+        near = near.with_columns(pl.col("earliest", "latest") - pl.Series(self._ends[near["series_index"].to_numpy()]))
         return series_keys_of(self._snapshot)[near["series_index"]].hstack(near.drop("series_index"))
+
+    def _is_from(self, time: datetime) -> Mask:
+        """For each change, whether it may lie at this time or later."""
+        return (self._times >= time).to_numpy()
 
     def _is_near(self, places: Positions, runs: int) -> Mask:
         """For each change, whether its series goes on past its place, and it lies after that or so many runs before."""
@@ -102,9 +126,9 @@ class Ownership:
         )
 
     def _matches(self, taken: pl.DataFrame) -> Mask:
-        """For each change, whether it is one of these. A drift that goes on well past a step is not that step."""
+        """For each change, whether it is one of these. A drift is, if one of these reaches its second half."""
         pairs = self._snapshot.changes.with_row_index("row").join(taken, ["series_index", "direction"], suffix="_taken")
-        reach = pl.when("drift").then("latest").otherwise("earliest")
+        reach = pl.when("drift").then((pl.col("earliest") + pl.col("latest")) // 2).otherwise("earliest")
         same = pairs.filter(
             pl.col("latest") + SEAM_RUNS > pl.col("earliest_taken"), reach - SEAM_RUNS < pl.col("latest_taken")
         )

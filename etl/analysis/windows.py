@@ -88,7 +88,10 @@ class WindowAnalysis:
         detections, evidence = self._earlier_work(number)
         snapshot = analysed(snapshot, self._settings, executor, detections)
         middle = middle_of(eras, number)
-        seam = Seam(middle, eras[number + 2].start, self._files.read(self.windows[-1].name, _TAKEN)) if number else None
+        seam = None
+        if number:
+            taken = self._files.read(self.windows[-1].name, _TAKEN)
+            seam = Seam(eras[number].start, middle, eras[number + 2].start, taken)
         ownership = Ownership(snapshot, seam, None if self._is_last(number) else eras[number + 2].start)
         other_ids = {name for window in self.windows for name in window.alert_ids}
         new = with_alerts(snapshot, self._lake, evidence, ownership, other_ids, self.new_ids)
@@ -102,7 +105,7 @@ class WindowAnalysis:
 
         is_older = bare.results["run_index"] < (bare.runs["history_time"].fill_null(eras[0].start) < middle).sum()
         passed_on = is_carried(done, snapshot.changes, middle, eras[number + 2].start) & is_older.to_numpy()
-        taken = ownership.handover()
+        taken = ownership.handover(middle)
         handover = digest_of(_results_digest(bare, passed_on), taken.write_csv(), ids)
         name = self._files.add(tables | piece_tables(bare, passed_on, 1) | {_TAKEN: taken})
         changed = done.results["history_time"].gather(done.changes["result_index"]).sort()

@@ -20,6 +20,7 @@ from benchlake.etl.lake.lake import LakeStore
 from benchlake.etl.snapshot.alerts import Alert
 from benchlake.etl.snapshot.tables import Snapshot
 from benchlake.etl.snapshot.undoing import with_undoing
+from benchlake.models.alerts.candidates import Group
 from benchlake.models.arrays import Mask
 
 
@@ -57,11 +58,10 @@ def with_alerts(
     # Suspects steer the grouping. Other evidence is read afterwards, only for the changes that made an alert.
     evidence = gather_evidence(lake, snapshot, samples, known=known, only_with_suspects=True)
     watchlist = Watchlist(snapshot)
-    groups = [
-        (group, own)
-        for group, rows in alert_groups(watchlist, with_suspects(watched, evidence, expectations(snapshot, watched)))
-        if len(own := ownership.own_members(rows, is_confirmed=group.is_confirmed))
-    ]
+    watched = with_suspects(watched, evidence, expectations(snapshot, watched))
+    groups = _own_groups(watchlist, watched, ownership)
+    if len(orphans := ownership.orphans(watched)):
+        groups += _own_groups(watchlist, orphans, ownership)
     if not groups:
         return NewSnapshot(
             replace(snapshot, changes=ownership.own_changes(snapshot.changes)), [], {**nothing, **evidence}
@@ -87,6 +87,15 @@ def with_alerts(
     changes = ownership.own_changes(changes.select(snapshot.changes.columns))
     alerts = with_undoing(alerts.sort("start_time", "id"), changes)
     return NewSnapshot(replace(snapshot, changes=changes, alerts=alerts), new_ids, spare)
+
+
+def _own_groups(watchlist: Watchlist, changes: pl.DataFrame, ownership: Ownership) -> list[tuple[Group, pl.DataFrame]]:
+    """The groups of these changes that are this window's alerts, each with its changes."""
+    return [
+        (group, own)
+        for group, rows in alert_groups(watchlist, changes)
+        if len(own := ownership.own_members(rows, is_confirmed=group.is_confirmed))
+    ]
 
 
 def _watched_changes(snapshot: Snapshot, is_considered: Mask) -> pl.DataFrame:

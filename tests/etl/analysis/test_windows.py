@@ -96,6 +96,19 @@ def test_a_drift_through_several_windows_is_one_alert_of_its_whole_size(lake, tm
     assert (drift, percent) == (True, pytest.approx(100 * (1.001**150 - 1), abs=2))
 
 
+@pytest.mark.parametrize("resumed", [3 * ERA_DAYS + 20, 4 * ERA_DAYS + 20, 5 * ERA_DAYS + 5])
+def test_a_step_takes_neither_a_drift_nor_a_later_change_after_a_pause(lake, tmp_path, resumed):
+    steps = [Step("parse", 2 * ERA_DAYS + 20, 1.1), Step("render", 60, 1.4)]
+    steps += [Step("store", day, 1.0015) for day in range(DAYS)]
+    suites = [["parse", "store", *(["render"] if day < 30 or day >= resumed else [])] for day in range(DAYS)]
+    results = [each for day in range(DAYS) for each in results_of(day, steps, suites=suites[day])]
+    ingest(lake, write(tmp_path / "all.json", *results, job="nightly"))
+    snapshot = whole(lake)
+    assert alert_days(snapshot)[:2] == [(2 * ERA_DAYS + 20, "regression", 3), (resumed, "regression", 3)]
+    assert snapshot.alerts.filter("confirmed")["drift"].to_list() == [False, False, True]
+    assert snapshot.changes.filter("confirmed")["series_index"].to_list() == list(range(9))
+
+
 def test_an_alert_is_undone_by_one_of_a_later_window(lake, tmp_path):
     ingest(lake, write_days(tmp_path / "all.json", range(DAYS), [Step("parse", 20, 1.25), Step("parse", 180, 0.8)]))
     first, second = whole(lake).alerts.filter("confirmed").rows(named=True)
