@@ -46,7 +46,9 @@ class Ownership:
         self._points = changes["point_index"].to_numpy()
         self._series = changes["series_index"].to_numpy()
         self._latest = changes["latest"].to_numpy()
-        self._times = snapshot.results["history_time"].gather(snapshot.points.results_at(self._latest))
+        # A step that is placed only roughly may belong with the sharp ones near its earliest place.
+        places = np.where(changes["drift"].to_numpy(), self._latest, changes["earliest"].to_numpy())
+        self._times = snapshot.results["history_time"].gather(snapshot.points.results_at(places))
         none = np.zeros(len(changes), bool)
         self._taken = None
         self.is_considered = ~none
@@ -109,7 +111,7 @@ class Ownership:
         return series_keys_of(self._snapshot)[near["series_index"]].hstack(near.drop("series_index"))
 
     def _is_from(self, time: datetime) -> Mask:
-        """For each change, whether it may lie at this time or later."""
+        """For each change, whether it surely lies at this time or later. A drift lies where it ends."""
         return (self._times >= time).to_numpy()
 
     def _is_near(self, places: Positions, runs: int) -> Mask:

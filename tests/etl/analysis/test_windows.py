@@ -74,6 +74,21 @@ def test_a_step_at_or_beside_a_seam_is_one_alert(lake, tmp_path):
     assert np.repeat(snapshot.levels["level"].to_numpy(), counts) == pytest.approx(expected, rel=0.01)
 
 
+def test_weekly_tests_that_show_a_step_only_roughly_join_its_alert_before_the_seam(lake, tmp_path):
+    seed = 1
+    daily, weekly = ([f"{name}{number}" for number in range(15)] for name in ("daily", "weekly"))
+    steps = [Step(suite, SEAM - 3, 1.08) for suite in daily + weekly]
+    noise = random.Random(seed)
+    results = [each for day in range(DAYS) for each in results_of(day, steps, seed, daily)]
+    results += [
+        each | {"value": each["value"] * noise.gauss(1, 0.02)}
+        for day in range(2, DAYS, 7)
+        for each in results_of(day, steps, seed, weekly)
+    ]
+    ingest(lake, write(tmp_path / "all.json", *results, job="nightly"))
+    assert [day for day, _, _ in alert_days(whole(lake))] == [SEAM - 3]
+
+
 def test_a_level_goes_on_across_seams(lake, tmp_path):
     ingest(lake, write_days(tmp_path / "all.json", range(DAYS)))
     assert whole(lake).levels["count"].to_list() == [DAYS] * 9
