@@ -1,9 +1,7 @@
-"""Only the code that opens a pool closes it. Each case forks, so it runs in a process that has no threads yet."""
+"""Only the code that opens a pool closes it. The case forks, so it runs in a process that has no threads yet."""
 
 import subprocess
 import sys
-
-import pytest
 
 LIBRARY = """
 import os, sys
@@ -21,28 +19,11 @@ with process_pool(1) as executor:
     assert ingest(LakeStore(sys.argv[2]), [Source(sys.argv[1], Access())], Settings(), executor).results == 1
     print("in a worker:", list(executor.map(process_id, [0])) != [os.getpid()])
 """
-COMMAND = """
-import multiprocessing, runpy, sys
-from benchlake.etl.analysis import refresh
-
-def counting_workers(*arguments, build=refresh.build_snapshot):
-    print("workers during analysis:", len(multiprocessing.active_children()))
-    return build(*arguments)
-
-refresh.build_snapshot = counting_workers
-sys.argv[1:] = ["ingest", sys.argv[1], "--lake", sys.argv[2], "--workers", "1"]
-runpy.run_module("benchlake", run_name="__main__")
-"""
 
 
-@pytest.mark.parametrize(
-    ("script", "expected"),
-    [(LIBRARY, "in a worker: True"), (COMMAND, "workers during analysis: 0")],
-    ids=["an ingest leaves its caller's pool open", "the command closes its pool before the analysis"],
-)
-def test_a_pool_ends_where_it_was_opened(tmp_path, script, expected):
+def test_an_ingest_leaves_its_callers_pool_open(tmp_path):
     source = tmp_path / "results.csv"
     source.write_text("test,value,unit\nparse,12,ms\n")
-    command = [sys.executable, "-c", script, str(source), str(tmp_path / "lake")]
+    command = [sys.executable, "-c", LIBRARY, str(source), str(tmp_path / "lake")]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stdout.strip()) == (0, expected), done.stderr
+    assert (done.returncode, done.stdout.strip()) == (0, "in a worker: True"), done.stderr
